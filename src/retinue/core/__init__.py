@@ -1,0 +1,1 @@
+"""Vocabulary, ports and pure rules. Nothing here does I/O."""

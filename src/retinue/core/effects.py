@@ -1,0 +1,47 @@
+"""What a call would do, in the terms that policy, people and recovery need."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Capability(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EXEC = "exec"
+    NETWORK = "network"
+    EXTERNAL = "external"
+    DELEGATE = "delegate"
+
+
+class FileVersion(Struct, frozen=True):
+    path: str
+    digest: str
+
+
+class FileChange(Struct, frozen=True):
+    """One file's digests around an atomic write. `before` is None for a new file."""
+
+    path: str
+    before: str | None
+    after: str
+
+
+class Effect(Struct, frozen=True, omit_defaults=True):
+    """An approval holds for an equal effect only."""
+
+    tool: str
+    summary: str
+    """One line for a person, such as `edit src/shop.py`."""
+    capabilities: tuple[Capability, ...]
+    path: str | None = None
+    """Relative to the workspace, with symlinks resolved."""
+    argv: tuple[str, ...] | None = None
+    change: FileChange | None = None
+    caution: str | None = None
+    """Why to ask even where the capability is allowed."""
+
+    @property
+    def harmless(self) -> bool:
+        """Whether it changes nothing, so that it cannot matter if it ran."""
+        return all(capability is Capability.READ for capability in self.capabilities)

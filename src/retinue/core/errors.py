@@ -1,0 +1,50 @@
+"""Failures that a person is meant to read."""
+
+from collections.abc import Iterable
+
+
+class RetinueError(Exception):
+    """A failure with a stable `code`, its cause and place in `message`, and the next step in `hint`."""
+
+    exit_code = 1
+
+    def __init__(self, code: str, message: str, hint: str | None = None) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}" if self.hint else self.message
+
+
+class UsageError(RetinueError):
+    """The request or the settings are wrong."""
+
+    exit_code = 2
+
+
+class NotFoundError(RetinueError):
+    """No such run, approval or agent."""
+
+    exit_code = 3
+
+
+class ConflictError(RetinueError):
+    """The request does not fit the state that things are in."""
+
+    exit_code = 5
+
+
+class StorageError(RetinueError):
+    """The ledger or the state folder cannot be used."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A hint for a word that is not among the known ones."""
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from: {', '.join(choices)}."

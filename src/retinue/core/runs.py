@@ -1,0 +1,117 @@
+"""A run, its states and the moves between them."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from retinue.core.usage import Usage
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return not TRANSITIONS[self]
+
+    @property
+    def active(self) -> bool:
+        """Whether the run gets on without a person."""
+        return self in (State.QUEUED, State.RUNNING)
+
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.QUEUED: frozenset({State.RUNNING, State.WAITING, State.CANCELLED}),
+    State.RUNNING: frozenset({State.WAITING, State.COMPLETED, State.FAILED, State.CANCELLED}),
+    State.WAITING: frozenset({State.QUEUED, State.RUNNING, State.CANCELLED}),
+    State.COMPLETED: frozenset(),
+    State.FAILED: frozenset(),
+    State.CANCELLED: frozenset(),
+}
+
+
+class Reason(StrEnum):
+    """Why a run is waiting or has ended."""
+
+    ANSWERED = "answered"
+    CANCELLED = "cancelled"
+
+    APPROVAL = "approval"
+    RECONCILIATION = "reconciliation"
+    INTERRUPTED = "interrupted"
+
+    MAX_TURNS = "max_turns"
+    MAX_TOOL_CALLS = "max_tool_calls"
+    MAX_TOKENS = "max_tokens"
+    MAX_COST = "max_cost"
+    MAX_SECONDS = "max_seconds"
+    USAGE_UNKNOWN = "usage_unknown"
+    MODEL_AUTH = "model_auth"
+    MODEL_ERROR = "model_error"
+    MODEL_REFUSED = "model_refused"
+    CONTEXT_OVERFLOW = "context_overflow"
+    ANSWER_TRUNCATED = "answer_truncated"
+    ANSWER_EMPTY = "answer_empty"
+    INTERNAL_ERROR = "internal_error"
+
+    @property
+    def state(self) -> State:
+        match self:
+            case Reason.ANSWERED:
+                return State.COMPLETED
+            case Reason.CANCELLED:
+                return State.CANCELLED
+            case Reason.APPROVAL | Reason.RECONCILIATION | Reason.INTERRUPTED:
+                return State.WAITING
+            case _:
+                return State.FAILED
+
+
+class Stop(Exception):
+    """Ends or parks the run that is being executed. The reason decides which."""
+
+    def __init__(self, reason: Reason, detail: str | None = None, output: str | None = None) -> None:
+        super().__init__(reason, detail, output)
+        self.reason = reason
+        self.detail = detail
+        self.output = output
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """One request to one agent."""
+
+    id: str
+    agent: str
+    state: State
+    reason: Reason | None = None
+    detail: str | None = None
+    """The reason in words."""
+    output: str | None = None
+    """The agent's answer."""
+    usage: Usage = Usage()
+    title: str
+    """The start of the prompt."""
+    provider: str
+    model: str
+    workspace: str
+    """The workspace's id."""
+    conversation: str
+    parent: str | None = None
+    root: str
+    key: str | None = None
+    """The idempotency key that the run was submitted with."""
+    definition: str
+    """The digest of the agent's definition."""
+    created: datetime
+    updated: datetime
+
+
+def short(identifier: str) -> str:
+    """An id as it is shown. Any unique prefix is accepted back."""
+    return identifier[:8]

@@ -1,0 +1,76 @@
+"""The port between the gate and a tool."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from retinue.core.effects import Effect, FileVersion
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema. The gate checks arguments against it before the tool sees them."""
+
+
+class ToolError(Exception):
+    """A failure that goes back to the model as an observation. `message` tells it how to recover."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Output(Struct, frozen=True):
+    text: str
+    error: str | None = None
+    seen: FileVersion | None = None
+    """The file that the model now knows, having read or written it."""
+
+
+class Action(Struct, frozen=True):
+    """A call that has been checked and has done nothing yet."""
+
+    effect: Effect
+    perform: Callable[[], Awaitable[Output]]
+    """Acts. It yields to the event loop during anything slow, and cleans up when cancelled."""
+    preview: Callable[[], str] | None = None
+    """What a person needs beyond the summary to approve it, such as a diff."""
+    backup: bytes | None = None
+    """The content that `effect.change` replaces, kept for undo."""
+
+
+class ToolContext(Struct, frozen=True, kw_only=True):
+    """What a tool may know about the run that calls it."""
+
+    run: str
+    root: Path
+    """The workspace, resolved."""
+    private: tuple[Path, ...]
+    """Retinue's own folders, resolved. No tool reads or writes them, even inside the workspace."""
+    environment: Mapping[str, str]
+    """The whole environment for child processes. It holds no secrets."""
+    seen: Mapping[str, str]
+    """The digest of each file as the model last read or wrote it."""
+    may_read: Callable[[str], bool]
+    """Whether the policy lets a relative path be read with no further approval."""
+    artifact: Callable[[str], bytes | None]
+    """A large result of this conversation, by id."""
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        """Check the call, quickly and with no side effect, or raise `ToolError`.
+
+        The gate plans again after an approval and acts only if the effect is the same.
+        """
+        ...

@@ -1,0 +1,1 @@
+"""The code that performs runs, one package for each provider."""

@@ -1,0 +1,1 @@
+"""Retinue's own agent loop."""

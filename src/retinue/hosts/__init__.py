@@ -1,0 +1,1 @@
+"""Ways in. All are thin."""

@@ -1,0 +1,1 @@
+"""Use cases. Every host calls these."""

@@ -1,0 +1,64 @@
+"""Writes that are whole or absent, whenever the power goes."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from retinue.core.digests import digest
+
+
+def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: int = 0o666) -> None:
+    """Replace or create `path` durably, keeping its mode and, where allowed, its owner.
+
+    A named `writer` can find and remove its draft after a crash: see `draft_of`.
+    """
+    draft = draft_of(path, writer or os.urandom(8).hex())
+    make_folders(path.parent)
+    try:
+        former = path.stat()
+    except FileNotFoundError:
+        former = None
+    draft.unlink(missing_ok=True)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if former else new_mode)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            if former:
+                with suppress(PermissionError):
+                    os.fchown(descriptor, former.st_uid, former.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(former.st_mode))
+            os.fsync(descriptor)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    sync_folder(path.parent)
+
+
+def draft_of(path: Path, writer: str) -> Path:
+    return path.with_name(f".retinue-{writer}.tmp")
+
+
+def make_folders(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folders(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def current_digest(path: Path) -> str | None:
+    """None where there is no file. What is not a regular file has a digest that matches no content."""
+    try:
+        return digest(path.read_bytes()) if stat.S_ISREG(path.lstat().st_mode) else "not a file"
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -1,0 +1,1 @@
+"""What a native agent can call."""
