@@ -1,4 +1,4 @@
-"""Every bound on time, size and count. docs/limits.md explains each."""
+"""Bounds on runs. Other packages keep their own `limits`, and docs/limits.md explains them all."""
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -24,8 +24,6 @@ INLINE_RESULT_BYTES = 32 * KIB
 MODEL_ATTEMPTS = 6
 UNREACHABLE_ATTEMPTS = 3
 BACKOFF_SECONDS = 30.0
-
-# Tools
 
 # The ledger
 LEDGER_BUSY_SECONDS = 30.0

@@ -17,7 +17,7 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True):
-    """Totals for a run and its descendants. `None` means unknown, and an unknown part makes the sum unknown."""
+    """Totals for a run and its descendants. `None` means unknown, and so is any sum that includes it."""
 
     turns: int = 0
     tool_calls: int = 0
