@@ -1,0 +1,54 @@
+"""Reads the price list that comes with genai-prices. It never uses the network."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, time
+from decimal import Decimal
+
+from genai_prices import Usage, calc_price
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
+
+from retinue.core.models import Price
+
+
+def look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None]:
+    """Today's prices, and the time of their next announced change. A known `url` overrules `vendor`."""
+    if url:
+        with suppress(LookupError):
+            vendor = get_snapshot().find_provider(None, None, url).id
+    try:
+        listed = calc_price(Usage(), model, provider_id=vendor).model
+    except LookupError:
+        return (), None
+    now = datetime.now(UTC)
+    # Where the price depends on the hour, a budget is safe only with the dearest.
+    hourly = (_tiers(listed.get_prices(now.replace(hour=hour))) for hour in range(24))
+    return max(hourly, key=lambda tiers: [tier.output for tier in tiers]), _next_change(listed, now)
+
+
+def _tiers(price: ModelPrice) -> tuple[Price, ...]:
+    if price == ModelPrice():
+        return (Price(0, 0),)
+    rates = (price.input_mtok, price.output_mtok, price.cache_read_mtok, price.cache_write_mtok)
+    starts = {tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    tiers = []
+    for above in sorted({0, *starts}):
+        fresh, output, cache_read, cache_write = (_rate_above(rate, above) for rate in rates)
+        if fresh is None or output is None:
+            return ()
+        tiers.append(Price(fresh, output, cache_read, cache_write, above))
+    return tuple(tiers)
+
+
+def _rate_above(rate: Decimal | TieredPrices | None, tokens: int) -> float | None:
+    if isinstance(rate, TieredPrices):
+        rate = next((tier.price for tier in reversed(rate.tiers) if tier.start <= tokens), rate.base)
+    return None if rate is None else float(rate)
+
+
+def _next_change(listed: ModelInfo, now: datetime) -> float | None:
+    rules = [price.constraint for price in listed.prices] if isinstance(listed.prices, list) else []
+    days = [
+        rule.start_date for rule in rules if isinstance(rule, StartDateConstraint) and not rule.active(now)
+    ]
+    return datetime.combine(min(days), time(), UTC).timestamp() if days else None

@@ -1,0 +1,53 @@
+"""What a model costs. genai-prices is slow to import, so each of its answers is kept in a small file."""
+
+import os
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from retinue.core.digests import digest_of
+from retinue.core.models import ModelSettings, Price
+from retinue.models.kinds import KINDS, split_model
+from retinue.system.files import write_atomically
+
+
+class _Answer(msgspec.Struct, frozen=True):
+    library: str
+    prices: tuple[Price, ...]
+    until: float | None
+    """When an announced change of price takes effect."""
+
+
+def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
+    """One price for each tier, or none where the price is unknown."""
+    if settings.price is not None:
+        return (settings.price,)
+    kind, model = split_model(settings.model)
+    vendor = KINDS[kind].vendor if kind in KINDS else None
+    if vendor is None:
+        return (Price(0, 0),)
+
+    library = _installed_library()
+    path = cache / "prices" / f"{digest_of([vendor, ascii(model), settings.base_url])[:32]}.json"
+    with suppress(OSError, ValueError, RecursionError):
+        kept = msgspec.json.decode(path.read_bytes(), type=_Answer)
+        if kept.library == library and (kept.until is None or time.time() < kept.until):
+            return kept.prices
+
+    from retinue.models.price_list import look_up
+
+    answer = _Answer(library, *look_up(vendor, model, settings.base_url))
+    with suppress(OSError):
+        write_atomically(path, msgspec.json.encode(answer))
+    return answer.prices
+
+
+def _installed_library() -> str:
+    """Changes whenever genai-prices is upgraded, and costs neither its import nor that of its metadata."""
+    spec = find_spec("genai_prices")
+    assert spec and spec.origin
+    status = os.stat(spec.origin)
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"

@@ -1,0 +1,190 @@
+"""A scripted model on loopback that speaks Anthropic Messages, OpenAI Responses and Chat Completions.
+
+    with ModelServer() as server:
+        server.script = [call("read", path="README.md"), say("It is a parser.")]
+
+A request gets the step whose index is its number of assistant turns, so a repeated request gets the same
+step. A step, or the whole script, may be a function from `Received` to a step.
+"""
+
+import json
+import select
+import socket
+import sys
+import threading
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from urllib.parse import urlsplit
+
+from tests.support.model_replies import error_body, reply_to
+from tests.support.model_requests import Received, Refused
+from tests.support.model_steps import (
+    Dropped,
+    Error,
+    Hang,
+    Raw,
+    Turn,
+    call,
+    dropped,
+    error,
+    events,
+    frame,
+    hang,
+    raw,
+    say,
+    turn,
+)
+
+__all__ = [
+    "WIRES",
+    "ModelServer",
+    "Received",
+    "call",
+    "dropped",
+    "error",
+    "events",
+    "hang",
+    "raw",
+    "say",
+    "turn",
+]
+
+_PATHS = {"/v1/messages": "anthropic", "/v1/responses": "openai", "/v1/chat/completions": "openai-chat"}
+WIRES = tuple(_PATHS.values())
+
+
+class ModelServer(ThreadingTCPServer):
+    """`record=False` keeps no requests, for long runs. `tls` is a server's `SSLContext`."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, script=(), *, record=True, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
+        self.script = script
+        self.record = record
+        self.requests = []
+        self.accepted = 0
+        self.clients = set()
+        """The connections that are open now."""
+        self._faults = []
+
+    @property
+    def environ(self):
+        """The variables that point a client of either vendor at this server."""
+        return {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": "dummy-anthropic-key",
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "OPENAI_API_KEY": "dummy-openai-key",
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+        for client in list(self.clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+        if self._faults:
+            raise self._faults[0]
+
+    def process_request(self, request, client_address):
+        self.accepted += 1
+        self.clients.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request):
+        self.clients.discard(request)
+        super().shutdown_request(request)
+
+    def handle_error(self, request, client_address):
+        """A client may vanish. Anything else, such as a script's failed assertion, fails the test."""
+        if not isinstance(fault := sys.exception(), OSError):
+            self._faults.append(fault)
+
+    def step_for(self, request):
+        try:
+            request.read()
+        except Refused as refusal:
+            return error(400, str(refusal))
+        finally:
+            if self.record:
+                self.requests.append(request)
+        step = self.script
+        if not callable(step):
+            if request.turn >= len(step):
+                return error(400, f"the script has no step for turn {request.turn}")
+            step = step[request.turn]
+        while callable(step):
+            step = step(request)
+        return step
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self._send_json(404, {"error": {"type": "not_found_error", "message": "Not found"}})
+
+    def do_POST(self):
+        length = int(self.headers.get("content-length", 0))
+        content = self.rfile.read(length)
+        if len(content) < length:
+            raise ConnectionAbortedError
+        if not (wire := _PATHS.get(urlsplit(self.path).path)):
+            self.do_GET()
+            return
+        request = Received(wire, self.path, {k.lower(): v for k, v in self.headers.items()}, content)
+        match step := self.server.step_for(request):
+            case Error(status=status, headers=headers):
+                self._send_json(status, error_body(wire, step), headers)
+            case Turn() if not request.body.get("stream"):
+                self._send_json(200, reply_to(request, step)[0])
+            case Turn() | Raw():
+                self._send_stream(request, step, whole=True)
+            case Dropped(step=begun):
+                self._send_stream(request, begun, whole=False)
+            case Hang(after=begun):
+                if begun:
+                    self._send_stream(request, begun, whole=False)
+                select.select([self.connection], [], [])
+                self.close_connection = True
+            case _:
+                raise TypeError(f"not a step: {step!r}")
+
+    def _send_head(self, status, headers):
+        self.send_response(status, None if status in list(HTTPStatus) else "Error")
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _send_json(self, status, value, headers=None):
+        content = json.dumps(value).encode()
+        usual = {"content-type": "application/json", "content-length": len(content)}
+        self._send_head(status, usual | (headers or {}))
+        self.wfile.write(content)
+
+    def _send_stream(self, request, step, *, whole):
+        if isinstance(step, Turn):
+            frames = [frame(event) for event in reply_to(request, step)[1]]
+            step = raw(*(frames if whole else frames[: len(frames) // 2]))
+        self._send_head(step.status, step.headers | {"transfer-encoding": "chunked"})
+        for chunk in filter(None, step.chunks):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        if whole:
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            self.close_connection = True
