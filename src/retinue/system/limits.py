@@ -1,0 +1,21 @@
+"""Bounds on child processes."""
+
+# Between SIGTERM and SIGKILL
+GRACE_SECONDS = 0.2
+# For a killed process to go. One that is stuck in the kernel runs no more of its own code.
+KILL_SECONDS = 0.3
+# The same after a crash, when nobody is waiting for a cancellation
+RECOVERY_KILL_SECONDS = 5.0
+EXIT_POLL_SECONDS = 0.002
+# Process ids are taken not to wrap around this quickly, so a short command needs no full scan
+PID_REUSE_SECONDS = 2.0
+# Looks at the process table in one search, each for what was forked during the last
+SCAN_ROUNDS = 8
+# For a process in the middle of exec to show its environment
+EXEC_SECONDS = 0.05
+
+# The longest line that `readline` takes from a supervised process
+LINE_BYTES = 16 * 1024 * 1024
+# The most that a pipe can hold
+PIPE_BYTES = 1024 * 1024
+READ_BYTES = 64 * 1024

@@ -1,0 +1,146 @@
+"""Finding and killing all that a command started, wherever it went."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from retinue.system import limits
+
+if TYPE_CHECKING:
+    import psutil
+
+RUN_VARIABLE = "RETINUE_RUN"
+MARKS_VARIABLE = "RETINUE_MARKS"
+"""Every run and command that a process is inside, since one Retinue may start another."""
+
+
+class _Sighting(NamedTuple):
+    process: "psutil.Process"
+    parent: int
+    group: int
+    session: int
+    marked: bool
+
+
+class ProcessTree:
+    """The processes that carry `mark` or share the `leader`'s session, with their groups and descendants.
+
+    Each process is examined once. A tree that is `unborn`, made before its command starts, skips
+    those that already exist, so a quick command that leaves nothing behind costs two listings.
+    """
+
+    def __init__(self, mark: str, *, leader: int | None = None, unborn: bool = False) -> None:
+        self.mark = mark
+        self.leader = leader
+        self._older = _process_ids() if unborn else set()
+        self._made = time.monotonic()
+        self._examined: set[int] = set()
+        self._sightings: dict[int, _Sighting] = {}
+        self._members: set[int] = set()
+
+    def send(self, number: signal.Signals) -> None:
+        self._search()
+        for pid in self._members:
+            self._signal(pid, number)
+
+    def alive(self) -> bool:
+        """Whether any member that was found so far still runs."""
+        return any(_runs(self._sightings[pid].process) for pid in self._members)
+
+    def kill(self, seconds: float = limits.KILL_SECONDS) -> int:
+        """Kill every member, wait up to `seconds` for them to go, and count them."""
+        self.send(signal.SIGKILL)
+        deadline = time.monotonic() + seconds
+        while self._members and time.monotonic() < deadline:
+            # Only a search made after the last death proves that nothing was forked meanwhile.
+            dead, known = not self.alive(), len(self._members)
+            self.send(signal.SIGKILL)
+            if dead and len(self._members) == known:
+                break
+            time.sleep(limits.EXIT_POLL_SECONDS)
+        return len(self._members)
+
+    def _signal(self, pid: int, number: signal.Signals) -> None:
+        import psutil
+
+        with suppress(psutil.Error):
+            self._sightings[pid].process.send_signal(number)
+
+    def _search(self) -> None:
+        if time.monotonic() - self._made > limits.PID_REUSE_SECONDS:
+            self._older = set()
+        for _ in range(limits.SCAN_ROUNDS):
+            if not (new := _process_ids() - self._older - self._examined):
+                break
+            self._examined |= new
+            self._sightings |= {pid: sighting for pid in new if (sighting := _examine(pid, self.mark))}
+        while joined := self._relatives():
+            self._members |= joined
+
+    def _relatives(self) -> set[int]:
+        spared = {pid := os.getpid()}
+        while pid in self._sightings and (pid := self._sightings[pid].parent) not in spared:
+            spared.add(pid)
+        groups = {self._sightings[pid].group for pid in self._members}
+        groups -= {os.getpgrp(), *(self._sightings[pid].group for pid in spared & self._sightings.keys())}
+        leaders = self._members | {self.leader}
+        return {
+            pid
+            for pid, seen in self._sightings.items()
+            if seen.marked or seen.parent in self._members or seen.group in groups or seen.session in leaders
+        } - (self._members | spared)
+
+
+def _process_ids() -> set[int]:
+    if sys.platform == "linux":
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    import psutil
+
+    return set(psutil.pids())
+
+
+def _examine(pid: int, mark: str) -> _Sighting | None:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        parent, group, session = process.ppid(), os.getpgid(pid), os.getsid(pid)
+        if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
+            return None
+    except (psutil.Error, OSError):
+        return None
+    environment = _environment(process) if session or parent not in (0, 2) else {}  # not a kernel thread
+    marked = mark == environment.get(RUN_VARIABLE) or mark in environment.get(MARKS_VARIABLE, "").split()
+    return _Sighting(process, parent, group, session, marked)
+
+
+def _environment(process: "psutil.Process") -> dict[str, str]:
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        if environment := process.environ():
+            return environment
+        # In the middle of exec a process has neither arguments nor an environment.
+        deadline = time.monotonic() + limits.EXEC_SECONDS
+        while not process.cmdline() and time.monotonic() < deadline:
+            time.sleep(limits.EXIT_POLL_SECONDS)
+        return process.environ()
+    return {}
+
+
+def _runs(process: "psutil.Process") -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def main() -> None:
+    """What a keeper runs when Retinue has died. The arguments are a mark and, if known, the leader."""
+    mark, *leader = sys.argv[1:]
+    ProcessTree(mark, leader=int(leader[0]) if leader else None).kill(limits.RECOVERY_KILL_SECONDS)

@@ -1,0 +1,229 @@
+"""The one way to start a program, such that nothing it starts outlives its use."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import IO, Any, NamedTuple
+
+from retinue.system import limits
+from retinue.system.process_tree import MARKS_VARIABLE, RUN_VARIABLE, ProcessTree
+
+Stream = int | IO[Any] | None
+
+# Only Retinue holds the keeper's stdin, so its end means that Retinue died. The group is frozen at
+# once, which keeps its family ties readable while the slower search for the whole tree starts.
+_KEEPER = """
+read -r leader && read -r _
+[ -z "$leader" ] || kill -s STOP -- "-$leader"
+"$@" $leader
+[ -z "$leader" ] || kill -s KILL -- "-$leader"
+"""
+
+
+class _Protocol(asyncio.subprocess.SubprocessStreamProtocol):
+    def __init__(self) -> None:
+        super().__init__(limits.LINE_BYTES, asyncio.get_running_loop())
+        self.exited = asyncio.Event()
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self.exited.set()
+
+
+class _Process(asyncio.subprocess.Process):
+    def __init__(self, transport: asyncio.SubprocessTransport, protocol: _Protocol) -> None:
+        super().__init__(transport, protocol, asyncio.get_running_loop())
+        self.transport = transport
+        self._exited = protocol.exited
+
+    async def wait(self) -> int:
+        """Unlike asyncio's own, this does not also wait for whoever else holds the pipes."""
+        await self._exited.wait()
+        assert self.returncode is not None
+        return self.returncode
+
+
+@asynccontextmanager
+async def supervised(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    mark: str,
+    stdin: Stream = DEVNULL,
+    stdout: Stream = PIPE,
+    stderr: Stream = DEVNULL,
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Run `argv` in a session of its own. Its whole tree dies when the block ends, or Retinue does.
+
+    `mark` is the id of the run, for `kill_marked`. A program that cannot start raises `OSError`.
+    """
+    command = os.urandom(8).hex()
+    marks = [*os.environ.get(MARKS_VARIABLE, "").split(), mark, command]
+    with _keeper(command) as tell_keeper:
+        tree = ProcessTree(command, unborn=True)
+
+        async def start() -> _Process:
+            transport, protocol = await asyncio.get_running_loop().subprocess_exec(
+                _Protocol,
+                *argv,
+                cwd=cwd,
+                env={**environment, RUN_VARIABLE: mark, MARKS_VARIABLE: " ".join(marks)},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            tree.leader = transport.get_pid()
+            tell_keeper(tree.leader)
+            return _Process(transport, protocol)
+
+        # Cancelled half-way, asyncio would kill the program alone and wait for its children.
+        starting = asyncio.create_task(start())
+        try:
+            yield await asyncio.shield(starting)
+        finally:
+            await _end(tree, starting)
+
+
+async def _end(tree: ProcessTree, starting: asyncio.Task[_Process]) -> None:
+    try:
+        if not starting.done():
+            await asyncio.wait([starting])
+        tree.send(signal.SIGTERM)
+        deadline = time.monotonic() + limits.GRACE_SECONDS
+        while tree.alive() and time.monotonic() < deadline:
+            await asyncio.sleep(limits.EXIT_POLL_SECONDS)
+    finally:
+        tree.kill()  # never awaits, so a second cancellation cannot skip it
+        if starting.done() and not starting.cancelled() and not starting.exception():
+            process = starting.result()
+            try:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(limits.KILL_SECONDS):
+                        await process.wait()
+            finally:
+                with suppress(PermissionError):
+                    process.transport.close()
+
+
+@contextmanager
+def _keeper(mark: str) -> Iterator[Callable[[int], object]]:
+    """A shell that kills the marked tree if this process dies. It is there before the tree is."""
+    argv = ["/bin/sh", "-c", _KEEPER, "retinue-keeper", *python_command("retinue.system.process_tree"), mark]
+    with subprocess.Popen(
+        argv, bufsize=0, cwd="/", env={}, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+    ) as keeper:
+        lifeline = keeper.stdin
+        assert lifeline
+        try:
+            yield lambda leader: lifeline.closed or lifeline.write(b"%d\n" % leader)
+        finally:
+            keeper.kill()
+
+
+def python_command(module: str) -> list[str]:
+    """The argv that calls `main()` in one of Retinue's modules, importing nothing from the workspace."""
+    installed = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
+    path = [str(Path(__file__).parents[2]), *installed]
+    code = f"import sys; sys.path += {path!a}; from {module} import main; main()"
+    return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code]
+
+
+def kill_marked(run: str) -> int:
+    """Kill whatever a run left behind, wait until it is gone, and count the processes."""
+    return ProcessTree(run).kill(limits.RECOVERY_KILL_SECONDS)
+
+
+class Excerpt:
+    """The first and last bytes of a stream, `limit` in all, and how many were omitted between them."""
+
+    def __init__(self, limit: int) -> None:
+        self.head = bytearray()
+        self.tail = bytearray()
+        self.omitted = 0
+        self._limit = limit
+
+    def add(self, chunk: bytes) -> None:
+        room = self._limit // 2 - len(self.head)
+        self.head += chunk[:room]
+        self.tail += chunk[room:]
+        if (excess := len(self.head) + len(self.tail) - self._limit) > 0:
+            del self.tail[:excess]
+            self.omitted += excess
+
+    def start(self) -> bytes:
+        """As much as is known from the first byte on, with no gap."""
+        return bytes(self.head if self.omitted else self.head + self.tail)
+
+    def text(self) -> str:
+        gap = f"\n[{self.omitted:,} bytes omitted]\n" if self.omitted else ""
+        return (self.head + gap.encode() + self.tail).decode(errors="replace")
+
+
+class Captured(NamedTuple):
+    status: int | None
+    """Negative for a signal, and None if the deadline passed."""
+    output: Excerpt
+    errors: Excerpt
+    """Empty where stderr was interleaved with the output."""
+
+
+async def capture(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    mark: str,
+    seconds: float,
+    limit: int,
+    feed: bytes | None = None,
+    interleave: bool = True,
+) -> Captured:
+    """Run `argv` for at most `seconds`, with `feed` as its stdin, keeping `limit` bytes of each stream."""
+    status, output, errors = None, Excerpt(limit), Excerpt(limit)
+    with _pipe_into(output) as stdout, _pipe_into(errors) as stderr:
+        async with supervised(
+            argv,
+            cwd=cwd,
+            environment=environment,
+            mark=mark,
+            stdin=DEVNULL if feed is None else PIPE,
+            stdout=stdout,
+            stderr=stdout if interleave else stderr,
+        ) as process:
+            if process.stdin:
+                process.stdin.write(feed or b"")
+                process.stdin.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    status = await process.wait()
+    return Captured(status, output, errors)
+
+
+@contextmanager
+def _pipe_into(excerpt: Excerpt) -> Iterator[int]:
+    """A descriptor to write to. Reading stops with the block, so no straggler can hold it up."""
+    loop = asyncio.get_running_loop()
+    source, sink = os.pipe()
+    os.set_blocking(source, False)
+
+    def take(size: int) -> None:
+        with suppress(BlockingIOError):
+            excerpt.add(os.read(source, size))
+
+    loop.add_reader(source, take, limits.READ_BYTES)
+    try:
+        yield sink
+        take(limits.PIPE_BYTES)
+    finally:
+        loop.remove_reader(source)
+        os.close(source)
+        os.close(sink)
