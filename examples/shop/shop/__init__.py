@@ -1,0 +1,1 @@
+"""A small tea shop. All money is in euros."""

@@ -1,0 +1,63 @@
+"""How the model writes a call: the grammar that holds it to that form, and the reading of its output.
+
+The form is the one that SmolLM2 was trained on, and is close to that of Hermes and Qwen.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from retinue.core.tools import ToolSpec
+from retinue.core.transcript import Reply, ToolCall
+
+OPENING = "<tool_call>"
+_CLOSING = "}]</tool_call>"
+_CALL = re.compile(r'<tool_call>\[\{"name": ("(?:[^"\\]|\\.)*"), "arguments": (.*)', re.DOTALL)
+# With free whitespace a small model can write blanks for ever. What cannot be enforced is left to the gate.
+_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+
+
+def write_call(name: str, arguments: str) -> str:
+    return _lead(name) + arguments + _CLOSING
+
+
+def grammar(tools: Sequence[ToolSpec], *, typed: bool = True) -> str:
+    """Lark for one call of one of `tools`, or an answer. Unless `typed`, any object serves as arguments."""
+    rules = [
+        "start: " + " | ".join(["ANSWER", *(f"call{index}" for index in range(len(tools)))]),
+        r"ANSWER: /[^<\s](?s:.*)/",
+    ]
+    for index, tool in enumerate(tools):
+        schema = {**(_closed(tool.parameters) if typed else {}), "type": "object", "x-guidance": _STYLE}
+        rules += [
+            f"call{index}: {json.dumps(_lead(tool.name))} arguments{index} {json.dumps(_CLOSING)}",
+            f"arguments{index}: %json {json.dumps(schema)}",
+        ]
+    return "\n".join(rules)
+
+
+def is_call(output: str) -> bool:
+    """Under the grammar, the first character tells."""
+    return output.startswith(OPENING[0])
+
+
+def read_call(output: str) -> Reply:
+    """A call that was cut short keeps what there is of its arguments, which is not JSON."""
+    if not (call := _CALL.match(output)):
+        return Reply(finish="length")
+    name, rest = json.loads(call[1]), call[2]
+    try:
+        _, end = json.JSONDecoder().raw_decode(rest)
+    except ValueError:
+        return Reply(calls=(ToolCall("", name, rest),), finish="length")
+    return Reply(calls=(ToolCall("", name, rest[:end]),))
+
+
+def _lead(name: str) -> str:
+    return f'{OPENING}[{{"name": {json.dumps(name)}, "arguments": '
+
+
+def _closed(schema: dict[str, Any]) -> dict[str, Any]:
+    """Small models invent arguments wherever a schema lets them."""
+    return {"additionalProperties": False, **schema} if "properties" in schema else schema

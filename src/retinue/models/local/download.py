@@ -1,0 +1,141 @@
+"""Finds a model's files, on the disk or on the Hugging Face hub. Runs in the model's process."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from huggingface_hub import HfApi, RepoFile, constants, errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import tqdm
+
+from retinue.core.models import ModelFailure
+from retinue.models.local import limits
+from retinue.models.local.progress import size
+from retinue.models.local.wire import Event, Notice, Progress
+
+_CONFIG = "config.json"
+_INDEX = "model.safetensors.index.json"
+_WEIGHTS = "model*.safetensors"
+_SETTINGS = (_CONFIG, _INDEX, "generation_config.json", "tokenizer.json", "tokenizer_config.json")
+_NEEDED = (*_SETTINGS, "chat_template.jinja", _WEIGHTS)
+_EXPECTED = "A model needs config.json, tokenizer.json and safetensors weights. GGUF and ONNX do not serve."
+
+
+def locate(source: str, send: Callable[[Event], None]) -> Path:
+    """The folder that holds the model. Only its spelling makes `source` a path, so that a folder in a
+    repository cannot pose as a model from the hub."""
+    if not source.startswith(("/", ".", "~")):
+        return _cached(source) or _download(source, send)
+    folder = Path(source).expanduser().resolve()
+    if not folder.is_dir():
+        raise ModelFailure("rejected", f"{folder} is not a folder. Name the one that holds the model.")
+    if lacking := _lacking(folder):
+        raise ModelFailure("rejected", f"{folder} holds no model: it has no {lacking}. {_EXPECTED}")
+    return folder
+
+
+def weights_of(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.safetensors"))
+
+
+def _lacking(folder: Path) -> str | None:
+    names = [_CONFIG, "tokenizer.json"]
+    with suppress(OSError, ValueError, LookupError):
+        names += json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
+    absent = next((name for name in names if not (folder / name).is_file()), None)
+    return absent or (None if weights_of(folder) else "safetensors file")
+
+
+def _cached(repository: str) -> Path | None:
+    config = try_to_load_from_cache(repository, _CONFIG) if _well_formed(repository) else None
+    if isinstance(config, str) and not _lacking(folder := Path(config).parent):
+        return folder
+    return None
+
+
+def _well_formed(repository: str) -> bool:
+    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+    with suppress(errors.HFValidationError):
+        validate_repo_id(repository)
+        return True
+    return False
+
+
+def _download(repository: str, send: Callable[[Event], None]) -> Path:
+    hub, cache = constants.ENDPOINT, constants.HF_HUB_CACHE
+    spelling = "Write a hub id as OWNER/NAME, and start a folder with ./, ~ or /."
+    try:
+        return _fetch(repository, Path(cache), send)
+    except errors.HFValidationError:
+        raise ModelFailure("rejected", f"`{repository}` is no hub id. {spelling}") from None
+    except errors.GatedRepoError:
+        message = f"{repository} is gated. Accept its terms at {hub}/{repository}, then set HF_TOKEN."
+        raise ModelFailure("rejected", message) from None
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        if status in (401, 403, 404):
+            message = f"{hub} has no model `{repository}` that you may read (HTTP {status}). {spelling}"
+            raise ModelFailure("rejected", f"{message} A private model needs HF_TOKEN.") from None
+        message = f"{hub} answered HTTP {status} when asked for {repository}. Try again later."
+        raise ModelFailure("unreachable", message) from None
+    except (httpx2.HTTPError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+        cause = str(error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error)
+        message = f"Cannot download {repository} from {hub}: {cause.rstrip('.')}."
+        raise ModelFailure("unreachable", f"{message} The first use of a model needs the network.") from None
+    except OSError as error:
+        message = f"Cannot store {repository} in {cache}: {error.strerror or error}."
+        raise ModelFailure("rejected", f"{message} Make room, or set HF_HUB_CACHE.") from None
+
+
+def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
+    sizes = {
+        entry.path: entry.size
+        for entry in HfApi().list_repo_tree(repository)
+        if isinstance(entry, RepoFile) and any(fnmatch(entry.path, pattern) for pattern in _NEEDED)
+    }
+    if not ({_CONFIG, "tokenizer.json"} <= sizes.keys() and any(fnmatch(name, _WEIGHTS) for name in sizes)):
+        raise ModelFailure("rejected", f"{repository} holds no model that can run here. {_EXPECTED}")
+    # The weights come last, so a folder that has them is whole.
+    names = sorted(sizes, key=lambda name: fnmatch(name, _WEIGHTS))
+    absent = [name for name in names if not isinstance(try_to_load_from_cache(repository, name), str)]
+    total = sum(sizes[name] for name in absent)
+    _make_room(repository, cache, total)
+    send(Notice(f"Downloading {repository} ({size(total)}) to {cache}. This happens once."))
+    meter = _meter(total, send)
+    paths = [hf_hub_download(repository, name, tqdm_class=meter) for name in names]
+    send(Progress(total, total))
+    return Path(paths[-1]).parent
+
+
+def _make_room(repository: str, cache: Path, needed: int) -> None:
+    cache.mkdir(parents=True, exist_ok=True)
+    for partial in cache.glob(f"models--{repository.replace('/', '--')}/blobs/*.incomplete"):
+        with suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > limits.ABANDONED_SECONDS:
+                partial.unlink()
+    if (free := shutil.disk_usage(cache).free) < needed:
+        raise OSError(f"it takes {size(needed)}, and the disk has {size(free)} free")
+
+
+def _meter(total: int, send: Callable[[Event], None]) -> type[tqdm]:
+    """A stand-in for the hub's progress bars that reports their sum."""
+    done, reported = 0, 0.0
+
+    class Meter(tqdm):
+        def __init__(self, *_: Any, **__: Any) -> None:
+            super().__init__(disable=True)  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal done, reported
+            done += int(n or 0)
+            if done < total and time.monotonic() - reported >= limits.PROGRESS_SECONDS:
+                reported = time.monotonic()
+                send(Progress(done, total))
+
+    return Meter

@@ -1,0 +1,22 @@
+"""Bounds on the embedded model."""
+
+# A reply, where `max_output_tokens` is not set. A processor writes some ten tokens a second.
+OUTPUT_TOKENS = 1024
+# What the model is shown of one tool result, where the option `result_characters` is not set
+RESULT_CHARACTERS = 4000
+# How often one prompt may lead to the very same call
+IDENTICAL_CALLS = 2
+
+# How long the child may be silent. Converting a large model or reading a long prompt is that slow.
+SILENCE_SECONDS = 3600.0
+# For a child that closed its pipes to end
+EXIT_SECONDS = 5.0
+# What is kept of the child's log, and how much of that a failure shows
+LOG_BYTES = 8 * 1024
+LOG_LINES = 3
+
+# Between two reports of a download's progress, and the share of it between two plain lines
+PROGRESS_SECONDS = 0.1
+PROGRESS_STEP = 0.1
+# A partial download that has not grown for this long belongs to a process that was killed
+ABANDONED_SECONDS = 3600.0

@@ -1,0 +1,135 @@
+"""`local:HUB_ID_OR_FOLDER`: a model that runs on this machine, with no key and no server."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import find_spec
+
+import msgspec
+
+from retinue.core.errors import UsageError
+from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
+from retinue.core.tools import ToolSpec
+from retinue.core.transcript import Reply
+from retinue.core.usage import Tokens
+from retinue.models.kinds import split_model
+from retinue.models.local import calls, limits, prompt
+from retinue.models.local.child import Child
+from retinue.models.local.options import Options
+from retinue.models.local.progress import DownloadBar
+from retinue.models.local.wire import BadGrammar, Done, Generate, Load, Notice, Progress, Ready, Text
+from retinue.system.folders import Folders
+
+
+class LocalModel:
+    """Its process lives from `start` to `close`. A cancellation kills it, and the next use starts another."""
+
+    def __init__(self, settings: ModelSettings, environ: Mapping[str, str]) -> None:
+        self._settings = settings
+        self._environ = environ
+        self._source = split_model(settings.model)[1]
+        self._child: Child | None = None
+        self._supervision = AsyncExitStack()
+        self._one_at_a_time = asyncio.Lock()
+
+    def check(self) -> None:
+        Options.of(self._settings)
+        if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+            raise UsageError(
+                "missing_extra",
+                f"{self._settings.model} needs Retinue's `local` extra, which is not installed.",
+                "In a checkout of Retinue, run: pip install '.[local]'",
+            )
+
+    def preview(self, request: ModelRequest) -> bytes:
+        return msgspec.json.encode(self._order(request, prompt.offered(request), typed=True))
+
+    async def start(self, notify: Callable[[str], None]) -> None:
+        async with self._loaded(notify):
+            pass
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
+        tools, typed = prompt.offered(request), True
+        spent: list[Tokens | None] = []
+        async with self._loaded(lambda _: None) as child:
+            while True:
+                reply, end = await _generate(child, self._order(request, tools, typed=typed), on_text)
+                if isinstance(end, BadGrammar):
+                    if not typed:
+                        raise ModelFailure("rejected", f"{self._source} cannot use its tools: {end.message}.")
+                    typed = False
+                    continue
+                spent.append(end.tokens)
+                if not (reply.calls and prompt.repeats(reply.calls[0], request.messages)):
+                    return Completion(reply, _total(spent))
+                # A grammar cannot rule out one call, so the step is taken again without its tool.
+                tools = [tool for tool in tools if tool.name != reply.calls[0].name]
+
+    async def close(self) -> None:
+        self._child = None
+        await self._supervision.aclose()
+
+    def _order(self, request: ModelRequest, tools: Sequence[ToolSpec], *, typed: bool) -> Generate:
+        options = Options.of(self._settings)
+        return Generate(
+            prompt.turns(request, options.result_characters),
+            calls.grammar(tools, typed=typed) if request.tools else None,
+            self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
+            options.sampling(),
+        )
+
+    @asynccontextmanager
+    async def _loaded(self, notify: Callable[[str], None]) -> AsyncIterator[Child]:
+        async with self._one_at_a_time:
+            try:
+                if not (self._child and self._child.alive):
+                    await self.close()
+                    self._child = await self._launch(notify)
+                yield self._child
+            except BaseException:
+                # The library cannot be interrupted while it reads a prompt.
+                await self.close()
+                raise
+
+    async def _launch(self, notify: Callable[[str], None]) -> Child:
+        options = Options.of(self._settings)
+        try:
+            child = await self._supervision.enter_async_context(Child.running(self._source, self._environ))
+        except OSError as error:
+            message = f"Cannot start a process for {self._source}: {error.strerror}."
+            raise ModelFailure("rejected", message) from None
+        cache = Folders.find(self._environ).cache / "models"
+        child.send(Load(self._source, options.quantization, options.seed, str(cache)))
+        bar = DownloadBar(sys.stderr)
+        try:
+            while not isinstance(event := await child.receive(), Ready):
+                if isinstance(event, Progress):
+                    bar.show(event.done, event.total)
+                elif isinstance(event, Notice):
+                    bar.clear()
+                    notify(event.text)
+        finally:
+            bar.clear()
+        return child
+
+
+async def _generate(
+    child: Child, order: Generate, on_text: Callable[[str], None]
+) -> tuple[Reply, Done | BadGrammar]:
+    child.send(order)
+    output = ""
+    while isinstance(event := await child.receive(), Text):
+        output += event.text
+        if not (order.grammar and calls.is_call(output)):
+            on_text(event.text)
+    assert isinstance(event, Done | BadGrammar)
+    cut_short = isinstance(event, Done) and event.cut_short
+    if order.grammar and calls.is_call(output):
+        return calls.read_call(output), event
+    return Reply(output, finish="length" if cut_short else "done"), event
+
+
+def _total(spent: Sequence[Tokens | None]) -> Tokens | None:
+    known = [msgspec.structs.astuple(tokens) for tokens in spent if tokens]
+    return Tokens(*map(sum, zip(*known, strict=True))) if len(known) == len(spent) else None

@@ -1,0 +1,75 @@
+"""What the parent and the model's process tell each other, one JSON value a line."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.core.models import FailureKind
+from retinue.core.usage import Tokens
+
+
+class Load(Struct, frozen=True):
+    """The parent's first line."""
+
+    source: str
+    """A hub id or a folder."""
+    quantization: str
+    seed: int | None
+    cache: str
+    """The folder for quantized copies."""
+
+
+class Turn(Struct, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Generate(Struct, frozen=True):
+    """Each further line of the parent's."""
+
+    messages: list[Turn]
+    grammar: str | None
+    max_tokens: int
+    sampling: dict[str, float]
+
+
+class Notice(Struct, frozen=True, tag=True):
+    text: str
+
+
+class Progress(Struct, frozen=True, tag=True):
+    """Of a download, in bytes."""
+
+    done: int
+    total: int
+
+
+class Ready(Struct, frozen=True, tag=True):
+    """Ends a `Load`."""
+
+
+class Text(Struct, frozen=True, tag=True):
+    text: str
+
+
+class Done(Struct, frozen=True, tag=True):
+    """Ends a `Generate`."""
+
+    tokens: Tokens | None
+    cut_short: bool
+
+
+class BadGrammar(Struct, frozen=True, tag=True):
+    """Ends a `Generate` whose grammar does not compile."""
+
+    message: str
+
+
+class Failed(Struct, frozen=True, tag=True):
+    """Ends either."""
+
+    kind: FailureKind
+    message: str
+
+
+Event: TypeAlias = Notice | Progress | Ready | Text | Done | BadGrammar | Failed
