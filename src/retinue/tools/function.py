@@ -1,0 +1,179 @@
+"""A Python function as a tool."""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import re
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from pathlib import PurePath
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+import msgspec
+
+from retinue.core.digests import digest_of
+from retinue.core.effects import Capability, Effect
+from retinue.core.errors import UsageError, suggest
+from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
+from retinue.tools import limits
+from retinue.tools.signature import Parameters
+from retinue.tools.text import printable
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class FunctionTool(Generic[P, R]):
+    """A function that an agent can call, made by `tool`. Calling it still calls the function."""
+
+    spec: ToolSpec
+    """The name, description and JSON Schema that the model sees."""
+    capabilities: tuple[Capability, ...]
+    """What the policy must allow before each call."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        capabilities: Iterable[str],
+        name: str | None = None,
+        description: str | None = None,
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        name = name or str(getattr(function, "__name__", ""))
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise UsageError(
+                "bad_tool", f"{name!r} cannot name a tool.", "Pass `name=`: up to 64 letters, digits, _ or -."
+            )
+        self._function = function
+        self._parameters = Parameters(function, name)
+        self.capabilities = _checked(capabilities, name)
+        documented = function.func if isinstance(function, functools.partial) else function
+        self.spec = ToolSpec(name, description or inspect.getdoc(documented) or name, self._parameters.schema)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        """Convert the model's arguments. Retinue calls this; the function runs only once it is allowed."""
+        name, bound = self.spec.name, self._parameters.bind(arguments)
+        call = functools.partial(self._function, *bound.args, **bound.kwargs)
+        encoded = msgspec.json.encode(arguments, order="sorted")
+        shown = encoded.decode()
+        if len(shown) > limits.SUMMARY_CHARACTERS:  # the digest ties an approval to all of the arguments
+            shown = f"{shown[: limits.SUMMARY_CHARACTERS]}… ({digest_of(arguments)[:32]})"
+
+        async def perform() -> Output:
+            try:
+                result = call() if inspect.iscoroutinefunction(call) else await _in_thread(call, name)
+                return Output(_as_text(await result if inspect.isawaitable(result) else result))
+            except ToolError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise _failure(name, error) from error
+
+        effect = Effect(name, f"{name} {shown}", self.capabilities)
+        return Action(effect, perform, lambda: msgspec.json.format(encoded).decode())
+
+
+@overload
+def tool(
+    function: Callable[P, R],
+    *,
+    capabilities: Iterable[str],
+    name: str | None = None,
+    description: str | None = None,
+) -> FunctionTool[P, R]: ...
+
+
+@overload
+def tool(
+    function: None = None,
+    *,
+    capabilities: Iterable[str],
+    name: str | None = None,
+    description: str | None = None,
+) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+
+
+def tool(
+    function: Callable[..., Any] | None = None,
+    *,
+    capabilities: Iterable[str],
+    name: str | None = None,
+    description: str | None = None,
+) -> object:
+    '''Turn a function, sync or async, into a tool. Call it with the function, or use it as a decorator.
+
+        @tool(capabilities=["network"])
+        def stock(sku: str, warehouse: Literal["east", "west"] = "east") -> int:
+            """Count the units of a product that are in stock."""
+
+    The model's arguments are checked against the type hints and converted to them: whatever msgspec
+    supports, and paths. Describe one with `Annotated[str, "what it is"]`, or constrain it with
+    `msgspec.Meta`. A string result goes back as it is and any other as JSON. An exception goes back
+    as a failure that the model can recover from.
+
+    A sync function runs in a daemon thread. Cancelling the run does not wait for it, nor stop it.
+
+    Args:
+        function: What to call.
+        capabilities: What a call does, for the policy to allow, ask about or deny: any of `read`,
+            `write`, `exec`, `network`, `external` and `delegate`. They are taken on trust. With none,
+            or only `read`, an interrupted call is taken to have changed nothing.
+        name: What the model calls it. By default, the function's name.
+        description: What the model is told of it. By default, the docstring.
+
+    Raises:
+        UsageError: A capability, the name or a parameter cannot be used.
+    '''
+    make = functools.partial(FunctionTool, capabilities=capabilities, name=name, description=description)
+    return make if function is None else make(function)
+
+
+def _checked(capabilities: Iterable[str], name: str) -> tuple[Capability, ...]:
+    words = [capabilities] if isinstance(capabilities, str) else list(capabilities)
+    known = [capability.value for capability in Capability]
+    for word in words:
+        if word not in known:
+            raise UsageError(
+                "bad_tool", f"Tool `{name}`: `{word}` is no capability.", suggest(str(word), known)
+            )
+    return tuple(capability for capability in Capability if capability in words)
+
+
+async def _in_thread(call: Callable[[], object], name: str) -> object:
+    """`asyncio.to_thread` would make the loop, and then the interpreter, wait for the call at exit."""
+    future: Future[object] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error if isinstance(error, ToolError) else _failure(name, error))
+
+    threading.Thread(target=contextvars.copy_context().run, args=[work], name=name, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _failure(name: str, error: BaseException) -> ToolError:
+    failure = ToolError("tool_failed", printable(f"{name} raised {type(error).__name__}: {error}"))
+    failure.__cause__ = error
+    return failure
+
+
+def _as_text(result: object) -> str:
+    """The call has happened, so a result with no JSON form is shown, not reported as a failure."""
+    if isinstance(result, str):
+        return printable(result)
+    try:
+        return msgspec.json.encode(result, enc_hook=_plain).decode()
+    except (TypeError, ValueError, RecursionError):
+        return printable(repr(result))
+
+
+def _plain(value: object) -> str:
+    return str(value) if isinstance(value, PurePath) else repr(value)
