@@ -69,7 +69,7 @@ def dropped(step):
 
 
 def hang(after=None):
-    """Silence until the client leaves or the server closes: at once, or where `dropped(after)` would break."""
+    """Silence until the client or the server leaves: at once, or where `dropped(after)` would break."""
     return Hang(after)
 
 

@@ -1,0 +1,173 @@
+"""Reads a Chat Completions reply, in the many dialects that servers speak."""
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+from retinue.core.transcript import Finish
+from retinue.core.usage import Tokens
+from retinue.models.draft import Draft, Part
+from retinue.models.failures import Refusal
+from retinue.models.json_text import as_text, is_object
+from retinue.models.wire import Count, InputDetails
+
+_CALL_FIELDS = ("index", "id", "type", "function")
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+}
+
+
+class _Function(Struct):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _Call(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Content(Struct):
+    text: str | None = None
+
+
+class _Delta(Struct):
+    content: str | list[_Content] | None = None
+    refusal: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
+    extra_content: dict[str, Any] | None = None
+
+
+class _Choice(Struct):
+    index: int | None = None
+    delta: _Delta | None = None
+    message: _Delta | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _Usage(Struct):
+    prompt_tokens: Count = None
+    completion_tokens: Count = None
+    total_tokens: Count = None
+    prompt_tokens_details: InputDetails | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+
+
+class ChatReader:
+    def __init__(self, draft: Draft, limit: int | None) -> None:
+        self._draft = draft
+        self._limit = limit
+        self._extras = draft.begin(Part("opaque"))
+        self._text = draft.begin(Part("text"))
+        self._reasoning = {"reasoning": Part("opaque"), "reasoning_content": Part("opaque")}
+        self._details: list[Part] = []
+        self._calls: dict[int | None, Part] = {}
+        self._refused = False
+
+    def event(self, event: dict[str, Any]) -> bool:
+        chunk = convert(event, _Chunk)
+        if chunk.usage:
+            self._count(chunk.usage)
+        for choice in chunk.choices or ():
+            if choice.error or choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
+                raise Refusal(choice.error or f"it ended with `{choice.finish_reason}`")
+            if choice.index:
+                continue
+            if delta := choice.delta or choice.message:
+                self._take(delta, whole=choice.delta is None)
+            if choice.finish_reason:
+                self._draft.finish = _FINISHES.get(choice.finish_reason, self._draft.finish or "done")
+        return False  # Usage may follow the finish reason.
+
+    def whole(self, body: dict[str, Any]) -> None:
+        if not body.get("choices"):
+            raise ValueError("it has no `choices`")
+        self.event(body)
+        self._draft.finish = self._draft.finish or "done"
+
+    def done(self) -> None:
+        """Some servers give no finish reason, so `[DONE]` is enough unless the last part is still empty."""
+        if self._draft.parts[-1].pieces:
+            self._draft.finish = self._draft.finish or "done"
+
+    def close(self) -> None:
+        draft, fields = self._draft, self._extras.fields
+        if self._details:
+            del self._reasoning["reasoning"]  # OpenRouter sends the same words in both.
+            fields["reasoning_details"] = [
+                part.fields | ({part.name: part.text} if part.pieces else {}) for part in self._details
+            ]
+        fields |= {name: part.text for name, part in self._reasoning.items() if part.pieces}
+        if self._refused:
+            draft.finish = "refusal"
+        elif self._limit and draft.tokens and draft.tokens.output == self._limit:
+            draft.finish = "length"  # vLLM reports a cut call as complete.
+
+    def _take(self, delta: _Delta, *, whole: bool) -> None:
+        for name, part in self._reasoning.items():
+            self._draft.extend(part, getattr(delta, name))
+        for detail in delta.reasoning_details or ():
+            self._take_detail(detail)
+        if delta.extra_content:
+            self._extras.fields["extra_content"] = delta.extra_content
+        content = delta.content
+        if isinstance(content, list):
+            content = "".join(each.text or "" for each in content)
+        self._draft.extend(self._text, content or delta.refusal)
+        self._refused |= bool(delta.refusal)
+        for fields in delta.tool_calls or ():
+            if whole:
+                self._calls.clear()
+            self._take_call(fields)
+
+    def _take_detail(self, detail: dict[str, Any]) -> None:
+        """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+        key = next((key for key in ("text", "summary") if detail.get("type") == f"reasoning.{key}"), "")
+        last = self._details[-1] if self._details else Part("opaque")
+        same = key and last.name == key and last.fields.get("index") == detail.get("index")
+        if not same or (last.fields.get("signature") and detail.get(key)):
+            last = Part("opaque", dict(detail), name=key)
+            self._details.append(last)
+        last.fields |= {name: value for name, value in detail.items() if value}
+        self._draft.extend(last, convert(detail.get(key) or "", str))
+
+    def _take_call(self, fields: dict[str, Any]) -> None:
+        call = convert(fields, _Call)
+        function = call.function or _Function()
+        part = self._calls.get(call.index)
+        if part is None or _starts_another(part, call.id, function):
+            part = self._draft.begin(Part("call"))
+        self._calls[call.index] = self._calls[None] = part
+        part.id, part.name = part.id or call.id or "", part.name or function.name or ""
+        part.fields |= {name: value for name, value in fields.items() if value and name not in _CALL_FIELDS}
+        self._draft.extend(part, as_text(function.arguments))
+
+    def _count(self, usage: _Usage) -> None:
+        if usage.prompt_tokens and usage.completion_tokens is not None:
+            # Gemini and xAI count reasoning, which is billed as output, only in the total.
+            output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
+            details = usage.prompt_tokens_details or InputDetails()
+            cached = (details.cached_tokens or 0, details.cache_write_tokens or 0)
+            self._draft.tokens = Tokens(usage.prompt_tokens, output, *cached)
+
+
+def _starts_another(part: Part, id: str | None, function: _Function) -> bool:
+    """Ollama gives every call the index 0 and Gemini gives none, and either may leave out or repeat ids."""
+    new_id = bool(id and part.id and id != part.id)
+    if function.name and part.name and (new_id or function.name != part.name):
+        return True
+    # Some servers put the name or a fresh id in every piece, so these count only after a finished call.
+    finished = bool(part.pieces) and part.pieces[-1].rstrip().endswith("}")
+    return finished and (new_id or bool(function.name and function.arguments)) and is_object(part.text)

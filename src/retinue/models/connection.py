@@ -1,0 +1,134 @@
+"""One kept-alive HTTP connection to a model's server.
+
+It uses httpx2's transport without its client, so there are no redirects and no cookies.
+"""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, suppress
+from typing import Any
+
+import httpx2
+
+from retinue.core.models import ModelFailure
+from retinue.models import limits
+from retinue.models.endpoint import Endpoint
+from retinue.models.failures import Refusal, quoted
+
+_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+class Connection:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        path: str,
+        headers: Mapping[str, str],
+        environ: Mapping[str, str],
+        stall_seconds: float,
+    ) -> None:
+        self._endpoint = endpoint
+        self._stall_seconds = stall_seconds
+        self._headers = {
+            "content-type": "application/json",
+            "accept-encoding": "identity",
+            "user-agent": "retinue",
+            **headers,
+        }
+        try:
+            self._url = httpx2.URL(endpoint.url._replace(path=endpoint.url.path + path).geturl())
+            proxy = None
+            if endpoint.proxy:
+                trust = _trust(environ) if endpoint.proxy.scheme == "https" else None
+                proxy = httpx2.Proxy(endpoint.proxy.geturl(), ssl_context=trust)
+        except (httpx2.InvalidURL, ValueError):
+            message = f"{endpoint.server} is not a valid address. Check {endpoint.url_setting}."
+            raise ModelFailure("rejected", message) from None
+        self._transport = httpx2.AsyncHTTPTransport(
+            # Loading certificates is slow, and plain HTTP checks none.
+            verify=_trust(environ) if endpoint.url.scheme == "https" else False,
+            proxy=proxy,
+            limits=httpx2.Limits(keepalive_expiry=limits.IDLE_CONNECTION_SECONDS),
+        )
+
+    async def post(self, body: bytes, consume: Callable[[bytes], bool]) -> None:
+        """Hand the response to `consume` until it returns true, or raise `Refusal` or `ModelFailure`."""
+        timeout = httpx2.Timeout(self._stall_seconds, connect=limits.CONNECT_SECONDS).as_dict()
+        request = httpx2.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions={"timeout": timeout}
+        )
+        try:
+            response = await self._transport.handle_async_request(request)
+            chunks: Any = response.aiter_bytes()
+            async with aclosing(response), aclosing(chunks):
+                if not response.is_success:
+                    raise Refusal(await _remainder(chunks), response.status_code, response.headers)
+                async for chunk in chunks:
+                    if consume(chunk):
+                        await _remainder(chunks)  # Only a response read to its end frees the connection.
+                        break
+        except (httpx2.RequestError, OSError, UnicodeError) as error:
+            raise self._failure(error) from None
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    def _failure(self, error: Exception) -> ModelFailure:
+        endpoint, cause = self._endpoint, _root_of(error)
+        # asyncio words every failure to connect alike.
+        said = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
+        server, words = endpoint.server, quoted(said, endpoint).rstrip(".") or "no answer"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            step = "If a private authority signed it, name that authority's file in SSL_CERT_FILE."
+            return ModelFailure("rejected", f"The certificate of {server} is not trusted: {words}. {step}")
+        if isinstance(error, (*_NO_CONNECTION, UnicodeError)):
+            start = (
+                "Start it with `ollama serve`"
+                if endpoint.model.startswith("ollama:")
+                else "Check the network"
+            )
+            step = f"{start}, or correct {endpoint.url_setting}."
+            return ModelFailure("unreachable", f"Cannot connect to {server}: {words}. {step}")
+        if isinstance(error, httpx2.TimeoutException):
+            silence = f"{self._stall_seconds:g} seconds"
+            return ModelFailure("transient", f"{server} was silent for {silence}. Try again later.")
+        return ModelFailure("transient", f"The connection to {server} broke: {words}. Try again later.")
+
+
+async def _remainder(chunks: AsyncIterator[bytes]) -> bytes:
+    """As much as comes quickly."""
+    content = b""
+    with suppress(TimeoutError, httpx2.RequestError):
+        async with asyncio.timeout(limits.DRAIN_SECONDS):
+            async for chunk in chunks:
+                content += chunk
+                if len(content) > limits.ERROR_BODY_BYTES:
+                    break
+    return content[: limits.ERROR_BODY_BYTES]
+
+
+def _trust(environ: Mapping[str, str]) -> ssl.SSLContext:
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        if place := environ.get(variable):
+            try:
+                if variable == "SSL_CERT_DIR":
+                    return ssl.create_default_context(capath=place)
+                return ssl.create_default_context(cafile=place, capath=environ.get("SSL_CERT_DIR") or None)
+            except OSError as error:
+                message = f"Cannot read certificates from {place}: {error.strerror}. Correct {variable}."
+                raise ModelFailure("rejected", message) from None
+    return httpx2.create_ssl_context(trust_env=False)
+
+
+def _root_of(error: BaseException) -> BaseException:
+    """The deepest operating system's error behind a library's, which is the one that says what happened."""
+    found = error
+    link: BaseException | None = error
+    while link:
+        found = link if isinstance(link, OSError) else found
+        link = (
+            link.exceptions[0] if isinstance(link, BaseExceptionGroup) else link.__cause__ or link.__context__
+        )
+    return found

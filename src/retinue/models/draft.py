@@ -1,0 +1,134 @@
+"""A reply while it arrives, and the way back from a stored reply to the parts that it came in.
+
+In every wire format a reply is a row of parts: text, calls, and things such as signed reasoning that mean
+something only to the server. A `Reply` holds the text and the calls. Its `Echo` holds the rest and the order.
+"""
+
+import re
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from retinue.core.models import Completion
+from retinue.core.transcript import Echo, Finish, Reply, ToolCall
+from retinue.core.usage import Tokens
+from retinue.models.json_text import is_object, mended, whole
+from retinue.models.limits import REPLY_CHARACTERS, REPLY_PARTS
+
+EMPTY = "(empty)"
+"""Stands in where a server accepts no blank text."""
+
+
+class Part(Struct):
+    kind: Literal["text", "call", "opaque"]
+    fields: dict[str, Any] = {}
+    """What the server wants back with this part."""
+    pieces: list[str] = []
+    """The text, or a call's arguments."""
+    id: str = ""
+    name: str = ""
+
+    @property
+    def text(self) -> str:
+        return whole("".join(self.pieces))
+
+
+class Draft:
+    """What a wire format's reader fills in. It raises `ValueError` past a limit."""
+
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self.parts: list[Part] = []
+        self.tokens: Tokens | None = None
+        self.finish: Finish | None = None
+        """None until the server has said that the reply is over."""
+        self._on_text = on_text
+        self._size = 0
+        self._half_pair = ""
+
+    def begin(self, part: Part) -> Part:
+        if len(self.parts) >= REPLY_PARTS:
+            raise ValueError(f"it has more than {REPLY_PARTS} parts")
+        self.parts.append(part)
+        return part
+
+    def extend(self, part: Part, piece: str | None) -> None:
+        if not piece:
+            return
+        self._count(len(piece))
+        part.pieces.append(piece)
+        if part.kind == "text":
+            piece = self._half_pair + piece
+            self._half_pair = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
+            if shown := piece.removesuffix(self._half_pair):
+                self._on_text(whole(shown))
+
+    def completion(self, source: str) -> Completion:
+        assert self.finish
+        if self._half_pair:
+            self._on_text(whole(self._half_pair))
+        # Only the last part can have been cut. Any other call without arguments simply takes none.
+        cut = self.parts[-1] if self.parts and self.finish != "done" else None
+        calls = tuple(
+            ToolCall(
+                whole(part.id), whole(part.name), part.text if part is cut or part.text.strip() else "{}"
+            )
+            for part in self.parts
+            if part.kind == "call"
+        )
+        text = "".join(part.text for part in self.parts if part.kind == "text")
+        return Completion(Reply(text, calls, self.finish, self._echo(source)), self.tokens)
+
+    def _echo(self, source: str) -> Echo | None:
+        if not any(part.fields for part in self.parts):
+            return None
+        layout = [
+            [part.kind, len(part.text) if part.kind == "text" else 0, mended(part.fields)]
+            for part in self.parts
+            if part.fields or part.kind != "opaque"
+        ]
+        self._count(len(str(layout)))
+        return Echo(source, layout)
+
+    def _count(self, characters: int) -> None:
+        self._size += characters
+        if self._size > REPLY_CHARACTERS:
+            raise ValueError(f"it is longer than {REPLY_CHARACTERS:,} characters")
+
+
+def parts_of(reply: Reply) -> list[Part]:
+    """The parts to send back, such that any server accepts them. There is always text or a call."""
+    layout = reply.echo.data if reply.echo else []
+    last_text = max((index for index, slot in enumerate(layout) if slot[0] == "text"), default=None)
+    text, calls = reply.text, iter(reply.calls)
+    parts = []
+    # Text and calls may have changed since they arrived, as by redaction, so the layout is only a guide.
+    for index, (kind, length, fields) in enumerate(layout):
+        if kind == "opaque":
+            parts.append(Part(kind, fields))
+        elif kind == "text":
+            piece = text if index == last_text else text[:length]
+            parts.append(Part(kind, fields, [piece]))
+            text = text[len(piece) :]
+        elif call := next(calls, None):
+            parts.append(_call_part(call, fields))
+    parts += [Part("text", pieces=[text]), *(_call_part(call, {}) for call in calls)]
+    parts = [part for part in parts if part.kind != "text" or part.pieces[0].strip()]
+    while parts and parts[-1].kind == "opaque":  # Reasoning that led to nothing is refused.
+        parts.pop()
+    return parts or [Part("text", pieces=[EMPTY])]
+
+
+def acceptable(word: str, length: int = 64) -> str:
+    """A call's id or name as the vendors accept it. Different words stay different."""
+    if len(word) <= length and re.fullmatch(r"[a-zA-Z0-9_-]+", word):
+        return word
+    stem = re.sub(r"[^a-zA-Z0-9_-]", "_", word)[:16]
+    return f"{stem}_{sha256(word.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def _call_part(call: ToolCall, fields: dict[str, Any]) -> Part:
+    # Servers parse earlier calls, so broken arguments go back as none. The call's result says what was wrong.
+    arguments = call.arguments if is_object(call.arguments) else "{}"
+    return Part("call", fields, [arguments], call.id, acceptable(call.name))

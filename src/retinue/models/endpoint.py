@@ -1,0 +1,136 @@
+"""Where a request goes, with which key and through which proxy. No message here shows a key or a bad URL."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct
+
+from retinue.core.errors import UsageError
+from retinue.core.models import ModelSettings
+from retinue.models.kinds import KINDS, OLLAMA, Kind, split_model
+
+_OLLAMA_PORT = 11434
+_NO_PROXY = "localhost,127.0.0.1,::1"
+
+
+class Endpoint(Struct, frozen=True, kw_only=True):
+    model: str
+    """`KIND:MODEL`."""
+    url: SplitResult
+    url_setting: str
+    """What a person would change to reach another server."""
+    key: str | None
+    key_variable: str | None
+    """Where the key is, or where it was looked for."""
+    proxy: SplitResult | None
+
+    @property
+    def server(self) -> str:
+        """The server as messages name it."""
+        return self.url.netloc + (f" (through the proxy {self.proxy.hostname})" if self.proxy else "")
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.model} at {self.server})"
+
+
+def endpoint_of(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
+    name = split_model(settings.model)[0]
+    kind = KINDS[name]
+    if settings.base_url is None:
+        setting = kind.url_variable or "base_url"
+        given = (kind.url_variable and environ.get(kind.url_variable, "").strip()) or kind.url
+    else:
+        setting, given = "base_url", settings.base_url.strip()
+    url = _parsed(_ollama_url(given) if name == OLLAMA else given, f"{setting} for {settings.model}")
+    if "@" in url.netloc:
+        raise UsageError(
+            "bad_model_url",
+            f"{setting} for {settings.model} holds a user name or password.",
+            "Remove it, and put the key in the variable that api_key_env names.",
+        )
+    path = url.path.rstrip("/")
+    if name == OLLAMA or kind.wire == "messages":
+        path = path.removesuffix("/v1") + "/v1"
+    variable, key = _key(settings, kind, url, environ)
+    return Endpoint(
+        model=settings.model,
+        url=url._replace(path=path, fragment=""),
+        url_setting=setting,
+        key=key,
+        key_variable=variable,
+        proxy=_proxy(url, environ),
+    )
+
+
+def _ollama_url(host: str) -> str:
+    """OLLAMA_HOST also tells Ollama where to listen, so it may lack a scheme, a port or a real address."""
+    if "://" not in host:
+        address, slash, path = host.partition("/")
+        port = "" if re.search(r":\d+$", address) else f":{_OLLAMA_PORT}"
+        host = f"http://{address}{port}{slash}{path}"
+    return re.sub(r"://(0\.0\.0\.0|\[::\]|)(?=:\d)", "://127.0.0.1", host, count=1)
+
+
+def _parsed(text: str, place: str) -> SplitResult:
+    try:
+        url = urlsplit(text)
+        if url.scheme not in ("http", "https"):
+            fault = "does not start with http:// or https://"
+        elif not url.hostname or url.port == 0:
+            fault = "has no host, or the port 0"
+        elif " " in text or not text.isprintable():
+            fault = "holds a space or a control character"
+        else:
+            return url
+    except ValueError:
+        fault = "has a malformed host or port"
+    raise UsageError("bad_model_url", f"{place} {fault}.", "Write it like https://HOST:PORT/PATH.")
+
+
+def _key(
+    settings: ModelSettings, kind: Kind, url: SplitResult, environ: Mapping[str, str]
+) -> tuple[str | None, str | None]:
+    if settings.api_key_env:
+        variables: tuple[str, ...] = (settings.api_key_env,)
+    else:
+        variables = kind.key_variables if settings.base_url is None else ()
+    if variable := next(filter(environ.get, variables), None):
+        key = environ[variable]
+        if not re.fullmatch(r"[!-~]+", key):
+            fault = "a space or a line break" if re.search(r"\s", key) else "a character that no key has"
+            raise UsageError("bad_model_key", f"{variable} holds {fault}.", "Set it again, to the key alone.")
+        return variable, key
+
+    variable = next(iter(variables), None)
+    if not settings.api_key_env and not (kind.key_variables and url.hostname == urlsplit(kind.url).hostname):
+        return variable, None
+    if variable is None:
+        hint = "With base_url set, the key comes only from the variable that api_key_env names."
+    elif re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):
+        hint = f"Set {variable}."
+    else:  # It may be the key itself.
+        hint = "api_key_env must be the name of a variable that is set, not the key."
+    raise UsageError("no_model_key", f"There is no key for {settings.model}.", hint)
+
+
+def _proxy(url: SplitResult, environ: Mapping[str, str]) -> SplitResult | None:
+    names = (f"{url.scheme}_proxy", f"{url.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+    if not (variable := next(filter(environ.get, names), None)):
+        return None
+    exempt = environ.get("no_proxy") or environ.get("NO_PROXY") or _NO_PROXY
+    if any(_covers(entry, url) for entry in exempt.lower().replace(",", " ").split()):
+        return None
+    proxy = environ[variable].strip()
+    return _parsed(proxy if "://" in proxy else f"http://{proxy}", variable)
+
+
+def _covers(entry: str, url: SplitResult) -> bool:
+    """Whether an entry of NO_PROXY, which is `*`, a domain, `HOST:PORT` or a network, covers the URL."""
+    from ipaddress import ip_address, ip_network
+
+    try:
+        return ip_address(url.hostname or "") in ip_network(entry, strict=False)
+    except ValueError:
+        suffix = f".{entry.lstrip('*.')}"
+        return entry == "*" or any(f".{name}".endswith(suffix) for name in (url.hostname, url.netloc.lower()))

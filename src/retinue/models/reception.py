@@ -1,0 +1,93 @@
+"""From the bytes of a successful response, however they are cut up, to a completion."""
+
+from collections.abc import Callable
+
+from retinue.core.models import Completion, ModelFailure
+from retinue.models.draft import Draft
+from retinue.models.endpoint import Endpoint
+from retinue.models.failures import Refusal, excerpt, quoted
+from retinue.models.json_text import decode
+from retinue.models.sse import Payloads
+from retinue.models.wire import Wire
+
+
+class Reception:
+    """Its methods raise `Refusal` for the server's own error, and `ModelFailure` for any other."""
+
+    def __init__(self, wire: Wire, endpoint: Endpoint, on_text: Callable[[str], None]) -> None:
+        self._texts: list[str] = []
+        self.draft = Draft(self._texts.append)
+        self._on_text = on_text
+        self._endpoint = endpoint
+        self._reader = wire.reader(self.draft)
+        self._payloads = Payloads()
+        self._over = False
+
+    def feed(self, chunk: bytes) -> bool:
+        """Returns whether the stream has given its last event."""
+        try:
+            for payload in self._payloads.feed(chunk):
+                self._take(payload)
+        except ValueError as error:
+            raise self._unusable(error) from None
+        finally:
+            self._show()
+        return self._over
+
+    def completion(self) -> Completion:
+        try:
+            if not self._over and (rest := self._payloads.rest()) and not self._was_cut(rest):
+                self._take(rest)
+            if self.draft.finish is None:
+                message = f"The reply from {self._endpoint.server} stopped before its end. Try again later."
+                raise ModelFailure("transient", message)
+            self._reader.close()
+            return self.draft.completion(self._endpoint.model)
+        except ValueError as error:
+            raise self._unusable(error) from None
+        finally:
+            self._show()
+
+    def _take(self, payload: bytes) -> None:
+        if self._over:
+            return
+        if payload == b"[DONE]":
+            self._reader.done()
+            self._over = True
+            return
+        try:
+            value = decode(payload)
+        except ValueError:
+            value = None
+        if not isinstance(value, dict):
+            raise ValueError(f"it is not a JSON object: {excerpt(payload)}")
+        if value.get("error"):
+            raise Refusal(value)
+        if self._payloads.streamed:
+            self._over = self._reader.event(value)
+        else:
+            self._reader.whole(value)
+
+    def _was_cut(self, rest: bytes) -> bool:
+        if rest == b"[DONE]" or not (self._payloads.streamed or rest.startswith(b"{")):
+            return False
+        try:
+            decode(rest)
+        except ValueError:
+            return True
+        return False
+
+    def _show(self) -> None:
+        """Apart from the parsing, so that a listener's error is never taken for the server's."""
+        if self._texts:
+            text = "".join(self._texts)
+            self._texts.clear()
+            self._on_text(text)
+
+    def _unusable(self, error: ValueError) -> ModelFailure:
+        endpoint = self._endpoint
+        return ModelFailure(
+            "rejected",
+            f"The reply from {endpoint.server} cannot be used: {quoted(str(error), endpoint).rstrip('.')}. "
+            f"Check that {endpoint.url_setting} leads to the API of {endpoint.model}.",
+        )

@@ -1,0 +1,135 @@
+"""A model behind HTTP, in any wire format."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from retinue.core.errors import UsageError
+from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
+from retinue.core.transcript import Message, Reply
+from retinue.models.endpoint import Endpoint, endpoint_of
+from retinue.models.failures import Refusal
+from retinue.models.json_text import encode
+from retinue.models.kinds import KINDS, split_model
+from retinue.models.limits import STALL_SECONDS
+from retinue.models.reception import Reception
+from retinue.models.wire import Wire
+
+if TYPE_CHECKING:
+    from retinue.models.connection import Connection
+
+_OWN_FIELDS = ("model", "messages", "input", "system", "instructions", "tools")
+
+
+class RemoteModel:
+    def __init__(
+        self, settings: ModelSettings, environ: Mapping[str, str], *, stall_seconds: float = STALL_SECONDS
+    ) -> None:
+        self._settings = settings
+        self._environ = environ
+        self._stall_seconds = stall_seconds
+        self._wire = _wire_of(settings)
+        self._link: tuple[Endpoint, Connection] | None = None
+        # By identity. Holding the message keeps its id from being given to another.
+        self._fragments: dict[int, tuple[Message, bytes]] = {}
+
+    def check(self) -> None:
+        self._endpoint()
+
+    def preview(self, request: ModelRequest) -> bytes:
+        fields = {"model": split_model(self._settings.model)[1], "stream": True, **self._wire.fields(request)}
+        fields |= {name: value for name, value in self._settings.options.items() if name not in _OWN_FIELDS}
+        head = encode({name: value for name, value in fields.items() if value is not None})
+        pieces = self._wire.joined(request, self._fragments_of(request.messages))
+        return b"".join([head[:-1], f',"{self._wire.conversation}":['.encode(), *pieces, b"]}"])
+
+    async def start(self, notify: Callable[[str], None]) -> None:
+        self._connect()
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
+        endpoint, connection = self._connect()
+        reception = Reception(self._wire, endpoint, on_text)
+        try:
+            await connection.post(self.preview(request), reception.feed)
+            return reception.completion()
+        except Refusal as refusal:
+            failure = refusal.failure(endpoint)
+            if refusal.concerns_echo and self._drop_echoes():
+                failure = ModelFailure("transient", failure.message, retry_after=0.0)
+        except ModelFailure as error:
+            failure = error
+        failure.tokens = reception.draft.tokens
+        raise failure
+
+    async def close(self) -> None:
+        if self._link:
+            (_, connection), self._link = self._link, None
+            await connection.close()
+
+    def _endpoint(self) -> Endpoint:
+        if name := next((name for name in _OWN_FIELDS if name in self._settings.options), None):
+            message = f"The options of {self._settings.model} set `{name}`, which comes from the agent."
+            raise UsageError("bad_model_option", message, "Remove it.")
+        return endpoint_of(self._settings, self._environ)
+
+    def _connect(self) -> "tuple[Endpoint, Connection]":
+        if self._link is None:
+            from retinue.models.connection import Connection
+
+            try:
+                endpoint = self._endpoint()
+            except UsageError as error:
+                raise ModelFailure(
+                    "auth" if error.code.endswith("_key") else "rejected", str(error)
+                ) from None
+            headers = self._wire.headers(endpoint)
+            self._link = (
+                endpoint,
+                Connection(endpoint, self._wire.path, headers, self._environ, self._stall_seconds),
+            )
+        return self._link
+
+    def _fragments_of(self, messages: Sequence[Message]) -> list[bytes]:
+        known = self._fragments.get
+        entries = [known(id(message)) or (message, self._fragment(message)) for message in messages]
+        self._fragments = dict(zip(map(id, messages), entries, strict=True))
+        return [fragment for _, fragment in entries]
+
+    def _fragment(self, message: Message) -> bytes:
+        if isinstance(message, Reply) and message.echo and message.echo.source != self._settings.model:
+            message = replace(message, echo=None)
+        return self._wire.fragment(message)
+
+    def _drop_echoes(self) -> bool:
+        """Leave earlier reasoning out of later requests, and say whether there was any.
+
+        A signature can be bound to the account and to all that came before it, so a new key, a changed
+        system prompt or a shortened history would otherwise end the conversation.
+        """
+        before = self._fragments
+        self._fragments = {
+            key: (
+                message,
+                self._wire.fragment(replace(message, echo=None)) if isinstance(message, Reply) else old,
+            )
+            for key, (message, old) in before.items()
+        }
+        return self._fragments != before
+
+
+def _wire_of(settings: ModelSettings) -> Wire:
+    kind, model = split_model(settings.model)
+    match KINDS[kind].wire:
+        case "messages":
+            from retinue.models.anthropic import Messages
+
+            return Messages(settings.max_output_tokens)
+        case "responses":
+            from retinue.models.responses import Responses
+
+            return Responses(model, settings.max_output_tokens)
+        case "chat":
+            from retinue.models.chat import Chat
+
+            return Chat(kind, settings.max_output_tokens, streamed=bool(settings.options.get("stream", True)))

@@ -1,0 +1,59 @@
+"""Splits a response into payloads: the data of each server-sent event, or else the body as a whole.
+
+The first bytes decide which, because servers and proxies get the content type wrong both ways.
+"""
+
+import re
+from codecs import BOM_UTF8
+
+from retinue.core.limits import MIB
+from retinue.models.limits import EVENT_BYTES, STREAM_BYTES
+
+_STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=(?:data|event|id|retry|):)")
+
+
+class Payloads:
+    def __init__(self) -> None:
+        self.streamed = False
+        self._total = 0
+        self._pending = bytearray()
+        self._data = bytearray()
+        self._after_return = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The events that `chunk` completes. Raises `ValueError` past a limit."""
+        self._total += len(chunk)
+        if self._total > STREAM_BYTES:
+            raise ValueError(f"it is larger than {STREAM_BYTES // MIB} MiB")
+        if self._after_return and chunk.startswith(b"\n"):
+            chunk, self._after_return = chunk[1:], False
+        if not chunk:
+            return []
+        self._after_return = chunk.endswith(b"\r")
+        self._pending += chunk
+        if len(self._pending) + len(self._data) > EVENT_BYTES:
+            raise ValueError(f"one piece of it is larger than {EVENT_BYTES // MIB} MiB")
+        if b"\n" not in chunk and b"\r" not in chunk:
+            return []
+        if not self.streamed and (start := _STREAM_START.match(self._pending)):
+            del self._pending[: start.end()]
+            self.streamed = True
+        return self._events() if self.streamed else []
+
+    def rest(self) -> bytes:
+        """At the end: a body that was no stream, or a last event that no blank line followed."""
+        events = self.feed(b"\n\n\n")
+        return b"".join(events) if self.streamed else bytes(self._pending.removeprefix(BOM_UTF8).strip())
+
+    def _events(self) -> list[bytes]:
+        lines = self._pending.splitlines()
+        self._pending = bytearray() if self._pending.endswith((b"\n", b"\r")) else lines.pop()
+        events = []
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._data += line[5:].removeprefix(b" ") + b"\n"
+            elif not line:
+                if data := bytes(self._data.strip()):
+                    events.append(data)
+                self._data.clear()
+        return events
