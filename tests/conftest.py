@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +19,9 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"Skipped, and --no-skips is set: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture
+def project(tmp_path):
+    with ModelServer() as server:
+        yield Project(tmp_path.resolve(), server)

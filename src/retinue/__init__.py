@@ -1,0 +1,48 @@
+"""Run AI agents on a repository under one record, one policy and one budget.
+
+The names here are the public API. Each is imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from retinue.core.approvals import Approval as Approval
+    from retinue.core.approvals import Verdict as Verdict
+    from retinue.core.budget import Budget as Budget
+    from retinue.core.drivers import Attendant as Attendant
+    from retinue.core.errors import ConflictError as ConflictError
+    from retinue.core.errors import NotFoundError as NotFoundError
+    from retinue.core.errors import RetinueError as RetinueError
+    from retinue.core.errors import UsageError as UsageError
+    from retinue.core.events import Event as Event
+    from retinue.core.runs import Reason as Reason
+    from retinue.core.runs import Run as Run
+    from retinue.core.runs import State as State
+    from retinue.core.usage import Usage as Usage
+    from retinue.hosts.python.async_client import AsyncRetinue as AsyncRetinue
+    from retinue.hosts.python.sync_client import Retinue as Retinue
+    from retinue.tools.function import tool as tool
+else:
+    _EXPORTS = {
+        "core.approvals": ["Approval", "Verdict"],
+        "core.budget": ["Budget"],
+        "core.drivers": ["Attendant"],
+        "core.errors": ["ConflictError", "NotFoundError", "RetinueError", "UsageError"],
+        "core.events": ["Event"],
+        "core.runs": ["Reason", "Run", "State"],
+        "core.usage": ["Usage"],
+        "hosts.python.async_client": ["AsyncRetinue"],
+        "hosts.python.sync_client": ["Retinue"],
+        "tools.function": ["tool"],
+    }
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'retinue' has no attribute {name!r}")
+        return getattr(import_module(f"retinue.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

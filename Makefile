@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+QUESTION ?= What does shipping cost?
+
+.PHONY: run test lint crash-campaign benchmark
+
+# The embedded model is installed only where no other is chosen.
+run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
+	cd examples/shop && ../../$(BIN)/retinue ask scout "$(QUESTION)"
+
+test: .venv/has-dev
+	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+crash-campaign: .venv/has-dev
+	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no
+
+benchmark: .venv/has-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retinue needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-local: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[local]'
+	@touch $@
+
+.venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev,local]'
+	@touch $@

@@ -1,0 +1,70 @@
+"""Agent files: Markdown with YAML front matter."""
+
+import re
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.config.repository import check_narrowing
+from retinue.config.source import Source
+from retinue.config.workspace import Workspace
+from retinue.core.agents import Definition, FrontMatter
+from retinue.core.errors import UsageError
+
+Origin: TypeAlias = Literal["workspace", "user", "built-in"]
+_OPENING = re.compile(r"\s*---[ \t]*(\n|\Z)")
+_CLOSING = re.compile(r"^---[ \t]*$", re.M)
+
+
+class AgentFile(Struct, frozen=True):
+    name: str
+    origin: Origin
+    path: Path
+
+
+def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
+    """Every agent file. Of those with one name, the first has precedence."""
+    folders: dict[Origin, Path] = {
+        "workspace": workspace.root / ".retinue" / "agents",
+        "user": config_folder / "agents",
+        "built-in": Path(__file__).with_name("builtin"),
+    }
+    return [
+        AgentFile(path.stem, origin, path)
+        for origin, folder in folders.items()
+        for path in sorted(folder.glob("[!.]*.[mM][dD]"))
+    ]
+
+
+def parse_agent(name: str, source: Source) -> Definition:
+    opening = _OPENING.match(source.text)
+    if not opening:
+        return Definition(name, FrontMatter(), source.text.strip())
+    closing = _CLOSING.search(source.text, opening.end())
+    if not closing:
+        raise source.error_at(1, "the front matter never ends.", "Close it with a line of `---`.")
+    # Blank lines stand in for the opening, so that YAML counts lines as the file does.
+    data = _load_yaml("\n" * opening[0].count("\n") + source.text[opening.end() : closing.start()], source)
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if value is not None}
+    settings = source.convert(data or {}, FrontMatter)
+    check_narrowing(source, settings.policy)
+    return Definition(name, settings, source.text[closing.end() :].strip())
+
+
+def _load_yaml(text: str, source: Source) -> object:
+    import yaml_rs
+
+    try:
+        return yaml_rs.loads(text, parse_datetime=False)
+    except yaml_rs.YAMLDecodeError as error:
+        raise _yaml_error(str(error), source) from error
+
+
+def _yaml_error(report: str, source: Source) -> UsageError:
+    if duplicate := re.match(r"duplicate mapping key: '(.*)'", report):
+        return source.error([duplicate[1]], "this key is given twice.")
+    found = re.search(r"line (\d+)", report)
+    hint = "The front matter is YAML: use spaces, not tabs, and quote a value that holds `: ` or `#`."
+    return source.error_at(int(found[1]) if found else 1, f"{report.splitlines()[-1]}.", hint)

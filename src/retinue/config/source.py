@@ -1,0 +1,111 @@
+"""A settings file's text, and errors that name its line and key."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from retinue.core.errors import UsageError, suggest
+from retinue.core.limits import SETTINGS_FILE_BYTES
+from retinue.core.rules import parse_rule
+
+T = TypeVar("T")
+Keys = Sequence[str]
+
+
+class Source(msgspec.Struct, frozen=True):
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        """A file that does not exist reads as an empty one."""
+        try:
+            if not path.exists():
+                return cls(path, "")
+            if not path.is_file():
+                raise UsageError("bad_settings", f"{path} is not a file.")
+            if path.stat().st_size > SETTINGS_FILE_BYTES:
+                raise UsageError("bad_settings", f"{path} is larger than {SETTINGS_FILE_BYTES:,} bytes.")
+            text = path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise UsageError("bad_settings", f"Cannot read {path}: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise cls(path, "").error_at(line, "this is not UTF-8 text.", "Save it as UTF-8.") from error
+        if "\0" in text:
+            raise cls(path, text).error_at(1, "this is binary or UTF-16.", "Save it as UTF-8.")
+        return cls(path, text)
+
+    def toml(self, shape: type[T]) -> T:
+        try:
+            return self.convert(tomllib.loads(self.text), shape)
+        except tomllib.TOMLDecodeError as error:
+            cause, _, place = str(error).rpartition(" (at ")
+            found = re.match(r"line (\d+)", place)
+            line = int(found[1]) if found else len(self.text.splitlines())
+            shown = "".join(self.text.split("\n")[line - 1 : line]).partition("=")[0].strip()
+            raise self.error_at(line, f"`{shown}`: {cause}.", "It must be valid TOML.") from error
+        except RecursionError as error:
+            raise self.error_at(1, "values are nested too deeply.") from error
+
+    def convert(self, data: object, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(data, shape)
+        except msgspec.ValidationError as error:
+            raise self._first_fault(data, shape, [], error) from error
+
+    def check_rules(self, keys: Keys, rules: Sequence[str]) -> None:
+        for rule in rules:
+            try:
+                parse_rule(rule)
+            except ValueError as error:
+                raise self.error(keys, f"`{rule}` is not a rule: {error}.") from error
+
+    def error(self, keys: Keys, problem: str, hint: str | None = None) -> UsageError:
+        position = 0
+        for key in keys:
+            as_key = re.compile(
+                rf"^(?![ \t]*#)(?:.*?[\[.{{,])??[ \t]*[\"']?({re.escape(key)})[\"']?[ \t]*[=:.\]]", re.M
+            )
+            if found := as_key.search(self.text, self.text.rfind("\n", 0, position) + 1):
+                position = found.start(1)
+        line = self.text.count("\n", 0, position) + 1
+        return self.error_at(line, f"`{'.'.join(keys)}`: {problem}" if keys else problem, hint)
+
+    def error_at(self, line: int, problem: str, hint: str | None = None) -> UsageError:
+        return UsageError("bad_settings", f"{self.path}:{line}: {problem}", hint)
+
+    def _first_fault(self, data: object, shape: Any, keys: Keys, error: Exception) -> UsageError:
+        """Descends to the key at fault, which msgspec does not name inside a table of tables."""
+        options = [shape, *getattr(shape, "__args__", ())]
+        members = _members(data, options)
+        if isinstance(data, dict) and members is not None:
+            for key, value in data.items():
+                if key not in members:
+                    return self.error([*keys, str(key)], "unknown key.", suggest(str(key), members))
+                try:
+                    msgspec.convert(value, members[key])
+                except msgspec.ValidationError as inner:
+                    return self._first_fault(value, members[key], [*keys, key], inner)
+        if choices := [
+            str(choice) for option in options for choice in getattr(option, "_value2member_map_", ())
+        ]:
+            return self.error(keys, f"`{data}` is not a choice here.", suggest(str(data), choices))
+        problem = (
+            str(error).replace(" | null", "").replace("`object`", "`table`").replace("`array`", "`list`")
+        )
+        return self.error(keys, problem.partition(" - at `$")[0] + ".")
+
+
+def _members(data: object, options: Sequence[Any]) -> dict[Any, Any] | None:
+    """The type that each key of a table may have."""
+    for option in options:
+        if getattr(option, "__origin__", None) is dict and isinstance(data, dict):
+            return dict.fromkeys(data, option.__args__[1])
+        if hasattr(option, "__struct_fields__"):
+            return {field.name: field.type for field in msgspec.structs.fields(option)}
+    return None

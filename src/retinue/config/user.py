@@ -1,0 +1,77 @@
+"""The user's `config.toml`."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from retinue.config.source import Source
+from retinue.config.workspace import Workspace
+from retinue.core.budget import Budget
+from retinue.core.errors import UsageError
+from retinue.core.models import ModelSettings
+from retinue.core.policy import PolicySettings
+from retinue.system.files import write_atomically
+
+CONFIG_FILE = "config.toml"
+
+
+class Grants(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[workspaces."PATH"]` table."""
+
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    """Further variables that commands may see."""
+
+
+class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    default_model: str | None = None
+    policy: PolicySettings = PolicySettings()
+    budget: Budget = Budget()
+    workspaces: dict[str, Grants] = {}
+    models: dict[str, ModelSettings] = {}
+
+    @classmethod
+    def load(cls, folder: Path) -> "UserConfig":
+        source = Source.read(folder / CONFIG_FILE)
+        config = source.toml(cls)
+        source.check_rules(["policy", "allow"], config.policy.allow)
+        source.check_rules(["policy", "deny"], config.policy.deny)
+        for path, grants in config.workspaces.items():
+            if not os.path.isabs(os.path.expanduser(path)) or "\0" in path:
+                raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
+            source.check_rules(["workspaces", path, "allow"], grants.allow)
+            source.check_rules(["workspaces", path, "deny"], grants.deny)
+        return config
+
+    def grants(self, workspace: Workspace) -> Grants:
+        tables = [grants for path, grants in self.workspaces.items() if _names(path, workspace)]
+        return Grants(
+            sum((table.allow for table in tables), ()),
+            sum((table.deny for table in tables), ()),
+            sum((table.env for table in tables), ()),
+        )
+
+
+def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
+    """Add a standing rule for one workspace, keeping the file's comments and order."""
+    import tomlkit
+
+    config = UserConfig.load(folder)
+    if rule in config.grants(workspace).allow:
+        return
+    path = (folder / CONFIG_FILE).resolve()
+    document = tomlkit.parse(Source.read(path).text)
+    name = next((name for name in config.workspaces if _names(name, workspace)), str(workspace.root))
+    tables = document.setdefault("workspaces", tomlkit.table(is_super_table=True))
+    tables.setdefault(name, {}).setdefault("allow", []).append(rule)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, tomlkit.dumps(document).encode(), new_mode=0o600)
+    except OSError as error:
+        raise UsageError("bad_settings", f"Cannot save the rule in {path}: {error.strerror}.") from error
+
+
+def _names(path: str, workspace: Workspace) -> bool:
+    return os.path.realpath(os.path.expanduser(path)) == str(workspace.root)

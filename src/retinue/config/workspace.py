@@ -1,0 +1,44 @@
+"""Finding the workspace."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from retinue.core.digests import digest
+from retinue.core.errors import UsageError
+
+SETTINGS_FILE = "retinue.toml"
+
+
+class Workspace(Struct, frozen=True):
+    root: Path
+
+    @classmethod
+    def find(cls, start: Path) -> "Workspace":
+        try:
+            start = start.resolve(strict=True)
+        except OSError as error:
+            message = f"Cannot work in {start}: {error.strerror}."
+            raise UsageError("no_workspace", message, "Change to a folder that exists.") from error
+        for marker in (SETTINGS_FILE, ".git"):
+            for folder in (start, *start.parents):
+                if os.path.lexists(folder / marker):
+                    return cls(folder)
+        return cls(start)
+
+    @property
+    def id(self) -> str:
+        return digest(os.fsencode(self.root))[:16]
+
+    def own_file(self, path: Path) -> Path:
+        """Refuses a link that would have Retinue read some other file on the repository's behalf."""
+        target = Path(os.path.realpath(path))
+        inside = target.is_relative_to(self.root) and ".git" not in target.relative_to(self.root).parts
+        if not inside or target.suffix.lower() != path.suffix.lower():
+            raise UsageError(
+                "bad_settings",
+                f"{path} is a link to {target}.",
+                f"It may only lead to a {path.suffix} file in the workspace.",
+            )
+        return path

@@ -1,0 +1,37 @@
+"""An agent's definition, and the mandate that a run is frozen with."""
+
+from msgspec import Struct
+
+from retinue.core.budget import Budget
+from retinue.core.policy import Policy, PolicySettings
+from retinue.core.tools import ToolSpec
+
+
+class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    description: str = ""
+    provider: str = "native"
+    model: str | None = None
+    tools: tuple[str, ...] | None = None
+    """None gives every built-in tool."""
+    policy: PolicySettings = PolicySettings()
+    budget: Budget = Budget()
+
+
+class Definition(Struct, frozen=True):
+    name: str
+    settings: FrontMatter
+    prompt: str
+
+
+class Mandate(Struct, frozen=True, kw_only=True):
+    """What a run was admitted with. Whoever carries the run on is bound by it."""
+
+    definition: Definition
+    model: str
+    instructions: str
+    """The whole system prompt."""
+    tools: tuple[ToolSpec, ...]
+    policy: Policy
+    budget: Budget
+    unattended: bool
+    """Whether a call that needs approval is denied instead of parked."""

@@ -1,0 +1,122 @@
+"""What happens in a run. The events are its transcript, and all that recovery needs."""
+
+from datetime import datetime
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.effects import Effect, FileVersion
+from retinue.core.runs import Reason, State
+from retinue.core.transcript import Reply, ToolResult
+from retinue.core.usage import Tokens
+
+
+class RunCreated(Struct, frozen=True, tag="run_created"):
+    prompt: str
+
+
+class StateChanged(Struct, frozen=True, omit_defaults=True, tag="state_changed"):
+    state: State
+    reason: Reason | None = None
+    detail: str | None = None
+
+
+class Noted(Struct, frozen=True, tag="noted"):
+    """Something that the user should know, such as a setting that was not applied."""
+
+    message: str
+
+
+class BudgetUnenforced(Struct, frozen=True, tag="budget_unenforced"):
+    """A default limit that cannot be measured."""
+
+    limit: str
+    why: str
+
+
+class Checkpoint(Struct, frozen=True):
+    """A position in the transcript, counted in messages, under a version of the rules for reading it."""
+
+    version: int
+    position: int
+
+
+class ModelRequested(Struct, frozen=True, tag="model_requested"):
+    checkpoint: Checkpoint
+
+
+class ModelRetried(Struct, frozen=True, tag="model_retried"):
+    message: str
+    delay: float
+
+
+class ModelReplied(Struct, frozen=True, tag="model_replied"):
+    reply: Reply
+    tokens: Tokens | None
+    cost: float | None
+
+
+class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
+    approval: Approval
+
+
+class ApprovalDecided(Struct, frozen=True, tag="approval_decided"):
+    approval: str
+    verdict: Verdict
+
+
+class CallStarted(Struct, frozen=True, omit_defaults=True, tag="call_started"):
+    """The intent. It is durable before the effect begins."""
+
+    call: str
+    effect: Effect
+    backup: str | None = None
+    """The artifact that holds what `effect.change` replaces."""
+
+
+class CallFinished(Struct, frozen=True, omit_defaults=True, tag="call_finished"):
+    result: ToolResult
+    seen: FileVersion | None = None
+    artifact: str | None = None
+    """The whole result, where `result` is only its first page."""
+
+
+class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
+    pass
+
+
+class FilesReverted(Struct, frozen=True, tag="files_reverted"):
+    paths: tuple[str, ...]
+
+
+Fact: TypeAlias = (
+    RunCreated
+    | StateChanged
+    | Noted
+    | BudgetUnenforced
+    | ModelRequested
+    | ModelRetried
+    | ModelReplied
+    | ApprovalRequested
+    | ApprovalDecided
+    | CallStarted
+    | CallFinished
+    | CancelRequested
+    | FilesReverted
+)
+
+
+class Event(Struct, frozen=True):
+    """One fact in a run's record."""
+
+    run: str
+    seq: int
+    """Counts from 1 within the run, without gaps."""
+    at: datetime
+    fact: Fact
+
+    @property
+    def type(self) -> str:
+        """Such as `call_started`."""
+        return str(self.fact.__struct_config__.tag)

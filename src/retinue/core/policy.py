@@ -1,0 +1,83 @@
+"""What a run may do. Authority only narrows."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.core.effects import Capability, Effect
+from retinue.core.rules import parse_rule
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=list(Decision).index, default=Decision.ALLOW)
+
+
+class PolicySettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One layer, as written in a `policy` table."""
+
+    read: Decision | None = None
+    write: Decision | None = None
+    exec: Decision | None = None
+    network: Decision | None = None
+    external: Decision | None = None
+    delegate: Decision | None = None
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+    @property
+    def decisions(self) -> dict[Capability, Decision]:
+        return {capability: chosen for capability in Capability if (chosen := getattr(self, capability))}
+
+
+class Policy(Struct, frozen=True):
+    """All the layers, folded into one."""
+
+    decisions: dict[Capability, Decision]
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+    @classmethod
+    def of_user(cls, settings: PolicySettings) -> "Policy":
+        return cls(DEFAULT_POLICY.decisions | settings.decisions, settings.allow, settings.deny)
+
+    def narrowed(self, layer: PolicySettings) -> "Policy":
+        """Keeps the stricter decision for each capability, and ignores the layer's allow rules."""
+        decisions = {
+            capability: strictest([decision, layer.decisions.get(capability, decision)])
+            for capability, decision in self.decisions.items()
+        }
+        return Policy(decisions, self.allow, self.deny + layer.deny)
+
+    def lifted(self, capabilities: Iterable[Capability]) -> "Policy":
+        """Turns `ask` into `allow`, and leaves `deny` alone."""
+        asking = [capability for capability in capabilities if self.decisions[capability] is Decision.ASK]
+        return replace(self, decisions=self.decisions | dict.fromkeys(asking, Decision.ALLOW))
+
+    def granting(self, rules: Iterable[str]) -> "Policy":
+        return replace(self, allow=(*self.allow, *rules))
+
+    def decide(self, effect: Effect) -> Decision:
+        if any(parse_rule(rule).denies(effect) for rule in self.deny):
+            return Decision.DENY
+        return strictest(self._decide(effect, capability) for capability in effect.capabilities)
+
+    def _decide(self, effect: Effect, capability: Capability) -> Decision:
+        decision = self.decisions[capability]
+        if decision is Decision.DENY or (decision is Decision.ALLOW and not effect.caution):
+            return decision
+        allowed = any(parse_rule(rule).allows(effect, capability) for rule in self.allow)
+        return Decision.ALLOW if allowed else Decision.ASK
+
+
+DEFAULT_POLICY = Policy(
+    dict.fromkeys(Capability, Decision.ASK)
+    | dict.fromkeys([Capability.READ, Capability.DELEGATE], Decision.ALLOW)
+)

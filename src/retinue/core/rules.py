@@ -1,0 +1,108 @@
+"""Rules on a call's arguments, written as `exec pytest ...`, `write tests/` or `tool send_mail`."""
+
+import re
+import shlex
+from functools import cache
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from retinue.core.effects import Capability, Effect
+
+ANY_ARGUMENTS = "..."
+_SUBJECTS = ("read", "write", "exec", "tool")
+_SUBCOMMAND = re.compile(r"[a-z][a-z0-9_:-]*")
+# Allowing any arguments for one of these would allow every program.
+_LAUNCHER = re.compile(
+    r"(ba|da|z|k|c|fi)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|g?awk|sed|find|env|sudo|doas|su|xargs"
+    r"|nice|nohup|setsid|time|timeout|watch|ssh|npx|uvx|busybox"
+)
+_LAUNCHING_SUBCOMMANDS = ("run", "exec", "x", "dlx", "config")
+
+
+class Rule(Struct, frozen=True):
+    subject: str
+    words: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return shlex.join((self.subject, *self.words))
+
+    def allows(self, effect: Effect, capability: Capability) -> bool:
+        """Read strictly: a command word for word, a path from the workspace's root."""
+        if self.subject == "tool":
+            return self.words == (effect.tool,) and not effect.caution
+        if self.subject != capability:
+            return False
+        if effect.argv is not None:
+            if self.words[-1] == ANY_ARGUMENTS:
+                return effect.argv[: len(self.words) - 1] == self.words[:-1]
+            return effect.argv == self.words
+        if effect.caution:
+            return effect.path == self.words[0]
+        return effect.path is not None and bool(_path_pattern(self.words[0]).fullmatch(effect.path))
+
+    def denies(self, effect: Effect) -> bool:
+        """Read generously: a program in any folder with further arguments, a name at any depth."""
+        if self.subject == "tool":
+            return self.words == (effect.tool,)
+        if self.subject not in effect.capabilities:
+            return False
+        if effect.argv is not None:
+            words = self.words[:-1] if self.words[-1] == ANY_ARGUMENTS else self.words
+            return _without_folder(effect.argv[: len(words)]) == _without_folder(words)
+        glob = self.words[0].casefold()
+        pattern = _path_pattern(glob if "/" in glob.rstrip("/") or glob == "." else f"**/{glob}")
+        return effect.path is not None and bool(pattern.fullmatch(effect.path.casefold()))
+
+
+@cache
+def parse_rule(text: str) -> Rule:
+    """Raises ValueError with the fault."""
+    subject, *words = shlex.split(text) or [""]
+    if subject not in _SUBJECTS or not words:
+        raise ValueError("a rule looks like `exec pytest ...`, `write tests/`, `read .env` or `tool NAME`")
+    if subject != "exec" and len(words) > 1:
+        raise ValueError(f"`{subject}` takes one word, so quote a name that holds spaces")
+    if subject in ("read", "write") and (words[0][:1] in "/~" or ".." in words[0].split("/")):
+        raise ValueError("a rule's path is relative to the workspace and stays inside it")
+    return Rule(subject, tuple(words))
+
+
+def suggest_rule(effect: Effect) -> Rule | None:
+    """A rule that covers this call and its near relatives, to offer to a person."""
+    if effect.argv is not None:
+        return None if ANY_ARGUMENTS in effect.argv else Rule("exec", _command_words(effect.argv))
+    if effect.path is None:
+        return Rule("tool", (effect.tool,))
+    folder = str(PurePosixPath(effect.path).parent)
+    place = effect.path if effect.caution or folder == "." else f"{folder}/"
+    if re.search(r"[*?]|^~", place):
+        return None
+    return Rule("write" if Capability.WRITE in effect.capabilities else "read", (place,))
+
+
+def _command_words(argv: tuple[str, ...]) -> tuple[str, ...]:
+    program = PurePosixPath(argv[0]).name
+    if program.startswith("python") and argv[1:2] == ("-m",) and len(argv) > 2:
+        return (*argv[:3], ANY_ARGUMENTS)
+    if _LAUNCHER.fullmatch(program):
+        return argv
+    if len(argv) > 1 and argv[1] in _LAUNCHING_SUBCOMMANDS:
+        return argv
+    if len(argv) > 1 and _SUBCOMMAND.fullmatch(argv[1]):
+        return (*argv[:2], ANY_ARGUMENTS)
+    # Options before git's subcommand say nothing of what it will do.
+    return argv if program == "git" else (argv[0], ANY_ARGUMENTS)
+
+
+def _without_folder(argv: tuple[str, ...]) -> tuple[str, ...]:
+    return (PurePosixPath(argv[0]).name, *argv[1:]) if argv else ()
+
+
+@cache
+def _path_pattern(glob: str) -> re.Pattern[str]:
+    """Matches what the glob names and everything beneath it."""
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    tidy = str(PurePosixPath(glob))
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if tidy == "." else tidy)
+    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts) + "(?:/.*)?", re.S)

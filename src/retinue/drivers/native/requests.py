@@ -1,0 +1,92 @@
+"""One turn's request to the model: recorded, retried and charged."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from itertools import count
+
+from retinue.core.drivers import Execution
+from retinue.core.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
+from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
+from retinue.core.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
+from retinue.core.runs import Reason, Stop
+from retinue.core.usage import Usage
+from retinue.drivers.native.transcript import Transcript
+
+_FIRST_BACKOFF_SECONDS = 0.5
+# A server that is away for now parks the run, and one that will never accept the request fails it.
+_REASONS = {
+    "transient": Reason.INTERRUPTED,
+    "unreachable": Reason.INTERRUPTED,
+    "auth": Reason.MODEL_AUTH,
+    "context": Reason.CONTEXT_OVERFLOW,
+    "rejected": Reason.MODEL_ERROR,
+}
+
+
+class Requester:
+    def __init__(self, execution: Execution, model: Model, prices: Sequence[Price], attempts: int) -> None:
+        self._execution = execution
+        self._model = model
+        self._prices = prices
+        self._attempts = attempts
+        self._started = False
+        self._answered = False
+
+    async def request(self, transcript: Transcript) -> ModelReplied:
+        execution = self._execution
+        try:
+            if not self._started:
+                with execution.uncharged():
+                    await self._model.start(execution.attendant.on_progress)
+                self._started = True
+            execution.record(ModelRequested(transcript.checkpoint))
+            mandate = execution.mandate
+            completion = await self._complete(
+                ModelRequest(mandate.instructions, mandate.tools, transcript.messages)
+            )
+        except ModelFailure as failure:
+            raise Stop(_REASONS[failure.kind], failure.message) from failure
+        self._answered = True
+        tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices)
+        replied = ModelReplied(transcript.with_unique_ids(completion.reply), tokens, cost)
+        usage = Usage.of_request(tokens, cost, turns=1)
+        execution.record(replied, *self._newly_unenforced(usage), usage=usage)
+        return replied
+
+    async def _complete(self, request: ModelRequest) -> Completion:
+        execution = self._execution
+        attempts = count(1)
+        while True:
+            try:
+                return await self._model.complete(request, execution.attendant.on_text)
+            except ModelFailure as failure:
+                if tokens := failure.tokens:
+                    execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices), turns=0))
+                delay = self._delay_after(failure, next(attempts))
+                execution.record(ModelRetried(execution.hide_secrets(failure.message), round(delay, 2)))
+            await asyncio.sleep(delay)
+            execution.enforce("tokens", "cost")
+
+    def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
+        """Raises the failure if it is not worth another attempt."""
+        # A server that was never there is more likely a wrong address than a passing fault.
+        never_there = failure.kind == "unreachable" and not self._answered
+        attempts = min(self._attempts, UNREACHABLE_ATTEMPTS) if never_there else self._attempts
+        if _REASONS[failure.kind] is not Reason.INTERRUPTED or attempt >= attempts:
+            raise failure
+        backoff = min(BACKOFF_SECONDS, _FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 16))
+        delay = backoff * random.uniform(0.75, 1) if failure.retry_after is None else failure.retry_after
+        if self._execution.usage.seconds + delay >= self._execution.mandate.budget.limit("seconds"):
+            raise Stop(
+                Reason.INTERRUPTED, f"{failure.message} Waiting {delay:.0f} s would pass the time budget."
+            )
+        return delay
+
+    def _newly_unenforced(self, usage: Usage) -> list[Fact]:
+        spent, stated = self._execution.usage, self._execution.mandate.budget.stated
+        return [
+            BudgetUnenforced(limit, "The server reported no usage.")
+            for limit in (["tokens", "cost"] if self._prices else ["tokens"])
+            if getattr(usage, limit) is None and getattr(spent, limit) is not None and limit not in stated
+        ]

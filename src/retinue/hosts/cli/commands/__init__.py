@@ -1,0 +1,1 @@
+"""The subcommands. Each returns its exit code."""

@@ -1,0 +1,87 @@
+"""`retinue approvals`, `approve` and `deny`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from retinue.core.approvals import Scope, Verdict
+from retinue.core.errors import UsageError
+from retinue.core.runs import short
+from retinue.hosts.cli.consent import describe
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.services.site import Site
+from retinue.system.terminal import has_person, visible_line
+
+
+@click.command()
+@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@json_option
+def approvals(everywhere: bool, as_json: bool) -> None:
+    """Show the calls that wait for your approval."""
+    with Site(Path()) as site:
+        pending = site.reader.approvals(None if everywhere else site.workspace.id)
+        if as_json:
+            emit_json(pending)
+            return
+        for approval in pending:
+            run = site.reader.run(approval.run)
+            emit(visible_line(f"{short(approval.id)}  run {short(run.id)} of {run.agent}: {run.title}"))
+            emit(describe(approval, colour=sys.stdout.isatty()))
+            emit(visible_line(f"Rule for --conversation or --always: {approval.rule or 'none'}") + "\n")
+    tell(
+        "Decide with `retinue approve ID` or `retinue deny ID`." if pending else "Nothing waits for approval."
+    )
+
+
+@click.command()
+@click.argument("reference", metavar="ID")
+@click.option("--once", "scope", flag_value="once", default=True, help="Only this exact call (the default).")
+@click.option(
+    "--conversation", "scope", flag_value="conversation", help="Its rule too, for this conversation."
+)
+@click.option("--always", "scope", flag_value="workspace", help="Its rule too, always in this workspace.")
+@json_option
+def approve(reference: str, scope: Scope, as_json: bool) -> int:
+    """Approve a waiting call, and carry its run on.
+
+    ID is the approval's or the run's. It works only from a terminal.
+    """
+    if not has_person():
+        hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
+        raise UsageError("no_terminal", "Only a person can approve, and standard input is no terminal.", hint)
+    return _decide(reference, Verdict(approved=True, scope=scope), as_json)
+
+
+@click.command()
+@click.argument("reference", metavar="ID")
+@click.option("-m", "--message", help="Tell the model why, or what to do instead.")
+@json_option
+def deny(reference: str, message: str | None, as_json: bool) -> int:
+    """Deny a waiting call, and carry its run on.
+
+    ID is the approval's or the run's.
+    """
+    return _decide(reference, Verdict(approved=False, message=message), as_json)
+
+
+def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
+    from retinue.hosts.cli.foreground import carry_on
+    from retinue.services.execution import Work
+    from retinue.services.resumption import decide
+
+    with Site(Path()) as site:
+        approval = site.reader.find_approval(reference, site.workspace.id)
+        work = decide(site, approval, verdict)
+        rule = (
+            f", and `{approval.rule}` for this {verdict.scope}"
+            if approval.rule and verdict.scope != "once"
+            else ""
+        )
+        tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
+        if isinstance(work, Work):
+            return carry_on(site, work, as_json=as_json)
+        tell(f"Run {short(work.id)} goes on in its own process.")
+        if as_json:
+            emit_json(work)
+        return 0

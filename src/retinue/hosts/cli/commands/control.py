@@ -1,0 +1,83 @@
+"""`retinue cancel`, `resume`, `reconcile` and `undo`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.core.runs import State, short
+from retinue.hosts.cli.foreground import carry_on
+from retinue.hosts.cli.outcome import NOT_FINISHED
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.services import cancellation, resumption
+from retinue.services import undo as undoing
+from retinue.services.site import Site
+from retinue.system.terminal import visible_line
+
+_run_argument = click.argument("reference", metavar="RUN")
+
+
+@click.command()
+@_run_argument
+@json_option
+def cancel(reference: str, as_json: bool) -> int:
+    """Stop a run and the commands that it started."""
+    with Site(Path()) as site:
+        run = asyncio.run(cancellation.cancel(site, site.find_run(reference)))
+    if as_json:
+        emit_json(run)
+    if not run.state.ended:
+        tell(f"The process of run {short(run.id)} does not respond. It will stop as soon as it does.")
+        return NOT_FINISHED
+    tell(f"Run {short(run.id)} {'cancelled' if run.state is State.CANCELLED else f'had just {run.state}'}.")
+    return 0
+
+
+@click.command()
+@_run_argument
+@json_option
+def resume(reference: str, as_json: bool) -> int:
+    """Carry on an interrupted run, repeating nothing."""
+    with Site(Path()) as site:
+        return carry_on(site, resumption.resume(site, site.find_run(reference)), as_json=as_json)
+
+
+@click.command()
+@_run_argument
+@click.option("--happened", is_flag=True, help="The call took effect.")
+@click.option("--did-not-happen", is_flag=True, help="It did not. The model may make it again.")
+@click.option("-m", "--message", help="What else the model should know, such as the call's output.")
+@json_option
+def reconcile(
+    reference: str, happened: bool, did_not_happen: bool, message: str | None, as_json: bool
+) -> int:
+    """Say whether an interrupted call happened, and carry the run on."""
+    if happened == did_not_happen:
+        hint = "`retinue show RUN` names the call."
+        raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
+    with Site(Path()) as site:
+        work = resumption.reconcile(site, site.find_run(reference), happened=happened, note=message)
+        return carry_on(site, work, as_json=as_json)
+
+
+@click.command()
+@_run_argument
+@click.option(
+    "--keep-changed", is_flag=True, help="Leave the files that changed since, and revert the others."
+)
+@json_option
+def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
+    """Revert the files that a run wrote or edited.
+
+    What its commands did is not reverted.
+    """
+    with Site(Path()) as site:
+        undone = undoing.undo(site, site.find_run(reference), keep_changed=keep_changed)
+    lines = [f"reverted {path}" for path in undone.reverted] + [f"kept     {path}" for path in undone.kept]
+    if as_json:
+        emit_json(undone)
+    elif lines:
+        emit("\n".join(map(visible_line, lines)))
+    else:
+        tell("Nothing to revert.")

@@ -1,0 +1,77 @@
+"""`retinue show` and `retinue watch`."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from retinue.core.events import Event
+from retinue.core.runs import Run, short
+from retinue.hosts.cli.outcome import exit_code
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.timeline import Timeline, event_json
+from retinue.hosts.cli.wording import next_step, spending, status
+from retinue.services.site import Site
+from retinue.services.watching import follow
+from retinue.system.terminal import visible
+
+
+@click.command()
+@click.argument("reference", metavar="RUN")
+@json_option
+def show(reference: str, as_json: bool) -> None:
+    """Show a run: its state, usage, timeline and answer."""
+    with Site(Path()) as site:
+        run = site.find_run(reference)
+        if as_json:
+            emit_json(run)
+            return
+        facts = {
+            "run": run.id,
+            "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
+            "workspace": site.workspace_of(run).root,
+            "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
+            "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
+            "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
+            "usage": spending(run.usage),
+            "next": next_step(run),
+        }
+        emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
+        timeline = Timeline()
+        for event in site.reader.events(run.id):
+            _emit_line(timeline, run, event)
+        if run.output:
+            emit("\n" + visible(run.output))
+
+
+@click.command()
+@click.argument("reference", metavar="RUN")
+@click.option(
+    "--after", type=click.IntRange(0, 10**15), default=0, metavar="N", help="Skip the first N events."
+)
+@json_option
+def watch(reference: str, after: int, as_json: bool) -> int:
+    """Replay a run's events and follow it until it ends or parks.
+
+    Ctrl-C stops the watching, not the run.
+    """
+    import asyncio
+
+    with Site(Path()) as site:
+        run, timeline = site.find_run(reference), Timeline()
+
+        async def emit_events() -> None:
+            async for event in follow(site.reader, run.id, after):
+                emit_json(event_json(event)) if as_json else _emit_line(timeline, run, event)
+
+        with suppress(KeyboardInterrupt):
+            asyncio.run(emit_events())
+        run = site.reader.run(run.id)
+        if not run.state.ended:
+            tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
+        return exit_code(run)
+
+
+def _emit_line(timeline: Timeline, run: Run, event: Event) -> None:
+    if line := timeline.describe(event.fact):
+        emit(f"{event.seq:>4} {max(0, (event.at - run.created).total_seconds()):>7.1f}s  {line}")

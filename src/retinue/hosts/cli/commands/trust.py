@@ -1,0 +1,35 @@
+"""`retinue trust`."""
+
+from pathlib import Path
+
+import click
+
+from retinue.hosts.cli.output import emit, emit_json, json_option
+from retinue.services import trust as trusting
+from retinue.services.site import Site
+from retinue.system.terminal import visible_line
+
+
+@click.command()
+@click.option("--revoke", is_flag=True, help="Withdraw the trust.")
+@json_option
+def trust(revoke: bool, as_json: bool) -> None:
+    """Trust this workspace's settings and agents as they are now.
+
+    They may then choose a model and replace your agents, and your standing allow rules apply here.
+    The trust lapses when one of those files changes.
+    """
+    with Site(Path()) as site:
+        trusting.revoke(site) if revoke else trusting.trust(site)
+        root = site.workspace.root
+        files = [str(path.relative_to(root)) for path in trusting.covered_files(site, site.workspace)]
+    if as_json:
+        emit_json({"workspace": str(root), "trusted": not revoke, "files": files})
+    elif revoke:
+        emit(visible_line(f"{root} is not trusted."))
+    else:
+        emit(
+            visible_line(
+                f"{root} is trusted" + (f", with {', '.join(files)} as they are now." if files else ".")
+            )
+        )

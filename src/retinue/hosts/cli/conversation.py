@@ -1,0 +1,79 @@
+"""A conversation on the terminal. Each prompt is a run, with the whole budget."""
+
+import asyncio
+import select
+import sys
+from contextlib import suppress
+
+from retinue.core.errors import UsageError
+from retinue.core.runs import Run, State, short
+from retinue.hosts.cli.outcome import NOT_FINISHED, report
+from retinue.hosts.cli.output import report_error, tell
+from retinue.hosts.cli.progress import Progress
+from retinue.services.admission import Admission
+from retinue.services.dispatch import submit
+from retinue.services.execution import Work, execute
+from retinue.services.executor import signals_as_stops
+from retinue.services.site import Site
+
+_PASTE_SECONDS = 0.02
+
+
+def converse(site: Site, admission: Admission, last: Run | None) -> int:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` editing and history)
+
+    mandate = admission.mandate
+    tell(f"Talking to {mandate.definition.name} on {mandate.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
+    # One event loop for all turns, so that the driver keeps its connection or its loaded model.
+    with asyncio.Runner() as runner:
+        try:
+            while (prompt := _read_prompt()) is not None:
+                try:
+                    work = submit(site, admission, prompt, continues=last)
+                except UsageError as error:
+                    report_error(error, as_json=False)
+                    continue
+                last = runner.run(_take_turn(site, work)) if isinstance(work, Work) else work
+                report(last, as_json=False)
+                if last.state is State.WAITING:
+                    return NOT_FINISHED
+        finally:
+            runner.run(admission.driver.close())
+    if last:
+        tell(f"Come back with `retinue ask {last.agent} --continue {short(last.id)}`.")
+    return 0
+
+
+async def _take_turn(site: Site, work: Work) -> Run:
+    progress = Progress.for_stderr()
+    try:
+        with signals_as_stops() as interrupt:
+            return await execute(site, work, progress.attendant, interrupt)
+    finally:
+        progress.clear()
+
+
+def _read_prompt() -> str | None:
+    """None at the end of input. A line that ends in a backslash, or is part of a paste, goes on."""
+    lines: list[str] = []
+    while True:
+        try:
+            line = input("… " if lines else "\n> ")
+        except EOFError:
+            tell("")
+            return None
+        except KeyboardInterrupt:
+            tell("")
+            lines.clear()
+            continue
+        lines.append(line.removesuffix("\\"))
+        if line.endswith("\\") or _more_was_pasted():
+            continue
+        if prompt := "\n".join(lines).strip():
+            return prompt
+        lines.clear()
+
+
+def _more_was_pasted() -> bool:
+    return bool(select.select([sys.stdin], [], [], _PASTE_SECONDS)[0])

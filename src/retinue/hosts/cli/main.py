@@ -1,0 +1,83 @@
+"""The `retinue` command. A subcommand's module is imported only when it is used."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from retinue.core.errors import RetinueError, UsageError, suggest
+from retinue.hosts.cli.output import report_error
+
+_MODULES = {
+    "ask": "ask",
+    "runs": "runs",
+    "show": "show",
+    "watch": "show",
+    "cancel": "control",
+    "resume": "control",
+    "reconcile": "control",
+    "undo": "control",
+    "approvals": "approvals",
+    "approve": "approvals",
+    "deny": "approvals",
+    "agents": "agents",
+    "trust": "trust",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            raise UsageError("bad_usage", f"There is no command `{cmd_name}`.", suggest(cmd_name, _MODULES))
+        command: click.Command = getattr(
+            import_module(f"{__package__}.commands.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="retinue", message="retinue %(version)s")
+def retinue() -> None:
+    """Run AI agents on your repository under one record, one policy and one budget.
+
+    RUN and ID are any unique prefix of an id, or `last`.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:]
+    try:
+        code = retinue.main(arguments, "retinue", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        code = UsageError.exit_code
+    except Exception as error:
+        if os.environ.get("RETINUE_DEBUG"):
+            raise
+        failure = _as_failure(error)
+        options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+        report_error(failure, as_json="--json" in options)
+        code = failure.exit_code
+    sys.exit(code)
+
+
+def _as_failure(error: Exception) -> RetinueError:
+    match error:
+        case RetinueError():
+            return error
+        case click.UsageError(ctx=context):
+            hint = f"See `{context.command_path if context else 'retinue'} --help`."
+            return UsageError("bad_usage", error.format_message(), hint)
+        case click.Abort():
+            return RetinueError("interrupted", "Interrupted.")
+        case OSError():
+            return RetinueError("os_error", f"{error.filename or 'The system refused'}: {error.strerror}.")
+    hint = "This is a bug in Retinue. RETINUE_DEBUG=1 shows where."
+    return RetinueError("internal_error", f"{type(error).__name__}: {error}", hint)

@@ -1,0 +1,76 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
+
+import click
+import msgspec
+
+from retinue.core.errors import RetinueError
+from retinue.system.terminal import visible, visible_line
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def emit(text: str) -> None:
+    """Print a result. A reader that has gone away ends the command quietly."""
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        _discard(sys.stdout)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        raise RetinueError("output_failed", f"Cannot write the result: {error.strerror}.") from error
+
+
+def emit_json(value: object) -> None:
+    text = msgspec.json.encode(value).decode()
+    if not text.isascii():
+        # Escapes suit every locale, and keep the characters that a terminal obeys out of it.
+        import json
+
+        text = json.dumps(json.loads(text), separators=(",", ":"))
+    emit(text)
+
+
+def emit_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """On a terminal, the last column is cut to fit."""
+    table = [heading, *([visible_line(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    if sys.stdout.isatty():
+        room = max(os.get_terminal_size().columns, sum(widths[:-1]) + 2 * len(widths) + 20)
+        lines = [line if len(line) <= room else line[: room - 1] + "…" for line in lines]
+    emit("\n".join(lines))
+
+
+def tell(text: str) -> None:
+    """Print progress. A run goes on whether or not anybody reads it."""
+    try:
+        if sys.stderr:
+            print(visible(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def report_error(error: RetinueError, *, as_json: bool) -> None:
+    if not as_json:
+        tell(f"error: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
+        return
+    fields = {"code": error.code, "message": error.message, "hint": error.hint}
+    with suppress(RetinueError):
+        emit_json(
+            {
+                "error": {
+                    name: text and text.encode(errors="replace").decode() for name, text in fields.items()
+                }
+            }
+        )
+
+
+def _discard(stream: TextIO) -> None:
+    # Otherwise Python would try again at exit, and complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,66 @@
+"""What a run is doing, on stderr."""
+
+import os
+import sys
+
+from retinue.core import events
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.drivers import Attendant
+from retinue.hosts.cli.output import tell
+from retinue.hosts.cli.timeline import Line, Timeline, excerpt
+from retinue.system.terminal import has_person, visible_line
+
+
+class Progress:
+    """Plain lines, for logs and pipes."""
+
+    def __init__(self) -> None:
+        self._timeline = Timeline()
+
+    @staticmethod
+    def for_stderr() -> "Progress":
+        if _stderr_is_terminal() and os.environ.get("TERM") != "dumb":
+            from retinue.hosts.cli.live import LiveProgress
+
+            return LiveProgress()
+        return Progress()
+
+    @property
+    def attendant(self) -> Attendant:
+        approve = self.approve if has_person() and _stderr_is_terminal() else None
+        return Attendant(on_event=self.on_event, on_text=self.on_text, on_progress=tell, approve=approve)
+
+    def on_event(self, event: events.Event) -> None:
+        line = self._timeline.describe(event.fact)
+        match event.fact:
+            case events.ModelReplied(reply):
+                if reply.calls and reply.text.strip():
+                    self.show_remark(reply.text)
+            case events.CallFinished(result) if not result.error:
+                pass
+            case events.RunCreated() | events.StateChanged() | events.ApprovalRequested():
+                pass
+            case _ if line:
+                self.show_line(line)
+
+    def on_text(self, text: str) -> None:
+        """Plain lines wait for the whole reply."""
+
+    def show_line(self, line: Line) -> None:
+        tell(str(line))
+
+    def show_remark(self, text: str) -> None:
+        self.show_line(Line("model", visible_line(excerpt(text))))
+
+    def clear(self) -> None:
+        """Leave the terminal ready for other output."""
+
+    async def approve(self, approval: Approval) -> Verdict:
+        from retinue.hosts.cli.consent import ask_consent
+
+        self.clear()
+        return await ask_consent(approval)
+
+
+def _stderr_is_terminal() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty())

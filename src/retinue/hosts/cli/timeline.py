@@ -1,0 +1,77 @@
+"""Events in words, a line each."""
+
+from typing import Any, NamedTuple, assert_never
+
+import msgspec
+
+from retinue.core import events
+from retinue.core.runs import short
+from retinue.hosts.cli.wording import money, status
+from retinue.system.terminal import visible_line
+
+_EXCERPT_CHARACTERS = 160
+
+
+class Line(NamedTuple):
+    label: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.label:<9} {self.text}".rstrip()
+
+
+class Timeline:
+    """Remembers each call's tool, which its result does not name."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, str] = {}
+
+    def describe(self, fact: events.Fact) -> Line | None:
+        line = self._describe(fact)
+        return line and Line(line.label, visible_line(line.text))
+
+    def _describe(self, fact: events.Fact) -> Line | None:
+        match fact:
+            case events.RunCreated(prompt):
+                return Line("prompt", excerpt(prompt))
+            case events.StateChanged(state, reason, detail):
+                return Line("state", status(state, reason) + (f" ({detail})" if detail else ""))
+            case events.Noted(message):
+                return Line("note", message)
+            case events.BudgetUnenforced(limit, why):
+                return Line("note", f"{why} The default {limit} budget is not enforced.")
+            case events.ModelRequested():
+                return None
+            case events.ModelRetried(message, delay):
+                return Line("retry", f"in {delay:g} s: {message}")
+            case events.ModelReplied(reply, tokens, cost):
+                self._tools = {call.id: call.name for call in reply.calls}
+                spent = f"{tokens.input:,} in, {tokens.output:,} out" if tokens else "usage unknown"
+                return Line("model", f"[{spent}{f', {money(cost)}' if cost else ''}] {excerpt(reply.text)}")
+            case events.ApprovalRequested(approval):
+                return Line("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
+            case events.ApprovalDecided(_, verdict):
+                scope = "once" if verdict.scope == "once" else f"for this {verdict.scope}"
+                return Line("approved", scope) if verdict.approved else Line("denied", verdict.message or "")
+            case events.CallStarted(_, effect):
+                return Line("call", excerpt(effect.summary))
+            case events.CallFinished(result):
+                if result.error:
+                    tool = self._tools.get(result.call, "call")
+                    return Line("error", f"{tool}: {result.error}: {excerpt(result.text)}")
+                return Line("result", excerpt(result.text))
+            case events.CancelRequested():
+                return Line("cancel", "requested")
+            case events.FilesReverted(paths):
+                return Line("undo", ", ".join(paths))
+            case _:
+                assert_never(fact)
+
+
+def excerpt(text: str) -> str:
+    head = " ".join(text[: 8 * _EXCERPT_CHARACTERS].split())
+    return head if len(head) <= _EXCERPT_CHARACTERS else head[: _EXCERPT_CHARACTERS - 1] + "…"
+
+
+def event_json(event: events.Event) -> dict[str, Any]:
+    return {"run": event.run, "seq": event.seq, "at": event.at, **msgspec.to_builtins(event.fact)}

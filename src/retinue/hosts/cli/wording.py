@@ -1,0 +1,51 @@
+"""Runs in words."""
+
+from datetime import UTC, datetime
+
+from retinue.core.runs import Reason, Run, State, short
+from retinue.core.usage import Usage
+
+
+def status(state: State, reason: Reason | None) -> str:
+    return f"{state}: {reason}" if reason and state in (State.WAITING, State.FAILED) else state
+
+
+def money(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def spending(usage: Usage) -> str:
+    tokens = "tokens unknown" if usage.tokens is None else counted(usage.tokens, "token")
+    if usage.cached_tokens:
+        tokens += f" ({usage.cached_tokens:,} cached)"
+    cost = "cost unknown" if usage.cost is None else money(usage.cost)
+    parts = [counted(usage.turns, "turn"), counted(usage.tool_calls, "tool call"), tokens, cost]
+    return ", ".join([*parts, f"{usage.seconds:.1f} s"])
+
+
+def age(moment: datetime) -> str:
+    seconds = max(0, (datetime.now(UTC) - moment).total_seconds())
+    unit, size = next(
+        (pair for pair in (("d", 86400), ("h", 3600), ("m", 60)) if seconds >= pair[1]), ("s", 1)
+    )
+    return f"{int(seconds // size)}{unit} ago"
+
+
+def next_step(run: Run) -> str | None:
+    name = short(run.id)
+    match run.reason:
+        case Reason.APPROVAL:
+            return f"See it with `retinue approvals`, then `retinue approve {name}` or `retinue deny {name}`."
+        case Reason.RECONCILIATION:
+            return f"Check, then run `retinue reconcile {name} --happened` or `--did-not-happen`."
+        case Reason.INTERRUPTED:
+            return f"Carry it on with `retinue resume {name}`."
+        case None:
+            return f"Follow it with `retinue watch {name}`."
+    if run.state is State.FAILED and run.reason is not Reason.CONTEXT_OVERFLOW:
+        return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
+    return None

@@ -1,0 +1,55 @@
+"""What the sync and the async client share: their place, and everything that executes no run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from retinue.core.approvals import Approval
+from retinue.core.events import Event
+from retinue.core.limits import LISTED_RUNS
+from retinue.core.runs import Run
+from retinue.services.site import Site
+from retinue.services.undo import Undone, undo
+
+
+class Records:
+    """A run is named by its `Run`, any unique prefix of its id, or `"last"`."""
+
+    def __init__(
+        self, workspace: str | os.PathLike[str] = ".", *, environ: Mapping[str, str] | None = None
+    ) -> None:
+        """`workspace` is any folder in it. `environ` stands in for the process's environment."""
+        self._start = Path(workspace).absolute()
+        self._environ = os.environ if environ is None else environ
+
+    def run(self, run: Run | str) -> Run:
+        """The run as it is now."""
+        with self._site() as site:
+            return find(site, run)
+
+    def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
+        """The workspace's runs, newest first."""
+        with self._site() as site:
+            return site.reader.runs(site.workspace.id, limit)
+
+    def events(self, run: Run | str, *, after: int = 0) -> Sequence[Event]:
+        """What has happened in the run so far."""
+        with self._site() as site:
+            return list(site.reader.events(find(site, run).id, after))
+
+    def approvals(self) -> Sequence[Approval]:
+        """The workspace's calls that wait for a verdict, newest first."""
+        with self._site() as site:
+            return site.reader.approvals(site.workspace.id)
+
+    def undo(self, run: Run | str, *, keep_changed: bool = False) -> Undone:
+        """Revert the files that an ended run wrote or edited."""
+        with self._site() as site:
+            return undo(site, find(site, run), keep_changed=keep_changed)
+
+    def _site(self) -> Site:
+        return Site(self._start, self._environ)
+
+
+def find(site: Site, run: Run | str) -> Run:
+    return site.find_run(run.id if isinstance(run, Run) else run)

@@ -1,0 +1,67 @@
+"""The sync client: each method of the async one, run to its end."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from retinue.core.events import Event
+from retinue.core.runs import Run
+from retinue.hosts.python.async_client import AsyncRetinue
+from retinue.hosts.python.records import Records
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncRetinue, _P], Coroutine[Any, Any, Run]],
+) -> Callable[Concatenate["Retinue", _P], Run]:
+    @functools.wraps(method)
+    def blocking(self: "Retinue", /, *args: _P.args, **kwargs: _P.kwargs) -> Run:
+        return _complete(method(self._async, *args, **kwargs))
+
+    return blocking
+
+
+class Retinue(Records):
+    """Executes runs in the calling thread. Ctrl-C cancels the run.
+
+    A run that fails or parks is returned, not raised: look at its `state` and `reason`.
+    """
+
+    ask = _blocking(AsyncRetinue.ask)
+    resume = _blocking(AsyncRetinue.resume)
+    approve = _blocking(AsyncRetinue.approve)
+    deny = _blocking(AsyncRetinue.deny)
+    reconcile = _blocking(AsyncRetinue.reconcile)
+    cancel = _blocking(AsyncRetinue.cancel)
+
+    def watch(self, run: Run | str, *, after: int = 0) -> Iterator[Event]:
+        """Replay a run's events and follow it until it ends or parks."""
+        events = self._async.watch(run, after=after)
+        with asyncio.Runner() as runner, suppress(StopAsyncIteration):
+            while True:
+                yield runner.run(_awaited(events.__anext__))
+
+    @property
+    def _async(self) -> AsyncRetinue:
+        return AsyncRetinue(self._start, environ=self._environ)
+
+
+async def _awaited(step: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
+    return await step()
+
+
+def _complete(coroutine: Coroutine[Any, Any, _T]) -> _T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        coroutine.close()
+        raise RuntimeError(
+            "An event loop is running in this thread, as in a notebook. Use `AsyncRetinue` here."
+        )
+    return asyncio.run(coroutine)

@@ -1,0 +1,52 @@
+"""The ledger's format. Migration N takes a ledger from format N-1 to N, and is never edited once released."""
+
+_RUNS_AND_EVENTS = (
+    "CREATE TABLE changes (position BIGINT NOT NULL)",
+    "INSERT INTO changes VALUES (0)",
+    "CREATE TABLE workspaces (id TEXT PRIMARY KEY, root TEXT NOT NULL)",
+    "CREATE TABLE mandates (digest TEXT PRIMARY KEY, body TEXT NOT NULL)",
+    "CREATE TABLE artifacts (digest TEXT PRIMARY KEY, size BIGINT NOT NULL)",
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY,
+        position BIGINT NOT NULL UNIQUE,
+        workspace TEXT NOT NULL REFERENCES workspaces,
+        mandate TEXT NOT NULL REFERENCES mandates,
+        definition TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        provider TEXT NOT NULL,
+        model TEXT NOT NULL,
+        title TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        parent TEXT REFERENCES runs,
+        root TEXT NOT NULL,
+        key TEXT,
+        state TEXT NOT NULL,
+        reason TEXT,
+        detail TEXT,
+        usage TEXT NOT NULL,
+        epoch BIGINT NOT NULL,
+        last_seq BIGINT NOT NULL,
+        created TEXT NOT NULL,
+        updated TEXT NOT NULL,
+        output TEXT
+    )""",
+    "CREATE INDEX runs_by_workspace ON runs (workspace, position)",
+    "CREATE INDEX runs_by_conversation ON runs (conversation, position)",
+    "CREATE UNIQUE INDEX runs_by_key ON runs (workspace, key) WHERE key IS NOT NULL",
+    """CREATE TABLE events (
+        run TEXT NOT NULL REFERENCES runs,
+        seq BIGINT NOT NULL,
+        at TEXT NOT NULL,
+        fact TEXT NOT NULL,
+        PRIMARY KEY (run, seq)
+    )""",
+    """CREATE TABLE approvals (
+        id TEXT PRIMARY KEY,
+        run TEXT NOT NULL REFERENCES runs,
+        seq BIGINT NOT NULL,
+        pending INTEGER NOT NULL
+    )""",
+    "CREATE INDEX approvals_pending ON approvals (run) WHERE pending = 1",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_RUNS_AND_EVENTS,)

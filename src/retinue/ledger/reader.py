@@ -1,0 +1,181 @@
+"""Questions to the ledger."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.limits import CHANGE_POLL_SECONDS
+from retinue.core.runs import Reason, Run, State
+from retinue.ledger.sqlite import Database
+from retinue.system.locks import probe
+
+if TYPE_CHECKING:
+    from retinue.core.agents import Mandate
+    from retinue.core.approvals import Approval
+    from retinue.core.events import Event, Fact
+
+LEDGER_FILE = "ledger.db"
+_EVENT_BATCH = 256
+
+
+class Reader:
+    """A ledger that does not exist yet reads as an empty one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._database: Database | None = None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def cursor(self) -> int:
+        """A number that grows with every write."""
+        return next((row[0] for row in self._select("SELECT position FROM changes")), 0)
+
+    async def wait_for_change(self, after: int, timeout: float) -> int:
+        """The cursor, once it has passed `after` or the time is up."""
+        import asyncio
+
+        deadline = time.monotonic() + timeout
+        while (cursor := self.cursor()) <= after and time.monotonic() < deadline:
+            await asyncio.sleep(CHANGE_POLL_SECONDS)
+        return cursor
+
+    def run(self, identifier: str) -> Run:
+        return self._observed(self.stored_run(identifier))
+
+    def stored_run(self, identifier: str) -> Run:
+        """As last written, whether or not its executor still lives."""
+        return _run(self._select("SELECT * FROM runs WHERE id = ?", identifier)[0])
+
+    def runs(self, workspace: str | None, limit: int) -> list[Run]:
+        """Newest first."""
+        where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
+        rows = self._select(f"SELECT * FROM runs {where} ORDER BY position DESC LIMIT ?", *values, limit)
+        return [self._observed(_run(row)) for row in rows]
+
+    def find_run(self, reference: str, workspace: str) -> Run:
+        """By a unique prefix of its id, or `last` for the workspace's newest."""
+        if reference == "last":
+            found = [run.id for run in self.runs(workspace, 1)]
+        else:
+            found = self._starting_with("runs", reference)
+        return self.run(_only(found, "run", reference))
+
+    def run_with_key(self, workspace: str, key: str) -> Run | None:
+        rows = self._select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
+        return self.run(rows[0][0]) if rows else None
+
+    def is_owned(self, run: str) -> bool:
+        with probe(self._lock_path(run)) as free:
+            return not free
+
+    def workspace_root(self, workspace: str) -> Path:
+        quoted = self._select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0]
+        return Path(os.fsdecode(unquote_to_bytes(quoted)))
+
+    def mandate(self, run: str) -> "Mandate":
+        from retinue.core.agents import Mandate
+
+        rows = self._select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
+        return msgspec.json.decode(rows[0][0], type=Mandate)
+
+    def events(self, run: str, after: int = 0) -> Iterator["Event"]:
+        from retinue.core.events import Event
+
+        query = "SELECT seq, at, fact FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
+        while True:
+            rows = self._select(query, run, after, _EVENT_BATCH)
+            for seq, at, fact in rows:
+                yield Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
+            if len(rows) < _EVENT_BATCH:
+                return
+            after += _EVENT_BATCH
+
+    def conversation(self, conversation: str) -> Iterator["Event"]:
+        for (run,) in self._select(
+            "SELECT id FROM runs WHERE conversation = ? ORDER BY position", conversation
+        ):
+            yield from self.events(run)
+
+    def approvals(self, workspace: str | None) -> list["Approval"]:
+        """Those that wait for a verdict, newest first."""
+        rows = self._select(
+            "SELECT approvals.id, workspace FROM approvals JOIN runs ON run = runs.id"
+            " WHERE pending = 1 ORDER BY updated DESC"
+        )
+        return [self._approval(identifier) for identifier, home in rows if workspace in (None, home)]
+
+    def find_approval(self, reference: str, workspace: str) -> "Approval":
+        """By a unique prefix of its id or of its waiting run's, or `last` for the workspace's newest."""
+        if reference == "last":
+            found = [approval.id for approval in self.approvals(workspace)[:1]]
+        else:
+            runs = self._starting_with("runs", reference)
+            of_runs = [approval.id for approval in self.approvals(None) if approval.run in runs]
+            found = self._starting_with("approvals", reference) + of_runs
+        return self._approval(_only(found, "approval", reference))
+
+    def _approval(self, identifier: str) -> "Approval":
+        query = "SELECT fact FROM approvals JOIN events USING (run, seq) WHERE id = ?"
+        requested: Any = _fact_decoder().decode(self._select(query, identifier)[0][0])
+        approval: Approval = requested.approval
+        return approval
+
+    def _starting_with(self, table: str, prefix: str) -> list[str]:
+        prefix = prefix.lower()
+        if not re.fullmatch("[0-9a-f]+", prefix):
+            return []
+        rows = self._select(f"SELECT id FROM {table} WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "g")
+        return [row[0] for row in rows]
+
+    def _observed(self, run: Run) -> Run:
+        """A run whose executor died could not say so itself."""
+        if not run.state.active:
+            return run
+        with probe(self._lock_path(run.id)) as free:
+            if free and (run := self.stored_run(run.id)).state.active:
+                return replace(
+                    run, state=State.WAITING, reason=Reason.INTERRUPTED, detail="Its process died."
+                )
+        return run
+
+    def _lock_path(self, run: str) -> Path:
+        return self._folder / "locks" / run
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        self._database = self._database or Database.for_reading(self._folder / LEDGER_FILE)
+        return self._database.execute(query, *values) if self._database else []
+
+
+@cache
+def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
+    from retinue.core.events import Fact
+
+    return msgspec.json.Decoder(Fact)
+
+
+def _run(row: Any) -> Run:
+    return msgspec.convert({**row, "usage": msgspec.json.decode(row["usage"])}, Run)
+
+
+def _only(found: list[str], noun: str, reference: str) -> str:
+    if not found:
+        raise NotFoundError(
+            f"{noun}_not_found", f"No {noun} matches `{reference}`.", f"See `retinue {noun}s`."
+        )
+    if len(found) > 1:
+        raise UsageError("ambiguous_id", f"Several {noun}s match `{reference}`.", "Give more of the id.")
+    return found[0]

@@ -1,0 +1,131 @@
+"""All that is particular to SQLite."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from retinue.core.errors import StorageError
+from retinue.core.limits import LEDGER_BUSY_SECONDS
+from retinue.ledger.migrations import MIGRATIONS
+from retinue.system.locks import Lock
+
+_Migrations = Sequence[Sequence[str]]
+
+
+class Database:
+    def __init__(self, path: Path, address: str) -> None:
+        self._path = path
+        self._durable: bool | None = None
+        with storage_errors(path):
+            self._connection = sqlite3.connect(
+                address, LEDGER_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
+        self._connection.row_factory = sqlite3.Row
+
+    @classmethod
+    def for_writing(cls, path: Path, migrations: _Migrations = MIGRATIONS) -> "Database":
+        with storage_errors(path):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                # SQLite gives its side files the mode of this one.
+                os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+        database = cls(path, path.as_uri())
+        if database._format(migrations) < len(migrations):
+            database._migrate_alone(migrations)
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute("PRAGMA fullfsync = ON")
+        return database
+
+    @classmethod
+    def for_reading(cls, path: Path, migrations: _Migrations = MIGRATIONS) -> "Database | None":
+        """None where nothing has been recorded yet. Writes only to bring an older format up to date."""
+        with storage_errors(path):
+            if not path.exists():
+                return None
+        database = cls(path, f"{path.as_uri()}?{_reading_mode(path)}")
+        found = database._format(migrations)
+        if found < len(migrations):
+            database.close()
+            return cls.for_writing(path, migrations) if found else None
+        database.execute("PRAGMA query_only = ON")
+        return database
+
+    def execute(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(statement, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise _explain(error, self._path) from error
+
+    @contextmanager
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """Every commit outlives its process. A durable one, and all before it, outlives a power cut."""
+        if durable != self._durable:
+            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.execute("ROLLBACK")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _format(self, migrations: _Migrations) -> int:
+        found: int = self.execute("PRAGMA user_version")[0][0]
+        if found > len(migrations):
+            self.close()
+            raise StorageError(
+                "ledger_too_new",
+                f"{self._path} has format {found}, and this Retinue reads formats up to {len(migrations)}.",
+                "Upgrade Retinue. The ledger has not been touched.",
+            )
+        return found
+
+    def _migrate_alone(self, migrations: _Migrations) -> None:
+        # Switching to WAL does not wait for other connections, so first openers take turns.
+        with storage_errors(self._path):
+            lock = Lock.acquire(self._path.with_suffix(".lock"), LEDGER_BUSY_SECONDS)
+        if lock is None:
+            raise StorageError("ledger_busy", f"Another process is migrating {self._path}.", "Try again.")
+        try:
+            self.execute("PRAGMA journal_mode = WAL")
+            with self.transaction():
+                for migration in migrations[self._format(migrations) :]:
+                    for statement in migration:
+                        self.execute(statement)
+                self.execute(f"PRAGMA user_version = {len(migrations)}")
+        finally:
+            lock.release()
+
+
+def _reading_mode(path: Path) -> str:
+    # Only a connection that may write removes the WAL's side files when it closes.
+    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+        return "mode=rw"
+    return "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
+
+
+@contextmanager
+def storage_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.DatabaseError) as error:
+        raise _explain(error, path) from error
+
+
+def _explain(error: OSError | sqlite3.DatabaseError, path: Path) -> StorageError:
+    kind = getattr(error, "sqlite_errorname", "")
+    cause = getattr(error, "strerror", None) or str(error)
+    if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        hint = "Restore it from a backup, or move it aside to start a new one."
+        return StorageError("ledger_damaged", f"{path} is damaged: {cause}.", hint)
+    if kind.startswith("SQLITE_BUSY"):
+        return StorageError("ledger_busy", f"Another program keeps {path} locked.", "Close it and try again.")
+    hint = "Check that its disk has room and its folder is writable. RETINUE_HOME names another folder."
+    return StorageError("ledger_unavailable", f"Cannot use {path}: {cause}.", hint)

@@ -1,0 +1,202 @@
+"""Changes to the ledger. Each is one transaction, in which events and the state they describe go together."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+import msgspec
+
+from retinue.core.agents import Mandate
+from retinue.core.digests import digest, digest_of
+from retinue.core.errors import ConflictError, StorageError
+from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged
+from retinue.core.limits import CLAIM_SECONDS
+from retinue.core.runs import TRANSITIONS, Run, State, short
+from retinue.core.usage import Usage
+from retinue.ledger.reader import LEDGER_FILE, Reader
+from retinue.ledger.sqlite import Database, storage_errors
+from retinue.system.files import write_atomically
+from retinue.system.locks import Lock
+
+
+class Claim(msgspec.Struct, frozen=True):
+    """Ownership of a run. The lock keeps others out, and the epoch refuses the writes of a former owner."""
+
+    run: str
+    epoch: int
+    lock: Lock
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.lock.release()
+
+
+class Ledger(Reader):
+    _database: Database
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._database = Database.for_writing(folder / LEDGER_FILE)
+
+    def create(self, run: Run, root: Path, mandate: Mandate, facts: Sequence[Fact]) -> Claim:
+        """Commit a new run, which is owned from its first moment."""
+        lock = self._lock(run.id)
+        assert lock, "nobody else knows this id"
+        frozen = digest_of(mandate)
+        try:
+            with self._write() as position:
+                self._refuse_rivals(run)
+                self._insert_once("workspaces", run.workspace, quote(os.fsencode(root)))
+                self._insert_once("mandates", frozen, _json(mandate))
+                row = msgspec.to_builtins(run)
+                row |= {"usage": _json(run.usage), "mandate": frozen, "position": position}
+                row |= {"epoch": 1, "last_seq": 0}
+                marks = ", ".join("?" * len(row))
+                self._database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
+                self._append(run.id, facts)
+        except BaseException:
+            lock.release()
+            raise
+        return Claim(run.id, 1, lock)
+
+    def claim(self, run: str, inherited: Lock | None = None) -> Claim | None:
+        """None while another executor owns the run."""
+        lock = inherited or self._lock(run)
+        if lock is None:
+            return None
+        try:
+            with self._write():
+                query = "UPDATE runs SET epoch = epoch + 1 WHERE id = ? RETURNING epoch"
+                return Claim(run, self._database.execute(query, run)[0][0], lock)
+        except BaseException:
+            lock.release()
+            raise
+
+    def record(
+        self,
+        claim: Claim,
+        *facts: Fact,
+        usage: Usage | None = None,
+        output: str | None = None,
+        durable: bool = True,
+    ) -> None:
+        """Write as the run's owner."""
+        with self._write(durable=durable):
+            if not self._database.execute(
+                "SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch
+            ):
+                raise ConflictError("claim_lost", f"Another process has taken over run {short(claim.run)}.")
+            self._append(claim.run, facts)
+            if usage:
+                self._charge(claim.run, usage)
+            if output is not None:
+                self._database.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+
+    def post(self, run: str, *facts: Fact) -> None:
+        """Write what a person decided, whoever owns the run."""
+        with self._write():
+            self._append(run, facts)
+
+    def store_artifact(self, content: bytes) -> str:
+        """The file is synced before its row exists, and never changes."""
+        name = digest(content)
+        path = self._artifact_path(name)
+        with storage_errors(path):
+            if not path.exists():
+                path.parent.parent.mkdir(mode=0o700, exist_ok=True)
+                write_atomically(path, content, new_mode=0o400)
+        with self._write(durable=False):
+            self._insert_once("artifacts", name, len(content))
+        return name
+
+    def artifact(self, name: str) -> bytes:
+        path = self._artifact_path(name)
+        with storage_errors(path):
+            content = path.read_bytes()
+        if digest(content) != name:
+            raise StorageError("artifact_damaged", f"{path} is damaged.", "Restore it from a backup.")
+        return content
+
+    @contextmanager
+    def _write(self, *, durable: bool = True) -> Iterator[int]:
+        with self._database.transaction(durable=durable):
+            yield self._database.execute("UPDATE changes SET position = position + 1 RETURNING position")[0][
+                0
+            ]
+
+    def _append(self, run: str, facts: Sequence[Fact]) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
+        last = self._database.execute(query, len(facts), now, run)[0][0]
+        for seq, fact in enumerate(facts, last - len(facts) + 1):
+            self._database.execute("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
+            match fact:
+                case StateChanged():
+                    self._move(run, fact)
+                case ApprovalRequested(approval):
+                    self._database.execute(
+                        "INSERT INTO approvals VALUES (?, ?, ?, 1)"
+                        " ON CONFLICT (id) DO UPDATE SET pending = 1",
+                        *(approval.id, run, seq),
+                    )
+                case ApprovalDecided(approval):
+                    if not self._database.execute(
+                        "SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval
+                    ):
+                        message = f"Approval {short(approval)} no longer waits for a verdict."
+                        raise ConflictError("already_decided", message, f"See `retinue show {short(run)}`.")
+
+    def _move(self, run: str, change: StateChanged) -> None:
+        state = State(self._database.execute("SELECT state FROM runs WHERE id = ?", run)[0][0])
+        if change.state not in TRANSITIONS[state]:
+            raise ConflictError(
+                "wrong_state", f"Run {short(run)} is {state}, and cannot become {change.state}."
+            )
+        self._database.execute(
+            "UPDATE runs SET state = ?, reason = ?, detail = ? WHERE id = ?",
+            *(change.state, change.reason, change.detail, run),
+        )
+        if state is State.WAITING:
+            self._database.execute("UPDATE approvals SET pending = 0 WHERE run = ? AND pending = 1", run)
+
+    def _charge(self, run: str | None, usage: Usage) -> None:
+        while run:
+            spent, parent = self._database.execute("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
+            total = msgspec.json.decode(spent, type=Usage) + usage
+            self._database.execute("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
+            run = parent
+
+    def _refuse_rivals(self, run: Run) -> None:
+        if run.key is not None and self.run_with_key(run.workspace, run.key):
+            raise ConflictError("key_taken", f"A run with the key `{run.key}` exists.")
+        query = "SELECT id, state FROM runs WHERE conversation = ? ORDER BY position DESC LIMIT 1"
+        for latest, state in self._database.execute(query, run.conversation):
+            if not State(state).ended:
+                raise ConflictError(
+                    "conversation_busy",
+                    f"Run {short(latest)} of this conversation has not ended.",
+                    f"Let it finish, or end it with `retinue cancel {short(latest)}`.",
+                )
+
+    def _insert_once(self, table: str, key: str, value: object) -> None:
+        self._database.execute(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
+
+    def _lock(self, run: str) -> Lock | None:
+        path = self._lock_path(run)
+        with storage_errors(path):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            # A reader's probe holds the lock for a moment, so one refusal proves nothing.
+            return Lock.acquire(path, CLAIM_SECONDS)
+
+    def _artifact_path(self, name: str) -> Path:
+        return self._folder / "artifacts" / name[:2] / name
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,1 @@
+"""The gate that every effect goes through: policy, approval, intent, act, result."""

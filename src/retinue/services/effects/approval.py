@@ -1,0 +1,91 @@
+"""Putting a call to a person, here or in another process, and recording what they say."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from retinue.config.user import save_allow_rule
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.effects import Effect
+from retinue.core.errors import ConflictError, UsageError
+from retinue.core.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
+from retinue.core.rules import suggest_rule
+from retinue.core.runs import Reason, State, Stop
+from retinue.core.tools import Action, ToolError
+from retinue.services.journal import Journal
+from retinue.services.site import Site
+from retinue.services.trust import is_trusted
+
+
+async def obtain_approval(journal: Journal, call: str, action: Action) -> Effect:
+    """The effect that a person approved. A denial is a `ToolError`, and nobody to ask parks the run."""
+    approval = journal.approvals.get(call)
+    if approval is None or approval.id not in journal.verdicts:
+        if journal.mandate.unattended:
+            raise ToolError(
+                "denied", f"This needs approval, and nobody is here to give it: {action.effect.summary}."
+            )
+        if approval is None or approval.effect != action.effect:
+            approval = _draw_up(journal, call, action)
+        waiting = StateChanged(State.WAITING, Reason.APPROVAL, action.effect.summary)
+        journal.record(ApprovalRequested(approval), waiting)
+        if journal.attendant.approve is None:
+            raise Stop(Reason.APPROVAL)
+        with journal.clock.paused():
+            await _await_verdict(journal, approval, journal.attendant.approve)
+        journal.record(StateChanged(State.RUNNING))
+    verdict = journal.verdicts[approval.id]
+    if not verdict.approved:
+        raise ToolError(
+            "denied", "The user denied this." + (f" They say: {verdict.message}" if verdict.message else "")
+        )
+    return approval.effect
+
+
+def commit_verdict(site: Site, approval: Approval, verdict: Verdict) -> None:
+    """The first verdict wins, and a later one is a `ConflictError`."""
+    verdict = Verdict(verdict.approved, verdict.scope, verdict.message and site.secrets.hide(verdict.message))
+    site.ledger.post(approval.run, ApprovalDecided(approval.id, verdict), StateChanged(State.QUEUED))
+    if verdict.approved and verdict.scope == "workspace" and approval.rule:
+        _keep_rule(site, approval.run, approval.rule)
+
+
+def _keep_rule(site: Site, run: str, rule: str) -> None:
+    workspace = site.workspace_of(site.ledger.run(run))
+    try:
+        save_allow_rule(site.folders.config, workspace, rule)
+    except UsageError as error:
+        site.ledger.post(run, Noted(f"{error.message} The rule holds for this conversation only."))
+        return
+    if not is_trusted(site, workspace):
+        site.ledger.post(run, Noted("The rule is saved. Other conversations get it after `retinue trust`."))
+
+
+def _draw_up(journal: Journal, call: str, action: Action) -> Approval:
+    rule = suggest_rule(action.effect)
+    return Approval(
+        id=os.urandom(8).hex(),
+        run=journal.run.id,
+        call=call,
+        effect=action.effect,
+        preview=journal.site.secrets.hide(action.preview()) if action.preview else "",
+        rule=str(rule) if rule else None,
+    )
+
+
+async def _await_verdict(
+    journal: Journal, approval: Approval, ask: Callable[[Approval], Awaitable[Verdict]]
+) -> None:
+    asking = asyncio.ensure_future(ask(approval))
+    try:
+        cursor = 0
+        while approval.id not in journal.verdicts:
+            if asking.done():
+                with suppress(ConflictError):
+                    commit_verdict(journal.site, approval, asking.result())
+            cursor = await journal.site.ledger.wait_for_change(cursor, timeout=0.02)
+            journal.catch_up()
+    finally:
+        asking.cancel()
+        await asyncio.wait([asking])

@@ -1,0 +1,91 @@
+"""An executor in a process of its own, which outlives the command that started it."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from retinue.core.drivers import Attendant
+from retinue.core.errors import RetinueError
+from retinue.core.events import StateChanged
+from retinue.core.runs import Reason, Run, State, Stop
+from retinue.ledger.writer import Claim
+from retinue.services.execution import Work, execute
+from retinue.services.site import Site
+from retinue.system.locks import Lock
+
+_STOPS = {
+    signal.SIGINT: (Reason.CANCELLED, "Stopped with Ctrl-C."),
+    signal.SIGTERM: (Reason.INTERRUPTED, "Its process was told to stop."),
+    signal.SIGHUP: (Reason.INTERRUPTED, "Its terminal was closed."),
+}
+
+
+@contextmanager
+def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
+    """Ctrl-C cancels the run. Any other signal parks it, since nobody has given the task up."""
+    loop = asyncio.get_running_loop()
+    interrupt: asyncio.Future[Stop] = loop.create_future()
+
+    def receive(number: signal.Signals) -> None:
+        if not interrupt.done():
+            interrupt.set_result(Stop(*_STOPS[number]))
+
+    # Under nohup, a hang-up stays ignored.
+    heeded = [
+        number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    for number in heeded:
+        loop.add_signal_handler(number, receive, number)
+    try:
+        yield interrupt
+    finally:
+        for number in heeded:
+            loop.remove_signal_handler(number)
+
+
+async def execute_as_main(site: Site, work: Work, attendant: Attendant) -> Run:
+    """Execute one run as this process's only job."""
+    with signals_as_stops() as interrupt:
+        try:
+            return await execute(site, work, attendant, interrupt)
+        finally:
+            await work.driver.close()
+
+
+def detach(site: Site, claim: Claim) -> Run:
+    """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
+    with claim:
+        descriptor = claim.lock.descriptor
+        # -P keeps the repository's own modules off the import path.
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
+            env=site.environ,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        )
+    return site.ledger.run(claim.run)
+
+
+def _take_over(run: str, lock: Lock) -> None:
+    from retinue.services.resumption import restore_driver
+
+    with Site(Path()) as site:
+        claim = site.ledger.claim(run, lock)
+        assert claim, "the lock was inherited"
+        try:
+            driver = restore_driver(site, site.ledger.run(run), ())
+        except RetinueError as error:
+            site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
+        else:
+            asyncio.run(execute_as_main(site, Work(claim, driver), Attendant()))
+
+
+if __name__ == "__main__":
+    _take_over(sys.argv[1], Lock(int(sys.argv[2])))

@@ -1,0 +1,110 @@
+"""A claimed run's record: writes to it, and knows what it says so far."""
+
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.drivers import Attendant
+from retinue.core.events import (
+    ApprovalDecided,
+    ApprovalRequested,
+    CallFinished,
+    CallStarted,
+    CancelRequested,
+    Event,
+    Fact,
+    ModelRequested,
+    RunCreated,
+    StateChanged,
+)
+from retinue.core.runs import Reason, State, Stop
+from retinue.core.usage import Usage
+from retinue.ledger.writer import Claim
+from retinue.services.site import Site
+from retinue.system.clock import WorkClock
+
+
+class Journal:
+    def __init__(self, site: Site, claim: Claim, attendant: Attendant) -> None:
+        self.site = site
+        self.claim = claim
+        self.attendant = attendant
+        self.run = site.ledger.run(claim.run)
+        self.mandate = site.ledger.mandate(claim.run)
+        self.workspace = site.workspace_of(self.run)
+        self.usage = self.run.usage
+        self.clock = WorkClock()
+        self._charged_seconds = 0.0
+        self._seq = 0
+
+        self.state = State.QUEUED
+        self.cancel_requested = False
+        self.intents: dict[str, CallStarted] = {}
+        """Calls that were started and have no result."""
+        self.approvals: dict[str, Approval] = {}
+        """The latest for each call that has no result."""
+        self.verdicts: dict[str, Verdict] = {}
+        self.granted: list[str] = []
+        """Rules that a person allowed for this conversation."""
+        self.seen: dict[str, str] = {}
+        self.artifacts: set[str] = set()
+        for event in site.ledger.conversation(self.run.conversation):
+            self._apply(event)
+
+    @property
+    def seconds(self) -> float:
+        return self.usage.seconds + self.clock.read() - self._charged_seconds
+
+    def record(self, *facts: Fact, usage: Usage | None = None, output: str | None = None) -> None:
+        now = self.clock.read()
+        usage = (usage or Usage()) + Usage(seconds=now - self._charged_seconds)
+        durable = not all(map(self._can_be_lost, facts))
+        self.site.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable)
+        self._charged_seconds = now
+        self.usage += usage
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Take in new events, whoever wrote them."""
+        for event in self.site.ledger.events(self.run.id, self._seq):
+            self._apply(event)
+            self.attendant.on_event(event)
+
+    def enforce(self, *limits: str) -> None:
+        if self.cancel_requested:
+            raise Stop(Reason.CANCELLED)
+        self.mandate.budget.enforce(self.usage + Usage(seconds=self.seconds - self.usage.seconds), limits)
+
+    def _can_be_lost(self, fact: Fact) -> bool:
+        """Whether a power cut may take this back, at the price of asking or reading again."""
+        match fact:
+            case ModelRequested():
+                return True
+            case CallStarted(effect=effect):
+                return effect.harmless
+            case CallFinished(result):
+                return result.call not in self.intents or self.intents[result.call].effect.harmless
+        return False
+
+    def _apply(self, event: Event) -> None:
+        self._seq = event.seq
+        match event.fact:
+            case RunCreated():
+                self.state, self.cancel_requested = State.QUEUED, False
+                self.approvals.clear()
+            case StateChanged(state):
+                self.state = state
+            case CancelRequested():
+                self.cancel_requested = True
+            case ApprovalRequested(approval):
+                self.approvals[approval.call] = approval
+            case ApprovalDecided(identifier, verdict):
+                self.verdicts[identifier] = verdict
+                if verdict.approved and verdict.scope != "once":
+                    self.granted += [a.rule for a in self.approvals.values() if a.id == identifier and a.rule]
+            case CallStarted(call) as intent:
+                self.intents[call] = intent
+            case CallFinished(result, seen, artifact):
+                self.intents.pop(result.call, None)
+                self.approvals.pop(result.call, None)
+                if seen:
+                    self.seen[seen.path] = seen.digest
+                if artifact:
+                    self.artifacts.add(artifact)

@@ -1,0 +1,146 @@
+"""Carrying on a run that waits: by resuming it, or by deciding what it waits for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import msgspec
+
+from retinue.core.agents import Definition
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.drivers import Attendant, Driver
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError
+from retinue.core.events import StateChanged
+from retinue.core.runs import Run, State, short
+from retinue.core.tools import Tool, ToolSpec
+from retinue.ledger.writer import Claim
+from retinue.services.admission import build_driver
+from retinue.services.agents import Roster
+from retinue.services.effects import recovery
+from retinue.services.effects.approval import commit_verdict
+from retinue.services.execution import Work
+from retinue.services.journal import Journal
+from retinue.services.site import Site
+
+_Held = TypeVar("_Held", bound=Claim | None)
+
+
+def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
+    """Work to execute, or the run itself if it has completed."""
+    if run.state is State.COMPLETED:
+        return run
+    with _released_on_failure(own_unended(site, run)) as claim:
+        return Work(claim, restore_driver(site, run, tools))
+
+
+def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
+    """Commit a verdict. Returns work to execute, or the run if its owner carries it on."""
+    ledger = site.ledger
+    claim = ledger.claim(approval.run) if not ledger.is_owned(approval.run) else None
+    with _released_on_failure(claim):
+        commit_verdict(site, approval, verdict)
+    # An owner either wakes and runs on, or is just parking the run and about to let go.
+    while claim is None and ledger.stored_run(approval.run).state is State.QUEUED:
+        claim = ledger.claim(approval.run)
+    run = ledger.run(approval.run)
+    if claim is None:
+        return run
+    if run.state is not State.QUEUED:
+        claim.lock.release()
+        return ledger.run(approval.run)
+    with _released_on_failure(claim), _after_deciding(run):
+        return Work(claim, restore_driver(site, run, tools))
+
+
+def reconcile(site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()) -> Work:
+    """Commit what a person found out about the call that is in doubt."""
+    with _released_on_failure(own_unended(site, run)) as claim:
+        journal = Journal(site, claim, Attendant())
+        if not (in_doubt := recovery.settle(journal)):
+            message = f"Run {short(run.id)} has no call in doubt."
+            raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
+        recovery.record_finding(journal, in_doubt[0], happened=happened, note=note)
+        if journal.state is State.WAITING:
+            journal.record(StateChanged(State.QUEUED))
+        with _after_deciding(run):
+            return Work(claim, restore_driver(site, run, tools))
+
+
+def own_unended(site: Site, run: Run) -> Claim:
+    name = short(run.id)
+    claim = site.ledger.claim(run.id)
+    if claim is None:
+        raise ConflictError(
+            "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
+        )
+    if (state := site.ledger.run(run.id).state).ended:
+        claim.lock.release()
+        hint = f"Follow it up with `retinue ask {run.agent} PROMPT --continue {name}`."
+        raise ConflictError("run_ended", f"Run {name} has ended: it is {state}.", hint)
+    return claim
+
+
+def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
+    """The driver that the run began with. A changed definition or tool is refused."""
+    mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
+    if not workspace.root.is_dir():
+        message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
+        raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
+    roster = Roster(site, workspace)
+    definition = roster.load(roster.find(run.agent))
+    if definition != mandate.definition:
+        hint = "Restore the agent's file"
+        raise _changed(
+            run, "definition", _definition_lines(mandate.definition), _definition_lines(definition), hint
+        )
+    driver = build_driver(site, definition, mandate.model, tools)
+    if _tool_lines(driver.tools) != _tool_lines(mandate.tools):
+        hint = "Resume it with the same tools (from Python, if it was given functions)"
+        raise _changed(run, "tools", _tool_lines(mandate.tools), _tool_lines(driver.tools), hint)
+    driver.check()
+    return driver
+
+
+def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) -> ConflictError:
+    from difflib import unified_diff
+
+    name = short(run.id)
+    difference = "\n".join(unified_diff(then, now, "when the run began", "now", lineterm=""))
+    return ConflictError(
+        f"{part}_changed",
+        f"The {part} of `{run.agent}` changed after run {name} began:\n{difference}",
+        f"{remedy}, or cancel it and go on with `retinue ask {run.agent} PROMPT --continue {name}`.",
+    )
+
+
+def _definition_lines(definition: Definition) -> list[str]:
+    return [*_json_lines(definition.settings), *definition.prompt.split("\n")]
+
+
+def _tool_lines(tools: Sequence[ToolSpec]) -> list[str]:
+    return _json_lines({tool.name: tool for tool in tools})
+
+
+def _json_lines(value: object) -> list[str]:
+    return msgspec.json.format(msgspec.json.encode(value, order="sorted")).decode().split("\n")
+
+
+@contextmanager
+def _released_on_failure(claim: _Held) -> Iterator[_Held]:
+    try:
+        yield claim
+    except BaseException:
+        if isinstance(claim, Claim):
+            claim.lock.release()
+        raise
+
+
+@contextmanager
+def _after_deciding(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except RetinueError as error:
+        error.message = (
+            f"Your decision is recorded, but run {short(run.id)} cannot go on yet. {error.message}"
+        )
+        raise

@@ -1,0 +1,67 @@
+"""Where Retinue is at work: a user's folders and environment, and one workspace."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from retinue.config.workspace import Workspace
+from retinue.core.runs import Run
+from retinue.ledger.reader import Reader
+from retinue.ledger.sqlite import storage_errors
+from retinue.system.folders import Folders
+
+if TYPE_CHECKING:
+    from retinue.config.user import UserConfig
+    from retinue.core.secrets import Secrets
+    from retinue.ledger.writer import Ledger
+
+
+class Site:
+    """Lasts for one request. It opens and imports each part on first use, so that looking creates nothing."""
+
+    def __init__(self, start: Path, environ: Mapping[str, str] = os.environ) -> None:
+        self.environ = environ
+        self.folders = Folders.find(environ)
+        self.workspace = Workspace.find(start)
+        self.reader = Reader(self.folders.state)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.reader.close()
+        if "ledger" in vars(self):
+            self.ledger.close()
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from retinue.ledger.writer import Ledger
+
+        return Ledger(self.folders.state)
+
+    @cached_property
+    def config(self) -> "UserConfig":
+        from retinue.config.user import UserConfig
+
+        return UserConfig.load(self.folders.config)
+
+    @cached_property
+    def secrets(self) -> "Secrets":
+        from retinue.core.secrets import Secrets
+        from retinue.models.registry import key_variables
+
+        return Secrets(self.environ, key_variables(self.config.models))
+
+    def make_state_folder(self) -> None:
+        """Call it before writing anything that may lie inside, so that the folder is born private."""
+        with storage_errors(self.folders.state):
+            self.folders.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def find_run(self, reference: str) -> Run:
+        return self.reader.find_run(reference, self.workspace.id)
+
+    def workspace_of(self, run: Run) -> Workspace:
+        """A run can be carried on from anywhere, and always works where it began."""
+        return Workspace(self.reader.workspace_root(run.workspace))

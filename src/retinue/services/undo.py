@@ -1,0 +1,104 @@
+"""Reverting what a run wrote with `write` and `edit`."""
+
+import os
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from retinue.core.digests import digest
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.events import CallFinished, CallStarted, Event, FilesReverted
+from retinue.core.runs import Run, short
+from retinue.services.site import Site
+from retinue.system.files import current_digest, write_atomically
+
+
+class Undone(Struct, frozen=True):
+    """What `undo` did. Paths are relative to the workspace."""
+
+    reverted: tuple[str, ...]
+    kept: tuple[str, ...]
+    """Files that somebody else has changed too."""
+
+
+class _Revision(Struct):
+    """All of a run's changes to one file."""
+
+    before: str | None
+    backup: str | None
+    after: str
+    unbroken: bool = True
+    """False if the file was changed in another way between two of them."""
+
+
+def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
+    """Reverts all files or none, unless told to keep those that changed since. Doing it twice is harmless."""
+    name = short(run.id)
+    claim = site.ledger.claim(run.id) if run.state.ended else None
+    if claim is None:
+        raise ConflictError(
+            "run_not_ended", f"Run {name} has not ended.", f"Run `retinue cancel {name}` first."
+        )
+    root = site.workspace_of(run).root
+    with claim:
+        originals: dict[str, bytes | None] = {}
+        kept = []
+        try:
+            for path, revision in _revisions(site.ledger.events(run.id)).items():
+                found = current_digest(root / path)
+                if found == revision.before:
+                    continue
+                if (
+                    found == revision.after
+                    and revision.unbroken
+                    and os.path.realpath(root / path) == str(root / path)
+                ):
+                    originals[path] = _original(site, path, revision)
+                else:
+                    kept.append(path)
+            if kept and not keep_changed:
+                message = f"Nothing was reverted, because other changes would be lost in: {', '.join(kept)}."
+                raise ConflictError("files_changed", message, "`--keep-changed` reverts the other files.")
+            for path, content in originals.items():
+                if content is None:
+                    (root / path).unlink()
+                else:
+                    write_atomically(root / path, content)
+        except OSError as error:
+            message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
+            raise RetinueError("undo_failed", message, "Mend that and undo again.") from error
+        if originals:
+            site.ledger.record(claim, FilesReverted(tuple(originals)))
+    return Undone(tuple(originals), tuple(kept))
+
+
+def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
+    intents: dict[str, CallStarted] = {}
+    revisions: dict[str, _Revision] = {}
+    for event in events:
+        match event.fact:
+            case CallStarted(call) as intent:
+                intents[call] = intent
+            case CallFinished(result) if not result.error and result.call in intents:
+                intent = intents.pop(result.call)
+                if (change := intent.effect.change) is None:
+                    continue
+                if revision := revisions.get(change.path):
+                    revision.unbroken &= revision.after == change.before
+                    revision.after = change.after
+                else:
+                    revisions[change.path] = _Revision(change.before, intent.backup, change.after)
+    return revisions
+
+
+def _original(site: Site, path: str, revision: _Revision) -> bytes | None:
+    if revision.backup is None:
+        return None
+    stored = site.ledger.artifact(revision.backup)
+    for content in (stored, site.secrets.restore_in_file(stored)):
+        if digest(content) == revision.before:
+            return content
+    message = f"Nothing was reverted: {path} held an API key, which Retinue does not store."
+    raise ConflictError(
+        "key_needed", message, "Set the key's variable as it was during the run, and undo again."
+    )

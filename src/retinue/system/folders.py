@@ -1,0 +1,22 @@
+"""Where Retinue keeps the user's settings, record and caches."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Folders(Struct, frozen=True):
+    config: Path
+    state: Path
+    cache: Path
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str]) -> "Folders":
+        if chosen := environ.get("RETINUE_HOME"):
+            home = Path(chosen).expanduser().resolve()
+            return cls(home, home, home / "cache")
+        from platformdirs import PlatformDirs
+
+        usual = PlatformDirs("retinue")
+        return cls(usual.user_config_path, usual.user_state_path, usual.user_cache_path)
