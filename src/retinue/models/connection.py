@@ -69,7 +69,7 @@ class Connection:
                     if consume(chunk):
                         await _remainder(chunks)  # Only a response read to its end frees the connection.
                         break
-        except (httpx2.RequestError, OSError, UnicodeError) as error:
+        except httpx2.RequestError as error:
             raise self._failure(error) from None
 
     async def close(self) -> None:
@@ -83,7 +83,7 @@ class Connection:
         if isinstance(cause, ssl.SSLCertVerificationError):
             step = "If a private authority signed it, name that authority's file in SSL_CERT_FILE."
             return ModelFailure("rejected", f"The certificate of {server} is not trusted: {words}. {step}")
-        if isinstance(error, (*_NO_CONNECTION, UnicodeError)):
+        if isinstance(error, _NO_CONNECTION):
             start = (
                 "Start it with `ollama serve`"
                 if endpoint.model.startswith("ollama:")

@@ -81,6 +81,8 @@ def _parsed(text: str, place: str) -> SplitResult:
             fault = "has no host, or the port 0"
         elif " " in text or not text.isprintable():
             fault = "holds a space or a control character"
+        elif not all(0 < len(label) < 64 for label in url.hostname.removesuffix(".").split(".")):
+            fault = "has a malformed host"
         else:
             return url
     except ValueError:

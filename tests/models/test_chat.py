@@ -1,0 +1,123 @@
+"""The dialects of Chat Completions."""
+
+import pytest
+
+from retinue.core.transcript import Reply, ToolCall
+from retinue.core.usage import Tokens
+from tests.support.model_client import answer, failure, sent_back
+from tests.support.model_server import events, raw, say, turn
+
+CHAT = "openai-chat"
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def piece(name=None, arguments=None, **fields):
+    return chunk(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
+
+
+A, B = '{"path":"a"}', '{"path":"b"}'
+DIALECTS = {
+    "every index is 0": [piece("read", A, index=0, id="1"), piece("read", B, index=0, id="2")],
+    "no index": [piece("read", A[:4], id="1"), piece(None, A[4:]), piece("read", B, id="2")],
+    "no index and no id": [piece("read", A), piece("read", B)],
+    "one id for both": [piece("read", A, index=0, id="1"), piece("read", B, index=1, id="1")],
+    "objects": [piece("read", {"path": "a"}, index=0, id="1"), piece("read", {"path": "b"}, index=1, id="2")],
+    "interleaved": [
+        piece("read", A[:4], index=0, id="1"),
+        piece("read", B[:4], index=1, id="2"),
+        piece(None, A[4:], index=0),
+        piece(None, B[4:], index=1),
+    ],
+    "the name in every piece": [
+        *(piece("read", text, index=0, id="1") for text in (A[:4], A[4:], "")),
+        piece("read", B, index=1, id="2"),
+    ],
+    "the id before the name": [
+        piece("read", A, index=0, id="1"),
+        piece(index=0, id="2"),
+        piece("read", B, index=0),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_two_calls_are_told_apart(server, dialect):
+    reply = answer(server, CHAT, events(*DIALECTS[dialect], chunk("stop"), "[DONE]")).reply
+    assert [(call.name, call.arguments) for call in reply.calls] == [("read", A), ("read", B)]
+    assert (reply.finish, reply.echo) == ("done", None)
+
+
+def test_a_cut_call_that_is_reported_as_complete_stays_cut(server):
+    assert answer(server, CHAT, turn(calls=[("read", A[:-2])])).reply.calls[0].arguments == A[:-2]
+    reply = answer(server, CHAT, turn(calls=[("read", "")], usage=(9, 64)), max_output_tokens=64).reply
+    assert (reply.calls[0].arguments, reply.finish) == ("", "length")
+
+
+@pytest.mark.parametrize(("code", "kind"), [(502, "transient"), (402, "rejected"), (400, "rejected")])
+def test_an_error_inside_a_successful_response_is_not_an_empty_answer(server, code, kind):
+    error = f'{{"choices": [], "error": {{"code": {code}, "message": "Provider returned error"}}}}'
+    assert failure(server, CHAT, raw(": OPENROUTER PROCESSING\n\n", f"data: {error}\n\n")).kind == kind
+    assert failure(server, CHAT, raw(error, content_type="application/json")).kind == kind
+
+
+def test_either_a_finish_reason_or_done_ends_a_reply(server):
+    assert answer(server, CHAT, events(chunk(content="Hi"), "[DONE]")).reply == Reply("Hi")
+    assert answer(server, CHAT, events(chunk("stop", content="Hi"))).reply == Reply("Hi")
+    for unfinished in ([], [piece("read", "", id="1")], [chunk("error", content="Hi")]):
+        assert failure(server, CHAT, events(*unfinished, "[DONE]")).kind == "transient"
+
+
+def test_a_refusal_and_content_in_parts_are_text(server):
+    assert answer(server, CHAT, events(chunk("stop", refusal="No."))).reply == Reply("No.", finish="refusal")
+    assert answer(
+        server, CHAT, events(chunk("stop", content=[{"type": "text", "text": "Hi"}]))
+    ).reply == Reply("Hi")
+
+
+def test_geminis_thought_signature_goes_back_and_another_models_call_is_excused(server):
+    signed = {"google": {"thought_signature": "c2ln"}}
+    gemini = {"base_url": f"{server.url}/v1"}
+    step = events(piece("read", A, id="1", extra_content=signed), piece("read", B, id="2"), chunk("stop"))
+    reply = answer(server, "gemini", step, **gemini).reply
+    calls = sent_back(server, "gemini", reply, **gemini)["messages"][2]["tool_calls"]
+    assert [call.get("extra_content") for call in calls] == [signed, None]
+
+    foreign = Reply(calls=(ToolCall("1", "read", A),))
+    [call] = sent_back(server, "gemini", foreign, **gemini)["messages"][2]["tool_calls"]
+    assert call["extra_content"] == {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+def test_reasoning_goes_back_under_the_name_that_it_came_with(server):
+    for name in ("reasoning", "reasoning_content"):
+        step = events(chunk(**{name: "Let me "}), chunk(**{name: "see."}), chunk("stop", content="Hi"))
+        sent = sent_back(server, CHAT, answer(server, CHAT, step).reply)["messages"][2]
+        assert sent == {"role": "assistant", "content": "Hi", name: "Let me see."}
+
+
+def test_reasoning_details_go_back_whole(server):
+    text, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "abc"}
+    step = events(
+        chunk(reasoning="Let me ", reasoning_details=[text | {"text": "Let me ", "signature": ""}]),
+        chunk(reasoning="see.", reasoning_details=[text | {"text": "see."}]),
+        chunk(reasoning_details=[text | {"signature": "sig"}, sealed]),
+        chunk("stop", content="Hi"),
+    )
+    details = [text | {"text": "Let me see.", "signature": "sig"}, sealed]
+    sent = sent_back(server, CHAT, answer(server, CHAT, step).reply)["messages"][2]
+    assert sent == {"role": "assistant", "content": "Hi", "reasoning_details": details}
+
+
+def test_reasoning_that_is_counted_only_in_the_total_is_output(server):
+    usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 112}}
+    assert answer(server, CHAT, events(chunk("stop", content="Hi") | usage)).tokens == Tokens(10, 102)
+
+
+def test_ollama_is_found_by_its_own_variable_and_gets_the_limit_that_it_knows(server):
+    environ = {"OLLAMA_HOST": server.url.removeprefix("http://"), "OPENAI_API_KEY": "not-for-ollama"}
+    answer(server, "ollama", say("Hi"), name="qwen3:8b", environ=environ, max_output_tokens=99)
+    [request] = server.requests
+    assert (request.body["model"], request.body["max_tokens"]) == ("qwen3:8b", 99)
+    assert "authorization" not in request.headers

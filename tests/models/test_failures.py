@@ -1,0 +1,81 @@
+import time
+from email.utils import formatdate
+
+import pytest
+
+from retinue.models.limits import RETRY_AFTER_SECONDS
+from tests.support.model_client import failure
+from tests.support.model_server import error, hang, raw
+
+
+@pytest.mark.parametrize(
+    ("step", "kind", "words"),
+    [
+        *((error(status), "transient", f"HTTP {status}") for status in (408, 409, 429, 500, 503, 529)),
+        (error(429, "Tokens per minute: reduce the length of your prompts"), "transient", "Try again"),
+        (
+            error(429, "You exceeded your current quota", code="insufficient_quota"),
+            "rejected",
+            "quota is used",
+        ),
+        (error(400, "Your credit balance is too low"), "rejected", "quota is used"),
+        (error(400, "prompt is too long: 210000 tokens > 200000 maximum"), "context", "210000"),
+        (error(400, "Too much", code="context_length_exceeded"), "context", "too long"),
+        (error(500, "the request exceeds the available context size"), "context", "too long"),
+        (error(413), "context", "too long"),
+        (error(401, "invalid x-api-key"), "auth", "_API_KEY"),
+        (error(400, "API key not valid. Please pass a valid API key."), "auth", "_API_KEY"),
+        (error(404, "model: m"), "rejected", "does not know the model `m`"),
+        (error(400, "No", code="model_not_found"), "rejected", "does not know the model `m`"),
+        (error(400, "temperature: out of range"), "rejected", "temperature: out of range"),
+        (raw("404 page not found", status=404), "rejected", "usually ends in /v1"),
+        (raw("<html><title>Bad Gateway</title>", status=502), "transient", "HTML page titled Bad Gateway"),
+        (raw('[{"error": {"code": 400, "message": "In a list"}}]', status=400), "rejected", ": In a list."),
+        (raw('{"error": "Plain"}', status=400), "rejected", ": Plain."),
+        (raw(status=400), "rejected", "refused the request (HTTP 400). Check"),
+    ],
+)
+def test_a_refusal_says_whether_to_try_again_and_why(server, wire, step, kind, words):
+    failed = failure(server, wire, step)
+    assert failed.kind == kind
+    assert words in failed.message
+    assert failed.message.startswith(server.url.removeprefix("http://"))
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({}, None),
+        ({"Retry-After": "7"}, 7),
+        ({"retry-after": "2", "retry-after-ms": "1500"}, 1.5),
+        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        ({"retry-after": "inf"}, RETRY_AFTER_SECONDS),
+        *(({"retry-after": odd}, None) for odd in ("soon", "-1", "nan")),
+    ],
+)
+def test_retry_after_is_read_in_each_form(server, headers, seconds):
+    assert failure(server, "openai", error(429, headers=headers)).retry_after == seconds
+
+
+def test_retry_after_may_be_a_date(server):
+    headers = {"retry-after": formatdate(time.time() + 3600, usegmt=True)}
+    assert failure(server, "openai", error(503, headers=headers)).retry_after == pytest.approx(3600, abs=120)
+
+
+def test_a_key_that_the_server_repeats_is_not_shown(server):
+    failed = failure(server, "openai", error(401, "Incorrect API key provided: dummy-openai-key."))
+    assert failed.message.endswith("provided: [key]. Check OPENAI_API_KEY and what it may use.")
+
+
+def test_a_server_that_wants_a_key_and_got_none_says_how_to_give_one(server):
+    assert "Set api_key_env" in failure(server, "openai", error(401), base_url=f"{server.url}/v1").message
+
+
+def test_a_model_that_ollama_lacks_can_be_pulled(server):
+    failed = failure(server, "ollama", error(404, 'model "m" not found'), base_url=server.url)
+    assert failed.message.endswith("Run `ollama pull m`.")
+
+
+def test_an_endless_error_is_cut_short(server):
+    failed = failure(server, "openai", hang(raw("x" * 1_000_000, status=500)))
+    assert (failed.kind, len(failed.message) < 700) == ("transient", True)

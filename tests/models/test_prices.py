@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from genai_prices import Usage, calc_price
+
+from retinue.core.models import ModelSettings, Price, cost_of
+from retinue.core.usage import Tokens
+from retinue.models.prices import prices_of
+
+SONNET = ModelSettings("anthropic:claude-sonnet-4-5")
+
+
+def test_a_price_in_the_settings_wins_and_a_model_on_this_machine_is_free(tmp_path):
+    assert prices_of(ModelSettings("ollama:m", price=Price(1, 2)), tmp_path) == (Price(1, 2),)
+    for name in ("ollama:m", "local:m"):
+        assert prices_of(ModelSettings(name), tmp_path) == (Price(0, 0),)
+
+
+@pytest.mark.parametrize("size", [1000, 200_000, 200_001, 300_000])
+@pytest.mark.parametrize(
+    ("name", "vendor"),
+    [(SONNET.model, "anthropic"), ("openai-chat:gpt-5.5", "openai"), ("gemini:gemini-2.5-pro", "google")],
+)
+def test_costs_agree_with_the_library_in_every_tier(tmp_path, name, vendor, size):
+    usage = Usage(input_tokens=size, output_tokens=50, cache_read_tokens=400, cache_write_tokens=100)
+    expected = calc_price(usage, name.partition(":")[2], provider_id=vendor).total_price
+    cost = cost_of(Tokens(size, 50, 400, 100), prices_of(ModelSettings(name), tmp_path))
+    assert cost == pytest.approx(float(expected))
+
+
+def test_a_known_address_decides_whose_prices_apply(tmp_path):
+    hosted = ModelSettings("openai-chat:llama-3.1-8b-instant", base_url="https://api.groq.com/openai/v1")
+    assert (
+        prices_of(hosted, tmp_path) == prices_of(ModelSettings("groq:llama-3.1-8b-instant"), tmp_path) != ()
+    )
+    assert prices_of(ModelSettings(hosted.model), tmp_path) == ()
+
+
+def test_a_second_look_up_imports_nothing_slow_even_for_an_unknown_model(tmp_path):
+    known, unknown = prices_of(SONNET, tmp_path), prices_of(ModelSettings("openai:unheard-of"), tmp_path)
+    program = f"""
+import pathlib, sys
+from retinue.models.prices import ModelSettings, prices_of
+names = ({SONNET.model!r}, "openai:unheard-of")
+print([prices_of(ModelSettings(name), pathlib.Path(sys.argv[1])) for name in names])
+print("genai_prices" in sys.modules or "importlib.metadata" in sys.modules)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    assert output == f"{[known, unknown]}\nFalse\n"
+
+
+@pytest.mark.parametrize("change", [{"library": "an older one"}, {"until": 1.0}, {"prices": "damaged"}])
+def test_an_outdated_or_damaged_answer_is_looked_up_again(tmp_path, change):
+    expected = prices_of(SONNET, tmp_path)
+    [kept] = tmp_path.glob("prices/*")
+    kept.write_text(json.dumps(json.loads(kept.read_text()) | {"prices": []} | change))
+    assert prices_of(SONNET, tmp_path) == expected != ()
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
+    (tmp_path / "file").touch()
+    assert prices_of(SONNET, tmp_path / "file") == prices_of(SONNET, tmp_path)
