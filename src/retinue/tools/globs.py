@@ -19,6 +19,7 @@ _NEVER = "(?!)"
 def translate(glob: str) -> str:
     """An expression for the whole of a path, in which only `**` crosses a slash."""
     runs: list[list[str]] = [[]]  # the segments between one `**` and the next
+    glob = re.sub(r"(?<![^/])\*{3,}(?![^/])", "**", glob)
     for segment in (glob + "/*" if glob.split("/")[-1] == "**" else glob).split("/"):
         if segment == "**":
             runs.append([])

@@ -22,7 +22,7 @@ from retinue.tools.walk import Walk
     required=("pattern",),
     pattern=string("A word or regular expression.", minLength=1, maxLength=limits.PATTERN_CHARACTERS),
     path=string("A file or folder. Default: the whole workspace."),
-    glob=string("Only files named like this, such as *.py.", maxLength=limits.PATTERN_CHARACTERS),
+    glob=string("Only files named like this, such as *.py.", maxLength=limits.GLOB_CHARACTERS),
     ignore_case=boolean("Default: false."),
     context=integer("Lines to show around each match.", maximum=limits.GREP_CONTEXT_LINES),
 )

@@ -3,30 +3,35 @@
 import os
 import re
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
+from typing import Self
 
 from retinue.tools import limits
 from retinue.tools.globs import translate
 from retinue.tools.opening import read_up_to
+from retinue.tools.pace import Pace
 
 
 class IgnoreFile:
     """The rules of one file, which apply below `folder`."""
 
-    def __init__(self, folder: str, content: bytes) -> None:
+    def __init__(self, folder: str) -> None:
         self._prefix = len(folder.rstrip("/")) + 1
+        self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
+
+    async def load(self, content: bytes, pace: Pace) -> Self:
         lines = re.split(r"\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
         rules = [
-            re.sub(r"(?<![\\ ]) +$", "", line)
+            "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # less the spaces at its end
             for line in lines
-            if line.strip(" ") and line[0] != "#" and len(line) <= limits.PATTERN_CHARACTERS
+            if line.strip(" ") and line[0] != "#" and len(line) <= limits.IGNORE_RULE_CHARACTERS
         ]
         # The last rule that matches decides, so neighbours that agree can be tried as one.
-        self._groups = [
-            (not negated, *_compile([rule.removeprefix("!") for rule in group]))
-            for negated, group in groupby(reversed(rules), lambda rule: rule.startswith("!"))
-        ]
+        for negated, group in groupby(reversed(rules), lambda rule: rule.startswith("!")):
+            while (batch := list(islice(group, limits.IGNORE_BATCH_RULES))) and await pace.in_time():
+                self._groups.append((not negated, *_compile([rule.removeprefix("!") for rule in batch])))
+        return self
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """Whether an absolute path is ignored, or None if no rule speaks of it."""
@@ -60,14 +65,15 @@ def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
     return False
 
 
-def rules_inside(folder: str, outer: Rules) -> Rules:
+async def rules_inside(folder: str, outer: Rules, pace: Pace) -> Rules:
     for name in (".git/info/exclude", ".gitignore"):
         with suppress(OSError):
-            outer = (IgnoreFile(folder, read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)), *outer)
+            content = read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)
+            outer = (await IgnoreFile(folder).load(content, pace), *outer)
     return outer
 
 
-def rules_above(folder: Path, root: Path) -> Rules:
+async def rules_above(folder: Path, root: Path, pace: Pace) -> Rules:
     """The rules that reach `folder` from above. Whoever names an ignored folder wants to see into it."""
     top = repository_of(root) or root
     rules: Rules = ()
@@ -75,7 +81,7 @@ def rules_above(folder: Path, root: Path) -> Rules:
         if is_ignored(str(step), True, rules):
             rules = ()
         if step != folder and step.is_relative_to(top):
-            rules = rules_inside(str(step), rules)
+            rules = await rules_inside(str(step), rules, pace)
     return rules
 
 

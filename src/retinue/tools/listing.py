@@ -16,7 +16,7 @@ from retinue.tools.walk import Walk
     "list",
     "List the files and folders in the workspace, or in one of its folders. Skips what git ignores.",
     path=string("A folder. Default: the whole workspace."),
-    glob=string("Only names like this, at any depth, such as *.py.", maxLength=limits.PATTERN_CHARACTERS),
+    glob=string("Only names like this, at any depth, such as *.py.", maxLength=limits.GLOB_CHARACTERS),
     depth=integer(f"How many levels. Default: {limits.LIST_DEPTH}."),
 )
 def list_files(arguments: dict[str, Any], context: ToolContext) -> Action:

@@ -13,6 +13,8 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+# Windows-1252, with its five gaps filled from Latin-1 so that every byte has a character
+_LEGACY = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
 class Encoding:
@@ -21,12 +23,16 @@ class Encoding:
     def __init__(self, name: str = "utf-8", mark: bytes = b"") -> None:
         self.name = name
         self.mark = mark
-        self._errors = "surrogateescape" if name in ("utf-8", "cp1252") else "surrogatepass"
+        self._errors = "surrogateescape" if name == "utf-8" else "surrogatepass"
 
     def decode(self, content: bytes) -> str:
+        if self.name == "cp1252":
+            return codecs.charmap_decode(content, "strict", _LEGACY)[0]
         return content[len(self.mark) :].decode(self.name, self._errors)
 
     def encode(self, text: str) -> bytes:
+        if self.name == "cp1252":
+            return codecs.charmap_encode(text, "strict", codecs.charmap_build(_LEGACY))[0]
         return self.mark + text.encode(self.name, self._errors)
 
 

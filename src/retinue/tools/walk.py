@@ -27,10 +27,10 @@ class Walk:
         """Each entry, after its name in the workspace."""
         context, pace, room = self._context, Pace(limits.WALK_SECONDS), limits.WALK_ENTRIES
         prefix = len(str(context.root).rstrip("/")) + 1
-        folders = deque([(str(self._start.path), rules_above(self._start.path, context.root), 1)])
+        folders = deque([(str(self._start.path), await rules_above(self._start.path, context.root, pace), 1)])
         while folders:
             folder, rules, level = folders.popleft()
-            rules, kept = rules_inside(folder, rules), []
+            rules, kept = await rules_inside(folder, rules, pace), []
             try:
                 with os.scandir(folder) as listing:
                     for entry in listing:

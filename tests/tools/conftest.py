@@ -1,0 +1,85 @@
+import asyncio
+import os
+import shutil
+import subprocess
+import uuid
+
+import jsonschema_rs
+import pytest
+
+from retinue.core.tools import ToolContext, ToolError
+from retinue.system.environment import child_environment
+from retinue.tools.registry import BUILT_IN
+
+
+class Workspace:
+    """A folder whose tools are called as the gate calls them."""
+
+    def __init__(self, folder):
+        self.outside = folder.resolve()
+        self.root = self.outside / "workspace"
+        self.root.mkdir()
+        self.run = uuid.uuid4().hex
+        self.environment = child_environment(
+            {"PATH": os.environ["PATH"], "HOME": str(self.outside), "GIT_CONFIG_NOSYSTEM": "1"}
+        )
+        self.seen, self.artifacts, self.denied = {}, {}, set()
+
+    def add(self, files):
+        for name, content in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def plan(self, tool, /, **arguments):
+        tool = BUILT_IN[tool] if isinstance(tool, str) else tool
+        jsonschema_rs.validate(tool.spec.parameters, arguments)
+        context = ToolContext(
+            run=self.run,
+            root=self.root,
+            private=(self.root / "state",),
+            environment=self.environment,
+            seen=self.seen,
+            may_read=lambda path: path not in self.denied,
+            artifact=self.artifacts.get,
+        )
+        return tool.plan(arguments, context)
+
+    def output(self, tool, /, **arguments):
+        output = asyncio.run(self.plan(tool, **arguments).perform())
+        output.text.encode()  # no surrogate may reach the ledger
+        if output.seen:
+            self.seen[output.seen.path] = output.seen.digest
+        return output
+
+    def call(self, tool, /, **arguments):
+        return self.output(tool, **arguments).text
+
+    def failure(self, tool, /, **arguments):
+        with pytest.raises(ToolError) as caught:
+            self.output(tool, **arguments)
+        caught.value.message.encode()
+        return caught.value
+
+    def git(self, *arguments, check=True):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
+        argv = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.run(
+            argv, cwd=self.root, env=self.environment, check=check, capture_output=True, text=True
+        ).stdout
+
+    def commit(self, files):
+        self.add(files)
+        self.git("init", "-b", "main")
+        self.git("add", "--all", "--force")
+        self.git("commit", "-m", "Change")
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory):
+    return lambda: Workspace(tmp_path_factory.mktemp("tools"))
+
+
+@pytest.fixture
+def workspace(new_workspace):
+    return new_workspace()
