@@ -43,7 +43,8 @@ class ProcessTree:
 
     def send(self, number: signal.Signals) -> None:
         self._search()
-        for pid in self._members:
+        # Elders first: a shell that outlived its child would go on to its next command.
+        for pid in sorted(self._members, key=lambda pid: (pid != self.leader, pid)):
             self._signal(pid, number)
 
     def alive(self) -> bool:
