@@ -31,8 +31,9 @@ class RemoteModel:
         self._stall_seconds = stall_seconds
         self._wire = _wire_of(settings)
         self._link: tuple[Endpoint, Connection] | None = None
-        # By identity. Holding the message keeps its id from being given to another.
-        self._fragments: dict[int, tuple[Message, bytes]] = {}
+        # The last request's messages, and the JSON of each.
+        self._messages: list[Message] = []
+        self._fragments: list[bytes] = []
 
     def check(self) -> None:
         self._endpoint()
@@ -91,10 +92,14 @@ class RemoteModel:
         return self._link
 
     def _fragments_of(self, messages: Sequence[Message]) -> list[bytes]:
-        known = self._fragments.get
-        entries = [known(id(message)) or (message, self._fragment(message)) for message in messages]
-        self._fragments = dict(zip(map(id, messages), entries, strict=True))
-        return [fragment for _, fragment in entries]
+        messages, count = list(messages), len(self._messages)
+        if messages[:count] == self._messages:  # Quick, since they are the same objects.
+            self._fragments += [self._fragment(message) for message in messages[count:]]
+        else:
+            known = dict(zip(map(id, self._messages), self._fragments, strict=True))
+            self._fragments = [known.get(id(message)) or self._fragment(message) for message in messages]
+        self._messages = messages
+        return self._fragments
 
     def _fragment(self, message: Message) -> bytes:
         if isinstance(message, Reply) and message.echo and message.echo.source != self._settings.model:
@@ -108,13 +113,10 @@ class RemoteModel:
         system prompt or a shortened history would otherwise end the conversation.
         """
         before = self._fragments
-        self._fragments = {
-            key: (
-                message,
-                self._wire.fragment(replace(message, echo=None)) if isinstance(message, Reply) else old,
-            )
-            for key, (message, old) in before.items()
-        }
+        self._fragments = [
+            self._wire.fragment(replace(message, echo=None)) if isinstance(message, Reply) else fragment
+            for message, fragment in zip(self._messages, before, strict=True)
+        ]
         return self._fragments != before
 
 
