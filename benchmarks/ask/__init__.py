@@ -1,0 +1,1 @@
+"""`retinue ask` on a long scripted job, beside openai-agents and LangGraph."""

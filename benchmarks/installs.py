@@ -1,0 +1,50 @@
+"""Programs as their users install them: each in a virtual environment of its own, with compiled bytecode."""
+
+import subprocess
+import sys
+import venv
+from functools import cache
+from pathlib import Path
+
+from benchmarks import BenchmarkError, limits
+from benchmarks.folders import CACHE, CHECKOUT
+from benchmarks.report import tell
+
+
+@cache
+def install_retinue() -> Path:
+    """Builds the checkout afresh, and returns the folder of its commands."""
+    tell("Installing Retinue from the checkout")
+    programs = _new_environment(CACHE / "retinue")
+    pins = [f"--constraint={file}" for file in CHECKOUT.glob("constraints.txt")]
+    _pip_install(programs, *pins, str(CHECKOUT))
+    return programs
+
+
+def install_peer(name: str, *pins: str) -> Path:
+    """Returns the folder of its commands. The environment is kept until the pins or the Python change."""
+    folder = CACHE / name
+    receipt, wanted = folder / "installed.txt", "\n".join([sys.version, str(folder), *pins])
+    if not receipt.exists() or receipt.read_text() != wanted:
+        tell(f"Installing {name}")
+        _pip_install(_new_environment(folder), *pins)
+        receipt.write_text(wanted)
+    return folder / "bin"
+
+
+def _new_environment(folder: Path) -> Path:
+    # With pip would come a start-up hook of setuptools, which pads both sides of every ratio.
+    venv.create(folder, clear=True, symlinks=True, with_pip=False)
+    return folder / "bin"
+
+
+def _pip_install(programs: Path, *arguments: str) -> None:
+    pip = [sys.executable, "-m", "pip", "--python", str(programs / "python"), "--disable-pip-version-check"]
+    command = [*pip, "install", "--quiet", "--compile", *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=limits.PROGRAM_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise BenchmarkError(f"Installing into {programs.parent} took too long.") from error
+    if done.returncode:
+        said = done.stderr[-limits.FAILURE_CHARACTERS :]
+        raise BenchmarkError(f"Cannot install into {programs.parent}:\n{said}")

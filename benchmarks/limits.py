@@ -1,0 +1,10 @@
+"""Bounds on measuring."""
+
+# One measured program, or one installation
+PROGRAM_SECONDS = 1800
+# A contender that has taken this long on a figure is not repeated again
+REPEAT_SECONDS = 60
+# A scripted server's report, once its client has gone
+SERVER_SECONDS = 30
+# How much of a failed program's output is shown
+FAILURE_CHARACTERS = 2000
