@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--kills", type=int, default=20, help="how many kills the crash campaign makes")
+    parser.addoption("--crash-seed", type=int, default=1, help="the crash campaign's seed")
 
 
 @pytest.hookimpl(wrapper=True)

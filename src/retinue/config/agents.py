@@ -48,7 +48,7 @@ def parse_agent(name: str, source: Source) -> Definition:
     data = _load_yaml("\n" * opening[0].count("\n") + source.text[opening.end() : closing.start()], source)
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value is not None}
-    settings = source.convert(data or {}, FrontMatter)
+    settings = source.convert({} if data is None else data, FrontMatter)
     check_narrowing(source, settings.policy)
     return Definition(name, settings, source.text[closing.end() :].strip())
 

@@ -32,6 +32,8 @@ class Mandate(Struct, frozen=True, kw_only=True):
     """The whole system prompt."""
     tools: tuple[ToolSpec, ...]
     policy: Policy
+    variables: tuple[str, ...]
+    """Names of the further variables that commands may see."""
     budget: Budget
     unattended: bool
     """Whether a call that needs approval is denied instead of parked."""

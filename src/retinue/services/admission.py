@@ -80,6 +80,7 @@ class _Review:
         self.definition = self.roster.load(file)
         self.from_repository = file.origin == "workspace"
         self.from_stranger = self.from_repository and not self.roster.trusted
+        self.grants = site.config.grants(site.workspace)
         self.notes: list[Fact] = []
 
     def admit(self) -> Admission:
@@ -93,6 +94,7 @@ class _Review:
             instructions=self.site.secrets.hide(self._instructions()),
             tools=driver.tools,
             policy=policy,
+            variables=self.grants.env if self.roster.trusted else (),
             budget=budget,
             unattended=self.request.unattended,
         )
@@ -110,11 +112,11 @@ class _Review:
         return self.site.environ.get("RETINUE_MODEL") or self.site.config.default_model
 
     def _policy(self) -> Policy:
-        grants = self.site.config.grants(self.site.workspace)
-        user = self.site.config.policy
+        user, grants = self.site.config.policy, self.grants
         user = replace(user, allow=user.allow + grants.allow, deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
-        if not self.roster.trusted and policy != (guarded := DEFAULT_POLICY.narrowed(user)):
+        guarded = DEFAULT_POLICY.narrowed(user)
+        if not self.roster.trusted and (policy != guarded or grants.env):
             self._withhold("what your config.toml allows does not apply in it")
             policy = guarded
         layers: list[PolicySettings] = [

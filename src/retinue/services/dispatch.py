@@ -52,7 +52,7 @@ def submit(
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
             raise ConflictError("key_taken", message, "Use a new key for a new request.") from None
         return earlier
-    return Work(claim, admission.driver)
+    return Work(claim, admission.driver, new=True)
 
 
 def _checked(site: Site, prompt: str) -> str:

@@ -29,6 +29,8 @@ class Work(Struct, frozen=True):
 
     claim: Claim
     driver: Driver
+    new: bool = False
+    """Whether the attendant has yet to see the run's first events."""
 
 
 async def execute(
@@ -37,6 +39,8 @@ async def execute(
     """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it."""
     with work.claim:
         journal = Journal(site, work.claim, attendant)
+        for event in site.ledger.events(work.claim.run) if work.new else ():
+            attendant.on_event(event)
         try:
             try:
                 stop = await _first_stop(journal, work.driver, interrupt)

@@ -23,7 +23,7 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history)
 
-    mandate = admission.mandate
+    mandate, progress = admission.mandate, Progress.for_stderr()
     tell(f"Talking to {mandate.definition.name} on {mandate.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
     # One event loop for all turns, so that the driver keeps its connection or its loaded model.
     with asyncio.Runner() as runner:
@@ -34,7 +34,7 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
                 except UsageError as error:
                     report_error(error, as_json=False)
                     continue
-                last = runner.run(_take_turn(site, work)) if isinstance(work, Work) else work
+                last = runner.run(_take_turn(site, work, progress)) if isinstance(work, Work) else work
                 report(last, as_json=False)
                 if last.state is State.WAITING:
                     return NOT_FINISHED
@@ -45,8 +45,7 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
     return 0
 
 
-async def _take_turn(site: Site, work: Work) -> Run:
-    progress = Progress.for_stderr()
+async def _take_turn(site: Site, work: Work, progress: Progress) -> Run:
     try:
         with signals_as_stops() as interrupt:
             return await execute(site, work, progress.attendant, interrupt)

@@ -16,6 +16,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._timeline = Timeline()
+        self._notes: set[Line] = set()
 
     @staticmethod
     def for_stderr() -> "Progress":
@@ -40,6 +41,11 @@ class Progress:
                 pass
             case events.RunCreated() | events.StateChanged() | events.ApprovalRequested():
                 pass
+            case events.Noted() | events.BudgetUnenforced() if line:
+                # Every turn of a conversation has the same ones.
+                if line not in self._notes:
+                    self._notes.add(line)
+                    self.show_line(line)
             case _ if line:
                 self.show_line(line)
 

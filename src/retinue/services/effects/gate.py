@@ -31,7 +31,7 @@ class Gate:
             run=journal.run.id,
             root=root,
             private=tuple(own_folders),
-            environment=child_environment(site.environ, site.config.grants(journal.workspace).env),
+            environment=child_environment(site.environ, journal.mandate.variables),
             seen=journal.seen,
             may_read=self._may_read,
             artifact=self._artifact,
