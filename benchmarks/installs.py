@@ -16,8 +16,7 @@ def install_retinue() -> Path:
     """Builds the checkout afresh, and returns the folder of its commands."""
     tell("Installing Retinue from the checkout")
     programs = _new_environment(CACHE / "retinue")
-    pins = [f"--constraint={file}" for file in CHECKOUT.glob("constraints.txt")]
-    _pip_install(programs, *pins, str(CHECKOUT))
+    _pip_install(programs, "--constraint", str(CHECKOUT / "constraints.txt"), str(CHECKOUT))
     return programs
 
 

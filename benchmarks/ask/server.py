@@ -43,7 +43,8 @@ def serve(job: Job) -> Iterator[tuple[str, Callable[[], Traffic]]]:
 
     def finish() -> Traffic:
         ours.send(None)
-        return receive()
+        traffic: Traffic = receive()
+        return traffic
 
     try:
         yield f"http://127.0.0.1:{receive()}/v1", finish

@@ -31,21 +31,24 @@ def run(scratch: Path, *, quick: bool) -> Table:
     def trials(job: Job, among: Sequence[Stack] = stacks) -> dict[str, Callable[[], Outcome]]:
         return {stack.name: partial(_trial, stack, job, scratch) for stack in among}
 
-    first_ever = partial(_trial, ours, Job(0), scratch, warm=False)
-    starts = interleave("the first request", trials(Job(0)) | {_COLD: first_ever}, start_repeats)
-    cold = starts.pop(_COLD)
+    def with_first_ever(job: Job) -> dict[str, Callable[[], Outcome]]:
+        return trials(job) | {_COLD: partial(_trial, ours, job, scratch, warm=False)}
+
+    starts = interleave("the first request", with_first_ever(Job(0)), start_repeats)
     shorts = interleave(f"{short.steps:,} steps", trials(short), repeats)
-    longs = interleave(f"{long.steps:,} steps", trials(long), repeats)
+    longs = interleave(f"{long.steps:,} steps", with_first_ever(long), repeats)
     writes = interleave(f"{long.steps:,} writes", trials(Job(long.steps, "write"), [ours]), repeats)
+    cold_starts, cold_longs = {RETINUE: starts.pop(_COLD)}, {RETINUE: longs.pop(_COLD)}
 
     at = f"{long.steps:,} steps"
     rows = [
         lead("Start to first request, ms", _first_request(starts), Target(least=2.5)),
-        lead("The same with no price cache or ledger yet, ms", _first_request(starts | {RETINUE: cold})),
+        lead("The same with a cold price cache, ms", _first_request(starts | cold_starts)),
         lead(f"CPU per step, {short.steps:,} steps, ms", _cpu(shorts, short)),
         lead(f"CPU per step, {at}, ms", _cpu(longs, long), Target(least=15)),
         lead(f"Wall time per step, {at}, ms", _wall(longs, long)),
         absolute(f"Peak RSS, {at}, MB", _peak(longs), " MB", Target(most=70)),
+        Row("The same with a cold price cache, MB", _peak(cold_longs)),
         Row(f"Stored, {at}, MB", _each(longs, lambda outcome: outcome.stored_bytes / _MB)),
         absolute(f"Stored over the transcript's size, {at}", _growth(longs), "x", Target(most=2.5)),
         Row(f"CPU per step, {at} that each `write`, ms", _cpu(writes, long)),
