@@ -8,6 +8,7 @@ STALL_SECONDS = 600.0  # without a byte: a reasoning model, or a local one on a 
 DRAIN_SECONDS = 1.0  # for what is left of a response once its meaning is known
 IDLE_CONNECTION_SECONDS = 55.0  # load balancers often forget a connection after a minute
 RETRY_AFTER_SECONDS = 86_400.0  # the longest wait that a server can ask for
+PRICE_LIST_SECONDS = 60.0  # for looking a price up
 
 # Size
 STREAM_BYTES = 128 * MIB  # a whole response, in which each token comes with some 300 bytes of framing

@@ -1,14 +1,21 @@
 """Reads the price list that comes with genai-prices. It never uses the network."""
 
+import sys
+from ast import literal_eval
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from decimal import Decimal
 
+import msgspec
 from genai_prices import Usage, calc_price
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
 
 from retinue.core.models import Price
+
+
+def main() -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(look_up(*literal_eval(sys.stdin.read()))))
 
 
 def look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None]:

@@ -11,6 +11,7 @@ import msgspec
 from retinue.core.digests import digest_of
 from retinue.core.models import ModelSettings, Price
 from retinue.models.kinds import KINDS, split_model
+from retinue.models.limits import PRICE_LIST_SECONDS
 from retinue.system.files import write_atomically
 
 
@@ -37,12 +38,22 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
         if kept.library == library and (kept.until is None or time.time() < kept.until):
             return kept.prices
 
-    from retinue.models.price_list import look_up
-
-    answer = _Answer(library, *look_up(vendor, model, settings.base_url))
+    answer = _Answer(library, *_look_up(vendor, model, settings.base_url))
     with suppress(OSError):
         write_atomically(path, msgspec.json.encode(answer))
     return answer.prices
+
+
+def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None]:
+    """In a process of its own, or the library's 14 MB would stay for the whole run."""
+    import subprocess
+
+    from retinue.system.processes import python_command
+
+    question = ascii([vendor, model, url]).encode()
+    command = python_command("retinue.models.price_list")
+    printed = subprocess.check_output(command, input=question, timeout=PRICE_LIST_SECONDS)
+    return msgspec.json.decode(printed, type=tuple[tuple[Price, ...], float | None])
 
 
 def _installed_library() -> str:

@@ -12,7 +12,7 @@ from retinue.tools import limits
 from retinue.tools.definition import built_in, string
 from retinue.tools.diffs import unified_diff, usual_line_end, with_line_ends_of
 from retinue.tools.opening import read_up_to
-from retinue.tools.paths import Place, missing
+from retinue.tools.paths import Place, locate, missing
 from retinue.tools.protection import writable
 from retinue.tools.read import binary, require_regular, unreadable
 from retinue.tools.text import Encoding, decode, lines_of, printable, with_plain_line_ends
@@ -91,7 +91,7 @@ def _change(
     change = FileChange(place.name, before, digest(content))
 
     async def perform() -> Output:
-        if writable(given, context).path != place.path or current_digest(place.path) != before:
+        if locate(given, context).path != place.path or current_digest(place.path) != before:
             raise _stale(place)
         write_atomically(place.path, content, writer=context.run)
         verb = "Edited" if tool == "edit" else "Replaced" if before else "Created"

@@ -1,5 +1,6 @@
 """The `retinue` command. A subcommand's module is imported only when it is used."""
 
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,8 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(
             import_module(f"{__package__}.commands.{_MODULES[cmd_name]}"), cmd_name
         )
+        gc.freeze()
+        gc.enable()
         return command
 
 

@@ -1,0 +1,16 @@
+"""The entry point of `retinue` and `python -m retinue`."""
+
+import gc
+
+
+def main() -> None:
+    # Imports make no garbage, and searching them for it takes a fifth of a short command's time.
+    # The collector starts again, and leaves them out, once the subcommand is loaded.
+    gc.disable()
+    from retinue.hosts.cli import main as cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()
