@@ -128,3 +128,18 @@ def test_saving_a_rule_adds_it_once_through_a_linked_config(tmp_path, existing):
     rules = tomllib.loads(dotfile.read_text())["workspaces"][str(workspace.root)]["allow"]
     assert rules == ["exec ls"] * ("ls" in existing) + ["exec echo '\"x\"'"]
     assert ("# mine" in dotfile.read_text()) == ("# mine" in existing)
+
+
+@pytest.mark.parametrize(
+    "existing",
+    [
+        'workspaces."/x".allow = []\ndefault_model = "a:b"\n',
+        '[workspaces]\n"ROOT".deny = []\n"ROOT".env = []\n',
+    ],
+)
+def test_saving_a_rule_never_damages_a_config_with_dotted_keys(tmp_path, existing):
+    workspace = Workspace(tmp_path.resolve())
+    config = load_config(tmp_path, existing.replace("ROOT", str(workspace.root)))
+    with pytest.raises(UsageError, match="by hand"):
+        save_allow_rule(tmp_path, workspace, "exec ls")
+    assert UserConfig.load(tmp_path) == config

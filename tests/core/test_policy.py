@@ -74,6 +74,7 @@ def test_an_offered_rule_survives_as_text_and_covers_its_call(effect):
         ("write **/*.md", writing("docs/a.md"), True, True),
         ("write src/", writing("src/.env", "secret"), False, True),
         ("write src/.env", writing("src/.env", "secret"), True, True),
+        ("write " + "**?" * 40 + "Z", writing("a" * 200), False, False),
         ("read .", writing("a"), False, False),
     ],
 )

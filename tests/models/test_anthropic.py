@@ -75,9 +75,9 @@ def test_cached_tokens_are_part_of_the_input(server):
     )
 
 
-def test_an_error_in_the_stream_is_a_failure_that_keeps_what_was_spent(server):
+def test_an_error_in_the_stream_is_a_failure(server):
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 50, "output_tokens": 1}}}
     overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     failed = failure(server, "anthropic", events(start, {"type": "new_event"}, overloaded))
-    assert (failed.kind, failed.tokens) == ("transient", Tokens(50, 1))
+    assert failed.kind == "transient"
     assert "Overloaded" in failed.message

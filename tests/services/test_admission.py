@@ -160,3 +160,25 @@ def test_a_workspace_can_be_granted_variables(project):
     project.run("trust")
     project.run("ask", "coder", "Go", "--allow", "exec")
     assert "DATABASE_URL=granted" in project.results[0] and "withheld" not in project.results[0]
+
+
+def test_a_link_that_leads_nowhere_ends_trust_and_is_no_empty_file(project):
+    project.configure('[policy]\nwrite = "allow"')
+    project.run("trust")
+    agent(project, "").unlink()
+    (project.root / ".retinue/agents/mine.md").symlink_to("gone.md")
+    assert attempt_write(project) == "ask"
+    assert "leads nowhere" in project.run("ask", "mine", "Go", code=2).stderr
+
+
+def test_a_deny_rule_follows_a_linked_folder(project):
+    (project.root / "real").mkdir()
+    (project.root / "src").symlink_to("real")
+    project.write("retinue.toml", '[policy]\ndeny = ["write src/"]')
+    assert attempt_write(project, "--allow", "write") == "deny"
+
+
+def test_a_nested_workspace_keeps_the_users_deny_rules(project):
+    project.configure(f'[workspaces."{project.root}"]\ndeny = ["write inner/src/"]')
+    project.root = project.write("inner/retinue.toml", "").parent
+    assert attempt_write(project, "--allow", "write") == "deny"

@@ -174,7 +174,7 @@ def test_nothing_that_the_repository_configures_runs_and_nothing_is_written(work
         "diff --no-ext-diff c",
         "diff d",
         "diff e",
-        "add touched",
+        "read-tree --empty",
     ):
         workspace.git(*arguments.split(), check=False)
     workspace.git("-C", "module", "diff")

@@ -30,11 +30,17 @@ def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
         "user": config_folder / "agents",
         "built-in": Path(__file__).with_name("builtin"),
     }
-    return [
+    files = [
         AgentFile(path.stem, origin, path)
         for origin, folder in folders.items()
         for path in sorted(folder.glob("[!.]*.[mM][dD]"))
     ]
+    for file in files:
+        if not file.name.isprintable():
+            raise UsageError(
+                "bad_settings", f"The name of {str(file.path)!a} is not printable UTF-8.", "Rename it."
+            )
+    return files
 
 
 def parse_agent(name: str, source: Source) -> Definition:

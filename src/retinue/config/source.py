@@ -24,10 +24,10 @@ class Source(msgspec.Struct, frozen=True):
     def read(cls, path: Path) -> "Source":
         """A file that does not exist reads as an empty one."""
         try:
-            if not path.exists():
+            if not path.exists() and not path.is_symlink():
                 return cls(path, "")
             if not path.is_file():
-                raise UsageError("bad_settings", f"{path} is not a file.")
+                raise UsageError("bad_settings", f"{path} is not a file, or is a link that leads nowhere.")
             if path.stat().st_size > SETTINGS_FILE_BYTES:
                 raise UsageError("bad_settings", f"{path} is larger than {SETTINGS_FILE_BYTES:,} bytes.")
             text = path.read_text(encoding="utf-8-sig")
@@ -49,8 +49,8 @@ class Source(msgspec.Struct, frozen=True):
             line = int(found[1]) if found else len(self.text.splitlines())
             shown = "".join(self.text.split("\n")[line - 1 : line]).partition("=")[0].strip()
             raise self.error_at(line, f"`{shown}`: {cause}.", "It must be valid TOML.") from error
-        except RecursionError as error:
-            raise self.error_at(1, "values are nested too deeply.") from error
+        except (RecursionError, ValueError) as error:
+            raise self.error_at(1, "a value is too long or nested too deeply.") from error
 
     def convert(self, data: object, shape: type[T]) -> T:
         try:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.config.source import Source
 from retinue.config.workspace import Workspace
@@ -46,11 +47,20 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return config
 
     def grants(self, workspace: Workspace) -> Grants:
-        tables = [grants for path, grants in self.workspaces.items() if _names(path, workspace)]
+        tables = [grants for path, grants in self.workspaces.items() if _folder(path) == workspace.root]
         return Grants(
             sum((table.allow for table in tables), ()),
             sum((table.deny for table in tables), ()),
             sum((table.env for table in tables), ()),
+        )
+
+    def denials_above(self, workspace: Workspace) -> tuple[tuple[str, str], ...]:
+        """A repository cannot shed a deny rule by making a folder into a workspace of its own."""
+        return tuple(
+            (workspace.root.relative_to(folder).as_posix(), rule)
+            for path, grants in self.workspaces.items()
+            if (folder := _folder(path)) in workspace.root.parents
+            for rule in grants.deny
         )
 
 
@@ -63,15 +73,27 @@ def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
         return
     path = (folder / CONFIG_FILE).resolve()
     document = tomlkit.parse(Source.read(path).text)
-    name = next((name for name in config.workspaces if _names(name, workspace)), str(workspace.root))
+    name = next((name for name in config.workspaces if _folder(name) == workspace.root), str(workspace.root))
     tables = document.setdefault("workspaces", tomlkit.table(is_super_table=True))
     tables.setdefault(name, {}).setdefault("allow", []).append(rule)
+    # Editing can misplace a key among dotted ones.
+    grants = config.workspaces.get(name, Grants())
+    workspaces = config.workspaces | {name: replace(grants, allow=(*grants.allow, rule))}
+    if not _reads_as(text := tomlkit.dumps(document), replace(config, workspaces=workspaces)):
+        raise UsageError("bad_settings", f"Cannot add the rule to {path} as it is laid out. Add it by hand.")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, tomlkit.dumps(document).encode(), new_mode=0o600)
+        write_atomically(path, text.encode(), new_mode=0o600)
     except OSError as error:
         raise UsageError("bad_settings", f"Cannot save the rule in {path}: {error.strerror}.") from error
 
 
-def _names(path: str, workspace: Workspace) -> bool:
-    return os.path.realpath(os.path.expanduser(path)) == str(workspace.root)
+def _reads_as(text: str, expected: UserConfig) -> bool:
+    try:
+        return Source(Path(CONFIG_FILE), text).toml(UserConfig) == expected
+    except UsageError:
+        return False
+
+
+def _folder(path: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))

@@ -77,23 +77,20 @@ class ModelFailure(Exception):
     attempt. auth: a bad key. context: the request is too long. rejected: anything else that will not mend.
     """
 
-    def __init__(
-        self,
-        kind: FailureKind,
-        message: str,
-        *,
-        retry_after: float | None = None,
-        tokens: Tokens | None = None,
-    ) -> None:
+    def __init__(self, kind: FailureKind, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message
         self.retry_after = retry_after
-        self.tokens = tokens
 
 
 class Model(Protocol):
     """Building one does no I/O and needs no key, so that `preview` always works."""
+
+    @property
+    def reported(self) -> Tokens | None:
+        """What the latest attempt is known to have used, even if it failed or was cancelled."""
+        ...
 
     def check(self) -> None:
         """Raise `UsageError` if a request could not be sent, as when the key is missing."""

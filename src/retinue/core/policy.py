@@ -43,6 +43,8 @@ class Policy(Struct, frozen=True):
     decisions: dict[Capability, Decision]
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
+    deny_above: tuple[tuple[str, str], ...] = ()
+    """Deny rules of the folders around the workspace, each after the workspace's path within that folder."""
 
     @classmethod
     def of_user(cls, settings: PolicySettings) -> "Policy":
@@ -54,7 +56,7 @@ class Policy(Struct, frozen=True):
             capability: strictest([decision, layer.decisions.get(capability, decision)])
             for capability, decision in self.decisions.items()
         }
-        return Policy(decisions, self.allow, self.deny + layer.deny)
+        return replace(self, decisions=decisions, deny=self.deny + layer.deny)
 
     def lifted(self, capabilities: Iterable[Capability]) -> "Policy":
         """Turns `ask` into `allow`, and leaves `deny` alone."""
@@ -67,6 +69,9 @@ class Policy(Struct, frozen=True):
     def decide(self, effect: Effect) -> Decision:
         if any(parse_rule(rule).denies(effect) for rule in self.deny):
             return Decision.DENY
+        for way, rule in self.deny_above:
+            if parse_rule(rule).denies(replace(effect, path=effect.path and f"{way}/{effect.path}")):
+                return Decision.DENY
         return strictest(self._decide(effect, capability) for capability in effect.capabilities)
 
     def _decide(self, effect: Effect, capability: Capability) -> Decision:

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from retinue.core.effects import Capability, Effect
+from retinue.core.globs import literal, translate
+from retinue.core.limits import RULE_CHARACTERS
 
 ANY_ARGUMENTS = "..."
 _SUBJECTS = ("read", "write", "exec", "tool")
@@ -38,8 +40,8 @@ class Rule(Struct, frozen=True):
                 return effect.argv[: len(self.words) - 1] == self.words[:-1]
             return effect.argv == self.words
         if effect.caution:
-            return effect.path == self.words[0]
-        return effect.path is not None and bool(_path_pattern(self.words[0]).fullmatch(effect.path))
+            return literal(effect.path or "") == self.words[0]
+        return _covers(self.words[0], effect.path)
 
     def denies(self, effect: Effect) -> bool:
         """Read generously: a program in any folder with further arguments, a name at any depth."""
@@ -51,8 +53,8 @@ class Rule(Struct, frozen=True):
             words = self.words[:-1] if self.words[-1] == ANY_ARGUMENTS else self.words
             return _without_folder(effect.argv[: len(words)]) == _without_folder(words)
         glob = self.words[0].casefold()
-        pattern = _path_pattern(glob if "/" in glob.rstrip("/") or glob == "." else f"**/{glob}")
-        return effect.path is not None and bool(pattern.fullmatch(effect.path.casefold()))
+        anchored = "/" in glob.rstrip("/") or glob == "."
+        return _covers(glob if anchored else f"**/{glob}", effect.path and effect.path.casefold())
 
 
 @cache
@@ -65,6 +67,8 @@ def parse_rule(text: str) -> Rule:
         raise ValueError(f"`{subject}` takes one word, so quote a name that holds spaces")
     if subject in ("read", "write") and (words[0][:1] in "/~" or ".." in words[0].split("/")):
         raise ValueError("a rule's path is relative to the workspace and stays inside it")
+    if subject != "exec" and len(words[0]) > RULE_CHARACTERS:
+        raise ValueError(f"a rule's path has at most {RULE_CHARACTERS} characters")
     return Rule(subject, tuple(words))
 
 
@@ -76,9 +80,8 @@ def suggest_rule(effect: Effect) -> Rule | None:
         return Rule("tool", (effect.tool,))
     folder = str(PurePosixPath(effect.path).parent)
     place = effect.path if effect.caution or folder == "." else f"{folder}/"
-    if re.search(r"[*?]|^~", place):
-        return None
-    return Rule("write" if Capability.WRITE in effect.capabilities else "read", (place,))
+    subject = "write" if Capability.WRITE in effect.capabilities else "read"
+    return Rule(subject, (literal(place),)) if len(literal(place)) <= RULE_CHARACTERS else None
 
 
 def _command_words(argv: tuple[str, ...]) -> tuple[str, ...]:
@@ -99,10 +102,15 @@ def _without_folder(argv: tuple[str, ...]) -> tuple[str, ...]:
     return (PurePosixPath(argv[0]).name, *argv[1:]) if argv else ()
 
 
+def _covers(glob: str, path: str | None) -> bool:
+    """Whether the glob names the path, or a folder above it."""
+    if path is None:
+        return False
+    place = PurePosixPath(path)
+    return any(_pattern(glob).fullmatch(str(name)) for name in (place, *place.parents[:-1]))
+
+
 @cache
-def _path_pattern(glob: str) -> re.Pattern[str]:
-    """Matches what the glob names and everything beneath it."""
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+def _pattern(glob: str) -> re.Pattern[str]:
     tidy = str(PurePosixPath(glob))
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if tidy == "." else tidy)
-    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts) + "(?:/.*)?", re.S)
+    return re.compile(translate("**" if tidy == "." else tidy), re.DOTALL)

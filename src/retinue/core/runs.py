@@ -92,6 +92,8 @@ class Run(Struct, frozen=True, kw_only=True):
     reason: Reason | None = None
     detail: str | None = None
     """The reason in words."""
+    approval: str | None = None
+    """The id of the approval that it waits for."""
     output: str | None = None
     """The agent's answer."""
     usage: Usage = Usage()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 LEDGER_FILE = "ledger.db"
 _EVENT_BATCH = 256
+_RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1) AS approval FROM runs"
 
 
 class Reader:
@@ -58,12 +59,12 @@ class Reader:
 
     def stored_run(self, identifier: str) -> Run:
         """As last written, whether or not its executor still lives."""
-        return _run(self._select("SELECT * FROM runs WHERE id = ?", identifier)[0])
+        return _run(self._select(f"{_RUNS} WHERE id = ?", identifier)[0])
 
     def runs(self, workspace: str | None, limit: int) -> list[Run]:
         """Newest first."""
         where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
-        rows = self._select(f"SELECT * FROM runs {where} ORDER BY position DESC LIMIT ?", *values, limit)
+        rows = self._select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
     def find_run(self, reference: str, workspace: str) -> Run:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 import msgspec
 
 from retinue.core.agents import Mandate
 from retinue.core.digests import digest, digest_of
-from retinue.core.errors import ConflictError, StorageError
+from retinue.core.errors import ConflictError, StorageError, UsageError
 from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged
 from retinue.core.limits import CLAIM_SECONDS
 from retinue.core.runs import TRANSITIONS, Run, State, short
@@ -46,6 +46,7 @@ class Ledger(Reader):
 
     def create(self, run: Run, root: Path, mandate: Mandate, facts: Sequence[Fact]) -> Claim:
         """Commit a new run, which is owned from its first moment."""
+        _require_readable(mandate, Mandate)
         lock = self._lock(run.id)
         assert lock, "nobody else knows this id"
         frozen = digest_of(mandate)
@@ -55,6 +56,7 @@ class Ledger(Reader):
                 self._insert_once("workspaces", run.workspace, quote(os.fsencode(root)))
                 self._insert_once("mandates", frozen, _json(mandate))
                 row = msgspec.to_builtins(run)
+                del row["approval"]
                 row |= {"usage": _json(run.usage), "mandate": frozen, "position": position}
                 row |= {"epoch": 1, "last_seq": 0}
                 marks = ", ".join("?" * len(row))
@@ -100,6 +102,7 @@ class Ledger(Reader):
 
     def post(self, run: str, *facts: Fact) -> None:
         """Write what a person decided, whoever owns the run."""
+        _require_readable(facts, list[Fact])
         with self._write():
             self._append(run, facts)
 
@@ -196,6 +199,14 @@ class Ledger(Reader):
 
     def _artifact_path(self, name: str) -> Path:
         return self._folder / "artifacts" / name[:2] / name
+
+
+def _require_readable(value: object, shape: Any) -> None:
+    """Python callers are not held to the types, and a row that cannot be read back would block its run."""
+    try:
+        msgspec.json.decode(_json(value), type=shape)
+    except (TypeError, ValueError) as error:
+        raise UsageError("bad_usage", f"An argument is not valid: {error}.") from error
 
 
 def _json(value: object) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from retinue.core.errors import UsageError
 from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.transcript import Message, Reply
+from retinue.core.usage import Tokens
 from retinue.models.endpoint import Endpoint, endpoint_of
 from retinue.models.failures import Refusal
 from retinue.models.json_text import encode
@@ -30,6 +31,7 @@ class RemoteModel:
         self._environ = environ
         self._stall_seconds = stall_seconds
         self._wire = _wire_of(settings)
+        self.reported: Tokens | None = None
         self._link: tuple[Endpoint, Connection] | None = None
         # The last request's messages, and the JSON of each.
         self._messages: list[Message] = []
@@ -49,6 +51,7 @@ class RemoteModel:
         self._connect()
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
+        self.reported = None
         endpoint, connection = self._connect()
         reception = Reception(self._wire, endpoint, on_text)
         try:
@@ -60,7 +63,8 @@ class RemoteModel:
                 failure = ModelFailure("transient", failure.message, retry_after=0.0)
         except ModelFailure as error:
             failure = error
-        failure.tokens = reception.draft.tokens
+        finally:
+            self.reported = reception.draft.tokens
         raise failure
 
     async def close(self) -> None:

@@ -1,6 +1,9 @@
 """Turns a request into a mandate and a driver, or refuses it. Nothing is recorded or started here."""
 
+import os
 from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +16,10 @@ from retinue.core.drivers import Assignment, Driver
 from retinue.core.effects import Capability
 from retinue.core.errors import UsageError, suggest
 from retinue.core.events import BudgetUnenforced, Fact, Noted
+from retinue.core.globs import literal
+from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.policy import DEFAULT_POLICY, Policy, PolicySettings
+from retinue.core.rules import Rule, parse_rule
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
 from retinue.drivers.registry import DRIVERS
@@ -60,6 +66,8 @@ def preview(site: Site, request: Request, prompt: str) -> bytes:
 
 
 def build_driver(site: Site, definition: Definition, model: str | None, tools: Sequence[Tool]) -> Driver:
+    if model and not model.isprintable():
+        raise UsageError("unknown_model", f"{model!a} is not a model's name.")
     assignment = Assignment(
         definition=definition,
         model=model,
@@ -125,6 +133,11 @@ class _Review:
         ]
         for layer in layers:
             policy = policy.narrowed(layer)
+        workspace = self.site.workspace
+        through_links = tuple(filter(None, (_through_link(rule, workspace.root) for rule in policy.deny)))
+        policy = replace(
+            policy, deny=policy.deny + through_links, deny_above=self.site.config.denials_above(workspace)
+        )
         lifted = policy.lifted(allowed := [_capability(name) for name in self.request.allow])
         self.notes += [
             Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
@@ -157,6 +170,20 @@ class _Review:
         self.notes.append(
             Noted(f"This workspace is not trusted as it stands, so {what}. See `retinue trust`.")
         )
+
+
+def _through_link(text: str, root: Path) -> str | None:
+    """The same rule for where a symlink in its path leads, since an effect names the real path."""
+    rule = parse_rule(text)
+    if rule.subject not in ("read", "write") or "\0" in text:
+        return None
+    parts = PurePosixPath(rule.words[0]).parts
+    fixed = list(takewhile(lambda part: literal(part) == part, parts))
+    real = Path(os.path.realpath(root.joinpath(*fixed)))
+    if real == root.joinpath(*fixed) or not real.is_relative_to(root):
+        return None
+    glob = "/".join([".", literal(real.relative_to(root).as_posix()), *parts[len(fixed) :]])
+    return str(Rule(rule.subject, (glob,))) if len(glob) <= RULE_CHARACTERS else None
 
 
 def _capability(name: str) -> Capability:

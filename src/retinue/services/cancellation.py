@@ -5,7 +5,7 @@ import time
 from retinue.core.drivers import Attendant
 from retinue.core.errors import ConflictError
 from retinue.core.events import CancelRequested
-from retinue.core.limits import CANCEL_SECONDS
+from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, Stop, short
 from retinue.services.execution import conclude
 from retinue.services.journal import Journal
@@ -20,7 +20,7 @@ async def cancel(site: Site, run: Run) -> Run:
         raise ConflictError("run_ended", f"Run {short(run.id)} has ended: it is {run.state}.")
     ledger = site.ledger
     ledger.post(run.id, CancelRequested())
-    cursor, deadline = 0, time.monotonic() + CANCEL_SECONDS
+    cursor, deadline = 0, time.monotonic() + OWNER_SECONDS
     while not ledger.run(run.id).state.ended and time.monotonic() < deadline:
         if not ledger.is_owned(run.id) and (claim := ledger.claim(run.id)):
             with claim:

@@ -21,6 +21,8 @@ def submit(
 ) -> Work | Run:
     """New work, or the run that an earlier submission with the same key and content made."""
     prompt = _checked(site, prompt)
+    if key == "":
+        raise UsageError("bad_usage", "The key is empty.", "Give one that names this request, or none.")
     if continues and continues.workspace != site.workspace.id:
         root = site.workspace_of(continues).root
         raise UsageError(

@@ -39,11 +39,9 @@ async def execute(
     """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it."""
     with work.claim:
         journal = Journal(site, work.claim, attendant)
-        for event in site.ledger.events(work.claim.run) if work.new else ():
-            attendant.on_event(event)
         try:
             try:
-                stop = await _first_stop(journal, work.driver, interrupt)
+                stop = await _first_stop(journal, work, interrupt)
             except asyncio.CancelledError:
                 conclude(journal, Stop(Reason.CANCELLED))
                 raise
@@ -72,8 +70,8 @@ def conclude(journal: Journal, stop: Stop) -> None:
     journal.record(StateChanged(state, stop.reason, detail), output=stop.output)
 
 
-async def _first_stop(journal: Journal, driver: Driver, interrupt: "asyncio.Future[Stop] | None") -> Stop:
-    tasks = [asyncio.create_task(_perform(journal, driver)), asyncio.create_task(_watch(journal))]
+async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[Stop] | None") -> Stop:
+    tasks = [asyncio.create_task(_perform(journal, work)), asyncio.create_task(_watch(journal))]
     endings = [*tasks, interrupt] if interrupt else tasks
     try:
         done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -93,13 +91,15 @@ async def _first_stop(journal: Journal, driver: Driver, interrupt: "asyncio.Futu
         return Stop(Reason.INTERNAL_ERROR, _describe_bug(error))
 
 
-async def _perform(journal: Journal, driver: Driver) -> Stop:
+async def _perform(journal: Journal, work: Work) -> Stop:
+    for event in journal.site.ledger.events(journal.run.id) if work.new else ():
+        journal.announce(event)
     if journal.state is State.RUNNING:
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
     journal.record(StateChanged(State.RUNNING))
     journal.enforce()
     recovery.settle_or_park(journal)
-    return Stop(Reason.ANSWERED, output=await driver.perform(_Execution(journal)))
+    return Stop(Reason.ANSWERED, output=await work.driver.perform(_Execution(journal)))
 
 
 async def _watch(journal: Journal) -> NoReturn:

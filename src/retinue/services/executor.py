@@ -9,9 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from retinue.core.drivers import Attendant
-from retinue.core.errors import RetinueError
-from retinue.core.events import StateChanged
-from retinue.core.runs import Reason, Run, State, Stop
+from retinue.core.runs import Reason, Run, Stop
 from retinue.ledger.writer import Claim
 from retinue.services.execution import Work, execute
 from retinue.services.site import Site
@@ -74,17 +72,12 @@ def detach(site: Site, claim: Claim) -> Run:
 
 
 def _take_over(run: str, lock: Lock) -> None:
-    from retinue.services.resumption import restore_driver
+    from retinue.services.resumption import take_up
 
     with Site(Path()) as site:
         claim = site.ledger.claim(run, lock)
         assert claim, "the lock was inherited"
-        try:
-            driver = restore_driver(site, site.ledger.run(run), ())
-        except RetinueError as error:
-            site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
-        else:
-            asyncio.run(execute_as_main(site, Work(claim, driver), Attendant()))
+        asyncio.run(execute_as_main(site, take_up(site, claim), Attendant()))
 
 
 if __name__ == "__main__":

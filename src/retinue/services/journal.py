@@ -65,7 +65,16 @@ class Journal:
         """Take in new events, whoever wrote them."""
         for event in self.site.ledger.events(self.run.id, self._seq):
             self._apply(event)
+            self.announce(event)
+
+    def announce(self, event: Event) -> None:
+        """An attendant that raises is told no more, so that the failure can be recorded."""
+        try:
             self.attendant.on_event(event)
+        except Exception:
+            self.attendant = Attendant()
+            if not self.state.ended:
+                raise
 
     def enforce(self, *limits: str) -> None:
         if self.cancel_requested:

@@ -1,5 +1,6 @@
 """Carrying on a run that waits: by resuming it, or by deciding what it waits for."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,7 +12,8 @@ from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant, Driver
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError
 from retinue.core.events import StateChanged
-from retinue.core.runs import Run, State, short
+from retinue.core.limits import OWNER_SECONDS
+from retinue.core.runs import Reason, Run, State, short
 from retinue.core.tools import Tool, ToolSpec
 from retinue.ledger.writer import Claim
 from retinue.services.admission import build_driver
@@ -29,8 +31,8 @@ def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
     """Work to execute, or the run itself if it has completed."""
     if run.state is State.COMPLETED:
         return run
-    with _released_on_failure(own_unended(site, run)) as claim:
-        return Work(claim, restore_driver(site, run, tools))
+    with _released_on_failure(_own_unended(site, run)) as claim:
+        return Work(claim, _restore_driver(site, run, tools))
 
 
 def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
@@ -40,7 +42,12 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     with _released_on_failure(claim):
         commit_verdict(site, approval, verdict)
     # An owner either wakes and runs on, or is just parking the run and about to let go.
-    while claim is None and ledger.stored_run(approval.run).state is State.QUEUED:
+    deadline = time.monotonic() + OWNER_SECONDS
+    while (
+        claim is None
+        and ledger.stored_run(approval.run).state is State.QUEUED
+        and time.monotonic() < deadline
+    ):
         claim = ledger.claim(approval.run)
     run = ledger.run(approval.run)
     if claim is None:
@@ -48,13 +55,12 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     if run.state is not State.QUEUED:
         claim.lock.release()
         return ledger.run(approval.run)
-    with _released_on_failure(claim), _after_deciding(run):
-        return Work(claim, restore_driver(site, run, tools))
+    return take_up(site, claim, tools)
 
 
 def reconcile(site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()) -> Work:
     """Commit what a person found out about the call that is in doubt."""
-    with _released_on_failure(own_unended(site, run)) as claim:
+    with _released_on_failure(_own_unended(site, run)) as claim:
         journal = Journal(site, claim, Attendant())
         if not (in_doubt := recovery.settle(journal)):
             message = f"Run {short(run.id)} has no call in doubt."
@@ -62,11 +68,21 @@ def reconcile(site: Site, run: Run, *, happened: bool, note: str | None, tools: 
         recovery.record_finding(journal, in_doubt[0], happened=happened, note=note)
         if journal.state is State.WAITING:
             journal.record(StateChanged(State.QUEUED))
-        with _after_deciding(run):
-            return Work(claim, restore_driver(site, run, tools))
+    return take_up(site, claim, tools)
 
 
-def own_unended(site: Site, run: Run) -> Claim:
+def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
+    """Work for a run that is ready to go on. If it cannot, it is parked with the reason."""
+    with _released_on_failure(claim):
+        try:
+            return Work(claim, _restore_driver(site, site.ledger.run(claim.run), tools))
+        except RetinueError as error:
+            site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
+            error.message = f"That is recorded, but run {short(claim.run)} cannot go on yet. {error.message}"
+            raise
+
+
+def _own_unended(site: Site, run: Run) -> Claim:
     name = short(run.id)
     claim = site.ledger.claim(run.id)
     if claim is None:
@@ -80,7 +96,7 @@ def own_unended(site: Site, run: Run) -> Claim:
     return claim
 
 
-def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
+def _restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     """The driver that the run began with. A changed definition or tool is refused."""
     mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
     if not workspace.root.is_dir():
@@ -132,15 +148,4 @@ def _released_on_failure(claim: _Held) -> Iterator[_Held]:
     except BaseException:
         if isinstance(claim, Claim):
             claim.lock.release()
-        raise
-
-
-@contextmanager
-def _after_deciding(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except RetinueError as error:
-        error.message = (
-            f"Your decision is recorded, but run {short(run.id)} cannot go on yet. {error.message}"
-        )
         raise

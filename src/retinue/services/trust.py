@@ -1,5 +1,6 @@
 """What the user has trusted, by digest, so that trust lapses when the thing changes."""
 
+import os
 from pathlib import Path
 
 from retinue.config.agents import agent_files
@@ -13,7 +14,7 @@ from retinue.system.files import current_digest, write_atomically
 def covered_files(site: Site, workspace: Workspace) -> list[Path]:
     """The repository's files that can choose more once it is trusted."""
     agents = [file.path for file in agent_files(workspace, site.folders.config) if file.origin == "workspace"]
-    return [path for path in (workspace.root / SETTINGS_FILE, *agents) if path.is_file()]
+    return [path for path in (workspace.root / SETTINGS_FILE, *agents) if os.path.lexists(path)]
 
 
 def is_trusted(site: Site, workspace: Workspace) -> bool:
@@ -40,7 +41,9 @@ def revoke(site: Site) -> None:
 
 def _fingerprint(site: Site, workspace: Workspace) -> bytes:
     files = covered_files(site, workspace)
-    return digest_of({ascii(path.name): current_digest(path.resolve()) for path in files}).encode()
+    return digest_of(
+        {ascii(path.name): current_digest(Path(os.path.realpath(path))) for path in files}
+    ).encode()
 
 
 def _record(site: Site, workspace: Workspace) -> Path:

@@ -7,8 +7,8 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Self
 
+from retinue.core.globs import translate
 from retinue.tools import limits
-from retinue.tools.globs import translate
 from retinue.tools.opening import read_up_to
 from retinue.tools.pace import Pace
 

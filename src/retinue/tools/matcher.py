@@ -10,25 +10,11 @@ import sys
 from collections.abc import Iterator
 from itertools import compress, count
 
+from retinue.core.globs import POSIX_CLASSES
 from retinue.tools import limits
 from retinue.tools.opening import read_up_to
 from retinue.tools.text import decode, printable, printable_name, some_of, with_plain_line_ends
 
-POSIX_CLASSES = {
-    "alnum": "a-zA-Z0-9",
-    "alpha": "a-zA-Z",
-    "blank": r" \t",
-    "cntrl": r"\x00-\x1f\x7f",
-    "digit": "0-9",
-    "graph": "!-~",
-    "lower": "a-z",
-    "print": " -~",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r"\s",
-    "upper": "A-Z",
-    "word": r"\w",
-    "xdigit": "0-9a-fA-F",
-}
 _ESCAPES = {r"\z": r"\Z", r"\h": r"[ \t]"}
 
 

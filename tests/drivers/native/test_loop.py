@@ -194,3 +194,14 @@ def test_a_context_budget_stops_a_conversation_that_outgrew_it(project):
     project.write(".retinue/agents/small.md", "---\nbudget: {context: 100}\n---\n")
     project.server.script = lambda _: call("list")
     assert project.json("ask", "small", "Go", code=1)["reason"] == "context_overflow"
+
+
+def test_a_request_that_is_cut_off_is_charged_with_what_was_reported(project):
+    project.server.script = [hang(say("Never ending " * 9, usage=(50_000, 10)))]
+    run = project.json("ask", "scout", "Go", "--model", MODELS["anthropic"], "--max-seconds", "3", code=1)
+    assert (run["reason"], run["usage"]["input_tokens"]) == ("max_seconds", 50_000)
+
+
+def test_a_dropped_stream_is_charged_too(project):
+    project.server.script = in_order(dropped(say("Lost " * 20, usage=(700, 10))), say("Here."))
+    assert project.json("ask", "scout", "Go", "--model", MODELS["anthropic"])["usage"]["input_tokens"] == 800

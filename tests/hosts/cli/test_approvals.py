@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 import tomllib
 
@@ -119,6 +120,23 @@ def test_with_no_terminal_the_run_parks_until_a_person_approves(project):
     assert project.json("deny", approval["id"], code=5)["error"]["code"] == "already_decided"
 
 
+def test_approving_a_run_shows_the_call_that_it_waits_for_now(project):
+    project.server.script = [TOUCH, say("Done.")]
+    run = project.json("ask", "coder", "Go", code=4)
+    assert "touch ./touched" in answer(project, "n\n", command=["approve", run["id"]], code=4)
+    assert [approval["id"] for approval in project.json("approvals")] == [run["approval"]]
+
+
+def test_a_verdict_stands_while_the_prompts_process_is_suspended(project):
+    project.server.script = [TOUCH, say("Done.")]
+    terminal = project.terminal("ask", "coder", "Go")
+    terminal.expect(QUESTION)
+    terminal.kill(signal.SIGSTOP)
+    assert "does not respond" in project.run("deny", "last", code=4).stderr
+    terminal.kill(signal.SIGCONT)
+    assert finish(terminal) == 0 and "denied" in project.results[0]
+
+
 def test_deny_carries_the_run_on_with_a_message(project):
     project.server.script = [TOUCH, say("Fine.")]
     run = project.json("ask", "coder", "Go", code=4)
@@ -130,7 +148,7 @@ def test_another_terminal_can_answer_a_prompt_that_is_open(project):
     project.server.script = [TOUCH, say("Done.")]
     terminal = project.terminal("ask", "coder", "Go")
     terminal.expect(QUESTION)
-    answer(project, command=["approve", "last"])
+    answer(project, "y\n", command=["approve", "last"])
     assert finish(terminal) == 0
     assert len(project.events(type="call_started")) == 1 and project.read("touched") == ""
 
@@ -155,7 +173,7 @@ def test_an_approval_does_not_cover_a_file_that_changed_since(project, scope):
     project.server.script = [call("write", path="a.txt", content="model\n"), say("Oh.")]
     project.run("ask", "coder", "Go", code=4)
     file.write_text("the user's own work\n")
-    answer(project, command=["approve", "last", scope])
+    answer(project, "y\n", command=["approve", "last", scope])
     assert file.read_text() == "the user's own work\n" and "changed" in project.results[0]
 
 

@@ -87,6 +87,11 @@ def test_failures_are_json_too(project):
     assert project.json("ask", "scout", "hi", "--max-turns", "0", code=2)["error"]["code"] == "bad_usage"
     assert project.json("ask", "scout", "hi", "--max-cost", "nan", code=2)["error"]["code"] == "bad_budget"
     assert "`write`" in project.json("ask", "scout", "hi", "--allow", "writ", code=2)["error"]["hint"]
+    assert project.json("ask", "scout", "hi", "--key", "", code=2)["error"]["message"] == "The key is empty."
+    assert (
+        project.json("ask", "scout", "hi", "--model", b"openai:\xff", code=2)["error"]["code"]
+        == "unknown_model"
+    )
     assert project.json("rnus", code=2)["error"]["hint"] == "Did you mean `runs`?"
 
 
@@ -165,3 +170,4 @@ def test_closed_pipes_lose_nothing(project):
     with project.start("show", "last", stdout=writing, stderr=subprocess.PIPE) as process:
         assert process.stderr.read() == ""
     os.close(writing)
+    project.run("runs", preexec_fn=lambda: os.close(1))

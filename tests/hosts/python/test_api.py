@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 import retinue
+from retinue.core.events import CancelRequested
+from retinue.ledger.writer import Ledger
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until
 
@@ -67,7 +69,7 @@ def test_a_run_cannot_go_on_without_its_tools_but_the_decision_stands(project, c
     run = client.ask("coder", "Mail", tools=[mailer(outbox)])
     error = project.json("deny", "last", code=5)["error"]
     assert error["code"] == "tools_changed"
-    assert "decision is recorded" in error["message"] and '-  "send_mail": {' in error["message"]
+    assert "is recorded" in error["message"] and '-  "send_mail": {' in error["message"]
     assert client.resume(run, tools=[mailer(outbox)]).output == "Not sent." and outbox == []
 
 
@@ -106,6 +108,34 @@ def test_cancelling_the_task_or_the_run_cancels_the_run(project, async_client, w
     project.server.script = [hang()]
     assert asyncio.run(ask_and_cancel()) == (way == "task")
     assert async_client.run("last").state == "cancelled"
+
+
+def test_a_wrong_argument_cannot_damage_the_record(project, client):
+    project.server.script = [call("write", path="a", content="a")]
+    with pytest.raises(retinue.UsageError, match="unattended"):
+        client.ask("coder", "Go", unattended=1)
+    run = client.ask("coder", "Go")
+    with pytest.raises(retinue.UsageError, match="always"):
+        client.approve(run.approval, "always")
+    assert client.cancel(run).state == "cancelled"
+
+
+@pytest.mark.parametrize("moment", ["run_created", "state_changed", "model_replied"])
+def test_a_callback_that_raises_fails_the_run(project, client, moment):
+    project.server.script = [call("list"), say("Done.")]
+    attendant = retinue.Attendant(on_event=lambda event: event.type == moment and 1 / 0)
+    run = client.ask("scout", "Go", attendant=attendant)
+    assert run.reason == "internal_error" and "ZeroDivisionError" in run.detail
+
+
+def test_no_effect_starts_after_a_cancellation_is_committed(project, client):
+    def cancel_now(event):
+        if event.type == "model_replied":
+            Ledger(project.state).post(event.run, CancelRequested())
+
+    project.server.script = [call("write", path="a", content="a")]
+    run = client.ask("coder", "Go", allow=["write"], attendant=retinue.Attendant(on_event=cancel_now))
+    assert run.state == "cancelled" and project.read("a") is None
 
 
 def test_mistakes_are_typed_errors(client):

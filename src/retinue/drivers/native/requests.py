@@ -60,13 +60,19 @@ class Requester:
         while True:
             try:
                 return await self._model.complete(request, execution.attendant.on_text)
+            except asyncio.CancelledError:
+                self._charge_unfinished()
+                raise
             except ModelFailure as failure:
-                if tokens := failure.tokens:
-                    execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices), turns=0))
+                self._charge_unfinished()
                 delay = self._delay_after(failure, next(attempts))
                 execution.record(ModelRetried(execution.hide_secrets(failure.message), round(delay, 2)))
             await asyncio.sleep(delay)
             execution.enforce("tokens", "cost")
+
+    def _charge_unfinished(self) -> None:
+        if tokens := self._model.reported:
+            self._execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices), turns=0))
 
     def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
         """Raises the failure if it is not worth another attempt."""

@@ -39,6 +39,7 @@ def next_step(run: Run) -> str | None:
     name = short(run.id)
     match run.reason:
         case Reason.APPROVAL:
+            name = short(run.approval or run.id)
             return f"See it with `retinue approvals`, then `retinue approve {name}` or `retinue deny {name}`."
         case Reason.RECONCILIATION:
             return f"Check, then run `retinue reconcile {name} --happened` or `--did-not-happen`."

@@ -85,11 +85,13 @@ class Gate:
         return action
 
     def _record_intent(self, call: ToolCall, action: Action) -> None:
-        self._journal.enforce()
         backup = None
         if action.backup is not None:
             backup = self._site.ledger.store_artifact(self._site.secrets.hide_in_file(action.backup))
         self._journal.record(CallStarted(call.id, action.effect, backup))
+        # Only now is every cancellation that came before the intent known.
+        if self._journal.cancel_requested:
+            raise ToolError("not_run", "Not run: the run was cancelled first.")
 
     def _may_read(self, path: str) -> bool:
         # The call that asks has been authorised to read, so only a denial of this path is left to find.

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
-from retinue.core.approvals import Scope, Verdict
+from retinue.core.approvals import Approval, Scope, Verdict
 from retinue.core.errors import UsageError
-from retinue.core.runs import short
+from retinue.core.runs import State, short
 from retinue.hosts.cli.consent import describe
+from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.site import Site
-from retinue.system.terminal import has_person, visible_line
+from retinue.system.terminal import has_person, read_answer, visible_line
 
 
 @click.command()
@@ -45,7 +46,7 @@ def approvals(everywhere: bool, as_json: bool) -> None:
 def approve(reference: str, scope: Scope, as_json: bool) -> int:
     """Approve a waiting call, and carry its run on.
 
-    ID is the approval's or the run's. It works only from a terminal.
+    It works only from a terminal. Given `last` or a run's id, it shows the call and asks.
     """
     if not has_person():
         hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
@@ -65,6 +66,13 @@ def deny(reference: str, message: str | None, as_json: bool) -> int:
     return _decide(reference, Verdict(approved=False, message=message), as_json)
 
 
+def _confirmed(approval: Approval) -> bool:
+    import asyncio
+
+    click.echo(describe(approval, colour=True), err=True)
+    return (asyncio.run(read_answer("Allow? [y/n] ")) or "").lower() in ("y", "yes")
+
+
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.hosts.cli.foreground import carry_on
     from retinue.services.execution import Work
@@ -72,6 +80,10 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
 
     with Site(Path()) as site:
         approval = site.reader.find_approval(reference, site.workspace.id)
+        # `last` or a run may by now stand for a call that the person has never seen.
+        if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):
+            tell("Left undecided.")
+            return NOT_FINISHED
         work = decide(site, approval, verdict)
         rule = (
             f", and `{approval.rule}` for this {verdict.scope}"
@@ -81,7 +93,10 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
         if isinstance(work, Work):
             return carry_on(site, work, as_json=as_json)
-        tell(f"Run {short(work.id)} goes on in its own process.")
         if as_json:
             emit_json(work)
+        if work.state is State.QUEUED:
+            tell(f"The process of run {short(work.id)} does not respond. It will go on as soon as it does.")
+            return NOT_FINISHED
+        tell(f"Run {short(work.id)} goes on in its own process.")
         return 0
