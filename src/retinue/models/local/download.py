@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import HfApi, RepoFile, constants, errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import HfApi, constants, errors, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
 
 from retinue.core.models import ModelFailure
@@ -30,7 +30,7 @@ def locate(source: str, send: Callable[[Event], None]) -> Path:
     """The folder that holds the model. Only its spelling makes `source` a path, so that a folder in a
     repository cannot pose as a model from the hub."""
     if not source.startswith(("/", ".", "~")):
-        return _cached(source) or _download(source, send)
+        return _from_hub(source, send)
     folder = Path(source).expanduser().resolve()
     if not folder.is_dir():
         raise ModelFailure("rejected", f"{folder} is not a folder. Name the one that holds the model.")
@@ -52,26 +52,17 @@ def _lacking(folder: Path) -> str | None:
 
 
 def _cached(repository: str) -> Path | None:
-    config = try_to_load_from_cache(repository, _CONFIG) if _well_formed(repository) else None
+    config = try_to_load_from_cache(repository, _CONFIG)
     if isinstance(config, str) and not _lacking(folder := Path(config).parent):
         return folder
     return None
 
 
-def _well_formed(repository: str) -> bool:
-    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
-
-    with suppress(errors.HFValidationError):
-        validate_repo_id(repository)
-        return True
-    return False
-
-
-def _download(repository: str, send: Callable[[Event], None]) -> Path:
+def _from_hub(repository: str, send: Callable[[Event], None]) -> Path:
     hub, cache = constants.ENDPOINT, constants.HF_HUB_CACHE
     spelling = "Write a hub id as OWNER/NAME, and start a folder with ./, ~ or /."
     try:
-        return _fetch(repository, Path(cache), send)
+        return _cached(repository) or _fetch(repository, Path(cache), send)
     except errors.HFValidationError:
         raise ModelFailure("rejected", f"`{repository}` is no hub id. {spelling}") from None
     except errors.GatedRepoError:
@@ -94,10 +85,11 @@ def _download(repository: str, send: Callable[[Event], None]) -> Path:
 
 
 def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
+    listing = HfApi().model_info(repository, files_metadata=True, timeout=limits.HUB_SECONDS).siblings or []
     sizes = {
-        entry.path: entry.size
-        for entry in HfApi().list_repo_tree(repository)
-        if isinstance(entry, RepoFile) and any(fnmatch(entry.path, pattern) for pattern in _NEEDED)
+        file.rfilename: file.size or 0
+        for file in listing
+        if "/" not in file.rfilename and any(fnmatch(file.rfilename, pattern) for pattern in _NEEDED)
     }
     if not ({_CONFIG, "tokenizer.json"} <= sizes.keys() and any(fnmatch(name, _WEIGHTS) for name in sizes)):
         raise ModelFailure("rejected", f"{repository} holds no model that can run here. {_EXPECTED}")

@@ -4,6 +4,10 @@
 OUTPUT_TOKENS = 1024
 # What the model is shown of one tool result, where the option `result_characters` is not set
 RESULT_CHARACTERS = 4000
+# How much of the prompt is said again after each result
+REMINDER_CHARACTERS = 400
+# A tool with more arguments than this is shown with its required ones alone
+SHOWN_ARGUMENTS = 2
 # How often one prompt may lead to the very same call
 IDENTICAL_CALLS = 2
 
@@ -15,6 +19,8 @@ EXIT_SECONDS = 5.0
 LOG_BYTES = 8 * 1024
 LOG_LINES = 3
 
+# For the hub to list a model's files
+HUB_SECONDS = 30.0
 # Between two reports of a download's progress, and the share of it between two plain lines
 PROGRESS_SECONDS = 0.1
 PROGRESS_STEP = 0.1

@@ -14,7 +14,7 @@ from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Reply
 from retinue.core.usage import Tokens
 from retinue.models.kinds import split_model
-from retinue.models.local import calls, limits, prompt
+from retinue.models.local import calls, limits, menu, prompt
 from retinue.models.local.child import Child
 from retinue.models.local.options import Options
 from retinue.models.local.progress import DownloadBar
@@ -43,14 +43,16 @@ class LocalModel:
             )
 
     def preview(self, request: ModelRequest) -> bytes:
-        return msgspec.json.encode(self._order(request, prompt.offered(request), typed=True))
+        return msgspec.json.encode(
+            self._order(request, menu.allowed(request, Options.of(self._settings)), typed=True)
+        )
 
     async def start(self, notify: Callable[[str], None]) -> None:
         async with self._loaded(notify):
             pass
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        tools, typed = prompt.offered(request), True
+        tools, typed = menu.allowed(request, Options.of(self._settings)), True
         spent: list[Tokens | None] = []
         async with self._loaded(lambda _: None) as child:
             while True:
@@ -73,7 +75,7 @@ class LocalModel:
     def _order(self, request: ModelRequest, tools: Sequence[ToolSpec], *, typed: bool) -> Generate:
         options = Options.of(self._settings)
         return Generate(
-            prompt.turns(request, options.result_characters),
+            prompt.turns(request, options),
             calls.grammar(tools, typed=typed) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
             options.sampling(),

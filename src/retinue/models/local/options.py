@@ -29,6 +29,7 @@ class Options(Sampling, frozen=True):
     quantization: Literal["Q4K", "Q5K", "Q6K", "Q8_0", "none"] = "Q6K"
     seed: Annotated[int, Meta(ge=0)] | None = None
     result_characters: _Count = limits.RESULT_CHARACTERS
+    all_arguments: bool = False
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Options":

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from retinue.core.models import ModelRequest
 from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
-from retinue.models.local import limits
+from retinue.models.local import limits, menu
 from retinue.models.local.calls import write_call
+from retinue.models.local.options import Options
 from retinue.models.local.wire import Turn
 
 _TOOLS = """You have access to the following tools:
@@ -17,18 +18,15 @@ _TOOLS = """You have access to the following tools:
 To call a tool, reply in this format, with no other text:
 {example}"""
 _EXAMPLE = write_call("func_name", '{"argument": "value"}')
-_RESULT = "<tool_response>\n{text}\n</tool_response>"
-_REMINDER = "If this tells you enough, answer in plain words. If not, call another tool.\n{prompt}"
+_RESULT = "The tool returned:\n{text}"
+# Left alone, a small model follows one call with another for ever, and forgets what it was asked.
+_REMINDER = """Reply to the request in plain English, based on the result above. \
+Call a tool only if the result does not help.
+Request: {prompt}"""
+_AFTER_ERROR = "That call failed. Try a different one.\nRequest: {prompt}"
 
 
-def offered(request: ModelRequest) -> list[ToolSpec]:
-    """The tools worth their tokens: there is no artifact to read until a result names one."""
-    results = (message for message in request.messages if isinstance(message, ToolResult))
-    named = any("artifact" in result.text for result in results)
-    return [tool for tool in request.tools if named or tool.name != "read_artifact"]
-
-
-def turns(request: ModelRequest, result_characters: int) -> list[Turn]:
+def turns(request: ModelRequest, options: Options) -> list[Turn]:
     """A later request only adds to an earlier one's turns, so that the model need not read them again."""
     chat: list[Turn] = []
 
@@ -40,19 +38,22 @@ def turns(request: ModelRequest, result_characters: int) -> list[Turn]:
 
     if request.system:
         add("system", request.system)
-    if tools := offered(request):
+    if tools := menu.listed(request, options):
         listing = json.dumps([_describe(tool) for tool in tools], ensure_ascii=False)
         add("system", _TOOLS.format(tools=listing, example=_EXAMPLE))
-    prompt = ""
+    prompt, called = "", {}
     for message in request.messages:
         match message:
-            case Prompt(prompt):
-                add("user", prompt)
+            case Prompt(text):
+                prompt = _abridge(text)
+                add("user", text)
             case Reply(text, calls):
+                called = {call.id: call.name for call in calls}
                 add("assistant", text + "".join(write_call(call.name, call.arguments) for call in calls))
-            case ToolResult(text=text):
-                add("user", _RESULT.format(text=_trim(text, result_characters)))
-                add("user", _REMINDER.format(prompt=prompt))
+            case ToolResult(call, text, error):
+                further = menu.held_back(request, called.get(call, ""), options)
+                add("user", _RESULT.format(text=_trim(text, options.result_characters, further)))
+                add("user", (_AFTER_ERROR if error else _REMINDER).format(prompt=prompt))
     return chat
 
 
@@ -68,13 +69,20 @@ def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
 
 
 def _describe(tool: ToolSpec) -> dict[str, Any]:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    parameters = {key: value for key, value in tool.parameters.items() if key != "additionalProperties"}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
-def _trim(text: str, limit: int) -> str:
+def _abridge(prompt: str) -> str:
+    half = limits.REMINDER_CHARACTERS // 2
+    return prompt if len(prompt) <= 2 * half else f"{prompt[:half]} ... {prompt[-half:]}"
+
+
+def _trim(text: str, limit: int, further: dict[str, Any]) -> str:
     """The end is kept too: a failure's summary and the way to read on are there."""
     if len(text) <= limit:
         return text
     tail = limit // 4
-    note = f"[{len(text) - limit:,} characters are left out here. Ask for less to see them.]"
+    means = f" The tool also takes: {json.dumps(further, ensure_ascii=False)}" if further else ""
+    note = f"[{len(text) - limit:,} characters are left out here. Ask for less to see them.{means}]"
     return f"{text[: limit - tail]}\n{note}\n{text[len(text) - tail :]}"

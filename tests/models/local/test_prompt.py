@@ -1,0 +1,113 @@
+import json
+
+import pytest
+
+from retinue.core.errors import UsageError
+from retinue.core.models import ModelRequest, ModelSettings
+from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.models.local.model import LocalModel
+from retinue.models.local.prompt import repeats
+from retinue.tools.artifacts import read_artifact
+from retinue.tools.registry import BUILT_IN
+
+TOOLS = [BUILT_IN["read"].spec, BUILT_IN["exec"].spec, read_artifact.spec]
+ASKED = Prompt("What is in a.txt?")
+
+
+def step(text, path="a.txt", id="1", error=None):
+    return [Reply(calls=(read(path, id),)), ToolResult(id, text, error)]
+
+
+def read(path, id=""):
+    return ToolCall(id, "read", json.dumps({"path": path}))
+
+
+def sent(*messages, tools=TOOLS, **settings):
+    model = LocalModel(ModelSettings("local:owner/name", **settings), {})
+    return json.loads(model.preview(ModelRequest("Be brief.", tools, messages)))
+
+
+def test_without_tools_the_conversation_goes_as_it_is():
+    assert sent(Prompt("Hi"), Reply("Hello"), Prompt("Bye"), tools=[], max_output_tokens=7) == {
+        "messages": [
+            {"role": "system", "content": "Be brief."},
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": "Hello"},
+            {"role": "user", "content": "Bye"},
+        ],
+        "grammar": None,
+        "max_tokens": 7,
+        "sampling": {"temperature": 0},
+    }
+
+
+def test_a_later_request_begins_with_the_whole_of_an_earlier_one():
+    earlier = sent(ASKED, *step("one"))["messages"]
+    later = sent(ASKED, *step("one"), *step("x" * 9000, "b.txt", "2"))["messages"]
+    assert later[: len(earlier)] == earlier
+
+
+def test_roles_alternate_even_after_several_calls_and_an_unanswered_prompt():
+    both = Reply(calls=(read("a.txt", "1"), read("b.txt", "2")))
+    messages = sent(ASKED, both, ToolResult("1", "first"), ToolResult("2", "second"), Prompt("Well?"))[
+        "messages"
+    ]
+    assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+    assert all(text in messages[-1]["content"] for text in ("first", "second", "Well?"))
+
+
+def test_a_long_result_keeps_both_ends_and_says_what_is_left_out():
+    result = "start" + "x" * 1000 + "end"
+    shown = sent(ASKED, *step(result), options={"result_characters": 100})["messages"][-1]["content"]
+    assert "start" + "x" * 70 + "\n[908 characters are left out" in shown
+    assert "]\n" + "x" * 22 + "end" in shown
+
+
+def test_the_arguments_for_paging_wait_for_a_result_that_is_too_long():
+    short, long = sent(ASKED, *step("short")), sent(ASKED, *step("x" * 9000))
+    assert "offset" not in json.dumps(short)
+    assert "offset" in long["grammar"]
+    assert "offset" in long["messages"][-1]["content"]
+
+
+def test_optional_arguments_are_shown_for_a_small_tool_or_on_request():
+    assert "timeout" in sent(ASKED)["messages"][0]["content"]
+    whole = sent(ASKED, options={"all_arguments": True})
+    assert "offset" in whole["messages"][0]["content"]
+    assert "offset" in whole["grammar"]
+
+
+def test_read_artifact_is_offered_once_a_result_names_it():
+    assert "read_artifact" not in json.dumps(sent(ASKED, *step("short")))
+    paged = sent(ASKED, *step("[Page 1 of 2. For another, call read_artifact.]"))
+    assert "read_artifact" in paged["grammar"]
+    assert "read_artifact" in paged["messages"][0]["content"]
+
+
+def test_text_that_is_not_unicode_can_still_be_sent():
+    assert sent(Prompt("caf\udce9"))["messages"][-1]["content"] == "caf?"
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"), [("", False), ("a", True), ("b", False), ("ab", False), ("abab", True)]
+)
+def test_a_call_is_a_repeat_if_it_was_the_last_or_was_made_twice(made, expected):
+    messages = [ASKED, *(message for path in made for message in step("text", path))]
+    assert repeats(read("a"), messages) is expected
+
+
+def test_a_new_prompt_may_lead_to_the_same_call_again():
+    assert not repeats(read("a.txt"), [ASKED, *step("text"), Reply("Text."), Prompt("And now?")])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"temprature": 1}, "local:owner/name has no option `temprature`. Did you mean `temperature`?"),
+        ({"top_p": 3}, "An option of local:owner/name is wrong: Expected `float` <= 1.0 - at `top_p`."),
+    ],
+)
+def test_a_wrong_option_is_named(options, expected):
+    with pytest.raises(UsageError) as raised:
+        LocalModel(ModelSettings("local:owner/name", options=options), {}).check()
+    assert str(raised.value).startswith(expected)
