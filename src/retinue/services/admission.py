@@ -15,7 +15,7 @@ from retinue.core.budget import DEFAULT_BUDGET, Budget
 from retinue.core.drivers import Assignment, Driver
 from retinue.core.effects import Capability
 from retinue.core.errors import UsageError, suggest
-from retinue.core.events import BudgetUnenforced, Fact, Noted
+from retinue.core.events import Fact, Noted
 from retinue.core.globs import literal
 from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.policy import DEFAULT_POLICY, Policy, PolicySettings
@@ -50,13 +50,11 @@ def admit(site: Site, request: Request) -> Admission:
     admission = _Review(site, request).admit()
     admission.driver.check()
     site.make_state_folder()
-    if admission.driver.reports_cost:
-        return admission
-    unknown = f"No price is known for `{admission.mandate.model}`"
-    if admission.mandate.budget.cost is not None:
+    if admission.mandate.budget.cost is not None and not admission.driver.reports_cost:
+        message = f"No price is known for `{admission.mandate.model}`, so a cost budget cannot be kept."
         hint = "Give it a `price` in a [models.NAME] table of config.toml, or budget tokens instead."
-        raise UsageError("budget_unmeasurable", f"{unknown}, so a cost budget cannot be kept.", hint)
-    return replace(admission, notes=(*admission.notes, BudgetUnenforced("cost", f"{unknown}.")))
+        raise UsageError("budget_unmeasurable", message, hint)
+    return admission
 
 
 def preview(site: Site, request: Request, prompt: str) -> bytes:

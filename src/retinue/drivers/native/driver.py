@@ -1,12 +1,12 @@
 """Gathers the model and the tools that an agent's loop needs."""
 
-from functools import cached_property
+from functools import cache
 
 from retinue.core.agents import Mandate
 from retinue.core.drivers import Assignment, Execution
 from retinue.core.errors import UsageError
 from retinue.core.limits import MODEL_ATTEMPTS
-from retinue.core.models import ModelRequest, Price
+from retinue.core.models import ModelRequest
 from retinue.core.tools import Tool
 from retinue.core.transcript import Prompt
 from retinue.drivers.native.loop import Loop
@@ -24,17 +24,14 @@ class NativeDriver:
         self.model = assignment.model or default_model(assignment.environ)
         self._settings = resolve_model(self.model, assignment.aliases)
         self._client = open_model(self._settings, assignment.environ)
-        self._cache = assignment.cache
+        # A first look-up is slow, and the first request need not wait for it.
+        self._prices = cache(lambda: prices_of(self._settings, assignment.cache))
         self._tools = _gather_tools(assignment)
         self.tools = tuple(tool.spec for tool in self._tools.values())
 
-    @cached_property
-    def _prices(self) -> tuple[Price, ...]:
-        return prices_of(self._settings, self._cache)
-
     @property
     def reports_cost(self) -> bool:
-        return bool(self._prices)
+        return bool(self._prices())
 
     def check(self) -> None:
         self._client.check()

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 from retinue.core.drivers import Execution
@@ -25,7 +25,9 @@ _REASONS = {
 
 
 class Requester:
-    def __init__(self, execution: Execution, model: Model, prices: Sequence[Price], attempts: int) -> None:
+    def __init__(
+        self, execution: Execution, model: Model, prices: Callable[[], Sequence[Price]], attempts: int
+    ) -> None:
         self._execution = execution
         self._model = model
         self._prices = prices
@@ -48,7 +50,7 @@ class Requester:
         except ModelFailure as failure:
             raise Stop(_REASONS[failure.kind], failure.message) from failure
         self._answered = True
-        tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices)
+        tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices())
         replied = ModelReplied(transcript.with_unique_ids(completion.reply), tokens, cost)
         usage = Usage.of_request(tokens, cost, turns=1)
         execution.record(replied, *self._newly_unenforced(usage), usage=usage)
@@ -72,7 +74,7 @@ class Requester:
 
     def _charge_unfinished(self) -> None:
         if tokens := self._model.reported:
-            self._execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices), turns=0))
+            self._execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices()), turns=0))
 
     def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
         """Raises the failure if it is not worth another attempt."""
@@ -91,8 +93,10 @@ class Requester:
 
     def _newly_unenforced(self, usage: Usage) -> list[Fact]:
         spent, stated = self._execution.usage, self._execution.mandate.budget.stated
+        no_usage = "The server reported no usage."
+        no_price = f"No price is known for `{self._execution.mandate.model}`."
         return [
-            BudgetUnenforced(limit, "The server reported no usage.")
-            for limit in (["tokens", "cost"] if self._prices else ["tokens"])
+            BudgetUnenforced(limit, why)
+            for limit, why in {"tokens": no_usage, "cost": no_usage if self._prices() else no_price}.items()
             if getattr(usage, limit) is None and getattr(spent, limit) is not None and limit not in stated
         ]
