@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-QUESTION ?= What does shipping cost?
+QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 
 .PHONY: run test lint crash-campaign benchmark
 
