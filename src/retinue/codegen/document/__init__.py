@@ -1,0 +1,1 @@
+"""Parse: a schema's files become one typed model."""

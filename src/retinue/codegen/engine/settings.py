@@ -1,0 +1,23 @@
+"""What to generate."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Selects the items that fit every key that is given. `*` is a wildcard."""
+
+    generators: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    include: tuple[Filter, ...] = ()
+    skip: tuple[Filter, ...] = ()
+    enrichments: dict[str, dict[str, dict[str, Any]]] = {}
+    """By generator, then by item: a model's name, or an operation's id or `GET /path`."""
+    maps: bool = False

@@ -1,0 +1,1 @@
+"""What each target language owns: files, imports, identifiers, escaping and comments."""

@@ -1,0 +1,1 @@
+"""Python as a target."""

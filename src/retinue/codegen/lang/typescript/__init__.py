@@ -1,0 +1,1 @@
+"""TypeScript as a target."""

@@ -1,0 +1,1 @@
+"""The host: fetch, cache, run the worker, write."""
