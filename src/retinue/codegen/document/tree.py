@@ -1,0 +1,78 @@
+"""A document as plain data in OpenAPI 3's outline, whatever its version, format and number of files."""
+
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.resolver import Resolver
+from retinue.codegen.document.sources import Sources
+
+if TYPE_CHECKING:
+    from retinue.codegen.document.swagger import Upgrade
+
+Dialect: TypeAlias = Literal["2.0", "3.0", "3.1"]
+
+_DIALECTS: dict[str, Dialect] = {"2.0": "2.0", "3.0": "3.0", "3.1": "3.1"}
+_SUPPORTED = "Retinue reads Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1."
+
+
+class Tree:
+    """Raises `DocumentError` if the document cannot be read at all."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.issues: list[Issue] = []
+        self._resolver = Resolver(sources, self.issues)
+        self.resolve = self._resolver.resolve
+        root = self._resolver.root
+        if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
+            raise DocumentError("", f"This is not an OpenAPI document: {_what_it_is(root)}")
+        self.dialect = _dialect(root, self.issues)
+        self.api: dict[str, Any] = root
+        self._upgrade: Upgrade | None = None
+        if self.dialect == "2.0":
+            from retinue.codegen.document import swagger
+
+            self._upgrade = swagger.Upgrade(root, self._resolver, self.issues)
+            self.api = self._upgrade.document()
+
+    def locate(self, node: object, usual: str) -> str:
+        """Where a node of `api` is in the user's file: at `usual`, unless the upgrade moved or made it."""
+        return self._upgrade.origins.locate(node, usual) if self._upgrade else usual
+
+    def follow(self, node: object, at: str) -> tuple[object, str]:
+        """The path item, parameter, body or response that `node` is or refers to, and its location."""
+        return self._resolver.follow(node, self.locate(node, at))
+
+
+def _dialect(root: dict[str, Any], issues: list[Issue]) -> Dialect:
+    key = "openapi" if "openapi" in root else "swagger"
+    version = root[key]
+    text = str(version).strip().removeprefix("v") if isinstance(version, str | int | float) else ""
+    major, minor, *_ = [*text.split("."), "0"]
+    if dialect := _DIALECTS.get(f"{major}.{minor}"):
+        return dialect
+    if major == "3" and minor.isdecimal():
+        message = f"OpenAPI {text} is read as 3.1, so what it adds is ignored."
+        issues.append(Issue("warning", f"/{key}", message))
+        return "3.1"
+    problem = f"Version {text[:40]!r} is not supported." if text else f"`{key}` does not hold a version."
+    raise DocumentError(f"/{key}", f"{problem} {_SUPPORTED}")
+
+
+def _what_it_is(root: object) -> str:
+    if not isinstance(root, dict):
+        kind = "a list" if isinstance(root, list) else "plain text" if isinstance(root, str) else "one value"
+        return f"it holds {kind}, not an object with an `openapi` version. Check that it is the right file."
+    info = root.get("info")
+    if "collection" in root or (isinstance(info, dict) and ("_postman_id" in info or "item" in root)):
+        return "it is a Postman collection. Convert it to OpenAPI first."
+    if "asyncapi" in root:
+        return f"it is AsyncAPI. {_SUPPORTED}"
+    if "swaggerVersion" in root:
+        return f"it is Swagger 1. {_SUPPORTED}"
+    if "paths" in root or "components" in root:
+        return "it states no version. Add one at the top, such as `openapi: 3.1.0`."
+    if not root.keys().isdisjoint(
+        ("$schema", "$defs", "definitions", "properties", "allOf", "oneOf", "type")
+    ):
+        return "it looks like a bare JSON Schema. Put it under components/schemas in an OpenAPI 3.1 document."
+    return "it has no `openapi` or `swagger` version at the top. Check that it is the right file."
