@@ -1,0 +1,333 @@
+"""Reads a `pattern`: ECMA-262 with the `u` flag, and the habits of other dialects whose meaning is clear."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+from msgspec import Struct
+
+# Node cannot compile much longer expressions
+PATTERN_CHARACTERS = 20_000
+# Groups in groups; Rust's regex crate counts up to four levels for each, and stops at 250
+PATTERN_DEPTH = 50
+# The largest count in braces that every engine reads
+PATTERN_REPEATS = 2**31 - 1
+
+LAST_CODE = 0x10FFFF
+SURROGATES = range(0xD800, 0xE000)
+
+
+class Char(Struct, frozen=True):
+    code: int
+    escape: str = ""
+    """How the source escaped it, where that means the same in every engine."""
+
+
+class Range(Struct, frozen=True):
+    first: Char
+    last: Char
+
+
+class Shorthand(Struct, frozen=True):
+    letter: str
+    """One of `dDsSwW`."""
+
+
+class Property(Struct, frozen=True):
+    name: str
+    """A general category's short name, `Script=Name`, `Alphabetic`, `Lowercase` or `Uppercase`."""
+    negated: bool
+
+
+Member: TypeAlias = Char | Range | Shorthand | Property
+
+
+class Class(Struct, frozen=True):
+    members: tuple[Member, ...]
+    negated: bool = False
+
+
+class Symbol(Struct, frozen=True):
+    text: str
+    """The dot, an anchor or a word boundary, as ECMA-262 writes it."""
+
+
+class Backreference(Struct, frozen=True):
+    number: int
+
+
+class Group(Struct, frozen=True):
+    opening: str
+    """`(`, `(?:` or the start of a lookaround."""
+    branches: "Branches"
+    number: int = 0
+    name: str = ""
+
+    @property
+    def is_lookaround(self) -> bool:
+        return self.opening not in ("(", "(?:")
+
+
+class Repeat(Struct, frozen=True):
+    token: "Token"
+    quantifier: str
+    most: int | None
+    least: int
+
+
+Token: TypeAlias = Char | Shorthand | Property | Class | Symbol | Backreference | Group | Repeat
+Branches: TypeAlias = tuple[tuple[Token, ...], ...]
+
+
+class Pattern(Struct, frozen=True, cache_hash=True):
+    source: str
+    branches: Branches
+    """The tokens of each alternative."""
+
+
+ANYTHING = Class((Shorthand("s"), Shorthand("S")))
+
+_CATEGORIES = (
+    "L:Letter LC:Cased_Letter Lu:Uppercase_Letter Ll:Lowercase_Letter Lt:Titlecase_Letter "
+    "Lm:Modifier_Letter Lo:Other_Letter M:Mark Mn:Nonspacing_Mark Mc:Spacing_Mark Me:Enclosing_Mark "
+    "N:Number Nd:Decimal_Number:digit Nl:Letter_Number No:Other_Number P:Punctuation:punct "
+    "Pc:Connector_Punctuation Pd:Dash_Punctuation Ps:Open_Punctuation Pe:Close_Punctuation "
+    "Pi:Initial_Punctuation Pf:Final_Punctuation Po:Other_Punctuation S:Symbol Sm:Math_Symbol "
+    "Sc:Currency_Symbol Sk:Modifier_Symbol So:Other_Symbol Z:Separator Zs:Space_Separator "
+    "Zl:Line_Separator Zp:Paragraph_Separator C:Other Cc:Control:cntrl Cf:Format Cs:Surrogate "
+    "Co:Private_Use Cn:Unassigned Alphabetic:Alpha Lowercase:Lower Uppercase:Upper"
+)
+_SCRIPTS = (
+    "Arabic Armenian Bengali Common Cyrillic Devanagari Georgian Greek Han Hangul Hebrew Hiragana "
+    "Katakana Latin Tamil Thai"
+)
+PROPERTIES = {alias: names.split(":")[0] for names in _CATEGORIES.split() for alias in names.split(":")}
+PROPERTIES |= {script: f"Script={script}" for script in _SCRIPTS.split()}
+
+# The two ends of each range. `\p{Alpha}`, `\p{Lower}` and `\p{Upper}` are ECMA-262's own, and not these.
+_POSIX = {
+    "alnum": "09AZaz",
+    "alpha": "AZaz",
+    "any": f"\0{LAST_CODE:c}",
+    "ascii": "\0\x7f",
+    "blank": "\t\t  ",
+    "cntrl": "\0\x1f\x7f\x7f",
+    "digit": "09",
+    "graph": "!~",
+    "lower": "az",
+    "print": " ~",
+    "punct": "!/:@[`{~",
+    "space": "\t\r  ",
+    "upper": "AZ",
+    "xdigit": "09AFaf",
+}
+_CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
+_HEX = "[0-9a-fA-F]"
+
+
+@lru_cache(maxsize=1024)
+def parse_pattern(source: str) -> Pattern:
+    """Raises ValueError, with the reason, where the source has no clear meaning."""
+    if len(source) > PATTERN_CHARACTERS:
+        raise ValueError(f"it is longer than {PATTERN_CHARACTERS:,} characters")
+    if re.fullmatch(r"/(\^.*|.*[^\\]\$)/[a-z]*", source):
+        raise ValueError("it is written between slashes, which would be part of the text to match")
+    reader = _Reader(source)
+    branches = reader.branches(depth=0, flags="")
+    if reader.position < len(source):
+        raise ValueError("a ) closes nothing")
+    return Pattern(source, branches)
+
+
+def ranges(bounds: Iterable[tuple[int, int]], *, negated: bool = False) -> list[Member]:
+    """The members that hold these ascending pairs of first and last code, or else all other codes."""
+    if negated:
+        edges = [0, *(edge for first, last in bounds for edge in (first - 1, last + 1)), LAST_CODE]
+        bounds = zip(edges[::2], edges[1::2], strict=True)
+    return [Char(a) if a == b else Range(Char(a), Char(b)) for a, b in bounds if a <= b]
+
+
+def pairs(ends: str) -> list[tuple[int, int]]:
+    return [(ord(first), ord(last)) for first, last in zip(ends[::2], ends[1::2], strict=True)]
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.position = 0
+        self.names: list[str] = []
+        self.closed: set[int] = set()
+        # Java nests classes, and PCRE reads `[]a]` as one: after either, a lone ] may be a class's end.
+        self.class_may_be_open = False
+
+    def take(self, expression: str) -> re.Match[str] | None:
+        if found := re.compile(expression, re.ASCII | re.DOTALL).match(self.source, self.position):
+            self.position = found.end()
+        return found
+
+    def next(self, missing: str) -> str:
+        if self.position == len(self.source):
+            raise ValueError(missing)
+        self.position += 1
+        return self.source[self.position - 1]
+
+    def branches(self, depth: int, flags: str) -> Branches:
+        if depth > PATTERN_DEPTH:
+            raise ValueError(f"its groups nest deeper than {PATTERN_DEPTH}")
+        branches: list[list[Token]] = [[]]
+        while self.source[self.position : self.position + 1] not in ("", ")"):
+            if self.take(r"\|"):
+                branches.append([])
+            elif found := self.take(r"\(\?([is]+)\)"):
+                flags += found[1]
+            else:
+                token = self.atom(depth, flags)
+                branches[-1].append(self.repeated(_in_either_case(token) if "i" in flags else token))
+        return tuple(map(tuple, branches))
+
+    def atom(self, depth: int, flags: str) -> Token:
+        if found := self.take(r"[*+?]|\{\d+,?\d*\}"):
+            raise ValueError(f"{found[0]} has nothing to repeat")
+        if found := self.take(r"\{[ ,.:-]*\d[\d ,.:-]*\}"):
+            raise ValueError(f"{found[0]} is not a count such as {{1,5}}")
+        match character := self.next("it ends early"):
+            case "(":
+                return self.group(depth, flags)
+            case "[":
+                return self.character_class()
+            case "]" if self.class_may_be_open:
+                raise ValueError("dialects disagree on where a class with brackets inside it ends")
+            case "." if "s" in flags:
+                return ANYTHING
+            case "." | "^" | "$":
+                return Symbol(character)
+            case "\\":
+                return self.escaped_atom()
+        return Char(ord(character))
+
+    def repeated(self, token: Token) -> Token:
+        if not (found := self.take(r"(?:([*+?])|\{(\d+)(,?)(\d*)\})(\??)")):
+            return token
+        if (isinstance(token, Symbol) and token.text != ".") or (
+            isinstance(token, Group) and token.is_lookaround
+        ):
+            raise ValueError(f"{found[0]} has nothing to repeat")
+        sign, low, comma, high, lazy = found.groups()
+        if sign:
+            return Repeat(token, found[0], most=1 if sign == "?" else None, least=int(sign == "+"))
+        if max(float(low), float(high or 0)) > PATTERN_REPEATS:
+            raise ValueError(f"a count is over {PATTERN_REPEATS:,}")
+        least, most = int(low), int(high) if high else None if comma else int(low)
+        if most is not None and most < least:
+            raise ValueError(f"{found[0]} counts backwards")
+        return Repeat(token, f"{{{least}{comma}{most if high else ''}}}{lazy}", most, least)
+
+    def group(self, depth: int, flags: str) -> Group:
+        opening, number, name = "(", 0, ""
+        if found := self.take(r"\?<?[=!]"):
+            opening += found[0]
+        elif found := self.take(r"\?([is]*):"):
+            opening, flags = "(?:", flags + found[1]
+        elif found := self.take(r"\?P?<([A-Za-z_][\w-]*)>|(?!\?)"):
+            self.names.append(found[1] or "")
+            number = len(self.names)
+            if found[1] and found[1].isidentifier() and self.names.count(found[1]) == 1:
+                name = found[1]
+        else:
+            raise ValueError(f"({self.source[self.position : self.position + 2]} is not part of ECMA-262")
+        branches = self.branches(depth + 1, flags)
+        self.next("a ( is never closed")
+        self.closed.add(number)
+        return Group(opening, branches, number, name)
+
+    def escaped_atom(self) -> Token:
+        if found := self.take("[bBAzZ]"):
+            return Symbol({"A": "^", "z": "$", "Z": "$"}.get(found[0], f"\\{found[0]}"))
+        if found := self.take(r"([1-9]\d{0,5})|k<([\w-]+)>"):
+            named = [number for number, name in enumerate(self.names, 1) if name == found[2]]
+            numbers = [int(found[1])] if found[1] else named
+            if len(numbers) != 1 or numbers[0] not in self.closed:
+                raise ValueError(f"\\{found[0]} does not refer to one group before it")
+            return Backreference(numbers[0])
+        member = self.escaped_member()
+        return Class(tuple(member)) if isinstance(member, list) else member
+
+    def escaped_member(self) -> Char | Shorthand | Property | list[Member]:
+        if found := self.take("[dDsSwW]"):
+            return Shorthand(found[0])
+        if found := self.take(r"([pP])(?:\{([\w=]+)\}|([LMNPSZC]))"):
+            return _property(found[2] or found[3], negated=found[1] == "P")
+        if found := self.take(rf"u([dD][89abAB]{_HEX}{{2}})\\u([dD][c-fC-F]{_HEX}{{2}})"):
+            return Char(ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be")))
+        if found := self.take(f"x{_HEX}{{2}}|u{_HEX}{{4}}"):
+            code = int(found[0][1:], 16)
+            return Char(code, "" if code in SURROGATES else f"\\{found[0]}")
+        if found := self.take(rf"[ux]\{{0*((?:10|{_HEX})?{_HEX}{{1,4}})\}}"):
+            return Char(int(found[1], 16))
+        if found := self.take("0[0-7]{0,2}"):
+            return Char(int(found[0], 8))
+        if found := self.take("c([A-Za-z])"):
+            return Char(ord(found[1]) % 32)
+        character = self.next("it ends with a backslash")
+        if character in _CONTROLS:
+            return Char(_CONTROLS[character])
+        if character.isascii() and character.isalnum():
+            raise ValueError(f"this use of \\{character} is not part of ECMA-262")
+        return Char(ord(character), f"\\{character}" if character in "$()*+.?[]^{|}" else "")
+
+    def character_class(self) -> Class:
+        negated = bool(self.take(r"\^"))
+        members: list[Member] = []
+        while not self.take(r"\]"):
+            found = [self.member()]
+            if self.take(r"-(?!\])"):
+                first, last = found[0], self.member()
+                if not (isinstance(first, Char) and isinstance(last, Char)):
+                    found += [Char(ord("-")), last]
+                elif first.code > last.code:
+                    raise ValueError(f"the range from {chr(first.code)!a} to {chr(last.code)!a} is backwards")
+                else:
+                    found = [Range(first, last)]
+            for member in found:
+                members += member if isinstance(member, list) else [member]
+        self.class_may_be_open |= not members
+        return Class(tuple(members), negated)
+
+    def member(self) -> Member | list[Member]:
+        if found := self.take(rf"\[:({'|'.join(_POSIX)}):\](?=.*\])"):
+            return ranges(pairs(_POSIX[found[1]]))
+        character = self.next("a [ is never closed")
+        if character == "\\":
+            return Char(8) if self.take("b") else self.escaped_member()
+        self.class_may_be_open |= character == "["
+        return Char(ord(character))
+
+
+def _property(written: str, *, negated: bool) -> Property | list[Member]:
+    name = re.sub("^(Is|gc=|General_Category=|sc=|Script=)", "", written)
+    if name in PROPERTIES:
+        return Property(PROPERTIES[name], negated)
+    if written.lower() in _POSIX and not written.islower():
+        return ranges(pairs(_POSIX[written.lower()]), negated=negated)
+    raise ValueError(f"the Unicode property {written} is not supported")
+
+
+def _in_either_case(token: Token) -> Token:
+    """Spells `(?i)` out. Dialects agree on it only for ASCII letters."""
+    if not isinstance(token, Char | Class | Property | Backreference):
+        return token
+    members = token.members if isinstance(token, Class) else (token,)
+    others: list[Member] = []
+    for member in members:
+        if isinstance(member, Shorthand):
+            continue
+        ends = (member.first, member.last) if isinstance(member, Range) else (member, member)
+        codes = [end.code for end in ends if isinstance(end, Char) and end.code < 128]
+        if len(codes) != 2:
+            raise ValueError("dialects disagree on (?i) for backreferences and beyond ASCII")
+        for (a, z), shift in zip(pairs("AZaz"), (32, -32), strict=True):
+            others += ranges([(max(codes[0], a) + shift, min(codes[1], z) + shift)])
+    if isinstance(token, Class):
+        return Class(tuple(dict.fromkeys([*token.members, *others])), token.negated)
+    return Class((token, *others)) if others and isinstance(token, Char) else token
