@@ -1,4 +1,4 @@
-"""What the shop sells."""
+"""What the shop sells. Prices are in euros."""
 
 from dataclasses import dataclass
 from decimal import Decimal

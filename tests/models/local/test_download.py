@@ -40,13 +40,14 @@ class Hub(BaseHTTPRequestHandler):
 
     def respond(self):
         if self.path.startswith("/api/models/owner/name"):
-            sizes = {name: len(content) for name, content in FILES.items()} | self.server.claimed
-            files = [{"rfilename": name, "size": size} for name, size in sizes.items()]
+            files = [{"rfilename": name} for name in FILES]
             body = json.dumps({"id": "owner/name", "siblings": files}).encode()
         else:
             body = FILES.get(self.path.removeprefix("/owner/name/resolve/main/"), b"")
         self.send_response(200 if body else 404)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header(
+            "Content-Length", str(self.server.claimed.get(self.path.rpartition("/")[2], len(body)))
+        )
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("X-Repo-Commit", "a" * 40)
         self.end_headers()

@@ -5,8 +5,8 @@ import pytest
 from retinue.core.errors import UsageError
 from retinue.core.models import ModelRequest, ModelSettings
 from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
-from retinue.models.local.prompt import repeats
 from retinue.tools.artifacts import read_artifact
 from retinue.tools.registry import BUILT_IN
 
@@ -84,6 +84,21 @@ def test_read_artifact_is_offered_once_a_result_names_it():
     assert "read_artifact" in paged["messages"][0]["content"]
 
 
+def test_after_four_failed_calls_in_a_row_only_the_answer_is_left():
+    failed = step("No such file.", error="not_found")
+    assert "read" in sent(ASKED, *failed, *step("text"), *failed * 3)["grammar"]
+    assert "read" not in sent(ASKED, *failed * 4)["grammar"]
+    assert "read" in sent(ASKED, *failed * 4, Reply("Sorry."), Prompt("Try b.txt."))["grammar"]
+
+
+def test_after_the_same_call_gave_the_same_result_only_the_answer_is_left():
+    before = [ASKED, *step("old"), *step("other", "b.txt")]
+    assert "read" in sent(*before, *step("new"))["grammar"]
+    circling = sent(*before, *step("old"))
+    assert "read" not in circling["grammar"]
+    assert circling["messages"][-1]["content"].endswith("Now answer in plain words: What is in a.txt?")
+
+
 def test_text_that_is_not_unicode_can_still_be_sent():
     assert sent(Prompt("caf\udce9"))["messages"][-1]["content"] == "caf?"
 
@@ -94,6 +109,14 @@ def test_text_that_is_not_unicode_can_still_be_sent():
 def test_a_call_is_a_repeat_if_it_was_the_last_or_was_made_twice(made, expected):
     messages = [ASKED, *(message for path in made for message in step("text", path))]
     assert repeats(read("a"), messages) is expected
+
+
+def test_a_failed_call_in_between_is_no_reason_to_repeat_one():
+    assert repeats(read("a.txt"), [ASKED, *step("text"), *step("No such file.", "b.txt", error="not_found")])
+
+
+def test_a_path_in_the_workspace_cannot_start_with_a_slash():
+    assert '"path": {"pattern": "^[^/]"' in sent(ASKED)["grammar"]
 
 
 def test_a_new_prompt_may_lead_to_the_same_call_again():

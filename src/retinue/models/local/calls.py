@@ -29,7 +29,7 @@ def grammar(tools: Sequence[ToolSpec], *, typed: bool = True) -> str:
         r"ANSWER: /[^<\s](?s:.*)/",
     ]
     for index, tool in enumerate(tools):
-        schema = {**(_closed(tool.parameters) if typed else {}), "type": "object", "x-guidance": _STYLE}
+        schema = {**(_tightened(tool.parameters) if typed else {}), "type": "object", "x-guidance": _STYLE}
         rules += [
             f"call{index}: {json.dumps(_lead(tool.name))} arguments{index} {json.dumps(_CLOSING)}",
             f"arguments{index}: %json {json.dumps(schema)}",
@@ -58,6 +58,16 @@ def _lead(name: str) -> str:
     return f'{OPENING}[{{"name": {json.dumps(name)}, "arguments": '
 
 
-def _closed(schema: dict[str, Any]) -> dict[str, Any]:
-    """Small models invent arguments wherever a schema lets them."""
-    return {"additionalProperties": False, **schema} if "properties" in schema else schema
+def _tightened(schema: dict[str, Any]) -> dict[str, Any]:
+    """Small models invent arguments, and absolute paths, wherever a schema lets them."""
+    if "properties" not in schema:
+        return schema
+    arguments = {
+        name: {"pattern": "^[^/]", **argument} if _is_relative_path(argument) else argument
+        for name, argument in schema["properties"].items()
+    }
+    return {"additionalProperties": False, **schema, "properties": arguments}
+
+
+def _is_relative_path(argument: Any) -> bool:
+    return isinstance(argument, dict) and "relative to the workspace" in argument.get("description", "")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import HfApi, constants, errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import HfApi, constants, errors, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
 
 from retinue.core.models import ModelFailure
@@ -19,10 +19,17 @@ from retinue.models.local.progress import size
 from retinue.models.local.wire import Event, Notice, Progress
 
 _CONFIG = "config.json"
+_TOKENIZER = "tokenizer.json"
 _INDEX = "model.safetensors.index.json"
 _WEIGHTS = "model*.safetensors"
-_SETTINGS = (_CONFIG, _INDEX, "generation_config.json", "tokenizer.json", "tokenizer_config.json")
-_NEEDED = (*_SETTINGS, "chat_template.jinja", _WEIGHTS)
+_SETTINGS = (
+    _CONFIG,
+    _TOKENIZER,
+    _INDEX,
+    "generation_config.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+)
 _EXPECTED = "A model needs config.json, tokenizer.json and safetensors weights. GGUF and ONNX do not serve."
 
 
@@ -44,7 +51,7 @@ def weights_of(folder: Path) -> list[Path]:
 
 
 def _lacking(folder: Path) -> str | None:
-    names = [_CONFIG, "tokenizer.json"]
+    names = [_CONFIG, _TOKENIZER]
     with suppress(OSError, ValueError, LookupError):
         names += json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
     absent = next((name for name in names if not (folder / name).is_file()), None)
@@ -85,18 +92,19 @@ def _from_hub(repository: str, send: Callable[[Event], None]) -> Path:
 
 
 def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
-    listing = HfApi().model_info(repository, files_metadata=True, timeout=limits.HUB_SECONDS).siblings or []
-    sizes = {
-        file.rfilename: file.size or 0
-        for file in listing
-        if "/" not in file.rfilename and any(fnmatch(file.rfilename, pattern) for pattern in _NEEDED)
-    }
-    if not ({_CONFIG, "tokenizer.json"} <= sizes.keys() and any(fnmatch(name, _WEIGHTS) for name in sizes)):
+    hub = HfApi()
+    listing = [
+        file.rfilename for file in hub.model_info(repository, timeout=limits.HUB_SECONDS).siblings or []
+    ]
+    settings = [name for name in _SETTINGS if name in listing]
+    weights = [name for name in listing if "/" not in name and fnmatch(name, _WEIGHTS)]
+    if not (weights and {_CONFIG, _TOKENIZER} <= set(settings)):
         raise ModelFailure("rejected", f"{repository} holds no model that can run here. {_EXPECTED}")
     # The weights come last, so a folder that has them is whole.
-    names = sorted(sizes, key=lambda name: fnmatch(name, _WEIGHTS))
+    names = [*settings, *weights]
     absent = [name for name in names if not isinstance(try_to_load_from_cache(repository, name), str)]
-    total = sum(sizes[name] for name in absent)
+    urls = [hf_hub_url(repository, name) for name in absent]
+    total = sum(hub.get_hf_file_metadata(url=url, timeout=limits.HUB_SECONDS).size or 0 for url in urls)
     _make_room(repository, cache, total)
     send(Notice(f"Downloading {repository} ({size(total)}) to {cache}. This happens once."))
     meter = _meter(total, send)

@@ -10,6 +10,8 @@ REMINDER_CHARACTERS = 400
 SHOWN_ARGUMENTS = 2
 # How often one prompt may lead to the very same call
 IDENTICAL_CALLS = 2
+# After this many failed calls in a row, the model must answer
+FAILED_CALLS = 4
 
 # How long the child may be silent. Converting a large model or reading a long prompt is that slow.
 SILENCE_SECONDS = 3600.0

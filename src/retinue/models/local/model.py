@@ -14,7 +14,7 @@ from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Reply
 from retinue.core.usage import Tokens
 from retinue.models.kinds import split_model
-from retinue.models.local import calls, limits, menu, prompt
+from retinue.models.local import calls, circles, limits, menu, prompt
 from retinue.models.local.child import Child
 from retinue.models.local.options import Options
 from retinue.models.local.progress import DownloadBar
@@ -43,39 +43,45 @@ class LocalModel:
             )
 
     def preview(self, request: ModelRequest) -> bytes:
-        return msgspec.json.encode(
-            self._order(request, menu.allowed(request, Options.of(self._settings)), typed=True)
-        )
+        return msgspec.json.encode(self._order(request, *self._first_try(request), typed=True))
 
     async def start(self, notify: Callable[[str], None]) -> None:
         async with self._loaded(notify):
             pass
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        tools, typed = menu.allowed(request, Options.of(self._settings)), True
+        (tools, nudge), typed = self._first_try(request), True
         spent: list[Tokens | None] = []
         async with self._loaded(lambda _: None) as child:
             while True:
-                reply, end = await _generate(child, self._order(request, tools, typed=typed), on_text)
+                reply, end = await _generate(child, self._order(request, tools, nudge, typed=typed), on_text)
                 if isinstance(end, BadGrammar):
                     if not typed:
                         raise ModelFailure("rejected", f"{self._source} cannot use its tools: {end.message}.")
                     typed = False
                     continue
                 spent.append(end.tokens)
-                if not (reply.calls and prompt.repeats(reply.calls[0], request.messages)):
+                if not (reply.calls and circles.repeats(reply.calls[0], request.messages)):
                     return Completion(reply, _total(spent))
-                # A grammar cannot rule out one call, so the step is taken again without its tool.
-                tools = [tool for tool in tools if tool.name != reply.calls[0].name]
+                # A grammar cannot rule out one call, so its tool goes. After a second repeat they all do.
+                tools = [] if nudge else [tool for tool in tools if tool.name != reply.calls[0].name]
+                nudge = prompt.NO_REPEAT if tools else prompt.ANSWER_NOW
 
     async def close(self) -> None:
         self._child = None
         await self._supervision.aclose()
 
-    def _order(self, request: ModelRequest, tools: Sequence[ToolSpec], *, typed: bool) -> Generate:
+    def _first_try(self, request: ModelRequest) -> tuple[list[ToolSpec], str]:
+        if circles.stuck(request.messages):
+            return [], prompt.ANSWER_NOW
+        return menu.allowed(request, Options.of(self._settings)), ""
+
+    def _order(
+        self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, *, typed: bool
+    ) -> Generate:
         options = Options.of(self._settings)
         return Generate(
-            prompt.turns(request, options),
+            prompt.turns(request, options, nudge),
             calls.grammar(tools, typed=typed) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
             options.sampling(),

@@ -1,12 +1,11 @@
 """Turns a request into plain chat turns that a small model can follow and a processor can read quickly."""
 
 import json
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from retinue.core.models import ModelRequest
 from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.core.transcript import Prompt, Reply, ToolResult
 from retinue.models.local import limits, menu
 from retinue.models.local.calls import write_call
 from retinue.models.local.options import Options
@@ -18,15 +17,18 @@ _TOOLS = """You have access to the following tools:
 To call a tool, reply in this format, with no other text:
 {example}"""
 _EXAMPLE = write_call("func_name", '{"argument": "value"}')
-_RESULT = "The tool returned:\n{text}"
+_RESULT = "<tool_response>\n{text}\n</tool_response>"
 # Left alone, a small model follows one call with another for ever, and forgets what it was asked.
-_REMINDER = """Reply to the request in plain English, based on the result above. \
-Call a tool only if the result does not help.
+_REMINDER = """Reply to the request in plain English, based on the response above. \
+Call a tool only if the response does not help.
 Request: {prompt}"""
 _AFTER_ERROR = "That call failed. Try a different one.\nRequest: {prompt}"
+# A nudge also makes a second try differ from the first. The library would read the very same prompt anew.
+NO_REPEAT = "Do not repeat a call."
+ANSWER_NOW = "Now answer in plain words: {prompt}"
 
 
-def turns(request: ModelRequest, options: Options) -> list[Turn]:
+def turns(request: ModelRequest, options: Options, nudge: str = "") -> list[Turn]:
     """A later request only adds to an earlier one's turns, so that the model need not read them again."""
     chat: list[Turn] = []
 
@@ -54,18 +56,9 @@ def turns(request: ModelRequest, options: Options) -> list[Turn]:
                 further = menu.held_back(request, called.get(call, ""), options)
                 add("user", _RESULT.format(text=_trim(text, options.result_characters, further)))
                 add("user", (_AFTER_ERROR if error else _REMINDER).format(prompt=prompt))
+    if nudge:
+        add("user", nudge.format(prompt=prompt))
     return chat
-
-
-def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
-    """Whether the model goes in circles: since the prompt, it made this call last, or often enough."""
-    same: list[bool] = []
-    for message in messages:
-        if isinstance(message, Prompt):
-            same.clear()
-        elif isinstance(message, Reply):
-            same += [(made.name, made.arguments) == (call.name, call.arguments) for made in message.calls]
-    return bool(same) and (same[-1] or sum(same) >= limits.IDENTICAL_CALLS)
 
 
 def _describe(tool: ToolSpec) -> dict[str, Any]:

@@ -1,0 +1,45 @@
+"""Notices when a small model gets nowhere. Only what followed the latest prompt counts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.models.local import limits
+
+
+class _Step(NamedTuple):
+    call: tuple[str, str]
+    result: str
+    failed: bool
+
+
+def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
+    """Whether this call was made often enough, or no other has succeeded since it was made."""
+    times, fresh = 0, False
+    for step in _steps(messages):
+        same = step.call == (call.name, call.arguments)
+        times += same
+        fresh = same or (fresh and step.failed)
+    return fresh or times >= limits.IDENTICAL_CALLS
+
+
+def stuck(messages: Sequence[Message]) -> bool:
+    """Whether the latest call only told the model what it knew, or the latest few all failed."""
+    steps = _steps(messages)
+    if steps and not steps[-1].failed:
+        return steps[-1] in steps[:-1]
+    return sum(step.failed for step in steps[-limits.FAILED_CALLS :]) == limits.FAILED_CALLS
+
+
+def _steps(messages: Sequence[Message]) -> list[_Step]:
+    steps: list[_Step] = []
+    made: dict[str, tuple[str, str]] = {}
+    for message in messages:
+        match message:
+            case Prompt():
+                steps.clear()
+            case Reply(calls=calls):
+                made = {call.id: (call.name, call.arguments) for call in calls}
+            case ToolResult(call, text, error):
+                steps.append(_Step(made[call], text, error is not None))
+    return steps
