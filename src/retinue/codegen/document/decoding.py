@@ -1,23 +1,135 @@
-"""A file's bytes become plain data: what JSON can hold, with text that UTF-8 can encode."""
+"""A file's bytes become plain data: text keys, finite numbers, and text that UTF-8 can encode."""
 
-import codecs
+import math
+import re
 
 import msgspec
 
-from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document import limits
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.core.limits import MIB
+
+TOO_DEEP = f"Objects and lists are nested more than {limits.NESTING_LEVELS:,} levels deep. Flatten them."
+TOO_LONG = f"An integer has more than {limits.INTEGER_DIGITS:,} digits. Put quotes around it."
+NOT_FINITE = "JSON has no infinite or undefined numbers, so this one is left out."
+
+_CUT_OFF = "The file ends too early. It may have been cut off, so fetch or write it again."
+
+# YAML would read such a file too, but would take a slip in it for text.
+_JSON_START = r'\s*+(?:/[/*]|[\[\s]*+\{\s*+(?:"|/[/*]|\Z))'
+_JSON_TOKEN = r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|\d++'
+
+
+class Unreadable(Exception):
+    """What is wrong with a file's text, and at which line and column."""
+
+    def __init__(self, problem: str, line: int, column: int) -> None:
+        super().__init__(f"Line {line}, column {column}: {problem}")
+
+    @classmethod
+    def at(cls, text: str, offset: int, problem: str) -> "Unreadable":
+        return cls(problem, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
 def decode(content: bytes, location: str, issues: list[Issue]) -> object:
+    """Reads JSON or YAML, whichever it is. `location` is that of the file's top."""
+    if len(content) > limits.FILE_BYTES:
+        raise DocumentError(location, f"The file is larger than {limits.FILE_BYTES // MIB} MiB. Split it up.")
     try:
         return msgspec.json.decode(content)
-    except ValueError:
-        import yaml_rs
+    except (ValueError, RecursionError):
+        pass
+    try:
+        text = as_text(content)
+        if not text or text.isspace():
+            raise DocumentError(location, "The file is empty. Check the step that wrote or fetched it.")
+        if re.match(r"\s*+<[!?A-Za-z]", text):
+            raise DocumentError(
+                location,
+                "The file is HTML or XML, perhaps a documentation or sign-in page. "
+                "Use the address of the raw JSON or YAML.",
+            )
+        if re.match(_JSON_START, text):
+            return _read_json(text, location, issues)
+        from retinue.codegen.document.yaml_reading import read_yaml
 
-        try:
-            return yaml_rs.loads(as_utf8(content).decode(), parse_datetime=False)
-        except ValueError as error:
-            raise DocumentError(location, str(error)) from None
+        return read_yaml(text, location, issues)
+    except Unreadable as error:
+        raise DocumentError(location, str(error)) from None
+    except RecursionError:
+        raise DocumentError(location, TOO_DEEP) from None
 
 
-def as_utf8(content: bytes) -> bytes:
-    return content.removeprefix(codecs.BOM_UTF8)
+def as_text(content: bytes) -> str:
+    from json import detect_encoding
+
+    encoding = detect_encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, "replace")
+        name = encoding.upper().removesuffix("-SIG")
+        problem = f"This is not {name} text. Save the file as UTF-8, and unpack it if it is compressed."
+        cut_off = error.reason in ("unexpected end of data", "truncated data")
+        raise Unreadable.at(before, len(before), _CUT_OFF if cut_off else problem) from None
+    if (offset := text.find("\0")) >= 0:
+        raise Unreadable.at(text, offset, "The file holds a zero byte, so it is binary or damaged.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def well_formed(text: str) -> str:
+    """Joins surrogate pairs, and replaces a half that stands alone."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _read_json(text: str, location: str, issues: list[Issue]) -> object:
+    """For what msgspec refused. The standard reader accepts more, and says where it stopped."""
+    import json
+
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return _cleaned(json.loads(text, strict=False), location, issues)
+    except json.JSONDecodeError as error:
+        raise Unreadable.at(text, error.pos, _json_problem(text, error.pos, error.msg)) from None
+    except (ValueError, RecursionError):
+        depth = 0
+        for token in re.finditer(_JSON_TOKEN, text):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth > limits.NESTING_LEVELS:
+                raise Unreadable.at(text, token.start(), TOO_DEEP) from None
+            if token[0].isdecimal() and len(token[0]) > limits.INTEGER_DIGITS:
+                raise Unreadable.at(text, token.start(), TOO_LONG) from None
+        raise DocumentError(location, TOO_DEEP) from None
+
+
+def _json_problem(text: str, offset: int, reason: str) -> str:
+    rest = text[offset:].strip()
+    if reason == "Extra data":
+        return "More text follows the JSON document. Keep one document in a file."
+    if rest.startswith(("//", "/*")):
+        return "JSON has no comments. Remove this one."
+    if reason.startswith("Unterminated") or not re.search(r"[\]}]", rest):
+        return _CUT_OFF
+    if "trailing comma" in reason or (rest[0] in "]}" and text[:offset].rstrip().endswith(",")):
+        return "JSON allows no comma before a closing bracket. Remove it."
+    return f"This is not valid JSON. {reason.removesuffix(' at')}."
+
+
+def _cleaned(node: object, at: str, issues: list[Issue]) -> object:
+    def is_kept(key: str | int, value: object) -> bool:
+        if isinstance(value, float) and not math.isfinite(value):
+            issues.append(Issue("warning", child(at, key), NOT_FINITE))
+            return False
+        return True
+
+    if isinstance(node, dict):
+        entries = ((well_formed(key), value) for key, value in node.items())
+        return {key: _cleaned(value, child(at, key), issues) for key, value in entries if is_kept(key, value)}
+    if isinstance(node, list):
+        return [
+            _cleaned(each, f"{at}/{index}", issues) for index, each in enumerate(node) if is_kept(index, each)
+        ]
+    return well_formed(node) if isinstance(node, str) else node

@@ -8,11 +8,10 @@ FILE_BYTES = 256 * MIB
 NESTING_LEVELS = 1000
 # Python refuses to convert longer integers, as that takes quadratic time.
 INTEGER_DIGITS = 4300
-# What YAML aliases may add to one file
-ALIAS_VALUES = 5_000_000
-ALIAS_CHARACTERS = 256 * MIB
-# Slips in one YAML file that are mended, each at the cost of reading it again
-YAML_REPAIRS = 20
+# What YAML aliases may add to one file, counting 64 bytes for each value besides its text
+ALIAS_BYTES = 128 * MIB
+# Values that `convert` copies in place of references that OpenAPI does not allow
+INLINED_VALUES = 2_000_000
 # Names that are compared with a missing one to suggest the nearest
 SUGGESTION_CANDIDATES = 2000
 # Missing names per document that get a suggestion

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from retinue.codegen.document.decoding import as_utf8, decode
+from retinue.codegen.document.decoding import Unreadable, as_text, decode
 from retinue.codegen.document.issues import DocumentError, child
 
 DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})
@@ -33,10 +33,11 @@ _FILE_IN_MAPPING = re.compile(
 def referenced_files(name: str, content: bytes) -> list[str]:
     """The other files that this one refers to, by the names under which `Tree` looks for them."""
     try:
-        if not _may_refer_outside(as_utf8(content)):
+        wide = b"\0" in content[:4]
+        if not _may_refer_outside(as_text(content).encode() if wide else content):
             return []
         root = decode(content, "", [])
-    except (DocumentError, UnicodeError):
+    except (DocumentError, Unreadable):
         return []  # Whoever reads the file reports this.
     declared, wanted = set(), []
     for node, _, base in objects(root, "", name):

@@ -27,6 +27,7 @@ class Resolver:
         self._files: dict[str, Target | str] = {sources.root: ("", self.root)}
         self._targets: dict[tuple[str, str], Target | str] = {}
         self._identified: dict[str, Target] | None = None
+        self._passing: set[str] = set()
         self._suggestions = 0
 
     def resolve(self, ref: str, at: str) -> Target:
@@ -54,7 +55,7 @@ class Resolver:
             if at in seen:
                 raise DocumentError(start, f"The references from here go in a circle, through {at}.")
             seen.add(at)
-        return node | beside if beside and isinstance(node, dict) else node, at
+        return (node | beside if beside and isinstance(node, dict) else node), at
 
     def file_of(self, location: str) -> str:
         end = location.find("#")
@@ -105,6 +106,8 @@ class Resolver:
         # Many writers leave a name's own % as it is.
         keys, literal_keys = keys_of(pointer), keys_of(fragment)
         for key, literal in zip(keys, literal_keys if len(keys) == len(literal_keys) else keys, strict=True):
+            if isinstance(node, dict) and key not in node and literal not in node and "$ref" in node:
+                node, location = self._pass_through(node, location)
             if isinstance(node, dict) and (key in node or literal in node):
                 key = key if key in node else literal
                 location, node = child(location, key), node[key]
@@ -115,6 +118,18 @@ class Resolver:
                     f"{location.removesuffix('#') or 'the document'} has no {key!r}. {self._hint(key, node)}"
                 )
         return location, node
+
+    def _pass_through(self, node: object, at: str) -> tuple[object, str]:
+        """A pointer may lead through a part that was moved to a file of its own."""
+        if at in self._passing:
+            raise _Missing(f"the references go in a circle, through {at}.")
+        self._passing.add(at)
+        try:
+            return self.follow(node, at)
+        except DocumentError as error:
+            raise _Missing(f"it leads through {at}. {error.issue.message}") from None
+        finally:
+            self._passing.remove(at)
 
     def _hint(self, key: str, node: object) -> str:
         self._suggestions += 1

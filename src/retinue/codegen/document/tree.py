@@ -1,17 +1,19 @@
 """A document as plain data in OpenAPI 3's outline, whatever its version, format and number of files."""
 
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.origins import Origins
 from retinue.codegen.document.resolver import Resolver
 from retinue.codegen.document.sources import Sources
-
-if TYPE_CHECKING:
-    from retinue.codegen.document.swagger import Upgrade
 
 Dialect: TypeAlias = Literal["2.0", "3.0", "3.1"]
 
 _DIALECTS: dict[str, Dialect] = {"2.0": "2.0", "3.0": "3.0", "3.1": "3.1"}
+_SECTIONS = frozenset(
+    {"info", "servers", "tags", "paths", "webhooks", "components"}
+    | {"definitions", "parameters", "responses", "securityDefinitions"}
+)
 _SUPPORTED = "Retinue reads Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1."
 
 
@@ -26,21 +28,50 @@ class Tree:
         if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
             raise DocumentError("", f"This is not an OpenAPI document: {_what_it_is(root)}")
         self.dialect = _dialect(root, self.issues)
-        self.api: dict[str, Any] = root
-        self._upgrade: Upgrade | None = None
+        self._origins = Origins()
+        self.api = self._with_sections(root, "")
         if self.dialect == "2.0":
-            from retinue.codegen.document import swagger
+            from retinue.codegen.document.swagger import Upgrade
 
-            self._upgrade = swagger.Upgrade(root, self._resolver, self.issues)
-            self.api = self._upgrade.document()
+            self.api = Upgrade(self.api, self._resolver, self._origins, self.issues).document()
 
     def locate(self, node: object, usual: str) -> str:
-        """Where a node of `api` is in the user's file: at `usual`, unless the upgrade moved or made it."""
-        return self._upgrade.origins.locate(node, usual) if self._upgrade else usual
+        """Where a node of `api` is in the user's file: at `usual`, unless it was moved or made."""
+        return self._origins.locate(node, usual)
 
     def follow(self, node: object, at: str) -> tuple[object, str]:
         """The path item, parameter, body or response that `node` is or refers to, and its location."""
         return self._resolver.follow(node, self.locate(node, at))
+
+    def _with_sections(self, owner: dict[str, Any], at: str) -> dict[str, Any]:
+        """OpenAPI does not allow `paths: {$ref: paths.yaml}`, but many documents are split up that way."""
+        replaced = {}
+        for key, written in owner.items():
+            if not isinstance(written, dict) or not (at or key in _SECTIONS) or key.startswith("x-"):
+                continue
+            section: object = written
+            location = child(at, key)
+            if isinstance(written.get("$ref"), str):
+                section, location = self._section(written, location)
+            if not at and key == "components" and isinstance(section, dict):
+                section = self._with_sections(section, location)
+            if section is not written:
+                replaced[key] = self._origins.note(section, location)
+        return owner | replaced if replaced else owner
+
+    def _section(self, written: dict[str, Any], at: str) -> tuple[object, str]:
+        beside = {key: value for key, value in written.items() if key != "$ref"}
+        try:
+            section, location = self._resolver.follow({"$ref": written["$ref"]}, at)
+        except DocumentError as error:
+            self.issues.append(error.issue)
+            return beside, at
+        if not isinstance(section, dict):
+            return section, location
+        for entries, entries_at in ((section, location), (beside, at)):
+            for name, entry in entries.items():
+                self._origins.note(entry, child(entries_at, name))
+        return section | beside, location
 
 
 def _dialect(root: dict[str, Any], issues: list[Issue]) -> Dialect:
