@@ -140,7 +140,7 @@ def parse_pattern(source: str) -> Pattern:
     return Pattern(source, branches)
 
 
-def ranges(bounds: Iterable[tuple[int, int]], *, negated: bool = False) -> list[Member]:
+def ranges(bounds: Iterable[tuple[int, int]], *, negated: bool = False) -> list[Char | Range]:
     """The members that hold these ascending pairs of first and last code, or else all other codes."""
     if negated:
         edges = [0, *(edge for first, last in bounds for edge in (first - 1, last + 1)), LAST_CODE]
@@ -253,7 +253,7 @@ class _Reader:
         member = self.escaped_member()
         return Class(tuple(member)) if isinstance(member, list) else member
 
-    def escaped_member(self) -> Char | Shorthand | Property | list[Member]:
+    def escaped_member(self) -> Char | Shorthand | Property | list[Char | Range]:
         if found := self.take("[dDsSwW]"):
             return Shorthand(found[0])
         if found := self.take(r"([pP])(?:\{([\w=]+)\}|([LMNPSZC]))"):
@@ -294,7 +294,7 @@ class _Reader:
         self.class_may_be_open |= not members
         return Class(tuple(members), negated)
 
-    def member(self) -> Member | list[Member]:
+    def member(self) -> Member | list[Char | Range]:
         if found := self.take(rf"\[:({'|'.join(_POSIX)}):\](?=.*\])"):
             return ranges(pairs(_POSIX[found[1]]))
         character = self.next("a [ is never closed")
@@ -304,9 +304,9 @@ class _Reader:
         return Char(ord(character))
 
 
-def _property(written: str, *, negated: bool) -> Property | list[Member]:
+def _property(written: str, *, negated: bool) -> Property | list[Char | Range]:
     name = re.sub("^(Is|gc=|General_Category=|sc=|Script=)", "", written)
-    if name in PROPERTIES:
+    if name in PROPERTIES and ("=" not in written or (written[0] in "sS") == ("=" in PROPERTIES[name])):
         return Property(PROPERTIES[name], negated)
     if written.lower() in _POSIX and not written.islower():
         return ranges(pairs(_POSIX[written.lower()]), negated=negated)

@@ -14,7 +14,6 @@ from retinue.codegen.document.patterns import (
     Char,
     Class,
     Group,
-    Member,
     Pattern,
     Property,
     Range,
@@ -102,14 +101,14 @@ class _Writer:
         everything = any({Shorthand(x), Shorthand(x.upper())} <= set(token.members) for x in _SHORTHANDS)
         if everything or not token.members:
             return r"[\s\S]" if everything != token.negated else r"[^\s\S]"
-        parts = [_member(m) if not isinstance(m, Property) else self.spell_property(m) for m in token.members]
+        parts = [self.spell_property(x) if isinstance(x, Property) else _member(x) for x in token.members]
         if parts[-1] == r"\-":
             parts[-1] = "-"
         body = "".join(parts)
         return f"[^{body}]" if token.negated else f"[\\{body}]" if body.startswith("^") else f"[{body}]"
 
 
-def _member(member: Member) -> str:
+def _member(member: Char | Range | Shorthand) -> str:
     match member:
         case Range(first, last):
             return f"{_member(first)}-{_member(last)}"
@@ -118,8 +117,6 @@ def _member(member: Member) -> str:
         case Char():
             # Doubled, the last three are set operations in Rust and draw a warning from Python.
             return _char(member, special="-[\\]&|~")
-        case Property():
-            return _rust_property(member)
 
 
 def _char(char: Char, special: str) -> str:
