@@ -1,15 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NODE_MODULES := tests/node/node_modules/.installed
 QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 
-.PHONY: run test lint crash-campaign benchmark
+.PHONY: run test lint crash-campaign corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	cd examples/shop && ../../$(BIN)/retinue ask scout "$(QUESTION)"
 
-test: .venv/has-dev
+# Without npm, the tests that need its packages skip.
+test: .venv/has-dev $(if $(shell command -v npm),$(NODE_MODULES))
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
 
 lint: .venv/has-dev
@@ -21,8 +23,15 @@ lint: .venv/has-dev
 crash-campaign: .venv/has-dev
 	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no
 
+corpus: .venv/has-dev $(NODE_MODULES)
+	$(BIN)/python -m tests.codegen.corpus $(CORPUS_FLAGS)
+
 benchmark: .venv/has-dev
 	$(BIN)/python -m benchmarks
+
+$(NODE_MODULES): tests/node/package.json
+	cd tests/node && npm install --no-package-lock --no-audit --no-fund --loglevel error
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retinue needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -38,7 +38,7 @@ def run_typescript(folder, script, stdin=""):
 
 
 def check_types(folder):
-    """Fails with tsc's messages unless all the folder's .ts files pass `--strict`. The folder is left as it is."""
+    """Fails with the messages of `tsc --strict`, if it has any for a copy of the folder."""
     options = {"strict": True, "noEmit": True, "module": "nodenext", "target": "es2022", "types": []}
     with TemporaryDirectory() as scratch:
         project = Path(scratch)
