@@ -1,0 +1,1 @@
+"""`retinue generate` beside other generators."""
