@@ -32,6 +32,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     budget: Budget = Budget()
     workspaces: dict[str, Grants] = {}
     models: dict[str, ModelSettings] = {}
+    formatters: dict[str, tuple[str, ...]] = {}
+    """By extension, a command that rewrites the generated files whose paths are added to it."""
 
     @classmethod
     def load(cls, folder: Path) -> "UserConfig":
@@ -44,6 +46,10 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
+        for extension, argv in config.formatters.items():
+            if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
+                hint = 'For example: ".py" = ["ruff", "format"]'
+                raise source.error(["formatters", extension], "this takes an extension and a command.", hint)
         return config
 
     def grants(self, workspace: Workspace) -> Grants:

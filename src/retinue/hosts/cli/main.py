@@ -25,6 +25,9 @@ _MODULES = {
     "deny": "approvals",
     "agents": "agents",
     "trust": "trust",
+    "generate": "generate",
+    "convert": "convert",
+    "trace": "trace",
 }
 
 

@@ -1,0 +1,62 @@
+"""Fetching a document's files over HTTP, within one allowance of time."""
+
+import asyncio
+import time
+
+import httpx2
+
+from retinue.codegen.runner import limits
+from retinue.codegen.runner.gather import TOO_LARGE, UnavailableError
+
+_ACCEPT = "application/json, application/yaml, */*;q=0.5"
+
+
+class Downloader:
+    """Asynchronous inside, since only so can a deadline end a server that drips its answer."""
+
+    def __init__(self, seconds: float = limits.FETCH_SECONDS) -> None:
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds
+        self._loop = asyncio.Runner()
+        self._client = httpx2.AsyncClient(timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT})
+
+    def fetch(self, url: str, room: int) -> tuple[str, bytes]:
+        """The address that answered in the end, and its content."""
+        try:
+            return self._loop.run(self._fetch(url, room))
+        except TimeoutError as error:
+            raise UnavailableError(f"the downloads took more than {self._seconds:g} seconds") from error
+        except httpx2.TimeoutException as error:
+            raise UnavailableError("the server did not answer in time") from error
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, OverflowError, ExceptionGroup) as error:
+            raise UnavailableError(str(error).rstrip(".") or "the connection broke") from error
+
+    def close(self) -> None:
+        self._loop.run(self._client.aclose())
+        self._loop.close()
+
+    async def _fetch(self, url: str, room: int) -> tuple[str, bytes]:
+        request = self._client.build_request("GET", url)
+        async with asyncio.timeout(self._deadline - time.monotonic()):
+            for _ in range(limits.REDIRECTS + 1):
+                response = await self._client.send(request, stream=True)
+                try:
+                    if response.next_request is None:
+                        return str(request.url), await _content(response, room)
+                    request = response.next_request
+                finally:
+                    await response.aclose()
+        raise UnavailableError(f"it redirects more than {limits.REDIRECTS} times")
+
+
+async def _content(response: httpx2.Response, room: int) -> bytes:
+    if not response.is_success:
+        raise UnavailableError(f"the server answered {response.status_code} {response.reason_phrase}".strip())
+    if int(response.headers.get("content-length", 0)) > room:
+        raise UnavailableError(TOO_LARGE)
+    chunks = []
+    async for chunk in response.aiter_bytes():
+        if (room := room - len(chunk)) < 0:
+            raise UnavailableError(TOO_LARGE)
+        chunks.append(chunk)
+    return b"".join(chunks)

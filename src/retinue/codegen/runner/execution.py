@@ -1,0 +1,32 @@
+"""One job, done in a worker. Whatever becomes of the worker, there is a result."""
+
+from msgspec import DecodeError, Struct, msgpack
+
+from retinue.codegen.document.issues import Issue
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.manifest import Artifacts, Manifest
+from retinue.codegen.runner.jobs import Confinement, Convert, Generate, Job
+from retinue.codegen.runner.process import Worker, WorkerError
+
+
+class Result(Struct, frozen=True):
+    artifacts: Artifacts
+    confinement: Confinement | None = None
+    """None where no worker got as far as the job."""
+
+    @classmethod
+    def failure(cls, message: str, confinement: Confinement | None = None) -> "Result":
+        return cls(Artifacts({}, Manifest(issues=[Issue("error", "", message)], aborted=True)), confinement)
+
+
+def execute(worker: Worker, task: Generate | Convert, sources: Sources) -> Result:
+    job = Job(task, sources.root, list(sources.files), sources.failures)
+    confinement = None
+    try:
+        worker.send([msgpack.encode(job), *sources.files.values()])
+        confinement = msgpack.decode(worker.receive(), type=Confinement)
+        return Result(msgpack.decode(worker.receive(), type=Artifacts), confinement)
+    except WorkerError as error:
+        return Result.failure(str(error), confinement)
+    except (DecodeError, UnicodeError) as error:
+        return Result.failure(f"The worker's reply cannot be read: {error}.", confinement)

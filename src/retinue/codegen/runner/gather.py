@@ -1,0 +1,130 @@
+"""Collecting a document's files, from the disk, the web or standard input."""
+
+import os
+import stat
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from retinue.codegen.document.references import referenced_files
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.runner import limits
+from retinue.codegen.runner.places import is_url, is_within, public_name
+from retinue.core.errors import NotFoundError, RetinueError
+
+if TYPE_CHECKING:
+    from retinue.codegen.runner.download import Downloader
+
+STDIN = "-"
+TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all"
+
+
+class Reach(Struct, frozen=True):
+    """What a document that a repository chose may pull in."""
+
+    folder: str
+    is_trusted: Callable[[], bool]
+
+
+class UnavailableError(Exception):
+    """Why a file cannot be had."""
+
+
+def gather(source: str, reach: Reach | None = None) -> Sources:
+    """A missing root is an error. Any other file that cannot be had is among the `failures`."""
+    with ExitStack() as resources:
+        return _Gathering(source, reach, resources).run()
+
+
+class _Gathering:
+    def __init__(self, source: str, reach: Reach | None, resources: ExitStack) -> None:
+        self.source, self.reach, self.resources = source, reach, resources
+        self.room = limits.DOCUMENT_BYTES
+
+    def run(self) -> Sources:
+        try:
+            root, content = self._root()
+        except UnavailableError as error:
+            message = f"Cannot read {public_name(self.source)}: {error}."
+            if isinstance(error.__cause__, FileNotFoundError):
+                raise NotFoundError("no_schema", message, "Give a path, a URL, or `-` for stdin.") from error
+            raise RetinueError("unreadable_schema", message) from error
+        sources = Sources(root, {root: content}, {})
+        self.room -= len(content)
+        unread = deque([root])
+        while unread:
+            referrer = unread.popleft()
+            for name in referenced_files(referrer, sources.files[referrer]):
+                if name in sources.files or name in sources.failures:
+                    continue
+                try:
+                    if len(sources.files) + len(sources.failures) >= limits.DOCUMENT_FILES:
+                        raise UnavailableError(f"a document may have {limits.DOCUMENT_FILES:,} files")
+                    sources.files[name] = self._referenced(name, referrer)
+                    self.room -= len(sources.files[name])
+                    unread.append(name)
+                except UnavailableError as error:
+                    sources.failures[name] = str(error)
+        return sources
+
+    def _root(self) -> tuple[str, bytes]:
+        if is_url(self.source):
+            address, content = self._download(self.source)
+            return public_name(address), content
+        name = "stdin" if self.source == STDIN else public_name(os.path.basename(self.source))
+        return name, self._read(self.source, named_by_user=self.reach is None)
+
+    def _referenced(self, name: str, referrer: str) -> bytes:
+        if is_url(name):
+            return self._download(name)[1]
+        if is_url(referrer):
+            raise UnavailableError("a fetched document cannot refer to a local file")
+        if "://" in name:
+            raise UnavailableError("only paths and http or https addresses are followed")
+        return self._read(os.path.join(os.path.dirname(self.source) or os.curdir, name), named_by_user=False)
+
+    def _read(self, path: str, *, named_by_user: bool) -> bytes:
+        """Only the user may name a pipe or a device."""
+        try:
+            if self.reach and not is_within(self.reach.folder, path):
+                raise UnavailableError("it lies outside the workspace, or in .git")
+            if path == STDIN and not sys.stdin:
+                raise UnavailableError("standard input is closed")
+            if not named_by_user and not stat.S_ISREG(os.stat(path).st_mode):
+                raise UnavailableError("it is not a regular file")
+            with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+                size = os.fstat(file.fileno()).st_size
+                if size > self.room:
+                    raise UnavailableError(TOO_LARGE)
+                content = file.read(size + 1)
+                if len(content) > size:  # a pipe does not tell its size
+                    content += file.read(self.room - size)
+        except OSError as error:
+            raise UnavailableError(error.strerror) from error
+        except ValueError as error:
+            raise UnavailableError("no file can have that name") from error
+        if len(content) > self.room:
+            raise UnavailableError(TOO_LARGE)
+        return content
+
+    def _download(self, url: str) -> tuple[str, bytes]:
+        if not self._may_fetch:
+            raise UnavailableError("a workspace cannot choose a URL until you run `retinue trust`")
+        return self._downloader.fetch(url, self.room)
+
+    @cached_property
+    def _may_fetch(self) -> bool:
+        return self.reach is None or self.reach.is_trusted()
+
+    @cached_property
+    def _downloader(self) -> "Downloader":
+        from retinue.codegen.runner.download import Downloader
+
+        downloader = Downloader()
+        self.resources.callback(downloader.close)
+        return downloader

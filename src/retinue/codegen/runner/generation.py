@@ -1,0 +1,124 @@
+"""One generation from end to end: gather, recall or execute, format, write."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from retinue.codegen.runner.execution import Result, execute
+from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.jobs import Generate
+from retinue.codegen.runner.output import MANIFEST, locked, staged
+from retinue.codegen.runner.ownership import Changes, Survey, is_safe
+from retinue.codegen.runner.places import public_name
+from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.report import Report, Stamp, report
+from retinue.core.errors import NotFoundError, RetinueError
+
+
+class Target(Struct, frozen=True):
+    """What to generate, from what, and where to."""
+
+    source: str
+    task: Generate
+    output: str
+    reach: Reach | None = None
+
+
+class Runner(Struct, frozen=True, kw_only=True):
+    """How to generate. The generations of one runner share a trace id."""
+
+    trace_id: str
+    environ: Mapping[str, str]
+    cache: Path | None = None
+    formatters: Mapping[str, Sequence[str]] = {}
+    workspace: Path = Path()
+    check: bool = False
+    force: bool = False
+
+    def run(self, target: Target, worker: Worker | None = None) -> Report:
+        """`worker` is one that the caller started early, and will close."""
+        stamp = Stamp.now(self.trace_id, public_name(target.source), target.output, self.environ)
+        with ExitStack() as workers:
+            try:
+                result, cached = self._produce(target, worker, workers)
+            except NotFoundError:
+                raise
+            except RetinueError as error:
+                result, cached = Result.failure(str(error)), False
+            result, reformatted = self._format(_vetted(result))
+            if self.check:
+                with locked(target.output):
+                    return report(stamp, result, _drift(target.output, result), cached=cached)
+            try:
+                return self._write(target, stamp, result, reformatted, cached)
+            except OSError as error:
+                message = f"Cannot write to {stamp.output}: {error.strerror}. It is left as it was."
+                result = Result.failure(message, result.confinement)
+            with suppress(OSError):
+                return self._write(target, stamp, result, set(), cached)
+            return report(stamp, result, Changes(), cached=cached)
+
+    def _produce(self, target: Target, worker: Worker | None, workers: ExitStack) -> tuple[Result, bool]:
+        sources, entry = gather(target.source, target.reach), None
+        if self.cache:
+            from retinue.codegen.runner.cache import CacheEntry
+
+            entry = CacheEntry(self.cache, target.task, sources)
+            if result := entry.load():
+                return result, True
+        worker = worker or workers.enter_context(closing(Worker(target.task.generators)))
+        result = execute(worker, target.task, sources)
+        if entry and not result.artifacts.manifest.aborted:
+            entry.store(result)
+        return result, False
+
+    def _format(self, result: Result) -> tuple[Result, set[str]]:
+        plain = result.artifacts.files
+        if not any(path.endswith(extension) for extension in self.formatters for path in plain):
+            return result, set()
+        from retinue.codegen.runner.formatting import formatted
+
+        try:
+            files = formatted(plain, self.formatters, self.workspace, self.environ)
+        except RetinueError as error:
+            return Result.failure(str(error), result.confinement), set()
+        reformatted = {path for path in files if files[path] != plain[path]}
+        return replace(result, artifacts=replace(result.artifacts, files=files)), reformatted
+
+    def _write(
+        self, target: Target, stamp: Stamp, result: Result, reformatted: set[str], cached: bool
+    ) -> Report:
+        artifacts, root = result.artifacts, target.output
+        os.makedirs(root, exist_ok=True)
+        with locked(root):
+            survey = None if artifacts.manifest.aborted else Survey(root, artifacts.files)
+            if survey:
+                survey.refuse_conflicts(force=self.force)
+            with staged(root) as staging:
+                if survey:
+                    staging.add_code(survey, artifacts.files)
+                if survey and target.task.settings.maps:
+                    from retinue.codegen.runner.maps import MAPS, build_maps
+
+                    for path, content in build_maps(artifacts, reformatted).items():
+                        staging.add(path, content, MAPS)
+                record = report(stamp, result, survey.changes if survey else Changes(), cached=cached)
+                staging.add(MANIFEST, json.encode(record))
+        return record
+
+
+def _vetted(result: Result) -> Result:
+    """The worker is not trusted to keep to the output folder."""
+    for path in result.artifacts.files:
+        if not is_safe(path):
+            message = f"A generator asked for the path {path!r}, which is not a place for generated code."
+            return Result.failure(message, result.confinement)
+    return result
+
+
+def _drift(root: str, result: Result) -> Changes:
+    return Changes() if result.artifacts.manifest.aborted else Survey(root, result.artifacts.files).changes

@@ -1,0 +1,36 @@
+"""What a host and its worker say to each other."""
+
+from msgspec import Struct
+
+from retinue.codegen.engine.settings import Settings
+
+
+class Generate(Struct, frozen=True, tag=True):
+    generators: tuple[str, ...]
+    settings: Settings
+
+
+class Convert(Struct, frozen=True, tag=True):
+    """The result is one file, whose name is empty."""
+
+    as_yaml: bool
+
+
+class Job(Struct, frozen=True):
+    """The content of each of `names` follows in a message of its own."""
+
+    task: Generate | Convert
+    root: str
+    names: list[str]
+    failures: dict[str, str]
+
+
+class Confinement(Struct, frozen=True):
+    """What the kernel enforces. A limit that could not be set is None."""
+
+    landlock: bool = False
+    """No file can be read but Python's and Retinue's, and none can be written."""
+    seccomp: bool = False
+    """No sockets, no processes, no signals to others, no changes to files."""
+    cpu_seconds: int | None = None
+    memory_bytes: int | None = None

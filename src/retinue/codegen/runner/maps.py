@@ -1,0 +1,152 @@
+"""Provenance: a sidecar for each file, from bytes to the document, and one index the other way."""
+
+import os
+import re
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import DecodeError, Struct, json
+from msgspec.structs import replace
+
+from retinue.codegen.engine.manifest import Artifacts, Span
+from retinue.codegen.runner import limits
+from retinue.codegen.runner.ownership import OWN_FOLDER, OWNED, Owned, fingerprint, with_plain_line_ends
+from retinue.core.errors import ConflictError, NotFoundError
+
+T = TypeVar("T")
+
+MAPS = f"{OWN_FOLDER}/maps"
+_INDEX = f"{MAPS}/index.json"
+_AGAIN = "Run `retinue generate` again with --maps."
+
+
+class Provenance(Struct, frozen=True):
+    path: str
+    line: int | None
+    """None where a formatter has moved the lines."""
+    definition: str
+    generator: str
+    version: str
+    package: str
+    pointer: str
+    item: str
+    variant: str
+
+
+class Sidecar(Struct, frozen=True):
+    digest: str
+    definitions: list[Provenance]
+    spans: list[Span] | None
+    """Here a span's last number is an index into `definitions`. None for a file that was reformatted."""
+
+
+class Index(Struct, frozen=True):
+    files: dict[str, str]
+    items: dict[str, list[Provenance]]
+
+
+def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
+    """The maps' files, by path below the output folder."""
+    generators = {info.name: (info.version, info.package) for info in artifacts.manifest.generators}
+    numbers: dict[str, list[int]] = {}
+    for number, mapping in enumerate(artifacts.manifest.mappings):
+        numbers.setdefault(mapping.path, []).append(number)
+    index, maps = Index({}, {}), {}
+    for path, content in artifacts.files.items():
+        spans = [] if path in reformatted else artifacts.spans.get(path, [])
+        line_ends = [found.end() for found in re.finditer(b"\n", content)]
+        starts = {span.mapping: span.start for span in sorted(spans, key=lambda span: -span.start)}
+        local = {number: place for place, number in enumerate(numbers.get(path, ()))}
+        definitions = []
+        for number in local:
+            mapping = artifacts.manifest.mappings[number]
+            line = bisect_right(line_ends, starts[number]) + 1 if number in starts else None
+            made_by = (mapping.generator, *generators.get(mapping.generator, ("", "")))
+            origin = (mapping.source, mapping.item, mapping.variant)
+            definitions.append(Provenance(path, line, mapping.definition, *made_by, *origin))
+            index.items.setdefault(mapping.item, []).append(definitions[-1])
+        own = [Span(s.start, s.end, s.source, local[s.mapping]) for s in spans if s.mapping in local]
+        index.files[path] = fingerprint(content)
+        sidecar = Sidecar(index.files[path], definitions, None if path in reformatted else own)
+        maps[_sidecar(path)] = json.encode(sidecar)
+    return maps | {_INDEX: json.encode(index)}
+
+
+def trace_line(file: Path, line: int, column: int | None = None) -> Provenance:
+    """The innermost span at that column, or else at the line's first character that is not blank."""
+    if not file.is_file():
+        raise NotFoundError("no_file", f"There is no file {file}.")
+    real = file.resolve()
+    root = next((folder for folder in real.parents if (folder / OWNED).is_file()), None)
+    path = real.relative_to(root).as_posix() if root else ""
+    if not root or path not in _load(root, OWNED, Owned).files:
+        raise NotFoundError("not_generated", f"{file} is not a generated file.")
+    sidecar, content = _load(root, _sidecar(path), Sidecar), with_plain_line_ends(file.read_bytes())
+    if sidecar.digest != fingerprint(content):
+        raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
+    if sidecar.spans is None:
+        hint = "Use `retinue trace --model`, or generate with --maps --no-format."
+        raise NotFoundError("no_maps", f"A formatter moved the lines of {file}, so they have no map.", hint)
+    lines = content.splitlines(keepends=True)
+    if not 1 <= line <= len(lines):
+        raise NotFoundError("no_line", f"{file} has lines 1 to {len(lines)}.")
+    text, start = lines[line - 1], sum(map(len, lines[: line - 1]))
+    lead = text.decode(errors="replace")[: column - 1].encode() if column else b""
+    point = start + min(len(lead) if column else len(text) - len(text.lstrip()), len(text) - 1)
+    near = [span for span in sidecar.spans if span.start < start + len(text) and span.end > point]
+    if not near:
+        hint = "It is blank, or belongs to the file as a whole, as imports do."
+        raise NotFoundError("no_span", f"{file}:{line} comes from no one place in the schema.", hint)
+    span = min(near, key=lambda span: (max(span.start, point), span.end - span.start))
+    return replace(sidecar.definitions[span.mapping], path=str(file), line=line, pointer=span.source)
+
+
+def trace_item(roots: list[Path], name: str) -> list[Provenance]:
+    """Every definition that came from a model or an operation."""
+    found, known = [], set[str]()
+    for root in roots:
+        index = _load(root, _INDEX, Index)
+        known |= index.items.keys()
+        if index.files != _load(root, OWNED, Owned).files:
+            raise ConflictError("stale_maps", f"{root} was generated again after its maps were made.", _AGAIN)
+        for each in index.items.get(name, ()):
+            file = root / each.path
+            if not file.is_file() or fingerprint(file.read_bytes()) != index.files.get(each.path):
+                raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
+            found.append(replace(each, path=os.path.relpath(file)))
+    if not found:
+        from difflib import get_close_matches
+
+        hints = [f"Did you mean `{nearest}`?" for nearest in get_close_matches(name, known, n=1)]
+        raise NotFoundError("no_model", f"Nothing was generated from `{name}`.", *hints)
+    return found
+
+
+def mapped_outputs(top: Path) -> Iterator[Path]:
+    """The output folders at or below `top` that have maps, nearest first."""
+    folders = deque([top])
+    for _ in range(limits.SEARCHED_FOLDERS):
+        if not folders:
+            return
+        folder = folders.popleft()
+        if os.path.isfile(folder / _INDEX):
+            yield folder
+        elif os.access(folder, os.R_OK | os.X_OK):
+            inner = [entry.name for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
+            folders += [folder / name for name in sorted(inner) if name[0] != "." and name != "node_modules"]
+
+
+def _sidecar(path: str) -> str:
+    return f"{MAPS}/files/{path}.json"
+
+
+def _load(root: Path, name: str, shape: type[T]) -> T:
+    if not (root / name).is_file():
+        raise NotFoundError("no_maps", f"There are no maps for that in {root}.", _AGAIN)
+    try:
+        return json.decode((root / name).read_bytes(), type=shape)
+    except (DecodeError, UnicodeError) as error:
+        raise ConflictError("stale_maps", f"{root / name} is damaged.", _AGAIN) from error

@@ -1,0 +1,156 @@
+"""Which files in an output folder are the generator's, and what must change there. This only reads."""
+
+import os
+import stat
+from collections.abc import Iterable
+from hashlib import sha256
+
+from msgspec import DecodeError, Struct, json
+
+from retinue.codegen.runner import limits
+from retinue.core.errors import ConflictError
+
+OWN_FOLDER = ".retinue"
+OWNED = f"{OWN_FOLDER}/files.json"
+PENDING = f"{OWN_FOLDER}/pending.json"
+"""What unfinished runs may have written, as a list of hashes for each path."""
+
+_FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", OWN_FOLDER))
+
+
+class Changes(Struct, frozen=True):
+    added: list[str] = []
+    changed: list[str] = []
+    removed: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.changed or self.removed)
+
+
+class Owned(Struct, frozen=True):
+    files: dict[str, str]
+
+
+def is_safe(path: str) -> bool:
+    """Whether a path stays below the output folder, and out of what git and Retinue keep there."""
+    return _FORBIDDEN_PARTS.isdisjoint(path.casefold().split("/")) and path.isprintable() and "\\" not in path
+
+
+def fingerprint(content: bytes) -> str:
+    """Git may change line ends at checkout, so they do not count."""
+    return sha256(with_plain_line_ends(content)).hexdigest()
+
+
+def with_plain_line_ends(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n") if b"\r" in content else content
+
+
+def read_regular(path: str) -> bytes | None:
+    """None for anything but a regular file."""
+    try:
+        if not stat.S_ISREG(os.lstat(path).st_mode):
+            return None
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def listed(lines: Iterable[str]) -> list[str]:
+    """As many lines as a person will read, and a count of the rest."""
+    every = list(lines)
+    rest = len(every) - limits.SHOWN_ITEMS
+    return every[: limits.SHOWN_ITEMS] + [f"and {rest:,} more"] * (rest > 0)
+
+
+class Survey:
+    """An output folder as it is, beside the files that it should hold."""
+
+    def __init__(self, root: str, files: dict[str, bytes]) -> None:
+        self.root = root
+        self.changes = Changes([], [], [])
+        self.conflicts: dict[str, str] = {}
+        """What only `--force` may replace or remove, and why."""
+        self.obstacles: dict[str, str] = {}
+        """What nothing may."""
+        self._folders: dict[str, bool] = {"": os.path.isdir(root)}
+        self.claims = self._read_claims()
+        for path in sorted(self.claims.keys() - files.keys()):
+            self._look_at_stale(path)
+        self._checked = set(self.changes.removed)
+        # Where names ignore case, a file that is renamed by case is found under both.
+        renamed = {path.casefold() for path in self.changes.removed}
+        for path, content in files.items():
+            self._look_at(path, content, path.casefold() in renamed)
+
+    def is_folder(self, folder: str) -> bool:
+        """Whether it is a real folder, reached through no link."""
+        if folder not in self._folders:
+            path = f"{self.root}/{folder}"
+            reached = self.is_folder(folder.rpartition("/")[0])
+            self._folders[folder] = reached and os.path.isdir(path) and not os.path.islink(path)
+        return self._folders[folder]
+
+    def first_missing(self, path: str) -> str:
+        """The outermost part of a file's path that is not a folder yet."""
+        while (folder := path.rpartition("/")[0]) and not self.is_folder(folder):
+            path = folder
+        return path
+
+    def refuse_conflicts(self, *, force: bool) -> None:
+        if found := self.obstacles or ({} if force else self.conflicts):
+            lines = listed(f"{path} {why}" for path, why in sorted(found.items()))
+            message = "\n  ".join([f"Nothing was written, because in {self.root}:", *lines])
+            hint = "Move that away." if self.obstacles else "Move that away, or discard it with --force."
+            raise ConflictError("output_conflict", message, hint)
+
+    def _read_claims(self) -> dict[str, list[str]]:
+        claims: dict[str, list[str]] = {}
+        if not self.is_folder(OWN_FOLDER):
+            return claims
+        for name in (PENDING, OWNED):
+            try:
+                if (content := read_regular(f"{self.root}/{name}")) and name == PENDING:
+                    claims = json.decode(content, type=dict[str, list[str]])
+                elif content:
+                    for path, digest in json.decode(content, type=Owned).files.items():
+                        claims.setdefault(path, []).append(digest)
+            except (DecodeError, UnicodeError, RecursionError):
+                self.conflicts[name] = "is damaged, perhaps by a merge"
+        return {path: digests for path, digests in claims.items() if is_safe(path)}
+
+    def _look_at_stale(self, path: str) -> None:
+        if self.is_folder(path.rpartition("/")[0]):
+            present = read_regular(f"{self.root}/{path}")
+            if present is not None:
+                self.changes.removed.append(path)
+                self._check_claim(path, present)
+
+    def _look_at(self, path: str, content: bytes, renamed: bool) -> None:
+        first = self.first_missing(path)
+        if first != path:
+            if first not in self._checked:
+                self._check_free(first)
+            self.changes.added.append(path)
+        elif (present := read_regular(place := f"{self.root}/{path}")) is None:
+            if self.is_folder(path):
+                self.obstacles[path] = "is a folder"
+            elif os.path.lexists(place):
+                self.conflicts[path] = "is a link, or not a regular file"
+            self.changes.added.append(path)
+        elif renamed and any(os.path.samefile(place, f"{self.root}/{old}") for old in self.changes.removed):
+            self.changes.added.append(path)
+        elif present != content and with_plain_line_ends(present) != with_plain_line_ends(content):
+            self.changes.changed.append(path)
+            self._check_claim(path, present)
+
+    def _check_free(self, folder: str) -> None:
+        self._checked.add(folder)
+        if os.path.lexists(f"{self.root}/{folder}"):
+            self.obstacles[folder] = "is a link or a file, where a folder is needed"
+
+    def _check_claim(self, path: str, present: bytes) -> None:
+        if path not in self.claims:
+            self.conflicts[path] = "was not generated"
+        elif present and fingerprint(present) not in self.claims[path]:  # a power cut can empty a file
+            self.conflicts[path] = "was edited by hand"

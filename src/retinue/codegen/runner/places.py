@@ -1,0 +1,22 @@
+"""Where a document or an output lies."""
+
+import os
+
+
+def is_url(name: str) -> bool:
+    return name[:8].lower().startswith(("http://", "https://"))
+
+
+def public_name(source: str) -> str:
+    """A source as it may be shown and recorded. The login and query of a URL can be secret."""
+    if not is_url(source):
+        return source.encode(errors="replace").decode()
+    scheme, _, rest = source.partition("#")[0].partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def is_within(folder: str, path: str) -> bool:
+    """Whether `path`, with its links followed, lies in `folder` and outside any `.git`."""
+    parts = os.path.relpath(os.path.realpath(path), folder).casefold().split(os.sep)
+    return os.pardir not in parts and ".git" not in parts

@@ -1,0 +1,132 @@
+"""The worker's process, as its host sees it. This imports little, so that the worker can start early."""
+
+import fcntl
+import os
+import select
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from retinue.codegen.runner import limits
+
+_BOOT = """
+import gc, sys
+gc.disable()
+sys.path += sys.argv[3:]
+from retinue.codegen.runner.worker import serve
+serve(int(sys.argv[1]), sys.argv[2].split())
+"""
+_PIPE_BYTES = 1024 * 1024
+_SIGKILL = 9
+
+
+class WorkerError(Exception):
+    """The worker gave no result. The text is for the user."""
+
+
+class Worker:
+    """Does one job. Messages go both ways as a length of eight bytes, then that many bytes."""
+
+    def __init__(self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS) -> None:
+        self._seconds = seconds
+        self._complaint = b""
+        self._status: int | None = None
+        (stdin, self._requests), (self._replies, stdout) = _pipe(), _pipe()
+        self._complaints, stderr = _pipe()
+        argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators)]
+        streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
+        try:
+            # In a group of its own, it leaves Ctrl-C to the host.
+            self.pid = os.posix_spawn(argv[0], argv + _import_path(), {}, file_actions=streams, setpgroup=0)
+        finally:
+            for end in (stdin, stdout, stderr):
+                os.close(end)
+        os.set_blocking(self._requests, False)
+        self._open = [self._requests, self._replies, self._complaints]
+        self._deadline = time.monotonic() + seconds
+
+    def send(self, messages: Sequence[bytes]) -> None:
+        """Hand over the job. Its time starts now."""
+        self._deadline = time.monotonic() + self._seconds
+        for message in messages:
+            for rest in (memoryview(len(message).to_bytes(8)), memoryview(message)):
+                while rest:
+                    self._wait(self._requests, select.POLLOUT)
+                    try:
+                        rest = rest[os.write(self._requests, rest) :]
+                    except BrokenPipeError:
+                        return  # `receive` says why
+
+    def receive(self) -> bytearray:
+        size = int.from_bytes(self._read(8))
+        if size > limits.REPLY_BYTES:
+            raise WorkerError(f"The result is larger than {limits.REPLY_BYTES:,} bytes. Generate less of it.")
+        return self._read(size)
+
+    def close(self) -> None:
+        self._end()
+        while self._open:
+            os.close(self._open.pop())
+
+    def _read(self, size: int) -> bytearray:
+        message = bytearray(size)
+        rest = memoryview(message)
+        while rest:
+            self._wait(self._replies, select.POLLIN)
+            if not (count := os.readv(self._replies, [rest])):
+                raise self._death()
+            rest = rest[count:]
+        return message
+
+    def _wait(self, descriptor: int, event: int) -> None:
+        poll = select.poll()
+        poll.register(descriptor, event)
+        poll.register(self._complaints, select.POLLIN)
+        while (left := self._deadline - time.monotonic()) > 0:
+            ready = dict(poll.poll(left * 1000))
+            if self._complaints in ready and not self._listen():
+                poll.unregister(self._complaints)
+            if descriptor in ready:
+                return
+        self._end()
+        raise WorkerError(f"The worker did not finish in {self._seconds:g} seconds, and was stopped.")
+
+    def _listen(self) -> bool:
+        said = os.read(self._complaints, _PIPE_BYTES)
+        self._complaint = (self._complaint + said)[-limits.COMPLAINT_BYTES :]
+        return bool(said)
+
+    def _end(self) -> int:
+        if self._status is None:
+            os.kill(self.pid, _SIGKILL)
+            self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self._status
+
+    def _death(self) -> WorkerError:
+        status = self._end()
+        if select.select([self._complaints], [], [], 0)[0]:
+            self._listen()
+        if status == -_SIGKILL:
+            return WorkerError("The worker was killed, perhaps for want of memory or time.")
+        how = f"signal {-status}" if status < 0 else f"status {status}"
+        last_words = self._complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        return WorkerError(f"The worker ended with {how}" + (f": {last_words}" if last_words else "."))
+
+
+def _pipe() -> tuple[int, int]:
+    ends = os.pipe()
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ends
+
+
+def _import_path() -> list[str]:
+    """Retinue's own folder, then the installed libraries. The current folder is not among them."""
+    libraries = [
+        folder
+        for folder in sys.path[1:]
+        if folder.endswith("-packages") or os.path.isdir(os.path.join(folder, "msgspec"))
+    ]
+    return [os.path.abspath(folder) for folder in (os.path.join(__file__, *[os.pardir] * 4), *libraries)]

@@ -1,0 +1,87 @@
+"""Inside the worker: load Retinue's own code, give up every right, and only then look at the job."""
+
+import os
+import resource
+import sys
+from contextlib import suppress
+from typing import BinaryIO, NoReturn
+
+from msgspec import msgpack
+
+import retinue
+from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.manifest import Artifacts, Manifest
+from retinue.codegen.engine.pipeline import to_artifacts
+from retinue.codegen.generators.registry import load_generator
+from retinue.codegen.runner import limits
+from retinue.codegen.runner.jobs import Convert, Generate, Job
+from retinue.system.confinement import confine, die_with
+
+# Python's extension modules are linked against these.
+_SHARED_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache")
+
+
+def serve(host: int, generators: list[str]) -> NoReturn:
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    os.chdir("/")
+    requests, replies = open(0, "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(2, 1)  # so that a stray `print` cannot spoil the reply
+    die_with(host)
+    _allow_deep_recursion()
+    for name in generators:
+        load_generator(name)
+    confinement = confine(
+        _readable(), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES
+    )
+    _send(replies, confinement)
+    try:
+        job = msgpack.decode(_receive(requests), type=Job)
+        sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
+        artifacts = _perform(job.task, sources)
+        _send(replies, artifacts)
+    except MemoryError:
+        os.write(2, b"\nit ran out of memory.")
+        os._exit(1)
+    except Exception as error:
+        os.write(2, f"\n{error!r:.{limits.SHOWN_CHARACTERS}}".encode(errors="replace"))
+        os._exit(1)
+    os._exit(0)  # freeing a large document takes longer than writing its code
+
+
+def _perform(task: Generate | Convert, sources: Sources) -> Artifacts:
+    if isinstance(task, Generate):
+        return to_artifacts(sources, task.settings, [load_generator(name) for name in task.generators])
+    from retinue.codegen.document.convert import convert, dump
+
+    try:
+        document, issues = convert(sources)
+        return Artifacts({"": dump(document, task.as_yaml)}, Manifest(issues=issues))
+    except DocumentError as error:
+        return Artifacts({}, Manifest(issues=[error.issue], aborted=True))
+
+
+def _readable() -> list[str]:
+    own = retinue.__path__[0]
+    # In a checkout, the folder around Retinue holds other things too.
+    libraries = [path for path in sys.path if path != os.path.dirname(own) or path in sys.argv[4:]]
+    return [own, *libraries, os.path.join(sys.base_prefix, "lib"), *_SHARED_LIBRARIES]
+
+
+def _allow_deep_recursion() -> None:
+    sys.setrecursionlimit(limits.WORKER_RECURSION)
+    with suppress(ValueError, OSError):
+        ceiling = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        size = limits.WORKER_STACK_BYTES
+        resource.setrlimit(resource.RLIMIT_STACK, (size if ceiling < 0 else min(size, ceiling), ceiling))
+
+
+def _receive(requests: BinaryIO) -> bytes:
+    return requests.read(int.from_bytes(requests.read(8)))
+
+
+def _send(replies: BinaryIO, value: object) -> None:
+    message = msgpack.encode(value)
+    replies.write(len(message).to_bytes(8))
+    replies.write(message)
+    replies.flush()

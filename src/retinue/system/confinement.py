@@ -1,0 +1,159 @@
+"""Confining this process, for good: it may compute, read some folders, and use the descriptors it has."""
+
+import ctypes
+import os
+import resource
+import struct
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SIGKILL = 1, 22, 38, 9
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_READ_FILE, _READ_FOLDER = 1 << 2, 1 << 3
+# How many rights over files each version of Landlock knows
+_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
+
+# A machine's column in the tables below, and its name in seccomp
+_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+_ALLOWED = {
+    "read": (0, 63),
+    "write": (1, 64),
+    "close": (3, 57),
+    "stat": (4, None),
+    "fstat": (5, 80),
+    "lstat": (6, None),
+    "lseek": (8, 62),
+    "mmap": (9, 222),
+    "mprotect": (10, 226),
+    "munmap": (11, 215),
+    "brk": (12, 214),
+    "rt_sigaction": (13, 134),
+    "rt_sigprocmask": (14, 135),
+    "rt_sigreturn": (15, 139),
+    "pread64": (17, 67),
+    "readv": (19, 65),
+    "writev": (20, 66),
+    "sched_yield": (24, 124),
+    "mremap": (25, 216),
+    "madvise": (28, 233),
+    "nanosleep": (35, 101),
+    "getpid": (39, 172),
+    "exit": (60, 93),
+    "uname": (63, 160),
+    "getcwd": (79, 17),
+    "readlink": (89, None),
+    "gettimeofday": (96, 169),
+    "getrusage": (98, 165),
+    "sigaltstack": (131, 132),
+    "gettid": (186, 178),
+    "futex": (202, 98),
+    "sched_getaffinity": (204, 123),
+    "getdents64": (217, 61),
+    "restart_syscall": (219, 128),
+    "clock_gettime": (228, 113),
+    "clock_nanosleep": (230, 115),
+    "exit_group": (231, 94),
+    "newfstatat": (262, 79),
+    "readlinkat": (267, 78),
+    "set_robust_list": (273, 99),
+    "getrandom": (318, 278),
+    "statx": (332, 291),
+    "rseq": (334, 293),
+}
+_LOAD, _IF_EQUAL, _IF_ANY_BIT, _IF_ABOVE, _RETURN = 0x20, 0x15, 0x45, 0x25, 0x06
+_ALLOW, _KILL, _DENY, _UNKNOWN = 0x7FFF0000, 0x80000000, 0x50000 | 13, 0x50000 | 38
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CLONE3, _CLONE_THREAD, _F_SETFL = 435, 0x10000, 4
+# Calls that depend on an argument: its position, a test of it, and the answers if that holds and if not
+_GUARDED = {
+    "open": ((2, None), 1, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
+    "openat": ((257, 56), 2, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
+    "clone": ((56, 220), 0, _IF_ANY_BIT, _CLONE_THREAD, _ALLOW, _DENY),
+    "fcntl": ((72, 25), 1, _IF_ABOVE, _F_SETFL, _DENY, _ALLOW),
+}
+
+
+def confine(readable: Iterable[str], *, cpu_seconds: int, memory_bytes: int) -> dict[str, int]:
+    """Call it before any thread starts. Returns what this system could enforce, with each limit's value."""
+    _lower(resource.RLIMIT_CORE, 0)
+    _lower(resource.RLIMIT_FSIZE, 0)
+    enforced = {
+        "cpu_seconds": _lower(resource.RLIMIT_CPU, cpu_seconds),
+        "memory_bytes": _lower(resource.RLIMIT_AS, memory_bytes),
+    }
+    if sys.platform == "linux" and _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0:
+        enforced |= {"landlock": _restrict_files(readable), "seccomp": _restrict_calls()}
+    return {name: value for name, value in enforced.items() if value}
+
+
+def die_with(parent: int) -> None:
+    """Have this process killed when the one that started it ends."""
+    if sys.platform == "linux":
+        _call("prctl", _PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
+    else:
+        import _thread
+        import select
+
+        def watch() -> None:
+            with suppress(ProcessLookupError):
+                end = select.kevent(parent, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_NOTE_EXIT)
+                select.kqueue().control([end], 1)
+            os._exit(1)
+
+        _thread.start_new_thread(watch, ())
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _lower(kind: int, limit: int) -> int | None:
+    with suppress(ValueError, OSError):
+        limit = min(each for each in (limit, *resource.getrlimit(kind)) if each != resource.RLIM_INFINITY)
+        resource.setrlimit(kind, (limit, limit))
+        return limit
+    return None
+
+
+def _call(function: str, *arguments: int | bytes) -> int:
+    words = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    return int(getattr(ctypes.pythonapi, function)(*words))
+
+
+def _restrict_files(readable: Iterable[str]) -> bool:
+    version = _call("syscall", _CREATE_RULESET, 0, 0, 1)
+    if version < 1:
+        return False
+    handled = (1 << _RIGHTS[min(version, max(_RIGHTS))]) - 1
+    rules = _call("syscall", _CREATE_RULESET, struct.pack("=Q", handled), 8, 0)
+    if rules < 0:
+        return False
+    for path in readable:
+        with suppress(OSError):
+            place = os.open(path, os.O_RDONLY)
+            rights = _READ_FILE | _READ_FOLDER if os.path.isdir(path) else _READ_FILE
+            _call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, place), 0)
+            os.close(place)
+    restricted = _call("syscall", _RESTRICT_SELF, rules, 0) == 0
+    os.close(rules)
+    return restricted
+
+
+def _restrict_calls() -> bool:
+    if os.uname().machine not in _MACHINES or sys.maxsize < 2**32:
+        return False
+    column, machine = _MACHINES[os.uname().machine]
+    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine), (_RETURN, 0, 0, _KILL), (_LOAD, 0, 0, 0)]
+    for numbers in _ALLOWED.values():
+        if (number := numbers[column]) is not None:
+            steps += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ALLOW)]
+    for numbers, position, test, value, if_so, if_not in _GUARDED.values():
+        if (number := numbers[column]) is not None:
+            steps += [(_IF_EQUAL, 0, 4, number), (_LOAD, 0, 0, 16 + 8 * position), (test, 0, 1, value)]
+            steps += [(_RETURN, 0, 0, if_so), (_RETURN, 0, 0, if_not)]
+    # A filter cannot see the flags of clone3. Told that there is no such call, libc uses clone.
+    steps += [(_IF_EQUAL, 0, 1, _CLONE3), (_RETURN, 0, 0, _UNKNOWN), (_RETURN, 0, 0, _DENY)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+    return (
+        _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
+    )
