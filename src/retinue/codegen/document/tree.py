@@ -24,6 +24,7 @@ class Tree:
         self.issues: list[Issue] = []
         self._resolver = Resolver(sources, self.issues)
         self.resolve = self._resolver.resolve
+        self.file_of = self._resolver.file_of
         root = self._resolver.root
         if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
             raise DocumentError("", f"This is not an OpenAPI document: {_what_it_is(root)}")
