@@ -57,7 +57,8 @@ class Staging:
 
     def add_code(self, survey: Survey, files: dict[str, bytes]) -> None:
         digests = {path: fingerprint(files[path]) for path in sorted(files)}
-        if written := survey.changes.added + survey.changes.changed:
+        written = survey.changes.added + survey.changes.changed
+        if survey.changes:
             # This moves first, so that after a kill the next run knows both the old files and the new.
             claims = {path: [*survey.claims.get(path, ()), digests[path]] for path in written}
             self.add(PENDING, json.encode(survey.claims | claims))
@@ -100,13 +101,13 @@ class Staging:
             self._finish(self._vacated)
 
     def _finish(self, vacated: list[str]) -> None:
-        with suppress(OSError):
-            os.unlink(f"{self.root}/{PENDING}")
         for folder in vacated:
             with suppress(OSError):
                 while folder:
                     os.rmdir(f"{self.root}/{folder}")
                     folder = folder.rpartition("/")[0]
+        with suppress(OSError):
+            os.unlink(f"{self.root}/{PENDING}")
 
 
 @contextmanager
