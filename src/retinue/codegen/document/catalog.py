@@ -1,0 +1,152 @@
+"""Gathers every schema that gets a name, and makes models of those that are sound."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from retinue.codegen.document.circularity import same_value_targets, untie_family
+from retinue.codegen.document.graph import cycles_in_order, dependants, is_cycle
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.merging import Merger
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.names import Name, Namespace
+from retinue.codegen.document.reading import SchemaReader
+from retinue.codegen.document.schemas import Anything, Checked, Object, Schema
+from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
+
+_STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "paths", "content", "schema", ""}
+_RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "additionalProperties": "value"}
+
+
+class Entry(Struct, frozen=True):
+    at: str
+    item: str
+    wishes: Sequence[str]
+    """Spellings of its name, the best first."""
+    precedence: int
+    """Components choose their names first, and parts of operations last."""
+    operation: tuple[Name, Name] | None = None
+    """The name and the tag of the operation that it is part of."""
+
+
+class Catalog:
+    def __init__(self, reader: SchemaReader, issues: list[Issue]) -> None:
+        self.reader = reader
+        self.entries: dict[str, Entry] = {}
+        self.lost: dict[str, str] = {}
+        """What was pruned, with the broken model that caused it."""
+        self._issues = issues
+        self._drafts: dict[str, Schema] = {}
+        self._references: dict[str, list[str]] = {}
+        self._broken: list[str] = []
+
+    def add(self, key: str, entry: Entry, read: Callable[[], Schema]) -> str:
+        if key not in self.entries:
+            self.entries[key] = entry
+            self._references[key] = self.reader.references = []
+            try:
+                self._drafts[key] = read()
+            except DocumentError as error:
+                self._break(key, error.issue)
+        return key
+
+    def add_schema(self, entry: Entry, raw: object) -> str:
+        return self.add(entry.at, entry, lambda: self.reader.read(raw, entry.at, 0))
+
+    def add_targets(self) -> list[str]:
+        """Whatever else is referred to becomes a model too, named after where it stands."""
+        added: list[str] = []
+        while missing := [at for at in self.reader.targets if at not in self.entries]:
+            for at in missing:
+                wishes = _wishes_for(at)
+                added.append(self.add_schema(Entry(at, wishes[0], wishes, 1), self.reader.targets[at]))
+        return added
+
+    def models(self) -> dict[str, Model]:
+        order = self._order_for_merging()
+        self.lost = dependants(self._references, sorted(self._broken))
+        merger = Merger(self.reader.finished, self._issues)
+        for key in order:
+            if key not in self.lost:
+                merger.add(key, self._drafts[key])
+        schemas = {key: merger.final(key) for key in self.entries if key not in self.lost}
+        names: dict[str, Name] = {}
+        space = Namespace("Model")
+        for precedence in range(3):
+            names |= space.settle(
+                {k: e.wishes for k, e in self.entries.items() if e.precedence == precedence}
+            )
+        return self._arrange(schemas, names, order)
+
+    def _break(self, key: str, issue: Issue) -> None:
+        self._issues.append(issue)
+        self._broken.append(key)
+        self._drafts[key], self._references[key] = Anything(key), []
+
+    def _order_for_merging(self) -> list[str]:
+        def circles() -> tuple[list[list[str]], list[list[str]]]:
+            edges = {key: list(same_value_targets(draft)) for key, draft in self._drafts.items()}
+            groups = cycles_in_order(edges)
+            return groups, [group for group in groups if is_cycle(group, edges)]
+
+        groups, circular = circles()
+        if circular:
+            for group in circular:
+                untie_family(group, self._drafts, self._references)
+            groups, circular = circles()
+        for key in (key for group in circular for key in group):
+            message = "This reference is circular: it leads back here without passing a property or an item."
+            self._break(key, Issue("error", self.entries[key].at, message))
+        return [key for group in groups for key in group]
+
+    def _arrange(
+        self, schemas: dict[str, Schema], names: dict[str, Name], order: list[str]
+    ) -> dict[str, Model]:
+        """Gives each model its home and its rank."""
+        generation: dict[str, int] = {}
+        for key in filter(schemas.__contains__, order):
+            generation[key] = 1 + generation[base] if (base := base_of(schemas[key])) else 0
+        edges = {key: self._references[key] for key in schemas}
+        heights: dict[str, int] = {}
+        groups = cycles_in_order(edges)
+        for group in groups:
+            below = max([heights.get(target, 0) for key in group for target in edges[key]], default=0)
+            heights |= dict.fromkeys(group, below + (len(group) if len(group) <= CYCLE_MODELS else 1))
+        deep = {key for key in schemas if heights[key] > CHAIN_MODELS and not self.entries[key].operation}
+        deep_home = min((names[key] for key in deep), default=None)
+        models = {}
+        for group in groups:
+            leader = min([names[key] for key in group])
+            cycle = leader.pascal if is_cycle(group, edges) else None
+            for key in group:
+                entry = self.entries[key]
+                home, tag = entry.operation or (deep_home if deep_home and key in deep else leader, None)
+                models[key] = Model(
+                    at=entry.at,
+                    item=entry.item,
+                    name=names[key],
+                    schema=schemas[key],
+                    home=home,
+                    rank=(heights[key], generation[key] if cycle else 0, names[key].pascal, 0),
+                    tag=tag,
+                    cycle=cycle,
+                    tangled=key in deep or len(group) > CYCLE_MODELS,
+                )
+        return models
+
+
+def base_of(schema: Schema) -> str | None:
+    while isinstance(schema, Checked):
+        schema = schema.schema
+    return schema.base.target if isinstance(schema, Object) and schema.base else None
+
+
+def _wishes_for(at: str) -> list[str]:
+    file, _, pointer = at.rpartition("#") if not at.startswith("/") else ("", "", at)
+    stem = re.sub(r"\.\w+$", "", file.rpartition("/")[2])
+    steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")]
+    words = [
+        _RENAMED.get(step, step) for step in steps if step not in _STRUCTURE and not re.match(r"\w+/", step)
+    ]
+    return [" ".join(words) or stem, " ".join([stem, *words]), " ".join([file, *steps])]

@@ -1,0 +1,116 @@
+"""A parsed document: named models, and operations."""
+
+from functools import cached_property
+
+from msgspec import Struct
+
+from retinue.codegen.document.names import Name
+from retinue.codegen.document.schemas import Object, Ref, Schema
+
+
+class Model(Struct, frozen=True, eq=False, kw_only=True):
+    """A schema with a name: a component, any other target of a reference, or a part of an operation."""
+
+    at: str
+    item: str
+    """Its name in the document, or its operation's id."""
+    name: Name
+    """Unique in the document, whatever the letter case."""
+    schema: Schema
+    home: Name
+    """Models with one home belong in one file, so that no imports go round in a circle."""
+    rank: tuple[int, int, str, int]
+    """An order in which each model comes after those it needs, as far as cycles allow."""
+    tag: Name | None = None
+    """Its operation's, if it is part of one."""
+    cycle: str | None = None
+    """The same for all models that lead back to each other."""
+    tangled: bool = False
+    """In a large cycle or at the top of a long chain, where recursing through references would overflow."""
+    inline: bool = False
+    """Made by `Document.inline`. It is the object alone, whether or not its schema is nullable."""
+    variant: str = ""
+
+
+class Parameter(Struct, frozen=True):
+    at: str
+    name: str
+    place: str
+    """path, query, header or cookie."""
+    required: bool
+
+
+class Content(Struct, frozen=True):
+    media_type: str
+    model: str | None
+
+
+class Response(Struct, frozen=True):
+    status: str
+    description: str
+    contents: tuple[Content, ...]
+
+
+class Operation(Struct, frozen=True, eq=False, kw_only=True):
+    """Its models are keys of `Document.models`."""
+
+    at: str
+    item: str
+    """Its `operationId`, or else its `route`."""
+    name: Name
+    method: str
+    path: str
+    """For a webhook, its name."""
+    webhook: bool
+    tags: tuple[str, ...]
+    tag: Name
+    """The first tag, by which operations are grouped."""
+    summary: str
+    deprecated: bool
+    parameters: tuple[Parameter, ...]
+    parameter_models: dict[str, str]
+    """An object for the parameters of each place."""
+    body: tuple[Content, ...]
+    responses: tuple[Response, ...]
+    variant: str = ""
+
+    @property
+    def route(self) -> str:
+        return f"{self.method.upper()} {self.path}"
+
+    @property
+    def models(self) -> list[str]:
+        contents = [*self.body, *(content for response in self.responses for content in response.contents)]
+        return [*self.parameter_models.values(), *(content.model for content in contents if content.model)]
+
+
+class Document(Struct, frozen=True, eq=False, dict=True):
+    models: dict[str, Model]
+    components: tuple[Model, ...]
+    """The models that the document itself names."""
+    operations: tuple[Operation, ...]
+    pruned_components: tuple[str, ...] = ()
+    pruned_operations: tuple[str, ...] = ()
+
+    def resolve(self, schema: Schema) -> Schema:
+        while isinstance(schema, Ref):
+            schema = self.models[schema.target].schema
+        return schema
+
+    def lineage(self, schema: Object) -> list[Object]:
+        """The object after its bases, the furthest first."""
+        line = [schema]
+        while line[-1].base and isinstance(base := self.resolve(line[-1].base), Object):
+            line.append(base)
+        return line[::-1]
+
+    def inline(self, owner: Model, schema: Schema) -> Model:
+        """An object inside a model as a model of its own, for languages in which every class has a name."""
+        table = self._inline_models
+        return table.get((owner.home, id(schema))) or table[None, id(schema)]
+
+    @cached_property
+    def _inline_models(self) -> dict[tuple[Name | None, int], Model]:
+        from retinue.codegen.document.inline import name_inline_objects
+
+        return name_inline_objects(self)

@@ -1,0 +1,113 @@
+"""Names that are valid in any language, and clash in none."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from zlib import crc32
+
+from msgspec import Struct
+
+from retinue.codegen.limits import NAME_CHARACTERS
+
+_SEPARATORS = re.compile(r"[\W_]+")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+class Name(Struct, frozen=True, order=True):
+    pascal: str
+
+    @property
+    def snake(self) -> str:
+        return snake(self.pascal)
+
+    @property
+    def kebab(self) -> str:
+        return self.snake.replace("_", "-")
+
+    @property
+    def camel(self) -> str:
+        first = self.snake.partition("_")[0]
+        return first + self.pascal[len(first) :]
+
+
+@cache
+def pascal(text: str) -> str:
+    """May be empty, or start with a digit."""
+    return "".join([word[0].upper() + word[1:] for word in _words(text)])
+
+
+@cache
+def snake(text: str) -> str:
+    return "_".join(_words(_WORD_START.sub("_", text))).lower()
+
+
+def _words(text: str) -> list[str]:
+    if not text.isascii():
+        # Python compares identifiers in this form. The first letters of two words must not combine.
+        text = "".join(
+            c if c.isidentifier() or c in "0123456789" else " " for c in unicodedata.normalize("NFKC", text)
+        )
+    return [word for word in _SEPARATORS.split(text) if word]
+
+
+def style_of(spelling: str) -> str:
+    """A word that tells `line_item` from `lineItem`."""
+    for mark, style in (("_", "Snake"), ("-", "Kebab"), (".", "Dotted"), (" ", "Spaced")):
+        if mark in spelling:
+            return style
+    return "Upper" if spelling.isupper() else "Lower" if spelling.islower() else "Camel"
+
+
+def fingerprint(text: str) -> str:
+    return f"{crc32(text.encode()):08x}"
+
+
+class Namespace:
+    def __init__(self, noun: str, taken: Iterable[Name] = ()) -> None:
+        self._noun = noun
+        self._taken = {name.pascal.casefold() for name in taken}
+
+    def settle(self, wishes: Mapping[str, Sequence[str]]) -> dict[str, Name]:
+        """Gives each key the first of its wishes that it can have. The order of the keys does not matter.
+
+        Of several that wish for one name, it goes to the one that spells it exactly so, else to the least key.
+        """
+        names: dict[str, Name] = {}
+        for turn in range(max(map(len, wishes.values()), default=0)):
+            rivals = defaultdict(list)
+            for key, spellings in wishes.items():
+                if key not in names and turn < len(spellings):
+                    name = self._valid(spellings[turn])
+                    rivals[name.casefold()].append((name != spellings[turn], name.isupper(), key, name))
+            for folded, group in rivals.items():
+                if folded not in self._taken:
+                    self._taken.add(folded)
+                    *_, key, name = min(group)
+                    names[key] = Name(name)
+        for key in sorted(wishes.keys() - names.keys()):
+            names[key] = self.take([wishes[key][0]], key)
+        return names
+
+    def take(self, spellings: Iterable[str], key: str) -> Name:
+        """The first that is free, or else the last with a hash of `key`."""
+        name = ""
+        for spelling in spellings:
+            if (name := self._valid(spelling)).casefold() not in self._taken:
+                break
+        while name.casefold() in self._taken:
+            name = self._valid(f"{name} {fingerprint(key)}")
+        self._taken.add(name.casefold())
+        return Name(name)
+
+    def _valid(self, spelling: str) -> str:
+        name = pascal(spelling)
+        if not name.isascii():
+            name = pascal(name)
+        if not name[:1].isidentifier():
+            name = self._noun + name
+        # A file's name is limited in bytes, and gets an underscore for each word.
+        if len(name.encode()) > NAME_CHARACTERS:
+            name = name.encode()[: NAME_CHARACTERS - 8].decode(errors="ignore") + fingerprint(name)
+        return name

@@ -1,0 +1,236 @@
+"""Reads operations, and names the models of their parameters, bodies and responses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.codegen.document.catalog import Catalog, Entry
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.keywords import Raw, sequence, table, text_of
+from retinue.codegen.document.model import Content, Operation, Parameter, Response
+from retinue.codegen.document.names import Name, Namespace
+from retinue.codegen.document.schemas import Notes, Object, Schema
+from retinue.codegen.document.tree import Tree
+
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+_PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
+# OpenAPI says that parameters with these names are to be ignored.
+_OWN_HEADERS = ("accept", "content-type", "authorization")
+_SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
+
+
+class _Found(Struct, frozen=True):
+    at: str
+    raw: Raw
+    method: str
+    path: str
+    webhook: bool
+    path_item: Raw
+    path_at: str
+
+    @property
+    def route(self) -> str:
+        return f"{self.method.upper()} {self.path}"
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        tags = self.raw.get("tags")
+        return tuple(map(str, tags)) if isinstance(tags, list) else ()
+
+
+class OperationReader:
+    def __init__(self, tree: Tree, catalog: Catalog, issues: list[Issue]) -> None:
+        self._tree = tree
+        self._catalog = catalog
+        self._issues = issues
+        self._parameter_schemas: dict[str, tuple[Schema, list[str]]] = {}
+        self.broken: list[str] = []
+
+    def read_all(self) -> Iterator[Operation]:
+        found = {f"{one.webhook} {one.route}": one for one in self._find()}
+        names = Namespace("Operation").settle({key: _wishes(one) for key, one in found.items()})
+        tags = Namespace("Tag").settle(
+            {tag: [tag] for one in found.values() for tag in one.tags[:1] or ["default"]}
+        )
+        for key, one in found.items():
+            try:
+                yield self._read(one, names[key], tags[one.tags[0] if one.tags else "default"])
+            except DocumentError as error:
+                self._issues.append(error.issue)
+                self.broken.append(one.route)
+
+    def _find(self) -> Iterator[_Found]:
+        for section in ("paths", "webhooks"):
+            for path, node in table(self._tree.api, "", section).items():
+                if section == "paths" and path.startswith("x-"):
+                    continue
+                try:
+                    item, at = self._follow(node, child(f"/{section}", path))
+                except DocumentError as error:
+                    self._issues.append(error.issue)
+                    self.broken.append(path)
+                    continue
+                for method in _METHODS:
+                    if isinstance(raw := item.get(method), dict):
+                        yield _Found(
+                            self._tree.locate(raw, f"{at}/{method}"),
+                            raw,
+                            method,
+                            path,
+                            section == "webhooks",
+                            item,
+                            at,
+                        )
+                    elif raw is not None:
+                        self._issues.append(
+                            Issue("error", f"{at}/{method}", "An operation must be an object.")
+                        )
+                        self.broken.append(f"{method.upper()} {path}")
+
+    def _follow(self, node: object, at: str) -> tuple[Raw, str]:
+        if isinstance(node, dict) and "$ref" in node:
+            node, at = self._tree.follow(node, self._tree.locate(node, at))
+        if node is not None and not isinstance(node, dict):
+            raise DocumentError(at, "An object is expected here.")
+        return node or {}, self._tree.locate(node, at)
+
+    def _read(self, found: _Found, name: Name, tag: Name) -> Operation:
+        raw, at = found.raw, found.at
+        owner = Entry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
+        parameters = self._find_parameters(found)
+        body: tuple[Content, ...] = ()
+        if "requestBody" in raw:
+            body = self._read_contents(
+                *self._follow(raw["requestBody"], f"{at}/requestBody"), owner, "Body", own=True
+            )
+        answers = {
+            status: node
+            for status, node in table(raw, at, "responses").items()
+            if not status.startswith("x-")
+        }
+        main = min((status for status in answers if status.startswith("2")), default=None)
+        responses = []
+        for status, node in answers.items():
+            response, place = self._follow(node, child(f"{at}/responses", status))
+            role = "Response" if status == main else f"{status} Response"
+            contents = self._read_contents(response, place, owner, role, own=status.startswith("2"))
+            responses.append(Response(status, text_of(response.get("description")), contents))
+        return Operation(
+            at=at,
+            item=owner.item,
+            name=name,
+            method=found.method,
+            path=found.path,
+            webhook=found.webhook,
+            tags=found.tags,
+            tag=tag,
+            summary=text_of(raw.get("summary")),
+            deprecated=raw.get("deprecated") is True,
+            parameters=tuple(parameters),
+            parameter_models=self._group_parameters(parameters, owner),
+            body=body,
+            responses=tuple(responses),
+        )
+
+    def _find_parameters(self, found: _Found) -> dict[Parameter, Raw]:
+        """An operation's own replace its path's."""
+        chosen = {}
+        for holder, at in ((found.path_item, found.path_at), (found.raw, found.at)):
+            for index, node in enumerate(sequence(holder, at, "parameters")):
+                raw, place = self._follow(node, f"{at}/parameters/{index}")
+                name, where = raw.get("name"), raw.get("in")
+                if not isinstance(name, str | int) or not isinstance(where, str) or where not in _PLACES:
+                    raise DocumentError(
+                        place, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}."
+                    )
+                key = (where, str(name).lower() if where == "header" else name)
+                if where != "header" or key[1] not in _OWN_HEADERS:
+                    chosen[key] = (
+                        Parameter(place, str(name), where, where == "path" or raw.get("required") is True),
+                        raw,
+                    )
+        return dict(chosen.values())
+
+    def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
+        models = {}
+        for place, role in _PLACES.items():
+            if group := [parameter for parameter in parameters if parameter.place == place]:
+
+                def read(group: list[Parameter] = group) -> Schema:
+                    properties = {one.name: self._read_parameter(one, parameters[one]) for one in group}
+                    return Object(
+                        owner.at,
+                        False,
+                        None,
+                        properties,
+                        frozenset(one.name for one in group if one.required),
+                    )
+
+                models[place] = self._define(owner, owner.at, role, read)
+        return models
+
+    def _read_parameter(self, parameter: Parameter, raw: Raw) -> Schema:
+        """Once for all the operations that share it."""
+        reader, at = self._catalog.reader, parameter.at
+        if known := self._parameter_schemas.get(at):
+            reader.references += known[1]
+            return known[0]
+        holder = raw
+        for media_type, media in table(raw, at, "content").items():
+            holder, at = self._follow(media, child(f"{parameter.at}/content", media_type))
+        before, node = len(reader.references), holder.get("schema", True)
+        schema = reader.read(node, self._tree.locate(node, f"{at}/schema"))
+        notes = schema.notes or Notes()
+        description, deprecated = text_of(raw.get("description")), raw.get("deprecated") is True
+        schema = replace(
+            schema, notes=replace(notes, description=description or notes.description, deprecated=deprecated)
+        )
+        self._parameter_schemas[parameter.at] = schema, reader.references[before:]
+        return schema
+
+    def _read_contents(self, raw: Raw, at: str, owner: Entry, role: str, *, own: bool) -> tuple[Content, ...]:
+        """`own` is for what a caller will want by the operation's name, even where it is only a reference."""
+        media_types = table(raw, at, "content")
+        models: dict[str, str | None] = dict.fromkeys(media_types)
+        read: list[tuple[Any, str]] = []
+        for media_type in sorted(
+            media_types, key=lambda name: (name != "application/json", "json" not in name)
+        ):
+            media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
+            if (node := media.get("schema")) is None:
+                continue
+            if not (key := next((key for earlier, key in read if earlier == node), None)):
+                kind = f"{media_type.partition(';')[0].rpartition('/')[2]} " if read else ""
+                key = self._define_content(
+                    node, self._tree.locate(node, f"{place}/schema"), owner, kind, role, own
+                )
+                read.append((node, key))
+            models[media_type] = key
+        return tuple([Content(media_type, model) for media_type, model in models.items()])
+
+    def _define_content(self, node: Any, at: str, owner: Entry, kind: str, role: str, own: bool) -> str:
+        reader = self._catalog.reader
+        if isinstance(node, dict) and node.keys() == {"$ref"} and isinstance(node["$ref"], str):
+            if not own:
+                target, reader.targets[target] = self._tree.resolve(node["$ref"], at)
+                return target
+        elif shared := _SHARED.match(at):
+            noun = "Response" if shared[1] == "responses" else "Body"
+            wish = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
+            return self._catalog.add_schema(Entry(at, shared[2], [wish], 1), node)
+        return self._define(owner, at, kind + role, lambda: reader.read(node, at))
+
+    def _define(self, owner: Entry, at: str, role: str, read: Any) -> str:
+        wish = f"{owner.wishes[0]} {role}"
+        entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
+        return self._catalog.add(f"{wish} {at}", entry, read)
+
+
+def _wishes(found: _Found) -> list[str]:
+    by_route = f"{found.method} {re.sub(r'[{]', ' by ', found.path)}"
+    if not (identifier := text_of(found.raw.get("operationId"))):
+        return [by_route]
+    return [identifier, f"{identifier} {found.method}", f"{identifier} {by_route}"]

@@ -1,0 +1,61 @@
+"""From a document's files to its typed model. What is broken is pruned, with all that depends on it."""
+
+from retinue.codegen.document.catalog import Catalog, Entry
+from retinue.codegen.document.issues import Issue, child
+from retinue.codegen.document.keywords import table
+from retinue.codegen.document.model import Document, Operation
+from retinue.codegen.document.names import style_of
+from retinue.codegen.document.operations import OperationReader
+from retinue.codegen.document.reading import SchemaReader
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.document.tree import Tree
+
+
+def parse(sources: Sources) -> tuple[Document, list[Issue]]:
+    """Raises `DocumentError` if nothing can be read."""
+    tree = Tree(sources)
+    reading = _Reading(tree, frozenset())
+    # References into the middle of other schemas are known only now. Read again, to define each target once.
+    if any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
+        reading = _Reading(tree, frozenset(reading.further_targets))
+    return reading.finish(), [*tree.issues, *reading.issues]
+
+
+class _Reading:
+    def __init__(self, tree: Tree, named: frozenset[str]) -> None:
+        self.issues: list[Issue] = []
+        self._catalog = catalog = Catalog(SchemaReader(tree, self.issues, named), self.issues)
+        schemas = table(table(tree.api, "", "components"), "/components", "schemas")
+        at = tree.locate(schemas, "/components/schemas")
+        self._components = [
+            catalog.add_schema(Entry(child(at, name), name, [name, f"{name} {style_of(name)}"], 0), raw)
+            for name, raw in schemas.items()
+        ]
+        self._operation_reader = OperationReader(tree, catalog, self.issues)
+        self._operations = list(self._operation_reader.read_all())
+        self.further_targets = catalog.add_targets()
+
+    def finish(self) -> Document:
+        catalog = self._catalog
+        models, lost = catalog.models(), catalog.lost
+        for key in self._components:
+            if lost.get(key, key) != key:
+                self._report_pruned(key, lost[key])
+        operations: list[Operation] = []
+        for operation in self._operations:
+            if cause := next((lost[key] for key in operation.models if key in lost), None) if lost else None:
+                self._report_pruned(operation.at, cause)
+                self._operation_reader.broken.append(operation.route)
+            else:
+                operations.append(operation)
+        return Document(
+            models,
+            tuple(models[key] for key in self._components if key in models),
+            tuple(operations),
+            tuple(catalog.entries[key].item for key in self._components if key in lost),
+            tuple(self._operation_reader.broken),
+        )
+
+    def _report_pruned(self, at: str, cause: str) -> None:
+        message = f"Left out, because it needs {self._catalog.entries[cause].at}, which is broken."
+        self.issues.append(Issue("error", at, message))

@@ -1,0 +1,310 @@
+"""Reads raw schemas into drafts: typed schemas in which intersections are not merged yet."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.keywords import NOTES, Keywords, Raw, notes_of, sequence, table
+from retinue.codegen.document.schemas import (
+    Anything,
+    Array,
+    Boolean,
+    Checked,
+    Condition,
+    Contains,
+    Enum,
+    Has,
+    Nothing,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.document.tree import Tree
+from retinue.codegen.document.values import distinct
+from retinue.codegen.limits import SCHEMA_DEPTH
+
+_OF_TYPE = {
+    "object": {"properties", "required", "additionalProperties", "patternProperties", "propertyNames"}
+    | {"minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"}
+    | {"unevaluatedProperties"},
+    "array": {"items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains", "unevaluatedItems"},
+    "string": {"minLength", "maxLength", "pattern"},
+    "number": {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
+    "boolean": set(),
+}
+_IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if"}
+_ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
+_EVERYDAY = {"type", "enum", "properties", "required", "items"}
+_UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable"}
+
+
+class SchemaReader:
+    def __init__(self, tree: Tree, issues: list[Issue], named: frozenset[str]) -> None:
+        """A schema at a `named` location is a model, so where it is met inline it reads as a reference."""
+        self._tree = tree
+        self._modern = tree.dialect == "3.1"
+        self._keywords = Keywords(issues)
+        self._issues = issues
+        self._named = named
+        self._drafts_made = 0
+        self.targets: dict[str, object] = {}
+        """All that has been referred to, by location."""
+        self.references: list[str] = []
+        """Its caller empties this between models."""
+        self.finished: set[int] = set()
+        """The ids of objects that hold nothing to merge."""
+
+    def read(self, raw: Any, at: str, depth: int = 1) -> Schema:
+        """Most schemas are a type and little else. This reads those, and it is the engine's hottest code."""
+        if self._named and depth and at in self._named:
+            self.references.append(at)
+            return Ref(at, False, None, at)
+        if type(raw) is not dict:
+            return self._read_literal(raw, at)
+        notes = None if NOTES.isdisjoint(raw) else notes_of(raw)
+        nullable = "nullable" in raw
+        if _UNUSUAL.isdisjoint(raw) and not (nullable and self._modern):
+            kind, nullable = raw.get("type"), nullable and raw["nullable"] is True
+            if "enum" not in raw:
+                if kind == "string":
+                    return String(at, nullable, notes, raw.get("format"))
+                if kind == "integer" or kind == "number":
+                    return Number(at, nullable, notes, raw.get("format"), kind == "integer")
+                if kind == "boolean":
+                    return Boolean(at, nullable, notes)
+                if kind == "object":
+                    return self._read_object(raw, at, depth, nullable, notes)
+            elif kind == "string" and type(values := raw["enum"]) is list and {*map(type, values)} == {str}:
+                return Enum(at, nullable, notes, tuple(dict.fromkeys(values)))
+        nullable = raw.get("nullable") is True or raw.get("x-nullable") is True
+        if nullable and self._modern:
+            message = (
+                "`nullable` is no keyword of OpenAPI 3.1, and is honoured. Add `null` to `type` instead."
+            )
+            self._issues.append(Issue("warning", at, message))
+        if type(ref := raw.get("$ref")) is str and not (
+            self._modern and len(_ASSERTIONS.intersection(raw)) > 1
+        ):
+            return Ref(at, nullable, notes, self._refer(ref, at))
+        schema = self._read_composite(raw, at, self._deeper(at, depth))
+        return replace(schema, at=at, nullable=schema.nullable or nullable, notes=notes or schema.notes)
+
+    def _read_literal(self, raw: object, at: str) -> Schema:
+        if raw is None:
+            self._issues.append(Issue("warning", at, "This schema is empty, and is read as any value."))
+        elif not isinstance(raw, bool):
+            raise DocumentError(at, f"A schema must be an object, not {str(raw)[:40]!r}.")
+        return Nothing(at) if raw is False else Anything(at)
+
+    def _refer(self, ref: str, at: str) -> str:
+        target, self.targets[target] = self._tree.resolve(ref, at)
+        self.references.append(target)
+        return target
+
+    def _deeper(self, at: str, depth: int) -> int:
+        if depth > SCHEMA_DEPTH:
+            raise DocumentError(at, f"Schemas are nested more than {SCHEMA_DEPTH} deep. Give some a name.")
+        return depth + 1
+
+    def _read_composite(self, raw: Raw, at: str, depth: int) -> Schema:
+        parts: list[Schema] = []
+        conditions: list[Condition] = []
+        if isinstance(ref := raw.get("$ref"), str):
+            parts.append(Ref(at, False, None, self._refer(ref, at)))
+        elif ref is not None:
+            raise DocumentError(at, "`$ref` must be a string.")
+        parts += self._read_all(raw, at, "allOf", depth)
+        nullable = not self._modern and any(type(part) is Anything and part.nullable for part in parts)
+        if "enum" in raw:
+            parts.append(_enum(at, sequence(raw, at, "enum")))
+        if "const" in raw:
+            parts.append(_enum(at, [raw["const"]]))
+        parts += self._read_types(raw, at, depth)
+        for keyword in ("anyOf", "oneOf"):
+            if branches := sequence(raw, at, keyword):
+                if all(_only_requires(branch) for branch in branches):
+                    conditions.append(
+                        Condition(keyword, tuple(self._operand(b, at, depth) for b in branches))
+                    )
+                else:
+                    self._drafts_made += 1
+                    parts.append(
+                        Union(at, False, None, self._read_all(raw, at, keyword, depth), keyword == "oneOf")
+                    )
+        if "not" in raw:
+            conditions.append(Condition("not", (self._operand(raw["not"], f"{at}/not", depth),)))
+        if "if" in raw and ("then" in raw or "else" in raw):
+            operands = [
+                self._operand(raw.get(key, True), f"{at}/{key}", depth) for key in ("if", "then", "else")
+            ]
+            conditions.append(Condition("if", tuple(operands)))
+        for keyword in ("$dynamicRef", "$recursiveRef"):
+            if keyword in raw:
+                self._keywords.unenforced(at, keyword, "its target depends on the path taken to it")
+        first, *others = parts or [Anything(at)]
+        if others:
+            conditions.insert(0, Condition("allOf", tuple(others)))
+        self._drafts_made += bool(conditions)
+        return Checked(at, nullable, None, first, tuple(conditions)) if conditions else first
+
+    def _read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
+        members = enumerate(sequence(raw, at, keyword))
+        return tuple([self.read(member, f"{at}/{keyword}/{index}", depth) for index, member in members])
+
+    def _operand(self, raw: Any, at: str, depth: int) -> Schema | Has:
+        if _only_requires(raw):
+            return Has(self._keywords.names(raw["required"], at, "required"))
+        return self.read(raw, at, depth)
+
+    def _read_types(self, raw: Raw, at: str, depth: int) -> list[Schema]:
+        stated = raw.get("type")
+        if stated is None:
+            implied = [kind for kind, keywords in _OF_TYPE.items() if not keywords.isdisjoint(raw)]
+            if not implied:
+                return []
+            # Before 3.1, leaving out an obvious type was the custom, and no tool took it to allow all others.
+            obvious = not self._modern and raw.keys() & {"properties", "additionalProperties", "items"}
+            kinds = implied[:1] if obvious else [*dict.fromkeys([*implied, *_OF_TYPE]), "null"]
+        else:
+            # YAML reads an unquoted `null` in a list of types as no value.
+            kinds = [
+                "null" if kind is None else str(kind)
+                for kind in (stated if type(stated) is list else [stated])
+            ]
+        members = [self._read_type(kind, raw, at, depth) for kind in dict.fromkeys(kinds) if kind != "null"]
+        if len(members) > 1:
+            return [Union(at, "null" in kinds, None, tuple(members))]
+        (only,) = members or [Nothing(at)]
+        return [replace(only, nullable=True) if "null" in kinds else only]
+
+    def _read_type(self, kind: str, raw: Raw, at: str, depth: int) -> Schema:
+        match kind:
+            case "string":
+                return self._keywords.string(raw, at)
+            case "integer" | "number":
+                return self._keywords.number(raw, at, integer=kind == "integer")
+            case "boolean":
+                return Boolean(at)
+            case "array":
+                return self._read_array(raw, at, depth)
+            case "object":
+                return self._read_full_object(raw, at, depth)
+            case "file":
+                return String(at, format="binary")
+        raise DocumentError(
+            f"{at}/type", f"`{kind[:40]}` is no type. Use one of: {', '.join(_OF_TYPE)}, integer, null."
+        )
+
+    def _read_array(self, raw: Raw, at: str, depth: int) -> Array:
+        listed, rest = (
+            ("items", "additionalItems") if type(raw.get("items")) is list else ("prefixItems", "items")
+        )
+        rest = self._rest_keyword(raw, at, rest, "unevaluatedItems")
+        items = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else Anything(at)
+        count, contains = self._keywords.count, []
+        if "contains" in raw:
+            least, schema = count(raw, at, "minContains"), self.read(raw["contains"], f"{at}/contains", depth)
+            contains.append(Contains(schema, 1 if least is None else least, count(raw, at, "maxContains")))
+        least, most, unique = (
+            count(raw, at, "minItems"),
+            count(raw, at, "maxItems"),
+            raw.get("uniqueItems") is True,
+        )
+        return Array(
+            at,
+            False,
+            None,
+            items,
+            self._read_all(raw, at, listed, depth),
+            least or 0,
+            most,
+            unique,
+            tuple(contains),
+        )
+
+    def _read_object(self, raw: Raw, at: str, depth: int, nullable: bool, notes: Any) -> Object:
+        read, inside, depth, drafts = (
+            self.read,
+            f"{at}/properties/",
+            self._deeper(at, depth),
+            self._drafts_made,
+        )
+        properties = {
+            name: read(
+                member, child(inside[:-1], name) if "/" in name or "~" in name else inside + name, depth
+            )
+            for name, member in table(raw, at, "properties").items()
+        }
+        required = self._keywords.names(raw["required"], at, "required") if "required" in raw else ()
+        for name in required:
+            if name not in properties:
+                properties[name] = Anything(at)
+        schema = Object(at, nullable, notes, properties, frozenset(required))
+        if drafts == self._drafts_made:
+            self.finished.add(id(properties))
+        return schema
+
+    def _read_full_object(self, raw: Raw, at: str, depth: int) -> Schema:
+        schema = self._read_object(raw, at, depth - 1, False, None)
+        rest = self._rest_keyword(raw, at, "additionalProperties", "unevaluatedProperties")
+        additional = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else None
+        patterns = []
+        for source, member in table(raw, at, "patternProperties").items():
+            if pattern := self._keywords.pattern(source, at, "patternProperties"):
+                patterns.append((pattern, self.read(member, child(f"{at}/patternProperties", source), depth)))
+            elif additional:
+                additional = None
+                self._keywords.unenforced(at, rest, "it depends on a pattern that is not")
+        properties, conditions = schema.properties, self._read_dependencies(raw, at, depth)
+        # A name that is required and not described is still subject to `additional`.
+        if additional and (
+            undeclared := tuple(name for name in properties if name not in table(raw, at, "properties"))
+        ):
+            properties = {name: member for name, member in properties.items() if name not in undeclared}
+            self.finished.discard(id(schema.properties))
+            conditions.append(Condition("allOf", (Has(undeclared),)))
+        schema = replace(
+            schema,
+            properties=properties,
+            required=schema.required.intersection(properties),
+            additional=additional,
+            patterns=tuple(patterns),
+            names=self.read(raw["propertyNames"], f"{at}/propertyNames", depth)
+            if "propertyNames" in raw
+            else None,
+            min_properties=self._keywords.count(raw, at, "minProperties") or 0,
+            max_properties=self._keywords.count(raw, at, "maxProperties"),
+        )
+        self._drafts_made += bool(conditions)
+        return Checked(at, False, None, schema, tuple(conditions)) if conditions else schema
+
+    def _read_dependencies(self, raw: Raw, at: str, depth: int) -> list[Condition]:
+        conditions = []
+        for keyword in ("dependentRequired", "dependentSchemas", "dependencies"):
+            for name, needs in table(raw, at, keyword).items():
+                then = {"required": needs} if isinstance(needs, list) else needs
+                operand = self._operand(then, child(f"{at}/{keyword}", name), depth)
+                conditions.append(Condition("if", (Has((name,)), operand, Anything(at))))
+        return conditions
+
+    def _rest_keyword(self, raw: Raw, at: str, usual: str, unevaluated: str) -> str:
+        """With nothing else to evaluate them, the unevaluated members are simply the rest."""
+        if usual in raw or raw.get(unevaluated, True) is True:
+            return usual
+        if raw.keys().isdisjoint(_IN_PLACE | {"contains", "dependentSchemas", "dependencies"}):
+            return unevaluated
+        self._keywords.unenforced(at, unevaluated, "it depends on what other subschemas evaluate")
+        return usual
+
+
+def _only_requires(raw: object) -> bool:
+    return isinstance(raw, dict) and _ASSERTIONS.intersection(raw) == {"required"}
+
+
+def _enum(at: str, values: list[Any]) -> Schema:
+    others = distinct(value for value in values if value is not None)
+    return Enum(at, None in values, None, others) if others else Nothing(at, None in values)

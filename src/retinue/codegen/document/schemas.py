@@ -1,0 +1,168 @@
+"""A schema, with the meaning of JSON Schema 2020-12 and with every `allOf` merged away.
+
+Each kind is a class of its own, and all begin with the same three fields:
+
+    at        its location in the user's files
+    nullable  whether null is accepted too, whatever the rest says
+    notes     what does not affect validation
+"""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import UNSET, Struct
+
+from retinue.codegen.document.patterns import Pattern
+
+
+class Notes(Struct, frozen=True):
+    description: str = ""
+    title: str = ""
+    deprecated: bool = False
+    read_only: bool = False
+    write_only: bool = False
+    default: Any = UNSET
+
+
+class Ref(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool
+    notes: Notes | None
+    target: str
+    """A key of `Document.models`."""
+
+
+class Anything(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+
+
+class Nothing(Struct, frozen=True, eq=False):
+    """No value fits. If it is nullable, it is the type `null`."""
+
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+
+
+class Boolean(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+
+
+class String(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+    format: str | None = None
+    min_length: int = 0
+    max_length: int | None = None
+    patterns: tuple[Pattern, ...] = ()
+
+
+class Number(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+    format: str | None = None
+    integer: bool = False
+    minimum: float | None = None
+    maximum: float | None = None
+    exclusive_minimum: float | None = None
+    exclusive_maximum: float | None = None
+    multiples: tuple[float, ...] = ()
+
+
+class Enum(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool
+    notes: Notes | None
+    values: tuple[Any, ...]
+    """Distinct JSON values other than null. A whole number is an `int`."""
+
+
+class Contains(Struct, frozen=True, eq=False):
+    schema: "Schema"
+    least: int
+    most: int | None
+
+
+class Array(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool
+    notes: Notes | None
+    items: "Schema"
+    """For the items after `prefix`."""
+    prefix: tuple["Schema", ...] = ()
+    min_items: int = 0
+    max_items: int | None = None
+    unique: bool = False
+    contains: tuple[Contains, ...] = ()
+
+
+class Object(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool
+    notes: Notes | None
+    properties: dict[str, "Schema"]
+    """Those that it adds to its base, or narrows."""
+    required: frozenset[str] = frozenset()
+    additional: "Schema | None" = None
+    """For names that are neither a property nor match a pattern. None where the schema does not say."""
+    base: Ref | None = None
+    """A plain object that this one extends."""
+    patterns: tuple[tuple[Pattern, "Schema"], ...] = ()
+    names: "Schema | None" = None
+    min_properties: int = 0
+    max_properties: int | None = None
+
+    @property
+    def constrained(self) -> bool:
+        """Whether it has keywords that few libraries can express."""
+        return bool(self.patterns or self.names or self.min_properties or self.max_properties is not None)
+
+
+class Union(Struct, frozen=True, eq=False):
+    at: str
+    nullable: bool
+    notes: Notes | None
+    members: tuple["Schema", ...]
+    exclusive: bool = False
+    """A value may fit several members, and must fit only one."""
+    tag: str | None = None
+    """A required property whose strings tell the members, all objects, apart."""
+
+
+class Has(Struct, frozen=True, eq=False):
+    """An object with these names, or no object. It stands only in a `Condition`."""
+
+    names: tuple[str, ...]
+
+
+class Condition(Struct, frozen=True, eq=False):
+    keyword: Literal["allOf", "anyOf", "oneOf", "not", "if"]
+    operands: tuple["Schema | Has", ...]
+    """For `if`: the test, `then` and `else`."""
+
+
+class Checked(Struct, frozen=True, eq=False):
+    """A schema with conditions that do not change its type."""
+
+    at: str
+    nullable: bool
+    notes: Notes | None
+    schema: "Schema"
+    conditions: tuple[Condition, ...]
+
+
+Schema: TypeAlias = (
+    Ref | Anything | Nothing | Boolean | String | Number | Enum | Array | Object | Union | Checked
+)
+
+
+def all_of(
+    at: str, first: Schema, *others: Schema, nullable: bool = False, notes: Notes | None = None
+) -> Checked:
+    """An intersection, as it stands until it is merged, or for good where it cannot be."""
+    return Checked(at, nullable, notes, first, (Condition("allOf", others),))

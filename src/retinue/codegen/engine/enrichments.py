@@ -1,0 +1,82 @@
+"""The user's settings for single items, checked against what each generator accepts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.model import Document, Model, Operation
+from retinue.codegen.document.names import Name, pascal
+from retinue.codegen.engine.projection import Generator
+from retinue.codegen.engine.settings import Settings
+from retinue.core.errors import suggest
+
+
+class Enrichments:
+    """Raises `DocumentError` for settings that fit nothing: to go on without them would be a wrong result."""
+
+    def __init__(self, document: Document, settings: Settings, generators: Sequence[Generator]) -> None:
+        self._values: dict[tuple[str, str], dict[str, Any]] = {}
+        self._document = document
+        for generator in generators:
+            if tables := settings.enrichments.get(generator.info.name):
+                self._read(generator, tables)
+
+    def get(self, generator: str, subject: Model | Operation) -> Any:
+        return self._values.get((generator, subject.at), {}).get(subject.variant) if self._values else None
+
+    def variants(self, generator: str, item: Model | Operation) -> list[Model | Operation]:
+        """The item, and then a renamed copy for each variant."""
+        names = [name for name in self._values.get((generator, item.at), ()) if name]
+        return [item, *(_variant(item, name) for name in names)]
+
+    def _read(self, generator: Generator, tables: dict[str, dict[str, Any]]) -> None:
+        document, name = self._document, generator.info.name
+        items: dict[str, Model | Operation] = {
+            key: one for one in document.operations for key in (one.item, one.route)
+        }
+        items |= {model.item: model for model in document.components}
+        taken = {model.name.pascal.casefold() for model in document.models.values()}
+        for key, table in tables.items():
+            setting = f"enrichments.{name}.{key}"
+            if key in document.pruned_components or key in document.pruned_operations:
+                continue
+            if key not in items:
+                raise DocumentError(
+                    "", f"`{setting}` names no model or operation. {suggest(key, items)[:200]}"
+                )
+            item, main = items[key], dict(table)
+            variants = main.pop("variants", {})
+            if not isinstance(variants, dict):
+                raise DocumentError(item.at, f"`{setting}.variants` must be a table of tables.")
+            values = self._values[name, item.at] = {"": _convert(generator, main, item, setting)}
+            for variant, value in variants.items():
+                if (full := _variant(item, variant).name.pascal).casefold() in taken:
+                    raise DocumentError(
+                        item.at, f"`{setting}.variants.{variant}` would be `{full}`, which is taken."
+                    )
+                taken.add(full.casefold())
+                values[variant] = _convert(generator, value, item, f"{setting}.variants.{variant}")
+
+
+def _convert(generator: Generator, value: Any, item: Model | Operation, setting: str) -> Any:
+    if generator.enrichment is None:
+        raise DocumentError(item.at, f"`{setting}`: this generator takes no enrichments.")
+    known = getattr(generator.enrichment, "__struct_fields__", None)
+    if known and isinstance(value, dict) and (unknown := sorted(value.keys() - known)):
+        raise DocumentError(
+            item.at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}"
+        )
+    try:
+        return msgspec.convert(value, generator.enrichment)
+    except msgspec.ValidationError as error:
+        raise DocumentError(item.at, f"`{setting}`: {error}.") from error
+
+
+def _variant(item: Model | Operation, variant: str) -> Model | Operation:
+    name = Name(item.name.pascal + pascal(variant))
+    if isinstance(item, Model):
+        return replace(item, name=name, variant=variant, home=name, cycle=None, tangled=False)
+    return replace(item, name=name, variant=variant)

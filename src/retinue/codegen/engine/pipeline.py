@@ -1,0 +1,40 @@
+"""The engine's one entry point."""
+
+from collections.abc import Sequence
+
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.parse import parse
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.generation import Generation
+from retinue.codegen.engine.manifest import Artifacts, Manifest
+from retinue.codegen.engine.projection import Generator
+from retinue.codegen.engine.rendering import Rendering
+from retinue.codegen.engine.settings import Settings
+
+
+def to_artifacts(document: Sources, settings: Settings, generators: Sequence[Generator]) -> Artifacts:
+    """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
+    issues: list[Issue] = []
+    try:
+        parsed, issues = parse(document)
+        generation = Generation(parsed, settings, generators)
+        keys = generation.run()
+        rendering = Rendering(generation, keys, generators)
+    except DocumentError as error:
+        return _aborted([error.issue, *issues])
+    except RecursionError:
+        return _aborted([Issue("error", "", "The document is nested too deeply."), *issues])
+    issues += [*generation.issues, *(issue for key in keys for issue in generation.projections[key].issues)]
+    files = dict(sorted(rendering.files.items()))
+    manifest = Manifest(
+        generators=sorted(rendering.generators, key=lambda info: info.name),
+        files={path: len(content) for path, content in files.items()},
+        results=dict(sorted(generation.results.items())),
+        mappings=rendering.mappings,
+        issues=sorted(set(issues)),
+    )
+    return Artifacts(files, manifest, rendering.spans)
+
+
+def _aborted(issues: list[Issue]) -> Artifacts:
+    return Artifacts({}, Manifest(issues=sorted(set(issues)), aborted=True))

@@ -1,0 +1,129 @@
+"""What a generator is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from retinue.codegen.document.issues import Issue
+from retinue.codegen.document.model import Model, Operation
+from retinue.codegen.engine.manifest import GeneratorInfo
+
+if TYPE_CHECKING:
+    from retinue.codegen.engine.generation import Generation
+
+Snippet: TypeAlias = str
+"""A fragment of code."""
+Subject = TypeVar("Subject", Model, Operation)
+Imports: TypeAlias = Mapping[str, set[str]]
+"""Names by module. A module is a library, or the export path of a generated file."""
+
+# No language lets a document's text put these into code.
+MARK_START, MARK_TEXT, MARK_END = "\x01", "\x02", "\x03"
+
+
+class NotSupported(Exception):
+    """Raised with the reason by a generator that cannot serve an item."""
+
+
+class Language(Protocol):
+    @property
+    def separator(self) -> str:
+        """Between two definitions."""
+        ...
+
+    def header(self, path: str, imports: Imports) -> str: ...
+
+    def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """The files that make a package of a folder, given the identifiers that each of its files defines."""
+        ...
+
+
+class Projection(Generic[Subject]):
+    """A named definition in a file. It is built once for its identifier and export path, whoever inserts it."""
+
+    generator: ClassVar[GeneratorInfo]
+    language: ClassVar[Language]
+
+    def __init__(self, generation: "Generation", subject: Subject) -> None:
+        self.document = generation.document
+        self.subject: Subject = subject
+        self.imports: set[tuple[str, str]] = set()
+        self.peers: set[tuple[str, str]] = set()
+        self.files: dict[str, str] = {}
+        self.issues: list[Issue] = []
+        self.marks: list[str] | None = [] if generation.settings.maps else None
+        self._generation = generation
+
+    @staticmethod
+    def identifier(subject: Subject) -> str:
+        """A pure function of the subject, as `export_path` is."""
+        raise NotSupported("The projection has no `identifier`.")
+
+    @staticmethod
+    def export_path(subject: Subject) -> str:
+        raise NotSupported("The projection has no `export_path`.")
+
+    def render(self, subject: Subject) -> Snippet:
+        raise NotSupported("The projection has no `render`.")
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return identifier
+
+    @property
+    def enrichment(self) -> Any:
+        """The user's settings for this subject and variant, as the generator's `enrichment` type, or None."""
+        return self._generation.enrichment(self.generator.name, self.subject)
+
+    def insert(self, projection: "type[Projection[Any]]", subject: Model | Operation) -> str:
+        """The identifier of a peer's definition, which is then built and imported here."""
+        key = self._generation.request(projection, subject)
+        self.peers.add(key)
+        return key[1]
+
+    def register(self, module: str, name: str, *, source: str | None = None) -> None:
+        """Import a name. With `source`, the module is a file of that text, which is then part of the output."""
+        self.imports.add((module, name))
+        if source is not None:
+            self.files[module] = source
+
+    def warn(self, at: str, message: str) -> None:
+        self.issues.append(Issue("warning", at, message))
+
+    def mark(self, at: str, code: Snippet) -> Snippet:
+        """Say which place in the document a piece of code stands for."""
+        if self.marks is None:
+            return code
+        self.marks.append(at)
+        return f"{MARK_START}{len(self.marks) - 1}{MARK_TEXT}{code}{MARK_END}"
+
+
+Insert: TypeAlias = Callable[[type[Projection[Any]], Model | Operation], object]
+
+
+class Generator(Struct, frozen=True, kw_only=True):
+    """It is called for each model and each operation, and inserts their projections."""
+
+    info: GeneratorInfo
+    language: Language
+    folders: tuple[str, ...]
+    """Each gets an index."""
+    on_model: Callable[[Insert, Model], object] | None = None
+    on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
+    enrichment: type | None = None
+    """What an item's enrichments must convert to."""
+
+    @classmethod
+    def of_schemas(cls, projection: type[Projection[Model]], *folders: str, enrichment: type) -> "Generator":
+        """One definition for each model, those of operations included."""
+        return cls(
+            info=projection.generator,
+            language=projection.language,
+            folders=folders,
+            on_model=lambda insert, model: insert(projection, model),
+            on_operation=lambda insert, operation, models: [
+                insert(projection, models[key]) for key in operation.models
+            ],
+            enrichment=enrichment,
+        )

@@ -1,0 +1,100 @@
+"""Lays definitions out in files, and notes where each came from."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+
+from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.model import Model
+from retinue.codegen.engine.generation import Generation, Key
+from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
+from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, Generator
+from retinue.codegen.limits import PREVIEW_CHARACTERS
+
+_MARK = re.compile(f"{MARK_START}([0-9]+){MARK_TEXT}|{MARK_END}")
+
+
+class Rendering:
+    def __init__(self, generation: Generation, keys: list[Key], generators: Sequence[Generator]) -> None:
+        """`keys` are sorted. Raises `DocumentError` where generators disagree about a file."""
+        self._generation = generation
+        self.files: dict[str, bytes] = {}
+        self.spans: dict[str, list[Span]] = {}
+        self.mappings: list[Mapping] = []
+        self.generators: set[GeneratorInfo] = {generator.info for generator in generators}
+        by_path = {path: list(group) for path, group in groupby(keys, key=lambda key: key[0])}
+        for path, group in by_path.items():
+            self._add(path, self._lay_out(path, sorted(group, key=self._position)))
+        for path, text in {item for key in keys for item in generation.projections[key].files.items()}:
+            self._add(path, text)
+        for generator in generators:
+            for folder in generator.folders:
+                inside = (path for path in by_path if path.startswith(f"{folder}/"))
+                exports = {path: [name for _, name in by_path[path]] for path in inside}
+                for path, text in generator.language.index(folder, exports).items():
+                    self._add(path, text)
+
+    def _add(self, path: str, text: str) -> None:
+        content = text.encode()
+        if self.files.setdefault(path, content) != content:
+            raise DocumentError("", f"Two generators would write {path} differently.")
+
+    def _position(self, key: Key) -> tuple[object, ...]:
+        subject = self._generation.projections[key].subject
+        if not isinstance(subject, Model):
+            return (1,)
+        # The parts of an operation stay together.
+        return (0, subject.home.pascal if subject.tag else "", *subject.rank)
+
+    def _lay_out(self, path: str, keys: list[Key]) -> str:
+        projections = self._generation.projections
+        imports = defaultdict(set)
+        homes = {name: path for _, name in keys}
+        for key in keys:
+            for module, name in projections[key].imports:
+                imports[module].add(name)
+            for peer in projections[key].peers:
+                module, name = peer
+                if homes.setdefault(name, module) != module:
+                    both = " and ".join(sorted([module, homes[name]]))
+                    raise DocumentError(
+                        projections[key].subject.at, f"{path} needs `{name}` from both {both}."
+                    )
+                if module != path:
+                    imports[module].add(projections[peer].imported_as(name))
+        language = projections[keys[0]].language
+        pieces = [language.header(path, imports)]
+        for key in keys:
+            pieces += [self._place(key, pieces), language.separator]
+        pieces[-1] = "\n"
+        return "".join(pieces)
+
+    def _place(self, key: Key, before: list[str]) -> str:
+        """The definition's code, with its marks turned into spans."""
+        projection, code = self._generation.projections[key], self._generation.code[key]
+        subject = projection.subject
+        if projection.marks is not None:
+            spans = self.spans.setdefault(key[0], [])
+            start = spans[-1].end + len(before[-1].encode()) if spans else len(before[0].encode())
+            code = self._unmark(code, projection.marks, start, spans)
+            spans.append(Span(start, start + len(code.encode()), subject.at, len(self.mappings)))
+        begins = code.rfind("\n", 0, max(0, code.find(key[1]))) + 1
+        preview = code[begins : begins + PREVIEW_CHARACTERS]
+        self.generators.add(generator := projection.generator)
+        self.mappings.append(
+            Mapping(*key, generator.name, subject.at, subject.item, preview, subject.variant)
+        )
+        return code
+
+    def _unmark(self, code: str, marks: list[str], offset: int, spans: list[Span]) -> str:
+        parts = _MARK.split(code)
+        opened: list[tuple[int, str]] = []
+        for text, mark in zip(parts[:-1:2], parts[1::2], strict=True):
+            offset += len(text.encode())
+            if mark is not None:
+                opened.append((offset, marks[int(mark)]))
+            else:
+                start, source = opened.pop()
+                spans.append(Span(start, offset, source, len(self.mappings)))
+        return "".join(parts[::2])

@@ -1,0 +1,277 @@
+"""Schemas as type annotations."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from retinue.codegen.document.inline import is_record
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.patterns import Pattern
+from retinue.codegen.document.schemas import (
+    Anything,
+    Array,
+    Boolean,
+    Checked,
+    Enum,
+    Has,
+    Nothing,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.engine.projection import Projection, Snippet
+from retinue.codegen.generators.pydantic.fields import field_names
+from retinue.codegen.lang.python import patterns
+from retinue.codegen.lang.python.syntax import INDENT, literal, raw_literal
+from retinue.codegen.lang.text import listed, quoted
+
+LIBRARIES = {
+    **dict.fromkeys(["Annotated", "Any", "Literal", "TypeAlias"], "typing"),
+    **dict.fromkeys(["Field", "MISSING", "StrictBool"], "pydantic"),
+    **dict.fromkeys(["ClosedModel", "Integer", "Number", "OpenModel"], "_types.py"),
+    "TypeAliasType": "typing_extensions",
+}
+_SOURCES = {
+    name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8") for name in ("_types.py", "_checks.py")
+}
+_CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
+_LARGEST_INTEGER = 2**63 - 1
+
+
+class Annotations:
+    def __init__(self, projection: Projection[Model]) -> None:
+        self._projection = projection
+        self._document = projection.document
+
+    def use(self, name: str) -> str:
+        module = LIBRARIES[name]
+        self._projection.register(module, name, source=_SOURCES.get(module))
+        return name
+
+    def check(self, name: str, *arguments: Snippet) -> Snippet:
+        self._projection.register("_checks.py", "* as check", source=_SOURCES["_checks.py"])
+        return listed(f"check.{name}(", list(arguments), ")", INDENT)
+
+    def annotated(self, code: Snippet, metadata: list[Snippet]) -> Snippet:
+        return listed(f"{self.use('Annotated')}[", [code, *metadata], "]", INDENT) if metadata else code
+
+    def of(self, schema: Schema) -> Snippet:
+        return " | ".join(self.choices(schema))
+
+    def choices(self, schema: Schema) -> list[Snippet]:
+        """The members of its union."""
+        if isinstance(schema, Object | Checked) and is_record(schema):
+            choices = [self._insert(self._document.inline(self._projection.subject, schema))]
+        else:
+            choices = _RENDERERS[type(schema)](self, schema)
+        if schema.nullable and choices != ["Any"] and not isinstance(self._document.resolve(schema), Nothing):
+            return list(dict.fromkeys([*choices, "None"]))
+        return choices
+
+    def checks(self, schema: Schema) -> list[Snippet]:
+        """Those of an object, with the conditions around it."""
+        if isinstance(schema, Checked):
+            return [*self.checks(schema.schema), *self._conditions(schema)]
+        checks = []
+        if isinstance(schema, Object) and schema.constrained:
+            if schema.min_properties or schema.max_properties is not None:
+                checks.append(
+                    self.check("property_count", *_range(schema.min_properties, schema.max_properties))
+                )
+            if schema.names:
+                checks.append(self.check("property_names", self.of(schema.names)))
+            if schema.patterns:
+                checks.append(self._pattern_properties(schema))
+        return checks
+
+    def _insert(self, model: Model) -> str:
+        return self._projection.insert(type(self._projection), model)
+
+    def _field(self, **constraints: object) -> list[Snippet]:
+        given = [f"{name}={value}" for name, value in constraints.items() if value is not None]
+        return [f"{self.use('Field')}({', '.join(given)})"] if given else []
+
+    def _ref(self, schema: Ref) -> list[Snippet]:
+        model = self._document.models[schema.target]
+        if schema.nullable and isinstance(self._document.resolve(schema), Nothing):
+            return ["None"]
+        # A plain alias builds nothing.
+        if model.tangled and (schema is not self._projection.subject.schema or schema.nullable):
+            return [self.annotated(self._insert(model), [self.check("Deferred")])]
+        return [self._insert(model)]
+
+    def _nothing(self, schema: Nothing) -> list[Snippet]:
+        return ["None" if schema.nullable else self.annotated("None", [self.check("among")])]
+
+    def _string(self, schema: String) -> list[Snippet]:
+        if not (schema.min_length or schema.patterns or schema.max_length is not None):
+            return ["str"]
+        native = patterns.for_pydantic(schema.patterns[0]) if schema.patterns else None
+        pattern = None if native is None else raw_literal(native)
+        metadata = self._field(
+            min_length=schema.min_length or None, max_length=schema.max_length, pattern=pattern
+        )
+        for other in schema.patterns[native is not None :]:
+            if expression := self._expression(other, schema.at, "pattern"):
+                metadata.append(self.check("pattern", expression))
+        return [self.annotated("str", metadata)]
+
+    def _expression(self, pattern: Pattern, at: str, keyword: str) -> Snippet | None:
+        try:
+            return raw_literal(patterns.for_re(pattern))
+        except ValueError as error:
+            self._projection.warn(at, f"`{keyword}` is not enforced in Python: {str(error).rstrip('.')}.")
+            return None
+
+    def _number(self, schema: Number) -> list[Snippet]:
+        bounds = {
+            "ge": schema.minimum,
+            "le": schema.maximum,
+            "gt": schema.exclusive_minimum,
+            "lt": schema.exclusive_maximum,
+        }
+        if schema.integer:
+            rounding = {"ge": math.ceil, "le": math.floor, "gt": math.floor, "lt": math.ceil}
+            bounds = {
+                name: rounding[name](bound) if bound and bound % 1 else bound
+                for name, bound in bounds.items()
+            }
+        steps = list(schema.multiples)
+        native = schema.integer and steps and isinstance(steps[0], int) and steps[0] <= _LARGEST_INTEGER
+        metadata = self._field(**bounds, multiple_of=steps.pop(0) if native else None)
+        metadata += [self.check("multiple_of", str(step)) for step in steps]
+        return [self.annotated(self.use("Integer" if schema.integer else "Number"), metadata)]
+
+    def _enum(self, schema: Enum) -> list[Snippet]:
+        kinds, values = {*map(type, schema.values)}, list(map(literal, schema.values))
+        if kinds <= {str, int, bool} and all(
+            abs(v) <= _LARGEST_INTEGER for v in schema.values if type(v) is int
+        ):
+            code = listed(f"{self.use('Literal')}[", values, "]", INDENT)
+        else:
+            code = " | ".join(dict.fromkeys(map(self._type_of, schema.values)))
+        return [code if kinds == {str} else self.annotated(code, [self.check("among", *values)])]
+
+    def _type_of(self, value: object) -> Snippet:
+        match value:
+            case list():
+                return f"list[{self.use('Any')}]"
+            case dict():
+                return f"dict[str, {self.use('Any')}]"
+        return (
+            "str"
+            if isinstance(value, str)
+            else self.use("StrictBool" if isinstance(value, bool) else "Number")
+        )
+
+    def _array(self, schema: Array) -> list[Snippet]:
+        least, most, prefix = schema.min_items, schema.max_items, schema.prefix
+        closed = most == len(prefix) or (isinstance(schema.items, Nothing) and not schema.items.nullable)
+        metadata = []
+        if prefix and least == len(prefix) and closed and (most is None or most >= least):
+            code = listed("tuple[", list(map(self.of, prefix)), "]", INDENT)
+        else:
+            metadata = self._field(min_length=least or None, max_length=most)
+            parts = [*prefix, *([] if prefix and closed else [schema.items])]
+            choices = dict.fromkeys(choice for part in parts for choice in self.choices(part))
+            code = f"list[{'Any' if 'Any' in choices else ' | '.join(choices)}]"
+            if prefix:
+                metadata.append(
+                    self.check(
+                        "items", listed("[", list(map(self.of, prefix)), "]", INDENT), self.of(schema.items)
+                    )
+                )
+        if schema.unique:
+            metadata.append(self.check("unique"))
+        metadata += [
+            self.check("contains", self.of(one.schema), *_range(one.least, one.most))
+            for one in schema.contains
+        ]
+        return [self.annotated(code, metadata)]
+
+    def _mapping(self, schema: Object) -> list[Snippet]:
+        values = self.of(schema.additional) if schema.additional and not schema.patterns else self.use("Any")
+        return [self.annotated(f"dict[str, {values}]", self.checks(schema))]
+
+    def _pattern_properties(self, schema: Object) -> Snippet:
+        expressions = [
+            self._expression(pattern, schema.at, "patternProperties") for pattern, _ in schema.patterns
+        ]
+        pairs = [
+            f"({one}, {self.of(part)})"
+            for one, (_, part) in zip(expressions, schema.patterns, strict=True)
+            if one
+        ]
+        others = (
+            [self.of(schema.additional), literal(list(schema.properties))]
+            if schema.additional and all(expressions)
+            else []
+        )
+        return self.check("pattern_properties", listed("[", pairs, "]", INDENT), *others)
+
+    def _union(self, schema: Union) -> list[Snippet]:
+        members = [self.choices(member) for member in schema.members]
+        choices = list(dict.fromkeys(choice for member in members for choice in member))
+        if schema.exclusive:
+            if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
+                choices.insert(0, self.use("Any"))  # `None | None` is no type
+            return [self.annotated(" | ".join(choices), [self.check("one_of", *map(" | ".join, members))])]
+        tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
+        if len(tags) == 1 and (tag := tags.pop()):
+            return [self.annotated(" | ".join(choices), self._field(discriminator=quoted(tag)))]
+        return choices
+
+    def _tag_field(self, member: Schema, tag: str) -> str | None:
+        """None where pydantic could not see the tag."""
+        if isinstance(member, Ref):
+            model = self._document.models[member.target]
+            if model.cycle or model.tangled:
+                return None
+            member = model.schema
+        if (
+            not isinstance(member, Object)
+            or member.nullable
+            or member.constrained
+            or self._projection.subject.cycle
+        ):
+            return None
+        lineage = self._document.lineage(member)
+        value = [one.properties[tag] for one in lineage if tag in one.properties][-1]
+        return field_names(lineage)[tag] if isinstance(value, Enum) else None
+
+    def _conditional(self, schema: Checked) -> list[Snippet]:
+        return [self.annotated(self.of(schema.schema), self._conditions(schema))]
+
+    def _conditions(self, schema: Checked) -> list[Snippet]:
+        return [
+            self.check(_CONDITIONS[one.keyword], *map(self._operand, one.operands))
+            for one in schema.conditions
+        ]
+
+    def _operand(self, operand: Schema | Has) -> Snippet:
+        return (
+            self.check("has", *map(quoted, operand.names)) if isinstance(operand, Has) else self.of(operand)
+        )
+
+
+def _range(least: int, most: int | None) -> list[str]:
+    return [str(least)] if most is None else [str(least), str(most)]
+
+
+_RENDERERS: dict[type, Callable[[Annotations, Any], list[Snippet]]] = {
+    Ref: Annotations._ref,
+    Anything: lambda self, _: [self.use("Any")],
+    Nothing: Annotations._nothing,
+    Boolean: lambda self, _: [self.use("StrictBool")],
+    String: Annotations._string,
+    Number: Annotations._number,
+    Enum: Annotations._enum,
+    Array: Annotations._array,
+    Object: Annotations._mapping,
+    Union: Annotations._union,
+    Checked: Annotations._conditional,
+}

@@ -1,0 +1,61 @@
+"""Python names for an object's properties."""
+
+import keyword
+from collections.abc import Iterable
+from functools import cache
+
+from retinue.codegen.document.names import fingerprint, snake, style_of
+from retinue.codegen.document.schemas import Object
+
+# Attributes of BaseModel, and the names that annotations in a class's body use.
+_RESERVED = frozenset(
+    {
+        "construct",
+        "copy",
+        "dict",
+        "from_orm",
+        "json",
+        "mro",
+        "parse_file",
+        "parse_obj",
+        "parse_raw",
+        "register",
+    }
+    | {"schema", "schema_json", "update_forward_refs", "validate", "check", "list", "str", "tuple"}
+    | {
+        f"model_{name}"
+        for name in ("computed_fields", "config", "construct", "copy", "dump", "dump_json", "extra")
+    }
+    | {f"model_{name}" for name in ("fields", "fields_set", "json_schema", "parametrized_name", "post_init")}
+    | {f"model_{name}" for name in ("rebuild", "validate", "validate_json", "validate_strings")}
+    | set(keyword.kwlist)
+)
+_SIGNS = {"+": "plus", "-": "minus"}
+
+
+def field_names(lineage: Iterable[Object]) -> dict[str, str]:
+    """By name on the wire. A property that is a good Python name keeps it, whatever the order."""
+    names: dict[str, str] = {}
+    for schema in lineage:
+        new = [name for name in schema.properties if name not in names]
+        taken = set(names.values())
+        exact = {name for name in new if _preferred(name) == name and name not in taken}
+        names |= {name: name for name in exact}
+        taken |= exact
+        for name in sorted(set(new) - exact):
+            wish = _preferred(name)
+            options = (wish, f"{wish.rstrip('_')}_{style_of(name).lower()}", f"{wish}_{fingerprint(name)}")
+            names[name] = next((option for option in options if option not in taken), options[-1])
+            taken.add(names[name])
+    return names
+
+
+@cache
+def _preferred(name: str) -> str:
+    plain = snake(name)
+    if name[:1] in _SIGNS and plain[:1].isdigit():
+        return f"{_SIGNS[name[0]]}_{plain}"
+    if not plain[:1].isidentifier():
+        return f"field_{plain}".rstrip("_")
+    # A name without capitals could hide a class of the same name.
+    return f"{plain}_" if plain in _RESERVED or plain.upper() == plain else plain

@@ -1,0 +1,102 @@
+"""One model as a pydantic class or a type alias."""
+
+from retinue.codegen.document.inline import is_record
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.schemas import Anything, Checked, Nothing, Object, Schema
+from retinue.codegen.engine.projection import Projection, Snippet
+from retinue.codegen.generators.pydantic.annotations import LIBRARIES, Annotations
+from retinue.codegen.generators.pydantic.fields import field_names
+from retinue.codegen.generators.reshaping import reshaped, stock
+from retinue.codegen.lang.python.files import Python
+from retinue.codegen.lang.python.syntax import INDENT, class_name, docstring, module_name
+from retinue.codegen.lang.text import LINE_CHARACTERS, indented, listed, quoted
+
+_IMPORTED = frozenset(LIBRARIES)
+
+
+class PydanticModel(Projection[Model]):
+    generator = stock("pydantic")
+    language = Python()
+
+    @staticmethod
+    def identifier(subject: Model) -> str:
+        return class_name(subject.name, _IMPORTED)
+
+    @staticmethod
+    def export_path(subject: Model) -> str:
+        return f"{'operations' if subject.tag else 'models'}/{module_name(subject.home)}.py"
+
+    def render(self, subject: Model) -> Snippet:
+        self._types = Annotations(self)
+        schema = subject.schema if subject.inline else reshaped(self, subject)
+        if subject.cycle:
+            self.register("__future__", "annotations")
+        # A class cannot be None, so a nullable model is an alias of one.
+        if is_record(schema) and (subject.inline or not schema.nullable):
+            return self._class(self.identifier(subject), schema)
+        return self._alias(self.identifier(subject), schema)
+
+    def _alias(self, name: str, schema: Schema) -> Snippet:
+        types = self._types
+        choices = types.choices(self.subject.schema if is_record(schema) else schema)
+        if self.subject.cycle:
+            code = listed(
+                f"{name} = {types.use('TypeAliasType')}(", [quoted(name), _quoted_type(choices)], ")", INDENT
+            )
+        else:
+            code = f"{name}: {types.use('TypeAlias')} = {_union(choices)}"
+        return "\n".join(filter(None, [code, docstring(schema.notes)]))
+
+    def _class(self, name: str, schema: Schema) -> Snippet:
+        types, record = self._types, schema
+        while isinstance(record, Checked):
+            record = record.schema
+        assert isinstance(record, Object)
+        extra = None if record.patterns or isinstance(record.additional, Anything) else record.additional
+        closed = isinstance(extra, Nothing) and not extra.nullable
+        if record.base:
+            base = self.insert(PydanticModel, self.document.models[record.base.target])
+        else:
+            base = types.use("ClosedModel" if closed else "OpenModel")
+        names = field_names(self.document.lineage(record))
+        fields = [
+            self.mark(part.at, self._field(names[wire], wire, part, required=wire in record.required))
+            for wire, part in record.properties.items()
+        ]
+        blocks = [docstring(schema.notes), "\n".join(fields)]
+        if extra and not closed:
+            blocks.append(
+                f"__pydantic_extra__: dict[str, {types.of(extra)}] = {types.use('Field')}(init=False)"
+            )
+        if checks := types.checks(schema):
+            blocks.append(
+                f"_checks = {types.check('on_model', 'lambda: ' + listed('[', checks, ']', INDENT))}"
+            )
+        body = indented("\n\n".join(filter(None, blocks)) or "pass", INDENT)
+        return f"class {name}({base}):\n{body}"
+
+    def _field(self, name: str, wire: str, schema: Schema, *, required: bool) -> Snippet:
+        types = self._types
+        choices = types.choices(schema)
+        if not required and choices != ["Any"]:
+            choices = [*choices, "MISSING"]
+        if name != wire:
+            code = types.annotated(" | ".join(choices), [f"{types.use('Field')}(alias={quoted(wire)})"])
+        else:
+            code = _union(choices)
+        line = f"{name}: {code}" if required else f"{name}: {code} = {types.use('MISSING')}"
+        return f"{line}\n{doc}" if schema.notes and (doc := docstring(schema.notes)) else line
+
+
+def _union(choices: list[Snippet]) -> Snippet:
+    line = " | ".join(choices)
+    if len(line) < LINE_CHARACTERS or len(choices) < 3 or "\n" in line:
+        return line
+    lines = indented("\n| ".join(choices), INDENT)
+    return f"(\n{lines}\n)"
+
+
+def _quoted_type(choices: list[Snippet]) -> Snippet:
+    """Evaluated on first use, so that it can name itself."""
+    line = " | ".join(choices)
+    return quoted(" ".join(part.strip() for part in line.split("\n")))

@@ -1,0 +1,67 @@
+"""The enrichments of the stock schema generators."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.schemas import Notes, Nothing, Object, Schema
+from retinue.codegen.engine.manifest import GeneratorInfo
+from retinue.codegen.engine.projection import Projection
+from retinue.core.errors import suggest
+
+
+class Reshaping(Struct, frozen=True, forbid_unknown_fields=True):
+    description: str | None = None
+    pick: tuple[str, ...] = ()
+    omit: tuple[str, ...] = ()
+    partial: bool = False
+    """No property is required."""
+    closed: bool = False
+    """Unknown properties are refused."""
+
+
+def stock(name: str) -> GeneratorInfo:
+    return GeneratorInfo(name, "1", "retinue")
+
+
+def reshaped(projection: Projection[Any], model: Model) -> Schema:
+    """The model's schema as its enrichment wants it. Raises ValueError where that makes no sense."""
+    wish: Reshaping | None = projection.enrichment
+    schema = model.schema
+    if wish is None:
+        return schema
+    if wish.description is not None:
+        schema = replace(schema, notes=replace(schema.notes or Notes(), description=wish.description))
+    if not (wish.pick or wish.omit or wish.partial or wish.closed):
+        return schema
+    if not model.variant:
+        raise ValueError(
+            "Other models rely on this one. Put `pick`, `omit`, `partial` and `closed` in a variant."
+        )
+    if not isinstance(found := projection.document.resolve(schema), Object):
+        raise ValueError("`pick`, `omit`, `partial` and `closed` are for objects.")
+    lineage = projection.document.lineage(found)
+    properties = {name: part for one in lineage for name, part in one.properties.items()}
+    for name in (*wish.pick, *wish.omit):
+        if name not in properties:
+            raise ValueError(f"There is no property `{name}`. {suggest(name, properties)}")
+    kept = {
+        name: part
+        for name, part in properties.items()
+        if name in (wish.pick or [name]) and name not in wish.omit
+    }
+    required = frozenset(
+        () if wish.partial else (name for one in lineage for name in one.required if name in kept)
+    )
+    additional = Nothing(found.at) if wish.closed else found.additional
+    return replace(
+        found,
+        nullable=False,
+        notes=schema.notes,
+        properties=kept,
+        required=required,
+        additional=additional,
+        base=None,
+    )

@@ -1,0 +1,142 @@
+"""TypeScript types."""
+
+from typing import Any
+
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.schemas import (
+    Anything,
+    Array,
+    Boolean,
+    Checked,
+    Enum,
+    Nothing,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.engine.projection import Generator, Projection, Snippet
+from retinue.codegen.generators.reshaping import Reshaping, reshaped, stock
+from retinue.codegen.lang.text import LINE_CHARACTERS, indented
+from retinue.codegen.lang.typescript.files import TypeScript, module_of
+from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
+
+_PLAIN: dict[type, str] = {String: "string", Number: "number", Boolean: "boolean", Anything: "unknown"}
+
+
+class Type(Projection[Model]):
+    generator = stock("typescript")
+    language = TypeScript()
+
+    @staticmethod
+    def identifier(subject: Model) -> str:
+        return subject.name.pascal
+
+    @staticmethod
+    def export_path(subject: Model) -> str:
+        return f"types/{module_of(subject)}"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Model) -> Snippet:
+        schema, name = reshaped(self, subject), self.identifier(subject)
+        doc = comment(schema.notes) if schema.notes else ""
+        if isinstance(schema, Object) and schema.properties and not schema.nullable:
+            extends = f" extends {self._type(schema.base)}" if schema.base else ""
+            return f"{doc}export interface {name}{extends} {self._members(schema)}"
+        return f"{doc}export type {name} ={self._assigned(schema)};"
+
+    def _assigned(self, schema: Schema) -> Snippet:
+        """What follows a colon or an equals sign. A long union gets a line for each member."""
+        if type(schema) in _PLAIN and not schema.nullable:
+            return f" {_PLAIN[type(schema)]}"
+        line = " | ".join(choices := self._choices(schema))
+        if len(choices) - schema.nullable < 2 or (len(line) < LINE_CHARACTERS - 10 and "\n" not in line):
+            return f" {line}"
+        return "\n" + indented(
+            "\n".join("| " + choice.replace("\n", f"\n{INDENT}") for choice in choices), INDENT
+        )
+
+    def _type(self, schema: Schema) -> Snippet:
+        return " | ".join(self._choices(schema))
+
+    def _choices(self, schema: Schema) -> list[Snippet]:
+        match schema:
+            case Ref():
+                choices = [self.insert(Type, self.document.models[schema.target])]
+            case Enum():
+                choices = [_value_type(value) for value in schema.values]
+            case Object():
+                base = [self._type(schema.base)] if schema.base else []
+                choices = [
+                    " & ".join(base + ([self._members(schema)] if schema.properties or not base else []))
+                ]
+            case Array():
+                choices = [self._array(schema)]
+            case Union():
+                choices = [choice for member in schema.members for choice in self._choices(member)]
+            case Checked():
+                choices = self._choices(schema.schema)
+            case Nothing():
+                choices = []
+            case _:
+                choices = [_PLAIN[type(schema)]]
+        return list(dict.fromkeys([*choices, "null"] if schema.nullable else choices)) or ["never"]
+
+    def _array(self, schema: Array) -> Snippet:
+        rest = f"{self._operand(schema.items)}[]"
+        if not schema.prefix:
+            return rest
+        items = [
+            self._operand(one) + "?" * (index >= schema.min_items) for index, one in enumerate(schema.prefix)
+        ]
+        return f"[{', '.join(items if is_closed_tuple(schema) else [*items, f'...{rest}'])}]"
+
+    def _operand(self, schema: Schema) -> Snippet:
+        choices = self._choices(schema)
+        simple = len(choices) == 1 and " & " not in choices[0].partition("\n")[0]
+        return choices[0] if simple else f"({' | '.join(choices)})"
+
+    def _members(self, schema: Object) -> Snippet:
+        lines = []
+        for name, part in schema.properties.items():
+            line = f"{key(name)}{'' if name in schema.required else '?'}:{self._assigned(part)};"
+            lines.append(self.mark(part.at, comment(part.notes) + line if part.notes else line))
+        extra = schema.additional
+        if not schema.properties and not schema.patterns:
+            lines.append(f"[key: string]: {self._type(extra) if extra else 'unknown'};")
+        elif schema.patterns or (extra and not isinstance(extra, Nothing)):
+            # An index signature has to cover the named properties too.
+            lines.append(
+                "[key: string]: unknown;"
+                if not extra or isinstance(extra, Anything)
+                else self._index(schema, extra)
+            )
+        if not schema.properties and "\n" not in lines[0]:
+            return f"{{ {lines[0][:-1]} }}"
+        body = indented("\n".join(lines), INDENT)
+        return f"{{\n{body}\n}}"
+
+    def _index(self, schema: Object, extra: Schema) -> Snippet:
+        parts = [extra, *(part for _, part in schema.patterns), *schema.properties.values()]
+        unmarked, self.marks = self.marks, None
+        choices = [choice for part in parts for choice in self._choices(part) if choice != "never"]
+        self.marks = unmarked
+        optional = ["undefined"] if schema.properties.keys() - schema.required else []
+        return f"[key: string]: {' | '.join(dict.fromkeys(choices + optional)) or 'never'};"
+
+
+def is_closed_tuple(schema: Array) -> bool:
+    nothing = isinstance(schema.items, Nothing) and not schema.items.nullable
+    return nothing or (schema.max_items is not None and schema.max_items <= len(schema.prefix))
+
+
+def _value_type(value: Any) -> Snippet:
+    return "{ [key: string]: never }" if value == {} else literal(value)
+
+
+GENERATOR = Generator.of_schemas(Type, "types", enrichment=Reshaping)

@@ -1,0 +1,306 @@
+"""One model as a Zod schema."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from retinue.codegen.document.model import Model
+from retinue.codegen.document.schemas import (
+    Anything,
+    Array,
+    Boolean,
+    Checked,
+    Enum,
+    Has,
+    Nothing,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.engine.projection import Projection, Snippet
+from retinue.codegen.generators.reshaping import reshaped, stock
+from retinue.codegen.generators.typescript import Type, is_closed_tuple
+from retinue.codegen.lang.text import listed, quoted
+from retinue.codegen.lang.typescript import patterns
+from retinue.codegen.lang.typescript.files import TypeScript, module_of
+from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
+
+_CHECKS = Path(__file__).with_name("checks.ts").read_text(encoding="utf-8")
+_SAFE_INTEGER = 2**53 - 1
+_INHERITED = frozenset(
+    {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString"}
+    | {"valueOf", "__proto__", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__"}
+)
+
+
+class ZodSchema(Projection[Model]):
+    generator = stock("zod")
+    language = TypeScript()
+
+    @staticmethod
+    def identifier(subject: Model) -> str:
+        return f"{subject.name.pascal}Schema"
+
+    @staticmethod
+    def export_path(subject: Model) -> str:
+        return f"zod/{module_of(subject)}"
+
+    def render(self, subject: Model) -> Snippet:
+        schema = reshaped(self, subject)
+        code = self._schema(schema)
+        # TypeScript infers no type through a cycle, and gives up on a long chain.
+        annotation = f": z.ZodType<{self._type(subject)}>" if _is_annotated(subject) else ""
+        if annotation or "z." in code:
+            self.register("zod", "* as z")
+        doc = comment(schema.notes) if schema.notes else ""
+        return f"{doc}export const {self.identifier(subject)}{annotation} = {code};"
+
+    def _type(self, subject: Model) -> str:
+        return self.insert(_SchemaType if subject.name.pascal.endswith("Schema") else Type, subject)
+
+    def _schema(self, schema: Schema) -> Snippet:
+        code = _RENDERERS[type(schema)](self, schema)
+        return f"{code}.nullable()" if schema.nullable and type(schema) is not Nothing else code
+
+    def _ref(self, schema: Ref) -> Snippet:
+        model = self.document.models[schema.target]
+        name = self.insert(ZodSchema, model)
+        return f"z.lazy(() => {name})" if model.cycle and model.cycle == self.subject.cycle else name
+
+    def _string(self, schema: String) -> Snippet:
+        code = f"z.string().min({schema.min_length})" if schema.min_length else "z.string()"
+        if schema.max_length is not None:
+            code += f".max({schema.max_length})"
+        for pattern in schema.patterns:
+            code += f".regex({patterns.literal(pattern)})"
+        return code
+
+    def _number(self, schema: Number) -> Snippet:
+        code, wide = "", schema.format in ("int64", "uint64")
+        bounds = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
+        if bounds != (None, None, None, None):
+            for method, bound in zip(("min", "max", "gt", "lt"), bounds, strict=True):
+                if bound is not None:
+                    code += f".{method}({bound})"
+                    wide |= abs(bound) > _SAFE_INTEGER
+        for step in schema.multiples:
+            code += f".multipleOf({step})"
+        if not schema.integer:
+            return f"z.number(){code}"
+        return f"z.number().check({self._check('integer')}){code}" if wide else f"z.int(){code}"
+
+    def _enum(self, schema: Enum) -> Snippet:
+        values = schema.values
+        if {*map(type, values)} == {str} and len(values) > 1 and "__proto__" not in values:
+            return listed("z.enum([", list(map(quoted, values)), "])", INDENT)
+        simple = [literal(value) for value in values if not isinstance(value, list | dict)]
+        choices = [self._check("equal", literal(value)) for value in values if isinstance(value, list | dict)]
+        if simple:
+            choices.insert(
+                0,
+                f"z.literal({simple[0]})"
+                if len(simple) == 1
+                else listed("z.literal([", simple, "])", INDENT),
+            )
+        return choices[0] if len(choices) == 1 else listed("z.union([", choices, "])", INDENT)
+
+    def _array(self, schema: Array) -> Snippet:
+        least, most, checks = schema.min_items, schema.max_items, []
+        if not schema.prefix:
+            code = f"z.array({self._schema(schema.items)})"
+            code += (f".min({least})" if least else "") + ("" if most is None else f".max({most})")
+        else:
+            items = [
+                self._schema(one) + ".optional()" * (index >= least)
+                for index, one in enumerate(schema.prefix)
+            ]
+            rest = "" if is_closed_tuple(schema) else f", {self._schema(schema.items)}"
+            code = listed("z.tuple([", items, f"]{rest})", INDENT)
+            if (
+                least > len(items)
+                or most not in (None, len(items))
+                or any(map(self._takes_absence, schema.prefix[:least]))
+            ):
+                checks.append(self._check("itemCount", *_range(least, most)))
+        if schema.unique:
+            checks.append(self._check("unique"))
+        checks += [
+            self._check("contains", self._schema(one.schema), *_range(one.least, one.most))
+            for one in schema.contains
+        ]
+        return _checked(code, checks)
+
+    def _takes_absence(self, schema: Schema) -> bool:
+        return isinstance(self.document.resolve(schema), Anything | Checked)
+
+    def _object(self, schema: Object) -> Snippet:
+        extra = None if schema.patterns else schema.additional
+        if schema.base:
+            base = self._ref(schema.base)
+            if not schema.properties:
+                return base
+            if self._is_plain_object(schema):
+                return f"{base}.extend({self._shape(schema)})"
+            return f"{base}.and({self._guarded(f'z.looseObject({self._shape(schema)})', schema)})"
+        if isinstance(extra, Nothing) and not extra.nullable:
+            code = f"z.strictObject({self._shape(schema)})"
+        elif not schema.properties:
+            code = f"z.record(z.string(), {self._schema(extra) if extra else 'z.unknown()'})"
+        elif extra and not isinstance(extra, Anything):
+            code = f"z.object({self._shape(schema)}).catchall({self._schema(extra)})"
+        else:
+            code = f"z.looseObject({self._shape(schema)})"
+        return self._guarded(
+            _checked(code, self._object_checks(schema)) if schema.constrained else code, schema
+        )
+
+    def _shape(self, schema: Object) -> Snippet:
+        lines, required, marking = [], schema.required, self.marks is not None
+        for name, part in schema.properties.items():
+            code = _RENDERERS[type(part)](self, part)
+            if part.nullable and type(part) is not Nothing:
+                line = (
+                    f"{key(name)}: {code}.nullable(),"
+                    if name in required
+                    else f"{key(name)}: {code}.nullish(),"
+                )
+            else:
+                line = f"{key(name)}: {code}," if name in required else f"{key(name)}: {code}.optional(),"
+            if part.notes:
+                line = comment(part.notes) + line
+            lines.append(self.mark(part.at, line) if marking else line)
+        body = "\n".join(lines).replace("\n", f"\n{INDENT}")
+        return f"{{\n{INDENT}{body}\n}}" if lines else "{}"
+
+    def _guarded(self, code: Snippet, schema: Object) -> Snippet:
+        if _INHERITED.isdisjoint(schema.properties):
+            return code
+        if "__proto__" in schema.properties:
+            self.warn(schema.at, "`properties` is not enforced for `__proto__`: Zod drops that key.")
+        return self._check("ownKeys", code)
+
+    def _object_checks(self, schema: Object) -> list[Snippet]:
+        checks = []
+        if schema.min_properties or schema.max_properties is not None:
+            checks.append(self._check("propertyCount", *_range(schema.min_properties, schema.max_properties)))
+        if schema.names:
+            checks.append(self._check("propertyNames", self._schema(schema.names)))
+        if schema.patterns:
+            pairs = [
+                f"[{patterns.literal(pattern)}, {self._schema(part)}]" for pattern, part in schema.patterns
+            ]
+            others = (
+                [self._schema(schema.additional), literal(list(schema.properties))]
+                if schema.additional
+                else []
+            )
+            checks.append(self._check("patternProperties", listed("[", pairs, "]", INDENT), *others))
+        return checks
+
+    def _is_plain_object(self, schema: Schema) -> bool:
+        """Whether its code is a ZodObject, to Zod and to TypeScript."""
+        while not schema.nullable or schema is self.subject.schema:
+            if isinstance(schema, Ref):
+                if _is_annotated(model := self.document.models[schema.target]) or model.schema.nullable:
+                    return False
+                schema = model.schema
+            elif not isinstance(schema, Object) or not _INHERITED.isdisjoint(schema.properties):
+                return False
+            elif schema.base:
+                schema = schema.base
+            else:
+                return bool(schema.properties)
+        return False
+
+    def _union(self, schema: Union) -> Snippet:
+        members = [self._schema(member) for member in schema.members]
+        if schema.exclusive:
+            return listed("z.xor([", members, "])", INDENT)
+        if schema.tag and all(self._shows_tag(member, schema.tag) for member in schema.members):
+            return listed(f"z.discriminatedUnion({quoted(schema.tag)}, [", members, "])", INDENT)
+        # Code with a line break may hold marks, which must make no difference.
+        members = [code for index, code in enumerate(members) if "\n" in code or code not in members[:index]]
+        return members[0] if len(members) == 1 else listed("z.union([", members, "])", INDENT)
+
+    def _shows_tag(self, member: Schema, tag: str) -> bool:
+        shape = self.document.resolve(member)
+        if not (self._is_plain_object(member) and isinstance(shape, Object)):
+            return False
+        value = [one.properties[tag] for one in self.document.lineage(shape) if tag in one.properties][-1]
+        return isinstance(value, Enum) or (
+            isinstance(value, Ref) and not _is_annotated(self.document.models[value.target])
+        )
+
+    def _conditional(self, schema: Checked) -> Snippet:
+        checks = [
+            self._check("when" if one.keyword == "if" else one.keyword, *map(self._operand, one.operands))
+            for one in schema.conditions
+        ]
+        return _checked(self._schema(schema.schema), checks)
+
+    def _operand(self, operand: Schema | Has) -> Snippet:
+        return (
+            self._check("has", *map(quoted, operand.names))
+            if isinstance(operand, Has)
+            else self._schema(operand)
+        )
+
+    def _check(self, name: str, *arguments: Snippet) -> Snippet:
+        self.register("checks.ts", "* as check", source=_CHECKS)
+        return (
+            f"check.{name}({arguments[0]})"
+            if len(arguments) == 1
+            else listed(f"check.{name}(", list(arguments), ")", INDENT)
+        )
+
+
+class _SchemaType(Projection[Model]):
+    """The type of a model such as `PetSchema`, under a name that is not that of `Pet`'s Zod schema."""
+
+    generator = Type.generator
+    language = Type.language
+
+    @staticmethod
+    def identifier(subject: Model) -> str:
+        return f"{subject.name.pascal}_"
+
+    @staticmethod
+    def export_path(subject: Model) -> str:
+        return "aliases.ts"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Model) -> Snippet:
+        return f"export type {self.identifier(subject)} = {self.insert(Type, subject)};"
+
+
+def _is_annotated(model: Model) -> bool:
+    return bool(model.cycle) or model.tangled
+
+
+def _range(least: int, most: int | None) -> list[str]:
+    return [str(least)] if most is None else [str(least), str(most)]
+
+
+def _checked(code: Snippet, checks: list[Snippet]) -> Snippet:
+    return code + "".join(f".check({check})" for check in checks)
+
+
+_RENDERERS: dict[type, Callable[[ZodSchema, Any], Snippet]] = {
+    Ref: ZodSchema._ref,
+    Anything: lambda *_: "z.unknown()",
+    Nothing: lambda _, schema: "z.null()" if schema.nullable else "z.never()",
+    Boolean: lambda *_: "z.boolean()",
+    String: ZodSchema._string,
+    Number: ZodSchema._number,
+    Enum: ZodSchema._enum,
+    Array: ZodSchema._array,
+    Object: ZodSchema._object,
+    Union: ZodSchema._union,
+    Checked: ZodSchema._conditional,
+}

@@ -1,0 +1,99 @@
+"""Modules: their imports, and packages that import a name only when it is used."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from retinue.codegen.engine.projection import Imports
+from retinue.codegen.lang.python.syntax import INDENT
+from retinue.codegen.lang.text import BANNER, indented, relative_folder
+
+_LINE_CHARACTERS = 88
+_LAZY_PACKAGE = '''
+"""Each name is imported on first use. `__init__.pyi` lists them for type checkers."""
+
+from importlib import import_module
+
+_NAMES = {
+%s}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_MODULES[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
+'''
+
+
+class Python:
+    separator = "\n\n\n"
+
+    def header(self, path: str, imports: Imports) -> str:
+        """A name is `x`, `x as y`, or `* as y` for a generated module itself. They are ordered as isort does."""
+        blocks: list[dict[str, set[str]]] = [{}, {}, {}, {}]
+        for module, names in imports.items():
+            if not module.endswith(".py"):
+                block = 0 if module == "__future__" else 1 if module in sys.stdlib_module_names else 2
+                blocks[block][module] = names
+                continue
+            for name in names:
+                source = _dotted(path, module)
+                if name.startswith("*"):
+                    stem = source.rpartition(".")[2]
+                    source, name = source.removesuffix(stem), stem + name[1:]
+                blocks[3].setdefault(source, set()).add(name)
+        statements = (
+            "".join(_statement(m, block[m]) for m in sorted(block, key=_module_order))
+            for block in blocks
+            if block
+        )
+        return "\n".join([f"# {BANNER}\n", *statements, ""])
+
+    def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        path = f"{folder}/__init__.py"
+        modules = {_dotted(path, module): names for module, names in exports.items()}
+        table = "".join(f'{INDENT}"{module}": "{" ".join(names)}",\n' for module, names in modules.items())
+        stub = [
+            _statement(module, {f"{name} as {name}"})
+            for module in sorted(modules, key=_module_order)
+            for name in sorted(modules[module], key=_name_order)
+        ]
+        return {
+            "__init__.py": f"# {BANNER}\n",
+            path: f"# {BANNER}{_LAZY_PACKAGE % table}",
+            f"{path}i": "".join([f"# {BANNER}\n", *(["\n"] if stub else []), *stub]),
+        }
+
+
+def _dotted(origin: str, target: str) -> str:
+    folder, _, file = target.rpartition("/")
+    steps = [step for step in relative_folder(origin.rpartition("/")[0], folder).split("/") if step != "."]
+    return "." * (1 + steps.count("..")) + ".".join([*(step for step in steps if step != ".."), file[:-3]])
+
+
+def _statement(module: str, names: set[str]) -> str:
+    ordered = sorted(names, key=_name_order) if len(names) > 1 else list(names)
+    if len(line := f"from {module} import {', '.join(ordered)}") <= _LINE_CHARACTERS:
+        return line + "\n"
+    lines = indented(",\n".join(ordered), INDENT)
+    return f"from {module} import (\n{lines},\n)\n"
+
+
+def _module_order(module: str) -> tuple[int, str]:
+    name = module.lstrip(".")
+    return len(name) - len(module), _natural(name)
+
+
+def _name_order(name: str) -> tuple[int, str]:
+    return 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2, _natural(name)
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())

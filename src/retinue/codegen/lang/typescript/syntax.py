@@ -1,0 +1,44 @@
+"""Literals, keys and comments."""
+
+from functools import cache
+from typing import Any
+
+from retinue.codegen.document.schemas import Notes
+from retinue.codegen.lang.text import prose, quoted
+
+INDENT = "  "
+
+
+def literal(value: Any) -> str:
+    match value:
+        case str():
+            return quoted(value)
+        case bool():
+            return "true" if value else "false"
+        case list():
+            return f"[{', '.join(map(literal, value))}]"
+        case dict():
+            members = ", ".join(f"{key(name)}: {literal(member)}" for name, member in value.items())
+            return f"{{ {members} }}" if members else "{}"
+    return "null" if value is None else repr(value)
+
+
+@cache
+def key(name: str) -> str:
+    if name == "__proto__":  # written plainly, it would set the prototype
+        return '["__proto__"]'
+    return name if name.isascii() and name.replace("$", "_").isidentifier() else quoted(name)
+
+
+def comment(notes: Notes) -> str:
+    """With its line end, or empty."""
+    lines = prose(notes)
+    if notes.deprecated:
+        lines.append("@deprecated")
+    if not lines:
+        return ""
+    # Neither may the text end the comment, nor direct the compiler.
+    text = "\n".join(lines).replace("*/", "*\\/").replace("@ts-", "\\@ts-")
+    if len(lines) == 1:
+        return f"/** {text} */\n"
+    return "/**\n" + "".join([f" * {line}\n" if line else " *\n" for line in text.split("\n")]) + " */\n"

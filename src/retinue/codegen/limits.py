@@ -1,0 +1,15 @@
+"""Bounds on the typed model and the code made from it."""
+
+# Schemas within schemas. Compilers give up on much more.
+SCHEMA_DEPTH = 100
+# An identifier or file name. A longer one ends in a hash.
+NAME_CHARACTERS = 120
+# Members that two merged unions may multiply into, and merges within merges. Beyond them a check is used.
+MERGED_MEMBERS = 256
+MERGE_DEPTH = 6
+# Models that refer to each other. Validators recurse while they are built, so these are bound late.
+CYCLE_MODELS = 12
+# The same for a chain of references. Imports recurse too, so deeper models share one file.
+CHAIN_MODELS = 30
+# A definition's start, in the manifest
+PREVIEW_CHARACTERS = 120
