@@ -2,6 +2,9 @@
 
 import math
 import re
+import sys
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -9,7 +12,7 @@ from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.core.limits import MIB
 
-TOO_DEEP = f"Objects and lists are nested more than {limits.NESTING_LEVELS:,} levels deep. Flatten them."
+TOO_DEEP = f"Objects and lists are nested past the limit of {limits.NESTING_LEVELS:,} levels. Flatten them."
 TOO_LONG = f"An integer has more than {limits.INTEGER_DIGITS:,} digits. Put quotes around it."
 NOT_FINITE = "JSON has no infinite or undefined numbers, so this one is left out."
 
@@ -36,7 +39,7 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
     if len(content) > limits.FILE_BYTES:
         raise DocumentError(location, f"The file is larger than {limits.FILE_BYTES // MIB} MiB. Split it up.")
     try:
-        return msgspec.json.decode(content)
+        return _within_nesting(msgspec.json.decode, content)
     except (ValueError, RecursionError):
         pass
     try:
@@ -49,6 +52,8 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
                 "The file is HTML or XML, perhaps a documentation or sign-in page. "
                 "Use the address of the raw JSON or YAML.",
             )
+        if re.match(r"\s*+```", text):
+            raise DocumentError(location, "The file starts with a Markdown fence. Remove the lines with ```.")
         if re.match(_JSON_START, text):
             return _read_json(text, location, issues)
         from retinue.codegen.document.yaml_reading import read_yaml
@@ -82,16 +87,30 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _within_nesting(parse: Callable[[Any], object], source: bytes | str) -> object:
+    """JSON parsers stop only at the recursion limit, and a raised one lets them overflow the native stack."""
+    usual = sys.getrecursionlimit()
+    depth, frame = 0, sys._getframe().f_back
+    while frame:
+        depth, frame = depth + 1, frame.f_back
+    # Calls through C count as well, up to once for each frame.
+    sys.setrecursionlimit(min(usual, 2 * depth + 10 + limits.NESTING_LEVELS))
+    try:
+        return parse(source)
+    finally:
+        sys.setrecursionlimit(usual)
+
+
 def _read_json(text: str, location: str, issues: list[Issue]) -> object:
     """For what msgspec refused. The standard reader accepts more, and says where it stopped."""
     import json
 
     try:
-        return msgspec.json.decode(text)
+        return _within_nesting(msgspec.json.decode, text)
     except (ValueError, RecursionError):
         pass
     try:
-        return _cleaned(json.loads(text, strict=False), location, issues)
+        return _cleaned(_within_nesting(json.JSONDecoder(strict=False).decode, text), location, issues)
     except json.JSONDecodeError as error:
         raise Unreadable.at(text, error.pos, _json_problem(text, error.pos, error.msg)) from None
     except (ValueError, RecursionError):

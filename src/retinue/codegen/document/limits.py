@@ -4,7 +4,7 @@ from retinue.core.limits import MIB
 
 # One file, as it is stored
 FILE_BYTES = 256 * MIB
-# Objects and lists inside each other. Deeper JSON is read for as long as the stack allows.
+# Objects and lists inside each other.
 NESTING_LEVELS = 1000
 # Python refuses to convert longer integers, as that takes quadratic time.
 INTEGER_DIGITS = 4300

@@ -60,7 +60,7 @@ class Resolver:
     def file_of(self, location: str) -> str:
         end = location.find("#")
         while end >= 0:
-            if location[:end] in self._files:
+            if location[:end] in self._sources.files:
                 return location[:end]
             end = location.find("#", end + 1)
         return self._sources.root
@@ -122,7 +122,7 @@ class Resolver:
     def _pass_through(self, node: object, at: str) -> tuple[object, str]:
         """A pointer may lead through a part that was moved to a file of its own."""
         if at in self._passing:
-            raise _Missing(f"the references go in a circle, through {at}.")
+            return node, at
         self._passing.add(at)
         try:
             return self.follow(node, at)

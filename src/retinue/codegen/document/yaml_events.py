@@ -163,14 +163,18 @@ def _refusal(event: Any, problem: str) -> Unreadable:
 
 def _syntax_error(error: Any, text: str) -> Unreadable:
     mark, start = error.problem_mark, error.context_mark
+    if "nesting depth" in error.problem:  # Some builds of libyaml have the same limit.
+        return Unreadable(TOO_DEEP, mark.line + 1, mark.column + 1)
     problem = f"This is not valid YAML: {error.problem}"
     if start and start.line != mark.line:
         problem += f" ({error.context} from line {start.line + 1})"
-    line = "".join(text.split("\n", mark.line + 1)[mark.line : mark.line + 1])
+    lines = text.split("\n", mark.line + 1)[: mark.line + 1]
     if re.search(r"^(<{7}|={7}|>{7})( |$)", text, re.MULTILINE):
         advice = "The file holds the marks of a merge conflict. Resolve it."
-    elif re.match(r" *\t", line):
+    elif re.match(r" *\t", lines[-1]):
         advice = "Indent with spaces, not tabs."
+    elif "\xa0" in "".join(lines[max(mark.line - 1, 0) :]):
+        advice = "A no-break space stands on this line or the one before. Replace it with a plain one."
     elif mark.line >= text.count("\n"):
         advice = "The file may have been cut off, or a quote or bracket is not closed."
     else:

@@ -16,12 +16,13 @@ from retinue.codegen.document.issues import Issue
 _ANCHOR = re.compile(r"&([^\s,\[\]{}]+)")
 _ALIAS = re.compile(r"\*([^\s,\[\]{}]+)")
 _FAR_INDENTED = re.compile(r"\n[-?: \t]{250}")
-# Numbers that only YAML 1.1 has (1_000, 0b1), and keys that would not be spelled the same again (007, +1).
+# Numbers that only YAML 1.1 has (1_000, 0b1), keys that lose their spelling (007, +1), and huge integers
 _ODD_NUMBER = re.compile(
-    r"""[-+.0-9](?<![^\s\[{,].)
-    (?: (?:(?<=[0-9])|(?=[._]*+[0-9])) [0-9.]*+_[-+0-9_.eE]*+ (?![^\s,\]}:])
-      | 0?(?<=0)[xob][0-9a-fA-F_]++ (?![^\s,\]}:])
-      | (?:(?<=[+0])[0-9]++|(?<=-)0[0-9]*+) [ \t]*+:\s )""",
+    r"""[-+._0-9](?<![^\s\[{,].)
+    (?: (?:(?<=[0-9])|(?=[-+._]*+[0-9])) (?:(?<=_)|[-+.0-9eE]*+_) [-+._0-9a-fA-FxXoO]*+ (?![^\s,\]}:])
+      | 0?(?<=0)[xXoObB][-+_0-9a-fA-F]++ (?![^\s,\]}:])
+      | (?:(?<=[+0])[0-9]++|(?<=-)0[0-9]*+) [ \t]*+:\s
+      | [0-9]{999} )""",
     re.VERBOSE,
 )
 
