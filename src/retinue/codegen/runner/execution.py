@@ -20,10 +20,18 @@ class Result(Struct, frozen=True):
 
 
 def execute(worker: Worker, task: Generate | Convert, sources: Sources) -> Result:
+    submit(worker, task, sources)
+    return collect(worker)
+
+
+def submit(worker: Worker, task: Generate | Convert, sources: Sources) -> None:
     job = Job(task, sources.root, list(sources.files), sources.failures)
+    worker.send([msgpack.encode(job), *sources.files.values()])
+
+
+def collect(worker: Worker) -> Result:
     confinement = None
     try:
-        worker.send([msgpack.encode(job), *sources.files.values()])
         confinement = msgpack.decode(worker.receive(), type=Confinement)
         return Result(msgpack.decode(worker.receive(), type=Artifacts), confinement)
     except WorkerError as error:

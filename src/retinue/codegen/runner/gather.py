@@ -35,10 +35,15 @@ class UnavailableError(Exception):
     """Why a file cannot be had."""
 
 
-def gather(source: str, reach: Reach | None = None) -> Sources:
-    """A missing root is an error. Any other file that cannot be had is among the `failures`."""
+def gather(
+    source: str, reach: Reach | None = None, on_root: Callable[[Sources], None] | None = None
+) -> Sources:
+    """A missing root is an error. Any other file that cannot be had is among the `failures`.
+
+    `on_root` sees the root alone, before it is searched for references.
+    """
     with ExitStack() as resources:
-        return _Gathering(source, reach, resources).run()
+        return _Gathering(source, reach, resources).run(on_root)
 
 
 class _Gathering:
@@ -46,7 +51,7 @@ class _Gathering:
         self.source, self.reach, self.resources = source, reach, resources
         self.room = limits.DOCUMENT_BYTES
 
-    def run(self) -> Sources:
+    def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
         try:
             root, content = self._root()
         except UnavailableError as error:
@@ -55,6 +60,8 @@ class _Gathering:
                 raise NotFoundError("no_schema", message, "Give a path, a URL, or `-` for stdin.") from error
             raise RetinueError("unreadable_schema", message) from error
         sources = Sources(root, {root: content}, {})
+        if on_root:
+            on_root(sources)
         self.room -= len(content)
         unread = deque([root])
         while unread:

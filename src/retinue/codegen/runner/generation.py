@@ -8,8 +8,10 @@ from pathlib import Path
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from retinue.codegen.runner.execution import Result, execute
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.runner.execution import Result, collect, submit
 from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.head_start import fresh_worker, has_head_start
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
 from retinue.codegen.runner.ownership import Changes, Survey, is_safe
@@ -17,6 +19,8 @@ from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.process import Worker
 from retinue.codegen.runner.report import Report, Stamp, report
 from retinue.core.errors import NotFoundError, RetinueError
+
+_WORTH_A_BET_BYTES = 1024 * 1024
 
 
 class Target(Struct, frozen=True):
@@ -39,12 +43,11 @@ class Runner(Struct, frozen=True, kw_only=True):
     check: bool = False
     force: bool = False
 
-    def run(self, target: Target, worker: Worker | None = None) -> Report:
-        """`worker` is one that the caller started early, and will close."""
+    def run(self, target: Target) -> Report:
         stamp = Stamp.now(self.trace_id, public_name(target.source), target.output, self.environ)
         with ExitStack() as workers:
             try:
-                result, cached = self._produce(target, worker, workers)
+                result, cached = self._produce(target, workers)
             except NotFoundError:
                 raise
             except RetinueError as error:
@@ -62,16 +65,31 @@ class Runner(Struct, frozen=True, kw_only=True):
                 return self._write(target, stamp, result, set(), cached)
             return report(stamp, result, Changes(), cached=cached)
 
-    def _produce(self, target: Target, worker: Worker | None, workers: ExitStack) -> tuple[Result, bool]:
-        sources, entry = gather(target.source, target.reach), None
+    def _produce(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
+        busy: Worker | None = None
+
+        def start(sources: Sources) -> Worker:
+            worker = workers.enter_context(closing(fresh_worker(target.task.generators)))
+            submit(worker, target.task, sources)
+            return worker
+
+        def bet_on_one_file(root: Sources) -> None:
+            """A large root seldom refers to other files, so the worker need not wait for the search."""
+            nonlocal busy
+            if has_head_start() and len(root.files[root.root]) > _WORTH_A_BET_BYTES:
+                busy = start(root)
+
+        sources, entry = gather(target.source, target.reach, bet_on_one_file), None
+        if busy and (len(sources.files) > 1 or sources.failures):
+            busy.close()
+            busy = None
         if self.cache:
             from retinue.codegen.runner.cache import CacheEntry
 
             entry = CacheEntry(self.cache, target.task, sources)
             if result := entry.load():
                 return result, True
-        worker = worker or workers.enter_context(closing(Worker(target.task.generators)))
-        result = execute(worker, target.task, sources)
+        result = collect(busy or start(sources))
         if entry and not result.artifacts.manifest.aborted:
             entry.store(result)
         return result, False

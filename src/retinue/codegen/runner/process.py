@@ -49,14 +49,12 @@ class Worker:
     def send(self, messages: Sequence[bytes]) -> None:
         """Hand over the job. Its time starts now."""
         self._deadline = time.monotonic() + self._seconds
-        for message in messages:
-            for rest in (memoryview(len(message).to_bytes(8)), memoryview(message)):
-                while rest:
-                    self._wait(self._requests, select.POLLOUT)
-                    try:
+        with suppress(BrokenPipeError, WorkerError):  # `receive` says why
+            for message in messages:
+                for rest in (memoryview(len(message).to_bytes(8)), memoryview(message)):
+                    while rest:
+                        self._wait(self._requests, select.POLLOUT)
                         rest = rest[os.write(self._requests, rest) :]
-                    except BrokenPipeError:
-                        return  # `receive` says why
 
     def receive(self) -> bytearray:
         size = int.from_bytes(self._read(8))

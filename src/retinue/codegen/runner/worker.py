@@ -13,7 +13,7 @@ from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.pipeline import to_artifacts
-from retinue.codegen.generators.registry import load_generator
+from retinue.codegen.generators.registry import STOCK, load_generator
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.jobs import Convert, Generate, Job
 from retinue.system.confinement import confine, die_with
@@ -29,7 +29,7 @@ def serve(host: int, generators: list[str]) -> NoReturn:
     os.dup2(2, 1)  # so that a stray `print` cannot spoil the reply
     die_with(host)
     _allow_deep_recursion()
-    for name in generators:
+    for name in set(generators).intersection(STOCK):
         load_generator(name)
     confinement = confine(
         _readable(), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES

@@ -2,17 +2,16 @@
 
 import gc
 import os
+import sys
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.head_start import anticipate
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.system.terminal import visible_line
 
@@ -51,24 +50,23 @@ def generate(
     if len({schema is None, not generators, output is None}) > 1:
         raise click.UsageError("Give SCHEMA, -g and -o together, or none of them to use retinue.toml.")
     gc.disable()  # what follows makes many objects and no cycles
-    with ExitStack() as workers:
-        worker = None
-        if output and set(generators) <= set(STOCK) and (no_cache or not os.path.exists(output)):
-            worker = workers.enter_context(closing(Worker(generators)))
-        from retinue.services.generation import make_runner, named_target, workspace_targets
+    anticipate(sys.argv[2:])
+    from pathlib import Path
 
-        if schema is None or output is None:
-            targets = workspace_targets(Path(), os.environ, maps=maps)
-        else:
-            targets = {"": named_target(schema, generators, output, maps=maps)}
-        runner = make_runner(
-            Path(), os.environ, cache=not no_cache, formatters=not no_format, check=check, force=force
-        )
-        reports = {}
-        for name, target in targets.items():
-            reports[name] = runner.run(target, worker)
-            if not as_json:
-                _describe(reports[name], check)
+    from retinue.services.generation import make_runner, named_target, workspace_targets
+
+    if schema is None or output is None:
+        targets = workspace_targets(Path(), os.environ, maps=maps)
+    else:
+        targets = {"": named_target(schema, generators, output, maps=maps)}
+    runner = make_runner(
+        Path(), os.environ, cache=not no_cache, formatters=not no_format, check=check, force=force
+    )
+    reports = {}
+    for name, target in targets.items():
+        reports[name] = runner.run(target)
+        if not as_json:
+            _describe(reports[name], check)
     if as_json:
         emit_json(_combined(reports) if schema is None else reports[""])
     return int(any(each.failed or (check and each.changes) for each in reports.values()))
