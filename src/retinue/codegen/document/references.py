@@ -22,8 +22,11 @@ NAME_MAPS = frozenset(
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
 _OUTSIDE_REFERENCE = re.compile(rb"""\$ref["']?\s*+:\s*+(?:[>|][-+]?\s++)?+["']?+[^#{]""")
+# A discriminator's mapping, in braces or as indented lines
 _MAPPING = re.compile(
-    rb"""mapping["']?[ \t]*+:(?:\s*+\{[^}]*+|.*+\s*?\n([ \t]++).*+(?:\n\1.*+|\n\r?$)*+)""", re.M
+    rb"""mapping["']?[ \t]*+:
+    (?: \s*+\{[^}]*+ | [ \t]*+(?:[&\#].*+)?+ (?:\s*?\n([ \t]++).*+(?:\n\1.*+|\n\r?$)*+)? )""",
+    re.MULTILINE | re.VERBOSE,
 )
 _FILE_IN_MAPPING = re.compile(
     rb""":\s++["']?+[^#\s"']*?(?:/|\.ya?ml|\.json)|":"[^#"]*?(?:/|\.ya?ml|\.json)"""

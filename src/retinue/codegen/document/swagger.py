@@ -36,6 +36,7 @@ class Upgrade:
         self._resolver = resolver
         self._note, self._locate = origins.note, origins.locate
         self._issues = issues
+        self._warned: set[Issue] = set()
 
     def document(self) -> Object:
         root = self._root
@@ -235,7 +236,8 @@ class Upgrade:
         return self._note(upgraded, at)
 
     def _warn(self, at: str, message: str) -> None:
-        if (issue := Issue("warning", at, message)) not in self._issues:
+        if (issue := Issue("warning", at, message)) not in self._warned:
+            self._warned.add(issue)
             self._issues.append(issue)
 
 
