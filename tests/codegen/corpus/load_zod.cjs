@@ -9,8 +9,7 @@ const zod = require("zod");
 
 zod.config({ jitless: true });
 
-async function load(folder) {
-  const root = path.join(folder, "zod");
+async function load(root) {
   const { outputFiles } = await esbuild.build({
     entryPoints: readdirSync(root, { recursive: true })
       .filter((name) => name.endsWith(".ts"))
@@ -32,7 +31,7 @@ async function load(folder) {
     }
     return modules.get(file).exports;
   }
-  return exportsOf(path.join(root, "index.js"));
+  return exportsOf(path.join(root, "zod", "index.js"));
 }
 
 async function faults(folder) {

@@ -172,8 +172,6 @@ def untyped_names(document, node):
                 schema = schema.get("items", {})
             if isinstance(schema, dict) and says_nothing(document, schema):
                 yield name
-        if isinstance(required := node.get("required"), list):
-            yield from (name for name in required if name not in named)
         for key, value in node.items():
             yield from () if key in ("example", "examples") else untyped_names(document, value)
     elif isinstance(node, list):
@@ -205,8 +203,9 @@ def typescript_fields(file):
     loose = re.compile(r"(z\s*\.array\(|Array<)*(z\s*\.)?(unknown|any)\b")
     for definition in re.split("^export ", file.read_text(), flags=re.MULTILINE)[1:]:
         code = re.sub(r"/\*\*.*?\*/", "", definition, flags=re.DOTALL)
+        name = re.match(r"\W*\w+\W+(\w+)", code)[1]
         for field in re.finditer(r'(?:^|[{,;]) *"?([^\s"{}\[\]:?]+)"?\??: ', code, re.MULTILINE):
-            yield re.findall(r"\w+", code)[1], field[1], bool(loose.match(code, field.end()))
+            yield name, field[1], bool(loose.match(code, field.end()))
 
 
 @pytest.mark.parametrize("generator", ["pydantic", "zod", "typescript"])
