@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from retinue.codegen.engine.settings import Filter, Settings
 from retinue.codegen.generators.registry import STOCK
@@ -51,6 +51,10 @@ def load_apis(workspace: Workspace) -> dict[str, Api]:
     outputs: dict[str, str] = {}
     for name, api in apis.items():
         _check_generators(source, name, api)
+        try:
+            msgpack.encode(api.enrichments)
+        except OverflowError as error:
+            raise source.error(["apis", name, "enrichments"], "an integer needs over 64 bits.") from error
         if not is_url(api.source):
             _check_path(source, ["apis", name, "source"], workspace, api.source)
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)

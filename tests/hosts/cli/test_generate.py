@@ -180,6 +180,7 @@ def test_bare_generate_does_every_api_from_any_folder(project):
         ('"gen"', '".git/hooks"', "outside .git"),
         ('"gen"', '"link/gen"', "inside the workspace"),
         ('"api.json"', '"link/api.json"', "retinue.toml:2: `apis.shop.source`"),
+        ("output", f"enrichments.zod.Pet.size = {2**64}\noutput", "over 64 bits"),
         ('"zod"', '"zodd"', "Did you mean `zod`?"),
         ("output", 'skip = {model = ["A"]}\noutput', "Did you mean `models`?"),
         ("[apis.shop]", API.replace("shop", "twin") + "[apis.shop]", "`apis.twin` writes there too"),

@@ -18,7 +18,10 @@ class Downloader:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._loop = asyncio.Runner()
-        self._client = httpx2.AsyncClient(timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT})
+        try:
+            self._client = httpx2.AsyncClient(timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT})
+        except (httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
+            raise UnavailableError(f"the proxy or certificate settings cannot be used ({error})") from error
 
     def fetch(self, url: str, room: int) -> tuple[str, bytes]:
         """The address that answered in the end, and its content."""

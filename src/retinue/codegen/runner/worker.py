@@ -8,7 +8,7 @@ from typing import BinaryIO, NoReturn
 
 from msgspec import msgpack
 
-import retinue
+from retinue import codegen
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest
@@ -62,7 +62,7 @@ def _perform(task: Generate | Convert, sources: Sources) -> Artifacts:
 
 
 def _readable() -> list[str]:
-    own = retinue.__path__[0]
+    own = os.path.dirname(codegen.__path__[0])
     # In a checkout, the folder around Retinue holds other things too.
     libraries = [path for path in sys.path if path != os.path.dirname(own) or path in sys.argv[4:]]
     return [own, *libraries, os.path.join(sys.base_prefix, "lib"), *_SHARED_LIBRARIES]
