@@ -17,14 +17,16 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 
 def build(kind):
-    """Building is deferred until the first value."""
+    """Building is deferred until the first value. An adapter alone would keep its work from other models."""
+    if hasattr(kind, "model_rebuild"):
+        kind.model_rebuild(raise_errors=False)
     with suppress(ValidationError):
         TypeAdapter(kind).validate_python(None)
 
 
 def faults(folder):
     sys.path.insert(0, str(folder.parent))
-    place, built = folder.name, 0
+    place, kinds = folder.name, {}
     with warnings.catch_warnings(record=True) as caught:
         try:
             for part in ("models", "operations"):
@@ -32,11 +34,17 @@ def faults(folder):
                 module = import_module(f"{folder.name}.{part}")
                 for name in module.__all__:
                     place = f"{part}.{name}"
-                    build(getattr(module, name))
-                    built += 1
+                    kinds[place] = getattr(module, name)
+            # A model reuses those that are built already, so the order of definition is the quickest.
+            modules = [module for name, module in sys.modules.items() if name.startswith(f"{folder.name}.")]
+            modules.sort(key=lambda module: hasattr(module, "__path__"))
+            order = dict.fromkeys(id(value) for module in modules for value in vars(module).values())
+            rank = {identity: number for number, identity in enumerate(order)}
+            for place in sorted(kinds, key=lambda place: rank.get(id(kinds[place]), 0)):
+                build(kinds[place])
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"[:600], "place": place}
-    return {"built": built, "warning": str(caught[0].message)[:600] if caught else ""}
+    return {"built": len(kinds), "warning": str(caught[0].message)[:600] if caught else ""}
 
 
 def main():

@@ -172,6 +172,9 @@ def untyped_names(document, node):
                 schema = schema.get("items", {})
             if isinstance(schema, dict) and says_nothing(document, schema):
                 yield name
+        # A name that is only required has no type, unless a combined schema may give it one.
+        if named and not node.keys() & {"allOf", "anyOf", "oneOf"}:
+            yield from set(node["required"] if isinstance(node.get("required"), list) else ()) - set(named)
         for key, value in node.items():
             yield from () if key in ("example", "examples") else untyped_names(document, value)
     elif isinstance(node, list):
