@@ -38,6 +38,7 @@ def test_without_tools_the_conversation_goes_as_it_is():
         "grammar": None,
         "max_tokens": 7,
         "sampling": {"temperature": 0},
+        "call_penalty": 0,
     }
 
 
@@ -97,6 +98,11 @@ def test_after_the_same_call_gave_the_same_result_only_the_answer_is_left():
     circling = sent(*before, *step("old"))
     assert "read" not in circling["grammar"]
     assert circling["messages"][-1]["content"].endswith("Now answer in plain words: What is in a.txt?")
+
+
+def test_only_a_successful_result_makes_a_further_call_less_likely():
+    endings = [[], step("No such file.", error="not_found"), step("text")]
+    assert [sent(ASKED, *ending)["call_penalty"] for ending in endings] == [0, 0, 2.5]
 
 
 def test_text_that_is_not_unicode_can_still_be_sent():

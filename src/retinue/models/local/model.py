@@ -11,7 +11,7 @@ import msgspec
 from retinue.core.errors import UsageError
 from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Reply
+from retinue.core.transcript import Reply, ToolResult
 from retinue.core.usage import Tokens
 from retinue.models.kinds import split_model
 from retinue.models.local import calls, circles, limits, menu, prompt
@@ -80,11 +80,13 @@ class LocalModel:
         self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, *, typed: bool
     ) -> Generate:
         options = Options.of(self._settings)
+        informed = any(isinstance(last, ToolResult) and not last.error for last in request.messages[-1:])
         return Generate(
             prompt.turns(request, options, nudge),
             calls.grammar(tools, typed=typed) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
             options.sampling(),
+            options.call_penalty if informed else 0.0,
         )
 
     @asynccontextmanager

@@ -31,6 +31,8 @@ class Generate(Struct, frozen=True):
     grammar: str | None
     max_tokens: int
     sampling: dict[str, float]
+    call_penalty: float
+    """Taken off the logit of the token that opens a call."""
 
 
 class Notice(Struct, frozen=True, tag=True):

@@ -14,7 +14,7 @@ import msgspec
 
 from retinue.core.models import ModelFailure
 from retinue.core.usage import Tokens
-from retinue.models.local import download, quantize
+from retinue.models.local import calls, download, quantize
 from retinue.models.local.wire import BadGrammar, Done, Event, Failed, Generate, Load, Ready, Text
 
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -58,6 +58,7 @@ class _Engine:
         self._name = order.source
         self._control_tokens = _control_tokens(folder)
         self._runner: Any = quantize.load(folder, order, send)
+        self._opening = self._runner.tokenize_text(calls.OPENING, False, None)[0]
 
     def generate(self, order: Generate) -> Iterator[Event]:
         sampling: dict[str, Any] = order.sampling
@@ -68,6 +69,7 @@ class _Engine:
             max_tokens=order.max_tokens,
             grammar=order.grammar,
             grammar_type=order.grammar and "lark",
+            logit_bias={self._opening: -order.call_penalty} if order.call_penalty else None,
             enable_thinking=False,
             **sampling,
         )
