@@ -1,12 +1,17 @@
 """The entry point of `retinue` and `python -m retinue`."""
 
 import gc
+import sys
 
 
 def main() -> None:
     # Imports make no garbage, and searching them for it takes a fifth of a short command's time.
     # The collector starts again, and leaves them out, once the subcommand is loaded.
     gc.disable()
+    if sys.argv[1:2] == ["generate"]:
+        from retinue.codegen.runner.head_start import anticipate
+
+        anticipate(sys.argv[2:])
     from retinue.hosts.cli import main as cli
 
     cli.main()

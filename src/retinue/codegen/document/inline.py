@@ -1,10 +1,12 @@
 """Names for the objects inside models, from where they stand."""
 
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 
 from retinue.codegen.document.catalog import base_of
 from retinue.codegen.document.model import Document, Model
-from retinue.codegen.document.names import Name, Namespace, pascal
+from retinue.codegen.document.names import Name, Namespace, pascal, snake
 from retinue.codegen.document.schemas import Array, Checked, Enum, Has, Object, Schema, Union
 
 _CONTAINERS = (Object, Array, Union, Checked)
@@ -22,7 +24,7 @@ def is_record(schema: Schema) -> bool:
 
 
 def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Model]:
-    """By home and the schema's id. One that stands in the model's own text is there for all homes, under None."""
+    """By home and the schema's id. One in a model's own text is also there under None, for all homes."""
     table: dict[tuple[Name | None, int], Model] = {}
     space = Namespace("Model", (model.name for model in document.models.values()))
 
@@ -34,7 +36,7 @@ def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Mod
         if is_class:
             name = space.take([*wishes, f"{wishes[-1]} Object"], schema.at).pascal
         for part, spellings in _parts(schema):
-            visit(owner, part, [name + pascal(spelling) for spelling in spellings], count)
+            visit(owner, part, [_joined(name, pascal(spelling)) for spelling in spellings], count)
         if is_class:
             count[0] += 1
             base = base_of(schema)
@@ -58,6 +60,13 @@ def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Mod
         # Counting up from far below zero puts the parts before their model, in the order they are needed.
         visit(model, model.schema, [model.name.pascal], [-(2**31)])
     return table
+
+
+def _joined(parent: str, words: str) -> str:
+    """Without repeating the words that both start with, as a family of models does."""
+    ours, theirs = snake(parent).split("_"), snake(words).split("_")
+    shared = len(list(takewhile(bool, map(eq, ours, theirs[:-1]))))
+    return parent + words[len("".join(theirs[:shared])) :] if shared > 1 else parent + words
 
 
 def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
@@ -90,7 +99,7 @@ def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
 
 
 def _member_words(member: Schema | Has, members: tuple[Schema, ...], tag: str | None = None) -> list[str]:
-    """What sets a member apart: its tag, its title, or a property that the others lack."""
+    """What sets a member apart: its tag, its title, its base, or a property that the others lack."""
     if not isinstance(member, Object):
         return [""]
     rivals = [other for other in members if other is not member and isinstance(other, Object)]
@@ -101,6 +110,8 @@ def _member_words(member: Schema | Has, members: tuple[Schema, ...], tag: str | 
         words.append(str(value.values[0]))
     if member.notes and 0 < len(member.notes.title) <= 40:
         words.append(member.notes.title)
+    if member.base:
+        words.append(member.base.target.rpartition("/")[2])
     names = sorted(member.properties, key=lambda name: name not in member.required)
     shared = {name for other in rivals for name in other.properties}
     words += [f"with {name}" for name in [name for name in names if name not in shared][:1]]

@@ -93,6 +93,8 @@ class Intersector:
         def meet(part: Schema) -> Schema:
             return self.intersect(other, part) if swapped else self.intersect(part, other)
 
+        if isinstance(outer, Union) and outer.nullable and not outer.exclusive and self._is_doubtful(other):
+            outer = replace(outer, nullable=False, members=(*outer.members, Nothing(outer.at, True)))
         nullable = outer.nullable and self.accepts_null(other)
         if isinstance(outer, Checked):
             return changed(outer, nullable=nullable, schema=meet(outer.schema))
@@ -103,6 +105,15 @@ class Intersector:
             return changed(outer, nullable=nullable, members=members)
         (only,) = members or [Nothing(outer.at)]
         return changed(only, nullable=only.nullable or nullable)
+
+    def _is_doubtful(self, schema: Schema) -> bool:
+        """Whether null may be refused although `accepts_null` says that it is not."""
+        shape = self.shape(schema)
+        if shape.nullable:
+            return False
+        if isinstance(shape, Union):
+            return shape.exclusive or any(map(self._is_doubtful, shape.members))
+        return isinstance(shape, Checked)
 
     def _width(self, schema: Schema) -> int:
         shape = self.shape(schema)
@@ -147,12 +158,12 @@ class Intersector:
         own = {}
         for name, member in merged.properties.items():
             former = inherited.properties.get(name)
-            if former not in (None, member) and not (
-                isinstance(former, SCALARS) and isinstance(member, SCALARS)
-            ):
+            if former is member and (name in merged.required) == (name in inherited.required):
+                continue
+            narrows = isinstance(former, SCALARS) and isinstance(member, SCALARS)
+            if former and not (narrows or (former is member and isinstance(member, Ref | Anything))):
                 return None
-            if former is not member or (name in merged.required) != (name in inherited.required):
-                own[name] = member
+            own[name] = member
         required = merged.required.intersection(own)
         return replace(merged, properties=own, required=required, base=Ref(base.at, False, None, target))
 

@@ -34,8 +34,11 @@ def notes_of(raw: Raw) -> Notes:
 class Keywords:
     def __init__(self, issues: list[Issue]) -> None:
         self._issues = issues
+        self.gaps = 0
+        """How many keywords have been left out so far."""
 
     def unenforced(self, at: str, keyword: str, why: str) -> None:
+        self.gaps += 1
         self._issues.append(Issue("warning", at, f"`{keyword}` is not enforced: {why}."))
 
     def string(self, raw: Raw, at: str) -> String:
@@ -87,7 +90,7 @@ class Keywords:
             # YAML reads `required: [200]` as a number, and the property's key as a string.
             return tuple(dict.fromkeys([name if type(name) is str else str(name) for name in value]))
         if value:
-            self.unenforced(at, keyword, "it must be a list of names, on the object")
+            self.unenforced(at, keyword, "it must be a list of names")
         return ()
 
     def _bounds(self, raw: Raw, at: str, keyword: str, exclusive: str) -> tuple[float | None, float | None]:

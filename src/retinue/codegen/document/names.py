@@ -27,6 +27,14 @@ class Name(Struct, frozen=True, order=True):
         return self.snake.replace("_", "-")
 
     @property
+    def slug(self) -> str:
+        """As `snake`, in ASCII: file systems disagree about which other names are the same."""
+        if self.pascal.isascii():
+            return self.snake
+        plain = snake(unicodedata.normalize("NFKD", self.pascal).encode("ascii", "ignore").decode())
+        return f"{plain if plain[:1].isalpha() else 'named'}_{fingerprint(self.pascal)}"
+
+    @property
     def camel(self) -> str:
         first = self.snake.partition("_")[0]
         return first + self.pascal[len(first) :]
@@ -70,9 +78,9 @@ class Namespace:
         self._taken = {name.pascal.casefold() for name in taken}
 
     def settle(self, wishes: Mapping[str, Sequence[str]]) -> dict[str, Name]:
-        """Gives each key the first of its wishes that it can have. The order of the keys does not matter.
+        """Gives each key the first of its wishes that it can have, in any order of the keys.
 
-        Of several that wish for one name, it goes to the one that spells it exactly so, else to the least key.
+        A name that several wish for goes to the one that spells it exactly so, else to the least key.
         """
         names: dict[str, Name] = {}
         for turn in range(max(map(len, wishes.values()), default=0)):

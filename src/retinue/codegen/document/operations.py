@@ -59,8 +59,7 @@ class OperationReader:
             try:
                 yield self._read(one, names[key], tags[one.tags[0] if one.tags else "default"])
             except DocumentError as error:
-                self._issues.append(error.issue)
-                self.broken.append(one.route)
+                self._lose(one.route, error)
 
     def _find(self) -> Iterator[_Found]:
         for section in ("paths", "webhooks"):
@@ -70,25 +69,19 @@ class OperationReader:
                 try:
                     item, at = self._follow(node, child(f"/{section}", path))
                 except DocumentError as error:
-                    self._issues.append(error.issue)
-                    self.broken.append(path)
+                    self._lose(path, error)
                     continue
-                for method in _METHODS:
-                    if isinstance(raw := item.get(method), dict):
-                        yield _Found(
-                            self._tree.locate(raw, f"{at}/{method}"),
-                            raw,
-                            method,
-                            path,
-                            section == "webhooks",
-                            item,
-                            at,
-                        )
-                    elif raw is not None:
-                        self._issues.append(
-                            Issue("error", f"{at}/{method}", "An operation must be an object.")
-                        )
-                        self.broken.append(f"{method.upper()} {path}")
+                for method in (method for method in _METHODS if item.get(method) is not None):
+                    try:
+                        raw, place = self._follow(item[method], f"{at}/{method}")
+                    except DocumentError as error:
+                        self._lose(f"{method.upper()} {path}", error)
+                    else:
+                        yield _Found(place, raw, method, path, section == "webhooks", item, at)
+
+    def _lose(self, item: str, error: DocumentError) -> None:
+        self._issues.append(error.issue)
+        self.broken.append(item)
 
     def _follow(self, node: object, at: str) -> tuple[Raw, str]:
         if isinstance(node, dict) and "$ref" in node:
@@ -221,7 +214,18 @@ class OperationReader:
             noun = "Response" if shared[1] == "responses" else "Body"
             wish = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
             return self._catalog.add_schema(Entry(at, shared[2], [wish], 1), node)
-        return self._define(owner, at, kind + role, lambda: reader.read(node, at))
+        return self._define(owner, at, kind + role, lambda: self._read_content(node, at))
+
+    def _read_content(self, node: Any, at: str) -> Schema:
+        reader = self._catalog.reader
+        fields = node.get("properties") if self._tree.dialect == "2.0" and isinstance(node, dict) else None
+        if not isinstance(fields, dict) or not any(self._tree.locate(field, "") for field in fields.values()):
+            return reader.read(node, at)
+        # A form of Swagger 2, whose fields are parameters in the user's file.
+        properties = {
+            name: reader.read(field, self._tree.locate(field, at)) for name, field in fields.items()
+        }
+        return Object(at, False, None, properties, frozenset(node.get("required", ())))
 
     def _define(self, owner: Entry, at: str, role: str, read: Any) -> str:
         wish = f"{owner.wishes[0]} {role}"

@@ -124,24 +124,13 @@ class SchemaReader:
         if "const" in raw:
             parts.append(_enum(at, [raw["const"]]))
         parts += self._read_types(raw, at, depth)
-        for keyword in ("anyOf", "oneOf"):
-            if branches := sequence(raw, at, keyword):
-                if all(_only_requires(branch) for branch in branches):
-                    conditions.append(
-                        Condition(keyword, tuple(self._operand(b, at, depth) for b in branches))
-                    )
-                else:
+        for keyword in ("anyOf", "oneOf", "not", "if"):
+            match self._read_logic(raw, at, keyword, depth) if keyword in raw else None:
+                case Union() as union:
                     self._drafts_made += 1
-                    parts.append(
-                        Union(at, False, None, self._read_all(raw, at, keyword, depth), keyword == "oneOf")
-                    )
-        if "not" in raw:
-            conditions.append(Condition("not", (self._operand(raw["not"], f"{at}/not", depth),)))
-        if "if" in raw and ("then" in raw or "else" in raw):
-            operands = [
-                self._operand(raw.get(key, True), f"{at}/{key}", depth) for key in ("if", "then", "else")
-            ]
-            conditions.append(Condition("if", tuple(operands)))
+                    parts.append(union)
+                case Condition() as condition:
+                    conditions.append(condition)
         for keyword in ("$dynamicRef", "$recursiveRef"):
             if keyword in raw:
                 self._keywords.unenforced(at, keyword, "its target depends on the path taken to it")
@@ -150,6 +139,32 @@ class SchemaReader:
             conditions.insert(0, Condition("allOf", tuple(others)))
         self._drafts_made += bool(conditions)
         return Checked(at, nullable, None, first, tuple(conditions)) if conditions else first
+
+    def _read_logic(self, raw: Raw, at: str, keyword: Any, depth: int) -> Union | Condition | None:
+        gaps = self._keywords.gaps
+        if keyword in ("not", "if"):
+            keys = ["not"] if keyword == "not" else ["if", "then", "else"]
+            test = self._operand(raw[keyword], f"{at}/{keyword}", depth)
+            if self._is_undecidable(gaps, at, keyword) or (
+                keyword == "if" and raw.keys().isdisjoint(keys[1:])
+            ):
+                return None
+            outcomes = (self._operand(raw.get(key, True), f"{at}/{key}", depth) for key in keys[1:])
+            return Condition(keyword, (test, *outcomes))
+        if not (branches := sequence(raw, at, keyword)):
+            return None
+        if all(map(_only_requires, branches)):
+            return Condition(keyword, tuple(self._operand(branch, at, depth) for branch in branches))
+        members = self._read_all(raw, at, keyword, depth)
+        return Union(
+            at, False, None, members, keyword == "oneOf" and not self._is_undecidable(gaps, at, keyword)
+        )
+
+    def _is_undecidable(self, gaps: int, at: str, keyword: str) -> bool:
+        """Accepting too much inside these keywords would turn into refusing what is valid."""
+        if undecidable := self._keywords.gaps > gaps:
+            self._keywords.unenforced(at, keyword, "it depends on a keyword inside it that is not")
+        return undecidable
 
     def _read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
         members = enumerate(sequence(raw, at, keyword))

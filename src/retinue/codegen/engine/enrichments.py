@@ -62,15 +62,17 @@ class Enrichments:
 
 
 def _convert(generator: Generator, value: Any, item: Model | Operation, setting: str) -> Any:
-    if generator.enrichment is None:
-        raise DocumentError(item.at, f"`{setting}`: this generator takes no enrichments.")
-    known = getattr(generator.enrichment, "__struct_fields__", None)
+    shape = generator.model_enrichment if isinstance(item, Model) else generator.operation_enrichment
+    if shape is None:
+        only = " but for models" if generator.model_enrichment else ""
+        raise DocumentError(item.at, f"`{setting}`: this generator takes no enrichments{only}.")
+    known = getattr(shape, "__struct_fields__", None)
     if known and isinstance(value, dict) and (unknown := sorted(value.keys() - known)):
         raise DocumentError(
             item.at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}"
         )
     try:
-        return msgspec.convert(value, generator.enrichment)
+        return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         raise DocumentError(item.at, f"`{setting}`: {error}.") from error
 

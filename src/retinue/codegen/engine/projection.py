@@ -32,7 +32,9 @@ class Language(Protocol):
         """Between two definitions."""
         ...
 
-    def header(self, path: str, imports: Imports) -> str: ...
+    def header(self, path: str, imports: Imports, first: Snippet) -> str:
+        """All that comes before the `first` definition."""
+        ...
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         """The files that make a package of a folder, given the identifiers that each of its files defines."""
@@ -40,7 +42,7 @@ class Language(Protocol):
 
 
 class Projection(Generic[Subject]):
-    """A named definition in a file. It is built once for its identifier and export path, whoever inserts it."""
+    """A named definition in a file. It is built once for its identifier and export path."""
 
     generator: ClassVar[GeneratorInfo]
     language: ClassVar[Language]
@@ -73,7 +75,7 @@ class Projection(Generic[Subject]):
 
     @property
     def enrichment(self) -> Any:
-        """The user's settings for this subject and variant, as the generator's `enrichment` type, or None."""
+        """The user's settings for this subject and variant, as the generator's type for them, or None."""
         return self._generation.enrichment(self.generator.name, self.subject)
 
     def insert(self, projection: "type[Projection[Any]]", subject: Model | Operation) -> str:
@@ -83,7 +85,7 @@ class Projection(Generic[Subject]):
         return key[1]
 
     def register(self, module: str, name: str, *, source: str | None = None) -> None:
-        """Import a name. With `source`, the module is a file of that text, which is then part of the output."""
+        """Import a name. With `source`, the module is a file of that text, which joins the output."""
         self.imports.add((module, name))
         if source is not None:
             self.files[module] = source
@@ -111,8 +113,9 @@ class Generator(Struct, frozen=True, kw_only=True):
     """Each gets an index."""
     on_model: Callable[[Insert, Model], object] | None = None
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
-    enrichment: type | None = None
-    """What an item's enrichments must convert to."""
+    model_enrichment: type | None = None
+    """What a model's enrichments must convert to."""
+    operation_enrichment: type | None = None
 
     @classmethod
     def of_schemas(cls, projection: type[Projection[Model]], *folders: str, enrichment: type) -> "Generator":
@@ -125,5 +128,5 @@ class Generator(Struct, frozen=True, kw_only=True):
             on_operation=lambda insert, operation, models: [
                 insert(projection, models[key]) for key in operation.models
             ],
-            enrichment=enrichment,
+            model_enrichment=enrichment,
         )

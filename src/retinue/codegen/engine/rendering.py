@@ -64,7 +64,7 @@ class Rendering:
                 if module != path:
                     imports[module].add(projections[peer].imported_as(name))
         language = projections[keys[0]].language
-        pieces = [language.header(path, imports)]
+        pieces = [language.header(path, imports, self._generation.code[keys[0]])]
         for key in keys:
             pieces += [self._place(key, pieces), language.separator]
         pieces[-1] = "\n"

@@ -19,7 +19,7 @@ from retinue.codegen.document.schemas import (
 )
 from retinue.codegen.engine.projection import Generator, Projection, Snippet
 from retinue.codegen.generators.reshaping import Reshaping, reshaped, stock
-from retinue.codegen.lang.text import LINE_CHARACTERS, indented
+from retinue.codegen.lang.text import LINE_CHARACTERS, indented, unique
 from retinue.codegen.lang.typescript.files import TypeScript, module_of
 from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
 
@@ -85,12 +85,15 @@ class Type(Projection[Model]):
                 choices = []
             case _:
                 choices = [_PLAIN[type(schema)]]
-        return list(dict.fromkeys([*choices, "null"] if schema.nullable else choices)) or ["never"]
+        return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
 
     def _array(self, schema: Array) -> Snippet:
         rest = f"{self._operand(schema.items)}[]"
         if not schema.prefix:
             return rest
+        if self.subject.cycle and not (is_closed_tuple(schema) and schema.min_items >= len(schema.prefix)):
+            # No alias may lead back to itself through a tuple's optional or remaining items.
+            return f"({self._any_of([*schema.prefix, schema.items], absent=True)})[]"
         items = [
             self._operand(one) + "?" * (index >= schema.min_items) for index, one in enumerate(schema.prefix)
         ]
@@ -123,11 +126,13 @@ class Type(Projection[Model]):
 
     def _index(self, schema: Object, extra: Schema) -> Snippet:
         parts = [extra, *(part for _, part in schema.patterns), *schema.properties.values()]
-        unmarked, self.marks = self.marks, None
+        return (
+            f"[key: string]: {self._any_of(parts, absent=not schema.required.issuperset(schema.properties))};"
+        )
+
+    def _any_of(self, parts: list[Schema], *, absent: bool) -> Snippet:
         choices = [choice for part in parts for choice in self._choices(part) if choice != "never"]
-        self.marks = unmarked
-        optional = ["undefined"] if schema.properties.keys() - schema.required else []
-        return f"[key: string]: {' | '.join(dict.fromkeys(choices + optional)) or 'never'};"
+        return " | ".join(unique(choices + ["undefined"] * absent)) or "never"
 
 
 def is_closed_tuple(schema: Array) -> bool:

@@ -14,6 +14,7 @@ LINE_CHARACTERS = 80
 # Control characters, and those that end a line or reorder it in some editor.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]")
 _DEFAULT_CHARACTERS = 80
+_WRAPPED = re.compile(r"[^ ].{0,89}(?<! )(?= |$)|[^ ]+")
 
 
 def quoted(text: str) -> str:
@@ -23,17 +24,30 @@ def quoted(text: str) -> str:
     return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(text).decode())
 
 
-def prose(notes: Notes) -> list[str]:
+def prose(notes: Notes) -> tuple[str, ...]:
     """The lines of a doc comment: the description, and the default, which no validator fills in."""
     text = notes.description
     if notes.default is not UNSET and len(default := encode(notes.default).decode()) <= _DEFAULT_CHARACTERS:
         text = f"{text}\n\nDefault: `{default}`.".lstrip()
+    return _lines(text)
+
+
+@cache
+def _lines(text: str) -> tuple[str, ...]:
     if text.isprintable():
-        return [text] if text else []
-    return [
-        line.rstrip()
-        for line in UNSAFE.sub(" ", text.replace("\r\n", "\n")).strip().expandtabs(4).split("\n")
-    ]
+        return tuple(_WRAPPED.findall(text))
+    lines = UNSAFE.sub(" ", text.replace("\r\n", "\n")).strip().expandtabs(4).split("\n")
+    # Code and tables keep their lines.
+    return tuple(
+        piece
+        for line in map(str.rstrip, lines)
+        for piece in ([line] if line[:1] in " |" or "```" in text else _WRAPPED.findall(line))
+    )
+
+
+def unique(snippets: list[str]) -> list[str]:
+    """One of several lines may hold marks, which must make no difference. So it always stays."""
+    return list({index if "\n" in code else code: code for index, code in enumerate(snippets)}.values())
 
 
 def listed(opening: str, items: list[str], closing: str, indent: str) -> str:

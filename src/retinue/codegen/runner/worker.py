@@ -8,7 +8,7 @@ from typing import BinaryIO, NoReturn
 
 from msgspec import msgpack
 
-from retinue import codegen
+import retinue.codegen as codegen
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest

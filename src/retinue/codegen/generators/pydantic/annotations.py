@@ -26,7 +26,7 @@ from retinue.codegen.document.schemas import (
 from retinue.codegen.engine.projection import Projection, Snippet
 from retinue.codegen.generators.pydantic.fields import field_names
 from retinue.codegen.lang.python import patterns
-from retinue.codegen.lang.python.syntax import INDENT, literal, raw_literal
+from retinue.codegen.lang.python.syntax import INDENT, literal, raw_literal, union
 from retinue.codegen.lang.text import listed, quoted
 
 LIBRARIES = {
@@ -219,10 +219,10 @@ class Annotations:
         if schema.exclusive:
             if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
                 choices.insert(0, self.use("Any"))  # `None | None` is no type
-            return [self.annotated(" | ".join(choices), [self.check("one_of", *map(" | ".join, members))])]
+            return [self.annotated(union(choices), [self.check("one_of", *map(" | ".join, members))])]
         tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
         if len(tags) == 1 and (tag := tags.pop()):
-            return [self.annotated(" | ".join(choices), self._field(discriminator=quoted(tag)))]
+            return [self.annotated(union(choices), self._field(discriminator=quoted(tag)))]
         return choices
 
     def _tag_field(self, member: Schema, tag: str) -> str | None:
@@ -244,7 +244,7 @@ class Annotations:
         return field_names(lineage)[tag] if isinstance(value, Enum) else None
 
     def _conditional(self, schema: Checked) -> list[Snippet]:
-        return [self.annotated(self.of(schema.schema), self._conditions(schema))]
+        return [self.annotated(union(self.choices(schema.schema)), self._conditions(schema))]
 
     def _conditions(self, schema: Checked) -> list[Snippet]:
         return [

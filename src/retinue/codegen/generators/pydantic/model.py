@@ -8,8 +8,8 @@ from retinue.codegen.generators.pydantic.annotations import LIBRARIES, Annotatio
 from retinue.codegen.generators.pydantic.fields import field_names
 from retinue.codegen.generators.reshaping import reshaped, stock
 from retinue.codegen.lang.python.files import Python
-from retinue.codegen.lang.python.syntax import INDENT, class_name, docstring, module_name
-from retinue.codegen.lang.text import LINE_CHARACTERS, indented, listed, quoted
+from retinue.codegen.lang.python.syntax import INDENT, class_name, docstring, module_name, union
+from retinue.codegen.lang.text import indented, listed, quoted
 
 _IMPORTED = frozenset(LIBRARIES)
 
@@ -81,7 +81,7 @@ class PydanticModel(Projection[Model]):
         if not required and choices != ["Any"]:
             choices = [*choices, "MISSING"]
         if name != wire:
-            code = types.annotated(" | ".join(choices), [f"{types.use('Field')}(alias={quoted(wire)})"])
+            code = types.annotated(union(choices), [f"{types.use('Field')}(alias={quoted(wire)})"])
         else:
             code = _union(choices)
         line = f"{name}: {code}" if required else f"{name}: {code} = {types.use('MISSING')}"
@@ -89,11 +89,8 @@ class PydanticModel(Projection[Model]):
 
 
 def _union(choices: list[Snippet]) -> Snippet:
-    line = " | ".join(choices)
-    if len(line) < LINE_CHARACTERS or len(choices) < 3 or "\n" in line:
-        return line
-    lines = indented("\n| ".join(choices), INDENT)
-    return f"(\n{lines}\n)"
+    code = union(choices)
+    return code if code == " | ".join(choices) else f"(\n{indented(code, INDENT)}\n)"
 
 
 def _quoted_type(choices: list[Snippet]) -> Snippet:

@@ -23,7 +23,7 @@ from retinue.codegen.document.schemas import (
 from retinue.codegen.engine.projection import Projection, Snippet
 from retinue.codegen.generators.reshaping import reshaped, stock
 from retinue.codegen.generators.typescript import Type, is_closed_tuple
-from retinue.codegen.lang.text import listed, quoted
+from retinue.codegen.lang.text import listed, quoted, unique
 from retinue.codegen.lang.typescript import patterns
 from retinue.codegen.lang.typescript.files import TypeScript, module_of
 from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
@@ -68,7 +68,10 @@ class ZodSchema(Projection[Model]):
     def _ref(self, schema: Ref) -> Snippet:
         model = self.document.models[schema.target]
         name = self.insert(ZodSchema, model)
-        return f"z.lazy(() => {name})" if model.cycle and model.cycle == self.subject.cycle else name
+        # Zod walks all that a schema holds, and stops only at what is lazy.
+        circular = model.cycle and model.cycle == self.subject.cycle
+        chained = model.tangled and self.subject.tangled and schema is not self.subject.schema
+        return f"z.lazy(() => {name})" if circular or chained else name
 
     def _string(self, schema: String) -> Snippet:
         code = f"z.string().min({schema.min_length})" if schema.min_length else "z.string()"
@@ -221,8 +224,7 @@ class ZodSchema(Projection[Model]):
             return listed("z.xor([", members, "])", INDENT)
         if schema.tag and all(self._shows_tag(member, schema.tag) for member in schema.members):
             return listed(f"z.discriminatedUnion({quoted(schema.tag)}, [", members, "])", INDENT)
-        # Code with a line break may hold marks, which must make no difference.
-        members = [code for index, code in enumerate(members) if "\n" in code or code not in members[:index]]
+        members = unique(members)
         return members[0] if len(members) == 1 else listed("z.union([", members, "])", INDENT)
 
     def _shows_tag(self, member: Schema, tag: str) -> bool:
@@ -249,7 +251,7 @@ class ZodSchema(Projection[Model]):
         )
 
     def _check(self, name: str, *arguments: Snippet) -> Snippet:
-        self.register("checks.ts", "* as check", source=_CHECKS)
+        self.register("zod/checks.ts", "* as check", source=_CHECKS)
         return (
             f"check.{name}({arguments[0]})"
             if len(arguments) == 1
@@ -269,7 +271,7 @@ class _SchemaType(Projection[Model]):
 
     @staticmethod
     def export_path(subject: Model) -> str:
-        return "aliases.ts"
+        return "types/aliases.ts"
 
     @staticmethod
     def imported_as(identifier: str) -> str:

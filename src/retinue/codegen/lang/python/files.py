@@ -4,11 +4,12 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from retinue.codegen.engine.projection import Imports
+from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.python.syntax import INDENT
 from retinue.codegen.lang.text import BANNER, indented, relative_folder
 
 _LINE_CHARACTERS = 88
+_DIGITS = re.compile("[0-9]+")
 _LAZY_PACKAGE = '''
 """Each name is imported on first use. `__init__.pyi` lists them for type checkers."""
 
@@ -35,8 +36,8 @@ def __dir__() -> list[str]:
 class Python:
     separator = "\n\n\n"
 
-    def header(self, path: str, imports: Imports) -> str:
-        """A name is `x`, `x as y`, or `* as y` for a generated module itself. They are ordered as isort does."""
+    def header(self, path: str, imports: Imports, first: Snippet) -> str:
+        """A name is `x`, `x as y`, or `* as y` for a generated module itself. The layout is isort's."""
         blocks: list[dict[str, set[str]]] = [{}, {}, {}, {}]
         for module, names in imports.items():
             if not module.endswith(".py"):
@@ -54,7 +55,7 @@ class Python:
             for block in blocks
             if block
         )
-        return "\n".join([f"# {BANNER}\n", *statements, ""])
+        return "\n".join([f"# {BANNER}\n", *statements, "\n" if first.startswith("class ") else ""])
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         path = f"{folder}/__init__.py"
@@ -96,4 +97,5 @@ def _name_order(name: str) -> tuple[int, str]:
 
 
 def _natural(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
+    """Numbers compare by value, but those with a leading zero come first, digit by digit."""
+    return _DIGITS.sub(lambda run: run[0] if run[0][0] == "0" else f"1{run[0]:0>20}", name.lower())

@@ -5,22 +5,24 @@ from typing import Any
 
 from retinue.codegen.document.names import Name
 from retinue.codegen.document.schemas import Notes
-from retinue.codegen.lang.text import prose, quoted
+from retinue.codegen.lang.text import LINE_CHARACTERS, prose, quoted
 
 INDENT = "    "
 # Spelled out, so that the output does not depend on the Python that generates it.
 _BUILT_IN_CLASSES = frozenset(
     """ArithmeticError AssertionError AttributeError BaseException BaseExceptionGroup BlockingIOError
-    BrokenPipeError BufferError BytesWarning ChildProcessError ConnectionAbortedError ConnectionError
-    ConnectionRefusedError ConnectionResetError DeprecationWarning EOFError Ellipsis EncodingWarning
-    EnvironmentError Exception ExceptionGroup False FileExistsError FileNotFoundError FloatingPointError
-    FutureWarning GeneratorExit IOError ImportError ImportWarning IndentationError IndexError InterruptedError
-    IsADirectoryError KeyError KeyboardInterrupt LookupError MemoryError ModuleNotFoundError NameError None
-    NotADirectoryError NotImplemented OSError OverflowError PendingDeprecationWarning PermissionError
-    ProcessLookupError RecursionError ReferenceError ResourceWarning RuntimeError RuntimeWarning
-    StopAsyncIteration StopIteration SyntaxError SyntaxWarning SystemError SystemExit TabError TimeoutError True
-    TypeError UnboundLocalError UnicodeDecodeError UnicodeEncodeError UnicodeError UnicodeTranslateError
-    UnicodeWarning UserWarning ValueError Warning ZeroDivisionError""".split()  # noqa: SIM905
+    BrokenPipeError BufferError BytesWarning ChildProcessError ConnectionAbortedError
+    ConnectionError ConnectionRefusedError ConnectionResetError DeprecationWarning EOFError
+    Ellipsis EncodingWarning EnvironmentError Exception ExceptionGroup False FileExistsError
+    FileNotFoundError FloatingPointError FutureWarning GeneratorExit IOError ImportError
+    ImportWarning IndentationError IndexError InterruptedError IsADirectoryError KeyError
+    KeyboardInterrupt LookupError MemoryError ModuleNotFoundError NameError None
+    NotADirectoryError NotImplemented OSError OverflowError PendingDeprecationWarning
+    PermissionError ProcessLookupError RecursionError ReferenceError ResourceWarning RuntimeError
+    RuntimeWarning StopAsyncIteration StopIteration SyntaxError SyntaxWarning SystemError
+    SystemExit TabError TimeoutError True TypeError UnboundLocalError UnicodeDecodeError
+    UnicodeEncodeError UnicodeError UnicodeTranslateError UnicodeWarning UserWarning ValueError
+    Warning ZeroDivisionError""".split()  # noqa: SIM905
 )
 
 
@@ -30,8 +32,7 @@ def class_name(name: Name, imported: frozenset[str]) -> str:
 
 
 def module_name(name: Name) -> str:
-    # In a script without capitals, the module would hide its class in the package.
-    return f"{name.snake}_" if keyword.iskeyword(name.snake) or name.snake == name.pascal else name.snake
+    return f"{name.slug}_" if keyword.iskeyword(name.slug) else name.slug
 
 
 def literal(value: Any) -> str:
@@ -47,15 +48,21 @@ def literal(value: Any) -> str:
     return repr(value)
 
 
+def union(choices: list[str]) -> str:
+    """For use inside brackets, where a long one may have a line for each member."""
+    line = " | ".join(choices)
+    return line if len(line) < LINE_CHARACTERS or len(choices) < 3 or "\n" in line else "\n| ".join(choices)
+
+
 def raw_literal(text: str) -> str:
     plain = text.isprintable() and '"' not in text and not text.endswith("\\")
     return f'r"{text}"' if plain and "\\" in text else quoted(text)
 
 
 def docstring(notes: Notes | None) -> str:
-    lines = prose(notes) if notes else []
+    lines = prose(notes) if notes else ()
     if notes and notes.deprecated:
-        lines += ["", "Deprecated."] if lines else ["Deprecated."]
+        lines += ("", "Deprecated.") if lines else ("Deprecated.",)
     if not lines:
         return ""
     text = "\n".join(lines).replace("\\", "\\\\")

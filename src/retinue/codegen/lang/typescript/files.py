@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from retinue.codegen.document.model import Model
-from retinue.codegen.engine.projection import Imports
+from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
 
@@ -11,7 +11,7 @@ from retinue.codegen.lang.typescript.syntax import INDENT
 class TypeScript:
     separator = "\n\n"
 
-    def header(self, path: str, imports: Imports) -> str:
+    def header(self, path: str, imports: Imports, first: Snippet) -> str:
         """A name is `x`, `type X` or `* as x`."""
         lines = [
             _statement(
@@ -29,7 +29,8 @@ class TypeScript:
 
 def module_of(model: Model) -> str:
     """Below a generator's folder. The parts of operations are grouped by tag."""
-    return f"operations/{model.tag.kebab}.ts" if model.tag else f"models/{model.home.kebab}.ts"
+    stem = (model.tag or model.home).slug.replace("_", "-")
+    return f"{'operations' if model.tag else 'models'}/{stem}.ts"
 
 
 def _specifier(origin: str, target: str) -> str:

@@ -34,7 +34,7 @@ def comment(notes: Notes) -> str:
     """With its line end, or empty."""
     lines = prose(notes)
     if notes.deprecated:
-        lines.append("@deprecated")
+        lines += ("@deprecated",)
     if not lines:
         return ""
     # Neither may the text end the comment, nor direct the compiler.

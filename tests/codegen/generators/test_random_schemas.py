@@ -1,0 +1,113 @@
+"""Random schemas and values, with jsonschema as the judge."""
+
+import random
+
+import jsonschema
+import pytest
+
+from retinue.codegen.document.values import identity
+from tests.support.generated import REFUSED, api, check_python, generate, ref, verdicts, write
+from tests.support.node import check_types
+
+MODELS = 150
+KEYS = ["a", "b", "cD"]
+SCALARS = [None, True, False, 0, 1, 2, 1.0, 2.5, -3, "", "a", "ab", "b", "1"]
+TYPES = ["object", "array", "string", "integer", "number", "boolean", "null"]
+
+
+def random_value(rng, depth=2):
+    kind = rng.random() if depth else 0
+    if kind < 0.4:
+        return rng.choice(SCALARS)
+    if kind < 0.55:
+        return [random_value(rng, depth - 1) for _ in range(rng.randint(0, 3))]
+    return {key: random_value(rng, depth - 1) for key in rng.sample([*KEYS, "c_d"], rng.randint(0, 3))}
+
+
+def random_schema(rng, number, depth=3, inside=False):
+    """Only `inside` a property or an item may a reference lead forward, and so round in a cycle."""
+
+    def part():
+        return random_schema(rng, number, depth - 1, inside=True)
+
+    def same():
+        return random_schema(rng, number, depth - 1, inside)
+
+    def several(make):
+        return [make() for _ in range(rng.randint(1, 3))]
+
+    def some_keys():
+        return rng.sample(KEYS, rng.randint(1, 2))
+
+    near = range(number - number % 6, number - number % 6 + 6 if inside else number)
+    leaves = [
+        lambda: {"type": rng.choice(TYPES)},
+        lambda: {"type": rng.sample(TYPES, 2)},
+        lambda: {"enum": [random_value(rng, rng.choice([0, 0, 1])) for _ in range(3)]},
+        lambda: {"const": rng.choice(SCALARS)},
+        lambda: {
+            rng.choice(["minimum", "maximum", "exclusiveMinimum", "multipleOf"]): rng.choice([0.5, 1, 2])
+        },
+        lambda: {
+            rng.choice(["minLength", "maxLength", "minItems", "maxItems", "minProperties"]): rng.randint(0, 2)
+        },
+        lambda: {"pattern": "^a"},
+        lambda: {"required": some_keys()},
+        *[lambda: ref(f"M{rng.choice(near)}") if near else {}] * 3,
+    ]
+    branches = [
+        *[lambda: {"type": "object", "properties": {key: part() for key in some_keys()}}] * 5,
+        lambda: {"type": "object", "properties": {"a": {"const": rng.choice("ab")}}, "required": ["a"]},
+        lambda: {"properties": {key: part() for key in some_keys()}},
+        lambda: {"additionalProperties": rng.choice([False, part()])},
+        lambda: {"patternProperties": {"^c": part()}},
+        lambda: {"propertyNames": {"maxLength": 1}},
+        lambda: {"dependentRequired": {"a": ["b"]}},
+        lambda: {"dependentSchemas": {"b": same()}},
+        lambda: {"type": "array", "items": part(), "uniqueItems": rng.random() < 0.3},
+        lambda: {"prefixItems": several(part), "items": rng.choice([True, False, part()])},
+        lambda: {"contains": part()},
+        *[lambda: {rng.choice(["allOf", "allOf", "anyOf", "oneOf"]): several(same)}] * 5,
+        lambda: {"not": same()},
+        lambda: {"if": same(), "then": same(), "else": same()},
+    ]
+    schema = {}
+    for _ in range(rng.choice([1, 1, 2])):
+        schema |= rng.choice(branches if depth and rng.random() < 0.7 else leaves)()
+    return schema
+
+
+@pytest.fixture(scope="module", params=[1, 2])
+def sample(request, tmp_path_factory):
+    rng = random.Random(request.param)
+    document = api({f"M{number}": random_schema(rng, number) for number in range(MODELS)})
+    artifacts = generate(document)
+    assert [issue for issue in artifacts.manifest.issues if "No value fits" not in issue.message] == []
+    folder = tmp_path_factory.mktemp("random")
+    write(artifacts, folder / "gen")
+    trials = []
+    for name in document["components"]["schemas"]:
+        judge = jsonschema.Draft202012Validator(document | ref(name))
+        trials += [(name, value, judge.is_valid(value)) for value in (random_value(rng) for _ in range(40))]
+    assert 0.2 < sum(valid for *_, valid in trials) / len(trials) < 0.8
+    return folder, document["components"]["schemas"], trials
+
+
+@pytest.mark.parametrize("target", ["pydantic", "zod"])
+def test_validators_agree_with_jsonschema(sample, target):
+    folder, schemas, trials = sample
+    found = verdicts(target, folder, [("gen", name, value) for name, value, _ in trials])
+    wrong = {
+        name: (schemas[name], value, verdict)
+        for (name, value, valid), verdict in zip(trials, found, strict=True)
+        if identity(verdict) != identity([value] if valid else REFUSED)
+    }
+    assert not wrong, "\n".join(sorted(map(str, wrong.items()), key=len)[:5])
+
+
+def test_the_python_passes_mypy_and_ruff(sample):
+    check_python(sample[0], "gen")
+
+
+def test_the_typescript_passes_tsc(sample):
+    check_types(sample[0])

@@ -1,0 +1,96 @@
+"""Runs the engine, and the validators that it generates."""
+
+import json
+import subprocess
+import sys
+
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.pipeline import to_artifacts
+from retinue.codegen.engine.settings import Settings
+from retinue.codegen.generators.registry import STOCK, load_generator
+from tests.support.node import run_typescript
+
+REFUSED = "refused"
+_PYDANTIC = """
+import functools, importlib, json, sys, warnings
+import pydantic
+warnings.simplefilter("error")
+
+@functools.cache
+def adapter(package, name):
+    modules = [importlib.import_module(f"{package}.{part}") for part in ("models", "operations")]
+    return pydantic.TypeAdapter(next(getattr(module, name) for module in modules if name in module.__all__))
+
+def verdict(package, name, value):
+    try:
+        parsed = adapter(package, name).validate_json(json.dumps(value))
+    except pydantic.ValidationError:
+        return "refused"
+    return [json.loads(adapter(package, name).dump_json(parsed))]
+
+print(json.dumps([verdict(*trial) for trial in json.load(sys.stdin)]))
+"""
+_ZOD = """
+import { readFileSync } from "node:fs";
+console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(([where, name, value]) => {
+  const result = packages[where][name + "Schema"].safeParse(value);
+  return result.success ? [result.data] : "refused";
+})));
+"""
+
+
+def api(schemas=None, paths=None, version="3.1.0", **components):
+    info = {"title": "Test", "version": "1"}
+    return {
+        "openapi": version,
+        "info": info,
+        "paths": paths or {},
+        "components": {"schemas": schemas or {}, **components},
+    }
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties}
+
+
+def generate(document, generators=STOCK, **settings):
+    text = document if isinstance(document, str) else json.dumps(document)
+    loaded = [load_generator(one) if isinstance(one, str) else one for one in generators]
+    return to_artifacts(Sources("api", {"api": text.encode()}), Settings(**settings), loaded)
+
+
+def write(artifacts, folder):
+    for path, content in artifacts.files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+def run_python(folder, script, stdin=""):
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script], cwd=folder, input=stdin, text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def verdicts(target, folder, trials):
+    """For each (package, model, value): REFUSED, or a list of what came back."""
+    if target == "pydantic":
+        return json.loads(run_python(folder, _PYDANTIC, json.dumps(trials)))
+    packages = sorted({trial[0] for trial in trials})
+    imports = "".join(f'import * as {name} from "./{name}/zod/index.js";\n' for name in packages)
+    script = f"{imports}const packages = {{ {', '.join(packages)} }};{_ZOD}"
+    return json.loads(run_typescript(folder, script, json.dumps(trials)))
+
+
+def check_python(folder, *packages):
+    """mypy and ruff, as a user's project would run them."""
+    mypy = ["mypy", "--strict", "--config-file", "", *packages]
+    ruff = ["ruff", "check", "--isolated", "--no-cache", "--output-format", "concise", *packages]
+    for command in (mypy, ruff):
+        done = subprocess.run([sys.executable, "-m", *command], cwd=folder, text=True, capture_output=True)
+        assert done.returncode == 0, (done.stdout + done.stderr)[:6000]
