@@ -13,3 +13,10 @@ CYCLE_MODELS = 12
 CHAIN_MODELS = 30
 # A definition's start, in the manifest
 PREVIEW_CHARACTERS = 120
+
+# Node cannot compile much longer expressions
+PATTERN_CHARACTERS = 20_000
+# Groups in groups; Rust's regex crate counts up to four levels for each, and stops at 250
+PATTERN_DEPTH = 50
+# The largest count in braces that every engine reads
+PATTERN_REPEATS = 2**31 - 1

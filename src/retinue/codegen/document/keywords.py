@@ -12,6 +12,7 @@ from retinue.codegen.document.values import whole
 
 Raw = dict[str, Any]
 NOTES = frozenset({"description", "title", "deprecated", "readOnly", "writeOnly", "default"})
+_RARE_NOTES = NOTES - {"description"}
 _NO_BOUND = 2**53
 
 
@@ -21,6 +22,8 @@ def text_of(value: object) -> str:
 
 def notes_of(raw: Raw) -> Notes:
     get = raw.get
+    if _RARE_NOTES.isdisjoint(raw) and type(description := raw["description"]) is str:
+        return Notes(description.strip())
     return Notes(
         text_of(get("description")),
         text_of(get("title")),

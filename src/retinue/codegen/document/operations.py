@@ -47,6 +47,8 @@ class OperationReader:
         self._catalog = catalog
         self._issues = issues
         self._parameter_schemas: dict[str, tuple[Schema, list[str]]] = {}
+        self._shared_parameters: dict[str, tuple[Parameter, Raw]] = {}
+        self._shared_responses: dict[tuple[str, str], Response] = {}
         self.broken: list[str] = []
 
     def read_all(self) -> Iterator[Operation]:
@@ -105,12 +107,10 @@ class OperationReader:
             if not status.startswith("x-")
         }
         main = min((status for status in answers if status.startswith("2")), default=None)
-        responses = []
-        for status, node in answers.items():
-            response, place = self._follow(node, child(f"{at}/responses", status))
-            role = "Response" if status == main else f"{status} Response"
-            contents = self._read_contents(response, place, owner, role, own=status.startswith("2"))
-            responses.append(Response(status, text_of(response.get("description")), contents))
+        responses = [
+            self._read_response(status, node, owner, "Response" if status == main else f"{status} Response")
+            for status, node in answers.items()
+        ]
         return Operation(
             at=at,
             item=owner.item,
@@ -128,23 +128,29 @@ class OperationReader:
             responses=tuple(responses),
         )
 
+    def _read_response(self, status: str, node: object, owner: Entry, role: str) -> Response:
+        key = (status, _shared_by(node, owner.at))
+        if known := self._shared_responses.get(key):
+            return known
+        raw, at = self._follow(node, child(f"{owner.at}/responses", status))
+        contents = self._read_contents(raw, at, owner, role, own=status.startswith("2"))
+        response = Response(status, text_of(raw.get("description")), contents)
+        if key[1] and not status.startswith("2") and _SHARED.match(at):
+            self._shared_responses[key] = response
+        return response
+
     def _find_parameters(self, found: _Found) -> dict[Parameter, Raw]:
         """An operation's own replace its path's."""
         chosen = {}
         for holder, at in ((found.path_item, found.path_at), (found.raw, found.at)):
             for index, node in enumerate(sequence(holder, at, "parameters")):
-                raw, place = self._follow(node, f"{at}/parameters/{index}")
-                name, where = raw.get("name"), raw.get("in")
-                if not isinstance(name, str | int) or not isinstance(where, str) or where not in _PLACES:
-                    raise DocumentError(
-                        place, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}."
-                    )
-                key = (where, str(name).lower() if where == "header" else name)
-                if where != "header" or key[1] not in _OWN_HEADERS:
-                    chosen[key] = (
-                        Parameter(place, str(name), where, where == "path" or raw.get("required") is True),
-                        raw,
-                    )
+                if not (known := self._shared_parameters.get(ref := _shared_by(node, at))):
+                    known = _parameter(*self._follow(node, f"{at}/parameters/{index}"))
+                    if ref:
+                        self._shared_parameters[ref] = known
+                place, name = known[0].place, known[0].name
+                if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
+                    chosen[place, name] = known
         return dict(chosen.values())
 
     def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
@@ -231,6 +237,19 @@ class OperationReader:
         wish = f"{owner.wishes[0]} {role}"
         entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
         return self._catalog.add(f"{wish} {at}", entry, read)
+
+
+def _shared_by(node: object, at: str) -> str:
+    """The text of a bare reference in the root file, which means the same wherever it stands. Else empty."""
+    ref = node.get("$ref") if isinstance(node, dict) and len(node) == 1 and at.startswith("/") else None
+    return ref if isinstance(ref, str) else ""
+
+
+def _parameter(raw: Raw, at: str) -> tuple[Parameter, Raw]:
+    name, place = raw.get("name"), raw.get("in")
+    if not isinstance(name, str | int) or not isinstance(place, str) or place not in _PLACES:
+        raise DocumentError(at, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}.")
+    return Parameter(at, str(name), place, place == "path" or raw.get("required") is True), raw
 
 
 def _wishes(found: _Found) -> list[str]:

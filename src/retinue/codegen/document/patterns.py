@@ -7,12 +7,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-# Node cannot compile much longer expressions
-PATTERN_CHARACTERS = 20_000
-# Groups in groups; Rust's regex crate counts up to four levels for each, and stops at 250
-PATTERN_DEPTH = 50
-# The largest count in braces that every engine reads
-PATTERN_REPEATS = 2**31 - 1
+from retinue.codegen.limits import PATTERN_CHARACTERS, PATTERN_DEPTH, PATTERN_REPEATS
 
 LAST_CODE = 0x10FFFF
 SURROGATES = range(0xD800, 0xE000)

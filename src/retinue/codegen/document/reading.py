@@ -78,6 +78,10 @@ class SchemaReader:
                     return Boolean(at, nullable, notes)
                 if kind == "object":
                     return self._read_object(raw, at, depth, nullable, notes)
+                if kind == "array" and type(items := raw.get("items")) is dict:
+                    return Array(
+                        at, nullable, notes, self.read(items, f"{at}/items", self._deeper(at, depth))
+                    )
             elif kind == "string" and type(values := raw["enum"]) is list and {*map(type, values)} == {str}:
                 return Enum(at, nullable, notes, tuple(dict.fromkeys(values)))
         nullable = raw.get("nullable") is True or raw.get("x-nullable") is True

@@ -25,6 +25,9 @@ from retinue.system.folders import Folders
 class LocalModel:
     """Its process lives from `start` to `close`. A cancellation kills it, and the next use starts another."""
 
+    reported: Tokens | None = None
+    """Its process counts tokens only when a step ends."""
+
     def __init__(self, settings: ModelSettings, environ: Mapping[str, str]) -> None:
         self._settings = settings
         self._environ = environ

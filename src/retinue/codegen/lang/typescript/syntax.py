@@ -32,8 +32,12 @@ def key(name: str) -> str:
 
 def comment(notes: Notes) -> str:
     """With its line end, or empty."""
-    lines = prose(notes)
-    if notes.deprecated:
+    return _comment(prose(notes), notes.deprecated)
+
+
+@cache
+def _comment(lines: tuple[str, ...], deprecated: bool) -> str:
+    if deprecated:
         lines += ("@deprecated",)
     if not lines:
         return ""
