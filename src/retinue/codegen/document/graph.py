@@ -16,6 +16,10 @@ def cycles_in_order(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
     for root in edges:
         if root in number:
             continue
+        if not edges[root]:
+            number[root] = len(number)
+            groups.append([root])
+            continue
         number[root] = low[root] = len(number)
         path = [(root, iter(edges[root]), len(open_nodes))]
         open_nodes.append(root)

@@ -91,7 +91,7 @@ class Keywords:
     def names(self, value: object, at: str, keyword: str) -> tuple[str, ...]:
         if isinstance(value, list):
             # YAML reads `required: [200]` as a number, and the property's key as a string.
-            return tuple(dict.fromkeys([name if type(name) is str else str(name) for name in value]))
+            return tuple(map(str, value))
         if value:
             self.unenforced(at, keyword, "it must be a list of names")
         return ()

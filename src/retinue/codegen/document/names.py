@@ -43,11 +43,15 @@ class Name(Struct, frozen=True, order=True):
 @cache
 def pascal(text: str) -> str:
     """May be empty, or start with a digit."""
+    if text.isascii() and text.isalnum():
+        return text[0].upper() + text[1:]
     return "".join([word[0].upper() + word[1:] for word in _words(text)])
 
 
 @cache
 def snake(text: str) -> str:
+    if text.isascii() and text.isalnum():
+        return _WORD_START.sub("_", text).lower()
     return "_".join(_words(_WORD_START.sub("_", text))).lower()
 
 

@@ -14,7 +14,7 @@ from msgspec import UNSET, Struct
 from retinue.codegen.document.patterns import Pattern
 
 
-class Notes(Struct, frozen=True):
+class Notes(Struct, frozen=True, gc=False):
     description: str = ""
     title: str = ""
     deprecated: bool = False
@@ -23,7 +23,7 @@ class Notes(Struct, frozen=True):
     default: Any = UNSET
 
 
-class Ref(Struct, frozen=True, eq=False):
+class Ref(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool
     notes: Notes | None
@@ -31,13 +31,13 @@ class Ref(Struct, frozen=True, eq=False):
     """A key of `Document.models`."""
 
 
-class Anything(Struct, frozen=True, eq=False):
+class Anything(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool = False
     notes: Notes | None = None
 
 
-class Nothing(Struct, frozen=True, eq=False):
+class Nothing(Struct, frozen=True, eq=False, gc=False):
     """No value fits. If it is nullable, it is the type `null`."""
 
     at: str
@@ -45,13 +45,13 @@ class Nothing(Struct, frozen=True, eq=False):
     notes: Notes | None = None
 
 
-class Boolean(Struct, frozen=True, eq=False):
+class Boolean(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool = False
     notes: Notes | None = None
 
 
-class String(Struct, frozen=True, eq=False):
+class String(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool = False
     notes: Notes | None = None
@@ -61,7 +61,7 @@ class String(Struct, frozen=True, eq=False):
     patterns: tuple[Pattern, ...] = ()
 
 
-class Number(Struct, frozen=True, eq=False):
+class Number(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool = False
     notes: Notes | None = None
@@ -74,7 +74,7 @@ class Number(Struct, frozen=True, eq=False):
     multiples: tuple[float, ...] = ()
 
 
-class Enum(Struct, frozen=True, eq=False):
+class Enum(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool
     notes: Notes | None

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -39,6 +40,7 @@ class Downloader:
         self._loop.close()
 
     async def _fetch(self, url: str, room: int) -> tuple[str, bytes]:
+        urlsplit(url)  # refuses a malformed host, which the client would look up
         request = self._client.build_request("GET", url)
         async with asyncio.timeout(self._deadline - time.monotonic()):
             for _ in range(limits.REDIRECTS + 1):
