@@ -179,6 +179,11 @@ def test_any_damage_to_a_document_is_an_issue_and_never_a_crash(seed):
         ({"allOf": [record()], "unevaluatedProperties": False}, {"unevaluatedProperties"}),
         ({"type": "string", "pattern": "(", "minLength": "3"}, {"pattern", "minLength"}),
         ({"not": {"pattern": "("}}, {"not", "pattern"}),
+        (
+            {"type": "array", "uniqueItems": "yes", "nullable": "yes", "oneOf": []},
+            {"uniqueItems", "nullable", "oneOf"},
+        ),
+        ({"type": "string", "enum": [1234, "a"]}, {"enum"}),
         ({"$dynamicRef": "#node"}, {"$dynamicRef"}),
     ],
 )

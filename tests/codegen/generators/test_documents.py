@@ -2,6 +2,7 @@
 
 import pytest
 
+from retinue.codegen.document.values import identity
 from tests.support.generated import (
     REFUSED,
     api,
@@ -176,6 +177,47 @@ def test_properties_that_every_javascript_object_has(tmp_path, target):
         True,
         False,
     ]
+
+
+def closed(name):
+    return {"allOf": [record(**{name: STRING})], "unevaluatedProperties": False}
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("version", "subject", "good", "bad"),
+    [
+        ("3.1.0", {"oneOf": [ref("A"), ref("B")]}, {"a": "x"}, 1),
+        ("3.0.3", {"enum": ["a"], "additionalProperties": False}, "a", "b"),
+        ("3.0.3", {"items": STRING, "required": ["a"]}, ["a"], [1]),
+        ("3.1.0", {"allOf": [INTEGER, INTEGER | {"format": "int64"}]}, 2**60, 0.5),
+        ("3.1.0", INTEGER | {"multipleOf": 10}, 17 * 10**14, 17 * 10**14 + 1),
+        ("3.1.0", {"enum": [True, 1]}, 1.0, 0),
+    ],
+)
+def test_corners_of_meaning(tmp_path, target, version, subject, good, bad):
+    artifacts = generate(
+        api({"Subject": subject, "A": closed("a"), "B": closed("b")}, version=version), [target]
+    )
+    write(artifacts, tmp_path / "gen")
+    (back,), refusal = verdicts(target, tmp_path, [("gen", "Subject", good), ("gen", "Subject", bad)])
+    assert (float(back) == good if good == 2**60 else identity(back) == identity(good)) and refusal == REFUSED
+
+
+def test_required_names_in_yaml_are_the_keys_as_spelled():
+    schema = "{type: object, required: [true, null, 010], properties: {true: {}, null: {}, 010: {}}}"
+    document = f"openapi: 3.1.0\npaths: {{}}\ncomponents: {{schemas: {{A: {schema}}}}}"
+    assert body_of(generate(document), "types/models/a.ts").count(": unknown;") == 3
+    assert "?" not in body_of(generate(document), "types/models/a.ts")
+
+
+def test_recursive_maps_and_constants_pass_tsc(tmp_path):
+    tree = {"type": "object", "patternProperties": {"^x": ref("Tree")}, "additionalProperties": False}
+    write(
+        generate(api({"Tree": tree, "Node": record(next=ref("Node"), a={"enum": [[1], {"a": 1}, [], "x"]})})),
+        tmp_path,
+    )
+    check_types(tmp_path)
 
 
 def test_hostile_text_stays_text(tmp_path):

@@ -40,13 +40,16 @@ class Catalog:
         self._drafts: dict[str, Schema] = {}
         self._references: dict[str, list[str]] = {}
         self._broken: list[str] = []
+        self._with_gaps: list[str] = []
 
     def add(self, key: str, entry: Entry, read: Callable[[], Schema]) -> str:
         if key not in self.entries:
             self.entries[key] = entry
             self._references[key] = self.reader.references = []
+            gaps = self.reader.keywords.gaps
             try:
                 self._drafts[key] = read()
+                self._with_gaps += [key] * (self.reader.keywords.gaps > gaps)
             except DocumentError as error:
                 self._break(key, error.issue)
         return key
@@ -62,6 +65,10 @@ class Catalog:
                 wishes = _wishes_for(at)
                 added.append(self.add_schema(Entry(at, wishes[0], wishes, 1), self.reader.targets[at]))
         return added
+
+    def lenient(self) -> frozenset[str]:
+        """The targets of references that hold, or lead to, a keyword that is not enforced."""
+        return frozenset(dependants(self._references, self._with_gaps).keys() & self.reader.targets.keys())
 
     def models(self) -> dict[str, Model]:
         order = self._order_for_merging()

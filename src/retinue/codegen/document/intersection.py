@@ -220,6 +220,7 @@ def _plain(x: Schema, y: Schema) -> Schema | None:
             }
             fields |= {
                 "integer": x.integer or y.integer,
+                "format": y.format if y.format == "int64" else x.format or y.format,
                 "multiples": tuple(dict.fromkeys(x.multiples + y.multiples)),
             }
         case Array(), Array():

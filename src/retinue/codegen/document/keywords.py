@@ -1,9 +1,11 @@
 """Reads single keywords leniently: one that makes no sense is left out, with a warning."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import UNSET
+from msgspec.json import encode
 
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.patterns import Pattern, parse_pattern
@@ -88,10 +90,14 @@ class Keywords:
             self.unenforced(at, keyword, str(error).rstrip("."))
         return None
 
-    def names(self, value: object, at: str, keyword: str) -> tuple[str, ...]:
+    def flag(self, raw: Raw, at: str, keyword: str) -> bool:
+        if not isinstance(value := raw.get(keyword, False), bool):
+            self.unenforced(at, keyword, "it must be `true` or `false`")
+        return value is True
+
+    def names(self, value: object, at: str, keyword: str, keys: Iterable[str] = ()) -> tuple[str, ...]:
         if isinstance(value, list):
-            # YAML reads `required: [200]` as a number, and the property's key as a string.
-            return tuple(map(str, value))
+            return tuple([name if type(name) is str else _key_of(name, keys) for name in value])
         if value:
             self.unenforced(at, keyword, "it must be a list of names")
         return ()
@@ -111,6 +117,14 @@ class Keywords:
             return number
         self.unenforced(at, keyword, "it is not a finite number")
         return None
+
+
+def _key_of(name: object, keys: Iterable[str]) -> str:
+    """YAML reads `required: [010]` as a number, and the property's key as it is spelled."""
+    from retinue.codegen.document.yaml_scalars import plain_value
+
+    spelled = (key for key in keys if type(value := plain_value(key)) is type(name) and value == name)
+    return next(spelled, encode(name).decode())
 
 
 def table(raw: Raw, at: str, keyword: str) -> Raw:

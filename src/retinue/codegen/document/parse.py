@@ -14,17 +14,19 @@ from retinue.codegen.document.tree import Tree
 def parse(sources: Sources) -> tuple[Document, list[Issue]]:
     """Raises `DocumentError` if nothing can be read."""
     tree = Tree(sources)
-    reading = _Reading(tree, frozenset())
-    # References into the middle of other schemas are known only now. Read again, to define each target once.
-    if any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
-        reading = _Reading(tree, frozenset(reading.further_targets))
+    reading = _Reading(tree, frozenset(), frozenset())
+    # Two things are known only now, and few documents have either: references into the middle of other
+    # schemas, whose targets must be defined once, and models that accept more than they say.
+    lenient = reading.catalog.lenient()
+    if lenient or any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
+        reading = _Reading(tree, frozenset(reading.further_targets), lenient)
     return reading.finish(), [*tree.issues, *reading.issues]
 
 
 class _Reading:
-    def __init__(self, tree: Tree, named: frozenset[str]) -> None:
+    def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str]) -> None:
         self.issues: list[Issue] = []
-        self._catalog = catalog = Catalog(SchemaReader(tree, self.issues, named), self.issues)
+        self.catalog = catalog = Catalog(SchemaReader(tree, self.issues, named, lenient), self.issues)
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         at = tree.locate(schemas, "/components/schemas")
         self._components = [
@@ -36,7 +38,7 @@ class _Reading:
         self.further_targets = catalog.add_targets()
 
     def finish(self) -> Document:
-        catalog = self._catalog
+        catalog = self.catalog
         models, lost = catalog.models(), catalog.lost
         for key in self._components:
             if lost.get(key, key) != key:
@@ -57,5 +59,5 @@ class _Reading:
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:
-        message = f"Left out, because it needs {self._catalog.entries[cause].at}, which is broken."
+        message = f"Left out, because it needs {self.catalog.entries[cause].at}, which is broken."
         self.issues.append(Issue("error", at, message))

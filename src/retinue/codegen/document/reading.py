@@ -43,13 +43,19 @@ _UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable"}
 
 
 class SchemaReader:
-    def __init__(self, tree: Tree, issues: list[Issue], named: frozenset[str]) -> None:
-        """A schema at a `named` location is a model, so where it is met inline it reads as a reference."""
+    def __init__(
+        self, tree: Tree, issues: list[Issue], named: frozenset[str], lenient: frozenset[str]
+    ) -> None:
+        """A schema at a `named` location is a model, so where it is met inline it reads as a reference.
+
+        A `lenient` model is known to accept more than its schema says.
+        """
         self._tree = tree
         self._modern = tree.dialect == "3.1"
-        self._keywords = Keywords(issues)
+        self.keywords = Keywords(issues)
         self._issues = issues
         self._named = named
+        self._lenient = lenient
         self._drafts_made = 0
         self.targets: dict[str, object] = {}
         """All that has been referred to, by location."""
@@ -67,8 +73,8 @@ class SchemaReader:
             return self._read_literal(raw, at)
         notes = None if NOTES.isdisjoint(raw) else notes_of(raw)
         nullable = "nullable" in raw
-        if _UNUSUAL.isdisjoint(raw) and not (nullable and self._modern):
-            kind, nullable = raw.get("type"), nullable and raw["nullable"] is True
+        if _UNUSUAL.isdisjoint(raw) and not (nullable and (self._modern or raw["nullable"] is not True)):
+            kind = raw.get("type")
             if "enum" not in raw:
                 if kind == "string":
                     return String(at, nullable, notes, raw.get("format"))
@@ -84,7 +90,7 @@ class SchemaReader:
                     )
             elif kind == "string" and type(values := raw["enum"]) is list and {*map(type, values)} == {str}:
                 return Enum(at, nullable, notes, tuple(dict.fromkeys(values)))
-        nullable = raw.get("nullable") is True or raw.get("x-nullable") is True
+        nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
         if nullable and self._modern:
             message = (
                 "`nullable` is no keyword of OpenAPI 3.1, and is honoured. Add `null` to `type` instead."
@@ -107,6 +113,7 @@ class SchemaReader:
     def _refer(self, ref: str, at: str) -> str:
         target, self.targets[target] = self._tree.resolve(ref, at)
         self.references.append(target)
+        self.keywords.gaps += target in self._lenient
         return target
 
     def _deeper(self, at: str, depth: int) -> int:
@@ -128,6 +135,9 @@ class SchemaReader:
         if "const" in raw:
             parts.append(_enum(at, [raw["const"]]))
         parts += self._read_types(raw, at, depth)
+        if raw.get("type") == "string" and {*map(type, sequence(raw, at, "enum"))} - {str, type(None)}:
+            message = "Some members of `enum` are not strings, so no value fits them. Quote them."
+            self._issues.append(Issue("warning", at, message))
         for keyword in ("anyOf", "oneOf", "not", "if"):
             match self._read_logic(raw, at, keyword, depth) if keyword in raw else None:
                 case Union() as union:
@@ -137,7 +147,7 @@ class SchemaReader:
                     conditions.append(condition)
         for keyword in ("$dynamicRef", "$recursiveRef"):
             if keyword in raw:
-                self._keywords.unenforced(at, keyword, "its target depends on the path taken to it")
+                self.keywords.unenforced(at, keyword, "its target depends on the path taken to it")
         first, *others = parts or [Anything(at)]
         if others:
             conditions.insert(0, Condition("allOf", tuple(others)))
@@ -145,7 +155,7 @@ class SchemaReader:
         return Checked(at, nullable, None, first, tuple(conditions)) if conditions else first
 
     def _read_logic(self, raw: Raw, at: str, keyword: Any, depth: int) -> Union | Condition | None:
-        gaps = self._keywords.gaps
+        gaps = self.keywords.gaps
         if keyword in ("not", "if"):
             keys = ["not"] if keyword == "not" else ["if", "then", "else"]
             test = self._operand(raw[keyword], f"{at}/{keyword}", depth)
@@ -156,6 +166,7 @@ class SchemaReader:
             outcomes = (self._operand(raw.get(key, True), f"{at}/{key}", depth) for key in keys[1:])
             return Condition(keyword, (test, *outcomes))
         if not (branches := sequence(raw, at, keyword)):
+            self.keywords.unenforced(at, keyword, "it lists no schemas")
             return None
         if all(map(_only_requires, branches)):
             return Condition(keyword, tuple(self._operand(branch, at, depth) for branch in branches))
@@ -166,8 +177,8 @@ class SchemaReader:
 
     def _is_undecidable(self, gaps: int, at: str, keyword: str) -> bool:
         """Accepting too much inside these keywords would turn into refusing what is valid."""
-        if undecidable := self._keywords.gaps > gaps:
-            self._keywords.unenforced(at, keyword, "it depends on a keyword inside it that is not")
+        if undecidable := self.keywords.gaps > gaps:
+            self.keywords.unenforced(at, keyword, "it depends on a keyword inside it that is not")
         return undecidable
 
     def _read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
@@ -176,7 +187,7 @@ class SchemaReader:
 
     def _operand(self, raw: Any, at: str, depth: int) -> Schema | Has:
         if _only_requires(raw):
-            return Has(self._keywords.names(raw["required"], at, "required"))
+            return Has(self.keywords.names(raw["required"], at, "required"))
         return self.read(raw, at, depth)
 
     def _read_types(self, raw: Raw, at: str, depth: int) -> list[Schema]:
@@ -186,8 +197,8 @@ class SchemaReader:
             if not implied:
                 return []
             # Before 3.1, leaving out an obvious type was the custom, and no tool took it to allow all others.
-            obvious = not self._modern and raw.keys() & {"properties", "additionalProperties", "items"}
-            kinds = implied[:1] if obvious else [*dict.fromkeys([*implied, *_OF_TYPE]), "null"]
+            obvious = None if self._modern else _obvious_type(raw)
+            kinds = [obvious] if obvious else [*dict.fromkeys([*implied, *_OF_TYPE]), "null"]
         else:
             # YAML reads an unquoted `null` in a list of types as no value.
             kinds = [
@@ -203,9 +214,9 @@ class SchemaReader:
     def _read_type(self, kind: str, raw: Raw, at: str, depth: int) -> Schema:
         match kind:
             case "string":
-                return self._keywords.string(raw, at)
+                return self.keywords.string(raw, at)
             case "integer" | "number":
-                return self._keywords.number(raw, at, integer=kind == "integer")
+                return self.keywords.number(raw, at, integer=kind == "integer")
             case "boolean":
                 return Boolean(at)
             case "array":
@@ -224,14 +235,14 @@ class SchemaReader:
         )
         rest = self._rest_keyword(raw, at, rest, "unevaluatedItems")
         items = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else Anything(at)
-        count, contains = self._keywords.count, []
+        count, contains = self.keywords.count, []
         if "contains" in raw:
             least, schema = count(raw, at, "minContains"), self.read(raw["contains"], f"{at}/contains", depth)
             contains.append(Contains(schema, 1 if least is None else least, count(raw, at, "maxContains")))
         least, most, unique = (
             count(raw, at, "minItems"),
             count(raw, at, "maxItems"),
-            raw.get("uniqueItems") is True,
+            self.keywords.flag(raw, at, "uniqueItems"),
         )
         return Array(
             at,
@@ -258,7 +269,9 @@ class SchemaReader:
             )
             for name, member in table(raw, at, "properties").items()
         }
-        required = self._keywords.names(raw["required"], at, "required") if "required" in raw else ()
+        required = (
+            self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
+        )
         for name in required:
             if name not in properties:
                 properties[name] = Anything(at)
@@ -273,11 +286,11 @@ class SchemaReader:
         additional = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else None
         patterns = []
         for source, member in table(raw, at, "patternProperties").items():
-            if pattern := self._keywords.pattern(source, at, "patternProperties"):
+            if pattern := self.keywords.pattern(source, at, "patternProperties"):
                 patterns.append((pattern, self.read(member, child(f"{at}/patternProperties", source), depth)))
             elif additional:
                 additional = None
-                self._keywords.unenforced(at, rest, "it depends on a pattern that is not")
+                self.keywords.unenforced(at, rest, "it depends on a pattern that is not")
         properties, conditions = schema.properties, self._read_dependencies(raw, at, depth)
         # A name that is required and not described is still subject to `additional`.
         if additional and (
@@ -295,8 +308,8 @@ class SchemaReader:
             names=self.read(raw["propertyNames"], f"{at}/propertyNames", depth)
             if "propertyNames" in raw
             else None,
-            min_properties=self._keywords.count(raw, at, "minProperties") or 0,
-            max_properties=self._keywords.count(raw, at, "maxProperties"),
+            min_properties=self.keywords.count(raw, at, "minProperties") or 0,
+            max_properties=self.keywords.count(raw, at, "maxProperties"),
         )
         self._drafts_made += bool(conditions)
         return Checked(at, False, None, schema, tuple(conditions)) if conditions else schema
@@ -316,8 +329,15 @@ class SchemaReader:
             return usual
         if raw.keys().isdisjoint(_IN_PLACE | {"contains", "dependentSchemas", "dependencies"}):
             return unevaluated
-        self._keywords.unenforced(at, unevaluated, "it depends on what other subschemas evaluate")
+        self.keywords.unenforced(at, unevaluated, "it depends on what other subschemas evaluate")
         return usual
+
+
+def _obvious_type(raw: Raw) -> str | None:
+    if "properties" in raw or "items" in raw:
+        return "object" if "properties" in raw else "array"
+    stated_elsewhere = raw.keys() & {"enum", "const", "allOf", "anyOf", "oneOf"}
+    return "object" if "additionalProperties" in raw and not stated_elsewhere else None
 
 
 def _only_requires(raw: object) -> bool:

@@ -113,10 +113,11 @@ class Type(Projection[Model]):
         if not schema.properties and not schema.patterns:
             lines.append(f"[key: string]: {self._type(extra) if extra else 'unknown'};")
         elif schema.patterns or (extra and not isinstance(extra, Nothing)):
-            # An index signature has to cover the named properties too.
+            # An index signature has to cover the named properties too. In a cycle it must also fit
+            # the type that Zod infers, which knows nothing of patterns.
             lines.append(
                 "[key: string]: unknown;"
-                if not extra or isinstance(extra, Anything)
+                if not extra or isinstance(extra, Anything) or (schema.patterns and self.subject.cycle)
                 else self._index(schema, extra)
             )
         if not schema.properties and "\n" not in lines[0]:

@@ -148,7 +148,7 @@ class Annotations:
 
     def _enum(self, schema: Enum) -> list[Snippet]:
         kinds, values = {*map(type, schema.values)}, list(map(literal, schema.values))
-        if kinds <= {str, int, bool} and all(
+        if (kinds <= {str, int} or kinds <= {str, bool}) and all(
             abs(v) <= _LARGEST_INTEGER for v in schema.values if type(v) is int
         ):
             code = listed(f"{self.use('Literal')}[", values, "]", INDENT)

@@ -3,6 +3,7 @@
 import * as z from "zod";
 
 type Schema = z.ZodType;
+type Json = null | boolean | number | string | Json[] | [Json, ...Json[]] | { [key: string]: Json };
 type Members = { [key: string]: unknown };
 
 const fits = (schema: Schema, value: unknown) => schema.safeParse(value).success;
@@ -39,11 +40,15 @@ export const has = (...keys: string[]) =>
   z.custom((value) => !isObject(value) || keys.every((key) => Object.keys(value).includes(key)));
 
 /** Exactly this array or object. */
-export const equal = <T>(expected: T) =>
+export const equal = <const T extends Json | []>(expected: T) =>
   z.custom<T>((value) => identity(value) === identity(expected), `Must be ${JSON.stringify(expected)}`);
 
 /** Unlike `z.int()`, also beyond 2^53. */
 export const integer = () => rule<number>(Number.isInteger, "Must be an integer");
+
+/** Unlike Zod's own, it allows for no rounding. */
+export const multipleOf = (step: number) =>
+  rule<number>((value) => value % step === 0, `Must be a multiple of ${step}`);
 
 export const unique = () =>
   rule<unknown[]>((items) => new Set(items.map(identity)).size === items.length, "Items must be unique");

@@ -90,7 +90,8 @@ class ZodSchema(Projection[Model]):
                     code += f".{method}({bound})"
                     wide |= abs(bound) > _SAFE_INTEGER
         for step in schema.multiples:
-            code += f".multipleOf({step})"
+            exact = isinstance(step, int)
+            code += f".check({self._check('multipleOf', str(step))})" if exact else f".multipleOf({step})"
         if not schema.integer:
             return f"z.number(){code}"
         return f"z.number().check({self._check('integer')}){code}" if wide else f"z.int(){code}"
