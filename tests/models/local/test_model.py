@@ -3,10 +3,13 @@
 import asyncio
 import json
 import subprocess
+import sys
 
+import msgspec
 import psutil
 import pytest
 
+import retinue
 from retinue.core.models import ModelFailure, ModelRequest, ModelSettings
 from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
@@ -135,3 +138,19 @@ def test_the_command_runs_an_agent_on_a_real_model(offline, tmp_path):
     assert "Paris" in run["output"]
     assert run["usage"]["output_tokens"] > 0
     assert ("Quantizing" in first.stderr, "Quantizing" in second.stderr) == (True, False)
+
+
+def test_without_the_extra_the_error_says_how_to_install_it(tmp_path):
+    for package in (msgspec, psutil, retinue):
+        (tmp_path / package.__name__).symlink_to(package.__path__[0])
+    program = f"""
+from retinue.core.errors import UsageError
+from retinue.core.models import ModelSettings
+from retinue.models.local.model import LocalModel
+try:
+    LocalModel(ModelSettings({MODEL!r}), {{}}).check()
+except UsageError as error:
+    print(error.hint)
+"""
+    shown = subprocess.check_output([sys.executable, "-S", "-c", program], cwd=tmp_path, env={}, text=True)
+    assert shown == "In a checkout of Retinue, run: pip install '.[local]'\n"
