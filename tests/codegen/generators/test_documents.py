@@ -156,6 +156,13 @@ def test_a_property_that_extends_its_own_model_ends(tmp_path, target):
 
 
 @BOTH
+def test_a_model_outside_a_cycle_can_extend_one_inside(tmp_path, target):
+    child = {"allOf": [ref("Base"), record(own=STRING)]}
+    document = api({"Base": record(other=ref("Other")), "Other": record(base=ref("Base")), "Child": child})
+    assert judge(target, tmp_path, document, "Child", {"other": {"base": {}}}, {"other": 1}) == [True, False]
+
+
+@BOTH
 def test_nullable_before_3_1(tmp_path, target):
     maybe = {"allOf": [ref("Pet")], "nullable": True}
     document = api(
