@@ -163,6 +163,15 @@ def test_a_model_outside_a_cycle_can_extend_one_inside(tmp_path, target):
 
 
 @BOTH
+def test_an_inline_schema_may_be_referred_to_only_from_within(tmp_path, target):
+    document = api({"Tree": record(root=record(left=ref("Tree/properties/root")))})
+    assert judge(target, tmp_path, document, "Tree", {"root": {"left": {}}}, {"root": {"left": 1}}) == [
+        True,
+        False,
+    ]
+
+
+@BOTH
 def test_nullable_before_3_1(tmp_path, target):
     maybe = {"allOf": [ref("Pet")], "nullable": True}
     document = api(

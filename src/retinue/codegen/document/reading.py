@@ -68,6 +68,7 @@ class SchemaReader:
         """Most schemas are a type and little else. This reads those, and it is the engine's hottest code."""
         if self._named and depth and at in self._named:
             self.references.append(at)
+            self.targets[at] = raw
             return Ref(at, False, None, at)
         if type(raw) is not dict:
             return self._read_literal(raw, at)
