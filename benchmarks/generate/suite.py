@@ -22,8 +22,8 @@ _MB = 1e6
 
 
 def run(scratch: Path, *, quick: bool) -> Table:
-    usual, large = peers.documents(quick=quick)
-    repeats = 1 if quick else 3
+    usual, *large = peers.documents(quick=quick)
+    repeats = 1 if quick else 5
     rivals = {"zod": peers.zod_peers(usual), "pydantic": peers.pydantic_peers(usual)}
     rows = []
     for name, others in rivals.items():
@@ -36,7 +36,7 @@ def run(scratch: Path, *, quick: bool) -> Table:
             lead(f"`{name}`, wall time, s", _wall(runs), Target(least=_LEADS[name])),
             lead(f"`{name}`, CPU, s", _each(runs, lambda process: process.cpu_seconds)),
             absolute(f"`{name}`, peak RSS, MB", memory, " MB", Target(most=250)),
-            _scaling(name, large, median(_wall(runs)[RETINUE]) / usual.megabytes, scratch),
+            *_scaling(name, large, median(_wall(runs)[RETINUE]) / usual.megabytes, scratch),
         ]
     rows += [_rerun(retinue("zod", usual), scratch, repeats), *_imports(usual, scratch, repeats)]
     note = f"The document has {usual.megabytes:.1f} MB and {usual.schemas:,} schemas."
@@ -48,11 +48,23 @@ def _cold(action: Callable[[Path], _Figure], scratch: Path) -> _Figure:
         return action(folder)
 
 
-def _scaling(name: str, large: Document, usual_pace: float, scratch: Path) -> Row:
-    label = f"`{name}`, a document of {large.megabytes:.1f} MB"
-    runs = interleave(label, {RETINUE: partial(_cold, retinue(name, large, _COLD).run, scratch)}, 1)
-    ratio = median(_wall(runs)[RETINUE]) / large.megabytes / usual_pace
-    return Row(f"{label}, s", _wall(runs), Result(ratio, "x", "the time per MB"), Target(most=2))
+def _scaling(name: str, documents: Sequence[Document], usual_pace: float, scratch: Path) -> list[Row]:
+    """The two are editions of one API, so they differ in size and hardly in what a megabyte holds."""
+    contenders = {
+        str(n): partial(_cold, retinue(name, x, _COLD).run, scratch) for n, x in enumerate(documents)
+    }
+    seconds = list(_wall(interleave(f"{name} on large documents", contenders, 3)).values())
+    smaller, larger = (median(each) / x.megabytes for each, x in zip(seconds, documents, strict=True))
+    labels = [f"`{name}`, a document of {x.megabytes:.1f} MB, s" for x in documents]
+    return [
+        Row(labels[0], {RETINUE: seconds[0]}, Result(smaller / usual_pace, "x", "GitHub's time per MB")),
+        Row(
+            labels[1],
+            {RETINUE: seconds[1]},
+            Result(larger / smaller, "x", "the time per MB of the row above"),
+            Target(most=1.25),
+        ),
+    ]
 
 
 def _rerun(generator: Generator, scratch: Path, repeats: int) -> Row:

@@ -71,6 +71,14 @@ def test_a_root_that_cannot_be_had_is_an_error(tmp_path, web):
         gather(f"{web.url}/gone?token=secret")
 
 
+def test_a_malformed_address_is_refused_before_any_look_up(web, monkeypatch):
+    monkeypatch.setenv("http_proxy", web.url)  # where the request would go, were it sent
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(RetinueError, match="Invalid IPv6 URL"):
+        gather("http://[127.0.0.1/schema.json")
+    assert web.asked == []
+
+
 def test_size_is_bounded(tmp_path, web):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(limits.DOCUMENT_BYTES + 1)

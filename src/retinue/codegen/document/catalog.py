@@ -118,13 +118,15 @@ class Catalog:
         heights: dict[str, int] = {}
         groups = cycles_in_order(edges)
         for group in groups:
-            below = max([heights.get(target, 0) for key in group for target in edges[key]], default=0)
-            heights |= dict.fromkeys(group, below + (len(group) if len(group) <= CYCLE_MODELS else 1))
+            height = max([0, *[heights.get(target, 0) for key in group for target in edges[key]]])
+            height += len(group) if len(group) <= CYCLE_MODELS else 1
+            for key in group:
+                heights[key] = height
         deep = {key for key in schemas if heights[key] > CHAIN_MODELS and not self.entries[key].operation}
         deep_home = min((names[key] for key in deep), default=None)
         models = {}
         for group in groups:
-            leader = min([names[key] for key in group])
+            leader = min(map(names.__getitem__, group))
             cycle = leader.pascal if is_cycle(group, edges) else None
             for key in group:
                 entry = self.entries[key]

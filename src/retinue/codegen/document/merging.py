@@ -24,6 +24,7 @@ from retinue.codegen.document.schemas import (
 from retinue.codegen.document.values import identity, kind_of
 from retinue.codegen.limits import MERGE_DEPTH
 
+_CONTAINERS = frozenset({Object, Array, Union, Checked})
 _ALL_KINDS = frozenset({"null", *KINDS.values()})
 
 
@@ -70,11 +71,11 @@ class Merger(Intersector):
         return replace(merged, at=draft.at, nullable=merged.nullable or draft.nullable, notes=notes)
 
     def _finish(self, draft: Schema) -> Schema:
-        if not isinstance(draft, Object | Array | Union | Checked):
+        if type(draft) not in _CONTAINERS:
             return draft
         if known := self._results.get(id(draft)):
             return known[1]
-        if not isinstance(draft, Union | Checked):
+        if not isinstance(draft, (Union, Checked)):
             result = self._finish_parts(draft)
         elif (
             draft in self._merging
@@ -106,6 +107,9 @@ class Merger(Intersector):
                     patterns=tuple((pattern, finish(part)) for pattern, part in schema.patterns),
                     names=schema.names and finish(schema.names),
                 )
+            case Array() if not (schema.prefix or schema.contains):
+                items = finish(schema.items)
+                return schema if items is schema.items else replace(schema, items=items)
             case Array():
                 contains = tuple(replace(one, schema=finish(one.schema)) for one in schema.contains)
                 return changed(

@@ -45,6 +45,8 @@ def pascal(text: str) -> str:
     """May be empty, or start with a digit."""
     if text.isascii() and text.isalnum():
         return text[0].upper() + text[1:]
+    if text.isascii() and text.replace(" ", "").isalnum():
+        return "".join([word[0].upper() + word[1:] for word in text.split()])
     return "".join([word[0].upper() + word[1:] for word in _words(text)])
 
 
@@ -90,13 +92,13 @@ class Namespace:
         for turn in range(max(map(len, wishes.values()), default=0)):
             rivals = defaultdict(list)
             for key, spellings in wishes.items():
-                if key not in names and turn < len(spellings):
+                if turn < len(spellings) and key not in names:
                     name = self._valid(spellings[turn])
                     rivals[name.casefold()].append((name != spellings[turn], name.isupper(), key, name))
             for folded, group in rivals.items():
                 if folded not in self._taken:
                     self._taken.add(folded)
-                    *_, key, name = min(group)
+                    _, _, key, name = min(group)
                     names[key] = Name(name)
         for key in sorted(wishes.keys() - names.keys()):
             names[key] = self.take([wishes[key][0]], key)

@@ -155,8 +155,11 @@ class OperationReader:
 
     def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
         models = {}
+        groups: dict[str, list[Parameter]] = {}
+        for parameter in parameters:
+            groups.setdefault(parameter.place, []).append(parameter)
         for place, role in _PLACES.items():
-            if group := [parameter for parameter in parameters if parameter.place == place]:
+            if group := groups.get(place):
 
                 def read(group: list[Parameter] = group) -> Schema:
                     properties = {one.name: self._read_parameter(one, parameters[one]) for one in group}
@@ -182,11 +185,10 @@ class OperationReader:
             holder, at = self._follow(media, child(f"{parameter.at}/content", media_type))
         before, node = len(reader.references), holder.get("schema", True)
         schema = reader.read(node, self._tree.locate(node, f"{at}/schema"))
-        notes = schema.notes or Notes()
         description, deprecated = text_of(raw.get("description")), raw.get("deprecated") is True
-        schema = replace(
-            schema, notes=replace(notes, description=description or notes.description, deprecated=deprecated)
-        )
+        if notes := schema.notes:
+            notes = replace(notes, description=description or notes.description, deprecated=deprecated)
+        schema = replace(schema, notes=notes or Notes(description, "", deprecated))
         self._parameter_schemas[parameter.at] = schema, reader.references[before:]
         return schema
 
@@ -195,9 +197,7 @@ class OperationReader:
         media_types = table(raw, at, "content")
         models: dict[str, str | None] = dict.fromkeys(media_types)
         read: list[tuple[Any, str]] = []
-        for media_type in sorted(
-            media_types, key=lambda name: (name != "application/json", "json" not in name)
-        ):
+        for media_type in sorted(media_types, key=_preference) if len(models) > 1 else media_types:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
             if (node := media.get("schema")) is None:
                 continue
@@ -237,6 +237,10 @@ class OperationReader:
         wish = f"{owner.wishes[0]} {role}"
         entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
         return self._catalog.add(f"{wish} {at}", entry, read)
+
+
+def _preference(media_type: str) -> tuple[bool, bool]:
+    return media_type != "application/json", "json" not in media_type
 
 
 def _shared_by(node: object, at: str) -> str:

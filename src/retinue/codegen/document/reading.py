@@ -40,6 +40,7 @@ _IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", 
 _ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
 _EVERYDAY = {"type", "enum", "properties", "required", "items"}
 _UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable"}
+_BARE = frozenset(_EVERYDAY | {"format", "nullable", "example"})
 
 
 class SchemaReader:
@@ -72,9 +73,12 @@ class SchemaReader:
             return Ref(at, False, None, at)
         if type(raw) is not dict:
             return self._read_literal(raw, at)
-        notes = None if NOTES.isdisjoint(raw) else notes_of(raw)
+        bare = _BARE.issuperset(raw)
+        notes = None if bare or NOTES.isdisjoint(raw) else notes_of(raw)
         nullable = "nullable" in raw
-        if _UNUSUAL.isdisjoint(raw) and not (nullable and (self._modern or raw["nullable"] is not True)):
+        if (bare or _UNUSUAL.isdisjoint(raw)) and not (
+            nullable and (self._modern or raw["nullable"] is not True)
+        ):
             kind = raw.get("type")
             if "enum" not in raw:
                 if kind == "string":

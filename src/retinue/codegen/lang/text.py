@@ -1,5 +1,6 @@
 """What every language does with text."""
 
+import os
 import posixpath
 import re
 from functools import cache
@@ -15,6 +16,12 @@ LINE_CHARACTERS = 80
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]")
 _DEFAULT_CHARACTERS = 80
 _WRAPPED = re.compile(r"[^ ].{0,89}(?<! )(?= |$)|[^ ]+")
+
+
+def template(module_file: str, name: str) -> str:
+    """The text of a file beside a generator's module."""
+    with open(os.path.join(os.path.dirname(module_file), name), encoding="utf-8") as file:
+        return file.read()
 
 
 def quoted(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from retinue.codegen.document.inline import is_record
@@ -27,7 +26,7 @@ from retinue.codegen.engine.projection import Projection, Snippet
 from retinue.codegen.generators.pydantic.fields import field_names
 from retinue.codegen.lang.python import patterns
 from retinue.codegen.lang.python.syntax import INDENT, literal, raw_literal, union
-from retinue.codegen.lang.text import listed, quoted
+from retinue.codegen.lang.text import listed, quoted, template
 
 LIBRARIES = {
     **dict.fromkeys(["Annotated", "Any", "Literal", "TypeAlias"], "typing"),
@@ -35,9 +34,7 @@ LIBRARIES = {
     **dict.fromkeys(["ClosedModel", "Integer", "Number", "OpenModel"], "_types.py"),
     "TypeAliasType": "typing_extensions",
 }
-_SOURCES = {
-    name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8") for name in ("_types.py", "_checks.py")
-}
+_SOURCES = {name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py")}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 

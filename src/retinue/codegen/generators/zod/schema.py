@@ -1,7 +1,7 @@
 """One model as a Zod schema."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 from retinue.codegen.document.model import Model
@@ -23,12 +23,12 @@ from retinue.codegen.document.schemas import (
 from retinue.codegen.engine.projection import Projection, Snippet
 from retinue.codegen.generators.reshaping import reshaped, stock
 from retinue.codegen.generators.typescript import Type, is_closed_tuple
-from retinue.codegen.lang.text import listed, quoted, unique
+from retinue.codegen.lang.text import listed, quoted, template, unique
 from retinue.codegen.lang.typescript import patterns
 from retinue.codegen.lang.typescript.files import TypeScript, module_of
 from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
 
-_CHECKS = Path(__file__).with_name("checks.ts").read_text(encoding="utf-8")
+_CHECKS = template(__file__, "checks.ts")
 _SAFE_INTEGER = 2**53 - 1
 _INHERITED = frozenset(
     {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString"}
@@ -98,8 +98,8 @@ class ZodSchema(Projection[Model]):
 
     def _enum(self, schema: Enum) -> Snippet:
         values = schema.values
-        if {*map(type, values)} == {str} and len(values) > 1 and "__proto__" not in values:
-            return listed("z.enum([", list(map(quoted, values)), "])", INDENT)
+        if {*map(type, values)} == {str} and "__proto__" not in values:
+            return _one_of_strings(values)
         simple = [literal(value) for value in values if not isinstance(value, list | dict)]
         choices = [self._check("equal", literal(value)) for value in values if isinstance(value, list | dict)]
         if simple:
@@ -164,17 +164,12 @@ class ZodSchema(Projection[Model]):
     def _shape(self, schema: Object) -> Snippet:
         lines, required, marking = [], schema.required, self.marks is not None
         for name, part in schema.properties.items():
-            code = _RENDERERS[type(part)](self, part)
             if part.nullable and type(part) is not Nothing:
-                line = (
-                    f"{key(name)}: {code}.nullable(),"
-                    if name in required
-                    else f"{key(name)}: {code}.nullish(),"
-                )
+                ending = ".nullable()," if name in required else ".nullish(),"
             else:
-                line = f"{key(name)}: {code}," if name in required else f"{key(name)}: {code}.optional(),"
-            if part.notes:
-                line = comment(part.notes) + line
+                ending = "," if name in required else ".optional(),"
+            doc = "" if part.notes is None else comment(part.notes)
+            line = f"{doc}{key(name)}: {_RENDERERS[type(part)](self, part)}{ending}"
             lines.append(self.mark(part.at, line) if marking else line)
         body = "\n".join(lines).replace("\n", f"\n{INDENT}")
         return f"{{\n{INDENT}{body}\n}}" if lines else "{}"
@@ -280,6 +275,13 @@ class _SchemaType(Projection[Model]):
 
     def render(self, subject: Model) -> Snippet:
         return f"export type {self.identifier(subject)} = {self.insert(Type, subject)};"
+
+
+@cache
+def _one_of_strings(values: tuple[str, ...]) -> Snippet:
+    if len(values) == 1:
+        return f"z.literal({quoted(values[0])})"
+    return listed("z.enum([", list(map(quoted, values)), "])", INDENT)
 
 
 def _is_annotated(model: Model) -> bool:

@@ -1,8 +1,10 @@
 """Modules: their imports and their index."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from retinue.codegen.document.model import Model
+from retinue.codegen.document.names import Name
 from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
@@ -13,30 +15,35 @@ class TypeScript:
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         """A name is `x`, `type X` or `* as x`."""
+        folder = path.rpartition("/")[0]
         lines = [
             _statement(
-                sorted(imports[module]), _specifier(path, module) if module.endswith(".ts") else module
+                sorted(imports[module]), _specifier(folder, module) if module.endswith(".ts") else module
             )
             for module in sorted(imports, key=lambda module: (module.endswith(".ts"), module))
         ]
         return f"// {BANNER}\n\n" + ("".join(lines) + "\n" if lines else "")
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
-        path = f"{folder}/index.ts"
-        lines = [f'export * from "{_specifier(path, module)}";\n' for module in exports]
-        return {path: f"// {BANNER}\n\n" + ("".join(lines) or "export {};\n")}
+        lines = [f'export * from "{_specifier(folder, module)}";\n' for module in exports]
+        return {f"{folder}/index.ts": f"// {BANNER}\n\n" + ("".join(lines) or "export {};\n")}
 
 
 def module_of(model: Model) -> str:
     """Below a generator's folder. The parts of operations are grouped by tag."""
-    stem = (model.tag or model.home).slug.replace("_", "-")
-    return f"{'operations' if model.tag else 'models'}/{stem}.ts"
+    return f"operations/{_stem(model.tag)}.ts" if model.tag else f"models/{_stem(model.home)}.ts"
 
 
+@cache
+def _stem(name: Name) -> str:
+    return name.slug.replace("_", "-")
+
+
+@cache
 def _specifier(origin: str, target: str) -> str:
-    """With `.js`, which every kind of module resolution understands."""
+    """From the folder `origin`. With `.js`, which every kind of module resolution understands."""
     folder, _, file = target.rpartition("/")
-    way = relative_folder(origin.rpartition("/")[0], folder)
+    way = relative_folder(origin, folder)
     return f"{way if way[0] == '.' else f'./{way}'}/{file[:-3]}.js"
 
 

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from msgspec import UNSET
+
 from retinue.codegen.document.schemas import Notes
 from retinue.codegen.lang.text import prose, quoted
 
@@ -32,10 +34,16 @@ def key(name: str) -> str:
 
 def comment(notes: Notes) -> str:
     """With its line end, or empty."""
+    if notes.default is UNSET and not notes.deprecated:
+        return _described(notes.description)
     return _comment(prose(notes), notes.deprecated)
 
 
 @cache
+def _described(description: str) -> str:
+    return _comment(prose(Notes(description)), False)
+
+
 def _comment(lines: tuple[str, ...], deprecated: bool) -> str:
     if deprecated:
         lines += ("@deprecated",)
