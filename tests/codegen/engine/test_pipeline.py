@@ -48,6 +48,17 @@ def definitions(artifacts):
     return {mapping.definition for mapping in artifacts.manifest.mappings}
 
 
+def test_objects_that_repeat_their_properties_get_the_code_that_each_would_get_alone():
+    def user(default, **more):
+        return record(id={"type": "integer", "default": default}, fullName={"type": "string"}) | more
+
+    variants = [user(1), user(True), user(1, required=["id"]), user(1, required=["age"]), user(1)]
+    extended = {"allOf": [ref("Base"), user(1)]}
+    schemas = {f"User{number}": one for number, one in enumerate([*variants, extended])}
+    document = api(schemas | {"Base": record(full_name={"type": "string"})})
+    assert generate(document).files == generate(document, maps=True).files
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 10**6), st.permutations(STOCK))
 def test_neither_the_order_of_generators_nor_maps_change_a_byte(seed, order):

@@ -64,6 +64,8 @@ def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Mod
 
 def _joined(parent: str, words: str) -> str:
     """Without repeating the words that both start with, as a family of models does."""
+    if parent[:2] != words[:2] and parent[1:2].islower():
+        return parent + words
     ours, theirs = snake(parent).split("_"), snake(words).split("_")
     shared = len(list(takewhile(bool, map(eq, ours, theirs[:-1]))))
     return parent + words[len("".join(theirs[:shared])) :] if shared > 1 else parent + words
@@ -77,6 +79,8 @@ def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
             for name, part in schema.properties.items():
                 if isinstance(part, _CONTAINERS):
                     yield part, [name]
+            if not (schema.additional or schema.constrained):
+                return
             parts = [(schema.additional, ["value"]), (schema.names, ["name"])]
             parts += [(part, ["value", "pattern value"]) for _, part in schema.patterns]
         case Array():

@@ -11,22 +11,23 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.document.tree import Tree
 
 
-def parse(sources: Sources) -> tuple[Document, list[Issue]]:
-    """Raises `DocumentError` if nothing can be read."""
+def parse(sources: Sources, *, exact: bool = True) -> tuple[Document, list[Issue]]:
+    """Raises `DocumentError` if nothing can be read. `exact` is for the locations of plain properties."""
     tree = Tree(sources)
-    reading = _Reading(tree, frozenset(), frozenset())
+    reading = _Reading(tree, frozenset(), frozenset(), exact)
     # Two things are known only now, and few documents have either: references into the middle of other
     # schemas, whose targets must be defined once, and models that accept more than they say.
     lenient = reading.catalog.lenient()
     if lenient or any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
-        reading = _Reading(tree, frozenset(reading.further_targets), lenient)
+        reading = _Reading(tree, frozenset(reading.further_targets), lenient, exact)
     return reading.finish(), [*tree.issues, *reading.issues]
 
 
 class _Reading:
-    def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str]) -> None:
+    def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str], exact: bool) -> None:
         self.issues: list[Issue] = []
-        self.catalog = catalog = Catalog(SchemaReader(tree, self.issues, named, lenient), self.issues)
+        reader = SchemaReader(tree, self.issues, named, lenient, exact=exact)
+        self.catalog = catalog = Catalog(reader, self.issues)
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         at = tree.locate(schemas, "/components/schemas")
         self._components = [

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from retinue.codegen.document.issues import DocumentError, Issue, child
@@ -18,10 +19,12 @@ from retinue.codegen.document.schemas import (
     Nothing,
     Number,
     Object,
+    PlainProperties,
     Ref,
     Schema,
     String,
     Union,
+    is_plain,
 )
 from retinue.codegen.document.tree import Tree
 from retinue.codegen.document.values import distinct
@@ -45,11 +48,12 @@ _BARE = frozenset(_EVERYDAY | {"format", "nullable", "example"})
 
 class SchemaReader:
     def __init__(
-        self, tree: Tree, issues: list[Issue], named: frozenset[str], lenient: frozenset[str]
+        self, tree: Tree, issues: list[Issue], named: frozenset[str], lenient: frozenset[str], *, exact: bool
     ) -> None:
         """A schema at a `named` location is a model, so where it is met inline it reads as a reference.
 
-        A `lenient` model is known to accept more than its schema says.
+        A `lenient` model is known to accept more than its schema says. Unless locations must be
+        `exact`, objects with the same plain properties share them, located where they were first met.
         """
         self._tree = tree
         self._modern = tree.dialect == "3.1"
@@ -57,6 +61,8 @@ class SchemaReader:
         self._issues = issues
         self._named = named
         self._lenient = lenient
+        self._sharing = not (exact or named)
+        self._scalars: dict[bytes | None, dict[str, Schema]] = {}
         self._drafts_made = 0
         self.targets: dict[str, object] = {}
         """All that has been referred to, by location."""
@@ -262,28 +268,33 @@ class SchemaReader:
         )
 
     def _read_object(self, raw: Raw, at: str, depth: int, nullable: bool, notes: Any) -> Object:
-        read, inside, depth, drafts = (
-            self.read,
-            f"{at}/properties/",
-            self._deeper(at, depth),
-            self._drafts_made,
-        )
-        properties = {
-            name: read(
-                member, child(inside[:-1], name) if "/" in name or "~" in name else inside + name, depth
-            )
-            for name, member in table(raw, at, "properties").items()
-        }
+        depth, drafts = self._deeper(at, depth), self._drafts_made
+        properties = self._read_properties(table(raw, at, "properties"), f"{at}/properties/", depth)
         required = (
             self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
         )
-        for name in required:
-            if name not in properties:
-                properties[name] = Anything(at)
+        if undeclared := [name for name in required if name not in properties]:
+            properties = properties | {name: Anything(at) for name in undeclared}
         schema = Object(at, nullable, notes, properties, frozenset(required))
         if drafts == self._drafts_made:
             self.finished.add(id(properties))
         return schema
+
+    def _read_properties(self, members: Raw, inside: str, depth: int) -> dict[str, Schema]:
+        """Documents that were flattened repeat the same lists of scalars over and over."""
+        text = _text_of_scalars(members) if self._sharing else None
+        if known := self._scalars.get(text):
+            return known
+        read, issues = self.read, len(self._issues)
+        properties = {
+            name: read(
+                member, child(inside[:-1], name) if "/" in name or "~" in name else inside + name, depth
+            )
+            for name, member in members.items()
+        }
+        if text and issues == len(self._issues) and all(map(is_plain, properties.values())):
+            properties = self._scalars[text] = PlainProperties(properties)
+        return properties
 
     def _read_full_object(self, raw: Raw, at: str, depth: int) -> Schema:
         schema = self._read_object(raw, at, depth - 1, False, None)
@@ -336,6 +347,13 @@ class SchemaReader:
             return unevaluated
         self.keywords.unenforced(at, unevaluated, "it depends on what other subschemas evaluate")
         return usual
+
+
+def _text_of_scalars(members: Raw) -> bytes | None:
+    for member in members.values():
+        if type(member) is not dict or member.get("type") not in ("string", "integer", "boolean", "number"):
+            return None
+    return encode(members)
 
 
 def _obvious_type(raw: Raw) -> str | None:

@@ -166,3 +166,12 @@ def all_of(
 ) -> Checked:
     """An intersection, as it stands until it is merged, or for good where it cannot be."""
     return Checked(at, nullable, notes, first, (Condition("allOf", others),))
+
+
+def is_plain(schema: Schema) -> bool:
+    """Whether it is a scalar that gives no generator cause for a name or a warning."""
+    return type(schema) in (Boolean, Number, Enum) or (type(schema) is String and not schema.patterns)
+
+
+class PlainProperties(dict[str, Schema]):
+    """Properties that are all plain, and that several objects may share."""

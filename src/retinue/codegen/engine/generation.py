@@ -25,6 +25,8 @@ class Generation:
         self.issues: list[Issue] = []
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}
+        self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
+        """The code of properties that several objects share, and what it needs."""
         self._generators = generators
         self._enrichments = Enrichments(document, settings, generators)
         self._keys: dict[tuple[type, Model | Operation], Key] = {}

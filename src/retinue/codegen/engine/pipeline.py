@@ -16,7 +16,7 @@ def to_artifacts(document: Sources, settings: Settings, generators: Sequence[Gen
     """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
     issues: list[Issue] = []
     try:
-        parsed, issues = parse(document)
+        parsed, issues = parse(document, exact=settings.maps)
         generation = Generation(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)

@@ -1,12 +1,13 @@
 """What a generator is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model import Model, Operation
+from retinue.codegen.document.schemas import Object, PlainProperties
 from retinue.codegen.engine.manifest import GeneratorInfo
 
 if TYPE_CHECKING:
@@ -89,6 +90,20 @@ class Projection(Generic[Subject]):
         self.imports.add((module, name))
         if source is not None:
             self.files[module] = source
+
+    def properties(self, schema: Object, render: Callable[[Self, Object], Snippet]) -> Snippet:
+        """`render(self, schema)`, once for all objects with the same plain properties, in any model."""
+        if schema.base or type(schema.properties) is not PlainProperties:
+            return render(self, schema)
+        key, repeats = (type(self), render, id(schema.properties), schema.required), self._generation.repeats
+        if key not in repeats:
+            blank = type(self)(self._generation, self.subject)
+            repeats[key] = render(blank, schema), blank
+        code, needs = repeats[key]
+        self.imports |= needs.imports
+        self.peers |= needs.peers
+        self.files |= needs.files
+        return code
 
     def warn(self, at: str, message: str) -> None:
         self.issues.append(Issue("warning", at, message))

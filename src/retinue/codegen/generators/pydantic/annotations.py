@@ -61,7 +61,7 @@ class Annotations:
 
     def choices(self, schema: Schema) -> list[Snippet]:
         """The members of its union."""
-        if isinstance(schema, Object | Checked) and is_record(schema):
+        if isinstance(schema, (Object, Checked)) and is_record(schema):
             choices = [self._insert(self._document.inline(self._projection.subject, schema))]
         else:
             choices = _RENDERERS[type(schema)](self, schema)
@@ -125,12 +125,10 @@ class Annotations:
             return None
 
     def _number(self, schema: Number) -> list[Snippet]:
-        bounds = {
-            "ge": schema.minimum,
-            "le": schema.maximum,
-            "gt": schema.exclusive_minimum,
-            "lt": schema.exclusive_maximum,
-        }
+        limits = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
+        if limits == (None, None, None, None) and not schema.multiples:
+            return [self.use("Integer" if schema.integer else "Number")]
+        bounds = dict(zip(("ge", "le", "gt", "lt"), limits, strict=True))
         if schema.integer:
             rounding = {"ge": math.ceil, "le": math.floor, "gt": math.floor, "lt": math.ceil}
             bounds = {

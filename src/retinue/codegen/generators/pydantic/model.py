@@ -1,5 +1,7 @@
 """One model as a pydantic class or a type alias."""
 
+from functools import cached_property
+
 from retinue.codegen.document.inline import is_record
 from retinue.codegen.document.model import Model
 from retinue.codegen.document.schemas import Anything, Checked, Nothing, Object, Schema
@@ -27,7 +29,6 @@ class PydanticModel(Projection[Model]):
         return f"{'operations' if subject.tag else 'models'}/{module_name(subject.home)}.py"
 
     def render(self, subject: Model) -> Snippet:
-        self._types = Annotations(self)
         schema = subject.schema if subject.inline else reshaped(self, subject)
         if subject.cycle:
             self.register("__future__", "annotations")
@@ -35,6 +36,10 @@ class PydanticModel(Projection[Model]):
         if is_record(schema) and (subject.inline or not schema.nullable):
             return self._class(self.identifier(subject), schema)
         return self._alias(self.identifier(subject), schema)
+
+    @cached_property
+    def _types(self) -> Annotations:
+        return Annotations(self)
 
     def _alias(self, name: str, schema: Schema) -> Snippet:
         types = self._types
@@ -58,12 +63,7 @@ class PydanticModel(Projection[Model]):
             base = self.insert(PydanticModel, self.document.models[record.base.target])
         else:
             base = types.use("ClosedModel" if closed else "OpenModel")
-        names = field_names(self.document.lineage(record))
-        fields = [
-            self.mark(part.at, self._field(names[wire], wire, part, required=wire in record.required))
-            for wire, part in record.properties.items()
-        ]
-        blocks = [docstring(schema.notes), "\n".join(fields)]
+        blocks = [docstring(schema.notes), self.properties(record, type(self)._fields)]
         if extra and not closed:
             blocks.append(
                 f"__pydantic_extra__: dict[str, {types.of(extra)}] = {types.use('Field')}(init=False)"
@@ -74,6 +74,15 @@ class PydanticModel(Projection[Model]):
             )
         body = indented("\n\n".join(filter(None, blocks)) or "pass", INDENT)
         return f"class {name}({base}):\n{body}"
+
+    def _fields(self, record: Object) -> Snippet:
+        names = field_names(self.document.lineage(record))
+        return "\n".join(
+            [
+                self.mark(part.at, self._field(names[wire], wire, part, required=wire in record.required))
+                for wire, part in record.properties.items()
+            ]
+        )
 
     def _field(self, name: str, wire: str, schema: Schema, *, required: bool) -> Snippet:
         types = self._types
@@ -89,6 +98,8 @@ class PydanticModel(Projection[Model]):
 
 
 def _union(choices: list[Snippet]) -> Snippet:
+    if len(choices) < 3:
+        return " | ".join(choices)
     code = union(choices)
     return code if code == " | ".join(choices) else f"(\n{indented(code, INDENT)}\n)"
 

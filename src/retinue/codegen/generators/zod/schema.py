@@ -162,6 +162,9 @@ class ZodSchema(Projection[Model]):
         )
 
     def _shape(self, schema: Object) -> Snippet:
+        return self.properties(schema, type(self)._members)
+
+    def _members(self, schema: Object) -> Snippet:
         lines, required, marking = [], schema.required, self.marks is not None
         for name, part in schema.properties.items():
             if part.nullable and type(part) is not Nothing:

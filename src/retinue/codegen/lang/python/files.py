@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.python.syntax import INDENT
@@ -45,7 +46,7 @@ class Python:
                 blocks[block][module] = names
                 continue
             for name in names:
-                source = _dotted(path, module)
+                source = _dotted(path.rpartition("/")[0], module)
                 if name.startswith("*"):
                     stem = source.rpartition(".")[2]
                     source, name = source.removesuffix(stem), stem + name[1:]
@@ -59,7 +60,7 @@ class Python:
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         path = f"{folder}/__init__.py"
-        modules = {_dotted(path, module): names for module, names in exports.items()}
+        modules = {_dotted(folder, module): names for module, names in exports.items()}
         table = "".join(f'{INDENT}"{module}": "{" ".join(names)}",\n' for module, names in modules.items())
         stub = [
             _statement(module, {f"{name} as {name}"})
@@ -73,9 +74,11 @@ class Python:
         }
 
 
+@cache
 def _dotted(origin: str, target: str) -> str:
+    """From the folder `origin`."""
     folder, _, file = target.rpartition("/")
-    steps = [step for step in relative_folder(origin.rpartition("/")[0], folder).split("/") if step != "."]
+    steps = [step for step in relative_folder(origin, folder).split("/") if step != "."]
     return "." * (1 + steps.count("..")) + ".".join([*(step for step in steps if step != ".."), file[:-3]])
 
 
@@ -87,15 +90,18 @@ def _statement(module: str, names: set[str]) -> str:
     return f"from {module} import (\n{lines},\n)\n"
 
 
+@cache
 def _module_order(module: str) -> tuple[int, str]:
     name = module.lstrip(".")
     return len(name) - len(module), _natural(name)
 
 
+@cache
 def _name_order(name: str) -> tuple[int, str]:
     return 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2, _natural(name)
 
 
+@cache
 def _natural(name: str) -> str:
     """Numbers compare by value, but those with a leading zero come first, digit by digit."""
     return _DIGITS.sub(lambda run: run[0] if run[0][0] == "0" else f"1{run[0]:0>20}", name.lower())
