@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_MODULES := tests/node/node_modules/.installed
+AGENTS := tests/agents/node_modules/.installed
 QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 
 .PHONY: run test lint crash-campaign corpus benchmark
@@ -11,7 +12,7 @@ run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	cd examples/shop && ../../$(BIN)/retinue ask scout "$(QUESTION)"
 
 # Without npm, the tests that need its packages skip.
-test: .venv/has-dev $(if $(shell command -v npm),$(NODE_MODULES))
+test: .venv/has-dev $(if $(shell command -v npm),$(NODE_MODULES) $(AGENTS))
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
 
 lint: .venv/has-dev
@@ -29,8 +30,8 @@ corpus: .venv/has-dev $(NODE_MODULES)
 benchmark: .venv/has-dev
 	$(BIN)/python -m benchmarks
 
-$(NODE_MODULES): tests/node/package.json
-	cd tests/node && npm install --no-package-lock --no-audit --no-fund --loglevel error
+%/node_modules/.installed: %/package.json
+	cd $* && npm install --no-package-lock --no-audit --no-fund --loglevel error
 	@touch $@
 
 $(BIN)/python:

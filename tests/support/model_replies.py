@@ -17,7 +17,9 @@ _ERROR_TYPES = {
 
 def reply_to(request, turn):
     """Returns the whole reply and its events."""
-    write = {"anthropic": _anthropic, "openai": _responses, "openai-chat": _chat}[request.wire]
+    write = {"anthropic": _anthropic, "openai": _responses, "openai-chat": _chat, "gemini": _gemini}[
+        request.wire
+    ]
     return write(request, turn)
 
 
@@ -87,6 +89,8 @@ def _responses(request, turn):
     for number, (name, arguments) in enumerate(turn.calls):
         item = {"type": "function_call", "id": f"fc_{request.turn}_{number}", "status": "completed"}
         item |= {"call_id": f"call_{request.turn}_{number}", "name": name, "arguments": arguments}
+        if "." in name:  # Codex groups the tools of an MCP server
+            item["namespace"], item["name"] = name.split(".")
         between = [("function_call_arguments.delta", {"delta": piece}) for piece in _pieces(arguments)]
         between.append(("function_call_arguments.done", {"arguments": arguments}))
         items.append((item, {"arguments": "", "status": "in_progress"}, between))
@@ -170,3 +174,15 @@ def _chat(request, turn):
         if (request.body.get("stream_options") or {}).get("include_usage"):
             events.append(chunk | {"choices": [], "usage": whole["usage"]})
     return whole, [*events, "[DONE]"]
+
+
+def _gemini(request, turn):
+    parts = [{"text": turn.text}] if turn.text else []
+    parts += [{"functionCall": {"name": name, "args": _parsed(arguments)}} for name, arguments in turn.calls]
+    whole = {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP", "index": 0}]
+    }
+    if turn.usage:
+        names = ("promptTokenCount", "candidatesTokenCount", "totalTokenCount")
+        whole["usageMetadata"] = dict(zip(names, (*turn.usage, sum(turn.usage)), strict=True))
+    return whole, [whole]

@@ -30,7 +30,7 @@ class Received:
     def read(self):
         try:
             self.body = json.loads(self.raw.decode())
-            _require(self.body["model"], "model: must not be empty")
+            _require(self.wire == "gemini" or self.body["model"], "model: must not be empty")
             _READERS[self.wire](self, _Calls())
         except (ValueError, LookupError, TypeError, AttributeError) as problem:
             raise Refused(f"malformed request: {problem!r}") from None
@@ -179,4 +179,25 @@ def _read_chat(request, calls):
     request.system = "\n".join(system)
 
 
-_READERS = {"anthropic": _read_anthropic, "openai": _read_responses, "openai-chat": _read_chat}
+def _read_gemini(request, _):
+    body, previous = request.body, None
+    request.system = _text(body.get("systemInstruction", {}).get("parts"))
+    request.tools = [
+        one["name"] for tool in body.get("tools", []) for one in tool.get("functionDeclarations", [])
+    ]
+    for content in body["contents"]:
+        request.turn += content["role"] == "model" != previous
+        previous = content["role"]
+        for part in content["parts"] if previous != "model" else ():
+            if "functionResponse" in part:
+                request.results.append(json.dumps(part["functionResponse"]["response"]))
+            elif "text" in part:
+                request.prompts.append(part["text"])
+
+
+_READERS = {
+    "anthropic": _read_anthropic,
+    "openai": _read_responses,
+    "openai-chat": _read_chat,
+    "gemini": _read_gemini,
+}

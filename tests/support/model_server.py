@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks Anthropic Messages, OpenAI Responses and Chat Completions.
+"""A scripted model on loopback that speaks Anthropic Messages, OpenAI Responses, Chat Completions and Gemini.
 
     with ModelServer() as server:
         server.script = [call("read", path="README.md"), say("It is a parser.")]
@@ -144,14 +144,15 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(length)
         if len(content) < length:
             raise ConnectionAbortedError
-        if not (wire := _PATHS.get(urlsplit(self.path).path)):
+        path = urlsplit(self.path).path
+        if not (wire := "gemini" if path.lower().endswith("generatecontent") else _PATHS.get(path)):
             self.do_GET()
             return
         request = Received(wire, self.path, {k.lower(): v for k, v in self.headers.items()}, content)
         match step := self.server.step_for(request):
             case Error(status=status, headers=headers):
                 self._send_json(status, error_body(wire, step), headers)
-            case Turn() if not request.body.get("stream"):
+            case Turn() if not (request.body.get("stream") or path.endswith(":streamGenerateContent")):
                 self._send_json(200, reply_to(request, step)[0])
             case Turn() | Raw():
                 self._send_stream(request, step, whole=True)

@@ -1,0 +1,103 @@
+"""The real agent programs from tests/agents, set up in a project's fresh HOME to use its scripted model."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_server import call, say
+
+PROGRAMS = Path(__file__).resolve().parent.parent / "agents" / "node_modules" / ".bin"
+PROVIDERS = ("claude", "codex", "gemini", "opencode")
+_SHELLS = {
+    "claude": ("Bash", "command"),
+    "codex": ("exec_command", "cmd"),
+    "gemini": ("run_shell_command", "command"),
+    "opencode": ("bash", "command"),
+}
+
+
+def require(name):
+    if not (PROGRAMS / name).exists():
+        pytest.skip(f"{name} is not installed in tests/agents: `make test` does that where there is npm")
+    return PROGRAMS / name
+
+
+def install(project, *providers):
+    """Put the programs on the project's PATH, ahead of any that the machine has."""
+    for provider in providers:
+        require(provider)
+        _SET_UP[provider](project)
+    (project.home / "tmp").mkdir(exist_ok=True)
+    path = f"{PROGRAMS}{os.pathsep}{project.environ['PATH']}"
+    project.environ |= {"PATH": path, "SHELL": "/bin/bash", "TMPDIR": str(project.home / "tmp")}
+    # Whatever a program tries beyond the model goes to the scripted server too, which refuses it.
+    project.environ |= dict.fromkeys(["HTTPS_PROXY", "https_proxy"], project.server.url)
+    project.environ |= dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost")
+
+
+def script(*steps):
+    """Steps by the conversation's turn. A request with no tools is a program's own, as for a title."""
+    return lambda request: steps[min(request.turn, len(steps) - 1)] if request.tools else say("A title")
+
+
+def turns(project):
+    """The requests that belong to a conversation."""
+    return [request for request in project.server.requests if request.tools]
+
+
+def shell(provider, command):
+    tool, argument = _SHELLS[provider]
+    return call(tool, **{argument: command}, **({"description": "Run it"} if provider == "opencode" else {}))
+
+
+def _claude(project):
+    project.environ |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "ENABLE_TOOL_SEARCH": "false"}
+
+
+def _codex(project):
+    project.write(
+        project.home / ".codex/config.toml",
+        f"""model = "gpt-5"
+model_provider = "scripted"
+check_for_update_on_startup = false
+[model_providers.scripted]
+name = "scripted"
+base_url = "{project.server.url}/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+[analytics]
+enabled = false
+[features]
+plugins = false
+""",
+    )
+
+
+def _gemini(project):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "model": {"name": "gemini-2.5-flash"},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    project.write(project.home / ".gemini/settings.json", json.dumps(settings))
+    project.environ |= {"GOOGLE_GEMINI_BASE_URL": project.server.url, "GEMINI_API_KEY": "dummy-gemini-key"}
+
+
+def _opencode(project):
+    options = {"baseURL": f"{project.server.url}/v1", "apiKey": "dummy"}
+    settings = {
+        "provider": {
+            "scripted": {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}, "options": options}
+        },
+        "model": "scripted/m",
+        "enabled_providers": ["scripted"],
+    }
+    project.write(project.home / ".config/opencode/opencode.json", json.dumps(settings))
+    project.environ |= dict.fromkeys(["OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_AUTOUPDATE"], "1")
+    project.environ["npm_config_offline"] = "true"
+
+
+_SET_UP = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
