@@ -1,0 +1,87 @@
+"""The tools with which a model asks Retinue's agents, and what it reads in return."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from retinue.core.runs import Reason, Run, State, short
+from retinue.core.tools import ToolSpec
+from retinue.tools.definition import string
+
+# Both are listed in docs/editors.md. Most clients give up on a call after 60 seconds.
+DEFAULT_WAIT_SECONDS = 50
+LONGEST_WAIT_SECONDS = 600
+
+_RUN = string("The run's id.", minLength=1)
+_WAIT = {
+    "type": "number",
+    "description": f"How long to wait: {DEFAULT_WAIT_SECONDS} by default, at most {LONGEST_WAIT_SECONDS}."
+    " With 0, return at once.",
+    "minimum": 0,
+    "maximum": LONGEST_WAIT_SECONDS,
+}
+
+
+def _spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec:
+    schema = {
+        "type": "object",
+        "properties": parameters,
+        "required": [key for key in parameters if key != "wait_seconds"],
+        "additionalProperties": False,
+    }
+    return ToolSpec(name, description, schema)
+
+
+ASKING: Mapping[str, ToolSpec] = {
+    spec.name: spec
+    for spec in (
+        _spec("list_agents", "List the agents that you can ask in this workspace, and what each is for."),
+        _spec(
+            "ask",
+            "Give an agent a task in this workspace, and get its answer."
+            " If it takes longer than the wait, it goes on working and you get the run's id for `wait`.",
+            agent=string("A name from `list_agents`.", minLength=1),
+            prompt=string("The whole task. The agent sees nothing of your conversation.", minLength=1),
+            wait_seconds=_WAIT,
+        ),
+        _spec(
+            "continue",
+            "Follow up a run that has ended. Its agent remembers the conversation, and answers in a new run.",
+            run=_RUN,
+            prompt=string("What to say next.", minLength=1),
+            wait_seconds=_WAIT,
+        ),
+        _spec("wait", "Wait for a run, and get its answer or its state.", run=_RUN, wait_seconds=_WAIT),
+        _spec("cancel", "Stop a run. What it has already changed stays changed.", run=_RUN),
+    )
+}
+
+
+def describe_run(run: Run) -> str:
+    """The answer or the state, then the id and what to do next."""
+    if run.state is State.COMPLETED:
+        return f"{run.output or ''}\n\n[Run {run.id} completed. {advice(run)}]"
+    reason = f" ({run.reason})" if run.reason and run.state is not State.CANCELLED else ""
+    heading = f"Run {run.id} {'' if run.state is State.FAILED else 'is '}{run.state}{reason}."
+    partial = run.output and f"Its answer so far:\n{run.output}\n"
+    return "\n".join(filter(None, [heading, run.detail, partial, advice(run)]))
+
+
+def advice(run: Run) -> str:
+    """What a model can do next about a run."""
+    if run.state.active:
+        return "It goes on in the background. Call `wait` for its answer, or `cancel` to stop it."
+    if run.reason is Reason.CONTEXT_OVERFLOW:
+        return "Its conversation is too long to continue. Start afresh with `ask`."
+    if run.state.ended:
+        return "To follow it up, call `continue`."
+    name = short(run.approval or run.id)
+    match run.reason:
+        case Reason.APPROVAL:
+            step = f"run `retinue approve {name}` or `retinue deny {name}` in their own terminal"
+        case Reason.RECONCILIATION:
+            step = f"check, and run `retinue reconcile {short(run.id)}` with --happened or --did-not-happen"
+        case Reason.INTERRUPTED:
+            step = f"run `retinue resume {short(run.id)}`"
+        case _:
+            step = f"look at `retinue show {short(run.id)}`"
+    return f"Tell the user that a person must {step}. Call `wait` once they have, or `cancel` to give it up."
