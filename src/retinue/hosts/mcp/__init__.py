@@ -1,0 +1,1 @@
+"""`retinue mcp`: the agents as tools of another program."""

@@ -1,0 +1,130 @@
+"""What each tool does. To add one, write its handler and give it a row in `TOOLS`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from retinue.config.agents import AgentFile
+from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.runs import Run, State
+from retinue.core.tools import ToolSpec
+from retinue.hosts.cli.timeline import Timeline
+from retinue.hosts.mcp.blocking import Threads
+from retinue.services import cancellation, executor
+from retinue.services.admission import Request, admit
+from retinue.services.agents import Roster
+from retinue.services.dispatch import submit
+from retinue.services.site import Site
+from retinue.services.watching import follow
+from retinue.tools.asking import ASKING, DEFAULT_WAIT_SECONDS, advice, describe_run
+
+
+class Call(Struct, frozen=True):
+    """One request, whose arguments fit its tool's schema."""
+
+    site: Site
+    arguments: dict[str, Any]
+    threads: Threads
+    report: Callable[[str], Awaitable[None]]
+    """Tells the client of progress, if it asked for that."""
+
+
+class Answer(Struct, frozen=True):
+    text: str
+    data: dict[str, Any]
+    failed: bool = False
+
+
+class Served(Struct, frozen=True):
+    spec: ToolSpec
+    handle: Callable[[Call], Awaitable[Answer]]
+    read_only: bool = False
+
+
+async def _list_agents(call: Call) -> Answer:
+    def entries() -> list[dict[str, str]]:
+        roster = Roster(call.site, call.site.workspace)
+        return [_entry(roster, file) for _, file in sorted(roster.files.items())]
+
+    agents = await call.threads.run(entries)
+    lines = [
+        f"{agent['name']}: " + (f"unusable. {agent['error']}" if "error" in agent else agent["description"])
+        for agent in agents
+    ]
+    return Answer("\n".join(lines), {"agents": agents})
+
+
+async def _ask(call: Call) -> Answer:
+    return await _start(call, Request(agent=call.arguments["agent"]))
+
+
+async def _continue(call: Call) -> Answer:
+    earlier = _find(call)
+    return await _start(call, Request(agent=earlier.agent, continues=earlier))
+
+
+async def _wait(call: Call) -> Answer:
+    return await _wait_for(call, _find(call))
+
+
+async def _cancel(call: Call) -> Answer:
+    run = _find(call)
+    return _outcome(await call.threads.run(lambda: asyncio.run(cancellation.cancel(call.site, run))))
+
+
+TOOLS: Mapping[str, Served] = {
+    tool.spec.name: tool
+    for tool in (
+        Served(ASKING["list_agents"], _list_agents, read_only=True),
+        Served(ASKING["ask"], _ask),
+        Served(ASKING["continue"], _continue),
+        Served(ASKING["wait"], _wait, read_only=True),
+        Served(ASKING["cancel"], _cancel),
+    )
+}
+
+
+def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
+    """One broken file does not hide the others."""
+    try:
+        settings = roster.load(file).settings
+    except UsageError as error:
+        return {"name": file.name, "error": str(error)}
+    return {"name": file.name, "description": settings.description, "provider": settings.provider}
+
+
+def _find(call: Call) -> Run:
+    reference = call.arguments["run"]
+    run = call.site.find_run(reference)
+    if run.workspace != call.site.workspace.id:
+        message = f"No run of this workspace matches `{reference}`."
+        raise NotFoundError("run_not_found", message, "Give an id that `ask` returned.")
+    return run
+
+
+async def _start(call: Call, request: Request) -> Answer:
+    def detach() -> Run:
+        site = call.site
+        work = submit(site, admit(site, request), call.arguments["prompt"], continues=request.continues)
+        return work if isinstance(work, Run) else executor.detach(site, work.claim)
+
+    return await _wait_for(call, await call.threads.run(detach))
+
+
+async def _wait_for(call: Call, run: Run) -> Answer:
+    seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
+    if run.state.active:
+        await call.report(f"Run {run.id} is {run.state}.")
+        async for event in follow(call.site.reader, run.id, timeout=seconds):
+            if (line := timeline.describe(event.fact)) and event.at > run.updated:
+                await call.report(f"{line.label}: {line.text}")
+    return _outcome(call.site.reader.run(run.id))
+
+
+def _outcome(run: Run) -> Answer:
+    # Some clients show their model the data alone, so it says what to do next too.
+    data = msgspec.to_builtins(run) | {"next": advice(run)}
+    return Answer(describe_run(run), data, failed=run.state in (State.FAILED, State.CANCELLED))
