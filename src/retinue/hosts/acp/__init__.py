@@ -1,0 +1,1 @@
+"""`retinue acp`: an agent in an editor, over the Agent Client Protocol."""

@@ -1,0 +1,6 @@
+"""Bounds on what an editor is sent."""
+
+from retinue.core.limits import MIB
+
+# Each side of a finished edit's diff. For a larger file, the call's result is shown.
+DIFF_BYTES = 1 * MIB

@@ -1,0 +1,163 @@
+"""The ACP agent, on standard input and output."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+from acp import PROTOCOL_VERSION, Agent, RequestError, schema, stdio_streams
+from acp.core import AgentSideConnection
+
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
+from retinue.core.runs import Reason, Stop
+from retinue.hosts.acp import sessions
+from retinue.hosts.acp.content import prompt_of
+from retinue.hosts.acp.editor import Editor
+from retinue.hosts.acp.turns import Turns
+from retinue.services.admission import Request, admit
+from retinue.services.executor import signals_as_stops
+from retinue.services.site import Site
+
+_INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
+
+
+def serve(request: Request) -> None:
+    """Returns when the editor closes standard input, having parked the runs that were under way."""
+    if not all(map(_is_pipe, (0, 1))):
+        message = "`retinue acp` talks to an editor through pipes, and its input or output is none."
+        raise UsageError("bad_usage", message, "Have the editor start it. On a terminal, use `retinue ask`.")
+    asyncio.run(_serve(request))
+
+
+async def _serve(request: Request) -> None:
+    reader, writer = await stdio_streams()
+    host = _Host(request)
+    # The SDK answers "method not found" for the parts of the protocol that an agent leaves out.
+    connection = AgentSideConnection(cast(Agent, host), writer, reader, listening=False)
+    with signals_as_stops() as signalled:
+        listening = asyncio.create_task(connection.listen())
+        endings: list[asyncio.Future[Any]] = [listening, signalled]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        host.stop_all(
+            signalled.result() if signalled.done() else Stop(Reason.INTERRUPTED, "Its editor left.")
+        )
+        listening.cancel()
+        if writer.transport.get_write_buffer_size():
+            writer.transport.abort()  # The editor may have stopped reading.
+        await connection.close()
+        await host.close()
+
+
+class _Host:
+    """The SDK calls the methods by name, with the request's fields as keywords."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._turns = Turns(request)
+        self._roots: dict[str, Path] = {}
+        self._interrupts: dict[str, asyncio.Future[Stop]] = {}
+        """For each session that is answering a prompt."""
+
+    def on_connect(self, connection: AgentSideConnection) -> None:
+        self._connection = connection
+
+    async def initialize(self, **_: object) -> schema.InitializeResponse:
+        return schema.InitializeResponse(
+            protocol_version=PROTOCOL_VERSION,
+            agent_capabilities=schema.AgentCapabilities(
+                load_session=True, prompt_capabilities=schema.PromptCapabilities(embedded_context=True)
+            ),
+            auth_methods=[],
+            agent_info=schema.Implementation(name="retinue", title="Retinue", version=version("retinue")),
+        )
+
+    async def new_session(self, cwd: str, **_: object) -> schema.NewSessionResponse:
+        def check() -> tuple[str, Path]:
+            with _site_at(cwd) as site:
+                admit(site, self._request)
+                return sessions.new_id(site), site.workspace.root
+
+        with _as_rpc_errors():
+            session, root = await asyncio.to_thread(check)
+        self._roots[session] = root
+        return schema.NewSessionResponse(session_id=session)
+
+    async def load_session(self, cwd: str, session_id: str, **_: object) -> schema.LoadSessionResponse:
+        with _as_rpc_errors(), _site_at(cwd) as site:
+            sessions.check_id(site, session_id)
+            root = self._roots[session_id] = site.workspace.root
+            async with Editor(self._connection, session_id, root) as editor:
+                editor.send(sessions.COMMANDS)
+                sessions.replay(site, session_id, editor.send)
+        return schema.LoadSessionResponse()
+
+    async def prompt(self, session_id: str, prompt: Sequence[object], **_: object) -> schema.PromptResponse:
+        with _as_rpc_errors():
+            if session_id not in self._roots:
+                message = f"Session {session_id!a} is not open."
+                raise NotFoundError("session_not_found", message, "Load it, or start a new one.")
+            if session_id in self._interrupts:
+                message = "This session is still answering a prompt."
+                raise ConflictError("session_busy", message, "Wait for it, or cancel it.")
+            root = self._roots[session_id]
+            with Site(root) as site:
+                async with Editor(self._connection, session_id, root) as editor:
+                    editor.send(sessions.COMMANDS)
+                    return await self._answer(site, session_id, prompt_of(prompt, root), editor)
+
+    async def cancel(self, session_id: str, **_: object) -> None:
+        self._stop(session_id, Stop(Reason.CANCELLED))
+
+    def stop_all(self, stop: Stop) -> None:
+        for session in self._interrupts:
+            self._stop(session, stop)
+
+    async def close(self) -> None:
+        await self._turns.close()
+
+    async def _answer(self, site: Site, session: str, prompt: str, editor: Editor) -> schema.PromptResponse:
+        """The run has a task of its own, so that the first reason to stop it is the one recorded."""
+        interrupt = self._interrupts[session] = asyncio.get_running_loop().create_future()
+        turn = asyncio.create_task(self._turns.take(site, session, prompt, editor, interrupt))
+        try:
+            while not turn.done():
+                try:
+                    await asyncio.wait([turn])
+                except asyncio.CancelledError:
+                    self._stop(session, Stop(Reason.CANCELLED))
+            return turn.result()
+        finally:
+            del self._interrupts[session]
+
+    def _stop(self, session: str, stop: Stop) -> None:
+        if (interrupt := self._interrupts.get(session)) and not interrupt.done():
+            interrupt.set_result(stop)
+
+
+def _site_at(cwd: str) -> Site:
+    if "\0" in cwd or not os.path.isabs(cwd) or not os.path.isdir(cwd):
+        raise UsageError("no_workspace", f"{cwd!r} is not a folder's absolute path.", "Open a folder first.")
+    return Site(Path(cwd))
+
+
+def _is_pipe(descriptor: int) -> bool:
+    return stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK)
+
+
+@contextmanager
+def _as_rpc_errors() -> Iterator[None]:
+    try:
+        yield
+    except RetinueError as error:
+        # A client takes "not found" to mean its session, and would start another.
+        lost = error.code == "session_not_found"
+        usage = isinstance(error, UsageError | NotFoundError)
+        code = _NOT_FOUND if lost else _INVALID_PARAMS if usage else _INTERNAL_ERROR
+        data = {"code": error.code, "message": error.message, "hint": error.hint}
+        raise RequestError(code, str(error), data) from error
+    except OSError as error:
+        raise RequestError(_INTERNAL_ERROR, f"The system refused: {error}.") from error

@@ -1,0 +1,77 @@
+"""A session is a conversation. Its id is the key of the first run, so the ledger alone remembers it."""
+
+import os
+import re
+from collections.abc import Callable
+from itertools import groupby
+
+from acp import schema
+
+from retinue.core.errors import NotFoundError
+from retinue.core.events import RunCreated
+from retinue.core.runs import Reason, Run, State, short
+from retinue.hosts.acp.content import text_block
+from retinue.hosts.acp.narration import Narrator, Update
+from retinue.hosts.cli.wording import next_step, status
+from retinue.services.site import Site
+
+RESUME, CANCEL = "/resume", "/cancel"
+COMMANDS = schema.AvailableCommandsUpdate(
+    available_commands=[
+        schema.AvailableCommand(name=RESUME[1:], description="Carry on this session's unfinished run"),
+        schema.AvailableCommand(name=CANCEL[1:], description="Give up this session's unfinished run"),
+    ]
+)
+
+
+def new_id(site: Site) -> str:
+    """It names the workspace, which tells a session with no run yet from one that belongs elsewhere."""
+    return f"acp-{site.workspace.id}-{os.urandom(8).hex()}"
+
+
+def check_id(site: Site, session: str) -> None:
+    if not re.fullmatch(f"acp-{site.workspace.id}-[0-9a-f]{{16}}", session):
+        message = f"There is no session {session!a} in {site.workspace.root}."
+        raise NotFoundError("session_not_found", message, "Open it where it began, or start a new one.")
+
+
+def latest_run(site: Site, session: str) -> Run | None:
+    """It may have been added from elsewhere, as by `retinue ask --continue`."""
+    if not (first := site.reader.run_with_key(site.workspace.id, session)):
+        return None
+    latest = first.id
+    for event in site.reader.conversation(first.conversation):
+        latest = event.run
+    return site.reader.run(latest)
+
+
+def replay(site: Site, session: str, send: Callable[[Update], None]) -> None:
+    if not (first := site.reader.run_with_key(site.workspace.id, session)):
+        return
+    for identifier, events in groupby(site.reader.conversation(first.conversation), lambda event: event.run):
+        narrator = Narrator(site, identifier, send)
+        for event in events:
+            if isinstance(event.fact, RunCreated):
+                send(schema.UserMessageChunk(content=text_block(event.fact.prompt)))
+            narrator.on_event(event)
+        narrator.conclude(run := site.reader.run(identifier))
+        if not run.state.ended:
+            narrator.remark(f"{standing(run)} {way_on(run)}")
+
+
+def standing(run: Run) -> str:
+    state = f"Run {short(run.id)} {'' if run.state.ended else 'is '}{status(run.state, run.reason)}."
+    return f"{state} {run.detail.removesuffix('.')}." if run.detail else state
+
+
+def way_on(run: Run) -> str:
+    """What the user can do about a run that brought no answer."""
+    if run.state.active:
+        return f"Another process executes it. Wait for it to end, or send {CANCEL} to stop it."
+    if run.state is State.WAITING:
+        if run.reason in (Reason.APPROVAL, Reason.INTERRUPTED):
+            return f"Send {RESUME} to carry it on, or {CANCEL} to give it up."
+        return f"{next_step(run) or ''} Or send {CANCEL} to give it up.".lstrip()
+    if run.reason is Reason.CONTEXT_OVERFLOW:
+        return "Start a new session."
+    return "Send a prompt to go on from here."

@@ -1,0 +1,117 @@
+"""Answering a prompt, which is one run."""
+
+import asyncio
+from typing import Literal
+
+from acp import schema
+from msgspec.structs import replace
+
+from retinue.core.drivers import Attendant, Driver
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.runs import Reason, Run, State, Stop
+from retinue.hosts.acp import sessions
+from retinue.hosts.acp.editor import Editor
+from retinue.hosts.acp.narration import Narrator
+from retinue.services import cancellation, resumption
+from retinue.services.admission import Request, admit
+from retinue.services.dispatch import submit
+from retinue.services.execution import Work, execute
+from retinue.services.site import Site
+
+# The protocol has no word for any other reason, so the prompt fails with a message.
+_STOP_REASONS: dict[
+    Reason | None, Literal["end_turn", "cancelled", "max_turn_requests", "max_tokens", "refusal"]
+] = {
+    Reason.ANSWERED: "end_turn",
+    Reason.CANCELLED: "cancelled",
+    Reason.MAX_TURNS: "max_turn_requests",
+    Reason.MAX_TOOL_CALLS: "max_turn_requests",
+    Reason.MAX_TOKENS: "max_tokens",
+    Reason.ANSWER_TRUNCATED: "max_tokens",
+    Reason.MODEL_REFUSED: "refusal",
+}
+
+
+class Turns:
+    """Admits each prompt afresh, since settings change while an editor stays open."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._spare: dict[str, Driver] = {}
+        """The latest driver, with its connection or loaded model, under the settings that built it."""
+
+    async def take(
+        self, site: Site, session: str, prompt: str, editor: Editor, interrupt: "asyncio.Future[Stop]"
+    ) -> schema.PromptResponse:
+        last = sessions.latest_run(site, session)
+        if (command := prompt.strip()) in (sessions.RESUME, sessions.CANCEL):
+            if last is None or last.state.ended:
+                raise ConflictError("run_ended", "This session has no unfinished run.", "Send a prompt.")
+            if command == sessions.CANCEL:
+                return await _give_up(site, last, editor)
+            work = await asyncio.to_thread(resumption.resume, site, last)
+            try:
+                return await _attend(site, work, editor, interrupt)
+            finally:
+                if isinstance(work, Work):
+                    await work.driver.close()
+        if last and not last.state.ended:
+            message = f"The prompt was not sent. {sessions.standing(last)}"
+            raise ConflictError("run_unfinished", message, sessions.way_on(last))
+        admission = await asyncio.to_thread(admit, site, replace(self._request, continues=last))
+        settings = repr((site.workspace, site.config, admission.mandate))
+        admission = replace(admission, driver=self._spare.pop(settings, admission.driver))
+        try:
+            work = submit(site, admission, prompt, continues=last, key=None if last else session)
+            return await _attend(site, work, editor, interrupt)
+        finally:
+            await self._keep({settings: admission.driver})
+
+    async def close(self) -> None:
+        await self._keep({})
+
+    async def _keep(self, spare: dict[str, Driver]) -> None:
+        former, self._spare = self._spare, spare
+        for driver in former.values():
+            await driver.close()
+
+
+async def _attend(
+    site: Site, work: Work | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+) -> schema.PromptResponse:
+    narrator = Narrator(site, work.claim.run if isinstance(work, Work) else work.id, editor.send)
+    attendant = Attendant(
+        on_event=narrator.on_event,
+        on_text=narrator.on_text,
+        on_progress=narrator.remark,
+        approve=editor.approve,
+    )
+    run = await execute(site, work, attendant, interrupt) if isinstance(work, Work) else work
+    narrator.conclude(run)
+    if run.reason not in _STOP_REASONS:
+        raise RetinueError(run.reason or run.state, sessions.standing(run), sessions.way_on(run))
+    if run.state is State.FAILED:
+        narrator.remark(sessions.standing(run))
+    return schema.PromptResponse(
+        stop_reason=_STOP_REASONS[run.reason],
+        usage=_usage(run),
+        field_meta={"retinue": {"run": run.id, "cost": run.usage.cost}},
+    )
+
+
+async def _give_up(site: Site, run: Run, editor: Editor) -> schema.PromptResponse:
+    run = await cancellation.cancel(site, run)
+    Narrator(site, run.id, editor.send).say(sessions.standing(run))
+    return schema.PromptResponse(stop_reason="end_turn")
+
+
+def _usage(run: Run) -> schema.Usage | None:
+    usage = run.usage
+    if usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    return schema.Usage(
+        total_tokens=usage.input_tokens + usage.output_tokens,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cached_read_tokens=usage.cached_tokens,
+    )
