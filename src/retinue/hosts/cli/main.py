@@ -28,6 +28,8 @@ _MODULES = {
     "generate": "generate",
     "convert": "convert",
     "trace": "trace",
+    "mcp": "mcp",
+    "acp": "acp",
 }
 
 
