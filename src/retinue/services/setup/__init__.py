@@ -1,0 +1,1 @@
+"""Plan, confirm, apply and undo changes to other programs' settings."""

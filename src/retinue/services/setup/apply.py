@@ -1,0 +1,70 @@
+"""Carrying a plan out, in an order that is safe to kill: backup, receipt, file, tidying."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.core.digests import digest
+from retinue.core.tools import ToolError
+from retinue.services.setup.limits import BACKUPS, BUSY_SECONDS
+from retinue.services.setup.plan import Edit
+from retinue.system.files import current_digest, draft_of, sync_folder, write_atomically
+from retinue.system.locks import Lock
+
+# The lock admits one writer, so one name serves and a killed writer's draft is the next one's.
+_WRITER = "setup"
+
+
+def apply(edit: Edit, state: Path, run: str) -> Path | None:
+    """Returns the backup, where there was a file to keep."""
+    edit.receipt_file.parent.mkdir(mode=0o700, exist_ok=True)
+    lock = Lock.acquire(edit.receipt_file.with_name("lock"), BUSY_SECONDS)
+    if lock is None:
+        raise ToolError("busy", "Not done: another setup is writing. Run setup again.")
+    try:
+        return _apply(edit, state, run)
+    finally:
+        lock.release()
+
+
+def _apply(edit: Edit, state: Path, run: str) -> Path | None:
+    path, backup = Path(edit.plan.path), None
+    _check_unchanged(edit)
+    draft_of(path, edit.receipt.writer).unlink(missing_ok=True)
+    if edit.before != edit.after:
+        if edit.before is not None:
+            backup = _keep_backup(state / "backups", path, edit.before)
+        receipt = msgspec.json.encode(replace(edit.receipt, writer=run))
+        write_atomically(edit.receipt_file, receipt, writer=_WRITER, new_mode=0o600)
+        # The program may be running, and may have saved its settings while those two were written.
+        _check_unchanged(edit)
+        if edit.after is None:
+            path.unlink()
+            sync_folder(path.parent)
+        else:
+            write_atomically(path, edit.after, writer=run, new_mode=0o600)
+    if edit.plan.step in ("remove", "tidy"):
+        for folder in edit.receipt.leftovers(path):
+            with suppress(OSError):  # It has come into use.
+                folder.rmdir()
+        edit.receipt_file.unlink(missing_ok=True)
+    return backup
+
+
+def _check_unchanged(edit: Edit) -> None:
+    if current_digest(Path(edit.plan.path)) != edit.plan.before:
+        raise ToolError("changed", f"Not done: {edit.plan.path} changed after the plan. Run setup again.")
+
+
+def _keep_backup(backups: Path, path: Path, content: bytes) -> Path:
+    folder = backups / f"{path.name.lstrip('.')}-{digest(bytes(path))[:12]}"
+    backups.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    backup = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}{path.suffix}"
+    write_atomically(backup, content, writer=_WRITER, new_mode=0o600)
+    for old in sorted(set(folder.iterdir()) - {backup}, reverse=True)[BACKUPS - 1 :]:
+        old.unlink()
+    return backup

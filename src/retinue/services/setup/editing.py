@@ -1,0 +1,56 @@
+"""What the editors of all formats have in common."""
+
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+Keys = tuple[str, ...]
+
+
+class Flaw(Exception):
+    """Why a text cannot be edited. It quotes none of the text's values."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(line, cause)
+        self.line = line
+        self.cause = cause
+
+
+class Origin(Struct, frozen=True):
+    """What an addition hides about the text before it, and a removal needs to restore that text."""
+
+    made: int = 0
+    """How many of the tables around the entry were made for it, from the inside out."""
+    padding: str = ""
+    """The white space in the empty braces that were filled."""
+
+
+class Editor(Protocol):
+    """One text. Each edit gives a new text that differs only at `keys`. Any method may raise `Flaw`."""
+
+    @property
+    def data(self) -> dict[str, Any]: ...
+
+    def line_of(self, keys: Keys) -> int: ...
+
+    def add(self, keys: Keys, value: Any) -> tuple[str, Origin]: ...
+
+    def replace(self, keys: Keys, value: Any) -> str: ...
+
+    def remove(self, keys: Keys, origin: Origin) -> str: ...
+
+
+def line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def line_start(text: str, position: int) -> int:
+    return text.rfind("\n", 0, position) + 1
+
+
+def newline_of(text: str) -> str:
+    return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+
+
+def nested(keys: Keys, value: Any) -> Any:
+    return {keys[0]: nested(keys[1:], value)} if keys else value

@@ -1,0 +1,41 @@
+"""The command that starts Retinue's MCP server, and how to know it in somebody's settings."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+_NAME = "retinue"
+
+
+def server_command(environ: Mapping[str, str]) -> tuple[str, ...]:
+    """A link to this installation's launcher is preferred, since it outlives an upgrade."""
+    scripts = os.path.join(sysconfig.get_path("scripts"), _NAME)
+    started = os.path.abspath(sys.argv[0])
+    own = started if os.path.basename(started) == _NAME else scripts
+    on_path = [os.path.join(folder, _NAME) for folder in environ.get("PATH", "").split(os.pathsep)]
+    for candidate in (*on_path, own):
+        if is_same_program(candidate, own) and os.access(candidate, os.X_OK):
+            return (candidate, "mcp")
+    # Without -P, a `retinue` folder in the provider's working folder would be run instead.
+    return (sys.executable, "-P", "-m", _NAME, "mcp")
+
+
+def is_same_program(one: str, other: str) -> bool:
+    return (
+        os.path.isabs(one) and os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)
+    )
+
+
+def runs_server(argv: Sequence[str]) -> bool:
+    return any(os.path.basename(word) == _NAME and following == "mcp" for word, following in pairwise(argv))
+
+
+def refreshed(argv: Sequence[str], command: Sequence[str]) -> Sequence[str]:
+    """`argv` with this installation's launcher. Its options stay, and so does a wrapper such as `uvx`."""
+    if argv[1] == "mcp" and not is_same_program(argv[0], command[0]):
+        return [*command, *argv[2:]]
+    if list(argv[1:5]) == ["-P", "-m", _NAME, "mcp"]:
+        return [*command, *argv[5:]]
+    return argv

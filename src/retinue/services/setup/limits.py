@@ -1,0 +1,8 @@
+"""Bounds on editing other programs' settings."""
+
+MIB = 1024 * 1024
+
+JSON_BYTES = 32 * MIB  # Some programs keep their history beside their settings.
+TOML_BYTES = 1 * MIB  # TOML is read far more slowly.
+BACKUPS = 10  # Kept for each file. The oldest go first.
+BUSY_SECONDS = 5  # The wait for another setup to finish writing.

@@ -1,0 +1,142 @@
+"""What setup would do to one settings file. Planning writes nothing."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+from retinue.core.digests import digest, digest_of
+from retinue.core.errors import ConflictError
+from retinue.core.registration import Registration
+from retinue.services.setup import target
+from retinue.services.setup.launcher import refreshed, runs_server
+from retinue.services.setup.limits import JSON_BYTES, TOML_BYTES
+from retinue.services.setup.preview import entry_diff
+from retinue.services.setup.receipts import Receipt, load_receipt, receipt_path
+from retinue.services.setup.settings import Settings
+
+Step = Literal["add", "update", "remove", "tidy", "nothing"]
+SIZE_LIMITS = {"json": JSON_BYTES, "toml": TOML_BYTES}
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """It holds digests, never the file's content, so it can be shown as it is."""
+
+    provider: str
+    path: str
+    """Absolute, with symlinks resolved."""
+    step: Step
+    """`tidy` clears away what a setup that was killed left behind."""
+    needed: bool
+    summary: str
+    diff: str
+    before: str | None
+    after: str | None
+    """The file's digests. None stands for no file."""
+    digest: str
+
+
+class Edit(Struct, frozen=True):
+    """A plan with all that applying it takes."""
+
+    plan: Plan
+    before: bytes | None
+    after: bytes | None
+    receipt: Receipt
+    receipt_file: Path
+
+
+def draw_up(
+    provider: str,
+    register: Callable[[Sequence[str]], Registration],
+    command: Sequence[str],
+    state: Path,
+    *,
+    remove: bool,
+) -> Edit:
+    ours = _where_registered(register(command), state)
+    path, keys, limit = target.real_path(ours.path), ours.keys, SIZE_LIMITS[ours.format]
+    receipt_file = receipt_path(state, path, keys)
+    receipt = load_receipt(receipt_file)
+    edited = settings = Settings(ours, target.read(path, limit))
+    old = settings.get(keys)
+    argv = [] if old is UNSET else _own_command(settings, ours)
+    step: Step
+    if remove and old is UNSET:
+        step = "tidy" if receipt.leftovers(path) else "nothing"
+    elif remove:
+        step, edited = "remove", settings.remove(keys, receipt.origin)
+    elif old is UNSET:
+        step, (edited, origin) = "add", settings.add(keys, ours.entry)
+        folders = {*target.missing_folders(path), *map(str, receipt.leftovers(path))}
+        receipt = Receipt(origin, settings.content is None, tuple(sorted(folders)), receipt.writer)
+    else:
+        edited = _updated(settings, register(refreshed(argv, command)))
+        step = "nothing" if edited is settings else "update"
+    before, after = settings.content, edited.content
+    if step == "remove" and after is None and not receipt.made_file:
+        after = b""
+    if before != after:
+        target.check_size(path, after or b"", limit)
+        target.check_writable(path)
+    diff = entry_diff(path, ours, old or None, edited.get(keys) or None, argv[0] if argv else command[0])
+    digests = [None if content is None else digest(content) for content in (before, after)]
+    plan = Plan(
+        provider=provider,
+        path=str(path),
+        step=step,
+        needed=step != "nothing",
+        summary=_summary(step, provider, path, remove),
+        diff=diff,
+        before=digests[0],
+        after=digests[1],
+        digest=digest_of([provider, bytes(path), step, digests]),
+    )
+    return Edit(plan, before, after, receipt, receipt_file)
+
+
+def _where_registered(ours: Registration, state: Path) -> Registration:
+    for path in ours.other_paths:
+        if path.exists() and receipt_path(state, path.resolve(), ours.keys).exists():
+            return replace(ours, path=path)
+    return ours
+
+
+def _own_command(settings: Settings, ours: Registration) -> list[str]:
+    """The command line of the entry that is there, which must be Retinue's."""
+    entry, place = settings.get(ours.keys), settings.place(ours.keys)
+    argv: list[Any] = []
+    for key in ours.command_keys:
+        value = entry.get(key) if isinstance(entry, dict) else None
+        argv += value if isinstance(value, list) else [value]
+    if not all(isinstance(word, str) for word in argv) or not runs_server(argv):
+        message = f"{place}: `{'.'.join(ours.keys)}` is there already, and does not run `retinue mcp`."
+        raise ConflictError("foreign_entry", message, "It was left as it is. Rename it or remove it.")
+    return argv
+
+
+def _updated(settings: Settings, ours: Registration) -> Settings:
+    """The command is renewed and missing keys are added. All other values are the user's."""
+    for key, value in ours.entry.items():
+        keys = (*ours.keys, key)
+        if (found := settings.get(keys)) is UNSET:
+            settings = settings.add(keys, value)[0]
+        elif key in ours.command_keys and found != value:
+            settings = settings.replace(keys, value)
+    return settings
+
+
+def _summary(step: Step, provider: str, path: Path, remove: bool) -> str:
+    match step:
+        case "add":
+            return f"register `retinue mcp` with {provider} in {path}"
+        case "update":
+            return f"update {provider}'s entry for `retinue mcp` in {path}"
+        case "remove":
+            return f"remove `retinue mcp` from {provider}'s settings in {path}"
+        case "tidy":
+            return f"clear away what an interrupted setup left around {path}"
+        case "nothing":
+            return f"`retinue mcp` is {'not' if remove else 'already'} registered with {provider} in {path}"

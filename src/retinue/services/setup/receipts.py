@@ -1,0 +1,37 @@
+"""What setup made for an entry, which the settings themselves cannot tell. It holds none of their values."""
+
+from pathlib import Path
+
+import msgspec
+
+from retinue.core.digests import digest_of
+from retinue.services.setup.editing import Keys, Origin
+from retinue.system.files import draft_of
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    origin: Origin = Origin()
+    made_file: bool = False
+    made_folders: tuple[str, ...] = ()
+    writer: str = ""
+    """The run that wrote last, or was about to."""
+
+    def leftovers(self, path: Path) -> list[Path]:
+        """What a setup that was killed may have left around `path`: its draft and empty folders."""
+        found = [draft] if (draft := draft_of(path, self.writer)).exists() else []
+        for folder in path.parents:
+            if str(folder) in self.made_folders and folder.is_dir() and set(folder.iterdir()) <= set(found):
+                found.append(folder)
+        return found
+
+
+def receipt_path(state: Path, path: Path, keys: Keys) -> Path:
+    return state / "setup" / f"{digest_of([bytes(path), keys])[:32]}.json"
+
+
+def load_receipt(file: Path) -> Receipt:
+    """Without one, a removal takes the entry and nothing around it."""
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Receipt)
+    except (OSError, msgspec.DecodeError):
+        return Receipt()

@@ -1,0 +1,70 @@
+"""Setup as a tool, so that the gate asks, records and recovers for it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from retinue.core.effects import Capability, Effect, FileChange
+from retinue.core.errors import RetinueError, UsageError
+from retinue.core.registration import Registration
+from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
+from retinue.services.setup.apply import apply
+from retinue.services.setup.launcher import server_command
+from retinue.services.setup.plan import Edit, Plan, draw_up
+from retinue.services.site import Site
+
+DELETED = ""
+"""`FileChange.after` where the file is gone afterwards."""
+
+
+class SetupTool:
+    spec = ToolSpec(
+        "setup",
+        "Register Retinue's MCP server in a provider's settings, or remove it from them.",
+        {
+            "type": "object",
+            "properties": {"provider": {"type": "string"}, "remove": {"type": "boolean"}},
+            "required": ["provider"],
+            "additionalProperties": False,
+        },
+    )
+
+    def __init__(self, site: Site, registration_of: Callable[[str, Sequence[str]], Registration]) -> None:
+        self._site = site
+        self._registration_of = registration_of
+
+    def survey(self, provider: str, remove: bool = False) -> Plan:
+        """Raises a `RetinueError` for settings that must be left alone."""
+        return self._draw_up(provider, remove).plan
+
+    def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        try:
+            edit = self._draw_up(arguments["provider"], arguments.get("remove", False))
+        except RetinueError as error:
+            raise ToolError(error.code, str(error)) from error
+        plan = edit.plan
+        effect = Effect(
+            self.spec.name,
+            plan.summary,
+            (Capability.EXTERNAL,),
+            change=FileChange(plan.path, plan.before, plan.after or DELETED),
+            caution="it changes another program's settings",
+        )
+
+        async def perform() -> Output:
+            if not plan.needed:
+                return Output(f"Nothing to do: {plan.summary}.")
+            self._site.make_state_folder()
+            backup = apply(edit, self._site.folders.state, context.run)
+            return Output(
+                f"Done: {plan.summary}." + (f"\nThe former file is kept as {backup}" if backup else "")
+            )
+
+        return Action(effect, perform, preview=lambda: plan.diff)
+
+    def _draw_up(self, provider: str, remove: bool) -> Edit:
+        register, command = partial(self._registration_of, provider), server_command(self._site.environ)
+        try:
+            return draw_up(provider, register, command, self._site.folders.state, remove=remove)
+        except OSError as error:
+            raise UsageError("bad_settings", f"Cannot read {error.filename}: {error.strerror}.") from error

@@ -1,0 +1,55 @@
+import asyncio
+import uuid
+from importlib import import_module
+
+import pytest
+
+from retinue.core.tools import ToolContext
+from retinue.services.setup.tool import SetupTool
+from retinue.services.site import Site
+
+
+class Setup:
+    """Calls the tool as the gate does, in a project's fresh HOME."""
+
+    def __init__(self, project):
+        self.project = project
+        self.tool = SetupTool(Site(project.root, project.environ), self.registration)
+
+    def registration(self, provider, command=("retinue", "mcp")):
+        module = import_module(f"retinue.drivers.{provider}.registration")
+        return module.registration(self.project.environ, command)
+
+    def path(self, provider):
+        return self.registration(provider).path
+
+    def write(self, provider, content):
+        return self.project.write(self.path(provider), content)
+
+    def plan(self, provider, remove=False):
+        context = ToolContext(
+            run=uuid.uuid4().hex,
+            root=self.project.root,
+            private=(),
+            environment={},
+            seen={},
+            may_read=lambda path: False,
+            artifact=lambda name: None,
+        )
+        return self.tool.plan({"provider": provider, "remove": remove}, context)
+
+    def add(self, provider):
+        return asyncio.run(self.plan(provider).perform()).text
+
+    def remove(self, provider):
+        return asyncio.run(self.plan(provider, remove=True).perform()).text
+
+    def home(self):
+        """Every file and folder of the user's."""
+        paths = (path for path in self.project.home.rglob("*") if not path.is_relative_to(self.project.state))
+        return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
+
+
+@pytest.fixture
+def setup(project):
+    return Setup(project)
