@@ -27,9 +27,14 @@ class JsonEditor:
             raise Flaw(1, "the program does not accept a byte order mark")
         self._strict = " " * len(self._mark) + text[len(self._mark) :]
         """The text with all that is not strict JSON blanked, so that positions agree."""
-        self._blank(_COMMENTS, dialect.comments, "comments")
-        self._blank(_TRAILING_COMMAS, dialect.trailing_commas, "a trailing comma")
-        self.data: dict[str, Any] = {} if text == self._mark else self._decode()
+        self.data: dict[str, Any] = {}
+        if text != self._mark:
+            try:
+                self.data = self._decode()
+            except Flaw:  # Blanking is slow, and large files seldom need it.
+                self._blank(_COMMENTS, dialect.comments, "comments")
+                self._blank(_TRAILING_COMMAS, dialect.trailing_commas, "a trailing comma")
+                self.data = self._decode()
 
     def line_of(self, keys: Keys) -> int:
         return line_at(self._text, self._trail(keys)[1][-1].start)
