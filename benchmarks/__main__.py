@@ -10,7 +10,12 @@ from benchmarks.folders import scratch_folder
 from benchmarks.report import Table, describe_machine
 
 # Each module has `run(scratch: Path, *, quick: bool) -> Table`.
-SUITES = {"ask": "benchmarks.ask.suite", "generate": "benchmarks.generate.suite", "runs": "benchmarks.runs"}
+SUITES = {
+    "ask": "benchmarks.ask.suite",
+    "generate": "benchmarks.generate.suite",
+    "providers": "benchmarks.providers",
+    "runs": "benchmarks.runs",
+}
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})

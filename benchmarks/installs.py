@@ -1,8 +1,11 @@
 """Programs as their users install them: each in a virtual environment of its own, with compiled bytecode."""
 
+import json
+import shutil
 import subprocess
 import sys
 import venv
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +32,31 @@ def install_peer(name: str, *pins: str) -> Path:
         _pip_install(_new_environment(folder), *pins)
         receipt.write_text(wanted)
     return folder / "bin"
+
+
+def install_packages(name: str, pins: Mapping[str, str]) -> Path:
+    """Returns their node_modules, which is kept until the pins change."""
+    folder, wanted = CACHE / name, json.dumps({"private": True, "dependencies": pins})
+    receipt = folder / "installed.txt"
+    if not receipt.exists() or receipt.read_text() != wanted:
+        if not shutil.which("npm"):
+            raise BenchmarkError(f"Installing {', '.join(pins)} needs npm.")
+        tell(f"Installing {', '.join(pins)}")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "package.json").write_text(wanted)
+        command = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"]
+        try:
+            done = subprocess.run(
+                command, cwd=folder, capture_output=True, text=True, timeout=limits.PROGRAM_SECONDS
+            )
+        except subprocess.TimeoutExpired as error:
+            raise BenchmarkError(f"Installing into {folder} took too long.") from error
+        if done.returncode:
+            raise BenchmarkError(
+                f"Cannot install into {folder}:\n{done.stderr[-limits.FAILURE_CHARACTERS :]}"
+            )
+        receipt.write_text(wanted)
+    return folder / "node_modules"
 
 
 def _new_environment(folder: Path) -> Path:

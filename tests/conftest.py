@@ -26,4 +26,5 @@ def pytest_runtest_makereport(item):
 @pytest.fixture
 def project(tmp_path):
     with ModelServer() as server:
-        yield Project(tmp_path.resolve(), server)
+        yield (project := Project(tmp_path.resolve(), server))
+        project.end_executors()

@@ -138,7 +138,7 @@ def test_a_broken_agent_is_named_and_hides_no_other(project):
     project.run("agents", "validate")
     file = agent(project, "description: fine\ntools: [read, gerp]")
     listed = {entry["name"]: entry for entry in project.json("agents")}
-    assert sorted(listed) == ["coder", "mine", "reviewer", "scout"]
+    assert sorted(listed) == ["claude", "coder", "codex", "gemini", "mine", "opencode", "reviewer", "scout"]
     fault = f"{file}:3: `tools`: there is no tool `gerp`. Did you mean `grep`?"
     assert listed["mine"]["error"] == fault
     assert fault in project.run("agents", "validate", code=2).stderr

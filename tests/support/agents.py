@@ -2,11 +2,15 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
+import pexpect
+import psutil
 import pytest
 
 from tests.support.model_server import call, say
+from tests.support.project import finish
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "agents" / "node_modules" / ".bin"
 PROVIDERS = ("claude", "codex", "gemini", "opencode")
@@ -15,6 +19,7 @@ _SHELLS = {
     "codex": ("exec_command", "cmd"),
     "gemini": ("run_shell_command", "command"),
     "opencode": ("bash", "command"),
+    "other": ("shell", "command"),
 }
 
 
@@ -27,8 +32,9 @@ def require(name):
 def install(project, *providers):
     """Put the programs on the project's PATH, ahead of any that the machine has."""
     for provider in providers:
-        require(provider)
-        _SET_UP[provider](project)
+        if provider in PROVIDERS:
+            require(provider)
+        SET_UP[provider](project)
     (project.home / "tmp").mkdir(exist_ok=True)
     path = f"{PROGRAMS}{os.pathsep}{project.environ['PATH']}"
     project.environ |= {"PATH": path, "SHELL": "/bin/bash", "TMPDIR": str(project.home / "tmp")}
@@ -47,7 +53,23 @@ def turns(project):
     return [request for request in project.server.requests if request.tools]
 
 
+def survivors(project):
+    """The processes that still carry the project's HOME."""
+    found = psutil.process_iter(["environ"])
+    return [each for each in found if (each.info["environ"] or {}).get("HOME") == str(project.home)]
+
+
+def approve(project, run, *flags):
+    """As a person does who leaves any further question for later. Returns the exit code."""
+    terminal = project.terminal("approve", run["approval"], *flags)
+    if terminal.expect([pexpect.EOF, r"Allow\? "]):
+        terminal.sendeof()
+    return finish(terminal)
+
+
 def shell(provider, command):
+    if provider == "coder":
+        return call("exec", argv=["sh", "-c", command])
     tool, argument = _SHELLS[provider]
     return call(tool, **{argument: command}, **({"description": "Run it"} if provider == "opencode" else {}))
 
@@ -100,4 +122,16 @@ def _opencode(project):
     project.environ["npm_config_offline"] = "true"
 
 
-_SET_UP = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
+def _other(project):
+    command = json.dumps([sys.executable, str(Path(__file__).with_name("acp_agent.py"))])
+    project.configure(f'[providers.other]\ncommand = {command}\nprotocol = "acp"\nasks = true\n')
+
+
+SET_UP = {
+    "coder": lambda _: None,
+    "other": _other,
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+    "opencode": _opencode,
+}

@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pexpect
 
+from retinue.core.errors import RetinueError
+from retinue.ledger.reader import Reader
 from tests.support.waiting import wait_until
 
 RETINUE = str(Path(sys.executable).with_name("retinue"))
@@ -96,6 +98,13 @@ class Project:
         """Start a command on a real pty."""
         options = {"cwd": self.root, "env": self.environ, "timeout": TIMEOUT, "dimensions": (40, 200)}
         return pexpect.spawn(RETINUE, list(arguments), encoding="utf-8", **options)
+
+    def end_executors(self):
+        """One that holds a provider's process would stay for an hour."""
+        with suppress(RetinueError), closing(Reader(self.state)) as ledger:
+            for run in ledger.runs(None, 1000):
+                if run.approval and not run.parent and ledger.is_owned(run.id):
+                    self.run("cancel", run.id, code=None)
 
     def wait_for_requests(self, count):
         wait_until(lambda: len(self.server.requests) >= count)

@@ -88,8 +88,8 @@ def check_narrowing(source: Source, policy: PolicySettings) -> None:
     source.check_rules(["policy", "deny"], policy.deny)
 
 
-def read_guidance(workspace: Workspace) -> str:
-    text = Source.read(workspace.own_file(workspace.root / GUIDANCE_FILE)).text.strip()
+def read_guidance(workspace: Workspace, name: str = GUIDANCE_FILE) -> str:
+    text = Source.read(workspace.own_file(workspace.root / name)).text.strip()
     if len(encoded := text.encode()) > GUIDANCE_BYTES:
-        return encoded[:GUIDANCE_BYTES].decode(errors="ignore") + f"\n\n[Read {GUIDANCE_FILE} for the rest.]"
+        return encoded[:GUIDANCE_BYTES].decode(errors="ignore") + f"\n\n[Read {name} for the rest.]"
     return text

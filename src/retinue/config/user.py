@@ -1,6 +1,7 @@
 """The user's `config.toml`."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from retinue.core.budget import Budget
 from retinue.core.errors import UsageError
 from retinue.core.models import ModelSettings
 from retinue.core.policy import PolicySettings
+from retinue.core.providers import PROVIDER_ID, ProviderSettings
 from retinue.system.files import write_atomically
 
 CONFIG_FILE = "config.toml"
@@ -32,6 +34,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     budget: Budget = Budget()
     workspaces: dict[str, Grants] = {}
     models: dict[str, ModelSettings] = {}
+    providers: dict[str, ProviderSettings] = {}
     formatters: dict[str, tuple[str, ...]] = {}
     """By extension, a command that rewrites the generated files whose paths are added to it."""
 
@@ -46,6 +49,11 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
+        for name, provider in config.providers.items():
+            if not re.match(PROVIDER_ID, name):
+                raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
+            if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
+                raise source.error(["providers", name, "command"], "this is no command.")
         for extension, argv in config.formatters.items():
             if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
                 hint = 'For example: ".py" = ["ruff", "format"]'

@@ -11,6 +11,15 @@ from retinue.core.errors import UsageError
 SETTINGS_FILE = "retinue.toml"
 
 
+def has_content(path: Path) -> bool:
+    """Whether it is there, and is no empty folder such as a killed sandbox leaves behind."""
+    try:
+        with os.scandir(path) as entries:
+            return any(entries)
+    except OSError:
+        return os.path.lexists(path)
+
+
 class Workspace(Struct, frozen=True):
     root: Path
 
@@ -23,7 +32,7 @@ class Workspace(Struct, frozen=True):
             raise UsageError("no_workspace", message, "Change to a folder that exists.") from error
         for marker in (SETTINGS_FILE, ".git"):
             for folder in (start, *start.parents):
-                if os.path.lexists(folder / marker):
+                if has_content(folder / marker):
                     return cls(folder)
         return cls(start)
 

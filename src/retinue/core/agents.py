@@ -4,15 +4,18 @@ from msgspec import Struct
 
 from retinue.core.budget import Budget
 from retinue.core.policy import Policy, PolicySettings
+from retinue.core.providers import ProviderId
 from retinue.core.tools import ToolSpec
 
 
 class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     description: str = ""
-    provider: str = "native"
+    provider: ProviderId = "native"
     model: str | None = None
     tools: tuple[str, ...] | None = None
     """None gives every built-in tool."""
+    delegates: tuple[str, ...] | None = None
+    """Whom it may ask. None gives no `delegate` tool, and lets a program in the run ask anybody."""
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
 
@@ -37,3 +40,7 @@ class Mandate(Struct, frozen=True, kw_only=True):
     budget: Budget
     unattended: bool
     """Whether a call that needs approval is denied instead of parked."""
+    trusted: bool = False
+    """Whether the provider may load its own settings from the repository."""
+    delegates: tuple[str, ...] = ()
+    """Whom it may ask."""

@@ -3,17 +3,24 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from retinue.core.agents import Definition, Mandate
 from retinue.core.approvals import Approval, Verdict
+from retinue.core.binding import Binding
 from retinue.core.events import Event, Fact
 from retinue.core.models import ModelSettings
-from retinue.core.tools import Tool, ToolError, ToolSpec
+from retinue.core.providers import Profile
+from retinue.core.readiness import Evidence
+from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError, ToolSpec
 from retinue.core.transcript import ToolCall, ToolResult
+from retinue.core.turns import Callback
 from retinue.core.usage import Usage
+
+Plan: TypeAlias = Callable[[ToolContext], Action]
+Handler: TypeAlias = Callable[[dict[str, Any]], Awaitable[Any]]
 
 
 def _ignore(_: object) -> None:
@@ -21,18 +28,26 @@ def _ignore(_: object) -> None:
 
 
 class Attendant(Struct, frozen=True, kw_only=True):
-    """Whoever is present while a run executes."""
+    """Whoever is present while a run executes. It attends the run's children too."""
 
     on_event: Callable[[Event], None] = _ignore
     on_text: Callable[[str], None] = _ignore
-    """The model's text as it arrives. Only the whole reply is recorded."""
+    """The model's text as it arrives, but no child's. Only the whole reply is recorded."""
     on_progress: Callable[[str], None] = _ignore
     approve: Callable[[Approval], Awaitable[Verdict]] | None = None
     """Without it, a call that needs approval parks the run."""
+    on_hold: Callable[[Approval], None] | None = None
+    """With it, the executor stays while another program awaits an approval that nobody here gives."""
 
 
 class Execution(Protocol):
     """A claimed run, as its driver sees it. Any method may raise `Stop`."""
+
+    @property
+    def run(self) -> str: ...
+
+    @property
+    def root(self) -> Path: ...
 
     @property
     def mandate(self) -> Mandate: ...
@@ -50,13 +65,21 @@ class Execution(Protocol):
     def record(self, *facts: Fact, usage: Usage | None = None) -> None: ...
 
     def enforce(self, *limits: str) -> None:
-        """Stop if the run was cancelled, or one of these limits is spent."""
+        """Stop if the run was cancelled, or one of these limits is spent, by it or by an ancestor."""
+        ...
+
+    def left(self, limit: str) -> float | None:
+        """How much of a limit remains, if that is known."""
         ...
 
     def hide_secrets(self, text: str) -> str: ...
 
     def uncharged(self) -> AbstractContextManager[None]:
         """A stretch that is not working time."""
+        ...
+
+    def steering(self) -> Sequence[str]:
+        """What the user has said since the run began, and the driver has not yet recorded as `Steered`."""
         ...
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
@@ -67,10 +90,38 @@ class Execution(Protocol):
         """Answer a call without attempting it."""
         ...
 
+    async def permit(self, call: str, plan: Plan, *, awaited: bool = True) -> None:
+        """The gate's first half, for what another program will do. A refusal is a `ToolError`.
+
+        `awaited` says that the program is running, and waits for the answer.
+        """
+        ...
+
+    def finish(self, call: str, output: Output) -> ToolResult:
+        """The gate's second half."""
+        ...
+
+    def witness(self, call: str, plan: Plan, output: Output) -> None:
+        """Record what a program did without asking. Stops the run unless the policy allows it."""
+        ...
+
+    async def outlived_approvals(self) -> list[tuple[Approval, Verdict]]:
+        """Those whose program has gone. It parks the run again until each has its verdict."""
+        ...
+
+    def binding(self) -> Binding | None: ...
+
+    def bind(self, binding: Binding) -> None: ...
+
+    def callback(self, handlers: Mapping[str, Handler]) -> Callback:
+        """The way back to this run, on which the driver answers these further methods."""
+        ...
+
 
 class Assignment(Struct, frozen=True, kw_only=True):
     """What a driver is built from."""
 
+    profile: Profile
     definition: Definition
     model: str | None
     tools: Sequence[Tool]
@@ -90,10 +141,20 @@ class Driver(Protocol):
     def tools(self) -> tuple[ToolSpec, ...]: ...
 
     @property
-    def reports_cost(self) -> bool: ...
+    def holds(self) -> bool:
+        """Whether a run may leave another program waiting for an approval."""
+        ...
 
-    def check(self) -> None:
-        """Raise `UsageError` unless a run can be attempted."""
+    def measures(self, limit: str) -> bool:
+        """Whether a budget for this can be kept."""
+        ...
+
+    def evidence(self) -> Evidence:
+        """What is known without starting anything."""
+        ...
+
+    async def examine(self, root: Path) -> Evidence:
+        """All that can be learnt without sending a prompt."""
         ...
 
     def preview(self, mandate: Mandate, prompt: str) -> bytes:

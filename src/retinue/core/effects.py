@@ -4,6 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+SEND = "send"
+"""The tool in the effect of handing a prompt to another program."""
+DELEGATE = "delegate"
+
 
 class Capability(StrEnum):
     READ = "read"
@@ -20,7 +24,7 @@ class FileVersion(Struct, frozen=True):
 
 
 class FileChange(Struct, frozen=True):
-    """One file's digests around an atomic write. `before` is None for a new file."""
+    """A file's digests around a write. `before` is None for a new file, and `after` empty for none."""
 
     path: str
     before: str | None
@@ -40,8 +44,12 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     change: FileChange | None = None
     caution: str | None = None
     """Why to ask even where the capability is allowed."""
+    parts: "tuple[Effect, ...]" = ()
+    """Where one call does several things, the policy judges each of these instead."""
+    digest: str | None = None
+    """Of whatever else the person is shown, so that an approval holds for that too."""
 
     @property
     def harmless(self) -> bool:
         """Whether it changes nothing, so that it cannot matter if it ran."""
-        return all(capability is Capability.READ for capability in self.capabilities)
+        return self.tool != SEND and all(capability is Capability.READ for capability in self.capabilities)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from retinue.core.approvals import Approval, Verdict
-from retinue.core.effects import Effect, FileVersion
+from retinue.core.effects import Effect, FileChange, FileVersion
 from retinue.core.runs import Reason, State
 from retinue.core.transcript import Reply, ToolResult
 from retinue.core.usage import Tokens
@@ -57,6 +57,32 @@ class ModelReplied(Struct, frozen=True, tag="model_replied"):
     cost: float | None
 
 
+class UsageReported(Struct, frozen=True, tag="usage_reported"):
+    """By a provider, which tells this apart from its replies. A late report may correct earlier ones."""
+
+    tokens: Tokens | None
+    cost: float | None
+
+
+class ProviderFailed(Struct, frozen=True, tag="provider_failed"):
+    kind: str
+    """permanent, retryable or uncertain."""
+    code: str
+    message: str
+    remedy: str
+    stderr: str
+
+
+class SteerRequested(Struct, frozen=True, tag="steer_requested"):
+    text: str
+
+
+class Steered(Struct, frozen=True, tag="steered"):
+    """The oldest waiting `SteerRequested` is handed to the agent."""
+
+    text: str
+
+
 class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
     approval: Approval
 
@@ -80,6 +106,15 @@ class CallFinished(Struct, frozen=True, omit_defaults=True, tag="call_finished")
     seen: FileVersion | None = None
     artifact: str | None = None
     """The whole result, where `result` is only its first page."""
+    recovered: bool = False
+    """Whether it was worked out after an interruption, so that no provider has seen it."""
+
+
+class FileChanged(Struct, frozen=True, tag="file_changed"):
+    """What a provider's call did to a file."""
+
+    change: FileChange
+    backup: str | None
 
 
 class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
@@ -98,10 +133,15 @@ Fact: TypeAlias = (
     | ModelRequested
     | ModelRetried
     | ModelReplied
+    | UsageReported
+    | ProviderFailed
+    | SteerRequested
+    | Steered
     | ApprovalRequested
     | ApprovalDecided
     | CallStarted
     | CallFinished
+    | FileChanged
     | CancelRequested
     | FilesReverted
 )

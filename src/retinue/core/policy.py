@@ -1,6 +1,6 @@
 """What a run may do. Authority only narrows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -66,13 +66,23 @@ class Policy(Struct, frozen=True):
     def granting(self, rules: Iterable[str]) -> "Policy":
         return replace(self, allow=(*self.allow, *rules))
 
+    def denies_any_of(self, capabilities: Collection[Capability]) -> bool:
+        """Whether one of them is denied, wholly or by a rule."""
+        subjects = {parse_rule(rule).subject for rule in [*self.deny, *(rule for _, rule in self.deny_above)]}
+        return any(self.decisions[each] is Decision.DENY or each in subjects for each in capabilities)
+
     def decide(self, effect: Effect) -> Decision:
-        if any(parse_rule(rule).denies(effect) for rule in self.deny):
+        if effect.parts:
+            return strictest(map(self.decide, effect.parts))
+        if self.rules_out(effect):
             return Decision.DENY
-        for way, rule in self.deny_above:
-            if parse_rule(rule).denies(replace(effect, path=effect.path and f"{way}/{effect.path}")):
-                return Decision.DENY
         return strictest(self._decide(effect, capability) for capability in effect.capabilities)
+
+    def rules_out(self, effect: Effect) -> bool:
+        return any(parse_rule(rule).denies(effect) for rule in self.deny) or any(
+            parse_rule(rule).denies(replace(effect, path=effect.path and f"{way}/{effect.path}"))
+            for way, rule in self.deny_above
+        )
 
     def _decide(self, effect: Effect, capability: Capability) -> Decision:
         decision = self.decisions[capability]

@@ -10,6 +10,7 @@ from msgspec import Struct
 from retinue.core.effects import Capability, Effect
 from retinue.core.globs import literal, translate
 from retinue.core.limits import RULE_CHARACTERS
+from retinue.core.shell import likely_commands, script_of
 
 ANY_ARGUMENTS = "..."
 _SUBJECTS = ("read", "write", "exec", "tool")
@@ -44,14 +45,15 @@ class Rule(Struct, frozen=True):
         return _covers(self.words[0], effect.path)
 
     def denies(self, effect: Effect) -> bool:
-        """Read generously: a program in any folder with further arguments, a name at any depth."""
+        """Read generously: a program in any folder or in a shell's line, a name at any depth."""
         if self.subject == "tool":
             return self.words == (effect.tool,)
         if self.subject not in effect.capabilities:
             return False
         if effect.argv is not None:
             words = self.words[:-1] if self.words[-1] == ANY_ARGUMENTS else self.words
-            return _without_folder(effect.argv[: len(words)]) == _without_folder(words)
+            commands = [effect.argv, *likely_commands(script_of(effect.argv) or "")]
+            return any(_without_folder(argv[: len(words)]) == _without_folder(words) for argv in commands)
         glob = self.words[0].casefold()
         anchored = "/" in glob.rstrip("/") or glob == "."
         return _covers(glob if anchored else f"**/{glob}", effect.path and effect.path.casefold())
@@ -74,6 +76,12 @@ def parse_rule(text: str) -> Rule:
 
 def suggest_rule(effect: Effect) -> Rule | None:
     """A rule that covers this call and its near relatives, to offer to a person."""
+    if effect.parts:
+        changing = [part for part in effect.parts if part.caution or not part.harmless]
+        rules = set(map(suggest_rule, changing or effect.parts))
+        return rules.pop() if len(rules) == 1 else None
+    if effect.caution and (effect.path or "/").startswith("/"):
+        return None
     if effect.argv is not None:
         return None if ANY_ARGUMENTS in effect.argv else Rule("exec", _command_words(effect.argv))
     if effect.path is None:

@@ -58,6 +58,11 @@ class Reason(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     ANSWER_TRUNCATED = "answer_truncated"
     ANSWER_EMPTY = "answer_empty"
+    PROVIDER_AUTH = "provider_auth"
+    PROVIDER_OUTDATED = "provider_outdated"
+    PROVIDER_ERROR = "provider_error"
+    POLICY_BREACH = "policy_breach"
+    CALL_FAILED = "call_failed"
     INTERNAL_ERROR = "internal_error"
 
     @property
@@ -93,7 +98,7 @@ class Run(Struct, frozen=True, kw_only=True):
     detail: str | None = None
     """The reason in words."""
     approval: str | None = None
-    """The id of the approval that it waits for."""
+    """The id of the approval that it, or a run below it, waits for."""
     output: str | None = None
     """The agent's answer."""
     usage: Usage = Usage()

@@ -38,8 +38,11 @@ class Action(Struct, frozen=True):
     """A call that has been checked and has done nothing yet."""
 
     effect: Effect
-    perform: Callable[[], Awaitable[Output]]
-    """Acts. It yields to the event loop during anything slow, and cleans up when cancelled."""
+    perform: Callable[[], Awaitable[Output]] | None
+    """Acts. It yields to the event loop during anything slow, and cleans up when cancelled.
+
+    None where another program acts.
+    """
     preview: Callable[[], str] | None = None
     """What a person needs beyond the summary to approve it, such as a diff."""
     backup: bytes | None = None
@@ -62,6 +65,11 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """Whether the policy lets a relative path be read with no further approval."""
     artifact: Callable[[str], bytes | None]
     """A large result of this conversation, by id."""
+    is_ruled_out: Callable[[Effect], bool] = lambda _: False
+    """Whether a deny rule names it."""
+    call: str = ""
+    delegate: Callable[[str, str, str], Action] | None = None
+    """Plans a child run, given the call's id, an agent and a prompt."""
 
 
 class Tool(Protocol):

@@ -1,8 +1,10 @@
 """What a run has spent."""
 
+from operator import add
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 _Amount = TypeVar("_Amount", int, float)
 
@@ -14,6 +16,14 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     output: int
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(add, astuple(self), astuple(other)))
+
+    def beyond(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            *(max(0, ours - theirs) for ours, theirs in zip(astuple(self), astuple(other), strict=True))
+        )
 
 
 class Usage(Struct, frozen=True):

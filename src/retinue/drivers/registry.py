@@ -1,14 +1,37 @@
-"""The driver of each provider. Each is imported when it is first asked for."""
+"""Every provider's profile. A driver is imported only when it is first built."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from types import MappingProxyType
 
-from retinue.core.drivers import Assignment, Driver
+from msgspec.structs import replace
+
+from retinue.core.errors import UsageError
+from retinue.core.providers import Profile, ProviderSettings
+from retinue.drivers import acp, claude, codex, command, direct, gemini, native, opencode
+
+DIRECT = direct.PROFILE.id
+BUILT_IN: Mapping[str, Profile] = MappingProxyType(
+    {each.PROFILE.id: each.PROFILE for each in (native, claude, codex, gemini, opencode, direct)}
+)
+_PROTOCOLS = {"acp": acp.profile, "command": command.profile}
 
 
-def _native(assignment: Assignment) -> Driver:
-    from retinue.drivers.native.driver import NativeDriver
+def profiles(configured: Mapping[str, ProviderSettings]) -> Mapping[str, Profile]:
+    """The built-in providers, with the user's `[providers.NAME]` tables."""
+    return MappingProxyType({**BUILT_IN, **{name: _profile(name, each) for name, each in configured.items()}})
 
-    return NativeDriver(assignment)
 
-
-DRIVERS: Mapping[str, Callable[[Assignment], Driver]] = {"native": _native}
+def _profile(name: str, settings: ProviderSettings) -> Profile:
+    if known := BUILT_IN.get(name):
+        if not known.command or settings.protocol or settings.asks or settings.capabilities is not None:
+            hint = "Give yours another name." + " This one takes a `command` and time limits." * bool(
+                known.command
+            )
+            raise UsageError("bad_settings", f"In config.toml, [providers.{name}] is built in.", hint)
+        return replace(known, command=settings.command or known.command, settings=settings)
+    if not (settings.command and settings.protocol):
+        hint = 'For example: command = ["my-agent", "--acp"] and protocol = "acp"'
+        raise UsageError(
+            "bad_settings", f"In config.toml, [providers.{name}] needs `command` and `protocol`.", hint
+        )
+    return _PROTOCOLS[settings.protocol](name, settings)

@@ -32,6 +32,8 @@ _RUNS_AND_EVENTS = (
     )""",
     "CREATE INDEX runs_by_workspace ON runs (workspace, position)",
     "CREATE INDEX runs_by_conversation ON runs (conversation, position)",
+    "CREATE INDEX runs_by_parent ON runs (parent, position) WHERE parent IS NOT NULL",
+    "CREATE TABLE bindings (conversation TEXT PRIMARY KEY, provider TEXT NOT NULL, session TEXT NOT NULL)",
     "CREATE UNIQUE INDEX runs_by_key ON runs (workspace, key) WHERE key IS NOT NULL",
     """CREATE TABLE events (
         run TEXT NOT NULL REFERENCES runs,

@@ -68,12 +68,26 @@ class Reader:
         return [self._observed(_run(row)) for row in rows]
 
     def find_run(self, reference: str, workspace: str) -> Run:
-        """By a unique prefix of its id, or `last` for the workspace's newest."""
+        """By a unique prefix of its id, or `last` for the workspace's newest that is no child."""
         if reference == "last":
-            found = [run.id for run in self.runs(workspace, 1)]
+            query = (
+                "SELECT id FROM runs WHERE workspace = ? AND parent IS NULL ORDER BY position DESC LIMIT 1"
+            )
+            found = [row[0] for row in self._select(query, workspace)]
         else:
             found = self._starting_with("runs", reference)
         return self.run(_only(found, "run", reference))
+
+    def children(self, run: str) -> list[Run]:
+        """Oldest first."""
+        rows = self._select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
+        return [self._observed(_run(row)) for row in rows]
+
+    def knows(self, run: str) -> bool:
+        return bool(self._select("SELECT 1 FROM runs WHERE id = ?", run))
+
+    def last_seq(self, run: str) -> int:
+        return int(self._select("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
 
     def run_with_key(self, workspace: str, key: str) -> Run | None:
         rows = self._select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
@@ -124,8 +138,8 @@ class Reader:
         if reference == "last":
             found = [approval.id for approval in self.approvals(workspace)[:1]]
         else:
-            runs = self._starting_with("runs", reference)
-            of_runs = [approval.id for approval in self.approvals(None) if approval.run in runs]
+            runs = map(self.run, self._starting_with("runs", reference))
+            of_runs = [run.approval for run in runs if run.approval]
             found = self._starting_with("approvals", reference) + of_runs
         return self._approval(_only(found, "approval", reference))
 
@@ -143,7 +157,17 @@ class Reader:
         return [row[0] for row in rows]
 
     def _observed(self, run: Run) -> Run:
-        """A run whose executor died could not say so itself."""
+        """A run waits when one below it does. And one whose executor died could not say so itself."""
+        awaits_child = run.reason is Reason.APPROVAL and not run.approval
+        if run.state is State.RUNNING or awaits_child:
+            for child in self.children(run.id):
+                if child.approval:
+                    waiting = replace(run, state=State.WAITING, reason=Reason.APPROVAL)
+                    return replace(waiting, approval=child.approval, detail=f"{child.agent}: {child.detail}")
+        if awaits_child:
+            if self.is_owned(run.id):
+                return run
+            return replace(run, reason=Reason.INTERRUPTED, detail="Its child no longer waits for approval.")
         if not run.state.active:
             return run
         with probe(self._lock_path(run.id)) as free:

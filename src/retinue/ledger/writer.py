@@ -11,9 +11,10 @@ from urllib.parse import quote
 import msgspec
 
 from retinue.core.agents import Mandate
+from retinue.core.binding import Binding
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, StorageError, UsageError
-from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged
+from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged, SteerRequested
 from retinue.core.limits import CLAIM_SECONDS
 from retinue.core.runs import TRANSITIONS, Run, State, short
 from retinue.core.usage import Usage
@@ -90,15 +91,26 @@ class Ledger(Reader):
     ) -> None:
         """Write as the run's owner."""
         with self._write(durable=durable):
-            if not self._database.execute(
-                "SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch
-            ):
-                raise ConflictError("claim_lost", f"Another process has taken over run {short(claim.run)}.")
+            self._require_owner(claim)
             self._append(claim.run, facts)
             if usage:
                 self._charge(claim.run, usage)
             if output is not None:
                 self._database.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+
+    def bind(self, claim: Claim, binding: Binding) -> None:
+        """Tie the run's conversation to a session. It is durable with the next durable write."""
+        with self._write(durable=False):
+            self._require_owner(claim)
+            self._database.execute(
+                "INSERT INTO bindings SELECT conversation, ?, ? FROM runs WHERE id = ?"
+                " ON CONFLICT (conversation) DO UPDATE SET session = excluded.session",
+                *(binding.provider, binding.reveal(binding.provider), claim.run),
+            )
+
+    def binding(self, conversation: str) -> Binding | None:
+        rows = self._select("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
+        return Binding(*rows[0]) if rows else None
 
     def post(self, run: str, *facts: Fact) -> None:
         """Write what a person decided, whoever owns the run."""
@@ -133,6 +145,10 @@ class Ledger(Reader):
                 0
             ]
 
+    def _require_owner(self, claim: Claim) -> None:
+        if not self._select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
+            raise ConflictError("claim_lost", f"Another process has taken over run {short(claim.run)}.")
+
     def _append(self, run: str, facts: Sequence[Fact]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
@@ -148,6 +164,8 @@ class Ledger(Reader):
                         " ON CONFLICT (id) DO UPDATE SET pending = 1",
                         *(approval.id, run, seq),
                     )
+                case SteerRequested() if self.stored_run(run).state.ended:
+                    raise ConflictError("run_ended", f"Run {short(run)} has ended.")
                 case ApprovalDecided(approval):
                     if not self._database.execute(
                         "SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval
@@ -173,7 +191,8 @@ class Ledger(Reader):
             spent, parent = self._database.execute("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
             total = msgspec.json.decode(spent, type=Usage) + usage
             self._database.execute("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
-            run = parent
+            # A parent's own clock runs while its child works.
+            run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
 
     def _refuse_rivals(self, run: Run) -> None:
         if run.key is not None and self.run_with_key(run.workspace, run.key):

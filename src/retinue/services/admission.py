@@ -19,12 +19,15 @@ from retinue.core.events import Fact, Noted
 from retinue.core.globs import literal
 from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.policy import DEFAULT_POLICY, Policy, PolicySettings
+from retinue.core.providers import Profile
 from retinue.core.rules import Rule, parse_rule
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
-from retinue.drivers.registry import DRIVERS
 from retinue.services.agents import Roster
+from retinue.services.fitness import require_capable, require_measurable, require_route
+from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.trust import is_trusted, project_files
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -37,6 +40,8 @@ class Request(Struct, frozen=True, kw_only=True):
     unattended: bool = False
     tools: Sequence[Tool] = ()
     continues: Run | None = None
+    line: Sequence[Journal] = ()
+    """For a child, its parent and the further ancestors."""
 
 
 class Admission(Struct, frozen=True):
@@ -47,13 +52,13 @@ class Admission(Struct, frozen=True):
 
 
 def admit(site: Site, request: Request) -> Admission:
-    admission = _Review(site, request).admit()
-    admission.driver.check()
+    review = _Review(site, request)
+    admission, profile = review.admit(), review.profile
+    require_route(profile.id, admission.driver)
     site.make_state_folder()
-    if admission.mandate.budget.cost is not None and not admission.driver.reports_cost:
-        message = f"No price is known for `{admission.mandate.model}`, so a cost budget cannot be kept."
-        hint = "Give it a `price` in a [models.NAME] table of config.toml, or budget tokens instead."
-        raise UsageError("budget_unmeasurable", message, hint)
+    require_capable(profile, admission.mandate, request.continues)
+    mandates = [admission.mandate, *(ancestor.mandate for ancestor in request.line)]
+    require_measurable(profile, admission.driver, [mandate.budget for mandate in mandates])
     return admission
 
 
@@ -63,10 +68,18 @@ def preview(site: Site, request: Request, prompt: str) -> bytes:
     return admission.driver.preview(admission.mandate, site.secrets.hide(prompt))
 
 
+def default_model(site: Site, profile: Profile) -> str | None:
+    """Another program has a default of its own."""
+    return None if profile.command else site.environ.get("RETINUE_MODEL") or site.config.default_model
+
+
 def build_driver(site: Site, definition: Definition, model: str | None, tools: Sequence[Tool]) -> Driver:
     if model and not model.isprintable():
         raise UsageError("unknown_model", f"{model!a} is not a model's name.")
+    if (profile := site.providers.get(definition.settings.provider)) is None:
+        raise UsageError("bad_settings", f"There is no provider `{definition.settings.provider}` any more.")
     assignment = Assignment(
+        profile=profile,
         definition=definition,
         model=model,
         tools=tools,
@@ -74,7 +87,7 @@ def build_driver(site: Site, definition: Definition, model: str | None, tools: S
         environ=site.environ,
         cache=site.folders.cache,
     )
-    return DRIVERS[definition.settings.provider](assignment)
+    return profile.driver(assignment)
 
 
 class _Review:
@@ -86,23 +99,32 @@ class _Review:
         self.definition = self.roster.load(file)
         self.from_repository = file.origin == "workspace"
         self.from_stranger = self.from_repository and not self.roster.trusted
+        self.profile = site.providers[self.definition.settings.provider]
+        self.parent = request.line[0] if request.line else None
         self.grants = site.config.grants(site.workspace)
         self.notes: list[Fact] = []
 
     def admit(self) -> Admission:
         if any(file.name == self.request.agent for file in self.roster.ignored):
             self._withhold(f"its own `{self.request.agent}` agent is ignored")
-        policy, budget = self._policy(), self._budget()
+        if self.from_stranger and self.profile.command:
+            message = (
+                f"`{self.definition.name}` chooses the provider `{self.profile.id}`, and is not trusted."
+            )
+            raise UsageError("untrusted", message, "Read its file, then run `retinue trust`.")
+        policy, budget, trusted = self._policy(), self._budget(), self._trusts_project_files()
         driver = build_driver(self.site, self.definition, self._model(), self.request.tools)
         mandate = Mandate(
             definition=self.definition,
             model=driver.model,
-            instructions=self.site.secrets.hide(self._instructions()),
+            instructions=self.site.secrets.hide(self._instructions(trusted)),
             tools=driver.tools,
             policy=policy,
             variables=self.grants.env if self.roster.trusted else (),
             budget=budget,
-            unattended=self.request.unattended,
+            unattended=self.request.unattended or bool(self.parent and self.parent.mandate.unattended),
+            trusted=trusted,
+            delegates=self._delegates(),
         )
         return Admission(mandate, driver, tuple(self.notes))
 
@@ -115,9 +137,31 @@ class _Review:
             if not self.from_stranger:
                 return wanted
             self._withhold(f"its agent cannot choose the model `{wanted}`")
-        return self.site.environ.get("RETINUE_MODEL") or self.site.config.default_model
+        if self.parent and self.parent.run.provider == self.profile.id:
+            return self.parent.run.model
+        return default_model(self.site, self.profile)
+
+    def _trusts_project_files(self) -> bool:
+        trusted = is_trusted(self.site, self.site.workspace, self.profile)
+        if not trusted and (files := project_files(self.site.workspace, self.profile)):
+            self._withhold(f"{self.profile.title} does not load {', '.join(path.name for path in files)}")
+        return trusted
+
+    def _delegates(self) -> tuple[str, ...]:
+        names = self.definition.settings.delegates
+        if names is None:
+            names = tuple(sorted(self.roster.files.keys() - {self.definition.name}))
+        if not self.from_stranger:
+            return names
+        # Naming a delegate would otherwise be a way to choose a provider or a model.
+        own = tuple(name for name in names if self.roster.files[name].origin in ("workspace", "built-in"))
+        if self.definition.settings.delegates and own != names:
+            self._withhold(f"its agent cannot delegate to {', '.join(sorted(set(names) - set(own)))}")
+        return own
 
     def _policy(self) -> Policy:
+        if self.parent:
+            return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
         user, grants = self.site.config.policy, self.grants
         user = replace(user, allow=user.allow + grants.allow, deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
@@ -131,10 +175,8 @@ class _Review:
         ]
         for layer in layers:
             policy = policy.narrowed(layer)
-        workspace = self.site.workspace
-        through_links = tuple(filter(None, (_through_link(rule, workspace.root) for rule in policy.deny)))
         policy = replace(
-            policy, deny=policy.deny + through_links, deny_above=self.site.config.denials_above(workspace)
+            self._with_links(policy), deny_above=self.site.config.denials_above(self.site.workspace)
         )
         lifted = policy.lifted(allowed := [_capability(name) for name in self.request.allow])
         self.notes += [
@@ -143,6 +185,10 @@ class _Review:
             if lifted.decisions[capability] == "deny"
         ]
         return lifted
+
+    def _with_links(self, policy: Policy) -> Policy:
+        through_links = filter(None, (_through_link(rule, self.site.workspace.root) for rule in policy.deny))
+        return replace(policy, deny=tuple(dict.fromkeys([*policy.deny, *through_links])))
 
     def _budget(self) -> Budget:
         try:
@@ -157,12 +203,18 @@ class _Review:
             agent = agent.capped_by(spending)
         elif self.from_repository:
             agent = agent.capped_by(user)
-        return user.overridden_by(agent).overridden_by(asked)
+        own = user.overridden_by(agent)
+        return own.overridden_by(asked.capped_by(own) if self.parent else asked)
 
-    def _instructions(self) -> str:
-        if guidance := read_guidance(self.site.workspace):
-            return f"{self.definition.prompt}\n\n# The repository's {GUIDANCE_FILE}\n\n{guidance}".lstrip()
-        return self.definition.prompt
+    def _instructions(self, trusted: bool) -> str:
+        parts = [self.definition.prompt]
+        if names := self.definition.settings.delegates:
+            listed = (f"- {name}: {self.roster.describe(name)}".rstrip(": ") for name in names)
+            parts.append("\n".join(["# The agents that you may ask\n", *listed]))
+        name = GUIDANCE_FILE if not self.profile.command else None if trusted else self.profile.guidance_file
+        if name and (guidance := read_guidance(self.site.workspace, name)):
+            parts.append(f"# The repository's {name}\n\n{guidance}")
+        return "\n\n".join(filter(None, parts))
 
     def _withhold(self, what: str) -> None:
         self.notes.append(

@@ -2,22 +2,28 @@
 
 from retinue.config.agents import AgentFile, agent_files, parse_agent
 from retinue.config.source import Source
+from retinue.config.user import CONFIG_FILE
 from retinue.config.workspace import Workspace
-from retinue.core.agents import Definition
-from retinue.core.errors import NotFoundError, suggest
-from retinue.drivers.registry import DRIVERS
+from retinue.core.agents import Definition, FrontMatter
+from retinue.core.effects import DELEGATE
+from retinue.core.errors import NotFoundError, RetinueError, suggest
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 from retinue.tools.registry import BUILT_IN
 
 
 class Roster:
-    """The workspace's agents over the user's over the built-in ones. An untrusted workspace shadows none."""
+    """The workspace's agents over the user's over built-in ones and providers. A stranger's shadow none."""
 
     def __init__(self, site: Site, workspace: Workspace) -> None:
         self._workspace = workspace
         self.trusted = is_trusted(site, workspace)
-        self.all = agent_files(workspace, site.folders.config)
+        self._providers = site.providers
+        self.all = agent_files(workspace, site.folders.config) + [
+            AgentFile(name, "provider", site.folders.config / CONFIG_FILE)
+            for name, profile in site.providers.items()
+            if profile.command
+        ]
         taken = {file.name for file in self.all if file.origin != "workspace"}
         self.ignored = [
             file
@@ -31,15 +37,35 @@ class Roster:
             raise NotFoundError("agent_not_found", f"There is no agent `{name}`.", suggest(name, self.files))
         return self.files[name]
 
+    def describe(self, name: str) -> str:
+        try:
+            return self.load(self.find(name)).settings.description
+        except RetinueError:
+            return ""
+
     def load(self, file: AgentFile) -> Definition:
+        if file.origin == "provider":
+            profile = self._providers[file.name]
+            return Definition(
+                file.name,
+                FrontMatter(description=profile.settings.description or profile.title, provider=file.name),
+                "",
+            )
         source = Source.read(self._workspace.own_file(file.path) if file.origin == "workspace" else file.path)
         definition = parse_agent(file.name, source)
-        provider = definition.settings.provider
-        if provider not in DRIVERS:
-            raise source.error(
-                ["provider"], f"there is no provider `{provider}`.", suggest(provider, DRIVERS)
-            )
-        for tool in definition.settings.tools or ():
-            if tool not in BUILT_IN:
-                raise source.error(["tools"], f"there is no tool `{tool}`.", suggest(tool, BUILT_IN))
+        settings = definition.settings
+        if settings.provider not in self._providers:
+            hint = suggest(settings.provider, self._providers)
+            raise source.error(["provider"], f"there is no provider `{settings.provider}`.", hint)
+        if settings.tools is not None and self._providers[settings.provider].command:
+            problem = f"`{settings.provider}` brings its own tools."
+            raise source.error(["tools"], problem, "Narrow what they may do with `policy`.")
+        for tool in settings.tools or ():
+            if tool not in (known := [*BUILT_IN, DELEGATE]):
+                raise source.error(["tools"], f"there is no tool `{tool}`.", suggest(tool, known))
+            if tool == DELEGATE and not settings.delegates:
+                raise source.error(["tools"], "`delegate` has nobody to ask.", "Name agents in `delegates`.")
+        for name in settings.delegates or ():
+            if name not in self.files:
+                raise source.error(["delegates"], f"there is no agent `{name}`.", suggest(name, self.files))
         return definition

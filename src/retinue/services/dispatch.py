@@ -10,6 +10,7 @@ from retinue.core.events import RunCreated
 from retinue.core.limits import PROMPT_BYTES
 from retinue.core.runs import Run, State, short
 from retinue.services.admission import Admission
+from retinue.services.callers import require_outsider
 from retinue.services.execution import Work
 from retinue.services.site import Site
 
@@ -17,10 +18,18 @@ _TITLE_CHARACTERS = 100
 
 
 def submit(
-    site: Site, admission: Admission, prompt: str, *, continues: Run | None = None, key: str | None = None
+    site: Site,
+    admission: Admission,
+    prompt: str,
+    *,
+    continues: Run | None = None,
+    key: str | None = None,
+    parent: Run | None = None,
 ) -> Work | Run:
     """New work, or the run that an earlier submission with the same key and content made."""
-    prompt = _checked(site, prompt)
+    prompt = checked_prompt(site, prompt)
+    if parent is None:
+        require_outsider(site, "start a run that is not its child")
     if key == "":
         raise UsageError("bad_usage", "The key is empty.", "Give one that names this request, or none.")
     if continues and continues.workspace != site.workspace.id:
@@ -38,7 +47,8 @@ def submit(
         model=mandate.model,
         workspace=site.workspace.id,
         conversation=continues.conversation if continues else identifier,
-        root=identifier,
+        parent=parent.id if parent else None,
+        root=parent.root if parent else identifier,
         key=key and site.secrets.hide(key),
         definition=digest_of(mandate.definition),
         created=now,
@@ -57,7 +67,7 @@ def submit(
     return Work(claim, admission.driver, new=True)
 
 
-def _checked(site: Site, prompt: str) -> str:
+def checked_prompt(site: Site, prompt: str) -> str:
     if not prompt.strip():
         raise UsageError("bad_prompt", "The prompt is empty.", "Say what the agent should do.")
     if len(prompt.encode(errors="replace")) > PROMPT_BYTES:

@@ -1,8 +1,7 @@
 """Executing a claimed run until it ends or parks."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import NoReturn
 
 from msgspec import Struct
@@ -10,15 +9,14 @@ from msgspec.structs import replace
 
 from retinue.core.drivers import Attendant, Driver
 from retinue.core.errors import ConflictError, RetinueError, StorageError
-from retinue.core.events import Event, Fact, StateChanged
+from retinue.core.events import Noted, StateChanged
 from retinue.core.runs import Reason, Run, State, Stop
-from retinue.core.tools import Output, Tool, ToolError
-from retinue.core.transcript import ToolCall, ToolResult
-from retinue.core.usage import Usage
 from retinue.ledger.writer import Claim
+from retinue.services import family
+from retinue.services.delegation import Delegation, inherited_stop
 from retinue.services.effects import recovery
-from retinue.services.effects.gate import Gate
 from retinue.services.journal import Journal
+from retinue.services.performance import Performance
 from retinue.services.site import Site
 
 _WATCH_SECONDS = 0.1
@@ -33,17 +31,25 @@ class Work(Struct, frozen=True):
     """Whether the attendant has yet to see the run's first events."""
 
 
+class _Unstopped(Stop):
+    """The driver was told to stop, and cannot say that it has."""
+
+
 async def execute(
-    site: Site, work: Work, attendant: Attendant, interrupt: "asyncio.Future[Stop] | None" = None
+    site: Site,
+    work: Work,
+    attendant: Attendant,
+    interrupt: "asyncio.Future[Stop] | None" = None,
+    parent: Journal | None = None,
 ) -> Run:
     """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it."""
     with work.claim:
-        journal = Journal(site, work.claim, attendant)
+        journal = Journal(site, work.claim, attendant, parent)
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
             except asyncio.CancelledError:
-                conclude(journal, Stop(Reason.CANCELLED))
+                conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
             conclude(journal, stop)
         except StorageError as error:
@@ -57,30 +63,65 @@ async def execute(
 
 def conclude(journal: Journal, stop: Stop) -> None:
     journal.catch_up()
-    if journal.cancel_requested and stop.reason.state is State.WAITING:
+    if journal.cancel_requested and stop.reason.state is State.WAITING and not isinstance(stop, _Unstopped):
         stop = Stop(Reason.CANCELLED)
     state = stop.reason.state
     if state.ended:
+        _cancel_children(journal)
         recovery.abandon(journal)
-    elif journal.state is not State.RUNNING:
+        if journal.steering:
+            journal.record(Noted("The run ended before what you said reached the agent."))
+    elif journal.state is not State.RUNNING and not isinstance(stop, _Unstopped):
         return
-    if state is State.FAILED and journal.state is not State.RUNNING:
+    if state is not State.CANCELLED and journal.state is not State.RUNNING:
         journal.record(StateChanged(State.RUNNING))
     detail = stop.detail and journal.site.secrets.hide(stop.detail)
     journal.record(StateChanged(state, stop.reason, detail), output=stop.output)
 
 
+def _cancel_children(journal: Journal) -> None:
+    """Those that were parked, or had not had their turn."""
+    site = journal.site
+    for child in family.unended(site, journal.run.id):
+        if claim := site.ledger.claim(child.id):
+            with claim:
+                conclude(
+                    Journal(site, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
+                )
+
+
 async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[Stop] | None") -> Stop:
-    tasks = [asyncio.create_task(_perform(journal, work)), asyncio.create_task(_watch(journal))]
-    endings = [*tasks, interrupt] if interrupt else tasks
+    async def execute_child(child: Work, parent: Journal) -> Run:
+        return await execute(
+            journal.site, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
+        )
+
+    performance = Performance(journal, Delegation(journal, execute_child))
+    performing = asyncio.create_task(_perform(journal, work, performance))
+    tasks = [performing, asyncio.create_task(_watch(journal))]
+    endings = [*tasks, performance.aborted, *([interrupt] if interrupt else [])]
     try:
         done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        journal.stopping = _stop_of(next(ending for ending in endings if ending in done))
+    except asyncio.CancelledError:
+        journal.stopping = inherited_stop(journal) or Stop(Reason.CANCELLED)
+        raise
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        ending, *_ = await asyncio.gather(*tasks, performance.close(), return_exceptions=True)
+        if (
+            isinstance(ending, Stop)
+            and ending is not journal.stopping
+            and ending.reason is Reason.RECONCILIATION
+        ):
+            journal.stopping = _Unstopped(ending.reason, ending.detail)
+    return journal.stopping
+
+
+def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
     try:
-        return next(ending for ending in endings if ending in done).result()
+        return ending.result()
     except Stop as stop:
         return stop
     except (StorageError, ConflictError):
@@ -91,15 +132,16 @@ async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[S
         return Stop(Reason.INTERNAL_ERROR, _describe_bug(error))
 
 
-async def _perform(journal: Journal, work: Work) -> Stop:
+async def _perform(journal: Journal, work: Work, performance: Performance) -> Stop:
     for event in journal.site.ledger.events(journal.run.id) if work.new else ():
         journal.announce(event)
     if journal.state is State.RUNNING:
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
     journal.record(StateChanged(State.RUNNING))
     journal.enforce()
+    await performance.prepare()
     recovery.settle_or_park(journal)
-    return Stop(Reason.ANSWERED, output=await work.driver.perform(_Execution(journal)))
+    return Stop(Reason.ANSWERED, output=await work.driver.perform(performance))
 
 
 async def _watch(journal: Journal) -> NoReturn:
@@ -117,38 +159,3 @@ def _describe_bug(error: Exception) -> str:
 
     place = extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})"
-
-
-class _Execution:
-    """What a driver may do with its run."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._gate = Gate(journal)
-        self.mandate = journal.mandate
-        self.attendant = journal.attendant
-
-    @property
-    def usage(self) -> Usage:
-        return replace(self._journal.usage, seconds=self._journal.seconds)
-
-    def history(self) -> Iterator[Event]:
-        return self._journal.site.ledger.conversation(self._journal.run.conversation)
-
-    def record(self, *facts: Fact, usage: Usage | None = None) -> None:
-        self._journal.record(*facts, usage=usage)
-
-    def enforce(self, *limits: str) -> None:
-        self._journal.enforce(*limits)
-
-    def hide_secrets(self, text: str) -> str:
-        return self._journal.site.secrets.hide(text)
-
-    def uncharged(self) -> AbstractContextManager[None]:
-        return self._journal.clock.paused()
-
-    async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
-        return await self._gate.call(call, tool)
-
-    def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
-        return self._gate.finish(call.id, Output(error.message, error.code))

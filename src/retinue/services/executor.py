@@ -4,6 +4,7 @@ import asyncio
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,7 +60,7 @@ def detach(site: Site, claim: Claim) -> Run:
     with claim:
         descriptor = claim.lock.descriptor
         # -P keeps the repository's own modules off the import path.
-        subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
             env=site.environ,
             stdin=subprocess.DEVNULL,
@@ -68,6 +69,8 @@ def detach(site: Site, claim: Claim) -> Run:
             pass_fds=[descriptor],
             start_new_session=True,
         )
+    # A server would otherwise collect zombies.
+    threading.Thread(target=process.wait, daemon=True).start()
     return site.ledger.run(claim.run)
 
 
@@ -77,7 +80,7 @@ def _take_over(run: str, lock: Lock) -> None:
     with Site(Path()) as site:
         claim = site.ledger.claim(run, lock)
         assert claim, "the lock was inherited"
-        asyncio.run(execute_as_main(site, take_up(site, claim), Attendant()))
+        asyncio.run(execute_as_main(site, take_up(site, claim), Attendant(on_hold=lambda _: None)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,14 @@
 """A claimed run's record: writes to it, and knows what it says so far."""
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from msgspec.structs import replace
+
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant
+from retinue.core.effects import SEND
 from retinue.core.events import (
     ApprovalDecided,
     ApprovalRequested,
@@ -13,7 +20,10 @@ from retinue.core.events import (
     ModelRequested,
     RunCreated,
     StateChanged,
+    Steered,
+    SteerRequested,
 )
+from retinue.core.policy import Policy
 from retinue.core.runs import Reason, State, Stop
 from retinue.core.usage import Usage
 from retinue.ledger.writer import Claim
@@ -22,7 +32,15 @@ from retinue.system.clock import WorkClock
 
 
 class Journal:
-    def __init__(self, site: Site, claim: Claim, attendant: Attendant) -> None:
+    def __init__(
+        self, site: Site, claim: Claim, attendant: Attendant, parent: "Journal | None" = None
+    ) -> None:
+        """A tree of runs is executed by one process, so a child has its parent's journal."""
+        self.line: list[Journal] = [self, *(parent.line if parent else ())]
+        """This run, and its ancestors up to the root."""
+        self.stopping: Stop | None = None
+        self.awaited = 0
+        """How many programs in this run wait for a child of it."""
         self.site = site
         self.claim = claim
         self.attendant = attendant
@@ -33,6 +51,8 @@ class Journal:
         self.clock = WorkClock()
         self._charged_seconds = 0.0
         self._seq = 0
+        self.asking: asyncio.Lock = parent.asking if parent else asyncio.Lock()
+        """A tree puts one question to a person at a time."""
 
         self.state = State.QUEUED
         self.cancel_requested = False
@@ -43,6 +63,7 @@ class Journal:
         self.verdicts: dict[str, Verdict] = {}
         self.granted: list[str] = []
         """Rules that a person allowed for this conversation."""
+        self.steering: list[str] = []
         self.seen: dict[str, str] = {}
         self.artifacts: set[str] = set()
         for event in site.ledger.conversation(self.run.conversation):
@@ -52,6 +73,22 @@ class Journal:
     def seconds(self) -> float:
         return self.usage.seconds + self.clock.read() - self._charged_seconds
 
+    @property
+    def policy(self) -> Policy:
+        return self.mandate.policy.granting(self.granted)
+
+    @property
+    def spent(self) -> Usage:
+        return replace(self.usage, seconds=self.seconds)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A stretch that is working time for nobody in the line."""
+        with ExitStack() as clocks:
+            for journal in self.line:
+                clocks.enter_context(journal.clock.paused())
+            yield
+
     def record(self, *facts: Fact, usage: Usage | None = None, output: str | None = None) -> None:
         now = self.clock.read()
         usage = (usage or Usage()) + Usage(seconds=now - self._charged_seconds)
@@ -59,7 +96,13 @@ class Journal:
         self.site.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable)
         self._charged_seconds = now
         self.usage += usage
+        for ancestor in self.line[1:]:
+            ancestor.usage += replace(usage, seconds=0.0)
         self.catch_up()
+
+    def cost_of(self, call: str) -> Usage:
+        """Of finishing a call. Handing a prompt to a provider is an effect, and no tool call."""
+        return Usage(tool_calls=0 if call.startswith(f"{SEND}:") else 1)
 
     def catch_up(self) -> None:
         """Take in new events, whoever wrote them."""
@@ -79,7 +122,12 @@ class Journal:
     def enforce(self, *limits: str) -> None:
         if self.cancel_requested:
             raise Stop(Reason.CANCELLED)
-        self.mandate.budget.enforce(self.usage + Usage(seconds=self.seconds - self.usage.seconds), limits)
+        for journal in self.line:
+            journal.mandate.budget.enforce(journal.spent, limits)
+
+    def left(self, limit: str) -> float | None:
+        spent = [(each.mandate.budget.limit(limit), getattr(each.spent, limit)) for each in self.line]
+        return min((allowed - used for allowed, used in spent if used is not None), default=None)
 
     def _can_be_lost(self, fact: Fact) -> bool:
         """Whether a power cut may take this back, at the price of asking or reading again."""
@@ -98,10 +146,15 @@ class Journal:
             case RunCreated():
                 self.state, self.cancel_requested = State.QUEUED, False
                 self.approvals.clear()
+                self.steering.clear()
             case StateChanged(state):
                 self.state = state
             case CancelRequested():
                 self.cancel_requested = True
+            case SteerRequested(text):
+                self.steering.append(text)
+            case Steered():
+                del self.steering[0]
             case ApprovalRequested(approval):
                 self.approvals[approval.call] = approval
             case ApprovalDecided(identifier, verdict):

@@ -15,12 +15,17 @@ from retinue.core.events import StateChanged
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, short
 from retinue.core.tools import Tool, ToolSpec
+from retinue.drivers.registry import DIRECT
 from retinue.ledger.writer import Claim
+from retinue.services import family
 from retinue.services.admission import build_driver
 from retinue.services.agents import Roster
+from retinue.services.callers import require_outsider
+from retinue.services.direct import direct_tool
 from retinue.services.effects import recovery
 from retinue.services.effects.approval import commit_verdict
 from retinue.services.execution import Work
+from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
 
@@ -28,17 +33,22 @@ _Held = TypeVar("_Held", bound=Claim | None)
 
 
 def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
-    """Work to execute, or the run itself if it has completed."""
+    """Work to execute, or the run itself if it has completed. A tree is always carried on from its root."""
+    require_outsider(site, "resume a run")
     if run.state is State.COMPLETED:
         return run
+    if not run.state.ended:
+        run = site.ledger.run(run.root)
     with _released_on_failure(_own_unended(site, run)) as claim:
         return Work(claim, _restore_driver(site, run, tools))
 
 
 def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
-    """Commit a verdict. Returns work to execute, or the run if its owner carries it on."""
+    """Commit a verdict. Returns work to execute, or the tree's root if its owner carries it on."""
+    require_outsider(site, "approve or deny a call")
     ledger = site.ledger
-    claim = ledger.claim(approval.run) if not ledger.is_owned(approval.run) else None
+    root = ledger.stored_run(approval.run).root
+    claim = ledger.claim(root) if not ledger.is_owned(root) else None
     with _released_on_failure(claim):
         commit_verdict(site, approval, verdict)
     # An owner either wakes and runs on, or is just parking the run and about to let go.
@@ -48,27 +58,38 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
         and ledger.stored_run(approval.run).state is State.QUEUED
         and time.monotonic() < deadline
     ):
-        claim = ledger.claim(approval.run)
-    run = ledger.run(approval.run)
-    if claim is None:
-        return run
-    if run.state is not State.QUEUED:
+        claim = ledger.claim(root)
+    if claim and ledger.stored_run(approval.run).state is State.QUEUED:
+        return take_up(site, claim, tools)
+    if claim:
         claim.lock.release()
-        return ledger.run(approval.run)
-    return take_up(site, claim, tools)
+    return ledger.run(root)
 
 
 def reconcile(site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()) -> Work:
     """Commit what a person found out about the call that is in doubt."""
-    with _released_on_failure(_own_unended(site, run)) as claim:
-        journal = Journal(site, claim, Attendant())
-        if not (in_doubt := recovery.settle(journal)):
+    require_outsider(site, "reconcile a run")
+    with _released_on_failure(
+        _own_unended(site, run if run.state.ended else site.ledger.run(run.root))
+    ) as claim:
+        if not _record_finding(site, claim, happened, note):
             message = f"Run {short(run.id)} has no call in doubt."
             raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
+    return take_up(site, claim, tools)
+
+
+def _record_finding(site: Site, claim: Claim, happened: bool, note: str | None) -> bool:
+    """For the first call in doubt, in the order in which the tree would go on."""
+    for child in family.unended(site, claim.run):
+        with _own_unended(site, child) as its_claim:
+            if _record_finding(site, its_claim, happened, note):
+                return True
+    journal = Journal(site, claim, Attendant())
+    if in_doubt := recovery.settle(journal):
         recovery.record_finding(journal, in_doubt[0], happened=happened, note=note)
         if journal.state is State.WAITING:
             journal.record(StateChanged(State.QUEUED))
-    return take_up(site, claim, tools)
+    return bool(in_doubt)
 
 
 def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
@@ -77,7 +98,8 @@ def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
         try:
             return Work(claim, _restore_driver(site, site.ledger.run(claim.run), tools))
         except RetinueError as error:
-            site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
+            if site.ledger.stored_run(claim.run).state.active:
+                site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
             error.message = f"That is recorded, but run {short(claim.run)} cannot go on yet. {error.message}"
             raise
 
@@ -102,8 +124,11 @@ def _restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
         raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
-    roster = Roster(site, workspace)
-    definition = roster.load(roster.find(run.agent))
+    if run.provider == DIRECT:
+        definition, tools = mandate.definition, [direct_tool(site, run.agent)]
+    else:
+        roster = Roster(site, workspace)
+        definition = roster.load(roster.find(run.agent))
     if definition != mandate.definition:
         hint = "Restore the agent's file"
         raise _changed(
@@ -113,7 +138,7 @@ def _restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if _tool_lines(driver.tools) != _tool_lines(mandate.tools):
         hint = "Resume it with the same tools (from Python, if it was given functions)"
         raise _changed(run, "tools", _tool_lines(mandate.tools), _tool_lines(driver.tools), hint)
-    driver.check()
+    require_route(run.provider, driver)
     return driver
 
 

@@ -14,6 +14,7 @@ from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
     from retinue.config.user import UserConfig
+    from retinue.core.providers import Profile
     from retinue.core.secrets import Secrets
     from retinue.ledger.writer import Ledger
 
@@ -31,9 +32,19 @@ class Site:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """The ledger opens again when it is next used."""
         self.reader.close()
-        if "ledger" in vars(self):
-            self.ledger.close()
+        if ledger := vars(self).pop("ledger", None):
+            ledger.close()
+
+    def at(self, workspace: Workspace) -> "Site":
+        """A view of another workspace, which shares what is open."""
+        view = Site.__new__(Site)
+        vars(view).update(vars(self), workspace=workspace, ledger=self.ledger)
+        return view
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -46,6 +57,12 @@ class Site:
         from retinue.config.user import UserConfig
 
         return UserConfig.load(self.folders.config)
+
+    @cached_property
+    def providers(self) -> "Mapping[str, Profile]":
+        from retinue.drivers.registry import profiles
+
+        return profiles(self.config.providers)
 
     @cached_property
     def secrets(self) -> "Secrets":

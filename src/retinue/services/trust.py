@@ -1,14 +1,25 @@
 """What the user has trusted, by digest, so that trust lapses when the thing changes."""
 
 import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
+import msgspec
+
 from retinue.config.agents import agent_files
-from retinue.config.workspace import SETTINGS_FILE, Workspace
+from retinue.config.workspace import SETTINGS_FILE, Workspace, has_content
 from retinue.core.digests import digest_of
+from retinue.core.limits import PROJECT_FILES
+from retinue.core.providers import Profile
 from retinue.ledger.sqlite import storage_errors
+from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.system.files import current_digest, write_atomically
+
+_OWN = ""
+# What programs keep among their settings, and change by themselves
+_VOLATILE = frozenset({"node_modules", "worktrees", ".git"})
 
 
 def covered_files(site: Site, workspace: Workspace) -> list[Path]:
@@ -17,20 +28,36 @@ def covered_files(site: Site, workspace: Workspace) -> list[Path]:
     return [path for path in (workspace.root / SETTINGS_FILE, *agents) if os.path.lexists(path)]
 
 
-def is_trusted(site: Site, workspace: Workspace) -> bool:
+def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
+    """What a provider would load from the repository, of which the workspace may be a part."""
+    line = [workspace.root, *workspace.root.parents]
+    top = next((index for index, folder in enumerate(line) if has_content(folder / ".git")), 0)
+    paths = (folder / name for folder in line[: top + 1] for name in profile.project_files)
+    return [path for path in paths if has_content(path)]
+
+
+def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None) -> bool:
+    """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
     if site.environ.get("RETINUE_TRUST") == "1":
         return True
     try:
-        return _record(site, workspace).read_bytes() == _fingerprint(site, workspace)
-    except OSError:
+        trusted = msgspec.json.decode(_record(site, workspace).read_bytes(), type=dict[str, str])
+        return trusted.get(_OWN) == _fingerprint(covered_files(site, workspace)) and (
+            profile is None or trusted.get(profile.id) == _fingerprint(project_files(workspace, profile))
+        )
+    except (OSError, ValueError):
         return False
 
 
 def trust(site: Site) -> None:
+    require_outsider(site, "trust a workspace")
     record = _record(site, site.workspace)
     site.make_state_folder()
+    files = {name: project_files(site.workspace, profile) for name, profile in site.providers.items()}
+    files[_OWN] = covered_files(site, site.workspace)
     with storage_errors(record):
-        write_atomically(record, _fingerprint(site, site.workspace), new_mode=0o600)
+        digests = {name: _fingerprint(paths) for name, paths in files.items()}
+        write_atomically(record, msgspec.json.encode(digests), new_mode=0o600)
 
 
 def revoke(site: Site) -> None:
@@ -39,11 +66,19 @@ def revoke(site: Site) -> None:
         record.unlink(missing_ok=True)
 
 
-def _fingerprint(site: Site, workspace: Workspace) -> bytes:
-    files = covered_files(site, workspace)
-    return digest_of(
-        {ascii(path.name): current_digest(Path(os.path.realpath(path))) for path in files}
-    ).encode()
+def _fingerprint(paths: Iterable[Path]) -> str:
+    """Too many files to look at give one that never matches."""
+    files = list(islice(_files_in(paths), PROJECT_FILES + 1))
+    if len(files) > PROJECT_FILES:
+        return os.urandom(32).hex()
+    return digest_of({ascii(str(path)): current_digest(Path(os.path.realpath(path))) for path in files})
+
+
+def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        yield path
+        if path.is_dir():
+            yield from _files_in(sorted(each for each in path.iterdir() if each.name not in _VOLATILE))
 
 
 def _record(site: Site, workspace: Workspace) -> Path:

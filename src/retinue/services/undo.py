@@ -1,14 +1,16 @@
-"""Reverting what a run wrote with `write` and `edit`."""
+"""Reverting what a run wrote with `write` and `edit`, or with a provider's tools of that kind."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from retinue.core.digests import digest
+from retinue.core.effects import FileChange
 from retinue.core.errors import ConflictError, RetinueError
-from retinue.core.events import CallFinished, CallStarted, Event, FilesReverted
+from retinue.core.events import CallFinished, CallStarted, Event, FileChanged, FilesReverted
 from retinue.core.runs import Run, short
+from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.system.files import current_digest, write_atomically
 
@@ -33,6 +35,7 @@ class _Revision(Struct):
 
 def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
     """Reverts all files or none, unless told to keep those that changed since. Doing it twice is harmless."""
+    require_outsider(site, "undo a run")
     name = short(run.id)
     claim = site.ledger.claim(run.id) if run.state.ended else None
     if claim is None:
@@ -49,7 +52,7 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
                 if found == revision.before:
                     continue
                 if (
-                    found == revision.after
+                    (found or "") == revision.after
                     and revision.unbroken
                     and os.path.realpath(root / path) == str(root / path)
                 ):
@@ -73,22 +76,29 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
 
 
 def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
-    intents: dict[str, CallStarted] = {}
     revisions: dict[str, _Revision] = {}
+    for change, backup in _changes(events):
+        if revision := revisions.get(change.path):
+            revision.unbroken &= revision.after == (change.before or "")
+            revision.after = change.after
+        else:
+            revisions[change.path] = _Revision(change.before, backup, change.after)
+    return revisions
+
+
+def _changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None]]:
+    intents: dict[str, CallStarted] = {}
     for event in events:
         match event.fact:
+            case FileChanged(change, backup):
+                yield change, backup
             case CallStarted(call) as intent:
                 intents[call] = intent
             case CallFinished(result) if not result.error and result.call in intents:
                 intent = intents.pop(result.call)
-                if (change := intent.effect.change) is None:
-                    continue
-                if revision := revisions.get(change.path):
-                    revision.unbroken &= revision.after == change.before
-                    revision.after = change.after
-                else:
-                    revisions[change.path] = _Revision(change.before, intent.backup, change.after)
-    return revisions
+                # What `setup` changes lies outside the workspace, and `--remove` undoes it.
+                if intent.effect.change and not os.path.isabs(intent.effect.change.path):
+                    yield intent.effect.change, intent.backup
 
 
 def _original(site: Site, path: str, revision: _Revision) -> bytes | None:

@@ -13,21 +13,21 @@ class WorkClock:
     def __init__(self) -> None:
         self._seconds = 0.0
         self._read_at = time.monotonic()
-        self._paused = False
+        self._pauses = 0
 
     def read(self) -> float:
         now = time.monotonic()
         gap, self._read_at = now - self._read_at, now
-        if not self._paused and gap < CLOCK_GAP_SECONDS:
+        if not self._pauses and gap < CLOCK_GAP_SECONDS:
             self._seconds += gap
         return self._seconds
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         self.read()
-        self._paused = True
+        self._pauses += 1
         try:
             yield
         finally:
             self.read()
-            self._paused = False
+            self._pauses -= 1

@@ -37,7 +37,10 @@ class _Protocol(asyncio.subprocess.SubprocessStreamProtocol):
         self.exited.set()
 
 
-class _Process(asyncio.subprocess.Process):
+class Supervised(asyncio.subprocess.Process):
+    survived = False
+    """Whether, when its block ended, some of its tree could not be killed."""
+
     def __init__(self, transport: asyncio.SubprocessTransport, protocol: _Protocol) -> None:
         super().__init__(transport, protocol, asyncio.get_running_loop())
         self.transport = transport
@@ -60,7 +63,7 @@ async def supervised(
     stdin: Stream = DEVNULL,
     stdout: Stream = PIPE,
     stderr: Stream = DEVNULL,
-) -> AsyncIterator[asyncio.subprocess.Process]:
+) -> AsyncIterator[Supervised]:
     """Run `argv` in a session of its own. Its whole tree dies when the block ends, or Retinue does.
 
     `mark` is the id of the run, for `kill_marked`. A program that cannot start raises `OSError`.
@@ -70,7 +73,7 @@ async def supervised(
     with _keeper(command) as tell_keeper:
         tree = ProcessTree(command, unborn=True)
 
-        async def start() -> _Process:
+        async def start() -> Supervised:
             transport, protocol = await asyncio.get_running_loop().subprocess_exec(
                 _Protocol,
                 *argv,
@@ -83,7 +86,7 @@ async def supervised(
             )
             tree.leader = transport.get_pid()
             tell_keeper(tree.leader)
-            return _Process(transport, protocol)
+            return Supervised(transport, protocol)
 
         # Cancelled half-way, asyncio would kill the program alone and wait for its children.
         starting = asyncio.create_task(start())
@@ -93,7 +96,7 @@ async def supervised(
             await _end(tree, starting)
 
 
-async def _end(tree: ProcessTree, starting: asyncio.Task[_Process]) -> None:
+async def _end(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> None:
     try:
         if not starting.done():
             await asyncio.wait([starting])
@@ -105,6 +108,7 @@ async def _end(tree: ProcessTree, starting: asyncio.Task[_Process]) -> None:
         tree.kill()  # never awaits, so a second cancellation cannot skip it
         if starting.done() and not starting.cancelled() and not starting.exception():
             process = starting.result()
+            process.survived = tree.alive()
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(limits.KILL_SECONDS):

@@ -6,10 +6,7 @@ from typing import Any
 from retinue.core.runs import Reason, Run, State, short
 from retinue.core.tools import ToolSpec
 from retinue.tools.definition import string
-
-# Both are listed in docs/editors.md. Most clients give up on a call after 60 seconds.
-DEFAULT_WAIT_SECONDS = 50
-LONGEST_WAIT_SECONDS = 600
+from retinue.tools.limits import DEFAULT_WAIT_SECONDS, LONGEST_WAIT_SECONDS
 
 _RUN = string("The run's id.", minLength=1)
 _WAIT = {

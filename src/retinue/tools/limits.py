@@ -60,3 +60,7 @@ DIFF_BYTES = RESULT_BYTES // 2
 
 # How much of a Python function's arguments its one-line summary shows
 SUMMARY_CHARACTERS = 120
+
+# For a run, by an MCP tool. Most clients give up on a call after 60 seconds.
+DEFAULT_WAIT_SECONDS = 50
+LONGEST_WAIT_SECONDS = 600

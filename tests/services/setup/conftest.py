@@ -14,7 +14,7 @@ class Setup:
 
     def __init__(self, project):
         self.project = project
-        self.tool = SetupTool(Site(project.root, project.environ), self.registration)
+        self.tool = SetupTool(Site(project.root, project.environ))
 
     def registration(self, provider, command=("retinue", "mcp")):
         module = import_module(f"retinue.drivers.{provider}.registration")

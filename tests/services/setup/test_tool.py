@@ -240,7 +240,6 @@ KILLED = """
 import asyncio, os, signal, sys
 from pathlib import Path
 from types import SimpleNamespace
-from retinue.drivers.gemini.registration import registration
 from retinue.services.setup.tool import SetupTool
 from retinue.services.site import Site
 
@@ -249,7 +248,7 @@ def kill(event, _):
     if event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir") and not next(steps):
         os.kill(os.getpid(), signal.SIGKILL)
 
-tool = SetupTool(Site(Path.cwd()), lambda _, command: registration(os.environ, command))
+tool = SetupTool(Site(Path.cwd()))
 sys.addaudithook(kill)
 for remove in (False, True):
     action = tool.plan({"provider": "gemini", "remove": remove}, SimpleNamespace(run=str(remove)))

@@ -1,1 +1,28 @@
-"""Claude Code."""
+"""Claude Code, through stream-json and its control channel."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+from retinue.drivers.claude.registration import registration
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.claude.session import ClaudeSession
+    from retinue.drivers.external.driver import ProgramDriver
+
+    return ProgramDriver(assignment, ClaudeSession)
+
+
+PROFILE = Profile(
+    id="claude",
+    title="Claude Code",
+    capabilities=Capabilities(steer=True),
+    driver=_driver,
+    command=("claude",),
+    oldest=(2, 1, 358),
+    install="Run `npm install -g @anthropic-ai/claude-code@latest`.",
+    login="Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+    keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    project_files=(".claude", ".mcp.json"),
+    guidance_file="CLAUDE.md",
+    registration=registration,
+)

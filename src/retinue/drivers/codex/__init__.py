@@ -1,1 +1,28 @@
-"""Codex."""
+"""Codex, through its app-server."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+from retinue.drivers.codex.registration import registration
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.codex.session import CodexSession
+    from retinue.drivers.external.driver import ProgramDriver
+
+    return ProgramDriver(assignment, CodexSession)
+
+
+PROFILE = Profile(
+    id="codex",
+    title="Codex",
+    capabilities=Capabilities(steer=True),
+    driver=_driver,
+    command=("codex",),
+    oldest=(0, 177),
+    install="Run `npm install -g @openai/codex@latest`.",
+    login="Run `codex login`.",
+    keys=None,
+    project_files=(".codex",),
+    guidance_file="AGENTS.md",
+    registration=registration,
+)

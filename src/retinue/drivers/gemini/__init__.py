@@ -1,1 +1,27 @@
-"""Gemini CLI."""
+"""Gemini CLI, through ACP."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+from retinue.drivers.gemini.registration import registration
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.external.driver import ProgramDriver
+    from retinue.drivers.gemini.session import GeminiSession
+
+    return ProgramDriver(assignment, GeminiSession)
+
+
+PROFILE = Profile(
+    id="gemini",
+    title="Gemini CLI",
+    capabilities=Capabilities(instructions="prefix", measures=Capabilities().measures - {"cost"}),
+    driver=_driver,
+    command=("gemini",),
+    oldest=(0, 72),
+    install="Run `npm install -g @google/gemini-cli@latest`.",
+    login="Run `gemini` and sign in, or set GEMINI_API_KEY.",
+    keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    project_files=(".gemini", ".env"),
+    registration=registration,
+)

@@ -1,1 +1,18 @@
 """Retinue's own agent loop."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.native.driver import NativeDriver
+
+    return NativeDriver(assignment)
+
+
+PROFILE = Profile(
+    id="native",
+    title="Retinue's own agents",
+    capabilities=Capabilities(steer=True, measures=Capabilities().measures | {"context"}),
+    driver=_driver,
+)

@@ -1,12 +1,17 @@
 """Gathers the model and the tools that an agent's loop needs."""
 
 from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from retinue.core.agents import Mandate
 from retinue.core.drivers import Assignment, Execution
+from retinue.core.effects import DELEGATE
 from retinue.core.errors import UsageError
 from retinue.core.limits import MODEL_ATTEMPTS
 from retinue.core.models import ModelRequest
+from retinue.core.readiness import Evidence, Finding
 from retinue.core.tools import Tool
 from retinue.core.transcript import Prompt
 from retinue.drivers.native.loop import Loop
@@ -14,6 +19,7 @@ from retinue.drivers.native.requests import Requester
 from retinue.models.discovery import default_model
 from retinue.models.prices import prices_of
 from retinue.models.registry import open_model, resolve_model
+from retinue.tools.delegate import delegate_to
 from retinue.tools.registry import BUILT_IN
 
 _PAGER = "read_artifact"
@@ -21,6 +27,8 @@ _PAGER = "read_artifact"
 
 class NativeDriver:
     def __init__(self, assignment: Assignment) -> None:
+        self._provider = assignment.profile.id
+        self.holds = bool(assignment.definition.settings.delegates)
         self.model = assignment.model or default_model(assignment.environ)
         self._settings = resolve_model(self.model, assignment.aliases)
         self._client = open_model(self._settings, assignment.environ)
@@ -29,12 +37,19 @@ class NativeDriver:
         self._tools = _gather_tools(assignment)
         self.tools = tuple(tool.spec for tool in self._tools.values())
 
-    @property
-    def reports_cost(self) -> bool:
-        return bool(self._prices())
+    def measures(self, limit: str) -> bool:
+        return limit != "cost" or bool(self._prices())
 
-    def check(self) -> None:
+    def evidence(self) -> Evidence:
+        """A route is a model with its key, and `UsageError` says exactly what is amiss."""
         self._client.check()
+        return Evidence(provider=self._provider, installed=Finding(True), has_route=Finding(True))
+
+    async def examine(self, root: Path) -> Evidence:
+        known = Finding(True)
+        return replace(
+            self.evidence(), identity_verified=known, transport_ready=known, permission_ready=known
+        )
 
     def preview(self, mandate: Mandate, prompt: str) -> bytes:
         return self._client.preview(ModelRequest(mandate.instructions, mandate.tools, [Prompt(prompt)]))
@@ -50,8 +65,11 @@ class NativeDriver:
 
 
 def _gather_tools(assignment: Assignment) -> dict[str, Tool]:
-    names = assignment.definition.settings.tools
-    tools = {name: BUILT_IN[name] for name in (BUILT_IN if names is None else names)}
+    settings = assignment.definition.settings
+    names = BUILT_IN if settings.tools is None else settings.tools
+    tools = {name: BUILT_IN[name] for name in names if name != DELEGATE}
+    if settings.delegates:
+        tools[DELEGATE] = delegate_to(settings.delegates)
     for tool in assignment.tools:
         if (name := tool.spec.name) in tools or name in BUILT_IN:
             raise UsageError("bad_tool", f"There are two tools named `{name}`.", "Give yours another name.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from retinue.core.drivers import Execution
 from retinue.core.errors import suggest
+from retinue.core.events import Steered
 from retinue.core.limits import CALLS_PER_TURN
 from retinue.core.runs import Reason, Stop
 from retinue.core.tools import Tool, ToolError
@@ -24,13 +25,16 @@ class Loop:
         transcript = self._transcript
         while True:
             if reply := transcript.reply:
-                if reply.finish == "refusal" or not reply.calls:
+                if reply.finish == "refusal" or not (reply.calls or self._execution.steering()):
                     return _answer(reply)
                 for call in transcript.unanswered:
                     self._execution.enforce("tool_calls", "tokens", "cost", "seconds")
                     transcript.add_result(await self._carry_out(call, reply))
             self._execution.enforce("turns", "tokens", "cost", "seconds")
             self._enforce_context()
+            for text in self._execution.steering():
+                self._execution.record(Steered(text))
+                transcript.add_prompt(text)
             transcript.add_reply(await self._requester.request(transcript))
 
     async def _carry_out(self, call: ToolCall, reply: Reply) -> ToolResult:

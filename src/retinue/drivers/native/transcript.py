@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from retinue.core.errors import StorageError
-from retinue.core.events import CallFinished, Checkpoint, Event, ModelReplied, ModelRequested, RunCreated
+from retinue.core.events import (
+    CallFinished,
+    Checkpoint,
+    Event,
+    ModelReplied,
+    ModelRequested,
+    RunCreated,
+    Steered,
+)
 from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
 
 CHECKPOINT_VERSION = 1
@@ -22,13 +30,14 @@ class Transcript:
         self._call_ids: set[str] = set()
         for event in history:
             match event.fact:
-                case RunCreated(prompt):
-                    self._add_prompt(prompt)
+                case RunCreated(prompt) | Steered(prompt):
+                    self.add_prompt(prompt)
                 case ModelRequested(checkpoint):
                     self._verify(checkpoint)
                 case ModelReplied() as replied:
                     self.add_reply(replied)
-                case CallFinished(result):
+                # A command that calls back makes calls which are not the model's.
+                case CallFinished(result) if any(call.id == result.call for call in self.unanswered):
                     self.add_result(result)
 
     @property
@@ -58,7 +67,7 @@ class Transcript:
             calls[identifier] = replace(call, id=identifier)
         return replace(reply, calls=tuple(calls.values()))
 
-    def _add_prompt(self, prompt: str) -> None:
+    def add_prompt(self, prompt: str) -> None:
         for call in self.unanswered:
             self.add_result(ToolResult(call.id, "Not run: the run ended first.", "not_run"))
         self.messages.append(Prompt(prompt))

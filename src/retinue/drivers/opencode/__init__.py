@@ -1,1 +1,28 @@
-"""opencode."""
+"""opencode, through ACP."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+from retinue.drivers.opencode.registration import registration
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.external.driver import ProgramDriver
+    from retinue.drivers.opencode.session import OpencodeSession
+
+    return ProgramDriver(assignment, OpencodeSession)
+
+
+PROFILE = Profile(
+    id="opencode",
+    title="opencode",
+    capabilities=Capabilities(instructions="prefix", measures=frozenset({"tool_calls", "seconds"})),
+    driver=_driver,
+    command=("opencode",),
+    oldest=(1, 19),
+    install="Run `npm install -g opencode-ai@latest`.",
+    login="Run `opencode auth login`.",
+    keys=None,
+    project_files=(".opencode", "opencode.json", "opencode.jsonc"),
+    guidance_file="AGENTS.md",
+    registration=registration,
+)

@@ -2,10 +2,17 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from retinue.core.runs import Run
+from msgspec.structs import replace
+
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.drivers import Attendant
+from retinue.core.errors import ConflictError
+from retinue.core.runs import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
+from retinue.hosts.cli.output import tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.execution import Work
 from retinue.services.executor import execute_as_main
@@ -17,8 +24,19 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
         return report(work, as_json=as_json)
     progress = Progress.for_stderr()
+    attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
+    if work.driver.holds:
+        from retinue.hosts.cli.lingering import split
+
+        leave = split(site, work.claim)
+
+        def report_and_leave() -> None:
+            progress.clear()
+            leave(report(site.reader.run(work.claim.run), as_json=as_json))
+
+        attendant = _leaving_on_hold(attendant, report_and_leave)
     try:
-        run = asyncio.run(execute_as_main(site, work, progress.attendant))
+        run = asyncio.run(execute_as_main(site, work, attendant))
     finally:
         progress.clear()
     return report(run, as_json=as_json)
@@ -26,15 +44,60 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
 
 def wait_for(site: Site, run: str, *, seconds: float = math.inf, as_json: bool) -> int:
     """Ctrl-C and the time limit end the wait, and leave the run alone."""
+    with suppress(KeyboardInterrupt):
+        _show_events(site, run, 0, seconds)
+    return report(site.reader.run(run), as_json=as_json)
+
+
+def attend(site: Site, run: str, after: int, *, as_json: bool) -> int:
+    """Follow a run that another process executes, and put its further questions to the person here."""
+    from retinue.services.resumption import decide
+
+    approve = Progress.for_stderr().attendant.approve
+    with suppress(KeyboardInterrupt, Stop, ConflictError):
+        while True:
+            _show_events(site, run, after, math.inf)
+            if not (approve and (pending := site.reader.run(run).approval)):
+                break
+            approval, after = site.reader.find_approval(pending, site.workspace.id), site.reader.last_seq(run)
+            if isinstance(work := decide(site, approval, asyncio.run(_awaited(approve(approval)))), Work):
+                return carry_on(site, work, as_json=as_json)
+    return report(site.reader.run(run), as_json=as_json)
+
+
+async def _awaited(verdict: Awaitable[Verdict]) -> Verdict:
+    return await verdict
+
+
+def _show_events(site: Site, run: str, after: int, seconds: float) -> None:
     progress = Progress.for_stderr()
 
-    async def show_events() -> None:
-        async for event in follow(site.reader, run, timeout=seconds):
+    async def show() -> None:
+        async for event in follow(site.reader, run, after, seconds):
             progress.on_event(event)
 
     try:
-        with suppress(KeyboardInterrupt):
-            asyncio.run(show_events())
+        asyncio.run(show())
     finally:
         progress.clear()
-    return report(site.reader.run(run), as_json=as_json)
+
+
+def _say_where_to_approve(approval: Approval) -> None:
+    tell(f"A command in this run waits for `retinue approve {short(approval.id)}`: {approval.effect.summary}")
+
+
+def _leaving_on_hold(attendant: Attendant, leave: Callable[[], None]) -> Attendant:
+    has_left = False
+
+    async def approve(approval: Approval) -> Verdict:
+        if has_left or not attendant.approve:
+            raise Stop(Reason.APPROVAL)
+        return await attendant.approve(approval)
+
+    def on_hold(_: Approval) -> None:
+        nonlocal has_left
+        if not has_left:
+            has_left = True
+            leave()
+
+    return replace(attendant, approve=approve, on_hold=on_hold)

@@ -37,6 +37,8 @@ class LiveProgress(Progress):
         match event.fact:
             case events.ModelRequested() | events.ModelRetried():
                 self._begin("thinking")
+            case events.CallFinished() if self._live:
+                self._begin("thinking")
             case events.CallStarted(_, effect):
                 self._begin(f"running {visible_line(excerpt(effect.tool))}")
             case events.ModelReplied():

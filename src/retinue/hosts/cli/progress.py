@@ -6,6 +6,8 @@ import sys
 from retinue.core import events
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant
+from retinue.core.effects import SEND
+from retinue.core.runs import short
 from retinue.hosts.cli.output import tell
 from retinue.hosts.cli.timeline import Line, Timeline, excerpt
 from retinue.system.terminal import has_person, visible_line
@@ -16,6 +18,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._timeline = Timeline()
+        self._root = ""
         self._notes: set[Line] = set()
 
     @staticmethod
@@ -32,14 +35,23 @@ class Progress:
         return Attendant(on_event=self.on_event, on_text=self.on_text, on_progress=tell, approve=approve)
 
     def on_event(self, event: events.Event) -> None:
+        self._root = self._root or event.run
         line = self._timeline.describe(event.fact)
+        if line and event.run != self._root:
+            line = Line(line.label, f"({short(event.run)}) {line.text}")
         match event.fact:
             case events.ModelReplied(reply):
                 if reply.calls and reply.text.strip():
                     self.show_remark(reply.text)
             case events.CallFinished(result) if not result.error:
                 pass
+            case events.StateChanged(state) if state.ended and event.run == self._root:
+                self._root = ""
             case events.RunCreated() | events.StateChanged() | events.ApprovalRequested():
+                pass
+            case events.UsageReported() | events.FileChanged() | events.ProviderFailed():
+                pass
+            case events.CallStarted(_, effect) if effect.tool == SEND:
                 pass
             case events.Noted() | events.BudgetUnenforced() if line:
                 # Every turn of a conversation has the same ones.

@@ -6,6 +6,7 @@ import msgspec
 
 from retinue.core import events
 from retinue.core.runs import short
+from retinue.core.usage import Tokens
 from retinue.hosts.cli.wording import money, status
 from retinue.system.terminal import visible_line
 
@@ -45,9 +46,19 @@ class Timeline:
             case events.ModelRetried(message, delay):
                 return Line("retry", f"in {delay:g} s: {message}")
             case events.ModelReplied(reply, tokens, cost):
-                self._tools = {call.id: call.name for call in reply.calls}
-                spent = f"{tokens.input:,} in, {tokens.output:,} out" if tokens else "usage unknown"
-                return Line("model", f"[{spent}{f', {money(cost)}' if cost else ''}] {excerpt(reply.text)}")
+                self._tools |= {call.id: call.name for call in reply.calls}
+                text = f"[{_spent(tokens, cost)}] {excerpt(reply.text)}" if tokens else excerpt(reply.text)
+                return Line("model", text) if text else None
+            case events.UsageReported(tokens, cost):
+                return Line("usage", _spent(tokens, cost))
+            case events.ProviderFailed(kind, code, message):
+                return Line("failure", f"{code} ({kind}): {excerpt(message)}")
+            case events.SteerRequested(text):
+                return Line("steer", excerpt(text))
+            case events.Steered():
+                return Line("steer", "handed over")
+            case events.FileChanged(change):
+                return Line("changed", change.path)
             case events.ApprovalRequested(approval):
                 return Line("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
             case events.ApprovalDecided(_, verdict):
@@ -56,8 +67,8 @@ class Timeline:
             case events.CallStarted(_, effect):
                 return Line("call", excerpt(effect.summary))
             case events.CallFinished(result):
+                tool = self._tools.pop(result.call, "call")
                 if result.error:
-                    tool = self._tools.get(result.call, "call")
                     return Line("error", f"{tool}: {result.error}: {excerpt(result.text)}")
                 return Line("result", excerpt(result.text))
             case events.CancelRequested():
@@ -66,6 +77,11 @@ class Timeline:
                 return Line("undo", ", ".join(paths))
             case _:
                 assert_never(fact)
+
+
+def _spent(tokens: Tokens | None, cost: float | None) -> str:
+    counts = f"{tokens.input:,} in, {tokens.output:,} out" if tokens else "tokens unknown"
+    return f"{counts}, {money(cost)}" if cost else counts
 
 
 def excerpt(text: str) -> str:

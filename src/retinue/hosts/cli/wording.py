@@ -5,6 +5,15 @@ from datetime import UTC, datetime
 from retinue.core.runs import Reason, Run, State, short
 from retinue.core.usage import Usage
 
+_DEAD_ENDS = (
+    Reason.CONTEXT_OVERFLOW,
+    Reason.CALL_FAILED,
+    Reason.PROVIDER_AUTH,
+    Reason.PROVIDER_OUTDATED,
+    Reason.PROVIDER_ERROR,
+    Reason.POLICY_BREACH,
+)
+
 
 def status(state: State, reason: Reason | None) -> str:
     return f"{state}: {reason}" if reason and state in (State.WAITING, State.FAILED) else state
@@ -47,6 +56,6 @@ def next_step(run: Run) -> str | None:
             return f"Carry it on with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
-    if run.state is State.FAILED and run.reason is not Reason.CONTEXT_OVERFLOW:
+    if run.state is State.FAILED and run.reason not in _DEAD_ENDS:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

@@ -13,7 +13,6 @@ from mcp.server.lowlevel import Server
 
 from retinue.core.errors import RetinueError, suggest
 from retinue.core.tools import ToolError
-from retinue.hosts.mcp.blocking import Threads
 from retinue.hosts.mcp.tools import TOOLS, Answer, Call
 from retinue.services.effects.arguments import ArgumentReader
 from retinue.services.site import Site
@@ -34,11 +33,9 @@ def serve() -> None:
 
 class _Host:
     def __init__(self) -> None:
-        self._threads = Threads()
         self._arguments = ArgumentReader()
 
     async def serve(self) -> None:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._threads.reap)
         server = Server(
             "retinue",
             version=version("retinue"),
@@ -75,7 +72,7 @@ class _Host:
         try:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
             with Site(Path()) as site:
-                answer = await tool.handle(Call(site, arguments, self._threads, report))
+                answer = await tool.handle(Call(site, arguments, report))
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))
         except RetinueError as error:

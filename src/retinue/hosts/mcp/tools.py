@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import msgspec
+from anyio import to_thread
 from msgspec import Struct
 
 from retinue.config.agents import AgentFile
@@ -12,14 +13,14 @@ from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.runs import Run, State
 from retinue.core.tools import ToolSpec
 from retinue.hosts.cli.timeline import Timeline
-from retinue.hosts.mcp.blocking import Threads
 from retinue.services import cancellation, executor
 from retinue.services.admission import Request, admit
 from retinue.services.agents import Roster
 from retinue.services.dispatch import submit
 from retinue.services.site import Site
 from retinue.services.watching import follow
-from retinue.tools.asking import ASKING, DEFAULT_WAIT_SECONDS, advice, describe_run
+from retinue.tools.asking import ASKING, advice, describe_run
+from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 
 
 class Call(Struct, frozen=True):
@@ -27,7 +28,6 @@ class Call(Struct, frozen=True):
 
     site: Site
     arguments: dict[str, Any]
-    threads: Threads
     report: Callable[[str], Awaitable[None]]
     """Tells the client of progress, if it asked for that."""
 
@@ -49,7 +49,7 @@ async def _list_agents(call: Call) -> Answer:
         roster = Roster(call.site, call.site.workspace)
         return [_entry(roster, file) for _, file in sorted(roster.files.items())]
 
-    agents = await call.threads.run(entries)
+    agents = await to_thread.run_sync(entries)
     lines = [
         f"{agent['name']}: " + (f"unusable. {agent['error']}" if "error" in agent else agent["description"])
         for agent in agents
@@ -72,7 +72,7 @@ async def _wait(call: Call) -> Answer:
 
 async def _cancel(call: Call) -> Answer:
     run = _find(call)
-    return _outcome(await call.threads.run(lambda: asyncio.run(cancellation.cancel(call.site, run))))
+    return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.site, run))))
 
 
 TOOLS: Mapping[str, Served] = {
@@ -111,7 +111,7 @@ async def _start(call: Call, request: Request) -> Answer:
         work = submit(site, admit(site, request), call.arguments["prompt"], continues=request.continues)
         return work if isinstance(work, Run) else executor.detach(site, work.claim)
 
-    return await _wait_for(call, await call.threads.run(detach))
+    return await _wait_for(call, await to_thread.run_sync(detach))
 
 
 async def _wait_for(call: Call, run: Run) -> Answer:

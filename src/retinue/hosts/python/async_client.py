@@ -1,5 +1,6 @@
 """The async client."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from typing import TypedDict, Unpack
 
@@ -13,6 +14,7 @@ from retinue.core.tools import Tool
 from retinue.hosts.python.records import Records, find
 from retinue.services import cancellation, resumption
 from retinue.services.admission import Request, admit
+from retinue.services.callers import enclosing_run
 from retinue.services.dispatch import submit
 from retinue.services.execution import Work, execute
 from retinue.services.site import Site
@@ -49,6 +51,12 @@ class AsyncRetinue(Records):
     ) -> Run:
         """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
         with self._site() as site:
+            if (enclosing := enclosing_run(site)) and not _tools(company):
+                from retinue.services.callback.client import Ask, ask_from_inside
+
+                reference = continues.id if isinstance(continues, Run) else continues
+                child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())
+                return await asyncio.to_thread(ask_from_inside, enclosing, child)
             earlier = None if continues is None else find(site, continues)
             request = Request(
                 agent=agent,

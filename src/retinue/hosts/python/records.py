@@ -9,6 +9,7 @@ from retinue.core.events import Event
 from retinue.core.limits import LISTED_RUNS
 from retinue.core.runs import Run
 from retinue.services.site import Site
+from retinue.services.steering import steer
 from retinue.services.undo import Undone, undo
 
 
@@ -41,6 +42,16 @@ class Records:
         """The workspace's calls that wait for a verdict, newest first."""
         with self._site() as site:
             return site.reader.approvals(site.workspace.id)
+
+    def children(self, run: Run | str) -> Sequence[Run]:
+        """The runs that it delegated, oldest first."""
+        with self._site() as site:
+            return site.reader.children(find(site, run).id)
+
+    def steer(self, run: Run | str, text: str) -> Run:
+        """Tell the run's agent something more while it works."""
+        with self._site() as site:
+            return steer(site, find(site, run), text)
 
     def undo(self, run: Run | str, *, keep_changed: bool = False) -> Undone:
         """Revert the files that an ended run wrote or edited."""

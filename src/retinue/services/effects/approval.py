@@ -4,12 +4,15 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from retinue.config.user import save_allow_rule
 from retinue.core.approvals import Approval, Verdict
+from retinue.core.drivers import Attendant
 from retinue.core.effects import Effect
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
+from retinue.core.limits import HOLD_SECONDS
 from retinue.core.rules import suggest_rule
 from retinue.core.runs import Reason, State, Stop
 from retinue.core.tools import Action, ToolError
@@ -18,8 +21,11 @@ from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 
 
-async def obtain_approval(journal: Journal, call: str, action: Action) -> Effect:
-    """The effect that a person approved. A denial is a `ToolError`, and nobody to ask parks the run."""
+async def obtain_approval(journal: Journal, call: str, action: Action, *, awaited: bool) -> Effect:
+    """The effect that a person approved. A denial is a `ToolError`, and nobody to ask parks the run.
+
+    `awaited` says that a program is waiting for the answer.
+    """
     approval = journal.approvals.get(call)
     if approval is None or approval.id not in journal.verdicts:
         if journal.mandate.unattended:
@@ -28,19 +34,35 @@ async def obtain_approval(journal: Journal, call: str, action: Action) -> Effect
             )
         if approval is None or approval.effect != action.effect:
             approval = _draw_up(journal, call, action)
-        waiting = StateChanged(State.WAITING, Reason.APPROVAL, action.effect.summary)
-        journal.record(ApprovalRequested(approval), waiting)
-        if journal.attendant.approve is None:
-            raise Stop(Reason.APPROVAL)
-        with journal.clock.paused():
-            await _await_verdict(journal, approval, journal.attendant.approve)
-        journal.record(StateChanged(State.RUNNING))
+        await put_to_person(journal, approval, awaited=awaited)
     verdict = journal.verdicts[approval.id]
     if not verdict.approved:
         raise ToolError(
             "denied", "The user denied this." + (f" They say: {verdict.message}" if verdict.message else "")
         )
     return approval.effect
+
+
+async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) -> None:
+    waiting = StateChanged(State.WAITING, Reason.APPROVAL, approval.effect.summary)
+    journal.record(ApprovalRequested(approval), waiting)
+    attendant = journal.attendant
+    holds = attendant.on_hold and (awaited or any(each.awaited for each in journal.line[1:]))
+    if not (ask := partial(_ask_or_hold, attendant) if holds else attendant.approve):
+        raise Stop(Reason.APPROVAL)
+    with journal.paused():
+        await _await_verdict(journal, approval, ask)
+    journal.record(StateChanged(State.RUNNING))
+
+
+async def _ask_or_hold(attendant: Attendant, approval: Approval) -> Verdict:
+    if attendant.approve:
+        with suppress(Stop):
+            return await attendant.approve(approval)
+    assert attendant.on_hold
+    attendant.on_hold(approval)
+    await asyncio.sleep(HOLD_SECONDS)
+    raise Stop(Reason.APPROVAL)
 
 
 def commit_verdict(site: Site, approval: Approval, verdict: Verdict) -> None:

@@ -1,55 +1,78 @@
 """The order of things for one call."""
 
 import errno
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
 
+from msgspec.structs import replace
+
+from retinue.core.drivers import Plan
 from retinue.core.effects import Capability, Effect
 from retinue.core.events import CallFinished, CallStarted
 from retinue.core.limits import INLINE_RESULT_BYTES, RESULT_BYTES
-from retinue.core.policy import Decision, Policy
+from retinue.core.policy import Decision
 from retinue.core.runs import Reason, Stop
 from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.transcript import ToolCall, ToolResult
-from retinue.core.usage import Usage
 from retinue.services.effects.approval import obtain_approval
 from retinue.services.effects.arguments import ArgumentReader
+from retinue.services.effects.revisions import Revisions
 from retinue.services.journal import Journal
 from retinue.system.environment import child_environment
 from retinue.tools.artifacts import page
 
 
 class Gate:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(
+        self, journal: Journal, delegate: Callable[[str, str, str], Action], variables: Mapping[str, str]
+    ) -> None:
+        """`variables` join the environment of commands."""
         self._journal = journal
         self._site = site = journal.site
         self._arguments = ArgumentReader()
-        root = journal.workspace.root
+        self._revisions = Revisions(journal)
         own_folders = {
             folder.resolve() for folder in (site.folders.config, site.folders.state, site.folders.cache)
         }
         self._context = ToolContext(
             run=journal.run.id,
-            root=root,
+            root=journal.workspace.root,
             private=tuple(own_folders),
-            environment=child_environment(site.environ, journal.mandate.variables),
+            environment={**child_environment(site.environ, journal.mandate.variables), **variables},
             seen=journal.seen,
             may_read=self._may_read,
             artifact=self._artifact,
+            is_ruled_out=journal.mandate.policy.rules_out,
+            delegate=delegate,
         )
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         try:
             arguments = self._arguments.read(call.arguments, tool.spec)
-            action = await self._authorise(call, tool, arguments)
-            self._record_intent(call, action)
+        except ToolError as error:
+            return self.finish(call.id, Output(error.message, error.code))
+        return await self.perform(call.id, partial(tool.plan, arguments), awaited=False)
+
+    async def perform(self, call: str, plan: Plan, *, awaited: bool) -> ToolResult:
+        try:
+            action = await self.permit(call, plan, awaited=awaited)
+            assert action.perform
             output = await action.perform()
         except ToolError as error:
             output = Output(error.message, error.code)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise Stop(Reason.INTERRUPTED, f"`{call.name}` found the disk full.") from error
+                raise Stop(Reason.INTERRUPTED, "A call found the disk full.") from error
             output = Output(f"The system refused: {error.strerror or error}.", "os_error")
-        return self.finish(call.id, output)
+        return self.finish(call, output)
+
+    async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
+        """Policy, approval and intent. A refusal is a `ToolError`."""
+        action = await self._authorise(call, partial(plan, replace(self._context, call=call)), awaited)
+        if action.perform is None:
+            self._revisions.before(call, action.effect)
+        self._record_intent(call, action)
+        return action
 
     def finish(self, call: str, output: Output) -> ToolResult:
         """Record a call's result, as the model will see it."""
@@ -59,43 +82,69 @@ class Gate:
             artifact = self._site.ledger.store_artifact(content)
             text = page(_artifact_id(artifact), content, 1)
         result = ToolResult(call, text, output.error)
-        self._journal.record(CallFinished(result, output.seen, artifact), usage=Usage(tool_calls=1))
+        finished = CallFinished(result, output.seen, artifact)
+        self._journal.record(*self._revisions.after(call), finished, usage=self._journal.cost_of(call))
         return result
 
-    @property
-    def _policy(self) -> Policy:
-        return self._journal.mandate.policy.granting(self._journal.granted)
+    def witness(self, call: str, plan: Plan, output: Output) -> None:
+        """A program has done this without asking."""
+        try:
+            effect = plan(self._context).effect
+        except ToolError as error:
+            fault = error.message
+        else:
+            fault = "" if self._journal.policy.decide(effect) is Decision.ALLOW else effect.summary
+            self._journal.record(CallStarted(call, effect))
+        self.finish(call, output)
+        if fault:
+            raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {fault}")
 
-    async def _authorise(self, call: ToolCall, tool: Tool, arguments: dict[str, Any]) -> Action:
-        action = tool.plan(arguments, self._context)
-        decision = self._policy.decide(action.effect)
-        if decision is Decision.DENY:
-            raise ToolError(
-                "denied", f"The policy denies this: {action.effect.summary}. Do not try it another way."
-            )
-        # A call that was put to a person stays bound to what they saw, whatever they have allowed since.
-        if decision is Decision.ALLOW and call.id not in self._journal.approvals:
+    async def _authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
+        journal, action = self._journal, plan()
+        if self._is_allowed(call, action.effect):
             return action
-        approved = await obtain_approval(self._journal, call.id, action)
-        action = tool.plan(arguments, self._context)
-        if action.effect != approved:
+        async with journal.asking:
+            # The answer to another call may have settled this one meanwhile.
+            if self._is_allowed(call, action.effect) or self._redeem(call, action.effect):
+                return action
+            approved = await obtain_approval(journal, call, action, awaited=awaited)
+        if (action := plan()).effect != approved:
             raise ToolError(
                 "changed", "Not done: its target changed after it was approved. Look at it again."
             )
         return action
 
-    def _record_intent(self, call: ToolCall, action: Action) -> None:
+    def _is_allowed(self, call: str, effect: Effect) -> bool:
+        decision = self._journal.policy.decide(effect)
+        if decision is Decision.DENY:
+            raise ToolError("denied", f"The policy denies this: {effect.summary}. Do not try it another way.")
+        # A call that was put to a person stays bound to what they saw, whatever they have allowed since.
+        return decision is Decision.ALLOW and call not in self._journal.approvals
+
+    def _redeem(self, call: str, effect: Effect) -> bool:
+        """An approval that outlived its program holds, once, for the same effect under a new id."""
+        journal = self._journal
+        for earlier, approval in journal.approvals.items():
+            verdict = journal.verdicts.get(approval.id)
+            is_unused = earlier != call and earlier not in journal.intents
+            if is_unused and verdict and verdict.approved and approval.effect == effect:
+                journal.record(CallFinished(ToolResult(earlier, "It is made again, under its approval.")))
+                return True
+        return False
+
+    def _record_intent(self, call: str, action: Action) -> None:
         backup = None
         if action.backup is not None:
             backup = self._site.ledger.store_artifact(self._site.secrets.hide_in_file(action.backup))
-        self._journal.record(CallStarted(call.id, action.effect, backup))
+        self._journal.record(CallStarted(call, action.effect, backup))
         # Only now is every cancellation that came before the intent known.
         if self._journal.cancel_requested:
             raise ToolError("not_run", "Not run: the run was cancelled first.")
 
     def _may_read(self, path: str) -> bool:
         # The call that asks has been authorised to read, so only a denial of this path is left to find.
-        return self._policy.decide(Effect("read", path, (Capability.READ,), path)) is not Decision.DENY
+        effect = Effect("read", path, (Capability.READ,), path)
+        return self._journal.policy.decide(effect) is not Decision.DENY
 
     def _artifact(self, identifier: str) -> bytes | None:
         names = (name for name in self._journal.artifacts if _artifact_id(name) == identifier)

@@ -1,10 +1,12 @@
 """Calls that were started and have no result. None is ever executed again."""
 
-from retinue.core.effects import FileVersion
+from msgspec.structs import replace
+
+from retinue.core.effects import DELEGATE, FileVersion
 from retinue.core.events import CallFinished, CallStarted
 from retinue.core.runs import Reason, Stop
 from retinue.core.transcript import ToolResult
-from retinue.core.usage import Usage
+from retinue.services import family
 from retinue.services.journal import Journal
 from retinue.system.files import current_digest, draft_of
 from retinue.system.processes import kill_marked
@@ -12,12 +14,12 @@ from retinue.system.processes import kill_marked
 
 def settle(journal: Journal) -> list[CallStarted]:
     """Record every result that the evidence gives, and return the calls that are still in doubt."""
-    if any(intent.effect.argv for intent in journal.intents.values()):
+    if any(not intent.effect.harmless and not intent.effect.change for intent in journal.intents.values()):
         kill_marked(journal.run.id)
     for intent in list(journal.intents.values()):
         if finished := _from_evidence(journal, intent):
             _record(journal, finished)
-    return list(journal.intents.values())
+    return [intent for intent in journal.intents.values() if intent.effect.tool != DELEGATE]
 
 
 def settle_or_park(journal: Journal) -> None:
@@ -47,6 +49,12 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         return CallFinished(
             ToolResult(intent.call, "This call was interrupted, and changed nothing.", "interrupted")
         )
+    if intent.effect.tool == DELEGATE:
+        child = family.child_of(journal, intent.call)
+        if child and not child.state.ended:
+            return None
+        output = family.outcome(child)
+        return CallFinished(ToolResult(intent.call, output.text, output.error))
     if change := intent.effect.change:
         path = journal.workspace.root / change.path
         try:
@@ -54,10 +62,9 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
             found = current_digest(path)
         except OSError:
             return None
-        if found == change.after:
-            return CallFinished(
-                ToolResult(intent.call, f"Wrote {change.path}."), FileVersion(change.path, found)
-            )
+        if (found or "") == change.after:
+            seen = FileVersion(change.path, found) if found else None
+            return CallFinished(ToolResult(intent.call, f"Wrote {change.path}."), seen)
         if found == change.before:
             text = f"This call was interrupted before it wrote anything. {change.path} is as it was."
             return CallFinished(ToolResult(intent.call, text, "interrupted"))
@@ -65,4 +72,4 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
 
 
 def _record(journal: Journal, finished: CallFinished) -> None:
-    journal.record(finished, usage=Usage(tool_calls=1))
+    journal.record(replace(finished, recovered=True), usage=journal.cost_of(finished.result.call))

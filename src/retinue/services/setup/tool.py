@@ -1,12 +1,10 @@
 """Setup as a tool, so that the gate asks, records and recovers for it."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from retinue.core.effects import Capability, Effect, FileChange
-from retinue.core.errors import RetinueError, UsageError
-from retinue.core.registration import Registration
+from retinue.core.errors import NotFoundError, RetinueError, UsageError, suggest
 from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
@@ -29,9 +27,8 @@ class SetupTool:
         },
     )
 
-    def __init__(self, site: Site, registration_of: Callable[[str, Sequence[str]], Registration]) -> None:
+    def __init__(self, site: Site) -> None:
         self._site = site
-        self._registration_of = registration_of
 
     def survey(self, provider: str, remove: bool = False) -> Plan:
         """Raises a `RetinueError` for settings that must be left alone."""
@@ -63,7 +60,11 @@ class SetupTool:
         return Action(effect, perform, preview=lambda: plan.diff)
 
     def _draw_up(self, provider: str, remove: bool) -> Edit:
-        register, command = partial(self._registration_of, provider), server_command(self._site.environ)
+        known = {name: each.registration for name, each in self._site.providers.items() if each.registration}
+        if provider not in known:
+            message = f"`{provider}` is no provider whose settings Retinue knows."
+            raise NotFoundError("provider_not_found", message, suggest(provider, known))
+        register, command = partial(known[provider], self._site.environ), server_command(self._site.environ)
         try:
             return draw_up(provider, register, command, self._site.folders.state, remove=remove)
         except OSError as error:

@@ -72,8 +72,9 @@ def validate(names: tuple[str, ...], as_json: bool) -> None:
         RepositoryConfig.load(site.workspace)
         read_guidance(site.workspace)
         roster = Roster(site, site.workspace)
+        files = [file for file in roster.all if file.origin != "provider" or file.name in names]
         wanted = {roster.find(name).name for name in names}
-        entries = [_entry(roster, file) for file in roster.all if not wanted or file.name in wanted]
+        entries = [_entry(roster, file) for file in files if not wanted or file.name in wanted]
     if faults := [entry["error"] for entry in entries if "error" in entry]:
         raise UsageError("bad_settings", "\n".join(faults))
     emit_json(entries) if as_json else emit(visible("\n".join(f"ok  {entry['path']}" for entry in entries)))

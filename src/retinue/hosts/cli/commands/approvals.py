@@ -11,6 +11,7 @@ from retinue.core.runs import State, short
 from retinue.hosts.cli.consent import describe
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.system.terminal import has_person, read_answer, visible_line
 
@@ -48,6 +49,8 @@ def approve(reference: str, scope: Scope, as_json: bool) -> int:
 
     It works only from a terminal. Given `last` or a run's id, it shows the call and asks.
     """
+    with Site(Path()) as site:
+        require_outsider(site, "approve a call")
     if not has_person():
         hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
         raise UsageError("no_terminal", "Only a person can approve, and standard input is no terminal.", hint)
@@ -74,7 +77,7 @@ def _confirmed(approval: Approval) -> bool:
 
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
-    from retinue.hosts.cli.foreground import carry_on
+    from retinue.hosts.cli.foreground import attend, carry_on
     from retinue.services.execution import Work
     from retinue.services.resumption import decide
 
@@ -84,6 +87,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):
             tell("Left undecided.")
             return NOT_FINISHED
+        after = site.reader.last_seq(site.reader.run(approval.run).root)
         work = decide(site, approval, verdict)
         rule = (
             f", and `{approval.rule}` for this {verdict.scope}"
@@ -93,10 +97,10 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
         if isinstance(work, Work):
             return carry_on(site, work, as_json=as_json)
-        if as_json:
-            emit_json(work)
-        if work.state is State.QUEUED:
+        if site.reader.run(approval.run).state is State.QUEUED:
+            if as_json:
+                emit_json(work)
             tell(f"The process of run {short(work.id)} does not respond. It will go on as soon as it does.")
             return NOT_FINISHED
         tell(f"Run {short(work.id)} goes on in its own process.")
-        return 0
+        return attend(site, work.id, after, as_json=as_json)

@@ -11,9 +11,10 @@ from retinue.core.errors import UsageError
 from retinue.core.limits import PROMPT_BYTES
 from retinue.core.runs import Run
 from retinue.hosts.cli.foreground import carry_on, wait_for
-from retinue.hosts.cli.output import emit, emit_json, json_option
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services import executor
 from retinue.services.admission import Request, admit
+from retinue.services.callers import enclosing_run
 from retinue.services.dispatch import submit
 from retinue.services.execution import Work
 from retinue.services.site import Site
@@ -26,7 +27,9 @@ _AMOUNT = click.FloatRange(min=0, min_open=True)
 @click.command()
 @click.argument("agent")
 @click.argument("prompt", required=False)
-@click.option("--model", metavar="M", help="KIND:MODEL, or an alias from your config.")
+@click.option(
+    "--model", metavar="M", help="KIND:MODEL, an alias from your config, or a provider's own name for one."
+)
 @click.option(
     "--allow",
     multiple=True,
@@ -76,6 +79,24 @@ def ask(
         turns=max_turns, tool_calls=max_tool_calls, tokens=max_tokens, cost=max_cost, seconds=max_seconds
     )
     with Site(Path()) as site:
+        if enclosing := enclosing_run(site):
+            from retinue.services.callback.client import Ask, ask_from_inside
+
+            if allow or model or key:
+                tell("Inside a run, --allow, --model and --key have no effect: this is a child of that run.")
+            text, seconds = (
+                _read_stdin() if prompt == "-" else prompt or "",
+                0 if detach and wait is None else wait,
+            )
+            child = ask_from_inside(
+                enclosing,
+                Ask(agent=agent, prompt=text, continues=continues, budget=budget, wait_seconds=seconds),
+            )
+            return (
+                _accepted(child, as_json)
+                if detach and wait is None
+                else carry_on(site, child, as_json=as_json)
+            )
         earlier = site.find_run(continues) if continues is not None else None
         request = Request(
             agent=agent, model=model, allow=allow, budget=budget, unattended=unattended, continues=earlier
@@ -93,8 +114,12 @@ def ask(
             return wait_for(site, run.id, seconds=wait, as_json=as_json)
         if not detach:
             return wait_for(site, run.id, as_json=as_json)
-        emit_json(run) if as_json else emit(run.id)
-        return 0
+        return _accepted(run, as_json)
+
+
+def _accepted(run: Run, as_json: bool) -> int:
+    emit_json(run) if as_json else emit(run.id)
+    return 0
 
 
 def _read_stdin() -> str:

@@ -1,4 +1,4 @@
-"""`retinue cancel`, `resume`, `reconcile` and `undo`."""
+"""`retinue cancel`, `resume`, `steer`, `reconcile` and `undo`."""
 
 import asyncio
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import State, short
+from retinue.core.runs import Reason, State, short
 from retinue.hosts.cli.foreground import carry_on
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services import cancellation, resumption
+from retinue.services import cancellation, resumption, steering
 from retinue.services import undo as undoing
 from retinue.services.site import Site
 from retinue.system.terminal import visible_line
@@ -22,11 +22,14 @@ _run_argument = click.argument("reference", metavar="RUN")
 @_run_argument
 @json_option
 def cancel(reference: str, as_json: bool) -> int:
-    """Stop a run and the commands that it started."""
+    """Stop a run, its children and the commands that they started."""
     with Site(Path()) as site:
         run = asyncio.run(cancellation.cancel(site, site.find_run(reference)))
     if as_json:
         emit_json(run)
+    if run.reason is Reason.RECONCILIATION:
+        tell(f"Run {short(run.id)} could not be stopped for certain. {run.detail}")
+        return NOT_FINISHED
     if not run.state.ended:
         tell(f"The process of run {short(run.id)} does not respond. It will stop as soon as it does.")
         return NOT_FINISHED
@@ -41,6 +44,19 @@ def resume(reference: str, as_json: bool) -> int:
     """Carry on an interrupted run, repeating nothing."""
     with Site(Path()) as site:
         return carry_on(site, resumption.resume(site, site.find_run(reference)), as_json=as_json)
+
+
+@click.command()
+@_run_argument
+@click.argument("text")
+@json_option
+def steer(reference: str, text: str, as_json: bool) -> None:
+    """Tell an agent something more while it works."""
+    with Site(Path()) as site:
+        run = steering.steer(site, site.find_run(reference), text)
+    if as_json:
+        emit_json(run)
+    tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")
 
 
 @click.command()

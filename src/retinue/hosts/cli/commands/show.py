@@ -1,9 +1,12 @@
 """`retinue show` and `retinue watch`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
+import msgspec
 
 from retinue.core.events import Event
 from retinue.core.runs import Run, short
@@ -20,23 +23,26 @@ from retinue.system.terminal import visible
 @click.argument("reference", metavar="RUN")
 @json_option
 def show(reference: str, as_json: bool) -> None:
-    """Show a run: its state, usage, timeline and answer."""
+    """Show a run: its state, usage, tree, timeline and answer."""
     with Site(Path()) as site:
         run = site.find_run(reference)
         if as_json:
-            emit_json(run)
+            emit_json(_with_children(site, run))
             return
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
             "workspace": site.workspace_of(run).root,
             "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
+            "parent": run.parent and short(run.parent),
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
             "usage": spending(run.usage),
             "next": next_step(run),
         }
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
+        if run.parent or site.reader.children(run.id):
+            emit(visible("\n".join([*_tree(site, site.reader.run(run.root), "", ""), ""])))
         timeline = Timeline()
         for event in site.reader.events(run.id):
             _emit_line(timeline, run, event)
@@ -70,6 +76,20 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         if not run.state.ended:
             tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
         return exit_code(run)
+
+
+def _with_children(site: Site, run: Run) -> dict[str, Any]:
+    """A run that has none is exactly what `ask` prints."""
+    children = [_with_children(site, child) for child in site.reader.children(run.id)]
+    return {**msgspec.to_builtins(run), **({"children": children} if children else {})}
+
+
+def _tree(site: Site, run: Run, branch: str, trunk: str) -> Iterator[str]:
+    yield f"{branch}{short(run.id)}  {run.agent}  {status(run.state, run.reason)}  ({spending(run.usage)})"
+    children = site.reader.children(run.id)
+    for child in children:
+        fork, below = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+        yield from _tree(site, child, trunk + fork, trunk + below)
 
 
 def _emit_line(timeline: Timeline, run: Run, event: Event) -> None:

@@ -1,5 +1,7 @@
 """`retinue trust`."""
 
+import os
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -16,13 +18,15 @@ from retinue.system.terminal import visible_line
 def trust(revoke: bool, as_json: bool) -> None:
     """Trust this workspace's settings and agents as they are now.
 
-    They may then choose a model and replace your agents, and your standing allow rules apply here.
-    The trust lapses when one of those files changes.
+    They may then choose a model and replace your agents, your standing allow rules apply here, and
+    providers load their own settings from it. The trust lapses when one of those files changes.
     """
     with Site(Path()) as site:
         trusting.revoke(site) if revoke else trusting.trust(site)
         root = site.workspace.root
-        files = [str(path.relative_to(root)) for path in trusting.covered_files(site, site.workspace)]
+        theirs = (trusting.project_files(site.workspace, profile) for profile in site.providers.values())
+        paths = chain(trusting.covered_files(site, site.workspace), *theirs)
+        files = [os.path.relpath(path, root) for path in paths]
     if as_json:
         emit_json({"workspace": str(root), "trusted": not revoke, "files": files})
     elif revoke:

@@ -1,0 +1,77 @@
+"""What Retinue knows about a provider before it starts anything."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from retinue.core.effects import Capability
+
+if TYPE_CHECKING:
+    from retinue.core.drivers import Assignment, Driver
+    from retinue.core.registration import Registration
+
+PROVIDER_ID = r"\A[a-z0-9-]{1,64}\Z"
+ProviderId: TypeAlias = Annotated[str, Meta(pattern=PROVIDER_ID)]
+UNASKED = tuple(capability for capability in Capability if capability is not Capability.DELEGATE)
+"""What a program can do by itself. Delegation is Retinue's to perform."""
+_Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e6)]
+
+
+class Capabilities(Struct, frozen=True, kw_only=True):
+    """Asking for one that a provider lacks fails before anything starts."""
+
+    create: bool = True
+    exact_resume: bool = True
+    """An interrupted run goes on in the very session that it began in."""
+    observe: bool = True
+    """It reports its calls as it makes them."""
+    continues: bool = True
+    cancel: bool = True
+    steer: bool = False
+    instructions: Literal["field", "prefix"] = "field"
+    """How guidance travels: in a field of its own, or before the prompt. The stored prompt has none."""
+    measures: frozenset[str] = frozenset({"turns", "tool_calls", "tokens", "cost", "seconds"})
+    """The budgets that it reports on while it works."""
+    asks: bool = True
+    """Whether every call comes to the gate first, so that a denial can be kept."""
+
+
+class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[providers.NAME]` table."""
+
+    command: tuple[str, ...] = ()
+    protocol: Literal["acp", "command"] | None = None
+    description: str = ""
+    asks: bool = False
+    """The user's word that this ACP agent asks before every call."""
+    capabilities: tuple[Capability, ...] | None = None
+    """All that a plain command may do. Without it, that is anything."""
+    start_seconds: _Seconds | None = None
+    silence_seconds: _Seconds | None = None
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """A provider, as its driver describes it to the rest of Retinue."""
+
+    id: ProviderId
+    title: str
+    capabilities: Capabilities
+    driver: "Callable[[Assignment], Driver]"
+    """Imports the driver, and builds it."""
+    command: tuple[str, ...] = ()
+    """Empty for a provider that is no program of its own."""
+    settings: ProviderSettings = ProviderSettings()
+    needs: tuple[Capability, ...] = ()
+    """All that it may do without asking, by which the policy judges it beforehand."""
+    oldest: tuple[int, ...] = ()
+    """The oldest version that is known to keep the policy."""
+    install: str = "Check its `command` in config.toml."
+    login: str = "Run it by itself, and sign in."
+    keys: tuple[str, ...] | None = ()
+    """The variables with models' keys that it may see. None is all of them."""
+    project_files: tuple[str, ...] = ()
+    """What it loads from a repository, and may run."""
+    guidance_file: str | None = None
+    """What it would read as guidance, had it not been told to ignore an untrusted repository's files."""
+    registration: "Callable[[Mapping[str, str], Sequence[str]], Registration] | None" = None

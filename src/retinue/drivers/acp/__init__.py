@@ -1,0 +1,24 @@
+"""Any agent that speaks the Agent Client Protocol."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile, ProviderSettings
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.acp.session import AcpSession
+    from retinue.drivers.external.driver import ProgramDriver
+
+    return ProgramDriver(assignment, AcpSession)
+
+
+def profile(name: str, settings: ProviderSettings) -> Profile:
+    measures = frozenset({"tool_calls", "seconds"})
+    return Profile(
+        id=name,
+        title=name,
+        capabilities=Capabilities(instructions="prefix", measures=measures, asks=settings.asks),
+        driver=_driver,
+        command=settings.command,
+        settings=settings,
+        keys=None,
+    )

@@ -1,0 +1,247 @@
+"""An ACP agent, through the official SDK. Gemini CLI and opencode add what is particular to them."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+import acp
+from acp import schema
+from msgspec.structs import replace
+
+from retinue.core.binding import Binding
+from retinue.core.drivers import Handler
+from retinue.core.effects import Capability
+from retinue.core.registration import SERVER_NAME
+from retinue.core.runs import Reason, Stop
+from retinue.core.turns import ProviderFailure, Receipt, Remark, Spent, TextDelta, ToolEnded, ToolUse
+from retinue.core.usage import Tokens
+from retinue.drivers.acp.uses import text_of, use_of
+from retinue.drivers.external.session import Setting
+from retinue.system.jsonrpc import Message
+
+_Result = TypeVar("_Result")
+_AUTH_REQUIRED = -32000
+_STOPS = {
+    "refusal": Reason.MODEL_REFUSED,
+    "max_tokens": Reason.ANSWER_TRUNCATED,
+    "max_turn_requests": Reason.MAX_TURNS,
+}
+# It would print a traceback for each extension that it does not know.
+logging.getLogger("acp").addHandler(logging.NullHandler())
+logging.getLogger("acp").propagate = False
+
+
+class AcpSession:
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.observer = setting.observer
+        self.version: str | None = None
+        self.arguments: Sequence[str] = ()
+        self.variables: Mapping[str, str] = {}
+        self.handlers: Mapping[str, Handler] = {}
+        self.is_prompted = False
+        self.has_called = False
+        self._session = ""
+        self._text: list[str] = []
+        self._calls: dict[str, Message] = {}
+        self._asked: set[str] = set()
+        self._costs: list[float | None] = [None if setting.session else 0.0, None]
+        """The session's, before the prompt and now."""
+
+    async def open(self) -> Binding:
+        setting, request = self.setting, self.setting.request
+        self._agent = acp.connect_to_agent(cast(acp.Client, _Client(self)), _Transport(setting))
+        self.observer.spawn(self._close_at_last())
+        greeting = await self._call(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
+        self.version = setting.require_version(greeting.agent_info.version if greeting.agent_info else None)
+        place: dict[str, Any] = {"cwd": str(request.root), "mcp_servers": self._servers()}
+        opened: schema.NewSessionResponse | schema.LoadSessionResponse
+        if session := setting.session:
+            if not (greeting.agent_capabilities and greeting.agent_capabilities.load_session):
+                message = f"{setting.profile.title} cannot load a session."
+                raise ProviderFailure("permanent", "unsupported", message, "Start a new conversation.")
+            opened = await self._call(self._agent.load_session(session_id=session, **place))
+        else:
+            opened = await self._call(self._agent.new_session(**place))
+            session = opened.session_id
+        self._session = session
+        await self._choose(opened)
+        return Binding(setting.profile.id, session)
+
+    async def converse(self, prompt: str) -> str:
+        self.is_prompted = True
+        # Agents take a leading slash for a command of their own.
+        text = schema.TextContentBlock(
+            type="text", text=f"Task: {prompt}" if prompt.lstrip()[:1] in "/$" else prompt
+        )
+        ending = await self._call(self._agent.prompt(session_id=self._session, prompt=[text]))
+        answer = self._take_text()
+        self.observer.observe(self.last_report(_plain(ending)))
+        if reason := _STOPS.get(ending.stop_reason):
+            raise Stop(reason, f"{self.setting.profile.title} stopped for `{ending.stop_reason}`.")
+        if ending.stop_reason == "cancelled":
+            raise self.setting.refusal("The turn was cancelled.")
+        return answer
+
+    async def steer(self, text: str) -> None:
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        self.observer.spawn(self._agent.cancel(session_id=self._session))
+
+    def use_of(self, call: Message) -> ToolUse:
+        return use_of(call)
+
+    def choices(self) -> dict[str, str]:
+        """The session's options to set, by category."""
+        return {"model": model} if (model := self.setting.request.model) else {}
+
+    def on_usage(self, update: Message) -> None:
+        if (cost := update.get("cost")) and cost["currency"] == "USD":
+            self._costs[self.is_prompted] = cost["amount"]
+
+    def last_report(self, ending: Message) -> Spent:
+        before, now = self._costs
+        return Spent(tokens_of(ending), None if before is None or now is None else round(now - before, 9))
+
+    def on_update(self, update: Message) -> None:
+        kind = update["sessionUpdate"]
+        if kind == "usage_update":
+            self.on_usage(update)
+        if not self.is_prompted:  # a loaded session is replayed
+            return
+        if kind == "agent_message_chunk" and update["content"]["type"] == "text":
+            self._text.append(update["content"]["text"])
+            self.observer.observe(TextDelta(self._text[-1]))
+        elif kind == "agent_thought_chunk":
+            self.observer.observe(Receipt())
+        elif kind in ("tool_call", "tool_call_update"):
+            self._on_call(self._merge(update))
+
+    async def on_question(self, asked: Message, options: Sequence[schema.PermissionOption]) -> Message:
+        call = self._merge(asked)
+        self._asked.add(call["toolCallId"])
+        refusal = await self.observer.permit(self.use_of(call))
+        # Never "always": the agent would stop asking.
+        wanted = "reject_once" if refusal else "allow_once"
+        chosen = next((option.option_id for option in options if option.kind == wanted), None)
+        return {
+            "outcome": {"outcome": "selected", "optionId": chosen} if chosen else {"outcome": "cancelled"}
+        }
+
+    def _merge(self, update: Message) -> Message:
+        call = self._calls.setdefault(update["toolCallId"], {"firstTitle": update.get("title")})
+        call |= {key: value for key, value in update.items() if value}
+        self.has_called = True
+        self._take_text()
+        return call
+
+    def _on_call(self, call: Message) -> None:
+        self.observer.observe(Receipt())
+        if (status := call.get("status")) in ("completed", "failed"):
+            use = self.use_of(self._calls.pop(call["toolCallId"]))
+            if use.id not in self._asked and use.needs == (Capability.EXTERNAL,):
+                use = replace(use, needs=())  # agents do not ask about their own notes and plans
+            self.observer.observe(ToolEnded(use, text_of(call), status == "failed"))
+
+    def _take_text(self) -> str:
+        text, self._text = "".join(self._text), []
+        if text:
+            self.observer.observe(Remark(text))
+        return text
+
+    def _servers(self) -> list[schema.McpServerStdio]:
+        request = self.setting.request
+        if not (request.callback and request.delegates):
+            return []
+        program, *rest = request.callback.command
+        variables = [
+            schema.EnvVariable(name=name, value=value) for name, value in request.callback.environment.items()
+        ]
+        return [schema.McpServerStdio(name=SERVER_NAME, command=program, args=rest, env=variables)]
+
+    async def _choose(self, opened: schema.NewSessionResponse | schema.LoadSessionResponse) -> None:
+        options = {option.category: option for option in opened.config_options or ()}
+        for category, value in self.choices().items():
+            if (option := options.get(category)) is None:
+                message = f"{self.setting.profile.title} does not let its {category} be chosen."
+                raise ProviderFailure("permanent", "unsupported", message, "Set it in its own settings.")
+            if option.current_value != value:
+                await self._call(
+                    self._agent.set_config_option(config_id=option.id, session_id=self._session, value=value)
+                )
+
+    async def _call(self, request: Awaitable[_Result]) -> _Result:
+        try:
+            return await request
+        except acp.RequestError as error:
+            detail = f"{error} {error.data or ''}".strip()
+            if error.code == _AUTH_REQUIRED:
+                raise self.setting.logged_out(detail) from None
+            raise self.setting.refusal(detail, error.code if 400 <= error.code < 600 else None) from None
+
+    async def _close_at_last(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self._agent.close()
+
+
+def tokens_of(ending: Message) -> Tokens | None:
+    """Agents differ on whether input includes what was cached, and their total tells which."""
+    if not (usage := ending.get("usage")):
+        return None
+    output = usage["outputTokens"] + (usage.get("thoughtTokens") or 0)
+    cached = usage.get("cachedReadTokens") or 0, usage.get("cachedWriteTokens") or 0
+    return Tokens(max(usage["inputTokens"], usage["totalTokens"] - output), output, *cached)
+
+
+def _plain(model: Any) -> Message:
+    return cast(Message, model.model_dump(by_alias=True, exclude_none=True))
+
+
+class _Client:
+    """What the SDK calls. It would swallow an exception, so the work is handed to the observer."""
+
+    def __init__(self, session: AcpSession) -> None:
+        self._session = session
+
+    async def session_update(self, session_id: str, update: Any, **_: object) -> None:
+        try:
+            self._session.on_update(_plain(update))
+        except Exception as error:
+            self._session.observer.fail(error)
+
+    async def request_permission(
+        self, session_id: str, tool_call: Any, options: Sequence[schema.PermissionOption], **_: object
+    ) -> schema.RequestPermissionResponse:
+        try:
+            answer = await self._session.on_question(_plain(tool_call), options)
+        except Exception as error:
+            self._session.observer.fail(error)
+            raise
+        return schema.RequestPermissionResponse.model_validate(answer)
+
+    async def write_text_file(self, **_: object) -> None:
+        """Not offered. opencode calls it all the same, to show an editor what it writes itself."""
+
+
+class _Transport:
+    """The program's bounded frames, where the SDK's own would grow without limit."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+
+    async def send(self, message: Message) -> None:
+        self._setting.program.send(message)
+
+    async def receive(self) -> Message | None:
+        try:
+            return await self._setting.program.receive()
+        except ProviderFailure as failure:
+            self._setting.observer.fail(failure)
+            return None
+
+    async def close(self) -> None:
+        pass

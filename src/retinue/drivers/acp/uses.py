@@ -1,0 +1,51 @@
+"""What an ACP tool call does, as far as the protocol tells."""
+
+from typing import Any
+
+import msgspec
+
+from retinue.core.effects import Capability
+from retinue.core.turns import ToolUse
+from retinue.system.jsonrpc import Message
+from retinue.tools.diffs import unified_diff
+
+
+def use_of(call: Message) -> ToolUse:
+    """`call` has all that its updates have said so far."""
+    kind, title, given = call.get("kind") or "other", call.get("title") or "", raw_input(call)
+    diffs = [part for part in call.get("content") or () if part["type"] == "diff"]
+    places = tuple(dict.fromkeys(each["path"] for each in [*(call.get("locations") or ()), *diffs]))
+    shown = msgspec.json.format(msgspec.json.encode(given)).decode() if given else ""
+    fields: dict[str, Any]
+    match kind:
+        case "read":
+            fields = {"searches": places or (str(given.get("path") or "."),)}
+        case "search":
+            fields = {"title": title, "searches": places or (str(given.get("path") or "."),)}
+        case "edit" | "delete" | "move" if places:
+            preview = "".join(
+                unified_diff(each["path"], each.get("oldText"), each["newText"]) for each in diffs
+            )
+            fields = {"writes": places, "preview": preview or shown}
+        case "edit" | "delete" | "move":
+            fields = {"title": title, "needs": (Capability.WRITE,), "preview": shown}
+        case "execute" if isinstance(command := given.get("command"), str):
+            fields = {"command": command, "cwd": given.get("workdir") or given.get("cwd")}
+        case "execute":
+            fields = {"title": title, "needs": (Capability.EXEC,), "preview": shown}
+        case "fetch":
+            fields = {"title": title, "needs": (Capability.NETWORK,), "preview": shown}
+        case "think":
+            fields = {"title": title}
+        case _:
+            fields = {"title": title, "needs": (Capability.EXTERNAL,), "preview": shown}
+    return ToolUse(id=call["toolCallId"], tool=kind, **fields)
+
+
+def raw_input(call: Message) -> Message:
+    return given if isinstance(given := call.get("rawInput"), dict) else {}
+
+
+def text_of(call: Message) -> str:
+    parts = (part["content"] for part in call.get("content") or () if part["type"] == "content")
+    return "\n".join(part["text"] for part in parts if part["type"] == "text")

@@ -1,0 +1,207 @@
+"""Claude Code's stream-json.
+
+Every call comes to the gate through a PreToolUse hook on the control channel. That runs before the user's
+permission rules and modes, and even where their settings disable all hooks.
+"""
+
+import asyncio
+import uuid
+from collections.abc import Mapping
+
+import msgspec
+
+from retinue.core.binding import Binding
+from retinue.core.drivers import Handler
+from retinue.core.registration import SERVER_NAME
+from retinue.core.runs import Reason, Stop
+from retinue.core.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse
+from retinue.drivers.claude.spending import Spending
+from retinue.drivers.claude.uses import UNOFFERED, use_of
+from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
+from retinue.system.jsonrpc import Message
+
+_STREAMING = (
+    "--print",
+    "--verbose",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--include-partial-messages",
+    "--permission-prompt-tool=stdio",
+    "--permission-mode=default",
+)
+
+
+class ClaudeSession:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._program = setting.program
+        self._observer = setting.observer
+        self._session = setting.session or str(uuid.uuid4())
+        self._spending = Spending(setting.observer.prices)
+        self._greeting: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self._results: asyncio.Queue[Message] = asyncio.Queue()
+        self._unanswered: set[str] = set()
+        """The user messages that no result has covered yet."""
+        self._uses: dict[str, ToolUse] = {}
+        self._request: Message | None = None
+        self._subagent_requests: set[str] = set()
+        self.version: str | None = None
+        self.handlers: Mapping[str, Handler] = {}
+        self.variables = {
+            "CLAUDECODE": "",  # with it, Claude Code takes itself for a nested one
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            "MCP_TOOL_TIMEOUT": str(ENDLESS_SECONDS * 1000),
+        }
+
+    @property
+    def arguments(self) -> list[str]:
+        request = self._setting.request
+        arguments = [*_STREAMING, f"--{'resume' if self._setting.session else 'session-id'}={self._session}"]
+        if request.model:
+            arguments += [f"--model={request.model.removeprefix('anthropic:')}"]
+        if request.cost_left is not None:
+            arguments += [f"--max-budget-usd={max(request.cost_left, 1e-6):.6f}"]
+        if not request.trusted:
+            arguments += ["--setting-sources=user"]
+        if request.callback and request.delegates:
+            program, *rest = request.callback.command
+            servers = {"mcpServers": {SERVER_NAME: {"command": program, "args": rest, "alwaysLoad": True}}}
+            arguments += [f"--mcp-config={msgspec.json.encode(servers).decode()}"]
+        return [*arguments, f"--disallowedTools={UNOFFERED}"]
+
+    async def open(self) -> Binding:
+        self._observer.spawn(self._listen())
+        hooks = {"PreToolUse": [{"hookCallbackIds": ["gate"], "timeout": ENDLESS_SECONDS}]}
+        self._control("initialize", hooks=hooks, appendSystemPrompt=self._setting.request.instructions)
+        greeting = await self._greeting
+        self.version = self._setting.require_version(greeting.get("claude_code_version"))
+        if greeting.get("hooks_applied") is not True:
+            raise self._setting.ungoverned("it did not accept Retinue's hook")
+        account = greeting.get("account") or {}
+        has_login = account.get("tokenSource") != "none" or account.get("apiKeySource", "none") != "none"
+        if account.get("apiProvider") == "firstParty" and not has_login:
+            raise self._setting.logged_out()
+        return Binding(self._setting.profile.id, self._session)
+
+    async def converse(self, prompt: str) -> str:
+        await self.steer(prompt)
+        while True:
+            result = await self._results.get()
+            self._unanswered.difference_update(result.get("user_message_uuids") or list(self._unanswered))
+            if result.get("is_error"):
+                raise self._failure(result)
+            if not self._unanswered:
+                return str(result.get("result") or "")
+
+    async def steer(self, text: str) -> None:
+        self._unanswered.add(identifier := str(uuid.uuid4()))
+        message = {"role": "user", "content": text}
+        # `client_composed` keeps a leading `/` or an `@path` as text.
+        self._program.send({"type": "user", "uuid": identifier, "client_composed": True, "message": message})
+
+    def interrupt(self) -> None:
+        self._control("interrupt")
+
+    def _control(self, subtype: str, **fields: object) -> None:
+        self._program.send(
+            {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **fields}}
+        )
+
+    async def _listen(self) -> None:
+        while True:
+            match await self._program.receive():
+                case {"type": "stream_event", "event": event} as message if not message.get(
+                    "parent_tool_use_id"
+                ):
+                    self._on_stream(event)
+                case {"type": "assistant", "message": reply} as message:
+                    self._on_reply(reply, of_subagent=bool(message.get("parent_tool_use_id")))
+                case {"type": "user", "message": {"content": list(blocks)}}:
+                    self._on_results(blocks)
+                case {"type": "control_request", "request_id": identifier, "request": request}:
+                    self._observer.spawn(self._answer(identifier, request))
+                case {"type": "control_response", "response": {"request_id": "initialize"} as response}:
+                    self._greeting.set_result(response.get("response") or {})
+                case {"type": "system", "subtype": "init"}:
+                    self._observer.observe(Receipt())
+                case {"type": "system", "subtype": "api_retry"} as retry:
+                    cause = f"{retry.get('error')} ({retry.get('error_status') or 'no answer'})"
+                    if retry.get("error_status") == 401:
+                        raise self._setting.logged_out(f"The server says: {cause}.")
+                    self._observer.observe(Retrying(cause, round(retry.get("retry_delay_ms", 0) / 1000, 2)))
+                case {"type": "result"} as result:
+                    self._on_end(result)
+
+    def _on_stream(self, event: Message) -> None:
+        match event:
+            case {"type": "message_start", "message": message}:
+                self._charge_request()
+                self._request = message
+            case {"type": "content_block_delta", "delta": {"type": "text_delta", "text": str(text)}}:
+                self._observer.observe(TextDelta(text))
+            case {"type": "message_delta", "delta": delta} if self._request:
+                stated = {name: count for name, count in (event.get("usage") or {}).items() if count}
+                self._request["usage"] = (self._request.get("usage") or {}) | stated
+                self._charge_request(delta.get("stop_reason"))
+
+    def _charge_request(self, stop_reason: str | None = None) -> None:
+        if request := self._request:
+            self._request = None
+            usage = request.get("usage") or {}
+            self._observer.observe(self._spending.of_request(request["model"], usage, stop_reason))
+
+    def _on_reply(self, reply: Message, *, of_subagent: bool) -> None:
+        for block in reply["content"]:
+            if block["type"] == "tool_use":
+                self._uses.setdefault(block["id"], use_of(block["id"], block["name"], block["input"]))
+            elif block["type"] == "text" and not of_subagent:
+                self._observer.observe(Remark(block["text"]))
+        if of_subagent and reply["id"] not in self._subagent_requests:
+            self._subagent_requests.add(reply["id"])
+            self._observer.observe(self._spending.of_request(reply["model"], reply.get("usage") or {}))
+
+    def _on_results(self, blocks: list[Message]) -> None:
+        for block in blocks:
+            if use := self._uses.pop(block.get("tool_use_id", ""), None):
+                content = block.get("content") or ""
+                text = content if isinstance(content, str) else "\n".join(x.get("text", "") for x in content)
+                self._observer.observe(ToolEnded(use, text, bool(block.get("is_error"))))
+
+    def _on_end(self, result: Message) -> None:
+        if not self._greeting.done():  # it answers so when the session to resume is gone
+            raise self._failure(result)
+        self._charge_request()
+        if rest := self._spending.of_result(result):
+            self._observer.observe(rest)
+        self._results.put_nowait(result)
+
+    async def _answer(self, identifier: str, request: Message) -> None:
+        reply: Message = {"subtype": "success", "request_id": identifier}
+        match request:
+            case {"subtype": "hook_callback", "input": call}:
+                use = use_of(call["tool_use_id"], call["tool_name"], call["tool_input"], call.get("cwd"))
+                self._uses[use.id] = use
+                refusal = await self._observer.permit(use)
+                decision = {
+                    "permissionDecision": "deny" if refusal else "allow",
+                    "permissionDecisionReason": refusal or "",
+                }
+                reply["response"] = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+            case {"subtype": "can_use_tool", "tool_name": tool, "input": given}:
+                # The user's own rules ask as well, or another hook has changed the call.
+                earlier = self._uses.get(call_id := request.get("tool_use_id") or identifier)
+                refusal = await self._observer.permit(
+                    use_of(call_id, tool, given, earlier.cwd if earlier else None)
+                )
+                allowed = {"behavior": "allow", "updatedInput": given}
+                reply["response"] = {"behavior": "deny", "message": refusal} if refusal else allowed
+            case _:
+                reply |= {"subtype": "error", "error": "Retinue does not answer this."}
+        self._program.send({"type": "control_response", "response": reply})
+
+    def _failure(self, result: Message) -> Exception:
+        if result.get("subtype") == "error_max_budget_usd":
+            return Stop(Reason.MAX_COST, "The budget of --max-cost is spent.")
+        detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
+        unreachable = 503 if result.get("terminal_reason") == "api_error" else None
+        return self._setting.refusal(detail, result.get("api_error_status") or unreachable)

@@ -1,0 +1,80 @@
+"""The settings that Codex is started with, over the user's own."""
+
+import shlex
+from collections.abc import Mapping
+
+import msgspec
+
+from retinue.core.effects import Capability
+from retinue.core.policy import Decision, Policy
+from retinue.core.registration import SERVER_NAME
+from retinue.core.turns import DispatchRequest
+from retinue.drivers.external.session import ENDLESS_SECONDS
+from retinue.system.jsonrpc import Message
+
+HOOK = "hook"
+# They would work on after the turn, or in threads of their own.
+_FEATURES_OFF = ("multi_agent", "multi_agent_v2", "goals", "memories", "code_mode")
+
+
+def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]:
+    settings: Message = {f"features.{name}": False for name in _FEATURES_OFF} | {"features.hooks": True}
+    has_network = request.policy.decisions[Capability.NETWORK] is Decision.ALLOW
+    # When it is killed, its sandbox leaves an empty .git in each writable folder.
+    spares_tmp = bool(environ.get("TMPDIR"))
+    settings["sandbox_workspace_write"] = {
+        "network_access": has_network,
+        "writable_roots": [],
+        "exclude_slash_tmp": spares_tmp,
+    }
+    if not has_network:
+        settings["web_search"] = "disabled"  # it happens on the model's server, where nobody can be asked
+    if not request.trusted:
+        settings["projects"] = {str(request.root): {"trust_level": "untrusted"}}
+    if request.callback:
+        hook = {"type": "command", "command": hook_command(request), "timeout": ENDLESS_SECONDS}
+        settings["hooks.PreToolUse"] = [{"hooks": [hook]}]
+    if request.callback and request.delegates:
+        program, *rest = request.callback.command
+        settings[f"mcp_servers.{SERVER_NAME}"] = {
+            "command": program,
+            "args": rest,
+            "enabled": True,
+            "env_vars": list(request.callback.environment),
+            "tool_timeout_sec": ENDLESS_SECONDS,
+            "default_tools_approval_mode": "approve",
+        }
+    return ["app-server", *(f"--config={key}={_toml(value)}" for key, value in settings.items())]
+
+
+def sandbox(policy: Policy) -> tuple[str, str]:
+    """As it is asked for, and as it is confirmed."""
+    is_closed = Decision.DENY in (policy.decisions[Capability.WRITE], policy.decisions[Capability.EXEC])
+    return ("read-only", "readOnly") if is_closed else ("workspace-write", "workspaceWrite")
+
+
+def may_leave_sandbox(policy: Policy) -> bool:
+    beyond = (Capability.WRITE, Capability.EXEC, Capability.NETWORK, Capability.EXTERNAL)
+    return all(policy.decisions[capability] is not Decision.DENY for capability in beyond)
+
+
+def hook_command(request: DispatchRequest) -> str:
+    """Status 2 blocks the call, so that a hook which cannot reach the run lets nothing through."""
+    assert request.callback
+    return f"{shlex.join([*request.callback.command, HOOK])} || exit 2"
+
+
+def hook_states(request: DispatchRequest, hooks: list[Message]) -> Message:
+    """For this thread, Retinue's hook is trusted, and none of the user's may answer in the gate's place."""
+    states = {hook["key"]: {"enabled": False} for hook in hooks if hook["eventName"] == "permissionRequest"}
+    ours = (hook for hook in hooks if request.callback and hook.get("command") == hook_command(request))
+    return states | {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in ours}
+
+
+def _toml(value: object) -> str:
+    match value:
+        case dict():
+            return f"{{{','.join(f'{_toml(key)}={_toml(each)}' for key, each in value.items())}}}"
+        case list():
+            return f"[{','.join(map(_toml, value))}]"
+    return msgspec.json.encode(value).decode().replace("\x7f", "\\u007f")

@@ -1,0 +1,89 @@
+"""What each of Codex's calls does."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from retinue.core.effects import Capability
+from retinue.core.registration import SERVER_NAME
+from retinue.core.shell import script_of
+from retinue.core.turns import ToolEnded, ToolUse
+from retinue.system.jsonrpc import Message
+
+GUARD = ": ; "
+"""A command that one of the user's rules allows would run outside the sandbox. Behind this, none fits."""
+_INWARD = ("update_plan", "message_user", "list_agent_models", "tool_search", "sleep", "wait", "write_stdin")
+_PATCH_LINE = re.compile(r"apply_patch <<'(\w+)'\n(.*?)\n\1\n(.*)", re.DOTALL)
+_PATCHED = re.compile(r"^\s*\*\*\* (?:Add File|Delete File|Update File|Move to): (.*?)\s*$", re.MULTILINE)
+
+
+def use_of_hook(call: Message) -> ToolUse:
+    tool, given = call["tool_name"], call["tool_input"]
+    fields: dict[str, Any] = {"tool": tool}
+    if tool in ("Bash", "apply_patch"):
+        patch = given["command"] if tool == "apply_patch" else _patch_in(given["command"])
+        if patch and (paths := _PATCHED.findall(patch)):
+            fields = {"tool": "apply_patch", "writes": tuple(paths), "preview": patch.strip()}
+        else:
+            fields = {"tool": "shell", "command": given["command"]}
+    elif tool == "view_image":
+        fields["reads"] = (given["path"],)
+    elif tool.startswith(f"mcp__{SERVER_NAME}__"):
+        fields["calls_back"] = True
+    elif tool not in _INWARD:
+        fields |= {
+            "needs": (Capability.EXTERNAL,),
+            "preview": msgspec.json.format(msgspec.json.encode(given)).decode(),
+        }
+    # A patch in a shell's line comes twice.
+    identifier = call.get("parent_tool_use_id") if tool == "apply_patch" else None
+    return ToolUse(id=identifier or call["tool_use_id"], cwd=call.get("cwd"), **fields)
+
+
+def use_of_item(item: Message) -> ToolUse | None:
+    """For a call that the hook did not see."""
+    match item["type"]:
+        case "commandExecution":
+            return ToolUse(id=item["id"], tool="shell", command=item["command"], cwd=item["cwd"])
+        case "fileChange":
+            return ToolUse(
+                id=item["id"], tool="apply_patch", writes=tuple(each["path"] for each in item["changes"])
+            )
+        case "webSearch":
+            return ToolUse(
+                id=item["id"], tool="web_search", title=item.get("query") or "", needs=(Capability.NETWORK,)
+            )
+        case "mcpToolCall":
+            name = f"mcp__{item['server']}__{item['tool']}"
+            return use_of_hook(
+                {"tool_use_id": item["id"], "tool_name": name, "tool_input": item["arguments"]}
+            )
+    return None
+
+
+def ending_of(item: Message, use: ToolUse) -> ToolEnded:
+    failed = item.get("status") in ("failed", "declined")
+    match item["type"]:
+        case "commandExecution":
+            status = item.get("exitCode")
+            text = (item.get("aggregatedOutput") or "") + (f"\nExit status {status}." if status else "")
+            return ToolEnded(use, text, failed, ran=status is not None)
+        case "mcpToolCall":
+            texts = (part.get("text", "") for part in (item.get("result") or {}).get("content") or ())
+            return ToolEnded(use, (item.get("error") or {}).get("message") or "\n".join(texts), failed)
+    return ToolEnded(use, str(item.get("status") or ""), failed)
+
+
+def has_real_shell(command: str, root: Path) -> bool:
+    """The model may name the shell, and the hook is not told. One from the repository could do anything."""
+    argv = tuple(shlex.split(command))
+    return script_of(argv) is not None and not Path(os.path.realpath(root / argv[0])).is_relative_to(root)
+
+
+def _patch_in(line: str) -> str | None:
+    found = _PATCH_LINE.fullmatch(f"{line.strip()}\n")
+    return found[2] if found and not found[3] else None

@@ -1,0 +1,33 @@
+"""A plain command: the prompt on its input, and the answer on its output."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import UNASKED, Capabilities, Profile, ProviderSettings
+
+_CAPABILITIES = Capabilities(
+    exact_resume=False,
+    observe=False,
+    continues=False,
+    instructions="prefix",
+    measures=frozenset({"seconds"}),
+    asks=False,
+)
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.command.session import CommandSession
+    from retinue.drivers.external.driver import ProgramDriver
+
+    return ProgramDriver(assignment, CommandSession)
+
+
+def profile(name: str, settings: ProviderSettings) -> Profile:
+    return Profile(
+        id=name,
+        title=name,
+        capabilities=_CAPABILITIES,
+        driver=_driver,
+        command=settings.command,
+        settings=settings,
+        needs=UNASKED if settings.capabilities is None else settings.capabilities,
+        keys=None,
+    )

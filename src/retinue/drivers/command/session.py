@@ -1,0 +1,47 @@
+"""A command says nothing of itself, so only its end shows that it took the prompt."""
+
+from collections.abc import Mapping
+
+from retinue.core.drivers import Handler
+from retinue.core.turns import ProviderFailure, Spent
+from retinue.drivers.external import limits
+from retinue.drivers.external.session import Setting
+
+
+class CommandSession:
+    arguments = ()
+    version = None
+
+    def __init__(self, setting: Setting) -> None:
+        self._program = setting.program
+        self._observer = setting.observer
+        self.variables: Mapping[str, str] = {"RETINUE_PROVIDER_MODEL": setting.request.model or ""}
+        self.handlers: Mapping[str, Handler] = {}
+
+    async def open(self) -> None:
+        pass
+
+    async def converse(self, prompt: str) -> str:
+        program, output = self._program, bytearray()
+        program.write(prompt.encode())
+        program.end_input()
+        while chunk := await program.read():
+            output += chunk
+            if len(output) > limits.TEXT_BYTES:
+                self._observer.observe(Spent(None, None))
+                raise program.flood(f"an answer of more than {limits.TEXT_BYTES:,} bytes")
+        status = await program.status()
+        if status < 0:
+            raise ProviderFailure("uncertain", "died", f"{program.title} was killed by signal {-status}.")
+        self._observer.observe(Spent(None, None))
+        if status:
+            raise ProviderFailure(
+                "permanent", "died", f"{program.title} exited with status {status}.", "Run it by itself."
+            )
+        return output.decode("utf-8-sig", errors="replace").replace("\0", "\ufffd").removesuffix("\n")
+
+    async def steer(self, text: str) -> None:
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        self._program.signal()

@@ -1,0 +1,15 @@
+"""A call with no agent. The prompt is its arguments."""
+
+from retinue.core.drivers import Assignment, Driver
+from retinue.core.providers import Capabilities, Profile
+
+
+def _driver(assignment: Assignment) -> Driver:
+    from retinue.drivers.direct.driver import DirectDriver
+
+    return DirectDriver(assignment)
+
+
+PROFILE = Profile(
+    id="direct", title="A call with no agent", capabilities=Capabilities(continues=False), driver=_driver
+)

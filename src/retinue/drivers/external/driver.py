@@ -1,0 +1,108 @@
+"""The driver of any other agent program."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.core.agents import Mandate
+from retinue.core.drivers import Assignment, Execution
+from retinue.core.errors import UsageError
+from retinue.core.policy import DEFAULT_POLICY
+from retinue.core.readiness import Evidence, Finding
+from retinue.core.tools import ToolSpec
+from retinue.core.turns import DispatchRequest, ProviderFailure
+from retinue.drivers.external.launch import Launch
+from retinue.drivers.external.session import OpenSession
+from retinue.drivers.external.turn import Turn, wire_prompt
+from retinue.models.registry import key_variables
+
+OWN_MODEL = "default"
+"""Stands for whichever model the program's own settings name."""
+
+
+class ProgramDriver:
+    tools: tuple[ToolSpec, ...] = ()
+    holds = True
+
+    def __init__(self, assignment: Assignment, open_session: OpenSession) -> None:
+        if assignment.tools:
+            raise UsageError(
+                "unsupported", f"`{assignment.profile.id}` cannot be given Python functions as tools."
+            )
+        self.model = assignment.model or OWN_MODEL
+        self._assignment = assignment
+        self._profile = profile = assignment.profile
+        self._open_session = open_session
+        # Its settings can name any variable, so it gets all but the keys of other vendors.
+        foreign = () if profile.keys is None else key_variables(assignment.aliases).difference(profile.keys)
+        self._environ = {name: value for name, value in assignment.environ.items() if name not in foreign}
+        self._program = _find(profile.command[0], self._environ)
+
+    def measures(self, limit: str) -> bool:
+        return limit in self._profile.capabilities.measures
+
+    def evidence(self) -> Evidence:
+        profile = self._profile
+        missing = Finding(False, f"There is no program `{profile.command[0]}` on PATH.", profile.install)
+        found = Finding(True) if self._program else missing
+        return Evidence(
+            provider=profile.id, installed=found, has_route=Finding(self._program is not None or None)
+        )
+
+    async def examine(self, root: Path) -> Evidence:
+        evidence, met = self.evidence(), Finding(True)
+        if not self._program:
+            return evidence
+        if not self._profile.capabilities.observe:  # to start it would be to run it
+            return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
+        launch = self._launch(DispatchRequest(root=root, policy=DEFAULT_POLICY))
+        try:
+            async with launch.started(os.urandom(8).hex()):
+                pass
+        except ProviderFailure as failure:
+            unmet = Finding(False, f"{failure.message}\n{launch.program.stderr}".strip(), failure.remedy)
+            evidence = replace(evidence, version=launch.session.version)
+            if failure.code == "outdated":
+                return replace(evidence, identity_verified=unmet)
+            if failure.code == "logged_out":
+                return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=unmet)
+            return replace(evidence, transport_ready=unmet)
+        version = launch.session.version
+        return replace(
+            evidence, identity_verified=met, transport_ready=met, permission_ready=met, version=version
+        )
+
+    def preview(self, mandate: Mandate, prompt: str) -> bytes:
+        """What the program is given. It writes the request itself."""
+        given = (
+            {"instructions": mandate.instructions}
+            if self._profile.capabilities.instructions == "field"
+            else {}
+        )
+        return msgspec.json.encode(
+            given | {"prompt": wire_prompt(self._profile, mandate.instructions, prompt)}
+        )
+
+    async def perform(self, execution: Execution) -> str:
+        return await Turn(
+            execution, self._profile, self._launch, None if self.model == OWN_MODEL else self.model
+        ).run()
+
+    async def close(self) -> None:
+        pass
+
+    def _launch(self, request: DispatchRequest) -> Launch:
+        assert self._program
+        return Launch(self._assignment, self._program, self._environ, request, self._open_session)
+
+
+def _find(program: str, environ: Mapping[str, str]) -> str | None:
+    """Never relative to the current folder, where a repository could put a program of that name."""
+    program = os.path.expanduser(program)
+    if os.sep in program and not os.path.isabs(program):
+        return None
+    return shutil.which(program, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ))))

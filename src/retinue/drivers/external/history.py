@@ -1,0 +1,52 @@
+"""Where a run of another program stands, read from its conversation's events."""
+
+from collections.abc import Iterable, Sequence
+
+from retinue.core.approvals import Approval, Verdict
+from retinue.core.effects import SEND
+from retinue.core.events import CallFinished, CallStarted, Event, RunCreated
+
+_INTERRUPTED = (
+    "You were interrupted, and are now resumed. Go on with the task, and repeat nothing that is done."
+)
+_RESULT_CHARACTERS = 20_000
+
+
+class History:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.prompt = ""
+        self.sends = 0
+        """How often this run has tried to send."""
+        self.delivered = False
+        """Whether the provider has this run's prompt."""
+        self.has_session = False
+        """Whether it has any prompt of the conversation."""
+        self._news: list[str] = []
+        summaries: dict[str, str] = {}
+        for event in events:
+            match event.fact:
+                case RunCreated(prompt):
+                    self.prompt, self.sends, self.delivered = prompt, 0, False
+                case CallStarted(call, effect):
+                    summaries[call] = effect.summary
+                case CallFinished(result) if result.call.startswith(f"{SEND}:"):
+                    self.sends += 1
+                    if not result.error:
+                        self.delivered = self.has_session = True
+                        self._news.clear()
+                case CallFinished(result, recovered=True):
+                    self._news.append(f"- `{summaries.get(result.call)}`: {result.text[:_RESULT_CHARACTERS]}")
+
+    def message(self, approvals: Sequence[tuple[Approval, Verdict]]) -> str:
+        """The prompt, or a request to go on, after whatever the provider cannot know of its own calls."""
+        news = [*self._news, *(_about(approval, verdict) for approval, verdict in approvals)]
+        notice = "\n".join(["About your earlier calls:", *news, "", ""]) if news else ""
+        return notice + (_INTERRUPTED if self.delivered else self.prompt)
+
+
+def _about(approval: Approval, verdict: Verdict) -> str:
+    if verdict.approved:
+        return (
+            f"- `{approval.effect.summary}`: It has not run. The user has now approved it, so make it again."
+        )
+    return f"- `{approval.effect.summary}`: The user denied it. {verdict.message or ''}".rstrip()

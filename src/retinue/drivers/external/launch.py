@@ -1,0 +1,174 @@
+"""One process of an agent program, from its start until it has gone."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, TypeVar
+
+from retinue.core.binding import Binding
+from retinue.core.drivers import Assignment
+from retinue.core.models import ModelSettings, Price
+from retinue.core.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.drivers.external import limits
+from retinue.drivers.external.program import Program
+from retinue.drivers.external.session import OpenSession, Setting
+from retinue.models.prices import prices_of
+from retinue.system.processes import capture
+
+_Result = TypeVar("_Result")
+# What reading a message of the wrong shape raises
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+
+
+class Listener(Protocol):
+    @property
+    def busy(self) -> bool:
+        """Whether a call is under way, so that silence means nothing."""
+        ...
+
+    def observe(self, observation: Observation) -> None: ...
+
+    async def permit(self, use: ToolUse) -> str | None: ...
+
+
+class Launch:
+    """It is the session's observer. Whatever goes wrong, in whichever task, ends what `within` awaits."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        program: str,
+        environ: Mapping[str, str],
+        request: DispatchRequest,
+        open_session: OpenSession,
+    ) -> None:
+        self._assignment = assignment
+        self._profile = profile = assignment.profile
+        self._command = [program, *profile.command[1:]]
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._prices: dict[str, Sequence[Price]] = {}
+        self.listener: Listener | None = None
+        self.program = Program(profile.title)
+        self._setting = Setting(profile, request, self.program, self, environ)
+        self.session = open_session(self._setting)
+
+    @asynccontextmanager
+    async def started(self, mark: str) -> AsyncIterator[Binding | None]:
+        request, session = self._setting.request, self.session
+        callback = request.callback.environment if request.callback else {}
+        environment = {**self._setting.environ, **callback, **session.variables}
+        try:
+            async with self.program.running(
+                [*self._command, *session.arguments], request.root, environment, mark
+            ):
+                yield await self._open(mark)
+        finally:
+            for task in (tasks := list(self._tasks)):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            if self.program.survived:
+                message = f"Some processes of {self._profile.title} are still there after being killed."
+                raise ProviderFailure(
+                    "uncertain", "cancel_failed", message, "See what they do, and end them."
+                )
+
+    def start(self, work: Coroutine[Any, Any, _Result]) -> "asyncio.Task[_Result]":
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._reap)
+        return task
+
+    async def within(self, task: "asyncio.Task[_Result]") -> _Result:
+        """Its result, unless something fails first."""
+        endings: list[asyncio.Future[Any]] = [task, self._failure]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if task.done() and not task.exception() and not self._has_stopped():
+            return task.result()
+        failure = await self._failure
+        if isinstance(failure, _MISSHAPEN):
+            raise self.program.garbage(f"sent a message that cannot be read ({failure!r:.200})") from failure
+        raise failure
+
+    async def watch_silence(self) -> None:
+        seconds = self._profile.settings.silence_seconds or limits.SILENCE_SECONDS
+        while time.monotonic() - self.program.heard_at < seconds:
+            await asyncio.sleep(min(1, seconds / 4))
+            if self.listener and self.listener.busy:
+                self.program.heard_at = time.monotonic()
+        message = f"{self._profile.title} said nothing for {seconds:g} seconds."
+        raise ProviderFailure("retryable", "hung", message, self._allow_more("silence_seconds"))
+
+    def observe(self, observation: Observation) -> None:
+        try:
+            if self.listener:
+                self.listener.observe(observation)
+        except Exception as error:
+            self.fail(error)
+
+    async def permit(self, use: ToolUse) -> str | None:
+        try:
+            if self.listener and not self._failure.done():
+                return await self.listener.permit(use)
+        except Exception as error:
+            self.fail(error)
+        # A refusal would send the program back to its model. It is about to be interrupted instead.
+        await asyncio.sleep(limits.INTERRUPT_SECONDS)
+        return "The run has stopped."
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
+        self.start(work)
+
+    def prices(self, model: str) -> Sequence[Price]:
+        if model not in self._prices:
+            priced = (
+                alias for alias in self._assignment.aliases.values() if alias.model == model and alias.price
+            )
+            self._prices[model] = prices_of(next(priced, ModelSettings(model)), self._assignment.cache)
+        return self._prices[model]
+
+    async def _open(self, mark: str) -> Binding | None:
+        seconds = self._profile.settings.start_seconds or limits.START_SECONDS
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.within(self.start(self.session.open()))
+        except TimeoutError:
+            message = f"{self._profile.title} was not ready after {seconds:g} seconds."
+            raise ProviderFailure("retryable", "hung", message, self._allow_more("start_seconds")) from None
+        except ProviderFailure as failure:
+            if failure.code != "died":
+                raise
+            await self._blame_version(mark)
+            raise ProviderFailure("permanent", failure.code, failure.message, failure.remedy) from None
+
+    async def _blame_version(self, mark: str) -> None:
+        """An old version leaves at the first argument that it does not know."""
+        with suppress(OSError):
+            if self._profile.oldest:
+                status, output, _ = await capture(
+                    [*self._command, "--version"],
+                    cwd=self._setting.request.root,
+                    environment=self._setting.environ,
+                    mark=mark,
+                    seconds=limits.VERSION_SECONDS,
+                    limit=limits.STDERR_BYTES,
+                    interleave=False,
+                )
+                if status == 0:
+                    self._setting.require_version(output.text())
+
+    def _allow_more(self, key: str) -> str:
+        return f"If it is only slow, raise `{key}` in [providers.{self._profile.id}]."
+
+    def _has_stopped(self) -> bool:
+        """A program may leave as soon as it has answered."""
+        return self._failure.done() and not isinstance(self._failure.result(), ProviderFailure)
+
+    def _reap(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)
+
+    def fail(self, error: BaseException) -> None:
+        if not self._failure.done():
+            self._failure.set_result(error)

@@ -1,0 +1,152 @@
+"""An agent program's process, as bounded streams."""
+
+import asyncio
+import os
+import re
+import signal
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
+
+import msgspec
+
+from retinue.core.turns import ProviderFailure
+from retinue.drivers.external import limits
+from retinue.system.jsonrpc import Message
+from retinue.system.limits import READ_BYTES
+from retinue.system.processes import Supervised, supervised
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_REMEDY = "Run it by itself, to see what it prints."
+
+
+class Program:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.heard_at = time.monotonic()
+        self._process: Supervised | None = None
+        self._stderr = b""
+        self._buffer = bytearray()
+        self._bytes = self._frames = 0
+
+    @asynccontextmanager
+    async def running(
+        self, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
+    ) -> AsyncIterator[None]:
+        """On the way out it gets the end of its input, then SIGINT, and then its whole tree is killed."""
+        streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
+        async with AsyncExitStack() as stack:
+            try:
+                starting = supervised(argv, cwd=cwd, environment=environment, mark=mark, **streams)
+                self._process = process = await stack.enter_async_context(starting)
+            except OSError as error:
+                message = f"{self.title} cannot start: {error.strerror}."
+                raise ProviderFailure("permanent", "cannot_start", message, _REMEDY) from error
+            stack.callback(asyncio.create_task(self._keep_stderr(process)).cancel)
+            try:
+                yield
+            finally:
+                self.end_input()
+                if not await self._leaves(limits.EXIT_SECONDS):
+                    self.signal()
+                    await self._leaves(limits.EXIT_SECONDS)
+
+    @property
+    def survived(self) -> bool:
+        """Whether some of its processes outlived the kill."""
+        return bool(self._process and self._process.survived)
+
+    @property
+    def stderr(self) -> str:
+        lines = _COLOURS.sub("", self._stderr.decode(errors="replace")).splitlines()
+        return "\n".join([line for line in lines if line.strip()][-limits.STDERR_LINES :])
+
+    def write(self, content: bytes) -> None:
+        if self._process and (stdin := self._process.stdin) and not stdin.is_closing():
+            stdin.write(content)
+
+    def send(self, message: Message) -> None:
+        self.write(msgspec.json.encode(message) + b"\n")
+
+    def end_input(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
+    def signal(self) -> None:
+        with suppress(OSError):
+            if self._process and self._process.returncode is None:
+                os.killpg(self._process.pid, signal.SIGINT)
+
+    async def read(self) -> bytes:
+        """The next piece of output. Nothing means that the program has closed it, or has exited."""
+        assert self._process and self._process.stdout
+        await asyncio.sleep(0)  # a flood must leave time for a cancellation
+        reading = asyncio.ensure_future(self._process.stdout.read(READ_BYTES))
+        try:
+            # What it started may keep the pipe open after it has gone.
+            while not (await asyncio.wait([reading], timeout=limits.EXIT_SECONDS))[0]:
+                if self._process.returncode is not None:
+                    return b""
+        finally:
+            reading.cancel()
+        self.heard_at, self._bytes = time.monotonic(), self._bytes + len(chunk := reading.result())
+        if self._bytes > limits.OUTPUT_BYTES:
+            raise self.flood(f"more than {limits.OUTPUT_BYTES:,} bytes")
+        return chunk
+
+    async def receive(self) -> Message:
+        """The next line that is a JSON object. If the program ends first, that is a failure."""
+        for _ in range(limits.STRAY_LINES):
+            line = await self._line()
+            with suppress(ValueError, RecursionError):
+                return msgspec.json.decode(line, type=Message)
+            self._stderr = (self._stderr + line[: limits.STDERR_BYTES // 4] + b"\n")[-limits.STDERR_BYTES :]
+        raise self.garbage("prints text that is not its protocol")
+
+    async def status(self) -> int:
+        assert self._process
+        return await self._process.wait()
+
+    def flood(self, what: str) -> ProviderFailure:
+        return ProviderFailure("permanent", "flood", f"{self.title} sent {what}.", _REMEDY)
+
+    def garbage(self, what: str) -> ProviderFailure:
+        return ProviderFailure("permanent", "garbage", f"{self.title} {what}.", _REMEDY)
+
+    async def _line(self) -> bytes:
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            if (searched := len(self._buffer)) > limits.FRAME_BYTES:
+                raise self.flood(f"a line of more than {limits.FRAME_BYTES:,} bytes")
+            if not (chunk := await self.read()):
+                raise await self._death()
+            self._buffer += chunk
+        line = bytes(self._buffer[:end])
+        del self._buffer[: end + 1]
+        self._frames += 1
+        if self._frames > limits.FRAMES:
+            raise self.flood(f"more than {limits.FRAMES:,} messages")
+        return line
+
+    async def _death(self) -> ProviderFailure:
+        assert self._process
+        await self._leaves(limits.EXIT_SECONDS)
+        status = self._process.returncode
+        how = "closed its output" if status is None else f"exited with status {status}"
+        how = f"was killed by signal {-status}" if status and status < 0 else how
+        return ProviderFailure("retryable", "died", f"{self.title} {how}.", _REMEDY)
+
+    async def _leaves(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.status()
+                return True
+        return False
+
+    async def _keep_stderr(self, process: Supervised) -> None:
+        assert process.stderr
+        while chunk := await process.stderr.read(READ_BYTES):
+            self._stderr = (self._stderr + chunk)[-limits.STDERR_BYTES :]
+            await asyncio.sleep(0)

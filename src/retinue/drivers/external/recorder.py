@@ -1,0 +1,161 @@
+"""Turns what a program reports into events, and takes its calls to the gate."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from retinue.core.binding import Binding
+from retinue.core.drivers import Execution, Plan
+from retinue.core.effects import Effect
+from retinue.core.events import ModelReplied, ModelRetried, UsageReported
+from retinue.core.providers import Profile
+from retinue.core.runs import Reason, Stop
+from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.transcript import Reply, ToolCall
+from retinue.core.turns import (
+    Observation,
+    ProviderFailure,
+    Receipt,
+    Remark,
+    Retrying,
+    Spent,
+    TextDelta,
+    ToolEnded,
+    ToolUse,
+)
+from retinue.core.usage import Usage
+from retinue.drivers.external import limits
+from retinue.tools.foreign import plan_use
+
+
+class Recorder:
+    def __init__(self, execution: Execution, profile: Profile, send: str) -> None:
+        self._execution = execution
+        self._profile = profile
+        self._send = send
+        self._remarks: list[str] = []
+        self._streamed = 0
+        self._open: set[str] = set()
+        self._permitted: dict[str, ToolUse] = {}
+        self._refusals: dict[str, str] = {}
+        self.binding: Binding | None = None
+        self.intended = self.sent = self.received = self.stopping = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._open) or not self._profile.capabilities.observe
+
+    def hide(self, text: str) -> str:
+        text = self._execution.hide_secrets(text)
+        return self.binding.hide(text) if self.binding else text
+
+    def observe(self, observation: Observation) -> None:
+        if not self.sent:
+            return
+        self._acknowledge()
+        match observation:
+            case TextDelta(text):
+                self._count(text)
+                self._execution.attendant.on_text(text)
+            case Remark(text):
+                self._count(text)
+                self._remarks.append(text)
+            case Spent():
+                self._charge(observation)
+            # What an interrupted call says of itself is no evidence of what it did.
+            case ToolEnded() if not self.stopping:
+                self._end(observation)
+            case Retrying(message, delay):
+                self._execution.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
+            case Receipt() | ToolEnded():
+                pass
+
+    async def permit(self, use: ToolUse) -> str | None:
+        if self.stopping or not self.sent:
+            return "The run has stopped."
+        self._acknowledge()
+        self._open.add(use.id)
+        if use.calls_back or self._permitted.get(use.id) == use or use.id in self._refusals:
+            return self._refusals.get(use.id)
+        self._announce(use)
+        self._execution.enforce("tool_calls", "tokens", "cost")
+        try:
+            await self._execution.permit(use.id, self._plan(use))
+        except ToolError as error:
+            self._open.discard(use.id)
+            self._refusals[use.id] = error.message
+            self._execution.finish(use.id, Output(error.message, error.code))
+            self._execution.enforce("turns")
+            return error.message
+        self._permitted[use.id] = use
+        return None
+
+    def conclude(self, answer: str) -> str:
+        self._acknowledge()
+        self._execution.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
+        return self.hide(answer)
+
+    def _acknowledge(self) -> None:
+        if not self.received:
+            self.received = True
+            self._execution.finish(self._send, Output(f"{self._profile.title} has the prompt."))
+
+    def _count(self, text: str) -> None:
+        self._streamed += len(text)
+        if self._streamed > 2 * limits.TEXT_BYTES:  # as pieces, and again as a whole
+            message = f"{self._profile.title} wrote more than {limits.TEXT_BYTES:,} characters in one reply."
+            raise ProviderFailure("permanent", "flood", message, "Ask it to write to a file instead.")
+
+    def _take_remarks(self) -> str:
+        text, self._remarks, self._streamed = "\n\n".join(self._remarks), [], 0
+        return self.hide(text)
+
+    def _announce(self, use: ToolUse) -> None:
+        if use.id not in self._permitted:
+            reply = Reply(self._take_remarks(), (ToolCall(use.id, use.tool, ""),))
+            self._execution.record(ModelReplied(reply, None, None))
+
+    def _plan(self, use: ToolUse) -> Plan:
+        def plan(context: ToolContext) -> Action:
+            action = plan_use(use, self._profile.project_files, context)
+            preview = self.hide(use.preview)[: limits.PREVIEW_CHARACTERS]
+            return Action(_hidden(action.effect, self.hide), None, lambda: preview)
+
+        return plan
+
+    def _end(self, ended: ToolEnded) -> None:
+        use, execution = ended.use, self._execution
+        self._open.discard(use.id)
+        if self._refusals.pop(use.id, None) is not None:
+            if not ended.failed:
+                raise Stop(
+                    Reason.POLICY_BREACH, f"{self._profile.title} went on with a call that was denied."
+                )
+        elif not use.calls_back:
+            output = Output(self.hide(ended.text), "failed" if ended.failed else None)
+            if self._permitted.pop(use.id, None):
+                execution.finish(use.id, output)
+            else:
+                self._announce(use)
+                if ended.failed and not ended.ran:
+                    execution.finish(use.id, output)
+                else:
+                    execution.witness(use.id, self._plan(use), output)
+        if not self._open:
+            execution.enforce("turns", "tokens", "cost")
+
+    def _charge(self, spent: Spent) -> None:
+        usage = Usage.of_request(spent.tokens, spent.cost, turns=spent.turns)
+        self._execution.record(UsageReported(spent.tokens, spent.cost), usage=usage)
+        if spent.asks_again and not self.stopping:
+            self._execution.enforce("tokens", "cost")
+
+
+def _hidden(effect: Effect, hide: Callable[[str], str]) -> Effect:
+    return replace(
+        effect,
+        summary=hide(effect.summary),
+        path=effect.path and hide(effect.path),
+        argv=effect.argv and tuple(map(hide, effect.argv)),
+        parts=tuple(_hidden(part, hide) for part in effect.parts),
+    )

@@ -1,0 +1,122 @@
+"""What a driver adds to the shared parts: its program's arguments, and its protocol."""
+
+import re
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from retinue.core.binding import Binding
+from retinue.core.drivers import Handler
+from retinue.core.models import Price
+from retinue.core.providers import Profile
+from retinue.core.runs import Reason
+from retinue.core.turns import ContinueRequest, DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.drivers.external.program import Program
+
+ENDLESS_SECONDS = 2_000_000
+"""For a program's own timeouts, which Retinue's budget replaces. JavaScript's timers take little more."""
+
+
+class Observer(Protocol):
+    def observe(self, observation: Observation) -> None: ...
+
+    async def permit(self, use: ToolUse) -> str | None:
+        """Why the call is refused, or None once its intent is on record."""
+        ...
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
+        """Do this meanwhile. If it raises, the turn ends with that."""
+        ...
+
+    def fail(self, error: BaseException) -> None:
+        """End the turn with this."""
+        ...
+
+    def prices(self, model: str) -> Sequence[Price]:
+        """For a `KIND:MODEL`."""
+        ...
+
+
+class Setting(Struct, frozen=True):
+    """What a session is built from."""
+
+    profile: Profile
+    request: DispatchRequest
+    program: Program
+    observer: Observer
+    environ: Mapping[str, str]
+
+    @property
+    def session(self) -> str | None:
+        """The provider's own id of the session to go on in."""
+        return (
+            self.request.binding.reveal(self.profile.id)
+            if isinstance(self.request, ContinueRequest)
+            else None
+        )
+
+    def require_version(self, text: str | None) -> str:
+        found = re.search(r"\d+(\.\d+)+", text or "")
+        if self.profile.oldest and not (
+            found and tuple(map(int, found[0].split("."))) >= self.profile.oldest
+        ):
+            oldest = ".".join(map(str, self.profile.oldest))
+            version = found[0] if found else "of no known version"
+            message = f"{self.profile.title} is {version}, and {oldest} is needed."
+            raise ProviderFailure(
+                "permanent", "outdated", message, self.profile.install, Reason.PROVIDER_OUTDATED
+            )
+        return found[0] if found else ""
+
+    def logged_out(self, detail: str = "") -> ProviderFailure:
+        message = f"{self.profile.title} is not signed in. {detail}".strip()
+        return ProviderFailure("permanent", "logged_out", message, self.profile.login, Reason.PROVIDER_AUTH)
+
+    def ungoverned(self, why: str) -> ProviderFailure:
+        message = f"{self.profile.title} cannot be held to the policy: {why}."
+        return ProviderFailure("permanent", "policy_unenforceable", message, "Check its managed settings.")
+
+    def refusal(self, detail: str, status: int | None = None) -> ProviderFailure:
+        """The turn ended in an error. The HTTP status of the model's server tells whether it may pass."""
+        if status in (401, 403):
+            return self.logged_out(detail)
+        message = f"{self.profile.title} reports: {detail}"
+        if status is not None and (status in (408, 429) or status >= 500):
+            return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
+        return ProviderFailure("permanent", "rejected", message, "Run it by itself, to see more.")
+
+
+class Session(Protocol):
+    """Lasts for one turn, and one process. Building it starts nothing."""
+
+    @property
+    def arguments(self) -> Sequence[str]: ...
+
+    @property
+    def variables(self) -> Mapping[str, str]: ...
+
+    @property
+    def handlers(self) -> Mapping[str, Handler]:
+        """Methods that the program's hooks call on the run's callback."""
+        ...
+
+    @property
+    def version(self) -> str | None: ...
+
+    async def open(self) -> Binding | None:
+        """Get the program ready for the prompt."""
+        ...
+
+    async def converse(self, prompt: str) -> str:
+        """Send the prompt, report what follows, and return the answer."""
+        ...
+
+    async def steer(self, text: str) -> None: ...
+
+    def interrupt(self) -> None:
+        """Ask for the turn to end."""
+        ...
+
+
+OpenSession: TypeAlias = Callable[[Setting], Session]

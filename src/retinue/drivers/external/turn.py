@@ -1,0 +1,142 @@
+"""One turn of another program: the prompt sent once, and all that follows on the record."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from retinue.core.digests import digest
+from retinue.core.drivers import Execution
+from retinue.core.effects import SEND, Capability, Effect
+from retinue.core.events import BudgetUnenforced, ProviderFailed, Steered
+from retinue.core.limits import CHANGE_POLL_SECONDS
+from retinue.core.policy import Decision
+from retinue.core.providers import Profile
+from retinue.core.runs import Reason, Stop
+from retinue.core.tools import Action, Output, ToolError
+from retinue.core.turns import ContinueRequest, DispatchRequest, ProviderFailure
+from retinue.drivers.external import limits
+from retinue.drivers.external.history import History
+from retinue.drivers.external.launch import Launch
+from retinue.drivers.external.recorder import Recorder
+
+
+def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
+    is_prefixed = instructions and profile.capabilities.instructions == "prefix"
+    return f"<instructions>\n{instructions}\n</instructions>\n\n{text}" if is_prefixed else text
+
+
+class Turn:
+    def __init__(
+        self,
+        execution: Execution,
+        profile: Profile,
+        launch: Callable[[DispatchRequest], Launch],
+        model: str | None,
+    ) -> None:
+        self._execution = execution
+        self._profile = profile
+        self._history = History(execution.history())
+        self._send = f"{SEND}:{self._history.sends + 1}"
+        self._recorder = Recorder(execution, profile, self._send)
+        self._launch = launch(self._request(model))
+        self._launch.listener = self._recorder
+        execution.callback(self._launch.session.handlers)
+
+    async def run(self) -> str:
+        execution, history, can = self._execution, self._history, self._profile.capabilities
+        if history.delivered and not can.exact_resume:
+            raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} was interrupted, and cannot be resumed.")
+        text = history.message(await execution.outlived_approvals())
+        text = wire_prompt(self._profile, "" if history.has_session else execution.mandate.instructions, text)
+        execution.enforce("turns", "tokens", "cost")
+        if not history.sends:
+            why = f"{self._profile.title} does not report this while it works."
+            execution.record(
+                *(BudgetUnenforced(name, why) for name in ("tokens", "cost") if name not in can.measures)
+            )
+        try:
+            answer = await self._exchange(text)
+        except ProviderFailure as failure:
+            raise self._stop_for(failure) from failure
+        if not answer.strip():
+            raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} answered with nothing.")
+        return answer
+
+    def _request(self, model: str | None) -> DispatchRequest:
+        execution, mandate = self._execution, self._execution.mandate
+        fields = {
+            "root": execution.root,
+            "policy": mandate.policy,
+            "instructions": mandate.instructions,
+            "model": model,
+            "trusted": mandate.trusted,
+            "callback": execution.callback({}),
+            "delegates": bool(mandate.delegates)
+            and mandate.policy.decisions[Capability.DELEGATE] is not Decision.DENY,
+            "cost_left": execution.left("cost"),
+        }
+        # A session that never took a prompt may not exist.
+        if self._history.has_session and (binding := execution.binding()):
+            return ContinueRequest(**fields, binding=binding)  # type: ignore[arg-type]
+        return DispatchRequest(**fields)  # type: ignore[arg-type]
+
+    async def _exchange(self, text: str) -> str:
+        launch, recorder = self._launch, self._recorder
+        is_watched = self._profile.capabilities.observe
+        if not is_watched:
+            await self._intend(text, self._profile.needs)
+        async with launch.started(self._execution.run) as binding:
+            if binding:
+                recorder.binding = binding
+                self._execution.bind(binding)
+            if is_watched:
+                await self._intend(text, ())
+            recorder.sent = True
+            talking = launch.start(launch.session.converse(text))
+            launch.spawn(launch.watch_silence())
+            launch.spawn(self._relay_steering())
+            try:
+                return recorder.conclude(await launch.within(talking))
+            finally:
+                await self._interrupt(talking)
+
+    async def _intend(self, text: str, needs: tuple[Capability, ...]) -> None:
+        """A program that asks for nothing is judged beforehand, by all that it may do."""
+        effect = Effect(SEND, f"send the prompt to {self._profile.id}", needs, digest=digest(text.encode()))
+        try:
+            await self._execution.permit(
+                self._send, lambda _: Action(effect, None, lambda: text), awaited=False
+            )
+        except ToolError as error:
+            self._execution.finish(self._send, Output(error.message, error.code))
+            raise Stop(Reason.CALL_FAILED, error.message) from None
+        self._recorder.intended = True
+
+    async def _interrupt(self, talking: "asyncio.Task[str]") -> None:
+        """Given the chance, a program saves its session and reports what it spent."""
+        self._recorder.stopping = True
+        if not talking.done():
+            self._launch.session.interrupt()
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([talking], timeout=limits.INTERRUPT_SECONDS)
+
+    async def _relay_steering(self) -> None:
+        while self._profile.capabilities.steer and not self._recorder.stopping:
+            for text in self._execution.steering()[:1] if self._recorder.received else ():
+                # Recorded first, so that it is never said twice.
+                self._execution.record(Steered(text))
+                await self._launch.session.steer(text)
+            await asyncio.sleep(CHANGE_POLL_SECONDS)
+
+    def _stop_for(self, failure: ProviderFailure) -> Stop:
+        recorder = self._recorder
+        if recorder.intended and not recorder.received:
+            if recorder.sent and failure.kind == "retryable":
+                message = f"{failure.message} It may or may not have taken the prompt."
+                failure = ProviderFailure("uncertain", failure.code, message, failure.remedy)
+            elif failure.kind != "uncertain":
+                self._execution.finish(self._send, Output("The prompt was not taken.", failure.code))
+        message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
+        self._execution.record(ProviderFailed(failure.kind, failure.code, message, failure.remedy, stderr))
+        said = "".join(f"\n  | {line}" for line in stderr.splitlines())
+        return Stop(failure.reason, f"{message} {failure.remedy}".strip() + said)

@@ -1,0 +1,41 @@
+"""`retinue providers`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+import msgspec
+
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option
+from retinue.services.providers import Readiness, survey
+from retinue.services.site import Site
+from retinue.system.terminal import visible
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@json_option
+def providers(names: tuple[str, ...], as_json: bool) -> None:
+    """Show which providers are ready, and what the others need.
+
+    Each installed program is started, and sent no prompt.
+    """
+    with Site(Path()) as site:
+        found = asyncio.run(survey(site, names))
+    if as_json:
+        emit_json(msgspec.to_builtins(found, order="deterministic"))
+        return
+    rows = [
+        [each.id, "ready" if each.ready else "not ready", each.version or "", _can(each)] for each in found
+    ]
+    emit_table(["PROVIDER", "STATE", "VERSION", "CAN"], rows)
+    for each in found:
+        for blocker in [blocker for blocker in each.blockers if blocker.known] or each.blockers:
+            emit(visible(f"\n{each.id}: {blocker.detail}\n  {blocker.remedy}"))
+
+
+def _can(provider: Readiness) -> str:
+    can = provider.capabilities
+    abilities = {"continue": can.continues, "steer": can.steer, "ask first": can.asks}
+    abilities |= {f"budget {name}": name in can.measures for name in ("tokens", "cost")}
+    return ", ".join(name for name, has in abilities.items() if has)

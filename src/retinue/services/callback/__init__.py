@@ -1,0 +1,1 @@
+"""Programs inside a run asking for more runs, which become its children."""

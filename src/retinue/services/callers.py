@@ -1,0 +1,30 @@
+"""Telling a caller inside a run from a person or a script outside."""
+
+from collections.abc import Mapping
+
+from retinue.core.errors import UsageError
+from retinue.core.runs import short
+from retinue.services.site import Site
+from retinue.system.ancestry import inherited_environments
+from retinue.system.process_tree import RUN_VARIABLE
+
+
+def enclosing_run(site: Site) -> Mapping[str, str] | None:
+    """The variables of the run that this process is inside.
+
+    Clearing them does not get a command out, since those of its ancestors count as well. But a command may
+    keep a ledger of its own, as a test suite does, so an ancestor's run must be going on in this one.
+    """
+    if site.environ.get(RUN_VARIABLE):
+        return site.environ
+    for environ in inherited_environments(RUN_VARIABLE):
+        run = environ[RUN_VARIABLE]
+        if site.reader.knows(run) and site.reader.is_owned(run):
+            return environ
+    return None
+
+
+def require_outsider(site: Site, act: str) -> None:
+    if environ := enclosing_run(site):
+        message = f"This process is inside run {short(environ[RUN_VARIABLE])}, and a run cannot {act}."
+        raise UsageError("inside_run", message, "Ask the user to do it.")

@@ -1,0 +1,41 @@
+"""What a provider's calls do to files, kept so that `undo` can revert it."""
+
+from contextlib import suppress
+
+from retinue.core.digests import digest
+from retinue.core.effects import Capability, Effect, FileChange
+from retinue.core.events import FileChanged
+from retinue.services.journal import Journal
+from retinue.system.files import current_digest
+from retinue.tools.limits import FILE_BYTES
+
+
+class Revisions:
+    def __init__(self, journal: Journal) -> None:
+        self._site = journal.site
+        self._root = journal.workspace.root
+        self._originals: dict[str, dict[str, bytes | None]] = {}
+
+    def before(self, call: str, effect: Effect) -> None:
+        for part in effect.parts or [effect]:
+            if part.path and part.capabilities == (Capability.WRITE,):
+                file = self._root / part.path
+                with suppress(OSError):
+                    if not file.exists():
+                        self._originals.setdefault(call, {})[part.path] = None
+                    elif file.is_file() and file.stat().st_size <= FILE_BYTES:
+                        self._originals.setdefault(call, {})[part.path] = file.read_bytes()
+
+    def after(self, call: str) -> list[FileChanged]:
+        changes = []
+        for path, original in self._originals.pop(call, {}).items():
+            before = None if original is None else digest(original)
+            with suppress(OSError):
+                if (after := current_digest(self._root / path)) != before:
+                    changes.append(FileChanged(FileChange(path, before, after or ""), self._keep(original)))
+        return changes
+
+    def _keep(self, original: bytes | None) -> str | None:
+        if original is None:
+            return None
+        return self._site.ledger.store_artifact(self._site.secrets.hide_in_file(original))

@@ -1,0 +1,37 @@
+"""No real process can be made to survive SIGKILL here, so a driver stands in that says one did."""
+
+import asyncio
+
+from retinue.core.drivers import Attendant
+from retinue.core.runs import Reason, Stop
+from retinue.services.admission import Request, admit
+from retinue.services.cancellation import cancel
+from retinue.services.dispatch import submit
+from retinue.services.execution import Work, execute
+from retinue.services.site import Site
+
+
+class Unstoppable:
+    def __init__(self):
+        self.working = asyncio.Event()
+
+    async def perform(self, _):
+        try:
+            self.working.set()
+            await asyncio.Event().wait()
+        finally:
+            raise Stop(Reason.RECONCILIATION, "It is still there.")
+
+
+def test_a_cancel_that_fails_parks_the_run_and_a_second_one_ends_it(project):
+    async def scenario(site):
+        claim, driver = submit(site, admit(site, Request(agent="scout")), "Go.").claim, Unstoppable()
+        executing = asyncio.create_task(execute(site, Work(claim, driver), Attendant()))
+        await driver.working.wait()
+        parked = await cancel(site, site.ledger.run(claim.run))
+        await executing
+        return parked, await cancel(site, parked)
+
+    with Site(project.root, project.environ) as site:
+        parked, ended = asyncio.run(scenario(site))
+    assert (parked.state, parked.reason, ended.state) == ("waiting", "reconciliation", "cancelled")
