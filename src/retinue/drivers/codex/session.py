@@ -36,6 +36,7 @@ class CodexSession:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._observer = setting.observer
+        setting.program.lingers = True
         self._peer = Peer(setting.program.send)
         self._thread = self._turn = self._answer = ""
         self._ending: asyncio.Future[Message] = asyncio.get_running_loop().create_future()

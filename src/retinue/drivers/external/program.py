@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from subprocess import PIPE
 
@@ -26,6 +27,8 @@ class Program:
     def __init__(self, title: str) -> None:
         self.title = title
         self.heard_at = time.monotonic()
+        self.lingers = False
+        """Whether it stays on after the end of its input, so that waiting for it is no use."""
         self._process: Supervised | None = None
         self._stderr = b""
         self._buffer = bytearray()
@@ -44,12 +47,13 @@ class Program:
             except OSError as error:
                 message = f"{self.title} cannot start: {error.strerror}."
                 raise ProviderFailure("permanent", "cannot_start", message, _REMEDY) from error
+            import_module("psutil")  # the supervisor needs it at the end, and now there is time
             stack.callback(asyncio.create_task(self._keep_stderr(process)).cancel)
             try:
                 yield
             finally:
                 self.end_input()
-                if not await self._leaves(limits.EXIT_SECONDS):
+                if self.lingers or not await self._leaves(limits.EXIT_SECONDS):
                     self.signal()
                     await self._leaves(limits.EXIT_SECONDS)
 

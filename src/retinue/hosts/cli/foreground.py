@@ -25,6 +25,7 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
         return report(work, as_json=as_json)
     progress = Progress.for_stderr()
     attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
+    leave = None
     if work.driver.holds:
         from retinue.hosts.cli.lingering import split
 
@@ -39,7 +40,10 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
         run = asyncio.run(execute_as_main(site, work, attendant))
     finally:
         progress.clear()
-    return report(run, as_json=as_json)
+    code = report(run, as_json=as_json)
+    if leave:
+        leave(code)  # nobody need wait for the interpreter to shut down
+    return code
 
 
 def wait_for(site: Site, run: str, *, seconds: float = math.inf, as_json: bool) -> int:

@@ -36,6 +36,8 @@ def split(site: Site, claim: Claim) -> Callable[[int], None]:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def leave(code: int) -> None:
+        if has_left.is_set():
+            return
         has_left.set()
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
