@@ -48,8 +48,8 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
         return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
     name = printable_name(name)
-    source = "/dev/null" if before is None else f"a/{name}"
-    return printable(f"--- {source}\n+++ b/{name}\n" + "".join(map(shown, hunks)))
+    source = "/dev/null" if before is None else f"a/{name.lstrip('/')}"
+    return printable(f"--- {source}\n+++ b/{name.lstrip('/')}\n" + "".join(map(shown, hunks)))
 
 
 def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:

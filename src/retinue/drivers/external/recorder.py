@@ -75,6 +75,8 @@ class Recorder:
             return "The run has stopped."
         self._acknowledge()
         self._open.add(use.id)
+        if use.calls_back and self._remarks:
+            self._announce(use)
         if use.calls_back or self._permitted.get(use.id) == use or use.id in self._refusals:
             return self._refusals.get(use.id)
         self._announce(use)

@@ -18,6 +18,7 @@ class Loop:
         self._execution = execution
         self._requester = requester
         self._tools = tools
+        self._specs = tuple(tool.spec for tool in tools.values())
         self._transcript = Transcript(execution.history())
 
     async def run(self) -> str:
@@ -35,7 +36,7 @@ class Loop:
             for text in self._execution.steering():
                 self._execution.record(Steered(text))
                 transcript.add_prompt(text)
-            transcript.add_reply(await self._requester.request(transcript))
+            transcript.add_reply(await self._requester.request(transcript, self._specs))
 
     async def _carry_out(self, call: ToolCall, reply: Reply) -> ToolResult:
         if call not in reply.calls[:CALLS_PER_TURN]:

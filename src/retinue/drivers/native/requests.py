@@ -10,6 +10,7 @@ from retinue.core.events import BudgetUnenforced, Fact, ModelReplied, ModelReque
 from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
 from retinue.core.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
 from retinue.core.runs import Reason, Stop
+from retinue.core.tools import ToolSpec
 from retinue.core.usage import Usage
 from retinue.drivers.native.transcript import Transcript
 
@@ -35,7 +36,7 @@ class Requester:
         self._started = False
         self._answered = False
 
-    async def request(self, transcript: Transcript) -> ModelReplied:
+    async def request(self, transcript: Transcript, tools: Sequence[ToolSpec]) -> ModelReplied:
         execution = self._execution
         try:
             if not self._started:
@@ -44,9 +45,7 @@ class Requester:
                 self._started = True
             execution.record(ModelRequested(transcript.checkpoint))
             mandate = execution.mandate
-            completion = await self._complete(
-                ModelRequest(mandate.instructions, mandate.tools, transcript.messages)
-            )
+            completion = await self._complete(ModelRequest(mandate.instructions, tools, transcript.messages))
         except ModelFailure as failure:
             raise Stop(_REASONS[failure.kind], failure.message) from failure
         self._answered = True
