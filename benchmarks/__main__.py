@@ -14,6 +14,7 @@ SUITES = {
     "ask": "benchmarks.ask.suite",
     "generate": "benchmarks.generate.suite",
     "providers": "benchmarks.providers",
+    "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
 }
 

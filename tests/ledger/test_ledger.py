@@ -136,8 +136,9 @@ def test_migrations_run_forward_and_a_failed_one_changes_nothing(ledger, tmp_pat
 
 
 def test_an_artifact_is_stored_once_and_damage_is_noticed(ledger, tmp_path):
-    name = ledger.store_artifact(b"content")
-    assert ledger.store_artifact(b"content") == name and ledger.artifact(name) == b"content"
+    create(ledger, "aa")
+    name = ledger.store_artifact(b"content", "aa")
+    assert ledger.store_artifact(b"content", "aa") == name and ledger.artifact(name) == b"content"
     (file,) = tmp_path.glob("artifacts/*/*")
     file.chmod(0o600)
     file.write_bytes(b"altered")

@@ -35,6 +35,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     workspaces: dict[str, Grants] = {}
     models: dict[str, ModelSettings] = {}
     providers: dict[str, ProviderSettings] = {}
+    notify: tuple[str, ...] = ()
+    """A command to run when a run ends or starts to wait."""
     formatters: dict[str, tuple[str, ...]] = {}
     """By extension, a command that rewrites the generated files whose paths are added to it."""
 
@@ -49,6 +51,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
+        if any("\0" in word for word in config.notify):
+            raise source.error(["notify"], "this is no command.")
         for name, provider in config.providers.items():
             if not re.match(PROVIDER_ID, name):
                 raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")

@@ -40,6 +40,14 @@ class Attendant(Struct, frozen=True, kw_only=True):
     """With it, the executor stays while another program awaits an approval that nobody here gives."""
 
 
+class WorkingState(Struct, frozen=True):
+    """Of a conversation, oldest first."""
+
+    changed: Sequence[str]
+    artifacts: Sequence[str]
+    """Each as its id, and the call that it is the result of."""
+
+
 class Execution(Protocol):
     """A claimed run, as its driver sees it. Any method may raise `Stop`."""
 
@@ -77,6 +85,8 @@ class Execution(Protocol):
     def uncharged(self) -> AbstractContextManager[None]:
         """A stretch that is not working time."""
         ...
+
+    def working_state(self) -> WorkingState: ...
 
     def steering(self) -> Sequence[str]:
         """What the user has said since the run began, and the driver has not yet recorded as `Steered`."""

@@ -7,6 +7,8 @@ from msgspec import Struct
 SEND = "send"
 """The tool in the effect of handing a prompt to another program."""
 DELEGATE = "delegate"
+QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
+"""The tools that only a person can finish, with the reason that each parks a run for."""
 
 
 class Capability(StrEnum):
@@ -16,6 +18,10 @@ class Capability(StrEnum):
     NETWORK = "network"
     EXTERNAL = "external"
     DELEGATE = "delegate"
+
+
+QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
+"""The tools that only a person can finish, with the reason that each parks a run for."""
 
 
 class FileVersion(Struct, frozen=True):

@@ -57,6 +57,25 @@ class ModelReplied(Struct, frozen=True, tag="model_replied"):
     cost: float | None
 
 
+class ContextCut(Struct, frozen=True, omit_defaults=True, tag="context_cut"):
+    """The model is sent less from here on. The ledger keeps all."""
+
+    dropped: int
+    """How many of the oldest messages that were still being sent."""
+    note: str
+    """What stands in their place."""
+    longest_result: int | None
+    """The characters that each remaining result keeps, where even the newest were too long."""
+    limit: int
+    """In tokens."""
+    refused: bool = False
+    """Whether the limit was learnt from the server's refusal."""
+
+
+class LoopWarned(Struct, frozen=True, tag="loop_warned"):
+    text: str
+
+
 class UsageReported(Struct, frozen=True, tag="usage_reported"):
     """By a provider, which tells this apart from its replies. A late report may correct earlier ones."""
 
@@ -133,6 +152,8 @@ Fact: TypeAlias = (
     | ModelRequested
     | ModelRetried
     | ModelReplied
+    | ContextCut
+    | LoopWarned
     | UsageReported
     | ProviderFailed
     | SteerRequested

@@ -48,6 +48,8 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
     api_key_env: str | None = None
     max_output_tokens: _Count | None = None
+    context_window: _Count | None = None
+    """The most tokens to send in one request."""
     attempts: _Count | None = None
     price: Price | None = None
     options: dict[str, Any] = {}

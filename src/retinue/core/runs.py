@@ -43,6 +43,8 @@ class Reason(StrEnum):
     CANCELLED = "cancelled"
 
     APPROVAL = "approval"
+    INPUT = "input"
+    BLOCKED = "blocked"
     RECONCILIATION = "reconciliation"
     INTERRUPTED = "interrupted"
 
@@ -52,6 +54,9 @@ class Reason(StrEnum):
     MAX_COST = "max_cost"
     MAX_SECONDS = "max_seconds"
     USAGE_UNKNOWN = "usage_unknown"
+    LOOP_FAILURE = "loop_failure"
+    LOOP_CYCLE = "loop_cycle"
+    LOOP_REPEAT = "loop_repeat"
     MODEL_AUTH = "model_auth"
     MODEL_ERROR = "model_error"
     MODEL_REFUSED = "model_refused"
@@ -72,7 +77,7 @@ class Reason(StrEnum):
                 return State.COMPLETED
             case Reason.CANCELLED:
                 return State.CANCELLED
-            case Reason.APPROVAL | Reason.RECONCILIATION | Reason.INTERRUPTED:
+            case Reason.APPROVAL | Reason.INPUT | Reason.BLOCKED | Reason.RECONCILIATION | Reason.INTERRUPTED:
                 return State.WAITING
             case _:
                 return State.FAILED
@@ -86,6 +91,17 @@ class Stop(Exception):
         self.reason = reason
         self.detail = detail
         self.output = output
+
+
+class Worktree(Struct, frozen=True):
+    """Where a conversation and its children work, in place of the workspace itself."""
+
+    branch: str
+    base: str
+    """The commit that it starts from."""
+    path: str
+    prefix: str
+    """The workspace's place in its repository."""
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -113,6 +129,9 @@ class Run(Struct, frozen=True, kw_only=True):
     root: str
     key: str | None = None
     """The idempotency key that the run was submitted with."""
+    queued: bool = False
+    """Whether it came by the queue, and so goes back there after waiting."""
+    worktree: Worktree | None = None
     definition: str
     """The digest of the agent's definition."""
     created: datetime

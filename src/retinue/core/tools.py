@@ -67,6 +67,8 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """A large result of this conversation, by id."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
     """Whether a deny rule names it."""
+    in_worktree: bool = False
+    """Whether `root` is a worktree of the run's own, which lies in one of the private folders."""
     call: str = ""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""

@@ -5,7 +5,6 @@ _RUNS_AND_EVENTS = (
     "INSERT INTO changes VALUES (0)",
     "CREATE TABLE workspaces (id TEXT PRIMARY KEY, root TEXT NOT NULL)",
     "CREATE TABLE mandates (digest TEXT PRIMARY KEY, body TEXT NOT NULL)",
-    "CREATE TABLE artifacts (digest TEXT PRIMARY KEY, size BIGINT NOT NULL)",
     """CREATE TABLE runs (
         id TEXT PRIMARY KEY,
         position BIGINT NOT NULL UNIQUE,
@@ -20,6 +19,10 @@ _RUNS_AND_EVENTS = (
         parent TEXT REFERENCES runs,
         root TEXT NOT NULL,
         key TEXT,
+        request TEXT NOT NULL,
+        queued INTEGER NOT NULL,
+        due DOUBLE PRECISION NOT NULL,
+        worktree TEXT NOT NULL,
         state TEXT NOT NULL,
         reason TEXT,
         detail TEXT,
@@ -33,6 +36,21 @@ _RUNS_AND_EVENTS = (
     "CREATE INDEX runs_by_workspace ON runs (workspace, position)",
     "CREATE INDEX runs_by_conversation ON runs (conversation, position)",
     "CREATE INDEX runs_by_parent ON runs (parent, position) WHERE parent IS NOT NULL",
+    "CREATE INDEX runs_by_root ON runs (root)",
+    "CREATE INDEX runs_in_queue ON runs (state, position) WHERE queued = 1",
+    """CREATE TABLE artifacts (
+        digest TEXT NOT NULL,
+        run TEXT NOT NULL REFERENCES runs,
+        size BIGINT NOT NULL,
+        PRIMARY KEY (digest, run)
+    )""",
+    "CREATE INDEX artifacts_by_run ON artifacts (run)",
+    """CREATE TABLE schedules (
+        id TEXT PRIMARY KEY,
+        workspace TEXT NOT NULL REFERENCES workspaces,
+        name TEXT NOT NULL,
+        body TEXT NOT NULL
+    )""",
     "CREATE TABLE bindings (conversation TEXT PRIMARY KEY, provider TEXT NOT NULL, session TEXT NOT NULL)",
     "CREATE UNIQUE INDEX runs_by_key ON runs (workspace, key) WHERE key IS NOT NULL",
     """CREATE TABLE events (
@@ -48,6 +66,7 @@ _RUNS_AND_EVENTS = (
         seq BIGINT NOT NULL,
         pending INTEGER NOT NULL
     )""",
+    "CREATE INDEX approvals_by_run ON approvals (run)",
     "CREATE INDEX approvals_pending ON approvals (run) WHERE pending = 1",
 )
 

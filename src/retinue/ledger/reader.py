@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.errors import NotFoundError, UsageError
-from retinue.core.limits import CHANGE_POLL_SECONDS
+from retinue.core.limits import CHANGE_POLL_SECONDS, QUEUED_RUNS
 from retinue.core.runs import Reason, Run, State
 from retinue.ledger.sqlite import Database
 from retinue.system.locks import probe
@@ -43,7 +43,7 @@ class Reader:
 
     def cursor(self) -> int:
         """A number that grows with every write."""
-        return next((row[0] for row in self._select("SELECT position FROM changes")), 0)
+        return next((row[0] for row in self.select("SELECT position FROM changes")), 0)
 
     async def wait_for_change(self, after: int, timeout: float) -> int:
         """The cursor, once it has passed `after` or the time is up."""
@@ -59,12 +59,12 @@ class Reader:
 
     def stored_run(self, identifier: str) -> Run:
         """As last written, whether or not its executor still lives."""
-        return _run(self._select(f"{_RUNS} WHERE id = ?", identifier)[0])
+        return _run(self.select(f"{_RUNS} WHERE id = ?", identifier)[0])
 
     def runs(self, workspace: str | None, limit: int) -> list[Run]:
         """Newest first."""
         where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
-        rows = self._select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
+        rows = self.select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
     def find_run(self, reference: str, workspace: str) -> Run:
@@ -73,38 +73,48 @@ class Reader:
             query = (
                 "SELECT id FROM runs WHERE workspace = ? AND parent IS NULL ORDER BY position DESC LIMIT 1"
             )
-            found = [row[0] for row in self._select(query, workspace)]
+            found = [row[0] for row in self.select(query, workspace)]
         else:
             found = self._starting_with("runs", reference)
         return self.run(_only(found, "run", reference))
 
     def children(self, run: str) -> list[Run]:
         """Oldest first."""
-        rows = self._select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
+        rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
         return [self._observed(_run(row)) for row in rows]
 
+    def due_runs(self, limit: int, *, running: bool) -> list[str]:
+        """From the queue, oldest first. With `running`, all those come before whose worker may have died."""
+        query = "SELECT id FROM runs WHERE queued = 1 AND state = ? AND due <= ? ORDER BY position LIMIT ?"
+        rows = self.select(query, State.RUNNING, time.time(), QUEUED_RUNS) if running else []
+        return [row[0] for row in rows + self.select(query, State.QUEUED, time.time(), limit)]
+
+    def request_of(self, run: str) -> str:
+        """The digest of all that its caller chose."""
+        return str(self.select("SELECT request FROM runs WHERE id = ?", run)[0][0])
+
     def knows(self, run: str) -> bool:
-        return bool(self._select("SELECT 1 FROM runs WHERE id = ?", run))
+        return bool(self.select("SELECT 1 FROM runs WHERE id = ?", run))
 
     def last_seq(self, run: str) -> int:
-        return int(self._select("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
+        return int(self.select("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
 
     def run_with_key(self, workspace: str, key: str) -> Run | None:
-        rows = self._select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
+        rows = self.select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
         return self.run(rows[0][0]) if rows else None
 
     def is_owned(self, run: str) -> bool:
-        with probe(self._lock_path(run)) as free:
+        with probe(self.lock_path(run)) as free:
             return not free
 
     def workspace_root(self, workspace: str) -> Path:
-        quoted = self._select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0]
+        quoted = self.select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0]
         return Path(os.fsdecode(unquote_to_bytes(quoted)))
 
     def mandate(self, run: str) -> "Mandate":
         from retinue.core.agents import Mandate
 
-        rows = self._select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
+        rows = self.select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
         return msgspec.json.decode(rows[0][0], type=Mandate)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
@@ -112,7 +122,7 @@ class Reader:
 
         query = "SELECT seq, at, fact FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
         while True:
-            rows = self._select(query, run, after, _EVENT_BATCH)
+            rows = self.select(query, run, after, _EVENT_BATCH)
             for seq, at, fact in rows:
                 yield Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
             if len(rows) < _EVENT_BATCH:
@@ -120,14 +130,14 @@ class Reader:
             after += _EVENT_BATCH
 
     def conversation(self, conversation: str) -> Iterator["Event"]:
-        for (run,) in self._select(
+        for (run,) in self.select(
             "SELECT id FROM runs WHERE conversation = ? ORDER BY position", conversation
         ):
             yield from self.events(run)
 
     def approvals(self, workspace: str | None) -> list["Approval"]:
         """Those that wait for a verdict, newest first."""
-        rows = self._select(
+        rows = self.select(
             "SELECT approvals.id, workspace FROM approvals JOIN runs ON run = runs.id"
             " WHERE pending = 1 ORDER BY updated DESC"
         )
@@ -145,7 +155,7 @@ class Reader:
 
     def _approval(self, identifier: str) -> "Approval":
         query = "SELECT fact FROM approvals JOIN events USING (run, seq) WHERE id = ?"
-        requested: Any = _fact_decoder().decode(self._select(query, identifier)[0][0])
+        requested: Any = _fact_decoder().decode(self.select(query, identifier)[0][0])
         approval: Approval = requested.approval
         return approval
 
@@ -153,7 +163,7 @@ class Reader:
         prefix = prefix.lower()
         if not re.fullmatch("[0-9a-f]+", prefix):
             return []
-        rows = self._select(f"SELECT id FROM {table} WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "g")
+        rows = self.select(f"SELECT id FROM {table} WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "g")
         return [row[0] for row in rows]
 
     def _observed(self, run: Run) -> Run:
@@ -168,19 +178,24 @@ class Reader:
             if self.is_owned(run.id):
                 return run
             return replace(run, reason=Reason.INTERRUPTED, detail="Its child no longer waits for approval.")
-        if not run.state.active:
+        if not run.state.active or (run.queued and run.state is State.QUEUED):
             return run
-        with probe(self._lock_path(run.id)) as free:
+        with probe(self.lock_path(run.id)) as free:
             if free and (run := self.stored_run(run.id)).state.active:
+                if run.queued:
+                    return replace(
+                        run, state=State.QUEUED, detail="Its worker died. Another will carry it on."
+                    )
                 return replace(
                     run, state=State.WAITING, reason=Reason.INTERRUPTED, detail="Its process died."
                 )
         return run
 
-    def _lock_path(self, run: str) -> Path:
+    def lock_path(self, run: str) -> Path:
         return self._folder / "locks" / run
 
-    def _select(self, query: str, *values: object) -> list[Any]:
+    def select(self, query: str, *values: object) -> list[Any]:
+        """For the ledger's own modules. No SQL stands outside them."""
         self._database = self._database or Database.for_reading(self._folder / LEDGER_FILE)
         return self._database.execute(query, *values) if self._database else []
 
@@ -193,7 +208,8 @@ def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
 
 
 def _run(row: Any) -> Run:
-    return msgspec.convert({**row, "usage": msgspec.json.decode(row["usage"])}, Run)
+    nested = {name: msgspec.json.decode(row[name]) for name in ("usage", "worktree")}
+    return msgspec.convert({**row, **nested, "queued": bool(row["queued"])}, Run)
 
 
 def _only(found: list[str], noun: str, reference: str) -> str:

@@ -1,6 +1,7 @@
 """Changes to the ledger. Each is one transaction, in which events and the state they describe go together."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -15,7 +16,7 @@ from retinue.core.binding import Binding
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, StorageError, UsageError
 from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged, SteerRequested
-from retinue.core.limits import CLAIM_SECONDS
+from retinue.core.limits import CLAIM_SECONDS, QUEUED_RUNS
 from retinue.core.runs import TRANSITIONS, Run, State, short
 from retinue.core.usage import Usage
 from retinue.ledger.reader import LEDGER_FILE, Reader
@@ -45,21 +46,24 @@ class Ledger(Reader):
         super().__init__(folder)
         self._database = Database.for_writing(folder / LEDGER_FILE)
 
-    def create(self, run: Run, root: Path, mandate: Mandate, facts: Sequence[Fact]) -> Claim:
+    def create(
+        self, run: Run, root: Path, mandate: Mandate, facts: Sequence[Fact], request: str = ""
+    ) -> Claim:
         """Commit a new run, which is owned from its first moment."""
         _require_readable(mandate, Mandate)
         lock = self._lock(run.id)
         assert lock, "nobody else knows this id"
         frozen = digest_of(mandate)
         try:
-            with self._write() as position:
+            with self.change() as position:
                 self._refuse_rivals(run)
-                self._insert_once("workspaces", run.workspace, quote(os.fsencode(root)))
+                self.add_workspace(run.workspace, root)
                 self._insert_once("mandates", frozen, _json(mandate))
                 row = msgspec.to_builtins(run)
                 del row["approval"]
                 row |= {"usage": _json(run.usage), "mandate": frozen, "position": position}
-                row |= {"epoch": 1, "last_seq": 0}
+                row |= {"epoch": 1, "last_seq": 0, "request": request, "due": 0}
+                row |= {"queued": int(run.queued), "worktree": _json(run.worktree)}
                 marks = ", ".join("?" * len(row))
                 self._database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
                 self._append(run.id, facts)
@@ -74,12 +78,43 @@ class Ledger(Reader):
         if lock is None:
             return None
         try:
-            with self._write():
+            with self.change():
                 query = "UPDATE runs SET epoch = epoch + 1 WHERE id = ? RETURNING epoch"
                 return Claim(run, self._database.execute(query, run)[0][0], lock)
         except BaseException:
             lock.release()
             raise
+
+    def claim_if_due(self, run: str) -> Claim | None:
+        """For a worker, which does not wait for a lock."""
+        if not (lock := self._lock(run, patience=0)):
+            return None
+        try:
+            with self.change(durable=False):
+                query = (
+                    "UPDATE runs SET epoch = epoch + 1"
+                    " WHERE id = ? AND state IN (?, ?) AND due <= ? RETURNING epoch"
+                )
+                rows = self.select(query, run, State.QUEUED, State.RUNNING, time.time())
+        except BaseException:
+            lock.release()
+            raise
+        if not rows:
+            lock.release()
+        return Claim(run, rows[0][0], lock) if rows else None
+
+    def requeue(self, claim: Claim, delay: float = 0, detail: str | None = None) -> None:
+        with self.change():
+            self._require_owner(claim)
+            if self.stored_run(claim.run).state is State.WAITING:
+                self._append(claim.run, [StateChanged(State.QUEUED, detail=detail)])
+            self.select(
+                "UPDATE runs SET due = ? WHERE id = ?", time.time() + delay if delay else 0, claim.run
+            )
+
+    def add_workspace(self, identifier: str, root: Path) -> None:
+        """Within a change."""
+        self._insert_once("workspaces", identifier, quote(os.fsencode(root)))
 
     def record(
         self,
@@ -90,7 +125,7 @@ class Ledger(Reader):
         durable: bool = True,
     ) -> None:
         """Write as the run's owner."""
-        with self._write(durable=durable):
+        with self.change(durable=durable):
             self._require_owner(claim)
             self._append(claim.run, facts)
             if usage:
@@ -100,7 +135,7 @@ class Ledger(Reader):
 
     def bind(self, claim: Claim, binding: Binding) -> None:
         """Tie the run's conversation to a session. It is durable with the next durable write."""
-        with self._write(durable=False):
+        with self.change(durable=False):
             self._require_owner(claim)
             self._database.execute(
                 "INSERT INTO bindings SELECT conversation, ?, ? FROM runs WHERE id = ?"
@@ -109,26 +144,31 @@ class Ledger(Reader):
             )
 
     def binding(self, conversation: str) -> Binding | None:
-        rows = self._select("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
+        rows = self.select("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
         return Binding(*rows[0]) if rows else None
 
     def post(self, run: str, *facts: Fact) -> None:
         """Write what a person decided, whoever owns the run."""
         _require_readable(facts, list[Fact])
-        with self._write():
+        with self.change():
             self._append(run, facts)
 
-    def store_artifact(self, content: bytes) -> str:
-        """The file is synced before its row exists, and never changes."""
+    def store_artifact(self, content: bytes, run: str) -> str:
+        """The file is synced before an event mentions it, and never changes. Its row stops pruning."""
         name = digest(content)
         path = self._artifact_path(name)
+        with self.change(durable=False):
+            self.select(
+                "INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, len(content)
+            )
         with storage_errors(path):
             if not path.exists():
                 path.parent.parent.mkdir(mode=0o700, exist_ok=True)
                 write_atomically(path, content, new_mode=0o400)
-        with self._write(durable=False):
-            self._insert_once("artifacts", name, len(content))
         return name
+
+    def artifact_files(self) -> list[Path]:
+        return list((self._folder / "artifacts").glob("*/[!.]*"))
 
     def artifact(self, name: str) -> bytes:
         path = self._artifact_path(name)
@@ -139,14 +179,14 @@ class Ledger(Reader):
         return content
 
     @contextmanager
-    def _write(self, *, durable: bool = True) -> Iterator[int]:
+    def change(self, *, durable: bool = True) -> Iterator[int]:
         with self._database.transaction(durable=durable):
             yield self._database.execute("UPDATE changes SET position = position + 1 RETURNING position")[0][
                 0
             ]
 
     def _require_owner(self, claim: Claim) -> None:
-        if not self._select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
+        if not self.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
             raise ConflictError("claim_lost", f"Another process has taken over run {short(claim.run)}.")
 
     def _append(self, run: str, facts: Sequence[Fact]) -> None:
@@ -197,6 +237,12 @@ class Ledger(Reader):
     def _refuse_rivals(self, run: Run) -> None:
         if run.key is not None and self.run_with_key(run.workspace, run.key):
             raise ConflictError("key_taken", f"A run with the key `{run.key}` exists.")
+        waiting = "SELECT COUNT(*) FROM runs WHERE queued = 1 AND state = ?"
+        if run.queued and self.select(waiting, State.QUEUED)[0][0] >= QUEUED_RUNS:
+            hint = "Let `retinue worker` take some, or cancel some."
+            raise ConflictError(
+                "queue_full", f"The queue holds {QUEUED_RUNS:,} runs, which is its limit.", hint
+            )
         query = "SELECT id, state FROM runs WHERE conversation = ? ORDER BY position DESC LIMIT 1"
         for latest, state in self._database.execute(query, run.conversation):
             if not State(state).ended:
@@ -209,12 +255,12 @@ class Ledger(Reader):
     def _insert_once(self, table: str, key: str, value: object) -> None:
         self._database.execute(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
 
-    def _lock(self, run: str) -> Lock | None:
-        path = self._lock_path(run)
+    def _lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
+        path = self.lock_path(run)
         with storage_errors(path):
             path.parent.mkdir(mode=0o700, exist_ok=True)
             # A reader's probe holds the lock for a moment, so one refusal proves nothing.
-            return Lock.acquire(path, CLAIM_SECONDS)
+            return Lock.acquire(path, patience)
 
     def _artifact_path(self, name: str) -> Path:
         return self._folder / "artifacts" / name[:2] / name

@@ -40,8 +40,12 @@ class Request(Struct, frozen=True, kw_only=True):
     unattended: bool = False
     tools: Sequence[Tool] = ()
     continues: Run | None = None
+    worktree: bool = False
     line: Sequence[Journal] = ()
     """For a child, its parent and the further ancestors."""
+
+    def continuing(self, run: Run | None) -> "Request":
+        return replace(self, continues=run)
 
 
 class Admission(Struct, frozen=True):
@@ -49,6 +53,7 @@ class Admission(Struct, frozen=True):
     driver: Driver
     notes: tuple[Fact, ...]
     """What was asked for and will not apply."""
+    request: Request | None = None
 
 
 def admit(site: Site, request: Request) -> Admission:
@@ -126,7 +131,7 @@ class _Review:
             trusted=trusted,
             delegates=self._delegates(),
         )
-        return Admission(mandate, driver, tuple(self.notes))
+        return Admission(mandate, driver, tuple(self.notes), self.request)
 
     def _model(self) -> str | None:
         if self.request.model:
@@ -142,6 +147,9 @@ class _Review:
         return default_model(self.site, self.profile)
 
     def _trusts_project_files(self) -> bool:
+        runs = (self.request.continues, self.parent and self.parent.run)
+        if self.request.worktree or any(run and run.worktree for run in runs):
+            return False  # they are the commit's or the agent's, and not those that were trusted
         trusted = is_trusted(self.site, self.site.workspace, self.profile)
         if not trusted and (files := project_files(self.site.workspace, self.profile)):
             self._withhold(f"{self.profile.title} does not load {', '.join(path.name for path in files)}")

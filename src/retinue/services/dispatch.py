@@ -8,7 +8,7 @@ from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.events import RunCreated
 from retinue.core.limits import PROMPT_BYTES
-from retinue.core.runs import Run, State, short
+from retinue.core.runs import Run, State, Worktree, short
 from retinue.services.admission import Admission
 from retinue.services.callers import require_outsider
 from retinue.services.execution import Work
@@ -25,6 +25,7 @@ def submit(
     continues: Run | None = None,
     key: str | None = None,
     parent: Run | None = None,
+    queued: bool = False,
 ) -> Work | Run:
     """New work, or the run that an earlier submission with the same key and content made."""
     prompt = checked_prompt(site, prompt)
@@ -50,21 +51,35 @@ def submit(
         parent=parent.id if parent else None,
         root=parent.root if parent else identifier,
         key=key and site.secrets.hide(key),
+        queued=queued,
+        worktree=_worktree(site, admission, identifier, parent or continues),
         definition=digest_of(mandate.definition),
         created=now,
         updated=now,
     )
+    content, facts = _content(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
     try:
-        claim = site.ledger.create(run, site.workspace.root, mandate, [RunCreated(prompt), *admission.notes])
+        claim = site.ledger.create(run, site.workspace.root, mandate, facts, content)
     except ConflictError:
         earlier = site.ledger.run_with_key(run.workspace, run.key) if run.key is not None else None
         if earlier is None:
             raise
-        if not _same_request(site, earlier, run, prompt):
+        if site.ledger.request_of(earlier.id) != content:
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
             raise ConflictError("key_taken", message, "Use a new key for a new request.") from None
         return earlier
     return Work(claim, admission.driver, new=True)
+
+
+def enqueue(
+    site: Site, admission: Admission, prompt: str, *, continues: Run | None = None, key: str | None = None
+) -> Run:
+    """Commit a run for a worker to take."""
+    work = submit(site, admission, prompt, continues=continues, key=key, queued=True)
+    if isinstance(work, Run):
+        return work
+    with work.claim:
+        return site.ledger.run(work.claim.run)
 
 
 def checked_prompt(site: Site, prompt: str) -> str:
@@ -80,13 +95,22 @@ def checked_prompt(site: Site, prompt: str) -> str:
     return site.secrets.hide(prompt)
 
 
-def _same_request(site: Site, earlier: Run, run: Run, prompt: str) -> bool:
-    def continued(run: Run) -> str | None:
-        return None if run.conversation == run.id else run.conversation
+def _content(admission: Admission, prompt: str, continues: Run | None) -> str:
+    """A digest of what a key stands for: all that the caller chose, and nothing that settings may change."""
+    asked = admission.request
+    flags = asked and [asked.model, sorted(set(asked.allow)), asked.budget, asked.unattended, asked.worktree]
+    return digest_of([admission.mandate.definition.name, prompt, continues and continues.conversation, flags])
 
-    same_prompt = next(site.ledger.events(earlier.id)).fact == RunCreated(prompt)
-    return same_prompt and (earlier.agent, earlier.model, continued(earlier)) == (
-        run.agent,
-        run.model,
-        continued(run),
-    )
+
+def _worktree(site: Site, admission: Admission, run: str, kin: Run | None) -> Worktree | None:
+    """A conversation stays where it began, and a child works where its parent does."""
+    is_wanted = admission.request and admission.request.worktree
+    if kin and is_wanted and not kin.worktree:
+        raise UsageError(
+            "bad_usage", f"Run {short(kin.id)} has no worktree, so neither can its continuation."
+        )
+    if kin or not is_wanted:
+        return kin.worktree if kin else None
+    from retinue.services.worktrees import plan_worktree
+
+    return plan_worktree(site, run)

@@ -1,6 +1,7 @@
 """Executing a claimed run until it ends or parks."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -16,6 +17,7 @@ from retinue.services import family
 from retinue.services.delegation import Delegation, inherited_stop
 from retinue.services.effects import recovery
 from retinue.services.journal import Journal
+from retinue.services.notification import notify
 from retinue.services.performance import Performance
 from retinue.services.site import Site
 
@@ -41,8 +43,12 @@ async def execute(
     attendant: Attendant,
     interrupt: "asyncio.Future[Stop] | None" = None,
     parent: Journal | None = None,
+    retry: Callable[[Run], float | None] | None = None,
 ) -> Run:
-    """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it."""
+    """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it.
+
+    `retry` says after how many seconds an interrupted run is due in the queue again, if at all.
+    """
     with work.claim:
         journal = Journal(site, work.claim, attendant, parent)
         try:
@@ -51,7 +57,9 @@ async def execute(
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
-            conclude(journal, stop)
+            conclude(
+                journal, stop, retry(journal.run) if retry and stop.reason is Reason.INTERRUPTED else None
+            )
         except StorageError as error:
             # If not even this can be written, the released claim says as much.
             with suppress(StorageError):
@@ -61,7 +69,7 @@ async def execute(
         return site.ledger.run(work.claim.run)
 
 
-def conclude(journal: Journal, stop: Stop) -> None:
+def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> None:
     journal.catch_up()
     if journal.cancel_requested and stop.reason.state is State.WAITING and not isinstance(stop, _Unstopped):
         stop = Stop(Reason.CANCELLED)
@@ -69,6 +77,8 @@ def conclude(journal: Journal, stop: Stop) -> None:
     if state.ended:
         _cancel_children(journal)
         recovery.abandon(journal)
+        if journal.run.worktree and not journal.run.parent:
+            _keep_work(journal)
         if journal.steering:
             journal.record(Noted("The run ended before what you said reached the agent."))
     elif journal.state is not State.RUNNING and not isinstance(stop, _Unstopped):
@@ -77,6 +87,21 @@ def conclude(journal: Journal, stop: Stop) -> None:
         journal.record(StateChanged(State.RUNNING))
     detail = stop.detail and journal.site.secrets.hide(stop.detail)
     journal.record(StateChanged(state, stop.reason, detail), output=stop.output)
+    if retry_in is not None and stop.reason is Reason.INTERRUPTED:
+        again = f"It is tried again in {retry_in:g} seconds." if retry_in else ""
+        journal.site.ledger.requeue(journal.claim, retry_in, f"{detail} {again}".strip())
+    elif not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
+        notify(journal.site, journal.run.id)
+
+
+def _keep_work(journal: Journal) -> None:
+    from retinue.services.worktrees import Checkout
+
+    try:
+        if checkout := Checkout.of(journal.site, journal.run):
+            checkout.commit()
+    except RetinueError as error:
+        journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
 
 
 def _cancel_children(journal: Journal) -> None:
@@ -139,6 +164,10 @@ async def _perform(journal: Journal, work: Work, performance: Performance) -> St
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
     journal.record(StateChanged(State.RUNNING))
     journal.enforce()
+    if journal.run.worktree and not journal.run.parent:
+        from retinue.services.worktrees import Checkout
+
+        await asyncio.to_thread(Checkout(journal.site, journal.run, journal.run.worktree).prepare)
     await performance.prepare()
     recovery.settle_or_park(journal)
     return Stop(Reason.ANSWERED, output=await work.driver.perform(performance))

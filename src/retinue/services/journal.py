@@ -47,6 +47,7 @@ class Journal:
         self.run = site.ledger.run(claim.run)
         self.mandate = site.ledger.mandate(claim.run)
         self.workspace = site.workspace_of(self.run)
+        self.root = site.folder_of(self.run)
         self.usage = self.run.usage
         self.clock = WorkClock()
         self._charged_seconds = 0.0
@@ -65,7 +66,10 @@ class Journal:
         """Rules that a person allowed for this conversation."""
         self.steering: list[str] = []
         self.seen: dict[str, str] = {}
-        self.artifacts: set[str] = set()
+        self.artifacts: dict[str, str] = {}
+        """Each with the summary of its call."""
+        self.changed: dict[str, None] = {}
+        """Files, the latest last."""
         for event in site.ledger.conversation(self.run.conversation):
             self._apply(event)
 
@@ -164,9 +168,11 @@ class Journal:
             case CallStarted(call) as intent:
                 self.intents[call] = intent
             case CallFinished(result, seen, artifact):
-                self.intents.pop(result.call, None)
+                effect = started.effect if (started := self.intents.pop(result.call, None)) else None
+                if effect and effect.change and not result.error:
+                    self.changed[effect.change.path] = self.changed.pop(effect.change.path, None)
                 self.approvals.pop(result.call, None)
                 if seen:
                     self.seen[seen.path] = seen.digest
                 if artifact:
-                    self.artifacts.add(artifact)
+                    self.artifacts[artifact] = effect.summary if effect else ""

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.binding import Binding
-from retinue.core.drivers import Handler, Plan
+from retinue.core.drivers import Handler, Plan, WorkingState
 from retinue.core.effects import SEND
 from retinue.core.events import Event, Fact
 from retinue.core.tools import Output, Tool, ToolError
@@ -15,7 +15,7 @@ from retinue.core.usage import Usage
 from retinue.services.callback.server import CallbackServer
 from retinue.services.delegation import Delegation
 from retinue.services.effects.approval import put_to_person
-from retinue.services.effects.gate import Gate
+from retinue.services.effects.gate import Gate, artifact_id
 from retinue.services.journal import Journal
 
 
@@ -26,7 +26,7 @@ class Performance:
         self._server = CallbackServer(journal, delegation)
         self._gate = Gate(journal, delegation.plan, self._server.callback.environment)
         self.run = journal.run.id
-        self.root = journal.workspace.root
+        self.root = journal.root
         self.mandate = journal.mandate
         self.attendant = journal.attendant
         self.aborted = self._server.aborted
@@ -60,6 +60,10 @@ class Performance:
 
     def uncharged(self) -> AbstractContextManager[None]:
         return self._journal.paused()
+
+    def working_state(self) -> WorkingState:
+        artifacts = [f"{artifact_id(name)} ({call[:60]})" for name, call in self._journal.artifacts.items()]
+        return WorkingState(list(self._journal.changed), artifacts)
 
     def steering(self) -> Sequence[str]:
         return tuple(self._journal.steering)

@@ -1,7 +1,7 @@
 """Carrying on a run that waits: by resuming it, or by deciding what it waits for."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -22,6 +22,7 @@ from retinue.services.admission import build_driver
 from retinue.services.agents import Roster
 from retinue.services.callers import require_outsider
 from retinue.services.direct import direct_tool
+from retinue.services.dispatch import checked_prompt
 from retinue.services.effects import recovery
 from retinue.services.effects.approval import commit_verdict
 from retinue.services.execution import Work
@@ -40,7 +41,7 @@ def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
     if not run.state.ended:
         run = site.ledger.run(run.root)
     with _released_on_failure(_own_unended(site, run)) as claim:
-        return Work(claim, _restore_driver(site, run, tools))
+        return Work(claim, restore_driver(site, run, tools))
 
 
 def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
@@ -60,43 +61,75 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     ):
         claim = ledger.claim(root)
     if claim and ledger.stored_run(approval.run).state is State.QUEUED:
-        return take_up(site, claim, tools)
+        return _go_on(site, claim, tools)
     if claim:
         claim.lock.release()
     return ledger.run(root)
 
 
-def reconcile(site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()) -> Work:
+def reconcile(
+    site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()
+) -> Work | Run:
     """Commit what a person found out about the call that is in doubt."""
     require_outsider(site, "reconcile a run")
-    with _released_on_failure(
-        _own_unended(site, run if run.state.ended else site.ledger.run(run.root))
-    ) as claim:
-        if not _record_finding(site, claim, happened, note):
-            message = f"Run {short(run.id)} has no call in doubt."
-            raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
-    return take_up(site, claim, tools)
+
+    def record(journal: Journal) -> bool:
+        for intent in (in_doubt := recovery.settle(journal))[:1]:
+            recovery.record_finding(journal, intent, happened=happened, note=note)
+        return bool(in_doubt)
+
+    return _supply(site, run, record, tools, "nothing_to_reconcile", "has no call in doubt")
 
 
-def _record_finding(site: Site, claim: Claim, happened: bool, note: str | None) -> bool:
-    """For the first call in doubt, in the order in which the tree would go on."""
+def answer(site: Site, run: Run, text: str, tools: Sequence[Tool] = ()) -> Work | Run:
+    """Commit a person's answer to the question that the run waits with."""
+    require_outsider(site, "answer a question")
+    text = checked_prompt(site, text)
+
+    def record(journal: Journal) -> bool:
+        if question := recovery.open_question(journal):
+            recovery.record_answer(journal, question, text)
+        return bool(question)
+
+    return _supply(site, run, record, tools, "no_question", "waits for no answer")
+
+
+def _supply(
+    site: Site, run: Run, record: Callable[[Journal], bool], tools: Sequence[Tool], code: str, lack: str
+) -> Work | Run:
+    root = run if run.state.ended else site.ledger.run(run.root)
+    with _released_on_failure(_own_unended(site, root)) as claim:
+        if not _record_in_tree(site, claim, record):
+            raise ConflictError(code, f"Run {short(run.id)} {lack}.", f"See `retinue show {short(run.id)}`.")
+    return _go_on(site, claim, tools)
+
+
+def _record_in_tree(site: Site, claim: Claim, record: Callable[[Journal], bool]) -> bool:
+    """In the first run that it applies to, in the order in which the tree would go on."""
     for child in family.unended(site, claim.run):
         with _own_unended(site, child) as its_claim:
-            if _record_finding(site, its_claim, happened, note):
+            if _record_in_tree(site, its_claim, record):
                 return True
     journal = Journal(site, claim, Attendant())
-    if in_doubt := recovery.settle(journal):
-        recovery.record_finding(journal, in_doubt[0], happened=happened, note=note)
-        if journal.state is State.WAITING:
-            journal.record(StateChanged(State.QUEUED))
-    return bool(in_doubt)
+    if (applied := record(journal)) and journal.state is State.WAITING:
+        journal.record(StateChanged(State.QUEUED))
+    return applied
+
+
+def _go_on(site: Site, claim: Claim, tools: Sequence[Tool]) -> Work | Run:
+    """After a person's decision. What came from the queue goes back there."""
+    if not site.ledger.stored_run(claim.run).queued:
+        return take_up(site, claim, tools)
+    with claim:
+        site.ledger.requeue(claim)
+        return site.ledger.run(claim.run)
 
 
 def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
     """Work for a run that is ready to go on. If it cannot, it is parked with the reason."""
     with _released_on_failure(claim):
         try:
-            return Work(claim, _restore_driver(site, site.ledger.run(claim.run), tools))
+            return Work(claim, restore_driver(site, site.ledger.run(claim.run), tools))
         except RetinueError as error:
             if site.ledger.stored_run(claim.run).state.active:
                 site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
@@ -118,7 +151,7 @@ def _own_unended(site: Site, run: Run) -> Claim:
     return claim
 
 
-def _restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
+def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     """The driver that the run began with. A changed definition or tool is refused."""
     mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
     if not workspace.root.is_dir():

@@ -40,10 +40,12 @@ class Site:
         if ledger := vars(self).pop("ledger", None):
             ledger.close()
 
-    def at(self, workspace: Workspace) -> "Site":
-        """A view of another workspace, which shares what is open."""
+    def at(self, workspace: Workspace, *, afresh: bool = False) -> "Site":
+        """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
         view = Site.__new__(Site)
         vars(view).update(vars(self), workspace=workspace, ledger=self.ledger)
+        for name in ("config", "providers", "secrets") if afresh else ():
+            vars(view).pop(name, None)
         return view
 
     @cached_property
@@ -78,6 +80,12 @@ class Site:
 
     def find_run(self, reference: str) -> Run:
         return self.reader.find_run(reference, self.workspace.id)
+
+    def folder_of(self, run: Run) -> Path:
+        """Where its tools work."""
+        if run.worktree:
+            return Path(os.path.realpath(os.path.join(run.worktree.path, run.worktree.prefix)))
+        return self.workspace_of(run).root
 
     def workspace_of(self, run: Run) -> Workspace:
         """A run can be carried on from anywhere, and always works where it began."""

@@ -42,7 +42,7 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
         raise ConflictError(
             "run_not_ended", f"Run {name} has not ended.", f"Run `retinue cancel {name}` first."
         )
-    root = site.workspace_of(run).root
+    root = site.folder_of(run)
     with claim:
         originals: dict[str, bytes | None] = {}
         kept = []

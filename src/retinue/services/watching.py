@@ -16,7 +16,7 @@ async def follow(ledger: Reader, run: str, after: int = 0, timeout: float = math
     deadline = time.monotonic() + timeout
     while True:
         cursor = ledger.cursor()
-        settled = not ledger.run(run).state.active or not ledger.is_owned(run)
+        settled = not ledger.run(run).state.active
         for event in ledger.events(run, after):
             after = event.seq
             yield event

@@ -19,3 +19,6 @@ LINE_BYTES = 16 * 1024 * 1024
 # The most that a pipe can hold
 PIPE_BYTES = 1024 * 1024
 READ_BYTES = 64 * 1024
+
+# The user's `notify` command
+NOTIFY_SECONDS = 30.0

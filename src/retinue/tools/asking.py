@@ -75,6 +75,8 @@ def advice(run: Run) -> str:
     match run.reason:
         case Reason.APPROVAL:
             step = f"run `retinue approve {name}` or `retinue deny {name}` in their own terminal"
+        case Reason.INPUT | Reason.BLOCKED:
+            step = f"run `retinue answer {short(run.id)} TEXT`"
         case Reason.RECONCILIATION:
             step = f"check, and run `retinue reconcile {short(run.id)}` with --happened or --did-not-happen"
         case Reason.INTERRUPTED:

@@ -64,3 +64,5 @@ SUMMARY_CHARACTERS = 120
 # For a run, by an MCP tool. Most clients give up on a call after 60 seconds.
 DEFAULT_WAIT_SECONDS = 50
 LONGEST_WAIT_SECONDS = 600
+
+QUESTION_CHARACTERS = 4000

@@ -9,10 +9,23 @@ from retinue.tools.git_diff import git_diff
 from retinue.tools.git_status import git_status
 from retinue.tools.grep import grep
 from retinue.tools.listing import list_files
+from retinue.tools.questions import ask_user, blocked
 from retinue.tools.read import read
 from retinue.tools.writing import edit, write
 
 BUILT_IN: Mapping[str, Tool] = {
     tool.spec.name: tool
-    for tool in (read, list_files, grep, write, edit, execute, git_status, git_diff, read_artifact)
+    for tool in (
+        read,
+        list_files,
+        grep,
+        write,
+        edit,
+        execute,
+        git_status,
+        git_diff,
+        ask_user,
+        blocked,
+        read_artifact,
+    )
 }

@@ -190,12 +190,6 @@ def test_a_lost_network_parks_the_run_until_it_is_back(project):
     assert project.run("resume", "last").stdout == "Back.\n"
 
 
-def test_a_context_budget_stops_a_conversation_that_outgrew_it(project):
-    project.write(".retinue/agents/small.md", "---\nbudget: {context: 100}\n---\n")
-    project.server.script = lambda _: call("list")
-    assert project.json("ask", "small", "Go", code=1)["reason"] == "context_overflow"
-
-
 def test_a_request_that_is_cut_off_is_charged_with_what_was_reported(project):
     project.server.script = [hang(say("Never ending " * 9, usage=(50_000, 10)))]
     run = project.json("ask", "scout", "Go", "--model", MODELS["anthropic"], "--max-seconds", "3", code=1)

@@ -8,14 +8,15 @@ from retinue.core.errors import StorageError
 from retinue.core.events import Checkpoint, Event, ModelReplied, ModelRequested, RunCreated
 from retinue.core.transcript import Reply, ToolCall
 from retinue.drivers.native.transcript import Transcript
+from retinue.drivers.native.window import Window
 
 
 @given(st.lists(st.lists(st.sampled_from(["", "a", "call_1", "call_2", "call_3"]), max_size=4), max_size=5))
 def test_call_ids_become_unique_and_good_ones_are_kept(turns):
-    transcript, ids = Transcript([]), []
+    transcript, ids = Transcript([], Window(0)), []
     for sent in turns:
         reply = transcript.with_unique_ids(Reply(calls=tuple(ToolCall(id, "read", "{}") for id in sent)))
-        transcript.add_reply(ModelReplied(reply, None, None))
+        transcript.apply(ModelReplied(reply, None, None))
         for id, call in zip(sent, reply.calls, strict=True):
             assert call.id and call.id not in ids
             assert call.id == id or not id or id in ids
@@ -28,5 +29,7 @@ def test_call_ids_become_unique_and_good_ones_are_kept(turns):
 def test_a_checkpoint_that_does_not_fit_is_refused(checkpoint, code):
     facts = [RunCreated("Hi"), ModelRequested(checkpoint)]
     with pytest.raises(StorageError) as raised:
-        Transcript(Event("run", seq, datetime.now(UTC), fact) for seq, fact in enumerate(facts, 1))
+        Transcript(
+            [Event("run", seq, datetime.now(UTC), fact) for seq, fact in enumerate(facts, 1)], Window(0)
+        )
     assert raised.value.code == code

@@ -58,7 +58,7 @@ class NativeDriver:
         requester = Requester(
             execution, self._client, self._prices, self._settings.attempts or MODEL_ATTEMPTS
         )
-        return await Loop(execution, requester, self._tools).run()
+        return await Loop(execution, requester, self._tools, self._settings.context_window).run()
 
     async def close(self) -> None:
         await self._client.close()

@@ -1,25 +1,39 @@
 """Ask the model, carry out its calls, and go round until it answers."""
 
+from collections import Counter
 from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from retinue.core.drivers import Execution
 from retinue.core.errors import suggest
-from retinue.core.events import Steered
+from retinue.core.events import CallFinished, Fact, LoopWarned, Steered
 from retinue.core.limits import CALLS_PER_TURN
 from retinue.core.runs import Reason, Stop
 from retinue.core.tools import Tool, ToolError
 from retinue.core.transcript import Reply, ToolCall, ToolResult
+from retinue.drivers.native.note import write_note
 from retinue.drivers.native.requests import Requester
 from retinue.drivers.native.transcript import Transcript
+from retinue.drivers.native.window import Window, size_of
+
+_WARNING = "[Note from the runtime] {} Change course, or say what is in the way. If not, the run ends."
+# After a server has refused a request as too long, the next is held to this share of it.
+_RETREAT = 0.75
 
 
 class Loop:
-    def __init__(self, execution: Execution, requester: Requester, tools: Mapping[str, Tool]) -> None:
+    def __init__(
+        self, execution: Execution, requester: Requester, tools: Mapping[str, Tool], window: int | None = None
+    ) -> None:
+        """`window` is the model's, in tokens, if the user has stated it."""
         self._execution = execution
         self._requester = requester
         self._tools = tools
         self._specs = tuple(tool.spec for tool in tools.values())
-        self._transcript = Transcript(execution.history())
+        self._limits = (execution.mandate.budget.context, window)
+        self._window = Window(sum(map(size_of, [execution.mandate.instructions, *self._specs])))
+        self._transcript = Transcript(execution.history(), self._window)
 
     async def run(self) -> str:
         """Starts wherever the history stops, so that a fresh run and a resumed one take the same path."""
@@ -30,13 +44,47 @@ class Loop:
                     return _answer(reply)
                 for call in transcript.unanswered:
                     self._execution.enforce("tool_calls", "tokens", "cost", "seconds")
-                    transcript.add_result(await self._carry_out(call, reply))
+                    transcript.apply(CallFinished(await self._carry_out(call, reply)))
             self._execution.enforce("turns", "tokens", "cost", "seconds")
-            self._enforce_context()
             for text in self._execution.steering():
-                self._execution.record(Steered(text))
-                transcript.add_prompt(text)
-            transcript.add_reply(await self._requester.request(transcript, self._specs))
+                self._record(Steered(text))
+            self._break_circle()
+            self._fit_context()
+            await self._ask_model()
+
+    def _break_circle(self) -> None:
+        if circle := self._transcript.repetition.circle():
+            if circle.is_final:
+                raise Stop(circle.reason, f"{circle.what} The model was warned, and went on.")
+            self._record(LoopWarned(_WARNING.format(circle.what)))
+
+    def _fit_context(self) -> None:
+        window = self._window
+        limit = min(filter(None, (*self._limits, window.refused_above)), default=None)
+        if limit and window.tokens > limit:
+            if cut := window.plan_cut(limit, self._note):
+                self._record(cut)
+            if window.tokens > limit:
+                need = f"The instructions, tools and prompt alone take about {window.least_tokens:,}."
+                raise Stop(Reason.CONTEXT_OVERFLOW, f"A context of {limit:,} tokens is too small. {need}")
+
+    async def _ask_model(self) -> None:
+        try:
+            self._transcript.apply(await self._requester.request(self._transcript, self._specs))
+        except Stop as stop:
+            limit = int(self._window.tokens * _RETREAT)
+            if stop.reason is not Reason.CONTEXT_OVERFLOW or not (
+                cut := self._window.plan_cut(limit, self._note)
+            ):
+                raise
+            self._record(replace(cut, refused=True))
+
+    def _note(self, calls: Counter[str], size: int) -> str:
+        return write_note(self._execution.working_state(), self._transcript.said, calls, size)
+
+    def _record(self, fact: Fact) -> None:
+        self._execution.record(fact)
+        self._transcript.apply(fact)
 
     async def _carry_out(self, call: ToolCall, reply: Reply) -> ToolResult:
         if call not in reply.calls[:CALLS_PER_TURN]:
@@ -52,13 +100,6 @@ class Loop:
         else:
             return await self._execution.call(call, self._tools[call.name])
         return self._execution.refuse(call, error)
-
-    def _enforce_context(self) -> None:
-        limit = self._execution.mandate.budget.context
-        if limit and self._transcript.context_tokens >= limit:
-            raise Stop(
-                Reason.CONTEXT_OVERFLOW, f"The conversation has outgrown its budget of {limit} tokens."
-            )
 
 
 def _answer(reply: Reply) -> str:

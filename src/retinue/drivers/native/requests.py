@@ -45,7 +45,9 @@ class Requester:
                 self._started = True
             execution.record(ModelRequested(transcript.checkpoint))
             mandate = execution.mandate
-            completion = await self._complete(ModelRequest(mandate.instructions, tools, transcript.messages))
+            completion = await self._complete(
+                ModelRequest(mandate.instructions, tools, transcript.window.messages)
+            )
         except ModelFailure as failure:
             raise Stop(_REASONS[failure.kind], failure.message) from failure
         self._answered = True

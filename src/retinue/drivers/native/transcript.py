@@ -1,60 +1,75 @@
-"""The messages of a conversation, read from its events."""
+"""A conversation as the loop knows it, read from its events."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from retinue.core.effects import QUESTIONS
 from retinue.core.errors import StorageError
 from retinue.core.events import (
     CallFinished,
     Checkpoint,
+    ContextCut,
     Event,
+    Fact,
+    LoopWarned,
     ModelReplied,
     ModelRequested,
     RunCreated,
     Steered,
 )
+from retinue.core.limits import NOTED_PROMPTS
 from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.drivers.native.repetition import Repetition
+from retinue.drivers.native.window import Window
 
 CHECKPOINT_VERSION = 1
 
 
 class Transcript:
-    def __init__(self, history: Iterable[Event]) -> None:
-        self.messages: list[Message] = []
+    def __init__(self, history: Iterable[Event], window: Window) -> None:
+        self.window = window
+        self.repetition = Repetition()
         self.reply: Reply | None = None
         """This run's latest."""
         self.unanswered: list[ToolCall] = []
-        self.context_tokens = 0
-        """How much the latest request and its reply held, as far as the server said."""
+        self.said: deque[str] = deque(maxlen=NOTED_PROMPTS)
+        """The user's latest words, apart from the objective."""
+        self._objective: str | None = None
+        self._length = 0
         self._call_ids: set[str] = set()
         for event in history:
-            match event.fact:
-                case RunCreated(prompt) | Steered(prompt):
-                    self.add_prompt(prompt)
-                case ModelRequested(checkpoint):
-                    self._verify(checkpoint)
-                case ModelReplied() as replied:
-                    self.add_reply(replied)
-                # A command that calls back makes calls which are not the model's.
-                case CallFinished(result) if any(call.id == result.call for call in self.unanswered):
-                    self.add_result(result)
+            self.apply(event.fact)
 
     @property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(CHECKPOINT_VERSION, len(self.messages))
+        return Checkpoint(CHECKPOINT_VERSION, self._length)
 
-    def add_reply(self, replied: ModelReplied) -> None:
-        self.reply = reply = replied.reply
-        self.messages.append(reply)
-        self.unanswered = list(reply.calls)
-        self._call_ids.update(call.id for call in reply.calls)
-        if replied.tokens:
-            self.context_tokens = replied.tokens.input + replied.tokens.output
-
-    def add_result(self, result: ToolResult) -> None:
-        self.messages.append(result)
-        self.unanswered = [call for call in self.unanswered if call.id != result.call]
+    def apply(self, fact: Fact) -> None:
+        match fact:
+            case RunCreated(prompt):
+                self.said.extend([self._objective] if self._objective else [])
+                self._objective, self.repetition = prompt, Repetition()
+                self._add_prompt(prompt, is_objective=True)
+            case Steered(text):
+                self.said.append(text)
+                self.repetition = Repetition()
+                self._add_prompt(text)
+            case LoopWarned(text):
+                self.repetition.note_warning()
+                self._add_prompt(text)
+            case ModelRequested(checkpoint):
+                self._verify(checkpoint)
+            case ModelReplied(reply, tokens):
+                self.window.measure(tokens.input if tokens else None)
+                self.reply, self.unanswered = reply, list(reply.calls)
+                self._call_ids.update(call.id for call in reply.calls)
+                self._add(reply)
+            case CallFinished(result):
+                self._add_result(result)
+            case ContextCut():
+                self.window.apply(fact)
 
     def with_unique_ids(self, reply: Reply) -> Reply:
         """Some servers leave ids out or repeat them, and recovery tells calls apart by id."""
@@ -67,16 +82,29 @@ class Transcript:
             calls[identifier] = replace(call, id=identifier)
         return replace(reply, calls=tuple(calls.values()))
 
-    def add_prompt(self, prompt: str) -> None:
+    def _add(self, message: Message, *, is_objective: bool = False) -> None:
+        self._length += 1
+        self.window.add(message, is_objective=is_objective)
+
+    def _add_result(self, result: ToolResult) -> None:
+        """Not every call is the model's: a command that calls back makes some too."""
+        if call := next((call for call in self.unanswered if call.id == result.call), None):
+            self.unanswered = [other for other in self.unanswered if other is not call]
+            self.repetition.add(call, result)
+            self._add(result)
+            if call.name in QUESTIONS and not result.error:
+                self.said.append(result.text)
+
+    def _add_prompt(self, prompt: str, *, is_objective: bool = False) -> None:
         for call in self.unanswered:
-            self.add_result(ToolResult(call.id, "Not run: the run ended first.", "not_run"))
-        self.messages.append(Prompt(prompt))
-        self.reply = None
+            self._add(ToolResult(call.id, "Not run: the run ended first.", "not_run"))
+        self.reply, self.unanswered = None, []
+        self._add(Prompt(prompt), is_objective=is_objective)
 
     def _verify(self, checkpoint: Checkpoint) -> None:
         if checkpoint.version > CHECKPOINT_VERSION:
             raise StorageError(
                 "ledger_too_new", "A newer Retinue wrote this conversation.", "Upgrade Retinue."
             )
-        if checkpoint.position != len(self.messages):
+        if checkpoint.position != self._length:
             raise StorageError("ledger_damaged", "The stored conversation does not match its checkpoints.")

@@ -7,6 +7,7 @@ from acp import schema
 from msgspec.structs import replace
 
 from retinue.core.drivers import Attendant, Driver
+from retinue.core.effects import QUESTIONS
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.runs import Reason, Run, State, Stop
 from retinue.hosts.acp import sessions
@@ -49,12 +50,12 @@ class Turns:
                 raise ConflictError("run_ended", "This session has no unfinished run.", "Send a prompt.")
             if command == sessions.CANCEL:
                 return await _give_up(site, last, editor)
-            work = await asyncio.to_thread(resumption.resume, site, last)
-            try:
-                return await _attend(site, work, editor, interrupt)
-            finally:
-                if isinstance(work, Work):
-                    await work.driver.close()
+            return await _go_on(
+                site, await asyncio.to_thread(resumption.resume, site, last), editor, interrupt
+            )
+        if last and last.reason in QUESTIONS.values():
+            work = await asyncio.to_thread(resumption.answer, site, last, prompt)
+            return await _go_on(site, work, editor, interrupt)
         if last and not last.state.ended:
             message = f"The prompt was not sent. {sessions.standing(last)}"
             raise ConflictError("run_unfinished", message, sessions.way_on(last))
@@ -76,6 +77,16 @@ class Turns:
             await driver.close()
 
 
+async def _go_on(
+    site: Site, work: Work | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+) -> schema.PromptResponse:
+    try:
+        return await _attend(site, work, editor, interrupt)
+    finally:
+        if isinstance(work, Work):
+            await work.driver.close()
+
+
 async def _attend(
     site: Site, work: Work | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
@@ -88,6 +99,9 @@ async def _attend(
     )
     run = await execute(site, work, attendant, interrupt) if isinstance(work, Work) else work
     narrator.conclude(run)
+    if run.reason in QUESTIONS.values():  # the next prompt is the answer
+        narrator.say(run.detail or "")
+        return schema.PromptResponse(stop_reason="end_turn", usage=_usage(run))
     if run.reason not in _STOP_REASONS:
         raise RetinueError(run.reason or run.state, sessions.standing(run), sessions.way_on(run))
     if run.state is State.FAILED:

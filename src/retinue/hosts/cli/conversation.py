@@ -5,6 +5,7 @@ import select
 import sys
 from contextlib import suppress
 
+from retinue.core.effects import QUESTIONS
 from retinue.core.errors import UsageError
 from retinue.core.runs import Run, State, short
 from retinue.hosts.cli.outcome import NOT_FINISHED, report
@@ -14,6 +15,7 @@ from retinue.services.admission import Admission
 from retinue.services.dispatch import submit
 from retinue.services.execution import Work, execute
 from retinue.services.executor import signals_as_stops
+from retinue.services.resumption import answer
 from retinue.services.site import Site
 
 _PASTE_SECONDS = 0.02
@@ -30,19 +32,27 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
         try:
             while (prompt := _read_prompt()) is not None:
                 try:
-                    work = submit(site, admission, prompt, continues=last)
+                    work = _work_for(site, admission, prompt, last)
                 except UsageError as error:
                     report_error(error, as_json=False)
                     continue
                 last = runner.run(_take_turn(site, work, progress)) if isinstance(work, Work) else work
                 report(last, as_json=False)
-                if last.state is State.WAITING:
+                if last.state is State.WAITING and last.reason not in QUESTIONS.values():
                     return NOT_FINISHED
         finally:
             runner.run(admission.driver.close())
     if last:
         tell(f"Come back with `retinue ask {last.agent} --continue {short(last.id)}`.")
     return 0
+
+
+def _work_for(site: Site, admission: Admission, prompt: str, last: Run | None) -> Work | Run:
+    if not (last and last.reason in QUESTIONS.values()):
+        return submit(site, admission, prompt, continues=last)
+    work = answer(site, last, prompt)
+    is_ours = (last.agent, last.model) == (admission.mandate.definition.name, admission.mandate.model)
+    return Work(work.claim, admission.driver) if isinstance(work, Work) and is_ours else work
 
 
 async def _take_turn(site: Site, work: Work, progress: Progress) -> Run:

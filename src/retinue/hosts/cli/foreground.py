@@ -22,7 +22,8 @@ from retinue.services.watching import follow
 
 def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
-        return report(work, as_json=as_json)
+        code = report(work, as_json=as_json)
+        return 0 if work.queued and work.state.active else code
     progress = Progress.for_stderr()
     attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
     leave = None
@@ -46,10 +47,10 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     return code
 
 
-def wait_for(site: Site, run: str, *, seconds: float = math.inf, as_json: bool) -> int:
+def wait_for(site: Site, run: str, *, seconds: float | None, as_json: bool) -> int:
     """Ctrl-C and the time limit end the wait, and leave the run alone."""
     with suppress(KeyboardInterrupt):
-        _show_events(site, run, 0, seconds)
+        _show_events(site, run, 0, math.inf if seconds is None else seconds)
     return report(site.reader.run(run), as_json=as_json)
 
 

@@ -49,6 +49,11 @@ class Timeline:
                 self._tools |= {call.id: call.name for call in reply.calls}
                 text = f"[{_spent(tokens, cost)}] {excerpt(reply.text)}" if tokens else excerpt(reply.text)
                 return Line("model", text) if text else None
+            case events.ContextCut(dropped, _, longest, limit):
+                shortened = ", and results are shortened" if longest else ""
+                return Line("context", f"{dropped} messages are left out{shortened}, to fit {limit:,} tokens")
+            case events.LoopWarned(text):
+                return Line("warning", excerpt(text))
             case events.UsageReported(tokens, cost):
                 return Line("usage", _spent(tokens, cost))
             case events.ProviderFailed(kind, code, message):

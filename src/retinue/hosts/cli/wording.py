@@ -50,12 +50,18 @@ def next_step(run: Run) -> str | None:
         case Reason.APPROVAL:
             name = short(run.approval or run.id)
             return f"See it with `retinue approvals`, then `retinue approve {name}` or `retinue deny {name}`."
+        case Reason.INPUT | Reason.BLOCKED:
+            return f"Reply with `retinue answer {name} TEXT`."
+        case None if run.queued and run.state is State.QUEUED:
+            return f"It waits for a `retinue worker`. Follow it with `retinue watch {name}`."
         case Reason.RECONCILIATION:
             return f"Check, then run `retinue reconcile {name} --happened` or `--did-not-happen`."
         case Reason.INTERRUPTED:
             return f"Carry it on with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
+    if run.worktree and run.state is State.COMPLETED:
+        return f"Its work is on the branch {run.worktree.branch}. See it with `retinue show {name}`."
     if run.state is State.FAILED and run.reason not in _DEAD_ENDS:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

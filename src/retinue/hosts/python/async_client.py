@@ -47,6 +47,7 @@ class AsyncRetinue(Records):
         continues: Run | str | None = None,
         key: str | None = None,
         unattended: bool = False,
+        worktree: bool = False,
         **company: Unpack[Company],
     ) -> Run:
         """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
@@ -64,6 +65,7 @@ class AsyncRetinue(Records):
                 allow=[allow] if isinstance(allow, str) else allow,
                 budget=budget or Budget(),
                 unattended=unattended,
+                worktree=worktree,
                 tools=_tools(company),
                 continues=earlier,
             )
@@ -97,6 +99,13 @@ class AsyncRetinue(Records):
             )
             return await _carry_on(site, work, company)
 
+    async def answer(self, run: Run | str, text: str, **company: Unpack[Company]) -> Run:
+        """Answer a run that asked a question or is blocked, and carry it on."""
+        with self._site() as site:
+            return await _carry_on(
+                site, resumption.answer(site, find(site, run), text, _tools(company)), company
+            )
+
     async def cancel(self, run: Run | str) -> Run:
         """Stop a run, whichever process executes it."""
         with self._site() as site:
@@ -129,6 +138,8 @@ def _tools(company: Company) -> Sequence[Tool]:
 
 async def _carry_on(site: Site, work: Work | Run, company: Company) -> Run:
     if isinstance(work, Run):
+        if work.queued:
+            return work
         async for _ in follow(site.reader, work.id):
             pass
         return site.reader.run(work.id)

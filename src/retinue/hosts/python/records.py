@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retinue.core.approvals import Approval
+from retinue.core.budget import Budget
 from retinue.core.events import Event
 from retinue.core.limits import LISTED_RUNS
 from retinue.core.runs import Run
+from retinue.services.admission import Request, admit
+from retinue.services.dispatch import enqueue
 from retinue.services.site import Site
 from retinue.services.steering import steer
 from retinue.services.undo import Undone, undo
@@ -42,6 +45,30 @@ class Records:
         """The workspace's calls that wait for a verdict, newest first."""
         with self._site() as site:
             return site.reader.approvals(site.workspace.id)
+
+    def enqueue(
+        self,
+        agent: str,
+        prompt: str,
+        *,
+        model: str | None = None,
+        allow: Sequence[str] = (),
+        budget: Budget | None = None,
+        key: str | None = None,
+        unattended: bool = False,
+        worktree: bool = False,
+    ) -> Run:
+        """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
+        request = Request(
+            agent=agent,
+            model=model,
+            allow=[allow] if isinstance(allow, str) else allow,
+            budget=budget or Budget(),
+            unattended=unattended,
+            worktree=worktree,
+        )
+        with self._site() as site:
+            return enqueue(site, admit(site, request), prompt, key=key)
 
     def children(self, run: Run | str) -> Sequence[Run]:
         """The runs that it delegated, oldest first."""

@@ -36,6 +36,7 @@ class Retinue(Records):
     approve = _blocking(AsyncRetinue.approve)
     deny = _blocking(AsyncRetinue.deny)
     reconcile = _blocking(AsyncRetinue.reconcile)
+    answer = _blocking(AsyncRetinue.answer)
     cancel = _blocking(AsyncRetinue.cancel)
 
     def watch(self, run: Run | str, *, after: int = 0) -> Iterator[Event]:

@@ -17,6 +17,7 @@ from retinue.core.rules import suggest_rule
 from retinue.core.runs import Reason, State, Stop
 from retinue.core.tools import Action, ToolError
 from retinue.services.journal import Journal
+from retinue.services.notification import notify
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 
@@ -46,6 +47,7 @@ async def obtain_approval(journal: Journal, call: str, action: Action, *, awaite
 async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) -> None:
     waiting = StateChanged(State.WAITING, Reason.APPROVAL, approval.effect.summary)
     journal.record(ApprovalRequested(approval), waiting)
+    notify(journal.site, journal.run.root)
     attendant = journal.attendant
     holds = attendant.on_hold and (awaited or any(each.awaited for each in journal.line[1:]))
     if not (ask := partial(_ask_or_hold, attendant) if holds else attendant.approve):

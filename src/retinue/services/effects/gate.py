@@ -36,7 +36,8 @@ class Gate:
         }
         self._context = ToolContext(
             run=journal.run.id,
-            root=journal.workspace.root,
+            root=journal.root,
+            in_worktree=journal.run.worktree is not None,
             private=tuple(own_folders),
             environment={**child_environment(site.environ, journal.mandate.variables), **variables},
             seen=journal.seen,
@@ -79,8 +80,8 @@ class Gate:
         text, artifact = self._site.secrets.hide(output.text), None
         if len(content := text.encode()) > INLINE_RESULT_BYTES:
             content = _within_limit(content)
-            artifact = self._site.ledger.store_artifact(content)
-            text = page(_artifact_id(artifact), content, 1)
+            artifact = self._site.ledger.store_artifact(content, self._journal.run.id)
+            text = page(artifact_id(artifact), content, 1)
         result = ToolResult(call, text, output.error)
         finished = CallFinished(result, output.seen, artifact)
         self._journal.record(*self._revisions.after(call), finished, usage=self._journal.cost_of(call))
@@ -135,7 +136,9 @@ class Gate:
     def _record_intent(self, call: str, action: Action) -> None:
         backup = None
         if action.backup is not None:
-            backup = self._site.ledger.store_artifact(self._site.secrets.hide_in_file(action.backup))
+            backup = self._site.ledger.store_artifact(
+                self._site.secrets.hide_in_file(action.backup), self._journal.run.id
+            )
         self._journal.record(CallStarted(call, action.effect, backup))
         # Only now is every cancellation that came before the intent known.
         if self._journal.cancel_requested:
@@ -147,11 +150,11 @@ class Gate:
         return self._journal.policy.decide(effect) is not Decision.DENY
 
     def _artifact(self, identifier: str) -> bytes | None:
-        names = (name for name in self._journal.artifacts if _artifact_id(name) == identifier)
+        names = (name for name in self._journal.artifacts if artifact_id(name) == identifier)
         return next(map(self._site.ledger.artifact, names), None)
 
 
-def _artifact_id(name: str) -> str:
+def artifact_id(name: str) -> str:
     return name[:12]
 
 

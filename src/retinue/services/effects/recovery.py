@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from retinue.core.effects import DELEGATE, FileVersion
+from retinue.core.effects import DELEGATE, QUESTIONS, FileVersion
 from retinue.core.events import CallFinished, CallStarted
 from retinue.core.runs import Reason, Stop
 from retinue.core.transcript import ToolResult
@@ -19,7 +19,7 @@ def settle(journal: Journal) -> list[CallStarted]:
     for intent in list(journal.intents.values()):
         if finished := _from_evidence(journal, intent):
             _record(journal, finished)
-    return [intent for intent in journal.intents.values() if intent.effect.tool != DELEGATE]
+    return [intent for intent in journal.intents.values() if intent.effect.tool not in (DELEGATE, *QUESTIONS)]
 
 
 def settle_or_park(journal: Journal) -> None:
@@ -27,6 +27,16 @@ def settle_or_park(journal: Journal) -> None:
         raise Stop(
             Reason.RECONCILIATION, f"This was started, and may have happened: {in_doubt[0].effect.summary}"
         )
+    if question := open_question(journal):
+        raise Stop(Reason(QUESTIONS[question.effect.tool]), question.effect.summary)
+
+
+def open_question(journal: Journal) -> CallStarted | None:
+    return next((intent for intent in journal.intents.values() if intent.effect.tool in QUESTIONS), None)
+
+
+def record_answer(journal: Journal, question: CallStarted, text: str) -> None:
+    _record(journal, CallFinished(ToolResult(question.call, text)))
 
 
 def abandon(journal: Journal) -> None:
@@ -34,6 +44,10 @@ def abandon(journal: Journal) -> None:
     for intent in settle(journal):
         text = "The run was stopped during this call. It may have happened wholly, partly or not at all."
         _record(journal, CallFinished(ToolResult(intent.call, text, "uncertain")))
+    if question := open_question(journal):
+        _record(
+            journal, CallFinished(ToolResult(question.call, "The run ended with no answer.", "unanswered"))
+        )
 
 
 def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, note: str | None) -> None:
@@ -45,6 +59,8 @@ def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, not
 
 
 def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None:
+    if intent.effect.tool in QUESTIONS:
+        return None
     if intent.effect.harmless:
         return CallFinished(
             ToolResult(intent.call, "This call was interrupted, and changed nothing.", "interrupted")
@@ -56,7 +72,7 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         output = family.outcome(child)
         return CallFinished(ToolResult(intent.call, output.text, output.error))
     if change := intent.effect.change:
-        path = journal.workspace.root / change.path
+        path = journal.root / change.path
         try:
             draft_of(path, journal.run.id).unlink(missing_ok=True)
             found = current_digest(path)

@@ -95,7 +95,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
             else ""
         )
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
-        if isinstance(work, Work):
+        if isinstance(work, Work) or work.queued:
             return carry_on(site, work, as_json=as_json)
         if site.reader.run(approval.run).state is State.QUEUED:
             if as_json:

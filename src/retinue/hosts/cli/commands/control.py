@@ -1,4 +1,4 @@
-"""`retinue cancel`, `resume`, `steer`, `reconcile` and `undo`."""
+"""`retinue cancel`, `resume`, `answer`, `steer`, `reconcile` and `undo`."""
 
 import asyncio
 from pathlib import Path
@@ -8,6 +8,7 @@ import click
 from retinue.core.errors import UsageError
 from retinue.core.runs import Reason, State, short
 from retinue.hosts.cli.foreground import carry_on
+from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services import cancellation, resumption, steering
@@ -44,6 +45,21 @@ def resume(reference: str, as_json: bool) -> int:
     """Carry on an interrupted run, repeating nothing."""
     with Site(Path()) as site:
         return carry_on(site, resumption.resume(site, site.find_run(reference)), as_json=as_json)
+
+
+@click.command()
+@_run_argument
+@click.argument("text")
+@json_option
+def answer(reference: str, text: str, as_json: bool) -> int:
+    """Answer a run that asked a question or is blocked, and carry it on.
+
+    A TEXT of `-` is read from standard input.
+    """
+    with Site(Path()) as site:
+        return carry_on(
+            site, resumption.answer(site, site.find_run(reference), read_prompt(text)), as_json=as_json
+        )
 
 
 @click.command()

@@ -4,21 +4,25 @@ from pathlib import Path
 
 import click
 
-from retinue.core.limits import LISTED_RUNS
+from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
 from retinue.core.runs import short
-from retinue.hosts.cli.output import emit_json, emit_table, json_option, tell
-from retinue.hosts.cli.wording import age, money, status
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.wording import age, counted, money, status
 from retinue.services.site import Site
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
 @click.option(
     "--limit", type=click.IntRange(1, 10**9), default=LISTED_RUNS, metavar="N", help="At most this many."
 )
 @json_option
-def runs(everywhere: bool, limit: int, as_json: bool) -> None:
+@click.pass_context
+def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) -> None:
     """List this workspace's runs, newest first."""
+    if context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"as_json": as_json, "everywhere": everywhere}}
+        return
     with Site(Path()) as site:
         found = site.reader.runs(None if everywhere else site.workspace.id, limit)
     if as_json:
@@ -38,3 +42,34 @@ def runs(everywhere: bool, limit: int, as_json: bool) -> None:
         emit_table(["RUN", "AGENT", "STATE", "STARTED", "COST", "PROMPT"], rows)
     else:
         tell('No runs yet. Try `retinue ask scout "What does this project do?"`.')
+
+
+@runs.command()
+@click.option(
+    "--older-than",
+    "days",
+    type=click.FloatRange(0, 36500),
+    default=PRUNED_AFTER_DAYS,
+    metavar="DAYS",
+    help=f"Default: {PRUNED_AFTER_DAYS}.",
+)
+@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@json_option
+def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
+    """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
+    from retinue.services import pruning
+
+    if days != days:
+        raise click.BadParameter("it is not a number.", param_hint="--older-than")
+    with Site(Path()) as site:
+        pruned = pruning.prune(site, days, everywhere=everywhere, dry_run=dry_run)
+    if as_json:
+        emit_json(pruned)
+        return
+    counts = {"run": len(pruned.runs), "worktree": len(pruned.worktrees), "cache file": pruned.cache_files}
+    counts |= {} if dry_run else {"artifact": pruned.artifacts}
+    listed = ", ".join(counted(number, noun) for noun, number in counts.items())
+    emit(f"{'Would remove' if dry_run else 'Removed'} {listed}.")
+    for run, why in pruned.kept.items():
+        tell(f"Kept run {short(run)}: {why}")

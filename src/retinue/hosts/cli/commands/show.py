@@ -8,6 +8,7 @@ from typing import Any
 import click
 import msgspec
 
+from retinue.core.errors import RetinueError
 from retinue.core.events import Event
 from retinue.core.runs import Run, short
 from retinue.hosts.cli.outcome import exit_code
@@ -23,17 +24,18 @@ from retinue.system.terminal import visible
 @click.argument("reference", metavar="RUN")
 @json_option
 def show(reference: str, as_json: bool) -> None:
-    """Show a run: its state, usage, tree, timeline and answer."""
+    """Show a run: its state, usage, tree, timeline and answer, and its worktree's diff."""
     with Site(Path()) as site:
         run = site.find_run(reference)
         if as_json:
-            emit_json(_with_children(site, run))
+            emit_json(_with_children(site, run) | ({"diff": _diff(site, run)} if run.worktree else {}))
             return
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
             "workspace": site.workspace_of(run).root,
             "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
+            "worktree": run.worktree and f"{run.worktree.path} on {run.worktree.branch}",
             "parent": run.parent and short(run.parent),
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
@@ -48,6 +50,10 @@ def show(reference: str, as_json: bool) -> None:
             _emit_line(timeline, run, event)
         if run.output:
             emit("\n" + visible(run.output))
+        if run.worktree:
+            emit(
+                "\n" + visible(_diff(site, run).removesuffix("\n") or "Nothing has changed in its worktree.")
+            )
 
 
 @click.command()
@@ -76,6 +82,17 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         if not run.state.ended:
             tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
         return exit_code(run)
+
+
+def _diff(site: Site, run: Run) -> str:
+    from retinue.services.worktrees import Checkout
+
+    try:
+        checkout = Checkout.of(site, run)
+        return site.secrets.hide(checkout.diff()) if checkout else ""
+    except RetinueError as error:
+        tell(f"The diff cannot be shown. {error}")
+        return ""
 
 
 def _with_children(site: Site, run: Run) -> dict[str, Any]:

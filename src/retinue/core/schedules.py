@@ -1,0 +1,33 @@
+"""A request that is queued again and again."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from retinue.core.budget import Budget
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    """What `ask` would be given."""
+
+    agent: str
+    prompt: str
+    model: str | None = None
+    allow: tuple[str, ...] = ()
+    budget: Budget = Budget()
+    unattended: bool = False
+    worktree: bool = False
+
+
+class Schedule(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    workspace: str
+    cron: str
+    timezone: str
+    order: Order
+    due: datetime | None
+    """The first occurrence that has not fired. None where there will be no more."""
+    last_run: str | None = None
+    error: str | None = None
+    """Why the latest occurrence made no run."""

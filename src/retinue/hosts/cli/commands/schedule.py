@@ -1,0 +1,92 @@
+"""`retinue schedule`."""
+
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from retinue.core.runs import short
+from retinue.core.schedules import Order, Schedule
+from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.services import schedules
+from retinue.services.site import Site
+from retinue.system.terminal import visible_line
+
+
+@click.group()
+def schedule() -> None:
+    """Queue a request again and again. A `retinue worker` fires and executes it."""
+
+
+@schedule.command()
+@click.argument("cron")
+@click.argument("agent")
+@click.argument("prompt")
+@click.option("--name", help="What to call it. Default: its id.")
+@click.option("--timezone", "--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
+@run_options
+@worktree_option
+@json_option
+def add(
+    cron: str, agent: str, prompt: str, name: str | None, timezone: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Add a schedule.
+
+    \b
+    Example:
+      retinue schedule add "30 2 * * 1-5" coder "Update the changelog" --worktree --allow write
+    """
+    budget = budget_of(flags)
+    with Site(Path()) as site:
+        order = Order(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
+        added = schedules.add(site, order, cron, timezone, name)
+    emit_json(added) if as_json else emit(added.id)
+    tell(f"It is first due at {_next(added)}, if a `retinue worker` is running then.")
+
+
+@schedule.command("list")
+@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@json_option
+def list_schedules(everywhere: bool, as_json: bool) -> None:
+    """List this workspace's schedules."""
+    with Site(Path()) as site:
+        found = schedules.listed(site, everywhere=everywhere)
+    if as_json:
+        emit_json(found)
+    elif found:
+        rows = [
+            [
+                each.name,
+                each.cron,
+                _next(each),
+                short(each.last_run or ""),
+                each.order.agent,
+                each.order.prompt[:100],
+            ]
+            for each in found
+        ]
+        emit_table(["SCHEDULE", "CRON", "NEXT", "LAST RUN", "AGENT", "PROMPT"], rows)
+        for each in filter(lambda each: each.error, found):
+            tell(f"{each.name} made no run when it was last due: {each.error}")
+    else:
+        tell("There are no schedules.")
+
+
+@schedule.command()
+@click.argument("name")
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Remove a schedule, by its name or id. Its runs stay."""
+    with Site(Path()) as site:
+        removed = schedules.remove(site, name)
+    emit_json(removed) if as_json else emit(visible_line(f"Removed {removed.name}."))
+
+
+def _next(each: Schedule) -> str:
+    return (
+        f"{each.due.astimezone(ZoneInfo(each.timezone)):%Y-%m-%d %H:%M} {each.timezone}"
+        if each.due
+        else "never"
+    )

@@ -1,0 +1,54 @@
+"""`retinue worker`."""
+
+import asyncio
+import resource
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
+from retinue.core.runs import Run, short
+from retinue.hosts.cli.output import emit_json, json_option, tell
+from retinue.hosts.cli.wording import spending, status
+from retinue.services.site import Site
+from retinue.services.worker import Worker
+from retinue.system.terminal import visible_line
+
+_FILES_PER_RUN = 32
+
+
+@click.command()
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, MOST_CONCURRENCY),
+    default=DEFAULT_CONCURRENCY,
+    metavar="N",
+    help=f"Runs at a time. Default: {DEFAULT_CONCURRENCY}.",
+)
+@click.option("--until-empty", is_flag=True, help="Leave when no run is due or under way.")
+@json_option
+def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
+    """Execute the queued runs of all workspaces, and fire schedules.
+
+    SIGTERM or Ctrl-C lets its runs finish. A second one puts them back in the queue.
+    """
+
+    def report(run: Run) -> None:
+        said = f"Run {short(run.id)} of {run.agent} {status(run.state, run.reason)} ({spending(run.usage)})"
+        emit_json(run) if as_json else tell(visible_line(f"{said} {run.detail or ''}".rstrip()))
+
+    async def work(site: Site) -> None:
+        executor = Worker(site, concurrency, report, tell)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, executor.stop)
+        tell(f"Working on up to {concurrency} runs at a time.")
+        await executor.run(until_empty=until_empty)
+
+    with suppress(ValueError, OSError):
+        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, concurrency * _FILES_PER_RUN), ceiling))
+    with Site(Path()) as site:
+        asyncio.run(work(site))

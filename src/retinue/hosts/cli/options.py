@@ -1,0 +1,58 @@
+"""The flags that shape a run, for every command that makes one."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from retinue.core.budget import Budget
+from retinue.core.effects import Capability
+from retinue.core.limits import PROMPT_BYTES
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+_COUNT = click.IntRange(min=1)
+_AMOUNT = click.FloatRange(min=0, min_open=True)
+_OPTIONS = (
+    click.option(
+        "--model",
+        metavar="M",
+        help="KIND:MODEL, an alias from your config, or a provider's own name for one.",
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="CAPABILITY",
+        help=f"Do not ask about one of: {', '.join(Capability)}. Repeatable. It never lifts a denial.",
+    ),
+    click.option("--unattended", is_flag=True, help="Deny what needs approval, instead of waiting."),
+    click.option("--max-turns", type=_COUNT, metavar="N", help="Budget of model replies."),
+    click.option("--max-tool-calls", type=_COUNT, metavar="N", help="Budget of tool calls."),
+    click.option("--max-tokens", type=_COUNT, metavar="N", help="Budget of input and output tokens."),
+    click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Budget of money."),
+    click.option("--max-seconds", type=_AMOUNT, metavar="N", help="Budget of working time."),
+)
+worktree_option = click.option(
+    "--worktree", is_flag=True, help="Work in a git worktree and branch of its own."
+)
+
+
+def run_options(command: _Command) -> _Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def budget_of(flags: dict[str, Any]) -> Budget:
+    """It takes the budget's flags out."""
+    return Budget(
+        **{name.removeprefix("max_"): flags.pop(name) for name in list(flags) if name.startswith("max_")}
+    )
+
+
+def read_prompt(given: str) -> str:
+    if given != "-":
+        return given
+    # Undecodable bytes and a byte too many are kept, for the services to refuse.
+    content = sys.stdin.buffer.read(PROMPT_BYTES + 4) if sys.stdin else b""
+    return content.decode("utf-8-sig", errors="surrogateescape")

@@ -1,0 +1,60 @@
+"""Removing old runs, with what only they need, and old caches."""
+
+import os
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from msgspec import Struct
+
+from retinue.core.errors import RetinueError
+from retinue.ledger import pruning
+from retinue.services.callers import require_outsider
+from retinue.services.site import Site
+from retinue.services.worktrees import Checkout
+
+_CACHES = ("generated", "prices", "search")
+
+
+class Pruned(Struct):
+    runs: list[str] = []
+    worktrees: list[str] = []
+    kept: dict[str, str] = {}
+    """Old runs that stay, with the reason."""
+    artifacts: int = 0
+    cache_files: int = 0
+
+
+def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
+    require_outsider(site, "delete runs")
+    before, pruned = datetime.now(UTC) - timedelta(days=days), Pruned()
+    for conversation in pruning.finished_conversations(
+        site.reader, None if everywhere else site.workspace.id, before
+    ):
+        run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
+        try:
+            if checkout := Checkout.of(site, run):
+                checkout.require_merged()
+            if not dry_run and checkout:
+                checkout.remove()
+        except RetinueError as error:
+            pruned.kept[conversation] = error.message
+            continue
+        if dry_run or pruning.delete(site.ledger, conversation):
+            pruned.runs += members
+            pruned.worktrees += [checkout.branch] if checkout else []
+    if not dry_run and site.reader.cursor():
+        pruned.artifacts = pruning.delete_unused(site.ledger)
+    pruned.cache_files = sum(_prune_cache(site, name, before, dry_run) for name in _CACHES)
+    return pruned
+
+
+def _prune_cache(site: Site, name: str, before: datetime, dry_run: bool) -> int:
+    count = 0
+    with suppress(OSError), os.scandir(site.folders.cache / name) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.is_file() and entry.stat().st_mtime <= before.timestamp():
+                    if not dry_run:
+                        os.unlink(entry)
+                    count += 1
+    return count

@@ -1,0 +1,141 @@
+"""Requests that are queued by the clock."""
+
+import os
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from msgspec.structs import replace
+
+from retinue.config.workspace import Workspace
+from retinue.core.errors import NotFoundError, RetinueError, StorageError, UsageError
+from retinue.core.limits import SCHEDULES
+from retinue.core.runs import Run, State, short
+from retinue.core.schedules import Order, Schedule
+from retinue.ledger import schedules as stored
+from retinue.services.admission import Request, admit
+from retinue.services.callers import require_outsider
+from retinue.services.dispatch import checked_prompt, enqueue
+from retinue.services.site import Site
+from retinue.services.worktrees import plan_worktree
+
+_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
+
+
+def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | None) -> Schedule:
+    """The order is admitted now, to find its faults, and again at each occurrence."""
+    require_outsider(site, "add a schedule")
+    identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
+    if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
+        raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
+    if (due := next_after(cron, zone, datetime.now(UTC))) is None:
+        raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
+    if len(stored.schedules(site.reader, None)) >= SCHEDULES:
+        raise UsageError("too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some.")
+    order = replace(order, prompt=checked_prompt(site, order.prompt))
+    admit(site, _request(order))
+    if order.worktree:
+        plan_worktree(site, identifier)
+    schedule = Schedule(
+        id=identifier,
+        name=name or short(identifier),
+        workspace=site.workspace.id,
+        cron=cron,
+        timezone=zone,
+        order=order,
+        due=due,
+    )
+    stored.add(site.ledger, schedule, site.workspace.root)
+    return schedule
+
+
+def listed(site: Site, *, everywhere: bool = False) -> list[Schedule]:
+    return stored.schedules(site.reader, None if everywhere else site.workspace.id)
+
+
+def remove(site: Site, reference: str) -> Schedule:
+    """By its name here, or by the start of its id in any workspace."""
+    require_outsider(site, "remove a schedule")
+    found = [each for each in listed(site) if each.name == reference]
+    found = found or [
+        each for each in listed(site, everywhere=True) if reference and each.id.startswith(reference)
+    ]
+    if len(found) != 1:
+        message = f"`{reference}` is not the name or id of one schedule."
+        raise NotFoundError("schedule_not_found", message, "See `retinue schedule list`.")
+    stored.remove(site.ledger, found[0])
+    return found[0]
+
+
+def fire_due(site: Site, now: datetime) -> list[Schedule]:
+    """For the one worker that owns the clock. However many occurrences were missed, one run is queued."""
+    fired = []
+    for schedule in stored.schedules(site.ledger, None):
+        if schedule.due and schedule.due <= now:
+            try:
+                schedule = replace(schedule, last_run=_fire(site, schedule, schedule.due).id, error=None)
+            except StorageError:
+                raise
+            except RetinueError as error:
+                schedule = replace(schedule, error=str(error))
+            fired.append(replace(schedule, due=next_after(schedule.cron, schedule.timezone, now)))
+            stored.update(site.ledger, fired[-1])
+    return fired
+
+
+def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
+    """A fixed time that daylight saving skips comes just after the change. A repeated one comes once."""
+    try:
+        occurrences = CronSim(_NICKNAMES.get(cron.strip(), cron), moment.astimezone(_zone(timezone)))
+        return next((utc for each in occurrences if (utc := each.astimezone(UTC)) > moment), None)
+    except CronSimError as error:
+        raise UsageError(
+            "bad_cron", f"`{cron}` is no cron expression: {str(error).lower()}.", _EXAMPLE
+        ) from None
+
+
+def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
+    """The key makes it safe to fire again after a crash."""
+    ledger, key = site.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
+    if earlier := ledger.run_with_key(schedule.workspace, key):
+        return earlier
+    last = schedule.last_run
+    if last and ledger.knows(last) and (waiting := ledger.run(last)).state is State.QUEUED:
+        return waiting
+    if not (root := ledger.workspace_root(schedule.workspace)).is_dir():
+        raise NotFoundError("no_workspace", f"The workspace {root} is gone.")
+    there = site.at(Workspace(root), afresh=True)
+    return enqueue(there, admit(there, _request(schedule.order)), schedule.order.prompt, key=key)
+
+
+def _request(order: Order) -> Request:
+    return Request(
+        agent=order.agent,
+        model=order.model,
+        allow=order.allow,
+        budget=order.budget,
+        unattended=order.unattended,
+        worktree=order.worktree,
+    )
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        place = name.rpartition("/")[2].replace(" ", "_").casefold()
+        near = sorted(zone for zone in available_timezones() if zone.rpartition("/")[2].casefold() == place)
+        hint = f"Did you mean `{near[0]}`?" if near else "Give one such as Europe/Paris or UTC."
+        raise UsageError("bad_timezone", f"There is no time zone {name!a}.", hint) from None
+
+
+def _local_zone() -> str:
+    from tzlocal import get_localzone_name
+
+    try:
+        return get_localzone_name() or "UTC"
+    except (LookupError, ValueError, OSError):
+        raise UsageError(
+            "bad_timezone", "This machine's time zone is not known.", "Name one with --timezone."
+        ) from None

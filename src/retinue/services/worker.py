@@ -1,0 +1,99 @@
+"""Executing queued runs, several at a time, and keeping the clock if no other worker does."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from retinue.core.drivers import Attendant
+from retinue.core.errors import RetinueError
+from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
+from retinue.core.runs import Reason, Run, Stop
+from retinue.services import queue, schedules
+from retinue.services.callers import require_outsider
+from retinue.services.execution import Work, execute
+from retinue.services.site import Site
+from retinue.system.locks import Lock
+
+
+class Worker:
+    """Its attendant has nobody to ask, so a call that needs approval always parks."""
+
+    def __init__(
+        self, site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+    ) -> None:
+        require_outsider(site, "start a worker")
+        site.make_state_folder()
+        self._site = site
+        self._concurrency = concurrency
+        self._on_run = on_run
+        self._tell = tell
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._interrupt: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
+        self._clock: Lock | None = None
+        self._deadline: float | None = None
+        """Set once it drains."""
+
+    def stop(self) -> None:
+        """The first time it takes no more runs. The second, or too long after, it puts its runs back."""
+        if self._deadline is None:
+            self._deadline = time.monotonic() + DRAIN_SECONDS
+            self._tell(f"Finishing {len(self._tasks)} runs. Signal again to put them back in the queue.")
+        elif not self._interrupt.done():
+            self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
+
+    async def run(self, *, until_empty: bool = False) -> None:
+        ledger, cursor, next_tick = self._site.ledger, -1, 0.0
+        while self._deadline is None:
+            try:
+                if is_tick := time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + TICK_SECONDS
+                    self._keep_clock()
+                # A worker's death changes nothing in the ledger, so the claims are looked at with each tick.
+                if len(self._tasks) < self._concurrency and (
+                    cursor != (cursor := ledger.cursor()) or is_tick
+                ):
+                    await self._fill(recover=is_tick)
+                if until_empty and not self._tasks and not ledger.due_runs(1, running=True):
+                    break
+            except RetinueError as error:
+                self._tell(str(error))
+                await asyncio.sleep(TICK_SECONDS)
+            await asyncio.sleep(CHANGE_POLL_SECONDS)
+        if self._clock:
+            self._clock.release()
+        while self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=TICK_SECONDS)
+            if self._deadline and time.monotonic() > self._deadline:
+                self.stop()
+
+    async def _fill(self, *, recover: bool) -> None:
+        for identifier in self._site.ledger.due_runs(self._concurrency + len(self._tasks), running=recover):
+            if len(self._tasks) >= self._concurrency or self._deadline is not None:
+                return
+            work = None if identifier in self._tasks else queue.take(self._site, identifier)
+            if isinstance(work, Work):
+                self._tasks[identifier] = asyncio.create_task(self._execute(work))
+                await asyncio.sleep(0)
+            elif work:
+                self._on_run(work)
+
+    async def _execute(self, work: Work) -> None:
+        site, identifier = self._site, work.claim.run
+
+        def retry(run: Run) -> float | None:
+            return 0 if self._interrupt.done() else queue.retry_delay(site, run)
+
+        try:
+            there = site.at(site.workspace, afresh=True)
+            self._on_run(await execute(there, work, Attendant(), self._interrupt, retry=retry))
+        except RetinueError as error:
+            self._tell(f"Run {identifier}: {error}")
+        finally:
+            await work.driver.close()
+            del self._tasks[identifier]
+
+    def _keep_clock(self) -> None:
+        self._clock = self._clock or Lock.acquire(self._site.folders.state / "clock.lock", 0)
+        for schedule in schedules.fire_due(self._site, datetime.now(UTC)) if self._clock else ():
+            self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

@@ -1,0 +1,124 @@
+"""Worktrees, and pruning."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.agents import install, script, shell
+from tests.support.model_server import call, say
+
+
+@pytest.fixture
+def repository(project):
+    project.write("app/retinue.toml", "")
+    project.write("app/a.txt", "old\n")
+    project.commit()
+    return project
+
+
+def edit(request):
+    return call("edit", path="a.txt", old="old", new=request.prompts[0])
+
+
+def ask(project, *arguments, **options):
+    return project.json("ask", "coder", *arguments, "--allow", "write", cwd=project.root / "app", **options)
+
+
+def test_parallel_runs_each_change_their_own_branch_and_leave_the_checkout_alone(repository):
+    project = repository
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    project.server.script = [
+        call("read", path="a.txt"),
+        edit,
+        call("write", path="new.txt", content="x"),
+        say("Done."),
+    ]
+    runs = [ask(project, name, "--worktree", "--queue") for name in ("one", "two", "three")]
+
+    project.run("worker", "--until-empty")
+
+    assert project.git("status", "--porcelain") == ""
+    for run in runs:
+        assert project.git("show", f"{run['worktree']['branch']}:app/a.txt") == f"{run['title']}\n"
+        assert f"-old\n+{run['title']}\n" in project.run("show", run["id"]).stdout
+        assert "app/new.txt" in project.json("show", run["id"])["diff"]
+
+
+def test_a_conversation_and_its_children_stay_in_the_worktree_which_is_no_way_into_the_state(repository):
+    project = repository
+    project.write(project.state / "agents/lead.md", "---\ndelegates: [coder]\n---\nLead.")
+    leading = [call("delegate", agent="coder", prompt="Write."), say("Done."), call("read", path="new.txt")]
+    leading += [call("read", path="../../../ledger.db"), call("ask_user", question="More?")]
+    writing = [call("write", path="new.txt", content="kept"), say("Written.")]
+    project.server.script = lambda request: (leading if request.system.startswith("Lead.") else writing)[
+        request.turn
+    ]
+    here = {"cwd": project.root / "app"}
+    first = project.json("ask", "lead", "Go.", "--worktree", "--allow", "write", **here)
+    shutil.rmtree(first["worktree"]["path"])
+
+    again = project.json("ask", "lead", "Look.", "--continue", first["id"], code=4, **here)
+
+    assert (again["worktree"], project.read("app/new.txt")) == (first["worktree"], None)
+    assert "kept" in project.results[-2]
+    assert "outside the workspace" in project.results[-1]
+
+
+def test_a_provider_works_in_the_worktree_too(repository):
+    install(repository, "claude")
+    repository.server.script = script(shell("claude", "cat app/a.txt && touch made"), say("Done."))
+    run = repository.json("ask", "claude", "Go.", "--worktree", "--allow", "exec")
+    assert (repository.read("made"), repository.git("show", f"{run['worktree']['branch']}:made")) == (
+        None,
+        "",
+    )
+
+
+def test_a_worktree_needs_a_commit(project):
+    assert project.json("ask", "coder", "Go.", "--worktree", code=2)["error"]["code"] == "no_repository"
+
+
+def test_pruning_removes_a_worktree_only_once_it_is_merged(repository):
+    project = repository
+    project.server.script = [call("write", path="new.txt", content="x"), say("Done.")]
+    run = ask(project, "Go.", "--worktree")
+    prune, worktree = ("runs", "prune", "--all", "--older-than", "0"), run["worktree"]
+    assert "is not merged" in project.json(*prune)["kept"][run["id"]]
+    project.git("merge", worktree["branch"])
+    stray = project.write(Path(worktree["path"], "stray"), "mine")
+    assert "not committed" in project.json(*prune)["kept"][run["id"]]
+    stray.unlink()
+
+    assert project.json(*prune)["worktrees"] == [worktree["branch"]]
+
+    assert not os.path.exists(worktree["path"])
+    assert (project.git("branch", "--list", "retinue/*"), project.git("worktree", "list").count("\n")) == (
+        "",
+        1,
+    )
+
+
+def test_pruning_removes_only_old_finished_conversations_and_what_only_they_use(project):
+    def rewrite(name, content, *flags, code=0):
+        project.write(name, content)
+        steps = [call("read", path=name), call("write", path=name, content="new")]
+        project.server.script = [*steps, call("ask_user", question="More?") if code else say("Done.")]
+        return project.json("ask", "coder", "Go.", "--allow", "write", *flags, code=code)["id"]
+
+    gone = [rewrite("a", "shared"), rewrite("b", "its own")]
+    waiting = rewrite("c", "shared", code=4)
+    continued = rewrite("d", "earlier")
+    project.run("ask", "coder", "More.", "--continue", continued, "--queue")
+    assert project.json("runs", "prune")["runs"] == []
+    assert sorted(project.json("runs", "prune", "--older-than", "0", "--dry-run")["runs"]) == sorted(gone)
+
+    pruned = project.json("runs", "prune", "--older-than", "0")
+
+    assert (sorted(pruned["runs"]), pruned["artifacts"], len(project.json("runs"))) == (sorted(gone), 1, 3)
+    assert (pruned["cache_files"], list(project.state.glob("cache/*/*"))) == (1, [])
+    assert len(list(project.state.glob("locks/*"))) == 3
+    project.run("cancel", waiting)
+    project.run("undo", waiting)
+    assert project.read("c") == "shared"
