@@ -28,7 +28,10 @@ _STREAMING = (
     "--include-partial-messages",
     "--permission-prompt-tool=stdio",
     "--permission-mode=default",
+    # A skill's own commands would run as it is loaded, and no hook sees them.
+    '--settings={"disableSkillShellExecution":true}',
 )
+_STOPS = {"refusal": Reason.MODEL_REFUSED, "max_tokens": Reason.ANSWER_TRUNCATED}
 
 
 class ClaudeSession:
@@ -44,6 +47,7 @@ class ClaudeSession:
         """The user messages that no result has covered yet."""
         self._uses: dict[str, ToolUse] = {}
         self._request: Message | None = None
+        self._stop_reason = ""
         self._subagent_requests: set[str] = set()
         self.version: str | None = None
         self.handlers: Mapping[str, Handler] = {}
@@ -146,7 +150,7 @@ class ClaudeSession:
 
     def _charge_request(self, stop_reason: str | None = None) -> None:
         if request := self._request:
-            self._request = None
+            self._request, self._stop_reason = None, stop_reason or ""
             usage = request.get("usage") or {}
             self._observer.observe(self._spending.of_request(request["model"], usage, stop_reason))
 
@@ -202,6 +206,8 @@ class ClaudeSession:
     def _failure(self, result: Message) -> Exception:
         if result.get("subtype") == "error_max_budget_usd":
             return Stop(Reason.MAX_COST, "The budget of --max-cost is spent.")
+        if not result.get("api_error_status") and (reason := _STOPS.get(self._stop_reason)):
+            return Stop(reason, f"{self._setting.profile.title} stopped for `{self._stop_reason}`.")
         detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
         unreachable = 503 if result.get("terminal_reason") == "api_error" else None
         return self._setting.refusal(detail, result.get("api_error_status") or unreachable)

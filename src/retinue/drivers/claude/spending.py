@@ -26,7 +26,7 @@ class Spending:
             0.0 if stop_reason == "end_turn" else cost_of(tokens, self._prices(f"anthropic:{model}")) or 0.0
         )
         self._tokens, self._cost = self._tokens + tokens, self._cost + cost
-        return Spent(tokens, cost, asks_again=stop_reason == "tool_use")
+        return Spent(tokens, cost, asks_again=stop_reason in ("tool_use", "max_tokens"))
 
     def of_result(self, result: Message) -> Spent | None:
         """It adds side requests and subagents, and has the real prices."""

@@ -14,7 +14,9 @@ from retinue.system.jsonrpc import Message
 
 HOOK = "hook"
 # They would work on after the turn, or in threads of their own.
-_FEATURES_OFF = ("multi_agent", "multi_agent_v2", "goals", "memories", "code_mode")
+_FEATURES_OFF: tuple[str, ...] = ("multi_agent", "multi_agent_v2", "goals", "memories", "code_mode")
+# What it types into a command's terminal passes no hook.
+_FEATURES_OFF += ("unified_exec_tty",)
 
 
 def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]:
@@ -30,7 +32,9 @@ def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]
     if not has_network:
         settings["web_search"] = "disabled"  # it happens on the model's server, where nobody can be asked
     if not request.trusted:
-        settings["projects"] = {str(request.root): {"trust_level": "untrusted"}}
+        # It loads settings from the folders above the workspace too.
+        folders = (request.root, *request.root.parents)
+        settings["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
     if request.callback:
         hook = {"type": "command", "command": hook_command(request), "timeout": ENDLESS_SECONDS}
         settings["hooks.PreToolUse"] = [{"hooks": [hook]}]

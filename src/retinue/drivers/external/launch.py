@@ -49,6 +49,7 @@ class Launch:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._prices: dict[str, Sequence[Price]] = {}
+        self.environ = environ
         self.listener: Listener | None = None
         self.program = Program(profile.title)
         self._setting = Setting(profile, request, self.program, self, environ)
@@ -136,6 +137,9 @@ class Launch:
             message = f"{self._profile.title} was not ready after {seconds:g} seconds."
             raise ProviderFailure("retryable", "hung", message, self._allow_more("start_seconds")) from None
         except ProviderFailure as failure:
+            if failure.code == "rejected" and self._setting.session:
+                remedy = "If it no longer has the session, ask again without `--continue`."
+                raise ProviderFailure(failure.kind, failure.code, failure.message, remedy) from None
             if failure.code != "died":
                 raise
             await self._blame_version(mark)

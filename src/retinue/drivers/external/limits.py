@@ -9,6 +9,8 @@ SILENCE_SECONDS = 600.0
 # For a turn to end once asked to, then for the program to leave, and again after SIGINT
 INTERRUPT_SECONDS = 1.0
 EXIT_SECONDS = 0.5
+# For the calls that are under way, when another one ends or parks the run
+LAST_CALLS_SECONDS = 60.0
 VERSION_SECONDS = 20.0
 
 FRAME_BYTES = 16 * MIB

@@ -1,6 +1,8 @@
 """Turns what a program reports into events, and takes its calls to the gate."""
 
-from collections.abc import Callable
+import asyncio
+import re
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
@@ -8,8 +10,10 @@ from retinue.core.binding import Binding
 from retinue.core.drivers import Execution, Plan
 from retinue.core.effects import Effect
 from retinue.core.events import ModelReplied, ModelRetried, UsageReported
+from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.providers import Profile
 from retinue.core.runs import Reason, Stop
+from retinue.core.secrets import Secrets
 from retinue.core.tools import Action, Output, ToolContext, ToolError
 from retinue.core.transcript import Reply, ToolCall
 from retinue.core.turns import (
@@ -27,17 +31,24 @@ from retinue.core.usage import Usage
 from retinue.drivers.external import limits
 from retinue.tools.foreign import plan_use
 
+# A program gets the whole environment, and its settings can name any variable as its login.
+_CREDENTIAL = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|PASSWORD|TOKEN(_BEDROCK)?)$")
+
 
 class Recorder:
-    def __init__(self, execution: Execution, profile: Profile, send: str) -> None:
+    def __init__(self, execution: Execution, profile: Profile, send: str, environ: Mapping[str, str]) -> None:
+        self._credentials = Secrets(environ, filter(_CREDENTIAL.search, environ))
         self._execution = execution
         self._profile = profile
         self._send = send
         self._remarks: list[str] = []
         self._streamed = 0
         self._open: set[str] = set()
+        self._uncounted: dict[str, ToolUse] = {}
+        """Calls that have their place in the budget, and are charged when they end."""
         self._permitted: dict[str, ToolUse] = {}
         self._refusals: dict[str, str] = {}
+        self._parking: Stop | None = None
         self.binding: Binding | None = None
         self.intended = self.sent = self.received = self.stopping = False
 
@@ -46,7 +57,7 @@ class Recorder:
         return bool(self._open) or not self._profile.capabilities.observe
 
     def hide(self, text: str) -> str:
-        text = self._execution.hide_secrets(text)
+        text = self._credentials.hide(self._execution.hide_secrets(text))
         return self.binding.hide(text) if self.binding else text
 
     def observe(self, observation: Observation) -> None:
@@ -79,16 +90,24 @@ class Recorder:
             self._announce(use)
         if use.calls_back or self._permitted.get(use.id) == use or use.id in self._refusals:
             return self._refusals.get(use.id)
+        if self._parking:
+            await self._park(self._parking)
+        await self._take_place(use)
         self._announce(use)
         self._execution.enforce("tool_calls", "tokens", "cost")
         try:
             await self._execution.permit(use.id, self._plan(use))
         except ToolError as error:
             self._open.discard(use.id)
+            self._uncounted.pop(use.id, None)
             self._refusals[use.id] = error.message
             self._execution.finish(use.id, Output(error.message, error.code))
             self._execution.enforce("turns")
             return error.message
+        except Stop as stop:
+            if stop.reason is Reason.APPROVAL:
+                await self._park(stop)
+            raise
         self._permitted[use.id] = use
         return None
 
@@ -96,6 +115,27 @@ class Recorder:
         self._acknowledge()
         self._execution.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
         return self.hide(answer)
+
+    async def _take_place(self, use: ToolUse) -> None:
+        """A program makes several calls at once. The one too many ends the run, once the others are done."""
+        execution, left = self._execution, self._execution.left("tool_calls")
+        if left is None or use.id in self._uncounted or len(self._uncounted) < left:
+            self._uncounted[use.id] = use
+            return
+        await self._await_end_of(self._uncounted)
+        execution.enforce("tool_calls")
+        raise Stop(Reason.MAX_TOOL_CALLS, "The budget of --max-tool-calls is spent.")
+
+    async def _park(self, stop: Stop) -> None:
+        """The program cannot stay for the answer. A call that was cut off would have to be reconciled."""
+        self._parking = stop
+        await self._await_end_of(self._permitted)
+        raise stop
+
+    async def _await_end_of(self, calls: Mapping[str, ToolUse]) -> None:
+        deadline = self._execution.usage.seconds + limits.LAST_CALLS_SECONDS
+        while any(map(_acts, calls.values())) and self._execution.usage.seconds < deadline:
+            await asyncio.sleep(CHANGE_POLL_SECONDS)
 
     def _acknowledge(self) -> None:
         if not self.received:
@@ -128,6 +168,7 @@ class Recorder:
     def _end(self, ended: ToolEnded) -> None:
         use, execution = ended.use, self._execution
         self._open.discard(use.id)
+        self._uncounted.pop(use.id, None)
         if self._refusals.pop(use.id, None) is not None:
             if not ended.failed:
                 raise Stop(
@@ -151,6 +192,14 @@ class Recorder:
         self._execution.record(UsageReported(spent.tokens, spent.cost), usage=usage)
         if spent.asks_again and not self.stopping:
             self._execution.enforce("tokens", "cost")
+        # While a subagent or a command in the background is at work, there is no moment between calls.
+        if not self.stopping and (self._execution.left("turns") or 0) < 0:
+            self._execution.enforce("turns")
+
+
+def _acts(use: ToolUse) -> bool:
+    """A subagent does nothing itself, and cannot end before its calls do."""
+    return bool(use.command or use.reads or use.searches or use.writes or use.needs)
 
 
 def _hidden(effect: Effect, hide: Callable[[str], str]) -> Effect:

@@ -81,7 +81,7 @@ class Setting(Struct, frozen=True):
         """The turn ended in an error. The HTTP status of the model's server tells whether it may pass."""
         if status in (401, 403):
             return self.logged_out(detail)
-        message = f"{self.profile.title} reports: {detail}"
+        message = f"{self.profile.title} reports: {detail.rstrip().removesuffix('.')}."
         if status is not None and (status in (408, 429) or status >= 500):
             return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
         return ProviderFailure("permanent", "rejected", message, "Run it by itself, to see more.")

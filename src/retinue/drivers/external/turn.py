@@ -37,8 +37,9 @@ class Turn:
         self._profile = profile
         self._history = History(execution.history())
         self._send = f"{SEND}:{self._history.sends + 1}"
-        self._recorder = Recorder(execution, profile, self._send)
-        self._launch = launch(self._request(model))
+        self._launch = launch(request := self._request(model))
+        self._recorder = Recorder(execution, profile, self._send, self._launch.environ)
+        self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
         self._launch.listener = self._recorder
         execution.callback(self._launch.session.handlers)
 
