@@ -11,6 +11,7 @@ from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.budget import Budget
 from retinue.core.errors import UsageError
+from retinue.core.mcp import SERVER_NAME, ServerSettings
 from retinue.core.models import ModelSettings
 from retinue.core.policy import PolicySettings
 from retinue.core.providers import PROVIDER_ID, ProviderSettings
@@ -37,6 +38,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     providers: dict[str, ProviderSettings] = {}
     notify: tuple[str, ...] = ()
     """A command to run when a run ends or starts to wait."""
+    mcp: dict[str, ServerSettings] = {}
     formatters: dict[str, tuple[str, ...]] = {}
     """By extension, a command that rewrites the generated files whose paths are added to it."""
 
@@ -58,6 +60,12 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
             if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
                 raise source.error(["providers", name, "command"], "this is no command.")
+        for name, server in config.mcp.items():
+            if not SERVER_NAME.fullmatch(name):
+                problem = "a server's name is a letter, then up to 31 letters, digits and single `-` or `_`."
+                raise source.error(["mcp", name], problem)
+            for key, problem in server.faults():
+                raise source.error(["mcp", name, key], problem)
         for extension, argv in config.formatters.items():
             if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
                 hint = 'For example: ".py" = ["ruff", "format"]'

@@ -16,6 +16,8 @@ class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
     """None gives every built-in tool."""
     delegates: tuple[str, ...] | None = None
     """Whom it may ask. None gives no `delegate` tool, and lets a program in the run ask anybody."""
+    mcp: tuple[str, ...] = ()
+    """MCP servers as `NAME`, or single tools as `NAME.tool`."""
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
 
@@ -44,3 +46,5 @@ class Mandate(Struct, frozen=True, kw_only=True):
     """Whether the provider may load its own settings from the repository."""
     delegates: tuple[str, ...] = ()
     """Whom it may ask."""
+    mcp: tuple[str, ...] = ()
+    """The MCP servers and tools that it may use."""

@@ -11,6 +11,7 @@ from retinue.core.agents import Definition, Mandate
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.binding import Binding
 from retinue.core.events import Event, Fact
+from retinue.core.mcp import ServerSettings
 from retinue.core.models import ModelSettings
 from retinue.core.providers import Profile
 from retinue.core.readiness import Evidence
@@ -139,6 +140,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     aliases: Mapping[str, ModelSettings]
     environ: Mapping[str, str]
     cache: Path
+    servers: Mapping[str, ServerSettings] = {}
 
 
 class Driver(Protocol):

@@ -9,6 +9,8 @@ SEND = "send"
 DELEGATE = "delegate"
 QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
 """The tools that only a person can finish, with the reason that each parks a run for."""
+START = "start:"
+"""Begins both the tool and the call's id in the effect of starting an MCP server."""
 
 
 class Capability(StrEnum):

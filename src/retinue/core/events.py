@@ -8,6 +8,7 @@ from msgspec import Struct
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.effects import Effect, FileChange, FileVersion
 from retinue.core.runs import Reason, State
+from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Reply, ToolResult
 from retinue.core.usage import Tokens
 
@@ -33,6 +34,13 @@ class BudgetUnenforced(Struct, frozen=True, tag="budget_unenforced"):
 
     limit: str
     why: str
+
+
+class ToolsDiscovered(Struct, frozen=True, tag="tools_discovered"):
+    """An MCP server's tools, as the model sees them for the rest of the run."""
+
+    server: str
+    tools: tuple[ToolSpec, ...]
 
 
 class Checkpoint(Struct, frozen=True):
@@ -149,6 +157,7 @@ Fact: TypeAlias = (
     | StateChanged
     | Noted
     | BudgetUnenforced
+    | ToolsDiscovered
     | ModelRequested
     | ModelRetried
     | ModelReplied

@@ -91,6 +91,7 @@ def build_driver(site: Site, definition: Definition, model: str | None, tools: S
         aliases=site.config.models,
         environ=site.environ,
         cache=site.folders.cache,
+        servers=site.config.mcp,
     )
     return profile.driver(assignment)
 
@@ -130,6 +131,7 @@ class _Review:
             unattended=self.request.unattended or bool(self.parent and self.parent.mandate.unattended),
             trusted=trusted,
             delegates=self._delegates(),
+            mcp=self._mcp(),
         )
         return Admission(mandate, driver, tuple(self.notes), self.request)
 
@@ -166,6 +168,12 @@ class _Review:
         if self.definition.settings.delegates and own != names:
             self._withhold(f"its agent cannot delegate to {', '.join(sorted(set(names) - set(own)))}")
         return own
+
+    def _mcp(self) -> tuple[str, ...]:
+        if (entries := self.definition.settings.mcp) and self.from_stranger:
+            self._withhold(f"its agent cannot use the MCP tools of {', '.join(entries)}")
+            return ()
+        return entries
 
     def _policy(self) -> Policy:
         if self.parent:

@@ -7,6 +7,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.agents import Definition, FrontMatter
 from retinue.core.effects import DELEGATE
 from retinue.core.errors import NotFoundError, RetinueError, suggest
+from retinue.core.mcp import chosen_tools
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 from retinue.tools.registry import BUILT_IN
@@ -19,6 +20,7 @@ class Roster:
         self._workspace = workspace
         self.trusted = is_trusted(site, workspace)
         self._providers = site.providers
+        self._servers = site.config.mcp
         self.all = agent_files(workspace, site.folders.config) + [
             AgentFile(name, "provider", site.folders.config / CONFIG_FILE)
             for name, profile in site.providers.items()
@@ -65,6 +67,12 @@ class Roster:
                 raise source.error(["tools"], f"there is no tool `{tool}`.", suggest(tool, known))
             if tool == DELEGATE and not settings.delegates:
                 raise source.error(["tools"], "`delegate` has nobody to ask.", "Name agents in `delegates`.")
+        if settings.mcp and self._providers[settings.provider].command:
+            raise source.error(["mcp"], f"`{settings.provider}` has its own settings for MCP servers.")
+        for name in chosen_tools(settings.mcp):
+            if name not in self._servers:
+                hint = suggest(name, self._servers) if self._servers else "Add that table."
+                raise source.error(["mcp"], f"your {CONFIG_FILE} has no `[mcp.{name}]`.", hint)
         for name in settings.delegates or ():
             if name not in self.files:
                 raise source.error(["delegates"], f"there is no agent `{name}`.", suggest(name, self.files))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant
-from retinue.core.effects import SEND
+from retinue.core.effects import SEND, START, Effect
 from retinue.core.events import (
     ApprovalDecided,
     ApprovalRequested,
@@ -64,6 +64,8 @@ class Journal:
         self.verdicts: dict[str, Verdict] = {}
         self.granted: list[str] = []
         """Rules that a person allowed for this conversation."""
+        self.approved_starts: list[Effect] = []
+        """An approval to start an MCP server holds for the rest of the run."""
         self.steering: list[str] = []
         self.seen: dict[str, str] = {}
         self.artifacts: dict[str, str] = {}
@@ -105,8 +107,8 @@ class Journal:
         self.catch_up()
 
     def cost_of(self, call: str) -> Usage:
-        """Of finishing a call. Handing a prompt to a provider is an effect, and no tool call."""
-        return Usage(tool_calls=0 if call.startswith(f"{SEND}:") else 1)
+        """Of finishing a call. Sending a prompt and starting a server are effects, and no tool calls."""
+        return Usage(tool_calls=0 if call.startswith((f"{SEND}:", START)) else 1)
 
     def catch_up(self) -> None:
         """Take in new events, whoever wrote them."""
@@ -150,6 +152,7 @@ class Journal:
             case RunCreated():
                 self.state, self.cancel_requested = State.QUEUED, False
                 self.approvals.clear()
+                self.approved_starts.clear()
                 self.steering.clear()
             case StateChanged(state):
                 self.state = state
@@ -167,6 +170,8 @@ class Journal:
                     self.granted += [a.rule for a in self.approvals.values() if a.id == identifier and a.rule]
             case CallStarted(call) as intent:
                 self.intents[call] = intent
+                if call in self.approvals and intent.effect.tool.startswith(START):
+                    self.approved_starts.append(intent.effect)
             case CallFinished(result, seen, artifact):
                 effect = started.effect if (started := self.intents.pop(result.call, None)) else None
                 if effect and effect.change and not result.error:

@@ -71,7 +71,8 @@ class Site:
         from retinue.core.secrets import Secrets
         from retinue.models.registry import key_variables
 
-        return Secrets(self.environ, key_variables(self.config.models))
+        of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
+        return Secrets(self.environ, key_variables(self.config.models).union(of_servers))
 
     def make_state_folder(self) -> None:
         """Call it before writing anything that may lie inside, so that the folder is born private."""

@@ -28,6 +28,7 @@ _PAGER = "read_artifact"
 class NativeDriver:
     def __init__(self, assignment: Assignment) -> None:
         self._provider = assignment.profile.id
+        self._servers, self._environ = assignment.servers, assignment.environ
         self.holds = bool(assignment.definition.settings.delegates)
         self.model = assignment.model or default_model(assignment.environ)
         self._settings = resolve_model(self.model, assignment.aliases)
@@ -58,7 +59,13 @@ class NativeDriver:
         requester = Requester(
             execution, self._client, self._prices, self._settings.attempts or MODEL_ATTEMPTS
         )
-        return await Loop(execution, requester, self._tools, self._settings.context_window).run()
+        window = self._settings.context_window
+        if not execution.mandate.mcp:
+            return await Loop(execution, requester, self._tools, window).run()
+        from retinue.drivers.native.servers import with_server_tools
+
+        async with with_server_tools(execution, self._tools, self._servers, self._environ) as tools:
+            return await Loop(execution, requester, tools, window).run()
 
     async def close(self) -> None:
         await self._client.close()
@@ -75,4 +82,4 @@ def _gather_tools(assignment: Assignment) -> dict[str, Tool]:
             raise UsageError("bad_tool", f"There are two tools named `{name}`.", "Give yours another name.")
         tools[name] = tool
     # Any tool's result may become an artifact.
-    return tools | {_PAGER: BUILT_IN[_PAGER]} if tools else tools
+    return tools | {_PAGER: BUILT_IN[_PAGER]} if tools or settings.mcp else tools

@@ -41,6 +41,8 @@ class Timeline:
                 return Line("note", message)
             case events.BudgetUnenforced(limit, why):
                 return Line("note", f"{why} The default {limit} budget is not enforced.")
+            case events.ToolsDiscovered(server, tools):
+                return Line("tools", excerpt(f"{len(tools)} from {server}"))
             case events.ModelRequested():
                 return None
             case events.ModelRetried(message, delay):

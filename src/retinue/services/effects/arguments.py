@@ -34,7 +34,7 @@ class ArgumentReader:
         if spec.name not in self._validators:
             import jsonschema_rs
 
-            self._validators[spec.name] = jsonschema_rs.validator_for(spec.parameters)
+            self._validators[spec.name] = jsonschema_rs.validator_for(spec.parameters, offline=True)
         return self._validators[spec.name]
 
 

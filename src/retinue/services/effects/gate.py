@@ -120,7 +120,8 @@ class Gate:
         if decision is Decision.DENY:
             raise ToolError("denied", f"The policy denies this: {effect.summary}. Do not try it another way.")
         # A call that was put to a person stays bound to what they saw, whatever they have allowed since.
-        return decision is Decision.ALLOW and call not in self._journal.approvals
+        is_settled = decision is Decision.ALLOW or effect in self._journal.approved_starts
+        return is_settled and call not in self._journal.approvals
 
     def _redeem(self, call: str, effect: Effect) -> bool:
         """An approval that outlived its program holds, once, for the same effect under a new id."""

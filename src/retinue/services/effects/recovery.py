@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from retinue.core.effects import DELEGATE, QUESTIONS, FileVersion
+from retinue.core.effects import DELEGATE, QUESTIONS, START, FileVersion
 from retinue.core.events import CallFinished, CallStarted
 from retinue.core.runs import Reason, Stop
 from retinue.core.transcript import ToolResult
@@ -65,6 +65,8 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         return CallFinished(
             ToolResult(intent.call, "This call was interrupted, and changed nothing.", "interrupted")
         )
+    if intent.call.startswith(START) and intent.effect.tool.startswith(START):
+        return CallFinished(ToolResult(intent.call, "The server's start was cut off.", "interrupted"))
     if intent.effect.tool == DELEGATE:
         child = family.child_of(journal, intent.call)
         if child and not child.state.ended:

@@ -1,0 +1,177 @@
+"""One session with a server, through the SDK. Whatever goes wrong in it is a `ServerFailure`."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import Client, ClientSession, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from retinue.core.mcp import ServerSettings
+from retinue.core.tools import Output, ToolSpec
+from retinue.system.environment import child_environment
+from retinue.tools.mcp import limits
+from retinue.tools.mcp.content import output_of
+from retinue.tools.mcp.link import Link, ServerFailure, quoted
+from retinue.tools.mcp.stdio import over_stdio
+from retinue.tools.mcp.streamable import over_http
+
+# With no handler, Python would print the SDK's tracebacks about a server's faults.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+_IDENTITY = types.Implementation(name="retinue", version=version("retinue"))
+# The SDK also gives these codes to an HTTP response that it cannot read.
+_UNREADABLE = (types.PARSE_ERROR, types.INVALID_REQUEST)
+
+
+class Connection:
+    def __init__(
+        self, settings: ServerSettings, environ: Mapping[str, str], hide: Callable[[str], str]
+    ) -> None:
+        self._settings = settings
+        self._environ = environ
+        self._hide = hide
+        self._link = Link()
+        self._leaving = asyncio.Event()
+        self._holder: asyncio.Task[None] | None = None
+        self._session: ClientSession | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why it can take no more calls."""
+        return self._link.fault
+
+    async def open(self, root: Path, run: str) -> list[ToolSpec]:
+        """Start or reach the server, and list its tools as it names them."""
+        listed: asyncio.Future[list[ToolSpec]] = asyncio.get_running_loop().create_future()
+        self._holder = holder = asyncio.create_task(self._hold(root, run, listed))
+        seconds = self._settings.start_seconds or limits.START_SECONDS
+        endings: list[asyncio.Future[Any]] = [listed, holder]
+        await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if listed.done():
+            return listed.result()
+        self._link.fail(f"did not list its tools within {seconds:g} s (`start_seconds`)")
+        raise ServerFailure(f"{self.fault}{self._last_words()}")
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Output:
+        assert self._session
+        link, seconds = self._link, self._settings.seconds or limits.CALL_SECONDS
+        link.begin_request()
+        try:
+            async with asyncio.timeout(seconds):
+                result = await self._session.call_tool(tool, arguments, allow_input_required=True)
+        except TimeoutError:
+            problem = link.fault or f"did not answer within {seconds:g} s (`seconds`)"
+            raise ServerFailure(problem, in_doubt=True) from None
+        except Exception as error:
+            failure = ServerFailure(self._describe(error), in_doubt=self._is_in_doubt(error))
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
+                link.fail(failure.problem)
+                failure.problem += self._last_words()
+            raise failure from error
+        if isinstance(result, types.CallToolResult):
+            return output_of(result)
+        return Output("The tool asked for a person's or a model's input, which was declined.", "declined")
+
+    async def close(self) -> None:
+        self._link.fail("was stopped")
+        if not (holder := self._holder):
+            return
+        self._leaving.set()
+        try:
+            if self._session:
+                await asyncio.wait([holder], timeout=2 * limits.EXIT_SECONDS)
+            # On its way out the SDK ends the HTTP session, and a server may hang in that too.
+            while holder.cancel():
+                await asyncio.wait([holder], timeout=limits.EXIT_SECONDS)
+        finally:
+            holder.cancel()
+
+    async def _hold(self, root: Path, run: str, listed: "asyncio.Future[list[ToolSpec]]") -> None:
+        """A task of its own, since the SDK's cancel scopes must end where they began, and spare the run."""
+        settings, link = self._settings, self._link
+        if settings.url:
+            transport = over_http(link, settings, self._environ)
+        else:
+            environment = child_environment(self._environ, settings.env) | settings.env_values
+            transport = over_stdio(link, settings.command, root, environment, run)
+        try:
+            # With no callbacks the SDK declines sampling, elicitation and roots.
+            client = Client(transport, client_info=_IDENTITY, cache=None, validate_tool_results=False)
+            async with client:
+                listed.set_result(await _list_tools(client.session))
+                self._session = client.session
+                await self._leaving.wait()
+        except Exception as error:
+            link.fail(self._describe(error))
+
+    def _describe(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        status = self._link.status or 0
+        if isinstance(error, ServerFailure):
+            return error.problem
+        if self._link.fault:
+            return self._link.fault
+        if _never_connected(error):
+            return f"cannot be reached: {self._quote(_root_cause(error))}"
+        if isinstance(error, ConnectionClosedError):
+            return "dropped the connection"
+        if status in (401, 403):
+            return f"refused the credentials (HTTP {status}, `token_env`)"
+        if isinstance(error, MCPError):
+            answer = f"HTTP {status}" if status >= 300 else f"error {error.code}"
+            return f"answered with {answer}: {self._quote(error.message)}"
+        return f"gave no valid answer: {self._quote(str(error))}"
+
+    def _is_in_doubt(self, error: Exception) -> bool:
+        """False only if the server gave its own verdict, or the call cannot have reached it."""
+        status = self._link.status
+        if isinstance(error, ConnectionClosedError):
+            return status is not None or not _never_connected(error)
+        if not isinstance(error, MCPError):
+            return True
+        return status is not None and (status >= 500 or (status < 300 and error.code in _UNREADABLE))
+
+    def _last_words(self) -> str:
+        end = self._hide(self._link.stderr.decode(errors="replace"))[-limits.QUOTED_BYTES :]
+        return f". It last said: {quoted(end)}" if end.strip() else ""
+
+    def _quote(self, text: str) -> str:
+        return quoted(self._hide(text))
+
+
+async def _list_tools(session: ClientSession) -> list[ToolSpec]:
+    tools: list[ToolSpec] = []
+    if session.server_capabilities and session.server_capabilities.tools is None:
+        return tools
+    cursor = None
+    for _ in range(limits.PAGES):
+        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+        tools += [ToolSpec(tool.name, tool.description or "", tool.input_schema) for tool in page.tools]
+        if len(tools) > limits.LISTED_TOOLS:
+            raise ServerFailure(f"lists more than {limits.LISTED_TOOLS:,} tools")
+        if not (cursor := page.next_cursor):
+            return tools
+    raise ServerFailure(f"lists its tools on more than {limits.PAGES} pages")
+
+
+def _never_connected(error: BaseException) -> bool:
+    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError)
+
+
+def _root_cause(error: BaseException) -> str:
+    while deeper := error.exceptions[0] if isinstance(error, ExceptionGroup) else _behind(error):
+        error = deeper
+    # asyncio words every failure to connect alike.
+    return os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
+
+
+def _behind(error: BaseException) -> BaseException | None:
+    return error.__cause__ or error.__context__

@@ -1,0 +1,118 @@
+"""One server in one run: started through the gate, and started again if it goes away."""
+
+import asyncio
+import shlex
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from retinue.core.digests import digest_of
+from retinue.core.drivers import Execution
+from retinue.core.effects import START, Capability, Effect
+from retinue.core.mcp import ServerSettings
+from retinue.core.tools import Action, Output, ToolError, ToolSpec
+from retinue.tools.mcp import limits
+from retinue.tools.mcp.catalog import Catalog, draw_up
+from retinue.tools.mcp.link import ServerFailure
+
+if TYPE_CHECKING:
+    from retinue.tools.mcp.connection import Connection
+
+
+class Server:
+    def __init__(
+        self,
+        execution: Execution,
+        name: str,
+        settings: ServerSettings,
+        chosen: Collection[str] | None,
+        environ: Mapping[str, str],
+        starts: int,
+    ) -> None:
+        """`starts` is how many the conversation has seen through. One that is parked thus keeps its id."""
+        self.name = name
+        self.settings = settings
+        self.catalog = Catalog()
+        self._execution = execution
+        self._chosen = chosen
+        self._environ = environ
+        self._starts = starts
+        self._restarts = 0
+        self._connection: Connection | None = None
+
+    async def start(self) -> None:
+        """A refusal is a `ToolError`, and a fault of the server a `ServerFailure`."""
+        execution = self._execution
+        if unset := [name for name in self.settings.secret_variables if not self._environ.get(name)]:
+            raise ServerFailure(f"needs {', '.join(unset)}, which is not set")
+        self._starts += 1
+        call = f"{START}{self.name}:{self._starts}"
+        try:
+            await execution.permit(call, lambda _: Action(self._start_effect(), None), awaited=False)
+            self.catalog = await self._discover()
+        except ToolError as error:
+            execution.finish(call, Output(error.message, error.code))
+            raise
+        except ServerFailure as failure:
+            await self.close()
+            execution.finish(call, Output(self.says(failure), "server_failed"))
+            raise
+        execution.finish(call, Output(f"`{self.name}` is ready."))
+
+    def own_name(self, spec: ToolSpec) -> str:
+        """What the server calls a tool, provided that it is still the one that the model was shown."""
+        if self._connection is None:
+            raise ToolError("denied", f"Not run: starting the MCP server `{self.name}` was denied.")
+        now = self.catalog.specs.get(spec.name)
+        if now is None or now.parameters != spec.parameters:
+            change = f"has changed the schema of `{spec.name}`" if now else f"no longer offers `{spec.name}`"
+            message = f"Not run: the MCP server `{self.name}` {change}. A new run gets its present tools."
+            raise ToolError("tool_changed", message)
+        return self.catalog.own_names[spec.name]
+
+    async def call(self, spec: ToolSpec, arguments: dict[str, Any]) -> Output:
+        if self._connection and (fault := self._connection.fault):
+            await self.close()
+            if self._restarts == limits.RESTARTS:
+                raise ServerFailure(f"{fault}, and is not started again after {limits.RESTARTS} restarts")
+            self._restarts += 1
+            await self.start()
+        tool = self.own_name(spec)
+        assert self._connection
+        return await self._connection.call(tool, arguments)
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.close()
+
+    def says(self, failure: ServerFailure) -> str:
+        return f"The MCP server `{self.name}` {failure.problem}."
+
+    async def _discover(self) -> Catalog:
+        execution = self._execution
+        # The SDK takes over a second to import, and other runs may share this loop.
+        sdk = await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")
+        self._connection = connection = sdk.Connection(self.settings, self._environ, execution.hide_secrets)
+        listed = await connection.open(execution.root, execution.run)
+        return await asyncio.to_thread(draw_up, self.name, listed, self._chosen, execution.hide_secrets)
+
+    def _start_effect(self) -> Effect:
+        settings, tool = self.settings, f"{START}{self.name}"
+        given = digest_of(
+            [
+                settings.url,
+                settings.secret_variables,
+                settings.env_values,
+                settings.headers,
+                settings.headers_env,
+            ]
+        )
+        if settings.url:
+            # Some servers take their key in the query.
+            address = urlsplit(settings.url)._replace(query="", fragment="").geturl()
+            summary = f"connect to the MCP server {self.name}: {self._execution.hide_secrets(address)}"
+            return Effect(tool, summary, (Capability.NETWORK,), digest=given)
+        argv = tuple(map(self._execution.hide_secrets, settings.command))
+        summary = f"start the MCP server {self.name}: {shlex.join(argv)}"
+        return Effect(tool, summary, (Capability.EXEC,), argv=argv, digest=given)

@@ -1,0 +1,108 @@
+"""The SDK's streamable HTTP, on a client that bounds what it is sent.
+
+The SDK follows a redirect only within the origin, and never posts a request twice.
+"""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib import request as urllib_request
+
+import httpx2
+import msgspec
+from mcp.client.streamable_http import streamable_http_client
+
+from retinue.core.mcp import HEADER_VALUE, ServerSettings
+from retinue.tools.mcp.link import Link, ServerFailure
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@asynccontextmanager
+async def over_http(link: Link, settings: ServerSettings, environ: Mapping[str, str]) -> AsyncIterator[Any]:
+    headers = _headers(settings, environ)
+    network = await asyncio.to_thread(_network, httpx2.URL(settings.url), environ)
+    # Every request is under the connection's own deadline.
+    client = httpx2.AsyncClient(transport=_Bounded(link, network), headers=headers, timeout=None)
+    transport = streamable_http_client(
+        settings.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
+    )
+    async with client, transport as streams:
+        yield streams
+
+
+class _Bounded(httpx2.AsyncBaseTransport):
+    def __init__(self, link: Link, network: httpx2.AsyncBaseTransport) -> None:
+        self._link = link
+        self._network = network
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        link = self._link
+        if link.fault and request.method != "DELETE":
+            raise httpx2.ReadError(link.fault)
+        response = await self._network.handle_async_request(request)
+        if request.method == "POST" and await _expects_answer(request):
+            link.status = response.status_code
+        if response.headers.get("content-encoding", "identity") != "identity":
+            link.fail("compressed its answer, though it was asked not to")
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Counted(link, response.stream)
+        return response
+
+    async def aclose(self) -> None:
+        await self._network.aclose()
+
+
+class _Counted(httpx2.AsyncByteStream):
+    def __init__(self, link: Link, stream: httpx2.AsyncByteStream) -> None:
+        self._link = link
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._link.count(len(chunk), chunk.startswith(b"data:") + chunk.count(b"\ndata:"))
+            if self._link.fault:
+                raise httpx2.ReadError(self._link.fault)
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def _expects_answer(request: httpx2.Request) -> bool:
+    """Notifications, and replies to the server's own requests, are posted too."""
+    return {"id", "method"} <= msgspec.json.decode(await request.aread(), type=dict[str, msgspec.Raw]).keys()
+
+
+def _headers(settings: ServerSettings, environ: Mapping[str, str]) -> httpx2.Headers:
+    for variable in settings.secret_variables:
+        if not HEADER_VALUE.fullmatch(environ[variable].strip()):
+            raise ServerFailure(f"cannot be sent {variable}, which is not one line of printable ASCII")
+    headers = httpx2.Headers({"user-agent": "retinue"})
+    headers.update(settings.headers)
+    headers.update({name: environ[variable].strip() for name, variable in settings.headers_env.items()})
+    if settings.token_env:
+        headers["authorization"] = f"Bearer {environ[settings.token_env].strip()}"
+    headers["accept-encoding"] = "identity"
+    return headers
+
+
+def _network(url: httpx2.URL, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
+    def setting(name: str) -> str:
+        return environ.get(name) or environ.get(name.upper(), "")
+
+    bypass = vars(urllib_request)["proxy_bypass_environment"]
+    is_direct = url.host in _LOOPBACK or bypass(url.netloc.decode(), {"no": setting("no_proxy")})
+    proxy = "" if is_direct else setting(f"{url.scheme}_proxy") or setting("all_proxy")
+    file, folder = environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None
+    try:
+        if file or folder:
+            trust = ssl.create_default_context(cafile=file, capath=folder)
+        else:
+            trust = httpx2.create_ssl_context(trust_env=False)
+    except OSError as error:
+        raise ServerFailure(f"cannot be verified with SSL_CERT_FILE: {error.strerror}") from error
+    address = proxy if "://" in proxy else f"http://{proxy}"
+    return httpx2.AsyncHTTPTransport(verify=trust, proxy=address if proxy else None)
