@@ -50,7 +50,8 @@ def run(scratch: Path, *, quick: bool) -> Table:
             Result(count / seconds, " runs/s"),
         )
     )
-    note = f"With kills, {ends['answered']:,} runs completed and {ends['reconciliation']:,} wait for reconciliation."
+    completed, in_doubt = ends["answered"], ends["reconciliation"]
+    note = f"With kills, {completed:,} runs completed and {in_doubt:,} wait for reconciliation."
     return Table("The queue", rows, f'{note} No effect was repeated, and nobody saw "database is locked".')
 
 

@@ -70,6 +70,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     login: str = "Run it by itself, and sign in."
     keys: tuple[str, ...] | None = ()
     """The variables with models' keys that it may see. None is all of them."""
+    logins: tuple[str, ...] = ()
+    """Further variables that it signs in with, whose values are hidden as keys are."""
     project_files: tuple[str, ...] = ()
     """What it loads from a repository, and may run."""
     guidance_file: str | None = None

@@ -72,7 +72,8 @@ class Site:
         from retinue.models.registry import key_variables
 
         of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
-        return Secrets(self.environ, key_variables(self.config.models).union(of_servers))
+        logins = (name for profile in self.providers.values() for name in profile.logins)
+        return Secrets(self.environ, key_variables(self.config.models).union(of_servers, logins))
 
     def make_state_folder(self) -> None:
         """Call it before writing anything that may lie inside, so that the folder is born private."""

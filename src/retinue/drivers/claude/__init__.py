@@ -22,6 +22,7 @@ PROFILE = Profile(
     install="Run `npm install -g @anthropic-ai/claude-code@latest`.",
     login="Run `claude auth login`, or set ANTHROPIC_API_KEY.",
     keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    logins=("CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
     project_files=(".claude", ".mcp.json"),
     guidance_file="CLAUDE.md",
     registration=registration,

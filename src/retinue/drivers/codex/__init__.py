@@ -22,6 +22,7 @@ PROFILE = Profile(
     install="Run `npm install -g @openai/codex@latest`.",
     login="Run `codex login`.",
     keys=None,
+    logins=("CODEX_API_KEY",),
     project_files=(".codex",),
     guidance_file="AGENTS.md",
     registration=registration,

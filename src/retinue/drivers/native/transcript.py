@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from retinue.core.effects import QUESTIONS
+from retinue.core.effects import QUESTIONS, SEND, START
 from retinue.core.errors import StorageError
 from retinue.core.events import (
     CallFinished,
@@ -75,7 +75,11 @@ class Transcript:
         """Some servers leave ids out or repeat them, and recovery tells calls apart by id."""
         calls: dict[str, ToolCall] = {}
         for call in reply.calls:
-            identifier, number = call.id, len(self._call_ids) + len(calls)
+            # Some ids are kept for Retinue's own effects.
+            identifier, number = (
+                "" if call.id.startswith((f"{SEND}:", START)) else call.id,
+                len(self._call_ids) + len(calls),
+            )
             while not identifier or identifier in self._call_ids or identifier in calls:
                 number += 1
                 identifier = f"call_{number}"

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from acp import schema
 
 from retinue.core import events
-from retinue.core.effects import Effect
+from retinue.core.effects import SEND, Effect
 from retinue.core.runs import Run, short
 from retinue.core.transcript import ToolResult
 from retinue.hosts.acp import content
@@ -60,6 +60,12 @@ class Narrator:
             case events.ApprovalRequested(approval):
                 shown = content.proposal(approval, self._site.workspace.root)
                 self._begin(call_id(event.run, approval.call), approval.effect, "pending", shown)
+            case events.CallStarted(_, effect) if effect.tool == SEND and not effect.capabilities:
+                pass
+            case events.CallFinished(result) if (
+                result.call.startswith(f"{SEND}:") and call_id(event.run, result.call) not in self._open
+            ):
+                pass
             case events.CallStarted(call, effect) as intent:
                 self._begin(call_id(event.run, call), effect, "in_progress")
                 self._open[call_id(event.run, call)] = intent
