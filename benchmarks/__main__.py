@@ -16,6 +16,7 @@ SUITES = {
     "providers": "benchmarks.providers",
     "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
+    "search": "benchmarks.search",
 }
 
 

@@ -69,6 +69,7 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """Whether a deny rule names it."""
     in_worktree: bool = False
     """Whether `root` is a worktree of the run's own, which lies in one of the private folders."""
+    cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
     call: str = ""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""

@@ -11,6 +11,7 @@ from retinue.tools.grep import grep
 from retinue.tools.listing import list_files
 from retinue.tools.questions import ask_user, blocked
 from retinue.tools.read import read
+from retinue.tools.search.tool import search
 from retinue.tools.writing import edit, write
 
 BUILT_IN: Mapping[str, Tool] = {
@@ -19,6 +20,7 @@ BUILT_IN: Mapping[str, Tool] = {
         read,
         list_files,
         grep,
+        search,
         write,
         edit,
         execute,

@@ -39,6 +39,7 @@ class Gate:
             root=journal.root,
             in_worktree=journal.run.worktree is not None,
             private=tuple(own_folders),
+            cache=site.folders.cache,
             environment={**child_environment(site.environ, journal.mandate.variables), **variables},
             seen=journal.seen,
             may_read=self._may_read,

@@ -1,0 +1,1 @@
+"""Ranked keyword search over the workspace."""

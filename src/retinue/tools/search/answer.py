@@ -1,0 +1,42 @@
+"""One search from start to end: take a turn, refresh, query."""
+
+import sqlite3
+from time import time_ns
+
+from retinue.core.tools import ToolContext, ToolError
+from retinue.tools.paths import Place
+from retinue.tools.search.index import discard, index_of, turn
+from retinue.tools.search.query import query
+from retinue.tools.search.refresh import refresh
+from retinue.tools.search.words import words_of
+from retinue.tools.text import with_notes
+
+# Damage that SQLite does not notice shows as a value of the wrong kind.
+_DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, FileNotFoundError)
+
+
+async def answer(text: str, place: Place, limit: int, context: ToolContext) -> str:
+    if not (words := words_of(text)):
+        raise ToolError("no_words", "The query has no letter or digit. Use `grep` to find punctuation.")
+    index, asked = index_of(context), time_ns()
+
+    async def attempt() -> str:
+        gaps = await refresh(index, place, context, asked)
+        found, notes = await query(index, words, place, limit, context)
+        return with_notes(found or "No matches.", *notes, *gaps.told(context))
+
+    try:
+        async with turn(index):
+            try:
+                return await attempt()
+            except _DAMAGE as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                    raise
+                discard(index)
+                return await attempt()
+    except (sqlite3.Error, OSError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ToolError(
+            "search_failed",
+            f"The search index in Retinue's cache folder cannot be used ({cause}). Use `grep`.",
+        ) from None
