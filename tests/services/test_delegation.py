@@ -245,7 +245,9 @@ def test_a_command_that_asks_gets_a_child_whatever_its_flags(project, wrapper):
     assert project.json("ask", "lead", "More.", "--continue", "last")["state"] == "completed"
 
 
-def test_a_command_inside_a_run_cannot_approve_reconcile_or_trust(project):
+def test_even_an_unconfined_command_cannot_approve_reconcile_or_trust(project):
+    project.configure("confine = false")
+    project.run("trust")
     project.server.script = [call("write", path="made", content="x")]
     parked = project.json("ask", "coder", "Write.", code=4)["id"]
     commands = [

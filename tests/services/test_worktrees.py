@@ -66,6 +66,16 @@ def test_a_conversation_and_its_children_stay_in_the_worktree_which_is_no_way_in
     assert "outside the workspace" in project.results[-1]
 
 
+def test_commands_and_search_work_in_the_worktree_and_commands_see_no_more_of_the_state(repository):
+    project = repository
+    line = f"git status --short && git log --oneline && echo needle > made && cat {project.state}/ledger.db"
+    project.server.script = [shell("coder", line), call("search", query="needle"), say("Done.")]
+    run = ask(project, "Go.", "--worktree", "--allow", "exec")
+    command, found = project.results
+    assert ("Start" in command, "SQLite" in command, "made" in found) == (True, False, True)
+    assert project.git("show", f"{run['worktree']['branch']}:app/made") == "needle\n"
+
+
 def test_a_provider_works_in_the_worktree_too(repository):
     install(repository, "claude")
     repository.server.script = script(shell("claude", "cat app/a.txt && touch made"), say("Done."))

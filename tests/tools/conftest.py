@@ -7,6 +7,8 @@ import uuid
 import jsonschema_rs
 import pytest
 
+from retinue.core.confinement import Confinement
+from retinue.core.policy import DEFAULT_POLICY
 from retinue.core.tools import ToolContext, ToolError
 from retinue.system.environment import child_environment
 from retinue.tools.registry import BUILT_IN
@@ -24,6 +26,8 @@ class Workspace:
             {"PATH": os.environ["PATH"], "HOME": str(self.outside), "GIT_CONFIG_NOSYSTEM": "1"}
         )
         self.seen, self.artifacts, self.denied = {}, {}, set()
+        self.private = (self.root / "state",)
+        self.policy, self.confinement = DEFAULT_POLICY, Confinement()
 
     def add(self, files):
         for name, content in files.items():
@@ -36,7 +40,9 @@ class Workspace:
         context = ToolContext(
             run=self.run,
             root=self.root,
-            private=(self.root / "state",),
+            private=self.private,
+            policy=self.policy,
+            confinement=self.confinement,
             environment=self.environment,
             seen=self.seen,
             may_read=lambda path: path not in self.denied,

@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from retinue.core.effects import Capability, Effect
 from retinue.core.limits import RESULT_BYTES
@@ -9,7 +10,7 @@ from retinue.core.tools import Output
 
 def test_arguments_reach_the_program_as_they_are(workspace):
     argv = ("echo", "$HOME; *")
-    assert workspace.plan("exec", argv=list(argv)).effect == (
+    assert replace(workspace.plan("exec", argv=list(argv)).effect, unconfined=None) == (
         Effect("exec", "echo '$HOME; *'", (Capability.EXEC,), argv=argv)
     )
     assert workspace.output("exec", argv=list(argv)) == Output("$HOME; *\n\n[Exit status 0.]")

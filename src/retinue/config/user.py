@@ -3,14 +3,17 @@
 import os
 import re
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.budget import Budget
+from retinue.core.confinement import Confinement
 from retinue.core.errors import UsageError
+from retinue.core.limits import GRANTED_PORTS
 from retinue.core.mcp import SERVER_NAME, ServerSettings
 from retinue.core.models import ModelSettings
 from retinue.core.policy import PolicySettings
@@ -27,10 +30,14 @@ class Grants(Struct, frozen=True, forbid_unknown_fields=True):
     deny: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     """Further variables that commands may see."""
+    writable: tuple[str, ...] = ()
+    ports: Annotated[tuple[Annotated[int, Meta(ge=1, le=65535)], ...], Meta(max_length=GRANTED_PORTS)] = ()
+    confine: bool | None = None
 
 
 class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     default_model: str | None = None
+    confine: bool = True
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
     workspaces: dict[str, Grants] = {}
@@ -53,6 +60,10 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
+            if not all(
+                f"{each}/".startswith(("/", "~/")) and each and "\0" not in each for each in grants.writable
+            ):
+                raise source.error(["workspaces", path, "writable"], "each path starts with `/` or `~/`.")
         if any("\0" in word for word in config.notify):
             raise source.error(["notify"], "this is no command.")
         for name, provider in config.providers.items():
@@ -73,12 +84,24 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return config
 
     def grants(self, workspace: Workspace) -> Grants:
-        tables = [grants for path, grants in self.workspaces.items() if _folder(path) == workspace.root]
+        tables = self._tables(workspace)
         return Grants(
             sum((table.allow for table in tables), ()),
             sum((table.deny for table in tables), ()),
             sum((table.env for table in tables), ()),
         )
+
+    def confinement(self, workspace: Workspace) -> Confinement:
+        tables = self._tables(workspace)
+        switches = [table.confine for table in tables if table.confine is not None]
+        return Confinement(
+            any(switches or [self.confine]),
+            sum((table.writable for table in tables), ()),
+            tuple(sorted({port for table in tables for port in table.ports})),
+        )
+
+    def _tables(self, workspace: Workspace) -> list[Grants]:
+        return [grants for path, grants in self.workspaces.items() if _folder(path) == workspace.root]
 
     def denials_above(self, workspace: Workspace) -> tuple[tuple[str, str], ...]:
         """A repository cannot shed a deny rule by making a folder into a workspace of its own."""

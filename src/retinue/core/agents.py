@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from retinue.core.budget import Budget
+from retinue.core.confinement import Confinement
 from retinue.core.policy import Policy, PolicySettings
 from retinue.core.providers import ProviderId
 from retinue.core.tools import ToolSpec
@@ -48,3 +49,4 @@ class Mandate(Struct, frozen=True, kw_only=True):
     """Whom it may ask."""
     mcp: tuple[str, ...] = ()
     """The MCP servers and tools that it may use."""
+    confinement: Confinement = Confinement()

@@ -56,6 +56,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """Where one call does several things, the policy judges each of these instead."""
     digest: str | None = None
     """Of whatever else the person is shown, so that an approval holds for that too."""
+    unconfined: str | None = None
+    """Of a command, what confinement is missing and why. It is shown, and decides nothing."""
 
     @property
     def harmless(self) -> bool:

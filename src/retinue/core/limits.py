@@ -8,6 +8,8 @@ PROMPT_BYTES = 1 * MIB
 SETTINGS_FILE_BYTES = 1 * MIB
 GUIDANCE_BYTES = 64 * KIB
 RULE_CHARACTERS = 512
+# In one workspace's `ports`
+GRANTED_PORTS = 64
 
 # A run's budget where nobody set one
 DEFAULT_TURNS = 200

@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from retinue.core.confinement import Confinement
 from retinue.core.effects import Effect, FileVersion
+from retinue.core.policy import DEFAULT_POLICY, Policy
 
 
 class ToolSpec(Struct, frozen=True):
@@ -32,6 +34,8 @@ class Output(Struct, frozen=True):
     error: str | None = None
     seen: FileVersion | None = None
     """The file that the model now knows, having read or written it."""
+    notes: tuple[str, ...] = ()
+    """What of the text the user must see too."""
 
 
 class Action(Struct, frozen=True):
@@ -70,6 +74,8 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     in_worktree: bool = False
     """Whether `root` is a worktree of the run's own, which lies in one of the private folders."""
     cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
+    policy: Policy = DEFAULT_POLICY
+    confinement: Confinement = Confinement()
     call: str = ""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""

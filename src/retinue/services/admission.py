@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from retinue.config.repository import GUIDANCE_FILE, RepositoryConfig, read_guidance
 from retinue.core.agents import Definition, Mandate
 from retinue.core.budget import DEFAULT_BUDGET, Budget
+from retinue.core.confinement import Confinement
 from retinue.core.drivers import Assignment, Driver
 from retinue.core.effects import Capability
 from retinue.core.errors import UsageError, suggest
@@ -132,8 +133,16 @@ class _Review:
             trusted=trusted,
             delegates=self._delegates(),
             mcp=self._mcp(),
+            confinement=self.parent.mandate.confinement if self.parent else self._confinement(),
         )
         return Admission(mandate, driver, tuple(self.notes), self.request)
+
+    def _confinement(self) -> Confinement:
+        granted = self.site.config.confinement(self.site.workspace)
+        if self.roster.trusted or granted == Confinement():
+            return granted
+        self._withhold("its commands are confined, with no further folders or ports")
+        return Confinement()
 
     def _model(self) -> str | None:
         if self.request.model:

@@ -1,5 +1,6 @@
 """Telling a caller inside a run from a person or a script outside."""
 
+import os
 from collections.abc import Mapping
 
 from retinue.core.errors import UsageError
@@ -13,13 +14,15 @@ def enclosing_run(site: Site) -> Mapping[str, str] | None:
     """The variables of the run that this process is inside.
 
     Clearing them does not get a command out, since those of its ancestors count as well. But a command may
-    keep a ledger of its own, as a test suite does, so an ancestor's run must be going on in this one.
+    keep a ledger of its own, as a test suite does, so an ancestor's run must be going on in this one,
+    unless confinement has closed it.
     """
     if site.environ.get(RUN_VARIABLE):
         return site.environ
     for environ in inherited_environments(RUN_VARIABLE):
         run = environ[RUN_VARIABLE]
-        if site.reader.knows(run) and site.reader.is_owned(run):
+        is_closed = site.folders.state.exists() and not os.access(site.folders.state, os.W_OK)
+        if is_closed or (site.reader.knows(run) and site.reader.is_owned(run)):
             return environ
     return None
 

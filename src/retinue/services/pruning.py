@@ -53,7 +53,8 @@ def _prune_cache(site: Site, name: str, before: datetime, dry_run: bool) -> int:
     with suppress(OSError), os.scandir(site.folders.cache / name) as entries:
         for entry in entries:
             with suppress(OSError):
-                if entry.is_file() and entry.stat().st_mtime <= before.timestamp():
+                # Deleting a lock would let two processes hold it.
+                if not entry.name.endswith(".lock") and entry.stat().st_mtime <= before.timestamp():
                     if not dry_run:
                         os.unlink(entry)
                     count += 1

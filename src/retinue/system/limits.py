@@ -22,3 +22,7 @@ READ_BYTES = 64 * 1024
 
 # The user's `notify` command
 NOTIFY_SECONDS = 30.0
+# Open at once from a confined command to one granted port. Further ones wait.
+RELAYED_CONNECTIONS = 128
+# Entries of the machine's /tmp that are looked at for folders to show a confined command
+LINKED_ENTRIES = 5000

@@ -63,10 +63,12 @@ async def supervised(
     stdin: Stream = DEVNULL,
     stdout: Stream = PIPE,
     stderr: Stream = DEVNULL,
+    prepare: Callable[[], None] | None = None,
 ) -> AsyncIterator[Supervised]:
     """Run `argv` in a session of its own. Its whole tree dies when the block ends, or Retinue does.
 
     `mark` is the id of the run, for `kill_marked`. A program that cannot start raises `OSError`.
+    `prepare` runs in the child, between fork and exec.
     """
     command = os.urandom(8).hex()
     marks = [*os.environ.get(MARKS_VARIABLE, "").split(), mark, command]
@@ -83,6 +85,7 @@ async def supervised(
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
+                preexec_fn=prepare,
             )
             tree.leader = transport.get_pid()
             tell_keeper(tree.leader)
@@ -190,6 +193,7 @@ async def capture(
     limit: int,
     feed: bytes | None = None,
     interleave: bool = True,
+    prepare: Callable[[], None] | None = None,
 ) -> Captured:
     """Run `argv` for at most `seconds`, with `feed` as its stdin, keeping `limit` bytes of each stream."""
     status, output, errors = None, Excerpt(limit), Excerpt(limit)
@@ -202,6 +206,7 @@ async def capture(
             stdin=DEVNULL if feed is None else PIPE,
             stdout=stdout,
             stderr=stdout if interleave else stderr,
+            prepare=prepare,
         ) as process:
             if process.stdin:
                 process.stdin.write(feed or b"")

@@ -27,7 +27,7 @@ _CANNOT_START = {
 @built_in(
     "exec",
     "Run a program in the workspace's root and get its output and exit status. There is no shell and no "
-    "input. Whatever it leaves running in the background is stopped.",
+    "input. Whatever it leaves running in the background is stopped, and files in /tmp may not outlast it.",
     required=("argv",),
     argv={
         "type": "array",
@@ -44,29 +44,24 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
         raise ToolError("bad_arguments", "An argument holds NUL or a lone surrogate, which none can.")
     _require_program(argv[0], context)
 
-    async def perform() -> Output:
-        from retinue.system.processes import capture
+    from retinue.tools.confined import run_command, shortfall
 
+    async def perform() -> Output:
         try:
-            status, output, _ = await capture(
-                argv,
-                cwd=context.root,
-                environment=context.environment,
-                mark=context.run,
-                seconds=seconds,
-                limit=limits.EXEC_OUTPUT_BYTES,
-            )
+            (status, output, _), notes = await run_command(argv, seconds, context)
         except OSError as error:
             if error.errno not in _CANNOT_START:
                 raise
             raise ToolError("cannot_start", f"{argv[0]} cannot start. {_CANNOT_START[error.errno]}") from None
         if status is None:
             late = f"Killed after {seconds} s. `timeout` allows up to {limits.EXEC_MAX_SECONDS}."
-            return Output(with_notes(output.text(), late), error="timeout")
+            return Output(with_notes(output.text(), *notes, late), "timeout", notes=tuple(notes))
         advice = _NO_SHELL if status and _OPERATORS.intersection(argv) else None
-        return Output(with_notes(output.text(), advice, _ending(status)), "exit_status" if status else None)
+        text = with_notes(output.text(), advice, *notes, _ending(status))
+        return Output(text, "exit_status" if status else None, notes=tuple(notes))
 
-    return Action(Effect("exec", shlex.join(argv), (Capability.EXEC,), argv=argv), perform)
+    effect = Effect("exec", shlex.join(argv), (Capability.EXEC,), argv=argv, unconfined=shortfall(context))
+    return Action(effect, perform)
 
 
 def _require_program(program: str, context: ToolContext) -> None:

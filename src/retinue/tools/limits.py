@@ -50,6 +50,14 @@ GREP_SECONDS = 20.0
 EXEC_SECONDS = 120
 EXEC_MAX_SECONDS = 1800
 EXEC_OUTPUT_BYTES = (RESULT_BYTES - 64 * KIB) // 3
+# Entries that deny rules are tried on before a command, and the paths that can be guarded, a mount each
+RULE_SCAN_ENTRIES = 200_000
+GUARDED_PATHS = 5000
+# Listings kept for the next command, of folders that have been unchanged for this long
+REMEMBERED_FOLDERS = 50_000
+SETTLED_SECONDS = 2.0
+# Error lines of a failed command that are examined for a refused path
+EXPLAINED_LINES = 50
 
 # git_status and git_diff
 GIT_SECONDS = 30.0

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,8 +12,8 @@ from retinue.core.tools import ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.paths import Place, is_within, locate
 
-_PROTECTED = frozenset({".git", ".retinue", "retinue.toml"})
-_BULKY = frozenset({"node_modules", ".venv", "__pycache__"})
+PROTECTED = frozenset({".git", ".retinue", "retinue.toml"})
+BULKY = frozenset({"node_modules", ".venv", "__pycache__"})
 _GIT_STORES = frozenset({"objects", "refs", "logs", "lfs"})
 # Some file systems on macOS skip these when they compare names.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
@@ -22,7 +22,7 @@ _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 def writable(given: str, context: ToolContext) -> Place:
     place = locate(given, context)
     spelled = os.path.relpath(context.root / given, context.root)
-    if any(map(_is_protected, f"{spelled}/{place.name}".split("/"))) or any(
+    if any(map(is_protected, f"{spelled}/{place.name}".split("/"))) or any(
         is_within(str(place.path), target) for target in _linked_settings(place.path, context.root)
     ):
         raise ToolError(
@@ -35,15 +35,19 @@ def writable(given: str, context: ToolContext) -> Place:
     return place
 
 
-def _is_protected(name: str) -> bool:
-    return (name if name.isascii() else _INVISIBLE.sub("", name)).casefold() in _PROTECTED
+def is_protected(name: str) -> bool:
+    return (name if name.isascii() else _INVISIBLE.sub("", name)).casefold() in PROTECTED
 
 
 def _linked_settings(path: Path, root: Path) -> Iterator[str]:
     """Where protected files really are, when symlinks or a `.git` file put them elsewhere."""
     above = [folder for folder in path.parents if folder.is_relative_to(root)]
-    settings = deque(str(folder / name) for folder in above for name in _PROTECTED)
-    folders, known, room = deque([str(root)]), set(), limits.LINK_SCAN_ENTRIES
+    return real_places((str(folder / name) for folder in above for name in PROTECTED), root, [str(root)])
+
+
+def real_places(paths: Iterable[str], root: Path, search: Iterable[str] = ()) -> Iterator[str]:
+    """Of these protected paths, and of those that are found in the folders to `search`."""
+    settings, folders, known, room = deque(paths), deque(search), set(), limits.LINK_SCAN_ENTRIES
     while settings or folders:
         if protected := bool(settings):
             folder = os.path.realpath(_follow_git_file(settings.popleft()))
@@ -60,9 +64,9 @@ def _linked_settings(path: Path, root: Path) -> Iterator[str]:
                 if protected:
                     if entry.is_symlink() or (descend and entry.name not in _GIT_STORES):
                         settings.append(entry.path)
-                elif _is_protected(entry.name):
+                elif is_protected(entry.name):
                     settings.append(entry.path)
-                elif descend and entry.name not in _BULKY:
+                elif descend and entry.name not in BULKY:
                     folders.append(entry.path)
         if not room:
             folders.clear()

@@ -39,10 +39,11 @@ class Program:
         self, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
     ) -> AsyncIterator[None]:
         """On the way out it gets the end of its input, then SIGINT, and then its whole tree is killed."""
-        streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
         async with AsyncExitStack() as stack:
             try:
-                starting = supervised(argv, cwd=cwd, environment=environment, mark=mark, **streams)
+                starting = supervised(
+                    argv, cwd=cwd, environment=environment, mark=mark, stdin=PIPE, stdout=PIPE, stderr=PIPE
+                )
                 self._process = process = await stack.enter_async_context(starting)
             except OSError as error:
                 message = f"{self.title} cannot start: {error.strerror}."

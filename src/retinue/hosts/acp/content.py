@@ -76,6 +76,7 @@ def proposal(approval: Approval, root: Path) -> list[CallContent]:
     """What a person needs to decide."""
     effect, preview = approval.effect, approval.preview
     caution = quoted(f"Caution: {effect.caution}") if effect.caution else []
+    caution += quoted(effect.unconfined or "")
     hunks = re.split(r"^@@ .*\n", preview, flags=re.M)[1:]
     if not (effect.change and hunks):
         return caution + quoted(preview)

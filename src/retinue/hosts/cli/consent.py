@@ -20,6 +20,8 @@ def describe(approval: Approval, *, colour: bool) -> str:
     lines = [click.style(heading, bold=True) if colour else heading]
     if effect.caution:
         lines.append(f"Caution: {visible_line(effect.caution)}")
+    if effect.unconfined:
+        lines.append(visible_line(effect.unconfined))
     for line in visible(approval.preview).splitlines():
         lines.append("  | " + (click.style(line, fg=colours[line[0]]) if line[:1] in colours else line))
     return "\n".join(lines)

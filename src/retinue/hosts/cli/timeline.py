@@ -72,7 +72,8 @@ class Timeline:
                 scope = "once" if verdict.scope == "once" else f"for this {verdict.scope}"
                 return Line("approved", scope) if verdict.approved else Line("denied", verdict.message or "")
             case events.CallStarted(_, effect):
-                return Line("call", excerpt(effect.summary))
+                unconfined = f" [{effect.unconfined}]" if effect.unconfined else ""
+                return Line("call", excerpt(effect.summary) + unconfined)
             case events.CallFinished(result):
                 tool = self._tools.pop(result.call, "call")
                 if result.error:

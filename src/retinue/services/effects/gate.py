@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.core.drivers import Plan
 from retinue.core.effects import Capability, Effect
-from retinue.core.events import CallFinished, CallStarted
+from retinue.core.events import CallFinished, CallStarted, Noted
 from retinue.core.limits import INLINE_RESULT_BYTES, RESULT_BYTES
 from retinue.core.policy import Decision
 from retinue.core.runs import Reason, Stop
@@ -45,6 +45,8 @@ class Gate:
             may_read=self._may_read,
             artifact=self._artifact,
             is_ruled_out=journal.mandate.policy.rules_out,
+            policy=journal.mandate.policy,
+            confinement=journal.mandate.confinement,
             delegate=delegate,
         )
 
@@ -85,7 +87,10 @@ class Gate:
             text = page(artifact_id(artifact), content, 1)
         result = ToolResult(call, text, output.error)
         finished = CallFinished(result, output.seen, artifact)
-        self._journal.record(*self._revisions.after(call), finished, usage=self._journal.cost_of(call))
+        notes = (Noted(self._site.secrets.hide(note)) for note in output.notes)
+        self._journal.record(
+            *self._revisions.after(call), *notes, finished, usage=self._journal.cost_of(call)
+        )
         return result
 
     def witness(self, call: str, plan: Plan, output: Output) -> None:

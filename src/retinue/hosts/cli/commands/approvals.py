@@ -82,6 +82,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.services.resumption import decide
 
     with Site(Path()) as site:
+        require_outsider(site, "approve or deny a call")
         approval = site.reader.find_approval(reference, site.workspace.id)
         # `last` or a run may by now stand for a call that the person has never seen.
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):

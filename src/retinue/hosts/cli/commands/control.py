@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import Reason, State, short
+from retinue.core.runs import Reason, Run, State, short
 from retinue.hosts.cli.foreground import carry_on
 from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services import cancellation, resumption, steering
 from retinue.services import undo as undoing
+from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.system.terminal import visible_line
 
@@ -25,7 +26,7 @@ _run_argument = click.argument("reference", metavar="RUN")
 def cancel(reference: str, as_json: bool) -> int:
     """Stop a run, its children and the commands that they started."""
     with Site(Path()) as site:
-        run = asyncio.run(cancellation.cancel(site, site.find_run(reference)))
+        run = asyncio.run(cancellation.cancel(site, _find(site, reference)))
     if as_json:
         emit_json(run)
     if run.reason is Reason.RECONCILIATION:
@@ -44,7 +45,7 @@ def cancel(reference: str, as_json: bool) -> int:
 def resume(reference: str, as_json: bool) -> int:
     """Carry on an interrupted run, repeating nothing."""
     with Site(Path()) as site:
-        return carry_on(site, resumption.resume(site, site.find_run(reference)), as_json=as_json)
+        return carry_on(site, resumption.resume(site, _find(site, reference)), as_json=as_json)
 
 
 @click.command()
@@ -58,7 +59,7 @@ def answer(reference: str, text: str, as_json: bool) -> int:
     """
     with Site(Path()) as site:
         return carry_on(
-            site, resumption.answer(site, site.find_run(reference), read_prompt(text)), as_json=as_json
+            site, resumption.answer(site, _find(site, reference), read_prompt(text)), as_json=as_json
         )
 
 
@@ -69,7 +70,7 @@ def answer(reference: str, text: str, as_json: bool) -> int:
 def steer(reference: str, text: str, as_json: bool) -> None:
     """Tell an agent something more while it works."""
     with Site(Path()) as site:
-        run = steering.steer(site, site.find_run(reference), text)
+        run = steering.steer(site, _find(site, reference), text)
     if as_json:
         emit_json(run)
     tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")
@@ -89,7 +90,7 @@ def reconcile(
         hint = "`retinue show RUN` names the call."
         raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
     with Site(Path()) as site:
-        work = resumption.reconcile(site, site.find_run(reference), happened=happened, note=message)
+        work = resumption.reconcile(site, _find(site, reference), happened=happened, note=message)
         return carry_on(site, work, as_json=as_json)
 
 
@@ -105,7 +106,7 @@ def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
     What its commands did is not reverted.
     """
     with Site(Path()) as site:
-        undone = undoing.undo(site, site.find_run(reference), keep_changed=keep_changed)
+        undone = undoing.undo(site, _find(site, reference), keep_changed=keep_changed)
     lines = [f"reverted {path}" for path in undone.reverted] + [f"kept     {path}" for path in undone.kept]
     if as_json:
         emit_json(undone)
@@ -113,3 +114,9 @@ def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
         emit("\n".join(map(visible_line, lines)))
     else:
         tell("Nothing to revert.")
+
+
+def _find(site: Site, reference: str) -> Run:
+    """A confined command sees no ledger, and should hear why it is refused, not that there is no such run."""
+    require_outsider(site, f"use `retinue {click.get_current_context().info_name}`")
+    return site.find_run(reference)
