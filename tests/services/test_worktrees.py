@@ -72,7 +72,7 @@ def test_commands_and_search_work_in_the_worktree_and_commands_see_no_more_of_th
     project.server.script = [shell("coder", line), call("search", query="needle"), say("Done.")]
     run = ask(project, "Go.", "--worktree", "--allow", "exec")
     command, found = project.results
-    assert ("Start" in command, "SQLite" in command, "made" in found) == (True, False, True)
+    assert ("Start" in command, "SQLite" in command, "made" in found) == (True, False, True), command
     assert project.git("show", f"{run['worktree']['branch']}:app/made") == "needle\n"
 
 

@@ -71,8 +71,8 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """A large result of this conversation, by id."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
     """Whether a deny rule names it."""
-    in_worktree: bool = False
-    """Whether `root` is a worktree of the run's own, which lies in one of the private folders."""
+    worktree: Path | None = None
+    """The run's own, resolved. It lies in one of the private folders, and `root` is in it."""
     cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
     policy: Policy = DEFAULT_POLICY
     confinement: Confinement = Confinement()

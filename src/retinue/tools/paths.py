@@ -68,7 +68,7 @@ def existing(given: str, context: ToolContext) -> Place:
 
 
 def is_private(path: str, context: ToolContext) -> bool:
-    if context.in_worktree and is_within(path, str(context.root)):
+    if context.worktree and is_within(path, str(context.root)):
         return False
     return any(is_within(path, str(folder)) for folder in context.private)
 

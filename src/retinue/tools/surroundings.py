@@ -67,6 +67,8 @@ def lay_out(argv: Collection[str], context: ToolContext, guarded: Guarded) -> La
     sockets = {*_sockets(), *_resolved([f"/tmp/tmux-{os.getuid()}", "/tmp/.X11-unix"])}
     hidden |= {path for path in sockets if not is_under(path, [*writable, root])}
     read_only = _not_nested(in_reach, hidden, root) | (shown - hidden) | (set() if may_write else {root})
+    if context.worktree and context.worktree != context.root:
+        read_only.add(str(context.worktree))  # the rest of the repository, which the state folder would hide
     hidden = _not_nested(hidden, set(), root)
     if len(read_only) + len(hidden) > limits.GUARDED_PATHS:
         raise ToolError(

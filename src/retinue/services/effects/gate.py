@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -37,7 +38,7 @@ class Gate:
         self._context = ToolContext(
             run=journal.run.id,
             root=journal.root,
-            in_worktree=journal.run.worktree is not None,
+            worktree=Path(journal.run.worktree.path).resolve() if journal.run.worktree else None,
             private=tuple(own_folders),
             cache=site.folders.cache,
             environment={**child_environment(site.environ, journal.mandate.variables), **variables},

@@ -25,9 +25,10 @@ async def over_stdio(
 ) -> AsyncIterator[tuple[MemoryObjectReceiveStream[_Incoming], MemoryObjectSendStream[SessionMessage]]]:
     async with AsyncExitStack() as stack:
         try:
-            pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
             process = await stack.enter_async_context(
-                supervised(argv, cwd=cwd, environment=environment, mark=mark, **pipes)
+                supervised(
+                    argv, cwd=cwd, environment=environment, mark=mark, stdin=PIPE, stdout=PIPE, stderr=PIPE
+                )
             )
         except OSError as error:
             raise ServerFailure(f"cannot start, as `{argv[0]}`: {error.strerror}") from error
