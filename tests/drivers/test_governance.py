@@ -126,6 +126,16 @@ def test_a_repositorys_own_settings_load_only_once_it_is_trusted_and_an_edit_can
     assert project.read("planted") == ""
 
 
+@pytest.mark.parametrize("provider", QUICK)
+def test_allowing_commands_is_no_way_round_a_denial_of_writing(project, provider):
+    install(project, provider)
+    project.write("retinue.toml", '[policy]\nwrite = "deny"\n')
+    project.server.script = script(shell(provider, "touch made"), shell(provider, "ls"), say("Done."))
+    project.run("ask", provider, "Go.", "--allow", "exec")
+    assert project.read("made") is None
+    assert errors(project) == ["denied" if provider == "claude" else "failed", None]
+
+
 @pytest.mark.parametrize("provider", ["claude", "codex", "gemini"])
 def test_a_token_budget_stops_the_program_after_the_report_that_spends_it(project, provider):
     install(project, provider)

@@ -10,6 +10,7 @@ from retinue.core.policy import DEFAULT_POLICY, PolicySettings
 from retinue.core.shell import plain_commands
 from retinue.core.tools import ToolContext, ToolError
 from retinue.core.turns import ToolUse
+from retinue.drivers.registry import BUILT_IN
 from retinue.tools.foreign import plan_use
 
 DENIED = ("exec rm", "exec wc", "read vault/key.txt", "write vault/")
@@ -36,7 +37,9 @@ def judge(tmp_path):
 
     def judge(**fields):
         try:
-            return POLICY.decide(plan_use(ToolUse(id="1", tool="t", **fields), [".claude"], context).effect)
+            return POLICY.decide(
+                plan_use(ToolUse(id="1", tool="t", **fields), BUILT_IN["claude"], context).effect
+            )
         except ToolError:
             return "deny"
 

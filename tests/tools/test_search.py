@@ -190,3 +190,9 @@ def test_a_catastrophic_pattern_can_be_cancelled(workspace):
 
     asyncio.run(drive())
     assert kill_marked(workspace.run) == 0
+
+
+def test_grep_does_not_cut_a_long_line_in_the_middle_of_a_key(workspace):
+    key = "sk-" + "k" * 80
+    (workspace.root / "a").write_text(f"{'. ' * 300}{key} {'. ' * 30}needle {'. ' * 80}{key} {'. ' * 300}")
+    assert workspace.call("grep", pattern="needle").count(key) == 2

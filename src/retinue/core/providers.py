@@ -35,6 +35,8 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """The budgets that it reports on while it works."""
     asks: bool = True
     """Whether every call comes to the gate first, so that a denial can be kept."""
+    confines: bool = False
+    """Whether a command that it runs is held to the policy's `write`, `network` and `external`."""
 
 
 class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,30 +1,22 @@
 """Turns a request into a mandate and a driver, or refuses it. Nothing is recorded or started here."""
 
-import os
 from collections.abc import Sequence
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.config.repository import GUIDANCE_FILE, RepositoryConfig, read_guidance
+from retinue.config.repository import GUIDANCE_FILE, read_guidance
 from retinue.core.agents import Definition, Mandate
-from retinue.core.budget import DEFAULT_BUDGET, Budget
+from retinue.core.budget import Budget
 from retinue.core.confinement import Confinement
 from retinue.core.drivers import Assignment, Driver
-from retinue.core.effects import Capability
-from retinue.core.errors import UsageError, suggest
-from retinue.core.events import Fact, Noted
-from retinue.core.globs import literal
-from retinue.core.limits import RULE_CHARACTERS
-from retinue.core.policy import DEFAULT_POLICY, Policy, PolicySettings
+from retinue.core.errors import UsageError
+from retinue.core.events import Fact
 from retinue.core.providers import Profile
-from retinue.core.rules import Rule, parse_rule
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
 from retinue.services.agents import Roster
+from retinue.services.authority import Authority, withheld
 from retinue.services.fitness import require_capable, require_measurable, require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
@@ -119,7 +111,12 @@ class _Review:
                 f"`{self.definition.name}` chooses the provider `{self.profile.id}`, and is not trusted."
             )
             raise UsageError("untrusted", message, "Read its file, then run `retinue trust`.")
-        policy, budget, trusted = self._policy(), self._budget(), self._trusts_project_files()
+        authority = Authority(
+            self.site, self.definition, self.parent, self.notes, trusted=self.roster.trusted
+        )
+        policy = authority.policy(self.request.allow)
+        budget = authority.budget(self.request.budget, from_repository=self.from_repository)
+        trusted = self._trusts_project_files()
         driver = build_driver(self.site, self.definition, self._model(), self.request.tools)
         mandate = Mandate(
             definition=self.definition,
@@ -184,53 +181,6 @@ class _Review:
             return ()
         return entries
 
-    def _policy(self) -> Policy:
-        if self.parent:
-            return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
-        user, grants = self.site.config.policy, self.grants
-        user = replace(user, allow=user.allow + grants.allow, deny=user.deny + grants.deny)
-        policy = Policy.of_user(user)
-        guarded = DEFAULT_POLICY.narrowed(user)
-        if not self.roster.trusted and (policy != guarded or grants.env):
-            self._withhold("what your config.toml allows does not apply in it")
-            policy = guarded
-        layers: list[PolicySettings] = [
-            RepositoryConfig.load(self.site.workspace).policy,
-            self.definition.settings.policy,
-        ]
-        for layer in layers:
-            policy = policy.narrowed(layer)
-        policy = replace(
-            self._with_links(policy), deny_above=self.site.config.denials_above(self.site.workspace)
-        )
-        lifted = policy.lifted(allowed := [_capability(name) for name in self.request.allow])
-        self.notes += [
-            Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
-            for capability in allowed
-            if lifted.decisions[capability] == "deny"
-        ]
-        return lifted
-
-    def _with_links(self, policy: Policy) -> Policy:
-        through_links = filter(None, (_through_link(rule, self.site.workspace.root) for rule in policy.deny))
-        return replace(policy, deny=tuple(dict.fromkeys([*policy.deny, *through_links])))
-
-    def _budget(self) -> Budget:
-        try:
-            asked = msgspec.convert(self.request.budget.stated, Budget)
-        except msgspec.ValidationError as error:
-            raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
-        user, agent = self.site.config.budget, self.definition.settings.budget
-        if self.from_stranger:
-            spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost).overridden_by(user)
-            if agent.capped_by(spending) != agent.capped_by(user):
-                self._withhold("its agent cannot spend more than the default budget")
-            agent = agent.capped_by(spending)
-        elif self.from_repository:
-            agent = agent.capped_by(user)
-        own = user.overridden_by(agent)
-        return own.overridden_by(asked.capped_by(own) if self.parent else asked)
-
     def _instructions(self, trusted: bool) -> str:
         parts = [self.definition.prompt]
         if names := self.definition.settings.delegates:
@@ -242,27 +192,4 @@ class _Review:
         return "\n\n".join(filter(None, parts))
 
     def _withhold(self, what: str) -> None:
-        self.notes.append(
-            Noted(f"This workspace is not trusted as it stands, so {what}. See `retinue trust`.")
-        )
-
-
-def _through_link(text: str, root: Path) -> str | None:
-    """The same rule for where a symlink in its path leads, since an effect names the real path."""
-    rule = parse_rule(text)
-    if rule.subject not in ("read", "write") or "\0" in text:
-        return None
-    parts = PurePosixPath(rule.words[0]).parts
-    fixed = list(takewhile(lambda part: literal(part) == part, parts))
-    real = Path(os.path.realpath(root.joinpath(*fixed)))
-    if real == root.joinpath(*fixed) or not real.is_relative_to(root):
-        return None
-    glob = "/".join([".", literal(real.relative_to(root).as_posix()), *parts[len(fixed) :]])
-    return str(Rule(rule.subject, (glob,))) if len(glob) <= RULE_CHARACTERS else None
-
-
-def _capability(name: str) -> Capability:
-    try:
-        return Capability(name)
-    except ValueError:
-        raise UsageError("bad_usage", f"`{name}` is not a capability.", suggest(name, Capability)) from None
+        self.notes.append(withheld(what))

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.effects import Capability, Effect
+from retinue.core.policy import Decision
+from retinue.core.providers import Profile
 from retinue.core.shell import plain_commands
 from retinue.core.tools import Action, ToolContext, ToolError
 from retinue.core.turns import ToolUse
@@ -20,12 +22,12 @@ from retinue.tools.protection import writable
 from retinue.tools.sensitive import is_secret
 
 _BULKY = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+_BEYOND_EXEC = (Capability.WRITE, Capability.NETWORK, Capability.EXTERNAL)
 _OUTSIDE = "This lies outside the workspace."
 
 
-def plan_use(use: ToolUse, project_files: Sequence[str], context: ToolContext) -> Action:
-    """`project_files` decide what the provider runs, so writing one asks first."""
-    planner = _Planner(use, project_files, context)
+def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
+    planner = _Planner(use, profile.project_files, context)
     parts = list(dict.fromkeys(planner.parts()))
     paths = [part.path for part in parts if part.path]
     whole = parts[0] if len(parts) == 1 else Effect(use.tool, "", (), parts=tuple(parts))
@@ -36,6 +38,12 @@ def plan_use(use: ToolUse, project_files: Sequence[str], context: ToolContext) -
         caution=next((part.caution for part in parts if part.caution), None),
         digest=digest(use.preview.encode()) if use.preview else None,
     )
+    if Capability.EXEC in effect.capabilities and not profile.capabilities.confines:
+        effect = replace(effect, unconfined=f"Not confined: {profile.title} runs it.")
+        denied = [each for each in _BEYOND_EXEC if context.policy.decisions[each] is Decision.DENY]
+        if denied and context.policy.decide(effect) is not Decision.DENY:
+            why = f"{profile.title} cannot confine a command, and the policy denies {' and '.join(denied)}"
+            raise ToolError("denied", f"Not run: {why}. Commands that only read files still work.")
     if use.command and planner.folder != str(context.root):
         effect = replace(
             effect, summary=f"{effect.summary}  (in {os.path.relpath(planner.folder, context.root)})"

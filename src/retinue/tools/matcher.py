@@ -88,4 +88,13 @@ def _results_in(
 def _window(line: str, match: re.Match[str] | None) -> str:
     width = limits.GREP_LINE_CHARACTERS
     start = max(0, min(match.start() - width // 3, len(line) - width)) if match else 0
-    return printable("…" * (start > 0) + line[start : start + width] + "…" * (start + width < len(line)))
+    end = start + width
+    start -= _rest_of_word(line[max(0, start - width) : start][::-1])
+    end += _rest_of_word(line[end : end + width])
+    return printable("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))
+
+
+def _rest_of_word(text: str) -> int:
+    """A word that the window would cut is shown whole, since half of a key could not be hidden."""
+    length = len(re.split(r"[^\w-]", text, maxsplit=1)[0])
+    return length if length < limits.GREP_LINE_CHARACTERS else 0

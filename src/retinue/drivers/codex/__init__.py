@@ -15,7 +15,7 @@ def _driver(assignment: Assignment) -> Driver:
 PROFILE = Profile(
     id="codex",
     title="Codex",
-    capabilities=Capabilities(steer=True),
+    capabilities=Capabilities(steer=True, confines=True),
     driver=_driver,
     command=("codex",),
     oldest=(0, 177),

@@ -159,7 +159,7 @@ class Recorder:
 
     def _plan(self, use: ToolUse) -> Plan:
         def plan(context: ToolContext) -> Action:
-            action = plan_use(use, self._profile.project_files, context)
+            action = plan_use(use, self._profile, context)
             preview = self.hide(use.preview)[: limits.PREVIEW_CHARACTERS]
             return Action(_hidden(action.effect, self.hide), None, lambda: preview)
 
