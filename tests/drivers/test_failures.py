@@ -182,7 +182,7 @@ def test_a_command_that_fails_or_is_killed_is_not_run_again(project):
     [
         ('[providers.My_Agent]\nprotocol = "acp"', "1 to 64"),
         ('[providers.mine]\nprotocol = "acp"', "needs `command`"),
-        ('[providers.mine]\ncommand = ["x"]\nprotocol = "mcp"', "protocol"),
+        ('[providers.mine]\ncommand = ["x"]\nprotocol = "ACP"', "Did you mean `acp`?"),
         ('[providers.claude]\nprotocol = "acp"', "is built in"),
         ('[providers.native]\ncommand = ["x"]', "is built in"),
     ],

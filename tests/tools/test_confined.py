@@ -384,3 +384,12 @@ def test_a_system_without_namespaces_is_named_in_the_record(project):
 def test_a_bad_grant_is_refused_by_name(project, line):
     project.configure(f'[workspaces."{project.root}"]\n{line}')
     assert line.split()[0] in ask(project, code=2).stderr
+
+
+def test_the_line_to_add_names_the_workspace_and_not_a_runs_worktree(project):
+    require_confinement()
+    project.write("a", "")
+    project.commit()
+    project.server.script = [call("exec", argv=["touch", str(project.home / "made")]), say("Done.")]
+    project.run("ask", "coder", "Go.", "--worktree", "--allow", "exec")
+    assert f'[workspaces."{project.root}"]' in project.results[0]

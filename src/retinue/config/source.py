@@ -2,9 +2,9 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -91,14 +91,18 @@ class Source(msgspec.Struct, frozen=True):
                     msgspec.convert(value, members[key])
                 except msgspec.ValidationError as inner:
                     return self._first_fault(value, members[key], [*keys, key], inner)
-        if choices := [
-            str(choice) for option in options for choice in getattr(option, "_value2member_map_", ())
-        ]:
+        if choices := [str(choice) for option in options for choice in _choices(option)]:
             return self.error(keys, f"`{data}` is not a choice here.", suggest(str(data), choices))
         problem = (
             str(error).replace(" | null", "").replace("`object`", "`table`").replace("`array`", "`list`")
         )
         return self.error(keys, problem.partition(" - at `$")[0] + ".")
+
+
+def _choices(shape: Any) -> Iterable[object]:
+    is_literal = getattr(shape, "__origin__", None) is Literal
+    choices: Iterable[object] = shape.__args__ if is_literal else getattr(shape, "_value2member_map_", ())
+    return choices
 
 
 def _members(data: object, options: Sequence[Any]) -> dict[Any, Any] | None:

@@ -100,7 +100,7 @@ def _grant(cause: str, path: str, context: ToolContext) -> str:
 
 
 def _add(cause: str, line: str, context: ToolContext) -> str:
-    table = f"[workspaces.{json.dumps(str(context.root), ensure_ascii=False)}]"
+    table = f"[workspaces.{json.dumps(str(context.workspace or context.root), ensure_ascii=False)}]"
     text = (
         f"The command is confined. {cause} The user can add to Retinue's config.toml, under {table}: {line}"
     )

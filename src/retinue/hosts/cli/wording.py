@@ -61,7 +61,7 @@ def next_step(run: Run) -> str | None:
         case None:
             return f"Follow it with `retinue watch {name}`."
     if run.worktree and run.state is State.COMPLETED:
-        return f"Its work is on the branch {run.worktree.branch}. See it with `retinue show {name}`."
+        return f"Take its work with `git merge {run.worktree.branch}`."
     if run.state is State.FAILED and run.reason not in _DEAD_ENDS:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

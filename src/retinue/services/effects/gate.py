@@ -38,6 +38,7 @@ class Gate:
         self._context = ToolContext(
             run=journal.run.id,
             root=journal.root,
+            workspace=journal.workspace.root,
             worktree=Path(journal.run.worktree.path).resolve() if journal.run.worktree else None,
             private=tuple(own_folders),
             cache=site.folders.cache,
