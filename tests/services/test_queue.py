@@ -11,11 +11,11 @@ import pytest
 from msgspec.structs import replace
 
 from retinue import Retinue
-from retinue.core.limits import QUEUED_RUNS
+from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
 from retinue.ledger import schedules as stored
 from retinue.services import schedules
 from retinue.services.site import Site
-from tests.support.agents import approve, shell, survivors
+from tests.support.agents import approve, install, script, shell, survivors
 from tests.support.model_server import call, error, hang, say
 from tests.support.waiting import wait_until
 
@@ -273,3 +273,139 @@ def test_an_occurrence_comes_once_across_daylight_saving(cron, start, expected):
 def test_a_bad_schedule_is_refused(project, arguments, code, said):
     assert said in project.run("schedule", "add", *arguments, code=code).stderr
     assert project.json("schedule", "list") == []
+
+
+def test_a_typo_in_the_users_settings_holds_the_queue_until_it_is_mended(project):
+    project.server.script = [say("Done.")]
+    run, path = queue(project, "scout", "Go."), project.state / "config.toml"
+    project.write(path, "[policy")
+    assert "config.toml" in project.run("worker", "--until-empty", code=2).stderr
+    with project.start("worker") as worker:
+        assert any("config.toml" in line for line in worker.stderr)
+        assert standing(project, run) == ("queued", None)
+        path.unlink()
+        project.run("watch", run)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE events SET fact = '{}' WHERE run = ?",
+        "UPDATE mandates SET body = '{}' WHERE digest = (SELECT mandate FROM runs WHERE id = ?)",
+    ],
+)
+def test_a_run_that_cannot_be_read_is_parked_and_the_others_go_on(project, damage):
+    project.server.script = [say("Done.")]
+    bad = queue(project, "coder", "Go.")
+    queue(project, "scout", "Go.")
+    sql(project, damage, bad)
+    assert "Traceback" not in work(project, "--concurrency", "1").stderr
+    assert [run["state"] for run in project.json("runs")] == ["completed", "waiting"]
+
+
+def test_a_schedule_whose_time_zone_has_gone_stops_nothing_else(project):
+    project.server.script = [say("Done.")]
+    project.run("schedule", "add", "@daily", "scout", "Look.", "--timezone", "UTC")
+    with Site(project.root, project.environ) as site:
+        (added,) = schedules.listed(site)
+        stored.update(site.ledger, replace(added, timezone="Old/Name", due=datetime.now(UTC)))
+    run = queue(project, "scout", "Go.")
+    work(project)
+    assert standing(project, run) == ("completed", "answered")
+    assert "Old/Name" in project.run("schedule", "list").stderr
+
+
+def test_starting_a_server_is_no_progress_so_an_outage_is_still_given_up_on(project):
+    project.configure('[mcp.shop]\ncommand = ["false"]')
+    project.write(project.state / "agents/mine.md", "---\nmcp: [shop]\n---\nShop.")
+    run = queue(project, "mine", "Go.", "--allow", "exec", "--allow", "network")
+    for _ in range(2):
+        sql(project, "UPDATE runs SET due = 0")
+        work(project)
+    assert "tried again in 120 seconds" in project.json("show", run)["detail"]
+
+
+def lead(project, *steps):
+    project.write(project.state / "agents/lead.md", "---\ndelegates: [coder]\n---\nLead.")
+    leading = [call("delegate", agent="coder", prompt="Work."), say("Led.")]
+    project.server.script = lambda request: (leading if request.system.startswith("Lead.") else steps)[
+        request.turn
+    ]
+    return queue(project, "lead", "Go.")
+
+
+def test_a_tree_parks_with_its_child_and_comes_back_through_the_queue(project):
+    run = lead(
+        project, call("write", path="made", content="x"), call("ask_user", question="More?"), say("Ok.")
+    )
+    work(project)
+    assert approve(project, project.json("show", run)) == 0
+    work(project)
+    assert standing(project, run) == ("waiting", "input")
+    project.run("answer", run, "No.")
+    work(project)
+    assert (standing(project, run), project.read("made")) == (("completed", "answered"), "x")
+
+
+def test_a_childs_progress_between_outages_counts_for_its_tree(project):
+    away = error(503, "away", {"retry-after": "100000"})
+    replies = iter([away, call("list"), away])
+    run = lead(project)
+    leading = project.server.script
+    project.server.script = lambda request: (
+        leading(request) if request.system.startswith("Lead.") else next(replies)
+    )
+    for _ in range(2):
+        sql(project, "UPDATE runs SET due = 0")
+        work(project)
+    assert "tried again in 30 seconds" in project.json("show", run)["detail"]
+
+
+def test_a_provider_does_not_load_hooks_that_came_after_its_run_was_queued(project):
+    install(project, "claude")
+    project.run("trust")
+    project.server.script = script(say("Done."))
+    run = queue(project, "claude", "Go.")
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}
+    project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+    work(project)
+    assert (standing(project, run), project.read("hooked")) == (("waiting", "interrupted"), None)
+    assert "retinue trust" in project.run("resume", run, code=5).stderr
+    project.run("trust")
+    assert project.run("resume", run).stdout == "Done.\n"
+
+
+def test_a_rule_that_came_to_deny_in_a_folder_above_is_checked_too(project):
+    run = queue(project, "scout", "Go.")
+    project.configure(f'[workspaces."{project.root.parent}"]\ndeny = ["read **/secret"]')
+    work(project)
+    assert "come to deny: read **/secret" in project.json("show", run)["detail"]
+
+
+def test_an_approval_that_comes_while_a_provider_is_still_parking_is_not_lost(project):
+    install(project, "codex")
+    project.configure('[policy]\nallow = ["exec sleep ..."]')
+    project.write(project.state / "agents/lead.md", "---\ndelegates: [codex]\n---\nLead.")
+    project.run("trust")
+    leading = [call("delegate", agent="codex", prompt="Work."), say("Led.")]
+    slow = call("exec_command", cmd=f"sleep {OWNER_SECONDS + 4:g}", yield_time_ms=250)
+    working = script(slow, shell("codex", "touch asked"), say("Done."))
+    project.server.script = lambda request: (
+        leading[request.turn] if request.system.startswith("Lead.") else working(request)
+    )
+    run = queue(project, "lead", "Go.")
+    with project.start("worker"):
+        wait_until(lambda: project.json("approvals"))
+        assert approve(project, project.json("show", run)) == 0
+        assert project.run("watch", run).returncode == 0
+
+
+def test_a_run_whose_workspace_is_away_for_now_is_tried_again(project):
+    project.server.script = [say("Done.")]
+    run, away = queue(project, "scout", "Go."), project.root.with_name("away")
+    project.root.rename(away)
+    assert "is gone" in project.run("worker", "--until-empty", cwd=project.home).stderr
+    away.rename(project.root)
+    sql(project, "UPDATE runs SET due = 0")
+    work(project)
+    assert standing(project, run) == ("completed", "answered")

@@ -132,3 +132,45 @@ def test_pruning_removes_only_old_finished_conversations_and_what_only_they_use(
     project.run("cancel", waiting)
     project.run("undo", waiting)
     assert project.read("c") == "shared"
+
+
+PRUNE = ("runs", "prune", "--all", "--older-than", "0")
+
+
+def test_new_files_are_committed_even_if_the_user_has_git_hide_them(repository):
+    project = repository
+    project.git("config", "status.showUntrackedFiles", "no")
+    project.server.script = [call("write", path="new.txt", content="x"), say("Done.")]
+    run = ask(project, "Go.", "--worktree")
+    assert project.json(*PRUNE)["runs"] == []
+    assert project.git("show", f"{run['worktree']['branch']}:app/new.txt") == "x"
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_pruning_keeps_commits_that_only_the_worktree_has(repository, nested):
+    project = repository
+    project.server.script = lambda _: say("Done.")
+    run = ask(project, "Go.", "--worktree")
+    folder = f"{run['worktree']['path']}/{'inner' * nested}"
+    project.git(*(["init", folder] if nested else ["-C", folder, "checkout", "--detach"]))
+    project.git(
+        "-C", folder, "-c", "user.name=A", "-c", "user.email=a@b", "commit", "--allow-empty", "-mMine"
+    )
+    ask(project, "More.", "--continue", run["id"])
+    project.git("merge", run["worktree"]["branch"])
+    assert list(project.json(*PRUNE)["kept"]) == [run["id"]]
+
+
+def test_a_child_that_a_person_has_continued_is_pruned_with_its_parent_and_not_before(repository):
+    project = repository
+    project.write(project.state / "agents/lead.md", "---\ndelegates: [coder]\n---\nLead.")
+    leading = [call("delegate", agent="coder", prompt="Look."), say("Done.")]
+    project.server.script = lambda request: (
+        leading[request.turn] if request.system.startswith("Lead.") else say("Seen.")
+    )
+    lead = project.json("ask", "lead", "Go.", "--worktree", cwd=project.root / "app")
+    (child,) = project.json("show", lead["id"])["children"]
+    ask(project, "More.", "--continue", child["id"], "--queue")
+    assert project.json(*PRUNE)["runs"] == []
+    project.run("worker", "--until-empty")
+    assert len(project.json(*PRUNE)["runs"]) == 3

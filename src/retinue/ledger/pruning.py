@@ -7,17 +7,28 @@ from retinue.ledger.reader import Reader
 from retinue.ledger.writer import Ledger
 
 _ENDED = "('completed', 'failed', 'cancelled')"
-_MEMBERS = "SELECT id FROM runs WHERE root IN (SELECT id FROM runs WHERE conversation = ? AND parent IS NULL)"
+# A person can continue a child, whose later runs need its earlier ones and its parent's worktree.
+_KIN = """WITH RECURSIVE kin (conversation) AS (
+    SELECT conversation FROM runs WHERE id = ?
+    UNION SELECT child.conversation FROM kin
+        JOIN runs AS elder ON elder.conversation = kin.conversation
+        JOIN runs AS child ON child.parent = elder.id
+) SELECT conversation FROM kin"""
+_MEMBERS = f"SELECT id FROM runs WHERE conversation IN ({_KIN})"
 
 
-def finished_conversations(ledger: Reader, workspace: str | None, before: datetime) -> list[str]:
-    """Those of no child, in which every run had ended by then. A later run needs the earlier ones."""
-    rows = ledger.select(
-        "SELECT conversation, MIN(workspace) FROM runs WHERE parent IS NULL GROUP BY conversation"
-        f" HAVING MAX(updated) <= ? AND MIN(CASE WHEN state IN {_ENDED} THEN 1 ELSE 0 END) = 1",
-        before.isoformat(timespec="milliseconds"),
-    )
+def conversations(ledger: Reader, workspace: str | None) -> list[str]:
+    """Those that no child began."""
+    rows = ledger.select("SELECT id, workspace FROM runs WHERE parent IS NULL AND id = conversation")
     return [conversation for conversation, home in rows if workspace in (None, home)]
+
+
+def had_ended(ledger: Reader, conversation: str, before: datetime) -> bool:
+    """Whether it is there, and all its members had ended by then."""
+    return ledger.knows(conversation) and not ledger.select(
+        f"{_MEMBERS} AND (state NOT IN {_ENDED} OR updated > ?) LIMIT 1",
+        *(conversation, before.isoformat(timespec="milliseconds")),
+    )
 
 
 def members(ledger: Reader, conversation: str) -> list[str]:
@@ -25,19 +36,13 @@ def members(ledger: Reader, conversation: str) -> list[str]:
     return [row[0] for row in ledger.select(_MEMBERS, conversation)]
 
 
-def delete(ledger: Ledger, conversation: str) -> bool:
+def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
     """False if somebody has continued it meanwhile."""
     with ledger.change(durable=False):
-        if ledger.select(
-            f"SELECT 1 FROM runs WHERE id IN ({_MEMBERS}) AND state NOT IN {_ENDED}", conversation
-        ):
+        if not had_ended(ledger, conversation, before):
             return False
         runs = members(ledger, conversation)
-        ledger.select(
-            "DELETE FROM bindings WHERE conversation IN"
-            f" (SELECT conversation FROM runs WHERE id IN ({_MEMBERS}))",
-            conversation,
-        )
+        ledger.select(f"DELETE FROM bindings WHERE conversation IN ({_KIN})", conversation)
         for table in ("events", "approvals", "artifacts"):
             ledger.select(f"DELETE FROM {table} WHERE run IN ({_MEMBERS})", conversation)
         ledger.select(f"DELETE FROM runs WHERE id IN ({_MEMBERS})", conversation)

@@ -66,7 +66,11 @@ async def execute(
                 conclude(journal, Stop(Reason.INTERRUPTED, str(error)))
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
-        return site.ledger.run(work.claim.run)
+        run = site.ledger.run(work.claim.run)
+        if parent and run.state is State.QUEUED:
+            # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
+            return replace(run, state=State.WAITING, reason=stop.reason)
+        return run
 
 
 def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> None:
@@ -154,7 +158,7 @@ def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
     except RetinueError as error:
         return Stop(Reason.INTERRUPTED, str(error))
     except Exception as error:
-        return Stop(Reason.INTERNAL_ERROR, _describe_bug(error))
+        return Stop(Reason.INTERNAL_ERROR, describe_bug(error))
 
 
 async def _perform(journal: Journal, work: Work, performance: Performance) -> Stop:
@@ -183,7 +187,7 @@ async def _watch(journal: Journal) -> NoReturn:
         journal.enforce("seconds")
 
 
-def _describe_bug(error: Exception) -> str:
+def describe_bug(error: Exception) -> str:
     from traceback import extract_tb
 
     place = extract_tb(error.__traceback__)[-1]

@@ -27,19 +27,19 @@ class Pruned(Struct):
 def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
     require_outsider(site, "delete runs")
     before, pruned = datetime.now(UTC) - timedelta(days=days), Pruned()
-    for conversation in pruning.finished_conversations(
-        site.reader, None if everywhere else site.workspace.id, before
-    ):
+    for conversation in pruning.conversations(site.reader, None if everywhere else site.workspace.id):
+        if not pruning.had_ended(site.reader, conversation, before):
+            continue
         run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
         try:
             if checkout := Checkout.of(site, run):
                 checkout.require_merged()
-            if not dry_run and checkout:
+            if not dry_run and checkout and pruning.had_ended(site.reader, conversation, before):
                 checkout.remove()
         except RetinueError as error:
             pruned.kept[conversation] = error.message
             continue
-        if dry_run or pruning.delete(site.ledger, conversation):
+        if dry_run or pruning.delete(site.ledger, conversation, before):
             pruned.runs += members
             pruned.worktrees += [checkout.branch] if checkout else []
     if not dry_run and site.reader.cursor():

@@ -1,41 +1,54 @@
 """Taking a run from the queue, and putting one back."""
 
+from collections.abc import Iterator
+from datetime import datetime
+
 from retinue.config.repository import RepositoryConfig
+from retinue.core.effects import SEND, START
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.events import CallFinished, ModelReplied, StateChanged
 from retinue.core.limits import QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.policy import DEFAULT_POLICY, Decision
 from retinue.core.runs import Reason, Run, State, short
-from retinue.services.execution import Work
+from retinue.ledger.writer import Claim
+from retinue.services.execution import Work, describe_bug
 from retinue.services.notification import notify
 from retinue.services.resumption import restore_driver
 from retinue.services.site import Site
 
 
 def take(site: Site, identifier: str) -> Work | Run | None:
-    """None if another worker was first. A run that cannot start is parked, and returned."""
-    ledger = site.ledger
-    if not (claim := ledger.claim_if_due(identifier)):
+    """None if another worker was first. A run that cannot start is put off or parked, and returned."""
+    if not (claim := site.ledger.claim_if_due(identifier)):
         return None
     try:
-        run = ledger.stored_run(identifier)
-        there = site.at(site.workspace_of(run), afresh=True)
-        try:
-            if run.state is State.RUNNING and _setbacks(site, run) + 1 >= QUEUE_ATTEMPTS:
-                raise RetinueError("gave_up", f"{QUEUE_ATTEMPTS} workers in a row have died executing it.")
-            driver = restore_driver(there, run, ())
-            _require_policy_stands(there, run)
-            return Work(claim, driver)
-        except StorageError:
-            raise
-        except RetinueError as error:
-            ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, str(error)))
-    except BaseException:
+        run = site.ledger.stored_run(identifier)
+        there = site.at(site.workspace_of(run))
+        if run.state is State.RUNNING and _setbacks(site, run) + 1 >= QUEUE_ATTEMPTS:
+            raise ConflictError("gave_up", f"{QUEUE_ATTEMPTS} workers in a row have died executing it.")
+        driver = restore_driver(there, run, ())
+        _require_policy_stands(there, run)
+        return Work(claim, driver)
+    except StorageError:
         claim.lock.release()
         raise
-    claim.lock.release()
-    notify(there, identifier)
-    return ledger.run(identifier)
+    except Exception as error:
+        return set_aside(site, claim, error)
+
+
+def set_aside(site: Site, claim: Claim, error: Exception) -> Run:
+    """Releases the claim. What may pass, as a missing key or folder, is tried again. The rest is parked."""
+    ledger, is_known = site.ledger, isinstance(error, RetinueError)
+    with claim:
+        may_pass = is_known and not isinstance(error, ConflictError)
+        delay = retry_delay(site, ledger.stored_run(claim.run)) if may_pass else None
+        detail = site.secrets.hide(str(error) if is_known else describe_bug(error))
+        ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, detail))
+        if delay is None:
+            notify(site, claim.run)
+        else:
+            ledger.requeue(claim, delay, f"{detail} It is tried again in {delay:g} seconds.")
+        return ledger.run(claim.run)
 
 
 def retry_delay(site: Site, run: Run) -> float | None:
@@ -45,15 +58,25 @@ def retry_delay(site: Site, run: Run) -> float | None:
 
 
 def _setbacks(site: Site, run: Run) -> int:
-    """How often it has been interrupted since it last got anywhere."""
-    count = 0
-    for event in site.ledger.events(run.id, max(0, site.ledger.last_seq(run.id) - 200)):
+    """How often it has been interrupted since it, or a run below it, last got anywhere."""
+    latest = max(_progress(site, run), default=None)
+    return sum(
+        isinstance(event.fact, StateChanged) and event.fact.reason is Reason.INTERRUPTED
+        for event in site.ledger.events(run.id)
+        if latest is None or event.at >= latest
+    )
+
+
+def _progress(site: Site, run: Run) -> Iterator[datetime]:
+    for event in site.ledger.events(run.id):
         match event.fact:
-            case StateChanged(reason=Reason.INTERRUPTED):
-                count += 1
-            case ModelReplied() | CallFinished(recovered=False):
-                count = 0
-    return count
+            case ModelReplied():
+                yield event.at
+            # Every attempt starts its servers and sends its prompt.
+            case CallFinished(result, recovered=False) if not result.call.startswith((f"{SEND}:", START)):
+                yield event.at
+    for child in site.ledger.children(run.id):
+        yield from _progress(site, child)
 
 
 def _require_policy_stands(site: Site, run: Run) -> None:
@@ -63,6 +86,7 @@ def _require_policy_stands(site: Site, run: Run) -> None:
     denied = [name for name, decision in now.decisions.items() if decision is Decision.DENY]
     new = [name for name in denied if frozen.decisions[name] is not Decision.DENY]
     rules = [rule for rule in (*now.deny, *config.grants(site.workspace).deny) if rule not in frozen.deny]
+    rules += [above[1] for above in config.denials_above(site.workspace) if above not in frozen.deny_above]
     if new or rules:
         message = (
             f"Since run {short(run.id)} was queued, the policy has come to deny: {', '.join([*new, *rules])}."

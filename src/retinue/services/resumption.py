@@ -15,6 +15,7 @@ from retinue.core.events import StateChanged
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, short
 from retinue.core.tools import Tool, ToolSpec
+from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.drivers.registry import DIRECT
 from retinue.ledger.writer import Claim
 from retinue.services import family
@@ -29,6 +30,7 @@ from retinue.services.execution import Work
 from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.trust import is_trusted
 
 _Held = TypeVar("_Held", bound=Claim | None)
 
@@ -52,8 +54,8 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     claim = ledger.claim(root) if not ledger.is_owned(root) else None
     with _released_on_failure(claim):
         commit_verdict(site, approval, verdict)
-    # An owner either wakes and runs on, or is just parking the run and about to let go.
-    deadline = time.monotonic() + OWNER_SECONDS
+    # An owner either wakes and runs on, or is parking the run and lets go once its last calls end.
+    deadline = time.monotonic() + OWNER_SECONDS + LAST_CALLS_SECONDS
     while (
         claim is None
         and ledger.stored_run(approval.run).state is State.QUEUED
@@ -171,6 +173,12 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if _tool_lines(driver.tools) != _tool_lines(mandate.tools):
         hint = "Resume it with the same tools (from Python, if it was given functions)"
         raise _changed(run, "tools", _tool_lines(mandate.tools), _tool_lines(driver.tools), hint)
+    profile = site.providers[definition.settings.provider]
+    if profile.command and mandate.trusted and not is_trusted(site, workspace, profile):
+        # It would load the repository's hooks and servers as they are now.
+        message = f"The workspace is not trusted as it stands, and it was when run {short(run.id)} began."
+        hint = f"Look at what changed, then run `retinue trust` there and `retinue resume {short(run.id)}`."
+        raise ConflictError("trust_lapsed", message, hint)
     require_route(run.provider, driver)
     return driver
 

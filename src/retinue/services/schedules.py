@@ -16,6 +16,7 @@ from retinue.ledger import schedules as stored
 from retinue.services.admission import Request, admit
 from retinue.services.callers import require_outsider
 from retinue.services.dispatch import checked_prompt, enqueue
+from retinue.services.execution import describe_bug
 from retinue.services.site import Site
 from retinue.services.worktrees import plan_worktree
 
@@ -73,13 +74,15 @@ def fire_due(site: Site, now: datetime) -> list[Schedule]:
     fired = []
     for schedule in stored.schedules(site.ledger, None):
         if schedule.due and schedule.due <= now:
+            due, last, fault = None, schedule.last_run, None
             try:
-                schedule = replace(schedule, last_run=_fire(site, schedule, schedule.due).id, error=None)
+                due = next_after(schedule.cron, schedule.timezone, now)
+                last = _fire(site, schedule, schedule.due).id
             except StorageError:
                 raise
-            except RetinueError as error:
-                schedule = replace(schedule, error=str(error))
-            fired.append(replace(schedule, due=next_after(schedule.cron, schedule.timezone, now)))
+            except Exception as error:
+                fault = str(error) if isinstance(error, RetinueError) else describe_bug(error)
+            fired.append(replace(schedule, due=due, last_run=last, error=fault))
             stored.update(site.ledger, fired[-1])
     return fired
 
@@ -105,7 +108,7 @@ def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
         return waiting
     if not (root := ledger.workspace_root(schedule.workspace)).is_dir():
         raise NotFoundError("no_workspace", f"The workspace {root} is gone.")
-    there = site.at(Workspace(root), afresh=True)
+    there = site.at(Workspace(root))
     return enqueue(there, admit(there, _request(schedule.order)), schedule.order.prompt, key=key)
 
 

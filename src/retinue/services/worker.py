@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from retinue.core.drivers import Attendant
-from retinue.core.errors import RetinueError
+from retinue.core.errors import RetinueError, StorageError, UsageError
 from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
 from retinue.core.runs import Reason, Run, Stop
 from retinue.services import queue, schedules
@@ -43,7 +44,7 @@ class Worker:
             self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
 
     async def run(self, *, until_empty: bool = False) -> None:
-        ledger, cursor, next_tick = self._site.ledger, -1, 0.0
+        ledger, cursor, next_tick, complaint = self._site.ledger, -1, 0.0, ""
         while self._deadline is None:
             try:
                 if is_tick := time.monotonic() >= next_tick:
@@ -56,8 +57,12 @@ class Worker:
                     await self._fill(recover=is_tick)
                 if until_empty and not self._tasks and not ledger.due_runs(1, running=True):
                     break
+                complaint = ""
             except RetinueError as error:
-                self._tell(str(error))
+                if until_empty and isinstance(error, UsageError) and not self._tasks:
+                    raise
+                if complaint != (complaint := str(error)):
+                    self._tell(f"The queue is held. {complaint}")
                 await asyncio.sleep(TICK_SECONDS)
             await asyncio.sleep(CHANGE_POLL_SECONDS)
         if self._clock:
@@ -68,32 +73,48 @@ class Worker:
                 self.stop()
 
     async def _fill(self, *, recover: bool) -> None:
+        site: Site | None = None
         for identifier in self._site.ledger.due_runs(self._concurrency + len(self._tasks), running=recover):
             if len(self._tasks) >= self._concurrency or self._deadline is not None:
                 return
-            work = None if identifier in self._tasks else queue.take(self._site, identifier)
+            if identifier in self._tasks:
+                continue
+            site = site or self._with_current_settings()
+            work = queue.take(site, identifier)
             if isinstance(work, Work):
-                self._tasks[identifier] = asyncio.create_task(self._execute(work))
+                self._tasks[identifier] = asyncio.create_task(self._execute(site, work))
                 await asyncio.sleep(0)
             elif work:
                 self._on_run(work)
 
-    async def _execute(self, work: Work) -> None:
-        site, identifier = self._site, work.claim.run
+    async def _execute(self, site: Site, work: Work) -> None:
+        identifier = work.claim.run
 
         def retry(run: Run) -> float | None:
             return 0 if self._interrupt.done() else queue.retry_delay(site, run)
 
         try:
-            there = site.at(site.workspace, afresh=True)
-            self._on_run(await execute(there, work, Attendant(), self._interrupt, retry=retry))
-        except RetinueError as error:
+            try:
+                self._on_run(await execute(site, work, Attendant(), self._interrupt, retry=retry))
+            finally:
+                await work.driver.close()
+        except Exception as error:
             self._tell(f"Run {identifier}: {error}")
+            # Left as it is, it would be taken again at once, and for ever.
+            with suppress(RetinueError):
+                if not isinstance(error, StorageError) and (claim := site.ledger.claim_if_due(identifier)):
+                    self._on_run(queue.set_aside(site, claim, error))
         finally:
-            await work.driver.close()
             del self._tasks[identifier]
 
+    def _with_current_settings(self) -> Site:
+        """Raises a fault in the user's own settings, which is no run's or schedule's to bear."""
+        site = self._site.at(self._site.workspace, afresh=True)
+        _ = site.secrets
+        return site
+
     def _keep_clock(self) -> None:
+        site = self._with_current_settings()
         self._clock = self._clock or Lock.acquire(self._site.folders.state / "clock.lock", 0)
-        for schedule in schedules.fire_due(self._site, datetime.now(UTC)) if self._clock else ():
+        for schedule in schedules.fire_due(site, datetime.now(UTC)) if self._clock else ():
             self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

@@ -27,6 +27,9 @@ _GIT = (
     "core.quotePath=false",
 )
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
+# Whatever the user has git hide
+_STATUS = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+_SUBMODULE_MODE = "160000"
 
 
 def plan_worktree(site: Site, run: str) -> Worktree:
@@ -67,7 +70,7 @@ class Checkout:
 
     def commit(self) -> None:
         """An agent cannot write to git's files, so what it leaves is put on the branch for it."""
-        if self._ready.exists() and self._inside("status", "--porcelain"):
+        if self._ready.exists() and self._inside(*_STATUS):
             self._inside("add", "--all")
             identity = (
                 [] if self._is_known() else ["-c", "user.name=Retinue", "-c", "user.email=retinue@localhost"]
@@ -86,12 +89,18 @@ class Checkout:
             return self._inside(*_DIFF, self._base, "--", GIT_INDEX_FILE=index)
 
     def require_merged(self) -> None:
-        if self._ready.exists() and self._folder.is_dir() and self._inside("status", "--porcelain"):
-            raise RetinueError("unmerged", f"{self._folder} has changes that are not committed.")
-        if self._has_branch() and self._in_repository(
-            "rev-list", "-1", self.branch, f"^{self._base}", "^HEAD", "--"
-        ):
+        if self._has_branch() and self._is_ahead(self.branch):
             raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
+        if not (self._ready.exists() and self._folder.is_dir()):
+            return
+        if self._inside(*_STATUS):
+            raise RetinueError("unmerged", f"{self._folder} has changes that are not committed.")
+        if self._is_ahead(self._inside("rev-parse", "HEAD").strip()):
+            raise RetinueError("unmerged", f"{self._folder} has left its branch for an unmerged commit.")
+        for entry in self._inside("ls-files", "--stage", "-z").split("\0"):
+            inner = self._folder / entry.partition("\t")[2]
+            if entry.startswith(_SUBMODULE_MODE) and os.path.lexists(inner / ".git"):
+                raise RetinueError("unmerged", f"{inner} is a repository of its own. Move or delete it.")
 
     def remove(self) -> None:
         with self._alone():
@@ -105,6 +114,9 @@ class Checkout:
         listed = self._in_repository("worktree", "list", "--porcelain").split("\n")
         if f"worktree {os.path.realpath(self._folder)}" in listed:
             self._in_repository("worktree", "remove", "--force", "--force", str(self._folder))
+
+    def _is_ahead(self, commit: str) -> bool:
+        return bool(self._in_repository("rev-list", "-1", commit, f"^{self._base}", "^HEAD", "--"))
 
     def _has_branch(self) -> bool:
         return bool(self._in_repository("for-each-ref", f"refs/heads/{self.branch}"))
