@@ -409,3 +409,11 @@ def test_a_run_whose_workspace_is_away_for_now_is_tried_again(project):
     sql(project, "UPDATE runs SET due = 0")
     work(project)
     assert standing(project, run) == ("completed", "answered")
+
+
+def test_cancelling_the_child_that_a_tree_waits_for_puts_the_tree_back_in_the_queue(project):
+    run = lead(project, call("ask_user", question="More?"))
+    work(project)
+    project.run("cancel", project.json("show", run)["children"][0]["id"])
+    work(project)
+    assert standing(project, run) == ("completed", "answered")

@@ -174,3 +174,10 @@ def test_a_child_that_a_person_has_continued_is_pruned_with_its_parent_and_not_b
     assert project.json(*PRUNE)["runs"] == []
     project.run("worker", "--until-empty")
     assert len(project.json(*PRUNE)["runs"]) == 3
+
+
+def test_a_worktree_needs_the_workspace_to_be_in_the_commit(repository):
+    folder = repository.write("new/retinue.toml", "").parent
+    assert (
+        "not in the commit" in repository.run("ask", "coder", "Go.", "--worktree", code=2, cwd=folder).stderr
+    )

@@ -30,7 +30,18 @@ async def cancel(site: Site, run: Run) -> Run:
                 if not _has_stopped(site, run.id, since):
                     conclude(Journal(site, claim, Attendant()), Stop(Reason.CANCELLED))
         cursor = await ledger.wait_for_change(cursor, timeout=0.1)
+    if run.parent and run.state is State.WAITING:
+        _requeue_tree(site, run.root)
     return ledger.run(run.id)
+
+
+def _requeue_tree(site: Site, root: str) -> None:
+    """If it came from the queue and is parked, since what it waited for has gone."""
+    ledger = site.ledger
+    if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claim(root)):
+        with claim:
+            if (run := ledger.stored_run(root)).state is State.WAITING and not run.approval:
+                ledger.requeue(claim)
 
 
 def _has_stopped(site: Site, run: str, since: int) -> bool:

@@ -40,6 +40,9 @@ def plan_worktree(site: Site, run: str) -> Worktree:
         raise UsageError(
             "no_repository", "--worktree needs a git repository with a commit.", error.message
         ) from None
+    if prefix and not _git(site, site.workspace.root, "ls-tree", base):
+        message = f"The workspace {prefix} is not in the commit that a worktree would start from."
+        raise UsageError("no_repository", message, "Commit it first.")
     return Worktree(f"retinue/{short(run)}", base, str(site.folders.state / "worktrees" / run), prefix)
 
 

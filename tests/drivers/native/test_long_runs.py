@@ -171,3 +171,18 @@ def test_the_count_survives_a_resume_and_not_a_new_prompt(project):
     assert project.json("resume", "last", code=1)["usage"]["tool_calls"] == 3
     assert len(warnings(project.server.requests[-1])) == 1
     project.run("ask", "scout", "Once more.", "--continue", "last")
+
+
+def test_what_the_model_itself_has_just_written_may_be_dense_too(project):
+    agent(project, 12_000)
+    sizes = []
+
+    def reply(request):
+        dense = request.raw.count(b"0f") * 2
+        sizes.append((len(request.raw) - dense) // 4 + dense // 2)
+        calls = [("write", {"path": "key", "content": "0f" * 12_000})] * (len(sizes) == 1)
+        return turn("" if calls else "Done.", calls, usage=(sizes[-1], 10))
+
+    project.server.script = reply
+    project.run("ask", "long", "Go.", "--allow", "write")
+    assert max(sizes) <= 12_000

@@ -33,7 +33,7 @@ class Window:
         self._objective = Prompt("")
         self._bytes = fixed_bytes
         self._unmeasured = 0
-        """The bytes of results that no server has counted yet, which may be as dense as hexadecimal."""
+        """The bytes of calls and results that no server has counted yet: they may be as dense as hex."""
         self._rate = _USUAL
         self.calls_left_out: Counter[str] = Counter()
         self.refused_above: int | None = None
@@ -55,7 +55,7 @@ class Window:
     def add(self, message: Message, *, is_objective: bool = False) -> None:
         self._recent.append(message)
         self._bytes += (size := size_of(message))
-        self._unmeasured += size * isinstance(message, ToolResult)
+        self._unmeasured += size * (isinstance(message, ToolResult) or bool(_calls_in([message])))
         if is_objective and isinstance(message, Prompt):
             self._objective = message
 
