@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,9 @@ from retinue.services.journal import Journal
 from retinue.services.notification import notify
 from retinue.services.performance import Performance
 from retinue.services.site import Site
+
+if TYPE_CHECKING:
+    from retinue.services.worktrees import Checkout
 
 _WATCH_SECONDS = 0.1
 
@@ -54,6 +57,10 @@ async def execute(
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
+                if stop.reason.state.ended and (checkout := _own_checkout(journal)):
+                    # `conclude` would do it too, and hold up a worker's other runs meanwhile.
+                    with suppress(RetinueError):
+                        await asyncio.to_thread(checkout.commit)
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
@@ -81,8 +88,7 @@ def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> Non
     if state.ended:
         _cancel_children(journal)
         recovery.abandon(journal)
-        if journal.run.worktree and not journal.run.parent:
-            _keep_work(journal)
+        _keep_work(journal)
         if journal.steering:
             journal.record(Noted("The run ended before what you said reached the agent."))
     elif journal.state is not State.RUNNING and not isinstance(stop, _Unstopped):
@@ -98,11 +104,18 @@ def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> Non
         notify(journal.site, journal.run.id)
 
 
-def _keep_work(journal: Journal) -> None:
+def _own_checkout(journal: Journal) -> "Checkout | None":
+    """A child only works in its parent's."""
+    if not journal.run.worktree or journal.run.parent:
+        return None
     from retinue.services.worktrees import Checkout
 
+    return Checkout(journal.site, journal.run, journal.run.worktree)
+
+
+def _keep_work(journal: Journal) -> None:
     try:
-        if checkout := Checkout.of(journal.site, journal.run):
+        if checkout := _own_checkout(journal):
             checkout.commit()
     except RetinueError as error:
         journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
@@ -168,10 +181,8 @@ async def _perform(journal: Journal, work: Work, performance: Performance) -> St
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
     journal.record(StateChanged(State.RUNNING))
     journal.enforce()
-    if journal.run.worktree and not journal.run.parent:
-        from retinue.services.worktrees import Checkout
-
-        await asyncio.to_thread(Checkout(journal.site, journal.run, journal.run.worktree).prepare)
+    if checkout := _own_checkout(journal):
+        await asyncio.to_thread(checkout.prepare)
     await performance.prepare()
     recovery.settle_or_park(journal)
     return Stop(Reason.ANSWERED, output=await work.driver.perform(performance))

@@ -54,8 +54,10 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     claim = ledger.claim(root) if not ledger.is_owned(root) else None
     with _released_on_failure(claim):
         commit_verdict(site, approval, verdict)
-    # An owner either wakes and runs on, or is parking the run and lets go once its last calls end.
-    deadline = time.monotonic() + OWNER_SECONDS + LAST_CALLS_SECONDS
+    # An owner either wakes and runs on, or is parking the run and lets go once a program's calls end.
+    providers = {ledger.stored_run(run).provider for run in (approval.run, root)}
+    has_program = any(profile.command for name, profile in site.providers.items() if name in providers)
+    deadline = time.monotonic() + OWNER_SECONDS + LAST_CALLS_SECONDS * has_program
     while (
         claim is None
         and ledger.stored_run(approval.run).state is State.QUEUED
