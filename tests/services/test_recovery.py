@@ -196,8 +196,9 @@ def test_a_sleeping_machine_spends_no_time(project):
 @pytest.mark.parametrize("room", [250_000, 400_000, 700_000])
 def test_a_full_disk_parks_the_run_and_loses_nothing(project, room):
     steps = 30
-    project.write("a.txt", "alpha " * 1000)
-    project.server.script = [call("read", path="a.txt")] * steps + [say("Finished.")]
+    for step in range(steps):
+        project.write(f"{step}.txt", "alpha " * 1000)
+    project.server.script = [*(call("read", path=f"{step}.txt") for step in range(steps)), say("Finished.")]
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
