@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_MODULES := tests/node/node_modules/.installed
 AGENTS := tests/agents/node_modules/.installed
+PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
+export PATH := $(CURDIR)/.programs/bin:$(PATH)
 QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 
 .PHONY: run test lint crash-campaign corpus benchmark
@@ -11,8 +13,8 @@ QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	cd examples/shop && ../../$(BIN)/retinue ask scout "$(QUESTION)"
 
-# Without npm, the tests that need its packages skip.
-test: .venv/has-dev $(if $(shell command -v npm),$(NODE_MODULES) $(AGENTS))
+# Without micromamba or npm, the tests that need what they install skip.
+test: .venv/has-dev $(if $(PROGRAMS)$(shell command -v npm),$(NODE_MODULES) $(AGENTS))
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
 
 lint: .venv/has-dev
@@ -30,7 +32,11 @@ corpus: .venv/has-dev $(NODE_MODULES)
 benchmark: .venv/has-dev
 	$(BIN)/python -m benchmarks
 
-%/node_modules/.installed: %/package.json
+.programs/.installed: tests/programs.txt
+	micromamba create --quiet --yes --prefix $(CURDIR)/.programs --channel conda-forge --file $<
+	@touch $@
+
+%/node_modules/.installed: %/package.json | $(PROGRAMS)
 	cd $* && npm install --no-package-lock --no-audit --no-fund --loglevel error
 	@touch $@
 

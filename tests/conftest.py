@@ -1,8 +1,14 @@
+import os
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+
+# Where `make test` installs the programs that machines seldom have in a recent version.
+os.environ["PATH"] = f"{Path(__file__).parent.parent / '.programs/bin'}{os.pathsep}{os.environ['PATH']}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

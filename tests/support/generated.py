@@ -7,9 +7,10 @@ import sys
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.settings import Settings
-from retinue.codegen.generators.registry import STOCK, load_generator
+from retinue.codegen.generators.registry import load_generator
 from tests.support.node import run_typescript
 
+OF_MODELS = ("pydantic", "typescript", "zod")
 REFUSED = "refused"
 _PYDANTIC = """
 import functools, importlib, json, sys, warnings
@@ -57,7 +58,7 @@ def record(**properties):
     return {"type": "object", "properties": properties}
 
 
-def generate(document, generators=STOCK, **settings):
+def generate(document, generators=OF_MODELS, **settings):
     text = document if isinstance(document, str) else json.dumps(document)
     loaded = [load_generator(one) if isinstance(one, str) else one for one in generators]
     return to_artifacts(Sources("api", {"api": text.encode()}), Settings(**settings), loaded)

@@ -11,6 +11,8 @@ MERGE_DEPTH = 6
 CYCLE_MODELS = 12
 # The same for a chain of references. Imports recurse too, so deeper models share one file.
 CHAIN_MODELS = 30
+# Levels of a parameter's value whose types a server reads back. Deeper ones stay text.
+SHAPE_DEPTH = 3
 # A definition's start, in the manifest
 PREVIEW_CHARACTERS = 120
 

@@ -26,10 +26,13 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
     include: Filter | tuple[Filter, ...] = ()
     skip: Filter | tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
+    options: dict[str, dict[str, Any]] = {}
 
     def settings(self, *, maps: bool = False) -> Settings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))
-        return Settings(include=include, skip=skip, enrichments=self.enrichments, maps=maps)
+        return Settings(
+            include=include, skip=skip, enrichments=self.enrichments, options=self.options, maps=maps
+        )
 
 
 class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):

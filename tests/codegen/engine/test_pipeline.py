@@ -12,12 +12,11 @@ from hypothesis import strategies as st
 from retinue.codegen.engine.manifest import GeneratorInfo
 from retinue.codegen.engine.projection import Generator, NotSupported, Projection
 from retinue.codegen.engine.settings import Filter
-from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.generators.zod.schema import ZodSchema
 from retinue.codegen.lang.typescript.files import TypeScript
 from retinue.codegen.limits import SCHEMA_DEPTH
 from tests.codegen.generators.test_random_schemas import random_schema
-from tests.support.generated import REFUSED, api, generate, record, ref, verdicts, write
+from tests.support.generated import OF_MODELS, REFUSED, api, generate, record, ref, verdicts, write
 
 STRING = {"type": "string"}
 
@@ -60,7 +59,7 @@ def test_objects_that_repeat_their_properties_get_the_code_that_each_would_get_a
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 10**6), st.permutations(STOCK))
+@given(st.integers(0, 10**6), st.permutations(OF_MODELS))
 def test_neither_the_order_of_generators_nor_maps_change_a_byte(seed, order):
     document = random_document(seed)
     plain, mapped = generate(document), generate(document, order, maps=True)

@@ -1,33 +1,19 @@
-"""Gathers every schema that gets a name, and makes models of those that are sound."""
+"""Gathers every schema that gets a name, and merges those that are sound."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from msgspec import Struct
-
+from retinue.codegen.document.arrangement import Entry
 from retinue.codegen.document.circularity import same_value_targets, untie_family
 from retinue.codegen.document.graph import cycles_in_order, dependants, is_cycle
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.merging import Merger
-from retinue.codegen.document.model import Model
-from retinue.codegen.document.names import Name, Namespace
 from retinue.codegen.document.reading import SchemaReader
-from retinue.codegen.document.schemas import Anything, Checked, Object, Schema
-from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
+from retinue.codegen.document.schemas import Anything, Schema
+from retinue.codegen.document.views import Views
 
 _STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "paths", "content", "schema", ""}
 _RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "additionalProperties": "value"}
-
-
-class Entry(Struct, frozen=True):
-    at: str
-    item: str
-    wishes: Sequence[str]
-    """Spellings of its name, the best first."""
-    precedence: int
-    """Components choose their names first, and parts of operations last."""
-    operation: tuple[Name, Name] | None = None
-    """The name and the tag of the operation that it is part of."""
 
 
 class Catalog:
@@ -41,15 +27,17 @@ class Catalog:
         self._references: dict[str, list[str]] = {}
         self._broken: list[str] = []
         self._with_gaps: list[str] = []
+        self._one_way: list[str] = []
 
     def add(self, key: str, entry: Entry, read: Callable[[], Schema]) -> str:
         if key not in self.entries:
             self.entries[key] = entry
             self._references[key] = self.reader.references = []
-            gaps = self.reader.keywords.gaps
+            gaps, one_way = self.reader.keywords.gaps, self.reader.one_way
             try:
                 self._drafts[key] = read()
                 self._with_gaps += [key] * (self.reader.keywords.gaps > gaps)
+                self._one_way += [key] * (self.reader.one_way > one_way)
             except DocumentError as error:
                 self._break(key, error.issue)
         return key
@@ -70,7 +58,8 @@ class Catalog:
         """The targets of references that hold, or lead to, a keyword that is not enforced."""
         return frozenset(dependants(self._references, self._with_gaps).keys() & self.reader.targets.keys())
 
-    def models(self) -> dict[str, Model]:
+    def merge(self) -> Views:
+        """The schemas that are sound, as yet without the views that operations take of them."""
         order = self._order_for_merging()
         self.lost = dependants(self._references, sorted(self._broken))
         merger = Merger(self.reader.finished, self._issues)
@@ -78,13 +67,7 @@ class Catalog:
             if key not in self.lost:
                 merger.add(key, self._drafts[key])
         schemas = {key: merger.final(key) for key in self.entries if key not in self.lost}
-        names: dict[str, Name] = {}
-        space = Namespace("Model")
-        for precedence in range(3):
-            names |= space.settle(
-                {k: e.wishes for k, e in self.entries.items() if e.precedence == precedence}
-            )
-        return self._arrange(schemas, names, order)
+        return Views(self.entries, schemas, self._references, self.reader.targets, self._one_way)
 
     def _break(self, key: str, issue: Issue) -> None:
         self._issues.append(issue)
@@ -106,49 +89,6 @@ class Catalog:
             message = "This reference is circular: it leads back here without passing a property or an item."
             self._break(key, Issue("error", self.entries[key].at, message))
         return [key for group in groups for key in group]
-
-    def _arrange(
-        self, schemas: dict[str, Schema], names: dict[str, Name], order: list[str]
-    ) -> dict[str, Model]:
-        """Gives each model its home and its rank."""
-        generation: dict[str, int] = {}
-        for key in filter(schemas.__contains__, order):
-            generation[key] = 1 + generation[base] if (base := base_of(schemas[key])) else 0
-        edges = {key: self._references[key] for key in schemas}
-        heights: dict[str, int] = {}
-        groups = cycles_in_order(edges)
-        for group in groups:
-            height = max([0, *[heights.get(target, 0) for key in group for target in edges[key]]])
-            height += len(group) if len(group) <= CYCLE_MODELS else 1
-            for key in group:
-                heights[key] = height
-        deep = {key for key in schemas if heights[key] > CHAIN_MODELS and not self.entries[key].operation}
-        deep_home = min((names[key] for key in deep), default=None)
-        models = {}
-        for group in groups:
-            leader = min(map(names.__getitem__, group))
-            cycle = leader.pascal if is_cycle(group, edges) else None
-            for key in group:
-                entry = self.entries[key]
-                home, tag = entry.operation or (deep_home if deep_home and key in deep else leader, None)
-                models[key] = Model(
-                    at=entry.at,
-                    item=entry.item,
-                    name=names[key],
-                    schema=schemas[key],
-                    home=home,
-                    rank=(heights[key], generation[key] if cycle else 0, names[key].pascal, 0),
-                    tag=tag,
-                    cycle=cycle,
-                    tangled=key in deep or len(group) > CYCLE_MODELS,
-                )
-        return models
-
-
-def base_of(schema: Schema) -> str | None:
-    while isinstance(schema, Checked):
-        schema = schema.schema
-    return schema.base.target if isinstance(schema, Object) and schema.base else None
 
 
 def _wishes_for(at: str) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
 
-from retinue.codegen.document.catalog import base_of
+from retinue.codegen.document.arrangement import base_of
 from retinue.codegen.document.model import Document, Model
 from retinue.codegen.document.names import Name, Namespace, pascal, snake
 from retinue.codegen.document.schemas import Array, Checked, Enum, Has, Object, Schema, Union

@@ -36,6 +36,13 @@ def notes_of(raw: Raw) -> Notes:
     )
 
 
+def format_of(raw: Raw) -> str | None:
+    """OpenAPI 3.1 marks a file by its media type."""
+    if "contentMediaType" in raw and "contentEncoding" not in raw:
+        return "binary"
+    return text_of(raw["format"]) or None if "format" in raw else None
+
+
 class Keywords:
     def __init__(self, issues: list[Issue]) -> None:
         self._issues = issues
@@ -53,7 +60,7 @@ class Keywords:
             at,
             False,
             None,
-            text_of(raw.get("format")) or None,
+            format_of(raw),
             least or 0,
             most,
             (pattern,) if pattern else (),

@@ -1,11 +1,16 @@
 """A parsed document: named models, and operations."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from retinue.codegen.document.access import Scheme, Security, Server
 from retinue.codegen.document.names import Name
 from retinue.codegen.document.schemas import Object, Ref, Schema
+
+if TYPE_CHECKING:
+    from retinue.codegen.document.wire import Wire
 
 
 class Model(Struct, frozen=True, eq=False, kw_only=True):
@@ -32,17 +37,28 @@ class Model(Struct, frozen=True, eq=False, kw_only=True):
     variant: str = ""
 
 
+class Encoding(Struct, frozen=True):
+    """How the document says to write a parameter or a form's field. `Wire` fills in the defaults."""
+
+    style: str = ""
+    explode: bool | None = None
+    allow_reserved: bool = False
+    media_type: str = ""
+
+
 class Parameter(Struct, frozen=True):
     at: str
     name: str
     place: str
     """path, query, header or cookie."""
     required: bool
+    encoding: Encoding = Encoding()
 
 
 class Content(Struct, frozen=True):
     media_type: str
     model: str | None
+    encodings: dict[str, Encoding] = {}
 
 
 class Response(Struct, frozen=True):
@@ -59,19 +75,27 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     """Its `operationId`, or else its `route`."""
     name: Name
     method: str
+    """In lower case. For GraphQL: query, mutation or subscription."""
     path: str
-    """For a webhook, its name."""
+    """For a webhook, its name. For GraphQL, the root field."""
     webhook: bool
     tags: tuple[str, ...]
     tag: Name
     """The first tag, by which operations are grouped."""
     summary: str
+    description: str
     deprecated: bool
     parameters: tuple[Parameter, ...]
     parameter_models: dict[str, str]
     """An object for the parameters of each place."""
     body: tuple[Content, ...]
     responses: tuple[Response, ...]
+    body_required: bool = False
+    servers: tuple[Server, ...] = ()
+    """Where they are not the document's."""
+    security: Security = ()
+    graphql: str = ""
+    """The query to send. The body is its variables, and the response is `data[path]`."""
     variant: str = ""
 
     @property
@@ -91,6 +115,9 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     operations: tuple[Operation, ...]
     pruned_components: tuple[str, ...] = ()
     pruned_operations: tuple[str, ...] = ()
+    title: str = ""
+    servers: tuple[Server, ...] = ()
+    schemes: tuple[Scheme, ...] = ()
 
     def resolve(self, schema: Schema) -> Schema:
         while isinstance(schema, Ref):
@@ -104,10 +131,34 @@ class Document(Struct, frozen=True, eq=False, dict=True):
             line.append(base)
         return line[::-1]
 
+    def properties(self, schema: Object) -> dict[str, Schema]:
+        """With those that it inherits."""
+        return {name: part for one in self.lineage(schema) for name, part in one.properties.items()}
+
+    def required(self, schema: Object) -> frozenset[str]:
+        return frozenset().union(*(one.required for one in self.lineage(schema)))
+
+    def wire(self, operation: Operation) -> "Wire":
+        if operation not in self._wires:
+            from retinue.codegen.document.wire import address_of, wire_of
+
+            self._wires[operation] = wire_of(self, operation, self._by_address[address_of(operation)])
+        return self._wires[operation]
+
     def inline(self, owner: Model, schema: Schema) -> Model:
         """An object inside a model as a model of its own, for languages in which every class has a name."""
         table = self._inline_models
         return table.get((owner.home, id(schema))) or table[None, id(schema)]
+
+    @cached_property
+    def _by_address(self) -> dict[object, Operation]:
+        from retinue.codegen.document.wire import address_of
+
+        return {address_of(operation): operation for operation in reversed(self.operations)}
+
+    @cached_property
+    def _wires(self) -> dict[Operation, "Wire"]:
+        return {}
 
     @cached_property
     def _inline_models(self) -> dict[tuple[Name | None, int], Model]:

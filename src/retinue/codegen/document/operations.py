@@ -7,10 +7,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.catalog import Catalog, Entry
+from retinue.codegen.document.access import AccessReader, servers_of
+from retinue.codegen.document.arrangement import Entry
+from retinue.codegen.document.catalog import Catalog
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.keywords import Raw, sequence, table, text_of
-from retinue.codegen.document.model import Content, Operation, Parameter, Response
+from retinue.codegen.document.model import Content, Encoding, Operation, Parameter, Response
 from retinue.codegen.document.names import Name, Namespace
 from retinue.codegen.document.schemas import Notes, Object, Schema
 from retinue.codegen.document.tree import Tree
@@ -19,6 +21,14 @@ _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace",
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
 _OWN_HEADERS = ("accept", "content-type", "authorization")
+_STYLES = {
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "header": ("simple",),
+    "cookie": ("form",),
+}
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_ANY_TEXT: Raw = {"schema": {"type": "string"}}
 _SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
 
 
@@ -49,6 +59,7 @@ class OperationReader:
         self._parameter_schemas: dict[str, tuple[Schema, list[str]]] = {}
         self._shared_parameters: dict[str, tuple[Parameter, Raw]] = {}
         self._shared_responses: dict[tuple[str, str], Response] = {}
+        self.access = AccessReader(tree, issues)
         self.broken: list[str] = []
 
     def read_all(self) -> Iterator[Operation]:
@@ -96,11 +107,9 @@ class OperationReader:
         raw, at = found.raw, found.at
         owner = Entry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
         parameters = self._find_parameters(found)
-        body: tuple[Content, ...] = ()
-        if "requestBody" in raw:
-            body = self._read_contents(
-                *self._follow(raw["requestBody"], f"{at}/requestBody"), owner, "Body", own=True
-            )
+        request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
+        body = self._read_contents(request, request_at, owner, "Body", own=True) if request else ()
+        nearest = raw if "servers" in raw else found.path_item
         answers = {
             status: node
             for status, node in table(raw, at, "responses").items()
@@ -121,11 +130,15 @@ class OperationReader:
             tags=found.tags,
             tag=tag,
             summary=text_of(raw.get("summary")),
+            description=text_of(raw.get("description")),
             deprecated=raw.get("deprecated") is True,
             parameters=tuple(parameters),
             parameter_models=self._group_parameters(parameters, owner),
             body=body,
             responses=tuple(responses),
+            body_required=request.get("required") is True,
+            servers=servers_of(nearest) if "servers" in nearest else (),
+            security=self.access.security(raw, at),
         )
 
     def _read_response(self, status: str, node: object, owner: Entry, role: str) -> Response:
@@ -151,6 +164,9 @@ class OperationReader:
                 place, name = known[0].place, known[0].name
                 if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
                     chosen[place, name] = known
+        for name in () if found.webhook else _PLACEHOLDER.findall(re.split("[?#]", found.path)[0]):
+            if ("path", name) not in chosen:  # the path needs it, though the document forgot it
+                chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())
 
     def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
@@ -196,9 +212,16 @@ class OperationReader:
         """`own` is for what a caller will want by the operation's name, even where it is only a reference."""
         media_types = table(raw, at, "content")
         models: dict[str, str | None] = dict.fromkeys(media_types)
+        encodings: dict[str, dict[str, Encoding]] = {}
         read: list[tuple[Any, str]] = []
         for media_type in sorted(media_types, key=_preference) if len(models) > 1 else media_types:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
+            if isinstance(fields := media.get("encoding"), dict):
+                encodings[media_type] = {
+                    name: _encoding(how, "query", text_of(how.get("contentType")))
+                    for name, how in fields.items()
+                    if isinstance(how, dict)
+                }
             if (node := media.get("schema")) is None:
                 continue
             if not (key := next((key for earlier, key in read if earlier == node), None)):
@@ -208,7 +231,7 @@ class OperationReader:
                 )
                 read.append((node, key))
             models[media_type] = key
-        return tuple([Content(media_type, model) for media_type, model in models.items()])
+        return tuple([Content(name, model, encodings.get(name, {})) for name, model in models.items()])
 
     def _define_content(self, node: Any, at: str, owner: Entry, kind: str, role: str, own: bool) -> str:
         reader = self._catalog.reader
@@ -253,7 +276,20 @@ def _parameter(raw: Raw, at: str) -> tuple[Parameter, Raw]:
     name, place = raw.get("name"), raw.get("in")
     if not isinstance(name, str | int) or not isinstance(place, str) or place not in _PLACES:
         raise DocumentError(at, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}.")
-    return Parameter(at, str(name), place, place == "path" or raw.get("required") is True), raw
+    media_type = next(iter(table(raw, at, "content")), "")
+    required = place == "path" or raw.get("required") is True
+    return Parameter(at, str(name), place, required, _encoding(raw, place, media_type)), raw
+
+
+def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
+    """A style that does not belong in its place counts as none."""
+    style, explode = raw.get("style"), raw.get("explode")
+    return Encoding(
+        style if style in _STYLES[place] else "",
+        explode if isinstance(explode, bool) else None,
+        raw.get("allowReserved") is True and place == "query",
+        media_type,
+    )
 
 
 def _wishes(found: _Found) -> list[str]:

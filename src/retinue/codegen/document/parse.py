@@ -1,8 +1,9 @@
 """From a document's files to its typed model. What is broken is pruned, with all that depends on it."""
 
-from retinue.codegen.document.catalog import Catalog, Entry
+from retinue.codegen.document.arrangement import Entry, arrange
+from retinue.codegen.document.catalog import Catalog
 from retinue.codegen.document.issues import Issue, child
-from retinue.codegen.document.keywords import table
+from retinue.codegen.document.keywords import table, text_of
 from retinue.codegen.document.model import Document, Operation
 from retinue.codegen.document.names import style_of
 from retinue.codegen.document.operations import OperationReader
@@ -28,6 +29,7 @@ class _Reading:
         self.issues: list[Issue] = []
         reader = SchemaReader(tree, self.issues, named, lenient, exact=exact)
         self.catalog = catalog = Catalog(reader, self.issues)
+        self._title = text_of(info.get("title")) if isinstance(info := tree.api.get("info"), dict) else ""
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         at = tree.locate(schemas, "/components/schemas")
         self._components = [
@@ -40,7 +42,7 @@ class _Reading:
 
     def finish(self) -> Document:
         catalog = self.catalog
-        models, lost = catalog.models(), catalog.lost
+        views, lost = catalog.merge(), catalog.lost
         for key in self._components:
             if lost.get(key, key) != key:
                 self._report_pruned(key, lost[key])
@@ -51,12 +53,20 @@ class _Reading:
                 self._operation_reader.broken.append(operation.route)
             else:
                 operations.append(operation)
+        operations = views.apply(operations)
+        models, access = (
+            arrange(views.entries, views.schemas, views.references),
+            self._operation_reader.access,
+        )
         return Document(
             models,
             tuple(models[key] for key in self._components if key in models),
             tuple(operations),
             tuple(catalog.entries[key].item for key in self._components if key in lost),
             tuple(self._operation_reader.broken),
+            self._title,
+            access.servers,
+            tuple(access.schemes.values()),
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:

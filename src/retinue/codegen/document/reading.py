@@ -6,7 +6,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from retinue.codegen.document.issues import DocumentError, Issue, child
-from retinue.codegen.document.keywords import NOTES, Keywords, Raw, notes_of, sequence, table
+from retinue.codegen.document.keywords import NOTES, Keywords, Raw, format_of, notes_of, sequence, table
 from retinue.codegen.document.schemas import (
     Anything,
     Array,
@@ -68,6 +68,8 @@ class SchemaReader:
         """All that has been referred to, by location."""
         self.references: list[str] = []
         """Its caller empties this between models."""
+        self.one_way = 0
+        """How many schemas so far were `readOnly` or `writeOnly`."""
         self.finished: set[int] = set()
         """The ids of objects that hold nothing to merge."""
 
@@ -81,6 +83,8 @@ class SchemaReader:
             return self._read_literal(raw, at)
         bare = _BARE.issuperset(raw)
         notes = None if bare or NOTES.isdisjoint(raw) else notes_of(raw)
+        if notes and (notes.read_only or notes.write_only):
+            self.one_way += 1
         nullable = "nullable" in raw
         if (bare or _UNUSUAL.isdisjoint(raw)) and not (
             nullable and (self._modern or raw["nullable"] is not True)
@@ -88,7 +92,7 @@ class SchemaReader:
             kind = raw.get("type")
             if "enum" not in raw:
                 if kind == "string":
-                    return String(at, nullable, notes, raw.get("format"))
+                    return String(at, nullable, notes, raw.get("format") if bare else format_of(raw))
                 if kind == "integer" or kind == "number":
                     return Number(at, nullable, notes, raw.get("format"), kind == "integer")
                 if kind == "boolean":
@@ -285,14 +289,14 @@ class SchemaReader:
         text = _text_of_scalars(members) if self._sharing else None
         if known := self._scalars.get(text):
             return known
-        read, issues = self.read, len(self._issues)
+        read, noted = self.read, (len(self._issues), self.one_way)
         properties = {
             name: read(
                 member, child(inside[:-1], name) if "/" in name or "~" in name else inside + name, depth
             )
             for name, member in members.items()
         }
-        if text and issues == len(self._issues) and all(map(is_plain, properties.values())):
+        if text and noted == (len(self._issues), self.one_way) and all(map(is_plain, properties.values())):
             properties = self._scalars[text] = PlainProperties(properties)
         return properties
 

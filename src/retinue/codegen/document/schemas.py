@@ -61,6 +61,14 @@ class String(Struct, frozen=True, eq=False, gc=False):
     patterns: tuple[Pattern, ...] = ()
 
 
+class File(Struct, frozen=True, eq=False, gc=False):
+    """An upload. It stands only in a multipart body."""
+
+    at: str
+    nullable: bool = False
+    notes: Notes | None = None
+
+
 class Number(Struct, frozen=True, eq=False, gc=False):
     at: str
     nullable: bool = False
@@ -157,7 +165,7 @@ class Checked(Struct, frozen=True, eq=False):
 
 
 Schema: TypeAlias = (
-    Ref | Anything | Nothing | Boolean | String | Number | Enum | Array | Object | Union | Checked
+    Ref | Anything | Nothing | Boolean | String | File | Number | Enum | Array | Object | Union | Checked
 )
 
 

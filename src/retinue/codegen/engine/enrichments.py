@@ -1,7 +1,7 @@
-"""The user's settings for single items, checked against what each generator accepts."""
+"""The user's settings for generators and for single items, checked against what each generator accepts."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model import Document, Model, Operation
 from retinue.codegen.document.names import Name, pascal
-from retinue.codegen.engine.projection import Generator
+from retinue.codegen.engine.projection import AnySubject, Generator
 from retinue.codegen.engine.settings import Settings
 from retinue.core.errors import suggest
+
+Shape = TypeVar("Shape")
 
 
 class Enrichments:
@@ -20,11 +22,19 @@ class Enrichments:
     def __init__(self, document: Document, settings: Settings, generators: Sequence[Generator]) -> None:
         self._values: dict[tuple[str, str], dict[str, Any]] = {}
         self._document = document
+        known = [generator.info.name for generator in generators]
+        for section, named in (("enrichments", settings.enrichments), ("options", settings.options)):
+            for name in sorted(named.keys() - known):
+                problem = f"`{section}.{name}` names no generator that is in use."
+                raise DocumentError("", f"{problem} {suggest(name, known)}")
+        self.options = {
+            one.info.name: _options(one, settings.options.get(one.info.name)) for one in generators
+        }
         for generator in generators:
             if tables := settings.enrichments.get(generator.info.name):
                 self._read(generator, tables)
 
-    def get(self, generator: str, subject: Model | Operation) -> Any:
+    def get(self, generator: str, subject: AnySubject) -> Any:
         return self._values.get((generator, subject.at), {}).get(subject.variant) if self._values else None
 
     def variants(self, generator: str, item: Model | Operation) -> list[Model | Operation]:
@@ -39,6 +49,7 @@ class Enrichments:
         }
         items |= {model.item: model for model in document.components}
         taken = {model.name.pascal.casefold() for model in document.models.values()}
+        taken_by_operations = {one.name.pascal.casefold() for one in document.operations}
         for key, table in tables.items():
             setting = f"enrichments.{name}.{key}"
             if key in document.pruned_components or key in document.pruned_operations:
@@ -52,29 +63,40 @@ class Enrichments:
             if not isinstance(variants, dict):
                 raise DocumentError(item.at, f"`{setting}.variants` must be a table of tables.")
             values = self._values[name, item.at] = {"": _convert(generator, main, item, setting)}
+            names = taken if isinstance(item, Model) else taken_by_operations
             for variant, value in variants.items():
-                if (full := _variant(item, variant).name.pascal).casefold() in taken:
+                if (full := _variant(item, variant).name.pascal).casefold() in names:
                     raise DocumentError(
                         item.at, f"`{setting}.variants.{variant}` would be `{full}`, which is taken."
                     )
-                taken.add(full.casefold())
+                names.add(full.casefold())
                 values[variant] = _convert(generator, value, item, f"{setting}.variants.{variant}")
 
 
 def _convert(generator: Generator, value: Any, item: Model | Operation, setting: str) -> Any:
     shape = generator.model_enrichment if isinstance(item, Model) else generator.operation_enrichment
     if shape is None:
-        only = " but for models" if generator.model_enrichment else ""
+        other = "models" if generator.model_enrichment else "operations"
+        only = f" but for {other}" if generator.model_enrichment or generator.operation_enrichment else ""
         raise DocumentError(item.at, f"`{setting}`: this generator takes no enrichments{only}.")
+    return checked(value, shape, item.at, setting)
+
+
+def _options(generator: Generator, given: dict[str, Any] | None) -> Any:
+    setting = f"options.{generator.info.name}"
+    if generator.options is None and given:
+        raise DocumentError("", f"`{setting}`: this generator takes no options.")
+    return generator.options and checked(given or {}, generator.options, "", setting)
+
+
+def checked(value: Any, shape: type[Shape], at: str, setting: str) -> Shape:
     known = getattr(shape, "__struct_fields__", None)
     if known and isinstance(value, dict) and (unknown := sorted(value.keys() - known)):
-        raise DocumentError(
-            item.at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}"
-        )
+        raise DocumentError(at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}")
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        raise DocumentError(item.at, f"`{setting}`: {error}.") from error
+        raise DocumentError(at, f"`{setting}`: {error}.") from error
 
 
 def _variant(item: Model | Operation, variant: str) -> Model | Operation:

@@ -1,20 +1,28 @@
 """Calls the generators and builds what they insert. No result depends on the order in which that happens."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from retinue.codegen.document.graph import dependants
+from retinue.codegen.document.groups import Api
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model import Document, Model, Operation
+from retinue.codegen.document.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
 from retinue.codegen.engine.manifest import Outcome
-from retinue.codegen.engine.projection import Generator, NotSupported, Projection, Snippet
+from retinue.codegen.engine.projection import AnySubject, Generator, Member, NotSupported, Projection, Snippet
 from retinue.codegen.engine.selection import is_selected
 from retinue.codegen.engine.settings import Settings
 
 Key: TypeAlias = tuple[str, str]
 """An export path and an identifier."""
 _Failure: TypeAlias = tuple[Outcome, str]
+
+
+class _Call(NamedTuple):
+    generator: str
+    subject: AnySubject
+    keys: list[Key]
 
 
 class Generation:
@@ -28,15 +36,13 @@ class Generation:
         self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
         """The code of properties that several objects share, and what it needs."""
         self._generators = generators
-        self._enrichments = Enrichments(document, settings, generators)
-        self._keys: dict[tuple[type, Model | Operation], Key] = {}
+        self.involved = _with_peers(generators)
+        self.enrichments = Enrichments(document, settings, self.involved)
+        self._keys: dict[tuple[type, AnySubject], Key] = {}
         self._unbuilt: list[Key] = []
         self._failures: dict[Key, _Failure] = {}
 
-    def enrichment(self, generator: str, subject: Model | Operation) -> Any:
-        return self._enrichments.get(generator, subject)
-
-    def request(self, projection: type[Projection[Any]], subject: Model | Operation) -> Key:
+    def request(self, projection: type[Projection[Any]], subject: AnySubject) -> Key:
         """It is built later, so that neither a cycle nor a long chain of inserts recurses."""
         if key := self._keys.get((projection, subject)):
             return key
@@ -52,26 +58,53 @@ class Generation:
             self._failures[key] = "error", f"`{key[1]}` in {key[0]} would be defined twice, by {both}."
         return key
 
+    def build(self, key: Key) -> Snippet:
+        """Empty if it fails, and then so does all that needs it."""
+        if key not in self.code:
+            projection, self.code[key] = self.projections[key], ""
+            try:
+                self.code[key] = projection.render(projection.subject)
+            except MemoryError:
+                raise
+            except Exception as error:
+                self._failures.setdefault(key, _failure(error))
+        return self.code[key]
+
     def run(self) -> list[Key]:
         """The definitions of every item that succeeded."""
-        calls = [call for generator in self._generators for call in self._call_for_each_item(generator)]
-        while self._unbuilt:
-            self._build(self._unbuilt.pop())
-        edges = {key: projection.peers for key, projection in self.projections.items()}
-        causes = dependants(edges, sorted(self._failures))
-        wanted: list[Key] = []
-        for generator, item, keys in calls:
-            if failed := sorted(causes[key] for key in keys if key in causes):
-                self._fail(generator, item, self._failures[failed[0]])
-            else:
-                wanted += keys
-        kept = set(wanted)
+        calls = self._succeeding([call for one in self._generators for call in self._call_for_each_item(one)])
+        calls += self._succeeding(
+            [call for one in self._generators for call in self._call_for_api(one, calls)]
+        )
+        kept = {key for call in calls for key in call.keys}
+        wanted = list(kept)
         while wanted:
-            wanted += (new := edges[wanted.pop()] - kept)
+            projection = self.projections[wanted.pop()]
+            wanted += (new := (projection.peers | projection.required) - kept)
             kept |= new
-        return sorted(kept)
+        return sorted(key for key in kept if not isinstance(self.projections[key], Member))
 
-    def _call_for_each_item(self, generator: Generator) -> list[tuple[str, Model | Operation, list[Key]]]:
+    def _succeeding(self, calls: list[_Call]) -> list[_Call]:
+        while self._unbuilt:
+            self.build(self._unbuilt.pop())
+        if not self._failures:
+            return calls
+        edges = {key: [*one.peers, *one.required, *one.members] for key, one in self.projections.items()}
+        causes, sound = dependants(edges, sorted(self._failures)), []
+        for call in calls:
+            if failed := sorted(causes[key] for key in call.keys if key in causes):
+                self._fail(call.generator, call.subject, self._failures[failed[0]])
+            else:
+                sound.append(call)
+        return sound
+
+    def _call_for_api(self, generator: Generator, calls: list[_Call]) -> list[_Call]:
+        if not generator.on_api:
+            return []
+        served = (call.subject for call in calls if call.generator == generator.info.name)
+        return self._call(generator, Api.of(one for one in served if isinstance(one, Operation)))
+
+    def _call_for_each_item(self, generator: Generator) -> list[_Call]:
         document, name, calls = self.document, generator.info.name, []
         results = self.results[name] = {}
         items: list[Model | Operation] = []
@@ -85,36 +118,31 @@ class Generation:
             if not is_selected(self.settings, name, item):
                 results[_label(item)] = "skipped"
                 continue
-            for subject in self._enrichments.variants(name, item):
+            for subject in self.enrichments.variants(name, item):
                 results[_label(subject)] = "success"
-                try:
-                    calls.append((name, subject, self._call(generator, subject)))
-                except Exception as error:
-                    self._fail(name, subject, _failure(error))
+                calls += self._call(generator, subject)
         return calls
 
-    def _call(self, generator: Generator, subject: Model | Operation) -> list[Key]:
-        keys: list[Key] = []
+    def _call(self, generator: Generator, subject: Model | Operation | Api) -> list[_Call]:
+        """Empty if it fails."""
+        call = _Call(generator.info.name, subject, [])
 
-        def insert(projection: type[Projection[Any]], subject: Model | Operation) -> None:
-            keys.append(self.request(projection, subject))
+        def insert(projection: type[Projection[Any]], subject: AnySubject) -> None:
+            call.keys.append(self.request(projection, subject))
 
-        if isinstance(subject, Model) and generator.on_model:
-            generator.on_model(insert, subject)
-        elif isinstance(subject, Operation) and generator.on_operation:
-            generator.on_operation(insert, subject, self.document.models)
-        return keys
-
-    def _build(self, key: Key) -> None:
-        projection = self.projections[key]
         try:
-            self.code[key] = projection.render(projection.subject)
-        except MemoryError:
-            raise
+            if isinstance(subject, Model) and generator.on_model:
+                generator.on_model(insert, subject)
+            elif isinstance(subject, Operation) and generator.on_operation:
+                generator.on_operation(insert, subject, self.document.models)
+            elif isinstance(subject, Api) and generator.on_api:
+                generator.on_api(insert, subject)
         except Exception as error:
-            self._failures.setdefault(key, _failure(error))
+            self._fail(call.generator, subject, _failure(error))
+            return []
+        return [call]
 
-    def _fail(self, generator: str, item: Model | Operation, failure: _Failure) -> None:
+    def _fail(self, generator: str, item: AnySubject, failure: _Failure) -> None:
         outcome, message = failure
         self.results[generator][_label(item)] = outcome
         self.issues.append(
@@ -122,13 +150,24 @@ class Generation:
         )
 
 
-def _label(item: Model | Operation) -> str:
-    label = item.item if isinstance(item, Model) else item.route
+def _with_peers(generators: Sequence[Generator]) -> list[Generator]:
+    named = {
+        one.info.name: one for generator in generators for one in [*_with_peers(generator.peers), generator]
+    }
+    return [named[name] for name in sorted(named)]
+
+
+def _label(item: AnySubject) -> str:
+    label = item.route if isinstance(item, Operation) else item.item
     return f"{label} ({item.variant})" if item.variant else label
 
 
-def _source(projection: type, subject: Model | Operation) -> str:
-    return f"{projection.__module__}.{projection.__qualname__} for {subject.name.pascal} at {subject.at}"
+def _source(projection: type, subject: AnySubject) -> str:
+    if isinstance(subject, Model | Operation):
+        which = f"at {subject.at}"
+    else:
+        which = f"with the operations {fingerprint(' '.join(one.name.pascal for one in subject.operations))}"
+    return f"{projection.__module__}.{projection.__qualname__} for {subject.name.pascal} {which}"
 
 
 def _failure(error: Exception) -> _Failure:

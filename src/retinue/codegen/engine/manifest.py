@@ -11,8 +11,8 @@ Outcome: TypeAlias = Literal["success", "not_supported", "skipped", "error"]
 
 class GeneratorInfo(Struct, frozen=True):
     name: str
-    version: str
-    package: str
+    version: str = "1"
+    package: str = "retinue"
 
 
 class Mapping(Struct, frozen=True, omit_defaults=True):

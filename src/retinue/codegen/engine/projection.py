@@ -1,10 +1,12 @@
 """What a generator is made of."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model import Model, Operation
 from retinue.codegen.document.schemas import Object, PlainProperties
@@ -15,12 +17,14 @@ if TYPE_CHECKING:
 
 Snippet: TypeAlias = str
 """A fragment of code."""
-Subject = TypeVar("Subject", Model, Operation)
+Subject = TypeVar("Subject", Model, Operation, Tag, Api)
+AnySubject: TypeAlias = Model | Operation | Tag | Api
 Imports: TypeAlias = Mapping[str, set[str]]
 """Names by module. A module is a library, or the export path of a generated file."""
 
 # No language lets a document's text put these into code.
 MARK_START, MARK_TEXT, MARK_END = "\x01", "\x02", "\x03"
+_MARK_NUMBER = re.compile(f"(?<={MARK_START})[0-9]+")
 
 
 class NotSupported(Exception):
@@ -53,7 +57,10 @@ class Projection(Generic[Subject]):
         self.subject: Subject = subject
         self.imports: set[tuple[str, str]] = set()
         self.peers: set[tuple[str, str]] = set()
+        self.required: set[tuple[str, str]] = set()
+        self.members: list[tuple[str, str]] = []
         self.files: dict[str, str] = {}
+        self.exports: set[tuple[str, str]] = set()
         self.issues: list[Issue] = []
         self.marks: list[str] | None = [] if generation.settings.maps else None
         self._generation = generation
@@ -77,19 +84,48 @@ class Projection(Generic[Subject]):
     @property
     def enrichment(self) -> Any:
         """The user's settings for this subject and variant, as the generator's type for them, or None."""
-        return self._generation.enrichment(self.generator.name, self.subject)
+        return self._generation.enrichments.get(self.generator.name, self.subject)
 
-    def insert(self, projection: "type[Projection[Any]]", subject: Model | Operation) -> str:
+    @property
+    def options(self) -> Any:
+        """The user's settings for the whole generator, as its type for them."""
+        return self._generation.enrichments.options[self.generator.name]
+
+    def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
         """The identifier of a peer's definition, which is then built and imported here."""
         key = self._generation.request(projection, subject)
         self.peers.add(key)
         return key[1]
+
+    def require(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
+        """As `insert`, for a definition that is reached in another way than by an import."""
+        key = self._generation.request(projection, subject)
+        self.required.add(key)
+        return key[1]
+
+    def embed(self, member: "type[Member]", operation: Operation) -> Snippet:
+        """The code of a member, whose imports become this definition's."""
+        key = self._generation.request(member, operation)
+        code, part = self._generation.build(key), self._generation.projections[key]
+        self._adopt(part)
+        self.members.append(key)
+        self.issues += part.issues
+        if self.marks is not None:
+            first = len(self.marks)
+            self.marks += part.marks or ()
+            code = _MARK_NUMBER.sub(lambda number: str(int(number[0]) + first), code)
+        return self.mark(operation.at, code)
 
     def register(self, module: str, name: str, *, source: str | None = None) -> None:
         """Import a name. With `source`, the module is a file of that text, which joins the output."""
         self.imports.add((module, name))
         if source is not None:
             self.files[module] = source
+
+    def publish(self, path: str, source: str, *names: str) -> None:
+        """Add a file of that text to the output, and these of its names to its folder's index."""
+        self.files[path] = source
+        self.exports.update((path, name) for name in names)
 
     def properties(self, schema: Object, render: Callable[[Self, Object], Snippet]) -> Snippet:
         """`render(self, schema)`, once for all objects with the same plain properties, in any model."""
@@ -100,9 +136,7 @@ class Projection(Generic[Subject]):
             blank = type(self)(self._generation, self.subject)
             repeats[key] = render(blank, schema), blank
         code, needs = repeats[key]
-        self.imports |= needs.imports
-        self.peers |= needs.peers
-        self.files |= needs.files
+        self._adopt(needs)
         return code
 
     def warn(self, at: str, message: str) -> None:
@@ -115,8 +149,23 @@ class Projection(Generic[Subject]):
         self.marks.append(at)
         return f"{MARK_START}{len(self.marks) - 1}{MARK_TEXT}{code}{MARK_END}"
 
+    def _adopt(self, part: "Projection[Any]") -> None:
+        self.imports |= part.imports
+        self.peers |= part.peers
+        self.required |= part.required
+        self.files |= part.files
+        self.exports |= part.exports
 
-Insert: TypeAlias = Callable[[type[Projection[Any]], Model | Operation], object]
+
+class Member(Projection[Operation]):
+    """One operation's part of a larger definition, such as a method. It fails alone, and has no file."""
+
+    @classmethod
+    def export_path(cls, subject: Operation) -> str:
+        return f"{cls.__module__}.{cls.__qualname__}"
+
+
+Insert: TypeAlias = Callable[[type[Projection[Any]], AnySubject], object]
 
 
 class Generator(Struct, frozen=True, kw_only=True):
@@ -128,6 +177,12 @@ class Generator(Struct, frozen=True, kw_only=True):
     """Each gets an index."""
     on_model: Callable[[Insert, Model], object] | None = None
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
+    on_api: Callable[[Insert, Api], object] | None = None
+    """Called last, with the operations that succeeded."""
+    peers: tuple["Generator", ...] = ()
+    """Those whose projections it inserts. Their settings apply, and their folders get an index."""
+    options: type | None = None
+    """What its options must convert to. Each has a default."""
     model_enrichment: type | None = None
     """What a model's enrichments must convert to."""
     operation_enrichment: type | None = None

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
+from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model import Model
 from retinue.codegen.engine.generation import Generation, Key
@@ -28,12 +29,19 @@ class Rendering:
             self._add(path, self._lay_out(path, sorted(group, key=self._position)))
         for path, text in {item for key in keys for item in generation.projections[key].files.items()}:
             self._add(path, text)
-        for generator in generators:
-            for folder in generator.folders:
-                inside = (path for path in by_path if path.startswith(f"{folder}/"))
-                exports = {path: [name for _, name in by_path[path]] for path in inside}
-                for path, text in generator.language.index(folder, exports).items():
-                    self._add(path, text)
+        exports = {path: [name for _, name in group] for path, group in by_path.items()}
+        for path, name in sorted({item for key in keys for item in generation.projections[key].exports}):
+            exports.setdefault(path, []).append(name)
+        for generator in generation.involved:
+            self._index(generator, exports, even_empty=generator in generators)
+
+    def _index(self, generator: Generator, exports: dict[str, list[str]], *, even_empty: bool) -> None:
+        for folder in generator.folders:
+            inside = {path: names for path, names in exports.items() if path.startswith(f"{folder}/")}
+            for path, text in (
+                generator.language.index(folder, inside).items() if inside or even_empty else ()
+            ):
+                self._add(path, text)
 
     def _add(self, path: str, text: str) -> None:
         content = text.encode()
@@ -43,7 +51,8 @@ class Rendering:
     def _position(self, key: Key) -> tuple[object, ...]:
         subject = self._generation.projections[key].subject
         if not isinstance(subject, Model):
-            return (1,)
+            # What lists operations comes after them, and each operation's definitions stay together.
+            return (1 + isinstance(subject, Tag) + 2 * isinstance(subject, Api), subject.name)
         # The parts of an operation stay together.
         return (0, subject.home.pascal if subject.tag else "", *subject.rank)
 
@@ -85,6 +94,13 @@ class Rendering:
         self.mappings.append(
             Mapping(*key, generator.name, subject.at, subject.item, preview, subject.variant)
         )
+        for member in projection.members:
+            part, start_of_part = self._generation.projections[member].subject, self._generation.code[member]
+            preview = _MARK.sub("", start_of_part)[:PREVIEW_CHARACTERS]
+            name = f"{key[1]}.{member[1]}"
+            self.mappings.append(
+                Mapping(key[0], name, generator.name, part.at, part.item, preview, part.variant)
+            )
         return code
 
     def _unmark(self, code: str, marks: list[str], offset: int, spans: list[Span]) -> str:

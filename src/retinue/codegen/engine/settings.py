@@ -20,4 +20,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     skip: tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     """By generator, then by item: a model's name, or an operation's id or `GET /path`."""
+    options: dict[str, dict[str, Any]] = {}
+    """By generator."""
     maps: bool = False

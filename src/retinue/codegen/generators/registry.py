@@ -6,9 +6,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from retinue.codegen.engine.projection import Generator
 
-STOCK = ("pydantic", "typescript", "zod")
+STOCK = (
+    "fastapi",
+    "fetch",
+    "hono",
+    "kotlin",
+    "kotlin-spring",
+    "msw",
+    "pydantic",
+    "python-client",
+    "react-form",
+    "tanstack-query",
+    "typescript",
+    "zod",
+)
 
 
 def load_generator(name: str) -> "Generator":
-    generator: Generator = import_module(f"{__package__}.{name}").GENERATOR
+    generator: Generator = import_module(f"{__package__}.{name.replace('-', '_')}").GENERATOR
     return generator

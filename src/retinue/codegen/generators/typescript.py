@@ -2,33 +2,45 @@
 
 from typing import Any
 
-from retinue.codegen.document.model import Model
-from retinue.codegen.document.schemas import (
+from retinue.codegen.authoring import (
+    LINE_CHARACTERS,
     Anything,
     Array,
     Boolean,
     Checked,
     Enum,
+    File,
+    Generator,
+    GeneratorInfo,
+    Model,
     Nothing,
     Number,
     Object,
+    Projection,
     Ref,
+    Reshaping,
     Schema,
+    Snippet,
     String,
     Union,
+    indented,
+    reshaped,
+    unique,
 )
-from retinue.codegen.engine.projection import Generator, Projection, Snippet
-from retinue.codegen.generators.reshaping import Reshaping, reshaped, stock
-from retinue.codegen.lang.text import LINE_CHARACTERS, indented, unique
-from retinue.codegen.lang.typescript.files import TypeScript, module_of
-from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
+from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, literal, module_of
 
-_PLAIN: dict[type, str] = {String: "string", Number: "number", Boolean: "boolean", Anything: "unknown"}
+_PLAIN: dict[type, str] = {
+    String: "string",
+    Number: "number",
+    Boolean: "boolean",
+    Anything: "unknown",
+    File: "globalThis.Blob",
+}
 
 
 class Type(Projection[Model]):
-    generator = stock("typescript")
-    language = TypeScript()
+    generator = GeneratorInfo("typescript")
+    language = LANGUAGE
 
     @staticmethod
     def identifier(subject: Model) -> str:

@@ -1,7 +1,8 @@
 """Pydantic 2 models."""
 
-from retinue.codegen.engine.projection import Generator
+from retinue.codegen.authoring import Generator, Reshaping
 from retinue.codegen.generators.pydantic.model import PydanticModel
-from retinue.codegen.generators.reshaping import Reshaping
+
+__all__ = ["GENERATOR", "PydanticModel"]
 
 GENERATOR = Generator.of_schemas(PydanticModel, "models", "operations", enrichment=Reshaping)

@@ -4,37 +4,41 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from retinue.codegen.document.inline import is_record
-from retinue.codegen.document.model import Model
-from retinue.codegen.document.patterns import Pattern
-from retinue.codegen.document.schemas import (
+from retinue.codegen.authoring import (
     Anything,
     Array,
     Boolean,
     Checked,
     Enum,
+    File,
     Has,
+    Model,
     Nothing,
     Number,
     Object,
+    Pattern,
+    Projection,
     Ref,
     Schema,
+    Snippet,
     String,
     Union,
+    is_record,
+    listed,
+    quoted,
+    template,
 )
-from retinue.codegen.engine.projection import Projection, Snippet
 from retinue.codegen.generators.pydantic.fields import field_names
-from retinue.codegen.lang.python import patterns
-from retinue.codegen.lang.python.syntax import INDENT, literal, raw_literal, union
-from retinue.codegen.lang.text import listed, quoted, template
+from retinue.codegen.lang.python import INDENT, literal, patterns, raw_literal, union
 
 LIBRARIES = {
     **dict.fromkeys(["Annotated", "Any", "Literal", "TypeAlias"], "typing"),
     **dict.fromkeys(["Field", "MISSING", "StrictBool"], "pydantic"),
     **dict.fromkeys(["ClosedModel", "Integer", "Number", "OpenModel"], "_types.py"),
+    "FilePart": "files.py",
     "TypeAliasType": "typing_extensions",
 }
-_SOURCES = {name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py")}
+_SOURCES = {name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py", "files.py")}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -103,6 +107,9 @@ class Annotations:
 
     def _nothing(self, schema: Nothing) -> list[Snippet]:
         return ["None" if schema.nullable else self.annotated("None", [self.check("among")])]
+
+    def _file(self, schema: File) -> list[Snippet]:
+        return [self.use("FilePart")]
 
     def _string(self, schema: String) -> list[Snippet]:
         if not (schema.min_length or schema.patterns or schema.max_length is not None):
@@ -262,6 +269,7 @@ _RENDERERS: dict[type, Callable[[Annotations, Any], list[Snippet]]] = {
     Anything: lambda self, _: [self.use("Any")],
     Nothing: Annotations._nothing,
     Boolean: lambda self, _: [self.use("StrictBool")],
+    File: Annotations._file,
     String: Annotations._string,
     Number: Annotations._number,
     Enum: Annotations._enum,

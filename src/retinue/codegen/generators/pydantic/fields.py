@@ -4,8 +4,7 @@ import keyword
 from collections.abc import Iterable
 from functools import cache
 
-from retinue.codegen.document.names import fingerprint, snake, style_of
-from retinue.codegen.document.schemas import Object
+from retinue.codegen.authoring import Object, fingerprint, snake, style_of
 
 # Attributes of BaseModel, and the names that annotations in a class's body use.
 _RESERVED = frozenset(

@@ -2,23 +2,32 @@
 
 from functools import cached_property
 
-from retinue.codegen.document.inline import is_record
-from retinue.codegen.document.model import Model
-from retinue.codegen.document.schemas import Anything, Checked, Nothing, Object, Schema
-from retinue.codegen.engine.projection import Projection, Snippet
+from retinue.codegen.authoring import (
+    Anything,
+    Checked,
+    GeneratorInfo,
+    Model,
+    Nothing,
+    Object,
+    Projection,
+    Schema,
+    Snippet,
+    indented,
+    is_record,
+    listed,
+    quoted,
+    reshaped,
+)
 from retinue.codegen.generators.pydantic.annotations import LIBRARIES, Annotations
 from retinue.codegen.generators.pydantic.fields import field_names
-from retinue.codegen.generators.reshaping import reshaped, stock
-from retinue.codegen.lang.python.files import Python
-from retinue.codegen.lang.python.syntax import INDENT, class_name, docstring, module_name, union
-from retinue.codegen.lang.text import indented, listed, quoted
+from retinue.codegen.lang.python import INDENT, LANGUAGE, class_name, docstring, module_name, union
 
 _IMPORTED = frozenset(LIBRARIES)
 
 
 class PydanticModel(Projection[Model]):
-    generator = stock("pydantic")
-    language = Python()
+    generator = GeneratorInfo("pydantic")
+    language = LANGUAGE
 
     @staticmethod
     def identifier(subject: Model) -> str:

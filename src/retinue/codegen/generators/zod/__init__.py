@@ -1,7 +1,8 @@
 """Zod 4 schemas."""
 
-from retinue.codegen.engine.projection import Generator
-from retinue.codegen.generators.reshaping import Reshaping
+from retinue.codegen.authoring import Generator, Reshaping
 from retinue.codegen.generators.zod.schema import ZodSchema
+
+__all__ = ["GENERATOR", "ZodSchema"]
 
 GENERATOR = Generator.of_schemas(ZodSchema, "zod", enrichment=Reshaping)

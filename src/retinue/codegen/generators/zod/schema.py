@@ -4,29 +4,33 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from retinue.codegen.document.model import Model
-from retinue.codegen.document.schemas import (
+from retinue.codegen.authoring import (
     Anything,
     Array,
     Boolean,
     Checked,
     Enum,
+    File,
+    GeneratorInfo,
     Has,
+    Model,
     Nothing,
     Number,
     Object,
+    Projection,
     Ref,
     Schema,
+    Snippet,
     String,
     Union,
+    listed,
+    quoted,
+    reshaped,
+    template,
+    unique,
 )
-from retinue.codegen.engine.projection import Projection, Snippet
-from retinue.codegen.generators.reshaping import reshaped, stock
 from retinue.codegen.generators.typescript import Type, is_closed_tuple
-from retinue.codegen.lang.text import listed, quoted, template, unique
-from retinue.codegen.lang.typescript import patterns
-from retinue.codegen.lang.typescript.files import TypeScript, module_of
-from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
+from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, literal, module_of, patterns
 
 _CHECKS = template(__file__, "checks.ts")
 _SAFE_INTEGER = 2**53 - 1
@@ -37,8 +41,8 @@ _INHERITED = frozenset(
 
 
 class ZodSchema(Projection[Model]):
-    generator = stock("zod")
-    language = TypeScript()
+    generator = GeneratorInfo("zod")
+    language = LANGUAGE
 
     @staticmethod
     def identifier(subject: Model) -> str:
@@ -304,6 +308,7 @@ _RENDERERS: dict[type, Callable[[ZodSchema, Any], Snippet]] = {
     Anything: lambda *_: "z.unknown()",
     Nothing: lambda _, schema: "z.null()" if schema.nullable else "z.never()",
     Boolean: lambda *_: "z.boolean()",
+    File: lambda *_: "z.instanceof(Blob)",
     String: ZodSchema._string,
     Number: ZodSchema._number,
     Enum: ZodSchema._enum,

@@ -1,1 +1,37 @@
-"""Python as a target."""
+"""Python: files, imports, identifiers, literals and docstrings. `patterns` has its regular expressions."""
+
+from retinue.codegen.document.model import Model, Operation
+from retinue.codegen.engine.projection import Projection
+from retinue.codegen.lang.python.files import Python
+from retinue.codegen.lang.python.syntax import (
+    INDENT,
+    class_name,
+    docstring,
+    literal,
+    module_name,
+    raw_literal,
+    union,
+)
+
+__all__ = [
+    "INDENT",
+    "LANGUAGE",
+    "ModelProjection",
+    "OperationProjection",
+    "class_name",
+    "docstring",
+    "literal",
+    "module_name",
+    "raw_literal",
+    "union",
+]
+
+LANGUAGE = Python()
+
+
+class ModelProjection(Projection[Model]):
+    language = LANGUAGE
+
+
+class OperationProjection(Projection[Operation]):
+    language = LANGUAGE

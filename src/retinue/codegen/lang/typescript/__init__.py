@@ -1,1 +1,28 @@
-"""TypeScript as a target."""
+"""TypeScript: files, imports, keys, literals and comments. `patterns` has its regular expressions."""
+
+from retinue.codegen.document.model import Model, Operation
+from retinue.codegen.engine.projection import Projection
+from retinue.codegen.lang.typescript.files import TypeScript, file_stem, module_of
+from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
+
+__all__ = [
+    "INDENT",
+    "LANGUAGE",
+    "ModelProjection",
+    "OperationProjection",
+    "comment",
+    "file_stem",
+    "key",
+    "literal",
+    "module_of",
+]
+
+LANGUAGE = TypeScript()
+
+
+class ModelProjection(Projection[Model]):
+    language = LANGUAGE
+
+
+class OperationProjection(Projection[Operation]):
+    language = LANGUAGE

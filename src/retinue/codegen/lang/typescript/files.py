@@ -9,6 +9,8 @@ from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
 
+_SOURCES = (".ts", ".tsx")
+
 
 class TypeScript:
     separator = "\n\n"
@@ -18,9 +20,9 @@ class TypeScript:
         folder = path.rpartition("/")[0]
         lines = [
             _statement(
-                sorted(imports[module]), _specifier(folder, module) if module.endswith(".ts") else module
+                sorted(imports[module]), _specifier(folder, module) if module.endswith(_SOURCES) else module
             )
-            for module in sorted(imports, key=lambda module: (module.endswith(".ts"), module))
+            for module in sorted(imports, key=lambda module: (module.endswith(_SOURCES), module))
         ]
         return f"// {BANNER}\n\n" + ("".join(lines) + "\n" if lines else "")
 
@@ -31,11 +33,11 @@ class TypeScript:
 
 def module_of(model: Model) -> str:
     """Below a generator's folder. The parts of operations are grouped by tag."""
-    return f"operations/{_stem(model.tag)}.ts" if model.tag else f"models/{_stem(model.home)}.ts"
+    return f"operations/{file_stem(model.tag)}.ts" if model.tag else f"models/{file_stem(model.home)}.ts"
 
 
 @cache
-def _stem(name: Name) -> str:
+def file_stem(name: Name) -> str:
     return name.slug.replace("_", "-")
 
 
@@ -44,7 +46,7 @@ def _specifier(origin: str, target: str) -> str:
     """From the folder `origin`. With `.js`, which every kind of module resolution understands."""
     folder, _, file = target.rpartition("/")
     way = relative_folder(origin, folder)
-    return f"{way if way[0] == '.' else f'./{way}'}/{file[:-3]}.js"
+    return f"{way if way[0] == '.' else f'./{way}'}/{file.rpartition('.')[0]}.js"
 
 
 def _statement(names: list[str], module: str) -> str:

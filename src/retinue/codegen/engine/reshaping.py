@@ -1,4 +1,4 @@
-"""The enrichments of the stock schema generators."""
+"""An enrichment for generators of models: a new description, and variants with other properties."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from retinue.codegen.document.model import Model
 from retinue.codegen.document.schemas import Notes, Nothing, Object, Schema
-from retinue.codegen.engine.manifest import GeneratorInfo
 from retinue.codegen.engine.projection import Projection
 from retinue.core.errors import suggest
 
@@ -20,10 +19,6 @@ class Reshaping(Struct, frozen=True, forbid_unknown_fields=True):
     """No property is required."""
     closed: bool = False
     """Unknown properties are refused."""
-
-
-def stock(name: str) -> GeneratorInfo:
-    return GeneratorInfo(name, "1", "retinue")
 
 
 def reshaped(projection: Projection[Any], model: Model) -> Schema:
@@ -42,8 +37,7 @@ def reshaped(projection: Projection[Any], model: Model) -> Schema:
         )
     if not isinstance(found := projection.document.resolve(schema), Object):
         raise ValueError("`pick`, `omit`, `partial` and `closed` are for objects.")
-    lineage = projection.document.lineage(found)
-    properties = {name: part for one in lineage for name, part in one.properties.items()}
+    properties = projection.document.properties(found)
     for name in (*wish.pick, *wish.omit):
         if name not in properties:
             raise ValueError(f"There is no property `{name}`. {suggest(name, properties)}")
@@ -52,9 +46,7 @@ def reshaped(projection: Projection[Any], model: Model) -> Schema:
         for name, part in properties.items()
         if name in (wish.pick or [name]) and name not in wish.omit
     }
-    required = frozenset(
-        () if wish.partial else (name for one in lineage for name in one.required if name in kept)
-    )
+    required = frozenset() if wish.partial else projection.document.required(found).intersection(kept)
     additional = Nothing(found.at) if wish.closed else found.additional
     return replace(
         found,

@@ -1,0 +1,111 @@
+"""All that a generator may import of Retinue, besides `retinue.codegen.lang.*` and other generators."""
+
+from retinue.codegen.document.access import Requirement, Scheme, Security, Server, Variable
+from retinue.codegen.document.groups import Api, Tag
+from retinue.codegen.document.inline import is_record
+from retinue.codegen.document.model import Document, Model, Operation
+from retinue.codegen.document.names import Name, Namespace, fingerprint, pascal, snake, style_of
+from retinue.codegen.document.patterns import Pattern
+from retinue.codegen.document.schemas import (
+    Anything,
+    Array,
+    Boolean,
+    Checked,
+    Enum,
+    File,
+    Has,
+    Notes,
+    Nothing,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.document.shapes import Shape
+from retinue.codegen.document.wire import Payload, Reply, Slot, Wire
+from retinue.codegen.engine.manifest import GeneratorInfo
+from retinue.codegen.engine.projection import (
+    Generator,
+    Imports,
+    Insert,
+    Language,
+    Member,
+    NotSupported,
+    Projection,
+    Snippet,
+)
+from retinue.codegen.engine.reshaping import Reshaping, reshaped
+from retinue.codegen.lang.text import (
+    BANNER,
+    LINE_CHARACTERS,
+    indented,
+    listed,
+    prose,
+    quoted,
+    template,
+    unique,
+)
+from retinue.core.errors import suggest
+
+__all__ = [
+    "BANNER",
+    "LINE_CHARACTERS",
+    "Anything",
+    "Api",
+    "Array",
+    "Boolean",
+    "Checked",
+    "Document",
+    "Enum",
+    "File",
+    "Generator",
+    "GeneratorInfo",
+    "Has",
+    "Imports",
+    "Insert",
+    "Language",
+    "Member",
+    "Model",
+    "Name",
+    "Namespace",
+    "NotSupported",
+    "Notes",
+    "Nothing",
+    "Number",
+    "Object",
+    "Operation",
+    "Pattern",
+    "Payload",
+    "Projection",
+    "Ref",
+    "Reply",
+    "Requirement",
+    "Reshaping",
+    "Schema",
+    "Scheme",
+    "Security",
+    "Server",
+    "Shape",
+    "Slot",
+    "Snippet",
+    "String",
+    "Tag",
+    "Union",
+    "Variable",
+    "Wire",
+    "fingerprint",
+    "indented",
+    "is_record",
+    "listed",
+    "pascal",
+    "prose",
+    "quoted",
+    "reshaped",
+    "snake",
+    "style_of",
+    "suggest",
+    "template",
+    "unique",
+]

@@ -1,0 +1,131 @@
+"""Where an API is served, and how callers prove who they are."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.keywords import Raw, text_of
+from retinue.codegen.document.names import Name, Namespace
+from retinue.codegen.document.tree import Tree
+
+
+class Variable(Struct, frozen=True):
+    default: str
+    choices: tuple[str, ...]
+    """Empty where any text will do."""
+    description: str
+
+
+class Server(Struct, frozen=True):
+    url: str
+    """It may be relative, and hold variables in braces."""
+    variables: dict[str, Variable]
+    description: str
+
+    @property
+    def default_url(self) -> str:
+        url = self.url
+        for name, variable in self.variables.items():
+            url = url.replace(f"{{{name}}}", variable.default)
+        return url
+
+
+class Scheme(Struct, frozen=True):
+    key: str
+    """Its name in the document."""
+    name: Name
+    kind: Literal["bearer", "basic", "key", "other"]
+    """OAuth 2 and OpenID Connect send a bearer token. `other`, such as mutual TLS, sends nothing."""
+    place: str = "header"
+    """header, query or cookie."""
+    parameter: str = "Authorization"
+    description: str = ""
+
+
+class Requirement(Struct, frozen=True):
+    scheme: Scheme
+    scopes: tuple[str, ...]
+
+
+Security: TypeAlias = tuple[tuple[Requirement, ...], ...]
+"""Alternatives, each of requirements that must all be met. With none, or an empty one, anybody may call."""
+
+
+class AccessReader:
+    """Lenient, since types can be generated without any of this."""
+
+    def __init__(self, tree: Tree, issues: list[Issue]) -> None:
+        self._issues = issues
+        components = tree.api.get("components")
+        written = _table(components.get("securitySchemes")) if isinstance(components, dict) else {}
+        self._names = Namespace("Scheme")
+        names = self._names.settle({key: [key] for key in written})
+        self.schemes = {
+            key: _scheme(key, names[key], _followed(tree, key, node)) for key, node in written.items()
+        }
+        self.servers = servers_of(tree.api)
+        self._usual: Security = ()
+        self._usual = self.security(tree.api, "")
+
+    def security(self, holder: Raw, at: str) -> Security:
+        if not isinstance(alternatives := holder.get("security"), list):
+            return self._usual
+        return tuple(
+            tuple(Requirement(self._named(key, at), _texts(scopes)) for key, scopes in _table(one).items())
+            for one in alternatives
+        )
+
+    def _named(self, key: str, at: str) -> Scheme:
+        if key not in self.schemes:
+            message = f"There is no security scheme `{key}`, so clients send nothing for it."
+            self._issues.append(Issue("warning", f"{at}/security", message))
+            self.schemes[key] = Scheme(key, self._names.take([key], key), "other")
+        return self.schemes[key]
+
+
+def servers_of(holder: Raw) -> tuple[Server, ...]:
+    listed = holder.get("servers")
+    return tuple(
+        Server(
+            url.rstrip("/"),
+            {name: _variable(_table(node)) for name, node in _table(one.get("variables")).items()},
+            text_of(one.get("description")),
+        )
+        for one in map(_table, listed if isinstance(listed, list) else ())
+        if (url := text_of(one.get("url")))
+    )
+
+
+def _variable(raw: Raw) -> Variable:
+    choices = _texts(raw.get("enum"))
+    return Variable(
+        str(raw.get("default", choices[0] if choices else "")), choices, text_of(raw.get("description"))
+    )
+
+
+def _followed(tree: Tree, key: str, node: object) -> Raw:
+    try:
+        return _table(tree.follow(node, child("/components/securitySchemes", key))[0])
+    except DocumentError:
+        return {}
+
+
+def _scheme(key: str, name: Name, raw: Raw) -> Scheme:
+    kind, description = text_of(raw.get("type")), text_of(raw.get("description"))
+    protocol = text_of(raw.get("scheme")).lower() if kind == "http" else ""
+    if kind in ("oauth2", "openIdConnect") or protocol in ("bearer", "basic"):
+        return Scheme(key, name, "basic" if protocol == "basic" else "bearer", description=description)
+    if protocol:  # the caller gives the whole header
+        return Scheme(key, name, "key", description=description)
+    if kind == "apiKey" and raw.get("in") in ("header", "query", "cookie") and text_of(raw.get("name")):
+        return Scheme(key, name, "key", raw["in"], text_of(raw["name"]), description)
+    return Scheme(key, name, "other", description=description)
+
+
+def _table(node: object) -> Raw:
+    return node if isinstance(node, dict) else {}
+
+
+def _texts(node: object) -> tuple[str, ...]:
+    return tuple(map(str, node)) if isinstance(node, list) else ()
