@@ -45,6 +45,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = sorted(known)
-    if nearest := get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean `{nearest[0]}`?"
+    folded = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), folded, n=1):
+        return f"Did you mean `{folded[nearest[0]]}`?"
     return f"Choose from: {', '.join(choices)}."

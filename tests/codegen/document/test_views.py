@@ -65,7 +65,7 @@ def test_a_request_lacks_what_is_read_only_and_a_response_what_is_write_only(art
 def test_a_model_gets_a_second_one_only_where_that_differs(artifacts):
     names = {one.definition for one in artifacts.manifest.mappings if one.generator == "pydantic"}
     derived = {name for name in names if name.endswith(("Input", "Output"))}
-    inputs = {f"{name}Input" for name in ("User", "Admin", "Signed", "Node", "Shape", "Upload")}
+    inputs = {f"{name}Input" for name in ("User", "Admin", "Signed", "Node", "Shape")}
     assert derived == inputs | {"UserOutput", "AdminOutput"}
     assert {name for name in names if "Address" in name} == {"UserAddress"}
 

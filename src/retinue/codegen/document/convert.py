@@ -6,6 +6,7 @@ import msgspec
 
 from retinue.codegen.document.bundling import Bundle
 from retinue.codegen.document.decoding import TOO_DEEP
+from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.document.tree import Tree
@@ -13,6 +14,8 @@ from retinue.codegen.document.tree import Tree
 
 def convert(sources: Sources) -> tuple[dict[str, Any], list[Issue]]:
     """A broken reference stays as it is written, and is an error. Raises `DocumentError` like `Tree`."""
+    if is_graphql(sources):
+        raise DocumentError("", "This is a GraphQL schema, which has no form in OpenAPI.")
     tree = Tree(sources)
     bundle = Bundle(tree, sources)
     try:

@@ -181,7 +181,17 @@ def _says_something(schema: Object) -> bool:
 
 
 def _both(a: Schema | None, b: Schema | None) -> Schema | None:
-    """For parts. It looks through no reference."""
+    """For parts. It is `readOnly` or `writeOnly` if either is."""
+    merged = _meet(a, b)
+    for notes in (one.notes for one in (a, b) if one and one is not merged):
+        if merged and notes and (notes.read_only or notes.write_only):
+            flags = {flag: True for flag in ("read_only", "write_only") if getattr(notes, flag)}
+            merged = changed(merged, notes=replace(merged.notes or notes, **flags))
+    return merged
+
+
+def _meet(a: Schema | None, b: Schema | None) -> Schema | None:
+    """It looks through no reference."""
     if a is None or b is None or a is b or isinstance(b, Anything):
         return a or b
     if isinstance(a, Anything):

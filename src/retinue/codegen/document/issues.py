@@ -11,12 +11,14 @@ from msgspec import Struct
 Level: TypeAlias = Literal["error", "warning", "info"]
 
 
-class Issue(Struct, frozen=True, order=True):
+class Issue(Struct, frozen=True, order=True, omit_defaults=True):
     """An error loses an item. A warning is a keyword that is not enforced, or was read leniently."""
 
     level: Level
     location: str
     message: str
+    traceback: str = ""
+    """Where a generator raised."""
 
 
 class DocumentError(Exception):

@@ -16,3 +16,10 @@ INLINED_VALUES = 2_000_000
 SUGGESTION_CANDIDATES = 2000
 # Missing names per document that get a suggestion
 SUGGESTIONS = 50
+
+# One file of GraphQL, whose parser takes about a second for each MiB
+GRAPHQL_BYTES = 32 * MIB
+# Fields of one type that the default selection follows into other objects
+SELECTED_OBJECTS = 12
+# The objects of an interface, or of a union inside a result, that the default selection tells apart
+SELECTED_MEMBERS = 16

@@ -118,6 +118,7 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     title: str = ""
     servers: tuple[Server, ...] = ()
     schemes: tuple[Scheme, ...] = ()
+    is_graphql: bool = False
 
     def resolve(self, schema: Schema) -> Schema:
         while isinstance(schema, Ref):

@@ -1,7 +1,10 @@
 """From a document's files to its typed model. What is broken is pruned, with all that depends on it."""
 
+from typing import Any
+
 from retinue.codegen.document.arrangement import Entry, arrange
 from retinue.codegen.document.catalog import Catalog
+from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import Issue, child
 from retinue.codegen.document.keywords import table, text_of
 from retinue.codegen.document.model import Document, Operation
@@ -12,8 +15,14 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.document.tree import Tree
 
 
-def parse(sources: Sources, *, exact: bool = True) -> tuple[Document, list[Issue]]:
+def parse(
+    sources: Sources, *, exact: bool = True, graphql: dict[str, dict[str, Any]] | None = None
+) -> tuple[Document, list[Issue]]:
     """Raises `DocumentError` if nothing can be read. `exact` is for the locations of plain properties."""
+    if is_graphql(sources):
+        from retinue.codegen.document.graphql.reading import read_graphql
+
+        return read_graphql(sources, graphql or {})
     tree = Tree(sources)
     reading = _Reading(tree, frozenset(), frozenset(), exact)
     # Two things are known only now, and few documents have either: references into the middle of other

@@ -1,19 +1,17 @@
 """The user's settings for generators and for single items, checked against what each generator accepts."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
+from retinue.codegen.document.checking import checked
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model import Document, Model, Operation
 from retinue.codegen.document.names import Name, pascal
 from retinue.codegen.engine.projection import AnySubject, Generator
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import GRAPHQL, Settings
 from retinue.core.errors import suggest
-
-Shape = TypeVar("Shape")
 
 
 class Enrichments:
@@ -22,8 +20,9 @@ class Enrichments:
     def __init__(self, document: Document, settings: Settings, generators: Sequence[Generator]) -> None:
         self._values: dict[tuple[str, str], dict[str, Any]] = {}
         self._document = document
-        known = [generator.info.name for generator in generators]
         for section, named in (("enrichments", settings.enrichments), ("options", settings.options)):
+            known = [generator.info.name for generator in generators]
+            known += [GRAPHQL] * (document.is_graphql and section == "enrichments")
             for name in sorted(named.keys() - known):
                 problem = f"`{section}.{name}` names no generator that is in use."
                 raise DocumentError("", f"{problem} {suggest(name, known)}")
@@ -87,16 +86,6 @@ def _options(generator: Generator, given: dict[str, Any] | None) -> Any:
     if generator.options is None and given:
         raise DocumentError("", f"`{setting}`: this generator takes no options.")
     return generator.options and checked(given or {}, generator.options, "", setting)
-
-
-def checked(value: Any, shape: type[Shape], at: str, setting: str) -> Shape:
-    known = getattr(shape, "__struct_fields__", None)
-    if known and isinstance(value, dict) and (unknown := sorted(value.keys() - known)):
-        raise DocumentError(at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}")
-    try:
-        return msgspec.convert(value, shape)
-    except msgspec.ValidationError as error:
-        raise DocumentError(at, f"`{setting}`: {error}.") from error
 
 
 def _variant(item: Model | Operation, variant: str) -> Model | Operation:

@@ -9,14 +9,14 @@ from retinue.codegen.engine.generation import Generation
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.rendering import Rendering
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import GRAPHQL, Settings
 
 
 def to_artifacts(document: Sources, settings: Settings, generators: Sequence[Generator]) -> Artifacts:
     """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
     issues: list[Issue] = []
     try:
-        parsed, issues = parse(document, exact=settings.maps)
+        parsed, issues = parse(document, exact=settings.maps, graphql=settings.enrichments.get(GRAPHQL))
         generation = Generation(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)

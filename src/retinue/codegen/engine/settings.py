@@ -4,6 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+GRAPHQL = "graphql"
+"""The enrichments under this name are read with the schema, and so hold for all generators."""
+
 
 class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Selects the items that fit every key that is given. `*` is a wildcard."""

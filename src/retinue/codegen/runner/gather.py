@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
@@ -46,6 +48,28 @@ def gather(
         return _Gathering(source, reach, resources).run(on_root)
 
 
+def graphql_files(source: str) -> dict[str, str]:
+    """Where the source is a folder or a pattern: the paths of its GraphQL files, by name."""
+    if os.path.isdir(source) and source != STDIN:
+        folder, pattern = source, "**/*"
+    elif "*" in source and not is_url(source) and not os.path.lexists(source):
+        folder = os.path.dirname(source.partition("*")[0])
+        pattern = source[len(folder) :].lstrip(os.sep)
+    else:
+        return {}
+    from glob import iglob
+
+    seen = list(islice(iglob(pattern, root_dir=folder or None, recursive=True), limits.SEARCHED_FILES + 1))
+    names = sorted(name for name in seen if name.lower().endswith(EXTENSIONS))
+    if len(seen) > limits.SEARCHED_FILES or len(names) > limits.DOCUMENT_FILES:
+        raise UnavailableError("there are too many files there. Name the folder that holds the schema")
+    if not names:
+        raise UnavailableError(
+            f"a folder or pattern is for GraphQL, and no file there ends in {', '.join(EXTENSIONS)}"
+        )
+    return {name: os.path.join(folder or os.curdir, name) for name in names}
+
+
 class _Gathering:
     def __init__(self, source: str, reach: Reach | None, resources: ExitStack) -> None:
         self.source, self.reach, self.resources = source, reach, resources
@@ -53,6 +77,8 @@ class _Gathering:
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
         try:
+            if paths := graphql_files(self.source):
+                return self._several(paths)
             root, content = self._root()
         except UnavailableError as error:
             message = f"Cannot read {public_name(self.source)}: {error}."
@@ -78,6 +104,16 @@ class _Gathering:
                 except UnavailableError as error:
                     sources.failures[name] = str(error)
         return sources
+
+    def _several(self, paths: dict[str, str]) -> Sources:
+        files = {}
+        for name, path in paths.items():
+            try:
+                files[public_name(name)] = content = self._read(path, named_by_user=False)
+            except UnavailableError as error:
+                raise UnavailableError(f"{public_name(name)}: {error}") from error
+            self.room -= len(content)
+        return Sources(min(files), files)
 
     def _root(self) -> tuple[str, bytes]:
         if is_url(self.source):

@@ -3,6 +3,8 @@
 # All of a document's files together
 DOCUMENT_BYTES = 256 * 1024 * 1024
 DOCUMENT_FILES = 10_000
+# Files that are looked at for the GraphQL of a folder or pattern
+SEARCHED_FILES = 100_000
 REDIRECTS = 5
 # All of a document's downloads together
 FETCH_SECONDS = 120.0

@@ -1,0 +1,30 @@
+"""GraphQL schemas, read into the same model as OpenAPI documents. The reader is slow to import."""
+
+import re
+
+from retinue.codegen.document.sources import Sources
+
+EXTENSIONS = (".graphql", ".graphqls", ".gql")
+_START = re.compile(
+    rb"""(?:\xef\xbb\xbf)?(?:\s++|\#.*+)*+
+    (?: \"\"\"
+      | (?:"[^"\n]*+"\s++)? (?:type|interface|enum|input|scalar|union|directive|extend) \s++[\w@]
+      | schema\s*+[{@] )""",
+    re.VERBOSE,
+)
+_INTROSPECTION = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{\s*+(?:"data"\s*+:\s*+\{\s*+)?"__schema"')
+_LOOKED_AT_BYTES = 64 * 1024
+
+
+def is_graphql(sources: Sources) -> bool:
+    start = _start(sources.files[sources.root])
+    return sources.root.lower().endswith(EXTENSIONS) or bool(_START.match(start)) or is_introspection(start)
+
+
+def is_introspection(content: bytes) -> bool:
+    return bool(_INTROSPECTION.match(_start(content)))
+
+
+def _start(content: bytes) -> bytes:
+    """Near enough in any encoding."""
+    return content[:_LOOKED_AT_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe")

@@ -1,0 +1,121 @@
+"""The default selection. Each fragment of it is a model too, so that a result's type is exact.
+
+`PetFields` selects a type's scalars. `PetDetails` adds those of the objects that it holds.
+"""
+
+from graphql import print_ast
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.codegen.document import limits
+from retinue.codegen.document.arrangement import Entry
+from retinue.codegen.document.graphql.sdl import Definition, Field
+from retinue.codegen.document.graphql.types import TAG, Types, one_of, tag_of
+from retinue.codegen.document.names import pascal
+from retinue.codegen.document.schemas import Notes, Object, Ref, Schema
+
+
+class Fragment(Struct, frozen=True):
+    name: str
+    texts: dict[str, str]
+    """Its definition and all that it spreads, by name."""
+    schema: Ref
+
+
+class Fragments:
+    def __init__(self, types: Types) -> None:
+        self._types, self._sdl = types, types.sdl
+        self._made: dict[str, Fragment] = {}
+
+    def details(self, definition: Definition) -> Fragment:
+        if known := self._made.get(f"{definition.name}Details"):
+            return known
+        own, held = self._fields(definition), {} if _is_choice(definition) else self._held(definition)
+        if not held:
+            return own
+        lines = [f"...{own.name}", *(f"{name} {{ ...{part.name} }}" for name, part in held.items())]
+        properties = {
+            name: self._types.of(definition.fields[name], part.schema) for name, part in held.items()
+        }
+        schema = Object(definition.at, False, None, properties, frozenset(held), base=own.schema)
+        return self._add(definition, "Details", lines, schema, [own, *held.values()])
+
+    def _held(self, definition: Definition) -> dict[str, Fragment]:
+        """A field with arguments is left out: it is usually a list that wants paging."""
+        held: dict[str, Fragment] = {}
+        for name, field in definition.fields.items():
+            if field.arguments or field.deprecated or self._sdl.is_leaf(field.target):
+                continue
+            target = self._sdl.types[field.target]
+            if name == "edges" and "node" in target.fields and "edges" not in target.fields:
+                if "nodes" not in definition.fields:
+                    held[name] = self.details(target)
+            elif len(target.members) <= limits.SELECTED_MEMBERS or target.kind == "interface":
+                held[name] = self._fields(target)
+            if len(held) == limits.SELECTED_OBJECTS:
+                break
+        return held
+
+    def _fields(self, definition: Definition) -> Fragment:
+        if known := self._made.get(f"{definition.name}Fields"):
+            return known
+        if _is_choice(definition):
+            return self._choice(definition)
+        leaves = self._leaves(definition)
+        return self._add(definition, "Fields", [TAG, *leaves], self._record(definition, leaves), [])
+
+    def _choice(self, definition: Definition) -> Fragment:
+        """GraphQL refuses one name for two types, even in different members. So those get aliases."""
+        lines, options, parts = [TAG], list[Schema](), []
+        shapes: dict[str, str] = {}
+        for member in map(self._sdl.types.__getitem__, definition.members):
+            leaves = self._leaves(member)
+            aliased = {}
+            for name, field in leaves.items():
+                alias, shape = name, print_ast(field.node.type)
+                while shapes.setdefault(alias, shape) != shape or (alias != name and alias in leaves):
+                    alias = member.name[0].lower() + member.name[1:] + pascal(alias)
+                aliased[alias] = field
+            if aliased.keys() == leaves.keys():
+                parts.append(self._fields(member))
+                lines.append(f"...{parts[-1].name}")
+                options.append(parts[-1].schema)
+            else:
+                words = (
+                    name if alias == name else f"{alias}: {name}"
+                    for alias, name in zip(aliased, leaves, strict=True)
+                )
+                lines.append(f"... on {member.name} {{ {' '.join(words)} }}")
+                options.append(self._record(member, aliased))
+        return self._add(definition, "Fields", lines, one_of(definition.at, options), parts)
+
+    def _leaves(self, definition: Definition) -> dict[str, Field]:
+        return {
+            name: field
+            for name, field in definition.fields.items()
+            if self._sdl.is_leaf(field.target)
+            and not (field.deprecated or any(one.must_be_given for one in field.arguments.values()))
+        }
+
+    def _record(self, definition: Definition, leaves: dict[str, Field]) -> Object:
+        properties = {TAG: tag_of(definition)} | {
+            name: self._types.of(field) for name, field in leaves.items()
+        }
+        return Object(definition.at, False, None, properties, frozenset(properties))
+
+    def _add(
+        self, on: Definition, word: str, lines: list[str], schema: Schema, parts: list[Fragment]
+    ) -> Fragment:
+        name, key = on.name + word, f"{on.name} {word}"
+        notes = Notes(f"What is selected of `{on.name}` by default.")
+        self._types.add(key, Entry(on.at, on.name, [key, f"{key} Fragment"], 1), replace(schema, notes=notes))
+        texts = {name: f"fragment {name} on {on.name} {{ {' '.join(lines)} }}"}
+        for part in parts:
+            texts |= part.texts
+        self._made[name] = Fragment(name, texts, Ref(on.at, False, None, key))
+        return self._made[name]
+
+
+def _is_choice(definition: Definition) -> bool:
+    """An interface with many objects gives its own fields."""
+    return definition.kind == "union" or 0 < len(definition.members) <= limits.SELECTED_MEMBERS

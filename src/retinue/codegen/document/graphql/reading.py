@@ -1,0 +1,152 @@
+"""A GraphQL schema as a document: a model for each type, and an operation for each root field."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphql import print_ast
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.codegen.document.arrangement import Entry, arrange
+from retinue.codegen.document.checking import checked
+from retinue.codegen.document.graphql.fragments import Fragments
+from retinue.codegen.document.graphql.sdl import Field, Sdl, description_of
+from retinue.codegen.document.graphql.selections import Selection
+from retinue.codegen.document.graphql.types import Scalar, Types
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.model import Content, Document, Operation, Response
+from retinue.codegen.document.names import Name, Namespace
+from retinue.codegen.document.schemas import Schema
+from retinue.codegen.document.sources import Sources
+from retinue.core.errors import suggest
+
+_SETTING = "enrichments.graphql"
+_JSON = "application/json"
+
+
+class _Selecting(Struct, frozen=True, forbid_unknown_fields=True):
+    selection: str
+
+
+def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) -> tuple[Document, list[Issue]]:
+    """The enrichments are for custom scalars and for operations, whichever generators are used."""
+    sdl = Sdl(sources, (key for key, table in enrichments.items() if "type" in table))
+    roots = {
+        f"{kind.upper()} {name}": (kind, field)
+        for kind, root in sdl.roots.items()
+        for name, field in sdl.types[root].fields.items()
+    }
+    pruned = [
+        f"{kind.upper()} {name}" for kind, root in sdl.roots.items() for on, name in sdl.lost if on == root
+    ]
+    scalars, selections = _sort_out(enrichments, sdl, [*pruned, *roots])
+    types = Types(sdl, scalars)
+    names = Namespace("Operation").settle(
+        # A query keeps the plain name.
+        {
+            f"{kind != 'query'} {route}": [route.split()[1], f"{route.split()[1]} {kind}"]
+            for route, (kind, _) in roots.items()
+        }
+    )
+    writer = _Operations(types)
+    operations = [
+        writer.write(kind, field, names[f"{kind != 'query'} {route}"], selections.get(route))
+        for route, (kind, field) in roots.items()
+    ]
+    models = arrange(types.entries, types.schemas, types.references)
+    hint = f"Say what it is in `{_SETTING}`."
+    unknown = [
+        Issue("info", one.at, f"The scalar `{name}` takes any value. {hint}")
+        for name, one in sdl.types.items()
+        if one.kind == "scalar" and name not in scalars
+    ]
+    components = tuple(models[name] for name in sdl.types)
+    return Document(
+        models, components, tuple(operations), (), tuple(pruned), is_graphql=True
+    ), sdl.issues + unknown
+
+
+def _sort_out(
+    enrichments: Mapping[str, dict[str, Any]], sdl: Sdl, routes: list[str]
+) -> tuple[dict[str, Scalar], dict[str, str]]:
+    by_name = {key: route for route in reversed(routes) for key in (route, route.split()[1])}
+    custom = [name for name, one in sdl.types.items() if one.kind == "scalar"]
+    scalars, selections = {}, {}
+    for key, table in enrichments.items():
+        if key in custom:
+            scalars[key] = checked(table, Scalar, sdl.types[key].at, f"{_SETTING}.{key}")
+        elif key in by_name:
+            selections[by_name[key]] = checked(table, _Selecting, "", f"{_SETTING}.{key}").selection
+        else:
+            hint = suggest(key, [*custom, *(route.split()[1] for route in routes)])
+            raise DocumentError("", f"`{_SETTING}.{key}` names no custom scalar or operation. {hint:.200}")
+    return scalars, selections
+
+
+class _Operations:
+    def __init__(self, types: Types) -> None:
+        self._types = types
+        self._fragments = Fragments(types)
+
+    def write(self, kind: str, field: Field, name: Name, wish: str | None) -> Operation:
+        root, tag = field.node.name.value, Name(kind.title())
+        try:
+            selected, fragments, inner, further = self._select(field, wish)
+        except ValueError as error:
+            raise DocumentError(field.at, f"`{_SETTING}.{root}.selection`: {error}") from None
+        variables = field.arguments | {key: one for key, one in further.items() if key not in field.arguments}
+        declared = _in_parentheses([f"${key}: {_variable_type(one)}" for key, one in variables.items()])
+        passed = _in_parentheses([f"{key}: ${key}" for key in field.arguments])
+        query = f"{kind} {name.pascal}{declared} {{ {root}{passed}{selected} }}"
+
+        def content(role: str, schema: Schema) -> tuple[Content]:
+            wishes = [f"{name.pascal} {role}", f"{name.pascal} Operation {role}"]
+            entry = Entry(field.at, root, wishes, 2, (name, tag))
+            return (Content(_JSON, self._types.add(f"{role} {field.at} {kind}", entry, schema)),)
+
+        return Operation(
+            at=field.at,
+            item=root,
+            name=name,
+            method=kind,
+            path=root,
+            webhook=False,
+            tags=(tag.pascal,),
+            tag=tag,
+            summary="",
+            description=description_of(field.node),
+            deprecated=field.deprecated,
+            parameters=(),
+            parameter_models={},
+            body=content("Variables", self._types.arguments(field.at, variables)) if variables else (),
+            body_required=any(one.must_be_given for one in variables.values()),
+            responses=(
+                Response("200", "", content("Response", replace(self._types.of(field, inner), notes=None))),
+            ),
+            graphql="\n".join([query, *fragments]),
+        )
+
+    def _select(
+        self, field: Field, wish: str | None
+    ) -> tuple[str, list[str], Schema | None, dict[str, Field]]:
+        """The text after the field, the fragments that it needs, its type, and its own variables."""
+        if self._types.sdl.is_leaf(field.target):
+            if wish is not None:
+                raise ValueError(f"`{field.target}` has no fields to select.")
+            return "", [], None, {}
+        on = self._types.sdl.types[field.target]
+        if wish is None:
+            fragment = self._fragments.details(on)
+            return f" {{ ...{fragment.name} }}", list(fragment.texts.values()), fragment.schema, {}
+        selection = Selection(self._types, on, wish)
+        return f" {selection.text}", [], selection.schema, selection.variables
+
+
+def _variable_type(argument: Field) -> str:
+    """One whose argument has a default may be left out."""
+    written = print_ast(argument.node.type)
+    return written if argument.must_be_given else written.removesuffix("!")
+
+
+def _in_parentheses(items: list[str]) -> str:
+    return f"({', '.join(items)})" if items else ""
