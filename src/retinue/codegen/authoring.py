@@ -1,5 +1,6 @@
 """All that a generator may import of Retinue, besides `retinue.codegen.lang.*` and other generators."""
 
+from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.access import Requirement, Scheme, Security, Server, Variable
 from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.inline import is_record
@@ -24,6 +25,7 @@ from retinue.codegen.document.schemas import (
     Union,
 )
 from retinue.codegen.document.shapes import Shape
+from retinue.codegen.document.values import identity
 from retinue.codegen.document.wire import Payload, Reply, Slot, Wire
 from retinue.codegen.engine.manifest import GeneratorInfo
 from retinue.codegen.engine.projection import (
@@ -96,6 +98,7 @@ __all__ = [
     "Variable",
     "Wire",
     "fingerprint",
+    "identity",
     "indented",
     "is_record",
     "listed",
@@ -107,5 +110,6 @@ __all__ = [
     "style_of",
     "suggest",
     "template",
+    "tokens",
     "unique",
 ]
