@@ -9,14 +9,14 @@ from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model import Document, Model, Operation
 from retinue.codegen.document.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
+from retinue.codegen.engine.failures import Failure, failure
 from retinue.codegen.engine.manifest import Outcome
-from retinue.codegen.engine.projection import AnySubject, Generator, Member, NotSupported, Projection, Snippet
+from retinue.codegen.engine.projection import AnySubject, Generator, Member, Projection, Snippet
 from retinue.codegen.engine.selection import is_selected
 from retinue.codegen.engine.settings import Settings
 
 Key: TypeAlias = tuple[str, str]
 """An export path and an identifier."""
-_Failure: TypeAlias = tuple[Outcome, str]
 
 
 class _Call(NamedTuple):
@@ -40,7 +40,7 @@ class Generation:
         self.enrichments = Enrichments(document, settings, self.involved)
         self._keys: dict[tuple[type, AnySubject], Key] = {}
         self._unbuilt: list[Key] = []
-        self._failures: dict[Key, _Failure] = {}
+        self._failures: dict[Key, Failure] = {}
 
     def request(self, projection: type[Projection[Any]], subject: AnySubject) -> Key:
         """It is built later, so that neither a cycle nor a long chain of inserts recurses."""
@@ -55,7 +55,9 @@ class Generation:
             self._unbuilt.append(key)
         elif (theirs := _source(type(rival), rival.subject)) != (ours := _source(projection, subject)):
             both = " and ".join(sorted([theirs, ours]))
-            self._failures[key] = "error", f"`{key[1]}` in {key[0]} would be defined twice, by {both}."
+            self._failures[key] = Failure(
+                "error", f"`{key[1]}` in {key[0]} would be defined twice, by {both}."
+            )
         return key
 
     def build(self, key: Key) -> Snippet:
@@ -67,7 +69,7 @@ class Generation:
             except MemoryError:
                 raise
             except Exception as error:
-                self._failures.setdefault(key, _failure(error))
+                self._failures.setdefault(key, failure(error))
         return self.code[key]
 
     def run(self) -> list[Key]:
@@ -138,15 +140,15 @@ class Generation:
             elif isinstance(subject, Api) and generator.on_api:
                 generator.on_api(insert, subject)
         except Exception as error:
-            self._fail(call.generator, subject, _failure(error))
+            self._fail(call.generator, subject, failure(error))
             return []
         return [call]
 
-    def _fail(self, generator: str, item: AnySubject, failure: _Failure) -> None:
-        outcome, message = failure
+    def _fail(self, generator: str, item: AnySubject, cause: Failure) -> None:
+        outcome, message, traceback = cause
         self.results[generator][_label(item)] = outcome
         self.issues.append(
-            Issue("error" if outcome == "error" else "info", item.at, f"{generator}: {message}")
+            Issue("error" if outcome == "error" else "info", item.at, f"{generator}: {message}", traceback)
         )
 
 
@@ -168,9 +170,3 @@ def _source(projection: type, subject: AnySubject) -> str:
     else:
         which = f"with the operations {fingerprint(' '.join(one.name.pascal for one in subject.operations))}"
     return f"{projection.__module__}.{projection.__qualname__} for {subject.name.pascal} {which}"
-
-
-def _failure(error: Exception) -> _Failure:
-    if isinstance(error, NotSupported):
-        return "not_supported", str(error)
-    return "error", str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
