@@ -22,10 +22,6 @@ class Capability(StrEnum):
     DELEGATE = "delegate"
 
 
-QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
-"""The tools that only a person can finish, with the reason that each parks a run for."""
-
-
 class FileVersion(Struct, frozen=True):
     path: str
     digest: str
