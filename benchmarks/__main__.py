@@ -17,6 +17,7 @@ SUITES = {
     "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
     "search": "benchmarks.search",
+    "stack": "benchmarks.generate.stack",
 }
 
 

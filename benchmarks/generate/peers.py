@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks import BenchmarkError
@@ -19,6 +19,8 @@ _PYTHON_PIN = "datamodel-code-generator==0.114.0"
 PINS = [*(f"{name} {version}" for name, version in _NPM_PINS.items()), _PYTHON_PIN.replace("==", " ")]
 
 _ZOD = re.compile(r"^export const \w+", re.MULTILINE)
+_EXPORT = re.compile(r"^export (?:const|type|interface|(?:async )?function) \w+", re.MULTILINE)
+_ZOD_PLUGIN = {"name": "zod", "definitions": True, "requests": True, "responses": True}
 _PYDANTIC = re.compile(r"^(?:class \w+|\w+(?:: TypeAlias)? = )", re.MULTILINE)
 
 
@@ -48,12 +50,15 @@ class Generator:
 class Document:
     path: Path
     schemas: int
+    operations: int
     megabytes: float
 
     @classmethod
     def read(cls, path: Path) -> "Document":
         text = path.read_bytes()
-        return cls(path, len(json.loads(text)["components"]["schemas"]), len(text) / 1e6)
+        api = json.loads(text)
+        operations = sum("responses" in part for item in api["paths"].values() for part in item.values())
+        return cls(path, len(api["components"]["schemas"]), operations, len(text) / 1e6)
 
 
 def code_files(folder: Path) -> list[Path]:
@@ -79,19 +84,45 @@ def retinue(generator: str, document: Document, *flags: str) -> Generator:
 
 
 def zod_peers(document: Document) -> list[Generator]:
-    modules, source = install_packages("zod-peers", _NPM_PINS), str(document.path)
+    source = str(document.path)
     orval = {
         "api": {"input": source, "output": {"client": "zod", "mode": "single", "target": f"{OUTPUT}/api.ts"}}
     }
-    plugin = {"name": "zod", "definitions": True, "requests": True, "responses": True}
-    hey_api = {"input": source, "output": OUTPUT, "plugins": [plugin]}
+    hey_api = {"input": source, "output": OUTPUT, "plugins": [_ZOD_PLUGIN]}
+    return [
+        _npm_peer("orval", "orval", orval, document),
+        _npm_peer("hey-api", "openapi-ts", hey_api, document),
+    ]
 
-    def peer(name: str, program: str, settings: object) -> Generator:
-        command = [modules / "node/bin/node", modules / ".bin" / program]
-        files = {f"{program}.config.mjs": f"export default {json.dumps(settings)};"}
-        return Generator(name, command, _ZOD, document.schemas, files)
 
-    return [peer("orval", "orval", orval), peer("hey-api", "openapi-ts", hey_api)]
+def stack(document: Document, *flags: str) -> Generator:
+    """Types, validators, a client that uses them, and hooks."""
+    names = [word for name in ("typescript", "fetch", "tanstack-query") for word in ("-g", name)]
+    ours = retinue("zod", document, *names, "--option", "fetch.validate=true", *flags)
+    return replace(ours, definition=_EXPORT, least=_stack_size(document))
+
+
+def stack_peer(document: Document) -> Generator:
+    sdk = {"name": "@hey-api/sdk", "validator": True}
+    plugins = ["@hey-api/typescript", _ZOD_PLUGIN, "@hey-api/client-fetch", sdk, "@tanstack/react-query"]
+    settings = {"input": str(document.path), "output": OUTPUT, "plugins": plugins}
+    return replace(
+        _npm_peer("hey-api", "openapi-ts", settings, document),
+        definition=_EXPORT,
+        least=_stack_size(document),
+    )
+
+
+def _stack_size(document: Document) -> int:
+    """A type and a validator for each schema, and a function and a hook for each operation."""
+    return 2 * document.schemas + 2 * document.operations
+
+
+def _npm_peer(name: str, program: str, settings: object, document: Document) -> Generator:
+    modules = install_packages("zod-peers", _NPM_PINS)
+    command = [modules / "node/bin/node", modules / ".bin" / program]
+    files = {f"{program}.config.mjs": f"export default {json.dumps(settings)};"}
+    return Generator(name, command, _ZOD, document.schemas, files)
 
 
 def pydantic_peers(document: Document) -> list[Generator]:

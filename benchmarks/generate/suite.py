@@ -29,21 +29,21 @@ def run(scratch: Path, *, quick: bool) -> Table:
     for name, others in rivals.items():
         ours = retinue(name, usual, _COLD)
         # This also warms up, and is not timed because sampling takes CPU.
-        peaks = [_cold(partial(probes.summed_peak, ours), scratch) / _MB for _ in range(min(repeats, 2))]
-        runs = interleave(name, {x.name: partial(_cold, x.run, scratch) for x in [ours, *others]}, repeats)
-        memory = _each(runs, lambda process: process.peak_bytes / _MB) | {RETINUE: peaks}
+        peaks = [cold(partial(probes.summed_peak, ours), scratch) / _MB for _ in range(min(repeats, 2))]
+        runs = interleave(name, {x.name: partial(cold, x.run, scratch) for x in [ours, *others]}, repeats)
+        memory = each(runs, lambda process: process.peak_bytes / _MB) | {RETINUE: peaks}
         rows += [
-            lead(f"`{name}`, wall time, s", _wall(runs), Target(least=_LEADS[name])),
-            lead(f"`{name}`, CPU, s", _each(runs, lambda process: process.cpu_seconds)),
+            lead(f"`{name}`, wall time, s", wall(runs), Target(least=_LEADS[name])),
+            lead(f"`{name}`, CPU, s", each(runs, lambda process: process.cpu_seconds)),
             absolute(f"`{name}`, peak RSS, MB", memory, " MB", Target(most=250)),
-            *_scaling(name, large, median(_wall(runs)[RETINUE]) / usual.megabytes, scratch),
+            *_scaling(name, large, median(wall(runs)[RETINUE]) / usual.megabytes, scratch),
         ]
     rows += [_rerun(retinue("zod", usual), scratch, repeats), *_imports(usual, scratch, repeats)]
     note = f"The document has {usual.megabytes:.1f} MB and {usual.schemas:,} schemas."
     return Table("`retinue generate`", rows, f"{note} Peers: {', '.join(peers.PINS)}.")
 
 
-def _cold(action: Callable[[Path], _Figure], scratch: Path) -> _Figure:
+def cold(action: Callable[[Path], _Figure], scratch: Path) -> _Figure:
     with scratch_folder(scratch) as folder:
         return action(folder)
 
@@ -51,10 +51,10 @@ def _cold(action: Callable[[Path], _Figure], scratch: Path) -> _Figure:
 def _scaling(name: str, documents: Sequence[Document], usual_pace: float, scratch: Path) -> list[Row]:
     """The two are editions of one API, so they differ in size and hardly in what a megabyte holds."""
     contenders = {
-        str(n): partial(_cold, retinue(name, x, _COLD).run, scratch) for n, x in enumerate(documents)
+        str(n): partial(cold, retinue(name, x, _COLD).run, scratch) for n, x in enumerate(documents)
     }
-    seconds = list(_wall(interleave(f"{name} on large documents", contenders, 3)).values())
-    smaller, larger = (median(each) / x.megabytes for each, x in zip(seconds, documents, strict=True))
+    seconds = list(wall(interleave(f"{name} on large documents", contenders, 3)).values())
+    smaller, larger = (median(times) / x.megabytes for times, x in zip(seconds, documents, strict=True))
     labels = [f"`{name}`, a document of {x.megabytes:.1f} MB, s" for x in documents]
     return [
         Row(labels[0], {RETINUE: seconds[0]}, Result(smaller / usual_pace, "x", "GitHub's time per MB")),
@@ -71,7 +71,7 @@ def _rerun(generator: Generator, scratch: Path, repeats: int) -> Row:
     with scratch_folder(scratch) as folder:
         probes.prepare_rerun(generator, folder)
         runs = interleave("an unchanged rerun", {RETINUE: partial(generator.run, folder)}, repeats)
-    return Row("`zod`, unchanged rerun (no worker, no code written), s", _wall(runs))
+    return Row("`zod`, unchanged rerun (no worker, no code written), s", wall(runs))
 
 
 def _imports(document: Document, scratch: Path, repeats: int) -> list[Row]:
@@ -88,9 +88,9 @@ def _imports(document: Document, scratch: Path, repeats: int) -> list[Row]:
     return rows
 
 
-def _each(runs: _Runs, figure: Callable[[Measurement], float]) -> dict[str, list[float]]:
+def each(runs: _Runs, figure: Callable[[Measurement], float]) -> dict[str, list[float]]:
     return {name: list(map(figure, repeated)) for name, repeated in runs.items()}
 
 
-def _wall(runs: _Runs) -> dict[str, list[float]]:
-    return _each(runs, lambda process: process.wall_seconds)
+def wall(runs: _Runs) -> dict[str, list[float]]:
+    return each(runs, lambda process: process.wall_seconds)
