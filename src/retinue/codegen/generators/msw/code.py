@@ -1,0 +1,165 @@
+"""A sample function for each model, a handler factory for each operation, and the list of all handlers."""
+
+from typing import Any
+
+from retinue.codegen.authoring import (
+    BANNER,
+    Api,
+    GeneratorInfo,
+    Model,
+    Notes,
+    NotSupported,
+    Operation,
+    Projection,
+    Ref,
+    Reply,
+    Snippet,
+    indented,
+    listed,
+    quoted,
+    template,
+)
+from retinue.codegen.generators.msw.samples import Misfit, samples_of
+from retinue.codegen.generators.msw.search import Untyped
+from retinue.codegen.generators.typescript import Type
+from retinue.codegen.lang.typescript import (
+    INDENT,
+    LANGUAGE,
+    ModelProjection,
+    OperationProjection,
+    comment,
+    file_stem,
+    key,
+    literal,
+    module_of,
+)
+
+_MSW = GeneratorInfo("msw")
+_RUNTIME, _SOURCE = "msw/mocking.ts", template(__file__, "mocking.ts")
+_SETTINGS = template(__file__, "settings.ts")
+
+
+class SampleFunction(ModelProjection):
+    generator = _MSW
+
+    @staticmethod
+    def identifier(subject: Model) -> str:
+        return f"sample{subject.name.pascal}"
+
+    @staticmethod
+    def export_path(subject: Model) -> str:
+        return f"msw/samples/{module_of(subject)}"
+
+    def render(self, subject: Model) -> Snippet:
+        value, misfits = samples_of(self.document).of(subject)
+        for at in misfits:
+            self.warn(
+                at,
+                "msw: No value was found that fits this schema, so its sample does not. Give mocks `data`.",
+            )
+        doc = "/** This does not fit its schema: no value was found that does. */\n" if misfits else ""
+        body = indented(f"return {self._code(value)}{' as never' * bool(misfits)};", INDENT)
+        return (
+            f"{doc}export function {self.identifier(subject)}(): {self.insert(Type, subject)} {{\n{body}\n}}"
+        )
+
+    def _code(self, value: Any) -> Snippet:
+        if (owner := samples_of(self.document).owner(value)) and owner is not self.subject:
+            return f"{self.insert(SampleFunction, owner)}()"
+        match value:
+            case Misfit():
+                return self._code(value.value)
+            case dict():
+                members = [f"{key(name)}: {self._code(member)}" for name, member in value.items()]
+                return _braced(members) + " as never" * isinstance(value, Untyped)
+            case list():
+                return listed("[", list(map(self._code, value)), "]", INDENT)
+            case bytes():
+                return f"new globalThis.Blob([{quoted(value.decode())}])"
+        return literal(value)
+
+
+class Mock(OperationProjection):
+    generator = _MSW
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"mock{subject.name.pascal}"
+
+    @staticmethod
+    def export_path(subject: Operation) -> str:
+        return f"msw/operations/{file_stem(subject.tag)}.ts"
+
+    def render(self, subject: Operation) -> Snippet:
+        if subject.graphql or subject.webhook:
+            raise NotSupported("Only the routes of an OpenAPI document are mocked.")
+        wire = self.document.wire(subject)
+        if wire.hidden_by:
+            raise NotSupported(f"A request for it cannot be told from one for {wire.hidden_by}.")
+        self.register(_RUNTIME, "* as mocking", source=_SOURCE)
+        _publish(self)
+        names = " | ".join(quoted(slot.name) for slot in wire.at("path")) or "never"
+        sent = next((one.model for one in wire.bodies if one.medium == "json"), None)
+        types = f"<{names}, {self.insert(Type, sent)}>" if sent else f"<{names}>" * (names != "never")
+        path = "".join(part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path)
+        route = [subject.method.upper(), path, *(server.default_url for server in subject.servers[:1])]
+        # No `Response` can have a status below 200.
+        replies = [one for one in wire.replies if one.status[0] != "1"] or [Reply("200", "", True, ())]
+        usual = _status(next((one for one in replies if one.success), replies[0]))
+        table = _braced([f"{_status(one)}: {self._body(one)}" for one in replies])
+        return (
+            f"{comment(Notes(subject.summary, deprecated=subject.deprecated))}"
+            f"export const {self.identifier(subject)} = mocking\n"
+            f"  .route{types}({', '.join(map(quoted, route))})\n"
+            f"{indented(f'.replies({usual}, {table});', INDENT)}"
+        )
+
+    def _body(self, reply: Reply) -> Snippet:
+        if not reply.payloads:
+            return "mocking.empty"
+        payload = reply.payloads[0]
+        if payload.medium in ("text", "binary"):
+            return f"mocking.{payload.medium}({quoted(payload.content_type)})"
+        model = payload.model
+        while model and isinstance(model.schema, Ref) and not model.schema.nullable:
+            model = self.document.models[model.schema.target]
+        sample = self.insert(SampleFunction, model) if model else "mocking.anything"
+        is_named = payload.medium == "json" and payload.content_type != "application/json"
+        return f"mocking.{payload.medium}({sample}{f', {quoted(payload.content_type)}' * is_named})"
+
+
+class Handlers(Projection[Api]):
+    generator = _MSW
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Api) -> str:
+        return "handlers"
+
+    @staticmethod
+    def export_path(subject: Api) -> str:
+        return "msw/handlers.ts"
+
+    def render(self, subject: Api) -> Snippet:
+        _publish(self)
+        self.register("msw", "type HttpHandler")
+        ordered = sorted(subject.operations, key=lambda one: self.document.wire(one).precedence)
+        handlers = listed("[", [f"{self.insert(Mock, one)}()" for one in ordered], "]", INDENT)
+        doc = "/** Every operation with its sample. A literal path comes before one with a placeholder. */"
+        return f"{doc}\nexport const handlers: HttpHandler[] = {handlers};"
+
+
+def _publish(projection: Projection[Any]) -> None:
+    url = next((server.default_url for server in projection.document.servers), "")
+    projection.publish(_RUNTIME, _SOURCE)
+    settings = _SETTINGS.replace('"DOCUMENT_URL"', quoted(url))
+    projection.publish("msw/settings.ts", f"// {BANNER}\n\n{settings}", "configureMocks")
+
+
+def _status(reply: Reply) -> Snippet:
+    return reply.status if reply.status.isdigit() else quoted(reply.status)
+
+
+def _braced(members: list[Snippet]) -> Snippet:
+    code = listed("{ ", members, " }", INDENT) if members else "{}"
+    return "{" + code[2:-2] + "}" if code.startswith("{ \n") else code

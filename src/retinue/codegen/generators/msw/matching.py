@@ -1,0 +1,116 @@
+"""Whether a text matches a pattern, as in JavaScript. It follows all ways at once, so it never backtracks."""
+
+import unicodedata
+from functools import lru_cache
+from typing import TypeAlias
+
+from retinue.codegen.authoring import Pattern, tokens
+from retinue.codegen.generators.msw.limits import PATTERN_STEPS
+
+_States: TypeAlias = set[tuple[int, frozenset[tuple[int, str]]]]
+"""Positions in the text, each with what its groups have captured."""
+
+
+class TooHard(Exception):
+    """A limit was reached before there was an answer."""
+
+
+@lru_cache(maxsize=4096)
+def matches(pattern: Pattern, text: str) -> bool:
+    matcher = _Matcher(text, captures="Backreference" in _spelled(pattern))
+    return bool(matcher.branches(pattern.branches, {(start, frozenset()) for start in range(len(text) + 1)}))
+
+
+def holds(token: tokens.Token | tokens.Member, character: str) -> bool:
+    """For a token that stands for one character."""
+    match token:
+        case tokens.Char(code):
+            return ord(character) == code
+        case tokens.Range(first, last):
+            return first.code <= ord(character) <= last.code
+        case tokens.Class(members, negated):
+            return any(holds(member, character) for member in members) != negated
+        case tokens.Shorthand("s" | "S" as letter):
+            is_space = character in "\t\n\v\f\r\ufeff" or unicodedata.category(character)[0] == "Z"
+            return is_space == (letter == "s")
+        case tokens.Shorthand(letter):
+            found = character.isdigit() if letter in "dD" else character.isalnum() or character == "_"
+            return (found and character.isascii()) == letter.islower()
+        case tokens.Property(name, negated):
+            return _has_property(name, character) != negated
+    return character not in "\n\r\u2028\u2029"
+
+
+def _has_property(name: str, character: str) -> bool:
+    if script := name.partition("=")[2]:
+        if script == "Common" or not character.isalpha():
+            return script == "Common" and not character.isalpha()
+        return unicodedata.name(character, "").startswith("CJK" if script == "Han" else script.upper())
+    wide = {"Alphabetic": ("L",), "Lowercase": ("Ll",), "Uppercase": ("Lu",), "LC": ("Lu", "Ll", "Lt")}
+    return unicodedata.category(character).startswith(wide.get(name, name))
+
+
+@lru_cache(maxsize=256)
+def _spelled(pattern: Pattern) -> str:
+    return repr(pattern.branches)
+
+
+class _Matcher:
+    def __init__(self, text: str, *, captures: bool) -> None:
+        self._text, self._captures, self._steps = text, captures, 0
+
+    def branches(self, branches: tokens.Branches, states: _States) -> _States:
+        ends: _States = set()
+        for branch in branches:
+            reached = states
+            for token in branch:
+                reached = reached and self._after(token, reached)
+            ends |= reached
+        return ends
+
+    def _after(self, token: tokens.Token, states: _States) -> _States:
+        self._steps += len(states)
+        if self._steps > PATTERN_STEPS:
+            raise TooHard
+        text = self._text
+        match token:
+            case tokens.Repeat():
+                return self._repeated(token, states)
+            case tokens.Group() if token.is_lookaround:
+                return {state for state in states if self._sees(token, *state) != token.opening.endswith("!")}
+            case tokens.Group(_, branches, number) if number and self._captures:
+                return {
+                    (end, frozenset((dict(groups) | {number: text[state[0] : end]}).items()))
+                    for state in states
+                    for end, groups in self.branches(branches, {state})
+                }
+            case tokens.Group():
+                return self.branches(token.branches, states)
+            case tokens.Backreference(number):
+                wanted = [(at, groups, dict(groups).get(number, "")) for at, groups in states]
+                return {(at + len(part), groups) for at, groups, part in wanted if text.startswith(part, at)}
+            case tokens.Symbol(symbol) if symbol != ".":
+                return {state for state in states if self._is_at(symbol, state[0])}
+        return {(at + 1, groups) for at, groups in states if at < len(text) and holds(token, text[at])}
+
+    def _repeated(self, repeat: tokens.Repeat, states: _States) -> _States:
+        for _ in range(min(repeat.least, len(self._text) + 1)):
+            states = states and self._after(repeat.token, states)
+        reached, count = set(states), repeat.least
+        while states and count != repeat.most:
+            states = self._after(repeat.token, states) - reached
+            reached |= states
+            count += 1
+        return reached
+
+    def _sees(self, group: tokens.Group, at: int, groups: frozenset[tuple[int, str]]) -> bool:
+        if "<" not in group.opening:
+            return bool(self.branches(group.branches, {(at, groups)}))
+        ends = self.branches(group.branches, {(start, groups) for start in range(at + 1)})
+        return any(end == at for end, _ in ends)
+
+    def _is_at(self, symbol: str, at: int) -> bool:
+        if symbol in ("^", "$"):
+            return at == (0 if symbol == "^" else len(self._text))
+        around = self._text[max(at - 1, 0) : at + 1]
+        return (sum(holds(tokens.Shorthand("w"), one) for one in around) == 1) == (symbol == "\\b")
