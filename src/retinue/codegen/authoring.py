@@ -24,7 +24,7 @@ from retinue.codegen.document.schemas import (
     String,
     Union,
 )
-from retinue.codegen.document.shapes import Shape
+from retinue.codegen.document.shapes import Shape, shape_of
 from retinue.codegen.document.values import identity
 from retinue.codegen.document.wire import Payload, Reply, Slot, Wire
 from retinue.codegen.engine.manifest import GeneratorInfo
@@ -106,6 +106,7 @@ __all__ = [
     "prose",
     "quoted",
     "reshaped",
+    "shape_of",
     "snake",
     "style_of",
     "suggest",

@@ -16,7 +16,7 @@ class TypeScript:
     separator = "\n\n"
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
-        """A name is `x`, `type X` or `* as x`."""
+        """A name is `x`, `type X`, `* as x` or `type * as x`."""
         folder = path.rpartition("/")[0]
         lines = [
             _statement(
@@ -50,7 +50,7 @@ def _specifier(origin: str, target: str) -> str:
 
 
 def _statement(names: list[str], module: str) -> str:
-    if names[0].startswith("*"):
+    if names[0].startswith(("*", "type *")):
         return f'import {names[0]} from "{module}";\n' + (_statement(names[1:], module) if names[1:] else "")
     keyword = "import"
     if all(name.startswith("type ") for name in names):
