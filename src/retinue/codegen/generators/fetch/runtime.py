@@ -1,0 +1,88 @@
+"""The run-time files, and what they need to know of the document."""
+
+from retinue.codegen.authoring import (
+    BANNER,
+    Api,
+    GeneratorInfo,
+    Notes,
+    Projection,
+    Server,
+    Snippet,
+    Variable,
+    quoted,
+    template,
+)
+from retinue.codegen.generators.typescript_wire import (
+    block,
+    credential_type,
+    publish_runtime,
+    record,
+    schemes_literal,
+)
+from retinue.codegen.lang.typescript import LANGUAGE, comment, key, literal
+
+INFO = GeneratorInfo("fetch")
+WHOLE_API = Api(())
+"""The run-time files are the same whichever operations are chosen."""
+# What the index exports besides the operations, and the namespaces that their files import.
+_TAKEN = {"ApiError", "GraphQLError", "configure", "defaults", "schemes", "server"}
+_TAKEN |= {"client", "decoding", "transport", "types", "wire"}
+
+
+def unclaimed(name: str) -> str:
+    return f"{name}_" if name in _TAKEN else name
+
+
+def server_literal(server: Server) -> Snippet:
+    defaults = {name: variable.default for name, variable in server.variables.items()}
+    return record([f"url: {quoted(server.url)}", *([f"variables: {literal(defaults)}"] if defaults else [])])
+
+
+class FetchRuntime(Projection[Api]):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Api) -> str:
+        return "Credentials"
+
+    @staticmethod
+    def export_path(subject: Api) -> str:
+        return "fetch/api.ts"
+
+    def render(self, subject: Api) -> Snippet:
+        for name, exports in (("client.ts", ("configure", "ApiError", "Options")), ("transport.ts", ())):
+            self.publish(f"fetch/{name}", f"// {BANNER}\n\n{template(__file__, name)}", *exports)
+        publish_runtime(self, "fetch", "wire.ts", "encoding.ts")
+        self.register("fetch/wire.ts", "type Scheme")
+        document = self.document
+        credentials = [
+            f"{comment(Notes(one.description))}{key(one.key)}: {credential_type(one)};"
+            for one in document.schemes
+            if one.kind != "other"
+        ]
+        server = server_literal(document.servers[0]) if document.servers else '{ url: "" }'
+        return (
+            f"/** By security scheme. */\nexport type Credentials = {block(credentials)};\n\n"
+            f"export type ServerVariables = {block(self._variables())};\n\n"
+            f"export const schemes: Record<string, Scheme> = {schemes_literal(document.schemes)};\n\n"
+            f"export const server = {server};"
+        )
+
+    def _variables(self) -> list[Snippet]:
+        document = self.document
+        servers = [*document.servers[:1], *(one.servers[0] for one in document.operations if one.servers)]
+        named: dict[str, list[Variable]] = {}
+        for server in servers:
+            for name, variable in server.variables.items():
+                named.setdefault(name, []).append(variable)
+        return [
+            f"{comment(Notes(same[0].description, default=same[0].default))}{key(name)}?: {_choices(same)};"
+            for name, same in named.items()
+        ]
+
+
+def _choices(variables: list[Variable]) -> Snippet:
+    if not all(variable.choices for variable in variables):
+        return "string"
+    return " | ".join(dict.fromkeys(quoted(choice) for one in variables for choice in one.choices))

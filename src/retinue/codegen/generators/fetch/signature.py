@@ -1,0 +1,122 @@
+"""The types of what an operation's function takes, and of how it fails."""
+
+from retinue.codegen.authoring import Document, NotSupported, Operation, Payload, Projection, Snippet, Wire
+from retinue.codegen.generators.fetch.runtime import INFO, WHOLE_API, FetchRuntime, unclaimed
+from retinue.codegen.generators.typescript_wire import (
+    GROUPS,
+    block,
+    body_type,
+    media_type,
+    record,
+    status_key,
+    type_of,
+    union,
+)
+from retinue.codegen.lang.typescript import LANGUAGE, file_stem, key
+
+_WITHOUT_BODY = ("get", "head")
+
+
+def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
+    """Those that `fetch` can send."""
+    return () if operation.method in _WITHOUT_BODY else wire.bodies
+
+
+def has_input(document: Document, operation: Operation) -> bool:
+    """Whether the function's first argument can hold anything."""
+    wire = document.wire(operation)
+    return bool(wire.parameters or bodies_of(wire, operation))
+
+
+def needs_input(document: Document, operation: Operation) -> bool:
+    """Whether the function's first argument is required."""
+    wire = document.wire(operation)
+    return bool(wire.bodies and operation.body_required) or any(slot.required for slot in wire.parameters)
+
+
+class FetchProjection(Projection[Operation]):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def export_path(subject: Operation) -> str:
+        return f"fetch/operations/{file_stem(subject.tag)}.ts"
+
+    def wire(self) -> Wire:
+        """Raises `NotSupported` for what no call of `fetch` can do."""
+        operation = self.subject
+        if operation.webhook:
+            raise NotSupported("A webhook is called by the API, and not by its client.")
+        if operation.method in ("subscription", "trace"):
+            raise NotSupported(f"`fetch` cannot send a {operation.method}.")
+        if operation.method in _WITHOUT_BODY and operation.body and operation.body_required:
+            raise NotSupported(f"`fetch` cannot send a body with {operation.method.upper()}.")
+        self.require(FetchRuntime, WHOLE_API)
+        return self.document.wire(operation)
+
+
+class FetchInput(FetchProjection):
+    """The type of the function's first argument."""
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"{subject.name.pascal}Args"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Operation) -> Snippet:
+        wire, name = self.wire(), self.identifier(subject)
+        bodies = bodies_of(wire, subject)
+        if not (wire.parameters or bodies):
+            return f"export type {name} = Record<string, never>;"
+        if subject.graphql:
+            return f"export type {name} = {body_type(self, bodies[0])};"
+        places = {slot.place for slot in wire.parameters}
+        required = {slot.place for slot in wire.parameters if slot.required}
+        members = [
+            f"{GROUPS[place]}{'' if place in required else '?'}: {type_of(self, self.document.models[model])}"
+            for place, model in subject.parameter_models.items()
+            if place in places
+        ]
+        if len(bodies) > 1:
+            choices = [record([*members, *self._body(one, bodies)], ";") for one in bodies]
+            return f"export type {name} ={union(choices)};"
+        members += self._body(bodies[0], bodies) if bodies else ()
+        return f"export interface {name} {block([f'{member};' for member in members])}"
+
+    def _body(self, payload: Payload, bodies: tuple[Payload, ...]) -> list[Snippet]:
+        if payload.medium == "binary":
+            self.register("fetch/wire.ts", "type * as wire")
+        content = body_type(self, payload, binary="wire.Bytes")
+        body = f"body{'' if self.subject.body_required else '?'}: {content}"
+        if len(bodies) == 1 and "*" not in payload.media_type:
+            return [body]
+        return [f"contentType{'?' if payload is bodies[0] else ''}: {media_type(payload)}", body]
+
+
+class FetchError(FetchProjection):
+    """The type of what the function rejects with."""
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return unclaimed(f"{subject.name.pascal}Error")
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Operation) -> Snippet:
+        replies, start = self.wire().replies, f"export type {self.identifier(subject)} = client."
+        self.register("fetch/client.ts", "type * as client")
+        if subject.graphql:
+            field = body_type(self, replies[0].payloads[0])
+            return f"{start}GraphQLFailure<{{ {key(subject.path)}?: {field} | null }}>;"
+        bodies = [
+            f"{status_key(reply)}: "
+            + (" | ".join(dict.fromkeys([body_type(self, one) for one in reply.payloads])) or "unknown")
+            for reply in replies
+            if not reply.success
+        ]
+        return f"{start}Failure<{record(bodies, ';')}>;" if bodies else f"{start}ApiError;"

@@ -1,0 +1,41 @@
+"""What `fetch` and `hono` share: an operation's wire as TypeScript, and the run-time files that read it."""
+
+from retinue.codegen.generators.typescript_wire.descriptions import (
+    GROUPS,
+    credential_type,
+    payload_literal,
+    publish_runtime,
+    schemes_literal,
+    security_literal,
+    slots_literal,
+)
+from retinue.codegen.generators.typescript_wire.signatures import (
+    block,
+    body_type,
+    callable_name,
+    media_type,
+    operation_comment,
+    record,
+    status_key,
+    type_of,
+    union,
+)
+
+__all__ = [
+    "GROUPS",
+    "block",
+    "body_type",
+    "callable_name",
+    "credential_type",
+    "media_type",
+    "operation_comment",
+    "payload_literal",
+    "publish_runtime",
+    "record",
+    "schemes_literal",
+    "security_literal",
+    "slots_literal",
+    "status_key",
+    "type_of",
+    "union",
+]

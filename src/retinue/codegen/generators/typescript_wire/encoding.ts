@@ -1,0 +1,159 @@
+// Writes parameters and bodies. A value that would arrive as something else throws.
+
+import { covers, own, type Payload, type Slot, type Slots } from "./wire.js";
+
+type Escape = (text: string) => string;
+type Field = [name: string, value: string | Blob, type?: string | undefined];
+
+const verbatim: Escape = (text) => text;
+
+export const percent: Escape = (text) =>
+  encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+
+const sparingReserved: Escape = (text) => percent(text).replace(/%(2[14789ABCF]|3[ABDF]|40)/g, decodeURIComponent);
+
+const isPresent = (value: unknown) => value !== undefined && value !== null;
+
+const isNested = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !(value instanceof Blob) && !(value instanceof Date);
+
+const entriesOf = (value: object): [string, unknown][] => Object.entries(value).filter(([, one]) => isPresent(one));
+
+function text(value: unknown): string {
+  if (value instanceof Blob) throw new TypeError("Only a multipart body can hold a file.");
+  if (value instanceof Date) return value.toISOString();
+  if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`${value} is no JSON number.`);
+  return isNested(value) ? JSON.stringify(value) : String(value);
+}
+
+function without(delimiter: string, item: string, name: string): string {
+  if (!item.includes(delimiter)) return item;
+  throw new TypeError(`An item of \`${name}\` holds its delimiter "${decodeURIComponent(delimiter)}".`);
+}
+
+/** The items of a list, or the names and values of an object, between delimiters. */
+function joined(name: string, value: unknown, delimiter: string, escape: Escape, assigned = false): string {
+  if (!isNested(value)) return escape(text(value));
+  const item = (one: unknown) => without(delimiter, escape(text(one)), name);
+  const pieces = entriesOf(value).map(([key, one]) => {
+    if (Array.isArray(value)) return item(one);
+    return assigned ? `${without("=", item(key), name)}=${item(one)}` : item(key) + delimiter + item(one);
+  });
+  return pieces.join(delimiter);
+}
+
+const isLeftOut = (value: unknown, slot: Slot) =>
+  !isPresent(value) || (!slot.json && isNested(value) && !entriesOf(value).length);
+
+function* deepFields(name: string, value: unknown): Generator<[string, unknown]> {
+  if (!isNested(value)) return yield [name, value];
+  for (const [key, one] of entriesOf(value)) {
+    if (!/^[^[\]]+$/.test(key)) throw new TypeError(`A key of \`${name}\` is empty or holds a bracket.`);
+    yield* deepFields(`${name}[${key}]`, one);
+  }
+}
+
+/** Values are escaped, and names are not yet. */
+function fieldsOf(name: string, value: unknown, slot: Slot, escape: Escape): Field[] {
+  if (isLeftOut(value, slot)) return [];
+  if (slot.json) {
+    const items: unknown[] = slot.json === "items" && Array.isArray(value) ? value : [value];
+    return items.map((one) => [name, escape(JSON.stringify(one)), slot.type ?? "application/json"]);
+  }
+  const field = ([key, one]: [string, unknown]): Field => [
+    key,
+    one instanceof Blob ? one : escape(text(one)),
+    slot.type,
+  ];
+  if (slot.style === "deepObject" || !isNested(value)) return [...deepFields(name, value)].map(field);
+  if (slot.explode ?? true) {
+    return entriesOf(value).map(([key, one]) => field([Array.isArray(value) ? name : key, one]));
+  }
+  if (entriesOf(value).some(([, one]) => one instanceof Blob)) {
+    return fieldsOf(name, value, { ...slot, explode: true }, escape);
+  }
+  const delimiter = slot.style === "spaceDelimited" ? escape(" ") : slot.style === "pipeDelimited" ? escape("|") : ",";
+  return [[name, joined(name, value, delimiter, escape)]];
+}
+
+/** Each `name=value` of a query, a form or the cookies. */
+export function pairs(values: object | undefined, slots?: Slots): string[] {
+  return Object.entries(values ?? {}).flatMap(([name, value]) => {
+    const slot = own(slots, name) ?? {};
+    const fields = fieldsOf(name, value, slot, slot.allowReserved ? sparingReserved : percent);
+    return fields.map(([key, one]) => `${percent(key)}=${text(one)}`);
+  });
+}
+
+function placeholder(name: string, value: unknown, slot: Slot): string {
+  if (isLeftOut(value, slot)) return "";
+  if (slot.json) return percent(JSON.stringify(value));
+  if (slot.style === "matrix") {
+    const fields = fieldsOf(name, value, { explode: slot.explode ?? false }, percent);
+    return fields.map(([key, one]) => `;${percent(key)}${one && "="}${text(one)}`).join("");
+  }
+  if (slot.style !== "label") return joined(name, value, ",", percent, slot.explode);
+  if (!slot.explode) return `.${joined(name, value, ",", percent)}`;
+  return `.${joined(name, value, ".", (one) => percent(one).replaceAll(".", "%2E"), true)}`;
+}
+
+export function path(template: string, values: object | undefined, slots?: Slots): string {
+  return template.replace(/[^/{]*(?:\{[^}]+\}[^/{]*)+/g, (segment) => {
+    const filled = segment.replace(/\{([^}]+)\}/g, (_, name: string) => {
+      const written = placeholder(name, own({ ...values }, name), own(slots, name) ?? {});
+      if (!written) throw new TypeError(`The path parameter \`${name}\` is missing or empty.`);
+      return written;
+    });
+    if (/^(\.|%2E){1,2}$/.test(filled)) throw new TypeError(`\`${segment}\` would lead to another path.`);
+    return filled;
+  });
+}
+
+/** The message leaves the text out, since it may be a secret. */
+export function headerText(name: string, text: string): string {
+  if (/^[ -~]*$/.test(text) && text === text.trim()) return text;
+  throw new TypeError(`The header \`${name}\` must be printable ASCII, with no space at either end.`);
+}
+
+export function headers(values: object | undefined, slots?: Slots): [string, string][] {
+  return Object.entries(values ?? {}).flatMap(([name, value]): [string, string][] => {
+    const slot = own(slots, name) ?? {};
+    if (isLeftOut(value, slot)) return [];
+    const whole = slot.json ? JSON.stringify(value) : value;
+    return [[name, joined(name, whole, ",", (one) => headerText(name, one), slot.explode)]];
+  });
+}
+
+/** Not `FormData`, which changes line ends and gives no field but a file a media type. */
+function multipart(values: object, slots?: Slots): [Blob, string] {
+  const boundary = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const quoted = (name: string) => `"${name.replace(/["\r\n]/g, encodeURIComponent)}"`;
+  const fields = Object.entries(values).flatMap(([name, one]) => fieldsOf(name, one, own(slots, name) ?? {}, verbatim));
+  const parts = fields.flatMap(([name, value, declared]) => {
+    const isFile = value instanceof Blob;
+    const filename = isFile ? `; filename=${quoted(("name" in value && String(value.name)) || "blob")}` : "";
+    const type = isFile ? value.type || declared || "application/octet-stream" : declared;
+    const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(name)}${filename}\r\n`;
+    return [head, type ? `Content-Type: ${headerText("Content-Type", type)}\r\n\r\n` : "\r\n", value, "\r\n"];
+  });
+  return [new Blob([...parts, `--${boundary}--\r\n`]), `multipart/form-data; boundary=${boundary}`];
+}
+
+/** The content and its `Content-Type`. `chosen` may name one type of a range. */
+export function body(payload: Payload, value: unknown, chosen?: string): [string | Blob, string] {
+  const given = chosen && !chosen.includes("*") ? chosen : value instanceof Blob ? value.type : "";
+  const isWithinRange = given && payload.type.includes("*") && covers(payload.type, given);
+  const type = isWithinRange ? given : (payload.sent ?? payload.type);
+  switch (payload.medium) {
+    case "json":
+      return [JSON.stringify(value), type];
+    case "form":
+      return [pairs(value as object, payload.fields).join("&"), type];
+    case "multipart":
+      return multipart(value as object, payload.fields);
+    case "text":
+      return [String(value), type.replace(/(;\s*charset=)[^;]+/i, "$1utf-8")];
+    case "binary":
+      return [value instanceof Blob ? value : new Blob([value as ArrayBuffer]), type];
+  }
+}

@@ -1,0 +1,86 @@
+"""The names, types and comments of an operation."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from retinue.codegen.authoring import (
+    LINE_CHARACTERS,
+    Model,
+    Notes,
+    Operation,
+    Payload,
+    Projection,
+    Reply,
+    Snippet,
+    indented,
+    quoted,
+)
+from retinue.codegen.generators.typescript import Type
+from retinue.codegen.lang.typescript import INDENT, comment, key
+
+_KEYWORDS = """
+    arguments await break case catch class const continue debugger default delete do else enum eval export
+    extends false finally for function if implements import in instanceof interface let new null package
+    private protected public return static super switch this throw true try typeof undefined var void while
+    with yield"""
+# What every object has, what makes one a promise, and what CommonJS defines in a module.
+_SPECIAL = """
+    constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf then
+    exports require globalThis"""
+_RESERVED = frozenset((_KEYWORDS + _SPECIAL).split())
+
+
+def callable_name(operation: Operation) -> str:
+    name = operation.name.camel
+    return f"{name}_" if name in _RESERVED else name
+
+
+def operation_comment(operation: Operation) -> Snippet:
+    route = "" if operation.graphql else f"`{operation.route}`"
+    paragraphs = dict.fromkeys([operation.summary.strip(), operation.description.strip(), route])
+    return comment(Notes("\n\n".join(filter(None, paragraphs)), deprecated=operation.deprecated))
+
+
+def type_of(projection: Projection[Any], model: Model) -> Snippet:
+    """Through a namespace, so that a model can shadow nothing."""
+    projection.register("types/index.ts", "type * as types")
+    return f"types.{projection.require(Type, model)}"
+
+
+def body_type(projection: Projection[Any], payload: Payload, *, binary: Snippet = "Blob") -> Snippet:
+    if payload.model:
+        return type_of(projection, payload.model)
+    usual = {"json": "unknown", "text": "string", "binary": binary}
+    return usual.get(payload.medium, "Record<string, unknown>")
+
+
+def media_type(payload: Payload) -> Snippet:
+    """The type of the names by which to choose it. A range stands for all that it covers."""
+    kind, _, subtype = payload.media_type.partition("/")
+    if subtype == "*" and (kind == "*" or (kind.isascii() and kind.isalpha())):
+        return "`${string}/${string}`" if kind == "*" else f"`{kind}/${{string}}`"
+    return quoted(payload.media_type)
+
+
+def status_key(reply: Reply) -> Snippet:
+    return reply.status if reply.status.isdigit() else key(reply.status)
+
+
+def block(lines: Iterable[Snippet]) -> Snippet:
+    body = "\n".join(lines)
+    return f"{{\n{indented(body, INDENT)}\n}}" if body else "{}"
+
+
+def record(members: list[Snippet], separator: str = ",") -> Snippet:
+    """An object or its type, on one line if it is short."""
+    line = f"{separator} ".join(members)
+    if len(line) < LINE_CHARACTERS and "\n" not in line:
+        return f"{{ {line} }}" if line else "{}"
+    return block([member + separator for member in members])
+
+
+def union(choices: list[Snippet]) -> Snippet:
+    """What follows an equals sign, with a line for each choice."""
+    if len(choices) == 1:
+        return f" {choices[0]}"
+    return "".join(f"\n{INDENT}| " + choice.replace("\n", f"\n{INDENT * 2}") for choice in choices)
