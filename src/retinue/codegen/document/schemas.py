@@ -124,6 +124,8 @@ class Object(Struct, frozen=True, eq=False):
     names: "Schema | None" = None
     min_properties: int = 0
     max_properties: int | None = None
+    hidden: frozenset[str] = frozenset()
+    """The `readOnly` properties that this view of a request lacks, or the `writeOnly` ones of a response."""
 
     @property
     def constrained(self) -> bool:

@@ -47,7 +47,8 @@ class Views:
     def flattened(self, schema: Object) -> Object:
         while schema.base and isinstance(base := self.resolve(schema.base), Object):
             properties, required = base.properties | schema.properties, base.required | schema.required
-            schema = replace(schema, properties=properties, required=required, base=base.base)
+            hidden = base.hidden | schema.hidden
+            schema = replace(schema, properties=properties, required=required, base=base.base, hidden=hidden)
         return schema
 
     def derive(self, key: str, word: str) -> str:
@@ -170,10 +171,9 @@ class _Direction:
         base, additional = self._view(schema.base), self._view(schema.additional)
         if (parts, base, additional) == (source.properties, source.base, source.additional):
             return source
-        hidden = schema.properties.keys() - parts.keys()
-        return replace(
-            schema, properties=parts, required=schema.required - hidden, base=base, additional=additional
-        )
+        hidden = frozenset(schema.properties.keys() - parts.keys())
+        schema = replace(schema, required=schema.required - hidden, hidden=hidden)
+        return replace(schema, properties=parts, base=base, additional=additional)
 
     def _kept_tag(self, union: Union) -> str | None:
         members = map(self._views.resolve, union.members)

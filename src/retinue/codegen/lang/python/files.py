@@ -42,7 +42,8 @@ class Python:
         blocks: list[dict[str, set[str]]] = [{}, {}, {}, {}]
         for module, names in imports.items():
             if not module.endswith(".py"):
-                block = 0 if module == "__future__" else 1 if module in sys.stdlib_module_names else 2
+                is_standard = module.partition(".")[0] in sys.stdlib_module_names
+                block = 0 if module == "__future__" else 1 if is_standard else 2
                 blocks[block][module] = names
                 continue
             for name in names:
@@ -56,7 +57,8 @@ class Python:
             for block in blocks
             if block
         )
-        return "\n".join([f"# {BANNER}\n", *statements, "\n" if first.startswith("class ") else ""])
+        gap = "\n" if first.startswith(("class ", "def ", "async def ", "@")) else ""
+        return "\n".join([f"# {BANNER}\n", *statements, gap])
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         path = f"{folder}/__init__.py"
