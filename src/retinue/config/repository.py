@@ -1,20 +1,21 @@
 """What a repository says: `retinue.toml` and `AGENTS.md`."""
 
 import os
+import re
 from typing import Any
 
 from msgspec import Struct, msgpack
 
 from retinue.codegen.engine.settings import Filter, Settings
-from retinue.codegen.generators.registry import STOCK
+from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source
 from retinue.config.workspace import SETTINGS_FILE, Workspace
-from retinue.core.errors import suggest
 from retinue.core.limits import GUIDANCE_BYTES
 from retinue.core.policy import PolicySettings
 
 GUIDANCE_FILE = "AGENTS.md"
+_CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
 
 
 class Api(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,26 +39,31 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
 class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
     policy: PolicySettings = PolicySettings()
     apis: dict[str, Api] = {}
+    checks: dict[str, str] = {}
+    """By name, a command line that exits 0 where the repository is sound. No shell reads it."""
 
     @classmethod
     def load(cls, workspace: Workspace) -> "RepositoryConfig":
         source = Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
         config = source.toml(cls)
         check_narrowing(source, config.policy)
+        _check_commands(source, config.checks)
         return config
 
 
-def load_apis(workspace: Workspace) -> dict[str, Api]:
+def load_apis(workspace: Workspace, catalog: Catalog) -> dict[str, Api]:
     """The `[apis.*]` tables, with their names and paths checked against what is there now."""
     source = Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
-    apis = source.toml(RepositoryConfig).apis
+    config = source.toml(RepositoryConfig)
+    _check_commands(source, config.checks)
     outputs: dict[str, str] = {}
-    for name, api in apis.items():
-        _check_generators(source, name, api)
-        try:
-            msgpack.encode(api.enrichments)
-        except OverflowError as error:
-            raise source.error(["apis", name, "enrichments"], "an integer needs over 64 bits.") from error
+    for name, api in config.apis.items():
+        _check_generators(source, name, api, catalog)
+        for key in ("enrichments", "options"):
+            try:
+                msgpack.encode(getattr(api, key))
+            except OverflowError as error:
+                raise source.error(["apis", name, key], "an integer needs over 64 bits.") from error
         if not is_url(api.source):
             _check_path(source, ["apis", name, "source"], workspace, api.source)
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)
@@ -66,16 +72,45 @@ def load_apis(workspace: Workspace) -> dict[str, Api]:
         if (other := outputs.setdefault(output, name)) != name:
             problem = f"`apis.{other}` writes there too."
             raise source.error(["apis", name, "output"], problem, "Give each API a folder of its own.")
-    return apis
+    return config.apis
 
 
-def _check_generators(source: Source, name: str, api: Api) -> None:
+def _check_generators(source: Source, name: str, api: Api, catalog: Catalog) -> None:
     if not api.generators:
-        raise source.error(["apis", name, "generators"], "name at least one.", suggest("", STOCK))
+        raise source.error(["apis", name, "generators"], "name at least one.", catalog.suggestion(""))
     for generator in api.generators:
-        if generator not in STOCK:
+        if not catalog.resolve(generator):
             problem = f"there is no generator `{generator}`."
-            raise source.error(["apis", name, "generators"], problem, suggest(generator, STOCK))
+            raise source.error(["apis", name, "generators"], problem, catalog.suggestion(generator))
+
+
+def _check_commands(source: Source, checks: dict[str, str]) -> None:
+    for name, command in checks.items():
+        if not _CHECK_NAME.fullmatch(name):
+            raise source.error(
+                ["checks", name], "a check's name is 1 to 64 letters, digits, `-`, `_` and `:`."
+            )
+        try:
+            check_argv(command)
+        except ValueError as error:
+            hint = """For example: test = "pytest -q". For a shell: test = "sh -c 'cd web && npm test'"."""
+            raise source.error(["checks", name], f"{error}.", hint) from error
+
+
+def check_argv(command: str) -> list[str]:
+    """The words of a check, quoted as in a shell. Raises `ValueError` with the reason."""
+    import shlex
+
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        raise ValueError("a quotation is not closed") from None
+    if not words or not words[0] or "\0" in command:
+        raise ValueError("this is no command")
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "x", command.strip(), flags=re.S)
+    if found := re.search(r"[|&;<>`\n]+|\$[({\w]|^\w+=", unquoted):
+        raise ValueError(f"no shell reads a check, so {found[0]!r} would not work")
+    return words
 
 
 def _check_path(source: Source, keys: list[str], workspace: Workspace, path: str) -> str:

@@ -120,21 +120,39 @@ def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
     config = UserConfig.load(folder)
     if rule in config.grants(workspace).allow:
         return
-    path = (folder / CONFIG_FILE).resolve()
-    document = tomlkit.parse(Source.read(path).text)
+    document = tomlkit.parse(Source.read(folder / CONFIG_FILE).text)
     name = next((name for name in config.workspaces if _folder(name) == workspace.root), str(workspace.root))
     tables = document.setdefault("workspaces", tomlkit.table(is_super_table=True))
     tables.setdefault(name, {}).setdefault("allow", []).append(rule)
     # Editing can misplace a key among dotted ones.
     grants = config.workspaces.get(name, Grants())
     workspaces = config.workspaces | {name: replace(grants, allow=(*grants.allow, rule))}
-    if not _reads_as(text := tomlkit.dumps(document), replace(config, workspaces=workspaces)):
-        raise UsageError("bad_settings", f"Cannot add the rule to {path} as it is laid out. Add it by hand.")
+    _save(folder, tomlkit.dumps(document), replace(config, workspaces=workspaces), "the rule")
+
+
+def save_default_model(folder: Path, model: str) -> None:
+    """Keeps the file's comments and order."""
+    import tomlkit
+
+    config, text = UserConfig.load(folder), Source.read(folder / CONFIG_FILE).text
+    if config.default_model is None:  # at the top, it comes between no table and its comment
+        text = tomlkit.dumps({"default_model": model}) + (text and f"\n{text}")
+    else:
+        document = tomlkit.parse(text)
+        document["default_model"] = model
+        text = tomlkit.dumps(document)
+    _save(folder, text, replace(config, default_model=model), "the default model")
+
+
+def _save(folder: Path, text: str, expected: UserConfig, what: str) -> None:
+    path = (folder / CONFIG_FILE).resolve()
+    if not _reads_as(text, expected):
+        raise UsageError("bad_settings", f"Cannot add {what} to {path} as it is laid out. Add it by hand.")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, text.encode(), new_mode=0o600)
     except OSError as error:
-        raise UsageError("bad_settings", f"Cannot save the rule in {path}: {error.strerror}.") from error
+        raise UsageError("bad_settings", f"Cannot save {what} in {path}: {error.strerror}.") from error
 
 
 def _reads_as(text: str, expected: UserConfig) -> bool:

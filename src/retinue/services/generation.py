@@ -1,13 +1,17 @@
 """Generating code and converting documents, for a user and for a workspace's `[apis.*]`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.engine.settings import Settings
-from retinue.codegen.generators.registry import STOCK
+from retinue.codegen.runner.catalog import Catalog, read_files
 from retinue.codegen.runner.execution import execute
 from retinue.codegen.runner.gather import Reach, gather
 from retinue.codegen.runner.generation import Runner, Target
@@ -15,8 +19,11 @@ from retinue.codegen.runner.jobs import Convert, Generate
 from retinue.codegen.runner.places import is_url
 from retinue.codegen.runner.process import Worker
 from retinue.config.workspace import SETTINGS_FILE, Workspace
-from retinue.core.errors import UsageError, suggest
+from retinue.core.errors import UsageError
 from retinue.system.folders import Folders
+
+Options = Mapping[str, dict[str, Any]]
+"""By generator."""
 
 
 def make_runner(
@@ -39,34 +46,70 @@ def make_runner(
     )
 
 
-def named_target(source: str, generators: Sequence[str], output: str, *, maps: bool) -> Target:
+def named_target(
+    start: Path,
+    environ: Mapping[str, str],
+    source: str,
+    generators: Sequence[str],
+    output: str,
+    settings: Settings,
+) -> Target:
     """What the user asks for by name, which may lie anywhere."""
+    workspace = Workspace.find(start)
+    catalog = Catalog(str(workspace.root))
     for name in generators:
-        if name not in STOCK:
-            raise UsageError("bad_usage", f"There is no generator `{name}`.", suggest(name, STOCK))
+        if not catalog.resolve(name):
+            raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
     if not output or (os.path.lexists(output) and not os.path.isdir(output)):
         raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
-    return Target(source, Generate(tuple(sorted(set(generators))), Settings(maps=maps)), output)
+    target = Target(source, _task(catalog, generators, settings), output)
+    return _with_guests(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
 
 
-def workspace_targets(start: Path, environ: Mapping[str, str], *, maps: bool) -> dict[str, Target]:
-    """Every `[apis.*]` of the workspace, by name."""
+def workspace_targets(
+    start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
+) -> dict[str, Target]:
+    """Every `[apis.*]` of the workspace, by name. `options` come before those of the file."""
     from retinue.config.repository import load_apis
 
     workspace = Workspace.find(start)
-    reach = Reach(str(workspace.root), lambda: _is_trusted(workspace, environ))
-    targets = {}
-    for name, api in load_apis(workspace).items():
+    catalog = Catalog(str(workspace.root))
+    reach = Reach(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
+    apis, targets = load_apis(workspace, catalog), {}
+    users = {
+        generator: [name for name, api in apis.items() if generator in (*api.generators, *api.options)]
+        for generator in options
+    }
+    for name, api in apis.items():
         if is_url(api.source) and not reach.is_trusted():
             message = f"`apis.{name}.source` is a URL, which a workspace cannot choose until it is trusted."
             raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
         source = api.source if is_url(api.source) else _from_here(workspace.root / api.source)
-        task = Generate(tuple(sorted(set(api.generators))), api.settings(maps=maps))
-        targets[name] = Target(source, task, _from_here((workspace.root / api.output).resolve()), reach)
+        # A generator that no API names may be a peer, which only the worker knows.
+        given = {each: table for each, table in options.items() if name in (users[each] or apis)}
+        settings = replace(api.settings(maps=maps), options=merged(api.options, given))
+        output = _from_here((workspace.root / api.output).resolve())
+        target = Target(source, _task(catalog, api.generators, settings), output, reach)
+        targets[name] = _with_guests(target, catalog, reach.is_trusted)
     if not targets:
-        hint = "Add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
+        hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
         raise UsageError("bad_usage", f"There is no [apis.NAME] in {workspace.root / SETTINGS_FILE}.", hint)
     return targets
+
+
+def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    both = {key for key in over if isinstance(over[key], dict) and isinstance(table.get(key), dict)}
+    return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
+
+
+def _task(catalog: Catalog, generators: Sequence[str], settings: Settings) -> Generate:
+    names = sorted({catalog.resolve(name) or name for name in generators})
+    return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
+
+
+def _with_guests(target: Target, catalog: Catalog, is_trusted: Callable[[], bool]) -> Target:
+    guests = read_files(catalog.files(target.task.generators))
+    return replace(target, guests=guests, trusted=is_trusted()) if guests else target
 
 
 def convert_document(source: str, *, as_yaml: bool) -> Artifacts:

@@ -1,12 +1,13 @@
 """What the user has trusted, by digest, so that trust lapses when the thing changes."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
+from retinue.codegen.runner.catalog import Catalog, UnreadableGeneratorsError
 from retinue.config.agents import agent_files
 from retinue.config.workspace import SETTINGS_FILE, Workspace, has_content
 from retinue.core.digests import digest_of
@@ -25,7 +26,8 @@ _VOLATILE = frozenset({"node_modules", "worktrees", ".git"})
 def covered_files(site: Site, workspace: Workspace) -> list[Path]:
     """The repository's files that can choose more once it is trusted."""
     agents = [file.path for file in agent_files(workspace, site.folders.config) if file.origin == "workspace"]
-    return [path for path in (workspace.root / SETTINGS_FILE, *agents) if os.path.lexists(path)]
+    generators = map(Path, Catalog(str(workspace.root)).own_files.values())
+    return [path for path in (workspace.root / SETTINGS_FILE, *agents, *generators) if os.path.lexists(path)]
 
 
 def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
@@ -40,23 +42,52 @@ def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None)
     """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
     if site.environ.get("RETINUE_TRUST") == "1":
         return True
+    if not (trusted := _recorded(site, workspace)):
+        return False
     try:
-        trusted = msgspec.json.decode(_record(site, workspace).read_bytes(), type=dict[str, str])
         return trusted.get(_OWN) == _fingerprint(covered_files(site, workspace)) and (
             profile is None or trusted.get(profile.id) == _fingerprint(project_files(workspace, profile))
         )
-    except (OSError, ValueError):
+    except (OSError, ValueError, UnreadableGeneratorsError):
         return False
 
 
 def trust(site: Site) -> None:
     require_outsider(site, "trust a workspace")
+    _save(site, _groups(site))
+
+
+def trust_written(site: Site, written: Collection[Path]) -> None:
+    """Trust what Retinue has just written for the user, unless that would cover files that nobody read."""
+    require_outsider(site, "trust a workspace")
+    if _OWN not in (unread := unread_files(site, written)):
+        _save(site, {name: paths for name, paths in _groups(site).items() if name not in unread})
+
+
+def unread_files(site: Site, written: Collection[Path]) -> dict[str, list[Path]]:
+    """The groups with other files than those written, where these are not as they were trusted."""
+    known = _recorded(site, site.workspace)
+    others = {name: [each for each in paths if each not in written] for name, paths in _groups(site).items()}
+    return {name: paths for name, paths in others.items() if paths and known.get(name) != _fingerprint(paths)}
+
+
+def _groups(site: Site) -> dict[str, list[Path]]:
+    files = {name: project_files(site.workspace, profile) for name, profile in site.providers.items()}
+    return files | {_OWN: covered_files(site, site.workspace)}
+
+
+def _recorded(site: Site, workspace: Workspace) -> dict[str, str]:
+    try:
+        return msgspec.json.decode(_record(site, workspace).read_bytes(), type=dict[str, str])
+    except (OSError, ValueError):
+        return {}
+
+
+def _save(site: Site, groups: dict[str, list[Path]]) -> None:
     record = _record(site, site.workspace)
     site.make_state_folder()
-    files = {name: project_files(site.workspace, profile) for name, profile in site.providers.items()}
-    files[_OWN] = covered_files(site, site.workspace)
     with storage_errors(record):
-        digests = {name: _fingerprint(paths) for name, paths in files.items()}
+        digests = {name: _fingerprint(paths) for name, paths in groups.items()}
         write_atomically(record, msgspec.json.encode(digests), new_mode=0o600)
 
 

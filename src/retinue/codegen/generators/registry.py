@@ -20,8 +20,14 @@ STOCK = (
     "typescript",
     "zod",
 )
+OWN_FOLDER = ".retinue/generators"
+"""In the worker, a workspace's modules there join this package, and come before its own."""
+
+
+def module_name(name: str) -> str:
+    return name.replace("-", "_")
 
 
 def load_generator(name: str) -> "Generator":
-    generator: Generator = import_module(f"{__package__}.{name.replace('-', '_')}").GENERATOR
+    generator: Generator = import_module(f"{__package__}.{module_name(name)}").GENERATOR
     return generator

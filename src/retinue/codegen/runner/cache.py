@@ -3,6 +3,7 @@
 import os
 import sys
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -17,9 +18,12 @@ from retinue.codegen.runner.jobs import Generate
 
 
 class CacheEntry:
-    def __init__(self, folder: Path, task: Generate, sources: Sources) -> None:
+    def __init__(
+        self, folder: Path, task: Generate, sources: Sources, guests: Mapping[str, bytes] = {}
+    ) -> None:
         files = {name: sha256(content).digest() for name, content in sources.files.items()}
-        inputs = (task, sources.root, files, sources.failures, sys.version, _own_source())
+        theirs = {os.fsencode(name): sha256(content).digest() for name, content in guests.items()}
+        inputs = (task, sources.root, files, sources.failures, sys.version, _own_source(), theirs)
         self.path = folder / sha256(msgpack.encode(inputs)).hexdigest()
 
     def load(self) -> Result | None:

@@ -13,6 +13,8 @@ class Result(Struct, frozen=True):
     artifacts: Artifacts
     confinement: Confinement | None = None
     """None where no worker got as far as the job."""
+    repeatable: bool = True
+    """Whether it follows from nothing but what the cache's key covers."""
 
     @classmethod
     def failure(cls, message: str, confinement: Confinement | None = None) -> "Result":
@@ -24,8 +26,8 @@ def execute(worker: Worker, task: Generate | Convert, sources: Sources) -> Resul
     return collect(worker)
 
 
-def submit(worker: Worker, task: Generate | Convert, sources: Sources) -> None:
-    job = Job(task, sources.root, list(sources.files), sources.failures)
+def submit(worker: Worker, task: Generate | Convert, sources: Sources, *, trusted: bool = False) -> None:
+    job = Job(task, sources.root, list(sources.files), sources.failures, trusted)
     worker.send([msgpack.encode(job), *sources.files.values()])
 
 
@@ -33,7 +35,8 @@ def collect(worker: Worker) -> Result:
     confinement = None
     try:
         confinement = msgpack.decode(worker.receive(), type=Confinement)
-        return Result(msgpack.decode(worker.receive(), type=Artifacts), confinement)
+        artifacts, repeatable = msgpack.decode(worker.receive(), type=tuple[Artifacts, bool])
+        return Result(artifacts, confinement, repeatable)
     except WorkerError as error:
         return Result.failure(str(error), confinement)
     except (DecodeError, UnicodeError) as error:

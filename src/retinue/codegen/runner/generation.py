@@ -30,6 +30,10 @@ class Target(Struct, frozen=True):
     task: Generate
     output: str
     reach: Reach | None = None
+    guests: Mapping[str, bytes] = {}
+    """The source of users' generators, by path."""
+    trusted: bool = False
+    """Whether they may run where the kernel does not confine them."""
 
 
 class Runner(Struct, frozen=True, kw_only=True):
@@ -69,8 +73,13 @@ class Runner(Struct, frozen=True, kw_only=True):
         busy: Worker | None = None
 
         def start(sources: Sources) -> Worker:
-            worker = workers.enter_context(closing(fresh_worker(target.task.generators)))
-            submit(worker, target.task, sources)
+            guests = ""
+            if target.guests:
+                from retinue.codegen.runner.snapshot import snapshot
+
+                guests = workers.enter_context(snapshot(target.guests))
+            worker = workers.enter_context(closing(fresh_worker(target.task.generators, guests)))
+            submit(worker, target.task, sources, trusted=target.trusted)
             return worker
 
         def bet_on_one_file(root: Sources) -> None:
@@ -86,11 +95,11 @@ class Runner(Struct, frozen=True, kw_only=True):
         if self.cache:
             from retinue.codegen.runner.cache import CacheEntry
 
-            entry = CacheEntry(self.cache, target.task, sources)
+            entry = CacheEntry(self.cache, target.task, sources, target.guests)
             if result := entry.load():
                 return result, True
         result = collect(busy or start(sources))
-        if entry and not result.artifacts.manifest.aborted:
+        if entry and result.repeatable and not result.artifacts.manifest.aborted:
             entry.store(result)
         return result, False
 

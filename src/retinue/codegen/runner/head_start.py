@@ -29,5 +29,9 @@ def has_head_start() -> bool:
     return bool(_started)
 
 
-def fresh_worker(generators: Sequence[str]) -> Worker:
+def fresh_worker(generators: Sequence[str], guests: str = "") -> Worker:
+    if guests:  # one that started early has loaded stock generators, and may not read that folder
+        while _started:
+            _started.pop().close()
+        return Worker(guests=guests)
     return _started.pop() if _started else Worker(generators)

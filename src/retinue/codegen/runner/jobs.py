@@ -8,6 +8,8 @@ from retinue.codegen.engine.settings import Settings
 class Generate(Struct, frozen=True, tag=True):
     generators: tuple[str, ...]
     settings: Settings
+    installed: tuple[str, ...] = ()
+    """Those of the generators that are modules of installed packages."""
 
 
 class Convert(Struct, frozen=True, tag=True):
@@ -23,6 +25,8 @@ class Job(Struct, frozen=True):
     root: str
     names: list[str]
     failures: dict[str, str]
+    trusted: bool = False
+    """Whether users' generators may run where the kernel does not confine them."""
 
 
 class Confinement(Struct, frozen=True):

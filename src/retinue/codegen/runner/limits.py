@@ -34,3 +34,20 @@ SHOWN_ITEMS = 20
 SHOWN_CHARACTERS = 500
 # Folders that `trace --model` looks into for maps
 SEARCHED_FOLDERS = 5000
+
+# The workspace's generators together, and each installed package that has one
+GENERATOR_ENTRIES = 5000
+GENERATOR_BYTES = 64 * 1024 * 1024
+# Distinct tracebacks that are shown to a person
+SHOWN_TRACEBACKS = 3
+# How often `--watch` looks for a change of which no event told it
+WATCH_POLL_MILLISECONDS = 1000
+# The quiet that ends a burst of changes, such as one save
+WATCH_QUIET_MILLISECONDS = 100
+
+# What `init` looks through for schemas and projects
+SURVEY_ENTRIES = 200_000
+SURVEY_SECONDS = 20.0
+# The start of a file, by which `init` tells a schema; and the largest project file that it reads
+SURVEY_FILE_BYTES = 1024 * 1024
+SURVEY_APIS = 50

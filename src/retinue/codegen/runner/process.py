@@ -13,9 +13,9 @@ from retinue.codegen.runner import limits
 _BOOT = """
 import gc, sys
 gc.disable()
-sys.path += sys.argv[3:]
+sys.path += sys.argv[4:]
 from retinue.codegen.runner.worker import serve
-serve(int(sys.argv[1]), sys.argv[2].split())
+serve(int(sys.argv[1]), sys.argv[2].split(), sys.argv[3])
 """
 _PIPE_BYTES = 1024 * 1024
 _SIGKILL = 9
@@ -28,13 +28,16 @@ class WorkerError(Exception):
 class Worker:
     """Does one job. Messages go both ways as a length of eight bytes, then that many bytes."""
 
-    def __init__(self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS) -> None:
+    def __init__(
+        self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS, guests: str = ""
+    ) -> None:
+        """It loads the stock `generators` ahead of the job. `guests` is a folder of users' code."""
         self._seconds = seconds
         self._complaint = b""
         self._status: int | None = None
         (stdin, self._requests), (self._replies, stdout) = _pipe(), _pipe()
         self._complaints, stderr = _pipe()
-        argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators)]
+        argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators), guests]
         streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
         try:
             # In a group of its own, it leaves Ctrl-C to the host.

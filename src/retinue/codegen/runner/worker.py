@@ -22,7 +22,7 @@ from retinue.system.confinement import confine, die_with
 _SHARED_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache")
 
 
-def serve(host: int, generators: list[str]) -> NoReturn:
+def serve(host: int, generators: list[str], guests: str) -> NoReturn:
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     os.chdir("/")
     requests, replies = open(0, "rb"), open(os.dup(1), "wb")  # noqa: SIM115
@@ -32,14 +32,21 @@ def serve(host: int, generators: list[str]) -> NoReturn:
     for name in set(generators).intersection(STOCK):
         load_generator(name)
     confinement = confine(
-        _readable(), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES
+        _readable(guests), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES
     )
     _send(replies, confinement)
     try:
         job = msgpack.decode(_receive(requests), type=Job)
         sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
-        artifacts = _perform(job.task, sources)
-        _send(replies, artifacts)
+        if guests and isinstance(job.task, Generate):
+            from retinue.codegen.runner.guests import Guests
+
+            is_confined = bool(confinement.get("landlock") and confinement.get("seccomp"))
+            hosted = Guests(guests, job.task.installed, may_run=is_confined or job.trusted)
+            artifacts, repeatable = hosted.generate(job.task, sources), hosted.is_self_contained()
+        else:
+            artifacts, repeatable = _perform(job.task, sources), True
+        _send(replies, (artifacts, repeatable))
     except MemoryError:
         os.write(2, b"\nit ran out of memory.")
         os._exit(1)
@@ -61,11 +68,17 @@ def _perform(task: Generate | Convert, sources: Sources) -> Artifacts:
         return Artifacts({}, Manifest(issues=[error.issue], aborted=True))
 
 
-def _readable() -> list[str]:
+def _readable(guests: str) -> list[str]:
     own = os.path.dirname(codegen.__path__[0])
     # In a checkout, the folder around Retinue holds other things too.
-    libraries = [path for path in sys.path if path != os.path.dirname(own) or path in sys.argv[4:]]
-    return [own, *libraries, os.path.join(sys.base_prefix, "lib"), *_SHARED_LIBRARIES]
+    libraries = [path for path in sys.path if path != os.path.dirname(own) or path in sys.argv[5:]]
+    return [
+        own,
+        *filter(None, [guests]),
+        *libraries,
+        os.path.join(sys.base_prefix, "lib"),
+        *_SHARED_LIBRARIES,
+    ]
 
 
 def _allow_deep_recursion() -> None:

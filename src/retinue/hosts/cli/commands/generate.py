@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -12,20 +12,25 @@ import click
 from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.head_start import anticipate
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.core.errors import RetinueError, UsageError
+from retinue.hosts.cli.output import emit, emit_json, json_option, report_error, tell
 from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:
     from retinue.codegen.document.issues import Issue
+    from retinue.codegen.runner.generation import Target
     from retinue.codegen.runner.report import Report
 
 _LEVELS = ("error", "warning", "info")
+_GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 
 
 @click.command()
-@click.argument("schema", required=False)
-@click.option("-g", "--generator", "generators", multiple=True, metavar="NAME", help=f"{', '.join(STOCK)}.")
+@click.argument("schemas", nargs=-1, metavar="[SCHEMA]")
+@click.option("-g", "--generator", "generators", multiple=True, metavar="NAME", help=_GENERATORS)
 @click.option("-o", "--output", metavar="FOLDER", help="Where the code goes.")
+@click.option("--option", "options", multiple=True, metavar="GENERATOR.KEY=VALUE", help="Repeatable.")
+@click.option("--watch", is_flag=True, help="Generate again whenever an input changes, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is out of date.")
 @click.option("--force", is_flag=True, help="Replace files that were edited by hand or not generated.")
 @click.option("--maps", is_flag=True, help="Record where each line came from, for `retinue trace`.")
@@ -33,9 +38,11 @@ _LEVELS = ("error", "warning", "info")
 @click.option("--no-format", is_flag=True, help="Do not run the formatters of your config.")
 @json_option
 def generate(
-    schema: str | None,
+    schemas: tuple[str, ...],
     generators: tuple[str, ...],
     output: str | None,
+    options: tuple[str, ...],
+    watch: bool,
     check: bool,
     force: bool,
     maps: bool,
@@ -43,39 +50,97 @@ def generate(
     no_format: bool,
     as_json: bool,
 ) -> int:
-    """Generate code from an OpenAPI document.
+    """Generate code from an OpenAPI or GraphQL schema.
 
     SCHEMA is a path, a URL, or `-` for standard input. With none, every [apis.NAME] of retinue.toml is done.
     """
+    schema = _one_schema(schemas)
     if len({schema is None, not generators, output is None}) > 1:
         raise click.UsageError("Give SCHEMA, -g and -o together, or none of them to use retinue.toml.")
+    if watch and schema == "-":
+        raise click.UsageError("Standard input cannot be watched. Give a path.")
     gc.disable()  # what follows makes many objects and no cycles
     anticipate(sys.argv[2:])
     from pathlib import Path
 
+    from retinue.codegen.engine.settings import Settings
     from retinue.services.generation import make_runner, named_target, workspace_targets
 
-    if schema is None or output is None:
-        targets = workspace_targets(Path(), os.environ, maps=maps)
+    given = {}
+    if options:
+        from retinue.hosts.cli.generator_options import parse_options
+
+        given = parse_options(options)
+
+    def plan() -> dict[str, "Target"]:
+        if schema is None or output is None:
+            return workspace_targets(Path(), os.environ, maps=maps, options=given)
+        settings = Settings(options=given, maps=maps)
+        return {"": named_target(Path(), os.environ, schema, generators, output, settings)}
+
+    def run(targets: dict[str, "Target"]) -> int:
+        runner = make_runner(
+            Path(), os.environ, cache=not no_cache, formatters=not no_format, check=check, force=force
+        )
+        reports = {}
+        for name, target in targets.items():
+            reports[name] = runner.run(target)
+            if not as_json:
+                _describe(reports[name], check)
+        if as_json:
+            emit_json(_combined(reports) if schema is None else reports[""])
+        return int(any(each.failed or (check and each.changes) for each in reports.values()))
+
+    return _watch(plan, run, as_json) if watch else run(plan())
+
+
+def _one_schema(schemas: tuple[str, ...]) -> str | None:
+    if len(schemas) < 2:
+        return next(iter(schemas), None)
+    named = ", ".join(schemas[:3]) + ", ..." * (len(schemas) > 3)
+    if all(map(os.path.exists, schemas)):
+        pattern = os.path.join(os.path.dirname(schemas[0]), f"*{os.path.splitext(schemas[0])[1]}")
+        hint = f"If the shell expanded a pattern of GraphQL files, put it in quotes: '{pattern}'. "
+        hint += "Each OpenAPI document needs a command, or an [apis.NAME] in retinue.toml, of its own."
     else:
-        targets = {"": named_target(schema, generators, output, maps=maps)}
-    runner = make_runner(
-        Path(), os.environ, cache=not no_cache, formatters=not no_format, check=check, force=force
-    )
-    reports = {}
-    for name, target in targets.items():
-        reports[name] = runner.run(target)
-        if not as_json:
-            _describe(reports[name], check)
-    if as_json:
-        emit_json(_combined(reports) if schema is None else reports[""])
-    return int(any(each.failed or (check and each.changes) for each in reports.values()))
+        hint = "Each generator takes a -g of its own, and a path with spaces needs quotes."
+    raise UsageError("bad_usage", f"There can be one SCHEMA, and there are {len(schemas)}: {named}.", hint)
+
+
+def _watch(
+    plan: Callable[[], dict[str, "Target"]], run: Callable[[dict[str, "Target"]], int], as_json: bool
+) -> int:
+    from pathlib import Path
+
+    from retinue.services.regeneration import rounds
+
+    gc.enable()
+    try:
+        for number, planned in enumerate(rounds(Path(), plan)):
+            try:
+                if isinstance(planned, RetinueError):
+                    raise planned
+                run(planned)
+            except RetinueError as error:
+                if error.code == "output_failed" or (error.code == "bad_usage" and not number):
+                    raise
+                report_error(error, as_json=as_json)
+            if not number:
+                tell("Watching for changes. Ctrl-C ends it.")
+    except KeyboardInterrupt:
+        pass
+    return 0
 
 
 def tell_issues(issues: Sequence["Issue"]) -> None:
+    traced: set[str] = set()
     for issue in sorted(issues, key=lambda issue: _LEVELS.index(issue.level))[: limits.SHOWN_ITEMS]:
         parts = (_cut(part) for part in (issue.level, issue.location, issue.message) if part)
         tell(visible_line(": ".join(parts)))
+        frames = issue.traceback.partition("\n")[2].rpartition("\n")[0]
+        if frames and frames not in traced and len(traced) < limits.SHOWN_TRACEBACKS:
+            traced.add(frames)
+            tell("\n".join(map(_cut, frames.splitlines())))
     if len(issues) > limits.SHOWN_ITEMS:
         tell(f"and {len(issues) - limits.SHOWN_ITEMS:,} more, which --json lists")
 

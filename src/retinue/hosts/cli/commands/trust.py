@@ -16,7 +16,7 @@ from retinue.system.terminal import visible_line
 @click.option("--revoke", is_flag=True, help="Withdraw the trust.")
 @json_option
 def trust(revoke: bool, as_json: bool) -> None:
-    """Trust this workspace's settings and agents as they are now.
+    """Trust this workspace's settings, agents and generators as they are now.
 
     They may then choose a model and replace your agents, your standing allow rules apply here, and
     providers load their own settings from it. The trust lapses when one of those files changes.

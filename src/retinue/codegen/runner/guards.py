@@ -1,0 +1,52 @@
+"""Checks around users' generators, so that a slip in one fails its own item and is named."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from types import FunctionType
+from typing import Any
+
+from msgspec.structs import force_setattr
+
+from retinue.codegen.engine.projection import Generator, Projection
+
+_TEXT_METHODS = ("identifier", "export_path", "render")
+_CALLBACKS = ("on_model", "on_operation", "on_api")
+
+
+def guard(generators: Iterable[Generator], is_foreign: Callable[[str], bool]) -> None:
+    """Wrap the functions whose files are foreign. Stock generators pay nothing."""
+
+    def is_theirs(function: object) -> bool:
+        return isinstance(function, FunctionType) and is_foreign(function.__code__.co_filename)
+
+    for generator in generators:
+        for name in _CALLBACKS:
+            if is_theirs(callback := getattr(generator, name)):
+                force_setattr(generator, name, _guarded(callback, gives_text=False))
+    classes: list[Any] = [Projection]
+    for projection in classes:
+        classes += [each for each in projection.__subclasses__() if each not in classes]
+        for name in _TEXT_METHODS:
+            method: Any = vars(projection).get(name)
+            if is_theirs(function := getattr(method, "__func__", method)):
+                guarded = _guarded(function, gives_text=True)
+                setattr(projection, name, guarded if method is function else type(method)(guarded))
+
+
+def _guarded(function: Any, *, gives_text: bool) -> Callable[..., object]:
+    code = function.__code__
+    place = f"`{function.__qualname__}` at {code.co_filename}:{code.co_firstlineno}"
+
+    @wraps(function)
+    def guarded(*arguments: object, **named: object) -> object:
+        try:
+            result = function(*arguments, **named)
+        except SystemExit as stop:
+            error = ValueError(f"{place} called `exit({stop.code!r})`. Raise `NotSupported` to skip an item.")
+            raise error.with_traceback(stop.__traceback__) from None
+        if gives_text and not isinstance(result, str):
+            kind = "None" if result is None else f"a value of type `{type(result).__name__}`"
+            raise ValueError(f"{place} must return a string, and returned {kind}.")
+        return result
+
+    return guarded

@@ -1,0 +1,85 @@
+"""`retinue generators`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.services.generators import (
+    LANGUAGES,
+    clone_generator,
+    compare_clones,
+    list_generators,
+    new_generator,
+    shared_code,
+)
+from retinue.services.site import Site
+from retinue.system.terminal import visible
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def generators(context: click.Context, as_json: bool) -> None:
+    """List, start, clone and compare generators."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_all, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@generators.command("list")
+@json_option
+def list_all(as_json: bool) -> None:
+    """List the stock generators and the workspace's own."""
+    with Site(Path()) as site:
+        entries = list_generators(site)
+    rows = [[each.name, each.origin + ", edited" * each.edited, each.description] for each in entries]
+    emit_json(entries) if as_json else emit_table(["GENERATOR", "FROM", "DESCRIPTION"], rows)
+
+
+@generators.command()
+@click.argument("name")
+@click.option("--language", type=click.Choice(LANGUAGES), default="typescript", help="Of what it generates.")
+@json_option
+def new(name: str, language: str, as_json: bool) -> None:
+    """Write a small working generator into .retinue/generators."""
+    with Site(Path()) as site:
+        entry = new_generator(site, name, language)
+    run = f"retinue generate SCHEMA -g {entry.name} -o OUTPUT --watch"
+    emit_json(entry) if as_json else emit(f"Wrote {entry.path}. Try it with `{run}`.")
+
+
+@generators.command()
+@click.argument("name")
+@json_option
+def clone(name: str, as_json: bool) -> None:
+    """Copy a stock generator into .retinue/generators, where it takes the stock one's place."""
+    with Site(Path()) as site:
+        entry = clone_generator(site, name)
+    emit_json(entry) if as_json else emit(
+        f"Wrote {entry.path}, which is now `{entry.name}` in this workspace."
+    )
+    for shared in [] if as_json else shared_code(entry.name):
+        tell(f"It shares code with others. To change that too: retinue generators clone {shared}")
+
+
+@generators.command()
+@click.argument("name", required=False)
+@json_option
+def diff(name: str | None, as_json: bool) -> None:
+    """Show how a clone, or every clone, differs from stock."""
+    with Site(Path()) as site:
+        differences = compare_clones(site, name)
+    if as_json:
+        emit_json(differences[0] if name else differences)
+        return
+    for each in differences:
+        text = each.diff.removesuffix("\n")
+        if text:
+            emit(visible(text) if sys.stdout.isatty() else text)
+        else:
+            tell(f"`{each.name}` is the same as stock.")
+    if not differences:
+        tell("There are no clones here.")

@@ -1,0 +1,86 @@
+"""`retinue init`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.services.initialization.offers import (
+    Offer,
+    check_model,
+    choose_model,
+    installed_providers,
+    offered_models,
+)
+from retinue.services.initialization.workspace import Initialized, initialize
+from retinue.services.site import Site
+from retinue.system.terminal import has_person, read_answer, visible_line
+
+
+@click.command()
+@click.option("--model", metavar="M", help="Make this your default model, without being asked.")
+@json_option
+def init(model: str | None, as_json: bool) -> None:
+    """Write a retinue.toml for this repository's schemas, languages and checks, and trust it."""
+    with Site(Path()) as site:
+        if model is not None:
+            check_model(site, model)
+        done = initialize(site)
+        providers, offers, default = (
+            installed_providers(site),
+            offered_models(site),
+            site.config.default_model,
+        )
+        if not as_json:
+            _describe(done, providers)
+            if not (model or default):
+                model = _offer(offers)
+        if model:
+            choose_model(site, model)
+    if as_json:
+        emit_json(
+            asdict(done) | {"providers": providers, "models": offers, "default_model": model or default}
+        )
+        return
+    if model or default:
+        emit(visible_line(f"Your default model is {model or default}."))
+    if done.apis:
+        emit("Next: retinue generate")
+
+
+def _describe(done: Initialized, providers: list[str]) -> None:
+    lines = [f"Wrote {done.path}" + (", and trusted it." if done.trusted else ".")]
+    for name, api in done.apis.items():
+        lines.append(f"  api {name}: {api.source} -> {api.output} ({', '.join(api.generators)})")
+    if not done.apis:
+        lines.append("  No OpenAPI or GraphQL schema was found.")
+    lines += [f"  check {name}: {command}" for name, command in done.checks.items()]
+    lines += done.notes
+    if done.untrusted_files:
+        lines.append("These came with the repository. Read them, then run `retinue trust`:")
+        lines += [f"  {path}" for path in done.untrusted_files]
+    if providers:
+        lines.append(f"Providers on this machine: {', '.join(providers)}. Try `retinue ask {providers[0]}`.")
+    emit("\n".join(map(visible_line, lines)))
+
+
+def _offer(offers: list[Offer]) -> str | None:
+    """Only a number that a person types chooses one."""
+    if not offers:
+        emit("No model was found. Set an API key or install Ollama, then put `default_model` in config.toml.")
+        return None
+    choices = {str(number): offer for number, offer in enumerate(offers, 1)}
+    lines = [f"  {key}  {each.model} ({each.reason}{'; paid' * each.paid})" for key, each in choices.items()]
+    show = tell if has_person() else emit
+    show("\n".join(["Models on this machine:", *map(visible_line, lines)]))
+    if not has_person():
+        emit("To choose one, set `default_model` in your config.toml, or RETINUE_MODEL.")
+        return None
+    while answer := asyncio.run(read_answer("Your default model? Its number, or Enter for none: ")):
+        if answer in choices:
+            return choices[answer].model
+        if answer.lower() in ("n", "no", "none"):
+            break
+    return None

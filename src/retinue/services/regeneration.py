@@ -1,0 +1,102 @@
+"""Waiting for the inputs of a generation to change. Events only wake it: the files' state decides."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import watchfiles
+
+from retinue.codegen.runner import limits
+from retinue.codegen.runner.catalog import Catalog
+from retinue.codegen.runner.gather import Reach, UnavailableError, gather, graphql_files
+from retinue.codegen.runner.generation import Target
+from retinue.codegen.runner.places import is_url
+from retinue.config.workspace import SETTINGS_FILE, Workspace
+from retinue.core.errors import RetinueError
+
+Targets = dict[str, Target]
+_State = dict[str, object]
+"""What tells one version of each file from the next."""
+
+
+def rounds(start: Path, plan: Callable[[], Targets]) -> Iterator[Targets | RetinueError]:
+    """What to generate, or why that is not known: at once, and again after each change."""
+    inputs = _Inputs(Workspace.find(start).root, [])
+    while True:
+        before = inputs.state()
+        planned: Targets | RetinueError
+        try:
+            planned = plan()
+            inputs = _Inputs(inputs.root, planned.values())
+        except RetinueError as error:
+            planned = error
+        # The earlier look counts, so that a save in the middle of a round leads to another.
+        seen = {path: before.get(path, state) for path, state in inputs.state().items()}
+        yield planned
+        _wait(inputs, seen)
+
+
+class _Inputs:
+    def __init__(self, root: Path, targets: Iterable[Target]) -> None:
+        self.root, self._targets = root, list(targets)
+        self._named = [str(root / SETTINGS_FILE), *(path for each in self._targets for path in _files(each))]
+
+    def state(self) -> _State:
+        """Folders are listed afresh, since a new file in one is a change too."""
+        paths, installed = [*self._named], [name for each in self._targets for name in each.task.installed]
+        for target in self._targets:
+            with suppress(UnavailableError):
+                paths += graphql_files(target.source).values()
+        try:
+            paths += Catalog(str(self.root)).files(installed).values()
+        except RetinueError as error:
+            return {path: _version(path) for path in paths} | {"": error.message}
+        return {path: _version(path) for path in paths}
+
+
+def _files(target: Target) -> list[str]:
+    """With those that it refers to in vain. Nothing is fetched."""
+    if is_url(target.source) or os.path.isdir(target.source):
+        return []
+    try:
+        sources = gather(target.source, Reach(target.reach.folder if target.reach else os.sep, lambda: False))
+    except RetinueError:
+        return [target.source]
+    names = (name for name in (*sources.files, *sources.failures) if not is_url(name))
+    return [target.source, *(os.path.join(os.path.dirname(target.source), name) for name in names)]
+
+
+def _version(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _wait(inputs: _Inputs, seen: _State) -> None:
+    while (state := inputs.state()) == seen:
+        try:
+            for _ in _wakings(seen):
+                if inputs.state() != seen:
+                    break
+        except (OSError, RuntimeError):  # a folder has gone, or the system has no watches left
+            time.sleep(limits.WATCH_POLL_MILLISECONDS / 1000)
+    while state != seen:  # until the save is over
+        time.sleep(limits.WATCH_QUIET_MILLISECONDS / 1000)
+        seen, state = state, inputs.state()
+
+
+def _wakings(paths: Iterable[str]) -> Iterator[object]:
+    """It watches folders, because an editor may put a new file in the old one's place."""
+    real = (os.path.realpath(path) for path in paths if path and "\0" not in path)
+    return watchfiles.watch(
+        *filter(os.path.isdir, set(map(os.path.dirname, real))),
+        watch_filter=None,
+        recursive=False,
+        debounce=limits.WATCH_QUIET_MILLISECONDS,
+        rust_timeout=limits.WATCH_POLL_MILLISECONDS,
+        yield_on_timeout=True,
+    )
