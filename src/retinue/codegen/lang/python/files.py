@@ -86,6 +86,10 @@ def _dotted(origin: str, target: str) -> str:
 
 def _statement(module: str, names: set[str]) -> str:
     ordered = sorted(names, key=_name_order) if len(names) > 1 else list(names)
+    if len(names) > 1 and (renamed := [[name] for name in ordered if " as " in name]):
+        groups = filter(None, [*renamed, [name for name in ordered if " as " not in name]])
+        in_order = sorted(groups, key=lambda group: _name_order(group[0]))
+        return "".join(_statement(module, set(group)) for group in in_order)
     if len(line := f"from {module} import {', '.join(ordered)}") <= _LINE_CHARACTERS:
         return line + "\n"
     lines = indented(",\n".join(ordered), INDENT)
