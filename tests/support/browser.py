@@ -1,10 +1,12 @@
 """Real Chromium on a page that is served from loopback, and msw in Node."""
 
+import json
 import shutil
 import subprocess
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
@@ -24,6 +26,24 @@ def run_with_msw(folder, script):
     return run_typescript(folder, f'import "./require.mjs";\n{script}')
 
 
+def check_react_types(folder):
+    """`tsc --strict` with JSX, and with the further checks that Vite's template turns on."""
+    checks = ["strict", "noEmit", "noUnusedLocals", "verbatimModuleSyntax", "skipLibCheck"]
+    options = dict.fromkeys(checks, True) | {"module": "nodenext", "target": "es2022", "jsx": "react-jsx"}
+    with TemporaryDirectory() as scratch:
+        project = Path(scratch)
+        shutil.copytree(folder, project / "src")
+        (project / "node_modules").symlink_to(node_modules())
+        (project / "package.json").write_text(json.dumps({"type": "module"}))
+        (project / "tsconfig.json").write_text(json.dumps({"compilerOptions": options | {"types": []}}))
+        _run([node_modules() / ".bin" / "tsc", "--pretty", "false", "--project", project])
+
+
+def _run(command):
+    done = subprocess.run(command, env=node_environment(), capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.returncode == 0, (done.stdout + done.stderr)[:6000]
+
+
 class _Files(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -34,11 +54,7 @@ def site(entry):
     """The address of a page that runs this module, beside msw's service worker."""
     with TemporaryDirectory() as folder:
         options = ["--bundle", "--format=esm", "--jsx=automatic", "--log-level=error"]
-        command = [node_modules() / ".bin" / "esbuild", entry, *options, f"--outfile={folder}/page.js"]
-        done = subprocess.run(
-            command, env=node_environment(), capture_output=True, text=True, timeout=TIMEOUT
-        )
-        assert done.returncode == 0, done.stderr[:6000]
+        _run([node_modules() / ".bin" / "esbuild", entry, *options, f"--outfile={folder}/page.js"])
         shutil.copy(node_modules() / "msw" / "lib" / "mockServiceWorker.js", folder)
         with open(f"{folder}/index.html", "w") as page:
             page.write(_PAGE)

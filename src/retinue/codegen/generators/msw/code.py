@@ -58,7 +58,10 @@ class SampleFunction(ModelProjection):
                 "msw: No value was found that fits this schema, so its sample does not. Give mocks `data`.",
             )
         doc = "/** This does not fit its schema: no value was found that does. */\n" if misfits else ""
-        body = indented(f"return {self._code(value)}{' as never' * bool(misfits)};", INDENT)
+        code = self._code(value)
+        body = indented(
+            f"return {code.removesuffix(' as never') + ' as never' if misfits else code};", INDENT
+        )
         return (
             f"{doc}export function {self.identifier(subject)}(): {self.insert(Type, subject)} {{\n{body}\n}}"
         )

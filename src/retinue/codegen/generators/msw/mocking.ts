@@ -50,7 +50,11 @@ export function json<Data>(sample: () => Data, type = "application/json"): Body<
 }
 
 export function text(type: string): Body<string> {
-  return { sample: () => (/xml|html/.test(type) ? "<sample></sample>" : "sample"), type, write: (data) => data };
+  return {
+    sample: () => (/xml|html/.test(type) ? "<sample></sample>" : "sample"),
+    type,
+    write: (data) => data,
+  };
 }
 
 export function binary(type: string): Body<Blob> {
@@ -58,7 +62,10 @@ export function binary(type: string): Body<Blob> {
 }
 
 export function form<Data>(sample: () => Data): Body<Data> {
-  return { sample, write: (data) => new URLSearchParams(fields(data).map(([name, part]) => [name, `${part}`])) };
+  return {
+    sample,
+    write: (data) => new URLSearchParams(fields(data).map(([name, part]) => [name, `${part}`])),
+  };
 }
 
 export function multipart<Data>(sample: () => Data): Body<Data> {
@@ -71,7 +78,11 @@ export function multipart<Data>(sample: () => Data): Body<Data> {
 }
 
 /** `Name` is the placeholders of the path, and `Sent` the request's JSON. */
-export function route<Name extends string = never, Sent = unknown>(method: string, path: string, url?: string) {
+export function route<Name extends string = never, Sent = unknown>(
+  method: string,
+  path: string,
+  url?: string,
+) {
   const match = matcher(path, url);
   return {
     replies<const Table extends Replies, const Usual extends keyof Table>(usual: Usual, table: Table) {
@@ -82,7 +93,9 @@ export function route<Name extends string = never, Sent = unknown>(method: strin
           ({ request }) => request.method === method && match(new URL(request.url)),
           async (call) => {
             const result = typeof answer === "function" ? await answer(call as Call<Name, Sent>) : answer;
-            return (result instanceof Response ? result : respond(table, `${usual as string}`, result ?? {})) as never;
+            return (
+              result instanceof Response ? result : respond(table, `${usual as string}`, result ?? {})
+            ) as never;
           },
           options,
         );
@@ -90,7 +103,11 @@ export function route<Name extends string = never, Sent = unknown>(method: strin
   };
 }
 
-function respond(table: Replies, usual: string, answer: { status?: unknown; data?: unknown; headers?: HeadersInit }) {
+function respond(
+  table: Replies,
+  usual: string,
+  answer: { status?: unknown; data?: unknown; headers?: HeadersInit },
+) {
   const status = Number(answer.status ?? (usual === "default" ? 200 : usual.replace("XX", "00")));
   const listed = table[status] ?? table[`${Math.floor(status / 100)}XX`] ?? table["default"];
   const body = [204, 205, 304].includes(status) ? empty : (listed ?? empty);
@@ -125,8 +142,11 @@ function decoded(value: string): string {
 }
 
 function fields(data: unknown): [string, string | Blob][] {
-  const written = (item: unknown) => (typeof item === "string" || item instanceof Blob ? item : JSON.stringify(item));
+  const written = (item: unknown) =>
+    typeof item === "string" || item instanceof Blob ? item : JSON.stringify(item);
   return Object.entries(data ?? {}).flatMap(([name, value]) =>
-    [value].flat().flatMap((item): [string, string | Blob][] => (item == null ? [] : [[name, written(item)]])),
+    [value]
+      .flat()
+      .flatMap((item): [string, string | Blob][] => (item == null ? [] : [[name, written(item)]])),
   );
 }
