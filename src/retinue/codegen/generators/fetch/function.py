@@ -6,16 +6,17 @@ from retinue.codegen.generators.fetch.signature import (
     FetchError,
     FetchInput,
     FetchProjection,
-    bodies_of,
     needs_input,
 )
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
+    bodies_of,
     body_type,
     callable_name,
     media_type,
     operation_comment,
+    path_literal,
     payload_literal,
     publish_runtime,
     record,
@@ -84,8 +85,7 @@ class FetchFunction(FetchProjection):
 
     def _request(self, wire: Wire) -> list[Snippet]:
         operation = self.subject
-        path = "".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path])
-        members = [f'method: "{operation.method.upper()}"', f"path: {quoted(path)}"]
+        members = [f'method: "{operation.method.upper()}"', f"path: {path_literal(wire)}"]
         if wire.query:
             members.append(f"search: {quoted(wire.query)}")
         if operation.servers:
@@ -124,7 +124,8 @@ class FetchFunction(FetchProjection):
         accept = ", ".join(dict.fromkeys(one for one in preferred if one.isascii() and one.isprintable()))
         members = [f"accept: {quoted(accept.strip())}"] if accept else []
         media = {one.medium for reply in wire.replies for one in reply.payloads}
-        if media - {"json"} or (media and self.options.validate):
+        bare = any(one.success and not one.payloads and one.status != "204" for one in wire.replies)
+        if media - {"json"} or (media and self.options.validate) or (accept and bare):
             replies = [
                 listed(f"{status_key(reply)}: [", [self._reply(one) for one in reply.payloads], "]", INDENT)
                 for reply in wire.replies

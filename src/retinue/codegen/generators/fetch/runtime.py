@@ -14,7 +14,7 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.typescript_wire import (
     block,
-    credential_type,
+    credentials_type,
     publish_runtime,
     record,
     schemes_literal,
@@ -56,14 +56,9 @@ class FetchRuntime(Projection[Api]):
         publish_runtime(self, "fetch", "wire.ts", "encoding.ts")
         self.register("fetch/wire.ts", "type Scheme")
         document = self.document
-        credentials = [
-            f"{comment(Notes(one.description))}{key(one.key)}: {credential_type(one)};"
-            for one in document.schemes
-            if one.kind != "other"
-        ]
         server = server_literal(document.servers[0]) if document.servers else '{ url: "" }'
         return (
-            f"/** By security scheme. */\nexport type Credentials = {block(credentials)};\n\n"
+            f"{credentials_type(document.schemes)}\n\n"
             f"export type ServerVariables = {block(self._variables())};\n\n"
             f"export const schemes: Record<string, Scheme> = {schemes_literal(document.schemes)};\n\n"
             f"export const server = {server};"

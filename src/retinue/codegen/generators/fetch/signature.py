@@ -5,6 +5,7 @@ from retinue.codegen.generators.fetch.runtime import INFO, WHOLE_API, FetchRunti
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
+    bodies_of,
     body_type,
     media_type,
     record,
@@ -13,13 +14,6 @@ from retinue.codegen.generators.typescript_wire import (
     union,
 )
 from retinue.codegen.lang.typescript import LANGUAGE, file_stem, key
-
-_WITHOUT_BODY = ("get", "head")
-
-
-def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
-    """Those that `fetch` can send."""
-    return () if operation.method in _WITHOUT_BODY else wire.bodies
 
 
 def has_input(document: Document, operation: Operation) -> bool:
@@ -49,10 +43,11 @@ class FetchProjection(Projection[Operation]):
             raise NotSupported("A webhook is called by the API, and not by its client.")
         if operation.method in ("subscription", "trace"):
             raise NotSupported(f"`fetch` cannot send a {operation.method}.")
-        if operation.method in _WITHOUT_BODY and operation.body and operation.body_required:
+        wire = self.document.wire(operation)
+        if wire.bodies and operation.body_required and not bodies_of(wire, operation):
             raise NotSupported(f"`fetch` cannot send a body with {operation.method.upper()}.")
         self.require(FetchRuntime, WHOLE_API)
-        return self.document.wire(operation)
+        return wire
 
 
 class FetchInput(FetchProjection):

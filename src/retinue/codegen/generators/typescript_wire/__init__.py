@@ -2,7 +2,9 @@
 
 from retinue.codegen.generators.typescript_wire.descriptions import (
     GROUPS,
-    credential_type,
+    bodies_of,
+    credentials_type,
+    path_literal,
     payload_literal,
     publish_runtime,
     schemes_literal,
@@ -24,11 +26,13 @@ from retinue.codegen.generators.typescript_wire.signatures import (
 __all__ = [
     "GROUPS",
     "block",
+    "bodies_of",
     "body_type",
     "callable_name",
-    "credential_type",
+    "credentials_type",
     "media_type",
     "operation_comment",
+    "path_literal",
     "payload_literal",
     "publish_runtime",
     "record",

@@ -18,7 +18,7 @@ const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
 const verbatim: Unescape = (text) => text;
 /** A percent sign that starts no escape stands for itself. Bytes that are not UTF-8 throw. */
-export const unpercent: Unescape = (text) => text.replace(/(%[\da-f]{2})+/gi, (run) => decodeURIComponent(run));
+export const unpercent: Unescape = (text) => text.replace(/(?:%[\da-f]{2})+/gi, (run) => decodeURIComponent(run));
 export const unplus: Unescape = (text) => unpercent(text.replaceAll("+", " "));
 
 const itemsOf = (shape: Shape) => (typeof shape === "object" && "items" in shape ? shape.items : undefined);

@@ -5,6 +5,8 @@ from typing import Any
 
 from retinue.codegen.authoring import (
     BANNER,
+    Notes,
+    Operation,
     Payload,
     Projection,
     Requirement,
@@ -12,16 +14,18 @@ from retinue.codegen.authoring import (
     Shape,
     Slot,
     Snippet,
+    Wire,
     listed,
     quoted,
     shape_of,
     template,
 )
-from retinue.codegen.generators.typescript_wire.signatures import record
-from retinue.codegen.lang.typescript import INDENT, key, literal
+from retinue.codegen.generators.typescript_wire.signatures import INHERITED, block, record
+from retinue.codegen.lang.typescript import INDENT, comment, key, literal
 
 GROUPS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
 """The property of the input for each place."""
+_SECRETS = {"basic": "{ username: string; password: string }"}
 
 
 def publish_runtime(projection: Projection[Any], folder: str, *names: str) -> None:
@@ -29,10 +33,19 @@ def publish_runtime(projection: Projection[Any], folder: str, *names: str) -> No
         projection.publish(f"{folder}/{name}", f"// {BANNER}\n\n{template(__file__, name)}")
 
 
+def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
+    """Those that a `Request` can carry."""
+    return () if operation.method in ("get", "head") else wire.bodies
+
+
+def path_literal(wire: Wire) -> Snippet:
+    return quoted("".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path]))
+
+
 def slots_literal(slots: Iterable[Slot], *, to_read: bool) -> Snippet:
     """To write them takes only those that differ from the default. Empty if there are none."""
     described = [(slot.name, _slot(slot, to_read)) for slot in slots]
-    members = [f"{key(name)}: {record(members)}" for name, members in described if members or to_read]
+    members = [_entry(name, record(members)) for name, members in described if members or to_read]
     return record(members) if members else ""
 
 
@@ -55,11 +68,21 @@ def security_literal(alternatives: Iterable[Iterable[Requirement]]) -> Snippet:
 
 
 def schemes_literal(schemes: Iterable[Scheme]) -> Snippet:
-    return record([f"{key(one.key)}: {_scheme(one)}" for one in schemes if one.kind != "other"])
+    return record([_entry(one.key, _scheme(one)) for one in schemes if one.kind != "other"])
 
 
-def credential_type(scheme: Scheme) -> Snippet:
-    return "{ username: string; password: string }" if scheme.kind == "basic" else "string"
+def credentials_type(schemes: Iterable[Scheme]) -> Snippet:
+    members = [
+        f"{comment(Notes(one.description))}{key(one.key)}: {_SECRETS.get(one.kind, 'string')};"
+        for one in schemes
+        if one.kind != "other"
+    ]
+    return f"/** By security scheme. */\nexport type Credentials = {block(members)};"
+
+
+def _entry(name: str, value: Snippet) -> Snippet:
+    """Under a name that every object has, TypeScript would widen the value's literals."""
+    return f"{key(name)}: {value}{' as const' if name in INHERITED else ''}"
 
 
 def _scheme(scheme: Scheme) -> Snippet:
@@ -87,7 +110,7 @@ def _shape(shape: Shape) -> Snippet:
         case "array":
             return record([f"items: {_shape(shape.items or Shape('any'))}"])
         case "object":
-            properties = record([f"{key(name)}: {_shape(one)}" for name, one in shape.properties.items()])
+            properties = record([_entry(name, _shape(one)) for name, one in shape.properties.items()])
             others = [f"others: {_shape(shape.items)}"] if shape.items else []
             return record([f"properties: {properties}", *others])
         case "union":

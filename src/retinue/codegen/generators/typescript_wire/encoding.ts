@@ -10,7 +10,7 @@ const verbatim: Escape = (text) => text;
 export const percent: Escape = (text) =>
   encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
-const sparingReserved: Escape = (text) => percent(text).replace(/%(2[14789ABCF]|3[ABDF]|40)/g, decodeURIComponent);
+const sparingReserved: Escape = (text) => percent(text).replace(/%(2[14789ACF]|3[ABDF]|40)/g, decodeURIComponent);
 
 const isPresent = (value: unknown) => value !== undefined && value !== null;
 
@@ -19,11 +19,18 @@ const isNested = (value: unknown): value is object =>
 
 const entriesOf = (value: object): [string, unknown][] => Object.entries(value).filter(([, one]) => isPresent(one));
 
-function text(value: unknown): string {
-  if (value instanceof Blob) throw new TypeError("Only a multipart body can hold a file.");
-  if (value instanceof Date) return value.toISOString();
+/** `JSON.stringify` would write these as `{}` and `null`. */
+function writable(value: unknown): unknown {
+  if (value instanceof Blob) throw new TypeError("A file can only be a field of a multipart body.");
   if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`${value} is no JSON number.`);
-  return isNested(value) ? JSON.stringify(value) : String(value);
+  return value;
+}
+
+const json = (value: unknown): string => JSON.stringify(value, (_, one) => writable(one));
+
+function text(value: unknown): string {
+  if (value instanceof Date) return value.toISOString();
+  return isNested(value) ? json(value) : String(writable(value));
 }
 
 function without(delimiter: string, item: string, name: string): string {
@@ -58,7 +65,7 @@ function fieldsOf(name: string, value: unknown, slot: Slot, escape: Escape): Fie
   if (isLeftOut(value, slot)) return [];
   if (slot.json) {
     const items: unknown[] = slot.json === "items" && Array.isArray(value) ? value : [value];
-    return items.map((one) => [name, escape(JSON.stringify(one)), slot.type ?? "application/json"]);
+    return items.map((one) => [name, escape(json(one)), slot.type ?? "application/json"]);
   }
   const field = ([key, one]: [string, unknown]): Field => [
     key,
@@ -87,7 +94,7 @@ export function pairs(values: object | undefined, slots?: Slots): string[] {
 
 function placeholder(name: string, value: unknown, slot: Slot): string {
   if (isLeftOut(value, slot)) return "";
-  if (slot.json) return percent(JSON.stringify(value));
+  if (slot.json) return percent(json(value));
   if (slot.style === "matrix") {
     const fields = fieldsOf(name, value, { explode: slot.explode ?? false }, percent);
     return fields.map(([key, one]) => `;${percent(key)}${one && "="}${text(one)}`).join("");
@@ -119,7 +126,7 @@ export function headers(values: object | undefined, slots?: Slots): [string, str
   return Object.entries(values ?? {}).flatMap(([name, value]): [string, string][] => {
     const slot = own(slots, name) ?? {};
     if (isLeftOut(value, slot)) return [];
-    const whole = slot.json ? JSON.stringify(value) : value;
+    const whole = slot.json ? json(value) : value;
     return [[name, joined(name, whole, ",", (one) => headerText(name, one), slot.explode)]];
   });
 }
@@ -146,7 +153,7 @@ export function body(payload: Payload, value: unknown, chosen?: string): [string
   const type = isWithinRange ? given : (payload.sent ?? payload.type);
   switch (payload.medium) {
     case "json":
-      return [JSON.stringify(value), type];
+      return [json(value), type];
     case "form":
       return [pairs(value as object, payload.fields).join("&"), type];
     case "multipart":

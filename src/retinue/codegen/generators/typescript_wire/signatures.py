@@ -23,11 +23,12 @@ _KEYWORDS = """
     extends false finally for function if implements import in instanceof interface let new null package
     private protected public return static super switch this throw true try typeof undefined var void while
     with yield"""
-# What every object has, what makes one a promise, and what CommonJS defines in a module.
-_SPECIAL = """
-    constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf then
-    exports require globalThis"""
-_RESERVED = frozenset((_KEYWORDS + _SPECIAL).split())
+INHERITED = frozenset(
+    {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString"}
+    | {"toString", "valueOf"}
+)
+# `then` would make a promise of the module, and CommonJS defines `exports` and `require` in it.
+_RESERVED = INHERITED | {*_KEYWORDS.split(), "then", "exports", "require", "globalThis"}
 
 
 def callable_name(operation: Operation) -> str:

@@ -12,7 +12,7 @@ export type Shape =
   | "any"
   | { items: Shape }
   | { properties: Record<string, Shape>; others?: Shape }
-  | { options: Shape[] };
+  | { options: readonly Shape[] };
 
 /** A parameter, or a field of a form. */
 export interface Slot {

@@ -1,0 +1,110 @@
+"""The interfaces that the user implements, and the function that makes an app of them."""
+
+from retinue.codegen.authoring import (
+    BANNER,
+    Api,
+    Member,
+    Operation,
+    Projection,
+    Snippet,
+    Tag,
+    indented,
+    listed,
+    template,
+)
+from retinue.codegen.generators.hono.route import HonoRoute
+from retinue.codegen.generators.hono.signature import INFO, HonoReply, HonoRequest
+from retinue.codegen.generators.typescript_wire import (
+    block,
+    callable_name,
+    credentials_type,
+    operation_comment,
+    publish_runtime,
+    schemes_literal,
+)
+from retinue.codegen.lang.typescript import INDENT, LANGUAGE, file_stem, key
+
+_GENERICS = "<Caller = unknown, E extends server.Env = server.Env>"
+
+
+class Handler(Member):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return callable_name(subject)
+
+    def render(self, subject: Operation) -> Snippet:
+        request, reply = self.insert(HonoRequest, subject), self.insert(HonoReply, subject)
+        parameters = f"(\n  request: {request}<Caller>,\n  c: server.Context<E>,\n)"
+        # A property, since TypeScript lets a method's implementation ask for more than it is given.
+        return (
+            f"{operation_comment(subject)}{self.identifier(subject)}: {parameters} => server.Answer<{reply}>;"
+        )
+
+
+class HonoService(Projection[Tag]):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Tag) -> str:
+        return f"{subject.name.pascal}Service"
+
+    @staticmethod
+    def export_path(subject: Tag) -> str:
+        return f"hono/operations/{file_stem(subject.name)}.ts"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Tag) -> Snippet:
+        handlers = "\n\n".join([self.embed(Handler, operation) for operation in subject.operations])
+        return f"export interface {self.identifier(subject)}{_GENERICS} {block([handlers])}"
+
+
+class HonoApp(Projection[Api]):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Api) -> str:
+        return "createApp"
+
+    @staticmethod
+    def export_path(subject: Api) -> str:
+        return "hono/app.ts"
+
+    def render(self, subject: Api) -> Snippet:
+        self.register(
+            "hono/server.ts", "* as server", source=f"// {BANNER}\n\n{template(__file__, 'server.ts')}"
+        )
+        self.register("hono", "type Hono")
+        publish_runtime(self, "hono", "wire.ts", "encoding.ts", "decoding.ts")
+        document, operations = self.document, subject.operations
+        services = [
+            f"{key(tag.name.camel)}: {self.insert(HonoService, tag)}<Caller, E>;" for tag in subject.tags
+        ]
+        optional = "" if any(any(one.security) for one in operations) else "?"
+        options = [
+            f"/** By tag. */\nservices: {block(services)};",
+            "/** Is asked about each alternative of `security` that a request presents, until one passes. */",
+            f"authenticate{optional}: server.Authenticate<Credentials, Caller, E>;",
+        ]
+        # HEAD is first, since a route for GET answers it too.
+        ordered = sorted(operations, key=lambda one: (one.method != "head", document.wire(one).precedence))
+        routes = listed("[", [self.insert(HonoRoute, one) for one in ordered], "]", INDENT)
+        serving = (
+            f"const routes: server.Route[] = {routes};\n"
+            f"return server.serve(options, routes, {schemes_literal(document.schemes)});"
+        )
+        return (
+            'export { Refusal, type Attempt } from "./server.js";\n\n'
+            f"{credentials_type(document.schemes)}\n\n"
+            f"export interface AppOptions{_GENERICS}\n  extends server.Settings<E> {block(options)}\n\n"
+            "/** An app to serve as it is, or to mount in another with `route`. */\n"
+            f"export function createApp{_GENERICS}(\n  options: AppOptions<Caller, E>,\n): Hono<E> {{\n"
+            f"{indented(serving, INDENT)}\n}}"
+        )

@@ -1,0 +1,118 @@
+"""The types of what a handler gets, and of what it may answer."""
+
+from retinue.codegen.authoring import (
+    GeneratorInfo,
+    NotSupported,
+    Operation,
+    Payload,
+    Projection,
+    Reply,
+    Snippet,
+    Wire,
+    quoted,
+)
+from retinue.codegen.generators.typescript_wire import (
+    GROUPS,
+    block,
+    bodies_of,
+    body_type,
+    media_type,
+    record,
+    type_of,
+    union,
+)
+from retinue.codegen.lang.typescript import LANGUAGE, file_stem
+
+INFO = GeneratorInfo("hono")
+
+
+class HonoProjection(Projection[Operation]):
+    generator = INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def export_path(subject: Operation) -> str:
+        return f"hono/operations/{file_stem(subject.tag)}.ts"
+
+    def wire(self) -> Wire:
+        """Raises `NotSupported` for what no route can serve."""
+        operation = self.subject
+        if operation.graphql:
+            raise NotSupported("A GraphQL operation has no route of its own.")
+        if operation.webhook:
+            raise NotSupported("A webhook is called by the API, and not served by it.")
+        if operation.method == "trace":
+            raise NotSupported("A `Request` cannot have the method TRACE.")
+        wire = self.document.wire(operation)
+        if wire.bodies and operation.body_required and not bodies_of(wire, operation):
+            raise NotSupported(f"A `Request` has no body with {operation.method.upper()}.")
+        if wire.hidden_by:
+            raise NotSupported(f"A server cannot tell it from {wire.hidden_by}.")
+        return wire
+
+
+class HonoRequest(HonoProjection):
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"{subject.name.pascal}Request"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Operation) -> Snippet:
+        wire, name = self.wire(), f"{self.identifier(subject)}<Caller = unknown>"
+        members = [
+            f"{GROUPS[place]}: {type_of(self, self.document.models[model])}"
+            for place, model in subject.parameter_models.items()
+            if wire.at(place)
+        ]
+        caller = f"caller{'' if subject.security and all(subject.security) else '?'}: Caller"
+        bodies = bodies_of(wire, subject)
+        if len(bodies) > 1:
+            choices = [
+                [f"contentType: {quoted(one.media_type)}", f"body: {body_type(self, one)}"] for one in bodies
+            ]
+            if not subject.body_required:
+                choices.append(["contentType?: undefined", "body?: undefined"])
+            return f"export type {name} ={union([record([*members, *one, caller], ';') for one in choices])};"
+        members += [f"body{'' if subject.body_required else '?'}: {body_type(self, one)}" for one in bodies]
+        return f"export interface {name} {block([f'{member};' for member in [*members, caller]])}"
+
+
+class HonoReply(HonoProjection):
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"{subject.name.pascal}Reply"
+
+    @staticmethod
+    def imported_as(identifier: str) -> str:
+        return f"type {identifier}"
+
+    def render(self, subject: Operation) -> Snippet:
+        replies = self.wire().replies
+        self.register("hono/server.ts", "type * as server")
+        choices = []
+        for index, reply in enumerate(replies):
+            status = f"status: {_statuses(reply, replies[:index])}"
+            bodies = [self._body(one, reply) for one in reply.payloads] or [["body?: undefined"]]
+            choices += [record([status, *body], ";") for body in bodies]
+        if not any(reply.success for reply in replies):  # a document may describe only what goes wrong
+            choices.insert(0, "{ status: server.Status<2>; body?: unknown }")
+        return f"export type {self.identifier(subject)} ={union(choices)};"
+
+    def _body(self, payload: Payload, reply: Reply) -> list[Snippet]:
+        body = f"body: {body_type(self, payload, binary='server.Bytes')}"
+        if len(reply.payloads) == 1 and "*" not in payload.media_type:
+            return [body]
+        return [f"contentType{'?' if payload is reply.payloads[0] else ''}: {media_type(payload)}", body]
+
+
+def _statuses(reply: Reply, earlier: tuple[Reply, ...]) -> Snippet:
+    """Those that no earlier reply describes."""
+    if reply.status.isdigit():
+        return reply.status
+    is_default = reply.status == "default"
+    whole = "server.Status" if is_default else f"server.Status<{reply.status[0]}>"
+    taken = [_statuses(one, ()) for one in earlier if is_default or one.status[0] == reply.status[0]]
+    return f"Exclude<{whole}, {' | '.join(taken)}>" if taken else whole
