@@ -1,0 +1,19 @@
+"""FastAPI routes, which call services that the user implements."""
+
+from retinue.codegen.authoring import Generator
+from retinue.codegen.generators import pydantic
+from retinue.codegen.generators.fastapi.methods import INFO, Description, Method, Options
+from retinue.codegen.generators.fastapi.services import Router, Service
+from retinue.codegen.lang.python import LANGUAGE
+
+__all__ = ["GENERATOR", "Router", "Service"]
+
+GENERATOR = Generator(
+    info=INFO,
+    language=LANGUAGE,
+    folders=("server",),
+    peers=(pydantic.GENERATOR,),
+    options=Options,
+    on_operation=lambda insert, operation, _: [insert(member, operation) for member in (Description, Method)],
+    on_api=lambda insert, api: insert(Router, api),
+)

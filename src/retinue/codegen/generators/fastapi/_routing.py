@@ -1,0 +1,158 @@
+"""Joins routes and services in a router."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, ParamSpec
+from urllib.parse import unquote
+
+from fastapi import (
+    APIRouter,
+    Depends,
+    FastAPI,
+    HTTPException,
+    Request,
+    Response,
+    params,
+)
+from fastapi.routing import APIRoute
+from starlette.routing import Match
+from starlette.types import Scope
+
+from ..python_http.runtime.encoding import PLACEHOLDER, Scheme
+from ._answers import write_response
+from ._openapi import Documentation, security_notes
+from ._requests import read_arguments
+from ._routes import Route
+from ._security import identify, invoke
+
+P = ParamSpec("P")
+
+# The escapes that differ from their character: delimiters, braces, the dot and the percent sign
+_MEANINGFUL = re.compile("(%(?:2[13-9A-CEF]|3[ABDF]|40|5[BD]|7[BD]))", re.IGNORECASE)
+_ESCAPED_PARAMETERS = "escaped_path_params"
+
+
+class _EscapedRoute(APIRoute):
+    """Matches before delimiters are unescaped, so that `a%2Fb` is one segment."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        raw = (scope.get("raw_path") or b"").partition(b"?")[0].decode(errors="replace")
+        if "%" in raw or "%" in scope["path"]:
+            is_original = unquote(raw) == scope["path"]  # middleware may have rewritten it
+            scope = {**scope, "path": _normalized(raw) if is_original else scope["path"].replace("%", "%25")}
+        match, found = super().matches(scope)
+        if match is Match.NONE:
+            return match, found
+        escaped = found["path_params"]
+        plain = {name: unquote(one) if isinstance(one, str) else one for name, one in escaped.items()}
+        return match, {**found, "path_params": plain, _ESCAPED_PARAMETERS: escaped}
+
+
+def build_router(
+    services: Mapping[str, Any],
+    routes: Sequence[tuple[str, Route]],
+    max_body_bytes: int,
+    authorize: Any = None,
+    schemes: Mapping[str, Scheme] | None = None,
+) -> APIRouter:
+    """`routes` have their tags, and are in the order in which to try them."""
+    if schemes and not (callable(authorize) or isinstance(authorize, params.Depends)):
+        raise TypeError("`authorize` must be a function, since the API has operations with `security`.")
+    for tag, service in services.items():
+        if isinstance(service, type):
+            raise TypeError(f"The service for `{tag}` is a class. Give an instance, or `Depends` of it.")
+    router = APIRouter(route_class=_EscapedRoute)
+    for tag, route in routes:
+        if services[tag] is not None:
+            path, names = _template(route)
+            router.add_api_route(
+                path,
+                _endpoint(route, names, services[tag], max_body_bytes, authorize, schemes or {}),
+                methods=[route.method],
+                name=route.name,
+                operation_id=route.name,
+                tags=[tag],
+                summary=route.summary or None,
+                deprecated=route.deprecated,
+                status_code=route.usual_status,
+                response_model=None,
+                response_class=Response,
+                dependencies=security_notes(route, schemes or {}),
+                openapi_extra=Documentation(route),
+            )
+    return router
+
+
+def app_factory(create_router: Callable[P, APIRouter], title: str) -> Callable[P, FastAPI]:
+    def create_app(*values: P.args, **named: P.kwargs) -> FastAPI:
+        """An application of nothing but `create_router` with the same arguments."""
+        app = FastAPI(title=title)
+        app.include_router(create_router(*values, **named))
+        return app
+
+    return create_app
+
+
+def _endpoint(
+    route: Route,
+    names: Mapping[str, str],
+    service: Any,
+    most_bytes: int,
+    authorize: Any,
+    schemes: Mapping[str, Scheme],
+) -> Callable[..., Any]:
+    keys = {(scheme.place, scheme.parameter) for scheme in schemes.values()}
+
+    async def find_caller(request: Request, check: Annotated[Any, _provider(authorize)]) -> Any:
+        return await identify(request, route, schemes, check)
+
+    # Dependencies run in this order, so a service is made only for a caller who has passed.
+    async def endpoint(
+        request: Request,
+        shared: Response,
+        caller: Annotated[Any, Depends(find_caller) if route.security else _provider(None)],
+        implementation: Annotated[Any, _provider(service)],
+    ) -> Response:
+        method = getattr(implementation, route.name, None)
+        if method is None or getattr(method, "__module__", "").startswith(f"{__package__}."):
+            raise HTTPException(501, f"`{route.name}` is not implemented.")
+        in_path = {
+            names[key]: text for key, text in request.scope[_ESCAPED_PARAMETERS].items() if key in names
+        }
+        arguments = await read_arguments(request, route, in_path, keys, most_bytes)
+        answer = await invoke(method, **arguments, **({"caller": caller} if route.security else {}))
+        response = write_response(route, answer, request.headers.get("accept", "*/*"))
+        response.raw_headers += shared.raw_headers  # what dependencies have set
+        return response
+
+    return endpoint
+
+
+def _provider(given: Any) -> Any:
+    async def constant() -> Any:
+        return given
+
+    return given if isinstance(given, params.Depends) else Depends(constant)
+
+
+def _template(route: Route) -> tuple[str, dict[str, str]]:
+    """The path as Starlette reads it, and the parameter for each of its placeholders."""
+    arguments = {slot.name: name for name, slot in route.parameters.items() if slot.place == "path"}
+    pieces, names = PLACEHOLDER.split(route.path), {}
+    for index, piece in enumerate(pieces):
+        if index % 2:
+            key = (
+                arguments[piece]
+                if arguments[piece].isascii() and arguments[piece] not in names
+                else f"_{index}"
+            )
+            names[key], pieces[index] = piece, f"{{{key}}}"
+        else:
+            pieces[index] = _normalized(piece)
+    return "".join(pieces), names
+
+
+def _normalized(path: str) -> str:
+    """With only the meaningful escapes left."""
+    pieces = enumerate(_MEANINGFUL.split(path))
+    return "".join(one.upper() if index % 2 else unquote(one).replace("%", "%25") for index, one in pieces)

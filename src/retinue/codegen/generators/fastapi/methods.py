@@ -1,0 +1,132 @@
+"""One operation: what the run time must know of it, and the method that a service has for it."""
+
+from msgspec import Struct
+
+from retinue.codegen.authoring import (
+    LINE_CHARACTERS,
+    GeneratorInfo,
+    Member,
+    NotSupported,
+    Operation,
+    Reply,
+    Snippet,
+    Wire,
+    indented,
+    quoted,
+)
+from retinue.codegen.generators.fastapi.replies import NAMES
+from retinue.codegen.generators.python_http import literals
+from retinue.codegen.generators.python_http.annotations import either, model_type, payload_type
+from retinue.codegen.generators.python_http.literals import call, mapping, sequence
+from retinue.codegen.generators.python_http.signatures import (
+    argument_names,
+    documentation,
+    function,
+    has_choice,
+    identifier,
+    parameters_of,
+    scheme_key,
+    served_wire,
+)
+from retinue.codegen.lang.python import INDENT, LANGUAGE, literal
+
+INFO = GeneratorInfo("fastapi")
+
+
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    sync: bool = False
+    """Whether services have plain methods, which run in a thread, rather than `async` ones."""
+
+
+def is_secured(operation: Operation) -> bool:
+    return any(operation.security)
+
+
+def _extras(operation: Operation, wire: Wire) -> list[str]:
+    """The arguments that are no parameters."""
+    extras = {
+        "caller": is_secured(operation),
+        "body": bool(wire.bodies),
+        "content_type": has_choice(wire.bodies),
+    }
+    return [name for name, is_taken in extras.items() if is_taken]
+
+
+class Description(Member):
+    generator, language = INFO, LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"{subject.name.snake.upper()}_ROUTE"
+
+    def render(self, subject: Operation) -> Snippet:
+        if subject.graphql:
+            raise NotSupported("A GraphQL server has resolvers, not routes.")
+        if (wire := served_wire(self, subject)).hidden_by:
+            raise NotSupported(f"A server cannot tell it from {wire.hidden_by}.")
+        self.register("server/_routes.py", "Route")
+        names = argument_names([(slot.place, slot.name) for slot in wire.parameters], _extras(subject, wire))
+        slots = [literals.slot_of(self, slot, is_read=True) for slot in wire.parameters]
+        models = {place: self.document.models[key] for place, key in subject.parameter_models.items()}
+        security = [
+            {scheme_key(need.scheme): list(need.scopes) for need in needs} for needs in subject.security
+        ]
+        code = call(
+            "Route",
+            quoted(subject.method.upper()),
+            quoted(literals.path_of(wire)),
+            quoted(Method.identifier(subject)),
+            parameters=mapping(dict(zip(names, slots, strict=True))),
+            models=mapping(
+                {place: f"lambda: {model_type(self, one)}" for place, one in models.items() if wire.at(place)}
+            ),
+            bodies=literals.bodies_of(self, wire.bodies, is_read=True),
+            body_required=bool(wire.bodies) and subject.body_required,
+            replies=literals.replies_of(self, wire, is_read=False),
+            security=is_secured(subject) and sequence(list(map(literal, security))),
+            summary=subject.summary and quoted(subject.summary),
+            deprecated=subject.deprecated,
+        )
+        return f"{self.identifier(subject)} = {code}"
+
+
+class Method(Member):
+    generator, language = INFO, LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return identifier(subject.name)
+
+    def render(self, subject: Operation) -> Snippet:
+        wire = self.document.wire(subject)
+        extras = _extras(subject, wire)
+        arguments = parameters_of(self, subject, extras)
+        absent = [] if subject.body_required else ["None"]
+        types = {
+            "caller": ["Caller_contra", *([] if all(subject.security) else ["None"])],
+            "body": [*(payload_type(self, one) for one in wire.bodies), *absent],
+            "content_type": ["str", *absent],
+        }
+        named = [
+            *(one.declared() for one in arguments),
+            *(f"{name}: {either(types[name])}" for name in extras),
+        ]
+        opening = f"{'def' if self.options.sync else 'async def'} {self.identifier(subject)}"
+        body = f"{documentation(subject, arguments)}\nraise NotImplementedError"
+        return function(opening, ["self", *(["*", *named] if named else [])], self._answers(wire), body)
+
+    def _answers(self, wire: Wire) -> Snippet:
+        """The body of the first success alone, each status with its body, or a response of FastAPI's."""
+        self.register("fastapi", "Response")
+        by_class: dict[str, list[Snippet]] = {}
+        for reply in wire.replies:
+            self.register("server/replies.py", "*")
+            by_class.setdefault(NAMES.get(reply.status, "Reply"), []).extend(self._types(reply))
+        usual = next((self._types(reply) for reply in wire.replies if reply.success), ["None"])
+        answers = [f"replies.{name}[{either(types)}]" for name, types in by_class.items()]
+        choices = sorted(dict.fromkeys([*usual, *answers, "Response"]), key="None".__eq__)
+        line = " | ".join(choices)
+        return line if len(line) < LINE_CHARACTERS else "(\n" + indented("\n| ".join(choices), INDENT) + "\n)"
+
+    def _types(self, reply: Reply) -> list[Snippet]:
+        return [payload_type(self, one) for one in reply.payloads] or ["None"]

@@ -1,0 +1,1 @@
+"""What `python-client` and `fastapi` share. It is no generator itself."""

@@ -1,0 +1,104 @@
+"""Types for signatures. Constraints stay in the models, and every object is one of them."""
+
+from typing import Any
+
+from retinue.codegen.authoring import (
+    Array,
+    Boolean,
+    Checked,
+    Enum,
+    Model,
+    Nothing,
+    Number,
+    Object,
+    Payload,
+    Projection,
+    Ref,
+    Schema,
+    Snippet,
+    String,
+    Union,
+    is_record,
+    listed,
+)
+from retinue.codegen.generators.pydantic import PydanticModel
+from retinue.codegen.lang.python import INDENT, literal
+
+_SCALARS = {str: "str", bool: "bool", int: "int", float: "float"}
+
+
+def model_type(projection: Projection[Any], model: Model) -> Snippet:
+    """Through its package, which imports it on first use and keeps its name apart from all others."""
+    package = PydanticModel.export_path(model).partition("/")[0]
+    projection.register(f"{package}.py", "*")
+    return f"{package}.{projection.require(PydanticModel, model)}"
+
+
+def payload_type(projection: Projection[Any], payload: Payload) -> Snippet:
+    if payload.model:
+        return model_type(projection, payload.model)
+    if payload.medium in ("text", "binary"):
+        return "str" if payload.medium == "text" else "bytes"
+    return (
+        typing(projection, "Any") if payload.medium == "json" else f"dict[str, {typing(projection, 'Any')}]"
+    )
+
+
+def literal_type(projection: Projection[Any], values: list[Any]) -> Snippet:
+    return listed(f"{typing(projection, 'Literal')}[", list(map(literal, dict.fromkeys(values))), "]", INDENT)
+
+
+def typing(projection: Projection[Any], name: str) -> str:
+    projection.register("typing", name)
+    return name
+
+
+def either(choices: list[Snippet]) -> Snippet:
+    distinct = dict.fromkeys(choice for choice in choices if choice != "int" or "float" not in choices)
+    return " | ".join(sorted(distinct, key="None".__eq__))
+
+
+def choices_of(projection: Projection[Any], owner: Model, schema: Schema) -> list[Snippet]:
+    """The members of the union for a schema that stands in `owner`."""
+    values: list[Any] = []
+    choices = _choices(projection, owner, schema, values)
+    return [literal_type(projection, values), *choices] if values else choices
+
+
+def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: list[Any]) -> list[Snippet]:
+    def inner(part: Schema) -> Snippet:
+        return either(choices_of(projection, owner, part))
+
+    match schema:
+        case Object() | Checked() if is_record(schema):
+            choices = [model_type(projection, projection.document.inline(owner, schema))]
+        case Ref():
+            choices = [model_type(projection, projection.document.models[schema.target])]
+        case String():
+            choices = ["str"]
+        case Boolean():
+            choices = ["bool"]
+        case Number():
+            choices = ["int" if schema.integer else "float"]
+        case Enum() if {*map(type, schema.values)} <= {str, int}:
+            values += schema.values
+            choices = []
+        case Enum() if {*map(type, schema.values)} <= _SCALARS.keys():
+            choices = [name for kind, name in _SCALARS.items() if kind in map(type, schema.values)]
+        case Array() if not schema.prefix:
+            choices = [f"list[{inner(schema.items)}]"]
+        case Object() if schema.additional and not schema.patterns:
+            choices = [f"dict[str, {inner(schema.additional)}]"]
+        case Object():
+            choices = [f"dict[str, {typing(projection, 'Any')}]"]
+        case Union():
+            choices = [
+                one for member in schema.members for one in _choices(projection, owner, member, values)
+            ]
+        case Checked():
+            choices = _choices(projection, owner, schema.schema, values)
+        case Nothing():
+            choices = ["None"]
+        case _:
+            choices = [typing(projection, "Any")]
+    return [*choices, "None"] if schema.nullable else choices

@@ -1,0 +1,1 @@
+"""What the client and the server both need at run time."""

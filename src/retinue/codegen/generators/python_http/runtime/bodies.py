@@ -1,0 +1,119 @@
+"""Bodies: between models and bytes."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote_plus
+
+from pydantic import MISSING, BaseModel, TypeAdapter
+from pydantic_core import from_json, to_jsonable_python
+
+from .decoding import decode_named, split_pairs
+from .encoding import File, Slot, charset, encode_body
+from .limits import FORM_FIELDS
+from .masks import Mask, keep
+
+
+@dataclass(frozen=True)
+class Body:
+    """A body in one media type."""
+
+    medium: str
+    """json, form, multipart, text or binary."""
+    media_type: str
+    model: Callable[[], Any] = lambda: Any
+    """A function, so that a model is imported only when it is needed."""
+    fields: Sequence[Slot] = ()
+    others: Any = "any"
+    """The shape of a form's other fields."""
+    file: Callable[[bytes, str, str | None], File] | None = None
+    mask: Mask = keep
+    content_type: str = ""
+    """What to send, where `media_type` is a range."""
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.model())
+
+    def suits(self, value: object) -> bool:
+        """Whether it is the obvious choice for the value."""
+        if self.medium in ("text", "binary"):
+            return isinstance(value, str if self.medium == "text" else bytes)
+        if isinstance(model := self.model(), type) and issubclass(model, BaseModel):
+            return isinstance(value, model)
+        return not isinstance(value, bytes) and (self.medium == "json" or isinstance(value, BaseModel | dict))
+
+    def to_data(self, value: Any) -> Any:
+        if self.medium in ("text", "binary"):
+            return value
+        return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
+
+    def encode(self, data: Any, content_type: str | None) -> tuple[bytes, str]:
+        if content_type is None or "*" in content_type:
+            content_type = self.content_type or self.media_type
+        return encode_body(self.medium, content_type, data, self.fields)
+
+    def decode(self, content: bytes, content_type: str) -> Any:
+        """Plain data from any medium but multipart. Raises `ValueError` or, for a charset, `LookupError`."""
+        if self.medium == "binary":
+            return content
+        text = content.decode(charset(content_type))
+        if self.medium == "text":
+            return text
+        if self.medium == "json":
+            return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
+        if text.count("&") >= FORM_FIELDS:
+            raise ValueError(f"a form may have {FORM_FIELDS} fields")
+        return decode_named(self.fields, split_pairs(text, "&"), unquote_plus, self.others)
+
+    def decode_parts(self, parts: Iterable[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
+        """Plain data from texts, and from files as their content, name and media type."""
+        textual = {slot.name for slot in self.fields if not re.search("'file'|^'any'", repr(slot.shape))}
+        pairs: list[tuple[str, Any]] = []
+        for name, part in parts:
+            if isinstance(part, str):
+                pairs.append((name, part))
+            elif name in textual or not self.file:  # a browser sends JSON with a media type as a file
+                pairs.append((name, part[0].decode()))
+            elif part[0] or part[1]:  # and one without name or content, where none was chosen
+                pairs.append((name, self.file(*part)))
+        return decode_named(self.fields, pairs, str, self.others)
+
+
+def plain(value: Any) -> Any:
+    """JSON data, with the names on the wire."""
+    return to_jsonable_python(value, by_alias=True)
+
+
+def essence(media_type: str) -> str:
+    return media_type.partition(";")[0].strip().lower()
+
+
+def body_for(bodies: Sequence[Body], content_type: str) -> Body | None:
+    """The one that names the media type most closely, or else the range that is sent as it."""
+    bare = essence(content_type)
+    for wanted in (bare, f"{bare.partition('/')[0]}/*", "*/*"):
+        if fitting := [body for body in bodies if essence(body.media_type) == wanted]:
+            return next((body for body in fitting if body.media_type == content_type), fitting[0])
+    return next((body for body in bodies if body.content_type and body.content_type == bare), None)
+
+
+def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[Body] | None:
+    """None where the status is not declared."""
+    return next(
+        (replies[key] for key in (str(status), f"{status // 100}XX", "default") if key in replies), None
+    )
+
+
+def _with_files(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        aliases = {name: field.alias for name, field in type(value).model_fields.items()}
+        declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
+        value = declared | (value.model_extra or {})
+    if isinstance(value, dict):
+        return {name: _with_files(member) for name, member in value.items() if member is not MISSING}
+    if isinstance(value, list):
+        return list(map(_with_files, value))
+    return value if isinstance(value, bytes | File) else plain(value)

@@ -1,0 +1,273 @@
+"""Writes requests from plain data: dicts, lists, strings, numbers, booleans, bytes and files.
+
+It needs only the standard library. A value that would arrive as something else raises `ValueError`.
+"""
+
+import json
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+from urllib.parse import quote, unquote
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+_RESERVED = ":/?@!$'()*,;="
+_SLASH = re.compile(r"/(?![^{}]*\})")
+
+
+class Slot(NamedTuple):
+    """A parameter, or a field of a form."""
+
+    place: str
+    """path, query, header, cookie or form."""
+    name: str
+    shape: Any = "string"
+    """For reading: a JSON type's name, `[item]`, `{name: shape, ...: others}` or a tuple of options."""
+    style: str = ""
+    explode: bool | None = None
+    allow_reserved: bool = False
+    json: bool = False
+    media_type: str = ""
+
+    @property
+    def is_named(self) -> bool:
+        return self.place not in ("path", "header")
+
+    @property
+    def explodes(self) -> bool:
+        return self.is_named if self.explode is None else self.explode
+
+
+class Scheme(NamedTuple):
+    """A way to prove who is calling."""
+
+    kind: str
+    """bearer, basic, key, or other, which sends nothing."""
+    place: str = "header"
+    parameter: str = "Authorization"
+
+
+class Server(NamedTuple):
+    """An address, which may have variables in braces."""
+
+    url: str
+    defaults: Mapping[str, str] = {}
+    choices: Mapping[str, Sequence[str]] = {}
+
+    def address(self, variables: Mapping[str, str]) -> str:
+        values = {**self.defaults, **variables}
+        for name, allowed in self.choices.items():
+            if name in variables and variables[name] not in allowed:
+                raise ValueError(f"The server variable `{name}` must be one of: {', '.join(allowed)}.")
+        return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), self.url)
+
+
+@runtime_checkable
+class File(Protocol):
+    @property
+    def content(self) -> bytes: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def media_type(self) -> str | None: ...
+
+
+def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, dict[str, str]]:
+    """The path with its query, and the headers. `path` is escaped already, and may end in a query."""
+    places: dict[str, list[str]] = {"query": [], "cookie": []}
+    in_path, headers = {}, {}
+    for slot, value in values:
+        if slot.place == "path":
+            in_path[slot.name] = _unnamed(slot, value) or ""
+        elif slot.place != "header":
+            places[slot.place] += (f"{name}={text}" for name, text in _named(slot, value))
+        elif (text := _unnamed(slot, value)) is not None:
+            headers[slot.name] = header_value(slot.name, text)
+    if places["cookie"]:
+        headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), *places["cookie"]]))
+    path, _, fixed = path.partition("?")
+    target = "/".join(_segment(one, in_path) for one in _SLASH.split(path))
+    query = "&".join(filter(None, [fixed, *places["query"]]))
+    return f"{target}?{query}" if query else target, headers
+
+
+def encode_credentials(
+    security: Sequence[Sequence[str]], schemes: Mapping[str, Scheme], credentials: Mapping[str, Any]
+) -> list[tuple[Slot, str]]:
+    """Further values for `encode_target`: those of the first alternative that has all it needs."""
+    for alternative in security:
+        names = [name for name in alternative if schemes[name].kind != "other"]
+        if names and all(credentials.get(name) is not None for name in names):
+            return [_credential(name, schemes[name], credentials[name]) for name in names]
+    return []
+
+
+def encode_body(medium: str, content_type: str, value: Any, fields: Sequence[Slot] = ()) -> tuple[bytes, str]:
+    """The content, and its type. `medium` is json, form, multipart, text or binary."""
+    if medium == "json":
+        return _json(value).encode(), content_type
+    if medium == "text" and isinstance(value, str):
+        return value.encode(charset(content_type)), content_type
+    if medium in ("text", "binary") and isinstance(value, bytes):
+        return value, content_type
+    if medium in ("text", "binary") or not isinstance(value, dict):
+        wanted = {"text": "a string", "binary": "bytes"}.get(medium, "an object")
+        raise ValueError(f"A body of type {content_type} must be {wanted}, not {type(value).__name__}.")
+    known = {slot.name: slot for slot in fields}
+    members = [(known.get(name) or Slot("form", name), member) for name, member in value.items()]
+    if medium == "form":
+        pairs = (f"{name}={text}" for slot, member in members for name, text in _named(slot, member))
+        return "&".join(pairs).encode(), content_type
+    boundary = os.urandom(16).hex()
+    parts = (part for slot, member in members for part in _parts(slot._replace(place="part"), member))
+    content = b"".join(b"--%s\r\n%s\r\n" % (boundary.encode(), part) for part in parts)
+    return content + f"--{boundary}--\r\n".encode(), f"multipart/form-data; boundary={boundary}"
+
+
+def header_value(name: str, text: str) -> str:
+    """The message leaves the text out, since it may be a credential."""
+    if not (text.isascii() and text.isprintable()) or text != text.strip():
+        raise ValueError(f"The header `{name}` must be printable ASCII, with no space at either end.")
+    return text
+
+
+def charset(content_type: str) -> str:
+    found = re.search(r'(?i);\s*charset="?([\w.:-]+)', content_type)
+    return found[1] if found else "utf-8"
+
+
+def _credential(name: str, scheme: Scheme, secret: Any) -> tuple[Slot, str]:
+    slot, secret = Slot(scheme.place, scheme.parameter), secret() if callable(secret) else secret
+    match scheme.kind, secret:
+        case "basic", [str(user), str(password)] if ":" not in user:
+            return slot, f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
+        case "bearer", str():
+            return slot, f"Bearer {secret}"
+        case "key", str():
+            return slot, secret
+    wanted = "a user without a colon, and a password" if scheme.kind == "basic" else "a string"
+    raise ValueError(f"The credential `{name}` must be {wanted}.")
+
+
+def _segment(template: str, texts: Mapping[str, str]) -> str:
+    segment = PLACEHOLDER.sub(lambda found: texts.get(found[1], ""), template)
+    if segment != template and unquote(segment) in ("", ".", ".."):
+        raise ValueError(f"`{template}` in the path cannot be {unquote(segment)!r}: that is another address.")
+    return segment
+
+
+def _json(value: Any, *, in_ascii: bool = False) -> str:
+    return json.dumps(value, ensure_ascii=in_ascii, allow_nan=False, separators=(",", ":"))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else _json(value)
+
+
+def _present(value: Any) -> Any:
+    """Without its nulls, and None if nothing is left."""
+    if isinstance(value, dict):
+        return {key: member for key, member in value.items() if member is not None} or None
+    return ([item for item in value if item is not None] or None) if isinstance(value, list) else value
+
+
+def _escaped(slot: Slot, value: Any, delimiters: str = "") -> str:
+    text, is_raw = _text(value), slot.place in ("header", "part")
+    for delimiter in delimiters:
+        if delimiter in text and (is_raw or delimiter in " |[]"):
+            raise ValueError(f"An item of `{slot.name}` holds {delimiter!r}, which is a delimiter there.")
+    if is_raw:
+        return header_value(slot.name, text) if slot.place == "header" else text
+    spared = "".join(one for one in _RESERVED if one not in delimiters) if slot.allow_reserved else ""
+    text = quote(text, safe=spared)
+    return text.replace(".", "%2E") if slot.style == "label" and slot.explodes else text
+
+
+def _name(slot: Slot, text: str) -> str:
+    return text if slot.place == "part" else quote(text, safe="")
+
+
+def _joined(slot: Slot, value: Any) -> str:
+    """As one text, where it is not exploded."""
+    if not isinstance(value, dict | list):
+        return _escaped(slot, value)
+    delimiter = DELIMITERS.get(slot.style, ",")
+    items = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
+    written = delimiter if delimiter == "," else _name(slot, delimiter)
+    return written.join(_escaped(slot, item, delimiter) for item in items)
+
+
+def _unnamed(slot: Slot, value: Any) -> str | None:
+    """In the styles simple, label and matrix."""
+    if slot.json and value is not None:
+        return _escaped(slot, _json(value, in_ascii=slot.place == "header"))
+    if (value := _present(value)) is None:
+        return None
+    start = {"label": ".", "matrix": ";"}.get(slot.style, "")
+    if slot.explodes and isinstance(value, dict):
+        pairs = (f"{_escaped(slot, key, ',=')}={_escaped(slot, one, ',')}" for key, one in value.items())
+        return start + (start or ",").join(pairs)
+    is_spread = slot.explodes and isinstance(value, list)
+    texts = [_escaped(slot, item, ",") for item in value] if is_spread else [_joined(slot, value)]
+    if slot.style == "matrix":
+        texts = [f"{_name(slot, slot.name)}={text}".removesuffix("=") for text in texts]
+    return start + (start or ",").join(texts)
+
+
+def _named(slot: Slot, value: Any) -> list[tuple[str, str]]:
+    """In the styles form, spaceDelimited, pipeDelimited and deepObject."""
+    pairs: Iterable[tuple[str, Any]]
+    if slot.json and value is not None:
+        items = value if slot.explodes and isinstance(value, list) else [value]
+        pairs = [(slot.name, _json(item)) for item in items]
+    elif (value := _present(value)) is None:
+        return []
+    elif slot.style == "deepObject":
+        pairs = _nested(slot, slot.name, value)
+    elif not slot.explodes:
+        return [(_name(slot, slot.name), _joined(slot, value))]
+    elif isinstance(value, dict):
+        pairs = value.items()
+    else:
+        pairs = [(slot.name, item) for item in (value if isinstance(value, list) else [value])]
+    return [(_name(slot, name), _escaped(slot, member)) for name, member in pairs]
+
+
+def _nested(slot: Slot, name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            if not re.fullmatch(r"[^\[\]]+", str(key)):
+                raise ValueError(f"A key in `{slot.name}` can neither be empty nor hold a bracket: {key!r}.")
+            yield from _nested(slot, f"{name}[{key}]", member)
+    elif value is not None:
+        yield name, value
+
+
+def _parts(slot: Slot, value: Any) -> Iterator[bytes]:
+    items = value if isinstance(value, list) else [value]
+    if not any(isinstance(item, bytes | File) for item in items):
+        media_type = slot.media_type or ("application/json" if slot.json else "")
+        yield from (_part(name, None, media_type, text.encode()) for name, text in _named(slot, value))
+        return
+    usual = slot.media_type or "application/octet-stream"
+    for item in items:
+        if isinstance(item, bytes):
+            yield _part(slot.name, "file", usual, item)
+        elif isinstance(item, File):
+            yield _part(slot.name, item.name, item.media_type or usual, item.content)
+        else:
+            yield from _parts(slot, item)
+
+
+def _part(name: str, file_name: str | None, media_type: str, content: bytes) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\r\n]', lambda found: quote(found[0]), text.replace("\\", "\\\\")) + '"'
+
+    head = f"Content-Disposition: form-data; name={quoted(name)}"
+    if file_name is not None:
+        head += f"; filename={quoted(file_name)}"
+    if media_type:
+        head += f"\r\nContent-Type: {header_value('Content-Type', media_type)}"
+    return f"{head}\r\n\r\n".encode() + content
