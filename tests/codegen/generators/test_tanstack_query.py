@@ -189,7 +189,7 @@ def test_inputs_data_selections_and_errors_are_typed(folder):
 
 def test_an_option_names_the_root_of_all_keys():
     files = generated(DOCUMENT, {}, options={"tanstack-query": {"key": "shop"}}).files
-    assert '"shop", "pets", "showPet"' in files["hooks/operations/pets.ts"].decode()
+    assert b'ROOT = "shop";' in files["hooks/query.ts"] and b'all: ["shop"]' in files["hooks/keys.ts"]
 
 
 @pytest.mark.parametrize(

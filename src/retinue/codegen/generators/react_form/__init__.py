@@ -20,7 +20,7 @@ __all__ = ["GENERATOR", "Form"]
 
 _RUNTIME = {
     f"forms/{name}": template(__file__, name)
-    for name in ("form.tsx", "controls.tsx", "fields.ts", "validation.ts")
+    for name in ("form.tsx", "controls.tsx", "fields.ts", "validation.ts", "form.css")
 }
 _WIDTH = 100
 

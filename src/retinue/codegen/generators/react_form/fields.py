@@ -27,6 +27,17 @@ Field: TypeAlias = dict[str, Any]
 _BY_FORMAT = {"uri": "url", "date-time": "datetime"} | {
     one: one for one in ("email", "url", "password", "date")
 }
+_KINDS_IN_WORDS = {
+    "group": "option",
+    "variants": "option",
+    "checkbox": "yes or no",
+    "select": "one of a list",
+    "choices": "some of a list",
+    "textarea": "text",
+    "integer": "whole number",
+    "datetime": "date and time",
+    "json": "other",
+}
 
 
 class Layout(Struct, frozen=True, forbid_unknown_fields=True):
@@ -178,7 +189,7 @@ class Fields:
             for one in control.get("fields", ())
             if one["name"] == union.tag and "default" in one
         ]
-        return in_words(str(tags[0]) if tags else "option" if "fields" in control else control["kind"])
+        return in_words(str(tags[0]) if tags else _KINDS_IN_WORDS.get(control["kind"], control["kind"]))
 
 
 def in_words(name: str) -> str:

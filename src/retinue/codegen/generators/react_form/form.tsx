@@ -22,6 +22,7 @@ export type FormProps<Input, Data, Failure> = Omit<Input, "body" | "contentType"
   onSuccess?: (data: Data) => void;
   onError?: (error: Failure) => void;
   submitLabel?: string;
+  /** In place of `form`. */
   className?: string;
   /** Shown after the submit button. */
   children?: ReactNode;
@@ -81,7 +82,7 @@ export function defineForm<Input, Data, Failure extends Error>(definition: Defin
 
     return (
       <FormProvider {...form}>
-        <form ref={element} aria-label={title} className={className} noValidate onSubmit={submit}>
+        <form ref={element} aria-label={title} className={className ?? "form"} noValidate onSubmit={submit}>
           <Control field={field} path={ROOT} />
           <div role="alert" className="form-error">
             {mutation.error ? explained(mutation.error) : ROOT in errors && "Correct the marked fields."}

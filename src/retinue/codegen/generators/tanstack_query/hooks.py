@@ -1,5 +1,6 @@
 """The definitions. Their types are inferred from the functions of `fetch`, by `query.ts`."""
 
+from functools import cache
 from typing import Any
 
 from retinue.codegen.authoring import (
@@ -19,8 +20,7 @@ from retinue.codegen.generators.tanstack_query.settings import is_query, paging
 from retinue.codegen.lang.typescript import LANGUAGE, OperationProjection, comment, file_stem, key, literal
 
 _INFO = GeneratorInfo("tanstack-query")
-_RUNTIME = template(__file__, "query.ts")
-_PURE = "/* @__PURE__ */"  # lets a bundler drop what is not used
+_WIDTH = 110
 
 
 class Hook(OperationProjection):
@@ -37,23 +37,24 @@ class Hook(OperationProjection):
         return f"hooks/operations/{file_stem(subject.tag)}.ts"
 
     def render(self, subject: Operation) -> Snippet:
-        call, name = self.call(), _stem(subject)
-        keys = f"{_root(self)}, {quoted(subject.tag.camel)}, {quoted(subject.name.camel)}"
-        hook = f"{self.doc()}export const {self.identifier(subject)} = {_PURE}"
+        call, name, hook = self.call(), _stem(subject), self.identifier(subject)
+        keys = quoted(subject.tag.camel), quoted(subject.name.camel)
         if not is_query(self.document, subject, self.enrichment):
-            return f"{hook} query.mutation([{keys}], {call});"
+            return self.doc() + _constant(hook, "mutation", *keys, call)
         if self.enrichment and self.enrichment.page_param:
             self.require(InfiniteHook, subject)
-        return (
-            f"export const {name}Key = {_PURE} query.key<typeof {call}>({keys});\n"
-            f"export const {name}Options = {_PURE} query.options({name}Key, {call});\n"
-            f"{hook} query.hook({name}Options);"
+        return "\n".join(
+            [
+                _constant(f"{name}Key", f"key<typeof {call}>", *keys),
+                _constant(f"{name}Options", "options", f"{name}Key", call),
+                self.doc() + _constant(hook, "hook", f"{name}Options"),
+            ]
         )
 
     def call(self) -> Snippet:
         """Through a namespace, since an operation may have any name."""
         operation = _without_variant(self)
-        self.register("hooks/query.ts", "* as query", source=_RUNTIME)
+        self.register("hooks/query.ts", "* as query", source=_runtime(_root(self)))
         self.register(FetchFunction.export_path(operation), "* as api")
         return f"api.{self.require(FetchFunction, operation)}"
 
@@ -69,12 +70,11 @@ class InfiniteHook(Hook):
     def render(self, subject: Operation) -> Snippet:
         name = _stem(subject)
         places = {role: list(keys) for role, keys in paging(self.document, subject, self.enrichment).items()}
-        return (
-            f"export const {name}InfiniteOptions = {_PURE} query.infiniteOptions(\n"
-            f"  {name}Key,\n  {self.call()},\n  {literal(places)},\n);\n"
-            f"{self.doc()}export const {self.identifier(subject)} = "
-            f"{_PURE} query.infiniteHook({name}InfiniteOptions);"
+        options = _constant(
+            f"{name}InfiniteOptions", "infiniteOptions", f"{name}Key", self.call(), literal(places)
         )
+        hook = _constant(self.identifier(subject), "infiniteHook", f"{name}InfiniteOptions")
+        return f"{options}\n{self.doc()}{hook}"
 
 
 class MutationHook(Member):
@@ -115,6 +115,17 @@ class QueryKeys(Projection[Api]):
             "/** To invalidate every query, or those of one tag. */\n"
             f"export const queryKeys = {{\n  all: [{root}],\n  tags: {{\n{tags}  }},\n}} as const;"
         )
+
+
+def _constant(name: str, maker: str, *arguments: Snippet) -> Snippet:
+    """The annotation lets a bundler drop what is not used."""
+    start, inside = f"export const {name} = /* @__PURE__ */ query.{maker}(", ", ".join(arguments)
+    return f"{start}{inside});" if len(start + inside) < _WIDTH else f"{start}\n  {inside},\n);"
+
+
+@cache
+def _runtime(root: Snippet) -> str:
+    return template(__file__, "query.ts").replace('"ROOT_KEY"', root)
 
 
 def _root(projection: Projection[Any]) -> Snippet:

@@ -37,13 +37,17 @@ type Arguments<Input, Rest> = undefined extends Input
   : [input: Input, options?: Rest];
 type Some<Input> = { [Place in keyof Input]?: Partial<Input[Place]> };
 
+/** Keeps this API's queries apart from those of others. */
+const ROOT = "ROOT_KEY";
+
 export interface Requesting {
   /** For the client's function, such as `auth` or `headers`. */
   request?: Options | undefined;
 }
 
 /** `[api, tag, operation, input]`. With no input, or a part of one, it matches all queries that it begins. */
-export function key<Call extends Operation>(...start: string[]) {
+export function key<Call extends Operation>(tag: string, name: string) {
+  const start = [ROOT, tag, name];
   return (input?: Some<NonNullable<InputOf<Call>>>): QueryKey =>
     input === undefined ? start : [...start, input];
 }
@@ -85,7 +89,8 @@ export function hook<Given extends [input?: unknown, options?: Options | undefin
 type Variables<Call extends Operation> =
   undefined extends InputOf<Call> ? InputOf<Call> | void : InputOf<Call>;
 
-export function mutation<Call extends Operation>(mutationKey: string[], call: Call) {
+export function mutation<Call extends Operation>(tag: string, name: string, call: Call) {
+  const mutationKey = [ROOT, tag, name];
   return function useOperation<Context = unknown>(
     settings: Requesting &
       Omit<UseMutationOptions<DataOf<Call>, ErrorOf<Call>, Variables<Call>, Context>, "mutationFn"> = {},
