@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.engine.settings import Settings
-from retinue.codegen.runner.catalog import Catalog, read_files
+from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
 from retinue.codegen.runner.execution import execute
 from retinue.codegen.runner.gather import Reach, gather
 from retinue.codegen.runner.generation import Runner, Target
@@ -21,6 +21,9 @@ from retinue.codegen.runner.process import Worker
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import UsageError
 from retinue.system.folders import Folders
+
+if TYPE_CHECKING:
+    from retinue.codegen.runner.catalog import Catalog
 
 Options = Mapping[str, dict[str, Any]]
 """By generator."""
@@ -55,13 +58,17 @@ def named_target(
     settings: Settings,
 ) -> Target:
     """What the user asks for by name, which may lie anywhere."""
+    if not output or (os.path.lexists(output) and not os.path.isdir(output)):
+        raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
     workspace = Workspace.find(start)
+    if set(generators).issubset(STOCK) and not os.path.lexists(workspace.root / OWN_FOLDER):
+        return Target(source, Generate(tuple(sorted(set(generators))), settings), output)
+    from retinue.codegen.runner.catalog import Catalog
+
     catalog = Catalog(str(workspace.root))
     for name in generators:
         if not catalog.resolve(name):
             raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
-    if not output or (os.path.lexists(output) and not os.path.isdir(output)):
-        raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
     target = Target(source, _task(catalog, generators, settings), output)
     return _with_guests(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
 
@@ -70,6 +77,7 @@ def workspace_targets(
     start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
 ) -> dict[str, Target]:
     """Every `[apis.*]` of the workspace, by name. `options` come before those of the file."""
+    from retinue.codegen.runner.catalog import Catalog
     from retinue.config.repository import load_apis
 
     workspace = Workspace.find(start)
@@ -102,12 +110,14 @@ def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
 
 
-def _task(catalog: Catalog, generators: Sequence[str], settings: Settings) -> Generate:
+def _task(catalog: "Catalog", generators: Sequence[str], settings: Settings) -> Generate:
     names = sorted({catalog.resolve(name) or name for name in generators})
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
 
 
-def _with_guests(target: Target, catalog: Catalog, is_trusted: Callable[[], bool]) -> Target:
+def _with_guests(target: Target, catalog: "Catalog", is_trusted: Callable[[], bool]) -> Target:
+    from retinue.codegen.runner.catalog import read_files
+
     guests = read_files(catalog.files(target.task.generators))
     return replace(target, guests=guests, trusted=is_trusted()) if guests else target
 

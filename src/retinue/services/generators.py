@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from difflib import unified_diff
 from functools import cache
+from keyword import iskeyword
 from pathlib import Path
 from pkgutil import iter_modules
 from string import Template
@@ -59,11 +60,15 @@ def shared_code(name: str) -> list[str]:
 
 def new_generator(site: Site, name: str, language: str) -> Entry:
     name = name.replace("_", "-")
+    if name == "registry":
+        raise ConflictError(
+            "generator_exists", "`registry` is a module of Retinue's.", "Choose another name."
+        )
     if name in _clonable():
         hint = f"Choose another name, or run `retinue generators clone {name}`."
         raise ConflictError("generator_exists", f"`{name}` comes with Retinue.", hint)
-    if not (is_free(name) and name.isascii() and name == name.lower() and len(name) <= 64):
-        hint = "A name is a small letter, then up to 63 small letters, digits and `-`. `registry` is taken."
+    if not (is_free(name) and name.isascii() and name == name.lower() and len(name) <= 64) or iskeyword(name):
+        hint = "A name is a small letter, then up to 63 small letters, digits and `-`. It is no keyword."
         raise UsageError("bad_usage", f"A generator cannot be called `{name}`.", hint)
     starter = Template((_STARTERS / f"{language}.py.txt").read_text(encoding="utf-8"))
     source = starter.substitute(name=name, module=module_name(name))

@@ -84,9 +84,10 @@ def _wait(inputs: _Inputs, seen: _State) -> None:
                     break
         except (OSError, RuntimeError):  # a folder has gone, or the system has no watches left
             time.sleep(limits.WATCH_POLL_MILLISECONDS / 1000)
-    while state != seen:  # until the save is over
+    for _ in range(limits.WATCH_QUIET_TRIES):  # until the save is over
         time.sleep(limits.WATCH_QUIET_MILLISECONDS / 1000)
-        seen, state = state, inputs.state()
+        if state == (state := inputs.state()):
+            return
 
 
 def _wakings(paths: Iterable[str]) -> Iterator[object]:

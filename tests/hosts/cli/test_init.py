@@ -9,7 +9,7 @@ from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 from tests.support.project import finish
 
-OPENAPI = "openapi: 3.0.3\ninfo: {title: Pet Shop API, version: '1'}\npaths: {}\ncomponents:\n  schemas:\n"
+OPENAPI = "openapi: 3.0.3\ninfo: {title: Pet Shöp API, version: '1'}\npaths: {}\ncomponents:\n  schemas:\n"
 SHOP = OPENAPI + "    Pet: {type: string}\n"
 
 
@@ -67,13 +67,14 @@ def test_it_takes_whole_schemas_and_nothing_that_only_looks_like_one(project):
     old = {"swagger": "2.0", "info": {"title": "Old", "version": "1"}, "paths": {}}
     project.write("old/swagger.json", json.dumps(old).encode("utf-16"))
     project.write("package.json", json.dumps({"dependencies": {"swagger": "2.1"}}))
+    project.write("web/package.json", '{"scripts": {},}')
     project.write("broken.yaml", "openapi: 3.0.0\npaths: [")
     project.write("graph/query.graphql", "type Query { me: User }")
     project.write("graph/types/user.graphql", "type User { name: String }")
     project.write("web/me.graphql", "query Me {\n  me {\n    type\n    name\n  }\n}")
     done = project.json("init")
     assert [schema["source"] for schema in done["schemas"]] == ['a "b".yaml', "old/swagger.json", "graph"]
-    assert [note.split()[0] for note in done["notes"]] == ["broken.yaml"]
+    assert [note.split()[0] for note in done["notes"]] == ["broken.yaml", "web/package.json"]
     assert len(project.json("generate")["apis"]) == 3
 
 

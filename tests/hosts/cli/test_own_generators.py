@@ -148,6 +148,16 @@ def test_a_clone_brings_its_run_time_files_and_crlf_is_no_edit(project):
     assert project.read("gen/zod/checks.ts").endswith("// Ours.\n")
 
 
+def test_code_that_generators_share_can_be_cloned_too(project):
+    shared = project.run("generators", "clone", "fetch").stderr.split()[-1]
+    project.run("generators", "clone", shared)
+    for file in (project.root / OWN / shared.replace("-", "_")).rglob("*.ts"):
+        file.write_text(file.read_text() + "// Ours.\n")
+    generate(project, "fetch")
+    assert any("// Ours." in text for text in code(project, "gen").values())
+    assert [each["name"] for each in project.json("generators", "diff") if each["files"]] == [shared]
+
+
 @pytest.mark.parametrize(
     ("language", "expected"),
     [("python", "def parse_pet("), ("typescript", '= ["name"];'), ("kotlin", '= listOf("name")')],

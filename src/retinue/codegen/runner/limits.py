@@ -42,12 +42,14 @@ GENERATOR_BYTES = 64 * 1024 * 1024
 SHOWN_TRACEBACKS = 3
 # How often `--watch` looks for a change of which no event told it
 WATCH_POLL_MILLISECONDS = 1000
-# The quiet that ends a burst of changes, such as one save
+# The quiet that ends a burst of changes, such as one save, and how often it is waited for
 WATCH_QUIET_MILLISECONDS = 100
+WATCH_QUIET_TRIES = 50
 
 # What `init` looks through for schemas and projects
 SURVEY_ENTRIES = 200_000
 SURVEY_SECONDS = 20.0
-# The start of a file, by which `init` tells a schema; and the largest project file that it reads
+# The largest project file, such as package.json, that it reads
 SURVEY_FILE_BYTES = 1024 * 1024
+# The schemas of each kind, and the projects of each language, that it takes
 SURVEY_APIS = 50

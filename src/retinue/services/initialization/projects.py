@@ -98,6 +98,8 @@ def _typescript(tree: Tree, folder: PurePosixPath, text: str) -> Project:
         package = json.decode(tree.text(folder / "package.json"), type=dict[str, Any])
     except (DecodeError, RecursionError):
         package = {}
+        if tree.has(path := folder / "package.json"):
+            tree.notes.append(f"{path} is not a JSON object, so its scripts and frameworks are left out.")
     scripts, *needs = (
         table if isinstance(table := package.get(key), dict) else {}
         for key in ("scripts", "dependencies", "devDependencies", "peerDependencies")

@@ -1,6 +1,7 @@
 """The `retinue.toml` that suits a repository's schemas and projects."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import count
 from pathlib import PurePosixPath
@@ -78,7 +79,8 @@ def _name(schema: FoundSchema) -> str:
     """It will name a package too."""
     path = PurePosixPath(schema.source)
     for text in (path.stem, schema.title, *reversed(path.parent.parts)):
-        words = [word for word in re.findall("[a-z0-9]+", snake(text)) if word not in _VAGUE]
+        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # less its accents
+        words = [word for word in re.findall("[a-z0-9]+", snake(plain)) if word not in _VAGUE]
         if words and words[0][0].isalpha() and not re.fullmatch("v[0-9]+", words[0]):
             return "_".join(words[:3])[:40]
     return "main"

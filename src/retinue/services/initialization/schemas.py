@@ -36,20 +36,20 @@ class FoundSchema(Struct, frozen=True):
     title: str = ""
 
 
-def find_schemas(tree: Tree, notes: list[str]) -> list[FoundSchema]:
-    texts = dict(_candidates(tree, notes))
+def find_schemas(tree: Tree) -> list[FoundSchema]:
+    texts = dict(_candidates(tree))
     graphql = {path: text for path, text in texts.items() if path.suffix.lower() in EXTENSIONS}
     documents = {path: text for path, text in texts.items() if path not in graphql}
-    return [*_openapi(tree, documents, notes), *_graphql(graphql)]
+    return [*_openapi(tree, documents), *_graphql(graphql)]
 
 
-def _candidates(tree: Tree, notes: list[str]) -> Iterator[tuple[PurePosixPath, str]]:
+def _candidates(tree: Tree) -> Iterator[tuple[PurePosixPath, str]]:
     deadline, room = time.monotonic() + limits.SURVEY_SECONDS, limits.DOCUMENT_BYTES
     for path in tree.files:
         if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml", *EXTENSIONS) or is_test(path):
             continue
         if time.monotonic() > deadline:
-            notes.append(f"The search for schemas ran out of time at {path}.")
+            tree.notes.append(f"The search for schemas ran out of time at {path}.")
             return
         with suppress(OSError, DocumentError, Unreadable):
             text = as_text(read_up_to(tree.root / path, room))
@@ -58,24 +58,27 @@ def _candidates(tree: Tree, notes: list[str]) -> Iterator[tuple[PurePosixPath, s
                 yield path, text
 
 
-def _openapi(tree: Tree, texts: dict[PurePosixPath, str], notes: list[str]) -> list[FoundSchema]:
+def _openapi(tree: Tree, texts: dict[PurePosixPath, str]) -> list[FoundSchema]:
     roots: dict[PurePosixPath, FoundSchema] = {}
     parts: set[PurePosixPath] = set()
     for path, text in texts.items():
         if path in parts or any(path.with_suffix("") == other.with_suffix("") for other in roots):
             continue  # a part of another, or the same in another notation
         if len(roots) >= limits.SURVEY_APIS:
-            notes.append(f"Only the first {limits.SURVEY_APIS} OpenAPI documents were taken.")
+            tree.notes.append(f"Only the first {limits.SURVEY_APIS} OpenAPI documents were taken.")
             break
         try:
             document = decode(text.encode(), "", [])
         except (DocumentError, Unreadable):
-            notes.append(f"{path} looks like a schema, but cannot be read. `retinue convert` says why.")
-            continue
+            document = None
         if isinstance(document, dict) and _is_document(document):
             title = info.get("title") if isinstance(info := document.get("info"), dict) else ""
             roots[path] = FoundSchema(str(path), "openapi", title if isinstance(title, str) else "")
             parts |= _referred_to(tree, path)
+        elif document is None or re.search(f"^{_VERSION.pattern}", text, re.M):
+            tree.notes.append(
+                f"{path} looks like a schema, but is not a whole one. Try `retinue convert` on it."
+            )
     return [schema for path, schema in roots.items() if path not in parts]
 
 

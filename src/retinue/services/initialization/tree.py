@@ -26,8 +26,8 @@ class Tree(Struct, frozen=True):
     root: Path
     files: list[PurePosixPath]
     """Regular files, from the root, the shallowest first."""
-    whole: bool
-    """False where a limit ended the search."""
+    notes: list[str]
+    """What the user should know was left out. Whoever looks through the tree adds to it."""
 
     def text(self, path: PurePosixPath) -> str:
         """Empty where it cannot be read."""
@@ -54,7 +54,9 @@ async def read_tree(root: Path) -> Tree:
         with suppress(OSError), os.scandir(root / folder) as listing:
             for entry in sorted(listing, key=lambda entry: entry.name):
                 if (room := room - 1) < 0 or not await pace.in_time():
-                    return Tree(root, files, whole=False)
+                    return Tree(
+                        root, files, [f"The search reached its limit in {folder}, and went no deeper."]
+                    )
                 is_folder = entry.is_dir(follow_symlinks=False)
                 if not entry.name.isprintable() or is_ignored(entry.path, is_folder, rules):
                     continue
@@ -62,7 +64,7 @@ async def read_tree(root: Path) -> Tree:
                     folders.append((folder / entry.name, rules))
                 elif entry.is_file(follow_symlinks=False):
                     files.append(folder / entry.name)
-    return Tree(root, files, whole=True)
+    return Tree(root, files, [])
 
 
 def _is_aside(folder: os.DirEntry[str]) -> bool:

@@ -39,10 +39,7 @@ def initialize(site: Site) -> Initialized:
         )
     unread = unread_files(site, [])  # it fails on bad settings, before anything is written
     tree = asyncio.run(read_tree(root))
-    notes = (
-        [] if tree.whole else ["The repository is too large to search whole. Its deepest folders are left."]
-    )
-    schemas, projects = find_schemas(tree, notes), find_projects(tree)
+    schemas, projects = find_schemas(tree), find_projects(tree)
     apis, checks = propose_apis(tree, schemas, projects), find_checks(tree, projects)
     file = path.open("x", encoding="utf-8")
     try:
@@ -62,7 +59,7 @@ def initialize(site: Site) -> Initialized:
         untrusted_files=sorted(
             {_shown(os.path.relpath(file, root)) for each in unread.values() for file in each}
         ),
-        notes=notes,
+        notes=tree.notes,
     )
 
 
