@@ -1,0 +1,214 @@
+import com.fasterxml.jackson.annotation.JacksonAnnotationsInside
+import com.fasterxml.jackson.annotation.JsonAutoDetect
+import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility
+import com.fasterxml.jackson.annotation.JsonInclude
+import com.fasterxml.jackson.annotation.JsonProperty
+import com.fasterxml.jackson.annotation.JsonValue
+import com.fasterxml.jackson.core.JsonParser
+import com.fasterxml.jackson.databind.BeanProperty
+import com.fasterxml.jackson.databind.DeserializationContext
+import com.fasterxml.jackson.databind.JsonDeserializer
+import com.fasterxml.jackson.databind.JsonNode
+import com.fasterxml.jackson.databind.ObjectMapper
+import com.fasterxml.jackson.databind.annotation.JsonDeserialize
+import com.fasterxml.jackson.databind.annotation.JsonNaming
+import com.fasterxml.jackson.databind.deser.ContextualDeserializer
+import com.fasterxml.jackson.databind.exc.MismatchedInputException
+import java.util.IdentityHashMap
+
+/** Jackson writes the class's fields, and reads it with its companion, a [Reader]. */
+@Target(AnnotationTarget.CLASS)
+@JacksonAnnotationsInside
+@JsonAutoDetect(
+    fieldVisibility = Visibility.ANY,
+    getterVisibility = Visibility.NONE,
+    isGetterVisibility = Visibility.NONE,
+)
+@JsonInclude(JsonInclude.Include.NON_NULL)
+@JsonNaming
+@JsonDeserialize(using = ModelDeserializer::class)
+annotation class JsonModel
+
+/** The value of a property that may be absent or null. `Present(null)` is null, and `null` is absent. */
+data class Present<out T>(@get:JsonValue val value: T)
+
+/** A file in a multipart body. */
+class FilePart(val content: ByteArray, val name: String = "file", val mediaType: String? = null)
+
+/** A class with too many properties to be a data class. It compares and prints as its JSON. */
+abstract class WideModel {
+    private fun tree(): JsonNode = mapper.valueToTree(this)
+
+    override fun equals(other: Any?) = other is WideModel && other.javaClass == javaClass && other.tree() == tree()
+
+    override fun hashCode() = tree().hashCode()
+
+    override fun toString() = javaClass.simpleName + tree()
+}
+
+/** Reads the data class that it is the companion of. It lists the properties in the class's order. */
+abstract class RecordReader<T>(vararg parts: Properties.() -> Unit) : Reader<T> {
+    private val type = javaClass.declaringClass
+    private val properties by lazy { Properties().apply { parts.forEach { it() } } }
+    private val constructor by lazy { type.constructors.filterNot { it.isSynthetic }.maxBy { it.parameterCount } }
+
+    // Those of a WideModel that its constructor does not take.
+    private val remainingFields by lazy {
+        val fields = type.fields.associateBy { it.getAnnotation(JsonProperty::class.java)?.value ?: it.name }
+        properties.named.keys.drop(constructor.parameterCount).map(fields::getValue)
+    }
+
+    internal fun unknownIn(json: JsonNode) = json.fieldNames().asSequence().count { it !in properties.named }
+
+    override fun read(json: JsonNode): T {
+        val values = properties.read(json)
+        val model = constructor.newInstance(*values.take(constructor.parameterCount).toTypedArray())
+        if (model is WideModel) {
+            remainingFields.zip(values.drop(constructor.parameterCount)) { field, value -> field.set(model, value) }
+            if (properties.isOpen) type.getField("additionalProperties").set(model, values.last())
+        }
+        @Suppress("UNCHECKED_CAST")
+        return model as T
+    }
+}
+
+class Properties internal constructor() : Readers() {
+    internal val named = LinkedHashMap<String, Reader<*>>()
+    internal var isOpen = true
+    private val needed = HashSet<String>()
+    private var others: Reader<*> = any
+    private val rules = ArrayList<Reader<*>>()
+
+    fun required(name: String, reader: Reader<*>) {
+        named[name] = reader
+        needed += name
+    }
+
+    fun optional(name: String, reader: Reader<*>) {
+        named[name] = reader
+    }
+
+    fun additional(reader: Reader<*>) {
+        others = reader
+    }
+
+    fun closed() {
+        isOpen = false
+        others = Reader { mismatch("is not a known property") }
+    }
+
+    fun count(min: Int = 0, max: Int = Int.MAX_VALUE) {
+        rules += any.size(min, max)
+    }
+
+    /** Of these sets of names, from [min] to [max] must be present in full. */
+    fun having(vararg sets: List<String>, min: Int = 0, max: Int = sets.size) {
+        val amount = if (max == 0) "none" else if (max == min) "exactly $min" else "at least $min"
+        rules += Reader { json ->
+            if (sets.count { it.all(json::has) } !in min..max) mismatch("must have $amount of ${sets.joinToString()}")
+        }
+    }
+
+    internal fun read(json: JsonNode): List<Any?> = gathering {
+        if (!json.isObject) mismatch("must be an object")
+        rules.forEach { it.read(json) }
+        val values = named.map { (name, reader) ->
+            at(name) {
+                if (json.has(name)) reader.read(json[name]) else if (name in needed) mismatch("is required") else null
+            }
+        }
+        val unknown = json.fieldNames().asSequence().filter { it !in named }
+        val rest = unknown.associateWith { at(it) { others.read(json[it]) } }
+        if (isOpen) values + listOf(rest) else values
+    }
+}
+
+/** Reads the enum that it is the companion of. */
+abstract class EnumReader<T>(text: (T) -> String) : Reader<T> {
+    @Suppress("UNCHECKED_CAST")
+    private val entries by lazy { (javaClass.declaringClass.enumConstants as Array<T>).associateBy(text) }
+
+    override fun read(json: JsonNode): T = entries[json.textValue()] ?: notAmong(entries.keys)
+}
+
+/** Reads a class that holds one value. */
+abstract class ValueReader<T>(build: Readers.() -> Reader<T>) : Reader<T> by reader(build)
+
+/**
+ * Reads a union: by its tag, or else as the member that fits and leaves the fewest properties unknown.
+ * Among equals the first wins.
+ */
+abstract class UnionReader<T>(private val tag: String? = null, members: Members<T>.() -> Unit) : Reader<T> {
+    private val members by lazy { Members<T>().apply(members) }
+
+    override fun read(json: JsonNode): T = if (tag == null) remembered(json) else byTag(tag, json)
+
+    private fun byTag(tag: String, json: JsonNode): T {
+        if (!json.isObject) mismatch("must be an object")
+        val member = gathering { at(tag) { members.tagged[json[tag]?.textValue()] ?: notAmong(members.tagged.keys) } }
+        return member!!.read(json)
+    }
+
+    // Without this, nested unions would take time that is exponential in the depth of the value.
+    private fun remembered(json: JsonNode): T {
+        val outer = verdicts.get()
+        val known = outer ?: IdentityHashMap<JsonNode, HashMap<Any, Result<*>>>().also(verdicts::set)
+        try {
+            @Suppress("UNCHECKED_CAST")
+            return known.getOrPut(json, ::HashMap).getOrPut(this) { attempt { best(json) } }.getOrThrow() as T
+        } finally {
+            if (outer == null) verdicts.remove()
+        }
+    }
+
+    private fun best(json: JsonNode): T {
+        val reasons = members.all.sortedBy { unknownTo(it, json) }.map { member ->
+            attempt { member.read(json) }.fold({ return it }, { it as Mismatch })
+        }
+        // A member that fails further inside is more likely the one that was meant.
+        throw reasons.firstOrNull { it.problems[0].place.isNotEmpty() }
+            ?: Mismatch(reasons.map { it.problems[0].message }.distinct().joinToString(", or "))
+    }
+
+    private fun unknownTo(member: Reader<*>, json: JsonNode): Int = when (member) {
+        is RecordReader -> member.unknownIn(json)
+        is UnionReader -> member.members.all.minOf { unknownTo(it, json) }
+        else -> json.size()
+    }
+}
+
+class Members<T> internal constructor() : Readers() {
+    internal val all = ArrayList<Reader<T>>()
+    internal val tagged = LinkedHashMap<String?, Reader<T>>()
+
+    fun member(reader: Reader<T>, vararg tags: String) {
+        all += reader
+        tags.associateWithTo(tagged) { reader }
+    }
+}
+
+class ModelDeserializer(private val reader: Reader<*>? = null) : JsonDeserializer<Any?>(), ContextualDeserializer {
+    override fun createContextual(context: DeserializationContext, property: BeanProperty?): JsonDeserializer<*> {
+        val type = context.contextualType.rawClass
+        // The wrapper of a union's member is read as the union.
+        return ModelDeserializer((type.declaringClass ?: type).getField("Companion").get(null) as Reader<*>)
+    }
+
+    override fun deserialize(parser: JsonParser, context: DeserializationContext): Any? = try {
+        reader!!.read(context.readTree(parser).shallow())
+    } catch (error: Mismatch) {
+        throw MismatchedInputException.from(parser, null as Class<*>?, error.message).apply { initCause(error) }
+    }
+}
+
+internal val mapper = ObjectMapper()
+private val verdicts = ThreadLocal<IdentityHashMap<JsonNode, HashMap<Any, Result<*>>>?>()
+
+private inline fun <T> attempt(read: () -> T): Result<T> = try {
+    Result.success(read())
+} catch (error: Mismatch) {
+    Result.failure(error)
+}
+
+private fun notAmong(texts: Set<String?>): Nothing =
+    mismatch("must be one of " + texts.joinToString(limit = 20) { "\"$it\"" })

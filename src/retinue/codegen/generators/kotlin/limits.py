@@ -1,0 +1,9 @@
+"""What fits in a class of the JVM."""
+
+# A method has 255 slots for parameters, and a Long or Double takes two. `copy` needs ten for itself.
+CONSTRUCTOR_SLOTS = 244
+# A method has 64 KB of code. A larger enum is a string, and more properties are listed in several lambdas.
+ENUM_ENTRIES = 1000
+PROPERTIES_PER_LAMBDA = 400
+# Of a title that names a union's member, and of a wrapper's name, which joins its union's in a file's name.
+WORD_CHARACTERS = 40

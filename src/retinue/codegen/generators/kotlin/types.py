@@ -1,0 +1,148 @@
+"""Schemas as types, each with the expression that reads it from JSON."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+from msgspec.json import encode
+
+from retinue.codegen.authoring import (
+    Array,
+    Boolean,
+    Enum,
+    File,
+    Model,
+    Nothing,
+    Number,
+    Object,
+    Schema,
+    Snippet,
+    String,
+    Union,
+    template,
+)
+from retinue.codegen.generators.kotlin.catalog import Place, catalog_of, core, element, members
+from retinue.codegen.lang.kotlin import KotlinProjection, literal, patterns
+
+_RUN_TIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
+LIBRARIES = {
+    **dict.fromkeys(
+        ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonValue"], "com.fasterxml.jackson.annotation"
+    ),
+    "JsonNode": "com.fasterxml.jackson.databind",
+    "BigInteger": "java.math",
+    **dict.fromkeys(["EnumReader", "RecordReader", "UnionReader", "ValueReader"], "kotlin/json/Json.kt"),
+    **dict.fromkeys(["FilePart", "JsonModel", "Present", "WideModel"], "kotlin/json/Json.kt"),
+    **dict.fromkeys(["Reader", "reader"], "kotlin/json/Readers.kt"),
+}
+_LONGS = range(-(2**63), 2**63 + 1)  # documents often round the largest one up
+
+
+def use(projection: KotlinProjection[Any], name: str) -> str:
+    """Imports a name of Jackson or of the run-time files."""
+    projection.register(LIBRARIES[name], name)
+    if LIBRARIES[name] in _RUN_TIME and LIBRARIES[name] not in projection.files:
+        publish_json(projection)
+    return name
+
+
+def publish_json(projection: KotlinProjection[Any]) -> None:
+    for path, source in _RUN_TIME.items():
+        projection.publish_kotlin(path, source)
+
+
+class Typed(NamedTuple):
+    type: Snippet
+    reader: Snippet
+
+
+class Types:
+    def __init__(self, projection: KotlinProjection[Model]) -> None:
+        self._projection = projection
+        self.catalog = catalog_of(projection.document)
+
+    def of(self, schema: Schema, place: Place) -> Typed:
+        typed = self.not_null(schema, place)
+        if self.catalog.is_nullable(schema):
+            return Typed(f"{typed.type}?", f"nullable({typed.reader})")
+        return typed
+
+    def not_null(self, schema: Schema, place: Place) -> Typed:
+        if model := self.catalog.model_of(schema := core(schema), place):
+            return self.named(model)
+        match schema:
+            case String():
+                return Typed("String", self._string(schema))
+            case Boolean():
+                return Typed("Boolean", "boolean")
+            case Number():
+                return self._number(schema)
+            case Enum():
+                return self._among(schema.values)
+            case Array():
+                items = self.element(schema, place)
+                checks = size(schema.min_items, schema.max_items) + ".unique()" * schema.unique
+                return Typed(f"List<{items.type}>", f"list({items.reader}){checks}")
+            case Object():
+                values = self.element(schema, (schema.at,))
+                checks = size(schema.min_properties, schema.max_properties)
+                return Typed(f"Map<String, {values.type}>", f"map({values.reader}){checks}")
+            case Union():
+                readers = dict.fromkeys(self.not_null(member, place).reader for member in members(schema))
+                return Typed("String", reduce("either({}, {})".format, readers))
+            case File():
+                return Typed(use(self._projection, "FilePart"), "file")
+        return Typed(use(self._projection, "JsonNode"), "nothing" if isinstance(schema, Nothing) else "any")
+
+    def named(self, model: Model) -> Typed:
+        """A class's companion reads it."""
+        name = self._projection.insert(type(self._projection), model)
+        return Typed(name, name if self.catalog.is_class(model) else f"readerOf{name}")
+
+    def element(self, schema: Schema, place: Place) -> Typed:
+        part = element(schema)
+        return self.of(part, place) if part else Typed(use(self._projection, "JsonNode"), "any")
+
+    def _string(self, schema: String) -> Snippet:
+        reader = "string" + size(schema.min_length, schema.max_length)
+        for pattern in schema.patterns:
+            try:
+                reader += f".matching({literal(patterns.for_java(pattern))})"
+            except ValueError as error:
+                self._projection.warn(schema.at, f"`pattern` is not enforced in Kotlin: {error}.")
+        return reader
+
+    def _number(self, schema: Number) -> Typed:
+        bounds = {
+            "atLeast": schema.minimum,
+            "atMost": schema.maximum,
+            "above": schema.exclusive_minimum,
+            "below": schema.exclusive_maximum,
+        }
+        given = [(name, bound) for name, bound in bounds.items() if bound is not None]
+        if not schema.integer:
+            name, reader = "Double", "double"
+        elif schema.format == "int32":
+            name, reader = "Int", "int"
+        elif schema.format == "uint64" or any(int(bound) not in _LONGS for _, bound in given):
+            name, reader = use(self._projection, "BigInteger"), "bigInteger"
+        else:
+            name, reader = "Long", "long"
+        checks = [*given, *(("multipleOf", step) for step in schema.multiples)]
+        return Typed(name, reader + "".join(f'.{check}("{bound}")' for check, bound in checks))
+
+    def _among(self, values: tuple[Any, ...]) -> Typed:
+        kinds = {*map(type, values)}
+        if kinds == {str} or kinds == {bool}:
+            name = "String" if str in kinds else "Boolean"
+        elif kinds == {int} and all(abs(value) < 2**63 for value in values):
+            name = "Long"
+        else:
+            name = "Double" if float in kinds and kinds <= {int, float} else use(self._projection, "JsonNode")
+        reader = "any" if name == "JsonNode" else name.lower()
+        return Typed(name, f"{reader}.among({literal(encode(values).decode())})")
+
+
+def size(least: int, most: int | None, function: str = ".size") -> Snippet:
+    bounds = {"min": least or None, "max": most}
+    given = [f"{name} = {min(bound, 2**31 - 1)}" for name, bound in bounds.items() if bound is not None]
+    return f"{function}({', '.join(given)})" if given else ""

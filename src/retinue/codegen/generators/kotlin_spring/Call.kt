@@ -1,0 +1,54 @@
+import org.springframework.http.HttpHeaders
+import org.springframework.web.context.request.ServletWebRequest
+
+/** A larger request body is answered with 413. Multipart bodies have the servlet container's limits. */
+@Volatile
+var maxBodyBytes = 32 * 1024 * 1024
+
+/** What a service knows of a request, besides its parameters and body. */
+class Call internal constructor(val request: ServletWebRequest) {
+    /** What the [Authenticator] returned. Null where anybody may call, and no credentials passed. */
+    var principal: Any? = null
+        internal set
+
+    /** Sent with the reply. */
+    val responseHeaders = HttpHeaders()
+}
+
+/** Your security check. */
+fun interface Authenticator {
+    /**
+     * Gets the credentials of one alternative of the operation's `security`, which must all hold.
+     * Returns whoever they stand for, or null to refuse them.
+     */
+    fun authenticate(credentials: List<Credential>, request: ServletWebRequest): Any?
+}
+
+/** What a request presents for one security scheme. */
+class Credential(
+    /** The scheme's name in the document. */
+    val scheme: String,
+    /** Those that the operation asks for. */
+    val scopes: List<String>,
+    /** The bearer token, API key or password. Empty for a scheme that sends nothing, such as mutual TLS. */
+    val secret: String,
+    /** For basic authentication. */
+    val user: String? = null,
+)
+
+/** One of the answers that an operation's document lists. */
+abstract class Reply internal constructor(internal val answer: Answer) {
+    val status: Int get() = answer.status
+}
+
+/** A reply as it is sent. Its content is a String or a ByteArray. */
+class Answer internal constructor(
+    internal val status: Int,
+    internal val contentType: String? = null,
+    internal val content: Any? = null,
+    statuses: IntRange = 100..599,
+) {
+    init {
+        require(status in statuses) { "This reply's status must be in $statuses, and is $status." }
+    }
+}

@@ -1,0 +1,228 @@
+import ROOT.json.FilePart
+import ROOT.json.mapper
+import ROOT.json.mismatch
+import ROOT.json.shallow
+import com.fasterxml.jackson.core.JsonProcessingException
+import com.fasterxml.jackson.databind.DeserializationFeature
+import com.fasterxml.jackson.databind.JsonNode
+import com.fasterxml.jackson.databind.node.BooleanNode
+import com.fasterxml.jackson.databind.node.ObjectNode
+import com.fasterxml.jackson.databind.node.POJONode
+import com.fasterxml.jackson.databind.node.TextNode
+
+// Brackets in the name of a deepObject's field.
+private const val MAX_NESTING = 32
+
+private val NUMBER = Regex("""-?(0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][-+]?[0-9]{1,3})?""")
+private val ESCAPES = Regex("(?:%[0-9a-fA-F]{2})++")
+private val BRACKETS = Regex("""\[([^\[\]]*)]""")
+private val strictJson = mapper.reader().with(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
+
+private typealias Decode = (String) -> String
+
+/** How to turn text back into a value. Text that does not read as its shape stays text, to be refused later. */
+internal sealed interface Shape {
+    enum class Scalar : Shape { STRING, NUMBER, BOOLEAN, FILE, ANY }
+
+    class Items(val items: Shape) : Shape
+
+    class Record(val properties: Map<String, Shape>, val others: Shape?) : Shape {
+        val isOpen get() = others != null || properties.isEmpty()
+
+        fun at(name: String) = properties[name] ?: others ?: Scalar.ANY
+    }
+
+    class Either(val options: List<Shape>) : Shape
+}
+
+internal enum class Style(delimiter: String = ",") {
+    SIMPLE, LABEL, MATRIX, FORM, SPACE("%20|[+ ]"), PIPE("%7[cC]|[|]"), DEEP, JSON;
+
+    val delimiter = Regex(delimiter)
+}
+
+/** The words in which a controller states its parameters. */
+internal open class Slots {
+    val string = Shape.Scalar.STRING
+    val number = Shape.Scalar.NUMBER
+    val boolean = Shape.Scalar.BOOLEAN
+    val file = Shape.Scalar.FILE
+    val any = Shape.Scalar.ANY
+
+    fun array(items: Shape) = Shape.Items(items)
+    fun record(vararg properties: Pair<String, Shape>, others: Shape? = null) = Shape.Record(properties.toMap(), others)
+    fun either(vararg options: Shape) = Shape.Either(options.toList())
+
+    fun simple(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.SIMPLE, explode)
+    fun label(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.LABEL, explode)
+    fun matrix(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.MATRIX, explode)
+    fun form(name: String, shape: Shape, explode: Boolean = true) = Slot(name, shape, Style.FORM, explode)
+    fun spaceDelimited(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.SPACE, explode)
+    fun pipeDelimited(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.PIPE, explode)
+    fun deepObject(name: String, shape: Shape) = Slot(name, shape, Style.DEEP, true)
+    fun json(name: String, explode: Boolean = false) = Slot(name, any, Style.JSON, explode)
+}
+
+/** A parameter, or a field of a form. */
+internal class Slot(val name: String, val shape: Shape, val style: Style, val explode: Boolean) {
+    /** The object whose properties are fields of their own. */
+    val spread = shape.options.filterIsInstance<Shape.Record>().firstOrNull()?.takeIf { explode && style != Style.DEEP }
+
+    fun owns(field: String) = field == name || field == "$name[]" || style == Style.DEEP && field.startsWith("$name[")
+
+    /** From a text that is all its own: a header, or its part of the path. */
+    fun alone(raw: String, decode: Decode): JsonNode? = when (style) {
+        Style.JSON -> jsonOrText(decode(raw))
+        Style.MATRIX -> Fields.split(raw, ';', decode).takeIf { raw.startsWith(';') }?.read(arrayOf(this))?.get(name)
+        Style.LABEL -> if (raw.startsWith('.')) delimited(raw.drop(1), decode) else null
+        else -> delimited(raw, decode)
+    }
+
+    /** It is split before it is decoded. */
+    fun delimited(raw: String, decode: Decode): JsonNode = shape.options.firstNotNullOfOrNull { option ->
+        val pieces = if (style == Style.LABEL && explode) raw.split('.') else raw.split(style.delimiter)
+        when (option) {
+            is Shape.Items -> {
+                val isText = option.items.options.any { it != Shape.Scalar.NUMBER && it != Shape.Scalar.BOOLEAN }
+                val texts = pieces.map(decode).flatMap { if (isText) listOf(it) else it.split(',') }
+                arrayFrom(texts.map { option.items.read(it) })
+            }
+            is Shape.Record -> {
+                val pairs = if (explode) pieces.map { it.split('=', limit = 2) } else pieces.chunked(2)
+                if (pairs.any { it.size < 2 }) null
+                else objectOf(pairs.map { it.map(decode) }.map { (key, text) -> key to option.at(key).read(text) })
+            }
+            else -> option.readOrNull(decode(raw))
+        }
+    } ?: TextNode(decode(raw))
+}
+
+/** The name is decoded, and the text is not. */
+internal class Field private constructor(val name: String, private val text: String?, val part: FilePart?) {
+    constructor(name: String, raw: String) : this(name, raw, null)
+    constructor(name: String, part: FilePart) : this(name, null, part)
+
+    val raw get() = text ?: String(part!!.content)
+}
+
+/** Those of a query, a form, a Cookie header or a matrix. */
+internal class Fields(val all: List<Field>, private val decode: Decode) {
+    val claimed = HashSet<String>()
+
+    fun claim(name: String): String? {
+        claimed += name
+        return all.lastOrNull { it.name == name }?.let { decode(it.raw) }
+    }
+
+    fun read(slots: Array<out Slot>, keepOthers: Boolean = false): JsonNode {
+        val free = all.filter { field ->
+            val name = field.name
+            name !in claimed && slots.none { it.owns(name) || name in it.spread?.properties.orEmpty() }
+        }
+        val values = slots.map { slot ->
+            val own = all.filter { slot.owns(it.name) }
+            val spread = slot.spread?.let { record ->
+                val inside = all.filter { it.name in record.properties } + if (record.isOpen) free else emptyList()
+                if (inside.isEmpty()) null else grouped(inside, record)
+            }
+            slot.name to (spread ?: if (own.isEmpty()) null else valueOf(slot, own))
+        }
+        val keeps = keepOthers && slots.none { it.spread?.isOpen == true }
+        return grouped(if (keeps) free else emptyList(), Shape.Record(emptyMap(), null)).setAll(objectOf(values))
+    }
+
+    private fun valueOf(slot: Slot, own: List<Field>): JsonNode = when {
+        slot.style == Style.JSON && slot.explode -> arrayFrom(own.map { jsonOrText(decode(it.raw)) })
+        slot.style == Style.JSON -> jsonOrText(decode(own.last().raw))
+        slot.style == Style.DEEP -> nested(own.map { steps(it.name.drop(slot.name.length)) to it }, slot.shape)
+        slot.explode || slot.shape.holdsFiles -> repeated(own, slot.shape)
+        else -> slot.delimited(own.last().raw, decode)
+    }
+
+    private fun grouped(fields: List<Field>, record: Shape.Record) =
+        objectOf(fields.groupBy { it.name }.map { (name, same) -> name to inside(same, record.at(name)) })
+
+    // An array inside an object is one JSON text.
+    private fun inside(fields: List<Field>, shape: Shape): JsonNode {
+        val whole = if (shape is Shape.Items && fields.size == 1) shape.readOrNull(decode(fields[0].raw)) else null
+        return whole ?: repeated(fields, shape)
+    }
+
+    /** A field for each item. */
+    private fun repeated(fields: List<Field>, shape: Shape): JsonNode {
+        val list = shape.options.filterIsInstance<Shape.Items>().firstOrNull()
+        val scalars = shape.options.takeWhile { it is Shape.Scalar }
+        val single = if (fields.size == 1) scalars.firstNotNullOfOrNull { oneOrNull(fields[0], it) } else null
+        return single ?: when {
+            list != null -> arrayFrom(fields.map { one(it, list.items) })
+            shape == Shape.Scalar.ANY -> arrayFrom(fields.map { one(it, shape) })
+            else -> one(fields.last(), shape)
+        }
+    }
+
+    private fun one(field: Field, shape: Shape) =
+        shape.options.firstNotNullOfOrNull { oneOrNull(field, it) } ?: TextNode(decode(field.raw))
+
+    private fun oneOrNull(field: Field, shape: Shape): JsonNode? {
+        val isFile = shape == Shape.Scalar.FILE || shape == Shape.Scalar.ANY && !field.part?.name.isNullOrEmpty()
+        return if (isFile) field.part?.let(::POJONode) else shape.readOrNull(decode(field.raw))
+    }
+
+    private fun steps(brackets: String) = BRACKETS.findAll(brackets).map { it.groupValues[1] }.toList()
+        .also { if (it.size > MAX_NESTING) mismatch("is nested more than $MAX_NESTING deep") }
+
+    private fun nested(fields: List<Pair<List<String>, Field>>, shape: Shape): JsonNode {
+        val deeper = fields.filter { it.first.isNotEmpty() }
+        if (deeper.isEmpty()) return repeated(fields.map { it.second }, shape)
+        val list = shape.options.filterIsInstance<Shape.Items>().firstOrNull()
+        val record = shape.options.filterIsInstance<Shape.Record>().firstOrNull()
+        val isList = (list != null || record == null) && deeper.all { it.first[0].all(Char::isDigit) }
+        var next = 0
+        fun keyOf(step: String) = step.ifEmpty { "$next" }.also { next = maxOf(next, (it.toIntOrNull() ?: 0) + 1) }
+        val groups = deeper.groupBy({ keyOf(it.first[0]) }, { it.first.drop(1) to it.second }).toList()
+        val any = Shape.Scalar.ANY
+        if (!isList) return objectOf(groups.map { (name, same) -> name to nested(same, record?.at(name) ?: any) })
+        return arrayFrom(groups.sortedBy { it.first.toIntOrNull() }.map { nested(it.second, list?.items ?: any) })
+    }
+
+    companion object {
+        fun split(text: String, separator: Char, decode: Decode): Fields {
+            val pairs = text.split(separator).map(String::trim).filter(String::isNotEmpty)
+            return Fields(pairs.map { Field(decode(it.substringBefore('=')), it.substringAfter('=', "")) }, decode)
+        }
+    }
+}
+
+private val Shape.options get() = if (this is Shape.Either) options else listOf(this)
+
+private val Shape.holdsFiles: Boolean
+    get() = options.any { it == Shape.Scalar.FILE || it is Shape.Items && it.items.holdsFiles }
+
+private fun Shape.read(text: String) = options.firstNotNullOfOrNull { it.readOrNull(text) } ?: TextNode(text)
+
+private fun Shape.readOrNull(text: String): JsonNode? = when (this) {
+    Shape.Scalar.STRING, Shape.Scalar.ANY -> TextNode(text)
+    Shape.Scalar.NUMBER -> if (NUMBER.matches(text)) parsedJson(text) else null
+    Shape.Scalar.BOOLEAN -> text.toBooleanStrictOrNull()?.let(BooleanNode::valueOf)
+    is Shape.Items, is Shape.Record -> parsedJson(text)?.takeIf { it.isContainerNode }?.shallow()
+    else -> null
+}
+
+private fun jsonOrText(text: String) = parsedJson(text)?.shallow() ?: TextNode(text)
+
+private fun arrayFrom(items: List<JsonNode>): JsonNode = mapper.createArrayNode().addAll(items)
+
+internal fun objectOf(values: List<Pair<String, JsonNode?>>): ObjectNode =
+    mapper.createObjectNode().apply { values.forEach { (name, value) -> if (value != null) replace(name, value) } }
+
+internal fun parsedJson(text: String): JsonNode? = try {
+    strictJson.readTree(text)?.takeUnless { it.isMissingNode }
+} catch (error: JsonProcessingException) {
+    null
+}
+
+internal fun formDecoded(raw: String) = percentDecoded(raw.replace('+', ' '))
+
+internal fun percentDecoded(raw: String) = ESCAPES.replace(raw) { run ->
+    String(ByteArray(run.value.length / 3) { run.value.substring(3 * it + 1, 3 * it + 3).toInt(16).toByte() })
+}

@@ -1,0 +1,93 @@
+"""What the definitions of the package `server` have in common."""
+
+import re
+from typing import TypeVar
+
+from retinue.codegen.authoring import (
+    GeneratorInfo,
+    Model,
+    Name,
+    Operation,
+    Payload,
+    Snippet,
+    Tag,
+    pascal,
+    template,
+)
+from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, publish_json, use
+from retinue.codegen.lang.kotlin import KotlinProjection, class_name, file_name
+
+Subject = TypeVar("Subject", Operation, Tag)
+
+_RUN_TIME = {
+    f"kotlin/server/{name}": template(__file__, name) for name in ("Call.kt", "Exchange.kt", "Styles.kt")
+}
+# Spelled out, so that the output does not depend on the Python that generates it.
+_STATUSES = """
+    200:Ok 201:Created 202:Accepted 204:NoContent 205:ResetContent 206:PartialContent 301:MovedPermanently
+    302:Found 303:SeeOther 304:NotModified 307:TemporaryRedirect 308:PermanentRedirect 400:BadRequest
+    401:Unauthorized 402:PaymentRequired 403:Forbidden 404:NotFound 405:MethodNotAllowed 406:NotAcceptable
+    409:Conflict 410:Gone 412:PreconditionFailed 413:ContentTooLarge 415:UnsupportedMediaType
+    422:UnprocessableContent 429:TooManyRequests 500:InternalServerError 501:NotImplemented 502:BadGateway
+    503:ServiceUnavailable 504:GatewayTimeout 2XX:Success 3XX:Redirection 4XX:ClientError 5XX:ServerError
+    default:Default
+"""
+STATUSES = dict(pair.split(":") for pair in _STATUSES.split())
+# A model of such a name could hide something in this package, or be hidden.
+_AMBIGUOUS = re.compile(
+    f"(?:{'|'.join(STATUSES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*|.*(?:Service|Controller|Reply|Content)"
+    "|Answer|Authenticator|Call|RequestMapping|RequestMethod|ServletWebRequest"
+)
+
+
+def server_path(tag: Name, role: str) -> str:
+    return f"kotlin/server/{file_name(Name(tag.pascal + role))}.kt"
+
+
+def server_name(name: Name, role: str) -> str:
+    return class_name(Name(name.pascal + role))
+
+
+def media_words(payloads: tuple[Payload, ...]) -> list[str]:
+    """A distinct word for each, such as `Json` or `Png`."""
+    words: list[str] = []
+    for payload in payloads:
+        subtype = re.sub("[^a-z0-9]+", " ", payload.media_type.lower().partition(";")[0].rpartition("/")[2])
+        word = pascal(
+            payload.medium if payload.medium in ("form", "multipart") else subtype or payload.medium
+        )
+        word = (word or pascal(payload.medium))[:40]
+        words.append(f"{word}_{len(words) + 1}" if word in words else word)
+    return words
+
+
+class ServerProjection(KotlinProjection[Subject]):
+    generator = GeneratorInfo("kotlin-spring")
+
+    def publish_run_time(self) -> None:
+        publish_json(self)
+        for path, source in _RUN_TIME.items():
+            self.publish_kotlin(path, source)
+
+    def model(self, model: Model, prefix: str = "") -> Snippet:
+        """Its name, or with a prefix that of its reader."""
+        name, path = prefix + self.require(KotlinModel, model), KotlinModel.export_path(model)
+        if _AMBIGUOUS.fullmatch(name):
+            self.register(path, f"{name} as Model_{name}")
+            return f"Model_{name}"
+        self.register(path, name)
+        return name
+
+    def type_of(self, payload: Payload) -> Snippet:
+        if payload.medium in ("text", "binary"):
+            return "String" if payload.medium == "text" else "ByteArray"
+        if not payload.model:
+            return use(self, "JsonNode")
+        return self.model(payload.model) + "?" * catalog_of(self.document).is_nullable(payload.model.schema)
+
+    def reader_of(self, model: Model | None) -> Snippet:
+        if not model:
+            return f"{use(self, 'reader')} {{ any }}"
+        catalog = catalog_of(self.document)
+        code = self.model(model, "" if catalog.is_class(model) else "readerOf")
+        return f"{use(self, 'reader')} {{ nullable({code}) }}" if catalog.is_nullable(model.schema) else code

@@ -1,0 +1,88 @@
+"""Files and their packages. `kotlin/models/Pet.kt` is in the package `models` under the user's own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from retinue.codegen.engine.projection import Imports, Projection, Snippet, Subject
+from retinue.codegen.lang.kotlin.syntax import escaped
+from retinue.codegen.lang.text import BANNER
+
+# A header is given only imports, so the user's package travels as the one name of this module.
+_ROOT = "package"
+_PACKAGE = re.compile(r"(?!(?:java|kotlin)(?:\.|$))[A-Za-z]\w*(?:\.[A-Za-z]\w*)*", re.ASCII)
+
+
+class Options(Struct, frozen=True):
+    package: str = "api"
+
+    def __post_init__(self) -> None:
+        if not _PACKAGE.fullmatch(self.package):
+            raise ValueError("`package` must be a name like com.example.shop, outside `java` and `kotlin`")
+
+
+class Kotlin:
+    separator = "\n\n"
+
+    def header(self, path: str, imports: Imports, first: Snippet) -> str:
+        (root,) = imports[_ROOT]
+        own = _package_of(root, path)
+        lines = {
+            f"import {package}.{name}\n"
+            for module, names in imports.items()
+            if (package := _package_of(root, module) if module.endswith(".kt") else module) != own
+            and module != _ROOT
+            for name in names
+        }
+        return "".join([_opening(own), *sorted(lines), "\n" if lines else ""])
+
+    def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        return {}
+
+
+LANGUAGE = Kotlin()
+
+
+class KotlinProjection(Projection[Subject]):
+    """Every generator of Kotlin writes under the package in the options of `kotlin`, its peer."""
+
+    language = LANGUAGE
+
+    def definition(self, subject: Subject) -> Snippet:
+        raise NotImplementedError
+
+    def render(self, subject: Subject) -> Snippet:
+        self.register(_ROOT, self._root)
+        return self.definition(subject)
+
+    def package_of(self, path: str) -> str:
+        return _package_of(self._root, path)
+
+    def publish_kotlin(self, path: str, source: str) -> None:
+        """`source` has no package line, and imports generated code from the package `ROOT`."""
+        self.publish(path, _run_time_file(self._root, path, source))
+
+    @property
+    def _root(self) -> str:
+        options: Options = self._generation.enrichments.options["kotlin"]
+        return _escaped_package(options.package)
+
+
+@cache
+def _escaped_package(package: str) -> str:
+    return ".".join(map(escaped, package.split(".")))
+
+
+def _package_of(root: str, path: str) -> str:
+    return ".".join([root, *path.split("/")[1:-1]])
+
+
+def _opening(package: str) -> str:
+    return f"// {BANNER}\n\npackage {package}\n\n"
+
+
+@cache
+def _run_time_file(root: str, path: str, source: str) -> str:
+    return _opening(_package_of(root, path)) + source.replace("import ROOT.", f"import {root}.")

@@ -1,0 +1,126 @@
+"""Literals, identifiers and KDoc."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from retinue.codegen.document.names import Name, fingerprint, pascal, snake, style_of
+from retinue.codegen.document.schemas import Notes
+from retinue.codegen.lang.text import indented, prose, quoted
+from retinue.codegen.limits import NAME_CHARACTERS
+
+INDENT = "    "
+_LINE_CHARACTERS = 100
+_KEYWORDS = frozenset(
+    """as break class continue do else false for fun if in interface is null object package return super this
+    throw true try typealias typeof val var when while""".split()  # noqa: SIM905
+)
+# A class of the same package would hide these.
+_BUILT_IN_CLASSES = frozenset(
+    """Any Array Boolean Byte ByteArray Char Companion Deprecated Double Enum Float Int JvmField List Long Map
+    Nothing Number Set Short String Suppress Unit""".split()  # noqa: SIM905
+)
+# Windows has no files of a device's name, and `PetKt` is the class that holds the functions of Pet.kt.
+_NO_CLASS_FILE = re.compile(r"(?i:con|prn|aux|nul|(?:com|lpt)[0-9])|.*Kt")
+_TEMPLATE_OR_ESCAPE = re.compile(r"\\.|\$")
+_ESCAPES = {"$": r"\$", r"\f": r"\u000c"}
+_SIGNS = {"+": "plus", "-": "minus", "*": "star", "<": "less", ">": "greater", "=": "equal", "!": "not"}
+
+
+def literal(text: str) -> str:
+    code = quoted(text)
+    if "$" not in code and "\\" not in code:
+        return code
+    return _TEMPLATE_OR_ESCAPE.sub(lambda found: _ESCAPES.get(found[0], found[0]), code)
+
+
+def escaped(name: str) -> str:
+    return f"`{name}`" if name in _KEYWORDS or not (name.isascii() or _is_plain(name)) else name
+
+
+def _is_plain(name: str) -> bool:
+    return all(char == "_" or char.isdecimal() or (char.isalpha() and char <= "\uffff") for char in name)
+
+
+@cache
+def class_name(name: Name, imported: frozenset[str] = frozenset()) -> str:
+    """No name of the document ends in an underscore, so adding one causes no other clash."""
+    text = name.pascal
+    if not (text.isascii() or _is_plain(text)):
+        return f"{file_name(name)}_"
+    is_taken = text in _BUILT_IN_CLASSES or text in imported or _NO_CLASS_FILE.fullmatch(text)
+    return f"{text}_" if is_taken else text
+
+
+def file_name(name: Name) -> str:
+    """Without its ending. It is ASCII: file systems disagree about which other names are the same."""
+    text = name.pascal if name.pascal.isascii() else name.slug.capitalize()
+    return f"{text}_" if _NO_CLASS_FILE.fullmatch(text) else text
+
+
+def member_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
+    """In camel case, and not yet `escaped`."""
+    return _distinct(texts, reserved, _camel)
+
+
+def constant_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
+    return _distinct(texts, reserved, _upper)
+
+
+def _distinct(texts: Iterable[str], reserved: Iterable[str], spell: Callable[[str], str]) -> dict[str, str]:
+    """A text that is a good name keeps it, whatever the order."""
+    names = {text: spell(text) for text in texts}
+    taken = set(reserved)
+    if len(wished := set(names.values())) == len(names) and taken.isdisjoint(wished):
+        return names
+    for text in sorted(names, key=lambda text: (names[text] != text, text)):
+        if names[text] in taken:
+            other = spell(f"{names[text]} {style_of(text)}")
+            names[text] = f"{names[text]}_{fingerprint(text)}" if other in taken or other in wished else other
+        taken.add(names[text])
+    return names
+
+
+@cache
+def _camel(text: str) -> str:
+    first, *others = _words(text)
+    return first + "".join(map(pascal, others))
+
+
+@cache
+def _upper(text: str) -> str:
+    name = "_".join(_words(text)).upper()
+    return name if _is_plain(name) else f"VALUE_{fingerprint(text)}"
+
+
+def _words(text: str) -> list[str]:
+    plain = snake(text)[:NAME_CHARACTERS]
+    if not (plain.isascii() or _is_plain(plain)):
+        return ["value", fingerprint(text)]
+    signs = [_SIGNS[char] for char in (text[:1] if plain else text[:3]) if char in _SIGNS]
+    words = [*signs, *filter(None, plain.split("_"))] or ["value" if text else "empty"]
+    return ["value", *words] if words[0][0].isdecimal() else words
+
+
+def kdoc(notes: Notes | None) -> str:
+    """With its last newline. Comments nest in Kotlin, so neither end of one may stand in the text."""
+    lines = prose(notes) if notes else ()
+    if not lines:
+        return ""
+    text = "\n".join(f" * {line}".rstrip() for line in lines).replace("/*", "/&#42;").replace("*/", "&#42;/")
+    return f"/** {text[3:]} */\n" if len(lines) == 1 else f"/**\n{text}\n */\n"
+
+
+def call(opening: str, arguments: Iterable[str]) -> str:
+    """In brackets: on one line if it is short, and otherwise an argument to a line."""
+    items = list(arguments)
+    line = f"{opening}({', '.join(items)})"
+    if not items or (len(line) <= _LINE_CHARACTERS and "\n" not in line):
+        return line
+    lines = indented(",\n".join(items), INDENT)
+    return f"{opening}(\n{lines},\n)"
+
+
+def block(opening: str, parts: Iterable[str], between: str = "\n") -> str:
+    body = between.join(filter(None, parts))
+    return f"{opening} {{\n{indented(body, INDENT)}\n}}".lstrip() if body else f"{opening} {{}}".lstrip()

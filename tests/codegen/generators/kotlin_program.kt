@@ -1,0 +1,106 @@
+// A user's program around the generated code. It prints its port, and then a verdict for each line of input.
+package program
+
+import com.fasterxml.jackson.databind.ObjectMapper
+import com.fasterxml.jackson.databind.PropertyNamingStrategies
+import com.fasterxml.jackson.databind.exc.MismatchedInputException
+import java.lang.reflect.Proxy
+import javax.servlet.MultipartConfigElement
+import org.eclipse.jetty.server.Server
+import org.eclipse.jetty.server.ServerConnector
+import org.eclipse.jetty.servlet.ServletContextHandler
+import org.eclipse.jetty.servlet.ServletHolder
+import org.springframework.beans.factory.support.RootBeanDefinition
+import org.springframework.web.context.support.GenericWebApplicationContext
+import org.springframework.web.servlet.DispatcherServlet
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter
+import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping
+import shop.json.*
+import shop.models.*
+import shop.server.*
+
+// The models must not heed an application's naming strategy.
+val jackson: ObjectMapper = ObjectMapper().setPropertyNamingStrategy(PropertyNamingStrategies.UPPER_CAMEL_CASE)
+
+fun described(pet: Pet) = when (pet) {
+    is Cat -> "a cat with ${pet.lives} lives"
+    is Dog -> "a dog called ${pet.name?.value}"
+}
+
+class Pets : PetsService {
+    override fun addPet(query: AddPetQuery, body: Pet, call: Call): AddPetReply {
+        call.responseHeaders.add("X-Seen", described(body))
+        return when (query.answer) {
+            AddPetQueryAnswer.EMPTY -> AddPetReply.NoContent
+            AddPetQueryAnswer.TEXT -> AddPetReply.CreatedAsPlain("très bien")
+            AddPetQueryAnswer.MISSING -> AddPetReply.NotFound(NotFound(reason = "gone"))
+            AddPetQueryAnswer.TEAPOT -> AddPetReply.ClientError(418)
+            AddPetQueryAnswer.NEW -> AddPetReply.Created(Cat(lives = 9))
+            null -> AddPetReply.Created(body)
+        }
+    }
+
+    override fun upload(body: UploadBody, call: Call) = UploadReply.Ok(
+        jackson.valueToTree(listOf(body.files.map { listOf(it.name, it.mediaType, it.content.toHex()) }, body.pet, body.size)),
+    )
+
+    override fun replace(body: ReplaceContent?, call: Call) = when (body) {
+        is ReplaceContent.AsForm -> ReplaceReply.Ok(jackson.valueToTree(body.value))
+        is ReplaceContent.AsPlain -> ReplaceReply.Ok(jackson.valueToTree(body.value))
+        is ReplaceContent.AsBinary -> ReplaceReply.OkAsBinary(body.value.reversedArray(), "image/png")
+        null -> ReplaceReply.NoContent
+    }
+
+    override fun guarded(body: Pet, call: Call) = GuardedReply.Ok(jackson.valueToTree(call.principal))
+
+    override fun mine(call: Call) = MineReply.Ok(jackson.valueToTree("mine"))
+
+    override fun byName(path: ByNamePath, call: Call) = ByNameReply.Ok(jackson.valueToTree(path))
+}
+
+fun ByteArray.toHex() = joinToString("") { "%02x".format(it) }
+
+val check = Authenticator { credentials, _ ->
+    credentials.takeIf { all -> all.all { it.secret == "right" } }?.map { listOf(it.scheme, it.user, it.scopes) }
+}
+
+/** Each method answers with its first argument. */
+val echo = Proxy.newProxyInstance(Pets::class.java.classLoader, arrayOf(StylesService::class.java)) { _, method, given ->
+    method.returnType.declaredClasses.single().constructors.single().newInstance(jackson.valueToTree(given[0]))
+} as StylesService
+
+fun serve(): Server {
+    val context = GenericWebApplicationContext()
+    context.beanFactory.registerSingleton("pets", PetsController(Pets(), check))
+    context.beanFactory.registerSingleton("styles", StylesController(echo))
+    // Spring 4 would otherwise take %2F for a slash.
+    val mapping = RootBeanDefinition(RequestMappingHandlerMapping::class.java)
+    mapping.propertyValues.add("urlDecode", false).add("alwaysUseFullPath", true)
+    context.registerBeanDefinition("mapping", mapping)
+    context.registerBeanDefinition("adapter", RootBeanDefinition(RequestMappingHandlerAdapter::class.java))
+    val holder = ServletHolder(DispatcherServlet(context)).apply { initOrder = 0 }
+    holder.registration.setMultipartConfig(MultipartConfigElement("", 100_000, 100_000, 100_000))
+    maxBodyBytes = 10_000
+    return Server(java.net.InetSocketAddress("127.0.0.1", 0)).apply {
+        handler = ServletContextHandler().apply { contextPath = "/v1" }.apply { addServlet(holder, "/") }
+        start()
+    }
+}
+
+fun verdict(model: String, json: String): Any = try {
+    val type = runCatching { Class.forName(model) }.getOrNull()
+    val alias = { Class.forName("${model}Kt").getMethod("getReaderOf${model.substringAfterLast('.')}").invoke(null) }
+    val read = { if (type != null) jackson.readValue(json, type) else (alias() as Reader<*>).read(jackson.readTree(json)) }
+    if (json == "null" || read() == read()) listOf(read()) else "unequal"
+} catch (error: Exception) {
+    if (error is MismatchedInputException || error is Mismatch) "refused" else error.toString()
+}
+
+fun main() {
+    val server = serve()
+    println((server.connectors[0] as ServerConnector).localPort)
+    for (line in generateSequence(::readlnOrNull)) {
+        println(jackson.writeValueAsString(verdict(line.substringBefore(' '), line.substringAfter(' '))))
+    }
+    server.stop()
+}

@@ -1,0 +1,413 @@
+"""Kotlin models and Spring controllers, compiled once with kotlin_program.kt, and run under Jetty."""
+
+import http.client
+import json
+import shutil
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from tests.support.generated import REFUSED, api, generate, record, ref, write
+from tests.support.kotlin import compile_kotlin, start_kotlin
+
+HERE = Path(__file__).parent
+CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text().split("\n") if line]
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+HOSTILE = 'a /* b */ ${c} $d \\ \f " /*/ \u2028'
+ODD_NAMES = ["class", "in", "fooBar", "foo_bar", "isFooBar", "$ref", "+1", "-1", "", "2", "名", "😀", HOSTILE]
+ODD_NAMES += ["additionalProperties", "copy", "URL", "_"]
+CLASHING = ["String", "List", "Any", "JsonNode", "Reader", "Con", "Companion", "PetKt", "OfLong", "Café"]
+
+
+def array(items):
+    return {"type": "array", "items": items}
+
+
+def needing(**properties):
+    return record(**properties) | {"required": list(properties)}
+
+
+SCHEMAS = {
+    "Cat": needing(kind={"const": "cat"}, lives=INTEGER | {"maximum": 9}),
+    "Dog": record(kind={"enum": ["dog", "puppy"]}, name={"type": ["string", "null"]})
+    | {"required": ["kind"]},
+    "Pet": {"oneOf": [ref("Cat"), ref("Dog")]},
+    "Thing": {"anyOf": [ref("Pet"), ref("Cat"), INTEGER, TEXT, array(ref("Thing")), record(a=INTEGER)]},
+    "Nest": {"anyOf": [needing(next=ref("Nest"), **{name: TEXT}) for name in "abc"]},
+    "Tree": array(ref("Tree")),
+    "Odd": needing(**dict.fromkeys(ODD_NAMES, TEXT | {"description": HOSTILE, "deprecated": True})),
+    "Word": {"enum": [*ODD_NAMES, "WORD", "word"], "description": HOSTILE},
+    "Wide": record(**{f"p_{n}": INTEGER for n in range(450)})
+    | {"required": [f"p_{n}" for n in range(300, 450)]},
+    "Full": needing(**{f"p{n}": INTEGER for n in range(121)}),
+    "Code": TEXT | {"pattern": r"^[a-c&&\s]+\p{Lu}$"},
+    "Clashes": record(**{name: ref(name) for name in CLASHING}, all=array(TEXT)),
+    "NotFound": needing(reason=TEXT),
+    **{name: needing(n=INTEGER) for name in CLASHING},
+}
+WIDE = {f"p_{n}": n for n in range(1, 450)} | {"more": None}
+CAT = {"kind": "cat", "lives": 7}
+COLORS, MIX = ["blue", "a,b c|.;=/"], {"R": 1, "G": 2}
+ESCAPED = "a%2Cb%20c%7C%2E%3B%3D%2F"
+# The place, style and `explode`, then COLORS and MIX as they are written.
+STYLES = [
+    ("path", "simple", False, f"blue,{ESCAPED}", "R,1,G,2"),
+    ("path", "simple", True, f"blue,{ESCAPED}", "R=1,G=2"),
+    ("path", "label", False, f".blue,{ESCAPED}", ".R,1,G,2"),
+    ("path", "label", True, f".blue.{ESCAPED}", ".R=1.G=2"),
+    ("path", "matrix", False, f";color=blue,{ESCAPED}", ";color=R,1,G,2"),
+    ("path", "matrix", True, f";color=blue;color={ESCAPED}", ";R=1;G=2"),
+    ("query", "form", False, f"color=blue,{ESCAPED}", "color=R,1,G,2"),
+    ("query", "form", True, f"color=blue&color%5B%5D={ESCAPED}", "R=1&G=2&other=3"),
+    ("query", "spaceDelimited", False, "color=blue%20black", "color=R%201+G%202"),
+    ("query", "pipeDelimited", False, "color=blue%7Cblack", "color=R%7C1%7CG%7C2"),
+    (
+        "query",
+        "deepObject",
+        True,
+        f"color%5B1%5D={ESCAPED}&color%5B0%5D=blue",
+        "color%5BR%5D=1&color%5BG%5D=2",
+    ),
+    ("header", "simple", False, "blue, black", "R,1,G,2"),
+    ("header", "simple", True, "blue,black", "R=1,G=2"),
+    ("cookie", "form", False, f"other=1; color=blue,{ESCAPED}", "color=R,1,G,2"),
+    ("cookie", "form", True, f"color=blue; color={ESCAPED}", "R=1; G=2"),
+]
+SHAPES = {"array": array(TEXT), "object": record(R=INTEGER, G=INTEGER)}
+
+
+def content(schema, media_type="application/json"):
+    return {"description": HOSTILE, "content": {media_type: {"schema": schema}}}
+
+
+def operation(name, *parameters, tag="pets", **more):
+    return {
+        "operationId": name,
+        "tags": [tag],
+        "parameters": parameters,
+        "responses": {"200": content({})},
+    } | more
+
+
+def parameter(name, place, schema, **more):
+    return {"name": name, "in": place, "schema": schema} | more
+
+
+FORM = {
+    "schema": record(ids=array(INTEGER), pet=ref("Pet"), mix=SHAPES["object"], note=TEXT),
+    "encoding": {"mix": {"style": "deepObject"}},
+}
+UPLOAD = needing(files=array(TEXT | {"format": "binary"}), pet=ref("Pet"), size=INTEGER)
+PET_BODY = content(ref("Pet")) | {"required": True}
+PATHS = {
+    "/pets": {
+        "post": operation(
+            "addPet",
+            parameter("answer", "query", {"enum": ["empty", "text", "missing", "teapot", "new"]}),
+            requestBody=PET_BODY,
+            responses={
+                "201": {"content": {"application/json": {"schema": ref("Pet")}, "text/plain": {}}},
+                "204": {},
+                "404": content(ref("NotFound")),
+                "4XX": {},
+            },
+        ),
+        "put": operation(
+            "replace",
+            requestBody={
+                "content": {"application/x-www-form-urlencoded": FORM, "text/plain": {}, "image/*": {}}
+            },
+            responses={"200": {"content": {"application/json": {}, "image/*": {}}}, "204": {}},
+        ),
+    },
+    "/pets/{name}": {"get": operation("byName", parameter("name", "path", TEXT))},
+    "/pets/mine": {"get": operation("mine")},
+    "/uploads": {
+        "post": operation("upload", requestBody=content(UPLOAD, "multipart/form-data") | {"required": True})
+    },
+    "/guarded": {
+        "post": operation(
+            "guarded",
+            requestBody=PET_BODY,
+            security=[{"token": ["write"]}, {"basic": []}, {"key": [], "session": []}],
+        )
+    },
+    "/files/{stem}.{end-ing}": {"get": operation("import", tag="styles")},
+    "/mixed": {
+        "get": operation(
+            "serve",
+            parameter("ids", "query", array(INTEGER), explode=False),
+            parameter("on", "query", {"type": ["boolean", "string"]}),
+            parameter("deep", "query", record(pets=array(ref("Cat"))), style="deepObject"),
+            parameter("rest", "query", {"type": "object", "additionalProperties": INTEGER}),
+            {"name": "pet", "in": "query", **content(ref("Pet"))},
+            tag="styles",
+        )
+    },
+    "/rest/${all}*": {"get": operation("toString", tag="rest", responses={"400": content(ref("String"))})},
+    **{
+        f"/{kind}{n}" + "/{color}" * (place == "path"): {
+            "get": operation(
+                f"{kind}{n}", parameter("color", place, schema, style=style, explode=explode), tag="styles"
+            )
+        }
+        for n, (place, style, explode, *_) in enumerate(STYLES)
+        for kind, schema in SHAPES.items()
+    },
+}
+SCHEMES = {
+    "token": {"type": "http", "scheme": "bearer"},
+    "basic": {"type": "http", "scheme": "basic"},
+    "key": {"type": "apiKey", "in": "query", "name": "key"},
+    "session": {"type": "apiKey", "in": "cookie", "name": "id"},
+}
+SHOP = api(SCHEMAS, PATHS, securitySchemes=SCHEMES)
+VARIANTS = {
+    "Cat": {"variants": {"new": {"omit": ["lives"], "closed": True}, "patch": {"partial": True}}},
+    "Pet": {"variants": {"same": {"description": "Any pet."}}},
+}
+
+
+def generate_shop(**settings):
+    options = {"kotlin": {"package": "shop"}}
+    return generate(
+        SHOP, ["kotlin", "kotlin-spring"], options=options, enrichments={"kotlin": VARIANTS}, **settings
+    )
+
+
+class Program:
+    def __init__(self, process, client):
+        self.process, self.http = process, client
+
+    def verdict(self, model, value, package="shop"):
+        print(f"{package}.models.{model}", json.dumps(value), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def get(self, target, **headers):
+        """The target is sent as it is written."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.http.base_url.port, timeout=60)
+        connection.request("GET", f"/v1{target}", headers=headers)
+        response = connection.getresponse()
+        status, body = response.status, response.read()
+        connection.close()
+        return json.loads(body) if status == 200 else status
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kotlin")
+    shop = generate_shop()
+    assert shop.manifest.issues == []
+    write(shop, folder / "src")
+    shutil.copy(HERE / "kotlin_program.kt", folder / "src")
+    for n, case in enumerate(CASES):
+        artifacts = generate(case["document"], ["kotlin"], options={"kotlin": {"package": f"case{n}.in"}})
+        assert artifacts.manifest.issues == []
+        (folder / "src" / str(n)).mkdir()
+        # One copy of the run-time files compiles much sooner than dozens.
+        for path, code in artifacts.files.items():
+            if "/models/" in path:
+                shared = code.replace(f"import case{n}.`in`.json.".encode(), b"import shop.json.")
+                (folder / "src" / str(n) / Path(path).name).write_bytes(shared)
+    compile_kotlin(folder / "src", folder / "classes")
+    with start_kotlin(folder / "classes", "program.Kotlin_programKt") as process:
+        address = f"http://127.0.0.1:{int(process.stdout.readline())}/v1"
+        with httpx2.Client(base_url=address, timeout=60, trust_env=False) as client:
+            yield Program(process, client)
+
+
+def test_valid_values_come_back_unchanged(program):
+    trials = [(n, case["name"], value) for n, case in enumerate(CASES) for value in case["accept"]]
+    found = [(name, value, program.verdict("Subject", value, f"case{n}.in")) for n, name, value in trials]
+    assert [one for one in found if one[2] != [one[1]]] == []
+
+
+def test_invalid_values_are_refused_but_for_the_keywords_that_are_not_enforced(program):
+    lenient = {
+        case["name"]
+        for n, case in enumerate(CASES)
+        for value in case["reject"]
+        if value is not None and program.verdict("Subject", value, f"case{n}.in") != REFUSED
+    }
+    assert lenient == {"prefix-items-closed"}
+
+
+@pytest.mark.parametrize(
+    ("model", "value"),
+    [
+        ("Pet", CAT | {"unknown": [1, None]}),
+        ("Pet", {"kind": "puppy"}),
+        ("Pet", {"kind": "dog", "name": None}),
+        ("Thing", [1, "1", CAT, {"a": 1}, [[]]]),
+        ("Tree", [[], [[]]]),
+        ("Odd", {name: name for name in ODD_NAMES}),
+        *(("Word", word) for word in ODD_NAMES),
+        ("Wide", WIDE),
+        ("Full", {f"p{n}": n for n in range(121)}),
+        ("Code", "a&\u00a0É"),
+        ("Clashes", {name: {"n": 1} for name in CLASHING} | {"all": ["a"]}),
+        ("CatNew", {"kind": "cat"}),
+        ("CatPatch", {}),
+        ("PetSame", CAT),
+    ],
+)
+def test_a_value_round_trips(program, model, value):
+    assert program.verdict(model, value) == [value]
+
+
+@pytest.mark.parametrize(
+    ("model", "value"),
+    [
+        ("Pet", {"kind": "cow"}),
+        ("Pet", {"kind": "cat"}),
+        ("Pet", CAT | {"lives": "7"}),
+        ("Pet", CAT | {"lives": None}),
+        ("Thing", [True]),
+        ("Wide", {name: n for name, n in WIDE.items() if name != "p_449"}),
+        ("Code", "aA\n"),
+        ("CatNew", CAT),
+        ("Tree", json.loads("[" * 200 + "]" * 200)),
+        ("Nest", json.loads('{"next":' * 60 + "1" + "}" * 60)),
+    ],
+)
+def test_a_value_that_does_not_fit_is_refused(program, model, value):
+    assert program.verdict(model, value) == REFUSED
+
+
+@pytest.mark.parametrize("n", range(len(STYLES)), ids=lambda n: "-".join(map(str, STYLES[n][:3])))
+def test_a_controller_reads_each_style(program, n):
+    place, _, _, *texts = STYLES[n]
+    values = [COLORS if ESCAPED in texts[0] else ["blue", "black"], MIX]
+    for kind, text, value in zip(SHAPES, texts, values, strict=True):
+        target = {"path": f"/{text}", "query": f"?{text}"}.get(place, "")
+        headers = {"header": {"color": text}, "cookie": {"Cookie": text}}.get(place, {})
+        assert program.get(f"/{kind}{n}{target}", **headers) == {"color": value}
+
+
+def test_parameters_share_a_query(program):
+    query = "ids=1%2C2,3&on=true&deep[pets][0][kind]=cat&deep[pets][0][lives]=7&x=1"
+    query += "&pet=%7B%22kind%22:%22dog%22%7D"
+    expected = {
+        "ids": [1, 2, 3],
+        "on": True,
+        "deep": {"pets": [CAT]},
+        "rest": {"x": 1},
+        "pet": {"kind": "dog"},
+    }
+    assert program.get(f"/mixed?{query}") == expected
+
+
+def test_a_path_is_matched_as_it_is_written(program):
+    assert program.get("/pets/mine") == "mine"
+    assert program.get("/pets/a%2Fb+%C3%A9;c.json") == {"name": "a/b+é;c.json"}
+    assert program.get("/files/a.b.txt") == {"stem": "a.b", "end-ing": "txt"}
+    assert program.get("/mixed.json") == 404
+
+
+def test_a_service_chooses_among_typed_replies(program):
+    answers = ["new", "text", "empty", "missing", "teapot"]
+    replies = [program.http.post("/pets", params={"answer": one}, json=CAT) for one in answers]
+    assert [(one.status_code, one.headers.get("content-type", "").lower(), one.text) for one in replies] == [
+        (201, "application/json", '{"kind":"cat","lives":9}'),
+        (201, "text/plain;charset=utf-8", "très bien"),
+        (204, "", ""),
+        (404, "application/json", '{"reason":"gone"}'),
+        (418, "", ""),
+    ]
+    assert replies[0].headers["x-seen"] == "a cat with 7 lives"
+
+
+def test_a_body_is_read_by_its_media_type(program):
+    def put(body, media_type):
+        return program.http.put("/pets", content=body, headers={"content-type": media_type})
+
+    form = put(
+        'ids=1&ids=2&pet={"kind":"dog"}&mix[R]=1&note=a+b%26&more=x', "application/x-www-form-urlencoded"
+    )
+    assert form.json() == {
+        "ids": [1, 2],
+        "pet": {"kind": "dog"},
+        "mix": {"R": 1},
+        "note": "a b&",
+        "more": "x",
+    }
+    assert put(b"\xe9", "text/plain; charset=iso-8859-1").json() == "é"
+    image = put(iter([b"\0", b"\xff"]), "image/gif")
+    assert (image.headers["content-type"], image.content) == ("image/png", b"\xff\0")
+    assert program.http.put("/pets").status_code == 204
+
+
+def test_an_upload_arrives_whole(program):
+    files = [("files", ("a.png", b"\0\xff\r\n", "image/png")), ("files", ("b.txt", b"", "text/plain"))]
+    reply = program.http.post("/uploads", files=files, data={"pet": json.dumps(CAT), "size": "3"})
+    assert reply.json() == [[["a.png", "image/png", "00ff0d0a"], ["b.txt", "text/plain", ""]], CAT, 3]
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "media_type", "status"),
+    [
+        ("/pets", "{}", "text/plain", 415),
+        ("/pets", "{}", "nonsense", 415),
+        ("/pets", "{} {", "application/json", 400),
+        ("/pets", b'"\xff"', "application/json", 400),
+        ("/pets", " " * 10_001, "application/json", 413),
+        ("/pets", "", None, 422),
+        ("/uploads", "x", "multipart/form-data; boundary=b", 400),
+        ("/guarded", "{", "text/plain", 401),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_gets_its_status(program, target, body, media_type, status):
+    reply = program.http.post(
+        target, content=body, headers={"content-type": media_type} if media_type else {}
+    )
+    assert (reply.status_code, list(reply.json())) == (status, ["message", "issues"])
+
+
+def test_each_problem_is_listed_with_its_place(program):
+    reply = program.http.post("/pets?answer=no", json=CAT | {"lives": 10})
+    assert reply.status_code == 422
+    assert reply.json()["issues"] == [
+        {
+            "path": ["query", "answer"],
+            "message": 'must be one of "empty", "text", "missing", "teapot", "new"',
+        },
+        {"path": ["body", "lives"], "message": "must be at most 9"},
+    ]
+
+
+def test_the_check_gets_each_alternative_that_is_fully_presented(program):
+    def principal(target="/guarded", **more):
+        reply = program.http.post(target, json=CAT, **more)
+        return reply.json() if reply.status_code == 200 else reply.headers["www-authenticate"]
+
+    assert principal(headers={"authorization": "bearer right"}) == [["token", None, ["write"]]]
+    assert principal(auth=("ann", "right")) == [["basic", "ann", []]]
+    both = {"authorization": "Bearer wrong", "cookie": "id=right"}
+    assert principal("/guarded?key=right", headers=both) == [["key", None, []], ["session", None, []]]
+    assert principal("/guarded?key=right") == principal(headers=both) == 'Bearer, Basic realm="api"'
+
+
+def test_the_code_is_the_same_with_maps_and_its_file_names_suit_any_file_system():
+    files = generate_shop().files
+    assert generate_shop(maps=True).files == files
+    assert all(path.isascii() for path in files)
+    assert len({path.lower() for path in files}) == len(files)
+    assert "kotlin/models/Con_.kt" in files
+
+
+def test_a_bad_package_is_an_error():
+    (issue,) = generate(SHOP, ["kotlin"], options={"kotlin": {"package": "my-shop"}}).manifest.issues
+    assert "`package` must be a name like com.example.shop" in issue.message
+
+
+def test_an_operation_that_spring_cannot_route_is_left_out_alone():
+    matrix = parameter("color", "path", TEXT, style="matrix")
+    paths = {"/a": {"get": operation("plain")}, "/a{color}": {"get": operation("colored", matrix)}}
+    artifacts = generate(api(paths=paths), ["kotlin-spring"])
+    assert artifacts.manifest.results["kotlin-spring"] == {
+        "GET /a": "success",
+        "GET /a{color}": "not_supported",
+    }
+    assert b"package api.server" in artifacts.files["kotlin/server/PetsService.kt"]
