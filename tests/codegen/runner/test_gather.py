@@ -65,7 +65,7 @@ def test_references_are_followed_across_files_and_around_cycles(tmp_path):
 def test_a_root_that_cannot_be_had_is_an_error(tmp_path, web):
     with pytest.raises(NotFoundError, match=r"gone\.json"):
         gather(str(tmp_path / "gone.json"))
-    with pytest.raises(RetinueError, match="no file there ends in .graphql"):
+    with pytest.raises(RetinueError, match="pattern is for GraphQL"):
         gather(str(tmp_path))
     with pytest.raises(RetinueError, match="/gone: the server answered 404"):
         gather(f"{web.url}/gone?token=secret")
