@@ -189,7 +189,7 @@ class Fields:
             for one in control.get("fields", ())
             if one["name"] == union.tag and "default" in one
         ]
-        return in_words(str(tags[0]) if tags else _KINDS_IN_WORDS.get(control["kind"], control["kind"]))
+        return in_words(str(tags[0] if tags else _KINDS_IN_WORDS.get(control["kind"], control["kind"])))
 
 
 def in_words(name: str) -> str:
