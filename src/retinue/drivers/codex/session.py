@@ -20,7 +20,6 @@ from retinue.core.turns import (
     Retrying,
     Spent,
     TextDelta,
-    ToolEnded,
     ToolUse,
 )
 from retinue.core.usage import Tokens
@@ -173,7 +172,7 @@ class CodexSession:
             return
         # Some calls have no item, and this report shows that they are over.
         for identifier in self._permitted.keys() - self._items:
-            self._observer.observe(ToolEnded(self._permitted.pop(identifier), ""))
+            self._observer.observe(uses.silent_ending(self._permitted.pop(identifier)))
         if self._setting.session:
             self._charge(last)
 

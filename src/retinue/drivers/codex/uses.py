@@ -78,6 +78,13 @@ def ending_of(item: Message, use: ToolUse) -> ToolEnded:
     return ToolEnded(use, str(item.get("status") or ""), failed)
 
 
+def silent_ending(use: ToolUse) -> ToolEnded:
+    """A command that ran has an item, unless the sandbox stopped it within moments."""
+    if use.command:
+        return ToolEnded(use, "Codex did not start this command, or its sandbox stopped it.", failed=True)
+    return ToolEnded(use, "")
+
+
 def has_real_shell(command: str, root: Path) -> bool:
     """The model may name the shell, and the hook is not told. One from the repository could do anything."""
     argv = tuple(shlex.split(command))
