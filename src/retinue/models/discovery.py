@@ -25,7 +25,7 @@ def default_model(environ: Mapping[str, str]) -> str:
 
 def no_model(environ: Mapping[str, str]) -> UsageError:
     """Says what this machine offers, with the line that selects each."""
-    found = [*_keys(environ), *islice(_ollama_models(environ), LISTED_MODELS)]
+    found = [*found_keys(environ), *islice(ollama_models(environ), LISTED_MODELS)]
     if found:
         lines = ["Choose one of those found on this machine:"]
         lines += [f"  export RETINUE_MODEL={shlex.quote(model)}  # {why}" for model, why in found]
@@ -39,7 +39,7 @@ def no_model(environ: Mapping[str, str]) -> UsageError:
     return UsageError("no_model", "No model is set.", "\n".join(lines))
 
 
-def _keys(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def found_keys(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     offered = set()
     for name, kind in KINDS.items():
         variable = next(filter(environ.get, kind.key_variables), None)
@@ -48,7 +48,7 @@ def _keys(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield f"{name}:{kind.example}", f"{variable} is set"
 
 
-def _ollama_models(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def ollama_models(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     if folder := environ.get("OLLAMA_MODELS"):
         folders = [Path(folder)]
     else:

@@ -31,11 +31,11 @@ def installed_providers(site: Site) -> list[str]:
 
 def offered_models(site: Site) -> list[Offer]:
     """Those that cost nothing come first."""
-    local = islice(discovery._ollama_models(site.environ), LISTED_MODELS)
+    local = islice(discovery.ollama_models(site.environ), LISTED_MODELS)
     offers = [Offer(model, reason, paid=False) for model, reason in local]
     with suppress(UsageError):
         offers.append(Offer(discovery.default_model(site.environ), "the embedded model", paid=False))
-    return offers + [Offer(model, reason, paid=True) for model, reason in discovery._keys(site.environ)]
+    return offers + [Offer(model, reason, paid=True) for model, reason in discovery.found_keys(site.environ)]
 
 
 def check_model(site: Site, model: str) -> None:
