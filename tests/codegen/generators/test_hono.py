@@ -179,6 +179,7 @@ def test_of_two_operations_at_one_address_the_second_is_not_supported():
     [
         ("", {}),
         ("limit=3&unknown=1", {"limit": 3}),
+        pytest.param("&" * 10_005 + "limit=3&", {"limit": 3}, id="empty fields"),
         ("words=a%2Cb,c+d,100%", {"words": ["a,b", "c d", "100%"]}),
         ("numbers=1%2C2,3", {"numbers": [1, 2, 3]}),
         ("tags[]=a&tags[]=b", {"tags": ["a", "b"]}),

@@ -92,8 +92,8 @@ function unreadable(part: string, error: unknown): Refusal {
 
 /** Another application's cookie may be in any encoding, and must do no harm. */
 function fieldsIn(group: "query" | "cookies", request: Request): decoding.Fields {
-  if (group === "query") return decoding.fieldsOf(new URL(request.url).search.slice(1), /&/, decoding.unplus);
-  const fields = decoding.fieldsOf(request.headers.get("Cookie") ?? "", /; */, (name) => {
+  if (group === "query") return decoding.fieldsOf(new URL(request.url).search.slice(1), /&+/, decoding.unplus);
+  const fields = decoding.fieldsOf(request.headers.get("Cookie") ?? "", /;[; ]*/, (name) => {
     try {
       return decoding.unpercent(name);
     } catch {

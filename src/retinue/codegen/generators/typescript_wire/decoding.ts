@@ -194,9 +194,9 @@ function gathered(pairs: [string, Value][]): Fields {
   return fields;
 }
 
-/** Of a text such as `a=1&b=2`. */
+/** Of a text such as `a=1&b=2`. The separator takes a whole run, so only a field at either end is empty. */
 export function fieldsOf(text: string, separator: RegExp, unescape: Unescape): Fields {
-  const pairs = text.split(separator).filter(Boolean).slice(0, MAX_FIELDS + 1);
+  const pairs = text.split(separator, MAX_FIELDS + 2).filter(Boolean);
   return gathered(pairs.map((pair) => split(pair, "=")).map(([name, value]) => [unescape(name), value]));
 }
 
@@ -219,7 +219,7 @@ function placeholder(name: string, slot: Slot, text: string): unknown {
   const prefix = slot.style === "matrix" ? ";" : slot.style === "label" ? "." : "";
   if (!text.startsWith(prefix)) return undefined;
   if (slot.style === "matrix") {
-    return values({ [name]: { explode: false, ...slot } }, fieldsOf(text, /;/, unpercent), unpercent)[name];
+    return values({ [name]: { explode: false, ...slot } }, fieldsOf(text, /;+/, unpercent), unpercent)[name];
   }
   const delimiter = prefix && slot.explode ? /\./ : /,/;
   const rest = text.slice(prefix.length);
@@ -256,7 +256,7 @@ function holdsFile(shape: Shape): boolean {
 /** A form or a multipart body. Throws where it cannot be read. */
 export async function form(payload: Payload, bytes: ArrayBuffer, type: string): Promise<unknown> {
   const { fields: slots = {}, others = "any" } = payload;
-  if (payload.medium === "form") return values(slots, fieldsOf(textOf(bytes, type), /&/, unplus), unplus, others);
+  if (payload.medium === "form") return values(slots, fieldsOf(textOf(bytes, type), /&+/, unplus), unplus, others);
   const parts: [string, Value][] = [];
   const data = await new Response(bytes, { headers: { "Content-Type": type } }).formData();
   data.forEach((value, name) => parts.push([name, value]));
