@@ -165,6 +165,8 @@ class _Direction:
             for name, part in source.properties.items()
         ):
             schema = self._views.flattened(source)  # it cannot take a property back from its base
+        elif inherited and all(map(self._is_hidden, inherited.values())):
+            schema = self._views.flattened(source)  # a base with nothing left is no class to extend
         parts = {
             name: self._view(part) for name, part in schema.properties.items() if not self._is_hidden(part)
         }
