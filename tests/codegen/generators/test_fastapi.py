@@ -470,9 +470,9 @@ def test_hostile_names_and_text_change_nothing(folder):
         serving(app) as address,
         import_module("hostile.client").Client(address, credentials={"class_": "k"}) as client,
     ):
-        assert client.client.timeout("p", "", timeout_query=[NASTY], body_=[1], timeout=9) == "a"
+        assert client.client.timeout("p", "", timeout_=[NASTY], body_=[1], timeout=9) == "a"
     arguments = service.calls[0][1]
-    assert (arguments["timeout"], arguments["timeout_query"], arguments["body_"]) == ("p", [NASTY], [1])
+    assert (arguments["timeout_path"], arguments["timeout"], arguments["body_"]) == ("p", [NASTY], [1])
 
 
 def test_what_no_router_can_serve_is_not_supported():

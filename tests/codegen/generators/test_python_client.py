@@ -149,6 +149,11 @@ def test_a_wrong_setting_is_named(kennel, settings, message):
         client.pets.find_pet()
 
 
+def test_a_misspelt_argument_is_refused(client):
+    with pytest.raises(TypeError, match="no argument `tags`"):
+        client.pets.find_pet(tags="a")
+
+
 @pytest.mark.parametrize(("content", "problem"), [(b"{}", "does not fit"), (b"<html>", "cannot be read")])
 def test_a_result_that_is_wrong_keeps_its_response(kennel, client, server, content, problem):
     server.answer = 200, content
@@ -194,6 +199,30 @@ print(*sorted(name for name in sys.modules if name.startswith("kennel.models.") 
 """
     loaded = [name for name in run_python(folder, script).split() if name.startswith("kennel")]
     assert loaded == ["kennel.client.pets_api", "kennel.models.pet"]
+
+
+def test_a_part_of_a_result_can_be_sent_back_without_what_it_inherits_as_read_only(tmp_path):
+    schemas = {
+        "Stamped": record(created={"type": "string", "readOnly": True}),
+        "Note": {"allOf": [ref("Stamped"), record(text={"type": "string"})]},
+        "Page": record(first=ref("Note")),
+    }
+    page, note = ({"content": {"application/json": {"schema": ref(name)}}} for name in ("Page", "Note"))
+    paths = {"/": {"put": {"operationId": "save", "requestBody": note, "responses": {"200": page}}}}
+    write(generate(api(schemas, paths), ["python-client"]), tmp_path / "notes")
+    script = """
+import httpx2
+from notes.client import Client
+from notes.models import NoteInput
+
+def answer(request):
+    print(request.content.decode())
+    return httpx2.Response(200, json={"first": {"created": "today", "text": "b"}})
+
+api = Client("http://127.0.0.1", http=httpx2.Client(transport=httpx2.MockTransport(answer))).default
+api.save(api.save(NoteInput(text="a")).first)
+"""
+    assert run_python(tmp_path, script).split() == ['{"text":"a"}', '{"text":"b"}']
 
 
 def test_graphql_queries_and_mutations_give_their_field(folder, server):

@@ -113,7 +113,8 @@ async def _content(request: Request, most_bytes: int) -> bytes:
 
 
 async def _parts(request: Request, content: bytes) -> list[tuple[str, str | tuple[bytes, str, str | None]]]:
-    from python_multipart.multipart import parse_options_header  # needed only for uploads
+    # An API without uploads need not install it.
+    from python_multipart.multipart import parse_options_header
 
     async def stream() -> AsyncGenerator[bytes, None]:
         yield content

@@ -124,6 +124,8 @@ class _Session(Generic[Http, Secrets]):
     def _request(
         self, http: Http, operation: Operation, values: Sequence[Any], options: Options, more: dict[str, Any]
     ) -> httpx2.Request:
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"{operation.method} {operation.path} takes no argument `{min(unknown)}`.")
         url, content, body = self._address(operation), None, more.get("body")
         headers = httpx2.Headers({"Accept": operation.accepted(more.get("accept"))})
         headers.update({name: header_value(name, text) for name, text in self._headers.items()})
