@@ -150,3 +150,11 @@ def test_a_literal_path_comes_first_and_the_second_of_two_equal_ones_is_hidden()
         ("/a/{x}", ""),
         ("/a/{y}#again", "GET /a/{x}"),
     ]
+
+
+def test_basic_and_bearer_at_once_come_last_and_alone_are_a_warning():
+    schemes = {kind: {"type": "http", "scheme": kind} for kind in ("basic", "bearer")}
+    both, top = {"basic": [], "bearer": []}, {"components": {"securitySchemes": schemes}}
+    _, operation, issues = read({"security": [both, {"basic": []}]}, **top)
+    assert (list(map(len, operation.security)), issues) == ([1, 2], [])
+    assert "No request can meet this" in read({"security": [both]}, **top)[2][0].message

@@ -71,10 +71,14 @@ class AccessReader:
     def security(self, holder: Raw, at: str) -> Security:
         if not isinstance(alternatives := holder.get("security"), list):
             return self._usual
-        return tuple(
+        security = [
             tuple(Requirement(self._named(key, at), _texts(scopes)) for key, scopes in _table(one).items())
             for one in alternatives
-        )
+        ]
+        if security and all(map(_is_impossible, security)):
+            message = "No request can meet this: it needs two kinds of credential in one header."
+            self._issues.append(Issue("warning", f"{at}/security", message))
+        return tuple(sorted(security, key=_is_impossible))
 
     def _named(self, key: str, at: str) -> Scheme:
         if key not in self.schemes:
@@ -95,6 +99,10 @@ def servers_of(holder: Raw) -> tuple[Server, ...]:
         for one in map(_table, listed if isinstance(listed, list) else ())
         if (url := text_of(one.get("url")))
     )
+
+
+def _is_impossible(alternative: tuple[Requirement, ...]) -> bool:
+    return {one.scheme.kind for one in alternative} >= {"basic", "bearer"}
 
 
 def _variable(raw: Raw) -> Variable:
