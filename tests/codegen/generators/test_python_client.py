@@ -162,6 +162,18 @@ def test_a_result_that_is_wrong_keeps_its_response(kennel, client, server, conte
     assert raised.value.response.content == content
 
 
+def test_a_response_that_is_too_large_is_refused(kennel, server):
+    async def call():
+        async with kennel.AsyncClient(server.address, max_response_bytes=5) as client:
+            await client.pets.find_pet()
+
+    refusal = pytest.raises(kennel.InvalidResponseError, match="more than 5 bytes")
+    with kennel.Client(server.address, max_response_bytes=5) as client, refusal:
+        client.pets.find_pet()
+    with pytest.raises(kennel.InvalidResponseError, match="more than 5 bytes"):
+        asyncio.run(call())
+
+
 def test_an_error_keeps_its_status_even_if_its_body_does_not_fit(kennel, client, server):
     server.answer = 502, b"<html>", {"content-type": "text/html"}
     with pytest.raises(kennel.ApiError, match="502 Bad Gateway") as raised:

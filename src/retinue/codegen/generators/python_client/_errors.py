@@ -31,7 +31,7 @@ class ApiError(ResponseError):
 
 
 class InvalidResponseError(ResponseError):
-    """The status is 2XX, but the body cannot be read or does not fit its schema."""
+    """A result cannot be read or does not fit its schema, or a response is too large."""
 
 
 class GraphQLError(ResponseError):

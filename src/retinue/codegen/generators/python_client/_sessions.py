@@ -1,6 +1,7 @@
 """Sends operations through httpx2."""
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import aclosing, closing
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import iscoroutinefunction
@@ -29,8 +30,9 @@ from ..python_http.runtime.encoding import (
     encode_target,
     header_value,
 )
-from ..python_http.runtime.limits import TIMEOUT_SECONDS
+from ..python_http.runtime.limits import RESPONSE_BYTES, TIMEOUT_SECONDS
 from ._operations import Operation
+from ._streams import BoundedStream
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -106,6 +108,7 @@ class _Session(Generic[Http, Secrets]):
         variables: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float | httpx2.Timeout | None = None,
+        max_response_bytes: int = RESPONSE_BYTES,
         http: Http | None = None,
     ) -> None:
         """`http` is your own httpx2 client. Its address and timeout apply unless given here. You close it."""
@@ -114,6 +117,7 @@ class _Session(Generic[Http, Secrets]):
         self._credentials = _known("credential", credentials or {}, list(self._access.schemes))
         self._values = _known("server variable", variables or {}, self._access.variables)
         self._headers, self._timeout, self._borrowed = headers or {}, timeout, http
+        self._most_bytes = max_response_bytes
 
     def _address(self, operation: Operation) -> str:
         server = self._server or operation.server or next(iter(self._access.servers), Server(""))
@@ -167,7 +171,10 @@ class SyncSession(_Session[httpx2.Client, Secrets]):
     def _call(self, operation: Operation, values: Sequence[Any], options: Options, **more: Any) -> Any:
         request = self._request(self._http, operation, values, options, more)
         # A redirect could take a credential to another origin.
-        return self._result(operation, self._http.send(request, follow_redirects=False), options)
+        with closing(self._http.send(request, stream=True, follow_redirects=False)) as response:
+            response.stream = BoundedStream(response, self._most_bytes)
+            response.read()
+        return self._result(operation, response, options)
 
     def close(self) -> None:
         if "_http" in vars(self) and not self._borrowed:
@@ -187,7 +194,10 @@ class AsyncSession(_Session[httpx2.AsyncClient, Secrets]):
 
     async def _call(self, operation: Operation, values: Sequence[Any], options: Options, **more: Any) -> Any:
         request = self._request(self._http, operation, values, options, more)
-        return self._result(operation, await self._http.send(request, follow_redirects=False), options)
+        async with aclosing(await self._http.send(request, stream=True, follow_redirects=False)) as response:
+            response.stream = BoundedStream(response, self._most_bytes)
+            await response.aread()
+        return self._result(operation, response, options)
 
     async def aclose(self) -> None:
         if "_http" in vars(self) and not self._borrowed:

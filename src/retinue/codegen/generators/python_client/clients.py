@@ -17,6 +17,7 @@ _PUBLIC = {
     "_errors.py": ("ApiError", "GraphQLError", "InvalidResponseError", "ResponseError"),
     "_operations.py": (),
     "_sessions.py": ("Options", "Result", "with_response"),
+    "_streams.py": (),
 }
 _OF_CLIENTS = ("close", "aclose", "cached_property")
 

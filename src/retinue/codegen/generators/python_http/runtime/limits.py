@@ -2,6 +2,8 @@
 
 # For each of connecting, writing and reading, unless the client or the call says otherwise
 TIMEOUT_SECONDS = 30.0
+# A response, which a client holds in memory, unless `max_response_bytes` says otherwise
+RESPONSE_BYTES = 256 * 2**20
 # A request's body, which a server holds in memory, unless `max_body_bytes` says otherwise
 BODY_BYTES = 10 * 2**20
 # The fields of a form, and its files
