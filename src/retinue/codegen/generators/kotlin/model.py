@@ -95,7 +95,7 @@ class KotlinModel(KotlinProjection[Model]):
         return f"@get:{use(self, 'JsonValue')} val value: {code}"
 
     def _enum(self, name: str, schema: Enum, supertypes: Snippet) -> Snippet:
-        names = constant_names(schema.values, [name, "value", "name", "ordinal", "entries"])
+        names = constant_names(schema.values, [name])
         entries = ",\n".join(f"{constant}({literal(value)})" for value, constant in names.items())
         companion = f"companion object : {use(self, 'EnumReader')}<{name}>({{ it.value }})"
         opening = f"enum class {name}({self._value('String')}){supertypes}"

@@ -57,9 +57,6 @@ class KotlinProjection(Projection[Subject]):
         self.register(_ROOT, self._root)
         return self.definition(subject)
 
-    def package_of(self, path: str) -> str:
-        return _package_of(self._root, path)
-
     def publish_kotlin(self, path: str, source: str) -> None:
         """`source` has no package line, and imports generated code from the package `ROOT`."""
         self.publish(path, _run_time_file(self._root, path, source))
