@@ -58,6 +58,8 @@ HARD = {
     "Sum": needing(left=ref("Term"), right=ref("Term")),
     "Term": {"oneOf": [ref("Sum"), INTEGER]},
     "Link": needing(next={"anyOf": [ref("Link"), {"type": "null"}]}),
+    "Heir": record(child={"allOf": [ref("Heir"), record(age=INTEGER)]}),
+    "Negated": {"type": "object", "not": {"additionalProperties": False}},
     "Overlap": {"oneOf": [INTEGER, NUMBER | {"minimum": 0}]},
     "Alike": {"oneOf": [record(a=STRING), record(b=STRING)]},
     "Either": record(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
@@ -168,6 +170,7 @@ def test_a_sample_calls_those_of_other_models_and_shows_one_level_of_a_cycle(mad
         array(STRING, minItems=10**9),
         {"oneOf": [record(a=STRING), record(a=STRING) | {"description": "The same."}]},
         ref("Pet"),
+        {"allOf": [ref("Pet"), record(age=INTEGER)]},
     ],
 )
 def test_where_no_value_is_found_the_warning_names_that_schema(schema):

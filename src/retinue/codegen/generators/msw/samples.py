@@ -74,7 +74,7 @@ class Samples:
     def _nearest(self, model: Model, schema: Schema, name: str, misfits: list[str]) -> Any:
         """A value that fits, or else one that does apart from the `misfits`."""
         for lean in (False, True):
-            with suppress(TooHard):
+            with suppress(TooHard, RecursionError):
                 value = Search(self._document, self, model.cycle).first(schema, Place(name, lean))
                 if value is not UNSET and self.size(value) <= SAMPLE_VALUES:
                     return value
@@ -91,7 +91,7 @@ class Samples:
                 sample = self.of(self._document.models[schema.target])
                 misfits += sample.misfits
                 return sample.value
-            case Object():
+            case Object() if not (schema.base and model.cycle) or schema is model.schema:
                 required = self._document.required(schema)
                 parts = [pair for pair in self._document.properties(schema).items() if pair[0] in required]
                 return {key: self._nearest(model, part, key, misfits) for key, part in parts}

@@ -71,8 +71,8 @@ class Search:
                 yield from self._fitting(schema, _scalars(schema, place.name))
             case Ref():
                 yield from self._referred(self._document.models[schema.target], schema.target, place)
-            case Object():
-                objects = self._objects(schema, place)
+            case Object() if inner := self._entered(schema, place):
+                objects = self._objects(schema, inner)
                 yield from self._fitting(schema, objects) if schema.constrained else objects
             case Array():
                 arrays = self._arrays(schema, place)
@@ -116,6 +116,14 @@ class Search:
         if key not in place.trail and len(place.trail) < limits.CYCLE_DEPTH:
             lean = place.lean or model.cycle is not None
             yield from self.values(model.schema, Place(place.name, lean, (*place.trail, key)))
+
+    def _entered(self, schema: Object, place: Place) -> Place | None:
+        """A cycle may also lead through the properties that an object inherits."""
+        if not (schema.base and self._document.models[schema.base.target].cycle):
+            return place
+        if (key := f"base of {schema.at}") in place.trail or len(place.trail) > limits.CYCLE_DEPTH:
+            return None
+        return Place(place.name, place.lean or bool(place.trail), (*place.trail, key))
 
     def _objects(self, schema: Object, place: Place) -> Iterator[dict[str, Any]]:
         parts, required = self._document.properties(schema), self._document.required(schema)
@@ -241,6 +249,7 @@ class Search:
             layers += objects[:1]
             yield from (Untyped(ground | one) for one in objects for ground in grounds)
             yield from (Untyped(one) if isinstance(one, dict) else one for one in guesses)
+        yield from (Untyped(ground | {"other": odd}) for ground in grounds for odd in (1, "other"))
         yield from (Untyped(item for one in (ground, *layers) for item in one.items()) for ground in grounds)
 
     def _told_apart(self, union: Union, place: Place) -> Iterator[Any]:

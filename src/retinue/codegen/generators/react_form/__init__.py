@@ -43,7 +43,7 @@ class Form(OperationProjection):
         fields = Fields(self.document, layout)
         model = next((one.model for one in self.document.wire(subject).bodies), None)
         if not model or not fields.is_object(model.schema):
-            raise NotSupported("Its body is no object.")
+            raise NotSupported("It has no object for a body.")
         for path, source in _RUNTIME.items():
             self.publish(path, source)
         self.register("forms/form.tsx", "defineForm")
