@@ -40,6 +40,7 @@ def run_typescript(folder, script, stdin=""):
 def check_types(folder):
     """Fails with the messages of `tsc --strict`, if it has any for a copy of the folder."""
     options = {"strict": True, "noEmit": True, "module": "nodenext", "target": "es2022", "types": []}
+    options["jsx"] = "react-jsx"
     with TemporaryDirectory() as scratch:
         project = Path(scratch)
         shutil.copytree(folder, project / "src", ignore=shutil.ignore_patterns("node_modules", "*.py", ".*"))

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from jsonschema import Draft202012Validator
 
+from retinue.codegen.generators.registry import STOCK
 from tests.codegen.corpus.trial import errors, generate
 from tests.support.node import check_types, node_modules, run_typescript
 
@@ -40,7 +41,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(([, name, val
 def github(tmp_path_factory):
     path = node_modules() / "@octokit/openapi/generated/api.github.com.json"
     folder = tmp_path_factory.mktemp("github")
-    manifest = generate(path, folder, ["pydantic", "zod", "typescript"])
+    manifest = generate(path, folder, [name for name in STOCK if "kotlin" not in name])
     return SimpleNamespace(folder=folder, manifest=manifest, document=json.loads(path.read_bytes()))
 
 
