@@ -60,6 +60,8 @@ HARD = {
     "Link": needing(next={"anyOf": [ref("Link"), {"type": "null"}]}),
     "Heir": record(child={"allOf": [ref("Heir"), record(age=INTEGER)]}),
     "Negated": {"type": "object", "not": {"additionalProperties": False}},
+    "Twice": record(a=record(b=array(STRING, minItems=1)))
+    | {"patternProperties": {"^a": {"type": "object", "additionalProperties": INTEGER}}},
     "Overlap": {"oneOf": [INTEGER, NUMBER | {"minimum": 0}]},
     "Alike": {"oneOf": [record(a=STRING), record(b=STRING)]},
     "Either": record(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},

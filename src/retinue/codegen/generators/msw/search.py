@@ -173,7 +173,8 @@ class Search:
         if schema.names and not self._judge.fits(schema.names, name):
             return iter(())
         asked = member_schemas(schema, name) or [parts.get(name, Anything(schema.at))]
-        return (one for one in self._of_each(asked, place) if all(self._judge.fits(a, one) for a in asked))
+        found = (one for one in self._of_each(asked, place) if all(self._judge.fits(a, one) for a in asked))
+        return (Untyped(one) if len(asked) > 1 and isinstance(one, dict) else one for one in found)
 
     def _further_names(self, schema: Object, place: Place) -> Iterator[str]:
         for pattern, _ in schema.patterns:
