@@ -1,12 +1,10 @@
 """Real Chromium on a page that is served from loopback, and msw in Node."""
 
-import json
 import shutil
 import subprocess
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
@@ -24,19 +22,6 @@ def run_with_msw(folder, script):
     """In Node, msw has dependencies that call `require`, which a bundled module lacks."""
     (folder / "require.mjs").write_text(_REQUIRE)
     return run_typescript(folder, f'import "./require.mjs";\n{script}')
-
-
-def check_react_types(folder):
-    """`tsc --strict` with JSX, and with the further checks that Vite's template turns on."""
-    checks = ["strict", "noEmit", "noUnusedLocals", "verbatimModuleSyntax", "skipLibCheck"]
-    options = dict.fromkeys(checks, True) | {"module": "nodenext", "target": "es2022", "jsx": "react-jsx"}
-    with TemporaryDirectory() as scratch:
-        project = Path(scratch)
-        shutil.copytree(folder, project / "src")
-        (project / "node_modules").symlink_to(node_modules())
-        (project / "package.json").write_text(json.dumps({"type": "module"}))
-        (project / "tsconfig.json").write_text(json.dumps({"compilerOptions": options | {"types": []}}))
-        _run([node_modules() / ".bin" / "tsc", "--pretty", "false", "--project", project])
 
 
 def _run(command):

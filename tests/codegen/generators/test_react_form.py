@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.browser import check_react_types, chromium, site
+from tests.support.browser import chromium, site
 from tests.support.generated import api, generate, record, ref, write
-from tests.support.node import node_modules
+from tests.support.node import check_types, node_modules
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -316,7 +316,7 @@ def test_the_forms_their_props_and_those_of_real_documents_pass_tsc(folder):
         artifacts = generate(text, ["react-form"])
         assert "success" in artifacts.manifest.results["react-form"].values()
         write(artifacts, folder / name)
-    check_react_types(folder)
+    check_types(folder)
 
 
 def test_a_body_that_is_no_object_and_a_query_get_no_form():

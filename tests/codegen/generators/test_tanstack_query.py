@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.support.browser import check_react_types, run_with_msw
+from tests.support.browser import run_with_msw
 from tests.support.generated import api, generate, record, write
+from tests.support.node import check_types
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 PAGE = record(items={"type": "array", "items": STRING}, meta=record(next=STRING)) | {"required": ["items"]}
@@ -184,7 +185,7 @@ def test_queries_are_fetched_paged_matched_and_cancelled(folder):
 
 def test_inputs_data_selections_and_errors_are_typed(folder):
     (folder / "uses.ts").write_text(USES)
-    check_react_types(folder)
+    check_types(folder)
 
 
 def test_an_option_names_the_root_of_all_keys():
