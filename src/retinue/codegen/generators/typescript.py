@@ -64,8 +64,8 @@ class Type(Projection[Model]):
 
     def _assigned(self, schema: Schema) -> Snippet:
         """What follows a colon or an equals sign. A long union gets a line for each member."""
-        if type(schema) in _PLAIN and not schema.nullable:
-            return f" {_PLAIN[type(schema)]}"
+        if plain := _PLAIN.get(type(schema)):
+            return f" {plain} | null" if schema.nullable else f" {plain}"
         line = " | ".join(choices := self._choices(schema))
         if len(choices) - schema.nullable < 2 or (len(line) < LINE_CHARACTERS - 10 and "\n" not in line):
             return f" {line}"
@@ -116,11 +116,16 @@ class Type(Projection[Model]):
         simple = len(choices) == 1 and " & " not in choices[0].partition("\n")[0]
         return choices[0] if simple else f"({' | '.join(choices)})"
 
-    def _members(self, schema: Object) -> Snippet:
-        lines = []
+    def _named_members(self, schema: Object) -> Snippet:
+        lines, required, marking = [], schema.required, self.marks is not None
         for name, part in schema.properties.items():
-            line = f"{key(name)}{'' if name in schema.required else '?'}:{self._assigned(part)};"
-            lines.append(self.mark(part.at, comment(part.notes) + line if part.notes else line))
+            doc = "" if part.notes is None else comment(part.notes)
+            line = f"{doc}{key(name)}{':' if name in required else '?:'}{self._assigned(part)};"
+            lines.append(self.mark(part.at, line) if marking else line)
+        return "\n".join(lines)
+
+    def _members(self, schema: Object) -> Snippet:
+        lines = [self.properties(schema, type(self)._named_members)] if schema.properties else []
         extra = schema.additional
         if not schema.properties and not schema.patterns:
             lines.append(f"[key: string]: {self._type(extra) if extra else 'unknown'};")
