@@ -28,6 +28,8 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
     skip: Filter | tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     options: dict[str, dict[str, Any]] = {}
+    base_url: str | None = None
+    """Where agents call it, in place of the document's server."""
 
     def settings(self, *, maps: bool = False) -> Settings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))

@@ -50,12 +50,7 @@ class Runner(Struct, frozen=True, kw_only=True):
     def run(self, target: Target) -> Report:
         stamp = Stamp.now(self.trace_id, public_name(target.source), target.output, self.environ)
         with ExitStack() as workers:
-            try:
-                result, cached = self._produce(target, workers)
-            except NotFoundError:
-                raise
-            except RetinueError as error:
-                result, cached = Result.failure(str(error)), False
+            result, cached = self._attempt(target, workers)
             result, reformatted = self._format(_vetted(result))
             if self.check:
                 with locked(target.output):
@@ -68,6 +63,19 @@ class Runner(Struct, frozen=True, kw_only=True):
             with suppress(OSError):
                 return self._write(target, stamp, result, set(), cached)
             return report(stamp, result, Changes(), cached=cached)
+
+    def produce(self, target: Target) -> Result:
+        """The files as generated, with nothing written."""
+        with ExitStack() as workers:
+            return self._attempt(target, workers)[0]
+
+    def _attempt(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
+        try:
+            return self._produce(target, workers)
+        except NotFoundError:
+            raise
+        except RetinueError as error:
+            return Result.failure(str(error)), False
 
     def _produce(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
         busy: Worker | None = None

@@ -1,0 +1,1 @@
+"""The operations of an API, as tools."""
