@@ -1,0 +1,1 @@
+"""How an API changes: a snapshot of its shape, and the comparison of two. All of it is pure."""

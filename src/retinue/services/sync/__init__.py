@@ -1,0 +1,1 @@
+"""`retinue sync`: regenerate, say what changed and whom that touches, and have it mended."""

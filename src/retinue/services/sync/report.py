@@ -1,0 +1,100 @@
+"""What a sync found and did. `--json` prints it and the ledger stores it, so each list has a bound."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.codegen.evolution.changes import Change
+
+Result: TypeAlias = Literal["unchanged", "green", "fixed", "failing"]
+
+
+class ChangedFile(Struct, frozen=True):
+    path: str
+    """From the workspace's root, as all paths here are."""
+    kind: Literal["added", "changed", "removed"]
+
+
+class Definition(Struct, frozen=True):
+    """A generated class, type or function that a change touches."""
+
+    path: str
+    name: str
+    generator: str
+
+
+class Use(Struct, frozen=True):
+    """A hand-written line that uses what changed."""
+
+    path: str
+    line: int
+    text: str
+    change: str
+    """The `sentence` of the change that concerns it."""
+    breaking: bool = True
+
+
+class LeftOut(Struct, frozen=True):
+    """How many of each did not fit."""
+
+    changes: int = 0
+    breaking: int = 0
+    """Of those changes."""
+    files: int = 0
+    definitions: int = 0
+    uses: int = 0
+
+
+class ApiReport(Struct, frozen=True, kw_only=True):
+    name: str
+    error: str | None = None
+    """Why it could not be regenerated, or not all of it."""
+    compared: bool = True
+    """False where there was no snapshot of the older API, so that only the files can be told."""
+    changes: tuple[Change, ...] = ()
+    """The breaking ones first."""
+    files: tuple[ChangedFile, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    uses: tuple[Use, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What could not be looked at, such as a hand-written file that does not parse."""
+    left_out: LeftOut = LeftOut()
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.changes or self.files)
+
+    @property
+    def breaking(self) -> int:
+        return sum(bool(change.breaks) for change in self.changes) + self.left_out.breaking
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    name: str
+    command: str
+    passed: bool
+    output: str = ""
+    """The end of it."""
+
+
+class Flag(Struct, frozen=True, kw_only=True):
+    """An edit of the agent's that a reviewer should look at."""
+
+    kind: str
+    """Such as `changed_test` or `new_suppression`. It is shown with spaces for the underscores."""
+    path: str
+    line: int | None = None
+    text: str = ""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    result: Result
+    apis: tuple[ApiReport, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """As they last ran."""
+    agent: str | None = None
+    attempts: int = 0
+    """How often the agent was asked."""
+    edited: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    commit: str | None = None
