@@ -1,0 +1,1 @@
+"""An application that uses the shop's API, through the client in `shop_api`."""
