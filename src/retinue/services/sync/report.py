@@ -73,6 +73,8 @@ class Check(Struct, frozen=True, kw_only=True):
     name: str
     command: str
     passed: bool
+    ran: bool = True
+    """False where it was denied or could not start, which `output` then says."""
     output: str = ""
     """The end of it."""
 
@@ -88,7 +90,8 @@ class Flag(Struct, frozen=True, kw_only=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    result: Result
+    result: Result | None
+    """None until the sync has ended, as while it waits for an approval."""
     apis: tuple[ApiReport, ...] = ()
     checks: tuple[Check, ...] = ()
     """As they last ran."""
@@ -98,3 +101,5 @@ class Report(Struct, frozen=True, kw_only=True):
     edited: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
     commit: str | None = None
+    notes: tuple[str, ...] = ()
+    """Sentences to show beside the result, such as why the agent stopped, or that nothing was checked."""
