@@ -17,6 +17,7 @@ STOCK = (
     "python-client",
     "react-form",
     "tanstack-query",
+    "tools",
     "typescript",
     "zod",
 )

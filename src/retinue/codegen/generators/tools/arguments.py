@@ -1,0 +1,138 @@
+"""An operation's arguments as one flat object, and where each goes."""
+
+from typing import Any, NamedTuple
+
+from retinue.codegen.authoring import (
+    Anything,
+    Document,
+    Nothing,
+    Object,
+    Operation,
+    Payload,
+    Schema,
+    Slot,
+    String,
+    suggest,
+)
+from retinue.codegen.generators.tools import pins
+from retinue.codegen.generators.tools.keywords import Json
+from retinue.codegen.generators.tools.parameters import argument_names, is_argument
+from retinue.codegen.generators.tools.schemas import Writer
+
+BODY, SELECT = "body", "select"
+
+
+class _Argument(NamedTuple):
+    schema: Schema
+    required: bool
+
+
+class Arguments:
+    """Raises ValueError for a pin that does not fit."""
+
+    def __init__(self, document: Document, operation: Operation, pinned: dict[str, Any]) -> None:
+        self._document = document
+        self._arguments: dict[str, _Argument] = {}
+        self.slots: list[Json] = []
+        self.body: Json | None = None
+        wire = document.wire(operation)
+        if operation.graphql:
+            self._add_variables(wire.bodies)
+        else:
+            self._add_parameters([slot for slot in wire.parameters if is_argument(document, slot)])
+            if wire.bodies:
+                self._add_body(wire.bodies[0], operation.body_required)
+        known = list(self._arguments)
+        for name, value in pinned.items():
+            if name not in known:
+                hint = suggest(name, known) if known else "It has none."
+                raise ValueError(f"`pin.{name}` names no argument. {hint:.200}")
+            self._pin(name, value)
+
+    def schema(self) -> Json:
+        writer = Writer(self._document)
+        properties = {name: writer.add(one.schema) for name, one in self._arguments.items()}
+        written: Json = {"type": "object", "properties": properties}
+        if required := [name for name, one in self._arguments.items() if one.required]:
+            written["required"] = required
+        written["additionalProperties"] = False
+        if definitions := writer.finish():
+            written["$defs"] = definitions
+        return written
+
+    def _add_variables(self, bodies: tuple[Payload, ...]) -> None:
+        if not (bodies and bodies[0].model):
+            return
+        record = self._document.resolve(bodies[0].model.schema)
+        assert isinstance(record, Object)
+        names = argument_names([("variable", name) for name in record.properties], [SELECT])
+        for argument, (name, schema) in zip(names, record.properties.items(), strict=True):
+            self._arguments[argument] = _Argument(schema, name in record.required)
+            self.slots.append({"place": "variable", "name": name} | _renamed(name, argument))
+
+    def _add_parameters(self, slots: list[Slot]) -> None:
+        names = argument_names([(slot.place, slot.name) for slot in slots], [BODY, SELECT])
+        for argument, slot in zip(names, slots, strict=True):
+            self._arguments[argument] = _Argument(slot.schema, slot.required)
+            self.slots.append(_slot(slot) | _renamed(slot.name, argument))
+
+    def _add_body(self, payload: Payload, required: bool) -> None:
+        if payload.model:
+            schema = payload.model.schema
+        elif payload.medium in ("form", "multipart"):
+            schema = Object("", False, None, {})
+        else:
+            schema = Anything("") if payload.medium == "json" else String("")
+        found = self._document.resolve(schema)
+        if not required and self._is_empty(found) and isinstance(found, Object) and found.additional:
+            return
+        self._arguments[BODY] = _Argument(schema, required)
+        self.body = {"medium": payload.medium, "content_type": payload.content_type}
+        if fields := [_slot(field) for field in payload.fields if not _is_usual(field)]:
+            self.body["fields"] = fields
+
+    def _pin(self, name: str, value: Any) -> None:
+        schema, required = self._arguments.pop(name)
+        if name != BODY or not self.body:
+            pins.check_value(self._document, f"pin.{name}", value, [schema])
+            return
+        pins.check_body(self._document, schema, value)
+        rest = pins.without(self._document, schema, value)
+        if not self._is_empty(rest) or self._is_empty(self._document.resolve(schema)):
+            needs_more = not isinstance(rest, Object) or bool(rest.required or rest.min_properties)
+            self._arguments[BODY] = _Argument(rest, needs_more and (required or bool(value)))
+
+    def _is_empty(self, schema: Schema) -> bool:
+        """Whether it is an object that describes no property."""
+        return (
+            isinstance(schema, Object)
+            and not (self._document.properties(schema) or schema.required or schema.patterns)
+            and isinstance(schema.additional, Nothing | None)
+        )
+
+
+def _renamed(name: str, argument: str) -> Json:
+    return {} if argument == name else {"argument": argument}
+
+
+def _slot(slot: Slot) -> Json:
+    written: Json = {"place": slot.place, "name": slot.name, "style": slot.style, "explode": slot.explode}
+    if slot.allow_reserved:
+        written["allow_reserved"] = True
+    if slot.json:
+        written["json"] = True
+    if slot.media_type:
+        written["media_type"] = slot.media_type
+    if slot.place == "form" and _is_file(slot):
+        written["file"] = True
+    return written
+
+
+def _is_usual(field: Slot) -> bool:
+    is_special = field.allow_reserved or field.json or field.media_type or _is_file(field)
+    return field.style == "form" and field.explode and not is_special
+
+
+def _is_file(field: Slot) -> bool:
+    shapes = field.shape.options or (field.shape,)
+    return any((one.items if one.kind == "array" and one.items else one).kind == "file" for one in shapes)

@@ -1,0 +1,109 @@
+"""One operation's line in the catalog."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+from msgspec.json import encode
+
+from retinue.codegen.authoring import (
+    GeneratorInfo,
+    Member,
+    NotSupported,
+    Operation,
+    Snippet,
+    Wire,
+    fingerprint,
+)
+from retinue.codegen.generators.tools.arguments import Arguments
+from retinue.codegen.generators.tools.keywords import Json
+from retinue.codegen.generators.tools.limits import (
+    DESCRIPTION_CHARACTERS,
+    DETAILS_CHARACTERS,
+    NAME_CHARACTERS,
+)
+from retinue.codegen.generators.tools.outline import outline
+from retinue.codegen.generators.tools.parameters import security_of
+from retinue.codegen.generators.tools.words import shortened
+
+_SAFE = ("get", "head", "options", "trace", "query")
+_RESERVED = ("api_search", "api_describe", "api_call")
+
+
+class Enrichment(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str | None = None
+    description: str | None = None
+    hide: bool = False
+    pin: dict[str, Any] = {}
+    """By argument. Those under `body` are properties of the body."""
+
+
+class Entry(Member):
+    generator = GeneratorInfo("tools")
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        name = subject.name.slug
+        if len(name) > NAME_CHARACTERS:
+            return f"{name[: NAME_CHARACTERS - 9].rstrip('_')}_{fingerprint(name)}"
+        return f"{name}_" if name in _RESERVED else name
+
+    def render(self, subject: Operation) -> Snippet:
+        wish: Enrichment = self.enrichment or Enrichment()
+        if subject.webhook or subject.method == "subscription":
+            raise NotSupported(f"A {'webhook' if subject.webhook else 'subscription'} cannot be called.")
+        if wish.hide:
+            raise NotSupported("An enrichment hides it.")
+        wire, arguments = self.document.wire(subject), Arguments(self.document, subject, wish.pin)
+        line = {
+            "name": self.identifier(subject) if wish.name is None else _checked(wish.name),
+            "id": subject.item if subject.item != subject.route else "",
+            **_described(subject, wish.description),
+            "tags": subject.tags,
+            "deprecated": subject.deprecated,
+            "capabilities": ["network"] if subject.method in _SAFE else ["network", "external"],
+            "method": subject.method if subject.graphql else subject.method.upper(),
+            "path": subject.path if subject.graphql else _path(wire),
+            "server": subject.servers[0].default_url if subject.servers else "",
+            "graphql": subject.graphql,
+            "arguments": arguments.schema(),
+            "pinned": wish.pin,
+            "parameters": arguments.slots,
+            "body": arguments.body,
+            **self._reply(wire),
+            "security": security_of(self.document, subject, wire.parameters),
+        }
+        return encode({key: value for key, value in line.items() if value}).decode()
+
+    def _reply(self, wire: Wire) -> Json:
+        payloads = [reply.payloads[0] for reply in wire.replies if reply.success and reply.payloads]
+        types = dict.fromkeys(one.media_type for one in payloads)
+        model = next((one.model for one in payloads if one.model), None)
+        return {
+            "accept": ", ".join(one.strip() for one in types if one.isascii() and one.isprintable()),
+            "returns": model and outline(self.document, model.schema),
+        }
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(f"[A-Za-z0-9_-]{{1,{NAME_CHARACTERS}}}", name):
+        raise ValueError(f"`name` must be 1 to {NAME_CHARACTERS} letters, digits, `_` or `-`, all in ASCII.")
+    if name in _RESERVED:
+        raise ValueError(f"The name `{name}` is that of Retinue's own tool. Choose another.")
+    return name
+
+
+def _described(operation: Operation, wish: str | None) -> Json:
+    """The user's words replace all of the document's."""
+    if wish is not None:
+        return {"description": wish}
+    details = shortened(operation.description, DETAILS_CHARACTERS)
+    description = shortened(operation.summary.strip() or details, DESCRIPTION_CHARACTERS)
+    if details == description or not (operation.summary.strip() or description.endswith("…")):
+        details = details.removeprefix(description).lstrip()
+    return {"description": description, "details": details}
+
+
+def _path(wire: Wire) -> str:
+    path = "".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path])
+    return f"{path}?{wire.query}" if wire.query else path
