@@ -24,6 +24,7 @@ from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
     from retinue.codegen.runner.catalog import Catalog
+    from retinue.config.repository import Api
 
 Options = Mapping[str, dict[str, Any]]
 """By generator."""
@@ -103,6 +104,14 @@ def workspace_targets(
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
         raise UsageError("bad_usage", f"There is no [apis.NAME] in {workspace.root / SETTINGS_FILE}.", hint)
     return targets
+
+
+def confined_target(catalog: "Catalog", api: "Api", reach: Reach, *, maps: bool) -> Target:
+    """With absolute paths. Users' generators run only where the kernel confines them."""
+    source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
+    output = os.path.realpath(os.path.join(reach.folder, api.output))
+    target = Target(source, _task(catalog, api.generators, api.settings(maps=maps)), output, reach)
+    return _with_guests(target, catalog, lambda: False)
 
 
 def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

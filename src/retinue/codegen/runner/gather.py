@@ -31,6 +31,8 @@ class Reach(Struct, frozen=True):
 
     folder: str
     is_trusted: Callable[[], bool]
+    vet: Callable[[str], None] = lambda _: None
+    """Sees each path and URL before it is read. What it raises ends the gathering."""
 
 
 class UnavailableError(Exception):
@@ -136,6 +138,8 @@ class _Gathering:
         try:
             if self.reach and not is_within(self.reach.folder, path):
                 raise UnavailableError("it lies outside the workspace, or in .git")
+            if self.reach:
+                self.reach.vet(path)
             if path == STDIN and not sys.stdin:
                 raise UnavailableError("standard input is closed")
             if not named_by_user and not stat.S_ISREG(os.stat(path).st_mode):
@@ -158,6 +162,8 @@ class _Gathering:
     def _download(self, url: str) -> tuple[str, bytes]:
         if not self._may_fetch:
             raise UnavailableError("a workspace cannot choose a URL until you run `retinue trust`")
+        if self.reach:
+            self.reach.vet(url)
         return self._downloader.fetch(url, self.room)
 
     @cached_property

@@ -1,7 +1,7 @@
 """One generation from end to end: gather, recall or execute, format, write."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from retinue.codegen.runner.ownership import Changes, Survey, is_safe
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.process import Worker
 from retinue.codegen.runner.report import Report, Stamp, report
-from retinue.core.errors import NotFoundError, RetinueError
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError
 
 _WORTH_A_BET_BYTES = 1024 * 1024
 
@@ -46,30 +46,38 @@ class Runner(Struct, frozen=True, kw_only=True):
     workspace: Path = Path()
     check: bool = False
     force: bool = False
+    on_worker: Callable[[Worker], None] | None = None
+    """Sees each worker before it gets its job."""
 
     def run(self, target: Target) -> Report:
         stamp = Stamp.now(self.trace_id, public_name(target.source), target.output, self.environ)
         with ExitStack() as workers:
-            result, cached = self._attempt(target, workers)
-            result, reformatted = self._format(_vetted(result))
-            if self.check:
-                with locked(target.output):
-                    return report(stamp, result, _drift(target.output, result), cached=cached)
-            try:
-                return self._write(target, stamp, result, reformatted, cached)
-            except OSError as error:
-                message = f"Cannot write to {stamp.output}: {error.strerror}. It is left as it was."
-                result = Result.failure(message, result.confinement)
-            with suppress(OSError):
-                return self._write(target, stamp, result, set(), cached)
-            return report(stamp, result, Changes(), cached=cached)
+            return self.deliver(target, stamp, *self.attempt(target, workers))
+
+    def deliver(
+        self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None = None
+    ) -> Report:
+        """The second half of `run`. Given `expected`, it makes those changes or none."""
+        result, reformatted = self._format(vetted(result))
+        if self.check:
+            with locked(target.output):
+                return report(stamp, result, _drift(target.output, result), cached=cached)
+        try:
+            return self._write(target, stamp, result, reformatted, cached, expected)
+        except OSError as error:
+            message = f"Cannot write to {stamp.output}: {error.strerror}. It is left as it was."
+            result = Result.failure(message, result.confinement)
+        with suppress(OSError):
+            return self._write(target, stamp, result, set(), cached, None)
+        return report(stamp, result, Changes(), cached=cached)
 
     def produce(self, target: Target) -> Result:
         """The files as generated, with nothing written."""
         with ExitStack() as workers:
-            return self._attempt(target, workers)[0]
+            return self.attempt(target, workers)[0]
 
-    def _attempt(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
+    def attempt(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
+        """The first half of `run`: the result, and whether it came from the cache."""
         try:
             return self._produce(target, workers)
         except NotFoundError:
@@ -87,6 +95,8 @@ class Runner(Struct, frozen=True, kw_only=True):
 
                 guests = workers.enter_context(snapshot(target.guests))
             worker = workers.enter_context(closing(fresh_worker(target.task.generators, guests)))
+            if self.on_worker:
+                self.on_worker(worker)
             submit(worker, target.task, sources, trusted=target.trusted)
             return worker
 
@@ -125,7 +135,13 @@ class Runner(Struct, frozen=True, kw_only=True):
         return replace(result, artifacts=replace(result.artifacts, files=files)), reformatted
 
     def _write(
-        self, target: Target, stamp: Stamp, result: Result, reformatted: set[str], cached: bool
+        self,
+        target: Target,
+        stamp: Stamp,
+        result: Result,
+        reformatted: set[str],
+        cached: bool,
+        expected: Changes | None,
     ) -> Report:
         artifacts, root = result.artifacts, target.output
         os.makedirs(root, exist_ok=True)
@@ -133,6 +149,8 @@ class Runner(Struct, frozen=True, kw_only=True):
             survey = None if artifacts.manifest.aborted else Survey(root, artifacts.files)
             if survey:
                 survey.refuse_conflicts(force=self.force)
+                if expected not in (None, survey.changes):
+                    raise ConflictError("output_busy", f"{root} has changed meanwhile.", "Try again.")
             with staged(root) as staging:
                 if survey:
                     staging.add_code(survey, artifacts.files)
@@ -146,7 +164,7 @@ class Runner(Struct, frozen=True, kw_only=True):
         return record
 
 
-def _vetted(result: Result) -> Result:
+def vetted(result: Result) -> Result:
     """The worker is not trusted to keep to the output folder."""
     for path in result.artifacts.files:
         if not is_safe(path):

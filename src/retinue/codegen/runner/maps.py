@@ -85,6 +85,16 @@ def trace_line(file: Path, line: int, column: int | None = None) -> Provenance:
     if not root or path not in _load(root, OWNED, Owned).files:
         raise NotFoundError("not_generated", f"{file} is not a generated file.")
     sidecar, content = _load(root, _sidecar(path), Sidecar), with_plain_line_ends(file.read_bytes())
+    return trace_content(sidecar, content, file, line, column)
+
+
+def sidecar_of(artifacts: Artifacts, path: str) -> Sidecar:
+    """The map of one file, with nothing written."""
+    alone = replace(artifacts, files={path: artifacts.files[path]})
+    return json.decode(build_maps(alone, set())[_sidecar(path)], type=Sidecar)
+
+
+def trace_content(sidecar: Sidecar, content: bytes, file: Path, line: int, column: int | None) -> Provenance:
     if sidecar.digest != fingerprint(content):
         raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
     if sidecar.spans is None:

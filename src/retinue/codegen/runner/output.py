@@ -67,7 +67,7 @@ class Staging:
             self.add(path, files[path], survey.first_missing(path))
         for path in survey.changes.changed:
             os.chmod(f"{self.folder}/new/{path}", stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode))
-        owned = json.format(json.encode(Owned(digests))) + b"\n"
+        owned = Owned(digests).encoded()
         if owned != with_plain_line_ends(read_regular(f"{self.root}/{OWNED}") or b""):
             self.add(OWNED, owned)
         folders = {path.rpartition("/")[0] for path in survey.claims.keys() - files.keys()}

@@ -30,6 +30,9 @@ class Changes(Struct, frozen=True):
 class Owned(Struct, frozen=True):
     files: dict[str, str]
 
+    def encoded(self) -> bytes:
+        return json.format(json.encode(self)) + b"\n"
+
 
 def is_safe(path: str) -> bool:
     """Whether a path stays below the output folder, and out of what git and Retinue keep there."""

@@ -65,6 +65,12 @@ class Worker:
             raise WorkerError(f"The result is larger than {limits.REPLY_BYTES:,} bytes. Generate less of it.")
         return self._read(size)
 
+    def interrupt(self) -> None:
+        """For another thread to call. Whoever waits for the worker then finds it dead."""
+        if self._status is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, _SIGKILL)
+
     def close(self) -> None:
         self._end()
         while self._open:
