@@ -1,0 +1,1 @@
+"""Serving a large API to an MCP client, and finding its operations."""

@@ -1,0 +1,1 @@
+"""Which operations answer a request in everyday words."""
