@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from retinue.codegen.engine.manifest import GeneratorInfo
 from retinue.codegen.engine.projection import Generator, NotSupported, Projection
 from retinue.codegen.engine.settings import Filter
+from retinue.codegen.generators import kotlin
 from retinue.codegen.generators.zod.schema import ZodSchema
 from retinue.codegen.lang.typescript.files import TypeScript
 from retinue.codegen.limits import SCHEMA_DEPTH
@@ -315,3 +316,24 @@ def test_two_sources_on_one_key_are_an_error_in_any_order():
     first, second = (generate(SHOP, [own_generator(*order)]) for order in ([Parser, Rival], [Rival, Parser]))
     assert first == second and definitions(first) == set()
     assert "`parseOrder` in parsers/all.ts would be defined twice" in first.manifest.issues[0].message
+
+
+def test_a_generator_reads_the_options_of_its_peers_alone():
+    class Package(ZodSchema):
+        generator = GeneratorInfo("mine")
+
+        def render(self, subject):
+            return self.options_of("kotlin").package
+
+    def run(*peers, **options):
+        mine = Generator(
+            info=Package.generator,
+            language=Package.language,
+            folders=(),
+            peers=peers,
+            on_model=lambda insert, model: insert(Package, model),
+        )
+        return generate(api({"Pet": STRING}), [mine], options=options)
+
+    assert b"com.shop" in run(kotlin.GENERATOR, kotlin={"package": "com.shop"}).files["zod/models/pet.ts"]
+    assert "Add that generator to `peers`" in run().manifest.issues[0].message

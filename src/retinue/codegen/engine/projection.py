@@ -89,7 +89,14 @@ class Projection(Generic[Subject]):
     @property
     def options(self) -> Any:
         """The user's settings for the whole generator, as its type for them."""
-        return self._generation.enrichments.options[self.generator.name]
+        return self.options_of(self.generator.name)
+
+    def options_of(self, generator: str) -> Any:
+        """The options of a peer, by its name."""
+        options = self._generation.enrichments.options
+        if generator not in options:
+            raise ValueError(f"The options of `{generator}` are needed. Add that generator to `peers`.")
+        return options[generator]
 
     def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
         """The identifier of a peer's definition, which is then built and imported here."""

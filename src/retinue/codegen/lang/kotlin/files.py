@@ -63,7 +63,7 @@ class KotlinProjection(Projection[Subject]):
 
     @property
     def _root(self) -> str:
-        options: Options = self._generation.enrichments.options["kotlin"]
+        options: Options = self.options_of("kotlin")
         return _escaped_package(options.package)
 
 
