@@ -71,6 +71,22 @@ HARD = {
     "Few": record(a=STRING, b=STRING, c=STRING) | {"maxProperties": 1},
     "Hostile": needing(**{"a b": {"const": '*/ "${x}`\u2028'}, "constructor": STRING}),
     "Blob": needing(x=STRING),
+    "Shown": needing(
+        one=STRING | {"example": "Rex"},
+        second=INTEGER | {"minimum": 5, "examples": [1, "7", 2**60, 7]},
+        wrong=STRING | {"example": 5, "default": "usual"},
+        listed=array(STRING, default=["a", "b"]),
+        whole=record(a=INTEGER, b=INTEGER) | {"example": {"a": 9, "unknown": True}},
+        loose={"type": "object", "required": ["any"], "example": {"other": 1}},
+    ),
+    "Paid": {
+        "oneOf": [ref("Card"), ref("Cash")],
+        "discriminator": {"propertyName": "by", "mapping": {"visa": "#/components/schemas/Card"}},
+    },
+    "Card": needing(by=STRING, number=INTEGER),
+    "Cash": needing(by=STRING, coins=INTEGER),
+    "Animal": needing(kind={"enum": ["Cat", "Dog"]}) | {"discriminator": {"propertyName": "kind"}},
+    "Dog": {"allOf": [ref("Animal"), record(barks={"type": "boolean"})]},
     "Avoidable": record(never=STRING | {"pattern": "^a$", "minLength": 2}),
 }
 CHAIN = {f"C{n}": needing(next=ref(f"C{n + 1}") if n < 399 else STRING) for n in range(400)}
@@ -180,6 +196,37 @@ def test_where_no_value_is_found_the_warning_names_that_schema(schema):
     assert [place.partition("#")[2] or place for place in warnings(artifacts)] == [
         "/components/schemas/Pet/properties/odd"
     ]
+
+
+def test_a_sample_is_the_first_example_or_default_that_fits(made):
+    assert made[1]["hard"]["Shown"]["value"] == {
+        "one": "Rex",
+        "second": 7,
+        "wrong": "usual",
+        "listed": ["a", "b"],
+        "whole": {"a": 9, "unknown": True},
+        "loose": {"any": {}},
+    }
+
+
+def test_a_sample_has_the_value_by_which_a_discriminator_knows_it(made):
+    values = {name: one["value"] for name, one in made[1]["hard"].items()}
+    assert [values["Paid"]["by"], values["Cash"]["by"], values["Dog"]["kind"]] == ["visa", "Cash", "Dog"]
+
+
+@pytest.mark.parametrize("version", ["2.0", "3.0.3"])
+def test_a_mock_answers_with_the_example_of_its_response_without_what_is_write_only(version):
+    user, value = record(name=STRING, secret=STRING | {"writeOnly": True}), {"name": "Ada", "secret": "x"}
+    if version == "2.0":
+        answer = {"schema": {"$ref": "#/definitions/User"}, "examples": {"application/json": value}}
+        document = {"swagger": version, "definitions": {"User": user}}
+    else:
+        examples = {"one": {"$ref": "#/components/examples/ada"}}
+        answer = {"content": {"application/json": {"schema": ref("User"), "examples": examples}}}
+        document = api({"User": user}, version=version, examples={"ada": {"value": value}})
+    files = generate(document | {"paths": {"/me": {"get": {"responses": {"200": answer}}}}}, ["msw"]).files
+    assert b"mocking.json(sampleGetMeResponse)" in files["msw/operations/default.ts"]
+    assert b'return { name: "Ada" };' in files["msw/samples/operations/default.ts"]
 
 
 def test_a_long_chain_gets_samples_and_one_that_doubles_is_cut_off():

@@ -325,6 +325,16 @@ def test_a_body_that_is_no_object_and_a_query_get_no_form():
     assert refused == {"POST /login": "not_supported", "POST /names": "not_supported"}
 
 
+def test_nobody_types_the_value_of_a_discriminator():
+    member = record(by={"type": "string"}) | {"required": ["by"]}
+    rule = {"propertyName": "by", "mapping": {"visa": "Card", "amex": "Card"}}
+    schema = {"anyOf": [ref("Card"), ref("Cash")], "discriminator": rule}
+    paths = {"/pay": {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}}
+    files = generate(api({"Card": member, "Cash": member}, paths), ["react-form"]).files
+    code = " ".join(files["forms/operations/default.ts"].decode().split())
+    assert 'kind: "select", options: ["visa", "amex"]' in code and 'kind: "hidden", default: "Cash"' in code
+
+
 def test_a_variant_is_another_form_over_the_same_hook():
     files = generated({"variants": {"short": {"hidden": ["owner"]}}}).files
     code = b"".join(text for path, text in files.items() if path.startswith("forms/operations")).decode()

@@ -1,15 +1,17 @@
 """A parsed document: named models, and operations."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from retinue.codegen.document.access import Scheme, Security, Server
 from retinue.codegen.document.names import Name
-from retinue.codegen.document.schemas import Object, Ref, Schema
+from retinue.codegen.document.schemas import Enum, Object, Ref, Schema, String
+from retinue.codegen.document.sources import Sources
 
 if TYPE_CHECKING:
+    from retinue.codegen.document.examples import Examples
     from retinue.codegen.document.wire import Wire
 
 
@@ -119,6 +121,10 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     servers: tuple[Server, ...] = ()
     schemes: tuple[Scheme, ...] = ()
     is_graphql: bool = False
+    sources: Sources | None = None
+    """Where `examples` looks."""
+    discriminants: dict[str, dict[str, list[str]]] = {}
+    """What discriminators call the schema at each location, by property."""
 
     def resolve(self, schema: Schema) -> Schema:
         while isinstance(schema, Ref):
@@ -139,6 +145,18 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     def required(self, schema: Object) -> frozenset[str]:
         return frozenset().union(*(one.required for one in self.lineage(schema)))
 
+    def tagged(self, schema: Object) -> dict[str, Schema]:
+        """Its `properties`, where one that a `discriminator` reads has only the values that lead here."""
+        parts = self.properties(schema)
+        for name, texts in self.discriminants.get(schema.at, {}).items():
+            if name in parts and (values := _allowed(self.resolve(parts[name]), texts)):
+                parts[name] = Enum(parts[name].at, False, parts[name].notes, values)
+        return parts
+
+    def examples(self, schema: Schema) -> list[Any]:
+        """As the document has them, so they may not fit. With those of the body or parameter that it is."""
+        return list(self._examples.of(schema)) if self._examples else []
+
     def wire(self, operation: Operation) -> "Wire":
         if operation not in self._wires:
             from retinue.codegen.document.wire import address_of, wire_of
@@ -150,6 +168,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         """An object inside a model as a model of its own, for languages in which every class has a name."""
         table = self._inline_models
         return table.get((owner.home, id(schema))) or table[None, id(schema)]
+
+    @cached_property
+    def _examples(self) -> "Examples | None":
+        from retinue.codegen.document.examples import Examples
+
+        return Examples(self.sources) if self.sources else None
 
     @cached_property
     def _by_address(self) -> dict[object, Operation]:
@@ -166,3 +190,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         from retinue.codegen.document.inline import name_inline_objects
 
         return name_inline_objects(self)
+
+
+def _allowed(schema: Schema, texts: list[str]) -> tuple[str, ...]:
+    if isinstance(schema, String) and not schema.patterns:
+        most = schema.max_length
+        return tuple(
+            one for one in texts if schema.min_length <= len(one) and (most is None or len(one) <= most)
+        )
+    return tuple(one for one in texts if isinstance(schema, Enum) and one in schema.values)

@@ -4,6 +4,7 @@ from typing import Any
 
 from retinue.codegen.document.arrangement import Entry, arrange
 from retinue.codegen.document.catalog import Catalog
+from retinue.codegen.document.discriminators import tags_of
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import Issue, child
 from retinue.codegen.document.keywords import table, text_of
@@ -30,7 +31,7 @@ def parse(
     lenient = reading.catalog.lenient()
     if lenient or any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
         reading = _Reading(tree, frozenset(reading.further_targets), lenient, exact)
-    return reading.finish(), [*tree.issues, *reading.issues]
+    return reading.finish(sources), [*tree.issues, *reading.issues]
 
 
 class _Reading:
@@ -48,8 +49,10 @@ class _Reading:
         self._operation_reader = OperationReader(tree, catalog, self.issues)
         self._operations = list(self._operation_reader.read_all())
         self.further_targets = catalog.add_targets()
+        components = dict(zip(self._components, schemas.items(), strict=True))
+        self._tags = tags_of(tree, reader.discriminating, components) if reader.discriminating else {}
 
-    def finish(self) -> Document:
+    def finish(self, sources: Sources) -> Document:
         catalog = self.catalog
         views, lost = catalog.merge(), catalog.lost
         for key in self._components:
@@ -76,6 +79,8 @@ class _Reading:
             self._title,
             access.servers,
             tuple(access.schemes.values()),
+            sources=sources,
+            discriminants=self._tags,
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:

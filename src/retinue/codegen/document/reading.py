@@ -42,7 +42,7 @@ _OF_TYPE = {
 _IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if"}
 _ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
 _EVERYDAY = {"type", "enum", "properties", "required", "items"}
-_UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable"}
+_UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable", "discriminator"}
 _BARE = frozenset(_EVERYDAY | {"format", "nullable", "example"})
 
 
@@ -72,6 +72,8 @@ class SchemaReader:
         """How many schemas so far were `readOnly` or `writeOnly`."""
         self.finished: set[int] = set()
         """The ids of objects that hold nothing to merge."""
+        self.discriminating: dict[str, Raw] = {}
+        """The schemas that have a `discriminator`, by location."""
 
     def read(self, raw: Any, at: str, depth: int = 1) -> Schema:
         """Most schemas are a type and little else. This reads those, and it is the engine's hottest code."""
@@ -139,6 +141,8 @@ class SchemaReader:
     def _read_composite(self, raw: Raw, at: str, depth: int) -> Schema:
         parts: list[Schema] = []
         conditions: list[Condition] = []
+        if "discriminator" in raw:
+            self.discriminating[at] = raw
         if isinstance(ref := raw.get("$ref"), str):
             parts.append(Ref(at, False, None, self._refer(ref, at)))
         elif ref is not None:

@@ -65,6 +65,13 @@ class Resolver:
             end = location.find("#", end + 1)
         return self._sources.root
 
+    def node_at(self, location: str) -> object:
+        """None where nothing stands there."""
+        prefix, node = self._open(self.file_of(location))
+        for key in keys_of(location.removeprefix(prefix)):
+            node = _step(node, key)
+        return node
+
     def _read_plainly(self, ref: str, file: str) -> Target | str:
         address, _, fragment = ref.strip().partition("#")
         try:
@@ -162,12 +169,7 @@ class Resolver:
         prefix, node = self._open(file)
         base = rebased(file, node)
         for key in keys_of(at.removeprefix(prefix)):
-            if isinstance(node, dict):
-                node = node.get(key)
-            elif isinstance(node, list) and key.isdecimal() and int(key) < len(node):
-                node = node[int(key)]
-            else:
-                break
+            node = _step(node, key)
             base = rebased(base, node)
         return base
 
@@ -194,3 +196,9 @@ class Resolver:
                         found.setdefault(f"{base}#{each}", (at, node))
                         found.setdefault(f"{name}#{each}", (at, node))
         return found
+
+
+def _step(node: object, key: str) -> object:
+    if isinstance(node, list):
+        return node[int(key)] if key.isdecimal() and int(key) < len(node) else None
+    return node.get(key) if isinstance(node, dict) else None

@@ -19,8 +19,8 @@ from retinue.codegen.authoring import (
     quoted,
     template,
 )
+from retinue.codegen.generators.msw.examples import Untyped, written
 from retinue.codegen.generators.msw.samples import Misfit, samples_of
-from retinue.codegen.generators.msw.search import Untyped
 from retinue.codegen.generators.typescript import Type
 from retinue.codegen.lang.typescript import (
     INDENT,
@@ -125,6 +125,8 @@ class Mock(OperationProjection):
             return f"mocking.{payload.medium}({quoted(payload.content_type)})"
         model = payload.model
         while model and isinstance(model.schema, Ref) and not model.schema.nullable:
+            if list(written(self.document, model.schema)):
+                break
             model = self.document.models[model.schema.target]
         sample = self.insert(SampleFunction, model) if model else "mocking.anything"
         is_named = payload.medium == "json" and payload.content_type != "application/json"

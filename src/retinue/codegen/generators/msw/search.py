@@ -27,12 +27,9 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.msw import limits
 from retinue.codegen.generators.msw.drawing import drawn
+from retinue.codegen.generators.msw.examples import Untyped, written
 from retinue.codegen.generators.msw.judging import Judge, item_schema, member_schemas
 from retinue.codegen.generators.msw.scalars import numbers, strings
-
-
-class Untyped(dict[str, Any]):
-    """An object that fits its schema in a way that its TypeScript type may not know of."""
 
 
 class Place(NamedTuple):
@@ -66,6 +63,8 @@ class Search:
         self._judge.spend()
         if schema.nullable and place.lean and isinstance(schema, Ref | Object | Union):
             yield None
+        if not place.lean or isinstance(schema, String | Number | Boolean | Enum):
+            yield from written(self._document, schema)
         match schema:
             case String() | Number() | Boolean() | Enum():
                 yield from self._fitting(schema, _scalars(schema, place.name))
@@ -126,7 +125,7 @@ class Search:
         return Place(place.name, place.lean or bool(place.trail), (*place.trail, key))
 
     def _objects(self, schema: Object, place: Place) -> Iterator[dict[str, Any]]:
-        parts, required = self._document.properties(schema), self._document.required(schema)
+        parts, required = self._document.tagged(schema), self._document.required(schema)
         full: dict[str, Any] = {}
 
         def add(names: Iterable[str]) -> dict[str, Any]:
@@ -270,9 +269,6 @@ class Search:
 
 
 def _scalars(schema: String | Number | Boolean | Enum, name: str) -> Iterator[Any]:
-    # An empty or zero default shows nothing, and beside a format it is seldom a value of that format.
-    if schema.notes and schema.notes.default and isinstance(schema.notes.default, str | int | float):
-        yield schema.notes.default
     match schema:
         case String():
             yield from strings(schema, name)

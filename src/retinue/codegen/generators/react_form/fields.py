@@ -139,7 +139,7 @@ class Fields:
                 return {"kind": "file"}
             case Enum():
                 return {"kind": "select", "options": list(found.values)}
-            case Object() if may_nest and (parts := self._document.properties(found)):
+            case Object() if may_nest and (parts := self._document.tagged(found)):
                 return {
                     "kind": "group",
                     "fields": self._members(parts, self._document.required(found), inner),
