@@ -141,6 +141,13 @@ def test_a_broken_field_is_located_and_the_rest_is_generated():
         ({"keeper": {"selection": "greeting"}}, "needs the argument `language`"),
         ({"animal": {"selection": "... on Lion { size }"}}, "Select `__typename`"),
         ({"animal": {"selection": "... on Keeper { name }"}}, "is never a `Keeper`"),
+        ({"keeper": {"selection": "greeting(language: 5)"}}, "String cannot represent"),
+        ({"keeper": {"selection": "greeting(language: $x) animals(first: $x) { id }"}}, "'$x' of type"),
+        ({"keeper": {"selection": 'name: greeting(language: "cy") name'}}, "Fields 'name' conflict"),
+        (
+            {"animal": {"selection": "__typename ... on Lion { size } ... on Snail { size }"}},
+            "Use different aliases",
+        ),
         ({"lion": {"selectoin": "id"}}, "Did you mean `selection`?"),
         ({"lions": {"selection": "id"}}, "Did you mean `lion`?"),
         ({"DateTime": {"type": "date"}}, "Invalid enum value 'date'"),
@@ -149,6 +156,40 @@ def test_a_broken_field_is_located_and_the_rest_is_generated():
 def test_an_enrichment_that_does_not_fit_says_why(enrichments, message):
     artifacts = generate(zoo.SDL, enrichments={"graphql": enrichments})
     assert artifacts.manifest.aborted and message in errors(artifacts)[0][1]
+
+
+def test_a_selection_keeps_the_lines_of_a_block_string():
+    document, _ = read(keeper={"selection": 'greeting(language: """a\nb""")'})
+    assert r'greeting(language: "a\nb")' in queries(document)["Keeper"]
+
+
+def test_an_extension_of_the_schema_adds_to_the_usual_roots():
+    text = "type Query { a: Int } type Writes { b: Int } extend schema { mutation: Writes }"
+    assert list(queries(read(text)[0])) == ["A", "B"]
+    assert list(queries(read(f"schema {{ subscription: Writes }} {text}")[0])) == ["BSubscription", "B"]
+
+
+def test_a_misspelt_root_interface_member_or_extension_is_located():
+    text = """schema { query: Qery }
+    type Query { pet: Pet } interface Node { id: ID }
+    type Pet implements Nod { id: ID }
+    union Any = Pt
+    extend type Pett { age: Int }
+    extend type Owner @key(fields: "id") { id: ID } extend type Mutation { feed: Int }"""
+    assert sorted((one.message, one.level) for one in read(text)[1]) == [
+        ("Line 1: There is no object type `Qery`. Did you mean `Query`?", "error"),
+        ("Line 3: There is no interface type `Nod`. Did you mean `Node`?", "error"),
+        ("Line 4: There is no object type `Pt`. Did you mean `Pet`?", "error"),
+        ("Line 5: There is no type `Pett`. Did you mean `Pet`? This extension defines it.", "warning"),
+    ]
+
+
+def test_comments_have_the_reason_for_a_deprecation_and_the_meanings_of_an_enum():
+    text = """type Pet { age: Int @deprecated(reason: "Use born.") }
+    "A size." enum Size { "Fits a pocket." S M L @deprecated(reason: "Use M.") }"""
+    files = generate(text, ["typescript"]).files
+    assert b"* Deprecated: Use born.\n   * @deprecated" in files["types/models/pet.ts"]
+    assert b"* - `S`: Fits a pocket.\n * - `L`: Deprecated: Use M.\n" in files["types/models/size.ts"]
 
 
 def test_a_scalar_that_the_server_builds_in_can_be_declared():

@@ -1,6 +1,7 @@
 """A GraphQL schema as a document: a model for each type, and an operation for each root field."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from graphql import print_ast
@@ -13,6 +14,7 @@ from retinue.codegen.document.graphql.fragments import Fragments
 from retinue.codegen.document.graphql.sdl import Field, Sdl, description_of
 from retinue.codegen.document.graphql.selections import Selection
 from retinue.codegen.document.graphql.types import Scalar, Types
+from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model import Content, Document, Operation, Response
 from retinue.codegen.document.names import Name, Namespace
@@ -89,15 +91,26 @@ class _Operations:
         self._fragments = Fragments(types)
 
     def write(self, kind: str, field: Field, name: Name, wish: str | None) -> Operation:
-        root, tag = field.node.name.value, Name(kind.title())
         try:
-            selected, fragments, inner, further = self._select(field, wish)
+            return self._operation(kind, field, name, wish)
         except ValueError as error:
-            raise DocumentError(field.at, f"`{_SETTING}.{root}.selection`: {error}") from None
+            raise DocumentError(
+                field.at, f"`{_SETTING}.{field.node.name.value}.selection`: {error}"
+            ) from None
+
+    @cached_property
+    def _validator(self) -> Validator:
+        return Validator(self._types.sdl)
+
+    def _operation(self, kind: str, field: Field, name: Name, wish: str | None) -> Operation:
+        root, tag = field.node.name.value, Name(kind.title())
+        selected, fragments, inner, further = self._select(field, wish)
         variables = field.arguments | {key: one for key, one in further.items() if key not in field.arguments}
         declared = _in_parentheses([f"${key}: {_variable_type(one)}" for key, one in variables.items()])
         passed = _in_parentheses([f"{key}: ${key}" for key in field.arguments])
         query = f"{kind} {name.pascal}{declared} {{ {root}{passed}{selected} }}"
+        if wish is not None:
+            self._validator.check(query)
 
         def content(role: str, schema: Schema) -> tuple[Content]:
             wishes = [f"{name.pascal} {role}", f"{name.pascal} Operation {role}"]

@@ -1,6 +1,5 @@
 """A schema's files as one table of types, with their extensions merged in. What is broken is left out."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
@@ -21,6 +20,7 @@ FieldNode: TypeAlias = ast.FieldDefinitionNode | ast.InputValueDefinitionNode
 BUILT_IN = ("String", "ID", "Int", "Float", "Boolean")
 _KINDS: dict[str, Kind] = {"scalar": "scalar", "enum": "enum", "input_object": "input"}
 _KINDS |= {"object": "object", "interface": "interface", "union": "union"}
+_ROOTS = {"query": "Query", "mutation": "Mutation", "subscription": "Subscription"}
 
 
 class Field(Struct, frozen=True):
@@ -56,7 +56,7 @@ class Definition(Struct, kw_only=True):
     kind: Kind
     description: str = ""
     fields: dict[str, Field] = {}
-    values: list[str] = []
+    values: dict[str, ast.EnumValueDefinitionNode] = {}
     """Of an enum."""
     members: list[str] = []
     """The objects that a union or an interface stands for."""
@@ -76,7 +76,9 @@ class Sdl:
         """Types, and the fields that they have lost."""
         self._scalars = set(scalars)
         self._memberships: list[tuple[str, ast.NamedTypeNode]] = []
-        self._implementers: dict[str, list[str]] = defaultdict(list)
+        self._interfaces: list[tuple[str, ast.NamedTypeNode]] = []
+        self._stated_roots: dict[str, tuple[str, ast.NamedTypeNode]] = {}
+        self._has_schema = False
         files = [
             (f"{name}#" * (len(sources.files) > 1), content)
             for name, content in sorted(sources.files.items())
@@ -93,13 +95,20 @@ class Sdl:
 
     def _add(self, file: str, node: ast.DefinitionNode) -> None:
         if isinstance(node, ast.SchemaDefinitionNode | ast.SchemaExtensionNode):
-            self.roots |= {one.operation.value: one.type.name.value for one in node.operation_types or ()}
+            self._has_schema |= isinstance(node, ast.SchemaDefinitionNode)
+            self._stated_roots |= {
+                one.operation.value: (file, one.type) for one in node.operation_types or ()
+            }
         if not isinstance(node, ast.TypeDefinitionNode | ast.TypeExtensionNode):
             return
         name, kind = node.name.value, _KINDS[node.kind.partition("_type_")[0]]
         if name in BUILT_IN or name.startswith("__"):
             return
         at = f"{file}/{name}"
+        # A root is often only extended, and so is another subgraph's entity, which has a directive.
+        is_root = name in (*_ROOTS.values(), *(root.name.value for _, root in self._stated_roots.values()))
+        if isinstance(node, ast.TypeExtensionNode) and not (name in self.types or is_root or node.directives):
+            self._report("warning", at, node, f"{self._missing(name)} This extension defines it.")
         known = self.types.setdefault(name, Definition(at=at, name=name, kind=kind))
         if known.kind != kind:
             self._report(
@@ -108,10 +117,9 @@ class Sdl:
             return
         known.description = known.description or description_of(node)
         known.one_of |= has_directive(node, "oneOf")
-        known.values += [one.name.value for one in getattr(node, "values", None) or ()]
+        known.values |= {one.name.value: one for one in getattr(node, "values", None) or ()}
         self._memberships += [(name, member) for member in getattr(node, "types", None) or ()]
-        for interface in getattr(node, "interfaces", None) or () if kind == "object" else ():
-            self._implementers[interface.name.value].append(name)
+        self._interfaces += [(name, interface) for interface in getattr(node, "interfaces", None) or ()]
         for part in getattr(node, "fields", None) or ():
             field = _field(at, part)
             if known.fields.setdefault(part.name.value, field) is not field:
@@ -125,23 +133,39 @@ class Sdl:
                 if not all([self._is_sound(*use) for use in uses]):  # noqa: C419 - each reports its own
                     self.lost.append((definition.name, name))
                     del definition.fields[name]
-            if definition.kind == "interface":
-                definition.members = list(dict.fromkeys(self._implementers[definition.name]))
+        for name, node in self._interfaces:
+            heir, interface = self.types[name], self.types.get(node.name.value)
+            if not interface or interface.kind != "interface":
+                self._report("error", heir.at, node, self._missing(node.name.value, "interface"))
+            elif heir.kind == "object" and name not in interface.members:
+                interface.members.append(name)
         for name, node in self._memberships:
             union, member = self.types[name], self.types.get(node.name.value)
             if not member or member.kind != "object":
-                self._report("error", union.at, node, f"There is no object type `{node.name.value}`.")
+                self._report("error", union.at, node, self._missing(node.name.value, "object"))
             elif member.name not in union.members:
                 union.members.append(member.name)
-        named = self.roots or {kind: kind.title() for kind in ("query", "mutation", "subscription")}
-        self.roots = {kind: name for kind, name in named.items() if name in self.types}
+        if not self._has_schema:  # `extend schema` adds to these
+            self.roots = {kind: name for kind, name in _ROOTS.items() if name in self.types}
+        for kind, (file, node) in self._stated_roots.items():
+            if (root := self.types.get(node.name.value)) and root.kind == "object":
+                self.roots[kind] = root.name
+            else:
+                self._report("error", file, node, self._missing(node.name.value, "object"))
+
+    def _missing(self, name: str, kind: Kind | None = None) -> str:
+        hint = ""
+        if len(self.issues) < limits.SUGGESTIONS:
+            names = [one.name for one in self.types.values() if kind in (None, one.kind)]
+            hint = suggest(name, names if kind else [*names, *BUILT_IN])
+        noun = f"{kind} type" if kind else "type"
+        return f"There is no {noun} `{name}`. {hint if hint.endswith('?') else ''}".strip()
 
     def _is_sound(self, field: Field, is_input: bool) -> bool:
         if (name := field.target) in self._scalars and name not in BUILT_IN:
             self.types.setdefault(name, Definition(at=f"/{name}", name=name, kind="scalar"))
         if name not in self.types and name not in BUILT_IN:
-            hint = suggest(name, [*self.types, *BUILT_IN]) if len(self.lost) < limits.SUGGESTIONS else ""
-            problem = f"There is no type `{name}`. {hint if hint.endswith('?') else ''}".strip()
+            problem = self._missing(name)
         elif self.is_leaf(name) or (self.types[name].kind == "input") == is_input:
             return True
         else:
@@ -155,8 +179,15 @@ class Sdl:
 
 
 def description_of(node: ast.Node) -> str:
+    """With the reason for which it is deprecated."""
     text: ast.StringValueNode | None = getattr(node, "description", None)
-    return text.value.strip() if text else ""
+    reasons = [
+        f"Deprecated: {argument.value.value.strip()}"
+        for directive in getattr(node, "directives", None) or ()
+        for argument in directive.arguments or ()
+        if directive.name.value == "deprecated" and isinstance(argument.value, ast.StringValueNode)
+    ]
+    return "\n\n".join([text.value.strip() if text else "", *reasons]).strip()
 
 
 def has_directive(node: ast.Node, name: str) -> bool:

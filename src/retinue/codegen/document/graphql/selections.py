@@ -11,6 +11,13 @@ from retinue.codegen.document.schemas import Enum, Object, Schema, String
 from retinue.core.errors import suggest
 
 
+class _PlainStrings(graphql.Visitor):
+    """A block string would lose its line ends when the query is put on one line."""
+
+    def enter_string_value(self, node: ast.StringValueNode, *_: object) -> ast.StringValueNode | None:
+        return ast.StringValueNode(value=node.value) if node.block else None
+
+
 class Selection:
     """Raises ValueError with what is wrong."""
 
@@ -24,7 +31,8 @@ class Selection:
             raise ValueError(error.description) from None
         if others or not isinstance(first, ast.OperationDefinitionNode):
             raise ValueError("Give one set of fields, such as `{ id name }`.")
-        self.text = " ".join(line.strip() for line in graphql.print_ast(first.selection_set).split("\n"))
+        printed = graphql.print_ast(graphql.visit(first.selection_set, _PlainStrings()))
+        self.text = " ".join(line.strip() for line in printed.split("\n"))
         self.schema = self._of(on, first.selection_set.selections)
 
     def _of(self, on: Definition, selections: Iterable[ast.SelectionNode]) -> Schema:

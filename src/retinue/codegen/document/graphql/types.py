@@ -48,7 +48,7 @@ class Types:
         self._scalars = scalars
         self._tagged = {name for one in sdl.types.values() if one.kind == "union" for name in one.members}
         for name, definition in sdl.types.items():
-            notes = Notes(definition.description) if definition.description else None
+            notes = Notes(text) if (text := _described(definition)) else None
             entry = Entry(definition.at, name, [name, f"{name} {style_of(name)}"], 0)
             self.add(name, entry, replace(self._whole(definition), notes=notes))
 
@@ -85,11 +85,7 @@ class Types:
                 scalar = self._scalars.get(name, Scalar("any"))
                 return _SCALARS[scalar.type](at, scalar.format)
             case "enum":
-                return (
-                    Enum(at, False, None, tuple(dict.fromkeys(definition.values)))
-                    if definition.values
-                    else Nothing(at)
-                )
+                return Enum(at, False, None, tuple(definition.values)) if definition.values else Nothing(at)
             case "union":
                 return one_of(at, [Ref(at, False, None, member) for member in definition.members])
             case "input":
@@ -119,6 +115,13 @@ def one_of(at: str, members: list[Schema], tag: str | None = TAG) -> Schema:
         if len(members) > 1
         else (members or [Nothing(at)])[0]
     )
+
+
+def _described(definition: Definition) -> str:
+    """An enum's values have no comments of their own, so they are listed."""
+    texts = {value: " ".join(description_of(node).split()) for value, node in definition.values.items()}
+    lines = "\n".join(f"- `{value}`: {text}" for value, text in texts.items() if text)
+    return f"{definition.description}\n\n{lines}".strip()
 
 
 def _wrapped(node: ast.TypeNode, inner: Schema, *, nullable: bool = True) -> Schema:
