@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -179,6 +180,8 @@ def test_an_error_keeps_its_status_even_if_its_body_does_not_fit(kennel, client,
     with pytest.raises(kennel.ApiError, match="502 Bad Gateway") as raised:
         client.pets.find_pet()
     assert (raised.value.status, raised.value.body, raised.value.response.text) == (502, None, "<html>")
+    sent = pickle.loads(pickle.dumps(raised.value))  # as a pool of processes does
+    assert (type(sent), str(sent), sent.response.text) == (kennel.ApiError, str(raised.value), "<html>")
 
 
 def test_a_client_of_your_own_keeps_its_settings_but_follows_no_redirect(kennel, server):

@@ -16,6 +16,10 @@ class ResponseError(Exception):
         self.response = response
         self.status = response.status_code
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can be copied, and can leave a process of a pool."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
 
 class ApiError(ResponseError):
     """The status is not 2XX."""
