@@ -241,3 +241,9 @@ def test_convert_writes_one_openapi_3_file(project):
     assert project.read("new.yaml").startswith("openapi:")
     project.run("convert", "old.yaml", "-o", "new.yaml", code=5)
     assert project.json("convert", "pet.json", code=1)["issues"][0]["level"] == "error"
+
+
+def test_a_note_that_holds_for_many_items_is_shown_once(project):
+    project.write("api.graphql", "type Query { a: Int b: Int c: Int }")
+    done = project.run("generate", "api.graphql", "-g", "hono", "-o", "out")
+    assert done.stderr == "info: /Query/a and 2 more: hono: A GraphQL operation has no route of its own.\n"

@@ -134,15 +134,21 @@ def _watch(
 
 def tell_issues(issues: Sequence["Issue"]) -> None:
     traced: set[str] = set()
-    for issue in sorted(issues, key=lambda issue: _LEVELS.index(issue.level))[: limits.SHOWN_ITEMS]:
-        parts = (_cut(part) for part in (issue.level, issue.location, issue.message) if part)
+    # One note, such as why an operation is not supported, may hold for hundreds of items.
+    alike: dict[object, list[Issue]] = {}
+    for number, issue in enumerate(sorted(issues, key=lambda issue: _LEVELS.index(issue.level))):
+        alike.setdefault(issue.message if issue.level == "info" else number, []).append(issue)
+    groups = list(alike.values())
+    for issue, *others in groups[: limits.SHOWN_ITEMS]:
+        place = f"{issue.location} and {len(others):,} more" if others else issue.location
+        parts = (_cut(part) for part in (issue.level, place, issue.message) if part)
         tell(visible_line(": ".join(parts)))
         frames = issue.traceback.partition("\n")[2].rpartition("\n")[0]
         if frames and frames not in traced and len(traced) < limits.SHOWN_TRACEBACKS:
             traced.add(frames)
             tell("\n".join(map(_cut, frames.splitlines())))
-    if len(issues) > limits.SHOWN_ITEMS:
-        tell(f"and {len(issues) - limits.SHOWN_ITEMS:,} more, which --json lists")
+    if unshown := sum(map(len, groups[limits.SHOWN_ITEMS :])):
+        tell(f"and {unshown:,} more, which --json lists")
 
 
 def _describe(report: "Report", check: bool) -> None:
