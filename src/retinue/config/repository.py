@@ -2,19 +2,23 @@
 
 import os
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, msgpack
+from msgspec import Meta, Struct, msgpack
+from msgspec.structs import replace
 
-from retinue.codegen.engine.settings import Filter, Settings
+from retinue.codegen.engine.settings import GRAPHQL, Filter, Settings
 from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.limits import GUIDANCE_BYTES
+from retinue.core.origins import is_base_url
 from retinue.core.policy import PolicySettings
 
 GUIDANCE_FILE = "AGENTS.md"
+TOOLS = "tools"
+"""The generator of what agents call. An API has settings for it without listing it."""
 _CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
 
 
@@ -30,12 +34,24 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
     options: dict[str, dict[str, Any]] = {}
     base_url: str | None = None
     """Where agents call it, in place of the document's server."""
+    seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
+    """How long an agent's call may take."""
 
     def settings(self, *, maps: bool = False) -> Settings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))
-        return Settings(
-            include=include, skip=skip, enrichments=self.enrichments, options=self.options, maps=maps
+        idle = () if TOOLS in self.generators else (TOOLS,)
+        enrichments, options = (
+            {name: table for name, table in tables.items() if name not in idle}
+            for tables in (self.enrichments, self.options)
         )
+        return Settings(include=include, skip=skip, enrichments=enrichments, options=options, maps=maps)
+
+    def for_agents(self) -> "Api":
+        enrichments, options = (
+            {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
+            for tables in (self.enrichments, self.options)
+        )
+        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options)
 
 
 class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -66,6 +82,9 @@ def load_apis(workspace: Workspace, catalog: Catalog) -> dict[str, Api]:
                 msgpack.encode(getattr(api, key))
             except OverflowError as error:
                 raise source.error(["apis", name, key], "an integer needs over 64 bits.") from error
+        if api.base_url is not None and not is_base_url(api.base_url):
+            problem = "this takes an http or https address with no login and no query."
+            raise source.error(["apis", name, "base_url"], problem, "A secret belongs in your config.toml.")
         if not is_url(api.source):
             _check_path(source, ["apis", name, "source"], workspace, api.source)
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)

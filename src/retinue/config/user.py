@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from retinue.config.source import Source
 from retinue.config.workspace import Workspace
+from retinue.core.apis import Credential
 from retinue.core.budget import Budget
 from retinue.core.confinement import Confinement
 from retinue.core.errors import UsageError
 from retinue.core.limits import GRANTED_PORTS
 from retinue.core.mcp import SERVER_NAME, ServerSettings
 from retinue.core.models import ModelSettings
+from retinue.core.origins import origin_of
 from retinue.core.policy import PolicySettings
 from retinue.core.providers import PROVIDER_ID, ProviderSettings
 from retinue.system.files import write_atomically
@@ -46,6 +48,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     notify: tuple[str, ...] = ()
     """A command to run when a run ends or starts to wait."""
     mcp: dict[str, ServerSettings] = {}
+    credentials: dict[str, Credential] = {}
     formatters: dict[str, tuple[str, ...]] = {}
     """By extension, a command that rewrites the generated files whose paths are added to it."""
 
@@ -77,6 +80,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["mcp", name], problem)
             for key, problem in server.faults():
                 raise source.error(["mcp", name, key], problem)
+        _check_credentials(source, config.credentials)
         for extension, argv in config.formatters.items():
             if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
                 hint = 'For example: ".py" = ["ruff", "format"]'
@@ -111,6 +115,17 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             if (folder := _folder(path)) in workspace.root.parents
             for rule in grants.deny
         )
+
+
+def _check_credentials(source: Source, credentials: dict[str, Credential]) -> None:
+    places: dict[tuple[str | None, str, str], str] = {}
+    for name, credential in credentials.items():
+        for key, problem in credential.faults():
+            raise source.error(["credentials", name, key], problem)
+        place = (origin_of(credential.origin), credential.header.lower(), credential.query)
+        if (other := places.setdefault(place, name)) != name:
+            problem = f"`credentials.{other}` is for this origin too."
+            raise source.error(["credentials", name], problem, "Give each a `header` or `query` of its own.")
 
 
 def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from retinue.core.apis import ApiGrant
 from retinue.core.budget import Budget
 from retinue.core.confinement import Confinement
 from retinue.core.policy import Policy, PolicySettings
@@ -19,6 +20,8 @@ class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
     """Whom it may ask. None gives no `delegate` tool, and lets a program in the run ask anybody."""
     mcp: tuple[str, ...] = ()
     """MCP servers as `NAME`, or single tools as `NAME.tool`."""
+    apis: tuple[str, ...] = ()
+    """Of the workspace's `[apis.*]`, those that it may call."""
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
 
@@ -49,4 +52,5 @@ class Mandate(Struct, frozen=True, kw_only=True):
     """Whom it may ask."""
     mcp: tuple[str, ...] = ()
     """The MCP servers and tools that it may use."""
+    apis: tuple[ApiGrant, ...] = ()
     confinement: Confinement = Confinement()

@@ -7,6 +7,8 @@ from msgspec import Struct
 SEND = "send"
 """The tool in the effect of handing a prompt to another program."""
 DELEGATE = "delegate"
+API_CALL = "api_call"
+"""The tool in the effect of every call to an API. A name that a schema chose could pass for another."""
 QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
 """The tools that only a person can finish, with the reason that each parks a run for."""
 START = "start:"
@@ -35,6 +37,23 @@ class FileChange(Struct, frozen=True):
     after: str
 
 
+class HttpRequest(Struct, frozen=True, omit_defaults=True):
+    """As it is sent, but for credentials."""
+
+    method: str
+    origin: str
+    path: str
+    query: str = ""
+    operation: str = ""
+    """The name that the schema chose. It can be denied, and allows nothing."""
+    is_query: bool = False
+    """Whether it holds a GraphQL query."""
+
+    @property
+    def url(self) -> str:
+        return f"{self.origin}{self.path}{self.query and '?'}{self.query}"
+
+
 class Effect(Struct, frozen=True, omit_defaults=True):
     """An approval holds for an equal effect only."""
 
@@ -45,6 +64,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     path: str | None = None
     """Relative to the workspace, with symlinks resolved."""
     argv: tuple[str, ...] | None = None
+    request: HttpRequest | None = None
     change: FileChange | None = None
     caution: str | None = None
     """Why to ask even where the capability is allowed."""
@@ -58,4 +78,6 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     @property
     def harmless(self) -> bool:
         """Whether it changes nothing, so that it cannot matter if it ran."""
+        if self.request:
+            return Capability.EXTERNAL not in self.capabilities
         return self.tool != SEND and all(capability is Capability.READ for capability in self.capabilities)

@@ -1,4 +1,4 @@
-"""Rules on a call's arguments, written as `exec pytest ...`, `write tests/` or `tool send_mail`."""
+"""Rules on a call, written as `exec pytest ...`, `write tests/`, `http GET URL` or `tool NAME`."""
 
 import re
 import shlex
@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from retinue.core import http_rules
 from retinue.core.effects import Capability, Effect
 from retinue.core.globs import literal, translate
 from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.shell import likely_commands, script_of
 
 ANY_ARGUMENTS = "..."
-_SUBJECTS = ("read", "write", "exec", "tool")
+_SUBJECTS = ("read", "write", "exec", "http", "tool")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9_:-]*")
 # Allowing any arguments for one of these would allow every program.
 _LAUNCHER = re.compile(
@@ -34,6 +35,8 @@ class Rule(Struct, frozen=True):
         """Read strictly: a command word for word, a path from the workspace's root."""
         if self.subject == "tool":
             return self.words == (effect.tool,) and not effect.caution
+        if self.subject == "http":
+            return effect.request is not None and http_rules.allows(self.words, effect.request)
         if self.subject != capability:
             return False
         if effect.argv is not None:
@@ -47,7 +50,9 @@ class Rule(Struct, frozen=True):
     def denies(self, effect: Effect) -> bool:
         """Read generously: a program in any folder or in a shell's line, a name at any depth."""
         if self.subject == "tool":
-            return self.words == (effect.tool,)
+            return self.words[0] in (effect.tool, effect.request and effect.request.operation)
+        if self.subject == "http":
+            return effect.request is not None and http_rules.denies(self.words, effect.request)
         if self.subject not in effect.capabilities:
             return False
         if effect.argv is not None:
@@ -64,12 +69,15 @@ def parse_rule(text: str) -> Rule:
     """Raises ValueError with the fault."""
     subject, *words = shlex.split(text) or [""]
     if subject not in _SUBJECTS or not words:
-        raise ValueError("a rule looks like `exec pytest ...`, `write tests/`, `read .env` or `tool NAME`")
-    if subject != "exec" and len(words) > 1:
+        examples = "`exec pytest ...`, `write tests/`, `read .env`, `http GET URL` or `tool NAME`"
+        raise ValueError(f"a rule looks like {examples}")
+    if subject == "http":
+        http_rules.check(tuple(words))
+    elif subject != "exec" and len(words) > 1:
         raise ValueError(f"`{subject}` takes one word, so quote a name that holds spaces")
     if subject in ("read", "write") and (words[0][:1] in "/~" or ".." in words[0].split("/")):
         raise ValueError("a rule's path is relative to the workspace and stays inside it")
-    if subject != "exec" and len(words[0]) > RULE_CHARACTERS:
+    if subject != "exec" and len(words[-1]) > RULE_CHARACTERS:
         raise ValueError(f"a rule's path has at most {RULE_CHARACTERS} characters")
     return Rule(subject, tuple(words))
 
@@ -82,6 +90,9 @@ def suggest_rule(effect: Effect) -> Rule | None:
         return rules.pop() if len(rules) == 1 else None
     if effect.caution and (effect.path or "/").startswith("/"):
         return None
+    if effect.request:
+        words = http_rules.suggestion(effect.request, is_safe=effect.harmless)
+        return Rule("http", words) if len(words[1]) <= RULE_CHARACTERS else None
     if effect.argv is not None:
         return None if ANY_ARGUMENTS in effect.argv else Rule("exec", _command_words(effect.argv))
     if effect.path is None:

@@ -14,6 +14,7 @@ class Order(Struct, frozen=True, kw_only=True):
     prompt: str
     model: str | None = None
     allow: tuple[str, ...] = ()
+    apis: tuple[str, ...] = ()
     budget: Budget = Budget()
     unattended: bool = False
     worktree: bool = False

@@ -30,8 +30,8 @@ class DispatchRequest(Struct, frozen=True, kw_only=True):
     trusted: bool = False
     """Whether the program may load its settings, hooks and servers from the repository."""
     callback: Callback | None = None
-    delegates: bool = False
-    """Whether it is offered other agents."""
+    offered: tuple[str, ...] = ()
+    """The tools that it is offered through the callback."""
     cost_left: float | None = None
 
 

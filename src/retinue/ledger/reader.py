@@ -103,6 +103,11 @@ class Reader:
         rows = self.select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
         return self.run(rows[0][0]) if rows else None
 
+    def unended_with_request(self, workspace: str, request: str) -> Run | None:
+        query = "SELECT id FROM runs WHERE workspace = ? AND request = ? AND state IN (?, ?, ?) LIMIT 1"
+        rows = self.select(query, workspace, request, *(state.value for state in State if not state.ended))
+        return self.run(rows[0][0]) if rows else None
+
     def is_owned(self, run: str) -> bool:
         with probe(self.lock_path(run)) as free:
             return not free

@@ -47,14 +47,22 @@ class Ledger(Reader):
         self._database = Database.for_writing(folder / LEDGER_FILE)
 
     def create(
-        self, run: Run, root: Path, mandate: Mandate, facts: Sequence[Fact], request: str = ""
+        self,
+        run: Run,
+        root: Path,
+        mandate: Mandate,
+        facts: Sequence[Fact],
+        request: str = "",
+        artifacts: Sequence[bytes] = (),
     ) -> Claim:
         """Commit a new run, which is owned from its first moment."""
         _require_readable(mandate, Mandate)
         lock = self._lock(run.id)
         assert lock, "nobody else knows this id"
-        frozen = digest_of(mandate)
+        frozen, named = digest_of(mandate), {digest(content): content for content in artifacts}
         try:
+            for name, content in named.items():
+                self._write_artifact(name, content)
             with self.change() as position:
                 self._refuse_rivals(run)
                 self.add_workspace(run.workspace, root)
@@ -67,6 +75,9 @@ class Ledger(Reader):
                 marks = ", ".join("?" * len(row))
                 self._database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
                 self._append(run.id, facts)
+                for name, content in named.items():
+                    self._link_artifact(name, run.id, len(content))
+                    self._write_artifact(name, content)  # only if it was pruned a moment ago
         except BaseException:
             lock.release()
             raise
@@ -156,16 +167,20 @@ class Ledger(Reader):
     def store_artifact(self, content: bytes, run: str) -> str:
         """The file is synced before an event mentions it, and never changes. Its row stops pruning."""
         name = digest(content)
-        path = self._artifact_path(name)
         with self.change(durable=False):
-            self.select(
-                "INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, len(content)
-            )
+            self._link_artifact(name, run, len(content))
+        self._write_artifact(name, content)
+        return name
+
+    def _link_artifact(self, name: str, run: str, size: int) -> None:
+        self.select("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)
+
+    def _write_artifact(self, name: str, content: bytes) -> None:
+        path = self._artifact_path(name)
         with storage_errors(path):
             if not path.exists():
                 path.parent.parent.mkdir(mode=0o700, exist_ok=True)
                 write_atomically(path, content, new_mode=0o400)
-        return name
 
     def artifact_files(self) -> list[Path]:
         return list((self._folder / "artifacts").glob("*/[!.]*"))

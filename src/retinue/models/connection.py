@@ -4,7 +4,6 @@ It uses httpx2's transport without its client, so there are no redirects and no 
 """
 
 import asyncio
-import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, suppress
@@ -16,6 +15,7 @@ from retinue.core.models import ModelFailure
 from retinue.models import limits
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, quoted
+from retinue.system.network import in_words, root_cause, trusted_certificates
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -76,10 +76,8 @@ class Connection:
         await self._transport.aclose()
 
     def _failure(self, error: Exception) -> ModelFailure:
-        endpoint, cause = self._endpoint, _root_of(error)
-        # asyncio words every failure to connect alike.
-        said = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
-        server, words = endpoint.server, quoted(said, endpoint).rstrip(".") or "no answer"
+        endpoint, cause = self._endpoint, root_cause(error)
+        server, words = endpoint.server, quoted(in_words(cause), endpoint).rstrip(".") or "no answer"
         if isinstance(cause, ssl.SSLCertVerificationError):
             step = "If a private authority signed it, name that authority's file in SSL_CERT_FILE."
             return ModelFailure("rejected", f"The certificate of {server} is not trusted: {words}. {step}")
@@ -110,25 +108,7 @@ async def _remainder(chunks: AsyncIterator[bytes]) -> bytes:
 
 
 def _trust(environ: Mapping[str, str]) -> ssl.SSLContext:
-    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-        if place := environ.get(variable):
-            try:
-                if variable == "SSL_CERT_DIR":
-                    return ssl.create_default_context(capath=place)
-                return ssl.create_default_context(cafile=place, capath=environ.get("SSL_CERT_DIR") or None)
-            except OSError as error:
-                message = f"Cannot read certificates from {place}: {error.strerror}. Correct {variable}."
-                raise ModelFailure("rejected", message) from None
-    return httpx2.create_ssl_context(trust_env=False)
-
-
-def _root_of(error: BaseException) -> BaseException:
-    """The deepest operating system's error behind a library's, which is the one that says what happened."""
-    found = error
-    link: BaseException | None = error
-    while link:
-        found = link if isinstance(link, OSError) else found
-        link = (
-            link.exceptions[0] if isinstance(link, BaseExceptionGroup) else link.__cause__ or link.__context__
-        )
-    return found
+    try:
+        return trusted_certificates(environ)
+    except ValueError as error:
+        raise ModelFailure("rejected", str(error)) from None

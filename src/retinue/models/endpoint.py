@@ -9,9 +9,9 @@ from msgspec import Struct
 from retinue.core.errors import UsageError
 from retinue.core.models import ModelSettings
 from retinue.models.kinds import KINDS, OLLAMA, Kind, split_model
+from retinue.system.network import proxy_for
 
 _OLLAMA_PORT = 11434
-_NO_PROXY = "localhost,127.0.0.1,::1"
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):
@@ -117,22 +117,5 @@ def _key(
 
 
 def _proxy(url: SplitResult, environ: Mapping[str, str]) -> SplitResult | None:
-    names = (f"{url.scheme}_proxy", f"{url.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
-    if not (variable := next(filter(environ.get, names), None)):
-        return None
-    exempt = environ.get("no_proxy") or environ.get("NO_PROXY") or _NO_PROXY
-    if any(_covers(entry, url) for entry in exempt.lower().replace(",", " ").split()):
-        return None
-    proxy = environ[variable].strip()
-    return _parsed(proxy if "://" in proxy else f"http://{proxy}", variable)
-
-
-def _covers(entry: str, url: SplitResult) -> bool:
-    """Whether an entry of NO_PROXY, which is `*`, a domain, `HOST:PORT` or a network, covers the URL."""
-    from ipaddress import ip_address, ip_network
-
-    try:
-        return ip_address(url.hostname or "") in ip_network(entry, strict=False)
-    except ValueError:
-        suffix = f".{entry.lstrip('*.')}"
-        return entry == "*" or any(f".{name}".endswith(suffix) for name in (url.hostname, url.netloc.lower()))
+    found = proxy_for(url, environ)
+    return _parsed(*found) if found else None

@@ -1,6 +1,7 @@
 """Turns a request into a mandate and a driver, or refuses it. Nothing is recorded or started here."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +23,9 @@ from retinue.services.journal import Journal
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted, project_files
 
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
+
 
 class Request(Struct, frozen=True, kw_only=True):
     """All that a caller chooses, apart from the prompt."""
@@ -29,6 +33,7 @@ class Request(Struct, frozen=True, kw_only=True):
     agent: str
     model: str | None = None
     allow: Sequence[str] = ()
+    apis: Sequence[str] = ()
     budget: Budget = Budget()
     unattended: bool = False
     tools: Sequence[Tool] = ()
@@ -47,6 +52,8 @@ class Admission(Struct, frozen=True):
     notes: tuple[Fact, ...]
     """What was asked for and will not apply."""
     request: Request | None = None
+    artifacts: tuple[bytes, ...] = ()
+    """What the mandate refers to."""
 
 
 def admit(site: Site, request: Request) -> Admission:
@@ -71,20 +78,26 @@ def default_model(site: Site, profile: Profile) -> str | None:
     return None if profile.command else site.environ.get("RETINUE_MODEL") or site.config.default_model
 
 
-def build_driver(site: Site, definition: Definition, model: str | None, tools: Sequence[Tool]) -> Driver:
+def build_driver(
+    site: Site, definition: Definition, model: str | None, tools: Sequence[Tool], apis: "Apis | None" = None
+) -> Driver:
     if model and not model.isprintable():
         raise UsageError("unknown_model", f"{model!a} is not a model's name.")
     if (profile := site.providers.get(definition.settings.provider)) is None:
         raise UsageError("bad_settings", f"There is no provider `{definition.settings.provider}` any more.")
+    # Only Retinue sends an API's secret, so another program gets it only if it is also that program's key.
+    secret = {each.env for each in site.config.credentials.values()} if profile.command else set()
+    secret.difference_update(profile.keys or (), profile.logins)
     assignment = Assignment(
         profile=profile,
         definition=definition,
         model=model,
         tools=tools,
         aliases=site.config.models,
-        environ=site.environ,
+        environ={name: value for name, value in site.environ.items() if name not in secret},
         cache=site.folders.cache,
         servers=site.config.mcp,
+        api_tools=apis.tools(site) if apis else (),
     )
     return profile.driver(assignment)
 
@@ -117,7 +130,8 @@ class _Review:
         policy = authority.policy(self.request.allow)
         budget = authority.budget(self.request.budget, from_repository=self.from_repository)
         trusted = self._trusts_project_files()
-        driver = build_driver(self.site, self.definition, self._model(), self.request.tools)
+        apis = self._apis()
+        driver = build_driver(self.site, self.definition, self._model(), self.request.tools, apis)
         mandate = Mandate(
             definition=self.definition,
             model=driver.model,
@@ -130,9 +144,11 @@ class _Review:
             trusted=trusted,
             delegates=self._delegates(),
             mcp=self._mcp(),
+            apis=apis.grants if apis else (),
             confinement=self.parent.mandate.confinement if self.parent else self._confinement(),
         )
-        return Admission(mandate, driver, tuple(self.notes), self.request)
+        catalogs = tuple(apis.catalogs.values()) if apis else ()
+        return Admission(mandate, driver, tuple(self.notes), self.request, catalogs)
 
     def _confinement(self) -> Confinement:
         granted = self.site.config.confinement(self.site.workspace)
@@ -180,6 +196,13 @@ class _Review:
             self._withhold(f"its agent cannot use the MCP tools of {', '.join(entries)}")
             return ()
         return entries
+
+    def _apis(self) -> "Apis | None":
+        if not (names := [*self.definition.settings.apis, *self.request.apis]):
+            return None
+        from retinue.services.apis import Apis
+
+        return Apis.generate(self.site, names)
 
     def _instructions(self, trusted: bool) -> str:
         parts = [self.definition.prompt]

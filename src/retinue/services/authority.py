@@ -56,7 +56,7 @@ class Authority:
         policy = replace(
             self._with_links(policy), deny_above=self.site.config.denials_above(self.site.workspace)
         )
-        lifted = policy.lifted(allowed := [_capability(name) for name in allow])
+        lifted = policy.lifted(allowed := [capability_named(name) for name in allow])
         self.notes += [
             Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
             for capability in allowed
@@ -99,7 +99,7 @@ def _through_link(text: str, root: Path) -> str | None:
     return str(Rule(rule.subject, (glob,))) if len(glob) <= RULE_CHARACTERS else None
 
 
-def _capability(name: str) -> Capability:
+def capability_named(name: str) -> Capability:
     try:
         return Capability(name)
     except ValueError:

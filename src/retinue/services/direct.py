@@ -1,32 +1,64 @@
 """A call with no agent: a run of one step, which the gate treats as any other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from retinue.core.agents import Definition, FrontMatter, Mandate
 from retinue.core.budget import Budget
+from retinue.core.events import Fact
 from retinue.core.policy import DEFAULT_POLICY
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
 from retinue.drivers.registry import DIRECT
-from retinue.services.admission import Admission, build_driver
+from retinue.services.admission import Admission, Request, build_driver
+from retinue.services.authority import Authority
 from retinue.services.dispatch import submit
 from retinue.services.execution import Work
 from retinue.services.site import Site
+from retinue.services.trust import is_trusted
+from retinue.tools.registry import BUILT_IN
+
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
 
 
-def direct_tool(site: Site, name: str) -> Tool:
+def direct_tool(site: Site, mandate: Mandate) -> Tool:
     """The tool of a direct run, which is named after it."""
-    from retinue.services.setup.tool import SetupTool
+    name = mandate.definition.name
+    if mandate.apis:
+        from retinue.services.apis import Apis
 
-    return {"setup": SetupTool}[name](site)
+        return next(tool for tool in Apis.recall(site, mandate.apis).tools(site) if tool.spec.name == name)
+    return BUILT_IN.get(name) or _own_tool(site, name)
+
+
+def admit_for_client(site: Site, tool: Tool, allow: Sequence[str], apis: "Apis | None") -> Admission:
+    """A call that an outside agent makes, so under the whole of the user's policy."""
+    definition, notes = Definition(tool.spec.name, FrontMatter(provider=DIRECT), ""), list[Fact]()
+    authority = Authority(site, definition, None, notes, trusted=is_trusted(site, site.workspace))
+    driver = build_driver(site, definition, None, [tool])
+    mandate = Mandate(
+        definition=definition,
+        model=driver.model,
+        instructions="",
+        tools=driver.tools,
+        policy=authority.policy(allow),
+        variables=(),
+        budget=Budget(seconds=site.config.budget.seconds),
+        unattended=False,
+        apis=apis.grants if apis else (),
+    )
+    site.make_state_folder()
+    request = Request(agent=definition.name, apis=[grant.name for grant in mandate.apis])
+    return Admission(mandate, driver, tuple(notes), request, tuple(apis.catalogs.values()) if apis else ())
 
 
 def submit_call(site: Site, name: str, arguments: Mapping[str, object]) -> Work:
     """The user asks for this by name, so neither their denials for agents nor their standing rules apply."""
     definition = Definition(name, FrontMatter(provider=DIRECT), "")
-    driver = build_driver(site, definition, None, [direct_tool(site, name)])
+    driver = build_driver(site, definition, None, [_own_tool(site, name)])
     mandate = Mandate(
         definition=definition,
         model=driver.model,
@@ -41,3 +73,9 @@ def submit_call(site: Site, name: str, arguments: Mapping[str, object]) -> Work:
     work = submit(site, Admission(mandate, driver, ()), msgspec.json.encode(arguments).decode())
     assert not isinstance(work, Run), "it has no key"
     return work
+
+
+def _own_tool(site: Site, name: str) -> Tool:
+    from retinue.services.setup.tool import SetupTool
+
+    return {"setup": SetupTool}[name](site)

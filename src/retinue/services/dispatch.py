@@ -57,9 +57,9 @@ def submit(
         created=now,
         updated=now,
     )
-    content, facts = _content(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
+    content, facts = content_of(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
     try:
-        claim = site.ledger.create(run, site.workspace.root, mandate, facts, content)
+        claim = site.ledger.create(run, site.workspace.root, mandate, facts, content, admission.artifacts)
     except ConflictError:
         earlier = site.ledger.run_with_key(run.workspace, run.key) if run.key is not None else None
         if earlier is None:
@@ -95,11 +95,12 @@ def checked_prompt(site: Site, prompt: str) -> str:
     return site.secrets.hide(prompt)
 
 
-def _content(admission: Admission, prompt: str, continues: Run | None) -> str:
+def content_of(admission: Admission, prompt: str, continues: Run | None) -> str:
     """A digest of what a key stands for: all that the caller chose, and nothing that settings may change."""
     asked = admission.request
     flags = asked and [asked.model, sorted(set(asked.allow)), asked.budget, asked.unattended, asked.worktree]
-    return digest_of([admission.mandate.definition.name, prompt, continues and continues.conversation, flags])
+    chosen = [admission.mandate.definition.name, prompt, continues and continues.conversation, flags]
+    return digest_of([*chosen, *sorted(set(asked.apis if asked else ()))])
 
 
 def _worktree(site: Site, admission: Admission, run: str, kin: Run | None) -> Worktree | None:

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from retinue.core.agents import Definition
+from retinue.core.agents import Definition, Mandate
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant, Driver
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError
@@ -31,6 +31,9 @@ from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
+
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
 
 _Held = TypeVar("_Held", bound=Claim | None)
 
@@ -162,7 +165,7 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
         raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
     if run.provider == DIRECT:
-        definition, tools = mandate.definition, [direct_tool(site, run.agent)]
+        definition, tools = mandate.definition, [direct_tool(site, mandate)]
     else:
         roster = Roster(site, workspace)
         definition = roster.load(roster.find(run.agent))
@@ -171,7 +174,9 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
         raise _changed(
             run, "definition", _definition_lines(mandate.definition), _definition_lines(definition), hint
         )
-    driver = build_driver(site, definition, mandate.model, tools)
+    driver = build_driver(
+        site, definition, mandate.model, tools, None if run.provider == DIRECT else _apis(site, mandate)
+    )
     if _tool_lines(driver.tools) != _tool_lines(mandate.tools):
         hint = "Resume it with the same tools (from Python, if it was given functions)"
         raise _changed(run, "tools", _tool_lines(mandate.tools), _tool_lines(driver.tools), hint)
@@ -183,6 +188,14 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
         raise ConflictError("trust_lapsed", message, hint)
     require_route(run.provider, driver)
     return driver
+
+
+def _apis(site: Site, mandate: Mandate) -> "Apis | None":
+    if not mandate.apis:
+        return None
+    from retinue.services.apis import Apis
+
+    return Apis.recall(site, mandate.apis)
 
 
 def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) -> ConflictError:

@@ -117,6 +117,7 @@ def _request(order: Order) -> Request:
         agent=order.agent,
         model=order.model,
         allow=order.allow,
+        apis=order.apis,
         budget=order.budget,
         unattended=order.unattended,
         worktree=order.worktree,

@@ -73,7 +73,8 @@ class Site:
 
         of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
         logins = (name for profile in self.providers.values() for name in profile.logins)
-        return Secrets(self.environ, key_variables(self.config.models).union(of_servers, logins))
+        of_apis = (credential.env for credential in self.config.credentials.values())
+        return Secrets(self.environ, key_variables(self.config.models).union(of_servers, logins, of_apis))
 
     def make_state_folder(self) -> None:
         """Call it before writing anything that may lie inside, so that the folder is born private."""

@@ -71,6 +71,11 @@ def advice(run: Run) -> str:
         return "Its conversation is too long to continue. Start afresh with `ask`."
     if run.state.ended:
         return "To follow it up, call `continue`."
+    return f"{next_step(run)} Call `wait` once they have, or `cancel` to give it up."
+
+
+def next_step(run: Run) -> str:
+    """For a run that waits."""
     name = short(run.approval or run.id)
     match run.reason:
         case Reason.APPROVAL:
@@ -83,4 +88,4 @@ def advice(run: Run) -> str:
             step = f"run `retinue resume {short(run.id)}`"
         case _:
             step = f"look at `retinue show {short(run.id)}`"
-    return f"Tell the user that a person must {step}. Call `wait` once they have, or `cancel` to give it up."
+    return f"Tell the user that a person must {step}."

@@ -153,7 +153,7 @@ class AcpSession:
 
     def _servers(self) -> list[schema.McpServerStdio]:
         request = self.setting.request
-        if not (request.callback and request.delegates):
+        if not (request.callback and request.offered):
             return []
         program, *rest = request.callback.command
         variables = [

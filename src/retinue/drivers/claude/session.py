@@ -67,7 +67,7 @@ class ClaudeSession:
             arguments += [f"--max-budget-usd={max(request.cost_left, 1e-6):.6f}"]
         if not request.trusted:
             arguments += ["--setting-sources=user"]
-        if request.callback and request.delegates:
+        if request.callback and request.offered:
             program, *rest = request.callback.command
             servers = {"mcpServers": {SERVER_NAME: {"command": program, "args": rest, "alwaysLoad": True}}}
             arguments += [f"--mcp-config={msgspec.json.encode(servers).decode()}"]

@@ -38,7 +38,7 @@ def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]
     if request.callback:
         hook = {"type": "command", "command": hook_command(request), "timeout": ENDLESS_SECONDS}
         settings["hooks.PreToolUse"] = [{"hooks": [hook]}]
-    if request.callback and request.delegates:
+    if request.callback and request.offered:
         program, *rest = request.callback.command
         settings[f"mcp_servers.{SERVER_NAME}"] = {
             "command": program,

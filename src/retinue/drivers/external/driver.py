@@ -13,7 +13,6 @@ from retinue.core.drivers import Assignment, Execution
 from retinue.core.errors import UsageError
 from retinue.core.policy import DEFAULT_POLICY
 from retinue.core.readiness import Evidence, Finding
-from retinue.core.tools import ToolSpec
 from retinue.core.turns import DispatchRequest, ProviderFailure
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
@@ -25,7 +24,6 @@ OWN_MODEL = "default"
 
 
 class ProgramDriver:
-    tools: tuple[ToolSpec, ...] = ()
     holds = True
 
     def __init__(self, assignment: Assignment, open_session: OpenSession) -> None:
@@ -33,6 +31,9 @@ class ProgramDriver:
             raise UsageError(
                 "unsupported", f"`{assignment.profile.id}` cannot be given Python functions as tools."
             )
+        if assignment.api_tools and not assignment.profile.capabilities.observe:
+            raise UsageError("unsupported", f"`{assignment.profile.id}` cannot be given an API's tools.")
+        self.tools = tuple(tool.spec for tool in assignment.api_tools)
         self.model = assignment.model or OWN_MODEL
         self._assignment = assignment
         self._profile = profile = assignment.profile

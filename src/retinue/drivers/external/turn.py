@@ -9,7 +9,6 @@ from retinue.core.drivers import Execution
 from retinue.core.effects import SEND, Capability, Effect
 from retinue.core.events import BudgetUnenforced, ProviderFailed, Steered
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.policy import Decision
 from retinue.core.providers import Profile
 from retinue.core.runs import Reason, Stop
 from retinue.core.tools import Action, Output, ToolError
@@ -18,6 +17,7 @@ from retinue.drivers.external import limits
 from retinue.drivers.external.history import History
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.recorder import Recorder
+from retinue.tools.offering import offered_tools
 
 
 def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
@@ -72,8 +72,7 @@ class Turn:
             "model": model,
             "trusted": mandate.trusted,
             "callback": execution.callback({}),
-            "delegates": bool(mandate.delegates)
-            and mandate.policy.decisions[Capability.DELEGATE] is not Decision.DENY,
+            "offered": tuple(spec.name for spec in offered_tools(mandate)),
             "cost_left": execution.left("cost"),
         }
         # A session that never took a prompt may not exist.

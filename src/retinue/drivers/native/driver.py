@@ -77,7 +77,7 @@ def _gather_tools(assignment: Assignment) -> dict[str, Tool]:
     tools = {name: BUILT_IN[name] for name in names if name != DELEGATE}
     if settings.delegates:
         tools[DELEGATE] = delegate_to(settings.delegates)
-    for tool in assignment.tools:
+    for tool in (*assignment.api_tools, *assignment.tools):
         if (name := tool.spec.name) in tools or name in BUILT_IN:
             raise UsageError("bad_tool", f"There are two tools named `{name}`.", "Give yours another name.")
         tools[name] = tool

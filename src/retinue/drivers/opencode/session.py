@@ -9,7 +9,6 @@ from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import raw_input
 from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
 from retinue.system.jsonrpc import Message
-from retinue.tools.asking import ASKING
 
 _AGENT = "retinue-gate"
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
@@ -28,6 +27,7 @@ _INWARD = ("todowrite", "todoread", "skill")
 class OpencodeSession(AcpSession):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
+        self._offered = setting.request.offered
         try:
             theirs = msgspec.json.decode(setting.environ.get(_SETTINGS) or "{}", type=Message)
         except msgspec.DecodeError as error:
@@ -51,7 +51,7 @@ class OpencodeSession(AcpSession):
         """A call's first title is the tool's name."""
         tool = call["firstTitle"] or ""
         use = ToolUse(id=call["toolCallId"], tool=tool)
-        if tool in (f"{SERVER_NAME}_{name}" for name in ASKING):
+        if tool in (f"{SERVER_NAME}_{name}" for name in self._offered):
             return replace(use, calls_back=True)
         if tool in _INWARD:
             return use

@@ -13,18 +13,23 @@ from retinue.core.limits import PROMPT_BYTES
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _COUNT = click.IntRange(min=1)
 _AMOUNT = click.FloatRange(min=0, min_open=True)
+allow_option = click.option(
+    "--allow",
+    multiple=True,
+    metavar="CAPABILITY",
+    help=f"Do not ask about one of: {', '.join(Capability)}. Repeatable. It never lifts a denial.",
+)
+api_option = click.option(
+    "--api", "apis", multiple=True, metavar="NAME", help="Offer that [apis.NAME] as tools. Repeatable."
+)
 _OPTIONS = (
     click.option(
         "--model",
         metavar="M",
         help="KIND:MODEL, an alias from your config, or a provider's own name for one.",
     ),
-    click.option(
-        "--allow",
-        multiple=True,
-        metavar="CAPABILITY",
-        help=f"Do not ask about one of: {', '.join(Capability)}. Repeatable. It never lifts a denial.",
-    ),
+    allow_option,
+    api_option,
     click.option("--unattended", is_flag=True, help="Deny what needs approval, instead of waiting."),
     click.option("--max-turns", type=_COUNT, metavar="N", help="Budget of model replies."),
     click.option("--max-tool-calls", type=_COUNT, metavar="N", help="Budget of tool calls."),

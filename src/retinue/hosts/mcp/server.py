@@ -3,9 +3,11 @@
 import asyncio
 import json
 import signal
+from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcp import MCPError, stdio_server, types
 from mcp.server.context import ServerRequestContext
@@ -13,10 +15,18 @@ from mcp.server.lowlevel import Server
 
 from retinue.core.errors import RetinueError, suggest
 from retinue.core.tools import ToolError
-from retinue.hosts.mcp.tools import TOOLS, Answer, Call
-from retinue.services.effects.arguments import ArgumentReader
+from retinue.hosts.mcp.direct import DirectCalls
+from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served
 from retinue.services.site import Site
+from retinue.tools.arguments import ArgumentReader
 
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
+
+_API_INSTRUCTIONS = (
+    "Retinue calls this workspace's APIs for you, under the user's policy, and adds their credentials."
+    " Only a person can approve a call that waits."
+)
 _INSTRUCTIONS = (
     "Retinue runs other agents in this workspace, under the user's policy and budget."
     " Find one with `list_agents`, and give it a task with `ask`."
@@ -24,27 +34,33 @@ _INSTRUCTIONS = (
 )
 
 
-def serve() -> None:
+def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     """Returns when the client closes standard input. The runs go on."""
     # The SDK reads in a thread that Ctrl-C cannot wake, and this process holds nothing to put away.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(_Host().serve())
+    calls = DirectCalls(allow, apis)
+    with Site(Path()) as site:
+        tools = calls.served(site) if apis else [*AGENT_TOOLS, *calls.served(site)]
+    asyncio.run(_Host(tools, _API_INSTRUCTIONS if apis else _INSTRUCTIONS).serve(calls))
 
 
 class _Host:
-    def __init__(self) -> None:
+    def __init__(self, tools: Sequence[Served], instructions: str) -> None:
+        self._tools = {tool.spec.name: tool for tool in tools}
+        self._instructions = instructions
         self._arguments = ArgumentReader()
 
-    async def serve(self) -> None:
+    async def serve(self, calls: DirectCalls) -> None:
         server = Server(
             "retinue",
             version=version("retinue"),
-            instructions=_INSTRUCTIONS,
+            instructions=self._instructions,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
+        await calls.finish()
 
     async def _list_tools(self, *_: object) -> types.ListToolsResult:
         tools = [
@@ -52,19 +68,19 @@ class _Host:
                 name=name,
                 description=tool.spec.description,
                 input_schema=tool.spec.parameters,
-                annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
+                annotations=types.ToolAnnotations(read_only_hint=True) if tool.read_only else None,
             )
-            for name, tool in TOOLS.items()
+            for name, tool in self._tools.items()
         ]
         return types.ListToolsResult(tools=tools)
 
     async def _call_tool(
         self, context: ServerRequestContext, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if params.name not in TOOLS:
-            message = f"There is no tool `{params.name}`. {suggest(params.name, TOOLS)}"
+        if params.name not in self._tools:
+            message = f"There is no tool `{params.name}`. {suggest(params.name, self._tools)}"
             raise MCPError(types.INVALID_PARAMS, message)
-        tool, steps = TOOLS[params.name], count(1)
+        tool, steps = self._tools[params.name], count(1)
 
         async def report(message: str) -> None:
             await context.session.report_progress(next(steps), message=message)

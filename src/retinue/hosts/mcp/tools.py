@@ -1,7 +1,7 @@
-"""What each tool does. To add one, write its handler and give it a row in `TOOLS`."""
+"""The tools with which a client asks agents."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -34,7 +34,7 @@ class Call(Struct, frozen=True):
 
 class Answer(Struct, frozen=True):
     text: str
-    data: dict[str, Any]
+    data: dict[str, Any] | None
     failed: bool = False
 
 
@@ -62,29 +62,26 @@ async def _ask(call: Call) -> Answer:
 
 
 async def _continue(call: Call) -> Answer:
-    earlier = _find(call)
+    earlier = find_run(call)
     return await _start(call, Request(agent=earlier.agent, continues=earlier))
 
 
 async def _wait(call: Call) -> Answer:
-    return await _wait_for(call, _find(call))
+    return await wait_for(call, find_run(call))
 
 
 async def _cancel(call: Call) -> Answer:
-    run = _find(call)
+    run = find_run(call)
     return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.site, run))))
 
 
-TOOLS: Mapping[str, Served] = {
-    tool.spec.name: tool
-    for tool in (
-        Served(ASKING["list_agents"], _list_agents, read_only=True),
-        Served(ASKING["ask"], _ask),
-        Served(ASKING["continue"], _continue),
-        Served(ASKING["wait"], _wait, read_only=True),
-        Served(ASKING["cancel"], _cancel),
-    )
-}
+AGENT_TOOLS = (
+    Served(ASKING["list_agents"], _list_agents, read_only=True),
+    Served(ASKING["ask"], _ask),
+    Served(ASKING["continue"], _continue),
+    Served(ASKING["wait"], _wait, read_only=True),
+    Served(ASKING["cancel"], _cancel),
+)
 
 
 def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
@@ -96,7 +93,7 @@ def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
     return {"name": file.name, "description": settings.description, "provider": settings.provider}
 
 
-def _find(call: Call) -> Run:
+def find_run(call: Call) -> Run:
     reference = call.arguments["run"]
     run = call.site.find_run(reference)
     if run.workspace != call.site.workspace.id:
@@ -111,10 +108,10 @@ async def _start(call: Call, request: Request) -> Answer:
         work = submit(site, admit(site, request), call.arguments["prompt"], continues=request.continues)
         return work if isinstance(work, Run) else executor.detach(site, work.claim)
 
-    return await _wait_for(call, await to_thread.run_sync(detach))
+    return await wait_for(call, await to_thread.run_sync(detach))
 
 
-async def _wait_for(call: Call, run: Run) -> Answer:
+async def wait_for(call: Call, run: Run) -> Answer:
     seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
     if run.state.active:
         await call.report(f"Run {run.id} is {run.state}.")

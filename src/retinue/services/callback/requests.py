@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 from collections.abc import Callable, Coroutine
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -16,17 +17,19 @@ from retinue.core.events import CancelRequested
 from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.registration import SERVER_NAME
 from retinue.core.runs import Run, State
-from retinue.core.tools import ToolError
+from retinue.core.tools import Tool, ToolError
 from retinue.core.transcript import ToolResult
 from retinue.services import family
 from retinue.services.agents import Roster
 from retinue.services.delegation import Delegation
-from retinue.services.effects.arguments import ArgumentReader
 from retinue.services.effects.gate import Gate
 from retinue.services.journal import Journal
 from retinue.system.jsonrpc import Message
+from retinue.tools.arguments import ArgumentReader
 from retinue.tools.asking import ASKING, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
+from retinue.tools.offering import offered_tools
+from retinue.tools.registry import BUILT_IN
 
 _MCP_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 Spawn = Callable[[Coroutine[Any, Any, Any]], "asyncio.Task[Any]"]
@@ -41,6 +44,10 @@ class Ask(Struct, frozen=True, kw_only=True):
     budget: Budget = Budget()
     wait_seconds: float | None = None
     """None waits for the end."""
+
+
+def _new_call() -> str:
+    return f"callback:{os.urandom(6).hex()}"
 
 
 class Requests:
@@ -74,7 +81,7 @@ class Requests:
         return {}
 
     async def _list_tools(self, _: Message) -> Message:
-        specs = ASKING.values()
+        specs = offered_tools(self._journal.mandate)
         return {
             "tools": [
                 {"name": s.name, "description": s.description, "inputSchema": s.parameters} for s in specs
@@ -83,12 +90,17 @@ class Requests:
 
     async def _call_tool(self, params: Message) -> Message:
         try:
-            if (spec := ASKING.get(str(params.get("name")))) is None:
-                raise ToolError("unknown_tool", f"There is no tool `{params.get('name')}`.")
+            name = str(params.get("name"))
+            if name not in ASKING and name not in self._lent:
+                raise ToolError("unknown_tool", f"There is no tool `{name}`.")
+            spec = ASKING[name] if name in ASKING else self._lent[name].spec
             arguments = self._arguments.read(
                 msgspec.json.encode(params.get("arguments") or {}).decode(), spec
             )
-            if spec.name == "list_agents":
+            if name not in ASKING:
+                result = await self._use(self._lent[name], arguments)
+                text, failed = result.text, bool(result.error)
+            elif name == "list_agents":
                 text, failed = self._list_agents(), False
             else:
                 run = await self._act(spec.name, arguments)
@@ -96,6 +108,22 @@ class Requests:
         except (ToolError, UsageError, NotFoundError) as error:
             text, failed = str(error), True
         return {"content": [{"type": "text", "text": text}], "isError": failed}
+
+    @cached_property
+    def _lent(self) -> dict[str, Tool]:
+        """Retinue's own tools, which go through the gate as a native agent's do."""
+        site, mandate = self._journal.site, self._journal.mandate
+        offered = {spec.name for spec in offered_tools(mandate)}
+        tools = [BUILT_IN[name] for name in offered & BUILT_IN.keys()]
+        if mandate.apis:
+            from retinue.services.apis import Apis
+
+            tools += Apis.recall(site, mandate.apis).tools(site)
+        return {tool.spec.name: tool for tool in tools}
+
+    async def _use(self, tool: Tool, arguments: Message) -> ToolResult:
+        self._journal.enforce("tool_calls", "turns", "tokens", "cost")
+        return await self._gate.perform(_new_call(), partial(tool.plan, arguments), awaited=True)
 
     def _list_agents(self) -> str:
         roster = Roster(self._journal.site, self._journal.workspace)
@@ -118,7 +146,7 @@ class Requests:
         return await self._wait(child.id, seconds)
 
     async def _ask(self, ask: Ask) -> Run:
-        journal, call = self._journal, f"callback:{os.urandom(6).hex()}"
+        journal, call = self._journal, _new_call()
         earlier = None if ask.continues is None else self._child(ask.continues)
         journal.enforce("tool_calls", "turns", "tokens", "cost")
 

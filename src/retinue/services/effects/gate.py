@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,14 +14,17 @@ from retinue.core.events import CallFinished, CallStarted, Noted
 from retinue.core.limits import INLINE_RESULT_BYTES, RESULT_BYTES
 from retinue.core.policy import Decision
 from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError
+from retinue.core.tools import Action, GeneratedFileError, Output, Tool, ToolContext, ToolError
 from retinue.core.transcript import ToolCall, ToolResult
 from retinue.services.effects.approval import obtain_approval
-from retinue.services.effects.arguments import ArgumentReader
 from retinue.services.effects.revisions import Revisions
 from retinue.services.journal import Journal
 from retinue.system.environment import child_environment
+from retinue.tools.arguments import ArgumentReader
 from retinue.tools.artifacts import page
+
+if TYPE_CHECKING:
+    from retinue.services.codegen_tools.service import CodegenService
 
 
 class Gate:
@@ -50,6 +54,7 @@ class Gate:
             policy=journal.mandate.policy,
             confinement=journal.mandate.confinement,
             delegate=delegate,
+            codegen=self._codegen,
         )
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
@@ -74,7 +79,10 @@ class Gate:
 
     async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
         """Policy, approval and intent. A refusal is a `ToolError`."""
-        action = await self._authorise(call, partial(plan, replace(self._context, call=call)), awaited)
+        try:
+            action = await self._authorise(call, partial(plan, replace(self._context, call=call)), awaited)
+        except GeneratedFileError as refusal:
+            raise await self._codegen(self._context).explain(refusal) from None
         if action.perform is None:
             self._revisions.before(call, action.effect)
         self._record_intent(call, action)
@@ -152,6 +160,11 @@ class Gate:
         # Only now is every cancellation that came before the intent known.
         if self._journal.cancel_requested:
             raise ToolError("not_run", "Not run: the run was cancelled first.")
+
+    def _codegen(self, context: ToolContext) -> "CodegenService":
+        from retinue.services.codegen_tools.service import CodegenService
+
+        return CodegenService(self._journal, context)
 
     def _may_read(self, path: str) -> bool:
         # The call that asks has been authorised to read, so only a denial of this path is left to find.

@@ -82,8 +82,8 @@ def _ask_as_child(
 ) -> Run:
     from retinue.services.callback.client import Ask, ask_from_inside
 
-    if request.allow or request.model or request.worktree:
-        tell("Inside a run, --allow, --model and --worktree have no effect: this is a child of that run.")
+    if request.allow or request.apis or request.model or request.worktree:
+        tell("Inside a run, --allow, --api, --model and --worktree have no effect: this is its child.")
     child = Ask(
         agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds
     )

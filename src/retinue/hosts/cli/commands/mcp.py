@@ -1,22 +1,54 @@
 """`retinue mcp`."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
 
 import click
 
+from retinue.hosts.cli.options import allow_option, api_option
 from retinue.services.callers import enclosing_run
 from retinue.services.site import Site
 
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
+
 
 @click.command()
-def mcp() -> None:
-    """Serve this workspace's agents as MCP tools, over standard input and output."""
-    with Site(Path()) as site:
-        enclosing = enclosing_run(site)
-    if enclosing:
-        from retinue.services.callback.client import relay_from_inside
+@api_option
+@allow_option
+def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
+    """Serve this workspace's agents as MCP tools, over standard input and output.
 
-        return relay_from_inside(enclosing)
+    With --api it serves that API's operations instead. --allow holds for those, and not for agents.
+
+    \b
+    Example:
+      retinue mcp --api shop --allow network
+    """
+    with Site(Path()) as site:
+        if enclosing := enclosing_run(site):
+            from retinue.services.callback.client import relay_from_inside
+
+            return relay_from_inside(enclosing)
+        from retinue.services.authority import capability_named
+
+        allow = [capability_named(name) for name in allow]
+        generated = _generate(site, apis) if apis else None
     from retinue.hosts.mcp.server import serve
 
-    return serve()
+    return serve(generated, allow)
+
+
+def _generate(site: Site, names: Sequence[str]) -> "Apis":
+    """The SDK takes as long to import as the worker takes to read a large schema, so both happen at once."""
+    from retinue.services.apis import Apis
+
+    importing = Thread(target=import_module, args=["mcp.server.lowlevel"])
+    importing.start()
+    try:
+        return Apis.generate(site, names)
+    finally:
+        importing.join()

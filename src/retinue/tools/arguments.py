@@ -21,14 +21,21 @@ class ArgumentReader:
     def read(self, text: str, spec: ToolSpec) -> dict[str, Any]:
         try:
             arguments = msgspec.json.decode(text, type=dict[str, Any])
-            faults = list(islice(self._validator(spec).iter_errors(arguments), _FAULTS_SHOWN))
         except (ValueError, RecursionError) as error:
             raise ToolError(
                 "bad_arguments", f"Not run: the arguments are no whole JSON object ({error})."
             ) from error
+        self.check(arguments, spec)
+        return arguments
+
+    def check(self, arguments: dict[str, Any], spec: ToolSpec) -> None:
+        try:
+            faults = list(islice(self._validator(spec).iter_errors(arguments), _FAULTS_SHOWN))
+        except (ValueError, RecursionError) as error:
+            why = str(error).partition("\n")[0][:_FAULT_CHARACTERS]
+            raise ToolError("bad_arguments", f"Not run: the arguments cannot be checked ({why}).") from error
         if faults:
             raise ToolError("bad_arguments", "Not run. " + "; ".join(map(_describe, faults)))
-        return arguments
 
     def _validator(self, spec: ToolSpec) -> "Validator":
         if spec.name not in self._validators:

@@ -1,0 +1,134 @@
+"""Retinue's own tools for a client. Each call that does anything is a run of one step."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.core.drivers import Attendant
+from retinue.core.events import CallFinished
+from retinue.core.runs import Reason, Run, State
+from retinue.core.tools import Tool, ToolContext, ToolSpec
+from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
+from retinue.services.direct import admit_for_client
+from retinue.services.dispatch import checked_prompt, content_of, submit
+from retinue.services.effects.gate import artifact_id
+from retinue.services.execution import Work, execute
+from retinue.services.site import Site
+from retinue.services.watching import follow
+from retinue.tools.api.directory import DESCRIBE, SEARCH
+from retinue.tools.artifacts import read_artifact
+from retinue.tools.asking import next_step
+from retinue.tools.definition import string
+from retinue.tools.limits import DEFAULT_WAIT_SECONDS
+from retinue.tools.offering import GENERATING
+from retinue.tools.registry import BUILT_IN
+
+if TYPE_CHECKING:
+    from retinue.services.apis import Apis
+
+_WAIT = ToolSpec(
+    "wait",
+    "Get the result of a call that waited for a person.",
+    {"type": "object", "properties": {"run": string("Its id.", minLength=1)}, "required": ["run"]},
+)
+
+
+class DirectCalls:
+    def __init__(self, allow: Sequence[str], apis: "Apis | None") -> None:
+        self._allow = allow
+        self._apis = apis
+        self._executing: set[asyncio.Task[None]] = set()
+        self._untold: dict[str, str] = {}
+        """By their content, runs whose end the client has not heard of. To ask again is to ask for that."""
+        self._artifacts: dict[str, str] = {}
+
+    def served(self, site: Site) -> list[Served]:
+        pager = Served(read_artifact.spec, partial(self._look, read_artifact), read_only=True)
+        if not self._apis:
+            return [*(self._served(BUILT_IN[name]) for name in GENERATING), pager]
+        return [*map(self._served, self._apis.tools(site)), Served(_WAIT, self._wait, read_only=True), pager]
+
+    async def finish(self) -> None:
+        """A call that is under way when the client leaves would otherwise be left in doubt."""
+        await asyncio.gather(*self._executing, return_exceptions=True)
+
+    def _served(self, tool: Tool) -> Served:
+        only_looks = tool.spec.name in (SEARCH, DESCRIBE)
+        return Served(
+            tool.spec, partial(self._look if only_looks else self._call, tool), read_only=only_looks
+        )
+
+    async def _look(self, tool: Tool, call: Call) -> Answer:
+        """At what this process holds already, which needs no authority and no record."""
+        context = ToolContext(
+            run="",
+            root=call.site.workspace.root,
+            private=(),
+            environment={},
+            seen={},
+            may_read=lambda _: False,
+            artifact=lambda name: (
+                call.site.ledger.artifact(found) if (found := self._artifacts.get(name)) else None
+            ),
+        )
+        perform = tool.plan(call.arguments, context).perform
+        assert perform
+        return Answer((await perform()).text, None)
+
+    async def _call(self, tool: Tool, call: Call) -> Answer:
+        site = call.site
+        prompt = checked_prompt(site, msgspec.json.encode(call.arguments, order="sorted").decode())
+        admission = admit_for_client(site, tool, self._allow, self._apis)
+        content = content_of(admission, prompt, None)
+        if site.ledger.knows(untold := self._untold.get(content, "")):
+            work: Work | Run = site.ledger.run(untold)
+        else:
+            work = site.ledger.unended_with_request(site.workspace.id, content) or submit(
+                site, admission, prompt
+            )
+        self._untold[content] = work.id if isinstance(work, Run) else work.claim.run
+        if isinstance(work, Run):
+            answer = await self._outcome(site, work)
+            return replace(answer, text=f"[Not sent again: this is your earlier, equal call.]\n{answer.text}")
+        # A client that gives up must not break off a write, so the call outlives this request.
+        self._executing.add(task := asyncio.create_task(_execute(work)))
+        task.add_done_callback(self._executing.discard)
+        await asyncio.shield(task)
+        return await self._outcome(site, site.ledger.run(work.claim.run))
+
+    async def _wait(self, call: Call) -> Answer:
+        return await self._outcome(call.site, find_run(call))
+
+    async def _outcome(self, site: Site, run: Run) -> Answer:
+        if run.state.active:
+            async for _ in follow(site.reader, run.id, timeout=DEFAULT_WAIT_SECONDS):
+                pass
+            run = site.reader.run(run.id)
+        if not run.state.ended:
+            advice = (
+                "Call `wait` for its result." if run.state.active else f"{next_step(run)} Then call `wait`."
+            )
+            heading = f"This call is run {run.id}, and is {run.state}" + (
+                f" ({run.reason})." if run.reason else "."
+            )
+            return Answer("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
+        self._untold = {content: other for content, other in self._untold.items() if other != run.id}
+        for event in site.reader.events(run.id):
+            if isinstance(event.fact, CallFinished) and event.fact.artifact:
+                self._artifacts[artifact_id(event.fact.artifact)] = event.fact.artifact
+        if run.state is State.COMPLETED:
+            return Answer(run.output or "", None)
+        why = (
+            run.detail if run.reason is Reason.CALL_FAILED else f"It ended ({run.reason}). {run.detail or ''}"
+        )
+        return Answer((why or "").strip(), None, failed=True)
+
+
+async def _execute(work: Work) -> None:
+    with Site(Path()) as site:
+        await execute(site, work, Attendant())

@@ -1,0 +1,139 @@
+"""One call to an operation: what the policy and a person judge, and what is then done."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.core.apis import ApiGrant
+from retinue.core.digests import digest_of
+from retinue.core.effects import API_CALL, Capability, Effect
+from retinue.core.policy import Decision, Policy
+from retinue.core.runs import Reason, Stop
+from retinue.core.tools import Action, Output, ToolError
+from retinue.tools.api import limits
+from retinue.tools.api.catalog import Catalog, Operation
+from retinue.tools.api.credentials import Keyring
+from retinue.tools.api.requests import SAFE_METHODS, Request, build_request, line_of, server_of, with_pinned
+from retinue.tools.api.responses import Response, Unanswered, observe
+from retinue.tools.limits import SUMMARY_CHARACTERS
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_UNSEEN = "(pinned)"
+
+
+class Api(Struct, frozen=True):
+    grant: ApiGrant
+    catalog: Catalog
+    keyring: Keyring
+    environ: Mapping[str, str]
+
+
+class Call:
+    def __init__(self, api: Api, operation: Operation, arguments: dict[str, Any], policy: Policy) -> None:
+        """`arguments` are the model's, and fit the operation's schema."""
+        self._api, self._operation, self._policy = api, operation, policy
+        if not (server := server_of(api.grant, api.catalog, operation)):
+            message = (
+                f"Not sent: its server is no address. The user must set `base_url` for `{api.grant.name}`."
+            )
+            raise ToolError("no_server", message)
+        self._arguments = with_pinned(operation, arguments)
+        self._request = request = build_request(server, operation, self._arguments)
+        self._credentials = api.keyring.names_for(request.line.origin)
+        is_safe = request.line.method in SAFE_METHODS or request.line.is_query
+        self._is_write = not is_safe or Capability.EXTERNAL in operation.capabilities
+        self._effect = Effect(
+            API_CALL,
+            self._summary(server, arguments),
+            (Capability.NETWORK, Capability.EXTERNAL) if self._is_write else (Capability.NETWORK,),
+            request=request.line,
+            digest=digest_of([self._arguments, self._credentials]),
+        )
+
+    def action(self, wanted: str) -> Action:
+        async def perform() -> Output:
+            response = await self._exchange()
+            return await asyncio.to_thread(self._observe, response, wanted)
+
+        return Action(self._effect, perform, self._preview)
+
+    def _summary(self, server: str, arguments: dict[str, Any]) -> str:
+        """The model reads this in a refusal, so it shows nothing that is pinned."""
+        operation, line = self._operation, self._request.line
+        if operation.graphql:
+            return f"{line.method} {line.url} ({operation.method} {operation.path})"
+        if operation.pinned:
+            path = operation.path
+            for slot in operation.parameters:
+                if slot.place == "path" and (slot.argument or slot.name) in operation.pinned:
+                    path = path.replace(f"{{{slot.name}}}", _UNSEEN)
+            line = build_request(server, replace(operation, path=path, body=None), arguments).line
+        query = line.query[:SUMMARY_CHARACTERS] + "…" * (len(line.query) > SUMMARY_CHARACTERS)
+        return f"{line.method} {replace(line, query=query).url}"
+
+    def _preview(self) -> str:
+        request, operation = self._request, self._operation
+        lines = [f"{request.line.method} {request.line.url}"]
+        lines += [f"{name}: {text}" for name, text in request.headers.items() if name != "Accept"]
+        lines += [f"Signed with [credentials.{name}]" for name in self._credentials]
+        lines += [f"Pinned: {name} = {_json(value)}" for name, value in operation.pinned.items()]
+        if operation.graphql:
+            lines += ["", operation.graphql, _json(self._arguments, indent=2)]
+        elif request.content is not None:
+            lines += ["", _json(self._arguments["body"], indent=2)]
+        return "\n".join(lines)
+
+    async def _exchange(self) -> Response:
+        from retinue.tools.api.sending import send
+
+        api, request = self._api, self._request
+        seconds = api.grant.seconds or limits.API_CALL_SECONDS
+        try:
+            for _ in range(limits.API_REDIRECTS + 1):
+                response = await send(
+                    api.keyring.sign(request, self._operation.security), api.environ, seconds
+                )
+                if not (following := self._redirected(request, response)):
+                    break
+                request = following
+        except Unanswered as failure:
+            raise self._failure(failure) from None
+        return response
+
+    def _redirected(self, request: Request, response: Response) -> Request | None:
+        """Only a read goes on, within its origin, to a path that the policy likes no less."""
+        line, location = request.line, response.headers.get("location")
+        if self._is_write or line.is_query or response.status not in _REDIRECTS or not location:
+            return None
+        with suppress(ValueError):
+            following = line_of(line.method, urljoin(line.url, location), line.operation)
+            decision = self._policy.decide(replace(self._effect, request=following))
+            if following.origin == line.origin and decision in (
+                Decision.ALLOW,
+                self._policy.decide(self._effect),
+            ):
+                return replace(request, line=following)
+        return None
+
+    def _failure(self, failure: Unanswered) -> Exception:
+        origin, why = self._request.line.origin, self._api.keyring.hide(str(failure))
+        if not failure.was_sent:
+            return ToolError("unreachable", f"Not sent: cannot connect to {origin} ({why}).")
+        if self._is_write:
+            detail = f"The call to {origin} broke off ({why}). It was sent, and may have happened"
+            return Stop(Reason.RECONCILIATION, f"{detail}: {self._effect.summary}")
+        return ToolError("no_answer", f"The call to {origin} broke off ({why}). It changed nothing.")
+
+    def _observe(self, response: Response, wanted: str) -> Output:
+        output = observe(response, self._operation, wanted, is_write=self._is_write)
+        return replace(output, text=self._api.keyring.hide(output.text))
+
+
+def _json(value: object, indent: int = 0) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()

@@ -1,0 +1,96 @@
+"""The user's secrets for an origin: added as a request leaves, and taken out of what comes back."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from retinue.core.apis import Credential
+from retinue.core.origins import origin_of
+from retinue.core.tools import ToolError
+from retinue.tools.api.catalog import Scheme
+from retinue.tools.api.requests import Request
+
+# Hiding anything shorter would garble every response.
+_SHORTEST_HIDDEN = 4
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", " ": "+"}
+
+
+class Keyring:
+    def __init__(self, credentials: Mapping[str, Credential], environ: Mapping[str, str]) -> None:
+        self._credentials = credentials
+        self._environ = environ
+
+    def names_for(self, origin: str) -> list[str]:
+        """Raises `ToolError` where one of them has no usable secret."""
+        names = [name for name, each in self._credentials.items() if origin_of(each.origin) == origin]
+        for name in names:
+            if not re.fullmatch(r"[ -~]+", secret := self._secret(name)):
+                fault = "holds a character that no secret has" if secret else "is not set"
+                message = f"Not sent: the variable that the user's [credentials.{name}] names {fault}."
+                raise ToolError("no_credential", f"{message} Only the user can mend that.")
+        return names
+
+    def sign(self, request: Request, security: Sequence[Scheme]) -> Request:
+        for name in self.names_for(request.line.origin):
+            request = _with(request, *_presented(self._credentials[name], self._secret(name), security))
+        return request
+
+    def hide(self, text: str) -> str:
+        """A server may echo a secret escaped for JSON, a URL or a page."""
+        secrets = {self._secret(name): each.env for name, each in self._credentials.items()}
+        forms = {form: env for secret, env in secrets.items() if secret for form in _forms(secret)}
+        for form in sorted(forms, key=len, reverse=True):
+            if len(form) >= _SHORTEST_HIDDEN:
+                text = re.sub("".join(map(_spellings, form)), f"[hidden: {forms[form]}]", text)
+        return text
+
+    def _secret(self, name: str) -> str:
+        return self._environ.get(self._credentials[name].env, "").strip()
+
+
+def _presented(credential: Credential, secret: str, security: Sequence[Scheme]) -> tuple[str, str, str]:
+    """The place, the name there, and the value."""
+    if credential.header:
+        return "header", credential.header, credential.prefix + secret
+    if credential.query:
+        return "query", credential.query, secret
+    # A secret with no colon is no user and password, so another scheme suits it better.
+    scheme = min(
+        security, key=lambda each: (each.kind == "basic") != (":" in secret), default=Scheme("bearer")
+    )
+    if scheme.kind == "basic":
+        return "header", "Authorization", f"Basic {_basic(secret)}"
+    if scheme.kind == "bearer":
+        return "header", "Authorization", f"Bearer {secret}"
+    return scheme.place, scheme.parameter, secret
+
+
+def _with(request: Request, place: str, name: str, value: str) -> Request:
+    if place == "query":
+        start = f"{quote(name, safe='')}="
+        others = [pair for pair in request.line.query.split("&") if pair and not pair.startswith(start)]
+        query = "&".join([*others, start + quote(value, safe="")])
+        return replace(request, line=replace(request.line, query=query))
+    if place == "cookie":
+        name, value = "Cookie", "; ".join(filter(None, [request.headers.get("Cookie"), f"{name}={value}"]))
+    headers = {key: text for key, text in request.headers.items() if key.lower() != name.lower()}
+    return replace(request, headers=headers | {name: value})
+
+
+def _basic(secret: str) -> str:
+    return b64encode((secret if ":" in secret else f"{secret}:").encode(errors="replace")).decode()
+
+
+def _forms(secret: str) -> tuple[str, ...]:
+    return secret, secret.partition(":")[2], _basic(secret).rstrip("=")
+
+
+def _spellings(character: str) -> str:
+    if character.isalnum():
+        return character
+    code = ord(character)
+    named = "|".join(map(re.escape, [_ENTITIES.get(character, character), f"\\{character}", character]))
+    return rf"(?i:%(?:25)?{code:02x}|\\u{code:04x}|&#(?:{code}|x{code:x});|{named})"

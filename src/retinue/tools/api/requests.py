@@ -1,0 +1,155 @@
+"""An operation and its arguments, as the request that would be sent. No secret is in it yet."""
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+
+from msgspec import Struct
+
+from retinue.codegen.generators.python_http.runtime import encoding
+from retinue.core.apis import ApiGrant
+from retinue.core.effects import HttpRequest
+from retinue.core.origins import is_base_url, origin_of
+from retinue.core.tools import ToolError
+from retinue.tools.api import limits
+from retinue.tools.api.catalog import Body, Catalog, Operation, Slot
+
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+# With one of these, a server would act on another method, host or path than the policy has judged.
+_DIVERTING = re.compile(
+    r"(?i)_method|\$?\.?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
+)
+_OWNED_HEADERS = re.compile(r"(?i)host|x-forwarded-host|content-length|transfer-encoding|connection|upgrade")
+
+
+class Request(Struct, frozen=True):
+    line: HttpRequest
+    headers: dict[str, str]
+    content: bytes | None = None
+
+
+class _File(NamedTuple):
+    content: bytes
+    name: str
+    media_type: str | None = None
+
+
+def server_of(grant: ApiGrant, catalog: Catalog, operation: Operation) -> str | None:
+    written = operation.server or catalog.heading.server or ("" if operation.graphql else "/")
+    try:
+        server = grant.base_url or urljoin(grant.source, written)
+    except ValueError:
+        return None
+    return server if is_base_url(server) else None
+
+
+def with_pinned(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    return dict(_overlaid(arguments, operation.pinned))
+
+
+def build_request(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+    """`arguments` fit the operation's schema, and include what is pinned."""
+    try:
+        request = (_graphql if operation.graphql else _rest)(server, operation, arguments)
+        _require_honest(request, arguments.get("body") if operation.body else None, operation.body)
+    except (ValueError, LookupError, RecursionError) as error:
+        raise ToolError("bad_arguments", f"Not sent. {error}") from None
+    return request
+
+
+def line_of(method: str, url: str, operation: str, *, is_query: bool = False) -> HttpRequest:
+    """Raises `ValueError` for an address that a server could read as another."""
+    if len(url) > limits.API_URL_CHARACTERS:
+        raise ValueError(f"The address is longer than {limits.API_URL_CHARACTERS:,} characters.")
+    parts, origin = urlsplit(url), origin_of(url)
+    if not origin or not url.isascii():
+        raise ValueError("That is no http or https address.")
+    path = parts.path
+    for _ in range(3):  # a proxy and the server behind it may each decode it
+        path = unquote(path)
+        if re.search(r"[\x00-\x1f\x7f-\x9f]", path):
+            raise ValueError("A path cannot hold control characters.")
+        if re.search(r"(^|[/\\])\.\.?($|[/\\;])", path):
+            raise ValueError("A path cannot hold `.` or `..` as a segment: that is another address.")
+    return HttpRequest(method, origin, parts.path or "/", parts.query, operation, is_query)
+
+
+def _rest(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+    values = [(_slot(slot), arguments.get(slot.argument or slot.name)) for slot in operation.parameters]
+    target, headers = encoding.encode_target(operation.path, values)
+    url = f"{server.rstrip('/')}/{target.removeprefix('/')}"
+    headers = ({"Accept": operation.accept} if operation.accept else {}) | headers
+    content = None
+    if (body := operation.body) and "body" in arguments:
+        content, headers["Content-Type"] = encoding.encode_body(
+            body.medium, body.content_type, _sendable(body, arguments["body"]), list(map(_slot, body.fields))
+        )
+    return Request(line_of(operation.method.upper(), url, operation.name), headers, content)
+
+
+def _graphql(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+    names = {slot.argument or slot.name: slot.name for slot in operation.parameters}
+    variables = {names[name]: value for name, value in arguments.items() if name in names}
+    content, media_type = encoding.encode_body(
+        "json", "application/json", {"query": operation.graphql, "variables": variables}
+    )
+    line = line_of("POST", server, operation.name, is_query=_only_reads(operation.graphql))
+    return Request(line, {"Accept": media_type, "Content-Type": media_type}, content)
+
+
+def _only_reads(text: str) -> bool:
+    """By what is sent, and not by what the catalog calls it."""
+    if not re.search("mutation|subscription", text):
+        return True
+    from graphql import GraphQLError, OperationType, parse
+
+    try:
+        definitions = parse(text, no_location=True).definitions
+    except GraphQLError:
+        return False
+    return all(getattr(each, "operation", OperationType.QUERY) is OperationType.QUERY for each in definitions)
+
+
+def _require_honest(request: Request, value: object, body: Body | None) -> None:
+    fields = list(value) if isinstance(value, dict) and body else []
+    names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query)), *fields]
+    for name in (*filter(_DIVERTING.fullmatch, names), *filter(_OWNED_HEADERS.fullmatch, request.headers)):
+        raise ValueError(f"`{name}` would make it another request than the one that the policy judges.")
+    for name, text in request.headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError(f"{name!a} is no header's name.")
+        encoding.header_value(name, text)
+
+
+def _slot(slot: Slot) -> encoding.Slot:
+    return encoding.Slot(
+        slot.place,
+        slot.name,
+        style=slot.style,
+        explode=slot.explode,
+        allow_reserved=slot.allow_reserved and slot.place != "path",
+        json=slot.json,
+        media_type=slot.media_type,
+    )
+
+
+def _sendable(body: Body, value: Any) -> Any:
+    """A model gives a file's content as text."""
+    if body.medium == "binary" and isinstance(value, str):
+        return value.encode()
+    if body.medium != "multipart" or not isinstance(value, dict):
+        return value
+    files = {slot.name for slot in body.fields if slot.file}
+    return {name: _as_file(name, member) if name in files else member for name, member in value.items()}
+
+
+def _as_file(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_file(name, item) for item in value]
+    return _File(value.encode(), name) if isinstance(value, str) else value
+
+
+def _overlaid(value: Any, over: Any) -> Any:
+    if not (isinstance(value, dict) and isinstance(over, dict)):
+        return over
+    return value | {key: _overlaid(value.get(key), member) for key, member in over.items()}

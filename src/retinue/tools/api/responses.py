@@ -1,0 +1,94 @@
+"""A response, as a model reads it. It is never held to the schema."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec import Raw, Struct
+
+from retinue.codegen.generators.python_http.runtime.encoding import charset
+from retinue.core.tools import Output
+from retinue.tools.api.catalog import Operation
+from retinue.tools.api.selecting import select
+
+_TELLING_HEADERS = ("location", "link", "retry-after", "www-authenticate", "x-total-count", "x-next-page")
+_GATEWAY_STATUSES = (502, 504)
+
+
+class Response(Struct, frozen=True):
+    status: int
+    reason: str
+    headers: dict[str, str]
+    """By name in lower case."""
+    content: bytes
+    cut: str = ""
+    """Why the content is not whole."""
+
+
+class Unanswered(Exception):
+    def __init__(self, why: str, *, was_sent: bool) -> None:
+        super().__init__(why)
+        self.was_sent = was_sent
+
+
+class _GraphqlReply(Struct):
+    data: dict[str, Raw] | None = None
+    errors: list[Raw] | None = None
+
+
+def observe(response: Response, operation: Operation, wanted: str, *, is_write: bool) -> Output:
+    error = "http_error" if response.status >= 400 else None
+    body = _as_json(response.content)
+    is_odd = body is None and bool(response.content)
+    names = ("content-type", *_TELLING_HEADERS) if is_odd else _TELLING_HEADERS
+    shown = {
+        name: text for name, text in response.headers.items() if name in names or operation.method == "HEAD"
+    }
+    notes = list(_notes(response, is_write=is_write))
+    if body is not None and operation.graphql and not error:
+        body, error = _field(body, operation.path)
+    if wanted and body is not None and not error:
+        body, note = select(body, wanted)
+        notes += filter(None, [note])
+    elif is_odd and not response.cut and (wanted or "json" in operation.accept or operation.graphql):
+        notes.append("This is not JSON.")
+    head = [f"HTTP {response.status} {response.reason}".strip(), *(f"{k}: {v}" for k, v in shown.items())]
+    text = _as_text(response) if body is None else body.decode(errors="replace")
+    return Output("\n".join([*head, *(f"[{note}]" for note in notes), "", text]).rstrip("\n"), error)
+
+
+def _notes(response: Response, *, is_write: bool) -> list[str]:
+    notes = [f"The body is cut short: {response.cut}."] if response.cut else []
+    if 300 <= response.status < 400 and "location" in response.headers:
+        notes.append("The redirect was not followed.")
+    if is_write and response.status in _GATEWAY_STATUSES:
+        notes.append("The server behind the gateway may have acted. Find out before you send this again.")
+    return notes
+
+
+def _as_json(content: bytes) -> bytes | None:
+    """Without white space, and with every number as it was written."""
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        return msgspec.json.format(content.removeprefix(b"\xef\xbb\xbf"), indent=-1)
+    return None
+
+
+def _field(body: bytes, name: str) -> tuple[bytes, str | None]:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        reply = msgspec.json.decode(body, type=_GraphqlReply)
+        if reply.errors:
+            return body, "graphql_error"
+        if reply.data and name in reply.data:
+            return bytes(reply.data[name]), None
+    return body, None
+
+
+def _as_text(response: Response) -> str:
+    media_type = response.headers.get("content-type", "")
+    try:
+        text = response.content.decode(charset(media_type), errors="replace")
+    except (LookupError, ValueError):
+        text = response.content.decode(errors="replace")
+    start = text[:4096]
+    if "\0" in start or start.count("\ufffd") > len(start) // 10 + 1:
+        return f"[{len(response.content):,} bytes that are not text.]"
+    return text

@@ -1,0 +1,77 @@
+"""One request over a connection of its own, so that a stale connection never leaves a write in doubt."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from retinue.system.network import in_words, proxy_for, root_cause, trusted_certificates
+from retinue.tools.api import limits
+from retinue.tools.api.requests import Request
+from retinue.tools.api.responses import Response, Unanswered
+
+_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+async def send(request: Request, environ: Mapping[str, str], seconds: float) -> Response:
+    """It never retries and follows no redirect. With no status, it raises `Unanswered`."""
+    line, deadline = request.line, asyncio.get_running_loop().time() + seconds
+    # Connecting and the TLS handshake each get this, and must give up before the whole call does.
+    timeout = httpx2.Timeout(None, connect=min(limits.API_CONNECT_SECONDS, seconds / 3)).as_dict()
+    headers = httpx2.Headers({"User-Agent": "retinue", "Accept-Encoding": "gzip"})
+    try:
+        headers.update(request.headers)
+        outgoing = httpx2.Request(
+            line.method, line.url, headers=headers, content=request.content, extensions={"timeout": timeout}
+        )
+        transport = _transport(line.origin, environ)
+    except (httpx2.InvalidURL, ValueError, ImportError) as error:
+        raise Unanswered(str(error), was_sent=False) from None
+    async with transport:
+        try:
+            async with asyncio.timeout_at(deadline):
+                response = await transport.handle_async_request(outgoing)
+        except TimeoutError:
+            raise Unanswered(f"no answer within {seconds:g} seconds", was_sent=True) from None
+        except httpx2.RequestError as error:
+            raise Unanswered(_words(error), was_sent=not isinstance(error, _NO_CONNECTION)) from None
+        content, cut = await _content(response, deadline, seconds)
+    return Response(response.status_code, response.reason_phrase, dict(response.headers), content, cut)
+
+
+def _transport(origin: str, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
+    proxy = None
+    if found := proxy_for(urlsplit(origin), environ):
+        trust = trusted_certificates(environ) if found[0].startswith("https:") else None
+        try:
+            proxy = httpx2.Proxy(found[0], ssl_context=trust)
+        except (httpx2.InvalidURL, ValueError):
+            raise ValueError(f"{found[1]} is no proxy's address") from None
+    # Loading certificates is slow, and plain HTTP checks none.
+    verify = trusted_certificates(environ) if origin.startswith("https:") else False
+    return httpx2.AsyncHTTPTransport(verify=verify, proxy=proxy)
+
+
+async def _content(response: httpx2.Response, deadline: float, seconds: float) -> tuple[bytes, str]:
+    """As much as came, and why that is not all."""
+    content, cut = bytearray(), ""
+    chunks: Any = response.aiter_bytes()
+    try:
+        async with aclosing(response), aclosing(chunks), asyncio.timeout_at(deadline):
+            async for chunk in chunks:
+                content += chunk
+                if len(content) > limits.API_RESPONSE_BYTES:
+                    cut = f"it is larger than {limits.API_RESPONSE_BYTES:,} bytes"
+                    break
+    except TimeoutError:
+        cut = f"it had not ended after {seconds:g} seconds"
+    except httpx2.RequestError as error:
+        cut = _words(error)
+    return bytes(content[: limits.API_RESPONSE_BYTES]), cut
+
+
+def _words(error: Exception) -> str:
+    return in_words(root_cause(error)).rstrip(".") or "no answer"
