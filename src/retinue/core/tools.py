@@ -1,14 +1,16 @@
 """The port between the gate and a tool."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from retinue.core.confinement import Confinement
 from retinue.core.effects import Effect, FileVersion
 from retinue.core.policy import DEFAULT_POLICY, Policy
+
+GENERATE = "generate"
 
 
 class ToolSpec(Struct, frozen=True):
@@ -27,6 +29,23 @@ class ToolError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
+
+
+class Passage(NamedTuple):
+    """Text that a call would replace, and where in it the change begins."""
+
+    text: str
+    offset: int = 0
+
+
+class GeneratedFileError(ToolError):
+    """Finding where the file came from is too slow for a plan, so the gate adds that."""
+
+    def __init__(self, path: str, passages: Sequence[Passage]) -> None:
+        self.path, self.passages = path, passages
+        self.reason = f"Not changed: {path} is generated, so it may not be changed by hand."
+        advice = "Change the schema, or the generator (`retinue generators clone NAME`), and generate again."
+        super().__init__("generated_file", f"{self.reason} {advice}")
 
 
 class Output(Struct, frozen=True):
@@ -51,6 +70,20 @@ class Action(Struct, frozen=True):
     """What a person needs beyond the summary to approve it, such as a diff."""
     backup: bytes | None = None
     """The content that `effect.change` replaces, kept for undo."""
+
+
+class Codegen(Protocol):
+    """Plans what the generator's host does for a tool."""
+
+    def generate(self, api: str, *, check: bool) -> Action:
+        """Every API, where none is named."""
+        ...
+
+    def trace_file(self, path: str, line: int) -> Action:
+        """Line 0 is the whole file."""
+        ...
+
+    def trace_model(self, name: str) -> Action: ...
 
 
 class ToolContext(Struct, frozen=True, kw_only=True):
@@ -81,6 +114,7 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     call: str = ""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""
+    codegen: "Callable[[ToolContext], Codegen] | None" = None
 
 
 class Tool(Protocol):

@@ -1,15 +1,19 @@
-"""Reverting what a run wrote with `write` and `edit`, or with a provider's tools of that kind."""
+"""Reverting what a run wrote with `write`, `edit` and `generate`, or with a provider's file tools."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 
 from retinue.core.digests import digest
-from retinue.core.effects import FileChange
+from retinue.core.effects import Capability, Effect, FileChange
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.events import CallFinished, CallStarted, Event, FileChanged, FilesReverted
 from retinue.core.runs import Run, short
+from retinue.core.tools import GENERATE
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.system.files import current_digest, write_atomically
@@ -28,7 +32,10 @@ class _Revision(Struct):
 
     before: str | None
     backup: str | None
-    after: str
+    outcomes: set[str]
+    """What the run may have left there. A generation is recorded before it writes, and may not get to."""
+    output: str | None
+    """The folder that it was generated into. Its files go back together, or its record would disown them."""
     unbroken: bool = True
     """False if the file was changed in another way between two of them."""
 
@@ -44,29 +51,37 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
         )
     root = site.folder_of(run)
     with claim:
-        originals: dict[str, bytes | None] = {}
-        kept = []
+        revisions = _revisions(site.ledger.events(run.id))
+        intact, kept = [], []
         try:
-            for path, revision in _revisions(site.ledger.events(run.id)).items():
+            for path, revision in revisions.items():
                 found = current_digest(root / path)
                 if found == revision.before:
                     continue
                 if (
-                    (found or "") == revision.after
+                    (found or "") in revision.outcomes
                     and revision.unbroken
                     and os.path.realpath(root / path) == str(root / path)
                 ):
-                    originals[path] = _original(site, path, revision)
+                    intact.append(path)
                 else:
                     kept.append(path)
             if kept and not keep_changed:
                 message = f"Nothing was reverted, because other changes would be lost in: {', '.join(kept)}."
                 raise ConflictError("files_changed", message, "`--keep-changed` reverts the other files.")
+            kept_outputs = {revisions[path].output for path in kept} - {None}
+            kept += [path for path in intact if revisions[path].output in kept_outputs]
+            originals = {
+                path: _original(site, path, revisions[path])
+                for path in intact
+                if revisions[path].output not in kept_outputs
+            }
             for path, content in originals.items():
                 if content is None:
                     (root / path).unlink()
                 else:
                     write_atomically(root / path, content)
+            _tidy_outputs(root, {path: revisions[path].output for path in originals})
         except OSError as error:
             message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
             raise RetinueError("undo_failed", message, "Mend that and undo again.") from error
@@ -77,28 +92,55 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
 
 def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
     revisions: dict[str, _Revision] = {}
-    for change, backup in _changes(events):
+    for change, backup, output in _changes(events):
+        outcomes = {change.after, change.before or ""} if output else {change.after}
         if revision := revisions.get(change.path):
-            revision.unbroken &= revision.after == (change.before or "")
-            revision.after = change.after
+            revision.unbroken &= (change.before or "") in revision.outcomes
+            revision.outcomes, revision.output = outcomes, output or revision.output
         else:
-            revisions[change.path] = _Revision(change.before, backup, change.after)
+            revisions[change.path] = _Revision(change.before, backup, outcomes, output)
     return revisions
 
 
-def _changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None]]:
+def _changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None, str | None]]:
     intents: dict[str, CallStarted] = {}
     for event in events:
         match event.fact:
             case FileChanged(change, backup):
-                yield change, backup
+                yield change, backup, _output_of(change.path, (each.effect for each in intents.values()))
             case CallStarted(call) as intent:
                 intents[call] = intent
-            case CallFinished(result) if not result.error and result.call in intents:
+            case CallFinished(result) if result.call in intents:
                 intent = intents.pop(result.call)
                 # What `setup` changes lies outside the workspace, and `--remove` undoes it.
-                if intent.effect.change and not os.path.isabs(intent.effect.change.path):
-                    yield intent.effect.change, intent.backup
+                if not result.error and intent.effect.change and not os.path.isabs(intent.effect.change.path):
+                    yield intent.effect.change, intent.backup, None
+
+
+def _output_of(path: str, under_way: Iterable[Effect]) -> str | None:
+    parts = [part for effect in under_way if effect.tool == GENERATE for part in effect.parts]
+    outputs = [part.path for part in parts if part.path and Capability.WRITE in part.capabilities]
+    return max((each for each in outputs if Path(path).is_relative_to(each)), key=len, default=None)
+
+
+def _tidy_outputs(root: Path, reverted: dict[str, str | None]) -> None:
+    """The manifest and maps tell of code that is gone, and Python would import an empty folder."""
+    for output in filter(None, set(reverted.values())):
+        own = root / output / ".retinue"
+        if own.resolve() == own:
+            shutil.rmtree(own / "maps", ignore_errors=True)
+            (own / "manifest.json").unlink(missing_ok=True)
+            if [each.name for each in own.glob("*")] == [".gitignore"]:
+                (own / ".gitignore").unlink()
+    folders = {
+        folder
+        for path, output in reverted.items()
+        for folder in Path(path).parents[:-1]
+        if output and folder.is_relative_to(output)
+    }
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (root / folder).rmdir()
 
 
 def _original(site: Site, path: str, revision: _Revision) -> bytes | None:

@@ -1,10 +1,12 @@
 """What a call that a provider makes by itself would do, in the policy's terms."""
 
 import os
+import re
 import shlex
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -13,16 +15,17 @@ from retinue.core.effects import Capability, Effect
 from retinue.core.policy import Decision
 from retinue.core.providers import Profile
 from retinue.core.shell import plain_commands
-from retinue.core.tools import Action, ToolContext, ToolError
+from retinue.core.tools import Action, Passage, ToolContext, ToolError
 from retinue.core.turns import ToolUse
 from retinue.tools import limits
 from retinue.tools.looking import look_of
+from retinue.tools.ownership import hand_writable
 from retinue.tools.paths import is_private, is_within, locate
-from retinue.tools.protection import writable
 from retinue.tools.sensitive import is_secret
 
 _BULKY = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 _BEYOND_EXEC = (Capability.WRITE, Capability.NETWORK, Capability.EXTERNAL)
+_REMOVED_LINE = re.compile(r"^-(?!-- )(.*)", re.MULTILINE)
 _OUTSIDE = "This lies outside the workspace."
 
 
@@ -56,6 +59,8 @@ class _Planner:
         self._use = use
         self._project_files = project_files
         self._context = context
+        removals = islice(_REMOVED_LINE.finditer(use.preview), limits.SOUGHT_LINES)
+        self._removed = [Passage(line[1]) for line in removals]
         self.folder = self._real(str(context.root), use.cwd or ".")
 
     def parts(self) -> Iterator[Effect]:
@@ -119,7 +124,7 @@ class _Planner:
             return Effect(
                 self._use.tool, "", (Capability.WRITE, Capability.EXTERNAL), outside, caution=_OUTSIDE
             )
-        place = writable(os.path.join(self.folder, given), self._context)
+        place = hand_writable(os.path.join(self.folder, given), self._context, self._removed)
         spelled = os.path.relpath(os.path.join(self.folder, given), self._context.root)
         configures = any(
             f"/{name}/" in f"/{place.name}/{spelled}/".casefold() for name in self._project_files

@@ -59,6 +59,16 @@ SETTLED_SECONDS = 2.0
 # Error lines of a failed command that are examined for a refused path
 EXPLAINED_LINES = 50
 
+# generate and trace. What a plan reads of a schema, to learn what else it refers to
+PLANNED_SCHEMA_BYTES = 1 * MIB
+PLANNED_SCHEMA_FILES = 200
+# The nesting down to which a pointer's line is sought
+LOCATED_DEPTH = 100
+# For finding where a generated file came from, before a write is refused without that
+EXPLANATION_SECONDS = 20.0
+# The lines of another program's diff that are sought in that file
+SOUGHT_LINES = 50
+
 # git_status and git_diff
 GIT_SECONDS = 30.0
 GIT_OUTPUT_BYTES = 16 * MIB

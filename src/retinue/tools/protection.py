@@ -35,6 +35,17 @@ def writable(given: str, context: ToolContext) -> Place:
     return place
 
 
+def protected_among(names: Iterable[str], root: Path) -> set[str]:
+    """Of many paths that hold no symlink, for the price of one."""
+    targets = list(real_places((str(root / name) for name in PROTECTED), root, [str(root)]))
+    return {
+        name
+        for name in names
+        if any(map(is_protected, name.split("/")))
+        or any(is_within(f"{root}/{name}", each) for each in targets)
+    }
+
+
 def is_protected(name: str) -> bool:
     return (name if name.isascii() else _INVISIBLE.sub("", name)).casefold() in PROTECTED
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from retinue.core.tools import Tool
 from retinue.tools.artifacts import read_artifact
 from retinue.tools.execute import execute
+from retinue.tools.generating import generate, trace
 from retinue.tools.git_diff import git_diff
 from retinue.tools.git_status import git_status
 from retinue.tools.grep import grep
@@ -26,6 +27,8 @@ BUILT_IN: Mapping[str, Tool] = {
         execute,
         git_status,
         git_diff,
+        generate,
+        trace,
         ask_user,
         blocked,
         read_artifact,

@@ -6,14 +6,14 @@ from typing import Any
 
 from retinue.core.digests import digest
 from retinue.core.effects import Capability, Effect, FileChange, FileVersion
-from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.tools import Action, Output, Passage, ToolContext, ToolError
 from retinue.system.files import current_digest, write_atomically
 from retinue.tools import limits
 from retinue.tools.definition import built_in, string
 from retinue.tools.diffs import unified_diff, usual_line_end, with_line_ends_of
 from retinue.tools.opening import read_up_to
+from retinue.tools.ownership import hand_writable
 from retinue.tools.paths import Place, locate, missing
-from retinue.tools.protection import writable
 from retinue.tools.read import binary, require_regular, unreadable
 from retinue.tools.text import Encoding, decode, lines_of, printable, with_plain_line_ends
 
@@ -33,7 +33,7 @@ def write(arguments: dict[str, Any], context: ToolContext) -> Action:
     def rewritten(former: str) -> str:
         return content if "\r\n" in content else with_line_ends_of(former, content, usual_line_end(former))
 
-    return _change("write", given, writable(given, context), rewritten, context)
+    return _change("write", given, hand_writable(given, context), rewritten, context)
 
 
 @built_in(
@@ -51,7 +51,7 @@ def edit(arguments: dict[str, Any], context: ToolContext) -> Action:
         raise ToolError("bad_arguments", "`old` is empty. Give the text to replace, or use `write`.")
     if old == new:
         raise ToolError("bad_arguments", "`old` and `new` are the same, so nothing would change.")
-    place = writable(given, context)
+    place = hand_writable(given, context, [Passage(old, _first_difference(old, new))])
     if place.status is None:
         raise missing(place, context)
     # Whether `old` matches tells of the content, so where reading needs approval, so does that.
@@ -65,6 +65,11 @@ def edit(arguments: dict[str, Any], context: ToolContext) -> Action:
         if not guarded:
             raise
         return _failing(Effect("edit", f"edit {place.name}", needs, place.name, caution=place.caution), error)
+
+
+def _first_difference(old: str, new: str) -> int:
+    differences = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(old) - 1, len(new)))
 
 
 def _failing(effect: Effect, error: ToolError) -> Action:

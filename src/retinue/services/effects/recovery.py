@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from retinue.core.effects import DELEGATE, QUESTIONS, START, FileVersion
 from retinue.core.events import CallFinished, CallStarted
 from retinue.core.runs import Reason, Stop
+from retinue.core.tools import GENERATE
 from retinue.core.transcript import ToolResult
 from retinue.services import family
 from retinue.services.journal import Journal
@@ -67,6 +68,9 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         )
     if intent.call.startswith(START) and intent.effect.tool.startswith(START):
         return CallFinished(ToolResult(intent.call, "The server's start was cut off.", "interrupted"))
+    if intent.effect.tool == GENERATE:
+        text = "This call was interrupted, and may have written some files. Call it again to finish."
+        return CallFinished(ToolResult(intent.call, text, "interrupted"))
     if intent.effect.tool == DELEGATE:
         child = family.child_of(journal, intent.call)
         if child and not child.state.ended:
