@@ -11,6 +11,7 @@ from benchmarks.report import Table, describe_machine
 
 # Each module has `run(scratch: Path, *, quick: bool) -> Table`.
 SUITES = {
+    "apis": "benchmarks.apis.suite",
     "ask": "benchmarks.ask.suite",
     "generate": "benchmarks.generate.suite",
     "providers": "benchmarks.providers",

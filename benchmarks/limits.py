@@ -6,5 +6,7 @@ PROGRAM_SECONDS = 1800
 REPEAT_SECONDS = 60
 # A scripted server's report, once its client has gone
 SERVER_SECONDS = 30
+# An MCP server, from its start until it has listed its tools and left
+LISTING_SECONDS = 300
 # How much of a failed program's output is shown
 FAILURE_CHARACTERS = 2000

@@ -1,7 +1,7 @@
 """Values that the user fixes, and that the model neither sees nor gives."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from retinue.codegen.authoring import Checked, Document, Nothing, Object, Schema
 from retinue.codegen.generators.tools.schemas import Writer
 
 
-def check_value(document: Document, setting: str, value: Any, schemas: list[Schema]) -> None:
+def check_value(document: Document, setting: str, value: Any, schemas: Sequence[Schema]) -> None:
     """It must fit one of the schemas. No call validates it again."""
     from jsonschema_rs import Draft202012Validator
 

@@ -96,7 +96,7 @@ class Writer:
             self._write(self._waiting.popleft())
         for written in self._exact_only if self._is_loose else ():
             _relax(written)
-        definitions = {}
+        definitions: Json = {}
         for node in self._nodes.values():
             written, model = node.written, node.part.model
             if node.is_whole and len(node.uses) > 1:
@@ -173,7 +173,9 @@ class Writer:
         return given(keywords)
 
     def _rest(self, schema: Schema | None) -> Json | bool | None:
-        return False if isinstance(schema, Nothing) and not schema.nullable else schema and self.add(schema)
+        if isinstance(schema, Nothing) and not schema.nullable:
+            return False
+        return self.add(schema) if schema else None
 
     def _array(self, schema: Array) -> Json:
         keywords = {
