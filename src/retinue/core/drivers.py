@@ -10,11 +10,13 @@ from msgspec import Struct
 from retinue.core.agents import Definition, Mandate
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.binding import Binding
+from retinue.core.budget import Budget
 from retinue.core.events import Event, Fact
 from retinue.core.mcp import ServerSettings
 from retinue.core.models import ModelSettings
 from retinue.core.providers import Profile
 from retinue.core.readiness import Evidence
+from retinue.core.runs import Run
 from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError, ToolSpec
 from retinue.core.transcript import ToolCall, ToolResult
 from retinue.core.turns import Callback
@@ -47,6 +49,17 @@ class WorkingState(Struct, frozen=True):
     changed: Sequence[str]
     artifacts: Sequence[str]
     """Each as its id, and the call that it is the result of."""
+
+
+class Errand(Struct, frozen=True):
+    """What a run asks of a child."""
+
+    agent: str
+    prompt: str
+    continues: Run | None = None
+    budget: Budget = Budget()
+    model: str | None = None
+    apis: Sequence[str] = ()
 
 
 class Execution(Protocol):
@@ -97,6 +110,10 @@ class Execution(Protocol):
         """Take a call through the gate."""
         ...
 
+    async def delegate(self, call: str, errand: Errand) -> ToolResult:
+        """Take a request to another agent through the gate, and see the child run through."""
+        ...
+
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
         """Answer a call without attempting it."""
         ...
@@ -141,6 +158,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     environ: Mapping[str, str]
     cache: Path
     servers: Mapping[str, ServerSettings] = {}
+    api_tools: Sequence[Tool] = ()
+    """Another program calls them through the run's callback."""
 
 
 class Driver(Protocol):

@@ -144,6 +144,28 @@ class FileChanged(Struct, frozen=True, tag="file_changed"):
     backup: str | None
 
 
+class StepStarted(Struct, frozen=True, tag="step_started"):
+    """Retinue's own work in a run, which needs no approval and can safely be begun again."""
+
+    step: str
+    summary: str
+
+
+class StepFinished(Struct, frozen=True, tag="step_finished"):
+    step: str
+    artifact: str
+    """What it gave, as JSON."""
+
+
+class Reported(Struct, frozen=True, tag="reported"):
+    """What the run has found so far. The latest stands, however the run goes on or ends."""
+
+    text: str
+    """The artifact to print."""
+    fields: str
+    """The artifact with a JSON object, which joins the run's own fields."""
+
+
 class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
     pass
 
@@ -172,6 +194,9 @@ Fact: TypeAlias = (
     | CallStarted
     | CallFinished
     | FileChanged
+    | StepStarted
+    | StepFinished
+    | Reported
     | CancelRequested
     | FilesReverted
 )

@@ -68,6 +68,9 @@ class Reason(StrEnum):
     PROVIDER_ERROR = "provider_error"
     POLICY_BREACH = "policy_breach"
     CALL_FAILED = "call_failed"
+    GENERATION_FAILED = "generation_failed"
+    CHECKS_FAILED = "checks_failed"
+    COMMIT_FAILED = "commit_failed"
     INTERNAL_ERROR = "internal_error"
 
     @property

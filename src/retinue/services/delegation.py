@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from retinue.core.budget import Budget
 from retinue.core.digests import digest
+from retinue.core.drivers import Errand
 from retinue.core.effects import DELEGATE, Capability, Effect
 from retinue.core.errors import RetinueError, StorageError, suggest
 from retinue.core.limits import DELEGATION_DEPTH
@@ -33,14 +34,24 @@ class Delegation:
     def plan(
         self, call: str, agent: str, prompt: str, continues: Run | None = None, budget: Budget | None = None
     ) -> Action:
+        return self.plan_errand(call, Errand(agent, prompt, continues, budget or Budget()))
+
+    def plan_errand(self, call: str, errand: Errand) -> Action:
         from retinue.services.admission import Request, admit
         from retinue.services.dispatch import checked_prompt, submit
 
-        journal = self._journal
+        journal, agent, continues = self._journal, errand.agent, errand.continues
         self._require_within_reach(agent)
-        request = Request(agent=agent, continues=continues, budget=budget or Budget(), line=journal.line)
+        request = Request(
+            agent=agent,
+            model=errand.model,
+            continues=continues,
+            budget=errand.budget,
+            apis=errand.apis,
+            line=journal.line,
+        )
         try:
-            prompt, admission = checked_prompt(self._site, prompt), admit(self._site, request)
+            prompt, admission = checked_prompt(self._site, errand.prompt), admit(self._site, request)
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from None
 

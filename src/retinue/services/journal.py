@@ -30,6 +30,9 @@ from retinue.ledger.writer import Claim
 from retinue.services.site import Site
 from retinue.system.clock import WorkClock
 
+STEP = "step:"
+"""Begins the id of a call that Retinue makes for itself, as a sync does."""
+
 
 class Journal:
     def __init__(
@@ -65,7 +68,7 @@ class Journal:
         self.granted: list[str] = []
         """Rules that a person allowed for this conversation."""
         self.approved_starts: list[Effect] = []
-        """An approval to start an MCP server holds for the rest of the run."""
+        """An approval to start an MCP server, or a repeatable command, holds for the rest of the run."""
         self.steering: list[str] = []
         self.seen: dict[str, str] = {}
         self.artifacts: dict[str, str] = {}
@@ -107,8 +110,8 @@ class Journal:
         self.catch_up()
 
     def cost_of(self, call: str) -> Usage:
-        """Of finishing a call. Sending a prompt and starting a server are effects, and no tool calls."""
-        return Usage(tool_calls=0 if call.startswith((f"{SEND}:", START)) else 1)
+        """Of finishing a call. Sending a prompt, starting a server and a sync's steps are no tool calls."""
+        return Usage(tool_calls=0 if call.startswith((f"{SEND}:", START, STEP)) else 1)
 
     def catch_up(self) -> None:
         """Take in new events, whoever wrote them."""

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.binding import Binding
-from retinue.core.drivers import Handler, Plan, WorkingState
+from retinue.core.drivers import Errand, Handler, Plan, WorkingState
 from retinue.core.effects import SEND
 from retinue.core.events import Event, Fact
 from retinue.core.tools import Output, Tool, ToolError
@@ -70,6 +70,11 @@ class Performance:
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         return await self._gate.call(call, tool)
+
+    async def delegate(self, call: str, errand: Errand) -> ToolResult:
+        return await self._gate.perform(
+            call, lambda _: self._delegation.plan_errand(call, errand), awaited=False
+        )
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
         return self._gate.finish(call.id, Output(error.message, error.code))

@@ -37,7 +37,7 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
                     report_error(error, as_json=False)
                     continue
                 last = runner.run(_take_turn(site, work, progress)) if isinstance(work, Work) else work
-                report(last, as_json=False)
+                report(site, last, as_json=False)
                 if last.state is State.WAITING and last.reason not in QUESTIONS.values():
                     return NOT_FINISHED
         finally:

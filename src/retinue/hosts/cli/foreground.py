@@ -12,17 +12,17 @@ from retinue.core.drivers import Attendant
 from retinue.core.errors import ConflictError
 from retinue.core.runs import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
-from retinue.hosts.cli.output import tell
+from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.execution import Work
-from retinue.services.executor import execute_as_main
+from retinue.services.executor import detach, execute_as_main
 from retinue.services.site import Site
 from retinue.services.watching import follow
 
 
 def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
-        code = report(work, as_json=as_json)
+        code = report(site, work, as_json=as_json)
         return 0 if work.queued and work.state.active else code
     progress = Progress.for_stderr()
     attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
@@ -34,24 +34,37 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
 
         def report_and_leave() -> None:
             progress.clear()
-            leave(report(site.reader.run(work.claim.run), as_json=as_json))
+            leave(report(site, site.reader.run(work.claim.run), as_json=as_json))
 
         attendant = _leaving_on_hold(attendant, report_and_leave)
     try:
         run = asyncio.run(execute_as_main(site, work, attendant))
     finally:
         progress.clear()
-    code = report(run, as_json=as_json)
+    code = report(site, run, as_json=as_json)
     if leave:
         leave(code)  # nobody need wait for the interpreter to shut down
     return code
+
+
+def conduct(site: Site, work: Work | Run, *, leaves: bool, wait: float | None, as_json: bool) -> int:
+    """See a submission through as its flags say: here, or elsewhere with or without waiting for it."""
+    if isinstance(work, Work) and not leaves and wait is None:
+        return carry_on(site, work, as_json=as_json)
+    run = work if isinstance(work, Run) else detach(site, work.claim)
+    return accepted(run, as_json) if leaves else wait_for(site, run.id, seconds=wait, as_json=as_json)
+
+
+def accepted(run: Run, as_json: bool) -> int:
+    emit_json(run) if as_json else emit(run.id)
+    return 0
 
 
 def wait_for(site: Site, run: str, *, seconds: float | None, as_json: bool) -> int:
     """Ctrl-C and the time limit end the wait, and leave the run alone."""
     with suppress(KeyboardInterrupt):
         _show_events(site, run, 0, math.inf if seconds is None else seconds)
-    return report(site.reader.run(run), as_json=as_json)
+    return report(site, site.reader.run(run), as_json=as_json)
 
 
 def attend(site: Site, run: str, after: int, *, as_json: bool) -> int:
@@ -67,7 +80,7 @@ def attend(site: Site, run: str, after: int, *, as_json: bool) -> int:
             approval, after = site.reader.find_approval(pending, site.workspace.id), site.reader.last_seq(run)
             if isinstance(work := decide(site, approval, asyncio.run(_awaited(approve(approval)))), Work):
                 return carry_on(site, work, as_json=as_json)
-    return report(site.reader.run(run), as_json=as_json)
+    return report(site, site.reader.run(run), as_json=as_json)
 
 
 async def _awaited(verdict: Awaitable[Verdict]) -> Verdict:

@@ -1,10 +1,15 @@
 """How a command that waited for a run ends."""
 
 import sys
+from typing import Any
 
+import msgspec
+
+from retinue.core.events import Reported
 from retinue.core.runs import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.wording import next_step, spending, status
+from retinue.services.site import Site
 
 NOT_FINISHED = 4
 
@@ -13,15 +18,38 @@ def exit_code(run: Run) -> int:
     return 0 if run.state is State.COMPLETED else 1 if run.state.ended else NOT_FINISHED
 
 
-def report(run: Run, *, as_json: bool) -> int:
+def report(site: Site, run: Run, *, as_json: bool) -> int:
+    reported = latest_report(site, run)
     if as_json:
-        emit_json(run)
+        emit_json(run_fields(site, run, reported))
+    elif reported:
+        emit(report_text(site, reported))
     elif run.output:
         emit_answer(run.output)
     tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({spending(run.usage)})")
-    for line in filter(None, [run.detail, next_step(run)]):
+    for line in filter(None, [run.detail, advice(run, reported)]):
         tell(line)
     return exit_code(run)
+
+
+def latest_report(site: Site, run: Run) -> Reported | None:
+    facts = (event.fact for event in site.reader.events(run.id))
+    return next(reversed([fact for fact in facts if isinstance(fact, Reported)]), None)
+
+
+def report_text(site: Site, reported: Reported) -> str:
+    return site.ledger.artifact(reported.text).decode().removesuffix("\n")
+
+
+def run_fields(site: Site, run: Run, reported: Reported | None) -> dict[str, Any]:
+    """What `--json` prints. No field of a report takes the place of the run's own."""
+    own: dict[str, Any] = msgspec.to_builtins(run)
+    return {**own, **msgspec.json.decode(site.ledger.artifact(reported.fields)), **own} if reported else own
+
+
+def advice(run: Run, reported: Reported | None) -> str | None:
+    """A run that reports is no conversation, so there is none to continue once it has failed."""
+    return None if reported and run.state is State.FAILED else next_step(run)
 
 
 def emit_answer(answer: str) -> None:

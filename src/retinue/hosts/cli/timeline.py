@@ -79,6 +79,10 @@ class Timeline:
                 if result.error:
                     return Line("error", f"{tool}: {result.error}: {excerpt(result.text)}")
                 return Line("result", excerpt(result.text))
+            case events.StepStarted(_, summary):
+                return Line("step", summary)
+            case events.StepFinished() | events.Reported():
+                return None
             case events.CancelRequested():
                 return Line("cancel", "requested")
             case events.FilesReverted(paths):

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from retinue.core.errors import RetinueError
 from retinue.core.events import Event
 from retinue.core.runs import Run, short
-from retinue.hosts.cli.outcome import exit_code
+from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_text, run_fields
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.timeline import Timeline, event_json
 from retinue.hosts.cli.wording import next_step, spending, status
@@ -30,6 +29,7 @@ def show(reference: str, as_json: bool) -> None:
         if as_json:
             emit_json(_with_children(site, run) | ({"diff": _diff(site, run)} if run.worktree else {}))
             return
+        reported = latest_report(site, run)
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
@@ -40,7 +40,7 @@ def show(reference: str, as_json: bool) -> None:
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
             "usage": spending(run.usage),
-            "next": next_step(run),
+            "next": advice(run, reported),
         }
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
         if run.parent or site.reader.children(run.id):
@@ -48,8 +48,8 @@ def show(reference: str, as_json: bool) -> None:
         timeline = Timeline()
         for event in site.reader.events(run.id):
             _emit_line(timeline, run, event)
-        if run.output:
-            emit("\n" + visible(run.output))
+        if output := report_text(site, reported) if reported else run.output:
+            emit("\n" + visible(output))
         if run.worktree:
             emit(
                 "\n" + visible(_diff(site, run).removesuffix("\n") or "Nothing has changed in its worktree.")
@@ -98,7 +98,7 @@ def _diff(site: Site, run: Run) -> str:
 def _with_children(site: Site, run: Run) -> dict[str, Any]:
     """A run that has none is exactly what `ask` prints."""
     children = [_with_children(site, child) for child in site.reader.children(run.id)]
-    return {**msgspec.to_builtins(run), **({"children": children} if children else {})}
+    return run_fields(site, run, latest_report(site, run)) | ({"children": children} if children else {})
 
 
 def _tree(site: Site, run: Run, branch: str, trunk: str) -> Iterator[str]:
