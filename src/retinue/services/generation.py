@@ -98,7 +98,8 @@ def workspace_targets(
         given = {each: table for each, table in options.items() if name in (users[each] or apis)}
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
         output = _from_here((workspace.root / api.output).resolve())
-        target = Target(source, _task(catalog, api.generators, settings), output, reach)
+        task = replace(_task(catalog, api.generators, settings), snapshot=True)
+        target = Target(source, task, output, reach)
         targets[name] = _with_guests(target, catalog, reach.is_trusted)
     if not targets:
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."

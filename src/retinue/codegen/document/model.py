@@ -125,6 +125,8 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     """Where `examples` looks."""
     discriminants: dict[str, dict[str, list[str]]] = {}
     """What discriminators call the schema at each location, by property."""
+    arguments: dict[str, Object] = {}
+    """Those of GraphQL's fields, by the field's location."""
 
     def resolve(self, schema: Schema) -> Schema:
         while isinstance(schema, Ref):

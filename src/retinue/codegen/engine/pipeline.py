@@ -1,8 +1,9 @@
 """The engine's one entry point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.model import Document
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.generation import Generation
@@ -12,11 +13,18 @@ from retinue.codegen.engine.rendering import Rendering
 from retinue.codegen.engine.settings import GRAPHQL, Settings
 
 
-def to_artifacts(document: Sources, settings: Settings, generators: Sequence[Generator]) -> Artifacts:
+def to_artifacts(
+    document: Sources,
+    settings: Settings,
+    generators: Sequence[Generator],
+    describe: Callable[[Document], bytes] | None = None,
+) -> Artifacts:
     """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
     issues: list[Issue] = []
     try:
-        parsed, issues = parse(document, exact=settings.maps, graphql=settings.enrichments.get(GRAPHQL))
+        exact = settings.maps or describe is not None
+        parsed, issues = parse(document, exact=exact, graphql=settings.enrichments.get(GRAPHQL))
+        description = describe(parsed) if describe else b""
         generation = Generation(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
@@ -33,7 +41,7 @@ def to_artifacts(document: Sources, settings: Settings, generators: Sequence[Gen
         mappings=rendering.mappings,
         issues=sorted(set(issues)),
     )
-    return Artifacts(files, manifest, rendering.spans)
+    return Artifacts(files, manifest, rendering.spans, description)
 
 
 def _aborted(issues: list[Issue]) -> Artifacts:

@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 Direction: TypeAlias = Literal["requests", "responses"]
+Break: TypeAlias = Literal["requests", "responses", "code"]
+"""`code` is for a change that spares the wire, and breaks code that uses what was generated."""
 Kind: TypeAlias = Literal[
     "added",
     "removed",
@@ -44,7 +46,7 @@ class Change(Struct, frozen=True, kw_only=True):
     """What became of it: `renamed to unit_price`."""
     location: str = ""
     """In the newer schema, or for what was removed in the older."""
-    breaks: tuple[Direction, ...] = ()
+    breaks: tuple[Break, ...] = ()
     """Where a client that was written for the older version may now fail."""
     operations: tuple[str, ...] = ()
     """The ids of those that it reaches."""

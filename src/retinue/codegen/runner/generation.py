@@ -14,7 +14,7 @@ from retinue.codegen.runner.gather import Reach, gather
 from retinue.codegen.runner.head_start import fresh_worker, has_head_start
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
-from retinue.codegen.runner.ownership import Changes, Survey, is_safe
+from retinue.codegen.runner.ownership import SNAPSHOT, Changes, Survey, is_safe
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.process import Worker
 from retinue.codegen.runner.report import Report, Stamp, report
@@ -72,7 +72,8 @@ class Runner(Struct, frozen=True, kw_only=True):
         return report(stamp, result, Changes(), cached=cached)
 
     def produce(self, target: Target) -> Result:
-        """The files as generated, with nothing written."""
+        """The files as generated, with nothing written, and so with no snapshot."""
+        target = replace(target, task=replace(target.task, snapshot=False))
         with ExitStack() as workers:
             return self.attempt(target, workers)[0]
 
@@ -154,6 +155,8 @@ class Runner(Struct, frozen=True, kw_only=True):
             with staged(root) as staging:
                 if survey:
                     staging.add_code(survey, artifacts.files)
+                if survey and artifacts.description:
+                    staging.update(SNAPSHOT, artifacts.description)
                 if survey and target.task.settings.maps:
                     from retinue.codegen.runner.maps import MAPS, build_maps
 

@@ -19,6 +19,7 @@ from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK, module_name
 from retinue.codegen.runner import limits
+from retinue.codegen.runner.describing import describer
 from retinue.codegen.runner.guards import guard
 from retinue.codegen.runner.jobs import Generate
 
@@ -81,9 +82,10 @@ class Guests:
                 doing = f"The generator `{name}` cannot be loaded"
                 loaded[name] = self._load(name)
             doing = "A generator failed"
-            involved = _with_peers(list(loaded.values()))
+            generators = list(loaded.values())
+            involved = _with_peers(generators.copy())
             guard(involved, lambda file: not file.startswith(_RETINUE))
-            artifacts = to_artifacts(sources, task.settings, list(loaded.values()))
+            artifacts = to_artifacts(sources, task.settings, generators, describer(task, generators))
             return self._credited(artifacts, involved)
         except MemoryError:
             raise

@@ -10,6 +10,8 @@ class Generate(Struct, frozen=True, tag=True):
     settings: Settings
     installed: tuple[str, ...] = ()
     """Those of the generators that are modules of installed packages."""
+    snapshot: bool = False
+    """Whether to take a snapshot of the API's shape too, which `sync` compares with the next."""
 
 
 class Convert(Struct, frozen=True, tag=True):

@@ -55,6 +55,11 @@ class Staging:
             os.close(descriptor)
         self._moves[moved_with or path] = True
 
+    def update(self, path: str, content: bytes) -> None:
+        """For a file that git tracks, and may have given other line ends."""
+        if content != with_plain_line_ends(read_regular(f"{self.root}/{path}") or b""):
+            self.add(path, content)
+
     def add_code(self, survey: Survey, files: dict[str, bytes]) -> None:
         digests = {path: fingerprint(files[path]) for path in sorted(files)}
         written = survey.changes.added + survey.changes.changed
@@ -67,9 +72,7 @@ class Staging:
             self.add(path, files[path], survey.first_missing(path))
         for path in survey.changes.changed:
             os.chmod(f"{self.folder}/new/{path}", stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode))
-        owned = Owned(digests).encoded()
-        if owned != with_plain_line_ends(read_regular(f"{self.root}/{OWNED}") or b""):
-            self.add(OWNED, owned)
+        self.update(OWNED, Owned(digests).encoded())
         folders = {path.rpartition("/")[0] for path in survey.claims.keys() - files.keys()}
         self._vacated = list(filter(survey.is_folder, folders))
 

@@ -12,6 +12,7 @@ from retinue.core.errors import ConflictError
 
 OWN_FOLDER = ".retinue"
 OWNED = f"{OWN_FOLDER}/files.json"
+SNAPSHOT = f"{OWN_FOLDER}/shape.json"
 PENDING = f"{OWN_FOLDER}/pending.json"
 """What unfinished runs may have written, as a list of hashes for each path."""
 

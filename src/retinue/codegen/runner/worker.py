@@ -15,6 +15,7 @@ from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.generators.registry import STOCK, load_generator
 from retinue.codegen.runner import limits
+from retinue.codegen.runner.describing import describer
 from retinue.codegen.runner.jobs import Convert, Generate, Job
 from retinue.system.confinement import confine, die_with
 
@@ -58,7 +59,8 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
 
 def _perform(task: Generate | Convert, sources: Sources) -> Artifacts:
     if isinstance(task, Generate):
-        return to_artifacts(sources, task.settings, [load_generator(name) for name in task.generators])
+        generators = [load_generator(name) for name in task.generators]
+        return to_artifacts(sources, task.settings, generators, describer(task, generators))
     from retinue.codegen.document.convert import convert, dump
 
     try:

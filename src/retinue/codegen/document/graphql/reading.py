@@ -63,8 +63,10 @@ def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) ->
         if one.kind == "scalar" and name not in scalars
     ]
     components = tuple(models[name] for name in sdl.types)
+    fields = (field for one in sdl.types.values() for field in one.fields.values() if field.arguments)
+    arguments = {field.at: types.arguments(field.at, field.arguments) for field in fields}
     return Document(
-        models, components, tuple(operations), (), tuple(pruned), is_graphql=True
+        models, components, tuple(operations), (), tuple(pruned), is_graphql=True, arguments=arguments
     ), sdl.issues + unknown
 
 

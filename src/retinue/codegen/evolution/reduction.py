@@ -1,0 +1,159 @@
+"""Schemas as shapes. The views and fragments of a model, such as `PetInput`, are names of that model."""
+
+import math
+from contextlib import suppress
+
+from msgspec import UNSET
+
+from retinue.codegen.document import schemas
+from retinue.codegen.document.inline import is_record
+from retinue.codegen.document.model import Document, Model
+from retinue.codegen.document.names import fingerprint
+from retinue.codegen.document.schemas import Schema
+from retinue.codegen.evolution import limits
+from retinue.codegen.evolution.shapes import Shape, Type, signature, value_text
+
+_PLAIN: dict[type, Type] = {schemas.Boolean: "boolean", schemas.File: "file", schemas.Nothing: "nothing"}
+
+
+class Reducer:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._components = set(document.components)
+        self._sources = {key: self._source(key) for key in document.models}
+        self._names: dict[Model, list[str]] = {}
+        for key, model in document.models.items():
+            self._names.setdefault(self._sources[key], []).append(model.name.pascal)
+        self._shapes: dict[str, Shape] = {}
+        self._pending: list[tuple[str, Model]] = []
+        self._referred: set[str] = set()
+
+    def refer(self, model: Model) -> str:
+        """Its key among the snapshot's models."""
+        key = model.item if model in self._components else model.name.pascal
+        if key not in self._referred:
+            self._referred.add(key)
+            self._pending.append((key, model))
+        return key
+
+    def models(self) -> dict[str, Shape]:
+        while self._pending:
+            key, model = self._pending.pop()
+            self._shapes[key] = self._whole(model)
+        return self._shapes
+
+    def part(self, key: str) -> Shape:
+        """A model of an operation. One that is the operation's own stands in it."""
+        model = self._sources[key]
+        return self._whole(model) if model.tag else Shape("ref", self.refer(model), at=model.at)
+
+    def reduce(self, schema: Schema, owner: Model | None = None, depth: int = 0) -> Shape:
+        shape = self._bare(schema, owner, depth + 1) if depth < limits.SNAPSHOT_DEPTH else Shape("any")
+        shape.at, shape.null = schema.at, shape.null or schema.nullable
+        if notes := schema.notes:
+            shape.deprecated = notes.deprecated
+            shape.about = notes.description and fingerprint(notes.description)
+            shape.default = "" if notes.default is UNSET else value_text(notes.default)
+            shape.only = "responses" if notes.read_only else "requests" if notes.write_only else None
+        if owner and depth and is_record(schema):
+            with suppress(KeyError):  # it is the inside of a schema that has the name
+                shape.names = (self._document.inline(owner, schema).name.pascal,)
+        return shape
+
+    def _source(self, key: str) -> Model:
+        models, (first, _, rest) = self._document.models, key.partition(" ")
+        source = first if self._document.is_graphql else rest if first in ("Input", "Output") else ""
+        return models[source] if source in models and models[source].at == models[key].at else models[key]
+
+    def _whole(self, model: Model) -> Shape:
+        shape = self.reduce(model.schema, model)
+        shape.at, shape.names = (
+            model.at,
+            tuple(sorted(self._names[model], key=lambda name: (len(name), name))),
+        )
+        return shape
+
+    def _bare(self, schema: Schema, owner: Model | None, depth: int) -> Shape:
+        def inner(part: Schema) -> Shape:
+            return self.reduce(part, owner, depth)
+
+        match schema:
+            case schemas.Ref():
+                return Shape("ref", self.refer(self._sources[schema.target]))
+            case schemas.String():
+                bounds = _bounds(minLength=schema.min_length or None, maxLength=schema.max_length)
+                rules = tuple(sorted(f"pattern {one.source}" for one in schema.patterns))
+                return Shape("string", format=schema.format or "", bounds=bounds, rules=rules)
+            case schemas.Number():
+                return _number(schema)
+            case schemas.Enum():
+                return Shape("enum", values=tuple(sorted(schema.values, key=value_text)))
+            case schemas.Array():
+                bounds = _bounds(minItems=schema.min_items or None, maxItems=schema.max_items)
+                contains = [
+                    _rule("contains", inner(one.schema), one.least, one.most) for one in schema.contains
+                ]
+                rules = tuple(sorted(contains + ["uniqueItems"] * schema.unique))
+                prefix = tuple(map(inner, schema.prefix))
+                return Shape("array", bounds=bounds, rules=rules, items=inner(schema.items), prefix=prefix)
+            case schemas.Object():
+                return self._object(schema, owner, depth)
+            case schemas.Union():
+                return Shape("union", members=tuple(map(inner, schema.members)))
+            case schemas.Checked():
+                shape = inner(schema.schema)
+                for one in schema.conditions:
+                    parts = [
+                        sorted(x.names) if isinstance(x, schemas.Has) else inner(x) for x in one.operands
+                    ]
+                    shape.rules = tuple(sorted((*shape.rules, _rule(one.keyword, *parts))))
+                return shape
+        return Shape(_PLAIN.get(type(schema), "any"))
+
+    def _object(self, schema: schemas.Object, owner: Model | None, depth: int) -> Shape:
+        document, properties = self._document, {}
+        required = document.required(schema)
+        for name, part in document.properties(schema).items():
+            shape = properties[name] = self.reduce(part, owner, depth)
+            shape.required = name in required
+            if arguments := document.arguments.get(part.at):
+                shape.arguments = self.reduce(arguments, None, depth + 1)
+        if document.is_graphql:
+            properties.pop("__typename", None)
+        rules = [
+            _rule(f"patternProperties {key.source}", self.reduce(x, None, depth))
+            for key, x in schema.patterns
+        ]
+        rules += [_rule("propertyNames", self.reduce(schema.names, None, depth))] if schema.names else []
+        rules += [f"required {name}" for name in required - properties.keys() - {"__typename"}]
+        others = self.reduce(schema.additional, owner, depth) if schema.additional else None
+        return Shape(
+            "object",
+            bounds=_bounds(minProperties=schema.min_properties or None, maxProperties=schema.max_properties),
+            rules=tuple(sorted(rules)),
+            properties=properties,
+            others=None if others and others.type == "any" else others,
+        )
+
+
+def _number(schema: schemas.Number) -> Shape:
+    bounds = _bounds(
+        minimum=schema.minimum,
+        maximum=schema.maximum,
+        exclusiveMinimum=schema.exclusive_minimum,
+        exclusiveMaximum=schema.exclusive_maximum,
+    )
+    rules = tuple(sorted(f"multipleOf {one:g}" for one in schema.multiples))
+    return Shape(
+        "integer" if schema.integer else "number", format=schema.format or "", bounds=bounds, rules=rules
+    )
+
+
+def _bounds(**given: float | None) -> dict[str, int | float]:
+    return {name: one for name, one in given.items() if one is not None and abs(one) < math.inf}
+
+
+def _rule(keyword: str, *operands: object) -> str:
+    """A condition is only told apart from others, by a hash."""
+    texts = [signature(one).hex() if isinstance(one, Shape) else repr(one) for one in operands]
+    return f"{keyword} #{fingerprint(' '.join(texts if keyword == 'if' else sorted(texts)))}"

@@ -1,0 +1,147 @@
+"""The shape of an API, without its prose. It is plain data, and is stored as JSON."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct, json
+
+from retinue.codegen.document.issues import child
+from retinue.codegen.evolution.changes import Direction
+
+FORMAT = 1
+
+Type: TypeAlias = Literal[
+    "any", "nothing", "boolean", "string", "integer", "number", "file", "enum", "array", "object", "union", "ref"
+]  # fmt: skip
+
+
+class Shape(Struct, eq=False, omit_defaults=True):
+    """A schema. As a property or a parameter, it also says how it stands in its object."""
+
+    type: Type
+    ref: str = ""
+    """A key of `Snapshot.models`."""
+    null: bool = False
+    required: bool = False
+    only: Direction | None = None
+    """For `readOnly` and `writeOnly`."""
+    deprecated: bool = False
+    default: str = ""
+    """As JSON."""
+    format: str = ""
+    style: str = ""
+    """How a parameter is written."""
+    bounds: dict[str, int | float] = {}
+    rules: tuple[str, ...] = ()
+    """Constraints that have no order, such as a pattern."""
+    values: tuple[Any, ...] = ()
+    at: str = ""
+    names: tuple[str, ...] = ()
+    """Those from which generators name its definitions."""
+    about: str = ""
+    """A hash of its description, which is evidence of a rename."""
+    items: "Shape | None" = None
+    prefix: tuple["Shape", ...] = ()
+    properties: dict[str, "Shape"] = {}
+    others: "Shape | None" = None
+    """For the names that are no property."""
+    members: tuple["Shape", ...] = ()
+    arguments: "Shape | None" = None
+    """Those of a GraphQL field."""
+
+    def parts(self) -> Iterator[tuple[str, "Shape"]]:
+        """Each after its usual location."""
+        for name, part in self.properties.items():
+            yield child(f"{self.at}/properties", name), part
+        if self.items:
+            yield f"{self.at}/items", self.items
+        for part in (*self.prefix, *self.members, *filter(None, (self.others, self.arguments))):
+            yield self.at, part
+
+
+Contents: TypeAlias = dict[str, Shape]
+"""By media type."""
+
+
+class Endpoint(Struct, eq=False, omit_defaults=True):
+    """An operation."""
+
+    id: str
+    name: str
+    tag: str
+    method: str
+    path: str
+    at: str
+    webhook: bool = False
+    deprecated: bool = False
+    about: str = ""
+    security: tuple[dict[str, tuple[str, ...]], ...] = ()
+    """Alternatives, each with the scopes that it needs of each credential."""
+    servers: tuple[str, ...] = ()
+    parameters: dict[str, Shape] = {}
+    """An object for each place."""
+    body: Contents = {}
+    body_required: bool = False
+    responses: dict[str, Contents] = {}
+
+    @property
+    def route(self) -> str:
+        return f"{self.method.upper()} {self.path}"
+
+    @property
+    def replies(self) -> list[Shape]:
+        return [shape for contents in self.responses.values() for shape in contents.values()]
+
+    def parts(self) -> Iterator[tuple[str, Shape]]:
+        for shape in self.parameters.values():
+            yield self.at, shape
+        for media_type, shape in self.body.items():
+            yield child(f"{self.at}/requestBody/content", media_type) + "/schema", shape
+        for status, contents in self.responses.items():
+            for media_type, shape in contents.items():
+                yield child(f"{self.at}/responses/{status}/content", media_type) + "/schema", shape
+
+
+class Snapshot(Struct, eq=False, kw_only=True):
+    format: int
+    graphql: bool = False
+    servers: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    """The models and routes that were left out for an error."""
+    operations: tuple[Endpoint, ...] = ()
+    models: dict[str, Shape] = {}
+
+    def resolve(self, shape: Shape) -> Shape:
+        while shape.ref:
+            shape = self.models[shape.ref]
+        return shape
+
+    def chain(self, shape: Shape) -> list[Shape]:
+        """The shape, and each that its references lead to."""
+        found = [shape]
+        while found[-1].ref:
+            found.append(self.models[found[-1].ref])
+        return found
+
+
+def signature(shape: Shape) -> bytes:
+    """Equal for shapes that accept the same, whatever their order, place and prose. A model counts by name."""
+    return sha256(json.encode(_essence(shape), order="sorted")).digest()
+
+
+def _essence(shape: Shape | None) -> object:
+    if shape is None:
+        return None
+    properties = {name: (part.required, part.only, _essence(part)) for name, part in shape.properties.items()}
+    return (
+        (shape.type, shape.ref, shape.null, shape.format, shape.bounds, shape.rules),
+        sorted(map(value_text, shape.values)),
+        [_essence(part) for part in (shape.items, shape.others, *shape.prefix)],
+        properties,
+        sorted(map(signature, shape.members)),
+    )
+
+
+def value_text(value: object) -> str:
+    return json.encode(value, order="sorted").decode()

@@ -1,0 +1,96 @@
+"""From a parsed document to its snapshot."""
+
+from collections.abc import Callable, Iterable
+
+from retinue.codegen.document.access import Scheme
+from retinue.codegen.document.model import Content, Document, Model, Operation, Parameter
+from retinue.codegen.document.names import fingerprint
+from retinue.codegen.evolution.reduction import Reducer
+from retinue.codegen.evolution.shapes import FORMAT, Contents, Endpoint, Shape, Snapshot
+
+
+def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = lambda _: True) -> Snapshot:
+    """The operations and components that are wanted, with all that they need."""
+    reducer = Reducer(document)
+    operations = [_endpoint(document, reducer, one) for one in document.operations if is_wanted(one)]
+    for model in filter(is_wanted, document.components):
+        reducer.refer(model)
+    models = reducer.models()
+    if document.is_graphql:
+        _use_whole_types(document, reducer, operations)
+        models = reducer.models()
+        roots = {one.at for one in document.operations}
+        for shape in models.values():  # a root field is told as an operation
+            shape.properties = {name: part for name, part in shape.properties.items() if part.at not in roots}
+    return Snapshot(
+        format=FORMAT,
+        graphql=document.is_graphql,
+        servers=tuple(sorted(server.default_url for server in document.servers)),
+        broken=tuple(sorted((*document.pruned_components, *document.pruned_operations))),
+        operations=tuple(sorted(operations, key=lambda one: (one.webhook, one.path, one.method))),
+        models=dict(sorted(models.items())),
+    )
+
+
+def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> Endpoint:
+    def contents(listed: Iterable[Content]) -> Contents:
+        return {
+            one.media_type: reducer.part(one.model) if one.model else Shape("any", at=operation.at)
+            for one in sorted(listed, key=lambda one: one.media_type)
+        }
+
+    parameters = {place: reducer.part(key) for place, key in operation.parameter_models.items()}
+    for parameter in operation.parameters:
+        if shape := parameters[parameter.place].properties.get(parameter.name):
+            shape.style, shape.only = _style(parameter), None
+    prose = operation.summary + operation.description
+    responses = sorted(operation.responses, key=lambda one: one.status)
+    return Endpoint(
+        id=operation.item,
+        name=operation.name.pascal,
+        tag=operation.tag.pascal,
+        method=operation.method,
+        path=operation.path,
+        at=operation.at,
+        webhook=operation.webhook,
+        deprecated=operation.deprecated,
+        about=prose and fingerprint(prose),
+        security=tuple(
+            {_credential(one.scheme): tuple(sorted(one.scopes)) for one in alternative}
+            for alternative in operation.security
+        ),
+        servers=tuple(sorted(server.default_url for server in operation.servers)),
+        parameters=parameters,
+        body=contents(operation.body),
+        body_required=operation.body_required,
+        responses={one.status: contents(one.contents) for one in responses},
+    )
+
+
+def _use_whole_types(document: Document, reducer: Reducer, operations: list[Endpoint]) -> None:
+    """What a query selects is the client's choice. The API is all that it could select."""
+    owners = {model.at: model for model in document.components}
+    for one in operations:
+        field = getattr(owners[one.at.rpartition("/")[0]].schema, "properties", {})[one.path]
+        contents = one.responses["200"]
+        for media_type, selected in contents.items():
+            contents[media_type] = whole = reducer.reduce(field)
+            whole.names, whole.deprecated, whole.arguments = selected.names, False, None
+
+
+def _style(parameter: Parameter) -> str:
+    """Empty for the default of its place."""
+    encoding, usual = parameter.encoding, "form" if parameter.place in ("query", "cookie") else "simple"
+    style = encoding.style or usual
+    explodes = style == "form" if encoding.explode is None else encoding.explode
+    if (style, explodes) == (usual, usual == "form"):
+        return encoding.media_type
+    return encoding.media_type or f"{style}{', exploded' * explodes}"
+
+
+def _credential(scheme: Scheme) -> str:
+    """As it is sent, since its name in the document is not on the wire."""
+    if scheme.kind == "key":
+        name = scheme.parameter.lower() if scheme.place == "header" else scheme.parameter
+        return f"a key in the {scheme.place} {name}"
+    return {"bearer": "a bearer token", "basic": "a password"}.get(scheme.kind, scheme.key)
