@@ -1,5 +1,6 @@
 """The JSON Schema keywords that hold no further schema."""
 
+import re
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -14,6 +15,8 @@ from retinue.codegen.lang.typescript import patterns
 Json: TypeAlias = dict[str, Any]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+# Empty classes, surrogates, properties, references, lookbehinds and counts that could overflow an automaton
+_DOUBTFUL = re.compile(r"\[\^?\]|\\(?:u\{D|[pP1-9])|\(\?<|\d{4}\}|\{\d{4}|\}[^(]*\)\{")
 _FOR_ANY_TYPE = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if"})
 
 
@@ -63,7 +66,15 @@ def type_of_values(schema: Enum) -> Json:
 @lru_cache(maxsize=1024)
 def expression(pattern: Pattern) -> str | None:
     """In ECMA-262, whatever the document's dialect. None if the validator cannot run it."""
-    return patterns.literal(pattern)[1:-2]
+    text = patterns.literal(pattern)[1:-2]
+    if _DOUBTFUL.search(text):
+        from jsonschema_rs import Draft202012Validator, ValidationError
+
+        try:
+            Draft202012Validator({"pattern": text})
+        except ValidationError:
+            return None
+    return text
 
 
 def given(keywords: Json) -> Json:

@@ -99,7 +99,7 @@ class Writer:
         definitions: Json = {}
         for node in self._nodes.values():
             written, model = node.written, node.part.model
-            if node.is_whole and len(node.uses) > 1:
+            if len(node.uses) > 1 and (node.is_whole or "properties" in written):
                 name = model.name.slug if model else f"_{len(definitions)}"
                 definitions[name], written = written, {"$ref": f"#/$defs/{name}"}
             for place, part in node.uses:
