@@ -5,13 +5,12 @@ NODE_MODULES := tests/node/node_modules/.installed
 AGENTS := tests/agents/node_modules/.installed
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
-QUESTION ?= What is the price of the teapot in shop/catalogue.py?
 
 .PHONY: run test lint crash-campaign corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
-	cd examples/shop && ../../$(BIN)/retinue ask scout "$(QUESTION)"
+	@$(BIN)/python examples/tour.py "$$QUESTION"
 
 # Without micromamba or npm, the tests that need what they install skip.
 test: .venv/has-dev $(if $(PROGRAMS)$(shell command -v npm),$(NODE_MODULES) $(AGENTS))
