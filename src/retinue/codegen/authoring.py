@@ -4,6 +4,7 @@ from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.access import Requirement, Scheme, Security, Server, Variable
 from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.inline import is_record
+from retinue.codegen.document.masks import Mask, masks_of
 from retinue.codegen.document.model import Document, Model, Operation
 from retinue.codegen.document.names import Name, Namespace, fingerprint, pascal, snake, style_of
 from retinue.codegen.document.patterns import Pattern
@@ -68,6 +69,7 @@ __all__ = [
     "Imports",
     "Insert",
     "Language",
+    "Mask",
     "Member",
     "Model",
     "Name",
@@ -102,6 +104,7 @@ __all__ = [
     "indented",
     "is_record",
     "listed",
+    "masks_of",
     "pascal",
     "prose",
     "quoted",

@@ -43,6 +43,7 @@ SCHEMAS = {
     "Full": needing(**{f"p{n}": INTEGER for n in range(121)}),
     "Code": TEXT | {"pattern": r"^[a-c&&\s]+\p{Lu}$"},
     "Clashes": record(**{name: ref(name) for name in CLASHING}, all=array(TEXT)),
+    "Account": record(id=INTEGER | {"readOnly": True}, name=TEXT),
     "NotFound": needing(reason=TEXT),
     **{name: needing(n=INTEGER) for name in CLASHING},
 }
@@ -145,6 +146,7 @@ PATHS = {
             tag="styles",
         )
     },
+    "/accounts": {"put": operation("save", tag="rest", requestBody=content(ref("Account")))},
     "/rest/${all}*": {"get": operation("toString", tag="rest", responses={"400": content(ref("String"))})},
     **{
         f"/{kind}{n}" + "/{color}" * (place == "path"): {
@@ -221,6 +223,10 @@ def test_valid_values_come_back_unchanged(program):
     trials = [(n, case["name"], value) for n, case in enumerate(CASES) for value in case["accept"]]
     found = [(name, value, program.verdict("Subject", value, f"case{n}.in")) for n, name, value in trials]
     assert [one for one in found if one[2] != [one[1]]] == []
+
+
+def test_a_request_loses_what_is_read_only(program):
+    assert program.verdict("AccountInput", {"id": 1, "name": "a", "more": 2}) == [{"name": "a", "more": 2}]
 
 
 def test_invalid_values_are_refused_but_for_the_keywords_that_are_not_enforced(program):

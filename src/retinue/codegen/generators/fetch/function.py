@@ -14,6 +14,7 @@ from retinue.codegen.generators.typescript_wire import (
     bodies_of,
     body_type,
     callable_name,
+    mask_member,
     media_type,
     operation_comment,
     path_literal,
@@ -112,8 +113,11 @@ class FetchFunction(FetchProjection):
         members = (
             ["needsBody: true"] if bodies and self.subject.body_required and self.options.validate else []
         )
-        if any(self.options.validate or one.media_type != "application/json" for one in bodies):
-            payloads = [payload_literal(self, one, *self._schema(one), to_read=False) for one in bodies]
+        described = [(one, [*self._schema(one), *mask_member(self, one)]) for one in bodies]
+        if any(
+            self.options.validate or more or one.media_type != "application/json" for one, more in described
+        ):
+            payloads = [payload_literal(self, one, *more, to_read=False) for one, more in described]
             members.append(listed("bodies: [", payloads, "]", INDENT))
         return members
 

@@ -3,7 +3,7 @@
 import { schemes, server as usualServer } from "./api.js";
 import { ApiError, defaults, GraphQLError, type Call, type GraphQLIssue, type Options } from "./client.js";
 import * as encoding from "./encoding.js";
-import { essence, forStatus, forType, own, textOf } from "./wire.js";
+import { essence, forStatus, forType, masked, own, textOf } from "./wire.js";
 import type { Group, Payload, Slots, Validator } from "./wire.js";
 
 const TIMEOUT_MILLISECONDS = 30_000;
@@ -109,8 +109,9 @@ function content(operation: Operation, input: Input, label: string): [string | B
   const payloads = operation.bodies ?? [JSON_BODY];
   const payload = input.contentType ? forType(payloads, input.contentType) : payloads[0];
   if (!payload) throw new TypeError(`\`contentType\` must be one of: ${payloads.map((one) => one.type).join(", ")}.`);
-  validate(payload.schema, input.body, "body", label);
-  return encoding.body(payload, input.body, input.contentType);
+  const body = masked(payload, input.body);
+  validate(payload.schema, body, "body", label);
+  return encoding.body(payload, body, input.contentType);
 }
 
 async function prepare(operation: Operation, input: Input, options: Choices, label: string): Promise<Outgoing> {

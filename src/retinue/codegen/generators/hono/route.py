@@ -9,6 +9,7 @@ from retinue.codegen.generators.typescript_wire import (
     block,
     bodies_of,
     callable_name,
+    mask_member,
     path_literal,
     payload_literal,
     record,
@@ -63,13 +64,16 @@ class HonoRoute(HonoProjection):
 
     def _body(self, payload: Payload) -> Snippet:
         schema = [f"schema: {self.insert(ZodSchema, payload.model)}"] if payload.model else []
-        return payload_literal(self, payload, *schema, to_read=True)
+        return payload_literal(self, payload, *schema, *mask_member(self, payload), to_read=True)
 
     def _replies(self, wire: Wire) -> list[Snippet]:
-        if all(one.media_type == "application/json" for reply in wire.replies for one in reply.payloads):
+        offered = [one for reply in wire.replies for one in reply.payloads]
+        if all(one.media_type == "application/json" and not mask_member(self, one) for one in offered):
             return []
         replies = []
         for reply in wire.replies:
-            payloads = [payload_literal(self, one, to_read=False) for one in reply.payloads]
+            payloads = [
+                payload_literal(self, one, *mask_member(self, one), to_read=False) for one in reply.payloads
+            ]
             replies.append(listed(f"{status_key(reply)}: [", payloads, "]", INDENT))
         return [f"replies: {record(replies)}"]

@@ -5,7 +5,7 @@ import { basePath } from "hono/route";
 import type { StatusCode } from "hono/utils/http-status";
 import * as decoding from "./decoding.js";
 import * as encoding from "./encoding.js";
-import { forStatus, forType, own, textOf } from "./wire.js";
+import { forStatus, forType, masked, own, textOf } from "./wire.js";
 import type { Group, Payload, Scheme, Slots, Validator } from "./wire.js";
 
 export type { Context, Env };
@@ -195,8 +195,9 @@ async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[
 async function inputOf(route: Route, texts: Map<string, string>, c: Context, limit: number): Promise<object> {
   const input: Record<string, unknown> = {};
   const issues: Problem[] = [];
-  const accept = (part: string, value: unknown, schema: Validator | undefined) => {
+  const accept = (part: string, given: unknown, schema: Validator | undefined, payload?: Payload) => {
     try {
+      const value = payload ? masked(payload, given) : given;
       const result = schema?.safeParse(value) ?? { success: true, data: value };
       if (result.success) input[part] = result.data;
       for (const { path, message } of result.success ? [] : result.error.issues.slice(0, MAX_ISSUES)) {
@@ -210,7 +211,7 @@ async function inputOf(route: Route, texts: Map<string, string>, c: Context, lim
     accept(group, parameters(route, group as Group, slots, c.req.raw, texts), schema);
   }
   const [payload, body] = (route.bodies && (await bodyOf(route.bodies, c, limit))) ?? [];
-  if (payload) accept("body", body, payload.schema);
+  if (payload) accept("body", body, payload.schema, payload);
   else if (route.needsBody) issues.push({ path: ["body"], message: "A body is required." });
   if (payload && route.bodies?.[1]) input["contentType"] = payload.type;
   if (issues.length) throw new Refusal(422, "The request does not fit its schema.", issues.slice(0, MAX_ISSUES));
@@ -230,7 +231,7 @@ function respond(route: Route, reply: Reply, c: Context): Response {
   const payloads = forStatus(route.replies, status) ?? [{ type: "application/json", medium: "json" }];
   const payload = reply.contentType ? forType(payloads, reply.contentType) : payloads[0];
   if (!payload) throw new TypeError(`${route.operation} declares no such body for the status ${status}.`);
-  const [content, type] = encoding.body(payload, reply.body, reply.contentType);
+  const [content, type] = encoding.body(payload, masked(payload, reply.body), reply.contentType);
   const charset = payload.medium === "text" && !/charset=/i.test(type) ? "; charset=utf-8" : "";
   if (typeof content !== "string") c.header("Content-Length", String(content.size));
   c.header("Content-Type", type + charset);

@@ -76,6 +76,7 @@ class Properties internal constructor() : Readers() {
     internal val named = LinkedHashMap<String, Reader<*>>()
     internal var isOpen = true
     private val needed = HashSet<String>()
+    private val ignored = HashSet<String>()
     private var others: Reader<*> = any
     private val rules = ArrayList<Reader<*>>()
 
@@ -86,6 +87,11 @@ class Properties internal constructor() : Readers() {
 
     fun optional(name: String, reader: Reader<*>) {
         named[name] = reader
+    }
+
+    /** Properties that only go the other way, such as the `id` that a client sends back. */
+    fun ignoring(vararg names: String) {
+        ignored += names
     }
 
     fun additional(reader: Reader<*>) {
@@ -117,7 +123,7 @@ class Properties internal constructor() : Readers() {
                 if (json.has(name)) reader.read(json[name]) else if (name in needed) mismatch("is required") else null
             }
         }
-        val unknown = json.fieldNames().asSequence().filter { it !in named }
+        val unknown = json.fieldNames().asSequence().filter { it !in named && it !in ignored }
         val rest = unknown.associateWith { at(it) { others.read(json[it]) } }
         if (isOpen) values + listOf(rest) else values
     }

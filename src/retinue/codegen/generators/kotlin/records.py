@@ -68,6 +68,8 @@ class Record:
         ]
         others, rules = self._others(original, is_free="" in document.properties(schema))
         rules += _conditions_on_names(whole)
+        if hidden := {name for one in document.lineage(original) for name in one.hidden} - parts.keys():
+            rules.append(call("ignoring", map(literal, sorted(hidden))))
         if sum(one.slots for one in properties) >= CONSTRUCTOR_SLOTS:
             return self._wide(properties, others, rules, unions)
         parameters = [self._declared(one, "val") for one in [*properties, *others]]

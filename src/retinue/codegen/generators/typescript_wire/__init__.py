@@ -11,6 +11,7 @@ from retinue.codegen.generators.typescript_wire.descriptions import (
     security_literal,
     slots_literal,
 )
+from retinue.codegen.generators.typescript_wire.hiding import mask_member
 from retinue.codegen.generators.typescript_wire.signatures import (
     block,
     body_type,
@@ -30,6 +31,7 @@ __all__ = [
     "body_type",
     "callable_name",
     "credentials_type",
+    "mask_member",
     "media_type",
     "operation_comment",
     "path_literal",

@@ -50,7 +50,11 @@ export interface Payload {
   /** The shape of a form's further fields. */
   others?: Shape;
   schema?: Validator;
+  /** Takes out what only goes the other way. */
+  mask?: (value: unknown) => unknown;
 }
+
+export const masked = (payload: Payload, value: unknown): unknown => (payload.mask ? payload.mask(value) : value);
 
 export type Scheme = { kind: "bearer" | "basic" } | { kind: "key"; in: Exclude<Group, "path">; name: string };
 
