@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.api import serve_api
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 
@@ -34,3 +35,9 @@ def project(tmp_path):
     with ModelServer() as server:
         yield (project := Project(tmp_path.resolve(), server))
         project.end_executors()
+
+
+@pytest.fixture
+def api():
+    with serve_api() as server:
+        yield server

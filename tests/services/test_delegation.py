@@ -6,16 +6,9 @@ import signal
 
 import pytest
 
-from tests.support.agents import PROVIDERS, approve, install, script, shell, survivors, turns
+from tests.support.agents import CALLBACK_TOOLS, PROVIDERS, approve, install, script, shell, survivors, turns
 from tests.support.model_server import call, hang, say, turn
 from tests.support.waiting import wait_until
-
-ASK_TOOLS = {
-    "claude": "mcp__retinue__{}",
-    "codex": "mcp__retinue.{}",
-    "gemini": "mcp_retinue_{}",
-    "opencode": "retinue_{}",
-}
 
 
 def cast(project, **agents):
@@ -70,7 +63,7 @@ def test_a_native_agent_asks_claude_which_asks_codex_and_the_roots_budget_stops_
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_every_provider_calls_back_and_what_it_asks_is_its_child(project, provider):
     install(project, provider)
-    ask = call(ASK_TOOLS[provider].format("ask"), agent="helper", prompt="What is it?")
+    ask = call(CALLBACK_TOOLS[provider].format("ask"), agent="helper", prompt="What is it?")
     cast(project, boss=(f"provider: {provider}", ask, echo), helper=("tools: [read]", say("It is 42.")))
 
     assert "It is 42." in project.json("ask", "boss", "Go.")["output"]

@@ -23,6 +23,15 @@ _SHELLS = {
 }
 
 
+# How each program's model names one of Retinue's tools
+CALLBACK_TOOLS = {
+    "claude": "mcp__retinue__{}",
+    "codex": "mcp__retinue.{}",
+    "gemini": "mcp_retinue_{}",
+    "opencode": "retinue_{}",
+}
+
+
 def require(name):
     if not (PROGRAMS / name).exists():
         pytest.skip(f"{name} is not installed in tests/agents: `make test` does that where there is npm")

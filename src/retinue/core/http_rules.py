@@ -27,9 +27,10 @@ def allows(words: tuple[str, ...], request: HttpRequest) -> bool:
     origin, glob = _split(words[1])
     if not _has_method(words[0], request) or origin != request.origin:
         return False
+    if glob in ("", literal(request.path)):
+        return True
     paths = (unquote(request.path), unquote(re.sub("(?i)%2F", "%252F", request.path)))
-    pattern = _pattern(glob)
-    return not glob or glob == request.path.strip("/") or all(pattern.fullmatch(x.strip("/")) for x in paths)
+    return all(_pattern(glob).fullmatch(path.strip("/")) for path in paths)
 
 
 def denies(words: tuple[str, ...], request: HttpRequest) -> bool:
@@ -39,23 +40,19 @@ def denies(words: tuple[str, ...], request: HttpRequest) -> bool:
     is_there = (ruled.hostname or "").rstrip(".") == (asked.hostname or "").rstrip(".")
     if not (_has_method(words[0], request) and is_there and ruled.port in (None, asked.port)):
         return False
-    pattern = _pattern(unquote(glob).casefold())
-    return not glob or any(
-        pattern.fullmatch("/".join(segments[:end]).casefold())
+    pattern = _pattern(re.sub("(?i)(/|%2F)+", "/", glob), re.IGNORECASE)
+    return any(
+        pattern.fullmatch("/".join(segments[:end]))
         for segments in _readings(request.path)
-        for end in range(1, len(segments) + 1)
+        for end in range(len(segments) + 1)
     )
 
 
 def suggestion(request: HttpRequest, *, is_safe: bool) -> tuple[str, str]:
     """Any read of that origin, or this one write."""
-    if not is_safe:
-        return request.method, request.origin + re.sub(r"\\(?=~)", "", literal(request.path))
-    return (
-        (QUERY, request.origin + literal(request.path))
-        if request.is_query
-        else (request.method, request.origin)
-    )
+    if is_safe and not request.is_query:
+        return request.method, request.origin
+    return QUERY if is_safe else request.method, request.origin + literal(request.path)
 
 
 def _has_method(method: str, request: HttpRequest) -> bool:
@@ -63,14 +60,14 @@ def _has_method(method: str, request: HttpRequest) -> bool:
 
 
 def _split(url: str) -> tuple[str, str]:
+    """The origin, which is empty if there is none, and the path."""
     found = re.fullmatch(r"([^/]*//[^/]*)(.*)", url, re.DOTALL)
-    origin = origin_of(found[1]) if found else None
-    # With a slash alone it is the root, and with none every path.
-    return (origin, found[2].strip("/") or found[2][:1]) if found and origin else ("", "")
+    return (origin_of(found[1]) or "", found[2]) if found else ("", "")
 
 
-def _pattern(glob: str) -> re.Pattern[str]:
-    return re.compile(translate(glob.strip("/")), re.DOTALL)
+def _pattern(glob: str, flags: int = 0) -> re.Pattern[str]:
+    decoded = re.sub(r"(%[0-9A-Fa-f]{2})+", lambda found: literal(unquote(found[0])), glob)
+    return re.compile(translate(decoded.strip("/")), re.DOTALL | flags)
 
 
 def _readings(path: str) -> list[list[str]]:
@@ -80,4 +77,4 @@ def _readings(path: str) -> list[list[str]]:
         re.split(r"[/\\]", unquote(path)),
     )
     bare = [[each.partition(";")[0] for each in segments] for segments in splits]
-    return [list(filter(None, segments)) or [""] for segments in (*splits, *bare)]
+    return [list(filter(None, segments)) for segments in (*splits, *bare)]

@@ -19,12 +19,19 @@ from retinue.core.tools import Action, Output, ToolError
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import Catalog, Operation
 from retinue.tools.api.credentials import Keyring
-from retinue.tools.api.requests import SAFE_METHODS, Request, build_request, line_of, server_of, with_pinned
+from retinue.tools.api.requests import (
+    SAFE_METHODS,
+    Request,
+    build_request,
+    line_of,
+    server_of,
+    with_pinned,
+    without_pinned,
+)
 from retinue.tools.api.responses import Response, Unanswered, observe
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-_UNSEEN = "(pinned)"
 
 
 class Api(Struct, frozen=True):
@@ -69,11 +76,7 @@ class Call:
         if operation.graphql:
             return f"{line.method} {line.url} ({operation.method} {operation.path})"
         if operation.pinned:
-            path = operation.path
-            for slot in operation.parameters:
-                if slot.place == "path" and (slot.argument or slot.name) in operation.pinned:
-                    path = path.replace(f"{{{slot.name}}}", _UNSEEN)
-            line = build_request(server, replace(operation, path=path, body=None), arguments).line
+            line = without_pinned(server, operation, arguments)
         query = line.query[:SUMMARY_CHARACTERS] + "…" * (len(line.query) > SUMMARY_CHARACTERS)
         return f"{line.method} {replace(line, query=query).url}"
 

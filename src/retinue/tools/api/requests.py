@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.codegen.generators.python_http.runtime import encoding
 from retinue.core.apis import ApiGrant
@@ -15,6 +16,7 @@ from retinue.tools.api import limits
 from retinue.tools.api.catalog import Body, Catalog, Operation, Slot
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_UNSEEN = "(pinned)"
 # With one of these, a server would act on another method, host or path than the policy has judged.
 _DIVERTING = re.compile(
     r"(?i)_method|\$?\.?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
@@ -44,7 +46,23 @@ def server_of(grant: ApiGrant, catalog: Catalog, operation: Operation) -> str | 
 
 
 def with_pinned(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
-    return dict(_overlaid(arguments, operation.pinned))
+    return arguments | {
+        name: _overlaid(arguments.get(name), value) for name, value in operation.pinned.items()
+    }
+
+
+def without_pinned(server: str, operation: Operation, arguments: dict[str, Any]) -> HttpRequest:
+    """The request as the model may see it. No free-form argument may stand in for a pinned one."""
+    pinned = [slot for slot in operation.parameters if (slot.argument or slot.name) in operation.pinned]
+    path = operation.path
+    for slot in pinned:
+        path = path.replace(f"{{{slot.name}}}", _UNSEEN) if slot.place == "path" else path
+    line = build_request(server, replace(operation, path=path, body=None), arguments).line
+    fixed = {slot.name.casefold() for slot in pinned if slot.place == "query"}
+    for name, _ in parse_qsl(line.query, keep_blank_values=True):
+        if name.partition("[")[0].casefold() in fixed or name.casefold() in fixed:
+            raise ToolError("bad_arguments", f"Not sent. `{name}` is not yours to set.")
+    return line
 
 
 def build_request(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
@@ -152,4 +170,7 @@ def _as_file(name: str, value: Any) -> Any:
 def _overlaid(value: Any, over: Any) -> Any:
     if not (isinstance(value, dict) and isinstance(over, dict)):
         return over
-    return value | {key: _overlaid(value.get(key), member) for key, member in over.items()}
+    # Some servers read a key in any letter case.
+    fixed = {key.casefold() for key in over}
+    free = {key: member for key, member in value.items() if key.casefold() not in fixed or key in over}
+    return free | {key: _overlaid(value.get(key), member) for key, member in over.items()}
