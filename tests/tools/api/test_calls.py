@@ -159,7 +159,7 @@ def test_an_approval_shows_what_is_pinned_and_holds_for_the_api_as_it_was(projec
 
 def test_no_free_form_argument_stands_in_for_a_pinned_one(project, api):
     team, free = ({"name": name, "in": "query", "schema": {}} for name in ("team", "more"))
-    body = {"application/json": {"schema": {"type": "object", "properties": {"team": {}}}}}
+    body = {"application/json": {"schema": {"type": "object", "properties": {"team": {}, "n": {}}}}}
     paths = {"/find": {"post": operation("find", "Find", team, free, body=body)}}
     declare(
         project, document(api.url, paths=paths), 'enrichments.tools.find.pin = {team = "a", body.team = "a"}'
