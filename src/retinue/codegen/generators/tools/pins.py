@@ -15,7 +15,7 @@ def check_value(document: Document, setting: str, value: Any, schemas: Sequence[
     from jsonschema_rs import Draft202012Validator
 
     if not _is_json(value):
-        raise ValueError(f"`{setting}` is not JSON. Write a date or the like in quotes.")
+        raise ValueError(f"`{setting}` is not JSON. Write it as a string.")
     problems = []
     for schema in schemas:
         writer = Writer(document)
