@@ -136,7 +136,8 @@ def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
                 breaks |= finding.breaks & {direction}
     # What no operation reaches is on no wire, though code may use its definition.
     takes_names = any(
-        one.breaks_code or (one.kind in ("removed", "renamed") and one.site.part == "property") for one in group
+        one.breaks_code or (one.kind in ("removed", "renamed") and one.site.part == "property")
+        for one in group
     )
     if not breaks and (
         takes_names

@@ -91,7 +91,13 @@ class Walk:
                 self.note(here, "removed", "removed", before.at, BOTH)
                 continue
             if name in renamed:
-                self.note(here, "renamed", f"renamed to {renamed[name]}", after.at, BOTH)
+                self.note(
+                    replace(here, anchor=Anchor("touches", before, renamed[name])),
+                    "renamed",
+                    f"renamed to {renamed[name]}",
+                    after.at,
+                    BOTH,
+                )
             self.property(here, before, after, Anchor("omits", old, name))
         for name in theirs.keys() - ours.keys() - set(renamed.values()):
             after = theirs[name]

@@ -36,6 +36,7 @@ _MODULES = {
     "generators": "generators",
     "convert": "convert",
     "trace": "trace",
+    "sync": "sync",
     "mcp": "mcp",
     "acp": "acp",
 }

@@ -1,0 +1,61 @@
+"""`retinue sync`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.hosts.cli.foreground import conduct
+from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
+from retinue.hosts.cli.output import json_option
+from retinue.services.admission import Request
+from retinue.services.dispatch import enqueue, submit
+from retinue.services.site import Site
+from retinue.services.sync.order import SYNC, Wishes
+from retinue.services.sync.ordering import admit_sync, report_place
+
+
+@click.command()
+@click.option("--fix", metavar="AGENT", help="Have this agent mend the code until the checks pass.")
+@click.option("--commit", is_flag=True, help="Commit what the sync changed, if it ends green or fixed.")
+@click.option("--report", metavar="FILE", help="Write the report there too: Markdown, or JSON for a .json.")
+@click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
+@submission_options
+@worktree_option
+@run_options
+@json_option
+def sync(
+    fix: str | None,
+    commit: bool,
+    report: str | None,
+    markdown: bool,
+    detach: bool,
+    queue: bool,
+    wait: float | None,
+    key: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Regenerate every API, say what changed and whom that touches, and run the checks.
+
+    The result is unchanged, green, fixed or failing. Only failing exits 1.
+
+    \b
+    Example:
+      retinue sync --fix coder --allow write --allow exec --commit --report sync.md
+    """
+    if fix == "" or (fix is None and (flags["model"] or flags["apis"])):
+        raise UsageError(
+            "bad_usage", "No agent is named.", "Give --fix AGENT, which --model and --api are for."
+        )
+    if markdown and as_json:
+        hint = "Use --json with `--report FILE.md`."
+        raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.", hint)
+    place = None if report is None else report_place(report)
+    wishes = Wishes(agent=fix, commit=commit, report=place, markdown=markdown)
+    budget = budget_of(flags)
+    with Site(Path()) as site:
+        admission = admit_sync(site, wishes, Request(agent=SYNC, budget=budget, **flags))
+        work = (enqueue if queue else submit)(site, admission, wishes.command, key=key)
+        return conduct(site, work, leaves=(detach or queue) and wait is None, wait=wait, as_json=as_json)

@@ -1,0 +1,60 @@
+"""Which of an agent's edits a reviewer should look at before believing the checks."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from retinue.config.repository import check_argv
+from retinue.core.shell import likely_commands, script_of
+from retinue.services.sync.holdings import Digests, Holdings
+from retinue.services.sync.limits import FLAG_CHARACTERS
+from retinue.services.sync.order import Order
+from retinue.services.sync.report import Flag
+from retinue.services.sync.suspects import is_configuration, is_test, suppressions
+from retinue.services.sync.tree import Baseline, Entry
+
+
+def flags(root: Path, order: Order, holdings: Holdings, baseline: Baseline, changes: Digests) -> list[Flag]:
+    commands = set(_programs(order.checks.values()))
+    outputs = tuple(f"{os.path.normpath(place.output)}/" for place in order.places)
+    found = []
+    for path, content in changes.items():
+        verb = "deleted" if content is None else "changed" if path in baseline else "added"
+        if path in holdings.schemas:
+            found.append(Flag(kind=f"{verb}_schema", path=path))
+        elif path in holdings.generated:
+            found.append(Flag(kind=f"{verb}_generated_file", path=path))
+        elif verb == "added" and path.startswith(outputs):  # it may shadow a generated module
+            found.append(Flag(kind="added_among_generated_files", path=path))
+        elif path in holdings.settings or path in commands or is_configuration(path):
+            found.append(Flag(kind=f"{verb}_configuration", path=path))
+        elif is_test(path) and verb != "added":
+            found.append(Flag(kind=f"{verb}_test", path=path))
+        found += _new_suppressions(root, path, baseline.get(path))
+    return found
+
+
+def _new_suppressions(root: Path, path: str, was: Entry | None) -> Iterator[Flag]:
+    """One that was there before is not new for being on a line that was moved or mended."""
+    known, present = was.suppressions if was else {}, list(suppressions(root / path))
+    counts = Counter(each.marker for each in present)
+    unmatched = Counter((marker, line) for marker, lines in known.items() for line in lines)
+    flagged = set()
+    for each in present:
+        unmatched[each.marker, each.digest] -= 1
+        is_more = counts[each.marker] > len(known.get(each.marker, ()))
+        if is_more and unmatched[each.marker, each.digest] < 0 and each.line not in flagged:
+            flagged.add(each.line)
+            yield Flag(kind="new_suppression", path=path, line=each.line, text=each.text[:FLAG_CHARACTERS])
+
+
+def _programs(commands: Iterable[str]) -> Iterator[str]:
+    """The files in the workspace that a check may be, or that may take its place."""
+    for argv in map(tuple, map(check_argv, commands)):
+        for words in [argv, *likely_commands(script_of(argv) or "")]:
+            program, *arguments = words
+            yield os.path.normpath(program)
+            if os.path.basename(program).rstrip("0123456789.") in ("sh", "bash", "python", "node"):
+                script = next((word for word in arguments if not word.startswith("-")), ".")
+                yield from (os.path.normpath(script), f"{script}.py", f"{script}/__main__.py")

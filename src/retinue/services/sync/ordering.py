@@ -1,0 +1,99 @@
+"""Admitting a sync. Whatever can be refused is refused here, before anything is regenerated."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from retinue.config.repository import RepositoryConfig
+from retinue.core.agents import Definition, FrontMatter, Mandate
+from retinue.core.confinement import Confinement
+from retinue.core.digests import digest_of
+from retinue.core.effects import DELEGATE, Capability, Effect
+from retinue.core.errors import UsageError
+from retinue.core.events import Fact
+from retinue.core.policy import Decision, Policy
+from retinue.core.readiness import reduce_readiness
+from retinue.drivers.registry import DIRECT
+from retinue.services.admission import Admission, Request, admit
+from retinue.services.authority import Authority
+from retinue.services.callers import require_outsider
+from retinue.services.generation import workspace_targets
+from retinue.services.site import Site
+from retinue.services.sync.committing import require_committable
+from retinue.services.sync.driver import SyncDriver
+from retinue.services.sync.git import Git
+from retinue.services.sync.order import SYNC, Order, Place, Wishes
+from retinue.services.trust import is_trusted
+
+
+def admit_sync(site: Site, wishes: Wishes, request: Request) -> Admission:
+    """`request` holds the flags that `ask` has too."""
+    require_outsider(site, "start a sync")
+    root, trusted = site.workspace.root, is_trusted(site, site.workspace)
+    workspace_targets(root, site.environ, maps=False, options={})
+    if wishes.commit:
+        require_committable(Git(root, site.environ))
+    definition = Definition(SYNC, FrontMatter(provider=DIRECT), "")
+    notes: list[Fact] = []
+    authority = Authority(site, definition, None, notes, trusted=trusted)
+    policy = authority.policy(request.allow)
+    fixer = _admit_fixer(site, replace(request, agent=wishes.agent), policy) if wishes.agent else None
+    config = RepositoryConfig.load(site.workspace)
+    order = Order(
+        wishes=wishes,
+        apis=tuple(request.apis),
+        checks=config.checks,
+        places=tuple(Place(api.source, api.output) for api in config.apis.values()),
+        settings=digest_of(config.apis),
+    )
+    driver = SyncDriver(site, fixer.driver if fixer else None)
+    mandate = Mandate(
+        definition=definition,
+        model=driver.model,
+        instructions=site.secrets.hide(order.instructions),
+        tools=driver.tools,
+        policy=policy,
+        variables=site.config.grants(site.workspace).env if trusted else (),
+        budget=authority.budget(request.budget, from_repository=False),
+        unattended=request.unattended,
+        delegates=(wishes.agent,) if wishes.agent else (),
+        confinement=site.config.confinement(site.workspace) if trusted else Confinement(),
+    )
+    site.make_state_folder()
+    return Admission(mandate, driver, tuple(notes), request)
+
+
+def report_place(given: str) -> str:
+    """The file for `--report`, as any process that carries the run on can find it."""
+    path = Path(os.path.realpath(given))
+    folder = next(each for each in path.parents if os.path.lexists(each))
+    if not given.isprintable():
+        fault = "its name is not plain text"
+    elif given.endswith(os.sep) or (os.path.exists(given or os.curdir) and not os.path.isfile(given)):
+        fault = "that is not a file"
+    elif not (folder.is_dir() and os.access(folder, os.W_OK)):
+        fault = f"{folder} is no folder that you may write in"
+    else:
+        return str(path)
+    hint = "Name a file. `--markdown` and `--json` print the report."
+    raise UsageError("bad_usage", f"The report cannot go to {given!a}: {fault}.", hint)
+
+
+def _admit_fixer(site: Site, request: Request, policy: Policy) -> Admission:
+    if request.agent == SYNC:
+        raise UsageError("bad_usage", f"A sync cannot ask an agent that is called `{SYNC}`.", "Rename it.")
+    fixer = admit(site, request)
+    asking = policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,)))
+    if asking is Decision.DENY or (asking is Decision.ASK and request.unattended):
+        message = f"The policy does not allow `delegate`, so `{request.agent}` cannot be asked."
+        raise UsageError("denied", message, "Allow it, or leave out --fix.")
+    if fixer.mandate.policy.decisions[Capability.WRITE] is Decision.DENY:
+        message = f"The policy denies `write` to `{request.agent}`, so it cannot mend anything."
+        raise UsageError("denied", message, "Name another agent, or leave out --fix.")
+    profile = site.providers[fixer.mandate.definition.settings.provider]
+    if profile.command:  # only starting it shows that it is signed in, and recent enough
+        for blocker in reduce_readiness(profile.id, asyncio.run(fixer.driver.examine(site.workspace.root))):
+            raise UsageError("provider_unavailable", blocker.detail, blocker.remedy)
+    return fixer

@@ -1,0 +1,77 @@
+"""A sync's memory. It always starts from the top, and a recorded step gives what it gave then."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import Any, TypeVar
+
+import msgspec
+
+from retinue.core.drivers import Execution
+from retinue.core.errors import RetinueError
+from retinue.core.events import CallFinished, Reported, StepFinished, StepStarted
+from retinue.core.transcript import ToolResult
+from retinue.ledger.writer import Ledger
+from retinue.services.journal import STEP
+
+_Value = TypeVar("_Value")
+
+
+class Steps:
+    def __init__(self, ledger: Ledger, execution: Execution) -> None:
+        self._ledger = ledger
+        self._execution = execution
+        facts = [event.fact for event in execution.history()]
+        self._finished = {fact.step: fact.artifact for fact in facts if isinstance(fact, StepFinished)}
+        self._reports = [fact for fact in facts if isinstance(fact, Reported)]
+
+    async def once(self, step: str, shape: Any, work: Callable[[], _Value], summary: str = "") -> _Value:
+        """`work` gives a value of that shape. It runs in a thread, and again if it was cut off."""
+        if step not in self._finished:
+            if summary:
+                self._execution.record(StepStarted(step, summary))
+            self._finished[step] = self._store(msgspec.json.encode(await _to_its_end(work)).decode())
+            self._execution.record(StepFinished(step, self._finished[step]))
+        value: _Value = msgspec.json.decode(self._ledger.artifact(self._finished[step]), type=shape)
+        return value
+
+    async def gated(self, step: str, make: Callable[[str], Awaitable[object]]) -> ToolResult:
+        """The whole result of a call that `make` takes through the gate, under the id that it is given."""
+        for call in (f"{STEP}{step}:{attempt}" for attempt in count(1)):
+            if not (finished := self._result_of(call)):
+                await make(call)
+                finished = self._result_of(call)
+            assert finished
+            if finished.result.error != "interrupted":
+                break
+        assert finished
+        whole = self._ledger.artifact(finished.artifact).decode() if finished.artifact else None
+        return ToolResult(call, whole or finished.result.text, finished.result.error)
+
+    def report(self, text: str, fields: str) -> bool:
+        """False for what an earlier attempt had reported already."""
+        reported = Reported(self._store(text), self._store(fields))
+        if is_new := reported not in self._reports:
+            self._reports.append(reported)
+            self._execution.record(reported)
+        return is_new
+
+    def _result_of(self, call: str) -> CallFinished | None:
+        facts = (event.fact for event in self._execution.history())
+        return next((it for it in facts if isinstance(it, CallFinished) and it.result.call == call), None)
+
+    def _store(self, text: str) -> str:
+        return self._ledger.store_artifact(self._execution.hide_secrets(text).encode(), self._execution.run)
+
+
+async def _to_its_end(work: Callable[[], _Value]) -> _Value:
+    """A thread cannot be stopped, and a run that says it has stopped must write no more files."""
+    working = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(working)
+    except asyncio.CancelledError:
+        await asyncio.gather(working, return_exceptions=True)
+        raise
+    except OSError as error:
+        message = f"{error.filename or 'The system refused'}: {error.strerror}."
+        raise RetinueError("os_error", message) from error

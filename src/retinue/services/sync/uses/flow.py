@@ -1,0 +1,277 @@
+"""Following values through the hand-written files, again and again until no variable gains any."""
+
+import time
+from collections.abc import Collection, Hashable, Iterator
+
+from msgspec import Struct
+
+from retinue.codegen.evolution.shapes import Shape, Snapshot
+from retinue.services.sync.uses import limits
+from retinue.services.sync.uses import syntax as s
+from retinue.services.sync.uses.calls import Calls, Given
+from retinue.services.sync.uses.members import Members
+from retinue.services.sync.uses.modules import Modules
+from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.values import (
+    BASES,
+    GENERATED,
+    NONE,
+    RESULT,
+    RESULT_TYPE,
+    Definition,
+    Method,
+    Module,
+    Operation,
+    Place,
+    Values,
+    Word,
+    union,
+)
+
+_FIXTURES = "pytest"
+_GROWING = frozenset(
+    ("append", "extend", "add", "addAll", "push", "unshift", "insert", "set", "put", "setdefault")
+)
+
+
+class _Scope(Struct):
+    owner: Hashable
+    outer: "_Scope | None"
+    function: s.Function | None = None
+    variables: dict[str, Values] = {}
+    """As they are at this point. The owner's cells have all that they ever hold."""
+    types: dict[str, Values] = {}
+
+    def outwards(self) -> Iterator["_Scope"]:
+        scope: _Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+
+class Flow:
+    def __init__(
+        self, snapshot: Snapshot, sources: Sources, modules: Modules, texts: Collection[str]
+    ) -> None:
+        """Of strings, only `texts` are followed."""
+        self.members = Members(snapshot, modules, self._load)
+        self.unread: set[str] = set()
+        """The files that could not be followed to their end."""
+        self._sources, self._modules, self._texts = sources, modules, texts
+        self._cells, self._calls = self.members.cells, Calls(self.members)
+        self._loaded: set[str] = set()
+        self._path = ""
+
+    def run(self) -> bool:
+        """Whether it finished in time."""
+        deadline, concerned = time.monotonic() + limits.FLOW_SECONDS, self._modules.concerned()
+        for path in concerned:
+            self._load(self._modules.of(path))
+        while self._cells.stale and time.monotonic() < deadline:
+            self._cells.reader = self._path = path = next(iter(self._cells.stale))
+            del self._cells.stale[path]
+            program = self._sources.program(path)
+            try:
+                self._value(program.body, _Scope(Module(self._modules.of(path)), None))
+            except RecursionError:
+                self.unread.add(path)
+        self.unread |= {
+            path for path in concerned if not self._cells.stale and not self._sources.program(path).is_whole
+        }
+        return not self._cells.stale
+
+    def _load(self, module: str) -> None:
+        if module not in self._loaded:
+            self._loaded.add(module)
+            self._cells.stale |= dict.fromkeys(self._modules.files.get(module, ()))
+
+    def _word(self, text: str, line: int) -> Word:
+        return Word(text, Place(self._path, line))
+
+    def _value(self, node: s.Node, scope: _Scope) -> Values:
+        members = self.members
+        match node:
+            case s.Steps():
+                for part in node.parts:
+                    self._value(part, scope)
+                return self._value(node.result, scope)
+            case s.Name():
+                word = self._word(node.text, node.line)
+                return members.named(self._look_up(word, scope), word)
+            case s.Either():
+                return union([self._value(part, scope) for part in node.parts])
+            case s.Member():
+                return members.read(self._value(node.owner, scope), self._word(node.name, node.line))
+            case s.Call():
+                return self._call(node, scope)
+            case s.Text() if node.value in self._texts:
+                return frozenset([self._word(node.value, node.line)])
+            case s.Typed():
+                return self._as(self._value(node.value, scope), self._type(node.type, scope))
+            case s.Record():
+                self._cells.add(node, "#place", [self._word("", node.line)])
+                self._cells.add(node, BASES, union([self._type(one, scope) for one in node.spreads]))
+                for entry in node.entries:
+                    members.put(node, self._word(entry.name, entry.line), self._value(entry.value, scope))
+                return frozenset([node])
+            case s.Scoped():
+                return self._value(node.body, _Scope(node, scope, scope.function))
+            case s.Function():
+                return self._function(node, scope)
+            case s.Class():
+                return self._class(node, scope)
+            case s.Import():
+                return self._import(node)
+        self._perform(node, scope)
+        return NONE
+
+    def _perform(self, node: s.Node, scope: _Scope) -> None:
+        match node:
+            case s.Bind():
+                if kind := self._type(node.type, scope):
+                    scope.types[node.name] = kind
+                values = self._as(self._value(node.value, scope), scope.types.get(node.name, NONE))
+                scope.variables[node.name] = values
+                if isinstance(scope.owner, s.Class):
+                    self.members.put(
+                        scope.owner, self._word(node.name, getattr(node.value, "line", 0)), values
+                    )
+                elif scope.outer or not (isinstance(node.value, s.Import) and self._path.endswith(".kt")):
+                    self._cells.add(scope.owner, node.name, values)
+            case s.Put():
+                self._put(node.target, self._value(node.value, scope), scope)
+            case s.Return():
+                values = self._value(node.value, scope)
+                self.members.conform(values, self._cells.get(scope.function, RESULT_TYPE))
+                self._cells.add(scope.function, RESULT, values)
+            case s.Compare():
+                both = self._value(node.left, scope) | self._value(node.right, scope)
+                self.members.conform(
+                    both, frozenset(one for one in both if isinstance(one, Shape)), whole=False
+                )
+            case s.Branches():
+                before, after = scope.variables, dict[str, Values]()
+                for part in node.parts:
+                    scope.variables = dict(before)
+                    self._value(part, scope)
+                    after |= {
+                        name: values | after.get(name, NONE) for name, values in scope.variables.items()
+                    }
+                scope.variables = after
+            case s.ImportAll() if module := self._modules.resolve(self._path, node.module):
+                self._cells.add(scope.owner, BASES, [Module(module)])
+
+    def _type(self, node: s.Node, scope: _Scope) -> Values:
+        """The values of a type, whose later mentions are no mentions of its name."""
+        return frozenset(
+            one.shape
+            if isinstance(one, Definition)
+            else Operation(one.endpoint, one.guise, False)
+            if isinstance(one, Operation)
+            else one
+            for one in self._value(node, scope)
+        )
+
+    def _as(self, values: Values, kind: Values) -> Values:
+        self.members.conform(values, kind)
+        return values | kind
+
+    def _look_up(self, word: Word, scope: _Scope) -> Values:
+        name, is_kotlin = word.text, self._path.endswith((".kt", ".kts"))
+        for each in scope.outwards():
+            sees_class = each is scope or is_kotlin or name == s.THIS
+            if isinstance(each.owner, s.Class) and not sees_class:
+                continue
+            if name in each.variables and (each.outer or each is scope):
+                return each.variables[name]
+            if each is not scope and (found := self._cells.find(each.owner, name)) is not None:
+                return found | each.variables.get(name, NONE)
+            if name in each.variables:
+                return each.variables[name]
+            receivers = each.variables.get(s.THIS, NONE) - {GENERATED} if is_kotlin else NONE
+            if found := self.members.read(receivers, word, strictly=True) - {GENERATED}:
+                return found
+        # What is imported with a star, and in Kotlin the package's other files and the names of packages
+        shared = (
+            [each.owner]
+            if isinstance(each.owner, Module) and (is_kotlin or self._path.endswith(".py"))
+            else []
+        )
+        found = self.members.read([*shared, *[Module("kotlin:")] * is_kotlin], word)
+        return found if name[:1].isupper() and name.endswith(("Service", "Client")) else found - {GENERATED}
+
+    def _import(self, node: s.Import) -> Values:
+        if not (module := self._modules.resolve(self._path, node.module)):
+            return NONE
+        found = frozenset([Module(module)])
+        return self.members.read(found, self._word(node.name, node.line)) if node.name else found
+
+    def _put(self, target: s.Node, values: Values, scope: _Scope) -> None:
+        if isinstance(target, s.Member):
+            owners, word = self._value(target.owner, scope), self._word(target.name, target.line)
+            self.members.conform(
+                values, frozenset(one for one in self.members.read(owners, word) if isinstance(one, Shape))
+            )
+            for owner in owners:
+                if isinstance(owner, s.Record | s.Class):
+                    self.members.put(owner, word, values)
+        elif isinstance(target, s.Name):
+            self._look_up(self._word(target.text, target.line), scope)
+            if home := next((one for one in scope.outwards() if target.text in one.variables), None):
+                home.variables[target.text] |= self._as(values, home.types.get(target.text, NONE))
+                self._cells.add(home.owner, target.text, values)
+        else:
+            self._value(target, scope)
+
+    def _call(self, node: s.Call, scope: _Scope) -> Values:
+        callee, receiver, name = node.callee, NONE, getattr(node.callee, "text", "")
+        arguments = [self._value(one, scope) for one in node.arguments]
+        self._value(node.keywords or s.NOTHING, scope)
+        if isinstance(callee, s.Member):
+            receiver, name = self._value(callee.owner, scope), callee.name
+        given = Given(self._word(name, node.line), arguments, node.keywords)
+        if not isinstance(callee, s.Member):
+            callees = self._value(callee, scope)
+            return self._calls.call(callees, given) if callees else self._calls.of_library(given)
+        # A model has no methods of its own, so `page.items()` reads no property.
+        data = frozenset(one for one in receiver if isinstance(one, Shape | Definition))
+        if callees := self.members.read(receiver - data, given.word, strictly=True):
+            return self._calls.call(callees, given)
+        if name in _GROWING:
+            self._put(callee.owner, union(arguments[-1:]), scope)
+        if name in ("get", "pop") and node.arguments and isinstance(key := node.arguments[0], s.Text):
+            return self.members.read(receiver, self._word(key.value, key.line)) or receiver
+        if self._path.endswith(".kt") and (
+            extension := self._look_up(given.word, _Scope(None, _outermost(scope)))
+        ):
+            return self._calls.call(extension, given)
+        return self._calls.of_value(receiver, given) if receiver else self._calls.of_library(given)
+
+    def _function(self, node: s.Function, scope: _Scope) -> Values:
+        inner = _Scope(node, scope, node)
+        for parameter in node.parameters:
+            name, passed = parameter.name, self._cells.get(node, parameter.name)
+            if node.role in ("fixture", "test"):
+                passed |= self._cells.get(_FIXTURES, name)
+            inner.types[name] = self._type(parameter.type, scope)
+            inner.variables[name] = self._as(passed, inner.types[name])
+            self._cells.add(node, name, inner.types[name])
+        returns = self._type(node.returns, scope)
+        self._cells.add(node, RESULT_TYPE, returns)
+        self._cells.add(node, RESULT, returns)
+        self._value(node.body, inner)
+        if node.role == "fixture":
+            self._cells.add(_FIXTURES, node.name, self._cells.get(node, RESULT))
+        return frozenset([Method(node, self._path)])
+
+    def _class(self, node: s.Class, scope: _Scope) -> Values:
+        bases = union([self._type(one, scope) for one in node.bases])
+        self._cells.add(node, BASES, bases)
+        self._value(node.body, _Scope(node, scope, None, {s.THIS: frozenset([node])}))
+        if GENERATED in bases:
+            self.members.implement(node)
+        return frozenset([node])
+
+
+def _outermost(scope: _Scope) -> _Scope:
+    return list(scope.outwards())[-1]

@@ -1,0 +1,241 @@
+"""Reading a member of a value, and passing a value where a type is expected. Uses are noted here."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from retinue.codegen.evolution.findings import Anchor
+from retinue.codegen.evolution.renames import folded
+from retinue.codegen.evolution.shapes import Endpoint, Shape, Snapshot, value_text
+from retinue.services.sync.uses.modules import Modules
+from retinue.services.sync.uses.sources import language_of
+from retinue.services.sync.uses.syntax import Class, Record
+from retinue.services.sync.uses.values import (
+    BASES,
+    GENERATED,
+    KEYS,
+    NONE,
+    RESULT,
+    RESULT_TYPE,
+    Cells,
+    Definition,
+    Generated,
+    Holder,
+    Method,
+    Module,
+    Operation,
+    Place,
+    Value,
+    Values,
+    Word,
+    union,
+)
+from retinue.services.sync.uses.vocabulary import Vocabulary, wire_names
+
+# What libraries call the value inside a wrapper
+_WRAPPED = {"data", "body", "value", "current", "pages", "shape", "root"}
+_PLACES = {"path": "path", "query": "query", "headers": "header", "cookies": "cookie"}
+_BODIES = {"body", "variables", "defaultValues"}
+
+
+class Members:
+    def __init__(self, snapshot: Snapshot, modules: Modules, load: Callable[[str], None]) -> None:
+        """`load` is told each module whose variables are needed."""
+        self.snapshot, self.cells, self.vocabulary = snapshot, Cells(), Vocabulary(snapshot)
+        self.uses: dict[Anchor, set[Word]] = defaultdict(set)
+        self.given: dict[Shape | Endpoint, dict[Place, set[str]]] = defaultdict(lambda: defaultdict(set))
+        """Where each object or call is made, with the folded names of what it is given."""
+        self.layers = cache(self._layers)
+        self._modules, self._load = modules, load
+
+    def named(self, values: Values, word: Word) -> Values:
+        """Note a mention of generated names."""
+        for value in values:
+            if isinstance(value, Definition):
+                self.uses[Anchor("names", value.shape)].add(word)
+            if (
+                isinstance(value, Definition | Operation)
+                and value.endpoint
+                and getattr(value, "is_named", True)
+            ):
+                self.uses[Anchor("names", value.endpoint)].add(word)
+        return values
+
+    def read(self, owners: Iterable[Value], word: Word, *, strictly: bool = False) -> Values:
+        """`strictly` does not look into wrappers."""
+        return union(self._read(owner, word, strictly) for owner in self._with_bases(owners, word.text))
+
+    def keys(self, holder: Holder) -> list[Word]:
+        holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | Class))
+        return [key for one in holders for key in self.cells.get(one, KEYS) if isinstance(key, Word)]
+
+    def put(self, holder: Holder, key: Word, values: Values) -> None:
+        self.cells.add(holder, KEYS, [key])
+        self.cells.add(holder, key.text, values)
+
+    def conform(self, values: Values, expected: Values, *, whole: bool = True) -> None:
+        """`whole` is false for a part of an object, such as an update or an expectation in a test."""
+        pending, seen = [(values, expected)], set[tuple[Value, Value]]()
+        while pending:
+            values, expected = pending.pop()
+            for value in values:
+                for kind in expected if isinstance(value, Word | Method | Record | Class) else ():
+                    if value is not kind and (value, kind) not in seen:
+                        seen.add((value, kind))
+                        pending += self._conform(value, kind, whole)
+
+    def implement(self, holder: Record | Class) -> list[tuple[Values, Values]]:
+        """Its functions with an operation's name serve that operation."""
+        further = []
+        for key in self.keys(holder):
+            values, endpoint = self.read([holder], key), self.vocabulary.operation(key.text)
+            further.append(
+                (frozenset(one for one in values if isinstance(one, Record | Class)), frozenset([GENERATED]))
+            )
+            for method in (one for one in values if isinstance(one, Method)):
+                if endpoint:
+                    self._serve(method, endpoint, key)
+        return further
+
+    def _serve(self, method: Method, endpoint: Endpoint, key: Word) -> None:
+        function, request = method.function, Operation(endpoint, "arguments", False)
+        self.uses[Anchor("names", endpoint)].add(key)
+        if language_of(method.path) == "typescript":
+            self.cells.add(function, RESULT_TYPE, [Operation(endpoint, "outcome", False)])
+            for first in function.parameters[:1]:
+                self.cells.add(function, first.name, [request])
+        else:
+            self.cells.add(function, RESULT_TYPE, answers(endpoint))
+            for one in function.parameters:
+                self.cells.add(
+                    function, one.name, self.read([request], Word(one.name, Place(method.path, one.line)))
+                )
+
+    def _conform(self, value: Value, kind: Value, whole: bool) -> list[tuple[Values, Values]]:
+        shape = kind.shape if isinstance(kind, Definition) else kind
+        if isinstance(value, Word):
+            for layer in self.layers(shape) if isinstance(shape, Shape) else ():
+                self.uses[Anchor("spells", layer, value_text(value.text))].add(value)
+        elif isinstance(value, Method):
+            if not isinstance(kind, Method):
+                return [(self.cells.get(value.function, RESULT), frozenset([kind]))]
+            for ours, theirs in zip(value.function.parameters, kind.function.parameters, strict=False):
+                self.cells.add(value.function, ours.name, self.cells.get(kind.function, theirs.name))
+        elif isinstance(kind, Generated) and isinstance(value, Record | Class):
+            return self.implement(value)
+        elif isinstance(value, Record) and not isinstance(kind, Module | Method | Word):
+            keys = self.keys(value)
+            if whole and isinstance(shape, Shape):
+                self._note_making(value, shape, keys)
+            return [(self.read([value], key), self.read([kind], key, strictly=True)) for key in keys]
+        return []
+
+    def _note_making(self, record: Record, shape: Shape, keys: list[Word]) -> None:
+        spreads = [one for one in self._with_bases([record], "") if isinstance(one, Shape)]
+        place = next((one.place for one in self.cells.get(record, "#place") if isinstance(one, Word)), None)
+        if place and not spreads:
+            self.make(shape, place, (key.text for key in keys))
+
+    def make(self, shape: Shape, place: Place, names: Iterable[str]) -> None:
+        """Of a union's members, those that know most of the names are meant."""
+        given = set(map(folded, names))
+        fits = {
+            one: len(given & set(map(folded, one.properties)))
+            for one in self.layers(shape)
+            if one.type == "object"
+        }
+        for one in fits:
+            if fits[one] == max(fits.values()):
+                self.given[one][place] |= given
+
+    def _read(self, owner: Value, word: Word, strictly: bool) -> Values:
+        match owner:
+            case Generated():
+                return self.named(self.vocabulary.meaning(word.text), word)
+            case Module():
+                self._load(owner.address)
+                return self.named(self._of_module(owner, word), word)
+            case Record() | Class():
+                found = self.cells.find(owner, word.text)
+                if found is None:
+                    return frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE
+                getters = {one for one in found if isinstance(one, Method) and one.function.role == "getter"}
+                return (found - getters) | union(self.cells.get(one.function, RESULT) for one in getters)
+            case Definition():
+                return self._read(owner.shape, word, strictly)
+            case Shape():
+                found = self._of_shape(owner, word)
+                return found or (frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE)
+            case Operation():
+                return self._of_operation(owner, word)
+        return NONE
+
+    def _of_module(self, module: Module, word: Word) -> Values:
+        found, modules = self.cells.find(module, word.text), self._modules
+        if not found and (inner := modules.inside(module.address, word.text)):
+            return frozenset([Module(inner)])
+        is_generated = module.address in modules.generated or module.address in modules.generated_packages
+        return self.vocabulary.meaning(word.text) if found is None and is_generated else found or NONE
+
+    def _of_shape(self, shape: Shape, word: Word) -> Values:
+        found, language = set[Value](), language_of(word.place.path)
+        for layer in self.layers(shape):
+            if (name := wire_names(tuple(layer.properties), language).get(word.text)) is not None:
+                found.add(part := layer.properties[name])
+                self.uses[Anchor("touches", part)].add(word)
+                for inner in self.layers(part):
+                    self.uses[Anchor("holds", inner)].add(word)
+            elif layer.others and layer.others.type != "nothing" and not layer.properties:
+                found.add(layer.others)
+            for value in layer.values if word.text.isupper() else ():  # a constant of Kotlin's
+                if folded(str(value)) == folded(word.text):
+                    self.uses[Anchor("spells", layer, value_text(value))].add(word)
+        return frozenset(found)
+
+    def _of_operation(self, owner: Operation, word: Word) -> Values:
+        endpoint, name = owner.endpoint, word.text
+        bodies = frozenset(endpoint.body.values())
+        if owner.guise == "outcome":
+            if name in ("mutate", "mutateAsync", "refetch"):
+                return frozenset([Operation(endpoint, "function", False)])
+            return frozenset(
+                endpoint.replies if name == "body" else answers(endpoint) if name in _WRAPPED else ()
+            )
+        if owner.guise != "arguments":
+            return NONE
+        is_python = language_of(word.place.path) == "python"
+        if name in _PLACES and not is_python and not self.snapshot.graphql:
+            return frozenset(filter(None, [endpoint.parameters.get(_PLACES[name])]))
+        groups = [*endpoint.parameters.values(), *(bodies if self.snapshot.graphql else ())]
+        found = (
+            union(self._of_shape(group, word) for group in groups)
+            if is_python or self.snapshot.graphql
+            else NONE
+        )
+        return found or (bodies if name in _BODIES else NONE)
+
+    def _with_bases(self, owners: Iterable[Value], name: str) -> list[Value]:
+        """Each holder that lacks the name brings what it extends, spreads or exports."""
+        found = list(owners)
+        seen = set(found)
+        for owner in found:
+            if isinstance(owner, Holder) and (not name or self.cells.find(owner, name) is None):
+                found += (new := self.cells.get(owner, BASES) - seen)
+                seen |= new
+        return found
+
+    def _layers(self, shape: Shape) -> list[Shape]:
+        """All that a value may be, or be a collection of."""
+        found, seen = [shape], {shape}
+        for one in found:
+            inner = [self.snapshot.models.get(one.ref), one.items, *one.prefix, *one.members]
+            inner += [] if one.properties else [one.others]
+            found += (new := {part for part in inner if part} - seen)
+            seen |= new
+        return found
+
+
+def answers(endpoint: Endpoint) -> Values:
+    """What a call gives when it succeeds."""
+    successes = [contents for status, contents in endpoint.responses.items() if status[:1] == "2"]
+    return frozenset(shape for one in successes or endpoint.responses.values() for shape in one.values())

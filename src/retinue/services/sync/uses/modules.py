@@ -1,0 +1,126 @@
+"""Which file an import means, and which files could have to do with the generated code at all."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from retinue.services.sync.uses.sources import Sources, language_of
+
+_INDEXES = ("__init__", "index")
+_SHARED_WITH_FOLDER = (*_INDEXES, "conftest")
+_PACKAGE = re.compile(rb"^\s*package\s+([\w.`]+)", re.MULTILINE)
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+class Modules:
+    """A module is a language and an address: a path without its ending, or a Kotlin package."""
+
+    def __init__(self, sources: Sources, output: str, generated: Iterable[str]) -> None:
+        self._sources, self._output = sources, output
+        own = {path for path in generated if language_of(path)}
+        self.generated = {self.of(path) for path in own if not path.endswith(".kt")}
+        folders = {
+            posixpath.dirname(path): path
+            for path in own
+            if path.endswith(".kt") and (sources.root / path).exists()
+        }
+        self.generated_packages = {self.of(path) for path in folders.values()}
+        self.files: dict[str, list[str]] = defaultdict(list)
+        for path in sources.paths:
+            if path not in own:
+                self.files[self.of(path)].append(path)
+        self._known = {*self.files, *self.generated}
+        self._by_ending: dict[str, set[str]] = defaultdict(set)
+        for module in self._known.copy():
+            language, _, address = module.partition(":")
+            steps = address.split("/")
+            for end in (
+                range(1, len(steps) + 1) if language == "python" else [len(steps)]
+            ):  # a folder is a package
+                whole = f"{language}:{'/'.join(steps[:end])}"
+                self._known.add(whole)
+                for start in range(end):
+                    self._by_ending[f"{language}:{'/'.join(steps[start:end])}"].add(whole)
+
+    def of(self, path: str) -> str:
+        language, stem = language_of(path), posixpath.splitext(path)[0]
+        if language == "kotlin":
+            found = _PACKAGE.search(self._sources.content(path))
+            return f"kotlin:{found[1].decode().replace('`', '') if found else ''}"
+        return f"{language}:{posixpath.dirname(stem) if posixpath.basename(stem) in _INDEXES else stem}"
+
+    def inside(self, module: str, name: str) -> str | None:
+        """A package's module."""
+        if module.startswith("kotlin:"):
+            inner = f"{module}.{name}".replace(":.", ":")
+            is_known = any(f"{one}.".startswith(f"{inner}.") for one in self.generated_packages)
+            return inner if is_known else None
+        inner = f"{module}/{name}".replace(":/", ":")
+        return inner if module.startswith("python:") and inner in self._known else None
+
+    def resolve(self, importer: str, name: str) -> str | None:
+        language, folder = language_of(importer), posixpath.dirname(importer)
+        if language == "kotlin":
+            return f"kotlin:{name}"
+        if language == "python":
+            level = len(name) - len(name.lstrip("."))
+            name = "./" * bool(level) + "../" * (level - 1) + name[level:].replace(".", "/")
+        elif language_of(name):
+            name = posixpath.splitext(name)[0]
+        if name.startswith("."):
+            address = posixpath.normpath(posixpath.join(folder, name))
+            return f"{language}:{'' if address == '.' else address}".removesuffix("/index")
+        for ending in [name] if language == "python" else _aliased(name.removesuffix("/index")):
+            found = [
+                one for one in self._by_ending.get(f"{language}:{ending}", ()) if self._may_start(one, ending)
+            ]
+            if found:
+                near = f"{language}:{importer}"
+                return max(
+                    sorted(found), key=lambda one: (len(posixpath.commonprefix([one, near])), -len(one))
+                )
+        return None
+
+    def concerned(self) -> list[str]:
+        """The files that have the name of a generated module, or of a module that is concerned in turn."""
+        by_word, by_folder = defaultdict(list), defaultdict(list)
+        for path in (path for paths in self.files.values() for path in paths):
+            language = language_of(path)
+            for word in set(_WORD.findall(self._sources.content(path))):
+                by_word[language, word].append(path)
+            folder = path
+            while folder:
+                by_folder[language, folder := posixpath.dirname(folder)].append(path)
+        tops = {module for module in self.generated if module.count("/") <= self._output.count("/") + 1}
+        tops |= {f"{module.partition(':')[0]}:{self._output}" for module in tops} | self.generated_packages
+        pending = [path for module in tops for path in by_word.pop(_mark(module), ())]
+        found: set[str] = set()
+        while pending:
+            if (path := pending.pop()) not in found:
+                found.add(path)
+                pending += by_word.pop(_mark(self.of(path)), ())
+                if posixpath.splitext(posixpath.basename(path))[0] in _SHARED_WITH_FOLDER:
+                    pending += by_folder.pop((language_of(path), posixpath.dirname(path)), ())
+        return sorted(found)
+
+    def _may_start(self, module: str, ending: str) -> bool:
+        """An absolute import of Python's does not start inside a package."""
+        above = module.partition(":")[2].removesuffix(ending)
+        return not (
+            module.startswith("python:") and above and (self._sources.root / above / "__init__.py").exists()
+        )
+
+
+def _aliased(name: str) -> list[str]:
+    """The endings that a name such as `@/api/hooks` may stand for. A single word is a library."""
+    first, _, rest = name.partition("/")
+    if first[:1] in "@~#$":
+        return [one for one in (name[1:].lstrip("/"), rest) if one]
+    return [name] if rest else []
+
+
+def _mark(module: str) -> tuple[object, bytes]:
+    """A word that every import of the module has."""
+    language, _, address = module.partition(":")
+    return language, (_WORD.findall(address.encode(errors="replace")) or [b"import"])[-1]

@@ -1,0 +1,56 @@
+"""From changes to the hand-written lines that they concern."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import json
+
+from retinue.codegen.evolution.findings import Anchor, Difference
+from retinue.codegen.evolution.renames import folded
+from retinue.codegen.evolution.shapes import Snapshot
+from retinue.services.sync.uses import limits
+from retinue.services.sync.uses.flow import Flow
+from retinue.services.sync.uses.members import Members
+from retinue.services.sync.uses.modules import Modules
+from retinue.services.sync.uses.sources import Sources, language_of
+from retinue.services.sync.uses.values import Place
+from retinue.services.sync.uses.vocabulary import spellings
+
+
+def concerns_code(difference: Difference) -> bool:
+    return bool(difference.change.breaks) or difference.change.kind in ("removed", "deprecated")
+
+
+def find_uses(
+    old: Snapshot, differences: Sequence[Difference], sources: Sources, output: str, generated: Iterable[str]
+) -> tuple[list[tuple[Place, Difference]], list[str]]:
+    """The lines in order, each with a change that concerns it, and notes on what could not be searched."""
+    differences = list(filter(concerns_code, differences))
+    words = (anchor.word for one in differences for anchor in one.anchors if anchor.how == "spells")
+    texts = {json.decode(word) for word in words if word.startswith('"')}
+    flow = Flow(old, sources, Modules(sources, output, generated), texts)
+    notes = (
+        [] if flow.run() else [f"The search for uses was stopped after {limits.FLOW_SECONDS:.0f} seconds."]
+    )
+    notes += [
+        f"{path} could not be parsed in full, so uses in it may be missing." for path in sorted(flow.unread)
+    ]
+    found = [
+        (place, difference)
+        for difference in differences
+        for place in {place for anchor in difference.anchors for place in _places(flow.members, anchor)}
+    ]
+    return sorted(found, key=lambda pair: pair[0]), sources.notes + notes
+
+
+def _places(members: Members, anchor: Anchor) -> list[Place]:
+    if anchor.how == "omits":
+        made = members.given.get(anchor.what, {})
+        return [place for place, names in made.items() if folded(anchor.word) not in names]
+    if anchor.how == "touches" and anchor.word:
+        # A language may spell the new name as it did the old.
+        return [
+            word.place
+            for word in members.uses.get(Anchor("touches", anchor.what), ())
+            if word.text != spellings((anchor.word,), language_of(word.place.path))[anchor.word]
+        ]
+    return [word.place for word in members.uses.get(anchor, ())]

@@ -1,0 +1,150 @@
+"""What is kept of a program, in any language: how values move.
+
+A list counts as its items, a promise as its result, and a type as a value of that type.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Language: TypeAlias = Literal["python", "typescript", "kotlin"]
+
+THIS = "this"
+
+
+class Node(Struct, frozen=True, eq=False):
+    """By itself, an expression that gives nothing of interest."""
+
+
+NOTHING = Node()
+
+
+class Name(Node, frozen=True):
+    text: str
+    line: int
+
+
+class Text(Node, frozen=True):
+    value: str
+    line: int
+
+
+class Member(Node, frozen=True):
+    """An attribute, a constant key or a part of a pattern."""
+
+    owner: Node
+    name: str
+    line: int
+
+
+class Entry(Struct, frozen=True):
+    name: str
+    value: Node
+    line: int
+
+
+class Record(Node, frozen=True):
+    """An object literal, a dictionary, an interface, or a call's keyword arguments."""
+
+    entries: tuple[Entry, ...]
+    spreads: tuple[Node, ...]
+    line: int
+
+
+class Call(Node, frozen=True):
+    callee: Node
+    arguments: tuple[Node, ...]
+    line: int
+    keywords: Record | None = None
+
+
+class Either(Node, frozen=True):
+    """The value of any part."""
+
+    parts: tuple[Node, ...]
+
+
+class Steps(Node, frozen=True):
+    """One after the other, and then the value of `result`."""
+
+    parts: tuple[Node, ...]
+    result: Node = NOTHING
+
+
+class Branches(Node, frozen=True):
+    """One of the parts runs."""
+
+    parts: tuple[Node, ...]
+
+
+class Scoped(Node, frozen=True):
+    """Its variables are its own."""
+
+    body: Node
+
+
+class Compare(Node, frozen=True):
+    left: Node
+    right: Node
+
+
+class Typed(Node, frozen=True):
+    value: Node
+    type: Node
+
+
+class Bind(Node, frozen=True):
+    name: str
+    value: Node
+    type: Node = NOTHING
+
+
+class Put(Node, frozen=True):
+    """An assignment to a member, or to a variable that was declared elsewhere, or a new item in either."""
+
+    target: Node
+    value: Node
+
+
+class Return(Node, frozen=True):
+    value: Node
+
+
+class Import(Node, frozen=True):
+    module: str
+    line: int
+    name: str = ""
+    """Empty for the module itself."""
+
+
+class ImportAll(Node, frozen=True):
+    module: str
+
+
+class Parameter(Struct, frozen=True):
+    name: str
+    line: int
+    type: Node = NOTHING
+
+
+class Function(Node, frozen=True):
+    parameters: tuple[Parameter, ...]
+    body: Node
+    line: int
+    returns: Node = NOTHING
+    name: str = ""
+    role: Literal["", "getter", "constructor", "fixture", "test"] = ""
+    """The last two are pytest's, which passes a fixture's result to each parameter of its name."""
+
+
+class Class(Node, frozen=True):
+    bases: tuple[Node, ...]
+    body: Node
+
+
+class Program(Struct, frozen=True):
+    body: Node
+    package: str = ""
+    """Kotlin's, whose files share their names."""
+    is_whole: bool = True
+    """False where a part could not be parsed."""

@@ -1,0 +1,92 @@
+"""What an expression may stand for, and the variables that hold such values."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from retinue.codegen.evolution.shapes import Endpoint, Shape
+from retinue.services.sync.uses import limits
+from retinue.services.sync.uses.syntax import Class, Function, Record
+
+
+class Place(Struct, frozen=True, order=True):
+    path: str
+    line: int
+
+
+class Word(Struct, frozen=True):
+    """A name, a key or a string, where it stands."""
+
+    text: str
+    place: Place
+
+
+class Generated(Struct, frozen=True):
+    """Generated code that is no one model or operation: a package, a client, a service's interface."""
+
+
+class Definition(Struct, frozen=True):
+    """The generated name of a model, where a `Shape` is one of its values."""
+
+    shape: Shape
+    endpoint: Endpoint | None = None
+    """The operation that it is part of."""
+
+
+class Operation(Struct, frozen=True):
+    """An operation in one of its guises."""
+
+    endpoint: Endpoint
+    guise: Literal["function", "hook", "mock", "arguments", "outcome"]
+    """An outcome is a wrapper around the answer: a hook's state, or a server's reply."""
+    is_named: bool = True
+
+
+class Module(Struct, frozen=True):
+    address: str
+
+
+class Method(Struct, frozen=True):
+    """A function, with the file that it is in."""
+
+    function: Function
+    path: str
+
+
+Holder: TypeAlias = Record | Class | Module
+Value: TypeAlias = Shape | Generated | Definition | Operation | Word | Method | Holder
+Values: TypeAlias = frozenset[Value]
+
+NONE: Values = frozenset()
+GENERATED = Generated()
+KEYS, BASES, RESULT, RESULT_TYPE = "#keys", "#bases", "#result", "#result type"
+
+
+def union(groups: Iterable[Iterable[Value]]) -> Values:
+    return NONE.union(*groups)
+
+
+class Cells:
+    """Values by owner and name. They only grow, and a file that read one before it grew is read again."""
+
+    def __init__(self) -> None:
+        self.reader = ""
+        self.stale: dict[str, None] = {}
+        self._values: dict[tuple[Hashable, str], Values] = {}
+        self._readers: dict[tuple[Hashable, str], set[str]] = defaultdict(set)
+
+    def find(self, owner: Hashable, name: str) -> Values | None:
+        """None where there is no such variable."""
+        self._readers[owner, name].add(self.reader)
+        return self._values.get((owner, name))
+
+    def get(self, owner: Hashable, name: str) -> Values:
+        return self.find(owner, name) or NONE
+
+    def add(self, owner: Hashable, name: str, values: Iterable[Value]) -> None:
+        held = self._values.setdefault((owner, name), NONE)
+        if (len(held) < limits.VARIABLE_VALUES or name == KEYS) and (new := frozenset(values) - held):
+            self._values[owner, name] = held | new
+            self.stale |= dict.fromkeys(sorted(self._readers.get((owner, name), ())))
