@@ -2,6 +2,18 @@
 
 from retinue.core.limits import MIB
 
+# One API's part of the report
+REPORTED_CHANGES = 500
+REPORTED_USES = 500
+REPORTED_FILES = 500
+REPORTED_OPERATIONS = 5
+REPORTED_ERRORS = 20
+REPORTED_CHARACTERS = 300
+ERROR_CHARACTERS = 2000
+# Writing it. GitHub takes 65,536 characters for a pull request
+SHOWN_MINOR_ITEMS = 10
+MARKDOWN_CHARACTERS = 60_000
+
 # Checking and mending
 FIX_ROUNDS = 5
 # What the report keeps of one check's output, and a prompt of the report or of all failures
