@@ -8,7 +8,7 @@ from retinue.tools.artifacts import read_artifact
 from retinue.tools.asking import ASKING
 from retinue.tools.registry import BUILT_IN
 
-GENERATING = tuple(name for name in ("generate", "trace") if name in BUILT_IN)
+GENERATING = ("generate", "trace")
 
 
 def offered_tools(mandate: Mandate) -> list[ToolSpec]:
