@@ -74,6 +74,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """Of whatever else the person is shown, so that an approval holds for that too."""
     unconfined: str | None = None
     """Of a command, what confinement is missing and why. It is shown, and decides nothing."""
+    repeatable: bool = False
+    """A command that its run makes again and again anyway, so also after a crash."""
 
     @property
     def harmless(self) -> bool:

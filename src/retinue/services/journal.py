@@ -173,7 +173,8 @@ class Journal:
                     self.granted += [a.rule for a in self.approvals.values() if a.id == identifier and a.rule]
             case CallStarted(call) as intent:
                 self.intents[call] = intent
-                if call in self.approvals and intent.effect.tool.startswith(START):
+                is_standing = intent.effect.repeatable or intent.effect.tool.startswith(START)
+                if is_standing and call in self.approvals:
                     self.approved_starts.append(intent.effect)
             case CallFinished(result, seen, artifact):
                 effect = started.effect if (started := self.intents.pop(result.call, None)) else None

@@ -30,6 +30,7 @@ from retinue.services.execution import Work
 from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.sync.order import SYNC
 from retinue.services.trust import is_trusted
 
 if TYPE_CHECKING:
@@ -164,6 +165,10 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
         raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
+    if run.provider == DIRECT and run.agent == SYNC:
+        from retinue.services.sync.driver import SyncDriver
+
+        return SyncDriver.restore(site.at(workspace), mandate)
     if run.provider == DIRECT:
         definition, tools = mandate.definition, [direct_tool(site, mandate)]
     else:

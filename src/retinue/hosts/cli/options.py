@@ -1,7 +1,7 @@
 """The flags that shape a run, for every command that makes one."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -37,13 +37,30 @@ _OPTIONS = (
     click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Budget of money."),
     click.option("--max-seconds", type=_AMOUNT, metavar="N", help="Budget of working time."),
 )
+_SUBMISSION = (
+    click.option("--detach", is_flag=True, help="Run in the background, and print the run's id."),
+    click.option("--queue", is_flag=True, help="Leave it for a `retinue worker`, and print the run's id."),
+    click.option(
+        "--wait", type=click.FloatRange(min=0), metavar="SECONDS", help="Detach, and wait this long."
+    ),
+    click.option("--key", metavar="K", help="Asking again with this key gives the same run."),
+)
 worktree_option = click.option(
     "--worktree", is_flag=True, help="Work in a git worktree and branch of its own."
 )
 
 
 def run_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
+    return _with(_OPTIONS, command)
+
+
+def submission_options(command: _Command) -> _Command:
+    """Who executes the run, and whether the command waits for it."""
+    return _with(_SUBMISSION, command)
+
+
+def _with(options: Sequence[Callable[[_Command], _Command]], command: _Command) -> _Command:
+    for option in reversed(options):
         command = option(command)
     return command
 

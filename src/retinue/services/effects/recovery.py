@@ -1,4 +1,4 @@
-"""Calls that were started and have no result. None is ever executed again."""
+"""Calls that were started and have no result. None is executed again, unless its effect is repeatable."""
 
 from msgspec.structs import replace
 
@@ -68,6 +68,8 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         )
     if intent.call.startswith(START) and intent.effect.tool.startswith(START):
         return CallFinished(ToolResult(intent.call, "The server's start was cut off.", "interrupted"))
+    if intent.effect.repeatable:
+        return CallFinished(ToolResult(intent.call, "This command was cut off.", "interrupted"))
     if intent.effect.tool == GENERATE:
         text = "This call was interrupted, and may have written some files. Call it again to finish."
         return CallFinished(ToolResult(intent.call, text, "interrupted"))

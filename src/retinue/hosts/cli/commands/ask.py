@@ -8,14 +8,12 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs import Run
-from retinue.hosts.cli.foreground import carry_on, wait_for
-from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services import executor
+from retinue.hosts.cli.foreground import accepted, carry_on, conduct
+from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
+from retinue.hosts.cli.output import json_option, tell
 from retinue.services.admission import Request, admit
 from retinue.services.callers import enclosing_run
 from retinue.services.dispatch import enqueue, submit
-from retinue.services.execution import Work
 from retinue.services.site import Site
 from retinue.system.terminal import has_person
 
@@ -24,10 +22,7 @@ from retinue.system.terminal import has_person
 @click.argument("agent")
 @click.argument("prompt", required=False)
 @click.option("--continue", "continues", metavar="RUN", help="Go on with that run's conversation.")
-@click.option("--detach", is_flag=True, help="Run in the background, and print the run's id.")
-@click.option("--queue", is_flag=True, help="Leave it for a `retinue worker`, and print the run's id.")
-@click.option("--wait", type=click.FloatRange(min=0), metavar="SECONDS", help="Detach, and wait this long.")
-@click.option("--key", metavar="K", help="Asking again with this key gives the same run.")
+@submission_options
 @worktree_option
 @run_options
 @json_option
@@ -61,7 +56,7 @@ def ask(
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if leaves else wait
             )
-            return _accepted(child, as_json) if leaves else carry_on(site, child, as_json=as_json)
+            return accepted(child, as_json) if leaves else carry_on(site, child, as_json=as_json)
         earlier = site.find_run(continues) if continues is not None else None
         admission = admit(site, request.continuing(earlier))
         if prompt is None:
@@ -71,10 +66,7 @@ def ask(
         work = (enqueue if queue else submit)(
             site, admission, read_prompt(prompt), continues=earlier, key=key
         )
-        if isinstance(work, Work) and not leaves and wait is None:
-            return carry_on(site, work, as_json=as_json)
-        run = work if isinstance(work, Run) else executor.detach(site, work.claim)
-        return _accepted(run, as_json) if leaves else wait_for(site, run.id, seconds=wait, as_json=as_json)
+        return conduct(site, work, leaves=leaves, wait=wait, as_json=as_json)
 
 
 def _ask_as_child(
@@ -88,8 +80,3 @@ def _ask_as_child(
         agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds
     )
     return ask_from_inside(enclosing, child)
-
-
-def _accepted(run: Run, as_json: bool) -> int:
-    emit_json(run) if as_json else emit(run.id)
-    return 0
