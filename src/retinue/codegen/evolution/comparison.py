@@ -1,7 +1,8 @@
 """What changed between two snapshots: each change once, with the operations that it reaches."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from retinue.codegen.document.graph import cycles_in_order
 from retinue.codegen.evolution.changes import Break, Change, Direction
@@ -10,6 +11,7 @@ from retinue.codegen.evolution.endpoints import Endpoints
 from retinue.codegen.evolution.findings import (
     BOTH,
     NEITHER,
+    NOWHERE,
     REQUESTS,
     RESPONSES,
     Anchor,
@@ -18,7 +20,7 @@ from retinue.codegen.evolution.findings import (
     Site,
 )
 from retinue.codegen.evolution.renames import names_agree, pair_up
-from retinue.codegen.evolution.shapes import Shape, Snapshot, signature
+from retinue.codegen.evolution.shapes import Snapshot, signature
 from retinue.codegen.evolution.walk import Walk
 
 _TELLING_PARTS = 3
@@ -37,7 +39,7 @@ def differences(old: Snapshot, new: Snapshot) -> list[Difference]:
     endpoints.compare()
     _models(walk)
     if old.servers != new.servers:
-        site = Site(walk.new_unit(), "servers", "server", Anchor("names", Shape("nothing")))
+        site = Site(walk.new_unit(), "servers", "server", NOWHERE)
         endpoints.roots += [(site.unit, "requests", one.id) for one in new.operations if not one.servers]
         words = f"from {listed(old.servers) or 'none'} to {listed(new.servers) or 'none'}"
         walk.note(
@@ -121,7 +123,7 @@ class _Reach:
             for unit, onward in enumerate(walk.edges)
         }
         for group in reversed(cycles_in_order(edges)):
-            bits = _union(reached[int(unit)] for unit in group)
+            bits = reduce(or_, (reached[int(unit)] for unit in group))
             for unit in group:
                 for each in (unit, *edges[unit]):
                     reached[int(each)] |= bits
@@ -134,18 +136,7 @@ def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
             if bits := reach.of[direction][finding.site.unit]:
                 operations |= bits
                 breaks |= finding.breaks & {direction}
-    # What no operation reaches is on no wire, though code may use its definition.
-    takes_names = any(
-        one.breaks_code or (one.kind in ("removed", "renamed") and one.site.part == "property")
-        for one in group
-    )
-    if not breaks and (
-        takes_names
-        or (
-            not operations
-            and any(one.breaks - (RESPONSES if one.kind == "added" else NEITHER) for one in group)
-        )
-    ):
+    if not breaks and any(_breaks_code(one, is_sent=bool(operations)) for one in group):
         breaks.add("code")
 
     def is_borrowed(finding: Finding) -> tuple[bool, str]:
@@ -169,8 +160,9 @@ def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
     return Difference(change, frozenset(one.site.anchor for one in group), homes)
 
 
-def _union(numbers: Iterable[int]) -> int:
-    total = 0
-    for number in numbers:
-        total |= number
-    return total
+def _breaks_code(finding: Finding, *, is_sent: bool) -> bool:
+    if finding.breaks_code or (finding.kind in ("removed", "renamed") and finding.site.part == "property"):
+        return True
+    # What no operation reaches is on no wire, though code may use its definition.
+    harmless = RESPONSES if finding.kind == "added" else NEITHER
+    return not is_sent and bool(finding.breaks & finding.site.directions - harmless)

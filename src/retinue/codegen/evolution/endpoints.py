@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retinue.codegen.evolution.changes import Direction, Part
 from retinue.codegen.evolution.constraints import listed
-from retinue.codegen.evolution.findings import BOTH, NEITHER, REQUESTS, RESPONSES, Anchor, Site
+from retinue.codegen.evolution.findings import BOTH, NEITHER, NOWHERE, REQUESTS, RESPONSES, Anchor, Site
 from retinue.codegen.evolution.renames import pair_up, renamed_properties
 from retinue.codegen.evolution.shapes import Contents, Endpoint, Shape, signature
 from retinue.codegen.evolution.walk import Walk
@@ -121,9 +121,8 @@ class Endpoints:
             walk.property(here, before, after, Anchor("omits", old, name))
         for key in sorted(theirs.keys() - pairs.values()):
             name, after = theirs[key]
-            here = replace(
-                _within(site, "parameter", f"{key[0]} parameter {name}"), anchor=Anchor("omits", old, name)
-            )
+            anchor = Anchor("omits", old, name) if after.required else NOWHERE
+            here = replace(_within(site, "parameter", f"{key[0]} parameter {name}"), anchor=anchor)
             words, breaks = ("added, and required", REQUESTS) if after.required else ("added", NEITHER)
             walk.note(here, "added", words, after.at, breaks)
 

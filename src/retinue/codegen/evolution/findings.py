@@ -26,6 +26,10 @@ class Anchor(Struct, frozen=True):
     """The value or the property, for the last two."""
 
 
+NOWHERE = Anchor("names", Shape("nothing"))
+"""For a change that no line of code can have used."""
+
+
 class Site(Struct, frozen=True):
     """Where a comparison stands."""
 

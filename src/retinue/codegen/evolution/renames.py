@@ -76,7 +76,8 @@ def renamed_properties(old: Mapping[str, Shape], new: Mapping[str, Shape]) -> di
 
 def _places(names: Sequence[str], kept: Mapping[str, Shape]) -> dict[str, tuple[str | None, int, str | None]]:
     """For each name that is not kept: the kept one before it, how far it is from that, and the one after."""
-    places, previous, run = {}, None, list[str]()
+    places: dict[str, tuple[str | None, int, str | None]] = {}
+    previous, run = None, list[str]()
     for name in (*names, None):
         if name is None or name in kept:
             places |= {one: (previous, index, name) for index, one in enumerate(run)}

@@ -12,7 +12,8 @@ from retinue.codegen.evolution.changes import Direction
 FORMAT = 1
 
 Type: TypeAlias = Literal[
-    "any", "nothing", "boolean", "string", "integer", "number", "file", "enum", "array", "object", "union", "ref"
+    "any", "nothing", "boolean", "string", "integer", "number", "file",
+    "enum", "array", "object", "union", "ref",
 ]  # fmt: skip
 
 
@@ -126,7 +127,7 @@ class Snapshot(Struct, eq=False, kw_only=True):
 
 
 def signature(shape: Shape) -> bytes:
-    """Equal for shapes that accept the same, whatever their order, place and prose. A model counts by name."""
+    """Equal for shapes that accept the same, in any order, place and prose. A model counts by name."""
     return sha256(json.encode(_essence(shape), order="sorted")).digest()
 
 

@@ -8,6 +8,7 @@ from retinue.codegen.evolution.constraints import constraints, described, retypi
 from retinue.codegen.evolution.findings import (
     BOTH,
     NEITHER,
+    NOWHERE,
     REQUESTS,
     RESPONSES,
     Anchor,
@@ -99,13 +100,16 @@ class Walk:
                     BOTH,
                 )
             self.property(here, before, after, Anchor("omits", old, name))
-        for name in theirs.keys() - ours.keys() - set(renamed.values()):
+        # A GraphQL result has only what was selected. Inputs are closed.
+        is_selected = self.new.graphql and part == "property" and not _is_closed(new)
+        for name in sorted(theirs.keys() - ours.keys() - set(renamed.values())):
             after = theirs[name]
-            sent = site.directions & _sent(self.new, after)
-            here = Site(site.unit, prefix + name, part, Anchor("omits", old, name), sent, site.homes)
+            sent, required = site.directions & _sent(self.new, after), after.required and not is_selected
+            anchor = Anchor("omits", old, name) if required and "requests" in sent else NOWHERE
+            here = Site(site.unit, prefix + name, part, anchor, sent, site.homes)
             # A client refuses what its closed object does not know.
-            breaks = (REQUESTS if after.required else NEITHER) | (RESPONSES if _is_closed(old) else NEITHER)
-            self.note(here, "added", "added, and required" if after.required else "added", after.at, breaks)
+            breaks = (REQUESTS if required else NEITHER) | (RESPONSES if _is_closed(old) else NEITHER)
+            self.note(here, "added", "added, and required" if required else "added", after.at, breaks)
 
     def property(self, site: Site, old: Shape, new: Shape, omission: Anchor) -> None:
         before, after = _sent(self.old, old), _sent(self.new, new)
@@ -127,7 +131,10 @@ class Walk:
                 inside, old.arguments or none, new.arguments or none, "parameter", f"{site.label} argument "
             )
         self._standing(site, old, new)
-        self.shapes(site, old, new)
+        if self.new.graphql and old.required != new.required:
+            self._contents(site, old, new)  # one `!` says both that it is required and that it is not null
+        else:
+            self.shapes(site, old, new)
 
     def _standing(self, site: Site, old: Shape, new: Shape) -> None:
         if new.deprecated and not old.deprecated:

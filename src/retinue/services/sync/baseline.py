@@ -23,7 +23,8 @@ from retinue.system.files import write_atomically
 _FOLDER = f"{OWN_FOLDER}/baseline"
 _STATE = f"{_FOLDER}/state"
 _DECLARED = re.compile(
-    rb"^(?: {0,4}(?:[a-z]+ )*(?:class|def|function|const|type|interface|fun|typealias) (\w+)|(\w+)(?:: \w+)? = )",
+    rb"^(?: {0,4}(?:[a-z]+ )*(?:class|def|function|const|type|interface|fun|typealias) (\w+)"
+    rb"|(\w+)(?:: \w+)? = )",
     re.MULTILINE,
 )
 

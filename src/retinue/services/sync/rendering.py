@@ -11,7 +11,7 @@ _CUT = "\n\nThe rest is left out. `retinue sync --json` has it.\n"
 
 
 def as_text(report: Report) -> str:
-    lines = []
+    lines: list[str] = []
     for section in [*sections(report), verdict(report)]:
         indent = "" if section.is_heading else "  "
         lines += [""] * bool(lines and section.is_heading) + [indent + _plain(section.title)]

@@ -24,14 +24,15 @@ from retinue.services.sync.uses.values import (
 
 # The functions of libraries that give back what they are given, or what their callback returns
 _PASSING = frozenset(
-    """list tuple set frozenset dict sorted reversed iter next aiter anext min max filter map zip enumerate chain
-    islice batched groupby from_iterable deque copy deepcopy replace choice sample nlargest nsmallest run gather
-    wait_for create_task as_completed run_until_complete to_thread partial closing aclosing enter_context Depends
-    TypeAdapter vars asdict Map Set from of values entries fromEntries assign freeze structuredClone all
-    allSettled race resolve expect unwrap use useMemo useCallback useState useRef useContext createContext memo
-    forwardRef useQuery useSuspenseQuery useInfiniteQuery useMutation queryOptions ref reactive computed array
-    listOf listOfNotNull mutableListOf setOf mutableSetOf mapOf mutableMapOf arrayOf sequenceOf with lazy
-    requireNotNull checkNotNull runBlocking runCatching withContext async""".split()  # noqa: SIM905
+    """list tuple set frozenset dict sorted reversed iter next aiter anext min max filter map zip enumerate
+    chain islice batched groupby from_iterable deque copy deepcopy replace choice sample nlargest nsmallest
+    run gather wait_for create_task as_completed run_until_complete to_thread partial closing aclosing
+    enter_context Depends TypeAdapter vars asdict Map Set from of values entries fromEntries assign freeze
+    structuredClone all allSettled race resolve expect unwrap use useMemo useCallback useState useRef
+    useContext createContext memo forwardRef useQuery useSuspenseQuery useInfiniteQuery useMutation
+    queryOptions ref reactive computed array listOf listOfNotNull mutableListOf setOf mutableSetOf mapOf
+    mutableMapOf arrayOf sequenceOf with lazy requireNotNull checkNotNull runBlocking runCatching
+    withContext async""".split()  # noqa: SIM905
 )
 # Methods that give what their callback returns, in place of their receiver
 _MAPPING = frozenset(
@@ -158,12 +159,12 @@ class Calls:
 
     def _operate(self, operation: Operation, given: Given) -> Values:
         members, endpoint, place = self._members, operation.endpoint, given.word.place
-        results, outcome = answers(endpoint), frozenset([Operation(endpoint, "outcome", False)])
+        results = answers(endpoint)
+        outcome: Values = frozenset([Operation(endpoint, "outcome", False)])
         request, plain = frozenset([Operation(endpoint, "arguments", False)]), union(given.arguments)
         members.uses[Anchor("calls", endpoint)].add(given.word)
         if operation.guise == "mock":
-            members.conform(plain, results)
-            self._called_back(given, [request])
+            members.conform(plain, outcome)
             return NONE
         records = [one for one in (*plain, given.keywords) if isinstance(one, Record)]
         names = {key.text for record in records for key in members.keys(record)}

@@ -86,7 +86,7 @@ class Members:
 
     def implement(self, holder: Record | Class) -> list[tuple[Values, Values]]:
         """Its functions with an operation's name serve that operation."""
-        further = []
+        further: list[tuple[Values, Values]] = []
         for key in self.keys(holder):
             values, endpoint = self.read([holder], key), self.vocabulary.operation(key.text)
             further.append(

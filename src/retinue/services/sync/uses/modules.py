@@ -84,7 +84,8 @@ class Modules:
 
     def concerned(self) -> list[str]:
         """The files that have the name of a generated module, or of a module that is concerned in turn."""
-        by_word, by_folder = defaultdict(list), defaultdict(list)
+        by_word: dict[tuple[str | None, bytes], list[str]] = defaultdict(list)
+        by_folder = defaultdict(list)
         for path in (path for paths in self.files.values() for path in paths):
             language = language_of(path)
             for word in set(_WORD.findall(self._sources.content(path))):
@@ -120,7 +121,7 @@ def _aliased(name: str) -> list[str]:
     return [name] if rest else []
 
 
-def _mark(module: str) -> tuple[object, bytes]:
+def _mark(module: str) -> tuple[str, bytes]:
     """A word that every import of the module has."""
     language, _, address = module.partition(":")
     return language, (_WORD.findall(address.encode(errors="replace")) or [b"import"])[-1]

@@ -82,8 +82,8 @@ def _statement(node: ast.AST) -> Node:
             )
             return s.Branches((*cases, NOTHING))
     if type(node).__name__ == "TypeAlias":  # since Python 3.12
-        name, *_, value = ast.iter_child_nodes(node)
-        return s.Bind(ast.unparse(name), _type(value))
+        alias, *_, value = ast.iter_child_nodes(node)
+        return s.Bind(ast.unparse(alias), _type(value))
     return _steps(ast.iter_child_nodes(node))
 
 

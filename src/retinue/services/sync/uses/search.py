@@ -17,7 +17,9 @@ from retinue.services.sync.uses.vocabulary import spellings
 
 
 def concerns_code(difference: Difference) -> bool:
-    return bool(difference.change.breaks) or difference.change.kind in ("removed", "deprecated")
+    """What a response newly requires spares clients, but not a server or a test that makes that object."""
+    change, is_demanded = difference.change, any(one.how == "omits" for one in difference.anchors)
+    return bool(change.breaks) or change.kind in ("removed", "deprecated") or is_demanded
 
 
 def find_uses(
