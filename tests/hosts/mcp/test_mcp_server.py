@@ -55,6 +55,9 @@ def test_a_client_lists_asks_and_continues(project, mode):
             "continue": ["run", "prompt", "wait_seconds"],
             "wait": ["run", "wait_seconds"],
             "cancel": ["run"],
+            "generate": ["api", "check"],
+            "trace": ["path", "line", "model"],
+            "read_artifact": ["id", "page"],
         }
         listed = text(await client.call_tool("list_agents"))
         assert "coder: Changes code" in listed
