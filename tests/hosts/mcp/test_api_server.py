@@ -63,6 +63,19 @@ def test_a_call_is_on_the_record_and_one_that_waits_is_sent_once(project, api):
     assert runs == [(name, "direct", "completed") for name in ("create_note", "get_note", "list_notes")]
 
 
+def test_wait_gives_nothing_of_other_runs(project, api):
+    declare(project, document(api.url))
+    project.server.script = [say("Private.")]
+    project.run("ask", "coder", "Go.", "--api", "notes")
+
+    async def steps():
+        async with connect(project, "--api", "notes") as client:
+            return await use(client, "wait", {"run": "last"})
+
+    text, failed = asyncio.run(steps())
+    assert failed and "is no call to this server's APIs" in text
+
+
 def test_a_write_outlives_a_client_that_gives_up_and_the_users_denial_stands(project, api):
     declare(project, document(api.url))
     project.configure(f'[policy]\nnetwork = "allow"\nexternal = "allow"\ndeny = ["http DELETE {api.url}"]')

@@ -157,20 +157,40 @@ def test_an_approval_shows_what_is_pinned_and_holds_for_the_api_as_it_was(projec
     assert not any(words in seen for words in ("only-this", "blue-team", "delete_note"))
 
 
-def test_no_free_form_argument_stands_in_for_a_pinned_one(project, api):
-    team, free = ({"name": name, "in": "query", "schema": {}} for name in ("team", "more"))
-    body = {"application/json": {"schema": {"type": "object", "properties": {"team": {}, "n": {}}}}}
-    paths = {"/find": {"post": operation("find", "Find", team, free, body=body)}}
-    declare(
-        project, document(api.url, paths=paths), 'enrichments.tools.find.pin = {team = "a", body.team = "a"}'
+def test_no_free_form_argument_stands_in_for_a_pinned_one_or_for_the_method(project, api):
+    slots = [
+        {"name": name, "in": place, "schema": {}}
+        for name, place in {"team": "query", "more": "query", "seat": "cookie", "jar": "cookie"}.items()
+    ]
+    record = {"schema": {"type": "object", "properties": {"scope": {}, "n": {"type": "integer"}, "rest": {}}}}
+    form = {"application/x-www-form-urlencoded": record | {"encoding": {"rest": {"explode": True}}}}
+    paths = {
+        "/find": {"post": operation("find", "Find", *slots, body={"application/json": record})},
+        "/form": {"post": operation("form", "Form", body=form)},
+    }
+    pins = '[apis.notes.enrichments.tools]\nfind.pin = {team = "a", seat = "a", body.scope = {own = true}}\n'
+    declare(project, document(api.url, paths=paths), pins + 'form.pin.body.scope = "a"')
+
+    *refused, _, _ = ask(
+        project,
+        call("find", more={"Team": "b"}, body={}),
+        call("find", jar={"seat": "b"}, body={}),
+        call("find", body={"SCOPE": "b"}),
+        call("find", body={"scope": {"all": True}}),
+        call("find", body={"_method": "DELETE"}),
+        call("form", body={"scope[]": "b"}),
+        call("form", body={"rest": {"scope": "b"}}),
+        call("form", body={"rest": {"_method": "DELETE"}}),
+        call("find", more=5.0, body={"httpMethod": "GET"}),
+        call("form", body={"n": 5.0}),
     )
 
-    refused, _ = ask(
-        project, call("find", more={"Team": "b"}, body={}), call("find", body={"TEAM": "b", "n": 1})
-    )
-
-    assert "`Team` is not yours to set" in refused and sent(api) == ["POST /find?team=a"]
-    assert json.loads(api.received[0].body) == {"team": "a", "n": 1}
+    assert [result for result in refused if "Not sent." not in result] == []
+    assert "`Team` is not yours to set" in refused[0]
+    assert [(each.target, each.body) for each in api.received] == [
+        ("/find?team=a&more=5", b'{"httpMethod":"GET","scope":{"own":true}}'),
+        ("/form", b"n=5&scope=a"),
+    ]
 
 
 def test_whatever_the_api_answers_is_an_observation(project, api):
@@ -183,7 +203,7 @@ def test_whatever_the_api_answers_is_an_observation(project, api):
         ),
         "image": lambda h: h.send(b"\x89PNG\0\0", content_type="image/png"),
         "packed": lambda h: h.send(gzip.compress(b"[1, 2]"), content_encoding="gzip"),
-        "rows": lambda h: h.send(rows, link='</notes?page=2>; rel="next"'),
+        "rows": lambda h: h.send(rows, link='</notes?page=2>; rel="next"', etag='"7"'),
     }
     api.respond = lambda handler, request: answers[request.target.rpartition("/")[2]](handler)
     declare(project, document(api.url))
@@ -203,6 +223,7 @@ def test_whatever_the_api_answers_is_an_observation(project, api):
         "HTTP 200 OK\n\n[1,2]",
     ]
     assert "call read_artifact" in large and 'link: </notes?page=2>; rel="next"' in large
+    assert 'etag: "7"' in large
     kept = json.loads(trimmed.partition("\n\n")[2])
     assert kept == [{"id": n, "owner": {"login": f"u{n}"}} for n in range(500)]
 
@@ -384,8 +405,17 @@ def test_two_apis_keep_their_operations_apart(project, api):
     )
     declare(project, document(api.url, padding=30), more)
 
-    unclear, _ = ask(project, api_call("listNotes"), api_call("old.listNotes"), flags=(*OPEN, "--api", "old"))
+    project.configure('[policy]\ndeny = ["tool deleteNote", "tool old.get_note", "tool old_get_thing0"]')
 
+    unclear, _, *denied = ask(
+        project,
+        api_call("listNotes"),
+        api_call("old.listNotes"),
+        *(api_call(name, id="1") for name in ("notes.delete_note", "old.getNote", "old.getThing0")),
+        flags=(*OPEN, "--api", "old"),
+    )
+
+    assert all("policy denies" in each for each in denied)
     assert "Say which: notes.list_notes, old.list_notes." in unclear and sent(api) == ["GET /old/notes"]
 
 
@@ -411,14 +441,26 @@ def test_what_cannot_work_is_refused_with_its_cause_before_a_run_begins(project,
     assert project.json("runs") == []
 
 
-def test_a_secret_that_is_not_set_stops_the_call(project, api):
-    declare(project, document(api.url))
+def test_a_secret_that_is_not_set_or_has_no_place_stops_the_call(project, api):
+    scheme = {"type": "apiKey", "in": "header", "name": "API Key"}
+    declare(project, document(api.url, components={"securitySchemes": {"s": scheme}}, security=[{"s": []}]))
     bind_secret(project, api.url)
+
+    [placeless] = ask(project, call("create_note", body={"text": "x"}))
     del project.environ["NOTES_TOKEN"]
+    [unset] = ask(project, call("list_notes"))
+
+    assert "Not sent: the secret cannot go in a header called 'API Key'" in placeless
+    assert "[credentials.notes] names is not set" in unset and api.received == []
+
+
+def test_redirects_share_the_calls_time(project, api):
+    api.respond = lambda handler, _: api.closing.wait(0.3) or handler.send(b"", 307, location="/notes")
+    declare(project, document(api.url), "seconds = 1")
 
     [result] = ask(project, call("list_notes"))
 
-    assert "[credentials.notes] names is not set" in result and api.received == []
+    assert "no answer within 1 seconds" in result
 
 
 @pytest.mark.parametrize("provider", agents.PROVIDERS)

@@ -23,6 +23,7 @@ VALUES = st.recursive(
             "",
         ),
         ("items.owner.*", b'{"items":[{"owner":{"login":"a","n":1}},{"owner":null}]}', ""),
+        ("total.n, none", b'{"total":2,"none":[]}', ""),
         ("none.id", b'{"none":[]}', ""),
         ("total,id", b'{"total":2}', "`select` found no id. There is: total, items, none."),
         ("id", PAGE, "`select` found no id. There is: total, items, none."),

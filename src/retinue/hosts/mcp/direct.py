@@ -10,9 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.drivers import Attendant
+from retinue.core.errors import NotFoundError
 from retinue.core.events import CallFinished
 from retinue.core.runs import Reason, Run, State
 from retinue.core.tools import Tool, ToolContext, ToolSpec
+from retinue.drivers.registry import DIRECT
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
 from retinue.services.direct import admit_for_client
 from retinue.services.dispatch import checked_prompt, content_of, submit
@@ -102,7 +104,14 @@ class DirectCalls:
         return await self._outcome(site, site.ledger.run(work.claim.run))
 
     async def _wait(self, call: Call) -> Answer:
-        return await self._outcome(call.site, find_run(call))
+        run = find_run(call)
+        offered = {grant.name for grant in self._apis.grants} if self._apis else set()
+        used = {grant.name for grant in call.site.ledger.mandate(run.id).apis}
+        # A client that was given some APIs has no business with what other runs found.
+        if run.provider != DIRECT or not used or not used <= offered:
+            message = f"Run {run.id} is no call to this server's APIs."
+            raise NotFoundError("run_not_found", message, "Give the id that your call returned.")
+        return await self._outcome(call.site, run)
 
     async def _outcome(self, site: Site, run: Run) -> Answer:
         if run.state.active:

@@ -19,15 +19,8 @@ from retinue.core.tools import Action, Output, ToolError
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import Catalog, Operation
 from retinue.tools.api.credentials import Keyring
-from retinue.tools.api.requests import (
-    SAFE_METHODS,
-    Request,
-    build_request,
-    line_of,
-    server_of,
-    with_pinned,
-    without_pinned,
-)
+from retinue.tools.api.pinning import require_pins_kept, with_pinned, without_pinned
+from retinue.tools.api.requests import SAFE_METHODS, Request, build_request, line_of, server_of
 from retinue.tools.api.responses import Response, Unanswered, observe
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
@@ -52,16 +45,20 @@ class Call:
             raise ToolError("no_server", message)
         self._arguments = with_pinned(operation, arguments)
         self._request = request = build_request(server, operation, self._arguments)
+        require_pins_kept(operation, arguments)
         self._credentials = api.keyring.names_for(request.line.origin)
         is_safe = request.line.method in SAFE_METHODS or request.line.is_query
         self._is_write = not is_safe or Capability.EXTERNAL in operation.capabilities
-        self._effect = Effect(
+        effect = Effect(
             API_CALL,
             self._summary(server, arguments),
             (Capability.NETWORK, Capability.EXTERNAL) if self._is_write else (Capability.NETWORK,),
             request=request.line,
             digest=digest_of([self._arguments, self._credentials]),
         )
+        # An effect has one name, and a rule may deny the operation by any of them.
+        aliases = [replace(effect, request=replace(request.line, operation=name)) for name in self._names()]
+        self._effect = next((each for each in aliases if policy.decide(each) is Decision.DENY), effect)
 
     def action(self, wanted: str) -> Action:
         async def perform() -> Output:
@@ -69,6 +66,10 @@ class Call:
             return await asyncio.to_thread(self._observe, response, wanted)
 
         return Action(self._effect, perform, self._preview)
+
+    def _names(self) -> list[str]:
+        api, own = self._api.grant.name, filter(None, [self._operation.name, self._operation.id])
+        return [prefix + name for name in own for prefix in ("", f"{api}_", f"{api}.")]
 
     def _summary(self, server: str, arguments: dict[str, Any]) -> str:
         """The model reads this in a refusal, so it shows nothing that is pinned."""
@@ -97,11 +98,11 @@ class Call:
 
         api, request = self._api, self._request
         seconds = api.grant.seconds or limits.API_CALL_SECONDS
+        deadline = asyncio.get_running_loop().time() + seconds
         try:
             for _ in range(limits.API_REDIRECTS + 1):
-                response = await send(
-                    api.keyring.sign(request, self._operation.security), api.environ, seconds
-                )
+                signed = api.keyring.sign(request, self._operation.security)
+                response = await send(signed, api.environ, seconds, deadline)
                 if not (following := self._redirected(request, response)):
                     break
                 request = following

@@ -33,6 +33,10 @@ class Slot(Struct, frozen=True):
     file: bool = False
     """A part of a multipart body that is sent as a file, whose content is the text given."""
 
+    @property
+    def key(self) -> str:
+        return self.argument or self.name
+
 
 class Body(Struct, frozen=True):
     """It comes from the argument `body`."""

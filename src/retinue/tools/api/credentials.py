@@ -11,7 +11,7 @@ from retinue.core.apis import Credential
 from retinue.core.origins import origin_of
 from retinue.core.tools import ToolError
 from retinue.tools.api.catalog import Scheme
-from retinue.tools.api.requests import Request
+from retinue.tools.api.requests import Request, is_header_name
 
 # Hiding anything shorter would garble every response.
 _SHORTEST_HIDDEN = 4
@@ -76,6 +76,9 @@ def _with(request: Request, place: str, name: str, value: str) -> Request:
         return replace(request, line=replace(request.line, query=query))
     if place == "cookie":
         name, value = "Cookie", "; ".join(filter(None, [request.headers.get("Cookie"), f"{name}={value}"]))
+    if not is_header_name(name):
+        message = f"Not sent: the secret cannot go in a header called {name!a}."
+        raise ToolError("no_credential", f"{message} The user must give their credential another `header`.")
     headers = {key: text for key, text in request.headers.items() if key.lower() != name.lower()}
     return replace(request, headers=headers | {name: value})
 

@@ -1,11 +1,12 @@
 """An operation and its arguments, as the request that would be sent. No secret is in it yet."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from retinue.codegen.generators.python_http.runtime import encoding
 from retinue.core.apis import ApiGrant
@@ -16,11 +17,12 @@ from retinue.tools.api import limits
 from retinue.tools.api.catalog import Body, Catalog, Operation, Slot
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
-_UNSEEN = "(pinned)"
 # With one of these, a server would act on another method, host or path than the policy has judged.
 _DIVERTING = re.compile(
-    r"(?i)_method|\$?\.?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
+    r"(?i)[_.]method|[$.]?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
 )
+# Only this one is read from JSON, where `httpMethod` is an ordinary property.
+_DIVERTING_PROPERTY = "_method"
 _OWNED_HEADERS = re.compile(r"(?i)host|x-forwarded-host|content-length|transfer-encoding|connection|upgrade")
 
 
@@ -45,34 +47,39 @@ def server_of(grant: ApiGrant, catalog: Catalog, operation: Operation) -> str | 
     return server if is_base_url(server) else None
 
 
-def with_pinned(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
-    return arguments | {
-        name: _overlaid(arguments.get(name), value) for name, value in operation.pinned.items()
-    }
-
-
-def without_pinned(server: str, operation: Operation, arguments: dict[str, Any]) -> HttpRequest:
-    """The request as the model may see it. No free-form argument may stand in for a pinned one."""
-    pinned = [slot for slot in operation.parameters if (slot.argument or slot.name) in operation.pinned]
-    path = operation.path
-    for slot in pinned:
-        path = path.replace(f"{{{slot.name}}}", _UNSEEN) if slot.place == "path" else path
-    line = build_request(server, replace(operation, path=path, body=None), arguments).line
-    fixed = {slot.name.casefold() for slot in pinned if slot.place == "query"}
-    for name, _ in parse_qsl(line.query, keep_blank_values=True):
-        if name.partition("[")[0].casefold() in fixed or name.casefold() in fixed:
-            raise ToolError("bad_arguments", f"Not sent. `{name}` is not yours to set.")
-    return line
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Around work on arguments that may not be fit to send."""
+    try:
+        yield
+    except (ValueError, LookupError, RecursionError) as error:
+        raise ToolError("bad_arguments", f"Not sent. {error}") from None
 
 
 def build_request(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
     """`arguments` fit the operation's schema, and include what is pinned."""
-    try:
+    with refusing():
         request = (_graphql if operation.graphql else _rest)(server, operation, arguments)
-        _require_honest(request, arguments.get("body") if operation.body else None, operation.body)
-    except (ValueError, LookupError, RecursionError) as error:
-        raise ToolError("bad_arguments", f"Not sent. {error}") from None
+        _require_honest(request, field_names(operation, arguments))
     return request
+
+
+def field_names(operation: Operation, arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The place and name of each value, and of the members of an object that is spread."""
+    values = [(slot, arguments[slot.key]) for slot in operation.parameters if slot.key in arguments]
+    if (body := operation.body) and isinstance(members := arguments.get("body"), dict):
+        if body.medium == "json":
+            yield from (("json", name) for name in members)
+        else:
+            known = {slot.name: slot for slot in body.fields}
+            values += [(known.get(name) or Slot("form", name), member) for name, member in members.items()]
+    for slot, value in values:
+        if slot.place in ("query", "cookie", "form"):
+            pairs, _ = encoding.encode_body("form", "", {slot.name: value}, [_slot(slot)])
+            # Many servers merge a form with the query.
+            place = "cookie" if slot.place == "cookie" else "field"
+            yield place, slot.name
+            yield from ((place, name) for name, _ in parse_qsl(pairs.decode(), keep_blank_values=True))
 
 
 def line_of(method: str, url: str, operation: str, *, is_query: bool = False) -> HttpRequest:
@@ -92,8 +99,13 @@ def line_of(method: str, url: str, operation: str, *, is_query: bool = False) ->
     return HttpRequest(method, origin, parts.path or "/", parts.query, operation, is_query)
 
 
+def is_header_name(name: str) -> bool:
+    """Whether it is one that Retinue may set."""
+    return bool(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)) and not _OWNED_HEADERS.fullmatch(name)
+
+
 def _rest(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
-    values = [(_slot(slot), arguments.get(slot.argument or slot.name)) for slot in operation.parameters]
+    values = [(_slot(slot), _whole(arguments.get(slot.key))) for slot in operation.parameters]
     target, headers = encoding.encode_target(operation.path, values)
     url = f"{server.rstrip('/')}/{target.removeprefix('/')}"
     headers = ({"Accept": operation.accept} if operation.accept else {}) | headers
@@ -106,7 +118,7 @@ def _rest(server: str, operation: Operation, arguments: dict[str, Any]) -> Reque
 
 
 def _graphql(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
-    names = {slot.argument or slot.name: slot.name for slot in operation.parameters}
+    names = {slot.key: slot.name for slot in operation.parameters}
     variables = {names[name]: value for name, value in arguments.items() if name in names}
     content, media_type = encoding.encode_body(
         "json", "application/json", {"query": operation.graphql, "variables": variables}
@@ -128,14 +140,14 @@ def _only_reads(text: str) -> bool:
     return all(getattr(each, "operation", OperationType.QUERY) is OperationType.QUERY for each in definitions)
 
 
-def _require_honest(request: Request, value: object, body: Body | None) -> None:
-    fields = list(value) if isinstance(value, dict) and body else []
-    names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query)), *fields]
-    for name in (*filter(_DIVERTING.fullmatch, names), *filter(_OWNED_HEADERS.fullmatch, request.headers)):
+def _require_honest(request: Request, fields: Iterator[tuple[str, str]]) -> None:
+    names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query))]
+    names += [name for place, name in fields if place == "field" or name == _DIVERTING_PROPERTY]
+    for name in filter(_DIVERTING.fullmatch, names):
         raise ValueError(f"`{name}` would make it another request than the one that the policy judges.")
     for name, text in request.headers.items():
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            raise ValueError(f"{name!a} is no header's name.")
+        if not is_header_name(name):
+            raise ValueError(f"{name!a} is no header that a call can set.")
         encoding.header_value(name, text)
 
 
@@ -151,8 +163,19 @@ def _slot(slot: Slot) -> encoding.Slot:
     )
 
 
+def _whole(value: Any) -> Any:
+    """To JSON Schema 5.0 is an integer, but not to a server that reads it as text."""
+    if isinstance(value, dict):
+        return {name: _whole(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole, value))
+    return int(value) if isinstance(value, float) and str(value).endswith(".0") else value
+
+
 def _sendable(body: Body, value: Any) -> Any:
     """A model gives a file's content as text."""
+    if body.medium in ("form", "multipart"):
+        value = _whole(value)
     if body.medium == "binary" and isinstance(value, str):
         return value.encode()
     if body.medium != "multipart" or not isinstance(value, dict):
@@ -165,12 +188,3 @@ def _as_file(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_as_file(name, item) for item in value]
     return _File(value.encode(), name) if isinstance(value, str) else value
-
-
-def _overlaid(value: Any, over: Any) -> Any:
-    if not (isinstance(value, dict) and isinstance(over, dict)):
-        return over
-    # Some servers read a key in any letter case.
-    fixed = {key.casefold() for key in over}
-    free = {key: member for key, member in value.items() if key.casefold() not in fixed or key in over}
-    return free | {key: _overlaid(value.get(key), member) for key, member in over.items()}

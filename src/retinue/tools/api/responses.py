@@ -1,5 +1,6 @@
 """A response, as a model reads it. It is never held to the schema."""
 
+import re
 from contextlib import suppress
 
 import msgspec
@@ -10,7 +11,9 @@ from retinue.core.tools import Output
 from retinue.tools.api.catalog import Operation
 from retinue.tools.api.selecting import select
 
-_TELLING_HEADERS = ("location", "link", "retry-after", "www-authenticate", "x-total-count", "x-next-page")
+_TELLING_HEADERS = re.compile(
+    "location|link|retry-after|www-authenticate|x-total-count|x-next-page|etag|allow"
+)
 _GATEWAY_STATUSES = (502, 504)
 
 
@@ -39,9 +42,12 @@ def observe(response: Response, operation: Operation, wanted: str, *, is_write: 
     error = "http_error" if response.status >= 400 else None
     body = _as_json(response.content)
     is_odd = body is None and bool(response.content)
-    names = ("content-type", *_TELLING_HEADERS) if is_odd else _TELLING_HEADERS
     shown = {
-        name: text for name, text in response.headers.items() if name in names or operation.method == "HEAD"
+        name: text
+        for name, text in response.headers.items()
+        if _TELLING_HEADERS.fullmatch(name)
+        or (name == "content-type" and is_odd)
+        or (operation.method == "HEAD" and name != "set-cookie")
     }
     notes = list(_notes(response, is_write=is_write))
     if body is not None and operation.graphql and not error:

@@ -19,8 +19,8 @@ def select(body: bytes, wanted: str) -> tuple[bytes, str]:
         kept = json.encode(trimmer.trim(Raw(body), paths, 0))
         if not (missing := [".".join(path) for path in paths if path not in trimmer.found]):
             return kept if paths else body, ""
-        if not trimmer.names:  # an empty list has no fields to miss
-            return body, ""
+        if not trimmer.names:  # they ended at values that have no fields to miss, such as null
+            return kept, ""
         present = ", ".join(list(trimmer.names)[:_NAMED_FIELDS])
         return (
             kept if trimmer.found else body,

@@ -16,9 +16,12 @@ from retinue.tools.api.responses import Response, Unanswered
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-async def send(request: Request, environ: Mapping[str, str], seconds: float) -> Response:
-    """It never retries and follows no redirect. With no status, it raises `Unanswered`."""
-    line, deadline = request.line, asyncio.get_running_loop().time() + seconds
+async def send(request: Request, environ: Mapping[str, str], seconds: float, deadline: float) -> Response:
+    """It never retries and follows no redirect. With no status, it raises `Unanswered`.
+
+    The call has `seconds` in all, which end at `deadline`.
+    """
+    line = request.line
     # Connecting and the TLS handshake each get this, and must give up before the whole call does.
     timeout = httpx2.Timeout(None, connect=min(limits.API_CONNECT_SECONDS, seconds / 3)).as_dict()
     headers = httpx2.Headers({"User-Agent": "retinue", "Accept-Encoding": "gzip"})
