@@ -4,6 +4,7 @@ import json
 import re
 
 from retinue.services.sync.refresh import refresh, settle
+from retinue.services.sync.uses.limits import VARIABLE_VALUES
 from tests.support.generated import api, ref
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
@@ -292,11 +293,24 @@ export const pets: PetsService = {
 def test_typescript(project):
     files = {
         "src/main.ts": TYPESCRIPT,
-        "src/labels.js": "export const shout = (pet) => pet.name; // uses name\nconst f = (pet) => pet.name;\n",
+        "src/labels.js": "export const shout = (pet) => pet.name; // uses name\n(pet) => pet.name;\n",
         "src/list.tsx": REACT,
         "src/serving.ts": HONO,
     }
     check(project, ["typescript", "zod", "tanstack-query", "msw", "hono"], files, "src/gen")
+
+
+def test_a_function_that_is_given_many_things_hides_no_use(project):
+    many = range(3 * VARIABLE_VALUES)
+    program = [
+        'import type { NewPet, Pet } from "./gen/types/index.js";',
+        "function save(pet: NewPet) {}",
+        "const show = (anything) => anything.name; // uses name",
+        *(f'save({{ tag: "{n}" }}); // uses age' for n in many),
+        *(f"show({{ number: {n} }});" for n in many),
+        "const last = (pet: Pet) => show(pet);",
+    ]
+    check(project, ["typescript"], {"main.ts": "\n".join(program)})
 
 
 KOTLIN = """

@@ -82,13 +82,12 @@ def _file(path: str, before: Baseline, after: Baseline) -> ChangedFile | None:
 
 def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[Definition]:
     homes = {home for one in found for home in one.homes}
-    added = {
-        one.change.subject for one in found if (one.change.kind, one.change.part) == ("added", "operation")
-    }
+    changes = (one.change for one in found if one.change.part == "operation")
+    new_ids = {name for one in changes if one.kind in ("added", "renamed") for name in one.operations}
     return [
         Definition(one.path, one.definition, one.generator)
         for one in origins
-        if (one.source in homes or one.item in added)
+        if (one.source in homes or one.item in new_ids)
         and not one.definition.rpartition(".")[2].startswith("_")
     ]
 

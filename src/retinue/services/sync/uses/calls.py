@@ -19,6 +19,7 @@ from retinue.services.sync.uses.values import (
     Value,
     Values,
     Word,
+    type_of,
     union,
 )
 
@@ -139,10 +140,13 @@ class Calls:
 
     def _enter(self, method: Method, given: Given) -> Values:
         function = method.function
-        for parameter, values in zip(function.parameters, given.arguments, strict=False):
-            self._cells.add(function, parameter.name, values)
-        for parameter in function.parameters if given.keywords else ():
-            self._cells.add(function, parameter.name, self._cells.get(given.keywords, parameter.name))
+        names = [parameter.name for parameter in function.parameters]
+        passed = list(zip(names, given.arguments, strict=False))
+        passed += [(name, self._cells.get(given.keywords, name)) for name in names if given.keywords]
+        for name, values in passed:
+            if values:
+                self._members.conform(values, self._cells.get(function, type_of(name)))
+                self._cells.add(function, name, values)
         return self._cells.get(function, RESULT)
 
     def _construct(self, made: Class, given: Given) -> None:

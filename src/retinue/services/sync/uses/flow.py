@@ -16,6 +16,7 @@ from retinue.services.sync.uses.values import (
     BASES,
     GENERATED,
     NONE,
+    PLACE,
     RESULT,
     RESULT_TYPE,
     Definition,
@@ -25,6 +26,7 @@ from retinue.services.sync.uses.values import (
     Place,
     Values,
     Word,
+    type_of,
     union,
 )
 
@@ -68,7 +70,8 @@ class Flow:
         for path in concerned:
             self._load(self._modules.of(path))
         while self._cells.stale and time.monotonic() < deadline:
-            self._cells.reader = self._path = path = next(iter(self._cells.stale))
+            self._path = path = next(iter(self._cells.stale))
+            self.members.begin(path)
             del self._cells.stale[path]
             program = self._sources.program(path)
             try:
@@ -109,7 +112,7 @@ class Flow:
             case s.Typed():
                 return self._as(self._value(node.value, scope), self._type(node.type, scope))
             case s.Record():
-                self._cells.add(node, "#place", [self._word("", node.line)])
+                self._cells.add(node, PLACE, [self._word("", node.line)])
                 self._cells.add(node, BASES, union([self._type(one, scope) for one in node.spreads]))
                 for entry in node.entries:
                     members.put(node, self._word(entry.name, entry.line), self._value(entry.value, scope))
@@ -256,6 +259,7 @@ class Flow:
             inner.types[name] = self._type(parameter.type, scope)
             inner.variables[name] = self._as(passed, inner.types[name])
             self._cells.add(node, name, inner.types[name])
+            self._cells.add(node, type_of(name), inner.types[name])
         returns = self._type(node.returns, scope)
         self._cells.add(node, RESULT_TYPE, returns)
         self._cells.add(node, RESULT, returns)

@@ -8,5 +8,5 @@ SOURCE_BYTES = 1024 * 1024
 LISTING_SECONDS = 60.0
 # Following the values of one API through them
 FLOW_SECONDS = 120.0
-# Things that one variable is known to hold. One that may hold more is a library's, and says little
-VARIABLE_VALUES = 200
+# Hand-written objects, classes and functions that one variable is known to hold. With more it says little
+VARIABLE_VALUES = 8

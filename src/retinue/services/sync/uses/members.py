@@ -1,7 +1,7 @@
 """Reading a member of a value, and passing a value where a type is expected. Uses are noted here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from retinue.codegen.evolution.findings import Anchor
@@ -15,6 +15,7 @@ from retinue.services.sync.uses.values import (
     GENERATED,
     KEYS,
     NONE,
+    PLACE,
     RESULT,
     RESULT_TYPE,
     Cells,
@@ -46,7 +47,13 @@ class Members:
         self.given: dict[Shape | Endpoint, dict[Place, set[str]]] = defaultdict(lambda: defaultdict(set))
         """Where each object or call is made, with the folded names of what it is given."""
         self.layers = cache(self._layers)
+        self._conformed: set[tuple[Value, Value, bool]] = set()
         self._modules, self._load = modules, load
+
+    def begin(self, path: str) -> None:
+        """A reading of a file. It conforms each pair once, since whatever grows brings another reading."""
+        self.cells.reader = path
+        self._conformed.clear()
 
     def named(self, values: Values, word: Word) -> Values:
         """Note a mention of generated names."""
@@ -61,9 +68,11 @@ class Members:
                 self.uses[Anchor("names", value.endpoint)].add(word)
         return values
 
-    def read(self, owners: Iterable[Value], word: Word, *, strictly: bool = False) -> Values:
+    def read(self, owners: Collection[Value], word: Word, *, strictly: bool = False) -> Values:
         """`strictly` does not look into wrappers."""
-        return union(self._read(owner, word, strictly) for owner in self._with_bases(owners, word.text))
+        if not owners:
+            return NONE
+        return union([self._read(owner, word, strictly) for owner in self._with_bases(owners, word.text)])
 
     def keys(self, holder: Holder) -> list[Word]:
         holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | Class))
@@ -75,13 +84,13 @@ class Members:
 
     def conform(self, values: Values, expected: Values, *, whole: bool = True) -> None:
         """`whole` is false for a part of an object, such as an update or an expectation in a test."""
-        pending, seen = [(values, expected)], set[tuple[Value, Value]]()
+        pending = [(values, expected)] if expected else []
         while pending:
             values, expected = pending.pop()
             for value in values:
                 for kind in expected if isinstance(value, Word | Method | Record | Class) else ():
-                    if value is not kind and (value, kind) not in seen:
-                        seen.add((value, kind))
+                    if value is not kind and (value, kind, whole) not in self._conformed:
+                        self._conformed.add((value, kind, whole))
                         pending += self._conform(value, kind, whole)
 
     def implement(self, holder: Record | Class) -> list[tuple[Values, Values]]:
@@ -127,12 +136,13 @@ class Members:
             keys = self.keys(value)
             if whole and isinstance(shape, Shape):
                 self._note_making(value, shape, keys)
-            return [(self.read([value], key), self.read([kind], key, strictly=True)) for key in keys]
+            kinds = ((key, self.read([kind], key, strictly=True)) for key in keys)
+            return [(self.read([value], key), inner) for key, inner in kinds if inner]
         return []
 
     def _note_making(self, record: Record, shape: Shape, keys: list[Word]) -> None:
         spreads = [one for one in self._with_bases([record], "") if isinstance(one, Shape)]
-        place = next((one.place for one in self.cells.get(record, "#place") if isinstance(one, Word)), None)
+        place = next((one.place for one in self.cells.get(record, PLACE) if isinstance(one, Word)), None)
         if place and not spreads:
             self.make(shape, place, (key.text for key in keys))
 

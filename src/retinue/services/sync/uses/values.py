@@ -61,7 +61,12 @@ Values: TypeAlias = frozenset[Value]
 
 NONE: Values = frozenset()
 GENERATED = Generated()
-KEYS, BASES, RESULT, RESULT_TYPE = "#keys", "#bases", "#result", "#result type"
+KEYS, BASES, PLACE, RESULT, RESULT_TYPE = "#keys", "#bases", "#place", "#result", "#result type"
+
+
+def type_of(parameter: str) -> str:
+    """The name of the cell that has its declared type."""
+    return f"#type of {parameter}"
 
 
 def union(groups: Iterable[Iterable[Value]]) -> Values:
@@ -87,6 +92,13 @@ class Cells:
 
     def add(self, owner: Hashable, name: str, values: Iterable[Value]) -> None:
         held = self._values.setdefault((owner, name), NONE)
-        if (len(held) < limits.VARIABLE_VALUES or name == KEYS) and (new := frozenset(values) - held):
+        new = frozenset(values) - held
+        if new and name != BASES and len(_hand_written(held)) >= limits.VARIABLE_VALUES:
+            new -= _hand_written(new)
+        if new:
             self._values[owner, name] = held | new
             self.stale |= dict.fromkeys(sorted(self._readers.get((owner, name), ())))
+
+
+def _hand_written(values: Values) -> Values:
+    return frozenset(one for one in values if isinstance(one, (Record, Class, Method)))
