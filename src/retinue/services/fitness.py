@@ -9,6 +9,7 @@ from retinue.core.errors import UsageError
 from retinue.core.providers import UNASKED, Profile
 from retinue.core.readiness import reduce_execution_admission
 from retinue.core.runs import Run, short
+from retinue.drivers.registry import DIRECT
 
 
 def require_route(provider: str, driver: Driver) -> None:
@@ -19,6 +20,9 @@ def require_route(provider: str, driver: Driver) -> None:
 
 def require_capable(profile: Profile, mandate: Mandate, continues: Run | None) -> None:
     can = profile.capabilities
+    if continues and continues.provider == DIRECT:
+        message = f"Run {short(continues.id)} ({continues.agent}) is no conversation."
+        raise UsageError("other_provider", message, "Continue a child of it, or leave out --continue.")
     if continues and continues.provider != profile.id:
         message = (
             f"Run {short(continues.id)} is of `{continues.provider}`, so `{profile.id}` cannot continue it."

@@ -30,7 +30,6 @@ from retinue.services.execution import Work
 from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
-from retinue.services.sync.order import SYNC
 from retinue.services.trust import is_trusted
 
 if TYPE_CHECKING:
@@ -155,7 +154,8 @@ def _own_unended(site: Site, run: Run) -> Claim:
     if (state := site.ledger.run(run.id).state).ended:
         claim.lock.release()
         hint = f"Follow it up with `retinue ask {run.agent} PROMPT --continue {name}`."
-        raise ConflictError("run_ended", f"Run {name} has ended: it is {state}.", hint)
+        message = f"Run {name} has ended: it is {state}."
+        raise ConflictError("run_ended", message, "Start a new one." if run.provider == DIRECT else hint)
     return claim
 
 
@@ -165,7 +165,7 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
         raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
-    if run.provider == DIRECT and run.agent == SYNC:
+    if run.provider == DIRECT and not mandate.tools:  # a sync, since a direct call has its one tool
         from retinue.services.sync.driver import SyncDriver
 
         return SyncDriver.restore(site.at(workspace), mandate)

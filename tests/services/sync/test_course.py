@@ -25,7 +25,8 @@ def test_with_no_checks_it_says_so_and_the_next_sync_is_unchanged(project):
     assert "Nothing was checked" in project.run("sync", "--markdown", "--report", "out/r.json").stdout
     assert json.loads(project.read("out/r.json"))["result"] == "green"
     assert "title" in project.read("api/models/pet.py")
-    run = project.json("sync", "--wait", "60")
+    run = project.json("sync", "--commit", "--wait", "60")
+    assert run["notes"][-1].startswith("Nothing was committed.")
     assert (run["result"], run["state"], run["agent"]) == ("unchanged", "completed", "sync")
     assert project.json("show", "last") == run
 
@@ -48,7 +49,10 @@ def test_what_cannot_work_is_refused_before_anything_is_regenerated(project):
     assert refusal("--fix", "codr", code=3) == "agent_not_found"
     assert refusal("--fix", "reviewer") == "denied"
     assert refusal("--fix", "coder", env=project.environ | {"RETINUE_MODEL": "nobody:m"}) == "unknown_model"
-    assert refusal("--report", "api") == "bad_usage"
+    assert refusal("--fix", "coder", "--unattended", "--allow", "exec") == "denied"
+    assert refusal("--report", "api") == refusal("--report", "pets.json") == "bad_usage"
+    project.git("-c", "sequence.editor=echo break >", "rebase", "--interactive", "--autostash", "HEAD")
+    assert refusal("--commit") == "git_busy"
     project.git("config", "--unset", "user.email")
     assert refusal("--commit") == "no_identity"
     shutil.rmtree(project.root / ".git")
@@ -59,9 +63,11 @@ def test_what_cannot_work_is_refused_before_anything_is_regenerated(project):
 
 def test_a_denied_check_is_no_pass_and_no_agent_is_asked(project):
     rename_a_field(project, app="true")
-    run = project.json("sync", "--fix", "coder", "--unattended", code=1)
+    run = project.json("sync", "--fix", "coder", "--unattended", "--allow", "write", code=1)
     assert (run["result"], run["checks"][0]["ran"], verdicts(run)["app"]) == ("failing", False, False)
     assert project.server.requests == []
+    assert project.json("resume", "last", code=5)["error"]["hint"] == "Start a new one."
+    assert "no conversation" in project.run("ask", "coder", "Go on", "--continue", "last", code=2).stderr
 
 
 def test_one_approval_serves_every_round_and_whoever_finishes_writes_the_report(project):
@@ -138,6 +144,14 @@ def test_the_budget_and_the_rounds_bound_an_agent_that_never_gets_there(project,
     run = project.json(*FIX, *flags, code=1)
     assert (run["result"], run["reason"], run["attempts"]) == ("failing", reason, attempts)
     assert run["usage"]["turns"] == len(project.server.requests) == 2 * attempts
+
+
+def test_the_edits_of_a_round_that_runs_out_of_time_are_reported(project):
+    rename_a_field(project, app=CHECK)
+    project.server.script = [call("write", path="conftest.py", content=""), hang()]
+    run = project.json(*FIX, "--max-seconds", "6", code=1)
+    assert (run["result"], run["reason"], run["edited"]) == ("failing", "max_seconds", ["conftest.py"])
+    assert [flag["kind"] for flag in run["flags"]] == ["added_configuration"]
 
 
 def test_a_sync_that_is_killed_in_a_check_and_in_a_round_goes_on_and_commits_once(project):

@@ -17,7 +17,14 @@ from retinue.services.sync.holdings import Holdings, owned_files
 from retinue.services.sync.order import Place
 from retinue.tools.text import printable
 
-_UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply/rebasing": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+"""What git keeps during each operation, as a file or as a reference."""
 Unsaved = dict[str, str]
 """The files with uncommitted work, by path from the top, each with the blob of its content if any."""
 _Entries = dict[str, str]
@@ -119,7 +126,8 @@ def land(git: Git, made: Draft) -> bool:
 
 def _require_calm(git: Git) -> None:
     for name, operation in _UNDER_WAY.items():
-        if git.answer("rev-parse", "--verify", name):
+        is_reference = name.isupper() and git.answer("rev-parse", "--verify", name)
+        if is_reference or os.path.exists(git.folder / git.line("rev-parse", "--git-path", name)):
             message = f"--commit cannot commit in the middle of a {operation}."
             raise UsageError("git_busy", message, f"Finish it, or run `git {operation} --abort`.")
 

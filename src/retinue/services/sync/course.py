@@ -46,6 +46,7 @@ class Course:
         self._steps = Steps(site.ledger, execution)
         self._git = Git(self._root, site.environ)
         self._report = Report(result=None)
+        self._mending: Mending | None = None
 
     async def run(self) -> str:
         try:
@@ -56,6 +57,8 @@ class Course:
             raise Stop(ending.reason, ending.detail, self._publish()) from None
         except asyncio.CancelledError:
             if (self._execution.left("seconds") or 0) <= 0:
+                if self._mending:
+                    self._report = await self._mending.cut_short(self._report)
                 self._note("The budget of time is spent.", result=self._report.result or "failing")
                 self._publish()
             raise
@@ -67,27 +70,31 @@ class Course:
         has_changed = any(api.changed for api in self._report.apis)
         is_free = all(is_allowed(each, self._execution.mandate.policy) for each in order.checks.values())
         if not (has_changed or is_free or order.wishes.agent):
-            self._note(
-                "The checks were not run, since nothing changed and they need `exec`.", result="unchanged"
-            )
+            self._note("The checks were not run, since nothing changed and they need `exec`.")
+            self._end_unchanged()
             return
         holdings = await steps.once("holdings", Holdings, partial(Holdings.find, self._root, order.places))
         if not order.checks:
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
-        mending = Mending(self._site, self._execution, steps, self._git, holdings)
+        self._mending = mending = Mending(self._site, self._execution, steps, self._git, holdings)
         await self._check(0, holdings)
         while not all(check.passed for check in self._report.checks):
             self._publish()
             await self._mend(mending, holdings)
         await steps.once("settle", None, partial(settle, self._root, self._environ))
         if not (mending.rounds or has_changed):
-            self._update(result="unchanged")
+            self._end_unchanged()
             return
         result: Result = "fixed" if mending.rounds else "green"
         if order.wishes.commit:
             self._publish()
             await self._commit(mending, result)
         self._update(result=result)
+
+    def _end_unchanged(self) -> None:
+        if self._order.wishes.commit:
+            self._note("Nothing was committed. What an earlier sync left uncommitted is yours to commit.")
+        self._update(result="unchanged")
 
     async def _regenerate(self) -> None:
         def regenerate() -> list[ApiReport] | str:

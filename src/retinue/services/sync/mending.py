@@ -74,19 +74,24 @@ class Mending:
             self._baseline = await self._steps.once("baseline", Baseline, self._tree.baseline)
             if self._order.wishes.commit:
                 self.unsaved = await self._steps.once("unsaved", Unsaved, partial(unsaved_work, self._git))
-        try:
-            result = await self._steps.gated(f"fix:{self.rounds + 1}", partial(self._delegate, report))
-        except _Spent as spent:
-            self._last = spent
-            return False
         self.rounds += 1
+        try:
+            result = await self._steps.gated(f"fix:{self.rounds}", partial(self._delegate, report))
+        except _Spent as spent:
+            self.rounds, self._last = self.rounds - 1, spent
+            return False
         run = self._site.ledger.run(self._execution.run)
         self._child = self._site.ledger.run_with_key(run.workspace, family.key_of(run, result.call))
-        before, self._changes = self._changes, await self._look(f"edits:{self.rounds}")
-        edits = differing(before, self._changes)
-        self.edited = sorted({*self.edited, *edits} & self._changes.keys())
-        self._last = self._verdict_on(self._child, result.text, has_edited=bool(edits))
-        return bool(edits)
+        has_edited = await self._take_in_edits()
+        self._last = self._verdict_on(self._child, result.text, has_edited=has_edited)
+        return has_edited
+
+    async def cut_short(self, report: Report) -> Report:
+        """The report, with the edits of a round that was under way. They stay in the workspace."""
+        if report.attempts == self.rounds:
+            return report
+        await self._take_in_edits()
+        return await self.review(report, "asked")
 
     async def review(self, report: Report, moment: str) -> Report:
         """The report, with what differs now. A check runs the agent's code, which can change files too."""
@@ -100,6 +105,12 @@ class Mending:
             found[REPORTED_EDITS:] = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")]
         edited = tuple(self.edited[:REPORTED_EDITS])
         return replace(report, agent=self._agent, attempts=self.rounds, edited=edited, flags=tuple(found))
+
+    async def _take_in_edits(self) -> bool:
+        before, self._changes = self._changes, await self._look(f"edits:{self.rounds}")
+        edits = differing(before, self._changes)
+        self.edited = sorted({*self.edited, *edits} & self._changes.keys())
+        return bool(edits)
 
     async def _look(self, step: str) -> Digests:
         return await self._steps.once(step, Digests, partial(self._tree.changes, self._baseline))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from retinue.core.errors import UsageError
 from retinue.core.events import Fact
 from retinue.core.policy import Decision, Policy
 from retinue.core.readiness import reduce_readiness
+from retinue.core.rules import parse_rule
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission import Admission, Request, admit
 from retinue.services.authority import Authority
@@ -24,6 +26,7 @@ from retinue.services.site import Site
 from retinue.services.sync.committing import require_committable
 from retinue.services.sync.driver import SyncDriver
 from retinue.services.sync.git import Git
+from retinue.services.sync.holdings import Holdings
 from retinue.services.sync.order import SYNC, Order, Place, Wishes
 from retinue.services.trust import is_trusted
 
@@ -39,13 +42,16 @@ def admit_sync(site: Site, wishes: Wishes, request: Request) -> Admission:
     notes: list[Fact] = []
     authority = Authority(site, definition, None, notes, trusted=trusted)
     policy = authority.policy(request.allow)
-    fixer = _admit_fixer(site, replace(request, agent=wishes.agent), policy) if wishes.agent else None
     config = RepositoryConfig.load(site.workspace)
+    places = tuple(Place(api.source, api.output) for api in config.apis.values())
+    if wishes.report and os.path.exists(wishes.report):
+        _require_dispensable(root, wishes.report, places)
+    fixer = _admit_fixer(site, replace(request, agent=wishes.agent), policy) if wishes.agent else None
     order = Order(
         wishes=wishes,
         apis=tuple(request.apis),
         checks=config.checks,
-        places=tuple(Place(api.source, api.output) for api in config.apis.values()),
+        places=places,
         settings=digest_of(config.apis),
     )
     driver = SyncDriver(site, fixer.driver if fixer else None)
@@ -81,6 +87,23 @@ def report_place(given: str) -> str:
     raise UsageError("bad_usage", f"The report cannot go to {given!a}: {fault}.", hint)
 
 
+def _require_dispensable(root: Path, report: str, places: Sequence[Place]) -> None:
+    if (path := os.path.relpath(report, root)) in Holdings.find(root, places):
+        message = f"The report cannot go to {path}: code is generated from that file, or into it."
+        raise UsageError("bad_usage", message, "Name another file.")
+
+
+def _require_writing(agent: str, policy: Policy, *, unattended: bool) -> None:
+    decision = policy.decisions[Capability.WRITE]
+    if decision is Decision.DENY:
+        message = f"The policy denies `write` to `{agent}`, so it cannot mend anything."
+        raise UsageError("denied", message, "Name another agent, or leave out --fix.")
+    has_rule = any(parse_rule(rule).subject in (Capability.WRITE, "tool") for rule in policy.allow)
+    if decision is Decision.ASK and unattended and not has_rule:
+        message = f"With --unattended, nobody can approve the edits of `{agent}`."
+        raise UsageError("denied", message, "Add `--allow write`, or leave out --fix.")
+
+
 def _admit_fixer(site: Site, request: Request, policy: Policy) -> Admission:
     if request.agent == SYNC:
         raise UsageError("bad_usage", f"A sync cannot ask an agent that is called `{SYNC}`.", "Rename it.")
@@ -89,9 +112,7 @@ def _admit_fixer(site: Site, request: Request, policy: Policy) -> Admission:
     if asking is Decision.DENY or (asking is Decision.ASK and request.unattended):
         message = f"The policy does not allow `delegate`, so `{request.agent}` cannot be asked."
         raise UsageError("denied", message, "Allow it, or leave out --fix.")
-    if fixer.mandate.policy.decisions[Capability.WRITE] is Decision.DENY:
-        message = f"The policy denies `write` to `{request.agent}`, so it cannot mend anything."
-        raise UsageError("denied", message, "Name another agent, or leave out --fix.")
+    _require_writing(request.agent, fixer.mandate.policy, unattended=request.unattended)
     profile = site.providers[fixer.mandate.definition.settings.provider]
     if profile.command:  # only starting it shows that it is signed in, and recent enough
         for blocker in reduce_readiness(profile.id, asyncio.run(fixer.driver.examine(site.workspace.root))):
