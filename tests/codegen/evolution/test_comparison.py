@@ -204,6 +204,14 @@ def test_changes_in_graphql(old, new, sentence, breaks):
     assert told(SDL, SDL.replace(old, new)) == {sentence: breaks}
 
 
+def test_a_webhooks_body_is_what_a_client_receives():
+    old, new = (
+        api() | {"webhooks": {"born": {"post": {"operationId": "born", "requestBody": content(one)}}}}
+        for one in (thing("a", a=TEXT), thing(a=TEXT))
+    )
+    assert told(old, new) == {"born body.a: now optional": RESPONSES}
+
+
 def test_two_unrelated_properties_are_no_rename():
     old, new = (sending(RESPONSES, Pet=thing(id=TEXT, **{name: TEXT})) for name in ("colour", "owner"))
     assert told(old, new) == {"Pet.colour: removed": RESPONSES, "Pet.owner: added": NEITHER}
