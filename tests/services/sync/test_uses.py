@@ -240,6 +240,13 @@ type Short = Pick<Pet, "id" | "name">; // uses name
 const young: NewPet = { tag: "a" }; // uses age
 const parsed = PetSchema.parse(JSON.parse("{}")).name; // uses name
 
+interface Props { draft: { pet: NewPet }; onPick(pet: Pet): void; user: Person }
+const props: Props = {
+  draft: { pet: { tag: "a" } }, // uses age
+  onPick: (picked) => picked.name, // uses name
+  user: { name: "Ada", homeCity: "sold" },
+};
+
 export async function calls() {
   await listPets();
   await listPets({ query: { limit: 3 } }); // uses limit

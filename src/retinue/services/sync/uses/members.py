@@ -84,11 +84,12 @@ class Members:
 
     def conform(self, values: Values, expected: Values, *, whole: bool = True) -> None:
         """`whole` is false for a part of an object, such as an update or an expectation in a test."""
-        pending = [(values, expected)] if expected else []
+        pending = [(values, expected)] if values and expected else []
         while pending:
             values, expected = pending.pop()
+            kinds = list(filter(self.cells.is_of_api, expected))
             for value in values:
-                for kind in expected if isinstance(value, Word | Method | Record | Class) else ():
+                for kind in kinds if isinstance(value, Word | Method | Record | Class) else ():
                     if value is not kind and (value, kind, whole) not in self._conformed:
                         self._conformed.add((value, kind, whole))
                         pending += self._conform(value, kind, whole)

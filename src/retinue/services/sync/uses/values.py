@@ -62,6 +62,8 @@ Values: TypeAlias = frozenset[Value]
 NONE: Values = frozenset()
 GENERATED = Generated()
 KEYS, BASES, PLACE, RESULT, RESULT_TYPE = "#keys", "#bases", "#place", "#result", "#result type"
+_OF_API = "#of api"
+_GENERATED_VALUES = (Shape, Generated, Definition, Operation)
 
 
 def type_of(parameter: str) -> str:
@@ -81,6 +83,7 @@ class Cells:
         self.stale: dict[str, None] = {}
         self._values: dict[tuple[Hashable, str], Values] = {}
         self._readers: dict[tuple[Hashable, str], set[str]] = defaultdict(set)
+        self._holders: dict[Hashable, set[Hashable]] = defaultdict(set)
 
     def find(self, owner: Hashable, name: str) -> Values | None:
         """None where there is no such variable."""
@@ -96,8 +99,35 @@ class Cells:
         if new and name != BASES and len(_hand_written(held)) >= limits.VARIABLE_VALUES:
             new -= _hand_written(new)
         if new:
-            self._values[owner, name] = held | new
-            self.stale |= dict.fromkeys(sorted(self._readers.get((owner, name), ())))
+            self._store(owner, name, held | new)
+        for value in new:
+            self._holders[_owner(value)].add(owner)
+            if self._leads_to_api(value):
+                self._mark(owner)
+
+    def is_of_api(self, value: Value) -> bool:
+        """Whether it is generated, or has something generated in it, however deep."""
+        self.find(_owner(value), _OF_API)  # the reader must hear of it when that changes
+        return self._leads_to_api(value)
+
+    def _leads_to_api(self, value: Value) -> bool:
+        return isinstance(value, _GENERATED_VALUES) or (_owner(value), _OF_API) in self._values
+
+    def _mark(self, owner: Hashable) -> None:
+        pending = [owner]
+        while pending:
+            if ((owner := pending.pop()), _OF_API) not in self._values:
+                self._store(owner, _OF_API, NONE)
+                pending += self._holders.pop(owner, ())
+
+    def _store(self, owner: Hashable, name: str, values: Values) -> None:
+        self._values[owner, name] = values
+        self.stale |= dict.fromkeys(sorted(self._readers.get((owner, name), ())))
+
+
+def _owner(value: Value) -> Hashable:
+    """That of its cells."""
+    return value.function if isinstance(value, Method) else value
 
 
 def _hand_written(values: Values) -> Values:
