@@ -4,6 +4,7 @@ import pytest
 
 from retinue.core.errors import UsageError
 from retinue.core.models import ModelRequest, ModelSettings
+from retinue.core.tools import ToolSpec
 from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
 from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
@@ -76,6 +77,13 @@ def test_optional_arguments_are_shown_for_a_small_tool_or_on_request():
     whole = sent(ASKED, options={"all_arguments": True})
     assert "offset" in whole["messages"][0]["content"]
     assert "offset" in whole["grammar"]
+
+
+def test_select_waits_for_a_response_that_is_too_long():
+    properties = {"path": {"type": "string"}, "select": {"type": "string"}}
+    tools = [ToolSpec("read", "Get it.", {"type": "object", "properties": properties})]
+    short, long = (json.dumps(sent(ASKED, *step(text), tools=tools)) for text in ("short", "x" * 9000))
+    assert ("select" in short, "select" in long) == (False, True)
 
 
 def test_read_artifact_is_offered_once_a_result_names_it():

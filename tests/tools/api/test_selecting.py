@@ -25,13 +25,18 @@ VALUES = st.recursive(
         ("items.owner.*", b'{"items":[{"owner":{"login":"a","n":1}},{"owner":null}]}', ""),
         ("total.n, none", b'{"total":2,"none":[]}', ""),
         ("none.id", b'{"none":[]}', ""),
-        ("total,id", b'{"total":2}', "`select` found no id. There is: total, items, none."),
+        ("total,id", PAGE, "`select` found no id. There is: total, items, none."),
         ("id", PAGE, "`select` found no id. There is: total, items, none."),
         (" , ", PAGE, ""),
     ],
 )
 def test_paths_pass_through_lists_and_a_miss_loses_nothing(wanted, kept, note):
     assert select(PAGE, wanted) == (kept, note)
+
+
+def test_a_long_body_is_trimmed_to_the_paths_that_it_has():
+    body = b'{"total":2,"text":"%s"}' % (b"x" * 3000)
+    assert select(body, "total,id") == (b'{"total":2}', "`select` found no id. There is: total, text.")
 
 
 @given(VALUES, st.text("ab.,*[]$ ", max_size=12))

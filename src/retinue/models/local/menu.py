@@ -13,6 +13,7 @@ from retinue.models.local import limits
 from retinue.models.local.options import Options
 
 _PAGER = "read_artifact"
+_TRIMMER = "select"
 
 
 def listed(request: ModelRequest, options: Options) -> list[ToolSpec]:
@@ -41,11 +42,13 @@ def _useful(request: ModelRequest) -> list[ToolSpec]:
 
 def _optional(tool: ToolSpec, options: Options) -> dict[str, Any]:
     arguments = tool.parameters.get("properties", {})
-    if options.all_arguments or len(arguments) <= limits.SHOWN_ARGUMENTS:
+    if options.all_arguments:
         return {}
-    return {
-        name: schema for name, schema in arguments.items() if name not in tool.parameters.get("required", ())
+    optional = {
+        name: one for name, one in arguments.items() if name not in tool.parameters.get("required", ())
     }
+    are_few = len(arguments.keys() - {_TRIMMER}) <= limits.SHOWN_ARGUMENTS
+    return {name: one for name, one in optional.items() if name == _TRIMMER or not are_few}
 
 
 def _shortened(tool: ToolSpec, options: Options) -> ToolSpec:

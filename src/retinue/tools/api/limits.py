@@ -15,3 +15,5 @@ API_REDIRECTS = 5
 API_RESPONSE_BYTES = 16 * MIB
 API_URL_CHARACTERS = 16_384
 API_SELECT_CHARACTERS = 2000
+# A body up to this size is returned whole where `select` names a field that it lacks
+API_SHORT_BODY_BYTES = 2000

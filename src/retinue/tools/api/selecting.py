@@ -6,13 +6,18 @@ from typing import TypeAlias
 
 from msgspec import Raw, json
 
+from retinue.tools.api.limits import API_SHORT_BODY_BYTES
+
 _Path: TypeAlias = tuple[str, ...]
 _NAMED_FIELDS = 40
 _CONTAINER = json.Decoder(dict[str, Raw] | list[Raw])
 
 
 def select(body: bytes, wanted: str) -> tuple[bytes, str]:
-    """What is kept, and a note on paths that found nothing. Where none found anything, all is kept."""
+    """What is kept, and a note on paths that found nothing.
+
+    A miss shows that the names were guessed, so all is kept if it is short or if no path found anything.
+    """
     paths = list(dict.fromkeys(filter(None, map(_steps, wanted.split(",")))))
     with suppress(RecursionError, UnicodeError):
         trimmer = _Trimmer()
@@ -23,7 +28,7 @@ def select(body: bytes, wanted: str) -> tuple[bytes, str]:
             return kept, ""
         present = ", ".join(list(trimmer.names)[:_NAMED_FIELDS])
         return (
-            kept if trimmer.found else body,
+            kept if trimmer.found and len(body) > API_SHORT_BODY_BYTES else body,
             f"`select` found no {', '.join(missing)}. There is: {present}.",
         )
     return body, "`select` could not be applied."
