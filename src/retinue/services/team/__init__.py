@@ -1,0 +1,1 @@
+"""The team: members in panes, and requests to them."""
