@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import settings
 from tests.support.api import serve_api
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.tmux import TmuxServer
 
 # Where `make test` installs the programs that machines seldom have in a recent version.
 os.environ["PATH"] = f"{Path(__file__).parent.parent / '.programs/bin'}{os.pathsep}{os.environ['PATH']}"
@@ -35,6 +38,16 @@ def project(tmp_path):
     with ModelServer() as server:
         yield (project := Project(tmp_path.resolve(), server))
         project.end_executors()
+
+
+@pytest.fixture
+def tmux(project):
+    if not (program := shutil.which("tmux")):
+        pytest.skip("tmux is not installed")
+    if not shutil.which("tmux", path=project.environ["PATH"]):
+        project.environ["PATH"] += f"{os.pathsep}{Path(program).parent}"
+    with closing(TmuxServer(project)) as server:
+        yield server
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""tmux as a host of panes."""

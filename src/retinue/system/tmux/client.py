@@ -1,0 +1,66 @@
+"""One call to one tmux server."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+
+from retinue.core.panes import HostError
+from retinue.system.tmux import limits
+from retinue.system.tmux.syntax import Command, script
+
+
+class GoneError(HostError):
+    """No server listens on the socket, or it has no session."""
+
+
+class SilenceError(HostError):
+    """The server may have got the commands."""
+
+
+def call(environ: Mapping[str, str], socket: str, *commands: Command, may_start: bool = False) -> str:
+    """The commands go through stdin: arguments are bounded, lose a last `;` and show in `ps`."""
+    argv = ["tmux", "-u", "-S", socket, *(["start-server", ";"] if may_start else []), "source-file", "-"]
+    try:
+        done = subprocess.run(
+            argv,
+            input=f"{script(*commands)}\n".encode(),
+            capture_output=True,
+            env={name: value for name, value in environ.items() if name not in ("TMUX", "TMUX_PANE")},
+            cwd="/",
+            timeout=limits.ANSWER_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        message = f"The tmux server at {socket} gave no answer in {limits.ANSWER_SECONDS:g} s."
+        raise SilenceError("host_silent", message, "See whether it is stopped, and try again.") from None
+    except OSError as error:
+        message = f"There is no tmux program on PATH that can be run: {error.strerror}."
+        raise HostError("no_tmux", message, "Install tmux 3.2 or newer.") from None
+    if done.returncode:
+        raise _failure(socket, done.stderr.decode(errors="replace").strip())
+    return os.fsdecode(done.stdout)
+
+
+def _failure(socket: str, complaint: str) -> HostError:
+    cannot_connect = complaint.startswith(("error connecting to", "error creating"))
+    if cannot_connect and complaint.endswith(("(Permission denied)", "(Operation not permitted)")):
+        hint = "If this is a sandbox, allow that socket, or run the command outside it."
+        return HostError("host_denied", f"Access to the tmux socket {socket} is denied.", hint)
+    is_missing = cannot_connect and complaint.endswith("(No such file or directory)")
+    if is_missing and _is_bound(socket):
+        message = f"A tmux server is running, but its socket {socket} is removed or hidden."
+        return HostError("host_hidden", message, "Leave the sandbox, or send the server SIGUSR1 to renew it.")
+    if is_missing or complaint.startswith(("no server running", "no current target")):
+        return GoneError(
+            "host_gone", f"No tmux server is running at {socket}.", "Try `retinue team restore`."
+        )
+    if complaint in ("", "server exited", "server exited unexpectedly", "lost server"):
+        return SilenceError("host_lost", f"The tmux server at {socket} broke off its answer.", "Try again.")
+    return HostError("host_failed", f"tmux at {socket} says: {complaint}.")
+
+
+def _is_bound(socket: str) -> bool:
+    """Linux lists a socket for as long as it is open, whatever became of its file."""
+    with suppress(OSError), open("/proc/net/unix", "rb") as table:
+        return b" %s\n" % os.fsencode(socket) in table.read()
+    return False

@@ -1,0 +1,7 @@
+"""Bounds on calls to tmux."""
+
+ANSWER_SECONDS = 3.0
+# After a person's last key. tmux counts whole seconds.
+TYPING_SECONDS = 3
+# A narrower pane is split into top and bottom
+SIDE_BY_SIDE_COLUMNS = 160

@@ -1,0 +1,54 @@
+"""Writing commands for tmux, and reading its answers, so that text stays text."""
+
+import os
+import re
+from collections.abc import Sequence
+
+Command = Sequence[str]
+
+_SPECIAL = re.compile(rb"[^\w %.,:=@/-]")
+# Random, because a name or a folder may hold any character.
+_TOKEN = os.urandom(8).hex()
+_FIELD, _END = f"<{_TOKEN}>", f"</{_TOKEN}>"
+
+
+def script(*commands: Command) -> str:
+    """One line, so that a command that fails stops the rest."""
+    return " ; ".join(" ".join(map(_quoted, command)) for command in commands)
+
+
+def _quoted(word: str) -> str:
+    return '"' + _SPECIAL.sub(lambda match: b"\\%03o" % match[0][0], os.fsencode(word)).decode() + '"'
+
+
+def literal(text: str) -> str:
+    """For an argument that tmux expands as a format. It leaves `#[` and `##[` as they are."""
+    return re.sub(r"#++(?!\[)", lambda match: match[0] * 2, text)
+
+
+def all_equal(expected: dict[str, object]) -> str:
+    """A format that is true where each variable has its value."""
+    condition = "1"
+    for variable, value in expected.items():
+        operand = literal(str(value)).replace(",", "#,").replace("}", "#}")
+        condition = f"#{{&&:#{{==:#{{{variable}}},{operand}}},{condition}}}"
+    return condition
+
+
+def program(argv: Sequence[str]) -> list[str]:
+    """The end of a command that starts a pane. tmux would hand a single word to a shell, as code."""
+    return ["--", *argv] if len(argv) > 1 else ["--", "/bin/sh", "-c", 'exec "$0"', *argv]
+
+
+def record(kind: str, *variables: str) -> str:
+    """A format whose output `records` reads."""
+    return _FIELD.join(["", kind, *(f"#{{{variable}}}" for variable in variables)]) + _END
+
+
+def records(kind: str, output: str) -> list[list[str]]:
+    rows = (row.split(_FIELD)[1:] for row in output.split(_END))
+    return [row[1:] for row in rows if row[:1] == [kind]]
+
+
+def after_records(output: str) -> str:
+    return output.rpartition(f"{_END}\n")[2]
