@@ -1,0 +1,1 @@
+"""Bringing a team back after its tmux server has gone."""

@@ -1,0 +1,39 @@
+"""When snapshots are taken. Hooks import this, so the work itself is imported late."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from retinue.core.errors import RetinueError
+from retinue.core.panes import TMUX
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.services.team.recovery.limits import SNAPSHOT_SECONDS
+from retinue.system.lineage import is_alive
+
+
+def capture(site: Site) -> None:
+    """Of each server that has a member. A failure leaves its last snapshot as it is."""
+    from retinue.services.team.recovery.taking import take
+
+    with suppress(RetinueError, OSError):
+        for server in servers(site):
+            with suppress(RetinueError):
+                take(site, server)
+        _stamp(site).touch(0o600)
+
+
+def is_due(site: Site) -> bool:
+    try:
+        return abs(time.time() - _stamp(site).stat().st_mtime) > SNAPSHOT_SECONDS
+    except OSError:
+        return True
+
+
+def servers(site: Site) -> list[str]:
+    seats = [one.seat for one in team.members(site.reader) if one.seat and one.seat.host == TMUX]
+    return sorted({seat.place.server for seat in seats if is_alive(seat.root)})
+
+
+def _stamp(site: Site) -> Path:
+    return site.folders.state / "snapshots" / "tried"
