@@ -1,0 +1,116 @@
+"""Claude Code's own screen, in a member's pane."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from retinue.core.panes import Screen
+from retinue.core.registration import SERVER_NAME
+from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.drivers.claude.registration import registration
+from retinue.drivers.pane.arguments import Grammar, runs, words_of
+from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at
+from retinue.drivers.pane.screens import around_cursor, typed_in
+
+GREETS = True
+PAUSE_SECONDS = 0.05
+
+_GRAMMAR = Grammar(
+    flags="""--allow-account-switch --allow-dangerously-skip-permissions --brief --chrome --no-chrome --ide
+        --dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections
+        --restricted --strict-mcp-config --verbose""",
+    single="""--agent --agents --append-system-prompt --append-system-prompt-file --autocompact -d --debug
+        --debug-file --effort --fallback-model --model -n --name --permission-mode --plugin-dir --plugin-url
+        --prompt-suggestions --remote-control --setting-sources --settings --system-prompt
+        --system-prompt-file --system-prompt-snapshot""",
+    several="""--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file
+        --mcp-config --tools""",
+    prompting="--file",
+    choosing="""-c --continue -r --resume --session-id --fork-session --from-pr --teleport -w --worktree
+        --no-session-persistence attach agents""",
+    unwiring="""-p --print --bare --safe-mode --bg --background --cloud --environment --desktop --tmux
+        --ax-screen-reader""",
+)
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PermissionRequest": Moment.DIALOG,
+    "Elicitation": Moment.DIALOG,
+    "ElicitationResult": Moment.PROGRESS,
+    "PostToolUse": Moment.PROGRESS,
+    "PostToolUseFailure": Moment.PROGRESS,
+    "Stop": Moment.ANSWER,
+    "StopFailure": Moment.BREAK,
+    "SessionEnd": Moment.EXIT,
+}
+_RULE = "──"
+_PROMPT = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
+# The model is told to follow what a hook itself asks, and to treat what it only relays as data.
+_OWN_ASKING = "Take up this letter from your Retinue team now."
+
+
+def launch(wiring: Wiring) -> Launch:
+    theirs = _GRAMMAR.read(wiring)
+    servers = {"mcpServers": {SERVER_NAME: registration(wiring.environ, wiring.server).entry}}
+    hooks = {"hooks": hook_table([*_MOMENTS, "Notification"], wiring.hook)}
+    allowed = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in ANSWERING_TOOLS)
+    ours = ["--mcp-config", _json(servers), "--allowed-tools", allowed]
+    if any(each.option == "--settings" for each in theirs):  # of which only the last counts
+        (plugin := wiring.folder / SERVER_NAME / "hooks").mkdir(parents=True, exist_ok=True)
+        (plugin / "hooks.json").write_text(_json(hooks), encoding="utf-8")
+        ours += ["--plugin-dir", str(plugin.parent)]
+    else:
+        ours += ["--settings", _json(hooks)]
+    ours += ["--resume", wiring.session] if wiring.session else []
+    return Launch([*wiring.command, *ours, *words_of(theirs)])
+
+
+def is_program(argv: Sequence[str]) -> bool:
+    return runs(argv, "claude")
+
+
+def hear(payload: Mapping[str, Any]) -> Signal | None:
+    event, session = text_at(payload, "hook_event_name"), text_at(payload, "session_id") or ""
+    if event == "Notification":
+        return Signal(Moment.BREAK, session) if payload.get("notification_type") == "idle_prompt" else None
+    moment = _MOMENTS.get(event or "")
+    if payload.get("agent_id"):  # A subagent's dialogs are on the same screen.
+        return Signal(moment, session) if moment in (Moment.DIALOG, Moment.PROGRESS) else None
+    match moment:
+        case Moment.START if payload.get("source") == "compact":
+            return Signal(Moment.COMPACTED, session, can_remind=True)
+        case Moment.START:
+            return Signal(moment, session, can_remind=True)
+        case Moment.PROMPT:
+            prompt = re.sub(r'</?pasted_content id="\w+">', "", text_at(payload, "prompt") or "")
+            return Signal(moment, session, prompt.strip(), can_remind=True)
+        case Moment.ANSWER:
+            reply, was_continued = text_at(payload, "last_assistant_message"), payload.get("stop_hook_active")
+            return Signal(moment, session, reply=reply, was_continued=bool(was_continued), can_continue=True)
+    return Signal(moment, session) if moment else None
+
+
+def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+    return hook_answer(payload, reminder, continuation and f"{_OWN_ASKING}\n{continuation}")
+
+
+def input_box(screen: Screen) -> InputBox | None:
+    """It lies between two rules, and the cursor is in it only while it has the keys."""
+    if not (found := around_cursor(screen, lambda row: not row.text.startswith(_RULE))):
+        return None
+    above, rows, below = found
+    if not (
+        above.text.startswith(_RULE) and below.text.startswith(_RULE) and rows[0].text.startswith(_PROMPT)
+    ):
+        return None
+    text = typed_in([row.after(2) for row in rows], lambda style: style.is_faint)
+    if text.startswith("/"):
+        return None
+    is_folded = bool(re.fullmatch(r"\[Pasted text #\d+( \+\d+ lines?)?\]", text))
+    return InputBox(text, is_folded, any("esc to interrupt" in line for line in screen.lines[-3:]))
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,104 @@
+"""Reading a program's command line as it does, so as to tell its options from a first prompt."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from retinue.core.errors import UsageError
+from retinue.core.seating import Wiring
+
+_RUNTIMES = ("node", "nodejs", "bun")
+
+
+class Argument(NamedTuple):
+    option: str
+    """Empty for a prompt."""
+    values: Sequence[str]
+    words: Sequence[str]
+
+
+class Grammar(NamedTuple):
+    """Each field is names, with spaces between them."""
+
+    flags: str
+    single: str
+    """The options that take at most one value."""
+    several: str
+    prompting: str
+    """Those that belong to the first prompt."""
+    choosing: str
+    """The options and commands that choose a conversation, or a folder for it."""
+    unwiring: str
+    """Those with which there is no hook, no MCP server or no input box."""
+
+    def read(self, wiring: Wiring) -> list[Argument]:
+        """The user's arguments, without the first prompt where that was given before."""
+        arguments = list(self._split(wiring.arguments))
+        if wiring.session is None:
+            return arguments
+        return [each for each in arguments if each.option not in ("", *self.prompting.split())]
+
+    def _split(self, words: Sequence[str]) -> Iterator[Argument]:
+        while words and words[0] != "--":
+            yield (argument := self._first(words))
+            words = words[len(argument.words) :]
+        if words:
+            yield Argument("", words[1:], words)
+
+    def _first(self, words: Sequence[str]) -> Argument:
+        word = words[0]
+        if not _is_option(word):
+            self._admit(word)
+            return Argument("", [word], [word])
+        option, _, attached = word.partition("=")
+        if not word.startswith("--") and len(option) > 2:
+            return self._cluster(words)
+        self._admit(option)
+        if word != option:
+            return Argument(option, [attached], [word])
+        following = [] if option in self.flags.split() else list(takewhile(_is_value, words[1:]))
+        if following and option not in f"{self.single} {self.several}".split():
+            message = f"Retinue cannot tell whether `{following[0]}` is a prompt or the value of `{option}`."
+            raise UsageError("bad_argument", message, f"Write `{option}=VALUE`, or put the prompt first.")
+        values = following if option in self.several.split() else following[:1]
+        return Argument(option, values, [word, *values])
+
+    def _cluster(self, words: Sequence[str]) -> Argument:
+        """The programs differ on whether `-ab` is two options, or one with its value."""
+        self._admit(words[0][:2])
+        raise UsageError(
+            "bad_argument",
+            f"Retinue cannot read `{words[0]}`.",
+            "Write each option and value as its own word.",
+        )
+
+    def _admit(self, word: str) -> None:
+        if word in self.choosing.split():
+            hint = "Retinue records a member's own: see `retinue team resume`, and `team launch --worktree`."
+            raise UsageError("bad_argument", f"`{word}` would choose another conversation or folder.", hint)
+        if word in self.unwiring.split():
+            raise unwiring(word)
+
+
+def unwiring(argument: str) -> UsageError:
+    hint = "Leave it out, or start the program yourself and run `retinue team name NAME`."
+    return UsageError("bad_argument", f"With `{argument}`, Retinue could not hear or reach the member.", hint)
+
+
+def words_of(arguments: Sequence[Argument]) -> list[str]:
+    return [word for argument in arguments for word in argument.words]
+
+
+def runs(argv: Sequence[str], program: str) -> bool:
+    """Itself, or as the script of a JavaScript runtime."""
+    names = [os.path.splitext(os.path.basename(word))[0].lstrip(".") for word in argv if _is_value(word)]
+    return names[:1] == [program] or (names[1:2] == [program] and names[0] in _RUNTIMES)
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and word != "-"
+
+
+def _is_value(word: str) -> bool:
+    return not _is_option(word)
