@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -217,6 +218,25 @@ def test_only_a_server_that_is_gone_lists_as_empty(project, tmux, host):
         os.rename(f"{tmux.socket}.moved", tmux.socket)
     tmux("set-option", "-g", "exit-empty", "off", ";", "kill-session")
     assert not host.list(tmux.socket)
+
+
+def test_a_denied_socket_is_not_taken_for_a_server_that_is_gone(project, tmux, host):
+    recorder = Recorder(tmux, host)
+    if not os.geteuid():
+        if not (setpriv := shutil.which("setpriv")):
+            pytest.skip("setpriv is not installed, and root is denied nothing without it")
+        humbled = f'exec {setpriv} --bounding-set -all --inh-caps -all {shutil.which("tmux")} "$@"'
+        project.write("bin/tmux", f"#!/bin/sh\n{humbled}").chmod(0o755)
+        host = Tmux({"PATH": str(project.root / "bin")})
+    assert host.list(tmux.socket)
+    os.chmod(tmux.socket, 0)
+    try:
+        assert failure_of(host, tmux) == "host_denied"
+        with pytest.raises(HostError, match="sandbox") as caught:
+            host.input(recorder.pane, "text")
+    finally:
+        os.chmod(tmux.socket, 0o600)
+    assert not isinstance(caught.value, UnsureError) and recorder.received() == b""
 
 
 def test_a_stopped_server_is_silent_and_types_nothing_later(tmux, host, monkeypatch):

@@ -6,12 +6,26 @@ from retinue.system.tmux.host import Tmux
 
 
 def host_named(site: Site, name: str) -> Host:
-    if name != TMUX:
-        raise HostError("unknown_host", f"There is no host called `{name}`.")
-    return Tmux(site.environ)
+    if name == TMUX:
+        return Tmux(site.environ)
+    from retinue.services.team.host_programs import approved_host
+
+    return approved_host(site, name)
 
 
 def locate(site: Site) -> tuple[str, Place] | None:
-    """The host and pane that the caller claims to be in."""
-    place = Tmux(site.environ).identify(site.environ)
-    return (TMUX, place) if place else None
+    """The host and pane that the caller claims to be in. One host's failure matters if no other claims it."""
+    if place := Tmux(site.environ).identify(site.environ):
+        return TMUX, place
+    from retinue.services.team.host_programs import approved_names, environment_of_hosts
+
+    failures = []
+    for name in approved_names(site):
+        try:
+            if place := host_named(site, name).identify(environment_of_hosts(site)):
+                return name, place
+        except HostError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return None

@@ -21,6 +21,7 @@ class SilenceError(HostError):
 def call(environ: Mapping[str, str], socket: str, *commands: Command, may_start: bool = False) -> str:
     """The commands go through stdin: arguments are bounded, lose a last `;` and show in `ps`."""
     argv = ["tmux", "-u", "-S", socket, *(["start-server", ";"] if may_start else []), "source-file", "-"]
+    seconds = limits.START_SECONDS if may_start else limits.ANSWER_SECONDS
     try:
         done = subprocess.run(
             argv,
@@ -28,10 +29,10 @@ def call(environ: Mapping[str, str], socket: str, *commands: Command, may_start:
             capture_output=True,
             env={name: value for name, value in environ.items() if name not in ("TMUX", "TMUX_PANE")},
             cwd="/",
-            timeout=limits.ANSWER_SECONDS,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        message = f"The tmux server at {socket} gave no answer in {limits.ANSWER_SECONDS:g} s."
+        message = f"The tmux server at {socket} gave no answer in {seconds:g} s."
         raise SilenceError("host_silent", message, "See whether it is stopped, and try again.") from None
     except OSError as error:
         message = f"There is no tmux program on PATH that can be run: {error.strerror}."

@@ -21,6 +21,7 @@ from retinue.system.tmux.syntax import (
 )
 
 MARKER = "@retinue_member"
+RELAUNCH = "@retinue_relaunch"
 _HINDRANCES = {
     "pane_in_mode": "The pane is in copy mode.",
     "pane_input_off": "The pane's input is disabled.",
@@ -30,6 +31,10 @@ _IDENTITY = ("pane_id", "pid", "start_time", "pane_pid", "pane_dead", MARKER)
 _WHEREABOUTS = ("session_name", "window_index", "pane_index", "pane_current_path")
 # They would end a paste early, or act as keys.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def pastable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 class Tmux:
@@ -62,8 +67,8 @@ class Tmux:
             )
         return tuple(panes.values())
 
-    def mark(self, pane: Pane, marker: str) -> None:
-        change = ["--", MARKER, marker] if marker else ["-u", MARKER]
+    def mark(self, pane: Pane, marker: str, option: str = MARKER) -> None:
+        change = ["--", option, marker] if marker else ["-u", option]
         self._act(pane, ["set-option", "-p", "-t", pane.place.pane, *change])
 
     def capture(self, pane: Pane, history: int = 0) -> Screen:
@@ -82,7 +87,7 @@ class Tmux:
         typing: Sequence[Command] = [["send-keys", *target, "Enter"]] if text is None else []
         if text:
             typing = [
-                ["set-buffer", *buffer, "--", _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))],
+                ["set-buffer", *buffer, "--", pastable(text)],
                 ["paste-buffer", "-d", "-p", "-r", *buffer, *target],
             ]
         ready = {MARKER: pane.marker, **dict.fromkeys(_HINDRANCES, "0")}

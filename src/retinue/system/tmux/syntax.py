@@ -7,6 +7,7 @@ from collections.abc import Sequence
 Command = Sequence[str]
 
 _SPECIAL = re.compile(rb"[^\w %.,:=@/-]")
+_ESCAPES = {b"a": b"\a", b"b": b"\b", b"t": b"\t", b"n": b"\n", b"v": b"\v", b"f": b"\f", b"r": b"\r"}
 # Random, because a name or a folder may hold any character.
 _TOKEN = os.urandom(8).hex()
 _FIELD, _END = f"<{_TOKEN}>", f"</{_TOKEN}>"
@@ -24,6 +25,15 @@ def _quoted(word: str) -> str:
 def literal(text: str) -> str:
     """For an argument that tmux expands as a format. It leaves `#[` and `##[` as they are."""
     return re.sub(r"#++(?!\[)", lambda match: match[0] * 2, text)
+
+
+def unescaped(name: str) -> str:
+    """tmux keeps the names of sessions and windows with C escapes, and would escape those again."""
+
+    def character(match: re.Match[bytes]) -> bytes:
+        return bytes([int(match[1], 8)]) if len(match[1]) == 3 else _ESCAPES.get(match[1], match[1])
+
+    return os.fsdecode(re.sub(rb"\\((?!000)[0-3][0-7]{2}|[abtnvfr\\$])", character, os.fsencode(name)))
 
 
 def all_equal(expected: dict[str, object]) -> str:

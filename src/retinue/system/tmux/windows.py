@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from retinue.system.tmux.client import GoneError, call
-from retinue.system.tmux.host import MARKER
+from retinue.system.tmux.host import MARKER, RELAUNCH
 from retinue.system.tmux.syntax import after_records, record, records
 
-RELAUNCH = "@retinue_relaunch"
 ENDED = "@retinue_ended"
 REBUILT = "@retinue_rebuilt_"
 _PLACE = ("pid", "start_time", "session_id", "session_name", "window_id", "window_index")
@@ -33,8 +32,13 @@ class Window(Struct, frozen=True, kw_only=True):
     layout: str
     is_active: bool
     is_zoomed: bool
-    cells: list[Cell]
+    cells: Annotated[list[Cell], Meta(min_length=1)]
     """In the order of the layout."""
+
+    @property
+    def size(self) -> tuple[str, str] | None:
+        found = re.match(r"\w+,(\d+)x(\d+),", self.layout)
+        return (found[1], found[2]) if found else None
 
 
 class Marks(NamedTuple):

@@ -1,0 +1,212 @@
+"""`retinue team restore`, `snapshot`, `relaunch` and `host`."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.wording import counted
+from retinue.services.site import Site
+from retinue.system.terminal import has_person, read_answer, visible_line
+
+if TYPE_CHECKING:
+    from retinue.services.team.recovery.plan import Plan
+
+
+@click.command()
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be done.")
+@json_option
+def restore(yes: bool, dry_run: bool, as_json: bool) -> int:
+    """Rebuild the windows of a tmux server that has gone, and resume their agents.
+
+    It shows its plan first, and leaves the panes that exist alone.
+    """
+    from retinue.services.team.recovery import restoring
+
+    with Site(Path()) as site:
+        plan = restoring.preview(site)
+        for line in map(visible_line, _preview(plan)):
+            emit(line) if dry_run and not as_json else tell(line)
+        if acts := bool(plan.windows) and not dry_run:
+            if not (yes or _agrees("Restore these?", "--yes")):
+                tell("Nothing was restored.")
+                return 1
+            plan = restoring.restore(site, plan)
+    if as_json:
+        emit_json(
+            {
+                "restored": acts and bool(plan.windows),
+                "windows": _described(plan),
+                "problems": _texts(plan.problems),
+            }
+        )
+        return int(bool(plan.problems))
+    for problem in plan.problems:
+        tell(visible_line(problem))
+    if not (plan.windows or plan.problems):
+        emit("There is nothing to restore.")
+    for server in dict.fromkeys(each.server for each in plan.windows if acts):
+        count = sum(each.server == server for each in plan.windows)
+        way = shlex.join(["tmux", "-S", server, "attach"])
+        emit(visible_line(f"Restored {counted(count, 'window')}. See `{way}`."))
+    return int(bool(plan.problems))
+
+
+@click.command()
+@json_option
+def snapshot(as_json: bool) -> None:
+    """Record the windows as they are now, even if there are fewer than before."""
+    from retinue.services.team.recovery import requests, store
+
+    with Site(Path()) as site:
+        taken = [(each, store.path_of(site, each)) for each in requests.snapshot_now(site)]
+    if as_json:
+        emit_json(
+            [
+                {
+                    "server": _text(each.server),
+                    "path": _text(str(path)),
+                    "windows": len(each.windows),
+                    "members": sorted(one.name for one in each.members.values()),
+                }
+                for each, path in taken
+            ]
+        )
+        return
+    for each, _ in taken:
+        what = f"{counted(len(each.windows), 'window')} and {counted(len(each.members), 'member')}"
+        emit(visible_line(f"Recorded {what} of {each.server}."))
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1)
+@click.option("--clear", is_flag=True, help="Take the request back.")
+@json_option
+def relaunch(command: tuple[str, ...], clear: bool, as_json: bool) -> None:
+    """Have `restore` run COMMAND in this pane, from this folder.
+
+    A program in the pane's foreground runs this for itself. The request lapses when that program ends.
+    """
+    from retinue.services.team.recovery import requests
+
+    if clear == bool(command):
+        raise click.UsageError("Give either a command or --clear.")
+    with Site(Path()) as site:
+        asked = None if clear else requests.ask_relaunch(site, command)
+        if clear:
+            requests.withdraw_relaunch(site)
+    if as_json:
+        emit_json(asked and {"command": _texts(asked.command), "folder": _text(asked.folder)})
+
+
+@click.group()
+def host() -> None:
+    """Programs that hold panes in place of tmux, each called `retinue-host-NAME`."""
+
+
+@host.command("list")
+@json_option
+def list_hosts(as_json: bool) -> None:
+    """List those on PATH and those approved. None of them is run."""
+    from retinue.services.team import host_programs
+
+    with Site(Path()) as site:
+        found = host_programs.listed(site)
+    if as_json:
+        emit_json(found)
+    elif found:
+        rows = [[each.name, each.state, each.sha256 or "", each.path] for each in found]
+        emit_table(["HOST", "STATE", "SHA-256", "PROGRAM"], rows)
+    else:
+        tell("There is no `retinue-host-NAME` program on PATH. tmux is built in.")
+
+
+@host.command()
+@click.argument("name")
+@click.option("--sha256", metavar="HASH", help="Approve without asking, if the file has this hash.")
+@json_option
+def approve(name: str, sha256: str | None, as_json: bool) -> int:
+    """Let Retinue run `retinue-host-NAME` for as long as the file stays as it is."""
+    from retinue.services.team import host_programs
+
+    with Site(Path()) as site:
+        if sha256 is None:
+            seen = host_programs.candidate(site, name)
+            tell(f"{visible_line(seen.path)}\nSHA-256 {seen.sha256}")
+            tell("It would run with your rights, and see the letters that are pasted to its members.")
+            if seen.state != "approved" and not _agrees("Approve it?", "--sha256 HASH"):
+                tell("It was not approved.")
+                return 1
+            sha256 = seen.sha256 or ""
+        approved = host_programs.approve(site, name, sha256)
+    emit_json(approved) if as_json else emit(visible_line(f"{approved.path} is approved as it is now."))
+    return 0
+
+
+@host.command()
+@click.argument("name")
+@json_option
+def revoke(name: str, as_json: bool) -> None:
+    """Stop running a host. Nothing is then known of its members."""
+    from retinue.services.team import host_programs
+
+    with Site(Path()) as site:
+        host_programs.revoke(site, name)
+    emit_json({"name": name, "state": "unapproved"}) if as_json else emit(f"`{name}` is no longer approved.")
+
+
+def _agrees(question: str, flag: str) -> bool:
+    import asyncio
+
+    if not has_person():
+        raise UsageError("needs_consent", "There is no terminal to ask at.", f"Add {flag} to go ahead.")
+    return (asyncio.run(read_answer(f"{question} [y/n] ")) or "").lower() in ("y", "yes")
+
+
+def _preview(plan: "Plan") -> Iterator[str]:
+    heading = ""
+    for each in plan.windows:
+        if heading != (heading := f"{each.server}, as of {each.taken.astimezone():%Y-%m-%d %H:%M}"):
+            yield heading
+        yield f"  {each.window.session}:{each.window.index} {each.window.name or ''}".rstrip()
+        for pane in each.panes:
+            what = f"{pane.action} {pane.member or shlex.join(pane.command)}".rstrip()
+            yield f"    {what} in {pane.folder}" + (f" ({pane.note})" if pane.note else "")
+
+
+def _described(plan: "Plan") -> list[dict[str, object]]:
+    return [
+        {
+            "server": _text(each.server),
+            "taken": each.taken,
+            "session": _text(each.window.session),
+            "index": each.window.index,
+            "name": each.window.name and _text(each.window.name),
+            "panes": [
+                {
+                    "action": pane.action,
+                    "member": pane.member,
+                    "command": _texts(pane.command),
+                    "folder": _text(pane.folder),
+                    "note": _text(pane.note),
+                }
+                for pane in each.panes
+            ],
+        }
+        for each in plan.windows
+    ]
+
+
+def _texts(names: Sequence[str]) -> list[str]:
+    return [_text(name) for name in names]
+
+
+def _text(name: str) -> str:
+    """JSON cannot hold the bytes of a name that is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")

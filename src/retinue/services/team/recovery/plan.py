@@ -1,0 +1,110 @@
+"""What a restore would do, from the snapshots, the ledger and the servers as they are now."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from retinue.core.errors import RetinueError
+from retinue.core.team import Member
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.services.team.recovery import store
+from retinue.services.team.recovery.store import Snapshot
+from retinue.system.tmux.windows import Cell, Window, survey
+
+
+class PlannedPane(Struct, frozen=True, kw_only=True):
+    folder: str
+    action: Literal["shell", "resume", "relaunch"] = "shell"
+    member: str | None = None
+    command: tuple[str, ...] = ()
+    """Of a relaunch."""
+    note: str = ""
+
+
+class PlannedWindow(Struct, frozen=True, kw_only=True):
+    origin: str
+    server: str
+    taken: datetime
+    window: Window
+    panes: list[PlannedPane]
+
+
+class Plan(Struct, frozen=True):
+    windows: list[PlannedWindow]
+    problems: list[str]
+
+
+def plan(site: Site) -> Plan:
+    made, by_server = Plan([], []), dict[str, list[Snapshot]]()
+    for path in sorted(store.paths(site)):
+        try:
+            snapshot = store.read(path)
+            by_server.setdefault(snapshot.server, []).append(snapshot)
+        except RetinueError as error:
+            made.problems.append(str(error))
+    members = {member.id: member for member in team.members(site.reader)}
+    for server, snapshots in sorted(by_server.items()):
+        try:
+            made.windows.extend(_windows(site, server, snapshots, members))
+        except RetinueError as error:
+            made.problems.append(str(error))
+    return made
+
+
+def _windows(
+    site: Site, server: str, snapshots: list[Snapshot], members: Mapping[str, Member]
+) -> Iterator[PlannedWindow]:
+    """All of the server's last life, and from earlier ones the windows of members who never came back."""
+    now = survey(site.environ, server)
+    past = [each for each in snapshots if not now or each.incarnation != now.incarnation]
+    for age, snapshot in enumerate(sorted(past, key=lambda each: each.taken, reverse=True)):
+        for window in snapshot.windows:
+            origin = re.sub(r"\W", "_", f"{snapshot.id}{window.id}")
+            seated = [_still_seated(snapshot, cell, members) for cell in window.cells]
+            is_wanted = age == 0 or any(one and one.provider and not one.has_left for one in seated)
+            if is_wanted and not (now and origin in now.rebuilt):
+                panes = [_pane(site, snapshot, cell, members) for cell in window.cells]
+                yield PlannedWindow(
+                    origin=origin, server=server, taken=snapshot.taken, window=window, panes=panes
+                )
+
+
+def _still_seated(snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> Member | None:
+    member = members.get(occupant.id) if (occupant := snapshot.members.get(cell.pane)) else None
+    seat = member.seat if member else None
+    there = (snapshot.server, snapshot.incarnation, cell.pane)
+    return member if seat and (seat.place.server, seat.incarnation, seat.place.pane) == there else None
+
+
+def _pane(site: Site, snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> PlannedPane:
+    member, relaunch = _still_seated(snapshot, cell, members), snapshot.relaunches.get(cell.pane)
+    if member and member.provider:
+        if not os.path.isdir(member.folder):
+            return _shell(member.folder, f"{member.name} is not resumed.")
+        note = "" if site.ledger.binding(member.id) else "It had no conversation yet."
+        return PlannedPane(folder=member.folder, action="resume", member=member.name, note=note)
+    if relaunch:
+        if not os.path.isdir(relaunch.folder):
+            return _shell(relaunch.folder, f"{relaunch.command[0]} is not relaunched.")
+        return PlannedPane(folder=relaunch.folder, action="relaunch", command=relaunch.command)
+    if member:
+        return _shell(cell.folder, f"{member.name} was adopted: start its agent, and name the pane again.")
+    if occupant := snapshot.members.get(cell.pane):
+        fate = "has had another pane since" if occupant.id in members else "is no longer a member"
+        return _shell(cell.folder, f"{occupant.name} {fate}.")
+    return _shell(cell.folder, "")
+
+
+def _shell(folder: str, note: str) -> PlannedPane:
+    """In the nearest folder that is still there."""
+    path = Path(folder if os.path.isabs(folder) else os.path.expanduser("~"))
+    nearest = next((each for each in (path, *path.parents) if os.path.isdir(each)), Path("/"))
+    return PlannedPane(
+        folder=str(nearest), note=note if nearest == path else f"{folder} is gone. {note}".strip()
+    )

@@ -1,0 +1,64 @@
+"""What a pane can ask for: a snapshot now, and that its program be relaunched."""
+
+import os
+from collections.abc import Sequence
+
+from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.panes import TMUX, Pane
+from retinue.core.team import Process
+from retinue.services.callers import require_outsider
+from retinue.services.site import Site
+from retinue.services.team.recovery import limits
+from retinue.services.team.recovery.markers import marker_for
+from retinue.services.team.recovery.snapshots import servers
+from retinue.services.team.recovery.store import Relaunch, Snapshot
+from retinue.services.team.recovery.taking import take
+from retinue.services.team.seats import own_spot
+from retinue.system.lineage import lineage, status_of
+from retinue.system.tmux.host import RELAUNCH, Tmux
+
+
+def snapshot_now(site: Site) -> list[Snapshot]:
+    """Of the caller's server and those with members, as they are, whatever they have lost."""
+    require_outsider(site, "take a snapshot")
+    own = Tmux(site.environ).identify(site.environ)
+    wanted = sorted({*servers(site), *([own.server] if own else [])})
+    if not (taken := [each for server in wanted if (each := take(site, server, as_it_is=True))]):
+        raise NotFoundError("no_server", "No running tmux server has a member.", "Run it in a pane of one.")
+    return taken
+
+
+def ask_relaunch(site: Site, command: Sequence[str]) -> Relaunch:
+    pane = _own_pane(site)
+    if not command[0] or sum(len(word) + 1 for word in command) > limits.RELAUNCH_CHARACTERS:
+        message = (
+            f"The command must name a program, in up to {limits.RELAUNCH_CHARACTERS:,} characters in all."
+        )
+        raise UsageError("bad_usage", message, "Put a longer one in a script.")
+    words = tuple(os.fsdecode(site.secrets.hide_in_file(os.fsencode(word))) for word in command)
+    relaunch = Relaunch(words, os.getcwd())
+    Tmux(site.environ).mark(pane, marker_for(relaunch, _foreground_program(pane)), RELAUNCH)
+    take(site, pane.place.server)
+    return relaunch
+
+
+def withdraw_relaunch(site: Site) -> None:
+    pane = _own_pane(site)
+    Tmux(site.environ).mark(pane, "", RELAUNCH)
+    take(site, pane.place.server, withdrawn=pane.place.pane)
+
+
+def _own_pane(site: Site) -> Pane:
+    require_outsider(site, "have a command relaunched")
+    if (spot := own_spot(site)).host != TMUX:
+        raise UsageError("unsupported", f"Only tmux panes are restored, and this is one of `{spot.host}`.")
+    return spot.pane
+
+
+def _foreground_program(pane: Pane) -> Process:
+    """The outermost of the caller's ancestors that hold the pane's terminal."""
+    root, (_, *above) = status_of(pane.pid), lineage()
+    if not (holders := [each for each in above if root and each.group == root.foreground]):
+        hint = "A program runs this for itself, while it is in the foreground."
+        raise UsageError("not_foreground", "No program in this pane's foreground has run this.", hint)
+    return holders[-1].process

@@ -1,0 +1,108 @@
+"""Carrying out a restore, and seeing who comes back."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from retinue.core.errors import RetinueError
+from retinue.core.panes import Place
+from retinue.core.team import MEMBER_VARIABLE
+from retinue.ledger import team
+from retinue.services.callers import require_outsider
+from retinue.services.site import Site
+from retinue.services.team.launcher import _CARRIED, retinue_command
+from retinue.services.team.recovery import limits, snapshots
+from retinue.services.team.recovery.plan import Plan, PlannedPane, PlannedWindow, plan
+from retinue.services.team.recovery.taking import locked
+from retinue.system.tmux.rebuilding import Blueprint, Start, rebuild
+from retinue.system.tmux.windows import Survey, survey
+
+
+class _Awaited(NamedTuple):
+    name: str
+    place: Place
+    session: str
+
+
+def preview(site: Site) -> Plan:
+    require_outsider(site, "restore the team")
+    return plan(site)
+
+
+def restore(site: Site, agreed: Plan) -> Plan:
+    """What was done. Nothing is run that was not agreed, nor what another restore has done meanwhile."""
+    require_outsider(site, "restore the team")
+    with locked(site, "restore", limits.RESTORE_LOCK_SECONDS):
+        due = plan(site)
+        done, awaited = Plan([], due.problems), list[_Awaited]()
+        own_sessions = set[tuple[str, str]]()
+        for each in due.windows:
+            label = f"{each.window.session}:{each.window.index}"
+            if each not in agreed.windows:
+                done.problems.append(f"Window {label} has changed since the preview. Restore again.")
+                continue
+            try:
+                made = _rebuild(site, each, own_sessions)
+            except RetinueError as error:
+                done.problems.append(f"Window {label} was not rebuilt. {error}")
+                continue
+            if made:
+                done.windows.append(each)
+            for pane, planned in zip(made, each.panes, strict=False):
+                if planned.member:
+                    awaited.append(_Awaited(planned.member, Place(each.server, pane), each.window.session))
+    done.problems.extend(_await_return(site, awaited))
+    snapshots.capture(site)
+    return done
+
+
+def _rebuild(site: Site, planned: PlannedWindow, own_sessions: set[tuple[str, str]]) -> list[str]:
+    """The focus moves only in sessions that this restore has made."""
+    environ = {name: value for name, value in site.environ.items() if name != MEMBER_VARIABLE}
+    if environ.get("RETINUE_HOME"):
+        environ["RETINUE_HOME"] = str(site.folders.state)
+    now, window = survey(environ, planned.server), planned.window
+    if not now or window.session not in now.sessions:
+        own_sessions.add((planned.server, window.session))
+    starts = [Start(pane.folder, _command(site, pane)) for pane in planned.panes]
+    carried = {name: environ[name] for name in _CARRIED if name in environ}
+    select = window.is_active and (planned.server, window.session) in own_sessions
+    return rebuild(
+        environ, planned.server, now, Blueprint(planned.origin, window, starts, carried), select=select
+    )
+
+
+def _command(site: Site, pane: PlannedPane) -> Sequence[str]:
+    if pane.member:
+        return [*retinue_command(site), "team", "resume", pane.member]
+    return [os.fsdecode(site.secrets.restore_in_file(os.fsencode(word))) for word in pane.command]
+
+
+def _await_return(site: Site, awaited: list[_Awaited]) -> list[str]:
+    """A sentence for each member who is not back."""
+    deadline, problems = time.monotonic() + limits.RETURN_SECONDS, list[str]()
+    while awaited:
+        time.sleep(0.1)
+        try:
+            seen = {server: survey(site.environ, server) for server in {one.place.server for one in awaited}}
+        except RetinueError as error:
+            return [*problems, f"It is not known who is back. {error}"]
+        for one in awaited[:]:
+            is_back = _is_back(site, one, seen[one.place.server])
+            if is_back is not None or time.monotonic() > deadline:
+                awaited.remove(one)
+                if not is_back:
+                    where = f"pane {one.place.pane} of session {one.session}"
+                    problems.append(
+                        f"{one.name} is not back. See {where}, and `retinue team resume {one.name}`."
+                    )
+    return problems
+
+
+def _is_back(site: Site, one: _Awaited, now: Survey | None) -> bool | None:
+    """None while it is on its way."""
+    if not (now and (marks := now.marks.get(one.place.pane))) or marks.has_ended:
+        return False
+    member = team.named(site.reader, one.name)
+    return True if member and member.seat and member.seat.marker == marks.member else None

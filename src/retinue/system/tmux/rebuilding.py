@@ -1,0 +1,106 @@
+"""Making a window again. It is one line for the server, so it does not matter when the caller dies."""
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from retinue.core.panes import HostError
+from retinue.system.tmux.client import call
+from retinue.system.tmux.host import RELAUNCH
+from retinue.system.tmux.syntax import Command, literal, program, record, records, script, unescaped
+from retinue.system.tmux.windows import ENDED, REBUILT, Survey, Window, panes_in
+
+# The pane outlives its command as a shell, which keeps the layout and shows why the command ended.
+_THEN_A_SHELL = f"""trap : INT QUIT; (exec "$@")
+tmux set-option -pu -t "$TMUX_PANE" {RELAUNCH} \\; set-option -p -t "$TMUX_PANE" {ENDED} 1
+exec "${{SHELL:-/bin/sh}}" -l"""
+
+
+class Start(NamedTuple):
+    folder: str
+    command: Sequence[str]
+    """Empty for the user's shell."""
+
+
+class Blueprint(NamedTuple):
+    origin: str
+    """Letters, digits and `_`. A server makes a window of one origin once."""
+    window: Window
+    starts: Sequence[Start]
+    """One for each cell."""
+    variables: Mapping[str, str]
+
+
+def rebuild(
+    environ: Mapping[str, str], socket: str, now: Survey | None, blueprint: Blueprint, *, select: bool
+) -> list[str]:
+    """The new panes, or none where it was made before. It joins a session of its name if there is one."""
+    window, made = blueprint.window, f"{REBUILT}{blueprint.origin}"
+    known = now.sessions.get(window.session) if now else None
+    # A name may be taken for an id or a pattern, so a new session gets its own last.
+    session = known or f"={blueprint.origin}"
+    used = now.indexes if now else set()
+    index = next(index for index in count(window.index) if (window.session, index) not in used)
+    target = f"{session}:{index}"
+    first, *others = (_spawning(start, blueprint.variables) for start in blueprint.starts)
+    commands: list[Command] = []
+    if not known:
+        commands += [["new-session", "-d", "-s", blueprint.origin, *_opening(blueprint)]]
+    commands += [
+        ["new-window", "-d" if known else "-k", "-t", target, *first],
+        ["set-option", "-s", made, "1"],
+    ]
+    for other in others:
+        commands += [["split-window", "-t", target, *other], ["select-layout", "-t", target, "tiled"]]
+    commands += _finishing(window, target)
+    if select:
+        commands += [["select-window", "-t", target]]
+    if not known:
+        commands += [["kill-window", "-a", "-t", target]]
+        commands += [["rename-session", "-t", f"{session}:", "--", literal(unescaped(window.session))]]
+    if not now:
+        _prepare_folder(socket)
+    once = ["if-shell", "-F", f"#{{?{made},0,1}}", script(*commands)]
+    return [pane for (pane,) in records("new", call(environ, socket, once, may_start=not now))]
+
+
+def _opening(blueprint: Blueprint) -> list[str]:
+    """A session is born with a window, at an index that cannot be chosen. This one gives way."""
+    size = blueprint.window.size
+    sizing = ["-x", size[0], "-y", size[1]] if size else []
+    return [*sizing, "-c", literal(blueprint.starts[0].folder), *program(["cat", "-"])]
+
+
+def _spawning(start: Start, variables: Mapping[str, str]) -> list[str]:
+    options = ["-P", "-F", record("new", "pane_id"), "-c", literal(start.folder)]
+    options += [word for name, value in variables.items() for word in ("-e", f"{name}={value}")]
+    wrapped = program(["/bin/sh", "-c", _THEN_A_SHELL, "retinue", *start.command])
+    return [*options, *wrapped] if start.command else options
+
+
+def _finishing(window: Window, target: str) -> list[Command]:
+    commands: list[Command] = []
+    if len(panes_in(window.layout)) == len(window.cells) > 1:
+        commands += [["select-layout", "-t", target, "--", window.layout]]
+    for step, cell in enumerate(window.cells[:-1], 1):
+        if cell.is_active:  # Counted round from the last pane, which is active now
+            commands += [["select-pane", "-t", f"{target}.+{step}"]]
+    if window.is_zoomed:
+        commands += [["resize-pane", "-Z", "-t", target]]
+    if window.name is not None:
+        commands += [["rename-window", "-t", target, "--", literal(unescaped(window.name))]]
+    return commands
+
+
+def _prepare_folder(socket: str) -> None:
+    """A reboot empties /tmp, where anybody may then make the folder first. tmux checks only its default."""
+    folder = os.path.dirname(socket)
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+        owner = os.stat(folder).st_uid
+    except OSError as error:
+        raise HostError("no_folder", f"Cannot make {folder} for the tmux socket: {error.strerror}.") from None
+    if owner not in (0, os.geteuid()):
+        message = f"{folder}, the folder of the tmux socket, belongs to another user."
+        raise HostError("host_denied", message, "Have it removed, and try again.")
