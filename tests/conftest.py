@@ -9,6 +9,7 @@ from hypothesis import settings
 from tests.support.api import serve_api
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.team import Team
 from tests.support.tmux import TmuxServer
 
 # Where `make test` installs the programs that machines seldom have in a recent version.
@@ -48,6 +49,11 @@ def tmux(project):
         project.environ["PATH"] += f"{os.pathsep}{Path(program).parent}"
     with closing(TmuxServer(project)) as server:
         yield server
+
+
+@pytest.fixture
+def team(project, tmux):
+    return Team(project, tmux)
 
 
 @pytest.fixture

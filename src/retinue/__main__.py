@@ -8,6 +8,10 @@ def main() -> None:
     # Imports make no garbage, and searching them for it takes a fifth of a short command's time.
     # The collector starts again, and leaves them out, once the subcommand is loaded.
     gc.disable()
+    if sys.argv[1:2] == ["hook"]:
+        from retinue.hosts import hook
+
+        hook.main(sys.argv[2:])
     if sys.argv[1:2] == ["generate"]:
         from retinue.codegen.runner.head_start import anticipate
 

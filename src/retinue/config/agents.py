@@ -12,7 +12,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.agents import Definition, FrontMatter
 from retinue.core.errors import UsageError
 
-Origin: TypeAlias = Literal["workspace", "user", "built-in", "provider"]
+Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider"]
 _OPENING = re.compile(r"\s*---[ \t]*(\n|\Z)")
 _CLOSING = re.compile(r"^---[ \t]*$", re.M)
 
@@ -21,7 +21,7 @@ class AgentFile(Struct, frozen=True):
     name: str
     origin: Origin
     path: Path
-    """For a provider, that of the user's settings."""
+    """For a provider, that of the user's settings. For a member, its folder."""
 
 
 def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:

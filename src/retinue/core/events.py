@@ -166,6 +166,12 @@ class Reported(Struct, frozen=True, tag="reported"):
     """The artifact with a JSON object, which joins the run's own fields."""
 
 
+class Deadlocked(Struct, frozen=True, tag="deadlocked"):
+    """Its sender waits for a member who waits for its sender. That ends the wait, and not the request."""
+
+    message: str
+
+
 class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
     pass
 
@@ -197,6 +203,7 @@ Fact: TypeAlias = (
     | StepStarted
     | StepFinished
     | Reported
+    | Deadlocked
     | CancelRequested
     | FilesReverted
 )

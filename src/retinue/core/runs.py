@@ -71,6 +71,8 @@ class Reason(StrEnum):
     GENERATION_FAILED = "generation_failed"
     CHECKS_FAILED = "checks_failed"
     COMMIT_FAILED = "commit_failed"
+    DECLINED = "declined"
+    MEMBER_GONE = "member_gone"
     INTERNAL_ERROR = "internal_error"
 
     @property
@@ -135,6 +137,10 @@ class Run(Struct, frozen=True, kw_only=True):
     queued: bool = False
     """Whether it came by the queue, and so goes back there after waiting."""
     worktree: Worktree | None = None
+    member: str | None = None
+    """The id of the member that it asks."""
+    sender: str | None = None
+    """The id of the member that asks, if one does."""
     definition: str
     """The digest of the agent's definition."""
     created: datetime

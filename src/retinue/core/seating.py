@@ -57,7 +57,7 @@ class Signal(Struct, frozen=True):
     moment: Moment
     session: str
     prompt: str | None = None
-    """As it was pasted, without the program's wrapping. With an answer, only where no hook reports prompts."""
+    """As pasted, without the program's wrapping. An answer has it only where no hook reports prompts."""
     reply: str | None = None
     """The turn's last message, if it is known exactly."""
     was_continued: bool = False

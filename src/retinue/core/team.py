@@ -50,6 +50,17 @@ class Activity(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Step(StrEnum):
+    """How far a letter has come."""
+
+    PASTING = "pasting"
+    ENTERED = "entered"
+    CONTINUED = "continued"
+    """It was a hook's answer."""
+    CONFIRMED = "confirmed"
+    DOUBTED = "doubted"
+
+
 class Turn(Struct, frozen=True, kw_only=True):
     """The letter that was last handed to a member, until the turn that it began is over."""
 
@@ -57,8 +68,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     """None for a notice."""
     fingerprint: str
     sent: datetime
-    is_continuation: bool = False
-    is_confirmed: bool = False
+    step: Step
     is_mixed: bool = False
     """Whether something else joined the turn, so that its last message proves nothing."""
 
@@ -88,6 +98,8 @@ class Member(Struct, frozen=True, kw_only=True):
     speaker: Process | None = None
     """The process that runs its hooks, which tells them from those of an agent that it has started."""
     turn: Turn | None = None
+    continuations: int = 0
+    """Letters in a row that were a hook's answer."""
     needs_reminder: bool = False
 
 
@@ -98,3 +110,12 @@ class Stage(StrEnum):
     SENT = "sent"
     READ = "read"
     REMINDED = "reminded"
+
+
+def folded(name: str) -> str:
+    """What names are compared by."""
+    if name.isascii():
+        return name.lower()
+    from unicodedata import normalize
+
+    return normalize("NFKC", normalize("NFKC", name).casefold())

@@ -63,5 +63,8 @@ class Usage(Struct, frozen=True):
         return cls(turns, 0, tokens.input, tokens.output, tokens.cache_read, cost)
 
 
+UNKNOWN_USAGE = Usage(0, 0, None, None, None, None)
+
+
 def _add(left: _Amount | None, right: _Amount | None) -> _Amount | None:
     return None if left is None or right is None else left + right

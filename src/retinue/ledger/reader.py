@@ -78,6 +78,10 @@ class Reader:
             found = self._starting_with("runs", reference)
         return self.run(_only(found, "run", reference))
 
+    def runs_where(self, condition: str, *values: object) -> list[Run]:
+        """As stored, oldest first. For the ledger's own modules."""
+        return [_run(row) for row in self.select(f"{_RUNS} WHERE {condition} ORDER BY position", *values)]
+
     def children(self, run: str) -> list[Run]:
         """Oldest first."""
         rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
@@ -173,6 +177,8 @@ class Reader:
 
     def _observed(self, run: Run) -> Run:
         """A run waits when one below it does. And one whose executor died could not say so itself."""
+        if run.member:  # it has no executor: the member's binding says whether it lives
+            return run
         awaits_child = run.reason is Reason.APPROVAL and not run.approval
         if run.state is State.RUNNING or awaits_child:
             for child in self.children(run.id):

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 import msgspec
 
-from retinue.core.agents import Mandate
 from retinue.core.binding import Binding
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, StorageError, UsageError
@@ -21,8 +20,12 @@ from retinue.core.runs import TRANSITIONS, Run, State, short
 from retinue.core.usage import Usage
 from retinue.ledger.reader import LEDGER_FILE, Reader
 from retinue.ledger.sqlite import Database, storage_errors
+from retinue.ledger.team import require_room
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
+
+if TYPE_CHECKING:
+    from retinue.core.agents import Mandate
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -50,13 +53,13 @@ class Ledger(Reader):
         self,
         run: Run,
         root: Path,
-        mandate: Mandate,
+        mandate: "Mandate",
         facts: Sequence[Fact],
         request: str = "",
         artifacts: Sequence[bytes] = (),
     ) -> Claim:
         """Commit a new run, which is owned from its first moment."""
-        _require_readable(mandate, Mandate)
+        _require_readable(mandate, type(mandate))
         lock = self._lock(run.id)
         assert lock, "nobody else knows this id"
         frozen, named = digest_of(mandate), {digest(content): content for content in artifacts}
@@ -164,6 +167,10 @@ class Ledger(Reader):
         with self.change():
             self._append(run, facts)
 
+    def append(self, run: str, *facts: Fact) -> None:
+        """Within a change, for a run that has no owner."""
+        self._append(run, facts)
+
     def store_artifact(self, content: bytes, run: str) -> str:
         """The file is synced before an event mentions it, and never changes. Its row stops pruning."""
         name = digest(content)
@@ -258,6 +265,8 @@ class Ledger(Reader):
             raise ConflictError(
                 "queue_full", f"The queue holds {QUEUED_RUNS:,} runs, which is its limit.", hint
             )
+        if run.member:
+            require_room(self, run.member)
         query = "SELECT id, state FROM runs WHERE conversation = ? ORDER BY position DESC LIMIT 1"
         for latest, state in self._database.execute(query, run.conversation):
             if not State(state).ended:

@@ -48,7 +48,7 @@ def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...
     """In a process of its own, or the library's 14 MB would stay for the whole run."""
     import subprocess
 
-    from retinue.system.processes import python_command
+    from retinue.system.interpreter import python_command
 
     question = ascii([vendor, model, url]).encode()
     command = python_command("retinue.models.price_list")

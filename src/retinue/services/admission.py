@@ -1,7 +1,7 @@
 """Turns a request into a mandate and a driver, or refuses it. Nothing is recorded or started here."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from retinue.core.errors import UsageError
 from retinue.core.events import Fact
 from retinue.core.providers import Profile
 from retinue.core.runs import Run
+from retinue.core.team import Member
 from retinue.core.tools import Tool
 from retinue.services.agents import Roster
 from retinue.services.authority import Authority, withheld
@@ -54,10 +55,24 @@ class Admission(Struct, frozen=True):
     request: Request | None = None
     artifacts: tuple[bytes, ...] = ()
     """What the mandate refers to."""
+    member: Member | None = None
+
+    def unless_member(self, use: str) -> Self:
+        if self.member:
+            message = f"`{self.member.name}` is a member of the team, and cannot be used for {use}."
+            raise UsageError("unsupported", message, "Name another agent, or go to its pane.")
+        return self
 
 
 def admit(site: Site, request: Request) -> Admission:
-    review = _Review(site, request)
+    roster = _roster(site, request)
+    if roster.member(request.agent) or (request.continues and request.continues.member):
+        from retinue.services.team.addressing import admit_request
+
+        if admission := admit_request(site, roster, request):
+            return admission
+        roster = _roster(site, request)
+    review = _Review(site, roster, request)
     admission, profile = review.admit(), review.profile
     require_route(profile.id, admission.driver)
     site.make_state_folder()
@@ -69,8 +84,18 @@ def admit(site: Site, request: Request) -> Admission:
 
 def preview(site: Site, request: Request, prompt: str) -> bytes:
     """The first request that a run would send. It needs no key."""
-    admission = _Review(site, request).admit()
+    roster = _roster(site, request)
+    admission = (
+        admit(site, request) if roster.member(request.agent) else _Review(site, roster, request).admit()
+    )
     return admission.driver.preview(admission.mandate, site.secrets.hide(prompt))
+
+
+def _roster(site: Site, request: Request) -> Roster:
+    """A conversation does not pass to a member who has since taken its agent's name."""
+    earlier = request.continues
+    is_its_own = earlier and not earlier.member and earlier.agent == request.agent
+    return Roster(site, site.workspace, with_team=not is_its_own)
 
 
 def default_model(site: Site, profile: Profile) -> str | None:
@@ -103,10 +128,10 @@ def build_driver(
 
 
 class _Review:
-    def __init__(self, site: Site, request: Request) -> None:
+    def __init__(self, site: Site, roster: Roster, request: Request) -> None:
         self.site = site
         self.request = request
-        self.roster = Roster(site, site.workspace)
+        self.roster = roster
         file = self.roster.find(request.agent)
         self.definition = self.roster.load(file)
         self.from_repository = file.origin == "workspace"

@@ -1,5 +1,7 @@
 """Which agents can be asked in a workspace."""
 
+from pathlib import Path
+
 from retinue.config.agents import AgentFile, agent_files, parse_agent
 from retinue.config.source import Source
 from retinue.config.user import CONFIG_FILE
@@ -8,15 +10,17 @@ from retinue.core.agents import Definition, FrontMatter
 from retinue.core.effects import DELEGATE
 from retinue.core.errors import NotFoundError, RetinueError, suggest
 from retinue.core.mcp import chosen_tools
+from retinue.core.team import PANE, Member, folded
+from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
 from retinue.tools.registry import BUILT_IN
 
 
 class Roster:
-    """The workspace's agents over the user's over built-in ones and providers. A stranger's shadow none."""
+    """The workspace's agents, the user's, members, then built-in ones. A stranger's shadow none."""
 
-    def __init__(self, site: Site, workspace: Workspace) -> None:
+    def __init__(self, site: Site, workspace: Workspace, *, with_team: bool = True) -> None:
         self._workspace = workspace
         self.trusted = is_trusted(site, workspace)
         self._providers = site.providers
@@ -26,15 +30,29 @@ class Roster:
             for name, profile in site.providers.items()
             if profile.command
         ]
-        taken = {file.name for file in self.all if file.origin != "workspace"}
+        members = [one for one in team.members(site.reader) if not one.has_left]
+        taken = {file.name for file in self.all if file.origin != "workspace"} | {one.name for one in members}
         self.ignored = [
             file
             for file in self.all
             if file.origin == "workspace" and file.name in taken and not self.trusted
         ]
         self.files = {file.name: file for file in reversed(self.all) if file not in self.ignored}
+        self._members: dict[str, Member] = {}
+        for member in members:
+            known = self.files.get(member.name)
+            if known is None or (with_team and known.origin == "built-in"):
+                self.files[member.name] = AgentFile(member.name, "member", Path(member.folder))
+                self._members |= {folded(member.name): member} if with_team else {}
+
+    def member(self, name: str) -> Member | None:
+        known = self.files.get(name)
+        return (
+            None if known and known.origin not in ("member", "built-in") else self._members.get(folded(name))
+        )
 
     def find(self, name: str) -> AgentFile:
+        name = member.name if (member := self.member(name)) else name
         if name not in self.files:
             raise NotFoundError("agent_not_found", f"There is no agent `{name}`.", suggest(name, self.files))
         return self.files[name]
@@ -46,6 +64,11 @@ class Roster:
             return ""
 
     def load(self, file: AgentFile) -> Definition:
+        if file.origin == "member":
+            if not (member := self.member(file.name)):
+                raise NotFoundError("agent_not_found", f"There is no agent `{file.name}` any more.")
+            description = f"A member of the team, in a pane. {member.role}".strip()
+            return Definition(member.name, FrontMatter(description=description, provider=PANE), "")
         if file.origin == "provider":
             profile = self._providers[file.name]
             return Definition(

@@ -31,3 +31,13 @@ def require_outsider(site: Site, act: str) -> None:
     if environ := enclosing_run(site):
         message = f"This process is inside run {short(environ[RUN_VARIABLE])}, and a run cannot {act}."
         raise UsageError("inside_run", message, "Ask the user to do it.")
+
+
+def require_person(site: Site, act: str) -> None:
+    """Neither a run nor a member's agent."""
+    from retinue.services.team.identity import is_in_a_members_pane
+
+    require_outsider(site, act)
+    if is_in_a_members_pane(site):
+        message = f"This is a member's pane, where an agent could be typing, so it cannot {act}."
+        raise UsageError("inside_member", message, "Do it in a terminal that is no member's.")

@@ -18,6 +18,10 @@ async def cancel(site: Site, run: Run) -> Run:
     require_outsider(site, "cancel a run this way")
     if run.state is State.CANCELLED:
         return run
+    if run.member:
+        from retinue.services.team.replies import withdraw
+
+        return withdraw(site, run)
     if run.state.ended:
         raise ConflictError("run_ended", f"Run {short(run.id)} has ended: it is {run.state}.")
     ledger = site.ledger

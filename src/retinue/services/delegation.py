@@ -14,6 +14,8 @@ from retinue.core.runs import Reason, Run, Stop, short
 from retinue.core.tools import Action, Output, ToolError
 from retinue.services import family
 from retinue.services.journal import Journal
+from retinue.services.texts import checked_text
+from retinue.services.watching import follow
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Delegation:
 
     def plan_errand(self, call: str, errand: Errand) -> Action:
         from retinue.services.admission import Request, admit
-        from retinue.services.dispatch import checked_prompt, submit
+        from retinue.services.dispatch import submit
 
         journal, agent, continues = self._journal, errand.agent, errand.continues
         self._require_within_reach(agent)
@@ -51,7 +53,7 @@ class Delegation:
             line=journal.line,
         )
         try:
-            prompt, admission = checked_prompt(self._site, errand.prompt), admit(self._site, request)
+            prompt, admission = checked_text(self._site, errand.prompt), admit(self._site, request)
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from None
 
@@ -63,10 +65,14 @@ class Delegation:
                 raise
             except RetinueError as error:
                 raise ToolError(error.code, str(error)) from None
-            return family.outcome(work if isinstance(work, Run) else await self._see_through(work))
+            if not isinstance(work, Run):
+                return family.outcome(await self._see_through(work))
+            return family.outcome(await self._await_reply(work) if work.member else work)
 
         summary = f"ask {agent}: {' '.join(prompt[: 4 * SUMMARY_CHARACTERS].split())[:SUMMARY_CHARACTERS]}"
-        effect = Effect(DELEGATE, summary, (Capability.DELEGATE,), digest=digest(prompt.encode()))
+        # What a member does is beyond this run's policy.
+        needs = (Capability.DELEGATE, Capability.EXTERNAL) if admission.member else (Capability.DELEGATE,)
+        effect = Effect(DELEGATE, summary, needs, digest=digest(prompt.encode()))
         return Action(effect, perform, lambda: prompt)
 
     async def finish_children(self) -> None:
@@ -74,6 +80,11 @@ class Delegation:
         for child in family.unended(self._site, self._journal.run.id):
             from retinue.services.resumption import take_up
 
+            if child.member:
+                from retinue.services.team.replies import resume
+
+                await self._await_reply(resume(self._site, child) if child.reason else child)
+                continue
             claim = self._site.ledger.claim(child.id)
             if claim is None:
                 raise RetinueError("run_owned", f"Another process is executing its child {short(child.id)}.")
@@ -89,10 +100,14 @@ class Delegation:
                     child = await self._execute(work, self._journal)
             finally:
                 await work.driver.close()
-        if not child.state.ended:
-            assert child.reason
-            raise Stop(child.reason, f"Its child {short(child.id)} ({child.agent}) waits: {child.detail}")
-        return child
+        return _ended(child)
+
+    async def _await_reply(self, request: Run) -> Run:
+        while request.state.active:
+            async for _ in follow(self._site, request.id):
+                pass
+            request = self._site.ledger.run(request.id)
+        return _ended(request)
 
     def _require_within_reach(self, agent: str) -> None:
         line, delegates = self._journal.line, self._journal.mandate.delegates
@@ -104,6 +119,13 @@ class Delegation:
             raise ToolError("not_a_delegate", f"`{line[0].run.agent}` may not ask `{agent}`. {hint}")
         if len(line) > DELEGATION_DEPTH:
             raise ToolError("delegation_depth", f"Tasks go at most {DELEGATION_DEPTH} levels down: {chain}.")
+
+
+def _ended(child: Run) -> Run:
+    if not child.state.ended:
+        assert child.reason
+        raise Stop(child.reason, f"Its child {short(child.id)} ({child.agent}) waits: {child.detail}")
+    return child
 
 
 def inherited_stop(journal: Journal) -> Stop | None:

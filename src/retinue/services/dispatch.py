@@ -1,18 +1,17 @@
 """Committing a new run."""
 
 import os
-import re
 from datetime import UTC, datetime
 
 from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.events import RunCreated
-from retinue.core.limits import PROMPT_BYTES
 from retinue.core.runs import Run, State, Worktree, short
 from retinue.services.admission import Admission
 from retinue.services.callers import require_outsider
 from retinue.services.execution import Work
 from retinue.services.site import Site
+from retinue.services.texts import checked_text
 
 _TITLE_CHARACTERS = 100
 
@@ -27,8 +26,8 @@ def submit(
     parent: Run | None = None,
     queued: bool = False,
 ) -> Work | Run:
-    """New work, or the run that an earlier submission with the same key and content made."""
-    prompt = checked_prompt(site, prompt)
+    """New work. Or a run that this process does not execute: a member's, or the earlier one of its key."""
+    prompt = checked_text(site, prompt)
     if parent is None:
         require_outsider(site, "start a run that is not its child")
     if key == "":
@@ -52,11 +51,15 @@ def submit(
         root=parent.root if parent else identifier,
         key=key and site.secrets.hide(key),
         queued=queued,
-        worktree=_worktree(site, admission, identifier, parent or continues),
+        worktree=None if admission.member else _worktree(site, admission, identifier, parent or continues),
         definition=digest_of(mandate.definition),
         created=now,
         updated=now,
     )
+    if member := admission.member:
+        from retinue.services.team.addressing import addressed
+
+        run = addressed(site, run, member)
     content, facts = content_of(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
     try:
         claim = site.ledger.create(run, site.workspace.root, mandate, facts, content, admission.artifacts)
@@ -68,6 +71,12 @@ def submit(
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
             raise ConflictError("key_taken", message, "Use a new key for a new request.") from None
         return earlier
+    if member:
+        from retinue.services.team.offers import offer
+
+        claim.lock.release()
+        offer(site, member.id)
+        return site.ledger.run(run.id)
     return Work(claim, admission.driver, new=True)
 
 
@@ -80,19 +89,6 @@ def enqueue(
         return work
     with work.claim:
         return site.ledger.run(work.claim.run)
-
-
-def checked_prompt(site: Site, prompt: str) -> str:
-    if not prompt.strip():
-        raise UsageError("bad_prompt", "The prompt is empty.", "Say what the agent should do.")
-    if len(prompt.encode(errors="replace")) > PROMPT_BYTES:
-        message = f"The prompt is larger than {PROMPT_BYTES:,} bytes."
-        raise UsageError("bad_prompt", message, "Put it in a file, and ask the agent to read that.")
-    if re.search("[\0\ud800-\udfff]", prompt):
-        raise UsageError(
-            "bad_prompt", "The prompt is not UTF-8 text.", "Convert it, or name its file instead."
-        )
-    return site.secrets.hide(prompt)
 
 
 def content_of(admission: Admission, prompt: str, continues: Run | None) -> str:

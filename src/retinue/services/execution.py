@@ -125,7 +125,11 @@ def _cancel_children(journal: Journal) -> None:
     """Those that were parked, or had not had their turn."""
     site = journal.site
     for child in family.unended(site, journal.run.id):
-        if claim := site.ledger.claim(child.id):
+        if child.member:
+            from retinue.services.team.replies import call_off
+
+            call_off(site, child)
+        elif claim := site.ledger.claim(child.id):
             with claim:
                 conclude(
                     Journal(site, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")

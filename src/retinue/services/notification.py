@@ -11,7 +11,7 @@ import msgspec
 from retinue.core.errors import RetinueError
 from retinue.core.events import Noted
 from retinue.services.site import Site
-from retinue.system.processes import python_command
+from retinue.system.interpreter import python_command
 
 
 def notify(site: Site, root: str) -> None:

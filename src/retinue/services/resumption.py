@@ -21,15 +21,15 @@ from retinue.ledger.writer import Claim
 from retinue.services import family
 from retinue.services.admission import build_driver
 from retinue.services.agents import Roster
-from retinue.services.callers import require_outsider
+from retinue.services.callers import require_outsider, require_person
 from retinue.services.direct import direct_tool
-from retinue.services.dispatch import checked_prompt
 from retinue.services.effects import recovery
 from retinue.services.effects.approval import commit_verdict
 from retinue.services.execution import Work
 from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.texts import checked_text
 from retinue.services.trust import is_trusted
 
 if TYPE_CHECKING:
@@ -43,6 +43,10 @@ def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
     require_outsider(site, "resume a run")
     if run.state is State.COMPLETED:
         return run
+    if run.member:
+        from retinue.services.team import replies
+
+        return replies.resume(site, run)
     if not run.state.ended:
         run = site.ledger.run(run.root)
     with _released_on_failure(_own_unended(site, run)) as claim:
@@ -52,6 +56,8 @@ def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
 def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
     """Commit a verdict. Returns work to execute, or the tree's root if its owner carries it on."""
     require_outsider(site, "approve or deny a call")
+    if verdict.approved:
+        require_person(site, "approve a call")
     ledger = site.ledger
     root = ledger.stored_run(approval.run).root
     claim = ledger.claim(root) if not ledger.is_owned(root) else None
@@ -78,9 +84,16 @@ def reconcile(
     site: Site, run: Run, *, happened: bool, note: str | None, tools: Sequence[Tool] = ()
 ) -> Work | Run:
     """Commit what a person found out about the call that is in doubt."""
+    from retinue.services.team import replies
+
     require_outsider(site, "reconcile a run")
+    if run.member:
+        return replies.reconcile(site, run, happened=happened)
 
     def record(journal: Journal) -> bool:
+        for child in family.unended(site, journal.run.id):
+            if child.member and child.reason is Reason.RECONCILIATION:
+                return bool(replies.reconcile(site, child, happened=happened))
         for intent in (in_doubt := recovery.settle(journal))[:1]:
             recovery.record_finding(journal, intent, happened=happened, note=note)
         return bool(in_doubt)
@@ -91,7 +104,10 @@ def reconcile(
 def answer(site: Site, run: Run, text: str, tools: Sequence[Tool] = ()) -> Work | Run:
     """Commit a person's answer to the question that the run waits with."""
     require_outsider(site, "answer a question")
-    text = checked_prompt(site, text)
+    text = checked_text(site, text)
+    if run.member:
+        message = f"Run {short(run.id)} is a request to a member."
+        raise ConflictError("no_question", message, f"Use `retinue reply {short(run.id)} TEXT`.")
 
     def record(journal: Journal) -> bool:
         if question := recovery.open_question(journal):
@@ -114,6 +130,8 @@ def _supply(
 def _record_in_tree(site: Site, claim: Claim, record: Callable[[Journal], bool]) -> bool:
     """In the first run that it applies to, in the order in which the tree would go on."""
     for child in family.unended(site, claim.run):
+        if child.member:
+            continue
         with _own_unended(site, child) as its_claim:
             if _record_in_tree(site, its_claim, record):
                 return True
@@ -172,7 +190,7 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if run.provider == DIRECT:
         definition, tools = mandate.definition, [direct_tool(site, mandate)]
     else:
-        roster = Roster(site, workspace)
+        roster = Roster(site, workspace, with_team=False)
         definition = roster.load(roster.find(run.agent))
     if definition != mandate.definition:
         hint = "Restore the agent's file"

@@ -15,9 +15,10 @@ from retinue.core.schedules import Order, Schedule
 from retinue.ledger import schedules as stored
 from retinue.services.admission import Request, admit
 from retinue.services.callers import require_outsider
-from retinue.services.dispatch import checked_prompt, enqueue
+from retinue.services.dispatch import enqueue
 from retinue.services.execution import describe_bug
 from retinue.services.site import Site
+from retinue.services.texts import checked_text
 from retinue.services.worktrees import plan_worktree
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
@@ -34,7 +35,7 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
         raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
     if len(stored.schedules(site.reader, None)) >= SCHEDULES:
         raise UsageError("too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some.")
-    order = replace(order, prompt=checked_prompt(site, order.prompt))
+    order = replace(order, prompt=checked_text(site, order.prompt))
     admit(site, _request(order))
     if order.worktree:
         plan_worktree(site, identifier)

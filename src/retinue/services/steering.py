@@ -4,8 +4,8 @@ from retinue.core.errors import UsageError
 from retinue.core.events import SteerRequested
 from retinue.core.runs import Run
 from retinue.services.callers import require_outsider
-from retinue.services.dispatch import checked_prompt
 from retinue.services.site import Site
+from retinue.services.texts import checked_text
 
 
 def steer(site: Site, run: Run, text: str) -> Run:
@@ -15,5 +15,5 @@ def steer(site: Site, run: Run, text: str) -> Run:
     if not (profile and profile.capabilities.steer):
         hint = "Let the run end or cancel it, then use `retinue ask --continue`."
         raise UsageError("unsupported", f"`{run.provider}` cannot be steered while it works.", hint)
-    site.ledger.post(run.id, SteerRequested(checked_prompt(site, text)))
+    site.ledger.post(run.id, SteerRequested(checked_text(site, text)))
     return site.ledger.run(run.id)

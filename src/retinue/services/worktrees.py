@@ -46,6 +46,15 @@ def plan_worktree(site: Site, run: str) -> Worktree:
     return Worktree(f"retinue/{short(run)}", base, str(site.folders.state / "worktrees" / run), prefix)
 
 
+def add_worktree(site: Site, identifier: str) -> Worktree:
+    """For a member. It is the user's from then on, and Retinue never removes it."""
+    worktree = plan_worktree(site, identifier)
+    with _alone(Path(worktree.path).parent):
+        start = ("-b", worktree.branch, worktree.base)
+        _git(site, site.workspace.root, "worktree", "add", "--quiet", worktree.path, *start)
+    return worktree
+
+
 class Checkout:
     def __init__(self, site: Site, run: Run, worktree: Worktree) -> None:
         self._site = site
@@ -65,7 +74,7 @@ class Checkout:
         """It can be done again, whichever step a crash came at."""
         if self._ready.exists() and self._folder.is_dir():
             return
-        with self._alone():
+        with _alone(self._folder.parent):
             self._discard()
             start = [self.branch] if self._has_branch() else ["-b", self.branch, self._base]
             self._in_repository("worktree", "add", "--quiet", str(self._folder), *start)
@@ -106,7 +115,7 @@ class Checkout:
                 raise RetinueError("unmerged", f"{inner} is a repository of its own. Move or delete it.")
 
     def remove(self) -> None:
-        with self._alone():
+        with _alone(self._folder.parent):
             self._discard()
             if self._has_branch():
                 self._in_repository("branch", "--delete", "--force", self.branch)
@@ -138,16 +147,17 @@ class Checkout:
         places = {"GIT_DIR": f"{common}/worktrees/{self._folder.name}", "GIT_WORK_TREE": str(self._folder)}
         return _git(self._site, self._folder, *arguments, **places, **variables)
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Git stumbles over a worktree that another git has half made."""
-        self._folder.parent.mkdir(mode=0o700, exist_ok=True)
-        if not (lock := Lock.acquire(self._folder.parent / "lock", WORKTREE_SECONDS)):
-            raise RetinueError("git_failed", "Another process is taking too long over a worktree.")
-        try:
-            yield
-        finally:
-            lock.release()
+
+@contextmanager
+def _alone(worktrees: Path) -> Iterator[None]:
+    """Git stumbles over a worktree that another git has half made."""
+    worktrees.mkdir(mode=0o700, exist_ok=True)
+    if not (lock := Lock.acquire(worktrees / "lock", WORKTREE_SECONDS)):
+        raise RetinueError("git_failed", "Another process is taking too long over a worktree.")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _git(site: Site, folder: Path, *arguments: str, **variables: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -13,6 +12,7 @@ from subprocess import DEVNULL, PIPE
 from typing import IO, Any, NamedTuple
 
 from retinue.system import limits
+from retinue.system.interpreter import python_command
 from retinue.system.process_tree import MARKS_VARIABLE, RUN_VARIABLE, ProcessTree
 
 Stream = int | IO[Any] | None
@@ -134,14 +134,6 @@ def _keeper(mark: str) -> Iterator[Callable[[int], object]]:
             yield lambda leader: lifeline.closed or lifeline.write(b"%d\n" % leader)
         finally:
             keeper.kill()
-
-
-def python_command(module: str) -> list[str]:
-    """The argv that calls `main()` in one of Retinue's modules, importing nothing from the workspace."""
-    installed = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
-    path = [str(Path(__file__).parents[2]), *installed]
-    code = f"import sys; sys.path += {path!a}; from {module} import main; main()"
-    return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code]
 
 
 def kill_marked(run: str) -> int:

@@ -18,7 +18,7 @@ _WAIT = {
 }
 
 
-def _spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec:
+def tool_spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec:
     schema = {
         "type": "object",
         "properties": parameters,
@@ -31,8 +31,8 @@ def _spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec
 ASKING: Mapping[str, ToolSpec] = {
     spec.name: spec
     for spec in (
-        _spec("list_agents", "List the agents that you can ask in this workspace, and what each is for."),
-        _spec(
+        tool_spec("list_agents", "List the agents that you can ask in this workspace, and what each is for."),
+        tool_spec(
             "ask",
             "Give an agent a task in this workspace, and get its answer."
             " If it takes longer than the wait, it goes on working and you get the run's id for `wait`.",
@@ -40,15 +40,15 @@ ASKING: Mapping[str, ToolSpec] = {
             prompt=string("The whole task. The agent sees nothing of your conversation.", minLength=1),
             wait_seconds=_WAIT,
         ),
-        _spec(
+        tool_spec(
             "continue",
             "Follow up a run that has ended. Its agent remembers the conversation, and answers in a new run.",
             run=_RUN,
             prompt=string("What to say next.", minLength=1),
             wait_seconds=_WAIT,
         ),
-        _spec("wait", "Wait for a run, and get its answer or its state.", run=_RUN, wait_seconds=_WAIT),
-        _spec("cancel", "Stop a run. What it has already changed stays changed.", run=_RUN),
+        tool_spec("wait", "Wait for a run, and get its answer or its state.", run=_RUN, wait_seconds=_WAIT),
+        tool_spec("cancel", "Stop a run. What it has already changed stays changed.", run=_RUN),
     )
 }
 

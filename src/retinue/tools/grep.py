@@ -33,7 +33,8 @@ def grep(arguments: dict[str, Any], context: ToolContext) -> Action:
     query = (arguments["pattern"], arguments.get("ignore_case", False), int(arguments.get("context", 0)))
 
     async def perform() -> Output:
-        from retinue.system.processes import capture, python_command
+        from retinue.system.interpreter import python_command
+        from retinue.system.processes import capture
 
         names, notes = await _files(place, arguments.get("glob"), context)
         result = await capture(

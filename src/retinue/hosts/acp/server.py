@@ -78,7 +78,7 @@ class _Host:
     async def new_session(self, cwd: str, **_: object) -> schema.NewSessionResponse:
         def check() -> tuple[str, Path]:
             with _site_at(cwd) as site:
-                admit(site, self._request)
+                admit(site, self._request).unless_member("an editor")
                 return sessions.new_id(site), site.workspace.root
 
         with _as_rpc_errors():

@@ -60,6 +60,7 @@ class Turns:
             message = f"The prompt was not sent. {sessions.standing(last)}"
             raise ConflictError("run_unfinished", message, sessions.way_on(last))
         admission = await asyncio.to_thread(admit, site, replace(self._request, continues=last))
+        admission.unless_member("an editor")
         settings = repr((site.workspace, site.config, admission.mandate))
         admission = replace(admission, driver=self._spare.pop(settings, admission.driver))
         try:

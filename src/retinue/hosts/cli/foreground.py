@@ -23,7 +23,8 @@ from retinue.services.watching import follow
 def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
         code = report(site, work, as_json=as_json)
-        return 0 if work.queued and work.state.active else code
+        is_in_other_hands = work.queued or (work.member and not work.parent)
+        return 0 if is_in_other_hands and work.state.active else code
     progress = Progress.for_stderr()
     attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
     leave = None
@@ -91,7 +92,7 @@ def _show_events(site: Site, run: str, after: int, seconds: float) -> None:
     progress = Progress.for_stderr()
 
     async def show() -> None:
-        async for event in follow(site.reader, run, after, seconds):
+        async for event in follow(site, run, after, seconds):
             progress.on_event(event)
 
     try:

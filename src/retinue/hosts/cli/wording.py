@@ -12,6 +12,8 @@ _DEAD_ENDS = (
     Reason.PROVIDER_OUTDATED,
     Reason.PROVIDER_ERROR,
     Reason.POLICY_BREACH,
+    Reason.DECLINED,
+    Reason.MEMBER_GONE,
 )
 
 
@@ -28,6 +30,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def spending(usage: Usage) -> str:
+    if usage.tokens is None and not usage.turns and not usage.tool_calls:
+        return "usage unknown" + f", {usage.seconds:.1f} s" * bool(usage.seconds)
     tokens = "tokens unknown" if usage.tokens is None else counted(usage.tokens, "token")
     if usage.cached_tokens:
         tokens += f" ({usage.cached_tokens:,} cached)"
@@ -47,6 +51,8 @@ def age(moment: datetime) -> str:
 def next_step(run: Run) -> str | None:
     name = short(run.id)
     match run.reason:
+        case Reason.INTERRUPTED if run.member:
+            return f"It can still be answered. `retinue resume {name}` reminds {run.agent} of it."
         case Reason.APPROVAL:
             name = short(run.approval or run.id)
             return f"See it with `retinue approvals`, then `retinue approve {name}` or `retinue deny {name}`."

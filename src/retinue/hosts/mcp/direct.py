@@ -17,10 +17,11 @@ from retinue.core.tools import Tool, ToolContext, ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
 from retinue.services.direct import admit_for_client
-from retinue.services.dispatch import checked_prompt, content_of, submit
+from retinue.services.dispatch import content_of, submit
 from retinue.services.effects.gate import artifact_id
 from retinue.services.execution import Work, execute
 from retinue.services.site import Site
+from retinue.services.texts import checked_text
 from retinue.services.watching import follow
 from retinue.tools.api.directory import DESCRIBE, SEARCH
 from retinue.tools.artifacts import read_artifact
@@ -84,7 +85,7 @@ class DirectCalls:
 
     async def _call(self, tool: Tool, call: Call) -> Answer:
         site = call.site
-        prompt = checked_prompt(site, msgspec.json.encode(call.arguments, order="sorted").decode())
+        prompt = checked_text(site, msgspec.json.encode(call.arguments, order="sorted").decode())
         admission = admit_for_client(site, tool, self._allow, self._apis)
         content = content_of(admission, prompt, None)
         if site.ledger.knows(untold := self._untold.get(content, "")):
@@ -115,7 +116,7 @@ class DirectCalls:
 
     async def _outcome(self, site: Site, run: Run) -> Answer:
         if run.state.active:
-            async for _ in follow(site.reader, run.id, timeout=DEFAULT_WAIT_SECONDS):
+            async for _ in follow(site, run.id, timeout=DEFAULT_WAIT_SECONDS):
                 pass
             run = site.reader.run(run.id)
         if not run.state.ended:

@@ -16,6 +16,7 @@ from mcp.server.lowlevel import Server
 from retinue.core.errors import RetinueError, suggest
 from retinue.core.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
+from retinue.hosts.mcp.team import TEAM_TOOLS
 from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served
 from retinue.services.site import Site
 from retinue.tools.arguments import ArgumentReader
@@ -40,7 +41,7 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     calls = DirectCalls(allow, apis)
     with Site(Path()) as site:
-        tools = calls.served(site) if apis else [*AGENT_TOOLS, *calls.served(site)]
+        tools = calls.served(site) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(site)]
     asyncio.run(_Host(tools, _API_INSTRUCTIONS if apis else _INSTRUCTIONS).serve(calls))
 
 

@@ -96,7 +96,7 @@ def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
 def find_run(call: Call) -> Run:
     reference = call.arguments["run"]
     run = call.site.find_run(reference)
-    if run.workspace != call.site.workspace.id:
+    if run.workspace != call.site.workspace.id and not run.member:  # a team spans workspaces
         message = f"No run of this workspace matches `{reference}`."
         raise NotFoundError("run_not_found", message, "Give an id that `ask` returned.")
     return run
@@ -113,9 +113,9 @@ async def _start(call: Call, request: Request) -> Answer:
 
 async def wait_for(call: Call, run: Run) -> Answer:
     seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
-    if run.state.active:
+    if run.state.active or run.member:
         await call.report(f"Run {run.id} is {run.state}.")
-        async for event in follow(call.site.reader, run.id, timeout=seconds):
+        async for event in follow(call.site, run.id, timeout=seconds):
             if (line := timeline.describe(event.fact)) and event.at > run.updated:
                 await call.report(f"{line.label}: {line.text}")
     return _outcome(call.site.reader.run(run.id))

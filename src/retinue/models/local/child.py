@@ -12,7 +12,8 @@ import msgspec
 from retinue.core.models import ModelFailure
 from retinue.models.local import limits
 from retinue.models.local.wire import Event, Failed, Generate, Load
-from retinue.system.processes import python_command, supervised
+from retinue.system.interpreter import python_command
+from retinue.system.processes import supervised
 
 _QUIET = {"RUST_LOG": "warn", "NO_COLOR": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 _EVENTS: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)

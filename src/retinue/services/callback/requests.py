@@ -141,7 +141,11 @@ class Requests:
         if tool == "continue":
             ask = Ask(agent=child.agent, prompt=arguments["prompt"], continues=child.id, wait_seconds=seconds)
             return await self._ask(ask)
-        if tool == "cancel" and not child.state.ended:
+        if tool == "cancel" and child.member:
+            from retinue.services.team.replies import call_off
+
+            call_off(self._journal.site, child)
+        elif tool == "cancel" and not child.state.ended:
             self._ledger.post(child.id, CancelRequested())
         return await self._wait(child.id, seconds)
 

@@ -22,8 +22,8 @@ from retinue.services.delegation import Delegation
 from retinue.services.effects.gate import Gate
 from retinue.services.journal import Journal
 from retinue.system.bridge import CALLBACK_VARIABLE, address_of
+from retinue.system.interpreter import python_command
 from retinue.system.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message, Peer, RpcError
-from retinue.system.processes import python_command
 
 if TYPE_CHECKING:
     from collections.abc import Coroutine

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from retinue.config.user import save_allow_rule
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant
@@ -19,6 +21,7 @@ from retinue.core.tools import Action, ToolError
 from retinue.services.journal import Journal
 from retinue.services.notification import notify
 from retinue.services.site import Site
+from retinue.services.team.identity import is_in_a_members_pane
 from retinue.services.trust import is_trusted
 
 
@@ -49,6 +52,8 @@ async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) 
     journal.record(ApprovalRequested(approval), waiting)
     notify(journal.site, journal.run.root)
     attendant = journal.attendant
+    if attendant.approve and is_in_a_members_pane(journal.site):
+        attendant = replace(attendant, approve=None)
     holds = attendant.on_hold and (awaited or any(each.awaited for each in journal.line[1:]))
     if not (ask := partial(_ask_or_hold, attendant) if holds else attendant.approve):
         raise Stop(Reason.APPROVAL)

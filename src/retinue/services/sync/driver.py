@@ -30,7 +30,7 @@ class SyncDriver:
         """A process that could not ask the agent, as for want of a key, does not take the run up."""
         if not (agent := Order.of(mandate).wishes.agent):
             return cls(site, None)
-        roster = Roster(site, site.workspace)
+        roster = Roster(site, site.workspace, with_team=False)
         definition = roster.load(roster.find(agent))
         fixer = build_driver(site, definition, mandate.model, ())
         require_route(definition.settings.provider, fixer)

@@ -120,7 +120,8 @@ class Mending:
             self._execution.enforce(*_SPENDING)
         except Stop as stop:
             raise stop if stop.reason is Reason.CANCELLED else _Spent(stop.reason, stop.detail) from None
-        can_go_on = self._child and self._site.providers[self._child.provider].capabilities.continues
+        profile = self._site.providers.get(self._child.provider) if self._child else None
+        can_go_on = profile and profile.capabilities.continues
         earlier, mandate = self._child if can_go_on else None, self._execution.mandate
         prompt = brief(report, is_known=bool(earlier))
         await self._execution.delegate(

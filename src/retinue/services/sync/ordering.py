@@ -107,7 +107,7 @@ def _require_writing(agent: str, policy: Policy, *, unattended: bool) -> None:
 def _admit_fixer(site: Site, request: Request, policy: Policy) -> Admission:
     if request.agent == SYNC:
         raise UsageError("bad_usage", f"A sync cannot ask an agent that is called `{SYNC}`.", "Rename it.")
-    fixer = admit(site, request)
+    fixer = admit(site, request).unless_member("a sync")
     asking = policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,)))
     if asking is Decision.DENY or (asking is Decision.ASK and request.unattended):
         message = f"The policy does not allow `delegate`, so `{request.agent}` cannot be asked."

@@ -11,7 +11,7 @@ from retinue.core.runs import State, short
 from retinue.hosts.cli.consent import describe
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.callers import require_outsider
+from retinue.services.callers import require_outsider, require_person
 from retinue.services.site import Site
 from retinue.system.terminal import has_person, read_answer, visible_line
 
@@ -50,7 +50,7 @@ def approve(reference: str, scope: Scope, as_json: bool) -> int:
     It works only from a terminal. Given `last` or a run's id, it shows the call and asks.
     """
     with Site(Path()) as site:
-        require_outsider(site, "approve a call")
+        require_person(site, "approve a call")
     if not has_person():
         hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
         raise UsageError("no_terminal", "Only a person can approve, and standard input is no terminal.", hint)

@@ -12,6 +12,7 @@ from retinue.hosts.cli.foreground import accepted, carry_on, conduct
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
 from retinue.services.admission import Request, admit
+from retinue.services.agents import Roster
 from retinue.services.callers import enclosing_run
 from retinue.services.dispatch import enqueue, submit
 from retinue.services.site import Site
@@ -39,6 +40,7 @@ def ask(
 ) -> int:
     """Ask an agent to do something.
 
+    AGENT may be a member of the team, or several names with commas between them.
     A PROMPT of `-` is read from standard input. With none, a conversation opens on the terminal.
 
     \b
@@ -52,6 +54,13 @@ def ask(
     budget = budget_of(flags)
     request = Request(agent=agent, budget=budget, **flags)
     with Site(Path()) as site:
+        if "," in agent and agent not in Roster(site, site.workspace).files:
+            from retinue.hosts.cli.several import Round
+
+            if continues is not None:
+                raise UsageError("bad_usage", "--continue goes on with one agent.", "Name only one.")
+            asked = Round(site, request, read_prompt(prompt or ""), key=key, queue=queue)
+            return asked.conduct(leaves=leaves, wait=wait, as_json=as_json)
         if enclosing := enclosing_run(site):
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if leaves else wait
@@ -62,7 +71,7 @@ def ask(
         if prompt is None:
             from retinue.hosts.cli.conversation import converse
 
-            return converse(site, admission, earlier)
+            return converse(site, admission.unless_member("a conversation here"), earlier)
         work = (enqueue if queue else submit)(
             site, admission, read_prompt(prompt), continues=earlier, key=key
         )

@@ -1,0 +1,1 @@
+"""Requests to members. They are delivered as letters, and no process executes them."""

@@ -1,0 +1,76 @@
+"""Typing a letter into a pane. The screen may veto that, and proves nothing else."""
+
+import time
+from collections.abc import Callable
+
+from retinue.core.panes import Host, Pane
+from retinue.core.seating import InputBox, Seating
+from retinue.core.team import Member
+from retinue.drivers.pane import limits
+from retinue.drivers.pane.letters import squashed
+from retinue.drivers.pane.seatings import SEATED, seating_of
+from retinue.system.lineage import command_lines, status_of
+
+_LOOK_SECONDS = 0.03
+
+
+def program_in_front(member: Member) -> str | None:
+    """The provider whose program gets the pane's keys. Anything else, such as a shell, gets no letter."""
+    assert member.seat
+    status = status_of(member.seat.process.pid)
+    if status is None or status.is_stopped or status.foreground <= 0:
+        return None
+    if not member.seat.is_adopted:
+        return member.provider if status.group == status.foreground else None
+    lines = [line for line in command_lines(status.foreground) if line]
+    return next((name for name in SEATED if any(map(seating_of(name).is_program, lines))), None)
+
+
+class Typist:
+    def __init__(self, host: Host, pane: Pane, seating: Seating) -> None:
+        self._host = host
+        self._pane = pane
+        self._seating = seating
+
+    def veto(self, *, heeds_busy: bool) -> str | None:
+        if self._pane.hindrance:
+            return self._pane.hindrance
+        if self._pane.is_typed_in:
+            return "Somebody is typing in its pane."
+        if (box := self._box()) is None:
+            return "Its pane shows a dialog, or something else than the input box."
+        if box.text.strip() or box.is_folded:
+            return "Its input box holds a draft."
+        return (
+            "It seems to be working, and no hook says when it stops." if heeds_busy and box.is_busy else None
+        )
+
+    def paste(self, letter: str) -> bool:
+        return self._host.input(self._pane, letter)
+
+    def shows(self, letter: str) -> bool:
+        """After the pause, whether the input box holds the letter and nothing else."""
+        time.sleep(self._seating.PAUSE_SECONDS)
+        return _soon(lambda: self._holds(letter))
+
+    def enter(self) -> bool:
+        return self._host.input(self._pane, None)
+
+    def lets_go_of(self, letter: str) -> bool:
+        return _soon(lambda: not self._holds(letter))
+
+    def _holds(self, letter: str) -> bool:
+        """A box shows only the end of a long text."""
+        if (box := self._box()) is None:
+            return False
+        return box.is_folded or bool((shown := squashed(box.text)) and squashed(letter).endswith(shown))
+
+    def _box(self) -> InputBox | None:
+        return self._seating.input_box(self._host.capture(self._pane))
+
+
+def _soon(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + limits.ECHO_SECONDS
+    while not (holds := condition()) and time.monotonic() < deadline:
+        time.sleep(_LOOK_SECONDS)
+    return holds

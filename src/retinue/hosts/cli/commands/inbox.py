@@ -1,0 +1,86 @@
+"""`retinue inbox`, `reply` and `decline`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from retinue.core.runs import short
+from retinue.hosts.cli.options import read_prompt
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.wording import age, status
+from retinue.services.site import Site
+from retinue.services.team import inbox as mailbox
+from retinue.services.team import replies
+from retinue.system.terminal import visible
+
+# A reply may well begin with a dash, as a list does.
+_TAKES_ANY_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+
+@click.command()
+@click.argument("reference", metavar="[RUN]", required=False)
+@json_option
+def inbox(reference: str | None, as_json: bool) -> None:
+    """List the open requests to members, or read one whole with its reply.
+
+    In a member's pane it lists that member's own, sent and received.
+    """
+    with Site(Path()) as site:
+        if reference is not None:
+            entry = mailbox.read(site, site.find_run(reference))
+            text = mailbox.describe(entry)
+            emit_json(_fields(entry)) if as_json else emit(visible(text) if sys.stdout.isatty() else text)
+            return
+        entries = mailbox.entries(site)
+    if as_json:
+        emit_json([_fields(entry) for entry in entries])
+    elif entries:
+        emit_table(["RUN", "FROM", "TO", "STATE", "SENT", "REQUEST"], [_row(entry) for entry in entries])
+        tell("`retinue inbox RUN` shows one whole.")
+    else:
+        tell("Nothing is open.")
+
+
+@click.command(context_settings=_TAKES_ANY_TEXT)
+@click.argument("reference", metavar="RUN")
+@click.argument("text")
+@json_option
+def reply(reference: str, text: str, as_json: bool) -> None:
+    """Answer a request to a member. It takes one reply, which cannot be changed.
+
+    A TEXT of `-` is read from standard input.
+    """
+    with Site(Path()) as site:
+        run = replies.reply(site, site.find_run(reference), read_prompt(text))
+    emit_json(run) if as_json else tell(f"Request {short(run.id)} has its reply.")
+
+
+@click.command(context_settings=_TAKES_ANY_TEXT)
+@click.argument("reference", metavar="RUN")
+@click.argument("reason", default="No reason was given.")
+@json_option
+def decline(reference: str, reason: str, as_json: bool) -> None:
+    """Refuse a request to a member."""
+    with Site(Path()) as site:
+        run = replies.decline(site, site.find_run(reference), read_prompt(reason))
+    emit_json(run) if as_json else tell(f"Request {short(run.id)} is declined.")
+
+
+def _fields(entry: mailbox.Entry) -> dict[str, Any]:
+    own = {"from": entry.sender, "to": entry.recipient} | ({} if entry.text is None else {"text": entry.text})
+    return {**msgspec.to_builtins(entry.run), **own}
+
+
+def _row(entry: mailbox.Entry) -> list[str]:
+    run = entry.run
+    return [
+        short(run.id),
+        entry.sender,
+        entry.recipient,
+        status(run.state, run.reason),
+        age(run.created),
+        run.title,
+    ]

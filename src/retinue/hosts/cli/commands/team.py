@@ -1,0 +1,211 @@
+"""`retinue team`."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.core.team import Member
+from retinue.hosts.cli import board
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.services.site import Site
+from retinue.services.team import members, seats
+from retinue.services.team.board import reach, standings
+from retinue.services.team.identity import find_member, require_member
+from retinue.services.team.members import Traits
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+_RECOVERY = ("restore", "snapshot", "relaunch", "host")
+_split_option = click.option("--split", is_flag=True, help="In a new pane beside this one.")
+
+
+class _Team(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *_RECOVERY]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _RECOVERY:
+            return self.commands.get(cmd_name)
+        command: click.Command = getattr(import_module(f"{__name__}_recovery"), cmd_name)
+        return command
+
+
+def _trait_options(command: _Command) -> _Command:
+    for option in (
+        click.option(
+            "--save/--no-save", "saved", default=None, help="Keep it, and its mail, when its agent ends."
+        ),
+        click.option("--notes", help="What it is reminded of at a session's start and after compaction."),
+        click.option("--role", help="One line that tells the others what it is for."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group(cls=_Team, invoke_without_command=True)
+@json_option
+@click.pass_context
+def team(context: click.Context, as_json: bool) -> None:
+    """Keep agents open in tmux panes, and ask them by name."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_members, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@team.command()
+@click.argument("name")
+@click.argument("provider")
+@click.argument("arguments", metavar="[-- ARGS]", nargs=-1, type=click.UNPROCESSED)
+@_split_option
+@click.option("--worktree", is_flag=True, help="Give it a git worktree and branch of its own.")
+@_trait_options
+def launch(
+    name: str, provider: str, arguments: tuple[str, ...], split: bool, worktree: bool, **traits: Any
+) -> None:
+    """Run an agent in this pane, as a member.
+
+    \b
+    Example:
+      retinue team launch reviewer codex --split --role "Reviews diffs" -- --model gpt-5
+    """
+    from retinue.services.team import launcher
+
+    order = launcher.Order(
+        name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
+    )
+    with Site(Path()) as site:
+        if not split:
+            launcher.launch(site, order)
+        flags = [f"--{flag}={traits[flag]}" for flag in ("role", "notes") if traits[flag] is not None]
+        flags += {True: ["--save"], False: ["--no-save"], None: []}[traits["saved"]] + [
+            "--worktree"
+        ] * worktree
+        emit(launcher.split(site, order, ["team", "launch", *flags, "--", name, provider, *arguments]).pane)
+
+
+@team.command()
+@click.argument("name")
+@_split_option
+def resume(name: str, split: bool) -> None:
+    """Reopen a member's recorded conversation in this pane."""
+    from retinue.services.team import launcher
+
+    with Site(Path()) as site:
+        member = find_member(site, name, even_left=True)
+        if not split:
+            launcher.resume(site, member)
+        emit(launcher.split(site, member, ["team", "resume", member.name]).pane)
+
+
+@team.command("name")
+@click.argument("name")
+@click.option("--pane", metavar="ID", help="Another pane than this one, such as %3.")
+@_trait_options
+@json_option
+def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
+    """Make a pane a member, as it is."""
+    with Site(Path()) as site:
+        member = seats.adopt(site, name, Traits(**traits), pane)
+        _report(site, member, as_json, f"The pane is `{member.name}` now.")
+
+
+@team.command("list")
+@click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@json_option
+def list_members(watch: bool = False, as_json: bool = False) -> None:
+    """Show who is there, who does what, and who waits for a person."""
+    with Site(Path()) as site:
+        board.watch(site, as_json=as_json) if watch else board.show(standings(site), as_json=as_json)
+
+
+@team.command()
+@json_option
+def whoami(as_json: bool) -> None:
+    """Print the name of the member that this process belongs to."""
+    with Site(Path()) as site:
+        member = require_member(site)
+        emit_json(standings(site, [member])[0]) if as_json else emit(member.name)
+
+
+@team.command("set")
+@click.argument("name")
+@_trait_options
+@json_option
+def describe(name: str, as_json: bool, **traits: Any) -> None:
+    """Change a member's role or notes, or save it."""
+    if all(value is None for value in traits.values()):
+        raise UsageError(
+            "bad_usage", "There is nothing to set.", "Give --role, --notes, --save or --no-save."
+        )
+    with Site(Path()) as site:
+        member = members.describe(site, find_member(site, name), Traits(**traits))
+        _report(site, member, as_json, f"`{member.name}` is changed.")
+
+
+@team.command()
+@click.argument("text")
+@json_option
+def status(text: str, as_json: bool) -> None:
+    """Say what this member is doing. An empty TEXT clears it."""
+    with Site(Path()) as site:
+        member = members.describe(site, require_member(site), Traits(status=text))
+        _report(site, member, as_json, "The team can see it.")
+
+
+@team.command()
+@click.argument("name")
+@click.argument("new_name")
+@json_option
+def rename(name: str, new_name: str, as_json: bool) -> None:
+    """Give a member another name. It keeps its requests and its conversation."""
+    with Site(Path()) as site:
+        member = members.rename(site, find_member(site, name), new_name)
+        _report(site, member, as_json, f"It is `{member.name}` now.")
+
+
+@team.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Forget a member, and fail the open requests to it. Its agent and pane are left alone."""
+    with Site(Path()) as site:
+        members.remove(site, member := find_member(site, name, even_left=True))
+    tell(f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch))
+
+
+@team.command("mark-idle")
+@click.argument("name")
+@json_option
+def mark_idle(name: str, as_json: bool) -> None:
+    """Correct a member that shows as working after an interrupt that fired no hook."""
+    with Site(Path()) as site:
+        member = members.mark_idle(site, find_member(site, name))
+        _report(site, member, as_json, f"`{member.name}` is idle.")
+
+
+@team.command()
+@click.argument("name")
+@click.option("--history", type=click.IntRange(0, 10_000), default=0, metavar="N", help="And N earlier rows.")
+@json_option
+def peek(name: str, history: int, as_json: bool) -> None:
+    """Print what a member's pane shows."""
+    with Site(Path()) as site:
+        host, pane = reach(site, find_member(site, name))
+        text = board.plain(host.capture(pane, history))
+    emit_json({"screen": text}) if as_json else emit(text)
+
+
+@team.command()
+@click.argument("name")
+def focus(name: str) -> None:
+    """Go to a member's pane."""
+    with Site(Path()) as site:
+        host, pane = reach(site, find_member(site, name))
+        host.focus(pane)
+
+
+def _report(site: Site, member: Member, as_json: bool, words: str) -> None:
+    emit_json(standings(site, [member])[0]) if as_json else tell(words)

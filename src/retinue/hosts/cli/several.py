@@ -1,0 +1,79 @@
+"""`retinue ask a,b`: one prompt, and a run for each agent."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from retinue.core.errors import UsageError
+from retinue.core.runs import Run
+from retinue.hosts.cli.outcome import exit_code, report
+from retinue.hosts.cli.output import emit, emit_json, tell
+from retinue.services.admission import Request, admit
+from retinue.services.callers import enclosing_run
+from retinue.services.dispatch import enqueue, submit
+from retinue.services.executor import detach
+from retinue.services.site import Site
+from retinue.services.watching import follow
+
+
+class Round:
+    def __init__(self, site: Site, request: Request, prompt: str, *, key: str | None, queue: bool) -> None:
+        self._site = site
+        self._names = [name.strip() for name in request.agent.split(",")]
+        self._request = request
+        self._prompt = prompt
+        self._key = key
+        self._queue = queue
+        if not all(self._names):
+            raise UsageError("bad_usage", f"`{request.agent}` has an empty name.", "Write them as `a,b`.")
+
+    def conduct(self, *, leaves: bool, wait: float | None, as_json: bool) -> int:
+        """It exits as the worst of them would: not finished, then failed."""
+        if enclosing := enclosing_run(self._site):
+            runs = self._as_children(enclosing, 0 if leaves else wait)
+        else:
+            runs = self._submit()
+            if not leaves:
+                with suppress(KeyboardInterrupt):
+                    asyncio.run(self._wait(runs, math.inf if wait is None else wait))
+                runs = [self._site.reader.run(run.id) for run in runs]
+        if as_json:
+            emit_json(runs)
+        for run in () if as_json else runs:
+            emit(run.id if leaves else f"## {run.agent}")
+            if not leaves:
+                report(self._site, run, as_json=False)
+        return 0 if leaves else max(map(exit_code, runs))
+
+    def _submit(self) -> list[Run]:
+        """Nobody is asked unless all can be."""
+        site, runs = self._site, []
+        admitted = (admit(site, replace(self._request, agent=name)) for name in self._names)
+        for name, admission in {each.mandate.definition.name: each for each in admitted}.items():
+            key = self._key and f"{self._key}/{name}"
+            work = (enqueue if self._queue else submit)(site, admission, self._prompt, key=key)
+            runs.append(work if isinstance(work, Run) else detach(site, work.claim))
+            tell(f"Asked {name}: run {runs[-1].id}")
+        return runs
+
+    async def _wait(self, runs: list[Run], seconds: float) -> None:
+        async def see_through(run: Run) -> None:
+            async for _ in follow(self._site, run.id, timeout=seconds):
+                pass
+
+        await asyncio.gather(*map(see_through, runs))
+
+    def _as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from retinue.services.callback.client import Ask, ask_from_inside
+
+        def ask(name: str) -> Run:
+            child = Ask(agent=name, prompt=self._prompt, budget=self._request.budget, wait_seconds=seconds)
+            return ask_from_inside(enclosing, child)
+
+        with ThreadPoolExecutor(len(self._names)) as pool:
+            return list(pool.map(ask, dict.fromkeys(self._names)))

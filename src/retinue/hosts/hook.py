@@ -1,0 +1,82 @@
+"""`retinue hook PROVIDER`, which a member's program runs. It exits 0 in time, whatever happens.
+
+The work is done by a child, which may take longer: the program waits only for what it is to be told.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NoReturn
+
+from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SECONDS
+
+if TYPE_CHECKING:
+    from retinue.system.lineage import Status
+
+# For committing an answer and passing it on
+_MARGIN_SECONDS = 0.3
+
+
+def main(arguments: Sequence[str]) -> NoReturn:
+    at, deadline = datetime.now(UTC), time.monotonic() + HOOK_SECONDS
+    try:
+        # An agent that a run has started is no member's, whichever hooks it inherits.
+        if arguments and not os.environ.get("RETINUE_RUN"):
+            _split(arguments, at, deadline)
+    except Exception:
+        if os.environ.get("RETINUE_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.setitimer(signal.ITIMER_REAL, HOOK_SECONDS + _MARGIN_SECONDS)
+    from retinue.system.lineage import lineage
+
+    above, (reading, writing) = list(lineage())[1:], os.pipe()
+    if os.fork() == 0:
+        os.close(reading)
+        _detach()
+        _hear(arguments, above, at, deadline - _MARGIN_SECONDS, writing)
+        return
+    os.close(writing)
+    if select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
+        with open(reading, "rb") as answer, open(1, "wb") as output:
+            output.write(answer.read())
+
+
+def _detach() -> None:
+    """The program waits for whoever holds its pipes, and may end its hook's whole group."""
+    os.setsid()
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(HOOK_LINGER_SECONDS)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1,) if os.environ.get("RETINUE_DEBUG") else (1, 2):
+        os.dup2(nowhere, descriptor)
+
+
+def _hear(arguments: Sequence[str], above: Sequence["Status"], at: datetime, by: float, pipe: int) -> None:
+    from pathlib import Path
+
+    from retinue.services.site import Site
+    from retinue.services.team.hooks import Hearing, decoded
+
+    provider, *given = arguments
+    content = os.fsencode(given[-1]) if given else sys.stdin.buffer.read(HOOK_BYTES)
+    with Site(Path("/")) as site:
+        hearing = Hearing(site, provider, above, at)
+        answer = hearing.hear(decoded(content), by)
+        try:
+            with open(pipe, "wb") as parent:
+                parent.write(answer.encode())
+        except BrokenPipeError:
+            hearing.take_back()
+        hearing.follow_up()

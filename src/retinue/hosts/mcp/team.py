@@ -1,0 +1,69 @@
+"""The tools with which a member answers requests."""
+
+import msgspec
+from anyio import to_thread
+
+from retinue.core.runs import Run
+from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
+from retinue.services.team import inbox, members, replies
+from retinue.services.team.identity import require_member
+from retinue.tools.asking import tool_spec
+from retinue.tools.definition import string
+
+_REQUEST = string("The request's id.", minLength=1)
+
+
+async def _inbox(call: Call) -> Answer:
+    def look() -> list[inbox.Entry]:
+        return (
+            [inbox.read(call.site, find_run(call))] if "run" in call.arguments else inbox.entries(call.site)
+        )
+
+    return Answer("\n".join(map(inbox.describe, await to_thread.run_sync(look))) or "Nothing is open.", None)
+
+
+async def _reply(call: Call) -> Answer:
+    run = await to_thread.run_sync(replies.reply, call.site, find_run(call), call.arguments["text"])
+    return _done(run, "has your reply")
+
+
+async def _decline(call: Call) -> Answer:
+    run = await to_thread.run_sync(replies.decline, call.site, find_run(call), call.arguments["reason"])
+    return _done(run, "is declined")
+
+
+async def _status(call: Call) -> Answer:
+    traits = members.Traits(status=call.arguments["text"])
+    await to_thread.run_sync(members.describe, call.site, require_member(call.site), traits)
+    return Answer("The team can see it.", None)
+
+
+def _done(run: Run, outcome: str) -> Answer:
+    return Answer(f"Request {run.id} {outcome}.", None)
+
+
+_INBOX = tool_spec("inbox", "List your team's open requests, or read one whole.", run=_REQUEST)
+TEAM_TOOLS = (
+    Served(msgspec.structs.replace(_INBOX, parameters={**_INBOX.parameters, "required": []}), _inbox, True),
+    Served(
+        tool_spec(
+            "reply",
+            "Answer a request that was sent to you as a member of a team. It takes one reply.",
+            run=_REQUEST,
+            text=string("The whole answer.", minLength=1),
+        ),
+        _reply,
+    ),
+    Served(
+        tool_spec(
+            "decline",
+            "Refuse a request that was sent to you.",
+            run=_REQUEST,
+            reason=string("Why.", minLength=1),
+        ),
+        _decline,
+    ),
+    Served(
+        tool_spec("status", "Tell your team what you are doing.", text=string("One short line.")), _status
+    ),
+)

@@ -1,0 +1,105 @@
+"""Members, and the runs that are requests to them. Each write belongs within a change."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from retinue.core.errors import ConflictError, NotFoundError
+from retinue.core.limits import OPEN_REQUESTS
+from retinue.core.runs import Run
+from retinue.core.team import Member, Stage, folded
+from retinue.core.usage import Usage
+from retinue.ledger.reader import Reader
+
+if TYPE_CHECKING:
+    from retinue.ledger.writer import Ledger
+
+_OPEN = "member IS NOT NULL AND state IN ('queued', 'running', 'waiting')"
+
+
+def members(ledger: Reader) -> list[Member]:
+    """By name, with those that have left."""
+    return _members(ledger, "ORDER BY folded")
+
+
+def member(ledger: Reader, identifier: str) -> Member | None:
+    return next(iter(_members(ledger, "WHERE id = ?", identifier)), None)
+
+
+def named(ledger: Reader, name: str) -> Member | None:
+    key = folded(name).encode(errors="replace").decode()
+    return next(iter(_members(ledger, "WHERE folded = ?", key)), None)
+
+
+def save(ledger: "Ledger", saved: Member) -> Member:
+    ledger.select(
+        "INSERT INTO members VALUES (?, ?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET folded = excluded.folded, body = excluded.body",
+        *(saved.id, folded(saved.name), msgspec.json.encode(saved).decode()),
+    )
+    return saved
+
+
+def delete(ledger: "Ledger", identifier: str) -> None:
+    ledger.select("DELETE FROM members WHERE id = ?", identifier)
+    unbind(ledger, identifier)
+
+
+def bind(ledger: "Ledger", identifier: str, provider: str, session: str) -> None:
+    ledger.select(
+        "INSERT INTO bindings VALUES (?, ?, ?)"
+        " ON CONFLICT (conversation) DO UPDATE SET provider = excluded.provider, session = excluded.session",
+        *(identifier, provider, session),
+    )
+
+
+def unbind(ledger: "Ledger", identifier: str) -> None:
+    ledger.select("DELETE FROM bindings WHERE conversation = ?", identifier)
+
+
+def open_requests(ledger: Reader, recipient: str | None = None, stage: Stage | None = None) -> list[Run]:
+    """Oldest first."""
+    wanted = {name: value for name, value in (("member", recipient), ("stage", stage)) if value}
+    return ledger.runs_where(" AND ".join([_OPEN, *(f"{name} = ?" for name in wanted)]), *wanted.values())
+
+
+def untold(ledger: Reader, sender: str) -> list[Run]:
+    """Its requests whose end it has not heard of, open ones included."""
+    return ledger.runs_where("sender = ? AND told = 0", sender)
+
+
+def stage_of(ledger: Reader, run: str) -> Stage:
+    return Stage(ledger.select("SELECT stage FROM runs WHERE id = ?", run)[0][0])
+
+
+def set_stage(ledger: "Ledger", run: str, stage: Stage) -> None:
+    ledger.select("UPDATE runs SET stage = ? WHERE id = ?", stage, run)
+
+
+def set_told(ledger: "Ledger", run: str, *, is_told: bool = True) -> None:
+    ledger.select("UPDATE runs SET told = ? WHERE id = ?", int(is_told), run)
+
+
+def set_detail(ledger: "Ledger", run: str, detail: str) -> None:
+    ledger.select("UPDATE runs SET detail = ? WHERE id = ?", detail, run)
+
+
+def set_reply(ledger: "Ledger", run: str, text: str, usage: Usage) -> None:
+    spent = msgspec.json.encode(usage).decode()
+    ledger.select("UPDATE runs SET output = ?, usage = ? WHERE id = ?", text, spent, run)
+
+
+def require_room(ledger: Reader, identifier: str) -> None:
+    if not (recipient := member(ledger, identifier)) or recipient.has_left:
+        raise NotFoundError("member_not_found", "That member has just left.", "See `retinue team list`.")
+    if (
+        ledger.select(f"SELECT COUNT(*) FROM runs WHERE {_OPEN} AND member = ?", identifier)[0][0]
+        >= OPEN_REQUESTS
+    ):
+        message = f"`{recipient.name}` has {OPEN_REQUESTS:,} open requests, which is the limit."
+        raise ConflictError("inbox_full", message, "See `retinue inbox`, and cancel some.")
+
+
+def _members(ledger: Reader, clause: str, *values: object) -> list[Member]:
+    rows = ledger.select(f"SELECT body FROM members {clause}", *values)
+    return [msgspec.json.decode(row[0], type=Member) for row in rows]

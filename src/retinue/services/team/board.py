@@ -1,0 +1,102 @@
+"""The team as it is now: who is there, who does what, and who waits for whom."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from msgspec import Struct
+
+from retinue.core.errors import ConflictError, StorageError
+from retinue.core.panes import Host, Pane
+from retinue.core.runs import State
+from retinue.core.team import Activity, Member, Presence
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.services.team.absence import settle
+from retinue.services.team.hosts import host_named
+from retinue.services.team.offers import is_stale
+from retinue.services.team.presence import Sighting, sight, sight_all
+from retinue.services.team.waiting import awaited
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    role: str
+    notes: str
+    status: str
+    saved: bool
+    provider: str | None
+    folder: str
+    branch: str | None
+    presence: Presence
+    detail: str | None
+    """Why it is not active."""
+    pane: str | None
+    label: str | None
+    activity: Activity
+    since: datetime
+    stale: bool
+    """Whether it has seemed busy for long, with no word from a hook."""
+    working_on: str | None
+    """The start of the request in hand."""
+    open_requests: int
+    waits_for: tuple[str, ...]
+    """The members whose replies it is waiting for."""
+    needs_person: str | None
+
+
+def standings(site: Site, only: Sequence[Member] | None = None) -> list[Standing]:
+    members = [one for one in team.members(site.reader) if not one.has_left] if only is None else only
+    found = []
+    for member, sighting in zip(members, sight_all(site, members), strict=True):
+        with suppress(StorageError):  # a ledger that can only be read still shows the team
+            member = settle(site, member, sighting) if sighting.presence is Presence.OFFLINE else member
+        if not member.has_left or only is not None:
+            found.append(_standing(site, member, sighting))
+    return found
+
+
+def reach(site: Site, member: Member) -> tuple[Host, Pane]:
+    sighting = sight(site, member)
+    if not (member.seat and sighting.pane):
+        raise ConflictError(
+            f"member_{sighting.presence}", f"`{member.name}` is {sighting.presence}.", sighting.why
+        )
+    return host_named(site, member.seat.host), sighting.pane
+
+
+def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
+    requests, pane = team.open_requests(site.reader, member.id), sighting.pane
+    activity = member.activity if pane else Activity.UNKNOWN
+    calls = [
+        *(["at a dialog"] if activity is Activity.DIALOG else []),
+        *(f"{run.id[:8]}: {run.detail}" for run in requests if run.state is State.WAITING),
+        *(
+            f"held back: {run.detail}"
+            for run in requests[:1]
+            if run.state is State.QUEUED and activity is Activity.IDLE
+        ),
+    ]
+    return Standing(
+        id=member.id,
+        name=member.name,
+        role=member.role,
+        notes=member.notes,
+        status=member.status,
+        saved=member.saved,
+        provider=member.provider,
+        folder=member.folder,
+        branch=member.branch,
+        presence=sighting.presence,
+        detail=sighting.why or None,
+        pane=pane.place.pane if pane else None,
+        label=pane.label if pane else None,
+        activity=activity,
+        since=member.since,
+        stale=bool(pane) and is_stale(member),
+        working_on=next((run.title for run in requests if run.state is State.RUNNING), None),
+        open_requests=len(requests),
+        waits_for=tuple(run.agent for run in awaited(site.reader, member.id)),
+        needs_person=next(iter(calls), None),
+    )

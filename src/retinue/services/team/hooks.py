@@ -1,0 +1,168 @@
+"""Hearing a hook: whose it is, what it changes, and what the program is told in return."""
+
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.core.errors import UsageError
+from retinue.core.seating import Moment, Signal
+from retinue.core.team import Activity, Member, Process, Stage, Step
+from retinue.drivers.pane import letters, limits
+from retinue.drivers.pane.seatings import seating_of
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.services.team import mail, turns
+from retinue.services.team.identity import member_above
+from retinue.services.team.offers import offer
+from retinue.services.texts import checked_text
+from retinue.system.lineage import Status
+
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
+
+
+def decoded(content: bytes) -> Mapping[str, Any]:
+    try:
+        return msgspec.json.decode(content, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError):
+        import json  # which takes the half of a surrogate pair that JavaScript may write
+
+        return dict(json.loads(content.decode(errors="surrogateescape")))
+
+
+class Hearing:
+    def __init__(self, site: Site, provider: str, above: Sequence[Status], at: datetime) -> None:
+        """`above` is the hook's ancestors, nearest first."""
+        self._site = site
+        self._provider = provider
+        self._above = above
+        self._at = at
+        self._member: Member | None = None
+        self._request: str | None = None
+        self._handed: mail.Mail | None = None
+        self._is_new_session = False
+
+    def hear(self, payload: Mapping[str, Any], answer_by: float) -> str:
+        """What the hook prints. After `answer_by`, nobody is there to print it."""
+        seating = seating_of(self._provider)
+        if not (signal := seating.hear(payload)):
+            return ""
+        ledger = self._site.ledger
+        if not (found := member_above(ledger, self._above)):
+            return ""
+        signal = replace(signal, reply=self._storable(signal.reply) if found.turn else None)
+        with ledger.change(durable=signal.moment is Moment.ANSWER):
+            member = team.member(ledger, found.id)
+            if not (member and member.seat == found.seat and self._is_its_own(member, signal)):
+                return ""
+            self._request = member.turn.request if member.turn else None
+            if self._was_overtaken(member):
+                self._member = team.save(ledger, self._heard_late(member, signal))
+                return ""
+            member = replace(member, heard=self._at, speaker=self._speakers[0], provider=self._provider)
+            member = turns.apply(ledger, member, signal, self._at)
+            self._bind(member, signal)
+            reminder = continuation = None
+            if time.monotonic() < answer_by:
+                member, reminder = self._remind(member, signal)
+                member, continuation = self._continue(member, signal)
+            self._member = team.save(ledger, member)
+        return seating.answer(payload, reminder, continuation) if reminder or continuation else ""
+
+    def take_back(self) -> None:
+        """The hook had gone before its answer was ready, so the program never saw it."""
+        if not (answered := self._member):
+            return
+        ledger = self._site.ledger
+        with ledger.change():
+            if (member := team.member(ledger, answered.id)) != answered:
+                return
+            member = replace(answered, needs_reminder=True)
+            if self._handed:
+                member = replace(turns.doing(member, Activity.IDLE, self._at), turn=None)
+                mail.take_back(ledger, member, self._handed, "A hook ran out of time.")
+            self._member = team.save(ledger, member)
+
+    def follow_up(self) -> None:
+        """What the program need not wait for."""
+        if not (member := self._member) or (
+            member.activity is not Activity.IDLE and not self._is_new_session
+        ):
+            return
+        from retinue.services.team.recovery import snapshots
+        from retinue.services.team.replies import announce
+
+        offer(self._site, member.id)
+        if self._request and self._site.ledger.knows(self._request):
+            announce(self._site, self._site.ledger.stored_run(self._request))
+        if self._is_new_session or snapshots.is_due(self._site):
+            snapshots.capture(self._site)
+
+    @property
+    def _speakers(self) -> list[Process]:
+        programs = [each.process for each in self._above if each.name not in _SHELLS]
+        return programs or [each.process for each in self._above]
+
+    def _is_its_own(self, member: Member, signal: Signal) -> bool:
+        """An agent that the member has started may inherit its hooks. And two hooks may report one answer."""
+        if member.seat and not member.seat.is_adopted and member.provider != self._provider:
+            return False
+        is_echo = signal.moment is Moment.ANSWER and signal.prompt is not None and member.reports_prompts
+        return not is_echo and member.speaker not in self._speakers[1:]
+
+    def _was_overtaken(self, member: Member) -> bool:
+        """By a later hook. A longer gap is a clock that was set back."""
+        linger = timedelta(seconds=limits.HOOK_LINGER_SECONDS)
+        return bool(member.heard and member.heard - linger < self._at < member.heard)
+
+    def _heard_late(self, member: Member, signal: Signal) -> Member:
+        if signal.moment is not Moment.PROMPT:
+            return member
+        member = turns.prompted(self._site.ledger, member, signal.prompt or "")
+        return replace(member, turn=member.turn and replace(member.turn, is_mixed=True))
+
+    def _bind(self, member: Member, signal: Signal) -> None:
+        """A session with no prompt yet cannot be resumed."""
+        if signal.moment in (Moment.PROMPT, Moment.ANSWER) and signal.session:
+            known = self._site.ledger.binding(member.id)
+            if not known or (known.provider, known.reveal(known.provider)) != (
+                self._provider,
+                signal.session,
+            ):
+                team.bind(self._site.ledger, member.id, self._provider, signal.session)
+                self._is_new_session = True
+
+    def _remind(self, member: Member, signal: Signal) -> tuple[Member, str | None]:
+        if not (member.needs_reminder and signal.can_remind):
+            return member, None
+        ledger = self._site.ledger
+        others = [one for one in team.members(ledger) if one.id != member.id and not one.has_left]
+        asked = [
+            run
+            for run in team.open_requests(ledger, member.id)
+            if team.stage_of(ledger, run.id) is not Stage.UNSENT
+        ]
+        asking = [run for run in team.untold(ledger, member.id) if not run.state.ended]
+        return replace(member, needs_reminder=False), letters.reminder(member, others, asked, asking)
+
+    def _continue(self, member: Member, signal: Signal) -> tuple[Member, str | None]:
+        """The next letter as the answer to a turn's end, which takes no keystroke."""
+        if signal.moment is not Moment.ANSWER:
+            return member, None
+        chain = member.continuations if signal.was_continued else 0
+        is_pasting = member.turn and member.turn.step is not Step.DOUBTED
+        may = signal.can_continue and chain < limits.CONTINUATIONS and not is_pasting
+        if not (may and (due := mail.next_mail(self._site.ledger, member))):
+            return member, None
+        self._handed = due
+        member, letter = mail.hand_over(self._site.ledger, member, due, Step.CONTINUED)
+        return replace(turns.doing(member, Activity.WORKING, self._at), continuations=chain + 1), letter
+
+    def _storable(self, reply: str | None) -> str | None:
+        try:
+            return reply and checked_text(self._site, reply, "reply")
+        except UsageError:
+            return None

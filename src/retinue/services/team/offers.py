@@ -1,0 +1,97 @@
+"""Offering a member its mail. Anybody may, at any time: a courier is started only if it has work."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from retinue.core.team import Activity, Member, Step
+from retinue.drivers.pane import limits
+from retinue.ledger import team
+from retinue.ledger.reader import Reader
+from retinue.ledger.sqlite import storage_errors
+from retinue.services.site import Site
+from retinue.services.team.mail import hold_all, next_mail
+from retinue.system.lineage import is_alive
+from retinue.system.locks import Lock
+
+# A courier belongs to no run and to no member, whoever starts it.
+_PERSONAL = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
+
+
+def offer(site: Site, identifier: str) -> None:
+    if not (member := team.member(site.ledger, identifier)) or member.has_left:
+        return
+    if not (member.seat and is_alive(member.seat.process)):
+        from retinue.services.team.absence import settle
+        from retinue.services.team.presence import sight
+
+        settle(site, member, sight(site, member))
+    elif needs_courier(site.ledger, member):
+        _summon(site, member)
+    elif why := occupation(member):
+        hold_all(site.ledger, member, why)
+
+
+def needs_courier(ledger: Reader, member: Member) -> bool:
+    return is_under_way(member) or (not occupation(member) and next_mail(ledger, member) is not None)
+
+
+def is_under_way(member: Member) -> bool:
+    """Whether a paste has begun, and a hook has yet to confirm it."""
+    step = member.turn and member.turn.step
+    return step is Step.PASTING or (step is Step.ENTERED and member.reports_prompts)
+
+
+def occupation(member: Member) -> str | None:
+    """Why it can take no letter now, as far as the ledger knows."""
+    name = member.name
+    match member.activity:
+        case Activity.WORKING:
+            return f"{name} is working. If it was interrupted instead, run `retinue team mark-idle {name}`."
+        case Activity.DIALOG:
+            return f"{name} is at a dialog, and waits for a person."
+        case Activity.UNKNOWN if member.reports_prompts:
+            return f"The session of {name} has ended."
+    return None
+
+
+def seconds_since(moment: datetime) -> float:
+    return (datetime.now(UTC) - moment).total_seconds()
+
+
+def is_stale(member: Member) -> bool:
+    """Some interrupts fire no hook."""
+    is_busy = member.activity in (Activity.WORKING, Activity.DIALOG)
+    return is_busy and seconds_since(max(member.since, member.heard or member.since)) > limits.STALE_SECONDS
+
+
+def pane_lock(site: Site, identifier: str) -> Lock | None:
+    """Only its holder types into the member's pane."""
+    path: Path = site.reader.lock_path(f"pane-{identifier}")
+    with storage_errors(path):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        return Lock.acquire(path, 0)
+
+
+def _summon(site: Site, member: Member) -> None:
+    """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
+    if not (lock := pane_lock(site, member.id)):
+        return
+    import subprocess
+
+    from retinue.system.interpreter import python_command
+
+    argv = [*python_command("retinue.services.team.courier"), member.id, str(lock.descriptor)]
+    try:
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "retinue-courier", *argv],
+            cwd="/",
+            env={name: value for name, value in site.environ.items() if name not in _PERSONAL}
+            | ({"RETINUE_HOME": str(site.folders.state)} if site.environ.get("RETINUE_HOME") else {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[lock.descriptor],
+            start_new_session=True,
+        )
+    finally:
+        lock.release()

@@ -1,0 +1,58 @@
+"""Whether a member is where it was bound, by the evidence of its host and of the system."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from retinue.core.errors import RetinueError
+from retinue.core.panes import Pane
+from retinue.core.team import Member, Presence, Seat
+from retinue.services.site import Site
+from retinue.services.team.hosts import host_named
+from retinue.system.lineage import is_alive
+
+
+class Sighting(NamedTuple):
+    presence: Presence
+    pane: Pane | None = None
+    why: str = ""
+    """For one that is not active."""
+    has_lost_server: bool = False
+    """Whether its whole server went, as in a crash, so that nobody meant to close it."""
+
+
+def sight(site: Site, member: Member) -> Sighting:
+    return sight_all(site, [member])[0]
+
+
+def sight_all(site: Site, members: Iterable[Member]) -> list[Sighting]:
+    """Each server is asked once."""
+    listings: dict[tuple[str, str], Sequence[Pane] | RetinueError] = {}
+    sightings = []
+    for member in members:
+        if (seat := member.seat) is None:
+            sightings.append(Sighting(Presence.OFFLINE, why="It has no pane."))
+            continue
+        if (key := (seat.host, seat.place.server)) not in listings:
+            try:
+                listings[key] = host_named(site, seat.host).list(seat.place.server)
+            except RetinueError as error:
+                listings[key] = error
+        sightings.append(_weigh(seat, listings[key]))
+    return sightings
+
+
+def _weigh(seat: Seat, panes: Sequence[Pane] | RetinueError) -> Sighting:
+    if isinstance(panes, RetinueError):
+        return Sighting(Presence.UNKNOWN, why=str(panes))
+    if None in (lives := (is_alive(seat.root), is_alive(seat.process))):
+        return Sighting(Presence.UNKNOWN, why="Its processes cannot be seen from here.")
+    if not (ours := [pane for pane in panes if pane.incarnation == seat.incarnation]):
+        return Sighting(Presence.OFFLINE, why=f"Its {seat.host} server is gone.", has_lost_server=True)
+    pane = next((pane for pane in ours if pane.place == seat.place), None)
+    if pane is None or pane.pid != seat.root.pid or not lives[0]:
+        return Sighting(Presence.OFFLINE, why="Its pane is gone.")
+    if not lives[1]:
+        return Sighting(Presence.OFFLINE, why="Its agent has ended.")
+    if pane.marker != seat.marker:
+        return Sighting(Presence.OFFLINE, why="Its pane no longer has its marker.")
+    return Sighting(Presence.ACTIVE, pane)

@@ -1,0 +1,142 @@
+"""Replying to a request, declining or cancelling it, and deciding about one that waits."""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from retinue.core.errors import ConflictError, UsageError
+from retinue.core.events import CancelRequested
+from retinue.core.runs import Reason, Run, State, short
+from retinue.core.team import Activity, Member, Stage
+from retinue.ledger import team
+from retinue.services.callers import require_outsider
+from retinue.services.site import Site
+from retinue.services.team import moves
+from retinue.services.team.identity import caller
+from retinue.services.team.offers import offer
+from retinue.services.texts import checked_text
+
+
+def reply(site: Site, run: Run, text: str) -> Run:
+    """The same reply again changes nothing."""
+    return _conclude(site, run, Reason.ANSWERED, checked_text(site, text, "reply"))
+
+
+def decline(site: Site, run: Run, why: str) -> Run:
+    return _conclude(site, run, Reason.DECLINED, checked_text(site, why, "reason"))
+
+
+def withdraw(site: Site, run: Run) -> Run:
+    if (member := caller(site)) and member.id != run.sender:
+        hint = "Its recipient can decline it."
+        raise UsageError("not_yours", f"`{member.name}` did not send request {short(run.id)}.", hint)
+    if (run := call_off(site, run, is_told=member is not None)).state is not State.CANCELLED:
+        _require_open(run)
+    return run
+
+
+def call_off(site: Site, run: Run, *, is_told: bool = True) -> Run:
+    """Unless it has ended. A turn that has begun is the user's own, and is not interrupted."""
+    ledger = site.ledger
+    with ledger.change():
+        if not (run := ledger.stored_run(run.id)).state.ended:
+            was_sent = team.stage_of(ledger, run.id) is not Stage.UNSENT
+            ledger.append(run.id, CancelRequested())
+            moves.end(
+                ledger,
+                run,
+                Reason.CANCELLED,
+                f"{run.agent} may still be working on it." if was_sent else None,
+            )
+            team.set_told(ledger, run.id, is_told=is_told)
+    return _after(site, run)
+
+
+def reconcile(site: Site, run: Run, *, happened: bool) -> Run:
+    """A person has looked at the pane."""
+    ledger = site.ledger
+    with ledger.change():
+        run = ledger.stored_run(run.id)
+        if run.state.ended or team.stage_of(ledger, run.id) is not Stage.SENT or not _is_settled(site, run):
+            message = f"The delivery of request {short(run.id)} is not in doubt."
+            raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
+        if happened:
+            moves.confirm(ledger, run, "The user checked: it arrived.")
+        else:
+            moves.take_back(ledger, run, "The user checked: it did not arrive.")
+            _release(site, run)
+    return _after(site, run)
+
+
+def resume(site: Site, run: Run) -> Run:
+    """One that was left unanswered is brought to mind again, and is not sent again."""
+    with site.ledger.change():
+        if (run := site.ledger.stored_run(run.id)).state is not State.COMPLETED:
+            _require_open(run)
+        if run.reason is Reason.INTERRUPTED:
+            moves.reopen(site.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle.")
+    return _after(site, run)
+
+
+def announce(site: Site, run: Run) -> None:
+    """Tell whoever sent a request that has ended, unless they wait for it."""
+    if not run.state.ended or run.parent or site.ledger.is_owned(run.id):
+        return
+    if run.sender:
+        offer(site, run.sender)
+    elif site.config.notify:
+        from retinue.services.notification import notify
+
+        notify(site, run.id)
+
+
+def _conclude(site: Site, run: Run, reason: Reason, text: str) -> Run:
+    require_outsider(site, "reply to a member's request")
+    ledger, member = site.ledger, caller(site)
+    if not run.member:
+        hint = "`retinue answer` answers a run's question."
+        raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
+    if member and member.id != run.member:
+        raise UsageError("not_yours", f"Request {short(run.id)} is for `{run.agent}`, not `{member.name}`.")
+    with ledger.change():
+        run = ledger.stored_run(run.id)
+        if run.reason is reason and text == (run.output if reason is Reason.ANSWERED else run.detail):
+            return run
+        _require_open(run)
+        moves.confirm(ledger, run, "It was replied to.")
+        moves.answer(ledger, run, text) if reason is Reason.ANSWERED else moves.end(ledger, run, reason, text)
+        _release(site, run)
+    return _after(site, run)
+
+
+def _release(site: Site, run: Run) -> None:
+    """Where no hook says that a turn has ended, this is the only sign that the next letter may come."""
+    member = _holder(site, run)
+    if member and not member.reports_prompts:
+        team.save(site.ledger, replace(member, turn=None, activity=Activity.UNKNOWN, since=datetime.now(UTC)))
+
+
+def _is_settled(site: Site, run: Run) -> bool:
+    """Whether no hook is still to speak of its delivery."""
+    member = _holder(site, run)
+    is_unheard = member and member.activity is Activity.WORKING and not member.reports_prompts
+    return bool(run.state is State.WAITING or is_unheard)
+
+
+def _holder(site: Site, run: Run) -> Member | None:
+    member = team.member(site.ledger, run.member or "")
+    return member if member and member.turn and member.turn.request == run.id else None
+
+
+def _require_open(run: Run) -> None:
+    if run.state is State.COMPLETED:
+        message = f"Request {short(run.id)} has its reply, which cannot be changed."
+        raise ConflictError("already_replied", message, "Send more as a request of your own.")
+    if run.state.ended:
+        raise ConflictError("run_ended", f"Request {short(run.id)} has ended: {run.reason}.")
+
+
+def _after(site: Site, run: Run) -> Run:
+    announce(site, run := site.ledger.stored_run(run.id))
+    offer(site, run.member or "")
+    return run

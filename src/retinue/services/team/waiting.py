@@ -1,0 +1,92 @@
+"""Waiting for a request. Whoever waits offers it again. A member shows that it waits by holding its lock."""
+
+import time
+from contextlib import suppress
+from typing import Self
+
+from retinue.core.errors import RetinueError
+from retinue.core.events import Deadlocked
+from retinue.core.runs import Run, short
+from retinue.ledger import team
+from retinue.ledger.reader import Reader
+from retinue.services.site import Site
+from retinue.services.team.identity import member_above
+from retinue.services.team.offers import offer
+from retinue.system.lineage import lineage
+from retinue.system.locks import Lock
+
+_TEND_SECONDS = 1.0
+_LOCK_SECONDS = 0.05
+
+
+class Vigil:
+    def __init__(self, site: Site, run: Run) -> None:
+        self._site = site
+        self._run = run
+        member = member_above(site.reader, lineage()) if run.sender else None
+        self._sender = member.id if member and member.id == run.sender else None
+        self._lock: Lock | None = None
+        self._tended = -_TEND_SECONDS
+
+    @property
+    def is_sender(self) -> bool:
+        return self._sender is not None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._lock:
+            self._lock.release()
+            with suppress(RetinueError):
+                offer(self._site, self._sender or "")
+
+    def tend(self) -> None:
+        if time.monotonic() - self._tended < _TEND_SECONDS:
+            return
+        self._tended = time.monotonic()
+        if self._sender:
+            self._lock = self._lock or Lock.acquire(self._site.reader.lock_path(self._run.id), _LOCK_SECONDS)
+            self._break_deadlock()
+        # A watcher that may only read the ledger still watches.
+        with suppress(RetinueError):
+            offer(self._site, self._run.member or "")
+
+    def saw_the_end(self) -> None:
+        if self._sender:
+            with self._site.ledger.change(durable=False):
+                team.set_told(self._site.ledger, self._run.id)
+
+    def _break_deadlock(self) -> None:
+        ledger = self._site.ledger
+        if not _circle(ledger, self._run):
+            return
+        with ledger.change():
+            circle = _circle(ledger, self._run)
+            for before, run in zip([*circle[-1:], *circle], circle, strict=False):
+                message = (
+                    f"{run.agent} cannot answer while it waits for {before.agent}, who waits for it."
+                    f" First read and answer request {before.id} (`inbox`, `reply`),"
+                    f" then wait for {short(run.id)} again."
+                )
+                ledger.append(run.id, Deadlocked(message))
+                team.set_detail(ledger, run.id, message)
+
+
+def awaited(ledger: Reader, sender: str) -> list[Run]:
+    """The requests that it is waiting for at this moment."""
+    return [run for run in team.untold(ledger, sender) if run.state.active and ledger.is_owned(run.id)]
+
+
+def _circle(ledger: Reader, first: Run) -> list[Run]:
+    """The awaited requests that lead from this one back to its sender."""
+    paths, seen = [[ledger.stored_run(first.id)]], set()
+    while paths:
+        path = paths.pop(0)
+        if not path[0].state.active or (recipient := path[-1].member or "") in seen:
+            continue
+        if recipient == first.sender:
+            return path
+        seen.add(recipient)
+        paths += [[*path, run] for run in awaited(ledger, recipient)]
+    return []

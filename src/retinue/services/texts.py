@@ -1,0 +1,21 @@
+"""Text that is stored exactly, or refused."""
+
+import re
+
+from retinue.core.errors import UsageError
+from retinue.core.limits import PROMPT_BYTES
+from retinue.services.site import Site
+
+
+def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
+    """With configured secrets hidden."""
+    code = f"bad_{noun}"
+    if not text.strip():
+        hint = "Say what the agent should do." if noun == "prompt" else "Give some text."
+        raise UsageError(code, f"The {noun} is empty.", hint)
+    if len(text.encode(errors="replace")) > PROMPT_BYTES:
+        message = f"The {noun} is larger than {PROMPT_BYTES:,} bytes."
+        raise UsageError(code, message, "Put it in a file, and ask the agent to read that.")
+    if "\0" in text or (not text.isascii() and re.search("[\ud800-\udfff]", text)):
+        raise UsageError(code, f"The {noun} is not UTF-8 text.", "Convert it, or name its file instead.")
+    return site.secrets.hide(text)
