@@ -31,7 +31,7 @@ from retinue.system.lineage import is_alive
 # What the hook and the server need to find the same ledger, and to know their member in a sandbox
 _INHERITED = ("RETINUE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", MEMBER_VARIABLE)
 # A new pane has the server's variables, not the caller's.
-_CARRIED = (*_INHERITED[:-1], "PATH")
+CARRIED = (*_INHERITED[:-1], "PATH")
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -81,7 +81,7 @@ def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
     spot = own_spot(site)
     if not isinstance(host := host_named(site, spot.host), Tmux):
         raise UsageError("unsupported", f"`{spot.host}` cannot open a pane.", "Open one, and run it there.")
-    carried = {name: site.environ[name] for name in _CARRIED if name in site.environ}
+    carried = {name: site.environ[name] for name in CARRIED if name in site.environ}
     return host.split(spot.pane, [*retinue_command(site), *words], os.getcwd(), carried)
 
 

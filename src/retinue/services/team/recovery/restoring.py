@@ -11,7 +11,7 @@ from retinue.core.team import MEMBER_VARIABLE
 from retinue.ledger import team
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
-from retinue.services.team.launcher import _CARRIED, retinue_command
+from retinue.services.team.launcher import CARRIED, retinue_command
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.plan import Plan, PlannedPane, PlannedWindow, plan
 from retinue.services.team.recovery.taking import locked
@@ -66,7 +66,7 @@ def _rebuild(site: Site, planned: PlannedWindow, own_sessions: set[tuple[str, st
     if not now or window.session not in now.sessions:
         own_sessions.add((planned.server, window.session))
     starts = [Start(pane.folder, _command(site, pane)) for pane in planned.panes]
-    carried = {name: environ[name] for name in _CARRIED if name in environ}
+    carried = {name: environ[name] for name in CARRIED if name in environ}
     select = window.is_active and (planned.server, window.session) in own_sessions
     return rebuild(
         environ, planned.server, now, Blueprint(planned.origin, window, starts, carried), select=select
