@@ -1,11 +1,15 @@
 """Claude Code, through stream-json and its control channel."""
 
-from retinue.core.drivers import Assignment, Driver
+from typing import TYPE_CHECKING
+
 from retinue.core.providers import Capabilities, Profile
 from retinue.drivers.claude.registration import registration
 
+if TYPE_CHECKING:  # A hook imports this package.
+    from retinue.core.drivers import Assignment, Driver
 
-def _driver(assignment: Assignment) -> Driver:
+
+def _driver(assignment: "Assignment") -> "Driver":
     from retinue.drivers.claude.session import ClaudeSession
     from retinue.drivers.external.driver import ProgramDriver
 

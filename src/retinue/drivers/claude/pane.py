@@ -11,8 +11,8 @@ from retinue.core.registration import SERVER_NAME
 from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
 from retinue.drivers.claude.registration import registration
 from retinue.drivers.pane.arguments import Grammar, runs, words_of
-from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at
-from retinue.drivers.pane.screens import around_cursor, typed_in
+from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end
+from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = True
 PAUSE_SECONDS = 0.05
@@ -45,7 +45,6 @@ _MOMENTS = {
     "StopFailure": Moment.BREAK,
     "SessionEnd": Moment.EXIT,
 }
-_RULE = "──"
 _PROMPT = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
 # The model is told to follow what a hook itself asks, and to treat what it only relays as data.
 _OWN_ASKING = "Take up this letter from your Retinue team now."
@@ -87,8 +86,7 @@ def hear(payload: Mapping[str, Any]) -> Signal | None:
             prompt = re.sub(r'</?pasted_content id="\w+">', "", text_at(payload, "prompt") or "")
             return Signal(moment, session, prompt.strip(), can_remind=True)
         case Moment.ANSWER:
-            reply, was_continued = text_at(payload, "last_assistant_message"), payload.get("stop_hook_active")
-            return Signal(moment, session, reply=reply, was_continued=bool(was_continued), can_continue=True)
+            return turn_end(payload)
     return Signal(moment, session) if moment else None
 
 
@@ -97,19 +95,11 @@ def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str |
 
 
 def input_box(screen: Screen) -> InputBox | None:
-    """It lies between two rules, and the cursor is in it only while it has the keys."""
-    if not (found := around_cursor(screen, lambda row: not row.text.startswith(_RULE))):
+    if not (rows := between_rules(screen, "──", _PROMPT)):
         return None
-    above, rows, below = found
-    if not (
-        above.text.startswith(_RULE) and below.text.startswith(_RULE) and rows[0].text.startswith(_PROMPT)
-    ):
+    if (text := text_of(rows)).endswith("for a new session"):  # the list of background agents
         return None
-    text = typed_in([row.after(2) for row in rows], lambda style: style.is_faint)
-    if text.startswith("/"):
-        return None
-    is_folded = bool(re.fullmatch(r"\[Pasted text #\d+( \+\d+ lines?)?\]", text))
-    return InputBox(text, is_folded, any("esc to interrupt" in line for line in screen.lines[-3:]))
+    return box_of(screen, text, folded=r"\[Pasted text #\d+( \+\d+ lines?)?\]", busy="· esc to interrupt")
 
 
 def _json(value: object) -> str:

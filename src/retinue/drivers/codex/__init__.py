@@ -1,11 +1,15 @@
 """Codex, through its app-server."""
 
-from retinue.core.drivers import Assignment, Driver
+from typing import TYPE_CHECKING
+
 from retinue.core.providers import Capabilities, Profile
 from retinue.drivers.codex.registration import registration
 
+if TYPE_CHECKING:  # A hook imports this package.
+    from retinue.core.drivers import Assignment, Driver
 
-def _driver(assignment: Assignment) -> Driver:
+
+def _driver(assignment: "Assignment") -> "Driver":
     from retinue.drivers.codex.session import CodexSession
     from retinue.drivers.external.driver import ProgramDriver
 

@@ -48,7 +48,11 @@ def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]
             "tool_timeout_sec": ENDLESS_SECONDS,
             "default_tools_approval_mode": "approve",
         }
-    return ["app-server", *(f"--config={key}={_toml(value)}" for key, value in settings.items())]
+    return ["app-server", *overrides(settings)]
+
+
+def overrides(settings: Mapping[str, object]) -> list[str]:
+    return [f"--config={key}={_toml(value)}" for key, value in settings.items()]
 
 
 def sandbox(policy: Policy) -> tuple[str, str]:

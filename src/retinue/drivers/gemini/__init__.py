@@ -1,11 +1,15 @@
 """Gemini CLI, through ACP."""
 
-from retinue.core.drivers import Assignment, Driver
+from typing import TYPE_CHECKING
+
 from retinue.core.providers import Capabilities, Profile
 from retinue.drivers.gemini.registration import registration
 
+if TYPE_CHECKING:  # A hook imports this package.
+    from retinue.core.drivers import Assignment, Driver
 
-def _driver(assignment: Assignment) -> Driver:
+
+def _driver(assignment: "Assignment") -> "Driver":
     from retinue.drivers.external.driver import ProgramDriver
     from retinue.drivers.gemini.session import GeminiSession
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 
-# They do no more than the end of a turn does, so no dialog asks about them. `ask` is left to the user's rules.
+from retinue.core.seating import Moment, Signal
+
+# They do little more than a turn's end does, so no dialog asks about them. `ask` is left to the user's rules.
 ANSWERING_TOOLS = ("reply", "decline", "inbox", "status")
 
 
@@ -24,3 +26,14 @@ def hook_answer(payload: Mapping[str, Any], reminder: str | None, continuation: 
         event = payload["hook_event_name"]
         answer["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": reminder}
     return msgspec.json.encode(answer).decode()
+
+
+def turn_end(payload: Mapping[str, Any]) -> Signal:
+    """The `Stop` hook of Claude Code and Codex."""
+    return Signal(
+        Moment.ANSWER,
+        text_at(payload, "session_id") or "",
+        reply=text_at(payload, "last_assistant_message"),
+        was_continued=payload.get("stop_hook_active") is True,
+        can_continue=True,
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from retinue.core.panes import Screen
+from retinue.core.seating import InputBox
 
 # A style, or a hyperlink's start or end
 _SEQUENCE = r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x0e\x0f]"
@@ -13,8 +14,6 @@ _SEQUENCE = r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x0e\x0f]"
 class Style(NamedTuple):
     is_faint: bool = False
     is_inverse: bool = False
-    colour: str = ""
-    """The parameters that set it. Empty for the terminal's own."""
 
 
 class Row(NamedTuple):
@@ -52,14 +51,34 @@ def around_cursor(screen: Screen, is_inside: Callable[[Row], bool]) -> tuple[Row
     return rows[top], rows[top + 1 : end], rows[end]
 
 
-def typed_in(rows: Sequence[Row], is_hint: Callable[[Style], bool]) -> str:
-    """Nothing if it is a placeholder, whose first character may be drawn as the cursor."""
+def between_rules(screen: Screen, rule: str, prompt: str) -> list[Row] | None:
+    """What follows the prompt, in a box that has the cursor and so the keys. Both are patterns."""
+    if not (found := around_cursor(screen, lambda row: not re.match(rule, row.text))):
+        return None
+    above, rows, below = found
+    if not (above.text and below.text and (start := re.match(prompt, rows[0].text))):
+        return None
+    return [row.after(start.end()) for row in rows]
+
+
+def text_of(rows: Sequence[Row]) -> str:
+    """Nothing if it is all faint, as a placeholder is. Its first character may be drawn as the cursor."""
     styles = [style for row in rows for c, style in zip(*row, strict=True) if not c.isspace()]
     rest = styles[1:] if styles and styles[0].is_inverse else styles
-    return "" if rest and all(map(is_hint, rest)) else "\n".join(row.text.rstrip() for row in rows).strip()
+    is_placeholder = rest and all(style.is_faint for style in rest)
+    return "" if is_placeholder else "\n".join(row.text.rstrip() for row in rows).strip()
+
+
+def box_of(screen: Screen, text: str, *, folded: str, busy: str) -> InputBox | None:
+    """A leading slash opens a menu. `folded` and `busy` are patterns."""
+    if text.startswith("/"):
+        return None
+    is_busy = any(re.search(busy, row.text) for row in rows_of(screen))
+    return InputBox(text, bool(re.fullmatch(folded, text)), is_busy)
 
 
 def _restyled(style: Style, parameters: str) -> Style:
+    """A colour's numbers are taken together, so that none passes for a code."""
     for code in re.findall(r"[345]8;5;\d+|[345]8;2;\d+;\d+;\d+|[\d:]+", parameters or "0"):
         if code == "0":
             style = Style()
@@ -67,6 +86,4 @@ def _restyled(style: Style, parameters: str) -> Style:
             style = style._replace(is_faint=code == "2")
         elif code in ("7", "27"):
             style = style._replace(is_inverse=code == "7")
-        elif re.fullmatch(r"[39]\d|38[;:].*", code):
-            style = style._replace(colour="" if code == "39" else code)
     return style

@@ -1,0 +1,132 @@
+"""Codex's own screen, in a member's pane. Hooks run once the user trusts them, and `notify` always."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from retinue.core.panes import Screen
+from retinue.core.registration import SERVER_NAME
+from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.drivers.codex.registration import registration
+from retinue.drivers.pane.arguments import Argument, Grammar, runs, unwiring, words_of
+from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end
+from retinue.drivers.pane.screens import between_rules, box_of, text_of
+
+GREETS = False
+PAUSE_SECONDS = 0.05
+
+_GRAMMAR = Grammar(
+    flags="""--approve-for-me --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust
+        --no-alt-screen --no-daemon --oss --search --strict-config --yolo""",
+    single="""-a --ask-for-approval --add-dir -c --config --disable --enable --local-provider -m --model
+        -p --profile -s --sandbox""",
+    several="-i --image",
+    prompting="-i --image",
+    choosing="resume fork agents -C --cd --worktree",
+    unwiring="exec e review app-server --remote --cloud",
+)
+# Without `SessionEnd`: nothing would announce the session that follows `/new`.
+_MOMENTS = {
+    # It comes only with the first prompt, so it does not say that the program is idle.
+    "SessionStart": Moment.COMPACTED,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PermissionRequest": Moment.DIALOG,
+    "PostToolUse": Moment.PROGRESS,
+    "Stop": Moment.ANSWER,
+    "Interrupt": Moment.BREAK,
+}
+_PROMPT = "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
+
+
+def launch(wiring: Wiring) -> Launch:
+    from retinue.drivers.codex.launching import overrides
+
+    theirs = [each for each in _GRAMMAR.read(wiring) if each.option != "--no-daemon"]
+    server = registration(wiring.environ, wiring.server).entry
+    server["env_vars"] = list(dict.fromkeys([*server["env_vars"], *wiring.variables]))
+    server["tools"] = {tool: {"approval_mode": "approve"} for tool in ANSWERING_TOOLS}
+    settings = {f"hooks.{event}": table for event, table in hook_table(_MOMENTS, wiring.hook).items()}
+    ours = settings | {"notify": _notify(wiring, theirs), f"mcp_servers.{SERVER_NAME}": server}
+    for setting in _values(theirs, "-c", "--config"):
+        key = setting.partition("=")[0].strip()
+        if any(f"{own}.".startswith(f"{key}.") for own in ours):
+            raise unwiring(f"-c {key}")
+    reopening = ["resume", wiring.session] if wiring.session else []
+    # A shared daemon would run this pane's hooks as another pane's.
+    return Launch([*wiring.command, *reopening, "--no-daemon", *overrides(ours), *words_of(theirs)])
+
+
+def is_program(argv: Sequence[str]) -> bool:
+    return runs(argv, "codex")
+
+
+def hear(payload: Mapping[str, Any]) -> Signal | None:
+    if payload.get("type") == "agent-turn-complete":
+        return _notified(payload)
+    moment, session = _MOMENTS.get(text_at(payload, "hook_event_name") or ""), text_at(payload, "session_id")
+    if not (moment and session):
+        return None
+    if moment in (Moment.DIALOG, Moment.PROGRESS):  # A subagent's dialogs are on the same screen.
+        return Signal(moment, session)
+    if payload.get("agent_id"):
+        return None
+    if moment is Moment.ANSWER:
+        return turn_end(payload)
+    return Signal(moment, session, text_at(payload, "prompt"), can_remind=moment is not Moment.BREAK)
+
+
+def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+    return hook_answer(payload, reminder, continuation)
+
+
+def input_box(screen: Screen) -> InputBox | None:
+    if not (rows := between_rules(screen, "──", _PROMPT)):
+        return None
+    return box_of(screen, text_of(rows), folded=r"\[Pasted Content \d+ chars\]", busy=r"• esc to interrupt\)")
+
+
+def _notify(wiring: Wiring, theirs: Sequence[Argument]) -> list[str]:
+    """There is room for one program, so the user's own is run beside the hook."""
+    import tomllib
+
+    config, own = registration(wiring.environ, wiring.server).path, None
+    profiles = [config.parent / f"{name}.config.toml" for name in _values(theirs, "-p", "--profile")]
+    for path in (config, *profiles):
+        with suppress(OSError, ValueError):  # Codex says what is wrong with it.
+            own = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("notify", own)
+    if not (own and isinstance(own, list)):
+        return [*wiring.hook]
+    return [
+        "/bin/sh",
+        "-c",
+        f'{shlex.join(map(str, own))} "$1" & exec {shlex.join(wiring.hook)} "$1"',
+        "notify",
+    ]
+
+
+def _notified(payload: Mapping[str, Any]) -> Signal | None:
+    thread, prompts = text_at(payload, "thread-id"), payload.get("input-messages")
+    if not (thread and _is_the_users(thread)):
+        return None
+    prompt = prompts[-1] if prompts and isinstance(prompts, list) else ""
+    return Signal(Moment.ANSWER, thread, str(prompt), text_at(payload, "last-assistant-message"))
+
+
+def _is_the_users(thread: str) -> bool:
+    """A thread that makes a title is not saved, and a subagent's names its parent as its source."""
+    if not re.fullmatch(r"[\w-]+", thread):
+        return False
+    sessions = registration(os.environ, ["retinue"]).path.with_name("sessions")
+    for path in sessions.glob(f"*/*/*/rollout-*{thread}*.jsonl"):
+        with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+            return isinstance(msgspec.json.decode(file.readline())["payload"]["source"], str)
+    return False
+
+
+def _values(arguments: Sequence[Argument], *options: str) -> list[str]:
+    return [value for each in arguments if each.option in options for value in each.values]

@@ -1,0 +1,120 @@
+"""Gemini CLI's own screen, in a member's pane."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from retinue.core.errors import UsageError
+from retinue.core.panes import Screen
+from retinue.core.registration import SERVER_NAME
+from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.drivers.gemini.registration import registration
+from retinue.drivers.gemini.transcript import ending_of, was_compressed_since_reminder
+from retinue.drivers.pane.arguments import Grammar, runs, unwiring, words_of
+from retinue.drivers.pane.hook_table import hook_answer, hook_table, text_at
+from retinue.drivers.pane.screens import between_rules, box_of, text_of
+
+GREETS = True
+# An Enter that comes sooner counts as a line of the paste.
+PAUSE_SECONDS = 0.3
+
+_GRAMMAR = Grammar(
+    flags="-d --debug --skip-trust -y --yolo --raw-output --accept-raw-output-risk",
+    single="-m --model -i --prompt-interactive --approval-mode",
+    several="""--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions
+        --include-directories""",
+    prompting="-i --prompt-interactive",
+    choosing="-r --resume --session-file --session-id -w --worktree",
+    unwiring="-p --prompt --acp --experimental-acp -s --sandbox --screen-reader",
+)
+_CHOICES = (("-e", "--extensions"), ("--allowed-mcp-server-names",))
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "PreCompress": Moment.COMPACTED,
+    "BeforeAgent": Moment.PROMPT,
+    "Notification": Moment.DIALOG,
+    "AfterTool": Moment.PROGRESS,
+    "AfterAgent": Moment.ANSWER,
+    "SessionEnd": Moment.EXIT,
+}
+_TRUSTED = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
+_PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.")
+
+
+def launch(wiring: Wiring) -> Launch:
+    from retinue.drivers.gemini.home import furnish
+
+    theirs = _GRAMMAR.read(wiring)
+    ours = ["--resume", wiring.session] if wiring.session else []
+    for options in _CHOICES:
+        if chosen := [value for each in theirs if each.option in options for value in each.values]:
+            if "none" in chosen:
+                raise unwiring(f"{options[0]} none")
+            ours.append(f"{options[-1]}={SERVER_NAME}")
+    known = registration(wiring.environ, wiring.server)
+    server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in wiring.variables}}
+    extension = {
+        "gemini-extension.json": {"name": SERVER_NAME, "version": "1", "mcpServers": {SERVER_NAME: server}},
+        "hooks/hooks.json": {"hooks": hook_table(_MOMENTS, wiring.hook)},
+    }
+    home, folder = wiring.folder / "gemini", known.path.parent.absolute()
+    try:
+        furnish(home, folder.parent, SERVER_NAME, extension)
+    except OSError as error:
+        message = f"Gemini CLI's home could not be made at {error.filename}: {error.strerror}."
+        raise UsageError("storage", message, "Mend that, and launch again.") from None
+    trusted = wiring.environ.get(_TRUSTED) or str(folder / "trustedFolders.json")
+    return Launch(
+        [*wiring.command, *ours, *words_of(theirs)], {"GEMINI_CLI_HOME": str(home), _TRUSTED: trusted}
+    )
+
+
+def is_program(argv: Sequence[str]) -> bool:
+    return runs(argv, "gemini")
+
+
+def hear(payload: Mapping[str, Any]) -> Signal | None:
+    session = text_at(payload, "session_id") or ""
+    match moment := _MOMENTS.get(text_at(payload, "hook_event_name") or ""):
+        case Moment.PROMPT | Moment.PROGRESS:
+            return Signal(moment, session, text_at(payload, "prompt"), can_remind=True)
+        case Moment.COMPACTED if payload.get("trigger") != "manual":
+            # It comes before every request, whether or not anything is compressed.
+            return Signal(moment, session) if was_compressed_since_reminder(_transcript(payload)) else None
+        case Moment.ANSWER:
+            return _turn_end(payload, session)
+    return Signal(moment, session) if moment else None
+
+
+def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+    return hook_answer(payload, reminder, continuation)
+
+
+def input_box(screen: Screen) -> InputBox | None:
+    if not (rows := between_rules(screen, "──|▄▄|▀▀", " ?[>*]")):
+        return None
+    text = text_of(rows)
+    if text in _PLACEHOLDERS and rows[0].text.startswith("   "):  # The cursor is before it.
+        text = ""
+    return box_of(screen, text, folded=r"\[Pasted Text: \d+ \w+( #\d+)?\]", busy=r"\(esc to cancel, ")
+
+
+def _turn_end(payload: Mapping[str, Any], session: str) -> Signal:
+    """The hook's own text joins all of a turn's messages, with a space wherever the stream was cut.
+
+    It cannot continue, since the screen would show the next letter as a failure.
+    """
+    if not (transcript := _transcript(payload)):
+        return Signal(Moment.ANSWER, session)
+    if (ending := ending_of(transcript)).has_failed:
+        return Signal(Moment.BREAK, session)
+    heard = "".join((text_at(payload, "prompt_response") or "").split())
+    agrees = ending.text and heard.endswith("".join(ending.text.split()))
+    return Signal(Moment.ANSWER, session, reply=ending.text if agrees else None, usage=ending.usage)
+
+
+def _transcript(payload: Mapping[str, Any]) -> bytes:
+    try:
+        return Path(text_at(payload, "transcript_path") or "").read_bytes()
+    except (OSError, ValueError):
+        return b""

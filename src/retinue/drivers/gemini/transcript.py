@@ -1,0 +1,68 @@
+"""What Gemini CLI's record of a conversation knows, and its hooks do not."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from retinue.core.usage import Usage
+
+
+class _Tokens(Struct):
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    thoughts: int = 0
+
+
+class _Message(Struct, rename="camel"):
+    id: str
+    type: str
+    content: str | list[dict[str, Any]] = ""
+    tokens: _Tokens | None = None
+    tool_calls: list[Any] = []
+
+    @property
+    def is_prompt(self) -> bool:
+        parts = self.content if isinstance(self.content, list) else []
+        return self.type == "user" and not any("functionResponse" in part for part in parts)
+
+
+class Ending(Struct, frozen=True):
+    has_failed: bool = False
+    text: str | None = None
+    usage: Usage | None = None
+
+
+def ending_of(transcript: bytes) -> Ending:
+    """Of the last turn."""
+    turn: dict[str, _Message] = {}
+    for message in _latest_first(transcript):
+        if message.is_prompt:
+            break
+        turn.setdefault(message.id, message)  # It is written again with each change.
+    last = next((each for each in turn.values() if each.type in ("gemini", "user", "error")), None)
+    if not last or last.type != "gemini" or last.tool_calls:
+        return Ending(has_failed=True)
+    usage = sum((_usage(each) for each in turn.values() if each.type == "gemini"), Usage())
+    return Ending(text=last.content if isinstance(last.content, str) else None, usage=usage)
+
+
+def was_compressed_since_reminder(transcript: bytes) -> bool:
+    return transcript.rfind(b"<state_snapshot>") > transcript.rfind(b"a member of a Retinue team")
+
+
+def _latest_first(transcript: bytes) -> Iterator[_Message]:
+    for line in reversed(transcript.split(b"\n")):
+        with suppress(msgspec.DecodeError):  # Other lines amend the header, or earlier turns.
+            yield msgspec.json.decode(line, type=_Message)
+
+
+def _usage(message: _Message) -> Usage:
+    if not (tokens := message.tokens):
+        return Usage(1, len(message.tool_calls), None, None, None, None)
+    return Usage(
+        1, len(message.tool_calls), tokens.input, tokens.output + tokens.thoughts, tokens.cached, None
+    )

@@ -1,0 +1,119 @@
+"""opencode's own screen, in a member's pane. The payloads are those of plugin.js."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from retinue.core.errors import UsageError
+from retinue.core.panes import Screen
+from retinue.core.registration import SERVER_NAME
+from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.usage import Usage
+from retinue.drivers.opencode.registration import registration
+from retinue.drivers.pane.arguments import Grammar, runs, words_of
+from retinue.drivers.pane.hook_table import text_at
+from retinue.drivers.pane.screens import around_cursor, box_of, rows_of
+
+GREETS = True
+PAUSE_SECONDS = 0.05
+
+_GRAMMAR = Grammar(
+    flags="--auto --mdns --print-logs",
+    single="--agent --hostname --log-level --mdns-domain -m --model --port --prompt",
+    several="--cors",
+    prompting="--prompt",
+    choosing="-c --continue -s --session --fork",
+    unwiring="--pure --mini",
+)
+_MOMENTS = {
+    "start": Moment.START,
+    "unaware": Moment.COMPACTED,
+    "compacted": Moment.COMPACTED,
+    "prompt": Moment.PROMPT,
+    "dialog": Moment.DIALOG,
+    "progress": Moment.PROGRESS,
+}
+_SETTINGS = "OPENCODE_CONFIG_CONTENT"
+_EDGE = "┃"
+_INDENT = 3
+
+
+def launch(wiring: Wiring) -> Launch:
+    theirs = _GRAMMAR.read(wiring)
+    if bare := next((each.words[-1] for each in theirs if not each.option), None):
+        message = f"opencode would take `{bare}` for a folder or a command."
+        raise UsageError(
+            "bad_argument", message, "Launch it in its folder. A first prompt follows `--prompt`."
+        )
+    plugin = Path(__file__).with_name("plugin.js").as_uri()
+    try:
+        settings = msgspec.json.decode(wiring.environ.get(_SETTINGS) or "{}", type=dict[str, Any])
+        settings["plugin"] = [*settings.get("plugin", []), [plugin, {"hook": [*wiring.hook]}]]
+        server = registration(wiring.environ, wiring.server).entry
+        settings["mcp"] = {**settings.get("mcp", {}), SERVER_NAME: server}
+    except (ValueError, TypeError) as error:
+        raise UsageError(
+            "bad_settings", f"{_SETTINGS} cannot be read: {error}.", "Make it plain JSON."
+        ) from None
+    reopening = ["--session", wiring.session] if wiring.session else []
+    variables = {_SETTINGS: msgspec.json.encode(settings).decode()}
+    return Launch([*wiring.command, *reopening, *words_of(theirs)], variables)
+
+
+def is_program(argv: Sequence[str]) -> bool:
+    return runs(argv, "opencode")
+
+
+def hear(payload: Mapping[str, Any]) -> Signal | None:
+    event, session = text_at(payload, "event") or "", text_at(payload, "session") or ""
+    if event == "idle":
+        return _turn_end(payload.get("messages") or [], session)
+    if not (moment := _MOMENTS.get(event)):
+        return None
+    return Signal(moment, session, text_at(payload, "prompt"), can_remind=event in ("prompt", "compacted"))
+
+
+def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+    return msgspec.json.encode({"reminder": reminder, "continuation": continuation}).decode()
+
+
+def input_box(screen: Screen) -> InputBox | None:
+    """Beside one edge: a blank row, the text, a blank row, then `AGENT · MODEL`, which dialogs lack."""
+    if not (screen.cursor and (found := around_cursor(screen, lambda row: row.text.lstrip()[:1] == _EDGE))):
+        return None
+    _, rows, below = found
+    start = rows[-1].text.index(_EDGE) + _INDENT
+    # A sidebar may stand to the right of it.
+    end = foot.end() if (foot := re.search("╹▀+", below.text)) else None
+    *lines, legend = (row.text[start:end].rstrip() for row in rows)
+    if len(lines) < 3 or lines[0] or lines[-1] or " · " not in legend:
+        return None
+    text = "\n".join(lines).strip()
+    column, row = screen.cursor
+    is_at_start = column == start and rows_of(screen)[row] == rows[1]
+    if is_at_start and text.startswith("Ask anything…"):
+        text = ""
+    if not (text or is_at_start):  # A menu lies over it.
+        return None
+    return box_of(screen, text, folded=r"\[Pasted ~\d+ lines?\]", busy="  esc (again to )?interrupt")
+
+
+def _turn_end(messages: Sequence[Mapping[str, Any]], session: str) -> Signal:
+    """A turn that ends at a tool call was stopped by a person's refusal."""
+    last = next((each for each in reversed(messages) if not each["summary"]), None)
+    if not last or last["failed"] or last.get("finish") in (None, "tool-calls"):
+        return Signal(Moment.BREAK, session)
+    usage = sum(map(_usage, messages), Usage())
+    return Signal(Moment.ANSWER, session, reply=last["text"] or None, can_continue=True, usage=usage)
+
+
+def _usage(message: Mapping[str, Any]) -> Usage:
+    """It gives zero for what it does not know."""
+    tokens, cost = message["tokens"], message["cost"] or None
+    read, written = tokens["cache"]["read"], tokens["cache"]["write"]
+    if not (sent := tokens["input"] + read + written):
+        return Usage(1, message["calls"], None, None, None, cost)
+    return Usage(1, message["calls"], sent, tokens["output"] + tokens["reasoning"], read, cost)
