@@ -277,14 +277,14 @@ while read -r line; do [ "$line" = quit ] && exit; retinue team relaunch --clear
 
 def test_a_program_in_the_foreground_is_relaunched_while_it_runs(project, tmux, team):
     project.write("board", EXTENSION).chmod(0o755)
-    words = ["a b; $(touch ran)", "--json", key := project.environ["OPENAI_API_KEY"]]
+    words = ["$a b; $(touch ran)", "--json", key := project.environ["OPENAI_API_KEY"]]
     started = "".join(f"{word}\n" for word in words)
     tmux.type(tmux.open(), shlex.join(["./board", *words]))
     wait_until(lambda: project.read("started") == started)
     assert key not in files(project)[0].read_text()
     tmux.kill()
     preview = project.run("team", "restore", "--yes").stderr
-    assert "relaunch ./board 'a b; $(touch ran)' --json '[hidden: " in preview
+    assert "relaunch ./board '$a b; $(touch ran)' --json '[hidden: " in preview
     wait_until(lambda: project.read("started") == started * 2)
 
     tmux.type(pane := tmux("list-panes", "-F", "#{pane_id}"), "quit")

@@ -8,6 +8,10 @@ Command = Sequence[str]
 
 _SPECIAL = re.compile(rb"[^\w %.,:=@/-]")
 _ESCAPES = {b"a": b"\a", b"b": b"\b", b"t": b"\t", b"n": b"\n", b"v": b"\v", b"f": b"\f", b"r": b"\r"}
+_NAME_ESCAPE = rb"\\((?!000)[0-3][0-7]{2}|[abtnvfr\\$])"
+# tmux 3.4 alone escapes what it prints, though not the backslash. The probe shows whether it has.
+_PRINT_ESCAPE = rb"\\((?!000)0[0-3][0-7]|177|[23][0-7]{2}|\$(?=[A-Za-z_{]))"
+_PROBE = "$probe"
 # Random, because a name or a folder may hold any character.
 _TOKEN = os.urandom(8).hex()
 _FIELD, _END = f"<{_TOKEN}>", f"</{_TOKEN}>"
@@ -29,11 +33,14 @@ def literal(text: str) -> str:
 
 def unescaped(name: str) -> str:
     """tmux keeps the names of sessions and windows with C escapes, and would escape those again."""
+    return _undo(_NAME_ESCAPE, name)
 
+
+def _undo(escape: bytes, text: str) -> str:
     def character(match: re.Match[bytes]) -> bytes:
         return bytes([int(match[1], 8)]) if len(match[1]) == 3 else _ESCAPES.get(match[1], match[1])
 
-    return os.fsdecode(re.sub(rb"\\((?!000)[0-3][0-7]{2}|[abtnvfr\\$])", character, os.fsencode(name)))
+    return os.fsdecode(re.sub(escape, character, os.fsencode(text)))
 
 
 def all_equal(expected: dict[str, object]) -> str:
@@ -52,12 +59,16 @@ def program(argv: Sequence[str]) -> list[str]:
 
 def record(kind: str, *variables: str) -> str:
     """A format whose output `records` reads."""
-    return _FIELD.join(["", kind, *(f"#{{{variable}}}" for variable in variables)]) + _END
+    return _FIELD.join(["", kind, _PROBE, *(f"#{{{variable}}}" for variable in variables)]) + _END
 
 
 def records(kind: str, output: str) -> list[list[str]]:
     rows = (row.split(_FIELD)[1:] for row in output.split(_END))
-    return [row[1:] for row in rows if row[:1] == [kind]]
+    return [
+        row[2:] if row[1] == _PROBE else [_undo(_PRINT_ESCAPE, field) for field in row[2:]]
+        for row in rows
+        if row[:1] == [kind]
+    ]
 
 
 def after_records(output: str) -> str:
