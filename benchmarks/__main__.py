@@ -19,6 +19,7 @@ SUITES = {
     "runs": "benchmarks.runs",
     "search": "benchmarks.search",
     "stack": "benchmarks.generate.stack",
+    "team": "benchmarks.team.suite",
 }
 
 

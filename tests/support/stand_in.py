@@ -18,6 +18,7 @@ import threading
 import time
 import tty
 import uuid
+from subprocess import DEVNULL, PIPE, STDOUT
 
 _KEYS = re.compile(rb"\x1b\[200~(.*?)\x1b\[201~|(?!\x1b)[^\x00-\x1f]+|[^\x1b]", re.S)
 _LETTER = re.compile(r"\[retinue request (\w+) from .*?\]\n(.*)\n\[End of request", re.S)
@@ -42,10 +43,13 @@ class StandIn:
 
     def hook(self, event, **fields):
         payload = {"session_id": self.session, "hook_event_name": event, "cwd": os.getcwd(), **fields}
-        answer = {}
+        answer, started = {}, time.monotonic()
         for hook in (hook for group in self.hooks.get(event, ()) for hook in group["hooks"]):
-            done = subprocess.run(hook["command"], shell=True, input=json.dumps(payload).encode(), stdout=-1)
+            done = subprocess.run(
+                hook["command"], shell=True, input=json.dumps(payload).encode(), stdout=PIPE
+            )
             answer |= json.loads(done.stdout or "{}")
+        self.log("hook", event=event, seconds=time.monotonic() - started)
         if context := answer.get("hookSpecificOutput", {}).get("additionalContext"):
             self.log("context", text=context)
         return answer
@@ -64,8 +68,19 @@ class StandIn:
                 for line in text.split("\n")
                 for at in range(0, len(line) or 1, width - 3)
             )
-            box = ["─" * width, "❯\xa0" + "\r\n  ".join(cut) + "\x1b7", "─" * width, "  ? for shortcuts\x1b8"]
-            question = ["─" * width, " Do you want to proceed?", " ❯ 1. Yes", "   2. No", " Esc to cancel"]
+            box = [
+                "─" * width,
+                "\u276f\xa0" + "\r\n  ".join(cut) + "\x1b7",
+                "─" * width,
+                "  ? for shortcuts\x1b8",
+            ]
+            question = [
+                "─" * width,
+                " Do you want to proceed?",
+                " \u276f 1. Yes",
+                "   2. No",
+                " Esc to cancel",
+            ]
             rows = [self.spinner, *(question if self.dialog else box)]
             os.write(1, ("\x1b[?2004h\x1b[H\x1b[J" + "\r\n".join(rows)).encode())
 
@@ -114,16 +129,26 @@ class StandIn:
         letter = _LETTER.search(prompt)
         text = letter[2] if letter else prompt
         if letter and text.endswith(f"retinue inbox {letter[1]}"):
-            text = json.loads(subprocess.check_output(["retinue", "inbox", letter[1], "--json"]))["text"]
+            text = text_of(letter[1])
         self.log("read", request=letter and letter[1], text=text)
         reply = f"{self.options.name}: {text}"
+        for request in re.findall(r"You have not answered (\w+)", text) if self.options.mindful else ():
+            subprocess.run(
+                ["retinue", "reply", request, f"{self.options.name}: {text_of(request)}"], stderr=DEVNULL
+            )
         for mark, argument in () if "[End of notice]" in prompt else re.findall(r"%%(\w+) ?(.*?)%%", text):
             if mark == "run":
+                started = time.monotonic()
                 variables = {**os.environ, "REQUEST": letter[1] if letter else ""}
                 done = subprocess.run(
-                    argument, shell=True, env=variables, stdin=-3, stdout=-1, stderr=-2, text=True
+                    argument, shell=True, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True
                 )
-                self.log("ran", code=done.returncode, text=(reply := done.stdout))
+                self.log(
+                    "ran",
+                    seconds=time.monotonic() - started,
+                    code=done.returncode,
+                    text=(reply := done.stdout),
+                )
             elif mark == "hold":
                 self.hold(argument)
             elif mark == "dialog":
@@ -152,11 +177,15 @@ class StandIn:
         self.hook("PostToolUse", tool_name="Bash")
 
 
+def text_of(request):
+    return json.loads(subprocess.check_output(["retinue", "inbox", request, "--json"]))["text"]
+
+
 def main():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     for flag in ("--settings", "--resume", "--log", "--name"):
         parser.add_argument(flag)
-    for flag in ("--lost-enters", "--status"):
+    for flag in ("--lost-enters", "--status", "--mindful"):
         parser.add_argument(flag, type=int, default=0)
     program = StandIn(parser.parse_known_args()[0])
     before = termios.tcgetattr(0)

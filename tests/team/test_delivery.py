@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 
 import pexpect
 import pytest
@@ -128,10 +129,10 @@ def test_a_recycled_pane_id_reaches_nobody(project, team, tmux):
     pane = team.launch("ann")
     tmux.kill()
     assert tmux.open() == pane
-    team.held(team.send("ann", "touch typed"), "offline")
+    team.held(team.send("ann", "touch unwanted"), "offline")
     for command in ("peek", "focus"):
         assert project.run("team", command, "ann", code=5).stderr.startswith("error: `ann` is offline")
-    assert "typed" not in tmux.screen(pane)
+    assert "unwanted" not in tmux.screen(pane)
 
 
 def test_a_respawned_pane_is_not_the_member(team, tmux):
@@ -214,15 +215,15 @@ def test_a_turn_that_a_person_joined_is_not_taken_as_the_reply(project, team):
 
 def test_nothing_is_typed_into_a_bare_shell(project, team, tmux):
     assert team.at_shell(pane := tmux.open(), "retinue team name ann")[0] == 0
-    team.held(run := team.send("ann", "touch typed"), "No agent is in the foreground")
-    assert "typed" not in tmux.screen(pane)
+    team.held(run := team.send("ann", "touch unwanted"), "No agent is in the foreground")
+    assert "unwanted" not in tmux.screen(pane)
     project.run("cancel", run)
 
 
 def test_an_adopted_agent_with_no_hooks_is_asked_and_replies_by_command(project, team, tmux):
     pane = tmux.open()
     project.run("team", "name", "ann", "--pane", pane, env=team.environ_of(pane))
-    tmux.type(pane, " ".join([str(team.program), *team.arguments("ann")]))
+    tmux.type(pane, f"(exec -a claude {sys.executable} -IS {team.program} {' '.join(team.arguments('ann'))})")
     for word in ("one", "two"):
         assert project.run("ask", "ann", f"%%run retinue reply $REQUEST {word}%%").stdout == f"{word}\n"
 
@@ -231,5 +232,5 @@ def test_a_suspended_agent_leaves_a_shell_that_gets_nothing(team, tmux):
     pane = team.launch("ann")
     os.kill(team.log("ann", "ready")[0]["pid"], signal.SIGSTOP)
     wait_until(lambda: "Stopped" in tmux.screen(pane))
-    team.held(team.send("ann", "touch typed"), "No agent is in the foreground")
-    assert "typed" not in tmux.screen(pane)
+    team.held(team.send("ann", "touch unwanted"), "No agent is in the foreground")
+    assert "unwanted" not in tmux.screen(pane)

@@ -18,6 +18,7 @@ ECHO_SECONDS = 3.0
 # For a launched program's first hook
 GREETING_SECONDS = 30.0
 RETRY_SECONDS = 0.4
+SLOWEST_RETRY_SECONDS = 3.0
 COURIER_SECONDS = 86400.0
 # Reasons for holding one request back that become events. Later ones only replace its detail.
 HOLD_EVENTS = 50

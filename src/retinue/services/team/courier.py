@@ -34,9 +34,10 @@ class Courier:
         self._site = site
         self._ledger = site.ledger
         self._id = identifier
+        self._begun = time.monotonic()
 
     def serve(self, lock: Lock | None) -> None:
-        deadline = time.monotonic() + limits.COURIER_SECONDS
+        deadline = self._begun + limits.COURIER_SECONDS
         while lock:
             while (member := self._in_need()) and time.monotonic() < deadline:
                 if not self._attend(member):
@@ -69,8 +70,12 @@ class Courier:
             return bool(typist)
         except (_Held, HostError) as why:
             mail.hold_all(self._ledger, member, str(why))
-            time.sleep(limits.RETRY_SECONDS)
+            waited = time.monotonic() - self._begun
+            time.sleep(min(limits.RETRY_SECONDS + waited / 100, limits.SLOWEST_RETRY_SECONDS))
             return True
+        except Exception as error:  # nobody reads this process's output
+            mail.hold_all(self._ledger, member, f"Delivery failed. {type(error).__name__}: {error}")
+            raise
 
     def _approach(self, member: Member) -> Typist | None:
         sighting = sight(self._site, member)
