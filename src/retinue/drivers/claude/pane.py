@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from retinue.core.panes import Screen
 from retinue.core.registration import SERVER_NAME
@@ -85,6 +86,8 @@ def hear(payload: Mapping[str, Any]) -> Signal | None:
         case Moment.PROMPT:
             prompt = re.sub(r'</?pasted_content id="\w+">', "", text_at(payload, "prompt") or "")
             return Signal(moment, session, prompt.strip(), can_remind=True)
+        case Moment.ANSWER if _awaits_agents(payload):
+            return replace(turn_end(payload), reply=None)
         case Moment.ANSWER:
             return turn_end(payload)
     return Signal(moment, session) if moment else None
@@ -100,6 +103,11 @@ def input_box(screen: Screen) -> InputBox | None:
     if (text := text_of(rows)).endswith("for a new session"):  # the list of background agents
         return None
     return box_of(screen, text, folded=r"\[Pasted text #\d+( \+\d+ lines?)?\]", busy="· esc to interrupt")
+
+
+def _awaits_agents(payload: Mapping[str, Any]) -> bool:
+    """Then its last message is hardly its answer. A command, such as a server, may run for ever."""
+    return any(task.get("type") in ("subagent", "workflow") for task in payload.get("background_tasks") or ())
 
 
 def _json(value: object) -> str:

@@ -20,9 +20,9 @@ PAUSE_SECONDS = 0.3
 
 _GRAMMAR = Grammar(
     flags="-d --debug --skip-trust -y --yolo --raw-output --accept-raw-output-risk",
-    single="-m --model -i --prompt-interactive --approval-mode",
-    several="""--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions
-        --include-directories""",
+    single="""-m --model -i --prompt-interactive --approval-mode --policy --admin-policy -e --extensions
+        --allowed-mcp-server-names --allowed-tools --include-directories""",
+    several="",
     prompting="-i --prompt-interactive",
     choosing="-r --resume --session-file --session-id -w --worktree",
     unwiring="-p --prompt --acp --experimental-acp -s --sandbox --screen-reader",
@@ -31,6 +31,7 @@ _CHOICES = (("-e", "--extensions"), ("--allowed-mcp-server-names",))
 _MOMENTS = {
     "SessionStart": Moment.START,
     "PreCompress": Moment.COMPACTED,
+    "BeforeModel": Moment.COMPACTED,
     "BeforeAgent": Moment.PROMPT,
     "Notification": Moment.DIALOG,
     "AfterTool": Moment.PROGRESS,
@@ -53,9 +54,11 @@ def launch(wiring: Wiring) -> Launch:
             ours.append(f"{options[-1]}={SERVER_NAME}")
     known = registration(wiring.environ, wiring.server)
     server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in wiring.variables}}
+    hooks = hook_table(_MOMENTS, wiring.hook)
+    hooks["PreCompress"][0]["matcher"] = "manual"  # The other kind comes before every request.
     extension = {
         "gemini-extension.json": {"name": SERVER_NAME, "version": "1", "mcpServers": {SERVER_NAME: server}},
-        "hooks/hooks.json": {"hooks": hook_table(_MOMENTS, wiring.hook)},
+        "hooks/hooks.json": {"hooks": hooks},
     }
     home, folder = wiring.folder / "gemini", known.path.parent.absolute()
     try:
@@ -79,7 +82,7 @@ def hear(payload: Mapping[str, Any]) -> Signal | None:
         case Moment.PROMPT | Moment.PROGRESS:
             return Signal(moment, session, text_at(payload, "prompt"), can_remind=True)
         case Moment.COMPACTED if payload.get("trigger") != "manual":
-            # It comes before every request, whether or not anything is compressed.
+            # No hook follows an automatic compression, but a request does.
             return Signal(moment, session) if was_compressed_since_reminder(_transcript(payload)) else None
         case Moment.ANSWER:
             return _turn_end(payload, session)

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from retinue.core.usage import Usage
 
+_SUMMARY = b"<state_snapshot>"
+
 
 class _Tokens(Struct):
     input: int = 0
@@ -39,19 +41,21 @@ class Ending(Struct, frozen=True):
 def ending_of(transcript: bytes) -> Ending:
     """Of the last turn."""
     turn: dict[str, _Message] = {}
+    is_whole = False
     for message in _latest_first(transcript):
         if message.is_prompt:
+            is_whole = _SUMMARY not in msgspec.json.encode(message.content)
             break
         turn.setdefault(message.id, message)  # It is written again with each change.
     last = next((each for each in turn.values() if each.type in ("gemini", "user", "error")), None)
     if not last or last.type != "gemini" or last.tool_calls:
         return Ending(has_failed=True)
     usage = sum((_usage(each) for each in turn.values() if each.type == "gemini"), Usage())
-    return Ending(text=last.content if isinstance(last.content, str) else None, usage=usage)
+    return Ending(False, last.content if isinstance(last.content, str) else None, usage if is_whole else None)
 
 
 def was_compressed_since_reminder(transcript: bytes) -> bool:
-    return transcript.rfind(b"<state_snapshot>") > transcript.rfind(b"a member of a Retinue team")
+    return transcript.rfind(_SUMMARY) > transcript.rfind(b"a member of a Retinue team")
 
 
 def _latest_first(transcript: bytes) -> Iterator[_Message]:

@@ -1,6 +1,7 @@
 """Reading a program's command line as it does, so as to tell its options from a first prompt."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Grammar(NamedTuple):
     """Those with which there is no hook, no MCP server or no input box."""
 
     def read(self, wiring: Wiring) -> list[Argument]:
-        """The user's arguments, without the first prompt where that was given before."""
+        """The user's arguments, without the first prompt unless this is the first launch."""
         arguments = list(self._split(wiring.arguments))
         if wiring.session is None:
             return arguments
@@ -57,7 +58,9 @@ class Grammar(NamedTuple):
         self._admit(option)
         if word != option:
             return Argument(option, [attached], [word])
-        following = [] if option in self.flags.split() else list(takewhile(_is_value, words[1:]))
+        following = list(takewhile(_is_value, words[1:]))
+        if option in self.flags.split() and following[:1] not in (["true"], ["false"]):
+            following = []
         if following and option not in f"{self.single} {self.several}".split():
             message = f"Retinue cannot tell whether `{following[0]}` is a prompt or the value of `{option}`."
             raise UsageError("bad_argument", message, f"Write `{option}=VALUE`, or put the prompt first.")
@@ -97,7 +100,7 @@ def runs(argv: Sequence[str], program: str) -> bool:
 
 
 def _is_option(word: str) -> bool:
-    return word.startswith("-") and word != "-"
+    return bool(re.match(r"-[^\s=]+(=|$)", word))
 
 
 def _is_value(word: str) -> bool:

@@ -63,7 +63,8 @@ def resume(site: Site, member: Member) -> NoReturn:
     if session:
         _require_unopened(site, member, session)
     arguments = [site.secrets.restore_in_file(word.encode()).decode() for word in member.arguments]
-    start = _wired(site, member, arguments, session)
+    # With no conversation on record, its first prompt may still have been acted on.
+    start = _wired(site, member, arguments, session or "")
     _become(site, take_seat(site, member, member, spot, is_adopted=False, resumes=True), start)
 
 
