@@ -234,3 +234,14 @@ def test_what_a_hook_heard_while_the_ledger_was_busy_is_still_recorded(project, 
     wait_until(lambda: team.log("ann", "idle"))
     database.close()
     assert team.ended(run).output == "ann: %%hold go%%"
+
+
+@pytest.mark.parametrize("is_configured_later", [False, True])
+def test_a_credential_in_a_members_answer_is_hidden(project, team, is_configured_later):
+    project.environ["SHOP_TOKEN"] = "a-secret-value"
+    settings = f'{team.settings}[credentials.shop]\nenv = "SHOP_TOKEN"\norigin = "https://shop.example"\n'
+    project.configure(team.settings if is_configured_later else settings)
+    team.launch("ann")
+    if is_configured_later:
+        project.configure(settings)
+    assert project.run("ask", "ann", "%%run echo $SHOP_TOKEN%%").stdout == "[hidden: SHOP_TOKEN]\n"

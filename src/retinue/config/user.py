@@ -21,8 +21,7 @@ from retinue.core.origins import origin_of
 from retinue.core.policy import PolicySettings
 from retinue.core.providers import PROVIDER_ID, ProviderSettings
 from retinue.system.files import write_atomically
-
-CONFIG_FILE = "config.toml"
+from retinue.system.folders import CONFIG_FILE
 
 
 class Grants(Struct, frozen=True, forbid_unknown_fields=True):

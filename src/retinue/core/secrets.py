@@ -9,7 +9,8 @@ _SHORTEST_SECRET = 8
 
 class Secrets:
     def __init__(self, environ: Mapping[str, str], names: Iterable[str]) -> None:
-        found = {environ.get(name, "").strip(): f"[hidden: {name}]" for name in sorted(names)}
+        self.names = tuple(sorted(name for name in names if name in environ))
+        found = {environ[name].strip(): f"[hidden: {name}]" for name in self.names}
         longest_first = sorted(found.items(), key=lambda item: -len(item[0]))
         self._masks = [(secret, mask) for secret, mask in longest_first if len(secret) >= _SHORTEST_SECRET]
 

@@ -35,6 +35,8 @@ class Seat(Struct, frozen=True, kw_only=True):
     """The member is this and all below it: the launched agent, or the root of an adopted pane."""
     taken: datetime
     is_adopted: bool = False
+    secret_names: tuple[str, ...] | None = None
+    """Of the launch's variables that hold credentials. They spare a hook reading the settings."""
 
 
 class Presence(StrEnum):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from retinue.config.agents import AgentFile, agent_files, parse_agent
 from retinue.config.source import Source
-from retinue.config.user import CONFIG_FILE
 from retinue.config.workspace import Workspace
 from retinue.core.agents import Definition, FrontMatter
 from retinue.core.effects import DELEGATE
@@ -14,6 +13,7 @@ from retinue.core.team import PANE, Member, folded
 from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted
+from retinue.system.folders import CONFIG_FILE
 from retinue.tools.registry import BUILT_IN
 
 

@@ -9,6 +9,10 @@ from retinue.services.site import Site
 
 def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
     """With configured secrets hidden."""
+    return site.secrets.hide(storable_text(text, noun))
+
+
+def storable_text(text: str, noun: str) -> str:
     code = f"bad_{noun}"
     if not text.strip():
         hint = "Say what the agent should do." if noun == "prompt" else "Give some text."
@@ -18,4 +22,4 @@ def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
         raise UsageError(code, message, "Put it in a file, and ask the agent to read that.")
     if "\0" in text or (not text.isascii() and re.search("[\ud800-\udfff]", text)):
         raise UsageError(code, f"The {noun} is not UTF-8 text.", "Convert it, or name its file instead.")
-    return site.secrets.hide(text)
+    return text

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+CONFIG_FILE = "config.toml"
+
 
 class Folders(Struct, frozen=True):
     config: Path

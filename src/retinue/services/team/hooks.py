@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.seating import Moment, Signal
+from retinue.core.secrets import Secrets
 from retinue.core.team import Activity, Member, Process, Stage, Step
 from retinue.drivers.pane import letters, limits
 from retinue.drivers.pane.seatings import seating_of
@@ -18,7 +20,8 @@ from retinue.services.site import Site
 from retinue.services.team import mail, turns
 from retinue.services.team.identity import member_above
 from retinue.services.team.offers import offer
-from retinue.services.texts import checked_text
+from retinue.services.texts import storable_text
+from retinue.system.folders import CONFIG_FILE
 from retinue.system.lineage import Status
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
@@ -53,7 +56,7 @@ class Hearing:
         ledger = self._site.ledger
         if not (found := member_above(ledger, self._above)):
             return ""
-        signal = replace(signal, reply=self._storable(signal.reply) if found.turn else None)
+        signal = replace(signal, reply=self._storable(signal.reply, found) if found.turn else None)
         with ledger.change(durable=signal.moment is Moment.ANSWER):
             member = team.member(ledger, found.id)
             if not (member and member.seat == found.seat and self._is_its_own(member, signal)):
@@ -161,8 +164,17 @@ class Hearing:
         member, letter = mail.hand_over(self._site.ledger, member, due, Step.CONTINUED)
         return replace(turns.doing(member, Activity.WORKING, self._at), continuations=chain + 1), letter
 
-    def _storable(self, reply: str | None) -> str | None:
+    def _storable(self, reply: str | None, member: Member) -> str | None:
         try:
-            return reply and checked_text(self._site, reply, "reply")
+            return reply and self._secrets(member).hide(storable_text(reply, "reply"))
         except UsageError:
             return None
+
+    def _secrets(self, member: Member) -> Secrets:
+        site, seat = self._site, member.seat
+        if seat and seat.secret_names is not None:
+            with suppress(OSError):
+                settings = site.folders.config / CONFIG_FILE
+                if not settings.exists() or settings.stat().st_ctime < seat.taken.timestamp():
+                    return Secrets(site.environ, seat.secret_names)
+        return site.secrets

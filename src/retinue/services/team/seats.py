@@ -81,6 +81,7 @@ def take_seat(
         process=own.process,
         taken=datetime.now(UTC),
         is_adopted=is_adopted,
+        secret_names=None if is_adopted else site.secrets.names,
     )
     host_named(site, spot.host).mark(pane, seat.marker)
     with ledger.change():
