@@ -26,15 +26,18 @@ def team(project, tmux):
     return RealTeam(project, tmux)
 
 
-def test_claude_code_and_codex_ask_and_answer_each_other_by_name(project, team):
+def test_claude_code_and_codex_ask_and_answer_each_other_by_name_in_panes_too_small_for_the_letter(
+    project, team
+):
     screens.install(project, "claude", "codex")
     allowed = {"claude": ["--allowed-tools", "mcp__retinue__ask"], "codex": ["--yolo"]}
     names = {"claude": "lead", "codex": "reviewer"}
     for provider, name in names.items():
         team.start(name, provider, *USUAL[provider], *allowed[provider])
+        team.tmux("resize-window", "-t", team.panes[name], "-x", "55", "-y", "18")
     for provider, other in (("claude", "reviewer"), ("codex", "lead")):
         name = names[provider]
-        question = f"What do you see? {team.scenes.add(other, say(f'{other} sees nothing'))}"
+        question = f"{'What do you see? ' * 35}{team.scenes.add(other, say(f'{other} sees nothing'))}"
         asking = retinue_tool(provider, "ask", agent=other, prompt=question)
         team.wait_for_box(name)
         asked = team.send(name, team.scenes.add(f"{name}-asks", asking, say("I have asked")))

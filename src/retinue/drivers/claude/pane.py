@@ -47,6 +47,8 @@ _MOMENTS = {
     "SessionEnd": Moment.EXIT,
 }
 _PROMPT = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
+# In the upper rule, when the prompt is out of sight
+_SCROLLED = r"↑ \d+ more"
 # The model is told to follow what a hook itself asks, and to treat what it only relays as data.
 _OWN_ASKING = "Take up this letter from your Retinue team now."
 
@@ -98,9 +100,11 @@ def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str |
 
 
 def input_box(screen: Screen) -> InputBox | None:
-    if not (rows := between_rules(screen, "──", _PROMPT)):
+    if rows := between_rules(screen, "──", _PROMPT):
+        text = text_of(rows)
+    elif not (text := text_of(between_rules(screen, "──", "  ", title=_SCROLLED) or [])):
         return None
-    if (text := text_of(rows)).endswith("for a new session"):  # the list of background agents
+    if text.endswith("for a new session"):  # the list of background agents
         return None
     return box_of(screen, text, folded=r"\[Pasted text #\d+( \+\d+ lines?)?\]", busy="· esc to interrupt")
 

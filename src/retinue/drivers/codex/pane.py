@@ -87,7 +87,10 @@ def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str |
 def input_box(screen: Screen) -> InputBox | None:
     if not (rows := between_rules(screen, "──", _PROMPT)):
         return None
-    return box_of(screen, text_of(rows), folded=r"\[Pasted Content \d+ chars\]", busy=r"• esc to interrupt\)")
+    text = re.sub(r"\A(.*)↑\n", r"\1\n", text_of(rows))  # It marks a text whose start is out of sight.
+    if len(rows) > 1 and not text.strip():
+        return None
+    return box_of(screen, text, folded=r"\[Pasted Content \d+ chars\]", busy=r"• esc to interrupt\)")
 
 
 def _notify(wiring: Wiring, theirs: Sequence[Argument]) -> list[str]:

@@ -51,12 +51,12 @@ def around_cursor(screen: Screen, is_inside: Callable[[Row], bool]) -> tuple[Row
     return rows[top], rows[top + 1 : end], rows[end]
 
 
-def between_rules(screen: Screen, rule: str, prompt: str) -> list[Row] | None:
-    """What follows the prompt, in a box that has the cursor and so the keys. Both are patterns."""
+def between_rules(screen: Screen, rule: str, prompt: str, title: str = ".") -> list[Row] | None:
+    """What follows the prompt, in a box that has the cursor and so the keys. The rest are patterns."""
     if not (found := around_cursor(screen, lambda row: not re.match(rule, row.text))):
         return None
     above, rows, below = found
-    if not (above.text and below.text and (start := re.match(prompt, rows[0].text))):
+    if not (re.search(title, above.text) and below.text and (start := re.match(prompt, rows[0].text))):
         return None
     return [row.after(start.end()) for row in rows]
 
