@@ -27,7 +27,7 @@ class Wiring(Struct, frozen=True, kw_only=True):
     folder: Path
     """Private to the member, for files that the launch needs."""
     session: str | None
-    """The conversation to reopen, exactly."""
+    """The conversation to reopen, exactly. None is a first launch, and empty a later one with none."""
 
 
 class Launch(Struct, frozen=True):

@@ -12,7 +12,7 @@ REMINDER_BYTES = 3800
 # In a row, since the programs cut a longer chain off
 CONTINUATIONS = 4
 # From Enter until the prompt hook must have reported
-CONFIRM_SECONDS = 15.0
+CONFIRM_SECONDS = 20.0
 # For a paste to appear in the input box, and to leave it
 ECHO_SECONDS = 3.0
 # For a launched program's first hook
