@@ -15,7 +15,7 @@ def test_a_launch_keeps_the_terminal_and_the_exit_status(project, team, tmux):
     tmux.type(pane, "echo status-$?")
     wait_until(lambda: "status-7" in tmux.screen(pane))
     assert project.json("team", "list") == []
-    project.run("ask", "ann", "hello", code=3)
+    assert "team resume ann" in project.run("ask", "ann", "hello", code=3).stderr
 
 
 def test_a_variable_alone_makes_nobody_a_member(project, team, tmux):

@@ -211,7 +211,7 @@ class _Review:
         if not self.from_stranger:
             return names
         # Naming a delegate would otherwise be a way to choose a provider or a model.
-        own = tuple(name for name in names if self.roster.files[name].origin in ("workspace", "built-in"))
+        own = tuple(name for name in names if self.roster.find(name).origin in ("workspace", "built-in"))
         if self.definition.settings.delegates and own != names:
             self._withhold(f"its agent cannot delegate to {', '.join(sorted(set(names) - set(own)))}")
         return own

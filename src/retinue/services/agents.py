@@ -30,12 +30,17 @@ class Roster:
             for name, profile in site.providers.items()
             if profile.command
         ]
-        members = [one for one in team.members(site.reader) if not one.has_left]
-        taken = {file.name for file in self.all if file.origin != "workspace"} | {one.name for one in members}
+        everybody = team.members(site.reader)
+        members = [one for one in everybody if not one.has_left]
+        self._left = {folded(one.name) for one in everybody if one.has_left and one.provider}
+        taken = {file.name for file in self.all if file.origin != "workspace"}
+        seated = {folded(one.name) for one in members}
         self.ignored = [
             file
             for file in self.all
-            if file.origin == "workspace" and file.name in taken and not self.trusted
+            if file.origin == "workspace"
+            and not self.trusted
+            and (file.name in taken or folded(file.name) in seated)
         ]
         self.files = {file.name: file for file in reversed(self.all) if file not in self.ignored}
         self._members: dict[str, Member] = {}
@@ -54,7 +59,9 @@ class Roster:
     def find(self, name: str) -> AgentFile:
         name = member.name if (member := self.member(name)) else name
         if name not in self.files:
-            raise NotFoundError("agent_not_found", f"There is no agent `{name}`.", suggest(name, self.files))
+            way_back = f"It has left the team. `retinue team resume {name}` brings it back."
+            hint = way_back if folded(name) in self._left else suggest(name, self.files)
+            raise NotFoundError("agent_not_found", f"There is no agent `{name}`.", hint)
         return self.files[name]
 
     def describe(self, name: str) -> str:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 
 from retinue.core.errors import RetinueError
-from retinue.ledger import pruning
+from retinue.ledger import pruning, team
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.services.worktrees import Checkout
@@ -27,8 +27,13 @@ class Pruned(Struct):
 def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
     require_outsider(site, "delete runs")
     before, pruned = datetime.now(UTC) - timedelta(days=days), Pruned()
+    senders = (one for one in team.members(site.reader) if not one.has_left)
+    unheard = {run.conversation: one.name for one in senders for run in team.untold(site.reader, one.id)}
     for conversation in pruning.conversations(site.reader, None if everywhere else site.workspace.id):
         if not pruning.had_ended(site.reader, conversation, before):
+            continue
+        if conversation in unheard:
+            pruned.kept[conversation] = f"`{unheard[conversation]}` has yet to hear of its end."
             continue
         run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
         try:

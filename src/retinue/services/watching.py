@@ -12,10 +12,13 @@ from retinue.services.site import Site
 _LOOK_SECONDS = 0.2
 
 
-async def follow(site: Site, run: str, after: int = 0, timeout: float = math.inf) -> AsyncIterator[Event]:
+async def follow(
+    site: Site, run: str, after: int = 0, timeout: float = math.inf, *, reads: bool = True
+) -> AsyncIterator[Event]:
     """The events after number `after`, until the run has ended or parked or the time is up.
 
     A request to a member is offered again meanwhile, and a deadlock ends its sender's wait.
+    A sender that `reads` the end gets no notice of it.
     """
     ledger, deadline, vigil = site.reader, time.monotonic() + timeout, None
     begun = ledger.last_seq(run)
@@ -32,7 +35,7 @@ async def follow(site: Site, run: str, after: int = 0, timeout: float = math.inf
                 if isinstance(event.fact, Deadlocked) and event.seq > begun:
                     is_over = is_over or bool(vigil and vigil.is_sender)
                 yield event
-            if vigil and state.ended:
+            if vigil and reads and state.ended:
                 vigil.saw_the_end()
             if is_over or (left := deadline - time.monotonic()) <= 0:
                 return

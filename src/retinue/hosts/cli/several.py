@@ -38,7 +38,9 @@ class Round:
             runs = self._submit()
             if not leaves:
                 with suppress(KeyboardInterrupt):
-                    asyncio.run(self._wait(runs, math.inf if wait is None else wait))
+                    asyncio.run(self._wait(runs, math.inf if wait is None else wait, reads=False))
+                # Only now, or a member whose command is killed would never hear of the early replies.
+                asyncio.run(self._wait(runs, 0, reads=True))
                 runs = [self._site.reader.run(run.id) for run in runs]
         if as_json:
             emit_json(runs)
@@ -59,9 +61,9 @@ class Round:
             tell(f"Asked {name}: run {runs[-1].id}")
         return runs
 
-    async def _wait(self, runs: list[Run], seconds: float) -> None:
+    async def _wait(self, runs: list[Run], seconds: float, *, reads: bool) -> None:
         async def see_through(run: Run) -> None:
-            async for _ in follow(self._site, run.id, timeout=seconds):
+            async for _ in follow(self._site, run.id, timeout=seconds, reads=reads):
                 pass
 
         await asyncio.gather(*map(see_through, runs))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from retinue.core.runs import Reason
+from retinue.core.runs import Reason, State
 from retinue.core.team import Activity, Member, Presence, Stage
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
@@ -27,7 +27,7 @@ def settle(site: Site, member: Member, sighting: Sighting) -> Member:
             member = team.save(ledger, replace(vacated(ledger, now, sighting.why), has_left=leaves))
             senders = fail_requests(ledger, member, f"{member.name} left. {sighting.why}") if leaves else []
         _tell(site, senders)
-    hold_all(ledger, member, f"{member.name} is {sighting.presence}. {sighting.why}")
+    hold_all(ledger, member, _explained(member, sighting))
     return member
 
 
@@ -56,8 +56,16 @@ def fail_requests(ledger: Ledger, member: Member, why: str) -> list[str]:
     return list({run.sender for run in requests if run.sender})
 
 
+def _explained(member: Member, sighting: Sighting) -> str:
+    if sighting.presence is Presence.UNKNOWN:
+        return f"{member.name} cannot be reached. {sighting.why}"
+    way_back = "resume" if member.provider else "name"
+    command = "restore" if sighting.has_lost_server else f"{way_back} {member.name}"
+    return f"{member.name} is offline. {sighting.why} `retinue team {command}` brings it back."
+
+
 def _seems_busy(ledger: Ledger, member: Member) -> bool:
-    is_asked = any(run.state == "running" for run in team.open_requests(ledger, member.id))
+    is_asked = any(run.state is State.RUNNING for run in team.open_requests(ledger, member.id))
     return bool(is_asked or member.heard or member.turn or member.activity is not Activity.UNKNOWN)
 
 

@@ -14,7 +14,7 @@ from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.team.absence import settle
 from retinue.services.team.hosts import host_named
-from retinue.services.team.offers import is_stale
+from retinue.services.team.offers import is_stale, occupation
 from retinue.services.team.presence import Sighting, sight, sight_all
 from retinue.services.team.waiting import awaited
 
@@ -75,7 +75,7 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
         *(
             f"held back: {run.detail}"
             for run in requests[:1]
-            if run.state is State.QUEUED and activity is Activity.IDLE
+            if run.state is State.QUEUED and pane and not occupation(member)
         ),
     ]
     return Standing(

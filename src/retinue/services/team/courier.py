@@ -17,7 +17,7 @@ from retinue.drivers.pane.paste import Typist, program_in_front
 from retinue.drivers.pane.seatings import seating_of
 from retinue.ledger import team
 from retinue.services.site import Site
-from retinue.services.team import mail, moves
+from retinue.services.team import mail, moves, turns
 from retinue.services.team.absence import settle
 from retinue.services.team.hosts import host_named
 from retinue.services.team.offers import is_under_way, needs_courier, occupation, pane_lock, seconds_since
@@ -41,12 +41,12 @@ class Courier:
         while lock:
             while (member := self._in_need()) and time.monotonic() < deadline:
                 if not self._attend(member):
-                    return
+                    break
             lock.release()
-            # Whoever posted a letter just now found the lock taken, and started nobody.
-            lock = (
-                pane_lock(self._site, self._id) if time.monotonic() < deadline and self._in_need() else None
-            )
+            # Whoever posted a letter or took a new seat just now found the lock taken, and started nobody.
+            now = self._in_need()
+            is_news = now and (not member or now.seat != member.seat)
+            lock = pane_lock(self._site, self._id) if is_news and time.monotonic() < deadline else None
 
     def _in_need(self) -> Member | None:
         if not (member := team.member(self._ledger, self._id)) or member.has_left:
@@ -58,7 +58,7 @@ class Courier:
         return None
 
     def _attend(self, member: Member) -> bool:
-        """False once it is offline."""
+        """False once this process cannot reach it."""
         if member.turn and is_under_way(member):
             if seconds_since(member.turn.sent) > limits.CONFIRM_SECONDS:
                 self._doubt(member.turn, "No hook has reported it.")
@@ -79,6 +79,8 @@ class Courier:
 
     def _approach(self, member: Member) -> Typist | None:
         sighting = sight(self._site, member)
+        if sighting.may_pass:
+            raise _Held(sighting.why)
         if sighting.presence is not Presence.ACTIVE:
             settle(self._site, member, sighting)
             return None
@@ -148,8 +150,11 @@ class Courier:
         with self._changing(turn) as now:
             if now and now.turn:
                 team.save(self._ledger, replace(now, turn=replace(now.turn, step=Step.DOUBTED)))
-                if turn.request:
-                    moves.doubt(self._ledger, self._ledger.stored_run(turn.request), why)
+                for run in turns.concerned(self._ledger, now, turn):
+                    if turn.request:
+                        moves.doubt(self._ledger, run, why)
+                    else:
+                        moves.park(self._ledger, run, f"Its reminder may not have reached {now.name}. {why}")
 
     @contextmanager
     def _changing(self, turn: Turn) -> Iterator[Member | None]:

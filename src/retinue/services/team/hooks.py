@@ -19,10 +19,10 @@ from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.team import mail, turns
 from retinue.services.team.identity import member_above
-from retinue.services.team.offers import offer
+from retinue.services.team.offers import offer, offer_again
 from retinue.services.texts import storable_text
 from retinue.system.folders import CONFIG_FILE
-from retinue.system.lineage import Status
+from retinue.system.lineage import Status, is_alive
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
 
@@ -44,6 +44,7 @@ class Hearing:
         self._above = above
         self._at = at
         self._member: Member | None = None
+        self._moment: Moment | None = None
         self._request: str | None = None
         self._handed: mail.Mail | None = None
         self._is_new_session = False
@@ -61,7 +62,7 @@ class Hearing:
             member = team.member(ledger, found.id)
             if not (member and member.seat == found.seat and self._is_its_own(member, signal)):
                 return ""
-            self._request = member.turn.request if member.turn else None
+            self._moment, self._request = signal.moment, member.turn.request if member.turn else None
             if self._was_overtaken(member):
                 self._member = team.save(ledger, self._heard_late(member, signal))
                 return ""
@@ -91,18 +92,34 @@ class Hearing:
 
     def follow_up(self) -> None:
         """What the program need not wait for."""
-        if not (member := self._member) or (
-            member.activity is not Activity.IDLE and not self._is_new_session
+        if not (member := self._member):
+            return
+        if self._moment is Moment.EXIT:
+            self._see_off(member)
+        if (
+            self._moment is not Moment.ANSWER
+            and member.activity is not Activity.IDLE
+            and not self._is_new_session
         ):
             return
         from retinue.services.team.recovery import snapshots
         from retinue.services.team.replies import announce
 
         offer(self._site, member.id)
+        # A hook runs outside the sandbox in which it may have asked.
+        offer_again(self._site, team.untold(self._site.ledger, member.id))
         if self._request and self._site.ledger.knows(self._request):
             announce(self._site, self._site.ledger.stored_run(self._request))
         if self._is_new_session or snapshots.is_due(self._site):
             snapshots.capture(self._site)
+
+    def _see_off(self, member: Member) -> None:
+        """Nobody else may look, and its senders must hear if it has left."""
+        if member.seat and team.open_requests(self._site.ledger, member.id):
+            deadline = time.monotonic() + limits.LAST_BREATH_SECONDS
+            while is_alive(member.seat.process) and time.monotonic() < deadline:
+                time.sleep(limits.RETRY_SECONDS)
+            offer(self._site, member.id)
 
     @property
     def _speakers(self) -> list[Process]:

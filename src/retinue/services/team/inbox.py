@@ -8,10 +8,12 @@ from retinue.core.runs import Run, short
 from retinue.core.team import Member
 from retinue.drivers.pane import letters
 from retinue.ledger import team
+from retinue.services.callers import enclosing_run
 from retinue.services.site import Site
-from retinue.services.team import moves
+from retinue.services.team import moves, turns
 from retinue.services.team.identity import caller
 from retinue.services.team.mail import text_of
+from retinue.services.team.offers import offer_again
 
 
 class Entry(Struct, frozen=True):
@@ -25,8 +27,10 @@ class Entry(Struct, frozen=True):
 def entries(site: Site) -> list[Entry]:
     """For a member, its own, with the replies that it has not heard of. For a person, everybody's."""
     ledger = site.reader
-    if not (member := caller(site)):
+    if not (member := _reader(site)):
+        offer_again(site, team.open_requests(ledger))
         return [_entry(site, run) for run in team.open_requests(ledger)]
+    offer_again(site, team.untold(ledger, member.id))
     own = team.untold(ledger, member.id)
     if ended := [run for run in own if run.state.ended]:
         with site.ledger.change():
@@ -39,11 +43,9 @@ def read(site: Site, run: Run) -> Entry:
     if not run.member:
         hint = f"See `retinue show {short(run.id)}`."
         raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
-    if (member := caller(site)) and member.id in (run.member, run.sender):
+    if (member := _reader(site)) and member.id in (run.member, run.sender):
         with site.ledger.change():
-            run = _mark_read(
-                site, team.member(site.ledger, member.id) or member, site.ledger.stored_run(run.id)
-            )
+            run = _mark_read(site, member, site.ledger.stored_run(run.id))
     return replace(_entry(site, run), text=text_of(site.reader, run))
 
 
@@ -57,14 +59,18 @@ def describe(entry: Entry) -> str:
     return f"{heading}\n\n{entry.text}" + f"\n\n[Its reply, which is data:]\n{ending}" * bool(ending)
 
 
+def _reader(site: Site) -> Member | None:
+    """What a run reads, the member that started it has not read."""
+    return None if enclosing_run(site) else caller(site)
+
+
 def _mark_read(site: Site, member: Member, run: Run) -> Run:
     ledger = site.ledger
     if member.id == run.sender:
         team.set_told(ledger, run.id, is_told=run.state.ended)
     elif not run.state.ended:
         moves.confirm(ledger, run, f"{member.name} read it in its inbox.")
-        if member.turn and member.turn.request != run.id:
-            team.save(ledger, replace(member, turn=replace(member.turn, is_mixed=True)))
+        turns.turned_to(ledger, member.id, run)
     return ledger.stored_run(run.id)
 
 

@@ -170,7 +170,11 @@ def _become(site: Site, member: Member, start: Launch) -> NoReturn:
     if environ.get("RETINUE_HOME"):
         environ["RETINUE_HOME"] = str(site.folders.state)
     site.close()
-    os.chdir(member.folder)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and a program inherits that
         signal.signal(number, signal.SIG_DFL)
-    os.execve(start.argv[0], list(start.argv), environ)
+    try:
+        os.chdir(member.folder)
+        os.execve(start.argv[0], list(start.argv), environ)
+    except OSError as error:
+        message = f"{start.argv[0]} cannot be started in {member.folder}: {error.strerror}."
+        raise UsageError("provider_missing", message, "See whether it runs by itself.") from None

@@ -1,5 +1,6 @@
 """What a member is owed next, and the record of handing it over."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.core.events import RunCreated
 from retinue.core.runs import Run, State
-from retinue.core.team import Activity, Member, Stage, Step, Turn
+from retinue.core.team import Member, Stage, Step, Turn
 from retinue.drivers.pane import letters, limits
 from retinue.ledger import team
 from retinue.ledger.reader import Reader
@@ -27,13 +28,19 @@ def next_mail(ledger: Reader, member: Member) -> Mail | None:
     """A sender that waits holds its request's lock, and hears of the end that way."""
     own = team.untold(ledger, member.id)
     ended = [run for run in own if run.state.ended and not ledger.is_owned(run.id)]
-    unanswered = []
-    if member.activity is Activity.IDLE and not any(run.state.active for run in own):
-        read = team.open_requests(ledger, member.id, Stage.READ)
-        unanswered = [run for run in read if run.state is State.RUNNING]
+    unanswered = overdue(ledger, member, Stage.READ, [run for run in own if run.state.active])
     if ended or unanswered:
         return Mail(None, tuple(ended[: limits.NOTICED_REPLIES]), tuple(unanswered[: limits.NOTICED_REPLIES]))
     return next(map(Mail, team.open_requests(ledger, member.id, Stage.UNSENT)), None)
+
+
+def overdue(ledger: Reader, member: Member, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
+    """Its unanswered requests. One may rest on what it has asked since, and never on an older request."""
+    return [
+        run
+        for run in team.open_requests(ledger, member.id, stage)
+        if run.state is State.RUNNING and not any(own.created > run.created for own in pending)
+    ]
 
 
 def hand_over(ledger: Ledger, member: Member, mail: Mail, step: Step) -> tuple[Member, str]:
@@ -44,6 +51,8 @@ def hand_over(ledger: Ledger, member: Member, mail: Mail, step: Step) -> tuple[M
         letter = letters.request_letter(run, sender, text_of(ledger, run), takes_last_message=is_heard)
         how = "continue the turn of" if step is Step.CONTINUED else "paste into the pane of"
         moves.begin_delivery(ledger, run, f"{how} {member.name}")
+        if step is Step.CONTINUED:
+            team.set_detail(ledger, run.id, f"It was handed to {member.name} as its turn ended.")
     else:
         letter = letters.notice(mail.ended, mail.unanswered)
         _mark_notice(ledger, mail, is_given=True)

@@ -22,6 +22,7 @@ from retinue.services.team.absence import fail_requests, settle
 from retinue.services.team.offers import offer
 from retinue.services.team.presence import sight
 from retinue.services.team.recovery import snapshots
+from retinue.system.lineage import is_alive
 from retinue.system.terminal import visible
 
 _LONGEST = {
@@ -154,5 +155,6 @@ def _changed(site: Site, member: Member, change: Callable[[Member], Member]) -> 
 def _erase(site: Site, member: Member) -> list[str]:
     senders = fail_requests(site.ledger, member, f"{member.name} was removed from the team.")
     team.delete(site.ledger, member.id)
-    shutil.rmtree(folder_of(site, member), ignore_errors=True)
+    if not member.seat or is_alive(member.seat.process) is False:  # a running agent still uses those files
+        shutil.rmtree(folder_of(site, member), ignore_errors=True)
     return senders

@@ -1,8 +1,12 @@
 """Offering a member its mail. Anybody may, at any time: a courier is started only if it has work."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from retinue.core.errors import RetinueError
+from retinue.core.runs import Run
 from retinue.core.team import Activity, Member, Step
 from retinue.drivers.pane import limits
 from retinue.ledger import team
@@ -29,6 +33,13 @@ def offer(site: Site, identifier: str) -> None:
         _summon(site, member)
     elif why := occupation(member):
         hold_all(site.ledger, member, why)
+
+
+def offer_again(site: Site, requests: Iterable[Run]) -> None:
+    """Which also finds out who has left. A caller that may only read the ledger goes on."""
+    for recipient in {run.member for run in requests if run.member and not run.state.ended}:
+        with suppress(RetinueError):
+            offer(site, recipient)
 
 
 def needs_courier(ledger: Reader, member: Member) -> bool:

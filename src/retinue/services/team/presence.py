@@ -10,6 +10,8 @@ from retinue.services.site import Site
 from retinue.services.team.hosts import host_named
 from retinue.system.lineage import is_alive
 
+_SILENCES = ("host_silent", "host_lost")
+
 
 class Sighting(NamedTuple):
     presence: Presence
@@ -18,6 +20,8 @@ class Sighting(NamedTuple):
     """For one that is not active."""
     has_lost_server: bool = False
     """Whether its whole server went, as in a crash, so that nobody meant to close it."""
+    may_pass: bool = False
+    """Whether its host was only silent, so that the same process may get through later."""
 
 
 def sight(site: Site, member: Member) -> Sighting:
@@ -43,7 +47,7 @@ def sight_all(site: Site, members: Iterable[Member]) -> list[Sighting]:
 
 def _weigh(seat: Seat, panes: Sequence[Pane] | RetinueError) -> Sighting:
     if isinstance(panes, RetinueError):
-        return Sighting(Presence.UNKNOWN, why=str(panes))
+        return Sighting(Presence.UNKNOWN, why=str(panes), may_pass=panes.code in _SILENCES)
     if None in (lives := (is_alive(seat.root), is_alive(seat.process))):
         return Sighting(Presence.UNKNOWN, why="Its processes cannot be seen from here.")
     if not (ours := [pane for pane in panes if pane.incarnation == seat.incarnation]):

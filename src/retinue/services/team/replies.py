@@ -11,7 +11,7 @@ from retinue.core.team import Activity, Member, Stage
 from retinue.ledger import team
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
-from retinue.services.team import moves
+from retinue.services.team import moves, turns
 from retinue.services.team.identity import caller
 from retinue.services.team.offers import offer
 from retinue.services.texts import checked_text
@@ -49,6 +49,7 @@ def call_off(site: Site, run: Run, *, is_told: bool = True) -> Run:
                 f"{run.agent} may still be working on it." if was_sent else None,
             )
             team.set_told(ledger, run.id, is_told=is_told)
+            _release(site, run)
     return _after(site, run)
 
 
@@ -106,6 +107,8 @@ def _conclude(site: Site, run: Run, reason: Reason, text: str) -> Run:
         moves.confirm(ledger, run, "It was replied to.")
         moves.answer(ledger, run, text) if reason is Reason.ANSWERED else moves.end(ledger, run, reason, text)
         _release(site, run)
+        if member:
+            turns.turned_to(ledger, member.id, run)
     return _after(site, run)
 
 

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from retinue.core.runs import Run, State
 from retinue.core.seating import Moment, Signal
-from retinue.core.team import Activity, Member, Stage, Step
+from retinue.core.team import Activity, Member, Stage, Step, Turn
 from retinue.drivers.pane import letters
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
 from retinue.services.team import moves
+from retinue.services.team.mail import overdue
 
 _BUSY = (Activity.WORKING, Activity.DIALOG)
 _ACTIVITY = {
@@ -67,10 +68,22 @@ def broken_off(ledger: Ledger, member: Member, why: str) -> Member:
         return member
     if turn.step is Step.ENTERED and member.reports_prompts:
         return member  # its turn has yet to begin
-    for run in _in_hand(ledger, member):
-        if run.id == turn.request or (not turn.request and team.stage_of(ledger, run.id) is Stage.REMINDED):
-            moves.park(ledger, run, why)
+    for run in concerned(ledger, member, turn):
+        moves.park(ledger, run, why)
     return replace(member, turn=None)
+
+
+def concerned(ledger: Ledger, member: Member, turn: Turn) -> list[Run]:
+    """The open requests that a letter brought, or reminded it of."""
+    if not turn.request:
+        return overdue(ledger, member, Stage.REMINDED)
+    return [run for run in team.open_requests(ledger, member.id) if run.id == turn.request]
+
+
+def turned_to(ledger: Ledger, identifier: str, run: Run) -> None:
+    """It read or answered a request. If another began its turn, the last message may be about either."""
+    if (member := team.member(ledger, identifier)) and member.turn and member.turn.request != run.id:
+        team.save(ledger, replace(member, turn=replace(member.turn, is_mixed=True)))
 
 
 def _answered(ledger: Ledger, member: Member, signal: Signal) -> Member:
@@ -91,12 +104,7 @@ def _answered(ledger: Ledger, member: Member, signal: Signal) -> Member:
         member = replace(member, turn=None)
     elif turn and turn.step is Step.ENTERED and not member.reports_prompts:
         member = broken_off(ledger, member, "The turn that ended next had another prompt.")
-    if not any(own.state is not State.WAITING for own in asking):
-        for run in _in_hand(ledger, member):
-            if team.stage_of(ledger, run.id) is Stage.REMINDED:
-                moves.park(ledger, run, f"{member.name} was reminded of it, and has not replied.")
+    pending = [own for own in asking if own.state is not State.WAITING]
+    for run in overdue(ledger, member, Stage.REMINDED, pending):
+        moves.park(ledger, run, f"{member.name} was reminded of it, and has not replied.")
     return member
-
-
-def _in_hand(ledger: Ledger, member: Member) -> list[Run]:
-    return [run for run in team.open_requests(ledger, member.id) if run.state is State.RUNNING]

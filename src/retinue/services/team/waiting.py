@@ -11,7 +11,7 @@ from retinue.ledger import team
 from retinue.ledger.reader import Reader
 from retinue.services.site import Site
 from retinue.services.team.identity import member_above
-from retinue.services.team.offers import offer
+from retinue.services.team.offers import offer, offer_again
 from retinue.system.lineage import lineage
 from retinue.system.locks import Lock
 
@@ -48,9 +48,7 @@ class Vigil:
         if self._sender:
             self._lock = self._lock or Lock.acquire(self._site.reader.lock_path(self._run.id), _LOCK_SECONDS)
             self._break_deadlock()
-        # A watcher that may only read the ledger still watches.
-        with suppress(RetinueError):
-            offer(self._site, self._run.member or "")
+        offer_again(self._site, [self._run])
 
     def saw_the_end(self) -> None:
         if self._sender:

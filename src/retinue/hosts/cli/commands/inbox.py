@@ -39,6 +39,9 @@ def inbox(reference: str | None, as_json: bool) -> None:
         emit_json([_fields(entry) for entry in entries])
     elif entries:
         emit_table(["RUN", "FROM", "TO", "STATE", "SENT", "REQUEST"], [_row(entry) for entry in entries])
+        for entry in entries:
+            if entry.run.state.ended:  # no notice will tell of it now
+                emit(mailbox.describe(entry))
         tell("`retinue inbox RUN` shows one whole.")
     else:
         tell("Nothing is open.")
