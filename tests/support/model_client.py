@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from retinue.core.models import ModelFailure, ModelRequest, ModelSettings
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Prompt, ToolResult
+from retinue.core.transcript import Prompt, ToolResult, ToolSpec
 from retinue.models.registry import open_model
 from tests.support.model_server import say
 

@@ -168,7 +168,7 @@ def test_resume_reopens_the_conversation_and_refuses_a_second_process(project, t
 def test_mail_that_has_been_read_is_not_announced(project, team):
     team.launch("ann")
     team.launch("bob")
-    command = "retinue ask bob hello --detach >sent; retinue watch $(cat sent); retinue inbox"
+    command = "retinue ask bob hello --detach >sent; retinue watch $(cat sent); retinue inbox $(cat sent)"
     assert team.runs("ann", command)[0] == 0
     assert project.run("ask", "ann", "last").stdout == "ann: last\n"
     assert [text for text in team.texts("ann") if "notice" in text] == []

@@ -11,7 +11,7 @@ import pytest
 
 from retinue.core.effects import Capability
 from retinue.core.errors import UsageError
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 from retinue.tools.function import tool
 
 

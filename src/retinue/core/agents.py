@@ -7,7 +7,7 @@ from retinue.core.budget import Budget
 from retinue.core.confinement import Confinement
 from retinue.core.policy import Policy, PolicySettings
 from retinue.core.providers import ProviderId
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 
 
 class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

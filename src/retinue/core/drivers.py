@@ -17,8 +17,8 @@ from retinue.core.models import ModelSettings
 from retinue.core.providers import Profile
 from retinue.core.readiness import Evidence
 from retinue.core.runs import Run
-from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError, ToolSpec
-from retinue.core.transcript import ToolCall, ToolResult
+from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError
+from retinue.core.transcript import ToolCall, ToolResult, ToolSpec
 from retinue.core.turns import Callback
 from retinue.core.usage import Usage
 

@@ -8,8 +8,7 @@ from msgspec import Struct
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.effects import Effect, FileChange, FileVersion
 from retinue.core.runs import Reason, State
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Reply, ToolResult
+from retinue.core.transcript import Reply, ToolResult, ToolSpec
 from retinue.core.usage import Tokens
 
 

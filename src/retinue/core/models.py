@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeAlias
 
 from msgspec import Meta, Struct
 
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Message, Reply
+from retinue.core.transcript import Message, Reply, ToolSpec
 from retinue.core.usage import Tokens
 
 _Rate: TypeAlias = Annotated[float, Meta(ge=0)]

@@ -9,17 +9,9 @@ from msgspec import Struct
 from retinue.core.confinement import Confinement
 from retinue.core.effects import Effect, FileVersion
 from retinue.core.policy import DEFAULT_POLICY, Policy
+from retinue.core.transcript import ToolSpec
 
 GENERATE = "generate"
-
-
-class ToolSpec(Struct, frozen=True):
-    """A tool as the model sees it."""
-
-    name: str
-    description: str
-    parameters: dict[str, Any]
-    """A JSON Schema. The gate checks arguments against it before the tool sees them."""
 
 
 class ToolError(Exception):

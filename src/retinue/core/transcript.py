@@ -9,6 +9,15 @@ class Prompt(Struct, frozen=True):
     text: str
 
 
+class ToolSpec(Struct, frozen=True):
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema. The gate checks arguments against it before the tool sees them."""
+
+
 class ToolCall(Struct, frozen=True):
     id: str
     """Unique within the conversation."""

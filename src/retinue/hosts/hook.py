@@ -10,12 +10,9 @@ import sys
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SECONDS
-
-if TYPE_CHECKING:
-    from retinue.system.lineage import Status
 
 # For committing an answer and passing it on
 _MARGIN_SECONDS = 0.3
@@ -37,15 +34,11 @@ def main(arguments: Sequence[str]) -> NoReturn:
 
 
 def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-    signal.setitimer(signal.ITIMER_REAL, HOOK_SECONDS + _MARGIN_SECONDS)
-    from retinue.system.lineage import lineage
-
-    above, (reading, writing) = list(lineage())[1:], os.pipe()
+    caller, (reading, writing) = os.getppid(), os.pipe()
     if os.fork() == 0:
         os.close(reading)
         _detach()
-        _hear(arguments, above, at, deadline - _MARGIN_SECONDS, writing)
+        _hear(arguments, caller, at, deadline - _MARGIN_SECONDS, writing)
         return
     os.close(writing)
     if select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -56,14 +49,16 @@ def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
 def _detach() -> None:
     """The program waits for whoever holds its pipes, and may end its hook's whole group."""
     os.setsid()
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(HOOK_LINGER_SECONDS)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1,) if os.environ.get("RETINUE_DEBUG") else (1, 2):
         os.dup2(nowhere, descriptor)
 
 
-def _hear(arguments: Sequence[str], above: Sequence["Status"], at: datetime, by: float, pipe: int) -> None:
+def _hear(arguments: Sequence[str], caller: int, at: datetime, by: float, pipe: int) -> None:
+    from retinue.system.lineage import lineage
+
+    above = list(lineage(caller))  # first, since a shell among them ends with the parent
     from pathlib import Path
 
     from retinue.services.site import Site

@@ -14,7 +14,8 @@ from retinue.core.errors import ConflictError, NotFoundError, RetinueError
 from retinue.core.events import StateChanged
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, short
-from retinue.core.tools import Tool, ToolSpec
+from retinue.core.tools import Tool
+from retinue.core.transcript import ToolSpec
 from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.drivers.registry import DIRECT
 from retinue.ledger.writer import Claim

@@ -36,9 +36,9 @@ def status_of(pid: int) -> Status | None:
     return Status(process, name, int(fields[1]), int(fields[2]), int(fields[5]), fields[0] in "Tt")
 
 
-def lineage() -> Iterator[Status]:
-    """This process, then its ancestors."""
-    pid = os.getpid()
+def lineage(pid: int = 0) -> Iterator[Status]:
+    """That process or this one, then its ancestors."""
+    pid = pid or os.getpid()
     with suppress(OSError):
         while pid > 0 and (status := status_of(pid)):
             yield status

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from retinue.core.tools import ToolError, ToolSpec
+from retinue.core.tools import ToolError
+from retinue.core.transcript import ToolSpec
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator

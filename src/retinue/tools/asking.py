@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from retinue.core.runs import Reason, Run, State, short
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 from retinue.tools.definition import string
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS, LONGEST_WAIT_SECONDS
 

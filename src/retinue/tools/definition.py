@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from retinue.core.tools import Action, ToolContext, ToolSpec
+from retinue.core.tools import Action, ToolContext
+from retinue.core.transcript import ToolSpec
 
 Plan = Callable[[dict[str, Any], ToolContext], Action]
 

@@ -16,7 +16,8 @@ import msgspec
 from retinue.core.digests import digest_of
 from retinue.core.effects import Capability, Effect
 from retinue.core.errors import UsageError, suggest
-from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
+from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.tools import limits
 from retinue.tools.signature import Parameters
 from retinue.tools.text import printable

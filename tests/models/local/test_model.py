@@ -11,8 +11,7 @@ import pytest
 
 import retinue
 from retinue.core.models import ModelFailure, ModelRequest, ModelSettings
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.model import LocalModel
 from tests.support.project import RETINUE, TIMEOUT
 

@@ -4,8 +4,7 @@ import pytest
 
 from retinue.core.errors import UsageError
 from retinue.core.models import ModelRequest, ModelSettings
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
 from retinue.tools.artifacts import read_artifact

@@ -10,7 +10,7 @@ from retinue.core.events import BudgetUnenforced, Fact, ModelReplied, ModelReque
 from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
 from retinue.core.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
 from retinue.core.runs import Reason, Stop
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 from retinue.core.usage import Usage
 from retinue.drivers.native.transcript import Transcript
 

@@ -8,7 +8,8 @@ from retinue.core.effects import START
 from retinue.core.events import CallFinished, Noted, ToolsDiscovered
 from retinue.core.mcp import ServerSettings, chosen_tools
 from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Tool, ToolError, ToolSpec
+from retinue.core.tools import Tool, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.server import Server
 from retinue.tools.mcp.tool import ServerTool

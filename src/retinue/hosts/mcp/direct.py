@@ -13,7 +13,8 @@ from retinue.core.drivers import Attendant
 from retinue.core.errors import NotFoundError
 from retinue.core.events import CallFinished
 from retinue.core.runs import Reason, Run, State
-from retinue.core.tools import Tool, ToolContext, ToolSpec
+from retinue.core.tools import Tool, ToolContext
+from retinue.core.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
 from retinue.services.direct import admit_for_client

@@ -11,7 +11,7 @@ from msgspec import Struct
 from retinue.config.agents import AgentFile
 from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.runs import Run, State
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 from retinue.hosts.cli.timeline import Timeline
 from retinue.services import cancellation, executor
 from retinue.services.admission import Request, admit

@@ -116,7 +116,7 @@ class AsyncRetinue(Records):
     async def watch(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event, None]:
         """Replay a run's events and follow it until it ends or parks."""
         with self._site() as site:
-            async for event in follow(site, find(site, run).id, after):
+            async for event in follow(site, find(site, run).id, after, reads=False):
                 yield event
 
     async def _decide(self, approval: Approval | str, verdict: Verdict, company: Company) -> Run:
@@ -142,8 +142,8 @@ async def _carry_on(site: Site, work: Work | Run, company: Company) -> Run:
     if isinstance(work, Run):
         if work.queued:
             return work
-        async for _ in follow(site, work.id):
-            pass
+        async for event in follow(site, work.id):
+            company.get("attendant", Attendant()).on_event(event)
         return site.reader.run(work.id)
     try:
         return await execute(site, work, company.get("attendant", Attendant()))

@@ -8,8 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Reply, ToolCall
+from retinue.core.transcript import Reply, ToolCall, ToolSpec
 
 OPENING = "<tool_call>"
 _CLOSING = "}]</tool_call>"

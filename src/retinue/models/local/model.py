@@ -10,8 +10,7 @@ import msgspec
 
 from retinue.core.errors import UsageError
 from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.tools import ToolSpec
-from retinue.core.transcript import Reply, ToolResult
+from retinue.core.transcript import Reply, ToolResult, ToolSpec
 from retinue.core.usage import Tokens
 from retinue.models.kinds import split_model
 from retinue.models.local import calls, circles, limits, menu, prompt

@@ -5,7 +5,8 @@ from typing import Any
 
 from retinue.core.effects import Capability, Effect, FileChange
 from retinue.core.errors import NotFoundError, RetinueError, UsageError, suggest
-from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
+from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
 from retinue.services.setup.plan import Edit, Plan, draw_up

@@ -6,7 +6,7 @@ from typing import Self
 from retinue.core.agents import Mandate
 from retinue.core.drivers import Driver, Execution
 from retinue.core.readiness import Evidence, Finding
-from retinue.core.tools import ToolSpec
+from retinue.core.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission import build_driver
 from retinue.services.agents import Roster

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from retinue.core.effects import API_CALL, Capability, Effect
-from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError, ToolSpec
+from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.tools.api import limits
 from retinue.tools.api.calling import Api, Call
 from retinue.tools.api.catalog import Operation

@@ -13,7 +13,8 @@ from mcp import Client, ClientSession, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from retinue.core.mcp import ServerSettings
-from retinue.core.tools import Output, ToolSpec
+from retinue.core.tools import Output
+from retinue.core.transcript import ToolSpec
 from retinue.system.environment import child_environment
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.content import output_of

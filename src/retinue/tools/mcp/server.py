@@ -11,7 +11,8 @@ from retinue.core.digests import digest_of
 from retinue.core.drivers import Execution
 from retinue.core.effects import START, Capability, Effect
 from retinue.core.mcp import ServerSettings
-from retinue.core.tools import Action, Output, ToolError, ToolSpec
+from retinue.core.tools import Action, Output, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.catalog import Catalog, draw_up
 from retinue.tools.mcp.link import ServerFailure

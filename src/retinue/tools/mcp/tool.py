@@ -7,7 +7,8 @@ import msgspec
 from retinue.core.digests import digest_of
 from retinue.core.effects import Effect
 from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, Output, ToolContext, ToolError, ToolSpec
+from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.transcript import ToolSpec
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.server import Server

@@ -73,7 +73,7 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         run, timeline = site.find_run(reference), Timeline()
 
         async def emit_events() -> None:
-            async for event in follow(site, run.id, after):
+            async for event in follow(site, run.id, after, reads=False):
                 emit_json(event_json(event)) if as_json else _emit_line(timeline, run, event)
 
         with suppress(KeyboardInterrupt):
