@@ -145,19 +145,25 @@ class Storm:
         everywhere = sum(received.values(), Counter[str]())
         jobs = Counter(run.title.split()[0] for run in runs)
         answered = [run for run in runs if run.state is State.COMPLETED and received[run.agent][run.id]]
-        is_astray = [
-            not run.title.split()[0].endswith(run.agent)
-            or everywhere[run.id] != received[run.agent][run.id]
-            or (run.output is not None and f"{run.agent}: {run.title.split()[0]}" not in run.output)
+        said = {
+            (name, one["request"], one["text"])
+            for name in self._names
+            for one in self._team.log(name, "answered")
+        }
+        astray = [
+            run
             for run in runs
+            if not run.title.split()[0].endswith(run.agent)
+            or everywhere[run.id] != received[run.agent][run.id]
+            or (run.output and (run.agent, run.id, run.output) not in said and not _is_late_answer(run))
         ]
         faults = {
             "lost": len(runs) - len(answered) + sent - sum(1 for run in runs if run.key),
             "doubled": sum(count > 1 for count in (*everywhere.values(), *jobs.values())),
-            "misdelivered": sum(is_astray),
+            "misdelivered": len(astray),
         }
-        for run in [run for run in runs if run not in answered][:10]:
-            tell(f"Not answered: {run.id} to {run.agent}, {run.state}. {run.detail}")
+        for run in [run for run in runs if run not in answered or run in astray][:10]:
+            tell(f"At fault: {run}")
         kills = ", ".join(f"{count} {kind}s" for kind, count in sorted(self._kills.items()))
         acts = ", ".join(f"{act} {count} times" for act, count in sorted(self._help.items()))
         account = (
@@ -178,3 +184,8 @@ class Storm:
 
     def _requests(self) -> list[Run]:
         return [run for run in self._runs() if run.id not in self._earlier]
+
+
+def _is_late_answer(run: Run) -> bool:
+    """What a member replies once it is reminded."""
+    return (run.output or "").startswith(f"{run.agent}: {run.title}")

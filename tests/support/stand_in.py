@@ -118,7 +118,7 @@ class StandIn:
             prompt, continued = self.prompts.get(), False
             self.hook("UserPromptSubmit", prompt=prompt)
             while (reply := self.turn(prompt)) is not None:
-                self.log("answered", text=reply[:200])
+                self.log("answered", request=(letter := _LETTER.search(prompt)) and letter[1], text=reply)
                 answer = self.hook("Stop", last_assistant_message=reply, stop_hook_active=continued)
                 if not (continued := answer.get("decision") == "block"):
                     break

@@ -38,6 +38,7 @@ def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
     if os.fork() == 0:
         os.close(reading)
         _detach()
+        _import_msgspec_alone()
         _hear(arguments, caller, at, deadline - _MARGIN_SECONDS, writing)
         return
     os.close(writing)
@@ -53,6 +54,16 @@ def _detach() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1,) if os.environ.get("RETINUE_DEBUG") else (1, 2):
         os.dup2(nowhere, descriptor)
+
+
+def _import_msgspec_alone() -> None:
+    """It uses typing_extensions only if that is installed, and importing that is a fifth of a hook's time."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            __import__("msgspec")
+        finally:
+            del sys.modules["typing_extensions"]
 
 
 def _hear(arguments: Sequence[str], caller: int, at: datetime, by: float, pipe: int) -> None:
