@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NODE_MODULES := tests/node/node_modules/.installed
 AGENTS := tests/agents/node_modules/.installed
+SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
@@ -13,7 +14,7 @@ run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	@$(BIN)/python examples/tour.py "$$QUESTION"
 
 # Without micromamba or npm, the tests that need what they install skip.
-test: .venv/has-dev $(if $(PROGRAMS)$(shell command -v npm),$(NODE_MODULES) $(AGENTS))
+test: .venv/has-dev $(SCHEMATHESIS) $(if $(PROGRAMS)$(shell command -v npm),$(NODE_MODULES) $(AGENTS))
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
 
 lint: .venv/has-dev
@@ -38,6 +39,11 @@ benchmark: .venv/has-dev
 %/node_modules/.installed: %/package.json | $(PROGRAMS)
 	cd $* && npm install --no-package-lock --no-audit --no-fund --loglevel error
 	@touch $@
+
+# Apart, since it needs an older jsonschema-rs than Retinue does.
+$(SCHEMATHESIS): | $(BIN)/python
+	$(PYTHON) -m venv .venv/schemathesis
+	$(@D)/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retinue needs Python 3.11 or newer: make PYTHON=python3.11")'

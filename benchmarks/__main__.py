@@ -18,6 +18,7 @@ SUITES = {
     "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
     "search": "benchmarks.search",
+    "server": "benchmarks.server",
     "stack": "benchmarks.generate.stack",
     "team": "benchmarks.team.suite",
 }

@@ -15,11 +15,11 @@ from benchmarks.report import tell
 
 
 @cache
-def install_retinue() -> Path:
+def install_retinue(extra: str = "") -> Path:
     """Builds the checkout afresh, and returns the folder of its commands."""
     tell("Installing Retinue from the checkout")
-    programs = _new_environment(CACHE / "retinue")
-    _pip_install(programs, "--constraint", str(CHECKOUT / "constraints.txt"), str(CHECKOUT))
+    programs = _new_environment(CACHE / f"retinue{extra and '-'}{extra}")
+    _pip_install(programs, "--constraint", str(CHECKOUT / "constraints.txt"), f"{CHECKOUT}[{extra}]")
     return programs
 
 

@@ -9,6 +9,7 @@ from hypothesis import settings
 from tests.support.api import serve_api
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.serving import Served
 from tests.support.team import Team
 from tests.support.tmux import TmuxServer
 
@@ -54,6 +55,12 @@ def tmux(project):
 @pytest.fixture
 def team(project, tmux):
     return Team(project, tmux)
+
+
+@pytest.fixture
+def served(project):
+    with Served(project) as server:
+        yield server
 
 
 @pytest.fixture

@@ -55,6 +55,15 @@ NOTES_CHARACTERS = 2000
 # To one member
 OPEN_REQUESTS = 1000
 
+# The server's tokens. Past that many sessions, the oldest ends.
+TOKENS = 1000
+LINK_DAYS = 1
+SESSION_DAYS = 7
+# Of one name in the registry
+SCHEMA_VERSIONS = 10_000
+# For an exporter of telemetry, unless the standard variables say otherwise
+TELEMETRY_SECONDS = 3.0
+
 # Models
 MODEL_ATTEMPTS = 6
 UNREACHABLE_ATTEMPTS = 3

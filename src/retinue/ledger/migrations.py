@@ -75,6 +75,31 @@ _RUNS_AND_EVENTS = (
     )""",
     "CREATE INDEX approvals_by_run ON approvals (run)",
     "CREATE INDEX approvals_pending ON approvals (run) WHERE pending = 1",
+    "CREATE INDEX runs_unended ON runs (position) WHERE state IN ('queued', 'running', 'waiting')",
+    "CREATE TABLE tokens (id TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, parent TEXT, body TEXT NOT NULL)",
+    "CREATE TABLE contents (digest TEXT PRIMARY KEY, body BLOB NOT NULL)",
+    """CREATE TABLE versions (
+        workspace TEXT NOT NULL REFERENCES workspaces,
+        name TEXT NOT NULL,
+        number BIGINT NOT NULL,
+        document TEXT NOT NULL REFERENCES contents,
+        body TEXT NOT NULL,
+        PRIMARY KEY (workspace, name, number)
+    )""",
+    """CREATE TABLE generations (
+        id TEXT PRIMARY KEY,
+        position BIGINT NOT NULL UNIQUE,
+        workspace TEXT NOT NULL REFERENCES workspaces,
+        name TEXT,
+        document TEXT NOT NULL REFERENCES contents,
+        manifest TEXT NOT NULL REFERENCES contents,
+        created TEXT NOT NULL,
+        body TEXT NOT NULL
+    )""",
+    "CREATE INDEX generations_by_workspace ON generations (workspace, position)",
+    "CREATE INDEX generations_by_name ON generations (workspace, name, position)",
+    "CREATE INDEX generations_by_document ON generations (document)",
+    "CREATE INDEX generations_by_manifest ON generations (manifest)",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_RUNS_AND_EVENTS,)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -67,6 +67,26 @@ class Reader:
         rows = self.select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
+    def page_of_runs(
+        self, workspaces: Collection[str], limit: int, before: str | None = None, *, roots: bool = False
+    ) -> list[Run]:
+        """Newest first, from the one after `before`."""
+        where = [f"workspace IN ({', '.join('?' * len(workspaces)) or 'NULL'})", *["parent IS NULL"] * roots]
+        if before:
+            where.append("position < (SELECT position FROM runs WHERE id = ?)")
+        query = f"{_RUNS} WHERE {' AND '.join(where)} ORDER BY position DESC LIMIT ?"
+        rows = self.select(query, *workspaces, *filter(None, [before]), limit)
+        return [self._observed(_run(row)) for row in rows]
+
+    def waiting_runs(self) -> list[Run]:
+        """Oldest first, with those whose process has died."""
+        unended = "state IN ('queued', 'running', 'waiting') AND NOT (queued = 1 AND state = 'queued')"
+        return [run for run in map(self._observed, self.runs_where(unended)) if run.state is State.WAITING]
+
+    def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
+        query = f"SELECT id, last_seq FROM runs WHERE id IN ({', '.join('?' * len(runs)) or 'NULL'})"
+        return dict(map(tuple, self.select(query, *runs)))
+
     def find_run(self, reference: str, workspace: str) -> Run:
         """By a unique prefix of its id, or `last` for the workspace's newest that is no child."""
         if reference == "last":
@@ -117,8 +137,12 @@ class Reader:
             return not free
 
     def workspace_root(self, workspace: str) -> Path:
-        quoted = self.select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0]
-        return Path(os.fsdecode(unquote_to_bytes(quoted)))
+        return _path(self.select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0])
+
+    def workspaces(self) -> dict[str, Path]:
+        return {
+            identifier: _path(root) for identifier, root in self.select("SELECT id, root FROM workspaces")
+        }
 
     def mandate(self, run: str) -> "Mandate":
         from retinue.core.agents import Mandate
@@ -221,6 +245,10 @@ def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
 def _run(row: Any) -> Run:
     nested = {name: msgspec.json.decode(row[name]) for name in ("usage", "worktree")}
     return msgspec.convert({**row, **nested, "queued": bool(row["queued"])}, Run)
+
+
+def _path(quoted: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(quoted)))
 
 
 def _only(found: list[str], noun: str, reference: str) -> str:

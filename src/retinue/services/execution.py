@@ -1,8 +1,8 @@
 """Executing a claimed run until it ends or parks."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from retinue.services.journal import Journal
 from retinue.services.notification import notify
 from retinue.services.performance import Performance
 from retinue.services.site import Site
+from retinue.services.telemetry import trace_run
 
 if TYPE_CHECKING:
     from retinue.services.worktrees import Checkout
@@ -52,8 +53,7 @@ async def execute(
 
     `retry` says after how many seconds an interrupted run is due in the queue again, if at all.
     """
-    with work.claim:
-        journal = Journal(site, work.claim, attendant, parent)
+    with work.claim, _traced(Journal(site, work.claim, attendant, parent), parent) as journal:
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
@@ -78,6 +78,17 @@ async def execute(
             # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
             return replace(run, state=State.WAITING, reason=stop.reason)
         return run
+
+
+@contextmanager
+def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
+    journal.trace = trace_run(journal.site.environ, journal.run, parent.trace if parent else None)
+    try:
+        yield journal
+    finally:
+        if journal.trace:
+            with suppress(StorageError):
+                journal.trace.end(journal.site.ledger.stored_run(journal.run.id))
 
 
 def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> None:

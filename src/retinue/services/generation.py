@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from retinue.codegen.runner.places import is_url
 from retinue.codegen.runner.process import Worker
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import UsageError
+from retinue.services.telemetry import trace_generation
 from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def make_runner(
         workspace=Workspace.find(start).root,
         check=check,
         force=force,
+        on_report=partial(trace_generation, environ),
     )
 
 
@@ -70,7 +72,7 @@ def named_target(
     for name in generators:
         if not catalog.resolve(name):
             raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
-    target = Target(source, _task(catalog, generators, settings), output)
+    target = Target(source, task_of(catalog, generators, settings), output)
     return _with_guests(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
 
 
@@ -98,7 +100,7 @@ def workspace_targets(
         given = {each: table for each, table in options.items() if name in (users[each] or apis)}
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
         output = _from_here((workspace.root / api.output).resolve())
-        task = replace(_task(catalog, api.generators, settings), snapshot=True)
+        task = replace(task_of(catalog, api.generators, settings), snapshot=True)
         target = Target(source, task, output, reach)
         targets[name] = _with_guests(target, catalog, reach.is_trusted)
     if not targets:
@@ -111,7 +113,7 @@ def confined_target(catalog: "Catalog", api: "Api", reach: Reach, *, maps: bool)
     """With absolute paths. Users' generators run only where the kernel confines them."""
     source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
     output = os.path.realpath(os.path.join(reach.folder, api.output))
-    target = Target(source, _task(catalog, api.generators, api.settings(maps=maps)), output, reach)
+    target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, reach)
     return _with_guests(target, catalog, lambda: False)
 
 
@@ -120,7 +122,7 @@ def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
 
 
-def _task(catalog: "Catalog", generators: Sequence[str], settings: Settings) -> Generate:
+def task_of(catalog: "Catalog", generators: Sequence[str], settings: Settings) -> Generate:
     names = sorted({catalog.resolve(name) or name for name in generators})
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -29,6 +30,9 @@ from retinue.core.usage import Usage
 from retinue.ledger.writer import Claim
 from retinue.services.site import Site
 from retinue.system.clock import WorkClock
+
+if TYPE_CHECKING:
+    from retinue.services.telemetry.runs import RunTrace
 
 STEP = "step:"
 """Begins the id of a call that Retinue makes for itself, as a sync does."""
@@ -57,6 +61,8 @@ class Journal:
         self._seq = 0
         self.asking: asyncio.Lock = parent.asking if parent else asyncio.Lock()
         """A tree puts one question to a person at a time."""
+
+        self.trace: RunTrace | None = None
 
         self.state = State.QUEUED
         self.cancel_requested = False
@@ -121,6 +127,8 @@ class Journal:
 
     def announce(self, event: Event) -> None:
         """An attendant that raises is told no more, so that the failure can be recorded."""
+        if self.trace:
+            self.trace.see(event)
         try:
             self.attendant.on_event(event)
         except Exception:

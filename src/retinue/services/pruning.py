@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 
 from retinue.core.errors import RetinueError
-from retinue.ledger import pruning, team
+from retinue.ledger import pruning, registry, team
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
 from retinue.services.worktrees import Checkout
@@ -22,6 +22,7 @@ class Pruned(Struct):
     """Old runs that stay, with the reason."""
     artifacts: int = 0
     cache_files: int = 0
+    generations: int = 0
 
 
 def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
@@ -49,6 +50,11 @@ def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned
             pruned.worktrees += [checkout.branch] if checkout else []
     if not dry_run and site.reader.cursor():
         pruned.artifacts = pruning.delete_unused(site.ledger)
+    workspace = None if everywhere else site.workspace.id
+    pruned.generations = registry.count_generations(site.reader, workspace, before)
+    if pruned.generations and not dry_run:
+        with site.ledger.change():
+            registry.delete_generations(site.ledger, workspace, before)
     pruned.cache_files = sum(_prune_cache(site, name, before, dry_run) for name in _CACHES)
     return pruned
 

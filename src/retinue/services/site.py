@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 class Site:
     """Lasts for one request. It opens and imports each part on first use, so that looking creates nothing."""
 
-    def __init__(self, start: Path, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, start: Path | Workspace, environ: Mapping[str, str] = os.environ) -> None:
         self.environ = environ
         self.folders = Folders.find(environ)
-        self.workspace = Workspace.find(start)
+        self.workspace = start if isinstance(start, Workspace) else Workspace.find(start)
         self.reader = Reader(self.folders.state)
 
     def __enter__(self) -> Self:

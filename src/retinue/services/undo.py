@@ -92,7 +92,7 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
 
 def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
     revisions: dict[str, _Revision] = {}
-    for change, backup, output in _changes(events):
+    for change, backup, output in file_changes(events):
         outcomes = {change.after, change.before or ""} if output else {change.after}
         if revision := revisions.get(change.path):
             revision.unbroken &= (change.before or "") in revision.outcomes
@@ -102,7 +102,7 @@ def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
     return revisions
 
 
-def _changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None, str | None]]:
+def file_changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None, str | None]]:
     intents: dict[str, CallStarted] = {}
     for event in events:
         match event.fact:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.codegen.document.issues import child
-from retinue.services.codegen_tools.locations import data_lines
+from retinue.services.schema_lines import data_extents
 from tests.support import agents
 from tests.support.model_server import call, say
 
@@ -139,6 +139,6 @@ def test_every_pointer_leads_to_the_line_of_its_value(tree, dump):
         return marks.setdefault(at, f"mark{len(marks)}x")
 
     text = dump(marked(tree, ""))
-    assert data_lines(text, marks) == {
+    assert {at: first for at, (first, _) in data_extents(text, marks).items()} == {
         at: text.partition(mark)[0].count("\n") + 1 for at, mark in marks.items()
     }

@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,13 +15,11 @@ from retinue import codegen
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.execution import Result
-from retinue.codegen.runner.jobs import Generate
+from retinue.codegen.runner.jobs import Task
 
 
 class CacheEntry:
-    def __init__(
-        self, folder: Path, task: Generate, sources: Sources, guests: Mapping[str, bytes] = {}
-    ) -> None:
+    def __init__(self, folder: Path, task: Task, sources: Sources, guests: Mapping[str, bytes] = {}) -> None:
         files = {name: sha256(content).digest() for name, content in sources.files.items()}
         theirs = {os.fsencode(name): sha256(content).digest() for name, content in guests.items()}
         inputs = (task, sources.root, files, sources.failures, sys.version, _own_source(), theirs)
@@ -56,6 +55,7 @@ def _checksum(content: bytes | memoryview) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
+@cache
 def _own_source() -> bytes:
     """A hash of the engine, the generators and their templates."""
     total = sha256()

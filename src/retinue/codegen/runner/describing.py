@@ -16,6 +16,6 @@ def describer(task: Generate, generators: Sequence[Generator]) -> Callable[[Docu
     from retinue.codegen.evolution.taking import take
 
     def is_wanted(item: Model | Operation) -> bool:
-        return any(is_selected(task.settings, one.info.name, item) for one in generators)
+        return not generators or any(is_selected(task.settings, one.info.name, item) for one in generators)
 
     return lambda document: dump(take(document, is_wanted))

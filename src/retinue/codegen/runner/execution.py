@@ -5,7 +5,7 @@ from msgspec import DecodeError, Struct, msgpack
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest
-from retinue.codegen.runner.jobs import Confinement, Convert, Generate, Job
+from retinue.codegen.runner.jobs import Confinement, Job, Task
 from retinue.codegen.runner.process import Worker, WorkerError
 
 
@@ -21,12 +21,12 @@ class Result(Struct, frozen=True):
         return cls(Artifacts({}, Manifest(issues=[Issue("error", "", message)], aborted=True)), confinement)
 
 
-def execute(worker: Worker, task: Generate | Convert, sources: Sources) -> Result:
+def execute(worker: Worker, task: Task, sources: Sources) -> Result:
     submit(worker, task, sources)
     return collect(worker)
 
 
-def submit(worker: Worker, task: Generate | Convert, sources: Sources, *, trusted: bool = False) -> None:
+def submit(worker: Worker, task: Task, sources: Sources, *, trusted: bool = False) -> None:
     job = Job(task, sources.root, list(sources.files), sources.failures, trusted)
     worker.send([msgpack.encode(job), *sources.files.values()])
 

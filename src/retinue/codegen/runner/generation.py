@@ -48,6 +48,7 @@ class Runner(Struct, frozen=True, kw_only=True):
     force: bool = False
     on_worker: Callable[[Worker], None] | None = None
     """Sees each worker before it gets its job."""
+    on_report: Callable[[Report], None] = lambda _: None
 
     def run(self, target: Target) -> Report:
         stamp = Stamp.now(self.trace_id, public_name(target.source), target.output, self.environ)
@@ -58,6 +59,12 @@ class Runner(Struct, frozen=True, kw_only=True):
         self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None = None
     ) -> Report:
         """The second half of `run`. Given `expected`, it makes those changes or none."""
+        self.on_report(done := self._deliver(target, stamp, result, cached, expected))
+        return done
+
+    def _deliver(
+        self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None
+    ) -> Report:
         result, reformatted = self._format(vetted(result))
         if self.check:
             with locked(target.output):

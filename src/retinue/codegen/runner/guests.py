@@ -32,15 +32,15 @@ class Guests:
     """`folder` holds the workspace's generators under `OWN_FOLDER`, beside the installed ones' packages."""
 
     def __init__(self, folder: str, installed: Sequence[str], *, may_run: bool) -> None:
-        self._folder, self._installed, self._may_run = folder, installed, may_run
+        self._folder, self._installed = folder, installed
         self._own = os.path.join(folder, OWN_FOLDER)
-
-    def generate(self, task: Generate, sources: Sources) -> Artifacts:
-        if self._may_run:
+        if may_run:
             sys.path.insert(0, self._folder)
             stock.__path__.insert(0, self._own)
         else:
             sys.meta_path.insert(0, self)
+
+    def generate(self, task: Generate, sources: Sources) -> Artifacts:
         with redirect_stdout(_Start()) as printed, redirect_stderr(_Start()) as complained:
             artifacts = self._attempt(task, sources)
         said: list[tuple[Level, str, str]] = [
@@ -80,7 +80,7 @@ class Guests:
             loaded = {}
             for name in task.generators:
                 doing = f"The generator `{name}` cannot be loaded"
-                loaded[name] = self._load(name)
+                loaded[name] = self.load(name)
             doing = "A generator failed"
             generators = list(loaded.values())
             involved = _with_peers(generators.copy())
@@ -96,7 +96,7 @@ class Guests:
             issue = Issue("error", "", f"{doing}: {message}", traceback)
         return Artifacts({}, Manifest(issues=[issue], aborted=True))
 
-    def _load(self, name: str) -> Generator:
+    def load(self, name: str) -> Generator:
         module = import_module(name if name in self._installed else f"{stock.__name__}.{module_name(name)}")
         generator, file = getattr(module, "GENERATOR", None), portable(_file(module))
         if not isinstance(generator, Generator):

@@ -1,5 +1,7 @@
 """What a host and its worker say to each other."""
 
+from typing import Any, TypeAlias
+
 from msgspec import Struct
 
 from retinue.codegen.engine.settings import Settings
@@ -20,10 +22,33 @@ class Convert(Struct, frozen=True, tag=True):
     as_yaml: bool
 
 
+class Inspect(Struct, frozen=True, tag=True):
+    """The result is one file, whose name is empty: a list of `Listing`s in JSON."""
+
+    generators: tuple[str, ...]
+    installed: tuple[str, ...] = ()
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    """What a generator says of itself. Its settings are given as JSON Schemas."""
+
+    name: str
+    version: str | None = None
+    peers: tuple[str, ...] = ()
+    options: dict[str, Any] | None = None
+    model_enrichment: dict[str, Any] | None = None
+    operation_enrichment: dict[str, Any] | None = None
+    error: str | None = None
+    """Why it cannot be loaded."""
+
+
+Task: TypeAlias = Generate | Convert | Inspect
+
+
 class Job(Struct, frozen=True):
     """The content of each of `names` follows in a message of its own."""
 
-    task: Generate | Convert
+    task: Task
     root: str
     names: list[str]
     failures: dict[str, str]

@@ -16,7 +16,8 @@ from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.generators.registry import STOCK, load_generator
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.describing import describer
-from retinue.codegen.runner.jobs import Convert, Generate, Job
+from retinue.codegen.runner.inspection import inspect
+from retinue.codegen.runner.jobs import Convert, Generate, Inspect, Job, Task
 from retinue.system.confinement import confine, die_with
 
 # Python's extension modules are linked against these.
@@ -39,12 +40,16 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
     try:
         job = msgpack.decode(_receive(requests), type=Job)
         sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
-        if guests and isinstance(job.task, Generate):
+        if guests and not isinstance(job.task, Convert):
             from retinue.codegen.runner.guests import Guests
 
             is_confined = bool(confinement.get("landlock") and confinement.get("seccomp"))
             hosted = Guests(guests, job.task.installed, may_run=is_confined or job.trusted)
-            artifacts, repeatable = hosted.generate(job.task, sources), hosted.is_self_contained()
+            if isinstance(job.task, Inspect):
+                artifacts = inspect(job.task, hosted.load)
+            else:
+                artifacts = hosted.generate(job.task, sources)
+            repeatable = hosted.is_self_contained()
         else:
             artifacts, repeatable = _perform(job.task, sources), True
         _send(replies, (artifacts, repeatable))
@@ -57,10 +62,12 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
     os._exit(0)  # freeing a large document takes longer than writing its code
 
 
-def _perform(task: Generate | Convert, sources: Sources) -> Artifacts:
+def _perform(task: Task, sources: Sources) -> Artifacts:
     if isinstance(task, Generate):
         generators = [load_generator(name) for name in task.generators]
         return to_artifacts(sources, task.settings, generators, describer(task, generators))
+    if isinstance(task, Inspect):
+        return inspect(task, load_generator)
     from retinue.codegen.document.convert import convert, dump
 
     try:

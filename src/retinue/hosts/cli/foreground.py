@@ -14,6 +14,7 @@ from retinue.core.runs import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
+from retinue.services import telemetry
 from retinue.services.execution import Work
 from retinue.services.executor import detach, execute_as_main
 from retinue.services.site import Site
@@ -44,6 +45,7 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
         progress.clear()
     code = report(site, run, as_json=as_json)
     if leave:
+        telemetry.flush(site.environ)
         leave(code)  # nobody need wait for the interpreter to shut down
     return code
 

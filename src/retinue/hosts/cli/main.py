@@ -41,6 +41,8 @@ _MODULES = {
     "convert": "convert",
     "trace": "trace",
     "sync": "sync",
+    "serve": "serve",
+    "tokens": "tokens",
     "mcp": "mcp",
     "acp": "acp",
 }

@@ -28,7 +28,7 @@ _API_INSTRUCTIONS = (
     "Retinue calls this workspace's APIs for you, under the user's policy, and adds their credentials."
     " Only a person can approve a call that waits."
 )
-_INSTRUCTIONS = (
+INSTRUCTIONS = (
     "Retinue runs other agents in this workspace, under the user's policy and budget."
     " Find one with `list_agents`, and give it a task with `ask`."
     " Only a person can approve what it asks to do."
@@ -42,23 +42,27 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     calls = DirectCalls(allow, apis)
     with Site(Path()) as site:
         tools = calls.served(site) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(site)]
-    asyncio.run(_Host(tools, _API_INSTRUCTIONS if apis else _INSTRUCTIONS).serve(calls))
+    asyncio.run(Host(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
 
 
-class _Host:
-    def __init__(self, tools: Sequence[Served], instructions: str) -> None:
+class Host:
+    def __init__(self, tools: Sequence[Served], instructions: str, *, reaches_team: bool = True) -> None:
+        self._reaches_team = reaches_team
         self._tools = {tool.spec.name: tool for tool in tools}
         self._instructions = instructions
         self._arguments = ArgumentReader()
 
-    async def serve(self, calls: DirectCalls) -> None:
-        server = Server(
+    def server(self) -> Server:
+        return Server(
             "retinue",
             version=version("retinue"),
             instructions=self._instructions,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
+
+    async def serve(self, calls: DirectCalls) -> None:
+        server = self.server()
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
         await calls.finish()
@@ -89,7 +93,7 @@ class _Host:
         try:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
             with Site(Path()) as site:
-                answer = await tool.handle(Call(site, arguments, report))
+                answer = await tool.handle(Call(site, arguments, report, self._reaches_team))
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))
         except RetinueError as error:

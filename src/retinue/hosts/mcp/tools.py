@@ -30,6 +30,8 @@ class Call(Struct, frozen=True):
     arguments: dict[str, Any]
     report: Callable[[str], Awaitable[None]]
     """Tells the client of progress, if it asked for that."""
+    reaches_team: bool
+    """Whether the client may ask members, whom no policy holds."""
 
 
 class Answer(Struct, frozen=True):
@@ -47,7 +49,11 @@ class Served(Struct, frozen=True):
 async def _list_agents(call: Call) -> Answer:
     def entries() -> list[dict[str, str]]:
         roster = Roster(call.site, call.site.workspace)
-        return [_entry(roster, file) for _, file in sorted(roster.files.items())]
+        return [
+            _entry(roster, file)
+            for _, file in sorted(roster.files.items())
+            if call.reaches_team or file.origin != "member"
+        ]
 
     agents = await to_thread.run_sync(entries)
     lines = [
@@ -96,7 +102,9 @@ def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
 def find_run(call: Call) -> Run:
     reference = call.arguments["run"]
     run = call.site.find_run(reference)
-    if run.workspace != call.site.workspace.id and not run.member:  # a team spans workspaces
+    if run.workspace != call.site.workspace.id and not (
+        run.member and call.reaches_team
+    ):  # a team spans workspaces
         message = f"No run of this workspace matches `{reference}`."
         raise NotFoundError("run_not_found", message, "Give an id that `ask` returned.")
     return run
@@ -105,7 +113,10 @@ def find_run(call: Call) -> Run:
 async def _start(call: Call, request: Request) -> Answer:
     def detach() -> Run:
         site = call.site
-        work = submit(site, admit(site, request), call.arguments["prompt"], continues=request.continues)
+        admission = admit(site, request)
+        if not call.reaches_team:
+            admission.unless_member("MCP over HTTP")
+        work = submit(site, admission, call.arguments["prompt"], continues=request.continues)
         return work if isinstance(work, Run) else executor.detach(site, work.claim)
 
     return await wait_for(call, await to_thread.run_sync(detach))

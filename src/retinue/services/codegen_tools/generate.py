@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from retinue.codegen.runner.generation import Runner
 from retinue.codegen.runner.output import MANIFEST
@@ -26,6 +27,7 @@ from retinue.core.tools import GENERATE, Action, Output, ToolError
 from retinue.services.codegen_tools.access import Access, whole_of
 from retinue.services.codegen_tools.summary import summarise
 from retinue.services.codegen_tools.threads import abandonable, to_the_end
+from retinue.services.telemetry import trace_generation
 from retinue.tools.pace import Pace
 from retinue.tools.paths import is_private
 from retinue.tools.protection import protected_among
@@ -70,7 +72,8 @@ def _chosen(access: Access, name: str) -> dict[str, Api]:
 
 async def _generate(access: Access, api: Api, check: bool) -> Output:
     site = access.journal.site
-    runner = Runner(trace_id=os.urandom(16).hex(), environ=site.environ, check=check)
+    traced = partial(trace_generation, site.environ)
+    runner = Runner(trace_id=os.urandom(16).hex(), environ=site.environ, check=check, on_report=traced)
     stamp = Stamp.now(runner.trace_id, public_name(api.source), api.output, site.environ)
     # `trace` fetches nothing, so it could not make the maps of a fetched schema later.
     fetches = any(Capability.NETWORK in need.capabilities for need in access.granted)

@@ -68,6 +68,7 @@ def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
         emit_json(pruned)
         return
     counts = {"run": len(pruned.runs), "worktree": len(pruned.worktrees), "cache file": pruned.cache_files}
+    counts |= {"generation": pruned.generations} if pruned.generations else {}
     counts |= {} if dry_run else {"artifact": pruned.artifacts}
     listed = ", ".join(counted(number, noun) for noun, number in counts.items())
     emit(f"{'Would remove' if dry_run else 'Removed'} {listed}.")

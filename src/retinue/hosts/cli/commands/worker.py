@@ -35,20 +35,26 @@ def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
     SIGTERM or Ctrl-C lets its runs finish. A second one puts them back in the queue.
     """
 
-    def report(run: Run) -> None:
-        said = f"Run {short(run.id)} of {run.agent} {status(run.state, run.reason)} ({spending(run.usage)})"
-        emit_json(run) if as_json else tell(visible_line(f"{said} {run.detail or ''}".rstrip()))
-
     async def work(site: Site) -> None:
-        executor = Worker(site, concurrency, report, tell)
+        executor = Worker(site, concurrency, emit_json if as_json else tell_of_run, tell)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, executor.stop)
         tell(f"Working on up to {concurrency} runs at a time.")
         await executor.run(until_empty=until_empty)
 
-    with suppress(ValueError, OSError):
-        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, concurrency * _FILES_PER_RUN), ceiling))
+    allow_files(concurrency)
     with Site(Path()) as site:
         asyncio.run(work(site))
+
+
+def tell_of_run(run: Run) -> None:
+    said = f"Run {short(run.id)} of {run.agent} {status(run.state, run.reason)} ({spending(run.usage)})"
+    tell(visible_line(f"{said} {run.detail or ''}".rstrip()))
+
+
+def allow_files(runs: int, more: int = 0) -> None:
+    with suppress(ValueError, OSError):
+        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = max(allowed, runs * _FILES_PER_RUN + more)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if ceiling < 0 else min(wanted, ceiling), ceiling))

@@ -1,0 +1,101 @@
+"""`retinue serve`."""
+
+from urllib.parse import urlsplit
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
+from retinue.hosts.cli.commands.worker import allow_files, tell_of_run
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.http.limits import JOB_SECONDS, REQUESTS, STREAMS
+
+DEFAULT_PORT = 7341
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    metavar="N",
+    help=f"Default: {DEFAULT_PORT}. 0 takes any.",
+)
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1.")
+@click.option(
+    "--origin",
+    "origins",
+    multiple=True,
+    metavar="URL",
+    help="An address that it is reached by, as through a proxy.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, MOST_CONCURRENCY),
+    default=DEFAULT_CONCURRENCY,
+    metavar="N",
+    help=f"Runs at a time. Default: {DEFAULT_CONCURRENCY}.",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(1, 10**6),
+    default=REQUESTS,
+    metavar="N",
+    help="Requests a second for each token.",
+)
+@click.option(
+    "--job-seconds",
+    type=click.IntRange(1, 3600),
+    default=JOB_SECONDS,
+    metavar="N",
+    help="The time for one generation.",
+)
+@json_option
+def serve(
+    port: int,
+    host: str,
+    origins: tuple[str, ...],
+    concurrency: int,
+    rate: int,
+    job_seconds: int,
+    as_json: bool,
+) -> None:
+    """Serve the console, the HTTP API and MCP, and work the queue.
+
+    It prints a link that signs a browser in. SIGTERM or Ctrl-C lets its runs finish, and a second one puts
+    them back in the queue.
+    """
+    reached_by = list(map(_origin, origins))
+    try:
+        from retinue.hosts.http import server
+    except ModuleNotFoundError as error:
+        hint = "Install Retinue with its extra, as in `pipx install '.[server]'`."
+        raise UsageError("extra_missing", f"The server needs `{error.name}`.", hint) from None
+
+    def on_ready(address: str, link: str) -> None:
+        tell(f"Serving on {address}. Sign in with this link, and keep it to yourself:")
+        emit_json({"url": address, "sign_in": link}) if as_json else emit(link)
+        if host not in ("127.0.0.1", "localhost", "::1"):
+            tell("warning: it speaks plain HTTP. Beyond this machine, put a proxy with TLS before it.")
+
+    allow_files(concurrency, more=4 * STREAMS)
+    options = server.Options(
+        host=host, port=port, origins=reached_by, concurrency=concurrency, rate=rate, job_seconds=job_seconds
+    )
+    server.serve(options, on_ready, tell_of_run, tell)
+
+
+def _origin(address: str) -> str:
+    """As a browser spells it."""
+    try:
+        parts = urlsplit(address.lower())
+        usual = {"http": 80, "https": 443}[parts.scheme]
+        if parts.hostname and not (parts.path.strip("/") or parts.username or parts.query):
+            return (
+                f"{parts.scheme}://{parts.netloc.removesuffix(f':{usual}') if parts.port else parts.netloc}"
+            )
+    except (KeyError, ValueError):
+        pass
+    raise UsageError(
+        "bad_usage", f"`{address}` is no origin.", "Give one such as https://retinue.example.com."
+    )

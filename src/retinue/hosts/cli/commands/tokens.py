@@ -1,0 +1,103 @@
+"""`retinue tokens`."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from retinue.config.workspace import Workspace
+from retinue.core.access import Right
+from retinue.core.runs import short
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.wording import counted
+from retinue.services import tokens as issuing
+from retinue.services.site import Site
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def tokens(context: click.Context, as_json: bool) -> None:
+    """Create, list and revoke the tokens of `retinue serve`."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_tokens, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@tokens.command()
+@click.argument("name")
+@click.option(
+    "--scope",
+    "scopes",
+    type=click.Choice([right.value for right in Right]),
+    multiple=True,
+    help="Repeatable. Default: read.",
+)
+@click.option(
+    "--workspace",
+    "folders",
+    type=Path,
+    multiple=True,
+    metavar="FOLDER",
+    help="Repeatable. Default: this one.",
+)
+@click.option("--all", "everywhere", is_flag=True, help="For every workspace.")
+@click.option("--days", type=click.IntRange(1, 36500), metavar="N", help="When it expires. Default: never.")
+@json_option
+def create(
+    name: str,
+    scopes: tuple[str, ...],
+    folders: tuple[Path, ...],
+    everywhere: bool,
+    days: int | None,
+    as_json: bool,
+) -> None:
+    """Print a new token. Only its hash is kept.
+
+    \b
+    Example:
+      retinue tokens create ci --scope run --days 90
+    """
+    if everywhere and folders:
+        raise click.UsageError("Give either --workspace or --all.")
+    with Site(Path()) as site:
+        workspaces = None if everywhere else list(map(Workspace.find, folders)) or [site.workspace]
+        token, secret = issuing.issue(site, name, list(map(Right, scopes)), workspaces, days)
+    emit_json({**msgspec.to_builtins(token), "token": secret}) if as_json else emit(secret)
+    tell(f"It may {', '.join(token.scopes)}. It cannot be shown again.")
+
+
+@tokens.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens, sign-in links and browsers' sessions."""
+    with Site(Path()) as site:
+        found, roots = issuing.valid_tokens(site), site.reader.workspaces()
+    rows = [
+        [
+            short(token.id),
+            token.name,
+            token.kind,
+            ",".join(token.scopes),
+            token.expires.astimezone().strftime("%Y-%m-%d") if token.expires else "never",
+            "all" if token.workspaces is None else ", ".join(str(roots[each]) for each in token.workspaces),
+        ]
+        for token in found
+    ]
+    if as_json:
+        emit_json(found)
+    elif rows:
+        emit_table(["ID", "NAME", "KIND", "SCOPES", "EXPIRES", "WORKSPACES"], rows)
+    else:
+        tell("There are no tokens. Make one with `retinue tokens create NAME`.")
+
+
+@tokens.command()
+@click.argument("reference", metavar="NAME|ID")
+@json_option
+def revoke(reference: str, as_json: bool) -> None:
+    """End a token at once, with its sessions and its open streams."""
+    with Site(Path()) as site:
+        revoked = issuing.revoke(site, reference)
+    emit_json(revoked) if as_json else tell(f"Revoked {counted(len(revoked), 'token')}.")

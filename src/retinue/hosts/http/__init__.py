@@ -1,0 +1,1 @@
+"""`retinue serve`: the HTTP API, MCP over HTTP, and the console."""

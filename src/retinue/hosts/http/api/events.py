@@ -1,0 +1,73 @@
+"""Events as they happen."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated
+
+import msgspec
+from anyio import to_thread
+from msgspec import Meta
+from starlette.responses import StreamingResponse
+
+from retinue.core.errors import RetinueError, UsageError
+from retinue.core.runs import Run
+from retinue.hosts.cli.timeline import event_json
+from retinue.hosts.http import limits
+from retinue.hosts.http.api.parameters import Id
+from retinue.hosts.http.pulse import rung
+from retinue.hosts.http.routing import Routes
+from retinue.hosts.http.visit import Visit
+from retinue.services.site import Site
+
+routes = Routes("runs")
+_BATCH = 64
+_LAST_SEQ = 10**15
+
+
+@routes.get("/runs/{run}/events")
+def watch_run(
+    visit: Visit, run: Id, after: Annotated[int, Meta(ge=0, le=_LAST_SEQ)] = 0, follow: bool = True
+) -> StreamingResponse:
+    """Replay a run's events as server-sent events, and follow it until it has ended.
+
+    Each one's id is its number, and its data is a line of `retinue watch --json`. A `Last-Event-ID` header
+    takes the place of `after`. An ended run that has no more events answers 204.
+    """
+    found, last = visit.run(run), visit.request.headers.get("last-event-id") or str(after)
+    if not (last.isascii() and last.isdecimal() and len(last) <= len(str(_LAST_SEQ))):
+        raise UsageError("bad_request", "`Last-Event-ID` is not the number of an event.")
+    if found.state.ended and int(last) >= visit.site.reader.last_seq(found.id):
+        return StreamingResponse((), 204)
+    return event_stream(visit, _events(visit, found, int(last), follows=follow))
+
+
+def event_stream(visit: Visit, content: AsyncIterator[bytes]) -> StreamingResponse:
+    visit.house.pulse.require_room()
+    return StreamingResponse(content, headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")
+
+
+async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> AsyncIterator[bytes]:
+    ledger = visit.house.site.reader
+    with visit.house.pulse.bell(run.id) as bell, suppress(RetinueError):
+        yield b"retry: 1000\n\n"
+        while visit.is_still_valid() and ledger.knows(run.id):
+            is_over = not follows or ledger.stored_run(run.id).state.ended
+            while batch := list(islice(ledger.events(run.id, after), _BATCH)):
+                after = batch[-1].seq
+                yield b"".join(
+                    b"id: %d\ndata: %b\n\n" % (e.seq, msgspec.json.encode(event_json(e))) for e in batch
+                )
+            if is_over:
+                return
+            if not await rung(bell, limits.HEARTBEAT_SECONDS):
+                yield b":\n\n"
+                if run.member:
+                    await to_thread.run_sync(_offer_again, visit, run.member)
+
+
+def _offer_again(visit: Visit, member: str) -> None:
+    from retinue.services.team.offers import offer
+
+    with Site(visit.house.site.workspace, visit.house.site.environ) as site:
+        offer(site, member)

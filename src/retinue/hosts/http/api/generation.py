@@ -1,0 +1,158 @@
+"""Generating, converting, and the history of generations."""
+
+from typing import Annotated, Any
+
+import msgspec
+from anyio import to_thread
+from msgspec import Meta, Struct
+
+from retinue.codegen.document.issues import Issue
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.settings import Filter, Settings
+from retinue.codegen.runner.jobs import Convert, Generate
+from retinue.codegen.runner.maps import MAPS, build_maps
+from retinue.codegen.runner.report import Report
+from retinue.core.access import Right
+from retinue.core.errors import UsageError
+from retinue.core.registry import Generation, Version
+from retinue.hosts.http.api.parameters import Id, Limit, Name, Number
+from retinue.hosts.http.limits import PAGE_ITEMS, SCHEMA_BODY_BYTES
+from retinue.hosts.http.routing import Routes, WithStatus
+from retinue.hosts.http.visit import Visit
+from retinue.ledger import registry
+from retinue.services.platform import history
+from retinue.services.platform.documents import document_of, load_document
+from retinue.services.platform.schemas import find_versions
+from retinue.services.platform.shelf import InstalledGenerator, installed_generators
+from retinue.services.platform.workshop import installed_task
+from retinue.services.site import Site
+
+routes = Routes("generation")
+Schema = Annotated[
+    str | dict[str, Any],
+    Meta(description="OpenAPI or Swagger as JSON or YAML text, or as an object. Or GraphQL SDL."),
+]
+
+
+class Registered(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Name
+    version: Number | None = None
+    """By default the latest."""
+
+
+class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """As in an `[apis.NAME]` table."""
+
+    include: tuple[Filter, ...] = ()
+    skip: tuple[Filter, ...] = ()
+    enrichments: dict[str, dict[str, dict[str, Any]]] = {}
+    options: dict[str, dict[str, Any]] = {}
+
+
+class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """It has either a `schema`, or one that is `registered`."""
+
+    schema: Schema | None = None
+    registered: Registered | None = None
+    generators: Annotated[list[Annotated[str, Meta(max_length=200)]], Meta(min_length=1, max_length=64)]
+    settings: GenerationSettings = msgspec.field(default_factory=GenerationSettings)
+    maps: bool = False
+    workspace: Id | None = None
+
+
+class Generated(Struct, frozen=True):
+    """The maps are the files of `.retinue/maps`, by their path in there."""
+
+    files: dict[str, str]
+    manifest: Report
+    maps: dict[str, Any] | None
+
+
+class Conversion(Struct, frozen=True, forbid_unknown_fields=True):
+    schema: Schema
+
+
+class Converted(Struct, frozen=True):
+    document: Any
+    issues: list[Issue]
+
+
+class GenerationPage(Struct, frozen=True):
+    generations: list[Generation]
+    next: str | None
+
+
+@routes.post(
+    "/artifacts",
+    Right.RUN,
+    {
+        200: "The manifest has no error.",
+        422: "The manifest has errors. The files are what could be generated.",
+    },
+    SCHEMA_BODY_BYTES,
+)
+async def generate(visit: Visit, body: Order) -> WithStatus[Generated]:
+    """Generate code. No reference to a file or URL is followed."""
+
+    def prepare() -> tuple[Site, Generate, Sources, Version | None]:
+        site = visit.enter(body.workspace)
+        settings = Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
+        task = installed_task(site, body.generators, settings)
+        if body.schema is not None and not body.registered:
+            return site, task, sources_of(body.schema), None
+        if body.schema is not None or not body.registered:
+            raise UsageError("bad_request", "Give either `schema` or `registered`.")
+        version = find_versions(site, body.registered.name, body.registered.version)[0]
+        return site, task, load_document(site, version.document), version
+
+    site, task, sources, version = await to_thread.run_sync(prepare)
+    artifacts, manifest = await history.generate(site, visit.house.workshop, task, sources, version)
+    files, maps = {path: content.decode(errors="replace") for path, content in artifacts.files.items()}, None
+    if body.maps and not manifest.aborted:
+        built = await to_thread.run_sync(build_maps, artifacts, set[str]())
+        maps = {path.removeprefix(f"{MAPS}/"): msgspec.Raw(content) for path, content in built.items()}
+    return WithStatus(422 if manifest.failed else 200, Generated(files, manifest, maps))
+
+
+@routes.get("/generators")
+async def list_generators(visit: Visit, workspace: Id | None = None) -> list[InstalledGenerator]:
+    """List the installed generators, with the JSON Schemas of their settings."""
+    return await installed_generators(visit.enter(workspace), visit.house.workshop)
+
+
+@routes.post(
+    "/to-v3-json", Right.RUN, {200: "It is converted.", 422: "The issues have errors."}, SCHEMA_BODY_BYTES
+)
+async def convert(visit: Visit, body: Conversion) -> WithStatus[Converted]:
+    """Convert a document to OpenAPI 3 in JSON."""
+    result, _ = await visit.house.workshop.perform(visit.site, Convert(False), sources_of(body.schema))
+    document, issues = result.artifacts.files.get(""), result.artifacts.manifest.issues
+    status = 422 if any(issue.level == "error" for issue in issues) else 200
+    return WithStatus(status, Converted(msgspec.Raw(document) if document else None, issues))
+
+
+@routes.get("/generations")
+def list_generations(
+    visit: Visit,
+    workspace: Id | None = None,
+    name: Name | None = None,
+    limit: Limit = PAGE_ITEMS,
+    before: Id | None = None,
+) -> GenerationPage:
+    """List past generations, newest first: all, or those of one registered schema."""
+    site = visit.enter(workspace)
+    found = registry.generations(site.reader, site.workspace.id, limit + 1, name, before)
+    return GenerationPage(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+@routes.get("/generations/{generation}")
+def get_manifest(visit: Visit, generation: Id) -> Report:
+    """Read a past generation's manifest, by its trace id."""
+    return history.manifest_of(visit.site, visit.generation(generation))
+
+
+def sources_of(schema: Schema) -> Sources:
+    """An object is given lines, so that places in it can be shown."""
+    return document_of(
+        schema.encode() if isinstance(schema, str) else msgspec.json.format(msgspec.json.encode(schema))
+    )

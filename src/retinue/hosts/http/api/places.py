@@ -1,0 +1,49 @@
+"""What a token can work with: workspaces, their agents, and the team."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from retinue.hosts.http.api.parameters import Id
+from retinue.hosts.http.routing import Routes
+from retinue.hosts.http.visit import Visit
+from retinue.services.agents import Roster
+from retinue.services.team.board import Standing, standings
+
+routes = Routes("workspaces")
+
+
+class WorkspaceEntry(Struct, frozen=True):
+    id: str
+    root: str
+
+
+class AgentEntry(Struct, frozen=True):
+    name: str
+    origin: str
+    description: str
+
+
+@routes.get("/workspaces")
+def list_workspaces(visit: Visit) -> list[WorkspaceEntry]:
+    """List the workspaces that the token has."""
+    roots = visit.workspaces
+    return [WorkspaceEntry(each, str(roots[each]).encode(errors="replace").decode()) for each in roots]
+
+
+@routes.get("/agents")
+def list_agents(visit: Visit, workspace: Id | None = None) -> list[AgentEntry]:
+    """List a workspace's agents. The team is listed apart."""
+    roster = Roster(site := visit.enter(workspace), site.workspace)
+    files = [file for _, file in sorted(roster.files.items()) if file.origin != "member"]
+    return [AgentEntry(file.name, file.origin, roster.describe(file.name)) for file in files]
+
+
+@routes.get("/team")
+def list_members(visit: Visit) -> list[Standing]:
+    """List the members that work in the token's workspaces."""
+    return [one for one in standings(visit.site) if _is_in_sight(visit, Path(one.folder))]
+
+
+def _is_in_sight(visit: Visit, folder: Path) -> bool:
+    return visit.token.workspaces is None or any(map(folder.is_relative_to, visit.workspaces.values()))

@@ -1,0 +1,179 @@
+"""Runs: submitting, reading and deciding."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from retinue.core.access import Right
+from retinue.core.approvals import Approval, Scope, Verdict
+from retinue.core.budget import Budget
+from retinue.core.effects import Capability
+from retinue.core.errors import NotFoundError
+from retinue.core.runs import Run
+from retinue.hosts.http.api.parameters import Id, Limit
+from retinue.hosts.http.limits import PAGE_ITEMS
+from retinue.hosts.http.routing import Routes, WithStatus
+from retinue.hosts.http.visit import Visit
+from retinue.services import cancellation, resumption
+from retinue.services.admission import Request, admit
+from retinue.services.dispatch import enqueue
+from retinue.services.execution import Work
+from retinue.services.executor import detach
+from retinue.services.texts import checked_text
+
+routes = Routes("runs")
+
+
+class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The flags of `retinue ask`."""
+
+    agent: Annotated[str, Meta(min_length=1, max_length=255)]
+    prompt: str
+    workspace: Id | None = None
+    key: Annotated[str, Meta(min_length=1, max_length=255)] | None = None
+    continues: Id | None = None
+    model: str | None = None
+    allow: list[Capability] = []
+    apis: list[str] = []
+    budget: Budget = Budget()
+    unattended: bool = False
+    worktree: bool = False
+
+
+class RunPage(Struct, frozen=True):
+    runs: list[Run]
+    next: str | None
+    """The `before` of the next page."""
+
+
+class Answer(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str
+
+
+class Consent(Struct, frozen=True, forbid_unknown_fields=True):
+    scope: Scope = "once"
+
+
+class Denial(Struct, frozen=True, forbid_unknown_fields=True):
+    message: str | None = None
+
+
+class Finding(Struct, frozen=True, forbid_unknown_fields=True):
+    happened: bool
+    message: str | None = None
+
+
+@routes.post("/runs", Right.RUN, {202: "It is stored, or was already under this key."})
+def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
+    """Queue a run.
+
+    The same `key`, or `Idempotency-Key` header, gives the same run again. To `allow` a capability, exceed the
+    user's budget or ask a member of the team takes the scope `approve` too.
+    """
+    earlier = visit.run(body.continues) if body.continues else None
+    site = visit.enter(body.workspace or (earlier.workspace if earlier else None))
+    if not site.workspace.root.is_dir():
+        raise NotFoundError("no_workspace", f"The workspace {site.workspace.root} is gone.")
+    if body.allow:
+        visit.require(Right.APPROVE, "Allowing a capability")
+    flags = {
+        name: getattr(body, name) for name in ("agent", "model", "allow", "apis", "unattended", "worktree")
+    }
+    admission = admit(site, Request(continues=earlier, budget=body.budget, **flags))
+    if admission.member:
+        visit.require(Right.APPROVE, "Asking a member, whom no policy holds,")
+    if body.budget.stated and not visit.token.may(Right.APPROVE):
+        usual = admit(site, Request(continues=earlier, **flags)).mandate.budget
+        if any(
+            amount > usual.limit(name) for name, amount in body.budget.stated.items() if name != "context"
+        ):
+            visit.require(Right.APPROVE, "Raising the budget")
+    key = body.key or visit.request.headers.get("idempotency-key")
+    return WithStatus(202, enqueue(site, admission, body.prompt, continues=earlier, key=key))
+
+
+@routes.get("/runs")
+def list_runs(
+    visit: Visit, workspace: Id | None = None, limit: Limit = PAGE_ITEMS, before: Id | None = None
+) -> RunPage:
+    """List runs, newest first: of one workspace, or of all that the token has."""
+    return page_of_runs(visit, workspace, limit, before)
+
+
+@routes.get("/runs/{run}")
+def get_run(visit: Visit, run: Id) -> Run:
+    """Read a run."""
+    return visit.run(run)
+
+
+@routes.get("/runs/{run}/children")
+def list_children(visit: Visit, run: Id) -> list[Run]:
+    """List the runs that it delegated, oldest first."""
+    return visit.site.reader.children(visit.run(run).id)
+
+
+@routes.post("/runs/{run}/cancel", Right.RUN)
+def cancel_run(visit: Visit, run: Id) -> Run:
+    """Stop a run, its children and their commands."""
+    return asyncio.run(cancellation.cancel(visit.site, visit.run(run)))
+
+
+@routes.post("/runs/{run}/resume", Right.APPROVE)
+def resume_run(visit: Visit, run: Id) -> Run:
+    """Carry on an interrupted run, under the policy that it was accepted with."""
+    return _set_going(visit, resumption.resume(visit.site, visit.run(run)))
+
+
+@routes.post("/runs/{run}/answer", Right.RUN)
+def answer_run(visit: Visit, run: Id, body: Answer) -> Run:
+    """Answer a run that asked a question or is blocked."""
+    return _set_going(visit, resumption.answer(visit.site, visit.run(run), body.text))
+
+
+@routes.post("/runs/{run}/reconcile", Right.APPROVE)
+def reconcile_run(visit: Visit, run: Id, body: Finding) -> Run:
+    """Say whether an interrupted call happened."""
+    found, note = visit.run(run), _message(visit, body.message)
+    return _set_going(visit, resumption.reconcile(visit.site, found, happened=body.happened, note=note))
+
+
+@routes.get("/approvals")
+def list_approvals(visit: Visit) -> list[Approval]:
+    """List the calls that wait for a verdict, newest first."""
+    ledger = visit.site.reader
+    return [
+        one for one in ledger.approvals(None) if visit.token.reaches(ledger.stored_run(one.run).workspace)
+    ]
+
+
+@routes.post("/approvals/{approval}/approve", Right.APPROVE)
+def approve(visit: Visit, approval: Id, body: Consent) -> Run:
+    """Approve a waiting call. The result is the root of its run's tree."""
+    return _set_going(
+        visit, resumption.decide(visit.site, visit.approval(approval), Verdict(True, body.scope))
+    )
+
+
+@routes.post("/approvals/{approval}/deny", Right.APPROVE)
+def deny(visit: Visit, approval: Id, body: Denial) -> Run:
+    """Deny a waiting call, with a message for the model."""
+    verdict = Verdict(False, message=_message(visit, body.message))
+    return _set_going(visit, resumption.decide(visit.site, visit.approval(approval), verdict))
+
+
+def page_of_runs(
+    visit: Visit, workspace: str | None, limit: int, before: str | None, *, roots: bool = False
+) -> RunPage:
+    places = [visit.enter(workspace).workspace.id] if workspace else list(visit.workspaces)
+    found = visit.site.reader.page_of_runs(places, limit + 1, before and visit.run(before).id, roots=roots)
+    return RunPage(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+def _message(visit: Visit, text: str | None) -> str | None:
+    return checked_text(visit.site, text, "message") if text and text.strip() else None
+
+
+def _set_going(visit: Visit, work: Work | Run) -> Run:
+    """One that did not come by the queue gets a process of its own, as after `--detach`."""
+    return work if isinstance(work, Run) else detach(visit.site, work.claim)

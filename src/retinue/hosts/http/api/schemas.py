@@ -1,0 +1,84 @@
+"""The registry of schemas."""
+
+from msgspec import Struct
+
+from retinue.codegen.evolution.changes import Change
+from retinue.core.access import Right
+from retinue.core.registry import Version
+from retinue.hosts.http.api.generation import Schema, sources_of
+from retinue.hosts.http.api.parameters import Id, Name, Number
+from retinue.hosts.http.limits import SCHEMA_BODY_BYTES
+from retinue.hosts.http.routing import Routes, WithStatus
+from retinue.hosts.http.visit import Visit
+from retinue.ledger import registry
+from retinue.services.platform import schemas
+from retinue.services.platform.documents import load_document, text_of
+
+routes = Routes("schemas")
+
+
+class NewVersion(Struct, frozen=True, forbid_unknown_fields=True):
+    schema: Schema
+    allow_errors: bool = False
+    workspace: Id | None = None
+
+
+class StoredSchema(Struct, frozen=True):
+    """`files` are those that the schema refers to, where it came from a workspace."""
+
+    version: Version
+    schema: str
+    files: dict[str, str]
+
+
+@routes.get("/schemas")
+def list_schemas(visit: Visit, workspace: Id | None = None) -> list[Version]:
+    """List the registered schemas, each by its latest version."""
+    return registry.latest_versions(visit.site.reader, visit.enter(workspace).workspace.id)
+
+
+@routes.post(
+    "/schemas/{name}/versions",
+    Right.RUN,
+    {
+        201: "It is a new version.",
+        200: "It equals the latest version.",
+        422: "It is not valid, and not stored.",
+    },
+    SCHEMA_BODY_BYTES,
+)
+async def add_version(visit: Visit, name: Name, body: NewVersion) -> WithStatus[schemas.Upload]:
+    """Check a schema, and store it as the next version of that name.
+
+    With `allow_errors`, one is stored in which only some operations or models are broken.
+    """
+    site, workshop = visit.enter(body.workspace), visit.house.workshop
+    upload = await schemas.add_version(
+        site, workshop, name, sources_of(body.schema), allow_errors=body.allow_errors
+    )
+    return WithStatus(201 if upload.is_new else 200 if upload.version else 422, upload)
+
+
+@routes.get("/schemas/{name}/versions")
+def list_versions(visit: Visit, name: Name, workspace: Id | None = None) -> list[Version]:
+    """List a schema's versions, newest first."""
+    return schemas.find_versions(visit.enter(workspace), name)
+
+
+@routes.get("/schemas/{name}/versions/{version}")
+def get_version(visit: Visit, name: Name, version: Number, workspace: Id | None = None) -> StoredSchema:
+    """Read one version."""
+    (found,) = schemas.find_versions(visit.enter(workspace), name, version)
+    sources = load_document(visit.site, found.document)
+    files = {path: text_of(content) for path, content in sources.files.items()}
+    return StoredSchema(found, files.pop(sources.root), files)
+
+
+@routes.get("/schemas/{name}/changes")
+async def list_changes(
+    visit: Visit, name: Name, old: Number, new: Number, workspace: Id | None = None
+) -> list[Change]:
+    """List what changed between two versions, the breaking changes first."""
+    site = visit.enter(workspace)
+    before, after = (schemas.find_versions(site, name, number)[0] for number in (old, new))
+    return await schemas.changes_between(site, visit.house.workshop, before, after)

@@ -1,0 +1,90 @@
+"""All routes, as one application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from retinue.core.errors import RetinueError
+from retinue.hosts.http.api import events, generation, places, runs, schemas
+from retinue.hosts.http.console import door, pages
+from retinue.hosts.http.errors import HttpError, failure_response, json_response
+from retinue.hosts.http.guard import Guard
+from retinue.hosts.http.mcp import McpEndpoint
+from retinue.hosts.http.openapi import openapi
+from retinue.hosts.http.routing import Operation, answer
+from retinue.hosts.http.visit import House
+
+OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
+
+
+def application(house: House, origins: Collection[str]) -> ASGIApp:
+    mcp, document = McpEndpoint(house), openapi(OPERATIONS)
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        beating = asyncio.create_task(house.pulse.beat())
+        async with mcp.running():
+            yield
+        beating.cancel()
+
+    async def health(_: Request) -> Response:
+        house.site.reader.cursor()
+        return json_response({"status": "ok"})
+
+    async def description(_: Request) -> Response:
+        return json_response(document)
+
+    routes = [
+        *_by_path(OPERATIONS, partial(answer, house)),
+        *_by_path(door.OPERATIONS, partial(door.show, house)),
+        *door.open_routes(house),
+        Route("/mcp", mcp, methods=["POST"]),
+        Route("/healthz", health),
+        Route("/openapi.json", description),
+    ]
+    handlers = dict.fromkeys((RetinueError, HTTPException, OSError, Exception), _failed)
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
+    app.router.redirect_slashes = False
+    return Guard(app, origins)
+
+
+def _by_path(
+    operations: Sequence[Operation], handle: Callable[[Operation, Request], Awaitable[Response]]
+) -> list[Route]:
+    """One route for a path's methods, so that a 405 names them all."""
+    paths: dict[str, dict[str, Operation]] = {}
+    for operation in operations:
+        paths.setdefault(operation.path, {})[operation.method] = operation
+
+    async def endpoint(methods: dict[str, Operation], request: Request) -> Response:
+        return await handle(methods["GET" if request.method == "HEAD" else request.method], request)
+
+    return [Route(path, partial(endpoint, methods), methods=list(methods)) for path, methods in paths.items()]
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    match error:
+        case RetinueError():
+            failure = error
+        case HTTPException(status_code=status):
+            failure = HttpError(status, "no_route", f"{error.detail}.", "See /openapi.json.")
+        case TimeoutError():
+            raise error  # the client does not read, so it is told nothing
+        case OSError():
+            failure = HttpError(503, "os_error", f"The system refused: {error.strerror}.")
+        case _:
+            failure = HttpError(
+                500, "internal_error", "This is a bug in Retinue.", "The server's log has it."
+            )
+    is_page = request.scope["path"].startswith(pages.PREFIX)
+    response = pages.failure_page(failure) if is_page else failure_response(failure)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

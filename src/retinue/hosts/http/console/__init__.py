@@ -1,0 +1,1 @@
+"""The console: pages that the server renders, and that a small script keeps up to date."""

@@ -1,0 +1,82 @@
+"""Rendering. What a template prints is escaped, and shows the characters that could hide or reorder it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from retinue.core.errors import RetinueError
+from retinue.core.runs import short
+from retinue.hosts.cli import wording
+from retinue.hosts.http import limits
+from retinue.hosts.http.errors import problem_of, status_of
+from retinue.system.terminal import visible
+
+PREFIX = "/console"
+# An image would be fetched from wherever a model says.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+
+
+class Page(NamedTuple):
+    template: str
+    facts: Mapping[str, Any]
+
+
+def render(page: Page, status: int = 200, **frame: Any) -> HTMLResponse:
+    facts = {"visit": None, **page.facts, **frame}
+    html = _TEMPLATES.get_template(f"{page.template}.html").render(facts)
+    return HTMLResponse(html.encode(errors="replace"), status)
+
+
+def failure_page(error: RetinueError) -> HTMLResponse:
+    return render(Page("failure", {"problem": problem_of(error)}), status_of(error))
+
+
+def link(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    return f"{PREFIX}/{path}{given and '?'}{given}"
+
+
+def _printed(value: object) -> object:
+    if isinstance(value, Markup):
+        return value
+    return "" if value is None else visible(str(value).replace("\r\n", "\n"))
+
+
+def _cut(text: str) -> str:
+    rest = len(text) - limits.SHOWN_CHARACTERS
+    return text if rest <= 0 else f"{text[: limits.SHOWN_CHARACTERS]}\n… and {rest:,} more characters"
+
+
+def _markdown(text: str) -> Markup:
+    return Markup(_MARKDOWN.render(visible(_cut(text).replace("\r\n", "\n"))))
+
+
+def _pretty(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode()
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__ or ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_printed,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"link": link, "counted": wording.counted}
+_TEMPLATES.filters |= {
+    "short": short,
+    "age": wording.age,
+    "money": wording.money,
+    "number": "{:,}".format,
+    "cut": _cut,
+    "markdown": _markdown,
+    "pretty": _pretty,
+}

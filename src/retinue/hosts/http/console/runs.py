@@ -1,0 +1,84 @@
+"""The pages of runs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from retinue.core import events
+from retinue.core.runs import Run
+from retinue.hosts.cli.outcome import latest_report, report_text
+from retinue.hosts.cli.timeline import Timeline
+from retinue.hosts.http import limits
+from retinue.hosts.http.api.runs import page_of_runs
+from retinue.hosts.http.console.chart import chart_of
+from retinue.hosts.http.console.inbox import matter
+from retinue.hosts.http.console.pages import PREFIX, Page
+from retinue.hosts.http.routing import Routes
+from retinue.hosts.http.visit import Visit
+from retinue.services.diffs import diffs_of
+from retinue.services.site import Site
+
+routes = Routes("console")
+
+
+class Step(NamedTuple):
+    seq: int
+    seconds: float
+    label: str
+    text: str
+    whole: str
+    """Where the line is only its start."""
+
+
+@routes.get(f"{PREFIX}/runs")
+def runs(visit: Visit, workspace: str | None = None, before: str | None = None) -> Page:
+    page = page_of_runs(visit, workspace, limits.PAGE_ITEMS, before, roots=True)
+    return Page("runs", {"page": page, "workspace": workspace})
+
+
+@routes.get(f"{PREFIX}/runs/{{run}}")
+def run_page(visit: Visit, run: str, until: int | None = None) -> Page:
+    found, site = visit.run(run), visit.site
+    record = list(site.reader.events(found.id))
+    steps = [step for step in _steps(found, record) if until is None or step.seq < until]
+    reported = latest_report(site, found)
+    facts = {
+        "run": found,
+        "prompt": next((each.fact.prompt for each in record if isinstance(each.fact, events.RunCreated)), ""),
+        "matter": matter(visit, found),
+        "tree": _tree(site, site.reader.run(found.root)),
+        "steps": steps[-limits.SHOWN_EVENTS :],
+        "has_earlier": len(steps) > limits.SHOWN_EVENTS,
+        "chart": chart_of(record),
+        "diffs": diffs_of(site, found, record, limits.SHOWN_DIFFS),
+        "report": reported and report_text(site, reported),
+    }
+    return Page("run", facts)
+
+
+def _tree(site: Site, run: Run) -> dict[str, Any]:
+    return {"run": run, "children": [_tree(site, child) for child in site.reader.children(run.id)]}
+
+
+def _steps(run: Run, record: Sequence[events.Event]) -> Iterable[Step]:
+    timeline = Timeline()
+    for event in record:
+        if line := timeline.describe(event.fact):
+            seconds, whole = max(0.0, (event.at - run.created).total_seconds()), _whole(event.fact)
+            yield Step(event.seq, seconds, *line, "" if whole.strip() in line.text else whole)
+
+
+def _whole(fact: events.Fact) -> str:
+    match fact:
+        case events.ModelReplied(reply):
+            return "\n\n".join(
+                filter(None, [reply.text, *(f"{one.name} {one.arguments}" for one in reply.calls)])
+            )
+        case events.CallFinished(result):
+            return result.text
+        case events.CallStarted(_, effect):
+            return effect.summary
+        case events.ApprovalRequested(approval):
+            return approval.preview
+        case events.SteerRequested(text) | events.ProviderFailed(message=text):
+            return text
+    return ""

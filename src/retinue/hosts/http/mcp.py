@@ -1,0 +1,45 @@
+"""The tools of `retinue mcp`, over streamable HTTP."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from retinue.core.access import Right
+from retinue.hosts.http import limits
+from retinue.hosts.http.guard import read_body
+from retinue.hosts.http.routing import bearer
+from retinue.hosts.http.visit import House
+from retinue.hosts.mcp.direct import DirectCalls
+from retinue.hosts.mcp.server import INSTRUCTIONS, Host
+from retinue.hosts.mcp.tools import AGENT_TOOLS
+
+
+class McpEndpoint:
+    """For the server's own workspace. It keeps no session, so a client outlasts a restart."""
+
+    def __init__(self, house: House) -> None:
+        self._house = house
+        self._calls = DirectCalls((), None)
+        host = Host([*AGENT_TOOLS, *self._calls.served(house.site)], INSTRUCTIONS, reaches_team=False)
+        self._transport = StreamableHTTPSessionManager(
+            host.server(), stateless=True, max_request_body_size=limits.BODY_BYTES
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._transport.run():
+            yield
+            await self._calls.finish()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        self._house.admit(request, bearer(request), Right.RUN).enter(self._house.site.workspace.id)
+        unread = [{"type": "http.request", "body": await read_body(request, limits.BODY_BYTES)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._transport.handle_request(scope, replay, send)

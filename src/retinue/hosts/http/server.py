@@ -1,0 +1,154 @@
+"""The server's process: it listens, and works the queue in a thread of its own."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.runs import Run
+from retinue.hosts.http import limits
+from retinue.hosts.http.app import application
+from retinue.hosts.http.pace import Pace
+from retinue.hosts.http.pulse import Pulse
+from retinue.hosts.http.visit import House
+from retinue.services import tokens
+from retinue.services.platform.workshop import Workshop
+from retinue.services.site import Site
+from retinue.services.worker import Worker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    host: str
+    port: int
+    origins: Sequence[str]
+    concurrency: int
+    rate: float
+    job_seconds: float
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They go to the worker, and the server stays until that is done."""
+        yield
+
+
+class _Protocol(H11Protocol):
+    """uvicorn would wait for ever for a request's head."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_head()
+
+    def on_response_complete(self) -> None:
+        self._await_head()
+        super().on_response_complete()
+
+    def _await_head(self) -> None:
+        last = self.cycle
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(
+            limits.STALL_SECONDS, lambda: self.transport.abort() if self.cycle is last else None
+        )
+
+
+def serve(
+    options: Options,
+    on_ready: Callable[[str, str], None],
+    on_run: Callable[[Run], None],
+    tell: Callable[[str], None],
+) -> None:
+    """`on_ready` gets the address and the sign-in link."""
+    with Site(Path()) as site, _listening(options) as listener:
+        _ = site.secrets  # a fault in the settings is better met now than by every request
+        link, secret = tokens.issue_link(site)
+        host, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+        def announce() -> None:
+            on_ready(address, f"{[*options.origins, address][0]}/console/sign-in?token={secret}")
+
+        try:
+            asyncio.run(_serve(site, options, listener, address, announce, on_run, tell))
+        finally:
+            with suppress(RetinueError):
+                tokens.close(site, link)
+
+
+def _listening(options: Options) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+        listener = socket.create_server((options.host, options.port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        message = f"Cannot listen on {options.host}:{options.port}: {getattr(error, 'strerror', error)}."
+        raise ConflictError("cannot_listen", message, "Choose another --port, or 0 for any.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _serve(
+    site: Site,
+    options: Options,
+    listener: socket.socket,
+    address: str,
+    announce: Callable[[], None],
+    on_run: Callable[[Run], None],
+    tell: Callable[[str], None],
+) -> None:
+    house = House(
+        site=site,
+        workshop=Workshop(os.cpu_count() or 1, limits.WAITING_JOBS, options.job_seconds),
+        pulse=Pulse(site.reader),
+        requests=Pace(options.rate),
+        refusals=Pace(limits.REFUSALS),
+        port=listener.getsockname()[1],
+    )
+    config = uvicorn.Config(
+        application(house, [*options.origins, address]),
+        http=_Protocol,
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
+    )
+    server, stopper = _Server(config), Future[Callable[[], object]]()
+
+    async def work() -> None:
+        """Its writes wait for the disk, which requests should not."""
+        with Site(site.workspace, site.environ) as its_site:
+            worker, its_loop = Worker(its_site, options.concurrency, on_run, tell), asyncio.get_running_loop()
+            stopper.set_result(lambda: its_loop.call_soon_threadsafe(worker.stop))
+            await worker.run()
+
+    def stop() -> None:
+        with suppress(RuntimeError):  # its loop has closed
+            stopper.add_done_callback(lambda ready: None if working.done() else ready.result()())
+
+    working = asyncio.ensure_future(asyncio.to_thread(asyncio.run, work()))
+    serving = asyncio.create_task(server.serve([listener]))
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+    try:
+        announce()
+        await asyncio.wait([working, serving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stop()
+        house.pulse.stop()
+        server.should_exit = True
+        await asyncio.gather(working, serving)

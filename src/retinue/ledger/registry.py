@@ -1,0 +1,104 @@
+"""Schemas' versions and past generations. Equal documents and manifests are stored once.
+
+Each write belongs within a change.
+"""
+
+import zlib
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+
+from retinue.core.registry import Generation, Version
+from retinue.ledger.reader import Reader
+from retinue.ledger.writer import Ledger
+
+_Row = TypeVar("_Row")
+
+
+def keep(ledger: Ledger, digest: str, content: Callable[[], bytes]) -> None:
+    if not ledger.select("SELECT 1 FROM contents WHERE digest = ?", digest):
+        ledger.select("INSERT INTO contents VALUES (?, ?)", digest, zlib.compress(content(), 1))
+
+
+def content(ledger: Reader, digest: str) -> bytes:
+    return zlib.decompress(ledger.select("SELECT body FROM contents WHERE digest = ?", digest)[0][0])
+
+
+def add_version(ledger: Ledger, version: Version) -> None:
+    row = (version.workspace, version.name, version.number, version.document, _json(version))
+    ledger.select("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", *row)
+
+
+def versions(ledger: Reader, workspace: str, name: str, number: int | None = None) -> list[Version]:
+    """Newest first."""
+    query = f"SELECT body FROM versions WHERE workspace = ? AND name = ?{' AND number = ?' * bool(number)}"
+    return _read(ledger, Version, f"{query} ORDER BY number DESC", workspace, name, *filter(None, [number]))
+
+
+def latest_versions(ledger: Reader, workspace: str) -> list[Version]:
+    query = """SELECT body FROM versions JOIN (
+        SELECT workspace, name, MAX(number) AS number FROM versions WHERE workspace = ?
+        GROUP BY workspace, name
+    ) AS latest USING (workspace, name, number) ORDER BY name"""
+    return _read(ledger, Version, query, workspace)
+
+
+def add_generation(ledger: Ledger, position: int, generation: Generation, manifest: str) -> None:
+    ledger.select(
+        "INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(generation.id, position, generation.workspace, generation.name, generation.document, manifest),
+        *(generation.end.isoformat(timespec="milliseconds"), _json(generation)),
+    )
+
+
+def generation(ledger: Reader, identifier: str) -> Generation | None:
+    return next(
+        iter(_read(ledger, Generation, "SELECT body FROM generations WHERE id = ?", identifier)), None
+    )
+
+
+def manifest_of(ledger: Reader, identifier: str) -> bytes:
+    return content(ledger, ledger.select("SELECT manifest FROM generations WHERE id = ?", identifier)[0][0])
+
+
+def generations(
+    ledger: Reader, workspace: str, limit: int, name: str | None = None, before: str | None = None
+) -> list[Generation]:
+    """Newest first, from the one after `before`."""
+    wishes = {
+        "workspace = ?": workspace,
+        "name = ?": name,
+        "position < (SELECT position FROM generations WHERE id = ?)": before,
+    }
+    given = {condition: value for condition, value in wishes.items() if value is not None}
+    query = f"SELECT body FROM generations WHERE {' AND '.join(given)} ORDER BY position DESC LIMIT ?"
+    return _read(ledger, Generation, query, *given.values(), limit)
+
+
+def count_generations(ledger: Reader, workspace: str | None, before: datetime) -> int:
+    old, values = _older(workspace, before)
+    return sum(row[0] for row in ledger.select(f"SELECT COUNT(*) {old}", *values))
+
+
+def delete_generations(ledger: Ledger, workspace: str | None, before: datetime) -> None:
+    old, values = _older(workspace, before)
+    ledger.select(f"DELETE {old}", *values)
+    ledger.select(
+        "DELETE FROM contents WHERE digest NOT IN (SELECT document FROM versions"
+        " UNION SELECT document FROM generations UNION SELECT manifest FROM generations)"
+    )
+
+
+def _older(workspace: str | None, before: datetime) -> tuple[str, list[str]]:
+    clause = "FROM generations WHERE created <= ?" + " AND workspace = ?" * bool(workspace)
+    return clause, [before.isoformat(timespec="milliseconds"), *filter(None, [workspace])]
+
+
+def _read(ledger: Reader, shape: type[_Row], query: str, *values: object) -> list[_Row]:
+    return [msgspec.json.decode(row[0], type=shape) for row in ledger.select(query, *values)]
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

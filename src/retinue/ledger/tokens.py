@@ -1,0 +1,32 @@
+"""The server's tokens, by the hash of their secret. Each write belongs within a change."""
+
+import msgspec
+
+from retinue.core.access import Token
+from retinue.ledger.reader import Reader
+from retinue.ledger.writer import Ledger
+
+
+def tokens(ledger: Reader) -> list[Token]:
+    """Oldest first."""
+    return sorted(_tokens(ledger, ""), key=lambda token: token.created)
+
+
+def with_digest(ledger: Reader, digest: str) -> Token | None:
+    return next(iter(_tokens(ledger, "WHERE digest = ?", digest)), None)
+
+
+def save(ledger: Ledger, token: Token, digest: str) -> None:
+    body = msgspec.json.encode(token).decode()
+    ledger.select("INSERT INTO tokens VALUES (?, ?, ?, ?)", token.id, digest, token.parent, body)
+
+
+def delete(ledger: Ledger, identifier: str, *, with_sessions: bool) -> None:
+    ledger.select("DELETE FROM tokens WHERE id = ?", identifier)
+    if with_sessions:
+        ledger.select("DELETE FROM tokens WHERE parent = ?", identifier)
+
+
+def _tokens(ledger: Reader, clause: str, *values: object) -> list[Token]:
+    rows = ledger.select(f"SELECT body FROM tokens {clause}", *values)
+    return [msgspec.json.decode(row[0], type=Token) for row in rows]

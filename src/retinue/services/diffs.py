@@ -1,0 +1,59 @@
+"""What a run changed in files, as far as its record and the files still show."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from retinue.core.digests import digest
+from retinue.core.effects import FileChange
+from retinue.core.errors import RetinueError
+from retinue.core.events import Event
+from retinue.core.runs import Run
+from retinue.services.site import Site
+from retinue.services.undo import file_changes
+from retinue.tools.diffs import unified_diff
+from retinue.tools.limits import FILE_BYTES
+from retinue.tools.opening import read_up_to
+
+
+class Diff(NamedTuple):
+    path: str
+    text: str | None
+    """None where the file has changed since. The ledger keeps only what was replaced."""
+
+
+def diffs_of(site: Site, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
+    """One for each file. Of a worktree, one for all that differs from where it began."""
+    if run.worktree:
+        from retinue.services.worktrees import Checkout
+
+        with suppress(RetinueError):
+            text = site.secrets.hide(Checkout(site, run, run.worktree).diff())
+            return [Diff(run.worktree.branch, text)] if text else []
+    backups: dict[str, str | None] = {}
+    latest: dict[str, FileChange] = {}
+    for change, backup, _ in file_changes(record):
+        backups.setdefault(change.path, backup)
+        latest[change.path] = change
+    return [Diff(path, _diff(site, run, backups[path], latest[path])) for path in list(latest)[:most]]
+
+
+def _diff(site: Site, run: Run, backup: str | None, change: FileChange) -> str | None:
+    before = site.ledger.artifact(backup).decode(errors="replace") if backup else None
+    if (after := _left(site, run, change)) is None:
+        return None
+    return unified_diff(change.path, before, site.secrets.hide(after.decode(errors="replace")))
+
+
+def _left(site: Site, run: Run, change: FileChange) -> bytes | None:
+    """A later run that replaced it has kept it."""
+    if not change.after:
+        return b""
+    with suppress(OSError, RetinueError):
+        path = os.path.realpath(site.folder_of(run) / change.path)
+        if os.path.isfile(path) and digest(content := read_up_to(path, FILE_BYTES)) == change.after:
+            return content
+    with suppress(RetinueError):
+        return site.ledger.artifact(change.after)
+    return None

@@ -1,0 +1,1 @@
+"""Generating for others: documents that arrive as text, their registry, and the history of generations."""

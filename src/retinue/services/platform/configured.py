@@ -1,0 +1,35 @@
+"""A workspace's own `[apis.*]`, brought into the registry."""
+
+from anyio import to_thread
+
+from retinue.codegen.runner.catalog import Catalog
+from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.report import Report
+from retinue.config.repository import Api, load_apis
+from retinue.config.workspace import SETTINGS_FILE
+from retinue.core.errors import NotFoundError, UsageError
+from retinue.services.generation import confined_target
+from retinue.services.platform import history, schemas
+from retinue.services.platform.workshop import Workshop
+from retinue.services.site import Site
+
+
+def configured_apis(site: Site) -> dict[str, Api]:
+    root = site.workspace.root
+    return load_apis(site.workspace, Catalog(str(root))) if (root / SETTINGS_FILE).exists() else {}
+
+
+async def record_api(site: Site, workshop: Workshop, name: str) -> Report:
+    """Store its schema as it is now, and generate from that. Nothing is fetched, and no file is written."""
+    if not (api := configured_apis(site).get(name)):
+        raise NotFoundError("no_api", f"{SETTINGS_FILE} has no [apis.{name}].")
+    root = str(site.workspace.root)
+    target = confined_target(Catalog(root), api, Reach(root, lambda: False), maps=False)
+    if "://" in api.source:
+        raise UsageError("unsupported", "The server fetches nothing.", "Upload that schema instead.")
+    sources = await to_thread.run_sync(gather, target.source, target.reach)
+    upload = await schemas.add_version(site, workshop, name, sources, allow_errors=True)
+    if not upload.version:
+        why = " ".join(issue.message for issue in upload.issues if issue.level == "error")
+        raise UsageError("unreadable_schema", f"{api.source} cannot be read. {why}")
+    return (await history.generate(site, workshop, target.task, sources, upload.version))[1]

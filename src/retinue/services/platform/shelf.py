@@ -1,0 +1,35 @@
+"""The generators that a workspace can use, with what each says of itself."""
+
+import msgspec
+from anyio import to_thread
+
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.runner.jobs import Inspect, Listing
+from retinue.services.generators import list_generators
+from retinue.services.platform.workshop import Workshop
+from retinue.services.site import Site
+
+
+class InstalledGenerator(Listing, frozen=True, kw_only=True):
+    origin: str
+    """stock, clone or own."""
+    description: str
+
+
+async def installed_generators(site: Site, workshop: Workshop) -> list[InstalledGenerator]:
+    entries = await to_thread.run_sync(list_generators, site)
+    task = Inspect(tuple(entry.name for entry in entries))
+    artifacts = (await workshop.perform(site, task, Sources("", {})))[0].artifacts
+    try:
+        listings = {one.name: one for one in msgspec.json.decode(artifacts.files[""], type=list[Listing])}
+    except (KeyError, msgspec.DecodeError):
+        listings = {}
+    trouble = " ".join(issue.message for issue in artifacts.manifest.issues)
+    return [
+        InstalledGenerator(
+            **msgspec.structs.asdict(listings.get(entry.name) or Listing(name=entry.name, error=trouble)),
+            origin=entry.origin,
+            description=entry.description,
+        )
+        for entry in entries
+    ]
