@@ -60,12 +60,12 @@ class Database:
             raise _explain(error, self._path) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+    def transaction(self, *, durable: bool = True, waits: bool = True) -> Iterator[None]:
         """Every commit outlives its process. A durable one, and all before it, outlives a power cut."""
         if durable != self._durable:
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        self.execute("BEGIN IMMEDIATE")
+        self.execute("BEGIN IMMEDIATE") if waits else self._begin_at_once()
         try:
             yield
             self.execute("COMMIT")
@@ -75,6 +75,13 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _begin_at_once(self) -> None:
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            self.execute("BEGIN IMMEDIATE")
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {LEDGER_BUSY_SECONDS * 1000:.0f}")
 
     def _format(self, migrations: _Migrations) -> int:
         found: int = self.execute("PRAGMA user_version")[0][0]

@@ -201,11 +201,10 @@ class Ledger(Reader):
         return content
 
     @contextmanager
-    def change(self, *, durable: bool = True) -> Iterator[int]:
-        with self._database.transaction(durable=durable):
-            yield self._database.execute("UPDATE changes SET position = position + 1 RETURNING position")[0][
-                0
-            ]
+    def change(self, *, durable: bool = True, waits: bool = True) -> Iterator[int]:
+        """Unless it `waits`, another writer makes it a `StorageError` at once."""
+        with self._database.transaction(durable=durable, waits=waits):
+            yield self.select("UPDATE changes SET position = position + 1 RETURNING position")[0][0]
 
     def _require_owner(self, claim: Claim) -> None:
         if not self.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):

@@ -13,6 +13,8 @@ REQUESTS = 1000
 # A second, from each address, with no valid token
 REFUSALS = 20
 
+# For requests at a time, besides one for each generation
+THREADS = 32
 STREAMS = 1000
 HEARTBEAT_SECONDS = 10.0
 PAGE_ITEMS = 50
@@ -20,6 +22,8 @@ MOST_PAGE_ITEMS = 500
 
 WAITING_JOBS = 64
 JOB_SECONDS = 120
+# Of generated files that are kept in memory
+RECENT_BYTES = 32 * MIB
 # For requests under way, once the server stops
 SHUTDOWN_SECONDS = 5
 

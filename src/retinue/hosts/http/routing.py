@@ -12,7 +12,6 @@ from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 import msgspec
-from anyio import to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
@@ -22,6 +21,7 @@ from retinue.hosts.http import limits
 from retinue.hosts.http.errors import HttpError, json_response
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.visit import House, Visit
+from retinue.system.threads import to_the_end
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _Value = TypeVar("_Value")
@@ -71,7 +71,7 @@ class Operation:
         handle = partial(self.handler, visit, **arguments)
         if inspect.iscoroutinefunction(self.handler):
             return await _while_connected(visit.request, handle())
-        return await to_thread.run_sync(handle)
+        return await to_the_end(handle)
 
 
 class Routes:

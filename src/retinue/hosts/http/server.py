@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,7 +111,12 @@ async def _serve(
 ) -> None:
     house = House(
         site=site,
-        workshop=Workshop(os.cpu_count() or 1, limits.WAITING_JOBS, options.job_seconds),
+        workshop=Workshop(
+            workers=os.cpu_count() or 1,
+            backlog=limits.WAITING_JOBS,
+            seconds=options.job_seconds,
+            memory=limits.RECENT_BYTES,
+        ),
         pulse=Pulse(site.reader),
         requests=Pace(options.rate),
         refusals=Pace(limits.REFUSALS),
@@ -125,6 +130,9 @@ async def _serve(
         access_log=False,
         server_header=False,
         timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
+    )
+    asyncio.get_running_loop().set_default_executor(
+        ThreadPoolExecutor(limits.THREADS + (os.cpu_count() or 1))
     )
     server, stopper = _Server(config), Future[Callable[[], object]]()
 

@@ -1,7 +1,7 @@
 """One request's caller, and what it may see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class House:
     requests: Pace
     refusals: Pace
     port: int
+    spare_sites: list[Site] = field(default_factory=list)
+    """Opening the ledger takes longer than most requests."""
 
     def admit(self, request: Request, secret: str, right: Right) -> "Visit":
         if not (token := tokens.verify(self.site.reader, secret)):
@@ -50,15 +52,24 @@ class Visit:
         self.request = request
         self.token = token
         self.secret = secret
+        self._lent: Site | None = None
 
     def close(self) -> None:
-        if site := vars(self).pop("site", None):
-            site.close()
+        if self._lent:
+            self.house.spare_sites.append(self._lent)
+            self._lent = None
+            del self.site
 
     @cached_property
     def site(self) -> Site:
         """Its own, so that it can be used in another thread. It is at the server's workspace."""
-        return Site(self.house.site.workspace, self.house.site.environ)
+        home = self.house.site
+        try:
+            lent = self.house.spare_sites.pop()
+        except IndexError:
+            lent = Site(home.workspace, home.environ)
+        site, self._lent = lent.at(home.workspace, afresh=True), lent
+        return site
 
     def is_still_valid(self) -> bool:
         return not self.house.pulse.has_stopped and bool(tokens.verify(self.house.site.reader, self.secret))

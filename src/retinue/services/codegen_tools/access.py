@@ -23,11 +23,11 @@ from retinue.core.errors import RetinueError
 from retinue.core.origins import origin_of
 from retinue.core.policy import Decision
 from retinue.core.tools import ToolContext, ToolError
-from retinue.services.codegen_tools.threads import abandonable
 from retinue.services.generation import confined_target
 from retinue.services.journal import Journal
 from retinue.services.trust import is_trusted
 from retinue.system.files import current_digest
+from retinue.system.threads import abandonable
 from retinue.tools import limits
 from retinue.tools.paths import locate
 from retinue.tools.text import printable

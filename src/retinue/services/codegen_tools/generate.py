@@ -26,8 +26,8 @@ from retinue.core.events import FileChanged
 from retinue.core.tools import GENERATE, Action, Output, ToolError
 from retinue.services.codegen_tools.access import Access, whole_of
 from retinue.services.codegen_tools.summary import summarise
-from retinue.services.codegen_tools.threads import abandonable, to_the_end
 from retinue.services.telemetry import trace_generation
+from retinue.system.threads import abandonable, to_the_end
 from retinue.tools.pace import Pace
 from retinue.tools.paths import is_private
 from retinue.tools.protection import protected_among

@@ -19,7 +19,7 @@ from retinue.core.errors import RetinueError, suggest
 from retinue.core.tools import Passage, ToolError
 from retinue.services.codegen_tools.access import Access
 from retinue.services.codegen_tools.locations import located
-from retinue.services.codegen_tools.threads import abandonable
+from retinue.system.threads import abandonable
 
 Position = tuple[int, int | None]
 """A line, and a column or else the first that is not blank."""

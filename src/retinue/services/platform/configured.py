@@ -1,7 +1,5 @@
 """A workspace's own `[apis.*]`, brought into the registry."""
 
-from anyio import to_thread
-
 from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.gather import Reach, gather
 from retinue.codegen.runner.report import Report
@@ -12,6 +10,7 @@ from retinue.services.generation import confined_target
 from retinue.services.platform import history, schemas
 from retinue.services.platform.workshop import Workshop
 from retinue.services.site import Site
+from retinue.system.threads import to_the_end
 
 
 def configured_apis(site: Site) -> dict[str, Api]:
@@ -27,7 +26,7 @@ async def record_api(site: Site, workshop: Workshop, name: str) -> Report:
     target = confined_target(Catalog(root), api, Reach(root, lambda: False), maps=False)
     if "://" in api.source:
         raise UsageError("unsupported", "The server fetches nothing.", "Upload that schema instead.")
-    sources = await to_thread.run_sync(gather, target.source, target.reach)
+    sources = await to_the_end(gather, target.source, target.reach)
     upload = await schemas.add_version(site, workshop, name, sources, allow_errors=True)
     if not upload.version:
         why = " ".join(issue.message for issue in upload.issues if issue.level == "error")

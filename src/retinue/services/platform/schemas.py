@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime
 
-from anyio import to_thread
 from msgspec import Struct
 
 from retinue.codegen.document.issues import Issue
@@ -21,6 +20,7 @@ from retinue.ledger import registry
 from retinue.services.platform.documents import keep_document, load_document
 from retinue.services.platform.workshop import Workshop
 from retinue.services.site import Site
+from retinue.system.threads import to_the_end
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 _READING = Generate((), Settings(), snapshot=True)
@@ -67,7 +67,7 @@ async def add_version(
             registry.add_version(site.ledger, version)
             return Upload(version, True, issues)
 
-    return await to_thread.run_sync(store)
+    return await to_the_end(store)
 
 
 def find_versions(site: Site, name: str, number: int | None = None) -> list[Version]:
@@ -81,15 +81,15 @@ def find_versions(site: Site, name: str, number: int | None = None) -> list[Vers
 async def changes_between(site: Site, workshop: Workshop, old: Version, new: Version) -> list[Change]:
     shapes = []
     for version in (old, new):
-        sources = await to_thread.run_sync(load_document, site, version.document)
+        sources = await to_the_end(load_document, site, version.document)
         shape, issues = await _read(site, workshop, sources)
         if not shape:
             why = " ".join(issue.message for issue in issues[:1])
             raise ConflictError("unreadable_schema", f"Version {version.number} cannot be read now. {why}")
         shapes.append(shape)
-    return await to_thread.run_sync(compare, shapes[0], shapes[1])
+    return await to_the_end(compare, shapes[0], shapes[1])
 
 
 async def _read(site: Site, workshop: Workshop, sources: Sources) -> tuple[Snapshot | None, list[Issue]]:
     artifacts = (await workshop.perform(site, _READING, sources))[0].artifacts
-    return await to_thread.run_sync(load, artifacts.description), artifacts.manifest.issues
+    return await to_the_end(load, artifacts.description), artifacts.manifest.issues

@@ -1,13 +1,13 @@
 """The generators that a workspace can use, with what each says of itself."""
 
 import msgspec
-from anyio import to_thread
 
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner.jobs import Inspect, Listing
 from retinue.services.generators import list_generators
 from retinue.services.platform.workshop import Workshop
 from retinue.services.site import Site
+from retinue.system.threads import to_the_end
 
 
 class InstalledGenerator(Listing, frozen=True, kw_only=True):
@@ -17,7 +17,7 @@ class InstalledGenerator(Listing, frozen=True, kw_only=True):
 
 
 async def installed_generators(site: Site, workshop: Workshop) -> list[InstalledGenerator]:
-    entries = await to_thread.run_sync(list_generators, site)
+    entries = await to_the_end(list_generators, site)
     task = Inspect(tuple(entry.name for entry in entries))
     artifacts = (await workshop.perform(site, task, Sources("", {})))[0].artifacts
     try:

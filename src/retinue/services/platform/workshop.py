@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-
-from anyio import to_thread
+from functools import partial
 
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import Settings
@@ -17,11 +16,20 @@ from retinue.codegen.runner.process import Worker
 from retinue.codegen.runner.snapshot import snapshot
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.generation import task_of
+from retinue.services.platform.products import Product, RecentProducts
 from retinue.services.site import Site
+from retinue.system.threads import to_the_end
+
+_SMALL_BYTES = 256 * 1024
 
 
 class BusyError(RetinueError):
     """Too many jobs wait already."""
+
+
+def is_small(sources: Sources) -> bool:
+    """Whether handing its bookkeeping to a thread would take longer than doing it."""
+    return sum(map(len, sources.files.values())) < _SMALL_BYTES
 
 
 def installed_task(site: Site, generators: Sequence[str], settings: Settings) -> Generate:
@@ -33,49 +41,55 @@ def installed_task(site: Site, generators: Sequence[str], settings: Settings) ->
 
 
 class Workshop:
-    def __init__(self, workers: int, backlog: int, seconds: float) -> None:
+    def __init__(self, *, workers: int, backlog: int, seconds: float, memory: int) -> None:
         self._places = asyncio.Semaphore(workers)
         self._room = workers + backlog
         self._seconds = seconds
+        self._recent = RecentProducts(memory)
 
-    async def perform(self, site: Site, task: Task, sources: Sources) -> tuple[Result, bool]:
+    async def perform(self, site: Site, task: Task, sources: Sources) -> tuple[Product, bool]:
         """The result, and whether it came from the cache. Cancelling it ends the worker."""
-        guests, entry, result = await to_thread.run_sync(_recall, site, task, sources)
-        if result:
-            return result, True
+        identify = partial(_identify, site, task, sources)
+        guests, entry = identify() if is_small(sources) else await to_the_end(identify)
+        if product := await self._recall(task, entry):
+            return product, True
         if not self._room:
             raise BusyError("busy", "Too many generations are waiting for a worker.", "Try again soon.")
         self._room -= 1
         try:
             async with self._places:
-                if result := await to_thread.run_sync(entry.load):  # an equal job was ahead of it
-                    return result, True
+                if product := await self._recall(task, entry):  # an equal job was ahead of it
+                    return product, True
                 result = await self._execute(task, sources, guests)
                 if result.repeatable and not result.artifacts.manifest.aborted:
-                    await to_thread.run_sync(entry.store, result)
-                return result, False
+                    await to_the_end(entry.store, result)
+                return _product(task, result), False
         finally:
             self._room += 1
+
+    async def _recall(self, task: Task, entry: CacheEntry) -> Product | None:
+        if not (product := self._recent.get(entry.path.name)) and (result := await to_the_end(entry.load)):
+            self._recent.add(entry.path.name, product := _product(task, result))
+        return product
 
     async def _execute(self, task: Task, sources: Sources, guests: dict[str, bytes]) -> Result:
         with ExitStack() as resources:
             folder = resources.enter_context(snapshot(guests)) if guests else ""
             # It dies with the thread that starts it, so that must be this one.
             worker = resources.enter_context(closing(Worker(seconds=self._seconds, guests=folder)))
-            job = asyncio.ensure_future(asyncio.to_thread(execute, worker, task, sources))
+            job = asyncio.create_task(to_the_end(execute, worker, task, sources))
             try:
-                result = await asyncio.shield(job)
-            except asyncio.CancelledError:
+                return await asyncio.shield(job)
+            finally:
                 worker.interrupt()
                 await asyncio.wait([job])
-                raise
-        return vetted(result) if isinstance(task, Generate) else result
 
 
-def _recall(site: Site, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry, Result | None]:
-    uses_generators = not isinstance(task, Convert) and task.generators
-    guests = read_files(Catalog(str(site.workspace.root)).files(uses_generators)) if uses_generators else {}
-    entry = CacheEntry(site.folders.cache / "generated", task, sources, guests)
-    if result := entry.load():
-        result = vetted(result) if isinstance(task, Generate) else result
-    return guests, entry, result
+def _identify(site: Site, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry]:
+    generators = () if isinstance(task, Convert) else task.generators
+    guests = read_files(Catalog(str(site.workspace.root)).files(generators)) if generators else {}
+    return guests, CacheEntry(site.folders.cache / "generated", task, sources, guests)
+
+
+def _product(task: Task, result: Result) -> Product:
+    return Product(vetted(result) if isinstance(task, Generate) else result)

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Annotated
 
 import msgspec
-from anyio import to_thread
 from msgspec import Meta
 from starlette.responses import StreamingResponse
 
@@ -19,6 +18,7 @@ from retinue.hosts.http.pulse import rung
 from retinue.hosts.http.routing import Routes
 from retinue.hosts.http.visit import Visit
 from retinue.services.site import Site
+from retinue.system.threads import to_the_end
 
 routes = Routes("runs")
 _BATCH = 64
@@ -63,7 +63,7 @@ async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> Async
             if not await rung(bell, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
                 if run.member:
-                    await to_thread.run_sync(_offer_again, visit, run.member)
+                    await to_the_end(_offer_again, visit, run.member)
 
 
 def _offer_again(visit: Visit, member: str) -> None:

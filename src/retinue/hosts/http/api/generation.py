@@ -1,20 +1,19 @@
 """Generating, converting, and the history of generations."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
-from anyio import to_thread
 from msgspec import Meta, Struct
 
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import Filter, Settings
-from retinue.codegen.runner.jobs import Convert, Generate
+from retinue.codegen.runner.jobs import Convert
 from retinue.codegen.runner.maps import MAPS, build_maps
 from retinue.codegen.runner.report import Report
 from retinue.core.access import Right
 from retinue.core.errors import UsageError
-from retinue.core.registry import Generation, Version
+from retinue.core.registry import Generation
 from retinue.hosts.http.api.parameters import Id, Limit, Name, Number
 from retinue.hosts.http.limits import PAGE_ITEMS, SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
@@ -25,7 +24,7 @@ from retinue.services.platform.documents import document_of, load_document
 from retinue.services.platform.schemas import find_versions
 from retinue.services.platform.shelf import InstalledGenerator, installed_generators
 from retinue.services.platform.workshop import installed_task
-from retinue.services.site import Site
+from retinue.system.threads import to_the_end
 
 routes = Routes("generation")
 Schema = Annotated[
@@ -93,23 +92,21 @@ class GenerationPage(Struct, frozen=True):
 )
 async def generate(visit: Visit, body: Order) -> WithStatus[Generated]:
     """Generate code. No reference to a file or URL is followed."""
-
-    def prepare() -> tuple[Site, Generate, Sources, Version | None]:
-        site = visit.enter(body.workspace)
-        settings = Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
-        task = installed_task(site, body.generators, settings)
-        if body.schema is not None and not body.registered:
-            return site, task, sources_of(body.schema), None
-        if body.schema is not None or not body.registered:
-            raise UsageError("bad_request", "Give either `schema` or `registered`.")
+    site, version = visit.enter(body.workspace), None
+    task = installed_task(
+        site, body.generators, Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
+    )
+    if body.schema is not None and not body.registered:
+        sources = sources_of(body.schema)
+    elif body.schema is None and body.registered:
         version = find_versions(site, body.registered.name, body.registered.version)[0]
-        return site, task, load_document(site, version.document), version
-
-    site, task, sources, version = await to_thread.run_sync(prepare)
-    artifacts, manifest = await history.generate(site, visit.house.workshop, task, sources, version)
-    files, maps = {path: content.decode(errors="replace") for path, content in artifacts.files.items()}, None
+        sources = await to_the_end(load_document, site, version.document)
+    else:
+        raise UsageError("bad_request", "Give either `schema` or `registered`.")
+    product, manifest = await history.generate(site, visit.house.workshop, task, sources, version)
+    files, maps = cast(dict[str, str], product.files_as_json), None
     if body.maps and not manifest.aborted:
-        built = await to_thread.run_sync(build_maps, artifacts, set[str]())
+        built = await to_the_end(build_maps, product.artifacts, set[str]())
         maps = {path.removeprefix(f"{MAPS}/"): msgspec.Raw(content) for path, content in built.items()}
     return WithStatus(422 if manifest.failed else 200, Generated(files, manifest, maps))
 

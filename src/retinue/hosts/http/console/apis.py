@@ -1,6 +1,5 @@
 """The pages of generators, schemas and generations."""
 
-from anyio import to_thread
 from starlette.responses import RedirectResponse, Response
 
 from retinue.core.access import Right
@@ -14,6 +13,7 @@ from retinue.hosts.http.visit import Visit
 from retinue.ledger import registry
 from retinue.services.platform import configured, history, schemas
 from retinue.services.platform.shelf import InstalledGenerator
+from retinue.system.threads import to_the_end
 
 routes = Routes("console")
 
@@ -79,15 +79,13 @@ async def record(visit: Visit, name: str, workspace: str) -> Response:
 @routes.get(f"{PREFIX}/generations/{{generation}}")
 async def generation_page(visit: Visit, generation: str, file: str | None = None) -> Page:
     found, site = visit.generation(generation), visit.site
-    manifest = await to_thread.run_sync(history.manifest_of, site, found)
+    manifest = await to_the_end(history.manifest_of, site, found)
     facts = {"generation": found, "issues": manifest.issues, "paths": [], "view": None, "has_drifted": False}
     if not manifest.aborted:
         artifacts, sources = await history.replay(site, visit.house.workshop, found)
         if paths := [path for path in artifacts.files if artifacts.spans.get(path)]:
             usual = max(paths[:50], key=lambda path: len({span.source for span in artifacts.spans[path]}))
-            view = await to_thread.run_sync(
-                side_by_side, artifacts, sources, file if file in paths else usual
-            )
+            view = await to_the_end(side_by_side, artifacts, sources, file if file in paths else usual)
             facts |= {"paths": paths, "view": view}
         facts["has_drifted"] = artifacts.manifest.files != manifest.files
     return Page("generation", facts)

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 from starlette.routing import BaseRoute, Mount, Route
@@ -25,6 +24,7 @@ from retinue.hosts.http.pulse import ANYTHING, rung
 from retinue.hosts.http.routing import Operation, Routes
 from retinue.hosts.http.visit import House, Visit
 from retinue.services import tokens
+from retinue.system.threads import to_the_end
 
 routes = Routes("console")
 _HOME = link("runs")
@@ -83,7 +83,7 @@ async def show(house: House, operation: Operation, request: Request) -> Response
         back = given.pop("back", _HOME)
         result = await operation.call(visit, operation.arguments({**given, **request.path_params}))
         if isinstance(result, Page):
-            return await to_thread.run_sync(_framed, visit, result, proof)
+            return await to_the_end(_framed, visit, result, proof)
     finally:
         visit.close()
     if isinstance(result, Response):
@@ -106,7 +106,7 @@ async def _sign_in(house: House, request: Request) -> Response:
     except HttpError as error:
         return render(Page("sign-in", {"is_refused": True}), error.status)
     try:
-        _, session = await to_thread.run_sync(tokens.open_session, visit.site, visit.token)
+        _, session = await to_the_end(tokens.open_session, visit.site, visit.token)
     finally:
         visit.close()
     response = RedirectResponse(_HOME, 303)

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: None) -> T:
@@ -29,9 +30,9 @@ async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: 
         raise
 
 
-async def to_the_end(work: Callable[[], T]) -> T:
-    """For work that writes, which must not go on after its run has ended."""
-    future = asyncio.get_running_loop().run_in_executor(None, work)
+async def to_the_end(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """For work that must not outlast its caller, since it writes or uses what the caller closes."""
+    future = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
     try:
         return await asyncio.shield(future)
     finally:
