@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.support.model_server import call, say
+from tests.support.agents import install, script
+from tests.support.model_server import call, hang, say
 from tests.support.serving import PETS, Served
 from tests.support.waiting import wait_until
 
@@ -101,3 +102,35 @@ def test_a_generation_has_its_manifests_ids_from_the_command_and_the_server(proj
 def test_a_run_goes_on_where_nothing_is_exported(project, spans, setting):
     project.environ |= setting
     assert (delegate(project)["state"], spans) == ("completed", [])
+
+
+def test_a_queued_run_that_parks_has_its_prompt_and_each_span_once(project, spans):
+    project.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "true"
+    project.environ["OTEL_BSP_SCHEDULE_DELAY"] = "50"
+    project.server.script = script(call("write", path="a", content=""), say("Done."))
+    with Served(project) as served:
+        run = served.post("/runs", 202, agent="coder", prompt="private prompt")["id"]
+        served.post(f"/approvals/{served.settled(run, 'waiting')['approval']}/approve")
+        wait_until(lambda: "completed" in str(spans))
+    operations = [span.name.split()[0] for span in spans]
+    assert operations == ["chat", "invoke_agent", "execute_tool", "chat", "invoke_agent"]
+    assert "private prompt" in attributes(spans[1])["gen_ai.input.messages"]
+    assert len({span.trace_id for span in spans}) == 1
+
+
+def test_a_request_that_gets_no_reply_is_a_failed_span(project, spans):
+    project.server.script = lambda _: hang()
+    project.run("ask", "scout", "go", "--max-seconds", "2", code=1)
+    assert [(span.name, attributes(span)["error.type"]) for span in spans] == [
+        ("chat gpt-4.1", "max_seconds"),
+        ("invoke_agent scout", "max_seconds"),
+    ]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_another_programs_tokens_are_exported_once(project, spans, agent):
+    install(project, agent)
+    project.server.script = script(say("Done."))
+    project.run("ask", agent, "go")
+    counts = {span.name: attributes(span).get("gen_ai.usage.input_tokens") for span in spans}
+    assert {name: count for name, count in counts.items() if count} == {f"invoke_agent {agent}": 100}

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -102,6 +103,9 @@ def _add(site: Site, token: Token) -> Issued:
             )
         if token.kind == "token" and len(peers) >= limits.TOKENS:
             raise ConflictError("too_many_tokens", f"There are {limits.TOKENS:,} tokens.", "Revoke some.")
+        # Whoever has signed in most often makes room, so that one token cannot end the sessions of others.
+        counts = Counter(each.parent for each in peers)
+        peers.sort(key=lambda each: -counts[each.parent])
         for stale in (*filter(_has_expired, known), *peers[: 1 - limits.TOKENS]):
             tokens.delete(ledger, stale.id, with_sessions=False)
         tokens.save(ledger, token, _hashed(secret))

@@ -143,3 +143,28 @@ def test_every_page_fits_a_phone_and_generators_can_be_searched(served):
         expect(page.locator("#found h2")).to_have_text(["kotlin-spring"])
         page.get_by_role("button", name="Sign out").click()
         assert page.goto(f"{served.url}/console/runs").status == 401
+
+
+def test_links_and_entities_in_an_answer_stay_text(project, served):
+    words = "[Approve](/console/sign-in) <http://a.example> ![x](/y) [r] &#x202e;"
+    project.server.script = lambda _: say(f"{words}\n\n[r]: /z\n\n| n |\n|--:|\n| 1 |")
+    run = served.post("/runs", 202, agent="scout", prompt="go")["id"]
+    served.settled(run, "completed")
+    with signed_in(served) as page:
+        page.goto(f"{served.url}/console/runs/{run}")
+        expect(page.locator("#answer p")).to_have_text([words, "[r]: /z"])
+        expect(page.locator("#answer td")).to_have_text("1")
+
+
+def test_a_card_takes_no_click_just_after_its_page_has_loaded(project, served):
+    project.server.script = lambda _: call("write", path="a", content="")
+    served.settled(served.post("/runs", 202, agent="coder", prompt="go")["id"], "waiting")
+    submit = """() => document.querySelector('.matter form')
+        .dispatchEvent(new Event('submit', {bubbles: true, cancelable: true}))"""
+    with signed_in(served) as page:
+        page.clock.install(time=0)
+        page.clock.pause_at(3600)
+        page.goto(f"{served.url}/console/inbox")
+        assert not page.evaluate(submit)
+        page.clock.run_for(1000)
+        assert page.evaluate(submit)

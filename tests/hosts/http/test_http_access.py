@@ -1,12 +1,19 @@
+import json
 import re
+import sqlite3
+from contextlib import closing
 
+import psutil
 import pytest
 
 from retinue.hosts.http import limits
 from retinue.hosts.http.app import OPERATIONS
 from retinue.hosts.http.console import door
+from retinue.services import tokens
+from retinue.services.site import Site
 from tests.support.model_server import call, say
-from tests.support.serving import PETS, Served
+from tests.support.serving import PETS, Served, events_of
+from tests.support.waiting import wait_until
 
 # What each write needs. A new one fails these tests until it is listed.
 WRITES = {
@@ -97,9 +104,18 @@ def test_no_route_shows_or_touches_another_workspace(project, served):
     assert served.get(f"/runs/{run}")["state"] == "waiting"
 
 
-@pytest.mark.parametrize("wish", [{"allow": ["exec"]}, {"budget": {"cost": 1000}}])
+@pytest.mark.parametrize(
+    "wish",
+    [
+        {"allow": ["exec"]},
+        {"budget": {"cost": 1000}},
+        {"budget": {"context": 9001}},
+        {"model": "local:./none"},
+    ],
+)
 def test_a_token_that_may_only_run_cannot_widen_its_run(project, served, wish):
     project.server.script = lambda _: say("Done.")
+    project.configure("[budget]\ncontext = 9000\n")
     secret = served.token("run")
     served.post("/runs", 403, token=secret, agent="coder", prompt="go", **wish)
     served.post("/runs", 202, token=secret, agent="coder", prompt="go", budget={"cost": 1, "context": 9000})
@@ -108,6 +124,10 @@ def test_a_token_that_may_only_run_cannot_widen_its_run(project, served, wish):
 def test_only_an_approver_asks_a_member(served, team):
     team.launch("ann")
     served.post("/runs", 403, token=served.token("run"), agent="ann", prompt="hello")
+    (other := served.project.home / "other").mkdir()
+    stranger = served.token("run", "approve", flags=["--workspace", other])
+    refusal = served.post("/runs", 403, token=stranger, agent="ann", prompt="hello")
+    assert (refusal["error"]["code"], served.get("/team", token=stranger)) == ("workspace_denied", [])
     run = served.post("/runs", 202, agent="ann", prompt="hello")["id"]
     assert served.settled(run, "completed")["output"] == "ann: hello"
     assert [member["name"] for member in served.get("/team")] == ["ann"]
@@ -168,6 +188,7 @@ def test_bad_bodies_get_a_4xx_that_names_the_cause(served):
         (b'{"agent": "scout", "promt": "x"}', as_json, 400, "promt"),
         (b'{"agent": "scout", "prompt": "\xff"}', as_json, 400, "UTF-8"),
         (b'{"agent": "scout", "prompt": "a\\u0000"}', as_json, 400, "prompt"),
+        (b'{"agent": "scout", "prompt": "x"}', as_json | {"Idempotency-Key": "k" * 256}, 400, "longer"),
         (b"agent=scout", {}, 415, "JSON"),
         (iter([b" " * limits.BODY_BYTES, b"{}"]), as_json, 413, "larger"),
     ]:
@@ -177,9 +198,38 @@ def test_bad_bodies_get_a_4xx_that_names_the_cause(served):
         assert b" 413 " in connection.recv(100)
 
 
-def test_clients_that_stall_or_leave_are_let_go_and_hold_up_nobody(served):
+def test_clients_that_stall_or_leave_are_let_go_and_hold_up_nobody(project, served):
+    project.server.script = lambda _: say("Done.")
+    run = served.post("/runs", 202, agent="scout", prompt="go")["id"]
+    served.settled(run, "completed")
+    with closing(sqlite3.connect(project.state / "ledger.db")) as ledger, ledger:  # more than sockets hold
+        fact = json.dumps({"type": "noted", "message": "x" * 50_000})
+        (last, at), *_ = ledger.execute("SELECT seq, at FROM events ORDER BY seq DESC")
+        rows = [(run, last + number, at, fact) for number in range(1, 400)]
+        ledger.executemany("INSERT INTO events (run, seq, at, fact) VALUES (?, ?, ?, ?)", rows)
+    with served.stream(run) as response:
+        assert [event["seq"] for event in events_of(response)] == list(range(1, last + 400))
+    deaf = served.connect(served.head(f"/runs/{run}/events", 0).replace(b"POST", b"GET"))
     served.connect(served.head("/runs", 100) + b"{").close()
     with served.connect(b"GET /runs HT") as silent, served.connect(served.head("/runs", 100) + b"{") as slow:
         assert served.get("/healthz", token="") == {"status": "ok"}
         assert b" 408 " in slow.recv(100)
         assert silent.recv(100) == b""
+    with deaf:
+        server, port = psutil.Process(served.process.pid), deaf.getsockname()[1]
+        wait_until(lambda: not any(port in each.raddr for each in server.net_connections()))
+
+
+def test_a_token_that_signs_in_too_often_ends_only_its_own_sessions(project, monkeypatch):
+    monkeypatch.setattr("retinue.core.limits.TOKENS", 4)
+    with Site(project.root, project.environ) as site:
+        calm, busy = (tokens.issue(site, name, [], None, None)[0] for name in ("calm", "busy"))
+        secrets = [tokens.open_session(site, token)[1] for token in (calm, *[busy] * 5)]
+        assert [bool(tokens.verify(site.reader, each)) for each in secrets] == [
+            True,
+            False,
+            False,
+            True,
+            True,
+            True,
+        ]

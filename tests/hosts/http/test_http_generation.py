@@ -133,3 +133,14 @@ def test_a_client_that_leaves_takes_its_worker_along(project, served):
     with served.connect(served.head("/artifacts", len(body)) + body):
         wait_until(lambda: workers(served))
     wait_until(lambda: not workers(served))
+
+
+def test_settings_that_no_worker_could_be_sent_are_refused(served):
+    for value, words in (
+        (2**64, "64 bits"),
+        ([-(2**64)], "64 bits"),
+        (json.loads("[" * 200 + "]" * 200), "nested"),
+    ):
+        for settings in ({"options": {"zod": {"a": value}}}, {"enrichments": {"zod": {"Pet": {"a": value}}}}):
+            refusal = served.post("/artifacts", 400, schema=PETS, generators=["zod"], settings=settings)
+            assert words in refusal["error"]["message"]

@@ -76,8 +76,6 @@ async def _failed(request: Request, error: Exception) -> Response:
             failure = error
         case HTTPException(status_code=status):
             failure = HttpError(status, "no_route", f"{error.detail}.", "See /openapi.json.")
-        case TimeoutError():
-            raise error  # the client does not read, so it is told nothing
         case OSError():
             failure = HttpError(503, "os_error", f"The system refused: {error.strerror}.")
         case _:

@@ -38,17 +38,16 @@ class Guard:
             await self._app(scope, receive, send)
             return
 
-        async def send_in_time(message: Message) -> None:
+        async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", ()), *_ALWAYS]
-            async with asyncio.timeout(limits.STALL_SECONDS):
-                await send(message)
+            await send(message)
 
         refusal = self._refusal(Headers(scope=scope))
         try:
-            await (failure_response(refusal) if refusal else self._app)(scope, receive, send_in_time)
-        except* (TimeoutError, ClientDisconnect):
-            pass  # the client has left, or does not read
+            await (failure_response(refusal) if refusal else self._app)(scope, receive, send_guarded)
+        except* ClientDisconnect:
+            pass  # nobody is left to tell
 
     def _refusal(self, headers: Headers) -> HttpError | None:
         """A web page can send requests here, and can point its own name at this address."""

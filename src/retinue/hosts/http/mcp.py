@@ -1,7 +1,7 @@
 """The tools of `retinue mcp`, over streamable HTTP."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
@@ -36,7 +36,8 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        self._house.admit(request, bearer(request), Right.RUN).enter(self._house.site.workspace.id)
+        with closing(self._house.admit(request, bearer(request), Right.RUN)) as visit:
+            visit.enter(self._house.site.workspace.id)
         unread = [{"type": "http.request", "body": await read_body(request, limits.BODY_BYTES)}]
 
         async def replay() -> Message:

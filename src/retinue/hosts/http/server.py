@@ -44,9 +44,10 @@ class _Server(uvicorn.Server):
 
 
 class _Protocol(H11Protocol):
-    """uvicorn would wait for ever for a request's head."""
+    """uvicorn would wait for ever for a request's head, and for a client to read on."""
 
     _deadline: asyncio.TimerHandle | None = None
+    _patience: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -55,6 +56,15 @@ class _Protocol(H11Protocol):
     def on_response_complete(self) -> None:
         self._await_head()
         super().on_response_complete()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._patience = self.loop.call_later(limits.STALL_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._patience:
+            self._patience.cancel()
 
     def _await_head(self) -> None:
         last = self.cycle

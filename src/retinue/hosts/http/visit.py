@@ -86,6 +86,12 @@ class Visit:
         known = {own.id: own.root, **self.site.reader.workspaces()}
         return {identifier: root for identifier, root in known.items() if self.token.reaches(identifier)}
 
+    def reaches_folder(self, folder: str) -> bool:
+        """A team spans workspaces, so a member counts by where it works."""
+        return self.token.workspaces is None or any(
+            map(Path(folder).is_relative_to, self.workspaces.values())
+        )
+
     def enter(self, workspace: str | None) -> Site:
         """By default the server's own, or else the only one that the token has."""
         reach, own = self.token.workspaces, self.house.site.workspace

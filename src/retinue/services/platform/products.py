@@ -10,6 +10,8 @@ from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Confinement
 from retinue.core.digests import digest
 
+_SPAN_BYTES = 200  # about, with its pointer
+
 
 class Kept(msgspec.Struct, frozen=True):
     """The part of a manifest that equal generations share."""
@@ -58,6 +60,7 @@ class RecentProducts:
             return
         artifacts = product.artifacts
         size = sum(map(len, [*artifacts.files.values(), artifacts.description, product.kept]))
+        size += _SPAN_BYTES * sum(map(len, artifacts.spans.values()))
         self._products[key] = product, size
         self._room -= size
         while self._room < 0:

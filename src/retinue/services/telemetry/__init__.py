@@ -1,6 +1,7 @@
 """OpenTelemetry. Nothing of it is imported unless the standard variables ask for it."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,10 +13,18 @@ if TYPE_CHECKING:
 def trace_run(environ: Mapping[str, str], run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
     if not _is_on(environ):
         return None
+    from retinue.core.events import RunCreated
+    from retinue.ledger.reader import Reader
     from retinue.services.telemetry.runs import RunTrace
+    from retinue.system.folders import Folders
 
     wish = environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
-    return RunTrace(run, parent, with_content=wish in ("true", "span_only", "span_and_event"))
+    if wish not in ("true", "span_only", "span_and_event"):
+        return RunTrace(run, parent, prompt=None)
+    # It was recorded before, and perhaps by another process.
+    with closing(Reader(Folders.find(environ).state)) as ledger:
+        first = next(ledger.events(run.id)).fact
+    return RunTrace(run, parent, prompt=first.prompt if isinstance(first, RunCreated) else "")
 
 
 def trace_generation(environ: Mapping[str, str], report: "Report") -> None:
@@ -37,10 +46,9 @@ def trace_generation(environ: Mapping[str, str], report: "Report") -> None:
 def flush(environ: Mapping[str, str]) -> None:
     """For a command that ends before its process does."""
     if _is_on(environ):
-        from retinue.services.telemetry.exporting import provider
+        from retinue.services.telemetry.exporting import finish
 
-        if ours := provider():
-            ours.force_flush()
+        finish()
 
 
 def _is_on(environ: Mapping[str, str]) -> bool:

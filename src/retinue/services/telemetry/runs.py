@@ -20,8 +20,11 @@ _WELL_KNOWN = {"openai-chat": "openai", "gemini": "gcp.gemini", "xai": "x_ai", "
 class RunTrace:
     """One stretch of a run: from when a process takes it up until it ends or parks."""
 
-    def __init__(self, run: Run, parent: "RunTrace | None", *, with_content: bool) -> None:
-        self._with_content = with_content
+    def __init__(self, run: Run, parent: "RunTrace | None", *, prompt: str | None) -> None:
+        """Without the prompt, no other words are exported either."""
+        self._with_content = prompt is not None
+        self._is_asking = False
+        self._reported: Tokens | None = None
         kind, _, model = run.model.partition(":")
         model = model if kind in (*KINDS, LOCAL) else ""  # another program names its models its own way
         self._about = {
@@ -45,19 +48,20 @@ class RunTrace:
             parent=parent._calls.get(call, parent._span) if parent else None,
             trace_id=digest(run.root.encode())[:32],
         )
+        self._say(self._span, "gen_ai.input.messages", _messages("user", prompt or ""))
 
     def see(self, event: events.Event) -> None:
         at = max(event.at, self._latest)  # the ledger counts in milliseconds
         match event.fact:
-            case events.RunCreated(prompt):
-                self._say(self._span, "gen_ai.input.messages", _messages("user", prompt))
+            case events.UsageReported(tokens) if tokens:  # another program's replies have no counts
+                self._reported = self._reported + tokens if self._reported else tokens
             case events.ModelRequested():
-                self._asked = at
+                self._asked, self._is_asking = at, True
             case events.ModelRetried():
                 end_span(self._chat(), at, "retried")
                 self._asked = at
             case events.ModelReplied(reply, tokens, cost):
-                span = self._chat()
+                span, self._is_asking = self._chat(), False
                 finish = "tool_call" if reply.calls else {"done": "stop"}.get(reply.finish, reply.finish)
                 span.set_attributes(_spent(tokens, cost) | {"gen_ai.response.finish_reasons": [finish]})
                 self._say(
@@ -72,7 +76,7 @@ class RunTrace:
                 self._calls[call] = span = start_span(
                     f"execute_tool {effect.tool}", at, attributes, parent=self._span
                 )
-                self._say(span, "gen_ai.tool.call.arguments", self._arguments.get(call, effect.summary))
+                self._say(span, "gen_ai.tool.call.arguments", self._arguments.get(call) or effect.summary)
             case events.CallFinished(result) if result.call in self._calls:
                 self._say(span := self._calls.pop(result.call), "gen_ai.tool.call.result", result.text)
                 end_span(span, at, result.error)
@@ -83,13 +87,15 @@ class RunTrace:
         now, usage = datetime.now(UTC), run.usage
         for span in self._calls.values():
             end_span(span, now, "interrupted")
+        if self._is_asking:
+            end_span(self._chat(), now, str(run.reason or "interrupted"))
         outcome = {"retinue.run.state": str(run.state), "retinue.run.reason": run.reason and str(run.reason)}
         totals = {
             "retinue.run.input_tokens": usage.input_tokens,
             "retinue.run.output_tokens": usage.output_tokens,
             "retinue.run.cost": usage.cost,
         }
-        self._span.set_attributes(known(outcome | totals))
+        self._span.set_attributes(known(outcome | totals) | _spent(self._reported, None))
         if run.output:
             self._say(
                 self._span, "gen_ai.output.messages", _messages("assistant", run.output, finish_reason="stop")
@@ -113,6 +119,7 @@ def _spent(tokens: Tokens | None, cost: float | None) -> dict[str, Any]:
         "gen_ai.usage.input_tokens": tokens.input if tokens else None,
         "gen_ai.usage.output_tokens": tokens.output if tokens else None,
         "gen_ai.usage.cache_read.input_tokens": tokens.cache_read if tokens else None,
+        "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write if tokens else None,
     }
     return known({**counts, "retinue.cost": cost})
 

@@ -1,5 +1,6 @@
 """Events as they happen."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import islice
@@ -53,14 +54,16 @@ async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> Async
         yield b"retry: 1000\n\n"
         while visit.is_still_valid() and ledger.knows(run.id):
             is_over = not follows or ledger.stored_run(run.id).state.ended
-            while batch := list(islice(ledger.events(run.id, after), _BATCH)):
+            if batch := list(islice(ledger.events(run.id, after), _BATCH)):
                 after = batch[-1].seq
                 yield b"".join(
                     b"id: %d\ndata: %b\n\n" % (e.seq, msgspec.json.encode(event_json(e))) for e in batch
                 )
-            if is_over:
+            if len(batch) == _BATCH:
+                await asyncio.sleep(0)  # sending waits only for a slow reader, and others need their turn
+            elif is_over:
                 return
-            if not await rung(bell, limits.HEARTBEAT_SECONDS):
+            elif not await rung(bell, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
                 if run.member:
                     await to_the_end(_offer_again, visit, run.member)

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import Filter, Settings
+from retinue.codegen.limits import SCHEMA_DEPTH
 from retinue.codegen.runner.jobs import Convert
 from retinue.codegen.runner.maps import MAPS, build_maps
 from retinue.codegen.runner.report import Report
@@ -46,6 +47,22 @@ class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     skip: tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     options: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        """JSON can say more than TOML can, or than a worker can be sent."""
+        level: list[Any] = [*self.enrichments.values(), *self.options.values()]
+        for _ in range(SCHEMA_DEPTH):
+            if not level:
+                return
+            if any(isinstance(each, int) and not -(2**63) <= each < 2**63 for each in level):
+                raise ValueError("An integer takes more than 64 bits")
+            inner = (
+                each.values() if isinstance(each, dict) else each
+                for each in level
+                if isinstance(each, dict | list)
+            )
+            level = [value for values in inner for value in values]
+        raise ValueError(f"The settings are nested {SCHEMA_DEPTH} levels deep or more")
 
 
 class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,7 +1,5 @@
 """What a token can work with: workspaces, their agents, and the team."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from retinue.hosts.http.api.parameters import Id
@@ -42,8 +40,4 @@ def list_agents(visit: Visit, workspace: Id | None = None) -> list[AgentEntry]:
 @routes.get("/team")
 def list_members(visit: Visit) -> list[Standing]:
     """List the members that work in the token's workspaces."""
-    return [one for one in standings(visit.site) if _is_in_sight(visit, Path(one.folder))]
-
-
-def _is_in_sight(visit: Visit, folder: Path) -> bool:
-    return visit.token.workspaces is None or any(map(folder.is_relative_to, visit.workspaces.values()))
+    return [one for one in standings(visit.site) if visit.reaches_folder(one.folder)]

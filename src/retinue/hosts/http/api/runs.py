@@ -7,14 +7,16 @@ from msgspec import Meta, Struct
 
 from retinue.core.access import Right
 from retinue.core.approvals import Approval, Scope, Verdict
-from retinue.core.budget import Budget
+from retinue.core.budget import DEFAULT_BUDGET, Budget
 from retinue.core.effects import Capability
-from retinue.core.errors import NotFoundError
+from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.runs import Run
 from retinue.hosts.http.api.parameters import Id, Limit
+from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes, WithStatus
 from retinue.hosts.http.visit import Visit
+from retinue.models.kinds import LOCAL
 from retinue.services import cancellation, resumption
 from retinue.services.admission import Request, admit
 from retinue.services.dispatch import enqueue
@@ -23,6 +25,7 @@ from retinue.services.executor import detach
 from retinue.services.texts import checked_text
 
 routes = Routes("runs")
+_KEY_CHARACTERS = 255
 
 
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -31,7 +34,7 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     agent: Annotated[str, Meta(min_length=1, max_length=255)]
     prompt: str
     workspace: Id | None = None
-    key: Annotated[str, Meta(min_length=1, max_length=255)] | None = None
+    key: Annotated[str, Meta(min_length=1, max_length=_KEY_CHARACTERS)] | None = None
     continues: Id | None = None
     model: str | None = None
     allow: list[Capability] = []
@@ -69,7 +72,7 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
     """Queue a run.
 
     The same `key`, or `Idempotency-Key` header, gives the same run again. To `allow` a capability, exceed the
-    user's budget or ask a member of the team takes the scope `approve` too.
+    user's budget, name a `local:` model or ask a member of the team takes the scope `approve` too.
     """
     earlier = visit.run(body.continues) if body.continues else None
     site = visit.enter(body.workspace or (earlier.workspace if earlier else None))
@@ -77,19 +80,24 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
         raise NotFoundError("no_workspace", f"The workspace {site.workspace.root} is gone.")
     if body.allow:
         visit.require(Right.APPROVE, "Allowing a capability")
+    if (body.model or "").startswith(f"{LOCAL}:"):
+        visit.require(Right.APPROVE, "Naming a model to download or load")
     flags = {
         name: getattr(body, name) for name in ("agent", "model", "allow", "apis", "unattended", "worktree")
     }
     admission = admit(site, Request(continues=earlier, budget=body.budget, **flags))
     if admission.member:
         visit.require(Right.APPROVE, "Asking a member, whom no policy holds,")
+        if not visit.reaches_folder(admission.member.folder):
+            message = f"The token `{visit.token.name}` is not for the workspace of `{body.agent}`."
+            raise HttpError(403, "workspace_denied", message, "See `GET /team`.")
     if body.budget.stated and not visit.token.may(Right.APPROVE):
         usual = admit(site, Request(continues=earlier, **flags)).mandate.budget
-        if any(
-            amount > usual.limit(name) for name, amount in body.budget.stated.items() if name != "context"
-        ):
+        if body.budget.capped_by(DEFAULT_BUDGET.overridden_by(usual)) != body.budget:
             visit.require(Right.APPROVE, "Raising the budget")
     key = body.key or visit.request.headers.get("idempotency-key")
+    if key and len(key) > _KEY_CHARACTERS:
+        raise UsageError("bad_request", f"`Idempotency-Key` is longer than {_KEY_CHARACTERS} characters.")
     return WithStatus(202, enqueue(site, admission, body.prompt, continues=earlier, key=key))
 
 

@@ -1,5 +1,6 @@
 """Rendering. What a template prints is escaped, and shows the characters that could hide or reorder it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -18,8 +19,10 @@ from retinue.hosts.http.errors import problem_of, status_of
 from retinue.system.terminal import visible
 
 PREFIX = "/console"
-# An image would be fetched from wherever a model says.
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+# An image would be fetched from wherever a model says, a link could pass for a control of the console,
+# and an entity could spell a character that hides others.
+_MARKDOWN.disable(["image", "link", "autolink", "reference", "entity"])
 
 
 class Page(NamedTuple):
@@ -54,7 +57,8 @@ def _cut(text: str) -> str:
 
 
 def _markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(visible(_cut(text).replace("\r\n", "\n"))))
+    html = _MARKDOWN.render(visible(_cut(text).replace("\r\n", "\n")))
+    return Markup(re.sub(r'(<t[hd]) style="[^"]*"', r"\1", html))  # the content policy refuses styles
 
 
 def _pretty(value: object) -> str:

@@ -46,7 +46,10 @@ async function load(address, parts) {
   const before = layout();
   document.title = page.title;
   for (const part of parts) patch(part, page.getElementById(part.id) ?? part);
-  if (layout() === before) return;
+  if (layout() !== before) settle();
+}
+
+function settle() {
   document.body.toggleAttribute("data-settling", true);
   clearTimeout(settling);
   settling = setTimeout(() => document.body.removeAttribute("data-settling"), SETTLING_MILLISECONDS);
@@ -95,4 +98,6 @@ for (const form of document.querySelectorAll("form[data-instant]")) {
     });
   });
 }
+// After a decision, the next card stands where that one stood.
+if (document.querySelector(".matter")) settle();
 listen();
