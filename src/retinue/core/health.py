@@ -1,0 +1,13 @@
+"""What `retinue doctor` finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Finding(Struct, frozen=True):
+    area: str
+    level: Literal["ok", "warning", "error"]
+    """A warning is for what is missing or stale, and an error for what is broken."""
+    message: str
+    remedy: str | None = None
