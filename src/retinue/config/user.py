@@ -68,17 +68,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path, "writable"], "each path starts with `/` or `~/`.")
         if any("\0" in word for word in config.notify):
             raise source.error(["notify"], "this is no command.")
-        for name, provider in config.providers.items():
-            if not re.match(PROVIDER_ID, name):
-                raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
-            if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
-                raise source.error(["providers", name, "command"], "this is no command.")
-        for name, server in config.mcp.items():
-            if not SERVER_NAME.fullmatch(name):
-                problem = "a server's name is a letter, then up to 31 letters, digits and single `-` or `_`."
-                raise source.error(["mcp", name], problem)
-            for key, problem in server.faults():
-                raise source.error(["mcp", name, key], problem)
+        check_providers(source, config.providers)
+        check_servers(source, config.mcp)
         _check_credentials(source, config.credentials)
         for extension, argv in config.formatters.items():
             if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
@@ -114,6 +105,25 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             if (folder := _folder(path)) in workspace.root.parents
             for rule in grants.deny
         )
+
+
+def check_providers(source: Source, providers: dict[str, ProviderSettings]) -> None:
+    for name, provider in providers.items():
+        if not re.match(PROVIDER_ID, name):
+            raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
+        if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
+            raise source.error(["providers", name, "command"], "this is no command.")
+        for key, problem in provider.pane.faults() if provider.pane else ():
+            raise source.error(["providers", name, "pane", key], problem)
+
+
+def check_servers(source: Source, servers: dict[str, ServerSettings]) -> None:
+    for name, server in servers.items():
+        if not SERVER_NAME.fullmatch(name):
+            problem = "a server's name is a letter, then up to 31 letters, digits and single `-` or `_`."
+            raise source.error(["mcp", name], problem)
+        for key, problem in server.faults():
+            raise source.error(["mcp", name, key], problem)
 
 
 def _check_credentials(source: Source, credentials: dict[str, Credential]) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
+from retinue.core.declared_pane import PaneSettings
 from retinue.core.effects import Capability
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """All that a plain command may do. Without it, that is anything."""
     start_seconds: _Seconds | None = None
     silence_seconds: _Seconds | None = None
+    pane: PaneSettings | None = None
 
 
 class Profile(Struct, frozen=True, kw_only=True):

@@ -23,7 +23,8 @@ def profiles(configured: Mapping[str, ProviderSettings]) -> Mapping[str, Profile
 
 def _profile(name: str, settings: ProviderSettings) -> Profile:
     if known := BUILT_IN.get(name):
-        if not known.command or settings.protocol or settings.asks or settings.capabilities is not None:
+        redefines = settings.protocol or settings.asks or settings.pane or settings.capabilities is not None
+        if not known.command or redefines:
             hint = "Give yours another name." + " This one takes a `command` and time limits." * bool(
                 known.command
             )

@@ -13,6 +13,10 @@ class Folders(Struct, frozen=True):
     state: Path
     cache: Path
 
+    @property
+    def extensions(self) -> Path:
+        return self.state / "extensions"
+
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Folders":
         if chosen := environ.get("RETINUE_HOME"):

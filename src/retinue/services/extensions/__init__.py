@@ -1,0 +1,1 @@
+"""Extensions: folders that bring commands, skills, tools, hooks and providers."""
