@@ -133,6 +133,9 @@ def test_migrations_run_forward_and_a_failed_one_changes_nothing(ledger, tmp_pat
     assert [tuple(row) for row in newer.execute("SELECT id, colour FROM runs")] == [("aa", "red")]
     with pytest.raises(StorageError, match="Upgrade Retinue"):
         Ledger(tmp_path)
+    backup = tmp_path / f"ledger.format-{len(MIGRATIONS)}.db"
+    assert backup.stat().st_mode & 0o777 == 0o600
+    assert [row[0] for row in Database.for_reading(backup).execute("SELECT id FROM runs")] == ["aa"]
 
 
 def test_an_artifact_is_stored_once_and_damage_is_noticed(ledger, tmp_path):

@@ -64,6 +64,13 @@ SCHEMA_VERSIONS = 10_000
 # For an exporter of telemetry, unless the standard variables say otherwise
 TELEMETRY_SECONDS = 3.0
 
+# `retinue api`
+API_REQUEST_BYTES = 8 * MIB
+API_ITEMS = 500
+API_WAIT_SECONDS = 600
+# For each step of an upgrade
+UPGRADE_SECONDS = 1800
+
 # Models
 MODEL_ATTEMPTS = 6
 UNREACHABLE_ATTEMPTS = 3

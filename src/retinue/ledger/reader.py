@@ -83,6 +83,22 @@ class Reader:
         unended = "state IN ('queued', 'running', 'waiting') AND NOT (queued = 1 AND state = 'queued')"
         return [run for run in map(self._observed, self.runs_where(unended)) if run.state is State.WAITING]
 
+    def runs_under_way(self) -> list[Run]:
+        """Those that a process is executing."""
+        unended = self.runs_where("state IN ('queued', 'running', 'waiting') AND member IS NULL")
+        return [run for run in unended if self.is_owned(run.id)]
+
+    def faults(self) -> list[str]:
+        """Found by reading all of it."""
+        if not (self.cursor() and self._database):
+            return []
+        gaps = "SELECT id FROM runs WHERE last_seq != (SELECT COUNT(*) FROM events WHERE run = runs.id)"
+        faults = self._database.faults() or [f"run {row[0]} lacks events." for row in self.select(gaps)]
+        names = (row[0] for row in self.select("SELECT DISTINCT digest FROM artifacts"))
+        return faults or [
+            f"{path} is missing." for path in map(self._artifact_path, names) if not path.exists()
+        ]
+
     def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
         query = f"SELECT id, last_seq FROM runs WHERE id IN ({', '.join('?' * len(runs)) or 'NULL'})"
         return dict(map(tuple, self.select(query, *runs)))
@@ -228,6 +244,9 @@ class Reader:
 
     def lock_path(self, run: str) -> Path:
         return self._folder / "locks" / run
+
+    def _artifact_path(self, name: str) -> Path:
+        return self._folder / "artifacts" / name[:2] / name
 
     def select(self, query: str, *values: object) -> list[Any]:
         """For the ledger's own modules. No SQL stands outside them."""

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,12 @@ class Database:
             if self._connection.in_transaction:
                 self.execute("ROLLBACK")
 
+    def faults(self) -> list[str]:
+        broken = [row[0] for row in self.execute("PRAGMA integrity_check") if row[0] != "ok"]
+        return broken or [
+            f"a row of {row[0]} lacks its {row[2]}." for row in self.execute("PRAGMA foreign_key_check")
+        ]
+
     def close(self) -> None:
         self._connection.close()
 
@@ -102,6 +108,8 @@ class Database:
             raise StorageError("ledger_busy", f"Another process is migrating {self._path}.", "Try again.")
         try:
             self.execute("PRAGMA journal_mode = WAL")
+            if 0 < (found := self._format(migrations)) < len(migrations):
+                self._back_up(self._path.with_suffix(f".format-{found}.db"))
             with self.transaction():
                 for migration in migrations[self._format(migrations) :]:
                     for statement in migration:
@@ -109,6 +117,15 @@ class Database:
                 self.execute(f"PRAGMA user_version = {len(migrations)}")
         finally:
             lock.release()
+
+    def _back_up(self, backup: Path) -> None:
+        """It appears whole or not at all, and without it nothing is migrated."""
+        draft = backup.with_suffix(".draft")
+        with storage_errors(backup):
+            os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
+            with closing(sqlite3.connect(draft)) as copy:
+                self._connection.backup(copy)
+            draft.replace(backup)
 
 
 def _reading_mode(path: Path) -> str:

@@ -285,9 +285,6 @@ class Ledger(Reader):
             # A reader's probe holds the lock for a moment, so one refusal proves nothing.
             return Lock.acquire(path, patience)
 
-    def _artifact_path(self, name: str) -> Path:
-        return self._folder / "artifacts" / name[:2] / name
-
 
 def _require_readable(value: object, shape: Any) -> None:
     """Python callers are not held to the types, and a row that cannot be read back would block its run."""

@@ -14,16 +14,20 @@ from string import Template
 from tempfile import mkdtemp
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK, module_name
 from retinue.codegen.runner.catalog import STOCK_FOLDER, Catalog, files_below, is_free, read_files
+from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, NotFoundError, UsageError, suggest
 from retinue.services.callers import enclosing_run
 from retinue.services.site import Site
 from retinue.services.trust import is_trusted, trust_written
+from retinue.system.files import write_atomically
 
 LANGUAGES = ("python", "typescript", "kotlin")
+_ORIGINS = f"{OWN_FOLDER}/.cloned.json"
 _STARTERS = Path(__file__).with_name("starters")
 
 
@@ -35,6 +39,12 @@ class Entry(Struct, frozen=True):
     edited: bool
     """Whether a clone differs from stock."""
     description: str
+
+
+class _Origin(Struct, frozen=True):
+    version: str
+    stock: str
+    """The digest of the source that was cloned."""
 
 
 class Difference(Struct, frozen=True):
@@ -49,7 +59,35 @@ def list_generators(site: Site) -> list[Entry]:
 
 
 def clone_generator(site: Site, name: str) -> Entry:
-    return _add(site, _stock_name(name), _stock_source(_stock_name(name)))
+    from importlib.metadata import version
+
+    name = _stock_name(name)
+    entry, origins = _add(site, name, _stock_source(name)), _origins(site)
+    origins[name] = _Origin(version("retinue"), _stock_digest(name))
+    write_atomically(
+        site.workspace.root / _ORIGINS, msgspec.json.format(msgspec.json.encode(origins)) + b"\n"
+    )
+    return entry
+
+
+def outdated_clones(site: Site) -> dict[str, str]:
+    """Those whose stock generator has changed since, with the version that each was cloned under."""
+    own = Catalog(str(site.workspace.root)).own
+    cloned = {name: origin for name, origin in _origins(site).items() if name in own and name in _clonable()}
+    return {name: origin.version for name, origin in cloned.items() if origin.stock != _stock_digest(name)}
+
+
+def _origins(site: Site) -> dict[str, _Origin]:
+    try:
+        return msgspec.json.decode(
+            site.workspace.own_file(site.workspace.root / _ORIGINS).read_bytes(), type=dict[str, _Origin]
+        )
+    except (OSError, ValueError):
+        return {}
+
+
+def _stock_digest(name: str) -> str:
+    return digest_of({path: digest(content) for path, content in sorted(_stock_source(name).items())})
 
 
 def shared_code(name: str) -> list[str]:

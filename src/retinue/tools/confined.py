@@ -5,14 +5,15 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
+from retinue.core.confinement import Confinement
 from retinue.core.tools import ToolContext, ToolError
 from retinue.system.processes import Captured, capture
 from retinue.tools import limits
 
 
-def shortfall(context: ToolContext) -> str | None:
+def shortfall(confinement: Confinement) -> str | None:
     """What is not in force, and why."""
-    if not context.confinement.enabled:
+    if not confinement.enabled:
         return "Not confined: `confine = false` is in your config.toml."
     if sys.platform != "linux":
         return "Not confined: that needs Linux."
@@ -32,7 +33,7 @@ async def run_command(argv: Sequence[str], seconds: int, context: ToolContext) -
     run = partial(
         capture, argv, cwd=context.root, mark=context.run, seconds=seconds, limit=limits.EXEC_OUTPUT_BYTES
     )
-    if (shortfall(context) or "").startswith("Not confined"):
+    if (shortfall(context.confinement) or "").startswith("Not confined"):
         return await run(environment=context.environment), []
     from retinue.system.sandbox.launch import SandboxError, sandbox, support
     from retinue.tools.guarded import absent_settings, find_guarded, set_aside

@@ -60,7 +60,9 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
         text = with_notes(output.text(), advice, *notes, _ending(status))
         return Output(text, "exit_status" if status else None, notes=tuple(notes))
 
-    effect = Effect("exec", shlex.join(argv), (Capability.EXEC,), argv=argv, unconfined=shortfall(context))
+    effect = Effect(
+        "exec", shlex.join(argv), (Capability.EXEC,), argv=argv, unconfined=shortfall(context.confinement)
+    )
     return Action(effect, perform)
 
 

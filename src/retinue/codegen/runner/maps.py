@@ -135,6 +135,20 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
     return found
 
 
+def stale_maps(root: Path) -> str | None:
+    """Why an output's maps no longer fit its files."""
+    try:
+        mapped, owned = _load(root, _INDEX, Index).files, _load(root, OWNED, Owned).files
+    except (NotFoundError, ConflictError) as error:
+        return error.message
+    if mapped != owned:
+        return f"{root} was generated again after its maps were made."
+    for file, made in ((root / path, made) for path, made in mapped.items()):
+        if not file.is_file() or fingerprint(file.read_bytes()) != made:
+            return f"{file} has changed since its map was made."
+    return None
+
+
 def mapped_outputs(top: Path) -> Iterator[Path]:
     """The output folders at or below `top` that have maps, nearest first."""
     folders = deque([top])

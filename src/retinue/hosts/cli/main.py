@@ -11,6 +11,7 @@ import click
 from retinue.core.errors import RetinueError, UsageError, suggest
 from retinue.hosts.cli.output import report_error
 
+_COMPLETING = "_RETINUE_COMPLETE"
 _MODULES = {
     "ask": "ask",
     "runs": "runs",
@@ -45,6 +46,10 @@ _MODULES = {
     "tokens": "tokens",
     "mcp": "mcp",
     "acp": "acp",
+    "api": "api",
+    "doctor": "doctor",
+    "upgrade": "upgrade",
+    "completion": "completion",
 }
 
 
@@ -58,9 +63,24 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(
             import_module(f"{__package__}.commands.{_MODULES[cmd_name]}"), cmd_name
         )
+        if _COMPLETING in os.environ or {"-h", "--help"}.intersection(sys.argv):
+            _furnish(command, cmd_name, ctx)
         gc.freeze()
         gc.enable()
         return command
+
+
+def _furnish(command: click.Command, path: str, context: click.Context) -> None:
+    """With what only help and completion need, and other calls should not pay for."""
+    from retinue.hosts.cli.completing import teach
+    from retinue.hosts.cli.examples import epilog_of
+
+    command.epilog = epilog_of(path)
+    teach(command, path)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            if inner := command.get_command(context, name):
+                _furnish(inner, f"{path} {name}", context)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

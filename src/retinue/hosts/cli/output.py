@@ -60,15 +60,13 @@ def report_error(error: RetinueError, *, as_json: bool) -> None:
     if not as_json:
         tell(f"error: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
         return
-    fields = {"code": error.code, "message": error.message, "hint": error.hint}
     with suppress(RetinueError):
-        emit_json(
-            {
-                "error": {
-                    name: text and text.encode(errors="replace").decode() for name, text in fields.items()
-                }
-            }
-        )
+        emit_json(error_json(error))
+
+
+def error_json(error: RetinueError) -> dict[str, object]:
+    fields = {"code": error.code, "message": error.message, "hint": error.hint}
+    return {"error": {name: text and text.encode(errors="replace").decode() for name, text in fields.items()}}
 
 
 def _discard(stream: TextIO) -> None:

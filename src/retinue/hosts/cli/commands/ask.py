@@ -42,10 +42,6 @@ def ask(
 
     AGENT may be a member of the team, or several names with commas between them.
     A PROMPT of `-` is read from standard input. With none, a conversation opens on the terminal.
-
-    \b
-    Example:
-      retinue ask coder "Mend the failing test" --allow write --max-cost 0.50
     """
     leaves = (detach or queue) and wait is None
     if prompt is None and (not has_person() or as_json or leaves or key or wait is not None):

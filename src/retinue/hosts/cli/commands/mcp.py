@@ -23,10 +23,6 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
     """Serve this workspace's agents as MCP tools, over standard input and output.
 
     With --api it serves that API's operations instead. --allow holds for those, and not for agents.
-
-    \b
-    Example:
-      retinue mcp --api shop --allow network
     """
     with Site(Path()) as site:
         if enclosing := enclosing_run(site):

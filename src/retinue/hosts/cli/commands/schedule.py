@@ -32,12 +32,7 @@ def schedule() -> None:
 def add(
     cron: str, agent: str, prompt: str, name: str | None, timezone: str | None, as_json: bool, **flags: Any
 ) -> None:
-    """Add a schedule.
-
-    \b
-    Example:
-      retinue schedule add "30 2 * * 1-5" coder "Update the changelog" --worktree --allow write
-    """
+    """Add a schedule."""
     budget = budget_of(flags)
     with Site(Path()) as site:
         order = Order(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)

@@ -40,10 +40,6 @@ def sync(
     """Regenerate every API, say what changed and whom that touches, and run the checks.
 
     The result is unchanged, green, fixed or failing. Only failing exits 1.
-
-    \b
-    Example:
-      retinue sync --fix coder --allow write --allow exec --commit --report sync.md
     """
     if fix == "" or (fix is None and (flags["model"] or flags["apis"])):
         raise UsageError(

@@ -66,12 +66,7 @@ def team(context: click.Context, as_json: bool) -> None:
 def launch(
     name: str, provider: str, arguments: tuple[str, ...], split: bool, worktree: bool, **traits: Any
 ) -> None:
-    """Run an agent in this pane, as a member.
-
-    \b
-    Example:
-      retinue team launch reviewer codex --split --role "Reviews diffs" -- --model gpt-5
-    """
+    """Run an agent in this pane, as a member."""
     from retinue.services.team import launcher
 
     order = launcher.Order(

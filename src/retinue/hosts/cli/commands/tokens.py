@@ -53,12 +53,7 @@ def create(
     days: int | None,
     as_json: bool,
 ) -> None:
-    """Print a new token. Only its hash is kept.
-
-    \b
-    Example:
-      retinue tokens create ci --scope run --days 90
-    """
+    """Print a new token. Only its hash is kept."""
     if everywhere and folders:
         raise click.UsageError("Give either --workspace or --all.")
     with Site(Path()) as site:

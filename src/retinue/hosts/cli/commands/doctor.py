@@ -1,0 +1,34 @@
+"""`retinue doctor`."""
+
+from pathlib import Path
+
+import click
+
+from retinue.hosts.cli.output import emit, emit_json, json_option
+from retinue.services.doctor import examine
+from retinue.services.site import Site
+from retinue.system.terminal import visible
+
+_MARGIN = 22
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Check the installation and this workspace, and say how to mend what is amiss.
+
+    Each installed agent program is started, and sent no prompt. It exits 1 for an error, and 0 for warnings.
+    """
+    findings = []
+    with Site(Path()) as site:
+        for finding in examine(site):
+            findings.append(finding)
+            if not as_json:
+                words = visible("\n".join(filter(None, [finding.message, finding.remedy])))
+                emit(
+                    f"{finding.level:<9}{finding.area}".ljust(_MARGIN)
+                    + words.replace("\n", "\n" + " " * _MARGIN)
+                )
+    if as_json:
+        emit_json(findings)
+    return int(any(finding.level == "error" for finding in findings))

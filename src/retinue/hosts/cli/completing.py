@@ -1,0 +1,89 @@
+"""What a shell offers for each argument. It only reads, and offers nothing rather than fail."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from retinue.core.effects import Capability
+from retinue.core.errors import RetinueError
+from retinue.core.limits import LISTED_RUNS
+from retinue.core.runs import short
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.system.terminal import visible_line
+
+_Offers = Callable[[Site], Iterable[tuple[str, str]]]
+
+
+def teach(command: click.Command, path: str) -> None:
+    for parameter in command.params:
+        name = parameter.name or ""
+        keys = (f"{path} {name}", f"{path.split()[0]} {name}", name, (parameter.metavar or "").strip("[]"))
+        if offers := next((_OFFERS[key] for key in keys if key in _OFFERS), None):
+            parameter.shell_complete = partial(_complete, offers)  # type: ignore[method-assign]
+        elif name in _PATHS:
+            parameter.shell_complete = _files  # type: ignore[method-assign]
+
+
+def _complete(offers: _Offers, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    """A repository chooses its agents' names, and bash would put one on the line unquoted."""
+    try:
+        with Site(Path()) as site:
+            found = [(word, about) for word, about in offers(site) if word.startswith(incomplete)]
+    except (RetinueError, OSError):
+        return []
+    plain = [(word, about) for word, about in found if all(each.isalnum() or each in "-_." for each in word)]
+    return [CompletionItem(word, help=visible_line(about) or None) for word, about in plain]
+
+
+def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    return [CompletionItem(incomplete, type="file")]
+
+
+def _agents(site: Site) -> Iterable[tuple[str, str]]:
+    from retinue.services.agents import Roster
+
+    roster = Roster(site, site.workspace)
+    return ((name, roster.describe(name)) for name in sorted(roster.files))
+
+
+def _runs(site: Site) -> Iterable[tuple[str, str]]:
+    runs = site.reader.runs(site.workspace.id, LISTED_RUNS)
+    return [*((short(run.id), f"{run.agent}, {run.state}: {run.title}") for run in runs), ("last", "")]
+
+
+def _approvals(site: Site) -> Iterable[tuple[str, str]]:
+    return ((short(one.id), one.effect.summary) for one in site.reader.approvals(site.workspace.id))
+
+
+def _members(site: Site) -> Iterable[tuple[str, str]]:
+    return ((member.name, member.role) for member in team.members(site.reader))
+
+
+def _providers(site: Site) -> Iterable[tuple[str, str]]:
+    return ((name, profile.title) for name, profile in site.providers.items() if profile.command)
+
+
+def _generators(site: Site) -> Iterable[tuple[str, str]]:
+    from retinue.services.generators import list_generators
+
+    return ((entry.name, entry.description) for entry in list_generators(site))
+
+
+_PATHS = ("schema", "schemas", "output", "place")
+# By command and parameter, by parameter, or by what help calls it
+_OFFERS: dict[str, _Offers] = {
+    **dict.fromkeys(["agent", "AGENT", "agents name", "agents names"], _agents),
+    **dict.fromkeys(["approve reference", "deny reference"], _approvals),
+    **dict.fromkeys(["provider", "providers names"], _providers),
+    **dict.fromkeys(["generators", "generators clone name", "generators diff name"], _generators),
+    **{
+        f"team {verb} name": _members
+        for verb in ("resume", "set", "rename", "remove", "mark-idle", "peek", "focus")
+    },
+    "RUN": _runs,
+    "allow": lambda _: ((capability.value, "") for capability in Capability),
+}

@@ -1,0 +1,182 @@
+"""`retinue api`: one request and one answer, for programs in any language."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from retinue.core.budget import Budget
+from retinue.core.errors import UsageError, suggest
+from retinue.core.limits import API_ITEMS, API_WAIT_SECONDS, LISTED_RUNS
+from retinue.core.runs import Run
+from retinue.services.site import Site
+
+VERSION = 1
+_Shape = TypeVar("_Shape")
+_Limit = Annotated[int, Meta(ge=1, le=API_ITEMS)]
+_Position = Annotated[int, Meta(ge=0, le=10**15)]
+
+
+class _Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class _Request(_Params, frozen=True, kw_only=True):
+    version: int
+    method: str
+    params: dict[str, Any] = {}
+
+
+class CursorParams(_Params, frozen=True, kw_only=True):
+    after: _Position = 0
+    wait_seconds: Annotated[float, Meta(ge=0, le=API_WAIT_SECONDS)] = 0
+
+
+class ListParams(_Params, frozen=True, kw_only=True):
+    limit: _Limit = LISTED_RUNS
+    before: str | None = None
+    all: bool = False
+
+
+class RunParams(_Params, frozen=True, kw_only=True):
+    run: str
+
+
+class EventsParams(RunParams, frozen=True, kw_only=True):
+    after: _Position = 0
+    limit: _Limit = API_ITEMS
+
+
+class DispatchParams(_Params, frozen=True, kw_only=True):
+    agent: str
+    prompt: str
+    key: str | None = None
+    continues: str | None = None
+    model: str | None = None
+    budget: Budget = Budget()
+    unattended: bool = False
+    queue: bool = False
+
+
+def answer(site: Site, content: bytes) -> object:
+    try:
+        data = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        hint = f'Send one object, such as {{"version": {VERSION}, "method": "capabilities"}}.'
+        raise UsageError(
+            "bad_request", f"The request is not a JSON object in UTF-8: {error}.", hint
+        ) from None
+    # First, since another version may have other fields.
+    if data.get("version") != VERSION:
+        message = f"The request has `version` {data.get('version')!r:.40}, and this Retinue speaks {VERSION}."
+        raise UsageError("unknown_version", message, "Send that, or upgrade Retinue.")
+    request = _checked(data, _Request, "The request")
+    if not (method := _METHODS.get(request.method)):
+        raise UsageError(
+            "unknown_method", f"There is no method `{request.method}`.", suggest(request.method, _METHODS)
+        )
+    return method(site, _checked(request.params, get_type_hints(method)["params"], "`params`"))
+
+
+def _checked(data: object, shape: type[_Shape], what: str) -> _Shape:
+    try:
+        return msgspec.convert(data, shape)
+    except msgspec.ValidationError as error:
+        raise UsageError(
+            "bad_request", f"{what} is not valid: {error}.", "See the method `capabilities`."
+        ) from None
+
+
+def _capabilities(site: Site, params: _Params) -> object:
+    from importlib.metadata import version
+
+    return {
+        "retinue": version("retinue"),
+        "versions": [VERSION],
+        "workspace": site.workspace.id,
+        "methods": {
+            name: msgspec.json.schema(get_type_hints(each)["params"]) for name, each in _METHODS.items()
+        },
+    }
+
+
+def _cursor(site: Site, params: CursorParams) -> object:
+    if params.wait_seconds:
+        import asyncio
+
+        asyncio.run(site.reader.wait_for_change(params.after, params.wait_seconds))
+    return {"cursor": site.reader.cursor()}
+
+
+def _list_runs(site: Site, params: ListParams) -> object:
+    """The cursor is read first, so that no later write can hide behind it."""
+    ledger, limit = site.reader, params.limit
+    cursor, places = ledger.cursor(), list(ledger.workspaces()) if params.all else [site.workspace.id]
+    found = ledger.page_of_runs(places, limit + 1, params.before and site.find_run(params.before).id)
+    return {"runs": found[:limit], "next": found[limit - 1].id if found[limit:] else None, "cursor": cursor}
+
+
+def _get_run(site: Site, params: RunParams) -> Run:
+    return site.find_run(params.run)
+
+
+def _events(site: Site, params: EventsParams) -> object:
+    from itertools import islice
+
+    from retinue.hosts.cli.timeline import event_json
+
+    events = site.reader.events(site.find_run(params.run).id, params.after)
+    return {"events": [event_json(event) for event in islice(events, params.limit)]}
+
+
+def _list_members(site: Site, params: _Params) -> object:
+    from retinue.services.team.board import standings
+
+    return {"members": standings(site)}
+
+
+def _dispatch(site: Site, params: DispatchParams) -> Run:
+    """As `ask --detach`. It can allow nothing."""
+    from retinue.services.admission import Request, admit
+    from retinue.services.callers import enclosing_run
+    from retinue.services.dispatch import enqueue, submit
+    from retinue.services.executor import detach
+
+    if enclosing := enclosing_run(site):
+        from retinue.services.callback.client import Ask, ask_from_inside
+
+        if params.key or params.model or params.queue:
+            raise UsageError(
+                "inside_run", "Inside a run this starts a child, with no `key`, `model` or `queue`."
+            )
+        child = Ask(
+            agent=params.agent,
+            prompt=params.prompt,
+            continues=params.continues,
+            budget=params.budget,
+            wait_seconds=0,
+        )
+        return ask_from_inside(enclosing, child)
+    earlier = site.find_run(params.continues) if params.continues is not None else None
+    request = Request(
+        agent=params.agent,
+        model=params.model,
+        budget=params.budget,
+        unattended=params.unattended,
+        continues=earlier,
+    )
+    start = enqueue if params.queue else submit
+    work = start(site, admit(site, request), params.prompt, continues=earlier, key=params.key)
+    return work if isinstance(work, Run) else detach(site, work.claim)
+
+
+_METHODS: dict[str, Callable[[Site, Any], object]] = {
+    "capabilities": _capabilities,
+    "cursor": _cursor,
+    "runs.list": _list_runs,
+    "runs.get": _get_run,
+    "runs.events": _events,
+    "members.list": _list_members,
+    "dispatch": _dispatch,
+}

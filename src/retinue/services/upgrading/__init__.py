@@ -1,0 +1,1 @@
+"""Replacing this installation with a later one."""
