@@ -42,7 +42,7 @@ EXAMPLES = {
     "reply": "git diff | retinue reply 3f2a -",
     "decline": 'retinue decline 3f2a "That is not my module"',
     "worker": "retinue worker --concurrency 8",
-    "schedule add": 'retinue schedule add "30 2 * * 1-5" coder "Update the changelog" --worktree --allow write',
+    "schedule add": 'retinue schedule add "30 2 * * 1-5" coder "Update the changelog" --allow write',
     "schedule list": "retinue schedule list --all",
     "schedule remove": "retinue schedule remove nightly",
     "init": "retinue init",

@@ -57,7 +57,8 @@ def installation() -> Installation:
 def upgrade_command(installed: Installation, environ: Mapping[str, str]) -> list[str]:
     """uv and pipx take the source from their own records."""
     extras = ",".join(name for name, modules in _EXTRAS.items() if all(map(_is_there, modules)))
-    requirement = f"{_NAME}{f'[{extras}]' * bool(extras)} @ {installed.source}"
+    source = installed.source.replace("+file:///", "+file://localhost/")  # older pips want a host
+    requirement = f"{_NAME}{f'[{extras}]' * bool(extras)} @ {source}"
     if installed.installer == "pip":
         return [sys.executable, "-P", "-m", "pip", "install", "--upgrade", requirement]
     name = installed.installer.split()[0]
