@@ -1,6 +1,7 @@
 """What Retinue knows about a provider before it starts anything."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
@@ -10,7 +11,7 @@ from retinue.core.effects import Capability
 
 if TYPE_CHECKING:
     from retinue.core.drivers import Assignment, Driver
-    from retinue.core.registration import Registration
+    from retinue.core.registration import HookFile, HookSettings, Registration
 
 PROVIDER_ID = r"\A[a-z0-9-]{1,64}\Z"
 ProviderId: TypeAlias = Annotated[str, Meta(pattern=PROVIDER_ID)]
@@ -81,3 +82,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     guidance_file: str | None = None
     """What it would read as guidance, had it not been told to ignore an untrusted repository's files."""
     registration: "Callable[[Mapping[str, str], Sequence[str]], Registration] | None" = None
+    hooks: "Callable[[Mapping[str, str], Sequence[str]], HookSettings | HookFile] | None" = None
+    """Where the user's own settings take a hook's command."""
+    skills: Callable[[Mapping[str, str]], Path] | None = None
+    """The folder of the user's skills."""
+    project_skills: str | None = None
+    """The folder of a repository's skills, which native agents use too."""

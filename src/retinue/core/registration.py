@@ -1,4 +1,4 @@
-"""Where and how another program is told to run Retinue's MCP server."""
+"""Where and how another program is told to run Retinue's MCP server and hook."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,6 +31,22 @@ class Registration(Struct, frozen=True):
     dialect: Dialect = Dialect()
     other_paths: tuple[Path, ...] = ()
     """Files that an earlier setup may have chosen, when `path` was not there."""
+
+
+class HookSettings(Struct, frozen=True):
+    """A JSON file whose `hooks` hold a list of groups for each event."""
+
+    path: Path
+    groups: dict[str, dict[str, Any]]
+    """Retinue's group, by event."""
+    dialect: Dialect = Dialect()
+
+
+class HookFile(Struct, frozen=True):
+    """A whole file that the program loads, such as a plugin."""
+
+    path: Path
+    text: str
 
 
 def home_of(environ: Mapping[str, str]) -> Path:

@@ -7,6 +7,7 @@ import msgspec
 
 from retinue.core.agents import Definition, FrontMatter, Mandate
 from retinue.core.budget import Budget
+from retinue.core.effects import Capability
 from retinue.core.events import Fact
 from retinue.core.policy import DEFAULT_POLICY
 from retinue.core.runs import Run
@@ -55,7 +56,9 @@ def admit_for_client(site: Site, tool: Tool, allow: Sequence[str], apis: "Apis |
     return Admission(mandate, driver, tuple(notes), request, tuple(apis.catalogs.values()) if apis else ())
 
 
-def submit_call(site: Site, name: str, arguments: Mapping[str, object]) -> Work:
+def submit_call(
+    site: Site, name: str, arguments: Mapping[str, object], allow: Sequence[Capability] = ()
+) -> Work:
     """The user asks for this by name, so neither their denials for agents nor their standing rules apply."""
     definition = Definition(name, FrontMatter(provider=DIRECT), "")
     driver = build_driver(site, definition, None, [_own_tool(site, name)])
@@ -64,7 +67,7 @@ def submit_call(site: Site, name: str, arguments: Mapping[str, object]) -> Work:
         model=driver.model,
         instructions="",
         tools=driver.tools,
-        policy=DEFAULT_POLICY,
+        policy=DEFAULT_POLICY.lifted(allow),
         variables=(),
         budget=Budget(),
         unattended=False,
@@ -76,6 +79,7 @@ def submit_call(site: Site, name: str, arguments: Mapping[str, object]) -> Work:
 
 
 def _own_tool(site: Site, name: str) -> Tool:
+    from retinue.services.setup.installation import InstallationTool
     from retinue.services.setup.tool import SetupTool
 
-    return {"setup": SetupTool}[name](site)
+    return next(tool for tool in (SetupTool(site), InstallationTool(site)) if tool.spec.name == name)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from retinue.core.providers import Capabilities, Profile
-from retinue.drivers.claude.registration import registration
+from retinue.drivers.claude.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
     from retinue.core.drivers import Assignment, Driver
@@ -30,4 +30,7 @@ PROFILE = Profile(
     project_files=(".claude", ".mcp.json"),
     guidance_file="CLAUDE.md",
     registration=registration,
+    hooks=hooks,
+    skills=skills,
+    project_skills=".claude/skills",
 )

@@ -56,7 +56,7 @@ _OWN_ASKING = "Take up this letter from your Retinue team now."
 def launch(wiring: Wiring) -> Launch:
     theirs = _GRAMMAR.read(wiring)
     servers = {"mcpServers": {SERVER_NAME: registration(wiring.environ, wiring.server).entry}}
-    hooks = {"hooks": hook_table([*_MOMENTS, "Notification"], wiring.hook)}
+    hooks = {"hooks": hooks_for(wiring.hook)}
     allowed = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in ANSWERING_TOOLS)
     ours = ["--mcp-config", _json(servers), "--allowed-tools", allowed]
     if any(each.option == "--settings" for each in theirs):  # of which only the last counts
@@ -67,6 +67,10 @@ def launch(wiring: Wiring) -> Launch:
         ours += ["--settings", _json(hooks)]
     ours += ["--resume", wiring.session] if wiring.session else []
     return Launch([*wiring.command, *ours, *words_of(theirs)])
+
+
+def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
+    return hook_table([*_MOMENTS, "Notification"], hook)
 
 
 def is_program(argv: Sequence[str]) -> bool:

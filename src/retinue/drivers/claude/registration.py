@@ -1,16 +1,16 @@
-"""Claude Code's user-scope MCP servers."""
+"""Claude Code's user-scope MCP servers, hooks and skills."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, Registration, home_of
+from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, HookSettings, Registration, home_of
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     chosen, home = environ.get("CLAUDE_CONFIG_DIR"), home_of(environ)
     # An early version's file is still the one in use wherever it exists.
-    early = Path(chosen or home / ".claude") / ".config.json"
+    early = _folder(environ) / ".config.json"
     return Registration(
         path=early if os.path.exists(early) else Path(chosen or home) / ".claude.json",
         format="json",
@@ -23,3 +23,20 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
         },
         dialect=Dialect(byte_order_mark=True),
     )
+
+
+def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
+    from retinue.drivers.claude.pane import hooks_for
+
+    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    return HookSettings(
+        _folder(environ) / "settings.json", groups, Dialect(byte_order_mark=True, empty_file=True)
+    )
+
+
+def skills(environ: Mapping[str, str]) -> Path:
+    return _folder(environ) / "skills"
+
+
+def _folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or home_of(environ) / ".claude")

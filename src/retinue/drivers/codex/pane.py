@@ -50,7 +50,7 @@ def launch(wiring: Wiring) -> Launch:
     server = registration(wiring.environ, wiring.server).entry
     server["env_vars"] = list(dict.fromkeys([*server["env_vars"], *wiring.variables]))
     server["tools"] = {tool: {"approval_mode": "approve"} for tool in ANSWERING_TOOLS}
-    settings = {f"hooks.{event}": table for event, table in hook_table(_MOMENTS, wiring.hook).items()}
+    settings = {f"hooks.{event}": table for event, table in hooks_for(wiring.hook).items()}
     ours = settings | {"notify": _notify(wiring, theirs), f"mcp_servers.{SERVER_NAME}": server}
     for setting in _values(theirs, "-c", "--config"):
         key = setting.partition("=")[0].strip()
@@ -59,6 +59,10 @@ def launch(wiring: Wiring) -> Launch:
     reopening = ["resume", wiring.session] if wiring.session else []
     # A shared daemon would run this pane's hooks as another pane's.
     return Launch([*wiring.command, *reopening, "--no-daemon", *overrides(ours), *words_of(theirs)])
+
+
+def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
+    return hook_table(_MOMENTS, hook)
 
 
 def is_program(argv: Sequence[str]) -> bool:

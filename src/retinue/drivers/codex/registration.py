@@ -1,9 +1,9 @@
-"""Codex's MCP servers."""
+"""Codex's MCP servers, hooks and skills."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Registration, home_of
+from retinue.core.registration import CALL_SECONDS, SERVER_NAME, HookSettings, Registration, home_of
 from retinue.models.kinds import KINDS
 from retinue.models.registry import key_variables
 
@@ -14,7 +14,7 @@ _FOLDERS = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOM
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     urls = {kind.url_variable for kind in KINDS.values() if kind.url_variable}
     return Registration(
-        path=Path(environ.get("CODEX_HOME") or home_of(environ) / ".codex") / "config.toml",
+        path=_folder(environ) / "config.toml",
         format="toml",
         keys=("mcp_servers", SERVER_NAME),
         entry={
@@ -25,3 +25,18 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
             "env_vars": [*_OWN, *_FOLDERS, *sorted(urls | key_variables({}))],
         },
     )
+
+
+def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
+    from retinue.drivers.codex.pane import hooks_for
+
+    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    return HookSettings(_folder(environ) / "hooks.json", groups)
+
+
+def skills(environ: Mapping[str, str]) -> Path:
+    return _folder(environ) / "skills"
+
+
+def _folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CODEX_HOME") or home_of(environ) / ".codex")

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from retinue.core.providers import Capabilities, Profile
-from retinue.drivers.gemini.registration import registration
+from retinue.drivers.gemini.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
     from retinue.core.drivers import Assignment, Driver
@@ -28,4 +28,7 @@ PROFILE = Profile(
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     project_files=(".gemini", ".env"),
     registration=registration,
+    hooks=hooks,
+    skills=skills,
+    project_skills=".gemini/skills",
 )

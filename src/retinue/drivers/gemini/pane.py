@@ -54,11 +54,9 @@ def launch(wiring: Wiring) -> Launch:
             ours.append(f"{options[-1]}={SERVER_NAME}")
     known = registration(wiring.environ, wiring.server)
     server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in wiring.variables}}
-    hooks = hook_table(_MOMENTS, wiring.hook)
-    hooks["PreCompress"][0]["matcher"] = "manual"  # The other kind comes before every request.
     extension = {
         "gemini-extension.json": {"name": SERVER_NAME, "version": "1", "mcpServers": {SERVER_NAME: server}},
-        "hooks/hooks.json": {"hooks": hooks},
+        "hooks/hooks.json": {"hooks": hooks_for(wiring.hook)},
     }
     home, folder = wiring.folder / "gemini", known.path.parent.absolute()
     try:
@@ -70,6 +68,12 @@ def launch(wiring: Wiring) -> Launch:
     return Launch(
         [*wiring.command, *ours, *words_of(theirs)], {"GEMINI_CLI_HOME": str(home), _TRUSTED: trusted}
     )
+
+
+def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
+    hooks = hook_table(_MOMENTS, hook)
+    hooks["PreCompress"][0]["matcher"] = "manual"  # The other kind comes before every request.
+    return hooks
 
 
 def is_program(argv: Sequence[str]) -> bool:

@@ -1,15 +1,15 @@
-"""Gemini CLI's user-scope MCP servers."""
+"""Gemini CLI's user-scope MCP servers, hooks and skills."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, Registration, home_of
+from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, HookSettings, Registration, home_of
 from retinue.models.registry import key_variables
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     return Registration(
-        path=Path(environ.get("GEMINI_CLI_HOME") or home_of(environ)) / ".gemini" / "settings.json",
+        path=_folder(environ) / "settings.json",
         format="json",
         keys=("mcpServers", SERVER_NAME),
         entry={
@@ -21,3 +21,18 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
         },
         dialect=Dialect(comments=True),
     )
+
+
+def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
+    from retinue.drivers.gemini.pane import hooks_for
+
+    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    return HookSettings(_folder(environ) / "settings.json", groups, Dialect(comments=True))
+
+
+def skills(environ: Mapping[str, str]) -> Path:
+    return _folder(environ) / "skills"
+
+
+def _folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("GEMINI_CLI_HOME") or home_of(environ)) / ".gemini"

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from retinue.core.providers import Capabilities, Profile
-from retinue.drivers.opencode.registration import registration
+from retinue.drivers.opencode.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
     from retinue.core.drivers import Assignment, Driver
@@ -29,4 +29,7 @@ PROFILE = Profile(
     project_files=(".opencode", "opencode.json", "opencode.jsonc"),
     guidance_file="AGENTS.md",
     registration=registration,
+    hooks=hooks,
+    skills=skills,
+    project_skills=".opencode/skills",
 )

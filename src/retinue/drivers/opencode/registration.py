@@ -1,14 +1,14 @@
-"""opencode's global MCP servers."""
+"""opencode's global MCP servers, plugins and skills."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, Registration, home_of
+from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, HookFile, Registration, home_of
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
-    folder = Path(environ.get("XDG_CONFIG_HOME") or home_of(environ) / ".config") / "opencode"
+    folder = _folder(environ)
     paths = (folder / "opencode.json", folder / "opencode.jsonc")
     path = next(filter(os.path.lexists, paths), paths[0])
     return Registration(
@@ -20,3 +20,21 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
         dialect=Dialect(comments=True, trailing_commas=True, byte_order_mark=True, empty_file=True),
         other_paths=tuple(other for other in paths if other != path),
     )
+
+
+def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookFile:
+    """A copy of the plugin, since the installed one moves with an upgrade. Every export would be run."""
+    import json
+
+    plugin = Path(__file__).with_name("plugin.js").read_text(encoding="utf-8")
+    start = f"export const Retinue = (input) => report(input, {{ hook: {json.dumps([*hook])} }});"
+    text = f"{plugin.replace('export const Retinue', 'const report')}\n{start}\n"
+    return HookFile(_folder(environ) / "plugins" / f"{SERVER_NAME}.js", text)
+
+
+def skills(environ: Mapping[str, str]) -> Path:
+    return _folder(environ) / "skills"
+
+
+def _folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("XDG_CONFIG_HOME") or home_of(environ) / ".config") / "opencode"

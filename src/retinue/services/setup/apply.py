@@ -1,5 +1,6 @@
 """Carrying a plan out, in an order that is safe to kill: backup, receipt, file, tidying."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,8 @@ from retinue.core.digests import digest
 from retinue.core.tools import ToolError
 from retinue.services.setup.limits import BACKUPS, BUSY_SECONDS
 from retinue.services.setup.plan import Edit
+from retinue.services.setup.receipts import Receipt, all_receipts
+from retinue.services.setup.target import missing_folders
 from retinue.system.files import current_digest, draft_of, sync_folder, write_atomically
 from retinue.system.locks import Lock
 
@@ -18,24 +21,44 @@ from retinue.system.locks import Lock
 _WRITER = "setup"
 
 
-def apply(edit: Edit, state: Path, run: str) -> Path | None:
-    """Returns the backup, where there was a file to keep."""
-    edit.receipt_file.parent.mkdir(mode=0o700, exist_ok=True)
-    lock = Lock.acquire(edit.receipt_file.with_name("lock"), BUSY_SECONDS)
+def apply(edits: Sequence[Edit], state: Path, run: str) -> list[Path]:
+    """Returns the backups."""
+    (state / "setup").mkdir(mode=0o700, exist_ok=True)
+    lock = Lock.acquire(state / "setup" / "lock", BUSY_SECONDS)
     if lock is None:
         raise ToolError("busy", "Not done: another setup is writing. Run setup again.")
     try:
-        return _apply(edit, state, run)
+        receipts, backups = all_receipts(state), []
+        for edit in edits:
+            receipts.pop(edit.receipt_file, None)
+            receipts[edit.receipt_file] = receipt = _with_shared(edit, receipts.values())
+            backups.append(_apply(replace(edit, receipt=receipt), state, run))
+        return [backup for backup in backups if backup]
     finally:
         lock.release()
 
 
+def _with_shared(edit: Edit, others: Collection[Receipt]) -> Receipt:
+    """What setup made for one entry may come to hold another, and goes with whichever leaves last."""
+    path, receipt = Path(edit.plan.path), edit.receipt
+    if edit.plan.step not in ("add", "update"):
+        return receipt
+    made = {*missing_folders(path), *(folder for each in (receipt, *others) for folder in each.made_folders)}
+    return replace(
+        receipt,
+        made_file=receipt.made_file or any(each.made_file and each.path == receipt.path for each in others),
+        made_folders=tuple(folder for folder in map(str, path.parents) if folder in made),
+    )
+
+
 def _apply(edit: Edit, state: Path, run: str) -> Path | None:
     path, backup = Path(edit.plan.path), None
-    _check_unchanged(edit)
-    draft_of(path, edit.receipt.writer).unlink(missing_ok=True)
+    if edit.plan.step != "tidy":
+        _check_unchanged(edit)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        draft_of(path, edit.receipt.writer).unlink()
     if edit.before != edit.after:
-        if edit.before is not None:
+        if edit.before is not None and not edit.receipt.copy:
             backup = _keep_backup(state / "backups", path, edit.before)
         receipt = msgspec.json.encode(replace(edit.receipt, writer=run))
         write_atomically(edit.receipt_file, receipt, writer=_WRITER, new_mode=0o600)
@@ -45,7 +68,7 @@ def _apply(edit: Edit, state: Path, run: str) -> Path | None:
             path.unlink()
             sync_folder(path.parent)
         else:
-            write_atomically(path, edit.after, writer=run, new_mode=0o600)
+            write_atomically(path, edit.after, writer=run, new_mode=edit.new_mode)
     if edit.plan.step in ("remove", "tidy"):
         for folder in edit.receipt.leftovers(path):
             with suppress(OSError):  # It has come into use.

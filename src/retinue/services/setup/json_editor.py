@@ -45,6 +45,7 @@ class JsonEditor:
             return f"{self._mark}{text}\n", Origin(len(keys))
         objects, members = self._trail(keys)
         braces, (key, *inner) = objects[-1], keys[len(members) :]
+        label = "" if self._text[braces.open] == "[" else f"{json.dumps(key)}: "
         layout = braces if braces.inside.strip() else objects[max(len(objects) - 2, 0)]
         if "\n" in layout.inside or not objects[0].inside.strip():
             found = _INDENT.search(self._strict)
@@ -53,7 +54,7 @@ class JsonEditor:
             rendered = json.dumps(nested(tuple(inner), value), indent=step, ensure_ascii=False)
         else:
             lead, rendered = "", json.dumps(nested(tuple(inner), value), ensure_ascii=False)
-        member = f"{json.dumps(key)}: {rendered}".replace("\n", lead)
+        member = (label + rendered).replace("\n", lead)
         return braces.append(member, lead), Origin(len(inner), braces.padding)
 
     def replace(self, keys: Keys, value: Any) -> str:
@@ -63,7 +64,7 @@ class JsonEditor:
     def remove(self, keys: Keys, origin: Origin) -> str:
         objects, members = self._trail(keys)
         text = objects[-1].without(members[-1], "" if origin.made else origin.padding)
-        if origin.made and text.startswith("{}", objects[-1].open):
+        if origin.made and text.startswith(("{}", "[]"), objects[-1].open):
             if len(keys) > 1:
                 return JsonEditor(text, self._dialect).remove(
                     keys[:-1], Origin(origin.made - 1, origin.padding)
@@ -107,12 +108,14 @@ class JsonEditor:
         return objects, members
 
     def _object(self, opening: int) -> Braces:
-        members = []
+        """Or a list, whose members are named by their positions."""
+        members: list[Member] = []
         position = self._skip(opening + 1)
-        while self._strict[position] != "}":
-            start = position
-            key, position = _DECODER.raw_decode(self._strict, start)
-            value = self._skip(self._skip(position) + 1)
+        while self._strict[position] not in "}]":
+            key, start, value = str(len(members)), position, position
+            if self._strict[opening] == "{":
+                key, position = _DECODER.raw_decode(self._strict, start)
+                value = self._skip(self._skip(position) + 1)
             end = _DECODER.raw_decode(self._strict, value)[1]
             position = self._skip(end)
             comma = self._comma(end, position + 1)

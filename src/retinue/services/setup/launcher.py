@@ -1,12 +1,17 @@
-"""The command that starts Retinue's MCP server, and how to know it in somebody's settings."""
+"""The commands that start Retinue's MCP server and hook, and how to know them in somebody's settings."""
 
 import os
+import shlex
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+from retinue.core.team import MEMBER_VARIABLE
+
 _NAME = "retinue"
+# A launched member has hooks of its own. The payload is read all the same, or the program may complain.
+_UNLESS_LAUNCHED = ("/bin/sh", "-c", f'test -z "${MEMBER_VARIABLE}" && exec "$@"; cat >/dev/null', "sh")
 
 
 def server_command(environ: Mapping[str, str]) -> tuple[str, ...]:
@@ -39,3 +44,20 @@ def refreshed(argv: Sequence[str], command: Sequence[str]) -> Sequence[str]:
     if list(argv[1:5]) == ["-P", "-m", _NAME, "mcp"]:
         return [*command, *argv[5:]]
     return argv
+
+
+def hook_command(launcher: Sequence[str], provider: str) -> tuple[str, ...]:
+    return (*_UNLESS_LAUNCHED, *launcher, "hook", provider)
+
+
+def launcher_in_hook(command: object, provider: str) -> list[str] | None:
+    """None unless this shell command runs Retinue's hook."""
+    try:
+        words = shlex.split(command) if isinstance(command, str) else []
+    except ValueError:
+        return None
+    if words[-2:] != ["hook", provider] or os.path.basename("".join(words[-3:-2])) != _NAME:
+        return None
+    return words[
+        len(_UNLESS_LAUNCHED) if tuple(words[: len(_UNLESS_LAUNCHED)]) == _UNLESS_LAUNCHED else 0 : -2
+    ]

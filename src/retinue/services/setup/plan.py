@@ -1,6 +1,6 @@
 """What setup would do to one settings file. Planning writes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,6 +46,13 @@ class Edit(Struct, frozen=True):
     after: bytes | None
     receipt: Receipt
     receipt_file: Path
+    launcher: str | None = None
+    """The program that the file names now."""
+    new_mode: int = 0o600
+
+
+Pending = Mapping[Path, bytes | None]
+"""What files will hold once the earlier edits of the same plan are made."""
 
 
 def draw_up(
@@ -55,12 +62,13 @@ def draw_up(
     state: Path,
     *,
     remove: bool,
+    pending: Pending,
 ) -> Edit:
     ours = _where_registered(register(command), state)
     path, keys, limit = target.real_path(ours.path), ours.keys, SIZE_LIMITS[ours.format]
     receipt_file = receipt_path(state, path, keys)
     receipt = load_receipt(receipt_file)
-    edited = settings = Settings(ours, target.read(path, limit))
+    edited = settings = Settings(ours, pending[path] if path in pending else target.read(path, limit))
     old = settings.get(keys)
     argv = [] if old is UNSET else _own_command(settings, ours)
     step: Step
@@ -70,31 +78,43 @@ def draw_up(
         step, edited = "remove", settings.remove(keys, receipt.origin)
     elif old is UNSET:
         step, (edited, origin) = "add", settings.add(keys, ours.entry)
-        folders = {*target.missing_folders(path), *map(str, receipt.leftovers(path))}
-        receipt = Receipt(origin, settings.content is None, tuple(sorted(folders)), receipt.writer)
+        receipt = Receipt(origin, settings.content is None, receipt.made_folders, receipt.writer)
     else:
         edited = _updated(settings, register(refreshed(argv, command)))
         step = "nothing" if edited is settings else "update"
+        receipt = receipt if receipt_file.exists() else Receipt(is_adopted=True)
     before, after = settings.content, edited.content
-    if step == "remove" and after is None and not receipt.made_file:
-        after = b""
+    if step == "remove":
+        after = remains(after, receipt)
     if before != after:
         target.check_size(path, after or b"", limit)
         target.check_writable(path)
     diff = entry_diff(path, ours, old or None, edited.get(keys) or None, argv[0] if argv else command[0])
-    digests = [None if content is None else digest(content) for content in (before, after)]
-    plan = Plan(
+    plan = plan_of(provider, path, step, _summary(step, provider, path, remove), diff, (before, after))
+    receipt = replace(receipt, provider=provider, path=str(path))
+    return Edit(plan, before, after, receipt, receipt_file, argv[0] if argv else None)
+
+
+def plan_of(
+    provider: str, path: Path, step: Step, summary: str, diff: str, contents: Sequence[bytes | None]
+) -> Plan:
+    before, after = (None if content is None else digest(content) for content in contents)
+    return Plan(
         provider=provider,
         path=str(path),
         step=step,
         needed=step != "nothing",
-        summary=_summary(step, provider, path, remove),
+        summary=summary,
         diff=diff,
-        before=digests[0],
-        after=digests[1],
-        digest=digest_of([provider, bytes(path), step, digests]),
+        before=before,
+        after=after,
+        digest=digest_of([provider, bytes(path), step, [before, after]]),
     )
-    return Edit(plan, before, after, receipt, receipt_file)
+
+
+def remains(content: bytes | None, receipt: Receipt) -> bytes | None:
+    """After a removal. A file goes only if setup made it and it holds nothing."""
+    return None if receipt.made_file and (content or b"").strip() in (b"", b"{}") else content or b""
 
 
 def _where_registered(ours: Registration, state: Path) -> Registration:

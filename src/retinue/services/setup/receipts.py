@@ -1,12 +1,15 @@
 """What setup made for an entry, which the settings themselves cannot tell. It holds none of their values."""
 
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from retinue.core.digests import digest_of
 from retinue.services.setup.editing import Keys, Origin
 from retinue.system.files import draft_of
+
+Part = Literal["server", "hooks", "skill"]
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -15,6 +18,19 @@ class Receipt(msgspec.Struct, frozen=True):
     made_folders: tuple[str, ...] = ()
     writer: str = ""
     """The run that wrote last, or was about to."""
+    provider: str = ""
+    part: Part = "server"
+    path: str = ""
+    is_adopted: bool = False
+    """The entry was the user's before setup first renewed it."""
+    events: dict[str, Origin] = {}
+    """Those that got a hook, in the order in which they did."""
+    digests: tuple[str, ...] = ()
+    """Of a whole file: what was written last, and what that replaced."""
+    copy: str = ""
+    """Of a whole file: the folder that it belongs to, or else itself."""
+    source: str = ""
+    """The folder of a skill that is the user's own."""
 
     def leftovers(self, path: Path) -> list[Path]:
         """What a setup that was killed may have left around `path`: its draft and empty folders."""
@@ -35,3 +51,7 @@ def load_receipt(file: Path) -> Receipt:
         return msgspec.json.decode(file.read_bytes(), type=Receipt)
     except (OSError, msgspec.DecodeError):
         return Receipt()
+
+
+def all_receipts(state: Path) -> dict[Path, Receipt]:
+    return {file: load_receipt(file) for file in sorted((state / "setup").glob("*.json"))}

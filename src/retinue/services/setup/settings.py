@@ -2,20 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 
 from retinue.core.errors import UsageError
-from retinue.core.registration import Registration
+from retinue.core.registration import Dialect, Registration
 from retinue.services.setup.editing import Editor, Flaw, Keys, Origin
 from retinue.services.setup.json_editor import JsonEditor
 
 _MEND = "It was left as it is. Mend it and run setup again."
 
 
+class SettingsFile(msgspec.Struct, frozen=True):
+    path: Path
+    format: Literal["json", "toml"]
+    dialect: Dialect
+
+
 class Settings:
-    def __init__(self, registration: Registration, content: bytes | None) -> None:
+    def __init__(self, registration: Registration | SettingsFile, content: bytes | None) -> None:
         """`content` is None where there is no file."""
         self._registration = registration
         self.content = content
@@ -55,6 +63,37 @@ class Settings:
         with self._reporting():
             return self._verified(self._editor.remove(keys, origin), keys, msgspec.UNSET)
 
+    def items(self, keys: Keys) -> list[Any]:
+        """A list, which is empty where there is none."""
+        if not isinstance(found := self.get(keys), list | msgspec.UnsetType):
+            raise UsageError("bad_settings", f"{self.place(keys)}: `{'.'.join(keys)}` must be a list.", _MEND)
+        return found or []
+
+    def append(self, keys: Keys, item: Any) -> tuple["Settings", Origin]:
+        """To a list in JSON."""
+        if self.get(keys) is msgspec.UNSET:
+            edited, origin = self.add(keys, [item])
+            return edited, Origin(origin.made + 1, origin.padding)
+        items = self.items(keys)
+        with self._reporting():
+            text, origin = self._editor.add((*keys, str(len(items))), item)
+        return self._verified(text, keys, [*items, item]), origin
+
+    def replace_within(self, keys: Keys, inner: Keys, value: Any) -> "Settings":
+        """`inner` leads on from the list at `keys`."""
+        holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
+        holder[last] = value
+        with self._reporting():
+            return self._verified(self._editor.replace((*keys, *inner), value), keys, expected)
+
+    def remove_within(self, keys: Keys, inner: Keys, origin: Origin) -> "Settings":
+        holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
+        del holder[last]
+        with self._reporting():
+            text = self._editor.remove((*keys, *inner), origin)
+        is_gone = not expected and Settings(self._registration, text.encode() or None).get(keys) != []
+        return self._verified(text, keys, msgspec.UNSET if is_gone else expected)
+
     def _verified(self, text: str, keys: Keys, value: Any) -> "Settings":
         try:
             edited = Settings(self._registration, text.encode() or None)
@@ -89,12 +128,17 @@ def _decode(content: bytes) -> str:
     return text
 
 
-def _editor(registration: Registration, text: str) -> Editor:
+def _editor(registration: Registration | SettingsFile, text: str) -> Editor:
     if registration.format == "json":
         return JsonEditor(text, registration.dialect)
     from retinue.services.setup.toml_editor import TomlEditor
 
     return TomlEditor(text)
+
+
+def _holder(data: Any, keys: Keys) -> tuple[Any, str | int]:
+    key = int(keys[0]) if isinstance(data, list) else keys[0]
+    return _holder(data[key], keys[1:]) if keys[1:] else (data, key)
 
 
 def _without(data: dict[str, Any], keys: Keys) -> list[tuple[str, Any]]:

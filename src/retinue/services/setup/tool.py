@@ -53,9 +53,9 @@ class SetupTool:
             if not plan.needed:
                 return Output(f"Nothing to do: {plan.summary}.")
             self._site.make_state_folder()
-            backup = apply(edit, self._site.folders.state, context.run)
+            backups = apply([edit], self._site.folders.state, context.run)
             return Output(
-                f"Done: {plan.summary}." + (f"\nThe former file is kept as {backup}" if backup else "")
+                "\nThe former file is kept as ".join([f"Done: {plan.summary}.", *map(str, backups)])
             )
 
         return Action(effect, perform, preview=lambda: plan.diff)
@@ -67,6 +67,6 @@ class SetupTool:
             raise NotFoundError("provider_not_found", message, suggest(provider, known))
         register, command = partial(known[provider], self._site.environ), server_command(self._site.environ)
         try:
-            return draw_up(provider, register, command, self._site.folders.state, remove=remove)
+            return draw_up(provider, register, command, self._site.folders.state, remove=remove, pending={})
         except OSError as error:
             raise UsageError("bad_settings", f"Cannot read {error.filename}: {error.strerror}.") from error

@@ -6,25 +6,51 @@ import click
 
 from retinue.hosts.cli.foreground import carry_on
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
+from retinue.services.callers import require_outsider, require_person
 from retinue.services.direct import submit_call
+from retinue.services.setup.installation import carry_out
+from retinue.services.setup.orders import Order, survey_for
 from retinue.services.setup.tool import SetupTool
 from retinue.services.site import Site
 from retinue.system.terminal import has_person, visible
 
 
 @click.command()
-@click.argument("provider")
-@click.option("--remove", is_flag=True, help="Take the registration out again.")
+@click.argument("provider", required=False)
+@click.option("--remove", is_flag=True, help="Take PROVIDER's registration out again.")
+@click.option(
+    "--refresh", is_flag=True, help="Renew what was set up before, with no question. It adds nothing."
+)
+@yes_option
 @json_option
-def setup(provider: str, remove: bool, as_json: bool) -> int:
-    """Register `retinue mcp` in a provider's own settings, once you have approved the plan."""
+def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json: bool) -> int:
+    """Give the providers on this machine Retinue's MCP server, hooks and skills, as one plan.
+
+    With PROVIDER, only register the MCP server, with that one.
+    """
+    if provider is not None and (refresh or yes):
+        raise click.UsageError("--refresh and --yes take no PROVIDER.")
+    if remove and provider is None:
+        raise click.UsageError("--remove needs a PROVIDER. `retinue uninstall` reverses everything.")
     with Site(Path()) as site:
-        plan = SetupTool(site).survey(provider, remove)
-        if not plan.needed:
-            emit_json(plan) if as_json else emit(visible(f"Nothing to do: {plan.summary}."))
-            return 0
-        if not has_person():
-            tell(plan.diff)
-        return carry_on(
-            site, submit_call(site, "setup", {"provider": provider, "remove": remove}), as_json=as_json
-        )
+        if provider is not None:
+            return _register(site, provider, remove, as_json)
+        (require_outsider if refresh else require_person)(site, "set up providers")
+        survey = survey_for(site, order := Order("refresh" if refresh else "setup"))
+        if survey.edits and not (refresh or yes) and not confirm(describe(survey)):
+            return conclude(survey, is_done=False, as_json=as_json)
+        carry_out(order, survey)
+        return conclude(survey, is_done=True, as_json=as_json)
+
+
+def _register(site: Site, provider: str, remove: bool, as_json: bool) -> int:
+    plan = SetupTool(site).survey(provider, remove)
+    if not plan.needed:
+        emit_json(plan) if as_json else emit(visible(f"Nothing to do: {plan.summary}."))
+        return 0
+    if not has_person():
+        tell(plan.diff)
+    return carry_on(
+        site, submit_call(site, "setup", {"provider": provider, "remove": remove}), as_json=as_json
+    )

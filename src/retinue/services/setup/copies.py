@@ -1,0 +1,76 @@
+"""Whole files that setup owns, such as a skill's: they are Retinue's for as long as their digests match."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from retinue.services.setup import target
+from retinue.services.setup.plan import Edit, Step, plan_of
+from retinue.services.setup.receipts import Receipt, receipt_path
+from retinue.system.files import current_digest
+
+Condition = Literal["absent", "foreign", "edited", "missing", "intact"]
+
+
+class Content(NamedTuple):
+    data: bytes
+    is_program: bool = False
+
+
+class Copy:
+    """A file or a folder of them, which is renewed or left alone as one."""
+
+    def __init__(self, title: str, label: Receipt, state: Path, receipts: Mapping[Path, Receipt]) -> None:
+        """`label` is what the receipts of its files have in common."""
+        self.title, self.label, self._state = title, label, state
+        self.place = Path(label.copy)
+        self._owned = {Path(each.path): each for each in receipts.values() if each.copy == label.copy}
+
+    @cached_property
+    def condition(self) -> Condition:
+        if not self._owned:
+            return "foreign" if os.path.lexists(self.place) else "absent"
+        found = {path: current_digest(path) for path in self._owned}
+        for path, receipt in self._owned.items():
+            if found[path] not in (None, *receipt.digests) or os.path.realpath(path) != str(path):
+                return "edited"
+        return "intact" if all(found.values()) else "missing"
+
+    def is_in_the_way(self, files: Mapping[Path, Content]) -> bool:
+        """Whether the user has put a file where the new version has one."""
+        return any(os.path.lexists(path) for path in files.keys() - self._owned.keys())
+
+    def write(self, files: Mapping[Path, Content]) -> list[Edit]:
+        step: Step = "add" if self.condition == "absent" else "update"
+        summary = f"{step} {self.title} for {self.label.provider} in {self.place}"
+        edits = [self._edit(path, "remove", summary, None) for path in self._owned if path not in files]
+        written = (self._edit(path, step, summary, content) for path, content in files.items())
+        return edits + [edit for edit in written if edit.before != edit.after]
+
+    def remove(self) -> list[Edit]:
+        """An edited copy stays, and is the user's from then on."""
+        step: Step = "tidy" if self.condition == "edited" else "remove"
+        verb = "forget" if step == "tidy" else step
+        summary = f"{verb} {self.title} for {self.label.provider} in {self.place}"
+        return [self._edit(path, step, summary, None) for path in self._owned]
+
+    def _edit(self, path: Path, step: Step, summary: str, content: Content | None) -> Edit:
+        before = path.read_bytes() if step != "tidy" and path.exists() else None
+        after = content.data if content else None
+        if before != after:
+            target.check_writable(path)
+        plan = plan_of(self.label.provider, path, step, summary, "", (before, after))
+        former = self._owned.get(path, self.label)
+        receipt = replace(
+            self.label,
+            path=str(path),
+            digests=tuple(each for each in (plan.after, plan.before) if each),
+            made_folders=former.made_folders,
+            writer=former.writer,
+        )
+        mode = 0o777 if content and content.is_program else 0o666
+        return Edit(plan, before, after, receipt, receipt_path(self._state, path, ()), new_mode=mode)

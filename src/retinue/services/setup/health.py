@@ -1,0 +1,31 @@
+"""Whether what setup has recorded is still in place. It writes nothing and starts nothing."""
+
+import os
+
+from retinue.core.health import Finding
+from retinue.services.setup.orders import Order, survey_for
+from retinue.services.setup.plan import Edit
+from retinue.services.setup.survey import AREAS
+from retinue.services.site import Site
+
+_REFRESH = "Run `retinue setup --refresh`."
+
+
+def findings(site: Site) -> list[Finding]:
+    survey = survey_for(site, Order("refresh"))
+    found = [*survey.findings, *dict.fromkeys(map(_stale, survey.edits))]
+    for part, area in AREAS.items():
+        if all(each.area != area for each in found):
+            providers = sorted({receipt.provider for receipt in survey.recorded(part)})
+            message = (
+                f"In place for {', '.join(providers)}." if providers else "`retinue setup` has added none."
+            )
+            found.append(Finding(area, "ok", message))
+    return found
+
+
+def _stale(edit: Edit) -> Finding:
+    area, place = AREAS[edit.receipt.part], edit.receipt.copy or edit.plan.path
+    if edit.launcher and os.path.isabs(edit.launcher) and not os.access(edit.launcher, os.X_OK):
+        return Finding(area, "error", f"{place} runs {edit.launcher}, which is gone.", _REFRESH)
+    return Finding(area, "warning", f"What setup wrote in {place} is out of date.", _REFRESH)

@@ -1,0 +1,68 @@
+"""A whole plan as one call, which the gate records."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+
+from retinue.core.drivers import Attendant
+from retinue.core.effects import Capability, Effect
+from retinue.core.errors import RetinueError
+from retinue.core.runs import State
+from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.transcript import ToolSpec
+from retinue.services.setup.apply import apply
+from retinue.services.setup.orders import Order, survey_for
+from retinue.services.setup.survey import Survey
+from retinue.services.site import Site
+
+
+class InstallationTool:
+    spec = ToolSpec(
+        "installation",
+        "Carry out a plan for the providers' settings and skills, if it is still the one that was shown.",
+        {
+            "type": "object",
+            "properties": {"order": {"type": "object"}, "digest": {"type": "string"}},
+            "required": ["order", "digest"],
+            "additionalProperties": False,
+        },
+    )
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        order = msgspec.convert(arguments["order"], Order)
+        try:
+            survey = survey_for(self._site, order)
+        except RetinueError as error:
+            raise ToolError(error.code, str(error)) from error
+        if survey.digest != arguments["digest"]:
+            raise ToolError("changed", "Not done: a file changed after the plan.")
+        summary = f"{order.act}: {len(survey.edits)} changes to providers' files"
+        # Its receipts say how far it came, so the next plan is drawn from them.
+        effect = Effect(
+            self.spec.name, summary, (Capability.EXTERNAL,), digest=survey.digest, repeatable=True
+        )
+
+        async def perform() -> Output:
+            apply(survey.edits, self._site.folders.state, context.run)
+            return Output("\n".join(survey.steps))
+
+        return Action(effect, perform)
+
+
+def carry_out(order: Order, survey: Survey) -> None:
+    """The caller has the user's consent to this plan."""
+    from retinue.services.direct import submit_call
+    from retinue.services.executor import execute_as_main
+
+    if not survey.edits:
+        return
+    arguments = {"order": order, "digest": survey.digest}
+    work = submit_call(survey.site, InstallationTool.spec.name, arguments, allow=(Capability.EXTERNAL,))
+    run = asyncio.run(execute_as_main(survey.site, work, Attendant()))
+    if run.state is not State.COMPLETED:
+        hint = "Run the command again. `retinue uninstall` reverses what was done."
+        raise RetinueError("setup_failed", run.detail or f"The setup is {run.state}.", hint)

@@ -1,0 +1,206 @@
+"""One plan for many files. What cannot be done to one is a finding, and does not hold up the others."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from retinue.core.digests import digest_of
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.health import Finding
+from retinue.core.providers import Profile
+from retinue.core.registration import HookFile, HookSettings, Registration
+from retinue.services.setup import target
+from retinue.services.setup.copies import Content, Copy
+from retinue.services.setup.hooks import HookTable
+from retinue.services.setup.launcher import hook_command, server_command
+from retinue.services.setup.plan import Edit, draw_up
+from retinue.services.setup.receipts import Part, Receipt, all_receipts, receipt_path
+from retinue.services.site import Site
+from retinue.services.skills.reading import Skill, files_of
+
+AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": "skills"}
+_RESTORE = "`retinue setup` puts it back."
+
+
+class Survey:
+    """It writes nothing and starts nothing."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.edits: list[Edit] = []
+        self.findings: list[Finding] = []
+        self.receipts = all_receipts(site.folders.state)
+        self._command = server_command(site.environ)
+        self._pending: dict[Path, bytes | None] = {}
+
+    @property
+    def digest(self) -> str:
+        return digest_of([edit.plan.digest for edit in self.edits])
+
+    @property
+    def steps(self) -> dict[str, str]:
+        """Each summary with its diff. The files of one skill share theirs."""
+        return {edit.plan.summary: edit.plan.diff for edit in self.edits}
+
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.level == "error" for finding in self.findings)
+
+    def detected(self) -> list[Profile]:
+        """The providers whose program is on PATH, or whose settings are there."""
+        environ = self.site.environ
+        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ)))
+        return [
+            each
+            for each in self.site.providers.values()
+            if each.registration
+            if shutil.which(os.path.expanduser(each.command[0]), path=path)
+            or os.path.lexists(each.registration(environ, self._command).path)
+        ]
+
+    def recorded(self, part: Part) -> list[Receipt]:
+        """One receipt for each entry or copy."""
+        found = {
+            each.copy or each.path: each for each in self.receipts.values() if each.part == part and each.path
+        }
+        for profile in self.site.providers.values() if part == "server" else ():
+            if profile.registration:  # A receipt that names no file is found by its own name.
+                ours = profile.registration(self.site.environ, self._command)
+                for path in map(os.path.realpath, (ours.path, *ours.other_paths)):
+                    if receipt_path(self.site.folders.state, Path(path), ours.keys) in self.receipts:
+                        found.setdefault(path, Receipt(provider=profile.id, path=path))
+        return [found[place] for place in sorted(found)]
+
+    def server(self, provider: str, path: str | None = None) -> None:
+        """Given a recorded `path`, it only renews what is there."""
+        with self.reporting("server"):
+            edit = self._server(provider, path, remove=False)
+            if path and edit.plan.step == "add":
+                self.warn("server", f"The entry for `retinue mcp` is gone from {path}.", _RESTORE)
+            elif edit.plan.step == "update" and not edit.receipt_file.exists():
+                message = f"The entry for `retinue mcp` in {edit.plan.path} is your own, and stays as it is."
+                self.warn("server", message, f"`retinue setup {provider}` renews it.")
+            else:
+                self._take([edit])
+
+    def remove_server(self, receipt: Receipt) -> None:
+        with self.reporting("server"):
+            edit = self._server(receipt.provider, receipt.path, remove=True)
+            if edit.plan.step == "remove" and not receipt.is_adopted:
+                self._take([edit])
+                return
+            if edit.plan.step == "remove":
+                message = f"The entry for `retinue mcp` in {receipt.path} was there before setup, and stays."
+                self.warn("server", message, f"`retinue setup {receipt.provider} --remove` takes it out.")
+            summary = f"forget the entry for {receipt.provider} in {receipt.path}"
+            plan = replace(edit.plan, step="tidy", needed=True, summary=summary, diff="")
+            self._take([replace(edit, plan=plan, after=edit.before)])
+
+    def hooks(self, provider: str, path: str | None = None) -> None:
+        with self.reporting("hooks"):
+            if isinstance(ours := self._hooks(provider, path), HookFile):
+                place = Path(path) if path else target.real_path(ours.path.parent) / ours.path.name
+                copy = self.copy(Receipt(provider=provider, part="hooks", copy=str(place)))
+                self._write(copy, {place: Content(ours.text.encode())}, restores=not path)
+            elif ours:
+                table = HookTable(provider, ours, self.site.folders.state, self._pending)
+                if path and table.missing:
+                    self.warn(
+                        "hooks", f"{path} has lost Retinue's hook for {', '.join(table.missing)}.", _RESTORE
+                    )
+                self._take([table.install(restores=not path)])
+
+    def remove_hooks(self, receipt: Receipt) -> None:
+        if receipt.copy:
+            self.remove_copy(receipt)
+            return
+        with self.reporting("hooks"):
+            if isinstance(ours := self._hooks(receipt.provider, receipt.path), HookSettings):
+                self._take(
+                    [HookTable(receipt.provider, ours, self.site.folders.state, self._pending).remove()]
+                )
+
+    def skill(self, profile: Profile, skill: Skill, source: str = "") -> None:
+        with self.reporting("skill"):
+            if profile.skills:
+                place = target.real_path(profile.skills(self.site.environ)) / skill.name
+                label = Receipt(provider=profile.id, part="skill", copy=str(place), source=source)
+                self.renew_skill(label, skill, restores=True)
+
+    def renew_skill(self, label: Receipt, skill: Skill, *, restores: bool) -> None:
+        files = {Path(label.copy, name): content for name, content in files_of(skill).items()}
+        self._write(self.copy(label), files, restores=restores)
+
+    def remove_copy(self, receipt: Receipt) -> None:
+        with self.reporting(receipt.part):
+            if (copy := self.copy(receipt)).condition == "edited":
+                self.warn(receipt.part, f"You have edited {copy.place}, so it stays.", "Delete it yourself.")
+            self._take(copy.remove())
+
+    def copy(self, receipt: Receipt) -> Copy:
+        title = f"the skill {Path(receipt.copy).name}" if receipt.part == "skill" else "Retinue's hooks"
+        label = Receipt(
+            provider=receipt.provider, part=receipt.part, copy=receipt.copy, source=receipt.source
+        )
+        return Copy(title, label, self.site.folders.state, self.receipts)
+
+    def warn(self, part: Part, message: str, remedy: str | None) -> None:
+        self._note(Finding(AREAS[part], "warning", message, remedy))
+
+    @contextmanager
+    def reporting(self, part: Part) -> Iterator[None]:
+        try:
+            yield
+        except ConflictError as error:
+            self.warn(part, error.message, error.hint)
+        except RetinueError as error:
+            self._note(Finding(AREAS[part], "error", error.message, error.hint))
+        except OSError as error:
+            message = f"Cannot read {error.filename}: {error.strerror}."
+            self._note(Finding(AREAS[part], "error", message, "Mend that, and try again."))
+
+    def _note(self, finding: Finding) -> None:
+        if all(finding.message != each.message for each in self.findings):
+            self.findings.append(finding)
+
+    def _take(self, edits: Sequence[Edit]) -> None:
+        for edit in edits:
+            if edit.plan.needed:
+                self.edits.append(edit)
+                self._pending[Path(edit.plan.path)] = edit.after
+
+    def _write(self, copy: Copy, files: dict[Path, Content], *, restores: bool) -> None:
+        part, again = copy.label.part, "To get Retinue's, move yours away and install it again."
+        if files.keys() & self._pending.keys():  # Two providers' folders are one.
+            return
+        if copy.condition == "foreign":
+            self.warn(part, f"{copy.place} is not Retinue's, and stays as it is.", again)
+        elif copy.condition == "edited" or copy.is_in_the_way(files):
+            self.warn(part, f"You have edited {copy.place}, and it stays as it is.", again)
+        elif copy.condition == "missing" and not restores:
+            remedy = f"`retinue skills install {copy.label.source}` puts it back."
+            self.warn(
+                part, f"{copy.place} is gone, or part of it.", remedy if copy.label.source else _RESTORE
+            )
+        else:
+            self._take(copy.write(files))
+
+    def _server(self, provider: str, path: str | None, *, remove: bool) -> Edit:
+        def register(command: Sequence[str]) -> Registration:
+            known = self.site.providers[provider].registration
+            assert known
+            ours = known(self.site.environ, command)
+            return replace(ours, path=Path(path), other_paths=()) if path else ours
+
+        state = self.site.folders.state
+        return draw_up(provider, register, self._command, state, remove=remove, pending=self._pending)
+
+    def _hooks(self, provider: str, path: str | None) -> HookSettings | HookFile | None:
+        if not (known := self.site.providers[provider].hooks):
+            return None
+        ours = known(self.site.environ, hook_command(self._command[:-1], provider))
+        return replace(ours, path=Path(path)) if path else ours

@@ -1,0 +1,9 @@
+"""Bounds on skills."""
+
+MIB = 1024 * 1024
+
+NAME_CHARACTERS = 64
+DESCRIPTION_CHARACTERS = 1024
+SKILL_FILES = 200
+SKILL_BYTES = 8 * MIB  # All of one skill's files.
+LISTED_SKILLS = 100  # In a native agent's instructions.
