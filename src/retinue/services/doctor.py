@@ -72,7 +72,8 @@ def _models(site: Site) -> Iterator[Finding]:
         resolve_model(alias, site.config.models)
     own = [name for name, profile in site.providers.items() if not profile.command and name != DIRECT]
     for each in asyncio.run(providers.survey(site, own)):
-        yield from (Finding("models", "warning", one.detail, one.remedy) for one in each.blockers[:1])
+        known = (one for one in each.blockers if one.known)
+        yield from (Finding("models", "warning", one.detail, one.remedy) for one in known)
 
 
 def _providers(site: Site) -> Iterator[Finding]:

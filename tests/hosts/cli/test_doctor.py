@@ -40,7 +40,7 @@ def test_each_fault_is_found_with_its_remedy_and_hides_no_other(project):
     wanted = {
         "ledger": "lacks events",
         "config": "tols",
-        "models": "XAI_API_KEY",
+        "models": "no key for xai",
         "providers": "no-such-program",
     }
     wanted |= {"maps": "pet.ts", "generators": "0.0.1"}

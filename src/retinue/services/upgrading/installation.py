@@ -54,22 +54,24 @@ def installation() -> Installation:
     )
 
 
-def upgrade_command(installed: Installation, environ: Mapping[str, str]) -> list[str]:
+def upgrade_commands(installed: Installation, environ: Mapping[str, str]) -> list[list[str]]:
     """uv and pipx take the source from their own records."""
     extras = ",".join(name for name, modules in _EXTRAS.items() if all(map(_is_there, modules)))
     source = installed.source.replace("+file:///", "+file://localhost/")  # older pips want a host
     requirement = f"{_NAME}{f'[{extras}]' * bool(extras)} @ {source}"
     if installed.installer == "pip":
-        return [sys.executable, "-P", "-m", "pip", "install", "--upgrade", requirement]
+        # It would skip a later commit that has the same version. The second brings new dependencies.
+        pip = [sys.executable, "-P", "-m", "pip", "install"]
+        return [[*pip, "--force-reinstall", "--no-deps", requirement], [*pip, requirement]]
     name = installed.installer.split()[0]
     if not (program := shutil.which(name, path=environ.get("PATH"))):
         raise UsageError("no_installer", f"`{name}` installed Retinue, and is not on PATH.", "Put it there.")
     if installed.installer == "pipx":
-        return [program, "upgrade", installed.folder.name]
+        return [[program, "upgrade", installed.folder.name]]
     if installed.installer == "uv tool":
-        return [program, "tool", "upgrade", "--reinstall-package", _NAME, _NAME]
+        return [[program, "tool", "upgrade", "--reinstall-package", _NAME, _NAME]]
     again = ["--upgrade-package", _NAME, "--reinstall-package", _NAME]
-    return [program, "pip", "install", "--python", sys.executable, *again, requirement]
+    return [[program, "pip", "install", "--python", sys.executable, *again, requirement]]
 
 
 def _source(origin: Mapping[str, Any]) -> str:

@@ -17,7 +17,7 @@ from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.limits import UPGRADE_SECONDS
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
-from retinue.services.upgrading.installation import installation, upgrade_command
+from retinue.services.upgrading.installation import installation, upgrade_commands
 from retinue.system.locks import Lock
 
 _PYTHON = (sys.executable, "-P")
@@ -28,7 +28,7 @@ _SAID_CHARACTERS = 2000
 class Upgrade(Struct, frozen=True):
     installer: str
     source: str
-    command: Sequence[str]
+    commands: Sequence[Sequence[str]]
     before: str
     after: str | None = None
     warning: str | None = None
@@ -37,7 +37,7 @@ class Upgrade(Struct, frozen=True):
 def plan_upgrade(site: Site) -> Upgrade:
     installed = installation()
     return Upgrade(
-        installed.installer, installed.source, upgrade_command(installed, site.environ), installed.edition
+        installed.installer, installed.source, upgrade_commands(installed, site.environ), installed.edition
     )
 
 
@@ -53,7 +53,8 @@ def upgrade(site: Site, *, force: bool) -> Upgrade:
         _undone_on_failure(installation().folder, site.folders.state / "upgrade"),
         TemporaryDirectory() as home,
     ):
-        _run(plan.command, environ, f"`{plan.installer}` failed.")
+        for command in plan.commands:
+            _run(command, environ, f"`{plan.installer}` failed.")
         # In a home of its own, so that a version that is put back finds no newer ledger.
         trial = {**environ, "RETINUE_HOME": home}
         for words in (["--help"], ["agents", "--json"]):
@@ -68,7 +69,7 @@ def upgrade(site: Site, *, force: bool) -> Upgrade:
         )
     except RetinueError as error:
         warning = error.message
-    return Upgrade(plan.installer, plan.source, plan.command, plan.before, after, warning)
+    return Upgrade(plan.installer, plan.source, plan.commands, plan.before, after, warning)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from retinue.services.doctor import examine
 from retinue.services.site import Site
 from retinue.system.terminal import visible
 
-_MARGIN = 22
+_MARGIN = 24
 
 
 @click.command()

@@ -19,7 +19,7 @@ def upgrade(dry_run: bool, force: bool, as_json: bool) -> None:
     with Site(Path()) as site:
         plan = upgrading.plan_upgrade(site)
         if dry_run:
-            emit_json(plan) if as_json else emit(shlex.join(plan.command))
+            emit_json(plan) if as_json else emit("\n".join(map(shlex.join, plan.commands)))
             return
         tell(f"Upgrading with {plan.installer}, from {plan.source}")
         done = upgrading.upgrade(site, force=force)
