@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
 import msgspec
@@ -27,6 +27,9 @@ from retinue.system.locks import Lock
 if TYPE_CHECKING:
     from retinue.core.agents import Mandate
 
+Listener: TypeAlias = Callable[[int, Sequence[tuple[str, int, str]]], None]
+"""After a commit with events, it gets the change's position, and each event's run, number and type."""
+
 
 class Claim(msgspec.Struct, frozen=True):
     """Ownership of a run. The lock keeps others out, and the epoch refuses the writes of a former owner."""
@@ -45,8 +48,10 @@ class Claim(msgspec.Struct, frozen=True):
 class Ledger(Reader):
     _database: Database
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, listener: Listener | None = None) -> None:
         super().__init__(folder)
+        self._listener = listener
+        self._appended: list[tuple[str, int, str]] = []
         self._database = Database.for_writing(folder / LEDGER_FILE)
 
     def create(
@@ -204,7 +209,11 @@ class Ledger(Reader):
     def change(self, *, durable: bool = True, waits: bool = True) -> Iterator[int]:
         """Unless it `waits`, another writer makes it a `StorageError` at once."""
         with self._database.transaction(durable=durable, waits=waits):
-            yield self.select("UPDATE changes SET position = position + 1 RETURNING position")[0][0]
+            self._appended = []
+            position = self.select("UPDATE changes SET position = position + 1 RETURNING position")[0][0]
+            yield position
+        if self._appended and self._listener:
+            self._listener(position, self._appended)
 
     def _require_owner(self, claim: Claim) -> None:
         if not self.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
@@ -216,6 +225,7 @@ class Ledger(Reader):
         last = self._database.execute(query, len(facts), now, run)[0][0]
         for seq, fact in enumerate(facts, last - len(facts) + 1):
             self._database.execute("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
+            self._appended.append((run, seq, str(fact.__struct_config__.tag)))
             match fact:
                 case StateChanged():
                     self._move(run, fact)

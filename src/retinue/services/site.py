@@ -1,8 +1,9 @@
 """Where Retinue is at work: a user's folders and environment, and one workspace."""
 
 import os
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -52,13 +53,18 @@ class Site:
     def ledger(self) -> "Ledger":
         from retinue.ledger.writer import Ledger
 
-        return Ledger(self.folders.state)
+        return Ledger(self.folders.state, partial(_post_to_hooks, self.folders, self.environ))
 
     @cached_property
     def config(self) -> "UserConfig":
         from retinue.config.user import UserConfig
 
-        return UserConfig.load(self.folders.config)
+        config = UserConfig.load(self.folders.config)
+        if not os.path.exists(self.folders.extensions):
+            return config
+        from retinue.services.extensions.contents import extended
+
+        return extended(self, config)
 
     @cached_property
     def providers(self) -> "Mapping[str, Profile]":
@@ -93,3 +99,14 @@ class Site:
     def workspace_of(self, run: Run) -> Workspace:
         """A run can be carried on from anywhere, and always works where it began."""
         return Workspace(self.reader.workspace_root(run.workspace))
+
+
+def _post_to_hooks(
+    folders: Folders, environ: Mapping[str, str], position: int, events: Sequence[tuple[str, int, str]]
+) -> None:
+    """Whatever fails here, the commit stands and the command goes on."""
+    if os.access(folders.hooked_events, os.F_OK):
+        with suppress(Exception):
+            from retinue.services.extensions.outbox import Outbox
+
+            Outbox(folders).post(environ, position, events)

@@ -17,6 +17,11 @@ class Folders(Struct, frozen=True):
     def extensions(self) -> Path:
         return self.state / "extensions"
 
+    @property
+    def hooked_events(self) -> Path:
+        """The types of event that extensions' hooks wait for. It exists only while there are any."""
+        return self.extensions / "hooked"
+
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Folders":
         if chosen := environ.get("RETINUE_HOME"):

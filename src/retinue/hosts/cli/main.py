@@ -37,6 +37,8 @@ _MODULES = {
     "init": "init",
     "trust": "trust",
     "setup": "setup",
+    "skills": "skills",
+    "uninstall": "uninstall",
     "generate": "generate",
     "generators": "generators",
     "convert": "convert",
@@ -46,11 +48,13 @@ _MODULES = {
     "tokens": "tokens",
     "mcp": "mcp",
     "acp": "acp",
+    "extensions": "extensions",
     "api": "api",
     "doctor": "doctor",
     "upgrade": "upgrade",
     "completion": "completion",
 }
+BUILT_IN = frozenset({*_MODULES, "hook"})
 
 
 class _LazyGroup(click.Group):
@@ -68,6 +72,12 @@ class _LazyGroup(click.Group):
         gc.freeze()
         gc.enable()
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from retinue.hosts.cli import external
+
+        super().format_commands(ctx, formatter)
+        external.describe(formatter, BUILT_IN)
 
 
 def _furnish(command: click.Command, path: str, context: click.Context) -> None:
@@ -98,6 +108,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:]
     try:
+        if arguments and arguments[0] not in BUILT_IN and not arguments[0].startswith("-"):
+            from retinue.hosts.cli import external
+
+            external.run(arguments[0], arguments[1:], _MODULES)
         code = retinue.main(arguments, "retinue", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)

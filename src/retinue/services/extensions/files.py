@@ -49,7 +49,7 @@ def copy(source: Path, names: Sequence[str], target: Path) -> None:
 
 
 def hashes(folder: Path) -> dict[str, str]:
-    return {name: _hash(folder / name) for name in listing(folder)}
+    return {name: hash_of(folder / name) for name in listing(folder)}
 
 
 def changes(folder: Path, installed: Mapping[str, str]) -> str | None:
@@ -65,7 +65,7 @@ def changes(folder: Path, installed: Mapping[str, str]) -> str | None:
     return f"`{shown}` {fate}" + f", and {len(names) - 1} more differ" * (len(names) > 1)
 
 
-def _hash(path: Path) -> str:
+def hash_of(path: Path) -> str:
     if path.is_symlink():
         return f"link to {os.readlink(path)}"
     if not path.is_file():

@@ -14,7 +14,6 @@ from retinue.core.panes import HostError, UnsureError
 from retinue.core.team import Activity, Member, Presence, Step, Turn
 from retinue.drivers.pane import limits
 from retinue.drivers.pane.paste import Typist, program_in_front
-from retinue.drivers.pane.seatings import seating_of
 from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.team import mail, moves, turns
@@ -22,6 +21,7 @@ from retinue.services.team.absence import settle
 from retinue.services.team.hosts import host_named
 from retinue.services.team.offers import is_under_way, needs_courier, occupation, pane_lock, seconds_since
 from retinue.services.team.presence import sight
+from retinue.services.team.seatings import seating_for
 from retinue.system.locks import Lock
 
 
@@ -87,7 +87,7 @@ class Courier:
         assert member.seat and sighting.pane
         if not (provider := program_in_front(member)):
             raise _Held("No agent is in the foreground of its pane.")
-        seating, seat = seating_of(provider), member.seat
+        seating, seat = seating_for(self._site, provider), member.seat
         is_unheard = seating.GREETS and not seat.is_adopted and member.activity is Activity.UNKNOWN
         if is_unheard and seconds_since(seat.taken) < limits.GREETING_SECONDS:
             raise _Held(f"{member.name} is starting.")

@@ -14,12 +14,12 @@ from retinue.core.seating import Moment, Signal
 from retinue.core.secrets import Secrets
 from retinue.core.team import Activity, Member, Process, Stage, Step
 from retinue.drivers.pane import letters, limits
-from retinue.drivers.pane.seatings import seating_of
 from retinue.ledger import team
 from retinue.services.site import Site
 from retinue.services.team import mail, turns
 from retinue.services.team.identity import member_above
 from retinue.services.team.offers import offer, offer_again
+from retinue.services.team.seatings import seating_for
 from retinue.services.texts import storable_text
 from retinue.system.folders import CONFIG_FILE
 from retinue.system.lineage import Status, is_alive
@@ -51,7 +51,7 @@ class Hearing:
 
     def hear(self, payload: Mapping[str, Any], answer_by: float) -> str:
         """What the hook prints. After `answer_by`, nobody is there to print it."""
-        seating = seating_of(self._provider)
+        seating = seating_for(self._site, self._provider)
         if not (signal := seating.hear(payload)):
             return ""
         ledger = self._site.ledger

@@ -119,7 +119,9 @@ def _is_name(name: str) -> bool:
 
 def _folders(site: Site) -> list[str]:
     """A relative one would let a repository supply the program."""
-    return [each for each in os.get_exec_path(site.environ) if os.path.isabs(each)]
+    from retinue.services.extensions.contents import program_folders
+
+    return [*filter(os.path.isabs, os.get_exec_path(site.environ)), *map(str, program_folders(site))]
 
 
 def _on_path(site: Site, name: str) -> str | None:

@@ -16,7 +16,6 @@ from retinue.core.panes import Place
 from retinue.core.seating import Launch, Wiring
 from retinue.core.team import MEMBER_VARIABLE, Member, Presence
 from retinue.drivers.pane.limits import LAST_BREATH_SECONDS
-from retinue.drivers.pane.seatings import seating_of
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.callers import require_outsider
@@ -25,6 +24,7 @@ from retinue.services.site import Site
 from retinue.services.team.hosts import host_named
 from retinue.services.team.members import Traits, folder_of
 from retinue.services.team.presence import sight
+from retinue.services.team.seatings import seating_for
 from retinue.services.team.seats import applicant, own_spot, require_vacant, storable, take_seat
 from retinue.system.lineage import is_alive
 
@@ -87,7 +87,7 @@ def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
 
 
 def _reviewed(site: Site, order: Order) -> tuple[Member, Member | None]:
-    seating_of(order.provider)
+    seating_for(site, order.provider)
     member, former = applicant(site, order.name, order.traits)
     arguments = tuple(site.secrets.hide(storable(word, "argument")) for word in order.arguments)
     folder = storable(os.getcwd(), "folder")
@@ -96,16 +96,18 @@ def _reviewed(site: Site, order: Order) -> tuple[Member, Member | None]:
 
 def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | None) -> Launch:
     assert member.provider
+    seating = seating_for(site, member.provider)
     profile, retinue = site.providers[member.provider], retinue_command(site)
+    command = profile.settings.pane.command if profile.settings.pane else profile.command
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(site.environ)))
-    if not (program := shutil.which(os.path.expanduser(profile.command[0]), path=path)):
-        raise UsageError("provider_missing", f"There is no program `{profile.command[0]}`.", profile.install)
+    if not (program := shutil.which(os.path.expanduser(command[0]), path=path)):
+        raise UsageError("provider_missing", f"There is no program `{command[0]}`.", profile.install)
     site.make_state_folder()
     with storage_errors(folder := folder_of(site, member)):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     environ = {**site.environ, MEMBER_VARIABLE: member.id}
     wiring = Wiring(
-        command=(os.path.abspath(program), *profile.command[1:]),
+        command=(os.path.abspath(program), *command[1:]),
         arguments=arguments,
         hook=(*retinue, "hook", member.provider),
         server=(*retinue, "mcp"),
@@ -114,7 +116,7 @@ def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | 
         folder=folder,
         session=session,
     )
-    return seating_of(member.provider).launch(wiring)
+    return seating.launch(wiring)
 
 
 def _with_worktree(site: Site, member: Member, former: Member | None) -> Member:
@@ -155,7 +157,7 @@ def _require_unopened(site: Site, member: Member, session: str) -> None:
         is_same = other.id != member.id and binding and binding.reveal(binding.provider) == session
         if is_same and other.seat and is_alive(other.seat.process) is not False:
             raise ConflictError("member_live", f"`{other.name}` has that conversation open.", "End it first.")
-    seating = seating_of(member.provider or "")
+    seating = seating_for(site, member.provider or "")
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if any(word.endswith(session) for word in process.cmdline()) and seating.is_program(

@@ -1,0 +1,94 @@
+"""The seating of a provider that declares its hooks, its input line and how it resumes."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from retinue.core.declared_pane import PaneSettings
+from retinue.core.errors import UsageError
+from retinue.core.panes import Screen
+from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.drivers.pane.screens import rows_of, text_of
+
+
+class DeclaredSeating:
+    PAUSE_SECONDS = 0.2
+
+    def __init__(self, settings: PaneSettings) -> None:
+        self._settings = settings
+        self.GREETS = bool(settings.hooks.start)
+
+    def launch(self, wiring: Wiring) -> Launch:
+        for word in wiring.arguments:
+            self._admit(word)
+        if wiring.session and not self._settings.resume:
+            hint = "Launch it anew with `retinue team launch`."
+            raise UsageError("unsupported", "Its provider declares no `resume` arguments.", hint)
+        values = {
+            "hook": shlex.join(wiring.hook),
+            "mcp": shlex.join(wiring.server),
+            "session": wiring.session,
+        }
+
+        def filled(word: str) -> str:
+            return re.sub(r"\{(hook|mcp|session)\}", lambda found: values[found[1]] or "", word)
+
+        program, *words = [*wiring.command, *(self._settings.resume if wiring.session else ())]
+        variables = {name: filled(value) for name, value in self._settings.env_values.items()}
+        return Launch([program, *map(filled, words), *wiring.arguments], variables)
+
+    def is_program(self, argv: Sequence[str]) -> bool:
+        return os.path.basename(self._settings.command[0]) in map(os.path.basename, argv)
+
+    def hear(self, payload: Mapping[str, Any]) -> Signal | None:
+        hooks, fields = self._settings.hooks, self._settings.fields
+        moments = {
+            Moment.START: hooks.start,
+            Moment.PROMPT: hooks.prompt,
+            Moment.DIALOG: hooks.dialog,
+            Moment.PROGRESS: hooks.progress,
+            Moment.ANSWER: hooks.answer,
+            Moment.BREAK: hooks.interrupt,
+            Moment.EXIT: hooks.exit,
+        }
+        event = _text_at(payload, fields.event)
+        if not (moment := next((each for each, names in moments.items() if event in names), None)):
+            return None
+        has_prompt = moment is (Moment.PROMPT if hooks.prompt else Moment.ANSWER)
+        return Signal(
+            moment,
+            _text_at(payload, fields.session) or "",
+            prompt=_text_at(payload, fields.prompt) if has_prompt else None,
+            reply=_text_at(payload, fields.reply) if moment is Moment.ANSWER else None,
+        )
+
+    def answer(self, payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+        raise AssertionError("no signal of this seating can be answered")
+
+    def input_box(self, screen: Screen) -> InputBox | None:
+        """From the nearest input sign down to the cursor. Any other text there counts as a draft."""
+        if not screen.cursor:
+            return None
+        rows, sign = rows_of(screen)[: screen.cursor[1] + 1], self._settings.input.rstrip()
+        signed = [index for index, row in enumerate(rows) if row.text.startswith(sign)]
+        typed = [rows[signed[-1]].after(len(sign)), *rows[signed[-1] + 1 :]] if signed else rows
+        if not (text := text_of(typed)) and signed[-1:] != [screen.cursor[1]]:
+            return None
+        return InputBox(text, bool(text and re.fullmatch(self._settings.folded, text)))
+
+    def _admit(self, word: str) -> None:
+        """A resume passes the arguments again, and must not repeat a first prompt."""
+        if not re.match(r"--?\w[^\s=]*(=|$)", word):
+            message = f"Retinue cannot tell whether `{word}` is a prompt, which a resume would repeat."
+            raise UsageError("bad_argument", message, "Give only options, written as `--option=VALUE`.")
+        if word.partition("=")[0] in (each.partition("=")[0] for each in self._settings.resume):
+            hint = "Retinue records a member's own: see `retinue team resume`."
+            raise UsageError("bad_argument", f"`{word}` would choose another conversation.", hint)
+
+
+def _text_at(payload: object, path: str) -> str | None:
+    for key in path.split("."):
+        payload = payload.get(key) if isinstance(payload, Mapping) else None
+    return payload if isinstance(payload, str) else None

@@ -1,0 +1,147 @@
+"""`retinue extensions`."""
+
+from pathlib import Path
+
+import click
+
+from retinue.core.errors import UsageError
+from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.services.extensions.health import Standing, standing, standings
+from retinue.services.site import Site
+from retinue.system.terminal import has_person, read_answer, visible_line
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def extensions(context: click.Context, as_json: bool) -> None:
+    """Add commands, skills, tools, hooks and providers."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_extensions, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@extensions.command("list")
+@json_option
+def list_extensions(as_json: bool) -> None:
+    """List the extensions, with what they bring and what is wrong with them."""
+    with Site(Path()) as site:
+        found = standings(site)
+    if as_json:
+        emit_json(found)
+    elif found:
+        rows = [
+            [
+                each.name,
+                each.manifest.version if each.manifest else "",
+                each.state,
+                each.hooks,
+                _brought(each),
+            ]
+            for each in found
+        ]
+        emit_table(["NAME", "VERSION", "STATE", "HOOKS", "BRINGS"], rows)
+        for problem in (problem for each in found for problem in each.problems):
+            tell(f"{problem.level}: {visible_line(problem.message)}\n{problem.remedy}")
+    else:
+        tell("No extension is installed. Add one with `retinue extensions install FOLDER`.")
+
+
+@extensions.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@json_option
+def install(folder: Path, as_json: bool) -> None:
+    """Copy an extension from a folder, and enable all but its hooks.
+
+    It replaces one of the same name. None of its code is run.
+    """
+    from retinue.hosts.cli.main import BUILT_IN
+    from retinue.services.extensions import installing
+
+    with Site(Path()) as site:
+        _report(standing(site, installing.install(site, folder, BUILT_IN).name), "installed and ", as_json)
+
+
+@extensions.command()
+@click.argument("name")
+@click.option(
+    "--hooks", is_flag=True, help="Enable its hooks too, for as long as its files stay as they are."
+)
+@click.option("--sha256", metavar="HASH", help="Enable its hooks without asking, if it has this hash.")
+@json_option
+def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
+    """Enable an extension, or its hooks."""
+    from retinue.services.extensions import installing
+
+    with Site(Path()) as site:
+        if hooks and sha256 is None:
+            installing.require_hooks(seen := installing.candidate(site, name))
+            for hook in seen.manifest.hooks.values():
+                variables = f", with {', '.join(hook.env)}" if hook.env else ""
+                tell(visible_line(f"{hook.program} runs on {', '.join(hook.events)}{variables}"))
+            tell(
+                f"Hooks run with your rights, and hear of the runs of every workspace.\nSHA-256 {seen.sha256}"
+            )
+            if not _agrees(sha256 := seen.sha256):
+                tell("Nothing was enabled.")
+                return 1
+        installing.enable(site, name, sha256)
+        _report(standing(site, name), "", as_json)
+    return 0
+
+
+@extensions.command()
+@click.argument("name")
+@click.option("--hooks", is_flag=True, help="Disable only its hooks.")
+@json_option
+def disable(name: str, hooks: bool, as_json: bool) -> None:
+    """Disable an extension, and keep its files."""
+    from retinue.services.extensions import installing
+
+    with Site(Path()) as site:
+        installing.disable(site, name, only_hooks=hooks)
+        _report(standing(site, name), "", as_json)
+
+
+@extensions.command()
+@click.argument("name")
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Delete Retinue's copy of an extension, and its data."""
+    from retinue.services.extensions import installing
+
+    with Site(Path()) as site:
+        installing.remove(site, name)
+    emit_json({"name": name, "state": "removed"}) if as_json else emit(f"`{name}` is removed.")
+
+
+def _agrees(sha256: str) -> bool:
+    import asyncio
+
+    if not has_person():
+        raise UsageError(
+            "needs_consent", "There is no terminal to ask at.", f"Add --sha256 {sha256} to go ahead."
+        )
+    return (asyncio.run(read_answer("Enable them? [y/n] ")) or "").lower() in ("y", "yes")
+
+
+def _brought(extension: Standing) -> str:
+    if not (manifest := extension.manifest):
+        return ""
+    parts = [*manifest.parts, *(("hook", name) for name in manifest.hooks)]
+    return ", ".join([*map(" ".join, parts), *["programs"] * bool(manifest.programs)])
+
+
+def _report(extension: Standing, deed: str, as_json: bool) -> None:
+    if as_json:
+        emit_json(extension)
+        return
+    emit(f"`{extension.name}` is {deed}{extension.state}.")
+    if extension.state != "enabled":
+        return
+    emit(f"It brings: {_brought(extension) or 'nothing'}.")
+    if extension.hooks == "on":
+        emit("Its hooks are on.")
+    elif extension.hooks == "off":
+        emit(f"Its hooks are off until you run `retinue extensions enable {extension.name} --hooks`.")

@@ -1,0 +1,74 @@
+"""The commands that are not built in: those of extensions, then `retinue-NAME` programs on PATH."""
+
+import os
+import re
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from retinue.core.errors import ConflictError, UsageError
+from retinue.services.extensions.files import hash_of
+from retinue.services.extensions.programs import environment, why_unstarted
+from retinue.services.extensions.store import Installed, Store
+from retinue.services.site import Site
+
+# A pane host is no command, and runs only once it is approved.
+_PROGRAM = re.compile(r"retinue-(?!host-)(\w[\w.-]*)")
+
+
+class External(NamedTuple):
+    program: Path
+    description: str
+    extension: Installed | None = None
+
+
+def external_commands(site: Site) -> dict[str, External]:
+    store = Store(site.folders)
+    found = {
+        name: External(
+            store.folder(each) / command.program, command.description or f"From {each.name}.", each
+        )
+        for each in store.enabled()
+        for name, command in each.manifest.commands.items()
+    }
+    # A relative folder would let a repository supply the program.
+    for folder in filter(os.path.isabs, os.get_exec_path(site.environ)):
+        with suppress(OSError):
+            for match in filter(None, map(_PROGRAM.fullmatch, os.listdir(folder))):
+                if os.path.isfile(path := Path(folder, match[0])) and os.access(path, os.X_OK):
+                    found.setdefault(match[1], External(path, str(path)))
+    return found
+
+
+def refuse_disabled(site: Site, name: str) -> None:
+    for each in Store(site.folders).readable():
+        if name in each.manifest.commands:
+            message = f"The command `{name}` comes from the extension `{each.name}`, which is disabled."
+            raise UsageError("bad_usage", message, f"Run `retinue extensions enable {each.name}`.")
+
+
+def become(site: Site, command: External, arguments: Sequence[str]) -> NoReturn:
+    """The terminal, the signals and the exit status are then the program's own."""
+    variables = dict(site.environ)
+    if extension := command.extension:
+        _require_unchanged(Store(site.folders).folder(extension), extension, command.program)
+        variables = environment(site, extension, variables)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and a program inherits that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execve(command.program, [str(command.program), *arguments], variables)
+    except OSError as error:
+        message = f"{command.program} cannot be started: {why_unstarted(command.program, error)}."
+        raise UsageError("command_failed", message, "See whether it runs by itself.") from None
+
+
+def _require_unchanged(folder: Path, extension: Installed, program: Path) -> None:
+    """Only the program, since reading every file would slow each start."""
+    real = Path(os.path.realpath(program))
+    with suppress(OSError):
+        if hash_of(real) == extension.files.get(os.path.relpath(real, os.path.realpath(folder))):
+            return
+    message = f"{program} has changed or gone since `{extension.name}` was installed."
+    raise ConflictError("extension_changed", message, f"Install it again, from {extension.source}.")

@@ -1,0 +1,33 @@
+import sys
+
+import pytest
+
+from retinue.services.extensions import installing
+from retinue.services.site import Site
+
+
+@pytest.fixture
+def site(project):
+    with Site(project.root, project.environ) as site:
+        yield site
+
+
+@pytest.fixture
+def write(project):
+    """Writes an extension's folder. A file that begins with `#!python` is run by this interpreter."""
+
+    def write(manifest="", files=(), name="acme"):
+        for path, text in dict(files).items():
+            project.write(project.home / name / path, text.replace("#!python", f"#!{sys.executable}"))
+        return project.write(project.home / name / "extension.toml", f'name = "{name}"\n{manifest}').parent
+
+    return write
+
+
+@pytest.fixture
+def install(site, write):
+    def install(*arguments, hooks=False, **options):
+        extension = installing.install(site, write(*arguments, **options), ["ask"])
+        return installing.enable(site, extension.name, extension.sha256) if hooks else extension
+
+    return install

@@ -1,0 +1,98 @@
+import json
+import shutil
+
+import psutil
+
+from retinue.core.events import Noted
+from retinue.services.extensions import health
+from retinue.services.extensions.outbox import HOOK_VARIABLE, Outbox
+from retinue.services.extensions.store import Store
+from tests.support.model_server import say
+from tests.support.waiting import wait_until
+
+LOGS = "#!/bin/sh\nenv >variables\ncat >>heard\n"
+
+
+def hooks(*names, events='"state_changed", "noted"'):
+    return "".join(f'[hooks.{name}]\nprogram = "./{name}"\nevents = [{events}]\n' for name in names)
+
+
+def ask(project):
+    project.server.script = lambda request: say("Done.")
+    return project.json("ask", "scout", "Go")
+
+
+def heard(site):
+    """Once no hook is left to call."""
+    outbox = Outbox(site.folders)
+    wait_until(lambda: not outbox.notes())
+    wait_until(outbox.lock).release()
+    file = Store(site.folders).data("acme") / "heard"
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def test_a_hook_hears_only_what_was_committed_while_it_was_enabled_and_unchanged(project, site, install):
+    def note(text):
+        site.ledger.post(run, Noted(text))
+        return [event["message"] for event in heard(site)]
+
+    install(hooks("log"), {"log": LOGS})
+    run = ask(project)["id"]
+    assert heard(site) == []
+
+    extension = install(hooks("log"), {"log": LOGS}, hooks=True)
+    try:
+        with site.ledger.change():
+            site.ledger.append(run, Noted("rolled back"))
+            raise InterruptedError
+    except InterruptedError:
+        assert note("first") == ["first"]
+
+    project.environ[HOOK_VARIABLE] = "log"
+    assert note("caused by a hook") == ["first"]
+    del project.environ[HOOK_VARIABLE]
+
+    (Store(site.folders).folder(extension) / "log").write_text(LOGS + "\n")
+    assert note("after the change") == ["first"]
+    standing = health.standing(site, "acme")
+    assert (standing.state, standing.hooks) == ("changed", "stopped")
+    assert "`log` has changed" in standing.problems[0].message
+
+    shutil.rmtree(site.folders.extensions / "outbox")
+    site.ledger.post(run, Noted("with nowhere to leave it"))
+    assert list(site.ledger.events(run))[-1].fact == Noted("with nowhere to leave it")
+
+
+def test_a_hook_gets_its_events_in_order_and_no_key(project, site, install):
+    project.environ |= {"WANTED": "yes", "OTHER": "no"}
+    install(
+        hooks("log", events='"run_created", "state_changed"') + 'env = ["WANTED"]', {"log": LOGS}, hooks=True
+    )
+    ask(project)
+    expected = [each for each in project.events() if each["type"] in ("run_created", "state_changed")]
+    assert heard(site) == [each | {"workspace": str(project.root)} for each in expected]
+    variables = (Store(site.folders).data("acme") / "variables").read_text()
+    assert ("WANTED=yes" in variables, "OTHER" in variables, "API_KEY" in variables) == (True, False, False)
+
+
+def test_hooks_that_hang_or_crash_are_reported_and_touch_neither_the_run_nor_each_other(
+    project, site, install
+):
+    programs = {
+        "crash": "#!/bin/sh\necho 'no such channel' >&2\nexit 3\n",
+        "flood": "#!/bin/sh\nyes >&2\n",
+        "hang": "#!/bin/sh\nsleep 600 &\necho $! >child\nwait\n",
+        "log": LOGS,
+        "lost": "#!/no/such/shell\n",
+    }
+    install(hooks(*programs, events='"run_created"'), programs, hooks=True)
+    assert ask(project)["output"] == "Done."
+    assert [event["prompt"] for event in heard(site)] == ["Go"]
+    assert [each.message.rpartition(" (")[0] for each in health.findings(site)] == [
+        "The hook `crash` of `acme` ended with status 3: no such channel",
+        "The hook `flood` of `acme` printed more than 1,048,576 bytes, and was ended",
+        "The hook `hang` of `acme` did not finish in 5 s, and was ended",
+        "The hook `lost` of `acme` could not start: the interpreter that its first line names is missing",
+    ]
+    child = int((Store(site.folders).data("acme") / "child").read_text())
+    wait_until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie")
