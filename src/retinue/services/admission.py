@@ -22,6 +22,7 @@ from retinue.services.authority import Authority, withheld
 from retinue.services.fitness import require_capable, require_measurable, require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.skills.tool import offer_skills
 from retinue.services.trust import is_trusted, project_files
 
 if TYPE_CHECKING:
@@ -156,11 +157,15 @@ class _Review:
         budget = authority.budget(self.request.budget, from_repository=self.from_repository)
         trusted = self._trusts_project_files()
         apis = self._apis()
-        driver = build_driver(self.site, self.definition, self._model(), self.request.tools, apis)
+        # Another program finds its skills by itself.
+        tools, skills = (
+            ([], "") if self.profile.command else offer_skills(self.site, self.definition, self.notes)
+        )
+        driver = build_driver(self.site, self.definition, self._model(), [*self.request.tools, *tools], apis)
         mandate = Mandate(
             definition=self.definition,
             model=driver.model,
-            instructions=self.site.secrets.hide(self._instructions(trusted)),
+            instructions=self.site.secrets.hide(self._instructions(trusted, skills)),
             tools=driver.tools,
             policy=policy,
             variables=self.grants.env if self.roster.trusted else (),
@@ -229,8 +234,8 @@ class _Review:
 
         return Apis.generate(self.site, names)
 
-    def _instructions(self, trusted: bool) -> str:
-        parts = [self.definition.prompt]
+    def _instructions(self, trusted: bool, skills: str) -> str:
+        parts = [self.definition.prompt, skills]
         if names := self.definition.settings.delegates:
             listed = (f"- {name}: {self.roster.describe(name)}".rstrip(": ") for name in names)
             parts.append("\n".join(["# The agents that you may ask\n", *listed]))

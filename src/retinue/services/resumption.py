@@ -30,6 +30,7 @@ from retinue.services.execution import Work
 from retinue.services.fitness import require_route
 from retinue.services.journal import Journal
 from retinue.services.site import Site
+from retinue.services.skills.tool import skill_tools
 from retinue.services.texts import checked_text
 from retinue.services.trust import is_trusted
 
@@ -193,6 +194,7 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     else:
         roster = Roster(site, workspace, with_team=False)
         definition = roster.load(roster.find(run.agent))
+        tools = [*tools, *skill_tools(site, workspace, mandate.tools)]
     if definition != mandate.definition:
         hint = "Restore the agent's file"
         raise _changed(

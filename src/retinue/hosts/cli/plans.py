@@ -3,9 +3,10 @@
 import click
 
 from retinue.core.errors import UsageError
+from retinue.core.health import Finding
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.services.setup.survey import Survey
-from retinue.system.terminal import has_person, visible, visible_line
+from retinue.system.terminal import has_person, visible_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Carry the plan out without asking.")
 _NOT_YET = 4
@@ -33,9 +34,13 @@ def conclude(survey: Survey, *, is_done: bool, as_json: bool, **more: object) ->
             "\n".join(f"Done: {visible_line(step)}" for step in survey.steps)
             or "No provider's file was changed."
         )
-        for finding in survey.findings:
-            tell(visible(f"{finding.level}: {finding.message} {finding.remedy or ''}".rstrip()))
+        tell_findings(survey.findings)
     if is_done:
         return UsageError.exit_code if survey.has_failed else 0
     tell("Nothing was changed." + ("" if has_person() else " With no terminal to ask on, pass --yes."))
     return 1 if has_person() else _NOT_YET
+
+
+def tell_findings(findings: list[Finding]) -> None:
+    for finding in findings:
+        tell(f"{finding.level}: {finding.message} {finding.remedy or ''}".rstrip())

@@ -4,21 +4,17 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
 from retinue.services.setup import target
 from retinue.services.setup.plan import Edit, Step, plan_of
 from retinue.services.setup.receipts import Receipt, receipt_path
+from retinue.services.skills.reading import Content
 from retinue.system.files import current_digest
 
 Condition = Literal["absent", "foreign", "edited", "missing", "intact"]
-
-
-class Content(NamedTuple):
-    data: bytes
-    is_program: bool = False
 
 
 class Copy:

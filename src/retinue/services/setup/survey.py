@@ -14,13 +14,13 @@ from retinue.core.health import Finding
 from retinue.core.providers import Profile
 from retinue.core.registration import HookFile, HookSettings, Registration
 from retinue.services.setup import target
-from retinue.services.setup.copies import Content, Copy
+from retinue.services.setup.copies import Copy
 from retinue.services.setup.hooks import HookTable
 from retinue.services.setup.launcher import hook_command, server_command
 from retinue.services.setup.plan import Edit, draw_up
 from retinue.services.setup.receipts import Part, Receipt, all_receipts, receipt_path
 from retinue.services.site import Site
-from retinue.services.skills.reading import Skill, files_of
+from retinue.services.skills.reading import Content, Skill, files_of
 
 AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": "skills"}
 _RESTORE = "`retinue setup` puts it back."

@@ -38,6 +38,8 @@ def check_size(path: Path, content: bytes, limit: int) -> None:
 def check_writable(path: Path) -> None:
     """A rename would get past a read-only file, and root past anything, so the mode is looked at too."""
     folder = next(folder for folder in path.parents if folder.exists())
+    if not folder.is_dir():
+        raise UsageError("bad_settings", f"{folder} is not a folder.", "Move it away.")
     for place in (path, folder):
         if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
             hint = "It was left as it is. Make it writable, or make the change where it comes from."

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from retinue.config.source import Source
 from retinue.core.errors import UsageError
-from retinue.services.setup.copies import Content
 from retinue.services.skills.limits import DESCRIPTION_CHARACTERS, NAME_CHARACTERS, SKILL_BYTES, SKILL_FILES
 
 SKILL_FILE = "SKILL.md"
@@ -22,6 +22,11 @@ class Skill(Struct, frozen=True):
     description: str
     folder: Path
     body: str
+
+
+class Content(NamedTuple):
+    data: bytes
+    is_program: bool = False
 
 
 def read_skill(folder: Path) -> Skill:

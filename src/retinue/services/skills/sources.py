@@ -1,5 +1,6 @@
 """Where skills come from. Of those with one name, the first counts."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def _within(folder: Path) -> list[Path]:
 
 
 def _of_extensions(site: Site) -> list[Path]:
+    if not os.path.isdir(site.folders.extensions):  # Every run comes here, and most need not import them.
+        return []
     from retinue.services.extensions.contents import skill_folders
 
     return skill_folders(site)

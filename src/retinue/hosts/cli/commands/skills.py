@@ -1,0 +1,77 @@
+"""`retinue skills`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from retinue.hosts.cli.output import emit_json, emit_table, json_option
+from retinue.hosts.cli.plans import conclude, tell_findings
+from retinue.services.callers import require_person
+from retinue.services.setup.installation import carry_out
+from retinue.services.setup.orders import Order, survey_for
+from retinue.services.site import Site
+from retinue.services.skills.inventory import inventory
+from retinue.services.skills.reading import SKILL_FILE
+
+_provider_option = click.option(
+    "--provider", "providers", multiple=True, metavar="NAME", help="Only for this provider. Repeatable."
+)
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def skills(context: click.Context, as_json: bool) -> None:
+    """Keep Retinue's skills, and your own, in the providers' folders."""
+    if not context.invoked_subcommand:
+        context.invoke(list_skills, as_json=as_json)
+
+
+@skills.command("list")
+@json_option
+def list_skills(as_json: bool) -> None:
+    """List the skills, and how each copy stands."""
+    with Site(Path()) as site:
+        entries, findings = inventory(site)
+    if as_json:
+        emit_json(entries)
+    else:
+        rows = [(each.name, each.provider or "", each.state, each.path) for each in entries]
+        emit_table(("SKILL", "PROVIDER", "STATE", "FOLDER"), rows)
+    tell_findings(findings)
+
+
+@skills.command()
+@click.argument("wanted", nargs=-1, metavar="[NAME|PATH]...")
+@_provider_option
+@json_option
+def install(wanted: tuple[str, ...], providers: tuple[str, ...], as_json: bool) -> int:
+    """Copy skills to each detected provider: by default Retinue's and its extensions'."""
+    return _perform(Order("install skills", tuple(map(_located, wanted)), providers), as_json)
+
+
+@skills.command()
+@click.argument("names", nargs=-1, metavar="NAME...")
+@click.option("--all", "everything", is_flag=True, help="Every skill that Retinue has installed.")
+@_provider_option
+@json_option
+def remove(names: tuple[str, ...], everything: bool, providers: tuple[str, ...], as_json: bool) -> int:
+    """Delete the copies that Retinue made. One that you have edited stays."""
+    if bool(names) == everything:
+        raise click.UsageError("Name the skills, or pass --all.")
+    return _perform(Order("remove skills", names, providers), as_json)
+
+
+def _located(given: str) -> str:
+    path = Path(os.path.abspath(given))
+    if os.sep not in given and not (path / SKILL_FILE).exists() and given != SKILL_FILE:
+        return given
+    return str(path.parent if path.name == SKILL_FILE else path)
+
+
+def _perform(order: Order, as_json: bool) -> int:
+    with Site(Path()) as site:
+        require_person(site, order.act)
+        carry_out(order, survey := survey_for(site, order))
+        return conclude(survey, is_done=True, as_json=as_json)

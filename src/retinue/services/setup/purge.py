@@ -1,0 +1,120 @@
+"""Deleting Retinue's data. Its folders may hold other files too, so only what has one of its names goes."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.runs import short
+from retinue.ledger import team
+from retinue.services.site import Site
+from retinue.services.worktrees import Checkout
+from retinue.system.folders import CONFIG_FILE
+from retinue.system.lineage import is_alive
+from retinue.system.locks import probe
+
+_DRAFT = r"\.retinue-\w+\.tmp"
+# What is Retinue's in each folder
+_STATE = {
+    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock",
+    "artifacts": r"[0-9a-f]{2}",
+    "backups": r".+-[0-9a-f]{12}",
+    "extensions": r"copies|data|failures|outbox|hooked|(outbox\.)?lock|[a-z0-9-]+\.json",
+    "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}",
+    "members": r"[0-9a-f-]{36}",
+    "setup": r"[0-9a-f]{32}\.json|lock",
+    "snapshots": r"[0-9a-fTZ.-]+\.json|\w+\.lock|tried",
+    "trust": r"(workspace|host)-.+",
+    "worktrees": r"lock",
+}
+_CACHE = {"": "generated|models|prices|search"}
+_YOURS = (CONFIG_FILE, "agents")
+
+
+class Purge:
+    """Planning it writes nothing."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._require_quiet()
+        self._checkouts: list[Checkout] = []
+        self._unmerged: dict[Path, str] = {}
+        for folder in sorted(site.folders.state.glob("worktrees/*/")):
+            try:
+                self._checkouts.append(self._merged(folder.name))
+            except RetinueError as error:
+                self._unmerged[folder] = error.message
+
+    @property
+    def steps(self) -> list[str]:
+        folders = self._site.folders
+        own, _ = self._sorted()
+        data = f"delete all runs and Retinue's other data in {folders.state} and {folders.cache}"
+        return [data] * bool(own) + [
+            f"remove the merged worktree and branch {each.branch}" for each in self._checkouts
+        ]
+
+    @property
+    def kept(self) -> dict[str, str]:
+        """Each path with the reason."""
+        config, (_, others) = self._site.folders.config, self._sorted()
+        yours = [config / name for name in _YOURS if (config / name).exists()]
+        foreign = (path for path in others if path.parent.name != "worktrees")
+        reasons = dict.fromkeys(foreign, "Retinue does not know it as its own.") | dict.fromkeys(
+            yours, "It is yours."
+        )
+        return {str(path): reason for path, reason in (reasons | self._unmerged).items()}
+
+    def perform(self) -> None:
+        self._require_quiet()
+        for checkout in self._checkouts:
+            checkout.require_merged()
+            checkout.remove()
+        self._site.close()
+        for path in self._sorted()[0]:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        folders = self._site.folders
+        for folder in (
+            folders.cache,
+            *(folders.state / name for name in _STATE if name),
+            folders.state,
+            folders.config,
+        ):
+            with suppress(OSError):  # It holds what is kept.
+                folder.rmdir()
+
+    def _sorted(self) -> tuple[list[Path], list[Path]]:
+        """What is Retinue's, and what is not."""
+        folders, own, others = self._site.folders, list[Path](), list[Path]()
+        patterns = {
+            root / name: pattern
+            for root, table in ((folders.state, _STATE), (folders.cache, _CACHE))
+            for name, pattern in table.items()
+            if (root / name).is_dir()
+        }
+        for folder, pattern in patterns.items():
+            for path in sorted(set(folder.iterdir()) - patterns.keys()):
+                (own if re.fullmatch(f"{pattern}|{_DRAFT}", path.name) else others).append(path)
+        return own, others
+
+    def _merged(self, name: str) -> Checkout:
+        reader = self._site.reader
+        if not (reader.knows(name) and (checkout := Checkout.of(self._site, reader.run(name)))):
+            raise RetinueError("unmerged", "It may hold a member's work. `git worktree remove` deletes it.")
+        checkout.require_merged()
+        return checkout
+
+    def _require_quiet(self) -> None:
+        reader = self._site.reader
+        users = [f"run {short(run.id)}" for run in reader.runs_under_way()]
+        seated = (
+            one
+            for one in team.members(reader)
+            if one.seat and not one.has_left and is_alive(one.seat.process)
+        )
+        users += [f"the member `{one.name}`" for one in seated]
+        with probe(self._site.folders.state / "clock.lock") as is_free:
+            users += [] if is_free else ["a worker or a server"]
+        if users:
+            raise ConflictError("in_use", f"The data is in use by {', '.join(users)}.", "End that first.")
