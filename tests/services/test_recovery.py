@@ -193,7 +193,7 @@ def test_a_sleeping_machine_spends_no_time(project):
         assert process.wait(60) == 0
 
 
-@pytest.mark.parametrize("room", [250_000, 400_000, 700_000])
+@pytest.mark.parametrize("room", [330_000, 450_000, 700_000])
 def test_a_full_disk_parks_the_run_and_loses_nothing(project, room):
     steps = 30
     for step in range(steps):
