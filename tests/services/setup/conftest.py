@@ -5,6 +5,8 @@ from importlib import import_module
 import pytest
 
 from retinue.core.tools import ToolContext
+from retinue.services.setup.apply import apply
+from retinue.services.setup.orders import Order, survey_for
 from retinue.services.setup.tool import SetupTool
 from retinue.services.site import Site
 
@@ -43,6 +45,18 @@ class Setup:
 
     def remove(self, provider):
         return asyncio.run(self.plan(provider, remove=True).perform()).text
+
+    def order(self, *order):
+        with Site(self.project.root, self.project.environ) as site:
+            return survey_for(site, Order(*order))
+
+    def perform(self, *order):
+        return self.apply(self.order(*order))
+
+    def apply(self, survey):
+        self.project.state.mkdir(exist_ok=True)
+        apply(survey.edits, self.project.state, uuid.uuid4().hex)
+        return survey
 
     def home(self):
         """Every file and folder of the user's."""

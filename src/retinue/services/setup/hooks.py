@@ -14,7 +14,7 @@ from retinue.services.setup.editing import Keys, Origin
 from retinue.services.setup.launcher import is_same_program, launcher_in_hook
 from retinue.services.setup.limits import JSON_BYTES
 from retinue.services.setup.plan import Edit, Pending, Step, plan_of, remains
-from retinue.services.setup.receipts import load_receipt, receipt_path
+from retinue.services.setup.receipts import find_receipt
 from retinue.services.setup.settings import Settings, SettingsFile
 
 _HOOKS = "hooks"
@@ -34,10 +34,8 @@ class HookTable:
     def __init__(self, provider: str, ours: HookSettings, state: Path, pending: Pending) -> None:
         self._provider, self._ours = provider, ours
         self._path = path = target.real_path(ours.path)
-        self._receipt_file = receipt_path(state, path, (_HOOKS,))
-        self._receipt = replace(
-            load_receipt(self._receipt_file), provider=provider, part="hooks", path=str(path)
-        )
+        self._receipt_file, receipt = find_receipt(state, ours.path, path, (_HOOKS,))
+        self._receipt = replace(receipt, provider=provider, part="hooks")
         content = pending[path] if path in pending else target.read(path, JSON_BYTES)
         self._settings = Settings(SettingsFile(ours.path, "json", ours.dialect), content)
         events = {**self._receipt.events, **ours.groups}

@@ -14,7 +14,7 @@ from retinue.services.setup import target
 from retinue.services.setup.launcher import refreshed, runs_server
 from retinue.services.setup.limits import JSON_BYTES, TOML_BYTES
 from retinue.services.setup.preview import entry_diff
-from retinue.services.setup.receipts import Receipt, load_receipt, receipt_path
+from retinue.services.setup.receipts import Receipt, find_receipt, receipt_path
 from retinue.services.setup.settings import Settings
 
 Step = Literal["add", "update", "remove", "tidy", "nothing"]
@@ -66,8 +66,7 @@ def draw_up(
 ) -> Edit:
     ours = _where_registered(register(command), state)
     path, keys, limit = target.real_path(ours.path), ours.keys, SIZE_LIMITS[ours.format]
-    receipt_file = receipt_path(state, path, keys)
-    receipt = load_receipt(receipt_file)
+    receipt_file, receipt = find_receipt(state, ours.path, path, keys)
     edited = settings = Settings(ours, pending[path] if path in pending else target.read(path, limit))
     old = settings.get(keys)
     argv = [] if old is UNSET else _own_command(settings, ours)
@@ -78,11 +77,11 @@ def draw_up(
         step, edited = "remove", settings.remove(keys, receipt.origin)
     elif old is UNSET:
         step, (edited, origin) = "add", settings.add(keys, ours.entry)
-        receipt = Receipt(origin, settings.content is None, receipt.made_folders, receipt.writer)
+        receipt = replace(receipt, origin=origin, made_file=settings.content is None, is_adopted=False)
     else:
         edited = _updated(settings, register(refreshed(argv, command)))
         step = "nothing" if edited is settings else "update"
-        receipt = receipt if receipt_file.exists() else Receipt(is_adopted=True)
+        receipt = replace(receipt, is_adopted=receipt.is_adopted or not receipt_file.exists())
     before, after = settings.content, edited.content
     if step == "remove":
         after = remains(after, receipt)
@@ -91,7 +90,7 @@ def draw_up(
         target.check_writable(path)
     diff = entry_diff(path, ours, old or None, edited.get(keys) or None, argv[0] if argv else command[0])
     plan = plan_of(provider, path, step, _summary(step, provider, path, remove), diff, (before, after))
-    receipt = replace(receipt, provider=provider, path=str(path))
+    receipt = replace(receipt, provider=provider)
     return Edit(plan, before, after, receipt, receipt_file, argv[0] if argv else None)
 
 

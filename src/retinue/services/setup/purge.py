@@ -20,11 +20,11 @@ _STATE = {
     "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock",
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
-    "extensions": r"copies|data|failures|outbox|hooked|(outbox\.)?lock|[a-z0-9-]+\.json",
+    "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",
     "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}",
     "members": r"[0-9a-f-]{36}",
     "setup": r"[0-9a-f]{32}\.json|lock",
-    "snapshots": r"[0-9a-fTZ.-]+\.json|\w+\.lock|tried",
+    "snapshots": r"[0-9a-f]{16}\.json|\w+\.lock|tried",
     "trust": r"(workspace|host)-.+",
     "worktrees": r"lock",
 }

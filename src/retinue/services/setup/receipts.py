@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from retinue.core.digests import digest_of
 from retinue.services.setup.editing import Keys, Origin
@@ -51,6 +52,13 @@ def load_receipt(file: Path) -> Receipt:
         return msgspec.json.decode(file.read_bytes(), type=Receipt)
     except (OSError, msgspec.DecodeError):
         return Receipt()
+
+
+def find_receipt(state: Path, named: Path, real: Path, keys: Keys) -> tuple[Path, Receipt]:
+    """With its file. Settings that have since moved behind a link keep theirs, and are never deleted."""
+    path = named if receipt_path(state, named, keys).exists() else real
+    receipt = load_receipt(file := receipt_path(state, path, keys))
+    return file, replace(receipt, path=str(path), made_file=receipt.made_file and path == real)
 
 
 def all_receipts(state: Path) -> dict[Path, Receipt]:
