@@ -45,19 +45,25 @@ def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
 
 
 def parse_agent(name: str, source: Source) -> Definition:
+    data, prompt = split_front_matter(source)
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if value is not None}
+    settings = source.convert({} if data is None else data, FrontMatter)
+    check_narrowing(source, settings.policy)
+    return Definition(name, settings, prompt)
+
+
+def split_front_matter(source: Source) -> tuple[object, str]:
+    """Its data, or None where there is none, and the text after it."""
     opening = _OPENING.match(source.text)
     if not opening:
-        return Definition(name, FrontMatter(), source.text.strip())
+        return None, source.text.strip()
     closing = _CLOSING.search(source.text, opening.end())
     if not closing:
         raise source.error_at(1, "the front matter never ends.", "Close it with a line of `---`.")
     # Blank lines stand in for the opening, so that YAML counts lines as the file does.
     data = _load_yaml("\n" * opening[0].count("\n") + source.text[opening.end() : closing.start()], source)
-    if isinstance(data, dict):
-        data = {key: value for key, value in data.items() if value is not None}
-    settings = source.convert({} if data is None else data, FrontMatter)
-    check_narrowing(source, settings.policy)
-    return Definition(name, settings, source.text[closing.end() :].strip())
+    return data, source.text[closing.end() :].strip()
 
 
 def _load_yaml(text: str, source: Source) -> object:

@@ -76,7 +76,7 @@ def test_a_folder_of_the_same_name_stays_and_two_providers_may_share_their_skill
         (
             "SKILL.md",
             "---\nname: a\ndescription: Use: it\n---\n",
-            "SKILL.md:3: the front matter is not valid",
+            "SKILL.md:3: mapping values are not allowed",
         ),
         ("SKILL.md", NOTES.encode("utf-16"), "not UTF-8"),
         ("link", None, "link is not a plain file"),

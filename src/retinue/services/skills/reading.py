@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from retinue.config.agents import split_front_matter
 from retinue.config.source import Source
 from retinue.core.errors import UsageError
 from retinue.services.skills.limits import DESCRIPTION_CHARACTERS, NAME_CHARACTERS, SKILL_BYTES, SKILL_FILES
 
 SKILL_FILE = "SKILL.md"
-_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.S | re.M)
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -34,7 +34,7 @@ def read_skill(folder: Path) -> Skill:
     if not os.path.lexists(folder / SKILL_FILE):
         raise UsageError("bad_skill", f"There is no {SKILL_FILE} in {folder}.", "Name a skill's folder.")
     source = Source.read(folder / SKILL_FILE)
-    data, body = _split(source)
+    data, body = split_front_matter(source)
     if not isinstance(data, dict):
         hint = "Begin it with a line of `---`, `name: …`, `description: …` and another `---`."
         raise source.error_at(1, "there is no front matter with keys and values.", hint)
@@ -46,22 +46,6 @@ def read_skill(folder: Path) -> Skill:
         problem = f"it must say when to use the skill, in up to {DESCRIPTION_CHARACTERS:,} characters."
         raise source.error(["description"], problem)
     return Skill(name, " ".join(description.split()), folder, body)
-
-
-def _split(source: Source) -> tuple[object, str]:
-    import yaml_rs
-
-    if not (found := _FRONT_MATTER.match(source.text)):
-        return None, source.text
-    try:
-        data = yaml_rs.loads(found[1].replace("---", "", 1), parse_datetime=False)
-    except yaml_rs.YAMLDecodeError as error:
-        line = re.search(r"line (\d+)", str(error))
-        hint = "Indent with spaces, give each key once, and quote a value that holds `: `."
-        raise source.error_at(
-            int(line[1]) if line else 1, "the front matter is not valid YAML.", hint
-        ) from error
-    return data, source.text[found.end() :].strip()
 
 
 def files_of(skill: Skill) -> dict[str, Content]:
