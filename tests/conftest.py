@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from tests.support.api import serve_api
+from tests.support.cluster import Cluster
+from tests.support.daemons import PostgreSQL, Temporal
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 from tests.support.serving import Served
@@ -22,6 +24,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--postgresql", action="store_true", help="keep every project's ledger there")
     parser.addoption("--kills", type=int, default=20, help="how many kills the crash campaign makes")
     parser.addoption("--crash-seed", type=int, default=1, help="the crash campaign's seed")
 
@@ -36,10 +39,31 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, request):
     with ModelServer() as server:
-        yield (project := Project(tmp_path.resolve(), server))
+        project = Project(tmp_path.resolve(), server)
+        if request.config.getoption("--postgresql"):
+            project.share_ledger(request.getfixturevalue("postgresql").new_database())
+        yield project
         project.end_executors()
+
+
+@pytest.fixture(scope="session")
+def postgresql(tmp_path_factory):
+    with PostgreSQL(tmp_path_factory.mktemp("postgresql")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    with Temporal(tmp_path_factory.mktemp("temporal")) as server:
+        yield server
+
+
+@pytest.fixture
+def cluster(project, postgresql, temporal):
+    with closing(Cluster(project, postgresql, temporal)) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -1,54 +1,38 @@
+"""Each of these holds on SQLite and on PostgreSQL."""
+
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from retinue.core.agents import Definition, FrontMatter, Mandate
-from retinue.core.budget import Budget
 from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
-from retinue.core.events import Noted, RunCreated, StateChanged
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.runs import Reason, Run, State
+from retinue.core.events import Noted, StateChanged
+from retinue.core.limits import KEY_CHARACTERS
+from retinue.core.runs import Reason, State
 from retinue.core.usage import Usage
+from retinue.ledger import pruning
 from retinue.ledger.migrations import MIGRATIONS
+from retinue.ledger.postgresql import PostgreSQL
 from retinue.ledger.reader import Reader
-from retinue.ledger.sqlite import Database
+from retinue.ledger.sqlite import SQLite
 from retinue.ledger.writer import Ledger
+from tests.support.ledgers import create
 
-MANDATE = Mandate(
-    definition=Definition("scout", FrontMatter(), ""),
-    model="m",
-    instructions="",
-    tools=(),
-    policy=DEFAULT_POLICY,
-    variables=(),
-    budget=Budget(),
-    unattended=False,
-)
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def address(request):
+    return request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    ledger = Ledger(tmp_path)
+def ledger(tmp_path, address):
+    ledger = Ledger(tmp_path, address)
     yield ledger
     ledger.close()
-
-
-def create(ledger, id, parent=None):
-    now = datetime.now(UTC)
-    names = {
-        "agent": "scout",
-        "title": "",
-        "provider": "native",
-        "model": "m",
-        "workspace": "w",
-        "definition": "d",
-    }
-    run = Run(
-        id=id, state=State.QUEUED, conversation=id, parent=parent, root=id, created=now, updated=now, **names
-    )
-    return ledger.create(run, "/w", MANDATE, [RunCreated("Hi")])
 
 
 def test_an_event_and_its_state_change_commit_together_or_not_at_all(ledger):
@@ -67,9 +51,9 @@ def test_an_event_and_its_state_change_commit_together_or_not_at_all(ledger):
 
 def test_a_run_has_one_owner_and_a_former_one_cannot_write(ledger, tmp_path):
     with create(ledger, "aa") as former:
-        assert ledger.claim("aa") is None
+        assert ledger.claims.take("aa") is None
     assert ledger.run("aa").reason == "interrupted"
-    with ledger.claim("aa") as owner:
+    with ledger.claims.take("aa") as owner:
         with pytest.raises(ConflictError, match="taken over"):
             ledger.record(former, Noted("late"))
         ledger.record(owner, Noted("mine"))
@@ -89,7 +73,7 @@ def test_usage_is_charged_up_the_ancestors(ledger):
 
 def test_an_id_is_any_unique_prefix(ledger):
     for id in ("abc1", "abd2"):
-        create(ledger, id).lock.release()
+        create(ledger, id).release()
     assert [ledger.find_run(reference, "w").id for reference in ("ABC", "last")] == ["abc1", "abd2"]
     with pytest.raises(UsageError, match="Several"):
         ledger.find_run("ab", "w")
@@ -98,10 +82,10 @@ def test_an_id_is_any_unique_prefix(ledger):
             ledger.find_run(reference, "w")
 
 
-def test_a_reader_that_came_first_sees_every_later_write(tmp_path):
-    reader = Reader(tmp_path)
+def test_a_reader_that_came_first_sees_every_later_write(tmp_path, address):
+    reader = Reader(tmp_path, address)
     assert asyncio.run(reader.wait_for_change(0, timeout=0)) == 0
-    ledger = Ledger(tmp_path)
+    ledger = Ledger(tmp_path, address)
     with create(ledger, "aa"):
         cursor = asyncio.run(reader.wait_for_change(0, timeout=60))
         ledger.post("aa", *[Noted("x")] * 600)
@@ -109,41 +93,103 @@ def test_a_reader_that_came_first_sees_every_later_write(tmp_path):
     assert [event.seq for event in reader.events("aa", after=3)] == list(range(4, 602))
 
 
-def test_many_first_openers_and_writers_lose_nothing(tmp_path):
+def test_many_first_openers_and_writers_lose_nothing(tmp_path, address):
     def write(number):
-        ledger = Ledger(tmp_path)
+        ledger = Ledger(tmp_path, address)
         with create(ledger, f"{number:02}") as claim:
             for _ in range(10):
                 ledger.record(claim, Noted("x"))
 
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(write, range(12)))
-    reader = Reader(tmp_path)
+    reader = Reader(tmp_path, address)
     assert [len(list(reader.events(run.id))) for run in reader.runs(None, 99)] == [11] * 12
 
 
-def test_migrations_run_forward_and_a_failed_one_changes_nothing(ledger, tmp_path):
-    create(ledger, "aa").lock.release()
-    path, step = tmp_path / "ledger.db", "ALTER TABLE runs ADD COLUMN colour TEXT DEFAULT 'red'"
+def test_migrations_run_forward_and_a_failed_one_changes_nothing(ledger, tmp_path, address):
+    def migrated(*steps):
+        migrations = [*MIGRATIONS, steps]
+        return (
+            PostgreSQL(address, migrations)
+            if address
+            else SQLite.for_reading(tmp_path / "ledger.db", migrations)
+        )
+
+    create(ledger, "aa").release()
+    step = "ALTER TABLE runs ADD COLUMN colour TEXT DEFAULT 'red'"
     with pytest.raises(StorageError):
-        Database.for_writing(path, [*MIGRATIONS, [step, "SELECT * FROM nowhere"]])
-    assert Reader(tmp_path).run("aa").id == "aa"
+        migrated(step, "SELECT * FROM nowhere")
+    assert Reader(tmp_path, address).run("aa").id == "aa"
 
-    newer = Database.for_reading(path, [*MIGRATIONS, [step]])
-    assert [tuple(row) for row in newer.execute("SELECT id, colour FROM runs")] == [("aa", "red")]
+    assert [tuple(row) for row in migrated(step).execute("SELECT id, colour FROM runs")] == [("aa", "red")]
     with pytest.raises(StorageError, match="Upgrade Retinue"):
-        Ledger(tmp_path)
-    backup = tmp_path / f"ledger.format-{len(MIGRATIONS)}.db"
-    assert backup.stat().st_mode & 0o777 == 0o600
-    assert [row[0] for row in Database.for_reading(backup).execute("SELECT id FROM runs")] == ["aa"]
+        Ledger(tmp_path, address)
+    if address:  # A worker that was connected before writes no more.
+        with pytest.raises(StorageError, match="Upgrade Retinue"):
+            ledger.post("aa", Noted("late"))
+    else:
+        backup = tmp_path / f"ledger.format-{len(MIGRATIONS)}.db"
+        assert backup.stat().st_mode & 0o777 == 0o600
+        assert [row[0] for row in SQLite.for_reading(backup).execute("SELECT id FROM runs")] == ["aa"]
 
 
-def test_an_artifact_is_stored_once_and_damage_is_noticed(ledger, tmp_path):
+def test_an_artifact_is_stored_once_and_damage_is_noticed(ledger):
     create(ledger, "aa")
-    name = ledger.store_artifact(b"content", "aa")
-    assert ledger.store_artifact(b"content", "aa") == name and ledger.artifact(name) == b"content"
-    (file,) = tmp_path.glob("artifacts/*/*")
-    file.chmod(0o600)
-    file.write_bytes(b"altered")
+    name = ledger.store_artifact(content := bytes(range(256)), "aa")
+    assert ledger.store_artifact(content, "aa") == name and ledger.artifact(name) == content
+    assert (ledger.artifacts.names(), ledger.faults()) == ([name], [])
+    ledger.artifacts.delete(name)
+    assert "is missing" in ledger.faults()[0]
+    ledger.artifacts.write(name, b"altered")
     with pytest.raises(StorageError, match="damaged"):
         ledger.artifact(name)
+
+
+def test_any_text_comes_back_as_it_was(ledger):
+    claim = create(ledger, "aa")
+
+    @given(st.text(st.sampled_from("\0\ufdd001?%$'\\\u0416") | st.characters(codec="utf-8")))
+    def check(text):
+        ledger.record(claim, Noted(text), output=text, durable=False)
+        (*_, event) = ledger.events("aa", ledger.last_seq("aa") - 1)
+        assert (ledger.run("aa").output, event.fact.message) == (text, text)
+
+    check()
+
+
+def test_a_key_names_one_run_and_a_conversation_has_one_at_a_time(ledger):
+    with create(ledger, "aa", key="\U0001f511" * KEY_CHARACTERS):
+        with pytest.raises(ConflictError, match="exists"):
+            create(ledger, "bb", key="\U0001f511" * KEY_CHARACTERS)
+        with pytest.raises(ConflictError, match="has not ended"):
+            create(ledger, "cc", conversation="aa")
+    assert [run.id for run in ledger.runs(None, 9)] == ["aa"]
+
+
+def test_the_queue_gives_each_due_run_to_one_worker_oldest_first(ledger):
+    for id in ("cc", "aa", "bb"):
+        create(ledger, id, queued=True).release()
+    with ledger.claims.take_if_due("aa") as claim:
+        assert ledger.claims.take_if_due("aa") is None
+        ledger.requeue(claim, delay=3600)
+    assert (ledger.due_runs(9, running=True), ledger.claims.take_if_due("aa")) == (["cc", "bb"], None)
+
+
+def test_pruning_takes_a_conversation_with_its_children_and_artifacts(ledger):
+    with create(ledger, "aa") as root, create(ledger, "bb", "aa") as child, create(ledger, "cc"):
+        ledger.store_artifact(b"old", "bb")
+        kept = ledger.store_artifact(b"kept", "cc")
+        ledger.record(root, StateChanged(State.CANCELLED, Reason.CANCELLED))
+        later = datetime.now(UTC) + timedelta(days=1)
+        assert not pruning.delete(ledger, "aa", later)
+        ledger.record(child, StateChanged(State.CANCELLED, Reason.CANCELLED))
+    assert pruning.delete(ledger, "aa", later) and pruning.delete_unused(ledger) == 1
+    assert ([run.id for run in ledger.runs(None, 9)], ledger.artifacts.names()) == (["cc"], [kept])
+
+
+def test_a_writer_that_does_not_wait_is_refused_at_once_and_can_go_on(ledger, tmp_path, address):
+    with closing(Ledger(tmp_path, address)) as other:
+        with ledger.change(), pytest.raises(StorageError, match="locked"), other.change(waits=False):
+            pass
+        create(other, "aa").release()
+    assert ledger.knows("aa")

@@ -1,5 +1,6 @@
 """The queue, workers, schedules and notifications."""
 
+import asyncio
 import json
 import signal
 import sqlite3
@@ -230,13 +231,17 @@ def test_missed_occurrences_collapse_and_a_crash_while_firing_does_not_fire_twic
     with Site(project.root, project.environ) as site:
         (before,) = schedules.listed(site)
         week_later = before.due + timedelta(days=7, hours=1)
-        (fired,) = schedules.fire_due(site, week_later)
-        assert (fired.due, schedules.fire_due(site, week_later)) == (before.due + timedelta(days=8), [])
+
+        def fire(now):
+            return asyncio.run(schedules.fire_due(site, now))
+
+        (fired,) = fire(week_later)
+        assert (fired.due, fire(week_later)) == (before.due + timedelta(days=8), [])
         project.run("cancel", "last")
-        stored.update(site.ledger, before)
-        assert schedules.fire_due(site, week_later) == [fired]
-        stored.update(site.ledger, replace(fired, order=replace(fired.order, agent="gone")))
-        schedules.fire_due(site, fired.due)
+        stored.update(site.ledger, fired, before)
+        assert fire(week_later) == [fired]
+        stored.update(site.ledger, fired, replace(fired, order=replace(fired.order, agent="gone")))
+        fire(fired.due)
     assert len(project.json("runs")) == 1
     assert "There is no agent `gone`" in project.run("schedule", "list").stderr
 

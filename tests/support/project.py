@@ -43,7 +43,16 @@ class Project:
             "RETINUE_MODEL": MODELS["openai-chat"],
             **server.environ,
         }
+        self.address, self._first_settings = None, ""
         self.git("init", "--quiet")
+
+    def share_ledger(self, address, more=""):
+        """It stays so, whatever is configured later."""
+        self.address, self._first_settings = address, f'ledger = "{address}"\n{more}\n'
+        self.configure("")
+
+    def reader(self):
+        return closing(Reader(self.state, self.address))
 
     def write(self, path, content):
         file = self.root / path
@@ -56,7 +65,7 @@ class Project:
         return file.read_text() if file.exists() else None
 
     def configure(self, toml):
-        return self.write(self.state / "config.toml", toml)
+        return self.write(self.state / "config.toml", self._first_settings + toml if self.address else toml)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
@@ -101,7 +110,7 @@ class Project:
 
     def end_executors(self):
         """One that holds a provider's process would stay for an hour."""
-        with suppress(RetinueError), closing(Reader(self.state)) as ledger:
+        with suppress(RetinueError), self.reader() as ledger:
             for run in ledger.runs(None, 1000):
                 if run.approval and not run.parent and ledger.is_owned(run.id):
                     self.run("cancel", run.id, code=None)

@@ -3,14 +3,12 @@
 import json
 import shlex
 import sys
-from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 import psutil
 
 from retinue.ledger import team as stored
-from retinue.ledger.reader import Reader
 from tests.support.waiting import wait_until
 
 
@@ -92,11 +90,11 @@ class Team:
         return next((one for one in self.project.json("team", "list") if one["name"] == name), None)
 
     def stored(self, name):
-        with closing(Reader(self.project.state)) as ledger:
+        with self.project.reader() as ledger:
             return stored.named(ledger, name)
 
     def request(self, run):
-        with closing(Reader(self.project.state)) as ledger:
+        with self.project.reader() as ledger:
             return ledger.run(run)
 
     def ended(self, run):

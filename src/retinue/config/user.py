@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.apis import Credential
 from retinue.core.budget import Budget
+from retinue.core.cluster import ClusterSettings, covers, is_git_url
 from retinue.core.confinement import Confinement
 from retinue.core.errors import UsageError
 from retinue.core.limits import GRANTED_PORTS
@@ -25,7 +27,7 @@ from retinue.system.folders import CONFIG_FILE
 
 
 class Grants(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `[workspaces."PATH"]` table."""
+    """A `[workspaces."PATH"]` table, or a worker's `[workspaces."URL"]`."""
 
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
@@ -38,6 +40,8 @@ class Grants(Struct, frozen=True, forbid_unknown_fields=True):
 
 class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     default_model: str | None = None
+    ledger: str | None = None
+    cluster: ClusterSettings | None = None
     confine: bool = True
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
@@ -58,8 +62,10 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         source.check_rules(["policy", "allow"], config.policy.allow)
         source.check_rules(["policy", "deny"], config.policy.deny)
         for path, grants in config.workspaces.items():
-            if not os.path.isabs(os.path.expanduser(path)) or "\0" in path:
-                raise source.error(["workspaces", path], "a workspace is named by its absolute path.")
+            if not (os.path.isabs(os.path.expanduser(path)) or is_git_url(path)) or "\0" in path:
+                raise source.error(
+                    ["workspaces", path], "a workspace is named by its absolute path or git URL."
+                )
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
             if not all(
@@ -68,6 +74,11 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 raise source.error(["workspaces", path, "writable"], "each path starts with `/` or `~/`.")
         if any("\0" in word for word in config.notify):
             raise source.error(["notify"], "this is no command.")
+        if config.cluster and not config.ledger:
+            hint = 'Put `ledger = "postgresql://..."` at the top of the file.'
+            raise source.error(["cluster"], "a cluster needs a ledger that its hosts share.", hint)
+        for key, problem in config.cluster.faults() if config.cluster else ():
+            raise source.error(["cluster", key], problem)
         check_providers(source, config.providers)
         check_servers(source, config.mcp)
         _check_credentials(source, config.credentials)
@@ -94,15 +105,41 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             tuple(sorted({port for table in tables for port in table.ports})),
         )
 
+    @property
+    def own_secrets(self) -> set[str]:
+        """The variables whose values only Retinue itself sends anywhere."""
+        names = {credential.env for credential in self.credentials.values()}
+        return names.union(
+            ["PGPASSWORD"] if self.ledger else [], [self.cluster.api_key_env] if self.cluster else []
+        )
+
+    @property
+    def ledger_passwords(self) -> list[str]:
+        found = re.findall(r"://[^:/@]*:([^@]+)@|[?&]password=([^&]+)", self.ledger or "")
+        return [spell(word) for pair in found for word in pair if word for spell in (str, unquote)]
+
+    @property
+    def repositories(self) -> list[str]:
+        """Those that this host's worker fetches and trusts."""
+        return list(filter(is_git_url, self.workspaces))
+
+    def serves(self, url: str) -> bool:
+        return is_git_url(url) and any(covers(pattern, url) for pattern in self.repositories)
+
     def _tables(self, workspace: Workspace) -> list[Grants]:
-        return [grants for path, grants in self.workspaces.items() if _folder(path) == workspace.root]
+        if workspace.url:
+            return [self.workspaces[name] for name in self.repositories if covers(name, workspace.url)]
+        return [grants for folder, grants in self._folders() if folder == workspace.root]
+
+    def _folders(self) -> list[tuple[Path, Grants]]:
+        return [(_folder(path), grants) for path, grants in self.workspaces.items() if not is_git_url(path)]
 
     def denials_above(self, workspace: Workspace) -> tuple[tuple[str, str], ...]:
         """A repository cannot shed a deny rule by making a folder into a workspace of its own."""
         return tuple(
             (workspace.root.relative_to(folder).as_posix(), rule)
-            for path, grants in self.workspaces.items()
-            if (folder := _folder(path)) in workspace.root.parents
+            for folder, grants in self._folders()
+            if folder in workspace.root.parents
             for rule in grants.deny
         )
 

@@ -22,6 +22,10 @@ def has_content(path: Path) -> bool:
 
 class Workspace(Struct, frozen=True):
     root: Path
+    url: str | None = None
+    """Of a worker's checkout, where it came from."""
+    stands_for: str | None = None
+    """Of a worker's checkout, the id of the workspace that the run was asked in."""
 
     @classmethod
     def find(cls, start: Path) -> "Workspace":
@@ -38,7 +42,7 @@ class Workspace(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return digest(os.fsencode(self.root))[:16]
+        return self.stands_for or digest(os.fsencode(self.root))[:16]
 
     def own_file(self, path: Path) -> Path:
         """Refuses a link that would have Retinue read some other file on the repository's behalf."""

@@ -54,3 +54,5 @@ class Mandate(Struct, frozen=True, kw_only=True):
     """The MCP servers and tools that it may use."""
     apis: tuple[ApiGrant, ...] = ()
     confinement: Confinement = Confinement()
+    release: str = ""
+    """Of the Retinue that sent it to a cluster. An older worker leaves it alone."""

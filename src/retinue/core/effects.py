@@ -78,6 +78,11 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """A command that its run makes again and again anyway, so also after a crash."""
 
     @property
+    def leaves_traces(self) -> bool:
+        """Whether it may leave files or a provider's session on its host."""
+        return self.tool == SEND or not {Capability.WRITE, Capability.EXEC}.isdisjoint(self.capabilities)
+
+    @property
     def harmless(self) -> bool:
         """Whether it changes nothing, so that it cannot matter if it ran."""
         if self.request:

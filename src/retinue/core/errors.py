@@ -40,6 +40,11 @@ class StorageError(RetinueError):
     """The ledger or the state folder cannot be used."""
 
 
+def extra_missing(extra: str, purpose: str, error: ImportError) -> UsageError:
+    hint = f"Install Retinue with its extra, as in `pipx install '.[{extra}]'`."
+    return UsageError("extra_missing", f"{purpose} needs `{error.name or extra}`.", hint)
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A hint for a word that is not among the known ones."""
     from difflib import get_close_matches

@@ -165,6 +165,12 @@ class Reported(Struct, frozen=True, tag="reported"):
     """The artifact with a JSON object, which joins the run's own fields."""
 
 
+class PatchStored(Struct, frozen=True, tag="patch_stored"):
+    """All that its conversation has changed on a worker so far."""
+
+    artifact: str
+
+
 class Deadlocked(Struct, frozen=True, tag="deadlocked"):
     """Its sender waits for a member who waits for its sender. That ends the wait, and not the request."""
 
@@ -202,6 +208,7 @@ Fact: TypeAlias = (
     | StepStarted
     | StepFinished
     | Reported
+    | PatchStored
     | Deadlocked
     | CancelRequested
     | FilesReverted

@@ -1,6 +1,6 @@
 """What a run may do. Authority only narrows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -45,6 +45,8 @@ class Policy(Struct, frozen=True):
     deny: tuple[str, ...] = ()
     deny_above: tuple[tuple[str, str], ...] = ()
     """Deny rules of the folders around the workspace, each after the workspace's path within that folder."""
+    bounds: "tuple[Policy, ...]" = ()
+    """Other people's whole policies, each of which must allow an effect too."""
 
     @classmethod
     def of_user(cls, settings: PolicySettings) -> "Policy":
@@ -63,8 +65,22 @@ class Policy(Struct, frozen=True):
         asking = [capability for capability in capabilities if self.decisions[capability] is Decision.ASK]
         return replace(self, decisions=self.decisions | dict.fromkeys(asking, Decision.ALLOW))
 
-    def granting(self, rules: Iterable[str]) -> "Policy":
-        return replace(self, allow=(*self.allow, *rules))
+    def within(self, ceiling: "Policy") -> "Policy":
+        """Allows what both allow, whether by a capability or by a rule."""
+        return Policy(
+            {
+                name: strictest([decision, ceiling.decisions[name]])
+                for name, decision in self.decisions.items()
+            },
+            self.allow + ceiling.allow,
+            self.deny + ceiling.deny,
+            self.deny_above + ceiling.deny_above,
+            bounds=(self, ceiling),
+        )
+
+    def granting(self, rules: Sequence[str]) -> "Policy":
+        bounds = tuple(bound.granting(rules) for bound in self.bounds)
+        return replace(self, allow=(*self.allow, *rules), bounds=bounds)
 
     def denies_any_of(self, capabilities: Collection[Capability]) -> bool:
         """Whether one of them is denied, wholly or by a rule."""
@@ -76,7 +92,8 @@ class Policy(Struct, frozen=True):
             return strictest(map(self.decide, effect.parts))
         if self.rules_out(effect):
             return Decision.DENY
-        return strictest(self._decide(effect, capability) for capability in effect.capabilities)
+        own = (self._decide(effect, capability) for capability in effect.capabilities)
+        return strictest([*own, *(bound.decide(effect) for bound in self.bounds)])
 
     def rules_out(self, effect: Effect) -> bool:
         return any(parse_rule(rule).denies(effect) for rule in self.deny) or any(

@@ -105,8 +105,11 @@ class Worktree(Struct, frozen=True):
     base: str
     """The commit that it starts from."""
     path: str
+    """With a `url`, within the state folder of whichever host executes the run."""
     prefix: str
     """The workspace's place in its repository."""
+    url: str | None = None
+    """Where a worker fetches the repository."""
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -137,6 +140,8 @@ class Run(Struct, frozen=True, kw_only=True):
     queued: bool = False
     """Whether it came by the queue, and so goes back there after waiting."""
     worktree: Worktree | None = None
+    host: str | None = None
+    """Of those that share the ledger, the only one that can execute it."""
     member: str | None = None
     """The id of the member that it asks."""
     sender: str | None = None
@@ -145,6 +150,11 @@ class Run(Struct, frozen=True, kw_only=True):
     """The digest of the agent's definition."""
     created: datetime
     updated: datetime
+
+    @property
+    def url(self) -> str | None:
+        """The repository that workers fetch for it, if it goes through a cluster."""
+        return self.worktree.url if self.worktree else None
 
 
 def short(identifier: str) -> str:

@@ -20,6 +20,14 @@ class Order(Struct, frozen=True, kw_only=True):
     worktree: bool = False
 
 
+class Upstream(Struct, frozen=True):
+    """A workspace as any host can fetch it."""
+
+    url: str
+    branch: str
+    prefix: str
+
+
 class Schedule(Struct, frozen=True, kw_only=True):
     id: str
     name: str
@@ -29,6 +37,8 @@ class Schedule(Struct, frozen=True, kw_only=True):
     order: Order
     due: datetime | None
     """The first occurrence that has not fired. None where there will be no more."""
+    upstream: Upstream | None = None
+    """In a cluster, each occurrence starts from this branch's tip."""
     last_run: str | None = None
     error: str | None = None
     """Why the latest occurrence made no run."""

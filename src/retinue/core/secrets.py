@@ -8,9 +8,12 @@ _SHORTEST_SECRET = 8
 
 
 class Secrets:
-    def __init__(self, environ: Mapping[str, str], names: Iterable[str]) -> None:
+    def __init__(
+        self, environ: Mapping[str, str], names: Iterable[str], passwords: Iterable[str] = ()
+    ) -> None:
         self.names = tuple(sorted(name for name in names if name in environ))
         found = {environ[name].strip(): f"[hidden: {name}]" for name in self.names}
+        found |= dict.fromkeys(passwords, "[hidden: ledger]")
         longest_first = sorted(found.items(), key=lambda item: -len(item[0]))
         self._masks = [(secret, mask) for secret, mask in longest_first if len(secret) >= _SHORTEST_SECRET]
 

@@ -96,10 +96,12 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """A large result of this conversation, by id."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
     """Whether a deny rule names it."""
-    workspace: Path | None = None
-    """The folder that the user's settings know it by, if that is not `root`."""
+    workspace: str | None = None
+    """The folder or URL that the user's settings know it by, if that is not `root`."""
     worktree: Path | None = None
     """The run's own, resolved. It lies in one of the private folders, and `root` is in it."""
+    clone: Path | None = None
+    """On a worker, git's files for the worktree. They lie in a private folder too."""
     cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
     policy: Policy = DEFAULT_POLICY
     confinement: Confinement = Confinement()

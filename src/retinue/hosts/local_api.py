@@ -165,6 +165,7 @@ def _dispatch(site: Site, params: DispatchParams) -> Run:
         budget=params.budget,
         unattended=params.unattended,
         continues=earlier,
+        queue=params.queue,
     )
     start = enqueue if params.queue else submit
     work = start(site, admit(site, request), params.prompt, continues=earlier, key=params.key)

@@ -1,4 +1,7 @@
-"""The ledger's format. Migration N takes a ledger from format N-1 to N, and is never edited once released."""
+"""The ledger's format. Migration N takes a ledger from format N-1 to N, and is never edited once released.
+
+A new kind of event needs one too, if only an empty one, since that is what keeps older workers away.
+"""
 
 _RUNS_AND_EVENTS = (
     "CREATE TABLE changes (position BIGINT NOT NULL)",
@@ -22,7 +25,10 @@ _RUNS_AND_EVENTS = (
         request TEXT NOT NULL,
         queued INTEGER NOT NULL,
         due DOUBLE PRECISION NOT NULL,
+        reminder DOUBLE PRECISION NOT NULL DEFAULT 0,
         worktree TEXT NOT NULL,
+        host TEXT,
+        holder TEXT,
         member TEXT,
         sender TEXT,
         stage TEXT NOT NULL DEFAULT 'unsent',
@@ -42,9 +48,17 @@ _RUNS_AND_EVENTS = (
     "CREATE INDEX runs_by_parent ON runs (parent, position) WHERE parent IS NOT NULL",
     "CREATE INDEX runs_by_root ON runs (root)",
     "CREATE INDEX runs_in_queue ON runs (state, position) WHERE queued = 1",
+    "CREATE INDEX runs_to_place ON runs (reminder) WHERE queued = 1 AND state IN ('queued', 'running')",
+    "CREATE INDEX runs_by_worktree ON runs (worktree) WHERE worktree != 'null'",
     "CREATE INDEX runs_to_member ON runs (state, member) WHERE member IS NOT NULL",
     "CREATE INDEX runs_from_member ON runs (sender, told) WHERE sender IS NOT NULL",
-    "CREATE TABLE members (id TEXT PRIMARY KEY, folded TEXT NOT NULL UNIQUE, body TEXT NOT NULL)",
+    """CREATE TABLE members (
+        id TEXT PRIMARY KEY,
+        host TEXT NOT NULL,
+        folded TEXT NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (host, folded)
+    )""",
     """CREATE TABLE artifacts (
         digest TEXT NOT NULL,
         run TEXT NOT NULL REFERENCES runs,
@@ -52,10 +66,12 @@ _RUNS_AND_EVENTS = (
         PRIMARY KEY (digest, run)
     )""",
     "CREATE INDEX artifacts_by_run ON artifacts (run)",
+    "CREATE TABLE artifact_bodies (digest TEXT PRIMARY KEY, body BLOB NOT NULL)",
     """CREATE TABLE schedules (
         id TEXT PRIMARY KEY,
         workspace TEXT NOT NULL REFERENCES workspaces,
         name TEXT NOT NULL,
+        host TEXT,
         body TEXT NOT NULL
     )""",
     "CREATE TABLE bindings (conversation TEXT PRIMARY KEY, provider TEXT NOT NULL, session TEXT NOT NULL)",

@@ -57,11 +57,11 @@ def delete_unused(ledger: Ledger) -> int:
     with ledger.change():
         ledger.select("DELETE FROM mandates WHERE digest NOT IN (SELECT mandate FROM runs)")
     count = 0
-    for path in ledger.artifact_files():
-        if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", path.name):
+    for name in ledger.artifacts.names():
+        if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
             # Under the write lock, or it could go just as another run comes to use it.
             with ledger.change(durable=False):
-                if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", path.name):
-                    path.unlink(missing_ok=True)
+                if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
+                    ledger.artifacts.delete(name)
                     count += 1
     return count

@@ -4,8 +4,9 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_to_bytes
@@ -13,18 +14,19 @@ from urllib.parse import unquote_to_bytes
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.errors import NotFoundError, StorageError, UsageError, extra_missing
 from retinue.core.limits import CHANGE_POLL_SECONDS, QUEUED_RUNS
 from retinue.core.runs import Reason, Run, State
-from retinue.ledger.sqlite import Database
+from retinue.ledger.sqlite import LEDGER_FILE, SQLite
 from retinue.system.locks import probe
 
 if TYPE_CHECKING:
     from retinue.core.agents import Mandate
     from retinue.core.approvals import Approval
     from retinue.core.events import Event, Fact
+    from retinue.ledger.artifacts import Files, Table
+    from retinue.ledger.database import Database
 
-LEDGER_FILE = "ledger.db"
 _EVENT_BATCH = 256
 _RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1) AS approval FROM runs"
 
@@ -32,9 +34,26 @@ _RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1
 class Reader:
     """A ledger that does not exist yet reads as an empty one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, address: str | None = None) -> None:
+        """With an address, the ledger is on that PostgreSQL server, and other hosts share it."""
         self._folder = folder
+        self.address = address
         self._database: Database | None = None
+
+    @cached_property
+    def host(self) -> str:
+        """Empty where the ledger is not shared."""
+        if not self.address:
+            return ""
+        from retinue.ledger.host import host_of
+
+        return host_of(self._folder)
+
+    @cached_property
+    def artifacts(self) -> "Files | Table":
+        from retinue.ledger.artifacts import Files, Table
+
+        return Table(self.select) if self.address else Files(self._folder / "artifacts")
 
     def close(self) -> None:
         if self._database:
@@ -45,10 +64,18 @@ class Reader:
         """A number that grows with every write."""
         return next((row[0] for row in self.select("SELECT position FROM changes")), 0)
 
-    async def wait_for_change(self, after: int, timeout: float) -> int:
-        """The cursor, once it has passed `after` or the time is up."""
+    async def wait_for_change(self, after: int, timeout: float, run: str | None = None) -> int:
+        """The cursor, once it has passed `after` or the time is up.
+
+        With a `run`, changes that give it no event may be passed over.
+        """
         import asyncio
 
+        if self.address:
+            self._database = self._database or self._open()  # so that a wrong address is no silent wait
+            from retinue.ledger.news import news_of
+
+            return await news_of(self.address).wait(after, timeout, run)
         deadline = time.monotonic() + timeout
         while (cursor := self.cursor()) <= after and time.monotonic() < deadline:
             await asyncio.sleep(CHANGE_POLL_SECONDS)
@@ -84,9 +111,9 @@ class Reader:
         return [run for run in map(self._observed, self.runs_where(unended)) if run.state is State.WAITING]
 
     def runs_under_way(self) -> list[Run]:
-        """Those that a process is executing."""
+        """Those that a process of this host is executing."""
         unended = self.runs_where("state IN ('queued', 'running', 'waiting') AND member IS NULL")
-        return [run for run in unended if self.is_owned(run.id)]
+        return [run for run in unended if self.is_owned(run.id) and not self.other_holder(run.id)]
 
     def faults(self) -> list[str]:
         """Found by reading all of it."""
@@ -94,10 +121,17 @@ class Reader:
             return []
         gaps = "SELECT id FROM runs WHERE last_seq != (SELECT COUNT(*) FROM events WHERE run = runs.id)"
         faults = self._database.faults() or [f"run {row[0]} lacks events." for row in self.select(gaps)]
-        names = (row[0] for row in self.select("SELECT DISTINCT digest FROM artifacts"))
-        return faults or [
-            f"{path} is missing." for path in map(self._artifact_path, names) if not path.exists()
-        ]
+        names = {row[0] for row in self.select("SELECT DISTINCT digest FROM artifacts")}
+        missing = sorted(names.difference(self.artifacts.names()))
+        return faults or [f"{self.artifacts.place(name)} is missing." for name in missing]
+
+    def artifact(self, name: str) -> bytes:
+        from retinue.core.digests import digest
+
+        if digest(content := self.artifacts.read(name)) != name:
+            message = f"{self.artifacts.place(name)} is damaged."
+            raise StorageError("artifact_damaged", message, "Restore it from a backup.")
+        return content
 
     def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
         query = f"SELECT id, last_seq FROM runs WHERE id IN ({', '.join('?' * len(runs)) or 'NULL'})"
@@ -123,11 +157,18 @@ class Reader:
         rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
         return [self._observed(_run(row)) for row in rows]
 
-    def due_runs(self, limit: int, *, running: bool) -> list[str]:
-        """From the queue, oldest first. With `running`, all those come before whose worker may have died."""
-        query = "SELECT id FROM runs WHERE queued = 1 AND state = ? AND due <= ? ORDER BY position LIMIT ?"
-        rows = self.select(query, State.RUNNING, time.time(), QUEUED_RUNS) if running else []
-        return [row[0] for row in rows + self.select(query, State.QUEUED, time.time(), limit)]
+    def due_runs(self, limit: int, *, running: bool, movable: bool = False) -> list[str]:
+        """This host's from the queue, oldest first, or also those that are `movable` to it.
+
+        With `running`, all those come before whose worker may have died.
+        """
+        where = f"queued = 1 AND (host = ?{' OR host IS NULL' * movable}) AND due <= ? AND state = ?"
+        query, values = (
+            f"SELECT id FROM runs WHERE {where} ORDER BY position LIMIT ?",
+            (self.host, time.time()),
+        )
+        rows = self.select(query, *values, State.RUNNING, QUEUED_RUNS) if running else []
+        return [row[0] for row in rows + self.select(query, *values, State.QUEUED, limit)]
 
     def request_of(self, run: str) -> str:
         """The digest of all that its caller chose."""
@@ -149,8 +190,18 @@ class Reader:
         return self.run(rows[0][0]) if rows else None
 
     def is_owned(self, run: str) -> bool:
-        with probe(self.lock_path(run)) as free:
-            return not free
+        with self._unowned(run) as is_unowned:
+            return not is_unowned
+
+    def other_holder(self, run: str) -> str | None:
+        """The other host that has claimed it. Whether that still lives cannot be known here."""
+        if not self.address:
+            return None
+        rows = self.select("SELECT holder FROM runs WHERE id = ? AND holder != ?", run, self.host)
+        return rows[0][0] if rows else None
+
+    def is_elsewhere(self, run: Run) -> bool:
+        return run.host not in (None, self.host)
 
     def workspace_root(self, workspace: str) -> Path:
         return _path(self.select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0])
@@ -231,8 +282,8 @@ class Reader:
             return replace(run, reason=Reason.INTERRUPTED, detail="Its child no longer waits for approval.")
         if not run.state.active or (run.queued and run.state is State.QUEUED):
             return run
-        with probe(self.lock_path(run.id)) as free:
-            if free and (run := self.stored_run(run.id)).state.active:
+        with self._unowned(run.id) as is_unowned:
+            if is_unowned and (run := self.stored_run(run.id)).state.active and not self.other_holder(run.id):
                 if run.queued:
                     return replace(
                         run, state=State.QUEUED, detail="Its worker died. Another will carry it on."
@@ -242,16 +293,30 @@ class Reader:
                 )
         return run
 
+    @contextmanager
+    def _unowned(self, run: str) -> Iterator[bool]:
+        """On this host it stays so meanwhile."""
+        with probe(self.lock_path(run)) as is_free:
+            yield is_free and not self.other_holder(run)
+
     def lock_path(self, run: str) -> Path:
         return self._folder / "locks" / run
 
-    def _artifact_path(self, name: str) -> Path:
-        return self._folder / "artifacts" / name[:2] / name
-
     def select(self, query: str, *values: object) -> list[Any]:
         """For the ledger's own modules. No SQL stands outside them."""
-        self._database = self._database or Database.for_reading(self._folder / LEDGER_FILE)
+        self._database = self._database or self._open()
         return self._database.execute(query, *values) if self._database else []
+
+    def _open(self) -> "Database | None":
+        return open_shared(self.address) if self.address else SQLite.for_reading(self._folder / LEDGER_FILE)
+
+
+def open_shared(address: str) -> "Database":
+    try:
+        from retinue.ledger.postgresql import PostgreSQL
+    except ImportError as error:
+        raise extra_missing("cluster", "A ledger on PostgreSQL", error) from None
+    return PostgreSQL(address)
 
 
 @cache
@@ -263,7 +328,7 @@ def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
 
 def _run(row: Any) -> Run:
     nested = {name: msgspec.json.decode(row[name]) for name in ("usage", "worktree")}
-    return msgspec.convert({**row, **nested, "queued": bool(row["queued"])}, Run)
+    return msgspec.convert({**row, **nested, "queued": bool(row["queued"]), "host": row["host"] or None}, Run)
 
 
 def _path(quoted: str) -> Path:

@@ -45,10 +45,11 @@ def latest_versions(ledger: Reader, workspace: str) -> list[Version]:
     return _read(ledger, Version, query, workspace)
 
 
-def add_generation(ledger: Ledger, position: int, generation: Generation, manifest: str) -> None:
+def add_generation(ledger: Ledger, generation: Generation, manifest: str) -> None:
     ledger.select(
         "INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(generation.id, position, generation.workspace, generation.name, generation.document, manifest),
+        *(generation.id, ledger.cursor() + 1, generation.workspace, generation.name),
+        *(generation.document, manifest),
         *(generation.end.isoformat(timespec="milliseconds"), _json(generation)),
     )
 

@@ -1,5 +1,6 @@
 """Schedules in the ledger."""
 
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -15,24 +16,33 @@ def schedules(ledger: Reader, workspace: str | None) -> list[Schedule]:
     return [msgspec.json.decode(body, type=Schedule) for home, body in rows if workspace in (None, home)]
 
 
+def due(ledger: Reader, now: datetime) -> list[Schedule]:
+    """This host's, and those that any host may fire."""
+    rows = ledger.select(
+        "SELECT body FROM schedules WHERE host = ? OR host IS NULL ORDER BY name", ledger.host
+    )
+    found = (msgspec.json.decode(row[0], type=Schedule) for row in rows)
+    return [schedule for schedule in found if schedule.due and schedule.due <= now]
+
+
 def add(ledger: Ledger, schedule: Schedule, root: Path) -> None:
     with ledger.change():
         if any(other.name == schedule.name for other in schedules(ledger, schedule.workspace)):
             message = f"There is a schedule `{schedule.name}` here already."
             raise ConflictError("schedule_exists", message, "Remove it first, or choose another --name.")
         ledger.add_workspace(schedule.workspace, root)
-        body = msgspec.json.encode(schedule).decode()
-        ledger.select(
-            "INSERT INTO schedules VALUES (?, ?, ?, ?)", schedule.id, schedule.workspace, schedule.name, body
-        )
+        host = None if schedule.upstream else ledger.host
+        row = (schedule.id, schedule.workspace, schedule.name, host, msgspec.json.encode(schedule).decode())
+        ledger.select("INSERT INTO schedules VALUES (?, ?, ?, ?, ?)", *row)
 
 
-def update(ledger: Ledger, schedule: Schedule) -> None:
-    """One that has been removed meanwhile stays so."""
+def update(ledger: Ledger, before: Schedule, after: Schedule) -> bool:
+    """False if it has been removed meanwhile, or another host has fired it."""
     with ledger.change():
-        ledger.select(
-            "UPDATE schedules SET body = ? WHERE id = ?", msgspec.json.encode(schedule).decode(), schedule.id
-        )
+        if is_current := before in schedules(ledger, before.workspace):
+            query = "UPDATE schedules SET body = ? WHERE id = ?"
+            ledger.select(query, msgspec.json.encode(after).decode(), after.id)
+    return is_current
 
 
 def remove(ledger: Ledger, schedule: Schedule) -> None:

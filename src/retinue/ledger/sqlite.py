@@ -2,20 +2,21 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from retinue.core.errors import StorageError
 from retinue.core.limits import LEDGER_BUSY_SECONDS
+from retinue.ledger.database import ADVANCE, Migrations, require_known_format
 from retinue.ledger.migrations import MIGRATIONS
 from retinue.system.locks import Lock
 
-_Migrations = Sequence[Sequence[str]]
+LEDGER_FILE = "ledger.db"
 
 
-class Database:
+class SQLite:
     def __init__(self, path: Path, address: str) -> None:
         self._path = path
         self._durable: bool | None = None
@@ -26,7 +27,7 @@ class Database:
         self._connection.row_factory = sqlite3.Row
 
     @classmethod
-    def for_writing(cls, path: Path, migrations: _Migrations = MIGRATIONS) -> "Database":
+    def for_writing(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite":
         with storage_errors(path):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -40,7 +41,7 @@ class Database:
         return database
 
     @classmethod
-    def for_reading(cls, path: Path, migrations: _Migrations = MIGRATIONS) -> "Database | None":
+    def for_reading(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite | None":
         """None where nothing has been recorded yet. Writes only to bring an older format up to date."""
         with storage_errors(path):
             if not path.exists():
@@ -60,7 +61,7 @@ class Database:
             raise _explain(error, self._path) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True, waits: bool = True) -> Iterator[None]:
+    def transaction(self, *, durable: bool = True, waits: bool = True, alone: bool = True) -> Iterator[None]:
         """Every commit outlives its process. A durable one, and all before it, outlives a power cut."""
         if durable != self._durable:
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -68,10 +69,14 @@ class Database:
         self.execute("BEGIN IMMEDIATE") if waits else self._begin_at_once()
         try:
             yield
-            self.execute("COMMIT")
         finally:
             if self._connection.in_transaction:
                 self.execute("ROLLBACK")
+
+    def commit(self, runs: Collection[str]) -> int:
+        position: int = self.execute(ADVANCE)[0][0]
+        self.execute("COMMIT")
+        return position
 
     def faults(self) -> list[str]:
         broken = [row[0] for row in self.execute("PRAGMA integrity_check") if row[0] != "ok"]
@@ -89,18 +94,14 @@ class Database:
         finally:
             self.execute(f"PRAGMA busy_timeout = {LEDGER_BUSY_SECONDS * 1000:.0f}")
 
-    def _format(self, migrations: _Migrations) -> int:
+    def _format(self, migrations: Migrations) -> int:
         found: int = self.execute("PRAGMA user_version")[0][0]
         if found > len(migrations):
             self.close()
-            raise StorageError(
-                "ledger_too_new",
-                f"{self._path} has format {found}, and this Retinue reads formats up to {len(migrations)}.",
-                "Upgrade Retinue. The ledger has not been touched.",
-            )
+        require_known_format(self._path, found, migrations)
         return found
 
-    def _migrate_alone(self, migrations: _Migrations) -> None:
+    def _migrate_alone(self, migrations: Migrations) -> None:
         # Switching to WAL does not wait for other connections, so first openers take turns.
         with storage_errors(self._path):
             lock = Lock.acquire(self._path.with_suffix(".lock"), LEDGER_BUSY_SECONDS)
@@ -115,6 +116,7 @@ class Database:
                     for statement in migration:
                         self.execute(statement)
                 self.execute(f"PRAGMA user_version = {len(migrations)}")
+                self.execute("COMMIT")
         finally:
             lock.release()
 

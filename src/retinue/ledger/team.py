@@ -1,4 +1,7 @@
-"""Members, and the runs that are requests to them. Each write belongs within a change."""
+"""Members, and the runs that are requests to them. Each write belongs within a change.
+
+A team is on one host, and sees nothing of another's.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -23,19 +26,19 @@ def members(ledger: Reader) -> list[Member]:
 
 
 def member(ledger: Reader, identifier: str) -> Member | None:
-    return next(iter(_members(ledger, "WHERE id = ?", identifier)), None)
+    return next(iter(_members(ledger, "AND id = ?", identifier)), None)
 
 
 def named(ledger: Reader, name: str) -> Member | None:
     key = folded(name).encode(errors="replace").decode()
-    return next(iter(_members(ledger, "WHERE folded = ?", key)), None)
+    return next(iter(_members(ledger, "AND folded = ?", key)), None)
 
 
 def save(ledger: "Ledger", saved: Member) -> Member:
     ledger.select(
-        "INSERT INTO members VALUES (?, ?, ?)"
+        "INSERT INTO members VALUES (?, ?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET folded = excluded.folded, body = excluded.body",
-        *(saved.id, folded(saved.name), msgspec.json.encode(saved).decode()),
+        *(saved.id, ledger.host, folded(saved.name), msgspec.json.encode(saved).decode()),
     )
     return saved
 
@@ -60,6 +63,7 @@ def unbind(ledger: "Ledger", identifier: str) -> None:
 def open_requests(ledger: Reader, recipient: str | None = None, stage: Stage | None = None) -> list[Run]:
     """Oldest first."""
     wanted = {name: value for name, value in (("member", recipient), ("stage", stage)) if value}
+    wanted["host"] = ledger.host
     return ledger.runs_where(" AND ".join([_OPEN, *(f"{name} = ?" for name in wanted)]), *wanted.values())
 
 
@@ -101,5 +105,5 @@ def require_room(ledger: Reader, identifier: str) -> None:
 
 
 def _members(ledger: Reader, clause: str, *values: object) -> list[Member]:
-    rows = ledger.select(f"SELECT body FROM members {clause}", *values)
+    rows = ledger.select(f"SELECT body FROM members WHERE host = ? {clause}", ledger.host, *values)
     return [msgspec.json.decode(row[0], type=Member) for row in rows]

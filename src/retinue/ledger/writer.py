@@ -3,26 +3,34 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import quote
 
 import msgspec
 
 from retinue.core.binding import Binding
 from retinue.core.digests import digest, digest_of
-from retinue.core.errors import ConflictError, StorageError, UsageError
-from retinue.core.events import ApprovalDecided, ApprovalRequested, Fact, StateChanged, SteerRequested
-from retinue.core.limits import CLAIM_SECONDS, QUEUED_RUNS
+from retinue.core.errors import ConflictError, UsageError
+from retinue.core.events import (
+    ApprovalDecided,
+    ApprovalRequested,
+    CallStarted,
+    Fact,
+    StateChanged,
+    SteerRequested,
+)
+from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
 from retinue.core.runs import TRANSITIONS, Run, State, short
 from retinue.core.usage import Usage
-from retinue.ledger.reader import LEDGER_FILE, Reader
-from retinue.ledger.sqlite import Database, storage_errors
+from retinue.ledger import placement
+from retinue.ledger.claims import Claim, Claims
+from retinue.ledger.database import Database
+from retinue.ledger.reader import Reader, open_shared
+from retinue.ledger.sqlite import LEDGER_FILE, SQLite
 from retinue.ledger.team import require_room
-from retinue.system.files import write_atomically
-from retinue.system.locks import Lock
 
 if TYPE_CHECKING:
     from retinue.core.agents import Mandate
@@ -31,28 +39,16 @@ Listener: TypeAlias = Callable[[int, Sequence[tuple[str, int, str]]], None]
 """After a commit with events, it gets the change's position, and each event's run, number and type."""
 
 
-class Claim(msgspec.Struct, frozen=True):
-    """Ownership of a run. The lock keeps others out, and the epoch refuses the writes of a former owner."""
-
-    run: str
-    epoch: int
-    lock: Lock
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.lock.release()
-
-
 class Ledger(Reader):
-    _database: Database
-
-    def __init__(self, folder: Path, listener: Listener | None = None) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, address: str | None = None, listener: Listener | None = None) -> None:
+        super().__init__(folder, address)
+        self.claims = Claims(self)
         self._listener = listener
         self._appended: list[tuple[str, int, str]] = []
-        self._database = Database.for_writing(folder / LEDGER_FILE)
+        self._database = self._open()
+
+    def _open(self) -> Database:
+        return open_shared(self.address) if self.address else SQLite.for_writing(self._folder / LEDGER_FILE)
 
     def create(
         self,
@@ -62,74 +58,48 @@ class Ledger(Reader):
         facts: Sequence[Fact],
         request: str = "",
         artifacts: Sequence[bytes] = (),
+        under: Claim | None = None,
     ) -> Claim:
-        """Commit a new run, which is owned from its first moment."""
+        """Commit a new run, owned from its first moment. A child is made `under` its parent's claim."""
         _require_readable(mandate, type(mandate))
-        lock = self._lock(run.id)
+        lock = self.claims.lock(run.id)
         assert lock, "nobody else knows this id"
         frozen, named = digest_of(mandate), {digest(content): content for content in artifacts}
         try:
             for name, content in named.items():
-                self._write_artifact(name, content)
-            with self.change() as position:
+                self.artifacts.write(name, content)
+            with self.change():
+                if under:
+                    self.claims.require(under)
                 self._refuse_rivals(run)
                 self.add_workspace(run.workspace, root)
                 self._insert_once("mandates", frozen, _json(mandate))
                 row = msgspec.to_builtins(run)
                 del row["approval"]
-                row |= {"usage": _json(run.usage), "mandate": frozen, "position": position}
+                row |= {"usage": _json(run.usage), "mandate": frozen, "position": self.cursor() + 1}
                 row |= {"epoch": 1, "last_seq": 0, "request": request, "due": 0}
                 row |= {"queued": int(run.queued), "worktree": _json(run.worktree)}
+                row["host"] = placement.first_host(self, run, row["worktree"])
+                row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
-                self._database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
+                self.select(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
                 self._append(run.id, facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))
-                    self._write_artifact(name, content)  # only if it was pruned a moment ago
+                    self.artifacts.write(name, content)  # only if it was pruned a moment ago
         except BaseException:
             lock.release()
             raise
-        return Claim(run.id, 1, lock)
-
-    def claim(self, run: str, inherited: Lock | None = None) -> Claim | None:
-        """None while another executor owns the run."""
-        lock = inherited or self._lock(run)
-        if lock is None:
-            return None
-        try:
-            with self.change():
-                query = "UPDATE runs SET epoch = epoch + 1 WHERE id = ? RETURNING epoch"
-                return Claim(run, self._database.execute(query, run)[0][0], lock)
-        except BaseException:
-            lock.release()
-            raise
-
-    def claim_if_due(self, run: str) -> Claim | None:
-        """For a worker, which does not wait for a lock."""
-        if not (lock := self._lock(run, patience=0)):
-            return None
-        try:
-            with self.change(durable=False):
-                query = (
-                    "UPDATE runs SET epoch = epoch + 1"
-                    " WHERE id = ? AND state IN (?, ?) AND due <= ? RETURNING epoch"
-                )
-                rows = self.select(query, run, State.QUEUED, State.RUNNING, time.time())
-        except BaseException:
-            lock.release()
-            raise
-        if not rows:
-            lock.release()
-        return Claim(run, rows[0][0], lock) if rows else None
+        return self.claims.held(run.id, 1, lock)
 
     def requeue(self, claim: Claim, delay: float = 0, detail: str | None = None) -> None:
+        """Its owner's last write."""
         with self.change():
-            self._require_owner(claim)
+            self.claims.require(claim)
             if self.stored_run(claim.run).state is State.WAITING:
                 self._append(claim.run, [StateChanged(State.QUEUED, detail=detail)])
-            self.select(
-                "UPDATE runs SET due = ? WHERE id = ?", time.time() + delay if delay else 0, claim.run
-            )
+            query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"
+            self.select(query, time.time() + delay if delay else 0, claim.run)
 
     def add_workspace(self, identifier: str, root: Path) -> None:
         """Within a change."""
@@ -143,24 +113,25 @@ class Ledger(Reader):
         output: str | None = None,
         durable: bool = True,
     ) -> None:
-        """Write as the run's owner."""
-        with self.change(durable=durable):
-            self._require_owner(claim)
+        """Write as the run's owner. It touches only its own tree, so other owners need not wait."""
+        with self.change(durable=durable, alone=False):
+            self.claims.require(claim)
             self._append(claim.run, facts)
             if usage:
                 self._charge(claim.run, usage)
             if output is not None:
-                self._database.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+                self.select("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
 
     def bind(self, claim: Claim, binding: Binding) -> None:
         """Tie the run's conversation to a session. It is durable with the next durable write."""
         with self.change(durable=False):
-            self._require_owner(claim)
-            self._database.execute(
+            self.claims.require(claim)
+            self.select(
                 "INSERT INTO bindings SELECT conversation, ?, ? FROM runs WHERE id = ?"
                 " ON CONFLICT (conversation) DO UPDATE SET session = excluded.session",
                 *(binding.provider, binding.reveal(binding.provider), claim.run),
             )
+            placement.pin(self, claim.run)
 
     def binding(self, conversation: str) -> Binding | None:
         rows = self.select("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
@@ -177,60 +148,46 @@ class Ledger(Reader):
         self._append(run, facts)
 
     def store_artifact(self, content: bytes, run: str) -> str:
-        """The file is synced before an event mentions it, and never changes. Its row stops pruning."""
+        """The content is durable before an event mentions it, and never changes. Its row stops pruning."""
         name = digest(content)
         with self.change(durable=False):
             self._link_artifact(name, run, len(content))
-        self._write_artifact(name, content)
+        self.artifacts.write(name, content)
         return name
 
     def _link_artifact(self, name: str, run: str, size: int) -> None:
         self.select("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)
 
-    def _write_artifact(self, name: str, content: bytes) -> None:
-        path = self._artifact_path(name)
-        with storage_errors(path):
-            if not path.exists():
-                path.parent.parent.mkdir(mode=0o700, exist_ok=True)
-                write_atomically(path, content, new_mode=0o400)
-
-    def artifact_files(self) -> list[Path]:
-        return list((self._folder / "artifacts").glob("*/[!.]*"))
-
-    def artifact(self, name: str) -> bytes:
-        path = self._artifact_path(name)
-        with storage_errors(path):
-            content = path.read_bytes()
-        if digest(content) != name:
-            raise StorageError("artifact_damaged", f"{path} is damaged.", "Restore it from a backup.")
-        return content
-
     @contextmanager
-    def change(self, *, durable: bool = True, waits: bool = True) -> Iterator[int]:
+    def change(self, *, durable: bool = True, waits: bool = True, alone: bool = True) -> Iterator[None]:
         """Unless it `waits`, another writer makes it a `StorageError` at once."""
-        with self._database.transaction(durable=durable, waits=waits):
+        database = self._database = self._database or self._open()
+        with database.transaction(durable=durable, waits=waits, alone=alone):
             self._appended = []
-            position = self.select("UPDATE changes SET position = position + 1 RETURNING position")[0][0]
-            yield position
+            yield
+            position = database.commit({run for run, _, _ in self._appended})
         if self._appended and self._listener:
             self._listener(position, self._appended)
 
-    def _require_owner(self, claim: Claim) -> None:
-        if not self.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
-            raise ConflictError("claim_lost", f"Another process has taken over run {short(claim.run)}.")
+    def frozen(self) -> AbstractContextManager[None]:
+        """Nobody writes meanwhile."""
+        self._database = self._database or self._open()
+        return self._database.transaction()
 
     def _append(self, run: str, facts: Sequence[Fact]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
-        last = self._database.execute(query, len(facts), now, run)[0][0]
+        last = self.select(query, len(facts), now, run)[0][0]
         for seq, fact in enumerate(facts, last - len(facts) + 1):
-            self._database.execute("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
+            self.select("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
             self._appended.append((run, seq, str(fact.__struct_config__.tag)))
             match fact:
                 case StateChanged():
                     self._move(run, fact)
+                case CallStarted(effect=effect) if effect.leaves_traces:
+                    placement.pin(self, run)
                 case ApprovalRequested(approval):
-                    self._database.execute(
+                    self.select(
                         "INSERT INTO approvals VALUES (?, ?, ?, 1)"
                         " ON CONFLICT (id) DO UPDATE SET pending = 1",
                         *(approval.id, run, seq),
@@ -238,30 +195,32 @@ class Ledger(Reader):
                 case SteerRequested() if self.stored_run(run).state.ended:
                     raise ConflictError("run_ended", f"Run {short(run)} has ended.")
                 case ApprovalDecided(approval):
-                    if not self._database.execute(
-                        "SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval
-                    ):
+                    if not self.select("SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval):
                         message = f"Approval {short(approval)} no longer waits for a verdict."
                         raise ConflictError("already_decided", message, f"See `retinue show {short(run)}`.")
 
     def _move(self, run: str, change: StateChanged) -> None:
-        state = State(self._database.execute("SELECT state FROM runs WHERE id = ?", run)[0][0])
+        state = State(self.select("SELECT state FROM runs WHERE id = ?", run)[0][0])
         if change.state not in TRANSITIONS[state]:
             raise ConflictError(
                 "wrong_state", f"Run {short(run)} is {state}, and cannot become {change.state}."
             )
-        self._database.execute(
+        self.select(
             "UPDATE runs SET state = ?, reason = ?, detail = ? WHERE id = ?",
             *(change.state, change.reason, change.detail, run),
         )
+        if change.state is State.QUEUED:
+            # Whoever holds it will requeue it in a moment, and that is left to them unless they die.
+            query = "UPDATE runs SET reminder = CASE WHEN holder IS NULL THEN 0 ELSE ? END WHERE id = ?"
+            self.select(query, time.time() + OWNER_SECONDS, run)
         if state is State.WAITING:
-            self._database.execute("UPDATE approvals SET pending = 0 WHERE run = ? AND pending = 1", run)
+            self.select("UPDATE approvals SET pending = 0 WHERE run = ? AND pending = 1", run)
 
     def _charge(self, run: str | None, usage: Usage) -> None:
         while run:
-            spent, parent = self._database.execute("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
+            spent, parent = self.select("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
             total = msgspec.json.decode(spent, type=Usage) + usage
-            self._database.execute("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
+            self.select("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
             # A parent's own clock runs while its child works.
             run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
 
@@ -277,7 +236,7 @@ class Ledger(Reader):
         if run.member:
             require_room(self, run.member)
         query = "SELECT id, state FROM runs WHERE conversation = ? ORDER BY position DESC LIMIT 1"
-        for latest, state in self._database.execute(query, run.conversation):
+        for latest, state in self.select(query, run.conversation):
             if not State(state).ended:
                 raise ConflictError(
                     "conversation_busy",
@@ -286,14 +245,7 @@ class Ledger(Reader):
                 )
 
     def _insert_once(self, table: str, key: str, value: object) -> None:
-        self._database.execute(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
-
-    def _lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
-        path = self.lock_path(run)
-        with storage_errors(path):
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            # A reader's probe holds the lock for a moment, so one refusal proves nothing.
-            return Lock.acquire(path, patience)
+        self.select(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
 
 
 def _require_readable(value: object, shape: Any) -> None:

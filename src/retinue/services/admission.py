@@ -41,6 +41,7 @@ class Request(Struct, frozen=True, kw_only=True):
     tools: Sequence[Tool] = ()
     continues: Run | None = None
     worktree: bool = False
+    queue: bool = False
     line: Sequence[Journal] = ()
     """For a child, its parent and the further ancestors."""
 
@@ -57,6 +58,8 @@ class Admission(Struct, frozen=True):
     artifacts: tuple[bytes, ...] = ()
     """What the mandate refers to."""
     member: Member | None = None
+    url: str | None = None
+    """Where a cluster's worker will fetch the workspace."""
 
     def unless_member(self, use: str) -> Self:
         if self.member:
@@ -75,7 +78,8 @@ def admit(site: Site, request: Request) -> Admission:
         roster = _roster(site, request)
     review = _Review(site, roster, request)
     admission, profile = review.admit(), review.profile
-    require_route(profile.id, admission.driver)
+    if not admission.url:  # or it is the worker that needs the key or the program
+        require_route(profile.id, admission.driver)
     site.make_state_folder()
     require_capable(profile, admission.mandate, request.continues)
     mandates = [admission.mandate, *(ancestor.mandate for ancestor in request.line)]
@@ -111,8 +115,8 @@ def build_driver(
         raise UsageError("unknown_model", f"{model!a} is not a model's name.")
     if (profile := site.providers.get(definition.settings.provider)) is None:
         raise UsageError("bad_settings", f"There is no provider `{definition.settings.provider}` any more.")
-    # Only Retinue sends an API's secret, so another program gets it only if it is also that program's key.
-    secret = {each.env for each in site.config.credentials.values()} if profile.command else set()
+    # Another program gets one of Retinue's own secrets only if it is also that program's key.
+    secret = site.config.own_secrets if profile.command else set()
     secret.difference_update(profile.keys or (), profile.logins)
     assignment = Assignment(
         profile=profile,
@@ -155,7 +159,8 @@ class _Review:
         )
         policy = authority.policy(self.request.allow)
         budget = authority.budget(self.request.budget, from_repository=self.from_repository)
-        trusted = self._trusts_project_files()
+        url, release = self._for_cluster()
+        trusted = not url and self._trusts_project_files()
         apis = self._apis()
         # Another program finds its skills by itself.
         tools, skills = (
@@ -176,9 +181,23 @@ class _Review:
             mcp=self._mcp(),
             apis=apis.grants if apis else (),
             confinement=self.parent.mandate.confinement if self.parent else self._confinement(),
+            release=release,
         )
         catalogs = tuple(apis.catalogs.values()) if apis else ()
-        return Admission(mandate, driver, tuple(self.notes), self.request, catalogs)
+        return Admission(mandate, driver, tuple(self.notes), self.request, catalogs, url=url)
+
+    def _for_cluster(self) -> tuple[str | None, str]:
+        """The repository's URL and this Retinue's release, if any host may take the run."""
+        earlier, is_sent = self.request.continues, self.request.queue and self.site.config.cluster
+        if self.parent or not (earlier.url if earlier else is_sent):
+            return None, ""
+        if not is_sent:
+            hint = "Continue it with --queue, and with [cluster] in your config.toml."
+            raise UsageError("other_host", "That conversation's files are with a cluster's workers.", hint)
+        from retinue.services.cluster import ceiling, upstream
+
+        self.notes += [] if earlier else upstream.notes_on(self.site)
+        return upstream.url_of(self.site, is_pushed=bool(earlier)), ceiling.release()
 
     def _confinement(self) -> Confinement:
         granted = self.site.config.confinement(self.site.workspace)

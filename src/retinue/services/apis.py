@@ -60,7 +60,7 @@ class Apis(Struct, frozen=True):
 
     @classmethod
     def recall(cls, site: Site, grants: tuple[ApiGrant, ...]) -> "Apis":
-        return cls(grants, {grant.catalog: site.ledger.artifact(grant.catalog) for grant in grants})
+        return cls(grants, {grant.catalog: site.reader.artifact(grant.catalog) for grant in grants})
 
     def tools(self, site: Site) -> list[Tool]:
         keyring = Keyring(site.config.credentials, site.environ)

@@ -7,6 +7,7 @@ from retinue.core.errors import ConflictError
 from retinue.core.events import CancelRequested, StateChanged
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, Stop, short
+from retinue.ledger.claims import Claim
 from retinue.services.callers import require_outsider
 from retinue.services.execution import conclude
 from retinue.services.journal import Journal
@@ -29,20 +30,28 @@ async def cancel(site: Site, run: Run) -> Run:
     ledger.post(run.id, CancelRequested())
     cursor, deadline = 0, time.monotonic() + OWNER_SECONDS
     while not _has_stopped(site, run.id, since) and time.monotonic() < deadline:
-        if not ledger.is_owned(run.id) and (claim := ledger.claim(run.id)):
-            with claim:
-                if not _has_stopped(site, run.id, since):
-                    conclude(Journal(site, claim, Attendant()), Stop(Reason.CANCELLED))
-        cursor = await ledger.wait_for_change(cursor, timeout=0.1)
+        if ledger.other_holder(run.id) or not ledger.is_owned(run.id):
+            _end(site, ledger.claims.take(run.id), since)
+        cursor = await ledger.wait_for_change(cursor, 0.1, run.id)
+    if not (run.parent or _has_stopped(site, run.id, since)) and (host := ledger.other_holder(run.id)):
+        # That host may never come back. If it does, it finds that it can start nothing.
+        _end(site, ledger.claims.seize(run.id), since, f"{host} did not respond, so a call may go on there.")
     if run.parent and run.state is State.WAITING:
         _requeue_tree(site, run.root)
     return ledger.run(run.id)
 
 
+def _end(site: Site, claim: Claim | None, since: int, detail: str | None = None) -> None:
+    if claim:
+        with claim:
+            if not _has_stopped(site, claim.run, since):
+                conclude(Journal(site, claim, Attendant()), Stop(Reason.CANCELLED, detail))
+
+
 def _requeue_tree(site: Site, root: str) -> None:
     """If it came from the queue and is parked, since what it waited for has gone."""
     ledger = site.ledger
-    if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claim(root)):
+    if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claims.take(root)):
         with claim:
             if (run := ledger.stored_run(root)).state is State.WAITING and not run.approval:
                 ledger.requeue(claim)

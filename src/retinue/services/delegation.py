@@ -60,7 +60,7 @@ class Delegation:
         async def perform() -> Output:
             key = family.key_of(journal.run, call)
             try:
-                work = submit(self._site, admission, prompt, continues=continues, key=key, parent=journal.run)
+                work = submit(self._site, admission, prompt, continues=continues, key=key, parent=journal)
             except StorageError:
                 raise
             except RetinueError as error:
@@ -85,11 +85,11 @@ class Delegation:
 
                 await self._await_reply(resume(self._site, child) if child.reason else child)
                 continue
-            claim = self._site.ledger.claim(child.id)
+            claim = self._site.ledger.claims.take(child.id, under=self._journal.claim)
             if claim is None:
                 raise RetinueError("run_owned", f"Another process is executing its child {short(child.id)}.")
             if self._site.ledger.run(child.id).state.ended:
-                claim.lock.release()
+                claim.release()
             else:
                 await self._see_through(take_up(self._site, claim))
 

@@ -1,6 +1,7 @@
 """What a run changed in files, as far as its record and the files still show."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from retinue.core.digests import digest
 from retinue.core.effects import FileChange
 from retinue.core.errors import RetinueError
-from retinue.core.events import Event
+from retinue.core.events import Event, PatchStored
 from retinue.core.runs import Run
 from retinue.services.site import Site
 from retinue.services.undo import file_changes
@@ -26,10 +27,8 @@ class Diff(NamedTuple):
 def diffs_of(site: Site, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
     """One for each file. Of a worktree, one for all that differs from where it began."""
     if run.worktree:
-        from retinue.services.worktrees import Checkout
-
         with suppress(RetinueError):
-            text = site.secrets.hide(Checkout(site, run, run.worktree).diff())
+            text = worktree_diff(site, run)
             return [Diff(run.worktree.branch, text)] if text else []
     backups: dict[str, str | None] = {}
     latest: dict[str, FileChange] = {}
@@ -39,8 +38,32 @@ def diffs_of(site: Site, run: Run, record: Sequence[Event], most: int) -> list[D
     return [Diff(path, _diff(site, run, backups[path], latest[path])) for path in list(latest)[:most]]
 
 
+def worktree_patch(site: Site, run: Run) -> bytes:
+    """As `git apply` takes it."""
+    from retinue.services.worktrees import Checkout
+
+    if run.url:
+        return stored_patch(site, run)
+    site.require_here(run)
+    checkout = Checkout.of(site, run)
+    return site.secrets.hide_in_file(checkout.patch()) if checkout else b""
+
+
+def worktree_diff(site: Site, run: Run) -> str:
+    """For reading."""
+    patch = worktree_patch(site, run).decode(errors="replace")
+    return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", patch)
+
+
+def stored_patch(site: Site, run: Run) -> bytes:
+    """As it was when a worker last ended or parked a run of the conversation."""
+    events = site.reader.conversation(site.reader.stored_run(run.root).conversation)
+    stored = [event.fact.artifact for event in events if isinstance(event.fact, PatchStored)]
+    return site.reader.artifact(stored[-1]) if stored else b""
+
+
 def _diff(site: Site, run: Run, backup: str | None, change: FileChange) -> str | None:
-    before = site.ledger.artifact(backup).decode(errors="replace") if backup else None
+    before = site.reader.artifact(backup).decode(errors="replace") if backup else None
     if (after := _left(site, run, change)) is None:
         return None
     return unified_diff(change.path, before, site.secrets.hide(after.decode(errors="replace")))
@@ -51,9 +74,10 @@ def _left(site: Site, run: Run, change: FileChange) -> bytes | None:
     if not change.after:
         return b""
     with suppress(OSError, RetinueError):
+        site.require_here(run)
         path = os.path.realpath(site.folder_of(run) / change.path)
         if os.path.isfile(path) and digest(content := read_up_to(path, FILE_BYTES)) == change.after:
             return content
     with suppress(RetinueError):
-        return site.ledger.artifact(change.after)
+        return site.reader.artifact(change.after)
     return None

@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.events import RunCreated
+from retinue.core.limits import KEY_CHARACTERS
 from retinue.core.runs import Run, State, Worktree, short
+from retinue.ledger.claims import CLAIM_LOST
 from retinue.services.admission import Admission
 from retinue.services.callers import require_outsider
 from retinue.services.execution import Work
+from retinue.services.journal import Journal
 from retinue.services.site import Site
 from retinue.services.texts import checked_text
 
@@ -23,7 +26,7 @@ def submit(
     *,
     continues: Run | None = None,
     key: str | None = None,
-    parent: Run | None = None,
+    parent: Journal | None = None,
     queued: bool = False,
 ) -> Work | Run:
     """New work. Or a run that this process does not execute: a member's, or the earlier one of its key."""
@@ -32,11 +35,17 @@ def submit(
         require_outsider(site, "start a run that is not its child")
     if key == "":
         raise UsageError("bad_usage", "The key is empty.", "Give one that names this request, or none.")
-    if continues and continues.workspace != site.workspace.id:
-        root = site.workspace_of(continues).root
+    if key and len(key) > KEY_CHARACTERS and not parent:
+        raise UsageError("bad_usage", f"The key is longer than {KEY_CHARACTERS} characters.")
+    if continues and not continues.url:
+        site.require_here(continues)
+    is_a_clone = continues and continues.url and continues.url == admission.url
+    if continues and continues.workspace != site.workspace.id and not is_a_clone:
+        root = site.reader.workspace_root(continues.workspace)
         raise UsageError(
             "other_workspace", f"Run {short(continues.id)} belongs to {root}.", "Continue it from there."
         )
+    kin = parent.run if parent else continues
     mandate, identifier, now = admission.mandate, os.urandom(8).hex(), datetime.now(UTC)
     run = Run(
         id=identifier,
@@ -45,13 +54,13 @@ def submit(
         title=" ".join(prompt[: 4 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS],
         provider=mandate.definition.settings.provider,
         model=mandate.model,
-        workspace=site.workspace.id,
+        workspace=continues.workspace if continues else site.workspace.id,
         conversation=continues.conversation if continues else identifier,
-        parent=parent.id if parent else None,
-        root=parent.root if parent else identifier,
+        parent=parent.run.id if parent else None,
+        root=parent.run.root if parent else identifier,
         key=key and site.secrets.hide(key),
         queued=queued,
-        worktree=None if admission.member else _worktree(site, admission, identifier, parent or continues),
+        worktree=None if admission.member else _worktree(site, admission, identifier, kin),
         definition=digest_of(mandate.definition),
         created=now,
         updated=now,
@@ -62,10 +71,18 @@ def submit(
         run = addressed(site, run, member)
     content, facts = content_of(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
     try:
-        claim = site.ledger.create(run, site.workspace.root, mandate, facts, content, admission.artifacts)
-    except ConflictError:
+        claim = site.ledger.create(
+            run,
+            site.workspace.root,
+            mandate,
+            facts,
+            content,
+            admission.artifacts,
+            parent.claim if parent else None,
+        )
+    except ConflictError as conflict:
         earlier = site.ledger.run_with_key(run.workspace, run.key) if run.key is not None else None
-        if earlier is None:
+        if earlier is None or conflict.code == CLAIM_LOST:
             raise
         if site.ledger.request_of(earlier.id) != content:
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
@@ -74,7 +91,7 @@ def submit(
     if member:
         from retinue.services.team.offers import offer
 
-        claim.lock.release()
+        claim.release()
         offer(site, member.id)
         return site.ledger.run(run.id)
     return Work(claim, admission.driver, new=True)
@@ -106,8 +123,8 @@ def _worktree(site: Site, admission: Admission, run: str, kin: Run | None) -> Wo
         raise UsageError(
             "bad_usage", f"Run {short(kin.id)} has no worktree, so neither can its continuation."
         )
-    if kin or not is_wanted:
+    if kin or not (is_wanted or admission.url):
         return kin.worktree if kin else None
     from retinue.services.worktrees import plan_worktree
 
-    return plan_worktree(site, run)
+    return plan_worktree(site, run, admission.url)

@@ -10,7 +10,7 @@ from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.maps import mapped_outputs, stale_maps
 from retinue.config.repository import RepositoryConfig, load_apis
 from retinue.config.workspace import SETTINGS_FILE
-from retinue.core.errors import RetinueError
+from retinue.core.errors import RetinueError, extra_missing
 from retinue.core.health import Finding
 from retinue.drivers.registry import DIRECT
 from retinue.models.registry import resolve_model
@@ -49,9 +49,22 @@ def _ledger(site: Site) -> Iterator[Finding]:
     state = site.folders.state
     if faults := site.reader.faults():
         remedy = "Restore it from a backup, or move it aside to start a new one."
-        yield Finding("ledger", "error", f"The ledger in {state} is damaged: {faults[0]}", remedy)
+        yield Finding("ledger", "error", f"The ledger is damaged: {faults[0]}", remedy)
     if state.exists() and state.stat().st_mode & 0o077:
         yield Finding("ledger", "warning", f"Other users can look into {state}.", f"Run `chmod 700 {state}`.")
+
+
+def _cluster(site: Site) -> Iterator[Finding]:
+    if not (settings := site.config.cluster):
+        return
+    try:
+        from retinue.services.cluster.client import connect
+    except ImportError as error:
+        raise extra_missing("cluster", "A cluster", error) from None
+    asyncio.run(connect(settings, site.environ, site.reader.host))
+    yield Finding(
+        "cluster", "ok", f"Temporal answers at {settings.temporal}. This is the host {site.reader.host}."
+    )
 
 
 def _config(site: Site) -> Iterator[Finding]:
@@ -131,6 +144,7 @@ def _generators(site: Site) -> Iterator[Finding]:
 _CHECKS: dict[str, Callable[[Site], Iterable[Finding]]] = {
     "ledger": _ledger,
     "config": _config,
+    "cluster": _cluster,
     "models": _models,
     "providers": _providers,
     "tmux": _tmux,

@@ -1,6 +1,7 @@
 """Executing a claimed run until it ends or parks."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
@@ -12,7 +13,7 @@ from retinue.core.drivers import Attendant, Driver
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.events import Noted, StateChanged
 from retinue.core.runs import Reason, Run, State, Stop
-from retinue.ledger.writer import Claim
+from retinue.ledger.claims import Claim
 from retinue.services import family
 from retinue.services.delegation import Delegation, inherited_stop
 from retinue.services.effects import recovery
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from retinue.services.worktrees import Checkout
 
 _WATCH_SECONDS = 0.1
+_LOOK_SECONDS = 3.0
 
 
 class Work(Struct, frozen=True):
@@ -57,7 +59,11 @@ async def execute(
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
-                if stop.reason.state.ended and (checkout := _own_checkout(journal)):
+                if (checkout := _own_checkout(journal)) and journal.run.url:
+                    from retinue.services.cluster.handing_back import hand_back
+
+                    await hand_back(journal, checkout)
+                if checkout and stop.reason.state.ended:
                     # `conclude` would do it too, and hold up a worker's other runs meanwhile.
                     with suppress(RetinueError):
                         await asyncio.to_thread(checkout.commit)
@@ -82,7 +88,7 @@ async def execute(
 
 @contextmanager
 def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
-    journal.trace = trace_run(journal.site.environ, journal.run, parent.trace if parent else None)
+    journal.trace = trace_run(journal.site, journal.run, parent.trace if parent else None)
     try:
         yield journal
     finally:
@@ -140,7 +146,7 @@ def _cancel_children(journal: Journal) -> None:
             from retinue.services.team.replies import call_off
 
             call_off(site, child)
-        elif claim := site.ledger.claim(child.id):
+        elif claim := site.ledger.claims.take(child.id, under=journal.claim):
             with claim:
                 conclude(
                     Journal(site, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
@@ -153,6 +159,10 @@ async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[S
             journal.site, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
         )
 
+    if journal.site.is_clustered(journal.line[-1].run):
+        from retinue.services.cluster.ceiling import capped
+
+        journal.mandate = capped(journal.site.at(journal.workspace), journal.mandate)
     performance = Performance(journal, Delegation(journal, execute_child))
     performing = asyncio.create_task(_perform(journal, work, performance))
     tasks = [performing, asyncio.create_task(_watch(journal))]
@@ -194,7 +204,8 @@ async def _perform(journal: Journal, work: Work, performance: Performance) -> St
         journal.announce(event)
     if journal.state is State.RUNNING:
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
-    journal.record(StateChanged(State.RUNNING))
+    host = journal.site.ledger.host
+    journal.record(StateChanged(State.RUNNING, detail=f"On {host}." if host else None))
     journal.enforce()
     if checkout := _own_checkout(journal):
         await asyncio.to_thread(checkout.prepare)
@@ -205,11 +216,14 @@ async def _perform(journal: Journal, work: Work, performance: Performance) -> St
 
 async def _watch(journal: Journal) -> NoReturn:
     """Raises `Stop` when somebody cancels the run or its time is up."""
-    cursor = 0
+    ledger, cursor, looked = journal.site.ledger, 0, 0.0
     while True:
         await asyncio.sleep(0)
-        cursor = await journal.site.ledger.wait_for_change(cursor, _WATCH_SECONDS)
-        journal.catch_up()
+        before, cursor = cursor, await ledger.wait_for_change(cursor, _WATCH_SECONDS, journal.run.id)
+        # Now and then regardless, since news of a shared ledger may not get through.
+        if cursor != before or time.monotonic() > looked + _LOOK_SECONDS:
+            looked = time.monotonic()
+            journal.catch_up()
         journal.enforce("seconds")
 
 

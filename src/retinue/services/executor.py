@@ -11,7 +11,7 @@ from pathlib import Path
 
 from retinue.core.drivers import Attendant
 from retinue.core.runs import Reason, Run, Stop
-from retinue.ledger.writer import Claim
+from retinue.ledger.claims import Claim
 from retinue.services.execution import Work, execute
 from retinue.services.site import Site
 from retinue.system.locks import Lock
@@ -57,8 +57,8 @@ async def execute_as_main(site: Site, work: Work, attendant: Attendant) -> Run:
 
 def detach(site: Site, claim: Claim) -> Run:
     """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
+    descriptor = claim.lock.descriptor
     with claim:
-        descriptor = claim.lock.descriptor
         # -P keeps the repository's own modules off the import path.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
@@ -69,6 +69,7 @@ def detach(site: Site, claim: Claim) -> Run:
             pass_fds=[descriptor],
             start_new_session=True,
         )
+        claim.lock.release()
     # A server would otherwise collect zombies.
     threading.Thread(target=process.wait, daemon=True).start()
     return site.ledger.run(claim.run)
@@ -78,7 +79,7 @@ def _take_over(run: str, lock: Lock) -> None:
     from retinue.services.resumption import take_up
 
     with Site(Path()) as site:
-        claim = site.ledger.claim(run, lock)
+        claim = site.ledger.claims.take(run, inherited=lock)
         assert claim, "the lock was inherited"
         asyncio.run(execute_as_main(site, take_up(site, claim), Attendant(on_hold=lambda _: None)))
 

@@ -25,9 +25,9 @@ from retinue.core.events import (
     SteerRequested,
 )
 from retinue.core.policy import Policy
-from retinue.core.runs import Reason, State, Stop
+from retinue.core.runs import Reason, Run, State, Stop
 from retinue.core.usage import Usage
-from retinue.ledger.writer import Claim
+from retinue.ledger.claims import Claim
 from retinue.services.site import Site
 from retinue.system.clock import WorkClock
 
@@ -85,12 +85,17 @@ class Journal:
             self._apply(event)
 
     @property
+    def stored(self) -> Run:
+        """As it is now. `run` is as it was taken up."""
+        return self.site.ledger.stored_run(self.run.id)
+
+    @property
     def seconds(self) -> float:
         return self.usage.seconds + self.clock.read() - self._charged_seconds
 
     @property
     def policy(self) -> Policy:
-        return self.mandate.policy.granting(self.granted)
+        return self.mandate.policy.granting(self.granted) if self.granted else self.mandate.policy
 
     @property
     def spent(self) -> Usage:

@@ -38,7 +38,9 @@ def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned
             continue
         run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
         try:
-            if checkout := Checkout.of(site, run):
+            # A cluster's workers remove their own worktrees once the run is gone.
+            if checkout := None if run.url else Checkout.of(site, run):
+                site.require_here(run)
                 checkout.require_merged()
             if not dry_run and checkout and pruning.had_ended(site.reader, conversation, before):
                 checkout.remove()

@@ -10,27 +10,29 @@ from retinue.core.events import CallFinished, ModelReplied, StateChanged
 from retinue.core.limits import QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.policy import DEFAULT_POLICY, Decision
 from retinue.core.runs import Reason, Run, State, short
-from retinue.ledger.writer import Claim
+from retinue.ledger.claims import Claim
 from retinue.services.execution import Work, describe_bug
 from retinue.services.notification import notify
 from retinue.services.resumption import restore_driver
 from retinue.services.site import Site
 
 
-def take(site: Site, identifier: str) -> Work | Run | None:
-    """None if another worker was first. A run that cannot start is put off or parked, and returned."""
-    if not (claim := site.ledger.claim_if_due(identifier)):
-        return None
+def prepare(site: Site, claim: Claim) -> Work | Run:
+    """A run that cannot start is put off or parked, and returned."""
     try:
-        run = site.ledger.stored_run(identifier)
+        run = site.ledger.stored_run(claim.run)
         there = site.at(site.workspace_of(run))
         if run.state is State.RUNNING and _setbacks(site, run) + 1 >= QUEUE_ATTEMPTS:
             raise ConflictError("gave_up", f"{QUEUE_ATTEMPTS} workers in a row have died executing it.")
+        if is_capped := site.is_clustered(run):
+            from retinue.services.cluster.ceiling import require_acceptable
+
+            require_acceptable(there, run)
         driver = restore_driver(there, run, ())
-        _require_policy_stands(there, run)
+        if not is_capped:
+            _require_policy_stands(there, run)
         return Work(claim, driver)
     except StorageError:
-        claim.lock.release()
         raise
     except Exception as error:
         return set_aside(site, claim, error)

@@ -10,7 +10,7 @@ import msgspec
 from retinue.core.agents import Definition, Mandate
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.drivers import Attendant, Driver
-from retinue.core.errors import ConflictError, NotFoundError, RetinueError
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
 from retinue.core.events import StateChanged
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.runs import Reason, Run, State, short
@@ -18,7 +18,7 @@ from retinue.core.tools import Tool
 from retinue.core.transcript import ToolSpec
 from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.drivers.registry import DIRECT
-from retinue.ledger.writer import Claim
+from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services import family
 from retinue.services.admission import build_driver
 from retinue.services.agents import Roster
@@ -52,6 +52,8 @@ def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
     if not run.state.ended:
         run = site.ledger.run(run.root)
     with _released_on_failure(_own_unended(site, run)) as claim:
+        if run.url or (run.queued and site.ledger.is_elsewhere(run)):
+            return _go_on(site, claim, tools)
         return Work(claim, restore_driver(site, run, tools))
 
 
@@ -62,7 +64,7 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
         require_person(site, "approve a call")
     ledger = site.ledger
     root = ledger.stored_run(approval.run).root
-    claim = ledger.claim(root) if not ledger.is_owned(root) else None
+    claim = ledger.claims.take(root) if ledger.other_holder(root) or not ledger.is_owned(root) else None
     with _released_on_failure(claim):
         commit_verdict(site, approval, verdict)
     # An owner either wakes and runs on, or is parking the run and lets go once a program's calls end.
@@ -74,11 +76,11 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
         and ledger.stored_run(approval.run).state is State.QUEUED
         and time.monotonic() < deadline
     ):
-        claim = ledger.claim(root)
+        claim = ledger.claims.take(root)
     if claim and ledger.stored_run(approval.run).state is State.QUEUED:
         return _go_on(site, claim, tools)
     if claim:
-        claim.lock.release()
+        claim.release()
     return ledger.run(root)
 
 
@@ -148,7 +150,11 @@ def _go_on(site: Site, claim: Claim, tools: Sequence[Tool]) -> Work | Run:
     if not site.ledger.stored_run(claim.run).queued:
         return take_up(site, claim, tools)
     with claim:
-        site.ledger.requeue(claim)
+        try:
+            site.ledger.requeue(claim)
+        except ConflictError as conflict:
+            if conflict.code != CLAIM_LOST:  # or a cluster's worker has it already
+                raise
         return site.ledger.run(claim.run)
 
 
@@ -166,13 +172,13 @@ def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
 
 def _own_unended(site: Site, run: Run) -> Claim:
     name = short(run.id)
-    claim = site.ledger.claim(run.id)
+    claim = site.ledger.claims.take(run.id)
     if claim is None:
         raise ConflictError(
             "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
         )
     if (state := site.ledger.run(run.id).state).ended:
-        claim.lock.release()
+        claim.release()
         hint = f"Follow it up with `retinue ask {run.agent} PROMPT --continue {name}`."
         message = f"Run {name} has ended: it is {state}."
         raise ConflictError("run_ended", message, "Start a new one." if run.provider == DIRECT else hint)
@@ -181,6 +187,7 @@ def _own_unended(site: Site, run: Run) -> Claim:
 
 def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     """The driver that the run began with. A changed definition or tool is refused."""
+    site.require_here(run)
     mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
@@ -192,8 +199,9 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     if run.provider == DIRECT:
         definition, tools = mandate.definition, [direct_tool(site, mandate)]
     else:
-        roster = Roster(site, workspace, with_team=False)
-        definition = roster.load(roster.find(run.agent))
+        # A worker does not have the agents of whoever asked.
+        roster = None if run.url else Roster(site, workspace, with_team=False)
+        definition = roster.load(roster.find(run.agent)) if roster else mandate.definition
         tools = [*tools, *skill_tools(site, workspace, mandate.tools)]
     if definition != mandate.definition:
         hint = "Restore the agent's file"
@@ -224,11 +232,14 @@ def _apis(site: Site, mandate: Mandate) -> "Apis | None":
     return Apis.recall(site, mandate.apis)
 
 
-def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) -> ConflictError:
+def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) -> RetinueError:
     from difflib import unified_diff
 
     name = short(run.id)
     difference = "\n".join(unified_diff(then, now, "when the run began", "now", lineterm=""))
+    if run.url:  # Another worker may fit.
+        message = f"This worker's {part} differ from those that run {name} was queued with:\n{difference}"
+        return UsageError("worker_differs", message, "Give workers and users the same release of Retinue.")
     return ConflictError(
         f"{part}_changed",
         f"The {part} of `{run.agent}` changed after run {name} began:\n{difference}",
@@ -254,5 +265,5 @@ def _released_on_failure(claim: _Held) -> Iterator[_Held]:
         yield claim
     except BaseException:
         if isinstance(claim, Claim):
-            claim.lock.release()
+            claim.release()
         raise

@@ -1,5 +1,6 @@
 """Requests that are queued by the clock."""
 
+import asyncio
 import os
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, available_timezones
@@ -15,6 +16,8 @@ from retinue.core.schedules import Order, Schedule
 from retinue.ledger import schedules as stored
 from retinue.services.admission import Request, admit
 from retinue.services.callers import require_outsider
+from retinue.services.cluster import clones
+from retinue.services.cluster.upstream import upstream_of
 from retinue.services.dispatch import enqueue
 from retinue.services.execution import describe_bug
 from retinue.services.site import Site
@@ -37,6 +40,7 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
         raise UsageError("too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some.")
     order = replace(order, prompt=checked_text(site, order.prompt))
     admit(site, _request(order))
+    upstream = upstream_of(site) if site.config.cluster else None
     if order.worktree:
         plan_worktree(site, identifier)
     schedule = Schedule(
@@ -47,6 +51,7 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
         timezone=zone,
         order=order,
         due=due,
+        upstream=upstream,
     )
     stored.add(site.ledger, schedule, site.workspace.root)
     return schedule
@@ -70,21 +75,21 @@ def remove(site: Site, reference: str) -> Schedule:
     return found[0]
 
 
-def fire_due(site: Site, now: datetime) -> list[Schedule]:
-    """For the one worker that owns the clock. However many occurrences were missed, one run is queued."""
+async def fire_due(site: Site, now: datetime) -> list[Schedule]:
+    """For the worker that owns a host's clock. However many occurrences were missed, one run is queued."""
     fired = []
-    for schedule in stored.schedules(site.ledger, None):
-        if schedule.due and schedule.due <= now:
+    for schedule in stored.due(site.ledger, now):
+        if schedule.due and (not schedule.upstream or site.config.serves(schedule.upstream.url)):
             due, last, fault = None, schedule.last_run, None
             try:
                 due = next_after(schedule.cron, schedule.timezone, now)
-                last = _fire(site, schedule, schedule.due).id
+                last = (await _fire(site, schedule, schedule.due)).id
             except StorageError:
                 raise
             except Exception as error:
                 fault = str(error) if isinstance(error, RetinueError) else describe_bug(error)
-            fired.append(replace(schedule, due=due, last_run=last, error=fault))
-            stored.update(site.ledger, fired[-1])
+            after = replace(schedule, due=due, last_run=last, error=fault)
+            fired += [after] if stored.update(site.ledger, schedule, after) else []
     return fired
 
 
@@ -99,18 +104,22 @@ def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
         ) from None
 
 
-def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
-    """The key makes it safe to fire again after a crash."""
+async def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
+    """The key makes it safe to fire again after a crash, or on several hosts at once."""
     ledger, key = site.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
     if earlier := ledger.run_with_key(schedule.workspace, key):
         return earlier
     last = schedule.last_run
     if last and ledger.knows(last) and (waiting := ledger.run(last)).state is State.QUEUED:
         return waiting
-    if not (root := ledger.workspace_root(schedule.workspace)).is_dir():
-        raise NotFoundError("no_workspace", f"The workspace {root} is gone.")
-    there = site.at(Workspace(root))
-    return enqueue(there, admit(there, _request(schedule.order)), schedule.order.prompt, key=key)
+    if schedule.upstream:
+        workspace = await asyncio.to_thread(clones.check_out_tip, site, schedule.upstream, schedule.workspace)
+    else:
+        workspace = Workspace(ledger.workspace_root(schedule.workspace))
+    if not workspace.root.is_dir():
+        raise NotFoundError("no_workspace", f"The workspace {workspace.root} is gone.")
+    there, request = site.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
+    return enqueue(there, admit(there, request), schedule.order.prompt, key=key)
 
 
 def _request(order: Order) -> Request:
@@ -122,6 +131,7 @@ def _request(order: Order) -> Request:
         budget=order.budget,
         unattended=order.unattended,
         worktree=order.worktree,
+        queue=True,
     )
 
 

@@ -7,8 +7,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from retinue.config.ledger import ledger_address
 from retinue.config.workspace import Workspace
-from retinue.core.runs import Run
+from retinue.core.digests import digest
+from retinue.core.errors import ConflictError
+from retinue.core.runs import Run, short
 from retinue.ledger.reader import Reader
 from retinue.ledger.sqlite import storage_errors
 from retinue.system.folders import Folders
@@ -27,7 +30,6 @@ class Site:
         self.environ = environ
         self.folders = Folders.find(environ)
         self.workspace = start if isinstance(start, Workspace) else Workspace.find(start)
-        self.reader = Reader(self.folders.state)
 
     def __enter__(self) -> Self:
         return self
@@ -37,23 +39,28 @@ class Site:
 
     def close(self) -> None:
         """The ledger opens again when it is next used."""
-        self.reader.close()
-        if ledger := vars(self).pop("ledger", None):
-            ledger.close()
+        for name in ("reader", "ledger"):
+            if opened := vars(self).pop(name, None):
+                opened.close()
 
     def at(self, workspace: Workspace, *, afresh: bool = False) -> "Site":
         """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
         view = Site.__new__(Site)
-        vars(view).update(vars(self), workspace=workspace, ledger=self.ledger)
+        vars(view).update(vars(self), workspace=workspace, reader=self.reader, ledger=self.ledger)
         for name in ("config", "providers", "secrets") if afresh else ():
             vars(view).pop(name, None)
         return view
 
     @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.folders.state, ledger_address(self.folders.config))
+
+    @cached_property
     def ledger(self) -> "Ledger":
         from retinue.ledger.writer import Ledger
 
-        return Ledger(self.folders.state, partial(_post_to_hooks, self.folders, self.environ))
+        listener = partial(_post_to_hooks, self.folders, self.environ)
+        return Ledger(self.folders.state, self.reader.address, listener)
 
     @cached_property
     def config(self) -> "UserConfig":
@@ -79,8 +86,8 @@ class Site:
 
         of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
         logins = (name for profile in self.providers.values() for name in profile.logins)
-        of_apis = (credential.env for credential in self.config.credentials.values())
-        return Secrets(self.environ, key_variables(self.config.models).union(of_servers, logins, of_apis))
+        names = key_variables(self.config.models).union(of_servers, logins, self.config.own_secrets)
+        return Secrets(self.environ, names, self.config.ledger_passwords)
 
     def make_state_folder(self) -> None:
         """Call it before writing anything that may lie inside, so that the folder is born private."""
@@ -93,12 +100,30 @@ class Site:
     def folder_of(self, run: Run) -> Path:
         """Where its tools work."""
         if run.worktree:
-            return Path(os.path.realpath(os.path.join(run.worktree.path, run.worktree.prefix)))
+            return Path(os.path.realpath(self.folders.state / run.worktree.path / run.worktree.prefix))
         return self.workspace_of(run).root
 
     def workspace_of(self, run: Run) -> Workspace:
-        """A run can be carried on from anywhere, and always works where it began."""
+        """From whichever folder a run is carried on, it works where it began or in a checkout of that."""
+        if run.worktree and run.url:
+            return self.checkout_of(run.url, run.worktree.base, run.worktree.prefix, run.workspace)
         return Workspace(self.reader.workspace_root(run.workspace))
+
+    def checkout_of(self, url: str, commit: str, prefix: str, stands_for: str) -> Workspace:
+        return Workspace(self.clone_of(url).with_name(commit) / prefix, url, stands_for)
+
+    def clone_of(self, url: str) -> Path:
+        """A bare one. Beside it lies a checkout of each commit that a run began from."""
+        return self.folders.state.resolve() / "clones" / digest(url.encode())[:16] / "git"
+
+    def is_clustered(self, root: Run) -> bool:
+        """Whether anybody may have queued it, so that the settings here are its ceiling."""
+        return bool(root.url or (root.queued and self.config.cluster))
+
+    def require_here(self, run: Run) -> None:
+        if self.reader.is_elsewhere(run):
+            message = f"The files of run {short(run.id)} are on the host {run.host}."
+            raise ConflictError("other_host", message, "Do that there.")
 
 
 def _post_to_hooks(

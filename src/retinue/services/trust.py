@@ -42,6 +42,8 @@ def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None)
     """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
     if site.environ.get("RETINUE_TRUST") == "1":
         return True
+    if workspace.url:
+        return site.config.serves(workspace.url)
     if not (trusted := _recorded(site, workspace)):
         return False
     try:

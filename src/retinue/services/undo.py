@@ -43,8 +43,9 @@ class _Revision(Struct):
 def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
     """Reverts all files or none, unless told to keep those that changed since. Doing it twice is harmless."""
     require_outsider(site, "undo a run")
+    site.require_here(run)
     name = short(run.id)
-    claim = site.ledger.claim(run.id) if run.state.ended else None
+    claim = site.ledger.claims.take(run.id) if run.state.ended else None
     if claim is None:
         raise ConflictError(
             "run_not_ended", f"Run {name} has not ended.", f"Run `retinue cancel {name}` first."
@@ -146,7 +147,7 @@ def _tidy_outputs(root: Path, reverted: dict[str, str | None]) -> None:
 def _original(site: Site, path: str, revision: _Revision) -> bytes | None:
     if revision.backup is None:
         return None
-    stored = site.ledger.artifact(revision.backup)
+    stored = site.reader.artifact(revision.backup)
     for content in (stored, site.secrets.restore_in_file(stored)):
         if digest(content) == revision.before:
             return content

@@ -41,4 +41,4 @@ async def follow(
                 return
             if vigil:
                 vigil.tend()
-            await ledger.wait_for_change(cursor, min(left, _LOOK_SECONDS))
+            await ledger.wait_for_change(cursor, min(left, _LOOK_SECONDS), run)

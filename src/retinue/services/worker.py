@@ -7,14 +7,27 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from retinue.core.drivers import Attendant
-from retinue.core.errors import RetinueError, StorageError, UsageError
+from retinue.core.errors import RetinueError, StorageError, extra_missing
 from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
 from retinue.core.runs import Reason, Run, Stop
+from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services import queue, schedules
 from retinue.services.callers import require_outsider
 from retinue.services.execution import Work, execute
 from retinue.services.site import Site
 from retinue.system.locks import Lock
+
+
+def make_worker(
+    site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+) -> "Worker":
+    try:
+        is_clustered = bool(site.reader.address and site.config.cluster)
+        if is_clustered:
+            from retinue.services.cluster.worker import ClusterWorker
+    except ImportError as error:
+        raise extra_missing("cluster", "A cluster's worker", error) from None
+    return (ClusterWorker if is_clustered else Worker)(site, concurrency, on_run, tell)
 
 
 class Worker:
@@ -44,22 +57,20 @@ class Worker:
             self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
 
     async def run(self, *, until_empty: bool = False) -> None:
-        ledger, cursor, next_tick, complaint = self._site.ledger, -1, 0.0, ""
+        ledger, seen, next_tick, complaint = self._site.ledger, (0, 0), 0.0, ""
         while self._deadline is None:
             try:
                 if is_tick := time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + TICK_SECONDS
-                    self._keep_clock()
+                    await self._keep_clock()
                 # A worker's death changes nothing in the ledger, so the claims are looked at with each tick.
-                if len(self._tasks) < self._concurrency and (
-                    cursor != (cursor := ledger.cursor()) or is_tick
-                ):
-                    await self._fill(recover=is_tick)
-                if until_empty and not self._tasks and not ledger.due_runs(1, running=True):
+                if seen != (seen := (await ledger.wait_for_change(0, 0), len(self._tasks))) or is_tick:
+                    await self._fill(is_tick=is_tick)
+                if until_empty and not self._tasks and not self._has_more():
                     break
                 complaint = ""
             except RetinueError as error:
-                if until_empty and isinstance(error, UsageError) and not self._tasks:
+                if until_empty and not isinstance(error, StorageError) and not self._tasks:
                     raise
                 if complaint != (complaint := str(error)):
                     self._tell(f"The queue is held. {complaint}")
@@ -72,40 +83,50 @@ class Worker:
             if self._deadline and time.monotonic() > self._deadline:
                 self.stop()
 
-    async def _fill(self, *, recover: bool) -> None:
+    async def _fill(self, *, is_tick: bool) -> None:
+        if len(self._tasks) >= self._concurrency:
+            return
         site: Site | None = None
-        for identifier in self._site.ledger.due_runs(self._concurrency + len(self._tasks), running=recover):
+        for identifier in self._site.ledger.due_runs(self._concurrency + len(self._tasks), running=is_tick):
             if len(self._tasks) >= self._concurrency or self._deadline is not None:
                 return
-            if identifier in self._tasks:
-                continue
             site = site or self._with_current_settings()
-            work = queue.take(site, identifier)
-            if isinstance(work, Work):
-                self._tasks[identifier] = asyncio.create_task(self._execute(site, work))
+            if identifier not in self._tasks and (claim := site.ledger.claims.take_if_due(identifier)):
+                self._start(site, claim)
                 await asyncio.sleep(0)
-            elif work:
-                self._on_run(work)
 
-    async def _execute(self, site: Site, work: Work) -> None:
-        identifier = work.claim.run
+    def _has_more(self) -> bool:
+        return bool(self._site.ledger.due_runs(1, running=True))
 
+    def _start(self, site: Site, claim: Claim) -> None:
+        self._tasks[claim.run] = asyncio.create_task(self._see_through(site, claim))
+
+    async def _prepare(self, site: Site, claim: Claim) -> Work | Run:
+        return queue.prepare(site, claim)
+
+    async def _see_through(self, site: Site, claim: Claim) -> None:
+        try:
+            with claim:
+                work = await self._prepare(site, claim)
+                self._on_run(await self._execute(site, work) if isinstance(work, Work) else work)
+        except Exception as error:
+            self._tell(f"Run {claim.run}: {error}")
+            # Left as it is, it would be taken again at once, and for ever.
+            if not isinstance(error, StorageError) and getattr(error, "code", None) != CLAIM_LOST:
+                with suppress(RetinueError):
+                    if again := site.ledger.claims.take_if_due(claim.run):
+                        self._on_run(queue.set_aside(site, again, error))
+        finally:
+            del self._tasks[claim.run]
+
+    async def _execute(self, site: Site, work: Work) -> Run:
         def retry(run: Run) -> float | None:
             return 0 if self._interrupt.done() else queue.retry_delay(site, run)
 
         try:
-            try:
-                self._on_run(await execute(site, work, Attendant(), self._interrupt, retry=retry))
-            finally:
-                await work.driver.close()
-        except Exception as error:
-            self._tell(f"Run {identifier}: {error}")
-            # Left as it is, it would be taken again at once, and for ever.
-            with suppress(RetinueError):
-                if not isinstance(error, StorageError) and (claim := site.ledger.claim_if_due(identifier)):
-                    self._on_run(queue.set_aside(site, claim, error))
+            return await execute(site, work, Attendant(), self._interrupt, retry=retry)
         finally:
-            del self._tasks[identifier]
+            await work.driver.close()
 
     def _with_current_settings(self) -> Site:
         """Raises a fault in the user's own settings, which is no run's or schedule's to bear."""
@@ -113,8 +134,8 @@ class Worker:
         _ = site.secrets
         return site
 
-    def _keep_clock(self) -> None:
+    async def _keep_clock(self) -> None:
         site = self._with_current_settings()
         self._clock = self._clock or Lock.acquire(self._site.folders.state / "clock.lock", 0)
-        for schedule in schedules.fire_due(site, datetime.now(UTC)) if self._clock else ():
+        for schedule in await schedules.fire_due(site, datetime.now(UTC)) if self._clock else ():
             self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

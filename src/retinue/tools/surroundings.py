@@ -69,6 +69,8 @@ def lay_out(argv: Collection[str], context: ToolContext, guarded: Guarded) -> La
     read_only = _not_nested(in_reach, hidden, root) | (shown - hidden) | (set() if may_write else {root})
     if context.worktree and context.worktree != context.root:
         read_only.add(str(context.worktree))  # the rest of the repository, which the state folder would hide
+    if context.clone:
+        read_only.add(str(context.clone))
     hidden = _not_nested(hidden, set(), root)
     if len(read_only) + len(hidden) > limits.GUARDED_PATHS:
         raise ToolError(

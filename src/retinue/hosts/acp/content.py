@@ -100,7 +100,7 @@ def change_made(site: Site, intent: CallStarted) -> list[CallContent]:
         after = path.read_bytes()
     except OSError:
         return []
-    before = site.ledger.artifact(intent.backup) if intent.backup else None
+    before = site.reader.artifact(intent.backup) if intent.backup else None
     lost = before is None and change.before is not None
     if lost or digest(after) != change.after or len(before or b"") > DIFF_BYTES:
         return []

@@ -72,6 +72,7 @@ EXAMPLES = {
     "tokens create": "retinue tokens create ci --scope run --days 90",
     "tokens list": "retinue tokens list",
     "tokens revoke": "retinue tokens revoke ci",
+    "ledger copy": "retinue ledger copy postgresql://retinue@db.example.com/retinue",
     "mcp": "retinue mcp --api shop --allow network",
     "acp": "retinue acp coder --allow write",
     "api": """echo '{"version": 1, "method": "runs.list", "params": {"limit": 5}}' | retinue api""",

@@ -34,6 +34,7 @@ _MODULES = {
     "decline": "inbox",
     "worker": "worker",
     "schedule": "schedule",
+    "ledger": "ledger",
     "init": "init",
     "trust": "trust",
     "setup": "setup",

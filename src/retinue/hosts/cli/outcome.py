@@ -38,13 +38,13 @@ def latest_report(site: Site, run: Run) -> Reported | None:
 
 
 def report_text(site: Site, reported: Reported) -> str:
-    return site.ledger.artifact(reported.text).decode().removesuffix("\n")
+    return site.reader.artifact(reported.text).decode().removesuffix("\n")
 
 
 def run_fields(site: Site, run: Run, reported: Reported | None) -> dict[str, Any]:
     """What `--json` prints. No field of a report takes the place of the run's own."""
     own: dict[str, Any] = msgspec.to_builtins(run)
-    return {**own, **msgspec.json.decode(site.ledger.artifact(reported.fields)), **own} if reported else own
+    return {**own, **msgspec.json.decode(site.reader.artifact(reported.fields)), **own} if reported else own
 
 
 def advice(run: Run, reported: Reported | None) -> str | None:

@@ -20,13 +20,12 @@ from retinue.services.watching import follow
 
 
 class Round:
-    def __init__(self, site: Site, request: Request, prompt: str, *, key: str | None, queue: bool) -> None:
+    def __init__(self, site: Site, request: Request, prompt: str, *, key: str | None) -> None:
         self._site = site
         self._names = [name.strip() for name in request.agent.split(",")]
         self._request = request
         self._prompt = prompt
         self._key = key
-        self._queue = queue
         if not all(self._names):
             raise UsageError("bad_usage", f"`{request.agent}` has an empty name.", "Write them as `a,b`.")
 
@@ -56,7 +55,7 @@ class Round:
         admitted = (admit(site, replace(self._request, agent=name)) for name in self._names)
         for name, admission in {each.mandate.definition.name: each for each in admitted}.items():
             key = self._key and f"{self._key}/{name}"
-            work = (enqueue if self._queue else submit)(site, admission, self._prompt, key=key)
+            work = (enqueue if self._request.queue else submit)(site, admission, self._prompt, key=key)
             runs.append(work if isinstance(work, Run) else detach(site, work.claim))
             tell(f"Asked {name}: run {runs[-1].id}")
         return runs

@@ -83,6 +83,8 @@ class Timeline:
                 return Line("step", summary)
             case events.StepFinished() | events.Reported():
                 return None
+            case events.PatchStored():
+                return Line("patch", "stored")
             case events.Deadlocked(message):
                 return Line("deadlock", message)
             case events.CancelRequested():

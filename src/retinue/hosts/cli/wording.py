@@ -66,6 +66,8 @@ def next_step(run: Run) -> str | None:
             return f"Carry it on with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
+    if run.url and run.state is State.COMPLETED:
+        return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
         return f"Take its work with `git merge {run.worktree.branch}`."
     if run.state is State.FAILED and run.reason not in _DEAD_ENDS:

@@ -23,7 +23,7 @@ from retinue.hosts.http.visit import House
 from retinue.services import tokens
 from retinue.services.platform.workshop import Workshop
 from retinue.services.site import Site
-from retinue.services.worker import Worker
+from retinue.services.worker import make_worker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,7 +149,8 @@ async def _serve(
     async def work() -> None:
         """Its writes wait for the disk, which requests should not."""
         with Site(site.workspace, site.environ) as its_site:
-            worker, its_loop = Worker(its_site, options.concurrency, on_run, tell), asyncio.get_running_loop()
+            worker = make_worker(its_site, options.concurrency, on_run, tell)
+            its_loop = asyncio.get_running_loop()
             stopper.set_result(lambda: its_loop.call_soon_threadsafe(worker.stop))
             await worker.run()
 

@@ -77,7 +77,7 @@ class DirectCalls:
             seen={},
             may_read=lambda _: False,
             artifact=lambda name: (
-                call.site.ledger.artifact(found) if (found := self._artifacts.get(name)) else None
+                call.site.reader.artifact(found) if (found := self._artifacts.get(name)) else None
             ),
         )
         perform = tool.plan(call.arguments, context).perform

@@ -66,6 +66,7 @@ class Records:
             budget=budget or Budget(),
             unattended=unattended,
             worktree=worktree,
+            queue=True,
         )
         with self._site() as site:
             return enqueue(site, admit(site, request), prompt, key=key)

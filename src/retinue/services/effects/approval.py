@@ -81,7 +81,12 @@ def commit_verdict(site: Site, approval: Approval, verdict: Verdict) -> None:
 
 
 def _keep_rule(site: Site, run: str, rule: str) -> None:
-    workspace = site.workspace_of(site.ledger.run(run))
+    if (approved := site.ledger.run(run)).url or site.ledger.is_elsewhere(approved):
+        site.ledger.post(
+            run, Noted("The rule holds for this conversation only. Each host has its own settings.")
+        )
+        return
+    workspace = site.workspace_of(approved)
     try:
         save_allow_rule(site.folders.config, workspace, rule)
     except UsageError as error:
@@ -113,7 +118,7 @@ async def _await_verdict(
             if asking.done():
                 with suppress(ConflictError):
                     commit_verdict(journal.site, approval, asking.result())
-            cursor = await journal.site.ledger.wait_for_change(cursor, timeout=0.02)
+            cursor = await journal.site.ledger.wait_for_change(cursor, 0.02, journal.run.id)
             journal.catch_up()
     finally:
         asking.cancel()

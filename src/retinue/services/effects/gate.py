@@ -3,7 +3,6 @@
 import errno
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -39,11 +38,13 @@ class Gate:
         own_folders = {
             folder.resolve() for folder in (site.folders.config, site.folders.state, site.folders.cache)
         }
+        worktree = journal.run.worktree
         self._context = ToolContext(
             run=journal.run.id,
             root=journal.root,
-            workspace=journal.workspace.root,
-            worktree=Path(journal.run.worktree.path).resolve() if journal.run.worktree else None,
+            workspace=journal.workspace.url or str(journal.workspace.root),
+            worktree=(site.folders.state / worktree.path).resolve() if worktree else None,
+            clone=site.clone_of(worktree.url) if worktree and worktree.url else None,
             private=tuple(own_folders),
             cache=site.folders.cache,
             environment={**child_environment(site.environ, journal.mandate.variables), **variables},

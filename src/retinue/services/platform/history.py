@@ -34,7 +34,7 @@ async def generate(
     def record(waits: bool) -> Report:
         done = report(stamp, product.result, Changes(), cached=cached)
         levels, manifest = [issue.level for issue in done.issues], product.kept_digest
-        with site.ledger.change(durable=False, waits=waits) as position:
+        with site.ledger.change(durable=False, waits=waits):
             registry.keep(site.ledger, manifest, lambda: site.secrets.hide_in_file(product.kept))
             generation = Generation(
                 id=done.trace_id,
@@ -54,7 +54,7 @@ async def generate(
                 errors=levels.count("error"),
                 warnings=levels.count("warning"),
             )
-            registry.add_generation(site.ledger, position, generation, manifest)
+            registry.add_generation(site.ledger, generation, manifest)
         trace_generation(site.environ, done)
         return done
 

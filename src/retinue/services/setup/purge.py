@@ -17,9 +17,10 @@ from retinue.system.locks import probe
 _DRAFT = r"\.retinue-\w+\.tmp"
 # What is Retinue's in each folder
 _STATE = {
-    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock",
+    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host",
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
+    "clones": r"[0-9a-f]{16}",
     "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",
     "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}",
     "members": r"[0-9a-f-]{36}",

@@ -1,29 +1,26 @@
 """OpenTelemetry. Nothing of it is imported unless the standard variables ask for it."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from retinue.codegen.runner.report import Report
     from retinue.core.runs import Run
+    from retinue.services.site import Site
     from retinue.services.telemetry.runs import RunTrace
 
 
-def trace_run(environ: Mapping[str, str], run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
-    if not _is_on(environ):
+def trace_run(site: "Site", run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
+    if not _is_on(environ := site.environ):
         return None
     from retinue.core.events import RunCreated
-    from retinue.ledger.reader import Reader
     from retinue.services.telemetry.runs import RunTrace
-    from retinue.system.folders import Folders
 
     wish = environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
     if wish not in ("true", "span_only", "span_and_event"):
         return RunTrace(run, parent, prompt=None)
     # It was recorded before, and perhaps by another process.
-    with closing(Reader(Folders.find(environ).state)) as ledger:
-        first = next(ledger.events(run.id)).fact
+    first = next(site.reader.events(run.id)).fact
     return RunTrace(run, parent, prompt=first.prompt if isinstance(first, RunCreated) else "")
 
 

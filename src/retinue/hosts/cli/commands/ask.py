@@ -48,14 +48,14 @@ def ask(
         hint = "Give one, or `-` for standard input. A conversation needs a terminal and no scripting flags."
         raise UsageError("bad_prompt", "There is no prompt.", hint)
     budget = budget_of(flags)
-    request = Request(agent=agent, budget=budget, **flags)
+    request = Request(agent=agent, budget=budget, queue=queue, **flags)
     with Site(Path()) as site:
         if "," in agent and agent not in Roster(site, site.workspace).files:
             from retinue.hosts.cli.several import Round
 
             if continues is not None:
                 raise UsageError("bad_usage", "--continue goes on with one agent.", "Name only one.")
-            asked = Round(site, request, read_prompt(prompt or ""), key=key, queue=queue)
+            asked = Round(site, request, read_prompt(prompt or ""), key=key)
             return asked.conduct(leaves=leaves, wait=wait, as_json=as_json)
         if enclosing := enclosing_run(site):
             child = _ask_as_child(

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from retinue.core.errors import UsageError
+from retinue.core.errors import UsageError, extra_missing
 from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
 from retinue.hosts.cli.commands.worker import allow_files, tell_of_run
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
@@ -69,8 +69,7 @@ def serve(
     try:
         from retinue.hosts.http import server
     except ModuleNotFoundError as error:
-        hint = "Install Retinue with its extra, as in `pipx install '.[server]'`."
-        raise UsageError("extra_missing", f"The server needs `{error.name}`.", hint) from None
+        raise extra_missing("server", "The server", error) from None
 
     def on_ready(address: str, link: str) -> None:
         tell(f"Serving on {address}. Sign in with this link, and keep it to yourself:")

@@ -1,5 +1,6 @@
 """`retinue show` and `retinue watch`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import click
 
-from retinue.core.errors import RetinueError
+from retinue.core.errors import RetinueError, UsageError
 from retinue.core.events import Event
 from retinue.core.runs import Run, short
 from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_text, run_fields
@@ -21,11 +22,15 @@ from retinue.system.terminal import visible
 
 @click.command()
 @click.argument("reference", metavar="RUN")
+@click.option("--patch", is_flag=True, help="Only its worktree's changes, as `git apply` takes them.")
 @json_option
-def show(reference: str, as_json: bool) -> None:
+def show(reference: str, patch: bool, as_json: bool) -> None:
     """Show a run: its state, usage, tree, timeline and answer, and its worktree's diff."""
     with Site(Path()) as site:
         run = site.find_run(reference)
+        if patch:
+            _emit_patch(site, run, as_json)
+            return
         if as_json:
             emit_json(_with_children(site, run) | ({"diff": _diff(site, run)} if run.worktree else {}))
             return
@@ -33,9 +38,12 @@ def show(reference: str, as_json: bool) -> None:
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
-            "workspace": site.workspace_of(run).root,
+            "workspace": f"{run.url} at {short(run.worktree.base)}"
+            if run.url and run.worktree
+            else site.workspace_of(run).root,
+            "host": run.host,
             "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
-            "worktree": run.worktree and f"{run.worktree.path} on {run.worktree.branch}",
+            "worktree": run.worktree and not run.url and f"{run.worktree.path} on {run.worktree.branch}",
             "parent": run.parent and short(run.parent),
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
@@ -84,12 +92,25 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         return exit_code(run)
 
 
+def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
+    from retinue.services.diffs import worktree_diff, worktree_patch
+
+    if as_json:
+        raise UsageError("bad_usage", "A patch is no JSON.", "`show --json` has the `diff`.")
+    if not run.worktree:
+        message = f"Run {short(run.id)} has no worktree."
+        raise UsageError("bad_usage", message, "Its changes are in the workspace itself.")
+    if sys.stdout.isatty():
+        emit(visible(worktree_diff(site, run)))
+    else:
+        click.echo(worktree_patch(site, run), nl=False)
+
+
 def _diff(site: Site, run: Run) -> str:
-    from retinue.services.worktrees import Checkout
+    from retinue.services.diffs import worktree_diff
 
     try:
-        checkout = Checkout.of(site, run)
-        return site.secrets.hide(checkout.diff()) if checkout else ""
+        return worktree_diff(site, run)
     except RetinueError as error:
         tell(f"The diff cannot be shown. {error}")
         return ""

@@ -13,7 +13,7 @@ from retinue.core.runs import Run, short
 from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
 from retinue.services.site import Site
-from retinue.services.worker import Worker
+from retinue.services.worker import make_worker
 from retinue.system.terminal import visible_line
 
 _FILES_PER_RUN = 32
@@ -36,7 +36,7 @@ def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
     """
 
     async def work(site: Site) -> None:
-        executor = Worker(site, concurrency, emit_json if as_json else tell_of_run, tell)
+        executor = make_worker(site, concurrency, emit_json if as_json else tell_of_run, tell)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, executor.stop)

@@ -9,7 +9,8 @@ from retinue.core.access import Right
 from retinue.core.approvals import Approval, Scope, Verdict
 from retinue.core.budget import DEFAULT_BUDGET, Budget
 from retinue.core.effects import Capability
-from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.errors import NotFoundError
+from retinue.core.limits import KEY_CHARACTERS
 from retinue.core.runs import Run
 from retinue.hosts.http.api.parameters import Id, Limit
 from retinue.hosts.http.errors import HttpError
@@ -25,7 +26,6 @@ from retinue.services.executor import detach
 from retinue.services.texts import checked_text
 
 routes = Routes("runs")
-_KEY_CHARACTERS = 255
 
 
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -34,7 +34,7 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     agent: Annotated[str, Meta(min_length=1, max_length=255)]
     prompt: str
     workspace: Id | None = None
-    key: Annotated[str, Meta(min_length=1, max_length=_KEY_CHARACTERS)] | None = None
+    key: Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS)] | None = None
     continues: Id | None = None
     model: str | None = None
     allow: list[Capability] = []
@@ -85,19 +85,17 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
     flags = {
         name: getattr(body, name) for name in ("agent", "model", "allow", "apis", "unattended", "worktree")
     }
-    admission = admit(site, Request(continues=earlier, budget=body.budget, **flags))
+    admission = admit(site, Request(queue=True, continues=earlier, budget=body.budget, **flags))
     if admission.member:
         visit.require(Right.APPROVE, "Asking a member, whom no policy holds,")
         if not visit.reaches_folder(admission.member.folder):
             message = f"The token `{visit.token.name}` is not for the workspace of `{body.agent}`."
             raise HttpError(403, "workspace_denied", message, "See `GET /team`.")
     if body.budget.stated and not visit.token.may(Right.APPROVE):
-        usual = admit(site, Request(continues=earlier, **flags)).mandate.budget
+        usual = admit(site, Request(queue=True, continues=earlier, **flags)).mandate.budget
         if body.budget.capped_by(DEFAULT_BUDGET.overridden_by(usual)) != body.budget:
             visit.require(Right.APPROVE, "Raising the budget")
     key = body.key or visit.request.headers.get("idempotency-key")
-    if key and len(key) > _KEY_CHARACTERS:
-        raise UsageError("bad_request", f"`Idempotency-Key` is longer than {_KEY_CHARACTERS} characters.")
     return WithStatus(202, enqueue(site, admission, body.prompt, continues=earlier, key=key))
 
 

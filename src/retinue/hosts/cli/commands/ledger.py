@@ -1,0 +1,33 @@
+"""`retinue ledger`."""
+
+from pathlib import Path
+
+import click
+
+from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.wording import counted
+from retinue.services.moving import copy_ledger
+from retinue.services.site import Site
+
+
+@click.group()
+def ledger() -> None:
+    """Move the ledger to PostgreSQL."""
+
+
+@ledger.command()
+@click.argument("address", required=False)
+@json_option
+def copy(address: str | None, as_json: bool) -> None:
+    """Copy this machine's ledger into one on PostgreSQL, and verify it.
+
+    ADDRESS is by default the `ledger` of your config.toml. The file stays as it is.
+    """
+    with Site(Path()) as site:
+        counts = copy_ledger(site, address)
+        is_in_use = address in (None, site.reader.address)
+    nouns = ("run", "event", "artifact", "schedule", "member", "generation")
+    said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
+    emit_json(counts) if as_json else emit(f"Copied and verified {said}.")
+    if not is_in_use:
+        tell('To use it, put `ledger = "ADDRESS"` at the top of your config.toml.')

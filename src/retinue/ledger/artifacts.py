@@ -1,0 +1,56 @@
+"""Where artifacts' contents lie: in files beside a ledger's file, or in a table that every host can read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from retinue.core.errors import StorageError
+from retinue.ledger.sqlite import storage_errors
+from retinue.system.files import write_atomically
+
+
+class Files:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def place(self, name: str) -> Path:
+        return self._folder / name[:2] / name
+
+    def names(self) -> list[str]:
+        return [path.name for path in self._folder.glob("*/[!.]*")]
+
+    def read(self, name: str) -> bytes:
+        with storage_errors(path := self.place(name)):
+            return path.read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        with storage_errors(path := self.place(name)):
+            if not path.exists():
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                write_atomically(path, content, new_mode=0o400)
+
+    def delete(self, name: str) -> None:
+        self.place(name).unlink(missing_ok=True)
+
+
+class Table:
+    def __init__(self, select: Callable[..., list[Any]]) -> None:
+        self._select = select
+
+    def place(self, name: str) -> str:
+        return f"Artifact {name}"
+
+    def names(self) -> list[str]:
+        return [row[0] for row in self._select("SELECT digest FROM artifact_bodies")]
+
+    def read(self, name: str) -> bytes:
+        for (body,) in self._select("SELECT body FROM artifact_bodies WHERE digest = ?", name):
+            return bytes(body)
+        raise StorageError("artifact_damaged", f"{self.place(name)} is missing.", "Restore it from a backup.")
+
+    def write(self, name: str, content: bytes) -> None:
+        if not self._select("SELECT 1 FROM artifact_bodies WHERE digest = ?", name):
+            self._select("INSERT INTO artifact_bodies VALUES (?, ?) ON CONFLICT DO NOTHING", name, content)
+
+    def delete(self, name: str) -> None:
+        self._select("DELETE FROM artifact_bodies WHERE digest = ?", name)

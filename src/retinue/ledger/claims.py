@@ -1,0 +1,120 @@
+"""Owning a run. On one host a lock keeps others out. Across hosts the epoch alone fences a former owner."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
+
+from retinue.core.errors import ConflictError, StorageError
+from retinue.core.limits import CLAIM_SECONDS, OWNER_SECONDS
+from retinue.core.runs import State, short
+from retinue.ledger.sqlite import storage_errors
+from retinue.system.locks import Lock
+
+if TYPE_CHECKING:
+    from retinue.ledger.writer import Ledger
+
+CLAIM_LOST = "claim_lost"
+
+
+class Claim(Struct, frozen=True):
+    run: str
+    epoch: int
+    lock: Lock
+    """Releasing only this leaves the run to a process that has inherited it."""
+    on_release: Callable[[], object]
+
+    def release(self) -> None:
+        try:
+            if self.lock.descriptor >= 0:
+                self.on_release()
+        finally:
+            self.lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+class Claims:
+    def __init__(self, ledger: "Ledger") -> None:
+        self._ledger = ledger
+
+    def take(self, run: str, *, inherited: Lock | None = None, under: Claim | None = None) -> Claim | None:
+        """None while another executor owns the run. A child is taken `under` its parent's claim."""
+        if self._ledger.other_holder(run):
+            if self._is_long_parked(run):
+                return self.seize(run)
+            time.sleep(CLAIM_SECONDS)
+        return self._take(run, inherited or self.lock(run), "TRUE", under=under)
+
+    def take_if_due(self, run: str, *, by_force: bool = False) -> Claim | None:
+        """For a worker, which does not wait for a lock. `by_force`, another host loses the whole tree."""
+        due = "(host = ? OR host IS NULL) AND state IN (?, ?) AND due <= ?"
+        values = (self._ledger.host, State.QUEUED, State.RUNNING, time.time())
+        return self._take(run, self.lock(run, patience=0), due, *values, by_force=by_force, durable=False)
+
+    def seize(self, run: str) -> Claim | None:
+        """From another host, with the whole tree."""
+        return self._take(run, self.lock(run), "TRUE", by_force=True)
+
+    def require(self, claim: Claim) -> None:
+        """Within a change."""
+        if not self._ledger.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
+            raise ConflictError(CLAIM_LOST, f"Another process has taken over run {short(claim.run)}.")
+
+    def lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
+        with storage_errors(path := self._ledger.lock_path(run)):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A reader's probe holds the lock for a moment, so one refusal proves nothing.
+            return Lock.acquire(path, patience)
+
+    def held(self, run: str, epoch: int, lock: Lock) -> Claim:
+        def tell_other_hosts() -> None:
+            if self._ledger.address:
+                with suppress(StorageError):  # They then see what a crash would leave.
+                    self._ledger.select(
+                        "UPDATE runs SET holder = NULL WHERE id = ? AND epoch = ?", run, epoch
+                    )
+
+        return Claim(run, epoch, lock, tell_other_hosts)
+
+    def _is_long_parked(self, identifier: str) -> bool:
+        """A cluster's worker keeps no run that waits, so this one was cut off before it could let go."""
+        run = self._ledger.stored_run(identifier)
+        is_parked = bool(run.url) and run.queued and run.state is State.WAITING
+        return is_parked and time.time() > run.updated.timestamp() + OWNER_SECONDS
+
+    def _take(
+        self,
+        run: str,
+        lock: Lock | None,
+        condition: str,
+        *values: object,
+        under: Claim | None = None,
+        by_force: bool = False,
+        durable: bool = True,
+    ) -> Claim | None:
+        if lock is None:
+            return None
+        ledger, rows = self._ledger, []
+        try:
+            with ledger.change(durable=durable):
+                if under:
+                    self.require(under)
+                if by_force or not ledger.other_holder(run):
+                    query = f"UPDATE runs SET epoch = epoch + 1, holder = ? WHERE id = ? AND {condition}"
+                    rows = ledger.select(f"{query} RETURNING epoch", ledger.host or None, run, *values)
+                if rows and by_force:
+                    query = "UPDATE runs SET epoch = epoch + 1, holder = NULL WHERE root = ? AND holder != ?"
+                    ledger.select(query, run, ledger.host)
+        except BaseException:
+            lock.release()
+            raise
+        if not rows:
+            lock.release()
+        return self.held(run, rows[0][0], lock) if rows else None

@@ -1,0 +1,1 @@
+"""Runs that go through Temporal to whichever host can execute them."""

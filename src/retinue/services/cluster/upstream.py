@@ -1,0 +1,64 @@
+"""Naming a workspace so that another host can fetch it."""
+
+import os
+import re
+from contextlib import suppress
+
+from retinue.core.cluster import is_git_url
+from retinue.core.errors import RetinueError, UsageError
+from retinue.core.events import Fact, Noted
+from retinue.core.schedules import Upstream
+from retinue.services.site import Site
+from retinue.system.git import git
+
+
+def url_of(site: Site, *, is_pushed: bool = False) -> str:
+    """Of the remote that has the commit which is checked out."""
+    if site.workspace.url:
+        return site.workspace.url
+    remote = _remote(site)
+    if not is_pushed and _ask(site, "rev-list", "-1", "HEAD", "--not", f"--remotes={remote}"):
+        message = f"The commit that is checked out is not on `{remote}`, so no worker could fetch it."
+        raise UsageError("not_pushed", message, "Push it first, to any branch.")
+    given = _ask(site, "config", "--get", f"remote.{remote}.url")
+    if not re.match(r"[^/]*:", given):
+        top = _ask(site, "rev-parse", "--show-toplevel")
+        given = f"file://{os.path.realpath(os.path.join(top, given))}"
+    # A login stays here. Each worker has its own.
+    url = re.sub(r"^(https?://)[^/]*@|^(\w+://[^/:@]*):[^/]*(@)", r"\1\2\3", given)
+    if not is_git_url(url):
+        hint = "Give it one such as https://HOST/PATH or USER@HOST:PATH, with `git remote set-url`."
+        raise UsageError("no_remote", f"The URL of `{remote}` is not one that a worker fetches.", hint)
+    return url
+
+
+def upstream_of(site: Site) -> Upstream:
+    url = url_of(site)
+    if not (branch := _of_branch(site, "merge")):
+        message = "A cluster's schedule follows a branch, and what is checked out here tracks none."
+        raise UsageError("not_pushed", message, "Push it with `git push --set-upstream`.")
+    return Upstream(url, branch, _ask(site, "rev-parse", "--show-prefix"))
+
+
+def notes_on(site: Site) -> list[Fact]:
+    is_behind = not site.workspace.url and _ask(site, "--no-optional-locks", "status", "--porcelain")
+    return [Noted("The worker will not see the changes here that are not committed.")] if is_behind else []
+
+
+def _remote(site: Site) -> str:
+    remotes = _ask(site, "remote").split()
+    for name in (_of_branch(site, "remote"), "origin", *remotes * (len(remotes) == 1)):
+        if name in remotes and _ask(site, "rev-parse", "--verify", "HEAD"):
+            return name
+    message = "A cluster's workers fetch the workspace with git, and this one has no commit on a remote."
+    raise UsageError("no_remote", message, "Push it to one, or leave out --queue.")
+
+
+def _of_branch(site: Site, setting: str) -> str:
+    return _ask(site, "config", "--get", f"branch.{_ask(site, 'branch', '--show-current')}.{setting}")
+
+
+def _ask(site: Site, *arguments: str) -> str:
+    with suppress(RetinueError):
+        return git(site.environ, site.workspace.root, *arguments).removesuffix("\n")
+    return ""

@@ -1,0 +1,81 @@
+"""A run's workflow. It knows only the run's id, and asks the ledger for the rest.
+
+Workers of any version replay it, so a change to its steps needs a new name.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from retinue.services.cluster.limits import UNSERVED_SECONDS
+
+WORKFLOWS = "retinue"
+"""The task queue that every worker serves."""
+_FOR_EVER = timedelta(days=3650)
+_PAUSE_SECONDS = 1.0
+
+
+@dataclass
+class Placement:
+    queue: str
+    first: str | None
+    """The queue of the host that has it. That may be well, and have lost only Temporal."""
+    delay: float
+    heartbeat_seconds: float
+
+
+@workflow.defn(name="retinue.run.1")
+class RunWorkflow:
+    def __init__(self) -> None:
+        self._is_woken = False
+
+    @workflow.signal
+    def wake(self) -> None:
+        self._is_woken = True
+
+    @workflow.run
+    async def run(self, run: str) -> None:
+        """It ends when the run ends or waits for a person."""
+        while not workflow.info().is_continue_as_new_suggested():
+            self._is_woken = False
+            placement: Placement | None = await workflow.execute_local_activity(
+                "place",
+                run,
+                result_type=Placement | None,  # type: ignore[arg-type]
+                start_to_close_timeout=timedelta(minutes=2),
+                retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+            )
+            if placement is None:
+                if not self._is_woken:
+                    return
+            elif placement.delay > 0:
+                await self._rest(placement.delay)
+            elif not await _perform(run, placement):
+                await self._rest(_PAUSE_SECONDS)
+        workflow.continue_as_new(run)
+
+    async def _rest(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await workflow.wait_condition(lambda: self._is_woken, timeout=seconds)
+
+
+async def _perform(run: str, placement: Placement) -> bool:
+    """Whether a worker performed a stretch. One is never retried, since the run's place may have changed."""
+    tries = [(placement.first, placement.heartbeat_seconds), (placement.queue, UNSERVED_SECONDS)]
+    for queue, patience in tries:
+        with suppress(ActivityError):
+            if queue and await workflow.execute_activity(
+                "stretch",
+                run,
+                task_queue=queue,
+                schedule_to_start_timeout=timedelta(seconds=patience),
+                start_to_close_timeout=_FOR_EVER,
+                heartbeat_timeout=timedelta(seconds=placement.heartbeat_seconds),
+                retry_policy=RetryPolicy(maximum_attempts=1),
+            ):
+                return True
+    return False

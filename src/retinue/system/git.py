@@ -1,0 +1,37 @@
+"""Running git for Retinue itself."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from retinue.core.errors import RetinueError
+from retinue.core.limits import WORKTREE_SECONDS
+
+# What an agent has changed must not choose what git runs.
+_SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=false")
+# As they are set inside a git hook
+_LOCATED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def git_bytes(environ: Mapping[str, str], folder: Path, *arguments: str, **variables: str) -> bytes:
+    environment = {name: value for name, value in environ.items() if name not in _LOCATED} | variables
+    environment["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environment)))
+    try:
+        done = subprocess.run(
+            ["git", "--no-pager", *_SETTINGS, *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=WORKTREE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RetinueError("git_failed", f"git cannot be run in {folder}: {error}.") from error
+    if done.returncode:
+        raise RetinueError("git_failed", f"git failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def git(environ: Mapping[str, str], folder: Path, *arguments: str, **variables: str) -> str:
+    return git_bytes(environ, folder, *arguments, **variables).decode(errors="replace")

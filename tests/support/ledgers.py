@@ -1,0 +1,28 @@
+"""Runs written straight to a ledger."""
+
+from datetime import UTC, datetime
+
+from retinue.core.agents import Definition, FrontMatter, Mandate
+from retinue.core.budget import Budget
+from retinue.core.events import RunCreated
+from retinue.core.policy import DEFAULT_POLICY
+from retinue.core.runs import Run, State
+
+MANDATE = Mandate(
+    definition=Definition("scout", FrontMatter(), ""),
+    model="m",
+    instructions="",
+    tools=(),
+    policy=DEFAULT_POLICY,
+    variables=(),
+    budget=Budget(),
+    unattended=False,
+)
+
+
+def create(ledger, id, parent=None, under=None, **fields):
+    now = datetime.now(UTC)
+    names = {"agent": "scout", "title": "", "provider": "native", "model": "m", "definition": "d"}
+    kin = {"workspace": "w", "conversation": id, "parent": parent, "root": parent or id}
+    run = Run(id=id, state=State.QUEUED, created=now, updated=now, **(names | kin | fields))
+    return ledger.create(run, "/w", MANDATE, [RunCreated("Hi")], under=under)
