@@ -7,7 +7,7 @@ SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
-.PHONY: run test lint crash-campaign corpus benchmark
+.PHONY: run test lint crash-campaign cluster-storm corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
@@ -25,6 +25,9 @@ lint: .venv/has-dev
 
 crash-campaign: .venv/has-dev
 	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no
+
+cluster-storm: .venv/has-dev $(PROGRAMS)
+	$(BIN)/pytest tests/cluster/test_storm.py --storm 300 --capture no
 
 corpus: .venv/has-dev $(NODE_MODULES)
 	$(BIN)/python -m tests.codegen.corpus $(CORPUS_FLAGS)

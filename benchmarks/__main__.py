@@ -13,6 +13,7 @@ from benchmarks.report import Table, describe_machine
 SUITES = {
     "apis": "benchmarks.apis.suite",
     "ask": "benchmarks.ask.suite",
+    "cluster": "benchmarks.cluster",
     "generate": "benchmarks.generate.suite",
     "providers": "benchmarks.providers",
     "queue": "benchmarks.queue",

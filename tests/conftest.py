@@ -26,6 +26,7 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
     parser.addoption("--postgresql", action="store_true", help="keep every project's ledger there")
     parser.addoption("--kills", type=int, default=20, help="how many kills the crash campaign makes")
+    parser.addoption("--storm", type=int, default=24, help="how many runs the cluster's storm has")
     parser.addoption("--crash-seed", type=int, default=1, help="the crash campaign's seed")
 
 

@@ -5,6 +5,8 @@ import subprocess
 import threading
 from base64 import b64decode
 
+import psycopg
+
 from retinue.core.runs import short
 from tests.support.agents import approve, install, script, shell
 from tests.support.cluster import ALLOW_ALL
@@ -154,6 +156,21 @@ def test_a_run_is_cancelled_from_anywhere_even_if_its_host_is_gone(cluster, proj
     assert "+++ b/a" in project.json("show", runs[0])["diff"]
     worker.kill()
     assert f"{worker.name} did not respond" in project.json("cancel", runs[1])["detail"]
+
+
+def test_a_run_whose_write_is_cut_off_goes_back_in_the_queue(cluster, project):
+    project.server.script = [say("Done.")]
+    run = cluster.queue("scout", "Look.")
+    with psycopg.connect(cluster.address) as connection:
+        connection.execute("""
+            CREATE FUNCTION cut() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NEW; END';
+            CREATE TRIGGER cut BEFORE INSERT ON retinue.events
+                FOR EACH ROW WHEN (NEW.fact LIKE '%model_replied%') EXECUTE FUNCTION cut()""")
+    worker = cluster.host().work()
+    wait_until(lambda: "Cannot use the ledger" in worker.said)
+    shown = project.json("show", run)
+    assert (shown["state"], "tried again in 30 seconds" in shown["detail"]) == ("queued", True)
 
 
 def test_a_submission_outlives_an_outage_of_temporal(cluster, project, temporal):

@@ -42,6 +42,12 @@ def test_a_further_layer_never_widens(user, layer, effect):
     assert strictest([policy.decide(effect), narrowed]) == narrowed
 
 
+@given(layers, layers, effects)
+def test_a_policy_within_a_ceiling_decides_as_the_stricter_of_the_two(asker, worker, effect):
+    own, ceiling = Policy.of_user(asker), Policy.of_user(worker)
+    assert own.within(ceiling).decide(effect) == strictest([own.decide(effect), ceiling.decide(effect)])
+
+
 @given(layers, rules, effects)
 def test_nothing_lifts_a_denial(user, granted, effect):
     policy = Policy.of_user(user)

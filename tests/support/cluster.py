@@ -2,11 +2,19 @@
 
 import signal
 import subprocess
+import sys
 
 from tests.support.project import RETINUE, Project
 from tests.support.waiting import wait_until
 
 ALLOW_ALL = '[policy]\nwrite = "allow"\nexec = "allow"\nnetwork = "allow"\nexternal = "allow"\n'
+_ENQUEUE = """
+import sys, retinue
+agent, count, *allowed = sys.argv[1:]
+client = retinue.Retinue()
+for number in range(int(count)):
+    client.enqueue(agent, str(number), allow=allowed)
+"""
 
 
 class Host(Project):
@@ -21,10 +29,10 @@ class Host(Project):
     def said(self):
         return (self.home / "worker.log").read_text()
 
-    def work(self, *flags):
+    def work(self, *flags, program=RETINUE):
         with (self.home / "worker.log").open("a") as log:
             options = {"cwd": self.root, "env": self.environ, "stdin": subprocess.DEVNULL}
-            self.process = subprocess.Popen([RETINUE, "worker", *flags], stdout=log, stderr=log, **options)
+            self.process = subprocess.Popen([program, "worker", *flags], stdout=log, stderr=log, **options)
         return self
 
     def kill(self):
@@ -66,6 +74,11 @@ class Cluster:
 
     def queue(self, *arguments):
         return self.user.json("ask", *arguments, "--queue")["id"]
+
+    def queue_many(self, agent, count, *allowed):
+        """Each has its number as its prompt."""
+        command = [sys.executable, "-c", _ENQUEUE, agent, str(count), *allowed]
+        subprocess.run(command, cwd=self.user.root, env=self.user.environ, check=True)
 
     def settled(self, run):
         """Once it has ended or parked, and its worker has let go."""

@@ -92,10 +92,13 @@ class Ledger(Reader):
             raise
         return self.claims.held(run.id, 1, lock)
 
-    def requeue(self, claim: Claim, delay: float = 0, detail: str | None = None) -> None:
-        """Its owner's last write."""
+    def requeue(
+        self, claim: Claim, delay: float = 0, detail: str | None = None, after: Sequence[Fact] = ()
+    ) -> None:
+        """Its owner's last write. `after` goes with it, or a crash between would leave the run parked."""
         with self.change():
             self.claims.require(claim)
+            self._append(claim.run, after)
             if self.stored_run(claim.run).state is State.WAITING:
                 self._append(claim.run, [StateChanged(State.QUEUED, detail=detail)])
             query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"

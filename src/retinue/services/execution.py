@@ -70,13 +70,12 @@ async def execute(
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
-            conclude(
-                journal, stop, retry(journal.run) if retry and stop.reason is Reason.INTERRUPTED else None
-            )
+            conclude(journal, stop, retry)
         except StorageError as error:
             # If not even this can be written, the released claim says as much.
             with suppress(StorageError):
-                conclude(journal, Stop(Reason.INTERRUPTED, str(error)))
+                conclude(journal, Stop(Reason.INTERRUPTED, str(error)), retry)
+                return site.ledger.run(work.claim.run)
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
         run = site.ledger.run(work.claim.run)
@@ -97,7 +96,7 @@ def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
                 journal.trace.end(journal.site.ledger.stored_run(journal.run.id))
 
 
-def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> None:
+def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] | None = None) -> None:
     journal.catch_up()
     if journal.cancel_requested and stop.reason.state is State.WAITING and not isinstance(stop, _Unstopped):
         stop = Stop(Reason.CANCELLED)
@@ -113,11 +112,15 @@ def conclude(journal: Journal, stop: Stop, retry_in: float | None = None) -> Non
     if state is not State.CANCELLED and journal.state is not State.RUNNING:
         journal.record(StateChanged(State.RUNNING))
     detail = stop.detail and journal.site.secrets.hide(stop.detail)
-    journal.record(StateChanged(state, stop.reason, detail), output=stop.output)
-    if retry_in is not None and stop.reason is Reason.INTERRUPTED:
-        again = f"It is tried again in {retry_in:g} seconds." if retry_in else ""
-        journal.site.ledger.requeue(journal.claim, retry_in, f"{detail} {again}".strip())
-    elif not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
+    change = StateChanged(state, stop.reason, detail)
+    if retry and stop.reason is Reason.INTERRUPTED and (delay := retry(journal.run)) is not None:
+        again = f"It is tried again in {delay:g} seconds." if delay else ""
+        journal.record()  # its time
+        journal.site.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
+        journal.catch_up()
+        return
+    journal.record(change, output=stop.output)
+    if not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
         notify(journal.site, journal.run.id)
 
 
@@ -202,10 +205,10 @@ def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
 async def _perform(journal: Journal, work: Work, performance: Performance) -> Stop:
     for event in journal.site.ledger.events(journal.run.id) if work.new else ():
         journal.announce(event)
-    if journal.state is State.RUNNING:
-        journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."))
+    died = StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died.")
     host = journal.site.ledger.host
-    journal.record(StateChanged(State.RUNNING, detail=f"On {host}." if host else None))
+    running = StateChanged(State.RUNNING, detail=f"On {host}." if host else None)
+    journal.record(*([died] if journal.state is State.RUNNING else []), running)
     journal.enforce()
     if checkout := _own_checkout(journal):
         await asyncio.to_thread(checkout.prepare)

@@ -45,11 +45,12 @@ def set_aside(site: Site, claim: Claim, error: Exception) -> Run:
         may_pass = is_known and not isinstance(error, ConflictError)
         delay = retry_delay(site, ledger.stored_run(claim.run)) if may_pass else None
         detail = site.secrets.hide(str(error) if is_known else describe_bug(error))
-        ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, detail))
+        interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)
         if delay is None:
+            ledger.record(claim, interrupted)
             notify(site, claim.run)
         else:
-            ledger.requeue(claim, delay, f"{detail} It is tried again in {delay:g} seconds.")
+            ledger.requeue(claim, delay, f"{detail} It is tried again in {delay:g} seconds.", [interrupted])
         return ledger.run(claim.run)
 
 

@@ -67,13 +67,13 @@ class Link:
             if self._workers:
                 await asyncio.wait([asyncio.create_task(self._drain())], timeout=TEMPORAL_SECONDS)
             client = self._client = await connect(self._settings, self._environ, self._ledger.host)
-            # With no cache, no workflow is tied to a worker that may be gone.
             guide = Worker(
                 client,
                 task_queue=WORKFLOWS,
                 workflows=[RunWorkflow],
                 workflow_runner=UnsandboxedWorkflowRunner(),
-                max_cached_workflows=0,
+                # The worker that has a workflow in its cache may be gone.
+                sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
                 activities=[self._place],
                 activity_executor=ThreadPoolExecutor(1),
                 no_remote_activities=True,

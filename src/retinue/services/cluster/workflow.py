@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from retinue.services.cluster.limits import UNSERVED_SECONDS
@@ -76,6 +76,8 @@ async def _perform(run: str, placement: Placement) -> bool:
                 start_to_close_timeout=_FOR_EVER,
                 heartbeat_timeout=timedelta(seconds=placement.heartbeat_seconds),
                 retry_policy=RetryPolicy(maximum_attempts=1),
+                # One that has lost its worker goes before those that have not begun.
+                priority=Priority(priority_key=2) if placement.first else Priority(),
             ):
                 return True
     return False

@@ -1,0 +1,80 @@
+"""Three workers, runs with side effects, and every failure in turn. `make cluster-storm` has 300 runs."""
+
+import json
+import random
+from collections import Counter
+from contextlib import suppress
+
+from tests.support.agents import shell
+from tests.support.api import declare, document
+from tests.support.model_server import call, say
+from tests.support.waiting import wait_until
+
+_RUNS_PER_ROUND = 60
+
+
+def steps_of(number, marks):
+    """An odd run is pinned to its host by its command. An even one can move at any time."""
+    first, last = (call("create_note", body={"text": f"{number} {step}"}) for step in ("first", "last"))
+    command = shell("coder", f"echo '{number} command' >> {marks}/log")
+    return [first, command if number % 2 else call("read", path="README.md"), last, say("Done.")]
+
+
+def test_no_effect_is_repeated_and_no_run_is_lost(cluster, project, api, postgresql, temporal, request):
+    count, chance, marks = request.config.getoption("--storm"), random.Random(1), project.home / "marks"
+    declare(project, document(api.url))
+    project.write(".retinue/agents/clerk.md", "---\ntools: [read, exec]\napis: [notes]\n---\nWork.")
+    cluster.push()
+    project.server.script = lambda asked: steps_of(int(asked.prompts[0]), marks)[asked.turn]
+    # A slow API, so that failures fall between an effect and its result.
+    api.respond = lambda handler, _: (api.closing.wait(0.2), handler.send({"text": "Stored."}))
+    cluster.queue_many("clerk", count, "exec", "network", "external")
+    hosts = [cluster.host(grants=f'writable = ["{marks}"]').work("--concurrency=2") for _ in range(3)]
+
+    with project.reader() as ledger:
+
+        def open_runs():
+            return ledger.select("SELECT holder, host FROM runs WHERE state IN ('queued', 'running')")
+
+        def busy_host():
+            holders = wait_until(lambda: {holder for holder, _ in open_runs() if holder})
+            return chance.choice([host for host in hosts if host.name in holders])
+
+        def kill():
+            (host := busy_host()).kill()
+            host.work("--concurrency=2")
+
+        def freeze():
+            """Until it has lost a run to another host. If it holds none that can move, it is tried again."""
+            while open_runs():
+                (host := busy_host()).freeze()
+                movable = [host.name, None]
+                had_any = movable in open_runs()
+                wait_until(lambda: movable not in open_runs(), 120)  # noqa: B023
+                host.thaw()
+                if had_any:
+                    return
+
+        def restart(server):
+            server.crash()
+            server.start()
+
+        faults = [kill, freeze, lambda: restart(postgresql), kill, lambda: restart(temporal)]
+        faults *= max(1, count // _RUNS_PER_ROUND)
+        for number, fault in enumerate(faults, 1):
+            seen = max(len(api.received), number * count // len(faults))
+            wait_until(lambda: len(api.received) > seen or not open_runs(), 120)  # noqa: B023
+            assert open_runs(), f"the runs had ended before fault {number}"
+            fault()
+        wait_until(lambda: not open_runs(), 120 + count)
+        runs = ledger.runs(None, count + 1)
+
+    made = Counter(json.loads(each.body)["text"] for each in api.received)
+    with suppress(FileNotFoundError):
+        made.update((marks / "log").read_text().splitlines())
+    ends = Counter(run.reason for run in runs)
+    print(f"\n{len(faults)} faults, {made.total()} effects, ends: {dict(ends)}")
+    assert [effect for effect, times in made.items() if times > 1] == []
+    assert len(runs) == count and set(ends) <= {"answered", "reconciliation"} and ends["answered"]
+    for number in (int(run.title) for run in runs if run.reason == "answered"):
+        assert [made[f"{number} {step}"] for step in ("first", "command", "last")] == [1, number % 2, 1]
