@@ -68,7 +68,7 @@ def _drain(cluster: Cluster, program: Path, count: int, workers: int, latency: f
         return [*reads, call("write", path="done", content=request.prompts[0]), say("Done.")][request.turn]
 
     cluster.user.server.script = step
-    cluster.queue_many("coder", count, "write")
+    cluster.queue_many("coder", range(count), "write")
     for host in [cluster.host() for _ in range(workers)]:
         host.work(f"--concurrency={_CONCURRENCY}", program=program)
     with cluster.user.reader() as ledger:

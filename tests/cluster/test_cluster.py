@@ -1,6 +1,7 @@
 """Runs that go through a real Temporal to workers on other hosts."""
 
 import json
+import shutil
 import subprocess
 import threading
 from base64 import b64decode
@@ -156,6 +157,9 @@ def test_a_run_is_cancelled_from_anywhere_even_if_its_host_is_gone(cluster, proj
     assert "+++ b/a" in project.json("show", runs[0])["diff"]
     worker.kill()
     assert f"{worker.name} did not respond" in project.json("cancel", runs[1])["detail"]
+    assert "may have later changes" in project.run("show", runs[1], "--patch").stderr
+    pruned = project.json("runs", "prune", "--older-than=0")
+    assert (pruned["runs"], list(pruned["kept"])) == (runs[:1], runs[1:])
 
 
 def test_a_run_whose_write_is_cut_off_goes_back_in_the_queue(cluster, project):
@@ -189,19 +193,20 @@ def test_a_worker_leaves_what_it_cannot_take_in_the_queue_and_says_why(cluster, 
     worker = cluster.host()
     worker.write(worker.home / "old/retinue-0.0.1.dist-info/METADATA", "Name: retinue\nVersion: 0.0.1\n")
     outdated = worker.environ | {"PYTHONPATH": str(worker.home / "old")}
-    cases = [(cluster.queue("scout", "Look."), "has Retinue 0.0.1, and the run was queued with")]
-    worker.run("worker", "--until-empty", env=outdated)
-    cases.append((cluster.queue("scout", "Look.", "--model=local:some/model"), "only the local models"))
-    project.git("remote", "set-url", "origin", str(worker.root))
-    cases.append((cluster.queue("scout", "Look."), f"does not serve file://{worker.root}"))
-    worker.run("worker", "--until-empty")
-    for run, cause in cases:
+
+    def refusal(*flags, environ=worker.environ):
+        run = cluster.queue("scout", "Look.", *flags)
+        worker.run("worker", "--until-empty", env=environ)
         shown = project.json("show", run)
-        assert (shown["state"], cause in shown["detail"], "tried again" in shown["detail"]) == (
-            "queued",
-            True,
-            True,
-        )
+        assert (shown["state"], "waits for a worker" in shown["detail"]) == ("queued", True)
+        project.run("cancel", run)
+        return shown["detail"]
+
+    cluster.queue("codex", "It has no such provider, and so does not wait for this.")
+    assert "has Retinue 0.0.1, and the run was queued with" in refusal(environ=outdated)
+    assert "only the local models" in refusal("--model=local:some/model")
+    project.git("remote", "set-url", "origin", str(worker.root))
+    assert f"does not serve file://{worker.root}" in refusal()
     assert not project.server.requests
 
 
@@ -222,7 +227,9 @@ def test_a_schedule_fires_from_its_branchs_tip_and_the_console_shows_it_anywhere
         call("write", path="a", content="a"),
         say("Done."),
     ]
-    project.run("schedule", "add", "* * * * * *", "coder", "Look.", "--name=often", "--timezone=UTC")
+    project.run(
+        "schedule", "add", "* * * * * *", "coder", "Look.", "--allow=write", "--name=often", "--timezone=UTC"
+    )
     project.write("README.md", "A newer shop.\n")
     cluster.push()
     for _ in range(2):
@@ -239,3 +246,22 @@ def test_a_schedule_fires_from_its_branchs_tip_and_the_console_shows_it_anywhere
         assert served.settled(run.id, "completed")["host"] != elsewhere.name
         served.http.get(served.link)
         assert run.worktree.branch in served.http.get(f"/console/runs/{run.id}").text
+
+
+def test_a_verdict_for_a_child_that_comes_while_the_work_is_handed_back_is_not_missed(cluster, project):
+    worker, real_git = cluster.host(""), shutil.which("git")
+    hold = worker.home / "hold"
+    slow_git = f'#!/bin/sh\nwhile [ -e {hold} ]; do sleep 0.1; done\nexec {real_git} "$@"'
+    worker.write(worker.home / "bin/git", slow_git).chmod(0o755)
+    worker.environ["PATH"] = f"{worker.home}/bin:{worker.environ['PATH']}"
+    lead = [call("delegate", agent="coder", prompt="Help."), say("Done.")]
+    coder = [lambda _: hold.touch() or call("write", path="a", content="a"), say("I may not.")]
+    project.server.script = lambda request: (coder if request.prompts[0] == "Help." else lead)[request.turn]
+    project.write(project.state / "agents/lead.md", "---\ntools: []\ndelegates: [coder]\n---\nLead.")
+    worker.work()
+    run = cluster.queue("lead", "Go.")
+
+    project.run("deny", wait_until(lambda: project.json("approvals"))[0]["id"], code=None)
+    hold.unlink()
+
+    assert wait_until(lambda: project.json("show", run)["output"]) == "Done."

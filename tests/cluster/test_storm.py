@@ -28,32 +28,30 @@ def test_no_effect_is_repeated_and_no_run_is_lost(cluster, project, api, postgre
     project.server.script = lambda asked: steps_of(int(asked.prompts[0]), marks)[asked.turn]
     # A slow API, so that failures fall between an effect and its result.
     api.respond = lambda handler, _: (api.closing.wait(0.2), handler.send({"text": "Stored."}))
-    cluster.queue_many("clerk", count, "exec", "network", "external")
     hosts = [cluster.host(grants=f'writable = ["{marks}"]').work("--concurrency=2") for _ in range(3)]
+
+    def sent():
+        return [json.loads(each.body)["text"] for each in api.received]
 
     with project.reader() as ledger:
 
         def open_runs():
             return ledger.select("SELECT holder, host FROM runs WHERE state IN ('queued', 'running')")
 
-        def busy_host():
-            holders = wait_until(lambda: {holder for holder, _ in open_runs() if holder})
-            return chance.choice([host for host in hosts if host.name in holders])
+        def busy_host(is_movable):
+            """One that has such a run, if any has."""
+            holders = {holder for holder, host in open_runs() if is_movable == (host is None)}
+            return chance.choice([host for host in hosts if host.name in holders] or hosts)
 
         def kill():
-            (host := busy_host()).kill()
+            (host := busy_host(chance.random() < 0.5)).kill()
             host.work("--concurrency=2")
 
         def freeze():
-            """Until it has lost a run to another host. If it holds none that can move, it is tried again."""
-            while open_runs():
-                (host := busy_host()).freeze()
-                movable = [host.name, None]
-                had_any = movable in open_runs()
-                wait_until(lambda: movable not in open_runs(), 120)  # noqa: B023
-                host.thaw()
-                if had_any:
-                    return
+            """Until others have taken its runs that can move."""
+            (host := busy_host(True)).freeze()
+            wait_until(lambda: [host.name, None] not in open_runs(), 120)
+            host.thaw()
 
         def restart(server):
             server.crash()
@@ -61,19 +59,21 @@ def test_no_effect_is_repeated_and_no_run_is_lost(cluster, project, api, postgre
 
         faults = [kill, freeze, lambda: restart(postgresql), kill, lambda: restart(temporal)]
         faults *= max(1, count // _RUNS_PER_ROUND)
-        for number, fault in enumerate(faults, 1):
-            seen = max(len(api.received), number * count // len(faults))
-            wait_until(lambda: len(api.received) > seen or not open_runs(), 120)  # noqa: B023
-            assert open_runs(), f"the runs had ended before fault {number}"
+        for number, fault in enumerate(faults):
+            numbers = range(number * count // len(faults), (number + 1) * count // len(faults))
+            cluster.queue_many("clerk", numbers, "exec", "network", "external")
+            # While the API has a request of one of the last of them.
+            wait_until(lambda first=numbers[-3]: any(int(text.split()[0]) >= first for text in sent()), 120)
             fault()
         wait_until(lambda: not open_runs(), 120 + count)
         runs = ledger.runs(None, count + 1)
 
-    made = Counter(json.loads(each.body)["text"] for each in api.received)
+    made = Counter(sent())
     with suppress(FileNotFoundError):
         made.update((marks / "log").read_text().splitlines())
-    ends = Counter(run.reason for run in runs)
-    print(f"\n{len(faults)} faults, {made.total()} effects, ends: {dict(ends)}")
+    ends = Counter(str(run.reason) for run in runs)
+    fenced = sum(host.said.count("has taken over") for host in hosts)
+    print(f"\n{len(faults)} faults, {made.total()} effects, {fenced} claims fenced, ends: {dict(ends)}")
     assert [effect for effect, times in made.items() if times > 1] == []
     assert len(runs) == count and set(ends) <= {"answered", "reconciliation"} and ends["answered"]
     for number in (int(run.title) for run in runs if run.reason == "answered"):

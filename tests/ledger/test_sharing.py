@@ -91,6 +91,7 @@ def test_a_ledger_that_cannot_be_used_is_named_without_its_password(project, pos
         f"{good}x": "does not exist",
         f"{good}?colour=red": "address cannot be read",
         good.replace(PASSWORD, f"a@{PASSWORD}"): "address cannot be read",
+        good.replace(PASSWORD, f"a@b:{PASSWORD}"): "address cannot be read",
         good.replace("postgresql:", "mysql:"): "config.toml:1: `ledger`: this is no PostgreSQL address",
         postgresql.new_database("ENCODING 'LATIN1' TEMPLATE template0"): "has the encoding LATIN1",
     }.items():
@@ -140,6 +141,7 @@ def test_ledgers_are_copied_whole_into_one_and_their_runs_go_on(project, postgre
 
         assert [counts[name] for name in ("runs", "events", "artifacts")] == [1, len(dumps[each][1]), 1]
         assert each.json("ledger", "copy", address, code=5)["error"]["code"] == "already_copied"
+        assert each.json("answer", "last", "Twice?", code=1)["error"]["code"] == "ledger_moved"
     for each, (run, events, schedules) in dumps.items():
         each.share_ledger(address)
         assert (each.json("show", "last") | {"host": None}, each.events()) == (run, events)

@@ -10,9 +10,9 @@ from tests.support.waiting import wait_until
 ALLOW_ALL = '[policy]\nwrite = "allow"\nexec = "allow"\nnetwork = "allow"\nexternal = "allow"\n'
 _ENQUEUE = """
 import sys, retinue
-agent, count, *allowed = sys.argv[1:]
+agent, start, stop, *allowed = sys.argv[1:]
 client = retinue.Retinue()
-for number in range(int(count)):
+for number in range(int(start), int(stop)):
     client.enqueue(agent, str(number), allow=allowed)
 """
 
@@ -75,9 +75,9 @@ class Cluster:
     def queue(self, *arguments):
         return self.user.json("ask", *arguments, "--queue")["id"]
 
-    def queue_many(self, agent, count, *allowed):
-        """Each has its number as its prompt."""
-        command = [sys.executable, "-c", _ENQUEUE, agent, str(count), *allowed]
+    def queue_many(self, agent, numbers, *allowed):
+        """Each has its number from the range as its prompt."""
+        command = [sys.executable, "-c", _ENQUEUE, agent, str(numbers.start), str(numbers.stop), *allowed]
         subprocess.run(command, cwd=self.user.root, env=self.user.environ, check=True)
 
     def settled(self, run):

@@ -124,7 +124,9 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return list(filter(is_git_url, self.workspaces))
 
     def serves(self, url: str) -> bool:
-        return is_git_url(url) and any(covers(pattern, url) for pattern in self.repositories)
+        """Not in another case, which might be the same repository without the rules of its table."""
+        alike = [pattern for pattern in self.repositories if covers(pattern.lower(), url.lower())]
+        return is_git_url(url) and bool(alike) and all(covers(pattern, url) for pattern in alike)
 
     def _tables(self, workspace: Workspace) -> list[Grants]:
         if workspace.url:
@@ -136,6 +138,9 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
     def denials_above(self, workspace: Workspace) -> tuple[tuple[str, str], ...]:
         """A repository cannot shed a deny rule by making a folder into a workspace of its own."""
+        if workspace.prefix:
+            rules = (*self.policy.deny, *self.grants(workspace).deny)
+            return tuple((workspace.prefix.rstrip("/"), rule) for rule in rules)
         return tuple(
             (workspace.root.relative_to(folder).as_posix(), rule)
             for folder, grants in self._folders()

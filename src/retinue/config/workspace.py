@@ -26,6 +26,8 @@ class Workspace(Struct, frozen=True):
     """Of a worker's checkout, where it came from."""
     stands_for: str | None = None
     """Of a worker's checkout, the id of the workspace that the run was asked in."""
+    prefix: str = ""
+    """Of a worker's checkout, the way from the repository's top, with a slash at its end."""
 
     @classmethod
     def find(cls, start: Path) -> "Workspace":

@@ -37,7 +37,8 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 def is_git_url(text: str) -> bool:
     """One that leads where it seems to."""
-    return bool(_URL.fullmatch(text)) and not re.search(r"\.\.|%2e|%2f|\\", text, re.IGNORECASE)
+    detours = r"\.\.|[/:]\.(/|$)|//|%(?!20)|[?#\\]"
+    return bool(_URL.fullmatch(text)) and not re.search(detours, text.replace("://", ":", 1))
 
 
 def covers(pattern: str, url: str) -> bool:

@@ -82,6 +82,19 @@ def parse_rule(text: str) -> Rule:
     return Rule(subject, tuple(words))
 
 
+def seen_from(prefix: str, text: str) -> str | None:
+    """An allow rule of a repository's top, for a workspace in the folder `prefix`. It never allows more."""
+    rule = parse_rule(text)
+    if not prefix or rule.subject not in ("read", "write"):
+        return text
+    glob, way = str(PurePosixPath(rule.words[0])), literal(prefix)
+    if glob.startswith(way):
+        return str(Rule(rule.subject, (glob.removeprefix(way),)))
+    if _covers(glob, prefix):
+        return str(Rule(rule.subject, ("**",)))
+    return text if glob.startswith("**/") else None
+
+
 def suggest_rule(effect: Effect) -> Rule | None:
     """A rule that covers this call and its near relatives, to offer to a person."""
     if effect.parts:

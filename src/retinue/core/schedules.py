@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from retinue.core.budget import Budget
+from retinue.core.policy import Policy
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -39,6 +40,8 @@ class Schedule(Struct, frozen=True, kw_only=True):
     """The first occurrence that has not fired. None where there will be no more."""
     upstream: Upstream | None = None
     """In a cluster, each occurrence starts from this branch's tip."""
+    policy: Policy | None = None
+    """In a cluster, its author's. The host that fires it knows only its own."""
     last_run: str | None = None
     error: str | None = None
     """Why the latest occurrence made no run."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from retinue.core.errors import ConflictError, StorageError
+from retinue.ledger.sqlite import SEAL
 from retinue.ledger.writer import Ledger
 
 # Each table with its key, and after those that it refers to
@@ -27,7 +28,7 @@ _SHARED = ("workspaces", "mandates", "contents")
 
 
 def copy(source: Ledger, target: Ledger) -> dict[str, int]:
-    """The number of rows from each table. The source stays as it is, and takes no writes meanwhile."""
+    """The number of rows from each table. The source keeps its content, and takes no more writes."""
     with source.frozen(), target.change():
         if busy := source.runs_under_way():
             raise ConflictError("runs_under_way", f"{len(busy):,} runs are being executed.", "Wait for them.")
@@ -37,6 +38,9 @@ def copy(source: Ledger, target: Ledger) -> dict[str, int]:
             target.artifacts.write(name, source.artifact(name))
             target.artifact(name)
         target.select("UPDATE changes SET position = position + ?", source.cursor())
+        # Before the copy commits, so that no crash leaves a run that can be executed from both.
+        source.select(SEAL)
+        source.select("COMMIT")
     return counts
 
 

@@ -75,7 +75,7 @@ _RUNS_AND_EVENTS = (
         body TEXT NOT NULL
     )""",
     "CREATE TABLE bindings (conversation TEXT PRIMARY KEY, provider TEXT NOT NULL, session TEXT NOT NULL)",
-    "CREATE UNIQUE INDEX runs_by_key ON runs (workspace, key) WHERE key IS NOT NULL",
+    "CREATE UNIQUE INDEX runs_by_key ON runs (key, workspace) WHERE key IS NOT NULL",
     """CREATE TABLE events (
         run TEXT NOT NULL REFERENCES runs,
         seq BIGINT NOT NULL,

@@ -171,7 +171,9 @@ def public_name(address: str) -> str:
 
 def _parts(address: str) -> dict[str, Any]:
     with suppress(psycopg.Error, ValueError):  # whose message would quote the password
-        if "@" not in str((parts := conninfo_to_dict(address)).get("host")) + str(parts.get("dbname")):
+        parts = conninfo_to_dict(address)
+        host, port, database = (str(parts.get(name, "")) for name in ("host", "port", "dbname"))
+        if "@" not in host + database and re.fullmatch("[0-9,]*", port):
             return parts
     hint = "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @, / or % in the password as %XX."
     raise UsageError("bad_settings", "The ledger's address cannot be read.", hint)

@@ -157,15 +157,16 @@ class Reader:
         rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
         return [self._observed(_run(row)) for row in rows]
 
-    def due_runs(self, limit: int, *, running: bool, movable: bool = False) -> list[str]:
-        """This host's from the queue, oldest first, or also those that are `movable` to it.
+    def due_runs(self, limit: int, *, running: bool, movable: Collection[str] = ()) -> list[str]:
+        """This host's from the queue, oldest first, and any host's of the providers in `movable`.
 
         With `running`, all those come before whose worker may have died.
         """
-        where = f"queued = 1 AND (host = ?{' OR host IS NULL' * movable}) AND due <= ? AND state = ?"
+        anywhere = " OR host IS NULL AND provider = ?" * len(movable)
+        where = f"queued = 1 AND (host = ?{anywhere}) AND due <= ? AND state = ?"
         query, values = (
             f"SELECT id FROM runs WHERE {where} ORDER BY position LIMIT ?",
-            (self.host, time.time()),
+            (self.host, *movable, time.time()),
         )
         rows = self.select(query, *values, State.RUNNING, QUEUED_RUNS) if running else []
         return [row[0] for row in rows + self.select(query, *values, State.QUEUED, limit)]
@@ -183,6 +184,18 @@ class Reader:
     def run_with_key(self, workspace: str, key: str) -> Run | None:
         rows = self.select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
         return self.run(rows[0][0]) if rows else None
+
+    def rival_for_key(self, run: Run) -> Run | None:
+        """The run that has its key. For a cluster's run, every clone is the same workspace."""
+
+        def is_in_a_clone(other: Run) -> bool:
+            ours, theirs = run.worktree, other.worktree
+            return bool(
+                run.url and ours and theirs and (ours.url, ours.prefix) == (theirs.url, theirs.prefix)
+            )
+
+        found = self.runs_where("key = ?", run.key) if run.key is not None else []
+        return next((one for one in found if one.workspace == run.workspace or is_in_a_clone(one)), None)
 
     def unended_with_request(self, workspace: str, request: str) -> Run | None:
         query = "SELECT id FROM runs WHERE workspace = ? AND request = ? AND state IN (?, ?, ?) LIMIT 1"

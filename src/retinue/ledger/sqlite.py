@@ -14,6 +14,8 @@ from retinue.ledger.migrations import MIGRATIONS
 from retinue.system.locks import Lock
 
 LEDGER_FILE = "ledger.db"
+# Every commit advances the cursor, so this stops the processes that have the file open too.
+SEAL = "CREATE TRIGGER IF NOT EXISTS sealed BEFORE UPDATE ON changes BEGIN SELECT RAISE(ABORT, 'sealed'); END"
 
 
 class SQLite:
@@ -151,6 +153,9 @@ def _explain(error: OSError | sqlite3.DatabaseError, path: Path) -> StorageError
     if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         hint = "Restore it from a backup, or move it aside to start a new one."
         return StorageError("ledger_damaged", f"{path} is damaged: {cause}.", hint)
+    if cause == "sealed":
+        hint = 'Put `ledger = "postgresql://..."` at the top of your config.toml, and start workers again.'
+        return StorageError("ledger_moved", f"{path} has been copied to PostgreSQL, and is read-only.", hint)
     if kind.startswith("SQLITE_BUSY"):
         return StorageError("ledger_busy", f"Another program keeps {path} locked.", "Close it and try again.")
     hint = "Check that its disk has room and its folder is writable. RETINUE_HOME names another folder."

@@ -98,7 +98,8 @@ class Ledger(Reader):
         """Its owner's last write. `after` goes with it, or a crash between would leave the run parked."""
         with self.change():
             self.claims.require(claim)
-            self._append(claim.run, after)
+            if after:
+                self._append(claim.run, after)
             if self.stored_run(claim.run).state is State.WAITING:
                 self._append(claim.run, [StateChanged(State.QUEUED, detail=detail)])
             query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"
@@ -228,7 +229,7 @@ class Ledger(Reader):
             run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
 
     def _refuse_rivals(self, run: Run) -> None:
-        if run.key is not None and self.run_with_key(run.workspace, run.key):
+        if self.rival_for_key(run):
             raise ConflictError("key_taken", f"A run with the key `{run.key}` exists.")
         waiting = "SELECT COUNT(*) FROM runs WHERE queued = 1 AND state = ?"
         if run.queued and self.select(waiting, State.QUEUED)[0][0] >= QUEUED_RUNS:

@@ -78,6 +78,10 @@ def admit(site: Site, request: Request) -> Admission:
         roster = _roster(site, request)
     review = _Review(site, roster, request)
     admission, profile = review.admit(), review.profile
+    if request.line and site.workspace.url:
+        from retinue.services.cluster.ceiling import require_served_model
+
+        require_served_model(site, admission.mandate.model)
     if not admission.url:  # or it is the worker that needs the key or the program
         require_route(profile.id, admission.driver)
     site.make_state_folder()

@@ -17,7 +17,7 @@ from retinue.core.events import Fact, Noted
 from retinue.core.globs import literal
 from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.policy import DEFAULT_POLICY, Policy, PolicySettings
-from retinue.core.rules import Rule, parse_rule
+from retinue.core.rules import Rule, parse_rule, seen_from
 from retinue.services.journal import Journal
 from retinue.services.site import Site
 
@@ -41,7 +41,8 @@ class Authority:
         if self.parent:
             return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
         user, grants = self.site.config.policy, self.site.config.grants(self.site.workspace)
-        user = replace(user, allow=user.allow + grants.allow, deny=user.deny + grants.deny)
+        rules = (seen_from(self.site.workspace.prefix, rule) for rule in user.allow + grants.allow)
+        user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
         guarded = DEFAULT_POLICY.narrowed(user)
         if not self.trusted and (policy != guarded or grants.env):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from retinue.core.digests import digest
 from retinue.core.effects import FileChange
 from retinue.core.errors import RetinueError
-from retinue.core.events import Event, PatchStored
-from retinue.core.runs import Run
+from retinue.core.events import Event, PatchStored, StateChanged
+from retinue.core.runs import Run, State
 from retinue.services.site import Site
 from retinue.services.undo import file_changes
 from retinue.tools.diffs import unified_diff
@@ -60,6 +60,18 @@ def stored_patch(site: Site, run: Run) -> bytes:
     events = site.reader.conversation(site.reader.stored_run(run.root).conversation)
     stored = [event.fact.artifact for event in events if isinstance(event.fact, PatchStored)]
     return site.reader.artifact(stored[-1]) if stored else b""
+
+
+def is_patch_behind(site: Site, run: Run) -> bool:
+    """Whether a cluster's worker may have changed files since it last stored the patch."""
+    root, is_behind = site.reader.stored_run(run.root), False
+    for event in site.reader.conversation(root.conversation) if root.url and root.host else ():
+        match event.fact:
+            case StateChanged(State.RUNNING, detail=str()):  # which names the host that takes it up
+                is_behind = True
+            case PatchStored():
+                is_behind = False
+    return is_behind
 
 
 def _diff(site: Site, run: Run, backup: str | None, change: FileChange) -> str | None:

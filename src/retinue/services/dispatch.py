@@ -81,13 +81,13 @@ def submit(
             parent.claim if parent else None,
         )
     except ConflictError as conflict:
-        earlier = site.ledger.run_with_key(run.workspace, run.key) if run.key is not None else None
+        earlier = site.ledger.rival_for_key(run)
         if earlier is None or conflict.code == CLAIM_LOST:
             raise
         if site.ledger.request_of(earlier.id) != content:
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
             raise ConflictError("key_taken", message, "Use a new key for a new request.") from None
-        return earlier
+        return site.ledger.run(earlier.id)
     if member:
         from retinue.services.team.offers import offer
 

@@ -79,6 +79,9 @@ async def execute(
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
         run = site.ledger.run(work.claim.run)
+        if retry and run.reason is Reason.APPROVAL and not run.approval:
+            site.ledger.requeue(work.claim)  # A child's verdict came as it parked.
+            return site.ledger.run(run.id)
         if parent and run.state is State.QUEUED:
             # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
             return replace(run, state=State.WAITING, reason=stop.reason)

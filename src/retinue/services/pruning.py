@@ -9,6 +9,7 @@ from msgspec import Struct
 from retinue.core.errors import RetinueError
 from retinue.ledger import pruning, registry, team
 from retinue.services.callers import require_outsider
+from retinue.services.diffs import is_patch_behind
 from retinue.services.site import Site
 from retinue.services.worktrees import Checkout
 
@@ -37,6 +38,9 @@ def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned
             pruned.kept[conversation] = f"`{unheard[conversation]}` has yet to hear of its end."
             continue
         run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
+        if is_patch_behind(site, run):
+            pruned.kept[conversation] = f"Its latest changes are only on the host {run.host}."
+            continue
         try:
             # A cluster's workers remove their own worktrees once the run is gone.
             if checkout := None if run.url else Checkout.of(site, run):

@@ -1,5 +1,6 @@
 """Taking a run from the queue, and putting one back."""
 
+import time
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -15,6 +16,10 @@ from retinue.services.execution import Work, describe_bug
 from retinue.services.notification import notify
 from retinue.services.resumption import restore_driver
 from retinue.services.site import Site
+
+_FOR_ANOTHER_WORKER = ("not_served", "worker_outdated", "worker_differs")
+_OFFERED = "It waits for a worker that can take it."
+_OFFER_SECONDS = 2.0
 
 
 def prepare(site: Site, claim: Claim) -> Work | Run:
@@ -42,6 +47,8 @@ def set_aside(site: Site, claim: Claim, error: Exception) -> Run:
     """Releases the claim. What may pass, as a missing key or folder, is tried again. The rest is parked."""
     ledger, is_known = site.ledger, isinstance(error, RetinueError)
     with claim:
+        if isinstance(error, RetinueError) and error.code in _FOR_ANOTHER_WORKER:
+            return _decline(site, claim, site.secrets.hide(str(error)))
         may_pass = is_known and not isinstance(error, ConflictError)
         delay = retry_delay(site, ledger.stored_run(claim.run)) if may_pass else None
         detail = site.secrets.hide(str(error) if is_known else describe_bug(error))
@@ -52,6 +59,18 @@ def set_aside(site: Site, claim: Claim, error: Exception) -> Run:
         else:
             ledger.requeue(claim, delay, f"{detail} It is tried again in {delay:g} seconds.", [interrupted])
         return ledger.run(claim.run)
+
+
+def _decline(site: Site, claim: Claim, why: str) -> Run:
+    """It is offered for as long as it takes, ever more slowly, and only the first refusal is recorded."""
+    run = site.ledger.stored_run(claim.run)
+    is_known = run.state is State.QUEUED and (run.detail or "").endswith(_OFFERED)
+    waited = time.time() - run.updated.timestamp() if is_known else 0
+    facts = [] if is_known else [StateChanged(State.WAITING, Reason.INTERRUPTED, why)]
+    site.ledger.requeue(
+        claim, min(_OFFER_SECONDS + waited / 10, QUEUE_RETRY_SECONDS), f"{why} {_OFFERED}", facts
+    )
+    return site.ledger.run(claim.run)
 
 
 def retry_delay(site: Site, run: Run) -> float | None:

@@ -9,12 +9,14 @@ from cronsim import CronSim, CronSimError
 from msgspec.structs import replace
 
 from retinue.config.workspace import Workspace
+from retinue.core.agents import Mandate
 from retinue.core.errors import NotFoundError, RetinueError, StorageError, UsageError
 from retinue.core.limits import SCHEDULES
 from retinue.core.runs import Run, State, short
 from retinue.core.schedules import Order, Schedule
 from retinue.ledger import schedules as stored
-from retinue.services.admission import Request, admit
+from retinue.services.admission import Request, admit, default_model
+from retinue.services.agents import Roster
 from retinue.services.callers import require_outsider
 from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import upstream_of
@@ -39,8 +41,9 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
     if len(stored.schedules(site.reader, None)) >= SCHEDULES:
         raise UsageError("too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some.")
     order = replace(order, prompt=checked_text(site, order.prompt))
-    admit(site, _request(order))
-    upstream = upstream_of(site) if site.config.cluster else None
+    mandate = admit(site, _request(order)).mandate
+    if upstream := upstream_of(site) if site.config.cluster else None:
+        order = _for_any_host(site, order, mandate)
     if order.worktree:
         plan_worktree(site, identifier)
     schedule = Schedule(
@@ -52,6 +55,7 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
         order=order,
         due=due,
         upstream=upstream,
+        policy=mandate.policy if upstream else None,
     )
     stored.add(site.ledger, schedule, site.workspace.root)
     return schedule
@@ -119,7 +123,21 @@ async def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
     if not workspace.root.is_dir():
         raise NotFoundError("no_workspace", f"The workspace {workspace.root} is gone.")
     there, request = site.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
-    return enqueue(there, admit(there, request), schedule.order.prompt, key=key)
+    admission = admit(there, request)
+    if schedule.policy:
+        mandate = replace(admission.mandate, policy=admission.mandate.policy.within(schedule.policy))
+        admission = replace(admission, mandate=mandate)
+    return enqueue(there, admission, schedule.order.prompt, key=key)
+
+
+def _for_any_host(site: Site, order: Order, mandate: Mandate) -> Order:
+    """With what it took from its author's settings."""
+    if Roster(site, site.workspace).find(order.agent).origin not in ("workspace", "built-in", "provider"):
+        message = f"A cluster's workers will not have your agent `{order.agent}`."
+        raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
+    settings = mandate.definition.settings
+    usual = None if settings.model else default_model(site, site.providers[settings.provider])
+    return replace(order, model=order.model or usual, budget=mandate.budget)
 
 
 def _request(order: Order) -> Request:

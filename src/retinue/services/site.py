@@ -110,7 +110,7 @@ class Site:
         return Workspace(self.reader.workspace_root(run.workspace))
 
     def checkout_of(self, url: str, commit: str, prefix: str, stands_for: str) -> Workspace:
-        return Workspace(self.clone_of(url).with_name(commit) / prefix, url, stands_for)
+        return Workspace(self.clone_of(url).with_name(commit) / prefix, url, stands_for, prefix)
 
     def clone_of(self, url: str) -> Path:
         """A bare one. Beside it lies a checkout of each commit that a run began from."""

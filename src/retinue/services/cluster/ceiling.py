@@ -25,14 +25,19 @@ def require_acceptable(site: Site, run: Run) -> None:
     if _numbers(mandate.release) > _numbers(release()):
         message = f"{worker} has Retinue {release()}, and the run was queued with {mandate.release}."
         raise UsageError("worker_outdated", message, "Upgrade that worker.")
-    if run.url and mandate.model.strip().startswith(f"{LOCAL}:"):
-        own = [site.config.default_model, site.environ.get("RETINUE_MODEL")]
-        if mandate.model not in (*own, *(alias.model for alias in site.config.models.values())):
-            message = f"{worker} loads only the local models that its settings name."
-            raise UsageError("not_served", message, f"Give it a [models.*] table for `{mandate.model}`.")
+    if run.url:
+        require_served_model(site, mandate.model)
     if not run.url and not is_trusted(site, site.workspace):
         message = f"{worker} works only in folders that are trusted, and {site.workspace.root} is not."
         raise UsageError("not_served", message, "Run `retinue trust` there.")
+
+
+def require_served_model(site: Site, model: str) -> None:
+    own = [site.config.default_model, site.environ.get("RETINUE_MODEL")]
+    own += [alias.model for alias in site.config.models.values()]
+    if model.strip().startswith(f"{LOCAL}:") and model not in own:
+        message = f"The worker on {site.reader.host} loads only the local models that its settings name."
+        raise UsageError("not_served", message, f"Give it a [models.*] table for `{model}`.")
 
 
 def capped(site: Site, mandate: Mandate) -> Mandate:

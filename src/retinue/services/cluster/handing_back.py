@@ -6,7 +6,6 @@ from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.events import Noted, PatchStored
 from retinue.ledger import placement
 from retinue.services.cluster.limits import PATCH_BYTES
-from retinue.services.diffs import stored_patch
 from retinue.services.journal import Journal
 from retinue.services.worktrees import Checkout
 
@@ -37,5 +36,5 @@ def _store(journal: Journal, patch: bytes) -> None:
     site = journal.site
     if len(patch) > PATCH_BYTES:
         raise RetinueError("too_large", f"Their patch is over {PATCH_BYTES:,} bytes.")
-    if (patch := site.secrets.hide_in_file(patch)) != stored_patch(site, journal.run):
-        journal.record(PatchStored(site.ledger.store_artifact(patch, journal.run.id)))
+    artifact = site.ledger.store_artifact(site.secrets.hide_in_file(patch), journal.run.id)
+    journal.record(PatchStored(artifact))

@@ -37,7 +37,7 @@ class ClusterWorker(Worker):
         super().__init__(site, concurrency, on_run, tell)
         settings, ledger, loop = site.config.cluster, site.ledger, asyncio.get_running_loop()
         assert settings
-        providers = _providers(site, settings)
+        providers = self._providers = _providers(site, settings)
         # A run that is here already must find a slot, even while one that Temporal gave up on holds its own.
         slots = dict.fromkeys(map(provider_queue, providers), concurrency)
         slots[host_queue(ledger.host)] = 2 * concurrency
@@ -78,7 +78,7 @@ class ClusterWorker(Worker):
                 await asyncio.to_thread(clones.remove, self._site, clone, folder)
 
     def _has_more(self) -> bool:
-        return bool(self._site.ledger.due_runs(1, running=True, movable=True))
+        return bool(self._site.ledger.due_runs(1, running=True, movable=self._providers))
 
     async def _stretch(self, run: str) -> bool:
         """False has the run placed again. Temporal bounds each task queue's runs, and not their sum."""

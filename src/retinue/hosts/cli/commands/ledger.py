@@ -21,7 +21,7 @@ def ledger() -> None:
 def copy(address: str | None, as_json: bool) -> None:
     """Copy this machine's ledger into one on PostgreSQL, and verify it.
 
-    ADDRESS is by default the `ledger` of your config.toml. The file stays as it is.
+    ADDRESS is by default the `ledger` of your config.toml. The file is read-only afterwards.
     """
     with Site(Path()) as site:
         counts = copy_ledger(site, address)

@@ -93,17 +93,21 @@ def watch(reference: str, after: int, as_json: bool) -> int:
 
 
 def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
-    from retinue.services.diffs import worktree_diff, worktree_patch
+    from retinue.services.diffs import is_patch_behind, worktree_diff, worktree_patch
 
     if as_json:
         raise UsageError("bad_usage", "A patch is no JSON.", "`show --json` has the `diff`.")
     if not run.worktree:
         message = f"Run {short(run.id)} has no worktree."
         raise UsageError("bad_usage", message, "Its changes are in the workspace itself.")
-    if sys.stdout.isatty():
-        emit(visible(worktree_diff(site, run)))
-    else:
-        click.echo(worktree_patch(site, run), nl=False)
+    patch = worktree_patch(site, run)
+    emit(visible(worktree_diff(site, run))) if sys.stdout.isatty() else click.echo(patch, nl=False)
+    if is_patch_behind(site, run):
+        tell(f"The host {run.host} may have later changes than these, on {run.worktree.branch}.")
+    if b"[hidden: " in patch:
+        tell(
+            f"A secret's value reads [hidden: NAME] here. The branch {run.worktree.branch} has the real text."
+        )
 
 
 def _diff(site: Site, run: Run) -> str:
