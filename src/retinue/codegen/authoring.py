@@ -1,7 +1,7 @@
-"""All that a generator may import of Retinue, besides `retinue.codegen.lang.*` and other generators."""
+"""All that a generator may import of Retinue, besides the `__all__` of a language or of another generator."""
 
 from retinue.codegen.document import patterns as tokens
-from retinue.codegen.document.access import Requirement, Scheme, Security, Server, Variable
+from retinue.codegen.document.access import Requirement, Scheme, Server, Variable
 from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.inline import is_record
 from retinue.codegen.document.masks import Mask, masks_of
@@ -89,7 +89,6 @@ __all__ = [
     "Reshaping",
     "Schema",
     "Scheme",
-    "Security",
     "Server",
     "Shape",
     "Slot",

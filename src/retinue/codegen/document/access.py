@@ -64,9 +64,24 @@ class AccessReader:
         self.schemes = {
             key: _scheme(key, names[key], _followed(tree, key, node)) for key, node in written.items()
         }
-        self.servers = servers_of(tree.api)
+        self.servers = self.servers_of(tree.api, "")
         self._usual: Security = ()
         self._usual = self.security(tree.api, "")
+
+    def servers_of(self, holder: Raw, at: str) -> tuple[Server, ...]:
+        listed = holder.get("servers")
+        return tuple(
+            Server(
+                url.rstrip("/"),
+                {
+                    name: self._variable(_table(node), child(f"{at}/servers/{index}/variables", name))
+                    for name, node in _table(one.get("variables")).items()
+                },
+                text_of(one.get("description")),
+            )
+            for index, one in enumerate(map(_table, listed if isinstance(listed, list) else ()))
+            if (url := text_of(one.get("url")))
+        )
 
     def security(self, holder: Raw, at: str) -> Security:
         if not isinstance(alternatives := holder.get("security"), list):
@@ -80,6 +95,14 @@ class AccessReader:
             self._issues.append(Issue("warning", f"{at}/security", message))
         return tuple(sorted(security, key=_is_impossible))
 
+    def _variable(self, raw: Raw, at: str) -> Variable:
+        choices = _texts(raw.get("enum"))
+        default = raw.get("default", choices[0] if choices else "")
+        if isinstance(default, float):
+            message = f"This is a number, so it is read as {default}, with no further zeros. Quote it."
+            self._issues.append(Issue("warning", f"{at}/default", message))
+        return Variable(str(default), choices, text_of(raw.get("description")))
+
     def _named(self, key: str, at: str) -> Scheme:
         if key not in self.schemes:
             message = f"There is no security scheme `{key}`, so clients send nothing for it."
@@ -88,28 +111,8 @@ class AccessReader:
         return self.schemes[key]
 
 
-def servers_of(holder: Raw) -> tuple[Server, ...]:
-    listed = holder.get("servers")
-    return tuple(
-        Server(
-            url.rstrip("/"),
-            {name: _variable(_table(node)) for name, node in _table(one.get("variables")).items()},
-            text_of(one.get("description")),
-        )
-        for one in map(_table, listed if isinstance(listed, list) else ())
-        if (url := text_of(one.get("url")))
-    )
-
-
 def _is_impossible(alternative: tuple[Requirement, ...]) -> bool:
     return {one.scheme.kind for one in alternative} >= {"basic", "bearer"}
-
-
-def _variable(raw: Raw) -> Variable:
-    choices = _texts(raw.get("enum"))
-    return Variable(
-        str(raw.get("default", choices[0] if choices else "")), choices, text_of(raw.get("description"))
-    )
 
 
 def _followed(tree: Tree, key: str, node: object) -> Raw:

@@ -44,7 +44,7 @@ class Bundle:
             if isinstance(entries := components.get(section), dict):
                 self._adopt(section, entries, self._tree.locate(entries, child(at, section)))
                 components[section] = {}
-        document: Object = self._copy(api | {"components": components}, "", "document")
+        document = self._copy_fields(api | {"components": components}, "", "document")
         while self._pending:  # A queue, as chains of references can be thousands long.
             section, name = self._pending.popleft()
             if not isinstance(document["components"].get(section), dict):

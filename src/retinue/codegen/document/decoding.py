@@ -15,11 +15,19 @@ from retinue.core.limits import MIB
 TOO_DEEP = f"Objects and lists are nested past the limit of {limits.NESTING_LEVELS:,} levels. Flatten them."
 TOO_LONG = f"An integer has more than {limits.INTEGER_DIGITS:,} digits. Put quotes around it."
 NOT_FINITE = "JSON has no infinite or undefined numbers, so this one is left out."
+# No-break, en, em and ideographic spaces, which come from web pages and input methods
+ODD_SPACES = ("\xa0", "\u2002", "\u2003", "\u3000")
 
 _CUT_OFF = "The file ends too early. It may have been cut off, so fetch or write it again."
 
 # YAML would read such a file too, but would take a slip in it for text.
-_JSON_START = r'\s*+(?:/[/*]|[\[\s]*+\{\s*+(?:"|/[/*]|\Z))'
+_JSON_START = r'\s*+(?:/[/*]|[\[\s]*+\{\s*+(?:["“]|/[/*]|\Z))'
+_MISTAKES = {
+    r"\s*+<[!?A-Za-z]": "The file is HTML or XML, perhaps a documentation or sign-in page. "
+    "Use the address of the raw schema.",
+    r"\s*+```": "The file starts with a Markdown fence. Remove the lines with ```.",
+    r"HTTP/[0-9.]++ [0-9]{3}": "The file starts with the headers of an HTTP response. Keep only the body.",
+}
 _JSON_TOKEN = r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|\d++'
 
 
@@ -46,14 +54,7 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
         text = as_text(content)
         if not text or text.isspace():
             raise DocumentError(location, "The file is empty. Check the step that wrote or fetched it.")
-        if re.match(r"\s*+<[!?A-Za-z]", text):
-            raise DocumentError(
-                location,
-                "The file is HTML or XML, perhaps a documentation or sign-in page. "
-                "Use the address of the raw JSON or YAML.",
-            )
-        if re.match(r"\s*+```", text):
-            raise DocumentError(location, "The file starts with a Markdown fence. Remove the lines with ```.")
+        refuse_wrapping(text, location)
         if re.match(_JSON_START, text):
             return _read_json(text, location, issues)
         from retinue.codegen.document.yaml_reading import read_yaml
@@ -80,6 +81,22 @@ def as_text(content: bytes) -> str:
     if (offset := text.find("\0")) >= 0:
         raise Unreadable.at(text, offset, "The file holds a zero byte, so it is binary or damaged.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def refuse_wrapping(text: str, location: str) -> None:
+    """What was saved may be the page, the message or the response around a schema."""
+    for start, problem in _MISTAKES.items():
+        if re.match(start, text):
+            raise DocumentError(location, problem)
+
+
+def lookalike(character: str) -> str:
+    """What to say of a space or a quote from a word processor or a web page. Empty for any other."""
+    import unicodedata
+
+    if character.isascii() or unicodedata.category(character) not in ("Zs", "Pi", "Pf"):
+        return ""
+    return f"The character here is a {unicodedata.name(character).lower()}. Replace it with a plain one."
 
 
 def well_formed(text: str) -> str:
@@ -126,6 +143,8 @@ def _read_json(text: str, location: str, issues: list[Issue]) -> object:
 
 def _json_problem(text: str, offset: int, reason: str) -> str:
     rest = text[offset:].strip()
+    if problem := lookalike(text[offset : offset + 1]):
+        return problem
     if reason == "Extra data":
         return "More text follows the JSON document. Keep one document in a file."
     if rest.startswith(("//", "/*")):

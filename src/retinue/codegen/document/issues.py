@@ -9,6 +9,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 Level: TypeAlias = Literal["error", "warning", "info"]
+TOP = "the document"
+"""What a message calls the empty location."""
 
 
 class Issue(Struct, frozen=True, order=True, omit_defaults=True):

@@ -19,7 +19,8 @@ _NO_BOUND = 2**53
 
 
 def text_of(value: object) -> str:
-    return value.strip() if isinstance(value, str) else ""
+    """YAML reads `title: 2048` as a number."""
+    return value.strip() if isinstance(value, str) else str(value) if type(value) is int else ""
 
 
 def notes_of(raw: Raw) -> Notes:

@@ -1,5 +1,7 @@
 """A parsed document: named models, and operations."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -7,12 +9,15 @@ from msgspec import Struct
 
 from retinue.codegen.document.access import Scheme, Security, Server
 from retinue.codegen.document.names import Name
-from retinue.codegen.document.schemas import Enum, Object, Ref, Schema, String
+from retinue.codegen.document.schemas import Checked, Enum, Object, Ref, Schema, String, Union
 from retinue.codegen.document.sources import Sources
 
 if TYPE_CHECKING:
     from retinue.codegen.document.examples import Examples
     from retinue.codegen.document.wire import Wire
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+"""A parameter in an operation's path."""
 
 
 class Model(Struct, frozen=True, eq=False, kw_only=True):
@@ -146,6 +151,17 @@ class Document(Struct, frozen=True, eq=False, dict=True):
 
     def required(self, schema: Object) -> frozenset[str]:
         return frozenset().union(*(one.required for one in self.lineage(schema)))
+
+    def objects(self, schema: Schema) -> Iterator[Object]:
+        """Those that a value of the schema may be."""
+        match schema := self.resolve(schema):
+            case Object():
+                yield schema
+            case Checked():
+                yield from self.objects(schema.schema)
+            case Union():
+                for member in schema.members:
+                    yield from self.objects(member)
 
     def tagged(self, schema: Object) -> dict[str, Schema]:
         """Its `properties`, where one that a `discriminator` reads has only the values that lead here."""

@@ -7,17 +7,17 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.access import AccessReader, servers_of
+from retinue.codegen.document.access import AccessReader
 from retinue.codegen.document.arrangement import Entry
 from retinue.codegen.document.catalog import Catalog
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.keywords import Raw, sequence, table, text_of
-from retinue.codegen.document.model import Content, Encoding, Operation, Parameter, Response
+from retinue.codegen.document.model import PLACEHOLDER, Content, Encoding, Operation, Parameter, Response
 from retinue.codegen.document.names import Name, Namespace
+from retinue.codegen.document.outline import METHODS
 from retinue.codegen.document.schemas import Notes, Object, Schema
 from retinue.codegen.document.tree import Tree
 
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
 _OWN_HEADERS = ("accept", "content-type", "authorization")
@@ -27,7 +27,6 @@ _STYLES = {
     "header": ("simple",),
     "cookie": ("form",),
 }
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _ANY_TEXT: Raw = {"schema": {"type": "string"}}
 _SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
 
@@ -84,7 +83,7 @@ class OperationReader:
                 except DocumentError as error:
                     self._lose(path, error)
                     continue
-                for method in (method for method in _METHODS if item.get(method) is not None):
+                for method in (method for method in METHODS if item.get(method) is not None):
                     try:
                         raw, place = self._follow(item[method], f"{at}/{method}")
                     except DocumentError as error:
@@ -109,7 +108,7 @@ class OperationReader:
         parameters = self._find_parameters(found)
         request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
         body = self._read_contents(request, request_at, owner, "Body", own=True) if request else ()
-        nearest = raw if "servers" in raw else found.path_item
+        nearest, nearest_at = (raw, at) if "servers" in raw else (found.path_item, found.path_at)
         answers = {
             status: node
             for status, node in table(raw, at, "responses").items()
@@ -137,7 +136,7 @@ class OperationReader:
             body=body,
             responses=tuple(responses),
             body_required=request.get("required") is True,
-            servers=servers_of(nearest) if "servers" in nearest else (),
+            servers=self.access.servers_of(nearest, nearest_at) if "servers" in nearest else (),
             security=self.access.security(raw, at),
         )
 
@@ -164,7 +163,7 @@ class OperationReader:
                 place, name = known[0].place, known[0].name
                 if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
                     chosen[place, name] = known
-        for name in () if found.webhook else _PLACEHOLDER.findall(re.split("[?#]", found.path)[0]):
+        for name in () if found.webhook else PLACEHOLDER.findall(re.split("[?#]", found.path)[0]):
             if ("path", name) not in chosen:  # the path needs it, though the document forgot it
                 chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())

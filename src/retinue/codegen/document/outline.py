@@ -10,7 +10,7 @@ SECTIONS = (
     *("securitySchemes", "links", "callbacks", "pathItems"),
 )
 
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _ONE_SCHEMA = (
     *("items", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "propertyNames"),
     *("unevaluatedProperties", "not", "if", "then", "else", "contentSchema"),
@@ -23,7 +23,7 @@ _PARAMETER = {"schema": "schemas", "content": "*media", "examples": "*examples"}
 _FIELDS: dict[str, dict[str, str]] = {
     "document": {"paths": "paths", "webhooks": "*pathItems", "components": "components"},
     "components": {section: f"*{section}" for section in SECTIONS} | {"mediaTypes": "*media"},
-    "pathItems": dict.fromkeys(_METHODS, "operation")
+    "pathItems": dict.fromkeys(METHODS, "operation")
     | {"parameters": "*parameters", "additionalOperations": "*operation"},
     "operation": {
         "parameters": "*parameters",

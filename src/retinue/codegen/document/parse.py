@@ -6,7 +6,7 @@ from retinue.codegen.document.arrangement import Entry, arrange
 from retinue.codegen.document.catalog import Catalog
 from retinue.codegen.document.discriminators import tags_of
 from retinue.codegen.document.graphql import is_graphql
-from retinue.codegen.document.issues import Issue, child
+from retinue.codegen.document.issues import TOP, Issue, child
 from retinue.codegen.document.keywords import table, text_of
 from retinue.codegen.document.model import Document, Operation
 from retinue.codegen.document.names import style_of
@@ -84,5 +84,5 @@ class _Reading:
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:
-        message = f"Left out, because it needs {self.catalog.entries[cause].at}, which is broken."
+        message = f"Left out, because it needs {self.catalog.entries[cause].at or TOP}, which is broken."
         self.issues.append(Issue("error", at, message))

@@ -9,6 +9,23 @@ from msgspec import Struct
 
 from retinue.codegen.limits import PATTERN_CHARACTERS, PATTERN_DEPTH, PATTERN_REPEATS
 
+__all__ = [
+    "SURROGATES",
+    "Backreference",
+    "Branches",
+    "Char",
+    "Class",
+    "Group",
+    "Member",
+    "Pattern",
+    "Property",
+    "Range",
+    "Repeat",
+    "Shorthand",
+    "Symbol",
+    "Token",
+]
+
 LAST_CODE = 0x10FFFF
 SURROGATES = range(0xD800, 0xE000)
 

@@ -143,10 +143,8 @@ class SchemaReader:
         conditions: list[Condition] = []
         if "discriminator" in raw:
             self.discriminating[at] = raw
-        if isinstance(ref := raw.get("$ref"), str):
-            parts.append(Ref(at, False, None, self._refer(ref, at)))
-        elif ref is not None:
-            raise DocumentError(at, "`$ref` must be a string.")
+        if "$ref" in raw:
+            parts.append(Ref(at, False, None, self._refer(raw["$ref"], at)))
         parts += self._read_all(raw, at, "allOf", depth)
         nullable = not self._modern and any(type(part) is Anything and part.nullable for part in parts)
         if "enum" in raw:

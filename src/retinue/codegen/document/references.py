@@ -7,6 +7,7 @@ from typing import Any
 
 from retinue.codegen.document.decoding import Unreadable, as_text, decode
 from retinue.codegen.document.issues import DocumentError, child
+from retinue.codegen.document.sources import is_url
 
 DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})
 """What stands under these is the user's data, where `$ref` means nothing."""
@@ -49,10 +50,6 @@ def referenced_files(name: str, content: bytes) -> list[str]:
         wanted += [(join(name, address), join(base, address)) for address in addresses if address]
     files = (file for file, identifier in wanted if file != name and identifier not in declared)
     return [file for file in dict.fromkeys(files) if is_url(file) or not _SCHEME.match(file)]
-
-
-def is_url(name: str) -> bool:
-    return name.startswith(("http://", "https://"))
 
 
 def join(base: str, address: str) -> str:

@@ -4,9 +4,9 @@ import posixpath
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.decoding import decode
-from retinue.codegen.document.issues import DocumentError, Issue, child
-from retinue.codegen.document.references import is_url, join, keys_of, objects, percent_decoded, rebased
-from retinue.codegen.document.sources import Sources
+from retinue.codegen.document.issues import TOP, DocumentError, Issue, child
+from retinue.codegen.document.references import join, keys_of, objects, percent_decoded, rebased
+from retinue.codegen.document.sources import Sources, is_url
 
 Target = tuple[str, object]
 """A location, and the value that stands there."""
@@ -53,7 +53,7 @@ class Resolver:
             beside = {key: value for key, value in node.items() if key != "$ref"} | beside
             at, node = self.resolve(node["$ref"], at)
             if at in seen:
-                raise DocumentError(start, f"The references from here go in a circle, through {at}.")
+                raise DocumentError(start, f"The references from here go in a circle, through {at or TOP}.")
             seen.add(at)
         return (node | beside if beside and isinstance(node, dict) else node), at
 
@@ -121,9 +121,7 @@ class Resolver:
             elif isinstance(node, list) and key.isdecimal() and len(key) < 10 and int(key) < len(node):
                 location, node = child(location, int(key)), node[int(key)]
             else:
-                raise _Missing(
-                    f"{location.removesuffix('#') or 'the document'} has no {key!r}. {self._hint(key, node)}"
-                )
+                raise _Missing(f"{location.removesuffix('#') or TOP} has no {key!r}. {self._hint(key, node)}")
         return location, node
 
     def _pass_through(self, node: object, at: str) -> tuple[object, str]:
@@ -134,7 +132,7 @@ class Resolver:
         try:
             return self.follow(node, at)
         except DocumentError as error:
-            raise _Missing(f"it leads through {at}. {error.issue.message}") from None
+            raise _Missing(f"it leads through {at or TOP}. {error.issue.message}") from None
         finally:
             self._passing.remove(at)
 

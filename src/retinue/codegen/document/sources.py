@@ -10,3 +10,7 @@ class Sources(Struct, frozen=True):
     files: dict[str, bytes]
     failures: dict[str, str] = {}
     """Why a file that is referred to is not here."""
+
+
+def is_url(name: str) -> bool:
+    return name[:8].lower().startswith(("http://", "https://"))

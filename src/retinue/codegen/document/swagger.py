@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.origins import Origins
+from retinue.codegen.document.outline import METHODS
 from retinue.codegen.document.resolver import Resolver
 from retinue.codegen.document.swagger_access import security_scheme, servers
 
 Object = dict[str, Any]
 
-_METHODS = frozenset({"get", "put", "post", "delete", "options", "head", "patch", "trace"})
 _JSON, _MULTIPART, _URLENCODED = (
     "application/json",
     "multipart/form-data",
@@ -96,7 +96,7 @@ class Upgrade:
             return item
         shared = self._parameters(item, at)
         upgraded = {
-            key: self._operation(value, child(at, key), shared) if key in _METHODS else value
+            key: self._operation(value, child(at, key), shared) if key in METHODS else value
             for key, value in item.items()
         }
         return self._note(self._with_plain_parameters(upgraded, shared), at)

@@ -29,8 +29,12 @@ class Tree:
         if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
             raise DocumentError("", f"This is not an OpenAPI document: {_what_it_is(root)}")
         self.dialect = _dialect(root, self.issues)
+        if "$ref" in root:
+            message = "A document cannot be a reference, so this is ignored. Refer to each section instead."
+            self.issues.append(Issue("warning", "/$ref", message))
+            root = {key: value for key, value in root.items() if key != "$ref"}
         self._origins = Origins()
-        self.api = self._with_sections(root, "")
+        self.api = self._with_sections(root, "", is_top=True)
         if self.dialect == "2.0":
             from retinue.codegen.document.swagger import Upgrade
 
@@ -44,18 +48,18 @@ class Tree:
         """The path item, parameter, body or response that `node` is or refers to, and its location."""
         return self._resolver.follow(node, self.locate(node, at))
 
-    def _with_sections(self, owner: dict[str, Any], at: str) -> dict[str, Any]:
+    def _with_sections(self, owner: dict[str, Any], at: str, *, is_top: bool) -> dict[str, Any]:
         """OpenAPI does not allow `paths: {$ref: paths.yaml}`, but many documents are split up that way."""
         replaced = {}
         for key, written in owner.items():
-            if not isinstance(written, dict) or not (at or key in _SECTIONS) or key.startswith("x-"):
+            if not isinstance(written, dict) or (is_top and key not in _SECTIONS) or key.startswith("x-"):
                 continue
             section: object = written
             location = child(at, key)
             if isinstance(written.get("$ref"), str):
                 section, location = self._section(written, location)
-            if not at and key == "components" and isinstance(section, dict):
-                section = self._with_sections(section, location)
+            if is_top and key == "components" and isinstance(section, dict):
+                section = self._with_sections(section, location, is_top=False)
             if section is not written:
                 replaced[key] = self._origins.note(section, location)
         return owner | replaced if replaced else owner
@@ -97,6 +101,11 @@ def _what_it_is(root: object) -> str:
     info = root.get("info")
     if "collection" in root or (isinstance(info, dict) and ("_postman_id" in info or "item" in root)):
         return "it is a Postman collection. Convert it to OpenAPI first."
+    if isinstance(errors := root.get("errors"), list) and errors:
+        said = errors[0].get("message", errors[0]) if isinstance(errors[0], dict) else errors[0]
+        return f"it is a server's error, {str(said)[:200]!r}. Check the step that fetched it."
+    if "queryType" in root:
+        return 'it is the inside of an introspection result. Put it in {"__schema": ...}.'
     if "asyncapi" in root:
         return f"it is AsyncAPI. {_SUPPORTED}"
     if "swaggerVersion" in root:

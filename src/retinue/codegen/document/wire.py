@@ -7,13 +7,21 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from retinue.codegen.document.model import Content, Document, Encoding, Model, Operation, Parameter, Response
-from retinue.codegen.document.schemas import Anything, Checked, Object, Schema, Union
+from retinue.codegen.document.model import (
+    PLACEHOLDER,
+    Content,
+    Document,
+    Encoding,
+    Model,
+    Operation,
+    Parameter,
+    Response,
+)
+from retinue.codegen.document.schemas import Anything, Object, Schema
 from retinue.codegen.document.shapes import Shape, shape_of
 
 Medium: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
 
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _JSON = re.compile(r"[^/]+/(?:.*[+.-])?json")
 _TEXT = re.compile(r"text/.*|.*[/+](?:xml|ya?ml|x-yaml|javascript|graphql|sql|x-ndjson|jsonl)")
 _WITHOUT_BODY = ("204", "205", "304")
@@ -91,7 +99,7 @@ def wire_of(document: Document, operation: Operation, first: Operation) -> Wire:
     slots = [_slot(document, operation, parameter) for parameter in operation.parameters]
     in_path = {slot.name: slot for slot in slots if slot.place == "path"}
     template, _, query = operation.path.partition("#")[0].partition("?")
-    pieces = enumerate(_PLACEHOLDER.split(template if template.startswith("/") else f"/{template}"))
+    pieces = enumerate(PLACEHOLDER.split(template if template.startswith("/") else f"/{template}"))
     path = [
         in_path[text] if index % 2 and text in in_path else quote(text, safe="/%:@!$&'()*+,;=")
         for index, text in pieces
@@ -111,7 +119,7 @@ def wire_of(document: Document, operation: Operation, first: Operation) -> Wire:
 
 def address_of(operation: Operation) -> tuple[str, str, bool]:
     """All that a server's router sees of it."""
-    return operation.method, _PLACEHOLDER.sub("{}", re.split("[?#]", operation.path)[0]), operation.webhook
+    return operation.method, PLACEHOLDER.sub("{}", re.split("[?#]", operation.path)[0]), operation.webhook
 
 
 def _slot(document: Document, operation: Operation, parameter: Parameter) -> Slot:
@@ -184,7 +192,7 @@ def _medium(document: Document, media_type: str, model: Model | None) -> Medium:
 
 
 def _fields(document: Document, content: Content, schema: Schema) -> Iterator[Slot]:
-    records = list(_records(document, schema))
+    records = list(document.objects(schema))
     parts = {name: part for record in reversed(records) for name, part in document.properties(record).items()}
     for name, part in parts.items():
         required = all(name in document.required(record) for record in records)
@@ -216,17 +224,6 @@ def _field(name: str, schema: Schema, shape: Shape, how: Encoding, required: boo
 
 def _explodes(style: str, how: Encoding) -> bool:
     return style in ("form", "deepObject") if how.explode is None else how.explode
-
-
-def _records(document: Document, schema: Schema) -> Iterator[Object]:
-    match schema := document.resolve(schema):
-        case Object():
-            yield schema
-        case Checked():
-            yield from _records(document, schema.schema)
-        case Union():
-            for member in schema.members:
-                yield from _records(document, member)
 
 
 def _essence(media_type: str) -> str:

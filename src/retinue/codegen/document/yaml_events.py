@@ -10,7 +10,7 @@ import msgspec
 import yaml
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.decoding import NOT_FINITE, TOO_DEEP, Unreadable
+from retinue.codegen.document.decoding import NOT_FINITE, ODD_SPACES, TOO_DEEP, Unreadable, lookalike
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.yaml_scalars import Disguise, plain_value
 from retinue.core.limits import MIB
@@ -128,6 +128,8 @@ class _Composer:
                 raise _refusal(
                     event, "A key is a list or a mapping. If it is text, such as {{name}}, quote it."
                 )
+            if node.spelling.startswith(ODD_SPACES) and not getattr(event, "style", None):
+                raise _refusal(event, lookalike(node.spelling[0]))
             parent.key = node
             return
         if isinstance(node.value, float) and not math.isfinite(node.value):

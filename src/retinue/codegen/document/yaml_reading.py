@@ -11,11 +11,13 @@ from typing import Any
 
 import yaml_rs
 
+from retinue.codegen.document.decoding import ODD_SPACES
 from retinue.codegen.document.issues import Issue
 
 _ANCHOR = re.compile(r"&([^\s,\[\]{}]+)")
 _ALIAS = re.compile(r"\*([^\s,\[\]{}]+)")
 _FAR_INDENTED = re.compile(r"\n[-?: \t]{250}")
+_BEFORE_KEY = r"{0}(?<=[\n ]{0})[{0} ]*+(?:- )?[^\s:]++:\s"
 # Numbers that only YAML 1.1 has (1_000, 0b1), keys that lose their spelling (007, +1), and huge integers
 _ODD_NUMBER = re.compile(
     r"""[-+._0-9](?<![^\s\[{,].)
@@ -49,6 +51,9 @@ def read_yaml(text: str, location: str, issues: list[Issue]) -> object:
 def _looks_usual(text: str) -> bool:
     anchors = set(_ANCHOR.findall(text))
     if anchors and not anchors.isdisjoint(_ALIAS.findall(text)):
+        return False
+    # YAML would take a key that is indented with such a space for a new one at the top.
+    if any(space in text and re.search(_BEFORE_KEY.format(space), text) for space in ODD_SPACES):
         return False
     return not (_FAR_INDENTED.search(f"\n{text}") or _ODD_NUMBER.search(text))
 

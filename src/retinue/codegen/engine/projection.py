@@ -132,6 +132,10 @@ class Projection(Generic[Subject]):
     def publish(self, path: str, source: str, *names: str) -> None:
         """Add a file of that text to the output, and these of its names to its folder's index."""
         self.files[path] = source
+        self.export(path, *names)
+
+    def export(self, path: str, *names: str) -> None:
+        """Add further names that a file defines to its folder's index."""
         self.exports.update((path, name) for name in names)
 
     def properties(self, schema: Object, render: Callable[[Self, Object], Snippet]) -> Snippet:

@@ -29,6 +29,8 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, literal, module_of
 
+__all__ = ["GENERATOR", "Type", "is_closed_tuple"]
+
 _PLAIN: dict[type, str] = {
     String: "string",
     Number: "number",

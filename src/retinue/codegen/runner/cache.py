@@ -16,13 +16,26 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Task
+from retinue.codegen.runner.process import import_path
+
+# What the worker reads documents with, as the folders of their metadata start
+_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-")
 
 
 class CacheEntry:
     def __init__(self, folder: Path, task: Task, sources: Sources, guests: Mapping[str, bytes] = {}) -> None:
         files = {name: sha256(content).digest() for name, content in sources.files.items()}
         theirs = {os.fsencode(name): sha256(content).digest() for name, content in guests.items()}
-        inputs = (task, sources.root, files, sources.failures, sys.version, _own_source(), theirs)
+        inputs = (
+            task,
+            sources.root,
+            files,
+            sources.failures,
+            sys.version,
+            _libraries(),
+            _own_source(),
+            theirs,
+        )
         self.path = folder / sha256(msgpack.encode(inputs)).hexdigest()
 
     def load(self) -> Result | None:
@@ -53,6 +66,15 @@ def trim(folder: Path, room: int) -> None:
 
 def _checksum(content: bytes | memoryview) -> bytes:
     return zlib.crc32(content).to_bytes(4)
+
+
+def _libraries() -> list[str]:
+    """Their versions, from the names of folders: `importlib.metadata` is slow to import."""
+    found: list[str] = []
+    for folder in import_path():
+        with suppress(OSError):
+            found += sorted(name for name in os.listdir(folder) if name.lower().startswith(_LIBRARIES))
+    return found
 
 
 @cache

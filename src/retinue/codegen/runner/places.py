@@ -2,9 +2,9 @@
 
 import os
 
+from retinue.codegen.document.sources import is_url
 
-def is_url(name: str) -> bool:
-    return name[:8].lower().startswith(("http://", "https://"))
+__all__ = ["is_url", "is_within", "public_name"]
 
 
 def public_name(source: str) -> str:

@@ -41,7 +41,7 @@ class Worker:
         streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
         try:
             # In a group of its own, it leaves Ctrl-C to the host.
-            self.pid = os.posix_spawn(argv[0], argv + _import_path(), {}, file_actions=streams, setpgroup=0)
+            self.pid = os.posix_spawn(argv[0], argv + import_path(), {}, file_actions=streams, setpgroup=0)
         finally:
             for end in (stdin, stdout, stderr):
                 os.close(end)
@@ -129,7 +129,7 @@ def _pipe() -> tuple[int, int]:
     return ends
 
 
-def _import_path() -> list[str]:
+def import_path() -> list[str]:
     """Retinue's own folder, then the installed libraries. The current folder is not among them."""
     libraries = [
         folder

@@ -6,13 +6,15 @@ from retinue.codegen.document.sources import Sources
 
 EXTENSIONS = (".graphql", ".graphqls", ".gql")
 _START = re.compile(
-    rb"""(?:\xef\xbb\xbf)?(?:\s++|\#.*+)*+
+    rb"""(?:\s++|\#[^\r\n]*+)*+
     (?: \"\"\"
-      | (?:"[^"\n]*+"\s++)? (?:type|interface|enum|input|scalar|union|directive|extend) \s++[\w@]
-      | schema\s*+[{@] )""",
+      | (?:"[^"\n]*+"\s++)?
+        (?: (?:type|interface|enum|input|scalar|union|directive|extend) \s++[\w@] | schema\s*+[{@] ) )""",
     re.VERBOSE,
 )
-_INTROSPECTION = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{\s*+(?:"data"\s*+:\s*+\{\s*+)?"__schema"')
+_INTROSPECTION = re.compile(
+    rb'\s*+\{\s*+(?:"(?:data|errors|extensions|__typename)".*?)?"__schema"', re.DOTALL
+)
 _LOOKED_AT_BYTES = 64 * 1024
 
 
@@ -27,4 +29,4 @@ def is_introspection(content: bytes) -> bool:
 
 def _start(content: bytes) -> bytes:
     """Near enough in any encoding."""
-    return content[:_LOOKED_AT_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe")
+    return content[:_LOOKED_AT_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe\xef\xbb\xbf")

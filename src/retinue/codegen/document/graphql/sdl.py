@@ -8,7 +8,7 @@ from graphql import language as ast
 from msgspec import Struct
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.decoding import Unreadable, as_text, decode
+from retinue.codegen.document.decoding import Unreadable, as_text, decode, lookalike, refuse_wrapping
 from retinue.codegen.document.graphql import is_introspection
 from retinue.codegen.document.issues import DocumentError, Issue, Level
 from retinue.codegen.document.sources import Sources
@@ -206,13 +206,15 @@ def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
         raise DocumentError(file, f"A GraphQL file may have {limits.GRAPHQL_BYTES:,} bytes. Split it up.")
     try:
         text = _printed(file, content) if is_introspection(content) else as_text(content)
+        refuse_wrapping(text, file)
         is_blank = all(line.strip()[:1] in "#" for line in text.splitlines())
         return () if is_blank else graphql.parse(text).definitions
     except Unreadable as error:
         raise DocumentError(file, str(error)) from None
     except graphql.GraphQLSyntaxError as error:
-        line, column = error.locations[0] if error.locations else (1, 1)
-        raise DocumentError(file, str(Unreadable(error.description, line, column))) from None
+        offset = error.positions[0] if error.positions else 0
+        problem = lookalike(text[offset : offset + 1]) or error.description
+        raise DocumentError(file, str(Unreadable.at(text, offset, problem))) from None
 
 
 def _printed(file: str, content: bytes) -> str:

@@ -66,8 +66,8 @@ class Router(Projection[Api]):
         publish_runtime(self)
         for name in _RUNTIME:
             self.publish(f"server/{name}", source(__file__, name))
-        self.exports |= {(self.export_path(subject), name) for name in ("Credentials", "create_app")}
-        self.exports.add(("server/_security.py", "Attempt"))
+        self.export(self.export_path(subject), "Credentials", "create_app")
+        self.export("server/_security.py", "Attempt")
         self.register("fastapi", "APIRouter")
         for name in ("app_factory", "build_router"):
             self.register("server/_routing.py", name)

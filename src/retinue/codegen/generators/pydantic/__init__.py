@@ -1,8 +1,9 @@
 """Pydantic 2 models."""
 
 from retinue.codegen.authoring import Generator, Reshaping
+from retinue.codegen.generators.pydantic.annotations import Annotations
 from retinue.codegen.generators.pydantic.model import PydanticModel
 
-__all__ = ["GENERATOR", "PydanticModel"]
+__all__ = ["GENERATOR", "Annotations", "PydanticModel"]
 
 GENERATOR = Generator.of_schemas(PydanticModel, "models", "operations", enrichment=Reshaping)

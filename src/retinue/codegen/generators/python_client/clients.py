@@ -37,7 +37,7 @@ class TagApis(Projection[Tag]):
 
     def render(self, subject: Tag) -> Snippet:
         self.register("__future__", "annotations")
-        self.exports.add((self.export_path(subject), f"{subject.name.pascal}AsyncApi"))
+        self.export(self.export_path(subject), f"{subject.name.pascal}AsyncApi")
         blocks = ["\n".join(self.embed(Description, one) for one in subject.operations)]
         for parent, member in (("SyncApi", SyncMethod), ("AsyncApi", AsyncMethod)):
             self.register("client/_sessions.py", parent)
@@ -62,9 +62,7 @@ class Clients(Projection[Api]):
         publish_runtime(self)
         for name, exported in _PUBLIC.items():
             self.publish(f"client/{name}", source(__file__, name), *exported)
-        self.exports |= {
-            (self.export_path(subject), name) for name in ("AsyncClient", "Credentials", "SERVERS")
-        }
+        self.export(self.export_path(subject), "AsyncClient", "Credentials", "SERVERS")
         self.register("__future__", "annotations")
         self.register("_http/encoding.py", "Server")
         self.register("client/_sessions.py", "Access")

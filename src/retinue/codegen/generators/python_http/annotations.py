@@ -24,6 +24,8 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.pydantic import PydanticModel
 from retinue.codegen.lang.python import INDENT, literal
 
+__all__ = ["choices_of", "either", "literal_type", "model_type", "payload_type", "typing"]
+
 _SCALARS = {str: "str", bool: "bool", int: "int", float: "float"}
 
 

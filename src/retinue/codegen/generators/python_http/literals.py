@@ -16,12 +16,14 @@ from retinue.codegen.authoring import (
     quoted,
     shape_of,
 )
-from retinue.codegen.generators.pydantic.annotations import Annotations
+from retinue.codegen.generators.pydantic import Annotations
 from retinue.codegen.generators.python_http.annotations import model_type
 from retinue.codegen.generators.python_http.hiding import mask_of
 from retinue.codegen.generators.python_http.publishing import runtime
 from retinue.codegen.generators.python_http.signatures import scheme_key
 from retinue.codegen.lang.python import INDENT
+
+__all__ = ["bodies_of", "call", "mapping", "path_of", "replies_of", "schemes_of", "sequence", "slot_of"]
 
 _CALL_CHARACTERS = 90
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from retinue.codegen.authoring import BANNER, Projection, template
 
+__all__ = ["publish_runtime", "runtime", "source"]
+
 _RUNTIME = ("__init__", "bodies", "decoding", "encoding", "limits", "masks")
 
 

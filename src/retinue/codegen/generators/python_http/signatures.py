@@ -25,6 +25,21 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.python_http.annotations import choices_of, either, literal_type, typing
 from retinue.codegen.lang.python import INDENT, docstring
 
+__all__ = [
+    "Argument",
+    "argument_names",
+    "credentials_of",
+    "definition",
+    "documentation",
+    "function",
+    "has_choice",
+    "identifier",
+    "media_types",
+    "parameters_of",
+    "scheme_key",
+    "served_wire",
+]
+
 # In a class, a method of such a name would hide what the later signatures mean by it.
 _IN_SIGNATURES = (
     "bool",

@@ -1,7 +1,7 @@
 """Values that the user fixes, and that the model neither sees nor gives."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ def check_value(document: Document, setting: str, value: Any, schemas: Sequence[
 
 
 def check_body(document: Document, schema: Schema, pinned: Any) -> None:
-    records = list(_records(document, schema))
+    records = list(document.objects(schema))
     if not records or not isinstance(pinned, dict):
         raise ValueError("`pin.body` must be a table, and the body an object.")
     tables = [document.properties(record) for record in records]
@@ -56,20 +56,9 @@ def without(document: Document, schema: Schema, names: Collection[str]) -> Schem
         case Checked():
             return without(document, found.schema, names)
         case Union():
-            members = tuple(without(document, record, names) for record in _records(document, found))
+            members = tuple(without(document, record, names) for record in document.objects(found))
             return replace(found, nullable=False, members=members, exclusive=False, tag=None)
     return schema
-
-
-def _records(document: Document, schema: Schema) -> Iterator[Object]:
-    match schema := document.resolve(schema):
-        case Object():
-            yield schema
-        case Checked():
-            yield from _records(document, schema.schema)
-        case Union():
-            for member in schema.members:
-                yield from _records(document, member)
 
 
 def _is_json(value: Any) -> bool:

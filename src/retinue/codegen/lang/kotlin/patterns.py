@@ -15,6 +15,8 @@ from retinue.codegen.document.patterns import (
     Token,
 )
 
+__all__ = ["for_java"]
+
 _SPACE = r"\s\p{Z}\x{FEFF}"
 _WORD_EDGE = r"(?<=\w)(?!\w)|(?<!\w)(?=\w)"
 _SYMBOLS = {

@@ -25,6 +25,8 @@ from retinue.codegen.document.patterns import (
     ranges,
 )
 
+__all__ = ["for_pydantic", "for_re"]
+
 # Rust's engine refuses an automaton of over 10 MiB. The sizes of the parts are upper estimates.
 _AUTOMATON_BYTES = 9_000_000
 _STATE_BYTES = 100

@@ -17,6 +17,8 @@ from retinue.codegen.document.patterns import (
     Token,
 )
 
+__all__ = ["literal"]
+
 _CONTROLS = {"\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\r"}
 
 

@@ -1,0 +1,45 @@
+"""A clone must outlive upgrades, so a stock generator may use only what is promised."""
+
+import ast
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from retinue.codegen import generators
+
+FOLDER = Path(generators.__file__).parent
+CLONABLE = sorted(path.stem for path in FOLDER.iterdir() if path.stem[0] != "_" and path.stem != "registry")
+PUBLIC = ("retinue.codegen.authoring", "retinue.codegen.lang.", "retinue.codegen.generators")
+
+
+def uses(source, own):
+    """Each module of Retinue outside the generator, with a name that is taken from it."""
+    nodes, modules = list(ast.walk(ast.parse(source))), {}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            assert not any(alias.name.startswith("retinue") for alias in node.names)
+        name = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+        if name.startswith("retinue") and not f"{name}.".startswith(f"{own}."):
+            assert name.startswith(PUBLIC)
+            for alias in node.names:
+                if isinstance(
+                    value := getattr(__import__(name, fromlist=[alias.name]), alias.name), ModuleType
+                ):
+                    modules[alias.asname or alias.name] = value
+                else:
+                    yield import_module(name), alias.name
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in modules:
+            yield modules[node.value.id], node.attr
+
+
+@pytest.mark.parametrize("name", CLONABLE)
+def test_a_stock_generator_imports_only_what_is_public(name):
+    files = [*FOLDER.glob(f"{name}.py"), *FOLDER.glob(f"{name}/**/*.py")]
+    used = {use for file in files for use in uses(file.read_text(), f"{generators.__name__}.{name}")}
+    assert used
+    assert {
+        (module.__name__, one) for module, one in used if one not in getattr(module, "__all__", ())
+    } == set()
