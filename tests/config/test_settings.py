@@ -4,11 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.config.agents import parse_agent
+from retinue.config.agents import agent_files, parse_agent
+from retinue.config.ledger import ledger_address
+from retinue.config.repository import RepositoryConfig, read_guidance
 from retinue.config.source import Source
-from retinue.config.user import UserConfig, save_allow_rule
+from retinue.config.user import UserConfig, save_allow_rule, save_default_model
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
+from retinue.services.site import Site
+from retinue.services.skills.sources import workspace_skills
 
 AGENT = "---\ndescription: Größe\ntools: [read]\nbudget:\n  cost: 2\n---\nLine one.\n\n---\nLine two.\n"
 CONFIG = 'default_model = "fast"\n[models.fast]\nmodel = "ollama:größe"\n'
@@ -55,6 +59,12 @@ def test_front_matter_is_optional_and_the_prompt_keeps_its_rules(tmp_path):
         ("model: a\ndescription: Fix: this", "3: mapping values are not allowed"),
         ("model: a\nmodel: b", "2: `model`: this key is given twice."),
         ("policy: {allow: [exec ls]}", "2: `policy.allow`: this file can only narrow the policy."),
+        ("model: 4.1", "2: `model`: Expected `str`, got `float`. Put it in quotes."),
+        (
+            "policy: {deny: [read “keys/”]}",
+            "2: `policy.deny`: `read “keys/”` would not deny what it seems to.",
+        ),
+        ("policy:\n\xa0\xa0exec: deny", "3: `\xa0\xa0exec`: unknown key. It holds a no-break space"),
         ("- a list", "1: Expected `table`, got `list`."),
         ("[]", "1: Expected `table`, got `list`."),
     ],
@@ -70,11 +80,15 @@ def test_a_broken_agent_is_named_by_file_line_and_key(tmp_path, front_matter, me
     [
         ("\n[polcy]", "2: `polcy`: unknown key. Did you mean `policy`?"),
         ('[models.a]\nmodel = "x"\n[models.b]\nmodel = 3', "4: `models.b.model`: Expected `str`, got `int`."),
+        ("default_model = “a:b”", "1: `default_model`: Invalid value. It holds a left double quotation mark"),
+        ('[budget]\ncost = "2"', "2: `budget.cost`: Expected `float`, got `str`. Write it with no quotes"),
+        ('[budget]\ndefault_model = "a:b"', "2: `budget.default_model`: unknown key. It belongs at the top"),
+        ('policy.deny = ["exec git\xa0push"]', "1: `policy.deny`: `exec git\xa0push` would not deny"),
         ("[models.a]\nattempts = 1", "1: `models.a`: Object missing required field `model`."),
         ("[budget]\ncost = $2", "2: `cost`: Invalid value."),
         ('[policy]\nallow = ["pytest"]', "2: `policy.allow`: `pytest` is not a rule"),
         ('[policy]\ndeny = ["read ../x"]', "2: `policy.deny`: `read ../x` is not a rule"),
-        ('[workspaces."code/app"]', "1: `workspaces.code/app`: a workspace is named by its absolute path."),
+        ('[workspaces."code/app"]', "1: `workspaces.code/app`: a workspace is named by its absolute path or"),
     ],
 )
 def test_a_broken_config_is_named_by_file_line_and_key(tmp_path, text, message):
@@ -142,4 +156,88 @@ def test_saving_a_rule_never_damages_a_config_with_dotted_keys(tmp_path, existin
     config = load_config(tmp_path, existing.replace("ROOT", str(workspace.root)))
     with pytest.raises(UsageError, match="by hand"):
         save_allow_rule(tmp_path, workspace, "exec ls")
+    assert UserConfig.load(tmp_path) == config
+
+
+@pytest.mark.parametrize("opening", ["", "—\n", "+++\n", "----\n", "# Fixer\n\n---\n", "```md\n---\n"])
+def test_settings_are_never_taken_for_the_prompt(tmp_path, opening):
+    with pytest.raises(UsageError, match="`policy` is outside the front matter"):
+        load_agent(tmp_path, f"{opening}policy: {{exec: deny}}\n---\nPrompt")
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "config.toml.txt", "config.json", "Config.TOML.toml"])
+def test_a_misnamed_config_is_refused(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(UsageError, match=f"{name} is not read: only config.toml is"):
+        UserConfig.load(tmp_path)
+    assert load_config(tmp_path, "") == UserConfig()
+
+
+@pytest.mark.parametrize("name", ["retinue.toml.txt", ".retinue.toml", "retinue.yml"])
+def test_misnamed_settings_of_a_repository_are_refused(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(UsageError, match=f"{name} is not read: only retinue.toml is"):
+        RepositoryConfig.load(Workspace(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["agents.md", "AGENTS.MD", "AGENTS.markdown", "AGENTS.md.txt"])
+def test_guidance_is_found_by_a_near_name(tmp_path, name):
+    (tmp_path / name).write_text("Be brief.")
+    assert read_guidance(Workspace(tmp_path.resolve())) == "Be brief."
+
+
+@pytest.mark.parametrize("name", ["coder.markdown", "coder.md.txt", "coder.yaml"])
+def test_a_misnamed_agent_does_not_give_way_to_the_built_in_one(tmp_path, name):
+    def first():
+        return next(file for file in agent_files(Workspace(tmp_path), tmp_path) if file.name == "coder")
+
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents" / name).touch()
+    with pytest.raises(UsageError, match=f"{name} is not read.* Name it coder.md"):
+        parse_agent("coder", Source.read(first().path))
+    (tmp_path / "agents/coder.MD").write_text("Mine")
+    assert parse_agent("coder", Source.read(first().path)).prompt == "Mine"
+
+
+def test_a_misnamed_skill_is_reported(project):
+    project.write(".retinue/skills/notes/SKILL.md.txt", "---\ndescription: Notes\n---\n")
+    with Site(project.root, project.environ) as site:
+        _, (fault,) = workspace_skills(site, site.workspace)
+    assert fault.message.endswith("notes/SKILL.md.txt is not read: only SKILL.md is.")
+
+
+@pytest.mark.parametrize("start", ["[budget]\nledger", "Ledger"])
+def test_a_misplaced_ledger_is_not_taken_for_none(tmp_path, start):
+    (tmp_path / "config.toml").write_text(f'{start} = "postgresql://me@db/retinue"\n')
+    with pytest.raises(UsageError, match="edger`: unknown key"):
+        ledger_address(tmp_path)
+
+
+def test_a_check_with_typographic_quotes_is_refused_unless_they_are_quoted_text(tmp_path):
+    (tmp_path / "retinue.toml").write_text(
+        '[checks]\na = "grep \'“x”\' f"\nb = "pytest -k “x or y”"', "utf-8"
+    )
+    with pytest.raises(UsageError, match=r":3: `checks\.b`.*left double quotation mark"):
+        RepositoryConfig.load(Workspace(tmp_path.resolve()))
+
+
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_saving_keeps_every_byte_of_the_config(tmp_path, mark, end):
+    text = (
+        '# 設定\ndefault_model = "a:old"\t# Größe\nledger = "postgresql://me@db/retinue"\n\n'
+        f'[workspaces."{tmp_path.resolve()}"]\nallow = ["exec ls"]\n\n'
+        "# Наш\n[cluster]\n\ttemporal = 't:7233'\n"
+    )
+    load_config(tmp_path, mark + text.replace("\n", end))
+    save_default_model(tmp_path, "a:new")
+    save_allow_rule(tmp_path, Workspace(tmp_path.resolve()), "exec pwd")
+    expected = text.replace("a:old", "a:new").replace('"exec ls"', '"exec ls", "exec pwd"')
+    assert (tmp_path / "config.toml").read_bytes() == (mark + expected.replace("\n", end)).encode()
+
+
+def test_a_read_only_config_is_left_as_it_is(tmp_path):
+    config = load_config(tmp_path, CONFIG)
+    (tmp_path / "config.toml").chmod(0o444)
+    with pytest.raises(UsageError, match="It is read-only"):
+        save_default_model(tmp_path, "a:new")
     assert UserConfig.load(tmp_path) == config

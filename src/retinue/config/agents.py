@@ -7,14 +7,17 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.config.repository import check_narrowing
-from retinue.config.source import Source
+from retinue.config.source import Source, retyping_hint
 from retinue.config.workspace import Workspace
 from retinue.core.agents import Definition, FrontMatter
 from retinue.core.errors import UsageError
 
 Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider"]
-_OPENING = re.compile(r"\s*---[ \t]*(\n|\Z)")
-_CLOSING = re.compile(r"^---[ \t]*$", re.M)
+_OPENING = re.compile(r"\s*---[^\S\n]*(\n|\Z)")
+_CLOSING = re.compile(r"^---[^\S\n]*$", re.M)
+_KEY = re.compile(rf"\s*({'|'.join(FrontMatter.__struct_fields__)})\s*[:=]")
+# The others are listed too, so that one is refused by name and not passed over for a built-in agent.
+_FILE_NAME = re.compile(r"([^.].*?)(\.md|\.markdown|(\.md)?\.txt|\.ya?ml|\.toml)", re.I | re.S)
 
 
 class AgentFile(Struct, frozen=True):
@@ -32,9 +35,10 @@ def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
         "built-in": Path(__file__).with_name("builtin"),
     }
     files = [
-        AgentFile(path.stem, origin, path)
+        AgentFile(match[1], origin, path)
         for origin, folder in folders.items()
-        for path in sorted(folder.glob("[!.]*.[mM][dD]"))
+        for path in sorted(folder.glob("*"), key=lambda path: (not _is_markdown(path), path))
+        if (match := _FILE_NAME.fullmatch(path.name))
     ]
     for file in files:
         if not file.name.isprintable():
@@ -45,7 +49,12 @@ def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
 
 
 def parse_agent(name: str, source: Source) -> Definition:
+    if not _is_markdown(source.path):
+        hint = f"Name it {name}.md, or move it out of that folder."
+        raise UsageError("bad_settings", f"{source.path} is not read: an agent is a Markdown file.", hint)
     data, prompt = split_front_matter(source)
+    if not _OPENING.match(source.text):
+        _refuse_stray_keys(source)
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value is not None}
     settings = source.convert({} if data is None else data, FrontMatter)
@@ -66,6 +75,19 @@ def split_front_matter(source: Source) -> tuple[object, str]:
     return data, source.text[closing.end() :].strip()
 
 
+def _is_markdown(path: Path) -> bool:
+    return path.suffix.lower() == ".md"
+
+
+def _refuse_stray_keys(source: Source) -> None:
+    """Taken for the prompt, a policy would silently not hold. A title and a fence may come before it."""
+    lines = [(number, line) for number, line in enumerate(source.text.split("\n"), 1) if line.strip()]
+    for number, line in lines[:3]:
+        if key := _KEY.match(line):
+            hint = "Front matter is YAML between two lines of `---`, and the file begins with it."
+            raise source.error_at(number, f"`{key[1]}` is outside the front matter.", hint)
+
+
 def _load_yaml(text: str, source: Source) -> object:
     import yaml_rs
 
@@ -79,5 +101,9 @@ def _yaml_error(report: str, source: Source) -> UsageError:
     if duplicate := re.match(r"duplicate mapping key: '(.*)'", report):
         return source.error([duplicate[1]], "this key is given twice.")
     found = re.search(r"line (\d+)", report)
-    hint = "The front matter is YAML: use spaces, not tabs, and quote a value that holds `: ` or `#`."
-    return source.error_at(int(found[1]) if found else 1, f"{report.splitlines()[-1]}.", hint)
+    line = int(found[1]) if found else 1
+    hint = (
+        retyping_hint("".join(source.text.split("\n")[line - 1 : line]))
+        or "The front matter is YAML: use spaces, not tabs, and quote a value that holds `: ` or `#`."
+    )
+    return source.error_at(line, f"{report.splitlines()[-1]}.", hint)

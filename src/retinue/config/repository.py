@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from retinue.codegen.engine.settings import GRAPHQL, Filter, Settings
 from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.places import is_url, is_within
-from retinue.config.source import Source
+from retinue.config.source import Source, misnamed, refuse_misnamed, retyping_hint
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.limits import GUIDANCE_BYTES
 from retinue.core.origins import is_base_url
@@ -20,6 +20,7 @@ GUIDANCE_FILE = "AGENTS.md"
 TOOLS = "tools"
 """The generator of what agents call. An API has settings for it without listing it."""
 _CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S)
 
 
 class Api(Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,7 +63,7 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, workspace: Workspace) -> "RepositoryConfig":
-        source = Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
+        source = _settings(workspace)
         config = source.toml(cls)
         check_narrowing(source, config.policy)
         _check_commands(source, config.checks)
@@ -71,7 +72,7 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 def load_apis(workspace: Workspace, catalog: Catalog) -> dict[str, Api]:
     """The `[apis.*]` tables, with their names and paths checked against what is there now."""
-    source = Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
+    source = _settings(workspace)
     config = source.toml(RepositoryConfig)
     _check_commands(source, config.checks)
     outputs: dict[str, str] = {}
@@ -96,6 +97,11 @@ def load_apis(workspace: Workspace, catalog: Catalog) -> dict[str, Api]:
     return config.apis
 
 
+def _settings(workspace: Workspace) -> Source:
+    refuse_misnamed(workspace.root / SETTINGS_FILE, ".yaml", ".yml")
+    return Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
+
+
 def _check_generators(source: Source, name: str, api: Api, catalog: Catalog) -> None:
     if not api.generators:
         raise source.error(["apis", name, "generators"], "name at least one.", catalog.suggestion(""))
@@ -111,6 +117,8 @@ def _check_commands(source: Source, checks: dict[str, str]) -> None:
             raise source.error(
                 ["checks", name], "a check's name is 1 to 64 letters, digits, `-`, `_` and `:`."
             )
+        if hint := retyping_hint(_QUOTED.sub("x", command)):
+            raise source.error(["checks", name], "this would not be split as it seems to be.", hint)
         try:
             check_argv(command)
         except ValueError as error:
@@ -128,7 +136,7 @@ def check_argv(command: str) -> list[str]:
         raise ValueError("a quotation is not closed") from None
     if not words or not words[0] or "\0" in command:
         raise ValueError("this is no command")
-    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "x", command.strip(), flags=re.S)
+    unquoted = _QUOTED.sub("x", command.strip())
     if found := re.search(r"[|&;<>`\n]+|\$[({\w]|^\w+=", unquoted):
         raise ValueError(f"no shell reads a check, so {found[0]!r} would not work")
     return words
@@ -148,7 +156,8 @@ def check_narrowing(source: Source, policy: PolicySettings) -> None:
 
 
 def read_guidance(workspace: Workspace, name: str = GUIDANCE_FILE) -> str:
-    text = Source.read(workspace.own_file(workspace.root / name)).text.strip()
+    path = misnamed(workspace.root / name, ".markdown") or workspace.root / name
+    text = Source.read(workspace.own_file(path)).text.strip()
     if len(encoded := text.encode()) > GUIDANCE_BYTES:
-        return encoded[:GUIDANCE_BYTES].decode(errors="ignore") + f"\n\n[Read {name} for the rest.]"
+        return encoded[:GUIDANCE_BYTES].decode(errors="ignore") + f"\n\n[Read {path.name} for the rest.]"
     return text

@@ -1,7 +1,9 @@
 """A settings file's text, and errors that name its line and key."""
 
+import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -14,6 +16,8 @@ from retinue.core.rules import parse_rule
 
 T = TypeVar("T")
 Keys = Sequence[str]
+# What a word processor or a web page puts in place of a space or a quotation mark
+_TYPOGRAPHIC = re.compile(r"[\xa0\u2000-\u200b\u202f\u3000\ufeff\u201c-\u201e\u2018]|(?<!\w)\u2019")
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -47,8 +51,9 @@ class Source(msgspec.Struct, frozen=True):
             cause, _, place = str(error).rpartition(" (at ")
             found = re.match(r"line (\d+)", place)
             line = int(found[1]) if found else len(self.text.splitlines())
-            shown = "".join(self.text.split("\n")[line - 1 : line]).partition("=")[0].strip()
-            raise self.error_at(line, f"`{shown}`: {cause}.", "It must be valid TOML.") from error
+            written = "".join(self.text.split("\n")[line - 1 : line])
+            hint = retyping_hint(written) or "It must be valid TOML."
+            raise self.error_at(line, f"`{written.partition('=')[0].strip()}`: {cause}.", hint) from error
         except (RecursionError, ValueError) as error:
             raise self.error_at(1, "a value is too long or nested too deeply.") from error
 
@@ -56,14 +61,18 @@ class Source(msgspec.Struct, frozen=True):
         try:
             return msgspec.convert(data, shape)
         except msgspec.ValidationError as error:
-            raise self._first_fault(data, shape, [], error) from error
+            raise self._first_fault(
+                data, shape, [], error, getattr(shape, "__struct_fields__", ())
+            ) from error
 
     def check_rules(self, keys: Keys, rules: Sequence[str]) -> None:
         for rule in rules:
             try:
                 parse_rule(rule)
             except ValueError as error:
-                raise self.error(keys, f"`{rule}` is not a rule: {error}.") from error
+                raise self.error(keys, f"`{rule}` is not a rule: {error}.", retyping_hint(rule)) from error
+            if keys[-1] == "deny" and (hint := retyping_hint(rule)):
+                raise self.error(keys, f"`{rule}` would not deny what it seems to.", hint)
 
     def error(self, keys: Keys, problem: str, hint: str | None = None) -> UsageError:
         position = 0
@@ -79,24 +88,63 @@ class Source(msgspec.Struct, frozen=True):
     def error_at(self, line: int, problem: str, hint: str | None = None) -> UsageError:
         return UsageError("bad_settings", f"{self.path}:{line}: {problem}", hint)
 
-    def _first_fault(self, data: object, shape: Any, keys: Keys, error: Exception) -> UsageError:
+    def _first_fault(self, data: object, shape: Any, keys: Keys, error: Exception, top: Keys) -> UsageError:
         """Descends to the key at fault, which msgspec does not name inside a table of tables."""
         options = [shape, *getattr(shape, "__args__", ())]
         members = _members(data, options)
         if isinstance(data, dict) and members is not None:
             for key, value in data.items():
                 if key not in members:
-                    return self.error([*keys, str(key)], "unknown key.", suggest(str(key), members))
+                    hint = retyping_hint(str(key)) or suggest(str(key), members)
+                    if key in top:
+                        hint = f"It belongs at the top of the file, outside `{keys[0]}`."
+                    return self.error([*keys, str(key)], "unknown key.", hint)
                 try:
                     msgspec.convert(value, members[key])
                 except msgspec.ValidationError as inner:
-                    return self._first_fault(value, members[key], [*keys, key], inner)
-        if choices := [str(choice) for option in options for choice in _choices(option)]:
+                    return self._first_fault(value, members[key], [*keys, key], inner, top)
+        choices = [str(choice) for option in options for choice in _choices(option)]
+        if choices and str(data) not in choices:
             return self.error(keys, f"`{data}` is not a choice here.", suggest(str(data), choices))
         problem = (
             str(error).replace(" | null", "").replace("`object`", "`table`").replace("`array`", "`list`")
         )
-        return self.error(keys, problem.partition(" - at `$")[0] + ".")
+        return self.error(keys, problem.partition(" - at `$")[0] + ".", _quoting_hint(problem))
+
+
+def retyping_hint(text: str) -> str | None:
+    if not (found := _TYPOGRAPHIC.search(text)):
+        return None
+    return f"It holds a {unicodedata.name(found[0]).lower()}: type a plain space or quotation mark there."
+
+
+def misnamed(path: Path, *endings: str) -> Path | None:
+    """Where `path` is missing, a file that was meant to be it: in another case, or with another ending."""
+    if os.path.lexists(path):
+        return None
+    stem, own = path.stem.casefold(), path.suffix.casefold()
+    meant = {stem + ending for ending in (own, f"{own}.txt", own * 2, *endings)}
+    try:
+        names = sorted(os.listdir(path.parent))
+    except OSError:
+        return None
+    return next((path.with_name(name) for name in names if name.casefold().strip(". ") in meant), None)
+
+
+def refuse_misnamed(path: Path, *endings: str) -> None:
+    if found := misnamed(path, *endings):
+        hint = f"Rename it. If it is something else, put a {path.name} beside it."
+        raise UsageError("bad_settings", f"{found} is not read: only {path.name} is.", hint)
+
+
+def _quoting_hint(problem: str) -> str | None:
+    if re.match(r"Expected `str`, got `(int|float|bool|date)`", problem):
+        return "Put it in quotes."
+    if re.match(r"Expected `(int|float|bool)`, got `str`", problem):
+        return "Write it with no quotes, unit or separator."
+    if problem.startswith("Expected `list`, got `str`"):
+        return 'Write it as ["one", "another"].'
+    return None
 
 
 def _choices(shape: Any) -> Iterable[object]:

@@ -1,7 +1,9 @@
 """The user's `config.toml`."""
 
+import errno
 import os
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote
@@ -9,7 +11,7 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from retinue.config.source import Source
+from retinue.config.source import Source, refuse_misnamed
 from retinue.config.workspace import Workspace
 from retinue.core.apis import Credential
 from retinue.core.budget import Budget
@@ -57,6 +59,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, folder: Path) -> "UserConfig":
+        refuse_misnamed(folder / CONFIG_FILE, ".yaml", ".yml", ".json", ".ini", ".txt")
         source = Source.read(folder / CONFIG_FILE)
         config = source.toml(cls)
         source.check_rules(["policy", "allow"], config.policy.allow)
@@ -215,10 +218,19 @@ def _save(folder: Path, text: str, expected: UserConfig, what: str) -> None:
     if not _reads_as(text, expected):
         raise UsageError("bad_settings", f"Cannot add {what} to {path} as it is laid out. Add it by hand.")
     try:
+        if path.exists() and not path.stat().st_mode & 0o222:
+            raise PermissionError(errno.EACCES, "It is read-only")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, text.encode(), new_mode=0o600)
+        write_atomically(path, _saved_like(path, text), new_mode=0o600)
     except OSError as error:
         raise UsageError("bad_settings", f"Cannot save {what} in {path}: {error.strerror}.") from error
+
+
+def _saved_like(path: Path, text: str) -> bytes:
+    """With the byte order mark and the line ends that the file has now."""
+    former = path.read_bytes() if path.exists() else b""
+    line_end = b"\r\n" if b"\r\n" in former else b"\n"
+    return BOM_UTF8 * former.startswith(BOM_UTF8) + text.encode().replace(b"\n", line_end)
 
 
 def _reads_as(text: str, expected: UserConfig) -> bool:

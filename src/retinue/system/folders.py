@@ -22,6 +22,10 @@ class Folders(Struct, frozen=True):
         """The types of event that extensions' hooks wait for. It exists only while there are any."""
         return self.extensions / "hooked"
 
+    def anchored(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """`environ` for a process that starts in another folder, where a relative home would be another."""
+        return {**environ, **({"RETINUE_HOME": str(self.state)} if environ.get("RETINUE_HOME") else {})}
+
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Folders":
         if chosen := environ.get("RETINUE_HOME"):

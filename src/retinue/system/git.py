@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retinue.core.errors import RetinueError
 from retinue.core.limits import WORKTREE_SECONDS
+from retinue.system.programs import search_path
 
 # What an agent has changed must not choose what git runs.
 _SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=false")
@@ -14,23 +15,35 @@ _SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "c
 _LOCATED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def git_bytes(environ: Mapping[str, str], folder: Path, *arguments: str, **variables: str) -> bytes:
-    environment = {name: value for name, value in environ.items() if name not in _LOCATED} | variables
-    environment["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environment)))
+def run_git(
+    environ: Mapping[str, str],
+    folder: Path,
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    *,
+    given: bytes = b"",
+    seconds: float = WORKTREE_SECONDS,
+) -> bytes:
+    environment = {name: value for name, value in environ.items() if name not in _LOCATED} | dict(variables)
+    environment["PATH"] = os.pathsep.join(search_path(environment))
     try:
         done = subprocess.run(
             ["git", "--no-pager", *_SETTINGS, *arguments],
             cwd=folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
-            timeout=WORKTREE_SECONDS,
+            timeout=seconds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RetinueError("git_failed", f"git cannot be run in {folder}: {error}.") from error
     if done.returncode:
         raise RetinueError("git_failed", f"git failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+def git_bytes(environ: Mapping[str, str], folder: Path, *arguments: str, **variables: str) -> bytes:
+    return run_git(environ, folder, arguments, variables)
 
 
 def git(environ: Mapping[str, str], folder: Path, *arguments: str, **variables: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from retinue.core.runs import Reason, Run, State, short
 from retinue.core.transcript import ToolSpec
-from retinue.tools.definition import string
+from retinue.tools.definition import closed_spec, string
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS, LONGEST_WAIT_SECONDS
 
 _RUN = string("The run's id.", minLength=1)
@@ -19,13 +19,7 @@ _WAIT = {
 
 
 def tool_spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec:
-    schema = {
-        "type": "object",
-        "properties": parameters,
-        "required": [key for key in parameters if key != "wait_seconds"],
-        "additionalProperties": False,
-    }
-    return ToolSpec(name, description, schema)
+    return closed_spec(name, description, (key for key in parameters if key != "wait_seconds"), **parameters)
 
 
 ASKING: Mapping[str, ToolSpec] = {

@@ -1,6 +1,6 @@
 """How a built-in tool is declared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from retinue.core.tools import Action, ToolContext
@@ -18,17 +18,24 @@ class BuiltInTool:
         return self._plan(arguments, context)
 
 
-def built_in(
-    name: str, description: str, required: tuple[str, ...] = (), **parameters: dict[str, Any]
-) -> Callable[[Plan], BuiltInTool]:
-    """Turn a planning function into a tool with a closed schema."""
+def closed_spec(
+    name: str, description: str, required: Iterable[str], /, **parameters: dict[str, Any]
+) -> ToolSpec:
+    """Of a tool that takes no other arguments."""
     schema = {
         "type": "object",
         "properties": parameters,
         "required": list(required),
         "additionalProperties": False,
     }
-    return lambda plan: BuiltInTool(ToolSpec(name, description, schema), plan)
+    return ToolSpec(name, description, schema)
+
+
+def built_in(
+    name: str, description: str, required: tuple[str, ...] = (), **parameters: dict[str, Any]
+) -> Callable[[Plan], BuiltInTool]:
+    """Turn a planning function into a tool."""
+    return lambda plan: BuiltInTool(closed_spec(name, description, required, **parameters), plan)
 
 
 def string(description: str, **constraints: object) -> dict[str, Any]:

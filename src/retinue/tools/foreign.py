@@ -21,9 +21,10 @@ from retinue.tools import limits
 from retinue.tools.looking import look_of
 from retinue.tools.ownership import hand_writable
 from retinue.tools.paths import is_private, is_within, locate
+from retinue.tools.protection import BULKY
 from retinue.tools.sensitive import is_secret
 
-_BULKY = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+_UNSEARCHED = BULKY | {".git"}
 _BEYOND_EXEC = (Capability.WRITE, Capability.NETWORK, Capability.EXTERNAL)
 _REMOVED_LINE = re.compile(r"^-(?!-- )(.*)", re.MULTILINE)
 _OUTSIDE = "This lies outside the workspace."
@@ -111,7 +112,7 @@ class _Planner:
                         )
                         return
                     if entry.is_dir(follow_symlinks=False) and not is_private(entry.path, self._context):
-                        folders += [entry.path] * (entry.name not in _BULKY)
+                        folders += [entry.path] * (entry.name not in _UNSEARCHED)
                     elif entry.is_dir(follow_symlinks=False) or not self._context.may_read(name):
                         raise ToolError("denied", f"This would read {name}, which is denied. Search less.")
                     elif is_secret(name):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from retinue.core.tools import ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.sensitive import CAUTION, is_secret
-from retinue.tools.text import printable_name, some_of
+from retinue.tools.text import printable, printable_name, some_of
 
 
 class Place(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Place(Struct, frozen=True):
 def locate(given: str, context: ToolContext) -> Place:
     if len(given) > limits.PATH_CHARACTERS:
         raise ToolError("bad_path", f"A path has at most {limits.PATH_CHARACTERS:,} characters.")
-    if "\0" in given or not _is_unicode(given):
+    if "\0" in given or printable(given) != given:
         raise ToolError("bad_path", f"{given!a} has a character that no path can hold.")
     try:
         path = Path(os.path.realpath(context.root / given))
@@ -54,7 +54,7 @@ def locate(given: str, context: ToolContext) -> Place:
     except OSError as error:
         raise ToolError("bad_path", f"{given} cannot be used: {error.strerror}.") from None
     name = path.relative_to(context.root).as_posix()
-    if not _is_unicode(name):
+    if printable(name) != name:
         raise ToolError("bad_path", f"{given} leads to {printable_name(name)}, whose name is not UTF-8.")
     secret = is_secret(name) or is_secret(os.path.relpath(context.root / given, context.root))
     return Place(path, name, status, CAUTION if secret else None)
@@ -76,10 +76,6 @@ def is_private(path: str, context: ToolContext) -> bool:
 def is_within(path: str, folder: str) -> bool:
     """Whatever the letter case, since some file systems ignore it."""
     return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
-
-
-def _is_unicode(text: str) -> bool:
-    return not any("\ud800" <= letter <= "\udfff" for letter in text)
 
 
 def missing(place: Place, context: ToolContext) -> ToolError:

@@ -2,7 +2,8 @@ import json
 import os
 import sys
 
-from retinue.services.extensions import contents, installing
+from retinue.services.extensions import installing
+from retinue.services.extensions.commands import external_commands
 from retinue.services.team import host_programs
 
 ECHO = f"""#!{sys.executable} -IS
@@ -50,8 +51,8 @@ def test_a_command_finds_its_companions_until_it_is_changed_or_disabled(project,
     installing.install(site, folder, [])
     assert project.run("greet").stdout == "companion\n"
     assert [(each.name, each.state) for each in host_programs.listed(site)] == [("zed", "unapproved")]
-    contents.commands(site)["greet"].write_text("#!/bin/sh\n")
-    assert "has changed or gone since `acme` was installed" in project.run("greet", code=5).stderr
+    external_commands(site)["greet"].program.write_text("#!/bin/sh\n")
+    assert "`acme` is not as it was installed: `run` has changed" in project.run("greet", code=5).stderr
     installing.disable(site, "acme", only_hooks=False)
     assert "retinue extensions enable acme" in project.run("greet", code=2).stderr
     assert host_programs.listed(site) == []

@@ -6,6 +6,7 @@ import pytest
 
 from retinue.core.errors import RetinueError
 from retinue.services.extensions import contents, files, health, installing
+from retinue.services.extensions.commands import external_commands
 from retinue.services.extensions.store import Store
 from tests.support.project import finish
 from tests.support.waiting import wait_until
@@ -53,7 +54,7 @@ def test_the_manuals_manifest_installs(site, write):
     copy = Store(site.folders).folder(installing.install(site, folder, []))
     assert site.config.mcp["tracker"].command == ("python3", str(copy / "server.py"))
     assert contents.skill_folders(site) == [copy / "skills/triage"]
-    assert contents.commands(site) == {"triage": copy / "triage"}
+    assert external_commands(site)["triage"].program == copy / "triage"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_an_update_that_fails_leaves_the_old_version(site, install, write, spoil
     spoil(write(COMMAND, {"run": "#!/bin/sh\necho second\n"}) / "z")
     with pytest.raises(RetinueError, match=expected):
         installing.install(site, Path(old.source), [])
-    assert contents.commands(site)["greet"].read_text() == RUN["run"]
+    assert external_commands(site)["greet"].program.read_text() == RUN["run"]
     assert os.listdir(Store(site.folders).copies) == [old.copy]
 
 

@@ -81,6 +81,7 @@ def test_making_a_response_without_what_it_now_requires_is_a_use(project, again)
 
 def test_a_damaged_snapshot_leaves_only_the_files_to_tell(project, again):
     project.write("api/.retinue/shape.json", "<<<<<<< ours\n")
+    project.commit()
     report = again()
     assert (report.compared, report.changes, len(report.files)) == (False, (), 1)
     assert "api/.retinue/shape.json" in report.notes[0]

@@ -2,17 +2,16 @@
 
 import os
 import re
-import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from retinue.core.errors import ConflictError, UsageError
-from retinue.services.extensions.files import hash_of
+from retinue.core.errors import UsageError
 from retinue.services.extensions.programs import environment, why_unstarted
 from retinue.services.extensions.store import Installed, Store
 from retinue.services.site import Site
+from retinue.system import programs
 
 # A pane host is no command, and runs only once it is approved.
 _PROGRAM = re.compile(r"retinue-(?!host-)(\w[\w.-]*)")
@@ -33,8 +32,7 @@ def external_commands(site: Site) -> dict[str, External]:
         for each in store.enabled()
         for name, command in each.manifest.commands.items()
     }
-    # A relative folder would let a repository supply the program.
-    for folder in filter(os.path.isabs, os.get_exec_path(site.environ)):
+    for folder in programs.search_path(site.environ):
         with suppress(OSError):
             for match in filter(None, map(_PROGRAM.fullmatch, os.listdir(folder))):
                 if os.path.isfile(path := Path(folder, match[0])) and os.access(path, os.X_OK):
@@ -50,25 +48,13 @@ def refuse_disabled(site: Site, name: str) -> None:
 
 
 def become(site: Site, command: External, arguments: Sequence[str]) -> NoReturn:
-    """The terminal, the signals and the exit status are then the program's own."""
     variables = dict(site.environ)
     if extension := command.extension:
-        _require_unchanged(Store(site.folders).folder(extension), extension, command.program)
+        if refusal := Store(site.folders).refusal(extension):
+            raise refusal
         variables = environment(site, extension, variables)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and a program inherits that
-        signal.signal(number, signal.SIG_DFL)
     try:
-        os.execve(command.program, [str(command.program), *arguments], variables)
+        programs.become([str(command.program), *arguments], variables)
     except OSError as error:
         message = f"{command.program} cannot be started: {why_unstarted(command.program, error)}."
         raise UsageError("command_failed", message, "See whether it runs by itself.") from None
-
-
-def _require_unchanged(folder: Path, extension: Installed, program: Path) -> None:
-    """Only the program, since reading every file would slow each start."""
-    real = Path(os.path.realpath(program))
-    with suppress(OSError):
-        if hash_of(real) == extension.files.get(os.path.relpath(real, os.path.realpath(folder))):
-            return
-    message = f"{program} has changed or gone since `{extension.name}` was installed."
-    raise ConflictError("extension_changed", message, f"Install it again, from {extension.source}.")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import file_digest
 from pathlib import Path
 
+from retinue.core.digests import digest
 from retinue.core.errors import UsageError
 from retinue.services.extensions.limits import EXTENSION_BYTES, EXTENSION_FILES
 
@@ -49,13 +50,21 @@ def copy(source: Path, names: Sequence[str], target: Path) -> None:
 
 
 def hashes(folder: Path) -> dict[str, str]:
-    return {name: hash_of(folder / name) for name in listing(folder)}
+    return {name: _hash(folder / name) for name in listing(folder)}
 
 
-def changes(folder: Path, installed: Mapping[str, str]) -> str | None:
+def stamp(folder: Path) -> str:
+    """While this stays the same, so do the files, and it costs no reading."""
+    found = {name: os.lstat(folder / name) for name in listing(folder)}
+    return digest(
+        ascii({name: (it.st_ino, it.st_size, it.st_ctime_ns) for name, it in found.items()}).encode()
+    )
+
+
+def changes(folder: Path, installed: Mapping[str, str], stamped: str) -> str | None:
     """How the folder differs from what was installed, if it does."""
     try:
-        now = hashes(folder)
+        now = installed if stamp(folder) == stamped else hashes(folder)
     except (OSError, UsageError):
         return "its files are gone, or cannot be read"
     if not (names := sorted(name for name in {*now, *installed} if now.get(name) != installed.get(name))):
@@ -65,7 +74,7 @@ def changes(folder: Path, installed: Mapping[str, str]) -> str | None:
     return f"`{shown}` {fate}" + f", and {len(names) - 1} more differ" * (len(names) > 1)
 
 
-def hash_of(path: Path) -> str:
+def _hash(path: Path) -> str:
     if path.is_symlink():
         return f"link to {os.readlink(path)}"
     if not path.is_file():

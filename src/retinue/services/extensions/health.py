@@ -8,7 +8,6 @@ from msgspec import Struct
 from retinue.core.errors import StorageError
 from retinue.core.extensions import Manifest
 from retinue.core.health import Finding
-from retinue.services.extensions.files import changes
 from retinue.services.extensions.store import Store
 from retinue.services.site import Site
 
@@ -39,10 +38,9 @@ def standing(site: Site, name: str) -> Standing:
         damage = Finding(_AREA, "error", error.message, error.hint)
         return Standing(name=name, state="damaged", problems=[damage])
     problems = _failures(store, name)
-    if changed := changes(store.folder(extension), extension.files):
-        message = f"The extension `{name}` is not as it was installed: {changed}."
-        remedy = f"Run `retinue extensions install` on {extension.source} again, or remove it."
-        problems.insert(0, Finding(_AREA, "error" if extension.enabled else "warning", message, remedy))
+    if changed := store.refusal(extension):
+        level: Literal["error", "warning"] = "error" if extension.enabled else "warning"
+        problems.insert(0, Finding(_AREA, level, changed.message, changed.hint))
     hooks: Literal["off", "on", "stopped"] = (
         "off" if not extension.is_hooked else "stopped" if changed else "on"
     )

@@ -16,7 +16,6 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from retinue.services.extensions import limits
-from retinue.services.extensions.files import changes
 from retinue.services.extensions.outbox import HOOK_VARIABLE, Outbox
 from retinue.services.extensions.programs import environment, why_unstarted
 from retinue.services.extensions.store import Installed, Store
@@ -44,8 +43,7 @@ class _Batch:
         self._files = ExitStack()
 
     def deliver(self) -> None:
-        hooked = [each for each in self._store.enabled() if each.is_hooked]
-        pinned = [each for each in hooked if not changes(self._store.folder(each), each.files)]
+        pinned = [each for each in self._store.enabled() if each.is_hooked and not self._store.refusal(each)]
         with self._files:
             calls = [
                 call for each in pinned for hook in each.manifest.hooks if (call := self._start(each, hook))

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.config.extension import own_programs, read_manifest
-from retinue.config.source import Source
+from retinue.config.source import Source, refuse_misnamed
 from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
 from retinue.core.extensions import MANIFEST_FILE, Manifest
 from retinue.core.team import PANE
@@ -30,6 +30,7 @@ def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
     """It replaces one of the same name. `commands` are those that are built in."""
     require_person(site, "install an extension")
     folder = Path(os.path.realpath(given.parent if given.name == MANIFEST_FILE else given))
+    refuse_misnamed(folder / MANIFEST_FILE, ".yaml", ".yml", ".json")
     if not os.path.lexists(folder / MANIFEST_FILE):
         hint = "Give the folder of an extension. Clone or unpack it first."
         raise NotFoundError("extension_not_found", f"There is no {given / MANIFEST_FILE}.", hint)
@@ -48,7 +49,7 @@ def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
         for _, program in own_programs(manifest):
             (copy / program).chmod(0o700)
         origin = str(folder).encode(errors="replace").decode()
-        extension = Installed(manifest, origin, copy.name, files.hashes(copy), enabled)
+        extension = Installed(manifest, origin, copy.name, files.hashes(copy), files.stamp(copy), enabled)
         if former and former.approved == extension.sha256:
             extension = replace(extension, approved=former.approved)
         return _save(store, extension)
@@ -60,9 +61,8 @@ def candidate(site: Site, name: str) -> Installed:
     store = Store(site.folders)
     store.require(name)
     extension = store.read(name)
-    if changed := files.changes(store.folder(extension), extension.files):
-        message = f"The extension `{name}` is not as it was installed: {changed}."
-        raise ConflictError("extension_changed", message, f"Install it again, from {extension.source}.")
+    if refusal := store.refusal(extension):
+        raise refusal
     return extension
 
 

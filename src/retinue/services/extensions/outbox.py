@@ -1,6 +1,5 @@
 """Committed events that wait for hooks. A command only leaves a note here, so no hook can hold it up."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +11,6 @@ from retinue.system.folders import Folders
 from retinue.system.locks import Lock
 
 HOOK_VARIABLE = "RETINUE_EXTENSION_HOOK"
-# The process that calls hooks belongs to no run and to no member, whoever starts it.
-_PERSONAL = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
 
 
 class Outbox:
@@ -37,10 +34,9 @@ class Outbox:
         draft.write_bytes(msgspec.json.encode(chosen))
         draft.replace(self._notes / f"{position:020}")
         if lock := self.lock():
-            try:
-                self._summon(environ, lock)
-            finally:
-                lock.release()
+            from retinue.system.detached import hand_over
+
+            hand_over(lock, self._folders.anchored(environ), f"{__package__}.hooks")
 
     def notes(self) -> list[Path]:
         """In the order of their commits."""
@@ -57,21 +53,3 @@ class Outbox:
     def lock(self) -> Lock | None:
         """Only its holder calls hooks."""
         return Lock.acquire(self._folders.extensions / "outbox.lock", 0)
-
-    def _summon(self, environ: Mapping[str, str], lock: Lock) -> None:
-        import subprocess
-
-        from retinue.system.interpreter import python_command
-
-        argv = [*python_command(f"{__package__}.hooks"), str(lock.descriptor)]
-        home = {"RETINUE_HOME": os.fspath(self._folders.state)} if environ.get("RETINUE_HOME") else {}
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "retinue-hooks", *argv],
-            cwd="/",
-            env={name: value for name, value in environ.items() if name not in _PERSONAL} | home,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[lock.descriptor],
-            start_new_session=True,
-        )

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.digests import digest_of
-from retinue.core.errors import NotFoundError, StorageError
+from retinue.core.errors import ConflictError, NotFoundError, StorageError
 from retinue.core.extensions import Manifest
+from retinue.services.extensions.files import changes
 from retinue.system.folders import Folders
 
 
@@ -21,6 +22,8 @@ class Installed(Struct, frozen=True):
     """The name of its folder, which each installation has anew."""
     files: dict[str, str]
     """Each one's SHA-256 when it was installed."""
+    stamp: str
+    """Of its folder then."""
     enabled: bool = True
     approved: str | None = None
     """The hash for which its hooks were enabled."""
@@ -70,6 +73,14 @@ class Store:
 
     def enabled(self) -> list[Installed]:
         return [each for each in self.readable() if each.enabled]
+
+    def refusal(self, extension: Installed) -> ConflictError | None:
+        """Why nothing of it may be used, if its files have changed."""
+        if not (changed := changes(self.folder(extension), extension.files, extension.stamp)):
+            return None
+        message = f"The extension `{extension.name}` is not as it was installed: {changed}."
+        hint = f"Run `retinue extensions install` on {extension.source} again, or remove it."
+        return ConflictError("extension_changed", message, hint)
 
     def record(self, name: str) -> Path:
         return self.root / f"{name}.json"

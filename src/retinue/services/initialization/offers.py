@@ -1,7 +1,5 @@
 """The providers and models on this machine. Nothing is started, and no server is asked."""
 
-import os
-import shutil
 from contextlib import suppress
 from itertools import islice
 
@@ -13,6 +11,7 @@ from retinue.models import discovery
 from retinue.models.limits import LISTED_MODELS
 from retinue.services.callers import require_outsider
 from retinue.services.site import Site
+from retinue.system.programs import find_program
 
 
 class Offer(Struct, frozen=True):
@@ -22,11 +21,8 @@ class Offer(Struct, frozen=True):
 
 
 def installed_providers(site: Site) -> list[str]:
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(site.environ)))
-    programs = {name: each.command[0] for name, each in site.providers.items() if each.command}
-    return [
-        name for name, program in programs.items() if shutil.which(os.path.expanduser(program), path=path)
-    ]
+    providers = site.providers.items()
+    return [name for name, each in providers if each.command and find_program(each.command[0], site.environ)]
 
 
 def offered_models(site: Site) -> list[Offer]:

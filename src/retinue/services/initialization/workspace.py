@@ -5,7 +5,7 @@ import os
 
 from msgspec import Struct
 
-from retinue.config.repository import Api
+from retinue.config.repository import Api, RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import ConflictError
 from retinue.services.callers import require_outsider
@@ -37,6 +37,7 @@ def initialize(site: Site) -> Initialized:
         raise ConflictError(
             "settings_exist", f"{path} exists, and is left as it is.", hint + "`retinue trust`."
         )
+    RepositoryConfig.load(site.workspace)  # a new file would hide one that is misnamed
     unread = unread_files(site, [])  # it fails on bad settings, before anything is written
     tree = asyncio.run(read_tree(root))
     schemas, projects = find_schemas(tree), find_projects(tree)

@@ -10,23 +10,20 @@ from retinue.core.effects import Capability, Effect
 from retinue.core.errors import RetinueError
 from retinue.core.runs import State
 from retinue.core.tools import Action, Output, ToolContext, ToolError
-from retinue.core.transcript import ToolSpec
 from retinue.services.setup.apply import apply
 from retinue.services.setup.orders import Order, survey_for
 from retinue.services.setup.survey import Survey
 from retinue.services.site import Site
+from retinue.tools.definition import closed_spec
 
 
 class InstallationTool:
-    spec = ToolSpec(
+    spec = closed_spec(
         "installation",
         "Carry out a plan for the providers' settings and skills, if it is still the one that was shown.",
-        {
-            "type": "object",
-            "properties": {"order": {"type": "object"}, "digest": {"type": "string"}},
-            "required": ["order", "digest"],
-            "additionalProperties": False,
-        },
+        ["order", "digest"],
+        order={"type": "object"},
+        digest={"type": "string"},
     )
 
     def __init__(self, site: Site) -> None:

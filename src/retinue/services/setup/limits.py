@@ -1,6 +1,6 @@
 """Bounds on editing other programs' settings."""
 
-MIB = 1024 * 1024
+from retinue.core.limits import MIB
 
 JSON_BYTES = 32 * MIB  # Some programs keep their history beside their settings.
 TOML_BYTES = 1 * MIB  # TOML is read far more slowly.

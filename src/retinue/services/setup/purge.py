@@ -51,7 +51,8 @@ class Purge:
     def steps(self) -> list[str]:
         folders = self._site.folders
         own, _ = self._sorted()
-        data = f"delete all runs and Retinue's other data in {folders.state} and {folders.cache}"
+        what = "Retinue's data" if self._site.reader.address else "all runs and Retinue's other data"
+        data = f"delete {what} in {folders.state} and {folders.cache}"
         return [data] * bool(own) + [
             f"remove the merged worktree and branch {each.branch}" for each in self._checkouts
         ]
@@ -65,7 +66,10 @@ class Purge:
         reasons = dict.fromkeys(foreign, "Retinue does not know it as its own.") | dict.fromkeys(
             yours, "It is yours."
         )
-        return {str(path): reason for path, reason in (reasons | self._unmerged).items()}
+        shared = (
+            {"the ledger on PostgreSQL": "Other hosts may share it."} if self._site.reader.address else {}
+        )
+        return shared | {str(path): reason for path, reason in (reasons | self._unmerged).items()}
 
     def perform(self) -> None:
         self._require_quiet()

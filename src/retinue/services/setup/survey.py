@@ -1,7 +1,6 @@
 """One plan for many files. What cannot be done to one is a finding, and does not hold up the others."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +20,7 @@ from retinue.services.setup.plan import Edit, draw_up
 from retinue.services.setup.receipts import Part, Receipt, all_receipts, receipt_path
 from retinue.services.site import Site
 from retinue.services.skills.reading import Content, Skill, files_of
+from retinue.system.programs import find_program
 
 AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": "skills"}
 _RESTORE = "`retinue setup` puts it back."
@@ -53,12 +53,11 @@ class Survey:
     def detected(self) -> list[Profile]:
         """The providers whose program is on PATH, or whose settings are there."""
         environ = self.site.environ
-        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ)))
         return [
             each
             for each in self.site.providers.values()
             if each.registration
-            if shutil.which(os.path.expanduser(each.command[0]), path=path)
+            if find_program(each.command[0], environ)
             or os.path.lexists(each.registration(environ, self._command).path)
         ]
 

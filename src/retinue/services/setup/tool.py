@@ -6,26 +6,23 @@ from typing import Any
 from retinue.core.effects import Capability, Effect, FileChange
 from retinue.core.errors import NotFoundError, RetinueError, UsageError, suggest
 from retinue.core.tools import Action, Output, ToolContext, ToolError
-from retinue.core.transcript import ToolSpec
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
 from retinue.services.setup.plan import Edit, Plan, draw_up
 from retinue.services.site import Site
+from retinue.tools.definition import closed_spec
 
 DELETED = ""
 """`FileChange.after` where the file is gone afterwards."""
 
 
 class SetupTool:
-    spec = ToolSpec(
+    spec = closed_spec(
         "setup",
         "Register Retinue's MCP server in a provider's settings, or remove it from them.",
-        {
-            "type": "object",
-            "properties": {"provider": {"type": "string"}, "remove": {"type": "boolean"}},
-            "required": ["provider"],
-            "additionalProperties": False,
-        },
+        ["provider"],
+        provider={"type": "string"},
+        remove={"type": "boolean"},
     )
 
     def __init__(self, site: Site) -> None:

@@ -1,6 +1,6 @@
 """Bounds on skills."""
 
-MIB = 1024 * 1024
+from retinue.core.limits import MIB
 
 NAME_CHARACTERS = 64
 DESCRIPTION_CHARACTERS = 1024

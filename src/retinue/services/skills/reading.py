@@ -9,11 +9,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from retinue.config.agents import split_front_matter
-from retinue.config.source import Source
+from retinue.config.source import Source, refuse_misnamed
 from retinue.core.errors import UsageError
 from retinue.services.skills.limits import DESCRIPTION_CHARACTERS, NAME_CHARACTERS, SKILL_BYTES, SKILL_FILES
 
 SKILL_FILE = "SKILL.md"
+ENDINGS = (".markdown", ".txt")
+"""Those that it is given by mistake."""
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -31,6 +33,7 @@ class Content(NamedTuple):
 
 def read_skill(folder: Path) -> Skill:
     """Keys beyond `name` and `description` are the providers' business."""
+    refuse_misnamed(folder / SKILL_FILE, *ENDINGS)
     if not os.path.lexists(folder / SKILL_FILE):
         raise UsageError("bad_skill", f"There is no {SKILL_FILE} in {folder}.", "Name a skill's folder.")
     source = Source.read(folder / SKILL_FILE)
@@ -41,7 +44,7 @@ def read_skill(folder: Path) -> Skill:
     name, description = data.get("name") or folder.name, data.get("description")
     if not (isinstance(name, str) and _NAME.fullmatch(name) and len(name) <= NAME_CHARACTERS):
         problem = f"it must be up to {NAME_CHARACTERS} small letters, digits and single hyphens."
-        raise source.error(["name"], problem)
+        raise source.error(["name"], problem, None if isinstance(name, str) else "Put a number in quotes.")
     if not (isinstance(description, str) and 0 < len(description.strip()) <= DESCRIPTION_CHARACTERS):
         problem = f"it must say when to use the skill, in up to {DESCRIPTION_CHARACTERS:,} characters."
         raise source.error(["description"], problem)

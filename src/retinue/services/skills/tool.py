@@ -17,24 +17,18 @@ from retinue.services.site import Site
 from retinue.services.skills.limits import LISTED_SKILLS
 from retinue.services.skills.reading import SKILL_FILE, Skill, file_names
 from retinue.services.skills.sources import workspace_skills
-from retinue.tools.definition import string
+from retinue.tools.definition import closed_spec, string
 from retinue.tools.sensitive import CAUTION, is_secret
 
 
 class SkillTool:
     # It names no skill, so that a run can be resumed after they have changed.
-    spec = ToolSpec(
+    spec = closed_spec(
         "load_skill",
         "Get the instructions of one of the listed skills, or a file that they refer to.",
-        {
-            "type": "object",
-            "properties": {
-                "name": string("The skill's name."),
-                "file": string("A path within the skill. Leave it out for the instructions."),
-            },
-            "required": ["name"],
-            "additionalProperties": False,
-        },
+        ["name"],
+        name=string("The skill's name."),
+        file=string("A path within the skill. Leave it out for the instructions."),
     )
 
     def __init__(self, site: Site, workspace: Workspace) -> None:

@@ -17,11 +17,15 @@ from retinue.codegen.runner.ownership import (
     read_regular,
     with_plain_line_ends,
 )
-from retinue.core.errors import ConflictError
+from retinue.core.digests import digest
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.services.sync.git import Git
 from retinue.system.files import write_atomically
 
 _FOLDER = f"{OWN_FOLDER}/baseline"
 _STATE = f"{_FOLDER}/state"
+_SETTLED = f"{_FOLDER}/settled"
+"""The digest of the snapshot with which a sync last passed."""
 _DECLARED = re.compile(
     rb"^(?: {0,4}(?:[a-z]+ )*(?:class|def|function|const|type|interface|fun|typealias) (\w+)"
     rb"|(\w+)(?:: \w+)? = )",
@@ -38,16 +42,19 @@ class Baseline(Struct, frozen=True):
     """The names that each file defines, where the API was about to change."""
 
 
+def owned_files(record: bytes | None) -> dict[str, str]:
+    """Those that an output folder's record names, with their hashes."""
+    try:
+        files = json.decode(record or b"", type=Owned).files
+    except ValueError:
+        return {}
+    return {path: content for path, content in files.items() if is_safe(path)}
+
+
 def current(output: str) -> Baseline:
-    files = {}
-    with suppress(DecodeError, UnicodeError):
-        files = json.decode(read_regular(f"{output}/{OWNED}") or b"", type=Owned).files
-    present = {
-        path: digest
-        for path, digest in files.items()
-        if is_safe(path) and os.path.lexists(f"{output}/{path}")
-    }
-    return Baseline(with_plain_line_ends(read_regular(f"{output}/{SNAPSHOT}") or b""), present)
+    files = owned_files(read_regular(f"{output}/{OWNED}"))
+    present = {path: content for path, content in files.items() if os.path.lexists(f"{output}/{path}")}
+    return Baseline(_snapshot(output), present)
 
 
 def kept(output: str) -> Baseline | None:
@@ -56,26 +63,48 @@ def kept(output: str) -> Baseline | None:
     return None
 
 
-def keep(output: str, coming: bytes) -> None:
-    """Before a generation whose snapshot is `coming`. An earlier baseline stays."""
+def keep(output: str, coming: bytes, git: Git) -> None:
+    """Before a generation whose snapshot is `coming`. An earlier baseline stays. `git` runs in the output."""
     _refuse_links(output)
     os.makedirs(output, exist_ok=True)
     with locked(output):
         earlier = kept(output)
-        baseline = earlier or current(output)
+        baseline = earlier or _overtaken(output, git) or current(output)
         if baseline.snapshot not in (b"", coming) and not baseline.declared:
             baseline = Baseline(
                 baseline.snapshot, baseline.files, {path: _declared(output, path) for path in baseline.files}
             )
         if baseline != earlier:
-            write_atomically(Path(output, _FOLDER, ".gitignore"), b"*\n", writer="sync")
-            write_atomically(Path(output, _STATE), msgpack.encode(baseline), writer="sync")
+            _write(output, _STATE, msgpack.encode(baseline))
 
 
-def forget(output: str) -> None:
+def settle(output: str) -> None:
+    """The output as it is now is the baseline."""
     with suppress(ConflictError, FileNotFoundError):
         _refuse_links(output)
+        if snapshot := _snapshot(output):
+            _write(output, _SETTLED, digest(snapshot).encode())
         os.unlink(f"{output}/{_STATE}")
+
+
+def _overtaken(output: str, git: Git) -> Baseline | None:
+    """The last commit's, where a plain `generate` has since taken in a change that no sync has passed."""
+    now = _snapshot(output)
+    if not now or read_regular(f"{output}/{_SETTLED}") == digest(now).encode():
+        return None
+    with suppress(RetinueError):
+        if (snapshot := with_plain_line_ends(git("cat-file", "blob", f"HEAD:./{SNAPSHOT}"))) != now:
+            return Baseline(snapshot, owned_files(git("cat-file", "blob", f"HEAD:./{OWNED}")))
+    return None
+
+
+def _snapshot(output: str) -> bytes:
+    return with_plain_line_ends(read_regular(f"{output}/{SNAPSHOT}") or b"")
+
+
+def _write(output: str, name: str, content: bytes) -> None:
+    write_atomically(Path(output, _FOLDER, ".gitignore"), b"*\n", writer="sync")
+    write_atomically(Path(output, name), content, writer="sync")
 
 
 def _declared(output: str, path: str) -> list[str]:

@@ -12,8 +12,9 @@ from msgspec import Struct
 
 from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
+from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.git import Git, terminated
-from retinue.services.sync.holdings import Holdings, owned_files
+from retinue.services.sync.holdings import Holdings
 from retinue.services.sync.order import Place
 from retinue.tools.text import printable
 

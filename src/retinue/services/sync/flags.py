@@ -12,15 +12,15 @@ from retinue.services.sync.limits import FLAG_CHARACTERS
 from retinue.services.sync.order import Order
 from retinue.services.sync.report import Flag
 from retinue.services.sync.suspects import is_configuration, is_test, suppressions
-from retinue.services.sync.tree import Baseline, Entry
+from retinue.services.sync.tree import Entry, Inventory
 
 
-def flags(root: Path, order: Order, holdings: Holdings, baseline: Baseline, changes: Digests) -> list[Flag]:
+def flags(root: Path, order: Order, holdings: Holdings, inventory: Inventory, changes: Digests) -> list[Flag]:
     commands = set(_programs(order.checks.values()))
     outputs = tuple(f"{os.path.normpath(place.output)}/" for place in order.places)
     found = []
     for path, content in changes.items():
-        verb = "deleted" if content is None else "changed" if path in baseline else "added"
+        verb = "deleted" if content is None else "changed" if path in inventory else "added"
         if path in holdings.schemas:
             found.append(Flag(kind=f"{verb}_schema", path=path))
         elif path in holdings.generated:
@@ -31,7 +31,7 @@ def flags(root: Path, order: Order, holdings: Holdings, baseline: Baseline, chan
             found.append(Flag(kind=f"{verb}_configuration", path=path))
         elif is_test(path) and verb != "added":
             found.append(Flag(kind=f"{verb}_test", path=path))
-        found += _new_suppressions(root, path, baseline.get(path))
+        found += _new_suppressions(root, path, inventory.get(path))
     return found
 
 

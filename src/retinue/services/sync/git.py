@@ -1,16 +1,15 @@
 """Git for a sync. No hook runs, since an agent may have written it."""
 
 import os
-import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from retinue.core.errors import RetinueError
 from retinue.services.sync.limits import GIT_COMMAND_SECONDS
+from retinue.system.git import run_git
 
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=", "user.useConfigOnly=true")
-_LOCATED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as they are set inside a git hook
+_OPTIONS = ("--literal-pathspecs", "--no-optional-locks", "-c", "user.useConfigOnly=true")
 
 
 class Git:
@@ -18,26 +17,11 @@ class Git:
 
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self.folder = folder
-        self._environ = {name: value for name, value in environ.items() if name not in _LOCATED}
-        self._environ["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ)))
+        self._environ = environ
 
     def __call__(self, *arguments: str, given: bytes = b"", index: str | None = None) -> bytes:
-        settings = (word for setting in _SETTINGS for word in ("-c", setting))
-        try:
-            done = subprocess.run(
-                ["git", "--literal-pathspecs", "--no-optional-locks", *settings, *arguments],
-                cwd=self.folder,
-                env=self._environ | ({"GIT_INDEX_FILE": index} if index else {}),
-                input=given,
-                capture_output=True,
-                timeout=GIT_COMMAND_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise RetinueError("git_failed", f"git cannot be run in {self.folder}: {error}.") from error
-        if done.returncode:
-            cause = done.stderr.decode(errors="replace").strip()
-            raise RetinueError("git_failed", f"git {arguments[0]} failed: {cause}")
-        return done.stdout
+        words, variables = [*_OPTIONS, *arguments], {"GIT_INDEX_FILE": index} if index else {}
+        return run_git(self._environ, self.folder, words, variables, given=given, seconds=GIT_COMMAND_SECONDS)
 
     def line(self, *arguments: str, given: bytes = b"", index: str | None = None) -> str:
         return os.fsdecode(self(*arguments, given=given, index=index)).removesuffix("\n")

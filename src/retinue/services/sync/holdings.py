@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.gather import Reach, UnavailableError, gather, graphql_files
 from retinue.codegen.runner.output import MANIFEST
-from retinue.codegen.runner.ownership import OWN_FOLDER, OWNED, Owned, is_safe, read_regular
+from retinue.codegen.runner.ownership import OWN_FOLDER, OWNED, read_regular
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
+from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.order import Place
 from retinue.system.files import current_digest
 
@@ -60,14 +60,6 @@ def settings_of(root: Path) -> Digests:
     with suppress(RetinueError):
         generators = Catalog(str(root)).own_files.values()
     return _digests(root, [root / SETTINGS_FILE, *map(Path, generators)])
-
-
-def owned_files(record: bytes | None) -> list[str]:
-    """Those that an output folder's record names."""
-    try:
-        return list(filter(is_safe, msgspec.json.decode(record or b"", type=Owned).files))
-    except ValueError:
-        return []
 
 
 def _schema_files(root: Path, source: str) -> list[Path]:

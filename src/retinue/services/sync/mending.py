@@ -19,7 +19,7 @@ from retinue.services.sync.limits import FIX_ROUNDS, REPORTED_EDITS
 from retinue.services.sync.order import Order
 from retinue.services.sync.report import Flag, Report
 from retinue.services.sync.steps import Steps
-from retinue.services.sync.tree import Baseline, Tree
+from retinue.services.sync.tree import Inventory, Tree
 
 _SPENDING = ("turns", "tool_calls", "tokens", "cost")
 
@@ -40,7 +40,7 @@ class Mending:
         own = [git.folder / place.output / OWN_FOLDER for place in order.places]
         written = filter(None, [*own, order.wishes.report])
         self._tree = Tree(git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written])
-        self._baseline: Baseline = {}
+        self._inventory: Inventory = {}
         self._changes: Digests = {}
         self._child: Run | None = None
         self._last: Stop | None = None
@@ -71,7 +71,7 @@ class Mending:
     async def ask(self, report: Report) -> bool:
         """Whether the round changed any file."""
         if not self.rounds:
-            self._baseline = await self._steps.once("baseline", Baseline, self._tree.baseline)
+            self._inventory = await self._steps.once("inventory", Inventory, self._tree.inventory)
             if self._order.wishes.commit:
                 self.unsaved = await self._steps.once("unsaved", Unsaved, partial(unsaved_work, self._git))
         self.rounds += 1
@@ -99,7 +99,7 @@ class Mending:
             return report
         step = f"{self.rounds}:{moment}"
         self._changes = changes = await self._look(f"changes:{step}")
-        look = partial(flags, self._git.folder, self._order, self._holdings, self._baseline, changes)
+        look = partial(flags, self._git.folder, self._order, self._holdings, self._inventory, changes)
         found = await self._steps.once(f"flags:{step}", list[Flag], look)
         if more := len(found[REPORTED_EDITS:]):
             found[REPORTED_EDITS:] = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")]
@@ -113,7 +113,7 @@ class Mending:
         return bool(edits)
 
     async def _look(self, step: str) -> Digests:
-        return await self._steps.once(step, Digests, partial(self._tree.changes, self._baseline))
+        return await self._steps.once(step, Digests, partial(self._tree.changes, self._inventory))
 
     async def _delegate(self, report: Report, call: str) -> None:
         try:

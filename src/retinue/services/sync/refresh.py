@@ -16,6 +16,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError
 from retinue.services.generation import make_runner, workspace_targets
 from retinue.services.sync import baseline, limits
+from retinue.services.sync.git import Git
 from retinue.services.sync.impact import assess
 from retinue.services.sync.report import ApiReport
 from retinue.services.sync.uses.sources import Sources
@@ -39,7 +40,7 @@ def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
             after = baseline.current(output)
             report = assess(name, _from(root, output), before, after, done.mappings if done else [], sources)
             if (before.snapshot, before.files) == (after.snapshot, after.files):
-                baseline.forget(output)
+                baseline.settle(output)
         reports.append(replace(report, error=error))
     return reports
 
@@ -47,7 +48,7 @@ def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
 def settle(root: Path, environ: Mapping[str, str]) -> None:
     """The hand-written code now agrees with the generated, so the next `refresh` compares with that."""
     for target in workspace_targets(root, environ, maps=False, options={}).values():
-        baseline.forget(target.output)
+        baseline.settle(target.output)
 
 
 def drift(root: Path, environ: Mapping[str, str]) -> list[str]:
@@ -75,7 +76,8 @@ def _regenerate(runner: Runner, target: Target) -> tuple[Report | None, str | No
         with ExitStack() as workers:
             result, cached = runner.attempt(target, workers)
             if not result.artifacts.manifest.aborted:
-                baseline.keep(target.output, result.artifacts.description)
+                git = Git(Path(target.output), runner.environ)
+                baseline.keep(target.output, result.artifacts.description, git)
             done = runner.deliver(target, stamp, result, cached)
     except RetinueError as error:
         return None, str(error)[: limits.ERROR_CHARACTERS]

@@ -1,6 +1,5 @@
 """A sync's memory. It always starts from the top, and a recorded step gives what it gave then."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ from retinue.core.events import CallFinished, Reported, StepFinished, StepStarte
 from retinue.core.transcript import ToolResult
 from retinue.ledger.writer import Ledger
 from retinue.services.journal import STEP
+from retinue.system.threads import to_the_end
 
 _Value = TypeVar("_Value")
 
@@ -30,7 +30,7 @@ class Steps:
         if step not in self._finished:
             if summary:
                 self._execution.record(StepStarted(step, summary))
-            self._finished[step] = self._store(msgspec.json.encode(await _to_its_end(work)).decode())
+            self._finished[step] = self._store(msgspec.json.encode(await _explained(work)).decode())
             self._execution.record(StepFinished(step, self._finished[step]))
         value: _Value = msgspec.json.decode(self._ledger.artifact(self._finished[step]), type=shape)
         return value
@@ -64,14 +64,9 @@ class Steps:
         return self._ledger.store_artifact(self._execution.hide_secrets(text).encode(), self._execution.run)
 
 
-async def _to_its_end(work: Callable[[], _Value]) -> _Value:
-    """A thread cannot be stopped, and a run that says it has stopped must write no more files."""
-    working = asyncio.ensure_future(asyncio.to_thread(work))
+async def _explained(work: Callable[[], _Value]) -> _Value:
     try:
-        return await asyncio.shield(working)
-    except asyncio.CancelledError:
-        await asyncio.gather(working, return_exceptions=True)
-        raise
+        return await to_the_end(work)
     except OSError as error:
         message = f"{error.filename or 'The system refused'}: {error.strerror}."
         raise RetinueError("os_error", message) from error

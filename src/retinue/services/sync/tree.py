@@ -32,7 +32,7 @@ class Entry(Struct, frozen=True, array_like=True):
     """The digests of the lines that have each."""
 
 
-Baseline = dict[str, Entry]
+Inventory = dict[str, Entry]
 
 
 class Tree:
@@ -42,7 +42,7 @@ class Tree:
         self._root = git.folder
         self._unwatched = tuple(f"{path}/" for path in unwatched)
 
-    def baseline(self) -> Baseline:
+    def inventory(self) -> Inventory:
         entries = {}
         for path in self._paths():
             if (stamp := self._stamp(path)) and (content := self._digest(path)):
@@ -52,11 +52,11 @@ class Tree:
                 entries[path] = Entry(stamp, content, marks)
         return entries
 
-    def changes(self, baseline: Baseline) -> Digests:
+    def changes(self, inventory: Inventory) -> Digests:
         """The files that are not as they were. One that is gone has no digest."""
         changed = {}
-        for path in sorted({*self._paths(), *baseline}):
-            was = baseline.get(path)
+        for path in sorted({*self._paths(), *inventory}):
+            was = inventory.get(path)
             if was and was.stamp == self._stamp(path):
                 continue
             if (content := self._digest(path)) != (was and was.digest):

@@ -189,7 +189,8 @@ class Hearing:
 
     def _secrets(self, member: Member) -> Secrets:
         site, seat = self._site, member.seat
-        if seat and seat.secret_names is not None:
+        # The password in a shared ledger's address is no variable, so only the settings tell it.
+        if seat and seat.secret_names is not None and not site.reader.address:
             with suppress(OSError):
                 settings = site.folders.config / CONFIG_FILE
                 if not settings.exists() or settings.stat().st_ctime < seat.taken.timestamp():

@@ -18,6 +18,7 @@ from retinue.services.callers import require_outsider, require_person
 from retinue.services.site import Site
 from retinue.system.external_host.host import ExternalHost
 from retinue.system.files import write_atomically
+from retinue.system.programs import search_path
 
 _PREFIX = "retinue-host-"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
@@ -118,10 +119,9 @@ def _is_name(name: str) -> bool:
 
 
 def _folders(site: Site) -> list[str]:
-    """A relative one would let a repository supply the program."""
     from retinue.services.extensions.contents import program_folders
 
-    return [*filter(os.path.isabs, os.get_exec_path(site.environ)), *map(str, program_folders(site))]
+    return [*search_path(site.environ), *map(str, program_folders(site))]
 
 
 def _on_path(site: Site, name: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,6 +26,7 @@ from retinue.services.team.presence import sight
 from retinue.services.team.seatings import seating_for
 from retinue.services.team.seats import applicant, own_spot, require_vacant, storable, take_seat
 from retinue.system.lineage import is_alive
+from retinue.system.programs import become, find_program
 
 # What the hook and the server need to find the same ledger, and to know their member in a sandbox
 _INHERITED = ("RETINUE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", MEMBER_VARIABLE)
@@ -99,8 +99,7 @@ def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | 
     seating = seating_for(site, member.provider)
     profile, retinue = site.providers[member.provider], retinue_command(site)
     command = profile.settings.pane.command if profile.settings.pane else profile.command
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(site.environ)))
-    if not (program := shutil.which(os.path.expanduser(command[0]), path=path)):
+    if not (program := find_program(command[0], site.environ)):
         raise UsageError("provider_missing", f"There is no program `{command[0]}`.", profile.install)
     site.make_state_folder()
     with storage_errors(folder := folder_of(site, member)):
@@ -168,15 +167,11 @@ def _require_unopened(site: Site, member: Member, session: str) -> None:
 
 
 def _become(site: Site, member: Member, start: Launch) -> NoReturn:
-    environ = {**site.environ, MEMBER_VARIABLE: member.id, "PWD": member.folder, **start.variables}
-    if environ.get("RETINUE_HOME"):
-        environ["RETINUE_HOME"] = str(site.folders.state)
+    own = {MEMBER_VARIABLE: member.id, "PWD": member.folder, **start.variables}
     site.close()
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and a program inherits that
-        signal.signal(number, signal.SIG_DFL)
     try:
         os.chdir(member.folder)
-        os.execve(start.argv[0], list(start.argv), environ)
+        become(start.argv, site.folders.anchored({**site.environ, **own}))
     except OSError as error:
         message = f"{start.argv[0]} cannot be started in {member.folder}: {error.strerror}."
         raise UsageError("provider_missing", message, "See whether it runs by itself.") from None

@@ -17,9 +17,6 @@ from retinue.services.team.mail import hold_all, next_mail
 from retinue.system.lineage import is_alive
 from retinue.system.locks import Lock
 
-# A courier belongs to no run and to no member, whoever starts it.
-_PERSONAL = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
-
 
 def offer(site: Site, identifier: str) -> None:
     if not (member := team.member(site.ledger, identifier)) or member.has_left:
@@ -85,24 +82,7 @@ def pane_lock(site: Site, identifier: str) -> Lock | None:
 
 def _summon(site: Site, member: Member) -> None:
     """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
-    if not (lock := pane_lock(site, member.id)):
-        return
-    import subprocess
+    if lock := pane_lock(site, member.id):
+        from retinue.system.detached import hand_over
 
-    from retinue.system.interpreter import python_command
-
-    argv = [*python_command("retinue.services.team.courier"), member.id, str(lock.descriptor)]
-    try:
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "retinue-courier", *argv],
-            cwd="/",
-            env={name: value for name, value in site.environ.items() if name not in _PERSONAL}
-            | ({"RETINUE_HOME": str(site.folders.state)} if site.environ.get("RETINUE_HOME") else {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[lock.descriptor],
-            start_new_session=True,
-        )
-    finally:
-        lock.release()
+        hand_over(lock, site.folders.anchored(site.environ), f"{__package__}.courier", member.id)

@@ -15,7 +15,11 @@ from retinue.core.errors import UsageError
 
 _NAME = "retinue"
 # No installer but uv's and pipx's own records which were asked for.
-_EXTRAS = {"local": ("mistralrs", "huggingface_hub"), "server": ("jinja2", "opentelemetry.sdk")}
+_EXTRAS = {
+    "cluster": ("psycopg", "temporalio"),
+    "local": ("mistralrs", "huggingface_hub"),
+    "server": ("jinja2", "opentelemetry.sdk"),
+}
 
 
 class Installation(Struct, frozen=True):

@@ -59,9 +59,8 @@ def restore(site: Site, agreed: Plan) -> Plan:
 
 def _rebuild(site: Site, planned: PlannedWindow, own_sessions: set[tuple[str, str]]) -> list[str]:
     """The focus moves only in sessions that this restore has made."""
-    environ = {name: value for name, value in site.environ.items() if name != MEMBER_VARIABLE}
-    if environ.get("RETINUE_HOME"):
-        environ["RETINUE_HOME"] = str(site.folders.state)
+    environ = site.folders.anchored(site.environ)
+    environ.pop(MEMBER_VARIABLE, None)
     now, window = survey(environ, planned.server), planned.window
     if not now or window.session not in now.sessions:
         own_sessions.add((planned.server, window.session))

@@ -1,0 +1,14 @@
+from retinue.services.sync.refresh import refresh, settle
+from retinue.services.sync.report import ChangedFile
+from tests.support import pets
+
+
+def test_a_change_that_generate_took_in_first_is_reported_until_it_is_settled(project):
+    pets.rename_a_field(project)
+    project.run("generate")
+    (report,) = refresh(project.root, project.environ)
+    assert [one.sentence for one in report.changes] == ["Pet.name: renamed to title"]
+    assert report.files == (ChangedFile("api/models/pet.py", "changed"),)
+    assert [(one.path, one.line) for one in report.uses] == [("app.py", 5)]
+    settle(project.root, project.environ)
+    assert not refresh(project.root, project.environ)[0].changed
