@@ -7,7 +7,7 @@ SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
-.PHONY: run test lint crash-campaign cluster-storm corpus benchmark
+.PHONY: run test lint installs crash-campaign cluster-storm corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
@@ -22,6 +22,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+installs: .venv/has-dev
+	$(BIN)/pytest --numprocesses 2 tests/installs.py $(PYTEST_FLAGS)
 
 crash-campaign: .venv/has-dev
 	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no

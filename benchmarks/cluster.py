@@ -70,7 +70,8 @@ def _drain(cluster: Cluster, program: Path, count: int, workers: int, latency: f
     cluster.user.server.script = step
     cluster.queue_many("coder", range(count), "write")
     for host in [cluster.host() for _ in range(workers)]:
-        host.work(f"--concurrency={_CONCURRENCY}", program=program)
+        host.program = program
+        host.work(f"--concurrency={_CONCURRENCY}")
     with cluster.user.reader() as ledger:
         deadline = now() + limits.PROGRAM_SECONDS
         while (

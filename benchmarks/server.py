@@ -36,7 +36,8 @@ def run(scratch: Path, *, quick: bool) -> Table:
 
     with ModelServer(reply, record=False) as model:
         flags = ("--concurrency", str(_RUNS), "--rate", "100000")
-        with Served(Project(scratch, model), *flags, program=program) as served:
+        (project := Project(scratch, model)).program = program
+        with Served(project, *flags) as served:
             rows, note = _watch(served, steps)
             document = served.get("/openapi.json")
             rows += [_cached(served, document, each, 1 if quick else 5) for each in _GENERATORS]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from retinue.core.usage import Usage as Usage
     from retinue.hosts.python.async_client import AsyncRetinue as AsyncRetinue
     from retinue.hosts.python.sync_client import Retinue as Retinue
+    from retinue.services.undo import Undone as Undone
     from retinue.tools.function import tool as tool
 else:
     _EXPORTS = {
@@ -34,6 +35,7 @@ else:
         "core.usage": ["Usage"],
         "hosts.python.async_client": ["AsyncRetinue"],
         "hosts.python.sync_client": ["Retinue"],
+        "services.undo": ["Undone"],
         "tools.function": ["tool"],
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import pytest
 import retinue
 from retinue.core.runs import Reason
 from retinue.hosts.cli.main import retinue as cli
-from tests.support.model_server import call, say
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,10 +15,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
-
-
-def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.M | re.S)
 
 
 def test_every_limit_is_listed_with_its_value():
@@ -59,23 +52,3 @@ def test_every_reason_is_in_the_manual():
 def test_links_lead_somewhere(file):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", file.read_text())
     assert [target for target in targets if not (file.parent / target).exists()] == []
-
-
-def test_the_example_settings_are_valid(project):
-    user, repository = blocks("policy.md", "toml")
-    project.configure(user)
-    project.write("retinue.toml", repository)
-    project.write(".retinue/agents/fixer.md", blocks("agents.md", "markdown")[0])
-    assert "fixer.md" in project.run("agents", "validate").stdout
-
-
-def test_the_python_examples_run(project):
-    def reply(request):
-        if "open_ticket" in request.tools and not request.turn:
-            return call("open_ticket", title="Flaky test")
-        return say(request.results[-1] if request.results else "A shop.")
-
-    project.server.script = reply
-    program = [sys.executable, "-c", "\n".join(blocks("python.md", "python"))]
-    printed = subprocess.check_output(program, cwd=project.root, env=project.environ, text=True)
-    assert printed.splitlines() == ["completed A shop.", "Opened: Flaky test", "A shop.", "A shop."]

@@ -209,7 +209,7 @@ def test_a_notify_command_that_is_missing_costs_the_run_nothing(project):
 def test_of_two_workers_one_fires_a_schedule_and_the_other_takes_over(project):
     project.server.script = [say("Done.")]
     added = project.json(
-        "schedule", "add", "* * * * * *", "scout", "Look.", "--name", "often", "--tz", "Asia/Tokyo"
+        "schedule", "add", "* * * * * *", "scout", "Look.", "--name", "often", "--timezone", "Asia/Tokyo"
     )
     with project.start("worker") as first:
         project.wait_for_requests(1)
@@ -269,8 +269,8 @@ def test_an_occurrence_comes_once_across_daylight_saving(cron, start, expected):
         (["61 * * * *", "scout", "Go."], 2, "bad minute"),
         (["every day", "scout", "Go."], 2, "no cron expression"),
         (["0 0 31 2 *", "scout", "Go."], 2, "0 0 31 2 *"),
-        (["@daily", "scout", "Go.", "--tz", "paris"], 2, "Europe/Paris"),
-        (["@daily", "scout", "Go.", "--tz", "../../etc"], 2, "no time zone"),
+        (["@daily", "scout", "Go.", "--timezone", "paris"], 2, "Europe/Paris"),
+        (["@daily", "scout", "Go.", "--timezone", "../../etc"], 2, "no time zone"),
         (["@daily", "scuot", "Go."], 3, "`scout`"),
         (["@daily", "scout", "Go.", "--worktree"], 2, "with a commit"),
     ],

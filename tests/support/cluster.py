@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 
-from tests.support.project import RETINUE, Project
+from tests.support.project import Project
 from tests.support.waiting import wait_until
 
 ALLOW_ALL = '[policy]\nwrite = "allow"\nexec = "allow"\nnetwork = "allow"\nexternal = "allow"\n'
@@ -29,10 +29,12 @@ class Host(Project):
     def said(self):
         return (self.home / "worker.log").read_text()
 
-    def work(self, *flags, program=RETINUE):
+    def work(self, *flags):
         with (self.home / "worker.log").open("a") as log:
             options = {"cwd": self.root, "env": self.environ, "stdin": subprocess.DEVNULL}
-            self.process = subprocess.Popen([program, "worker", *flags], stdout=log, stderr=log, **options)
+            self.process = subprocess.Popen(
+                [self.program, "worker", *flags], stdout=log, stderr=log, **options
+            )
         return self
 
     def kill(self):

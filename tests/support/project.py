@@ -24,6 +24,8 @@ MODELS = {
 
 
 class Project:
+    program = RETINUE
+
     def __init__(self, folder, server):
         self.server = server
         self.root = folder / "repo"
@@ -81,7 +83,7 @@ class Project:
         options = {"cwd": self.root, "env": self.environ, "text": True, "timeout": TIMEOUT} | options
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        done = subprocess.run([RETINUE, *arguments], capture_output=True, **options)
+        done = subprocess.run([self.program, *arguments], capture_output=True, **options)
         assert "Traceback" not in str(done.stderr)
         assert code is None or done.returncode == code, (done.returncode, done.stdout, done.stderr)
         return done
@@ -97,7 +99,7 @@ class Project:
     def start(self, *arguments, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.root, "env": self.environ, "text": True} | pipes | options
-        with subprocess.Popen([RETINUE, *arguments], **options) as process:
+        with subprocess.Popen([self.program, *arguments], **options) as process:
             try:
                 yield process
             finally:
@@ -106,7 +108,7 @@ class Project:
     def terminal(self, *arguments):
         """Start a command on a real pty."""
         options = {"cwd": self.root, "env": self.environ, "timeout": TIMEOUT, "dimensions": (40, 200)}
-        return pexpect.spawn(RETINUE, list(arguments), encoding="utf-8", **options)
+        return pexpect.spawn(self.program, list(arguments), encoding="utf-8", **options)
 
     def end_executors(self):
         """One that holds a provider's process would stay for an hour."""

@@ -7,7 +7,7 @@ from itertools import count
 
 import httpx2
 
-from tests.support.project import RETINUE, TIMEOUT
+from tests.support.project import TIMEOUT
 from tests.support.waiting import wait_until
 
 PETS = """\
@@ -37,8 +37,8 @@ components:
 
 
 class Served:
-    def __init__(self, project, *flags, program=RETINUE):
-        self.project, self.flags, self.program = project, flags, program
+    def __init__(self, project, *flags):
+        self.project, self.flags = project, flags
         self.port, self.process = 0, None
         self.log = project.home / "server.log"
         self._numbers = count()
@@ -56,7 +56,7 @@ class Served:
 
     def start(self):
         """Again, it takes the same port."""
-        command = [self.program, "serve", "--port", str(self.port), "--json", *self.flags]
+        command = [self.project.program, "serve", "--port", str(self.port), "--json", *self.flags]
         with self.log.open("a") as log:
             options = {"cwd": self.project.root, "env": self.project.environ, "stdin": subprocess.DEVNULL}
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, **options)

@@ -39,8 +39,12 @@ class Attendant(Struct, frozen=True, kw_only=True):
     on_progress: Callable[[str], None] = _ignore
     approve: Callable[[Approval], Awaitable[Verdict]] | None = None
     """Without it, a call that needs approval parks the run."""
-    on_hold: Callable[[Approval], None] | None = None
-    """With it, the executor stays while another program awaits an approval that nobody here gives."""
+
+
+class StayingAttendant(Attendant, frozen=True, kw_only=True):
+    """Its executor stays while another program awaits an approval that nobody here gives."""
+
+    on_hold: Callable[[Approval], None]
 
 
 class WorkingState(Struct, frozen=True):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from retinue.core.drivers import Attendant
+from retinue.core.drivers import Attendant, StayingAttendant
 from retinue.core.runs import Reason, Run, Stop
 from retinue.ledger.claims import Claim
 from retinue.services.execution import Work, execute
@@ -81,7 +81,7 @@ def _take_over(run: str, lock: Lock) -> None:
     with Site(Path()) as site:
         claim = site.ledger.claims.take(run, inherited=lock)
         assert claim, "the lock was inherited"
-        asyncio.run(execute_as_main(site, take_up(site, claim), Attendant(on_hold=lambda _: None)))
+        asyncio.run(execute_as_main(site, take_up(site, claim), StayingAttendant(on_hold=lambda _: None)))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,16 @@
 """A real installation by pip, from a git repository. Its libraries are lent by the tests' own environment."""
 
 import json
-import shutil
 import subprocess
 import sysconfig
 import venv
-from pathlib import Path
 
 from tests.support.model_server import say
-
-CHECKOUT = Path(__file__).parents[3]
+from tests.support.source import copy_source
 
 
 def test_an_upgrade_keeps_the_runs_and_a_failed_one_keeps_the_old_version(project, tmp_path):
-    source, prefix = tmp_path / "source", tmp_path / "installed"
-    shutil.copytree(CHECKOUT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(CHECKOUT / name, source)
+    source, prefix = copy_source(tmp_path / "source"), tmp_path / "installed"
 
     def publish(path, addition):
         with (source / path).open("a") as file:

@@ -5,10 +5,10 @@ import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from retinue.core.approvals import Approval, Verdict
-from retinue.core.drivers import Attendant
+from retinue.core.drivers import StayingAttendant
 from retinue.core.errors import ConflictError
 from retinue.core.runs import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
@@ -27,7 +27,7 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
         is_in_other_hands = work.queued or (work.member and not work.parent)
         return 0 if is_in_other_hands and work.state.active else code
     progress = Progress.for_stderr()
-    attendant = replace(progress.attendant, on_hold=_say_where_to_approve)
+    attendant = StayingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     leave = None
     if work.driver.holds:
         from retinue.hosts.cli.lingering import split
@@ -107,7 +107,7 @@ def _say_where_to_approve(approval: Approval) -> None:
     tell(f"A command in this run waits for `retinue approve {short(approval.id)}`: {approval.effect.summary}")
 
 
-def _leaving_on_hold(attendant: Attendant, leave: Callable[[], None]) -> Attendant:
+def _leaving_on_hold(attendant: StayingAttendant, leave: Callable[[], None]) -> StayingAttendant:
     has_left = False
 
     async def approve(approval: Approval) -> Verdict:

@@ -11,7 +11,7 @@ from retinue.core.errors import UsageError
 from retinue.core.events import Event
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
-from retinue.hosts.python.records import Records, find
+from retinue.hosts.python.records import Records, find, several
 from retinue.services import cancellation, resumption
 from retinue.services.admission import Request, admit
 from retinue.services.callers import enclosing_run
@@ -63,8 +63,8 @@ class AsyncRetinue(Records):
             request = Request(
                 agent=agent,
                 model=model,
-                allow=[allow] if isinstance(allow, str) else allow,
-                apis=[apis] if isinstance(apis, str) else apis,
+                allow=several(allow),
+                apis=several(apis),
                 budget=budget or Budget(),
                 unattended=unattended,
                 worktree=worktree,

@@ -53,23 +53,27 @@ class Records:
         *,
         model: str | None = None,
         allow: Sequence[str] = (),
+        apis: Sequence[str] = (),
         budget: Budget | None = None,
+        continues: Run | str | None = None,
         key: str | None = None,
         unattended: bool = False,
         worktree: bool = False,
     ) -> Run:
         """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
-        request = Request(
-            agent=agent,
-            model=model,
-            allow=[allow] if isinstance(allow, str) else allow,
-            budget=budget or Budget(),
-            unattended=unattended,
-            worktree=worktree,
-            queue=True,
-        )
         with self._site() as site:
-            return enqueue(site, admit(site, request), prompt, key=key)
+            request = Request(
+                agent=agent,
+                model=model,
+                allow=several(allow),
+                apis=several(apis),
+                budget=budget or Budget(),
+                unattended=unattended,
+                worktree=worktree,
+                continues=None if continues is None else find(site, continues),
+                queue=True,
+            )
+            return enqueue(site, admit(site, request), prompt, continues=request.continues, key=key)
 
     def children(self, run: Run | str) -> Sequence[Run]:
         """The runs that it delegated, oldest first."""
@@ -88,6 +92,11 @@ class Records:
 
     def _site(self) -> Site:
         return Site(self._start, self._environ)
+
+
+def several(words: Sequence[str]) -> Sequence[str]:
+    """One word alone would otherwise pass for its letters."""
+    return [words] if isinstance(words, str) else words
 
 
 def find(site: Site, run: Run | str) -> Run:

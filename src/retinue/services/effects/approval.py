@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from retinue.config.user import save_allow_rule
 from retinue.core.approvals import Approval, Verdict
-from retinue.core.drivers import Attendant
+from retinue.core.drivers import StayingAttendant
 from retinue.core.effects import Effect
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
@@ -54,19 +54,22 @@ async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) 
     attendant = journal.attendant
     if attendant.approve and is_in_a_members_pane(journal.site):
         attendant = replace(attendant, approve=None)
-    holds = attendant.on_hold and (awaited or any(each.awaited for each in journal.line[1:]))
-    if not (ask := partial(_ask_or_hold, attendant) if holds else attendant.approve):
+    ask = attendant.approve
+    if isinstance(attendant, StayingAttendant) and (
+        awaited or any(each.awaited for each in journal.line[1:])
+    ):
+        ask = partial(_ask_or_hold, attendant)
+    if not ask:
         raise Stop(Reason.APPROVAL)
     with journal.paused():
         await _await_verdict(journal, approval, ask)
     journal.record(StateChanged(State.RUNNING))
 
 
-async def _ask_or_hold(attendant: Attendant, approval: Approval) -> Verdict:
+async def _ask_or_hold(attendant: StayingAttendant, approval: Approval) -> Verdict:
     if attendant.approve:
         with suppress(Stop):
             return await attendant.approve(approval)
-    assert attendant.on_hold
     attendant.on_hold(approval)
     await asyncio.sleep(HOLD_SECONDS)
     raise Stop(Reason.APPROVAL)

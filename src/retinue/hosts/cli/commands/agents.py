@@ -11,21 +11,16 @@ from retinue.config.repository import RepositoryConfig, read_guidance
 from retinue.config.user import UserConfig
 from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.services.agents import Roster
 from retinue.services.site import Site
 from retinue.system.terminal import visible
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def agents(context: click.Context, as_json: bool) -> None:
+@listing_group
+def agents() -> None:
     """List, show, validate and preview agents."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_agents, as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @agents.command("list")

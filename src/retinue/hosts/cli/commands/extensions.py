@@ -5,21 +5,16 @@ from pathlib import Path
 import click
 
 from retinue.core.errors import UsageError
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.services.extensions.health import Standing, standing, standings
 from retinue.services.site import Site
 from retinue.system.terminal import has_person, read_answer, visible_line
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def extensions(context: click.Context, as_json: bool) -> None:
+@listing_group
+def extensions() -> None:
     """Add commands, skills, tools, hooks and providers."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_extensions, as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @extensions.command("list")

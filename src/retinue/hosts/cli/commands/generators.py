@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.services.generators import (
     LANGUAGES,
@@ -18,15 +19,9 @@ from retinue.services.site import Site
 from retinue.system.terminal import visible
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def generators(context: click.Context, as_json: bool) -> None:
+@listing_group
+def generators() -> None:
     """List, start, clone and compare generators."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all, as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @generators.command("list")

@@ -8,6 +8,7 @@ import click
 
 from retinue.core.runs import short
 from retinue.core.schedules import Order, Schedule
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.services import schedules
@@ -15,7 +16,7 @@ from retinue.services.site import Site
 from retinue.system.terminal import visible_line
 
 
-@click.group()
+@listing_group
 def schedule() -> None:
     """Queue a request again and again. A `retinue worker` fires and executes it."""
 
@@ -25,7 +26,7 @@ def schedule() -> None:
 @click.argument("agent")
 @click.argument("prompt")
 @click.option("--name", help="What to call it. Default: its id.")
-@click.option("--timezone", "--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
 @run_options
 @worktree_option
 @json_option

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit_json, emit_table, json_option
 from retinue.hosts.cli.plans import conclude, tell_findings
 from retinue.services.callers import require_person
@@ -19,13 +20,9 @@ _provider_option = click.option(
 )
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def skills(context: click.Context, as_json: bool) -> None:
+@listing_group
+def skills() -> None:
     """Keep Retinue's skills, and your own, in the providers' folders."""
-    if not context.invoked_subcommand:
-        context.invoke(list_skills, as_json=as_json)
 
 
 @skills.command("list")

@@ -1,6 +1,7 @@
 """`retinue team`."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import click
 from retinue.core.errors import UsageError
 from retinue.core.team import Member
 from retinue.hosts.cli import board
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.site import Site
 from retinue.services.team import members, seats
@@ -45,15 +47,9 @@ def _trait_options(command: _Command) -> _Command:
     return command
 
 
-@click.group(cls=_Team, invoke_without_command=True)
-@json_option
-@click.pass_context
-def team(context: click.Context, as_json: bool) -> None:
+@partial(listing_group, cls=_Team)
+def team() -> None:
     """Keep agents open in tmux panes, and ask them by name."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_members, as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @team.command()
@@ -164,11 +160,13 @@ def rename(name: str, new_name: str, as_json: bool) -> None:
 
 @team.command()
 @click.argument("name")
-def remove(name: str) -> None:
+@json_option
+def remove(name: str, as_json: bool) -> None:
     """Forget a member, and fail the open requests to it. Its agent and pane are left alone."""
     with Site(Path()) as site:
         members.remove(site, member := find_member(site, name, even_left=True))
-    tell(f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch))
+    said = f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch)
+    emit_json({"id": member.id, "name": member.name}) if as_json else tell(said)
 
 
 @team.command("mark-idle")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from retinue.core.errors import UsageError
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import counted
 from retinue.services.site import Site
@@ -105,7 +106,7 @@ def relaunch(command: tuple[str, ...], clear: bool, as_json: bool) -> None:
         emit_json(asked and {"command": _texts(asked.command), "folder": _text(asked.folder)})
 
 
-@click.group()
+@listing_group
 def host() -> None:
     """Programs that hold panes in place of tmux, each called `retinue-host-NAME`."""
 

@@ -8,21 +8,16 @@ import msgspec
 from retinue.config.workspace import Workspace
 from retinue.core.access import Right
 from retinue.core.runs import short
+from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import counted
 from retinue.services import tokens as issuing
 from retinue.services.site import Site
 
 
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def tokens(context: click.Context, as_json: bool) -> None:
+@listing_group
+def tokens() -> None:
     """Create, list and revoke the tokens of `retinue serve`."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_tokens, as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @tokens.command()

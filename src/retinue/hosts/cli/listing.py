@@ -1,0 +1,22 @@
+"""Groups of commands that keep things. Each lists them when it is given no subcommand."""
+
+from collections.abc import Callable
+
+import click
+
+from retinue.hosts.cli.output import json_option
+
+
+def listing_group(described: Callable[[], None], cls: type[click.Group] = click.Group) -> click.Group:
+    """It takes its name and help from the function, and needs a subcommand `list`."""
+
+    @click.group(described.__name__, cls=cls, help=described.__doc__, invoke_without_command=True)
+    @json_option
+    @click.pass_context
+    def group(context: click.Context, as_json: bool) -> None:
+        if context.invoked_subcommand is None:
+            context.invoke(group.commands["list"], as_json=as_json)
+        elif as_json:
+            context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+    return group

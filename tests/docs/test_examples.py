@@ -1,0 +1,103 @@
+"""The manual's examples are taken from its pages, and tried."""
+
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import click
+import msgspec
+import pytest
+
+from retinue.config.repository import RepositoryConfig
+from retinue.config.user import UserConfig
+from retinue.config.workspace import Workspace
+from retinue.hosts.cli.main import retinue as cli
+from tests.support import agents
+from tests.support.model_server import call, say
+from tests.support.shop import EXAMPLE
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / name).read_text(), re.M | re.S)
+
+
+def test_every_command_line_would_be_accepted():
+    lines = [
+        found
+        for file in PAGES
+        for block in blocks(file, "sh")
+        for found in re.findall(r"(?m)(?:^ *|\$\()retinue ((?:\"[^\"]*\"|'[^']*'|[^#|<>&)\n])+)", block)
+    ]
+    assert len(lines) > 50
+    for line in lines:
+        command, words = cli, shlex.split(line)
+        while isinstance(command, click.Group) and words and words[0] in command.list_commands(None):
+            command, words = command.get_command(None, words[0]), words[1:]
+        if not (command is cli and words[0] == "tally"):  # an extension's
+            assert command is not cli, line
+            command.make_context(line, words)
+
+
+@pytest.mark.parametrize("file", [each for each in PAGES if blocks(each, "toml")], ids=lambda file: file.name)
+def test_every_example_of_settings_is_valid(file, tmp_path):
+    for block in blocks(file, "toml"):
+        tables = tomllib.loads(block)
+        if file.name == "extensions.md":  # tests/examples has one of those at work
+            continue
+        if tables.keys() <= set(UserConfig.__struct_fields__):
+            (tmp_path / "config.toml").write_text(block)
+            UserConfig.load(tmp_path)
+        elif all("source" in api for api in tables.get("apis", {}).values()):
+            (tmp_path / "retinue.toml").write_text(block)
+            RepositoryConfig.load(Workspace(tmp_path))
+        else:  # further keys for an API
+            whole = {"source": "a.yaml", "generators": ["zod"], "output": "out"}
+            msgspec.convert(
+                {"apis": {name: whole | api for name, api in tables["apis"].items()}}, RepositoryConfig
+            )
+
+
+def test_the_readmes_commands_work_one_after_another(project, api):
+    agents.install(project, "claude")
+    lines = re.findall(r"(?m)^retinue (?!team|resume|setup).*", (ROOT / "README.md").read_text())
+
+    steps = {"Which": call("list_products"), "Mend": call("write", path="mended", content="")}
+
+    def reply(request):
+        return (None if request.turn else steps.get(request.prompts[0].partition(" ")[0])) or say("Done.")
+
+    project.server.script = reply
+    project.write(
+        "openapi.yaml", re.sub("http://127.0.0.1:8642", api.url, (EXAMPLE / "openapi.yaml").read_text())
+    )
+    project.write("pyproject.toml", '[project]\nname = "shop"')
+    project.commit()
+    for line in lines:
+        project.run(*shlex.split(line, comments=True)[1:])
+    assert ([request.target for request in api.received], project.read("mended")) == (["/products"], None)
+
+
+def test_the_example_settings_are_valid(project):
+    user, repository = blocks("policy.md", "toml")
+    project.configure(user)
+    project.write("retinue.toml", repository)
+    project.write(".retinue/agents/fixer.md", blocks("agents.md", "markdown")[0])
+    assert "fixer.md" in project.run("agents", "validate").stdout
+
+
+def test_the_python_examples_run(project):
+    def reply(request):
+        if "open_ticket" in request.tools and not request.turn:
+            return call("open_ticket", title="Flaky test")
+        return say(request.results[-1] if request.results else "A shop.")
+
+    project.server.script = reply
+    program = [sys.executable, "-c", "\n".join(blocks("python.md", "python"))]
+    printed = subprocess.check_output(program, cwd=project.root, env=project.environ, text=True)
+    assert printed.splitlines() == ["completed A shop.", "Opened: Flaky test", "A shop.", "A shop."]
