@@ -98,3 +98,14 @@ def test_any_bytes_are_plain_data_or_an_error(content):
 def test_any_pattern_compiles_or_is_refused_with_a_reason(parts):
     with suppress(ValueError):
         re.compile(for_re(parse_pattern("".join(parts))))
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
+def test_unions_that_share_members_are_not_walked_once_for_each_way(keyword):
+    """There are 2 ** 30 ways to the last two."""
+    schemas = {f"{x}{n}": {keyword: [ref(f"A{n + 1}"), ref(f"B{n + 1}")]} for n in range(30) for x in "AB"}
+    schemas |= {f"{x}30": record(**{x: {"type": "string"}}) for x in "AB"}
+    content = {kind: {"schema": ref("A0")} for kind in ("application/json", "multipart/form-data")}
+    document = api(schemas, {"/": {"put": {"requestBody": {"content": content}}}})
+    results = generate(document, ["kotlin-spring", "react-form"]).manifest.results
+    assert list(results.values()) == [{"PUT /": "success"}] * 2

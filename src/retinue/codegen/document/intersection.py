@@ -1,5 +1,6 @@
 """The schema of the values that fit two schemas. Where one says it all, it is returned as it is."""
 
+from functools import cache
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -40,6 +41,9 @@ class Intersector:
     def __init__(self) -> None:
         self.shapes: dict[str, tuple[str, Schema]] = {}
         """For each model: the model that its aliases end in, and that one's merged top level."""
+        # Unions may share members, and would then be walked once for each way to them.
+        self._accepts_null, self._is_doubtful = cache(self._find_null), cache(self._find_doubt)
+        self._width = cache(self._count_members)
 
     def shape(self, schema: Schema) -> Schema:
         if not isinstance(schema, Ref):
@@ -47,13 +51,13 @@ class Intersector:
         shape = self.shapes[schema.target][1]
         return changed(shape, nullable=True) if schema.nullable else shape
 
-    def accepts_null(self, schema: Schema) -> bool:
+    def _find_null(self, schema: Schema) -> bool:
         """Conditions aside."""
         shape = self.shape(schema)
         if isinstance(shape, Union):
-            return shape.nullable or any(map(self.accepts_null, shape.members))
+            return shape.nullable or any(map(self._accepts_null, shape.members))
         if isinstance(shape, Checked):
-            return shape.nullable or self.accepts_null(shape.schema)
+            return shape.nullable or self._accepts_null(shape.schema)
         return shape.nullable or isinstance(shape, Anything)
 
     def whole(self, schema: Object) -> Object:
@@ -95,10 +99,12 @@ class Intersector:
 
         if isinstance(outer, Union) and outer.nullable and not outer.exclusive and self._is_doubtful(other):
             outer = replace(outer, nullable=False, members=(*outer.members, Nothing(outer.at, True)))
-        nullable = outer.nullable and self.accepts_null(other)
+        nullable = outer.nullable and self._accepts_null(other)
         if isinstance(outer, Checked):
             return changed(outer, nullable=nullable, schema=meet(outer.schema))
-        if self._width(outer) * (width := self._width(other)) > MERGED_MEMBERS and width > 1:
+        # A long union may meet a single schema, unless its own members are as long.
+        room = MERGED_MEMBERS * (len(outer.members) if (width := self._width(other)) == 1 else 1)
+        if self._width(outer) * width > room:
             return fallback
         members = tuple(m for m in map(meet, outer.members) if not isinstance(m, Nothing) or m.nullable)
         if len(members) > 1:
@@ -106,8 +112,8 @@ class Intersector:
         (only,) = members or [Nothing(outer.at)]
         return changed(only, nullable=only.nullable or nullable)
 
-    def _is_doubtful(self, schema: Schema) -> bool:
-        """Whether null may be refused although `accepts_null` says that it is not."""
+    def _find_doubt(self, schema: Schema) -> bool:
+        """Whether null may be refused although `_accepts_null` says that it is not."""
         shape = self.shape(schema)
         if shape.nullable:
             return False
@@ -115,7 +121,7 @@ class Intersector:
             return shape.exclusive or any(map(self._is_doubtful, shape.members))
         return isinstance(shape, Checked)
 
-    def _width(self, schema: Schema) -> int:
+    def _count_members(self, schema: Schema) -> int:
         shape = self.shape(schema)
         return sum(map(self._width, shape.members)) if isinstance(shape, Union) else 1
 

@@ -1,6 +1,7 @@
 """Turns drafts into final schemas: intersections merged, and unions examined."""
 
 from collections.abc import Hashable
+from functools import cache
 from itertools import chain
 
 from msgspec.structs import replace
@@ -37,6 +38,7 @@ class Merger(Intersector):
         # A draft is kept beside its result, so that its id stays its own.
         self._results: dict[int, tuple[Schema, Schema]] = {}
         self._merging: list[Schema] = []
+        self._kinds = cache(self._find_kinds)
 
     def add(self, key: str, draft: Schema) -> None:
         """Every model that `draft` applies to the very same value must have been added."""
@@ -185,7 +187,7 @@ class Merger(Intersector):
                 return False
         return True
 
-    def _kinds(self, schema: Schema) -> frozenset[str]:
+    def _find_kinds(self, schema: Schema) -> frozenset[str]:
         """The JSON types that it may accept."""
         match shape := self.shape(schema):
             case Anything():

@@ -152,16 +152,24 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     def required(self, schema: Object) -> frozenset[str]:
         return frozenset().union(*(one.required for one in self.lineage(schema)))
 
-    def objects(self, schema: Schema) -> Iterator[Object]:
+    def unfolded(self, schema: Schema) -> Iterator[Schema]:
+        """The schema and all that its references, unions and checks lead to, each once and in order."""
+        pending, seen = [schema], set()
+        while pending:
+            if (schema := pending.pop()) in seen:
+                continue
+            seen.add(schema)
+            yield schema
+            if isinstance(schema, Union):
+                pending += reversed(schema.members)
+            elif isinstance(schema, Ref | Checked):
+                pending.append(
+                    self.models[schema.target].schema if isinstance(schema, Ref) else schema.schema
+                )
+
+    def objects(self, schema: Schema) -> list[Object]:
         """Those that a value of the schema may be."""
-        match schema := self.resolve(schema):
-            case Object():
-                yield schema
-            case Checked():
-                yield from self.objects(schema.schema)
-            case Union():
-                for member in schema.members:
-                    yield from self.objects(member)
+        return [one for one in self.unfolded(schema) if isinstance(one, Object)]
 
     def tagged(self, schema: Object) -> dict[str, Schema]:
         """Its `properties`, where one that a `discriminator` reads has only the values that lead here."""

@@ -5,6 +5,7 @@ is a file. A model gets a second one, such as `PetInput`, only where that makes 
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,6 +33,7 @@ class Views:
         suspects = [key for key in dependants(references, marked) if key in schemas]
         self._requests = _Direction(self, "read_only", "Input", suspects)
         self._responses = _Direction(self, "write_only", "Output", suspects)
+        self._uploading = cache(self._with_uploads)  # unions may share members
 
     def apply(self, operations: list[Operation]) -> list[Operation]:
         viewed = [one if one.webhook else self._view(one) for one in operations]
@@ -79,7 +81,7 @@ class Views:
             body.append(replace(content, model=key) if key else content)
         return replace(operation, body=tuple(body))
 
-    def _uploading(self, schema: Schema) -> Schema:
+    def _with_uploads(self, schema: Schema) -> Schema:
         match found := self.resolve(schema):
             case Object():
                 whole = self.flattened(found)

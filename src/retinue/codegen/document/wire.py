@@ -192,7 +192,7 @@ def _medium(document: Document, media_type: str, model: Model | None) -> Medium:
 
 
 def _fields(document: Document, content: Content, schema: Schema) -> Iterator[Slot]:
-    records = list(document.objects(schema))
+    records = document.objects(schema)
     parts = {name: part for record in reversed(records) for name, part in document.properties(record).items()}
     for name, part in parts.items():
         required = all(name in document.required(record) for record in records)

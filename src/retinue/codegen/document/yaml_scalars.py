@@ -32,7 +32,7 @@ def plain_value(text: str) -> object:
         return text
     if number.lastgroup in ("decimal", "prefixed"):
         base = 10 if number.lastgroup == "decimal" else 0
-        if len(text) > limits.INTEGER_DIGITS or (integer := int(text, base)) >= _TOO_LARGE:
+        if len(text.lstrip("+-")) > limits.INTEGER_DIGITS or (integer := int(text, base)) >= _TOO_LARGE:
             raise ValueError(TOO_LONG)
         return integer
     return float(text if number.lastgroup else text.replace(".", ""))

@@ -109,7 +109,9 @@ class Catalog:
     def is_nullable(self, schema: Schema) -> bool:
         while not schema.nullable and isinstance(schema, Ref | Checked):
             schema = self._document.models[schema.target].schema if isinstance(schema, Ref) else schema.schema
-        return schema.nullable or (isinstance(schema, Union) and any(map(self.is_nullable, schema.members)))
+        return schema.nullable or (
+            isinstance(schema, Union) and any(one.nullable for one in self._document.unfolded(schema))
+        )
 
     def _name_parts(self, owner: Model, schema: Schema, place: Place, name: str) -> None:
         for whole, where, words in _parts(schema, place):

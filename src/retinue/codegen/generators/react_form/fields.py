@@ -74,10 +74,7 @@ class Fields:
         return control
 
     def is_object(self, schema: Schema) -> bool:
-        found = self._plain(schema)
-        return (
-            all(map(self.is_object, found.members)) if isinstance(found, Union) else isinstance(found, Object)
-        )
+        return all(isinstance(one, Object | Ref | Union | Checked) for one in self._document.unfolded(schema))
 
     def _plain(self, schema: Schema) -> Schema:
         while isinstance(schema := self._document.resolve(schema), Checked):

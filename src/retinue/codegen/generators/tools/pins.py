@@ -26,7 +26,7 @@ def check_value(document: Document, setting: str, value: Any, schemas: Sequence[
 
 
 def check_body(document: Document, schema: Schema, pinned: Any) -> None:
-    records = list(document.objects(schema))
+    records = document.objects(schema)
     if not records or not isinstance(pinned, dict):
         raise ValueError("`pin.body` must be a table, and the body an object.")
     tables = [document.properties(record) for record in records]
