@@ -81,3 +81,17 @@ def test_an_error_in_the_stream_is_a_failure(server):
     failed = failure(server, "anthropic", events(start, {"type": "new_event"}, overloaded))
     assert failed.kind == "transient"
     assert "Overloaded" in failed.message
+
+
+def test_a_reply_that_missed_its_schema_is_discarded_with_its_calls(server):
+    use = {"type": "tool_use", "id": "a", "name": "write", "input": {"path": "x"}}
+    ending = {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}}
+    start = {"type": "content_block_start", "index": 0, "content_block": use}
+    whole = message(use, stop="schema_enforcement_failed")
+    for step in (whole, events(start, ending, {"type": "message_stop"})):
+        assert failure(server, "anthropic", step).kind == "transient"
+
+
+def test_a_paused_turn_is_no_whole_answer(server):
+    paused = message({"type": "text", "text": "So far"}, stop="pause_turn")
+    assert answer(server, "anthropic", paused).reply == Reply("So far", finish="length")

@@ -1,11 +1,19 @@
+import json
+import math
 import time
 from email.utils import formatdate
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from retinue.core.models import ModelSettings
+from retinue.models.endpoint import endpoint_of
+from retinue.models.failures import Refusal
 from retinue.models.limits import RETRY_AFTER_SECONDS
+from tests.drivers.mutations import mutated
 from tests.support.model_client import failure
-from tests.support.model_server import error, hang, raw
+from tests.support.model_server import error, events, hang, raw
 
 
 @pytest.mark.parametrize(
@@ -22,6 +30,8 @@ from tests.support.model_server import error, hang, raw
         (error(400, "prompt is too long: 210000 tokens > 200000 maximum"), "context", "210000"),
         (error(400, "Too much", code="context_length_exceeded"), "context", "too long"),
         (error(500, "the request exceeds the available context size"), "context", "too long"),
+        (error(400, headers={"x-should-retry": "true"}), "transient", "HTTP 400"),
+        (events({"error": {"code": "data_residency_mismatch"}}), "rejected", "refused the request"),
         (error(413), "context", "too long"),
         (error(401, "invalid x-api-key"), "auth", "_API_KEY"),
         (error(400, "API key not valid. Please pass a valid API key."), "auth", "_API_KEY"),
@@ -49,6 +59,7 @@ def test_a_refusal_says_whether_to_try_again_and_why(server, wire, step, kind, w
         ({"Retry-After": "7"}, 7),
         ({"retry-after": "2", "retry-after-ms": "1500"}, 1.5),
         ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        ({"retry-after": "2", "x-should-retry": "false"}, math.inf),
         ({"retry-after": "inf"}, RETRY_AFTER_SECONDS),
         *(({"retry-after": odd}, None) for odd in ("soon", "-1", "nan")),
     ],
@@ -79,3 +90,20 @@ def test_a_model_that_ollama_lacks_can_be_pulled(server):
 def test_an_endless_error_is_cut_short(server):
     failed = failure(server, "openai", hang(raw("x" * 1_000_000, status=500)))
     assert (failed.kind, len(failed.message) < 700) == ("transient", True)
+
+
+ERROR = {"error": {"type": "t", "code": 400, "message": "m", "detail": "d", "metadata": {"raw": "r"}}}
+
+
+@given(mutated([ERROR]), st.sampled_from([None, 400, 429, 500]))
+def test_an_error_with_odd_values_is_still_one_short_printable_line(body, status):
+    endpoint = endpoint_of(ModelSettings("ollama:m"), {})
+    message = Refusal(json.dumps(body).encode(), status).failure(endpoint).message
+    assert message.isprintable() and len(message) < 800
+
+
+def test_a_server_that_wants_no_further_try_gets_none_and_the_run_can_be_resumed(project):
+    project.server.script = [error(503, "Not now", headers={"x-should-retry": "false"})]
+    run = project.json("ask", "scout", "Go.", code=4)
+    assert (run["reason"], len(project.server.requests)) == ("interrupted", 1)
+    assert run["detail"].endswith("Not now. Try again later.")

@@ -62,3 +62,8 @@ def test_an_outdated_or_damaged_answer_is_looked_up_again(tmp_path, change):
 def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
     (tmp_path / "file").touch()
     assert prices_of(SONNET, tmp_path / "file") == prices_of(SONNET, tmp_path)
+
+
+def test_a_look_up_that_takes_too_long_gives_an_unknown_price_and_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("retinue.models.prices.PRICE_LIST_SECONDS", 0)
+    assert (prices_of(SONNET, tmp_path), list(tmp_path.iterdir())) == ((), [])

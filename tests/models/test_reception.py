@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from retinue.core.models import ModelFailure
 from retinue.models.limits import EVENT_BYTES, REPLY_CHARACTERS, REPLY_PARTS
+from retinue.models.sse import Payloads
+from tests.drivers.mutations import places
 from tests.support.model_client import answer, failure
 from tests.support.model_replies import reply_to
 from tests.support.model_server import Received, events, hang, raw, say, turn
@@ -102,10 +104,23 @@ def test_replies_are_bounded(server):
     assert "parts" in failure(server, "openai-chat", turn(calls=[("a", "")] * (REPLY_PARTS + 1))).message
 
 
-def places(value):
-    for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
-        yield value, key
-        yield from places(value[key])
+def test_a_reply_may_reach_each_limit(server):
+    assert answer(server, "anthropic", raw('{"content": []}'.ljust(EVENT_BYTES))).reply.finish == "done"
+    assert Payloads().feed(b"data: 1".ljust(EVENT_BYTES) + b"\n\ndata: 2\n\n") == [b"1", b"2"]
+    message = {"tool_calls": [{"function": {"name": "a"}}] * REPLY_PARTS}
+    reply = answer(server, "openai-chat", raw(json.dumps({"choices": [{"message": message}]}))).reply
+    assert len(reply.calls) == REPLY_PARTS
+
+
+def test_a_number_that_json_lacks_is_kept_as_null(server):
+    body = '{"choices": [{"message": {"content": "Hi", "extra_content": {"a": NaN}}}]}'
+    assert "{'a': None}" in str(answer(server, "openai-chat", raw(body)).reply.echo)
+
+
+def test_reasoning_counts_once_towards_a_replys_size(server):
+    thinking = "x" * (REPLY_CHARACTERS * 3 // 4)
+    block = {"type": "thinking", "thinking": thinking, "signature": "s"}
+    assert thinking in str(answer(server, "anthropic", raw(json.dumps({"content": [block]}))).reply.echo)
 
 
 def test_a_field_of_the_wrong_type_gives_a_failure_or_a_reply_that_can_be_stored(server, wire):

@@ -9,12 +9,13 @@ from msgspec.structs import asdict
 from retinue.core.models import ModelRequest
 from retinue.core.transcript import Finish, Message, Prompt, Reply, ToolResult
 from retinue.core.usage import Tokens
+from retinue.models.amounts import Count
 from retinue.models.draft import EMPTY, Draft, Part, acceptable, parts_of
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
 from retinue.models.limits import ANTHROPIC_OUTPUT_TOKENS
-from retinue.models.wire import Count, bearer
+from retinue.models.wire import bearer
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _CACHED_END = b"," + encode(_CACHED)[1:]
@@ -23,8 +24,11 @@ _ASSISTANT = b']},{"role":"assistant","content":['
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
+    "pause_turn": "length",
     "refusal": "refusal",
 }
+# Later versions add nothing that is used here. They refuse `temperature`, and not every host has them.
+_VERSION = {"anthropic-version": "2023-06-01"}
 
 
 class Messages:
@@ -35,10 +39,9 @@ class Messages:
         self._max_tokens = max_output_tokens or ANTHROPIC_OUTPUT_TOKENS
 
     def headers(self, endpoint: Endpoint) -> dict[str, str]:
-        version = {"anthropic-version": "2023-06-01"}
         if endpoint.key and endpoint.key_variable != "ANTHROPIC_AUTH_TOKEN":
-            return version | {"x-api-key": endpoint.key}
-        return version | bearer(endpoint)
+            return _VERSION | {"x-api-key": endpoint.key}
+        return _VERSION | bearer(endpoint)
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
         tools: list[dict[str, Any]] = [
@@ -116,10 +119,10 @@ class _Block(Struct):
 
 
 class _Usage(Struct):
-    input_tokens: Count = None
-    output_tokens: Count = None
-    cache_read_input_tokens: Count = None
-    cache_creation_input_tokens: Count = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
 
 
 class _Message(Struct):
@@ -145,9 +148,7 @@ class _Reader:
                 self._count(message.get("usage"))
             case {"type": "message_delta"}:
                 self._count(event.get("usage"))
-                self._finish = _FINISHES.get(
-                    convert(event.get("delta"), _Block).stop_reason or "", self._finish
-                )
+                self._stop(convert(event.get("delta"), _Block).stop_reason)
             case {"type": "message_stop"}:
                 self._draft.finish = self._finish
                 return True
@@ -160,7 +161,8 @@ class _Reader:
         for index, block in enumerate(message.content):
             self._begin(index, block)
         self._count(body.get("usage"))
-        self._draft.finish = _FINISHES.get(message.stop_reason or "", "done")
+        self._stop(message.stop_reason)
+        self._draft.finish = self._finish
 
     def done(self) -> None:
         """Only `message_stop` says that a reply is whole."""
@@ -196,6 +198,11 @@ class _Reader:
         self._draft.extend(part, delta.text or delta.partial_json or delta.thinking)
         if delta.signature and "signature" in part.fields:
             part.fields["signature"] += delta.signature
+
+    def _stop(self, reason: str | None) -> None:
+        if reason == "schema_enforcement_failed":  # Its calls must not be run.
+            raise Refusal(f"it ended with `{reason}`")
+        self._finish = _FINISHES.get(reason or "", self._finish)
 
     def _count(self, reported: Any) -> None:
         """Counts are running totals, and a later event may leave some out."""

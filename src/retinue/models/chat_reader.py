@@ -6,10 +6,11 @@ from msgspec import Struct, convert
 
 from retinue.core.transcript import Finish
 from retinue.core.usage import Tokens
+from retinue.models.amounts import Count
 from retinue.models.draft import Draft, Part
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, is_object
-from retinue.models.wire import Count, InputDetails
+from retinue.models.wire import InputDetails
 
 _CALL_FIELDS = ("index", "id", "type", "function")
 _FINISHES: dict[str, Finish] = {
@@ -54,9 +55,9 @@ class _Choice(Struct):
 
 
 class _Usage(Struct):
-    prompt_tokens: Count = None
-    completion_tokens: Count = None
-    total_tokens: Count = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
     prompt_tokens_details: InputDetails | None = None
 
 
@@ -69,8 +70,9 @@ class ChatReader:
     def __init__(self, draft: Draft, limit: int | None) -> None:
         self._draft = draft
         self._limit = limit
-        self._extras = draft.begin(Part("opaque"))
-        self._text = draft.begin(Part("text"))
+        # Every reply has a place for these two, whether or not the server fills them.
+        self._extras, self._text = Part("opaque"), Part("text")
+        draft.parts += [self._extras, self._text]
         self._reasoning = {"reasoning": Part("opaque"), "reasoning_content": Part("opaque")}
         self._details: list[Part] = []
         self._calls: dict[int | None, Part] = {}

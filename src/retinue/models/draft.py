@@ -44,11 +44,12 @@ class Draft:
         self.finish: Finish | None = None
         """None until the server has said that the reply is over."""
         self._on_text = on_text
-        self._size = 0
+        self._size = self._begun = 0
         self._half_pair = ""
 
     def begin(self, part: Part) -> Part:
-        if len(self.parts) >= REPLY_PARTS:
+        self._begun += 1
+        if self._begun > REPLY_PARTS:
             raise ValueError(f"it has more than {REPLY_PARTS} parts")
         self.parts.append(part)
         return part
@@ -88,6 +89,8 @@ class Draft:
             for part in self.parts
             if part.fields or part.kind != "opaque"
         ]
+        # Reasoning was counted as it came, and is in the layout again.
+        self._size = sum(len(part.text) for part in self.parts if part.kind != "opaque")
         self._count(len(str(layout)))
         return Echo(source, layout)
 

@@ -1,5 +1,6 @@
 """Turns a server's refusal into a failure that says whether to try again and what to do."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ _MODEL = r"model_not_found|not_found_error.* model:|model.{0,200}(not found|not 
 _ECHO = (
     r"invalid .?signature.? in .?thinking|invalid .?data.? in .?redacted_thinking|invalid_encrypted_content"
 )
-_REQUEST = r"invalid_(request|prompt|argument)|permission_error|not_found_error|_policy"
+_REQUEST = r"invalid_(request|prompt|argument)|permission_error|not_found_error|_policy|data_residency"
 
 
 class Refusal(Exception):
@@ -77,7 +78,7 @@ class Refusal(Exception):
                 "found the request too long",
                 "Start afresh, or choose a model with more context.",
             )
-        if status in (408, 409, 429) or (status and status >= 500):
+        if status in (408, 409, 429) or (status and status >= 500) or _should_retry(self.headers):
             return "transient", "is busy or failing", "Try again later."
         if status == 407:
             return "rejected", "needs a password for the proxy", "Put it in the proxy's URL."
@@ -117,9 +118,17 @@ def quoted(words: str, endpoint: Endpoint) -> str:
     return "".join(filter(str.isprintable, line)) + ("…" if len(words) > QUOTED_CHARACTERS else "")
 
 
+def _should_retry(headers: Mapping[str, str]) -> bool | None:
+    """Anthropic and OpenAI may overrule what the status suggests."""
+    return {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Infinite where the server wants no further try, which leaves that to a person."""
     from email.utils import mktime_tz, parsedate_tz
 
+    if _should_retry(headers) is False:
+        return math.inf
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             if (seconds := float(headers[name]) * unit) >= 0:

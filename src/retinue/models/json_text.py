@@ -1,6 +1,7 @@
 """JSON as servers really send it, and as they insist on getting it."""
 
 import json
+import math
 from typing import Any
 
 import msgspec
@@ -26,6 +27,11 @@ def encode(value: object) -> bytes:
         return msgspec.json.encode(mended(value))
 
 
+def indented(value: object) -> str:
+    """For a person to read."""
+    return msgspec.json.format(encode(value)).decode()
+
+
 def whole(text: str) -> str:
     """Joins surrogate pairs and replaces lone halves, which UTF-8 cannot hold."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -39,6 +45,8 @@ def mended(value: Any, depth: int = 0) -> Any:
         return {whole(key): mended(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [mended(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     return whole(value) if isinstance(value, str) else value
 
 

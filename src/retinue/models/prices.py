@@ -38,21 +38,28 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
         if kept.library == library and (kept.until is None or time.time() < kept.until):
             return kept.prices
 
-    answer = _Answer(library, *_look_up(vendor, model, settings.base_url))
+    if not (found := _look_up(vendor, model, settings.base_url)):
+        return ()
+    answer = _Answer(library, *found)
     with suppress(OSError):
         write_atomically(path, msgspec.json.encode(answer))
     return answer.prices
 
 
-def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None]:
-    """In a process of its own, or the library's 14 MB would stay for the whole run."""
+def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None] | None:
+    """In a process of its own, or the library's 14 MB would stay for the whole run. None if that fails."""
     import subprocess
 
     from retinue.system.interpreter import python_command
 
     question = ascii([vendor, model, url]).encode()
     command = python_command("retinue.models.price_list")
-    printed = subprocess.check_output(command, input=question, timeout=PRICE_LIST_SECONDS)
+    try:
+        printed = subprocess.check_output(
+            command, input=question, stderr=subprocess.DEVNULL, timeout=PRICE_LIST_SECONDS
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
     return msgspec.json.decode(printed, type=tuple[tuple[Price, ...], float | None])
 
 

@@ -8,11 +8,12 @@ from msgspec import Struct, convert
 from retinue.core.models import ModelRequest
 from retinue.core.transcript import Message, Prompt, Reply, ToolResult
 from retinue.core.usage import Tokens
+from retinue.models.amounts import Count
 from retinue.models.draft import Draft, Part, acceptable, parts_of
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
-from retinue.models.wire import Count, InputDetails, bearer, with_commas
+from retinue.models.wire import InputDetails, bearer, with_commas
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
 """These may refuse a request for encrypted reasoning."""
@@ -100,8 +101,8 @@ class _Item(Struct):
 
 
 class _Usage(Struct):
-    input_tokens: Count = None
-    output_tokens: Count = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
     input_tokens_details: InputDetails | None = None
 
 

@@ -31,29 +31,36 @@ class Payloads:
             return []
         self._after_return = chunk.endswith(b"\r")
         self._pending += chunk
-        if len(self._pending) + len(self._data) > EVENT_BYTES:
-            raise ValueError(f"one piece of it is larger than {EVENT_BYTES // MIB} MiB")
-        if b"\n" not in chunk and b"\r" not in chunk:
-            return []
-        if not self.streamed and (start := _STREAM_START.match(self._pending)):
-            del self._pending[: start.end()]
-            self.streamed = True
-        return self._events() if self.streamed else []
+        events = self._events() if b"\n" in chunk or b"\r" in chunk else []
+        _bound(len(self._data) + len(self._pending))
+        return events
 
     def rest(self) -> bytes:
         """At the end: a body that was no stream, or a last event that no blank line followed."""
-        events = self.feed(b"\n\n\n")
+        self._pending += b"\n\n\n"
+        events = self._events()
         return b"".join(events) if self.streamed else bytes(self._pending.removeprefix(BOM_UTF8).strip())
 
     def _events(self) -> list[bytes]:
+        if not self.streamed:
+            if not (start := _STREAM_START.match(self._pending)):
+                return []
+            del self._pending[: start.end()]
+            self.streamed = True
         lines = self._pending.splitlines()
         self._pending = bytearray() if self._pending.endswith((b"\n", b"\r")) else lines.pop()
         events = []
         for line in lines:
             if line.startswith(b"data:"):
+                _bound(len(self._data) + len(line))
                 self._data += line[5:].removeprefix(b" ") + b"\n"
             elif not line:
                 if data := bytes(self._data.strip()):
                     events.append(data)
                 self._data.clear()
         return events
+
+
+def _bound(size: int) -> None:
+    if size > EVENT_BYTES:
+        raise ValueError(f"one piece of it is larger than {EVENT_BYTES // MIB} MiB")

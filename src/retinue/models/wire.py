@@ -1,23 +1,22 @@
 """What a wire format provides. It does no I/O."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from retinue.core.models import ModelRequest
 from retinue.core.transcript import Message
+from retinue.models.amounts import Count
 from retinue.models.draft import Draft
 from retinue.models.endpoint import Endpoint
-
-Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
 
 
 class InputDetails(Struct):
     """How both of OpenAI's formats break down the input tokens."""
 
-    cached_tokens: Count = None
-    cache_write_tokens: Count = None
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
 
 
 class Reader(Protocol):

@@ -19,10 +19,9 @@ from retinue.drivers.native.requests import Requester
 from retinue.models.discovery import default_model
 from retinue.models.prices import prices_of
 from retinue.models.registry import open_model, resolve_model
+from retinue.tools.artifacts import read_artifact
 from retinue.tools.delegate import delegate_to
 from retinue.tools.registry import BUILT_IN
-
-_PAGER = "read_artifact"
 
 
 class NativeDriver:
@@ -82,4 +81,4 @@ def _gather_tools(assignment: Assignment) -> dict[str, Tool]:
             raise UsageError("bad_tool", f"There are two tools named `{name}`.", "Give yours another name.")
         tools[name] = tool
     # Any tool's result may become an artifact.
-    return tools | {_PAGER: BUILT_IN[_PAGER]} if tools or settings.mcp else tools
+    return tools | {read_artifact.spec.name: read_artifact} if tools or settings.mcp else tools

@@ -1,6 +1,7 @@
 """One turn's request to the model: recorded, retried and charged."""
 
 import asyncio
+import math
 import random
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -82,7 +83,8 @@ class Requester:
         # A server that was never there is more likely a wrong address than a passing fault.
         never_there = failure.kind == "unreachable" and not self._answered
         attempts = min(self._attempts, UNREACHABLE_ATTEMPTS) if never_there else self._attempts
-        if _REASONS[failure.kind] is not Reason.INTERRUPTED or attempt >= attempts:
+        may_pass = _REASONS[failure.kind] is Reason.INTERRUPTED and failure.retry_after != math.inf
+        if not may_pass or attempt >= attempts:
             raise failure
         backoff = min(BACKOFF_SECONDS, _FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 16))
         delay = backoff * random.uniform(0.75, 1) if failure.retry_after is None else failure.retry_after

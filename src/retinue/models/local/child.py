@@ -83,7 +83,7 @@ class Child:
         elif status and status < 0:
             end = f"died of a signal: {signal.strsignal(-status)}."
         else:
-            end = f"ended with status {status}."
+            end = "closed its output." if status is None else f"ended with status {status}."
         lines = [line.strip() for line in self._log.decode(errors="replace").splitlines() if line.strip()]
         last = f" Its last words: {' | '.join(lines[-limits.LOG_LINES :])}" if lines else ""
         return f"The process that runs {self._name} {end}{last}"

@@ -143,5 +143,5 @@ async def _generate(
 
 
 def _total(spent: Sequence[Tokens | None]) -> Tokens | None:
-    known = [msgspec.structs.astuple(tokens) for tokens in spent if tokens]
-    return Tokens(*map(sum, zip(*known, strict=True))) if len(known) == len(spent) else None
+    known = [tokens for tokens in spent if tokens]
+    return sum(known, Tokens(0, 0)) if len(known) == len(spent) else None
