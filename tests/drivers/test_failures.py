@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import retinue
+from retinue.drivers.external.limits import PREVIEW_CHARACTERS, TEXT_BYTES
 from tests.support.agents import approve, install, script, shell, survivors
 from tests.support.model_server import say
 from tests.support.waiting import wait_until
@@ -124,6 +126,23 @@ class TestLaterFailures:
 def test_a_message_of_the_wrong_shape_is_garbage(project):
     impostor(project, "claude", "take(); send({'type': 'assistant', 'message': 7}); input()", greets=True)
     assert failure(project, "claude", 1)[1] == ("provider_error", "permanent", "garbage")
+
+
+def test_a_whole_message_past_the_limit_is_a_flood(project):
+    reply = f"{{'content': [{{'type': 'text', 'text': 'x' * {TEXT_BYTES + 1}}}]}}"
+    impostor(project, "claude", f"take(); send({{'type': 'assistant', 'message': {reply}}})", greets=True)
+    run = retinue.Retinue(project.root, environ=project.environ).ask("claude", "Go.")
+    assert "more than 4,194,304 bytes in one reply" in run.detail
+
+
+def test_an_approval_says_how_much_of_a_long_call_it_leaves_out(project):
+    call = {"tool_use_id": "a", "tool_name": "Odd", "tool_input": {"a": "x" * PREVIEW_CHARACTERS}}
+    request = {"subtype": "hook_callback", "input": call}
+    message = {"type": "control_request", "request_id": "r", "request": request}
+    impostor(project, "claude", f"take(); send({message}); input()", greets=True)
+    retinue.Retinue(project.root, environ=project.environ).ask("claude", "Go.")
+    (asked,) = project.events(type="approval_requested")
+    assert asked["approval"]["preview"].endswith("x\n[Characters that are not shown: 13]")
 
 
 def test_an_acp_agent_that_is_not_known_to_ask_runs_only_where_nothing_is_denied(project):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import acp
 from acp import schema
@@ -18,9 +18,11 @@ from retinue.core.turns import ProviderFailure, Receipt, Remark, Spent, TextDelt
 from retinue.core.usage import Tokens
 from retinue.drivers.acp.uses import text_of, use_of
 from retinue.drivers.external.session import Setting
+from retinue.models.amounts import count_of, dollars_of
 from retinue.system.jsonrpc import Message
 
 _Result = TypeVar("_Result")
+_Opened: TypeAlias = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 _AUTH_REQUIRED = -32000
 _STOPS = {
     "refusal": Reason.MODEL_REFUSED,
@@ -55,13 +57,19 @@ class AcpSession:
         self.observer.spawn(self._close_at_last())
         greeting = await self._call(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
         self.version = setting.require_version(greeting.agent_info.version if greeting.agent_info else None)
+        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+            what = f"speaks version {greeting.protocol_version} of ACP, and Retinue {acp.PROTOCOL_VERSION}"
+            raise self._unsupported(what, "Upgrade whichever is behind.")
         place: dict[str, Any] = {"cwd": str(request.root), "mcp_servers": self._servers()}
-        opened: schema.NewSessionResponse | schema.LoadSessionResponse
+        opened: _Opened
         if session := setting.session:
-            if not (greeting.agent_capabilities and greeting.agent_capabilities.load_session):
-                message = f"{setting.profile.title} cannot load a session."
-                raise ProviderFailure("permanent", "unsupported", message, "Start a new conversation.")
-            opened = await self._call(self._agent.load_session(session_id=session, **place))
+            can = greeting.agent_capabilities or schema.AgentCapabilities()
+            if can.load_session:
+                opened = await self._call(self._agent.load_session(session_id=session, **place))
+            elif can.session_capabilities and can.session_capabilities.resume:
+                opened = await self._call(self._agent.resume_session(session_id=session, **place))
+            else:
+                raise self._unsupported("cannot load a session", "Start a new conversation.")
         else:
             opened = await self._call(self._agent.new_session(**place))
             session = opened.session_id
@@ -99,11 +107,12 @@ class AcpSession:
 
     def on_usage(self, update: Message) -> None:
         if (cost := update.get("cost")) and cost["currency"] == "USD":
-            self._costs[self.is_prompted] = cost["amount"]
+            self._costs[self.is_prompted] = dollars_of(cost["amount"])
 
     def last_report(self, ending: Message) -> Spent:
         before, now = self._costs
-        return Spent(tokens_of(ending), None if before is None or now is None else round(now - before, 9))
+        cost = None if before is None or now is None or now < before else round(now - before, 9)
+        return Spent(tokens_of(ending), cost)
 
     def on_update(self, update: Message) -> None:
         kind = update["sessionUpdate"]
@@ -161,12 +170,12 @@ class AcpSession:
         ]
         return [schema.McpServerStdio(name=SERVER_NAME, command=program, args=rest, env=variables)]
 
-    async def _choose(self, opened: schema.NewSessionResponse | schema.LoadSessionResponse) -> None:
+    async def _choose(self, opened: _Opened) -> None:
         options = {option.category: option for option in opened.config_options or ()}
         for category, value in self.choices().items():
             if (option := options.get(category)) is None:
-                message = f"{self.setting.profile.title} does not let its {category} be chosen."
-                raise ProviderFailure("permanent", "unsupported", message, "Set it in its own settings.")
+                what = f"does not let its {category} be chosen"
+                raise self._unsupported(what, "Set it in its own settings.")
             if option.current_value != value:
                 await self._call(
                     self._agent.set_config_option(config_id=option.id, session_id=self._session, value=value)
@@ -180,6 +189,11 @@ class AcpSession:
             if error.code == _AUTH_REQUIRED:
                 raise self.setting.logged_out(detail) from None
             raise self.setting.refusal(detail, error.code if 400 <= error.code < 600 else None) from None
+        except ConnectionError:  # The SDK gave up reading. An end of the program is reported before this.
+            raise self.setting.program.garbage("sent a message that cannot be read") from None
+
+    def _unsupported(self, what: str, remedy: str) -> ProviderFailure:
+        return ProviderFailure("permanent", "unsupported", f"{self.setting.profile.title} {what}.", remedy)
 
     async def _close_at_last(self) -> None:
         try:
@@ -192,9 +206,9 @@ def tokens_of(ending: Message) -> Tokens | None:
     """Agents differ on whether input includes what was cached, and their total tells which."""
     if not (usage := ending.get("usage")):
         return None
-    output = usage["outputTokens"] + (usage.get("thoughtTokens") or 0)
-    cached = usage.get("cachedReadTokens") or 0, usage.get("cachedWriteTokens") or 0
-    return Tokens(max(usage["inputTokens"], usage["totalTokens"] - output), output, *cached)
+    names = ("total", "input", "output", "thought", "cachedRead", "cachedWrite")
+    total, sent, output, thought, *cached = (count_of(usage.get(f"{name}Tokens")) for name in names)
+    return Tokens(max(sent, total - output - thought), output + thought, *cached)
 
 
 def _plain(model: Any) -> Message:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import msgspec
-
 from retinue.core.effects import Capability
 from retinue.core.turns import ToolUse
+from retinue.models.json_text import indented
 from retinue.system.jsonrpc import Message
 from retinue.tools.diffs import unified_diff
 
@@ -15,7 +14,7 @@ def use_of(call: Message) -> ToolUse:
     kind, title, given = call.get("kind") or "other", call.get("title") or "", raw_input(call)
     diffs = [part for part in call.get("content") or () if part["type"] == "diff"]
     places = tuple(dict.fromkeys(each["path"] for each in [*(call.get("locations") or ()), *diffs]))
-    shown = msgspec.json.format(msgspec.json.encode(given)).decode() if given else ""
+    shown = indented(given) if given else ""
     fields: dict[str, Any]
     match kind:
         case "read":
@@ -30,7 +29,7 @@ def use_of(call: Message) -> ToolUse:
         case "edit" | "delete" | "move":
             fields = {"title": title, "needs": (Capability.WRITE,), "preview": shown}
         case "execute" if isinstance(command := given.get("command"), str):
-            fields = {"command": command, "cwd": given.get("workdir") or given.get("cwd")}
+            fields = {"command": command, "cwd": str(given.get("workdir") or given.get("cwd") or "") or None}
         case "execute":
             fields = {"title": title, "needs": (Capability.EXEC,), "preview": shown}
         case "fetch":

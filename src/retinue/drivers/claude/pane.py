@@ -115,7 +115,9 @@ def input_box(screen: Screen) -> InputBox | None:
 
 def _awaits_agents(payload: Mapping[str, Any]) -> bool:
     """Then its last message is hardly its answer. A command, such as a server, may run for ever."""
-    return any(task.get("type") in ("subagent", "workflow") for task in payload.get("background_tasks") or ())
+    tasks = payload.get("background_tasks")
+    kinds = [task.get("type") for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
+    return "subagent" in kinds or "workflow" in kinds
 
 
 def _json(value: object) -> str:

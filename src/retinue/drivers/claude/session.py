@@ -32,6 +32,8 @@ _STREAMING = (
     '--settings={"disableSkillShellExecution":true}',
 )
 _STOPS = {"refusal": Reason.MODEL_REFUSED, "max_tokens": Reason.ANSWER_TRUNCATED}
+# A result names no more of the user messages that it covers.
+_LISTED_MESSAGES = 64
 
 
 class ClaudeSession:
@@ -91,7 +93,9 @@ class ClaudeSession:
         await self.steer(prompt)
         while True:
             result = await self._results.get()
-            self._unanswered.difference_update(result.get("user_message_uuids") or list(self._unanswered))
+            covered = result.get("user_message_uuids") or ()
+            is_whole = 0 < len(covered) < _LISTED_MESSAGES
+            self._unanswered.difference_update(covered if is_whole else list(self._unanswered))
             if result.get("is_error"):
                 raise self._failure(result)
             if not self._unanswered:
@@ -125,7 +129,8 @@ class ClaudeSession:
                 case {"type": "control_request", "request_id": identifier, "request": request}:
                     self._observer.spawn(self._answer(identifier, request))
                 case {"type": "control_response", "response": {"request_id": "initialize"} as response}:
-                    self._greeting.set_result(response.get("response") or {})
+                    if not self._greeting.done():
+                        self._greeting.set_result(response.get("response") or {})
                 case {"type": "system", "subtype": "init"}:
                     self._observer.observe(Receipt())
                 case {"type": "system", "subtype": "api_retry"} as retry:

@@ -5,9 +5,17 @@ from collections.abc import Callable, Sequence
 from retinue.core.models import Price, cost_of
 from retinue.core.turns import Spent
 from retinue.core.usage import Tokens
+from retinue.models.amounts import count_of, dollars_of
 from retinue.system.jsonrpc import Message
 
 _NONE = Tokens(0, 0)
+_REQUEST_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_TOTAL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+def _tokens(usage: Message, names: Sequence[str]) -> Tokens:
+    fresh, output, read, written = (count_of(usage.get(name)) for name in names)
+    return Tokens(fresh + read + written, output, read, written)
 
 
 class Spending:
@@ -18,10 +26,7 @@ class Spending:
 
     def of_request(self, model: str, usage: Message, stop_reason: str | None = None) -> Spent:
         """The total follows the last one at once, so that one needs no price list."""
-        read, written = (usage.get(f"cache_{name}_input_tokens") or 0 for name in ("read", "creation"))
-        tokens = Tokens(
-            (usage.get("input_tokens") or 0) + read + written, usage.get("output_tokens") or 0, read, written
-        )
+        tokens = _tokens(usage, _REQUEST_COUNTS)
         cost = (
             0.0 if stop_reason == "end_turn" else cost_of(tokens, self._prices(f"anthropic:{model}")) or 0.0
         )
@@ -32,9 +37,8 @@ class Spending:
         """It adds side requests and subagents, and has the real prices."""
         total, cost = _NONE, 0.0
         for usage in (result.get("model_usage_since_last_result") or {}).values():
-            read, written = usage["cacheReadInputTokens"], usage["cacheCreationInputTokens"]
-            total += Tokens(usage["inputTokens"] + read + written, usage["outputTokens"], read, written)
-            cost += usage["costUSD"]
+            total += _tokens(usage, _TOTAL_COUNTS)
+            cost += dollars_of(usage["costUSD"])
         # A request that was cut off is missing from the total, and was spent all the same.
         rest = Spent(total.beyond(self._tokens), round(cost - self._cost, 9) if cost else 0.0, turns=0)
         self._tokens, self._cost = _NONE, 0.0

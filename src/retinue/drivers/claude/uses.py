@@ -7,6 +7,7 @@ import msgspec
 from retinue.core.effects import Capability
 from retinue.core.registration import SERVER_NAME
 from retinue.core.turns import ToolUse
+from retinue.models.json_text import indented
 from retinue.tools.diffs import unified_diff
 
 # They need a person, move the work out of the workspace, or outlast the turn.
@@ -47,7 +48,7 @@ def use_of(identifier: str, tool: str, given: dict[str, Any], cwd: str | None = 
                 "preview": diff + "\n(at every place)" * bool(given.get("replace_all")),
             }
         case "MultiEdit" | "NotebookEdit":
-            changes = {"writes": (path,), "preview": _shown(given)}
+            changes = {"writes": (path,), "preview": indented(given)}
         case "WebFetch" | "WebSearch":
             changes = {"title": text("url") or text("query"), "needs": (Capability.NETWORK,)}
         case _ if tool.startswith(f"mcp__{SERVER_NAME}__"):
@@ -55,9 +56,5 @@ def use_of(identifier: str, tool: str, given: dict[str, Any], cwd: str | None = 
         case _ if tool in _INWARD and not given.get("isolation"):
             changes = {"title": text("description") or text("skill")}
         case _:
-            changes = {"needs": (Capability.EXTERNAL,), "preview": _shown(given)}
+            changes = {"needs": (Capability.EXTERNAL,), "preview": indented(given)}
     return msgspec.structs.replace(use, **changes)
-
-
-def _shown(given: dict[str, Any]) -> str:
-    return msgspec.json.format(msgspec.json.encode(given)).decode()

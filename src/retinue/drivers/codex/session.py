@@ -9,25 +9,21 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from msgspec import convert
+
 from retinue.core.binding import Binding
 from retinue.core.drivers import Handler
 from retinue.core.models import cost_of
 from retinue.core.runs import Reason, Stop
-from retinue.core.turns import (
-    ProviderFailure,
-    Receipt,
-    Remark,
-    Retrying,
-    Spent,
-    TextDelta,
-    ToolUse,
-)
+from retinue.core.turns import ProviderFailure, Receipt, Remark, Retrying, Spent, TextDelta, ToolUse
 from retinue.core.usage import Tokens
 from retinue.drivers.codex import launching, uses
-from retinue.drivers.external.session import Setting
+from retinue.drivers.external.session import MISSHAPEN, Setting, checked
+from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
 
-_STATUSES = {"unauthorized": 401, "serverOverloaded": 503, "internalServerError": 500}
+_STATUSES = {"unauthorized": 401, "internalServerError": 500}
+_STATUSES |= dict.fromkeys(["serverOverloaded", "flexUnavailable", "policyCapacityUnavailable"], 503)
 _STATUSES |= dict.fromkeys(["rateLimitExceeded", "usageLimitExceeded"], 429)
 
 
@@ -83,7 +79,7 @@ class CodexSession:
             opened = await self._call("thread/start", experimentalRawEvents=True, **fields)
         if (opened["approvalPolicy"], opened["sandbox"]["type"]) != ("on-request", sandbox_type):
             raise setting.ungoverned("its settings fix another approval policy or sandbox")
-        self._thread = opened["thread"]["id"]
+        self._thread = convert(opened["thread"]["id"], str)
         self._prices = self._observer.prices(f"openai:{opened['model']}") if request.callback else ()
         return Binding(setting.profile.id, self._thread)
 
@@ -178,15 +174,19 @@ class CodexSession:
 
     def _charge(self, usage: Message) -> None:
         """A new thread reports as each reply ends. A resumed one can do so only after the reply's calls."""
-        cached = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens", 0)
-        tokens = Tokens(usage["inputTokens"], usage["outputTokens"], *cached)
+        cached = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens")
+        tokens = Tokens(*map(count_of, (usage["inputTokens"], usage["outputTokens"], *cached)))
         self._observer.observe(Spent(tokens, cost_of(tokens, self._prices), asks_again=self._has_called))
         self._has_called = False
 
     async def _on_hook(self, call: Message) -> Message:
         self._has_called |= bool(self._setting.session)
-        if refusal := await self._observer.permit(use := uses.use_of_hook(call)):
-            return _hook_output(permissionDecision="deny", permissionDecisionReason=refusal)
+        try:
+            use = checked(uses.use_of_hook(call))
+        except MISSHAPEN:  # The arguments are the model's, which may try again.
+            return _denial("Not run: its arguments cannot be read.")
+        if refusal := await self._observer.permit(use):
+            return _denial(refusal)
         self._permitted[use.id] = use
         if use.command:
             return _hook_output(
@@ -224,6 +224,10 @@ class CodexSession:
         else:
             status = _STATUSES.get(str(info))
         return self._setting.refusal(error["message"], status)
+
+
+def _denial(why: str) -> Message:
+    return _hook_output(permissionDecision="deny", permissionDecisionReason=why)
 
 
 def _hook_output(**fields: object) -> Message:

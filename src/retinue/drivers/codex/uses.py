@@ -6,12 +6,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from retinue.core.effects import Capability
 from retinue.core.registration import SERVER_NAME
 from retinue.core.shell import script_of
 from retinue.core.turns import ToolEnded, ToolUse
+from retinue.models.json_text import indented
 from retinue.system.jsonrpc import Message
 
 GUARD = ": ; "
@@ -35,10 +34,7 @@ def use_of_hook(call: Message) -> ToolUse:
     elif tool.startswith(f"mcp__{SERVER_NAME}__"):
         fields["calls_back"] = True
     elif tool not in _INWARD:
-        fields |= {
-            "needs": (Capability.EXTERNAL,),
-            "preview": msgspec.json.format(msgspec.json.encode(given)).decode(),
-        }
+        fields |= {"needs": (Capability.EXTERNAL,), "preview": indented(given)}
     # A patch in a shell's line comes twice.
     identifier = call.get("parent_tool_use_id") if tool == "apply_patch" else None
     return ToolUse(id=identifier or call["tool_use_id"], cwd=call.get("cwd"), **fields)

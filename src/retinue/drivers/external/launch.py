@@ -12,13 +12,11 @@ from retinue.core.models import ModelSettings, Price
 from retinue.core.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
-from retinue.drivers.external.session import OpenSession, Setting
+from retinue.drivers.external.session import MISSHAPEN, OpenSession, Setting, checked
 from retinue.models.prices import prices_of
 from retinue.system.processes import capture
 
 _Result = TypeVar("_Result")
-# What reading a message of the wrong shape raises
-_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class Listener(Protocol):
@@ -87,7 +85,7 @@ class Launch:
         if task.done() and not task.exception() and not self._has_stopped():
             return task.result()
         failure = await self._failure
-        if isinstance(failure, _MISSHAPEN):
+        if isinstance(failure, MISSHAPEN):
             raise self.program.garbage(f"sent a message that cannot be read ({failure!r:.200})") from failure
         raise failure
 
@@ -103,14 +101,14 @@ class Launch:
     def observe(self, observation: Observation) -> None:
         try:
             if self.listener:
-                self.listener.observe(observation)
+                self.listener.observe(checked(observation))
         except Exception as error:
             self.fail(error)
 
     async def permit(self, use: ToolUse) -> str | None:
         try:
             if self.listener and not self._failure.done():
-                return await self.listener.permit(use)
+                return await self.listener.permit(checked(use))
         except Exception as error:
             self.fail(error)
         # A refusal would send the program back to its model. It is about to be interrupted instead.

@@ -15,12 +15,20 @@ import msgspec
 
 from retinue.core.turns import ProviderFailure
 from retinue.drivers.external import limits
+from retinue.models.json_text import decode, mended
 from retinue.system.jsonrpc import Message
 from retinue.system.limits import READ_BYTES
 from retinue.system.processes import Supervised, supervised
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _REMEDY = "Run it by itself, to see what it prints."
+
+
+def _message_in(line: bytes) -> Message:
+    try:
+        return msgspec.json.decode(line, type=Message)
+    except ValueError:  # JavaScript writes half a surrogate pair where it has cut a text.
+        return msgspec.convert(mended(decode(line)), Message)
 
 
 class Program:
@@ -103,10 +111,10 @@ class Program:
 
     async def receive(self) -> Message:
         """The next line that is a JSON object. If the program ends first, that is a failure."""
-        for _ in range(limits.STRAY_LINES):
+        for _ in range(limits.STRAY_LINES + 1):
             line = await self._line()
             with suppress(ValueError, RecursionError):
-                return msgspec.json.decode(line, type=Message)
+                return _message_in(line)
             self._stderr = (self._stderr + line[: limits.STDERR_BYTES // 4] + b"\n")[-limits.STDERR_BYTES :]
         raise self.garbage("prints text that is not its protocol")
 
@@ -122,7 +130,7 @@ class Program:
 
     async def _line(self) -> bytes:
         searched = 0
-        while (end := self._buffer.find(b"\n", searched)) < 0:
+        while (end := self._buffer.find(b"\n", searched, limits.FRAME_BYTES + 1)) < 0:
             if (searched := len(self._buffer)) > limits.FRAME_BYTES:
                 raise self.flood(f"a line of more than {limits.FRAME_BYTES:,} bytes")
             if not (chunk := await self.read()):

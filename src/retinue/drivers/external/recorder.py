@@ -42,7 +42,8 @@ class Recorder:
         self._profile = profile
         self._send = send
         self._remarks: list[str] = []
-        self._streamed = 0
+        self._streamed = self._remarked = 0
+        """The bytes of the reply that is under way, which comes in pieces and again as a whole."""
         self._open: set[str] = set()
         self._uncounted: dict[str, ToolUse] = {}
         """Calls that have their place in the budget, and are charged when they end."""
@@ -66,10 +67,10 @@ class Recorder:
         self._acknowledge()
         match observation:
             case TextDelta(text):
-                self._count(text)
+                self._streamed = self._size_with(text, self._streamed)
                 self._execution.attendant.on_text(text)
             case Remark(text):
-                self._count(text)
+                self._remarked = self._size_with(text, self._remarked)
                 self._remarks.append(text)
             case Spent():
                 self._charge(observation)
@@ -113,6 +114,8 @@ class Recorder:
 
     def conclude(self, answer: str) -> str:
         self._acknowledge()
+        if self._profile.capabilities.observe:  # A command's answer was measured before it was decoded.
+            self._size_with(answer, 0)
         self._execution.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
         return self.hide(answer)
 
@@ -142,14 +145,15 @@ class Recorder:
             self.received = True
             self._execution.finish(self._send, Output(f"{self._profile.title} has the prompt."))
 
-    def _count(self, text: str) -> None:
-        self._streamed += len(text)
-        if self._streamed > 2 * limits.TEXT_BYTES:  # as pieces, and again as a whole
-            message = f"{self._profile.title} wrote more than {limits.TEXT_BYTES:,} characters in one reply."
+    def _size_with(self, text: str, earlier: int) -> int:
+        if (size := earlier + len(text.encode())) > limits.TEXT_BYTES:
+            message = f"{self._profile.title} wrote more than {limits.TEXT_BYTES:,} bytes in one reply."
             raise ProviderFailure("permanent", "flood", message, "Ask it to write to a file instead.")
+        return size
 
     def _take_remarks(self) -> str:
-        text, self._remarks, self._streamed = "\n\n".join(self._remarks), [], 0
+        text, self._remarks = "\n\n".join(self._remarks), []
+        self._streamed = self._remarked = 0
         return self.hide(text)
 
     def _announce(self, use: ToolUse) -> None:
@@ -160,7 +164,7 @@ class Recorder:
     def _plan(self, use: ToolUse) -> Plan:
         def plan(context: ToolContext) -> Action:
             action = plan_use(use, self._profile, context)
-            preview = self.hide(use.preview)[: limits.PREVIEW_CHARACTERS]
+            preview = _shortened(self.hide(use.preview))
             return Action(_hidden(action.effect, self.hide), None, lambda: preview)
 
         return plan
@@ -200,6 +204,13 @@ class Recorder:
 def _acts(use: ToolUse) -> bool:
     """A subagent does nothing itself, and cannot end before its calls do."""
     return bool(use.command or use.reads or use.searches or use.writes or use.needs)
+
+
+def _shortened(preview: str) -> str:
+    """Whoever approves must know that there is more."""
+    if (rest := len(preview) - limits.PREVIEW_CHARACTERS) <= 0:
+        return preview
+    return f"{preview[: limits.PREVIEW_CHARACTERS]}\n[Characters that are not shown: {rest:,}]"
 
 
 def _hidden(effect: Effect, hide: Callable[[str], str]) -> Effect:

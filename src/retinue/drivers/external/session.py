@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
 
 from retinue.core.binding import Binding
 from retinue.core.drivers import Handler
@@ -16,6 +16,15 @@ from retinue.drivers.external.program import Program
 
 ENDLESS_SECONDS = 2_000_000
 """For a program's own timeouts, which Retinue's budget replaces. JavaScript's timers take little more."""
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+"""What reading a message of the wrong shape raises."""
+
+_Report = TypeVar("_Report", bound=Struct)
+
+
+def checked(report: _Report) -> _Report:
+    """Its fields come from a program's JSON. One of the wrong type would make its event unreadable."""
+    return convert(to_builtins(report), type(report))
 
 
 class Observer(Protocol):

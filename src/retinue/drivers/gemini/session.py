@@ -13,6 +13,7 @@ from retinue.core.usage import Tokens
 from retinue.drivers.acp.session import AcpSession, tokens_of
 from retinue.drivers.acp.uses import text_of
 from retinue.drivers.external.session import Setting
+from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
 
 # Rules in one of these switch off the ones on the command line.
@@ -72,13 +73,13 @@ class GeminiSession(AcpSession):
     def on_usage(self, update: Message) -> None:
         """After each request it tells the size of the context, which is that request's input and output."""
         if self.is_prompted:
-            self._reported += update["used"]
-            self.observer.observe(Spent(Tokens(update["used"], 0), 0.0))
+            self._reported += (used := count_of(update["used"]))
+            self.observer.observe(Spent(Tokens(used, 0), 0.0))
 
     def last_report(self, ending: Message) -> Spent:
         costs = []
         for each in ending.get("_meta", {}).get("quota", {}).get("model_usage", ()):
-            tokens = Tokens(each["token_count"]["input_tokens"], each["token_count"]["output_tokens"])
+            tokens = Tokens(*(count_of(each["token_count"][f"{way}_tokens"]) for way in ("input", "output")))
             costs.append(cost_of(tokens, self.observer.prices(f"gemini:{each['model']}")))
         known = [cost for cost in costs if cost is not None]
         total = tokens_of(ending) or Tokens(self._reported, 0)

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from retinue.core.usage import Usage
+from retinue.models.amounts import Count
+from retinue.models.json_text import decode, encode, mended
 
 _SUMMARY = b"<state_snapshot>"
 
 
 class _Tokens(Struct):
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    thoughts: int = 0
+    input: Count = 0
+    output: Count = 0
+    cached: Count = 0
+    thoughts: Count = 0
 
 
 class _Message(Struct, rename="camel"):
@@ -44,7 +45,7 @@ def ending_of(transcript: bytes) -> Ending:
     is_whole = False
     for message in _latest_first(transcript):
         if message.is_prompt:
-            is_whole = _SUMMARY not in msgspec.json.encode(message.content)
+            is_whole = _SUMMARY not in encode(message.content)
             break
         turn.setdefault(message.id, message)  # It is written again with each change.
     last = next((each for each in turn.values() if each.type in ("gemini", "user", "error")), None)
@@ -60,8 +61,8 @@ def was_compressed_since_reminder(transcript: bytes) -> bool:
 
 def _latest_first(transcript: bytes) -> Iterator[_Message]:
     for line in reversed(transcript.split(b"\n")):
-        with suppress(msgspec.DecodeError):  # Other lines amend the header, or earlier turns.
-            yield msgspec.json.decode(line, type=_Message)
+        with suppress(ValueError):  # Other lines amend the header, or earlier turns.
+            yield convert(mended(decode(line)), _Message)
 
 
 def _usage(message: _Message) -> Usage:

@@ -13,9 +13,11 @@ from retinue.core.registration import SERVER_NAME
 from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
 from retinue.core.usage import Usage
 from retinue.drivers.opencode.registration import registration
+from retinue.drivers.opencode.settings import with_settings
 from retinue.drivers.pane.arguments import Grammar, runs, words_of
 from retinue.drivers.pane.hook_table import text_at
 from retinue.drivers.pane.screens import around_cursor, box_of, rows_of
+from retinue.models.amounts import Count, Dollars
 
 GREETS = True
 PAUSE_SECONDS = 0.05
@@ -36,9 +38,30 @@ _MOMENTS = {
     "dialog": Moment.DIALOG,
     "progress": Moment.PROGRESS,
 }
-_SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _EDGE = "┃"
 _INDENT = 3
+
+
+class _Cache(msgspec.Struct, frozen=True):
+    read: Count = 0
+    write: Count = 0
+
+
+class _Tokens(msgspec.Struct, frozen=True):
+    input: Count = 0
+    output: Count = 0
+    reasoning: Count = 0
+    cache: _Cache = _Cache()
+
+
+class _Message(msgspec.Struct):
+    text: str
+    calls: Count
+    failed: bool
+    summary: bool
+    finish: str | None = None
+    tokens: _Tokens = _Tokens()
+    cost: Dollars | None = None
 
 
 def launch(wiring: Wiring) -> Launch:
@@ -49,17 +72,10 @@ def launch(wiring: Wiring) -> Launch:
             "bad_argument", message, "Launch it in its folder. A first prompt follows `--prompt`."
         )
     plugin = Path(__file__).with_name("plugin.js").as_uri()
-    try:
-        settings = msgspec.json.decode(wiring.environ.get(_SETTINGS) or "{}", type=dict[str, Any])
-        settings["plugin"] = [*settings.get("plugin", []), [plugin, {"hook": [*wiring.hook]}]]
-        server = registration(wiring.environ, wiring.server).entry
-        settings["mcp"] = {**settings.get("mcp", {}), SERVER_NAME: server}
-    except (ValueError, TypeError) as error:
-        raise UsageError(
-            "bad_settings", f"{_SETTINGS} cannot be read: {error}.", "Make it plain JSON."
-        ) from None
+    server = registration(wiring.environ, wiring.server).entry
+    ours = {"plugin": [[plugin, {"hook": [*wiring.hook]}]], "mcp": {SERVER_NAME: server}}
+    variables = with_settings(wiring.environ, ours)
     reopening = ["--session", wiring.session] if wiring.session else []
-    variables = {_SETTINGS: msgspec.json.encode(settings).decode()}
     return Launch([*wiring.command, *reopening, *words_of(theirs)], variables)
 
 
@@ -101,19 +117,22 @@ def input_box(screen: Screen) -> InputBox | None:
     return box_of(screen, text, folded=r"\[Pasted ~\d+ lines?\]", busy="  esc (again to )?interrupt")
 
 
-def _turn_end(messages: Sequence[Mapping[str, Any]], session: str) -> Signal:
+def _turn_end(told: object, session: str) -> Signal:
     """A turn that ends at a tool call was stopped by a person's refusal."""
-    last = next((each for each in reversed(messages) if not each["summary"]), None)
-    if not last or last["failed"] or last.get("finish") in (None, "tool-calls"):
+    try:
+        messages = msgspec.convert(told, list[_Message])
+    except ValueError:
+        return Signal(Moment.ANSWER, session)
+    last = next((each for each in reversed(messages) if not each.summary), None)
+    if not last or last.failed or last.finish in (None, "tool-calls"):
         return Signal(Moment.BREAK, session)
     usage = sum(map(_usage, messages), Usage())
-    return Signal(Moment.ANSWER, session, reply=last["text"] or None, can_continue=True, usage=usage)
+    return Signal(Moment.ANSWER, session, reply=last.text or None, can_continue=True, usage=usage)
 
 
-def _usage(message: Mapping[str, Any]) -> Usage:
+def _usage(message: _Message) -> Usage:
     """It gives zero for what it does not know."""
-    tokens, cost = message["tokens"], message["cost"] or None
-    read, written = tokens["cache"]["read"], tokens["cache"]["write"]
-    if not (sent := tokens["input"] + read + written):
-        return Usage(1, message["calls"], None, None, None, cost)
-    return Usage(1, message["calls"], sent, tokens["output"] + tokens["reasoning"], read, cost)
+    tokens, cost = message.tokens, message.cost or None
+    if not (sent := tokens.input + tokens.cache.read + tokens.cache.write):
+        return Usage(1, message.calls, None, None, None, cost)
+    return Usage(1, message.calls, sent, tokens.output + tokens.reasoning, tokens.cache.read, cost)

@@ -1,17 +1,16 @@
 """What is particular to opencode among ACP agents."""
 
-import msgspec
 from msgspec.structs import replace
 
 from retinue.core.registration import SERVER_NAME
-from retinue.core.turns import ProviderFailure, Spent, ToolUse
+from retinue.core.turns import Spent, ToolUse
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import raw_input
 from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
+from retinue.drivers.opencode.settings import with_settings
 from retinue.system.jsonrpc import Message
 
 _AGENT = "retinue-gate"
-_SETTINGS = "OPENCODE_CONFIG_CONTENT"
 # An agent's own permissions come after the user's, and the last that fits decides. A subagent would have
 # its own. A path outside the workspace is judged with the call that names it.
 _PERMISSIONS = {
@@ -28,20 +27,13 @@ class OpencodeSession(AcpSession):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self._offered = setting.request.offered
-        try:
-            theirs = msgspec.json.decode(setting.environ.get(_SETTINGS) or "{}", type=Message)
-        except msgspec.DecodeError as error:
-            raise ProviderFailure(
-                "permanent", "rejected", f"{_SETTINGS} is not a JSON object.", "Mend it."
-            ) from error
         ours = {
             "default_agent": _AGENT,
-            "agent": theirs.get("agent", {}) | {_AGENT: {"mode": "primary", "permission": _PERMISSIONS}},
-            "experimental": theirs.get("experimental", {})
-            | {"continue_loop_on_deny": True, "mcp_timeout": ENDLESS_SECONDS * 1000},
+            "agent": {_AGENT: {"mode": "primary", "permission": _PERMISSIONS}},
+            "experimental": {"continue_loop_on_deny": True, "mcp_timeout": ENDLESS_SECONDS * 1000},
         }
         self.arguments = ["acp"]
-        self.variables = {_SETTINGS: msgspec.json.encode(theirs | ours).decode()}
+        self.variables = with_settings(setting.environ, ours)
         self.variables |= {} if setting.request.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
     def choices(self) -> dict[str, str]:

@@ -21,8 +21,9 @@ from retinue.hosts.acp.turns import Turns
 from retinue.services.admission import Request, admit
 from retinue.services.executor import signals_as_stops
 from retinue.services.site import Site
+from retinue.system.jsonrpc import INVALID_PARAMS
 
-_INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
+_INTERNAL_ERROR, _NOT_FOUND = -32603, -32002
 
 
 def serve(request: Request) -> None:
@@ -156,7 +157,7 @@ def _as_rpc_errors() -> Iterator[None]:
         # A client takes "not found" to mean its session, and would start another.
         lost = error.code == "session_not_found"
         usage = isinstance(error, UsageError | NotFoundError)
-        code = _NOT_FOUND if lost else _INVALID_PARAMS if usage else _INTERNAL_ERROR
+        code = _NOT_FOUND if lost else INVALID_PARAMS if usage else _INTERNAL_ERROR
         data = {"code": error.code, "message": error.message, "hint": error.hint}
         raise RequestError(code, str(error), data) from error
     except OSError as error:
