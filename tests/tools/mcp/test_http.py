@@ -29,11 +29,16 @@ class Handler(BaseHTTPRequestHandler):
         if message["method"] == "tools/call":
             with suppress(OSError):
                 self.misbehave(**message["params"]["arguments"])
-        elif result := RESULTS.get(message["method"]):
+        elif result := self.result_for(message):
             self.begin(200)
             self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}).encode())
         else:
             self.begin(400 if "id" in message else 202)
+
+    def result_for(self, message):
+        if message["method"] == "tools/list" and (pages := self.server.pages):
+            return pages[message.get("params", {}).get("cursor")]
+        return RESULTS.get(message["method"])
 
     def misbehave(self, status=None, headers=None, body="", endless=False):
         if status:
@@ -55,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def shop():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen = []
+        server.seen, server.pages = [], None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -116,3 +121,43 @@ def test_credentials_are_sent_and_follow_no_redirect_to_another_origin(shop, pro
     assert project.server.accepted == 0
     sent = {(headers["authorization"], headers["x-a"], headers["x-key"]) for _, headers in shop.seen}
     assert sent == {("Bearer dummy-token", "1", "dummy-key")}
+
+
+def listed_by(shop, folder, **environ):
+    async def attempt():
+        connection = Connection(ServerSettings(url=f"http://127.0.0.1:{shop.server_port}/mcp"), environ, str)
+        try:
+            return [tool.name for tool in await connection.open(folder, "run")]
+        finally:
+            await connection.close()
+
+    return asyncio.run(attempt())
+
+
+def page(tool, cursor):
+    return {"tools": [{"name": tool, "inputSchema": {"type": "object"}}], "nextCursor": cursor}
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {None: page("a", ""), "": page("b", None)},
+        {None: page("a", "2"), "2": page("b", ""), "": page("a", "2")},
+    ],
+    ids=["as a cursor", "as the end"],
+)
+def test_an_empty_cursor_loses_no_tool(shop, tmp_path, pages):
+    shop.pages = pages
+    assert listed_by(shop, tmp_path) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("environ", "problem"),
+    [
+        ({"CURL_CA_BUNDLE": "/no-such-file"}, "Correct CURL_CA_BUNDLE"),
+        ({"ALL_PROXY": "ftp://127.0.0.1", "NO_PROXY": "intranet"}, "ALL_PROXY is no HTTP proxy's address"),
+    ],
+)
+def test_a_setting_of_the_network_that_cannot_be_used_is_named(shop, tmp_path, environ, problem):
+    with pytest.raises(ServerFailure, match=problem):
+        listed_by(shop, tmp_path, **environ)

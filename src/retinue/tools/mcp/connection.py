@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from retinue.core.mcp import ServerSettings
 from retinue.core.tools import Output
 from retinue.core.transcript import ToolSpec
 from retinue.system.environment import child_environment
+from retinue.system.network import in_words, root_cause
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.content import output_of
 from retinue.tools.mcp.link import Link, ServerFailure, quoted
@@ -29,6 +30,7 @@ for _logger in ("mcp", "client"):
 _IDENTITY = types.Implementation(name="retinue", version=version("retinue"))
 # The SDK also gives these codes to an HTTP response that it cannot read.
 _UNREADABLE = (types.PARSE_ERROR, types.INVALID_REQUEST)
+_POLL_SECONDS = 0.25
 
 
 class Connection:
@@ -64,14 +66,21 @@ class Connection:
         assert self._session
         link, seconds = self._link, self._settings.seconds or limits.CALL_SECONDS
         link.begin_request()
+        send, state = partial(self._session.call_tool, tool, arguments, allow_input_required=True), None
         try:
             async with asyncio.timeout(seconds):
-                result = await self._session.call_tool(tool, arguments, allow_input_required=True)
+                result = await send()
+                # A server that asks for nothing is still at work, and wants its state back to go on.
+                while (state := _unfinished(result)) is not None:
+                    await asyncio.sleep(_POLL_SECONDS)
+                    result = await send(request_state=state)
         except TimeoutError:
             problem = link.fault or f"did not answer within {seconds:g} s (`seconds`)"
             raise ServerFailure(problem, in_doubt=True) from None
         except Exception as error:
-            failure = ServerFailure(self._describe(error), in_doubt=self._is_in_doubt(error))
+            failure = ServerFailure(
+                self._describe(error), in_doubt=state is not None or self._is_in_doubt(error)
+            )
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 link.fail(failure.problem)
                 failure.problem += self._last_words()
@@ -121,7 +130,7 @@ class Connection:
         if self._link.fault:
             return self._link.fault
         if _never_connected(error):
-            return f"cannot be reached: {self._quote(_root_cause(error))}"
+            return f"cannot be reached: {self._quote(in_words(root_cause(error)))}"
         if isinstance(error, ConnectionClosedError):
             return "dropped the connection"
         if status in (401, 403):
@@ -149,30 +158,27 @@ class Connection:
 
 
 async def _list_tools(session: ClientSession) -> list[ToolSpec]:
-    tools: list[ToolSpec] = []
     if session.server_capabilities and session.server_capabilities.tools is None:
-        return tools
-    cursor = None
+        return []
+    tools: dict[str, ToolSpec] = {}
+    cursors: list[str | None] = [None]
     for _ in range(limits.PAGES):
-        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
-        tools += [ToolSpec(tool.name, tool.description or "", tool.input_schema) for tool in page.tools]
+        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        tools |= {one.name: ToolSpec(one.name, one.description or "", one.input_schema) for one in page.tools}
         if len(tools) > limits.LISTED_TOOLS:
             raise ServerFailure(f"lists more than {limits.LISTED_TOOLS:,} tools")
-        if not (cursor := page.next_cursor):
-            return tools
+        # An empty cursor is a cursor. Servers that mean the end by it start again, and so give it twice.
+        if not page.next_cursor and page.next_cursor in cursors:
+            return list(tools.values())
+        cursors.append(page.next_cursor)
     raise ServerFailure(f"lists its tools on more than {limits.PAGES} pages")
+
+
+def _unfinished(result: object) -> str | None:
+    if isinstance(result, types.InputRequiredResult) and not result.input_requests:
+        return result.request_state
+    return None
 
 
 def _never_connected(error: BaseException) -> bool:
     return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError)
-
-
-def _root_cause(error: BaseException) -> str:
-    while deeper := error.exceptions[0] if isinstance(error, ExceptionGroup) else _behind(error):
-        error = deeper
-    # asyncio words every failure to connect alike.
-    return os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
-
-
-def _behind(error: BaseException) -> BaseException | None:
-    return error.__cause__ or error.__context__

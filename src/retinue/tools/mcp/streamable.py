@@ -4,26 +4,24 @@ The SDK follows a redirect only within the origin, and never posts a request twi
 """
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib import request as urllib_request
+from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
 from retinue.core.mcp import HEADER_VALUE, ServerSettings
+from retinue.system.network import proxy_for, trusted_certificates
 from retinue.tools.mcp.link import Link, ServerFailure
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @asynccontextmanager
 async def over_http(link: Link, settings: ServerSettings, environ: Mapping[str, str]) -> AsyncIterator[Any]:
     headers = _headers(settings, environ)
-    network = await asyncio.to_thread(_network, httpx2.URL(settings.url), environ)
+    network = await asyncio.to_thread(_network, settings.url, environ)
     # Every request is under the connection's own deadline.
     client = httpx2.AsyncClient(transport=_Bounded(link, network), headers=headers, timeout=None)
     transport = streamable_http_client(
@@ -89,20 +87,15 @@ def _headers(settings: ServerSettings, environ: Mapping[str, str]) -> httpx2.Hea
     return headers
 
 
-def _network(url: httpx2.URL, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
-    def setting(name: str) -> str:
-        return environ.get(name) or environ.get(name.upper(), "")
-
-    bypass = vars(urllib_request)["proxy_bypass_environment"]
-    is_direct = url.host in _LOOPBACK or bypass(url.netloc.decode(), {"no": setting("no_proxy")})
-    proxy = "" if is_direct else setting(f"{url.scheme}_proxy") or setting("all_proxy")
-    file, folder = environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None
+def _network(url: str, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
+    address, variable = proxy_for(urlsplit(url), environ) or (None, None)
     try:
-        if file or folder:
-            trust = ssl.create_default_context(cafile=file, capath=folder)
-        else:
-            trust = httpx2.create_ssl_context(trust_env=False)
-    except OSError as error:
-        raise ServerFailure(f"cannot be verified with SSL_CERT_FILE: {error.strerror}") from error
-    address = proxy if "://" in proxy else f"http://{proxy}"
-    return httpx2.AsyncHTTPTransport(verify=trust, proxy=address if proxy else None)
+        trust = trusted_certificates(environ)
+    except ValueError as error:
+        raise ServerFailure(f"cannot be verified. {str(error).removesuffix('.')}") from error
+    try:
+        is_secure = address and address.startswith("https:")
+        proxy = httpx2.Proxy(address, ssl_context=trust if is_secure else None) if address else None
+        return httpx2.AsyncHTTPTransport(verify=trust, proxy=proxy)
+    except (httpx2.InvalidURL, ValueError, ImportError):
+        raise ServerFailure(f"cannot be reached: {variable} is no HTTP proxy's address") from None
