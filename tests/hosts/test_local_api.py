@@ -30,13 +30,13 @@ def api(project, method, **params):
 
 def test_a_program_dispatches_and_follows_a_run_by_the_cursor(project):
     project.server.script = lambda _: say("Hello.")
-    assert (api(project, "cursor"), api(project, "members.list")) == ({"cursor": 0}, {"members": []})
+    assert (api(project, "cursor"), api(project, "members.list")) == ({"cursor": 0}, [])
     run = api(project, "dispatch", agent="scout", prompt="Greet", key="k")["id"]
     while (page := api(project, "runs.list"))["runs"][0]["state"] != "completed":
         assert api(project, "cursor", after=page["cursor"], wait_seconds=60)["cursor"] > page["cursor"]
     assert api(project, "dispatch", agent="scout", prompt="Greet", key="k") == project.json("show", run)
     assert api(project, "runs.get", run=run[:6])["output"] == "Hello."
-    assert api(project, "runs.events", run=run, after=1, limit=2)["events"] == project.events(run)[1:3]
+    assert api(project, "runs.events", run=run, after=1, limit=2) == project.events(run)[1:3]
     assert "dispatch" in api(project, "capabilities")["methods"]
 
 

@@ -193,3 +193,9 @@ def test_a_writer_that_does_not_wait_is_refused_at_once_and_can_go_on(ledger, tm
             pass
         create(other, "aa").release()
     assert ledger.knows("aa")
+
+
+def test_events_after_a_negative_number_come_once_each(ledger):
+    with create(ledger, "aa") as claim:
+        ledger.record(claim, *[Noted("x")] * 299)
+    assert [event.seq for event in ledger.events("aa", -1)] == list(range(1, 301))

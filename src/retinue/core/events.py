@@ -1,9 +1,9 @@
 """What happens in a run. The events are its transcript, and all that recovery needs."""
 
 from datetime import datetime
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.effects import Effect, FileChange, FileVersion
@@ -228,3 +228,8 @@ class Event(Struct, frozen=True):
     def type(self) -> str:
         """Such as `call_started`."""
         return str(self.fact.__struct_config__.tag)
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    """As every way in prints it."""
+    return {"run": event.run, "seq": event.seq, "at": event.at, **to_builtins(event.fact)}

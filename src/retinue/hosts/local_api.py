@@ -124,16 +124,16 @@ def _get_run(site: Site, params: RunParams) -> Run:
 def _events(site: Site, params: EventsParams) -> object:
     from itertools import islice
 
-    from retinue.hosts.cli.timeline import event_json
+    from retinue.core.events import event_json
 
     events = site.reader.events(site.find_run(params.run).id, params.after)
-    return {"events": [event_json(event) for event in islice(events, params.limit)]}
+    return [event_json(event) for event in islice(events, params.limit)]
 
 
 def _list_members(site: Site, params: _Params) -> object:
     from retinue.services.team.board import standings
 
-    return {"members": standings(site)}
+    return standings(site)
 
 
 def _dispatch(site: Site, params: DispatchParams) -> Run:

@@ -240,7 +240,7 @@ class Reader:
                 yield Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
             if len(rows) < _EVENT_BATCH:
                 return
-            after += _EVENT_BATCH
+            after = rows[-1][0]
 
     def conversation(self, conversation: str) -> Iterator["Event"]:
         for (run,) in self.select(

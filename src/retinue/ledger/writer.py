@@ -83,7 +83,7 @@ class Ledger(Reader):
                 row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
                 self.select(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
-                self._append(run.id, facts)
+                self.append(run.id, *facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))
                     self.artifacts.write(name, content)  # only if it was pruned a moment ago
@@ -99,9 +99,9 @@ class Ledger(Reader):
         with self.change():
             self.claims.require(claim)
             if after:
-                self._append(claim.run, after)
+                self.append(claim.run, *after)
             if self.stored_run(claim.run).state is State.WAITING:
-                self._append(claim.run, [StateChanged(State.QUEUED, detail=detail)])
+                self.append(claim.run, StateChanged(State.QUEUED, detail=detail))
             query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"
             self.select(query, time.time() + delay if delay else 0, claim.run)
 
@@ -120,7 +120,7 @@ class Ledger(Reader):
         """Write as the run's owner. It touches only its own tree, so other owners need not wait."""
         with self.change(durable=durable, alone=False):
             self.claims.require(claim)
-            self._append(claim.run, facts)
+            self.append(claim.run, *facts)
             if usage:
                 self._charge(claim.run, usage)
             if output is not None:
@@ -145,11 +145,7 @@ class Ledger(Reader):
         """Write what a person decided, whoever owns the run."""
         _require_readable(facts, list[Fact])
         with self.change():
-            self._append(run, facts)
-
-    def append(self, run: str, *facts: Fact) -> None:
-        """Within a change, for a run that has no owner."""
-        self._append(run, facts)
+            self.append(run, *facts)
 
     def store_artifact(self, content: bytes, run: str) -> str:
         """The content is durable before an event mentions it, and never changes. Its row stops pruning."""
@@ -178,7 +174,8 @@ class Ledger(Reader):
         self._database = self._database or self._open()
         return self._database.transaction()
 
-    def _append(self, run: str, facts: Sequence[Fact]) -> None:
+    def append(self, run: str, *facts: Fact) -> None:
+        """Within a change. It checks no claim."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
         last = self.select(query, len(facts), now, run)[0][0]

@@ -23,6 +23,11 @@ _STOPS = {
 }
 
 
+def stopping_signals() -> list[signal.Signals]:
+    """Under nohup, a hang-up stays ignored."""
+    return [each for each in _STOPS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+
+
 @contextmanager
 def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
     """Ctrl-C cancels the run. Any other signal parks it, since nobody has given the task up."""
@@ -33,11 +38,7 @@ def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
         if not interrupt.done():
             interrupt.set_result(Stop(*_STOPS[number]))
 
-    # Under nohup, a hang-up stays ignored.
-    heeded = [
-        number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
-    ]
-    for number in heeded:
+    for number in (heeded := stopping_signals()):
         loop.add_signal_handler(number, receive, number)
     try:
         yield interrupt

@@ -23,7 +23,7 @@ from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, NotFoundError, UsageError, suggest
 from retinue.services.callers import enclosing_run
 from retinue.services.site import Site
-from retinue.services.trust import is_trusted, trust_written
+from retinue.services.trust import is_trusted, trust_written, trusts_all
 from retinue.system.files import write_atomically
 
 LANGUAGES = ("python", "typescript", "kotlin")
@@ -200,7 +200,7 @@ def _add(site: Site, name: str, source: Mapping[str, bytes]) -> Entry:
         if os.path.lexists(folder / taken):
             hint = "Edit it, or delete it to start again."
             raise ConflictError("generator_exists", f"{OWN_FOLDER}/{taken} exists.", hint)
-    was_trusted = "RETINUE_TRUST" not in site.environ and is_trusted(site, site.workspace)
+    was_trusted = not trusts_all(site) and is_trusted(site, site.workspace)
     folder.mkdir(parents=True, exist_ok=True)
     draft = Path(mkdtemp(prefix=".draft-", dir=folder))
     try:

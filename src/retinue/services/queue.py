@@ -14,7 +14,7 @@ from retinue.core.runs import Reason, Run, State, short
 from retinue.ledger.claims import Claim
 from retinue.services.execution import Work, describe_bug
 from retinue.services.notification import notify
-from retinue.services.resumption import restore_driver
+from retinue.services.restoration import restore_driver
 from retinue.services.site import Site
 
 _FOR_ANOTHER_WORKER = ("not_served", "worker_outdated", "worker_differs")

@@ -91,7 +91,9 @@ async def fire_due(site: Site, now: datetime) -> list[Schedule]:
             except StorageError:
                 raise
             except Exception as error:
-                fault = str(error) if isinstance(error, RetinueError) else describe_bug(error)
+                fault = site.secrets.hide(
+                    str(error) if isinstance(error, RetinueError) else describe_bug(error)
+                )
             after = replace(schedule, due=due, last_run=last, error=fault)
             fired += [after] if stored.update(site.ledger, schedule, after) else []
     return fired

@@ -12,6 +12,11 @@ def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
     return site.secrets.hide(storable_text(text, noun))
 
 
+def checked_message(site: Site, text: str | None) -> str | None:
+    """What a person may add to a decision."""
+    return checked_text(site, text, "message") if text and text.strip() else None
+
+
 def storable_text(text: str, noun: str) -> str:
     code = f"bad_{noun}"
     if not text.strip():

@@ -64,8 +64,8 @@ def valid_tokens(site: Site) -> list[Token]:
     return [token for token in tokens.tokens(site.reader) if not _has_expired(token)]
 
 
-def revoke(site: Site, reference: str) -> list[Token]:
-    """By a unique prefix of its id, or all of that name. Their sessions end too."""
+def revoke(site: Site, reference: str) -> str:
+    """By a unique prefix of its id, or all of that name. Their sessions end too. Returns the name."""
     require_outsider(site, "revoke a token")
     known = tokens.tokens(site.reader)
     if not (found := [token for token in known if token.name == reference]):
@@ -77,7 +77,7 @@ def revoke(site: Site, reference: str) -> list[Token]:
     with site.ledger.change():
         for token in found:
             tokens.delete(site.ledger, token.id, with_sessions=True)
-    return found
+    return found[0].name
 
 
 def _new(name: str, scopes: Sequence[Right], workspaces: tuple[str, ...] | None, days: float | None) -> Token:

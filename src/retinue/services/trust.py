@@ -38,9 +38,13 @@ def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
     return [path for path in paths if has_content(path)]
 
 
+def trusts_all(site: Site) -> bool:
+    return site.environ.get("RETINUE_TRUST") == "1"
+
+
 def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None) -> bool:
     """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
-    if site.environ.get("RETINUE_TRUST") == "1":
+    if trusts_all(site):
         return True
     if workspace.url:
         return site.config.serves(workspace.url)

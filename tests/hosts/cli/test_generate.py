@@ -235,6 +235,7 @@ def test_convert_writes_one_openapi_3_file(project):
     project.write("old.yaml", "swagger: '2.0'\npaths: {}\ndefinitions:\n  Pet: {$ref: 'pet.json#/Pet'}\n")
     project.write("pet.json", json.dumps({"Pet": PET}))
     printed = project.run("convert", "old.yaml").stdout
+    assert project.json("convert", "old.yaml")["document"] == json.loads(printed)
     assert json.loads(printed)["openapi"].startswith("3.")
     assert "weight" in printed and "pet.json" not in printed
     project.run("convert", "old.yaml", "-o", "new.yaml")

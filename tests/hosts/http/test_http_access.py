@@ -6,6 +6,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+import retinue
 from retinue.hosts.http import limits
 from retinue.hosts.http.app import OPERATIONS
 from retinue.hosts.http.console import door
@@ -233,3 +234,31 @@ def test_a_token_that_signs_in_too_often_ends_only_its_own_sessions(project, mon
             True,
             True,
         ]
+
+
+def test_a_token_that_may_only_run_cannot_steer_what_a_person_allowed(project, served):
+    project.write(".retinue/agents/asker.md", "---\ntools: [ask_user, write]\n---\nYou ask.")
+    steps = {"Ask": call("ask_user", question="Which?"), "Write": call("write", path="a", content="")}
+    project.server.script = lambda request: say("Done.") if request.results else steps[request.prompts[0]]
+    person, secret = retinue.Retinue(project.root, environ=project.environ), served.token("run")
+
+    lifted = person.ask("asker", "Ask", allow=["write"])
+    refusal = served.post(f"/runs/{lifted.id}/answer", 403, token=secret, text="Write.")
+    assert (refusal["error"]["code"], person.run(lifted)) == ("scope_missing", lifted)
+    served.post(f"/runs/{lifted.id}/answer", text="Blue.")
+    plain = served.post("/runs", 202, token=secret, agent="asker", prompt="Ask")["id"]
+    served.settled(plain, "waiting")
+    served.post(f"/runs/{plain}/answer", token=secret, text="Blue.")
+
+    ruled = person.approve(person.ask("asker", "Write").approval, "conversation")
+    served.post("/runs", 403, token=secret, agent="asker", prompt="More", continues=ruled.id)
+    params = {"name": "continue", "arguments": {"run": ruled.id, "prompt": "More"}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    accepted = {"Accept": "application/json, text/event-stream"}
+    assert (
+        "scope_missing" in served.request("POST", "/mcp", token=secret, json=message, headers=accepted).text
+    )
+    assert person.runs()[0] == ruled
+    served.post("/runs", 202, agent="asker", prompt="More", continues=ruled.id)
+    served.settled(lifted.id, "completed")  # and `--allow` does not pass to a continuation
+    served.post("/runs", 202, token=secret, agent="asker", prompt="More", continues=lifted.id)

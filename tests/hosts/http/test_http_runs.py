@@ -65,7 +65,7 @@ def test_a_command_under_way_at_a_crash_is_reconciled_and_not_repeated(project, 
     served.kill()
     served.start()
     assert served.settled(run, "waiting")["reason"] == "reconciliation"
-    client.runs.reconcile_run(run, models.Finding(happened=True))
+    client.runs.reconcile_run(run, models.Reconciliation(happened=True))
     served.settled(run, "completed")
     assert project.read("log") == "once\n"
 

@@ -4,6 +4,7 @@ import pytest
 
 import retinue
 from retinue.core.events import CancelRequested
+from retinue.core.limits import PROMPT_BYTES
 from retinue.ledger.writer import Ledger
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until
@@ -147,3 +148,23 @@ def test_mistakes_are_typed_errors(client):
         client.ask("scout", "Hi", budget=retinue.Budget(turns=-1))
     with pytest.raises(TypeError, match="modle"):
         client.ask("scout", "Hi", modle="x")
+
+
+def test_a_denial_with_a_message_that_cannot_be_stored_decides_nothing(project, client):
+    project.server.script = [call("write", path="a", content="")]
+    run = client.ask("coder", "Write")
+    with pytest.raises(retinue.UsageError, match="The message is larger"):
+        client.deny(run.approval, "x" * (PROMPT_BYTES + 1))
+    assert client.run(run) == run
+
+
+def test_why_a_run_cannot_go_on_is_recorded_without_a_key(project, client):
+    agent, key = "---\ntools: [ask_user]\n---\nYou ask.", "sk-pasted-by-mistake"
+    project.environ["OPENAI_API_KEY"] = key
+    project.write(".retinue/agents/asker.md", agent)
+    project.server.script = [call("ask_user", question="Which?")]
+    run = client.ask("asker", "Ask")
+    project.write(".retinue/agents/asker.md", f"{agent}\nUse {key}.")
+    with pytest.raises(retinue.ConflictError):
+        client.answer(run, "Blue.")
+    assert "+Use [hidden: OPENAI_API_KEY]." in client.run(run).detail

@@ -9,6 +9,7 @@ import click
 from retinue.core.budget import Budget
 from retinue.core.effects import Capability
 from retinue.core.limits import PROMPT_BYTES
+from retinue.hosts.cli.amounts import Amount
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _COUNT = click.IntRange(min=1)
@@ -40,9 +41,7 @@ _OPTIONS = (
 _SUBMISSION = (
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's id."),
     click.option("--queue", is_flag=True, help="Leave it for a `retinue worker`, and print the run's id."),
-    click.option(
-        "--wait", type=click.FloatRange(min=0), metavar="SECONDS", help="Detach, and wait this long."
-    ),
+    click.option("--wait", type=Amount(min=0), metavar="SECONDS", help="Detach, and wait this long."),
     click.option("--key", metavar="K", help="Asking again with this key gives the same run."),
 )
 worktree_option = click.option(

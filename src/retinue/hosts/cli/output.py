@@ -36,6 +36,11 @@ def emit_json(value: object) -> None:
     emit(text)
 
 
+def emit_removal(name: str, state: str, words: str, *, as_json: bool) -> None:
+    """What every `remove` and `revoke` of one thing prints."""
+    emit_json({"name": name, "state": state}) if as_json else emit(visible_line(words))
+
+
 def emit_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """On a terminal, the last column is cut to fit."""
     table = [heading, *([visible_line(cell) for cell in row] for row in rows)]

@@ -4,12 +4,12 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.health import Finding
+from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.services.setup.survey import Survey
 from retinue.system.terminal import has_person, visible_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Carry the plan out without asking.")
-_NOT_YET = 4
 
 
 def describe(survey: Survey) -> list[str]:
@@ -38,7 +38,7 @@ def conclude(survey: Survey, *, is_done: bool, as_json: bool, **more: object) ->
     if is_done:
         return UsageError.exit_code if survey.has_failed else 0
     tell("Nothing was changed." + ("" if has_person() else " With no terminal to ask on, pass --yes."))
-    return 1 if has_person() else _NOT_YET
+    return 1 if has_person() else NOT_FINISHED
 
 
 def tell_findings(findings: list[Finding]) -> None:

@@ -1,8 +1,6 @@
 """Events in words, a line each."""
 
-from typing import Any, NamedTuple, assert_never
-
-import msgspec
+from typing import NamedTuple, assert_never
 
 from retinue.core import events
 from retinue.core.runs import short
@@ -103,7 +101,3 @@ def _spent(tokens: Tokens | None, cost: float | None) -> str:
 def excerpt(text: str) -> str:
     head = " ".join(text[: 8 * _EXCERPT_CHARACTERS].split())
     return head if len(head) <= _EXCERPT_CHARACTERS else head[: _EXCERPT_CHARACTERS - 1] + "…"
-
-
-def event_json(event: events.Event) -> dict[str, Any]:
-    return {"run": event.run, "seq": event.seq, "at": event.at, **msgspec.to_builtins(event.fact)}

@@ -4,17 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from retinue.core.access import Right
 from retinue.hosts.http import limits
+from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.routing import bearer
 from retinue.hosts.http.visit import House
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.server import INSTRUCTIONS, Host
-from retinue.hosts.mcp.tools import AGENT_TOOLS
+from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served, find_run
+from retinue.services.latitude import has_approved_rule
 
 
 class McpEndpoint:
@@ -23,7 +26,8 @@ class McpEndpoint:
     def __init__(self, house: House) -> None:
         self._house = house
         self._calls = DirectCalls((), None)
-        host = Host([*AGENT_TOOLS, *self._calls.served(house.site)], INSTRUCTIONS, reaches_team=False)
+        tools = [_guarded(tool) if tool.spec.name == "continue" else tool for tool in AGENT_TOOLS]
+        host = Host([*tools, *self._calls.served(house.site)], INSTRUCTIONS, reaches_team=False)
         self._transport = StreamableHTTPSessionManager(
             host.server(), stateless=True, max_request_body_size=limits.BODY_BYTES
         )
@@ -44,3 +48,15 @@ class McpEndpoint:
             return unread.pop() if unread else await receive()
 
         await self._transport.handle_request(scope, replay, send)
+
+
+def _guarded(continuing: Served) -> Served:
+    """Every caller here counts as having only the scope `run`."""
+
+    async def handle(call: Call) -> Answer:
+        if has_approved_rule(call.site, earlier := find_run(call)):
+            message = "A rule was approved for that conversation, so MCP over HTTP cannot continue it."
+            raise HttpError(403, "scope_missing", message, "Begin another with `ask`.")
+        return await continuing.handle(replace(call, arguments=call.arguments | {"run": earlier.id}))
+
+    return replace(continuing, handle=handle)

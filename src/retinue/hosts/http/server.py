@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +20,7 @@ from retinue.hosts.http.pace import Pace
 from retinue.hosts.http.pulse import Pulse
 from retinue.hosts.http.visit import House
 from retinue.services import tokens
+from retinue.services.executor import stopping_signals
 from retinue.services.platform.workshop import Workshop
 from retinue.services.site import Site
 from retinue.services.worker import make_worker
@@ -160,9 +160,8 @@ async def _serve(
 
     working = asyncio.ensure_future(asyncio.to_thread(asyncio.run, work()))
     serving = asyncio.create_task(server.serve([listener]))
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, stop)
+    for number in stopping_signals():
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     try:
         announce()
         await asyncio.wait([working, serving], return_when=asyncio.FIRST_COMPLETED)

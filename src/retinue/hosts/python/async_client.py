@@ -97,7 +97,7 @@ class AsyncRetinue(Records):
         """Say whether the interrupted call happened, and carry the run on."""
         with self._site() as site:
             work = resumption.reconcile(
-                site, find(site, run), happened=happened, note=message, tools=_tools(company)
+                site, find(site, run), happened=happened, message=message, tools=_tools(company)
             )
             return await _carry_on(site, work, company)
 

@@ -22,6 +22,7 @@ from retinue.services.journal import Journal
 from retinue.services.notification import notify
 from retinue.services.site import Site
 from retinue.services.team.identity import is_in_a_members_pane
+from retinue.services.texts import checked_message
 from retinue.services.trust import is_trusted
 
 
@@ -77,7 +78,7 @@ async def _ask_or_hold(attendant: StayingAttendant, approval: Approval) -> Verdi
 
 def commit_verdict(site: Site, approval: Approval, verdict: Verdict) -> None:
     """The first verdict wins, and a later one is a `ConflictError`."""
-    verdict = Verdict(verdict.approved, verdict.scope, verdict.message and site.secrets.hide(verdict.message))
+    verdict = replace(verdict, message=checked_message(site, verdict.message))
     site.ledger.post(approval.run, ApprovalDecided(approval.id, verdict), StateChanged(State.QUEUED))
     if verdict.approved and verdict.scope == "workspace" and approval.rule:
         _keep_rule(site, approval.run, approval.rule)

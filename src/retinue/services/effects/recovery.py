@@ -51,12 +51,12 @@ def abandon(journal: Journal) -> None:
         )
 
 
-def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, note: str | None) -> None:
+def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, message: str | None) -> None:
     """Record what a person found out."""
     finding = "it did happen, so do not repeat it. Its output was lost" if happened else "it did not happen"
-    text = f"This call was interrupted. The user checked: {finding}." + (f" They add: {note}" if note else "")
-    result = ToolResult(intent.call, journal.site.secrets.hide(text), None if happened else "interrupted")
-    _record(journal, CallFinished(result))
+    added = f" They add: {message}" if message else ""
+    text = f"This call was interrupted. The user checked: {finding}.{added}"
+    _record(journal, CallFinished(ToolResult(intent.call, text, None if happened else "interrupted")))
 
 
 def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None:

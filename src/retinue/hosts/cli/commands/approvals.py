@@ -8,12 +8,13 @@ import click
 from retinue.core.approvals import Approval, Scope, Verdict
 from retinue.core.errors import UsageError
 from retinue.core.runs import State, short
+from retinue.hosts.cli.agreement import says_yes
 from retinue.hosts.cli.consent import describe
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.callers import require_outsider, require_person
 from retinue.services.site import Site
-from retinue.system.terminal import has_person, read_answer, visible_line
+from retinue.system.terminal import has_person, visible_line
 
 
 @click.command()
@@ -70,10 +71,8 @@ def deny(reference: str, message: str | None, as_json: bool) -> int:
 
 
 def _confirmed(approval: Approval) -> bool:
-    import asyncio
-
     click.echo(describe(approval, colour=True), err=True)
-    return (asyncio.run(read_answer("Allow? [y/n] ")) or "").lower() in ("y", "yes")
+    return says_yes("Allow?")
 
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:

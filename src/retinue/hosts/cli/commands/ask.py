@@ -58,6 +58,8 @@ def ask(
             asked = Round(site, request, read_prompt(prompt or ""), key=key)
             return asked.conduct(leaves=leaves, wait=wait, as_json=as_json)
         if enclosing := enclosing_run(site):
+            if key or request.allow or request.apis or request.model or request.worktree:
+                tell("Inside a run, --allow, --api, --key, --model and --worktree have no effect.")
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if leaves else wait
             )
@@ -79,8 +81,6 @@ def _ask_as_child(
 ) -> Run:
     from retinue.services.callback.client import Ask, ask_from_inside
 
-    if request.allow or request.apis or request.model or request.worktree:
-        tell("Inside a run, --allow, --api, --model and --worktree have no effect: this is its child.")
     child = Ask(
         agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds
     )

@@ -68,9 +68,12 @@ def answer(reference: str, text: str, as_json: bool) -> int:
 @click.argument("text")
 @json_option
 def steer(reference: str, text: str, as_json: bool) -> None:
-    """Tell an agent something more while it works."""
+    """Tell an agent something more while it works.
+
+    A TEXT of `-` is read from standard input.
+    """
     with Site(Path()) as site:
-        run = steering.steer(site, _find(site, reference), text)
+        run = steering.steer(site, _find(site, reference), read_prompt(text))
     if as_json:
         emit_json(run)
     tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")
@@ -90,7 +93,7 @@ def reconcile(
         hint = "`retinue show RUN` names the call."
         raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
     with Site(Path()) as site:
-        work = resumption.reconcile(site, _find(site, reference), happened=happened, note=message)
+        work = resumption.reconcile(site, _find(site, reference), happened=happened, message=message)
         return carry_on(site, work, as_json=as_json)
 
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import click
+import msgspec
 
 from retinue.core.errors import ConflictError
 from retinue.hosts.cli.commands.generate import tell_issues
@@ -29,12 +30,15 @@ def convert(schema: str, output: Path | None, as_yaml: bool, force: bool, as_jso
     if output and os.path.lexists(output) and not (force and output.is_file()):
         raise ConflictError("output_conflict", f"{output} exists.", "Replace a file with --force.")
     as_yaml = as_yaml or (output is not None and output.suffix.lower() in (".yaml", ".yml"))
+    if as_yaml and as_json and not output:
+        raise click.UsageError("Only one of --yaml and --json can be printed. Name a file with -o.")
     artifacts = convert_document(schema, as_yaml=as_yaml)
     document, issues = artifacts.files.get(""), artifacts.manifest.issues
     if output and document:
         write_atomically(output.resolve(), document)
     if as_json:
-        emit_json({"document": document.decode() if document and not output else None, "issues": issues})
+        printed = msgspec.Raw(msgspec.json.format(document, indent=-1)) if document and not output else None
+        emit_json({"document": printed, "issues": issues})
     else:
         tell_issues(issues)
         if document and not output:

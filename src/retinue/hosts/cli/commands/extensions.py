@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from retinue.core.errors import UsageError
+from retinue.hosts.cli.agreement import agrees
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.services.extensions.health import Standing, standing, standings
 from retinue.services.site import Site
-from retinue.system.terminal import has_person, read_answer, visible_line
+from retinue.system.terminal import visible_line
 
 
 @listing_group
@@ -78,7 +78,8 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
             tell(
                 f"Hooks run with your rights, and hear of the runs of every workspace.\nSHA-256 {seen.sha256}"
             )
-            if not _agrees(sha256 := seen.sha256):
+            sha256 = seen.sha256
+            if not agrees("Enable them?", f"--sha256 {sha256}"):
                 tell("Nothing was enabled.")
                 return 1
         installing.enable(site, name, sha256)
@@ -108,17 +109,7 @@ def remove(name: str, as_json: bool) -> None:
 
     with Site(Path()) as site:
         installing.remove(site, name)
-    emit_json({"name": name, "state": "removed"}) if as_json else emit(f"`{name}` is removed.")
-
-
-def _agrees(sha256: str) -> bool:
-    import asyncio
-
-    if not has_person():
-        raise UsageError(
-            "needs_consent", "There is no terminal to ask at.", f"Add --sha256 {sha256} to go ahead."
-        )
-    return (asyncio.run(read_answer("Enable them? [y/n] ")) or "").lower() in ("y", "yes")
+    emit_removal(name, "removed", f"`{name}` is removed.", as_json=as_json)
 
 
 def _brought(extension: Standing) -> str:

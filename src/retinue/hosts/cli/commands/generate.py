@@ -153,13 +153,14 @@ def tell_issues(issues: Sequence["Issue"]) -> None:
 
 def _describe(report: "Report", check: bool) -> None:
     from retinue.codegen.runner.ownership import listed
+    from retinue.hosts.cli.wording import counted
 
     tell_issues(report.issues)
     changes = {kind: getattr(report.changes, kind) for kind in report.changes.__struct_fields__}
     if report.aborted:
         state = "nothing was generated"
     elif not report.changes:
-        state = f"{_counted(len(report.files), 'file')}, up to date"
+        state = f"{counted(len(report.files), 'file')}, up to date"
     elif check:
         words = {"added": "missing", "changed": "differs", "removed": "stale"}
         for line in listed(f"{words[kind]}: {path}" for kind, paths in changes.items() for path in paths):
@@ -167,9 +168,9 @@ def _describe(report: "Report", check: bool) -> None:
         state = "out of date"
     else:
         counts = [f"{len(paths):,} {kind}" for kind, paths in changes.items() if paths]
-        state = f"{_counted(len(report.files), 'file')} ({', '.join(counts)})"
+        state = f"{counted(len(report.files), 'file')} ({', '.join(counts)})"
     levels = Counter(issue.level for issue in report.issues)
-    troubles = [_counted(levels[level], level) for level in ("error", "warning") if levels[level]]
+    troubles = [counted(levels[level], level) for level in ("error", "warning") if levels[level]]
     emit(visible_line(", ".join([f"{report.output}: {state}", *troubles])))
 
 
@@ -183,10 +184,6 @@ def _combined(reports: dict[str, "Report"]) -> dict[str, object]:
         "issues": [issue for each in every for issue in each.issues],
         "apis": reports,
     }
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _cut(text: str) -> str:

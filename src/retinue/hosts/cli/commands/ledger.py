@@ -24,9 +24,10 @@ def copy(address: str | None, as_json: bool) -> None:
     ADDRESS is by default the `ledger` of your config.toml. The file is read-only afterwards.
     """
     with Site(Path()) as site:
-        counts = copy_ledger(site, address)
+        rows = copy_ledger(site, address)
         is_in_use = address in (None, site.reader.address)
     nouns = ("run", "event", "artifact", "schedule", "member", "generation")
+    counts = {f"{noun}s": rows[f"{noun}s"] for noun in nouns}
     said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
     emit_json(counts) if as_json else emit(f"Copied and verified {said}.")
     if not is_in_use:

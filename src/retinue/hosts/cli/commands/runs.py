@@ -6,6 +6,7 @@ import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
 from retinue.core.runs import short
+from retinue.hosts.cli.amounts import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, counted, money, status
 from retinue.services.site import Site
@@ -48,7 +49,7 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
 @click.option(
     "--older-than",
     "days",
-    type=click.FloatRange(0, 36500),
+    type=Amount(0, 36500),
     default=PRUNED_AFTER_DAYS,
     metavar="DAYS",
     help=f"Default: {PRUNED_AFTER_DAYS}.",
@@ -60,8 +61,6 @@ def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
     from retinue.services import pruning
 
-    if days != days:
-        raise click.BadParameter("it is not a number.", param_hint="--older-than")
     with Site(Path()) as site:
         pruned = pruning.prune(site, days, everywhere=everywhere, dry_run=dry_run)
     if as_json:

@@ -10,10 +10,9 @@ from retinue.core.runs import short
 from retinue.core.schedules import Order, Schedule
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.services import schedules
 from retinue.services.site import Site
-from retinue.system.terminal import visible_line
 
 
 @listing_group
@@ -77,7 +76,7 @@ def remove(name: str, as_json: bool) -> None:
     """Remove a schedule, by its name or id. Its runs stay."""
     with Site(Path()) as site:
         removed = schedules.remove(site, name)
-    emit_json(removed) if as_json else emit(visible_line(f"Removed {removed.name}."))
+    emit_removal(removed.name, "removed", f"`{removed.name}` is removed.", as_json=as_json)
 
 
 def _next(each: Schedule) -> str:

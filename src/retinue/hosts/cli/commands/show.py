@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.events import Event
+from retinue.core.events import Event, event_json
 from retinue.core.runs import Run, short
 from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_text, run_fields
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.timeline import Timeline, event_json
+from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.cli.wording import next_step, spending, status
 from retinue.services.site import Site
 from retinue.services.watching import follow

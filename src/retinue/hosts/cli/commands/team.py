@@ -12,7 +12,7 @@ from retinue.core.errors import UsageError
 from retinue.core.team import Member
 from retinue.hosts.cli import board
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
 from retinue.services.site import Site
 from retinue.services.team import members, seats
 from retinue.services.team.board import reach, standings
@@ -166,7 +166,7 @@ def remove(name: str, as_json: bool) -> None:
     with Site(Path()) as site:
         members.remove(site, member := find_member(site, name, even_left=True))
     said = f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch)
-    emit_json({"id": member.id, "name": member.name}) if as_json else tell(said)
+    emit_removal(member.name, "removed", said, as_json=as_json)
 
 
 @team.command("mark-idle")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from retinue.core.errors import UsageError
+from retinue.hosts.cli.agreement import agrees
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.wording import counted
 from retinue.services.site import Site
-from retinue.system.terminal import has_person, read_answer, visible_line
+from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:
     from retinue.services.team.recovery.plan import Plan
@@ -35,7 +35,7 @@ def restore(yes: bool, dry_run: bool, as_json: bool) -> int:
         for line in map(visible_line, _preview(plan)):
             emit(line) if dry_run and not as_json else tell(line)
         if acts := bool(plan.windows) and not dry_run:
-            if not (yes or _agrees("Restore these?", "--yes")):
+            if not (yes or agrees("Restore these?", "--yes")):
                 tell("Nothing was restored.")
                 return 1
             plan = restoring.restore(site, plan)
@@ -141,7 +141,7 @@ def approve(name: str, sha256: str | None, as_json: bool) -> int:
             seen = host_programs.candidate(site, name)
             tell(f"{visible_line(seen.path)}\nSHA-256 {seen.sha256}")
             tell("It would run with your rights, and see the letters that are pasted to its members.")
-            if seen.state != "approved" and not _agrees("Approve it?", "--sha256 HASH"):
+            if seen.state != "approved" and not agrees("Approve it?", "--sha256 HASH"):
                 tell("It was not approved.")
                 return 1
             sha256 = seen.sha256 or ""
@@ -159,15 +159,7 @@ def revoke(name: str, as_json: bool) -> None:
 
     with Site(Path()) as site:
         host_programs.revoke(site, name)
-    emit_json({"name": name, "state": "unapproved"}) if as_json else emit(f"`{name}` is no longer approved.")
-
-
-def _agrees(question: str, flag: str) -> bool:
-    import asyncio
-
-    if not has_person():
-        raise UsageError("needs_consent", "There is no terminal to ask at.", f"Add {flag} to go ahead.")
-    return (asyncio.run(read_answer(f"{question} [y/n] ")) or "").lower() in ("y", "yes")
+    emit_removal(name, "revoked", f"`{name}` is no longer approved.", as_json=as_json)
 
 
 def _preview(plan: "Plan") -> Iterator[str]:

@@ -9,8 +9,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.access import Right
 from retinue.core.runs import short
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
-from retinue.hosts.cli.wording import counted
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.services import tokens as issuing
 from retinue.services.site import Site
 
@@ -89,5 +88,5 @@ def list_tokens(as_json: bool) -> None:
 def revoke(reference: str, as_json: bool) -> None:
     """End a token at once, with its sessions and its open streams."""
     with Site(Path()) as site:
-        revoked = issuing.revoke(site, reference)
-    emit_json(revoked) if as_json else tell(f"Revoked {counted(len(revoked), 'token')}.")
+        name = issuing.revoke(site, reference)
+    emit_removal(name, "revoked", f"`{name}` is revoked.", as_json=as_json)

@@ -28,7 +28,7 @@ def trust(revoke: bool, as_json: bool) -> None:
         paths = chain(trusting.covered_files(site, site.workspace), *theirs)
         files = [os.path.relpath(path, root) for path in paths]
     if as_json:
-        emit_json({"workspace": str(root), "trusted": not revoke, "files": files})
+        emit_json({"workspace": site.workspace.id, "root": str(root), "trusted": not revoke, "files": files})
     elif revoke:
         emit(visible_line(f"{root} is not trusted."))
     else:

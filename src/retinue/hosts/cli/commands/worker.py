@@ -2,7 +2,6 @@
 
 import asyncio
 import resource
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
 from retinue.core.runs import Run, short
 from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
+from retinue.services.executor import stopping_signals
 from retinue.services.site import Site
 from retinue.services.worker import make_worker
 from retinue.system.terminal import visible_line
@@ -37,9 +37,8 @@ def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
 
     async def work(site: Site) -> None:
         executor = make_worker(site, concurrency, emit_json if as_json else tell_of_run, tell)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, executor.stop)
+        for number in stopping_signals():
+            asyncio.get_running_loop().add_signal_handler(number, executor.stop)
         tell(f"Working on up to {concurrency} runs at a time.")
         await executor.run(until_empty=until_empty)
 

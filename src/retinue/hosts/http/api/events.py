@@ -11,8 +11,8 @@ from msgspec import Meta
 from starlette.responses import StreamingResponse
 
 from retinue.core.errors import RetinueError, UsageError
+from retinue.core.events import event_json
 from retinue.core.runs import Run
-from retinue.hosts.cli.timeline import event_json
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.parameters import Id
 from retinue.hosts.http.pulse import rung

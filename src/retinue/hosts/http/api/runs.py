@@ -23,7 +23,7 @@ from retinue.services.admission import Request, admit
 from retinue.services.dispatch import enqueue
 from retinue.services.execution import Work
 from retinue.services.executor import detach
-from retinue.services.texts import checked_text
+from retinue.services.latitude import has_approved_rule, tree_has_latitude
 
 routes = Routes("runs")
 
@@ -62,7 +62,7 @@ class Denial(Struct, frozen=True, forbid_unknown_fields=True):
     message: str | None = None
 
 
-class Finding(Struct, frozen=True, forbid_unknown_fields=True):
+class Reconciliation(Struct, frozen=True, forbid_unknown_fields=True):
     happened: bool
     message: str | None = None
 
@@ -72,7 +72,8 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
     """Queue a run.
 
     The same `key`, or `Idempotency-Key` header, gives the same run again. To `allow` a capability, exceed the
-    user's budget, name a `local:` model or ask a member of the team takes the scope `approve` too.
+    user's budget, name a `local:` model, ask a member of the team or continue a conversation for which a rule
+    was approved takes the scope `approve` too.
     """
     earlier = visit.run(body.continues) if body.continues else None
     site = visit.enter(body.workspace or (earlier.workspace if earlier else None))
@@ -80,6 +81,8 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
         raise NotFoundError("no_workspace", f"The workspace {site.workspace.root} is gone.")
     if body.allow:
         visit.require(Right.APPROVE, "Allowing a capability")
+    if earlier and not visit.token.may(Right.APPROVE) and has_approved_rule(site, earlier):
+        visit.require(Right.APPROVE, "Continuing a conversation for which a rule was approved")
     if (body.model or "").startswith(f"{LOCAL}:"):
         visit.require(Right.APPROVE, "Naming a model to download or load")
     flags = {
@@ -133,15 +136,21 @@ def resume_run(visit: Visit, run: Id) -> Run:
 
 @routes.post("/runs/{run}/answer", Right.RUN)
 def answer_run(visit: Visit, run: Id, body: Answer) -> Run:
-    """Answer a run that asked a question or is blocked."""
-    return _set_going(visit, resumption.answer(visit.site, visit.run(run), body.text))
+    """Answer a run that asked a question or is blocked.
+
+    Where it was allowed more than the settings allow, that takes the scope `approve` too.
+    """
+    found = visit.run(run)
+    if not visit.token.may(Right.APPROVE) and tree_has_latitude(visit.site, found):
+        visit.require(Right.APPROVE, "Answering a run that was allowed more than the settings allow")
+    return _set_going(visit, resumption.answer(visit.site, found, body.text))
 
 
 @routes.post("/runs/{run}/reconcile", Right.APPROVE)
-def reconcile_run(visit: Visit, run: Id, body: Finding) -> Run:
+def reconcile_run(visit: Visit, run: Id, body: Reconciliation) -> Run:
     """Say whether an interrupted call happened."""
-    found, note = visit.run(run), _message(visit, body.message)
-    return _set_going(visit, resumption.reconcile(visit.site, found, happened=body.happened, note=note))
+    work = resumption.reconcile(visit.site, visit.run(run), happened=body.happened, message=body.message)
+    return _set_going(visit, work)
 
 
 @routes.get("/approvals")
@@ -164,7 +173,7 @@ def approve(visit: Visit, approval: Id, body: Consent) -> Run:
 @routes.post("/approvals/{approval}/deny", Right.APPROVE)
 def deny(visit: Visit, approval: Id, body: Denial) -> Run:
     """Deny a waiting call, with a message for the model."""
-    verdict = Verdict(False, message=_message(visit, body.message))
+    verdict = Verdict(False, message=body.message)
     return _set_going(visit, resumption.decide(visit.site, visit.approval(approval), verdict))
 
 
@@ -174,10 +183,6 @@ def page_of_runs(
     places = [visit.enter(workspace).workspace.id] if workspace else list(visit.workspaces)
     found = visit.site.reader.page_of_runs(places, limit + 1, before and visit.run(before).id, roots=roots)
     return RunPage(found[:limit], found[limit - 1].id if len(found) > limit else None)
-
-
-def _message(visit: Visit, text: str | None) -> str | None:
-    return checked_text(visit.site, text, "message") if text and text.strip() else None
 
 
 def _set_going(visit: Visit, work: Work | Run) -> Run:

@@ -46,7 +46,7 @@ def answer(visit: Visit, run: str, text: str) -> None:
 
 @routes.post(f"{PREFIX}/runs/{{run}}/reconcile", Right.APPROVE)
 def reconcile(visit: Visit, run: str, happened: bool, message: str = "") -> None:
-    api.reconcile_run(visit, run, api.Finding(happened, message))
+    api.reconcile_run(visit, run, api.Reconciliation(happened, message))
 
 
 @routes.post(f"{PREFIX}/runs/{{run}}/resume", Right.APPROVE)
