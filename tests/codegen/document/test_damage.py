@@ -109,3 +109,10 @@ def test_unions_that_share_members_are_not_walked_once_for_each_way(keyword):
     document = api(schemas, {"/": {"put": {"requestBody": {"content": content}}}})
     results = generate(document, ["kotlin-spring", "react-form"]).manifest.results
     assert list(results.values()) == [{"PUT /": "success"}] * 2
+
+
+def test_what_needs_the_top_as_a_schema_is_left_out_if_that_is_broken():
+    document = OPENAPI | {"type": "odd", "components": {"schemas": {"Pet": {"$ref": "#"}}}}
+    manifest = generate(document, ["zod"]).manifest
+    assert manifest.results == {"zod": {"Pet": "error", "PUT /{id}": "error"}}
+    assert "Left out, because it needs the document, which is broken." in {x.message for x in manifest.issues}

@@ -277,3 +277,12 @@ def test_any_two_documents_compare_and_differ_both_ways_or_neither():
 )
 def test_a_damaged_snapshot_is_none(content):
     assert load(content) is None
+
+
+def test_explode_changes_nothing_in_a_deep_object():
+    def filtering(**how):
+        parameter = {"name": "filter", "in": "query", "schema": thing(name=TEXT)} | how
+        return api(paths={"/pets": {"get": {"parameters": [parameter]}}})
+
+    assert told(filtering(style="deepObject"), filtering(style="deepObject", explode=True)) == {}
+    assert told(filtering(style="deepObject"), filtering(style="form")) != {}

@@ -60,7 +60,8 @@ class _Reading:
                 self._report_pruned(key, lost[key])
         operations: list[Operation] = []
         for operation in self._operations:
-            if cause := next((lost[key] for key in operation.models if key in lost), None) if lost else None:
+            cause = next((lost[key] for key in operation.models if key in lost), None) if lost else None
+            if cause is not None:
                 self._report_pruned(operation.at, cause)
                 self._operation_reader.broken.append(operation.route)
             else:

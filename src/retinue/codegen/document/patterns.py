@@ -28,6 +28,7 @@ __all__ = [
 
 LAST_CODE = 0x10FFFF
 SURROGATES = range(0xD800, 0xE000)
+CONTROL_ESCAPES = {"\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\r"}
 
 
 class Char(Struct, frozen=True):

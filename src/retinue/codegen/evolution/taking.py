@@ -83,6 +83,7 @@ def _style(parameter: Parameter) -> str:
     encoding, usual = parameter.encoding, "form" if parameter.place in ("query", "cookie") else "simple"
     style = encoding.style or usual
     explodes = style == "form" if encoding.explode is None else encoding.explode
+    explodes |= style == "deepObject"  # which is written in the same way either way
     if (style, explodes) == (usual, usual == "form"):
         return encoding.media_type
     return encoding.media_type or f"{style}{', exploded' * explodes}"

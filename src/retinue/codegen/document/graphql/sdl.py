@@ -212,7 +212,7 @@ def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
     except Unreadable as error:
         raise DocumentError(file, str(error)) from None
     except graphql.GraphQLSyntaxError as error:
-        offset = error.positions[0] if error.positions else 0
+        offset = min(error.positions or [0])
         problem = lookalike(text[offset : offset + 1]) or error.description
         raise DocumentError(file, str(Unreadable.at(text, offset, problem))) from None
 

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 
 from retinue.codegen.document.patterns import (
+    CONTROL_ESCAPES,
     LAST_CODE,
     SURROGATES,
     Backreference,
@@ -40,7 +41,6 @@ _SHORTHANDS = {
     "s": "\t\r  \xa0\xa0\u1680\u1680\u2000\u200a\u2028\u2029\u202f\u202f\u205f\u205f\u3000\u3000\ufeff\ufeff",
 }
 _DOT = Class(tuple(Char(ord(end)) for end in "\n\r\u2028\u2029"), negated=True)
-_CONTROLS = {"\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\r"}
 _RUST_SYMBOLS = {"^": "^", "$": "$", r"\b": r"(?-u:\b)"}
 # Before Python 3.14, \B does not match in an empty string.
 _RE_SYMBOLS = {"^": "^", "$": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?!(?a:\b))"}
@@ -129,7 +129,7 @@ def _char(char: Char, special: str) -> str:
         return f"\\{text}"
     if text.isascii() and text.isprintable():
         return text
-    return _CONTROLS.get(text, f"\\U{char.code:08X}" if char.code > 0xFFFF else f"\\u{char.code:04X}")
+    return CONTROL_ESCAPES.get(text, f"\\U{char.code:08X}" if char.code > 0xFFFF else f"\\u{char.code:04X}")
 
 
 def _rust_property(member: Property) -> str:

@@ -1,6 +1,7 @@
 """Patterns as regular expression literals."""
 
 from retinue.codegen.document.patterns import (
+    CONTROL_ESCAPES,
     SURROGATES,
     Backreference,
     Branches,
@@ -18,8 +19,6 @@ from retinue.codegen.document.patterns import (
 )
 
 __all__ = ["literal"]
-
-_CONTROLS = {"\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\r"}
 
 
 def literal(pattern: Pattern) -> str:
@@ -84,4 +83,4 @@ def _char(char: Char, special: str) -> str:
     # In braces, two surrogates side by side do not become a pair.
     if char.code > 0xFFFF or char.code in SURROGATES:
         return f"\\u{{{char.code:X}}}"
-    return _CONTROLS.get(text, f"\\u{char.code:04X}")
+    return CONTROL_ESCAPES.get(text, f"\\u{char.code:04X}")
