@@ -241,3 +241,9 @@ def test_a_read_only_config_is_left_as_it_is(tmp_path):
     with pytest.raises(UsageError, match="It is read-only"):
         save_default_model(tmp_path, "a:new")
     assert UserConfig.load(tmp_path) == config
+
+
+def test_misnamed_settings_do_not_give_way_to_those_above(project):
+    project.write("retinue.toml", "")
+    inner = project.write("web/retinue.toml.txt", "").parent
+    assert Workspace.find(inner).root == inner

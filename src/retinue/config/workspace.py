@@ -36,9 +36,10 @@ class Workspace(Struct, frozen=True):
         except OSError as error:
             message = f"Cannot work in {start}: {error.strerror}."
             raise UsageError("no_workspace", message, "Change to a folder that exists.") from error
-        for marker in (SETTINGS_FILE, ".git"):
+        # As an editor may have named it. That is then refused, and not passed over for a folder above.
+        for markers in ((SETTINGS_FILE, f"{SETTINGS_FILE}.txt"), (".git",)):
             for folder in (start, *start.parents):
-                if has_content(folder / marker):
+                if any(has_content(folder / marker) for marker in markers):
                     return cls(folder)
         return cls(start)
 

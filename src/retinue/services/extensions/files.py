@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from hashlib import file_digest
 from pathlib import Path
 
@@ -15,22 +15,27 @@ _LEFT_OUT = (".git", "__pycache__", ".DS_Store")
 
 def listing(folder: Path) -> list[str]:
     """Its files and links, as relative paths."""
-    found, pending, count, size = [], [folder], 0, 0
+    return list(_statuses(folder))
+
+
+def _statuses(folder: Path) -> dict[str, os.stat_result]:
+    found, pending, count, size = {}, [""], 0, 0
     while pending:
-        with os.scandir(pending.pop()) as entries:
+        with os.scandir(folder / (above := pending.pop())) as entries:
             for entry in (each for each in entries if each.name not in _LEFT_OUT):
-                count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
+                status = entry.stat(follow_symlinks=False)
+                count, size = count + 1, size + status.st_size
                 if count > EXTENSION_FILES or size > EXTENSION_BYTES:
                     message = f"{folder} holds over {EXTENSION_FILES:,} files or {EXTENSION_BYTES:,} bytes."
                     raise UsageError("bad_extension", message, "Keep only the extension in it.")
                 if entry.is_dir(follow_symlinks=False):
-                    pending.append(Path(entry.path))
+                    pending.append(f"{above}{entry.name}/")
                 else:
-                    found.append(os.path.relpath(entry.path, folder))
-    return sorted(found)
+                    found[above + entry.name] = status
+    return dict(sorted(found.items()))
 
 
-def copy(source: Path, names: Sequence[str], target: Path) -> None:
+def copy(source: Path, names: Iterable[str], target: Path) -> None:
     """`source` is a resolved path."""
     for name in names:
         old, new = source / name, target / name
@@ -55,10 +60,8 @@ def hashes(folder: Path) -> dict[str, str]:
 
 def stamp(folder: Path) -> str:
     """While this stays the same, so do the files, and it costs no reading."""
-    found = {name: os.lstat(folder / name) for name in listing(folder)}
-    return digest(
-        ascii({name: (it.st_ino, it.st_size, it.st_ctime_ns) for name, it in found.items()}).encode()
-    )
+    found = {name: (it.st_ino, it.st_size, it.st_ctime_ns) for name, it in _statuses(folder).items()}
+    return digest(ascii(found).encode())
 
 
 def changes(folder: Path, installed: Mapping[str, str], stamped: str) -> str | None:

@@ -43,7 +43,7 @@ def commit_message(report: Report, run: str) -> str:
         lines = [change.sentence + " (breaking)" * bool(change.breaks) for change in api.changes]
         sections.append(_listed(f"{api.name}:", lines or ["regenerated"], api.left_out.changes))
     if report.edited:
-        sections.append(_listed(f"Mended by {report.agent}:", report.edited))
+        sections.append(_listed(f"Mended by {report.agent}:", report.edited, report.more_edited))
     if report.flags:
         flags = (f"{flag.kind.replace('_', ' ')}: {flag.path}" for flag in report.flags)
         sections.append(_listed("To review:", dict.fromkeys(flags)))

@@ -103,8 +103,14 @@ class Mending:
         found = await self._steps.once(f"flags:{step}", list[Flag], look)
         if more := len(found[REPORTED_EDITS:]):
             found[REPORTED_EDITS:] = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")]
-        edited = tuple(self.edited[:REPORTED_EDITS])
-        return replace(report, agent=self._agent, attempts=self.rounds, edited=edited, flags=tuple(found))
+        return replace(
+            report,
+            agent=self._agent,
+            attempts=self.rounds,
+            edited=tuple(self.edited[:REPORTED_EDITS]),
+            more_edited=len(self.edited[REPORTED_EDITS:]),
+            flags=tuple(found),
+        )
 
     async def _take_in_edits(self) -> bool:
         before, self._changes = self._changes, await self._look(f"edits:{self.rounds}")

@@ -39,7 +39,8 @@ def sections(report: Report) -> Iterator[Section]:
     if report.agent and report.attempts:
         title = (Quoted(report.agent), f" was asked {counted(report.attempts, 'time')}, and edited ")
         edited = [Item((Quoted(path),)) for path in report.edited]
-        yield Section((*title, counted(len(edited), "file")), edited, is_heading=True)
+        files = counted(len(edited) + report.more_edited, "file")
+        yield Section((*title, files), edited, report.more_edited, is_heading=True)
     if report.flags:
         flags = [
             Item(

@@ -99,6 +99,8 @@ class Report(Struct, frozen=True, kw_only=True):
     attempts: int = 0
     """How often the agent was asked."""
     edited: tuple[str, ...] = ()
+    more_edited: int = 0
+    """How many files did not fit in `edited`."""
     flags: tuple[Flag, ...] = ()
     commit: str | None = None
     notes: tuple[str, ...] = ()

@@ -2,22 +2,22 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from msgspec import DecodeError, json
-
-from retinue.codegen.runner.ownership import OWNED, Owned, read_regular
+from retinue.codegen.runner.ownership import OWNED, read_regular
+from retinue.core.errors import RetinueError
+from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.uses import limits
 from retinue.services.sync.uses.syntax import NOTHING, Language, Program
+from retinue.system.git import run_git
 
 LANGUAGES: dict[str, Language] = {".py": "python", ".kt": "kotlin", ".kts": "kotlin"}
 LANGUAGES |= dict.fromkeys((".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), "typescript")
 
-_LIST = ("git", "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+_LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _INSTALLED = frozenset(("node_modules", "site-packages", ".git", ".retinue"))
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -32,17 +32,17 @@ class Sources:
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
         self.root = root
         self.notes: list[str] = []
-        listed = list(_by_git(root, environ) or islice(_by_walking(root), limits.SOURCE_FILES + 1))
+        listed = _by_git(root, environ)
+        walked = [] if listed else list(islice(_by_walking(root), limits.SOURCE_FILES + 1))
+        listed += walked
         owned = {
             path for record in listed if f"/{record}".endswith(f"/{OWNED}") for path in self._owned(record)
         }
         paths = sorted(
             {path for path in listed if language_of(path) and _INSTALLED.isdisjoint(path.split("/"))} - owned
         )
-        if len(paths) > limits.SOURCE_FILES:
-            self.notes.append(
-                f"Only the first {limits.SOURCE_FILES:,} hand-written files were searched for uses."
-            )
+        if max(len(paths), len(walked)) > limits.SOURCE_FILES:
+            self.notes.append(f"Only the first {limits.SOURCE_FILES:,} files were searched for uses.")
         self.paths = paths[: limits.SOURCE_FILES]
         self._contents: dict[str, bytes] = {}
         self._programs: dict[str, Program] = {}
@@ -54,7 +54,10 @@ class Sources:
             with suppress(OSError):
                 if file.is_file() and not file.is_symlink() and file.resolve().is_relative_to(self.root):
                     with file.open("rb") as opened:
-                        self._contents[path] = _LINE_END.sub(b"\n", opened.read(limits.SOURCE_BYTES + 1))
+                        content = opened.read(limits.SOURCE_BYTES + 1)
+                    # With shorter line ends, what was cut would pass for whole.
+                    is_cut = len(content) > limits.SOURCE_BYTES
+                    self._contents[path] = content if is_cut else _LINE_END.sub(b"\n", content)
         return self._contents[path]
 
     def program(self, path: str) -> Program:
@@ -70,8 +73,8 @@ class Sources:
         return lines[min(number, len(lines)) - 1].decode("utf-8-sig", "replace").strip()
 
     def _owned(self, record: str) -> list[str]:
-        with suppress(OSError, DecodeError, UnicodeError):
-            files = json.decode(read_regular(str(self.root / record)) or b"", type=Owned).files
+        with suppress(OSError):
+            files = owned_files(read_regular(str(self.root / record)))
             return [record.removesuffix(OWNED) + path for path in files]
         return []
 
@@ -94,18 +97,10 @@ def _parsed(path: str, content: bytes) -> Program:
 def _by_git(root: Path, environ: Mapping[str, str]) -> list[str]:
     """Empty outside a repository."""
     try:
-        done = subprocess.run(
-            _LIST,
-            cwd=root,
-            env=environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=limits.LISTING_SECONDS,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
+        output = run_git(environ, root, _LIST, {}, seconds=limits.LISTING_SECONDS)
+    except RetinueError:
         return []
-    return os.fsdecode(done.stdout).split("\0")[:-1]
+    return os.fsdecode(output).split("\0")[:-1]
 
 
 def _by_walking(root: Path) -> Iterator[str]:

@@ -30,7 +30,7 @@ def snapshot_now(site: Site) -> list[Snapshot]:
 
 def ask_relaunch(site: Site, command: Sequence[str]) -> Relaunch:
     pane = _own_pane(site)
-    if not command[0] or sum(len(word) + 1 for word in command) > limits.RELAUNCH_CHARACTERS:
+    if not command[0] or len(" ".join(command)) > limits.RELAUNCH_CHARACTERS:
         message = (
             f"The command must name a program, in up to {limits.RELAUNCH_CHARACTERS:,} characters in all."
         )
