@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
+
+import msgspec
 
 from retinue.core.drivers import Assignment
 from retinue.core.models import Price
@@ -165,7 +167,8 @@ class _Played(Program):
                 raise ProviderFailure("retryable", "played", "It has no more to say.")
             match self._left.pop(0):
                 case {"hook": dict(call)} if "hook" in self.handlers:
-                    await self.handlers["hook"](call)
+                    with suppress(msgspec.DecodeError):  # as the run's callback reads it
+                        await self.handlers["hook"](msgspec.json.decode(json.dumps(call)))
                 case frame:
                     return (frame if isinstance(frame, bytes) else json.dumps(frame).encode()) + b"\n"
 
