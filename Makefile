@@ -7,14 +7,16 @@ SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
-.PHONY: run test lint installs crash-campaign cluster-storm corpus benchmark
+.PHONY: run programs test lint installs crash-campaign cluster-storm corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	@$(BIN)/python examples/tour.py "$$QUESTION"
 
-# Without micromamba or npm, the tests that need what they install skip.
-test: .venv/has-dev $(SCHEMATHESIS) $(if $(PROGRAMS)$(shell command -v npm),$(NODE_MODULES) $(AGENTS))
+# Without these, the tests that need them are skipped, and named.
+programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS)
+
+test: .venv/has-dev
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
 
 lint: .venv/has-dev

@@ -6,16 +6,18 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from retinue.core.models import ModelSettings
+from retinue.models.prices import prices_of
 from tests.support.api import serve_api
 from tests.support.cluster import Cluster
 from tests.support.daemons import PostgreSQL, Temporal
 from tests.support.model_server import ModelServer
-from tests.support.project import Project
+from tests.support.project import MODELS, Project
 from tests.support.serving import Served
 from tests.support.team import Team
 from tests.support.tmux import TmuxServer
 
-# Where `make test` installs the programs that machines seldom have in a recent version.
+# Where `make programs` installs the programs that machines seldom have in a recent version.
 os.environ["PATH"] = f"{Path(__file__).parent.parent / '.programs/bin'}{os.pathsep}{os.environ['PATH']}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -30,6 +32,10 @@ def pytest_addoption(parser):
     parser.addoption("--crash-seed", type=int, default=1, help="the crash campaign's seed")
 
 
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # since tests spend a third of their time waiting
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
@@ -39,10 +45,20 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(scope="session")
+def prices(tmp_path_factory):
+    """Looking a price up takes as long as a short run, so projects share those of the usual models."""
+    cache = tmp_path_factory.mktemp("cache")
+    for model in MODELS.values():
+        prices_of(ModelSettings(model), cache)
+    return cache / "prices"
+
+
 @pytest.fixture
-def project(tmp_path, request):
+def project(tmp_path, request, prices):
     with ModelServer() as server:
         project = Project(tmp_path.resolve(), server)
+        project.prices = prices
         if request.config.getoption("--postgresql"):
             project.share_ledger(request.getfixturevalue("postgresql").new_database())
         yield project

@@ -63,7 +63,7 @@ def test_what_no_worker_could_fetch_is_refused_and_a_login_stays_at_home(cluster
     assert project.json("cancel", run["id"])["state"] == "cancelled"
     assert (
         project.json("ask", "scout", "More.", "--continue", run["id"], code=2)["error"]["code"]
-        == "other_host"
+        == "needs_queue"
     )
     project.write("new", "")
     project.commit()

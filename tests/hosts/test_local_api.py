@@ -79,16 +79,19 @@ def test_every_write_to_every_table_advances_the_cursor(project, team):
 
     written = set()
     for log in logs.glob("*.sql"):
-        has_advanced = is_migrating = False
+        unannounced, is_migrating = [], False
         for statement in log.read_text().splitlines():
-            if statement.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
-                has_advanced = is_migrating = False
-            has_advanced |= statement.startswith("UPDATE changes SET position = position + 1")
             is_migrating |= statement.startswith("CREATE TABLE")
             if write := re.match(r"(?:INSERT INTO|UPDATE|DELETE FROM|REPLACE INTO) (\w+)", statement):
-                assert has_advanced or is_migrating, statement
+                unannounced.append(statement)
                 written.add(write[1])
+            if statement.startswith(("BEGIN", "COMMIT")):
+                assert is_migrating or not unannounced, unannounced
+            if statement.startswith(("COMMIT", "ROLLBACK", "UPDATE changes SET position = position + 1")):
+                unannounced, is_migrating = [], False
+        assert not unannounced
     with closing(sqlite3.connect(project.state / "ledger.db")) as database:
-        assert written == {
+        # Only a shared ledger keeps its artifacts in a table.
+        assert written | {"artifact_bodies"} == {
             name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         }

@@ -313,7 +313,7 @@ def test_a_schedule_whose_time_zone_has_gone_stops_nothing_else(project):
     project.run("schedule", "add", "@daily", "scout", "Look.", "--timezone", "UTC")
     with Site(project.root, project.environ) as site:
         (added,) = schedules.listed(site)
-        stored.update(site.ledger, replace(added, timezone="Old/Name", due=datetime.now(UTC)))
+        stored.update(site.ledger, added, replace(added, timezone="Old/Name", due=datetime.now(UTC)))
     run = queue(project, "scout", "Go.")
     work(project)
     assert standing(project, run) == ("completed", "answered")

@@ -34,7 +34,7 @@ CALLBACK_TOOLS = {
 
 def require(name):
     if not (PROGRAMS / name).exists():
-        pytest.skip(f"{name} is not installed in tests/agents: `make test` does that where there is npm")
+        pytest.skip(f"{name} is not installed in tests/agents: `make programs` does that")
     return PROGRAMS / name
 
 

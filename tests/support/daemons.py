@@ -28,7 +28,7 @@ class _Daemon:
 
     def __init__(self, folder):
         if not shutil.which(self.program, path=PROGRAMS):
-            pytest.skip(f"{self.program} is not installed: `make test` does that where there is micromamba")
+            pytest.skip(f"{self.program} is not installed: `make programs` does that")
         self.folder, self.port, self.process = folder, free_port(), None
         self._numbers = count()
         self._options = {"env": {"HOME": str(folder), "PATH": os.defpath}, "stdin": subprocess.DEVNULL}

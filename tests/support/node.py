@@ -20,7 +20,7 @@ def node_modules():
     folder = PACKAGE / "node_modules"
     wanted = json.loads((PACKAGE / "package.json").read_text())["devDependencies"]
     if missing := [name for name in wanted if not (folder / name / "package.json").exists()]:
-        pytest.skip(f"{', '.join(missing)} not installed: `make test` does that where there is npm")
+        pytest.skip(f"{', '.join(missing)} not installed: `make programs` does that")
     return folder
 
 

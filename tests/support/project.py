@@ -25,6 +25,8 @@ MODELS = {
 
 class Project:
     program = RETINUE
+    prices = None
+    """A price cache, for the first run to find."""
 
     def __init__(self, folder, server):
         self.server = server
@@ -80,6 +82,7 @@ class Project:
 
     def run(self, *arguments, code=0, **options):
         """Run a command with no terminal, and check its exit code."""
+        self._lend_prices(arguments)
         options = {"cwd": self.root, "env": self.environ, "text": True, "timeout": TIMEOUT} | options
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
@@ -97,6 +100,7 @@ class Project:
 
     @contextmanager
     def start(self, *arguments, **options):
+        self._lend_prices(arguments)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.root, "env": self.environ, "text": True} | pipes | options
         with subprocess.Popen([self.program, *arguments], **options) as process:
@@ -107,8 +111,18 @@ class Project:
 
     def terminal(self, *arguments):
         """Start a command on a real pty."""
+        self._lend_prices(arguments)
         options = {"cwd": self.root, "env": self.environ, "timeout": TIMEOUT, "dimensions": (40, 200)}
         return pexpect.spawn(self.program, list(arguments), encoding="utf-8", **options)
+
+    def _lend_prices(self, arguments):
+        if (
+            self.prices
+            and arguments[:1] in (("ask",), ("sync",), ("acp",))
+            and not (self.state / "cache").exists()
+        ):
+            self.state.mkdir(mode=0o700, exist_ok=True)
+            shutil.copytree(self.prices, self.state / "cache/prices")
 
     def end_executors(self):
         """One that holds a provider's process would stay for an hour."""

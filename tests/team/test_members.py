@@ -21,7 +21,7 @@ def test_a_launch_keeps_the_terminal_and_the_exit_status(project, team, tmux):
 def test_a_variable_alone_makes_nobody_a_member(project, team, tmux):
     pane = team.launch("ann")
     forged = team.environ_of(pane) | {"RETINUE_MEMBER": team.stored("ann").id}
-    assert project.json("team", "whoami", env=forged, code=3)["error"]["code"] == "not_a_member"
+    assert project.json("team", "whoami", env=forged, code=3)["error"]["code"] == "member_not_found"
     assert project.json("team", "name", "bob", env=forged, code=2)["error"]["code"] == "no_pane"
     assert team.runs("ann", "env -u RETINUE_MEMBER -u TMUX retinue team whoami") == (0, "ann\n")
 

@@ -197,7 +197,7 @@ class _Review:
             return None, ""
         if not is_sent:
             hint = "Continue it with --queue, and with [cluster] in your config.toml."
-            raise UsageError("other_host", "That conversation's files are with a cluster's workers.", hint)
+            raise UsageError("needs_queue", "That conversation's files are with a cluster's workers.", hint)
         from retinue.services.cluster import ceiling, upstream
 
         self.notes += [] if earlier else upstream.notes_on(self.site)

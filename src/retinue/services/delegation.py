@@ -87,7 +87,9 @@ class Delegation:
                 continue
             claim = self._site.ledger.claims.take(child.id, under=self._journal.claim)
             if claim is None:
-                raise RetinueError("run_owned", f"Another process is executing its child {short(child.id)}.")
+                raise RetinueError(
+                    "child_owned", f"Another process is executing its child {short(child.id)}."
+                )
             if self._site.ledger.run(child.id).state.ended:
                 claim.release()
             else:

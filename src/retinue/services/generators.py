@@ -122,7 +122,7 @@ def compare_clones(site: Site, name: str | None) -> list[Difference]:
         raise UsageError("bad_usage", f"`{name}` is your own generator, so there is no stock one to compare.")
     if (name := _stock_name(name)) not in catalog.own:
         hint = f"Run `retinue generators clone {name}`."
-        raise NotFoundError("no_clone", f"There is no clone of `{name}` in {OWN_FOLDER}.", hint)
+        raise NotFoundError("clone_not_found", f"There is no clone of `{name}` in {OWN_FOLDER}.", hint)
     return [_difference(catalog, name)]
 
 
@@ -134,7 +134,9 @@ def _clonable() -> list[str]:
 
 def _stock_name(name: str) -> str:
     if (usual := name.replace("_", "-")) not in _clonable():
-        raise NotFoundError("no_generator", f"There is no stock generator `{name}`.", suggest(name, STOCK))
+        raise NotFoundError(
+            "generator_not_found", f"There is no stock generator `{name}`.", suggest(name, STOCK)
+        )
     return usual
 
 

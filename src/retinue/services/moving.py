@@ -19,7 +19,9 @@ def copy_ledger(site: Site, address: str | None) -> dict[str, int]:
         hint = "Give postgresql://USER@HOST/DATABASE, here or as `ledger` in config.toml."
         raise UsageError("bad_usage", "There is no PostgreSQL address to copy to.", hint)
     if not (state / LEDGER_FILE).exists():
-        raise NotFoundError("no_ledger", f"There is no {state / LEDGER_FILE}, so there is nothing to copy.")
+        raise NotFoundError(
+            "ledger_not_found", f"There is no {state / LEDGER_FILE}, so there is nothing to copy."
+        )
     with closing(Ledger(state)) as source, closing(Ledger(state, address)) as target:
         if faults := source.faults():
             raise StorageError("ledger_damaged", f"The ledger is damaged: {faults[0]}", "Nothing was copied.")

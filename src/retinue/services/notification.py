@@ -1,7 +1,6 @@
 """Running the user's `notify` command. Nothing that it does or fails to do can touch the run."""
 
 import os
-import shutil
 import subprocess
 import threading
 from contextlib import suppress
@@ -12,6 +11,7 @@ from retinue.core.errors import RetinueError
 from retinue.core.events import Noted
 from retinue.services.site import Site
 from retinue.system.interpreter import python_command
+from retinue.system.programs import find_program
 
 
 def notify(site: Site, root: str) -> None:
@@ -19,8 +19,7 @@ def notify(site: Site, root: str) -> None:
     with suppress(RetinueError):
         if not (command := site.config.notify):
             return
-        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(site.environ)))
-        program = shutil.which(os.path.expanduser(command[0]), path=path)
+        program = find_program(command[0], site.environ)
         if not (program and os.path.isabs(program)):
             site.ledger.post(root, Noted(f"Nobody was notified: there is no program `{command[0]}`."))
             return

@@ -30,7 +30,7 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
-        raise NotFoundError("no_workspace", message, "Put it back, or cancel the run.")
+        raise NotFoundError("workspace_not_found", message, "Put it back, or cancel the run.")
     if run.provider == DIRECT and not mandate.tools:  # a sync, since a direct call has its one tool
         from retinue.services.sync.driver import SyncDriver
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from retinue.config.workspace import Workspace
 from retinue.core.agents import Mandate
-from retinue.core.errors import NotFoundError, RetinueError, StorageError, UsageError
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
 from retinue.core.limits import SCHEDULES
 from retinue.core.runs import Run, State, short
 from retinue.core.schedules import Order, Schedule
@@ -39,7 +39,9 @@ def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | N
     if (due := next_after(cron, zone, datetime.now(UTC))) is None:
         raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
     if len(stored.schedules(site.reader, None)) >= SCHEDULES:
-        raise UsageError("too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some.")
+        raise ConflictError(
+            "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
+        )
     order = replace(order, prompt=checked_text(site, order.prompt))
     mandate = admit(site, _request(order)).mandate
     if upstream := upstream_of(site) if site.config.cluster else None:
@@ -123,7 +125,7 @@ async def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
     else:
         workspace = Workspace(ledger.workspace_root(schedule.workspace))
     if not workspace.root.is_dir():
-        raise NotFoundError("no_workspace", f"The workspace {workspace.root} is gone.")
+        raise NotFoundError("workspace_not_found", f"The workspace {workspace.root} is gone.")
     there, request = site.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
     admission = admit(there, request)
     if schedule.policy:

@@ -61,7 +61,7 @@ def test_each_change_of_an_input_gives_one_round_and_no_mishap_ends_it(project):
         save(project, "api/root.json", "{")
         assert following()["apis"]["shop"]["aborted"]
         (project.root / "api/root.json").unlink()
-        assert following()["error"]["code"] == "no_schema"
+        assert following()["error"]["code"] == "schema_not_found"
 
 
 def test_a_new_file_in_a_folder_of_graphql_is_seen(project):

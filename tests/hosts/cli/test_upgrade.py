@@ -64,4 +64,4 @@ def test_an_upgrade_keeps_the_runs_and_a_failed_one_keeps_the_old_version(projec
 
 
 def test_a_checkout_is_not_upgraded(project):
-    assert project.json("upgrade", code=2)["error"]["code"] == "editable"
+    assert project.json("upgrade", code=2)["error"]["code"] == "editable_install"

@@ -141,7 +141,8 @@ def test_every_page_fits_a_phone_and_generators_can_be_searched(served):
         page.goto(f"{served.url}/console/generators")
         page.get_by_role("searchbox").press_sequentially("spring")
         expect(page.locator("#found h2")).to_have_text(["kotlin-spring"])
-        page.get_by_role("button", name="Sign out").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign out").click()
         assert page.goto(f"{served.url}/console/runs").status == 401
 
 

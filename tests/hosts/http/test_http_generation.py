@@ -67,7 +67,8 @@ def test_no_reference_to_a_file_or_url_is_followed(project, served, api):
 def test_only_installed_generators_run(served):
     for name in ("os", "../x", "pytest", "a\0", "zodd"):
         assert (
-            served.post("/artifacts", 400, schema=PETS, generators=[name])["error"]["code"] == "no_generator"
+            served.post("/artifacts", 400, schema=PETS, generators=[name])["error"]["code"]
+            == "unknown_generator"
         )
 
 

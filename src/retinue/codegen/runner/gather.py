@@ -85,7 +85,9 @@ class _Gathering:
         except UnavailableError as error:
             message = f"Cannot read {public_name(self.source)}: {error}."
             if isinstance(error.__cause__, FileNotFoundError):
-                raise NotFoundError("no_schema", message, "Give a path, a URL, or `-` for stdin.") from error
+                raise NotFoundError(
+                    "schema_not_found", message, "Give a path, a URL, or `-` for stdin."
+                ) from error
             raise RetinueError("unreadable_schema", message) from error
         sources = Sources(root, {root: content}, {})
         if on_root:

@@ -78,12 +78,12 @@ def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
 def trace_line(file: Path, line: int, column: int | None = None) -> Provenance:
     """The innermost span at that column, or else at the line's first character that is not blank."""
     if not file.is_file():
-        raise NotFoundError("no_file", f"There is no file {file}.")
+        raise NotFoundError("file_not_found", f"There is no file {file}.")
     real = file.resolve()
     root = next((folder for folder in real.parents if (folder / OWNED).is_file()), None)
     path = real.relative_to(root).as_posix() if root else ""
     if not root or path not in _load(root, OWNED, Owned).files:
-        raise NotFoundError("not_generated", f"{file} is not a generated file.")
+        raise NotFoundError("map_not_found", f"{file} is not a generated file.")
     sidecar, content = _load(root, _sidecar(path), Sidecar), with_plain_line_ends(file.read_bytes())
     return trace_content(sidecar, content, file, line, column)
 
@@ -99,17 +99,19 @@ def trace_content(sidecar: Sidecar, content: bytes, file: Path, line: int, colum
         raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
     if sidecar.spans is None:
         hint = "Use `retinue trace --model`, or generate with --maps --no-format."
-        raise NotFoundError("no_maps", f"A formatter moved the lines of {file}, so they have no map.", hint)
+        raise NotFoundError(
+            "map_not_found", f"A formatter moved the lines of {file}, so they have no map.", hint
+        )
     lines = content.splitlines(keepends=True)
     if not 1 <= line <= len(lines):
-        raise NotFoundError("no_line", f"{file} has lines 1 to {len(lines)}.")
+        raise NotFoundError("line_not_found", f"{file} has lines 1 to {len(lines)}.")
     text, start = lines[line - 1], sum(map(len, lines[: line - 1]))
     lead = text.decode(errors="replace")[: column - 1].encode() if column else b""
     point = start + min(len(lead) if column else len(text) - len(text.lstrip()), len(text) - 1)
     near = [span for span in sidecar.spans if span.start < start + len(text) and span.end > point]
     if not near:
         hint = "It is blank, or belongs to the file as a whole, as imports do."
-        raise NotFoundError("no_span", f"{file}:{line} comes from no one place in the schema.", hint)
+        raise NotFoundError("span_not_found", f"{file}:{line} comes from no one place in the schema.", hint)
     span = min(near, key=lambda span: (max(span.start, point), span.end - span.start))
     return replace(sidecar.definitions[span.mapping], path=str(file), line=line, pointer=span.source)
 
@@ -131,7 +133,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
         from difflib import get_close_matches
 
         hints = [f"Did you mean `{nearest}`?" for nearest in get_close_matches(name, known, n=1)]
-        raise NotFoundError("no_model", f"Nothing was generated from `{name}`.", *hints)
+        raise NotFoundError("model_not_found", f"Nothing was generated from `{name}`.", *hints)
     return found
 
 
@@ -169,7 +171,7 @@ def _sidecar(path: str) -> str:
 
 def _load(root: Path, name: str, shape: type[T]) -> T:
     if not (root / name).is_file():
-        raise NotFoundError("no_maps", f"There are no maps for that in {root}.", _AGAIN)
+        raise NotFoundError("map_not_found", f"There are no maps for that in {root}.", _AGAIN)
     try:
         return json.decode((root / name).read_bytes(), type=shape)
     except (DecodeError, UnicodeError) as error:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from retinue.core.approvals import Approval, Verdict
 from retinue.core.effects import SEND
 from retinue.core.events import CallFinished, CallStarted, Event, RunCreated
+from retinue.drivers.external.limits import RETOLD_CHARACTERS
 
 _INTERRUPTED = (
     "You were interrupted, and are now resumed. Go on with the task, and repeat nothing that is done."
 )
-_RESULT_CHARACTERS = 20_000
 
 
 class History:
@@ -35,7 +35,7 @@ class History:
                         self.delivered = self.has_session = True
                         self._news.clear()
                 case CallFinished(result, recovered=True):
-                    self._news.append(f"- `{summaries.get(result.call)}`: {result.text[:_RESULT_CHARACTERS]}")
+                    self._news.append(f"- `{summaries.get(result.call)}`: {result.text[:RETOLD_CHARACTERS]}")
 
     def message(self, approvals: Sequence[tuple[Approval, Verdict]]) -> str:
         """The prompt, or a request to go on, after whatever the provider cannot know of its own calls."""

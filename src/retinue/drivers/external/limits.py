@@ -6,6 +6,7 @@ from retinue.core.limits import KIB, MIB
 START_SECONDS = 90.0
 # With no output, while none of its calls is under way
 SILENCE_SECONDS = 600.0
+RETOLD_CHARACTERS = 20_000
 # For a turn to end once asked to, then for the program to leave, and again after SIGINT
 INTERRUPT_SECONDS = 1.0
 EXIT_SECONDS = 0.5

@@ -16,7 +16,7 @@ from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = True
 # An Enter that comes sooner counts as a line of the paste.
-PAUSE_SECONDS = 0.3
+PAUSE_SECONDS = 0.5
 
 _GRAMMAR = Grammar(
     flags="-d --debug --skip-trust -y --yolo --raw-output --accept-raw-output-risk",
@@ -63,7 +63,7 @@ def launch(wiring: Wiring) -> Launch:
         furnish(home, folder.parent, SERVER_NAME, extension)
     except OSError as error:
         message = f"Gemini CLI's home could not be made at {error.filename}: {error.strerror}."
-        raise UsageError("storage", message, "Mend that, and launch again.") from None
+        raise UsageError("cannot_write", message, "Mend that, and launch again.") from None
     trusted = wiring.environ.get(_TRUSTED) or str(folder / "trustedFolders.json")
     return Launch(
         [*wiring.command, *ours, *words_of(theirs)], {"GEMINI_CLI_HOME": str(home), _TRUSTED: trusted}

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from retinue.core.drivers import WorkingState
+from retinue.core.limits import NOTED_CHARACTERS
 
 _OPENING = "[Note from the runtime] Earlier messages were left out to fit the context. What they did stands."
-_SAID_CHARACTERS = 600
 
 
 def write_note(state: WorkingState, said: Sequence[str], calls: Counter[str], size: int) -> str:
@@ -18,7 +18,7 @@ def write_note(state: WorkingState, said: Sequence[str], calls: Counter[str], si
         ),
         "Files changed so far": _newest(state.changed, 2 * share, ", "),
         "Artifacts for read_artifact": _newest(state.artifacts, share // 2, "; "),
-        "The user has also said": _newest([f"\n> {text[:_SAID_CHARACTERS]}" for text in said], 2 * share, ""),
+        "The user has also said": _newest([f"\n> {text[:NOTED_CHARACTERS]}" for text in said], 2 * share, ""),
     }
     return "\n".join([_OPENING, *(f"{title}: {text}" for title, text in sections.items() if text)])
 

@@ -68,9 +68,7 @@ def launch(wiring: Wiring) -> Launch:
     theirs = _GRAMMAR.read(wiring)
     if bare := next((each.words[-1] for each in theirs if not each.option), None):
         message = f"opencode would take `{bare}` for a folder or a command."
-        raise UsageError(
-            "bad_argument", message, "Launch it in its folder. A first prompt follows `--prompt`."
-        )
+        raise UsageError("bad_usage", message, "Launch it in its folder. A first prompt follows `--prompt`.")
     plugin = Path(__file__).with_name("plugin.js").as_uri()
     server = registration(wiring.environ, wiring.server).entry
     ours = {"plugin": [[plugin, {"hook": [*wiring.hook]}]], "mcp": {SERVER_NAME: server}}

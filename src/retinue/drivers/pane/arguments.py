@@ -63,7 +63,7 @@ class Grammar(NamedTuple):
             following = []
         if following and option not in f"{self.single} {self.several}".split():
             message = f"Retinue cannot tell whether `{following[0]}` is a prompt or the value of `{option}`."
-            raise UsageError("bad_argument", message, f"Write `{option}=VALUE`, or put the prompt first.")
+            raise UsageError("bad_usage", message, f"Write `{option}=VALUE`, or put the prompt first.")
         values = following if option in self.several.split() else following[:1]
         return Argument(option, values, [word, *values])
 
@@ -71,7 +71,7 @@ class Grammar(NamedTuple):
         """The programs differ on whether `-ab` is two options, or one with its value."""
         self._admit(words[0][:2])
         raise UsageError(
-            "bad_argument",
+            "bad_usage",
             f"Retinue cannot read `{words[0]}`.",
             "Write each option and value as its own word.",
         )
@@ -79,14 +79,14 @@ class Grammar(NamedTuple):
     def _admit(self, word: str) -> None:
         if word in self.choosing.split():
             hint = "Retinue records a member's own: see `retinue team resume`, and `team launch --worktree`."
-            raise UsageError("bad_argument", f"`{word}` would choose another conversation or folder.", hint)
+            raise UsageError("bad_usage", f"`{word}` would choose another conversation or folder.", hint)
         if word in self.unwiring.split():
             raise unwiring(word)
 
 
 def unwiring(argument: str) -> UsageError:
     hint = "Leave it out, or start the program yourself and run `retinue team name NAME`."
-    return UsageError("bad_argument", f"With `{argument}`, Retinue could not hear or reach the member.", hint)
+    return UsageError("bad_usage", f"With `{argument}`, Retinue could not hear or reach the member.", hint)
 
 
 def words_of(arguments: Sequence[Argument]) -> list[str]:

@@ -82,10 +82,10 @@ class DeclaredSeating:
         """A resume passes the arguments again, and must not repeat a first prompt."""
         if not re.match(r"--?\w[^\s=]*(=|$)", word):
             message = f"Retinue cannot tell whether `{word}` is a prompt, which a resume would repeat."
-            raise UsageError("bad_argument", message, "Give only options, written as `--option=VALUE`.")
+            raise UsageError("bad_usage", message, "Give only options, written as `--option=VALUE`.")
         if word.partition("=")[0] in (each.partition("=")[0] for each in self._settings.resume):
             hint = "Retinue records a member's own: see `retinue team resume`."
-            raise UsageError("bad_argument", f"`{word}` would choose another conversation.", hint)
+            raise UsageError("bad_usage", f"`{word}` would choose another conversation.", hint)
 
 
 def _text_at(payload: object, path: str) -> str | None:

@@ -50,6 +50,9 @@ class Typist:
 
     def shows(self, letter: str) -> bool:
         """After the pause, whether the input box holds the letter and nothing else."""
+        # A busy program reads the paste late, and takes an Enter that follows closely for a part of it.
+        if not _soon(lambda: self._holds(letter)):
+            return False
         time.sleep(self._seating.PAUSE_SECONDS)
         return _soon(lambda: self._holds(letter))
 

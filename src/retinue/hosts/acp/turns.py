@@ -58,7 +58,7 @@ class Turns:
             return await _go_on(site, work, editor, interrupt)
         if last and not last.state.ended:
             message = f"The prompt was not sent. {sessions.standing(last)}"
-            raise ConflictError("run_unfinished", message, sessions.way_on(last))
+            raise ConflictError("run_not_ended", message, sessions.way_on(last))
         admission = await asyncio.to_thread(admit, site, replace(self._request, continues=last))
         admission.unless_member("an editor")
         settings = repr((site.workspace, site.config, admission.mandate))

@@ -1,6 +1,7 @@
 """What holds for every request, whoever makes it: its host and origin, its size and its pace."""
 
 import asyncio
+from asyncio import CancelledError
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
@@ -46,8 +47,8 @@ class Guard:
         refusal = self._refusal(Headers(scope=scope))
         try:
             await (failure_response(refusal) if refusal else self._app)(scope, receive, send_guarded)
-        except* ClientDisconnect:
-            pass  # nobody is left to tell
+        except* (ClientDisconnect, CancelledError):
+            pass  # The client has gone, or the server is stopping.
 
     def _refusal(self, headers: Headers) -> HttpError | None:
         """A web page can send requests here, and can point its own name at this address."""

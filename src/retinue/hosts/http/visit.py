@@ -100,7 +100,9 @@ class Visit:
             message = f"The token `{self.token.name}` is not for that workspace."
             raise HttpError(403, "workspace_denied", message, "See `GET /workspaces`.")
         if workspace != own.id and workspace not in self.workspaces:
-            raise NotFoundError("no_workspace", "There is no such workspace.", "See `GET /workspaces`.")
+            raise NotFoundError(
+                "workspace_not_found", "There is no such workspace.", "See `GET /workspaces`."
+            )
         self.site.workspace = own if workspace == own.id else Workspace(self.workspaces[workspace])
         return self.site
 

@@ -39,7 +39,7 @@ class LocalModel:
         Options.of(self._settings)
         if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
             raise UsageError(
-                "missing_extra",
+                "extra_missing",
                 f"{self._settings.model} needs Retinue's `local` extra, which is not installed.",
                 "In a checkout of Retinue, run: pip install '.[local]'",
             )

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +25,7 @@ from retinue.services.cluster.link import Link, host_queue, provider_queue
 from retinue.services.execution import Work
 from retinue.services.site import Site
 from retinue.services.worker import Worker
+from retinue.system.programs import find_program
 
 _ROOM_SECONDS = 5.0
 
@@ -112,9 +112,8 @@ def _providers(site: Site, settings: ClusterSettings) -> list[str]:
     for name in settings.providers or ():
         if name not in known:
             raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
-    path = site.environ.get("PATH")
     installed = (
-        name for name, one in known.items() if not one.command or shutil.which(one.command[0], path=path)
+        name for name, one in known.items() if not one.command or find_program(one.command[0], site.environ)
     )
     chosen = installed if settings.providers is None else settings.providers
     return list(dict.fromkeys(chosen)) if site.config.repositories else []

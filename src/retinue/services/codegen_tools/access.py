@@ -143,7 +143,7 @@ class Access:
             yield
         except RetinueError as error:
             match error.code:
-                case "no_schema":
+                case "schema_not_found":
                     text = error.message
                 case "output_conflict":
                     text = (

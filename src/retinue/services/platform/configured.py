@@ -21,7 +21,7 @@ def configured_apis(site: Site) -> dict[str, Api]:
 async def record_api(site: Site, workshop: Workshop, name: str) -> Report:
     """Store its schema as it is now, and generate from that. Nothing is fetched, and no file is written."""
     if not (api := configured_apis(site).get(name)):
-        raise NotFoundError("no_api", f"{SETTINGS_FILE} has no [apis.{name}].")
+        raise NotFoundError("api_not_found", f"{SETTINGS_FILE} has no [apis.{name}].")
     root = str(site.workspace.root)
     target = confined_target(Catalog(root), api, Reach(root, lambda: False), maps=False)
     if "://" in api.source:
@@ -30,5 +30,5 @@ async def record_api(site: Site, workshop: Workshop, name: str) -> Report:
     upload = await schemas.add_version(site, workshop, name, sources, allow_errors=True)
     if not upload.version:
         why = " ".join(issue.message for issue in upload.issues if issue.level == "error")
-        raise UsageError("unreadable_schema", f"{api.source} cannot be read. {why}")
+        raise UsageError("bad_schema", f"{api.source} cannot be read. {why}")
     return (await history.generate(site, workshop, target.task, sources, upload.version))[1]

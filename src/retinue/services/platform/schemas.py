@@ -85,7 +85,7 @@ async def changes_between(site: Site, workshop: Workshop, old: Version, new: Ver
         shape, issues = await _read(site, workshop, sources)
         if not shape:
             why = " ".join(issue.message for issue in issues[:1])
-            raise ConflictError("unreadable_schema", f"Version {version.number} cannot be read now. {why}")
+            raise ConflictError("unreadable_version", f"Version {version.number} cannot be read now. {why}")
         shapes.append(shape)
     return await to_the_end(compare, shapes[0], shapes[1])
 

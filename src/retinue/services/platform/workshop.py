@@ -36,7 +36,9 @@ def installed_task(site: Site, generators: Sequence[str], settings: Settings) ->
     catalog = Catalog(str(site.workspace.root))
     for name in generators:
         if not catalog.resolve(name):
-            raise UsageError("no_generator", f"There is no generator `{name}`.", catalog.suggestion(name))
+            raise UsageError(
+                "unknown_generator", f"There is no generator `{name}`.", catalog.suggestion(name)
+            )
     return task_of(catalog, generators, settings)
 
 

@@ -31,7 +31,9 @@ def caller(site: Site) -> Member | None:
 def require_member(site: Site) -> Member:
     if member := caller(site):
         return member
-    raise NotFoundError("not_a_member", "This is not a member's pane.", "Join with `retinue team name NAME`.")
+    raise NotFoundError(
+        "member_not_found", "This is not a member's pane.", "Join with `retinue team name NAME`."
+    )
 
 
 def is_in_a_members_pane(site: Site) -> bool:

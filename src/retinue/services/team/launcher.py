@@ -135,7 +135,7 @@ def _require_resumable(site: Site, member: Member) -> None:
             "unsupported", f"`{member.name}` was adopted, so its conversation is not known.", hint
         )
     if not os.path.isdir(member.folder):
-        raise NotFoundError("no_workspace", f"Its folder, {member.folder}, is gone.", "Put it back.")
+        raise NotFoundError("workspace_not_found", f"Its folder, {member.folder}, is gone.", "Put it back.")
     sighting, deadline = sight(site, member), time.monotonic() + LAST_BREATH_SECONDS
     while member.seat and is_alive(member.seat.process) is not False:
         if sighting.presence is not Presence.OFFLINE or time.monotonic() > deadline:

@@ -71,7 +71,7 @@ def take_seat(
     ledger, pane = site.ledger, spot.pane
     root, own = status_of(pane.pid), status_of(pane.pid if is_adopted else os.getpid())
     if not (root and own):
-        raise ConflictError("pane_not_found", f"The process of pane {pane.label} cannot be seen from here.")
+        raise ConflictError("pane_hidden", f"The process of pane {pane.label} cannot be seen from here.")
     seat = Seat(
         host=spot.host,
         place=pane.place,

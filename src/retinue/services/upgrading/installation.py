@@ -43,7 +43,9 @@ def installation() -> Installation:
     origin: dict[str, Any] = msgspec.json.decode(record)
     if origin.get("dir_info", {}).get("editable"):
         raise UsageError(
-            "editable", f"This Retinue runs from the checkout at {origin['url']}.", "Use `git pull` there."
+            "editable_install",
+            f"This Retinue runs from the checkout at {origin['url']}.",
+            "Use `git pull` there.",
         )
     installer: Literal["uv tool", "pipx", "uv pip", "pip"] = "pip"
     if (prefix / "uv-receipt.toml").exists():

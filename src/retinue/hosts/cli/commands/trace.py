@@ -42,7 +42,7 @@ def _trace_model(model: str, output: Path | None, as_json: bool) -> None:
     top = Workspace.find(Path()).root
     if not (roots := [output] if output else list(mapped_outputs(top))):
         hint = "Run `retinue generate` with --maps, or name the output with -o."
-        raise NotFoundError("no_maps", f"There are no maps in {top}.", hint)
+        raise NotFoundError("map_not_found", f"There are no maps in {top}.", hint)
     found = trace_item(roots, model)
     if as_json:
         emit_json(found)

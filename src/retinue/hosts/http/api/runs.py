@@ -78,7 +78,7 @@ def submit_run(visit: Visit, body: Submission) -> WithStatus[Run]:
     earlier = visit.run(body.continues) if body.continues else None
     site = visit.enter(body.workspace or (earlier.workspace if earlier else None))
     if not site.workspace.root.is_dir():
-        raise NotFoundError("no_workspace", f"The workspace {site.workspace.root} is gone.")
+        raise NotFoundError("workspace_not_found", f"The workspace {site.workspace.root} is gone.")
     if body.allow:
         visit.require(Right.APPROVE, "Allowing a capability")
     if earlier and not visit.token.may(Right.APPROVE) and has_approved_rule(site, earlier):

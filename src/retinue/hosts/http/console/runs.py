@@ -41,6 +41,7 @@ def run_page(visit: Visit, run: str, until: int | None = None) -> Page:
     record = list(site.reader.events(found.id))
     steps = [step for step in _steps(found, record) if until is None or step.seq < until]
     reported = latest_report(site, found)
+    diffs = diffs_of(site, found, record, limits.SHOWN_DIFFS + 1)
     facts = {
         "run": found,
         "prompt": next((each.fact.prompt for each in record if isinstance(each.fact, events.RunCreated)), ""),
@@ -49,7 +50,8 @@ def run_page(visit: Visit, run: str, until: int | None = None) -> Page:
         "steps": steps[-limits.SHOWN_EVENTS :],
         "has_earlier": len(steps) > limits.SHOWN_EVENTS,
         "chart": chart_of(record),
-        "diffs": diffs_of(site, found, record, limits.SHOWN_DIFFS),
+        "diffs": diffs[: limits.SHOWN_DIFFS],
+        "has_more_diffs": len(diffs) > limits.SHOWN_DIFFS,
         "report": reported and report_text(site, reported),
     }
     return Page("run", facts)

@@ -24,7 +24,9 @@ def snapshot_now(site: Site) -> list[Snapshot]:
     own = Tmux(site.environ).identify(site.environ)
     wanted = sorted({*servers(site), *([own.server] if own else [])})
     if not (taken := [each for server in wanted if (each := take(site, server, as_it_is=True))]):
-        raise NotFoundError("no_server", "No running tmux server has a member.", "Run it in a pane of one.")
+        raise NotFoundError(
+            "server_not_found", "No running tmux server has a member.", "Run it in a pane of one."
+        )
     return taken
 
 

@@ -1,0 +1,72 @@
+"""What a release has stored opens whole. `record.py` made the archives."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from retinue.ledger.migrations import MIGRATIONS
+from tests.promises.record import script
+from tests.support.serving import Served
+
+
+def holds(now, then):
+    """Later releases may add fields."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(key in now and holds(now[key], then[key]) for key in then)
+    if isinstance(then, list):
+        return isinstance(now, list) and len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.fixture(params=range(1, len(MIGRATIONS) + 1), ids="format-{}".format)
+def stored(request, project):
+    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
+        archive.extractall(project.root.parent, filter="data")
+    project.server.script = script
+    return json.loads((project.root.parent / "expected.json").read_text())
+
+
+def test_every_run_event_and_record_reads_as_it_did(project, stored):
+    for command, printed in stored["printed"].items():
+        assert holds(project.json(*command.split()), printed), command
+    with project.reader() as ledger:
+        assert ledger.faults() == []
+        for run, events in stored["events"].items():
+            assert ledger.mandate(run) and holds(
+                json.loads(msgspec.json.encode(list(ledger.events(run)))), events
+            )
+    with Served(project) as served:
+        for path, answer in stored["served"].items():
+            assert holds(served.get(path, token=stored["token"]), answer), path
+
+
+def test_its_runs_go_on(project, stored):
+    runs = {run["key"]: run for run in stored["printed"]["runs"]}
+    assert project.json("answer", runs["Ask."]["id"], "That.")["output"] == "Thanks."
+    assert project.json("deny", runs["Run."]["approval"])["output"] == "Not run."
+    assert (
+        json.loads(project.run("worker", "--until-empty", "--json").stdout.splitlines()[0])["output"]
+        == "Seen."
+    )
+    assert (project.json("undo", runs["Edit."]["id"])["reverted"], project.read("a.txt")) == (
+        ["a.txt"],
+        "one",
+    )
+    project.run("ask", "hand", "More.", "--continue", runs["Edit."]["id"])
+    assert project.server.requests[-1].prompts == ["Edit.", "More."] and len(project.results) == 2
+
+
+def test_its_generated_output_is_traced_guarded_and_replaced(project, stored):
+    assert "/components/schemas/Pet" in project.run("trace", "--model", "Pet").stdout
+    model = project.read("pets/models/pet.py")
+    project.write("pets/models/pet.py", f"{model}# By hand\n")
+    assert project.json("generate", code=5)["error"]["code"] == "output_conflict"
+    project.write("pets/models/pet.py", model)
+    project.write("pets/mine.txt", "Mine.")
+    project.write("pets.yaml", project.read("pets.yaml").replace("Pet", "Animal"))
+    project.run("generate")
+    assert project.read("pets/models/animal.py") and project.read("pets/mine.txt")
+    assert project.read("pets/models/pet.py") is None
