@@ -59,5 +59,5 @@ class Artifacts(Struct, frozen=True):
     manifest: Manifest
     spans: dict[str, list[Span]] = {}
     """By path, where the settings ask for maps."""
-    description: bytes = b""
-    """What the host's `describe` made of the document."""
+    snapshot: bytes = b""
+    """What the host's `take_snapshot` made of the document."""

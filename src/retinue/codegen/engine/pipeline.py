@@ -17,14 +17,14 @@ def to_artifacts(
     document: Sources,
     settings: Settings,
     generators: Sequence[Generator],
-    describe: Callable[[Document], bytes] | None = None,
+    take_snapshot: Callable[[Document], bytes] | None = None,
 ) -> Artifacts:
     """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
     issues: list[Issue] = []
     try:
-        exact = settings.maps or describe is not None
+        exact = settings.maps or take_snapshot is not None
         parsed, issues = parse(document, exact=exact, graphql=settings.enrichments.get(GRAPHQL))
-        description = describe(parsed) if describe else b""
+        snapshot = take_snapshot(parsed) if take_snapshot else b""
         generation = Generation(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
@@ -41,7 +41,7 @@ def to_artifacts(
         mappings=rendering.mappings,
         issues=sorted(set(issues)),
     )
-    return Artifacts(files, manifest, rendering.spans, description)
+    return Artifacts(files, manifest, rendering.spans, snapshot)
 
 
 def _aborted(issues: list[Issue]) -> Artifacts:

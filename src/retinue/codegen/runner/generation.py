@@ -99,9 +99,9 @@ class Runner(Struct, frozen=True, kw_only=True):
         def start(sources: Sources) -> Worker:
             guests = ""
             if target.guests:
-                from retinue.codegen.runner.snapshot import snapshot
+                from retinue.codegen.runner.guest_folder import guest_folder
 
-                guests = workers.enter_context(snapshot(target.guests))
+                guests = workers.enter_context(guest_folder(target.guests))
             worker = workers.enter_context(closing(fresh_worker(target.task.generators, guests)))
             if self.on_worker:
                 self.on_worker(worker)
@@ -162,8 +162,8 @@ class Runner(Struct, frozen=True, kw_only=True):
             with staged(root) as staging:
                 if survey:
                     staging.add_code(survey, artifacts.files)
-                if survey and artifacts.description:
-                    staging.update(SNAPSHOT, artifacts.description)
+                if survey and artifacts.snapshot:
+                    staging.update(SNAPSHOT, artifacts.snapshot)
                 if survey and target.task.settings.maps:
                     from retinue.codegen.runner.maps import MAPS, build_maps
 

@@ -19,9 +19,9 @@ from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK, module_name
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.describing import describer
 from retinue.codegen.runner.guards import guard
 from retinue.codegen.runner.jobs import Generate
+from retinue.codegen.runner.snapshots import snapshot_taker
 
 _RETINUE = os.path.dirname(os.path.dirname(stock.__path__[0])) + os.sep
 # Retinue, and what it reads documents with
@@ -85,7 +85,7 @@ class Guests:
             generators = list(loaded.values())
             involved = _with_peers(generators.copy())
             guard(involved, lambda file: not file.startswith(_RETINUE))
-            artifacts = to_artifacts(sources, task.settings, generators, describer(task, generators))
+            artifacts = to_artifacts(sources, task.settings, generators, snapshot_taker(task, generators))
             return self._credited(artifacts, involved)
         except MemoryError:
             raise

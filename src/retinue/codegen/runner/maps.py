@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from retinue.codegen.engine.manifest import Artifacts, Span
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.ownership import OWN_FOLDER, OWNED, Owned, fingerprint, with_plain_line_ends
+from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, Owned, fingerprint, with_plain_line_ends
 from retinue.core.errors import ConflictError, NotFoundError
 
 T = TypeVar("T")
 
-MAPS = f"{OWN_FOLDER}/maps"
+MAPS = f"{RECORDS_FOLDER}/maps"
 _INDEX = f"{MAPS}/index.json"
 _AGAIN = "Run `retinue generate` again with --maps."
 

@@ -14,9 +14,9 @@ from msgspec import json
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.ownership import (
-    OWN_FOLDER,
     OWNED,
     PENDING,
+    RECORDS_FOLDER,
     Owned,
     Survey,
     fingerprint,
@@ -25,8 +25,8 @@ from retinue.codegen.runner.ownership import (
 )
 from retinue.core.errors import ConflictError
 
-MANIFEST = f"{OWN_FOLDER}/manifest.json"
-_IGNORE = f"{OWN_FOLDER}/.gitignore"
+MANIFEST = f"{RECORDS_FOLDER}/manifest.json"
+_IGNORE = f"{RECORDS_FOLDER}/.gitignore"
 _IGNORED = b"/manifest.json\n/maps/\n/pending.json\n/staging/\n"
 
 
@@ -35,7 +35,7 @@ class Staging:
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self.folder = f"{root}/{OWN_FOLDER}/staging"
+        self.folder = f"{root}/{RECORDS_FOLDER}/staging"
         self._made = {""}
         self._moves: dict[str, bool] = {}
         """Each path to replace, or else to remove, in order."""
@@ -116,7 +116,7 @@ class Staging:
 @contextmanager
 def staged(root: str) -> Iterator[Staging]:
     """Hold the folder's lock around this."""
-    own = f"{root}/{OWN_FOLDER}"
+    own = f"{root}/{RECORDS_FOLDER}"
     if os.path.islink(own) or os.path.isfile(own):
         raise ConflictError("output_conflict", f"{own} is not a real folder.", "Move it away.")
     staging = Staging(root)

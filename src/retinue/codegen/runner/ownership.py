@@ -10,13 +10,13 @@ from msgspec import DecodeError, Struct, json
 from retinue.codegen.runner import limits
 from retinue.core.errors import ConflictError
 
-OWN_FOLDER = ".retinue"
-OWNED = f"{OWN_FOLDER}/files.json"
-SNAPSHOT = f"{OWN_FOLDER}/shape.json"
-PENDING = f"{OWN_FOLDER}/pending.json"
+RECORDS_FOLDER = ".retinue"
+OWNED = f"{RECORDS_FOLDER}/files.json"
+SNAPSHOT = f"{RECORDS_FOLDER}/shape.json"
+PENDING = f"{RECORDS_FOLDER}/pending.json"
 """What unfinished runs may have written, as a list of hashes for each path."""
 
-_FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", OWN_FOLDER))
+_FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", RECORDS_FOLDER))
 
 
 class Changes(Struct, frozen=True):
@@ -110,7 +110,7 @@ class Survey:
 
     def _read_claims(self) -> dict[str, list[str]]:
         claims: dict[str, list[str]] = {}
-        if not self.is_folder(OWN_FOLDER):
+        if not self.is_folder(RECORDS_FOLDER):
             return claims
         for name in (PENDING, OWNED):
             try:

@@ -15,9 +15,9 @@ from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.generators.registry import STOCK, load_generator
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.describing import describer
 from retinue.codegen.runner.inspection import inspect
 from retinue.codegen.runner.jobs import Convert, Generate, Inspect, Job, Task
+from retinue.codegen.runner.snapshots import snapshot_taker
 from retinue.system.confinement import confine, die_with
 
 # Python's extension modules are linked against these.
@@ -65,7 +65,7 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
 def _perform(task: Task, sources: Sources) -> Artifacts:
     if isinstance(task, Generate):
         generators = [load_generator(name) for name in task.generators]
-        return to_artifacts(sources, task.settings, generators, describer(task, generators))
+        return to_artifacts(sources, task.settings, generators, snapshot_taker(task, generators))
     if isinstance(task, Inspect):
         return inspect(task, load_generator)
     from retinue.codegen.document.convert import convert, dump

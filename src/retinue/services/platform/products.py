@@ -59,7 +59,7 @@ class RecentProducts:
         if key in self._products:
             return
         artifacts = product.artifacts
-        size = sum(map(len, [*artifacts.files.values(), artifacts.description, product.kept]))
+        size = sum(map(len, [*artifacts.files.values(), artifacts.snapshot, product.kept]))
         size += _SPAN_BYTES * sum(map(len, artifacts.spans.values()))
         self._products[key] = product, size
         self._room -= size

@@ -92,4 +92,4 @@ async def changes_between(site: Site, workshop: Workshop, old: Version, new: Ver
 
 async def _read(site: Site, workshop: Workshop, sources: Sources) -> tuple[Snapshot | None, list[Issue]]:
     artifacts = (await workshop.perform(site, _READING, sources))[0].artifacts
-    return await to_the_end(load, artifacts.description), artifacts.manifest.issues
+    return await to_the_end(load, artifacts.snapshot), artifacts.manifest.issues

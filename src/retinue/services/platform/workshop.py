@@ -11,9 +11,9 @@ from retinue.codegen.runner.cache import CacheEntry
 from retinue.codegen.runner.catalog import Catalog, read_files
 from retinue.codegen.runner.execution import Result, execute
 from retinue.codegen.runner.generation import vetted
+from retinue.codegen.runner.guest_folder import guest_folder
 from retinue.codegen.runner.jobs import Convert, Generate, Task
 from retinue.codegen.runner.process import Worker
-from retinue.codegen.runner.snapshot import snapshot
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.generation import task_of
 from retinue.services.platform.products import Product, RecentProducts
@@ -76,7 +76,7 @@ class Workshop:
 
     async def _execute(self, task: Task, sources: Sources, guests: dict[str, bytes]) -> Result:
         with ExitStack() as resources:
-            folder = resources.enter_context(snapshot(guests)) if guests else ""
+            folder = resources.enter_context(guest_folder(guests)) if guests else ""
             # It dies with the thread that starts it, so that must be this one.
             worker = resources.enter_context(closing(Worker(seconds=self._seconds, guests=folder)))
             job = asyncio.create_task(to_the_end(execute, worker, task, sources))

@@ -9,8 +9,8 @@ from msgspec import DecodeError, Struct, json, msgpack
 
 from retinue.codegen.runner.output import locked
 from retinue.codegen.runner.ownership import (
-    OWN_FOLDER,
     OWNED,
+    RECORDS_FOLDER,
     SNAPSHOT,
     Owned,
     is_safe,
@@ -22,7 +22,7 @@ from retinue.core.errors import ConflictError, RetinueError
 from retinue.services.sync.git import Git
 from retinue.system.files import write_atomically
 
-_FOLDER = f"{OWN_FOLDER}/baseline"
+_FOLDER = f"{RECORDS_FOLDER}/baseline"
 _STATE = f"{_FOLDER}/state"
 _SETTLED = f"{_FOLDER}/settled"
 """The digest of the snapshot with which a sync last passed."""
@@ -113,6 +113,6 @@ def _declared(output: str, path: str) -> list[str]:
 
 
 def _refuse_links(output: str) -> None:
-    for folder in (f"{output}/{OWN_FOLDER}", f"{output}/{_FOLDER}"):
+    for folder in (f"{output}/{RECORDS_FOLDER}", f"{output}/{_FOLDER}"):
         if os.path.islink(folder) or os.path.isfile(folder):
             raise ConflictError("output_conflict", f"{folder} is not a real folder.", "Move it away.")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from retinue.codegen.runner.catalog import Catalog
 from retinue.codegen.runner.gather import Reach, UnavailableError, gather, graphql_files
 from retinue.codegen.runner.output import MANIFEST
-from retinue.codegen.runner.ownership import OWN_FOLDER, OWNED, read_regular
+from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
@@ -79,7 +79,7 @@ def _generated_files(output: Path) -> Iterator[Path]:
     yield from (output / path for path in owned_files(read_regular(str(output / OWNED))))
     # Every generation writes the manifest anew.
     yield from (
-        path for path in (output / OWN_FOLDER).glob("*") if path.is_file() and path != output / MANIFEST
+        path for path in (output / RECORDS_FOLDER).glob("*") if path.is_file() and path != output / MANIFEST
     )
 
 

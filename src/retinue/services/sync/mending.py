@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from retinue.codegen.runner.ownership import OWN_FOLDER
+from retinue.codegen.runner.ownership import RECORDS_FOLDER
 from retinue.core.drivers import Errand, Execution
 from retinue.core.runs import Reason, Run, State, Stop, short
 from retinue.services import family
@@ -37,7 +37,7 @@ class Mending:
         self._holdings = holdings
         self._order = order = Order.of(execution.mandate)
         self._agent = order.wishes.agent or ""
-        own = [git.folder / place.output / OWN_FOLDER for place in order.places]
+        own = [git.folder / place.output / RECORDS_FOLDER for place in order.places]
         written = filter(None, [*own, order.wishes.report])
         self._tree = Tree(git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written])
         self._inventory: Inventory = {}

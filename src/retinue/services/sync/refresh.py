@@ -77,7 +77,7 @@ def _regenerate(runner: Runner, target: Target) -> tuple[Report | None, str | No
             result, cached = runner.attempt(target, workers)
             if not result.artifacts.manifest.aborted:
                 git = Git(Path(target.output), runner.environ)
-                baseline.keep(target.output, result.artifacts.description, git)
+                baseline.keep(target.output, result.artifacts.snapshot, git)
             done = runner.deliver(target, stamp, result, cached)
     except RetinueError as error:
         return None, str(error)[: limits.ERROR_CHARACTERS]

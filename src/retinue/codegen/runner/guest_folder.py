@@ -9,7 +9,7 @@ from retinue.core.errors import RetinueError
 
 
 @contextmanager
-def snapshot(files: Mapping[str, bytes]) -> Iterator[str]:
+def guest_folder(files: Mapping[str, bytes]) -> Iterator[str]:
     """A private folder that holds them."""
     with TemporaryDirectory(prefix="retinue-generators-") as folder:
         try:

@@ -8,7 +8,7 @@ from retinue.codegen.engine.selection import is_selected
 from retinue.codegen.runner.jobs import Generate
 
 
-def describer(task: Generate, generators: Sequence[Generator]) -> Callable[[Document], bytes] | None:
+def snapshot_taker(task: Generate, generators: Sequence[Generator]) -> Callable[[Document], bytes] | None:
     """What `include` and `skip` leave out of the code is left out of the snapshot."""
     if not task.snapshot:
         return None
