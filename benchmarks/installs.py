@@ -19,7 +19,8 @@ def install_retinue(extra: str = "") -> Path:
     """Builds the checkout afresh, and returns the folder of its commands."""
     tell("Installing Retinue from the checkout")
     programs = _new_environment(CACHE / f"retinue{extra and '-'}{extra}")
-    _pip_install(programs, "--constraint", str(CHECKOUT / "constraints.txt"), f"{CHECKOUT}[{extra}]")
+    requirement = f"{CHECKOUT}[{extra}]" if extra else str(CHECKOUT)
+    _pip_install(programs, "--constraint", str(CHECKOUT / "constraints.txt"), requirement)
     return programs
 
 

@@ -20,8 +20,8 @@ def test_what_was_found_is_offered_with_the_line_that_selects_it(tmp_path):
         "  export RETINUE_MODEL=ollama:hf.co/a/b:Q4  # installed in Ollama",
         "  export RETINUE_MODEL=ollama:me/own:latest  # installed in Ollama",
         "  export RETINUE_MODEL=ollama:qwen3:8b  # installed in Ollama",
-        "Or install the embedded model, which needs no key. In Retinue's checkout:",
-        "  pip install '.[local]'",
+        "Or install the embedded model, which needs no key.",
+        "In Retinue's clone, run `pip install '.[local]'`, with any other extras that you use.",
     ]
 
 

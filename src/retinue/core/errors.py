@@ -1,5 +1,6 @@
 """Failures that a person is meant to read."""
 
+import sys
 from collections.abc import Iterable
 
 
@@ -41,8 +42,14 @@ class StorageError(RetinueError):
 
 
 def extra_missing(extra: str, purpose: str, error: ImportError) -> UsageError:
-    hint = f"Install Retinue with its extra, as in `pipx install '.[{extra}]'`."
-    return UsageError("extra_missing", f"{purpose} needs `{error.name or extra}`.", hint)
+    return UsageError("extra_missing", f"{purpose} needs `{error.name or extra}`.", how_to_add(extra))
+
+
+def how_to_add(extra: str) -> str:
+    """With the installer whose environment this is. Without --force, those would leave it as it is."""
+    installers = {"/pipx/venvs/": "pipx install --force", "/uv/tools/": "uv tool install --force"}
+    installer = next((command for mark, command in installers.items() if mark in sys.prefix), "pip install")
+    return f"In Retinue's clone, run `{installer} '.[{extra}]'`, with any other extras that you use."
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -73,7 +73,10 @@ class Apis(Struct, frozen=True):
 def require_trust(site: Site) -> None:
     if not is_trusted(site, site.workspace):
         message = "A workspace's APIs name the servers to call, which it cannot do until it is trusted."
-        raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
+        hint = (
+            f"Read {SETTINGS_FILE}, then run `retinue trust`. Every change to it, yours too, ends the trust."
+        )
+        raise UsageError("untrusted", message, hint)
 
 
 def _generate(site: Site, generators: Generators, name: str, table: Table) -> bytes:

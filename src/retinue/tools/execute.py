@@ -77,6 +77,8 @@ def _require_program(program: str, context: ToolContext) -> None:
         advice = _NO_SHELL
     elif os.path.isfile(context.root / program):
         advice = f"For the file in the workspace, use ./{program}."
+    elif "/" in program and os.path.isfile(context.root / ".git"):
+        advice = "This is a git worktree, which has no ignored files such as .venv or node_modules."
     else:
         advice = "Check the path." if "/" in program else "It is not on PATH."
     raise ToolError("program_not_found", f"There is no program {program!r}. {advice}")

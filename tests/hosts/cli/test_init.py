@@ -48,7 +48,7 @@ def test_it_writes_settings_that_generate_for_each_language(project):
         "app/src/main/kotlin/generated/pet_shop_api": ["kotlin"],
     }
     assert {name: check_argv(command)[-1] for name, command in settings["checks"].items()} == {
-        "server-ruff": "cd server && ruff check .",
+        "server-ruff": "cd server && ruff check --no-fix . --extend-exclude=pet_shop_api",
         "server-pytest": "cd server && pytest",
         "my-web-tsc": "cd 'my web' && npx --no-install tsc --noEmit",
         "my-web-test": "cd 'my web' && pnpm run test",

@@ -152,4 +152,4 @@ except UsageError as error:
     print(error.hint)
 """
     shown = subprocess.check_output([sys.executable, "-S", "-c", program], cwd=tmp_path, env={}, text=True)
-    assert shown == "In a checkout of Retinue, run: pip install '.[local]'\n"
+    assert shown == "In Retinue's clone, run `pip install '.[local]'`, with any other extras that you use.\n"

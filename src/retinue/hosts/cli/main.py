@@ -120,19 +120,20 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("RETINUE_DEBUG"):
             raise
-        failure = _as_failure(error)
+        failure = _as_failure(error, arguments)
         options = arguments[: arguments.index("--")] if "--" in arguments else arguments
         report_error(failure, as_json="--json" in options)
         code = failure.exit_code
     sys.exit(code)
 
 
-def _as_failure(error: Exception) -> RetinueError:
+def _as_failure(error: Exception, arguments: list[str]) -> RetinueError:
     match error:
         case RetinueError():
             return error
         case click.UsageError(ctx=context):
-            hint = f"See `{context.command_path if context else 'retinue'} --help`."
+            command = " ".join(["retinue", *(word for word in arguments[:1] if word in _MODULES)])
+            hint = f"See `{context.command_path if context else command} --help`."
             return UsageError("bad_usage", error.format_message(), hint)
         case click.Abort():
             return RetinueError("interrupted", "Interrupted.")

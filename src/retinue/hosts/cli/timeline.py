@@ -73,9 +73,9 @@ class Timeline:
                 unconfined = f" [{effect.unconfined}]" if effect.unconfined else ""
                 return Line("call", excerpt(effect.summary) + unconfined)
             case events.CallFinished(result):
-                tool = self._tools.pop(result.call, "call")
+                tool = self._tools.pop(result.call, None)
                 if result.error:
-                    return Line("error", f"{tool}: {result.error}: {excerpt(result.text)}")
+                    return Line("error", ": ".join(filter(None, [tool, result.error, excerpt(result.text)])))
                 return Line("result", excerpt(result.text))
             case events.StepStarted(_, summary):
                 return Line("step", summary)

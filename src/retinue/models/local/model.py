@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import msgspec
 
-from retinue.core.errors import UsageError
+from retinue.core.errors import UsageError, how_to_add
 from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.transcript import Reply, ToolResult, ToolSpec
 from retinue.core.usage import Tokens
@@ -41,7 +41,7 @@ class LocalModel:
             raise UsageError(
                 "extra_missing",
                 f"{self._settings.model} needs Retinue's `local` extra, which is not installed.",
-                "In a checkout of Retinue, run: pip install '.[local]'",
+                how_to_add("local"),
             )
 
     def preview(self, request: ModelRequest) -> bytes:

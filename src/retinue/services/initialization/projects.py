@@ -26,7 +26,7 @@ _FOR_PACKAGES = {
 }
 # A tool's command, and the files that show that it is in use
 _PYTHON_CHECKS = {
-    "ruff": ("ruff check .", ("ruff.toml", ".ruff.toml")),
+    "ruff": ("ruff check --no-fix .", ("ruff.toml", ".ruff.toml")),
     "mypy": ("mypy .", ("mypy.ini", ".mypy.ini")),
     "pyright": ("pyright", ("pyrightconfig.json",)),
     "pytest": ("pytest", ("pytest.ini", "conftest.py", "tests/conftest.py")),
@@ -59,7 +59,7 @@ def find_projects(tree: Tree) -> list[Project]:
     return projects
 
 
-def find_checks(tree: Tree, projects: list[Project]) -> dict[str, str]:
+def find_checks(tree: Tree, projects: list[Project], outputs: list[str]) -> dict[str, str]:
     """As they are run in the workspace's root. A project's check stands for those of the projects inside."""
     found = [(project.folder, *check) for project in projects for check in project.checks.items()]
     found += [(PurePosixPath(), *check) for check in _root_checks(tree)]
@@ -67,6 +67,15 @@ def find_checks(tree: Tree, projects: list[Project]) -> dict[str, str]:
     for folder, name, command in found:
         if any(other in folder.parents and name == same for other, same, _ in found):
             continue
+        if name == "ruff":  # A project's own rules of style are not for generated code.
+            inside = (
+                path.relative_to(folder)
+                for path in map(PurePosixPath, outputs)
+                if path.is_relative_to(folder)
+            )
+            command += "".join(f" {shlex.quote(f'--extend-exclude={path}')}" for path in inside)
+        if (program := command.partition(" ")[0]).startswith(".venv/") and not tree.has(folder / program):
+            tree.notes.append(f"There is no {folder / program}. Install it, or remove its check.")
         if folder.parts:
             name = f"{re.sub('[^A-Za-z0-9]+', '-', str(folder))[-40:].strip('-') or 'project'}-{name}"
             place = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))

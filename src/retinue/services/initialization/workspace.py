@@ -41,7 +41,10 @@ def initialize(site: Site) -> Initialized:
     unread = unread_files(site, [])  # it fails on bad settings, before anything is written
     tree = asyncio.run(read_tree(root))
     schemas, projects = find_schemas(tree), find_projects(tree)
-    apis, checks = propose_apis(tree, schemas, projects), find_checks(tree, projects)
+    apis = propose_apis(tree, schemas, projects)
+    checks = find_checks(
+        tree, projects, [api.output for api in apis.values() if "pydantic" in api.generators]
+    )
     file = path.open("x", encoding="utf-8")
     try:
         with file:

@@ -43,6 +43,7 @@ class Holdings(Struct, frozen=True):
         }
         return [
             f"{path} belongs to {kind}, and was changed after the sync began. Put it back as it was."
+            + " If a check rewrites it, exclude it from that check." * (then is self.generated)
             for kind, (then, found) in kinds.items()
             for path in differing(then, found)
         ]

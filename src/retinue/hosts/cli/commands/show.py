@@ -37,7 +37,9 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
         reported = latest_report(site, run)
         facts = {
             "run": run.id,
-            "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}",
+            "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}"
+            if not run.member
+            else f"{run.agent}, a member of the team",
             "workspace": f"{run.url} at {short(run.worktree.base)}"
             if run.url and run.worktree
             else site.workspace_of(run).root,
@@ -47,7 +49,7 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             "parent": run.parent and short(run.parent),
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
-            "usage": spending(run.usage),
+            "usage": spending(run.usage).removeprefix("usage "),
             "next": advice(run, reported),
         }
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from retinue.core.errors import UsageError
+from retinue.core.runs import short
 from retinue.hosts.cli.foreground import conduct
 from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
-from retinue.hosts.cli.output import json_option
+from retinue.hosts.cli.output import json_option, tell
 from retinue.services.admission import Request
 from retinue.services.dispatch import enqueue, submit
 from retinue.services.site import Site
@@ -53,5 +54,10 @@ def sync(
     budget = budget_of(flags)
     with Site(Path()) as site:
         admission = admit_sync(site, wishes, Request(agent=SYNC, budget=budget, **flags))
+        for run in site.reader.waiting_runs():
+            if (run.agent, run.workspace) == (SYNC, site.workspace.id):
+                tell(
+                    f"An earlier sync still waits. If this one replaces it: `retinue cancel {short(run.id)}`."
+                )
         work = (enqueue if queue else submit)(site, admission, wishes.command, key=key)
         return conduct(site, work, leaves=(detach or queue) and wait is None, wait=wait, as_json=as_json)

@@ -34,6 +34,7 @@ def trust(revoke: bool, as_json: bool) -> None:
     else:
         emit(
             visible_line(
-                f"{root} is trusted" + (f", with {', '.join(files)} as they are now." if files else ".")
+                f"{root} is trusted"
+                + (f", until one of these changes: {', '.join(files)}." if files else ".")
             )
         )
