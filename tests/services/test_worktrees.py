@@ -111,6 +111,8 @@ def test_pruning_removes_a_worktree_only_once_it_is_merged(repository):
 
 
 def test_pruning_removes_only_old_finished_conversations_and_what_only_they_use(project):
+    project.prices = None
+
     def rewrite(name, content, *flags, code=0):
         project.write(name, content)
         steps = [call("read", path=name), call("write", path=name, content="new")]

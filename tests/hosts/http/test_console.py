@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium
 from tests.support.model_server import call, say
 from tests.support.serving import PETS
+from tests.support.waiting import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
 PAGES = ("runs", "inbox", "team", "generators", "apis")
@@ -141,9 +142,9 @@ def test_every_page_fits_a_phone_and_generators_can_be_searched(served):
         page.goto(f"{served.url}/console/generators")
         page.get_by_role("searchbox").press_sequentially("spring")
         expect(page.locator("#found h2")).to_have_text(["kotlin-spring"])
-        with page.expect_navigation():
-            page.get_by_role("button", name="Sign out").click()
-        assert page.goto(f"{served.url}/console/runs").status == 401
+        assert page.request.get(f"{served.url}/console/runs").status == 200
+        page.get_by_role("button", name="Sign out").click()
+        wait_until(lambda: page.request.get(f"{served.url}/console/runs").status == 401)
 
 
 def test_links_and_entities_in_an_answer_stay_text(project, served):
