@@ -67,6 +67,7 @@ async def execute(
                     # `conclude` would do it too, and hold up a worker's other runs meanwhile.
                     with suppress(RetinueError):
                         await asyncio.to_thread(checkout.commit)
+                        journal.is_work_kept = True
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
@@ -138,7 +139,7 @@ def _own_checkout(journal: Journal) -> "Checkout | None":
 
 def _keep_work(journal: Journal) -> None:
     try:
-        if checkout := _own_checkout(journal):
+        if not journal.is_work_kept and (checkout := _own_checkout(journal)):
             checkout.commit()
     except RetinueError as error:
         journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))

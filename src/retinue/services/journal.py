@@ -46,6 +46,8 @@ class Journal:
         self.line: list[Journal] = [self, *(parent.line if parent else ())]
         """This run, and its ancestors up to the root."""
         self.stopping: Stop | None = None
+        self.is_work_kept = False
+        """Whether what it left in its worktree has been committed."""
         self.awaited = 0
         """How many programs in this run wait for a child of it."""
         self.site = site

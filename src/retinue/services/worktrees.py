@@ -95,7 +95,16 @@ class Checkout:
                 [] if self._is_known() else ["-c", "user.name=Retinue", "-c", "user.email=retinue@localhost"]
             )
             message = f"{self._run.title}\n\nBy {self._run.agent}, in run {self._run.id}."
-            self._inside(*identity, "commit", "--quiet", "--no-gpg-sign", "--message", message)
+            self._inside(
+                *identity,
+                "-c",
+                "maintenance.auto=false",
+                "commit",
+                "--quiet",
+                "--no-gpg-sign",
+                "--message",
+                message,
+            )
 
     def patch(self) -> bytes:
         """All that differs from where it began, committed or not."""
@@ -144,6 +153,8 @@ class Checkout:
     def _discard(self) -> None:
         self._ready.unlink(missing_ok=True)
         shutil.rmtree(self._folder, ignore_errors=True)
+        if self._run.url and not (self._repository / "worktrees" / self._folder.name).exists():
+            return  # Listing takes longer with each worktree that a worker has.
         listed = self._in_repository("worktree", "list", "--porcelain").split("\n")
         if f"worktree {os.path.realpath(self._folder)}" in listed:
             self._in_repository("worktree", "remove", "--force", "--force", str(self._folder))
@@ -166,7 +177,8 @@ class Checkout:
     @cached_property
     def _places(self) -> dict[str, str]:
         """Git is told where its files are, since the `.git` file in there is within a command's reach."""
-        common = self._in_repository("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1]
+        asking = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+        common = self._repository if self._run.url else self._in_repository(*asking)[:-1]  # A clone is bare.
         return {"GIT_DIR": f"{common}/worktrees/{self._folder.name}", "GIT_WORK_TREE": str(self._folder)}
 
 
