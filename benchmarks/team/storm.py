@@ -164,6 +164,8 @@ class Storm:
         }
         for run in [run for run in runs if run not in answered or run in astray][:10]:
             tell(f"At fault: {run}")
+        for name in {run.agent for run in runs if not run.state.ended}:
+            tell(f"The pane of {name}:\n{self._team.tmux.screen(self._team.panes[name]).rstrip()}")
         kills = ", ".join(f"{count} {kind}s" for kind, count in sorted(self._kills.items()))
         acts = ", ".join(f"{act} {count} times" for act, count in sorted(self._help.items()))
         account = (

@@ -45,8 +45,9 @@ class StandIn:
         payload = {"session_id": self.session, "hook_event_name": event, "cwd": os.getcwd(), **fields}
         answer, started = {}, time.monotonic()
         for hook in (hook for group in self.hooks.get(event, ()) for hook in group["hooks"]):
+            # As in the real one, what a hook's shell says, such as "Killed", does not reach the screen.
             done = subprocess.run(
-                hook["command"], shell=True, input=json.dumps(payload).encode(), stdout=PIPE
+                hook["command"], shell=True, input=json.dumps(payload).encode(), stdout=PIPE, stderr=DEVNULL
             )
             answer |= json.loads(done.stdout or "{}")
         self.log("hook", event=event, seconds=time.monotonic() - started)
