@@ -4,6 +4,7 @@ pip fetches the libraries, so `make test` leaves this out.
 """
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -81,4 +82,4 @@ def test_a_days_work(extras, project, tmux):
     else:
         assert project.json("serve", code=2)["error"]["code"] == "extra_missing"
     upgrade = project.run("upgrade", "--dry-run").stdout
-    assert [extra for extra in ("cluster", "local", "server") if extra in upgrade] == extras
+    assert sorted(re.findall(r"(?<=[\[,])(?:cluster|local|server)(?=[,\]])", upgrade)) == extras
