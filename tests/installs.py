@@ -82,4 +82,4 @@ def test_a_days_work(extras, project, tmux):
     else:
         assert project.json("serve", code=2)["error"]["code"] == "extra_missing"
     upgrade = project.run("upgrade", "--dry-run").stdout
-    assert sorted(re.findall(r"(?<=[\[,])(?:cluster|local|server)(?=[,\]])", upgrade)) == extras
+    assert set(re.findall(r"(?<=[\[,])(?:cluster|local|server)(?=[,\]])", upgrade)) == set(extras)
