@@ -98,11 +98,16 @@ def test_split_opens_a_pane_and_worktree_gives_it_a_checkout(project, team, tmux
     project.commit()
     words = ["team", "launch", "ann", "claude", "--split", "--worktree", "--role=-$(x);", "--"]
     code, pane = team.at_shell(first := tmux.open(), shlex.join(["retinue", *words, *team.arguments("ann")]))
-    assert (code, pane.strip() == first) == (0, False)
+    assert (code, pane.strip() == first, team.stored("ann").seat.place.pane) == (0, False, pane.strip())
     branch = project.run("ask", "ann", "%%run git branch --show-current%%").stdout
     ann = team.standing("ann")
     assert (ann["pane"], ann["branch"], ann["role"]) == (pane.strip(), branch.strip(), "-$(x);")
     assert ann["folder"] != str(project.root)
+
+
+def test_split_fails_where_its_pane_closes_without_a_member(project, team, tmux):
+    code, said = team.at_shell(tmux.open(), "retinue team launch ann claude --split --worktree")  # no commit
+    assert (code, "without --split" in said, project.json("team", "list")) == (1, True, [])
 
 
 def test_peek_and_focus(project, team, tmux):

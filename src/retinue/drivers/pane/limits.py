@@ -15,6 +15,8 @@ CONTINUATIONS = 4
 CONFIRM_SECONDS = 20.0
 # For a paste to appear in the input box, and to leave it
 ECHO_SECONDS = 3.0
+# For a member to appear in the pane that `--split` opened, which may first check out a worktree
+SEATING_SECONDS = 120.0
 # For a launched program's first hook
 GREETING_SECONDS = 30.0
 RETRY_SECONDS = 0.4

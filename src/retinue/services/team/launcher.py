@@ -10,11 +10,11 @@ from typing import NoReturn
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.panes import Place
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
+from retinue.core.panes import Host, Place
 from retinue.core.seating import Launch, Wiring
 from retinue.core.team import MEMBER_VARIABLE, Member, Presence
-from retinue.drivers.pane.limits import LAST_BREATH_SECONDS
+from retinue.drivers.pane.limits import LAST_BREATH_SECONDS, SEATING_SECONDS
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.callers import require_outsider
@@ -69,7 +69,10 @@ def resume(site: Site, member: Member) -> NoReturn:
 
 
 def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
-    """Have a new pane run `retinue` with these words. A refusal comes here, where it is seen."""
+    """Have a new pane run `retinue` with these words, and wait until the member is there.
+
+    A refusal comes here, where it is seen.
+    """
     from retinue.system.tmux.host import Tmux
 
     if isinstance(wanted, Order):
@@ -83,7 +86,23 @@ def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
     if not isinstance(host := host_named(site, spot.host), Tmux):
         raise UsageError("unsupported", f"`{spot.host}` cannot open a pane.", "Open one, and run it there.")
     carried = {name: site.environ[name] for name in CARRIED if name in site.environ}
-    return host.split(spot.pane, [*retinue_command(site), *words], os.getcwd(), carried)
+    place = host.split(spot.pane, [*retinue_command(site), *words], os.getcwd(), carried)
+    _await_seat(site, host, place, wanted.name)
+    return place
+
+
+def _await_seat(site: Site, host: Host, place: Place, name: str) -> None:
+    deadline = time.monotonic() + SEATING_SECONDS
+    while pane := next((pane for pane in host.list(place.server) if pane.place == place), None):
+        if any(one.seat and one.seat.marker == pane.marker for one in team.members(site.ledger)):
+            return
+        if time.monotonic() > deadline:
+            message = f"`{name}` has not started in pane {pane.label} after {SEATING_SECONDS:g} s."
+            raise RetinueError("launch_failed", message, "Look at that pane.")
+        time.sleep(0.05)
+    raise RetinueError(
+        "launch_failed", f"The new pane closed as `{name}` started.", "Run it without --split, to see why."
+    )
 
 
 def _reviewed(site: Site, order: Order) -> tuple[Member, Member | None]:
