@@ -196,3 +196,10 @@ def test_a_worker_syncs_a_part_of_a_repository_in_a_worktree(project):
     assert (run["id"], run["result"]) == (queued["id"], "fixed")
     assert project.git("rev-parse", run["worktree"]["branch"]).strip() == run["commit"]
     assert (project.git("show", f"{run['commit']}:web/app.py"), project.read("web/app.py")) == (MENDED, APP)
+
+
+def test_why_a_sync_fails_is_said_once(project):
+    rename_a_field(project, app="false")
+    done = project.run("sync", *ALLOW, code=1)
+    why = project.json("show", "last")["detail"]
+    assert (done.stdout.count(why), done.stderr.count(why)) == (1, 0)

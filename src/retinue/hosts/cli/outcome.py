@@ -10,6 +10,7 @@ from retinue.core.runs import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.wording import next_step, spending, status
 from retinue.services.site import Site
+from retinue.system.terminal import visible_line
 
 NOT_FINISHED = 4
 
@@ -19,15 +20,16 @@ def exit_code(run: Run) -> int:
 
 
 def report(site: Site, run: Run, *, as_json: bool) -> int:
-    reported = latest_report(site, run)
+    reported, detail = latest_report(site, run), run.detail
     if as_json:
         emit_json(run_fields(site, run, reported))
     elif reported:
-        emit(report_text(site, reported))
+        emit(text := report_text(site, reported))
+        detail = None if visible_line(detail or "") in text else detail
     elif run.output:
         emit_answer(run.output)
     tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({spending(run.usage)})")
-    for line in filter(None, [run.detail, advice(run, reported)]):
+    for line in filter(None, [detail, advice(run, reported)]):
         tell(line)
     return exit_code(run)
 
