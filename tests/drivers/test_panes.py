@@ -97,6 +97,7 @@ def test_codex_answers_through_notify_alone_and_the_users_own_notify_still_runs(
     config.write_text(f"notify = {json.dumps(own)}\n{config.read_text()}")
     team.start("coder", "codex")
     team.shows("coder", "Hooks need review")
+    team.until(lambda: "Needs you: at a dialog" in project.run("team", "list").stdout)
     first = team.send("coder", team.scenes.add("first", say(ANSWER)))
     team.held(first, "dialog")
     team.press("coder", "3", "Enter")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from retinue.core.errors import ConflictError, StorageError
+from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.panes import Host, Pane
 from retinue.core.runs import State
 from retinue.core.team import Activity, Member, Presence
@@ -77,6 +77,7 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
             for run in requests[:1]
             if run.state is State.QUEUED and pane and not occupation(member)
         ),
+        *(["at a dialog, or still starting"] if pane and _is_held_at_start(site, member, pane) else []),
     ]
     return Standing(
         id=member.id,
@@ -100,3 +101,14 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
         waits_for=tuple(run.agent for run in awaited(site.reader, member.id)),
         needs_person=next(iter(calls), None),
     )
+
+
+def _is_held_at_start(site: Site, member: Member, pane: Pane) -> bool:
+    """No hook reports a dialog about trust or signing in, so only the screen shows one."""
+    if member.seat and member.provider and not (member.seat.is_adopted or member.heard):
+        from retinue.services.team.seatings import seating_for
+
+        with suppress(RetinueError):
+            screen = host_named(site, member.seat.host).capture(pane)
+            return seating_for(site, member.provider).input_box(screen) is None
+    return False
