@@ -12,6 +12,12 @@ from tests.support.serving import PETS
 from tests.support.waiting import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
+MARGIN_OF_SIX_DIGITS = """line => {
+    line.dataset.number = "123456";
+    const style = getComputedStyle(line, "::before"), pen = new OffscreenCanvas(1, 1).getContext("2d");
+    pen.font = `${style.fontSize} ${style.fontFamily}`;
+    return parseFloat(style.width) - parseFloat(style.paddingRight) - pen.measureText("123456").width;
+}"""
 PAGES = ("runs", "inbox", "team", "generators", "apis")
 
 
@@ -126,6 +132,7 @@ def test_a_line_is_traced_to_its_schema_and_back(project, served, file, schema, 
         page.locator("#schema").press("ArrowDown")
         expect(page.locator("#schema .lit")).to_have_text(lit)
         expect(page.locator("main img, main script")).to_have_count(0)
+        assert page.locator("#schema [data-number]").last.evaluate(MARGIN_OF_SIX_DIGITS) > 4
 
 
 def test_every_page_fits_a_phone_and_generators_can_be_searched(served):
