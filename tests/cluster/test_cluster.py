@@ -248,6 +248,27 @@ def test_a_schedule_fires_from_its_branchs_tip_and_the_console_shows_it_anywhere
         assert run.worktree.branch in served.http.get(f"/console/runs/{run.id}").text
 
 
+def test_temporal_is_told_of_a_run_while_a_schedules_fetch_hangs(cluster, project, temporal):
+    worker = cluster.host()
+    (hold := worker.home / "hold").touch()
+    slow_git = f"""#!/bin/sh
+case "$*" in *refs/tip) touch {hold}.reached; while [ -e {hold} ]; do sleep 0.1; done;; esac
+exec {shutil.which("git")} "$@"
+"""
+    worker.write(worker.home / "bin/git", slow_git).chmod(0o755)
+    worker.environ["PATH"] = f"{worker.home}/bin:{worker.environ['PATH']}"
+    project.server.script = lambda _: say("Done.")
+    project.run("schedule", "add", "* * * * * *", "scout", "Look.", "--timezone=UTC")
+    worker.work()
+    try:
+        wait_until(hold.with_suffix(".reached").exists)
+        workflow = ["-n", cluster.namespace, "-w", f"retinue-{cluster.queue('scout', 'Go.')}"]
+        wait_until(lambda: temporal.run("workflow", "describe", *workflow).returncode == 0)
+    finally:
+        hold.unlink()
+    wait_until(lambda: "Schedule " in worker.said)
+
+
 def test_a_verdict_for_a_child_that_comes_while_the_work_is_handed_back_is_not_missed(cluster, project):
     worker, real_git = cluster.host(""), shutil.which("git")
     hold = worker.home / "hold"

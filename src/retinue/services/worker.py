@@ -45,6 +45,7 @@ class Worker:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._interrupt: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
         self._clock: Lock | None = None
+        self._chores: asyncio.Task[None] | None = None
         self._deadline: float | None = None
         """Set once it drains."""
 
@@ -62,11 +63,11 @@ class Worker:
             try:
                 if is_tick := time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + TICK_SECONDS
-                    await self._keep_clock()
+                    await self._tick()
                 # A worker's death changes nothing in the ledger, so the claims are looked at with each tick.
                 if seen != (seen := (await ledger.wait_for_change(0, 0), len(self._tasks))) or is_tick:
                     await self._fill(is_tick=is_tick)
-                if until_empty and not self._tasks and not self._has_more():
+                if until_empty and not (self._tasks or self._chores or self._has_more()):
                     break
                 complaint = ""
             except RetinueError as error:
@@ -76,6 +77,9 @@ class Worker:
                     self._tell(f"The queue is held. {complaint}")
                 await asyncio.sleep(TICK_SECONDS)
             await asyncio.sleep(CHANGE_POLL_SECONDS)
+        if self._chores:
+            self._chores.cancel()
+            await asyncio.gather(self._chores, return_exceptions=True)
         if self._clock:
             self._clock.release()
         while self._tasks:
@@ -134,8 +138,16 @@ class Worker:
         _ = site.secrets
         return site
 
-    async def _keep_clock(self) -> None:
+    async def _tick(self) -> None:
+        """The queue does not wait for chores that take long, as a fetch may."""
         site = self._with_current_settings()
+        chores = self._chores = self._chores or asyncio.create_task(self._do_chores(site))
+        await asyncio.sleep(0)
+        if chores.done():
+            self._chores = None
+            chores.result()
+
+    async def _do_chores(self, site: Site) -> None:
         self._clock = self._clock or Lock.acquire(self._site.folders.state / "clock.lock", 0)
         for schedule in await schedules.fire_due(site, datetime.now(UTC)) if self._clock else ():
             self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

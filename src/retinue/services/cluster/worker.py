@@ -72,10 +72,13 @@ class ClusterWorker(Worker):
         if runs := placement.take_reminders(ledger, REMINDERS_AT_ONCE, lease):
             await self._link.wake(runs)
             placement.put_off_reminders(ledger, runs, lease, time.time() + REMINDER_SECONDS)
+
+    async def _do_chores(self, site: Site) -> None:
+        await super()._do_chores(site)
         if time.monotonic() > self._swept + CHECKOUT_SECONDS:
             self._swept = time.monotonic()
-            for clone, folder in clones.unused(self._site):
-                await asyncio.to_thread(clones.remove, self._site, clone, folder)
+            for clone, folder in clones.unused(site):
+                await asyncio.to_thread(clones.remove, site, clone, folder)
 
     def _has_more(self) -> bool:
         return bool(self._site.ledger.due_runs(1, running=True, movable=self._providers))
