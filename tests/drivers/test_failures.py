@@ -145,6 +145,31 @@ def test_an_approval_says_how_much_of_a_long_call_it_leaves_out(project):
     assert asked["approval"]["preview"].endswith("x\n[Characters that are not shown: 13]")
 
 
+def test_a_request_that_claude_code_withdraws_no_longer_waits_for_a_person(project):
+    call = {"tool_use_id": "a", "tool_name": "Bash", "tool_input": {"command": "touch made"}}
+    asking = {
+        "type": "control_request",
+        "request_id": "r",
+        "request": {"subtype": "hook_callback", "input": call},
+    }
+    steps = f"""
+def await_file(name):
+    while not os.path.exists(name): time.sleep(0.01)
+take(); send({asking}); await_file("withdraw")
+send({{"type": "control_cancel_request", "request_id": "r"}}); await_file("end")
+send({{"type": "result", "result": "Without it."}}); input()
+"""
+    impostor(project, "claude", steps, greets=True)
+    client = retinue.Retinue(project.root, environ=project.environ)
+    assert project.json("ask", "claude", "Go.", code=4)["reason"] == "approval"
+    project.write("withdraw", "")
+    wait_until(lambda: client.run("last").state == "running")
+    assert client.approvals() == []
+    project.write("end", "")
+    assert wait_until(lambda: client.run("last").output) == "Without it."
+    assert [each["result"].get("error") for each in project.events(type="call_finished")] == [None, "not_run"]
+
+
 def test_an_acp_agent_that_is_not_known_to_ask_runs_only_where_nothing_is_denied(project):
     install(project, "other")
     settings = (

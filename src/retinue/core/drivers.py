@@ -133,6 +133,10 @@ class Execution(Protocol):
         """The gate's second half."""
         ...
 
+    def withdraw(self, call: str) -> None:
+        """Take back the question about this call, if a person has been asked one."""
+        ...
+
     def witness(self, call: str, plan: Plan, output: Output) -> None:
         """Record what a program did without asking. Stops the run unless the policy allows it."""
         ...

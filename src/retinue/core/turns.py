@@ -91,12 +91,18 @@ class ToolEnded(Struct, frozen=True):
     """Known to have started. Else a failure that nobody was asked about is taken for bad arguments."""
 
 
+class Withdrawn(Struct, frozen=True):
+    """The provider no longer waits to hear whether it may make this call."""
+
+    call: str
+
+
 class Retrying(Struct, frozen=True):
     message: str
     delay: float = 0.0
 
 
-Observation: TypeAlias = Receipt | TextDelta | Remark | Spent | ToolEnded | Retrying
+Observation: TypeAlias = Receipt | TextDelta | Remark | Spent | ToolEnded | Withdrawn | Retrying
 FailureKind: TypeAlias = Literal["permanent", "retryable", "uncertain"]
 
 
@@ -112,6 +118,11 @@ class ProviderFailure(Exception):
         self.message = message
         self.remedy = remedy
         self.reason = reason or _REASONS[kind]
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether the message says it all, so that the program's stderr would only bury it."""
+        return self.reason is Reason.PROVIDER_AUTH
 
 
 _REASONS = {

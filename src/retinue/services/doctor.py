@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 
@@ -19,6 +18,7 @@ from retinue.services.agents import Roster
 from retinue.services.extensions import health as extensions
 from retinue.services.setup import health as setup
 from retinue.services.site import Site
+from retinue.system.programs import find_program
 from retinue.system.tmux.limits import ANSWER_SECONDS
 from retinue.tools.confined import shortfall
 
@@ -92,9 +92,10 @@ def _models(site: Site) -> Iterator[Finding]:
 def _providers(site: Site) -> Iterator[Finding]:
     """One that is neither installed nor configured is not missed."""
     programs = {name: profile.command[0] for name, profile in site.providers.items() if profile.command}
-    path = site.environ.get("PATH")
     wanted = [
-        name for name in programs if name in site.config.providers or shutil.which(programs[name], path=path)
+        name
+        for name in programs
+        if name in site.config.providers or find_program(programs[name], site.environ)
     ]
     for each in asyncio.run(providers.survey(site, wanted)) if wanted else ():
         if each.ready:

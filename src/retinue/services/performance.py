@@ -14,7 +14,7 @@ from retinue.core.turns import Callback
 from retinue.core.usage import Usage
 from retinue.services.callback.server import CallbackServer
 from retinue.services.delegation import Delegation
-from retinue.services.effects.approval import put_to_person
+from retinue.services.effects.approval import put_to_person, withdraw_approval
 from retinue.services.effects.gate import Gate, artifact_id
 from retinue.services.journal import Journal
 
@@ -84,6 +84,9 @@ class Performance:
 
     def finish(self, call: str, output: Output) -> ToolResult:
         return self._gate.finish(call, output)
+
+    def withdraw(self, call: str) -> None:
+        withdraw_approval(self._journal, call)
 
     def witness(self, call: str, plan: Plan, output: Output) -> None:
         self._gate.witness(call, plan, output)

@@ -13,7 +13,11 @@ def search_path(environ: Mapping[str, str]) -> list[str]:
 
 
 def find_program(name: str, environ: Mapping[str, str]) -> str | None:
-    return shutil.which(os.path.expanduser(name), path=os.pathsep.join(search_path(environ)))
+    """Never relative to the current folder, for the same reason."""
+    name = os.path.expanduser(name)
+    if os.sep in name and not os.path.isabs(name):
+        return None
+    return shutil.which(name, path=os.pathsep.join(search_path(environ)))
 
 
 def become(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:

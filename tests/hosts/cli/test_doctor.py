@@ -2,6 +2,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+from tests.drivers.test_failures import impostor
 from tests.support.model_server import say
 from tests.support.serving import PETS
 
@@ -51,3 +52,19 @@ def test_settings_that_cannot_be_read_are_reported_once(project):
     project.configure("default_model = ")
     findings = project.json("doctor", code=1)
     assert [one["area"] for one in findings if one["level"] == "error"] == ["config"]
+
+
+def test_a_program_that_is_signed_out_gets_a_sentence_and_the_next_step(project):
+    refusal = {"code": -32000, "message": "No key."}
+    greeting = {"protocolVersion": 1, "agentInfo": {"name": "gemini-cli", "version": "99.0.0"}}
+    code = f"""
+for outcome in ({{"result": {greeting}}}, {{"error": {refusal}}}):
+    send({{"jsonrpc": "2.0", "id": json.loads(input())["id"], **outcome}})
+input()
+"""
+    impostor(project, "gemini", code)
+    project.environ["PATH"] = project.environ["PATH"].split(":")[0]
+    sentence = "Gemini CLI is not signed in. No key."
+    assert troubles(project, 0)["providers"] == f"gemini: {sentence}"
+    run = project.json("ask", "gemini", "Go.", code=1)
+    assert run["detail"] == f"{sentence} Run `gemini` and sign in, or set GEMINI_API_KEY."

@@ -14,7 +14,7 @@ from retinue.core.binding import Binding
 from retinue.core.drivers import Handler
 from retinue.core.registration import SERVER_NAME
 from retinue.core.runs import Reason, Stop
-from retinue.core.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse
+from retinue.core.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse, Withdrawn
 from retinue.drivers.claude.spending import Spending
 from retinue.drivers.claude.uses import UNOFFERED, use_of
 from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
@@ -48,6 +48,8 @@ class ClaudeSession:
         self._unanswered: set[str] = set()
         """The user messages that no result has covered yet."""
         self._uses: dict[str, ToolUse] = {}
+        self._questions: dict[str, str] = {}
+        """The call that each unanswered control request is about."""
         self._request: Message | None = None
         self._stop_reason = ""
         self._subagent_requests: set[str] = set()
@@ -128,6 +130,10 @@ class ClaudeSession:
                     self._on_results(blocks)
                 case {"type": "control_request", "request_id": identifier, "request": request}:
                     self._observer.spawn(self._answer(identifier, request))
+                case {"type": "control_cancel_request", "request_id": identifier}:
+                    await asyncio.sleep(0)  # its answer may not have begun
+                    if call := self._questions.pop(identifier, None):
+                        self._observer.observe(Withdrawn(call))
                 case {"type": "control_response", "response": {"request_id": "initialize"} as response}:
                     if not self._greeting.done():
                         self._greeting.set_result(response.get("response") or {})
@@ -190,7 +196,7 @@ class ClaudeSession:
             case {"subtype": "hook_callback", "input": call}:
                 use = use_of(call["tool_use_id"], call["tool_name"], call["tool_input"], call.get("cwd"))
                 self._uses[use.id] = use
-                refusal = await self._observer.permit(use)
+                refusal = await self._permit(identifier, use)
                 decision = {
                     "permissionDecision": "deny" if refusal else "allow",
                     "permissionDecisionReason": refusal or "",
@@ -199,14 +205,20 @@ class ClaudeSession:
             case {"subtype": "can_use_tool", "tool_name": tool, "input": given}:
                 # The user's own rules ask as well, or another hook has changed the call.
                 earlier = self._uses.get(call_id := request.get("tool_use_id") or identifier)
-                refusal = await self._observer.permit(
-                    use_of(call_id, tool, given, earlier.cwd if earlier else None)
+                refusal = await self._permit(
+                    identifier, use_of(call_id, tool, given, earlier.cwd if earlier else None)
                 )
                 allowed = {"behavior": "allow", "updatedInput": given}
                 reply["response"] = {"behavior": "deny", "message": refusal} if refusal else allowed
             case _:
                 reply |= {"subtype": "error", "error": "Retinue does not answer this."}
         self._program.send({"type": "control_response", "response": reply})
+
+    async def _permit(self, identifier: str, use: ToolUse) -> str | None:
+        self._questions[identifier] = use.id
+        refusal = await self._observer.permit(use)
+        self._questions.pop(identifier, None)
+        return refusal
 
     def _failure(self, result: Message) -> Exception:
         if result.get("subtype") == "error_max_budget_usd":

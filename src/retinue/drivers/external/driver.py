@@ -1,8 +1,6 @@
 """The driver of any other agent program."""
 
 import os
-import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -18,6 +16,7 @@ from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.turn import Turn, wire_prompt
 from retinue.models.registry import key_variables
+from retinue.system.programs import find_program
 
 OWN_MODEL = "default"
 """Stands for whichever model the program's own settings name."""
@@ -41,7 +40,7 @@ class ProgramDriver:
         # Its settings can name any variable, so it gets all but the keys of other vendors.
         foreign = () if profile.keys is None else key_variables(assignment.aliases).difference(profile.keys)
         self._environ = {name: value for name, value in assignment.environ.items() if name not in foreign}
-        self._program = _find(profile.command[0], self._environ)
+        self._program = find_program(profile.command[0], self._environ)
 
     def measures(self, limit: str) -> bool:
         return limit in self._profile.capabilities.measures
@@ -65,7 +64,8 @@ class ProgramDriver:
             async with launch.started(os.urandom(8).hex()):
                 pass
         except ProviderFailure as failure:
-            unmet = Finding(False, f"{failure.message}\n{launch.program.stderr}".strip(), failure.remedy)
+            said = "" if failure.is_explained else launch.program.stderr
+            unmet = Finding(False, f"{failure.message}\n{said}".strip(), failure.remedy)
             evidence = replace(evidence, version=launch.session.version)
             if failure.code == "outdated":
                 return replace(evidence, identity_verified=unmet)
@@ -99,11 +99,3 @@ class ProgramDriver:
     def _launch(self, request: DispatchRequest) -> Launch:
         assert self._program
         return Launch(self._assignment, self._program, self._environ, request, self._open_session)
-
-
-def _find(program: str, environ: Mapping[str, str]) -> str | None:
-    """Never relative to the current folder, where a repository could put a program of that name."""
-    program = os.path.expanduser(program)
-    if os.sep in program and not os.path.isabs(program):
-        return None
-    return shutil.which(program, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environ))))

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -26,6 +27,7 @@ from retinue.core.turns import (
     TextDelta,
     ToolEnded,
     ToolUse,
+    Withdrawn,
 )
 from retinue.core.usage import Usage
 from retinue.drivers.external import limits
@@ -47,6 +49,8 @@ class Recorder:
         self._open: set[str] = set()
         self._uncounted: dict[str, ToolUse] = {}
         """Calls that have their place in the budget, and are charged when they end."""
+        self._undecided: dict[str, asyncio.Task[Any] | None] = {}
+        """Calls at the gate, each with the task that waits there."""
         self._permitted: dict[str, ToolUse] = {}
         self._refusals: dict[str, str] = {}
         self._parking: Stop | None = None
@@ -77,9 +81,12 @@ class Recorder:
             # What an interrupted call says of itself is no evidence of what it did.
             case ToolEnded() if not self.stopping:
                 self._end(observation)
+            # One that is told to stop withdraws them all, and a parked run must keep its question.
+            case Withdrawn(call) if not (self.stopping or self._parking):
+                self._withdraw(call)
             case Retrying(message, delay):
                 self._execution.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
-            case Receipt() | ToolEnded():
+            case Receipt() | ToolEnded() | Withdrawn():
                 pass
 
     async def permit(self, use: ToolUse) -> str | None:
@@ -96,19 +103,18 @@ class Recorder:
         await self._take_place(use)
         self._announce(use)
         self._execution.enforce("tool_calls", "tokens", "cost")
+        self._undecided[use.id] = asyncio.current_task()
         try:
             await self._execution.permit(use.id, self._plan(use))
         except ToolError as error:
-            self._open.discard(use.id)
-            self._uncounted.pop(use.id, None)
-            self._refusals[use.id] = error.message
-            self._execution.finish(use.id, Output(error.message, error.code))
-            self._execution.enforce("turns")
+            self._refuse(use.id, error)
             return error.message
         except Stop as stop:
             if stop.reason is Reason.APPROVAL:
                 await self._park(stop)
             raise
+        finally:
+            self._undecided.pop(use.id, None)
         self._permitted[use.id] = use
         return None
 
@@ -118,6 +124,19 @@ class Recorder:
             self._size_with(answer, 0)
         self._execution.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
         return self.hide(answer)
+
+    def _refuse(self, call: str, error: ToolError) -> None:
+        self._open.discard(call)
+        self._uncounted.pop(call, None)
+        self._refusals[call] = error.message
+        self._execution.finish(call, Output(error.message, error.code))
+        self._execution.enforce("turns")
+
+    def _withdraw(self, call: str) -> None:
+        if waiting := self._undecided.pop(call, None):
+            waiting.cancel()
+            self._execution.withdraw(call)
+            self._refuse(call, ToolError("not_run", f"Not run: {self._profile.title} withdrew its request."))
 
     async def _take_place(self, use: ToolUse) -> None:
         """A program makes several calls at once. The one too many ends the run, once the others are done."""

@@ -138,5 +138,5 @@ class Turn:
                 self._execution.finish(self._send, Output("The prompt was not taken.", failure.code))
         message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
         self._execution.record(ProviderFailed(failure.kind, failure.code, message, failure.remedy, stderr))
-        said = "".join(f"\n  | {line}" for line in stderr.splitlines())
+        said = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
         return Stop(failure.reason, f"{message} {failure.remedy}".strip() + said)

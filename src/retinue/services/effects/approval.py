@@ -67,6 +67,12 @@ async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) 
     journal.record(StateChanged(State.RUNNING))
 
 
+def withdraw_approval(journal: Journal, call: str) -> None:
+    """Only the latest can be pending, and a run that goes on has none."""
+    if journal.state is not State.RUNNING and call == next(reversed(journal.approvals), None):
+        journal.record(StateChanged(State.RUNNING))
+
+
 async def _ask_or_hold(attendant: StayingAttendant, approval: Approval) -> Verdict:
     if attendant.approve:
         with suppress(Stop):
