@@ -72,14 +72,15 @@ def _hear(arguments: Sequence[str], caller: int, at: datetime, by: float, pipe: 
     above = list(lineage(caller))  # first, since a shell among them ends with the parent
     from pathlib import Path
 
+    from retinue.models.json_text import decode
     from retinue.services.site import Site
-    from retinue.services.team.hooks import Hearing, decoded
+    from retinue.services.team.hooks import Hearing
 
     provider, *given = arguments
     content = os.fsencode(given[-1]) if given else sys.stdin.buffer.read(HOOK_BYTES)
     with Site(Path("/")) as site:
         hearing = Hearing(site, provider, above, at)
-        answer = hearing.hear(decoded(content), by)
+        answer = hearing.hear(decode(content), by)
         try:
             with open(pipe, "wb") as parent:
                 parent.write(answer.encode())

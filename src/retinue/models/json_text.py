@@ -1,6 +1,5 @@
 """JSON as servers really send it, and as they insist on getting it."""
 
-import json
 import math
 from typing import Any
 
@@ -15,6 +14,8 @@ def decode(content: bytes) -> Any:
         try:
             return msgspec.json.decode(content)
         except ValueError:
+            import json  # only now, since a hook must start quickly
+
             return json.loads(content.decode(errors="replace"), strict=False)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None

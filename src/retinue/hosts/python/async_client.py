@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from typing import TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from retinue.core.approvals import Approval, Scope, Verdict
 from retinue.core.budget import Budget
 from retinue.core.drivers import Attendant
@@ -11,9 +13,9 @@ from retinue.core.errors import UsageError
 from retinue.core.events import Event
 from retinue.core.runs import Run
 from retinue.core.tools import Tool
-from retinue.hosts.python.records import Records, find, several
+from retinue.hosts.python.records import Records, find, request_of
 from retinue.services import cancellation, resumption
-from retinue.services.admission import Request, admit
+from retinue.services.admission import admit
 from retinue.services.callers import enclosing_run
 from retinue.services.dispatch import submit
 from retinue.services.execution import Work, execute
@@ -59,19 +61,9 @@ class AsyncRetinue(Records):
                 reference = continues.id if isinstance(continues, Run) else continues
                 child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())
                 return await asyncio.to_thread(ask_from_inside, enclosing, child)
-            earlier = None if continues is None else find(site, continues)
-            request = Request(
-                agent=agent,
-                model=model,
-                allow=several(allow),
-                apis=several(apis),
-                budget=budget or Budget(),
-                unattended=unattended,
-                worktree=worktree,
-                tools=_tools(company),
-                continues=earlier,
-            )
-            work = submit(site, admit(site, request), prompt, continues=earlier, key=key)
+            asked = request_of(site, agent, model, allow, apis, budget, continues, unattended, worktree)
+            request = replace(asked, tools=_tools(company))
+            work = submit(site, admit(site, request), prompt, continues=request.continues, key=key)
             return await _carry_on(site, work, company)
 
     async def resume(self, run: Run | str, **company: Unpack[Company]) -> Run:

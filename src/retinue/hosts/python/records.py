@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from retinue.core.approvals import Approval
 from retinue.core.budget import Budget
 from retinue.core.events import Event
@@ -62,17 +64,8 @@ class Records:
     ) -> Run:
         """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
         with self._site() as site:
-            request = Request(
-                agent=agent,
-                model=model,
-                allow=several(allow),
-                apis=several(apis),
-                budget=budget or Budget(),
-                unattended=unattended,
-                worktree=worktree,
-                continues=None if continues is None else find(site, continues),
-                queue=True,
-            )
+            asked = request_of(site, agent, model, allow, apis, budget, continues, unattended, worktree)
+            request = replace(asked, queue=True)
             return enqueue(site, admit(site, request), prompt, continues=request.continues, key=key)
 
     def children(self, run: Run | str) -> Sequence[Run]:
@@ -94,7 +87,30 @@ class Records:
         return Site(self._start, self._environ)
 
 
-def several(words: Sequence[str]) -> Sequence[str]:
+def request_of(
+    site: Site,
+    agent: str,
+    model: str | None,
+    allow: Sequence[str],
+    apis: Sequence[str],
+    budget: Budget | None,
+    continues: Run | str | None,
+    unattended: bool,
+    worktree: bool,
+) -> Request:
+    return Request(
+        agent=agent,
+        model=model,
+        allow=_several(allow),
+        apis=_several(apis),
+        budget=budget or Budget(),
+        continues=None if continues is None else find(site, continues),
+        unattended=unattended,
+        worktree=worktree,
+    )
+
+
+def _several(words: Sequence[str]) -> Sequence[str]:
     """One word alone would otherwise pass for its letters."""
     return [words] if isinstance(words, str) else words
 

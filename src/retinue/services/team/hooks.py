@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
@@ -25,15 +24,6 @@ from retinue.system.folders import CONFIG_FILE
 from retinue.system.lineage import Status, is_alive
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
-
-
-def decoded(content: bytes) -> Mapping[str, Any]:
-    try:
-        return msgspec.json.decode(content, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeError):
-        import json  # which takes the half of a surrogate pair that JavaScript may write
-
-        return dict(json.loads(content.decode(errors="surrogateescape")))
 
 
 class Hearing:
