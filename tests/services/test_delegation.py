@@ -238,6 +238,18 @@ def test_a_command_that_asks_gets_a_child_whatever_its_flags(project, wrapper):
     assert project.json("ask", "lead", "More.", "--continue", "last")["state"] == "completed"
 
 
+def test_a_key_inside_a_run_is_said_to_have_no_effect(project):
+    cast(
+        project,
+        lead=("tools: [exec]", shell("coder", "retinue ask worker Go. --key once"), echo),
+        worker=("tools: [read]", say("Gone.")),
+    )
+    run = project.json("ask", "lead", "Go.", "--allow", "exec")
+    assert re.search("Inside a run, .*--key.* have no effect", run["output"])
+    (child,) = project.json("show", run["id"])["children"]
+    assert (child["output"], child["key"] == "once") == ("Gone.", False)
+
+
 def test_even_an_unconfined_command_cannot_approve_reconcile_or_trust(project):
     project.configure("confine = false")
     project.run("trust")

@@ -12,6 +12,7 @@ import pytest
 
 from retinue.services.site import Site
 from retinue.services.team.recovery import limits, snapshots
+from retinue.services.team.recovery.limits import RELAUNCH_CHARACTERS
 from tests.support.project import finish
 from tests.support.team import Team
 from tests.support.waiting import wait_until
@@ -305,3 +306,15 @@ def test_a_request_to_be_relaunched_can_be_taken_back(project, tmux, team):
     tmux.kill()
     assert planned(project) == [["shell"]]
     assert "either" in project.run("team", "relaunch", code=2).stderr
+
+
+def test_a_command_to_relaunch_is_taken_up_to_its_limit(team, tmux):
+    pane = tmux.open()
+
+    def request(length):
+        word = f"$(printf %0{length - len('echo ')}d 0)"
+        return team.at_shell(pane, f"sh -c 'retinue team relaunch -- echo {word}; exit $?'")
+
+    assert request(RELAUNCH_CHARACTERS)[0] == 0
+    code, complaint = request(RELAUNCH_CHARACTERS + 1)
+    assert (code, f"up to {RELAUNCH_CHARACTERS:,} characters" in complaint) == (2, True)

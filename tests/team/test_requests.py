@@ -10,6 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from retinue.core.limits import PROMPT_BYTES
 from retinue.drivers.pane import letters
+from tests.support.daemons import PASSWORD
 from tests.support.model_server import call, say
 from tests.support.project import RETINUE, finish
 from tests.support.waiting import wait_until
@@ -245,3 +246,12 @@ def test_a_credential_in_a_members_answer_is_hidden(project, team, is_configured
     if is_configured_later:
         project.configure(settings)
     assert project.run("ask", "ann", "%%run echo $SHOP_TOKEN%%").stdout == "[hidden: SHOP_TOKEN]\n"
+
+
+def test_the_password_of_a_shared_ledger_is_hidden_in_a_members_answer(project, team, postgresql):
+    project.share_ledger(postgresql.new_database())
+    project.configure(team.settings)
+    project.write("note", f"It is {PASSWORD}.")
+    team.launch("ann")
+    answer = team.ended(team.send("ann", "%%run cat note%%")).output
+    assert answer.startswith("It is [hidden") and PASSWORD not in answer
