@@ -354,6 +354,8 @@ def test_files_and_fields_go_both_ways_in_multipart(zoo):
         ("/users", JSON, b"[" * 1500, 400),
         ("/users", "text/plain", b"\xff", 400),
         ("/users", "text/plain; charset=none", b"a", 400),
+        ("/users", "text/plain; charset=Punycode", b"a-a", 400),
+        ("/users", "text/plain; charset=unicode_escape", b"a", 400),
         ("/users", JSON, b"", 422),
         ("/users", JSON, b'{"userName": 1}', 422),
         ("/users", JSON, b" " * 2001, 413),

@@ -3,6 +3,7 @@
 It needs only the standard library. A value that would arrive as something else raises `ValueError`.
 """
 
+import codecs
 import json
 import os
 import re
@@ -13,6 +14,8 @@ from urllib.parse import quote, unquote
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+# Python's own codecs, which no sender means. Punycode takes hours to read a few megabytes.
+_NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _RESERVED = ":/?@!$'()*,;="
 _SLASH = re.compile(r"/(?![^{}]*\})")
 
@@ -134,8 +137,12 @@ def header_value(name: str, text: str) -> str:
 
 
 def charset(content_type: str) -> str:
+    """Raises `LookupError` for an unknown one."""
     found = re.search(r'(?i);\s*charset="?([\w.:-]+)', content_type)
-    return found[1] if found else "utf-8"
+    name = found[1] if found else "utf-8"
+    if codecs.lookup(name).name in _NO_CHARSETS:
+        raise LookupError(f"unknown encoding: {name}")
+    return name
 
 
 def _credential(name: str, scheme: Scheme, secret: Any) -> tuple[Slot, str]:
