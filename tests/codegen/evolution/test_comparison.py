@@ -75,6 +75,8 @@ SCHEMAS = [
      "Pet.a: loosened: minimum from 1 to 0", RESPONSES),
     (field(TEXT | {"pattern": "x"}), field(TEXT | {"pattern": "y"}), "changed",
      "Pet.a: pattern x replaced by pattern y", BOTH),
+    (field(INTEGER | {"multipleOf": 1048576}), field(INTEGER | {"multipleOf": 1048577}), "changed",
+     "Pet.a: multipleOf 1048576 replaced by multipleOf 1048577", BOTH),
     (field(TEXT), field(TEXT) | {"additionalProperties": False}, "tightened",
      "Pet: tightened: takes no other properties", REQUESTS),
     (field({"enum": ["x", "y"]}), field({"enum": ["x", "y", "z"]}), "added", 'Pet.a: value "z" added',

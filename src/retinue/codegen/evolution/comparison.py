@@ -91,9 +91,8 @@ def _models(walk: Walk) -> None:
                 code=old[name].names[:1] != new[other].names[:1],
             )
         else:
-            words = "left out, because its schema is broken" if name in walk.new.broken else "removed"
             site = Site(walk.new_unit(), name, "model", Anchor("names", old[name]))
-            walk.note(site, "removed", words, old[name].at, code=True)
+            walk.note(site, "removed", walk.why_gone(name), old[name].at, code=True)
     for name in sorted(new.keys() - old.keys() - {*walk.renamed.values()}):
         site = Site(walk.new_unit(), name, "model", Anchor("names", new[name]), BOTH, (new[name].at,))
         walk.note(site, "added", "added", new[name].at)

@@ -10,10 +10,9 @@ from retinue.codegen.evolution.constraints import listed
 from retinue.codegen.evolution.findings import BOTH, NEITHER, NOWHERE, REQUESTS, RESPONSES, Anchor, Site
 from retinue.codegen.evolution.renames import pair_up, renamed_properties
 from retinue.codegen.evolution.shapes import Contents, Endpoint, Shape, signature
-from retinue.codegen.evolution.walk import Walk
+from retinue.codegen.evolution.walk import NO_ARGUMENTS, Walk
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-_NO_PARAMETERS = Shape("object")
 
 
 class Endpoints:
@@ -29,10 +28,7 @@ class Endpoints:
             if new := pairs.get(old):
                 self._both(old, new)
             else:
-                words = (
-                    "left out, because its schema is broken" if old.route in walk.new.broken else "removed"
-                )
-                walk.note(self._site(old, old, "requests"), "removed", words, old.at, BOTH)
+                walk.note(self._site(old, old, "requests"), "removed", walk.why_gone(old.route), old.at, BOTH)
         kept = set(pairs.values())
         for new in (one for one in walk.new.operations if one not in kept):
             words = "added" if new.id == new.route or walk.new.graphql else f"added, as {new.route}"
@@ -129,7 +125,7 @@ class Endpoints:
     def _body(self, site: Site, old: Endpoint, new: Endpoint) -> None:
         walk = self._walk
         if walk.new.graphql:
-            before, after = (next(iter(one.body.values()), _NO_PARAMETERS) for one in (old, new))
+            before, after = (next(iter(one.body.values()), NO_ARGUMENTS) for one in (old, new))
             start = len(walk.findings)
             walk.properties(replace(site, homes=(new.at,)), before, after, "parameter", f"{site.label} ")
             for index, found in enumerate(walk.findings[start:], start):

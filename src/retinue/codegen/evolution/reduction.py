@@ -143,7 +143,7 @@ def _number(schema: schemas.Number) -> Shape:
         exclusiveMinimum=schema.exclusive_minimum,
         exclusiveMaximum=schema.exclusive_maximum,
     )
-    rules = tuple(sorted(f"multipleOf {one:g}" for one in schema.multiples))
+    rules = tuple(sorted(f"multipleOf {one}".removesuffix(".0") for one in schema.multiples))
     return Shape(
         "integer" if schema.integer else "number", format=schema.format or "", bounds=bounds, rules=rules
     )

@@ -20,6 +20,7 @@ from retinue.codegen.evolution.renames import folded, matched_members, pair_up, 
 from retinue.codegen.evolution.shapes import Shape, Snapshot, value_text
 from retinue.core.errors import RetinueError
 
+NO_ARGUMENTS = Shape("object")
 _ANY = Shape("any")
 _ONLY = {"responses": "read-only", "requests": "write-only"}
 
@@ -57,6 +58,10 @@ class Walk:
         code: bool = False,
     ) -> None:
         self.findings.append(Finding(site, kind, detail, at, breaks, code))
+
+    def why_gone(self, name: str) -> str:
+        """For a model or a route that the newer version lacks."""
+        return "left out, because its schema is broken" if name in self.new.broken else "removed"
 
     def models(self, old_name: str, new_name: str) -> int:
         """Their unit."""
@@ -125,11 +130,9 @@ class Walk:
             self.note(site, "changed", f"now written as {new.style or 'usual'}", new.at, REQUESTS)
         if old.arguments or new.arguments:
             self.arguments.append((site.unit, unit := self.new_unit()))
-            none = Shape("object")
             inside = replace(site, unit=unit, directions=BOTH)
-            self.properties(
-                inside, old.arguments or none, new.arguments or none, "parameter", f"{site.label} argument "
-            )
+            ours, theirs = (one.arguments or NO_ARGUMENTS for one in (old, new))
+            self.properties(inside, ours, theirs, "parameter", f"{site.label} argument ")
         self._standing(site, old, new)
         if self.new.graphql and old.required != new.required:
             self._contents(site, old, new)  # one `!` says both that it is required and that it is not null
