@@ -99,7 +99,7 @@ class Mock(OperationProjection):
         wire = self.document.wire(subject)
         if wire.hidden_by:
             raise NotSupported(f"A request for it cannot be told from one for {wire.hidden_by}.")
-        self.register(_RUNTIME, "* as mocking", source=_SOURCE)
+        self.register(_RUNTIME, "* as mocking")
         _publish(self)
         names = " | ".join(quoted(slot.name) for slot in wire.at("path")) or "never"
         sent = next((one.model for one in wire.bodies if one.medium == "json"), None)
@@ -151,14 +151,16 @@ class Handlers(Projection[Api]):
         ordered = sorted(subject.operations, key=lambda one: self.document.wire(one).precedence)
         handlers = listed("[", [f"{self.insert(Mock, one)}()" for one in ordered], "]", INDENT)
         doc = "/** Every operation with its sample. A literal path comes before one with a placeholder. */"
-        return f"{doc}\nexport const handlers: HttpHandler[] = {handlers};"
+        # By name, so that the index gets no more of that module.
+        settings = 'export { configureMocks, type MockSettings } from "./settings.js";'
+        return f"{settings}\n\n{doc}\nexport const handlers: HttpHandler[] = {handlers};"
 
 
 def _publish(projection: Projection[Any]) -> None:
     url = next((server.default_url for server in projection.document.servers), "")
     projection.publish(_RUNTIME, _SOURCE)
     settings = _SETTINGS.replace('"DOCUMENT_URL"', quoted(url))
-    projection.publish("msw/settings.ts", f"// {BANNER}\n\n{settings}", "configureMocks")
+    projection.publish("msw/settings.ts", f"// {BANNER}\n\n{settings}")
 
 
 def _status(reply: Reply) -> Snippet:
