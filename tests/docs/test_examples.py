@@ -17,7 +17,7 @@ from retinue.config.workspace import Workspace
 from retinue.hosts.cli.main import retinue as cli
 from tests.support import agents
 from tests.support.model_server import call, say
-from tests.support.shop import EXAMPLE
+from tests.support.shop import EXAMPLE, copy_shop
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,7 +88,15 @@ def test_the_example_settings_are_valid(project):
     project.configure(user)
     project.write("retinue.toml", repository)
     project.write(".retinue/agents/fixer.md", blocks("agents.md", "markdown")[0])
-    assert "fixer.md" in project.run("agents", "validate").stdout
+    project.write(".retinue/agents/planner.md", blocks("delegation.md", "markdown")[0])
+    assert {"fixer.md", "planner.md"} <= set(re.findall(r"\w+\.md", project.run("agents", "validate").stdout))
+
+
+def test_the_example_skill_is_found(project):
+    project.write(".retinue/skills/release-notes/SKILL.md", blocks("skills.md", "markdown")[0])
+    assert [each["state"] for each in project.json("skills") if each["name"] == "release-notes"] == [
+        "workspace"
+    ]
 
 
 def test_the_python_examples_run(project):
@@ -101,3 +109,28 @@ def test_the_python_examples_run(project):
     program = [sys.executable, "-c", "\n".join(blocks("python.md", "python"))]
     printed = subprocess.check_output(program, cwd=project.root, env=project.environ, text=True)
     assert printed.splitlines() == ["completed A shop.", "Opened: Flaky test", "A shop.", "A shop."]
+
+
+def test_the_example_tool_is_called(project):
+    project.server.script = [call("stock", sku="A7"), say("Enough.")]
+    before = "import retinue\nclass inventory:\n    count = lambda *place: len(''.join(place))\n"
+    after = "retinue.Retinue('.').ask('coder', 'How many?', tools=[stock], allow=['network'])"
+    program = [sys.executable, "-c", "\n".join([before, *blocks("tools.md", "python"), after])]
+    subprocess.check_call(program, cwd=project.root, env=project.environ)
+    assert project.results == [str(len("A7east"))]
+
+
+def test_the_example_request_is_answered(project):
+    (line,) = blocks("local-api.md", "sh")
+    printed = subprocess.check_output(["sh", "-c", line], cwd=project.root, env=project.environ)
+    assert msgspec.json.decode(printed)["result"]["runs"] == []
+
+
+def test_the_example_report_is_how_that_of_a_sync_starts(project):
+    copy_shop(project.root)
+    project.write("retinue.toml", project.read("retinue.toml").partition("[checks]")[0])
+    project.run("generate")
+    project.commit()
+    project.write("openapi.yaml", re.sub(r"\bprice(?=[,:])", "unit_price", project.read("openapi.yaml")))
+    (start,) = blocks("changes.md", "text")
+    assert project.run("sync").stdout[: len(start)] == start

@@ -73,6 +73,8 @@ fun serve(): Server {
     val context = GenericWebApplicationContext()
     context.beanFactory.registerSingleton("pets", PetsController(Pets(), check))
     context.beanFactory.registerSingleton("styles", StylesController(echo))
+    val examples = ManualController(manual.Pets(manual.Store()), manual.authenticator(manual.Users()))
+    context.beanFactory.registerSingleton("manual", examples)
     // Spring 4 would otherwise take %2F for a slash.
     val mapping = RootBeanDefinition(RequestMappingHandlerMapping::class.java)
     mapping.propertyValues.add("urlDecode", false).add("alwaysUseFullPath", true)

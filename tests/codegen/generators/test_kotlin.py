@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from tests.docs.test_examples import blocks
 from tests.support.generated import REFUSED, api, generate, record, ref, write
 from tests.support.kotlin import compile_kotlin, start_kotlin
 
@@ -146,6 +147,15 @@ PATHS = {
             tag="styles",
         )
     },
+    "/manual/{petId}": {
+        "get": operation(
+            "showPet",
+            parameter("petId", "path", INTEGER),
+            tag="manual",
+            responses={"200": content(ref("Pet")), "404": {}},
+            security=[{"token": ["read"]}],
+        )
+    },
     "/accounts": {"put": operation("save", tag="rest", requestBody=content(ref("Account")))},
     "/rest/${all}*": {"get": operation("toString", tag="rest", responses={"400": content(ref("String"))})},
     **{
@@ -169,6 +179,34 @@ VARIANTS = {
     "Cat": {"variants": {"new": {"omit": ["lives"], "closed": True}, "patch": {"partial": True}}},
     "Pet": {"variants": {"same": {"description": "Any pet."}}},
 }
+# Around the examples of the manual, which are for models and for a server
+MANUAL = """package manual
+
+import com.fasterxml.jackson.databind.ObjectMapper
+import org.springframework.context.annotation.Bean
+import org.springframework.stereotype.Service
+import shop.models.*
+import shop.server.*
+import shop.server.ManualService as PetsService
+
+fun soundOf(json: String): String {
+%s
+    return sound
+}
+
+class Store {
+    private val cat = Cat(lives = 7).also { check(soundOf(ObjectMapper().writeValueAsString(it)) == "purr") }
+
+    fun find(id: Long) = cat.takeIf { id == 1L }
+}
+
+class Users {
+    fun withToken(secret: String, scopes: List<String>) =
+        "ann".takeIf { secret == "right" && "read" in scopes }
+}
+
+%s
+"""
 
 
 def generate_shop(**settings):
@@ -203,6 +241,7 @@ def program(tmp_path_factory):
     assert shop.manifest.issues == []
     write(shop, folder / "src")
     shutil.copy(HERE / "kotlin_program.kt", folder / "src")
+    (folder / "src/manual.kt").write_text(MANUAL % tuple(blocks("kotlin.md", "kotlin")))
     for n, case in enumerate(CASES):
         artifacts = generate(case["document"], ["kotlin"], options={"kotlin": {"package": f"case{n}.in"}})
         assert artifacts.manifest.issues == []
@@ -393,6 +432,12 @@ def test_the_check_gets_each_alternative_that_is_fully_presented(program):
     both = {"authorization": "Bearer wrong", "cookie": "id=right"}
     assert principal("/guarded?key=right", headers=both) == [["key", None, []], ["session", None, []]]
     assert principal("/guarded?key=right") == principal(headers=both) == 'Bearer, Basic realm="api"'
+
+
+def test_the_manuals_examples_serve(program):
+    trials = [(1, "right"), (2, "right"), (1, "wrong")]
+    found = [program.get(f"/manual/{n}", Authorization=f"Bearer {token}") for n, token in trials]
+    assert found == [CAT, 404, 401]
 
 
 def test_the_code_is_the_same_with_maps_and_its_file_names_suit_any_file_system():
