@@ -23,6 +23,7 @@ from retinue.hosts.http.app import OPERATIONS
 from retinue.hosts.http.openapi import openapi
 from retinue.tools.registry import BUILT_IN
 from tests.codegen.test_authoring import CLONABLE
+from tests.promises import output
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 _AUTHORING = """authoring document.patterns
@@ -50,7 +51,7 @@ def _described(path, thing):
     elif isinstance(thing, enum.EnumType):
         yield from (f"{path}.{each.name} = {each.value}" for each in thing)
     elif inspect.isclass(thing):
-        own = [base for base in thing.__mro__ if base.__module__.startswith("retinue")]
+        own = [base for base in thing.__mro__ if base.__module__.startswith(("retinue", output.PACKAGE))]
         yield path
         for name in {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}:
             if not name.startswith("_") or name == "__init__":
@@ -61,6 +62,18 @@ def _described(path, thing):
                     yield from _described(f"{path}.{name}", member)
     else:
         yield path
+
+
+def generated():
+    artifacts = output.artifacts()
+    yield from output.typescript_names(artifacts)
+    with output.python_names(artifacts) as names:
+        for path, thing in names.items():
+            yield from _described(path, thing)
+            if inspect.isclass(thing) and issubclass(thing, Exception):
+                yield from (f"{path} extends {base.__name__}" for base in thing.__bases__)
+                assigned = re.findall(r"self\.([a-z]\w*) =", inspect.getsource(thing))
+                yield from (f"{path}.{name}" for name in assigned)
 
 
 def commands(command=cli, path="retinue"):
@@ -114,6 +127,7 @@ def lines():
     methods = {name: get_type_hints(each)["params"] for name, each in local_api._METHODS.items()}
     parts = {
         "python": python(),
+        "output": generated(),
         "command": commands(),
         "error": (f"{code} exits {min(exits)}" for code, exits in error_codes().items()),
         "route": routes(),

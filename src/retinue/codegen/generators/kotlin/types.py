@@ -23,7 +23,7 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.kotlin.catalog import Place, catalog_of, core, element, members
 from retinue.codegen.lang.kotlin import KotlinProjection, literal, patterns
 
-_RUN_TIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
+_RUNTIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
 LIBRARIES = {
     **dict.fromkeys(
         ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonValue"], "com.fasterxml.jackson.annotation"
@@ -40,13 +40,13 @@ _LONGS = range(-(2**63), 2**63 + 1)  # documents often round the largest one up
 def use(projection: KotlinProjection[Any], name: str) -> str:
     """Imports a name of Jackson or of the run-time files."""
     projection.register(LIBRARIES[name], name)
-    if LIBRARIES[name] in _RUN_TIME and LIBRARIES[name] not in projection.files:
+    if LIBRARIES[name] in _RUNTIME and LIBRARIES[name] not in projection.files:
         publish_json(projection)
     return name
 
 
 def publish_json(projection: KotlinProjection[Any]) -> None:
-    for path, source in _RUN_TIME.items():
+    for path, source in _RUNTIME.items():
         projection.publish_kotlin(path, source)
 
 

@@ -37,11 +37,8 @@ class Controller(ServerProjection[Tag]):
 
 class Handler(OperationPart):
     def definition(self, subject: Operation) -> Snippet:
-        mapping, wire, name = (
-            mapping_of(self.document, subject),
-            self.document.wire(subject),
-            self.identifier(subject),
-        )
+        mapping = mapping_of(self.document, subject)
+        wire, name = self.document.wire(subject), self.identifier(subject)
         self.register(_ANNOTATIONS, "RequestMapping")
         self.register(_ANNOTATIONS, "RequestMethod")
         self.register("org.springframework.web.context.request", "ServletWebRequest")

@@ -19,9 +19,11 @@ from retinue.codegen.lang.kotlin import KotlinProjection, class_name, file_name
 
 Subject = TypeVar("Subject", Operation, Tag)
 
-_RUN_TIME = {
+_RUNTIME = {
     f"kotlin/server/{name}": template(__file__, name) for name in ("Call.kt", "Exchange.kt", "Styles.kt")
 }
+# A media type's word is part of the name of a class, and so of a file.
+_WORD_CHARACTERS = 40
 # Spelled out, so that the output does not depend on the Python that generates it.
 _STATUSES = """
     200:Ok 201:Created 202:Accepted 204:NoContent 205:ResetContent 206:PartialContent 301:MovedPermanently
@@ -56,7 +58,7 @@ def media_words(payloads: tuple[Payload, ...]) -> list[str]:
         word = pascal(
             payload.medium if payload.medium in ("form", "multipart") else subtype or payload.medium
         )
-        word = (word or pascal(payload.medium))[:40]
+        word = (word or pascal(payload.medium))[:_WORD_CHARACTERS]
         words.append(f"{word}_{len(words) + 1}" if word in words else word)
     return words
 
@@ -64,9 +66,9 @@ def media_words(payloads: tuple[Payload, ...]) -> list[str]:
 class ServerProjection(KotlinProjection[Subject]):
     generator = GeneratorInfo("kotlin-spring")
 
-    def publish_run_time(self) -> None:
+    def publish_runtime(self) -> None:
         publish_json(self)
-        for path, source in _RUN_TIME.items():
+        for path, source in _RUNTIME.items():
             self.publish_kotlin(path, source)
 
     def model(self, model: Model, prefix: str = "") -> Snippet:

@@ -33,7 +33,7 @@ class Service(ServerProjection[Tag]):
         return server_path(subject.name, "Service")
 
     def definition(self, subject: Tag) -> Snippet:
-        self.publish_run_time()
+        self.publish_runtime()
         methods = [self.embed(Method, operation) for operation in subject.operations]
         doc = "/** Implement this as a Spring bean, outside the generated folder. */\n"
         return doc + block(f"interface {self.identifier(subject)}", methods, "\n\n")
@@ -52,12 +52,8 @@ class OperationPart(ServerProjection[Operation], Member):
         return [(one, _ARGUMENTS[one], models[operation.parameter_models[one]]) for one in places]
 
     def has_choice_of_body(self) -> bool:
-        return (
-            len(
-                {(one.model, not one.model and one.medium) for one in self.document.wire(self.subject).bodies}
-            )
-            > 1
-        )
+        """Whether its type depends on its media type."""
+        return len({one.model or one.medium for one in self.document.wire(self.subject).bodies}) > 1
 
 
 class Method(OperationPart):
@@ -109,7 +105,7 @@ class Replies(ServerProjection[Operation]):
         return server_path(subject.tag, "Replies")
 
     def definition(self, subject: Operation) -> Snippet:
-        self.publish_run_time()
+        self.publish_runtime()
         classes, replies = [], self.document.wire(subject).replies
         if not any(reply.success for reply in replies):
             replies = (Reply("2XX", "The document lists no success.", True, ()), *replies)

@@ -8,27 +8,12 @@ from retinue.codegen.authoring import Object, fingerprint, snake, style_of
 
 # Attributes of BaseModel, and the names that annotations in a class's body use.
 _RESERVED = frozenset(
-    {
-        "construct",
-        "copy",
-        "dict",
-        "from_orm",
-        "json",
-        "mro",
-        "parse_file",
-        "parse_obj",
-        "parse_raw",
-        "register",
-    }
-    | {"schema", "schema_json", "update_forward_refs", "validate", "check", "list", "str", "tuple"}
-    | {
-        f"model_{name}"
-        for name in ("computed_fields", "config", "construct", "copy", "dump", "dump_json", "extra")
-    }
-    | {f"model_{name}" for name in ("fields", "fields_set", "json_schema", "parametrized_name", "post_init")}
-    | {f"model_{name}" for name in ("rebuild", "validate", "validate_json", "validate_strings")}
-    | set(keyword.kwlist)
-)
+    """construct copy dict from_orm json mro parse_file parse_obj parse_raw register schema schema_json
+    update_forward_refs validate model_computed_fields model_config model_construct model_copy model_dump
+    model_dump_json model_extra model_fields model_fields_set model_json_schema model_parametrized_name
+    model_post_init model_rebuild model_validate model_validate_json model_validate_strings
+    check list str tuple""".split()  # noqa: SIM905
+).union(keyword.kwlist)
 _SIGNS = {"+": "plus", "-": "minus"}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from retinue.codegen.authoring import (
+    LINE_CHARACTERS,
     Name,
     Notes,
     NotSupported,
@@ -118,7 +119,7 @@ def media_types(projection: Projection[Any], payloads: Sequence[Payload]) -> Sni
 
 def function(opening: str, parameters: list[Snippet], result: Snippet, body: Snippet) -> Snippet:
     head = listed(f"{opening}(", parameters, ")", INDENT)
-    if "\n" not in head and len(head) + len(result) > 80:
+    if "\n" not in head and len(head) + len(result) > LINE_CHARACTERS:
         head = f"{opening}(\n{INDENT}{', '.join(parameters)}\n)"
     return f"{head} -> {result}: ..." if body == "..." else f"{head} -> {result}:\n{indented(body, INDENT)}"
 

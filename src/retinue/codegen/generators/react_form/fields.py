@@ -108,15 +108,11 @@ class Fields:
             ),
         }
         default = next((one.default for one in notes if one.default is not UNSET), None)
-        shown = {"default": default} if isinstance(default, str | int | float) and default != "" else {}
+        # A constant has its value as its default already.
+        is_shown = isinstance(default, str | int | float) and default != "" and "default" not in control
+        shown = {"default": default} if is_shown else {}
         label = layout.labels.get(path) or title or in_words(name)
-        return (
-            {"name": name, "label": label}
-            | control
-            | shown
-            | control
-            | {k: v for k, v in details.items() if v}
-        )
+        return {"name": name, "label": label} | control | shown | {k: v for k, v in details.items() if v}
 
     def _control(self, schema: Schema, place: _Place) -> Field:
         found = self._plain(schema)

@@ -59,7 +59,7 @@ class KotlinProjection(Projection[Subject]):
 
     def publish_kotlin(self, path: str, source: str) -> None:
         """`source` has no package line, and imports generated code from the package `ROOT`."""
-        self.publish(path, _run_time_file(self._root, path, source))
+        self.publish(path, _runtime_file(self._root, path, source))
 
     @property
     def _root(self) -> str:
@@ -81,5 +81,5 @@ def _opening(package: str) -> str:
 
 
 @cache
-def _run_time_file(root: str, path: str, source: str) -> str:
+def _runtime_file(root: str, path: str, source: str) -> str:
     return _opening(_package_of(root, path)) + source.replace("import ROOT.", f"import {root}.")
