@@ -337,3 +337,19 @@ def test_a_generator_reads_the_options_of_its_peers_alone():
 
     assert b"com.shop" in run(kotlin.GENERATOR, kotlin={"package": "com.shop"}).files["zod/models/pet.ts"]
     assert "Add that generator to `peers`" in run().manifest.issues[0].message
+
+
+def narrowed_tree(**keywords):
+    return {"allOf": [ref("Tree"), keywords]}
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        {"allOf": [{"prefixItems": [narrowed_tree(minItems=1)]}, {"items": narrowed_tree(maxItems=3)}]},
+        record(**{name: narrowed_tree(required=[name]) for name in "abcdefghij"}),
+    ],
+)
+def test_a_schema_that_is_merged_into_its_own_parts_is_unrolled_once(tree):
+    artifacts = generate(api({"Tree": {"type": "array"} | tree}))
+    assert (artifacts.manifest.issues, max(map(len, artifacts.files.values())) < 40_000) == ([], True)

@@ -62,7 +62,7 @@ class Catalog:
         """The schemas that are sound, as yet without the views that operations take of them."""
         order = self._order_for_merging()
         self.lost = dependants(self._references, sorted(self._broken))
-        merger = Merger(self.reader.finished, self._issues)
+        merger = Merger(self.reader.finished, self._references, self._issues)
         for key in order:
             if key not in self.lost:
                 merger.add(key, self._drafts[key])

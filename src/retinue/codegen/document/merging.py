@@ -1,11 +1,13 @@
 """Turns drafts into final schemas: intersections merged, and unions examined."""
 
-from collections.abc import Hashable
-from functools import cache
+from collections.abc import Hashable, Mapping
+from functools import cache, cached_property
 from itertools import chain
 
 from msgspec.structs import replace
 
+from retinue.codegen.document.circularity import same_value_targets
+from retinue.codegen.document.graph import cycles_in_order, is_cycle
 from retinue.codegen.document.intersection import KINDS, Intersector, changed
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.schemas import (
@@ -30,9 +32,10 @@ _ALL_KINDS = frozenset({"null", *KINDS.values()})
 
 
 class Merger(Intersector):
-    def __init__(self, finished: set[int], issues: list[Issue]) -> None:
+    def __init__(self, finished: set[int], references: Mapping[str, list[str]], issues: list[Issue]) -> None:
         super().__init__()
         self._finished = finished
+        self._references = references
         self._issues = issues
         self._tops: dict[str, Schema] = {}
         # A draft is kept beside its result, so that its id stays its own.
@@ -75,22 +78,34 @@ class Merger(Intersector):
     def _finish(self, draft: Schema) -> Schema:
         if type(draft) not in _CONTAINERS:
             return draft
+        is_compound = isinstance(draft, (Union, Checked))
+        if is_compound and self._merging and self._is_endless(draft):
+            return self._finish_parts(draft, examine=False)
         if known := self._results.get(id(draft)):
             return known[1]
-        if not isinstance(draft, (Union, Checked)):
-            result = self._finish_parts(draft)
-        elif (
-            draft in self._merging
-            or sum(isinstance(outer, Checked) for outer in self._merging) >= MERGE_DEPTH
-        ):
-            # Merging through a cycle would never end.
-            return self._finish_parts(draft, examine=False)
-        else:
+        if is_compound:
             self._merging.append(draft)
             result = self._finish_parts(self._merge_top(draft))
             self._merging.pop()
+        else:
+            result = self._finish_parts(draft)
         self._results[id(draft)] = draft, result
         return result
+
+    def _is_endless(self, draft: Schema) -> bool:
+        """Merging through a cycle would never end, and each turn of it multiplies the code."""
+        outer = [one for one in self._merging if isinstance(one, Checked)]
+        if draft in self._merging or (len(outer) >= MERGE_DEPTH and id(draft) not in self._results):
+            return True
+        if not (outer and isinstance(draft, Checked)):
+            return False
+        again = {*same_value_targets(draft)}.intersection(chain.from_iterable(map(same_value_targets, outer)))
+        return bool(again and again & self._in_cycles)
+
+    @cached_property
+    def _in_cycles(self) -> set[str]:
+        edges = self._references
+        return {key for group in cycles_in_order(edges) if is_cycle(group, edges) for key in group}
 
     def _finish_parts(self, schema: Schema, *, examine: bool = True) -> Schema:
         """Its top level is merged, as far as it can be."""
