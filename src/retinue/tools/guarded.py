@@ -46,7 +46,9 @@ def find_guarded(root: Path, policy: Policy) -> Guarded:
             try:
                 changed = os.stat(folder).st_ctime
                 # A second change within one tick of the file system's clock would go unnoticed.
-                look = _list if time.time() - changed > limits.SETTLED_SECONDS else _list.__wrapped__
+                is_settled = time.time() - changed > limits.SETTLED_SECONDS
+                # One listing too many would push out each of the others just before its next use.
+                look = _list if is_settled and len(seen) <= limits.REMEMBERED_FOLDERS else _list.__wrapped__
                 listing = look(folder, changed, str(root), rules)
             except PermissionError:
                 hidden.add(folder)  # one command may have closed it to this search, for the next to open
