@@ -43,10 +43,13 @@ def test_a_worker_is_confined_before_it_sees_its_job_and_holds_nothing_of_its_ho
             assert (process.environ(), process.open_files(), process.cwd()) == ({}, [], "/")
 
 
-def test_a_worker_that_crashes_gives_an_error():
+@pytest.mark.parametrize(
+    ("number", "said"), [(signal.SIGTERM, "signal 15."), (signal.SIGSEGV, "too deeply.")]
+)
+def test_a_worker_that_crashes_gives_an_error(number, said):
     with closing(Worker()) as worker:
-        os.kill(worker.pid, signal.SIGTERM)
-        assert complaint(execute(worker, TASK, document())) == "The worker ended with signal 15."
+        os.kill(worker.pid, number)
+        assert complaint(execute(worker, TASK, document())).endswith(said)
 
 
 @pytest.mark.parametrize("size", [1, 5_000_000])

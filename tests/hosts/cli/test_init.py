@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from retinue.codegen.runner import limits
 from retinue.config.repository import check_argv
 from retinue.config.workspace import Workspace
 from retinue.services.site import Site
@@ -149,3 +150,17 @@ def test_a_bad_check_is_named_with_its_line(project, line, problem):
     message = project.json("agents", "validate", code=2)["error"]["message"]
     assert "retinue.toml:3: `checks." in message
     assert problem in message
+
+
+def test_it_says_what_its_limits_left_out(project):
+    project.write("openapi.yaml", SHOP)
+    for number in range(limits.SURVEY_APIS + 1):
+        project.write(f"p{number:02}/schema.graphql", "type Query { a: Int }")
+        project.write(f"p{number:02}/package.json", "{}" + " " * limits.SURVEY_FILE_BYTES * (not number))
+    notes = "\n".join(project.json("init")["notes"])
+    for said in (
+        "first 50 GraphQL schemas",
+        "first 50 typescript projects",
+        "p00/package.json cannot be read",
+    ):
+        assert notes.count(said) == 1, notes

@@ -85,6 +85,11 @@ class Wire(Struct, frozen=True):
     """The route of an earlier operation that a server could not tell from this one, or empty."""
 
     @property
+    def template(self) -> str:
+        """The path, with each parameter's name in braces."""
+        return "".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in self.path])
+
+    @property
     def precedence(self) -> list[tuple[bool, int]]:
         """Servers try routes in this order: at each segment, the one with more literal text first."""
         text = "".join(part if isinstance(part, str) else "{" for part in self.path)

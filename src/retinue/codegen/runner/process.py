@@ -18,7 +18,7 @@ from retinue.codegen.runner.worker import serve
 serve(int(sys.argv[1]), sys.argv[2].split(), sys.argv[3])
 """
 _PIPE_BYTES = 1024 * 1024
-_SIGKILL = 9
+_SIGKILL, _SIGSEGV = 9, 11
 
 
 class WorkerError(Exception):
@@ -116,6 +116,10 @@ class Worker:
             self._listen()
         if status == -_SIGKILL:
             return WorkerError("The worker was killed, perhaps for want of memory or time.")
+        if status == -_SIGSEGV:
+            return WorkerError(
+                "The worker crashed, most likely since a schema or a generator nests too deeply."
+            )
         how = f"signal {-status}" if status < 0 else f"status {status}"
         last_words = self._complaint.decode(errors="replace").strip().rpartition("\n")[2]
         return WorkerError(f"The worker ended with {how}" + (f": {last_words}" if last_words else "."))

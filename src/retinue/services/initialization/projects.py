@@ -50,7 +50,9 @@ def find_projects(tree: Tree) -> list[Project]:
         manifests: dict[PurePosixPath, str] = {}
         for path in tree.files:
             is_wanted = mark.fullmatch(path.name) and not is_test(path) and "docs" not in path.parts
-            if is_wanted and len(manifests) < limits.SURVEY_APIS:
+            if is_wanted and path.parent not in manifests and len(manifests) >= limits.SURVEY_APIS:
+                tree.note(f"Only the first {limits.SURVEY_APIS} {language} projects were taken.")
+            elif is_wanted:
                 manifests[path.parent] = f"{manifests.get(path.parent, '')}{tree.text(path)}\n"
         if not manifests and any(path.suffix in suffixes for path in tree.files):
             manifests[PurePosixPath()] = ""
@@ -75,7 +77,7 @@ def find_checks(tree: Tree, projects: list[Project], outputs: list[str]) -> dict
             )
             command += "".join(f" {shlex.quote(f'--extend-exclude={path}')}" for path in inside)
         if (program := command.partition(" ")[0]).startswith(".venv/") and not tree.has(folder / program):
-            tree.notes.append(f"There is no {folder / program}. Install it, or remove its check.")
+            tree.note(f"There is no {folder / program}. Install it, or remove its check.")
         if folder.parts:
             name = f"{re.sub('[^A-Za-z0-9]+', '-', str(folder))[-40:].strip('-') or 'project'}-{name}"
             place = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
@@ -104,11 +106,10 @@ def _python(tree: Tree, folder: PurePosixPath, text: str) -> Project:
 
 def _typescript(tree: Tree, folder: PurePosixPath, text: str) -> Project:
     try:
-        package = json.decode(tree.text(folder / "package.json"), type=dict[str, Any])
+        package = json.decode(tree.text(path := folder / "package.json") or "{}", type=dict[str, Any])
     except (DecodeError, RecursionError):
         package = {}
-        if tree.has(path := folder / "package.json"):
-            tree.notes.append(f"{path} is not a JSON object, so its scripts and frameworks are left out.")
+        tree.note(f"{path} is not a JSON object, so its scripts and frameworks are left out.")
     scripts, *needs = (
         table if isinstance(table := package.get(key), dict) else {}
         for key in ("scripts", "dependencies", "devDependencies", "peerDependencies")

@@ -40,7 +40,7 @@ def find_schemas(tree: Tree) -> list[FoundSchema]:
     texts = dict(_candidates(tree))
     graphql = {path: text for path, text in texts.items() if path.suffix.lower() in EXTENSIONS}
     documents = {path: text for path, text in texts.items() if path not in graphql}
-    return [*_openapi(tree, documents), *_graphql(graphql)]
+    return [*_openapi(tree, documents), *_graphql(tree, graphql)]
 
 
 def _candidates(tree: Tree) -> Iterator[tuple[PurePosixPath, str]]:
@@ -49,7 +49,7 @@ def _candidates(tree: Tree) -> Iterator[tuple[PurePosixPath, str]]:
         if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml", *EXTENSIONS) or is_test(path):
             continue
         if time.monotonic() > deadline:
-            tree.notes.append(f"The search for schemas ran out of time at {path}.")
+            tree.note(f"The search for schemas ran out of time at {path}.")
             return
         with suppress(OSError, DocumentError, Unreadable):
             text = as_text(read_up_to(tree.root / path, room))
@@ -65,7 +65,7 @@ def _openapi(tree: Tree, texts: dict[PurePosixPath, str]) -> list[FoundSchema]:
         if path in parts or any(path.with_suffix("") == other.with_suffix("") for other in roots):
             continue  # a part of another, or the same in another notation
         if len(roots) >= limits.SURVEY_APIS:
-            tree.notes.append(f"Only the first {limits.SURVEY_APIS} OpenAPI documents were taken.")
+            tree.note(f"Only the first {limits.SURVEY_APIS} OpenAPI documents were taken.")
             break
         try:
             document = decode(text.encode(), "", [])
@@ -76,9 +76,7 @@ def _openapi(tree: Tree, texts: dict[PurePosixPath, str]) -> list[FoundSchema]:
             roots[path] = FoundSchema(str(path), "openapi", title if isinstance(title, str) else "")
             parts |= _referred_to(tree, path)
         elif document is None or re.search(f"^{_VERSION.pattern}", text, re.M):
-            tree.notes.append(
-                f"{path} looks like a schema, but is not a whole one. Try `retinue convert` on it."
-            )
+            tree.note(f"{path} looks like a schema, but is not a whole one. Try `retinue convert` on it.")
     return [schema for path, schema in roots.items() if path not in parts]
 
 
@@ -96,10 +94,12 @@ def _referred_to(tree: Tree, path: PurePosixPath) -> set[PurePosixPath]:
     return {PurePosixPath(os.path.normpath(path.parent / name)) for name in sources.files} - {path}
 
 
-def _graphql(texts: dict[PurePosixPath, str]) -> Iterator[FoundSchema]:
+def _graphql(tree: Tree, texts: dict[PurePosixPath, str]) -> Iterator[FoundSchema]:
     """Each file belongs to the nearest one that defines the queries."""
     signs = ([path for path, text in texts.items() if sign.search(text)] for sign in _ROOTS)
     roots = next(signs) or next(signs) or next(signs)[:1]
+    if len(roots) > limits.SURVEY_APIS:
+        tree.note(f"Only the first {limits.SURVEY_APIS} GraphQL schemas were taken.")
     groups = {root: [root] for root in roots[: limits.SURVEY_APIS]}
     for path in texts.keys() - roots:
         groups[max(groups, key=lambda root: len(shared_folder([root, path]).parts))].append(path)

@@ -31,9 +31,16 @@ class Tree(Struct, frozen=True):
 
     def text(self, path: PurePosixPath) -> str:
         """Empty where it cannot be read."""
-        with suppress(OSError):
+        try:
             return read_up_to(self.root / path, limits.SURVEY_FILE_BYTES).decode("utf-8-sig", "replace")
+        except OSError as error:
+            if self.has(path):
+                self.note(f"{path} cannot be read, and is left out: {error.strerror}.")
         return ""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def has(self, path: PurePosixPath) -> bool:
         return os.path.lexists(self.root / path)

@@ -74,7 +74,7 @@ class Description(Member):
         code = call(
             "Route",
             quoted(subject.method.upper()),
-            quoted(literals.path_of(wire)),
+            quoted(wire.template),
             quoted(Method.identifier(subject)),
             parameters=mapping(dict(zip(names, slots, strict=True))),
             models=mapping(

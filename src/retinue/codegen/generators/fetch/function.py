@@ -17,7 +17,6 @@ from retinue.codegen.generators.typescript_wire import (
     mask_member,
     media_type,
     operation_comment,
-    path_literal,
     payload_literal,
     publish_runtime,
     record,
@@ -86,7 +85,7 @@ class FetchFunction(FetchProjection):
 
     def _request(self, wire: Wire) -> list[Snippet]:
         operation = self.subject
-        members = [f'method: "{operation.method.upper()}"', f"path: {path_literal(wire)}"]
+        members = [f'method: "{operation.method.upper()}"', f"path: {quoted(wire.template)}"]
         if wire.query:
             members.append(f"search: {quoted(wire.query)}")
         if operation.servers:

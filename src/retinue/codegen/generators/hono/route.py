@@ -10,7 +10,6 @@ from retinue.codegen.generators.typescript_wire import (
     bodies_of,
     callable_name,
     mask_member,
-    path_literal,
     payload_literal,
     record,
     security_literal,
@@ -33,7 +32,7 @@ class HonoRoute(HonoProjection):
             f"service: {quoted(subject.tag.camel)}",
             f"operation: {quoted(callable_name(subject))}",
             f'method: "{subject.method.upper()}"',
-            f"path: {path_literal(wire)}",
+            f"path: {quoted(wire.template)}",
         ]
         if any(subject.security):
             members.append(f"security: {security_literal(subject.security)}")

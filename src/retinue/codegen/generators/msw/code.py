@@ -104,8 +104,11 @@ class Mock(OperationProjection):
         names = " | ".join(quoted(slot.name) for slot in wire.at("path")) or "never"
         sent = next((one.model for one in wire.bodies if one.medium == "json"), None)
         types = f"<{names}, {self.insert(Type, sent)}>" if sent else f"<{names}>" * (names != "never")
-        path = "".join(part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path)
-        route = [subject.method.upper(), path, *(server.default_url for server in subject.servers[:1])]
+        route = [
+            subject.method.upper(),
+            wire.template,
+            *(server.default_url for server in subject.servers[:1]),
+        ]
         # No `Response` can have a status below 200.
         replies = [one for one in wire.replies if one.status[0] != "1"] or [Reply("200", "", True, ())]
         usual = _status(next((one for one in replies if one.success), replies[0]))

@@ -76,7 +76,7 @@ class Description(Member):
             code = call(
                 "Operation",
                 quoted(subject.method.upper()),
-                quoted(literals.path_of(wire) + (wire.query and f"?{wire.query}")),
+                quoted(wire.template + (wire.query and f"?{wire.query}")),
                 parameters=sequence([literals.slot_of(self, one, is_read=False) for one in wire.parameters]),
                 bodies=literals.bodies_of(self, wire.bodies, is_read=False),
                 body_required=bool(wire.bodies) and subject.body_required,

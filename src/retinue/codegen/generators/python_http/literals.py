@@ -23,7 +23,7 @@ from retinue.codegen.generators.python_http.publishing import runtime
 from retinue.codegen.generators.python_http.signatures import scheme_key
 from retinue.codegen.lang.python import INDENT
 
-__all__ = ["bodies_of", "call", "mapping", "path_of", "replies_of", "schemes_of", "sequence", "slot_of"]
+__all__ = ["bodies_of", "call", "mapping", "replies_of", "schemes_of", "sequence", "slot_of"]
 
 _CALL_CHARACTERS = 90
 
@@ -44,10 +44,6 @@ def sequence(items: list[Snippet]) -> Snippet:
 def mapping(pairs: dict[str, Snippet]) -> Snippet:
     items = [f"{quoted(key)}: {value}" for key, value in pairs.items()]
     return listed("{", items, "}", INDENT) if items else ""
-
-
-def path_of(wire: Wire) -> str:
-    return "".join(part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path)
 
 
 def slot_of(projection: Projection[Any], slot: Slot, *, is_read: bool) -> Snippet:

@@ -105,5 +105,4 @@ def _described(operation: Operation, wish: str | None) -> Json:
 
 
 def _path(wire: Wire) -> str:
-    path = "".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path])
-    return f"{path}?{wire.query}" if wire.query else path
+    return f"{wire.template}?{wire.query}" if wire.query else wire.template

@@ -38,10 +38,6 @@ def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
     return () if operation.method in ("get", "head") else wire.bodies
 
 
-def path_literal(wire: Wire) -> Snippet:
-    return quoted("".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in wire.path]))
-
-
 def slots_literal(slots: Iterable[Slot], *, to_read: bool) -> Snippet:
     """To write them takes only those that differ from the default. Empty if there are none."""
     described = [(slot.name, _slot(slot, to_read)) for slot in slots]
