@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -34,6 +35,11 @@ def pytest_addoption(parser):
 
 def pytest_xdist_auto_num_workers():
     return os.cpu_count() + 1  # since tests spend a third of their time waiting
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or the collector walks every test and library over and over
+    gc.set_threshold(5000)
 
 
 @pytest.hookimpl(wrapper=True)

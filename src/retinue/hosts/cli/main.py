@@ -71,6 +71,7 @@ class _LazyGroup(click.Group):
         if _COMPLETING in os.environ or {"-h", "--help"}.intersection(sys.argv):
             _furnish(command, cmd_name, ctx)
         gc.freeze()
+        gc.set_threshold(5000)  # the command will import more
         gc.enable()
         return command
 
