@@ -20,7 +20,7 @@ def test_each_reducer_passes_only_where_all_its_evidence_is_there():
         evidence = Evidence(provider=provider, **{name: Finding(holds) for name, holds in known.items()})
         blockers = reduce_readiness("it", evidence)
         assert (not blockers) == (provider == "it" and all(values[:4]))
-        assert all(blocker.remedy for blocker in blockers)
+        assert all(blocker.hint for blocker in blockers)
         admitted = provider == "it" and known["installed"] and known["has_route"]
         assert (not reduce_execution_admission("it", evidence)) == bool(admitted)
 

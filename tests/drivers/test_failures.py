@@ -50,7 +50,7 @@ def impostor(project, provider, code, *, greets=False, version="99.0.0", setting
 def failure(project, provider, code):
     run = project.json("ask", provider, "Go.", code=code)
     (failed,) = project.events(type="provider_failed")
-    assert failed["remedy"] in run["detail"]
+    assert failed["hint"] in run["detail"]
     assert "dummy-anthropic-key" not in run["detail"]
     wait_until(lambda: not survivors(project))
     return run, (run["reason"], failed["kind"], failed["code"])

@@ -258,7 +258,7 @@ def test_a_program_that_is_signed_out_says_how_to_sign_in(project, provider):
     assert (run["reason"], project.server.requests) == ("provider_auth", [])
     (report,) = project.json("providers", provider)
     assert [blocker["condition"] for blocker in report["blockers"]] == ["permission_ready"]
-    assert report["blockers"][0]["remedy"] in run["detail"]
+    assert report["blockers"][0]["hint"] in run["detail"]
 
 
 @pytest.mark.parametrize("provider", QUICK)

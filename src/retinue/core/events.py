@@ -95,7 +95,7 @@ class ProviderFailed(Struct, frozen=True, tag="provider_failed"):
     """permanent, retryable or uncertain."""
     code: str
     message: str
-    remedy: str
+    hint: str
     stderr: str
 
 

@@ -10,4 +10,4 @@ class Finding(Struct, frozen=True):
     level: Literal["ok", "warning", "error"]
     """A warning is for what is missing or stale, and an error for what is broken."""
     message: str
-    remedy: str | None = None
+    hint: str | None = None

@@ -13,7 +13,7 @@ class Finding(Struct, frozen=True):
     holds: bool | None = None
     """None is unknown."""
     detail: str | None = None
-    remedy: str | None = None
+    hint: str | None = None
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -34,7 +34,7 @@ class Blocker(Struct, frozen=True):
     known: bool
     """False where the condition could not be examined."""
     detail: str
-    remedy: str
+    hint: str
 
 
 def reduce_readiness(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
@@ -59,7 +59,7 @@ def _blockers(provider: str, evidence: Evidence, *conditions: Condition) -> tupl
             name,
             finding.holds is not None,
             finding.detail or f"`{name}` is {'unknown' if finding.holds is None else 'false'}.",
-            finding.remedy or "Mend what comes before it, and run `retinue providers`.",
+            finding.hint or "Mend what comes before it, and run `retinue providers`.",
         )
         for name, finding in findings.items()
         if finding.holds is not True

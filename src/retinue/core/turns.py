@@ -110,13 +110,13 @@ class ProviderFailure(Exception):
     """A permanent one fails the run, a retryable one interrupts it, and an uncertain one needs a person."""
 
     def __init__(
-        self, kind: FailureKind, code: str, message: str, remedy: str = "", reason: Reason | None = None
+        self, kind: FailureKind, code: str, message: str, hint: str = "", reason: Reason | None = None
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.code = code
         self.message = message
-        self.remedy = remedy
+        self.hint = hint
         self.reason = reason or _REASONS[kind]
 
     @property

@@ -48,8 +48,8 @@ def _attempted(area: str, check: Callable[[Site], Iterable[Finding]], site: Site
 def _ledger(site: Site) -> Iterator[Finding]:
     state = site.folders.state
     if faults := site.reader.faults():
-        remedy = "Restore it from a backup, or move it aside to start a new one."
-        yield Finding("ledger", "error", f"The ledger is damaged: {faults[0]}", remedy)
+        hint = "Restore it from a backup, or move it aside to start a new one."
+        yield Finding("ledger", "error", f"The ledger is damaged: {faults[0]}", hint)
     if state.exists() and state.stat().st_mode & 0o077:
         yield Finding("ledger", "warning", f"Other users can look into {state}.", f"Run `chmod 700 {state}`.")
 
@@ -86,7 +86,7 @@ def _models(site: Site) -> Iterator[Finding]:
     own = [name for name, profile in site.providers.items() if not profile.command and name != DIRECT]
     for each in asyncio.run(providers.survey(site, own)):
         known = (one for one in each.blockers if one.known)
-        yield from (Finding("models", "warning", one.detail, one.remedy) for one in known)
+        yield from (Finding("models", "warning", one.detail, one.hint) for one in known)
 
 
 def _providers(site: Site) -> Iterator[Finding]:
@@ -101,30 +101,30 @@ def _providers(site: Site) -> Iterator[Finding]:
         if each.ready:
             yield Finding("providers", "ok", f"{each.id} {each.version or ''}".strip() + " is ready.")
         for blocker in [one for one in each.blockers if one.known] or each.blockers:
-            yield Finding("providers", "warning", f"{each.id}: {blocker.detail}", blocker.remedy)
+            yield Finding("providers", "warning", f"{each.id}: {blocker.detail}", blocker.hint)
     if not wanted:
         yield Finding("providers", "ok", "No other agent program is on PATH.")
 
 
 def _tmux(site: Site) -> Iterator[Finding]:
-    remedy = f"For a team, install tmux {'.'.join(map(str, _OLDEST_TMUX))} or newer."
+    hint = f"For a team, install tmux {'.'.join(map(str, _OLDEST_TMUX))} or newer."
     try:
         said = subprocess.check_output(
             ["tmux", "-V"], env=site.environ, text=True, timeout=ANSWER_SECONDS
         ).strip()
     except (OSError, subprocess.SubprocessError):
-        yield Finding("tmux", "warning", "There is no tmux that can be run.", remedy)
+        yield Finding("tmux", "warning", "There is no tmux that can be run.", hint)
         return
     if (numbers := re.search(r"(\d+)\.(\d+)", said)) and tuple(map(int, numbers.groups())) < _OLDEST_TMUX:
-        yield Finding("tmux", "warning", f"{said} is too old.", remedy)
+        yield Finding("tmux", "warning", f"{said} is too old.", hint)
     else:
         yield Finding("tmux", "ok", f"{said} is there.")
 
 
 def _confinement(site: Site) -> Iterator[Finding]:
     if lack := shortfall(confinement := site.config.confinement(site.workspace)):
-        remedy = "Use Linux with user namespaces allowed, or keep `exec` at `ask`."
-        yield Finding("confinement", "warning", lack, remedy if confinement.enabled else "Remove that line.")
+        hint = "Use Linux with user namespaces allowed, or keep `exec` at `ask`."
+        yield Finding("confinement", "warning", lack, hint if confinement.enabled else "Remove that line.")
 
 
 def _maps(site: Site) -> Iterator[Finding]:
@@ -136,10 +136,10 @@ def _maps(site: Site) -> Iterator[Finding]:
 def _generators(site: Site) -> Iterator[Finding]:
     for name, version in generators.outdated_clones(site).items():
         message = f"The stock `{name}` has changed since it was cloned, under Retinue {version}."
-        remedy = (
+        hint = (
             f"See `retinue generators diff {name}`. Move your clone away, clone again, and redo your edits."
         )
-        yield Finding("generators", "warning", message, remedy)
+        yield Finding("generators", "warning", message, hint)
 
 
 _CHECKS: dict[str, Callable[[Site], Iterable[Finding]]] = {

@@ -15,7 +15,7 @@ from retinue.drivers.registry import DIRECT
 def require_route(provider: str, driver: Driver) -> None:
     for blocker in reduce_execution_admission(provider, driver.evidence()):
         code = "provider_missing" if blocker.condition == "installed" else "provider_unavailable"
-        raise UsageError(code, blocker.detail, blocker.remedy)
+        raise UsageError(code, blocker.detail, blocker.hint)
 
 
 def require_capable(profile: Profile, mandate: Mandate, continues: Run | None) -> None:
@@ -33,8 +33,8 @@ def require_capable(profile: Profile, mandate: Mandate, continues: Run | None) -
         raise UsageError("unsupported", message, "Ask it without --continue." if continues else None)
     if not can.asks and mandate.policy.denies_any_of(UNASKED if can.observe else profile.needs):
         message = f"`{profile.id}` is not known to ask before it acts, so denials cannot be kept."
-        remedy = "if it always asks, say `asks = true`" if can.observe else "list its `capabilities`"
-        raise UsageError("policy_unenforceable", message, f"In [providers.{profile.id}], {remedy}.")
+        hint = "if it always asks, say `asks = true`" if can.observe else "list its `capabilities`"
+        raise UsageError("policy_unenforceable", message, f"In [providers.{profile.id}], {hint}.")
 
 
 def require_measurable(profile: Profile, driver: Driver, budgets: Sequence[Budget]) -> None:

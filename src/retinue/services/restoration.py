@@ -71,7 +71,7 @@ def _apis(site: Site, mandate: Mandate) -> "Apis | None":
     return Apis.recall(site, mandate.apis)
 
 
-def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) -> RetinueError:
+def _changed(run: Run, part: str, then: list[str], now: list[str], hint: str) -> RetinueError:
     from difflib import unified_diff
 
     name = short(run.id)
@@ -82,7 +82,7 @@ def _changed(run: Run, part: str, then: list[str], now: list[str], remedy: str) 
     return ConflictError(
         f"{part}_changed",
         f"The {part} of `{run.agent}` changed after run {name} began:\n{difference}",
-        f"{remedy}, or cancel it and go on with `retinue ask {run.agent} PROMPT --continue {name}`.",
+        f"{hint}, or cancel it and go on with `retinue ask {run.agent} PROMPT --continue {name}`.",
     )
 
 

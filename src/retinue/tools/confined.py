@@ -55,8 +55,8 @@ async def run_command(argv: Sequence[str], seconds: int, context: ToolContext) -
     if not guarded.is_complete:
         notes.append(f"Deny rules guarded only the {limits.RULE_SCAN_ENTRIES:,} entries nearest the root.")
     if captured.status != 0:
-        from retinue.tools.remedies import remedy
+        from retinue.tools.hints import hint_for
 
-        advice = remedy(argv, captured.output.text(), layout, context, whole=not support().refusal)
+        advice = hint_for(argv, captured.output.text(), layout, context, whole=not support().refusal)
         notes += [advice] if advice else []
     return captured, notes

@@ -10,7 +10,7 @@ from tests.support.serving import PETS
 def troubles(project, code):
     """By area. What this machine lacks is not the test's business."""
     findings = [one for one in project.json("doctor", code=code) if one["level"] != "ok"]
-    assert all(one["remedy"] for one in findings)
+    assert all(one["hint"] for one in findings)
     return {one["area"]: one["message"] for one in findings if one["area"] not in ("tmux", "confinement")}
 
 
@@ -21,7 +21,7 @@ def test_a_fresh_home_is_healthy_and_stays_empty(project):
     assert not (project.state / "ledger.db").exists()
 
 
-def test_each_fault_is_found_with_its_remedy_and_hides_no_other(project):
+def test_each_fault_is_found_with_its_hint_and_hides_no_other(project):
     project.server.script = lambda _: say("Done.")
     project.run("ask", "scout", "look")
     project.write("pets.yaml", PETS)

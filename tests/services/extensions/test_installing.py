@@ -141,7 +141,7 @@ def test_a_damaged_record_is_reported_breaks_nothing_and_can_be_removed(site, in
     install(PROVIDER)
     (store := Store(site.folders)).record("acme").write_text("{")
     assert "mine" not in site.providers
-    assert [(each.level, "extensions remove acme" in each.remedy) for each in health.findings(site)] == [
+    assert [(each.level, "extensions remove acme" in each.hint) for each in health.findings(site)] == [
         ("error", True)
     ]
     installing.remove(site, "acme")

@@ -192,8 +192,8 @@ class AcpSession:
         except ConnectionError:  # The SDK gave up reading. An end of the program is reported before this.
             raise self.setting.program.garbage("sent a message that cannot be read") from None
 
-    def _unsupported(self, what: str, remedy: str) -> ProviderFailure:
-        return ProviderFailure("permanent", "unsupported", f"{self.setting.profile.title} {what}.", remedy)
+    def _unsupported(self, what: str, hint: str) -> ProviderFailure:
+        return ProviderFailure("permanent", "unsupported", f"{self.setting.profile.title} {what}.", hint)
 
     async def _close_at_last(self) -> None:
         try:

@@ -65,7 +65,7 @@ class ProgramDriver:
                 pass
         except ProviderFailure as failure:
             said = "" if failure.is_explained else launch.program.stderr
-            unmet = Finding(False, f"{failure.message}\n{said}".strip(), failure.remedy)
+            unmet = Finding(False, f"{failure.message}\n{said}".strip(), failure.hint)
             evidence = replace(evidence, version=launch.session.version)
             if failure.code == "outdated":
                 return replace(evidence, identity_verified=unmet)

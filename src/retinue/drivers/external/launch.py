@@ -136,12 +136,12 @@ class Launch:
             raise ProviderFailure("retryable", "hung", message, self._allow_more("start_seconds")) from None
         except ProviderFailure as failure:
             if failure.code == "rejected" and self._setting.session:
-                remedy = "If it no longer has the session, ask again without `--continue`."
-                raise ProviderFailure(failure.kind, failure.code, failure.message, remedy) from None
+                hint = "If it no longer has the session, ask again without `--continue`."
+                raise ProviderFailure(failure.kind, failure.code, failure.message, hint) from None
             if failure.code != "died":
                 raise
             await self._blame_version(mark)
-            raise ProviderFailure("permanent", failure.code, failure.message, failure.remedy) from None
+            raise ProviderFailure("permanent", failure.code, failure.message, failure.hint) from None
 
     async def _blame_version(self, mark: str) -> None:
         """An old version leaves at the first argument that it does not know."""

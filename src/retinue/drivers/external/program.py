@@ -21,7 +21,7 @@ from retinue.system.limits import READ_BYTES
 from retinue.system.processes import Supervised, supervised
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_REMEDY = "Run it by itself, to see what it prints."
+_HINT = "Run it by itself, to see what it prints."
 
 
 def _message_in(line: bytes) -> Message:
@@ -55,7 +55,7 @@ class Program:
                 self._process = process = await stack.enter_async_context(starting)
             except OSError as error:
                 message = f"{self.title} cannot start: {error.strerror}."
-                raise ProviderFailure("permanent", "cannot_start", message, _REMEDY) from error
+                raise ProviderFailure("permanent", "cannot_start", message, _HINT) from error
             import_module("psutil")  # the supervisor needs it at the end, and now there is time
             stack.callback(asyncio.create_task(self._keep_stderr(process)).cancel)
             try:
@@ -123,10 +123,10 @@ class Program:
         return await self._process.wait()
 
     def flood(self, what: str) -> ProviderFailure:
-        return ProviderFailure("permanent", "flood", f"{self.title} sent {what}.", _REMEDY)
+        return ProviderFailure("permanent", "flood", f"{self.title} sent {what}.", _HINT)
 
     def garbage(self, what: str) -> ProviderFailure:
-        return ProviderFailure("permanent", "garbage", f"{self.title} {what}.", _REMEDY)
+        return ProviderFailure("permanent", "garbage", f"{self.title} {what}.", _HINT)
 
     async def _line(self) -> bytes:
         searched = 0
@@ -149,7 +149,7 @@ class Program:
         status = self._process.returncode
         how = "closed its output" if status is None else f"exited with status {status}"
         how = f"was killed by signal {-status}" if status and status < 0 else how
-        return ProviderFailure("retryable", "died", f"{self.title} {how}.", _REMEDY)
+        return ProviderFailure("retryable", "died", f"{self.title} {how}.", _HINT)
 
     async def _leaves(self, seconds: float) -> bool:
         with suppress(TimeoutError):

@@ -133,10 +133,10 @@ class Turn:
         if recorder.intended and not recorder.received:
             if recorder.sent and failure.kind == "retryable":
                 message = f"{failure.message} It may or may not have taken the prompt."
-                failure = ProviderFailure("uncertain", failure.code, message, failure.remedy)
+                failure = ProviderFailure("uncertain", failure.code, message, failure.hint)
             elif failure.kind != "uncertain":
                 self._execution.finish(self._send, Output("The prompt was not taken.", failure.code))
         message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
-        self._execution.record(ProviderFailed(failure.kind, failure.code, message, failure.remedy, stderr))
+        self._execution.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
         said = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
-        return Stop(failure.reason, f"{message} {failure.remedy}".strip() + said)
+        return Stop(failure.reason, f"{message} {failure.hint}".strip() + said)

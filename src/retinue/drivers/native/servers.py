@@ -54,8 +54,8 @@ async def _start(execution: Execution, server: Server) -> bool:
     try:
         await server.start()
     except ServerFailure as failure:
-        remedy = f"Check it and `[mcp.{server.name}]` in your config.toml."
-        raise Stop(Reason.INTERRUPTED, f"{server.says(failure)} {remedy}") from failure
+        hint = f"Check it and `[mcp.{server.name}]` in your config.toml."
+        raise Stop(Reason.INTERRUPTED, f"{server.says(failure)} {hint}") from failure
     except ToolError as error:
         execution.enforce()
         if error.code == "changed":

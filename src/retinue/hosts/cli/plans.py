@@ -43,4 +43,4 @@ def conclude(survey: Survey, *, is_done: bool, as_json: bool, **more: object) ->
 
 def tell_findings(findings: list[Finding]) -> None:
     for finding in findings:
-        tell(f"{finding.level}: {finding.message} {finding.remedy or ''}".rstrip())
+        tell(f"{finding.level}: {finding.message} {finding.hint or ''}".rstrip())

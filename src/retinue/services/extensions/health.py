@@ -65,9 +65,9 @@ def findings(site: Site) -> list[Finding]:
 
 
 def _failures(store: Store, name: str) -> list[Finding]:
-    found, remedy = [], f"Mend it and install it again, or run `retinue extensions disable {name} --hooks`."
+    found, hint = [], f"Mend it and install it again, or run `retinue extensions disable {name} --hooks`."
     for file in sorted(store.failures(name).glob("[!.]*")):
         with suppress(OSError):  # it has just succeeded
             message = f"The hook `{file.name}` of `{name}` {file.read_text('utf-8', 'replace')}"
-            found.append(Finding(_AREA, "warning", message, remedy))
+            found.append(Finding(_AREA, "warning", message, hint))
     return found

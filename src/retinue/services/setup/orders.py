@@ -80,8 +80,8 @@ def _refresh(survey: Survey) -> None:
             if skill:
                 survey.renew_skill(receipt, skill, restores=False)
             else:
-                remedy = f"`retinue skills remove {Path(receipt.copy).name}` takes it out."
-                survey.warn("skill", f"The skill that {receipt.copy} was copied from is gone.", remedy)
+                hint = f"`retinue skills remove {Path(receipt.copy).name}` takes it out."
+                survey.warn("skill", f"The skill that {receipt.copy} was copied from is gone.", hint)
 
 
 def _uninstall(survey: Survey) -> None:

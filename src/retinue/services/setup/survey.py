@@ -147,8 +147,8 @@ class Survey:
         )
         return Copy(title, label, self.site.folders.state, self.receipts)
 
-    def warn(self, part: Part, message: str, remedy: str | None) -> None:
-        self._note(Finding(AREAS[part], "warning", message, remedy))
+    def warn(self, part: Part, message: str, hint: str | None) -> None:
+        self._note(Finding(AREAS[part], "warning", message, hint))
 
     @contextmanager
     def reporting(self, part: Part) -> Iterator[None]:
@@ -181,10 +181,8 @@ class Survey:
         elif copy.condition == "edited" or copy.is_in_the_way(files):
             self.warn(part, f"You have edited {copy.place}, and it stays as it is.", again)
         elif copy.condition == "missing" and not restores:
-            remedy = f"`retinue skills install {copy.label.source}` puts it back."
-            self.warn(
-                part, f"{copy.place} is gone, or part of it.", remedy if copy.label.source else _RESTORE
-            )
+            hint = f"`retinue skills install {copy.label.source}` puts it back."
+            self.warn(part, f"{copy.place} is gone, or part of it.", hint if copy.label.source else _RESTORE)
         else:
             self._take(copy.write(files))
 

@@ -116,5 +116,5 @@ def _admit_fixer(site: Site, request: Request, policy: Policy) -> Admission:
     profile = site.providers[fixer.mandate.definition.settings.provider]
     if profile.command:  # only starting it shows that it is signed in, and recent enough
         for blocker in reduce_readiness(profile.id, asyncio.run(fixer.driver.examine(site.workspace.root))):
-            raise UsageError("provider_unavailable", blocker.detail, blocker.remedy)
+            raise UsageError("provider_unavailable", blocker.detail, blocker.hint)
     return fixer

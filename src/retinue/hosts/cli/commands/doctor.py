@@ -24,7 +24,7 @@ def doctor(as_json: bool) -> int:
         for finding in examine(site):
             findings.append(finding)
             if not as_json:
-                words = visible("\n".join(filter(None, [finding.message, finding.remedy])))
+                words = visible("\n".join(filter(None, [finding.message, finding.hint])))
                 emit(
                     f"{finding.level:<9}{finding.area}".ljust(_MARGIN)
                     + words.replace("\n", "\n" + " " * _MARGIN)

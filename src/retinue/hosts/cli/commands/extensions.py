@@ -38,7 +38,7 @@ def list_extensions(as_json: bool) -> None:
         ]
         emit_table(["NAME", "VERSION", "STATE", "HOOKS", "BRINGS"], rows)
         for problem in (problem for each in found for problem in each.problems):
-            tell(f"{problem.level}: {visible_line(problem.message)}\n{problem.remedy}")
+            tell(f"{problem.level}: {visible_line(problem.message)}\n{problem.hint}")
     else:
         tell("No extension is installed. Add one with `retinue extensions install FOLDER`.")
 

@@ -31,7 +31,7 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
     emit_table(["PROVIDER", "STATE", "VERSION", "CAN"], rows)
     for each in found:
         for blocker in [blocker for blocker in each.blockers if blocker.known] or each.blockers:
-            emit(visible(f"\n{each.id}: {blocker.detail}\n  {blocker.remedy}"))
+            emit(visible(f"\n{each.id}: {blocker.detail}\n  {blocker.hint}"))
 
 
 def _can(provider: Readiness) -> str:

@@ -29,7 +29,7 @@ _NAME = re.compile(r"[\w.@+/-]+")
 _PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)(?::|['\"], ?)(\d{2,5})\b|\bport[ =](\d{2,5})\b")
 
 
-def remedy(
+def hint_for(
     argv: Sequence[str], output: str, layout: Layout, context: ToolContext, *, whole: bool
 ) -> str | None:
     """`whole` is false where Landlock is alone, which leaves the network open and says `denied` to writes."""
