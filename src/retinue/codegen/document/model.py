@@ -14,7 +14,7 @@ from retinue.codegen.document.sources import Sources
 
 if TYPE_CHECKING:
     from retinue.codegen.document.examples import Examples
-    from retinue.codegen.document.wire import Wire
+    from retinue.codegen.document.wire import Wire, Wires
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 """A parameter in an operation's path."""
@@ -184,11 +184,7 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         return list(self._examples.of(schema)) if self._examples else []
 
     def wire(self, operation: Operation) -> "Wire":
-        if operation not in self._wires:
-            from retinue.codegen.document.wire import address_of, wire_of
-
-            self._wires[operation] = wire_of(self, operation, self._by_address[address_of(operation)])
-        return self._wires[operation]
+        return self._wires.of(operation)
 
     def inline(self, owner: Model, schema: Schema) -> Model:
         """An object inside a model as a model of its own, for languages in which every class has a name."""
@@ -202,14 +198,10 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         return Examples(self.sources) if self.sources else None
 
     @cached_property
-    def _by_address(self) -> dict[object, Operation]:
-        from retinue.codegen.document.wire import address_of
+    def _wires(self) -> "Wires":
+        from retinue.codegen.document.wire import Wires
 
-        return {address_of(operation): operation for operation in reversed(self.operations)}
-
-    @cached_property
-    def _wires(self) -> dict[Operation, "Wire"]:
-        return {}
+        return Wires(self)
 
     @cached_property
     def _inline_models(self) -> dict[tuple[Name | None, int], Model]:

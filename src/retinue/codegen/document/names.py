@@ -90,6 +90,8 @@ class Namespace:
         """
         names: dict[str, Name] = {}
         for turn in range(max(map(len, wishes.values()), default=0)):
+            if len(names) == len(wishes):
+                return names
             rivals = defaultdict(list)
             for key, spellings in wishes.items():
                 if turn < len(spellings) and key not in names:

@@ -39,15 +39,8 @@ class _Found(Struct, frozen=True):
     webhook: bool
     path_item: Raw
     path_at: str
-
-    @property
-    def route(self) -> str:
-        return f"{self.method.upper()} {self.path}"
-
-    @property
-    def tags(self) -> tuple[str, ...]:
-        tags = self.raw.get("tags")
-        return tuple(map(str, tags)) if isinstance(tags, list) else ()
+    route: str
+    tags: tuple[str, ...]
 
 
 class OperationReader:
@@ -84,12 +77,14 @@ class OperationReader:
                     self._lose(path, error)
                     continue
                 for method in (method for method in METHODS if item.get(method) is not None):
+                    route = f"{method.upper()} {path}"
                     try:
                         raw, place = self._follow(item[method], f"{at}/{method}")
                     except DocumentError as error:
-                        self._lose(f"{method.upper()} {path}", error)
+                        self._lose(route, error)
                     else:
-                        yield _Found(place, raw, method, path, section == "webhooks", item, at)
+                        tags = tuple(map(str, raw["tags"])) if isinstance(raw.get("tags"), list) else ()
+                        yield _Found(place, raw, method, path, section == "webhooks", item, at, route, tags)
 
     def _lose(self, item: str, error: DocumentError) -> None:
         self._issues.append(error.issue)
@@ -163,7 +158,9 @@ class OperationReader:
                 place, name = known[0].place, known[0].name
                 if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
                     chosen[place, name] = known
-        for name in () if found.webhook else PLACEHOLDER.findall(re.split("[?#]", found.path)[0]):
+        for name in (
+            () if found.webhook else PLACEHOLDER.findall(found.path.partition("#")[0].partition("?")[0])
+        ):
             if ("path", name) not in chosen:  # the path needs it, though the document forgot it
                 chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())
@@ -292,7 +289,7 @@ def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
 
 
 def _wishes(found: _Found) -> list[str]:
-    by_route = f"{found.method} {re.sub(r'[{]', ' by ', found.path)}"
+    by_route = f"{found.method} {found.path.replace('{', ' by ')}"
     if not (identifier := text_of(found.raw.get("operationId"))):
         return [by_route]
     return [identifier, f"{identifier} {found.method}", f"{identifier} {by_route}"]

@@ -107,6 +107,8 @@ class SchemaReader:
                     )
             elif kind == "string" and type(values := raw["enum"]) is list and {*map(type, values)} == {str}:
                 return Enum(at, nullable, notes, tuple(dict.fromkeys(values)))
+        elif len(raw) == 1 and type(ref := raw.get("$ref")) is str:
+            return Ref(at, False, None, self._refer(ref, at))
         nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
         if nullable and self._modern:
             message = (
@@ -276,12 +278,10 @@ class SchemaReader:
     def _read_object(self, raw: Raw, at: str, depth: int, nullable: bool, notes: Any) -> Object:
         depth, drafts = self._deeper(at, depth), self._drafts_made
         properties = self._read_properties(table(raw, at, "properties"), f"{at}/properties/", depth)
-        required = (
-            self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
-        )
-        if undeclared := [name for name in required if name not in properties]:
-            properties = properties | {name: Anything(at) for name in undeclared}
-        schema = Object(at, nullable, notes, properties, frozenset(required))
+        names = self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
+        if not properties.keys() >= (required := frozenset(names)):
+            properties = properties | {name: Anything(at) for name in names if name not in properties}
+        schema = Object(at, nullable, notes, properties, required)
         if drafts == self._drafts_made:
             self.finished.add(id(properties))
         return schema

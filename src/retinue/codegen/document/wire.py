@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Literal, TypeAlias
 from urllib.parse import quote
 
@@ -24,6 +25,7 @@ Medium: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
 
 _JSON = re.compile(r"[^/]+/(?:.*[+.-])?json")
 _TEXT = re.compile(r"text/.*|.*[/+](?:xml|ya?ml|x-yaml|javascript|graphql|sql|x-ndjson|jsonl)")
+_MEDIA = ("json", "multipart", "form", "text", "binary")
 _WITHOUT_BODY = ("204", "205", "304")
 
 
@@ -99,38 +101,71 @@ class Wire(Struct, frozen=True):
         return [slot for slot in self.parameters if slot.place == place]
 
 
-def wire_of(document: Document, operation: Operation, first: Operation) -> Wire:
-    """`first` is the earliest operation with the same address."""
-    slots = [_slot(document, operation, parameter) for parameter in operation.parameters]
-    in_path = {slot.name: slot for slot in slots if slot.place == "path"}
-    template, _, query = operation.path.partition("#")[0].partition("?")
-    pieces = enumerate(PLACEHOLDER.split(template if template.startswith("/") else f"/{template}"))
-    path = [
-        in_path[text] if index % 2 and text in in_path else quote(text, safe="/%:@!$&'()*+,;=")
-        for index, text in pieces
-        if text
-    ]
-    responses = sorted(filter(_has_status, operation.responses), key=_precedence)
-    has_success = any(response.status.startswith("2") for response in responses)
-    return Wire(
-        () if operation.graphql else tuple(path),
-        "&".join(quote(pair, safe="%=+") for pair in query.split("&") if "{" not in pair),
-        tuple(slot for slot in slots if slot.place != "path" or f"{{{slot.name}}}" in template),
-        _payloads(document, operation.body),
-        tuple(_reply(document, operation, response, has_success) for response in responses),
-        "" if first.at == operation.at else first.route,
-    )
+class Wires:
+    """Works each out once, and also the parameters and responses that operations share."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._known: dict[Operation, Wire] = {}
+        self._first = {_address(operation): operation for operation in reversed(document.operations)}
+        self._slot = cache(partial(_slot, document))
+        # A response is kept beside its reply, so that its id stays its own.
+        self._replies: dict[tuple[int, bool, bool], tuple[Response, Reply]] = {}
+
+    def of(self, operation: Operation) -> Wire:
+        return self._known.get(operation) or self._known.setdefault(operation, self._wire(operation))
+
+    def _wire(self, operation: Operation) -> Wire:
+        slots = [self._slot(one, self._schema(operation, one)) for one in operation.parameters]
+        in_path = {slot.name: slot for slot in slots if slot.place == "path"}
+        template, _, query = operation.path.partition("#")[0].partition("?")
+        pieces = enumerate(PLACEHOLDER.split(template if template.startswith("/") else f"/{template}"))
+        path = [
+            in_path[text] if index % 2 and text in in_path else _escaped(text)
+            for index, text in pieces
+            if text
+        ]
+        responses = [response for response in operation.responses if _rank(response.status)]
+        responses.sort(key=lambda response: _rank(response.status) or ())
+        is_head, has_success = operation.method == "head", any(one.status[0] == "2" for one in responses)
+        first = self._first[_address(operation)]
+        return Wire(
+            () if operation.graphql else tuple(path),
+            query and "&".join(quote(pair, safe="%=+") for pair in query.split("&") if "{" not in pair),
+            tuple([slot for slot in slots if slot.place != "path" or f"{{{slot.name}}}" in template]),
+            _payloads(self._document, operation.body),
+            tuple([self._reply(response, is_head, has_success) for response in responses]),
+            "" if first.at == operation.at else first.route,
+        )
+
+    def _schema(self, operation: Operation, parameter: Parameter) -> Schema:
+        group = self._document.models[operation.parameter_models[parameter.place]].schema
+        assert isinstance(group, Object)
+        return group.properties[parameter.name]
+
+    def _reply(self, response: Response, is_head: bool, has_success: bool) -> Reply:
+        if (key := (id(response), is_head, has_success)) not in self._replies:
+            status = "default" if response.status.lower() == "default" else response.status.upper()
+            success = status.startswith("2") or (status == "default" and not has_success)
+            is_empty = is_head or status in _WITHOUT_BODY
+            payloads = () if is_empty else _payloads(self._document, response.contents)
+            self._replies[key] = response, Reply(status, response.description, success, payloads)
+        return self._replies[key][1]
 
 
-def address_of(operation: Operation) -> tuple[str, str, bool]:
+def _address(operation: Operation) -> tuple[str, str, bool]:
     """All that a server's router sees of it."""
-    return operation.method, PLACEHOLDER.sub("{}", re.split("[?#]", operation.path)[0]), operation.webhook
+    template = operation.path.partition("#")[0].partition("?")[0]
+    return operation.method, PLACEHOLDER.sub("{}", template), operation.webhook
 
 
-def _slot(document: Document, operation: Operation, parameter: Parameter) -> Slot:
-    group = document.models[operation.parameter_models[parameter.place]].schema
-    assert isinstance(group, Object)
-    schema, how = group.properties[parameter.name], parameter.encoding
+@cache
+def _escaped(text: str) -> str:
+    return quote(text, safe="/%:@!$&'()*+,;=")
+
+
+def _slot(document: Document, parameter: Parameter, schema: Schema) -> Slot:
+    how = parameter.encoding
     style = how.style or ("form" if parameter.place in ("query", "cookie") else "simple")
     is_json = _is_json(how.media_type)
     return Slot(
@@ -148,32 +183,24 @@ def _slot(document: Document, operation: Operation, parameter: Parameter) -> Slo
     )
 
 
-def _reply(document: Document, operation: Operation, response: Response, has_success: bool) -> Reply:
-    status = response.status.lower() if response.status.lower() == "default" else response.status.upper()
-    is_empty = operation.method == "head" or status in _WITHOUT_BODY
-    success = status.startswith("2") or (status == "default" and not has_success)
-    payloads = () if is_empty else _payloads(document, response.contents)
-    return Reply(status, response.description, success, payloads)
-
-
-def _has_status(response: Response) -> bool:
-    return bool(re.fullmatch("(?i)[1-5](?:[0-9]{2}|xx)|default", response.status))
-
-
-def _precedence(response: Response) -> tuple[bool, bool, str]:
-    return not response.status[0].isdigit(), not response.status.isdigit(), response.status
+@cache
+def _rank(status: str) -> tuple[bool, bool, str] | None:
+    """None for what is no status."""
+    is_valid = re.fullmatch("(?i)[1-5](?:[0-9]{2}|xx)|default", status)
+    return (not status[0].isdigit(), not status.isdigit(), status) if is_valid else None
 
 
 def _payloads(document: Document, contents: tuple[Content, ...]) -> tuple[Payload, ...]:
     payloads = [_payload(document, content) for content in contents]
-    order = ("json", "multipart", "form", "text", "binary")
-    return tuple(
-        sorted(payloads, key=lambda one: (order.index(one.medium), one.media_type != "application/json"))
-    )
+    if len(payloads) > 1:
+        payloads.sort(key=lambda one: (_MEDIA.index(one.medium), one.media_type != "application/json"))
+    return tuple(payloads)
 
 
 def _payload(document: Document, content: Content) -> Payload:
     written, model = content.media_type, document.models[content.model] if content.model else None
+    if written == "application/json":
+        return Payload(written, written, "json", model)
     medium = _medium(document, _essence(written), model)
     usual = {"json": "application/json", "text": "text/plain"}.get(medium, "application/octet-stream")
     sent = usual if "*" in written or not (written.isascii() and written.isprintable()) else written

@@ -38,8 +38,8 @@ class Enrichments:
 
     def variants(self, generator: str, item: Model | Operation) -> list[Model | Operation]:
         """The item, and then a renamed copy for each variant."""
-        names = [name for name in self._values.get((generator, item.at), ()) if name]
-        return [item, *(_variant(item, name) for name in names)]
+        names = self._values.get((generator, item.at))
+        return [item, *(_variant(item, name) for name in names if name)] if names else [item]
 
     def _read(self, generator: Generator, tables: dict[str, dict[str, Any]]) -> None:
         document, name = self._document, generator.info.name

@@ -1,7 +1,9 @@
 """Calls the generators and builds what they insert. No result depends on the order in which that happens."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from retinue.codegen.document.graph import dependants
 from retinue.codegen.document.groups import Api
@@ -19,7 +21,7 @@ Key: TypeAlias = tuple[str, str]
 """An export path and an identifier."""
 
 
-class _Call(NamedTuple):
+class _Call(Struct, gc=False):
     generator: str
     subject: AnySubject
     keys: list[Key]
@@ -78,13 +80,15 @@ class Generation:
         calls += self._succeeding(
             [call for one in self._generators for call in self._call_for_api(one, calls)]
         )
-        kept = {key for call in calls for key in call.keys}
-        wanted = list(kept)
+        kept: set[Key] = set()
+        wanted = {key for call in calls for key in call.keys}
         while wanted:
-            projection = self.projections[wanted.pop()]
-            wanted += (new := (projection.peers | projection.required) - kept)
-            kept |= new
-        return sorted(key for key in kept if not isinstance(self.projections[key], Member))
+            kept |= wanted
+            found = [self.projections[key] for key in wanted]
+            wanted = set().union(*[one.peers for one in found], *[one.required for one in found]) - kept
+        return sorted(
+            [key for key, one in self.projections.items() if key in kept and not isinstance(one, Member)]
+        )
 
     def _succeeding(self, calls: list[_Call]) -> list[_Call]:
         while self._unbuilt:

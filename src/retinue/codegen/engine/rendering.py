@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
+from operator import itemgetter
 
 from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.issues import DocumentError
@@ -24,13 +25,15 @@ class Rendering:
         self.spans: dict[str, list[Span]] = {}
         self.mappings: list[Mapping] = []
         self.generators: set[GeneratorInfo] = {generator.info for generator in generators}
-        by_path = {path: list(group) for path, group in groupby(keys, key=lambda key: key[0])}
+        by_path = {path: list(group) for path, group in groupby(keys, key=itemgetter(0))}
         for path, group in by_path.items():
             self._add(path, self._lay_out(path, sorted(group, key=self._position)))
-        for path, text in {item for key in keys for item in generation.projections[key].files.items()}:
+        projections = [generation.projections[key] for key in keys]
+        self.generators.update([kind.generator for kind in set(map(type, projections))])
+        for path, text in {item for one in projections if one.files for item in one.files.items()}:
             self._add(path, text)
         exports = {path: [name for _, name in group] for path, group in by_path.items()}
-        for path, name in sorted({item for key in keys for item in generation.projections[key].exports}):
+        for path, name in sorted({item for one in projections for item in one.exports}):
             exports.setdefault(path, []).append(name)
         for generator in generation.involved:
             self._index(generator, exports, even_empty=generator in generators)
@@ -60,16 +63,14 @@ class Rendering:
         projections = self._generation.projections
         imports = defaultdict(set)
         homes = {name: path for _, name in keys}
-        for key in keys:
-            for module, name in projections[key].imports:
+        for projection in map(projections.__getitem__, keys):
+            for module, name in projection.imports:
                 imports[module].add(name)
-            for peer in projections[key].peers:
+            for peer in projection.peers:
                 module, name = peer
                 if homes.setdefault(name, module) != module:
                     both = " and ".join(sorted([module, homes[name]]))
-                    raise DocumentError(
-                        projections[key].subject.at, f"{path} needs `{name}` from both {both}."
-                    )
+                    raise DocumentError(projection.subject.at, f"{path} needs `{name}` from both {both}.")
                 if module != path:
                     imports[module].add(projections[peer].imported_as(name))
         language = projections[keys[0]].language
@@ -90,7 +91,7 @@ class Rendering:
             spans.append(Span(start, start + len(code.encode()), subject.at, len(self.mappings)))
         begins = code.rfind("\n", 0, max(0, code.find(key[1]))) + 1
         preview = code[begins : begins + PREVIEW_CHARACTERS]
-        self.generators.add(generator := projection.generator)
+        generator = projection.generator
         self.mappings.append(
             Mapping(*key, generator.name, subject.at, subject.item, preview, subject.variant)
         )

@@ -1,5 +1,6 @@
 """TypeScript types."""
 
+from collections.abc import Callable
 from typing import Any
 
 from retinue.codegen.authoring import (
@@ -24,6 +25,7 @@ from retinue.codegen.authoring import (
     String,
     Union,
     indented,
+    quoted,
     reshaped,
     unique,
 )
@@ -79,27 +81,14 @@ class Type(Projection[Model]):
         return " | ".join(self._choices(schema))
 
     def _choices(self, schema: Schema) -> list[Snippet]:
-        match schema:
-            case Ref():
-                choices = [self.insert(Type, self.document.models[schema.target])]
-            case Enum():
-                choices = [_value_type(value) for value in schema.values]
-            case Object():
-                base = [self._type(schema.base)] if schema.base else []
-                choices = [
-                    " & ".join(base + ([self._members(schema)] if schema.properties or not base else []))
-                ]
-            case Array():
-                choices = [self._array(schema)]
-            case Union():
-                choices = [choice for member in schema.members for choice in self._choices(member)]
-            case Checked():
-                choices = self._choices(schema.schema)
-            case Nothing():
-                choices = []
-            case _:
-                choices = [_PLAIN[type(schema)]]
+        choices = _CHOICES[type(schema)](self, schema)
         return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
+
+    def _object(self, schema: Object) -> Snippet:
+        if not schema.base:
+            return self._members(schema)
+        base = self._type(schema.base)
+        return f"{base} & {self._members(schema)}" if schema.properties else base
 
     def _array(self, schema: Array) -> Snippet:
         rest = f"{self._operand(schema.items)}[]"
@@ -161,7 +150,19 @@ def is_closed_tuple(schema: Array) -> bool:
 
 
 def _value_type(value: Any) -> Snippet:
-    return "{ [key: string]: never }" if value == {} else literal(value)
+    return (
+        quoted(value) if type(value) is str else "{ [key: string]: never }" if value == {} else literal(value)
+    )
 
 
+_CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
+    Ref: lambda self, schema: [self.insert(Type, self.document.models[schema.target])],
+    Enum: lambda _, schema: list(map(_value_type, schema.values)),
+    Object: lambda self, schema: [self._object(schema)],
+    Array: lambda self, schema: [self._array(schema)],
+    Union: lambda self, schema: [choice for member in schema.members for choice in self._choices(member)],
+    Checked: lambda self, schema: self._choices(schema.schema),
+    Nothing: lambda *_: [],
+    **dict.fromkeys(_PLAIN, lambda _, schema: [_PLAIN[type(schema)]]),
+}
 GENERATOR = Generator.of_schemas(Type, "types", enrichment=Reshaping)

@@ -45,15 +45,21 @@ def _lines(text: str) -> tuple[str, ...]:
         return tuple(_WRAPPED.findall(text))
     lines = UNSAFE.sub(" ", text.replace("\r\n", "\n")).strip().expandtabs(4).split("\n")
     # Code and tables keep their lines.
+    if "```" in text:
+        return tuple(map(str.rstrip, lines))
     return tuple(
-        piece
-        for line in map(str.rstrip, lines)
-        for piece in ([line] if line[:1] in " |" or "```" in text else _WRAPPED.findall(line))
+        [
+            piece
+            for line in map(str.rstrip, lines)
+            for piece in ([line] if line[:1] in " |" else _WRAPPED.findall(line))
+        ]
     )
 
 
 def unique(snippets: list[str]) -> list[str]:
     """One of several lines may hold marks, which must make no difference. So it always stays."""
+    if len(snippets) < 2:
+        return snippets
     return list({index if "\n" in code else code: code for index, code in enumerate(snippets)}.values())
 
 

@@ -125,6 +125,7 @@ def main() -> None:
         options = arguments[: arguments.index("--")] if "--" in arguments else arguments
         report_error(failure, as_json="--json" in options)
         code = failure.exit_code
+    gc.freeze()  # or Python looks for garbage once more as it ends
     sys.exit(code)
 
 

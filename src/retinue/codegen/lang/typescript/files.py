@@ -19,9 +19,7 @@ class TypeScript:
         """A name is `x`, `type X`, `* as x` or `type * as x`."""
         folder = path.rpartition("/")[0]
         lines = [
-            _statement(
-                sorted(imports[module]), _specifier(folder, module) if module.endswith(_SOURCES) else module
-            )
+            _import(folder, module, frozenset(imports[module]))
             for module in sorted(imports, key=lambda module: (module.endswith(_SOURCES), module))
         ]
         return f"// {BANNER}\n\n" + ("".join(lines) + "\n" if lines else "")
@@ -47,6 +45,11 @@ def _specifier(origin: str, target: str) -> str:
     folder, _, file = target.rpartition("/")
     way = relative_folder(origin, folder)
     return f"{way if way[0] == '.' else f'./{way}'}/{file.rpartition('.')[0]}.js"
+
+
+@cache
+def _import(folder: str, module: str, names: frozenset[str]) -> str:
+    return _statement(sorted(names), _specifier(folder, module) if module.endswith(_SOURCES) else module)
 
 
 def _statement(names: list[str], module: str) -> str:
