@@ -29,7 +29,7 @@ class Rendering:
         for path, group in by_path.items():
             self._add(path, self._lay_out(path, sorted(group, key=self._position)))
         projections = [generation.projections[key] for key in keys]
-        self.generators.update([kind.generator for kind in set(map(type, projections))])
+        self.generators.update([kind.generator for kind in {type(one) for one in projections}])
         for path, text in {item for one in projections if one.files for item in one.files.items()}:
             self._add(path, text)
         exports = {path: [name for _, name in group] for path, group in by_path.items()}

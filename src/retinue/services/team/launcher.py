@@ -125,7 +125,7 @@ def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | 
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     environ = {**site.environ, MEMBER_VARIABLE: member.id}
     wiring = Wiring(
-        command=(os.path.abspath(program), *command[1:]),
+        command=(program, *command[1:]),
         arguments=arguments,
         hook=(*retinue, "hook", member.provider),
         server=(*retinue, "mcp"),
