@@ -20,12 +20,17 @@ def steps_of(number, marks):
     return [first, command if number % 2 else call("read", path="README.md"), last, say("Done.")]
 
 
+def steps_done(asked):
+    """A worker that is frozen while it connects says that nothing was sent, and a model then asks again."""
+    return sum("Not sent: cannot connect" not in result for result in asked.results)
+
+
 def test_no_effect_is_repeated_and_no_run_is_lost(cluster, project, api, postgresql, temporal, request):
     count, chance, marks = request.config.getoption("--storm"), random.Random(1), project.home / "marks"
     declare(project, document(api.url))
     project.write(".retinue/agents/clerk.md", "---\ntools: [read, exec]\napis: [notes]\n---\nWork.")
     cluster.push()
-    project.server.script = lambda asked: steps_of(int(asked.prompts[0]), marks)[asked.turn]
+    project.server.script = lambda asked: steps_of(int(asked.prompts[0]), marks)[steps_done(asked)]
     # A slow API, so that failures fall between an effect and its result.
     api.respond = lambda handler, _: (api.closing.wait(0.2), handler.send({"text": "Stored."}))
     hosts = [cluster.host(grants=f'writable = ["{marks}"]').work("--concurrency=2") for _ in range(3)]
