@@ -7,8 +7,10 @@ from contextlib import closing
 import psutil
 import pytest
 
+from retinue import Retinue
 from retinue.core.limits import CLOCK_GAP_SECONDS
 from retinue.system.files import draft_of
+from retinue.system.locks import Lock
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until
 
@@ -118,6 +120,21 @@ def test_a_second_resumer_is_refused(project):
         project.wait_for_requests(2)
         assert project.json("resume", "last", code=5)["error"]["code"] == "run_owned"
         assert project.json("show", "last")["state"] == "running"
+
+
+def test_an_owner_that_has_parked_its_run_is_given_time_to_let_go(project, monkeypatch):
+    def let_go_once_refused(*arguments):
+        lock = acquire(*arguments)
+        owners.release()
+        return lock
+
+    project.server.script = [call("ask_user", question="Which?"), say("Done.")]
+    client, acquire = Retinue(project.root, environ=project.environ), Lock.acquire
+    run = client.ask("coder", "Go")
+    with project.reader() as ledger:
+        owners = acquire(ledger.lock_path(run.id), 0)
+    monkeypatch.setattr(Lock, "acquire", let_go_once_refused)
+    assert client.answer(run, "Blue.").output == "Done."
 
 
 def test_a_changed_definition_is_refused_with_the_difference(project):

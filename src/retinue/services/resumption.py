@@ -162,11 +162,14 @@ def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
 
 def _own_unended(site: Site, run: Run) -> Claim:
     name = short(run.id)
-    claim = site.ledger.claims.take(run.id)
-    if claim is None:
-        raise ConflictError(
-            "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
-        )
+    deadline = time.monotonic() + OWNER_SECONDS
+    while not (claim := site.ledger.claims.take(run.id)):
+        # An owner lets go just after it has parked or ended its run. Only for an approval may it stay.
+        stored = site.ledger.stored_run(run.id)
+        if stored.state.active or stored.reason is Reason.APPROVAL or time.monotonic() > deadline:
+            raise ConflictError(
+                "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
+            )
     if (state := site.ledger.run(run.id).state).ended:
         claim.release()
         hint = f"Follow it up with `retinue ask {run.agent} PROMPT --continue {name}`."
