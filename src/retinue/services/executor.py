@@ -60,6 +60,7 @@ def detach(site: Site, claim: Claim) -> Run:
     """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
     descriptor = claim.lock.descriptor
     with claim:
+        run = site.ledger.run(claim.run)  # as it is before the executor's first event
         # -P keeps the repository's own modules off the import path.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
@@ -73,7 +74,7 @@ def detach(site: Site, claim: Claim) -> Run:
         claim.lock.release()
     # A server would otherwise collect zombies.
     threading.Thread(target=process.wait, daemon=True).start()
-    return site.ledger.run(claim.run)
+    return run
 
 
 def _take_over(run: str, lock: Lock) -> None:
