@@ -139,6 +139,8 @@ async def _serve(
         log_level="warning",
         access_log=False,
         server_header=False,
+        # Clients often reuse a connection for 5 s, which is just when uvicorn would close it.
+        timeout_keep_alive=int(limits.STALL_SECONDS),
         timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
     )
     asyncio.get_running_loop().set_default_executor(
