@@ -112,6 +112,7 @@ class ModelServer(ThreadingTCPServer):
             self._faults.append(fault)
 
     def step_for(self, request):
+        step = self.script  # before a test can see the request, and go on to its next script
         try:
             request.read()
         except Refused as refusal:
@@ -119,7 +120,6 @@ class ModelServer(ThreadingTCPServer):
         finally:
             if self.record:
                 self.requests.append(request)
-        step = self.script
         if not callable(step):
             if request.turn >= len(step):
                 return error(400, f"the script has no step for turn {request.turn}")
@@ -132,6 +132,8 @@ class ModelServer(ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    # A client waits only a moment for an error's body or a stream's end, so neither is sent by itself.
+    wbufsize = 2**16
 
     def log_message(self, *_):
         pass
@@ -161,6 +163,7 @@ class _Handler(BaseHTTPRequestHandler):
             case Hang(after=begun):
                 if begun:
                     self._send_stream(request, begun, whole=False)
+                self.wfile.flush()
                 select.select([self.connection], [], [])
                 self.close_connection = True
             case _:
@@ -183,7 +186,9 @@ class _Handler(BaseHTTPRequestHandler):
             frames = [frame(event) for event in reply_to(request, step)[1]]
             step = raw(*(frames if whole else frames[: len(frames) // 2]))
         self._send_head(step.status, step.headers | {"transfer-encoding": "chunked"})
-        for chunk in filter(None, step.chunks):
+        for number, chunk in enumerate(filter(None, step.chunks)):
+            if number:
+                self.wfile.flush()
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         if whole:
             self.wfile.write(b"0\r\n\r\n")
