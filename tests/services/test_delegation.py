@@ -196,9 +196,13 @@ def test_a_parent_goes_on_when_only_its_child_is_cancelled(project):
     assert "is cancelled" in project.json("show", "last")["output"]
 
 
-def test_the_earliest_deadline_holds(project):
-    cast(project, lead=("delegates: [worker]", delegate("worker")), worker=("budget: {seconds: 900}", hang()))
-    project.json("ask", "lead", "Go.", "--max-seconds", "2", code=1)
+def test_the_earliest_deadline_holds(project, timed_hang):
+    cast(
+        project,
+        lead=("delegates: [worker]", delegate("worker")),
+        worker=("budget: {seconds: 900}", timed_hang),
+    )
+    project.json("ask", "lead", "Go.", "--max-seconds", "0.5", code=1)
     assert tree(project.json("show", "last")) == ("lead", "max_seconds", ("worker", "max_seconds"))
 
 
@@ -210,7 +214,7 @@ def test_a_crashed_tree_resumes_with_the_same_child_and_repeats_nothing(project,
         worker=("tools: [exec]", shell("coder", "echo once >> log; sleep 600"), say("Logged.")),
     )
     with project.start("ask", "lead", "Go.", "--allow", "exec") as asking:
-        wait_until((project.root / "log").exists)
+        wait_until(lambda: project.read("log"))
         asking.send_signal(how)
         wait_until(lambda: not survivors(project))
 

@@ -5,7 +5,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.agents import install, script
-from tests.support.model_server import call, hang, say
+from tests.support.model_server import call, say
 from tests.support.serving import PETS, Served
 from tests.support.waiting import wait_until
 
@@ -32,6 +32,7 @@ def spans(project):
     with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         project.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}"
+        project.environ["OTEL_EXPORTER_OTLP_TIMEOUT"] = "60"
         yield received
         server.shutdown()
 
@@ -74,6 +75,7 @@ def test_a_tree_is_one_trace_in_the_genai_conventions_without_its_words(project,
 
 
 def test_the_words_are_exported_when_asked_for(project, spans):
+    del project.environ["OTEL_EXPORTER_OTLP_TIMEOUT"]  # so that the default is tried too
     project.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "true"
     delegate(project)
     assert "private prompt" in attributes(spans[-1])["gen_ai.input.messages"]
@@ -118,9 +120,9 @@ def test_a_queued_run_that_parks_has_its_prompt_and_each_span_once(project, span
     assert len({span.trace_id for span in spans}) == 1
 
 
-def test_a_request_that_gets_no_reply_is_a_failed_span(project, spans):
-    project.server.script = lambda _: hang()
-    project.run("ask", "scout", "go", "--max-seconds", "2", code=1)
+def test_a_request_that_gets_no_reply_is_a_failed_span(project, spans, timed_hang):
+    project.server.script = timed_hang
+    project.run("ask", "scout", "go", "--max-seconds", "0.5", code=1)
     assert [(span.name, attributes(span)["error.type"]) for span in spans] == [
         ("chat gpt-4.1", "max_seconds"),
         ("invoke_agent scout", "max_seconds"),

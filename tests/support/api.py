@@ -1,6 +1,7 @@
 """A small API on loopback that records what it is sent, and a workspace that knows it."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,6 +11,11 @@ SECRET = "s3cr3t/+key=of-the-notes"
 _TEXT = {"type": "string"}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
 _NOTE = {"type": "object", "required": ["text"], "properties": {"text": _TEXT, "team": _TEXT}}
+_CLOCK = """
+import asyncio, os, time
+skipped = os.path.join(os.path.dirname(__file__), "skipped")
+asyncio.BaseEventLoop.time = lambda _: time.monotonic() + os.path.getsize(skipped)
+"""
 
 
 def operation(identifier, summary, *parameters, body=None):
@@ -53,6 +59,14 @@ def declare(project, schema, settings="", source="notes.json"):
 def bind_secret(project, origin, more=""):
     project.configure(f'[credentials.notes]\norigin = "{origin}"\nenv = "NOTES_TOKEN"\n{more}')
     project.environ["NOTES_TOKEN"] = SECRET
+
+
+def fast_forward(project):
+    """Gives a function that puts the event loop of the project's commands ahead by some seconds."""
+    folder = project.write(project.home / "clock/sitecustomize.py", _CLOCK).parent
+    project.environ["PYTHONPATH"] = str(folder)
+    skipped = project.write(folder / "skipped", "")
+    return lambda seconds: os.truncate(skipped, skipped.stat().st_size + seconds)
 
 
 @dataclass

@@ -146,10 +146,10 @@ def test_the_budget_and_the_rounds_bound_an_agent_that_never_gets_there(project,
     assert run["usage"]["turns"] == len(project.server.requests) == 2 * attempts
 
 
-def test_the_edits_of_a_round_that_runs_out_of_time_are_reported(project):
+def test_the_edits_of_a_round_that_runs_out_of_time_are_reported(project, timed_hang):
     rename_a_field(project, app=CHECK)
-    project.server.script = [call("write", path="conftest.py", content=""), hang()]
-    run = project.json(*FIX, "--max-seconds", "6", code=1)
+    project.server.script = [call("write", path="conftest.py", content=""), timed_hang]
+    run = project.json(*FIX, "--max-seconds", "0.5", code=1)
     assert (run["result"], run["reason"], run["edited"]) == ("failing", "max_seconds", ["conftest.py"])
     assert [flag["kind"] for flag in run["flags"]] == ["added_configuration"]
 

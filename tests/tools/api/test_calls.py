@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.support import agents
-from tests.support.api import SECRET, bind_secret, declare, document, operation, serve_api
+from tests.support.api import SECRET, bind_secret, declare, document, fast_forward, operation, serve_api
 from tests.support.model_server import call, say
 from tests.support.model_steps import turn
 from tests.support.waiting import wait_until
@@ -234,13 +234,17 @@ def test_an_api_that_is_down_slow_or_endless_costs_one_call(project, api):
             handler.send(b"[")
         while request.target == "/notes/endless":
             handler.wfile.write(b"1," * 65536)
+        if request.target == "/notes/stalled":  # more than the sockets hold, so the head has been read
+            handler.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+            handler.wfile.write(b" " * 2**23)
+        skip(40)
         api.closing.wait()
 
-    api.respond, schema = respond, document(api.url)
+    api.respond, schema, skip = respond, document(api.url), fast_forward(project)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         schema["paths"]["/notes"]["servers"] = [{"url": f"http://127.0.0.1:{closed.getsockname()[1]}"}]
-        declare(project, schema, "seconds = 2")
+        declare(project, schema, "seconds = 40")
 
         down, silent, stalled, endless = ask(
             project,
@@ -251,19 +255,22 @@ def test_an_api_that_is_down_slow_or_endless_costs_one_call(project, api):
         )
 
     assert "Not sent: cannot connect" in down and "Connection refused" in down
-    assert "no answer within 2 seconds" in silent and "It changed nothing." in silent
-    assert stalled.startswith("HTTP 200 OK") and "had not ended after 2 seconds" in stalled
+    assert "no answer within 40 seconds" in silent and "It changed nothing." in silent
+    assert stalled.startswith("HTTP 200 OK") and "had not ended after 40 seconds" in stalled
     assert "The body is cut short" in endless and len(endless) < 40_000
 
 
 @pytest.mark.parametrize("fault", ["silence", "hang-up", "kill"])
 def test_a_write_with_no_answer_waits_for_a_person_and_is_never_sent_again(project, api, fault):
     api.respond = lambda *_: fault == "hang-up" or api.closing.wait()
-    declare(project, document(api.url), "seconds = 1" if fault == "silence" else "")
+    declare(project, document(api.url), "seconds = 40")
+    skip = fast_forward(project)
     project.server.script = [call("create_note", body={"text": "x"}), say("Done.")]
 
     with project.start("ask", "coder", "Go.", "--api", "notes", *OPEN) as process:
         wait_until(lambda: api.received)
+        if fault == "silence":
+            skip(40)
         if fault != "kill":
             assert process.wait() == 4
 
@@ -455,12 +462,13 @@ def test_a_secret_that_is_not_set_or_has_no_place_stops_the_call(project, api):
 
 
 def test_redirects_share_the_calls_time(project, api):
-    api.respond = lambda handler, _: api.closing.wait(0.3) or handler.send(b"", 307, location="/notes")
-    declare(project, document(api.url), "seconds = 1")
+    skip = fast_forward(project)
+    api.respond = lambda handler, _: skip(15) or handler.send(b"", 307, location="/notes")
+    declare(project, document(api.url), "seconds = 40")
 
     [result] = ask(project, call("list_notes"))
 
-    assert "no answer within 1 seconds" in result
+    assert "no answer within 40 seconds" in result
 
 
 @pytest.mark.parametrize("provider", agents.PROVIDERS)
