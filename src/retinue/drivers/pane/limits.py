@@ -25,7 +25,7 @@ COURIER_SECONDS = 86400.0
 # Reasons for holding one request back that become events. Later ones only replace its detail.
 HOLD_EVENTS = 50
 STALE_SECONDS = 600.0
-# For an agent whose pane has gone to end, before its conversation is resumed
+# For an agent whose pane has gone to end, and for a courier in a sandbox to give up
 LAST_BREATH_SECONDS = 10.0
 
 # A hook exits by then, and what it heard is still recorded for up to HOOK_LINGER_SECONDS.

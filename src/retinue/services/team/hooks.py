@@ -97,11 +97,19 @@ class Hearing:
 
         offer(self._site, member.id)
         # A hook runs outside the sandbox in which it may have asked.
-        offer_again(self._site, team.untold(self._site.ledger, member.id))
+        is_offered = self._offer_what_it_asked(member)
         if self._request and self._site.ledger.knows(self._request):
             announce(self._site, self._site.ledger.stored_run(self._request))
         if self._is_new_session or snapshots.is_due(self._site):
             snapshots.capture(self._site)
+        # A courier that was started in there may still hold the pane, and is about to give up.
+        deadline = time.monotonic() + limits.LAST_BREATH_SECONDS
+        while not is_offered and time.monotonic() < deadline:
+            time.sleep(limits.RETRY_SECONDS)
+            is_offered = self._offer_what_it_asked(member)
+
+    def _offer_what_it_asked(self, member: Member) -> bool:
+        return offer_again(self._site, team.untold(self._site.ledger, member.id))
 
     def _see_off(self, member: Member) -> None:
         """Nobody else may look, and its senders must hear if it has left."""

@@ -18,25 +18,29 @@ from retinue.system.lineage import is_alive
 from retinue.system.locks import Lock
 
 
-def offer(site: Site, identifier: str) -> None:
+def offer(site: Site, identifier: str) -> bool:
+    """False where it is left to a courier that was there already."""
     if not (member := team.member(site.ledger, identifier)) or member.has_left:
-        return
+        return True
     if not (member.seat and is_alive(member.seat.process)):
         from retinue.services.team.absence import settle
         from retinue.services.team.presence import sight
 
         settle(site, member, sight(site, member))
     elif needs_courier(site.ledger, member):
-        _summon(site, member)
+        return _summon(site, member)
     elif why := occupation(member):
         hold_all(site.ledger, member, why)
+    return True
 
 
-def offer_again(site: Site, requests: Iterable[Run]) -> None:
+def offer_again(site: Site, requests: Iterable[Run]) -> bool:
     """Which also finds out who has left. A caller that may only read the ledger goes on."""
+    outcomes = []
     for recipient in {run.member for run in requests if run.member and not run.state.ended}:
         with suppress(RetinueError):
-            offer(site, recipient)
+            outcomes.append(offer(site, recipient))
+    return all(outcomes)
 
 
 def needs_courier(ledger: Reader, member: Member) -> bool:
@@ -80,9 +84,10 @@ def pane_lock(site: Site, identifier: str) -> Lock | None:
         return Lock.acquire(path, 0)
 
 
-def _summon(site: Site, member: Member) -> None:
+def _summon(site: Site, member: Member) -> bool:
     """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
     if lock := pane_lock(site, member.id):
         from retinue.system.detached import hand_over
 
         hand_over(lock, site.folders.anchored(site.environ), f"{__package__}.courier", member.id)
+    return lock is not None
