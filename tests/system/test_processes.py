@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.system.processes import Excerpt, capture, kill_marked, supervised
+from retinue.system import limits
+from retinue.system.processes import Excerpt, Supervised, capture, kill_marked, supervised
 from tests.support.waiting import wait_until
 
 # Starts one child of each kind that is hard to kill, prints every pid on one line, and waits for stdin.
@@ -36,7 +37,9 @@ signal.pause()
 
 
 @pytest.fixture
-def place(tmp_path):
+def place(tmp_path, monkeypatch):
+    for limit in ("KILL_SECONDS", "EXEC_SECONDS"):  # On a busy machine, dying and starting take longer.
+        monkeypatch.setattr(limits, limit, 30)
     return {"cwd": tmp_path, "environment": {"PATH": os.defpath}, "mark": uuid.uuid4().hex}
 
 
@@ -87,6 +90,19 @@ def test_the_whole_tree_is_dead_when_the_block_ends(place, cancellations):
         assert living(pids) == []
 
     asyncio.run(drive())
+
+
+def test_a_tree_that_is_slow_to_die_is_no_survivor(place, monkeypatch):
+    monkeypatch.setattr(limits, "KILL_SECONDS", 0)
+    hoarder = f"ballast = b'x' * 2**26\n{FAMILY}"
+
+    async def use():
+        async with supervised([sys.executable, "-c", hoarder], **place) as process:
+            pids = (await process.stdout.readline()).split()
+        assert (process.survives(), living(pids)) == (False, [])
+        await process.wait()
+
+    asyncio.run(use())
 
 
 @pytest.mark.parametrize("steps", range(1, 8))
@@ -169,8 +185,10 @@ def test_a_flood_keeps_its_head_and_tail(place):
     assert result.output.text() == "first\n\n[49,999,999 bytes omitted]\n\0last\n"
 
 
-def test_an_endless_flood_stops_at_the_deadline(place):
-    result = shell("yes", place, seconds=0.3)
+def test_an_endless_flood_stops_at_the_deadline(place, monkeypatch):
+    wait, begun = Supervised.wait, place["cwd"] / "begun"
+    monkeypatch.setattr(Supervised, "wait", lambda process: wait_until(begun.exists) and wait(process))
+    result = shell("yes | head -c 2000; touch begun; yes", place, seconds=0.3)
     assert (result.status, len(result.output.head + result.output.tail)) == (None, 1000)
 
 

@@ -4,7 +4,7 @@
 GRACE_SECONDS = 0.2
 # For a killed process to go. One that is stuck in the kernel runs no more of its own code.
 KILL_SECONDS = 0.3
-# The same after a crash, when nobody is waiting for a cancellation
+# The same after a crash, and before an agent program is reported to have survived
 RECOVERY_KILL_SECONDS = 5.0
 EXIT_POLL_SECONDS = 0.002
 # Process ids are taken not to wrap around this quickly, so a short command needs no full scan

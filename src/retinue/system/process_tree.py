@@ -51,7 +51,7 @@ class ProcessTree:
         """Whether any member that was found so far still runs."""
         return any(_runs(self._sightings[pid].process) for pid in self._members)
 
-    def kill(self, seconds: float = limits.KILL_SECONDS) -> int:
+    def kill(self, seconds: float) -> int:
         """Kill every member, wait up to `seconds` for them to go, and count them."""
         self.send(signal.SIGKILL)
         deadline = time.monotonic() + seconds

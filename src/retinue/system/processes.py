@@ -38,19 +38,25 @@ class _Protocol(asyncio.subprocess.SubprocessStreamProtocol):
 
 
 class Supervised(asyncio.subprocess.Process):
-    survived = False
-    """Whether, when its block ended, some of its tree could not be killed."""
-
-    def __init__(self, transport: asyncio.SubprocessTransport, protocol: _Protocol) -> None:
+    def __init__(
+        self, transport: asyncio.SubprocessTransport, protocol: _Protocol, tree: ProcessTree
+    ) -> None:
         super().__init__(transport, protocol, asyncio.get_running_loop())
         self.transport = transport
         self._exited = protocol.exited
+        self._tree = tree
 
     async def wait(self) -> int:
         """Unlike asyncio's own, this does not also wait for whoever else holds the pipes."""
         await self._exited.wait()
         assert self.returncode is not None
         return self.returncode
+
+    def survives(self) -> bool:
+        """After its block, whether some of its tree cannot be killed. A large process is slow to go."""
+        if self._tree.alive():
+            self._tree.kill(limits.RECOVERY_KILL_SECONDS)
+        return self._tree.alive()
 
 
 @asynccontextmanager
@@ -89,7 +95,7 @@ async def supervised(
             )
             tree.leader = transport.get_pid()
             tell_keeper(tree.leader)
-            return Supervised(transport, protocol)
+            return Supervised(transport, protocol, tree)
 
         # Cancelled half-way, asyncio would kill the program alone and wait for its children.
         starting = asyncio.create_task(start())
@@ -108,10 +114,9 @@ async def _end(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> None:
         while tree.alive() and time.monotonic() < deadline:
             await asyncio.sleep(limits.EXIT_POLL_SECONDS)
     finally:
-        tree.kill()  # never awaits, so a second cancellation cannot skip it
+        tree.kill(limits.KILL_SECONDS)  # never awaits, so a second cancellation cannot skip it
         if starting.done() and not starting.cancelled() and not starting.exception():
             process = starting.result()
-            process.survived = tree.alive()
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(limits.KILL_SECONDS):

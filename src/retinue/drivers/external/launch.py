@@ -67,7 +67,7 @@ class Launch:
             for task in (tasks := list(self._tasks)):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            if self.program.survived:
+            if self.program.survives():
                 message = f"Some processes of {self._profile.title} are still there after being killed."
                 raise ProviderFailure(
                     "uncertain", "cancel_failed", message, "See what they do, and end them."
@@ -91,6 +91,7 @@ class Launch:
 
     async def watch_silence(self) -> None:
         seconds = self._profile.settings.silence_seconds or limits.SILENCE_SECONDS
+        self.program.heard_at = time.monotonic()  # It had nothing to say until it got the prompt.
         while time.monotonic() - self.program.heard_at < seconds:
             await asyncio.sleep(min(1, seconds / 4))
             if self.listener and self.listener.busy:

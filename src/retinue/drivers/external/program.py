@@ -66,10 +66,9 @@ class Program:
                     self.signal()
                     await self._leaves(limits.EXIT_SECONDS)
 
-    @property
-    def survived(self) -> bool:
-        """Whether some of its processes outlived the kill."""
-        return bool(self._process and self._process.survived)
+    def survives(self) -> bool:
+        """Whether some of its processes outlive the kill."""
+        return bool(self._process and self._process.survives())
 
     @property
     def stderr(self) -> str:
@@ -98,10 +97,12 @@ class Program:
         await asyncio.sleep(0)  # a flood must leave time for a cancellation
         reading = asyncio.ensure_future(self._process.stdout.read(READ_BYTES))
         try:
-            # What it started may keep the pipe open after it has gone.
+            # What it started may keep the pipe open after it has gone. Its exit can overtake its last output.
+            had_exited = self._process.returncode is not None
             while not (await asyncio.wait([reading], timeout=limits.EXIT_SECONDS))[0]:
-                if self._process.returncode is not None:
+                if had_exited:
                     return b""
+                had_exited = self._process.returncode is not None
         finally:
             reading.cancel()
         self.heard_at, self._bytes = time.monotonic(), self._bytes + len(chunk := reading.result())
