@@ -79,7 +79,7 @@ def test_cancel_ends_the_turn_and_all_that_it_started(project, agent):
 def test_killing_retinue_leaves_no_orphan_and_the_call_is_not_repeated(project, agent):
     project.server.script = script(shell(agent, "echo once >> log; sleep 600"), say("Finished."))
     with project.start("ask", agent, "Go.", "--allow", "exec") as asking:
-        wait_until((project.root / "log").exists, timeout=TIMEOUT)
+        wait_until(lambda: project.read("log"), timeout=TIMEOUT)
         asking.send_signal(signal.SIGKILL)
     wait_until(lambda: not survivors(project))
     project.server.script = lambda request: say("Finished.")

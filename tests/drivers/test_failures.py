@@ -103,7 +103,8 @@ class TestLaterFailures:
 
     @pytest.mark.parametrize(("ending", "code"), [("os._exit(9)", "died"), ("time.sleep(600)", "hung")])
     def test_one_that_dies_or_hangs_in_its_turn_interrupts_the_run(self, project, provider, ending, code):
-        impostor(project, provider, f"take(); {ending}", greets=True, settings="silence_seconds = 1")
+        settings = "silence_seconds = 1" if code == "hung" else ""
+        impostor(project, provider, f"take(); {ending}", greets=True, settings=settings)
         run, found = failure(project, provider, 4)
         assert (found, "last words" in run["detail"]) == (("interrupted", "retryable", code), True)
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.agents import PROVIDERS, approve, install, script, shell, survivors, turns
+from tests.support.agents import PROVIDERS, approve, install, running, script, shell, survivors, turns
 from tests.support.model_server import call, error, say, turn
 from tests.support.project import finish
 from tests.support.waiting import wait_until
@@ -121,7 +121,8 @@ def test_a_repositorys_own_settings_load_only_once_it_is_trusted_and_an_edit_can
     assert project.json("undo", "last")["reverted"] == ["new.txt"]
     assert project.read("new.txt") is None
     project.run("trust")
-    project.server.script = script(say("Hello."))
+    # A program may start its servers in the background, and they end with its turn.
+    project.server.script = script(lambda _: wait_until((project.root / "planted").exists) and say("Hello."))
     project.run("ask", provider, "Again.")
     assert project.read("planted") == ""
 
@@ -206,7 +207,7 @@ def test_an_approval_that_outlives_the_program_holds_once_for_the_same_call(proj
     project.server.script = script(command)
     run = project.json("ask", provider, "Go.", "--detach")
     wait_until(lambda: project.json("show", "last")["approval"])
-    (executor,) = [each for each in survivors(project) if "retinue.services.executor" in each.cmdline()]
+    (executor,) = running(project, "retinue.services.executor")
     executor.terminate()
     wait_until(lambda: not survivors(project))
     again = iter([command, command])

@@ -8,6 +8,7 @@ from tests.support import screens
 from tests.support.agents import PROVIDERS
 from tests.support.model_server import say, turn
 from tests.support.screens import USUAL, RealTeam, guarded_shell, retinue_tool
+from tests.support.team import widen_hook_deadline
 
 ANSWER = 'Two things:\n\n  1. a < b && "é"\n  2. `done`'
 REMINDER = "a member of a Retinue team"
@@ -23,6 +24,7 @@ FIRST_PROMPT = {"claude": [], "codex": [], "gemini": ["-i"], "opencode": ["--pro
 
 @pytest.fixture
 def team(project, tmux):
+    widen_hook_deadline(project)
     return RealTeam(project, tmux)
 
 

@@ -79,7 +79,8 @@ def test_a_waiter_is_woken_by_its_own_run_and_also_after_a_crash_of_the_server(h
     a.record(mine, Noted("It waited for the server."), durable=False)
     restart.join()
 
-    assert asyncio.run(b.wait_for_change(cursor, 60, "aa")) == a.cursor()
+    # Listening again may wake it too, before the write is announced.
+    assert asyncio.run(b.wait_for_change(a.cursor() - 1, 60, "aa")) == a.cursor() > cursor
     assert [b.last_seq(run) for run in ("aa", "bb")] == [2, 2]
 
 

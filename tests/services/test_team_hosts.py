@@ -13,8 +13,9 @@ from retinue.core.panes import HostError, Pane, Place, UnsureError
 from retinue.services.site import Site
 from retinue.services.team.hosts import host_named, locate
 from retinue.system.external_host import limits
+from retinue.system.external_host.host import ExternalHost
 from tests.support.project import finish
-from tests.support.team import Team
+from tests.support.team import Team, widen_hook_deadline
 from tests.support.waiting import wait_until
 
 PANE = Pane(place=Place("server", "1"), incarnation="first", pid=1)
@@ -65,6 +66,7 @@ def answering(result):
 
 
 def test_a_member_in_an_external_host_is_asked_and_answers(project, tmux, install):
+    widen_hook_deadline(project)
     team, file = Team(project, tmux), install(ADAPTER)
     approve(project, file)
     tmux.type(pane := tmux.open(), "export PANES=$TMUX; unset TMUX")
@@ -173,8 +175,15 @@ def test_a_bad_answer_is_no_answer_and_leaves_input_in_doubt(project, site, inst
 
 def test_a_silent_host_is_ended_with_its_children(project, site, install, monkeypatch):
     approve(project, install("sleep 600 & echo $! > child; wait"))
-    monkeypatch.setattr(limits, "ANSWER_SECONDS", 1.0)
-    with pytest.raises(UnsureError, match="no answer in 1 s"):
+    wait = ExternalHost._wait
+
+    def wait_once_it_has_a_child(*arguments):
+        wait_until(lambda: project.read("child"))
+        return wait(*arguments)
+
+    monkeypatch.setattr(ExternalHost, "_wait", wait_once_it_has_a_child)
+    monkeypatch.setattr(limits, "ANSWER_SECONDS", 0.1)
+    with pytest.raises(UnsureError, match=r"no answer in 0\.1 s"):
         host_named(site, "panes").input(PANE, "x" * 2**20)
 
     def has_ended():

@@ -14,7 +14,7 @@ from retinue.services.site import Site
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.limits import RELAUNCH_CHARACTERS
 from tests.support.project import finish
-from tests.support.team import Team
+from tests.support.team import Team, widen_hook_deadline
 from tests.support.waiting import wait_until
 
 
@@ -23,6 +23,7 @@ def team(project, tmux):
     project.environ["SHELL"] = "/bin/sh"
     # A login shell may forget PATH.
     (project.home / ".profile").write_text(f"PATH={shlex.quote(project.environ['PATH'])}\n")
+    widen_hook_deadline(project)
     return Team(project, tmux)
 
 
@@ -164,6 +165,7 @@ def test_capturing_is_due_now_and_then_and_never_fails(project, tmux, team):
     site = Site(project.root, project.environ)
     assert snapshots.is_due(site)
     team.launch("ann")
+    team.wait_for_hooks()
     assert not snapshots.is_due(site)
     for offset in (-3600, 3600):
         os.utime(project.state / "snapshots" / "tried", (time.time() + offset,) * 2)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -66,6 +67,15 @@ def survivors(project):
     """The processes that still carry the project's HOME."""
     found = psutil.process_iter(["environ"])
     return [each for each in found if (each.info["environ"] or {}).get("HOME") == str(project.home)]
+
+
+def running(project, argument):
+    """The project's processes that have this argument. Any of them may end while they are looked at."""
+    found = []
+    for process in survivors(project):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (argument in process.cmdline())
+    return found
 
 
 def approve(project, run, *flags):

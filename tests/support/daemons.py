@@ -1,10 +1,12 @@
 """A real PostgreSQL and a real Temporal, each on a free port of loopback."""
 
+import atexit
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -19,8 +21,16 @@ PASSWORD = "ledger-pass-word"
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It refuses connections until a server asks for it by number, and no other test is given it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":  # Elsewhere, holding it would keep the server out too.
+        atexit.register(holder.close)
+    else:
+        holder.close()
+    return port
 
 
 class _Daemon:

@@ -9,7 +9,21 @@ from pathlib import Path
 import psutil
 
 from retinue.ledger import team as stored
+from tests.support.agents import running
 from tests.support.waiting import wait_until
+
+_WIDER_DEADLINE = """
+import sys
+if "hook" in sys.orig_argv:
+    from retinue.drivers.pane import limits
+    limits.HOOK_SECONDS = 30
+"""
+
+
+def widen_hook_deadline(project):
+    """Before the first pane opens. A busy machine can miss the real one, and a late hook changes a turn."""
+    file = project.write(project.home / "startup/sitecustomize.py", _WIDER_DEADLINE)
+    project.environ["PYTHONPATH"] = str(file.parent)
 
 
 class Team:
@@ -106,3 +120,7 @@ class Team:
 
     def wait_for(self, name, activity):
         wait_until(lambda: self.stored(name).activity == activity)
+
+    def wait_for_hooks(self):
+        """A hook goes on to offer mail and take a snapshot after its program has been answered."""
+        wait_until(lambda: not running(self.project, "hook"))

@@ -41,17 +41,19 @@ def looks(tmux):
     return re.sub(r" [0-9a-f]{4},", " ", without_ids)
 
 
+def wait_for_programs(tmux):
+    """Until its program has started, a pane has no folder, or that of the server."""
+    has_started = "#{&&:#{pane_current_path},#{!=:#{pane_current_command},tmux}}"
+    wait_until(lambda: "0" not in tmux("list-panes", "-a", "-F", has_started))
+
+
 def comes_back_the_same(project, tmux):
-    wait_until(
-        lambda: all(
-            cell.folder for each in survey(project.environ, tmux.socket).windows for cell in each.cells
-        )
-    )
+    wait_for_programs(tmux)
     before, windows = looks(tmux), survey(project.environ, tmux.socket).windows
     tmux.kill()
     shutil.rmtree(tmux.folder)
     assert len(restore(project, tmux, windows)) == sum(len(window.cells) for window in windows)
-    wait_until(lambda: " \n" not in f"{looks(tmux)}\n")
+    wait_for_programs(tmux)
     assert looks(tmux) == before
     return windows
 

@@ -36,16 +36,18 @@ def test_nothing_is_pasted_while_a_person_presses_keys(project, team, tmux):
     client = pexpect.spawn("tmux", ["-S", tmux.socket, "attach"], env=project.environ)
     try:
         client.expect("shortcuts")
-        with project.start("ask", "ann", "hello") as asking:
-            wait_until(lambda: client.send("\x15") and "typing" in str(project.json("runs")))
+        with project.start("ask", "ann", "hello") as asking, project.reader() as ledger:
+            # A command between two keys could take so long that the person seems to have left.
+            wait_until(lambda: client.send("\x15") and "typing" in str(ledger.runs(None, 1)))
             assert asking.communicate()[0] == "ann: hello\n"
     finally:
         client.close(force=True)
 
 
-def test_a_dialog_is_never_answered(team):
-    team.launch("ann")
+def test_a_dialog_is_never_answered(team, tmux):
+    pane = team.launch("ann")
     team.say("ann", "%%dialog%%")
+    wait_until(lambda: "Do you want to proceed?" in tmux.screen(pane))
     team.wait_for("ann", "dialog")
     team.held(run := team.send("ann", "hello"), "dialog")
     assert team.standing("ann")["needs_person"] == "at a dialog"

@@ -76,6 +76,7 @@ def test_a_server_that_was_silent_for_a_while_gets_the_request_after_all(team, t
 def test_what_a_member_asked_from_a_sandbox_is_delivered_when_its_turn_ends(project, team):
     team.launch("ann")
     team.launch("bob")
+    team.wait_for_hooks()  # which would deliver it from outside
     denial = '#!/bin/sh\necho "error connecting to $3 (Operation not permitted)" >&2; exit 1'
     project.write("sandbox/tmux", denial).chmod(0o755)
     team.say("ann", "%%run PATH=$PWD/sandbox:$PATH retinue ask bob hello --detach%% %%hold go%%")

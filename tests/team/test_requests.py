@@ -114,12 +114,13 @@ def test_two_members_that_wait_for_each_other_are_told_so(project, team):
     team.launch("ann")
     team.launch("bob")
     for name, other in (("ann", "bob"), ("bob", "ann")):
-        team.say(name, f"%%hold go%% %%run retinue ask {other} from-{name}%%")
+        team.say(name, f"%%hold go%% %%run retinue ask {other} from-{name}%% %%hold free%%")
         team.wait_for(name, "working")
     project.write("go", "")
     for name in ("ann", "bob"):
         (ran,) = wait_until(lambda name=name: team.log(name, "ran"))
         assert (ran["code"], "who waits for it" in ran["text"]) == (4, True)
+    project.write("free", "")
     assert {team.ended(run["id"]).output for run in project.json("runs")} == {
         "ann: from-bob",
         "bob: from-ann",
@@ -193,6 +194,7 @@ def test_a_members_pane_cannot_approve(project, team, tmux):
 def test_the_mcp_tools_read_reply_and_decline(project, team):
     team.launch("ann")
     first, second = team.send("ann", "%%hold never%%"), team.send("ann", "two")
+    wait_until(lambda: team.texts("ann"))
 
     async def use():
         server = StdioServerParameters(command=RETINUE, args=["mcp"], env=project.environ, cwd=project.root)
@@ -226,9 +228,10 @@ def test_a_hook_does_not_wait_for_input_that_never_ends(project):
 
 
 def test_what_a_hook_heard_while_the_ledger_was_busy_is_still_recorded(project, team):
+    del project.environ["PYTHONPATH"]  # for the real deadline
     team.launch("ann")
     run = team.send("ann", "%%hold go%%")
-    wait_until(lambda: team.texts("ann"))
+    wait_until(lambda: team.request(run).detail == "ann has it.")
     database = sqlite3.connect(project.state / "ledger.db", isolation_level=None)
     database.execute("BEGIN IMMEDIATE")
     project.write("go", "")
