@@ -97,6 +97,8 @@ def test_no_effect_is_repeated_and_no_result_is_lost(project, pytestconfig):
             command = job.next_command(run, events)
             tally[command[-1] if command[0] == "reconcile" else command[0]] += 1
             tally["kills"] += attempt(project, command, rng, kill=tally["kills"] < wanted)
+            # A child that is yet to exec holds the run's lock, and a last request may be unread.
+            wait_until(lambda: not (project.server.clients or any(x.state.active for x in records.runs(1))))
             run = next((run for run in records.runs(1) if run.title == job.name), None)
             if run:
                 earlier, events = events, records.events(run)

@@ -118,7 +118,7 @@ def test_a_dead_workers_runs_are_recovered_and_nothing_is_repeated(project):
     thinking, acting = (queue(project, "coder", prompt, "--allow", "exec") for prompt in steps)
     with project.start("worker") as worker:
         project.wait_for_requests(2)
-        wait_until((project.root / "log").exists)
+        wait_until(lambda: project.read("log"))
         worker.kill()
         worker.wait()
     assert standing(project, thinking) == ("queued", None)
@@ -170,6 +170,7 @@ def test_a_queued_run_can_be_cancelled_or_waited_for(project):
     assert project.json("ask", "scout", "Soon.", "--queue", "--wait", "0", code=4)["state"] == "queued"
     with project.start("worker"):
         assert project.run("ask", "scout", "Now.", "--queue", "--wait", "60").stdout == "Done.\n"
+        project.wait_for_requests(2)
     assert {request.prompts[0] for request in project.server.requests} == {"Soon.", "Now."}
 
 
@@ -216,7 +217,10 @@ def test_of_two_workers_one_fires_a_schedule_and_the_other_takes_over(project):
         with project.start("worker") as second:
             project.wait_for_requests(3)
             first.send_signal(signal.SIGKILL)
-            project.wait_for_requests(len(project.server.requests) + 2)
+            first.wait()
+            runs = Retinue(project.root, environ=project.environ).runs
+            fired = len(runs(1000))
+            wait_until(lambda: len(runs(1000)) >= fired + 2)
             project.run("schedule", "remove", "often")
             second.terminate()
             second.wait(60)

@@ -178,8 +178,9 @@ def test_a_catastrophic_pattern_can_be_cancelled(workspace):
     workspace.add({"a": "a" * 100 + "!"})
 
     def busy():
-        children = psutil.Process().children()
-        return any("matcher" in str(child.cmdline()) and child.cpu_times().user > 0.2 for child in children)
+        found = (each.info for each in psutil.process_iter(["ppid", "cmdline", "cpu_times"]))
+        children = (each for each in found if each["ppid"] == os.getpid())
+        return any("matcher" in str(each["cmdline"]) and each["cpu_times"].user > 0.2 for each in children)
 
     async def drive():
         task = asyncio.create_task(workspace.plan("grep", pattern="(a+)+$").perform())

@@ -35,6 +35,17 @@ for word in words:
     Path(root, word + ".txt").write_text(word)
     print(asyncio.run(BUILT_IN["search"].plan({"query": word}, context).perform()).text)
 """
+DIE_BEFORE_A_COMMIT = """
+import os, signal, sqlite3
+connect = sqlite3.connect
+def doomed(index, **options):
+    def see(statement):
+        if statement == "COMMIT" and os.path.exists(f"{index}-journal"):
+            os.kill(os.getpid(), signal.SIGKILL)
+    (database := connect(index, **options)).set_trace_callback(see)
+    return database
+sqlite3.connect = doomed
+"""
 
 
 class Search:
@@ -57,8 +68,8 @@ class Search:
         return asyncio.create_task(self.workspace.plan(self.tool, query=query).perform())
 
     @contextmanager
-    def process(self, *words):
-        argv = [sys.executable, "-c", SEARCHER, self.workspace.root, self.cache, *words]
+    def process(self, *words, prelude=""):
+        argv = [sys.executable, "-c", prelude + SEARCHER, self.workspace.root, self.cache, *words]
         with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as process:
             try:
                 yield process
@@ -309,9 +320,7 @@ def test_tasks_and_processes_each_find_their_own_edit(workspace, search):
 def test_a_kill_in_the_middle_of_a_write_is_harmless(workspace, search):
     search("needle")
     workspace.add(wordy(100))
-    with search.process("needle") as process:
-        wait_until(Path(f"{search.index}-journal").exists)
-        process.kill()
+    with search.process("needle", prelude=DIE_BEFORE_A_COMMIT) as process:
         assert process.wait() == -signal.SIGKILL
     assert search("needle") == "needle.txt:1:needle"
     assert search.sql("SELECT count(*) FROM files") == [(101,)]
@@ -319,10 +328,12 @@ def test_a_kill_in_the_middle_of_a_write_is_harmless(workspace, search):
 
 def test_a_cancelled_search_gives_up_its_turn(workspace, search):
     async def cancel():
-        writing, waiting = search.start("needle"), search.start("needle")
-        while not Path(f"{search.index}-journal").exists():
-            assert not writing.done()
-            await asyncio.sleep(0)
+        with closing(sqlite3.connect(search.index)) as reader:  # so that the write cannot end unseen
+            reader.executescript("BEGIN; SELECT * FROM state")
+            writing, waiting = search.start("needle"), search.start("needle")
+            while not Path(f"{search.index}-journal").exists():
+                assert not writing.done()
+                await asyncio.sleep(0)
         while not writing.done():
             writing.cancel(), waiting.cancel()
             await asyncio.sleep(0)

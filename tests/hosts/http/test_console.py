@@ -40,7 +40,7 @@ def signed_in(served, **options):
 def press(page, name):
     """A page that has just changed takes no decision for a moment."""
     expect(page.locator("body")).not_to_have_attribute("data-settling", "")
-    with page.expect_event("framenavigated"):
+    with page.expect_navigation():  # until its scripts have run
         page.get_by_role("button", name=name, exact=True).press("Enter")
 
 
@@ -123,7 +123,7 @@ def test_a_line_is_traced_to_its_schema_and_back(project, served, file, schema, 
     project.write("retinue.toml", f'[apis.pets]\nsource = "{file}"\ngenerators = ["zod"]\noutput = "gen"\n')
     with signed_in(served) as page:
         page.get_by_role("link", name="APIs").click()
-        page.get_by_role("button", name="Record and trace").click()
+        press(page, "Record and trace")
         page.locator("#code [data-pointer$='/age']").last.click()
         expect(page.locator("#schema .lit")).to_have_text(lit)
         page.locator("#schema [data-place]", has_text="name:").last.click()

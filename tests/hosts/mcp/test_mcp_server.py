@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import re
 import subprocess
 import threading
@@ -77,7 +78,10 @@ def test_a_client_lists_asks_and_continues(project, mode):
         assert second.structured_content["output"] == "In Python."
         assert second.structured_content["conversation"] == run["id"]
 
-        [server] = [child for child in psutil.Process().children() if "mcp" in child.cmdline()]
+        children = [
+            each for each in psutil.process_iter(["ppid", "cmdline"]) if each.info["ppid"] == os.getpid()
+        ]
+        [server] = [child for child in children if "mcp" in (child.info["cmdline"] or ())]
         await asyncio.to_thread(wait_until, lambda: not server.children())
 
     drive(project, steps, mode=mode)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 
@@ -21,6 +22,8 @@ WEATHER = ToolSpec("weather", "Get the weather in a city.", CITY)
 CALL = ToolCall("", "weather", '{"city": "Oslo"}')
 # Even this model calls a tool when every example before it did.
 EXAMPLES = [Prompt("Weather?"), Reply(calls=(CALL,))] * 4
+# It must still be under way when a slow reader gets its first word.
+STORY, STORY_TOKENS = Prompt("Tell a long story."), 1000
 
 
 def using(environ, scenario, max_output_tokens=30):
@@ -40,8 +43,9 @@ def using(environ, scenario, max_output_tokens=30):
 
 
 def workers():
-    children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in children if "local.worker" in child.cmdline()[-1]]
+    """One that is dying has no command line."""
+    children = [each for each in psutil.process_iter(["ppid", "cmdline"]) if each.info["ppid"] == os.getpid()]
+    return [child for child in children if "local.worker" in str(child.info["cmdline"])]
 
 
 def asking(*messages, tools=()):
@@ -104,14 +108,13 @@ def test_a_prompt_over_the_window_is_a_context_failure(offline):
 
 def test_a_cancel_ends_the_process_and_the_model_can_be_used_again(offline):
     async def scenario(model):
-        request = asking(Prompt("Tell a long story."))
-        story = asyncio.create_task(model.complete(request, lambda text: story.cancel()))
+        story = asyncio.create_task(model.complete(asking(STORY), lambda text: story.cancel()))
         await asyncio.wait([story])
         assert story.cancelled()
         assert workers() == []
-        return await model.complete(request, ignore)
+        return await model.complete(asking(Prompt("What is the capital of France?")), ignore)
 
-    assert using(offline, scenario, max_output_tokens=8).reply.text
+    assert using(offline, scenario, max_output_tokens=STORY_TOKENS).reply.text
 
 
 def test_a_killed_process_is_reported_as_a_likely_lack_of_memory(offline):
@@ -120,7 +123,7 @@ def test_a_killed_process_is_reported_as_a_likely_lack_of_memory(offline):
             worker.kill()
 
     with pytest.raises(ModelFailure, match="was killed, most likely for lack of memory"):
-        using(offline, lambda model: model.complete(asking(Prompt("Tell a long story.")), kill))
+        using(offline, lambda model: model.complete(asking(STORY), kill), STORY_TOKENS)
 
 
 def test_the_command_runs_an_agent_on_a_real_model(offline, tmp_path):

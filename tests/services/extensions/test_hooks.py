@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import suppress
 
 import psutil
 
@@ -95,4 +96,5 @@ def test_hooks_that_hang_or_crash_are_reported_and_touch_neither_the_run_nor_eac
         "The hook `lost` of `acme` could not start: the interpreter that its first line names is missing",
     ]
     child = int((Store(site.folders).data("acme") / "child").read_text())
-    wait_until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie")
+    with suppress(psutil.NoSuchProcess):
+        wait_until(lambda: psutil.Process(child).status() == "zombie")
