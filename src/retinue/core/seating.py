@@ -84,6 +84,8 @@ class Seating(Protocol):
 
     GREETS: bool
     """Whether a hook reports the session at launch, before any prompt."""
+    SETTLING_SECONDS: float
+    """After that, in which it may still lose what is typed."""
     PAUSE_SECONDS: float
     """Between a paste and its Enter."""
 

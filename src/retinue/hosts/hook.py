@@ -10,9 +10,12 @@ import sys
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SECONDS
+
+if TYPE_CHECKING:
+    from retinue.system.lineage import Status
 
 # For committing an answer and passing it on
 _MARGIN_SECONDS = 0.3
@@ -34,12 +37,15 @@ def main(arguments: Sequence[str]) -> NoReturn:
 
 
 def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
-    caller, (reading, writing) = os.getppid(), os.pipe()
+    _import_msgspec_alone()
+    from retinue.system.lineage import lineage
+
+    # Before the fork, since a shell among them ends with this process.
+    above, (reading, writing) = list(lineage(os.getppid())), os.pipe()
     if os.fork() == 0:
         os.close(reading)
         _detach()
-        _import_msgspec_alone()
-        _hear(arguments, caller, at, deadline - _MARGIN_SECONDS, writing)
+        _hear(arguments, above, at, deadline - _MARGIN_SECONDS, writing)
         return
     os.close(writing)
     if select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -66,10 +72,7 @@ def _import_msgspec_alone() -> None:
             del sys.modules["typing_extensions"]
 
 
-def _hear(arguments: Sequence[str], caller: int, at: datetime, by: float, pipe: int) -> None:
-    from retinue.system.lineage import lineage
-
-    above = list(lineage(caller))  # first, since a shell among them ends with the parent
+def _hear(arguments: Sequence[str], above: "list[Status]", at: datetime, by: float, pipe: int) -> None:
     from pathlib import Path
 
     from retinue.models.json_text import decode

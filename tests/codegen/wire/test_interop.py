@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ import httpx2
 import pytest
 
 from tests.codegen.wire.calls import AWKWARD, calls, prepared, within_prisms_reach
+from tests.support.daemons import free_port
 from tests.support.generated import generate, write
 from tests.support.node import node_environment, node_modules
 
@@ -123,17 +123,12 @@ def test_a_server_gets_exactly_what_either_client_was_given(tmp_path, server):
             assert list(map(in_any_case, received)) == [in_any_case(expected(call)) for call in made]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
-
-
 def test_prism_accepts_the_requests_of_both_clients(tmp_path):
     stack = Stack(tmp_path, within_prisms_reach)
     prism = [node_modules() / ".bin/prism", "mock", "--errors", "--host", "127.0.0.1", "--port"]
     with ExitStack() as running:
         starts = {
-            name: running.enter_context(serving([*prism, free_port(), f"{name}.json"], tmp_path))
+            name: running.enter_context(serving([*prism, str(free_port()), f"{name}.json"], tmp_path))
             for name in DOCUMENTS
         }
         addresses = {name: started() for name, started in starts.items()}

@@ -18,6 +18,7 @@ from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_t
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = False
+SETTLING_SECONDS = 0.0
 PAUSE_SECONDS = 0.05
 
 _GRAMMAR = Grammar(

@@ -15,6 +15,8 @@ from retinue.drivers.pane.hook_table import hook_answer, hook_table, text_at
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = True
+# It drops keys while it loads a conversation, and at first its screen still shows the input box.
+SETTLING_SECONDS = 3.0
 # An Enter that comes sooner counts as a line of the paste.
 PAUSE_SECONDS = 0.5
 

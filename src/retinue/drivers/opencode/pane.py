@@ -20,6 +20,7 @@ from retinue.drivers.pane.screens import around_cursor, box_of, rows_of
 from retinue.models.amounts import Count, Dollars
 
 GREETS = True
+SETTLING_SECONDS = 0.0
 PAUSE_SECONDS = 0.05
 
 _GRAMMAR = Grammar(

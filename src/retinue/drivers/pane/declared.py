@@ -14,6 +14,7 @@ from retinue.drivers.pane.screens import rows_of, text_of
 
 
 class DeclaredSeating:
+    SETTLING_SECONDS = 0.0
     PAUSE_SECONDS = 0.2
 
     def __init__(self, settings: PaneSettings) -> None:

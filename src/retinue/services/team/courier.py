@@ -88,8 +88,12 @@ class Courier:
         if not (provider := program_in_front(member)):
             raise _Held("No agent is in the foreground of its pane.")
         seating, seat = seating_for(self._site, provider), member.seat
-        is_unheard = seating.GREETS and not seat.is_adopted and member.activity is Activity.UNKNOWN
-        if is_unheard and seconds_since(seat.taken) < limits.GREETING_SECONDS:
+        is_new = (
+            seating.GREETS and not seat.is_adopted and seconds_since(seat.taken) < limits.GREETING_SECONDS
+        )
+        if is_new and (
+            member.activity is Activity.UNKNOWN or 0 <= seconds_since(member.since) < seating.SETTLING_SECONDS
+        ):
             raise _Held(f"{member.name} is starting.")
         typist = Typist(host_named(self._site, seat.host), sighting.pane, seating)
         if why := typist.veto(heeds_busy=not member.reports_prompts):
