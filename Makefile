@@ -14,7 +14,7 @@ run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 	@$(BIN)/python examples/tour.py "$$QUESTION"
 
 # Without these, the tests that need them are skipped, and named.
-programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS)
+programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) .venv/small-model
 
 test: .venv/has-dev
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
@@ -53,6 +53,12 @@ $(SCHEMATHESIS): | $(BIN)/python
 	$(PYTHON) -m venv .venv/schemathesis
 	$(@D)/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 
+# It holds the model's folder.
+.venv/small-model: | .venv/has-dev
+	$(BIN)/python -c 'from retinue.models.local.download import locate; \
+		print(locate("HuggingFaceTB/SmolLM2-135M-Instruct", lambda _: None))' >$@.new
+	@mv $@.new $@
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retinue needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
@@ -66,5 +72,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,local]'
+	$(INSTALL) --no-compile --editable '.[dev,local]'
 	@touch $@

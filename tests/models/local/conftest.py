@@ -1,11 +1,8 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
-
-from retinue.core.models import ModelFailure
-
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
@@ -16,13 +13,11 @@ def extra():
 
 @pytest.fixture(scope="session")
 def small_folder(extra):
-    """A real model, downloaded once into the usual cache. It is too small to be right about anything."""
-    from retinue.models.local.download import locate
-
-    try:
-        return locate(SMALL_MODEL, lambda event: None)
-    except ModelFailure as failure:
-        pytest.skip(failure.message)
+    """A real model, in the hub's usual cache. It is too small to be right about anything."""
+    note = Path(sys.prefix, "small-model")
+    if not (note.exists() and (folder := Path(note.read_text().strip())).is_dir()):
+        pytest.skip("the small model is not downloaded: `make programs` does that")
+    return folder
 
 
 @pytest.fixture(scope="session")
