@@ -10,7 +10,7 @@ from benchmarks import BenchmarkError, limits
 from benchmarks.installs import install_retinue
 from benchmarks.measure import now
 from benchmarks.report import RETINUE, Result, Row, Table, Target, tell
-from retinue.core.events import Noted
+from retinue.core.runs.events import Noted
 from retinue.ledger.writer import Ledger
 from tests.support.cluster import Cluster
 from tests.support.daemons import PostgreSQL, Temporal

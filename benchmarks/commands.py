@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retinue.core.confinement import Confinement
-from retinue.core.tools import ToolContext
+from retinue.core.permissions.policy import Confinement
+from retinue.core.ports.tools import ToolContext
 from retinue.system.bridge import CALLBACK_VARIABLE
 from retinue.system.environment import child_environment
 from retinue.system.folders import Folders
-from retinue.tools.execute import execute
+from retinue.tools.exec.tool import execute
 
 ROUNDS = 100
 

@@ -13,14 +13,14 @@ from pathlib import Path
 from benchmarks import BenchmarkError
 from benchmarks.measure import interleave, now
 from benchmarks.report import RETINUE, Row, Table, Target, absolute, lead, tell
-from retinue.core.tools import ToolContext
-from retinue.tools.paths import existing
+from retinue.core.ports.tools import ToolContext
 from retinue.tools.registry import BUILT_IN
 from retinue.tools.search import limits
 from retinue.tools.search.index import index_of
 from retinue.tools.search.query import query
 from retinue.tools.search.refresh import refresh
 from retinue.tools.search.words import words_of
+from retinue.tools.workspace.paths import existing
 
 _NEEDLE = "reconcileOverdueInvoices"
 _QUERIES = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.prices import prices_of
 from tests.support.api import serve_api
 from tests.support.cluster import Cluster

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks import BenchmarkError
 from benchmarks.report import tell
-from retinue.core.runs import Reason, Run, State
+from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger import team as stored
 from retinue.ledger.reader import Reader
 from tests.support.team import Team
@@ -29,7 +29,7 @@ _FORWARDED = 0.25
 _KILL_SECONDS = 1.0
 _STUCK_SECONDS = 5.0
 _DRAIN_SECONDS = 180.0
-_VICTIMS = {"sender": " ask member", "courier": "team.courier", "hook": " hook claude", "agent": "--mindful"}
+_VICTIMS = {"sender": " ask member", "courier": "team.delivery.worker", "hook": " hook claude", "agent": "--mindful"}
 
 
 @dataclass(frozen=True)

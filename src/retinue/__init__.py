@@ -7,35 +7,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from retinue.core.approvals import Approval as Approval
-    from retinue.core.approvals import Verdict as Verdict
-    from retinue.core.budget import Budget as Budget
-    from retinue.core.drivers import Attendant as Attendant
     from retinue.core.errors import ConflictError as ConflictError
     from retinue.core.errors import NotFoundError as NotFoundError
     from retinue.core.errors import RetinueError as RetinueError
     from retinue.core.errors import UsageError as UsageError
-    from retinue.core.events import Event as Event
-    from retinue.core.runs import Reason as Reason
-    from retinue.core.runs import Run as Run
-    from retinue.core.runs import State as State
-    from retinue.core.usage import Usage as Usage
+    from retinue.core.permissions.approvals import Approval as Approval
+    from retinue.core.permissions.approvals import Verdict as Verdict
+    from retinue.core.ports.drivers import Attendant as Attendant
+    from retinue.core.runs.budget import Budget as Budget
+    from retinue.core.runs.events import Event as Event
+    from retinue.core.runs.run import Reason as Reason
+    from retinue.core.runs.run import Run as Run
+    from retinue.core.runs.run import State as State
+    from retinue.core.runs.usage import Usage as Usage
     from retinue.hosts.python.async_client import AsyncRetinue as AsyncRetinue
     from retinue.hosts.python.sync_client import Retinue as Retinue
-    from retinue.services.undo import Undone as Undone
+    from retinue.services.history.undo import Undone as Undone
     from retinue.tools.function import tool as tool
 else:
     _EXPORTS = {
-        "core.approvals": ["Approval", "Verdict"],
-        "core.budget": ["Budget"],
-        "core.drivers": ["Attendant"],
+        "core.permissions.approvals": ["Approval", "Verdict"],
+        "core.runs.budget": ["Budget"],
+        "core.ports.drivers": ["Attendant"],
         "core.errors": ["ConflictError", "NotFoundError", "RetinueError", "UsageError"],
-        "core.events": ["Event"],
-        "core.runs": ["Reason", "Run", "State"],
-        "core.usage": ["Usage"],
+        "core.runs.events": ["Event"],
+        "core.runs.run": ["Reason", "Run", "State"],
+        "core.runs.usage": ["Usage"],
         "hosts.python.async_client": ["AsyncRetinue"],
         "hosts.python.sync_client": ["Retinue"],
-        "services.undo": ["Undone"],
+        "services.history.undo": ["Undone"],
         "tools.function": ["tool"],
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -13,7 +13,7 @@ def main() -> None:
 
         hook.main(sys.argv[2:])
     if sys.argv[1:2] == ["generate"]:
-        from retinue.codegen.runner.head_start import anticipate
+        from retinue.codegen.runner.prefork import anticipate
 
         anticipate(sys.argv[2:])
     from retinue.hosts.cli import main as cli

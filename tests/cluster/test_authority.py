@@ -3,7 +3,7 @@
 import pytest
 
 from retinue.config.user import Grants, UserConfig
-from retinue.core.rules import seen_from
+from retinue.core.permissions.rules import seen_from
 from tests.support.model_server import call, say
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ from base64 import b64decode
 
 import psycopg
 
-from retinue.core.runs import short
+from retinue.core.runs.run import short
 from tests.support.agents import approve, install, script, shell
 from tests.support.cluster import ALLOW_ALL
 from tests.support.model_server import call, hang, say

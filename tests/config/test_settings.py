@@ -11,8 +11,8 @@ from retinue.config.source import Source
 from retinue.config.user import UserConfig, save_allow_rule, save_default_model
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
-from retinue.services.site import Site
-from retinue.services.skills.sources import workspace_skills
+from retinue.services.admission.skills.sources import workspace_skills
+from retinue.services.context.app import Site
 
 AGENT = "---\ndescription: Größe\ntools: [read]\nbudget:\n  cost: 2\n---\nLine one.\n\n---\nLine two.\n"
 CONFIG = 'default_model = "fast"\n[models.fast]\nmodel = "ollama:größe"\n'

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.effects import API_CALL, Capability, Effect, HttpRequest
-from retinue.core.origins import origin_of
-from retinue.core.rules import parse_rule, suggest_rule
+from retinue.core.permissions.effects import API_CALL, Capability, Effect, HttpRequest
+from retinue.core.permissions.origins import origin_of
+from retinue.core.permissions.rules import parse_rule, suggest_rule
 
 SHOP = "https://shop.invalid"
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.effects import Capability, Effect
-from retinue.core.policy import DEFAULT_POLICY, Decision, Policy, PolicySettings, strictest
-from retinue.core.rules import parse_rule, suggest_rule
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.policy import DEFAULT_POLICY, Decision, Policy, PolicySettings, strictest
+from retinue.core.permissions.rules import parse_rule, suggest_rule
 
 
 def command(*argv):

@@ -6,9 +6,9 @@ import pickle
 import msgspec
 import pytest
 
-from retinue.core.binding import Binding
-from retinue.core.providers import ProviderId
-from retinue.core.readiness import Evidence, Finding, reduce_execution_admission, reduce_readiness
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.readiness import Evidence, Finding, reduce_execution_admission, reduce_readiness
+from retinue.core.settings.providers import ProviderId
 from retinue.drivers.registry import BUILT_IN
 
 CONDITIONS = ("installed", "identity_verified", "transport_ready", "permission_ready", "has_route")

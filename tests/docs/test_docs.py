@@ -6,7 +6,7 @@ import click
 import pytest
 
 import retinue
-from retinue.core.runs import Reason
+from retinue.core.runs.run import Reason
 from retinue.hosts.cli.main import retinue as cli
 
 ROOT = Path(__file__).parents[2]

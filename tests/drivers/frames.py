@@ -8,11 +8,11 @@ from unittest.mock import patch
 
 import msgspec
 
-from retinue.core.drivers import Assignment
-from retinue.core.models import Price
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.providers import ProviderSettings
-from retinue.core.turns import DispatchRequest, ProviderFailure
+from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.ports.drivers import Assignment
+from retinue.core.ports.models import Price
+from retinue.core.ports.turns import DispatchRequest, ProviderFailure
+from retinue.core.settings.providers import ProviderSettings
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.claude.session import ClaudeSession
 from retinue.drivers.codex.session import CodexSession

@@ -8,11 +8,11 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 
-from retinue.core.binding import Binding
 from retinue.core.errors import UsageError
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.runs import Stop
-from retinue.core.turns import ContinueRequest, ProviderFailure, Spent, ToolUse
+from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.turns import ContinueRequest, ProviderFailure, Spent, ToolUse
+from retinue.core.runs.run import Stop
 from retinue.drivers.external.limits import FRAME_BYTES, STRAY_LINES
 from retinue.drivers.opencode.settings import with_settings
 from tests.drivers.frames import SESSIONS, Listener, play, turn_of

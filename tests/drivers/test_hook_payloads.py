@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 
-from retinue.core.seating import Moment, Signal
-from retinue.drivers.pane.seatings import SEATED, seating_of
+from retinue.core.team.adapter import Moment, Signal
+from retinue.drivers.pane.adapters import SEATED, seating_of
 from tests.drivers.mutations import mutated
 
 _STOP = {"hook_event_name": "Stop", "session_id": "s", "last_assistant_message": "Done."}

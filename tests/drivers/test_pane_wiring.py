@@ -5,8 +5,8 @@ import json
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.seating import Moment, Signal, Wiring
-from retinue.drivers.pane.seatings import seating_of
+from retinue.core.team.adapter import Moment, Signal, Wiring
+from retinue.drivers.pane.adapters import seating_of
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import asyncio
 
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
-from retinue.system.lineage import status_of
+from retinue.system.process_info import status_of
 from tests.support.waiting import wait_until
 
 

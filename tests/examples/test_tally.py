@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from retinue.services.extensions.contents import skill_folders
-from retinue.services.site import Site
+from retinue.config.extensions.contents import skill_folders
+from retinue.services.context.app import Site
 from tests.support.model_server import say
 from tests.support.waiting import wait_until
 

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
-from retinue.core.events import Noted, StateChanged
 from retinue.core.limits import KEY_CHARACTERS
-from retinue.core.runs import Reason, State
-from retinue.core.usage import Usage
+from retinue.core.runs.events import Noted, StateChanged
+from retinue.core.runs.run import Reason, State
+from retinue.core.runs.usage import Usage
 from retinue.ledger import pruning
 from retinue.ledger.migrations import MIGRATIONS
 from retinue.ledger.postgresql import PostgreSQL

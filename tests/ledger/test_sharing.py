@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from retinue.core.effects import Capability, Effect
 from retinue.core.errors import ConflictError
-from retinue.core.events import CallStarted, Noted, StateChanged
-from retinue.core.runs import State, Worktree
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.runs.events import CallStarted, Noted, StateChanged
+from retinue.core.runs.run import State, Worktree
 from retinue.ledger.writer import Ledger
 from tests.support.daemons import PASSWORD, free_port
 from tests.support.ledgers import create

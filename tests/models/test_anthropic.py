@@ -2,8 +2,8 @@ import json
 
 from msgspec.structs import replace
 
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
-from retinue.core.usage import Tokens
+from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.usage import Tokens
 from tests.support.model_client import GO, answer, failure, sent_back
 from tests.support.model_requests import signature_of
 from tests.support.model_server import events, raw, say

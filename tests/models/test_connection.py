@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from retinue.core.models import ModelFailure, ModelSettings
+from retinue.core.ports.models import ModelFailure, ModelSettings
 from retinue.models.registry import open_model
 from retinue.models.remote import RemoteModel
 from tests.support.model_client import answer, closing, complete, failure, request_of

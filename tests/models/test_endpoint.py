@@ -3,7 +3,7 @@
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.endpoint import endpoint_of
 from retinue.models.registry import open_model
 from tests.support.model_client import answer

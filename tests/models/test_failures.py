@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.endpoint import endpoint_of
 from retinue.models.failures import Refusal
 from retinue.models.limits import RETRY_AFTER_SECONDS

@@ -5,8 +5,8 @@ import sys
 import pytest
 from genai_prices import Usage, calc_price
 
-from retinue.core.models import ModelSettings, Price, cost_of
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import ModelSettings, Price, cost_of
+from retinue.core.runs.usage import Tokens
 from retinue.models.prices import prices_of
 
 SONNET = ModelSettings("anthropic:claude-sonnet-4-5")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.core.models import ModelFailure
+from retinue.core.ports.models import ModelFailure
 from retinue.models.limits import EVENT_BYTES, REPLY_CHARACTERS, REPLY_PARTS
 from retinue.models.sse import Payloads
 from tests.drivers.mutations import places

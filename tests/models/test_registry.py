@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.registry import key_variables, resolve_model
 
 ALIASES = {"quick": ModelSettings("groq:m", api_key_env="TEAM_KEY"), "broken": ModelSettings("opnai:m")}

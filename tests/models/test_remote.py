@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.usage import Tokens
 from retinue.models.registry import open_model
 from tests.support.model_client import (
     GO,

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from retinue.core.transcript import Reply, ToolCall
-from retinue.core.usage import Tokens
+from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.usage import Tokens
 from tests.support.model_client import answer, failure, sent_back
 from tests.support.model_requests import signature_of
 from tests.support.model_server import events, raw, say, turn

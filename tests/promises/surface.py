@@ -15,8 +15,8 @@ import retinue
 from retinue.config.repository import RepositoryConfig
 from retinue.config.user import UserConfig
 from retinue.core import errors
-from retinue.core.agents import FrontMatter
-from retinue.core.events import Fact
+from retinue.core.runs.events import Fact
+from retinue.core.runs.spec import FrontMatter
 from retinue.hosts import local_api
 from retinue.hosts.cli.main import retinue as cli
 from retinue.hosts.http.app import OPERATIONS

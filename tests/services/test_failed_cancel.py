@@ -2,13 +2,13 @@
 
 import asyncio
 
-from retinue.core.drivers import Attendant
-from retinue.core.runs import Reason, Stop
-from retinue.services.admission import Request, admit
-from retinue.services.cancellation import cancel
-from retinue.services.dispatch import submit
-from retinue.services.execution import Work, execute
-from retinue.services.site import Site
+from retinue.core.ports.drivers import Attendant
+from retinue.core.runs.run import Reason, Stop
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.runs.cancellation import cancel
+from retinue.services.runs.creation import submit
+from retinue.services.runs.execution import Work, execute
 
 
 class Unstoppable:

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from retinue import Retinue
 from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
 from retinue.ledger import schedules as stored
-from retinue.services import schedules
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.workers import schedules
 from tests.support.agents import approve, install, script, shell, survivors
 from tests.support.model_server import call, error, hang, say
 from tests.support.waiting import wait_until

@@ -9,8 +9,8 @@ import sys
 import psutil
 import pytest
 
-from retinue.core.panes import HostError, Pane, Place, UnsureError
-from retinue.services.site import Site
+from retinue.core.team.panes import HostError, Pane, Place, UnsureError
+from retinue.services.context.app import Site
 from retinue.services.team.hosts import host_named, locate
 from retinue.system.external_host import limits
 from retinue.system.external_host.host import ExternalHost

@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.limits import RELAUNCH_CHARACTERS
 from tests.support.project import finish

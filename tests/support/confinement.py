@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from retinue.core.tools import ToolContext
-from retinue.tools.execute import execute
+from retinue.core.ports.tools import ToolContext
+from retinue.tools.exec.tool import execute
 
 NOBODY = 65534
 

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
-from retinue.core.agents import Definition, FrontMatter, Mandate
-from retinue.core.budget import Budget
-from retinue.core.events import RunCreated
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.runs import Run, State
+from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.events import RunCreated
+from retinue.core.runs.run import Run, State
+from retinue.core.runs.spec import Definition, FrontMatter, Mandate
 
 MANDATE = Mandate(
     definition=Definition("scout", FrontMatter(), ""),

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from retinue.core.models import ModelFailure, ModelRequest, ModelSettings
-from retinue.core.transcript import Prompt, ToolResult, ToolSpec
+from retinue.core.ports.models import ModelFailure, ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Prompt, ToolResult, ToolSpec
 from retinue.models.registry import open_model
 from tests.support.model_server import say
 

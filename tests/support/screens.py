@@ -7,7 +7,7 @@ import time
 
 import tomlkit
 
-from retinue.drivers.pane.seatings import seating_of
+from retinue.drivers.pane.adapters import seating_of
 from retinue.system.tmux.host import Tmux
 from tests.support import agents
 from tests.support.model_server import call, say

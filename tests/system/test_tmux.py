@@ -10,7 +10,7 @@ import pexpect
 import pytest
 from msgspec.structs import replace
 
-from retinue.core.panes import HostError, Place, UnsureError
+from retinue.core.team.panes import HostError, Place, UnsureError
 from retinue.system.tmux import limits
 from retinue.system.tmux.host import Tmux
 from tests.support.waiting import wait_until

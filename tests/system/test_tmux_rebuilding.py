@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from retinue.core.panes import HostError
+from retinue.core.team.panes import HostError
 from retinue.system.tmux.rebuilding import Blueprint, Start, rebuild
 from retinue.system.tmux.syntax import literal
 from retinue.system.tmux.windows import survey

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
 from retinue.core.limits import PROMPT_BYTES
-from retinue.drivers.pane import letters
+from retinue.drivers.pane import messages
 from tests.support.daemons import PASSWORD
 from tests.support.model_server import call, say
 from tests.support.project import RETINUE, finish
@@ -47,9 +47,9 @@ def test_odd_messages_stay_text(project, team):
 
 @given(st.text())
 def test_a_text_is_pasted_only_if_no_key_or_command_hides_in_it(text):
-    if letters.can_be_pasted(text):
+    if messages.can_be_pasted(text):
         assert not [each for each in text if each != "\n" and (each < " " or "\x7f" <= each <= "\x9f")]
-        assert letters.requests_in(text) == []
+        assert messages.requests_in(text) == []
 
 
 def test_a_request_takes_one_reply(project, team):

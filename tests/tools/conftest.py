@@ -7,9 +7,8 @@ import uuid
 import jsonschema_rs
 import pytest
 
-from retinue.core.confinement import Confinement
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.tools import ToolContext, ToolError
+from retinue.core.permissions.policy import DEFAULT_POLICY, Confinement
+from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.system.environment import child_environment
 from retinue.tools.registry import BUILT_IN
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.core.limits import INLINE_RESULT_BYTES
-from retinue.tools.artifacts import page
+from retinue.tools.files.artifacts import page
 
 RUNS = st.tuples(
     st.sampled_from([b"a", "é".encode(), "😀".encode(), b"line\n", b"\xff"]), st.integers(0, 40_000)

@@ -13,9 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from retinue.core.confinement import Confinement
-from retinue.core.effects import Capability
-from retinue.core.policy import Decision, PolicySettings
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.policy import Confinement, Decision, PolicySettings
 from retinue.tools.limits import SETTLED_SECONDS
 from tests.support.confinement import NOBODY, lose_namespaces, require_confinement
 from tests.support.model_server import call, say

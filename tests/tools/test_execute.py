@@ -3,9 +3,9 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from retinue.core.effects import Capability, Effect
 from retinue.core.limits import RESULT_BYTES
-from retinue.core.tools import Output
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.ports.tools import Output
 
 
 def test_arguments_reach_the_program_as_they_are(workspace):

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.core.policy import DEFAULT_POLICY, PolicySettings
-from retinue.core.shell import plain_commands
-from retinue.core.tools import ToolContext, ToolError
-from retinue.core.turns import ToolUse
+from retinue.core.permissions.policy import DEFAULT_POLICY, PolicySettings
+from retinue.core.permissions.shell import plain_commands
+from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.core.ports.turns import ToolUse
 from retinue.drivers.registry import BUILT_IN
-from retinue.tools.foreign import plan_use
+from retinue.tools.external.provider_calls import plan_use
 
 DENIED = ("exec rm", "exec wc", "read vault/key.txt", "write vault/")
 POLICY = DEFAULT_POLICY.narrowed(PolicySettings(deny=DENIED)).granting(["exec pytest ...", "write ."])

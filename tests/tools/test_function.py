@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 
 import pytest
 
-from retinue.core.effects import Capability
 from retinue.core.errors import UsageError
-from retinue.core.transcript import ToolSpec
+from retinue.core.permissions.effects import Capability
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.function import tool
 
 

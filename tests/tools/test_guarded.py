@@ -3,8 +3,9 @@ from functools import lru_cache
 
 import pytest
 
-from retinue.core.policy import DEFAULT_POLICY, PolicySettings
-from retinue.tools import guarded, limits
+from retinue.core.permissions.policy import DEFAULT_POLICY, PolicySettings
+from retinue.tools import limits
+from retinue.tools.exec import guarded
 
 
 @pytest.mark.parametrize("folders", [4, 5])

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.core.digests import digest
-from retinue.core.effects import FileVersion
 from retinue.core.limits import INLINE_RESULT_BYTES
-from retinue.core.tools import Output
+from retinue.core.permissions.effects import FileVersion
+from retinue.core.ports.tools import Output
 from retinue.tools import limits
 
 

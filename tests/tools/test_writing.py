@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.core.digests import digest
-from retinue.core.effects import Capability, Effect, FileChange
-from retinue.core.tools import ToolError
-from retinue.tools.diffs import unified_diff
+from retinue.core.permissions.effects import Capability, Effect, FileChange
+from retinue.core.ports.tools import ToolError
+from retinue.tools.files.diffs import unified_diff
 
 ENCODINGS = [
     (b"", "utf-8"),

@@ -1,14 +1,13 @@
 """All that a generator may import of Retinue, besides the `__all__` of a language or of another generator."""
 
 from retinue.codegen.document import patterns as tokens
-from retinue.codegen.document.access import Requirement, Scheme, Server, Variable
-from retinue.codegen.document.groups import Api, Tag
-from retinue.codegen.document.inline import is_record
-from retinue.codegen.document.masks import Mask, masks_of
-from retinue.codegen.document.model import Document, Model, Operation
-from retinue.codegen.document.names import Name, Namespace, fingerprint, pascal, snake, style_of
-from retinue.codegen.document.patterns import Pattern
-from retinue.codegen.document.schemas import (
+from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable
+from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.groups import Api, Tag
+from retinue.codegen.document.model.inline import is_record
+from retinue.codegen.document.model.masks import Mask, masks_of
+from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
+from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
     Boolean,
@@ -25,9 +24,10 @@ from retinue.codegen.document.schemas import (
     String,
     Union,
 )
-from retinue.codegen.document.shapes import Shape, shape_of
-from retinue.codegen.document.values import identity
-from retinue.codegen.document.wire import Payload, Reply, Slot, Wire
+from retinue.codegen.document.model.shapes import Shape, shape_of
+from retinue.codegen.document.model.values import identity
+from retinue.codegen.document.model.wire import Payload, Reply, Slot, Wire
+from retinue.codegen.document.patterns import Pattern
 from retinue.codegen.engine.manifest import GeneratorInfo
 from retinue.codegen.engine.projection import (
     Generator,

@@ -9,8 +9,8 @@ from msgspec import Struct
 from retinue.config.repository import check_narrowing
 from retinue.config.source import Source, retyping_hint
 from retinue.config.workspace import Workspace
-from retinue.core.agents import Definition, FrontMatter
 from retinue.core.errors import UsageError
+from retinue.core.runs.spec import Definition, FrontMatter
 
 Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider"]
 _OPENING = re.compile(r"\s*---[^\S\n]*(\n|\Z)")

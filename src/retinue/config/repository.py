@@ -13,8 +13,8 @@ from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source, misnamed, refuse_misnamed, retyping_hint
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.limits import GUIDANCE_BYTES
-from retinue.core.origins import is_base_url
-from retinue.core.policy import PolicySettings
+from retinue.core.permissions.origins import is_base_url
+from retinue.core.permissions.policy import PolicySettings
 
 GUIDANCE_FILE = "AGENTS.md"
 TOOLS = "tools"

@@ -12,7 +12,7 @@ import msgspec
 
 from retinue.core.errors import UsageError, suggest
 from retinue.core.limits import SETTINGS_FILE_BYTES
-from retinue.core.rules import parse_rule
+from retinue.core.permissions.rules import parse_rule
 
 T = TypeVar("T")
 Keys = Sequence[str]

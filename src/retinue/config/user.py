@@ -13,17 +13,16 @@ from msgspec.structs import replace
 
 from retinue.config.source import Source, refuse_misnamed
 from retinue.config.workspace import Workspace
-from retinue.core.apis import Credential
-from retinue.core.budget import Budget
-from retinue.core.cluster import ClusterSettings, covers, is_git_url
-from retinue.core.confinement import Confinement
 from retinue.core.errors import UsageError
 from retinue.core.limits import GRANTED_PORTS
-from retinue.core.mcp import SERVER_NAME, ServerSettings
-from retinue.core.models import ModelSettings
-from retinue.core.origins import origin_of
-from retinue.core.policy import PolicySettings
-from retinue.core.providers import PROVIDER_ID, ProviderSettings
+from retinue.core.permissions.origins import origin_of
+from retinue.core.permissions.policy import Confinement, PolicySettings
+from retinue.core.ports.models import ModelSettings
+from retinue.core.runs.budget import Budget
+from retinue.core.settings.apis import Credential
+from retinue.core.settings.cluster import ClusterSettings, covers, is_git_url
+from retinue.core.settings.mcp import SERVER_NAME, ServerSettings
+from retinue.core.settings.providers import PROVIDER_ID, ProviderSettings
 from retinue.system.files import write_atomically
 from retinue.system.folders import CONFIG_FILE
 

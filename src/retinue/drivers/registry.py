@@ -6,7 +6,8 @@ from types import MappingProxyType
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.providers import Profile, ProviderSettings
+from retinue.core.ports.providers import Profile
+from retinue.core.settings.providers import ProviderSettings
 from retinue.drivers import acp, claude, codex, command, direct, gemini, native, opencode
 
 DIRECT = direct.PROFILE.id

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SECONDS
 
 if TYPE_CHECKING:
-    from retinue.system.lineage import Status
+    from retinue.system.process_info import Status
 
 # For committing an answer and passing it on
 _MARGIN_SECONDS = 0.3
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> NoReturn:
 
 def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
     _import_msgspec_alone()
-    from retinue.system.lineage import lineage
+    from retinue.system.process_info import lineage
 
     # Before the fork, since a shell among them ends with this process.
     above, (reading, writing) = list(lineage(os.getppid())), os.pipe()
@@ -76,7 +76,7 @@ def _hear(arguments: Sequence[str], above: "list[Status]", at: datetime, by: flo
     from pathlib import Path
 
     from retinue.models.json_text import decode
-    from retinue.services.site import Site
+    from retinue.services.context.app import Site
     from retinue.services.team.hooks import Hearing
 
     provider, *given = arguments

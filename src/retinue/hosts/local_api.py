@@ -6,11 +6,11 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 import msgspec
 from msgspec import Meta, Struct
 
-from retinue.core.budget import Budget
 from retinue.core.errors import UsageError, suggest
 from retinue.core.limits import API_ITEMS, API_WAIT_SECONDS, LISTED_RUNS
-from retinue.core.runs import Run
-from retinue.services.site import Site
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.run import Run
+from retinue.services.context.app import Site
 
 VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -124,7 +124,7 @@ def _get_run(site: Site, params: RunParams) -> Run:
 def _events(site: Site, params: EventsParams) -> object:
     from itertools import islice
 
-    from retinue.core.events import event_json
+    from retinue.core.runs.events import event_json
 
     events = site.reader.events(site.find_run(params.run).id, params.after)
     return [event_json(event) for event in islice(events, params.limit)]
@@ -138,13 +138,13 @@ def _list_members(site: Site, params: _Params) -> object:
 
 def _dispatch(site: Site, params: DispatchParams) -> Run:
     """As `ask --detach`. It can allow nothing."""
-    from retinue.services.admission import Request, admit
-    from retinue.services.callers import enclosing_run
-    from retinue.services.dispatch import enqueue, submit
-    from retinue.services.executor import detach
+    from retinue.services.admission.review import Request, admit
+    from retinue.services.context.callers import enclosing_run
+    from retinue.services.runs.creation import enqueue, submit
+    from retinue.services.runs.executor import detach
 
     if enclosing := enclosing_run(site):
-        from retinue.services.callback.client import Ask, ask_from_inside
+        from retinue.services.runs.callback.client import Ask, ask_from_inside
 
         if params.key or params.model or params.queue:
             raise UsageError(

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from retinue.core.errors import ConflictError, StorageError
 from retinue.core.limits import CLAIM_SECONDS, OWNER_SECONDS
-from retinue.core.runs import State, short
+from retinue.core.runs.run import State, short
 from retinue.ledger.sqlite import storage_errors
 from retinue.system.locks import Lock
 

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from retinue.core.runs import Run
+from retinue.core.runs.run import Run
 from retinue.ledger.claims import Claim
 from retinue.ledger.reader import Reader
 

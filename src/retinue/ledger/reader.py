@@ -16,14 +16,14 @@ from msgspec.structs import replace
 
 from retinue.core.errors import NotFoundError, StorageError, UsageError, extra_missing
 from retinue.core.limits import CHANGE_POLL_SECONDS, QUEUED_RUNS
-from retinue.core.runs import Reason, Run, State
+from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger.sqlite import LEDGER_FILE, SQLite
 from retinue.system.locks import probe
 
 if TYPE_CHECKING:
-    from retinue.core.agents import Mandate
-    from retinue.core.approvals import Approval
-    from retinue.core.events import Event, Fact
+    from retinue.core.permissions.approvals import Approval
+    from retinue.core.runs.events import Event, Fact
+    from retinue.core.runs.spec import Mandate
     from retinue.ledger.artifacts import Files, Table
     from retinue.ledger.database import Database
 
@@ -73,7 +73,7 @@ class Reader:
 
         if self.address:
             self._database = self._database or self._open()  # so that a wrong address is no silent wait
-            from retinue.ledger.news import news_of
+            from retinue.ledger.notifications import news_of
 
             return await news_of(self.address).wait(after, timeout, run)
         deadline = time.monotonic() + timeout
@@ -225,13 +225,13 @@ class Reader:
         }
 
     def mandate(self, run: str) -> "Mandate":
-        from retinue.core.agents import Mandate
+        from retinue.core.runs.spec import Mandate
 
         rows = self.select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
         return msgspec.json.decode(rows[0][0], type=Mandate)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
-        from retinue.core.events import Event
+        from retinue.core.runs.events import Event
 
         query = "SELECT seq, at, fact FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
         while True:
@@ -334,7 +334,7 @@ def open_shared(address: str) -> "Database":
 
 @cache
 def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
-    from retinue.core.events import Fact
+    from retinue.core.runs.events import Fact
 
     return msgspec.json.Decoder(Fact)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from retinue.core.registry import Generation, Version
+from retinue.core.schema_registry import Generation, Version
 from retinue.ledger.reader import Reader
 from retinue.ledger.writer import Ledger
 

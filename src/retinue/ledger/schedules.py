@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from retinue.core.errors import ConflictError
-from retinue.core.schedules import Schedule
+from retinue.core.runs.schedules import Schedule
 from retinue.ledger.reader import Reader
 from retinue.ledger.writer import Ledger
 

@@ -9,9 +9,9 @@ import msgspec
 
 from retinue.core.errors import ConflictError, NotFoundError
 from retinue.core.limits import OPEN_REQUESTS
-from retinue.core.runs import Run
-from retinue.core.team import Member, Stage, folded
-from retinue.core.usage import Usage
+from retinue.core.runs.run import Run
+from retinue.core.runs.usage import Usage
+from retinue.core.team.members import Member, Stage, folded
 from retinue.ledger.reader import Reader
 
 if TYPE_CHECKING:

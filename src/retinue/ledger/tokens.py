@@ -2,7 +2,7 @@
 
 import msgspec
 
-from retinue.core.access import Token
+from retinue.core.tokens import Token
 from retinue.ledger.reader import Reader
 from retinue.ledger.writer import Ledger
 

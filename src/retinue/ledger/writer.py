@@ -11,10 +11,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from retinue.core.binding import Binding
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, UsageError
-from retinue.core.events import (
+from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
+from retinue.core.ports.binding import Binding
+from retinue.core.runs.events import (
     ApprovalDecided,
     ApprovalRequested,
     CallStarted,
@@ -22,9 +23,8 @@ from retinue.core.events import (
     StateChanged,
     SteerRequested,
 )
-from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
-from retinue.core.runs import TRANSITIONS, Run, State, short
-from retinue.core.usage import Usage
+from retinue.core.runs.run import TRANSITIONS, Run, State, short
+from retinue.core.runs.usage import Usage
 from retinue.ledger import placement
 from retinue.ledger.claims import Claim, Claims
 from retinue.ledger.database import Database
@@ -33,7 +33,7 @@ from retinue.ledger.sqlite import LEDGER_FILE, SQLite
 from retinue.ledger.team import require_room
 
 if TYPE_CHECKING:
-    from retinue.core.agents import Mandate
+    from retinue.core.runs.spec import Mandate
 
 Listener: TypeAlias = Callable[[int, Sequence[tuple[str, int, str]]], None]
 """After a commit with events, it gets the change's position, and each event's run, number and type."""

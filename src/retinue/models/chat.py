@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from retinue.core.models import ModelRequest
-from retinue.core.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.ports.models import ModelRequest
+from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
 from retinue.models.chat_reader import ChatReader
 from retinue.models.draft import Draft, acceptable, parts_of
 from retinue.models.endpoint import Endpoint

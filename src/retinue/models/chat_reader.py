@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from retinue.core.transcript import Finish
-from retinue.core.usage import Tokens
+from retinue.core.runs.transcript import Finish
+from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
 from retinue.models.draft import Draft, Part
 from retinue.models.failures import Refusal

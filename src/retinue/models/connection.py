@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx2
 
-from retinue.core.models import ModelFailure
+from retinue.core.ports.models import ModelFailure
 from retinue.models import limits
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, quoted

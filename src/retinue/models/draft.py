@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from retinue.core.models import Completion
-from retinue.core.transcript import Echo, Finish, Reply, ToolCall
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import Completion
+from retinue.core.runs.transcript import Echo, Finish, Reply, ToolCall
+from retinue.core.runs.usage import Tokens
 from retinue.models.json_text import is_object, mended, whole
 from retinue.models.limits import REPLY_CHARACTERS, REPLY_PARTS
 

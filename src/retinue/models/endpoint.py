@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import Struct
 
 from retinue.core.errors import UsageError
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.kinds import KINDS, OLLAMA, Kind, split_model
 from retinue.system.network import proxy_for
 

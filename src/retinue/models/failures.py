@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from retinue.core.models import FailureKind, ModelFailure
+from retinue.core.ports.models import FailureKind, ModelFailure
 from retinue.models.endpoint import Endpoint
 from retinue.models.json_text import decode, whole
 from retinue.models.limits import QUOTED_CHARACTERS, RETRY_AFTER_SECONDS

@@ -11,7 +11,7 @@ from genai_prices import Usage, calc_price
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
 
-from retinue.core.models import Price
+from retinue.core.ports.models import Price
 
 
 def main() -> None:

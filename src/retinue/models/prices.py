@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from retinue.core.digests import digest_of
-from retinue.core.models import ModelSettings, Price
+from retinue.core.ports.models import ModelSettings, Price
 from retinue.models.kinds import KINDS, split_model
 from retinue.models.limits import PRICE_LIST_SECONDS
 from retinue.system.files import write_atomically

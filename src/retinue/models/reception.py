@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from retinue.core.models import Completion, ModelFailure
+from retinue.core.ports.models import Completion, ModelFailure
 from retinue.models.draft import Draft
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, excerpt, quoted

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from retinue.core.errors import UsageError, suggest
-from retinue.core.models import Model, ModelSettings
+from retinue.core.ports.models import Model, ModelSettings
 from retinue.models.kinds import KINDS, LOCAL, split_model
 
 _FAMILIES = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.transcript import Message, Reply
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Message, Reply
+from retinue.core.runs.usage import Tokens
 from retinue.models.endpoint import Endpoint, endpoint_of
 from retinue.models.failures import Refusal
 from retinue.models.json_text import encode

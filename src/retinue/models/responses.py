@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from retinue.core.models import ModelRequest
-from retinue.core.transcript import Message, Prompt, Reply, ToolResult
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import ModelRequest
+from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
 from retinue.models.draft import Draft, Part, acceptable, parts_of
 from retinue.models.endpoint import Endpoint

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from retinue.core.models import ModelRequest
-from retinue.core.transcript import Message
+from retinue.core.ports.models import ModelRequest
+from retinue.core.runs.transcript import Message
 from retinue.models.amounts import Count
 from retinue.models.draft import Draft
 from retinue.models.endpoint import Endpoint

@@ -1,10 +1,13 @@
-"""How a built-in tool is declared."""
+"""Declaring a built-in tool, and checking a call's arguments against a tool's schema."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from retinue.core.tools import Action, ToolContext
-from retinue.core.transcript import ToolSpec
+import msgspec
+
+from retinue.core.ports.tools import Action, ToolContext, ToolError
+from retinue.core.runs.transcript import ToolSpec
 
 Plan = Callable[[dict[str, Any], ToolContext], Action]
 
@@ -49,3 +52,46 @@ def integer(description: str, **constraints: object) -> dict[str, Any]:
 
 def boolean(description: str) -> dict[str, Any]:
     return {"type": "boolean", "description": description}
+
+
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError, Validator
+
+_FAULTS_SHOWN = 5
+_FAULT_CHARACTERS = 300
+
+
+class ArgumentReader:
+    def __init__(self) -> None:
+        self._validators: dict[str, Validator] = {}
+
+    def read(self, text: str, spec: ToolSpec) -> dict[str, Any]:
+        try:
+            arguments = msgspec.json.decode(text, type=dict[str, Any])
+        except (ValueError, RecursionError) as error:
+            raise ToolError(
+                "bad_arguments", f"Not run: the arguments are no whole JSON object ({error})."
+            ) from error
+        self.check(arguments, spec)
+        return arguments
+
+    def check(self, arguments: dict[str, Any], spec: ToolSpec) -> None:
+        try:
+            faults = list(islice(self._validator(spec).iter_errors(arguments), _FAULTS_SHOWN))
+        except (ValueError, RecursionError) as error:
+            why = str(error).partition("\n")[0][:_FAULT_CHARACTERS]
+            raise ToolError("bad_arguments", f"Not run: the arguments cannot be checked ({why}).") from error
+        if faults:
+            raise ToolError("bad_arguments", "Not run. " + "; ".join(map(_describe, faults)))
+
+    def _validator(self, spec: ToolSpec) -> "Validator":
+        if spec.name not in self._validators:
+            import jsonschema_rs
+
+            self._validators[spec.name] = jsonschema_rs.validator_for(spec.parameters, offline=True)
+        return self._validators[spec.name]
+
+
+def _describe(fault: "ValidationError") -> str:
+    # A message starts with the value, which may be long.
+    return f"{'.'.join(map(str, fault.instance_path)) or 'arguments'}: {fault.message[-_FAULT_CHARACTERS:]}"

@@ -1,19 +1,23 @@
-"""The built-in tools, by name."""
+"""The built-in tools by name, and those that other programs are offered."""
 
 from collections.abc import Mapping
 
-from retinue.core.tools import Tool
-from retinue.tools.artifacts import read_artifact
-from retinue.tools.execute import execute
-from retinue.tools.generating import generate, trace
-from retinue.tools.git_diff import git_diff
-from retinue.tools.git_status import git_status
-from retinue.tools.grep import grep
-from retinue.tools.listing import list_files
-from retinue.tools.questions import ask_user, blocked
-from retinue.tools.read import read
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.tools import Tool
+from retinue.core.runs.spec import Mandate
+from retinue.core.runs.transcript import ToolSpec
+from retinue.tools.agents import ASKING, ask_user, blocked
+from retinue.tools.exec.tool import execute
+from retinue.tools.files.artifacts import read_artifact
+from retinue.tools.files.generating import generate, trace
+from retinue.tools.files.grep import grep
+from retinue.tools.files.listing import list_files
+from retinue.tools.files.read import read
+from retinue.tools.files.writing import edit, write
+from retinue.tools.git.diff import git_diff
+from retinue.tools.git.status import git_status
 from retinue.tools.search.tool import search
-from retinue.tools.writing import edit, write
 
 BUILT_IN: Mapping[str, Tool] = {
     tool.spec.name: tool
@@ -34,3 +38,13 @@ BUILT_IN: Mapping[str, Tool] = {
         read_artifact,
     )
 }
+
+
+GENERATING = ("generate", "trace")
+
+
+def offered_tools(mandate: Mandate) -> list[ToolSpec]:
+    may_ask = mandate.delegates and mandate.policy.decisions[Capability.DELEGATE] is not Decision.DENY
+    wanted = [*(ASKING.values() if may_ask else ()), *mandate.tools]
+    # These alone are not worth starting a server for.
+    return [*wanted, *(BUILT_IN[name].spec for name in GENERATING), read_artifact.spec] if wanted else []

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.codegen.document.convert import convert
+from retinue.codegen.document.bundle.convert import convert
+from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.document.tree import Tree
 
 SHOP = """
 swagger: "2.0"

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.codegen.document.convert import convert, dump
-from retinue.codegen.document.decoding import decode
+from retinue.codegen.document.bundle.convert import convert, dump
 from retinue.codegen.document.issues import DocumentError, child
+from retinue.codegen.document.load.decoding import decode
 from retinue.codegen.document.patterns import parse_pattern
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.generators.registry import STOCK

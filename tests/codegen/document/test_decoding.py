@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.convert import dump
-from retinue.codegen.document.decoding import decode
+from retinue.codegen.document.bundle.convert import dump
 from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.load.decoding import decode
 
 DATA = {"title": "Café 😀", "responses": {"200": {"description": "one\ntwo\n"}}}
 YAML = "title: Café 😀\nresponses:\n  200:\n    description: |\n      one\n      two\n"

@@ -6,8 +6,8 @@ import re
 import graphql
 import pytest
 
-from retinue.codegen.document.convert import convert
-from retinue.codegen.document.references import referenced_files
+from retinue.codegen.document.bundle.convert import convert
+from retinue.codegen.document.load.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.settings import Settings

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.references import referenced_files
+from retinue.codegen.document.load.references import referenced_files
+from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.document.tree import Tree
 
 
 def tree_of(root, others=None, failures=None):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from retinue.codegen.document.model.shapes import Shape
 from retinue.codegen.document.parse import parse
-from retinue.codegen.document.shapes import Shape
 from retinue.codegen.document.sources import Sources
 from tests.support.generated import api, record, ref
 

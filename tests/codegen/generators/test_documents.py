@@ -2,7 +2,7 @@
 
 import pytest
 
-from retinue.codegen.document.values import identity
+from retinue.codegen.document.model.values import identity
 from tests.support.generated import (
     REFUSED,
     api,

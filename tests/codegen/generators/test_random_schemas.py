@@ -5,7 +5,7 @@ import random
 import jsonschema
 import pytest
 
-from retinue.codegen.document.values import identity
+from retinue.codegen.document.model.values import identity
 from tests.support.generated import REFUSED, api, check_python, generate, ref, verdicts, write
 from tests.support.node import check_types
 

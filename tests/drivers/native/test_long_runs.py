@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
 from retinue.drivers.native.window import Window
 from tests.support.model_server import WIRES, call, error, say, turn
 from tests.support.project import MODELS

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.core.errors import StorageError
-from retinue.core.events import Checkpoint, Event, ModelReplied, ModelRequested, RunCreated
-from retinue.core.transcript import Reply, ToolCall
+from retinue.core.runs.events import Checkpoint, Event, ModelReplied, ModelRequested, RunCreated
+from retinue.core.runs.transcript import Reply, ToolCall
 from retinue.drivers.native.transcript import Transcript
 from retinue.drivers.native.window import Window
 

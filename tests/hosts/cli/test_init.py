@@ -6,8 +6,8 @@ import pytest
 from retinue.codegen.runner import limits
 from retinue.config.repository import check_argv
 from retinue.config.workspace import Workspace
-from retinue.services.site import Site
-from retinue.services.trust import is_trusted
+from retinue.services.context.app import Site
+from retinue.services.context.trust import is_trusted
 from tests.support.project import finish
 
 OPENAPI = "openapi: 3.0.3\ninfo: {title: Pet Shöp API, version: '1'}\npaths: {}\ncomponents:\n  schemas:\n"

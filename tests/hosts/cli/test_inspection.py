@@ -97,4 +97,4 @@ def test_runs_imports_nothing_that_only_executing_needs(project):
     ).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {"asyncio", "httpx2", "rich", "psutil", "yaml_rs", "retinue.core.events"}
+    assert not imported & {"asyncio", "httpx2", "rich", "psutil", "yaml_rs", "retinue.core.runs.events"}

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from retinue.hosts.cli.commands import ask, control, generators, runs, schedule, tokens, trust
-from retinue.services.site import Site
-from retinue.services.trust import is_trusted
+from retinue.services.context.app import Site
+from retinue.services.context.trust import is_trusted
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import pytest
 import retinue
 from retinue.hosts.http import limits
 from retinue.hosts.http.app import OPERATIONS
-from retinue.hosts.http.console import door
-from retinue.services import tokens
-from retinue.services.site import Site
+from retinue.hosts.http.console import login
+from retinue.services.access import tokens
+from retinue.services.context.app import Site
 from tests.support.model_server import call, say
 from tests.support.serving import PETS, Served, events_of
 from tests.support.waiting import wait_until
@@ -27,7 +27,7 @@ WRITES = {
 }
 ROUTES = [
     ("POST", "/mcp"),
-    *((one.method, re.sub("{.*?}", "1", one.path)) for one in (*OPERATIONS, *door.OPERATIONS)),
+    *((one.method, re.sub("{.*?}", "1", one.path)) for one in (*OPERATIONS, *login.OPERATIONS)),
 ]
 
 
@@ -87,7 +87,7 @@ def test_no_route_shows_or_touches_another_workspace(project, served):
         "generators": ["zod"],
     }
     needed |= {"old": 1, "new": 1}
-    for one in (*OPERATIONS, *door.OPERATIONS):
+    for one in (*OPERATIONS, *login.OPERATIONS):
         if one.path in ("/console/changes", "/console/sign-out", "/to-v3-json"):
             continue
         shape = one.hints.get("body", one.parameters)

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 import retinue
-from retinue.core.events import CancelRequested
 from retinue.core.limits import PROMPT_BYTES
+from retinue.core.runs.events import CancelRequested
 from retinue.ledger.writer import Ledger
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until

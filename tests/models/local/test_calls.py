@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.transcript import Reply, ToolCall, ToolSpec
+from retinue.core.runs.transcript import Reply, ToolCall, ToolSpec
 from retinue.models.local.calls import grammar, is_call, read_call, write_call
 
 names = st.text(min_size=1, max_size=8)

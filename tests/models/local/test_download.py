@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from retinue.core.models import ModelFailure, ModelSettings
+from retinue.core.ports.models import ModelFailure, ModelSettings
 from retinue.models.local.model import LocalModel
 
 pytestmark = pytest.mark.usefixtures("extra")

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import retinue
-from retinue.core.models import ModelFailure, ModelRequest, ModelSettings
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
+from retinue.core.ports.models import ModelFailure, ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.model import LocalModel
 from tests.support.project import RETINUE, TIMEOUT
 

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.models import ModelRequest, ModelSettings
-from retinue.core.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
+from retinue.core.ports.models import ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
-from retinue.tools.artifacts import read_artifact
+from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.registry import BUILT_IN
 
 TOOLS = [BUILT_IN["read"].spec, BUILT_IN["exec"].spec, read_artifact.spec]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.codegen.document.issues import child
-from retinue.services.schema_lines import data_extents
+from retinue.services.codegen.schema_lines import data_extents
 from tests.support import agents
 from tests.support.model_server import call, say
 

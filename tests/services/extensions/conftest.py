@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from retinue.services.extensions import installing
-from retinue.services.site import Site
+from retinue.services.admin.extensions import installing
+from retinue.services.context.app import Site
 
 
 @pytest.fixture

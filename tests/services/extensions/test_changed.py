@@ -1,8 +1,9 @@
 import os
 
-from retinue.services.extensions import contents, health
-from retinue.services.extensions.store import Store
-from retinue.services.skills.sources import workspace_skills
+from retinue.config.extensions import contents
+from retinue.config.extensions.store import Store
+from retinue.services.admin.extensions import health
+from retinue.services.admission.skills.sources import workspace_skills
 from tests.support.model_server import say
 
 MANIFEST = """

@@ -2,8 +2,8 @@ import json
 import os
 import sys
 
-from retinue.services.extensions import installing
-from retinue.services.extensions.commands import external_commands
+from retinue.services.admin.extensions import installing
+from retinue.services.admin.extensions.commands import external_commands
 from retinue.services.team import host_programs
 
 ECHO = f"""#!{sys.executable} -IS

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import psutil
 
-from retinue.core.events import Noted
-from retinue.services.extensions import health
-from retinue.services.extensions.outbox import HOOK_VARIABLE, Outbox
-from retinue.services.extensions.store import Store
+from retinue.config.extensions.store import Store
+from retinue.core.runs.events import Noted
+from retinue.services.admin.extensions import health
+from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
 from tests.support.model_server import say
 from tests.support.waiting import wait_until
 

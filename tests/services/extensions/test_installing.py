@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from retinue.config.extensions import contents, files
+from retinue.config.extensions.store import Store
 from retinue.core.errors import RetinueError
-from retinue.services.extensions import contents, files, health, installing
-from retinue.services.extensions.commands import external_commands
-from retinue.services.extensions.store import Store
+from retinue.services.admin.extensions import health, installing
+from retinue.services.admin.extensions.commands import external_commands
 from tests.support.project import finish
 from tests.support.waiting import wait_until
 

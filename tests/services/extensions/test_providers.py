@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from retinue.core.declared_pane import PaneSettings
 from retinue.core.errors import UsageError
-from retinue.core.panes import Screen
-from retinue.core.seating import InputBox, Wiring
+from retinue.core.settings.providers import PaneSettings
+from retinue.core.team.adapter import InputBox, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.pane.declared import DeclaredSeating
 from tests.support.model_server import call, say
 from tests.support.waiting import wait_until

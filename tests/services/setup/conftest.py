@@ -4,11 +4,11 @@ from importlib import import_module
 
 import pytest
 
-from retinue.core.tools import ToolContext
+from retinue.core.ports.tools import ToolContext
+from retinue.services.context.app import Site
 from retinue.services.setup.apply import apply
-from retinue.services.setup.orders import Order, survey_for
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.tool import SetupTool
-from retinue.services.site import Site
 
 
 class Setup:

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from retinue.services.context.app import Site
 from retinue.services.setup.health import findings
 from retinue.services.setup.survey import Survey
-from retinue.services.site import Site
 from tests.support.model_server import call, say
 from tests.support.project import RETINUE, finish
 

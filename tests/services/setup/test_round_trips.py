@@ -5,8 +5,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.core.registration import Dialect, Registration
-from retinue.services.setup.settings import Settings
+from retinue.core.ports.registration import Dialect, Registration
+from retinue.services.setup.editors.settings import Settings
 
 KEYS = ("servers", "retinue")
 ENTRY = {"command": '/o "p"/é\\/retinue', "args": ["mcp"], "timeout": 1}

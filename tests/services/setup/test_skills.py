@@ -7,13 +7,13 @@ import click
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.extensions import MANIFEST_FILE
+from retinue.core.settings.extensions import MANIFEST_FILE
 from retinue.hosts.cli.main import retinue as cli
-from retinue.services.site import Site
-from retinue.services.skills.inventory import inventory
-from retinue.services.skills.limits import SKILL_FILES
-from retinue.services.skills.reading import read_skill
-from retinue.services.skills.sources import offered_skills
+from retinue.services.admission.skills.limits import SKILL_FILES
+from retinue.services.admission.skills.reading import read_skill
+from retinue.services.admission.skills.sources import offered_skills
+from retinue.services.context.app import Site
+from retinue.services.setup.skills import inventory
 from tests.support.agents import approve
 from tests.support.model_server import call, say
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from retinue.core.digests import digest
-from retinue.core.effects import Capability, FileChange
 from retinue.core.errors import ConflictError, UsageError
-from retinue.core.tools import ToolError
+from retinue.core.permissions.effects import Capability, FileChange
+from retinue.core.ports.tools import ToolError
 from retinue.services.setup.limits import BACKUPS, TOML_BYTES
 from retinue.services.setup.tool import DELETED
 from tests.support.agents import PROVIDERS

@@ -1,5 +1,5 @@
 from retinue.services.sync.refresh import refresh, settle
-from retinue.services.sync.report import ChangedFile
+from retinue.services.sync.reporting.report import ChangedFile
 from tests.support import pets
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from retinue.services.sync import limits
 from retinue.services.sync.refresh import drift, refresh, settle
-from retinue.services.sync.report import ChangedFile, Definition, Use
+from retinue.services.sync.reporting.report import ChangedFile, Definition, Use
 from retinue.services.sync.uses.limits import SOURCE_BYTES
 from tests.support import pets
 

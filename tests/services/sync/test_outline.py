@@ -1,6 +1,6 @@
-from retinue.services.sync.letters import commit_message
-from retinue.services.sync.rendering import as_text
-from retinue.services.sync.report import Report
+from retinue.services.sync.prompts import commit_message
+from retinue.services.sync.reporting.rendering import as_text
+from retinue.services.sync.reporting.report import Report
 
 
 def test_edited_files_that_did_not_fit_are_counted():

@@ -5,8 +5,16 @@ from markdown_it import MarkdownIt
 
 from retinue.codegen.evolution.changes import Change
 from retinue.services.sync import limits
-from retinue.services.sync.rendering import as_markdown, as_text
-from retinue.services.sync.report import ApiReport, ChangedFile, Check, Definition, Flag, Report, Use
+from retinue.services.sync.reporting.rendering import as_markdown, as_text
+from retinue.services.sync.reporting.report import (
+    ApiReport,
+    ChangedFile,
+    Check,
+    Definition,
+    Flag,
+    Report,
+    Use,
+)
 
 MARKUP = [
     "`",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.transcript import ToolSpec
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.mcp.catalog import draw_up, model_name
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.schemas import usable_schema

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from retinue.core.mcp import ServerSettings
+from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp.connection import Connection
 from retinue.tools.mcp.link import ServerFailure
 

@@ -7,7 +7,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 import retinue
-from retinue.core.mcp import ServerSettings
+from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp.connection import Connection
 from tests.support.model_server import call, say
 

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from retinue.codegen.document.arrangement import Entry, arrange
-from retinue.codegen.document.catalog import Catalog
-from retinue.codegen.document.discriminators import tags_of
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import TOP, Issue, child
-from retinue.codegen.document.keywords import table, text_of
-from retinue.codegen.document.model import Document, Operation
-from retinue.codegen.document.names import style_of
-from retinue.codegen.document.operations import OperationReader
-from retinue.codegen.document.reading import SchemaReader
+from retinue.codegen.document.load.tree import Tree
+from retinue.codegen.document.model.arrangement import Entry, arrange
+from retinue.codegen.document.model.document import Document, Operation
+from retinue.codegen.document.model.names import style_of
+from retinue.codegen.document.read.catalog import Catalog
+from retinue.codegen.document.read.discriminators import tags_of
+from retinue.codegen.document.read.keywords import table, text_of
+from retinue.codegen.document.read.operations import OperationReader
+from retinue.codegen.document.read.schemas import SchemaReader
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.document.tree import Tree
 
 
 def parse(

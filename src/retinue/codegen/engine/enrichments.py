@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from retinue.codegen.document.checking import checked
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.model import Document, Model, Operation
-from retinue.codegen.document.names import Name, pascal
+from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.names import Name, pascal
 from retinue.codegen.engine.projection import AnySubject, Generator
 from retinue.codegen.engine.settings import GRAPHQL, Settings
 from retinue.core.errors import suggest

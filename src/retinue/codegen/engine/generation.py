@@ -5,11 +5,11 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from retinue.codegen.document.graph import dependants
-from retinue.codegen.document.groups import Api
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.document.model import Document, Model, Operation
-from retinue.codegen.document.names import fingerprint
+from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.graph import dependants
+from retinue.codegen.document.model.groups import Api
+from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
 from retinue.codegen.engine.failures import Failure, failure
 from retinue.codegen.engine.manifest import Outcome

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model import Document
+from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.generation import Generation

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from retinue.codegen.document.groups import Api, Tag
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.model import Model
+from retinue.codegen.document.model.document import Model
+from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.engine.generation import Generation, Key
 from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
 from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, Generator

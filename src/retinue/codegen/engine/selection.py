@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model import Document, Model, Operation
+from retinue.codegen.document.model.document import Document, Model, Operation
 from retinue.codegen.engine.settings import Filter, Settings
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import reduce
 from operator import or_
 
-from retinue.codegen.document.graph import cycles_in_order
+from retinue.codegen.document.model.graph import cycles_in_order
 from retinue.codegen.evolution.changes import Break, Change, Direction
 from retinue.codegen.evolution.constraints import listed
 from retinue.codegen.evolution.endpoints import Endpoints

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from msgspec import UNSET
 
-from retinue.codegen.document import schemas
-from retinue.codegen.document.inline import is_record
-from retinue.codegen.document.model import Document, Model
-from retinue.codegen.document.names import fingerprint
-from retinue.codegen.document.schemas import Schema
+from retinue.codegen.document.model import schemas
+from retinue.codegen.document.model.document import Document, Model
+from retinue.codegen.document.model.inline import is_record
+from retinue.codegen.document.model.names import fingerprint
+from retinue.codegen.document.model.schemas import Schema
 from retinue.codegen.evolution import limits
 from retinue.codegen.evolution.shapes import Shape, Type, signature, value_text
 

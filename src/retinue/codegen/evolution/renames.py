@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import TypeVar
 
-from retinue.codegen.document.names import snake
+from retinue.codegen.document.model.names import snake
 from retinue.codegen.evolution import limits
 from retinue.codegen.evolution.shapes import Shape, Snapshot, signature, value_text
 

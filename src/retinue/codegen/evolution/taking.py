@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from retinue.codegen.document.access import Scheme
-from retinue.codegen.document.model import Content, Document, Model, Operation, Parameter
-from retinue.codegen.document.names import fingerprint
+from retinue.codegen.document.model.access import Scheme
+from retinue.codegen.document.model.document import Content, Document, Model, Operation, Parameter
+from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.evolution.reduction import Reducer
 from retinue.codegen.evolution.shapes import FORMAT, Contents, Endpoint, Shape, Snapshot
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from retinue.codegen.document.graphql import EXTENSIONS
-from retinue.codegen.document.references import referenced_files
+from retinue.codegen.document.load.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.places import is_url, is_within, public_name

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner.execution import Result, collect, submit
 from retinue.codegen.runner.gather import Reach, gather
-from retinue.codegen.runner.head_start import fresh_worker, has_head_start
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
 from retinue.codegen.runner.ownership import SNAPSHOT, Changes, Survey, is_safe
 from retinue.codegen.runner.places import public_name
+from retinue.codegen.runner.prefork import fresh_worker, has_head_start
 from retinue.codegen.runner.process import Worker
 from retinue.codegen.runner.report import Report, Stamp, report
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError
@@ -99,7 +99,7 @@ class Runner(Struct, frozen=True, kw_only=True):
         def start(sources: Sources) -> Worker:
             guests = ""
             if target.guests:
-                from retinue.codegen.runner.guest_folder import guest_folder
+                from retinue.codegen.runner.plugin_folder import guest_folder
 
                 guests = workers.enter_context(guest_folder(target.guests))
             worker = workers.enter_context(closing(fresh_worker(target.task.generators, guests)))

@@ -41,7 +41,7 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
         job = msgpack.decode(_receive(requests), type=Job)
         sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
         if guests and not isinstance(job.task, Convert):
-            from retinue.codegen.runner.guests import Guests
+            from retinue.codegen.runner.plugins import Guests
 
             is_confined = bool(confinement.get("landlock") and confinement.get("seccomp"))
             hosted = Guests(guests, job.task.installed, may_run=is_confined or job.trusted)
@@ -68,7 +68,7 @@ def _perform(task: Task, sources: Sources) -> Artifacts:
         return to_artifacts(sources, task.settings, generators, snapshot_taker(task, generators))
     if isinstance(task, Inspect):
         return inspect(task, load_generator)
-    from retinue.codegen.document.convert import convert, dump
+    from retinue.codegen.document.bundle.convert import convert, dump
 
     try:
         document, issues = convert(sources)

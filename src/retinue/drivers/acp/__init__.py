@@ -1,7 +1,8 @@
 """Any agent that speaks the Agent Client Protocol."""
 
-from retinue.core.drivers import Assignment, Driver
-from retinue.core.providers import Capabilities, Profile, ProviderSettings
+from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.settings.providers import ProviderSettings
 
 
 def _driver(assignment: Assignment) -> Driver:

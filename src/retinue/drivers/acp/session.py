@@ -9,13 +9,13 @@ import acp
 from acp import schema
 from msgspec.structs import replace
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Handler
-from retinue.core.effects import Capability
-from retinue.core.registration import SERVER_NAME
-from retinue.core.runs import Reason, Stop
-from retinue.core.turns import ProviderFailure, Receipt, Remark, Spent, TextDelta, ToolEnded, ToolUse
-from retinue.core.usage import Tokens
+from retinue.core.permissions.effects import Capability
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import ProviderFailure, Receipt, Remark, Spent, TextDelta, ToolEnded, ToolUse
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.uses import text_of, use_of
 from retinue.drivers.external.session import Setting
 from retinue.models.amounts import count_of, dollars_of

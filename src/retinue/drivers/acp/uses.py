@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from retinue.core.effects import Capability
-from retinue.core.turns import ToolUse
+from retinue.core.permissions.effects import Capability
+from retinue.core.ports.turns import ToolUse
 from retinue.models.json_text import indented
 from retinue.system.jsonrpc import Message
-from retinue.tools.diffs import unified_diff
+from retinue.tools.files.diffs import unified_diff
 
 
 def use_of(call: Message) -> ToolUse:

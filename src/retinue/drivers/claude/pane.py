@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.panes import Screen
-from retinue.core.registration import SERVER_NAME
-from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.claude.registration import registration
 from retinue.drivers.pane.arguments import Grammar, runs, words_of
 from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end

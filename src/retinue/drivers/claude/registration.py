@@ -4,7 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, HookSettings, Registration, home_of
+from retinue.core.ports.registration import (
+    CALL_SECONDS,
+    SERVER_NAME,
+    Dialect,
+    HookSettings,
+    Registration,
+    home_of,
+)
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 
 import msgspec
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Handler
-from retinue.core.registration import SERVER_NAME
-from retinue.core.runs import Reason, Stop
-from retinue.core.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse, Withdrawn
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse, Withdrawn
+from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.claude.spending import Spending
 from retinue.drivers.claude.uses import UNOFFERED, use_of
 from retinue.drivers.external.session import ENDLESS_SECONDS, Setting

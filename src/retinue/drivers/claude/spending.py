@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from retinue.core.models import Price, cost_of
-from retinue.core.turns import Spent
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import Price, cost_of
+from retinue.core.ports.turns import Spent
+from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import count_of, dollars_of
 from retinue.system.jsonrpc import Message
 

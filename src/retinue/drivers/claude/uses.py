@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.effects import Capability
-from retinue.core.registration import SERVER_NAME
-from retinue.core.turns import ToolUse
+from retinue.core.permissions.effects import Capability
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import ToolUse
 from retinue.models.json_text import indented
-from retinue.tools.diffs import unified_diff
+from retinue.tools.files.diffs import unified_diff
 
 # They need a person, move the work out of the workspace, or outlast the turn.
 UNOFFERED = (

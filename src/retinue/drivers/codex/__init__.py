@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from retinue.core.providers import Capabilities, Profile
+from retinue.core.ports.providers import Capabilities, Profile
 from retinue.drivers.codex.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
-    from retinue.core.drivers import Assignment, Driver
+    from retinue.core.ports.drivers import Assignment, Driver
 
 
 def _driver(assignment: "Assignment") -> "Driver":

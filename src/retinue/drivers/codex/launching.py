@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from retinue.core.effects import Capability
-from retinue.core.policy import Decision, Policy
-from retinue.core.registration import SERVER_NAME
-from retinue.core.turns import DispatchRequest
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.policy import Decision, Policy
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import DispatchRequest
 from retinue.drivers.external.session import ENDLESS_SECONDS
 from retinue.system.jsonrpc import Message
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.panes import Screen
-from retinue.core.registration import SERVER_NAME
-from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.codex.registration import registration
 from retinue.drivers.pane.arguments import Argument, Grammar, runs, unwiring, words_of
 from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end

@@ -11,12 +11,12 @@ from typing import Any
 
 from msgspec import convert
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Handler
-from retinue.core.models import cost_of
-from retinue.core.runs import Reason, Stop
-from retinue.core.turns import ProviderFailure, Receipt, Remark, Retrying, Spent, TextDelta, ToolUse
-from retinue.core.usage import Tokens
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.models import cost_of
+from retinue.core.ports.turns import ProviderFailure, Receipt, Remark, Retrying, Spent, TextDelta, ToolUse
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
 from retinue.drivers.external.session import MISSHAPEN, Setting, checked
 from retinue.models.amounts import count_of

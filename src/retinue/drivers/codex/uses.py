@@ -6,10 +6,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from retinue.core.effects import Capability
-from retinue.core.registration import SERVER_NAME
-from retinue.core.shell import script_of
-from retinue.core.turns import ToolEnded, ToolUse
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.shell import script_of
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import ToolEnded, ToolUse
 from retinue.models.json_text import indented
 from retinue.system.jsonrpc import Message
 

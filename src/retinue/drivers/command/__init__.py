@@ -1,7 +1,8 @@
 """A plain command: the prompt on its input, and the answer on its output."""
 
-from retinue.core.drivers import Assignment, Driver
-from retinue.core.providers import UNASKED, Capabilities, Profile, ProviderSettings
+from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.providers import UNASKED, Capabilities, Profile
+from retinue.core.settings.providers import ProviderSettings
 
 _CAPABILITIES = Capabilities(
     exact_resume=False,

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from retinue.core.drivers import Handler
-from retinue.core.turns import ProviderFailure, Spent
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.turns import ProviderFailure, Spent
 from retinue.drivers.external import limits
 from retinue.drivers.external.session import Setting
 

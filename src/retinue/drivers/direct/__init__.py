@@ -1,7 +1,7 @@
 """A call with no agent. The prompt is its arguments."""
 
-from retinue.core.drivers import Assignment, Driver
-from retinue.core.providers import Capabilities, Profile
+from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.providers import Capabilities, Profile
 
 
 def _driver(assignment: Assignment) -> Driver:

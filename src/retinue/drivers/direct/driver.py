@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from retinue.core.agents import Mandate
-from retinue.core.drivers import Assignment, Execution
 from retinue.core.errors import UsageError
-from retinue.core.events import CallFinished, RunCreated
-from retinue.core.readiness import Evidence, Finding
-from retinue.core.runs import Reason, Stop
-from retinue.core.transcript import ToolCall
+from retinue.core.ports.drivers import Assignment, Execution
+from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.runs.events import CallFinished, RunCreated
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.spec import Mandate
+from retinue.core.runs.transcript import ToolCall
 
 _CALL = "call"
 

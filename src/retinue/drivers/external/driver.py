@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.agents import Mandate
-from retinue.core.drivers import Assignment, Execution
 from retinue.core.errors import UsageError
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.readiness import Evidence, Finding
-from retinue.core.turns import DispatchRequest, ProviderFailure
+from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.ports.drivers import Assignment, Execution
+from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.ports.turns import DispatchRequest, ProviderFailure
+from retinue.core.runs.spec import Mandate
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.turn import Turn, wire_prompt

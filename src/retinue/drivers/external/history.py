@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from retinue.core.approvals import Approval, Verdict
-from retinue.core.effects import SEND
-from retinue.core.events import CallFinished, CallStarted, Event, RunCreated
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.permissions.effects import SEND
+from retinue.core.runs.events import CallFinished, CallStarted, Event, RunCreated
 from retinue.drivers.external.limits import RETOLD_CHARACTERS
 
 _INTERRUPTED = (

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Assignment
-from retinue.core.models import ModelSettings, Price
-from retinue.core.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Assignment
+from retinue.core.ports.models import ModelSettings, Price
+from retinue.core.ports.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
 from retinue.drivers.external.session import MISSHAPEN, OpenSession, Setting, checked

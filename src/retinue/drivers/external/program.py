@@ -13,7 +13,7 @@ from subprocess import PIPE
 
 import msgspec
 
-from retinue.core.turns import ProviderFailure
+from retinue.core.ports.turns import ProviderFailure
 from retinue.drivers.external import limits
 from retinue.models.json_text import decode, mended
 from retinue.system.jsonrpc import Message

@@ -7,17 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Execution, Plan
-from retinue.core.effects import Effect
-from retinue.core.events import ModelReplied, ModelRetried, UsageReported
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.providers import Profile
-from retinue.core.runs import Reason, Stop
-from retinue.core.secrets import Secrets
-from retinue.core.tools import Action, Output, ToolContext, ToolError
-from retinue.core.transcript import Reply, ToolCall
-from retinue.core.turns import (
+from retinue.core.permissions.effects import Effect
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Execution, Plan
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.core.ports.turns import (
     Observation,
     ProviderFailure,
     Receipt,
@@ -29,9 +25,13 @@ from retinue.core.turns import (
     ToolUse,
     Withdrawn,
 )
-from retinue.core.usage import Usage
+from retinue.core.runs.events import ModelReplied, ModelRetried, UsageReported
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.usage import Usage
+from retinue.core.secrets import Secrets
 from retinue.drivers.external import limits
-from retinue.tools.foreign import plan_use
+from retinue.tools.external.provider_calls import plan_use
 
 # A program gets the whole environment, and its settings can name any variable as its login.
 _CREDENTIAL = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|PASSWORD|TOKEN(_BEDROCK)?)$")

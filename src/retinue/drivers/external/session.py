@@ -6,12 +6,12 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct, convert, to_builtins
 
-from retinue.core.binding import Binding
-from retinue.core.drivers import Handler
-from retinue.core.models import Price
-from retinue.core.providers import Profile
-from retinue.core.runs import Reason
-from retinue.core.turns import ContinueRequest, DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.models import Price
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.turns import ContinueRequest, DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.core.runs.run import Reason
 from retinue.drivers.external.program import Program
 
 ENDLESS_SECONDS = 2_000_000

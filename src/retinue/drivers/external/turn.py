@@ -5,19 +5,19 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from retinue.core.digests import digest
-from retinue.core.drivers import Execution
-from retinue.core.effects import SEND, Capability, Effect
-from retinue.core.events import BudgetUnenforced, ProviderFailed, Steered
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.providers import Profile
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, Output, ToolError
-from retinue.core.turns import ContinueRequest, DispatchRequest, ProviderFailure
+from retinue.core.permissions.effects import SEND, Capability, Effect
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.tools import Action, Output, ToolError
+from retinue.core.ports.turns import ContinueRequest, DispatchRequest, ProviderFailure
+from retinue.core.runs.events import BudgetUnenforced, ProviderFailed, Steered
+from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.external import limits
 from retinue.drivers.external.history import History
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.recorder import Recorder
-from retinue.tools.offering import offered_tools
+from retinue.tools.registry import offered_tools
 
 
 def wire_prompt(profile: Profile, instructions: str, text: str) -> str:

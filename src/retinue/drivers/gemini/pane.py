@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from retinue.core.errors import UsageError
-from retinue.core.panes import Screen
-from retinue.core.registration import SERVER_NAME
-from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.gemini.registration import registration
 from retinue.drivers.gemini.transcript import ending_of, was_compressed_since_reminder
 from retinue.drivers.pane.arguments import Grammar, runs, unwiring, words_of

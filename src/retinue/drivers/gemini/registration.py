@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.registration import CALL_SECONDS, SERVER_NAME, Dialect, HookSettings, Registration, home_of
+from retinue.core.ports.registration import (
+    CALL_SECONDS,
+    SERVER_NAME,
+    Dialect,
+    HookSettings,
+    Registration,
+    home_of,
+)
 from retinue.models.registry import key_variables
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retinue.core.binding import Binding
-from retinue.core.models import cost_of
-from retinue.core.registration import SERVER_NAME
-from retinue.core.turns import Spent, ToolUse
-from retinue.core.usage import Tokens
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.models import cost_of
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import Spent, ToolUse
+from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.session import AcpSession, tokens_of
 from retinue.drivers.acp.uses import text_of
 from retinue.drivers.external.session import Setting

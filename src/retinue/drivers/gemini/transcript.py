@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from retinue.core.usage import Usage
+from retinue.core.runs.usage import Usage
 from retinue.models.amounts import Count
 from retinue.models.json_text import decode, encode, mended
 

@@ -1,7 +1,7 @@
 """Retinue's own agent loop."""
 
-from retinue.core.drivers import Assignment, Driver
-from retinue.core.providers import Capabilities, Profile
+from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.providers import Capabilities, Profile
 
 
 def _driver(assignment: Assignment) -> Driver:

@@ -5,22 +5,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retinue.core.agents import Mandate
-from retinue.core.drivers import Assignment, Execution
-from retinue.core.effects import DELEGATE
 from retinue.core.errors import UsageError
 from retinue.core.limits import MODEL_ATTEMPTS
-from retinue.core.models import ModelRequest
-from retinue.core.readiness import Evidence, Finding
-from retinue.core.tools import Tool
-from retinue.core.transcript import Prompt
+from retinue.core.permissions.effects import DELEGATE
+from retinue.core.ports.drivers import Assignment, Execution
+from retinue.core.ports.models import ModelRequest
+from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.ports.tools import Tool
+from retinue.core.runs.spec import Mandate
+from retinue.core.runs.transcript import Prompt
 from retinue.drivers.native.loop import Loop
 from retinue.drivers.native.requests import Requester
 from retinue.models.discovery import default_model
 from retinue.models.prices import prices_of
 from retinue.models.registry import open_model, resolve_model
-from retinue.tools.artifacts import read_artifact
-from retinue.tools.delegate import delegate_to
+from retinue.tools.agents import delegate_to
+from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.registry import BUILT_IN
 
 

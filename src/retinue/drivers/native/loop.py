@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from retinue.core.drivers import Execution
 from retinue.core.errors import suggest
-from retinue.core.events import CallFinished, Fact, LoopWarned, Steered
 from retinue.core.limits import CALLS_PER_TURN
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Tool, ToolError
-from retinue.core.transcript import Reply, ToolCall, ToolResult
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.tools import Tool, ToolError
+from retinue.core.runs.events import CallFinished, Fact, LoopWarned, Steered
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import Reply, ToolCall, ToolResult
 from retinue.drivers.native.note import write_note
 from retinue.drivers.native.requests import Requester
 from retinue.drivers.native.transcript import Transcript

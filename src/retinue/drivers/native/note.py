@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from retinue.core.drivers import WorkingState
 from retinue.core.limits import NOTED_CHARACTERS
+from retinue.core.ports.drivers import WorkingState
 
 _OPENING = "[Note from the runtime] Earlier messages were left out to fit the context. What they did stands."
 

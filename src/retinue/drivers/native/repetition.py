@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from retinue.core import limits
 from retinue.core.digests import digest
-from retinue.core.runs import Reason
-from retinue.core.transcript import ToolCall, ToolResult
+from retinue.core.runs.run import Reason
+from retinue.core.runs.transcript import ToolCall, ToolResult
 
 
 class _Step(NamedTuple):

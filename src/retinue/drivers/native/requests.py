@@ -6,13 +6,13 @@ import random
 from collections.abc import Callable, Sequence
 from itertools import count
 
-from retinue.core.drivers import Execution
-from retinue.core.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
 from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
-from retinue.core.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
-from retinue.core.runs import Reason, Stop
-from retinue.core.transcript import ToolSpec
-from retinue.core.usage import Usage
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
+from retinue.core.runs.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import ToolSpec
+from retinue.core.runs.usage import Usage
 from retinue.drivers.native.transcript import Transcript
 
 _FIRST_BACKOFF_SECONDS = 0.5

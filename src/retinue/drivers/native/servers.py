@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from retinue.core.drivers import Execution
-from retinue.core.effects import START
-from retinue.core.events import CallFinished, Noted, ToolsDiscovered
-from retinue.core.mcp import ServerSettings, chosen_tools
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Tool, ToolError
-from retinue.core.transcript import ToolSpec
+from retinue.core.permissions.effects import START
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.tools import Tool, ToolError
+from retinue.core.runs.events import CallFinished, Noted, ToolsDiscovered
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import ToolSpec
+from retinue.core.settings.mcp import ServerSettings, chosen_tools
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.server import Server
 from retinue.tools.mcp.tool import ServerTool

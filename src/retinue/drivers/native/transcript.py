@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from retinue.core.effects import QUESTIONS, SEND, START
 from retinue.core.errors import StorageError
-from retinue.core.events import (
+from retinue.core.limits import NOTED_PROMPTS
+from retinue.core.permissions.effects import QUESTIONS, SEND, START
+from retinue.core.runs.events import (
     CallFinished,
     Checkpoint,
     ContextCut,
@@ -19,8 +20,7 @@ from retinue.core.events import (
     RunCreated,
     Steered,
 )
-from retinue.core.limits import NOTED_PROMPTS
-from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import Message, Prompt, Reply, ToolCall, ToolResult
 from retinue.drivers.native.repetition import Repetition
 from retinue.drivers.native.window import Window
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from retinue.core.events import ContextCut
-from retinue.core.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.runs.events import ContextCut
+from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
 
 # No tokenizer is at hand, so sizes are bytes of JSON, and these are tokens to the byte.
 _USUAL, _LEANEST, _DENSE = 1 / 3, 1 / 4, 1 / 2

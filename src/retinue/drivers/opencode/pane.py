@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from retinue.core.errors import UsageError
-from retinue.core.panes import Screen
-from retinue.core.registration import SERVER_NAME
-from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
-from retinue.core.usage import Usage
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.runs.usage import Usage
+from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.opencode.registration import registration
 from retinue.drivers.opencode.settings import with_settings
 from retinue.drivers.pane.arguments import Grammar, runs, words_of

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from retinue.core.registration import SERVER_NAME
-from retinue.core.turns import Spent, ToolUse
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.turns import Spent, ToolUse
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import raw_input
 from retinue.drivers.external.session import ENDLESS_SECONDS, Setting

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from retinue.core.errors import UsageError
-from retinue.core.seating import Wiring
+from retinue.core.team.adapter import Wiring
 
 _RUNTIMES = ("node", "nodejs", "bun")
 

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from retinue.core.declared_pane import PaneSettings
 from retinue.core.errors import UsageError
-from retinue.core.panes import Screen
-from retinue.core.seating import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.settings.providers import PaneSettings
+from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.panes import Screen
 from retinue.drivers.pane.screens import rows_of, text_of
 
 

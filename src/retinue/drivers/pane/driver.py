@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from retinue.core.agents import Mandate
-from retinue.core.drivers import Execution
 from retinue.core.errors import UsageError
-from retinue.core.readiness import Evidence, Finding
-from retinue.core.team import PANE
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.runs.spec import Mandate
+from retinue.core.team.members import PANE
 
 
 class PaneDriver:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.seating import Moment, Signal
+from retinue.core.team.adapter import Moment, Signal
 
 # They do little more than a turn's end does, so no dialog asks about them. `ask` is left to the user's rules.
 ANSWERING_TOOLS = ("reply", "decline", "inbox", "status")

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 
-from retinue.core.panes import Host, Pane
-from retinue.core.seating import InputBox, Seating
-from retinue.core.team import Member
+from retinue.core.team.adapter import InputBox, Seating
+from retinue.core.team.members import Member
+from retinue.core.team.panes import Host, Pane
 from retinue.drivers.pane import limits
-from retinue.drivers.pane.letters import squashed
-from retinue.drivers.pane.seatings import SEATED, seating_of
-from retinue.system.lineage import command_lines, status_of
+from retinue.drivers.pane.adapters import SEATED, seating_of
+from retinue.drivers.pane.messages import squashed
+from retinue.system.process_info import command_lines, status_of
 
 _LOOK_SECONDS = 0.03
 

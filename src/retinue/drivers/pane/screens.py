@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from retinue.core.panes import Screen
-from retinue.core.seating import InputBox
+from retinue.core.team.adapter import InputBox
+from retinue.core.team.panes import Screen
 
 # A style, or a hyperlink's start or end
 _SEQUENCE = r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x0e\x0f]"

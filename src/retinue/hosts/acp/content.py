@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from acp import schema
 
-from retinue.core.approvals import Approval
 from retinue.core.digests import digest
-from retinue.core.effects import Capability, Effect
 from retinue.core.errors import UsageError
-from retinue.core.events import CallStarted
+from retinue.core.permissions.approvals import Approval
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.runs.events import CallStarted
 from retinue.hosts.acp.limits import DIFF_BYTES
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible
 from retinue.tools.text import decode
 

@@ -8,8 +8,8 @@ from typing import Self
 from acp import RequestError, schema
 from acp.core import AgentSideConnection
 
-from retinue.core.approvals import Approval, Verdict
-from retinue.core.runs import Reason, Stop
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.runs.run import Reason, Stop
 from retinue.hosts.acp import content
 from retinue.hosts.acp.narration import Update, call_id
 from retinue.system.terminal import visible_line

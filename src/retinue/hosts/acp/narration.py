@@ -5,12 +5,12 @@ from typing import Literal, TypeAlias
 
 from acp import schema
 
-from retinue.core import events
-from retinue.core.effects import SEND, Effect
-from retinue.core.runs import Run, short
-from retinue.core.transcript import ToolResult
+from retinue.core.permissions.effects import SEND, Effect
+from retinue.core.runs import events
+from retinue.core.runs.run import Run, short
+from retinue.core.runs.transcript import ToolResult
 from retinue.hosts.acp import content
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 Update: TypeAlias = (

@@ -13,14 +13,14 @@ from acp import PROTOCOL_VERSION, Agent, RequestError, schema, stdio_streams
 from acp.core import AgentSideConnection
 
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
-from retinue.core.runs import Reason, Stop
+from retinue.core.runs.run import Reason, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.content import prompt_of
 from retinue.hosts.acp.editor import Editor
 from retinue.hosts.acp.turns import Turns
-from retinue.services.admission import Request, admit
-from retinue.services.executor import signals_as_stops
-from retinue.services.site import Site
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.runs.executor import signals_as_stops
 from retinue.system.jsonrpc import INVALID_PARAMS
 
 _INTERNAL_ERROR, _NOT_FOUND = -32603, -32002

@@ -8,12 +8,12 @@ from itertools import groupby
 from acp import schema
 
 from retinue.core.errors import NotFoundError
-from retinue.core.events import RunCreated
-from retinue.core.runs import Reason, Run, State, short
+from retinue.core.runs.events import RunCreated
+from retinue.core.runs.run import Reason, Run, State, short
 from retinue.hosts.acp.content import text_block
 from retinue.hosts.acp.narration import Narrator, Update
 from retinue.hosts.cli.wording import next_step, status
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 
 RESUME, CANCEL = "/resume", "/cancel"
 COMMANDS = schema.AvailableCommandsUpdate(

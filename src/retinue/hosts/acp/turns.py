@@ -6,18 +6,18 @@ from typing import Literal
 from acp import schema
 from msgspec.structs import replace
 
-from retinue.core.drivers import Attendant, Driver
-from retinue.core.effects import QUESTIONS
 from retinue.core.errors import ConflictError, RetinueError
-from retinue.core.runs import Reason, Run, State, Stop
+from retinue.core.permissions.effects import QUESTIONS
+from retinue.core.ports.drivers import Attendant, Driver
+from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.editor import Editor
 from retinue.hosts.acp.narration import Narrator
-from retinue.services import cancellation, resumption
-from retinue.services.admission import Request, admit
-from retinue.services.dispatch import submit
-from retinue.services.execution import Work, execute
-from retinue.services.site import Site
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.runs import cancellation, resumption
+from retinue.services.runs.creation import submit
+from retinue.services.runs.execution import Work, execute
 
 # The protocol has no word for any other reason, so the prompt fails with a message.
 _STOP_REASONS: dict[

@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from retinue.core.panes import Screen
-from retinue.core.team import Activity, Presence
+from retinue.core.team.members import Activity, Presence
+from retinue.core.team.panes import Screen
 from retinue.hosts.cli.output import emit_json, emit_table, tell
 from retinue.hosts.cli.wording import age
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.board import Standing, standings
 from retinue.system.terminal import visible, visible_line
 

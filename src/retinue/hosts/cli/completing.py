@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from retinue.core.effects import Capability
 from retinue.core.errors import RetinueError
 from retinue.core.limits import LISTED_RUNS
-from retinue.core.runs import short
+from retinue.core.permissions.effects import Capability
+from retinue.core.runs.run import short
 from retinue.ledger import team
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 _Offers = Callable[[Site], Iterable[tuple[str, str]]]
@@ -44,7 +44,7 @@ def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
 
 
 def _agents(site: Site) -> Iterable[tuple[str, str]]:
-    from retinue.services.agents import Roster
+    from retinue.services.admission.agents import Roster
 
     roster = Roster(site, site.workspace)
     return ((name, roster.describe(name)) for name in sorted(roster.files))
@@ -68,7 +68,7 @@ def _providers(site: Site) -> Iterable[tuple[str, str]]:
 
 
 def _generators(site: Site) -> Iterable[tuple[str, str]]:
-    from retinue.services.generators import list_generators
+    from retinue.services.codegen.generators import list_generators
 
     return ((entry.name, entry.description) for entry in list_generators(site))
 

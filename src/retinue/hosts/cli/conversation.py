@@ -5,18 +5,18 @@ import select
 import sys
 from contextlib import suppress
 
-from retinue.core.effects import QUESTIONS
 from retinue.core.errors import UsageError
-from retinue.core.runs import Run, State, short
+from retinue.core.permissions.effects import QUESTIONS
+from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.outcome import NOT_FINISHED, report
 from retinue.hosts.cli.output import report_error, tell
 from retinue.hosts.cli.progress import Progress
-from retinue.services.admission import Admission
-from retinue.services.dispatch import submit
-from retinue.services.execution import Work, execute
-from retinue.services.executor import signals_as_stops
-from retinue.services.resumption import answer
-from retinue.services.site import Site
+from retinue.services.admission.review import Admission
+from retinue.services.context.app import Site
+from retinue.services.runs.creation import submit
+from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.executor import signals_as_stops
+from retinue.services.runs.resumption import answer
 
 _PASTE_SECONDS = 0.02
 

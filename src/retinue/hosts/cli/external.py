@@ -7,8 +7,8 @@ from typing import NoReturn
 import click
 
 from retinue.core.errors import UsageError, suggest
-from retinue.services.extensions.commands import become, external_commands, refuse_disabled
-from retinue.services.site import Site
+from retinue.services.admin.extensions.commands import become, external_commands, refuse_disabled
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 _NO_WORKSPACE = Path("/")

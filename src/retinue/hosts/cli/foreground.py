@@ -7,18 +7,18 @@ from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
-from retinue.core.approvals import Approval, Verdict
-from retinue.core.drivers import StayingAttendant
 from retinue.core.errors import ConflictError
-from retinue.core.runs import Reason, Run, Stop, short
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.ports.drivers import StayingAttendant
+from retinue.core.runs.run import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
-from retinue.services import telemetry
-from retinue.services.execution import Work
-from retinue.services.executor import detach, execute_as_main
-from retinue.services.site import Site
-from retinue.services.watching import follow
+from retinue.services.context import telemetry
+from retinue.services.context.app import Site
+from retinue.services.runs.execution import Work
+from retinue.services.runs.executor import detach, execute_as_main
+from retinue.services.runs.watching import follow
 
 
 def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
@@ -30,7 +30,7 @@ def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
     attendant = StayingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     leave = None
     if work.driver.holds:
-        from retinue.hosts.cli.lingering import split
+        from retinue.hosts.cli.daemonize import split
 
         leave = split(site, work.claim)
 
@@ -72,7 +72,7 @@ def wait_for(site: Site, run: str, *, seconds: float | None, as_json: bool) -> i
 
 def attend(site: Site, run: str, after: int, *, as_json: bool) -> int:
     """Follow a run that another process executes, and put its further questions to the person here."""
-    from retinue.services.resumption import decide
+    from retinue.services.runs.resumption import decide
 
     approve = Progress.for_stderr().attendant.approve
     with suppress(KeyboardInterrupt, Stop, ConflictError):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import DecodeError, json, msgpack
 
 from retinue.core.errors import UsageError
-from retinue.services.generation import merged
+from retinue.services.codegen.generation import merged
 
 
 def parse_options(options: Sequence[str]) -> dict[str, dict[str, Any]]:

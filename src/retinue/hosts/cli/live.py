@@ -8,7 +8,7 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
-from retinue.core import events
+from retinue.core.runs import events
 from retinue.hosts.cli.progress import Progress
 from retinue.hosts.cli.timeline import Line, excerpt
 from retinue.system.terminal import visible, visible_line

@@ -1,4 +1,4 @@
-"""The flags that shape a run, for every command that makes one."""
+"""The flags and arguments that several commands share."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -6,10 +6,19 @@ from typing import Any, TypeVar
 
 import click
 
-from retinue.core.budget import Budget
-from retinue.core.effects import Capability
 from retinue.core.limits import PROMPT_BYTES
-from retinue.hosts.cli.amounts import Amount
+from retinue.core.permissions.effects import Capability
+from retinue.core.runs.budget import Budget
+
+
+class Amount(click.FloatRange):
+    """click lets `nan` through any range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (amount := super().convert(value, param, ctx)) != amount:
+            self.fail("it is not a number.", param, ctx)
+        return amount
+
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _COUNT = click.IntRange(min=1)

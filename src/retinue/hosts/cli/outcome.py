@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.events import Reported
-from retinue.core.runs import Run, State, short
+from retinue.core.runs.events import Reported
+from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.wording import next_step, spending, status
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 NOT_FINISHED = 4

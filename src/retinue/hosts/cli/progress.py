@@ -3,11 +3,11 @@
 import os
 import sys
 
-from retinue.core import events
-from retinue.core.approvals import Approval, Verdict
-from retinue.core.drivers import Attendant
-from retinue.core.effects import SEND
-from retinue.core.runs import short
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.permissions.effects import SEND
+from retinue.core.ports.drivers import Attendant
+from retinue.core.runs import events
+from retinue.core.runs.run import short
 from retinue.hosts.cli.output import tell
 from retinue.hosts.cli.timeline import Line, Timeline, excerpt
 from retinue.system.terminal import has_person, visible_line
@@ -74,7 +74,7 @@ class Progress:
         """Leave the terminal ready for other output."""
 
     async def approve(self, approval: Approval) -> Verdict:
-        from retinue.hosts.cli.consent import ask_consent
+        from retinue.hosts.cli.prompts import ask_consent
 
         self.clear()
         return await ask_consent(approval)

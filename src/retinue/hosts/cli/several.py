@@ -8,15 +8,15 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import Run
+from retinue.core.runs.run import Run
 from retinue.hosts.cli.outcome import exit_code, report
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.services.admission import Request, admit
-from retinue.services.callers import enclosing_run
-from retinue.services.dispatch import enqueue, submit
-from retinue.services.executor import detach
-from retinue.services.site import Site
-from retinue.services.watching import follow
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.context.callers import enclosing_run
+from retinue.services.runs.creation import enqueue, submit
+from retinue.services.runs.executor import detach
+from retinue.services.runs.watching import follow
 
 
 class Round:
@@ -70,7 +70,7 @@ class Round:
     def _as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
         from concurrent.futures import ThreadPoolExecutor
 
-        from retinue.services.callback.client import Ask, ask_from_inside
+        from retinue.services.runs.callback.client import Ask, ask_from_inside
 
         def ask(name: str) -> Run:
             child = Ask(agent=name, prompt=self._prompt, budget=self._request.budget, wait_seconds=seconds)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, assert_never
 
-from retinue.core import events
-from retinue.core.runs import short
-from retinue.core.usage import Tokens
+from retinue.core.runs import events
+from retinue.core.runs.run import short
+from retinue.core.runs.usage import Tokens
 from retinue.hosts.cli.wording import money, status
 from retinue.system.terminal import visible_line
 

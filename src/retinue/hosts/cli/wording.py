@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from retinue.core.runs import Reason, Run, State, short
-from retinue.core.usage import Usage
+from retinue.core.runs.run import Reason, Run, State, short
+from retinue.core.runs.usage import Usage
 
 _DEAD_ENDS = (
     Reason.CONTEXT_OVERFLOW,

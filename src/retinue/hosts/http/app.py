@@ -14,13 +14,13 @@ from starlette.types import ASGIApp
 
 from retinue.core.errors import RetinueError
 from retinue.hosts.http.api import events, generation, places, runs, schemas
-from retinue.hosts.http.console import door, pages
+from retinue.hosts.http.console import login, pages
+from retinue.hosts.http.context import House
 from retinue.hosts.http.errors import HttpError, failure_response, json_response
 from retinue.hosts.http.guard import Guard
 from retinue.hosts.http.mcp import McpEndpoint
 from retinue.hosts.http.openapi import openapi
 from retinue.hosts.http.routing import Operation, answer
-from retinue.hosts.http.visit import House
 
 OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
 
@@ -44,8 +44,8 @@ def application(house: House, origins: Collection[str]) -> ASGIApp:
 
     routes = [
         *_by_path(OPERATIONS, partial(answer, house)),
-        *_by_path(door.OPERATIONS, partial(door.show, house)),
-        *door.open_routes(house),
+        *_by_path(login.OPERATIONS, partial(login.show, house)),
+        *login.open_routes(house),
         Route("/mcp", mcp, methods=["POST"]),
         Route("/healthz", health),
         Route("/openapi.json", description),

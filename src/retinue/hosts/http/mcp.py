@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from retinue.core.access import Right
+from retinue.core.tokens import Right
 from retinue.hosts.http import limits
+from retinue.hosts.http.context import House
 from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.routing import bearer
-from retinue.hosts.http.visit import House
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.server import INSTRUCTIONS, Host
 from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served, find_run
-from retinue.services.latitude import has_approved_rule
+from retinue.services.access.elevation import has_approved_rule
 
 
 class McpEndpoint:

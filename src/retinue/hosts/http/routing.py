@@ -15,12 +15,12 @@ import msgspec
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from retinue.core.access import Right
 from retinue.core.errors import UsageError
+from retinue.core.tokens import Right
 from retinue.hosts.http import limits
+from retinue.hosts.http.context import House, Visit
 from retinue.hosts.http.errors import HttpError, json_response
 from retinue.hosts.http.guard import read_body
-from retinue.hosts.http.visit import House, Visit
 from retinue.system.threads import to_the_end
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])

@@ -13,17 +13,17 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from retinue.core.errors import ConflictError, RetinueError
-from retinue.core.runs import Run
+from retinue.core.runs.run import Run
 from retinue.hosts.http import limits
 from retinue.hosts.http.app import application
-from retinue.hosts.http.pace import Pace
-from retinue.hosts.http.pulse import Pulse
-from retinue.hosts.http.visit import House
-from retinue.services import tokens
-from retinue.services.executor import stopping_signals
-from retinue.services.platform.workshop import Workshop
-from retinue.services.site import Site
-from retinue.services.worker import make_worker
+from retinue.hosts.http.changes import Pulse
+from retinue.hosts.http.context import House
+from retinue.hosts.http.rate_limit import Pace
+from retinue.services.access import tokens
+from retinue.services.codegen.registry.worker_pool import Workshop
+from retinue.services.context.app import Site
+from retinue.services.runs.executor import stopping_signals
+from retinue.services.workers.worker import make_worker
 
 
 @dataclass(frozen=True, kw_only=True)

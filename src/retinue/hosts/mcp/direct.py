@@ -9,31 +9,30 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.drivers import Attendant
 from retinue.core.errors import NotFoundError
-from retinue.core.events import CallFinished
-from retinue.core.runs import Reason, Run, State
-from retinue.core.tools import Tool, ToolContext
-from retinue.core.transcript import ToolSpec
+from retinue.core.ports.drivers import Attendant
+from retinue.core.ports.tools import Tool, ToolContext
+from retinue.core.runs.events import CallFinished
+from retinue.core.runs.run import Reason, Run, State
+from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
-from retinue.services.direct import admit_for_client
-from retinue.services.dispatch import content_of, submit
+from retinue.services.context.app import Site
+from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
-from retinue.services.execution import Work, execute
-from retinue.services.site import Site
-from retinue.services.texts import checked_text
-from retinue.services.watching import follow
+from retinue.services.runs.creation import content_of, submit
+from retinue.services.runs.direct import admit_for_client
+from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.watching import follow
+from retinue.tools.agents import next_step
 from retinue.tools.api.directory import DESCRIBE, SEARCH
-from retinue.tools.artifacts import read_artifact
-from retinue.tools.asking import next_step
 from retinue.tools.definition import string
+from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
-from retinue.tools.offering import GENERATING
-from retinue.tools.registry import BUILT_IN
+from retinue.tools.registry import BUILT_IN, GENERATING
 
 if TYPE_CHECKING:
-    from retinue.services.apis import Apis
+    from retinue.services.admission.apis import Apis
 
 _WAIT = ToolSpec(
     "wait",

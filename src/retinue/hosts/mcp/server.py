@@ -14,15 +14,15 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from retinue.core.errors import RetinueError, suggest
-from retinue.core.tools import ToolError
+from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
 from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served
-from retinue.services.site import Site
-from retinue.tools.arguments import ArgumentReader
+from retinue.services.context.app import Site
+from retinue.tools.definition import ArgumentReader
 
 if TYPE_CHECKING:
-    from retinue.services.apis import Apis
+    from retinue.services.admission.apis import Apis
 
 _API_INSTRUCTIONS = (
     "Retinue calls this workspace's APIs for you, under the user's policy, and adds their credentials."

@@ -3,11 +3,11 @@
 import msgspec
 from anyio import to_thread
 
-from retinue.core.runs import Run
+from retinue.core.runs.run import Run
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
+from retinue.services.context.identity import require_member
 from retinue.services.team import inbox, members, replies
-from retinue.services.team.identity import require_member
-from retinue.tools.asking import tool_spec
+from retinue.tools.agents import tool_spec
 from retinue.tools.definition import string
 
 _REQUEST = string("The request's id.", minLength=1)

@@ -10,16 +10,16 @@ from msgspec import Struct
 
 from retinue.config.agents import AgentFile
 from retinue.core.errors import NotFoundError, UsageError
-from retinue.core.runs import Run, State
-from retinue.core.transcript import ToolSpec
+from retinue.core.runs.run import Run, State
+from retinue.core.runs.transcript import ToolSpec
 from retinue.hosts.cli.timeline import Timeline
-from retinue.services import cancellation, executor
-from retinue.services.admission import Request, admit
-from retinue.services.agents import Roster
-from retinue.services.dispatch import submit
-from retinue.services.site import Site
-from retinue.services.watching import follow
-from retinue.tools.asking import ASKING, advice, describe_run
+from retinue.services.admission.agents import Roster
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.runs import cancellation, executor
+from retinue.services.runs.creation import submit
+from retinue.services.runs.watching import follow
+from retinue.tools.agents import ASKING, advice, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 
 

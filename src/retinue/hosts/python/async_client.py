@@ -6,21 +6,21 @@ from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from retinue.core.approvals import Approval, Scope, Verdict
-from retinue.core.budget import Budget
-from retinue.core.drivers import Attendant
 from retinue.core.errors import UsageError
-from retinue.core.events import Event
-from retinue.core.runs import Run
-from retinue.core.tools import Tool
+from retinue.core.permissions.approvals import Approval, Scope, Verdict
+from retinue.core.ports.drivers import Attendant
+from retinue.core.ports.tools import Tool
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.events import Event
+from retinue.core.runs.run import Run
 from retinue.hosts.python.records import Records, find, request_of
-from retinue.services import cancellation, resumption
-from retinue.services.admission import admit
-from retinue.services.callers import enclosing_run
-from retinue.services.dispatch import submit
-from retinue.services.execution import Work, execute
-from retinue.services.site import Site
-from retinue.services.watching import follow
+from retinue.services.admission.review import admit
+from retinue.services.context.app import Site
+from retinue.services.context.callers import enclosing_run
+from retinue.services.runs import cancellation, resumption
+from retinue.services.runs.creation import submit
+from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.watching import follow
 
 
 class Company(TypedDict, total=False):
@@ -56,7 +56,7 @@ class AsyncRetinue(Records):
         """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
         with self._site() as site:
             if (enclosing := enclosing_run(site)) and not _tools(company):
-                from retinue.services.callback.client import Ask, ask_from_inside
+                from retinue.services.runs.callback.client import Ask, ask_from_inside
 
                 reference = continues.id if isinstance(continues, Run) else continues
                 child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retinue.core.approvals import Approval
-from retinue.core.budget import Budget
-from retinue.core.events import Event
 from retinue.core.limits import LISTED_RUNS
-from retinue.core.runs import Run
-from retinue.services.admission import Request, admit
-from retinue.services.dispatch import enqueue
-from retinue.services.site import Site
-from retinue.services.steering import steer
-from retinue.services.undo import Undone, undo
+from retinue.core.permissions.approvals import Approval
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.events import Event
+from retinue.core.runs.run import Run
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.history.undo import Undone, undo
+from retinue.services.runs.cancellation import steer
+from retinue.services.runs.creation import enqueue
 
 
 class Records:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from retinue.core.events import Event
-from retinue.core.runs import Run
+from retinue.core.runs.events import Event
+from retinue.core.runs.run import Run
 from retinue.hosts.python.async_client import AsyncRetinue
 from retinue.hosts.python.records import Records
 

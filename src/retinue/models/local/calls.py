@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from retinue.core.transcript import Reply, ToolCall, ToolSpec
+from retinue.core.runs.transcript import Reply, ToolCall, ToolSpec
 
 OPENING = "<tool_call>"
 _CLOSING = "}]</tool_call>"

@@ -9,7 +9,7 @@ from subprocess import PIPE
 
 import msgspec
 
-from retinue.core.models import ModelFailure
+from retinue.core.ports.models import ModelFailure
 from retinue.models.local import limits
 from retinue.models.local.wire import Event, Failed, Generate, Load
 from retinue.system.interpreter import python_command

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retinue.core.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import Message, Prompt, Reply, ToolCall, ToolResult
 from retinue.models.local import limits
 
 

@@ -13,7 +13,7 @@ import httpx2
 from huggingface_hub import HfApi, constants, errors, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
 
-from retinue.core.models import ModelFailure
+from retinue.core.ports.models import ModelFailure
 from retinue.models.local import limits
 from retinue.models.local.progress import size
 from retinue.models.local.wire import Event, Notice, Progress

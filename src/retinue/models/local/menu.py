@@ -6,8 +6,8 @@ searches a folder that it made up. So what only serves to page through a long re
 
 from typing import Any
 
-from retinue.core.models import ModelRequest
-from retinue.core.transcript import Reply, ToolResult, ToolSpec
+from retinue.core.ports.models import ModelRequest
+from retinue.core.runs.transcript import Reply, ToolResult, ToolSpec
 from retinue.models.local import limits
 from retinue.models.local.options import Options
 

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 import msgspec
 
 from retinue.core.errors import UsageError, how_to_add
-from retinue.core.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.transcript import Reply, ToolResult, ToolSpec
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
+from retinue.core.runs.transcript import Reply, ToolResult, ToolSpec
+from retinue.core.runs.usage import Tokens
 from retinue.models.kinds import split_model
 from retinue.models.local import calls, circles, limits, menu, prompt
 from retinue.models.local.child import Child

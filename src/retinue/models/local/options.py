@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from retinue.core.errors import UsageError, suggest
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.local import limits
 
 _Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]

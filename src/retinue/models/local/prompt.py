@@ -3,8 +3,8 @@
 import json
 from typing import Any, Literal
 
-from retinue.core.models import ModelRequest
-from retinue.core.transcript import Prompt, Reply, ToolResult, ToolSpec
+from retinue.core.ports.models import ModelRequest
+from retinue.core.runs.transcript import Prompt, Reply, ToolResult, ToolSpec
 from retinue.models.local import limits, menu
 from retinue.models.local.calls import write_call
 from retinue.models.local.options import Options

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from retinue.core.models import FailureKind
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import FailureKind
+from retinue.core.runs.usage import Tokens
 
 
 class Load(Struct, frozen=True):

@@ -12,8 +12,8 @@ from typing import Any
 import mistralrs
 import msgspec
 
-from retinue.core.models import ModelFailure
-from retinue.core.usage import Tokens
+from retinue.core.ports.models import ModelFailure
+from retinue.core.runs.usage import Tokens
 from retinue.models.local import calls, download, quantize
 from retinue.models.local.wire import BadGrammar, Done, Event, Failed, Generate, Load, Ready, Text
 

@@ -5,14 +5,14 @@ from importlib.metadata import version
 
 from msgspec.structs import replace
 
-from retinue.core.agents import Mandate
-from retinue.core.budget import DEFAULT_BUDGET
 from retinue.core.errors import UsageError
-from retinue.core.runs import Run
+from retinue.core.runs.budget import DEFAULT_BUDGET
+from retinue.core.runs.run import Run
+from retinue.core.runs.spec import Mandate
 from retinue.models.kinds import LOCAL
-from retinue.services.authority import Authority
-from retinue.services.site import Site
-from retinue.services.trust import is_trusted
+from retinue.services.admission.authority import Authority
+from retinue.services.context.app import Site
+from retinue.services.context.trust import is_trusted
 
 
 def release() -> str:

@@ -14,8 +14,8 @@ from temporalio.client import Client, TLSConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
-from retinue.core.cluster import ClusterSettings
 from retinue.core.errors import RetinueError, UsageError
+from retinue.core.settings.cluster import ClusterSettings
 from retinue.services.cluster.limits import TEMPORAL_SECONDS
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.runs import Run, short
-from retinue.core.schedules import Upstream
+from retinue.core.runs.run import Run, short
+from retinue.core.runs.schedules import Upstream
 from retinue.services.cluster.limits import CHECKOUT_SECONDS
-from retinue.services.site import Site
-from retinue.services.worktrees import alone
+from retinue.services.context.app import Site
+from retinue.services.context.worktrees import alone
 from retinue.system.git import git
 
 _FETCHING = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}

@@ -12,7 +12,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from retinue.core.cluster import ClusterSettings
+from retinue.core.settings.cluster import ClusterSettings
 from retinue.ledger import placement
 from retinue.ledger.reader import Reader
 from retinue.services.cluster.client import connect, explained

@@ -4,11 +4,11 @@ import os
 import re
 from contextlib import suppress
 
-from retinue.core.cluster import is_git_url
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.events import Fact, Noted
-from retinue.core.schedules import Upstream
-from retinue.services.site import Site
+from retinue.core.runs.events import Fact, Noted
+from retinue.core.runs.schedules import Upstream
+from retinue.core.settings.cluster import is_git_url
+from retinue.services.context.app import Site
 from retinue.system.git import git
 
 

@@ -9,21 +9,21 @@ from functools import partial
 from msgspec.structs import replace
 
 from retinue.config.user import save_allow_rule
-from retinue.core.approvals import Approval, Verdict
-from retinue.core.drivers import StayingAttendant
-from retinue.core.effects import Effect
 from retinue.core.errors import ConflictError, UsageError
-from retinue.core.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
 from retinue.core.limits import HOLD_SECONDS
-from retinue.core.rules import suggest_rule
-from retinue.core.runs import Reason, State, Stop
-from retinue.core.tools import Action, ToolError
-from retinue.services.journal import Journal
-from retinue.services.notification import notify
-from retinue.services.site import Site
-from retinue.services.team.identity import is_in_a_members_pane
-from retinue.services.texts import checked_message
-from retinue.services.trust import is_trusted
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.permissions.effects import Effect
+from retinue.core.permissions.rules import suggest_rule
+from retinue.core.ports.drivers import StayingAttendant
+from retinue.core.ports.tools import Action, ToolError
+from retinue.core.runs.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
+from retinue.core.runs.run import Reason, State, Stop
+from retinue.services.context.app import Site
+from retinue.services.context.identity import is_in_a_members_pane
+from retinue.services.context.journal import Journal
+from retinue.services.context.notification import notify
+from retinue.services.context.texts import checked_message
+from retinue.services.context.trust import is_trusted
 
 
 async def obtain_approval(journal: Journal, call: str, action: Action, *, awaited: bool) -> Effect:

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from retinue.core.drivers import Plan
-from retinue.core.effects import Capability, Effect
-from retinue.core.events import CallFinished, CallStarted, Noted
 from retinue.core.limits import INLINE_RESULT_BYTES, RESULT_BYTES
-from retinue.core.policy import Decision
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, GeneratedFileError, Output, Tool, ToolContext, ToolError
-from retinue.core.transcript import ToolCall, ToolResult
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.drivers import Plan
+from retinue.core.ports.tools import Action, GeneratedFileError, Output, Tool, ToolContext, ToolError
+from retinue.core.runs.events import CallFinished, CallStarted, Noted
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import ToolCall, ToolResult
+from retinue.services.context.journal import Journal
 from retinue.services.effects.approval import obtain_approval
 from retinue.services.effects.revisions import Revisions
-from retinue.services.journal import Journal
 from retinue.system.environment import child_environment
-from retinue.tools.arguments import ArgumentReader
-from retinue.tools.artifacts import page
+from retinue.tools.definition import ArgumentReader
+from retinue.tools.files.artifacts import page
 
 if TYPE_CHECKING:
-    from retinue.services.codegen_tools.service import CodegenService
+    from retinue.services.codegen.tools.service import CodegenService
 
 
 class Gate:
@@ -163,7 +163,7 @@ class Gate:
             raise ToolError("not_run", "Not run: the run was cancelled first.")
 
     def _codegen(self, context: ToolContext) -> "CodegenService":
-        from retinue.services.codegen_tools.service import CodegenService
+        from retinue.services.codegen.tools.service import CodegenService
 
         return CodegenService(self._journal, context)
 

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from retinue.core.effects import DELEGATE, QUESTIONS, START, FileVersion
-from retinue.core.events import CallFinished, CallStarted
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import GENERATE
-from retinue.core.transcript import ToolResult
-from retinue.services import family
-from retinue.services.journal import Journal
+from retinue.core.permissions.effects import DELEGATE, QUESTIONS, START, FileVersion
+from retinue.core.ports.tools import GENERATE
+from retinue.core.runs.events import CallFinished, CallStarted
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import ToolResult
+from retinue.services.context import children
+from retinue.services.context.journal import Journal
 from retinue.system.files import current_digest, draft_of
 from retinue.system.processes import kill_marked
 
@@ -74,10 +74,10 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         text = "This call was interrupted, and may have written some files. Call it again to finish."
         return CallFinished(ToolResult(intent.call, text, "interrupted"))
     if intent.effect.tool == DELEGATE:
-        child = family.child_of(journal, intent.call)
+        child = children.child_of(journal, intent.call)
         if child and not child.state.ended:
             return None
-        output = family.outcome(child)
+        output = children.outcome(child)
         return CallFinished(ToolResult(intent.call, output.text, output.error))
     if (change := intent.effect.change) and not journal.site.ledger.is_elsewhere(journal.stored):
         path = journal.root / change.path

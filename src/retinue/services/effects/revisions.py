@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from retinue.core.digests import digest
-from retinue.core.effects import Capability, Effect, FileChange
-from retinue.core.events import FileChanged
-from retinue.services.journal import Journal
+from retinue.core.permissions.effects import Capability, Effect, FileChange
+from retinue.core.runs.events import FileChanged
+from retinue.services.context.journal import Journal
 from retinue.system.files import current_digest
 from retinue.tools.limits import FILE_BYTES
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.digests import digest
-from retinue.core.tools import ToolError
+from retinue.core.ports.tools import ToolError
 from retinue.services.setup.limits import BACKUPS, BUSY_SECONDS
 from retinue.services.setup.plan import Edit
 from retinue.services.setup.receipts import Receipt, all_receipts

@@ -8,10 +8,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from retinue.services.admission.skills.reading import Content
 from retinue.services.setup import target
 from retinue.services.setup.plan import Edit, Step, plan_of
 from retinue.services.setup.receipts import Receipt, receipt_path
-from retinue.services.skills.reading import Content
 from retinue.system.files import current_digest
 
 Condition = Literal["absent", "foreign", "edited", "missing", "intact"]

@@ -3,10 +3,10 @@
 import os
 
 from retinue.core.health import Finding
-from retinue.services.setup.orders import Order, survey_for
+from retinue.services.context.app import Site
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.plan import Edit
 from retinue.services.setup.survey import AREAS
-from retinue.services.site import Site
 
 _REFRESH = "Run `retinue setup --refresh`."
 

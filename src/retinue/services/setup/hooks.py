@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError
-from retinue.core.registration import HookSettings
+from retinue.core.ports.registration import HookSettings
 from retinue.services.setup import target
-from retinue.services.setup.editing import Keys, Origin
+from retinue.services.setup.editors.editing import Keys, Origin
+from retinue.services.setup.editors.settings import Settings, SettingsFile
 from retinue.services.setup.launcher import is_same_program, launcher_in_hook
 from retinue.services.setup.limits import JSON_BYTES
 from retinue.services.setup.plan import Edit, Pending, Step, plan_of, remains
 from retinue.services.setup.receipts import find_receipt
-from retinue.services.setup.settings import Settings, SettingsFile
 
 _HOOKS = "hooks"
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.drivers import Attendant
-from retinue.core.effects import Capability, Effect
 from retinue.core.errors import RetinueError
-from retinue.core.runs import State
-from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.ports.drivers import Attendant
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.core.runs.run import State
+from retinue.services.context.app import Site
 from retinue.services.setup.apply import apply
-from retinue.services.setup.orders import Order, survey_for
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.survey import Survey
-from retinue.services.site import Site
 from retinue.tools.definition import closed_spec
 
 
@@ -52,8 +52,8 @@ class InstallationTool:
 
 def carry_out(order: Order, survey: Survey) -> None:
     """The caller has the user's consent to this plan."""
-    from retinue.services.direct import submit_call
-    from retinue.services.executor import execute_as_main
+    from retinue.services.runs.direct import submit_call
+    from retinue.services.runs.executor import execute_as_main
 
     if not survey.edits:
         return

@@ -7,7 +7,7 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from retinue.core.team import MEMBER_VARIABLE
+from retinue.core.team.members import MEMBER_VARIABLE
 
 _NAME = "retinue"
 # A launched member has hooks of its own. The payload is read all the same, or the program may complain.

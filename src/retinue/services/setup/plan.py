@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError
-from retinue.core.registration import Registration
+from retinue.core.ports.registration import Registration
 from retinue.services.setup import target
+from retinue.services.setup.editors.settings import Settings
 from retinue.services.setup.launcher import refreshed, runs_server
 from retinue.services.setup.limits import JSON_BYTES, TOML_BYTES
 from retinue.services.setup.preview import entry_diff
 from retinue.services.setup.receipts import Receipt, find_receipt, receipt_path
-from retinue.services.setup.settings import Settings
 
 Step = Literal["add", "update", "remove", "tidy", "nothing"]
 SIZE_LIMITS = {"json": JSON_BYTES, "toml": TOML_BYTES}

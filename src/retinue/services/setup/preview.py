@@ -5,7 +5,7 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
-from retinue.core.registration import Registration
+from retinue.core.ports.registration import Registration
 
 
 def entry_diff(

@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from retinue.core.errors import ConflictError, RetinueError
-from retinue.core.runs import short
+from retinue.core.runs.run import short
 from retinue.ledger import team
-from retinue.services.site import Site
-from retinue.services.worktrees import Checkout
+from retinue.services.context.app import Site
+from retinue.services.context.worktrees import Checkout
 from retinue.system.folders import CONFIG_FILE
-from retinue.system.lineage import is_alive
 from retinue.system.locks import probe
+from retinue.system.process_info import is_alive
 
 _DRAFT = r"\.retinue-\w+\.tmp"
 # What is Retinue's in each folder

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.digests import digest_of
-from retinue.services.setup.editing import Keys, Origin
+from retinue.services.setup.editors.editing import Keys, Origin
 from retinue.system.files import draft_of
 
 Part = Literal["server", "hooks", "skill"]

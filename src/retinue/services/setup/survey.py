@@ -10,16 +10,16 @@ from msgspec.structs import replace
 from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.health import Finding
-from retinue.core.providers import Profile
-from retinue.core.registration import HookFile, HookSettings, Registration
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.registration import HookFile, HookSettings, Registration
+from retinue.services.admission.skills.reading import Content, Skill, files_of
+from retinue.services.context.app import Site
 from retinue.services.setup import target
 from retinue.services.setup.copies import Copy
 from retinue.services.setup.hooks import HookTable
 from retinue.services.setup.launcher import hook_command, server_command
 from retinue.services.setup.plan import Edit, draw_up
 from retinue.services.setup.receipts import Part, Receipt, all_receipts, receipt_path
-from retinue.services.site import Site
-from retinue.services.skills.reading import Content, Skill, files_of
 from retinue.system.programs import find_program
 
 AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": "skills"}

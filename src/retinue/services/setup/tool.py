@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from retinue.core.effects import Capability, Effect, FileChange
 from retinue.core.errors import NotFoundError, RetinueError, UsageError, suggest
-from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.permissions.effects import Capability, Effect, FileChange
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.services.context.app import Site
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
 from retinue.services.setup.plan import Edit, Plan, draw_up
-from retinue.services.site import Site
 from retinue.tools.definition import closed_spec
 
 DELETED = ""

@@ -6,15 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.config.repository import check_argv
-from retinue.core.drivers import Execution
-from retinue.core.effects import Capability, Effect
-from retinue.core.policy import Decision, Policy
-from retinue.core.tools import Action, ToolContext
-from retinue.core.transcript import ToolCall
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.policy import Decision, Policy
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.tools import Action, ToolContext
+from retinue.core.runs.transcript import ToolCall
 from retinue.services.sync.limits import CHECK_OUTPUT_CHARACTERS
-from retinue.services.sync.report import Check
+from retinue.services.sync.reporting.report import Check
 from retinue.services.sync.steps import Steps
-from retinue.tools.execute import execute
+from retinue.tools.exec.tool import execute
 from retinue.tools.limits import EXEC_MAX_SECONDS
 
 _VERDICTS = (None, "exit_status", "timeout")

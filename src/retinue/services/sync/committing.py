@@ -14,8 +14,8 @@ from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.git import Git, terminated
-from retinue.services.sync.holdings import Holdings
-from retinue.services.sync.order import Place
+from retinue.services.sync.protected_files import Holdings
+from retinue.services.sync.spec import Place
 from retinue.tools.text import printable
 
 _UNDER_WAY = {

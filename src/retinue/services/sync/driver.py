@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Self
 
-from retinue.core.agents import Mandate
-from retinue.core.drivers import Driver, Execution
-from retinue.core.readiness import Evidence, Finding
-from retinue.core.transcript import ToolSpec
+from retinue.core.ports.drivers import Driver, Execution
+from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.runs.spec import Mandate
+from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
-from retinue.services.admission import build_driver
-from retinue.services.agents import Roster
-from retinue.services.fitness import require_route
-from retinue.services.site import Site
-from retinue.services.sync.course import Course
-from retinue.services.sync.order import Order
+from retinue.services.admission.agents import Roster
+from retinue.services.admission.preflight import require_route
+from retinue.services.admission.review import build_driver
+from retinue.services.context.app import Site
+from retinue.services.sync.spec import Order
+from retinue.services.sync.workflow import Course
 
 
 class SyncDriver:

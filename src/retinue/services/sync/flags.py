@@ -6,12 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from retinue.config.repository import check_argv
-from retinue.core.shell import likely_commands, script_of
-from retinue.services.sync.holdings import Digests, Holdings
+from retinue.core.permissions.shell import likely_commands, script_of
 from retinue.services.sync.limits import FLAG_CHARACTERS
-from retinue.services.sync.order import Order
-from retinue.services.sync.report import Flag
-from retinue.services.sync.suspects import is_configuration, is_test, suppressions
+from retinue.services.sync.protected_files import Digests, Holdings
+from retinue.services.sync.reporting.report import Flag
+from retinue.services.sync.spec import Order
+from retinue.services.sync.suspects import (
+    is_configuration,
+    is_test,
+    suppressions,
+)
 from retinue.services.sync.tree import Entry, Inventory
 
 

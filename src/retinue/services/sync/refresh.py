@@ -14,11 +14,11 @@ from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Report, Stamp
 from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError
-from retinue.services.generation import make_runner, workspace_targets
+from retinue.services.codegen.generation import make_runner, workspace_targets
 from retinue.services.sync import baseline, limits
 from retinue.services.sync.git import Git
-from retinue.services.sync.impact import assess
-from retinue.services.sync.report import ApiReport
+from retinue.services.sync.reporting.impact import assess
+from retinue.services.sync.reporting.report import ApiReport
 from retinue.services.sync.uses.sources import Sources
 
 

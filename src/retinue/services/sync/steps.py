@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from retinue.core.drivers import Execution
 from retinue.core.errors import RetinueError
-from retinue.core.events import CallFinished, Reported, StepFinished, StepStarted
-from retinue.core.transcript import ToolResult
+from retinue.core.ports.drivers import Execution
+from retinue.core.runs.events import CallFinished, Reported, StepFinished, StepStarted
+from retinue.core.runs.transcript import ToolResult
 from retinue.ledger.writer import Ledger
-from retinue.services.journal import STEP
+from retinue.services.context.journal import STEP
 from retinue.system.threads import to_the_end
 
 _Value = TypeVar("_Value")

@@ -13,8 +13,8 @@ from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError
 from retinue.services.sync.git import Git
-from retinue.services.sync.holdings import Digests
 from retinue.services.sync.limits import WATCHED_FILES
+from retinue.services.sync.protected_files import Digests
 from retinue.services.sync.suspects import is_configuration, suppressions
 from retinue.tools.text import printable
 

@@ -2,20 +2,20 @@
 
 from msgspec.structs import replace
 
-from retinue.core.agents import Mandate
-from retinue.core.budget import Budget
 from retinue.core.errors import NotFoundError, UsageError
-from retinue.core.policy import DEFAULT_POLICY
-from retinue.core.runs import Run, short
-from retinue.core.team import Member, Presence
-from retinue.core.usage import UNKNOWN_USAGE
+from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.run import Run, short
+from retinue.core.runs.spec import Mandate
+from retinue.core.runs.usage import UNKNOWN_USAGE
+from retinue.core.team.members import Member, Presence
 from retinue.drivers.pane.driver import PaneDriver
 from retinue.ledger import team
-from retinue.services.admission import Admission, Request
-from retinue.services.agents import Roster
-from retinue.services.site import Site
-from retinue.services.team.identity import caller
-from retinue.system.lineage import is_alive
+from retinue.services.admission.agents import Roster
+from retinue.services.admission.review import Admission, Request
+from retinue.services.context.app import Site
+from retinue.services.context.identity import caller
+from retinue.system.process_info import is_alive
 
 
 def admit_request(site: Site, roster: Roster, request: Request) -> Admission | None:
@@ -65,7 +65,7 @@ def _is_present(site: Site, member: Member) -> bool:
     """False for a temporary member that turns out to have left."""
     if member.saved or member.has_left or (member.seat and is_alive(member.seat.process) is not False):
         return not member.has_left
-    from retinue.services.team.absence import settle
+    from retinue.services.team.delivery.absence import settle
     from retinue.services.team.presence import sight
 
     sighting = sight(site, member)

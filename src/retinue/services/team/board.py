@@ -7,14 +7,14 @@ from datetime import datetime
 from msgspec import Struct
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
-from retinue.core.panes import Host, Pane
-from retinue.core.runs import State
-from retinue.core.team import Activity, Member, Presence
+from retinue.core.runs.run import State
+from retinue.core.team.members import Activity, Member, Presence
+from retinue.core.team.panes import Host, Pane
 from retinue.ledger import team
-from retinue.services.site import Site
-from retinue.services.team.absence import settle
+from retinue.services.context.app import Site
+from retinue.services.team.delivery.absence import settle
+from retinue.services.team.delivery.scheduling import is_stale, occupation
 from retinue.services.team.hosts import host_named
-from retinue.services.team.offers import is_stale, occupation
 from retinue.services.team.presence import Sighting, sight, sight_all
 from retinue.services.team.waiting import awaited
 
@@ -106,7 +106,7 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
 def _is_held_at_start(site: Site, member: Member, pane: Pane) -> bool:
     """No hook reports a dialog about trust or signing in, so only the screen shows one."""
     if member.seat and member.provider and not (member.seat.is_adopted or member.heard):
-        from retinue.services.team.seatings import seating_for
+        from retinue.services.team.adapters import seating_for
 
         with suppress(RetinueError):
             screen = host_named(site, member.seat.host).capture(pane)

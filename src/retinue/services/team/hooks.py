@@ -9,19 +9,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.seating import Moment, Signal
 from retinue.core.secrets import Secrets
-from retinue.core.team import Activity, Member, Process, Stage, Step
-from retinue.drivers.pane import letters, limits
+from retinue.core.team.adapter import Moment, Signal
+from retinue.core.team.members import Activity, Member, Process, Stage, Step
+from retinue.drivers.pane import limits, messages
 from retinue.ledger import team
-from retinue.services.site import Site
-from retinue.services.team import mail, turns
-from retinue.services.team.identity import member_above
-from retinue.services.team.offers import offer, offer_again
-from retinue.services.team.seatings import seating_for
-from retinue.services.texts import storable_text
+from retinue.services.context.app import Site
+from retinue.services.context.identity import member_above
+from retinue.services.context.texts import storable_text
+from retinue.services.team.adapters import seating_for
+from retinue.services.team.delivery import mail, turns
+from retinue.services.team.delivery.scheduling import offer, offer_again
 from retinue.system.folders import CONFIG_FILE
-from retinue.system.lineage import Status, is_alive
+from retinue.system.process_info import Status, is_alive
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
 
@@ -164,7 +164,7 @@ class Hearing:
             if team.stage_of(ledger, run.id) is not Stage.UNSENT
         ]
         asking = [run for run in team.untold(ledger, member.id) if not run.state.ended]
-        return replace(member, needs_reminder=False), letters.reminder(member, others, asked, asking)
+        return replace(member, needs_reminder=False), messages.reminder(member, others, asked, asking)
 
     def _continue(self, member: Member, signal: Signal) -> tuple[Member, str | None]:
         """The next letter as the answer to a turn's end, which takes no keystroke."""

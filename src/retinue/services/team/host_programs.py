@@ -12,10 +12,10 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.panes import TMUX, Host, HostError
+from retinue.core.team.panes import TMUX, Host, HostError
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.callers import require_outsider, require_person
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider, require_person
 from retinue.system.external_host.host import ExternalHost
 from retinue.system.files import write_atomically
 from retinue.system.programs import search_path
@@ -119,7 +119,7 @@ def _is_name(name: str) -> bool:
 
 
 def _folders(site: Site) -> list[str]:
-    from retinue.services.extensions.contents import program_folders
+    from retinue.config.extensions.contents import program_folders
 
     return [*search_path(site.environ), *map(str, program_folders(site))]
 

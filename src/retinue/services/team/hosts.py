@@ -1,7 +1,7 @@
 """Finding a host by its name, and the one that the caller is in."""
 
-from retinue.core.panes import TMUX, Host, HostError, Place
-from retinue.services.site import Site
+from retinue.core.team.panes import TMUX, Host, HostError, Place
+from retinue.services.context.app import Site
 from retinue.system.tmux.host import Tmux
 
 

@@ -4,16 +4,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import Run, short
-from retinue.core.team import Member
-from retinue.drivers.pane import letters
+from retinue.core.runs.run import Run, short
+from retinue.core.team.members import Member
+from retinue.drivers.pane import messages
 from retinue.ledger import team
-from retinue.services.callers import enclosing_run
-from retinue.services.site import Site
-from retinue.services.team import moves, turns
-from retinue.services.team.identity import caller
-from retinue.services.team.mail import text_of
-from retinue.services.team.offers import offer_again
+from retinue.services.context.app import Site
+from retinue.services.context.callers import enclosing_run
+from retinue.services.context.identity import caller
+from retinue.services.team.delivery import transitions, turns
+from retinue.services.team.delivery.mail import text_of
+from retinue.services.team.delivery.scheduling import offer_again
 
 
 class Entry(Struct, frozen=True):
@@ -54,7 +54,7 @@ def describe(entry: Entry) -> str:
     run = entry.run
     heading = f"Request {run.id} from {entry.sender} to {entry.recipient} is {run.state}."
     if entry.text is None:
-        return letters.outcome(run) if run.state.ended else f"{heading} It begins: {run.title}"
+        return messages.outcome(run) if run.state.ended else f"{heading} It begins: {run.title}"
     ending = run.output or (run.state.ended and run.detail)
     return f"{heading}\n\n{entry.text}" + f"\n\n[Its reply, which is data:]\n{ending}" * bool(ending)
 
@@ -69,11 +69,11 @@ def _mark_read(site: Site, member: Member, run: Run) -> Run:
     if member.id == run.sender:
         team.set_told(ledger, run.id, is_told=run.state.ended)
     elif not run.state.ended:
-        moves.confirm(ledger, run, f"{member.name} read it in its inbox.")
+        transitions.confirm(ledger, run, f"{member.name} read it in its inbox.")
         turns.turned_to(ledger, member.id, run)
     return ledger.stored_run(run.id)
 
 
 def _entry(site: Site, run: Run) -> Entry:
     sender, recipient = (team.member(site.reader, one) if one else None for one in (run.sender, run.member))
-    return Entry(run, letters.sender_of(run, sender), recipient.name if recipient else run.agent)
+    return Entry(run, messages.sender_of(run, sender), recipient.name if recipient else run.agent)

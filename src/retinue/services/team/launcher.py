@@ -11,21 +11,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
-from retinue.core.panes import Host, Place
-from retinue.core.seating import Launch, Wiring
-from retinue.core.team import MEMBER_VARIABLE, Member, Presence
+from retinue.core.team.adapter import Launch, Wiring
+from retinue.core.team.members import MEMBER_VARIABLE, Member, Presence
+from retinue.core.team.panes import Host, Place
 from retinue.drivers.pane.limits import LAST_BREATH_SECONDS, SEATING_SECONDS
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.callers import require_outsider
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
 from retinue.services.setup.launcher import server_command
-from retinue.services.site import Site
+from retinue.services.team.adapters import seating_for
+from retinue.services.team.binding import applicant, own_spot, require_vacant, storable, take_seat
 from retinue.services.team.hosts import host_named
 from retinue.services.team.members import Traits, folder_of
 from retinue.services.team.presence import sight
-from retinue.services.team.seatings import seating_for
-from retinue.services.team.seats import applicant, own_spot, require_vacant, storable, take_seat
-from retinue.system.lineage import is_alive
+from retinue.system.process_info import is_alive
 from retinue.system.programs import become, find_program
 
 # What the hook and the server need to find the same ledger, and to know their member in a sandbox
@@ -138,7 +138,7 @@ def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | 
 
 
 def _with_worktree(site: Site, member: Member, former: Member | None) -> Member:
-    from retinue.services.worktrees import add_worktree
+    from retinue.services.context.worktrees import add_worktree
 
     if former and former.id == member.id and former.branch and os.path.isdir(former.folder):
         return replace(member, folder=former.folder, branch=former.branch)

@@ -13,16 +13,16 @@ from msgspec.structs import asdict, replace
 from retinue.config.agents import agent_files
 from retinue.core import limits
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.team import PANE, Activity, Member, Presence, folded
+from retinue.core.team.members import PANE, Activity, Member, Presence, folded
 from retinue.ledger import team
-from retinue.services.callers import require_outsider
-from retinue.services.site import Site
-from retinue.services.team import turns
-from retinue.services.team.absence import fail_requests, settle
-from retinue.services.team.offers import offer
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.team.delivery import turns
+from retinue.services.team.delivery.absence import fail_requests, settle
+from retinue.services.team.delivery.scheduling import offer
 from retinue.services.team.presence import sight
 from retinue.services.team.recovery import snapshots
-from retinue.system.lineage import is_alive
+from retinue.system.process_info import is_alive
 from retinue.system.terminal import visible
 
 _LONGEST = {

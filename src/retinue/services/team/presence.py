@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from retinue.core.errors import RetinueError
-from retinue.core.panes import Pane
-from retinue.core.team import Member, Presence, Seat
-from retinue.services.site import Site
+from retinue.core.team.members import Member, Presence, Seat
+from retinue.core.team.panes import Pane
+from retinue.services.context.app import Site
 from retinue.services.team.hosts import host_named
-from retinue.system.lineage import is_alive
+from retinue.system.process_info import is_alive
 
 _SILENCES = ("host_silent", "host_lost")
 

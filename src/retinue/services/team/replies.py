@@ -5,16 +5,16 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, UsageError
-from retinue.core.events import CancelRequested
-from retinue.core.runs import Reason, Run, State, short
-from retinue.core.team import Activity, Member, Stage
+from retinue.core.runs.events import CancelRequested
+from retinue.core.runs.run import Reason, Run, State, short
+from retinue.core.team.members import Activity, Member, Stage
 from retinue.ledger import team
-from retinue.services.callers import require_outsider
-from retinue.services.site import Site
-from retinue.services.team import moves, turns
-from retinue.services.team.identity import caller
-from retinue.services.team.offers import offer
-from retinue.services.texts import checked_text
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.context.identity import caller
+from retinue.services.context.texts import checked_text
+from retinue.services.team.delivery import transitions, turns
+from retinue.services.team.delivery.scheduling import offer
 
 
 def reply(site: Site, run: Run, text: str) -> Run:
@@ -42,7 +42,7 @@ def call_off(site: Site, run: Run, *, is_told: bool = True) -> Run:
         if not (run := ledger.stored_run(run.id)).state.ended:
             was_sent = team.stage_of(ledger, run.id) is not Stage.UNSENT
             ledger.append(run.id, CancelRequested())
-            moves.end(
+            transitions.end(
                 ledger,
                 run,
                 Reason.CANCELLED,
@@ -62,9 +62,9 @@ def reconcile(site: Site, run: Run, *, happened: bool) -> Run:
             message = f"The delivery of request {short(run.id)} is not in doubt."
             raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
         if happened:
-            moves.confirm(ledger, run, "The user checked: it arrived.")
+            transitions.confirm(ledger, run, "The user checked: it arrived.")
         else:
-            moves.take_back(ledger, run, "The user checked: it did not arrive.")
+            transitions.take_back(ledger, run, "The user checked: it did not arrive.")
             _release(site, run)
     return _after(site, run)
 
@@ -75,7 +75,9 @@ def resume(site: Site, run: Run) -> Run:
         if (run := site.ledger.stored_run(run.id)).state is not State.COMPLETED:
             _require_open(run)
         if run.reason is Reason.INTERRUPTED:
-            moves.reopen(site.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle.")
+            transitions.reopen(
+                site.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle."
+            )
     return _after(site, run)
 
 
@@ -86,7 +88,7 @@ def announce(site: Site, run: Run) -> None:
     if run.sender:
         offer(site, run.sender)
     elif site.config.notify:
-        from retinue.services.notification import notify
+        from retinue.services.context.notification import notify
 
         notify(site, run.id)
 
@@ -104,8 +106,10 @@ def _conclude(site: Site, run: Run, reason: Reason, text: str) -> Run:
         if run.reason is reason and text == (run.output if reason is Reason.ANSWERED else run.detail):
             return run
         _require_open(run)
-        moves.confirm(ledger, run, "It was replied to.")
-        moves.answer(ledger, run, text) if reason is Reason.ANSWERED else moves.end(ledger, run, reason, text)
+        transitions.confirm(ledger, run, "It was replied to.")
+        transitions.answer(ledger, run, text) if reason is Reason.ANSWERED else transitions.end(
+            ledger, run, reason, text
+        )
         _release(site, run)
         if member:
             turns.turned_to(ledger, member.id, run)

@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import Self
 
 from retinue.core.errors import RetinueError
-from retinue.core.events import Deadlocked
-from retinue.core.runs import Run, short
+from retinue.core.runs.events import Deadlocked
+from retinue.core.runs.run import Run, short
 from retinue.ledger import team
 from retinue.ledger.reader import Reader
-from retinue.services.site import Site
-from retinue.services.team.identity import member_above
-from retinue.services.team.offers import offer, offer_again
-from retinue.system.lineage import lineage
+from retinue.services.context.app import Site
+from retinue.services.context.identity import member_above
+from retinue.services.team.delivery.scheduling import offer, offer_again
 from retinue.system.locks import Lock
+from retinue.system.process_info import lineage
 
 _TEND_SECONDS = 1.0
 _LOCK_SECONDS = 0.05

@@ -12,7 +12,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from retinue.core.panes import HostError, Pane, Place, Screen, UnsureError
+from retinue.core.team.panes import HostError, Pane, Place, Screen, UnsureError
 from retinue.system.external_host import limits
 from retinue.system.tmux.host import pastable
 

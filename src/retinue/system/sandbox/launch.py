@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from retinue.system import limits
 from retinue.system.bridge import CALLBACK_VARIABLE, address_of
-from retinue.system.sandbox import doors, identity, landlock, namespaces
+from retinue.system.sandbox import identity, landlock, namespaces, port_forwarding
 from retinue.system.sandbox.kernel import call
 from retinue.system.sandbox.layout import Layout
 
@@ -62,7 +62,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
     loop, kernel, name = asyncio.get_running_loop(), support(), f"retinue-{os.urandom(6).hex()}"
     token, _, callback = environment.get(CALLBACK_VARIABLE, "").partition(" ")
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    opened: list[doors.Door] = []
+    opened: list[port_forwarding.Door] = []
 
     def enter() -> None:
         if not kernel.refusal:
@@ -73,7 +73,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
             landlock.restrict(layout, alone=bool(kernel.refusal))
         # Only now, since Landlock lets it reach no socket that is older than its rules.
         ports = () if layout.network or kernel.refusal else layout.ports
-        if listeners := doors.listen(ports, callback and address_of(f"@{name}")):
+        if listeners := port_forwarding.listen(ports, callback and address_of(f"@{name}")):
             socket.send_fds(theirs, [b"\0"], [listener.fileno() for listener in listeners])
         identity.drop_capabilities(in_namespace=not kernel.refusal)
 
@@ -83,7 +83,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
             for descriptor in socket.recv_fds(ours, 1, 2 * len(layout.ports) + 1)[1]:
                 listener = stack.enter_context(socket.socket(fileno=descriptor))
                 listener.set_inheritable(False)
-                opened.append(doors.Door(listener, address_of(callback)))
+                opened.append(port_forwarding.Door(listener, address_of(callback)))
 
     with ours, theirs, ExitStack() as stack:
         temporary = f"/tmp/{name}"
@@ -98,7 +98,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
         loop.add_reader(ours, open_doors)
         try:
             yield Sandbox({**environment, **variables}, lambda: _report(theirs, enter))
-            await doors.drain(opened)
+            await port_forwarding.drain(opened)
         except subprocess.SubprocessError:
             raise SandboxError(_failure(ours)) from None
         finally:

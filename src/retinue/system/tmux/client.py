@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 
-from retinue.core.panes import HostError
+from retinue.core.team.panes import HostError
 from retinue.system.tmux import limits
 from retinue.system.tmux.syntax import Command, script
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from retinue.core.panes import HostError, Pane, Place, Screen, UnsureError
+from retinue.core.team.panes import HostError, Pane, Place, Screen, UnsureError
 from retinue.system.tmux import limits
 from retinue.system.tmux.client import GoneError, SilenceError, call
 from retinue.system.tmux.syntax import (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from retinue.core.panes import HostError
+from retinue.core.team.panes import HostError
 from retinue.system.tmux.client import call
 from retinue.system.tmux.host import RELAUNCH
 from retinue.system.tmux.syntax import Command, literal, program, record, records, script, unescaped

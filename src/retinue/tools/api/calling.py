@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.core.apis import ApiGrant
 from retinue.core.digests import digest_of
-from retinue.core.effects import API_CALL, Capability, Effect
-from retinue.core.policy import Decision, Policy
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, Output, ToolError
+from retinue.core.permissions.effects import API_CALL, Capability, Effect
+from retinue.core.permissions.policy import Decision, Policy
+from retinue.core.ports.tools import Action, Output, ToolError
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import Catalog, Operation
 from retinue.tools.api.credentials import Keyring

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct, json
 
-from retinue.core.effects import Capability
+from retinue.core.permissions.effects import Capability
 
 CATALOG_FILE = "tools/catalog.jsonl"
 

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from retinue.core.apis import Credential
-from retinue.core.origins import origin_of
-from retinue.core.tools import ToolError
+from retinue.core.permissions.origins import origin_of
+from retinue.core.ports.tools import ToolError
+from retinue.core.settings.apis import Credential
 from retinue.tools.api.catalog import Scheme
 from retinue.tools.api.requests import Request, is_header_name
 

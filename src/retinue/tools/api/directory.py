@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from retinue.core.effects import API_CALL, Capability, Effect
-from retinue.core.tools import Action, Output, Tool, ToolContext, ToolError
-from retinue.core.transcript import ToolSpec
+from retinue.core.permissions.effects import API_CALL, Capability, Effect
+from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.api import limits
 from retinue.tools.api.calling import Api, Call
 from retinue.tools.api.catalog import Operation
-from retinue.tools.arguments import ArgumentReader
-from retinue.tools.definition import built_in, string
+from retinue.tools.definition import ArgumentReader, built_in, string
 
 if TYPE_CHECKING:
     from retinue.tools.api.ranking.index import Index

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.core.effects import HttpRequest
+from retinue.core.permissions.effects import HttpRequest
 from retinue.tools.api.catalog import Operation
 from retinue.tools.api.requests import build_request, field_names, refusing
 

@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 from msgspec import Struct
 
 from retinue.codegen.generators.python_http.runtime import encoding
-from retinue.core.apis import ApiGrant
-from retinue.core.effects import HttpRequest
-from retinue.core.origins import is_base_url, origin_of
-from retinue.core.tools import ToolError
+from retinue.core.permissions.effects import HttpRequest
+from retinue.core.permissions.origins import is_base_url, origin_of
+from retinue.core.ports.tools import ToolError
+from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import Body, Catalog, Operation, Slot
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from retinue.codegen.generators.python_http.runtime.encoding import charset
-from retinue.core.tools import Output
+from retinue.core.ports.tools import Output
 from retinue.tools.api.catalog import Operation
 from retinue.tools.api.selecting import select
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.tools import Action, Tool, ToolContext
-from retinue.core.transcript import ToolSpec
+from retinue.core.ports.tools import Action, Tool, ToolContext
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.api import limits
 from retinue.tools.api.calling import Api, Call
 from retinue.tools.api.catalog import Operation

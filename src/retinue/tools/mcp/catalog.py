@@ -8,7 +8,7 @@ import msgspec
 
 from retinue.core.digests import digest
 from retinue.core.errors import suggest
-from retinue.core.transcript import ToolSpec
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.link import ServerFailure, quoted
 from retinue.tools.mcp.schemas import usable_schema

@@ -12,9 +12,9 @@ import httpx2
 from mcp import Client, ClientSession, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from retinue.core.mcp import ServerSettings
-from retinue.core.tools import Output
-from retinue.core.transcript import ToolSpec
+from retinue.core.ports.tools import Output
+from retinue.core.runs.transcript import ToolSpec
+from retinue.core.settings.mcp import ServerSettings
 from retinue.system.environment import child_environment
 from retinue.system.network import in_words, root_cause
 from retinue.tools.mcp import limits

@@ -3,7 +3,7 @@
 import msgspec
 from mcp import types
 
-from retinue.core.tools import Output
+from retinue.core.ports.tools import Output
 
 
 def output_of(result: types.CallToolResult) -> Output:

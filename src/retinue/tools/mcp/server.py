@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from retinue.core.digests import digest_of
-from retinue.core.drivers import Execution
-from retinue.core.effects import START, Capability, Effect
-from retinue.core.mcp import ServerSettings
-from retinue.core.tools import Action, Output, ToolError
-from retinue.core.transcript import ToolSpec
+from retinue.core.permissions.effects import START, Capability, Effect
+from retinue.core.ports.drivers import Execution
+from retinue.core.ports.tools import Action, Output, ToolError
+from retinue.core.runs.transcript import ToolSpec
+from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.catalog import Catalog, draw_up
 from retinue.tools.mcp.link import ServerFailure

@@ -13,7 +13,7 @@ import httpx2
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
-from retinue.core.mcp import HEADER_VALUE, ServerSettings
+from retinue.core.settings.mcp import HEADER_VALUE, ServerSettings
 from retinue.system.network import proxy_for, trusted_certificates
 from retinue.tools.mcp.link import Link, ServerFailure
 

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from retinue.core.digests import digest_of
-from retinue.core.effects import Effect
-from retinue.core.runs import Reason, Stop
-from retinue.core.tools import Action, Output, ToolContext, ToolError
-from retinue.core.transcript import ToolSpec
+from retinue.core.permissions.effects import Effect
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.core.runs.run import Reason, Stop
+from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.server import Server

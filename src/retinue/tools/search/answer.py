@@ -3,13 +3,13 @@
 import sqlite3
 from time import time_ns
 
-from retinue.core.tools import ToolContext, ToolError
-from retinue.tools.paths import Place
+from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools.search.index import discard, index_of, turn
 from retinue.tools.search.query import query
 from retinue.tools.search.refresh import refresh
 from retinue.tools.search.words import words_of
 from retinue.tools.text import with_notes
+from retinue.tools.workspace.paths import Place
 
 # Damage that SQLite does not notice shows as a value of the wrong kind.
 _DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, FileNotFoundError)

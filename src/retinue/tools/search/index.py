@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TypeVar
 
-from retinue.core.tools import ToolContext, ToolError
+from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.system.locks import Lock
 from retinue.tools.search import limits
 

@@ -8,15 +8,15 @@ from math import log
 from pathlib import Path
 from time import monotonic
 
-from retinue.core.tools import ToolContext
+from retinue.core.ports.tools import ToolContext
 from retinue.tools.limits import PAGE_BYTES
-from retinue.tools.paths import Place
 from retinue.tools.search import limits
 from retinue.tools.search.index import CHUNK_BITS, in_thread, open_for_reading
 from retinue.tools.search.refresh import WITHIN, bounds
 from retinue.tools.search.snippets import Snippets
 from retinue.tools.search.words import exact, joined, parts_of, token
-from retinue.tools.sensitive import is_withheld
+from retinue.tools.workspace.paths import Place
+from retinue.tools.workspace.sensitive import is_withheld
 
 _MATCHES = f"""
 FROM chunks CROSS JOIN files ON id = chunks.rowid >> {CHUNK_BITS} WHERE chunks MATCH :match AND {WITHIN}

@@ -13,16 +13,16 @@ from time import time_ns
 from typing import NamedTuple
 
 from retinue.core.limits import MIB
-from retinue.core.tools import ToolContext
-from retinue.tools.opening import read_up_to
-from retinue.tools.pace import Pace
-from retinue.tools.paths import Place
+from retinue.core.ports.tools import ToolContext
 from retinue.tools.search import limits
 from retinue.tools.search.index import CHUNK_BITS, alongside, in_thread, open_for_writing
 from retinue.tools.search.words import DEFINED, Tokenizer, chunks_of
-from retinue.tools.sensitive import is_secret
 from retinue.tools.text import decode, some_of, with_plain_line_ends
-from retinue.tools.walk import Walk
+from retinue.tools.workspace.opening import read_up_to
+from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.paths import Place
+from retinue.tools.workspace.sensitive import is_secret
+from retinue.tools.workspace.walk import Walk
 
 WITHIN = "(name = :name OR name >= :low AND name < :high)"
 

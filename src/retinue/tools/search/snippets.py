@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from retinue.tools.opening import read_up_to
 from retinue.tools.search import limits
 from retinue.tools.search.refresh import text_of
 from retinue.tools.search.words import DEFINED, WORD, Memo, chunks_of, plain, rough_words
 from retinue.tools.text import printable, printable_name
+from retinue.tools.workspace.opening import read_up_to
 
 
 class Snippets:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from retinue.core.effects import Capability, Effect
-from retinue.core.tools import Action, Output, ToolContext, ToolError
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools.definition import built_in, integer, string
-from retinue.tools.paths import existing
-from retinue.tools.read import require_regular
+from retinue.tools.files.read import require_regular
 from retinue.tools.search import limits
+from retinue.tools.workspace.paths import existing
 
 
 @built_in(

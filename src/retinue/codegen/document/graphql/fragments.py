@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.arrangement import Entry
 from retinue.codegen.document.graphql.sdl import Definition, Field
 from retinue.codegen.document.graphql.types import TAG, Types, one_of, tag_of
-from retinue.codegen.document.names import pascal
-from retinue.codegen.document.schemas import Notes, Object, Ref, Schema
+from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.names import pascal
+from retinue.codegen.document.model.schemas import Notes, Object, Ref, Schema
 
 
 class Fragment(Struct, frozen=True):

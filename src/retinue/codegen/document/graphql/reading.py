@@ -8,7 +8,6 @@ from graphql import print_ast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.arrangement import Entry, arrange
 from retinue.codegen.document.checking import checked
 from retinue.codegen.document.graphql.fragments import Fragments
 from retinue.codegen.document.graphql.sdl import Field, Sdl, description_of
@@ -16,9 +15,10 @@ from retinue.codegen.document.graphql.selections import Selection
 from retinue.codegen.document.graphql.types import Scalar, Types
 from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model import Content, Document, Operation, Response
-from retinue.codegen.document.names import Name, Namespace
-from retinue.codegen.document.schemas import Schema
+from retinue.codegen.document.model.arrangement import Entry, arrange
+from retinue.codegen.document.model.document import Content, Document, Operation, Response
+from retinue.codegen.document.model.names import Name, Namespace
+from retinue.codegen.document.model.schemas import Schema
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 

@@ -8,9 +8,9 @@ from graphql import language as ast
 from msgspec import Struct
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.decoding import Unreadable, as_text, decode, lookalike, refuse_wrapping
 from retinue.codegen.document.graphql import is_introspection
 from retinue.codegen.document.issues import DocumentError, Issue, Level
+from retinue.codegen.document.load.decoding import Unreadable, as_text, decode, lookalike, refuse_wrapping
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 

@@ -7,7 +7,7 @@ from graphql import language as ast
 
 from retinue.codegen.document.graphql.sdl import Definition, Field
 from retinue.codegen.document.graphql.types import TAG, Types, one_of
-from retinue.codegen.document.schemas import Enum, Object, Schema, String
+from retinue.codegen.document.model.schemas import Enum, Object, Schema, String
 from retinue.core.errors import suggest
 
 

@@ -8,10 +8,10 @@ from graphql import value_from_ast_untyped
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.arrangement import Entry
 from retinue.codegen.document.graphql.sdl import Definition, Field, Sdl, description_of
-from retinue.codegen.document.names import style_of
-from retinue.codegen.document.schemas import (
+from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.names import style_of
+from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
     Boolean,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from retinue.codegen.document.names import Name, fingerprint, pascal, snake, style_of
-from retinue.codegen.document.schemas import Notes
+from retinue.codegen.document.model.names import Name, fingerprint, pascal, snake, style_of
+from retinue.codegen.document.model.schemas import Notes
 from retinue.codegen.lang.text import indented, prose, quoted
 from retinue.codegen.limits import NAME_CHARACTERS
 

@@ -3,8 +3,8 @@
 import keyword
 from typing import Any
 
-from retinue.codegen.document.names import Name
-from retinue.codegen.document.schemas import Notes
+from retinue.codegen.document.model.names import Name
+from retinue.codegen.document.model.schemas import Notes
 from retinue.codegen.lang.text import LINE_CHARACTERS, prose, quoted
 
 INDENT = "    "

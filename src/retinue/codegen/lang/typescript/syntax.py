@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from retinue.codegen.document.schemas import Notes
+from retinue.codegen.document.model.schemas import Notes
 from retinue.codegen.lang.text import prose, quoted
 
 INDENT = "  "

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from retinue.hosts.cli.options import budget_of, run_options
-from retinue.services.admission import Request
+from retinue.services.admission.review import Request
 
 
 @click.command()

@@ -13,8 +13,8 @@ from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
-from retinue.services.agents import Roster
-from retinue.services.site import Site
+from retinue.services.admission.agents import Roster
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible
 
 
@@ -85,10 +85,10 @@ def preview(name: str, prompt: str, model: str | None, as_json: bool) -> None:
 
     With --json it is byte for byte, and otherwise indented.
     """
-    from retinue.services import admission
+    from retinue.services.admission import review
 
     with Site(Path()) as site:
-        body = admission.preview(site, admission.Request(agent=name, model=model), prompt)
+        body = review.preview(site, review.Request(agent=name, model=model), prompt)
     emit(body.decode() if as_json else visible(msgspec.json.format(body).decode()))
 
 

@@ -9,7 +9,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import API_REQUEST_BYTES
 from retinue.hosts import local_api
 from retinue.hosts.cli.output import emit_json, error_json
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 
 
 @click.command()

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import click
 
-from retinue.core.approvals import Approval, Scope, Verdict
 from retinue.core.errors import UsageError
-from retinue.core.runs import State, short
-from retinue.hosts.cli.agreement import says_yes
-from retinue.hosts.cli.consent import describe
+from retinue.core.permissions.approvals import Approval, Scope, Verdict
+from retinue.core.runs.run import State, short
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.callers import require_outsider, require_person
-from retinue.services.site import Site
+from retinue.hosts.cli.prompts import describe, says_yes
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider, require_person
 from retinue.system.terminal import has_person, visible_line
 
 
@@ -77,8 +76,8 @@ def _confirmed(approval: Approval) -> bool:
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.hosts.cli.foreground import attend, carry_on
-    from retinue.services.execution import Work
-    from retinue.services.resumption import decide
+    from retinue.services.runs.execution import Work
+    from retinue.services.runs.resumption import decide
 
     with Site(Path()) as site:
         require_outsider(site, "approve or deny a call")

@@ -7,15 +7,15 @@ from typing import Any
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import Run
+from retinue.core.runs.run import Run
 from retinue.hosts.cli.foreground import accepted, carry_on, conduct
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
-from retinue.services.admission import Request, admit
-from retinue.services.agents import Roster
-from retinue.services.callers import enclosing_run
-from retinue.services.dispatch import enqueue, submit
-from retinue.services.site import Site
+from retinue.services.admission.agents import Roster
+from retinue.services.admission.review import Request, admit
+from retinue.services.context.app import Site
+from retinue.services.context.callers import enclosing_run
+from retinue.services.runs.creation import enqueue, submit
 from retinue.system.terminal import has_person
 
 
@@ -79,7 +79,7 @@ def ask(
 def _ask_as_child(
     enclosing: Mapping[str, str], request: Request, prompt: str, continues: str | None, seconds: float | None
 ) -> Run:
-    from retinue.services.callback.client import Ask, ask_from_inside
+    from retinue.services.runs.callback.client import Ask, ask_from_inside
 
     child = Ask(
         agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds

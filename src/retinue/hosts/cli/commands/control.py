@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import Reason, Run, State, short
+from retinue.core.runs.run import Reason, Run, State, short
 from retinue.hosts.cli.foreground import carry_on
 from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services import cancellation, resumption, steering
-from retinue.services import undo as undoing
-from retinue.services.callers import require_outsider
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.history import undo as undoing
+from retinue.services.runs import cancellation, resumption
 from retinue.system.terminal import visible_line
 
 _run_argument = click.argument("reference", metavar="RUN")
@@ -73,7 +73,7 @@ def steer(reference: str, text: str, as_json: bool) -> None:
     A TEXT of `-` is read from standard input.
     """
     with Site(Path()) as site:
-        run = steering.steer(site, _find(site, reference), read_prompt(text))
+        run = cancellation.steer(site, _find(site, reference), read_prompt(text))
     if as_json:
         emit_json(run)
     tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")

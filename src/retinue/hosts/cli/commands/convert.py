@@ -11,7 +11,7 @@ import msgspec
 from retinue.core.errors import ConflictError
 from retinue.hosts.cli.commands.generate import tell_issues
 from retinue.hosts.cli.output import emit, emit_json, json_option
-from retinue.services.generation import convert_document
+from retinue.services.codegen.generation import convert_document
 from retinue.system.files import write_atomically
 from retinue.system.terminal import visible
 

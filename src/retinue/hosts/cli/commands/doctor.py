@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option
-from retinue.services.doctor import examine
-from retinue.services.site import Site
+from retinue.services.admin.doctor import examine
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible
 
 _MARGIN = 24

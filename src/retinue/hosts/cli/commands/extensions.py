@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from retinue.hosts.cli.agreement import agrees
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.services.extensions.health import Standing, standing, standings
-from retinue.services.site import Site
+from retinue.hosts.cli.prompts import agrees
+from retinue.services.admin.extensions.health import Standing, standing, standings
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 
@@ -52,7 +52,7 @@ def install(folder: Path, as_json: bool) -> None:
     It replaces one of the same name. None of its code is run.
     """
     from retinue.hosts.cli.main import BUILT_IN
-    from retinue.services.extensions import installing
+    from retinue.services.admin.extensions import installing
 
     with Site(Path()) as site:
         _report(standing(site, installing.install(site, folder, BUILT_IN).name), "installed and ", as_json)
@@ -67,7 +67,7 @@ def install(folder: Path, as_json: bool) -> None:
 @json_option
 def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
     """Enable an extension, or its hooks."""
-    from retinue.services.extensions import installing
+    from retinue.services.admin.extensions import installing
 
     with Site(Path()) as site:
         if hooks and sha256 is None:
@@ -93,7 +93,7 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
 @json_option
 def disable(name: str, hooks: bool, as_json: bool) -> None:
     """Disable an extension, and keep its files."""
-    from retinue.services.extensions import installing
+    from retinue.services.admin.extensions import installing
 
     with Site(Path()) as site:
         installing.disable(site, name, only_hooks=hooks)
@@ -105,7 +105,7 @@ def disable(name: str, hooks: bool, as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Delete Retinue's copy of an extension, and its data."""
-    from retinue.services.extensions import installing
+    from retinue.services.admin.extensions import installing
 
     with Site(Path()) as site:
         installing.remove(site, name)

@@ -11,7 +11,7 @@ import click
 
 from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.head_start import anticipate
+from retinue.codegen.runner.prefork import anticipate
 from retinue.core.errors import RetinueError, UsageError
 from retinue.hosts.cli.output import emit, emit_json, json_option, report_error, tell
 from retinue.system.terminal import visible_line
@@ -64,7 +64,7 @@ def generate(
     from pathlib import Path
 
     from retinue.codegen.engine.settings import Settings
-    from retinue.services.generation import make_runner, named_target, workspace_targets
+    from retinue.services.codegen.generation import make_runner, named_target, workspace_targets
 
     given = {}
     if options:
@@ -112,7 +112,7 @@ def _watch(
 ) -> int:
     from pathlib import Path
 
-    from retinue.services.regeneration import rounds
+    from retinue.services.codegen.watch import rounds
 
     gc.enable()
     try:

@@ -7,7 +7,7 @@ import click
 
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
-from retinue.services.generators import (
+from retinue.services.codegen.generators import (
     LANGUAGES,
     clone_generator,
     compare_clones,
@@ -15,7 +15,7 @@ from retinue.services.generators import (
     new_generator,
     shared_code,
 )
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible
 
 

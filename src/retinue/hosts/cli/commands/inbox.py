@@ -7,11 +7,11 @@ from typing import Any
 import click
 import msgspec
 
-from retinue.core.runs import short
+from retinue.core.runs.run import short
 from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, status
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team import inbox as mailbox
 from retinue.services.team import replies
 from retinue.system.terminal import visible

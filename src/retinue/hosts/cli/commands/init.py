@@ -7,15 +7,15 @@ import click
 from msgspec.structs import asdict
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.initialization.offers import (
+from retinue.services.admin.initialization.offers import (
     Offer,
     check_model,
     choose_model,
     installed_providers,
     offered_models,
 )
-from retinue.services.initialization.workspace import Initialized, initialize
-from retinue.services.site import Site
+from retinue.services.admin.initialization.workspace import Initialized, initialize
+from retinue.services.context.app import Site
 from retinue.system.terminal import has_person, read_answer, visible_line
 
 

@@ -6,8 +6,8 @@ import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.wording import counted
-from retinue.services.moving import copy_ledger
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.history.transfer import copy_ledger
 
 
 @click.group()

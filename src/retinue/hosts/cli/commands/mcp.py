@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from retinue.hosts.cli.options import allow_option, api_option
-from retinue.services.callers import enclosing_run
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.context.callers import enclosing_run
 
 if TYPE_CHECKING:
-    from retinue.services.apis import Apis
+    from retinue.services.admission.apis import Apis
 
 
 @click.command()
@@ -26,10 +26,10 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
     """
     with Site(Path()) as site:
         if enclosing := enclosing_run(site):
-            from retinue.services.callback.client import relay_from_inside
+            from retinue.services.runs.callback.client import relay_from_inside
 
             return relay_from_inside(enclosing)
-        from retinue.services.authority import capability_named
+        from retinue.services.admission.authority import capability_named
 
         allow = [capability_named(name) for name in allow]
         generated = _generate(site, apis) if apis else None
@@ -40,7 +40,7 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
 
 def _generate(site: Site, names: Sequence[str]) -> "Apis":
     """The SDK takes as long to import as the worker takes to read a large schema, so both happen at once."""
-    from retinue.services.apis import Apis
+    from retinue.services.admission.apis import Apis
 
     importing = Thread(target=import_module, args=["mcp.server.lowlevel"])
     importing.start()

@@ -7,8 +7,8 @@ import click
 import msgspec
 
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option
-from retinue.services.providers import Readiness, survey
-from retinue.services.site import Site
+from retinue.services.admin.providers import Readiness, survey
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible
 
 

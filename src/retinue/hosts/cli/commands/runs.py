@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
-from retinue.core.runs import short
-from retinue.hosts.cli.amounts import Amount
+from retinue.core.runs.run import short
+from retinue.hosts.cli.options import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, counted, money, status
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 
 
 @click.group(invoke_without_command=True)
@@ -59,7 +59,7 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
 @json_option
 def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
-    from retinue.services import pruning
+    from retinue.services.history import pruning
 
     with Site(Path()) as site:
         pruned = pruning.prune(site, days, everywhere=everywhere, dry_run=dry_run)

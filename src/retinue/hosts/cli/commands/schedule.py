@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from retinue.core.runs import short
-from retinue.core.schedules import Order, Schedule
+from retinue.core.runs.run import short
+from retinue.core.runs.schedules import Order, Schedule
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.services import schedules
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.workers import schedules
 
 
 @listing_group

@@ -7,12 +7,12 @@ import click
 from retinue.hosts.cli.foreground import carry_on
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
-from retinue.services.callers import require_outsider, require_person
-from retinue.services.direct import submit_call
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.runs.direct import submit_call
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.installation import carry_out
-from retinue.services.setup.orders import Order, survey_for
 from retinue.services.setup.tool import SetupTool
-from retinue.services.site import Site
 from retinue.system.terminal import has_person, visible
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import click
 
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.events import Event, event_json
-from retinue.core.runs import Run, short
+from retinue.core.runs.events import Event, event_json
+from retinue.core.runs.run import Run, short
 from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_text, run_fields
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.cli.wording import next_step, spending, status
-from retinue.services.site import Site
-from retinue.services.watching import follow
+from retinue.services.context.app import Site
+from retinue.services.runs.watching import follow
 from retinue.system.terminal import visible
 
 
@@ -95,7 +95,7 @@ def watch(reference: str, after: int, as_json: bool) -> int:
 
 
 def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
-    from retinue.services.diffs import is_patch_behind, worktree_diff, worktree_patch
+    from retinue.services.history.diffs import is_patch_behind, worktree_diff, worktree_patch
 
     if as_json:
         raise UsageError("bad_usage", "A patch is no JSON.", "`show --json` has the `diff`.")
@@ -113,7 +113,7 @@ def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
 
 
 def _diff(site: Site, run: Run) -> str:
-    from retinue.services.diffs import worktree_diff
+    from retinue.services.history.diffs import worktree_diff
 
     try:
         return worktree_diff(site, run)

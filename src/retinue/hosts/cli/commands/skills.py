@@ -8,12 +8,12 @@ import click
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit_json, emit_table, json_option
 from retinue.hosts.cli.plans import conclude, tell_findings
-from retinue.services.callers import require_person
+from retinue.services.admission.skills.reading import SKILL_FILE
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_person
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.installation import carry_out
-from retinue.services.setup.orders import Order, survey_for
-from retinue.services.site import Site
-from retinue.services.skills.inventory import inventory
-from retinue.services.skills.reading import SKILL_FILE
+from retinue.services.setup.skills import inventory
 
 _provider_option = click.option(
     "--provider", "providers", multiple=True, metavar="NAME", help="Only for this provider. Repeatable."

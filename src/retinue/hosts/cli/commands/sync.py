@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.runs import short
+from retinue.core.runs.run import short
 from retinue.hosts.cli.foreground import conduct
 from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
-from retinue.services.admission import Request
-from retinue.services.dispatch import enqueue, submit
-from retinue.services.site import Site
-from retinue.services.sync.order import SYNC, Wishes
-from retinue.services.sync.ordering import admit_sync, report_place
+from retinue.services.admission.review import Request
+from retinue.services.context.app import Site
+from retinue.services.runs.creation import enqueue, submit
+from retinue.services.sync.admission import admit_sync, report_place
+from retinue.services.sync.spec import SYNC, Wishes
 
 
 @click.command()

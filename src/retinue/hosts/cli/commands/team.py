@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.team import Member
+from retinue.core.team.members import Member
 from retinue.hosts.cli import board
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
-from retinue.services.site import Site
-from retinue.services.team import members, seats
+from retinue.services.context.app import Site
+from retinue.services.context.identity import find_member, require_member
+from retinue.services.team import binding, members
 from retinue.services.team.board import reach, standings
-from retinue.services.team.identity import find_member, require_member
 from retinue.services.team.members import Traits
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
@@ -100,7 +100,7 @@ def resume(name: str, split: bool) -> None:
 def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
     """Make a pane a member, as it is."""
     with Site(Path()) as site:
-        member = seats.adopt(site, name, Traits(**traits), pane)
+        member = binding.adopt(site, name, Traits(**traits), pane)
         _report(site, member, as_json, f"The pane is `{member.name}` now.")
 
 

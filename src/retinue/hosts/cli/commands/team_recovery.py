@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from retinue.hosts.cli.agreement import agrees
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
+from retinue.hosts.cli.prompts import agrees
 from retinue.hosts.cli.wording import counted
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:

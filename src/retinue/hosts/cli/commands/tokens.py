@@ -6,12 +6,12 @@ import click
 import msgspec
 
 from retinue.config.workspace import Workspace
-from retinue.core.access import Right
-from retinue.core.runs import short
+from retinue.core.runs.run import short
+from retinue.core.tokens import Right
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.services import tokens as issuing
-from retinue.services.site import Site
+from retinue.services.access import tokens as issuing
+from retinue.services.context.app import Site
 
 
 @listing_group

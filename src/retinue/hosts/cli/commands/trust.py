@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option
-from retinue.services import trust as trusting
-from retinue.services.site import Site
+from retinue.services.context import trust as trusting
+from retinue.services.context.app import Site
 from retinue.system.terminal import visible_line
 
 

@@ -9,12 +9,12 @@ import click
 from retinue.core.errors import UsageError
 from retinue.hosts.cli.output import emit, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
-from retinue.services.callers import require_person
+from retinue.services.admin.upgrading.installation import installation
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_person
+from retinue.services.setup.commands import Order, survey_for
 from retinue.services.setup.installation import carry_out
-from retinue.services.setup.orders import Order, survey_for
 from retinue.services.setup.purge import Purge
-from retinue.services.site import Site
-from retinue.services.upgrading.installation import installation
 from retinue.system.terminal import visible, visible_line
 
 

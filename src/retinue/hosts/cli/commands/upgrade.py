@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.site import Site
-from retinue.services.upgrading import upgrade as upgrading
+from retinue.services.admin.upgrading import upgrade as upgrading
+from retinue.services.context.app import Site
 
 
 @click.command()

@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
-from retinue.core.runs import Run, short
+from retinue.core.runs.run import Run, short
 from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
-from retinue.services.executor import stopping_signals
-from retinue.services.site import Site
-from retinue.services.worker import make_worker
+from retinue.services.context.app import Site
+from retinue.services.runs.executor import stopping_signals
+from retinue.services.workers.worker import make_worker
 from retinue.system.terminal import visible_line
 
 _FILES_PER_RUN = 32

@@ -11,14 +11,14 @@ from msgspec import Meta
 from starlette.responses import StreamingResponse
 
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.events import event_json
-from retinue.core.runs import Run
+from retinue.core.runs.events import event_json
+from retinue.core.runs.run import Run
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.parameters import Id
-from retinue.hosts.http.pulse import rung
+from retinue.hosts.http.changes import rung
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.routing import Routes
-from retinue.hosts.http.visit import Visit
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.system.threads import to_the_end
 
 routes = Routes("runs")
@@ -70,7 +70,7 @@ async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> Async
 
 
 def _offer_again(visit: Visit, member: str) -> None:
-    from retinue.services.team.offers import offer
+    from retinue.services.team.delivery.scheduling import offer
 
     with Site(visit.house.site.workspace, visit.house.site.environ) as site:
         offer(site, member)

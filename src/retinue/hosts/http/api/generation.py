@@ -12,19 +12,19 @@ from retinue.codegen.limits import SCHEMA_DEPTH
 from retinue.codegen.runner.jobs import Convert
 from retinue.codegen.runner.maps import MAPS, build_maps
 from retinue.codegen.runner.report import Report
-from retinue.core.access import Right
 from retinue.core.errors import UsageError
-from retinue.core.registry import Generation
+from retinue.core.schema_registry import Generation
+from retinue.core.tokens import Right
 from retinue.hosts.http.api.parameters import Id, Limit, Name, Number
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.limits import PAGE_ITEMS, SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
-from retinue.hosts.http.visit import Visit
 from retinue.ledger import registry
-from retinue.services.platform import history
-from retinue.services.platform.documents import document_of, load_document
-from retinue.services.platform.schemas import find_versions
-from retinue.services.platform.shelf import InstalledGenerator, installed_generators
-from retinue.services.platform.workshop import installed_task
+from retinue.services.codegen.registry import history
+from retinue.services.codegen.registry.documents import document_of, load_document
+from retinue.services.codegen.registry.installed import InstalledGenerator, installed_generators
+from retinue.services.codegen.registry.schemas import find_versions
+from retinue.services.codegen.registry.worker_pool import installed_task
 from retinue.system.threads import to_the_end
 
 routes = Routes("generation")

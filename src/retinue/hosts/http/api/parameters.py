@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from retinue.hosts.http.limits import MOST_PAGE_ITEMS
-from retinue.services.platform.schemas import NAME
+from retinue.services.codegen.registry.schemas import NAME
 
 Id = Annotated[str, Meta(min_length=1, max_length=64)]
 Name = Annotated[str, Meta(pattern=NAME)]

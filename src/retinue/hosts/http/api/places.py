@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from retinue.hosts.http.api.parameters import Id
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.routing import Routes
-from retinue.hosts.http.visit import Visit
-from retinue.services.agents import Roster
+from retinue.services.admission.agents import Roster
 from retinue.services.team.board import Standing, standings
 
 routes = Routes("workspaces")

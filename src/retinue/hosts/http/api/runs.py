@@ -5,25 +5,25 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from retinue.core.access import Right
-from retinue.core.approvals import Approval, Scope, Verdict
-from retinue.core.budget import DEFAULT_BUDGET, Budget
-from retinue.core.effects import Capability
 from retinue.core.errors import NotFoundError
 from retinue.core.limits import KEY_CHARACTERS
-from retinue.core.runs import Run
+from retinue.core.permissions.approvals import Approval, Scope, Verdict
+from retinue.core.permissions.effects import Capability
+from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
+from retinue.core.runs.run import Run
+from retinue.core.tokens import Right
 from retinue.hosts.http.api.parameters import Id, Limit
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes, WithStatus
-from retinue.hosts.http.visit import Visit
 from retinue.models.kinds import LOCAL
-from retinue.services import cancellation, resumption
-from retinue.services.admission import Request, admit
-from retinue.services.dispatch import enqueue
-from retinue.services.execution import Work
-from retinue.services.executor import detach
-from retinue.services.latitude import has_approved_rule, tree_has_latitude
+from retinue.services.access.elevation import has_approved_rule, tree_has_latitude
+from retinue.services.admission.review import Request, admit
+from retinue.services.runs import cancellation, resumption
+from retinue.services.runs.creation import enqueue
+from retinue.services.runs.execution import Work
+from retinue.services.runs.executor import detach
 
 routes = Routes("runs")
 

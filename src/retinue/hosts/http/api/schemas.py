@@ -3,16 +3,16 @@
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
-from retinue.core.access import Right
-from retinue.core.registry import Version
+from retinue.core.schema_registry import Version
+from retinue.core.tokens import Right
 from retinue.hosts.http.api.generation import Schema, sources_of
 from retinue.hosts.http.api.parameters import Id, Name, Number
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.limits import SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
-from retinue.hosts.http.visit import Visit
 from retinue.ledger import registry
-from retinue.services.platform import schemas
-from retinue.services.platform.documents import load_document, text_of
+from retinue.services.codegen.registry import schemas
+from retinue.services.codegen.registry.documents import load_document, text_of
 
 routes = Routes("schemas")
 

@@ -2,17 +2,17 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from retinue.core.access import Right
 from retinue.core.errors import RetinueError
+from retinue.core.tokens import Right
 from retinue.hosts.http.api import generation as api
 from retinue.hosts.http.api.parameters import Number
 from retinue.hosts.http.console.pages import PREFIX, Page, link
 from retinue.hosts.http.console.provenance import side_by_side
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.routing import Routes
-from retinue.hosts.http.visit import Visit
 from retinue.ledger import registry
-from retinue.services.platform import configured, history, schemas
-from retinue.services.platform.shelf import InstalledGenerator
+from retinue.services.codegen.registry import configured, history, schemas
+from retinue.services.codegen.registry.installed import InstalledGenerator
 from retinue.system.threads import to_the_end
 
 routes = Routes("console")

@@ -6,8 +6,8 @@ from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
-from retinue.core.events import Event, ModelReplied, UsageReported
-from retinue.core.usage import Tokens
+from retinue.core.runs.events import Event, ModelReplied, UsageReported
+from retinue.core.runs.usage import Tokens
 from retinue.hosts.http.limits import CHART_BARS
 
 

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from retinue.core.access import Right
-from retinue.core.approvals import Scope
-from retinue.core.runs import Run, State
-from retinue.core.team import Activity
+from retinue.core.permissions.approvals import Scope
+from retinue.core.runs.run import Run, State
+from retinue.core.team.members import Activity
+from retinue.core.tokens import Right
 from retinue.hosts.http.api import places
 from retinue.hosts.http.api import runs as api
 from retinue.hosts.http.console.pages import PREFIX, Page
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes
-from retinue.hosts.http.visit import Visit
 from retinue.services.team.board import Standing
 
 routes = Routes("console")

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from retinue.core.errors import RetinueError
-from retinue.core.runs import short
+from retinue.core.runs.run import short
 from retinue.hosts.cli import wording
 from retinue.hosts.http import limits
 from retinue.hosts.http.errors import problem_of, status_of

@@ -17,8 +17,8 @@ from retinue.codegen.document.graphql import is_graphql, is_introspection
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Span
 from retinue.hosts.http import limits
-from retinue.services.platform.documents import text_of
-from retinue.services.schema_lines import Extent, data_extents, graphql_extents
+from retinue.services.codegen.registry.documents import text_of
+from retinue.services.codegen.schema_lines import Extent, data_extents, graphql_extents
 from retinue.system.terminal import visible
 
 _KINDS = {

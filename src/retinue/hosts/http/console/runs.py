@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from retinue.core import events
-from retinue.core.runs import Run
+from retinue.core.runs import events
+from retinue.core.runs.run import Run
 from retinue.hosts.cli.outcome import latest_report, report_text
 from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.http import limits
@@ -12,10 +12,10 @@ from retinue.hosts.http.api.runs import page_of_runs
 from retinue.hosts.http.console.chart import chart_of
 from retinue.hosts.http.console.inbox import matter
 from retinue.hosts.http.console.pages import PREFIX, Page
+from retinue.hosts.http.context import Visit
 from retinue.hosts.http.routing import Routes
-from retinue.hosts.http.visit import Visit
-from retinue.services.diffs import diffs_of
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.history.diffs import diffs_of
 
 routes = Routes("console")
 

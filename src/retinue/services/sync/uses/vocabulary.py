@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from functools import cache
 
-from retinue.codegen.document.names import snake
-from retinue.codegen.document.schemas import Anything, Object
+from retinue.codegen.document.model.names import snake
+from retinue.codegen.document.model.schemas import Anything, Object
 from retinue.codegen.evolution.renames import folded
 from retinue.codegen.evolution.shapes import Endpoint, Shape, Snapshot
 from retinue.codegen.generators.pydantic.fields import field_names

@@ -5,9 +5,9 @@ import json
 import msgspec
 from msgspec import Struct
 
-from retinue.core.team import Process
+from retinue.core.team.members import Process
 from retinue.services.team.recovery.store import Relaunch
-from retinue.system.lineage import is_alive
+from retinue.system.process_info import is_alive
 
 
 class _Marker(Struct, frozen=True):

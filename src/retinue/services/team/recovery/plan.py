@@ -10,9 +10,9 @@ from typing import Literal
 from msgspec import Struct
 
 from retinue.core.errors import RetinueError
-from retinue.core.team import Member
+from retinue.core.team.members import Member
 from retinue.ledger import team
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.recovery import store
 from retinue.services.team.recovery.store import Snapshot
 from retinue.system.tmux.windows import Cell, Window, survey

@@ -4,17 +4,17 @@ import os
 from collections.abc import Sequence
 
 from retinue.core.errors import NotFoundError, UsageError
-from retinue.core.panes import TMUX, Pane
-from retinue.core.team import Process
-from retinue.services.callers import require_outsider
-from retinue.services.site import Site
+from retinue.core.team.members import Process
+from retinue.core.team.panes import TMUX, Pane
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.team.binding import own_spot
 from retinue.services.team.recovery import limits
 from retinue.services.team.recovery.markers import marker_for
 from retinue.services.team.recovery.snapshots import servers
 from retinue.services.team.recovery.store import Relaunch, Snapshot
 from retinue.services.team.recovery.taking import take
-from retinue.services.team.seats import own_spot
-from retinue.system.lineage import lineage, status_of
+from retinue.system.process_info import lineage, status_of
 from retinue.system.tmux.host import RELAUNCH, Tmux
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from retinue.core.errors import RetinueError
-from retinue.core.panes import Place
-from retinue.core.team import MEMBER_VARIABLE
+from retinue.core.team.members import MEMBER_VARIABLE
+from retinue.core.team.panes import Place
 from retinue.ledger import team
-from retinue.services.callers import require_outsider
-from retinue.services.site import Site
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
 from retinue.services.team.launcher import CARRIED, retinue_command
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.plan import Plan, PlannedPane, PlannedWindow, plan

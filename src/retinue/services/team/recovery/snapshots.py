@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from retinue.core.errors import RetinueError
-from retinue.core.panes import TMUX
+from retinue.core.team.panes import TMUX
 from retinue.ledger import team
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.recovery.limits import SNAPSHOT_SECONDS
-from retinue.system.lineage import is_alive
+from retinue.system.process_info import is_alive
 
 
 def capture(site: Site) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from retinue.core.digests import digest
 from retinue.core.errors import StorageError
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.recovery import limits
 from retinue.system.files import write_atomically
 from retinue.system.tmux.windows import Window

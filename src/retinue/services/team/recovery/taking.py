@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, StorageError
-from retinue.core.team import Member
+from retinue.core.team.members import Member
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.site import Site
+from retinue.services.context.app import Site
 from retinue.services.team.recovery import limits, store
 from retinue.services.team.recovery.markers import relaunch_in
 from retinue.services.team.recovery.store import Occupant, Shrink, Snapshot
-from retinue.system.lineage import is_alive
 from retinue.system.locks import Lock
+from retinue.system.process_info import is_alive
 from retinue.system.tmux.windows import Survey, survey
 
 

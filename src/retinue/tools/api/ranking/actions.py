@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from retinue.core.effects import Capability
+from retinue.core.permissions.effects import Capability
 from retinue.tools.api.catalog import Operation
 from retinue.tools.api.ranking.terms import terms_of
 from retinue.tools.api.ranking.thesaurus import WRITTEN_AS, Action

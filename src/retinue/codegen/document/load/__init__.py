@@ -1,0 +1,1 @@
+"""Loading a document's files as plain data in OpenAPI 3's outline."""

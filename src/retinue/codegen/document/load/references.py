@@ -1,0 +1,143 @@
+"""Where references stand in a file, and which files they name."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from retinue.codegen.document.issues import DocumentError, child
+from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
+from retinue.codegen.document.sources import is_url
+
+DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})
+"""What stands under these is the user's data, where `$ref` means nothing."""
+
+NAME_MAPS = frozenset(
+    {
+        *("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"),
+        *("schemas", "responses", "parameters", "requestBodies", "headers", "securitySchemes", "links"),
+        *("callbacks", "pathItems", "paths", "webhooks", "content", "encoding", "examples", "mediaTypes"),
+    }
+)
+"""The keys under these are names, so `default` or `example` is no keyword there."""
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
+_OUTSIDE_REFERENCE = re.compile(rb"""\$ref["']?\s*+:\s*+(?:[>|][-+]?\s++)?+["']?+[^#{]""")
+# A discriminator's mapping, in braces or as indented lines
+_MAPPING = re.compile(
+    rb"""mapping["']?[ \t]*+:
+    (?: \s*+\{[^}]*+ | [ \t]*+(?:[&\#].*+)?+ (?:\s*?\n([ \t]++).*+(?:\n\1.*+|\n\r?$)*+)? )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_FILE_IN_MAPPING = re.compile(
+    rb""":\s++["']?+[^#\s"']*?(?:/|\.ya?ml|\.json)|":"[^#"]*?(?:/|\.ya?ml|\.json)"""
+)
+
+
+def referenced_files(name: str, content: bytes) -> list[str]:
+    """The other files that this one refers to, by the names under which `Tree` looks for them."""
+    try:
+        wide = b"\0" in content[:4]
+        if not _may_refer_outside(as_text(content).encode() if wide else content):
+            return []
+        root = decode(content, "", [])
+    except (DocumentError, Unreadable):
+        return []  # Whoever reads the file reports this.
+    declared, wanted = set(), []
+    for node, _, base in objects(root, "", name):
+        declared.add(base)
+        addresses = (reference.partition("#")[0] for reference in _references_of(node))
+        wanted += [(join(name, address), join(base, address)) for address in addresses if address]
+    files = (file for file, identifier in wanted if file != name and identifier not in declared)
+    return [file for file in dict.fromkeys(files) if is_url(file) or not _SCHEME.match(file)]
+
+
+def join(base: str, address: str) -> str:
+    """The name of the file that `address`, a reference without its fragment, means in the file `base`."""
+    if not address:
+        return base
+    from urllib.parse import unquote, urljoin
+
+    address = address.strip().replace("\\", "/")
+    if scheme := _SCHEME.match(address):
+        address = scheme[0].lower() + address[scheme.end() :]
+    if is_url(base):
+        try:
+            joined = urljoin(base, address)
+        except ValueError:
+            joined = address
+        # Nothing that a fetched file says may pass for a local path.
+        return joined if _SCHEME.match(joined) else f"invalid:{joined}"
+    if scheme and not address.startswith("file:"):
+        return address
+    path = re.sub(r"^file:(//(localhost)?(?=/))?", "", address)
+    return posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(path)))
+
+
+def percent_decoded(fragment: str) -> str:
+    if "%" not in fragment:
+        return fragment
+    from urllib.parse import unquote
+
+    return unquote(fragment)
+
+
+def keys_of(pointer: str) -> list[str]:
+    return [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
+
+
+def is_reference(mapped: str) -> bool:
+    """A discriminator maps a value either to a reference or to a schema's bare name."""
+    return "#" in mapped or "/" in mapped or mapped.endswith((".json", ".yaml", ".yml"))
+
+
+def rebased(base: str, node: object) -> str:
+    """What references inside `node` are relative to, given its `$id`."""
+    identifier = node.get("$id") if isinstance(node, dict) else None
+    return join(base, identifier.partition("#")[0]) if isinstance(identifier, str) else base
+
+
+def holds_data(key: str, value: object) -> bool:
+    if key == "examples":  # A schema lists data here, and Swagger 2 keeps it by media type.
+        return not isinstance(value, dict) or any("/" in name for name in value)
+    return key in DATA_KEYWORDS
+
+
+def objects(root: object, location: str, base: str) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Each object of a file that is not example data, in order, with its location and its base."""
+    # A file of loose parts may well call one of them `default`.
+    loose = isinstance(root, dict) and root.keys().isdisjoint(("type", "properties", "allOf", "schema"))
+    pending: list[tuple[object, str, str, bool]] = [(root, location, base, False)]
+    while pending:
+        node, at, base, named = pending.pop()
+        if isinstance(node, dict):
+            base = rebased(base, node)
+            yield node, at, base
+            pending += [
+                (value, child(at, key), base, not named and key in NAME_MAPS)
+                for key, value in reversed(node.items())
+                if isinstance(value, dict | list)
+                and (named or (loose and node is root) or not holds_data(key, value))
+            ]
+        elif isinstance(node, list):
+            pending += [(node[index], f"{at}/{index}", base, False) for index in reversed(range(len(node)))]
+
+
+def _references_of(node: dict[str, Any]) -> Iterator[str]:
+    if isinstance(reference := node.get("$ref"), str):
+        yield reference
+    discriminator = node.get("discriminator")
+    if isinstance(discriminator, dict) and isinstance(mapping := discriminator.get("mapping"), dict):
+        yield from (mapped for mapped in mapping.values() if isinstance(mapped, str) and is_reference(mapped))
+
+
+def _may_refer_outside(content: bytes) -> bool:
+    if _OUTSIDE_REFERENCE.search(content):
+        return True
+    start = content.find(b"mapping")
+    while start >= 0:
+        mapping = _MAPPING.match(content, start)
+        if mapping and _FILE_IN_MAPPING.search(mapping[0]):
+            return True
+        start = content.find(b"mapping", mapping.end() if mapping else start + 1)
+    return False

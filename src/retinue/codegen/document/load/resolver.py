@@ -1,0 +1,202 @@
+"""What a reference points at, in whichever file."""
+
+import posixpath
+
+from retinue.codegen.document import limits
+from retinue.codegen.document.issues import TOP, DocumentError, Issue, child
+from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.references import join, keys_of, objects, percent_decoded, rebased
+from retinue.codegen.document.sources import Sources, is_url
+
+Target = tuple[str, object]
+"""A location, and the value that stands there."""
+
+
+class _Missing(Exception):
+    """Why a reference leads nowhere."""
+
+
+class Resolver:
+    def __init__(self, sources: Sources, issues: list[Issue]) -> None:
+        self._sources = sources
+        self._issues = issues
+        if sources.root not in sources.files:
+            reason = sources.failures.get(sources.root, "it was not found")
+            raise DocumentError("", f"Cannot read {sources.root}: {reason}")
+        self.root = decode(sources.files[sources.root], "", issues)
+        self._files: dict[str, Target | str] = {sources.root: ("", self.root)}
+        self._targets: dict[tuple[str, str], Target | str] = {}
+        self._identified: dict[str, Target] | None = None
+        self._passing: set[str] = set()
+        self._suggestions = 0
+
+    def resolve(self, ref: str, at: str) -> Target:
+        """One hop from the object at `at`, which holds `ref`."""
+        if not isinstance(ref, str):
+            raise DocumentError(at, "`$ref` must be text. In YAML, put quotes around one that starts with #.")
+        file = self.file_of(at)
+        target = self._targets.get((file, ref))
+        if target is None:
+            target = self._targets[file, ref] = self._read_plainly(ref, file)
+        if not isinstance(target, str):
+            # Under an `$id`, "#" is that schema rather than the whole file.
+            return (ref == "#" and self._read_by_identifier(ref, file, at)) or target
+        if identified := self._read_by_identifier(ref, file, at):
+            return identified
+        raise DocumentError(at, f"Cannot resolve {ref!r}: {target}")
+
+    def follow(self, node: object, at: str) -> tuple[object, str]:
+        """The end of a chain of references. What stands beside a `$ref` overrides what it points at."""
+        beside: dict[str, object] = {}
+        start, seen = at, set()
+        while isinstance(node, dict) and "$ref" in node:
+            beside = {key: value for key, value in node.items() if key != "$ref"} | beside
+            at, node = self.resolve(node["$ref"], at)
+            if at in seen:
+                raise DocumentError(start, f"The references from here go in a circle, through {at or TOP}.")
+            seen.add(at)
+        return (node | beside if beside and isinstance(node, dict) else node), at
+
+    def file_of(self, location: str) -> str:
+        end = location.find("#")
+        while end >= 0:
+            if location[:end] in self._sources.files:
+                return location[:end]
+            end = location.find("#", end + 1)
+        return self._sources.root
+
+    def node_at(self, location: str) -> object:
+        """None where nothing stands there."""
+        prefix, node = self._open(self.file_of(location))
+        for key in keys_of(location.removeprefix(prefix)):
+            node = _step(node, key)
+        return node
+
+    def _read_plainly(self, ref: str, file: str) -> Target | str:
+        address, _, fragment = ref.strip().partition("#")
+        try:
+            return self._descend(self._open(join(file, address)), fragment)
+        except _Missing as missing:
+            return str(missing)
+
+    def _open(self, name: str) -> Target:
+        if name not in self._files:
+            self._files[name] = self._load(name)
+        opened = self._files[name]
+        if isinstance(opened, str):
+            raise _Missing(opened)
+        return opened
+
+    def _load(self, name: str) -> Target | str:
+        root, files = self._sources.root, self._sources.files
+        if name not in files:
+            if name in self._sources.failures:
+                return f"cannot read {name}: {self._sources.failures[name]}"
+            if is_url(root) and not is_url(name):
+                return "a fetched document can only refer to http and https addresses."
+            return f"there is no file or `$id` {name}."
+        if name.startswith(("../", "/")) and posixpath.basename(name) == root and files[name] == files[root]:
+            return "", self.root  # The root, reached by way of its own folder's name.
+        try:
+            return f"{name}#", decode(files[name], f"{name}#", self._issues)
+        except DocumentError as error:
+            return f"cannot read {name}. {error.issue.message}"
+
+    def _descend(self, start: Target, fragment: str) -> Target:
+        location, node = start
+        pointer = percent_decoded(fragment)
+        if pointer and not pointer.startswith("/"):
+            hint = f"Did you mean '#/{pointer}'?" if "/" in pointer else "A pointer starts with '#/'."
+            raise _Missing(f"no schema has the `$anchor` {pointer!r}. {hint}")
+        if pointer == "/" and not (isinstance(node, dict) and "" in node):
+            return start
+        # Many writers leave a name's own % as it is.
+        keys, literal_keys = keys_of(pointer), keys_of(fragment)
+        for key, literal in zip(keys, literal_keys if len(keys) == len(literal_keys) else keys, strict=True):
+            if isinstance(node, dict) and key not in node and literal not in node and "$ref" in node:
+                node, location = self._pass_through(node, location)
+            if isinstance(node, dict) and (key in node or literal in node):
+                key = key if key in node else literal
+                location, node = child(location, key), node[key]
+            elif isinstance(node, list) and key.isdecimal() and len(key) < 10 and int(key) < len(node):
+                location, node = child(location, int(key)), node[int(key)]
+            else:
+                raise _Missing(f"{location.removesuffix('#') or TOP} has no {key!r}. {self._hint(key, node)}")
+        return location, node
+
+    def _pass_through(self, node: object, at: str) -> tuple[object, str]:
+        """A pointer may lead through a part that was moved to a file of its own."""
+        if at in self._passing:
+            return node, at
+        self._passing.add(at)
+        try:
+            return self.follow(node, at)
+        except DocumentError as error:
+            raise _Missing(f"it leads through {at or TOP}. {error.issue.message}") from None
+        finally:
+            self._passing.remove(at)
+
+    def _hint(self, key: str, node: object) -> str:
+        self._suggestions += 1
+        affordable = self._suggestions <= limits.SUGGESTIONS
+        if affordable and isinstance(node, dict) and len(node) <= limits.SUGGESTION_CANDIDATES:
+            from difflib import get_close_matches
+
+            if nearest := get_close_matches(key, node, n=1):
+                return f"Did you mean {nearest[0]!r}?"
+        return "Add it, or correct the reference."
+
+    def _read_by_identifier(self, ref: str, file: str, at: str) -> Target | None:
+        if self._identified is None:
+            self._identified = self._index()
+        if not self._identified:
+            return None
+        address, _, fragment = ref.strip().partition("#")
+        for base in (self._base_at(file, at), file):
+            name = join(base, address)
+            if anchored := self._identified.get(f"{name}#{percent_decoded(fragment)}"):
+                return anchored
+            if name in self._identified:
+                try:
+                    return self._descend(self._identified[name], fragment)
+                except _Missing:
+                    continue
+        return None
+
+    def _base_at(self, file: str, at: str) -> str:
+        prefix, node = self._open(file)
+        base = rebased(file, node)
+        for key in keys_of(at.removeprefix(prefix)):
+            node = _step(node, key)
+            base = rebased(base, node)
+        return base
+
+    def _index(self) -> dict[str, Target]:
+        """Every schema that has an `$id` or an anchor, by its full address."""
+        found: dict[str, Target] = {}
+        for name in sorted(self._sources.files):
+            content = self._sources.files[name]
+            if not any(mark in content for mark in (b"$id", b"$anchor", b"$dynamicAnchor", b"\0")):
+                continue
+            try:
+                prefix, root = self._open(name)
+            except _Missing:
+                continue
+            for node, at, base in objects(root, prefix, name):
+                anchors = [node.get("$anchor"), node.get("$dynamicAnchor")]
+                if isinstance(identifier := node.get("$id"), str):
+                    address, _, anchor = identifier.partition("#")
+                    anchors.append(anchor)
+                    if address:
+                        found.setdefault(base, (at, node))
+                for each in anchors:
+                    if each and isinstance(each, str):
+                        found.setdefault(f"{base}#{each}", (at, node))
+                        found.setdefault(f"{name}#{each}", (at, node))
+        return found
+
+
+def _step(node: object, key: str) -> object:
+    if isinstance(node, list):
+        return node[int(key)] if key.isdecimal() and int(key) < len(node) else None
+    return node.get(key) if isinstance(node, dict) else None

@@ -1,0 +1,1 @@
+"""Upgrading Swagger 2 to OpenAPI 3."""

@@ -1,0 +1,1 @@
+"""The typed model of a document, and what is derived from it."""

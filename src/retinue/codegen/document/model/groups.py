@@ -1,0 +1,46 @@
+"""Operations taken together, for the definitions that list them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import ClassVar
+
+from msgspec import Struct
+
+from retinue.codegen.document.model.document import Operation
+from retinue.codegen.document.model.names import Name
+
+
+class Tag(Struct, frozen=True):
+    """The operations whose first tag it is, in the document's order."""
+
+    name: Name
+    operations: tuple[Operation, ...]
+
+    at: ClassVar[str] = ""
+    variant: ClassVar[str] = ""
+
+    @property
+    def item(self) -> str:
+        return next(iter(self.operations[0].tags), self.name.pascal)
+
+
+class Api(Struct, frozen=True):
+    """All the operations that one generator served."""
+
+    tags: tuple[Tag, ...]
+
+    name: ClassVar[Name] = Name("Api")
+    at: ClassVar[str] = ""
+    item: ClassVar[str] = "(all operations)"
+    variant: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, operations: Iterable[Operation]) -> "Api":
+        groups = defaultdict(list)
+        for operation in operations:
+            groups[operation.tag].append(operation)
+        return cls(tuple(Tag(name, tuple(groups[name])) for name in sorted(groups)))
+
+    @property
+    def operations(self) -> list[Operation]:
+        return [operation for tag in self.tags for operation in tag.operations]

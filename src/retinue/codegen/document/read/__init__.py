@@ -1,0 +1,1 @@
+"""Reading OpenAPI's plain data into the typed model."""

@@ -1,0 +1,97 @@
+"""Where an API is served, and how callers prove who they are."""
+
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.load.tree import Tree
+from retinue.codegen.document.model.access import Requirement, Scheme, Security, Server, Variable
+from retinue.codegen.document.model.names import Name, Namespace
+from retinue.codegen.document.read.keywords import Raw, text_of
+
+
+class AccessReader:
+    """Lenient, since types can be generated without any of this."""
+
+    def __init__(self, tree: Tree, issues: list[Issue]) -> None:
+        self._issues = issues
+        components = tree.api.get("components")
+        written = _table(components.get("securitySchemes")) if isinstance(components, dict) else {}
+        self._names = Namespace("Scheme")
+        names = self._names.settle({key: [key] for key in written})
+        self.schemes = {
+            key: _scheme(key, names[key], _followed(tree, key, node)) for key, node in written.items()
+        }
+        self.servers = self.servers_of(tree.api, "")
+        self._usual: Security = ()
+        self._usual = self.security(tree.api, "")
+
+    def servers_of(self, holder: Raw, at: str) -> tuple[Server, ...]:
+        listed = holder.get("servers")
+        return tuple(
+            Server(
+                url.rstrip("/"),
+                {
+                    name: self._variable(_table(node), child(f"{at}/servers/{index}/variables", name))
+                    for name, node in _table(one.get("variables")).items()
+                },
+                text_of(one.get("description")),
+            )
+            for index, one in enumerate(map(_table, listed if isinstance(listed, list) else ()))
+            if (url := text_of(one.get("url")))
+        )
+
+    def security(self, holder: Raw, at: str) -> Security:
+        if not isinstance(alternatives := holder.get("security"), list):
+            return self._usual
+        security = [
+            tuple(Requirement(self._named(key, at), _texts(scopes)) for key, scopes in _table(one).items())
+            for one in alternatives
+        ]
+        if security and all(map(_is_impossible, security)):
+            message = "No request can meet this: it needs two kinds of credential in one header."
+            self._issues.append(Issue("warning", f"{at}/security", message))
+        return tuple(sorted(security, key=_is_impossible))
+
+    def _variable(self, raw: Raw, at: str) -> Variable:
+        choices = _texts(raw.get("enum"))
+        default = raw.get("default", choices[0] if choices else "")
+        if isinstance(default, float):
+            message = f"This is a number, so it is read as {default}, with no further zeros. Quote it."
+            self._issues.append(Issue("warning", f"{at}/default", message))
+        return Variable(str(default), choices, text_of(raw.get("description")))
+
+    def _named(self, key: str, at: str) -> Scheme:
+        if key not in self.schemes:
+            message = f"There is no security scheme `{key}`, so clients send nothing for it."
+            self._issues.append(Issue("warning", f"{at}/security", message))
+            self.schemes[key] = Scheme(key, self._names.take([key], key), "other")
+        return self.schemes[key]
+
+
+def _is_impossible(alternative: tuple[Requirement, ...]) -> bool:
+    return {one.scheme.kind for one in alternative} >= {"basic", "bearer"}
+
+
+def _followed(tree: Tree, key: str, node: object) -> Raw:
+    try:
+        return _table(tree.follow(node, child("/components/securitySchemes", key))[0])
+    except DocumentError:
+        return {}
+
+
+def _scheme(key: str, name: Name, raw: Raw) -> Scheme:
+    kind, description = text_of(raw.get("type")), text_of(raw.get("description"))
+    protocol = text_of(raw.get("scheme")).lower() if kind == "http" else ""
+    if kind in ("oauth2", "openIdConnect") or protocol in ("bearer", "basic"):
+        return Scheme(key, name, "basic" if protocol == "basic" else "bearer", description=description)
+    if protocol:  # the caller gives the whole header
+        return Scheme(key, name, "key", description=description)
+    if kind == "apiKey" and raw.get("in") in ("header", "query", "cookie") and text_of(raw.get("name")):
+        return Scheme(key, name, "key", raw["in"], text_of(raw["name"]), description)
+    return Scheme(key, name, "other", description=description)
+
+
+def _table(node: object) -> Raw:
+    return node if isinstance(node, dict) else {}
+
+
+def _texts(node: object) -> tuple[str, ...]:
+    return tuple(map(str, node)) if isinstance(node, list) else ()

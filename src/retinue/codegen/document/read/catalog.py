@@ -1,0 +1,101 @@
+"""Gathers every schema that gets a name, and merges those that are sound."""
+
+import re
+from collections.abc import Callable
+
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.graph import cycles_in_order, dependants, is_cycle
+from retinue.codegen.document.model.schemas import Anything, Schema
+from retinue.codegen.document.read.circularity import same_value_targets, untie_family
+from retinue.codegen.document.read.merging import Merger
+from retinue.codegen.document.read.schemas import SchemaReader
+from retinue.codegen.document.read.views import Views
+
+_STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "paths", "content", "schema", ""}
+_RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "additionalProperties": "value"}
+
+
+class Catalog:
+    def __init__(self, reader: SchemaReader, issues: list[Issue]) -> None:
+        self.reader = reader
+        self.entries: dict[str, Entry] = {}
+        self.lost: dict[str, str] = {}
+        """What was pruned, with the broken model that caused it."""
+        self._issues = issues
+        self._drafts: dict[str, Schema] = {}
+        self._references: dict[str, list[str]] = {}
+        self._broken: list[str] = []
+        self._with_gaps: list[str] = []
+        self._one_way: list[str] = []
+
+    def add(self, key: str, entry: Entry, read: Callable[[], Schema]) -> str:
+        if key not in self.entries:
+            self.entries[key] = entry
+            self._references[key] = self.reader.references = []
+            gaps, one_way = self.reader.keywords.gaps, self.reader.one_way
+            try:
+                self._drafts[key] = read()
+                self._with_gaps += [key] * (self.reader.keywords.gaps > gaps)
+                self._one_way += [key] * (self.reader.one_way > one_way)
+            except DocumentError as error:
+                self._break(key, error.issue)
+        return key
+
+    def add_schema(self, entry: Entry, raw: object) -> str:
+        return self.add(entry.at, entry, lambda: self.reader.read(raw, entry.at, 0))
+
+    def add_targets(self) -> list[str]:
+        """Whatever else is referred to becomes a model too, named after where it stands."""
+        added: list[str] = []
+        while missing := [at for at in self.reader.targets if at not in self.entries]:
+            for at in missing:
+                wishes = _wishes_for(at)
+                added.append(self.add_schema(Entry(at, wishes[0], wishes, 1), self.reader.targets[at]))
+        return added
+
+    def lenient(self) -> frozenset[str]:
+        """The targets of references that hold, or lead to, a keyword that is not enforced."""
+        return frozenset(dependants(self._references, self._with_gaps).keys() & self.reader.targets.keys())
+
+    def merge(self) -> Views:
+        """The schemas that are sound, as yet without the views that operations take of them."""
+        order = self._order_for_merging()
+        self.lost = dependants(self._references, sorted(self._broken))
+        merger = Merger(self.reader.finished, self._references, self._issues)
+        for key in order:
+            if key not in self.lost:
+                merger.add(key, self._drafts[key])
+        schemas = {key: merger.final(key) for key in self.entries if key not in self.lost}
+        return Views(self.entries, schemas, self._references, self.reader.targets, self._one_way)
+
+    def _break(self, key: str, issue: Issue) -> None:
+        self._issues.append(issue)
+        self._broken.append(key)
+        self._drafts[key], self._references[key] = Anything(key), []
+
+    def _order_for_merging(self) -> list[str]:
+        def circles() -> tuple[list[list[str]], list[list[str]]]:
+            edges = {key: list(same_value_targets(draft)) for key, draft in self._drafts.items()}
+            groups = cycles_in_order(edges)
+            return groups, [group for group in groups if is_cycle(group, edges)]
+
+        groups, circular = circles()
+        if circular:
+            for group in circular:
+                untie_family(group, self._drafts, self._references)
+            groups, circular = circles()
+        for key in (key for group in circular for key in group):
+            message = "This reference is circular: it leads back here without passing a property or an item."
+            self._break(key, Issue("error", self.entries[key].at, message))
+        return [key for group in groups for key in group]
+
+
+def _wishes_for(at: str) -> list[str]:
+    file, _, pointer = at.rpartition("#") if not at.startswith("/") else ("", "", at)
+    stem = re.sub(r"\.\w+$", "", file.rpartition("/")[2])
+    steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")]
+    words = [
+        _RENAMED.get(step, step) for step in steps if step not in _STRUCTURE and not re.match(r"\w+/", step)
+    ]
+    return [" ".join(words) or stem, " ".join([stem, *words]), " ".join([file, *steps])]

@@ -1,0 +1,149 @@
+"""Reads single keywords leniently: one that makes no sense is left out, with a warning."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.json import encode
+
+from retinue.codegen.document.issues import DocumentError, Issue
+from retinue.codegen.document.model.schemas import Notes, Number, String
+from retinue.codegen.document.model.values import whole
+from retinue.codegen.document.patterns import Pattern, parse_pattern
+
+Raw = dict[str, Any]
+NOTES = frozenset({"description", "title", "deprecated", "readOnly", "writeOnly", "default"})
+_RARE_NOTES = NOTES - {"description"}
+_NO_BOUND = 2**53
+
+
+def text_of(value: object) -> str:
+    """YAML reads `title: 2048` as a number."""
+    return value.strip() if isinstance(value, str) else str(value) if type(value) is int else ""
+
+
+def notes_of(raw: Raw) -> Notes:
+    get = raw.get
+    if _RARE_NOTES.isdisjoint(raw) and type(description := raw["description"]) is str:
+        return Notes(description.strip())
+    return Notes(
+        text_of(get("description")),
+        text_of(get("title")),
+        get("deprecated") is True,
+        get("readOnly") is True,
+        get("writeOnly") is True,
+        get("default", UNSET),
+    )
+
+
+def format_of(raw: Raw) -> str | None:
+    """OpenAPI 3.1 marks a file by its media type."""
+    if "contentMediaType" in raw and "contentEncoding" not in raw:
+        return "binary"
+    return text_of(raw["format"]) or None if "format" in raw else None
+
+
+class Keywords:
+    def __init__(self, issues: list[Issue]) -> None:
+        self._issues = issues
+        self.gaps = 0
+        """How many keywords have been left out so far."""
+
+    def unenforced(self, at: str, keyword: str, why: str) -> None:
+        self.gaps += 1
+        self._issues.append(Issue("warning", at, f"`{keyword}` is not enforced: {why}."))
+
+    def string(self, raw: Raw, at: str) -> String:
+        pattern = self.pattern(raw["pattern"], at, "pattern") if "pattern" in raw else None
+        least, most = self.count(raw, at, "minLength"), self.count(raw, at, "maxLength")
+        return String(
+            at,
+            False,
+            None,
+            format_of(raw),
+            least or 0,
+            most,
+            (pattern,) if pattern else (),
+        )
+
+    def number(self, raw: Raw, at: str, *, integer: bool) -> Number:
+        low, above = self._bounds(raw, at, "minimum", "exclusiveMinimum")
+        high, below = self._bounds(raw, at, "maximum", "exclusiveMaximum")
+        step = self._number(raw, at, "multipleOf")
+        if step is not None and step <= 0:
+            self.unenforced(at, "multipleOf", "it must be above zero")
+        steps = (step,) if step and step > 0 else ()
+        return Number(
+            at, False, None, text_of(raw.get("format")) or None, integer, low, high, above, below, steps
+        )
+
+    def count(self, raw: Raw, at: str, keyword: str) -> int | None:
+        value = self._number(raw, at, keyword)
+        if value is None or (isinstance(value, int) and value >= 0):
+            return (
+                None
+                if value is None or (value > _NO_BOUND and keyword.startswith("max"))
+                else min(value, _NO_BOUND)
+            )
+        self.unenforced(at, keyword, f"{value} is not a count")
+        return None
+
+    def pattern(self, source: object, at: str, keyword: str) -> Pattern | None:
+        try:
+            if isinstance(source, str):
+                return parse_pattern(source)
+            self.unenforced(at, keyword, "it is not a string")
+        except ValueError as error:
+            self.unenforced(at, keyword, str(error).rstrip("."))
+        return None
+
+    def flag(self, raw: Raw, at: str, keyword: str) -> bool:
+        if not isinstance(value := raw.get(keyword, False), bool):
+            self.unenforced(at, keyword, "it must be `true` or `false`")
+        return value is True
+
+    def names(self, value: object, at: str, keyword: str, keys: Iterable[str] = ()) -> tuple[str, ...]:
+        if isinstance(value, list):
+            return tuple([name if type(name) is str else _key_of(name, keys) for name in value])
+        if value:
+            self.unenforced(at, keyword, "it must be a list of names")
+        return ()
+
+    def _bounds(self, raw: Raw, at: str, keyword: str, exclusive: str) -> tuple[float | None, float | None]:
+        bound = self._number(raw, at, keyword)
+        if isinstance(flag := raw.get(exclusive), bool):  # as before OpenAPI 3.1
+            return (None, bound) if flag else (bound, None)
+        return bound, self._number(raw, at, exclusive)
+
+    def _number(self, raw: Raw, at: str, keyword: str) -> float | None:
+        value = raw.get(keyword)
+        if value is None:
+            return None
+        if type(value) in (int, float) and abs(value) <= 1.7976931348623157e308 and not math.isnan(value):
+            number: float = whole(value)
+            return number
+        self.unenforced(at, keyword, "it is not a finite number")
+        return None
+
+
+def _key_of(name: object, keys: Iterable[str]) -> str:
+    """YAML reads `required: [010]` as a number, and the property's key as it is spelled."""
+    from retinue.codegen.document.load.yaml.scalars import plain_value
+
+    spelled = (key for key in keys if type(value := plain_value(key)) is type(name) and value == name)
+    return next(spelled, encode(name).decode())
+
+
+def table(raw: Raw, at: str, keyword: str) -> Raw:
+    value = raw.get(keyword)
+    if value and not isinstance(value, dict):
+        raise DocumentError(f"{at}/{keyword}", f"`{keyword}` must be an object.")
+    return value or {}
+
+
+def sequence(raw: Raw, at: str, keyword: str) -> list[Any]:
+    value = raw.get(keyword)
+    if value and not isinstance(value, list):
+        raise DocumentError(f"{at}/{keyword}", f"`{keyword}` must be a list.")
+    return value or []

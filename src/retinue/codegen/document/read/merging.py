@@ -1,0 +1,241 @@
+"""Turns drafts into final schemas: intersections merged, and unions examined."""
+
+from collections.abc import Hashable, Mapping
+from functools import cache, cached_property
+from itertools import chain
+
+from msgspec.structs import replace
+
+from retinue.codegen.document.issues import Issue
+from retinue.codegen.document.model.graph import cycles_in_order, is_cycle
+from retinue.codegen.document.model.schemas import (
+    Anything,
+    Array,
+    Checked,
+    Condition,
+    Enum,
+    Has,
+    Nothing,
+    Object,
+    Ref,
+    Schema,
+    String,
+    Union,
+)
+from retinue.codegen.document.model.values import identity, kind_of
+from retinue.codegen.document.read.circularity import same_value_targets
+from retinue.codegen.document.read.intersection import KINDS, Intersector, changed
+from retinue.codegen.limits import MERGE_DEPTH
+
+_CONTAINERS = frozenset({Object, Array, Union, Checked})
+_ALL_KINDS = frozenset({"null", *KINDS.values()})
+
+
+class Merger(Intersector):
+    def __init__(self, finished: set[int], references: Mapping[str, list[str]], issues: list[Issue]) -> None:
+        super().__init__()
+        self._finished = finished
+        self._references = references
+        self._issues = issues
+        self._tops: dict[str, Schema] = {}
+        # A draft is kept beside its result, so that its id stays its own.
+        self._results: dict[int, tuple[Schema, Schema]] = {}
+        self._merging: list[Schema] = []
+        self._kinds = cache(self._find_kinds)
+
+    def add(self, key: str, draft: Schema) -> None:
+        """Every model that `draft` applies to the very same value must have been added."""
+        top = self._tops[key] = self._merge_top(draft)
+        self.shapes[key] = (self.shapes[top.target][0] if isinstance(top, Ref) else key, self.shape(top))
+
+    def final(self, key: str) -> Schema:
+        """Every model must have been added."""
+        return self._finish_parts(self._tops[key])
+
+    def _merge_top(self, draft: Schema) -> Schema:
+        if isinstance(draft, Union):
+            return changed(draft, members=tuple(map(self._merge_top, draft.members)))
+        if not isinstance(draft, Checked):
+            return draft
+        merged, others = self._merge_top(draft.schema), []
+        notes = draft.notes or merged.notes
+        for condition in draft.conditions:
+            if condition.keyword != "allOf" or isinstance(condition.operands[0], Has):
+                others.append(condition)
+                continue
+            for part in condition.operands:
+                assert not isinstance(part, Has)
+                notes = notes or part.notes
+                merged = self.intersect(merged, self._merge_top(part))
+        if isinstance(merged, Nothing) and not merged.nullable:
+            self._issues.append(
+                Issue("warning", draft.at, "No value fits this schema: its parts contradict each other.")
+            )
+        if others:
+            return Checked(draft.at, draft.nullable, notes, merged, tuple(others))
+        return replace(merged, at=draft.at, nullable=merged.nullable or draft.nullable, notes=notes)
+
+    def _finish(self, draft: Schema) -> Schema:
+        if type(draft) not in _CONTAINERS:
+            return draft
+        is_compound = isinstance(draft, (Union, Checked))
+        if is_compound and self._merging and self._is_endless(draft):
+            return self._finish_parts(draft, examine=False)
+        if known := self._results.get(id(draft)):
+            return known[1]
+        if is_compound:
+            self._merging.append(draft)
+            result = self._finish_parts(self._merge_top(draft))
+            self._merging.pop()
+        else:
+            result = self._finish_parts(draft)
+        self._results[id(draft)] = draft, result
+        return result
+
+    def _is_endless(self, draft: Schema) -> bool:
+        """Merging through a cycle would never end, and each turn of it multiplies the code."""
+        outer = [one for one in self._merging if isinstance(one, Checked)]
+        if draft in self._merging or (len(outer) >= MERGE_DEPTH and id(draft) not in self._results):
+            return True
+        if not (outer and isinstance(draft, Checked)):
+            return False
+        again = {*same_value_targets(draft)}.intersection(chain.from_iterable(map(same_value_targets, outer)))
+        return bool(again and again & self._in_cycles)
+
+    @cached_property
+    def _in_cycles(self) -> set[str]:
+        edges = self._references
+        return {key for group in cycles_in_order(edges) if is_cycle(group, edges) for key in group}
+
+    def _finish_parts(self, schema: Schema, *, examine: bool = True) -> Schema:
+        """Its top level is merged, as far as it can be."""
+        finish = self._finish
+        match schema:
+            case Object(properties=properties):
+                if id(properties) not in self._finished:
+                    schema = changed(
+                        schema, properties={name: finish(part) for name, part in properties.items()}
+                    )
+                if not (schema.additional or schema.constrained):
+                    return schema
+                return changed(
+                    schema,
+                    additional=schema.additional and finish(schema.additional),
+                    patterns=tuple((pattern, finish(part)) for pattern, part in schema.patterns),
+                    names=schema.names and finish(schema.names),
+                )
+            case Array() if not (schema.prefix or schema.contains):
+                items = finish(schema.items)
+                return schema if items is schema.items else replace(schema, items=items)
+            case Array():
+                contains = tuple(replace(one, schema=finish(one.schema)) for one in schema.contains)
+                return changed(
+                    schema,
+                    items=finish(schema.items),
+                    prefix=tuple(map(finish, schema.prefix)),
+                    contains=contains,
+                )
+            case Union():
+                finished = replace(
+                    schema, members=tuple(map(self._finish_parts if examine else finish, schema.members))
+                )
+                return self._examine(finished) if examine else finished
+            case Checked():
+                inner = self._finish_parts(schema.schema) if examine else finish(schema.schema)
+                conditions = tuple(
+                    self._finish_condition(one, inner if examine else None) for one in schema.conditions
+                )
+                return replace(schema, schema=inner, conditions=conditions)
+        return schema
+
+    def _finish_condition(self, condition: Condition, subject: Schema | None) -> Condition:
+        def finish(operand: Schema | Has) -> Schema | Has:
+            if isinstance(operand, Has):
+                return operand
+            # What an operand says of other types than the subject's cannot matter.
+            if subject and isinstance(operand, Union) and not operand.exclusive:
+                kinds = self._kinds(subject)
+                relevant = tuple(
+                    m for m in operand.members if isinstance(m, Checked) or self._kinds(m) & kinds
+                )
+                operand = changed(operand, members=relevant, nullable=operand.nullable and "null" in kinds)
+            return self._finish(operand)
+
+        return Condition(condition.keyword, tuple(map(finish, condition.operands)))
+
+    def _examine(self, union: Union) -> Schema:
+        members = [member for member in union.members if not isinstance(member, Nothing) or member.nullable]
+        if union.exclusive and not self._disjoint(members):
+            formats = {str(shape.format) for shape in map(self.shape, members) if isinstance(shape, String)}
+            if len(formats) < 2:
+                return replace(union, members=tuple(members))
+            message = "`oneOf` is read as `anyOf`: its members differ in `format`, which is not validated."
+            self._issues.append(Issue("warning", union.at, message))
+        nullable = union.nullable
+        flat: list[Schema] = []
+        for member in members:
+            nullable |= member.nullable or (
+                isinstance(shape := self.shape(member), Nothing) and shape.nullable
+            )
+            if isinstance(member, Union) and not member.exclusive:
+                flat += member.members
+            elif not isinstance(self.shape(member), Nothing):
+                flat.append(changed(member, nullable=False))
+        if any(isinstance(member, Anything) for member in flat):
+            return Anything(union.at, False, union.notes)
+        if flat and all(isinstance(member, Enum) for member in flat):
+            values = {identity(v): v for member in flat if isinstance(member, Enum) for v in member.values}
+            return Enum(union.at, nullable, union.notes, tuple(values.values()))
+        if len(flat) > 1:
+            return Union(union.at, nullable, union.notes, tuple(flat), False, self._tag(flat))
+        (only,) = flat or [Nothing(union.at)]
+        return replace(only, at=union.at, nullable=nullable, notes=union.notes or only.notes)
+
+    def _disjoint(self, members: list[Schema]) -> bool:
+        kinds = [self._kinds(member) for member in members]
+        for kind in _ALL_KINDS:
+            rivals = [self.shape(member) for member, its in zip(members, kinds, strict=True) if kind in its]
+            if len(rivals) > 1 and not (
+                kind != "null"
+                and (self._tag(rivals) if kind == "object" else _apart([_values(r) for r in rivals]))
+            ):
+                return False
+        return True
+
+    def _find_kinds(self, schema: Schema) -> frozenset[str]:
+        """The JSON types that it may accept."""
+        match shape := self.shape(schema):
+            case Anything():
+                return _ALL_KINDS
+            case Union():
+                kinds = frozenset(chain.from_iterable(map(self._kinds, shape.members)))
+            case Checked():
+                kinds = self._kinds(shape.schema)
+            case Enum():
+                kinds = frozenset(map(kind_of, shape.values))
+            case _:
+                kinds = frozenset([KINDS[type(shape)]] if type(shape) in KINDS else [])
+        return kinds | {"null"} if shape.nullable else kinds
+
+    def _tag(self, members: list[Schema]) -> str | None:
+        objects = [self.whole(shape) for shape in map(self.shape, members) if isinstance(shape, Object)]
+        if len(objects) < len(members):
+            return None
+        for name in objects[0].properties:
+            if all(name in one.required for one in objects):
+                tags = [self.shape(one.properties[name]) for one in objects]
+                strings = all(
+                    isinstance(t, Enum) and not t.nullable and {*map(type, t.values)} == {str} for t in tags
+                )
+                if strings and _apart([_values(tag) for tag in tags]):
+                    return name
+        return None
+
+
+def _values(schema: Schema) -> set[Hashable] | None:
+    return set(map(identity, schema.values)) if isinstance(schema, Enum) else None
+
+
+def _apart(sets: list[set[Hashable] | None]) -> bool:
+    known = [one for one in sets if one is not None]
+    return len(known) == len(sets) and len(set().union(*known)) == sum(map(len, known))

@@ -1,0 +1,302 @@
+"""Reads operations, and names the models of their parameters, bodies and responses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.load.outline import METHODS
+from retinue.codegen.document.load.tree import Tree
+from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.document import (
+    PLACEHOLDER,
+    Content,
+    Encoding,
+    Operation,
+    Parameter,
+    Response,
+)
+from retinue.codegen.document.model.names import Name, Namespace
+from retinue.codegen.document.model.schemas import Notes, Object, Schema
+from retinue.codegen.document.read.access import AccessReader
+from retinue.codegen.document.read.catalog import Catalog
+from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
+
+_PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
+# OpenAPI says that parameters with these names are to be ignored.
+_OWN_HEADERS = ("accept", "content-type", "authorization")
+_STYLES = {
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "header": ("simple",),
+    "cookie": ("form",),
+}
+_ANY_TEXT: Raw = {"schema": {"type": "string"}}
+_SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
+
+
+class _Found(Struct, frozen=True):
+    at: str
+    raw: Raw
+    method: str
+    path: str
+    webhook: bool
+    path_item: Raw
+    path_at: str
+    route: str
+    tags: tuple[str, ...]
+
+
+class OperationReader:
+    def __init__(self, tree: Tree, catalog: Catalog, issues: list[Issue]) -> None:
+        self._tree = tree
+        self._catalog = catalog
+        self._issues = issues
+        self._parameter_schemas: dict[str, tuple[Schema, list[str]]] = {}
+        self._shared_parameters: dict[str, tuple[Parameter, Raw]] = {}
+        self._shared_responses: dict[tuple[str, str], Response] = {}
+        self.access = AccessReader(tree, issues)
+        self.broken: list[str] = []
+
+    def read_all(self) -> Iterator[Operation]:
+        found = {f"{one.webhook} {one.route}": one for one in self._find()}
+        names = Namespace("Operation").settle({key: _wishes(one) for key, one in found.items()})
+        tags = Namespace("Tag").settle(
+            {tag: [tag] for one in found.values() for tag in one.tags[:1] or ["default"]}
+        )
+        for key, one in found.items():
+            try:
+                yield self._read(one, names[key], tags[one.tags[0] if one.tags else "default"])
+            except DocumentError as error:
+                self._lose(one.route, error)
+
+    def _find(self) -> Iterator[_Found]:
+        for section in ("paths", "webhooks"):
+            for path, node in table(self._tree.api, "", section).items():
+                if section == "paths" and path.startswith("x-"):
+                    continue
+                try:
+                    item, at = self._follow(node, child(f"/{section}", path))
+                except DocumentError as error:
+                    self._lose(path, error)
+                    continue
+                for method in (method for method in METHODS if item.get(method) is not None):
+                    route = f"{method.upper()} {path}"
+                    try:
+                        raw, place = self._follow(item[method], f"{at}/{method}")
+                    except DocumentError as error:
+                        self._lose(route, error)
+                    else:
+                        tags = tuple(map(str, raw["tags"])) if isinstance(raw.get("tags"), list) else ()
+                        yield _Found(place, raw, method, path, section == "webhooks", item, at, route, tags)
+
+    def _lose(self, item: str, error: DocumentError) -> None:
+        self._issues.append(error.issue)
+        self.broken.append(item)
+
+    def _follow(self, node: object, at: str) -> tuple[Raw, str]:
+        if isinstance(node, dict) and "$ref" in node:
+            node, at = self._tree.follow(node, self._tree.locate(node, at))
+        if node is not None and not isinstance(node, dict):
+            raise DocumentError(at, "An object is expected here.")
+        return node or {}, self._tree.locate(node, at)
+
+    def _read(self, found: _Found, name: Name, tag: Name) -> Operation:
+        raw, at = found.raw, found.at
+        owner = Entry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
+        parameters = self._find_parameters(found)
+        request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
+        body = self._read_contents(request, request_at, owner, "Body", own=True) if request else ()
+        nearest, nearest_at = (raw, at) if "servers" in raw else (found.path_item, found.path_at)
+        answers = {
+            status: node
+            for status, node in table(raw, at, "responses").items()
+            if not status.startswith("x-")
+        }
+        main = min((status for status in answers if status.startswith("2")), default=None)
+        responses = [
+            self._read_response(status, node, owner, "Response" if status == main else f"{status} Response")
+            for status, node in answers.items()
+        ]
+        return Operation(
+            at=at,
+            item=owner.item,
+            name=name,
+            method=found.method,
+            path=found.path,
+            webhook=found.webhook,
+            tags=found.tags,
+            tag=tag,
+            summary=text_of(raw.get("summary")),
+            description=text_of(raw.get("description")),
+            deprecated=raw.get("deprecated") is True,
+            parameters=tuple(parameters),
+            parameter_models=self._group_parameters(parameters, owner),
+            body=body,
+            responses=tuple(responses),
+            body_required=request.get("required") is True,
+            servers=self.access.servers_of(nearest, nearest_at) if "servers" in nearest else (),
+            security=self.access.security(raw, at),
+        )
+
+    def _read_response(self, status: str, node: object, owner: Entry, role: str) -> Response:
+        key = (status, _shared_by(node, owner.at))
+        if known := self._shared_responses.get(key):
+            return known
+        raw, at = self._follow(node, child(f"{owner.at}/responses", status))
+        contents = self._read_contents(raw, at, owner, role, own=status.startswith("2"))
+        response = Response(status, text_of(raw.get("description")), contents)
+        if key[1] and not status.startswith("2") and _SHARED.match(at):
+            self._shared_responses[key] = response
+        return response
+
+    def _find_parameters(self, found: _Found) -> dict[Parameter, Raw]:
+        """An operation's own replace its path's."""
+        chosen = {}
+        for holder, at in ((found.path_item, found.path_at), (found.raw, found.at)):
+            for index, node in enumerate(sequence(holder, at, "parameters")):
+                if not (known := self._shared_parameters.get(ref := _shared_by(node, at))):
+                    known = _parameter(*self._follow(node, f"{at}/parameters/{index}"))
+                    if ref:
+                        self._shared_parameters[ref] = known
+                place, name = known[0].place, known[0].name
+                if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
+                    chosen[place, name] = known
+        for name in (
+            () if found.webhook else PLACEHOLDER.findall(found.path.partition("#")[0].partition("?")[0])
+        ):
+            if ("path", name) not in chosen:  # the path needs it, though the document forgot it
+                chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
+        return dict(chosen.values())
+
+    def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
+        models = {}
+        groups: dict[str, list[Parameter]] = {}
+        for parameter in parameters:
+            groups.setdefault(parameter.place, []).append(parameter)
+        for place, role in _PLACES.items():
+            if group := groups.get(place):
+
+                def read(group: list[Parameter] = group) -> Schema:
+                    properties = {one.name: self._read_parameter(one, parameters[one]) for one in group}
+                    return Object(
+                        owner.at,
+                        False,
+                        None,
+                        properties,
+                        frozenset(one.name for one in group if one.required),
+                    )
+
+                models[place] = self._define(owner, owner.at, role, read)
+        return models
+
+    def _read_parameter(self, parameter: Parameter, raw: Raw) -> Schema:
+        """Once for all the operations that share it."""
+        reader, at = self._catalog.reader, parameter.at
+        if known := self._parameter_schemas.get(at):
+            reader.references += known[1]
+            return known[0]
+        holder = raw
+        for media_type, media in table(raw, at, "content").items():
+            holder, at = self._follow(media, child(f"{parameter.at}/content", media_type))
+        before, node = len(reader.references), holder.get("schema", True)
+        schema = reader.read(node, self._tree.locate(node, f"{at}/schema"))
+        description, deprecated = text_of(raw.get("description")), raw.get("deprecated") is True
+        if notes := schema.notes:
+            notes = replace(notes, description=description or notes.description, deprecated=deprecated)
+        schema = replace(schema, notes=notes or Notes(description, "", deprecated))
+        self._parameter_schemas[parameter.at] = schema, reader.references[before:]
+        return schema
+
+    def _read_contents(self, raw: Raw, at: str, owner: Entry, role: str, *, own: bool) -> tuple[Content, ...]:
+        """`own` is for what a caller will want by the operation's name, even where it is only a reference."""
+        media_types = table(raw, at, "content")
+        models: dict[str, str | None] = dict.fromkeys(media_types)
+        encodings: dict[str, dict[str, Encoding]] = {}
+        read: list[tuple[Any, str]] = []
+        for media_type in sorted(media_types, key=_preference) if len(models) > 1 else media_types:
+            media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
+            if isinstance(fields := media.get("encoding"), dict):
+                encodings[media_type] = {
+                    name: _encoding(how, "query", text_of(how.get("contentType")))
+                    for name, how in fields.items()
+                    if isinstance(how, dict)
+                }
+            if (node := media.get("schema")) is None:
+                continue
+            if not (key := next((key for earlier, key in read if earlier == node), None)):
+                kind = f"{media_type.partition(';')[0].rpartition('/')[2]} " if read else ""
+                key = self._define_content(
+                    node, self._tree.locate(node, f"{place}/schema"), owner, kind, role, own
+                )
+                read.append((node, key))
+            models[media_type] = key
+        return tuple([Content(name, model, encodings.get(name, {})) for name, model in models.items()])
+
+    def _define_content(self, node: Any, at: str, owner: Entry, kind: str, role: str, own: bool) -> str:
+        reader = self._catalog.reader
+        if isinstance(node, dict) and node.keys() == {"$ref"} and isinstance(node["$ref"], str):
+            if not own:
+                target, reader.targets[target] = self._tree.resolve(node["$ref"], at)
+                return target
+        elif shared := _SHARED.match(at):
+            noun = "Response" if shared[1] == "responses" else "Body"
+            wish = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
+            return self._catalog.add_schema(Entry(at, shared[2], [wish], 1), node)
+        return self._define(owner, at, kind + role, lambda: self._read_content(node, at))
+
+    def _read_content(self, node: Any, at: str) -> Schema:
+        reader = self._catalog.reader
+        fields = node.get("properties") if self._tree.dialect == "2.0" and isinstance(node, dict) else None
+        if not isinstance(fields, dict) or not any(self._tree.locate(field, "") for field in fields.values()):
+            return reader.read(node, at)
+        # A form of Swagger 2, whose fields are parameters in the user's file.
+        properties = {
+            name: reader.read(field, self._tree.locate(field, at)) for name, field in fields.items()
+        }
+        return Object(at, False, None, properties, frozenset(node.get("required", ())))
+
+    def _define(self, owner: Entry, at: str, role: str, read: Any) -> str:
+        wish = f"{owner.wishes[0]} {role}"
+        entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
+        return self._catalog.add(f"{wish} {at}", entry, read)
+
+
+def _preference(media_type: str) -> tuple[bool, bool]:
+    return media_type != "application/json", "json" not in media_type
+
+
+def _shared_by(node: object, at: str) -> str:
+    """The text of a bare reference in the root file, which means the same wherever it stands. Else empty."""
+    ref = node.get("$ref") if isinstance(node, dict) and len(node) == 1 and at.startswith("/") else None
+    return ref if isinstance(ref, str) else ""
+
+
+def _parameter(raw: Raw, at: str) -> tuple[Parameter, Raw]:
+    name, place = raw.get("name"), raw.get("in")
+    if not isinstance(name, str | int) or not isinstance(place, str) or place not in _PLACES:
+        raise DocumentError(at, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}.")
+    media_type = next(iter(table(raw, at, "content")), "")
+    required = place == "path" or raw.get("required") is True
+    return Parameter(at, str(name), place, required, _encoding(raw, place, media_type)), raw
+
+
+def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
+    """A style that does not belong in its place counts as none."""
+    style, explode = raw.get("style"), raw.get("explode")
+    return Encoding(
+        style if style in _STYLES[place] else "",
+        explode if isinstance(explode, bool) else None,
+        raw.get("allowReserved") is True and place == "query",
+        media_type,
+    )
+
+
+def _wishes(found: _Found) -> list[str]:
+    by_route = f"{found.method} {found.path.replace('{', ' by ')}"
+    if not (identifier := text_of(found.raw.get("operationId"))):
+        return [by_route]
+    return [identifier, f"{identifier} {found.method}", f"{identifier} {by_route}"]

@@ -1,0 +1,122 @@
+"""What a run may do. Authority only narrows."""
+
+from collections.abc import Collection, Iterable, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.rules import parse_rule
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=list(Decision).index, default=Decision.ALLOW)
+
+
+class PolicySettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One layer, as written in a `policy` table."""
+
+    read: Decision | None = None
+    write: Decision | None = None
+    exec: Decision | None = None
+    network: Decision | None = None
+    external: Decision | None = None
+    delegate: Decision | None = None
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+    @property
+    def decisions(self) -> dict[Capability, Decision]:
+        return {capability: chosen for capability in Capability if (chosen := getattr(self, capability))}
+
+
+class Policy(Struct, frozen=True):
+    """All the layers, folded into one."""
+
+    decisions: dict[Capability, Decision]
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    deny_above: tuple[tuple[str, str], ...] = ()
+    """Deny rules of the folders around the workspace, each after the workspace's path within that folder."""
+    bounds: "tuple[Policy, ...]" = ()
+    """Other people's whole policies, each of which must allow an effect too."""
+
+    @classmethod
+    def of_user(cls, settings: PolicySettings) -> "Policy":
+        return cls(DEFAULT_POLICY.decisions | settings.decisions, settings.allow, settings.deny)
+
+    def narrowed(self, layer: PolicySettings) -> "Policy":
+        """Keeps the stricter decision for each capability, and ignores the layer's allow rules."""
+        decisions = {
+            capability: strictest([decision, layer.decisions.get(capability, decision)])
+            for capability, decision in self.decisions.items()
+        }
+        return replace(self, decisions=decisions, deny=self.deny + layer.deny)
+
+    def lifted(self, capabilities: Iterable[Capability]) -> "Policy":
+        """Turns `ask` into `allow`, and leaves `deny` alone."""
+        asking = [capability for capability in capabilities if self.decisions[capability] is Decision.ASK]
+        return replace(self, decisions=self.decisions | dict.fromkeys(asking, Decision.ALLOW))
+
+    def within(self, ceiling: "Policy") -> "Policy":
+        """Allows what both allow, whether by a capability or by a rule."""
+        return Policy(
+            {
+                name: strictest([decision, ceiling.decisions[name]])
+                for name, decision in self.decisions.items()
+            },
+            self.allow + ceiling.allow,
+            self.deny + ceiling.deny,
+            self.deny_above + ceiling.deny_above,
+            bounds=(self, ceiling),
+        )
+
+    def granting(self, rules: Sequence[str]) -> "Policy":
+        bounds = tuple(bound.granting(rules) for bound in self.bounds)
+        return replace(self, allow=(*self.allow, *rules), bounds=bounds)
+
+    def denies_any_of(self, capabilities: Collection[Capability]) -> bool:
+        """Whether one of them is denied, wholly or by a rule."""
+        subjects = {parse_rule(rule).subject for rule in [*self.deny, *(rule for _, rule in self.deny_above)]}
+        return any(self.decisions[each] is Decision.DENY or each in subjects for each in capabilities)
+
+    def decide(self, effect: Effect) -> Decision:
+        if effect.parts:
+            return strictest(map(self.decide, effect.parts))
+        if self.rules_out(effect):
+            return Decision.DENY
+        own = (self._decide(effect, capability) for capability in effect.capabilities)
+        return strictest([*own, *(bound.decide(effect) for bound in self.bounds)])
+
+    def rules_out(self, effect: Effect) -> bool:
+        return any(parse_rule(rule).denies(effect) for rule in self.deny) or any(
+            parse_rule(rule).denies(replace(effect, path=effect.path and f"{way}/{effect.path}"))
+            for way, rule in self.deny_above
+        )
+
+    def _decide(self, effect: Effect, capability: Capability) -> Decision:
+        decision = self.decisions[capability]
+        if decision is Decision.DENY or (decision is Decision.ALLOW and not effect.caution):
+            return decision
+        allowed = any(parse_rule(rule).allows(effect, capability) for rule in self.allow)
+        return Decision.ALLOW if allowed else Decision.ASK
+
+
+DEFAULT_POLICY = Policy(
+    dict.fromkeys(Capability, Decision.ASK)
+    | dict.fromkeys([Capability.READ, Capability.DELEGATE], Decision.ALLOW)
+)
+
+
+class Confinement(Struct, frozen=True, omit_defaults=True):
+    enabled: bool = True
+    writable: tuple[str, ...] = ()
+    """Absolute, or from `~`."""
+    ports: tuple[int, ...] = ()

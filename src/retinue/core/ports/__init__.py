@@ -1,0 +1,1 @@
+"""The interfaces that drivers, models and tools implement."""

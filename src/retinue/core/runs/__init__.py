@@ -1,0 +1,1 @@
+"""A run: its spec, state, events, transcript, budget and usage."""

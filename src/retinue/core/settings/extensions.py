@@ -1,0 +1,48 @@
+"""What an extension brings, as its manifest says."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from retinue.core.settings.mcp import ServerSettings
+from retinue.core.settings.providers import ProviderSettings
+
+MANIFEST_FILE = "extension.toml"
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+OWN = "./"
+"""Begins a word that names one of the extension's own files."""
+
+
+class Command(Struct, frozen=True, forbid_unknown_fields=True):
+    program: str
+    description: str = ""
+
+
+class Hook(Struct, frozen=True, forbid_unknown_fields=True):
+    program: str
+    events: Annotated[tuple[str, ...], Meta(min_length=1)]
+    env: tuple[str, ...] = ()
+    """Names of variables to pass on."""
+
+
+class Manifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    version: str = ""
+    description: str = ""
+    api: Literal[1] = 1
+    """The version of `retinue api` that it speaks."""
+    programs: str = ""
+    """The folder of its companion programs."""
+    skills: tuple[str, ...] = ()
+    commands: dict[str, Command] = {}
+    hooks: dict[str, Hook] = {}
+    mcp: dict[str, ServerSettings] = {}
+    providers: dict[str, ProviderSettings] = {}
+
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        """The kind and name of all that must be unique among extensions."""
+        skills = [path.rstrip("/").rpartition("/")[2] for path in self.skills]
+        kinds = {"command": self.commands, "skill": skills, "server": self.mcp, "provider": self.providers}
+        return [(kind, name) for kind, names in kinds.items() for name in names]

@@ -1,0 +1,131 @@
+"""Signing in, and what every page asks of a browser: its session's cookie, and with a form its proof."""
+
+import hmac
+from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response, StreamingResponse
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from retinue.core.digests import digest
+from retinue.core.limits import SESSION_DAYS
+from retinue.core.tokens import Right
+from retinue.hosts.http import limits
+from retinue.hosts.http.api.events import event_stream
+from retinue.hosts.http.changes import ANYTHING, rung
+from retinue.hosts.http.console import apis, inbox, runs
+from retinue.hosts.http.console.pages import PREFIX, Page, link, render
+from retinue.hosts.http.context import House, Visit
+from retinue.hosts.http.errors import HttpError
+from retinue.hosts.http.guard import read_body
+from retinue.hosts.http.routing import Operation, Routes
+from retinue.services.access import tokens
+from retinue.system.threads import to_the_end
+
+routes = Routes("console")
+_HOME = link("runs")
+# Ages grow, and a process or a pane can end without a write.
+_REFRESH_SECONDS = 3.0
+
+
+@routes.get(f"{PREFIX}/changes")
+def changes(visit: Visit) -> StreamingResponse:
+    """It says only that a page may have changed."""
+
+    async def ticks() -> AsyncIterator[bytes]:
+        with visit.house.pulse.bell(ANYTHING) as bell:
+            while visit.is_still_valid():
+                yield b"retry: 1000\ndata:\n\n"
+                await rung(bell, _REFRESH_SECONDS)
+
+    return event_stream(visit, ticks())
+
+
+@routes.post(f"{PREFIX}/sign-out", Right.READ)
+def sign_out(visit: Visit) -> Response:
+    if visit.token.kind == "session":
+        tokens.close(visit.site, visit.token)
+    (response := RedirectResponse(link("sign-in"), 303)).delete_cookie(_cookie(visit.house), PREFIX)
+    return response
+
+
+OPERATIONS = [one for part in (routes, runs.routes, inbox.routes, apis.routes) for one in part.operations]
+
+
+def open_routes(house: House) -> list[BaseRoute]:
+    """Those that need no session."""
+    return [
+        *(Route(path, RedirectResponse(_HOME, 303), methods=["GET"]) for path in ("/", PREFIX, f"{PREFIX}/")),
+        Route(link("sign-in"), partial(_sign_in, house), methods=["GET", "POST"]),
+        Mount(link("static"), StaticFiles(directory=Path(__file__).with_name("static"))),
+    ]
+
+
+async def show(house: House, operation: Operation, request: Request) -> Response:
+    try:
+        visit = house.admit(request, request.cookies.get(_cookie(house), ""), operation.right)
+    except HttpError as error:
+        if error.status == 401:
+            return render(Page("sign-in", {"is_refused": False}), 401)
+        raise
+    try:
+        proof, given = digest(f"form {visit.secret}".encode()), dict(request.query_params)
+        if operation.method == "POST":
+            given = await _form(request, operation.body_bytes)
+            if not hmac.compare_digest(given.pop("proof", "").encode(), proof.encode()):
+                raise HttpError(
+                    403, "wrong_proof", "That form is not of this session.", "Load the page again."
+                )
+        back = given.pop("back", _HOME)
+        result = await operation.call(visit, operation.arguments({**given, **request.path_params}))
+        if isinstance(result, Page):
+            return await to_the_end(_framed, visit, result, proof)
+    finally:
+        visit.close()
+    if isinstance(result, Response):
+        return result
+    return RedirectResponse(back if back.startswith(f"{PREFIX}/") else _HOME, 303)
+
+
+def _framed(visit: Visit, page: Page, proof: str) -> Response:
+    scope, (waiting, members) = visit.request.scope, inbox.what_waits(visit)
+    here = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode("latin-1")
+    return render(page, visit=visit, proof=proof, here=here, waiting=len(waiting) + len(members))
+
+
+async def _sign_in(house: House, request: Request) -> Response:
+    given = await _form(request, limits.SIGN_IN_BYTES) if request.method == "POST" else request.query_params
+    if not (secret := given.get("token", "").strip()):
+        return render(Page("sign-in", {"is_refused": False}))
+    try:
+        visit = house.admit(request, secret, Right.READ)
+    except HttpError as error:
+        return render(Page("sign-in", {"is_refused": True}), error.status)
+    try:
+        _, session = await to_the_end(tokens.open_session, visit.site, visit.token)
+    finally:
+        visit.close()
+    response = RedirectResponse(_HOME, 303)
+    response.set_cookie(
+        _cookie(house),
+        session,
+        max_age=SESSION_DAYS * 86400,
+        path=PREFIX,
+        secure=request.url.scheme == "https",
+        httponly=True,
+    )
+    return response
+
+
+async def _form(request: Request, most: int) -> dict[str, str]:
+    body = (await read_body(request, most)).decode(errors="replace")
+    return {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body, keep_blank_values=True)}
+
+
+def _cookie(house: House) -> str:
+    """A browser keeps cookies by host alone."""
+    return f"retinue_{house.port}"

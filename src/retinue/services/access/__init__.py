@@ -1,0 +1,1 @@
+"""The server's tokens, and what the holder of each may do."""

@@ -1,0 +1,60 @@
+"""The commands that are not built in: those of extensions, then `retinue-NAME` programs on PATH."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from retinue.config.extensions.store import Installed, Store
+from retinue.core.errors import UsageError
+from retinue.services.admin.extensions.programs import environment, why_unstarted
+from retinue.services.context.app import Site
+from retinue.system import programs
+
+# A pane host is no command, and runs only once it is approved.
+_PROGRAM = re.compile(r"retinue-(?!host-)(\w[\w.-]*)")
+
+
+class External(NamedTuple):
+    program: Path
+    description: str
+    extension: Installed | None = None
+
+
+def external_commands(site: Site) -> dict[str, External]:
+    store = Store(site.folders)
+    found = {
+        name: External(
+            store.folder(each) / command.program, command.description or f"From {each.name}.", each
+        )
+        for each in store.enabled()
+        for name, command in each.manifest.commands.items()
+    }
+    for folder in programs.search_path(site.environ):
+        with suppress(OSError):
+            for match in filter(None, map(_PROGRAM.fullmatch, os.listdir(folder))):
+                if os.path.isfile(path := Path(folder, match[0])) and os.access(path, os.X_OK):
+                    found.setdefault(match[1], External(path, str(path)))
+    return found
+
+
+def refuse_disabled(site: Site, name: str) -> None:
+    for each in Store(site.folders).readable():
+        if name in each.manifest.commands:
+            message = f"The command `{name}` comes from the extension `{each.name}`, which is disabled."
+            raise UsageError("bad_usage", message, f"Run `retinue extensions enable {each.name}`.")
+
+
+def become(site: Site, command: External, arguments: Sequence[str]) -> NoReturn:
+    variables = dict(site.environ)
+    if extension := command.extension:
+        if refusal := Store(site.folders).refusal(extension):
+            raise refusal
+        variables = environment(site, extension, variables)
+    try:
+        programs.become([str(command.program), *arguments], variables)
+    except OSError as error:
+        message = f"{command.program} cannot be started: {why_unstarted(command.program, error)}."
+        raise UsageError("command_failed", message, "See whether it runs by itself.") from None

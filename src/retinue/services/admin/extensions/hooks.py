@@ -1,0 +1,136 @@
+"""The process that hands committed events to hooks, a batch at a time, until none wait."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from retinue.config.extensions import limits
+from retinue.config.extensions.store import Installed, Store
+from retinue.services.admin.extensions.programs import environment, why_unstarted
+from retinue.services.context.app import Site
+from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
+from retinue.system.environment import child_environment
+from retinue.system.files import write_atomically
+from retinue.system.locks import Lock
+
+_LOOK_SECONDS = 0.01
+
+
+class _Call(NamedTuple):
+    extension: str
+    hook: str
+    process: subprocess.Popen[bytes]
+    errors: IO[bytes]
+
+
+class _Batch:
+    def __init__(self, site: Site, events: Sequence[dict[str, Any]], dropped: int) -> None:
+        self._site = site
+        self._store = Store(site.folders)
+        self._events = events
+        self._dropped = dropped
+        self._files = ExitStack()
+
+    def deliver(self) -> None:
+        pinned = [each for each in self._store.enabled() if each.is_hooked and not self._store.refusal(each)]
+        with self._files:
+            calls = [
+                call for each in pinned for hook in each.manifest.hooks if (call := self._start(each, hook))
+            ]
+            deadline = time.monotonic() + limits.HOOKS_SECONDS
+            while calls := [call for call in calls if not self._has_ended(call, deadline)]:
+                time.sleep(_LOOK_SECONDS)
+
+    def _start(self, extension: Installed, name: str) -> _Call | None:
+        """With files, not pipes, so that one that does not read holds nothing up."""
+        hook = extension.manifest.hooks[name]
+        if not (events := [event for event in self._events if event["type"] in hook.events]):
+            return None
+        program = self._store.folder(extension) / hook.program
+        inherited = child_environment(self._site.environ, hook.env) | {HOOK_VARIABLE: name}
+        variables = environment(self._site, extension, inherited)
+        try:
+            feed, errors = (self._files.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
+            feed.write(msgspec.json.Encoder().encode_lines(events))
+            feed.seek(0)
+            process = subprocess.Popen(
+                [program],
+                cwd=self._store.data(extension.name),
+                env=variables,
+                stdin=feed,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._report(extension.name, name, f"could not start: {why_unstarted(program, error)}")
+            return None
+        return _Call(extension.name, name, process, errors)
+
+    def _has_ended(self, call: _Call, deadline: float) -> bool:
+        status, written = call.process.poll(), os.fstat(call.errors.fileno()).st_size
+        if status == 0:
+            failure = f"fell behind, and missed {self._dropped:,} commits" if self._dropped else None
+        elif status is not None:
+            tail = os.pread(
+                call.errors.fileno(), limits.COMPLAINT_BYTES, max(0, written - limits.COMPLAINT_BYTES)
+            )
+            said = tail.decode(errors="replace").strip().splitlines()[-1:]
+            fate = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
+            failure = ": ".join([fate, *said])
+        elif written > limits.HOOK_OUTPUT_BYTES:
+            failure = f"printed more than {limits.HOOK_OUTPUT_BYTES:,} bytes, and was ended"
+        elif time.monotonic() > deadline:
+            failure = f"did not finish in {limits.HOOKS_SECONDS} s, and was ended"
+        else:
+            return False
+        with suppress(OSError):
+            os.killpg(call.process.pid, signal.SIGKILL)
+        call.process.wait()
+        self._report(call.extension, call.hook, failure)
+        return True
+
+    def _report(self, extension: str, hook: str, failure: str | None) -> None:
+        file = self._store.failures(extension) / hook
+        with suppress(OSError):
+            if failure and self._store.record(extension).exists():
+                when = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+                write_atomically(file, f"{failure.rstrip('.')} ({when}).".encode())
+            else:
+                file.unlink(missing_ok=True)
+
+
+def _events(site: Site, places: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
+    """As `retinue watch --json` prints them, with their workspace's folder."""
+    for run, seq in places:
+        if site.reader.knows(run):  # or else it was pruned
+            root = site.workspace_of(site.reader.stored_run(run)).root
+            for event in islice(site.reader.events(run, seq - 1), 1):
+                place = {"run": run, "seq": seq, "workspace": str(root).encode(errors="replace").decode()}
+                yield {**place, "at": event.at, **msgspec.to_builtins(event.fact)}
+
+
+def main() -> None:
+    lock: Lock | None = Lock(int(sys.argv[1]))
+    with Site(Path()) as site:
+        outbox = Outbox(site.folders)
+        while lock:
+            commits = [outbox.take(note) for note in outbox.notes()]
+            kept = commits[-limits.WAITING_COMMITS :]
+            events = list(_events(site, [place for commit in kept for place in commit]))
+            if events:
+                _Batch(site, events, len(commits) - len(kept)).deliver()
+            # Whoever left a note while the lock was held has started nobody.
+            lock.release()
+            lock = outbox.lock() if outbox.notes() else None

@@ -1,0 +1,145 @@
+"""Installing, switching and removing extensions. None of it runs any of their code."""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.config.extensions import files
+from retinue.config.extensions.limits import CHANGE_LOCK_SECONDS
+from retinue.config.extensions.manifest import own_programs, read_manifest
+from retinue.config.extensions.store import Installed, Store
+from retinue.config.source import Source, refuse_misnamed
+from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
+from retinue.core.settings.extensions import MANIFEST_FILE, Manifest
+from retinue.core.team.members import PANE
+from retinue.drivers.registry import BUILT_IN
+from retinue.ledger.sqlite import storage_errors
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.outbox import Outbox
+from retinue.system.files import write_atomically
+from retinue.system.locks import Lock
+
+
+def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
+    """It replaces one of the same name. `commands` are those that are built in."""
+    require_person(site, "install an extension")
+    folder = Path(os.path.realpath(given.parent if given.name == MANIFEST_FILE else given))
+    refuse_misnamed(folder / MANIFEST_FILE, ".yaml", ".yml", ".json")
+    if not os.path.lexists(folder / MANIFEST_FILE):
+        hint = "Give the folder of an extension. Clone or unpack it first."
+        raise NotFoundError("extension_not_found", f"There is no {given / MANIFEST_FILE}.", hint)
+    providers = [*BUILT_IN, PANE]
+    source = Source.read(folder / MANIFEST_FILE)
+    manifest, names = read_manifest(source, commands, providers), files.listing(folder)
+    with _changing(site) as store:
+        former = next((each for each in store.readable() if each.name == manifest.name), None)
+        if enabled := not former or former.enabled:
+            _refuse_rivals(store, manifest)
+        copy = store.copies / f"{manifest.name}.{os.urandom(4).hex()}"
+        files.copy(folder, names, copy)
+        # What counts is the copy, which lacks what is left out and may have been edited meanwhile.
+        if read_manifest(Source.read(copy / MANIFEST_FILE), commands, providers) != manifest:
+            raise ConflictError("extension_changed", f"{source.path} changed meanwhile.", "Try again.")
+        for _, program in own_programs(manifest):
+            (copy / program).chmod(0o700)
+        origin = str(folder).encode(errors="replace").decode()
+        extension = Installed(manifest, origin, copy.name, files.hashes(copy), files.stamp(copy), enabled)
+        if former and former.approved == extension.sha256:
+            extension = replace(extension, approved=former.approved)
+        return _save(store, extension)
+
+
+def candidate(site: Site, name: str) -> Installed:
+    """What `enable` would enable."""
+    require_person(site, "enable an extension")
+    store = Store(site.folders)
+    store.require(name)
+    extension = store.read(name)
+    if refusal := store.refusal(extension):
+        raise refusal
+    return extension
+
+
+def enable(site: Site, name: str, sha256: str | None = None) -> Installed:
+    """Its hooks too, given the `sha256` that the user has seen."""
+    Store(site.folders).require(name)
+    with _changing(site) as store:
+        extension = candidate(site, name)
+        _refuse_rivals(store, extension.manifest)
+        if sha256 is not None:
+            require_hooks(extension)
+            if sha256.strip().lower() != extension.sha256:
+                message = f"The SHA-256 of `{name}` is {extension.sha256}, which is not the one given."
+                raise ConflictError("extension_changed", message, f"Look at {store.folder(extension)} again.")
+            extension = replace(extension, approved=extension.sha256)
+        return _save(store, replace(extension, enabled=True))
+
+
+def require_hooks(extension: Installed) -> None:
+    if not extension.manifest.hooks:
+        raise UsageError("bad_usage", f"`{extension.name}` has no hooks.", "Enable it with no flag.")
+
+
+def disable(site: Site, name: str, *, only_hooks: bool) -> Installed:
+    require_outsider(site, "disable an extension")
+    Store(site.folders).require(name)
+    with _changing(site) as store:
+        extension = store.read(name)
+        return _save(store, replace(extension, enabled=extension.enabled and only_hooks, approved=None))
+
+
+def remove(site: Site, name: str) -> None:
+    require_outsider(site, "remove an extension")
+    Store(site.folders).require(name)
+    with _changing(site) as store:
+        store.record(name).unlink(missing_ok=True)
+        for folder in (store.data(name), store.failures(name)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _refuse_rivals(store: Store, manifest: Manifest) -> None:
+    for other in store.enabled():
+        for kind, name in other.manifest.parts if other.name != manifest.name else ():
+            if (kind, name) in manifest.parts:
+                message = f"`{manifest.name}` and `{other.name}` both bring the {kind} `{name}`."
+                hint = f"First run `retinue extensions disable {other.name}`."
+                raise ConflictError("extension_conflict", message, hint)
+
+
+def _save(store: Store, extension: Installed) -> Installed:
+    write_atomically(store.record(extension.name), msgspec.json.encode(extension), new_mode=0o600)
+    shutil.rmtree(store.failures(extension.name), ignore_errors=True)
+    return extension
+
+
+@contextmanager
+def _changing(site: Site) -> Iterator[Store]:
+    store = Store(site.folders)
+    site.make_state_folder()
+    with storage_errors(store.root):
+        store.copies.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = Lock.acquire(store.root / "change.lock", CHANGE_LOCK_SECONDS)
+    if not lock:
+        raise ConflictError("extensions_busy", "Another process is changing the extensions.", "Try again.")
+    try:
+        yield store
+        hooks = (hook for each in store.enabled() if each.is_hooked for hook in each.manifest.hooks.values())
+        Outbox(site.folders).subscribe({event for hook in hooks for event in hook.events})
+    finally:
+        _sweep(store)
+        lock.release()
+
+
+def _sweep(store: Store) -> None:
+    """The copies that no record names: replaced, removed, or left by an installation that failed."""
+    for copy in store.copies.iterdir():
+        name = copy.name.partition(".")[0]
+        with suppress(StorageError):  # a damaged record may name it
+            if not store.record(name).exists() or store.read(name).copy != copy.name:
+                shutil.rmtree(copy, ignore_errors=True)

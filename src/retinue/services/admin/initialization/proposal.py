@@ -1,0 +1,117 @@
+"""The `retinue.toml` that suits a repository's schemas and projects."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import count
+from pathlib import PurePosixPath
+
+from retinue.codegen.document.model.names import snake
+from retinue.codegen.lang.text import quoted
+from retinue.config.repository import Api
+from retinue.services.admin.initialization.projects import Project
+from retinue.services.admin.initialization.schemas import FoundSchema, shared_folder
+from retinue.services.admin.initialization.tree import Tree
+
+_FOR_GRAPHQL = ("pydantic", "python-client", "typescript", "zod", "fetch", "tanstack-query")
+_VAGUE = frozenset(
+    {"openapi", "swagger", "schema", "schemas", "spec", "specs", "api", "index", "src", "docs"}
+)
+_WITHOUT_PROJECT = Project(PurePosixPath(), "typescript", ("typescript", "fetch"), {})
+_APIS = """\
+# Retinue's settings for this repository. Paths start at this file's folder.
+
+# `retinue generate` writes each API's code into its `output`. `retinue generators` lists the generators.
+"""
+_NO_APIS = """\
+# No schema was found. `source` is an OpenAPI or GraphQL file, or a URL.
+# [apis.shop]
+# source = "openapi.yaml"
+# generators = ["pydantic", "python-client"]
+# output = "shop_api"
+"""
+_CHECKS = """
+# Commands that exit 0 when the repository is sound. They run in this folder, without a shell.
+[checks]
+"""
+_POLICY = """
+# A repository can narrow what agents may do, and never widen it.
+# [policy]
+# network = "deny"
+"""
+
+
+def propose_apis(tree: Tree, schemas: list[FoundSchema], projects: list[Project]) -> dict[str, Api]:
+    """For each schema, one for the nearest project of each language."""
+    apis: dict[str, Api] = {}
+    names: set[str] = set()
+    for schema in schemas:
+        names.add(name := next(each for each in _numbered(_name(schema)) if each not in names))
+        chosen = [each for each in _nearest(schema, projects) if _generators(schema, each)]
+        for project in chosen or [_WITHOUT_PROJECT]:
+            outputs = (_output(tree, project, each) for each in _numbered(name))
+            taken = {api.output for api in apis.values()}
+            output = next(each for each in outputs if not tree.has(each) and str(each) not in taken)
+            options = {"kotlin": {"package": f"generated.{name}_api"}} if project.language == "kotlin" else {}
+            key = f"{name}-{project.language}" if len(chosen) > 1 else name
+            apis[key] = Api(schema.source, _generators(schema, project), str(output), options=options)
+    return apis
+
+
+def settings_text(apis: dict[str, Api], checks: dict[str, str]) -> str:
+    tables = []
+    for name, api in apis.items():
+        lines = [f"[apis.{name}]", f"source = {quoted(api.source)}"]
+        lines += [
+            f"generators = [{', '.join(map(quoted, api.generators))}]",
+            f"output = {quoted(api.output)}",
+        ]
+        for generator, options in api.options.items():
+            lines += [f"options.{generator}.{key} = {quoted(value)}" for key, value in options.items()]
+        tables.append("\n".join(lines) + "\n")
+    commands = "".join(f"{name} = {quoted(command)}\n" for name, command in checks.items())
+    return (
+        _APIS + ("\n".join(tables) or _NO_APIS) + _CHECKS + (commands or '# test = "make test"\n') + _POLICY
+    )
+
+
+def _name(schema: FoundSchema) -> str:
+    """It will name a package too."""
+    path = PurePosixPath(schema.source)
+    for text in (path.stem, schema.title, *reversed(path.parent.parts)):
+        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # less its accents
+        words = [word for word in re.findall("[a-z0-9]+", snake(plain)) if word not in _VAGUE]
+        if words and words[0][0].isalpha() and not re.fullmatch("v[0-9]+", words[0]):
+            return "_".join(words[:3])[:40]
+    return "main"
+
+
+def _numbered(name: str) -> Iterable[str]:
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def _nearest(schema: FoundSchema, projects: list[Project]) -> Iterable[Project]:
+    def fitness(project: Project) -> tuple[int, int]:
+        shared = shared_folder([PurePosixPath(schema.source), project.folder / "manifest"])
+        return len(shared.parts), len(project.generators)
+
+    for language in dict.fromkeys(project.language for project in projects):
+        yield max((each for each in projects if each.language == language), key=fitness)
+
+
+def _generators(schema: FoundSchema, project: Project) -> tuple[str, ...]:
+    if schema.kind == "openapi":
+        return project.generators
+    clients = ("python-client" if name == "fastapi" else name for name in project.generators)
+    return tuple(name for name in clients if name in _FOR_GRAPHQL)
+
+
+def _output(tree: Tree, project: Project, name: str) -> PurePosixPath:
+    if project.language == "kotlin":
+        return project.folder / "src/main/kotlin/generated" / f"{name}_api"
+    source = project.folder / "src"
+    # Code is written through no link.
+    is_usable = (tree.root / source).is_dir() and not (tree.root / source).is_symlink()
+    folder = source if is_usable else project.folder
+    return folder / f"{name}_api" if project.language == "python" else folder / "generated" / name

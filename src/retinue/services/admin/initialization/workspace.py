@@ -1,0 +1,71 @@
+"""Writing a workspace's first `retinue.toml`."""
+
+import asyncio
+import os
+
+from msgspec import Struct
+
+from retinue.config.repository import Api, RepositoryConfig
+from retinue.config.workspace import SETTINGS_FILE
+from retinue.core.errors import ConflictError
+from retinue.services.admin.initialization.projects import find_checks, find_projects
+from retinue.services.admin.initialization.proposal import propose_apis, settings_text
+from retinue.services.admin.initialization.schemas import FoundSchema, find_schemas
+from retinue.services.admin.initialization.tree import read_tree
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.context.trust import is_trusted, trust_written, unread_files
+
+
+class Initialized(Struct, frozen=True, kw_only=True):
+    path: str
+    schemas: list[FoundSchema]
+    languages: list[str]
+    apis: dict[str, Api]
+    checks: dict[str, str]
+    trusted: bool
+    untrusted_files: list[str]
+    """They came with the repository, and wait for `retinue trust`."""
+    notes: list[str]
+
+
+def initialize(site: Site) -> Initialized:
+    require_outsider(site, "run `retinue init`, which trusts the workspace")
+    root = site.workspace.root
+    if os.path.lexists(path := root / SETTINGS_FILE):
+        hint = "Edit it, or delete it to start again. If it came with the repository, read it and run "
+        raise ConflictError(
+            "settings_exist", f"{path} exists, and is left as it is.", hint + "`retinue trust`."
+        )
+    RepositoryConfig.load(site.workspace)  # a new file would hide one that is misnamed
+    unread = unread_files(site, [])  # it fails on bad settings, before anything is written
+    tree = asyncio.run(read_tree(root))
+    schemas, projects = find_schemas(tree), find_projects(tree)
+    apis = propose_apis(tree, schemas, projects)
+    checks = find_checks(
+        tree, projects, [api.output for api in apis.values() if "pydantic" in api.generators]
+    )
+    file = path.open("x", encoding="utf-8")
+    try:
+        with file:
+            file.write(settings_text(apis, checks))
+    except OSError:
+        path.unlink()
+        raise
+    trust_written(site, [path])
+    return Initialized(
+        path=_shown(str(path)),
+        schemas=schemas,
+        languages=sorted({project.language for project in projects if project.generators}),
+        apis=apis,
+        checks=checks,
+        trusted=is_trusted(site, site.workspace),
+        untrusted_files=sorted(
+            {_shown(os.path.relpath(file, root)) for each in unread.values() for file in each}
+        ),
+        notes=tree.notes,
+    )
+
+
+def _shown(path: str) -> str:
+    return path.encode(errors="replace").decode()

@@ -1,0 +1,51 @@
+"""Whether each provider is ready, found by starting it and sending no prompt."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from retinue.core.errors import NotFoundError, UsageError, suggest
+from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.ports.readiness import Blocker, Evidence, Finding, reduce_readiness
+from retinue.core.runs.spec import Definition, FrontMatter
+from retinue.drivers.registry import DIRECT
+from retinue.services.admission.review import build_driver, default_model
+from retinue.services.context.app import Site
+
+
+class Readiness(Struct, frozen=True):
+    id: str
+    title: str
+    ready: bool
+    version: str | None
+    blockers: tuple[Blocker, ...]
+    capabilities: Capabilities
+
+
+async def survey(site: Site, names: Sequence[str] = ()) -> list[Readiness]:
+    known = {name: profile for name, profile in site.providers.items() if name != DIRECT}
+    for name in names:
+        if name not in known:
+            raise NotFoundError("provider_not_found", f"There is no provider `{name}`.", suggest(name, known))
+    return await asyncio.gather(*(_examine(site, known[name]) for name in names or known))
+
+
+async def _examine(site: Site, profile: Profile) -> Readiness:
+    definition = Definition(profile.id, FrontMatter(provider=profile.id), "")
+    try:
+        driver = build_driver(site, definition, default_model(site, profile), ())
+        evidence = await driver.examine(site.workspace.root)
+    except UsageError as error:
+        present, lacking = Finding(True), Finding(False, error.message, error.hint)
+        evidence = Evidence(
+            provider=profile.id,
+            installed=present,
+            identity_verified=present,
+            transport_ready=present,
+            permission_ready=lacking,
+        )
+    blockers = reduce_readiness(profile.id, evidence)
+    return Readiness(
+        profile.id, profile.title, not blockers, evidence.version, blockers, profile.capabilities
+    )

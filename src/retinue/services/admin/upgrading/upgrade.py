@@ -1,0 +1,134 @@
+"""Upgrading, with the old installation set aside until the new one has been seen to start."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from tempfile import TemporaryDirectory
+
+from msgspec import Struct
+
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.limits import UPGRADE_SECONDS
+from retinue.services.admin.upgrading.installation import installation, upgrade_commands
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.system.locks import Lock
+
+_PYTHON = (sys.executable, "-P")
+_EDITION = "from retinue.services.upgrading.installation import installation; print(installation().edition)"
+_SAID_CHARACTERS = 2000
+
+
+class Upgrade(Struct, frozen=True):
+    installer: str
+    source: str
+    commands: Sequence[Sequence[str]]
+    before: str
+    after: str | None = None
+    warning: str | None = None
+
+
+def plan_upgrade(site: Site) -> Upgrade:
+    installed = installation()
+    return Upgrade(
+        installed.installer, installed.source, upgrade_commands(installed, site.environ), installed.edition
+    )
+
+
+def upgrade(site: Site, *, force: bool) -> Upgrade:
+    require_outsider(site, "upgrade Retinue")
+    plan, environ = plan_upgrade(site), site.environ
+    if not force and (busy := site.reader.runs_under_way()):
+        message = f"Run {busy[0].id[:8]} is under way, and its process would load parts of two versions."
+        raise ConflictError("runs_under_way", message, "Wait for it, or use --force.")
+    site.make_state_folder()
+    site.close()
+    with (
+        _undone_on_failure(installation().folder, site.folders.state / "upgrade"),
+        TemporaryDirectory() as home,
+    ):
+        for command in plan.commands:
+            _run(command, environ, f"`{plan.installer}` failed.")
+        # In a home of its own, so that a version that is put back finds no newer ledger.
+        trial = {**environ, "RETINUE_HOME": home}
+        for words in (["--help"], ["agents", "--json"]):
+            _run([*_PYTHON, "-m", "retinue", *words], trial, "The new version does not start.")
+        after = _run([*_PYTHON, "-c", _EDITION], trial, "The new version does not start.").strip()
+    warning = None
+    try:
+        _run(
+            [*_PYTHON, "-m", "retinue", "setup", "--refresh"],
+            environ,
+            "Skills and hooks were not all renewed.",
+        )
+    except RetinueError as error:
+        warning = error.message
+    return Upgrade(plan.installer, plan.source, plan.commands, plan.before, after, warning)
+
+
+@contextmanager
+def _undone_on_failure(folder: Path, aside: Path) -> Iterator[None]:
+    """Installers replace files and never write into them, so hard links keep the old ones."""
+    if not (lock := Lock.acquire(aside.with_suffix(".lock"), 0)):
+        raise ConflictError("upgrade_busy", "Another upgrade is under way.", "Wait for it.")
+    stops = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        shutil.rmtree(aside, ignore_errors=True)
+        shutil.copytree(folder, aside, symlinks=True, copy_function=_link_or_copy)
+        try:
+            yield
+        except BaseException:
+            for number in (signal.SIGINT, *stops):
+                stops.setdefault(number, signal.signal(number, signal.SIG_IGN))
+            shutil.rmtree(folder)
+            shutil.move(aside, folder)
+            raise
+        shutil.rmtree(aside)
+    finally:
+        for number, handler in stops.items():
+            signal.signal(number, handler)
+        lock.release()
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """The installers' own small records are written in place."""
+    if os.path.basename(source) not in ("uv-receipt.toml", "pipx_metadata.json", "pyvenv.cfg"):
+        with suppress(OSError):
+            os.link(source, target)
+            return
+    shutil.copy2(source, target)
+
+
+def _run(command: Sequence[str], environ: Mapping[str, str], failure: str) -> str:
+    hint = "The old version is still in place."
+    with subprocess.Popen(
+        command,
+        cwd="/",
+        env=environ,
+        stdin=DEVNULL,
+        stdout=PIPE,
+        stderr=PIPE,
+        errors="replace",
+        process_group=0,
+    ) as process:
+        try:
+            output, complaints = process.communicate(timeout=UPGRADE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise RetinueError("upgrade_failed", f"{failure} It took too long.", hint) from None
+        finally:
+            with suppress(ProcessLookupError):  # nothing may go on writing while the old files are put back
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise RetinueError(
+            "upgrade_failed", f"{failure}\n{(complaints or output).strip()[-_SAID_CHARACTERS:]}", hint
+        )
+    return output

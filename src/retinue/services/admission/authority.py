@@ -1,0 +1,107 @@
+"""A run's policy and budget, folded from the user's settings down. Each layer can only narrow."""
+
+import os
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.config.repository import RepositoryConfig
+from retinue.core.errors import UsageError, suggest
+from retinue.core.limits import RULE_CHARACTERS
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.globs import literal
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettings
+from retinue.core.permissions.rules import Rule, parse_rule, seen_from
+from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
+from retinue.core.runs.events import Fact, Noted
+from retinue.core.runs.spec import Definition
+from retinue.services.context.app import Site
+from retinue.services.context.journal import Journal
+
+
+def withheld(what: str) -> Noted:
+    return Noted(f"This workspace is not trusted as it stands, so {what}. See `retinue trust`.")
+
+
+class Authority:
+    def __init__(
+        self, site: Site, definition: Definition, parent: Journal | None, notes: list[Fact], *, trusted: bool
+    ) -> None:
+        """It adds to `notes` what was asked for and will not apply."""
+        self.site = site
+        self.definition = definition
+        self.parent = parent
+        self.notes = notes
+        self.trusted = trusted
+
+    def policy(self, allow: Sequence[str]) -> Policy:
+        if self.parent:
+            return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
+        user, grants = self.site.config.policy, self.site.config.grants(self.site.workspace)
+        rules = (seen_from(self.site.workspace.prefix, rule) for rule in user.allow + grants.allow)
+        user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
+        policy = Policy.of_user(user)
+        guarded = DEFAULT_POLICY.narrowed(user)
+        if not self.trusted and (policy != guarded or grants.env):
+            self.notes.append(withheld("what your config.toml allows does not apply in it"))
+            policy = guarded
+        layers: list[PolicySettings] = [
+            RepositoryConfig.load(self.site.workspace).policy,
+            self.definition.settings.policy,
+        ]
+        for layer in layers:
+            policy = policy.narrowed(layer)
+        policy = replace(
+            self._with_links(policy), deny_above=self.site.config.denials_above(self.site.workspace)
+        )
+        lifted = policy.lifted(allowed := [capability_named(name) for name in allow])
+        self.notes += [
+            Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
+            for capability in allowed
+            if lifted.decisions[capability] == "deny"
+        ]
+        return lifted
+
+    def _with_links(self, policy: Policy) -> Policy:
+        through_links = filter(None, (_through_link(rule, self.site.workspace.root) for rule in policy.deny))
+        return replace(policy, deny=tuple(dict.fromkeys([*policy.deny, *through_links])))
+
+    def budget(self, wish: Budget, *, from_repository: bool) -> Budget:
+        try:
+            asked = msgspec.convert(wish.stated, Budget)
+        except msgspec.ValidationError as error:
+            raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
+        user, agent = self.site.config.budget, self.definition.settings.budget
+        if from_repository and not self.trusted:
+            spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost).overridden_by(user)
+            if agent.capped_by(spending) != agent.capped_by(user):
+                self.notes.append(withheld("its agent cannot spend more than the default budget"))
+            agent = agent.capped_by(spending)
+        elif from_repository:
+            agent = agent.capped_by(user)
+        own = user.overridden_by(agent)
+        return own.overridden_by(asked.capped_by(own) if self.parent else asked)
+
+
+def _through_link(text: str, root: Path) -> str | None:
+    """The same rule for where a symlink in its path leads, since an effect names the real path."""
+    rule = parse_rule(text)
+    if rule.subject not in ("read", "write") or "\0" in text:
+        return None
+    parts = PurePosixPath(rule.words[0]).parts
+    fixed = list(takewhile(lambda part: literal(part) == part, parts))
+    real = Path(os.path.realpath(root.joinpath(*fixed)))
+    if real == root.joinpath(*fixed) or not real.is_relative_to(root):
+        return None
+    glob = "/".join([".", literal(real.relative_to(root).as_posix()), *parts[len(fixed) :]])
+    return str(Rule(rule.subject, (glob,))) if len(glob) <= RULE_CHARACTERS else None
+
+
+def capability_named(name: str) -> Capability:
+    try:
+        return Capability(name)
+    except ValueError:
+        raise UsageError("bad_usage", f"`{name}` is not a capability.", suggest(name, Capability)) from None

@@ -1,0 +1,153 @@
+"""Generating code and converting documents, for a user and for a workspace's `[apis.*]`."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from retinue.codegen.engine.manifest import Artifacts
+from retinue.codegen.engine.settings import Settings
+from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
+from retinue.codegen.runner.execution import execute
+from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.generation import Runner, Target
+from retinue.codegen.runner.jobs import Convert, Generate
+from retinue.codegen.runner.places import is_url
+from retinue.codegen.runner.process import Worker
+from retinue.config.workspace import SETTINGS_FILE, Workspace
+from retinue.core.errors import UsageError
+from retinue.services.context.telemetry import trace_generation
+from retinue.system.folders import Folders
+
+if TYPE_CHECKING:
+    from retinue.codegen.runner.catalog import Catalog
+    from retinue.config.repository import Api
+
+Options = Mapping[str, dict[str, Any]]
+"""By generator."""
+
+
+def make_runner(
+    start: Path, environ: Mapping[str, str], *, cache: bool, formatters: bool, check: bool, force: bool
+) -> Runner:
+    folders = Folders.find(environ)
+    chosen: Mapping[str, Sequence[str]] = {}
+    if formatters and os.path.lexists(folders.config / "config.toml"):  # its reader is slow to import
+        from retinue.config.user import UserConfig
+
+        chosen = UserConfig.load(folders.config).formatters
+    return Runner(
+        trace_id=os.urandom(16).hex(),
+        environ=environ,
+        cache=folders.cache / "generated" if cache else None,
+        formatters=chosen,
+        workspace=Workspace.find(start).root,
+        check=check,
+        force=force,
+        on_report=partial(trace_generation, environ),
+    )
+
+
+def named_target(
+    start: Path,
+    environ: Mapping[str, str],
+    source: str,
+    generators: Sequence[str],
+    output: str,
+    settings: Settings,
+) -> Target:
+    """What the user asks for by name, which may lie anywhere."""
+    if not output or (os.path.lexists(output) and not os.path.isdir(output)):
+        raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
+    workspace = Workspace.find(start)
+    if set(generators).issubset(STOCK) and not os.path.lexists(workspace.root / OWN_FOLDER):
+        return Target(source, Generate(tuple(sorted(set(generators))), settings), output)
+    from retinue.codegen.runner.catalog import Catalog
+
+    catalog = Catalog(str(workspace.root))
+    for name in generators:
+        if not catalog.resolve(name):
+            raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
+    target = Target(source, task_of(catalog, generators, settings), output)
+    return _with_guests(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
+
+
+def workspace_targets(
+    start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
+) -> dict[str, Target]:
+    """Every `[apis.*]` of the workspace, by name. `options` come before those of the file."""
+    from retinue.codegen.runner.catalog import Catalog
+    from retinue.config.repository import load_apis
+
+    workspace = Workspace.find(start)
+    catalog = Catalog(str(workspace.root))
+    reach = Reach(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
+    apis, targets = load_apis(workspace, catalog), {}
+    users = {
+        generator: [name for name, api in apis.items() if generator in (*api.generators, *api.options)]
+        for generator in options
+    }
+    for name, api in apis.items():
+        if is_url(api.source) and not reach.is_trusted():
+            message = f"`apis.{name}.source` is a URL, which a workspace cannot choose until it is trusted."
+            raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
+        source = api.source if is_url(api.source) else _from_here(workspace.root / api.source)
+        # A generator that no API names may be a peer, which only the worker knows.
+        given = {each: table for each, table in options.items() if name in (users[each] or apis)}
+        settings = replace(api.settings(maps=maps), options=merged(api.options, given))
+        output = _from_here((workspace.root / api.output).resolve())
+        task = replace(task_of(catalog, api.generators, settings), snapshot=True)
+        target = Target(source, task, output, reach)
+        targets[name] = _with_guests(target, catalog, reach.is_trusted)
+    if not targets:
+        hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
+        raise UsageError("bad_usage", f"There is no [apis.NAME] in {workspace.root / SETTINGS_FILE}.", hint)
+    return targets
+
+
+def confined_target(catalog: "Catalog", api: "Api", reach: Reach, *, maps: bool) -> Target:
+    """With absolute paths. Users' generators run only where the kernel confines them."""
+    source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
+    output = os.path.realpath(os.path.join(reach.folder, api.output))
+    target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, reach)
+    return _with_guests(target, catalog, lambda: False)
+
+
+def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    both = {key for key in over if isinstance(over[key], dict) and isinstance(table.get(key), dict)}
+    return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
+
+
+def task_of(catalog: "Catalog", generators: Sequence[str], settings: Settings) -> Generate:
+    names = sorted({catalog.resolve(name) or name for name in generators})
+    return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
+
+
+def _with_guests(target: Target, catalog: "Catalog", is_trusted: Callable[[], bool]) -> Target:
+    from retinue.codegen.runner.catalog import read_files
+
+    guests = read_files(catalog.files(target.task.generators))
+    return replace(target, guests=guests, trusted=is_trusted()) if guests else target
+
+
+def convert_document(source: str, *, as_yaml: bool) -> Artifacts:
+    """The document is the file with the empty name."""
+    with closing(Worker()) as worker:
+        return execute(worker, Convert(as_yaml), gather(source)).artifacts
+
+
+def _from_here(path: Path) -> str:
+    relative = os.path.relpath(path)
+    return os.path.join(os.curdir, relative) if relative == "-" else relative
+
+
+def _is_trusted(workspace: Workspace, environ: Mapping[str, str]) -> bool:
+    from retinue.services.context.app import Site
+    from retinue.services.context.trust import is_trusted
+
+    with Site(workspace.root, environ) as site:
+        return is_trusted(site, workspace)

@@ -1,0 +1,93 @@
+"""Generating for a caller, and keeping the manifest."""
+
+import os
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.manifest import Artifacts
+from retinue.codegen.engine.settings import Settings
+from retinue.codegen.runner.execution import Result
+from retinue.codegen.runner.jobs import Generate
+from retinue.codegen.runner.ownership import Changes
+from retinue.codegen.runner.report import Report, Stamp, report
+from retinue.core.errors import StorageError
+from retinue.core.schema_registry import Generation, Version
+from retinue.ledger import registry
+from retinue.services.codegen.registry.documents import keep_document, load_document
+from retinue.services.codegen.registry.products import Kept, Product
+from retinue.services.codegen.registry.worker_pool import Workshop, installed_task, is_small
+from retinue.services.context.app import Site
+from retinue.services.context.telemetry import trace_generation
+from retinue.system.threads import to_the_end
+
+
+async def generate(
+    site: Site, workshop: Workshop, task: Generate, sources: Sources, version: Version | None
+) -> tuple[Product, Report]:
+    name, number = (version.name, version.number) if version else (None, None)
+    stamp = Stamp.now(os.urandom(16).hex(), _source(name, number), "", site.environ)
+    product, cached = await workshop.perform(site, task, sources)
+
+    def record(waits: bool) -> Report:
+        done = report(stamp, product.result, Changes(), cached=cached)
+        levels, manifest = [issue.level for issue in done.issues], product.kept_digest
+        with site.ledger.change(durable=False, waits=waits):
+            registry.keep(site.ledger, manifest, lambda: site.secrets.hide_in_file(product.kept))
+            generation = Generation(
+                id=done.trace_id,
+                span_id=done.span_id,
+                deployment_id=done.deployment_id,
+                region=done.region,
+                workspace=site.workspace.id,
+                name=name,
+                version=number,
+                document=version.document if version else keep_document(site, sources),
+                generators=task.generators,
+                settings=msgspec.to_builtins(task.settings),
+                start=done.start,
+                end=done.end,
+                cached=cached,
+                files=len(done.files),
+                errors=levels.count("error"),
+                warnings=levels.count("warning"),
+            )
+            registry.add_generation(site.ledger, generation, manifest)
+        trace_generation(site.environ, done)
+        return done
+
+    if cached and is_small(sources):
+        with suppress(StorageError):
+            return product, record(waits=False)
+    return product, await to_the_end(record, True)
+
+
+def manifest_of(site: Site, generation: Generation) -> Report:
+    """As its caller got it."""
+    kept = msgspec.json.decode(registry.manifest_of(site.reader, generation.id), type=Kept)
+    stamp = Stamp(
+        trace_id=generation.id,
+        span_id=generation.span_id,
+        deployment_id=generation.deployment_id,
+        region=generation.region,
+        source=_source(generation.name, generation.version),
+        output="",
+        start=generation.start,
+    )
+    result = Result(Artifacts({}, kept.manifest), kept.confinement)
+    done = report(stamp, result, Changes(), cached=generation.cached)
+    return replace(done, end=generation.end, files=kept.manifest.files)
+
+
+async def replay(site: Site, workshop: Workshop, generation: Generation) -> tuple[Artifacts, Sources]:
+    """Its files with their maps. They are not stored, since the same inputs give the same bytes."""
+    settings = replace(msgspec.convert(generation.settings, Settings), maps=True)
+    sources = await to_the_end(load_document, site, generation.document)
+    product, _ = await workshop.perform(site, installed_task(site, generation.generators, settings), sources)
+    return product.artifacts, sources
+
+
+def _source(name: str | None, version: int | None) -> str:
+    return f"{name}@{version}" if name else "request"

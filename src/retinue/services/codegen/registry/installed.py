@@ -1,0 +1,35 @@
+"""The generators that a workspace can use, with what each says of itself."""
+
+import msgspec
+
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.runner.jobs import Inspect, Listing
+from retinue.services.codegen.generators import list_generators
+from retinue.services.codegen.registry.worker_pool import Workshop
+from retinue.services.context.app import Site
+from retinue.system.threads import to_the_end
+
+
+class InstalledGenerator(Listing, frozen=True, kw_only=True):
+    origin: str
+    """stock, clone or own."""
+    description: str
+
+
+async def installed_generators(site: Site, workshop: Workshop) -> list[InstalledGenerator]:
+    entries = await to_the_end(list_generators, site)
+    task = Inspect(tuple(entry.name for entry in entries))
+    artifacts = (await workshop.perform(site, task, Sources("", {})))[0].artifacts
+    try:
+        listings = {one.name: one for one in msgspec.json.decode(artifacts.files[""], type=list[Listing])}
+    except (KeyError, msgspec.DecodeError):
+        listings = {}
+    trouble = " ".join(issue.message for issue in artifacts.manifest.issues)
+    return [
+        InstalledGenerator(
+            **msgspec.structs.asdict(listings.get(entry.name) or Listing(name=entry.name, error=trouble)),
+            origin=entry.origin,
+            description=entry.description,
+        )
+        for entry in entries
+    ]

@@ -1,0 +1,97 @@
+"""Jobs for many callers: each in a fresh confined worker, a few at a time, unless its result is cached."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.settings import Settings
+from retinue.codegen.runner.cache import CacheEntry
+from retinue.codegen.runner.catalog import Catalog, read_files
+from retinue.codegen.runner.execution import Result, execute
+from retinue.codegen.runner.generation import vetted
+from retinue.codegen.runner.jobs import Convert, Generate, Task
+from retinue.codegen.runner.plugin_folder import guest_folder
+from retinue.codegen.runner.process import Worker
+from retinue.core.errors import RetinueError, UsageError
+from retinue.services.codegen.generation import task_of
+from retinue.services.codegen.registry.products import Product, RecentProducts
+from retinue.services.context.app import Site
+from retinue.system.threads import to_the_end
+
+_SMALL_BYTES = 256 * 1024
+
+
+class BusyError(RetinueError):
+    """Too many jobs wait already."""
+
+
+def is_small(sources: Sources) -> bool:
+    """Whether handing its bookkeeping to a thread would take longer than doing it."""
+    return sum(map(len, sources.files.values())) < _SMALL_BYTES
+
+
+def installed_task(site: Site, generators: Sequence[str], settings: Settings) -> Generate:
+    catalog = Catalog(str(site.workspace.root))
+    for name in generators:
+        if not catalog.resolve(name):
+            raise UsageError(
+                "unknown_generator", f"There is no generator `{name}`.", catalog.suggestion(name)
+            )
+    return task_of(catalog, generators, settings)
+
+
+class Workshop:
+    def __init__(self, *, workers: int, backlog: int, seconds: float, memory: int) -> None:
+        self._places = asyncio.Semaphore(workers)
+        self._room = workers + backlog
+        self._seconds = seconds
+        self._recent = RecentProducts(memory)
+
+    async def perform(self, site: Site, task: Task, sources: Sources) -> tuple[Product, bool]:
+        """The result, and whether it came from the cache. Cancelling it ends the worker."""
+        identify = partial(_identify, site, task, sources)
+        guests, entry = identify() if is_small(sources) else await to_the_end(identify)
+        if product := await self._recall(task, entry):
+            return product, True
+        if not self._room:
+            raise BusyError("busy", "Too many generations are waiting for a worker.", "Try again soon.")
+        self._room -= 1
+        try:
+            async with self._places:
+                if product := await self._recall(task, entry):  # an equal job was ahead of it
+                    return product, True
+                result = await self._execute(task, sources, guests)
+                if result.repeatable and not result.artifacts.manifest.aborted:
+                    await to_the_end(entry.store, result)
+                return _product(task, result), False
+        finally:
+            self._room += 1
+
+    async def _recall(self, task: Task, entry: CacheEntry) -> Product | None:
+        if not (product := self._recent.get(entry.path.name)) and (result := await to_the_end(entry.load)):
+            self._recent.add(entry.path.name, product := _product(task, result))
+        return product
+
+    async def _execute(self, task: Task, sources: Sources, guests: dict[str, bytes]) -> Result:
+        with ExitStack() as resources:
+            folder = resources.enter_context(guest_folder(guests)) if guests else ""
+            # It dies with the thread that starts it, so that must be this one.
+            worker = resources.enter_context(closing(Worker(seconds=self._seconds, guests=folder)))
+            job = asyncio.create_task(to_the_end(execute, worker, task, sources))
+            try:
+                return await asyncio.shield(job)
+            finally:
+                worker.interrupt()
+                await asyncio.wait([job])
+
+
+def _identify(site: Site, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry]:
+    generators = () if isinstance(task, Convert) else task.generators
+    guests = read_files(Catalog(str(site.workspace.root)).files(generators)) if generators else {}
+    return guests, CacheEntry(site.folders.cache / "generated", task, sources, guests)
+
+
+def _product(task: Task, result: Result) -> Product:
+    return Product(vetted(result) if isinstance(task, Generate) else result)

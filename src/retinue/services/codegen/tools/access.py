@@ -1,0 +1,176 @@
+"""The APIs of a run's root, and what of their schemas one call may read or fetch."""
+
+import os
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from threading import Event
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from retinue.codegen.runner.catalog import Catalog
+from retinue.codegen.runner.execution import Result
+from retinue.codegen.runner.gather import Reach, UnavailableError, gather
+from retinue.codegen.runner.generation import Runner, Target, vetted
+from retinue.codegen.runner.places import is_url, public_name
+from retinue.codegen.runner.process import Worker
+from retinue.config.repository import Api, load_apis
+from retinue.config.workspace import SETTINGS_FILE, Workspace
+from retinue.core.errors import RetinueError
+from retinue.core.permissions.effects import Capability, Effect, HttpRequest
+from retinue.core.permissions.origins import origin_of
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.services.codegen.generation import confined_target
+from retinue.services.context.journal import Journal
+from retinue.services.context.trust import is_trusted
+from retinue.system.files import current_digest
+from retinue.system.threads import abandonable
+from retinue.tools import limits
+from retinue.tools.text import printable
+from retinue.tools.workspace.paths import locate
+
+
+class _PlannedEnoughError(Exception):
+    pass
+
+
+class Access:
+    def __init__(self, journal: Journal, context: ToolContext, tool: str) -> None:
+        self.journal, self.context, self.tool = journal, context, tool
+        self.root = str(context.root)
+        self.policy = journal.policy
+        self.granted: Collection[Effect] = ()
+        """What the gate has allowed this call."""
+        self._catalog = Catalog(self.root)
+
+    @cached_property
+    def apis(self) -> dict[str, Api]:
+        with self.explaining():
+            return load_apis(Workspace(self.context.root), self._catalog)
+
+    @cached_property
+    def is_trusted(self) -> bool:
+        """A worktree's settings are a commit's, which count if they are those that the user trusted."""
+        workspace = self.journal.workspace
+        settings = {(folder / SETTINGS_FILE).resolve() for folder in (workspace.root, self.context.root)}
+        is_same = len(set(map(current_digest, settings))) == 1
+        site = self.journal.site
+        return (is_same or site.environ.get("RETINUE_TRUST") == "1") and is_trusted(site, workspace)
+
+    def effect(self, capability: Capability, path: str) -> Effect:
+        place = locate(path, self.context)
+        caution = place.caution if place.status else None
+        return Effect(self.tool, f"{capability} {place.name}", (capability,), place.name, caution=caution)
+
+    def needs(self, api: Api) -> list[Effect]:
+        """To gather the schema, as far as a quick look tells. The rest is judged as it is found."""
+        needs: list[Effect] = []
+        room = limits.PLANNED_SCHEMA_BYTES
+
+        def note(place: str) -> None:
+            nonlocal room
+            needs.append(need := self._gathering(place))
+            if is_url(place):
+                raise UnavailableError("a plan fetches nothing")
+            room -= os.path.getsize(place)
+            is_denied = self.policy.decide(need) is Decision.DENY
+            if is_denied or room < 0 or len(needs) >= limits.PLANNED_SCHEMA_FILES:
+                raise _PlannedEnoughError
+
+        source = api.source if is_url(api.source) else os.path.join(self.root, api.source)
+        with suppress(_PlannedEnoughError, RetinueError):
+            gather(source, Reach(self.root, lambda: self.is_trusted, note))
+        return needs
+
+    def allows(self, need: Effect) -> bool:
+        """An approval that covers one place covers those that it leads to, unless they need caution."""
+        decision = self.policy.decide(need)
+        if decision is not Decision.ASK:
+            return decision is Decision.ALLOW
+        asked = [each for each in self.granted if self.policy.decide(each) is Decision.ASK]
+        alike = any(each.capabilities == need.capabilities and not each.caution for each in asked)
+        return need in self.granted or (alike and not need.caution)
+
+    def may_read(self, path: str) -> bool:
+        try:
+            return self.allows(self.effect(Capability.READ, path))
+        except ToolError:
+            return False
+
+    async def produce(self, api: Api, *, fetch: bool, maps: bool) -> tuple[Target, Result, bool]:
+        """Generate, and write nothing. The last says whether the result came from the cache."""
+        stopped, workers = Event(), list[Worker]()
+
+        def vet(place: str) -> None:
+            need = self._gathering(place)
+            if stopped.is_set() or (is_url(place) and not fetch) or not self.allows(need):
+                message = (
+                    f"Nothing was generated. The schema needs this, which is not allowed: {need.summary}."
+                )
+                raise ToolError("denied", message)
+
+        def enlist(worker: Worker) -> None:
+            workers.append(worker)
+            if stopped.is_set():
+                worker.interrupt()
+
+        def stop() -> None:
+            stopped.set()
+            for worker in workers:
+                worker.interrupt()
+
+        def work() -> tuple[Target, Result, bool]:
+            reach = Reach(self.root, lambda: self.is_trusted, vet)
+            target = confined_target(self._catalog, api, reach, maps=maps)
+            runner = Runner(trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=enlist)
+            with ExitStack() as resources:
+                result, cached = runner.attempt(target, resources)
+            return target, vetted(result), cached
+
+        with self.explaining():
+            return await abandonable(work, stop)
+
+    def tidied(self, text: str) -> str:
+        return printable(text.replace(f"{self.root}/", ""))
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """The hints of the command line are not all for a model."""
+        try:
+            yield
+        except RetinueError as error:
+            match error.code:
+                case "schema_not_found":
+                    text = error.message
+                case "output_conflict":
+                    text = (
+                        f"{error.message}\nOnly the user may discard that, with `retinue generate --force`."
+                    )
+                case _:
+                    text = str(error)
+            raise ToolError(error.code, self.tidied(text)) from error
+
+    def _gathering(self, place: str) -> Effect:
+        if is_url(place):
+            return _fetching(self.tool, public_name(place))
+        return self.effect(Capability.READ, place)
+
+
+def _fetching(tool: str, url: str) -> Effect:
+    effect = Effect(tool, f"fetch {url}", (Capability.NETWORK,))
+    if not (origin := origin_of(url)):
+        return replace(effect, caution="No rule can judge this address.")
+    return replace(effect, request=HttpRequest("GET", origin, posixpath.normpath(urlsplit(url).path or "/")))
+
+
+def whole_of(tool: str, summary: str, parts: Collection[Effect]) -> Effect:
+    return Effect(
+        tool,
+        summary,
+        tuple(dict.fromkeys(each for part in parts for each in part.capabilities)),
+        caution=next((part.caution for part in parts if part.caution), None),
+        parts=tuple(dict.fromkeys(parts)),
+    )

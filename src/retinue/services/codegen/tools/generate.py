@@ -1,0 +1,143 @@
+"""A call of `generate`: produce, judge each change, keep what it replaces, write, and report."""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from retinue.codegen.runner.generation import Runner
+from retinue.codegen.runner.output import MANIFEST
+from retinue.codegen.runner.ownership import (
+    OWNED,
+    Changes,
+    Owned,
+    Survey,
+    fingerprint,
+    read_regular,
+    with_plain_line_ends,
+)
+from retinue.codegen.runner.places import is_url, public_name
+from retinue.codegen.runner.report import Stamp
+from retinue.config.repository import Api
+from retinue.core.digests import digest
+from retinue.core.errors import suggest
+from retinue.core.permissions.effects import Capability, Effect, FileChange
+from retinue.core.ports.tools import GENERATE, Action, Output, ToolError
+from retinue.core.runs.events import FileChanged
+from retinue.services.codegen.tools.access import Access, whole_of
+from retinue.services.codegen.tools.summary import summarise
+from retinue.services.context.telemetry import trace_generation
+from retinue.system.threads import abandonable, to_the_end
+from retinue.tools.text import some_of
+from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.paths import is_private
+from retinue.tools.workspace.protection import protected_among
+
+
+def plan_generation(access: Access, name: str, *, check: bool) -> Action:
+    apis = _chosen(access, name)
+    use = Capability.READ if check else Capability.WRITE
+    access.granted = parts = [
+        need for api in apis.values() for need in (*access.needs(api), access.effect(use, api.output))
+    ]
+    routes = [f"{api.output} from {public_name(api.source)}" for api in apis.values()]
+    effect = whole_of(GENERATE, f"{'check' if check else 'generate'} {some_of(routes)}", parts)
+
+    async def perform() -> Output:
+        outputs = []
+        for api in apis.values():
+            try:
+                outputs.append(await _generate(access, api, check))
+            except ToolError as error:
+                outputs.append(Output(f"{api.output}: {error.message}", error.code))
+        failure = next((each.error for each in outputs if each.error), None)
+        notes = tuple(note for each in outputs for note in each.notes)
+        return Output("\n\n".join(each.text for each in outputs), failure, notes=notes)
+
+    return Action(effect, perform, lambda: "\n".join(part.summary for part in effect.parts))
+
+
+def _chosen(access: Access, name: str) -> dict[str, Api]:
+    if not access.apis:
+        raise ToolError("no_api", "There is nothing to generate: retinue.toml has no [apis.NAME].")
+    if name and name not in access.apis:
+        raise ToolError("no_api", f"retinue.toml has no API {name!a}. {suggest(name, access.apis)}")
+    apis = {name: access.apis[name]} if name else access.apis
+    for each, api in apis.items():
+        if is_url(api.source) and not access.is_trusted:
+            message = f"The schema of `{each}` is a URL, which needs the user to run `retinue trust`."
+            raise ToolError("untrusted", message)
+    return apis
+
+
+async def _generate(access: Access, api: Api, check: bool) -> Output:
+    site = access.journal.site
+    traced = partial(trace_generation, site.environ)
+    runner = Runner(trace_id=os.urandom(16).hex(), environ=site.environ, check=check, on_report=traced)
+    stamp = Stamp.now(runner.trace_id, public_name(api.source), api.output, site.environ)
+    # `trace` fetches nothing, so it could not make the maps of a fetched schema later.
+    fetches = any(Capability.NETWORK in need.capabilities for need in access.granted)
+    target, result, cached = await access.produce(api, fetch=True, maps=fetches and not check)
+    output, files = os.path.relpath(target.output, access.root), result.artifacts.files
+    if access.effect(Capability.READ if check else Capability.WRITE, target.output) not in access.granted:
+        raise ToolError("changed", "It now leads to another folder, so nothing was generated.")
+    with access.explaining():
+        changes = None
+        if not check:
+            _judge(access, output, [OWNED, MANIFEST], records=True)
+        if not check and not result.artifacts.manifest.aborted:
+            changes = await abandonable(lambda: _survey(access, output, files))
+            await _record_for_undo(access, output, changes, files)
+        report = await to_the_end(lambda: runner.deliver(target, stamp, result, cached, changes))
+    return await abandonable(lambda: summarise(access, api, report, check, site.config.formatters))
+
+
+def _survey(access: Access, output: str, files: dict[str, bytes]) -> Changes:
+    survey = Survey(os.path.normpath(f"{access.root}/{output}"), files)
+    survey.refuse_conflicts(force=False)
+    changes = survey.changes
+    _judge(access, output, [*changes.added, *changes.changed, *changes.removed])
+    return changes
+
+
+def _judge(access: Access, output: str, paths: list[str], *, records: bool = False) -> None:
+    """The folder was allowed as a whole, which leaves what is ruled out inside it."""
+    names = [os.path.normpath(f"{output}/{path}") for path in paths]
+    closed = set() if records else protected_among(names, access.context.root)
+    refused = [
+        name
+        for name in names
+        if name in closed
+        or access.policy.rules_out(Effect(GENERATE, "", (Capability.WRITE,), name))
+        or is_private(f"{access.root}/{name}", access.context)
+    ]
+    if refused:
+        message = f"Nothing was written, because you may not write {some_of(refused)}."
+        raise ToolError("denied", f"{message} Do not try it another way.")
+
+
+async def _record_for_undo(access: Access, output: str, changes: Changes, files: dict[str, bytes]) -> None:
+    """Before the writing, so that a crash in the middle of it can be undone too."""
+    journal, pace, facts = access.journal, Pace(math.inf), []
+    owned = await abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
+    for path, content in _contents(changes, files, owned.encoded()):
+        name = os.path.normpath(f"{output}/{path}")
+        former = read_regular(f"{access.root}/{name}")
+        if path == OWNED and with_plain_line_ends(former or b"") == content:
+            continue
+        before = backup = None
+        if former is not None:
+            kept = journal.site.secrets.hide_in_file(former)
+            before, backup = digest(former), journal.site.ledger.store_artifact(kept, journal.run.id)
+        facts.append(
+            FileChanged(FileChange(name, before, "" if content is None else digest(content)), backup)
+        )
+        await pace.in_time()
+    if facts:
+        journal.record(*facts)
+
+
+def _contents(changes: Changes, files: dict[str, bytes], owned: bytes) -> Iterator[tuple[str, bytes | None]]:
+    yield from ((path, None) for path in changes.removed)
+    yield from ((path, files[path]) for path in changes.added + changes.changed)
+    yield OWNED, owned

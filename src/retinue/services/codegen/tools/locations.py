@@ -1,0 +1,56 @@
+"""From a location in a schema to its file and line."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from retinue.codegen.document.graphql import EXTENSIONS
+from retinue.codegen.document.load.decoding import Unreadable, as_text
+from retinue.codegen.runner.gather import UnavailableError, graphql_files
+from retinue.codegen.runner.places import is_url, public_name
+from retinue.config.repository import Api
+from retinue.services.codegen.schema_lines import data_extents, graphql_extents
+from retinue.services.codegen.tools.access import Access
+from retinue.tools import limits
+from retinue.tools.workspace.opening import read_up_to
+
+
+def located(access: Access, api: Api | None, locations: Iterable[str]) -> dict[str, str]:
+    """Each as `FILE:LINE (POINTER)`, less what cannot be had."""
+    wanted = set(filter(None, locations))
+    if api is None:
+        return {location: location for location in wanted}
+    by_file: dict[str, dict[str, str]] = {}
+    for location in wanted:
+        name, _, pointer = ("", "", location) if location.startswith("/") else location.partition("#")
+        by_file.setdefault(name, {})[location] = pointer
+    described = {}
+    for name, pointers in by_file.items():
+        file = _file_of(access, api, name)
+        lines = _lines_in(access, file, pointers.values())
+        for location, pointer in pointers.items():
+            line = f":{lines[pointer]}" if pointer in lines else ""
+            described[location] = f"{file}{line} ({pointer})" if pointer else file
+    return described
+
+
+def _file_of(access: Access, api: Api, name: str) -> str:
+    if is_url(name) or is_url(api.source):
+        return public_name(name or api.source)
+    source, files = os.path.join(access.root, api.source), {}
+    with suppress(UnavailableError):
+        files = graphql_files(source)
+    if files:
+        return os.path.relpath(files.get(name or min(files), source), access.root)
+    return os.path.relpath(os.path.join(os.path.dirname(source), name) if name else source, access.root)
+
+
+def _lines_in(access: Access, file: str, pointers: Collection[str]) -> dict[str, int]:
+    if is_url(file) or not access.may_read(file):
+        return {}
+    try:
+        text = as_text(read_up_to(os.path.realpath(access.context.root / file), limits.FILE_BYTES))
+    except (OSError, Unreadable):
+        return {}
+    extents = (graphql_extents if file.lower().endswith(EXTENSIONS) else data_extents)(text, pointers)
+    return {pointer: first for pointer, (first, _) in extents.items()}

@@ -1,0 +1,137 @@
+"""Where Retinue is at work: a user's folders and environment, and one workspace."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from retinue.config.ledger import ledger_address
+from retinue.config.workspace import Workspace
+from retinue.core.digests import digest
+from retinue.core.errors import ConflictError
+from retinue.core.runs.run import Run, short
+from retinue.ledger.reader import Reader
+from retinue.ledger.sqlite import storage_errors
+from retinue.system.folders import Folders
+
+if TYPE_CHECKING:
+    from retinue.config.user import UserConfig
+    from retinue.core.ports.providers import Profile
+    from retinue.core.secrets import Secrets
+    from retinue.ledger.writer import Ledger
+
+
+class Site:
+    """Lasts for one request. It opens and imports each part on first use, so that looking creates nothing."""
+
+    def __init__(self, start: Path | Workspace, environ: Mapping[str, str] = os.environ) -> None:
+        self.environ = environ
+        self.folders = Folders.find(environ)
+        self.workspace = start if isinstance(start, Workspace) else Workspace.find(start)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """The ledger opens again when it is next used."""
+        for name in ("reader", "ledger"):
+            if opened := vars(self).pop(name, None):
+                opened.close()
+
+    def at(self, workspace: Workspace, *, afresh: bool = False) -> "Site":
+        """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
+        view = Site.__new__(Site)
+        vars(view).update(vars(self), workspace=workspace, reader=self.reader, ledger=self.ledger)
+        for name in ("config", "providers", "secrets") if afresh else ():
+            vars(view).pop(name, None)
+        return view
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.folders.state, ledger_address(self.folders.config))
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from retinue.ledger.writer import Ledger
+
+        listener = partial(_post_to_hooks, self.folders, self.environ)
+        return Ledger(self.folders.state, self.reader.address, listener)
+
+    @cached_property
+    def config(self) -> "UserConfig":
+        from retinue.config.user import UserConfig
+
+        config = UserConfig.load(self.folders.config)
+        if not os.path.exists(self.folders.extensions):
+            return config
+        from retinue.config.extensions.contents import extended
+
+        return extended(self, config)
+
+    @cached_property
+    def providers(self) -> "Mapping[str, Profile]":
+        from retinue.drivers.registry import profiles
+
+        return profiles(self.config.providers)
+
+    @cached_property
+    def secrets(self) -> "Secrets":
+        from retinue.core.secrets import Secrets
+        from retinue.models.registry import key_variables
+
+        of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
+        logins = (name for profile in self.providers.values() for name in profile.logins)
+        names = key_variables(self.config.models).union(of_servers, logins, self.config.own_secrets)
+        return Secrets(self.environ, names, self.config.ledger_passwords)
+
+    def make_state_folder(self) -> None:
+        """Call it before writing anything that may lie inside, so that the folder is born private."""
+        with storage_errors(self.folders.state):
+            self.folders.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def find_run(self, reference: str) -> Run:
+        return self.reader.find_run(reference, self.workspace.id)
+
+    def folder_of(self, run: Run) -> Path:
+        """Where its tools work."""
+        if run.worktree:
+            return Path(os.path.realpath(self.folders.state / run.worktree.path / run.worktree.prefix))
+        return self.workspace_of(run).root
+
+    def workspace_of(self, run: Run) -> Workspace:
+        """From whichever folder a run is carried on, it works where it began or in a checkout of that."""
+        if run.worktree and run.url:
+            return self.checkout_of(run.url, run.worktree.base, run.worktree.prefix, run.workspace)
+        return Workspace(self.reader.workspace_root(run.workspace))
+
+    def checkout_of(self, url: str, commit: str, prefix: str, stands_for: str) -> Workspace:
+        return Workspace(self.clone_of(url).with_name(commit) / prefix, url, stands_for, prefix)
+
+    def clone_of(self, url: str) -> Path:
+        """A bare one. Beside it lies a checkout of each commit that a run began from."""
+        return self.folders.state.resolve() / "clones" / digest(url.encode())[:16] / "git"
+
+    def is_clustered(self, root: Run) -> bool:
+        """Whether anybody may have queued it, so that the settings here are its ceiling."""
+        return bool(root.url or (root.queued and self.config.cluster))
+
+    def require_here(self, run: Run) -> None:
+        if self.reader.is_elsewhere(run):
+            message = f"The files of run {short(run.id)} are on the host {run.host}."
+            raise ConflictError("other_host", message, "Do that there.")
+
+
+def _post_to_hooks(
+    folders: Folders, environ: Mapping[str, str], position: int, events: Sequence[tuple[str, int, str]]
+) -> None:
+    """Whatever fails here, the commit stands and the command goes on."""
+    if os.access(folders.hooked_events, os.F_OK):
+        with suppress(Exception):
+            from retinue.services.context.outbox import Outbox
+
+            Outbox(folders).post(environ, position, events)

@@ -1,0 +1,28 @@
+"""A run's children, as its parent sees them."""
+
+from retinue.core.ports.tools import Output
+from retinue.core.runs.run import Run, State, short
+from retinue.services.context.app import Site
+from retinue.services.context.journal import Journal
+
+
+def key_of(parent: Run, call: str) -> str:
+    """A child is committed under the key of the call that asked for it, which is how recovery finds it."""
+    return f"{parent.id}/{call}"
+
+
+def child_of(journal: Journal, call: str) -> Run | None:
+    return journal.site.ledger.run_with_key(journal.run.workspace, key_of(journal.run, call))
+
+
+def unended(site: Site, run: str) -> list[Run]:
+    return [child for child in site.ledger.children(run) if not child.state.ended]
+
+
+def outcome(child: Run | None) -> Output:
+    if child is None:
+        return Output("This call was interrupted before the agent was asked.", "interrupted")
+    if child.state is State.COMPLETED:
+        return Output(child.output or "")
+    ending = f"Run {short(child.id)} of {child.agent} is {child.state} ({child.reason}). {child.detail or ''}"
+    return Output(f"{ending.strip()}\n\n{child.output or ''}".strip(), str(child.reason))

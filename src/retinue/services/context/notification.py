@@ -1,0 +1,58 @@
+"""Running the user's `notify` command. Nothing that it does or fails to do can touch the run."""
+
+import os
+import subprocess
+import threading
+from contextlib import suppress
+
+import msgspec
+
+from retinue.core.errors import RetinueError
+from retinue.core.runs.events import Noted
+from retinue.services.context.app import Site
+from retinue.system.interpreter import python_command
+from retinue.system.programs import find_program
+
+
+def notify(site: Site, root: str) -> None:
+    """The run has ended, or has started to wait."""
+    with suppress(RetinueError):
+        if not (command := site.config.notify):
+            return
+        program = find_program(command[0], site.environ)
+        if not (program and os.path.isabs(program)):
+            site.ledger.post(root, Noted(f"Nobody was notified: there is no program `{command[0]}`."))
+            return
+        run = site.ledger.run(root)
+        said = f"{run.agent}: {run.state} ({run.reason}). {run.detail or run.title}"
+        variables = {
+            "ID": run.id,
+            "STATE": run.state,
+            "REASON": run.reason or "",
+            "MESSAGE": said.replace("\0", "")[:1000],
+        }
+        environment = {
+            **site.environ,
+            **{f"RETINUE_NOTIFY_{name}": value for name, value in variables.items()},
+        }
+        with suppress(OSError):
+            _start([program, *command[1:]], environment, msgspec.json.encode(run) + b"\n")
+
+
+def _start(argv: list[str], environment: dict[str, str], content: bytes) -> None:
+    """Under a keeper of its own, which bounds its time even when this process has gone."""
+    from tempfile import TemporaryFile
+
+    with TemporaryFile() as stdin:
+        stdin.write(content)
+        stdin.seek(0)
+        keeper = subprocess.Popen(
+            [*python_command("retinue.system.deadline"), *argv],
+            cwd="/",
+            env=environment,
+            stdin=stdin,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    threading.Thread(target=keeper.wait, daemon=True).start()

@@ -1,0 +1,47 @@
+"""Spans with the times and ids of the record."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
+
+from retinue.services.context.telemetry.exporting import chosen_ids, provider
+
+
+def start_span(
+    name: str,
+    at: datetime,
+    attributes: Mapping[str, Any],
+    *,
+    parent: Span | None = None,
+    kind: SpanKind = SpanKind.INTERNAL,
+    trace_id: str = "",
+    span_id: str = "",
+) -> Span:
+    ours = provider()
+    assert ours
+    context = set_span_in_context(parent) if parent else Context()
+    chosen = chosen_ids.set((trace_id, span_id))
+    try:
+        return ours.get_tracer("retinue").start_span(
+            name, context, kind, known(attributes), start_time=_nanoseconds(at)
+        )
+    finally:
+        chosen_ids.reset(chosen)
+
+
+def end_span(span: Span, at: datetime, error: str | None = None) -> None:
+    if error:
+        span.set_attribute("error.type", error)
+        span.set_status(StatusCode.ERROR)
+    span.end(_nanoseconds(at))
+
+
+def known(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _nanoseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6) * 1000

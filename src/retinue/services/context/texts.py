@@ -1,0 +1,30 @@
+"""Text that is stored exactly, or refused."""
+
+import re
+
+from retinue.core.errors import UsageError
+from retinue.core.limits import PROMPT_BYTES
+from retinue.services.context.app import Site
+
+
+def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
+    """With configured secrets hidden."""
+    return site.secrets.hide(storable_text(text, noun))
+
+
+def checked_message(site: Site, text: str | None) -> str | None:
+    """What a person may add to a decision."""
+    return checked_text(site, text, "message") if text and text.strip() else None
+
+
+def storable_text(text: str, noun: str) -> str:
+    code = f"bad_{noun}"
+    if not text.strip():
+        hint = "Say what the agent should do." if noun == "prompt" else "Give some text."
+        raise UsageError(code, f"The {noun} is empty.", hint)
+    if len(text.encode(errors="replace")) > PROMPT_BYTES:
+        message = f"The {noun} is larger than {PROMPT_BYTES:,} bytes."
+        raise UsageError(code, message, "Put it in a file, and ask the agent to read that.")
+    if "\0" in text or (not text.isascii() and re.search("[\ud800-\udfff]", text)):
+        raise UsageError(code, f"The {noun} is not UTF-8 text.", "Convert it, or name its file instead.")
+    return text

@@ -1,0 +1,122 @@
+"""What the user has trusted, by digest, so that trust lapses when the thing changes."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from retinue.codegen.runner.catalog import Catalog, UnreadableGeneratorsError
+from retinue.config.agents import agent_files
+from retinue.config.workspace import SETTINGS_FILE, Workspace, has_content
+from retinue.core.digests import digest_of
+from retinue.core.limits import PROJECT_FILES
+from retinue.core.ports.providers import Profile
+from retinue.ledger.sqlite import storage_errors
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.system.files import current_digest, write_atomically
+
+_OWN = ""
+# What programs keep among their settings, and change by themselves
+_VOLATILE = frozenset({"node_modules", "worktrees", ".git"})
+
+
+def covered_files(site: Site, workspace: Workspace) -> list[Path]:
+    """The repository's files that can choose more once it is trusted."""
+    agents = [file.path for file in agent_files(workspace, site.folders.config) if file.origin == "workspace"]
+    generators = map(Path, Catalog(str(workspace.root)).own_files.values())
+    return [path for path in (workspace.root / SETTINGS_FILE, *agents, *generators) if os.path.lexists(path)]
+
+
+def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
+    """What a provider would load from the repository, of which the workspace may be a part."""
+    line = [workspace.root, *workspace.root.parents]
+    top = next((index for index, folder in enumerate(line) if has_content(folder / ".git")), 0)
+    paths = (folder / name for folder in line[: top + 1] for name in profile.project_files)
+    return [path for path in paths if has_content(path)]
+
+
+def trusts_all(site: Site) -> bool:
+    return site.environ.get("RETINUE_TRUST") == "1"
+
+
+def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None) -> bool:
+    """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
+    if trusts_all(site):
+        return True
+    if workspace.url:
+        return site.config.serves(workspace.url)
+    if not (trusted := _recorded(site, workspace)):
+        return False
+    try:
+        return trusted.get(_OWN) == _fingerprint(covered_files(site, workspace)) and (
+            profile is None or trusted.get(profile.id) == _fingerprint(project_files(workspace, profile))
+        )
+    except (OSError, ValueError, UnreadableGeneratorsError):
+        return False
+
+
+def trust(site: Site) -> None:
+    require_outsider(site, "trust a workspace")
+    _save(site, _groups(site))
+
+
+def trust_written(site: Site, written: Collection[Path]) -> None:
+    """Trust what Retinue has just written for the user, unless that would cover files that nobody read."""
+    require_outsider(site, "trust a workspace")
+    if _OWN not in (unread := unread_files(site, written)):
+        _save(site, {name: paths for name, paths in _groups(site).items() if name not in unread})
+
+
+def unread_files(site: Site, written: Collection[Path]) -> dict[str, list[Path]]:
+    """The groups with other files than those written, where these are not as they were trusted."""
+    known = _recorded(site, site.workspace)
+    others = {name: [each for each in paths if each not in written] for name, paths in _groups(site).items()}
+    return {name: paths for name, paths in others.items() if paths and known.get(name) != _fingerprint(paths)}
+
+
+def _groups(site: Site) -> dict[str, list[Path]]:
+    files = {name: project_files(site.workspace, profile) for name, profile in site.providers.items()}
+    return files | {_OWN: covered_files(site, site.workspace)}
+
+
+def _recorded(site: Site, workspace: Workspace) -> dict[str, str]:
+    try:
+        return msgspec.json.decode(_record(site, workspace).read_bytes(), type=dict[str, str])
+    except (OSError, ValueError):
+        return {}
+
+
+def _save(site: Site, groups: dict[str, list[Path]]) -> None:
+    record = _record(site, site.workspace)
+    site.make_state_folder()
+    with storage_errors(record):
+        digests = {name: _fingerprint(paths) for name, paths in groups.items()}
+        write_atomically(record, msgspec.json.encode(digests), new_mode=0o600)
+
+
+def revoke(site: Site) -> None:
+    record = _record(site, site.workspace)
+    with storage_errors(record):
+        record.unlink(missing_ok=True)
+
+
+def _fingerprint(paths: Iterable[Path]) -> str:
+    """Too many files to look at give one that never matches."""
+    files = list(islice(_files_in(paths), PROJECT_FILES + 1))
+    if len(files) > PROJECT_FILES:
+        return os.urandom(32).hex()
+    return digest_of({ascii(str(path)): current_digest(Path(os.path.realpath(path))) for path in files})
+
+
+def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        yield path
+        if path.is_dir():
+            yield from _files_in(sorted(each for each in path.iterdir() if each.name not in _VOLATILE))
+
+
+def _record(site: Site, workspace: Workspace) -> Path:
+    return site.folders.state / "trust" / f"workspace-{workspace.id}"

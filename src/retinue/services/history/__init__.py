@@ -1,0 +1,1 @@
+"""Finished runs: reading them, undoing them, pruning them and moving the ledger."""

@@ -1,0 +1,95 @@
+"""What a run changed in files, as far as its record and the files still show."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from retinue.core.digests import digest
+from retinue.core.errors import RetinueError
+from retinue.core.permissions.effects import FileChange
+from retinue.core.runs.events import Event, PatchStored, StateChanged
+from retinue.core.runs.run import Run, State
+from retinue.services.context.app import Site
+from retinue.services.history.undo import file_changes
+from retinue.tools.files.diffs import unified_diff
+from retinue.tools.limits import FILE_BYTES
+from retinue.tools.workspace.opening import read_up_to
+
+
+class Diff(NamedTuple):
+    path: str
+    text: str | None
+    """None where the file has changed since. The ledger keeps only what was replaced."""
+
+
+def diffs_of(site: Site, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
+    """One for each file. Of a worktree, one for all that differs from where it began."""
+    if run.worktree:
+        with suppress(RetinueError):
+            text = worktree_diff(site, run)
+            return [Diff(run.worktree.branch, text)] if text else []
+    backups: dict[str, str | None] = {}
+    latest: dict[str, FileChange] = {}
+    for change, backup, _ in file_changes(record):
+        backups.setdefault(change.path, backup)
+        latest[change.path] = change
+    return [Diff(path, _diff(site, run, backups[path], latest[path])) for path in list(latest)[:most]]
+
+
+def worktree_patch(site: Site, run: Run) -> bytes:
+    """As `git apply` takes it."""
+    from retinue.services.context.worktrees import Checkout
+
+    if run.url:
+        return stored_patch(site, run)
+    site.require_here(run)
+    checkout = Checkout.of(site, run)
+    return site.secrets.hide_in_file(checkout.patch()) if checkout else b""
+
+
+def worktree_diff(site: Site, run: Run) -> str:
+    """For reading."""
+    patch = worktree_patch(site, run).decode(errors="replace")
+    return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", patch)
+
+
+def stored_patch(site: Site, run: Run) -> bytes:
+    """As it was when a worker last ended or parked a run of the conversation."""
+    events = site.reader.conversation(site.reader.stored_run(run.root).conversation)
+    stored = [event.fact.artifact for event in events if isinstance(event.fact, PatchStored)]
+    return site.reader.artifact(stored[-1]) if stored else b""
+
+
+def is_patch_behind(site: Site, run: Run) -> bool:
+    """Whether a cluster's worker may have changed files since it last stored the patch."""
+    root, is_behind = site.reader.stored_run(run.root), False
+    for event in site.reader.conversation(root.conversation) if root.url and root.host else ():
+        match event.fact:
+            case StateChanged(State.RUNNING, detail=str()):  # which names the host that takes it up
+                is_behind = True
+            case PatchStored():
+                is_behind = False
+    return is_behind
+
+
+def _diff(site: Site, run: Run, backup: str | None, change: FileChange) -> str | None:
+    before = site.reader.artifact(backup).decode(errors="replace") if backup else None
+    if (after := _left(site, run, change)) is None:
+        return None
+    return unified_diff(change.path, before, site.secrets.hide(after.decode(errors="replace")))
+
+
+def _left(site: Site, run: Run, change: FileChange) -> bytes | None:
+    """A later run that replaced it has kept it."""
+    if not change.after:
+        return b""
+    with suppress(OSError, RetinueError):
+        site.require_here(run)
+        path = os.path.realpath(site.folder_of(run) / change.path)
+        if os.path.isfile(path) and digest(content := read_up_to(path, FILE_BYTES)) == change.after:
+            return content
+    with suppress(RetinueError):
+        return site.reader.artifact(change.after)
+    return None

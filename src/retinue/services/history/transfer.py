@@ -1,0 +1,28 @@
+"""Moving this machine's ledger to PostgreSQL."""
+
+from contextlib import closing
+
+from retinue.config.ledger import SCHEMES
+from retinue.core.errors import NotFoundError, StorageError, UsageError
+from retinue.ledger import copying
+from retinue.ledger.sqlite import LEDGER_FILE
+from retinue.ledger.writer import Ledger
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+
+
+def copy_ledger(site: Site, address: str | None) -> dict[str, int]:
+    """By default to the one in the user's settings."""
+    require_outsider(site, "copy the ledger")
+    state, address = site.folders.state, address or site.reader.address
+    if not (address and address.startswith(SCHEMES)):
+        hint = "Give postgresql://USER@HOST/DATABASE, here or as `ledger` in config.toml."
+        raise UsageError("bad_usage", "There is no PostgreSQL address to copy to.", hint)
+    if not (state / LEDGER_FILE).exists():
+        raise NotFoundError(
+            "ledger_not_found", f"There is no {state / LEDGER_FILE}, so there is nothing to copy."
+        )
+    with closing(Ledger(state)) as source, closing(Ledger(state, address)) as target:
+        if faults := source.faults():
+            raise StorageError("ledger_damaged", f"The ledger is damaged: {faults[0]}", "Nothing was copied.")
+        return copying.copy(source, target)

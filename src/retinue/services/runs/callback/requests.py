@@ -1,0 +1,195 @@
+"""What a program inside a run may ask for. It reaches the run's own children, and no other run."""
+
+import asyncio
+import math
+import os
+from collections.abc import Callable, Coroutine
+from functools import cached_property, partial
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.limits import CHANGE_POLL_SECONDS
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.registration import SERVER_NAME
+from retinue.core.ports.tools import Tool, ToolError
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.events import CancelRequested
+from retinue.core.runs.run import Run, State
+from retinue.core.runs.transcript import ToolResult
+from retinue.services.admission.agents import Roster
+from retinue.services.context import children as family
+from retinue.services.context.journal import Journal
+from retinue.services.effects.gate import Gate
+from retinue.services.runs.delegation import Delegation
+from retinue.system.jsonrpc import Message
+from retinue.tools.agents import ASKING, describe_run
+from retinue.tools.definition import ArgumentReader
+from retinue.tools.limits import DEFAULT_WAIT_SECONDS
+from retinue.tools.registry import BUILT_IN, offered_tools
+
+_MCP_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+Spawn = Callable[[Coroutine[Any, Any, Any]], "asyncio.Task[Any]"]
+
+
+class Ask(Struct, frozen=True, kw_only=True):
+    """The parameters of the method `ask`, which is how `retinue ask` arrives from inside a run."""
+
+    agent: str
+    prompt: str
+    continues: str | None = None
+    budget: Budget = Budget()
+    wait_seconds: float | None = None
+    """None waits for the end."""
+
+
+def _new_call() -> str:
+    return f"callback:{os.urandom(6).hex()}"
+
+
+class Requests:
+    def __init__(self, journal: Journal, gate: Gate, delegation: Delegation, spawn: Spawn) -> None:
+        self._journal = journal
+        self._ledger = journal.site.ledger
+        self._gate = gate
+        self._delegation = delegation
+        self._spawn = spawn
+        self._arguments = ArgumentReader()
+        self._calls: dict[str, asyncio.Task[ToolResult]] = {}
+        """By the child's id."""
+        self.handlers: dict[str, Handler] = {
+            "ask": lambda params: self._ask(msgspec.convert(params, Ask)),
+            "initialize": self._initialize,
+            "ping": self._ping,
+            "tools/list": self._list_tools,
+            "tools/call": self._call_tool,
+        }
+
+    async def _initialize(self, params: Message) -> Message:
+        wanted = params.get("protocolVersion")
+        return {
+            "protocolVersion": wanted if wanted in _MCP_VERSIONS else _MCP_VERSIONS[-1],
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": SERVER_NAME, "version": "1"},
+            "instructions": "Whom you ask spends from your budget, and is cancelled if you end first.",
+        }
+
+    async def _ping(self, _: Message) -> Message:
+        return {}
+
+    async def _list_tools(self, _: Message) -> Message:
+        specs = offered_tools(self._journal.mandate)
+        return {
+            "tools": [
+                {"name": s.name, "description": s.description, "inputSchema": s.parameters} for s in specs
+            ]
+        }
+
+    async def _call_tool(self, params: Message) -> Message:
+        try:
+            name = str(params.get("name"))
+            if name not in ASKING and name not in self._lent:
+                raise ToolError("unknown_tool", f"There is no tool `{name}`.")
+            spec = ASKING[name] if name in ASKING else self._lent[name].spec
+            arguments = self._arguments.read(
+                msgspec.json.encode(params.get("arguments") or {}).decode(), spec
+            )
+            if name not in ASKING:
+                result = await self._use(self._lent[name], arguments)
+                text, failed = result.text, bool(result.error)
+            elif name == "list_agents":
+                text, failed = self._list_agents(), False
+            else:
+                run = await self._act(spec.name, arguments)
+                text, failed = describe_run(run), run.state in (State.FAILED, State.CANCELLED)
+        except (ToolError, UsageError, NotFoundError) as error:
+            text, failed = str(error), True
+        return {"content": [{"type": "text", "text": text}], "isError": failed}
+
+    @cached_property
+    def _lent(self) -> dict[str, Tool]:
+        """Retinue's own tools, which go through the gate as a native agent's do."""
+        site, mandate = self._journal.site, self._journal.mandate
+        offered = {spec.name for spec in offered_tools(mandate)}
+        tools = [BUILT_IN[name] for name in offered & BUILT_IN.keys()]
+        if mandate.apis:
+            from retinue.services.admission.apis import Apis
+
+            tools += Apis.recall(site, mandate.apis).tools(site)
+        return {tool.spec.name: tool for tool in tools}
+
+    async def _use(self, tool: Tool, arguments: Message) -> ToolResult:
+        self._journal.enforce("tool_calls", "turns", "tokens", "cost")
+        return await self._gate.perform(_new_call(), partial(tool.plan, arguments), awaited=True)
+
+    def _list_agents(self) -> str:
+        roster = Roster(self._journal.site, self._journal.workspace)
+        above = {journal.run.agent for journal in self._journal.line}
+        names = [name for name in self._journal.mandate.delegates if name not in above]
+        return "\n".join(f"{name}: {roster.describe(name)}" for name in names) or "You may ask nobody."
+
+    async def _act(self, tool: str, arguments: Message) -> Run:
+        seconds = arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS)
+        if tool == "ask":
+            return await self._ask(
+                Ask(agent=arguments["agent"], prompt=arguments["prompt"], wait_seconds=seconds)
+            )
+        child = self._child(arguments["run"])
+        if tool == "continue":
+            ask = Ask(agent=child.agent, prompt=arguments["prompt"], continues=child.id, wait_seconds=seconds)
+            return await self._ask(ask)
+        if tool == "cancel" and child.member:
+            from retinue.services.team.replies import call_off
+
+            call_off(self._journal.site, child)
+        elif tool == "cancel" and not child.state.ended:
+            self._ledger.post(child.id, CancelRequested())
+        return await self._wait(child.id, seconds)
+
+    async def _ask(self, ask: Ask) -> Run:
+        journal, call = self._journal, _new_call()
+        earlier = None if ask.continues is None else self._child(ask.continues)
+        journal.enforce("tool_calls", "turns", "tokens", "cost")
+
+        async def delegate() -> ToolResult:
+            journal.awaited += 1
+            try:
+                return await self._gate.perform(
+                    call,
+                    lambda _: self._delegation.plan(call, ask.agent, ask.prompt, earlier, ask.budget),
+                    awaited=True,
+                )
+            finally:
+                journal.awaited -= 1
+
+        task = self._spawn(delegate())
+        while not (child := family.child_of(journal, call)):
+            if task.done():
+                refusal = task.result()
+                raise UsageError(refusal.error or "refused", refusal.text)
+            await asyncio.wait([task], timeout=CHANGE_POLL_SECONDS)
+        self._calls[child.id] = task
+        return await self._wait(child.id, ask.wait_seconds)
+
+    async def _wait(self, child: str, seconds: float | None) -> Run:
+        """By the run's own clock, which stands still while a person is asked. Polling would cost tokens."""
+        journal, task = self._journal, self._calls.get(child)
+        deadline = journal.seconds + (math.inf if seconds is None else seconds)
+        while task and not task.done() and (left := deadline - journal.seconds) > 0:
+            await asyncio.wait([task], timeout=max(CHANGE_POLL_SECONDS, min(left, 1)))
+        if task and task.done():
+            task.result()
+        # Given the result, the program would at once ask its model again.
+        journal.enforce("turns", "tokens", "cost")
+        return self._ledger.run(child)
+
+    def _child(self, reference: str) -> Run:
+        children = self._ledger.children(self._journal.run.id)
+        found = children[-1:] if reference == "last" else [x for x in children if x.id.startswith(reference)]
+        if len(found) != 1:
+            raise NotFoundError(
+                "run_not_found", f"`{reference}` is not the id of one run that this one started."
+            )
+        return found[0]

@@ -1,0 +1,109 @@
+"""The socket on which a run's executor hears the programs inside the run.
+
+It speaks JSON-RPC, and enough of MCP to offer tools. The official SDK would add over a second to each turn.
+"""
+
+import asyncio
+import hmac
+import os
+import socket
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from retinue.core.errors import RetinueError, StorageError
+from retinue.core.limits import CALLBACK_BYTES
+from retinue.core.ports.drivers import Handler
+from retinue.core.ports.turns import Callback
+from retinue.core.runs.run import Stop
+from retinue.services.context.journal import Journal
+from retinue.services.effects.gate import Gate
+from retinue.services.runs.delegation import Delegation
+from retinue.system.bridge import CALLBACK_VARIABLE, address_of
+from retinue.system.interpreter import python_command
+from retinue.system.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message, Peer, RpcError
+
+if TYPE_CHECKING:
+    from collections.abc import Coroutine
+
+
+class CallbackServer:
+    def __init__(self, journal: Journal, delegation: Delegation) -> None:
+        self._journal = journal
+        self._delegation = delegation
+        self._token = os.urandom(16).hex()
+        # An abstract socket leaves no file behind, however its process ends.
+        folder = "@" if sys.platform == "linux" else "/tmp/"
+        self._address = f"{folder}retinue-{os.urandom(12).hex()}"
+        self._server: asyncio.Server | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.handlers: dict[str, Handler] = {}
+        self.aborted: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
+        variables = {CALLBACK_VARIABLE: f"{self._token} {self._address}"}
+        self.callback = Callback(tuple(python_command("retinue.system.bridge")), variables)
+
+    async def start(self, gate: Gate) -> None:
+        from retinue.services.runs.callback.requests import Requests
+
+        self.handlers |= Requests(self._journal, gate, self._delegation, self._spawn).handlers
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(address_of(self._address))
+        self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=CALLBACK_BYTES)
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+            if not self._address.startswith("@"):
+                with suppress(OSError):
+                    os.unlink(self._address)
+        for task in (tasks := list(self._tasks)):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _spawn(self, work: "Coroutine[Any, Any, Any]") -> "asyncio.Task[Any]":
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self.aborted.done():
+            self.aborted.set_result(error) if isinstance(error, Stop) else self.aborted.set_exception(error)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._spawn(self._converse(reader, writer))
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        def send(message: Message) -> None:
+            if not writer.is_closing():
+                writer.write(msgspec.json.encode(message) + b"\n")
+
+        peer = Peer(send)
+        try:
+            with suppress(ValueError, OSError, RecursionError):
+                if hmac.compare_digest((await reader.readline()).strip(), self._token.encode()):
+                    while line := await reader.readline():
+                        message = msgspec.json.decode(line, type=Message)
+                        if "id" in message and "method" in message:
+                            self._spawn(self._answer(peer, message))
+        finally:
+            writer.close()
+
+    async def _answer(self, peer: Peer, request: Message) -> None:
+        handler, params = self.handlers.get(str(request["method"])), request.get("params") or {}
+        try:
+            if handler is None:
+                raise RpcError(METHOD_NOT_FOUND, "Method not found")
+            peer.reply(request, await handler(msgspec.convert(params, Message)))
+        except RpcError as error:
+            peer.reply(request, error)
+        except msgspec.ValidationError as error:
+            peer.reply(request, RpcError(INVALID_PARAMS, str(error)))
+        except StorageError:
+            raise
+        except RetinueError as error:
+            data = {"code": error.code, "hint": error.hint}
+            peer.reply(request, RpcError(error.exit_code, error.message, data))

@@ -1,0 +1,111 @@
+"""What a driver may do with its run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from retinue.core.permissions.approvals import Approval, Verdict
+from retinue.core.permissions.effects import SEND
+from retinue.core.ports.binding import Binding
+from retinue.core.ports.drivers import Errand, Handler, Plan, WorkingState
+from retinue.core.ports.tools import Output, Tool, ToolError
+from retinue.core.ports.turns import Callback
+from retinue.core.runs.events import Event, Fact
+from retinue.core.runs.transcript import ToolCall, ToolResult
+from retinue.core.runs.usage import Usage
+from retinue.services.context.journal import Journal
+from retinue.services.effects.approval import put_to_person, withdraw_approval
+from retinue.services.effects.gate import Gate, artifact_id
+from retinue.services.runs.callback.server import CallbackServer
+from retinue.services.runs.delegation import Delegation
+
+
+class Performance:
+    def __init__(self, journal: Journal, delegation: Delegation) -> None:
+        self._journal = journal
+        self._delegation = delegation
+        self._server = CallbackServer(journal, delegation)
+        self._gate = Gate(journal, delegation.plan, self._server.callback.environment)
+        self.run = journal.run.id
+        self.root = journal.root
+        self.mandate = journal.mandate
+        self.attendant = journal.attendant
+        self.aborted = self._server.aborted
+        """Ends when what a program asked for stops the whole run."""
+
+    async def prepare(self) -> None:
+        await self._delegation.finish_children()
+        await self._server.start(self._gate)
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    @property
+    def usage(self) -> Usage:
+        return self._journal.spent
+
+    def history(self) -> Iterator[Event]:
+        return self._journal.site.ledger.conversation(self._journal.run.conversation)
+
+    def record(self, *facts: Fact, usage: Usage | None = None) -> None:
+        self._journal.record(*facts, usage=usage)
+
+    def enforce(self, *limits: str) -> None:
+        self._journal.enforce(*limits)
+
+    def left(self, limit: str) -> float | None:
+        return self._journal.left(limit)
+
+    def hide_secrets(self, text: str) -> str:
+        return self._journal.site.secrets.hide(text)
+
+    def uncharged(self) -> AbstractContextManager[None]:
+        return self._journal.paused()
+
+    def working_state(self) -> WorkingState:
+        artifacts = [f"{artifact_id(name)} ({call[:60]})" for name, call in self._journal.artifacts.items()]
+        return WorkingState(list(self._journal.changed), artifacts)
+
+    def steering(self) -> Sequence[str]:
+        return tuple(self._journal.steering)
+
+    async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
+        return await self._gate.call(call, tool)
+
+    async def delegate(self, call: str, errand: Errand) -> ToolResult:
+        return await self._gate.perform(
+            call, lambda _: self._delegation.plan_errand(call, errand), awaited=False
+        )
+
+    def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
+        return self._gate.finish(call.id, Output(error.message, error.code))
+
+    async def permit(self, call: str, plan: Plan, *, awaited: bool = True) -> None:
+        await self._gate.permit(call, plan, awaited=awaited)
+
+    def finish(self, call: str, output: Output) -> ToolResult:
+        return self._gate.finish(call, output)
+
+    def withdraw(self, call: str) -> None:
+        withdraw_approval(self._journal, call)
+
+    def witness(self, call: str, plan: Plan, output: Output) -> None:
+        self._gate.witness(call, plan, output)
+
+    async def outlived_approvals(self) -> list[tuple[Approval, Verdict]]:
+        journal = self._journal
+        approvals = [approval for approval in journal.approvals.values() if approval.effect.tool != SEND]
+        for approval in approvals:
+            if approval.id not in journal.verdicts:
+                async with journal.asking:
+                    await put_to_person(journal, approval, awaited=False)
+        return [(approval, journal.verdicts[approval.id]) for approval in approvals]
+
+    def binding(self) -> Binding | None:
+        return self._journal.site.ledger.binding(self._journal.run.conversation)
+
+    def bind(self, binding: Binding) -> None:
+        self._journal.site.ledger.bind(self._journal.claim, binding)
+
+    def callback(self, handlers: Mapping[str, Handler]) -> Callback:
+        self._server.handlers |= handlers
+        return self._server.callback

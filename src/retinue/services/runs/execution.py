@@ -1,0 +1,241 @@
+"""Executing a claimed run until it ends or parks."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NoReturn
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retinue.core.errors import ConflictError, RetinueError, StorageError
+from retinue.core.ports.drivers import Attendant, Driver
+from retinue.core.runs.events import Noted, StateChanged
+from retinue.core.runs.run import Reason, Run, State, Stop
+from retinue.ledger.claims import Claim
+from retinue.services.context import children
+from retinue.services.context.app import Site
+from retinue.services.context.journal import Journal
+from retinue.services.context.notification import notify
+from retinue.services.context.telemetry import trace_run
+from retinue.services.effects import recovery
+from retinue.services.runs.context import Performance
+from retinue.services.runs.delegation import Delegation, inherited_stop
+
+if TYPE_CHECKING:
+    from retinue.services.context.worktrees import Checkout
+
+_WATCH_SECONDS = 0.1
+_LOOK_SECONDS = 3.0
+
+
+class Work(Struct, frozen=True):
+    """A run that this process owns and is ready to execute."""
+
+    claim: Claim
+    driver: Driver
+    new: bool = False
+    """Whether the attendant has yet to see the run's first events."""
+
+
+class _Unstopped(Stop):
+    """The driver was told to stop, and cannot say that it has."""
+
+
+async def execute(
+    site: Site,
+    work: Work,
+    attendant: Attendant,
+    interrupt: "asyncio.Future[Stop] | None" = None,
+    parent: Journal | None = None,
+    retry: Callable[[Run], float | None] | None = None,
+) -> Run:
+    """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it.
+
+    `retry` says after how many seconds an interrupted run is due in the queue again, if at all.
+    """
+    with work.claim, _traced(Journal(site, work.claim, attendant, parent), parent) as journal:
+        try:
+            try:
+                stop = await _first_stop(journal, work, interrupt)
+                if (checkout := _own_checkout(journal)) and journal.run.url:
+                    from retinue.services.cluster.results import hand_back
+
+                    await hand_back(journal, checkout)
+                if checkout and stop.reason.state.ended:
+                    # `conclude` would do it too, and hold up a worker's other runs meanwhile.
+                    with suppress(RetinueError):
+                        await asyncio.to_thread(checkout.commit)
+                        journal.is_work_kept = True
+            except asyncio.CancelledError:
+                conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
+                raise
+            conclude(journal, stop, retry)
+        except StorageError as error:
+            # If not even this can be written, the released claim says as much.
+            with suppress(StorageError):
+                conclude(journal, Stop(Reason.INTERRUPTED, str(error)), retry)
+                return site.ledger.run(work.claim.run)
+            parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
+            return replace(parked, detail=str(error), usage=journal.usage)
+        run = site.ledger.run(work.claim.run)
+        if retry and run.reason is Reason.APPROVAL and not run.approval:
+            site.ledger.requeue(work.claim)  # A child's verdict came as it parked.
+            return site.ledger.run(run.id)
+        if parent and run.state is State.QUEUED:
+            # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
+            return replace(run, state=State.WAITING, reason=stop.reason)
+        return run
+
+
+@contextmanager
+def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
+    journal.trace = trace_run(journal.site, journal.run, parent.trace if parent else None)
+    try:
+        yield journal
+    finally:
+        if journal.trace:
+            with suppress(StorageError):
+                journal.trace.end(journal.site.ledger.stored_run(journal.run.id))
+
+
+def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] | None = None) -> None:
+    journal.catch_up()
+    if journal.cancel_requested and stop.reason.state is State.WAITING and not isinstance(stop, _Unstopped):
+        stop = Stop(Reason.CANCELLED)
+    state = stop.reason.state
+    if state.ended:
+        _cancel_children(journal)
+        recovery.abandon(journal)
+        _keep_work(journal)
+        if journal.steering:
+            journal.record(Noted("The run ended before what you said reached the agent."))
+    elif journal.state is not State.RUNNING and not isinstance(stop, _Unstopped):
+        return
+    if state is not State.CANCELLED and journal.state is not State.RUNNING:
+        journal.record(StateChanged(State.RUNNING))
+    detail = stop.detail and journal.site.secrets.hide(stop.detail)
+    change = StateChanged(state, stop.reason, detail)
+    if retry and stop.reason is Reason.INTERRUPTED and (delay := retry(journal.run)) is not None:
+        again = f"It is tried again in {delay:g} seconds." if delay else ""
+        journal.record()  # its time
+        journal.site.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
+        journal.catch_up()
+        return
+    journal.record(change, output=stop.output)
+    if not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
+        notify(journal.site, journal.run.id)
+
+
+def _own_checkout(journal: Journal) -> "Checkout | None":
+    """A child only works in its parent's."""
+    if not journal.run.worktree or journal.run.parent:
+        return None
+    from retinue.services.context.worktrees import Checkout
+
+    return Checkout(journal.site, journal.run, journal.run.worktree)
+
+
+def _keep_work(journal: Journal) -> None:
+    try:
+        if not journal.is_work_kept and (checkout := _own_checkout(journal)):
+            checkout.commit()
+    except RetinueError as error:
+        journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
+
+
+def _cancel_children(journal: Journal) -> None:
+    """Those that were parked, or had not had their turn."""
+    site = journal.site
+    for child in children.unended(site, journal.run.id):
+        if child.member:
+            from retinue.services.team.replies import call_off
+
+            call_off(site, child)
+        elif claim := site.ledger.claims.take(child.id, under=journal.claim):
+            with claim:
+                conclude(
+                    Journal(site, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
+                )
+
+
+async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[Stop] | None") -> Stop:
+    async def execute_child(child: Work, parent: Journal) -> Run:
+        return await execute(
+            journal.site, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
+        )
+
+    if journal.site.is_clustered(journal.line[-1].run):
+        from retinue.services.cluster.ceiling import capped
+
+        journal.mandate = capped(journal.site.at(journal.workspace), journal.mandate)
+    performance = Performance(journal, Delegation(journal, execute_child))
+    performing = asyncio.create_task(_perform(journal, work, performance))
+    tasks = [performing, asyncio.create_task(_watch(journal))]
+    endings = [*tasks, performance.aborted, *([interrupt] if interrupt else [])]
+    try:
+        done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        journal.stopping = _stop_of(next(ending for ending in endings if ending in done))
+    except asyncio.CancelledError:
+        journal.stopping = inherited_stop(journal) or Stop(Reason.CANCELLED)
+        raise
+    finally:
+        for task in tasks:
+            task.cancel()
+        ending, *_ = await asyncio.gather(*tasks, performance.close(), return_exceptions=True)
+        if (
+            isinstance(ending, Stop)
+            and ending is not journal.stopping
+            and ending.reason is Reason.RECONCILIATION
+        ):
+            journal.stopping = _Unstopped(ending.reason, ending.detail)
+    return journal.stopping
+
+
+def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
+    try:
+        return ending.result()
+    except Stop as stop:
+        return stop
+    except (StorageError, ConflictError):
+        raise
+    except RetinueError as error:
+        return Stop(Reason.INTERRUPTED, str(error))
+    except Exception as error:
+        return Stop(Reason.INTERNAL_ERROR, describe_bug(error))
+
+
+async def _perform(journal: Journal, work: Work, performance: Performance) -> Stop:
+    for event in journal.site.ledger.events(journal.run.id) if work.new else ():
+        journal.announce(event)
+    died = StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died.")
+    host = journal.site.ledger.host
+    running = StateChanged(State.RUNNING, detail=f"On {host}." if host else None)
+    journal.record(*([died] if journal.state is State.RUNNING else []), running)
+    journal.enforce()
+    if checkout := _own_checkout(journal):
+        await asyncio.to_thread(checkout.prepare)
+    await performance.prepare()
+    recovery.settle_or_park(journal)
+    return Stop(Reason.ANSWERED, output=await work.driver.perform(performance))
+
+
+async def _watch(journal: Journal) -> NoReturn:
+    """Raises `Stop` when somebody cancels the run or its time is up."""
+    ledger, cursor, looked = journal.site.ledger, 0, 0.0
+    while True:
+        await asyncio.sleep(0)
+        before, cursor = cursor, await ledger.wait_for_change(cursor, _WATCH_SECONDS, journal.run.id)
+        # Now and then regardless, since news of a shared ledger may not get through.
+        if cursor != before or time.monotonic() > looked + _LOOK_SECONDS:
+            looked = time.monotonic()
+            journal.catch_up()
+        journal.enforce("seconds")
+
+
+def describe_bug(error: Exception) -> str:
+    from traceback import extract_tb
+
+    place = extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})"

@@ -1,0 +1,90 @@
+"""An executor in a process of its own, which outlives the command that started it."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from retinue.core.ports.drivers import Attendant, StayingAttendant
+from retinue.core.runs.run import Reason, Run, Stop
+from retinue.ledger.claims import Claim
+from retinue.services.context.app import Site
+from retinue.services.runs.execution import Work, execute
+from retinue.system.locks import Lock
+
+_STOPS = {
+    signal.SIGINT: (Reason.CANCELLED, "Stopped with Ctrl-C."),
+    signal.SIGTERM: (Reason.INTERRUPTED, "Its process was told to stop."),
+    signal.SIGHUP: (Reason.INTERRUPTED, "Its terminal was closed."),
+}
+
+
+def stopping_signals() -> list[signal.Signals]:
+    """Under nohup, a hang-up stays ignored."""
+    return [each for each in _STOPS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+
+
+@contextmanager
+def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
+    """Ctrl-C cancels the run. Any other signal parks it, since nobody has given the task up."""
+    loop = asyncio.get_running_loop()
+    interrupt: asyncio.Future[Stop] = loop.create_future()
+
+    def receive(number: signal.Signals) -> None:
+        if not interrupt.done():
+            interrupt.set_result(Stop(*_STOPS[number]))
+
+    for number in (heeded := stopping_signals()):
+        loop.add_signal_handler(number, receive, number)
+    try:
+        yield interrupt
+    finally:
+        for number in heeded:
+            loop.remove_signal_handler(number)
+
+
+async def execute_as_main(site: Site, work: Work, attendant: Attendant) -> Run:
+    """Execute one run as this process's only job."""
+    with signals_as_stops() as interrupt:
+        try:
+            return await execute(site, work, attendant, interrupt)
+        finally:
+            await work.driver.close()
+
+
+def detach(site: Site, claim: Claim) -> Run:
+    """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
+    descriptor = claim.lock.descriptor
+    with claim:
+        run = site.ledger.run(claim.run)  # as it is before the executor's first event
+        # -P keeps the repository's own modules off the import path.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
+            env=site.environ,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        )
+        claim.lock.release()
+    # A server would otherwise collect zombies.
+    threading.Thread(target=process.wait, daemon=True).start()
+    return run
+
+
+def _take_over(run: str, lock: Lock) -> None:
+    from retinue.services.runs.resumption import take_up
+
+    with Site(Path()) as site:
+        claim = site.ledger.claims.take(run, inherited=lock)
+        assert claim, "the lock was inherited"
+        asyncio.run(execute_as_main(site, take_up(site, claim), StayingAttendant(on_hold=lambda _: None)))
+
+
+if __name__ == "__main__":
+    _take_over(sys.argv[1], Lock(int(sys.argv[2])))

@@ -1,0 +1,1 @@
+"""A sync's report: its data, its outline and its rendering."""

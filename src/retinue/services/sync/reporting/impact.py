@@ -1,0 +1,143 @@
+"""One API's part of the report: what changed, which definitions that touches, and which lines use them."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from retinue.codegen.evolution.changes import Change
+from retinue.codegen.evolution.comparison import differences
+from retinue.codegen.evolution.findings import Difference
+from retinue.codegen.evolution.shapes import Snapshot
+from retinue.codegen.evolution.storage import load
+from retinue.codegen.runner.report import Origin
+from retinue.core.errors import RetinueError
+from retinue.services.sync import limits
+from retinue.services.sync.baseline import Baseline
+from retinue.services.sync.reporting.report import ApiReport, ChangedFile, Definition, LeftOut, Use
+from retinue.services.sync.uses.search import concerns_code, find_uses
+from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.vocabulary import Vocabulary
+
+_NO_SNAPSHOT = (
+    "There was no snapshot of the earlier API to compare with. Commit {}.retinue/shape.json for next time."
+)
+
+
+def assess(
+    name: str,
+    folder: str,
+    before: Baseline,
+    after: Baseline,
+    origins: Sequence[Origin],
+    sources: Callable[[], Sources],
+) -> ApiReport:
+    """`folder` is the output's, from the root, with its last slash."""
+    kinds = {
+        path: one.kind
+        for path in sorted({*before.files, *after.files})
+        if (one := _file(path, before, after))
+    }
+    files = tuple(ChangedFile(folder + path, kind) for path, kind in kinds.items())
+    report = ApiReport(name=name, files=files)
+    if before.snapshot and before.snapshot == after.snapshot:
+        return _bounded(report)
+    old, new = load(before.snapshot), load(after.snapshot)
+    if not (old and new):
+        return _bounded(replace(report, compared=False, notes=(_NO_SNAPSHOT.format(folder),)))
+    try:
+        found = differences(old, new)
+    except RetinueError as error:
+        return _bounded(replace(report, compared=False, notes=(str(error),)))
+    definitions = {*_touched(found, origins), *_gone(found, old, before, origins)}
+    touched = [replace(one, path=folder + one.path) for one in definitions if one.path in kinds]
+    report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
+    if any(map(concerns_code, found)):
+        generated = [folder + path for path in {*before.files, *after.files}]
+        places, notes = find_uses(old, found, sources(), folder.rstrip("/"), generated)
+        # What this repository uses comes first, so that it is never what is left out.
+        used = {id(one) for _, one in places}
+        found.sort(key=lambda one: (not one.change.breaks, id(one) not in used))
+        places.sort(key=lambda pair: not pair[1].change.breaks)
+        uses = (
+            Use(
+                _cut(at.path),
+                at.line,
+                _cut(sources().line(at.path, at.line)),
+                _cut(one.change.sentence),
+                bool(one.change.breaks),
+            )
+            for at, one in places[: limits.REPORTED_USES]
+        )
+        left_out = LeftOut(uses=max(0, len(places) - limits.REPORTED_USES))
+        report = replace(report, uses=tuple(uses), notes=tuple(notes), left_out=left_out)
+    return _bounded(replace(report, changes=tuple(one.change for one in found)))
+
+
+def _file(path: str, before: Baseline, after: Baseline) -> ChangedFile | None:
+    old, new = before.files.get(path), after.files.get(path)
+    return (
+        None if old == new else ChangedFile(path, "changed" if old and new else "removed" if old else "added")
+    )
+
+
+def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[Definition]:
+    homes = {home for one in found for home in one.homes}
+    changes = (one.change for one in found if one.change.part == "operation")
+    new_ids = {name for one in changes if one.kind in ("added", "renamed") for name in one.operations}
+    return [
+        Definition(one.path, one.definition, one.generator)
+        for one in origins
+        if (one.source in homes or one.item in new_ids)
+        and not one.definition.rpartition(".")[2].startswith("_")
+    ]
+
+
+def _gone(
+    found: Sequence[Difference], old: Snapshot, before: Baseline, origins: Sequence[Origin]
+) -> list[Definition]:
+    """No manifest is committed, so the names that the old files defined stand in for one."""
+    lost = {anchor.what for one in found for anchor in one.anchors if anchor.how == "names"}
+    vocabulary, kept = Vocabulary(old), {(one.path, one.definition.rpartition(".")[2]) for one in origins}
+    return [
+        Definition(path, name, "")
+        for path, names in before.declared.items()
+        for name in names
+        if (path, name) not in kept and not lost.isdisjoint(vocabulary.sources(name))
+    ]
+
+
+def _bounded(report: ApiReport) -> ApiReport:
+    changes, dropped = report.changes[: limits.REPORTED_CHANGES], report.changes[limits.REPORTED_CHANGES :]
+    notes = [_cut(note) for note in report.notes[: limits.REPORTED_ERRORS]]
+    notes += [f"And {len(report.notes) - len(notes):,} more such notes."] * (len(report.notes) > len(notes))
+    return replace(
+        report,
+        changes=tuple(map(_short, changes)),
+        files=report.files[: limits.REPORTED_FILES],
+        definitions=report.definitions[: limits.REPORTED_FILES],
+        notes=tuple(notes),
+        left_out=replace(
+            report.left_out,
+            changes=len(dropped),
+            breaking=sum(bool(one.breaks) for one in dropped),
+            files=len(report.files[limits.REPORTED_FILES :]),
+            definitions=len(report.definitions[limits.REPORTED_FILES :]),
+        ),
+    )
+
+
+def _short(change: Change) -> Change:
+    return replace(
+        change,
+        subject=_cut(change.subject),
+        detail=_cut(change.detail),
+        location=_cut(change.location),
+        operations=tuple(map(_cut, change.operations[: limits.REPORTED_OPERATIONS])),
+        more_operations=len(change.operations[limits.REPORTED_OPERATIONS :]),
+    )
+
+
+def _cut(text: str) -> str:
+    """A path from the system need not be valid Unicode."""
+    text = text.encode(errors="replace").decode()
+    return text if len(text) <= limits.REPORTED_CHARACTERS else text[: limits.REPORTED_CHARACTERS] + "..."

@@ -1,0 +1,123 @@
+"""What a report says, in the order in which it says it, whatever it is then written in."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from retinue.codegen.evolution.changes import Change
+from retinue.services.sync.reporting.report import ApiReport, Check, Report
+
+
+class Quoted(str):
+    """Text from a schema, a repository or a program, which must stay text."""
+
+    __slots__ = ()
+
+
+class Item(Struct, frozen=True):
+    parts: tuple[str, ...]
+    under: tuple[str, ...] = ()
+    """A second line."""
+    block: str = ""
+    """Lines of output."""
+
+
+class Section(Struct, frozen=True):
+    title: tuple[str, ...]
+    items: list[Item]
+    left_out: int = 0
+    is_heading: bool = False
+    is_minor: bool = False
+    """A reader seldom needs it."""
+
+
+def sections(report: Report) -> Iterator[Section]:
+    for api in report.apis:
+        yield from (one for one in _of_api(api) if one.items or one.is_heading)
+    if report.checks:
+        yield Section(("Checks",), list(map(_check, report.checks)), is_heading=True)
+    if report.agent and report.attempts:
+        title = (Quoted(report.agent), f" was asked {counted(report.attempts, 'time')}, and edited ")
+        edited = [Item((Quoted(path),)) for path in report.edited]
+        files = counted(len(edited) + report.more_edited, "file")
+        yield Section((*title, files), edited, report.more_edited, is_heading=True)
+    if report.flags:
+        flags = [
+            Item(
+                (
+                    f"{one.kind.replace('_', ' ')}: ",
+                    Quoted(f"{one.path}:{one.line}" if one.line else one.path),
+                ),
+                _quoted([one.text]),
+            )
+            for one in report.flags
+        ]
+        yield Section(("Look at these edits",), flags, is_heading=True)
+
+
+def verdict(report: Report) -> Section:
+    notes = [Item((Quoted(note),)) for note in report.notes]
+    notes += [Item(("Committed as ", Quoted(report.commit[:12])))] if report.commit else []
+    return Section((f"Result: {report.result or 'not finished'}",), notes, is_heading=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _of_api(api: ApiReport) -> Iterator[Section]:
+    left_out, remarks = api.left_out, [Item((Quoted(note),)) for note in api.notes]
+    if api.error:
+        remarks.insert(0, Item(("Error:",), block=api.error))
+    yield Section((Quoted(api.name), f": {_summary(api)}"), remarks, is_heading=True)
+    yield Section(
+        ("Breaking changes",), [_change(one) for one in api.changes if one.breaks], left_out.breaking
+    )
+    lines: dict[tuple[str, int, str], list[str]] = {}
+    for use in api.uses:
+        lines.setdefault((use.path, use.line, use.text), []).append(use.change)
+    uses = [
+        Item((Quoted(f"{path}:{line}"), ": ", Quoted(text)), _quoted(changes, "; "))
+        for (path, line, text), changes in lines.items()
+    ]
+    yield Section(("Hand-written lines that use what changed",), uses, left_out.uses)
+    others = [_change(one) for one in api.changes if not one.breaks]
+    yield Section(("Other changes",), others, left_out.changes - left_out.breaking)
+    names: dict[str, list[str]] = {}
+    for definition in api.definitions:
+        names.setdefault(definition.path, []).append(definition.name)
+    touched = [Item((Quoted(path), ": ", *_quoted(defined))) for path, defined in names.items()]
+    yield Section(("Generated definitions that it touches",), touched, left_out.definitions, is_minor=True)
+    files = [Item((f"{one.kind} ", Quoted(one.path))) for one in api.files]
+    yield Section(("Generated files",), files, left_out.files, is_minor=True)
+
+
+def _summary(api: ApiReport) -> str:
+    changes, files = len(api.changes) + api.left_out.changes, len(api.files) + api.left_out.files
+    if not (changes or files):
+        return "could not be regenerated" if api.error else "unchanged"
+    told = f"{counted(changes, 'change')}, {api.breaking:,} breaking" if changes else "no change in the API"
+    return f"{told if api.compared else 'not compared'}; {counted(files, 'generated file')} changed"
+
+
+def _change(change: Change) -> Item:
+    words = {"code": "code that uses it"}
+    breaks = (
+        f" (breaks {' and '.join(words.get(one, one) for one in change.breaks)})" if change.breaks else ""
+    )
+    under: tuple[str, ...] = ("at ", Quoted(change.location))
+    if change.operations and change.operations != (change.subject.partition(" ")[0],):
+        more = f" and {change.more_operations:,} more" * bool(change.more_operations)
+        under += (", in ", *_quoted(change.operations), more)
+    return Item((Quoted(change.sentence), breaks), under)
+
+
+def _check(check: Check) -> Item:
+    state = "passed" if check.passed else "failed" if check.ran else "did not run"
+    return Item(
+        (Quoted(check.name), f" {state}: ", Quoted(check.command)), block="" if check.passed else check.output
+    )
+
+
+def _quoted(texts: Iterable[str], between: str = ", ") -> tuple[str, ...]:
+    return tuple(part for text in texts if text for part in (between, Quoted(text)))[1:]

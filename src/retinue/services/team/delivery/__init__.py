@@ -1,0 +1,1 @@
+"""Delivering a request to a member's pane exactly once."""

@@ -1,0 +1,1 @@
+"""Processes that execute queued runs and fire schedules, on one host or in a cluster."""

@@ -1,0 +1,122 @@
+"""A worker that gets its runs from Temporal, and tells Temporal of those that the ledger has queued."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from retinue.core.errors import RetinueError, StorageError, UsageError, suggest
+from retinue.core.runs.run import Run
+from retinue.core.settings.cluster import ClusterSettings
+from retinue.drivers.registry import DIRECT
+from retinue.ledger import placement
+from retinue.ledger.claims import Claim
+from retinue.ledger.reader import Reader
+from retinue.services.cluster import clones
+from retinue.services.cluster.limits import (
+    CHECKOUT_SECONDS,
+    REMINDER_SECONDS,
+    REMINDERS_AT_ONCE,
+    TEMPORAL_SECONDS,
+)
+from retinue.services.cluster.link import Link, host_queue, provider_queue
+from retinue.services.context.app import Site
+from retinue.services.runs import queue
+from retinue.services.runs.execution import Work
+from retinue.services.workers.worker import Worker
+from retinue.system.programs import find_program
+
+_ROOM_SECONDS = 5.0
+
+
+class ClusterWorker(Worker):
+    def __init__(
+        self, site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+    ) -> None:
+        super().__init__(site, concurrency, on_run, tell)
+        settings, ledger, loop = site.config.cluster, site.ledger, asyncio.get_running_loop()
+        assert settings
+        providers = self._providers = _providers(site, settings)
+        # A run that is here already must find a slot, even while one that Temporal gave up on holds its own.
+        slots = dict.fromkeys(map(provider_queue, providers), concurrency)
+        slots[host_queue(ledger.host)] = 2 * concurrency
+        self._link = Link(
+            settings,
+            site.environ,
+            Reader(site.folders.state, ledger.address),
+            slots,
+            lambda run: asyncio.run_coroutine_threadsafe(self._stretch(run), loop),
+        )
+        self._drained: asyncio.Future[None] | None = None
+        self._swept = -math.inf
+        offer = (
+            f"and those of {', '.join(providers)}" if providers else 'only, as it has no [workspaces."URL"]'
+        )
+        tell(f"This is the host {ledger.host}. It takes its own runs {offer}.")
+
+    def stop(self) -> None:
+        super().stop()
+        self._drained = self._drained or self._link.drain()
+
+    async def run(self, *, until_empty: bool = False) -> None:
+        try:
+            await super().run(until_empty=until_empty)
+        finally:
+            await asyncio.wait([self._drained or self._link.drain()], timeout=TEMPORAL_SECONDS)
+
+    async def _fill(self, *, is_tick: bool) -> None:
+        """The ledger is the outbox: a run comes up again until Temporal has been told."""
+        await self._link.serve()
+        ledger, lease = self._site.ledger, time.time() + 2 * TEMPORAL_SECONDS
+        if runs := placement.take_reminders(ledger, REMINDERS_AT_ONCE, lease):
+            await self._link.wake(runs)
+            placement.put_off_reminders(ledger, runs, lease, time.time() + REMINDER_SECONDS)
+
+    async def _do_chores(self, site: Site) -> None:
+        await super()._do_chores(site)
+        if time.monotonic() > self._swept + CHECKOUT_SECONDS:
+            self._swept = time.monotonic()
+            for clone, folder in clones.unused(site):
+                await asyncio.to_thread(clones.remove, site, clone, folder)
+
+    def _has_more(self) -> bool:
+        return bool(self._site.ledger.due_runs(1, running=True, movable=self._providers))
+
+    async def _stretch(self, run: str) -> bool:
+        """False has the run placed again. Temporal bounds each task queue's runs, and not their sum."""
+        deadline = time.monotonic() + _ROOM_SECONDS
+        while run not in self._tasks and len(self._tasks) >= self._concurrency:
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            await asyncio.wait(self._tasks.values(), timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        if run not in self._tasks and self._deadline is None:
+            with suppress(RetinueError):  # which the main loop tells of
+                site = self._with_current_settings()
+                if claim := site.ledger.claims.take_if_due(run, by_force=True):
+                    self._start(site, claim)
+        if task := self._tasks.get(run):
+            await asyncio.wait([task])
+        return bool(task)
+
+    async def _prepare(self, site: Site, claim: Claim) -> Work | Run:
+        try:
+            if (run := site.ledger.stored_run(claim.run)).url:
+                await asyncio.to_thread(clones.check_out, site, run)
+        except StorageError:
+            raise
+        except Exception as error:
+            return queue.set_aside(site, claim, error)
+        return queue.prepare(site, claim)
+
+
+def _providers(site: Site, settings: ClusterSettings) -> list[str]:
+    known = {name: profile for name, profile in site.providers.items() if name != DIRECT}
+    for name in settings.providers or ():
+        if name not in known:
+            raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
+    installed = (
+        name for name, one in known.items() if not one.command or find_program(one.command[0], site.environ)
+    )
+    chosen = installed if settings.providers is None else settings.providers
+    return list(dict.fromkeys(chosen)) if site.config.repositories else []

@@ -1,0 +1,178 @@
+"""Requests that are queued by the clock."""
+
+import asyncio
+import os
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from msgspec.structs import replace
+
+from retinue.config.workspace import Workspace
+from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
+from retinue.core.limits import SCHEDULES
+from retinue.core.runs.run import Run, State, short
+from retinue.core.runs.schedules import Order, Schedule
+from retinue.core.runs.spec import Mandate
+from retinue.ledger import schedules as stored
+from retinue.services.admission.agents import Roster
+from retinue.services.admission.review import Request, admit, default_model
+from retinue.services.cluster import clones
+from retinue.services.cluster.upstream import upstream_of
+from retinue.services.context.app import Site
+from retinue.services.context.callers import require_outsider
+from retinue.services.context.texts import checked_text
+from retinue.services.context.worktrees import plan_worktree
+from retinue.services.runs.creation import enqueue
+from retinue.services.runs.execution import describe_bug
+
+_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
+
+
+def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | None) -> Schedule:
+    """The order is admitted now, to find its faults, and again at each occurrence."""
+    require_outsider(site, "add a schedule")
+    identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
+    if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
+        raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
+    if (due := next_after(cron, zone, datetime.now(UTC))) is None:
+        raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
+    if len(stored.schedules(site.reader, None)) >= SCHEDULES:
+        raise ConflictError(
+            "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
+        )
+    order = replace(order, prompt=checked_text(site, order.prompt))
+    mandate = admit(site, _request(order)).mandate
+    if upstream := upstream_of(site) if site.config.cluster else None:
+        order = _for_any_host(site, order, mandate)
+    if order.worktree:
+        plan_worktree(site, identifier)
+    schedule = Schedule(
+        id=identifier,
+        name=name or short(identifier),
+        workspace=site.workspace.id,
+        cron=cron,
+        timezone=zone,
+        order=order,
+        due=due,
+        upstream=upstream,
+        policy=mandate.policy if upstream else None,
+    )
+    stored.add(site.ledger, schedule, site.workspace.root)
+    return schedule
+
+
+def listed(site: Site, *, everywhere: bool = False) -> list[Schedule]:
+    return stored.schedules(site.reader, None if everywhere else site.workspace.id)
+
+
+def remove(site: Site, reference: str) -> Schedule:
+    """By its name here, or by the start of its id in any workspace."""
+    require_outsider(site, "remove a schedule")
+    found = [each for each in listed(site) if each.name == reference]
+    found = found or [
+        each for each in listed(site, everywhere=True) if reference and each.id.startswith(reference)
+    ]
+    if len(found) != 1:
+        message = f"`{reference}` is not the name or id of one schedule."
+        raise NotFoundError("schedule_not_found", message, "See `retinue schedule list`.")
+    stored.remove(site.ledger, found[0])
+    return found[0]
+
+
+async def fire_due(site: Site, now: datetime) -> list[Schedule]:
+    """For the worker that owns a host's clock. However many occurrences were missed, one run is queued."""
+    fired = []
+    for schedule in stored.due(site.ledger, now):
+        if schedule.due and (not schedule.upstream or site.config.serves(schedule.upstream.url)):
+            due, last, fault = None, schedule.last_run, None
+            try:
+                due = next_after(schedule.cron, schedule.timezone, now)
+                last = (await _fire(site, schedule, schedule.due)).id
+            except StorageError:
+                raise
+            except Exception as error:
+                fault = site.secrets.hide(
+                    str(error) if isinstance(error, RetinueError) else describe_bug(error)
+                )
+            after = replace(schedule, due=due, last_run=last, error=fault)
+            fired += [after] if stored.update(site.ledger, schedule, after) else []
+    return fired
+
+
+def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
+    """A fixed time that daylight saving skips comes just after the change. A repeated one comes once."""
+    try:
+        occurrences = CronSim(_NICKNAMES.get(cron.strip(), cron), moment.astimezone(_zone(timezone)))
+        return next((utc for each in occurrences if (utc := each.astimezone(UTC)) > moment), None)
+    except CronSimError as error:
+        raise UsageError(
+            "bad_cron", f"`{cron}` is no cron expression: {str(error).lower()}.", _EXAMPLE
+        ) from None
+
+
+async def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
+    """The key makes it safe to fire again after a crash, or on several hosts at once."""
+    ledger, key = site.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
+    if earlier := ledger.run_with_key(schedule.workspace, key):
+        return earlier
+    last = schedule.last_run
+    if last and ledger.knows(last) and (waiting := ledger.run(last)).state is State.QUEUED:
+        return waiting
+    if schedule.upstream:
+        workspace = await asyncio.to_thread(clones.check_out_tip, site, schedule.upstream, schedule.workspace)
+    else:
+        workspace = Workspace(ledger.workspace_root(schedule.workspace))
+    if not workspace.root.is_dir():
+        raise NotFoundError("workspace_not_found", f"The workspace {workspace.root} is gone.")
+    there, request = site.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
+    admission = admit(there, request)
+    if schedule.policy:
+        mandate = replace(admission.mandate, policy=admission.mandate.policy.within(schedule.policy))
+        admission = replace(admission, mandate=mandate)
+    return enqueue(there, admission, schedule.order.prompt, key=key)
+
+
+def _for_any_host(site: Site, order: Order, mandate: Mandate) -> Order:
+    """With what it took from its author's settings."""
+    if Roster(site, site.workspace).find(order.agent).origin not in ("workspace", "built-in", "provider"):
+        message = f"A cluster's workers will not have your agent `{order.agent}`."
+        raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
+    settings = mandate.definition.settings
+    usual = None if settings.model else default_model(site, site.providers[settings.provider])
+    return replace(order, model=order.model or usual, budget=mandate.budget)
+
+
+def _request(order: Order) -> Request:
+    return Request(
+        agent=order.agent,
+        model=order.model,
+        allow=order.allow,
+        apis=order.apis,
+        budget=order.budget,
+        unattended=order.unattended,
+        worktree=order.worktree,
+        queue=True,
+    )
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        place = name.rpartition("/")[2].replace(" ", "_").casefold()
+        near = sorted(zone for zone in available_timezones() if zone.rpartition("/")[2].casefold() == place)
+        hint = f"Did you mean `{near[0]}`?" if near else "Give one such as Europe/Paris or UTC."
+        raise UsageError("bad_timezone", f"There is no time zone {name!a}.", hint) from None
+
+
+def _local_zone() -> str:
+    from tzlocal import get_localzone_name
+
+    try:
+        return get_localzone_name() or "UTC"
+    except (LookupError, ValueError, OSError):
+        raise UsageError(
+            "bad_timezone", "This machine's time zone is not known.", "Name one with --timezone."
+        ) from None

@@ -1,0 +1,122 @@
+"""Processes, known by their id together with their start. On Linux it does without psutil, which is slow."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from retinue.core.team.members import Process
+
+
+class Status(NamedTuple):
+    process: Process
+    name: str
+    parent: int
+    group: int
+    foreground: int
+    """The group that its terminal's keys go to."""
+    is_stopped: bool
+
+
+def status_of(pid: int) -> Status | None:
+    """None where there is no such process, or only its zombie."""
+    if sys.platform != "linux":
+        return _ask_ps(pid)
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            head, _, rest = file.read().rpartition(b")")
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    if not (fields := rest.decode().split()) or fields[0] in "ZX":
+        return None
+    name = os.fsdecode(head.partition(b"(")[2])
+    process = Process(pid, fields[19], *_whereabouts())
+    return Status(process, name, int(fields[1]), int(fields[2]), int(fields[5]), fields[0] in "Tt")
+
+
+def lineage(pid: int = 0) -> Iterator[Status]:
+    """That process or this one, then its ancestors."""
+    pid = pid or os.getpid()
+    with suppress(OSError):
+        while pid > 0 and (status := status_of(pid)):
+            yield status
+            pid = status.parent
+
+
+def is_alive(process: Process) -> bool | None:
+    """None where it cannot be seen from here, as from inside a sandbox."""
+    boot, namespace = _whereabouts()
+    if boot and process.boot and boot != process.boot:
+        return False
+    if namespace != process.namespace:
+        return None
+    try:
+        return bool((status := status_of(process.pid)) and status.process.started == process.started)
+    except OSError:
+        return None
+
+
+def command_lines(group: int) -> list[list[str]]:
+    """Of the processes in a group."""
+    import psutil
+
+    lines = []
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == group:
+                lines.append(psutil.Process(pid).cmdline())
+    return lines
+
+
+@cache
+def _whereabouts() -> tuple[str, str]:
+    """Linux counts a start from the boot, and ids within a namespace."""
+    boot = namespace = ""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        boot = file.read().strip()
+    with suppress(OSError):
+        namespace = os.readlink("/proc/self/ns/pid")
+    return boot, namespace
+
+
+def _ask_ps(pid: int) -> Status | None:
+    """psutil does not know a terminal's foreground group."""
+    import subprocess
+
+    argv = ["/bin/ps", "-o", "state=,ppid=,pgid=,tpgid=,lstart=,ucomm=", "-p", str(pid)]
+    fields = subprocess.run(argv, capture_output=True, text=True, env={"TZ": "UTC"}).stdout.split()
+    if not fields or fields[0].startswith("Z"):
+        return None
+    process, (parent, group, foreground) = Process(pid, " ".join(fields[4:9]), "", ""), map(int, fields[1:4])
+    return Status(process, " ".join(fields[9:]), parent, group, foreground, fields[0].startswith("T"))
+
+
+def inherited_environments(variable: str) -> Iterator[dict[str, str]]:
+    """Those that hold the variable, as this process and then each ancestor started with them."""
+    pid = os.getpid()
+    while pid > 1:
+        pid, environment = _look_in_proc(pid) if sys.platform == "linux" else _ask_psutil(pid)
+        if variable in environment:
+            yield environment
+
+
+def _look_in_proc(pid: int) -> tuple[int, dict[str, str]]:
+    """psutil would add a tenth to a command's time."""
+    parent, entries = 0, []
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:
+        parent = int(status.read().rpartition(b")")[2].split()[1])
+        with open(f"/proc/{pid}/environ", "rb") as environment:
+            entries = os.fsdecode(environment.read()).split("\0")
+    return parent, dict(entry.partition("=")[::2] for entry in entries)
+
+
+def _ask_psutil(pid: int) -> tuple[int, dict[str, str]]:
+    import psutil
+
+    parent = 0
+    with suppress(psutil.Error, OSError):
+        parent = (process := psutil.Process(pid)).ppid()
+        return parent, process.environ()
+    return parent, {}

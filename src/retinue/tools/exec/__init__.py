@@ -1,0 +1,1 @@
+"""The `exec` tool, and the sandbox policy for its commands."""

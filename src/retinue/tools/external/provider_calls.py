@@ -1,0 +1,147 @@
+"""What a call that a provider makes by itself would do, in the policy's terms."""
+
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec.structs import replace
+
+from retinue.core.digests import digest
+from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.policy import Decision
+from retinue.core.permissions.shell import plain_commands
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.tools import Action, Passage, ToolContext, ToolError
+from retinue.core.ports.turns import ToolUse
+from retinue.tools import limits
+from retinue.tools.external.readonly_commands import look_of
+from retinue.tools.workspace.ownership import hand_writable
+from retinue.tools.workspace.paths import is_private, is_within, locate
+from retinue.tools.workspace.protection import BULKY
+from retinue.tools.workspace.sensitive import is_secret
+
+_UNSEARCHED = BULKY | {".git"}
+_BEYOND_EXEC = (Capability.WRITE, Capability.NETWORK, Capability.EXTERNAL)
+_REMOVED_LINE = re.compile(r"^-(?!-- )(.*)", re.MULTILINE)
+_OUTSIDE = "This lies outside the workspace."
+
+
+def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
+    planner = _Planner(use, profile.project_files, context)
+    parts = list(dict.fromkeys(planner.parts()))
+    paths = [part.path for part in parts if part.path]
+    whole = parts[0] if len(parts) == 1 else Effect(use.tool, "", (), parts=tuple(parts))
+    effect = replace(
+        whole,
+        summary=use.command or f"{use.tool} {use.title or ', '.join(paths)}".strip(),
+        capabilities=tuple(dict.fromkeys(each for part in parts for each in part.capabilities)),
+        caution=next((part.caution for part in parts if part.caution), None),
+        digest=digest(use.preview.encode()) if use.preview else None,
+    )
+    if Capability.EXEC in effect.capabilities and not profile.capabilities.confines:
+        effect = replace(effect, unconfined=f"Not confined: {profile.title} runs it.")
+        denied = [each for each in _BEYOND_EXEC if context.policy.decisions[each] is Decision.DENY]
+        if denied and context.policy.decide(effect) is not Decision.DENY:
+            why = f"{profile.title} cannot confine a command, and the policy denies {' and '.join(denied)}"
+            raise ToolError("denied", f"Not run: {why}. Commands that only read files still work.")
+    if use.command and planner.folder != str(context.root):
+        effect = replace(
+            effect, summary=f"{effect.summary}  (in {os.path.relpath(planner.folder, context.root)})"
+        )
+    return Action(effect, None, lambda: use.preview)
+
+
+class _Planner:
+    def __init__(self, use: ToolUse, project_files: Sequence[str], context: ToolContext) -> None:
+        self._use = use
+        self._project_files = project_files
+        self._context = context
+        removals = islice(_REMOVED_LINE.finditer(use.preview), limits.SOUGHT_LINES)
+        self._removed = [Passage(line[1]) for line in removals]
+        self.folder = self._real(str(context.root), use.cwd or ".")
+
+    def parts(self) -> Iterator[Effect]:
+        use = self._use
+        if use.command is not None:
+            yield from self._commands(use.command)
+        yield from map(self._reading, use.reads)
+        for path in use.searches:
+            yield from self._search(path)
+        yield from map(self._writing, use.writes)
+        for need in use.needs:
+            unplaced = "It does not say which files." if need is Capability.WRITE else None
+            yield Effect(use.tool, "", (need,), caution=unplaced)
+
+    def _commands(self, line: str) -> Iterator[Effect]:
+        commands = plain_commands(line)
+        # After `cd`, a path no longer means what it seems to.
+        moves = any(argv[0] in ("cd", "pushd") for argv in commands or ())
+        for argv in commands or [("sh", "-c", line)]:
+            command = Effect(self._use.tool, shlex.join(argv), (Capability.EXEC,), argv=argv)
+            if moves or (look := look_of(argv)) is None or self._context.is_ruled_out(command):
+                yield command
+                continue
+            yield from map(self._reading, look.names or ["."] * (not look.contents))
+            for path in look.contents:
+                yield from self._search(path)
+
+    def _reading(self, given: str) -> Effect:
+        if outside := self._outside(given):
+            return Effect(self._use.tool, "", (Capability.READ,), outside, caution=_OUTSIDE)
+        place = locate(os.path.join(self.folder, given), self._context)
+        return Effect(self._use.tool, "", (Capability.READ,), place.name, caution=place.caution)
+
+    def _search(self, given: str) -> Iterator[Effect]:
+        """No file can be left out of another program's search, so the ones that matter are judged with it."""
+        yield (start := self._reading(given))
+        if start.caution or not start.path:
+            return
+        root, room = f"{self._context.root}/", limits.LINK_SCAN_ENTRIES
+        folders = deque([os.path.normpath(root + start.path)])
+        while folders:
+            with suppress(OSError), os.scandir(folders.popleft()) as entries:
+                for entry in entries:
+                    name = entry.path.removeprefix(root)
+                    if (room := room - 1) < 0:
+                        yield replace(
+                            start, caution="It searches too many files to tell if one holds secrets."
+                        )
+                        return
+                    if entry.is_dir(follow_symlinks=False) and not is_private(entry.path, self._context):
+                        folders += [entry.path] * (entry.name not in _UNSEARCHED)
+                    elif entry.is_dir(follow_symlinks=False) or not self._context.may_read(name):
+                        raise ToolError("denied", f"This would read {name}, which is denied. Search less.")
+                    elif is_secret(name):
+                        yield replace(
+                            start, path=name, caution=f"It may show {name}, which may hold secrets."
+                        )
+
+    def _writing(self, given: str) -> Effect:
+        if outside := self._outside(given):
+            return Effect(
+                self._use.tool, "", (Capability.WRITE, Capability.EXTERNAL), outside, caution=_OUTSIDE
+            )
+        place = hand_writable(os.path.join(self.folder, given), self._context, self._removed)
+        spelled = os.path.relpath(os.path.join(self.folder, given), self._context.root)
+        configures = any(
+            f"/{name}/" in f"/{place.name}/{spelled}/".casefold() for name in self._project_files
+        )
+        caution = "This file decides what the agent's program runs." if configures else place.caution
+        return Effect(self._use.tool, "", (Capability.WRITE,), place.name, caution=caution)
+
+    def _outside(self, given: str) -> str | None:
+        path = self._real(self.folder, os.path.expanduser(given))
+        if is_private(path, self._context):
+            raise ToolError("private_path", f"{given} is in Retinue's own folder, which no tool may use.")
+        return None if is_within(path, str(self._context.root)) else path
+
+    @staticmethod
+    def _real(folder: str, given: str) -> str:
+        try:
+            return os.path.realpath(os.path.join(folder, given))
+        except (ValueError, OSError, RecursionError):
+            raise ToolError("bad_path", f"{given!a} is no path that can be used.") from None

@@ -1,0 +1,100 @@
+"""The worker behind `grep`. A regular expression cannot be interrupted, but its process can be killed.
+
+It reads one marshalled request, and prints each line of the result as soon as it has it.
+A line that starts with NUL is a note.
+"""
+
+import marshal
+import re
+import sys
+from collections.abc import Iterator
+from itertools import compress, count
+
+from retinue.core.permissions.globs import POSIX_CLASSES
+from retinue.tools import limits
+from retinue.tools.text import decode, printable, printable_name, some_of, with_plain_line_ends
+from retinue.tools.workspace.opening import read_up_to
+
+_ESCAPES = {r"\z": r"\Z", r"\h": r"[ \t]"}
+
+
+def main() -> None:
+    pattern, ignore_case, context, names = marshal.loads(sys.stdin.buffer.read())
+    flags = re.IGNORECASE if ignore_case else 0
+    try:
+        expression = re.compile(_in_python_syntax(pattern), flags)
+    except (re.error, OverflowError, RecursionError) as error:
+        expression = re.compile(re.escape(pattern), flags)
+        _note(f"The pattern is no valid regular expression ({error}), so it was searched as plain text.")
+    matches, room = 0, limits.PAGE_BYTES
+    for is_match, line in _results(expression, context, names):
+        matches += is_match
+        if matches > limits.GREP_MATCHES or (room := room - len(line.encode()) - 1) < 0:
+            _note("There are more matches. Narrow the pattern, or give a `path` or `glob`.")
+            break
+        print(line, flush=True)
+
+
+def _note(text: str) -> None:
+    print(f"\0{text}", flush=True)
+
+
+def _in_python_syntax(pattern: str) -> str:
+    """Spell the parts of Perl's syntax that Python lacks in Python's way."""
+
+    def respell(match: re.Match[str]) -> str:
+        quoted, reference, members = match.groups()
+        if quoted is not None:
+            return re.escape(quoted)
+        if reference:
+            return f"(?P={reference})"
+        if members:
+            return re.sub(r"\[:(\w+):\]", lambda name: POSIX_CLASSES.get(name[1], name[0]), members)
+        return "(?P<" if match[0] == "(?<" else _ESCAPES.get(match[0], match[0])
+
+    parts = r"\\Q(.*?)(?:\\E|$)|\\k<(\w+)>|(\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\])|\(\?<(?=\w)|\\."
+    return re.sub(parts, respell, pattern)
+
+
+def _results(expression: re.Pattern[str], context: int, names: list[str]) -> Iterator[tuple[bool, str]]:
+    skipped = []
+    for name in names:
+        try:
+            decoded = decode(read_up_to(name, limits.FILE_BYTES))
+        except OSError as error:
+            skipped.append(f"{name} ({error.strerror})")
+            continue
+        if decoded and decoded[0]:
+            lines = with_plain_line_ends(decoded[0]).removesuffix("\n").split("\n")
+            yield from _results_in(printable_name(name), lines, expression, context)
+        elif not decoded and len(names) == 1:
+            skipped.append(f"{name} (binary)")
+    if skipped:
+        _note(f"Not searched: {some_of(skipped)}.")
+
+
+def _results_in(
+    name: str, lines: list[str], expression: re.Pattern[str], context: int
+) -> Iterator[tuple[bool, str]]:
+    shown = 0
+    for hit in compress(count(), map(expression.search, lines)):
+        for index in range(max(shown, hit - context), min(len(lines), hit + context + 1)):
+            match = expression.search(lines[index])
+            mark = ":" if match else "-"
+            yield bool(match), f"{name}{mark}{index + 1}{mark}{_window(lines[index], match)}"
+        shown = hit + context + 1
+
+
+def _window(line: str, match: re.Match[str] | None) -> str:
+    width = limits.GREP_LINE_CHARACTERS
+    start = max(0, min(match.start() - width // 3, len(line) - width)) if match else 0
+    end = start + width
+    start -= _rest_of_word(line[max(0, start - width) : start][::-1])
+    end += _rest_of_word(line[end : end + width])
+    return printable("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))
+
+
+def _rest_of_word(text: str) -> int:
+    """A word that the window would cut is shown whole, since half of a key could not be hidden."""
+    length = len(re.split(r"[^\w-]", text, maxsplit=1)[0])
+    return length if length < limits.GREP_LINE_CHARACTERS else 0

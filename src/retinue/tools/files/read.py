@@ -1,0 +1,112 @@
+"""The `read` tool."""
+
+import io
+import stat
+from typing import Any, TextIO
+
+from retinue.core.digests import digest
+from retinue.core.permissions.effects import Capability, Effect, FileVersion
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.tools import limits
+from retinue.tools.definition import built_in, integer, string
+from retinue.tools.text import clip, decode, printable, sniff, with_notes, with_plain_line_ends
+from retinue.tools.workspace.opening import open_regular
+from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.paths import Place, existing
+
+
+@built_in(
+    "read",
+    "Read a text file. A long file comes in parts, and each part says how to get the next.",
+    required=("path",),
+    path=string("The file, relative to the workspace."),
+    offset=integer("The line to start at. Default: 1."),
+    limit=integer("How many lines. Default: as many as fit."),
+    column=integer("Only to continue a very long line."),
+)
+def read(arguments: dict[str, Any], context: ToolContext) -> Action:
+    place = existing(arguments["path"], context)
+    require_regular(place)
+    offset, column = int(arguments.get("offset") or 1), int(arguments.get("column") or 1)
+    limit = int(arguments.get("limit") or limits.READ_LINES)
+
+    async def perform() -> Output:
+        try:
+            with open_regular(place.path) as file:
+                if place.status and place.status.st_size > limits.FILE_BYTES:
+                    stream = _streamed(place, file)
+                    return Output(await _part(stream, offset, column, limit, total=None))
+                content = file.read()
+        except OSError as error:
+            raise unreadable(place, error) from None
+        if not (decoded := decode(content)):
+            raise binary(place)
+        text = with_plain_line_ends(decoded[0])
+        total = text.count("\n") + (not text.endswith("\n"))
+        part = await _part(io.StringIO(text), offset, column, limit, total) if text else "[Empty file.]"
+        return Output(part, seen=FileVersion(place.name, digest(content)))
+
+    effect = Effect("read", f"read {place.name}", (Capability.READ,), place.name, caution=place.caution)
+    return Action(effect, perform)
+
+
+def require_regular(place: Place) -> None:
+    if place.is_folder:
+        raise ToolError("not_a_file", f"{place.name} is a folder. Use `list` to see its files.")
+    if place.status and not stat.S_ISREG(place.status.st_mode):
+        raise ToolError("not_a_file", f"{place.name} is a pipe, socket or device, not a regular file.")
+
+
+def unreadable(place: Place, error: OSError) -> ToolError:
+    return ToolError("unreadable", f"{place.name} cannot be read: {error.strerror}.")
+
+
+def binary(place: Place) -> ToolError:
+    return ToolError("binary_file", f"{place.name} is a binary file. This tool handles only text.")
+
+
+def _streamed(place: Place, file: io.BufferedReader) -> TextIO:
+    start = file.read(limits.SNIFF_BYTES)
+    if not (encoding := sniff(start.rpartition(b"\n")[0] or start)):
+        raise binary(place)
+    file.seek(len(encoding.mark))
+    return io.TextIOWrapper(file, encoding.name, errors="replace")
+
+
+async def _part(stream: TextIO, offset: int, column: int, limit: int, total: int | None) -> str:
+    await _seek(stream, offset, column)
+    lines: list[str] = []
+    room = limits.PAGE_BYTES
+    while (line := printable(stream.readline(limits.PAGE_BYTES + 1))) and len(lines) < limit:
+        if (room := room - len(line.encode())) < 0:
+            break
+        lines.append(line)
+    if not lines and not line:
+        length = f", which has {total:,} lines" if total else ""
+        raise ToolError("past_the_end", f"Line {offset} is past the end of the file{length}.")
+    if not lines:
+        start = clip(line, limits.PAGE_BYTES)
+        return with_notes(
+            start, f"Line {offset} goes on. Continue with offset={offset}, column={column + len(start)}."
+        )
+    after = offset + len(lines)
+    span = f"Lines {offset}-{after - 1}" + (f" of {total}." if total else ".")
+    note = f"{span} Continue with offset={after}." if line else span if offset > 1 else None
+    return with_notes("".join(lines), note)
+
+
+async def _seek(stream: TextIO, offset: int, column: int) -> None:
+    pace, line, skip = Pace(limits.READ_SECONDS), 1, column - 1
+    while line < offset or skip:
+        if not await pace.in_time():
+            raise ToolError("timeout", f"Reaching line {offset} took too long. Stopped at line {line}.")
+        if not (
+            piece := stream.readline(limits.PAGE_BYTES if line < offset else min(skip, limits.PAGE_BYTES))
+        ):
+            return
+        if line < offset:
+            line += piece.endswith("\n")
+        elif piece.endswith("\n"):
+            raise ToolError("past_the_end", f"Line {offset} ends before column {column}. Leave `column` out.")
+        else:
+            skip -= len(piece)

@@ -1,0 +1,196 @@
+"""The `write` and `edit` tools."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from retinue.core.digests import digest
+from retinue.core.permissions.effects import Capability, Effect, FileChange, FileVersion
+from retinue.core.ports.tools import Action, Output, Passage, ToolContext, ToolError
+from retinue.system.files import current_digest, write_atomically
+from retinue.tools import limits
+from retinue.tools.definition import built_in, string
+from retinue.tools.files.diffs import unified_diff, usual_line_end, with_line_ends_of
+from retinue.tools.files.read import binary, require_regular, unreadable
+from retinue.tools.text import Encoding, decode, lines_of, printable, with_plain_line_ends
+from retinue.tools.workspace.opening import read_up_to
+from retinue.tools.workspace.ownership import hand_writable
+from retinue.tools.workspace.paths import Place, locate, missing
+
+
+@built_in(
+    "write",
+    "Create a text file, and its folders, or replace all of one. To change part of a file, use `edit`.",
+    required=("path", "content"),
+    path=string("The file, relative to the workspace."),
+    content=string("The whole text of the file."),
+)
+def write(arguments: dict[str, Any], context: ToolContext) -> Action:
+    given, content = arguments["path"], arguments["content"]
+    if given.endswith("/"):
+        raise ToolError("not_a_file", f"{given} names a folder. Write a file in it, and it is created.")
+
+    def rewritten(former: str) -> str:
+        return content if "\r\n" in content else with_line_ends_of(former, content, usual_line_end(former))
+
+    return _change("write", given, hand_writable(given, context), rewritten, context)
+
+
+@built_in(
+    "edit",
+    "Replace one piece of text in a file. `old` must occur exactly once, whitespace included.",
+    required=("path", "old", "new"),
+    path=string("The file, relative to the workspace."),
+    old=string("The exact text to replace, with enough around it to be unique."),
+    new=string("The text to put in its place."),
+)
+def edit(arguments: dict[str, Any], context: ToolContext) -> Action:
+    given = arguments["path"]
+    old, new = (arguments[name].replace("\r\n", "\n") for name in ("old", "new"))
+    if not old:
+        raise ToolError("bad_arguments", "`old` is empty. Give the text to replace, or use `write`.")
+    if old == new:
+        raise ToolError("bad_arguments", "`old` and `new` are the same, so nothing would change.")
+    place = hand_writable(given, context, [Passage(old, _first_difference(old, new))])
+    if place.status is None:
+        raise missing(place, context)
+    # Whether `old` matches tells of the content, so where reading needs approval, so does that.
+    guarded = bool(place.caution) or not context.may_read(place.name)
+    needs = (Capability.READ, Capability.WRITE) if guarded else (Capability.WRITE,)
+    try:
+        return _change(
+            "edit", given, place, lambda text: _replace(text, old, new, place.name), context, needs
+        )
+    except ToolError as error:
+        if not guarded:
+            raise
+        return _failing(Effect("edit", f"edit {place.name}", needs, place.name, caution=place.caution), error)
+
+
+def _first_difference(old: str, new: str) -> int:
+    differences = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(old) - 1, len(new)))
+
+
+def _failing(effect: Effect, error: ToolError) -> Action:
+    async def perform() -> Output:
+        raise error
+
+    return Action(effect, perform, lambda: f"Nothing will change. The agent will be told: {error.message}")
+
+
+def _change(
+    tool: str,
+    given: str,
+    place: Place,
+    revise: Callable[[str], str],
+    context: ToolContext,
+    needs: tuple[Capability, ...] = (Capability.WRITE,),
+) -> Action:
+    backup, former, encoding = _load(place)
+    before = None if backup is None else digest(backup)
+    if before and context.seen.get(place.name, before) != before:
+        raise _stale(place)
+    text = revise(former)
+    content = _encode(text, encoding, place)
+    change = FileChange(place.name, before, digest(content))
+
+    async def perform() -> Output:
+        if locate(given, context).path != place.path or current_digest(place.path) != before:
+            raise _stale(place)
+        write_atomically(place.path, content, writer=context.run)
+        verb = "Edited" if tool == "edit" else "Replaced" if before else "Created"
+        return Output(f"{verb} {place.name}.", seen=FileVersion(place.name, change.after))
+
+    def preview() -> str:
+        old, new = with_plain_line_ends(former), with_plain_line_ends(text)
+        if old == new:  # only line ends differ, so show them
+            old, new = former, text
+        return unified_diff(place.name, old if before else None, new)
+
+    caution = place.caution if before else None
+    effect = Effect(tool, f"{tool} {place.name}", needs, place.name, change=change, caution=caution)
+    return Action(effect, perform, preview, backup)
+
+
+def _load(place: Place) -> tuple[bytes | None, str, Encoding]:
+    if place.status is None:
+        return None, "", Encoding()
+    require_regular(place)
+    if place.status.st_size > limits.FILE_BYTES:
+        raise _too_large(place)
+    try:
+        content = read_up_to(place.path, limits.FILE_BYTES)
+    except OSError as error:
+        raise unreadable(place, error) from None
+    if not (decoded := decode(content)):
+        raise binary(place)
+    return content, *decoded
+
+
+def _encode(text: str, encoding: Encoding, place: Place) -> bytes:
+    try:
+        content = encoding.encode(text)
+    except UnicodeEncodeError as error:
+        kind = "a legacy single-byte encoding" if encoding.name == "cp1252" else encoding.name
+        raise ToolError(
+            "unencodable",
+            f"{place.name} is stored in {kind}, which cannot hold {text[error.start]!a}. "
+            "Use an escape or another character.",
+        ) from None
+    if len(content) > limits.FILE_BYTES:
+        raise _too_large(place)
+    return content
+
+
+def _too_large(place: Place) -> ToolError:
+    return ToolError("too_large", f"{place.name}: this tool handles at most {limits.FILE_BYTES:,} bytes.")
+
+
+def _stale(place: Place) -> ToolError:
+    return ToolError("stale_file", f"{place.name} has changed since you saw it. Read it again, then retry.")
+
+
+def _replace(text: str, old: str, new: str, name: str) -> str:
+    plain = with_plain_line_ends(text)
+    first = _only_match(plain, old, name)
+    start, end = _position_in(text, first), _position_in(text, first + len(old))
+    return text[:start] + with_line_ends_of(text[start:end], new, usual_line_end(text)) + text[end:]
+
+
+def _position_in(text: str, position: int) -> int:
+    """Where a position in the text with plain line ends lies in the text itself."""
+    for line_end in re.finditer("\r\n", text):
+        if line_end.start() >= position:
+            break
+        position += 1
+    return position
+
+
+def _only_match(text: str, old: str, name: str) -> int:
+    starts = [text.find(old)]
+    if starts[0] < 0:
+        raise ToolError("no_match", f"`old` does not occur in {name}. {_near_miss(text, old)}")
+    while len(starts) < limits.NAMED_IN_NOTE and (start := text.find(old, starts[-1] + 1)) >= 0:
+        starts.append(start)
+    if len(starts) == 1:
+        return starts[0]
+    count = max(len(starts), text.count(old))
+    lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts)
+    raise ToolError(
+        "many_matches",
+        f"`old` occurs {count} times in {name}, at lines {lines}{' and later' * (count > len(starts))}. "
+        "Include more of the text around the one that you mean.",
+    )
+
+
+def _near_miss(text: str, old: str) -> str:
+    def squeezed(value: str) -> str:
+        return re.sub(r"[^\S\n]+", "", value)
+
+    loose, wanted = squeezed(text), squeezed(old).strip()
+    if not wanted or (start := loose.find(wanted)) < 0:
+        return "Read the file again and copy the text exactly."
+    line = loose.count("\n", 0, start)
+    actual = "".join(lines_of(text)[line : line + wanted.count("\n") + 1])
+    return f"Line {line + 1} differs only in whitespace:\n{printable(actual[: limits.QUOTED_CHARACTERS])}"

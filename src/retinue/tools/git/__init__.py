@@ -1,0 +1,1 @@
+"""The `git_diff` and `git_status` tools."""

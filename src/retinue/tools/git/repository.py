@@ -1,0 +1,105 @@
+"""Asking git about the workspace, with nothing that the repository configures allowed to run."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.tools import limits
+from retinue.tools.workspace.ignore import repository_of
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=",
+    "core.quotePath=false",
+    "status.submoduleSummary=false",
+    "submodule.recurse=false",
+)
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",  # stops the fetch where git is too old for the line above
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+    "RETINUE_EMPTY": "",
+}
+_USERS_OWN = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+
+
+class Repository:
+    """Git runs at the top of the repository. `pathspec` and `name_of` translate for the workspace."""
+
+    def __init__(self, context: ToolContext) -> None:
+        if not (top := repository_of(context.root)):
+            raise ToolError("not_a_repository", "The workspace is not in a git repository.")
+        self.prefix = "" if top == context.root else f"{context.root.relative_to(top).as_posix()}/"
+        self._top = top
+        self._context = context
+        # The work tree is named because `core.worktree` could point anywhere.
+        self._argv = [_find_git(context), "--no-pager", f"--work-tree={top}"]
+        for setting in _SETTINGS:
+            self._argv += ["-c", setting]
+        self._environment = {
+            name: value
+            for name, value in context.environment.items()
+            if not name.startswith("GIT_") or name in _USERS_OWN
+        } | _ENVIRONMENT
+
+    @classmethod
+    async def open(cls, context: ToolContext) -> Self:
+        """Filters have no common switch, so each one that is configured is turned off by name."""
+        self = cls(context)
+        keys = await self.fields("config", "--list", "--name-only", "-z")
+        for driver in {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}:
+            for key in (f"{driver}.{part}" for part in ("clean", "smudge", "process", "required")):
+                # `-c` would split the name at its "=".
+                self._argv += [f"--config-env={key}=RETINUE_EMPTY"] if "=" in key else ["-c", f"{key}="]
+        return self
+
+    def pathspec(self, name: str, *, exclude: bool = False) -> str:
+        path = self.prefix if name == "." else self.prefix + name
+        return f":(literal{',exclude' * exclude}){path}" if path else "."
+
+    def name_of(self, path: str) -> str:
+        return path.removeprefix(self.prefix)
+
+    async def run(self, *arguments: str) -> tuple[bytes, bool]:
+        """Git's output, and whether that is all of it."""
+        from retinue.system.processes import capture
+
+        status, output, errors = await capture(
+            [*self._argv, *arguments],
+            cwd=self._top,
+            environment=self._environment,
+            mark=self._context.run,
+            seconds=limits.GIT_SECONDS,
+            limit=limits.GIT_OUTPUT_BYTES,
+            interleave=False,
+        )
+        if status is None:
+            raise ToolError("timeout", f"git {arguments[0]} took over {limits.GIT_SECONDS:g} s.")
+        if status and (cause := errors.text().strip()[-limits.QUOTED_CHARACTERS :]):
+            raise ToolError("git_failed", f"git {arguments[0]} failed: {cause}")
+        if status not in (0, 1):  # a silent 1 is the answer "none"
+            raise ToolError("git_failed", f"git {arguments[0]} ended with status {status}.")
+        return output.start(), not output.omitted
+
+    async def line(self, *arguments: str) -> str:
+        output, _ = await self.run(*arguments)
+        return os.fsdecode(output).strip()
+
+    async def fields(self, *arguments: str) -> list[str]:
+        output, whole = await self.run(*arguments)
+        if not whole:
+            raise ToolError("too_large", f"git {arguments[0]} lists too much. Give a narrower `path`.")
+        return os.fsdecode(output).split("\0")[:-1]
+
+
+def _find_git(context: ToolContext) -> str:
+    """Never one from the workspace, which PATH reaches through `.` or a virtual environment."""
+    for folder in os.get_exec_path(context.environment):
+        git = Path(os.path.realpath(folder), "git")
+        inside = git.is_relative_to(context.root) or Path(os.path.realpath(git)).is_relative_to(context.root)
+        if os.path.isabs(folder) and not inside and os.path.isfile(git) and os.access(git, os.X_OK):
+            return str(git)
+    raise ToolError("program_not_found", "git is not installed outside the workspace, or not on PATH.")

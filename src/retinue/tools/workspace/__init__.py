@@ -1,0 +1,1 @@
+"""The rules for paths in a workspace, which every tool follows."""

@@ -1,0 +1,89 @@
+"""What .gitignore files exclude, with or without a repository."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Self
+
+from retinue.core.permissions.globs import translate
+from retinue.tools import limits
+from retinue.tools.workspace.opening import read_up_to
+from retinue.tools.workspace.pace import Pace
+
+
+class IgnoreFile:
+    """The rules of one file, which apply below `folder`."""
+
+    def __init__(self, folder: str) -> None:
+        self._prefix = len(folder.rstrip("/")) + 1
+        self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
+
+    async def load(self, content: bytes, pace: Pace) -> Self:
+        lines = re.split(r"\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
+        rules = [
+            "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # less the spaces at its end
+            for line in lines
+            if line.strip(" ") and line[0] != "#" and len(line) <= limits.IGNORE_RULE_CHARACTERS
+        ]
+        # The last rule that matches decides, so neighbours that agree can be tried as one.
+        for negated, group in groupby(reversed(rules), lambda rule: rule.startswith("!")):
+            while (batch := list(islice(group, limits.IGNORE_BATCH_RULES))) and await pace.in_time():
+                self._groups.append((not negated, *_compile([rule.removeprefix("!") for rule in batch])))
+        return self
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """Whether an absolute path is ignored, or None if no rule speaks of it."""
+        path = path[self._prefix :] + "/" * is_folder
+        name = path[path.rfind("/", 0, -1) + 1 :]
+        for ignores, names, paths in self._groups:
+            if names.fullmatch(name) or paths.fullmatch(path):
+                return ignores
+        return None
+
+
+def _compile(rules: list[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One expression for the rules on names and one for those on paths. A folder ends in a slash."""
+    names: list[str] = []
+    paths: list[str] = []
+    for rule in rules:
+        glob = rule.removesuffix("/")
+        expression = translate(glob.removeprefix("/")) + ("(?<!/)/" if rule.endswith("/") else "(?<!/)/?")
+        (paths if "/" in glob else names).append(expression)
+    return re.compile("|".join(names)), re.compile("|".join(paths))
+
+
+Rules = tuple[IgnoreFile, ...]
+"""The innermost first."""
+
+
+def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
+    for file in rules:
+        if (verdict := file.verdict(path, is_folder)) is not None:
+            return verdict
+    return False
+
+
+async def rules_inside(folder: str, outer: Rules, pace: Pace) -> Rules:
+    for name in (".git/info/exclude", ".gitignore"):
+        with suppress(OSError):
+            content = read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)
+            outer = (await IgnoreFile(folder).load(content, pace), *outer)
+    return outer
+
+
+async def rules_above(folder: Path, root: Path, pace: Pace) -> Rules:
+    """The rules that reach `folder` from above. Whoever names an ignored folder wants to see into it."""
+    top = repository_of(root) or root
+    rules: Rules = ()
+    for step in reversed((folder, *folder.parents)):
+        if is_ignored(str(step), True, rules):
+            rules = ()
+        if step != folder and step.is_relative_to(top):
+            rules = await rules_inside(str(step), rules, pace)
+    return rules
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((step for step in (folder, *folder.parents) if os.path.exists(step / ".git")), None)

@@ -1,0 +1,103 @@
+"""From a path that a model wrote to a place inside the workspace."""
+
+import os
+import stat
+from collections import deque
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.tools import limits
+from retinue.tools.text import printable, printable_name, some_of
+from retinue.tools.workspace.sensitive import CAUTION, is_secret
+
+
+class Place(Struct, frozen=True):
+    path: Path
+    """Absolute, with no symlink in it."""
+    name: str
+    """Relative to the workspace."""
+    status: os.stat_result | None
+    """None where nothing exists."""
+    caution: str | None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.status is not None and stat.S_ISDIR(self.status.st_mode)
+
+
+def locate(given: str, context: ToolContext) -> Place:
+    if len(given) > limits.PATH_CHARACTERS:
+        raise ToolError("bad_path", f"A path has at most {limits.PATH_CHARACTERS:,} characters.")
+    if "\0" in given or printable(given) != given:
+        raise ToolError("bad_path", f"{given!a} has a character that no path can hold.")
+    try:
+        path = Path(os.path.realpath(context.root / given))
+        if not path.is_relative_to(context.root):
+            raise ToolError(
+                "outside_workspace",
+                f"{given} leads outside the workspace. Give a path relative to its root, such as `.`.",
+            )
+        if is_private(str(path), context):
+            raise ToolError("private_path", f"{given} is in Retinue's own folder, which no tool may use.")
+        # At a loop `realpath` gives up, and leaves the rest of the path unresolved.
+        if any(step.is_symlink() for step in (path, *path.parents)):
+            raise ToolError("bad_path", f"{given} leads into a loop of symlinks.")
+        status = None
+        with suppress(FileNotFoundError):
+            status = path.lstat()
+    except RecursionError:
+        raise ToolError("bad_path", f"{given} leads through too many symlinks.") from None
+    except OSError as error:
+        raise ToolError("bad_path", f"{given} cannot be used: {error.strerror}.") from None
+    name = path.relative_to(context.root).as_posix()
+    if printable(name) != name:
+        raise ToolError("bad_path", f"{given} leads to {printable_name(name)}, whose name is not UTF-8.")
+    secret = is_secret(name) or is_secret(os.path.relpath(context.root / given, context.root))
+    return Place(path, name, status, CAUTION if secret else None)
+
+
+def existing(given: str, context: ToolContext) -> Place:
+    place = locate(given, context)
+    if place.status is None:
+        raise missing(place, context)
+    return place
+
+
+def is_private(path: str, context: ToolContext) -> bool:
+    if context.worktree and is_within(path, str(context.root)):
+        return False
+    return any(is_within(path, str(folder)) for folder in context.private)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whatever the letter case, since some file systems ignore it."""
+    return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
+
+
+def missing(place: Place, context: ToolContext) -> ToolError:
+    from difflib import get_close_matches
+
+    names = _names_in(context)
+    same = [name for name in names if name.rpartition("/")[2].lower() == place.path.name.lower()]
+    near = (same or get_close_matches(place.name, names, limits.SUGGESTIONS, 0.7))[: limits.SUGGESTIONS]
+    near = [name for name in near if context.may_read(name)]
+    advice = f"Nearest: {some_of(near)}." if near else "Use `list` to see what does."
+    return ToolError("not_found", f"{place.name} does not exist. {advice}")
+
+
+def _names_in(context: ToolContext) -> list[str]:
+    names: list[str] = []
+    folders = deque([""])
+    while folders and (room := limits.SUGGESTION_ENTRIES - len(names)):
+        folder = folders.popleft()
+        with suppress(OSError), os.scandir(context.root / folder) as entries:
+            for entry in islice(entries, room):
+                if not is_private(entry.path, context):
+                    names.append(folder + entry.name)
+                    if entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", "node_mod")):
+                        folders.append(f"{folder}{entry.name}/")
+    return sorted(names, key=lambda name: (name.count("/"), name))
