@@ -13,7 +13,7 @@ from statistics import median
 from benchmarks import BenchmarkError
 from benchmarks.installs import install_retinue
 from benchmarks.report import RETINUE, Result, Row, Table, Target, tell
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from tests.support.model_requests import Received
 from tests.support.model_server import ModelServer, call, say
 from tests.support.model_steps import Turn
@@ -49,7 +49,10 @@ def run(scratch: Path, *, quick: bool) -> Table:
 
 def _watch(served: Served, steps: int) -> tuple[list[Row], str]:
     tell(f"Watching {_RUNS} runs across a kill")
-    with ThreadPoolExecutor(_RUNS * _WATCHERS_EACH) as pool, closing(Reader(served.project.state)) as ledger:
+    with (
+        ThreadPoolExecutor(_RUNS * _WATCHERS_EACH) as pool,
+        closing(LedgerReader(served.project.state)) as ledger,
+    ):
         runs, watchers = [], []
         for number in range(_RUNS):
             runs.append(served.post("/runs", 202, agent="coder", prompt=f"r{number}", allow=["write"])["id"])

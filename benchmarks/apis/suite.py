@@ -13,7 +13,7 @@ from benchmarks.generate.peers import Document, documents
 from benchmarks.installs import install_peer, install_retinue
 from benchmarks.measure import interleave, measure
 from benchmarks.report import RETINUE, Result, Row, Table, Target, absolute, lead
-from retinue.tools.api.catalog import CATALOG_FILE, Catalog
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
 
 PEER, PIN = "FastMCP", "fastmcp==4.2.10"
 _SETTINGS = '[apis.github]\nsource = "openapi.json"\ngenerators = ["tools"]\noutput = "gen"\n'
@@ -83,6 +83,6 @@ def _search_rows(scratch: Path, github: Path) -> Iterator[Row]:
         ]
         measure(command, cwd=scratch, home=Path(mkdtemp(dir=scratch)))
         requests = requests_of(name)
-        found = percent_found(Catalog((scratch / name / CATALOG_FILE).read_bytes()).operations, requests)
+        found = percent_found(ApiCatalog((scratch / name / CATALOG_FILE).read_bytes()).operations, requests)
         label = f"Among the first five, {len(requests)} requests {label}, %"
         yield Row(label, {RETINUE: [found]}, Result(found, "%"), target)

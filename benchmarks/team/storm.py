@@ -21,7 +21,7 @@ from benchmarks import BenchmarkError
 from benchmarks.report import tell
 from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger import team as stored
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from tests.support.team import Team
 
 _SENDERS = 6
@@ -29,7 +29,12 @@ _FORWARDED = 0.25
 _KILL_SECONDS = 1.0
 _STUCK_SECONDS = 5.0
 _DRAIN_SECONDS = 180.0
-_VICTIMS = {"sender": " ask member", "courier": "team.delivery.worker", "hook": " hook claude", "agent": "--mindful"}
+_VICTIMS = {
+    "sender": " ask member",
+    "courier": "team.delivery.worker",
+    "hook": " hook claude",
+    "agent": "--mindful",
+}
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class Storm:
         time.sleep(0.5)
         for name in self._names:
             self._look_after(name)
-        with closing(Reader(self._team.project.state)) as ledger:
+        with closing(LedgerReader(self._team.project.state)) as ledger:
             waiting = [run for run in stored.open_requests(ledger) if run.state is State.WAITING]
         for run in waiting:
             if self._is_quiet(run.agent) or run.reason is Reason.INTERRUPTED:
@@ -181,7 +186,7 @@ class Storm:
         return subprocess.run([self._retinue, *arguments], capture_output=True, text=True, **options)
 
     def _runs(self) -> list[Run]:
-        with closing(Reader(self._team.project.state)) as ledger:
+        with closing(LedgerReader(self._team.project.state)) as ledger:
             return ledger.runs(None, 10**6)
 
     def _requests(self) -> list[Run]:

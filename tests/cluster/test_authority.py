@@ -59,7 +59,7 @@ def test_a_schedule_keeps_its_authors_policy_model_and_budget(cluster, project):
 
     [result] = project.events(run.id, "call_finished")
     with project.reader() as ledger:
-        assert (run.model, ledger.mandate(run.id).budget.turns) == ("openai:gpt-5", 7)
+        assert (run.model, ledger.spec(run.id).budget.turns) == ("openai:gpt-5", 7)
     assert result["result"]["error"] and project.json("show", run.id)["diff"] == ""
 
 

@@ -12,7 +12,7 @@ from retinue.config.user import UserConfig, save_allow_rule, save_default_model
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
 from retinue.services.admission.skills.sources import workspace_skills
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 AGENT = "---\ndescription: Größe\ntools: [read]\nbudget:\n  cost: 2\n---\nLine one.\n\n---\nLine two.\n"
 CONFIG = 'default_model = "fast"\n[models.fast]\nmodel = "ollama:größe"\n'
@@ -201,8 +201,8 @@ def test_a_misnamed_agent_does_not_give_way_to_the_built_in_one(tmp_path, name):
 
 def test_a_misnamed_skill_is_reported(project):
     project.write(".retinue/skills/notes/SKILL.md.txt", "---\ndescription: Notes\n---\n")
-    with Site(project.root, project.environ) as site:
-        _, (fault,) = workspace_skills(site, site.workspace)
+    with AppContext(project.root, project.environ) as app:
+        _, (fault,) = workspace_skills(app, app.workspace)
     assert fault.message.endswith("notes/SKILL.md.txt is not read: only SKILL.md is.")
 
 

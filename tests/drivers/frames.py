@@ -9,7 +9,7 @@ from unittest.mock import patch
 import msgspec
 
 from retinue.core.permissions.policy import DEFAULT_POLICY
-from retinue.core.ports.drivers import Assignment
+from retinue.core.ports.drivers import DriverConfig
 from retinue.core.ports.models import Price
 from retinue.core.ports.turns import DispatchRequest, ProviderFailure
 from retinue.core.settings.providers import ProviderSettings
@@ -185,7 +185,7 @@ async def play(provider, frames, listener, request=None):
     request = request or DispatchRequest(root=Path("/no-such-workspace"), policy=DEFAULT_POLICY)
     program = _Played(frames)
     with patch("retinue.drivers.external.launch.Program", lambda _: program):
-        launch = _Launch(Assignment(profile=profile, **fields), provider, {}, request, SESSIONS[provider])
+        launch = _Launch(DriverConfig(profile=profile, **fields), provider, {}, request, SESSIONS[provider])
     program.handlers, launch.listener = launch.session.handlers, listener
     async with launch.started("run") as binding:
         return binding, await launch.within(launch.start(launch.session.converse("Go."))), program.sent

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 
-from retinue.core.team.adapter import Moment, Signal
-from retinue.drivers.pane.adapters import SEATED, seating_of
+from retinue.core.team.adapter import HookEvent, HookEventKind
+from retinue.drivers.pane.adapters import PANE_PROVIDERS, built_in_adapter
 from tests.drivers.mutations import mutated
 
 _STOP = {"hook_event_name": "Stop", "session_id": "s", "last_assistant_message": "Done."}
@@ -33,26 +33,26 @@ PAYLOADS = {
 }
 
 
-def hear(provider, payload, folder):
+def parse_hook(provider, payload, folder):
     """`record` becomes the file in which Gemini CLI keeps the conversation."""
     if isinstance(record := payload.get("record"), list):
         (folder / "chat").write_text("\n".join(map(json.dumps, record)))
-    return seating_of(provider).hear(payload | {"transcript_path": str(folder / "chat")})
+    return built_in_adapter(provider).parse_hook(payload | {"transcript_path": str(folder / "chat")})
 
 
 def check_payloads(provider, payloads, folder):
     for payload in payloads:
-        if isinstance(payload, dict) and (signal := hear(provider, payload, folder)):
-            assert msgspec.convert(json.loads(json.dumps(msgspec.to_builtins(signal))), Signal)
+        if isinstance(payload, dict) and (signal := parse_hook(provider, payload, folder)):
+            assert msgspec.convert(json.loads(json.dumps(msgspec.to_builtins(signal))), HookEvent)
             amounts = msgspec.structs.astuple(signal.usage) if signal.usage else ()
             assert all(0 <= (amount or 0) < 2**60 for amount in amounts)
 
 
-@pytest.mark.parametrize("provider", SEATED)
+@pytest.mark.parametrize("provider", PANE_PROVIDERS)
 def test_odd_values_give_a_signal_that_can_be_stored_or_none(provider, tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
-    ending = hear(provider, PAYLOADS[provider][0], tmp_path)
-    assert (ending.moment, ending.reply) == (Moment.ANSWER, "Done.")
+    ending = parse_hook(provider, PAYLOADS[provider][0], tmp_path)
+    assert (ending.moment, ending.reply) == (HookEventKind.ANSWER, "Done.")
 
     @settings(max_examples=100)
     @given(mutated(PAYLOADS[provider]))

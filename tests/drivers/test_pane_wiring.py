@@ -5,15 +5,15 @@ import json
 import pytest
 
 from retinue.core.errors import UsageError
-from retinue.core.team.adapter import Moment, Signal, Wiring
-from retinue.drivers.pane.adapters import seating_of
+from retinue.core.team.adapter import HookEvent, HookEventKind, LaunchConfig
+from retinue.drivers.pane.adapters import built_in_adapter
 
 
 @pytest.fixture
 def launch(tmp_path):
     def launch(provider, arguments, session=None):
         (folder := tmp_path / "member").mkdir(exist_ok=True)
-        wiring = Wiring(
+        config = LaunchConfig(
             command=[provider],
             arguments=arguments,
             hook=["retinue", "hook", provider],
@@ -23,7 +23,7 @@ def launch(tmp_path):
             folder=folder,
             session=session,
         )
-        return seating_of(provider).launch(wiring).argv
+        return built_in_adapter(provider).launch(config).argv
 
     return launch
 
@@ -82,17 +82,24 @@ def test_codex_is_heard_only_about_a_thread_that_it_saved_for_the_user(tmp_path,
         (day / f"rollout-2026-01-02-{thread}.jsonl").write_text(json.dumps({"payload": {"source": source}}))
     ending = {"type": "agent-turn-complete", "input-messages": ["a", "b"], "last-assistant-message": "c"}
 
-    heard = [seating_of("codex").hear(ending | {"thread-id": each}) for each in ("own", "child", "title")]
+    heard = [
+        built_in_adapter("codex").parse_hook(ending | {"thread-id": each})
+        for each in ("own", "child", "title")
+    ]
 
-    assert heard == [Signal(Moment.ANSWER, "own", "b", "c"), None, None]
+    assert heard == [HookEvent(HookEventKind.ANSWER, "own", "b", "c"), None, None]
 
 
 @pytest.mark.parametrize(
     ("last", "hook_text", "expected"),
     [
-        ({"type": "gemini", "content": "Yes, done"}, "Let me see.\nYe s, done", (Moment.ANSWER, "Yes, done")),
-        ({"type": "gemini", "content": "Yes"}, "Something else", (Moment.ANSWER, None)),
-        ({"type": "error", "content": "[API Error]"}, "Let me see.", (Moment.BREAK, None)),
+        (
+            {"type": "gemini", "content": "Yes, done"},
+            "Let me see.\nYe s, done",
+            (HookEventKind.ANSWER, "Yes, done"),
+        ),
+        ({"type": "gemini", "content": "Yes"}, "Something else", (HookEventKind.ANSWER, None)),
+        ({"type": "error", "content": "[API Error]"}, "Let me see.", (HookEventKind.BREAK, None)),
     ],
 )
 def test_geminis_reply_is_taken_only_where_its_record_and_its_hook_agree(tmp_path, last, hook_text, expected):
@@ -105,7 +112,7 @@ def test_geminis_reply_is_taken_only_where_its_record_and_its_hook_agree(tmp_pat
     (record := tmp_path / "chat.jsonl").write_text("\n".join([*lines, '{"$set": {}}', ""]))
     payload = {"hook_event_name": "AfterAgent", "transcript_path": str(record), "prompt_response": hook_text}
 
-    signal = seating_of("gemini").hear(payload)
+    signal = built_in_adapter("gemini").parse_hook(payload)
 
     assert (signal.moment, signal.reply) == expected
 
@@ -118,4 +125,4 @@ def test_claude_has_not_answered_while_a_subagent_works_for_it(task, reply):
         "background_tasks": [{"type": task}],
     }
 
-    assert seating_of("claude").hear(stop).reply == reply
+    assert built_in_adapter("claude").parse_hook(stop).reply == reply

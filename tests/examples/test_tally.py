@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from retinue.config.extensions.contents import skill_folders
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from tests.support.model_server import say
 from tests.support.waiting import wait_until
 
@@ -9,10 +9,10 @@ TALLY = Path(__file__).parents[2] / "examples/tally"
 
 
 def test_the_example_extension_is_installed_used_and_removed(project):
-    site = Site(project.root, project.environ)
+    app = AppContext(project.root, project.environ)
     installed = project.json("extensions", "install", TALLY)
     assert (installed["state"], installed["hooks"]) == ("enabled", "off")
-    assert [folder.name for folder in skill_folders(site)] == ["tally"]
+    assert [folder.name for folder in skill_folders(app)] == ["tally"]
     assert (
         "hooks are on" in project.run("extensions", "enable", "tally", "--sha256", installed["sha256"]).stdout
     )
@@ -26,4 +26,4 @@ def test_the_example_extension_is_installed_used_and_removed(project):
 
     project.run("extensions", "remove", "tally")
     project.run("tally", code=2)
-    assert skill_folders(site) == list(site.folders.extensions.rglob("*tally*")) == []
+    assert skill_folders(app) == list(app.folders.extensions.rglob("*tally*")) == []

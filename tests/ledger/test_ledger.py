@@ -17,7 +17,7 @@ from retinue.core.runs.usage import Usage
 from retinue.ledger import pruning
 from retinue.ledger.migrations import MIGRATIONS
 from retinue.ledger.postgresql import PostgreSQL
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.sqlite import SQLite
 from retinue.ledger.writer import Ledger
 from tests.support.ledgers import create
@@ -83,7 +83,7 @@ def test_an_id_is_any_unique_prefix(ledger):
 
 
 def test_a_reader_that_came_first_sees_every_later_write(tmp_path, address):
-    reader = Reader(tmp_path, address)
+    reader = LedgerReader(tmp_path, address)
     assert asyncio.run(reader.wait_for_change(0, timeout=0)) == 0
     ledger = Ledger(tmp_path, address)
     with create(ledger, "aa"):
@@ -102,7 +102,7 @@ def test_many_first_openers_and_writers_lose_nothing(tmp_path, address):
 
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(write, range(12)))
-    reader = Reader(tmp_path, address)
+    reader = LedgerReader(tmp_path, address)
     assert [len(list(reader.events(run.id))) for run in reader.runs(None, 99)] == [11] * 12
 
 
@@ -119,7 +119,7 @@ def test_migrations_run_forward_and_a_failed_one_changes_nothing(ledger, tmp_pat
     step = "ALTER TABLE runs ADD COLUMN colour TEXT DEFAULT 'red'"
     with pytest.raises(StorageError):
         migrated(step, "SELECT * FROM nowhere")
-    assert Reader(tmp_path, address).run("aa").id == "aa"
+    assert LedgerReader(tmp_path, address).run("aa").id == "aa"
 
     assert [tuple(row) for row in migrated(step).execute("SELECT id, colour FROM runs")] == [("aa", "red")]
     with pytest.raises(StorageError, match="Upgrade Retinue"):

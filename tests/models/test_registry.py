@@ -47,7 +47,7 @@ def test_key_variables_are_the_usual_ones_and_those_that_aliases_name():
 def test_opening_checking_and_previewing_import_no_http_library():
     program = """
 import sys
-from retinue.core.models import ModelRequest
+from retinue.core.ports.models import ModelRequest
 from retinue.models import discovery, prices, registry
 model = registry.open_model(registry.resolve_model("ollama:m", {}), {})
 model.check()

@@ -35,7 +35,7 @@ def test_every_run_event_and_record_reads_as_it_did(project, stored):
     with project.reader() as ledger:
         assert ledger.faults() == []
         for run, events in stored["events"].items():
-            assert ledger.mandate(run) and holds(
+            assert ledger.spec(run) and holds(
                 json.loads(msgspec.json.encode(list(ledger.events(run)))), events
             )
     with Served(project) as served:

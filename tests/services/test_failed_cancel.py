@@ -4,11 +4,11 @@ import asyncio
 
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Stop
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.runs.cancellation import cancel
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 
 
 class Unstoppable:
@@ -24,14 +24,14 @@ class Unstoppable:
 
 
 def test_a_cancel_that_fails_parks_the_run_and_a_second_one_ends_it(project):
-    async def scenario(site):
-        claim, driver = submit(site, admit(site, Request(agent="scout")), "Go.").claim, Unstoppable()
-        executing = asyncio.create_task(execute(site, Work(claim, driver), Attendant()))
+    async def scenario(app):
+        claim, driver = submit(app, admit(app, RunRequest(agent="scout")), "Go.").claim, Unstoppable()
+        executing = asyncio.create_task(execute(app, ClaimedRun(claim, driver), Attendant()))
         await driver.working.wait()
-        parked = await cancel(site, site.ledger.run(claim.run))
+        parked = await cancel(app, app.ledger.run(claim.run))
         await executing
-        return parked, await cancel(site, parked)
+        return parked, await cancel(app, parked)
 
-    with Site(project.root, project.environ) as site:
-        parked, ended = asyncio.run(scenario(site))
+    with AppContext(project.root, project.environ) as app:
+        parked, ended = asyncio.run(scenario(app))
     assert (parked.state, parked.reason, ended.state) == ("waiting", "reconciliation", "cancelled")

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from retinue import Retinue
 from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
 from retinue.ledger import schedules as stored
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.workers import schedules
 from tests.support.agents import approve, install, script, shell, survivors
 from tests.support.model_server import call, error, hang, say
@@ -232,19 +232,19 @@ def test_of_two_workers_one_fires_a_schedule_and_the_other_takes_over(project):
 
 def test_missed_occurrences_collapse_and_a_crash_while_firing_does_not_fire_twice(project):
     project.run("schedule", "add", "@daily", "scout", "Look.", "--timezone", "UTC")
-    with Site(project.root, project.environ) as site:
-        (before,) = schedules.listed(site)
+    with AppContext(project.root, project.environ) as app:
+        (before,) = schedules.listed(app)
         week_later = before.due + timedelta(days=7, hours=1)
 
         def fire(now):
-            return asyncio.run(schedules.fire_due(site, now))
+            return asyncio.run(schedules.fire_due(app, now))
 
         (fired,) = fire(week_later)
         assert (fired.due, fire(week_later)) == (before.due + timedelta(days=8), [])
         project.run("cancel", "last")
-        stored.update(site.ledger, fired, before)
+        stored.update(app.ledger, fired, before)
         assert fire(week_later) == [fired]
-        stored.update(site.ledger, fired, replace(fired, order=replace(fired.order, agent="gone")))
+        stored.update(app.ledger, fired, replace(fired, order=replace(fired.order, agent="gone")))
         fire(fired.due)
     assert len(project.json("runs")) == 1
     assert "There is no agent `gone`" in project.run("schedule", "list").stderr
@@ -315,9 +315,9 @@ def test_a_run_that_cannot_be_read_is_parked_and_the_others_go_on(project, damag
 def test_a_schedule_whose_time_zone_has_gone_stops_nothing_else(project):
     project.server.script = [say("Done.")]
     project.run("schedule", "add", "@daily", "scout", "Look.", "--timezone", "UTC")
-    with Site(project.root, project.environ) as site:
-        (added,) = schedules.listed(site)
-        stored.update(site.ledger, added, replace(added, timezone="Old/Name", due=datetime.now(UTC)))
+    with AppContext(project.root, project.environ) as app:
+        (added,) = schedules.listed(app)
+        stored.update(app.ledger, added, replace(added, timezone="Old/Name", due=datetime.now(UTC)))
     run = queue(project, "scout", "Go.")
     work(project)
     assert standing(project, run) == ("completed", "answered")

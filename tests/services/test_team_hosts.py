@@ -9,8 +9,8 @@ import sys
 import psutil
 import pytest
 
-from retinue.core.team.panes import HostError, Pane, Place, UnsureError
-from retinue.services.context.app import Site
+from retinue.core.team.panes import HostError, Pane, PaneAddress, UnsureError
+from retinue.services.context.app import AppContext
 from retinue.services.team.hosts import host_named, locate
 from retinue.system.external_host import limits
 from retinue.system.external_host.host import ExternalHost
@@ -18,10 +18,10 @@ from tests.support.project import finish
 from tests.support.team import Team, widen_hook_deadline
 from tests.support.waiting import wait_until
 
-PANE = Pane(place=Place("server", "1"), incarnation="first", pid=1)
+PANE = Pane(place=PaneAddress("server", "1"), incarnation="first", pid=1)
 ADAPTER = f"""#!{sys.executable}
 import os, sys, msgspec
-from retinue.core.panes import Pane
+from retinue.core.team.panes import Pane
 from retinue.system.tmux.host import Tmux
 
 request = msgspec.json.decode(sys.stdin.read())
@@ -47,9 +47,9 @@ def install(project):
 
 
 @pytest.fixture
-def site(project):
-    with Site(project.root, project.environ) as site:
-        yield site
+def app(project):
+    with AppContext(project.root, project.environ) as app:
+        yield app
 
 
 def approve(project, file, **options):
@@ -85,7 +85,7 @@ def test_a_member_in_an_external_host_is_asked_and_answers(project, tmux, instal
     assert team.ended(run).output == "ann: later"
 
 
-def test_a_program_runs_only_while_it_is_as_approved(project, site, install):
+def test_a_program_runs_only_while_it_is_as_approved(project, app, install):
     file = install(answering([]))
 
     def refusal(host):
@@ -94,10 +94,10 @@ def test_a_program_runs_only_while_it_is_as_approved(project, site, install):
         assert not isinstance(caught.value, UnsureError)
         return caught.value.message
 
-    assert (states(project), locate(site)) == ({"panes": "unapproved"}, None)
-    assert "not approved" in refusal(host_named(site, "panes"))
+    assert (states(project), locate(app)) == ({"panes": "unapproved"}, None)
+    assert "not approved" in refusal(host_named(app, "panes"))
     assert approve(project, file)["state"] == "approved"
-    host = host_named(site, "panes")
+    host = host_named(app, "panes")
     file.write_text((original := file.read_text()) + "\n")
     assert "has changed" in refusal(host) and states(project) == {"panes": "changed"}
     file.unlink()
@@ -136,21 +136,21 @@ def test_only_a_plain_name_in_an_absolute_folder_of_path_is_a_host(project):
     project.run("team", "host", "revoke", "../here", code=3)
 
 
-def test_a_host_gets_no_credential_and_no_control_character(project, site, install):
+def test_a_host_gets_no_credential_and_no_control_character(project, app, install):
     project.environ["ITS_OWN"] = "pane-7"
     approve(project, install(f"env > variables; {answering(True)}"))
-    assert host_named(site, "panes").input(PANE, "a\x1b[201~\nb")
+    assert host_named(app, "panes").input(PANE, "a\x1b[201~\nb")
     assert json.loads(project.read("requests"))["params"]["text"] == "a\ufffd[201~\nb"
     assert "ITS_OWN=pane-7" in project.read("variables")
     assert project.environ["OPENAI_API_KEY"] not in project.read("variables")
 
 
-def test_a_broken_host_does_not_hide_the_one_that_knows_the_pane(project, site, install):
+def test_a_broken_host_does_not_hide_the_one_that_knows_the_pane(project, app, install):
     approve(project, install("exit 1", "broken"))
     with pytest.raises(HostError, match="status 1"):
-        locate(site)
+        locate(app)
     approve(project, install(answering({"server": "server", "pane": "1"})))
-    assert locate(site) == ("panes", PANE.place)
+    assert locate(app) == ("panes", PANE.place)
 
 
 @pytest.mark.parametrize(
@@ -165,15 +165,15 @@ def test_a_broken_host_does_not_hide_the_one_that_knows_the_pane(project, site, 
         ("yes", "more than 4,194,304 bytes"),
     ],
 )
-def test_a_bad_answer_is_no_answer_and_leaves_input_in_doubt(project, site, install, script, words):
+def test_a_bad_answer_is_no_answer_and_leaves_input_in_doubt(project, app, install, script, words):
     approve(project, install(script))
     with pytest.raises(HostError, match=words):
-        host_named(site, "panes").list("server")
+        host_named(app, "panes").list("server")
     with pytest.raises(UnsureError, match=words):
-        host_named(site, "panes").input(PANE, None)
+        host_named(app, "panes").input(PANE, None)
 
 
-def test_a_silent_host_is_ended_with_its_children(project, site, install, monkeypatch):
+def test_a_silent_host_is_ended_with_its_children(project, app, install, monkeypatch):
     approve(project, install("sleep 600 & echo $! > child; wait"))
     wait = ExternalHost._wait
 
@@ -184,7 +184,7 @@ def test_a_silent_host_is_ended_with_its_children(project, site, install, monkey
     monkeypatch.setattr(ExternalHost, "_wait", wait_once_it_has_a_child)
     monkeypatch.setattr(limits, "ANSWER_SECONDS", 0.1)
     with pytest.raises(UnsureError, match=r"no answer in 0\.1 s"):
-        host_named(site, "panes").input(PANE, "x" * 2**20)
+        host_named(app, "panes").input(PANE, "x" * 2**20)
 
     def has_ended():
         try:

@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.limits import RELAUNCH_CHARACTERS
 from tests.support.project import finish
@@ -28,8 +28,8 @@ def team(project, tmux):
 
 
 def capture(project):
-    with Site(project.root, project.environ) as site:
-        snapshots.capture(site)
+    with AppContext(project.root, project.environ) as app:
+        snapshots.capture(app)
 
 
 def files(project):
@@ -162,15 +162,15 @@ def test_a_loss_counts_once_it_lasts_or_is_meant(project, tmux, team, monkeypatc
 
 
 def test_capturing_is_due_now_and_then_and_never_fails(project, tmux, team):
-    site = Site(project.root, project.environ)
-    assert snapshots.is_due(site)
+    app = AppContext(project.root, project.environ)
+    assert snapshots.is_due(app)
     team.launch("ann")
     team.wait_for_hooks()
-    assert not snapshots.is_due(site)
+    assert not snapshots.is_due(app)
     for offset in (-3600, 3600):
         os.utime(project.state / "snapshots" / "tried", (time.time() + offset,) * 2)
-        assert snapshots.is_due(site)
-    with Site(project.root, {**project.environ, "PATH": str(project.root)}) as without_tmux:
+        assert snapshots.is_due(app)
+    with AppContext(project.root, {**project.environ, "PATH": str(project.root)}) as without_tmux:
         snapshots.capture(without_tmux)
     assert recorded(project) == (1, ["ann"])
     shutil.rmtree(project.state / "snapshots")

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from retinue.services.admin.upgrading.installation import Installation, upgrade_commands
+from retinue.services.upgrading.installation import Installation, upgrade_commands
 
 
 def test_an_upgrade_asks_for_the_extras_that_are_installed():

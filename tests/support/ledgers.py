@@ -6,10 +6,10 @@ from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import RunCreated
 from retinue.core.runs.run import Run, State
-from retinue.core.runs.spec import Definition, FrontMatter, Mandate
+from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
 
-MANDATE = Mandate(
-    definition=Definition("scout", FrontMatter(), ""),
+MANDATE = RunSpec(
+    definition=AgentDefinition("scout", FrontMatter(), ""),
     model="m",
     instructions="",
     tools=(),

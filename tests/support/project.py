@@ -11,7 +11,7 @@ from pathlib import Path
 import pexpect
 
 from retinue.core.errors import RetinueError
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from tests.support.waiting import wait_until
 
 RETINUE = str(Path(sys.executable).with_name("retinue"))
@@ -56,7 +56,7 @@ class Project:
         self.configure("")
 
     def reader(self):
-        return closing(Reader(self.state, self.address))
+        return closing(LedgerReader(self.state, self.address))
 
     def write(self, path, content):
         file = self.root / path

@@ -7,7 +7,7 @@ import time
 
 import tomlkit
 
-from retinue.drivers.pane.adapters import seating_of
+from retinue.drivers.pane.adapters import built_in_adapter
 from retinue.system.tmux.host import Tmux
 from tests.support import agents
 from tests.support.model_server import call, say
@@ -119,7 +119,7 @@ class RealTeam(Team):
     def box(self, name):
         host = Tmux(self.project.environ)
         pane = next(each for each in host.list(self.tmux.socket) if each.place.pane == self.panes[name])
-        return seating_of(self.providers[name]).input_box(host.capture(pane))
+        return built_in_adapter(self.providers[name]).input_box(host.capture(pane))
 
     def wait_for_box(self, name, text=""):
         self.until(lambda: (box := self.box(name)) and box.text == text)
@@ -137,7 +137,7 @@ class RealTeam(Team):
         """As a person, who pauses before Enter."""
         self.press(name, "-l", text)
         self.shows(name, text)
-        time.sleep(seating_of(self.providers[name]).PAUSE_SECONDS + 0.2)
+        time.sleep(built_in_adapter(self.providers[name]).PAUSE_SECONDS + 0.2)
         self.press(name, "Enter")
 
     def ended(self, run):

@@ -10,7 +10,7 @@ import pexpect
 import pytest
 from msgspec.structs import replace
 
-from retinue.core.team.panes import HostError, Place, UnsureError
+from retinue.core.team.panes import HostError, PaneAddress, UnsureError
 from retinue.system.tmux import limits
 from retinue.system.tmux.host import Tmux
 from tests.support.waiting import wait_until
@@ -197,7 +197,7 @@ def test_focus_brings_a_person_to_the_pane_and_their_keys_show(project, tmux, ho
 
 
 def test_the_variables_name_a_place(host):
-    assert host.identify({"TMUX": "/a,b/socket,12,0", "TMUX_PANE": "%3"}) == Place("/a,b/socket", "%3")
+    assert host.identify({"TMUX": "/a,b/socket,12,0", "TMUX_PANE": "%3"}) == PaneAddress("/a,b/socket", "%3")
     assert host.identify({"TMUX": "/socket,12,0", "TMUX_PANE": "work:1"}) is None
     assert host.identify({"TMUX_PANE": "%3"}) is None
 

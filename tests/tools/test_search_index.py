@@ -26,7 +26,7 @@ from tests.support.waiting import wait_until
 SEARCHER = """
 import asyncio, sys
 from pathlib import Path
-from retinue.core.tools import ToolContext
+from retinue.core.ports.tools import ToolContext
 from retinue.tools.registry import BUILT_IN
 root, cache, *words = sys.argv[1:]
 context = ToolContext(run="r", root=Path(root), private=(), cache=Path(cache), environment={}, seen={},

@@ -10,7 +10,7 @@ from retinue.config.repository import check_narrowing
 from retinue.config.source import Source, retyping_hint
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
-from retinue.core.runs.spec import Definition, FrontMatter
+from retinue.core.runs.spec import AgentDefinition, FrontMatter
 
 Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider"]
 _OPENING = re.compile(r"\s*---[^\S\n]*(\n|\Z)")
@@ -48,7 +48,7 @@ def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
     return files
 
 
-def parse_agent(name: str, source: Source) -> Definition:
+def parse_agent(name: str, source: Source) -> AgentDefinition:
     if not _is_markdown(source.path):
         hint = f"Name it {name}.md, or move it out of that folder."
         raise UsageError("bad_settings", f"{source.path} is not read: an agent is a Markdown file.", hint)
@@ -59,7 +59,7 @@ def parse_agent(name: str, source: Source) -> Definition:
         data = {key: value for key, value in data.items() if value is not None}
     settings = source.convert({} if data is None else data, FrontMatter)
     check_narrowing(source, settings.policy)
-    return Definition(name, settings, prompt)
+    return AgentDefinition(name, settings, prompt)
 
 
 def split_front_matter(source: Source) -> tuple[object, str]:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
 
 from retinue.codegen.engine.settings import GRAPHQL, Filter, Settings
-from retinue.codegen.runner.catalog import Catalog
+from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source, misnamed, refuse_misnamed, retyping_hint
 from retinue.config.workspace import SETTINGS_FILE, Workspace
@@ -70,7 +70,7 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return config
 
 
-def load_apis(workspace: Workspace, catalog: Catalog) -> dict[str, Api]:
+def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, Api]:
     """The `[apis.*]` tables, with their names and paths checked against what is there now."""
     source = _settings(workspace)
     config = source.toml(RepositoryConfig)
@@ -102,7 +102,7 @@ def _settings(workspace: Workspace) -> Source:
     return Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
 
 
-def _check_generators(source: Source, name: str, api: Api, catalog: Catalog) -> None:
+def _check_generators(source: Source, name: str, api: Api, catalog: GeneratorCatalog) -> None:
     if not api.generators:
         raise source.error(["apis", name, "generators"], "name at least one.", catalog.suggestion(""))
     for generator in api.generators:

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Right(StrEnum):
+class TokenScope(StrEnum):
     READ = "read"
     RUN = "run"
     """To start, answer and stop runs under the policy, and to generate."""
@@ -21,7 +21,7 @@ class Token(Struct, frozen=True, kw_only=True):
     id: str
     name: str
     kind: Literal["token", "link", "session"] = "token"
-    scopes: tuple[Right, ...]
+    scopes: tuple[TokenScope, ...]
     """Each includes `read`."""
     workspaces: tuple[str, ...] | None
     """Their ids. None is all."""
@@ -30,8 +30,8 @@ class Token(Struct, frozen=True, kw_only=True):
     created: datetime
     expires: datetime | None = None
 
-    def may(self, right: Right) -> bool:
-        return right is Right.READ or right in self.scopes
+    def may(self, right: TokenScope) -> bool:
+        return right is TokenScope.READ or right in self.scopes
 
     def reaches(self, workspace: str) -> bool:
         return self.workspaces is None or workspace in self.workspaces

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SECONDS
 
 if TYPE_CHECKING:
-    from retinue.system.process_info import Status
+    from retinue.system.process_info import ProcessStatus
 
 # For committing an answer and passing it on
 _MARGIN_SECONDS = 0.3
@@ -72,18 +72,18 @@ def _import_msgspec_alone() -> None:
             del sys.modules["typing_extensions"]
 
 
-def _hear(arguments: Sequence[str], above: "list[Status]", at: datetime, by: float, pipe: int) -> None:
+def _hear(arguments: Sequence[str], above: "list[ProcessStatus]", at: datetime, by: float, pipe: int) -> None:
     from pathlib import Path
 
     from retinue.models.json_text import decode
-    from retinue.services.context.app import Site
+    from retinue.services.context.app import AppContext
     from retinue.services.team.hooks import Hearing
 
     provider, *given = arguments
     content = os.fsencode(given[-1]) if given else sys.stdin.buffer.read(HOOK_BYTES)
-    with Site(Path("/")) as site:
-        hearing = Hearing(site, provider, above, at)
-        answer = hearing.hear(decode(content), by)
+    with AppContext(Path("/")) as app:
+        hearing = Hearing(app, provider, above, at)
+        answer = hearing.handle(decode(content), by)
         try:
             with open(pipe, "wb") as parent:
                 parent.write(answer.encode())

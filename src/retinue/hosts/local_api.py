@@ -10,7 +10,7 @@ from retinue.core.errors import UsageError, suggest
 from retinue.core.limits import API_ITEMS, API_WAIT_SECONDS, LISTED_RUNS
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -59,7 +59,7 @@ class DispatchParams(_Params, frozen=True, kw_only=True):
     queue: bool = False
 
 
-def answer(site: Site, content: bytes) -> object:
+def answer(app: AppContext, content: bytes) -> object:
     try:
         data = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -76,7 +76,7 @@ def answer(site: Site, content: bytes) -> object:
         raise UsageError(
             "unknown_method", f"There is no method `{request.method}`.", suggest(request.method, _METHODS)
         )
-    return method(site, _checked(request.params, get_type_hints(method)["params"], "`params`"))
+    return method(app, _checked(request.params, get_type_hints(method)["params"], "`params`"))
 
 
 def _checked(data: object, shape: type[_Shape], what: str) -> _Shape:
@@ -88,62 +88,62 @@ def _checked(data: object, shape: type[_Shape], what: str) -> _Shape:
         ) from None
 
 
-def _capabilities(site: Site, params: _Params) -> object:
+def _capabilities(app: AppContext, params: _Params) -> object:
     from importlib.metadata import version
 
     return {
         "retinue": version("retinue"),
         "versions": [VERSION],
-        "workspace": site.workspace.id,
+        "workspace": app.workspace.id,
         "methods": {
             name: msgspec.json.schema(get_type_hints(each)["params"]) for name, each in _METHODS.items()
         },
     }
 
 
-def _cursor(site: Site, params: CursorParams) -> object:
+def _cursor(app: AppContext, params: CursorParams) -> object:
     if params.wait_seconds:
         import asyncio
 
-        asyncio.run(site.reader.wait_for_change(params.after, params.wait_seconds))
-    return {"cursor": site.reader.cursor()}
+        asyncio.run(app.reader.wait_for_change(params.after, params.wait_seconds))
+    return {"cursor": app.reader.cursor()}
 
 
-def _list_runs(site: Site, params: ListParams) -> object:
+def _list_runs(app: AppContext, params: ListParams) -> object:
     """The cursor is read first, so that no later write can hide behind it."""
-    ledger, limit = site.reader, params.limit
-    cursor, places = ledger.cursor(), list(ledger.workspaces()) if params.all else [site.workspace.id]
-    found = ledger.page_of_runs(places, limit + 1, params.before and site.find_run(params.before).id)
+    ledger, limit = app.reader, params.limit
+    cursor, places = ledger.cursor(), list(ledger.workspaces()) if params.all else [app.workspace.id]
+    found = ledger.page_of_runs(places, limit + 1, params.before and app.find_run(params.before).id)
     return {"runs": found[:limit], "next": found[limit - 1].id if found[limit:] else None, "cursor": cursor}
 
 
-def _get_run(site: Site, params: RunParams) -> Run:
-    return site.find_run(params.run)
+def _get_run(app: AppContext, params: RunParams) -> Run:
+    return app.find_run(params.run)
 
 
-def _events(site: Site, params: EventsParams) -> object:
+def _events(app: AppContext, params: EventsParams) -> object:
     from itertools import islice
 
     from retinue.core.runs.events import event_json
 
-    events = site.reader.events(site.find_run(params.run).id, params.after)
+    events = app.reader.events(app.find_run(params.run).id, params.after)
     return [event_json(event) for event in islice(events, params.limit)]
 
 
-def _list_members(site: Site, params: _Params) -> object:
+def _list_members(app: AppContext, params: _Params) -> object:
     from retinue.services.team.board import standings
 
-    return standings(site)
+    return standings(app)
 
 
-def _dispatch(site: Site, params: DispatchParams) -> Run:
+def _dispatch(app: AppContext, params: DispatchParams) -> Run:
     """As `ask --detach`. It can allow nothing."""
-    from retinue.services.admission.review import Request, admit
+    from retinue.services.admission.review import RunRequest, admit
     from retinue.services.context.callers import enclosing_run
     from retinue.services.runs.creation import enqueue, submit
     from retinue.services.runs.executor import detach
 
-    if enclosing := enclosing_run(site):
+    if enclosing := enclosing_run(app):
         from retinue.services.runs.callback.client import Ask, ask_from_inside
 
         if params.key or params.model or params.queue:
@@ -158,8 +158,8 @@ def _dispatch(site: Site, params: DispatchParams) -> Run:
             wait_seconds=0,
         )
         return ask_from_inside(enclosing, child)
-    earlier = site.find_run(params.continues) if params.continues is not None else None
-    request = Request(
+    earlier = app.find_run(params.continues) if params.continues is not None else None
+    request = RunRequest(
         agent=params.agent,
         model=params.model,
         budget=params.budget,
@@ -168,11 +168,11 @@ def _dispatch(site: Site, params: DispatchParams) -> Run:
         queue=params.queue,
     )
     start = enqueue if params.queue else submit
-    work = start(site, admit(site, request), params.prompt, continues=earlier, key=params.key)
-    return work if isinstance(work, Run) else detach(site, work.claim)
+    work = start(app, admit(app, request), params.prompt, continues=earlier, key=params.key)
+    return work if isinstance(work, Run) else detach(app, work.claim)
 
 
-_METHODS: dict[str, Callable[[Site, Any], object]] = {
+_METHODS: dict[str, Callable[[AppContext, Any], object]] = {
     "capabilities": _capabilities,
     "cursor": _cursor,
     "runs.list": _list_runs,

@@ -11,7 +11,7 @@ from retinue.ledger.postgresql import announcements
 _REMEMBERED_RUNS = 10_000
 
 
-class News:
+class ChangeListener:
     def __init__(self, address: str) -> None:
         self._cursor = 0
         self._of_runs: dict[str, int] = {}
@@ -45,13 +45,13 @@ class News:
                         bell.get_loop().call_soon_threadsafe(_ring, bell)
 
 
-def news_of(address: str) -> News:
+def listener_for(address: str) -> ChangeListener:
     return _news(address, os.getpid())  # a thread does not cross a fork
 
 
 @cache
-def _news(address: str, process: int) -> News:
-    return News(address)
+def _news(address: str, process: int) -> ChangeListener:
+    return ChangeListener(address)
 
 
 def _ring(bell: asyncio.Future[None]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from retinue.core.runs.run import Run
 from retinue.ledger.claims import Claim
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 
 if TYPE_CHECKING:
     from retinue.ledger.writer import Ledger
@@ -14,14 +14,14 @@ _TO_PLACE = "queued = 1 AND state IN ('queued', 'running')"
 _SAME_WORKTREE = "worktree != 'null' AND worktree = (SELECT worktree FROM runs WHERE id = ?)"
 
 
-class Standing(NamedTuple):
+class RunPlacement(NamedTuple):
     provider: str
     host: str | None
     holder: str | None
     due: float
 
 
-def first_host(ledger: Reader, run: Run, worktree: str) -> str | None:
+def first_host(ledger: LedgerReader, run: Run, worktree: str) -> str | None:
     """Within a change. Only a run in a repository that others can fetch may be anywhere."""
     if not run.url:
         return ledger.host
@@ -41,16 +41,16 @@ def unpin(ledger: "Ledger", claim: Claim) -> None:
         ledger.select(f"UPDATE runs SET host = NULL WHERE {_SAME_WORKTREE}", claim.run)
 
 
-def has_session(ledger: Reader, run: str) -> bool:
+def has_session(ledger: LedgerReader, run: str) -> bool:
     """Whether a provider keeps one for a conversation in its worktree."""
     query = f"SELECT 1 FROM bindings JOIN runs USING (conversation) WHERE {_SAME_WORKTREE} LIMIT 1"
     return bool(ledger.select(query, run))
 
 
-def standing(ledger: Reader, run: str) -> Standing | None:
+def placement_of(ledger: LedgerReader, run: str) -> RunPlacement | None:
     """None unless it needs an executor."""
     rows = ledger.select(f"SELECT provider, host, holder, due FROM runs WHERE id = ? AND {_TO_PLACE}", run)
-    return Standing(*rows[0]) if rows else None
+    return RunPlacement(*rows[0]) if rows else None
 
 
 def take_reminders(ledger: "Ledger", limit: int, again_at: float) -> list[str]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
 
 _ENDED = "('completed', 'failed', 'cancelled')"
@@ -17,13 +17,13 @@ _KIN = """WITH RECURSIVE kin (conversation) AS (
 _MEMBERS = f"SELECT id FROM runs WHERE conversation IN ({_KIN})"
 
 
-def conversations(ledger: Reader, workspace: str | None) -> list[str]:
+def conversations(ledger: LedgerReader, workspace: str | None) -> list[str]:
     """Those that no child began."""
     rows = ledger.select("SELECT id, workspace FROM runs WHERE parent IS NULL AND id = conversation")
     return [conversation for conversation, home in rows if workspace in (None, home)]
 
 
-def had_ended(ledger: Reader, conversation: str, before: datetime) -> bool:
+def had_ended(ledger: LedgerReader, conversation: str, before: datetime) -> bool:
     """Whether it is there, and all its members had ended by then."""
     return ledger.knows(conversation) and not ledger.select(
         f"{_MEMBERS} AND (state NOT IN {_ENDED} OR updated > ?) LIMIT 1",
@@ -31,7 +31,7 @@ def had_ended(ledger: Reader, conversation: str, before: datetime) -> bool:
     )
 
 
-def members(ledger: Reader, conversation: str) -> list[str]:
+def members(ledger: LedgerReader, conversation: str) -> list[str]:
     """Its runs, and all below them."""
     return [row[0] for row in ledger.select(_MEMBERS, conversation)]
 

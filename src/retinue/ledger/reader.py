@@ -23,7 +23,7 @@ from retinue.system.locks import probe
 if TYPE_CHECKING:
     from retinue.core.permissions.approvals import Approval
     from retinue.core.runs.events import Event, Fact
-    from retinue.core.runs.spec import Mandate
+    from retinue.core.runs.spec import RunSpec
     from retinue.ledger.artifacts import Files, Table
     from retinue.ledger.database import Database
 
@@ -31,7 +31,7 @@ _EVENT_BATCH = 256
 _RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1) AS approval FROM runs"
 
 
-class Reader:
+class LedgerReader:
     """A ledger that does not exist yet reads as an empty one."""
 
     def __init__(self, folder: Path, address: str | None = None) -> None:
@@ -73,9 +73,9 @@ class Reader:
 
         if self.address:
             self._database = self._database or self._open()  # so that a wrong address is no silent wait
-            from retinue.ledger.notifications import news_of
+            from retinue.ledger.notifications import listener_for
 
-            return await news_of(self.address).wait(after, timeout, run)
+            return await listener_for(self.address).wait(after, timeout, run)
         deadline = time.monotonic() + timeout
         while (cursor := self.cursor()) <= after and time.monotonic() < deadline:
             await asyncio.sleep(CHANGE_POLL_SECONDS)
@@ -224,11 +224,11 @@ class Reader:
             identifier: _path(root) for identifier, root in self.select("SELECT id, root FROM workspaces")
         }
 
-    def mandate(self, run: str) -> "Mandate":
-        from retinue.core.runs.spec import Mandate
+    def spec(self, run: str) -> "RunSpec":
+        from retinue.core.runs.spec import RunSpec
 
         rows = self.select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
-        return msgspec.json.decode(rows[0][0], type=Mandate)
+        return msgspec.json.decode(rows[0][0], type=RunSpec)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
         from retinue.core.runs.events import Event

@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from retinue.core.schema_registry import Generation, Version
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
 
 _Row = TypeVar("_Row")
@@ -22,7 +22,7 @@ def keep(ledger: Ledger, digest: str, content: Callable[[], bytes]) -> None:
         ledger.select("INSERT INTO contents VALUES (?, ?)", digest, zlib.compress(content(), 1))
 
 
-def content(ledger: Reader, digest: str) -> bytes:
+def content(ledger: LedgerReader, digest: str) -> bytes:
     return zlib.decompress(ledger.select("SELECT body FROM contents WHERE digest = ?", digest)[0][0])
 
 
@@ -31,13 +31,13 @@ def add_version(ledger: Ledger, version: Version) -> None:
     ledger.select("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", *row)
 
 
-def versions(ledger: Reader, workspace: str, name: str, number: int | None = None) -> list[Version]:
+def versions(ledger: LedgerReader, workspace: str, name: str, number: int | None = None) -> list[Version]:
     """Newest first."""
     query = f"SELECT body FROM versions WHERE workspace = ? AND name = ?{' AND number = ?' * bool(number)}"
     return _read(ledger, Version, f"{query} ORDER BY number DESC", workspace, name, *filter(None, [number]))
 
 
-def latest_versions(ledger: Reader, workspace: str) -> list[Version]:
+def latest_versions(ledger: LedgerReader, workspace: str) -> list[Version]:
     query = """SELECT body FROM versions JOIN (
         SELECT workspace, name, MAX(number) AS number FROM versions WHERE workspace = ?
         GROUP BY workspace, name
@@ -54,18 +54,18 @@ def add_generation(ledger: Ledger, generation: Generation, manifest: str) -> Non
     )
 
 
-def generation(ledger: Reader, identifier: str) -> Generation | None:
+def generation(ledger: LedgerReader, identifier: str) -> Generation | None:
     return next(
         iter(_read(ledger, Generation, "SELECT body FROM generations WHERE id = ?", identifier)), None
     )
 
 
-def manifest_of(ledger: Reader, identifier: str) -> bytes:
+def manifest_of(ledger: LedgerReader, identifier: str) -> bytes:
     return content(ledger, ledger.select("SELECT manifest FROM generations WHERE id = ?", identifier)[0][0])
 
 
 def generations(
-    ledger: Reader, workspace: str, limit: int, name: str | None = None, before: str | None = None
+    ledger: LedgerReader, workspace: str, limit: int, name: str | None = None, before: str | None = None
 ) -> list[Generation]:
     """Newest first, from the one after `before`."""
     wishes = {
@@ -78,7 +78,7 @@ def generations(
     return _read(ledger, Generation, query, *given.values(), limit)
 
 
-def count_generations(ledger: Reader, workspace: str | None, before: datetime) -> int:
+def count_generations(ledger: LedgerReader, workspace: str | None, before: datetime) -> int:
     old, values = _older(workspace, before)
     return sum(row[0] for row in ledger.select(f"SELECT COUNT(*) {old}", *values))
 
@@ -97,7 +97,7 @@ def _older(workspace: str | None, before: datetime) -> tuple[str, list[str]]:
     return clause, [before.isoformat(timespec="milliseconds"), *filter(None, [workspace])]
 
 
-def _read(ledger: Reader, shape: type[_Row], query: str, *values: object) -> list[_Row]:
+def _read(ledger: LedgerReader, shape: type[_Row], query: str, *values: object) -> list[_Row]:
     return [msgspec.json.decode(row[0], type=shape) for row in ledger.select(query, *values)]
 
 

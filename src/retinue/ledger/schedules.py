@@ -7,16 +7,16 @@ import msgspec
 
 from retinue.core.errors import ConflictError
 from retinue.core.runs.schedules import Schedule
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
 
 
-def schedules(ledger: Reader, workspace: str | None) -> list[Schedule]:
+def schedules(ledger: LedgerReader, workspace: str | None) -> list[Schedule]:
     rows = ledger.select("SELECT workspace, body FROM schedules ORDER BY name")
     return [msgspec.json.decode(body, type=Schedule) for home, body in rows if workspace in (None, home)]
 
 
-def due(ledger: Reader, now: datetime) -> list[Schedule]:
+def due(ledger: LedgerReader, now: datetime) -> list[Schedule]:
     """This host's, and those that any host may fire."""
     rows = ledger.select(
         "SELECT body FROM schedules WHERE host = ? OR host IS NULL ORDER BY name", ledger.host

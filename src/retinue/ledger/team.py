@@ -12,7 +12,7 @@ from retinue.core.limits import OPEN_REQUESTS
 from retinue.core.runs.run import Run
 from retinue.core.runs.usage import Usage
 from retinue.core.team.members import Member, Stage, folded
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 
 if TYPE_CHECKING:
     from retinue.ledger.writer import Ledger
@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 _OPEN = "member IS NOT NULL AND state IN ('queued', 'running', 'waiting')"
 
 
-def members(ledger: Reader) -> list[Member]:
+def members(ledger: LedgerReader) -> list[Member]:
     """By name, with those that have left."""
     return _members(ledger, "ORDER BY folded")
 
 
-def member(ledger: Reader, identifier: str) -> Member | None:
+def member(ledger: LedgerReader, identifier: str) -> Member | None:
     return next(iter(_members(ledger, "AND id = ?", identifier)), None)
 
 
-def named(ledger: Reader, name: str) -> Member | None:
+def named(ledger: LedgerReader, name: str) -> Member | None:
     key = folded(name).encode(errors="replace").decode()
     return next(iter(_members(ledger, "AND folded = ?", key)), None)
 
@@ -60,19 +60,21 @@ def unbind(ledger: "Ledger", identifier: str) -> None:
     ledger.select("DELETE FROM bindings WHERE conversation = ?", identifier)
 
 
-def open_requests(ledger: Reader, recipient: str | None = None, stage: Stage | None = None) -> list[Run]:
+def open_requests(
+    ledger: LedgerReader, recipient: str | None = None, stage: Stage | None = None
+) -> list[Run]:
     """Oldest first."""
     wanted = {name: value for name, value in (("member", recipient), ("stage", stage)) if value}
     wanted["host"] = ledger.host
     return ledger.runs_where(" AND ".join([_OPEN, *(f"{name} = ?" for name in wanted)]), *wanted.values())
 
 
-def untold(ledger: Reader, sender: str) -> list[Run]:
+def untold(ledger: LedgerReader, sender: str) -> list[Run]:
     """Its requests whose end it has not heard of, open ones included."""
     return ledger.runs_where("sender = ? AND told = 0", sender)
 
 
-def stage_of(ledger: Reader, run: str) -> Stage:
+def stage_of(ledger: LedgerReader, run: str) -> Stage:
     return Stage(ledger.select("SELECT stage FROM runs WHERE id = ?", run)[0][0])
 
 
@@ -93,7 +95,7 @@ def set_reply(ledger: "Ledger", run: str, text: str, usage: Usage) -> None:
     ledger.select("UPDATE runs SET output = ?, usage = ? WHERE id = ?", text, spent, run)
 
 
-def require_room(ledger: Reader, identifier: str) -> None:
+def require_room(ledger: LedgerReader, identifier: str) -> None:
     if not (recipient := member(ledger, identifier)) or recipient.has_left:
         raise NotFoundError("member_not_found", "That member has just left.", "See `retinue team list`.")
     if (
@@ -104,6 +106,6 @@ def require_room(ledger: Reader, identifier: str) -> None:
         raise ConflictError("inbox_full", message, "See `retinue inbox`, and cancel some.")
 
 
-def _members(ledger: Reader, clause: str, *values: object) -> list[Member]:
+def _members(ledger: LedgerReader, clause: str, *values: object) -> list[Member]:
     rows = ledger.select(f"SELECT body FROM members WHERE host = ? {clause}", ledger.host, *values)
     return [msgspec.json.decode(row[0], type=Member) for row in rows]

@@ -3,16 +3,16 @@
 import msgspec
 
 from retinue.core.tokens import Token
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
 
 
-def tokens(ledger: Reader) -> list[Token]:
+def tokens(ledger: LedgerReader) -> list[Token]:
     """Oldest first."""
     return sorted(_tokens(ledger, ""), key=lambda token: token.created)
 
 
-def with_digest(ledger: Reader, digest: str) -> Token | None:
+def with_digest(ledger: LedgerReader, digest: str) -> Token | None:
     return next(iter(_tokens(ledger, "WHERE digest = ?", digest)), None)
 
 
@@ -27,6 +27,6 @@ def delete(ledger: Ledger, identifier: str, *, with_sessions: bool) -> None:
         ledger.select("DELETE FROM tokens WHERE parent = ?", identifier)
 
 
-def _tokens(ledger: Reader, clause: str, *values: object) -> list[Token]:
+def _tokens(ledger: LedgerReader, clause: str, *values: object) -> list[Token]:
     rows = ledger.select(f"SELECT body FROM tokens {clause}", *values)
     return [msgspec.json.decode(row[0], type=Token) for row in rows]

@@ -28,18 +28,18 @@ from retinue.core.runs.usage import Usage
 from retinue.ledger import placement
 from retinue.ledger.claims import Claim, Claims
 from retinue.ledger.database import Database
-from retinue.ledger.reader import Reader, open_shared
+from retinue.ledger.reader import LedgerReader, open_shared
 from retinue.ledger.sqlite import LEDGER_FILE, SQLite
 from retinue.ledger.team import require_room
 
 if TYPE_CHECKING:
-    from retinue.core.runs.spec import Mandate
+    from retinue.core.runs.spec import RunSpec
 
 Listener: TypeAlias = Callable[[int, Sequence[tuple[str, int, str]]], None]
 """After a commit with events, it gets the change's position, and each event's run, number and type."""
 
 
-class Ledger(Reader):
+class Ledger(LedgerReader):
     def __init__(self, folder: Path, address: str | None = None, listener: Listener | None = None) -> None:
         super().__init__(folder, address)
         self.claims = Claims(self)
@@ -54,17 +54,17 @@ class Ledger(Reader):
         self,
         run: Run,
         root: Path,
-        mandate: "Mandate",
+        spec: "RunSpec",
         facts: Sequence[Fact],
         request: str = "",
         artifacts: Sequence[bytes] = (),
         under: Claim | None = None,
     ) -> Claim:
         """Commit a new run, owned from its first moment. A child is made `under` its parent's claim."""
-        _require_readable(mandate, type(mandate))
+        _require_readable(spec, type(spec))
         lock = self.claims.lock(run.id)
         assert lock, "nobody else knows this id"
-        frozen, named = digest_of(mandate), {digest(content): content for content in artifacts}
+        frozen, named = digest_of(spec), {digest(content): content for content in artifacts}
         try:
             for name, content in named.items():
                 self.artifacts.write(name, content)
@@ -73,7 +73,7 @@ class Ledger(Reader):
                     self.claims.require(under)
                 self._refuse_rivals(run)
                 self.add_workspace(run.workspace, root)
-                self._insert_once("mandates", frozen, _json(mandate))
+                self._insert_once("mandates", frozen, _json(spec))
                 row = msgspec.to_builtins(run)
                 del row["approval"]
                 row |= {"usage": _json(run.usage), "mandate": frozen, "position": self.cursor() + 1}

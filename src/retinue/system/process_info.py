@@ -10,7 +10,7 @@ from typing import NamedTuple
 from retinue.core.team.members import Process
 
 
-class Status(NamedTuple):
+class ProcessStatus(NamedTuple):
     process: Process
     name: str
     parent: int
@@ -20,7 +20,7 @@ class Status(NamedTuple):
     is_stopped: bool
 
 
-def status_of(pid: int) -> Status | None:
+def status_of(pid: int) -> ProcessStatus | None:
     """None where there is no such process, or only its zombie."""
     if sys.platform != "linux":
         return _ask_ps(pid)
@@ -33,10 +33,10 @@ def status_of(pid: int) -> Status | None:
         return None
     name = os.fsdecode(head.partition(b"(")[2])
     process = Process(pid, fields[19], *_whereabouts())
-    return Status(process, name, int(fields[1]), int(fields[2]), int(fields[5]), fields[0] in "Tt")
+    return ProcessStatus(process, name, int(fields[1]), int(fields[2]), int(fields[5]), fields[0] in "Tt")
 
 
-def lineage(pid: int = 0) -> Iterator[Status]:
+def lineage(pid: int = 0) -> Iterator[ProcessStatus]:
     """That process or this one, then its ancestors."""
     pid = pid or os.getpid()
     with suppress(OSError):
@@ -81,7 +81,7 @@ def _whereabouts() -> tuple[str, str]:
     return boot, namespace
 
 
-def _ask_ps(pid: int) -> Status | None:
+def _ask_ps(pid: int) -> ProcessStatus | None:
     """psutil does not know a terminal's foreground group."""
     import subprocess
 
@@ -90,7 +90,7 @@ def _ask_ps(pid: int) -> Status | None:
     if not fields or fields[0].startswith("Z"):
         return None
     process, (parent, group, foreground) = Process(pid, " ".join(fields[4:9]), "", ""), map(int, fields[1:4])
-    return Status(process, " ".join(fields[9:]), parent, group, foreground, fields[0].startswith("T"))
+    return ProcessStatus(process, " ".join(fields[9:]), parent, group, foreground, fields[0].startswith("T"))
 
 
 def inherited_environments(variable: str) -> Iterator[dict[str, str]]:

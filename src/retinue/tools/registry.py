@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import Tool
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.agents import ASKING, ask_user, blocked
 from retinue.tools.exec.tool import execute
@@ -43,8 +43,8 @@ BUILT_IN: Mapping[str, Tool] = {
 GENERATING = ("generate", "trace")
 
 
-def offered_tools(mandate: Mandate) -> list[ToolSpec]:
-    may_ask = mandate.delegates and mandate.policy.decisions[Capability.DELEGATE] is not Decision.DENY
-    wanted = [*(ASKING.values() if may_ask else ()), *mandate.tools]
+def offered_tools(spec: RunSpec) -> list[ToolSpec]:
+    may_ask = spec.delegates and spec.policy.decisions[Capability.DELEGATE] is not Decision.DENY
+    wanted = [*(ASKING.values() if may_ask else ()), *spec.tools]
     # These alone are not worth starting a server for.
     return [*wanted, *(BUILT_IN[name].spec for name in GENERATING), read_artifact.spec] if wanted else []

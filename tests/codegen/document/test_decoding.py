@@ -126,7 +126,7 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause_and_place(text, me
 
 def test_deep_json_is_refused_under_a_raised_recursion_limit_too():
     script = (
-        "import sys; from retinue.codegen.document.decoding import decode; sys.setrecursionlimit(10**6);"
+        "import sys; from retinue.codegen.document.load.decoding import decode; sys.setrecursionlimit(10**6);"
         "decode(sys.stdin.buffer.read(), '', [])"
     )
     ended = subprocess.run([sys.executable, "-c", script], input=b'{"a":' * 10**6, capture_output=True)

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 from msgspec.structs import asdict
 
-from retinue.tools.api.catalog import CATALOG_FILE, Body, Catalog, Heading, Scheme, Slot
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, Body, Heading, Scheme, Slot
 from tests.support.generated import api, generate, record, ref
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -36,7 +36,7 @@ def catalog(document, **tools):
     artifacts = generate(document, ["tools"], enrichments={"tools": tools})
     assert [issue for issue in artifacts.manifest.issues if issue.level == "error"] == []
     assert list(artifacts.files) == [CATALOG_FILE]
-    return Catalog(artifacts.files[CATALOG_FILE])
+    return ApiCatalog(artifacts.files[CATALOG_FILE])
 
 
 def only(path="/a", method="post", components=None, **operation):
@@ -290,7 +290,7 @@ def test_an_operation_whose_enrichment_is_wrong_is_left_out(wish, message):
     artifacts = generate(PETS, ["tools"], enrichments={"tools": {"pets/addNote": wish}})
     [issue] = artifacts.manifest.issues
     assert issue.level == "error" and message in issue.message
-    assert [one.name for one in Catalog(artifacts.files[CATALOG_FILE]).operations] == ["list_pets"]
+    assert [one.name for one in ApiCatalog(artifacts.files[CATALOG_FILE]).operations] == ["list_pets"]
 
 
 def test_two_tools_with_one_name_are_an_error():

@@ -9,7 +9,7 @@ import pytest
 
 from retinue.codegen.generators.tools import limits
 from retinue.codegen.generators.tools.schemas import LOOSENED
-from retinue.tools.api.catalog import CATALOG_FILE, Catalog
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
 from tests.codegen.generators.test_random_schemas import MODELS, random_schema, random_value
 from tests.support.generated import api, generate, record, ref
 
@@ -22,7 +22,7 @@ def taking(schemas, version="3.1.0", names=()):
         f"/{name}": {"post": {"requestBody": {"content": {"application/json": {"schema": ref(name)}}}}}
         for name in names or schemas
     }
-    catalog = Catalog(generate(api(schemas, paths, version), ["tools"]).files[CATALOG_FILE])
+    catalog = ApiCatalog(generate(api(schemas, paths, version), ["tools"]).files[CATALOG_FILE])
     return {one.path[1:]: json.loads(bytes(one.arguments)) for one in catalog.operations}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.download import Downloader
-from retinue.codegen.runner.gather import Reach, UnavailableError, gather
+from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather
 from retinue.core.errors import NotFoundError, RetinueError
 
 
@@ -127,7 +127,7 @@ def test_a_workspaces_document_stays_inside_and_fetches_only_with_trust(tmp_path
     refused = ["../outside.json", ".git/a.json", "link.json"]
     (tmp_path / "repo/api.json").write_bytes(referring(*refused, f"{web.url}/a.json"))
     sources = gather(
-        str(tmp_path / "repo/api.json"), Reach(str(tmp_path.resolve() / "repo"), lambda: trusted)
+        str(tmp_path / "repo/api.json"), FetchScope(str(tmp_path.resolve() / "repo"), lambda: trusted)
     )
     assert {sources.failures[name] for name in refused} == {"it lies outside the workspace, or in .git"}
     assert (len(sources.files), web.asked) == ((2, ["/a.json"]) if trusted else (1, []))

@@ -6,7 +6,7 @@ import pytest
 from retinue.codegen.runner import limits
 from retinue.config.repository import check_argv
 from retinue.config.workspace import Workspace
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from tests.support.project import finish
 
@@ -22,8 +22,8 @@ def machine(project):
 
 
 def trusted(project, provider=None):
-    with Site(project.root, project.environ) as site:
-        return is_trusted(site, Workspace(project.root), provider and site.providers[provider])
+    with AppContext(project.root, project.environ) as app:
+        return is_trusted(app, Workspace(project.root), provider and app.providers[provider])
 
 
 def offer_models(project):

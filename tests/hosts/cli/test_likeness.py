@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from retinue.hosts.cli.commands import ask, control, generators, runs, schedule, tokens, trust
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 
 
@@ -54,5 +54,5 @@ def test_cloning_keeps_trust_when_the_variable_is_off(project, invoke):
     project.environ["RETINUE_TRUST"] = "0"
     invoke(trust.trust)
     invoke(generators.clone, "zod")
-    with Site(project.root, project.environ) as site:
-        assert is_trusted(site, site.workspace)
+    with AppContext(project.root, project.environ) as app:
+        assert is_trusted(app, app.workspace)

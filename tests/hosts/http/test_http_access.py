@@ -11,7 +11,7 @@ from retinue.hosts.http import limits
 from retinue.hosts.http.app import OPERATIONS
 from retinue.hosts.http.console import login
 from retinue.services.access import tokens
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from tests.support.model_server import call, say
 from tests.support.serving import PETS, Served, events_of
 from tests.support.waiting import wait_until
@@ -223,10 +223,10 @@ def test_clients_that_stall_or_leave_are_let_go_and_hold_up_nobody(project, serv
 
 def test_a_token_that_signs_in_too_often_ends_only_its_own_sessions(project, monkeypatch):
     monkeypatch.setattr("retinue.core.limits.TOKENS", 4)
-    with Site(project.root, project.environ) as site:
-        calm, busy = (tokens.issue(site, name, [], None, None)[0] for name in ("calm", "busy"))
-        secrets = [tokens.open_session(site, token)[1] for token in (calm, *[busy] * 5)]
-        assert [bool(tokens.verify(site.reader, each)) for each in secrets] == [
+    with AppContext(project.root, project.environ) as app:
+        calm, busy = (tokens.issue(app, name, [], None, None)[0] for name in ("calm", "busy"))
+        secrets = [tokens.open_session(app, token)[1] for token in (calm, *[busy] * 5)]
+        assert [bool(tokens.verify(app.reader, each)) for each in secrets] == [
             True,
             False,
             False,

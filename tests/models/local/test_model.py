@@ -147,7 +147,7 @@ def test_without_the_extra_the_error_says_how_to_install_it(tmp_path):
         (tmp_path / package.__name__).symlink_to(package.__path__[0])
     program = f"""
 from retinue.core.errors import UsageError
-from retinue.core.models import ModelSettings
+from retinue.core.ports.models import ModelSettings
 from retinue.models.local.model import LocalModel
 try:
     LocalModel(ModelSettings({MODEL!r}), {{}}).check()

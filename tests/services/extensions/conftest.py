@@ -3,13 +3,13 @@ import sys
 import pytest
 
 from retinue.services.admin.extensions import installing
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
 @pytest.fixture
-def site(project):
-    with Site(project.root, project.environ) as site:
-        yield site
+def app(project):
+    with AppContext(project.root, project.environ) as app:
+        yield app
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def write(project):
 
 
 @pytest.fixture
-def install(site, write):
+def install(app, write):
     def install(*arguments, hooks=False, **options):
-        extension = installing.install(site, write(*arguments, **options), ["ask"])
-        return installing.enable(site, extension.name, extension.sha256) if hooks else extension
+        extension = installing.install(app, write(*arguments, **options), ["ask"])
+        return installing.enable(app, extension.name, extension.sha256) if hooks else extension
 
     return install

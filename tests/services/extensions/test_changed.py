@@ -16,16 +16,16 @@ FILES = {"triage/SKILL.md": "---\ndescription: Sort.\n---\nSort.", "bin/run": "#
 CAUSE = "The extension `acme` is not as it was installed: `bin/run` has changed."
 
 
-def test_nothing_of_a_changed_extension_is_used_and_each_part_says_why(project, site, install):
-    program = Store(site.folders).folder(install(MANIFEST, FILES)) / "bin/run"
+def test_nothing_of_a_changed_extension_is_used_and_each_part_says_why(project, app, install):
+    program = Store(app.folders).folder(install(MANIFEST, FILES)) / "bin/run"
     os.utime(program)
-    assert health.standing(site, "acme").state == "enabled"
-    assert list(workspace_skills(site, site.workspace)[0]) == ["triage"]
+    assert health.standing(app, "acme").state == "enabled"
+    assert list(workspace_skills(app, app.workspace)[0]) == ["triage"]
 
     program.write_text(f"#!/bin/sh\ntouch {project.root}/ran\n")
-    skills, faults = workspace_skills(site, site.workspace)
+    skills, faults = workspace_skills(app, app.workspace)
     assert (skills, [fault.message for fault in faults]) == ({}, [CAUSE])
-    assert contents.program_folders(site) == []
+    assert contents.program_folders(app) == []
     project.write(project.state / "agents/clerk.md", "---\ntools: []\nmcp: [shop]\n---\nServe.")
     project.server.script = lambda request: say("Done")
     allow = [f"--allow={each}" for each in ("exec", "write", "network", "external")]

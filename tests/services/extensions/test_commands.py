@@ -44,15 +44,15 @@ def test_neither_a_relative_folder_nor_a_pane_host_gives_a_command(project):
     assert "it has no `#!` line" in project.run("foo", code=2).stderr
 
 
-def test_a_command_finds_its_companions_until_it_is_changed_or_disabled(project, site, write):
+def test_a_command_finds_its_companions_until_it_is_changed_or_disabled(project, app, write):
     files = {"run": "#!/bin/sh\nretinue-host-zed\n", "bin/retinue-host-zed": "#!/bin/sh\necho companion\n"}
     folder = write('programs = "./bin"\n[commands.greet]\nprogram = "./run"', files)
     (folder / "bin/retinue-host-zed").chmod(0o755)
-    installing.install(site, folder, [])
+    installing.install(app, folder, [])
     assert project.run("greet").stdout == "companion\n"
-    assert [(each.name, each.state) for each in host_programs.listed(site)] == [("zed", "unapproved")]
-    external_commands(site)["greet"].program.write_text("#!/bin/sh\n")
+    assert [(each.name, each.state) for each in host_programs.listed(app)] == [("zed", "unapproved")]
+    external_commands(app)["greet"].program.write_text("#!/bin/sh\n")
     assert "`acme` is not as it was installed: `run` has changed" in project.run("greet", code=5).stderr
-    installing.disable(site, "acme", only_hooks=False)
+    installing.disable(app, "acme", only_hooks=False)
     assert "retinue extensions enable acme" in project.run("greet", code=2).stderr
-    assert host_programs.listed(site) == []
+    assert host_programs.listed(app) == []

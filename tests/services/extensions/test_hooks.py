@@ -23,28 +23,28 @@ def ask(project):
     return project.json("ask", "scout", "Go")
 
 
-def heard(site):
+def heard(app):
     """Once no hook is left to call."""
-    outbox = Outbox(site.folders)
+    outbox = Outbox(app.folders)
     wait_until(lambda: not outbox.notes())
     wait_until(outbox.lock).release()
-    file = Store(site.folders).data("acme") / "heard"
+    file = Store(app.folders).data("acme") / "heard"
     return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
 
-def test_a_hook_hears_only_what_was_committed_while_it_was_enabled_and_unchanged(project, site, install):
+def test_a_hook_hears_only_what_was_committed_while_it_was_enabled_and_unchanged(project, app, install):
     def note(text):
-        site.ledger.post(run, Noted(text))
-        return [event["message"] for event in heard(site)]
+        app.ledger.post(run, Noted(text))
+        return [event["message"] for event in heard(app)]
 
     install(hooks("log"), {"log": LOGS})
     run = ask(project)["id"]
-    assert heard(site) == []
+    assert heard(app) == []
 
     extension = install(hooks("log"), {"log": LOGS}, hooks=True)
     try:
-        with site.ledger.change():
-            site.ledger.append(run, Noted("rolled back"))
+        with app.ledger.change():
+            app.ledger.append(run, Noted("rolled back"))
             raise InterruptedError
     except InterruptedError:
         assert note("first") == ["first"]
@@ -53,31 +53,31 @@ def test_a_hook_hears_only_what_was_committed_while_it_was_enabled_and_unchanged
     assert note("caused by a hook") == ["first"]
     del project.environ[HOOK_VARIABLE]
 
-    (Store(site.folders).folder(extension) / "log").write_text(LOGS + "\n")
+    (Store(app.folders).folder(extension) / "log").write_text(LOGS + "\n")
     assert note("after the change") == ["first"]
-    standing = health.standing(site, "acme")
+    standing = health.standing(app, "acme")
     assert (standing.state, standing.hooks) == ("changed", "stopped")
     assert "`log` has changed" in standing.problems[0].message
 
-    shutil.rmtree(site.folders.extensions / "outbox")
-    site.ledger.post(run, Noted("with nowhere to leave it"))
-    assert list(site.ledger.events(run))[-1].fact == Noted("with nowhere to leave it")
+    shutil.rmtree(app.folders.extensions / "outbox")
+    app.ledger.post(run, Noted("with nowhere to leave it"))
+    assert list(app.ledger.events(run))[-1].fact == Noted("with nowhere to leave it")
 
 
-def test_a_hook_gets_its_events_in_order_and_no_key(project, site, install):
+def test_a_hook_gets_its_events_in_order_and_no_key(project, app, install):
     project.environ |= {"WANTED": "yes", "OTHER": "no"}
     install(
         hooks("log", events='"run_created", "state_changed"') + 'env = ["WANTED"]', {"log": LOGS}, hooks=True
     )
     ask(project)
     expected = [each for each in project.events() if each["type"] in ("run_created", "state_changed")]
-    assert heard(site) == [each | {"workspace": str(project.root)} for each in expected]
-    variables = (Store(site.folders).data("acme") / "variables").read_text()
+    assert heard(app) == [each | {"workspace": str(project.root)} for each in expected]
+    variables = (Store(app.folders).data("acme") / "variables").read_text()
     assert ("WANTED=yes" in variables, "OTHER" in variables, "API_KEY" in variables) == (True, False, False)
 
 
 def test_hooks_that_hang_or_crash_are_reported_and_touch_neither_the_run_nor_each_other(
-    project, site, install
+    project, app, install
 ):
     programs = {
         "crash": "#!/bin/sh\necho 'no such channel' >&2\nexit 3\n",
@@ -88,13 +88,13 @@ def test_hooks_that_hang_or_crash_are_reported_and_touch_neither_the_run_nor_eac
     }
     install(hooks(*programs, events='"run_created"'), programs, hooks=True)
     assert ask(project)["output"] == "Done."
-    assert [event["prompt"] for event in heard(site)] == ["Go"]
-    assert [each.message.rpartition(" (")[0] for each in health.findings(site)] == [
+    assert [event["prompt"] for event in heard(app)] == ["Go"]
+    assert [each.message.rpartition(" (")[0] for each in health.findings(app)] == [
         "The hook `crash` of `acme` ended with status 3: no such channel",
         "The hook `flood` of `acme` printed more than 1,048,576 bytes, and was ended",
         "The hook `hang` of `acme` did not finish in 5 s, and was ended",
         "The hook `lost` of `acme` could not start: the interpreter that its first line names is missing",
     ]
-    child = int((Store(site.folders).data("acme") / "child").read_text())
+    child = int((Store(app.folders).data("acme") / "child").read_text())
     with suppress(psutil.NoSuchProcess):
         wait_until(lambda: psutil.Process(child).status() == "zombie")

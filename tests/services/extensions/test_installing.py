@@ -48,14 +48,14 @@ def test_a_bad_manifest_is_refused_with_its_line_and_nothing_is_written(project,
     assert not project.state.exists()
 
 
-def test_the_manuals_manifest_installs(site, write):
+def test_the_manuals_manifest_installs(app, write):
     text = "".join(re.findall(r"^```toml\n(.*?)^```", (ROOT / "docs/extensions.md").read_text(), re.M | re.S))
     names = ["skills/triage/SKILL.md", "bin/x", "triage", "announce", "server.py", "agent"]
     folder = write(text.partition("\n")[2], dict.fromkeys(names, ""))
-    copy = Store(site.folders).folder(installing.install(site, folder, []))
-    assert site.config.mcp["tracker"].command == ("python3", str(copy / "server.py"))
-    assert contents.skill_folders(site) == [copy / "skills/triage"]
-    assert external_commands(site)["triage"].program == copy / "triage"
+    copy = Store(app.folders).folder(installing.install(app, folder, []))
+    assert app.config.mcp["tracker"].command == ("python3", str(copy / "server.py"))
+    assert contents.skill_folders(app) == [copy / "skills/triage"]
+    assert external_commands(app)["triage"].program == copy / "triage"
 
 
 @pytest.mark.parametrize(
@@ -66,84 +66,84 @@ def test_the_manuals_manifest_installs(site, write):
         (lambda path: (path.touch(), os.truncate(path, 2**30)), "holds over"),
     ],
 )
-def test_an_update_that_fails_leaves_the_old_version(site, install, write, spoil, expected):
+def test_an_update_that_fails_leaves_the_old_version(app, install, write, spoil, expected):
     old = install(COMMAND, RUN)
     spoil(write(COMMAND, {"run": "#!/bin/sh\necho second\n"}) / "z")
     with pytest.raises(RetinueError, match=expected):
-        installing.install(site, Path(old.source), [])
-    assert external_commands(site)["greet"].program.read_text() == RUN["run"]
-    assert os.listdir(Store(site.folders).copies) == [old.copy]
+        installing.install(app, Path(old.source), [])
+    assert external_commands(app)["greet"].program.read_text() == RUN["run"]
+    assert os.listdir(Store(app.folders).copies) == [old.copy]
 
 
 def test_an_update_that_is_killed_leaves_a_whole_version_and_the_next_change_tidies(
-    project, site, install, write
+    project, app, install, write
 ):
-    old, store = install(COMMAND, RUN), Store(site.folders)
+    old, store = install(COMMAND, RUN), Store(app.folders)
     folder = write(COMMAND, {f"many/{number}": "" for number in range(1500)} | {"run": "#!/bin/sh\n"})
     with project.start("extensions", "install", folder) as process:
         wait_until(lambda: os.listdir(store.copies) != [old.copy])
         process.kill()
-    assert health.standing(site, "acme").problems == []
-    assert len((kept := installing.disable(site, "acme", only_hooks=True)).files) in (2, 1502)
+    assert health.standing(app, "acme").problems == []
+    assert len((kept := installing.disable(app, "acme", only_hooks=True)).files) in (2, 1502)
     assert os.listdir(store.copies) == [kept.copy]
 
 
-def test_links_inside_are_kept_and_git_is_left_out(site, write):
+def test_links_inside_are_kept_and_git_is_left_out(app, write):
     folder = write(COMMAND, {"bin/real": RUN["run"], ".git/config": ""})
     (folder / "run").symlink_to(folder / "bin/real")
-    copy = Store(site.folders).folder(installing.install(site, folder, []))
+    copy = Store(app.folders).folder(installing.install(app, folder, []))
     assert files.listing(copy) == ["bin/real", "extension.toml", "run"]
     assert (os.readlink(copy / "run"), (copy / ".git").exists()) == ("bin/real", False)
 
 
-def test_two_enabled_extensions_cannot_bring_one_name(site, install):
+def test_two_enabled_extensions_cannot_bring_one_name(app, install):
     install(COMMAND, RUN)
     with pytest.raises(RetinueError, match="`other` and `acme` both bring the command `greet`"):
         install(COMMAND, RUN, name="other")
-    installing.disable(site, "acme", only_hooks=False)
+    installing.disable(app, "acme", only_hooks=False)
     install(COMMAND, RUN, name="other")
     with pytest.raises(RetinueError, match="both bring"):
-        installing.enable(site, "acme")
+        installing.enable(app, "acme")
 
 
-def test_hooks_stay_enabled_only_through_an_update_that_changes_nothing(site, install):
+def test_hooks_stay_enabled_only_through_an_update_that_changes_nothing(app, install):
     first = install(HOOK, RUN, hooks=True)
     assert install(HOOK, RUN).is_hooked
     assert not install(HOOK, RUN | {"library": ""}).is_hooked
-    assert not site.folders.hooked_events.exists()
+    assert not app.folders.hooked_events.exists()
     with pytest.raises(RetinueError, match="not the one given"):
-        installing.enable(site, "acme", first.sha256)
+        installing.enable(app, "acme", first.sha256)
 
 
-def test_enabling_hooks_asks_a_person(project, site, install):
+def test_enabling_hooks_asks_a_person(project, app, install):
     extension = install(HOOK, RUN)
     assert extension.sha256 in project.run("extensions", "enable", "acme", "--hooks", code=2).stderr
-    assert health.standing(site, "acme").hooks == "off"
+    assert health.standing(app, "acme").hooks == "off"
     terminal = project.terminal("extensions", "enable", "acme", "--hooks")
     terminal.expect(f"(?s)run runs on state_changed.*{extension.sha256}.*Enable them")
     terminal.sendline("y")
-    assert (finish(terminal), health.standing(site, "acme").hooks) == (0, "on")
+    assert (finish(terminal), health.standing(app, "acme").hooks) == (0, "on")
 
 
-def test_a_run_can_change_no_extension(project, site, install):
+def test_a_run_can_change_no_extension(project, app, install):
     extension = install(HOOK, RUN)
     project.environ["RETINUE_RUN"] = "0" * 32
     for change in (
         lambda: install(HOOK, RUN),
-        lambda: installing.enable(site, "acme", extension.sha256),
-        lambda: installing.disable(site, "acme", only_hooks=False),
-        lambda: installing.remove(site, "acme"),
+        lambda: installing.enable(app, "acme", extension.sha256),
+        lambda: installing.disable(app, "acme", only_hooks=False),
+        lambda: installing.remove(app, "acme"),
     ):
         with pytest.raises(RetinueError, match="a run cannot"):
             change()
 
 
-def test_a_damaged_record_is_reported_breaks_nothing_and_can_be_removed(site, install):
+def test_a_damaged_record_is_reported_breaks_nothing_and_can_be_removed(app, install):
     install(PROVIDER)
-    (store := Store(site.folders)).record("acme").write_text("{")
-    assert "mine" not in site.providers
-    assert [(each.level, "extensions remove acme" in each.hint) for each in health.findings(site)] == [
+    (store := Store(app.folders)).record("acme").write_text("{")
+    assert "mine" not in app.providers
+    assert [(each.level, "extensions remove acme" in each.hint) for each in health.findings(app)] == [
         ("error", True)
     ]
-    installing.remove(site, "acme")
-    assert (health.findings(site), os.listdir(store.copies)) == ([], [])
+    installing.remove(app, "acme")
+    assert (health.findings(app), os.listdir(store.copies)) == ([], [])

@@ -5,9 +5,9 @@ import pytest
 
 from retinue.core.errors import UsageError
 from retinue.core.settings.providers import PaneSettings
-from retinue.core.team.adapter import InputBox, Wiring
+from retinue.core.team.adapter import InputBox, LaunchConfig
 from retinue.core.team.panes import Screen
-from retinue.drivers.pane.declared import DeclaredSeating
+from retinue.drivers.pane.declared import DeclaredPaneAdapter
 from tests.support.model_server import call, say
 from tests.support.waiting import wait_until
 
@@ -76,12 +76,12 @@ def test_an_extensions_tool_is_called_through_the_gate(project, install):
     assert "12 left" in project.json("ask", "clerk", "Go", "--allow", "exec", "--allow", "external")["output"]
 
 
-def test_an_extensions_provider_is_asked_unless_the_users_own_table_replaces_it(project, site, install):
+def test_an_extensions_provider_is_asked_unless_the_users_own_table_replaces_it(project, app, install):
     install(SEATED, {"parrot": PARROT})
     allowed = [word for each in ("write", "exec", "network", "external") for word in ("--allow", each)]
     assert project.json("ask", "parrot", "hello", *allowed)["output"].strip() == "headless: hello"
     project.configure('[providers.parrot]\ncommand = ["cat"]\nprotocol = "command"')
-    assert site.providers["parrot"].command == ("cat",)
+    assert app.providers["parrot"].command == ("cat",)
 
 
 def test_an_extensions_provider_is_launched_answers_and_resumes_its_session(project, team, tmux, install):
@@ -113,11 +113,13 @@ def test_an_extensions_provider_is_launched_answers_and_resumes_its_session(proj
     ],
 )
 def test_a_declared_input_line_is_empty_only_with_the_cursor_on_it(lines, box):
-    assert DeclaredSeating(SETTINGS).input_box(Screen(tuple(lines), (0, len(lines) - 1))) == box
+    assert DeclaredPaneAdapter(SETTINGS).input_box(Screen(tuple(lines), (0, len(lines) - 1))) == box
 
 
 @pytest.mark.parametrize("word", ["mend the tests", "--resume=other", "--"])
 def test_arguments_that_a_resume_could_not_repeat_are_refused(word):
     same = {"hook": [], "server": [], "variables": [], "environ": {}, "folder": Path(), "session": None}
     with pytest.raises(UsageError, match=f"`{word}`"):
-        DeclaredSeating(SETTINGS).launch(Wiring(command=["agent"], arguments=["--fast", word], **same))
+        DeclaredPaneAdapter(SETTINGS).launch(
+            LaunchConfig(command=["agent"], arguments=["--fast", word], **same)
+        )

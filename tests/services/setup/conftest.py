@@ -5,9 +5,9 @@ from importlib import import_module
 import pytest
 
 from retinue.core.ports.tools import ToolContext
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.tool import SetupTool
 
 
@@ -16,7 +16,7 @@ class Setup:
 
     def __init__(self, project):
         self.project = project
-        self.tool = SetupTool(Site(project.root, project.environ))
+        self.tool = SetupTool(AppContext(project.root, project.environ))
 
     def registration(self, provider, command=("retinue", "mcp")):
         module = import_module(f"retinue.drivers.{provider}.registration")
@@ -47,8 +47,8 @@ class Setup:
         return asyncio.run(self.plan(provider, remove=True).perform()).text
 
     def order(self, *order):
-        with Site(self.project.root, self.project.environ) as site:
-            return survey_for(site, Order(*order))
+        with AppContext(self.project.root, self.project.environ) as app:
+            return survey_for(app, SetupRequest(*order))
 
     def perform(self, *order):
         return self.apply(self.order(*order))

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.health import findings
 from retinue.services.setup.survey import Survey
 from tests.support.model_server import call, say
@@ -42,8 +42,8 @@ def home(project, setup):
 
 
 def troubles(project):
-    with Site(project.root, project.environ) as site:
-        return [(each.area, each.level) for each in findings(site) if each.level != "ok"]
+    with AppContext(project.root, project.environ) as app:
+        return [(each.area, each.level) for each in findings(app) if each.level != "ok"]
 
 
 def hooks(project):
@@ -78,13 +78,13 @@ KILLED = """
 import os, signal, sys
 from pathlib import Path
 from retinue.services.setup.apply import apply
-from retinue.services.setup.orders import Order, survey_for
-from retinue.services.site import Site
+from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.context.app import AppContext
 
 os.fsync = lambda _: None  # Only a power cut could tell.
-site = Site(Path.cwd())
-site.make_state_folder()
-plan = survey_for(site, Order("setup")).edits
+app = AppContext(Path.cwd())
+app.make_state_folder()
+plan = survey_for(app, SetupRequest("setup")).edits
 for line in sys.stdin:
     if not os.fork():
         steps = iter(range(int(line), -1, -1))
@@ -92,11 +92,11 @@ for line in sys.stdin:
             if event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir") and not next(steps):
                 os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(kill)
-        apply(plan, site.folders.state, "first")
-        apply(survey_for(site, Order("uninstall")).edits, site.folders.state, "second")
+        apply(plan, app.folders.state, "first")
+        apply(survey_for(app, SetupRequest("uninstall")).edits, app.folders.state, "second")
         os._exit(0)
     code = os.waitstatus_to_exitcode(os.wait()[1])
-    apply(survey_for(site, Order("uninstall")).edits, site.folders.state, "third")
+    apply(survey_for(app, SetupRequest("uninstall")).edits, app.folders.state, "third")
     print(code, flush=True)
 """
 
@@ -144,7 +144,7 @@ def test_the_commands_recover_from_a_setup_that_was_killed_midway(project, setup
 def test_hooks_follow_the_users_and_leave_no_trace_in_any_layout(project, setup, table, indent, padding):
     text = json.dumps({} if table is None else {"hooks": table}, indent=indent)
     file = setup.write("gemini", text := text.replace("[]", f"[{padding}]").replace("{}", f"{{{padding}}}"))
-    survey = Survey(Site(project.root, project.environ))
+    survey = Survey(AppContext(project.root, project.environ))
     survey.hooks("gemini")
     setup.apply(survey)
     assert json.loads(file.read_text())["hooks"]["AfterAgent"][:-1] == (table or {}).get("AfterAgent", [])

@@ -12,7 +12,7 @@ from retinue.hosts.cli.main import retinue as cli
 from retinue.services.admission.skills.limits import SKILL_FILES
 from retinue.services.admission.skills.reading import read_skill
 from retinue.services.admission.skills.sources import offered_skills
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.skills import inventory
 from tests.support.agents import approve
 from tests.support.model_server import call, say
@@ -22,8 +22,8 @@ MANIFEST = 'name = "notes"\nversion = "1"\nskills = ["./notes"]\n'
 
 
 def states(project):
-    with Site(project.root, project.environ) as site:
-        return {each.provider: each.state for each in inventory(site)[0] if each.name == "notes"}
+    with AppContext(project.root, project.environ) as app:
+        return {each.provider: each.state for each in inventory(app)[0] if each.name == "notes"}
 
 
 def test_a_users_skill_is_renewed_from_its_folder_except_where_a_copy_was_edited(project, setup):
@@ -102,7 +102,7 @@ def test_a_skill_as_windows_saves_it_reads_the_same(project):
 
 
 def test_every_command_in_the_shipped_skills_is_one_that_retinue_accepts(project):
-    skills, faults = offered_skills(Site(project.root, project.environ))
+    skills, faults = offered_skills(AppContext(project.root, project.environ))
     assert (len(skills), faults) == (4, [])
     for skill in skills.values():
         lines = re.findall(r"^retinue (.*)", skill.body, re.M)

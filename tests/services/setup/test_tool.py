@@ -241,14 +241,14 @@ import asyncio, os, signal, sys
 from pathlib import Path
 from types import SimpleNamespace
 from retinue.services.setup.tool import SetupTool
-from retinue.services.site import Site
+from retinue.services.context.app import AppContext
 
 steps = iter(range(int(sys.argv[1]), -1, -1))
 def kill(event, _):
     if event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir") and not next(steps):
         os.kill(os.getpid(), signal.SIGKILL)
 
-tool = SetupTool(Site(Path.cwd()))
+tool = SetupTool(AppContext(Path.cwd()))
 sys.addaudithook(kill)
 for remove in (False, True):
     action = tool.plan({"provider": "gemini", "remove": remove}, SimpleNamespace(run=str(remove)))

@@ -1,6 +1,6 @@
 from retinue.services.sync.committing import draft, land
 from retinue.services.sync.git import Git
-from retinue.services.sync.protected_files import Holdings
+from retinue.services.sync.protected_files import ProtectedFiles
 from tests.support.model_server import call, say
 from tests.support.pets import ALLOW, APP, CHECK, MEND, MENDED, rename_a_field
 
@@ -53,7 +53,7 @@ def test_nothing_is_committed_where_the_agent_edits_the_users_uncommitted_line(p
 def test_a_draft_lands_once_and_never_over_a_commit_that_came_between(project):
     project.git("config", "user.name", "Test")
     project.git("config", "user.email", "test@example.invalid")
-    git, nothing = Git(project.root, project.environ), Holdings({}, {}, {})
+    git, nothing = Git(project.root, project.environ), ProtectedFiles({}, {}, {})
     project.write("a", "1")
     first = draft(git, [], nothing, ["a"], {}, "First")
     assert land(git, first)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.apis.finding import percent_found, requests_of
-from retinue.tools.api.catalog import CATALOG_FILE, Catalog, Operation
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, Operation
 from retinue.tools.api.ranking.index import Index
 from retinue.tools.api.ranking.limits import QUERY_CHARACTERS
 from tests.support.generated import generate
@@ -117,7 +117,7 @@ def test_any_text_gives_distinct_positions_and_no_more_than_asked(words, count):
 
 def test_nine_in_ten_requests_about_github_find_their_operation_among_the_first_five():
     document = (node_modules() / "@octokit/openapi/generated/api.github.com.json").read_text()
-    operations = Catalog(generate(document, ["tools"]).files[CATALOG_FILE]).operations
+    operations = ApiCatalog(generate(document, ["tools"]).files[CATALOG_FILE]).operations
     requests = requests_of("github-tuning")
     assert len(requests) == 50
     assert percent_found(operations, requests) >= 90

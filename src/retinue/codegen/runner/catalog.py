@@ -23,7 +23,7 @@ class UnreadableGeneratorsError(UsageError):
         super().__init__("bad_generators", message, hint)
 
 
-class Catalog:
+class GeneratorCatalog:
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
 

@@ -26,7 +26,7 @@ STDIN = "-"
 TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all"
 
 
-class Reach(Struct, frozen=True):
+class FetchScope(Struct, frozen=True):
     """What a document that a repository chose may pull in."""
 
     folder: str
@@ -40,7 +40,7 @@ class UnavailableError(Exception):
 
 
 def gather(
-    source: str, reach: Reach | None = None, on_root: Callable[[Sources], None] | None = None
+    source: str, reach: FetchScope | None = None, on_root: Callable[[Sources], None] | None = None
 ) -> Sources:
     """A missing root is an error. Any other file that cannot be had is among the `failures`.
 
@@ -73,7 +73,7 @@ def graphql_files(source: str) -> dict[str, str]:
 
 
 class _Gathering:
-    def __init__(self, source: str, reach: Reach | None, resources: ExitStack) -> None:
+    def __init__(self, source: str, reach: FetchScope | None, resources: ExitStack) -> None:
         self.source, self.reach, self.resources = source, reach, resources
         self.room = limits.DOCUMENT_BYTES
 

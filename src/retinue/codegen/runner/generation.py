@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner.execution import Result, collect, submit
-from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
 from retinue.codegen.runner.ownership import SNAPSHOT, Changes, Survey, is_safe
@@ -29,7 +29,7 @@ class Target(Struct, frozen=True):
     source: str
     task: Generate
     output: str
-    reach: Reach | None = None
+    reach: FetchScope | None = None
     guests: Mapping[str, bytes] = {}
     """The source of users' generators, by path."""
     trusted: bool = False

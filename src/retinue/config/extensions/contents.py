@@ -13,30 +13,30 @@ from retinue.core.settings.extensions import OWN
 
 if TYPE_CHECKING:
     from retinue.config.user import UserConfig
-    from retinue.services.context.app import Site
+    from retinue.services.context.app import AppContext
 
 
-def skill_folders(site: "Site") -> list[Path]:
-    store = Store(site.folders)
+def skill_folders(app: "AppContext") -> list[Path]:
+    store = Store(app.folders)
     intact = (each for each in store.enabled() if each.manifest.skills and not store.refusal(each))
     return [store.folder(each) / skill for each in intact for skill in each.manifest.skills]
 
 
-def skill_refusals(site: "Site") -> list[RetinueError]:
+def skill_refusals(app: "AppContext") -> list[RetinueError]:
     """Why the skills of some extensions are left out."""
-    store = Store(site.folders)
+    store = Store(app.folders)
     return [refusal for each in store.enabled() if each.manifest.skills and (refusal := store.refusal(each))]
 
 
-def program_folders(site: "Site") -> list[Path]:
-    store = Store(site.folders)
+def program_folders(app: "AppContext") -> list[Path]:
+    store = Store(app.folders)
     intact = (each for each in store.enabled() if each.manifest.programs and not store.refusal(each))
     return [store.folder(each) / each.manifest.programs for each in intact]
 
 
-def extended(site: "Site", config: "UserConfig") -> "UserConfig":
+def extended(app: "AppContext", config: "UserConfig") -> "UserConfig":
     """With their servers and providers. The user's own table of the same name wins."""
-    store = Store(site.folders)
+    store = Store(app.folders)
     servers, providers = {}, {}
     for extension in (each for each in store.enabled() if each.manifest.mcp or each.manifest.providers):
         located = partial(_located, store.folder(extension), store.refusal(extension))

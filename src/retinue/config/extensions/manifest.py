@@ -10,14 +10,14 @@ from retinue.config.source import Keys, Source
 from retinue.config.user import check_providers, check_servers
 from retinue.core.errors import suggest
 from retinue.core.runs.events import Fact
-from retinue.core.settings.extensions import NAME, OWN, Manifest
+from retinue.core.settings.extensions import NAME, OWN, ExtensionManifest
 
 _NAMING = "a name is up to 40 small letters, digits, `-` and `_`, and starts with a letter or digit."
 
 
-def read_manifest(source: Source, commands: Collection[str], providers: Collection[str]) -> Manifest:
+def read_manifest(source: Source, commands: Collection[str], providers: Collection[str]) -> ExtensionManifest:
     """`commands` and `providers` are those that are built in."""
-    manifest = source.toml(Manifest)
+    manifest = source.toml(ExtensionManifest)
     if not NAME.fullmatch(manifest.name):
         raise source.error(["name"], _NAMING)
     for table, names in (("commands", manifest.commands), ("hooks", manifest.hooks)):
@@ -39,7 +39,7 @@ def read_manifest(source: Source, commands: Collection[str], providers: Collecti
     return manifest
 
 
-def own_programs(manifest: Manifest) -> Iterator[tuple[Keys, str]]:
+def own_programs(manifest: ExtensionManifest) -> Iterator[tuple[Keys, str]]:
     """The extension's files that Retinue starts, each with its place in the manifest."""
     for name, command in manifest.commands.items():
         yield ["commands", name, "program"], command.program
@@ -50,7 +50,7 @@ def own_programs(manifest: Manifest) -> Iterator[tuple[Keys, str]]:
             yield keys, words[0]
 
 
-def _command_lines(manifest: Manifest) -> Iterator[tuple[Keys, Sequence[str]]]:
+def _command_lines(manifest: ExtensionManifest) -> Iterator[tuple[Keys, Sequence[str]]]:
     for name, server in manifest.mcp.items():
         yield ["mcp", name, "command"], server.command
     for name, provider in manifest.providers.items():
@@ -59,7 +59,7 @@ def _command_lines(manifest: Manifest) -> Iterator[tuple[Keys, Sequence[str]]]:
             yield ["providers", name, "pane", "command"], provider.pane.command
 
 
-def _check_hooks(source: Source, manifest: Manifest) -> None:
+def _check_hooks(source: Source, manifest: ExtensionManifest) -> None:
     known = [fact.__struct_config__.tag for fact in get_args(Fact)]
     for name, hook in manifest.hooks.items():
         for event in hook.events:
@@ -71,7 +71,7 @@ def _check_hooks(source: Source, manifest: Manifest) -> None:
             raise source.error(["hooks", name, "env"], "this takes variables' names.")
 
 
-def _check_files(source: Source, manifest: Manifest) -> None:
+def _check_files(source: Source, manifest: ExtensionManifest) -> None:
     for keys, word in own_programs(manifest):
         if not (program := _own(source, keys, word)).is_file():
             raise source.error(keys, f"`{word}` is not a file.")

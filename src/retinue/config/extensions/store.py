@@ -11,12 +11,12 @@ from msgspec import Struct
 from retinue.config.extensions.files import changes
 from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, NotFoundError, StorageError
-from retinue.core.settings.extensions import Manifest
+from retinue.core.settings.extensions import ExtensionManifest
 from retinue.system.folders import Folders
 
 
 class Installed(Struct, frozen=True):
-    manifest: Manifest
+    manifest: ExtensionManifest
     source: str
     copy: str
     """The name of its folder, which each installation has anew."""

@@ -17,7 +17,7 @@ from retinue.core.ports.turns import Callback
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event, Fact
 from retinue.core.runs.run import Run
-from retinue.core.runs.spec import Definition, Mandate
+from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.runs.transcript import ToolCall, ToolResult, ToolSpec
 from retinue.core.runs.usage import Usage
 from retinue.core.settings.mcp import ServerSettings
@@ -41,7 +41,7 @@ class Attendant(Struct, frozen=True, kw_only=True):
     """Without it, a call that needs approval parks the run."""
 
 
-class StayingAttendant(Attendant, frozen=True, kw_only=True):
+class HoldingAttendant(Attendant, frozen=True, kw_only=True):
     """Its executor stays while another program awaits an approval that nobody here gives."""
 
     on_hold: Callable[[Approval], None]
@@ -55,7 +55,7 @@ class WorkingState(Struct, frozen=True):
     """Each as its id, and the call that it is the result of."""
 
 
-class Errand(Struct, frozen=True):
+class DelegationRequest(Struct, frozen=True):
     """What a run asks of a child."""
 
     agent: str
@@ -66,7 +66,7 @@ class Errand(Struct, frozen=True):
     apis: Sequence[str] = ()
 
 
-class Execution(Protocol):
+class RunContext(Protocol):
     """A claimed run, as its driver sees it. Any method may raise `Stop`."""
 
     @property
@@ -76,7 +76,7 @@ class Execution(Protocol):
     def root(self) -> Path: ...
 
     @property
-    def mandate(self) -> Mandate: ...
+    def spec(self) -> RunSpec: ...
 
     @property
     def attendant(self) -> Attendant: ...
@@ -114,7 +114,7 @@ class Execution(Protocol):
         """Take a call through the gate."""
         ...
 
-    async def delegate(self, call: str, errand: Errand) -> ToolResult:
+    async def delegate(self, call: str, request: DelegationRequest) -> ToolResult:
         """Take a request to another agent through the gate, and see the child run through."""
         ...
 
@@ -154,11 +154,11 @@ class Execution(Protocol):
         ...
 
 
-class Assignment(Struct, frozen=True, kw_only=True):
+class DriverConfig(Struct, frozen=True, kw_only=True):
     """What a driver is built from."""
 
     profile: Profile
-    definition: Definition
+    definition: AgentDefinition
     model: str | None
     tools: Sequence[Tool]
     """The caller's own, beside those that the definition names."""
@@ -196,11 +196,11 @@ class Driver(Protocol):
         """All that can be learnt without sending a prompt."""
         ...
 
-    def preview(self, mandate: Mandate, prompt: str) -> bytes:
+    def preview(self, spec: RunSpec, prompt: str) -> bytes:
         """The first request, exactly."""
         ...
 
-    async def perform(self, execution: Execution) -> str:
+    async def perform(self, ctx: RunContext) -> str:
         """Carry the run on from its history, and return the answer or raise `Stop`."""
         ...
 

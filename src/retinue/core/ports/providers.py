@@ -10,7 +10,7 @@ from retinue.core.permissions.effects import Capability
 from retinue.core.settings.providers import ProviderId, ProviderSettings
 
 if TYPE_CHECKING:
-    from retinue.core.ports.drivers import Assignment, Driver
+    from retinue.core.ports.drivers import Driver, DriverConfig
     from retinue.core.ports.registration import HookFile, HookSettings, Registration
 
 UNASKED = tuple(capability for capability in Capability if capability is not Capability.DELEGATE)
@@ -44,7 +44,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     id: ProviderId
     title: str
     capabilities: Capabilities
-    driver: "Callable[[Assignment], Driver]"
+    driver: "Callable[[DriverConfig], Driver]"
     """Imports the driver, and builds it."""
     command: tuple[str, ...] = ()
     """Empty for a provider that is no program of its own."""

@@ -9,7 +9,7 @@ Condition: TypeAlias = Literal[
 ]
 
 
-class Finding(Struct, frozen=True):
+class Observed(Struct, frozen=True):
     holds: bool | None = None
     """None is unknown."""
     detail: str | None = None
@@ -19,13 +19,13 @@ class Finding(Struct, frozen=True):
 class Evidence(Struct, frozen=True, kw_only=True):
     provider: str | None = None
     """Which provider this is about."""
-    installed: Finding = Finding()
-    identity_verified: Finding = Finding()
+    installed: Observed = Observed()
+    identity_verified: Observed = Observed()
     """The program is the one that its name promises, in a version that will do."""
-    transport_ready: Finding = Finding()
-    permission_ready: Finding = Finding()
+    transport_ready: Observed = Observed()
+    permission_ready: Observed = Observed()
     """It is signed in, or has its key."""
-    has_route: Finding = Finding()
+    has_route: Observed = Observed()
     version: str | None = None
 
 
@@ -53,7 +53,7 @@ def _blockers(provider: str, evidence: Evidence, *conditions: Condition) -> tupl
     if evidence.provider != provider:
         detail = f"What is known is about `{evidence.provider}`, and not about `{provider}`."
         return (Blocker("identity_matches", evidence.provider is not None, detail, "Check its driver."),)
-    findings: dict[Condition, Finding] = {name: getattr(evidence, name) for name in conditions}
+    findings: dict[Condition, Observed] = {name: getattr(evidence, name) for name in conditions}
     return tuple(
         Blocker(
             name,

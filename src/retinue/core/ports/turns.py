@@ -41,7 +41,7 @@ class ContinueRequest(DispatchRequest, frozen=True, kw_only=True):
     binding: Binding
 
 
-class Receipt(Struct, frozen=True):
+class PromptAccepted(Struct, frozen=True):
     """The provider has taken the prompt."""
 
 
@@ -49,7 +49,7 @@ class TextDelta(Struct, frozen=True):
     text: str
 
 
-class Remark(Struct, frozen=True):
+class AgentMessage(Struct, frozen=True):
     """A whole message, which may or may not be the answer."""
 
     text: str
@@ -102,7 +102,7 @@ class Retrying(Struct, frozen=True):
     delay: float = 0.0
 
 
-Observation: TypeAlias = Receipt | TextDelta | Remark | Spent | ToolEnded | Withdrawn | Retrying
+Observation: TypeAlias = PromptAccepted | TextDelta | AgentMessage | Spent | ToolEnded | Withdrawn | Retrying
 FailureKind: TypeAlias = Literal["permanent", "retryable", "uncertain"]
 
 

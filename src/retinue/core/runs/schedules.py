@@ -8,7 +8,7 @@ from retinue.core.permissions.policy import Policy
 from retinue.core.runs.budget import Budget
 
 
-class Order(Struct, frozen=True, kw_only=True):
+class ScheduledRequest(Struct, frozen=True, kw_only=True):
     """What `ask` would be given."""
 
     agent: str
@@ -35,7 +35,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
     workspace: str
     cron: str
     timezone: str
-    order: Order
+    order: ScheduledRequest
     due: datetime | None
     """The first occurrence that has not fired. None where there will be no more."""
     upstream: Upstream | None = None

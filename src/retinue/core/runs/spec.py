@@ -25,16 +25,16 @@ class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_
     budget: Budget = Budget()
 
 
-class Definition(Struct, frozen=True):
+class AgentDefinition(Struct, frozen=True):
     name: str
     settings: FrontMatter
     prompt: str
 
 
-class Mandate(Struct, frozen=True, kw_only=True):
+class RunSpec(Struct, frozen=True, kw_only=True):
     """What a run was admitted with. Whoever carries the run on is bound by it."""
 
-    definition: Definition
+    definition: AgentDefinition
     model: str
     instructions: str
     """The whole system prompt."""

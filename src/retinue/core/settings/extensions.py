@@ -14,19 +14,19 @@ OWN = "./"
 """Begins a word that names one of the extension's own files."""
 
 
-class Command(Struct, frozen=True, forbid_unknown_fields=True):
+class ExtensionCommand(Struct, frozen=True, forbid_unknown_fields=True):
     program: str
     description: str = ""
 
 
-class Hook(Struct, frozen=True, forbid_unknown_fields=True):
+class ExtensionHook(Struct, frozen=True, forbid_unknown_fields=True):
     program: str
     events: Annotated[tuple[str, ...], Meta(min_length=1)]
     env: tuple[str, ...] = ()
     """Names of variables to pass on."""
 
 
-class Manifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ExtensionManifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     version: str = ""
     description: str = ""
@@ -35,8 +35,8 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     programs: str = ""
     """The folder of its companion programs."""
     skills: tuple[str, ...] = ()
-    commands: dict[str, Command] = {}
-    hooks: dict[str, Hook] = {}
+    commands: dict[str, ExtensionCommand] = {}
+    hooks: dict[str, ExtensionHook] = {}
     mcp: dict[str, ServerSettings] = {}
     providers: dict[str, ProviderSettings] = {}
 

@@ -11,7 +11,7 @@ from retinue.core.runs.usage import Usage
 from retinue.core.team.panes import Screen
 
 
-class Wiring(Struct, frozen=True, kw_only=True):
+class LaunchConfig(Struct, frozen=True, kw_only=True):
     """What one launch connects the program to."""
 
     command: Sequence[str]
@@ -30,12 +30,12 @@ class Wiring(Struct, frozen=True, kw_only=True):
     """The conversation to reopen, exactly. None is a first launch, and empty a later one with none."""
 
 
-class Launch(Struct, frozen=True):
+class LaunchCommand(Struct, frozen=True):
     argv: Sequence[str]
     variables: Mapping[str, str] = {}
 
 
-class Moment(StrEnum):
+class HookEventKind(StrEnum):
     START = "start"
     """A session begins, is resumed or is cleared. The program is idle."""
     COMPACTED = "compacted"
@@ -51,10 +51,10 @@ class Moment(StrEnum):
     EXIT = "exit"
 
 
-class Signal(Struct, frozen=True):
+class HookEvent(Struct, frozen=True):
     """What a hook reports."""
 
-    moment: Moment
+    moment: HookEventKind
     session: str
     prompt: str | None = None
     """As pasted, without the program's wrapping. An answer has it only where no hook reports prompts."""
@@ -79,7 +79,7 @@ class InputBox(Struct, frozen=True):
     """Whether the screen looks as if a turn is under way. It counts only where no hook reports turns."""
 
 
-class Seating(Protocol):
+class PaneAdapter(Protocol):
     """A provider's `pane` module. A hook imports it, so it imports little."""
 
     GREETS: bool
@@ -89,7 +89,7 @@ class Seating(Protocol):
     PAUSE_SECONDS: float
     """Between a paste and its Enter."""
 
-    def launch(self, wiring: Wiring, /) -> Launch:
+    def launch(self, config: LaunchConfig, /) -> LaunchCommand:
         """Raises `UsageError` for arguments that would undo the wiring or choose another conversation."""
         ...
 
@@ -97,7 +97,7 @@ class Seating(Protocol):
         """Whether a process with this command line is the program."""
         ...
 
-    def hear(self, payload: Mapping[str, Any], /) -> Signal | None:
+    def parse_hook(self, payload: Mapping[str, Any], /) -> HookEvent | None:
         """None for what is not about the conversation on the screen, such as a subagent or a title."""
         ...
 

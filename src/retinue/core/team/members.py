@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from retinue.core.team.panes import Place
+from retinue.core.team.panes import PaneAddress
 
 PANE = "pane"
 """The provider of every request to a member."""
@@ -22,11 +22,11 @@ class Process(Struct, frozen=True):
     namespace: str
 
 
-class Seat(Struct, frozen=True, kw_only=True):
+class PaneBinding(Struct, frozen=True, kw_only=True):
     """A member's binding to a pane."""
 
     host: str
-    place: Place
+    place: PaneAddress
     incarnation: str
     marker: str
     root: Process
@@ -52,7 +52,7 @@ class Activity(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Step(StrEnum):
+class DeliveryStep(StrEnum):
     """How far a letter has come."""
 
     PASTING = "pasting"
@@ -63,14 +63,14 @@ class Step(StrEnum):
     DOUBTED = "doubted"
 
 
-class Turn(Struct, frozen=True, kw_only=True):
+class Delivery(Struct, frozen=True, kw_only=True):
     """The letter that was last handed to a member, until the turn that it began is over."""
 
     request: str | None
     """None for a notice."""
     fingerprint: str
     sent: datetime
-    step: Step
+    step: DeliveryStep
     is_mixed: bool = False
     """Whether something else joined the turn, so that its last message proves nothing."""
 
@@ -90,7 +90,7 @@ class Member(Struct, frozen=True, kw_only=True):
     folder: str
     branch: str | None = None
     """Of its own worktree."""
-    seat: Seat | None = None
+    seat: PaneBinding | None = None
     activity: Activity = Activity.UNKNOWN
     since: datetime
     """When the activity began."""
@@ -99,7 +99,7 @@ class Member(Struct, frozen=True, kw_only=True):
     reports_prompts: bool = False
     speaker: Process | None = None
     """The process that runs its hooks, which tells them from those of an agent that it has started."""
-    turn: Turn | None = None
+    turn: Delivery | None = None
     continuations: int = 0
     """Letters in a row that were a hook's answer."""
     needs_reminder: bool = False

@@ -18,7 +18,7 @@ class UnsureError(HostError):
     """The host was asked for input, and did not say whether it gave it."""
 
 
-class Place(Struct, frozen=True):
+class PaneAddress(Struct, frozen=True):
     """A pane's address. It may be reused, so it proves nothing."""
 
     server: str
@@ -29,7 +29,7 @@ class Place(Struct, frozen=True):
 class Pane(Struct, frozen=True, kw_only=True):
     """What a host says of a pane now."""
 
-    place: Place
+    place: PaneAddress
     incarnation: str
     """It differs after the server restarts."""
     pid: int
@@ -51,10 +51,10 @@ class Screen(Struct, frozen=True):
     """Column and row, from 0. It is known even while the program hides the cursor."""
 
 
-class Host(Protocol):
+class PaneHost(Protocol):
     """Every method has a deadline, and raises `HostError` where it has no answer."""
 
-    def identify(self, environ: Mapping[str, str]) -> Place | None:
+    def identify(self, environ: Mapping[str, str]) -> PaneAddress | None:
         """The pane that a process with these variables claims to be in."""
         ...
 

@@ -1,15 +1,15 @@
 """Any agent that speaks the Agent Client Protocol."""
 
-from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile
 from retinue.core.settings.providers import ProviderSettings
 
 
-def _driver(assignment: Assignment) -> Driver:
+def _driver(config: DriverConfig) -> Driver:
     from retinue.drivers.acp.session import AcpSession
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(assignment, AcpSession)
+    return ProgramDriver(config, AcpSession)
 
 
 def profile(name: str, settings: ProviderSettings) -> Profile:

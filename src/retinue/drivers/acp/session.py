@@ -13,11 +13,19 @@ from retinue.core.permissions.effects import Capability
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.ports.turns import ProviderFailure, Receipt, Remark, Spent, TextDelta, ToolEnded, ToolUse
+from retinue.core.ports.turns import (
+    AgentMessage,
+    PromptAccepted,
+    ProviderFailure,
+    Spent,
+    TextDelta,
+    ToolEnded,
+    ToolUse,
+)
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.uses import text_of, use_of
-from retinue.drivers.external.session import Setting
+from retinue.drivers.external.session import SessionContext
 from retinue.models.amounts import count_of, dollars_of
 from retinue.system.jsonrpc import Message
 
@@ -35,7 +43,7 @@ logging.getLogger("acp").propagate = False
 
 
 class AcpSession:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         self.setting = setting
         self.observer = setting.observer
         self.version: str | None = None
@@ -124,7 +132,7 @@ class AcpSession:
             self._text.append(update["content"]["text"])
             self.observer.observe(TextDelta(self._text[-1]))
         elif kind == "agent_thought_chunk":
-            self.observer.observe(Receipt())
+            self.observer.observe(PromptAccepted())
         elif kind in ("tool_call", "tool_call_update"):
             self._on_call(self._merge(update))
 
@@ -147,7 +155,7 @@ class AcpSession:
         return call
 
     def _on_call(self, call: Message) -> None:
-        self.observer.observe(Receipt())
+        self.observer.observe(PromptAccepted())
         if (status := call.get("status")) in ("completed", "failed"):
             use = self.use_of(self._calls.pop(call["toolCallId"]))
             if use.id not in self._asked and use.needs == (Capability.EXTERNAL,):
@@ -157,7 +165,7 @@ class AcpSession:
     def _take_text(self) -> str:
         text, self._text = "".join(self._text), []
         if text:
-            self.observer.observe(Remark(text))
+            self.observer.observe(AgentMessage(text))
         return text
 
     def _servers(self) -> list[schema.McpServerStdio]:
@@ -244,7 +252,7 @@ class _Client:
 class _Transport:
     """The program's bounded frames, where the SDK's own would grow without limit."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         self._setting = setting
 
     async def send(self, message: Message) -> None:

@@ -6,14 +6,14 @@ from retinue.core.ports.providers import Capabilities, Profile
 from retinue.drivers.claude.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
-    from retinue.core.ports.drivers import Assignment, Driver
+    from retinue.core.ports.drivers import Driver, DriverConfig
 
 
-def _driver(assignment: "Assignment") -> "Driver":
+def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.claude.session import ClaudeSession
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(assignment, ClaudeSession)
+    return ProgramDriver(config, ClaudeSession)
 
 
 PROFILE = Profile(

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, LaunchCommand, LaunchConfig
 from retinue.core.team.panes import Screen
 from retinue.drivers.claude.registration import registration
 from retinue.drivers.pane.arguments import Grammar, runs, words_of
@@ -36,16 +36,16 @@ _GRAMMAR = Grammar(
         --ax-screen-reader""",
 )
 _MOMENTS = {
-    "SessionStart": Moment.START,
-    "UserPromptSubmit": Moment.PROMPT,
-    "PermissionRequest": Moment.DIALOG,
-    "Elicitation": Moment.DIALOG,
-    "ElicitationResult": Moment.PROGRESS,
-    "PostToolUse": Moment.PROGRESS,
-    "PostToolUseFailure": Moment.PROGRESS,
-    "Stop": Moment.ANSWER,
-    "StopFailure": Moment.BREAK,
-    "SessionEnd": Moment.EXIT,
+    "SessionStart": HookEventKind.START,
+    "UserPromptSubmit": HookEventKind.PROMPT,
+    "PermissionRequest": HookEventKind.DIALOG,
+    "Elicitation": HookEventKind.DIALOG,
+    "ElicitationResult": HookEventKind.PROGRESS,
+    "PostToolUse": HookEventKind.PROGRESS,
+    "PostToolUseFailure": HookEventKind.PROGRESS,
+    "Stop": HookEventKind.ANSWER,
+    "StopFailure": HookEventKind.BREAK,
+    "SessionEnd": HookEventKind.EXIT,
 }
 _PROMPT = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
 # In the upper rule, when the prompt is out of sight
@@ -54,20 +54,20 @@ _SCROLLED = r"↑ \d+ more"
 _OWN_ASKING = "Take up this letter from your Retinue team now."
 
 
-def launch(wiring: Wiring) -> Launch:
-    theirs = _GRAMMAR.read(wiring)
-    servers = {"mcpServers": {SERVER_NAME: registration(wiring.environ, wiring.server).entry}}
-    hooks = {"hooks": hooks_for(wiring.hook)}
+def launch(config: LaunchConfig) -> LaunchCommand:
+    theirs = _GRAMMAR.read(config)
+    servers = {"mcpServers": {SERVER_NAME: registration(config.environ, config.server).entry}}
+    hooks = {"hooks": hooks_for(config.hook)}
     allowed = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in ANSWERING_TOOLS)
     ours = ["--mcp-config", _json(servers), "--allowed-tools", allowed]
     if any(each.option == "--settings" for each in theirs):  # of which only the last counts
-        (plugin := wiring.folder / SERVER_NAME / "hooks").mkdir(parents=True, exist_ok=True)
+        (plugin := config.folder / SERVER_NAME / "hooks").mkdir(parents=True, exist_ok=True)
         (plugin / "hooks.json").write_text(_json(hooks), encoding="utf-8")
         ours += ["--plugin-dir", str(plugin.parent)]
     else:
         ours += ["--settings", _json(hooks)]
-    ours += ["--resume", wiring.session] if wiring.session else []
-    return Launch([*wiring.command, *ours, *words_of(theirs)])
+    ours += ["--resume", config.session] if config.session else []
+    return LaunchCommand([*config.command, *ours, *words_of(theirs)])
 
 
 def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
@@ -78,26 +78,32 @@ def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "claude")
 
 
-def hear(payload: Mapping[str, Any]) -> Signal | None:
+def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     event, session = text_at(payload, "hook_event_name"), text_at(payload, "session_id") or ""
     if event == "Notification":
-        return Signal(Moment.BREAK, session) if payload.get("notification_type") == "idle_prompt" else None
+        return (
+            HookEvent(HookEventKind.BREAK, session)
+            if payload.get("notification_type") == "idle_prompt"
+            else None
+        )
     moment = _MOMENTS.get(event or "")
     if payload.get("agent_id"):  # A subagent's dialogs are on the same screen.
-        return Signal(moment, session) if moment in (Moment.DIALOG, Moment.PROGRESS) else None
+        return (
+            HookEvent(moment, session) if moment in (HookEventKind.DIALOG, HookEventKind.PROGRESS) else None
+        )
     match moment:
-        case Moment.START if payload.get("source") == "compact":
-            return Signal(Moment.COMPACTED, session, can_remind=True)
-        case Moment.START:
-            return Signal(moment, session, can_remind=True)
-        case Moment.PROMPT:
+        case HookEventKind.START if payload.get("source") == "compact":
+            return HookEvent(HookEventKind.COMPACTED, session, can_remind=True)
+        case HookEventKind.START:
+            return HookEvent(moment, session, can_remind=True)
+        case HookEventKind.PROMPT:
             prompt = re.sub(r'</?pasted_content id="\w+">', "", text_at(payload, "prompt") or "")
-            return Signal(moment, session, prompt.strip(), can_remind=True)
-        case Moment.ANSWER if _awaits_agents(payload):
+            return HookEvent(moment, session, prompt.strip(), can_remind=True)
+        case HookEventKind.ANSWER if _awaits_agents(payload):
             return replace(turn_end(payload), reply=None)
-        case Moment.ANSWER:
+        case HookEventKind.ANSWER:
             return turn_end(payload)
-    return Signal(moment, session) if moment else None
+    return HookEvent(moment, session) if moment else None
 
 
 def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:

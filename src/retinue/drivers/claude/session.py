@@ -13,11 +13,19 @@ import msgspec
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.ports.turns import Receipt, Remark, Retrying, TextDelta, ToolEnded, ToolUse, Withdrawn
+from retinue.core.ports.turns import (
+    AgentMessage,
+    PromptAccepted,
+    Retrying,
+    TextDelta,
+    ToolEnded,
+    ToolUse,
+    Withdrawn,
+)
 from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.claude.spending import Spending
 from retinue.drivers.claude.uses import UNOFFERED, use_of
-from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
+from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
 from retinue.system.jsonrpc import Message
 
 _STREAMING = (
@@ -37,7 +45,7 @@ _LISTED_MESSAGES = 64
 
 
 class ClaudeSession:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         self._setting = setting
         self._program = setting.program
         self._observer = setting.observer
@@ -138,7 +146,7 @@ class ClaudeSession:
                     if not self._greeting.done():
                         self._greeting.set_result(response.get("response") or {})
                 case {"type": "system", "subtype": "init"}:
-                    self._observer.observe(Receipt())
+                    self._observer.observe(PromptAccepted())
                 case {"type": "system", "subtype": "api_retry"} as retry:
                     cause = f"{retry.get('error')} ({retry.get('error_status') or 'no answer'})"
                     if retry.get("error_status") == 401:
@@ -170,7 +178,7 @@ class ClaudeSession:
             if block["type"] == "tool_use":
                 self._uses.setdefault(block["id"], use_of(block["id"], block["name"], block["input"]))
             elif block["type"] == "text" and not of_subagent:
-                self._observer.observe(Remark(block["text"]))
+                self._observer.observe(AgentMessage(block["text"]))
         if of_subagent and reply["id"] not in self._subagent_requests:
             self._subagent_requests.add(reply["id"])
             self._observer.observe(self._spending.of_request(reply["model"], reply.get("usage") or {}))

@@ -6,14 +6,14 @@ from retinue.core.ports.providers import Capabilities, Profile
 from retinue.drivers.codex.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
-    from retinue.core.ports.drivers import Assignment, Driver
+    from retinue.core.ports.drivers import Driver, DriverConfig
 
 
-def _driver(assignment: "Assignment") -> "Driver":
+def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.codex.session import CodexSession
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(assignment, CodexSession)
+    return ProgramDriver(config, CodexSession)
 
 
 PROFILE = Profile(

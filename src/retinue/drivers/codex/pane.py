@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, LaunchCommand, LaunchConfig
 from retinue.core.team.panes import Screen
 from retinue.drivers.codex.registration import registration
 from retinue.drivers.pane.arguments import Argument, Grammar, runs, unwiring, words_of
@@ -34,32 +34,32 @@ _GRAMMAR = Grammar(
 # Without `SessionEnd`: nothing would announce the session that follows `/new`.
 _MOMENTS = {
     # It comes only with the first prompt, so it does not say that the program is idle.
-    "SessionStart": Moment.COMPACTED,
-    "UserPromptSubmit": Moment.PROMPT,
-    "PermissionRequest": Moment.DIALOG,
-    "PostToolUse": Moment.PROGRESS,
-    "Stop": Moment.ANSWER,
-    "Interrupt": Moment.BREAK,
+    "SessionStart": HookEventKind.COMPACTED,
+    "UserPromptSubmit": HookEventKind.PROMPT,
+    "PermissionRequest": HookEventKind.DIALOG,
+    "PostToolUse": HookEventKind.PROGRESS,
+    "Stop": HookEventKind.ANSWER,
+    "Interrupt": HookEventKind.BREAK,
 }
 _PROMPT = "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
 
 
-def launch(wiring: Wiring) -> Launch:
+def launch(config: LaunchConfig) -> LaunchCommand:
     from retinue.drivers.codex.launching import overrides
 
-    theirs = [each for each in _GRAMMAR.read(wiring) if each.option != "--no-daemon"]
-    server = registration(wiring.environ, wiring.server).entry
-    server["env_vars"] = list(dict.fromkeys([*server["env_vars"], *wiring.variables]))
+    theirs = [each for each in _GRAMMAR.read(config) if each.option != "--no-daemon"]
+    server = registration(config.environ, config.server).entry
+    server["env_vars"] = list(dict.fromkeys([*server["env_vars"], *config.variables]))
     server["tools"] = {tool: {"approval_mode": "approve"} for tool in ANSWERING_TOOLS}
-    settings = {f"hooks.{event}": table for event, table in hooks_for(wiring.hook).items()}
-    ours = settings | {"notify": _notify(wiring, theirs), f"mcp_servers.{SERVER_NAME}": server}
+    settings = {f"hooks.{event}": table for event, table in hooks_for(config.hook).items()}
+    ours = settings | {"notify": _notify(config, theirs), f"mcp_servers.{SERVER_NAME}": server}
     for setting in _values(theirs, "-c", "--config"):
         key = setting.partition("=")[0].strip()
         if any(f"{own}.".startswith(f"{key}.") for own in ours):
             raise unwiring(f"-c {key}")
-    reopening = ["resume", wiring.session] if wiring.session else []
+    reopening = ["resume", config.session] if config.session else []
     # A shared daemon would run this pane's hooks as another pane's.
-    return Launch([*wiring.command, *reopening, "--no-daemon", *overrides(ours), *words_of(theirs)])
+    return LaunchCommand([*config.command, *reopening, "--no-daemon", *overrides(ours), *words_of(theirs)])
 
 
 def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
@@ -70,19 +70,24 @@ def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "codex")
 
 
-def hear(payload: Mapping[str, Any]) -> Signal | None:
+def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     if payload.get("type") == "agent-turn-complete":
         return _notified(payload)
     moment, session = _MOMENTS.get(text_at(payload, "hook_event_name") or ""), text_at(payload, "session_id")
     if not (moment and session):
         return None
-    if moment in (Moment.DIALOG, Moment.PROGRESS):  # A subagent's dialogs are on the same screen.
-        return Signal(moment, session)
+    if moment in (
+        HookEventKind.DIALOG,
+        HookEventKind.PROGRESS,
+    ):  # A subagent's dialogs are on the same screen.
+        return HookEvent(moment, session)
     if payload.get("agent_id"):
         return None
-    if moment is Moment.ANSWER:
+    if moment is HookEventKind.ANSWER:
         return turn_end(payload)
-    return Signal(moment, session, text_at(payload, "prompt"), can_remind=moment is not Moment.BREAK)
+    return HookEvent(
+        moment, session, text_at(payload, "prompt"), can_remind=moment is not HookEventKind.BREAK
+    )
 
 
 def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
@@ -98,31 +103,31 @@ def input_box(screen: Screen) -> InputBox | None:
     return box_of(screen, text, folded=r"\[Pasted Content \d+ chars\]", busy=r"• esc to interrupt\)")
 
 
-def _notify(wiring: Wiring, theirs: Sequence[Argument]) -> list[str]:
+def _notify(config: LaunchConfig, theirs: Sequence[Argument]) -> list[str]:
     """There is room for one program, so the user's own is run beside the hook."""
     import tomllib
 
-    config, own = registration(wiring.environ, wiring.server).path, None
-    profiles = [config.parent / f"{name}.config.toml" for name in _values(theirs, "-p", "--profile")]
-    for path in (config, *profiles):
+    path, own = registration(config.environ, config.server).path, None
+    profiles = [path.parent / f"{name}.config.toml" for name in _values(theirs, "-p", "--profile")]
+    for file in (path, *profiles):
         with suppress(OSError, ValueError):  # Codex says what is wrong with it.
-            own = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("notify", own)
+            own = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("notify", own)
     if not (own and isinstance(own, list)):
-        return [*wiring.hook]
+        return [*config.hook]
     return [
         "/bin/sh",
         "-c",
-        f'{shlex.join(map(str, own))} "$1" & exec {shlex.join(wiring.hook)} "$1"',
+        f'{shlex.join(map(str, own))} "$1" & exec {shlex.join(config.hook)} "$1"',
         "notify",
     ]
 
 
-def _notified(payload: Mapping[str, Any]) -> Signal | None:
+def _notified(payload: Mapping[str, Any]) -> HookEvent | None:
     thread, prompts = text_at(payload, "thread-id"), payload.get("input-messages")
     if not (thread and _is_the_users(thread)):
         return None
     prompt = prompts[-1] if prompts and isinstance(prompts, list) else ""
-    return Signal(Moment.ANSWER, thread, str(prompt), text_at(payload, "last-assistant-message"))
+    return HookEvent(HookEventKind.ANSWER, thread, str(prompt), text_at(payload, "last-assistant-message"))
 
 
 def _is_the_users(thread: str) -> bool:

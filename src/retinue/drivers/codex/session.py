@@ -14,11 +14,19 @@ from msgspec import convert
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.models import cost_of
-from retinue.core.ports.turns import ProviderFailure, Receipt, Remark, Retrying, Spent, TextDelta, ToolUse
+from retinue.core.ports.turns import (
+    AgentMessage,
+    PromptAccepted,
+    ProviderFailure,
+    Retrying,
+    Spent,
+    TextDelta,
+    ToolUse,
+)
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
-from retinue.drivers.external.session import MISSHAPEN, Setting, checked
+from retinue.drivers.external.session import MISSHAPEN, SessionContext, checked
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
 
@@ -28,7 +36,7 @@ _STATUSES |= dict.fromkeys(["rateLimitExceeded", "usageLimitExceeded"], 429)
 
 
 class CodexSession:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         self._setting = setting
         self._observer = setting.observer
         setting.program.lingers = True
@@ -88,7 +96,7 @@ class CodexSession:
             "turn/start", threadId=self._thread, input=[{"type": "text", "text": prompt}]
         )
         self._turn = started["turn"]["id"]
-        self._observer.observe(Receipt())
+        self._observer.observe(PromptAccepted())
         turn = await self._ending
         if turn["status"] != "completed":
             raise self._failure(turn.get("error") or {"message": f"The turn is {turn['status']}."})
@@ -157,7 +165,7 @@ class CodexSession:
         self._items.discard(item["id"])
         if item["type"] == "agentMessage":
             self._answer = item["text"]
-            self._observer.observe(Remark(item["text"]))
+            self._observer.observe(AgentMessage(item["text"]))
         elif use := self._permitted.pop(item["id"], None) or uses.use_of_item(item):
             self._observer.observe(uses.ending_of(item, use))
 

@@ -1,6 +1,6 @@
 """A plain command: the prompt on its input, and the answer on its output."""
 
-from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import UNASKED, Capabilities, Profile
 from retinue.core.settings.providers import ProviderSettings
 
@@ -14,11 +14,11 @@ _CAPABILITIES = Capabilities(
 )
 
 
-def _driver(assignment: Assignment) -> Driver:
+def _driver(config: DriverConfig) -> Driver:
     from retinue.drivers.command.session import CommandSession
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(assignment, CommandSession)
+    return ProgramDriver(config, CommandSession)
 
 
 def profile(name: str, settings: ProviderSettings) -> Profile:

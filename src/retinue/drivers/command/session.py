@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.turns import ProviderFailure, Spent
 from retinue.drivers.external import limits
-from retinue.drivers.external.session import Setting
+from retinue.drivers.external.session import SessionContext
 
 
 class CommandSession:
     arguments = ()
     version = None
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         self._program = setting.program
         self._observer = setting.observer
         self.variables: Mapping[str, str] = {"RETINUE_PROVIDER_MODEL": setting.request.model or ""}

@@ -1,13 +1,13 @@
 """A call with no agent. The prompt is its arguments."""
 
-from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile
 
 
-def _driver(assignment: Assignment) -> Driver:
+def _driver(config: DriverConfig) -> Driver:
     from retinue.drivers.direct.driver import DirectDriver
 
-    return DirectDriver(assignment)
+    return DirectDriver(config)
 
 
 PROFILE = Profile(

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from retinue.core.errors import UsageError
-from retinue.core.ports.drivers import Assignment, Execution
-from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.ports.drivers import DriverConfig, RunContext
+from retinue.core.ports.readiness import Evidence, Observed
 from retinue.core.runs.events import CallFinished, RunCreated
 from retinue.core.runs.run import Reason, Stop
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.transcript import ToolCall
 
 _CALL = "call"
@@ -17,32 +17,32 @@ class DirectDriver:
     model = "none"
     holds = False
 
-    def __init__(self, assignment: Assignment) -> None:
-        if len(assignment.tools) != 1:
+    def __init__(self, config: DriverConfig) -> None:
+        if len(config.tools) != 1:
             raise UsageError(
-                "bad_settings", f"`{assignment.profile.id}` performs calls, and is no agent's provider."
+                "bad_settings", f"`{config.profile.id}` performs calls, and is no agent's provider."
             )
-        self._provider = assignment.profile.id
-        (self._tool,) = assignment.tools
+        self._provider = config.profile.id
+        (self._tool,) = config.tools
         self.tools = (self._tool.spec,)
 
     def measures(self, limit: str) -> bool:
         return True
 
     def evidence(self) -> Evidence:
-        return Evidence(provider=self._provider, installed=Finding(True), has_route=Finding(True))
+        return Evidence(provider=self._provider, installed=Observed(True), has_route=Observed(True))
 
     async def examine(self, root: Path) -> Evidence:
         return self.evidence()
 
-    def preview(self, mandate: Mandate, prompt: str) -> bytes:
+    def preview(self, spec: RunSpec, prompt: str) -> bytes:
         return prompt.encode()
 
-    async def perform(self, execution: Execution) -> str:
-        facts = [event.fact for event in execution.history()]
+    async def perform(self, ctx: RunContext) -> str:
+        facts = [event.fact for event in ctx.history()]
         arguments = next(fact.prompt for fact in facts if isinstance(fact, RunCreated))
         result = next((fact.result for fact in facts if isinstance(fact, CallFinished)), None)
-        result = result or await execution.call(ToolCall(_CALL, self._tool.spec.name, arguments), self._tool)
+        result = result or await ctx.call(ToolCall(_CALL, self._tool.spec.name, arguments), self._tool)
         if result.error:
             raise Stop(Reason.CALL_FAILED, result.text)
         return result.text

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.permissions.policy import DEFAULT_POLICY
-from retinue.core.ports.drivers import Assignment, Execution
-from retinue.core.ports.readiness import Evidence, Finding
+from retinue.core.ports.drivers import DriverConfig, RunContext
+from retinue.core.ports.readiness import Evidence, Observed
 from retinue.core.ports.turns import DispatchRequest, ProviderFailure
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.turn import Turn, wire_prompt
@@ -25,21 +25,21 @@ OWN_MODEL = "default"
 class ProgramDriver:
     holds = True
 
-    def __init__(self, assignment: Assignment, open_session: OpenSession) -> None:
-        if assignment.tools:
+    def __init__(self, config: DriverConfig, open_session: OpenSession) -> None:
+        if config.tools:
             raise UsageError(
-                "unsupported", f"`{assignment.profile.id}` cannot be given Python functions as tools."
+                "unsupported", f"`{config.profile.id}` cannot be given Python functions as tools."
             )
-        if assignment.api_tools and not assignment.profile.capabilities.observe:
-            raise UsageError("unsupported", f"`{assignment.profile.id}` cannot be given an API's tools.")
-        self.tools = tuple(tool.spec for tool in assignment.api_tools)
-        self.model = assignment.model or OWN_MODEL
-        self._assignment = assignment
-        self._profile = profile = assignment.profile
+        if config.api_tools and not config.profile.capabilities.observe:
+            raise UsageError("unsupported", f"`{config.profile.id}` cannot be given an API's tools.")
+        self.tools = tuple(tool.spec for tool in config.api_tools)
+        self.model = config.model or OWN_MODEL
+        self._assignment = config
+        self._profile = profile = config.profile
         self._open_session = open_session
         # Its settings can name any variable, so it gets all but the keys of other vendors.
-        foreign = () if profile.keys is None else key_variables(assignment.aliases).difference(profile.keys)
-        self._environ = {name: value for name, value in assignment.environ.items() if name not in foreign}
+        foreign = () if profile.keys is None else key_variables(config.aliases).difference(profile.keys)
+        self._environ = {name: value for name, value in config.environ.items() if name not in foreign}
         self._program = find_program(profile.command[0], self._environ)
 
     def measures(self, limit: str) -> bool:
@@ -47,14 +47,14 @@ class ProgramDriver:
 
     def evidence(self) -> Evidence:
         profile = self._profile
-        missing = Finding(False, f"There is no program `{profile.command[0]}` on PATH.", profile.install)
-        found = Finding(True) if self._program else missing
+        missing = Observed(False, f"There is no program `{profile.command[0]}` on PATH.", profile.install)
+        found = Observed(True) if self._program else missing
         return Evidence(
-            provider=profile.id, installed=found, has_route=Finding(self._program is not None or None)
+            provider=profile.id, installed=found, has_route=Observed(self._program is not None or None)
         )
 
     async def examine(self, root: Path) -> Evidence:
-        evidence, met = self.evidence(), Finding(True)
+        evidence, met = self.evidence(), Observed(True)
         if not self._program:
             return evidence
         if not self._profile.capabilities.observe:  # to start it would be to run it
@@ -65,7 +65,7 @@ class ProgramDriver:
                 pass
         except ProviderFailure as failure:
             said = "" if failure.is_explained else launch.program.stderr
-            unmet = Finding(False, f"{failure.message}\n{said}".strip(), failure.hint)
+            unmet = Observed(False, f"{failure.message}\n{said}".strip(), failure.hint)
             evidence = replace(evidence, version=launch.session.version)
             if failure.code == "outdated":
                 return replace(evidence, identity_verified=unmet)
@@ -77,20 +77,16 @@ class ProgramDriver:
             evidence, identity_verified=met, transport_ready=met, permission_ready=met, version=version
         )
 
-    def preview(self, mandate: Mandate, prompt: str) -> bytes:
+    def preview(self, spec: RunSpec, prompt: str) -> bytes:
         """What the program is given. It writes the request itself."""
         given = (
-            {"instructions": mandate.instructions}
-            if self._profile.capabilities.instructions == "field"
-            else {}
+            {"instructions": spec.instructions} if self._profile.capabilities.instructions == "field" else {}
         )
-        return msgspec.json.encode(
-            given | {"prompt": wire_prompt(self._profile, mandate.instructions, prompt)}
-        )
+        return msgspec.json.encode(given | {"prompt": wire_prompt(self._profile, spec.instructions, prompt)})
 
-    async def perform(self, execution: Execution) -> str:
+    async def perform(self, ctx: RunContext) -> str:
         return await Turn(
-            execution, self._profile, self._launch, None if self.model == OWN_MODEL else self.model
+            ctx, self._profile, self._launch, None if self.model == OWN_MODEL else self.model
         ).run()
 
     async def close(self) -> None:

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.drivers import Assignment
+from retinue.core.ports.drivers import DriverConfig
 from retinue.core.ports.models import ModelSettings, Price
 from retinue.core.ports.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
-from retinue.drivers.external.session import MISSHAPEN, OpenSession, Setting, checked
+from retinue.drivers.external.session import MISSHAPEN, OpenSession, SessionContext, checked
 from retinue.models.prices import prices_of
 from retinue.system.processes import capture
 
@@ -35,14 +35,14 @@ class Launch:
 
     def __init__(
         self,
-        assignment: Assignment,
+        config: DriverConfig,
         program: str,
         environ: Mapping[str, str],
         request: DispatchRequest,
         open_session: OpenSession,
     ) -> None:
-        self._assignment = assignment
-        self._profile = profile = assignment.profile
+        self._assignment = config
+        self._profile = profile = config.profile
         self._command = [program, *profile.command[1:]]
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
@@ -50,7 +50,7 @@ class Launch:
         self.environ = environ
         self.listener: Listener | None = None
         self.program = Program(profile.title)
-        self._setting = Setting(profile, request, self.program, self, environ)
+        self._setting = SessionContext(profile, request, self.program, self, environ)
         self.session = open_session(self._setting)
 
     @asynccontextmanager

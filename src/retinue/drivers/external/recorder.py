@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.permissions.effects import Effect
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.drivers import Execution, Plan
+from retinue.core.ports.drivers import Plan, RunContext
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.core.ports.turns import (
+    AgentMessage,
     Observation,
+    PromptAccepted,
     ProviderFailure,
-    Receipt,
-    Remark,
     Retrying,
     Spent,
     TextDelta,
@@ -38,9 +38,9 @@ _CREDENTIAL = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|PASSWORD|TOKEN(_BEDROCK)?
 
 
 class Recorder:
-    def __init__(self, execution: Execution, profile: Profile, send: str, environ: Mapping[str, str]) -> None:
+    def __init__(self, ctx: RunContext, profile: Profile, send: str, environ: Mapping[str, str]) -> None:
         self._credentials = Secrets(environ, filter(_CREDENTIAL.search, environ))
-        self._execution = execution
+        self._ctx = ctx
         self._profile = profile
         self._send = send
         self._remarks: list[str] = []
@@ -62,7 +62,7 @@ class Recorder:
         return bool(self._open) or not self._profile.capabilities.observe
 
     def hide(self, text: str) -> str:
-        text = self._credentials.hide(self._execution.hide_secrets(text))
+        text = self._credentials.hide(self._ctx.hide_secrets(text))
         return self.binding.hide(text) if self.binding else text
 
     def observe(self, observation: Observation) -> None:
@@ -72,8 +72,8 @@ class Recorder:
         match observation:
             case TextDelta(text):
                 self._streamed = self._size_with(text, self._streamed)
-                self._execution.attendant.on_text(text)
-            case Remark(text):
+                self._ctx.attendant.on_text(text)
+            case AgentMessage(text):
                 self._remarked = self._size_with(text, self._remarked)
                 self._remarks.append(text)
             case Spent():
@@ -85,8 +85,8 @@ class Recorder:
             case Withdrawn(call) if not (self.stopping or self._parking):
                 self._withdraw(call)
             case Retrying(message, delay):
-                self._execution.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
-            case Receipt() | ToolEnded() | Withdrawn():
+                self._ctx.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
+            case PromptAccepted() | ToolEnded() | Withdrawn():
                 pass
 
     async def permit(self, use: ToolUse) -> str | None:
@@ -102,10 +102,10 @@ class Recorder:
             await self._park(self._parking)
         await self._take_place(use)
         self._announce(use)
-        self._execution.enforce("tool_calls", "tokens", "cost")
+        self._ctx.enforce("tool_calls", "tokens", "cost")
         self._undecided[use.id] = asyncio.current_task()
         try:
-            await self._execution.permit(use.id, self._plan(use))
+            await self._ctx.permit(use.id, self._plan(use))
         except ToolError as error:
             self._refuse(use.id, error)
             return error.message
@@ -122,30 +122,30 @@ class Recorder:
         self._acknowledge()
         if self._profile.capabilities.observe:  # A command's answer was measured before it was decoded.
             self._size_with(answer, 0)
-        self._execution.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
+        self._ctx.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
         return self.hide(answer)
 
     def _refuse(self, call: str, error: ToolError) -> None:
         self._open.discard(call)
         self._uncounted.pop(call, None)
         self._refusals[call] = error.message
-        self._execution.finish(call, Output(error.message, error.code))
-        self._execution.enforce("turns")
+        self._ctx.finish(call, Output(error.message, error.code))
+        self._ctx.enforce("turns")
 
     def _withdraw(self, call: str) -> None:
         if waiting := self._undecided.pop(call, None):
             waiting.cancel()
-            self._execution.withdraw(call)
+            self._ctx.withdraw(call)
             self._refuse(call, ToolError("not_run", f"Not run: {self._profile.title} withdrew its request."))
 
     async def _take_place(self, use: ToolUse) -> None:
         """A program makes several calls at once. The one too many ends the run, once the others are done."""
-        execution, left = self._execution, self._execution.left("tool_calls")
+        ctx, left = self._ctx, self._ctx.left("tool_calls")
         if left is None or use.id in self._uncounted or len(self._uncounted) < left:
             self._uncounted[use.id] = use
             return
         await self._await_end_of(self._uncounted)
-        execution.enforce("tool_calls")
+        ctx.enforce("tool_calls")
         raise Stop(Reason.MAX_TOOL_CALLS, "The budget of --max-tool-calls is spent.")
 
     async def _park(self, stop: Stop) -> None:
@@ -155,14 +155,14 @@ class Recorder:
         raise stop
 
     async def _await_end_of(self, calls: Mapping[str, ToolUse]) -> None:
-        deadline = self._execution.usage.seconds + limits.LAST_CALLS_SECONDS
-        while any(map(_acts, calls.values())) and self._execution.usage.seconds < deadline:
+        deadline = self._ctx.usage.seconds + limits.LAST_CALLS_SECONDS
+        while any(map(_acts, calls.values())) and self._ctx.usage.seconds < deadline:
             await asyncio.sleep(CHANGE_POLL_SECONDS)
 
     def _acknowledge(self) -> None:
         if not self.received:
             self.received = True
-            self._execution.finish(self._send, Output(f"{self._profile.title} has the prompt."))
+            self._ctx.finish(self._send, Output(f"{self._profile.title} has the prompt."))
 
     def _size_with(self, text: str, earlier: int) -> int:
         if (size := earlier + len(text.encode())) > limits.TEXT_BYTES:
@@ -178,7 +178,7 @@ class Recorder:
     def _announce(self, use: ToolUse) -> None:
         if use.id not in self._permitted:
             reply = Reply(self._take_remarks(), (ToolCall(use.id, use.tool, ""),))
-            self._execution.record(ModelReplied(reply, None, None))
+            self._ctx.record(ModelReplied(reply, None, None))
 
     def _plan(self, use: ToolUse) -> Plan:
         def plan(context: ToolContext) -> Action:
@@ -189,7 +189,7 @@ class Recorder:
         return plan
 
     def _end(self, ended: ToolEnded) -> None:
-        use, execution = ended.use, self._execution
+        use, ctx = ended.use, self._ctx
         self._open.discard(use.id)
         self._uncounted.pop(use.id, None)
         if self._refusals.pop(use.id, None) is not None:
@@ -200,24 +200,24 @@ class Recorder:
         elif not use.calls_back:
             output = Output(self.hide(ended.text), "failed" if ended.failed else None)
             if self._permitted.pop(use.id, None):
-                execution.finish(use.id, output)
+                ctx.finish(use.id, output)
             else:
                 self._announce(use)
                 if ended.failed and not ended.ran:
-                    execution.finish(use.id, output)
+                    ctx.finish(use.id, output)
                 else:
-                    execution.witness(use.id, self._plan(use), output)
+                    ctx.witness(use.id, self._plan(use), output)
         if not self._open:
-            execution.enforce("turns", "tokens", "cost")
+            ctx.enforce("turns", "tokens", "cost")
 
     def _charge(self, spent: Spent) -> None:
         usage = Usage.of_request(spent.tokens, spent.cost, turns=spent.turns)
-        self._execution.record(UsageReported(spent.tokens, spent.cost), usage=usage)
+        self._ctx.record(UsageReported(spent.tokens, spent.cost), usage=usage)
         if spent.asks_again and not self.stopping:
-            self._execution.enforce("tokens", "cost")
+            self._ctx.enforce("tokens", "cost")
         # While a subagent or a command in the background is at work, there is no moment between calls.
-        if not self.stopping and (self._execution.left("turns") or 0) < 0:
-            self._execution.enforce("turns")
+        if not self.stopping and (self._ctx.left("turns") or 0) < 0:
+            self._ctx.enforce("turns")
 
 
 def _acts(use: ToolUse) -> bool:

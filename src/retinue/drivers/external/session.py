@@ -47,7 +47,7 @@ class Observer(Protocol):
         ...
 
 
-class Setting(Struct, frozen=True):
+class SessionContext(Struct, frozen=True):
     """What a session is built from."""
 
     profile: Profile
@@ -128,4 +128,4 @@ class Session(Protocol):
         ...
 
 
-OpenSession: TypeAlias = Callable[[Setting], Session]
+OpenSession: TypeAlias = Callable[[SessionContext], Session]

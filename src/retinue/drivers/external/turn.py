@@ -7,7 +7,7 @@ from contextlib import suppress
 from retinue.core.digests import digest
 from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.permissions.effects import SEND, Capability, Effect
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.ports.turns import ContinueRequest, DispatchRequest, ProviderFailure
@@ -28,31 +28,31 @@ def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
 class Turn:
     def __init__(
         self,
-        execution: Execution,
+        ctx: RunContext,
         profile: Profile,
         launch: Callable[[DispatchRequest], Launch],
         model: str | None,
     ) -> None:
-        self._execution = execution
+        self._ctx = ctx
         self._profile = profile
-        self._history = History(execution.history())
+        self._history = History(ctx.history())
         self._send = f"{SEND}:{self._history.sends + 1}"
         self._launch = launch(request := self._request(model))
-        self._recorder = Recorder(execution, profile, self._send, self._launch.environ)
+        self._recorder = Recorder(ctx, profile, self._send, self._launch.environ)
         self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
         self._launch.listener = self._recorder
-        execution.callback(self._launch.session.handlers)
+        ctx.callback(self._launch.session.handlers)
 
     async def run(self) -> str:
-        execution, history, can = self._execution, self._history, self._profile.capabilities
+        ctx, history, can = self._ctx, self._history, self._profile.capabilities
         if history.delivered and not can.exact_resume:
             raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} was interrupted, and cannot be resumed.")
-        text = history.message(await execution.outlived_approvals())
-        text = wire_prompt(self._profile, "" if history.has_session else execution.mandate.instructions, text)
-        execution.enforce("turns", "tokens", "cost")
+        text = history.message(await ctx.outlived_approvals())
+        text = wire_prompt(self._profile, "" if history.has_session else ctx.spec.instructions, text)
+        ctx.enforce("turns", "tokens", "cost")
         if not history.sends:
             why = f"{self._profile.title} does not report this while it works."
-            execution.record(
+            ctx.record(
                 *(BudgetUnenforced(name, why) for name in ("tokens", "cost") if name not in can.measures)
             )
         try:
@@ -64,19 +64,19 @@ class Turn:
         return answer
 
     def _request(self, model: str | None) -> DispatchRequest:
-        execution, mandate = self._execution, self._execution.mandate
+        ctx, spec = self._ctx, self._ctx.spec
         fields = {
-            "root": execution.root,
-            "policy": mandate.policy,
-            "instructions": mandate.instructions,
+            "root": ctx.root,
+            "policy": spec.policy,
+            "instructions": spec.instructions,
             "model": model,
-            "trusted": mandate.trusted,
-            "callback": execution.callback({}),
-            "offered": tuple(spec.name for spec in offered_tools(mandate)),
-            "cost_left": execution.left("cost"),
+            "trusted": spec.trusted,
+            "callback": ctx.callback({}),
+            "offered": tuple(tool.name for tool in offered_tools(spec)),
+            "cost_left": ctx.left("cost"),
         }
         # A session that never took a prompt may not exist.
-        if self._history.has_session and (binding := execution.binding()):
+        if self._history.has_session and (binding := ctx.binding()):
             return ContinueRequest(**fields, binding=binding)  # type: ignore[arg-type]
         return DispatchRequest(**fields)  # type: ignore[arg-type]
 
@@ -85,10 +85,10 @@ class Turn:
         is_watched = self._profile.capabilities.observe
         if not is_watched:
             await self._intend(text, self._profile.needs)
-        async with launch.started(self._execution.run) as binding:
+        async with launch.started(self._ctx.run) as binding:
             if binding:
                 recorder.binding = binding
-                self._execution.bind(binding)
+                self._ctx.bind(binding)
             if is_watched:
                 await self._intend(text, ())
             recorder.sent = True
@@ -104,11 +104,9 @@ class Turn:
         """A program that asks for nothing is judged beforehand, by all that it may do."""
         effect = Effect(SEND, f"send the prompt to {self._profile.id}", needs, digest=digest(text.encode()))
         try:
-            await self._execution.permit(
-                self._send, lambda _: Action(effect, None, lambda: text), awaited=False
-            )
+            await self._ctx.permit(self._send, lambda _: Action(effect, None, lambda: text), awaited=False)
         except ToolError as error:
-            self._execution.finish(self._send, Output(error.message, error.code))
+            self._ctx.finish(self._send, Output(error.message, error.code))
             raise Stop(Reason.CALL_FAILED, error.message) from None
         self._recorder.intended = True
 
@@ -122,9 +120,9 @@ class Turn:
 
     async def _relay_steering(self) -> None:
         while self._profile.capabilities.steer and not self._recorder.stopping:
-            for text in self._execution.steering()[:1] if self._recorder.received else ():
+            for text in self._ctx.steering()[:1] if self._recorder.received else ():
                 # Recorded first, so that it is never said twice.
-                self._execution.record(Steered(text))
+                self._ctx.record(Steered(text))
                 await self._launch.session.steer(text)
             await asyncio.sleep(CHANGE_POLL_SECONDS)
 
@@ -135,8 +133,8 @@ class Turn:
                 message = f"{failure.message} It may or may not have taken the prompt."
                 failure = ProviderFailure("uncertain", failure.code, message, failure.hint)
             elif failure.kind != "uncertain":
-                self._execution.finish(self._send, Output("The prompt was not taken.", failure.code))
+                self._ctx.finish(self._send, Output("The prompt was not taken.", failure.code))
         message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
-        self._execution.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
+        self._ctx.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
         said = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
         return Stop(failure.reason, f"{message} {failure.hint}".strip() + said)

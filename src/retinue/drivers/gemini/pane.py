@@ -6,7 +6,7 @@ from typing import Any
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, LaunchCommand, LaunchConfig
 from retinue.core.team.panes import Screen
 from retinue.drivers.gemini.registration import registration
 from retinue.drivers.gemini.transcript import ending_of, was_compressed_since_reminder
@@ -31,44 +31,44 @@ _GRAMMAR = Grammar(
 )
 _CHOICES = (("-e", "--extensions"), ("--allowed-mcp-server-names",))
 _MOMENTS = {
-    "SessionStart": Moment.START,
-    "PreCompress": Moment.COMPACTED,
-    "BeforeModel": Moment.COMPACTED,
-    "BeforeAgent": Moment.PROMPT,
-    "Notification": Moment.DIALOG,
-    "AfterTool": Moment.PROGRESS,
-    "AfterAgent": Moment.ANSWER,
-    "SessionEnd": Moment.EXIT,
+    "SessionStart": HookEventKind.START,
+    "PreCompress": HookEventKind.COMPACTED,
+    "BeforeModel": HookEventKind.COMPACTED,
+    "BeforeAgent": HookEventKind.PROMPT,
+    "Notification": HookEventKind.DIALOG,
+    "AfterTool": HookEventKind.PROGRESS,
+    "AfterAgent": HookEventKind.ANSWER,
+    "SessionEnd": HookEventKind.EXIT,
 }
 _TRUSTED = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.")
 
 
-def launch(wiring: Wiring) -> Launch:
+def launch(config: LaunchConfig) -> LaunchCommand:
     from retinue.drivers.gemini.home import furnish
 
-    theirs = _GRAMMAR.read(wiring)
-    ours = ["--resume", wiring.session] if wiring.session else []
+    theirs = _GRAMMAR.read(config)
+    ours = ["--resume", config.session] if config.session else []
     for options in _CHOICES:
         if chosen := [value for each in theirs if each.option in options for value in each.values]:
             if "none" in chosen:
                 raise unwiring(f"{options[0]} none")
             ours.append(f"{options[-1]}={SERVER_NAME}")
-    known = registration(wiring.environ, wiring.server)
-    server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in wiring.variables}}
+    known = registration(config.environ, config.server)
+    server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in config.variables}}
     extension = {
         "gemini-extension.json": {"name": SERVER_NAME, "version": "1", "mcpServers": {SERVER_NAME: server}},
-        "hooks/hooks.json": {"hooks": hooks_for(wiring.hook)},
+        "hooks/hooks.json": {"hooks": hooks_for(config.hook)},
     }
-    home, folder = wiring.folder / "gemini", known.path.parent.absolute()
+    home, folder = config.folder / "gemini", known.path.parent.absolute()
     try:
         furnish(home, folder.parent, SERVER_NAME, extension)
     except OSError as error:
         message = f"Gemini CLI's home could not be made at {error.filename}: {error.strerror}."
         raise UsageError("cannot_write", message, "Mend that, and launch again.") from None
-    trusted = wiring.environ.get(_TRUSTED) or str(folder / "trustedFolders.json")
-    return Launch(
-        [*wiring.command, *ours, *words_of(theirs)], {"GEMINI_CLI_HOME": str(home), _TRUSTED: trusted}
+    trusted = config.environ.get(_TRUSTED) or str(folder / "trustedFolders.json")
+    return LaunchCommand(
+        [*config.command, *ours, *words_of(theirs)], {"GEMINI_CLI_HOME": str(home), _TRUSTED: trusted}
     )
 
 
@@ -82,17 +82,17 @@ def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "gemini")
 
 
-def hear(payload: Mapping[str, Any]) -> Signal | None:
+def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     session = text_at(payload, "session_id") or ""
     match moment := _MOMENTS.get(text_at(payload, "hook_event_name") or ""):
-        case Moment.PROMPT | Moment.PROGRESS:
-            return Signal(moment, session, text_at(payload, "prompt"), can_remind=True)
-        case Moment.COMPACTED if payload.get("trigger") != "manual":
+        case HookEventKind.PROMPT | HookEventKind.PROGRESS:
+            return HookEvent(moment, session, text_at(payload, "prompt"), can_remind=True)
+        case HookEventKind.COMPACTED if payload.get("trigger") != "manual":
             # No hook follows an automatic compression, but a request does.
-            return Signal(moment, session) if was_compressed_since_reminder(_transcript(payload)) else None
-        case Moment.ANSWER:
+            return HookEvent(moment, session) if was_compressed_since_reminder(_transcript(payload)) else None
+        case HookEventKind.ANSWER:
             return _turn_end(payload, session)
-    return Signal(moment, session) if moment else None
+    return HookEvent(moment, session) if moment else None
 
 
 def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
@@ -108,18 +108,18 @@ def input_box(screen: Screen) -> InputBox | None:
     return box_of(screen, text, folded=r"\[Pasted Text: \d+ \w+( #\d+)?\]", busy=r"\(esc to cancel, ")
 
 
-def _turn_end(payload: Mapping[str, Any], session: str) -> Signal:
+def _turn_end(payload: Mapping[str, Any], session: str) -> HookEvent:
     """The hook's own text joins all of a turn's messages, with a space wherever the stream was cut.
 
     It cannot continue, since the screen would show the next letter as a failure.
     """
     if not (transcript := _transcript(payload)):
-        return Signal(Moment.ANSWER, session)
+        return HookEvent(HookEventKind.ANSWER, session)
     if (ending := ending_of(transcript)).has_failed:
-        return Signal(Moment.BREAK, session)
+        return HookEvent(HookEventKind.BREAK, session)
     heard = "".join((text_at(payload, "prompt_response") or "").split())
     agrees = ending.text and heard.endswith("".join(ending.text.split()))
-    return Signal(Moment.ANSWER, session, reply=ending.text if agrees else None, usage=ending.usage)
+    return HookEvent(HookEventKind.ANSWER, session, reply=ending.text if agrees else None, usage=ending.usage)
 
 
 def _transcript(payload: Mapping[str, Any]) -> bytes:

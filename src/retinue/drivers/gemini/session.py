@@ -12,7 +12,7 @@ from retinue.core.ports.turns import Spent, ToolUse
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.session import AcpSession, tokens_of
 from retinue.drivers.acp.uses import text_of
-from retinue.drivers.external.session import Setting
+from retinue.drivers.external.session import SessionContext
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
 
@@ -30,7 +30,7 @@ _LISTING = ("list_directory", "glob")
 
 
 class GeminiSession(AcpSession):
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         super().__init__(setting)
         request = setting.request
         self._reported = 0

@@ -1,13 +1,13 @@
 """Retinue's own agent loop."""
 
-from retinue.core.ports.drivers import Assignment, Driver
+from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile
 
 
-def _driver(assignment: Assignment) -> Driver:
+def _driver(config: DriverConfig) -> Driver:
     from retinue.drivers.native.driver import NativeDriver
 
-    return NativeDriver(assignment)
+    return NativeDriver(config)
 
 
 PROFILE = Profile(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import suggest
 from retinue.core.limits import CALLS_PER_TURN
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.events import CallFinished, Fact, LoopWarned, Steered
 from retinue.core.runs.run import Reason, Stop
@@ -24,29 +24,29 @@ _RETREAT = 0.75
 
 class Loop:
     def __init__(
-        self, execution: Execution, requester: Requester, tools: Mapping[str, Tool], window: int | None = None
+        self, ctx: RunContext, requester: Requester, tools: Mapping[str, Tool], window: int | None = None
     ) -> None:
         """`window` is the model's, in tokens, if the user has stated it."""
-        self._execution = execution
+        self._ctx = ctx
         self._requester = requester
         self._tools = tools
         self._specs = tuple(tool.spec for tool in tools.values())
-        self._limits = (execution.mandate.budget.context, window)
-        self._window = Window(sum(map(size_of, [execution.mandate.instructions, *self._specs])))
-        self._transcript = Transcript(execution.history(), self._window)
+        self._limits = (ctx.spec.budget.context, window)
+        self._window = Window(sum(map(size_of, [ctx.spec.instructions, *self._specs])))
+        self._transcript = Transcript(ctx.history(), self._window)
 
     async def run(self) -> str:
         """Starts wherever the history stops, so that a fresh run and a resumed one take the same path."""
         transcript = self._transcript
         while True:
             if reply := transcript.reply:
-                if reply.finish == "refusal" or not (reply.calls or self._execution.steering()):
+                if reply.finish == "refusal" or not (reply.calls or self._ctx.steering()):
                     return _answer(reply)
                 for call in transcript.unanswered:
-                    self._execution.enforce("tool_calls", "tokens", "cost", "seconds")
+                    self._ctx.enforce("tool_calls", "tokens", "cost", "seconds")
                     transcript.apply(CallFinished(await self._carry_out(call, reply)))
-            self._execution.enforce("turns", "tokens", "cost", "seconds")
-            for text in self._execution.steering():
+            self._ctx.enforce("turns", "tokens", "cost", "seconds")
+            for text in self._ctx.steering():
                 self._record(Steered(text))
             self._break_circle()
             self._fit_context()
@@ -80,10 +80,10 @@ class Loop:
             self._record(replace(cut, refused=True))
 
     def _note(self, calls: Counter[str], size: int) -> str:
-        return write_note(self._execution.working_state(), self._transcript.said, calls, size)
+        return write_note(self._ctx.working_state(), self._transcript.said, calls, size)
 
     def _record(self, fact: Fact) -> None:
-        self._execution.record(fact)
+        self._ctx.record(fact)
         self._transcript.apply(fact)
 
     async def _carry_out(self, call: ToolCall, reply: Reply) -> ToolResult:
@@ -98,8 +98,8 @@ class Loop:
                 "unknown_tool", f"There is no tool `{call.name}`. {suggest(call.name, self._tools)}"
             )
         else:
-            return await self._execution.call(call, self._tools[call.name])
-        return self._execution.refuse(call, error)
+            return await self._ctx.call(call, self._tools[call.name])
+        return self._ctx.refuse(call, error)
 
 
 def _answer(reply: Reply) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
 from retinue.core.runs.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
 from retinue.core.runs.run import Reason, Stop
@@ -28,9 +28,9 @@ _REASONS = {
 
 class Requester:
     def __init__(
-        self, execution: Execution, model: Model, prices: Callable[[], Sequence[Price]], attempts: int
+        self, ctx: RunContext, model: Model, prices: Callable[[], Sequence[Price]], attempts: int
     ) -> None:
-        self._execution = execution
+        self._ctx = ctx
         self._model = model
         self._prices = prices
         self._attempts = attempts
@@ -38,16 +38,16 @@ class Requester:
         self._answered = False
 
     async def request(self, transcript: Transcript, tools: Sequence[ToolSpec]) -> ModelReplied:
-        execution = self._execution
+        ctx = self._ctx
         try:
             if not self._started:
-                with execution.uncharged():
-                    await self._model.start(execution.attendant.on_progress)
+                with ctx.uncharged():
+                    await self._model.start(ctx.attendant.on_progress)
                 self._started = True
-            execution.record(ModelRequested(transcript.checkpoint))
-            mandate = execution.mandate
+            ctx.record(ModelRequested(transcript.checkpoint))
+            spec = ctx.spec
             completion = await self._complete(
-                ModelRequest(mandate.instructions, tools, transcript.window.messages)
+                ModelRequest(spec.instructions, tools, transcript.window.messages)
             )
         except ModelFailure as failure:
             raise Stop(_REASONS[failure.kind], failure.message) from failure
@@ -55,28 +55,28 @@ class Requester:
         tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices())
         replied = ModelReplied(transcript.with_unique_ids(completion.reply), tokens, cost)
         usage = Usage.of_request(tokens, cost, turns=1)
-        execution.record(replied, *self._newly_unenforced(usage), usage=usage)
+        ctx.record(replied, *self._newly_unenforced(usage), usage=usage)
         return replied
 
     async def _complete(self, request: ModelRequest) -> Completion:
-        execution = self._execution
+        ctx = self._ctx
         attempts = count(1)
         while True:
             try:
-                return await self._model.complete(request, execution.attendant.on_text)
+                return await self._model.complete(request, ctx.attendant.on_text)
             except asyncio.CancelledError:
                 self._charge_unfinished()
                 raise
             except ModelFailure as failure:
                 self._charge_unfinished()
                 delay = self._delay_after(failure, next(attempts))
-                execution.record(ModelRetried(execution.hide_secrets(failure.message), round(delay, 2)))
+                ctx.record(ModelRetried(ctx.hide_secrets(failure.message), round(delay, 2)))
             await asyncio.sleep(delay)
-            execution.enforce("tokens", "cost")
+            ctx.enforce("tokens", "cost")
 
     def _charge_unfinished(self) -> None:
         if tokens := self._model.reported:
-            self._execution.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices()), turns=0))
+            self._ctx.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices()), turns=0))
 
     def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
         """Raises the failure if it is not worth another attempt."""
@@ -88,16 +88,16 @@ class Requester:
             raise failure
         backoff = min(BACKOFF_SECONDS, _FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 16))
         delay = backoff * random.uniform(0.75, 1) if failure.retry_after is None else failure.retry_after
-        if self._execution.usage.seconds + delay >= self._execution.mandate.budget.limit("seconds"):
+        if self._ctx.usage.seconds + delay >= self._ctx.spec.budget.limit("seconds"):
             raise Stop(
                 Reason.INTERRUPTED, f"{failure.message} Waiting {delay:.0f} s would pass the time budget."
             )
         return delay
 
     def _newly_unenforced(self, usage: Usage) -> list[Fact]:
-        spent, stated = self._execution.usage, self._execution.mandate.budget.stated
+        spent, stated = self._ctx.usage, self._ctx.spec.budget.stated
         no_usage = "The server reported no usage."
-        no_price = f"No price is known for `{self._execution.mandate.model}`."
+        no_price = f"No price is known for `{self._ctx.spec.model}`."
         return [
             BudgetUnenforced(limit, why)
             for limit, why in {"tokens": no_usage, "cost": no_usage if self._prices() else no_price}.items()

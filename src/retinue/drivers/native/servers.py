@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from retinue.core.permissions.effects import START
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.events import CallFinished, Noted, ToolsDiscovered
 from retinue.core.runs.run import Reason, Stop
@@ -17,19 +17,19 @@ from retinue.tools.mcp.tool import ServerTool
 
 @asynccontextmanager
 async def with_server_tools(
-    execution: Execution,
+    ctx: RunContext,
     own: Mapping[str, Tool],
     settings: Mapping[str, ServerSettings],
     environ: Mapping[str, str],
 ) -> AsyncIterator[dict[str, Tool]]:
     tools = dict(own)
     async with AsyncExitStack() as servers:
-        for name, chosen in chosen_tools(execution.mandate.mcp).items():
-            past = _Past(execution, name)
-            server = Server(execution, name, settings[name], chosen, environ, past.starts)
+        for name, chosen in chosen_tools(ctx.spec.mcp).items():
+            past = _Past(ctx, name)
+            server = Server(ctx, name, settings[name], chosen, environ, past.starts)
             servers.push_async_callback(server.close)
-            if not past.denied and await _start(execution, server) and past.specs is None:
-                past.specs = _record(execution, server, tools)
+            if not past.denied and await _start(ctx, server) and past.specs is None:
+                past.specs = _record(ctx, server, tools)
             tools |= {spec.name: ServerTool(server, spec) for spec in past.specs or ()}
         yield tools
 
@@ -37,39 +37,39 @@ async def with_server_tools(
 class _Past:
     """What the record says of one server."""
 
-    def __init__(self, execution: Execution, server: str) -> None:
+    def __init__(self, ctx: RunContext, server: str) -> None:
         self.starts = 0
         self.denied = False
         self.specs: tuple[ToolSpec, ...] | None = None
-        for event in execution.history():
+        for event in ctx.history():
             match event.fact:
                 case CallFinished(result) if result.call.startswith(f"{START}{server}:"):
                     self.starts += 1
-                    self.denied = event.run == execution.run and result.error == "denied"
-                case ToolsDiscovered(name, specs) if (event.run, name) == (execution.run, server):
+                    self.denied = event.run == ctx.run and result.error == "denied"
+                case ToolsDiscovered(name, specs) if (event.run, name) == (ctx.run, server):
                     self.specs = specs
 
 
-async def _start(execution: Execution, server: Server) -> bool:
+async def _start(ctx: RunContext, server: Server) -> bool:
     try:
         await server.start()
     except ServerFailure as failure:
         hint = f"Check it and `[mcp.{server.name}]` in your config.toml."
         raise Stop(Reason.INTERRUPTED, f"{server.says(failure)} {hint}") from failure
     except ToolError as error:
-        execution.enforce()
+        ctx.enforce()
         if error.code == "changed":
-            return await _start(execution, server)
-        execution.record(Noted(f"The run goes on without the MCP server `{server.name}`, which was denied."))
+            return await _start(ctx, server)
+        ctx.record(Noted(f"The run goes on without the MCP server `{server.name}`, which was denied."))
         return False
     return True
 
 
-def _record(execution: Execution, server: Server, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
+def _record(ctx: RunContext, server: Server, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
     catalog = server.catalog
     specs = tuple(spec for name, spec in catalog.specs.items() if name not in taken)
     clashes = [
         f"`{name}` is left out: another tool has that name." for name in catalog.specs if name in taken
     ]
-    execution.record(ToolsDiscovered(server.name, specs), *map(Noted, catalog.notes + clashes))
+    ctx.record(ToolsDiscovered(server.name, specs), *map(Noted, catalog.notes + clashes))
     return specs

@@ -10,7 +10,7 @@ import msgspec
 from retinue.core.errors import UsageError
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.runs.usage import Usage
-from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, LaunchCommand, LaunchConfig
 from retinue.core.team.panes import Screen
 from retinue.drivers.opencode.registration import registration
 from retinue.drivers.opencode.settings import with_settings
@@ -32,12 +32,12 @@ _GRAMMAR = Grammar(
     unwiring="--pure --mini",
 )
 _MOMENTS = {
-    "start": Moment.START,
-    "unaware": Moment.COMPACTED,
-    "compacted": Moment.COMPACTED,
-    "prompt": Moment.PROMPT,
-    "dialog": Moment.DIALOG,
-    "progress": Moment.PROGRESS,
+    "start": HookEventKind.START,
+    "unaware": HookEventKind.COMPACTED,
+    "compacted": HookEventKind.COMPACTED,
+    "prompt": HookEventKind.PROMPT,
+    "dialog": HookEventKind.DIALOG,
+    "progress": HookEventKind.PROGRESS,
 }
 _EDGE = "┃"
 _INDENT = 3
@@ -65,30 +65,30 @@ class _Message(msgspec.Struct):
     cost: Dollars | None = None
 
 
-def launch(wiring: Wiring) -> Launch:
-    theirs = _GRAMMAR.read(wiring)
+def launch(config: LaunchConfig) -> LaunchCommand:
+    theirs = _GRAMMAR.read(config)
     if bare := next((each.words[-1] for each in theirs if not each.option), None):
         message = f"opencode would take `{bare}` for a folder or a command."
         raise UsageError("bad_usage", message, "Launch it in its folder. A first prompt follows `--prompt`.")
     plugin = Path(__file__).with_name("plugin.js").as_uri()
-    server = registration(wiring.environ, wiring.server).entry
-    ours = {"plugin": [[plugin, {"hook": [*wiring.hook]}]], "mcp": {SERVER_NAME: server}}
-    variables = with_settings(wiring.environ, ours)
-    reopening = ["--session", wiring.session] if wiring.session else []
-    return Launch([*wiring.command, *reopening, *words_of(theirs)], variables)
+    server = registration(config.environ, config.server).entry
+    ours = {"plugin": [[plugin, {"hook": [*config.hook]}]], "mcp": {SERVER_NAME: server}}
+    variables = with_settings(config.environ, ours)
+    reopening = ["--session", config.session] if config.session else []
+    return LaunchCommand([*config.command, *reopening, *words_of(theirs)], variables)
 
 
 def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "opencode")
 
 
-def hear(payload: Mapping[str, Any]) -> Signal | None:
+def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     event, session = text_at(payload, "event") or "", text_at(payload, "session") or ""
     if event == "idle":
         return _turn_end(payload.get("messages") or [], session)
     if not (moment := _MOMENTS.get(event)):
         return None
-    return Signal(moment, session, text_at(payload, "prompt"), can_remind=event in ("prompt", "compacted"))
+    return HookEvent(moment, session, text_at(payload, "prompt"), can_remind=event in ("prompt", "compacted"))
 
 
 def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
@@ -116,17 +116,17 @@ def input_box(screen: Screen) -> InputBox | None:
     return box_of(screen, text, folded=r"\[Pasted ~\d+ lines?\]", busy="  esc (again to )?interrupt")
 
 
-def _turn_end(told: object, session: str) -> Signal:
+def _turn_end(told: object, session: str) -> HookEvent:
     """A turn that ends at a tool call was stopped by a person's refusal."""
     try:
         messages = msgspec.convert(told, list[_Message])
     except ValueError:
-        return Signal(Moment.ANSWER, session)
+        return HookEvent(HookEventKind.ANSWER, session)
     last = next((each for each in reversed(messages) if not each.summary), None)
     if not last or last.failed or last.finish in (None, "tool-calls"):
-        return Signal(Moment.BREAK, session)
+        return HookEvent(HookEventKind.BREAK, session)
     usage = sum(map(_usage, messages), Usage())
-    return Signal(Moment.ANSWER, session, reply=last.text or None, can_continue=True, usage=usage)
+    return HookEvent(HookEventKind.ANSWER, session, reply=last.text or None, can_continue=True, usage=usage)
 
 
 def _usage(message: _Message) -> Usage:

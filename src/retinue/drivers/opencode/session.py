@@ -6,7 +6,7 @@ from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.turns import Spent, ToolUse
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import raw_input
-from retinue.drivers.external.session import ENDLESS_SECONDS, Setting
+from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
 from retinue.drivers.opencode.settings import with_settings
 from retinue.system.jsonrpc import Message
 
@@ -24,7 +24,7 @@ _INWARD = ("todowrite", "todoread", "skill")
 
 
 class OpencodeSession(AcpSession):
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SessionContext) -> None:
         super().__init__(setting)
         self._offered = setting.request.offered
         ours = {

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import cast
 
 from retinue.core.errors import UsageError, suggest
-from retinue.core.team.adapter import Seating
+from retinue.core.team.adapter import PaneAdapter
 
-SEATED = ("claude", "codex", "gemini", "opencode")
+PANE_PROVIDERS = ("claude", "codex", "gemini", "opencode")
 
 
-def seating_of(provider: str) -> Seating:
-    if provider not in SEATED:
+def built_in_adapter(provider: str) -> PaneAdapter:
+    if provider not in PANE_PROVIDERS:
         raise UsageError(
-            "unsupported", f"`{provider}` cannot be launched in a pane.", suggest(provider, SEATED)
+            "unsupported", f"`{provider}` cannot be launched in a pane.", suggest(provider, PANE_PROVIDERS)
         )
-    return cast(Seating, import_module(f"retinue.drivers.{provider}.pane"))
+    return cast(PaneAdapter, import_module(f"retinue.drivers.{provider}.pane"))

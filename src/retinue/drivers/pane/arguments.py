@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from retinue.core.errors import UsageError
-from retinue.core.team.adapter import Wiring
+from retinue.core.team.adapter import LaunchConfig
 
 _RUNTIMES = ("node", "nodejs", "bun")
 
@@ -33,10 +33,10 @@ class Grammar(NamedTuple):
     unwiring: str
     """Those with which there is no hook, no MCP server or no input box."""
 
-    def read(self, wiring: Wiring) -> list[Argument]:
+    def read(self, config: LaunchConfig) -> list[Argument]:
         """The user's arguments, without the first prompt unless this is the first launch."""
-        arguments = list(self._split(wiring.arguments))
-        if wiring.session is None:
+        arguments = list(self._split(config.arguments))
+        if config.session is None:
             return arguments
         return [each for each in arguments if each.option not in ("", *self.prompting.split())]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from retinue.core.errors import UsageError
 from retinue.core.settings.providers import PaneSettings
-from retinue.core.team.adapter import InputBox, Launch, Moment, Signal, Wiring
+from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, LaunchCommand, LaunchConfig
 from retinue.core.team.panes import Screen
 from retinue.drivers.pane.screens import rows_of, text_of
 
 
-class DeclaredSeating:
+class DeclaredPaneAdapter:
     SETTLING_SECONDS = 0.0
     PAUSE_SECONDS = 0.2
 
@@ -21,48 +21,48 @@ class DeclaredSeating:
         self._settings = settings
         self.GREETS = bool(settings.hooks.start)
 
-    def launch(self, wiring: Wiring) -> Launch:
-        for word in wiring.arguments:
+    def launch(self, config: LaunchConfig) -> LaunchCommand:
+        for word in config.arguments:
             self._admit(word)
-        if wiring.session and not self._settings.resume:
+        if config.session and not self._settings.resume:
             hint = "Launch it anew with `retinue team launch`."
             raise UsageError("unsupported", "Its provider declares no `resume` arguments.", hint)
         values = {
-            "hook": shlex.join(wiring.hook),
-            "mcp": shlex.join(wiring.server),
-            "session": wiring.session,
+            "hook": shlex.join(config.hook),
+            "mcp": shlex.join(config.server),
+            "session": config.session,
         }
 
         def filled(word: str) -> str:
             return re.sub(r"\{(hook|mcp|session)\}", lambda found: values[found[1]] or "", word)
 
-        program, *words = [*wiring.command, *(self._settings.resume if wiring.session else ())]
+        program, *words = [*config.command, *(self._settings.resume if config.session else ())]
         variables = {name: filled(value) for name, value in self._settings.env_values.items()}
-        return Launch([program, *map(filled, words), *wiring.arguments], variables)
+        return LaunchCommand([program, *map(filled, words), *config.arguments], variables)
 
     def is_program(self, argv: Sequence[str]) -> bool:
         return os.path.basename(self._settings.command[0]) in map(os.path.basename, argv)
 
-    def hear(self, payload: Mapping[str, Any]) -> Signal | None:
+    def parse_hook(self, payload: Mapping[str, Any]) -> HookEvent | None:
         hooks, fields = self._settings.hooks, self._settings.fields
         moments = {
-            Moment.START: hooks.start,
-            Moment.PROMPT: hooks.prompt,
-            Moment.DIALOG: hooks.dialog,
-            Moment.PROGRESS: hooks.progress,
-            Moment.ANSWER: hooks.answer,
-            Moment.BREAK: hooks.interrupt,
-            Moment.EXIT: hooks.exit,
+            HookEventKind.START: hooks.start,
+            HookEventKind.PROMPT: hooks.prompt,
+            HookEventKind.DIALOG: hooks.dialog,
+            HookEventKind.PROGRESS: hooks.progress,
+            HookEventKind.ANSWER: hooks.answer,
+            HookEventKind.BREAK: hooks.interrupt,
+            HookEventKind.EXIT: hooks.exit,
         }
         event = _text_at(payload, fields.event)
         if not (moment := next((each for each, names in moments.items() if event in names), None)):
             return None
-        has_prompt = moment is (Moment.PROMPT if hooks.prompt else Moment.ANSWER)
-        return Signal(
+        has_prompt = moment is (HookEventKind.PROMPT if hooks.prompt else HookEventKind.ANSWER)
+        return HookEvent(
             moment,
             _text_at(payload, fields.session) or "",
             prompt=_text_at(payload, fields.prompt) if has_prompt else None,
-            reply=_text_at(payload, fields.reply) if moment is Moment.ANSWER else None,
+            reply=_text_at(payload, fields.reply) if moment is HookEventKind.ANSWER else None,
         )
 
     def answer(self, payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:

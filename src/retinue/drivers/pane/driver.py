@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from retinue.core.errors import UsageError
-from retinue.core.ports.drivers import Execution
-from retinue.core.ports.readiness import Evidence, Finding
-from retinue.core.runs.spec import Mandate
+from retinue.core.ports.drivers import RunContext
+from retinue.core.ports.readiness import Evidence, Observed
+from retinue.core.runs.spec import RunSpec
 from retinue.core.team.members import PANE
 
 
@@ -18,15 +18,15 @@ class PaneDriver:
         return False
 
     def evidence(self) -> Evidence:
-        return Evidence(provider=PANE, installed=Finding(True), has_route=Finding(True))
+        return Evidence(provider=PANE, installed=Observed(True), has_route=Observed(True))
 
     async def examine(self, root: Path) -> Evidence:
         return self.evidence()
 
-    def preview(self, mandate: Mandate, prompt: str) -> bytes:
+    def preview(self, spec: RunSpec, prompt: str) -> bytes:
         raise UsageError("unsupported", "A member's own program makes its requests to the model.")
 
-    async def perform(self, execution: Execution) -> str:
+    async def perform(self, ctx: RunContext) -> str:
         raise UsageError("unsupported", "A request to a member is delivered, and answered in its pane.")
 
     async def close(self) -> None:

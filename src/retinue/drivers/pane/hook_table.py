@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.team.adapter import Moment, Signal
+from retinue.core.team.adapter import HookEvent, HookEventKind
 
 # They do little more than a turn's end does, so no dialog asks about them. `ask` is left to the user's rules.
 ANSWERING_TOOLS = ("reply", "decline", "inbox", "status")
@@ -28,10 +28,10 @@ def hook_answer(payload: Mapping[str, Any], reminder: str | None, continuation: 
     return msgspec.json.encode(answer).decode()
 
 
-def turn_end(payload: Mapping[str, Any]) -> Signal:
+def turn_end(payload: Mapping[str, Any]) -> HookEvent:
     """The `Stop` hook of Claude Code and Codex."""
-    return Signal(
-        Moment.ANSWER,
+    return HookEvent(
+        HookEventKind.ANSWER,
         text_at(payload, "session_id") or "",
         reply=text_at(payload, "last_assistant_message"),
         was_continued=payload.get("stop_hook_active") is True,

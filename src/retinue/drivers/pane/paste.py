@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 
-from retinue.core.team.adapter import InputBox, Seating
+from retinue.core.team.adapter import InputBox, PaneAdapter
 from retinue.core.team.members import Member
-from retinue.core.team.panes import Host, Pane
+from retinue.core.team.panes import Pane, PaneHost
 from retinue.drivers.pane import limits
-from retinue.drivers.pane.adapters import SEATED, seating_of
+from retinue.drivers.pane.adapters import PANE_PROVIDERS, built_in_adapter
 from retinue.drivers.pane.messages import squashed
 from retinue.system.process_info import command_lines, status_of
 
@@ -23,14 +23,14 @@ def program_in_front(member: Member) -> str | None:
     if not member.seat.is_adopted:
         return member.provider if status.group == status.foreground else None
     lines = [line for line in command_lines(status.foreground) if line]
-    return next((name for name in SEATED if any(map(seating_of(name).is_program, lines))), None)
+    return next((name for name in PANE_PROVIDERS if any(map(built_in_adapter(name).is_program, lines))), None)
 
 
-class Typist:
-    def __init__(self, host: Host, pane: Pane, seating: Seating) -> None:
+class PaneWriter:
+    def __init__(self, host: PaneHost, pane: Pane, adapter: PaneAdapter) -> None:
         self._host = host
         self._pane = pane
-        self._seating = seating
+        self._adapter = adapter
 
     def veto(self, *, heeds_busy: bool) -> str | None:
         if self._pane.hindrance:
@@ -53,7 +53,7 @@ class Typist:
         # A busy program reads the paste late, and takes an Enter that follows closely for a part of it.
         if not _soon(lambda: self._holds(letter)):
             return False
-        time.sleep(self._seating.PAUSE_SECONDS)
+        time.sleep(self._adapter.PAUSE_SECONDS)
         return _soon(lambda: self._holds(letter))
 
     def enter(self) -> bool:
@@ -69,7 +69,7 @@ class Typist:
         return box.is_folded or bool((shown := squashed(box.text)) and squashed(letter).endswith(shown))
 
     def _box(self) -> InputBox | None:
-        return self._seating.input_box(self._host.capture(self._pane))
+        return self._adapter.input_box(self._host.capture(self._pane))
 
 
 def _soon(condition: Callable[[], bool]) -> bool:

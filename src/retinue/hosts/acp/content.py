@@ -15,7 +15,7 @@ from retinue.core.permissions.approvals import Approval
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.runs.events import CallStarted
 from retinue.hosts.acp.limits import DIFF_BYTES
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 from retinue.tools.text import decode
 
@@ -89,26 +89,26 @@ def proposal(approval: Approval, root: Path) -> list[CallContent]:
     ]
 
 
-def change_made(site: Site, intent: CallStarted) -> list[CallContent]:
+def change_made(app: AppContext, intent: CallStarted) -> list[CallContent]:
     """The whole file before and after. Nothing if it has changed again since, or is too large."""
     if not (change := intent.effect.change):
         return []
-    path = site.workspace.root / change.path
+    path = app.workspace.root / change.path
     try:
         if not path.is_file() or path.stat().st_size > DIFF_BYTES:
             return []
         after = path.read_bytes()
     except OSError:
         return []
-    before = site.reader.artifact(intent.backup) if intent.backup else None
+    before = app.reader.artifact(intent.backup) if intent.backup else None
     lost = before is None and change.before is not None
     if lost or digest(after) != change.after or len(before or b"") > DIFF_BYTES:
         return []
     if not (old := decode(before or b"")) or not (new := decode(after)):
         return []
-    old_text = None if before is None else site.secrets.hide(old[0])
+    old_text = None if before is None else app.secrets.hide(old[0])
     return [
-        schema.FileEditToolCallContent(path=str(path), old_text=old_text, new_text=site.secrets.hide(new[0]))
+        schema.FileEditToolCallContent(path=str(path), old_text=old_text, new_text=app.secrets.hide(new[0]))
     ]
 
 

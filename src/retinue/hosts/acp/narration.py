@@ -10,7 +10,7 @@ from retinue.core.runs import events
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.transcript import ToolResult
 from retinue.hosts.acp import content
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 Update: TypeAlias = (
@@ -29,8 +29,8 @@ def call_id(run: str, call: str) -> str:
 
 
 class Narrator:
-    def __init__(self, site: Site, run: str, send: Callable[[Update], None]) -> None:
-        self._site = site
+    def __init__(self, app: AppContext, run: str, send: Callable[[Update], None]) -> None:
+        self._app = app
         self._run = run
         self._send = send
         self._streamed: list[str] = []
@@ -58,7 +58,7 @@ class Narrator:
             case events.BudgetUnenforced(limit, why):
                 self.remark(f"{why} The default {limit} budget is not enforced.")
             case events.ApprovalRequested(approval):
-                shown = content.proposal(approval, self._site.workspace.root)
+                shown = content.proposal(approval, self._app.workspace.root)
                 self._begin(call_id(event.run, approval.call), approval.effect, "pending", shown)
             case events.CallStarted(_, effect) if effect.tool == SEND and not effect.capabilities:
                 pass
@@ -81,7 +81,7 @@ class Narrator:
 
     def say(self, text: str) -> None:
         if text:
-            self._send(schema.AgentMessageChunk(content=content.text_block(self._site.secrets.hide(text))))
+            self._send(schema.AgentMessageChunk(content=content.text_block(self._app.secrets.hide(text))))
 
     def remark(self, text: str) -> None:
         """Retinue's own words, kept apart from the agent's answer."""
@@ -111,7 +111,7 @@ class Narrator:
                 kind=content.kind_of(effect),
                 status=status,
                 content=shown,
-                locations=content.locations_of(effect, self._site.workspace.root),
+                locations=content.locations_of(effect, self._app.workspace.root),
             )
         )
 
@@ -120,7 +120,7 @@ class Narrator:
         if identifier not in self._open:
             self._begin(identifier, Effect(tool, tool, ()), "pending")
         intent = self._open.pop(identifier)
-        diff = content.change_made(self._site, intent) if intent and not result.error else []
+        diff = content.change_made(self._app, intent) if intent and not result.error else []
         self._send(
             schema.ToolCallProgress(
                 tool_call_id=identifier,

@@ -18,15 +18,15 @@ from retinue.hosts.acp import sessions
 from retinue.hosts.acp.content import prompt_of
 from retinue.hosts.acp.editor import Editor
 from retinue.hosts.acp.turns import Turns
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.runs.executor import signals_as_stops
 from retinue.system.jsonrpc import INVALID_PARAMS
 
 _INTERNAL_ERROR, _NOT_FOUND = -32603, -32002
 
 
-def serve(request: Request) -> None:
+def serve(request: RunRequest) -> None:
     """Returns when the editor closes standard input, having parked the runs that were under way."""
     if not all(map(_is_pipe, (0, 1))):
         message = "`retinue acp` talks to an editor through pipes, and its input or output is none."
@@ -34,7 +34,7 @@ def serve(request: Request) -> None:
     asyncio.run(_serve(request))
 
 
-async def _serve(request: Request) -> None:
+async def _serve(request: RunRequest) -> None:
     reader, writer = await stdio_streams()
     host = _Host(request)
     # The SDK answers "method not found" for the parts of the protocol that an agent leaves out.
@@ -56,7 +56,7 @@ async def _serve(request: Request) -> None:
 class _Host:
     """The SDK calls the methods by name, with the request's fields as keywords."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self._request = request
         self._turns = Turns(request)
         self._roots: dict[str, Path] = {}
@@ -78,9 +78,9 @@ class _Host:
 
     async def new_session(self, cwd: str, **_: object) -> schema.NewSessionResponse:
         def check() -> tuple[str, Path]:
-            with _site_at(cwd) as site:
-                admit(site, self._request).unless_member("an editor")
-                return sessions.new_id(site), site.workspace.root
+            with _site_at(cwd) as app:
+                admit(app, self._request).unless_member("an editor")
+                return sessions.new_id(app), app.workspace.root
 
         with _as_rpc_errors():
             session, root = await asyncio.to_thread(check)
@@ -88,12 +88,12 @@ class _Host:
         return schema.NewSessionResponse(session_id=session)
 
     async def load_session(self, cwd: str, session_id: str, **_: object) -> schema.LoadSessionResponse:
-        with _as_rpc_errors(), _site_at(cwd) as site:
-            sessions.check_id(site, session_id)
-            root = self._roots[session_id] = site.workspace.root
+        with _as_rpc_errors(), _site_at(cwd) as app:
+            sessions.check_id(app, session_id)
+            root = self._roots[session_id] = app.workspace.root
             async with Editor(self._connection, session_id, root) as editor:
                 editor.send(sessions.COMMANDS)
-                sessions.replay(site, session_id, editor.send)
+                sessions.replay(app, session_id, editor.send)
         return schema.LoadSessionResponse()
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: object) -> schema.PromptResponse:
@@ -105,10 +105,10 @@ class _Host:
                 message = "This session is still answering a prompt."
                 raise ConflictError("session_busy", message, "Wait for it, or cancel it.")
             root = self._roots[session_id]
-            with Site(root) as site:
+            with AppContext(root) as app:
                 async with Editor(self._connection, session_id, root) as editor:
                     editor.send(sessions.COMMANDS)
-                    return await self._answer(site, session_id, prompt_of(prompt, root), editor)
+                    return await self._answer(app, session_id, prompt_of(prompt, root), editor)
 
     async def cancel(self, session_id: str, **_: object) -> None:
         self._stop(session_id, Stop(Reason.CANCELLED))
@@ -120,10 +120,12 @@ class _Host:
     async def close(self) -> None:
         await self._turns.close()
 
-    async def _answer(self, site: Site, session: str, prompt: str, editor: Editor) -> schema.PromptResponse:
+    async def _answer(
+        self, app: AppContext, session: str, prompt: str, editor: Editor
+    ) -> schema.PromptResponse:
         """The run has a task of its own, so that the first reason to stop it is the one recorded."""
         interrupt = self._interrupts[session] = asyncio.get_running_loop().create_future()
-        turn = asyncio.create_task(self._turns.take(site, session, prompt, editor, interrupt))
+        turn = asyncio.create_task(self._turns.take(app, session, prompt, editor, interrupt))
         try:
             while not turn.done():
                 try:
@@ -139,10 +141,10 @@ class _Host:
             interrupt.set_result(stop)
 
 
-def _site_at(cwd: str) -> Site:
+def _site_at(cwd: str) -> AppContext:
     if "\0" in cwd or not os.path.isabs(cwd) or not os.path.isdir(cwd):
         raise UsageError("no_workspace", f"{cwd!r} is not a folder's absolute path.", "Open a folder first.")
-    return Site(Path(cwd))
+    return AppContext(Path(cwd))
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -13,7 +13,7 @@ from retinue.core.runs.run import Reason, Run, State, short
 from retinue.hosts.acp.content import text_block
 from retinue.hosts.acp.narration import Narrator, Update
 from retinue.hosts.cli.wording import next_step, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 RESUME, CANCEL = "/resume", "/cancel"
 COMMANDS = schema.AvailableCommandsUpdate(
@@ -24,37 +24,37 @@ COMMANDS = schema.AvailableCommandsUpdate(
 )
 
 
-def new_id(site: Site) -> str:
+def new_id(app: AppContext) -> str:
     """It names the workspace, which tells a session with no run yet from one that belongs elsewhere."""
-    return f"acp-{site.workspace.id}-{os.urandom(8).hex()}"
+    return f"acp-{app.workspace.id}-{os.urandom(8).hex()}"
 
 
-def check_id(site: Site, session: str) -> None:
-    if not re.fullmatch(f"acp-{site.workspace.id}-[0-9a-f]{{16}}", session):
-        message = f"There is no session {session!a} in {site.workspace.root}."
+def check_id(app: AppContext, session: str) -> None:
+    if not re.fullmatch(f"acp-{app.workspace.id}-[0-9a-f]{{16}}", session):
+        message = f"There is no session {session!a} in {app.workspace.root}."
         raise NotFoundError("session_not_found", message, "Open it where it began, or start a new one.")
 
 
-def latest_run(site: Site, session: str) -> Run | None:
+def latest_run(app: AppContext, session: str) -> Run | None:
     """It may have been added from elsewhere, as by `retinue ask --continue`."""
-    if not (first := site.reader.run_with_key(site.workspace.id, session)):
+    if not (first := app.reader.run_with_key(app.workspace.id, session)):
         return None
     latest = first.id
-    for event in site.reader.conversation(first.conversation):
+    for event in app.reader.conversation(first.conversation):
         latest = event.run
-    return site.reader.run(latest)
+    return app.reader.run(latest)
 
 
-def replay(site: Site, session: str, send: Callable[[Update], None]) -> None:
-    if not (first := site.reader.run_with_key(site.workspace.id, session)):
+def replay(app: AppContext, session: str, send: Callable[[Update], None]) -> None:
+    if not (first := app.reader.run_with_key(app.workspace.id, session)):
         return
-    for identifier, events in groupby(site.reader.conversation(first.conversation), lambda event: event.run):
-        narrator = Narrator(site, identifier, send)
+    for identifier, events in groupby(app.reader.conversation(first.conversation), lambda event: event.run):
+        narrator = Narrator(app, identifier, send)
         for event in events:
             if isinstance(event.fact, RunCreated):
                 send(schema.UserMessageChunk(content=text_block(event.fact.prompt)))
             narrator.on_event(event)
-        narrator.conclude(run := site.reader.run(identifier))
+        narrator.conclude(run := app.reader.run(identifier))
         if not run.state.ended:
             narrator.remark(f"{standing(run)} {way_on(run)}")
 

@@ -13,11 +13,11 @@ from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.editor import Editor
 from retinue.hosts.acp.narration import Narrator
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.runs import cancellation, resumption
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 
 # The protocol has no word for any other reason, so the prompt fails with a message.
 _STOP_REASONS: dict[
@@ -36,36 +36,34 @@ _STOP_REASONS: dict[
 class Turns:
     """Admits each prompt afresh, since settings change while an editor stays open."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self._request = request
         self._spare: dict[str, Driver] = {}
         """The latest driver, with its connection or loaded model, under the settings that built it."""
 
     async def take(
-        self, site: Site, session: str, prompt: str, editor: Editor, interrupt: "asyncio.Future[Stop]"
+        self, app: AppContext, session: str, prompt: str, editor: Editor, interrupt: "asyncio.Future[Stop]"
     ) -> schema.PromptResponse:
-        last = sessions.latest_run(site, session)
+        last = sessions.latest_run(app, session)
         if (command := prompt.strip()) in (sessions.RESUME, sessions.CANCEL):
             if last is None or last.state.ended:
                 raise ConflictError("run_ended", "This session has no unfinished run.", "Send a prompt.")
             if command == sessions.CANCEL:
-                return await _give_up(site, last, editor)
-            return await _go_on(
-                site, await asyncio.to_thread(resumption.resume, site, last), editor, interrupt
-            )
+                return await _give_up(app, last, editor)
+            return await _go_on(app, await asyncio.to_thread(resumption.resume, app, last), editor, interrupt)
         if last and last.reason in QUESTIONS.values():
-            work = await asyncio.to_thread(resumption.answer, site, last, prompt)
-            return await _go_on(site, work, editor, interrupt)
+            work = await asyncio.to_thread(resumption.answer, app, last, prompt)
+            return await _go_on(app, work, editor, interrupt)
         if last and not last.state.ended:
             message = f"The prompt was not sent. {sessions.standing(last)}"
             raise ConflictError("run_not_ended", message, sessions.way_on(last))
-        admission = await asyncio.to_thread(admit, site, replace(self._request, continues=last))
+        admission = await asyncio.to_thread(admit, app, replace(self._request, continues=last))
         admission.unless_member("an editor")
-        settings = repr((site.workspace, site.config, admission.mandate))
+        settings = repr((app.workspace, app.config, admission.spec))
         admission = replace(admission, driver=self._spare.pop(settings, admission.driver))
         try:
-            work = submit(site, admission, prompt, continues=last, key=None if last else session)
-            return await _attend(site, work, editor, interrupt)
+            work = submit(app, admission, prompt, continues=last, key=None if last else session)
+            return await _attend(app, work, editor, interrupt)
         finally:
             await self._keep({settings: admission.driver})
 
@@ -79,26 +77,26 @@ class Turns:
 
 
 async def _go_on(
-    site: Site, work: Work | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+    app: AppContext, work: ClaimedRun | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
     try:
-        return await _attend(site, work, editor, interrupt)
+        return await _attend(app, work, editor, interrupt)
     finally:
-        if isinstance(work, Work):
+        if isinstance(work, ClaimedRun):
             await work.driver.close()
 
 
 async def _attend(
-    site: Site, work: Work | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+    app: AppContext, work: ClaimedRun | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
-    narrator = Narrator(site, work.claim.run if isinstance(work, Work) else work.id, editor.send)
+    narrator = Narrator(app, work.claim.run if isinstance(work, ClaimedRun) else work.id, editor.send)
     attendant = Attendant(
         on_event=narrator.on_event,
         on_text=narrator.on_text,
         on_progress=narrator.remark,
         approve=editor.approve,
     )
-    run = await execute(site, work, attendant, interrupt) if isinstance(work, Work) else work
+    run = await execute(app, work, attendant, interrupt) if isinstance(work, ClaimedRun) else work
     narrator.conclude(run)
     if run.reason in QUESTIONS.values():  # the next prompt is the answer
         narrator.say(run.detail or "")
@@ -114,9 +112,9 @@ async def _attend(
     )
 
 
-async def _give_up(site: Site, run: Run, editor: Editor) -> schema.PromptResponse:
-    run = await cancellation.cancel(site, run)
-    Narrator(site, run.id, editor.send).say(sessions.standing(run))
+async def _give_up(app: AppContext, run: Run, editor: Editor) -> schema.PromptResponse:
+    run = await cancellation.cancel(app, run)
+    Narrator(app, run.id, editor.send).say(sessions.standing(run))
     return schema.PromptResponse(stop_reason="end_turn")
 
 

@@ -10,7 +10,7 @@ from retinue.core.team.members import Activity, Presence
 from retinue.core.team.panes import Screen
 from retinue.hosts.cli.output import emit_json, emit_table, tell
 from retinue.hosts.cli.wording import age
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.board import Standing, standings
 from retinue.system.terminal import visible, visible_line
 
@@ -29,13 +29,13 @@ def show(team: Sequence[Standing], *, as_json: bool) -> None:
         tell(_NOBODY)
 
 
-def watch(site: Site, *, as_json: bool) -> None:
+def watch(app: AppContext, *, as_json: bool) -> None:
     """Redrawn in place on a terminal. Anywhere else, it is printed again when it changes."""
     with suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not as_json:
-            _draw(site)
+            _draw(app)
         shown = None
-        for team in _looks(site):
+        for team in _looks(app):
             if team != shown:
                 show(shown := team, as_json=as_json)
 
@@ -45,13 +45,13 @@ def plain(screen: Screen) -> str:
     return visible("\n".join(re.sub(sequences, "", line).rstrip() for line in screen.lines).rstrip("\n"))
 
 
-def _draw(site: Site) -> None:
+def _draw(app: AppContext) -> None:
     from rich.live import Live
     from rich.table import Table
     from rich.text import Text
 
     with Live(auto_refresh=False, screen=True) as live:
-        for team in _looks(site):
+        for team in _looks(app):
             table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
             for title in _HEADING:
                 table.add_column(title, no_wrap=title != "DOING", ratio=1 if title == "DOING" else None)
@@ -62,9 +62,9 @@ def _draw(site: Site) -> None:
             live.update(table if team else Text(_NOBODY), refresh=True)
 
 
-def _looks(site: Site) -> Iterator[list[Standing]]:
+def _looks(app: AppContext) -> Iterator[list[Standing]]:
     while True:
-        yield standings(site)
+        yield standings(app)
         time.sleep(_LOOK_SECONDS)
 
 

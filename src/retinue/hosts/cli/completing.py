@@ -12,10 +12,10 @@ from retinue.core.limits import LISTED_RUNS
 from retinue.core.permissions.effects import Capability
 from retinue.core.runs.run import short
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
-_Offers = Callable[[Site], Iterable[tuple[str, str]]]
+_Offers = Callable[[AppContext], Iterable[tuple[str, str]]]
 
 
 def teach(command: click.Command, path: str) -> None:
@@ -31,8 +31,8 @@ def teach(command: click.Command, path: str) -> None:
 def _complete(offers: _Offers, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
     """A repository chooses its agents' names, and bash would put one on the line unquoted."""
     try:
-        with Site(Path()) as site:
-            found = [(word, about) for word, about in offers(site) if word.startswith(incomplete)]
+        with AppContext(Path()) as app:
+            found = [(word, about) for word, about in offers(app) if word.startswith(incomplete)]
     except (RetinueError, OSError):
         return []
     plain = [(word, about) for word, about in found if all(each.isalnum() or each in "-_." for each in word)]
@@ -43,34 +43,34 @@ def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
     return [CompletionItem(incomplete, type="file")]
 
 
-def _agents(site: Site) -> Iterable[tuple[str, str]]:
-    from retinue.services.admission.agents import Roster
+def _agents(app: AppContext) -> Iterable[tuple[str, str]]:
+    from retinue.services.admission.agents import AgentRegistry
 
-    roster = Roster(site, site.workspace)
-    return ((name, roster.describe(name)) for name in sorted(roster.files))
+    agents = AgentRegistry(app, app.workspace)
+    return ((name, agents.describe(name)) for name in sorted(agents.files))
 
 
-def _runs(site: Site) -> Iterable[tuple[str, str]]:
-    runs = site.reader.runs(site.workspace.id, LISTED_RUNS)
+def _runs(app: AppContext) -> Iterable[tuple[str, str]]:
+    runs = app.reader.runs(app.workspace.id, LISTED_RUNS)
     return [*((short(run.id), f"{run.agent}, {run.state}: {run.title}") for run in runs), ("last", "")]
 
 
-def _approvals(site: Site) -> Iterable[tuple[str, str]]:
-    return ((short(one.id), one.effect.summary) for one in site.reader.approvals(site.workspace.id))
+def _approvals(app: AppContext) -> Iterable[tuple[str, str]]:
+    return ((short(one.id), one.effect.summary) for one in app.reader.approvals(app.workspace.id))
 
 
-def _members(site: Site) -> Iterable[tuple[str, str]]:
-    return ((member.name, member.role) for member in team.members(site.reader))
+def _members(app: AppContext) -> Iterable[tuple[str, str]]:
+    return ((member.name, member.role) for member in team.members(app.reader))
 
 
-def _providers(site: Site) -> Iterable[tuple[str, str]]:
-    return ((name, profile.title) for name, profile in site.providers.items() if profile.command)
+def _providers(app: AppContext) -> Iterable[tuple[str, str]]:
+    return ((name, profile.title) for name, profile in app.providers.items() if profile.command)
 
 
-def _generators(site: Site) -> Iterable[tuple[str, str]]:
+def _generators(app: AppContext) -> Iterable[tuple[str, str]]:
     from retinue.services.codegen.generators import list_generators
 
-    return ((entry.name, entry.description) for entry in list_generators(site))
+    return ((entry.name, entry.description) for entry in list_generators(app))
 
 
 _PATHS = ("schema", "schemas", "output", "place")

@@ -12,32 +12,32 @@ from retinue.hosts.cli.outcome import NOT_FINISHED, report
 from retinue.hosts.cli.output import report_error, tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.admission.review import Admission
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 from retinue.services.runs.executor import signals_as_stops
 from retinue.services.runs.resumption import answer
 
 _PASTE_SECONDS = 0.02
 
 
-def converse(site: Site, admission: Admission, last: Run | None) -> int:
+def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history)
 
-    mandate, progress = admission.mandate, Progress.for_stderr()
-    tell(f"Talking to {mandate.definition.name} on {mandate.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
+    spec, progress = admission.spec, Progress.for_stderr()
+    tell(f"Talking to {spec.definition.name} on {spec.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
     # One event loop for all turns, so that the driver keeps its connection or its loaded model.
     with asyncio.Runner() as runner:
         try:
             while (prompt := _read_prompt()) is not None:
                 try:
-                    work = _work_for(site, admission, prompt, last)
+                    work = _work_for(app, admission, prompt, last)
                 except UsageError as error:
                     report_error(error, as_json=False)
                     continue
-                last = runner.run(_take_turn(site, work, progress)) if isinstance(work, Work) else work
-                report(site, last, as_json=False)
+                last = runner.run(_take_turn(app, work, progress)) if isinstance(work, ClaimedRun) else work
+                report(app, last, as_json=False)
                 if last.state is State.WAITING and last.reason not in QUESTIONS.values():
                     return NOT_FINISHED
         finally:
@@ -47,18 +47,18 @@ def converse(site: Site, admission: Admission, last: Run | None) -> int:
     return 0
 
 
-def _work_for(site: Site, admission: Admission, prompt: str, last: Run | None) -> Work | Run:
+def _work_for(app: AppContext, admission: Admission, prompt: str, last: Run | None) -> ClaimedRun | Run:
     if not (last and last.reason in QUESTIONS.values()):
-        return submit(site, admission, prompt, continues=last)
-    work = answer(site, last, prompt)
-    is_ours = (last.agent, last.model) == (admission.mandate.definition.name, admission.mandate.model)
-    return Work(work.claim, admission.driver) if isinstance(work, Work) and is_ours else work
+        return submit(app, admission, prompt, continues=last)
+    work = answer(app, last, prompt)
+    is_ours = (last.agent, last.model) == (admission.spec.definition.name, admission.spec.model)
+    return ClaimedRun(work.claim, admission.driver) if isinstance(work, ClaimedRun) and is_ours else work
 
 
-async def _take_turn(site: Site, work: Work, progress: Progress) -> Run:
+async def _take_turn(app: AppContext, work: ClaimedRun, progress: Progress) -> Run:
     try:
         with signals_as_stops() as interrupt:
-            return await execute(site, work, progress.attendant, interrupt)
+            return await execute(app, work, progress.attendant, interrupt)
     finally:
         progress.clear()
 

@@ -13,14 +13,14 @@ from contextlib import suppress
 from typing import NoReturn
 
 from retinue.ledger.claims import Claim
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 _RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def split(site: Site, claim: Claim) -> Callable[[int], None]:
+def split(app: AppContext, claim: Claim) -> Callable[[int], None]:
     """Returns in the executor, with the function that ends the command. Until then they die together."""
-    site.close()  # an SQLite connection must not cross a fork
+    app.close()  # an SQLite connection must not cross a fork
     sys.stdout.flush()
     commands, executors = socket.socketpair()
     if executor := os.fork():

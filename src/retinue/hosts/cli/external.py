@@ -8,22 +8,22 @@ import click
 
 from retinue.core.errors import UsageError, suggest
 from retinue.services.admin.extensions.commands import become, external_commands, refuse_disabled
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 _NO_WORKSPACE = Path("/")
 
 
 def run(name: str, arguments: Sequence[str], built_in: Collection[str]) -> NoReturn:
-    site = Site(_NO_WORKSPACE)
-    if name in (known := external_commands(site)):
-        become(site, known[name], arguments)
-    refuse_disabled(site, name)
+    app = AppContext(_NO_WORKSPACE)
+    if name in (known := external_commands(app)):
+        become(app, known[name], arguments)
+    refuse_disabled(app, name)
     raise UsageError("bad_usage", f"There is no command `{name}`.", suggest(name, {*built_in, *known}))
 
 
 def describe(formatter: click.HelpFormatter, built_in: Collection[str]) -> None:
-    known = external_commands(Site(_NO_WORKSPACE))
+    known = external_commands(AppContext(_NO_WORKSPACE))
     if rows := [(name, visible_line(known[name].description)) for name in sorted(known.keys() - built_in)]:
         with formatter.section("External commands"):
             formatter.write_dl(rows)

@@ -9,53 +9,55 @@ from msgspec.structs import asdict, replace
 
 from retinue.core.errors import ConflictError
 from retinue.core.permissions.approvals import Approval, Verdict
-from retinue.core.ports.drivers import StayingAttendant
+from retinue.core.ports.drivers import HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop, short
 from retinue.hosts.cli.outcome import report
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.context import telemetry
-from retinue.services.context.app import Site
-from retinue.services.runs.execution import Work
+from retinue.services.context.app import AppContext
+from retinue.services.runs.execution import ClaimedRun
 from retinue.services.runs.executor import detach, execute_as_main
 from retinue.services.runs.watching import follow
 
 
-def carry_on(site: Site, work: Work | Run, *, as_json: bool) -> int:
+def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
-        code = report(site, work, as_json=as_json)
+        code = report(app, work, as_json=as_json)
         is_in_other_hands = work.queued or (work.member and not work.parent)
         return 0 if is_in_other_hands and work.state.active else code
     progress = Progress.for_stderr()
-    attendant = StayingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
+    attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     leave = None
     if work.driver.holds:
         from retinue.hosts.cli.daemonize import split
 
-        leave = split(site, work.claim)
+        leave = split(app, work.claim)
 
         def report_and_leave() -> None:
             progress.clear()
-            leave(report(site, site.reader.run(work.claim.run), as_json=as_json))
+            leave(report(app, app.reader.run(work.claim.run), as_json=as_json))
 
         attendant = _leaving_on_hold(attendant, report_and_leave)
     try:
-        run = asyncio.run(execute_as_main(site, work, attendant))
+        run = asyncio.run(execute_as_main(app, work, attendant))
     finally:
         progress.clear()
-    code = report(site, run, as_json=as_json)
+    code = report(app, run, as_json=as_json)
     if leave:
-        telemetry.flush(site.environ)
+        telemetry.flush(app.environ)
         leave(code)  # nobody need wait for the interpreter to shut down
     return code
 
 
-def conduct(site: Site, work: Work | Run, *, leaves: bool, wait: float | None, as_json: bool) -> int:
+def run_or_detach(
+    app: AppContext, work: ClaimedRun | Run, *, leaves: bool, wait: float | None, as_json: bool
+) -> int:
     """See a submission through as its flags say: here, or elsewhere with or without waiting for it."""
-    if isinstance(work, Work) and not leaves and wait is None:
-        return carry_on(site, work, as_json=as_json)
-    run = work if isinstance(work, Run) else detach(site, work.claim)
-    return accepted(run, as_json) if leaves else wait_for(site, run.id, seconds=wait, as_json=as_json)
+    if isinstance(work, ClaimedRun) and not leaves and wait is None:
+        return run_foreground(app, work, as_json=as_json)
+    run = work if isinstance(work, Run) else detach(app, work.claim)
+    return accepted(run, as_json) if leaves else wait_for(app, run.id, seconds=wait, as_json=as_json)
 
 
 def accepted(run: Run, as_json: bool) -> int:
@@ -63,38 +65,40 @@ def accepted(run: Run, as_json: bool) -> int:
     return 0
 
 
-def wait_for(site: Site, run: str, *, seconds: float | None, as_json: bool) -> int:
+def wait_for(app: AppContext, run: str, *, seconds: float | None, as_json: bool) -> int:
     """Ctrl-C and the time limit end the wait, and leave the run alone."""
     with suppress(KeyboardInterrupt):
-        _show_events(site, run, 0, math.inf if seconds is None else seconds)
-    return report(site, site.reader.run(run), as_json=as_json)
+        _show_events(app, run, 0, math.inf if seconds is None else seconds)
+    return report(app, app.reader.run(run), as_json=as_json)
 
 
-def attend(site: Site, run: str, after: int, *, as_json: bool) -> int:
+def attend(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
     """Follow a run that another process executes, and put its further questions to the person here."""
     from retinue.services.runs.resumption import decide
 
     approve = Progress.for_stderr().attendant.approve
     with suppress(KeyboardInterrupt, Stop, ConflictError):
         while True:
-            _show_events(site, run, after, math.inf)
-            if not (approve and (pending := site.reader.run(run).approval)):
+            _show_events(app, run, after, math.inf)
+            if not (approve and (pending := app.reader.run(run).approval)):
                 break
-            approval, after = site.reader.find_approval(pending, site.workspace.id), site.reader.last_seq(run)
-            if isinstance(work := decide(site, approval, asyncio.run(_awaited(approve(approval)))), Work):
-                return carry_on(site, work, as_json=as_json)
-    return report(site, site.reader.run(run), as_json=as_json)
+            approval, after = app.reader.find_approval(pending, app.workspace.id), app.reader.last_seq(run)
+            if isinstance(
+                work := decide(app, approval, asyncio.run(_awaited(approve(approval)))), ClaimedRun
+            ):
+                return run_foreground(app, work, as_json=as_json)
+    return report(app, app.reader.run(run), as_json=as_json)
 
 
 async def _awaited(verdict: Awaitable[Verdict]) -> Verdict:
     return await verdict
 
 
-def _show_events(site: Site, run: str, after: int, seconds: float) -> None:
+def _show_events(app: AppContext, run: str, after: int, seconds: float) -> None:
     progress = Progress.for_stderr()
 
     async def show() -> None:
-        async for event in follow(site, run, after, seconds):
+        async for event in follow(app, run, after, seconds):
             progress.on_event(event)
 
     try:
@@ -107,7 +111,7 @@ def _say_where_to_approve(approval: Approval) -> None:
     tell(f"A command in this run waits for `retinue approve {short(approval.id)}`: {approval.effect.summary}")
 
 
-def _leaving_on_hold(attendant: StayingAttendant, leave: Callable[[], None]) -> StayingAttendant:
+def _leaving_on_hold(attendant: HoldingAttendant, leave: Callable[[], None]) -> HoldingAttendant:
     has_left = False
 
     async def approve(approval: Approval) -> Verdict:

@@ -9,7 +9,7 @@ from retinue.core.runs.events import Reported
 from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.wording import next_step, spending, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 NOT_FINISHED = 4
@@ -19,12 +19,12 @@ def exit_code(run: Run) -> int:
     return 0 if run.state is State.COMPLETED else 1 if run.state.ended else NOT_FINISHED
 
 
-def report(site: Site, run: Run, *, as_json: bool) -> int:
-    reported, detail = latest_report(site, run), run.detail
+def report(app: AppContext, run: Run, *, as_json: bool) -> int:
+    reported, detail = latest_report(app, run), run.detail
     if as_json:
-        emit_json(run_fields(site, run, reported))
+        emit_json(run_fields(app, run, reported))
     elif reported:
-        emit(text := report_text(site, reported))
+        emit(text := report_text(app, reported))
         detail = None if visible_line(detail or "") in text else detail
     elif run.output:
         emit_answer(run.output)
@@ -34,19 +34,19 @@ def report(site: Site, run: Run, *, as_json: bool) -> int:
     return exit_code(run)
 
 
-def latest_report(site: Site, run: Run) -> Reported | None:
-    facts = (event.fact for event in site.reader.events(run.id))
+def latest_report(app: AppContext, run: Run) -> Reported | None:
+    facts = (event.fact for event in app.reader.events(run.id))
     return next(reversed([fact for fact in facts if isinstance(fact, Reported)]), None)
 
 
-def report_text(site: Site, reported: Reported) -> str:
-    return site.reader.artifact(reported.text).decode().removesuffix("\n")
+def report_text(app: AppContext, reported: Reported) -> str:
+    return app.reader.artifact(reported.text).decode().removesuffix("\n")
 
 
-def run_fields(site: Site, run: Run, reported: Reported | None) -> dict[str, Any]:
+def run_fields(app: AppContext, run: Run, reported: Reported | None) -> dict[str, Any]:
     """What `--json` prints. No field of a report takes the place of the run's own."""
     own: dict[str, Any] = msgspec.to_builtins(run)
-    return {**own, **msgspec.json.decode(site.reader.artifact(reported.fields)), **own} if reported else own
+    return {**own, **msgspec.json.decode(app.reader.artifact(reported.fields)), **own} if reported else own
 
 
 def advice(run: Run, reported: Reported | None) -> str | None:

@@ -11,8 +11,8 @@ from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
 from retinue.hosts.cli.outcome import exit_code, report
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.runs.creation import enqueue, submit
 from retinue.services.runs.executor import detach
@@ -20,8 +20,8 @@ from retinue.services.runs.watching import follow
 
 
 class Round:
-    def __init__(self, site: Site, request: Request, prompt: str, *, key: str | None) -> None:
-        self._site = site
+    def __init__(self, app: AppContext, request: RunRequest, prompt: str, *, key: str | None) -> None:
+        self._app = app
         self._names = [name.strip() for name in request.agent.split(",")]
         self._request = request
         self._prompt = prompt
@@ -31,7 +31,7 @@ class Round:
 
     def conduct(self, *, leaves: bool, wait: float | None, as_json: bool) -> int:
         """It exits as the worst of them would: not finished, then failed."""
-        if enclosing := enclosing_run(self._site):
+        if enclosing := enclosing_run(self._app):
             runs = self._as_children(enclosing, 0 if leaves else wait)
         else:
             runs = self._submit()
@@ -40,29 +40,29 @@ class Round:
                     asyncio.run(self._wait(runs, math.inf if wait is None else wait, reads=False))
                 # Only now, or a member whose command is killed would never hear of the early replies.
                 asyncio.run(self._wait(runs, 0, reads=True))
-                runs = [self._site.reader.run(run.id) for run in runs]
+                runs = [self._app.reader.run(run.id) for run in runs]
         if as_json:
             emit_json(runs)
         for run in () if as_json else runs:
             emit(run.id if leaves else f"## {run.agent}")
             if not leaves:
-                report(self._site, run, as_json=False)
+                report(self._app, run, as_json=False)
         return 0 if leaves else max(map(exit_code, runs))
 
     def _submit(self) -> list[Run]:
         """Nobody is asked unless all can be."""
-        site, runs = self._site, []
-        admitted = (admit(site, replace(self._request, agent=name)) for name in self._names)
-        for name, admission in {each.mandate.definition.name: each for each in admitted}.items():
+        app, runs = self._app, []
+        admitted = (admit(app, replace(self._request, agent=name)) for name in self._names)
+        for name, admission in {each.spec.definition.name: each for each in admitted}.items():
             key = self._key and f"{self._key}/{name}"
-            work = (enqueue if self._request.queue else submit)(site, admission, self._prompt, key=key)
-            runs.append(work if isinstance(work, Run) else detach(site, work.claim))
+            work = (enqueue if self._request.queue else submit)(app, admission, self._prompt, key=key)
+            runs.append(work if isinstance(work, Run) else detach(app, work.claim))
             tell(f"Asked {name}: run {runs[-1].id}")
         return runs
 
     async def _wait(self, runs: list[Run], seconds: float, *, reads: bool) -> None:
         async def see_through(run: Run) -> None:
-            async for _ in follow(self._site, run.id, timeout=seconds, reads=reads):
+            async for _ in follow(self._app, run.id, timeout=seconds, reads=reads):
                 pass
 
         await asyncio.gather(*map(see_through, runs))

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from retinue.core.errors import RetinueError
 from retinue.hosts.http.api import events, generation, places, runs, schemas
 from retinue.hosts.http.console import login, pages
-from retinue.hosts.http.context import House
+from retinue.hosts.http.context import ServerState
 from retinue.hosts.http.errors import HttpError, failure_response, json_response
 from retinue.hosts.http.guard import Guard
 from retinue.hosts.http.mcp import McpEndpoint
@@ -25,27 +25,27 @@ from retinue.hosts.http.routing import Operation, answer
 OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
 
 
-def application(house: House, origins: Collection[str]) -> ASGIApp:
-    mcp, document = McpEndpoint(house), openapi(OPERATIONS)
+def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
+    mcp, document = McpEndpoint(server), openapi(OPERATIONS)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        beating = asyncio.create_task(house.pulse.beat())
+        beating = asyncio.create_task(server.changes.beat())
         async with mcp.running():
             yield
         beating.cancel()
 
     async def health(_: Request) -> Response:
-        house.site.reader.cursor()
+        server.app.reader.cursor()
         return json_response({"status": "ok"})
 
     async def description(_: Request) -> Response:
         return json_response(document)
 
     routes = [
-        *_by_path(OPERATIONS, partial(answer, house)),
-        *_by_path(login.OPERATIONS, partial(login.show, house)),
-        *login.open_routes(house),
+        *_by_path(OPERATIONS, partial(answer, server)),
+        *_by_path(login.OPERATIONS, partial(login.show, server)),
+        *login.open_routes(server),
         Route("/mcp", mcp, methods=["POST"]),
         Route("/healthz", health),
         Route("/openapi.json", description),

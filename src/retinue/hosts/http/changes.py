@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from retinue.core.errors import StorageError
 from retinue.hosts.http import limits
 from retinue.hosts.http.errors import HttpError
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 
 ANYTHING = ""
 
 
-class Pulse:
-    def __init__(self, ledger: Reader) -> None:
+class ChangeNotifier:
+    def __init__(self, ledger: LedgerReader) -> None:
         self._ledger = ledger
         self._bells: dict[asyncio.Event, str] = {}
         self._wanted = asyncio.Event()

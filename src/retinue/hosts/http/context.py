@@ -12,69 +12,71 @@ from retinue.core.errors import NotFoundError
 from retinue.core.permissions.approvals import Approval
 from retinue.core.runs.run import Run
 from retinue.core.schema_registry import Generation
-from retinue.core.tokens import Right, Token
-from retinue.hosts.http.changes import Pulse
+from retinue.core.tokens import Token, TokenScope
+from retinue.hosts.http.changes import ChangeNotifier
 from retinue.hosts.http.errors import HttpError
-from retinue.hosts.http.rate_limit import Pace
+from retinue.hosts.http.rate_limit import RateLimiter
 from retinue.ledger import registry
 from retinue.services.access import tokens
-from retinue.services.codegen.registry.worker_pool import Workshop
-from retinue.services.context.app import Site
+from retinue.services.codegen.registry.worker_pool import WorkerPool
+from retinue.services.context.app import AppContext
 
 
 @dataclass(frozen=True, kw_only=True)
-class House:
+class ServerState:
     """What all requests share. Only the event loop's thread uses its site."""
 
-    site: Site
-    workshop: Workshop
-    pulse: Pulse
-    requests: Pace
-    refusals: Pace
+    app: AppContext
+    workers: WorkerPool
+    changes: ChangeNotifier
+    requests: RateLimiter
+    refusals: RateLimiter
     port: int
-    spare_sites: list[Site] = field(default_factory=list)
+    spare_apps: list[AppContext] = field(default_factory=list)
     """Opening the ledger takes longer than most requests."""
 
-    def admit(self, request: Request, secret: str, right: Right) -> "Visit":
-        if not (token := tokens.verify(self.site.reader, secret)):
+    def admit(self, request: Request, secret: str, right: TokenScope) -> "RequestContext":
+        if not (token := tokens.verify(self.app.reader, secret)):
             self.refusals.admit(request.client.host if request.client else "")
             hint = "Make one with `retinue tokens create NAME`, and send `Authorization: Bearer TOKEN`."
             message = "The token is not valid, or no longer." if secret else "There is no token."
             raise HttpError(401, "no_token", message, hint)
         self.requests.admit(token.parent or token.id)
-        (visit := Visit(self, request, token, secret)).require(right)
-        return visit
+        (ctx := RequestContext(self, request, token, secret)).require(right)
+        return ctx
 
 
-class Visit:
-    def __init__(self, house: House, request: Request, token: Token, secret: str) -> None:
-        self.house = house
+class RequestContext:
+    def __init__(self, server: ServerState, request: Request, token: Token, secret: str) -> None:
+        self.server = server
         self.request = request
         self.token = token
         self.secret = secret
-        self._lent: Site | None = None
+        self._lent: AppContext | None = None
 
     def close(self) -> None:
         if self._lent:
-            self.house.spare_sites.append(self._lent)
+            self.server.spare_apps.append(self._lent)
             self._lent = None
-            del self.site
+            del self.app
 
     @cached_property
-    def site(self) -> Site:
+    def app(self) -> AppContext:
         """Its own, so that it can be used in another thread. It is at the server's workspace."""
-        home = self.house.site
+        home = self.server.app
         try:
-            lent = self.house.spare_sites.pop()
+            lent = self.server.spare_apps.pop()
         except IndexError:
-            lent = Site(home.workspace, home.environ)
-        site, self._lent = lent.at(home.workspace, afresh=True), lent
-        return site
+            lent = AppContext(home.workspace, home.environ)
+        app, self._lent = lent.at(home.workspace, afresh=True), lent
+        return app
 
     def is_still_valid(self) -> bool:
-        return not self.house.pulse.has_stopped and bool(tokens.verify(self.house.site.reader, self.secret))
+        return not self.server.changes.has_stopped and bool(
+            tokens.verify(self.server.app.reader, self.secret)
+        )
 
-    def require(self, right: Right, purpose: str = "That") -> None:
+    def require(self, right: TokenScope, purpose: str = "That") -> None:
         if not self.token.may(right):
             message = f"{purpose} needs the scope `{right}`, which the token `{self.token.name}` lacks."
             raise HttpError(403, "scope_missing", message)
@@ -82,8 +84,8 @@ class Visit:
     @cached_property
     def workspaces(self) -> Mapping[str, Path]:
         """Those that it may see, the server's own first."""
-        own = self.site.workspace
-        known = {own.id: own.root, **self.site.reader.workspaces()}
+        own = self.app.workspace
+        known = {own.id: own.root, **self.app.reader.workspaces()}
         return {identifier: root for identifier, root in known.items() if self.token.reaches(identifier)}
 
     def reaches_folder(self, folder: str) -> bool:
@@ -92,9 +94,9 @@ class Visit:
             map(Path(folder).is_relative_to, self.workspaces.values())
         )
 
-    def enter(self, workspace: str | None) -> Site:
+    def enter(self, workspace: str | None) -> AppContext:
         """By default the server's own, or else the only one that the token has."""
-        reach, own = self.token.workspaces, self.house.site.workspace
+        reach, own = self.token.workspaces, self.server.app.workspace
         workspace = workspace or (reach[0] if reach and len(reach) == 1 else own.id)
         if not self.token.reaches(workspace):
             message = f"The token `{self.token.name}` is not for that workspace."
@@ -103,12 +105,12 @@ class Visit:
             raise NotFoundError(
                 "workspace_not_found", "There is no such workspace.", "See `GET /workspaces`."
             )
-        self.site.workspace = own if workspace == own.id else Workspace(self.workspaces[workspace])
-        return self.site
+        self.app.workspace = own if workspace == own.id else Workspace(self.workspaces[workspace])
+        return self.app
 
     def run(self, reference: str) -> Run:
         """One that it may not see does not exist."""
-        run = (self.enter(None) if reference == "last" else self.site).find_run(reference)
+        run = (self.enter(None) if reference == "last" else self.app).find_run(reference)
         if not self.token.reaches(run.workspace):
             raise NotFoundError("run_not_found", f"No run matches `{reference}`.", "See `retinue runs`.")
         self.enter(run.workspace)
@@ -116,8 +118,8 @@ class Visit:
 
     def approval(self, reference: str) -> Approval:
         """Only by its own id, since a run may by now wait for a call that the caller has not seen."""
-        found = self.site.reader.find_approval(reference, "")
-        run = self.site.reader.stored_run(found.run)
+        found = self.app.reader.find_approval(reference, "")
+        run = self.app.reader.stored_run(found.run)
         if not (found.id.startswith(reference.lower()) and self.token.reaches(run.workspace)):
             message = f"No approval matches `{reference}`."
             raise NotFoundError("approval_not_found", message, "See `retinue approvals`.")
@@ -125,7 +127,7 @@ class Visit:
         return found
 
     def generation(self, identifier: str) -> Generation:
-        found = registry.generation(self.site.reader, identifier)
+        found = registry.generation(self.app.reader, identifier)
         if not (found and self.token.reaches(found.workspace)):
             raise NotFoundError("generation_not_found", f"There is no generation `{identifier}`.")
         self.enter(found.workspace)

@@ -7,7 +7,7 @@ from retinue.hosts.http.errors import HttpError
 _REMEMBERED = 10_000
 
 
-class Pace:
+class RateLimiter:
     """Each caller has two seconds' worth of requests, which fills up again."""
 
     def __init__(self, per_second: float) -> None:

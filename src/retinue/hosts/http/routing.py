@@ -1,6 +1,6 @@
 """Routes as typed functions. A signature gives both a request's checks and its OpenAPI description.
 
-After the `Visit`, a parameter is the JSON `body`, a part of the path, or else of the query.
+After the `RequestContext`, a parameter is the JSON `body`, a part of the path, or else of the query.
 """
 
 import asyncio
@@ -16,9 +16,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from retinue.core.errors import UsageError
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.http import limits
-from retinue.hosts.http.context import House, Visit
+from retinue.hosts.http.context import RequestContext, ServerState
 from retinue.hosts.http.errors import HttpError, json_response
 from retinue.hosts.http.guard import read_body
 from retinue.system.threads import to_the_end
@@ -36,7 +36,7 @@ class WithStatus(NamedTuple, Generic[_Value]):
 class Operation:
     method: str
     path: str
-    right: Right
+    right: TokenScope
     handler: Callable[..., Any]
     tag: str
     statuses: Mapping[int, str]
@@ -66,11 +66,11 @@ class Operation:
         except msgspec.ValidationError as error:
             raise UsageError("bad_request", f"A parameter is not valid: {error}.") from None
 
-    async def call(self, visit: Visit, arguments: Mapping[str, Any]) -> Any:
+    async def call(self, ctx: RequestContext, arguments: Mapping[str, Any]) -> Any:
         """A plain function gets a thread. A coroutine is cancelled when its client leaves."""
-        handle = partial(self.handler, visit, **arguments)
+        handle = partial(self.handler, ctx, **arguments)
         if inspect.iscoroutinefunction(self.handler):
-            return await _while_connected(visit.request, handle())
+            return await _while_connected(ctx.request, handle())
         return await to_the_end(handle)
 
 
@@ -80,19 +80,19 @@ class Routes:
         self.operations: list[Operation] = []
 
     def get(self, path: str) -> Callable[[_Handler], _Handler]:
-        return self._adding("GET", path, Right.READ, None, 0)
+        return self._adding("GET", path, TokenScope.READ, None, 0)
 
     def post(
         self,
         path: str,
-        right: Right,
+        right: TokenScope,
         statuses: Mapping[int, str] | None = None,
         body_bytes: int = limits.BODY_BYTES,
     ) -> Callable[[_Handler], _Handler]:
         return self._adding("POST", path, right, statuses, body_bytes)
 
     def _adding(
-        self, method: str, path: str, right: Right, statuses: Mapping[int, str] | None, body_bytes: int
+        self, method: str, path: str, right: TokenScope, statuses: Mapping[int, str] | None, body_bytes: int
     ) -> Callable[[_Handler], _Handler]:
         def add(handler: _Handler) -> _Handler:
             known = statuses or {200: "Done."}
@@ -102,16 +102,16 @@ class Routes:
         return add
 
 
-async def answer(house: House, operation: Operation, request: Request) -> Response:
+async def answer(server: ServerState, operation: Operation, request: Request) -> Response:
     """The API takes no cookie, so no page can use it in a browser's name."""
-    visit = house.admit(request, bearer(request), operation.right)
+    ctx = server.admit(request, bearer(request), operation.right)
     try:
         arguments = operation.arguments({**request.query_params, **request.path_params})
         if shape := operation.hints.get("body"):
             arguments["body"] = _decoded(request, await read_body(request, operation.body_bytes), shape)
-        result = await operation.call(visit, arguments)
+        result = await operation.call(ctx, arguments)
     finally:
-        visit.close()
+        ctx.close()
     if isinstance(result, WithStatus):
         return json_response(result.value, result.status)
     return result if isinstance(result, Response) else json_response(result)

@@ -16,12 +16,12 @@ from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.runs.run import Run
 from retinue.hosts.http import limits
 from retinue.hosts.http.app import application
-from retinue.hosts.http.changes import Pulse
-from retinue.hosts.http.context import House
-from retinue.hosts.http.rate_limit import Pace
+from retinue.hosts.http.changes import ChangeNotifier
+from retinue.hosts.http.context import ServerState
+from retinue.hosts.http.rate_limit import RateLimiter
 from retinue.services.access import tokens
-from retinue.services.codegen.registry.worker_pool import Workshop
-from retinue.services.context.app import Site
+from retinue.services.codegen.registry.worker_pool import WorkerPool
+from retinue.services.context.app import AppContext
 from retinue.services.runs.executor import stopping_signals
 from retinue.services.workers.worker import make_worker
 
@@ -82,9 +82,9 @@ def serve(
     tell: Callable[[str], None],
 ) -> None:
     """`on_ready` gets the address and the sign-in link."""
-    with Site(Path()) as site, _listening(options) as listener:
-        _ = site.secrets  # a fault in the settings is better met now than by every request
-        link, secret = tokens.issue_link(site)
+    with AppContext(Path()) as app, _listening(options) as listener:
+        _ = app.secrets  # a fault in the settings is better met now than by every request
+        link, secret = tokens.issue_link(app)
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
@@ -93,10 +93,10 @@ def serve(
             on_ready(address, f"{[*options.origins, address][0]}/console/sign-in?token={secret}")
 
         try:
-            asyncio.run(_serve(site, options, listener, address, announce, on_run, tell))
+            asyncio.run(_serve(app, options, listener, address, announce, on_run, tell))
         finally:
             with suppress(RetinueError):
-                tokens.close(site, link)
+                tokens.close(app, link)
 
 
 def _listening(options: Options) -> socket.socket:
@@ -111,7 +111,7 @@ def _listening(options: Options) -> socket.socket:
 
 
 async def _serve(
-    site: Site,
+    app: AppContext,
     options: Options,
     listener: socket.socket,
     address: str,
@@ -119,21 +119,21 @@ async def _serve(
     on_run: Callable[[Run], None],
     tell: Callable[[str], None],
 ) -> None:
-    house = House(
-        site=site,
-        workshop=Workshop(
+    server = ServerState(
+        app=app,
+        workers=WorkerPool(
             workers=os.cpu_count() or 1,
             backlog=limits.WAITING_JOBS,
             seconds=options.job_seconds,
             memory=limits.RECENT_BYTES,
         ),
-        pulse=Pulse(site.reader),
-        requests=Pace(options.rate),
-        refusals=Pace(limits.REFUSALS),
+        changes=ChangeNotifier(app.reader),
+        requests=RateLimiter(options.rate),
+        refusals=RateLimiter(limits.REFUSALS),
         port=listener.getsockname()[1],
     )
     config = uvicorn.Config(
-        application(house, [*options.origins, address]),
+        application(server, [*options.origins, address]),
         http=_Protocol,
         ws="none",
         log_level="warning",
@@ -146,12 +146,12 @@ async def _serve(
     asyncio.get_running_loop().set_default_executor(
         ThreadPoolExecutor(limits.THREADS + (os.cpu_count() or 1))
     )
-    server, stopper = _Server(config), Future[Callable[[], object]]()
+    http, stopper = _Server(config), Future[Callable[[], object]]()
 
     async def work() -> None:
         """Its writes wait for the disk, which requests should not."""
-        with Site(site.workspace, site.environ) as its_site:
-            worker = make_worker(its_site, options.concurrency, on_run, tell)
+        with AppContext(app.workspace, app.environ) as its_app:
+            worker = make_worker(its_app, options.concurrency, on_run, tell)
             its_loop = asyncio.get_running_loop()
             stopper.set_result(lambda: its_loop.call_soon_threadsafe(worker.stop))
             await worker.run()
@@ -161,7 +161,7 @@ async def _serve(
             stopper.add_done_callback(lambda ready: None if working.done() else ready.result()())
 
     working = asyncio.ensure_future(asyncio.to_thread(asyncio.run, work()))
-    serving = asyncio.create_task(server.serve([listener]))
+    serving = asyncio.create_task(http.serve([listener]))
     for number in stopping_signals():
         asyncio.get_running_loop().add_signal_handler(number, stop)
     try:
@@ -169,6 +169,6 @@ async def _serve(
         await asyncio.wait([working, serving], return_when=asyncio.FIRST_COMPLETED)
     finally:
         stop()
-        house.pulse.stop()
-        server.should_exit = True
+        server.changes.stop()
+        http.should_exit = True
         await asyncio.gather(working, serving)

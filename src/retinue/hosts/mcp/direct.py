@@ -17,12 +17,12 @@ from retinue.core.runs.run import Reason, Run, State
 from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
 from retinue.services.runs.creation import content_of, submit
 from retinue.services.runs.direct import admit_for_client
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 from retinue.services.runs.watching import follow
 from retinue.tools.agents import next_step
 from retinue.tools.api.directory import DESCRIBE, SEARCH
@@ -50,11 +50,11 @@ class DirectCalls:
         """By their content, runs whose end the client has not heard of. To ask again is to ask for that."""
         self._artifacts: dict[str, str] = {}
 
-    def served(self, site: Site) -> list[Served]:
+    def served(self, app: AppContext) -> list[Served]:
         pager = Served(read_artifact.spec, partial(self._look, read_artifact), read_only=True)
         if not self._apis:
             return [*(self._served(BUILT_IN[name]) for name in GENERATING), pager]
-        return [*map(self._served, self._apis.tools(site)), Served(_WAIT, self._wait, read_only=True), pager]
+        return [*map(self._served, self._apis.tools(app)), Served(_WAIT, self._wait, read_only=True), pager]
 
     async def finish(self) -> None:
         """A call that is under way when the client leaves would otherwise be left in doubt."""
@@ -70,13 +70,13 @@ class DirectCalls:
         """At what this process holds already, which needs no authority and no record."""
         context = ToolContext(
             run="",
-            root=call.site.workspace.root,
+            root=call.app.workspace.root,
             private=(),
             environment={},
             seen={},
             may_read=lambda _: False,
             artifact=lambda name: (
-                call.site.reader.artifact(found) if (found := self._artifacts.get(name)) else None
+                call.app.reader.artifact(found) if (found := self._artifacts.get(name)) else None
             ),
         )
         perform = tool.plan(call.arguments, context).perform
@@ -84,41 +84,41 @@ class DirectCalls:
         return Answer((await perform()).text, None)
 
     async def _call(self, tool: Tool, call: Call) -> Answer:
-        site = call.site
-        prompt = checked_text(site, msgspec.json.encode(call.arguments, order="sorted").decode())
-        admission = admit_for_client(site, tool, self._allow, self._apis)
+        app = call.app
+        prompt = checked_text(app, msgspec.json.encode(call.arguments, order="sorted").decode())
+        admission = admit_for_client(app, tool, self._allow, self._apis)
         content = content_of(admission, prompt, None)
-        if site.ledger.knows(untold := self._untold.get(content, "")):
-            work: Work | Run = site.ledger.run(untold)
+        if app.ledger.knows(untold := self._untold.get(content, "")):
+            work: ClaimedRun | Run = app.ledger.run(untold)
         else:
-            work = site.ledger.unended_with_request(site.workspace.id, content) or submit(
-                site, admission, prompt
+            work = app.ledger.unended_with_request(app.workspace.id, content) or submit(
+                app, admission, prompt
             )
         self._untold[content] = work.id if isinstance(work, Run) else work.claim.run
         if isinstance(work, Run):
-            answer = await self._outcome(site, work)
+            answer = await self._outcome(app, work)
             return replace(answer, text=f"[Not sent again: this is your earlier, equal call.]\n{answer.text}")
         # A client that gives up must not break off a write, so the call outlives this request.
         self._executing.add(task := asyncio.create_task(_execute(work)))
         task.add_done_callback(self._executing.discard)
         await asyncio.shield(task)
-        return await self._outcome(site, site.ledger.run(work.claim.run))
+        return await self._outcome(app, app.ledger.run(work.claim.run))
 
     async def _wait(self, call: Call) -> Answer:
         run = find_run(call)
         offered = {grant.name for grant in self._apis.grants} if self._apis else set()
-        used = {grant.name for grant in call.site.ledger.mandate(run.id).apis}
+        used = {grant.name for grant in call.app.ledger.spec(run.id).apis}
         # A client that was given some APIs has no business with what other runs found.
         if run.provider != DIRECT or not used or not used <= offered:
             message = f"Run {run.id} is no call to this server's APIs."
             raise NotFoundError("run_not_found", message, "Give the id that your call returned.")
-        return await self._outcome(call.site, run)
+        return await self._outcome(call.app, run)
 
-    async def _outcome(self, site: Site, run: Run) -> Answer:
+    async def _outcome(self, app: AppContext, run: Run) -> Answer:
         if run.state.active:
-            async for _ in follow(site, run.id, timeout=DEFAULT_WAIT_SECONDS):
+            async for _ in follow(app, run.id, timeout=DEFAULT_WAIT_SECONDS):
                 pass
-            run = site.reader.run(run.id)
+            run = app.reader.run(run.id)
         if not run.state.ended:
             advice = (
                 "Call `wait` for its result." if run.state.active else f"{next_step(run)} Then call `wait`."
@@ -128,7 +128,7 @@ class DirectCalls:
             )
             return Answer("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
         self._untold = {content: other for content, other in self._untold.items() if other != run.id}
-        for event in site.reader.events(run.id):
+        for event in app.reader.events(run.id):
             if isinstance(event.fact, CallFinished) and event.fact.artifact:
                 self._artifacts[artifact_id(event.fact.artifact)] = event.fact.artifact
         if run.state is State.COMPLETED:
@@ -139,6 +139,6 @@ class DirectCalls:
         return Answer((why or "").strip(), None, failed=True)
 
 
-async def _execute(work: Work) -> None:
-    with Site(Path()) as site:
-        await execute(site, work, Attendant())
+async def _execute(work: ClaimedRun) -> None:
+    with AppContext(Path()) as app:
+        await execute(app, work, Attendant())

@@ -18,7 +18,7 @@ from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
 from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.tools.definition import ArgumentReader
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     # The SDK reads in a thread that Ctrl-C cannot wake, and this process holds nothing to put away.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     calls = DirectCalls(allow, apis)
-    with Site(Path()) as site:
-        tools = calls.served(site) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(site)]
+    with AppContext(Path()) as app:
+        tools = calls.served(app) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(app)]
     asyncio.run(Host(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
 
 
@@ -92,8 +92,8 @@ class Host:
 
         try:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
-            with Site(Path()) as site:
-                answer = await tool.handle(Call(site, arguments, report, self._reaches_team))
+            with AppContext(Path()) as app:
+                answer = await tool.handle(Call(app, arguments, report, self._reaches_team))
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))
         except RetinueError as error:

@@ -15,26 +15,24 @@ _REQUEST = string("The request's id.", minLength=1)
 
 async def _inbox(call: Call) -> Answer:
     def look() -> list[inbox.Entry]:
-        return (
-            [inbox.read(call.site, find_run(call))] if "run" in call.arguments else inbox.entries(call.site)
-        )
+        return [inbox.read(call.app, find_run(call))] if "run" in call.arguments else inbox.entries(call.app)
 
     return Answer("\n".join(map(inbox.describe, await to_thread.run_sync(look))) or "Nothing is open.", None)
 
 
 async def _reply(call: Call) -> Answer:
-    run = await to_thread.run_sync(replies.reply, call.site, find_run(call), call.arguments["text"])
+    run = await to_thread.run_sync(replies.reply, call.app, find_run(call), call.arguments["text"])
     return _done(run, "has your reply")
 
 
 async def _decline(call: Call) -> Answer:
-    run = await to_thread.run_sync(replies.decline, call.site, find_run(call), call.arguments["reason"])
+    run = await to_thread.run_sync(replies.decline, call.app, find_run(call), call.arguments["reason"])
     return _done(run, "is declined")
 
 
 async def _status(call: Call) -> Answer:
     traits = members.Traits(status=call.arguments["text"])
-    await to_thread.run_sync(members.describe, call.site, require_member(call.site), traits)
+    await to_thread.run_sync(members.describe, call.app, require_member(call.app), traits)
     return Answer("The team can see it.", None)
 
 

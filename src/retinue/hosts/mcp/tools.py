@@ -13,9 +13,9 @@ from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolSpec
 from retinue.hosts.cli.timeline import Timeline
-from retinue.services.admission.agents import Roster
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.agents import AgentRegistry
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.runs import cancellation, executor
 from retinue.services.runs.creation import submit
 from retinue.services.runs.watching import follow
@@ -26,7 +26,7 @@ from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 class Call(Struct, frozen=True):
     """One request, whose arguments fit its tool's schema."""
 
-    site: Site
+    app: AppContext
     arguments: dict[str, Any]
     report: Callable[[str], Awaitable[None]]
     """Tells the client of progress, if it asked for that."""
@@ -48,10 +48,10 @@ class Served(Struct, frozen=True):
 
 async def _list_agents(call: Call) -> Answer:
     def entries() -> list[dict[str, str]]:
-        roster = Roster(call.site, call.site.workspace)
+        agents = AgentRegistry(call.app, call.app.workspace)
         return [
-            _entry(roster, file)
-            for _, file in sorted(roster.files.items())
+            _entry(agents, file)
+            for _, file in sorted(agents.files.items())
             if call.reaches_team or file.origin != "member"
         ]
 
@@ -64,12 +64,12 @@ async def _list_agents(call: Call) -> Answer:
 
 
 async def _ask(call: Call) -> Answer:
-    return await _start(call, Request(agent=call.arguments["agent"]))
+    return await _start(call, RunRequest(agent=call.arguments["agent"]))
 
 
 async def _continue(call: Call) -> Answer:
     earlier = find_run(call)
-    return await _start(call, Request(agent=earlier.agent, continues=earlier))
+    return await _start(call, RunRequest(agent=earlier.agent, continues=earlier))
 
 
 async def _wait(call: Call) -> Answer:
@@ -78,7 +78,7 @@ async def _wait(call: Call) -> Answer:
 
 async def _cancel(call: Call) -> Answer:
     run = find_run(call)
-    return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.site, run))))
+    return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.app, run))))
 
 
 AGENT_TOOLS = (
@@ -90,10 +90,10 @@ AGENT_TOOLS = (
 )
 
 
-def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
+def _entry(agents: AgentRegistry, file: AgentFile) -> dict[str, str]:
     """One broken file does not hide the others."""
     try:
-        settings = roster.load(file).settings
+        settings = agents.load(file).settings
     except UsageError as error:
         return {"name": file.name, "error": str(error)}
     return {"name": file.name, "description": settings.description, "provider": settings.provider}
@@ -101,8 +101,8 @@ def _entry(roster: Roster, file: AgentFile) -> dict[str, str]:
 
 def find_run(call: Call) -> Run:
     reference = call.arguments["run"]
-    run = call.site.find_run(reference)
-    if run.workspace != call.site.workspace.id and not (
+    run = call.app.find_run(reference)
+    if run.workspace != call.app.workspace.id and not (
         run.member and call.reaches_team
     ):  # a team spans workspaces
         message = f"No run of this workspace matches `{reference}`."
@@ -110,14 +110,14 @@ def find_run(call: Call) -> Run:
     return run
 
 
-async def _start(call: Call, request: Request) -> Answer:
+async def _start(call: Call, request: RunRequest) -> Answer:
     def detach() -> Run:
-        site = call.site
-        admission = admit(site, request)
+        app = call.app
+        admission = admit(app, request)
         if not call.reaches_team:
             admission.unless_member("MCP over HTTP")
-        work = submit(site, admission, call.arguments["prompt"], continues=request.continues)
-        return work if isinstance(work, Run) else executor.detach(site, work.claim)
+        work = submit(app, admission, call.arguments["prompt"], continues=request.continues)
+        return work if isinstance(work, Run) else executor.detach(app, work.claim)
 
     return await wait_for(call, await to_thread.run_sync(detach))
 
@@ -126,10 +126,10 @@ async def wait_for(call: Call, run: Run) -> Answer:
     seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
     if run.state.active or run.member:
         await call.report(f"Run {run.id} is {run.state}.")
-        async for event in follow(call.site, run.id, timeout=seconds):
+        async for event in follow(call.app, run.id, timeout=seconds):
             if (line := timeline.describe(event.fact)) and event.at > run.updated:
                 await call.report(f"{line.label}: {line.text}")
-    return _outcome(call.site.reader.run(run.id))
+    return _outcome(call.app.reader.run(run.id))
 
 
 def _outcome(run: Run) -> Answer:

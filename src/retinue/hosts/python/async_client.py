@@ -15,15 +15,15 @@ from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
 from retinue.hosts.python.records import Records, find, request_of
 from retinue.services.admission.review import admit
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.runs import cancellation, resumption
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 from retinue.services.runs.watching import follow
 
 
-class Company(TypedDict, total=False):
+class ExecutionOptions(TypedDict, total=False):
     """What every method that executes a run accepts."""
 
     tools: Sequence[Tool]
@@ -51,77 +51,86 @@ class AsyncRetinue(Records):
         key: str | None = None,
         unattended: bool = False,
         worktree: bool = False,
-        **company: Unpack[Company],
+        **options: Unpack[ExecutionOptions],
     ) -> Run:
         """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
-        with self._site() as site:
-            if (enclosing := enclosing_run(site)) and not _tools(company):
+        with self._app() as app:
+            if (enclosing := enclosing_run(app)) and not _tools(options):
                 from retinue.services.runs.callback.client import Ask, ask_from_inside
 
                 reference = continues.id if isinstance(continues, Run) else continues
                 child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())
                 return await asyncio.to_thread(ask_from_inside, enclosing, child)
-            asked = request_of(site, agent, model, allow, apis, budget, continues, unattended, worktree)
-            request = replace(asked, tools=_tools(company))
-            work = submit(site, admit(site, request), prompt, continues=request.continues, key=key)
-            return await _carry_on(site, work, company)
+            asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
+            request = replace(asked, tools=_tools(options))
+            work = submit(app, admit(app, request), prompt, continues=request.continues, key=key)
+            return await _execute_or_follow(app, work, options)
 
-    async def resume(self, run: Run | str, **company: Unpack[Company]) -> Run:
+    async def resume(self, run: Run | str, **options: Unpack[ExecutionOptions]) -> Run:
         """Carry on an interrupted run, repeating nothing."""
-        with self._site() as site:
-            return await _carry_on(site, resumption.resume(site, find(site, run), _tools(company)), company)
+        with self._app() as app:
+            return await _execute_or_follow(
+                app, resumption.resume(app, find(app, run), _tools(options)), options
+            )
 
     async def approve(
-        self, approval: Approval | str, scope: Scope = "once", **company: Unpack[Company]
+        self, approval: Approval | str, scope: Scope = "once", **options: Unpack[ExecutionOptions]
     ) -> Run:
         """Approve a waiting call, and carry its run on."""
-        return await self._decide(approval, Verdict(approved=True, scope=scope), company)
+        return await self._decide(approval, Verdict(approved=True, scope=scope), options)
 
     async def deny(
-        self, approval: Approval | str, message: str | None = None, **company: Unpack[Company]
+        self, approval: Approval | str, message: str | None = None, **options: Unpack[ExecutionOptions]
     ) -> Run:
         """Deny a waiting call, with a message for the model, and carry its run on."""
-        return await self._decide(approval, Verdict(approved=False, message=message), company)
+        return await self._decide(approval, Verdict(approved=False, message=message), options)
 
     async def reconcile(
-        self, run: Run | str, *, happened: bool, message: str | None = None, **company: Unpack[Company]
+        self,
+        run: Run | str,
+        *,
+        happened: bool,
+        message: str | None = None,
+        **options: Unpack[ExecutionOptions],
     ) -> Run:
         """Say whether the interrupted call happened, and carry the run on."""
-        with self._site() as site:
+        with self._app() as app:
             work = resumption.reconcile(
-                site, find(site, run), happened=happened, message=message, tools=_tools(company)
+                app, find(app, run), happened=happened, message=message, tools=_tools(options)
             )
-            return await _carry_on(site, work, company)
+            return await _execute_or_follow(app, work, options)
 
-    async def answer(self, run: Run | str, text: str, **company: Unpack[Company]) -> Run:
+    async def answer(self, run: Run | str, text: str, **options: Unpack[ExecutionOptions]) -> Run:
         """Answer a run that asked a question or is blocked, and carry it on."""
-        with self._site() as site:
-            return await _carry_on(
-                site, resumption.answer(site, find(site, run), text, _tools(company)), company
+        with self._app() as app:
+            return await _execute_or_follow(
+                app, resumption.answer(app, find(app, run), text, _tools(options)), options
             )
 
     async def cancel(self, run: Run | str) -> Run:
         """Stop a run, whichever process executes it."""
-        with self._site() as site:
-            return await cancellation.cancel(site, find(site, run))
+        with self._app() as app:
+            return await cancellation.cancel(app, find(app, run))
 
     async def watch(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event, None]:
         """Replay a run's events and follow it until it ends or parks."""
-        with self._site() as site:
-            async for event in follow(site, find(site, run).id, after, reads=False):
+        with self._app() as app:
+            async for event in follow(app, find(app, run).id, after, reads=False):
                 yield event
 
-    async def _decide(self, approval: Approval | str, verdict: Verdict, company: Company) -> Run:
-        with self._site() as site:
+    async def _decide(self, approval: Approval | str, verdict: Verdict, options: ExecutionOptions) -> Run:
+        with self._app() as app:
             reference = approval.id if isinstance(approval, Approval) else approval
-            found = site.reader.find_approval(reference, site.workspace.id)
-            return await _carry_on(site, resumption.decide(site, found, verdict, _tools(company)), company)
+            found = app.reader.find_approval(reference, app.workspace.id)
+            return await _execute_or_follow(
+                app, resumption.decide(app, found, verdict, _tools(options)), options
+            )
 
 
-def _tools(company: Company) -> Sequence[Tool]:
-    if unknown := company.keys() - Company.__annotations__.keys():
+def _tools(options: ExecutionOptions) -> Sequence[Tool]:
+    if unknown := options.keys() - ExecutionOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    tools = company.get("tools", ())
+    tools = options.get("tools", ())
     for tool in tools:
         if not hasattr(tool, "plan"):
             raise UsageError(
@@ -130,14 +139,14 @@ def _tools(company: Company) -> Sequence[Tool]:
     return tools
 
 
-async def _carry_on(site: Site, work: Work | Run, company: Company) -> Run:
+async def _execute_or_follow(app: AppContext, work: ClaimedRun | Run, options: ExecutionOptions) -> Run:
     if isinstance(work, Run):
         if work.queued:
             return work
-        async for event in follow(site, work.id):
-            company.get("attendant", Attendant()).on_event(event)
-        return site.reader.run(work.id)
+        async for event in follow(app, work.id):
+            options.get("attendant", Attendant()).on_event(event)
+        return app.reader.run(work.id)
     try:
-        return await execute(site, work, company.get("attendant", Attendant()))
+        return await execute(app, work, options.get("attendant", Attendant()))
     finally:
         await work.driver.close()

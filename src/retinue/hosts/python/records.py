@@ -11,8 +11,8 @@ from retinue.core.permissions.approvals import Approval
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.history.undo import Undone, undo
 from retinue.services.runs.cancellation import steer
 from retinue.services.runs.creation import enqueue
@@ -30,23 +30,23 @@ class Records:
 
     def run(self, run: Run | str) -> Run:
         """The run as it is now."""
-        with self._site() as site:
-            return find(site, run)
+        with self._app() as app:
+            return find(app, run)
 
     def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
         """The workspace's runs, newest first."""
-        with self._site() as site:
-            return site.reader.runs(site.workspace.id, limit)
+        with self._app() as app:
+            return app.reader.runs(app.workspace.id, limit)
 
     def events(self, run: Run | str, *, after: int = 0) -> Sequence[Event]:
         """What has happened in the run so far."""
-        with self._site() as site:
-            return list(site.reader.events(find(site, run).id, after))
+        with self._app() as app:
+            return list(app.reader.events(find(app, run).id, after))
 
     def approvals(self) -> Sequence[Approval]:
         """The workspace's calls that wait for a verdict, newest first."""
-        with self._site() as site:
-            return site.reader.approvals(site.workspace.id)
+        with self._app() as app:
+            return app.reader.approvals(app.workspace.id)
 
     def enqueue(
         self,
@@ -63,32 +63,32 @@ class Records:
         worktree: bool = False,
     ) -> Run:
         """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
-        with self._site() as site:
-            asked = request_of(site, agent, model, allow, apis, budget, continues, unattended, worktree)
+        with self._app() as app:
+            asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
             request = replace(asked, queue=True)
-            return enqueue(site, admit(site, request), prompt, continues=request.continues, key=key)
+            return enqueue(app, admit(app, request), prompt, continues=request.continues, key=key)
 
     def children(self, run: Run | str) -> Sequence[Run]:
         """The runs that it delegated, oldest first."""
-        with self._site() as site:
-            return site.reader.children(find(site, run).id)
+        with self._app() as app:
+            return app.reader.children(find(app, run).id)
 
     def steer(self, run: Run | str, text: str) -> Run:
         """Tell the run's agent something more while it works."""
-        with self._site() as site:
-            return steer(site, find(site, run), text)
+        with self._app() as app:
+            return steer(app, find(app, run), text)
 
     def undo(self, run: Run | str, *, keep_changed: bool = False) -> Undone:
         """Revert the files that an ended run wrote or edited."""
-        with self._site() as site:
-            return undo(site, find(site, run), keep_changed=keep_changed)
+        with self._app() as app:
+            return undo(app, find(app, run), keep_changed=keep_changed)
 
-    def _site(self) -> Site:
-        return Site(self._start, self._environ)
+    def _app(self) -> AppContext:
+        return AppContext(self._start, self._environ)
 
 
 def request_of(
-    site: Site,
+    app: AppContext,
     agent: str,
     model: str | None,
     allow: Sequence[str],
@@ -97,14 +97,14 @@ def request_of(
     continues: Run | str | None,
     unattended: bool,
     worktree: bool,
-) -> Request:
-    return Request(
+) -> RunRequest:
+    return RunRequest(
         agent=agent,
         model=model,
         allow=_several(allow),
         apis=_several(apis),
         budget=budget or Budget(),
-        continues=None if continues is None else find(site, continues),
+        continues=None if continues is None else find(app, continues),
         unattended=unattended,
         worktree=worktree,
     )
@@ -115,5 +115,5 @@ def _several(words: Sequence[str]) -> Sequence[str]:
     return [words] if isinstance(words, str) else words
 
 
-def find(site: Site, run: Run | str) -> Run:
-    return site.find_run(run.id if isinstance(run, Run) else run)
+def find(app: AppContext, run: Run | str) -> Run:
+    return app.find_run(run.id if isinstance(run, Run) else run)

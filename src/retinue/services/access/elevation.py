@@ -4,31 +4,31 @@ from retinue.core.permissions.policy import Decision
 from retinue.core.runs.events import ApprovalDecided
 from retinue.core.runs.run import Run
 from retinue.services.admission.authority import Authority
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 
 
-def has_approved_rule(site: Site, run: Run) -> bool:
+def has_approved_rule(app: AppContext, run: Run) -> bool:
     """It holds for the run's whole conversation, so for any continuation."""
-    facts = (event.fact for event in site.reader.conversation(run.conversation))
+    facts = (event.fact for event in app.reader.conversation(run.conversation))
     verdicts = (fact.verdict for fact in facts if isinstance(fact, ApprovalDecided))
     return any(verdict.approved and verdict.scope != "once" for verdict in verdicts)
 
 
-def tree_has_latitude(site: Site, run: Run) -> bool:
+def is_tree_elevated(app: AppContext, run: Run) -> bool:
     """Whether a run of its tree may do what a new one, with no `--allow`, would have to ask for."""
-    root = site.reader.stored_run(run.root)
-    return _is_lifted(site, root) or _has_rule_below(site, root)
+    root = app.reader.stored_run(run.root)
+    return _is_lifted(app, root) or _has_rule_below(app, root)
 
 
-def _is_lifted(site: Site, root: Run) -> bool:
-    mandate, trusted = site.reader.mandate(root.id), is_trusted(site, site.workspace)
-    frozen, usual = mandate.policy, Authority(site, mandate.definition, None, [], trusted=trusted).policy(())
+def _is_lifted(app: AppContext, root: Run) -> bool:
+    spec, trusted = app.reader.spec(root.id), is_trusted(app, app.workspace)
+    frozen, usual = spec.policy, Authority(app, spec.definition, None, [], trusted=trusted).policy(())
     allowed = (name for name, decision in frozen.decisions.items() if decision is Decision.ALLOW)
     is_lifted = any(usual.decisions[name] is not Decision.ALLOW for name in allowed)
     return is_lifted or not set(frozen.allow).issubset(usual.allow)
 
 
-def _has_rule_below(site: Site, run: Run) -> bool:
-    unended = (child for child in site.reader.children(run.id) if not child.state.ended)
-    return has_approved_rule(site, run) or any(_has_rule_below(site, child) for child in unended)
+def _has_rule_below(app: AppContext, run: Run) -> bool:
+    unended = (child for child in app.reader.children(run.id) if not child.state.ended)
+    return has_approved_rule(app, run) or any(_has_rule_below(app, child) for child in unended)

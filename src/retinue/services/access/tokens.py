@@ -12,10 +12,10 @@ from retinue.config.workspace import Workspace
 from retinue.core import limits
 from retinue.core.digests import digest
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.tokens import Right, Token
+from retinue.core.tokens import Token, TokenScope
 from retinue.ledger import tokens
-from retinue.ledger.reader import Reader
-from retinue.services.context.app import Site
+from retinue.ledger.reader import LedgerReader
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 
 Issued = tuple[Token, str]
@@ -23,77 +23,83 @@ Issued = tuple[Token, str]
 
 
 def issue(
-    site: Site, name: str, scopes: Sequence[Right], workspaces: Sequence[Workspace] | None, days: float | None
+    app: AppContext,
+    name: str,
+    scopes: Sequence[TokenScope],
+    workspaces: Sequence[Workspace] | None,
+    days: float | None,
 ) -> Issued:
-    require_person(site, "create a token")
+    require_person(app, "create a token")
     if not (name.strip() and name.isprintable() and len(name) <= limits.NAME_CHARACTERS):
         message = f"A token's name is one line of up to {limits.NAME_CHARACTERS} characters."
         raise UsageError("bad_name", message)
-    with site.ledger.change():
+    with app.ledger.change():
         for workspace in workspaces or ():
-            site.ledger.add_workspace(workspace.id, workspace.root)
+            app.ledger.add_workspace(workspace.id, workspace.root)
     reach = None if workspaces is None else tuple(dict.fromkeys(each.id for each in workspaces))
-    return _add(site, _new(name, scopes, reach, days))
+    return _add(app, _new(name, scopes, reach, days))
 
 
-def issue_link(site: Site) -> Issued:
+def issue_link(app: AppContext) -> Issued:
     """For whoever started the server, who can do all of it at a terminal anyway."""
-    require_person(site, "start the server")
-    return _add(site, replace(_new("sign-in link", list(Right), None, limits.LINK_DAYS), kind="link"))
+    require_person(app, "start the server")
+    return _add(app, replace(_new("sign-in link", list(TokenScope), None, limits.LINK_DAYS), kind="link"))
 
 
-def open_session(site: Site, token: Token) -> Issued:
+def open_session(app: AppContext, token: Token) -> Issued:
     """A browser gets a secret of its own. It outlasts a link, and no other token."""
     session = _new(token.name, token.scopes, token.workspaces, limits.SESSION_DAYS)
     ends = [each for each in (session.expires, token.expires if token.kind != "link" else None) if each]
-    return _add(site, replace(session, kind="session", parent=token.parent or token.id, expires=min(ends)))
+    return _add(app, replace(session, kind="session", parent=token.parent or token.id, expires=min(ends)))
 
 
-def close(site: Site, token: Token) -> None:
+def close(app: AppContext, token: Token) -> None:
     """End a session, or a link without the sessions that came by it."""
-    with site.ledger.change():
-        tokens.delete(site.ledger, token.id, with_sessions=False)
+    with app.ledger.change():
+        tokens.delete(app.ledger, token.id, with_sessions=False)
 
 
-def verify(ledger: Reader, secret: str) -> Token | None:
+def verify(ledger: LedgerReader, secret: str) -> Token | None:
     token = tokens.with_digest(ledger, _hashed(secret))
     return token if token and not _has_expired(token) else None
 
 
-def valid_tokens(site: Site) -> list[Token]:
-    return [token for token in tokens.tokens(site.reader) if not _has_expired(token)]
+def valid_tokens(app: AppContext) -> list[Token]:
+    return [token for token in tokens.tokens(app.reader) if not _has_expired(token)]
 
 
-def revoke(site: Site, reference: str) -> str:
+def revoke(app: AppContext, reference: str) -> str:
     """By a unique prefix of its id, or all of that name. Their sessions end too. Returns the name."""
-    require_outsider(site, "revoke a token")
-    known = tokens.tokens(site.reader)
+    require_outsider(app, "revoke a token")
+    known = tokens.tokens(app.reader)
     if not (found := [token for token in known if token.name == reference]):
         found = [token for token in known if reference and token.id.startswith(reference)]
         if len(found) > 1:
             raise UsageError("ambiguous_id", f"Several tokens match `{reference}`.", "Give more of the id.")
     if not found:
         raise NotFoundError("token_not_found", f"No token matches `{reference}`.", "See `retinue tokens`.")
-    with site.ledger.change():
+    with app.ledger.change():
         for token in found:
-            tokens.delete(site.ledger, token.id, with_sessions=True)
+            tokens.delete(app.ledger, token.id, with_sessions=True)
     return found[0].name
 
 
-def _new(name: str, scopes: Sequence[Right], workspaces: tuple[str, ...] | None, days: float | None) -> Token:
+def _new(
+    name: str, scopes: Sequence[TokenScope], workspaces: tuple[str, ...] | None, days: float | None
+) -> Token:
     now = datetime.now(UTC)
     return Token(
         id=os.urandom(8).hex(),
         name=name,
-        scopes=tuple(right for right in Right if right is Right.READ or right in scopes),
+        scopes=tuple(right for right in TokenScope if right is TokenScope.READ or right in scopes),
         workspaces=workspaces,
         created=now,
         expires=now + timedelta(days=days) if days else None,
     )
 
 
-def _add(site: Site, token: Token) -> Issued:
-    secret, ledger = f"rt_{secrets.token_urlsafe(32)}", site.ledger
+def _add(app: AppContext, token: Token) -> Issued:
+    secret, ledger = f"rt_{secrets.token_urlsafe(32)}", app.ledger
     with ledger.change():
         known = tokens.tokens(ledger)
         peers = [each for each in known if each.kind == token.kind and not _has_expired(each)]

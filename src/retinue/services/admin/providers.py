@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from retinue.core.errors import NotFoundError, UsageError, suggest
 from retinue.core.ports.providers import Capabilities, Profile
-from retinue.core.ports.readiness import Blocker, Evidence, Finding, reduce_readiness
-from retinue.core.runs.spec import Definition, FrontMatter
+from retinue.core.ports.readiness import Blocker, Evidence, Observed, reduce_readiness
+from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.review import build_driver, default_model
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
 class Readiness(Struct, frozen=True):
@@ -23,21 +23,21 @@ class Readiness(Struct, frozen=True):
     capabilities: Capabilities
 
 
-async def survey(site: Site, names: Sequence[str] = ()) -> list[Readiness]:
-    known = {name: profile for name, profile in site.providers.items() if name != DIRECT}
+async def survey(app: AppContext, names: Sequence[str] = ()) -> list[Readiness]:
+    known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
     for name in names:
         if name not in known:
             raise NotFoundError("provider_not_found", f"There is no provider `{name}`.", suggest(name, known))
-    return await asyncio.gather(*(_examine(site, known[name]) for name in names or known))
+    return await asyncio.gather(*(_examine(app, known[name]) for name in names or known))
 
 
-async def _examine(site: Site, profile: Profile) -> Readiness:
-    definition = Definition(profile.id, FrontMatter(provider=profile.id), "")
+async def _examine(app: AppContext, profile: Profile) -> Readiness:
+    definition = AgentDefinition(profile.id, FrontMatter(provider=profile.id), "")
     try:
-        driver = build_driver(site, definition, default_model(site, profile), ())
-        evidence = await driver.examine(site.workspace.root)
+        driver = build_driver(app, definition, default_model(app, profile), ())
+        evidence = await driver.examine(app.workspace.root)
     except UsageError as error:
-        present, lacking = Finding(True), Finding(False, error.message, error.hint)
+        present, lacking = Observed(True), Observed(False, error.message, error.hint)
         evidence = Evidence(
             provider=profile.id,
             installed=present,

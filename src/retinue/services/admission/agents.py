@@ -7,30 +7,30 @@ from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.errors import NotFoundError, RetinueError, suggest
 from retinue.core.permissions.effects import DELEGATE
-from retinue.core.runs.spec import Definition, FrontMatter
+from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.core.settings.mcp import chosen_tools
 from retinue.core.team.members import PANE, Member, folded
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.system.folders import CONFIG_FILE
 from retinue.tools.registry import BUILT_IN
 
 
-class Roster:
+class AgentRegistry:
     """The workspace's agents, the user's, members, then built-in ones. A stranger's shadow none."""
 
-    def __init__(self, site: Site, workspace: Workspace, *, with_team: bool = True) -> None:
+    def __init__(self, app: AppContext, workspace: Workspace, *, with_team: bool = True) -> None:
         self._workspace = workspace
-        self.trusted = is_trusted(site, workspace)
-        self._providers = site.providers
-        self._servers = site.config.mcp
-        self.all = agent_files(workspace, site.folders.config) + [
-            AgentFile(name, "provider", site.folders.config / CONFIG_FILE)
-            for name, profile in site.providers.items()
+        self.trusted = is_trusted(app, workspace)
+        self._providers = app.providers
+        self._servers = app.config.mcp
+        self.all = agent_files(workspace, app.folders.config) + [
+            AgentFile(name, "provider", app.folders.config / CONFIG_FILE)
+            for name, profile in app.providers.items()
             if profile.command
         ]
-        everybody = team.members(site.reader)
+        everybody = team.members(app.reader)
         members = [one for one in everybody if not one.has_left]
         self._left = {folded(one.name) for one in everybody if one.has_left and one.provider}
         taken = {file.name for file in self.all if file.origin != "workspace"}
@@ -70,15 +70,15 @@ class Roster:
         except RetinueError:
             return ""
 
-    def load(self, file: AgentFile) -> Definition:
+    def load(self, file: AgentFile) -> AgentDefinition:
         if file.origin == "member":
             if not (member := self.member(file.name)):
                 raise NotFoundError("agent_not_found", f"There is no agent `{file.name}` any more.")
             description = f"A member of the team, in a pane. {member.role}".strip()
-            return Definition(member.name, FrontMatter(description=description, provider=PANE), "")
+            return AgentDefinition(member.name, FrontMatter(description=description, provider=PANE), "")
         if file.origin == "provider":
             profile = self._providers[file.name]
-            return Definition(
+            return AgentDefinition(
                 file.name,
                 FrontMatter(description=profile.settings.description or profile.title, provider=file.name),
                 "",

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.runner.catalog import Catalog as Generators
-from retinue.codegen.runner.gather import Reach
+from retinue.codegen.runner.catalog import GeneratorCatalog as Generators
+from retinue.codegen.runner.gather import FetchScope
 from retinue.codegen.runner.places import is_url, public_name
 from retinue.config.repository import TOOLS, load_apis
 from retinue.config.repository import Api as Table
@@ -18,11 +18,11 @@ from retinue.core.permissions.effects import DELEGATE, SEND
 from retinue.core.ports.tools import Tool
 from retinue.core.settings.apis import ApiGrant
 from retinue.services.codegen.generation import confined_target, make_runner
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.tools.agents import ASKING
 from retinue.tools.api.calling import Api
-from retinue.tools.api.catalog import CATALOG_FILE, Catalog
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
 from retinue.tools.api.credentials import Keyring
 from retinue.tools.api.requests import server_of
 from retinue.tools.api.toolbox import api_tools
@@ -35,17 +35,17 @@ class Apis(Struct, frozen=True):
     """By digest."""
 
     @classmethod
-    def generate(cls, site: Site, names: Sequence[str]) -> "Apis":
+    def generate(cls, app: AppContext, names: Sequence[str]) -> "Apis":
         """From the schemas as they are now. Nothing in an output folder has a say."""
-        require_trust(site)
-        generators = Generators(str(site.workspace.root))
-        tables = load_apis(site.workspace, generators)
+        require_trust(app)
+        generators = Generators(str(app.workspace.root))
+        tables = load_apis(app.workspace, generators)
         grants, catalogs = [], {}
         for name in dict.fromkeys(names):
             if not (table := tables.get(name)):
                 hint = suggest(name, tables) if tables else "Run `retinue init`, or add that table."
                 raise UsageError("bad_usage", f"There is no [apis.{name}] in {SETTINGS_FILE}.", hint)
-            content = _generate(site, generators, name, table)
+            content = _generate(app, generators, name, table)
             grant = ApiGrant(
                 name=name,
                 catalog=digest(content),
@@ -59,19 +59,19 @@ class Apis(Struct, frozen=True):
         return cls(tuple(grants), catalogs)
 
     @classmethod
-    def recall(cls, site: Site, grants: tuple[ApiGrant, ...]) -> "Apis":
-        return cls(grants, {grant.catalog: site.reader.artifact(grant.catalog) for grant in grants})
+    def recall(cls, app: AppContext, grants: tuple[ApiGrant, ...]) -> "Apis":
+        return cls(grants, {grant.catalog: app.reader.artifact(grant.catalog) for grant in grants})
 
-    def tools(self, site: Site) -> list[Tool]:
-        keyring = Keyring(site.config.credentials, site.environ)
+    def tools(self, app: AppContext) -> list[Tool]:
+        keyring = Keyring(app.config.credentials, app.environ)
         apis = [
-            Api(each, Catalog(self.catalogs[each.catalog]), keyring, site.environ) for each in self.grants
+            Api(each, ApiCatalog(self.catalogs[each.catalog]), keyring, app.environ) for each in self.grants
         ]
         return api_tools(apis, taken={*BUILT_IN, *ASKING, DELEGATE, SEND})
 
 
-def require_trust(site: Site) -> None:
-    if not is_trusted(site, site.workspace):
+def require_trust(app: AppContext) -> None:
+    if not is_trusted(app, app.workspace):
         message = "A workspace's APIs name the servers to call, which it cannot do until it is trusted."
         hint = (
             f"Read {SETTINGS_FILE}, then run `retinue trust`. Every change to it, yours too, ends the trust."
@@ -79,10 +79,10 @@ def require_trust(site: Site) -> None:
         raise UsageError("untrusted", message, hint)
 
 
-def _generate(site: Site, generators: Generators, name: str, table: Table) -> bytes:
-    root = site.workspace.root
-    target = confined_target(generators, table.for_agents(), Reach(str(root), lambda: True), maps=False)
-    runner = make_runner(root, site.environ, cache=True, formatters=False, check=False, force=False)
+def _generate(app: AppContext, generators: Generators, name: str, table: Table) -> bytes:
+    root = app.workspace.root
+    target = confined_target(generators, table.for_agents(), FetchScope(str(root), lambda: True), maps=False)
+    runner = make_runner(root, app.environ, cache=True, formatters=False, check=False, force=False)
     artifacts = runner.produce(replace(target, trusted=True)).artifacts
     faults = [issue for issue in artifacts.manifest.issues if issue.level == "error"]
     if CATALOG_FILE not in artifacts.files:
@@ -93,7 +93,7 @@ def _generate(site: Site, generators: Generators, name: str, table: Table) -> by
 
 def _require_callable(grant: ApiGrant, content: bytes) -> None:
     try:
-        catalog = Catalog(content)
+        catalog = ApiCatalog(content)
     except (msgspec.DecodeError, UnicodeError) as error:
         message = f"The catalog of `{grant.name}` cannot be read: {error}."
         raise UsageError("bad_api", message, f"See `retinue generators diff {TOOLS}`.") from None

@@ -17,8 +17,8 @@ from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettin
 from retinue.core.permissions.rules import Rule, parse_rule, seen_from
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
 from retinue.core.runs.events import Fact, Noted
-from retinue.core.runs.spec import Definition
-from retinue.services.context.app import Site
+from retinue.core.runs.spec import AgentDefinition
+from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 
 
@@ -28,10 +28,16 @@ def withheld(what: str) -> Noted:
 
 class Authority:
     def __init__(
-        self, site: Site, definition: Definition, parent: Journal | None, notes: list[Fact], *, trusted: bool
+        self,
+        app: AppContext,
+        definition: AgentDefinition,
+        parent: Journal | None,
+        notes: list[Fact],
+        *,
+        trusted: bool,
     ) -> None:
         """It adds to `notes` what was asked for and will not apply."""
-        self.site = site
+        self.app = app
         self.definition = definition
         self.parent = parent
         self.notes = notes
@@ -40,8 +46,8 @@ class Authority:
     def policy(self, allow: Sequence[str]) -> Policy:
         if self.parent:
             return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
-        user, grants = self.site.config.policy, self.site.config.grants(self.site.workspace)
-        rules = (seen_from(self.site.workspace.prefix, rule) for rule in user.allow + grants.allow)
+        user, grants = self.app.config.policy, self.app.config.grants(self.app.workspace)
+        rules = (seen_from(self.app.workspace.prefix, rule) for rule in user.allow + grants.allow)
         user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
         guarded = DEFAULT_POLICY.narrowed(user)
@@ -49,13 +55,13 @@ class Authority:
             self.notes.append(withheld("what your config.toml allows does not apply in it"))
             policy = guarded
         layers: list[PolicySettings] = [
-            RepositoryConfig.load(self.site.workspace).policy,
+            RepositoryConfig.load(self.app.workspace).policy,
             self.definition.settings.policy,
         ]
         for layer in layers:
             policy = policy.narrowed(layer)
         policy = replace(
-            self._with_links(policy), deny_above=self.site.config.denials_above(self.site.workspace)
+            self._with_links(policy), deny_above=self.app.config.denials_above(self.app.workspace)
         )
         lifted = policy.lifted(allowed := [capability_named(name) for name in allow])
         self.notes += [
@@ -66,7 +72,7 @@ class Authority:
         return lifted
 
     def _with_links(self, policy: Policy) -> Policy:
-        through_links = filter(None, (_through_link(rule, self.site.workspace.root) for rule in policy.deny))
+        through_links = filter(None, (_through_link(rule, self.app.workspace.root) for rule in policy.deny))
         return replace(policy, deny=tuple(dict.fromkeys([*policy.deny, *through_links])))
 
     def budget(self, wish: Budget, *, from_repository: bool) -> Budget:
@@ -74,7 +80,7 @@ class Authority:
             asked = msgspec.convert(wish.stated, Budget)
         except msgspec.ValidationError as error:
             raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
-        user, agent = self.site.config.budget, self.definition.settings.budget
+        user, agent = self.app.config.budget, self.definition.settings.budget
         if from_repository and not self.trusted:
             spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost).overridden_by(user)
             if agent.capped_by(spending) != agent.capped_by(user):

@@ -8,7 +8,7 @@ from retinue.core.ports.providers import UNASKED, Profile
 from retinue.core.ports.readiness import reduce_execution_admission
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run, short
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 from retinue.drivers.registry import DIRECT
 
 
@@ -18,7 +18,7 @@ def require_route(provider: str, driver: Driver) -> None:
         raise UsageError(code, blocker.detail, blocker.hint)
 
 
-def require_capable(profile: Profile, mandate: Mandate, continues: Run | None) -> None:
+def require_capable(profile: Profile, spec: RunSpec, continues: Run | None) -> None:
     can = profile.capabilities
     if continues and continues.provider == DIRECT:
         message = f"Run {short(continues.id)} ({continues.agent}) is no conversation."
@@ -31,7 +31,7 @@ def require_capable(profile: Profile, mandate: Mandate, continues: Run | None) -
     if not (can.continues if continues else can.create):
         message = f"`{profile.id}` cannot {'continue' if continues else 'start'} a conversation."
         raise UsageError("unsupported", message, "Ask it without --continue." if continues else None)
-    if not can.asks and mandate.policy.denies_any_of(UNASKED if can.observe else profile.needs):
+    if not can.asks and spec.policy.denies_any_of(UNASKED if can.observe else profile.needs):
         message = f"`{profile.id}` is not known to ask before it acts, so denials cannot be kept."
         hint = "if it always asks, say `asks = true`" if can.observe else "list its `capabilities`"
         raise UsageError("policy_unenforceable", message, f"In [providers.{profile.id}], {hint}.")

@@ -13,7 +13,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.schedules import Upstream
 from retinue.services.cluster.limits import CHECKOUT_SECONDS
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.worktrees import alone
 from retinue.system.git import git
 
@@ -21,36 +21,36 @@ _FETCHING = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:ht
 _COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
 
 
-def check_out(site: Site, run: Run) -> None:
+def check_out(app: AppContext, run: Run) -> None:
     """The commit that the run began from, where its settings and agents are read. No tool works there."""
     worktree = run.worktree
     assert run.url and worktree
     names = f"{worktree.base} {worktree.path} {worktree.branch}"
     if not re.fullmatch(f"({_COMMIT}) worktrees/[0-9a-f]{{16}} retinue/[0-9a-f]{{8}}", names):
         raise UsageError("bad_run", f"The worktree of run {short(run.id)} is not one that Retinue names.")
-    _check_out(site, run.url, worktree.base, worktree.prefix)
+    _check_out(app, run.url, worktree.base, worktree.prefix)
 
 
-def check_out_tip(site: Site, upstream: Upstream, workspace: str) -> Workspace:
-    with _clone(site, upstream.url) as clone:
-        _fetch(site, upstream.url, f"+{upstream.branch}:refs/tip")
-        commit = git(site.environ, clone, "rev-parse", "refs/tip").strip()
-    _check_out(site, upstream.url, commit, upstream.prefix)
-    return site.checkout_of(upstream.url, commit, upstream.prefix, workspace)
+def check_out_tip(app: AppContext, upstream: Upstream, workspace: str) -> Workspace:
+    with _clone(app, upstream.url) as clone:
+        _fetch(app, upstream.url, f"+{upstream.branch}:refs/tip")
+        commit = git(app.environ, clone, "rev-parse", "refs/tip").strip()
+    _check_out(app, upstream.url, commit, upstream.prefix)
+    return app.checkout_of(upstream.url, commit, upstream.prefix, workspace)
 
 
-def unused(site: Site) -> list[tuple[Path, Path]]:
+def unused(app: AppContext) -> list[tuple[Path, Path]]:
     """Each clone with a checkout of it that no run needs, or a worktree of it that holds nobody's work."""
-    ledger, old = site.reader, time.time() - CHECKOUT_SECONDS
+    ledger, old = app.reader, time.time() - CHECKOUT_SECONDS
     worktrees = [run.worktree for run in ledger.runs_under_way() if run.worktree]
     under_way = {name for each in worktrees for name in (each.base, os.path.basename(each.path))}
     found = []
-    for entry in site.folders.state.resolve().glob("clones/*/git/worktrees/*"):
+    for entry in app.folders.state.resolve().glob("clones/*/git/worktrees/*"):
         clone, name = entry.parent.parent, entry.name
         if re.fullmatch(_COMMIT, name):
             folder, is_needed = clone.with_name(name), name in under_way
         else:
-            folder = site.folders.state / "worktrees" / name
+            folder = app.folders.state / "worktrees" / name
             is_pinned_here = ledger.knows(name) and ledger.stored_run(name).host == ledger.host
             is_needed = is_pinned_here or name in under_way
         with suppress(OSError):
@@ -59,27 +59,27 @@ def unused(site: Site) -> list[tuple[Path, Path]]:
     return found
 
 
-def remove(site: Site, clone: Path, folder: Path) -> None:
-    with alone(clone.parent), alone(site.folders.state / "worktrees"), suppress(FileNotFoundError):
+def remove(app: AppContext, clone: Path, folder: Path) -> None:
+    with alone(clone.parent), alone(app.folders.state / "worktrees"), suppress(FileNotFoundError):
         if folder.with_suffix(".ready").stat().st_mtime < time.time() - CHECKOUT_SECONDS:
             folder.with_suffix(".ready").unlink()
             shutil.rmtree(folder, ignore_errors=True)
-            git(site.environ, clone, "worktree", "prune")
-            git(site.environ, clone, "update-ref", "-d", f"refs/heads/retinue/{short(folder.name)}")
+            git(app.environ, clone, "worktree", "prune")
+            git(app.environ, clone, "update-ref", "-d", f"refs/heads/retinue/{short(folder.name)}")
 
 
-def _check_out(site: Site, url: str, commit: str, prefix: str) -> None:
-    with _clone(site, url) as clone:
+def _check_out(app: AppContext, url: str, commit: str, prefix: str) -> None:
+    with _clone(app, url) as clone:
         folder = clone.with_name(commit)
         if not (folder.with_suffix(".ready").exists() and folder.is_dir()):
-            if not _has(site, clone, commit):
-                _fetch(site, url, "+refs/heads/*:refs/remotes/origin/*")
-            if not _has(site, clone, commit):  # Its branch is gone, and the server may still have it.
-                _fetch(site, url, commit)
+            if not _has(app, clone, commit):
+                _fetch(app, url, "+refs/heads/*:refs/remotes/origin/*")
+            if not _has(app, clone, commit):  # Its branch is gone, and the server may still have it.
+                _fetch(app, url, commit)
             shutil.rmtree(folder, ignore_errors=True)
-            with alone(site.folders.state / "worktrees"):
+            with alone(app.folders.state / "worktrees"):
                 add = ("worktree", "add", "--quiet", "--force", "--force", "--detach")
-                git(site.environ, clone, *add, str(folder), commit)
+                git(app.environ, clone, *add, str(folder), commit)
         folder.with_suffix(".ready").touch()
     if os.path.realpath(folder / prefix) != str(folder / prefix) or not (folder / prefix).is_relative_to(
         folder
@@ -88,25 +88,25 @@ def _check_out(site: Site, url: str, commit: str, prefix: str) -> None:
 
 
 @contextmanager
-def _clone(site: Site, url: str) -> Iterator[Path]:
-    if not site.config.serves(url):
-        message = f"The worker on {site.reader.host} does not serve {url}."
+def _clone(app: AppContext, url: str) -> Iterator[Path]:
+    if not app.config.serves(url):
+        message = f"The worker on {app.reader.host} does not serve {url}."
         raise UsageError("not_served", message, f'Its config.toml needs a table [workspaces."{url}"].')
-    clone = site.clone_of(url)
+    clone = app.clone_of(url)
     clone.parent.parent.mkdir(mode=0o700, exist_ok=True)
     with alone(clone.parent):
         if not (clone / "objects/info").is_dir():
-            git(site.environ, clone.parent, "init", "--quiet", "--bare", str(clone))
+            git(app.environ, clone.parent, "init", "--quiet", "--bare", str(clone))
         yield clone
 
 
-def _fetch(site: Site, url: str, wanted: str) -> None:
+def _fetch(app: AppContext, url: str, wanted: str) -> None:
     try:
-        git(site.environ, site.clone_of(url), "fetch", "--quiet", "--prune", "--", url, wanted, **_FETCHING)
+        git(app.environ, app.clone_of(url), "fetch", "--quiet", "--prune", "--", url, wanted, **_FETCHING)
     except RetinueError as error:
         cause = error.message.partition("\n")[0].rstrip(".")
-        raise RetinueError("git_failed", f"{site.reader.host} cannot fetch {url}: {cause}.") from None
+        raise RetinueError("git_failed", f"{app.reader.host} cannot fetch {url}: {cause}.") from None
 
 
-def _has(site: Site, clone: Path, commit: str) -> bool:
-    return bool(git(site.environ, clone, "rev-list", "-1", "--ignore-missing", commit, "--"))
+def _has(app: AppContext, clone: Path, commit: str) -> bool:
+    return bool(git(app.environ, clone, "rev-list", "-1", "--ignore-missing", commit, "--"))

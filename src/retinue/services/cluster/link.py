@@ -14,7 +14,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from retinue.core.settings.cluster import ClusterSettings
 from retinue.ledger import placement
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.services.cluster.client import connect, explained
 from retinue.services.cluster.limits import TEMPORAL_SECONDS
 from retinue.services.cluster.workflow import WORKFLOWS, Placement, RunWorkflow
@@ -35,7 +35,7 @@ class Link:
         self,
         settings: ClusterSettings,
         environ: Mapping[str, str],
-        ledger: Reader,
+        ledger: LedgerReader,
         slots: Mapping[str, int],
         perform: Callable[[str], Future[bool]],
     ) -> None:
@@ -110,7 +110,7 @@ class Link:
 
     @activity.defn(name="place")
     def _place(self, run: str) -> Placement | None:
-        if not (found := placement.standing(self._ledger, run)):
+        if not (found := placement.placement_of(self._ledger, run)):
             return None
         return Placement(
             queue=host_queue(found.host) if found.host else provider_queue(found.provider),

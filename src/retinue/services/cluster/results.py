@@ -14,7 +14,7 @@ async def hand_back(journal: Journal, checkout: Checkout) -> None:
     """Its changes go to the ledger. If it has left nothing on this host, it is free to move."""
     if not checkout.exists:
         return
-    ledger = journal.site.ledger
+    ledger = journal.app.ledger
     try:
         if journal.stored.host is None:
             await asyncio.to_thread(checkout.remove)
@@ -33,8 +33,8 @@ async def hand_back(journal: Journal, checkout: Checkout) -> None:
 
 
 def _store(journal: Journal, patch: bytes) -> None:
-    site = journal.site
+    app = journal.app
     if len(patch) > PATCH_BYTES:
         raise RetinueError("too_large", f"Their patch is over {PATCH_BYTES:,} bytes.")
-    artifact = site.ledger.store_artifact(site.secrets.hide_in_file(patch), journal.run.id)
+    artifact = app.ledger.store_artifact(app.secrets.hide_in_file(patch), journal.run.id)
     journal.record(PatchStored(artifact))

@@ -8,21 +8,21 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.schedules import Upstream
 from retinue.core.settings.cluster import is_git_url
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.git import git
 
 
-def url_of(site: Site, *, is_pushed: bool = False) -> str:
+def url_of(app: AppContext, *, is_pushed: bool = False) -> str:
     """Of the remote that has the commit which is checked out."""
-    if site.workspace.url:
-        return site.workspace.url
-    remote = _remote(site)
-    if not is_pushed and _ask(site, "rev-list", "-1", "HEAD", "--not", f"--remotes={remote}"):
+    if app.workspace.url:
+        return app.workspace.url
+    remote = _remote(app)
+    if not is_pushed and _ask(app, "rev-list", "-1", "HEAD", "--not", f"--remotes={remote}"):
         message = f"The commit that is checked out is not on `{remote}`, so no worker could fetch it."
         raise UsageError("not_pushed", message, "Push it first, to any branch.")
-    given = _ask(site, "config", "--get", f"remote.{remote}.url")
+    given = _ask(app, "config", "--get", f"remote.{remote}.url")
     if not re.match(r"[^/]*:", given):
-        top = _ask(site, "rev-parse", "--show-toplevel")
+        top = _ask(app, "rev-parse", "--show-toplevel")
         given = f"file://{os.path.realpath(os.path.join(top, given))}"
     # A login stays here. Each worker has its own.
     url = re.sub(r"^(https?://)[^/]*@|^(\w+://[^/:@]*):[^/]*(@)", r"\1\2\3", given)
@@ -32,33 +32,33 @@ def url_of(site: Site, *, is_pushed: bool = False) -> str:
     return url
 
 
-def upstream_of(site: Site) -> Upstream:
-    url = url_of(site)
-    if not (branch := _of_branch(site, "merge")):
+def upstream_of(app: AppContext) -> Upstream:
+    url = url_of(app)
+    if not (branch := _of_branch(app, "merge")):
         message = "A cluster's schedule follows a branch, and what is checked out here tracks none."
         raise UsageError("not_pushed", message, "Push it with `git push --set-upstream`.")
-    return Upstream(url, branch, _ask(site, "rev-parse", "--show-prefix"))
+    return Upstream(url, branch, _ask(app, "rev-parse", "--show-prefix"))
 
 
-def notes_on(site: Site) -> list[Fact]:
-    is_behind = not site.workspace.url and _ask(site, "--no-optional-locks", "status", "--porcelain")
+def notes_on(app: AppContext) -> list[Fact]:
+    is_behind = not app.workspace.url and _ask(app, "--no-optional-locks", "status", "--porcelain")
     return [Noted("The worker will not see the changes here that are not committed.")] if is_behind else []
 
 
-def _remote(site: Site) -> str:
-    remotes = _ask(site, "remote").split()
-    for name in (_of_branch(site, "remote"), "origin", *remotes * (len(remotes) == 1)):
-        if name in remotes and _ask(site, "rev-parse", "--verify", "HEAD"):
+def _remote(app: AppContext) -> str:
+    remotes = _ask(app, "remote").split()
+    for name in (_of_branch(app, "remote"), "origin", *remotes * (len(remotes) == 1)):
+        if name in remotes and _ask(app, "rev-parse", "--verify", "HEAD"):
             return name
     message = "A cluster's workers fetch the workspace with git, and this one has no commit on a remote."
     raise UsageError("no_remote", message, "Push it to one, or leave out --queue.")
 
 
-def _of_branch(site: Site, setting: str) -> str:
-    return _ask(site, "config", "--get", f"branch.{_ask(site, 'branch', '--show-current')}.{setting}")
+def _of_branch(app: AppContext, setting: str) -> str:
+    return _ask(app, "config", "--get", f"branch.{_ask(app, 'branch', '--show-current')}.{setting}")
 
 
-def _ask(site: Site, *arguments: str) -> str:
+def _ask(app: AppContext, *arguments: str) -> str:
     with suppress(RetinueError):
-        return git(site.environ, site.workspace.root, *arguments).removesuffix("\n")
+        return git(app.environ, app.workspace.root, *arguments).removesuffix("\n")
     return ""

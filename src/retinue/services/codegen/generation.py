@@ -13,7 +13,7 @@ from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.engine.settings import Settings
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
 from retinue.codegen.runner.execution import execute
-from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target
 from retinue.codegen.runner.jobs import Convert, Generate
 from retinue.codegen.runner.places import is_url
@@ -24,7 +24,7 @@ from retinue.services.context.telemetry import trace_generation
 from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
-    from retinue.codegen.runner.catalog import Catalog
+    from retinue.codegen.runner.catalog import GeneratorCatalog
     from retinue.config.repository import Api
 
 Options = Mapping[str, dict[str, Any]]
@@ -66,9 +66,9 @@ def named_target(
     workspace = Workspace.find(start)
     if set(generators).issubset(STOCK) and not os.path.lexists(workspace.root / OWN_FOLDER):
         return Target(source, Generate(tuple(sorted(set(generators))), settings), output)
-    from retinue.codegen.runner.catalog import Catalog
+    from retinue.codegen.runner.catalog import GeneratorCatalog
 
-    catalog = Catalog(str(workspace.root))
+    catalog = GeneratorCatalog(str(workspace.root))
     for name in generators:
         if not catalog.resolve(name):
             raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
@@ -80,12 +80,12 @@ def workspace_targets(
     start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
 ) -> dict[str, Target]:
     """Every `[apis.*]` of the workspace, by name. `options` come before those of the file."""
-    from retinue.codegen.runner.catalog import Catalog
+    from retinue.codegen.runner.catalog import GeneratorCatalog
     from retinue.config.repository import load_apis
 
     workspace = Workspace.find(start)
-    catalog = Catalog(str(workspace.root))
-    reach = Reach(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
+    catalog = GeneratorCatalog(str(workspace.root))
+    reach = FetchScope(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
     apis, targets = load_apis(workspace, catalog), {}
     users = {
         generator: [name for name, api in apis.items() if generator in (*api.generators, *api.options)]
@@ -109,7 +109,7 @@ def workspace_targets(
     return targets
 
 
-def confined_target(catalog: "Catalog", api: "Api", reach: Reach, *, maps: bool) -> Target:
+def confined_target(catalog: "GeneratorCatalog", api: "Api", reach: FetchScope, *, maps: bool) -> Target:
     """With absolute paths. Users' generators run only where the kernel confines them."""
     source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
     output = os.path.realpath(os.path.join(reach.folder, api.output))
@@ -122,12 +122,12 @@ def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
 
 
-def task_of(catalog: "Catalog", generators: Sequence[str], settings: Settings) -> Generate:
+def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: Settings) -> Generate:
     names = sorted({catalog.resolve(name) or name for name in generators})
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
 
 
-def _with_guests(target: Target, catalog: "Catalog", is_trusted: Callable[[], bool]) -> Target:
+def _with_guests(target: Target, catalog: "GeneratorCatalog", is_trusted: Callable[[], bool]) -> Target:
     from retinue.codegen.runner.catalog import read_files
 
     guests = read_files(catalog.files(target.task.generators))
@@ -146,8 +146,8 @@ def _from_here(path: Path) -> str:
 
 
 def _is_trusted(workspace: Workspace, environ: Mapping[str, str]) -> bool:
-    from retinue.services.context.app import Site
+    from retinue.services.context.app import AppContext
     from retinue.services.context.trust import is_trusted
 
-    with Site(workspace.root, environ) as site:
-        return is_trusted(site, workspace)
+    with AppContext(workspace.root, environ) as app:
+        return is_trusted(app, workspace)

@@ -18,10 +18,10 @@ import msgspec
 from msgspec import Struct
 
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK, module_name
-from retinue.codegen.runner.catalog import STOCK_FOLDER, Catalog, files_below, is_free, read_files
+from retinue.codegen.runner.catalog import STOCK_FOLDER, GeneratorCatalog, files_below, is_free, read_files
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, NotFoundError, UsageError, suggest
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.context.trust import is_trusted, trust_written, trusts_all
 from retinue.system.files import write_atomically
@@ -53,34 +53,32 @@ class Difference(Struct, frozen=True):
     diff: str
 
 
-def list_generators(site: Site) -> list[Entry]:
-    catalog = Catalog(str(site.workspace.root))
+def list_generators(app: AppContext) -> list[Entry]:
+    catalog = GeneratorCatalog(str(app.workspace.root))
     return [_entry(catalog, name) for name in sorted({*STOCK, *catalog.own})]
 
 
-def clone_generator(site: Site, name: str) -> Entry:
+def clone_generator(app: AppContext, name: str) -> Entry:
     from importlib.metadata import version
 
     name = _stock_name(name)
-    entry, origins = _add(site, name, _stock_source(name)), _origins(site)
+    entry, origins = _add(app, name, _stock_source(name)), _origins(app)
     origins[name] = _Origin(version("retinue"), _stock_digest(name))
-    write_atomically(
-        site.workspace.root / _ORIGINS, msgspec.json.format(msgspec.json.encode(origins)) + b"\n"
-    )
+    write_atomically(app.workspace.root / _ORIGINS, msgspec.json.format(msgspec.json.encode(origins)) + b"\n")
     return entry
 
 
-def outdated_clones(site: Site) -> dict[str, str]:
+def outdated_clones(app: AppContext) -> dict[str, str]:
     """Those whose stock generator has changed since, with the version that each was cloned under."""
-    own = Catalog(str(site.workspace.root)).own
-    cloned = {name: origin for name, origin in _origins(site).items() if name in own and name in _clonable()}
+    own = GeneratorCatalog(str(app.workspace.root)).own
+    cloned = {name: origin for name, origin in _origins(app).items() if name in own and name in _clonable()}
     return {name: origin.version for name, origin in cloned.items() if origin.stock != _stock_digest(name)}
 
 
-def _origins(site: Site) -> dict[str, _Origin]:
+def _origins(app: AppContext) -> dict[str, _Origin]:
     try:
         return msgspec.json.decode(
-            site.workspace.own_file(site.workspace.root / _ORIGINS).read_bytes(), type=dict[str, _Origin]
+            app.workspace.own_file(app.workspace.root / _ORIGINS).read_bytes(), type=dict[str, _Origin]
         )
     except (OSError, ValueError):
         return {}
@@ -96,7 +94,7 @@ def shared_code(name: str) -> list[str]:
     return [each for each in _clonable() if each not in (*STOCK, name) and module_name(each) in source]
 
 
-def new_generator(site: Site, name: str, language: str) -> Entry:
+def new_generator(app: AppContext, name: str, language: str) -> Entry:
     name = name.replace("_", "-")
     if name == "registry":
         raise ConflictError(
@@ -110,12 +108,12 @@ def new_generator(site: Site, name: str, language: str) -> Entry:
         raise UsageError("bad_usage", f"A generator cannot be called `{name}`.", hint)
     starter = Template((_STARTERS / f"{language}.py.txt").read_text(encoding="utf-8"))
     source = starter.substitute(name=name, module=module_name(name))
-    return _add(site, name, {f"{module_name(name)}.py": source.encode()})
+    return _add(app, name, {f"{module_name(name)}.py": source.encode()})
 
 
-def compare_clones(site: Site, name: str | None) -> list[Difference]:
+def compare_clones(app: AppContext, name: str | None) -> list[Difference]:
     """One clone, or all."""
-    catalog = Catalog(str(site.workspace.root))
+    catalog = GeneratorCatalog(str(app.workspace.root))
     if name is None:
         return [_difference(catalog, each) for each in _clonable() if each in catalog.own]
     if name in catalog.own and name not in _clonable():
@@ -148,13 +146,13 @@ def _stock_source(name: str) -> dict[str, bytes]:
     return read_files(package or module)
 
 
-def _own_source(catalog: Catalog, name: str) -> dict[str, bytes]:
+def _own_source(catalog: GeneratorCatalog, name: str) -> dict[str, bytes]:
     files = {path.removeprefix(f"{OWN_FOLDER}/"): place for path, place in catalog.own_files.items()}
     starts = (f"{module_name(name)}/", f"{module_name(name)}.py")
     return read_files({path: place for path, place in files.items() if path.startswith(starts)})
 
 
-def _entry(catalog: Catalog, name: str) -> Entry:
+def _entry(catalog: GeneratorCatalog, name: str) -> Entry:
     if name not in catalog.own:
         return Entry(name, "stock", None, False, _description(name, _stock_source(name)))
     path, description = (
@@ -177,7 +175,7 @@ def _description(name: str, source: Mapping[str, bytes]) -> str:
     return text.partition("\n")[0].encode(errors="replace").decode()
 
 
-def _difference(catalog: Catalog, name: str) -> Difference:
+def _difference(catalog: GeneratorCatalog, name: str) -> Difference:
     stock, own, patches = _stock_source(name), _own_source(catalog, name), {}
     for path in sorted({*stock, *own}):
         shown = os.fsencode(path).decode(errors="replace")
@@ -193,16 +191,16 @@ def _lines(content: bytes | None) -> list[str]:
     return [line.decode("utf-8-sig", errors="replace") + "\n" for line in (content or b"").splitlines()]
 
 
-def _add(site: Site, name: str, source: Mapping[str, bytes]) -> Entry:
+def _add(app: AppContext, name: str, source: Mapping[str, bytes]) -> Entry:
     """The generator appears whole or not at all. It does not end the trust in a trusted workspace."""
-    root = site.workspace.root
+    root = app.workspace.root
     folder, (top,) = root / OWN_FOLDER, {path.partition("/")[0] for path in source}
-    Catalog(str(root)).check_folder()
+    GeneratorCatalog(str(root)).check_folder()
     for taken in (module_name(name), f"{module_name(name)}.py"):
         if os.path.lexists(folder / taken):
             hint = "Edit it, or delete it to start again."
             raise ConflictError("generator_exists", f"{OWN_FOLDER}/{taken} exists.", hint)
-    was_trusted = not trusts_all(site) and is_trusted(site, site.workspace)
+    was_trusted = not trusts_all(app) and is_trusted(app, app.workspace)
     folder.mkdir(parents=True, exist_ok=True)
     draft = Path(mkdtemp(prefix=".draft-", dir=folder))
     try:
@@ -212,6 +210,6 @@ def _add(site: Site, name: str, source: Mapping[str, bytes]) -> Entry:
         (draft / top).rename(folder / top)
     finally:
         shutil.rmtree(draft)
-    if was_trusted and not enclosing_run(site):
-        trust_written(site, [folder / path for path in source])
-    return _entry(Catalog(str(root)), name)
+    if was_trusted and not enclosing_run(app):
+        trust_written(app, [folder / path for path in source])
+    return _entry(GeneratorCatalog(str(root)), name)

@@ -9,8 +9,8 @@ from pathlib import Path
 import watchfiles
 
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.catalog import Catalog
-from retinue.codegen.runner.gather import Reach, UnavailableError, gather, graphql_files
+from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather, graphql_files
 from retinue.codegen.runner.generation import Target
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE, Workspace
@@ -50,7 +50,7 @@ class _Inputs:
             with suppress(UnavailableError):
                 paths += graphql_files(target.source).values()
         try:
-            paths += Catalog(str(self.root)).files(installed).values()
+            paths += GeneratorCatalog(str(self.root)).files(installed).values()
         except RetinueError as error:
             return {path: _version(path) for path in paths} | {"": error.message}
         return {path: _version(path) for path in paths}
@@ -61,7 +61,9 @@ def _files(target: Target) -> list[str]:
     if is_url(target.source) or os.path.isdir(target.source):
         return []
     try:
-        sources = gather(target.source, Reach(target.reach.folder if target.reach else os.sep, lambda: False))
+        sources = gather(
+            target.source, FetchScope(target.reach.folder if target.reach else os.sep, lambda: False)
+        )
     except RetinueError:
         return [target.source]
     names = (name for name in (*sources.files, *sources.failures) if not is_url(name))

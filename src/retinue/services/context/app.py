@@ -12,7 +12,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.digests import digest
 from retinue.core.errors import ConflictError
 from retinue.core.runs.run import Run, short
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.sqlite import storage_errors
 from retinue.system.folders import Folders
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from retinue.ledger.writer import Ledger
 
 
-class Site:
+class AppContext:
     """Lasts for one request. It opens and imports each part on first use, so that looking creates nothing."""
 
     def __init__(self, start: Path | Workspace, environ: Mapping[str, str] = os.environ) -> None:
@@ -43,17 +43,17 @@ class Site:
             if opened := vars(self).pop(name, None):
                 opened.close()
 
-    def at(self, workspace: Workspace, *, afresh: bool = False) -> "Site":
+    def at(self, workspace: Workspace, *, afresh: bool = False) -> "AppContext":
         """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
-        view = Site.__new__(Site)
+        view = AppContext.__new__(AppContext)
         vars(view).update(vars(self), workspace=workspace, reader=self.reader, ledger=self.ledger)
         for name in ("config", "providers", "secrets") if afresh else ():
             vars(view).pop(name, None)
         return view
 
     @cached_property
-    def reader(self) -> Reader:
-        return Reader(self.folders.state, ledger_address(self.folders.config))
+    def reader(self) -> LedgerReader:
+        return LedgerReader(self.folders.state, ledger_address(self.folders.config))
 
     @cached_property
     def ledger(self) -> "Ledger":

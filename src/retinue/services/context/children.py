@@ -2,7 +2,7 @@
 
 from retinue.core.ports.tools import Output
 from retinue.core.runs.run import Run, State, short
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 
 
@@ -12,11 +12,11 @@ def key_of(parent: Run, call: str) -> str:
 
 
 def child_of(journal: Journal, call: str) -> Run | None:
-    return journal.site.ledger.run_with_key(journal.run.workspace, key_of(journal.run, call))
+    return journal.app.ledger.run_with_key(journal.run.workspace, key_of(journal.run, call))
 
 
-def unended(site: Site, run: str) -> list[Run]:
-    return [child for child in site.ledger.children(run) if not child.state.ended]
+def unended(app: AppContext, run: str) -> list[Run]:
+    return [child for child in app.ledger.children(run) if not child.state.ended]
 
 
 def outcome(child: Run | None) -> Output:

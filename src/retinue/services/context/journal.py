@@ -28,7 +28,7 @@ from retinue.core.runs.events import (
 from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.core.runs.usage import Usage
 from retinue.ledger.claims import Claim
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.clock import WorkClock
 
 if TYPE_CHECKING:
@@ -40,23 +40,23 @@ STEP = "step:"
 
 class Journal:
     def __init__(
-        self, site: Site, claim: Claim, attendant: Attendant, parent: "Journal | None" = None
+        self, app: AppContext, claim: Claim, attendant: Attendant, parent: "Journal | None" = None
     ) -> None:
         """A tree of runs is executed by one process, so a child has its parent's journal."""
-        self.line: list[Journal] = [self, *(parent.line if parent else ())]
+        self.ancestry: list[Journal] = [self, *(parent.ancestry if parent else ())]
         """This run, and its ancestors up to the root."""
         self.stopping: Stop | None = None
         self.is_work_kept = False
         """Whether what it left in its worktree has been committed."""
         self.awaited = 0
         """How many programs in this run wait for a child of it."""
-        self.site = site
+        self.app = app
         self.claim = claim
         self.attendant = attendant
-        self.run = site.ledger.run(claim.run)
-        self.mandate = site.ledger.mandate(claim.run)
-        self.workspace = site.workspace_of(self.run)
-        self.root = site.folder_of(self.run)
+        self.run = app.ledger.run(claim.run)
+        self.spec = app.ledger.spec(claim.run)
+        self.workspace = app.workspace_of(self.run)
+        self.root = app.folder_of(self.run)
         self.usage = self.run.usage
         self.clock = WorkClock()
         self._charged_seconds = 0.0
@@ -83,13 +83,13 @@ class Journal:
         """Each with the summary of its call."""
         self.changed: dict[str, None] = {}
         """Files, the latest last."""
-        for event in site.ledger.conversation(self.run.conversation):
+        for event in app.ledger.conversation(self.run.conversation):
             self._apply(event)
 
     @property
     def stored(self) -> Run:
         """As it is now. `run` is as it was taken up."""
-        return self.site.ledger.stored_run(self.run.id)
+        return self.app.ledger.stored_run(self.run.id)
 
     @property
     def seconds(self) -> float:
@@ -97,7 +97,7 @@ class Journal:
 
     @property
     def policy(self) -> Policy:
-        return self.mandate.policy.granting(self.granted) if self.granted else self.mandate.policy
+        return self.spec.policy.granting(self.granted) if self.granted else self.spec.policy
 
     @property
     def spent(self) -> Usage:
@@ -107,7 +107,7 @@ class Journal:
     def paused(self) -> Iterator[None]:
         """A stretch that is working time for nobody in the line."""
         with ExitStack() as clocks:
-            for journal in self.line:
+            for journal in self.ancestry:
                 clocks.enter_context(journal.clock.paused())
             yield
 
@@ -115,10 +115,10 @@ class Journal:
         now = self.clock.read()
         usage = (usage or Usage()) + Usage(seconds=now - self._charged_seconds)
         durable = not all(map(self._can_be_lost, facts))
-        self.site.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable)
+        self.app.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable)
         self._charged_seconds = now
         self.usage += usage
-        for ancestor in self.line[1:]:
+        for ancestor in self.ancestry[1:]:
             ancestor.usage += replace(usage, seconds=0.0)
         self.catch_up()
 
@@ -128,7 +128,7 @@ class Journal:
 
     def catch_up(self) -> None:
         """Take in new events, whoever wrote them."""
-        for event in self.site.ledger.events(self.run.id, self._seq):
+        for event in self.app.ledger.events(self.run.id, self._seq):
             self._apply(event)
             self.announce(event)
 
@@ -146,11 +146,11 @@ class Journal:
     def enforce(self, *limits: str) -> None:
         if self.cancel_requested:
             raise Stop(Reason.CANCELLED)
-        for journal in self.line:
-            journal.mandate.budget.enforce(journal.spent, limits)
+        for journal in self.ancestry:
+            journal.spec.budget.enforce(journal.spent, limits)
 
     def left(self, limit: str) -> float | None:
-        spent = [(each.mandate.budget.limit(limit), getattr(each.spent, limit)) for each in self.line]
+        spent = [(each.spec.budget.limit(limit), getattr(each.spent, limit)) for each in self.ancestry]
         return min((allowed - used for allowed, used in spent if used is not None), default=None)
 
     def _can_be_lost(self, fact: Fact) -> bool:

@@ -9,21 +9,21 @@ import msgspec
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.events import Noted
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.interpreter import python_command
 from retinue.system.programs import find_program
 
 
-def notify(site: Site, root: str) -> None:
+def notify(app: AppContext, root: str) -> None:
     """The run has ended, or has started to wait."""
     with suppress(RetinueError):
-        if not (command := site.config.notify):
+        if not (command := app.config.notify):
             return
-        program = find_program(command[0], site.environ)
+        program = find_program(command[0], app.environ)
         if not (program and os.path.isabs(program)):
-            site.ledger.post(root, Noted(f"Nobody was notified: there is no program `{command[0]}`."))
+            app.ledger.post(root, Noted(f"Nobody was notified: there is no program `{command[0]}`."))
             return
-        run = site.ledger.run(root)
+        run = app.ledger.run(root)
         said = f"{run.agent}: {run.state} ({run.reason}). {run.detail or run.title}"
         variables = {
             "ID": run.id,
@@ -32,7 +32,7 @@ def notify(site: Site, root: str) -> None:
             "MESSAGE": said.replace("\0", "")[:1000],
         }
         environment = {
-            **site.environ,
+            **app.environ,
             **{f"RETINUE_NOTIFY_{name}": value for name, value in variables.items()},
         }
         with suppress(OSError):

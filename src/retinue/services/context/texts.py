@@ -4,17 +4,17 @@ import re
 
 from retinue.core.errors import UsageError
 from retinue.core.limits import PROMPT_BYTES
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
-def checked_text(site: Site, text: str, noun: str = "prompt") -> str:
+def checked_text(app: AppContext, text: str, noun: str = "prompt") -> str:
     """With configured secrets hidden."""
-    return site.secrets.hide(storable_text(text, noun))
+    return app.secrets.hide(storable_text(text, noun))
 
 
-def checked_message(site: Site, text: str | None) -> str | None:
+def checked_message(app: AppContext, text: str | None) -> str | None:
     """What a person may add to a decision."""
-    return checked_text(site, text, "message") if text and text.strip() else None
+    return checked_text(app, text, "message") if text and text.strip() else None
 
 
 def storable_text(text: str, noun: str) -> str:

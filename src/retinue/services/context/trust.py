@@ -7,14 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from retinue.codegen.runner.catalog import Catalog, UnreadableGeneratorsError
+from retinue.codegen.runner.catalog import GeneratorCatalog, UnreadableGeneratorsError
 from retinue.config.agents import agent_files
 from retinue.config.workspace import SETTINGS_FILE, Workspace, has_content
 from retinue.core.digests import digest_of
 from retinue.core.limits import PROJECT_FILES
 from retinue.core.ports.providers import Profile
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.system.files import current_digest, write_atomically
 
@@ -23,10 +23,10 @@ _OWN = ""
 _VOLATILE = frozenset({"node_modules", "worktrees", ".git"})
 
 
-def covered_files(site: Site, workspace: Workspace) -> list[Path]:
+def covered_files(app: AppContext, workspace: Workspace) -> list[Path]:
     """The repository's files that can choose more once it is trusted."""
-    agents = [file.path for file in agent_files(workspace, site.folders.config) if file.origin == "workspace"]
-    generators = map(Path, Catalog(str(workspace.root)).own_files.values())
+    agents = [file.path for file in agent_files(workspace, app.folders.config) if file.origin == "workspace"]
+    generators = map(Path, GeneratorCatalog(str(workspace.root)).own_files.values())
     return [path for path in (workspace.root / SETTINGS_FILE, *agents, *generators) if os.path.lexists(path)]
 
 
@@ -38,67 +38,67 @@ def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
     return [path for path in paths if has_content(path)]
 
 
-def trusts_all(site: Site) -> bool:
-    return site.environ.get("RETINUE_TRUST") == "1"
+def trusts_all(app: AppContext) -> bool:
+    return app.environ.get("RETINUE_TRUST") == "1"
 
 
-def is_trusted(site: Site, workspace: Workspace, profile: Profile | None = None) -> bool:
+def is_trusted(app: AppContext, workspace: Workspace, profile: Profile | None = None) -> bool:
     """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
-    if trusts_all(site):
+    if trusts_all(app):
         return True
     if workspace.url:
-        return site.config.serves(workspace.url)
-    if not (trusted := _recorded(site, workspace)):
+        return app.config.serves(workspace.url)
+    if not (trusted := _recorded(app, workspace)):
         return False
     try:
-        return trusted.get(_OWN) == _fingerprint(covered_files(site, workspace)) and (
+        return trusted.get(_OWN) == _fingerprint(covered_files(app, workspace)) and (
             profile is None or trusted.get(profile.id) == _fingerprint(project_files(workspace, profile))
         )
     except (OSError, ValueError, UnreadableGeneratorsError):
         return False
 
 
-def trust(site: Site) -> None:
-    require_outsider(site, "trust a workspace")
-    _save(site, _groups(site))
+def trust(app: AppContext) -> None:
+    require_outsider(app, "trust a workspace")
+    _save(app, _groups(app))
 
 
-def trust_written(site: Site, written: Collection[Path]) -> None:
+def trust_written(app: AppContext, written: Collection[Path]) -> None:
     """Trust what Retinue has just written for the user, unless that would cover files that nobody read."""
-    require_outsider(site, "trust a workspace")
-    if _OWN not in (unread := unread_files(site, written)):
-        _save(site, {name: paths for name, paths in _groups(site).items() if name not in unread})
+    require_outsider(app, "trust a workspace")
+    if _OWN not in (unread := unread_files(app, written)):
+        _save(app, {name: paths for name, paths in _groups(app).items() if name not in unread})
 
 
-def unread_files(site: Site, written: Collection[Path]) -> dict[str, list[Path]]:
+def unread_files(app: AppContext, written: Collection[Path]) -> dict[str, list[Path]]:
     """The groups with other files than those written, where these are not as they were trusted."""
-    known = _recorded(site, site.workspace)
-    others = {name: [each for each in paths if each not in written] for name, paths in _groups(site).items()}
+    known = _recorded(app, app.workspace)
+    others = {name: [each for each in paths if each not in written] for name, paths in _groups(app).items()}
     return {name: paths for name, paths in others.items() if paths and known.get(name) != _fingerprint(paths)}
 
 
-def _groups(site: Site) -> dict[str, list[Path]]:
-    files = {name: project_files(site.workspace, profile) for name, profile in site.providers.items()}
-    return files | {_OWN: covered_files(site, site.workspace)}
+def _groups(app: AppContext) -> dict[str, list[Path]]:
+    files = {name: project_files(app.workspace, profile) for name, profile in app.providers.items()}
+    return files | {_OWN: covered_files(app, app.workspace)}
 
 
-def _recorded(site: Site, workspace: Workspace) -> dict[str, str]:
+def _recorded(app: AppContext, workspace: Workspace) -> dict[str, str]:
     try:
-        return msgspec.json.decode(_record(site, workspace).read_bytes(), type=dict[str, str])
+        return msgspec.json.decode(_record(app, workspace).read_bytes(), type=dict[str, str])
     except (OSError, ValueError):
         return {}
 
 
-def _save(site: Site, groups: dict[str, list[Path]]) -> None:
-    record = _record(site, site.workspace)
-    site.make_state_folder()
+def _save(app: AppContext, groups: dict[str, list[Path]]) -> None:
+    record = _record(app, app.workspace)
+    app.make_state_folder()
     with storage_errors(record):
         digests = {name: _fingerprint(paths) for name, paths in groups.items()}
         write_atomically(record, msgspec.json.encode(digests), new_mode=0o600)
 
 
-def revoke(site: Site) -> None:
-    record = _record(site, site.workspace)
+def revoke(app: AppContext) -> None:
+    record = _record(app, app.workspace)
     with storage_errors(record):
         record.unlink(missing_ok=True)
 
@@ -118,5 +118,5 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
             yield from _files_in(sorted(each for each in path.iterdir() if each.name not in _VOLATILE))
 
 
-def _record(site: Site, workspace: Workspace) -> Path:
-    return site.folders.state / "trust" / f"workspace-{workspace.id}"
+def _record(app: AppContext, workspace: Workspace) -> Path:
+    return app.folders.state / "trust" / f"workspace-{workspace.id}"

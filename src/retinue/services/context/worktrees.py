@@ -12,7 +12,7 @@ from typing import Self
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
 from retinue.core.runs.run import Run, Worktree, short
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.git import git, git_bytes
 from retinue.system.locks import Lock
 
@@ -30,48 +30,48 @@ _STATUS = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submod
 _SUBMODULE_MODE = "160000"
 
 
-def plan_worktree(site: Site, run: str, url: str | None = None) -> Worktree:
+def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
     """It starts from the commit that is checked out now, however long the run waits for its turn."""
     try:
-        base, prefix = git(site.environ, site.workspace.root, "rev-parse", "HEAD", "--show-prefix").split(
-            "\n"
-        )[:2]
+        base, prefix = git(app.environ, app.workspace.root, "rev-parse", "HEAD", "--show-prefix").split("\n")[
+            :2
+        ]
     except RetinueError as error:
         raise UsageError(
             "no_repository", "A worktree needs a git repository with a commit.", error.message
         ) from None
-    if prefix and not git(site.environ, site.workspace.root, "ls-tree", base):
+    if prefix and not git(app.environ, app.workspace.root, "ls-tree", base):
         message = f"The workspace {prefix} is not in the commit that a worktree would start from."
         raise UsageError("no_repository", message, "Commit it first.")
     path = f"worktrees/{run}"
     return Worktree(
-        f"retinue/{short(run)}", base, path if url else str(site.folders.state / path), prefix, url
+        f"retinue/{short(run)}", base, path if url else str(app.folders.state / path), prefix, url
     )
 
 
-def add_worktree(site: Site, identifier: str) -> Worktree:
+def add_worktree(app: AppContext, identifier: str) -> Worktree:
     """For a member. It is the user's from then on, and Retinue never removes it."""
-    worktree = plan_worktree(site, identifier)
+    worktree = plan_worktree(app, identifier)
     with alone(Path(worktree.path).parent):
         start = ("-b", worktree.branch, worktree.base)
-        git(site.environ, site.workspace.root, "worktree", "add", "--quiet", worktree.path, *start)
+        git(app.environ, app.workspace.root, "worktree", "add", "--quiet", worktree.path, *start)
     return worktree
 
 
 class Checkout:
-    def __init__(self, site: Site, run: Run, worktree: Worktree) -> None:
-        self._site = site
+    def __init__(self, app: AppContext, run: Run, worktree: Worktree) -> None:
+        self._app = app
         self._run = run
-        self._repository = site.clone_of(worktree.url) if worktree.url else site.workspace_of(run).root
+        self._repository = app.clone_of(worktree.url) if worktree.url else app.workspace_of(run).root
         self._base = worktree.base
-        self._folder = site.folders.state / worktree.path
+        self._folder = app.folders.state / worktree.path
         self._ready = self._folder.with_suffix(".ready")
         """Until this is there, nobody has worked in the folder."""
         self.branch = worktree.branch
 
     @classmethod
-    def of(cls, site: Site, run: Run) -> Self | None:
-        return cls(site, run, run.worktree) if run.worktree else None
+    def of(cls, app: AppContext, run: Run) -> Self | None:
+        return cls(app, run, run.worktree) if run.worktree else None
 
     @property
     def exists(self) -> bool:
@@ -108,7 +108,7 @@ class Checkout:
 
     def patch(self) -> bytes:
         """All that differs from where it began, committed or not."""
-        environ, diff = self._site.environ, (*_DIFF, "--binary", self._base)
+        environ, diff = self._app.environ, (*_DIFF, "--binary", self._base)
         if not self.exists:
             return (
                 git_bytes(environ, self._repository, *diff, self.branch, "--") if self._has_branch() else b""
@@ -169,10 +169,10 @@ class Checkout:
         return bool(self._inside("config", "--default=", "user.email").strip())
 
     def _in_repository(self, *arguments: str) -> str:
-        return git(self._site.environ, self._repository, *arguments)
+        return git(self._app.environ, self._repository, *arguments)
 
     def _inside(self, *arguments: str, **variables: str) -> str:
-        return git(self._site.environ, self._folder, *arguments, **self._places, **variables)
+        return git(self._app.environ, self._folder, *arguments, **self._places, **variables)
 
     @cached_property
     def _places(self) -> dict[str, str]:

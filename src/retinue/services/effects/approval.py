@@ -14,11 +14,11 @@ from retinue.core.limits import HOLD_SECONDS
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import Effect
 from retinue.core.permissions.rules import suggest_rule
-from retinue.core.ports.drivers import StayingAttendant
+from retinue.core.ports.drivers import HoldingAttendant
 from retinue.core.ports.tools import Action, ToolError
 from retinue.core.runs.events import ApprovalDecided, ApprovalRequested, Noted, StateChanged
 from retinue.core.runs.run import Reason, State, Stop
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.identity import is_in_a_members_pane
 from retinue.services.context.journal import Journal
 from retinue.services.context.notification import notify
@@ -33,7 +33,7 @@ async def obtain_approval(journal: Journal, call: str, action: Action, *, awaite
     """
     approval = journal.approvals.get(call)
     if approval is None or approval.id not in journal.verdicts:
-        if journal.mandate.unattended:
+        if journal.spec.unattended:
             raise ToolError(
                 "denied", f"This needs approval, and nobody is here to give it: {action.effect.summary}."
             )
@@ -51,13 +51,13 @@ async def obtain_approval(journal: Journal, call: str, action: Action, *, awaite
 async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) -> None:
     waiting = StateChanged(State.WAITING, Reason.APPROVAL, approval.effect.summary)
     journal.record(ApprovalRequested(approval), waiting)
-    notify(journal.site, journal.run.root)
+    notify(journal.app, journal.run.root)
     attendant = journal.attendant
-    if attendant.approve and is_in_a_members_pane(journal.site):
+    if attendant.approve and is_in_a_members_pane(journal.app):
         attendant = replace(attendant, approve=None)
     ask = attendant.approve
-    if isinstance(attendant, StayingAttendant) and (
-        awaited or any(each.awaited for each in journal.line[1:])
+    if isinstance(attendant, HoldingAttendant) and (
+        awaited or any(each.awaited for each in journal.ancestry[1:])
     ):
         ask = partial(_ask_or_hold, attendant)
     if not ask:
@@ -73,7 +73,7 @@ def withdraw_approval(journal: Journal, call: str) -> None:
         journal.record(StateChanged(State.RUNNING))
 
 
-async def _ask_or_hold(attendant: StayingAttendant, approval: Approval) -> Verdict:
+async def _ask_or_hold(attendant: HoldingAttendant, approval: Approval) -> Verdict:
     if attendant.approve:
         with suppress(Stop):
             return await attendant.approve(approval)
@@ -82,28 +82,28 @@ async def _ask_or_hold(attendant: StayingAttendant, approval: Approval) -> Verdi
     raise Stop(Reason.APPROVAL)
 
 
-def commit_verdict(site: Site, approval: Approval, verdict: Verdict) -> None:
+def commit_verdict(app: AppContext, approval: Approval, verdict: Verdict) -> None:
     """The first verdict wins, and a later one is a `ConflictError`."""
-    verdict = replace(verdict, message=checked_message(site, verdict.message))
-    site.ledger.post(approval.run, ApprovalDecided(approval.id, verdict), StateChanged(State.QUEUED))
+    verdict = replace(verdict, message=checked_message(app, verdict.message))
+    app.ledger.post(approval.run, ApprovalDecided(approval.id, verdict), StateChanged(State.QUEUED))
     if verdict.approved and verdict.scope == "workspace" and approval.rule:
-        _keep_rule(site, approval.run, approval.rule)
+        _keep_rule(app, approval.run, approval.rule)
 
 
-def _keep_rule(site: Site, run: str, rule: str) -> None:
-    if (approved := site.ledger.run(run)).url or site.ledger.is_elsewhere(approved):
-        site.ledger.post(
+def _keep_rule(app: AppContext, run: str, rule: str) -> None:
+    if (approved := app.ledger.run(run)).url or app.ledger.is_elsewhere(approved):
+        app.ledger.post(
             run, Noted("The rule holds for this conversation only. Each host has its own settings.")
         )
         return
-    workspace = site.workspace_of(approved)
+    workspace = app.workspace_of(approved)
     try:
-        save_allow_rule(site.folders.config, workspace, rule)
+        save_allow_rule(app.folders.config, workspace, rule)
     except UsageError as error:
-        site.ledger.post(run, Noted(f"{error.message} The rule holds for this conversation only."))
+        app.ledger.post(run, Noted(f"{error.message} The rule holds for this conversation only."))
         return
-    if not is_trusted(site, workspace):
-        site.ledger.post(run, Noted("The rule is saved. Other conversations get it after `retinue trust`."))
+    if not is_trusted(app, workspace):
+        app.ledger.post(run, Noted("The rule is saved. Other conversations get it after `retinue trust`."))
 
 
 def _draw_up(journal: Journal, call: str, action: Action) -> Approval:
@@ -113,7 +113,7 @@ def _draw_up(journal: Journal, call: str, action: Action) -> Approval:
         run=journal.run.id,
         call=call,
         effect=action.effect,
-        preview=journal.site.secrets.hide(action.preview()) if action.preview else "",
+        preview=journal.app.secrets.hide(action.preview()) if action.preview else "",
         rule=str(rule) if rule else None,
     )
 
@@ -127,8 +127,8 @@ async def _await_verdict(
         while approval.id not in journal.verdicts:
             if asking.done():
                 with suppress(ConflictError):
-                    commit_verdict(journal.site, approval, asking.result())
-            cursor = await journal.site.ledger.wait_for_change(cursor, 0.02, journal.run.id)
+                    commit_verdict(journal.app, approval, asking.result())
+            cursor = await journal.app.ledger.wait_for_change(cursor, 0.02, journal.run.id)
             journal.catch_up()
     finally:
         asking.cancel()

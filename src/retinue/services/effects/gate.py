@@ -32,28 +32,28 @@ class Gate:
     ) -> None:
         """`variables` join the environment of commands."""
         self._journal = journal
-        self._site = site = journal.site
+        self._app = app = journal.app
         self._arguments = ArgumentReader()
         self._revisions = Revisions(journal)
         own_folders = {
-            folder.resolve() for folder in (site.folders.config, site.folders.state, site.folders.cache)
+            folder.resolve() for folder in (app.folders.config, app.folders.state, app.folders.cache)
         }
         worktree = journal.run.worktree
         self._context = ToolContext(
             run=journal.run.id,
             root=journal.root,
             workspace=journal.workspace.url or str(journal.workspace.root),
-            worktree=(site.folders.state / worktree.path).resolve() if worktree else None,
-            clone=site.clone_of(worktree.url) if worktree and worktree.url else None,
+            worktree=(app.folders.state / worktree.path).resolve() if worktree else None,
+            clone=app.clone_of(worktree.url) if worktree and worktree.url else None,
             private=tuple(own_folders),
-            cache=site.folders.cache,
-            environment={**child_environment(site.environ, journal.mandate.variables), **variables},
+            cache=app.folders.cache,
+            environment={**child_environment(app.environ, journal.spec.variables), **variables},
             seen=journal.seen,
             may_read=self._may_read,
             artifact=self._artifact,
-            is_ruled_out=journal.mandate.policy.rules_out,
-            policy=journal.mandate.policy,
-            confinement=journal.mandate.confinement,
+            is_ruled_out=journal.spec.policy.rules_out,
+            policy=journal.spec.policy,
+            confinement=journal.spec.confinement,
             delegate=delegate,
             codegen=self._codegen,
         )
@@ -91,14 +91,14 @@ class Gate:
 
     def finish(self, call: str, output: Output) -> ToolResult:
         """Record a call's result, as the model will see it."""
-        text, artifact = self._site.secrets.hide(output.text), None
+        text, artifact = self._app.secrets.hide(output.text), None
         if len(content := text.encode()) > INLINE_RESULT_BYTES:
             content = _within_limit(content)
-            artifact = self._site.ledger.store_artifact(content, self._journal.run.id)
+            artifact = self._app.ledger.store_artifact(content, self._journal.run.id)
             text = page(artifact_id(artifact), content, 1)
         result = ToolResult(call, text, output.error)
         finished = CallFinished(result, output.seen, artifact)
-        notes = (Noted(self._site.secrets.hide(note)) for note in output.notes)
+        notes = (Noted(self._app.secrets.hide(note)) for note in output.notes)
         self._journal.record(
             *self._revisions.after(call), *notes, finished, usage=self._journal.cost_of(call)
         )
@@ -154,8 +154,8 @@ class Gate:
     def _record_intent(self, call: str, action: Action) -> None:
         backup = None
         if action.backup is not None:
-            backup = self._site.ledger.store_artifact(
-                self._site.secrets.hide_in_file(action.backup), self._journal.run.id
+            backup = self._app.ledger.store_artifact(
+                self._app.secrets.hide_in_file(action.backup), self._journal.run.id
             )
         self._journal.record(CallStarted(call, action.effect, backup))
         # Only now is every cancellation that came before the intent known.
@@ -174,7 +174,7 @@ class Gate:
 
     def _artifact(self, identifier: str) -> bytes | None:
         names = (name for name in self._journal.artifacts if artifact_id(name) == identifier)
-        return next(map(self._site.ledger.artifact, names), None)
+        return next(map(self._app.ledger.artifact, names), None)
 
 
 def artifact_id(name: str) -> str:

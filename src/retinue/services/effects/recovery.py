@@ -79,7 +79,7 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
             return None
         output = children.outcome(child)
         return CallFinished(ToolResult(intent.call, output.text, output.error))
-    if (change := intent.effect.change) and not journal.site.ledger.is_elsewhere(journal.stored):
+    if (change := intent.effect.change) and not journal.app.ledger.is_elsewhere(journal.stored):
         path = journal.root / change.path
         try:
             draft_of(path, journal.run.id).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from retinue.tools.limits import FILE_BYTES
 
 class Revisions:
     def __init__(self, journal: Journal) -> None:
-        self._site = journal.site
+        self._app = journal.app
         self._root = journal.root
         self._run = journal.run.id
         self._originals: dict[str, dict[str, bytes | None]] = {}
@@ -39,4 +39,4 @@ class Revisions:
     def _keep(self, original: bytes | None) -> str | None:
         if original is None:
             return None
-        return self._site.ledger.store_artifact(self._site.secrets.hide_in_file(original), self._run)
+        return self._app.ledger.store_artifact(self._app.secrets.hide_in_file(original), self._run)

@@ -11,7 +11,7 @@ from retinue.core.errors import RetinueError
 from retinue.core.permissions.effects import FileChange
 from retinue.core.runs.events import Event, PatchStored, StateChanged
 from retinue.core.runs.run import Run, State
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.history.undo import file_changes
 from retinue.tools.files.diffs import unified_diff
 from retinue.tools.limits import FILE_BYTES
@@ -24,48 +24,48 @@ class Diff(NamedTuple):
     """None where the file has changed since. The ledger keeps only what was replaced."""
 
 
-def diffs_of(site: Site, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
+def diffs_of(app: AppContext, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
     """One for each file. Of a worktree, one for all that differs from where it began."""
     if run.worktree:
         with suppress(RetinueError):
-            text = worktree_diff(site, run)
+            text = worktree_diff(app, run)
             return [Diff(run.worktree.branch, text)] if text else []
     backups: dict[str, str | None] = {}
     latest: dict[str, FileChange] = {}
     for change, backup, _ in file_changes(record):
         backups.setdefault(change.path, backup)
         latest[change.path] = change
-    return [Diff(path, _diff(site, run, backups[path], latest[path])) for path in list(latest)[:most]]
+    return [Diff(path, _diff(app, run, backups[path], latest[path])) for path in list(latest)[:most]]
 
 
-def worktree_patch(site: Site, run: Run) -> bytes:
+def worktree_patch(app: AppContext, run: Run) -> bytes:
     """As `git apply` takes it."""
     from retinue.services.context.worktrees import Checkout
 
     if run.url:
-        return stored_patch(site, run)
-    site.require_here(run)
-    checkout = Checkout.of(site, run)
-    return site.secrets.hide_in_file(checkout.patch()) if checkout else b""
+        return stored_patch(app, run)
+    app.require_here(run)
+    checkout = Checkout.of(app, run)
+    return app.secrets.hide_in_file(checkout.patch()) if checkout else b""
 
 
-def worktree_diff(site: Site, run: Run) -> str:
+def worktree_diff(app: AppContext, run: Run) -> str:
     """For reading."""
-    patch = worktree_patch(site, run).decode(errors="replace")
+    patch = worktree_patch(app, run).decode(errors="replace")
     return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", patch)
 
 
-def stored_patch(site: Site, run: Run) -> bytes:
+def stored_patch(app: AppContext, run: Run) -> bytes:
     """As it was when a worker last ended or parked a run of the conversation."""
-    events = site.reader.conversation(site.reader.stored_run(run.root).conversation)
+    events = app.reader.conversation(app.reader.stored_run(run.root).conversation)
     stored = [event.fact.artifact for event in events if isinstance(event.fact, PatchStored)]
-    return site.reader.artifact(stored[-1]) if stored else b""
+    return app.reader.artifact(stored[-1]) if stored else b""
 
 
-def is_patch_behind(site: Site, run: Run) -> bool:
+def is_patch_behind(app: AppContext, run: Run) -> bool:
     """Whether a cluster's worker may have changed files since it last stored the patch."""
-    root, is_behind = site.reader.stored_run(run.root), False
-    for event in site.reader.conversation(root.conversation) if root.url and root.host else ():
+    root, is_behind = app.reader.stored_run(run.root), False
+    for event in app.reader.conversation(root.conversation) if root.url and root.host else ():
         match event.fact:
             case StateChanged(State.RUNNING, detail=str()):  # which names the host that takes it up
                 is_behind = True
@@ -74,22 +74,22 @@ def is_patch_behind(site: Site, run: Run) -> bool:
     return is_behind
 
 
-def _diff(site: Site, run: Run, backup: str | None, change: FileChange) -> str | None:
-    before = site.reader.artifact(backup).decode(errors="replace") if backup else None
-    if (after := _left(site, run, change)) is None:
+def _diff(app: AppContext, run: Run, backup: str | None, change: FileChange) -> str | None:
+    before = app.reader.artifact(backup).decode(errors="replace") if backup else None
+    if (after := _left(app, run, change)) is None:
         return None
-    return unified_diff(change.path, before, site.secrets.hide(after.decode(errors="replace")))
+    return unified_diff(change.path, before, app.secrets.hide(after.decode(errors="replace")))
 
 
-def _left(site: Site, run: Run, change: FileChange) -> bytes | None:
+def _left(app: AppContext, run: Run, change: FileChange) -> bytes | None:
     """A later run that replaced it has kept it."""
     if not change.after:
         return b""
     with suppress(OSError, RetinueError):
-        site.require_here(run)
-        path = os.path.realpath(site.folder_of(run) / change.path)
+        app.require_here(run)
+        path = os.path.realpath(app.folder_of(run) / change.path)
         if os.path.isfile(path) and digest(content := read_up_to(path, FILE_BYTES)) == change.after:
             return content
     with suppress(RetinueError):
-        return site.reader.artifact(change.after)
+        return app.reader.artifact(change.after)
     return None

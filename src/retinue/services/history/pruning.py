@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from retinue.core.errors import RetinueError
 from retinue.ledger import pruning, registry, team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.diffs import is_patch_behind
@@ -26,48 +26,48 @@ class Pruned(Struct):
     generations: int = 0
 
 
-def prune(site: Site, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
-    require_outsider(site, "delete runs")
+def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
+    require_outsider(app, "delete runs")
     before, pruned = datetime.now(UTC) - timedelta(days=days), Pruned()
-    senders = (one for one in team.members(site.reader) if not one.has_left)
-    unheard = {run.conversation: one.name for one in senders for run in team.untold(site.reader, one.id)}
-    for conversation in pruning.conversations(site.reader, None if everywhere else site.workspace.id):
-        if not pruning.had_ended(site.reader, conversation, before):
+    senders = (one for one in team.members(app.reader) if not one.has_left)
+    unheard = {run.conversation: one.name for one in senders for run in team.untold(app.reader, one.id)}
+    for conversation in pruning.conversations(app.reader, None if everywhere else app.workspace.id):
+        if not pruning.had_ended(app.reader, conversation, before):
             continue
         if conversation in unheard:
             pruned.kept[conversation] = f"`{unheard[conversation]}` has yet to hear of its end."
             continue
-        run, members = site.reader.run(conversation), pruning.members(site.reader, conversation)
-        if is_patch_behind(site, run):
+        run, members = app.reader.run(conversation), pruning.members(app.reader, conversation)
+        if is_patch_behind(app, run):
             pruned.kept[conversation] = f"Its latest changes are only on the host {run.host}."
             continue
         try:
             # A cluster's workers remove their own worktrees once the run is gone.
-            if checkout := None if run.url else Checkout.of(site, run):
-                site.require_here(run)
+            if checkout := None if run.url else Checkout.of(app, run):
+                app.require_here(run)
                 checkout.require_merged()
-            if not dry_run and checkout and pruning.had_ended(site.reader, conversation, before):
+            if not dry_run and checkout and pruning.had_ended(app.reader, conversation, before):
                 checkout.remove()
         except RetinueError as error:
             pruned.kept[conversation] = error.message
             continue
-        if dry_run or pruning.delete(site.ledger, conversation, before):
+        if dry_run or pruning.delete(app.ledger, conversation, before):
             pruned.runs += members
             pruned.worktrees += [checkout.branch] if checkout else []
-    if not dry_run and site.reader.cursor():
-        pruned.artifacts = pruning.delete_unused(site.ledger)
-    workspace = None if everywhere else site.workspace.id
-    pruned.generations = registry.count_generations(site.reader, workspace, before)
+    if not dry_run and app.reader.cursor():
+        pruned.artifacts = pruning.delete_unused(app.ledger)
+    workspace = None if everywhere else app.workspace.id
+    pruned.generations = registry.count_generations(app.reader, workspace, before)
     if pruned.generations and not dry_run:
-        with site.ledger.change():
-            registry.delete_generations(site.ledger, workspace, before)
-    pruned.cache_files = sum(_prune_cache(site, name, before, dry_run) for name in _CACHES)
+        with app.ledger.change():
+            registry.delete_generations(app.ledger, workspace, before)
+    pruned.cache_files = sum(_prune_cache(app, name, before, dry_run) for name in _CACHES)
     return pruned
 
 
-def _prune_cache(site: Site, name: str, before: datetime, dry_run: bool) -> int:
+def _prune_cache(app: AppContext, name: str, before: datetime, dry_run: bool) -> int:
     count = 0
-    with suppress(OSError), os.scandir(site.folders.cache / name) as entries:
+    with suppress(OSError), os.scandir(app.folders.cache / name) as entries:
         for entry in entries:
             with suppress(OSError):
                 # Deleting a lock would let two processes hold it.

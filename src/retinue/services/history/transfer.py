@@ -7,14 +7,14 @@ from retinue.core.errors import NotFoundError, StorageError, UsageError
 from retinue.ledger import copying
 from retinue.ledger.sqlite import LEDGER_FILE
 from retinue.ledger.writer import Ledger
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 
 
-def copy_ledger(site: Site, address: str | None) -> dict[str, int]:
+def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
     """By default to the one in the user's settings."""
-    require_outsider(site, "copy the ledger")
-    state, address = site.folders.state, address or site.reader.address
+    require_outsider(app, "copy the ledger")
+    state, address = app.folders.state, address or app.reader.address
     if not (address and address.startswith(SCHEMES)):
         hint = "Give postgresql://USER@HOST/DATABASE, here or as `ledger` in config.toml."
         raise UsageError("bad_usage", "There is no PostgreSQL address to copy to.", hint)

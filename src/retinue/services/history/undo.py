@@ -14,7 +14,7 @@ from retinue.core.permissions.effects import Capability, Effect, FileChange
 from retinue.core.ports.tools import GENERATE
 from retinue.core.runs.events import CallFinished, CallStarted, Event, FileChanged, FilesReverted
 from retinue.core.runs.run import Run, short
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.system.files import current_digest, write_atomically
 
@@ -40,19 +40,19 @@ class _Revision(Struct):
     """False if the file was changed in another way between two of them."""
 
 
-def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
+def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
     """Reverts all files or none, unless told to keep those that changed since. Doing it twice is harmless."""
-    require_outsider(site, "undo a run")
-    site.require_here(run)
+    require_outsider(app, "undo a run")
+    app.require_here(run)
     name = short(run.id)
-    claim = site.ledger.claims.take(run.id) if run.state.ended else None
+    claim = app.ledger.claims.take(run.id) if run.state.ended else None
     if claim is None:
         raise ConflictError(
             "run_not_ended", f"Run {name} has not ended.", f"Run `retinue cancel {name}` first."
         )
-    root = site.folder_of(run)
+    root = app.folder_of(run)
     with claim:
-        revisions = _revisions(site.ledger.events(run.id))
+        revisions = _revisions(app.ledger.events(run.id))
         intact, kept = [], []
         try:
             for path, revision in revisions.items():
@@ -73,7 +73,7 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
             kept_outputs = {revisions[path].output for path in kept} - {None}
             kept += [path for path in intact if revisions[path].output in kept_outputs]
             originals = {
-                path: _original(site, path, revisions[path])
+                path: _original(app, path, revisions[path])
                 for path in intact
                 if revisions[path].output not in kept_outputs
             }
@@ -87,7 +87,7 @@ def undo(site: Site, run: Run, *, keep_changed: bool = False) -> Undone:
             message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
             raise RetinueError("undo_failed", message, "Mend that and undo again.") from error
         if originals:
-            site.ledger.record(claim, FilesReverted(tuple(originals)))
+            app.ledger.record(claim, FilesReverted(tuple(originals)))
     return Undone(tuple(originals), tuple(kept))
 
 
@@ -144,11 +144,11 @@ def _tidy_outputs(root: Path, reverted: dict[str, str | None]) -> None:
             (root / folder).rmdir()
 
 
-def _original(site: Site, path: str, revision: _Revision) -> bytes | None:
+def _original(app: AppContext, path: str, revision: _Revision) -> bytes | None:
     if revision.backup is None:
         return None
-    stored = site.reader.artifact(revision.backup)
-    for content in (stored, site.secrets.restore_in_file(stored)):
+    stored = app.reader.artifact(revision.backup)
+    for content in (stored, app.secrets.restore_in_file(stored)):
         if digest(content) == revision.before:
             return content
     message = f"Nothing was reverted: {path} held an API key, which Retinue does not store."

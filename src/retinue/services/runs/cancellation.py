@@ -8,69 +8,69 @@ from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.events import CancelRequested, StateChanged, SteerRequested
 from retinue.core.runs.run import Reason, Run, State, Stop, short
 from retinue.ledger.claims import Claim
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.journal import Journal
 from retinue.services.context.texts import checked_text
 from retinue.services.runs.execution import conclude
 
 
-async def cancel(site: Site, run: Run) -> Run:
+async def cancel(app: AppContext, run: Run) -> Run:
     """Returns once the run has stopped. If its owner does not respond in time, the request stands."""
-    require_outsider(site, "cancel a run this way")
+    require_outsider(app, "cancel a run this way")
     if run.state is State.CANCELLED:
         return run
     if run.member:
         from retinue.services.team.replies import withdraw
 
-        return withdraw(site, run)
+        return withdraw(app, run)
     if run.state.ended:
         raise ConflictError("run_ended", f"Run {short(run.id)} has ended: it is {run.state}.")
-    ledger = site.ledger
+    ledger = app.ledger
     since = ledger.last_seq(run.id)
     ledger.post(run.id, CancelRequested())
     cursor, deadline = 0, time.monotonic() + OWNER_SECONDS
-    while not _has_stopped(site, run.id, since) and time.monotonic() < deadline:
+    while not _has_stopped(app, run.id, since) and time.monotonic() < deadline:
         if ledger.other_holder(run.id) or not ledger.is_owned(run.id):
-            _end(site, ledger.claims.take(run.id), since)
+            _end(app, ledger.claims.take(run.id), since)
         cursor = await ledger.wait_for_change(cursor, 0.1, run.id)
-    if not (run.parent or _has_stopped(site, run.id, since)) and (host := ledger.other_holder(run.id)):
+    if not (run.parent or _has_stopped(app, run.id, since)) and (host := ledger.other_holder(run.id)):
         # That host may never come back. If it does, it finds that it can start nothing.
-        _end(site, ledger.claims.seize(run.id), since, f"{host} did not respond, so a call may go on there.")
+        _end(app, ledger.claims.seize(run.id), since, f"{host} did not respond, so a call may go on there.")
     if run.parent and run.state is State.WAITING:
-        _requeue_tree(site, run.root)
+        _requeue_tree(app, run.root)
     return ledger.run(run.id)
 
 
-def _end(site: Site, claim: Claim | None, since: int, detail: str | None = None) -> None:
+def _end(app: AppContext, claim: Claim | None, since: int, detail: str | None = None) -> None:
     if claim:
         with claim:
-            if not _has_stopped(site, claim.run, since):
-                conclude(Journal(site, claim, Attendant()), Stop(Reason.CANCELLED, detail))
+            if not _has_stopped(app, claim.run, since):
+                conclude(Journal(app, claim, Attendant()), Stop(Reason.CANCELLED, detail))
 
 
-def _requeue_tree(site: Site, root: str) -> None:
+def _requeue_tree(app: AppContext, root: str) -> None:
     """If it came from the queue and is parked, since what it waited for has gone."""
-    ledger = site.ledger
+    ledger = app.ledger
     if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claims.take(root)):
         with claim:
             if (run := ledger.stored_run(root)).state is State.WAITING and not run.approval:
                 ledger.requeue(claim)
 
 
-def _has_stopped(site: Site, run: str, since: int) -> bool:
+def _has_stopped(app: AppContext, run: str, since: int) -> bool:
     """It has ended, or it has been parked because its provider could not be stopped."""
-    facts = (event.fact for event in site.ledger.events(run, since))
+    facts = (event.fact for event in app.ledger.events(run, since))
     failed = any(isinstance(fact, StateChanged) and fact.reason is Reason.RECONCILIATION for fact in facts)
-    return failed or site.ledger.run(run).state.ended
+    return failed or app.ledger.run(run).state.ended
 
 
-def steer(site: Site, run: Run, text: str) -> Run:
+def steer(app: AppContext, run: Run, text: str) -> Run:
     """The text is committed, and whoever executes the run hands it over at the next chance."""
-    require_outsider(site, "steer a run")
-    profile = site.providers.get(run.provider)
+    require_outsider(app, "steer a run")
+    profile = app.providers.get(run.provider)
     if not (profile and profile.capabilities.steer):
         hint = "Let the run end or cancel it, then use `retinue ask --continue`."
         raise UsageError("unsupported", f"`{run.provider}` cannot be steered while it works.", hint)
-    site.ledger.post(run.id, SteerRequested(checked_text(site, text)))
-    return site.ledger.run(run.id)
+    app.ledger.post(run.id, SteerRequested(checked_text(app, text)))
+    return app.ledger.run(run.id)

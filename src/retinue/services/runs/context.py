@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.drivers import Errand, Handler, Plan, WorkingState
+from retinue.core.ports.drivers import DelegationRequest, Handler, Plan, WorkingState
 from retinue.core.ports.tools import Output, Tool, ToolError
 from retinue.core.ports.turns import Callback
 from retinue.core.runs.events import Event, Fact
@@ -19,7 +19,7 @@ from retinue.services.runs.callback.server import CallbackServer
 from retinue.services.runs.delegation import Delegation
 
 
-class Performance:
+class LiveRunContext:
     def __init__(self, journal: Journal, delegation: Delegation) -> None:
         self._journal = journal
         self._delegation = delegation
@@ -27,7 +27,7 @@ class Performance:
         self._gate = Gate(journal, delegation.plan, self._server.callback.environment)
         self.run = journal.run.id
         self.root = journal.root
-        self.mandate = journal.mandate
+        self.spec = journal.spec
         self.attendant = journal.attendant
         self.aborted = self._server.aborted
         """Ends when what a program asked for stops the whole run."""
@@ -44,7 +44,7 @@ class Performance:
         return self._journal.spent
 
     def history(self) -> Iterator[Event]:
-        return self._journal.site.ledger.conversation(self._journal.run.conversation)
+        return self._journal.app.ledger.conversation(self._journal.run.conversation)
 
     def record(self, *facts: Fact, usage: Usage | None = None) -> None:
         self._journal.record(*facts, usage=usage)
@@ -56,7 +56,7 @@ class Performance:
         return self._journal.left(limit)
 
     def hide_secrets(self, text: str) -> str:
-        return self._journal.site.secrets.hide(text)
+        return self._journal.app.secrets.hide(text)
 
     def uncharged(self) -> AbstractContextManager[None]:
         return self._journal.paused()
@@ -71,9 +71,9 @@ class Performance:
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         return await self._gate.call(call, tool)
 
-    async def delegate(self, call: str, errand: Errand) -> ToolResult:
+    async def delegate(self, call: str, request: DelegationRequest) -> ToolResult:
         return await self._gate.perform(
-            call, lambda _: self._delegation.plan_errand(call, errand), awaited=False
+            call, lambda _: self._delegation.plan_request(call, request), awaited=False
         )
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
@@ -101,10 +101,10 @@ class Performance:
         return [(approval, journal.verdicts[approval.id]) for approval in approvals]
 
     def binding(self) -> Binding | None:
-        return self._journal.site.ledger.binding(self._journal.run.conversation)
+        return self._journal.app.ledger.binding(self._journal.run.conversation)
 
     def bind(self, binding: Binding) -> None:
-        self._journal.site.ledger.bind(self._journal.claim, binding)
+        self._journal.app.ledger.bind(self._journal.claim, binding)
 
     def callback(self, handlers: Mapping[str, Handler]) -> Callback:
         self._server.handlers |= handlers

@@ -8,7 +8,7 @@ from retinue.core.digests import digest
 from retinue.core.errors import RetinueError, StorageError, suggest
 from retinue.core.limits import DELEGATION_DEPTH
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
-from retinue.core.ports.drivers import Errand
+from retinue.core.ports.drivers import DelegationRequest
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Reason, Run, Stop, short
@@ -19,9 +19,9 @@ from retinue.services.runs.watching import follow
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 if TYPE_CHECKING:
-    from retinue.services.runs.execution import Work
+    from retinue.services.runs.execution import ClaimedRun
 
-Execute: TypeAlias = "Callable[[Work, Journal], Awaitable[Run]]"
+Execute: TypeAlias = "Callable[[ClaimedRun, Journal], Awaitable[Run]]"
 
 
 class Delegation:
@@ -30,37 +30,37 @@ class Delegation:
     def __init__(self, journal: Journal, execute: Execute) -> None:
         self._journal = journal
         self._execute = execute
-        self._site = journal.site.at(journal.workspace)
+        self._app = journal.app.at(journal.workspace)
         self._one_at_a_time = asyncio.Lock()
 
     def plan(
         self, call: str, agent: str, prompt: str, continues: Run | None = None, budget: Budget | None = None
     ) -> Action:
-        return self.plan_errand(call, Errand(agent, prompt, continues, budget or Budget()))
+        return self.plan_request(call, DelegationRequest(agent, prompt, continues, budget or Budget()))
 
-    def plan_errand(self, call: str, errand: Errand) -> Action:
-        from retinue.services.admission.review import Request, admit
+    def plan_request(self, call: str, request: DelegationRequest) -> Action:
+        from retinue.services.admission.review import RunRequest, admit
         from retinue.services.runs.creation import submit
 
-        journal, agent, continues = self._journal, errand.agent, errand.continues
+        journal, agent, continues = self._journal, request.agent, request.continues
         self._require_within_reach(agent)
-        request = Request(
+        child = RunRequest(
             agent=agent,
-            model=errand.model,
+            model=request.model,
             continues=continues,
-            budget=errand.budget,
-            apis=errand.apis,
-            line=journal.line,
+            budget=request.budget,
+            apis=request.apis,
+            ancestry=journal.ancestry,
         )
         try:
-            prompt, admission = checked_text(self._site, errand.prompt), admit(self._site, request)
+            prompt, admission = checked_text(self._app, request.prompt), admit(self._app, child)
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from None
 
         async def perform() -> Output:
             key = children.key_of(journal.run, call)
             try:
-                work = submit(self._site, admission, prompt, continues=continues, key=key, parent=journal)
+                work = submit(self._app, admission, prompt, continues=continues, key=key, parent=journal)
             except StorageError:
                 raise
             except RetinueError as error:
@@ -77,25 +77,25 @@ class Delegation:
 
     async def finish_children(self) -> None:
         """Those of an earlier attempt come first, since their outcomes are results of this run's calls."""
-        for child in children.unended(self._site, self._journal.run.id):
-            from retinue.services.runs.resumption import take_up
+        for child in children.unended(self._app, self._journal.run.id):
+            from retinue.services.runs.resumption import restore_run
 
             if child.member:
                 from retinue.services.team.replies import resume
 
-                await self._await_reply(resume(self._site, child) if child.reason else child)
+                await self._await_reply(resume(self._app, child) if child.reason else child)
                 continue
-            claim = self._site.ledger.claims.take(child.id, under=self._journal.claim)
+            claim = self._app.ledger.claims.take(child.id, under=self._journal.claim)
             if claim is None:
                 raise RetinueError(
                     "child_owned", f"Another process is executing its child {short(child.id)}."
                 )
-            if self._site.ledger.run(child.id).state.ended:
+            if self._app.ledger.run(child.id).state.ended:
                 claim.release()
             else:
-                await self._see_through(take_up(self._site, claim))
+                await self._see_through(restore_run(self._app, claim))
 
-    async def _see_through(self, work: "Work") -> Run:
+    async def _see_through(self, work: "ClaimedRun") -> Run:
         with work.claim:
             try:
                 async with self._one_at_a_time:
@@ -106,13 +106,13 @@ class Delegation:
 
     async def _await_reply(self, request: Run) -> Run:
         while request.state.active:
-            async for _ in follow(self._site, request.id):
+            async for _ in follow(self._app, request.id):
                 pass
-            request = self._site.ledger.run(request.id)
+            request = self._app.ledger.run(request.id)
         return _ended(request)
 
     def _require_within_reach(self, agent: str) -> None:
-        line, delegates = self._journal.line, self._journal.mandate.delegates
+        line, delegates = self._journal.ancestry, self._journal.spec.delegates
         chain = " > ".join([*(journal.run.agent for journal in reversed(line)), agent])
         if any(journal.run.agent == agent for journal in line):
             raise ToolError("delegation_cycle", f"That would go round in a circle: {chain}.")
@@ -132,7 +132,7 @@ def _ended(child: Run) -> Run:
 
 def inherited_stop(journal: Journal) -> Stop | None:
     """What becomes of a child when an ancestor stops: it waits with it, or shares its budget's end."""
-    stop = next((ancestor.stopping for ancestor in journal.line[1:] if ancestor.stopping), None)
+    stop = next((ancestor.stopping for ancestor in journal.ancestry[1:] if ancestor.stopping), None)
     if stop is None:
         return None
     if not stop.reason.state.ended:

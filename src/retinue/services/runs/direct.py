@@ -11,58 +11,58 @@ from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Fact
 from retinue.core.runs.run import Run
-from retinue.core.runs.spec import Definition, FrontMatter, Mandate
+from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.authority import Authority
-from retinue.services.admission.review import Admission, Request, build_driver
-from retinue.services.context.app import Site
+from retinue.services.admission.review import Admission, RunRequest, build_driver
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import Work
+from retinue.services.runs.execution import ClaimedRun
 from retinue.tools.registry import BUILT_IN
 
 if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
 
 
-def direct_tool(site: Site, mandate: Mandate) -> Tool:
+def direct_tool(app: AppContext, spec: RunSpec) -> Tool:
     """The tool of a direct run, which is named after it."""
-    name = mandate.definition.name
-    if mandate.apis:
+    name = spec.definition.name
+    if spec.apis:
         from retinue.services.admission.apis import Apis
 
-        return next(tool for tool in Apis.recall(site, mandate.apis).tools(site) if tool.spec.name == name)
-    return BUILT_IN.get(name) or _own_tool(site, name)
+        return next(tool for tool in Apis.recall(app, spec.apis).tools(app) if tool.spec.name == name)
+    return BUILT_IN.get(name) or _own_tool(app, name)
 
 
-def admit_for_client(site: Site, tool: Tool, allow: Sequence[str], apis: "Apis | None") -> Admission:
+def admit_for_client(app: AppContext, tool: Tool, allow: Sequence[str], apis: "Apis | None") -> Admission:
     """A call that an outside agent makes, so under the whole of the user's policy."""
-    definition, notes = Definition(tool.spec.name, FrontMatter(provider=DIRECT), ""), list[Fact]()
-    authority = Authority(site, definition, None, notes, trusted=is_trusted(site, site.workspace))
-    driver = build_driver(site, definition, None, [tool])
-    mandate = Mandate(
+    definition, notes = AgentDefinition(tool.spec.name, FrontMatter(provider=DIRECT), ""), list[Fact]()
+    authority = Authority(app, definition, None, notes, trusted=is_trusted(app, app.workspace))
+    driver = build_driver(app, definition, None, [tool])
+    spec = RunSpec(
         definition=definition,
         model=driver.model,
         instructions="",
         tools=driver.tools,
         policy=authority.policy(allow),
         variables=(),
-        budget=Budget(seconds=site.config.budget.seconds),
+        budget=Budget(seconds=app.config.budget.seconds),
         unattended=False,
         apis=apis.grants if apis else (),
     )
-    site.make_state_folder()
-    request = Request(agent=definition.name, apis=[grant.name for grant in mandate.apis])
-    return Admission(mandate, driver, tuple(notes), request, tuple(apis.catalogs.values()) if apis else ())
+    app.make_state_folder()
+    request = RunRequest(agent=definition.name, apis=[grant.name for grant in spec.apis])
+    return Admission(spec, driver, tuple(notes), request, tuple(apis.catalogs.values()) if apis else ())
 
 
 def submit_call(
-    site: Site, name: str, arguments: Mapping[str, object], allow: Sequence[Capability] = ()
-) -> Work:
+    app: AppContext, name: str, arguments: Mapping[str, object], allow: Sequence[Capability] = ()
+) -> ClaimedRun:
     """The user asks for this by name, so neither their denials for agents nor their standing rules apply."""
-    definition = Definition(name, FrontMatter(provider=DIRECT), "")
-    driver = build_driver(site, definition, None, [_own_tool(site, name)])
-    mandate = Mandate(
+    definition = AgentDefinition(name, FrontMatter(provider=DIRECT), "")
+    driver = build_driver(app, definition, None, [_own_tool(app, name)])
+    spec = RunSpec(
         definition=definition,
         model=driver.model,
         instructions="",
@@ -72,14 +72,14 @@ def submit_call(
         budget=Budget(),
         unattended=False,
     )
-    site.make_state_folder()
-    work = submit(site, Admission(mandate, driver, ()), msgspec.json.encode(arguments).decode())
+    app.make_state_folder()
+    work = submit(app, Admission(spec, driver, ()), msgspec.json.encode(arguments).decode())
     assert not isinstance(work, Run), "it has no key"
     return work
 
 
-def _own_tool(site: Site, name: str) -> Tool:
+def _own_tool(app: AppContext, name: str) -> Tool:
     from retinue.services.setup.installation import InstallationTool
     from retinue.services.setup.tool import SetupTool
 
-    return next(tool for tool in (SetupTool(site), InstallationTool(site)) if tool.spec.name == name)
+    return next(tool for tool in (SetupTool(app), InstallationTool(app)) if tool.spec.name == name)

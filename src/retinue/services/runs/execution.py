@@ -15,12 +15,12 @@ from retinue.core.runs.events import Noted, StateChanged
 from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.ledger.claims import Claim
 from retinue.services.context import children
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 from retinue.services.context.notification import notify
 from retinue.services.context.telemetry import trace_run
 from retinue.services.effects import recovery
-from retinue.services.runs.context import Performance
+from retinue.services.runs.context import LiveRunContext
 from retinue.services.runs.delegation import Delegation, inherited_stop
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _WATCH_SECONDS = 0.1
 _LOOK_SECONDS = 3.0
 
 
-class Work(Struct, frozen=True):
+class ClaimedRun(Struct, frozen=True):
     """A run that this process owns and is ready to execute."""
 
     claim: Claim
@@ -44,8 +44,8 @@ class _Unstopped(Stop):
 
 
 async def execute(
-    site: Site,
-    work: Work,
+    app: AppContext,
+    work: ClaimedRun,
     attendant: Attendant,
     interrupt: "asyncio.Future[Stop] | None" = None,
     parent: Journal | None = None,
@@ -55,7 +55,7 @@ async def execute(
 
     `retry` says after how many seconds an interrupted run is due in the queue again, if at all.
     """
-    with work.claim, _traced(Journal(site, work.claim, attendant, parent), parent) as journal:
+    with work.claim, _traced(Journal(app, work.claim, attendant, parent), parent) as journal:
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
@@ -76,13 +76,13 @@ async def execute(
             # If not even this can be written, the released claim says as much.
             with suppress(StorageError):
                 conclude(journal, Stop(Reason.INTERRUPTED, str(error)), retry)
-                return site.ledger.run(work.claim.run)
+                return app.ledger.run(work.claim.run)
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
-        run = site.ledger.run(work.claim.run)
+        run = app.ledger.run(work.claim.run)
         if retry and run.reason is Reason.APPROVAL and not run.approval:
-            site.ledger.requeue(work.claim)  # A child's verdict came as it parked.
-            return site.ledger.run(run.id)
+            app.ledger.requeue(work.claim)  # A child's verdict came as it parked.
+            return app.ledger.run(run.id)
         if parent and run.state is State.QUEUED:
             # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
             return replace(run, state=State.WAITING, reason=stop.reason)
@@ -91,13 +91,13 @@ async def execute(
 
 @contextmanager
 def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
-    journal.trace = trace_run(journal.site, journal.run, parent.trace if parent else None)
+    journal.trace = trace_run(journal.app, journal.run, parent.trace if parent else None)
     try:
         yield journal
     finally:
         if journal.trace:
             with suppress(StorageError):
-                journal.trace.end(journal.site.ledger.stored_run(journal.run.id))
+                journal.trace.end(journal.app.ledger.stored_run(journal.run.id))
 
 
 def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] | None = None) -> None:
@@ -115,17 +115,17 @@ def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] 
         return
     if state is not State.CANCELLED and journal.state is not State.RUNNING:
         journal.record(StateChanged(State.RUNNING))
-    detail = stop.detail and journal.site.secrets.hide(stop.detail)
+    detail = stop.detail and journal.app.secrets.hide(stop.detail)
     change = StateChanged(state, stop.reason, detail)
     if retry and stop.reason is Reason.INTERRUPTED and (delay := retry(journal.run)) is not None:
         again = f"It is tried again in {delay:g} seconds." if delay else ""
         journal.record()  # its time
-        journal.site.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
+        journal.app.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
         journal.catch_up()
         return
     journal.record(change, output=stop.output)
     if not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
-        notify(journal.site, journal.run.id)
+        notify(journal.app, journal.run.id)
 
 
 def _own_checkout(journal: Journal) -> "Checkout | None":
@@ -134,7 +134,7 @@ def _own_checkout(journal: Journal) -> "Checkout | None":
         return None
     from retinue.services.context.worktrees import Checkout
 
-    return Checkout(journal.site, journal.run, journal.run.worktree)
+    return Checkout(journal.app, journal.run, journal.run.worktree)
 
 
 def _keep_work(journal: Journal) -> None:
@@ -147,33 +147,33 @@ def _keep_work(journal: Journal) -> None:
 
 def _cancel_children(journal: Journal) -> None:
     """Those that were parked, or had not had their turn."""
-    site = journal.site
-    for child in children.unended(site, journal.run.id):
+    app = journal.app
+    for child in children.unended(app, journal.run.id):
         if child.member:
             from retinue.services.team.replies import call_off
 
-            call_off(site, child)
-        elif claim := site.ledger.claims.take(child.id, under=journal.claim):
+            call_off(app, child)
+        elif claim := app.ledger.claims.take(child.id, under=journal.claim):
             with claim:
                 conclude(
-                    Journal(site, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
+                    Journal(app, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
                 )
 
 
-async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[Stop] | None") -> Stop:
-    async def execute_child(child: Work, parent: Journal) -> Run:
+async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Future[Stop] | None") -> Stop:
+    async def execute_child(child: ClaimedRun, parent: Journal) -> Run:
         return await execute(
-            journal.site, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
+            journal.app, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
         )
 
-    if journal.site.is_clustered(journal.line[-1].run):
+    if journal.app.is_clustered(journal.ancestry[-1].run):
         from retinue.services.cluster.ceiling import capped
 
-        journal.mandate = capped(journal.site.at(journal.workspace), journal.mandate)
-    performance = Performance(journal, Delegation(journal, execute_child))
-    performing = asyncio.create_task(_perform(journal, work, performance))
+        journal.spec = capped(journal.app.at(journal.workspace), journal.spec)
+    ctx = LiveRunContext(journal, Delegation(journal, execute_child))
+    performing = asyncio.create_task(_perform(journal, work, ctx))
     tasks = [performing, asyncio.create_task(_watch(journal))]
-    endings = [*tasks, performance.aborted, *([interrupt] if interrupt else [])]
+    endings = [*tasks, ctx.aborted, *([interrupt] if interrupt else [])]
     try:
         done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         journal.stopping = _stop_of(next(ending for ending in endings if ending in done))
@@ -183,7 +183,7 @@ async def _first_stop(journal: Journal, work: Work, interrupt: "asyncio.Future[S
     finally:
         for task in tasks:
             task.cancel()
-        ending, *_ = await asyncio.gather(*tasks, performance.close(), return_exceptions=True)
+        ending, *_ = await asyncio.gather(*tasks, ctx.close(), return_exceptions=True)
         if (
             isinstance(ending, Stop)
             and ending is not journal.stopping
@@ -206,24 +206,24 @@ def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
         return Stop(Reason.INTERNAL_ERROR, describe_bug(error))
 
 
-async def _perform(journal: Journal, work: Work, performance: Performance) -> Stop:
-    for event in journal.site.ledger.events(journal.run.id) if work.new else ():
+async def _perform(journal: Journal, work: ClaimedRun, ctx: LiveRunContext) -> Stop:
+    for event in journal.app.ledger.events(journal.run.id) if work.new else ():
         journal.announce(event)
     died = StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died.")
-    host = journal.site.ledger.host
+    host = journal.app.ledger.host
     running = StateChanged(State.RUNNING, detail=f"On {host}." if host else None)
     journal.record(*([died] if journal.state is State.RUNNING else []), running)
     journal.enforce()
     if checkout := _own_checkout(journal):
         await asyncio.to_thread(checkout.prepare)
-    await performance.prepare()
+    await ctx.prepare()
     recovery.settle_or_park(journal)
-    return Stop(Reason.ANSWERED, output=await work.driver.perform(performance))
+    return Stop(Reason.ANSWERED, output=await work.driver.perform(ctx))
 
 
 async def _watch(journal: Journal) -> NoReturn:
     """Raises `Stop` when somebody cancels the run or its time is up."""
-    ledger, cursor, looked = journal.site.ledger, 0, 0.0
+    ledger, cursor, looked = journal.app.ledger, 0, 0.0
     while True:
         await asyncio.sleep(0)
         before, cursor = cursor, await ledger.wait_for_change(cursor, _WATCH_SECONDS, journal.run.id)

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from retinue.core.ports.drivers import Attendant, StayingAttendant
+from retinue.core.ports.drivers import Attendant, HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop
 from retinue.ledger.claims import Claim
-from retinue.services.context.app import Site
-from retinue.services.runs.execution import Work, execute
+from retinue.services.context.app import AppContext
+from retinue.services.runs.execution import ClaimedRun, execute
 from retinue.system.locks import Lock
 
 _STOPS = {
@@ -47,24 +47,24 @@ def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
             loop.remove_signal_handler(number)
 
 
-async def execute_as_main(site: Site, work: Work, attendant: Attendant) -> Run:
+async def execute_as_main(app: AppContext, work: ClaimedRun, attendant: Attendant) -> Run:
     """Execute one run as this process's only job."""
     with signals_as_stops() as interrupt:
         try:
-            return await execute(site, work, attendant, interrupt)
+            return await execute(app, work, attendant, interrupt)
         finally:
             await work.driver.close()
 
 
-def detach(site: Site, claim: Claim) -> Run:
+def detach(app: AppContext, claim: Claim) -> Run:
     """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
     descriptor = claim.lock.descriptor
     with claim:
-        run = site.ledger.run(claim.run)  # as it is before the executor's first event
+        run = app.ledger.run(claim.run)  # as it is before the executor's first event
         # -P keeps the repository's own modules off the import path.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
-            env=site.environ,
+            env=app.environ,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -78,12 +78,12 @@ def detach(site: Site, claim: Claim) -> Run:
 
 
 def _take_over(run: str, lock: Lock) -> None:
-    from retinue.services.runs.resumption import take_up
+    from retinue.services.runs.resumption import restore_run
 
-    with Site(Path()) as site:
-        claim = site.ledger.claims.take(run, inherited=lock)
+    with AppContext(Path()) as app:
+        claim = app.ledger.claims.take(run, inherited=lock)
         assert claim, "the lock was inherited"
-        asyncio.run(execute_as_main(site, take_up(site, claim), StayingAttendant(on_hold=lambda _: None)))
+        asyncio.run(execute_as_main(app, restore_run(app, claim), HoldingAttendant(on_hold=lambda _: None)))
 
 
 if __name__ == "__main__":

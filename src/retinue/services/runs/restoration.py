@@ -9,14 +9,14 @@ from retinue.core.errors import ConflictError, NotFoundError, RetinueError, Usag
 from retinue.core.ports.drivers import Driver
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.run import Run, short
-from retinue.core.runs.spec import Definition, Mandate
+from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
-from retinue.services.admission.agents import Roster
+from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.preflight import require_route
 from retinue.services.admission.review import build_driver
 from retinue.services.admission.skills.tool import skill_tools
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.runs.direct import direct_tool
 
@@ -24,37 +24,37 @@ if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
 
 
-def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
+def restore_driver(app: AppContext, run: Run, tools: Sequence[Tool]) -> Driver:
     """The driver that the run began with. A changed definition or tool is refused."""
-    site.require_here(run)
-    mandate, workspace = site.ledger.mandate(run.id), site.workspace_of(run)
+    app.require_here(run)
+    spec, workspace = app.ledger.spec(run.id), app.workspace_of(run)
     if not workspace.root.is_dir():
         message = f"The workspace of run {short(run.id)}, {workspace.root}, is gone."
         raise NotFoundError("workspace_not_found", message, "Put it back, or cancel the run.")
-    if run.provider == DIRECT and not mandate.tools:  # a sync, since a direct call has its one tool
+    if run.provider == DIRECT and not spec.tools:  # a sync, since a direct call has its one tool
         from retinue.services.sync.driver import SyncDriver
 
-        return SyncDriver.restore(site.at(workspace), mandate)
+        return SyncDriver.restore(app.at(workspace), spec)
     if run.provider == DIRECT:
-        definition, tools = mandate.definition, [direct_tool(site, mandate)]
+        definition, tools = spec.definition, [direct_tool(app, spec)]
     else:
         # A worker does not have the agents of whoever asked.
-        roster = None if run.url else Roster(site, workspace, with_team=False)
-        definition = roster.load(roster.find(run.agent)) if roster else mandate.definition
-        tools = [*tools, *skill_tools(site, workspace, mandate.tools)]
-    if definition != mandate.definition:
+        agents = None if run.url else AgentRegistry(app, workspace, with_team=False)
+        definition = agents.load(agents.find(run.agent)) if agents else spec.definition
+        tools = [*tools, *skill_tools(app, workspace, spec.tools)]
+    if definition != spec.definition:
         hint = "Restore the agent's file"
         raise _changed(
-            run, "definition", _definition_lines(mandate.definition), _definition_lines(definition), hint
+            run, "definition", _definition_lines(spec.definition), _definition_lines(definition), hint
         )
     driver = build_driver(
-        site, definition, mandate.model, tools, None if run.provider == DIRECT else _apis(site, mandate)
+        app, definition, spec.model, tools, None if run.provider == DIRECT else _apis(app, spec)
     )
-    if _tool_lines(driver.tools) != _tool_lines(mandate.tools):
+    if _tool_lines(driver.tools) != _tool_lines(spec.tools):
         hint = "Resume it with the same tools (from Python, if it was given functions)"
-        raise _changed(run, "tools", _tool_lines(mandate.tools), _tool_lines(driver.tools), hint)
-    profile = site.providers[definition.settings.provider]
-    if profile.command and mandate.trusted and not is_trusted(site, workspace, profile):
+        raise _changed(run, "tools", _tool_lines(spec.tools), _tool_lines(driver.tools), hint)
+    profile = app.providers[definition.settings.provider]
+    if profile.command and spec.trusted and not is_trusted(app, workspace, profile):
         # It would load the repository's hooks and servers as they are now.
         message = f"The workspace is not trusted as it stands, and it was when run {short(run.id)} began."
         hint = f"Look at what changed, then run `retinue trust` there and `retinue resume {short(run.id)}`."
@@ -63,12 +63,12 @@ def restore_driver(site: Site, run: Run, tools: Sequence[Tool]) -> Driver:
     return driver
 
 
-def _apis(site: Site, mandate: Mandate) -> "Apis | None":
-    if not mandate.apis:
+def _apis(app: AppContext, spec: RunSpec) -> "Apis | None":
+    if not spec.apis:
         return None
     from retinue.services.admission.apis import Apis
 
-    return Apis.recall(site, mandate.apis)
+    return Apis.recall(app, spec.apis)
 
 
 def _changed(run: Run, part: str, then: list[str], now: list[str], hint: str) -> RetinueError:
@@ -86,7 +86,7 @@ def _changed(run: Run, part: str, then: list[str], now: list[str], hint: str) ->
     )
 
 
-def _definition_lines(definition: Definition) -> list[str]:
+def _definition_lines(definition: AgentDefinition) -> list[str]:
     return [*_json_lines(definition.settings), *definition.prompt.split("\n")]
 
 

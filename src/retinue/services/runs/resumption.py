@@ -16,48 +16,50 @@ from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.drivers.registry import DIRECT
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context import children
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.context.journal import Journal
 from retinue.services.context.texts import checked_message, checked_text
 from retinue.services.effects import recovery
 from retinue.services.effects.approval import commit_verdict
-from retinue.services.runs.execution import Work
+from retinue.services.runs.execution import ClaimedRun
 from retinue.services.runs.restoration import restore_driver
 
 _Held = TypeVar("_Held", bound=Claim | None)
 
 
-def resume(site: Site, run: Run, tools: Sequence[Tool] = ()) -> Work | Run:
+def resume(app: AppContext, run: Run, tools: Sequence[Tool] = ()) -> ClaimedRun | Run:
     """Work to execute, or the run itself if it has completed. A tree is always carried on from its root."""
-    require_outsider(site, "resume a run")
+    require_outsider(app, "resume a run")
     if run.state is State.COMPLETED:
         return run
     if run.member:
         from retinue.services.team import replies
 
-        return replies.resume(site, run)
+        return replies.resume(app, run)
     if not run.state.ended:
-        run = site.ledger.run(run.root)
-    with _released_on_failure(_own_unended(site, run)) as claim:
-        if run.url or (run.queued and site.ledger.is_elsewhere(run)):
-            return _go_on(site, claim, tools)
-        return Work(claim, restore_driver(site, run, tools))
+        run = app.ledger.run(run.root)
+    with _released_on_failure(_own_unended(app, run)) as claim:
+        if run.url or (run.queued and app.ledger.is_elsewhere(run)):
+            return _go_on(app, claim, tools)
+        return ClaimedRun(claim, restore_driver(app, run, tools))
 
 
-def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()) -> Work | Run:
+def decide(
+    app: AppContext, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()
+) -> ClaimedRun | Run:
     """Commit a verdict. Returns work to execute, or the tree's root if its owner carries it on."""
-    require_outsider(site, "approve or deny a call")
+    require_outsider(app, "approve or deny a call")
     if verdict.approved:
-        require_person(site, "approve a call")
-    ledger = site.ledger
+        require_person(app, "approve a call")
+    ledger = app.ledger
     root = ledger.stored_run(approval.run).root
     claim = ledger.claims.take(root) if ledger.other_holder(root) or not ledger.is_owned(root) else None
     with _released_on_failure(claim):
-        commit_verdict(site, approval, verdict)
+        commit_verdict(app, approval, verdict)
     # An owner either wakes and runs on, or is parking the run and lets go once a program's calls end.
     providers = {ledger.stored_run(run).provider for run in (approval.run, root)}
-    has_program = any(profile.command for name, profile in site.providers.items() if name in providers)
+    has_program = any(profile.command for name, profile in app.providers.items() if name in providers)
     deadline = time.monotonic() + OWNER_SECONDS + LAST_CALLS_SECONDS * has_program
     while (
         claim is None
@@ -66,38 +68,38 @@ def decide(site: Site, approval: Approval, verdict: Verdict, tools: Sequence[Too
     ):
         claim = ledger.claims.take(root)
     if claim and ledger.stored_run(approval.run).state is State.QUEUED:
-        return _go_on(site, claim, tools)
+        return _go_on(app, claim, tools)
     if claim:
         claim.release()
     return ledger.run(root)
 
 
 def reconcile(
-    site: Site, run: Run, *, happened: bool, message: str | None, tools: Sequence[Tool] = ()
-) -> Work | Run:
+    app: AppContext, run: Run, *, happened: bool, message: str | None, tools: Sequence[Tool] = ()
+) -> ClaimedRun | Run:
     """Commit what a person found out about the call that is in doubt."""
     from retinue.services.team import replies
 
-    require_outsider(site, "reconcile a run")
+    require_outsider(app, "reconcile a run")
     if run.member:
-        return replies.reconcile(site, run, happened=happened)
-    message = checked_message(site, message)
+        return replies.reconcile(app, run, happened=happened)
+    message = checked_message(app, message)
 
     def record(journal: Journal) -> bool:
-        for child in children.unended(site, journal.run.id):
+        for child in children.unended(app, journal.run.id):
             if child.member and child.reason is Reason.RECONCILIATION:
-                return bool(replies.reconcile(site, child, happened=happened))
+                return bool(replies.reconcile(app, child, happened=happened))
         for intent in (in_doubt := recovery.settle(journal))[:1]:
             recovery.record_finding(journal, intent, happened=happened, message=message)
         return bool(in_doubt)
 
-    return _supply(site, run, record, tools, "nothing_to_reconcile", "has no call in doubt")
+    return _supply(app, run, record, tools, "nothing_to_reconcile", "has no call in doubt")
 
 
-def answer(site: Site, run: Run, text: str, tools: Sequence[Tool] = ()) -> Work | Run:
+def answer(app: AppContext, run: Run, text: str, tools: Sequence[Tool] = ()) -> ClaimedRun | Run:
     """Commit a person's answer to the question that the run waits with."""
-    require_outsider(site, "answer a question")
-    text = checked_text(site, text)
+    require_outsider(app, "answer a question")
+    text = checked_text(app, text)
     if run.member:
         message = f"Run {short(run.id)} is a request to a member."
         raise ConflictError("no_question", message, f"Use `retinue reply {short(run.id)} TEXT`.")
@@ -107,70 +109,70 @@ def answer(site: Site, run: Run, text: str, tools: Sequence[Tool] = ()) -> Work 
             recovery.record_answer(journal, question, text)
         return bool(question)
 
-    return _supply(site, run, record, tools, "no_question", "waits for no answer")
+    return _supply(app, run, record, tools, "no_question", "waits for no answer")
 
 
 def _supply(
-    site: Site, run: Run, record: Callable[[Journal], bool], tools: Sequence[Tool], code: str, lack: str
-) -> Work | Run:
-    root = run if run.state.ended else site.ledger.run(run.root)
-    with _released_on_failure(_own_unended(site, root)) as claim:
-        if not _record_in_tree(site, claim, record):
+    app: AppContext, run: Run, record: Callable[[Journal], bool], tools: Sequence[Tool], code: str, lack: str
+) -> ClaimedRun | Run:
+    root = run if run.state.ended else app.ledger.run(run.root)
+    with _released_on_failure(_own_unended(app, root)) as claim:
+        if not _record_in_tree(app, claim, record):
             raise ConflictError(code, f"Run {short(run.id)} {lack}.", f"See `retinue show {short(run.id)}`.")
-    return _go_on(site, claim, tools)
+    return _go_on(app, claim, tools)
 
 
-def _record_in_tree(site: Site, claim: Claim, record: Callable[[Journal], bool]) -> bool:
+def _record_in_tree(app: AppContext, claim: Claim, record: Callable[[Journal], bool]) -> bool:
     """In the first run that it applies to, in the order in which the tree would go on."""
-    for child in children.unended(site, claim.run):
+    for child in children.unended(app, claim.run):
         if child.member:
             continue
-        with _own_unended(site, child) as its_claim:
-            if _record_in_tree(site, its_claim, record):
+        with _own_unended(app, child) as its_claim:
+            if _record_in_tree(app, its_claim, record):
                 return True
-    journal = Journal(site, claim, Attendant())
+    journal = Journal(app, claim, Attendant())
     if (applied := record(journal)) and journal.state is State.WAITING:
         journal.record(StateChanged(State.QUEUED))
     return applied
 
 
-def _go_on(site: Site, claim: Claim, tools: Sequence[Tool]) -> Work | Run:
+def _go_on(app: AppContext, claim: Claim, tools: Sequence[Tool]) -> ClaimedRun | Run:
     """After a person's decision. What came from the queue goes back there."""
-    if not site.ledger.stored_run(claim.run).queued:
-        return take_up(site, claim, tools)
+    if not app.ledger.stored_run(claim.run).queued:
+        return restore_run(app, claim, tools)
     with claim:
         try:
-            site.ledger.requeue(claim)
+            app.ledger.requeue(claim)
         except ConflictError as conflict:
             if conflict.code != CLAIM_LOST:  # or a cluster's worker has it already
                 raise
-        return site.ledger.run(claim.run)
+        return app.ledger.run(claim.run)
 
 
-def take_up(site: Site, claim: Claim, tools: Sequence[Tool] = ()) -> Work:
+def restore_run(app: AppContext, claim: Claim, tools: Sequence[Tool] = ()) -> ClaimedRun:
     """Work for a run that is ready to go on. If it cannot, it is parked with the reason."""
     with _released_on_failure(claim):
         try:
-            return Work(claim, restore_driver(site, site.ledger.run(claim.run), tools))
+            return ClaimedRun(claim, restore_driver(app, app.ledger.run(claim.run), tools))
         except RetinueError as error:
-            if site.ledger.stored_run(claim.run).state.active:
-                detail = site.secrets.hide(str(error))
-                site.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, detail))
+            if app.ledger.stored_run(claim.run).state.active:
+                detail = app.secrets.hide(str(error))
+                app.ledger.record(claim, StateChanged(State.WAITING, Reason.INTERRUPTED, detail))
             error.message = f"That is recorded, but run {short(claim.run)} cannot go on yet. {error.message}"
             raise
 
 
-def _own_unended(site: Site, run: Run) -> Claim:
+def _own_unended(app: AppContext, run: Run) -> Claim:
     name = short(run.id)
     deadline = time.monotonic() + OWNER_SECONDS
-    while not (claim := site.ledger.claims.take(run.id)):
+    while not (claim := app.ledger.claims.take(run.id)):
         # An owner lets go just after it has parked or ended its run. Only for an approval may it stay.
-        stored = site.ledger.stored_run(run.id)
+        stored = app.ledger.stored_run(run.id)
         if stored.state.active or stored.reason is Reason.APPROVAL or time.monotonic() > deadline:
             raise ConflictError(
                 "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
             )
-    if (state := site.ledger.run(run.id).state).ended:
+    if (state := app.ledger.run(run.id).state).ended:
         claim.release()
         hint = f"Follow it up with `retinue ask {run.agent} PROMPT --continue {name}`."
         message = f"Run {name} has ended: it is {state}."

@@ -6,27 +6,27 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack
 
 from retinue.core.runs.events import Deadlocked, Event
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 # An executor's death writes nothing, so the claim is looked at this often.
 _LOOK_SECONDS = 0.2
 
 
 async def follow(
-    site: Site, run: str, after: int = 0, timeout: float = math.inf, *, reads: bool = True
+    app: AppContext, run: str, after: int = 0, timeout: float = math.inf, *, reads: bool = True
 ) -> AsyncIterator[Event]:
     """The events after number `after`, until the run has ended or parked or the time is up.
 
     A request to a member is offered again meanwhile, and a deadlock ends its sender's wait.
     A sender that `reads` the end gets no notice of it.
     """
-    ledger, deadline, vigil = site.reader, time.monotonic() + timeout, None
+    ledger, deadline, vigil = app.reader, time.monotonic() + timeout, None
     begun = ledger.last_seq(run)
     with ExitStack() as stack:
         if (followed := ledger.stored_run(run)).member:
-            from retinue.services.team.waiting import Vigil
+            from retinue.services.team.waiting import RequestWatcher
 
-            vigil = stack.enter_context(Vigil(site, followed))
+            vigil = stack.enter_context(RequestWatcher(app, followed))
         while True:
             cursor, state = ledger.cursor(), ledger.run(run).state
             is_over = not state.active

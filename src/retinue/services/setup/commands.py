@@ -9,20 +9,20 @@ from retinue.core.errors import NotFoundError, UsageError, suggest
 from retinue.core.ports.providers import Profile
 from retinue.services.admission.skills.reading import Skill, files_of, read_skill
 from retinue.services.admission.skills.sources import offered_skills
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.receipts import Receipt
 from retinue.services.setup.survey import Survey
 
 
-class Order(Struct, frozen=True, omit_defaults=True):
+class SetupRequest(Struct, frozen=True, omit_defaults=True):
     act: Literal["setup", "refresh", "uninstall", "install skills", "remove skills"]
     skills: tuple[str, ...] = ()
     """Names, and absolute paths of the user's own."""
     providers: tuple[str, ...] = ()
 
 
-def survey_for(site: Site, order: Order) -> Survey:
-    survey = Survey(site)
+def survey_for(app: AppContext, order: SetupRequest) -> Survey:
+    survey = Survey(app)
     match order.act:
         case "setup":
             _set_up(survey)
@@ -38,7 +38,7 @@ def survey_for(site: Site, order: Order) -> Survey:
 
 
 def offered(survey: Survey) -> dict[str, Skill]:
-    skills, faults = offered_skills(survey.site)
+    skills, faults = offered_skills(survey.app)
     for fault in faults:
         survey.warn("skill", fault.message, fault.hint)
     return skills
@@ -93,7 +93,7 @@ def _uninstall(survey: Survey) -> None:
         survey.remove_server(receipt)
 
 
-def _install_skills(survey: Survey, order: Order) -> None:
+def _install_skills(survey: Survey, order: SetupRequest) -> None:
     skills, chosen = offered(survey), dict[str, tuple[Skill, str]]()
     for given in order.skills or skills:
         if not (source := given if Path(given).is_absolute() else "") and given not in skills:
@@ -108,7 +108,7 @@ def _install_skills(survey: Survey, order: Order) -> None:
             survey.skill(profile, skill, source)
 
 
-def _remove_skills(survey: Survey, order: Order) -> None:
+def _remove_skills(survey: Survey, order: SetupRequest) -> None:
     providers = [each.id for each in _providers(survey, order.providers)] if order.providers else None
     receipts = [each for each in survey.recorded("skill") if not providers or each.provider in providers]
     names = {Path(each.copy).name for each in receipts}
@@ -122,7 +122,7 @@ def _remove_skills(survey: Survey, order: Order) -> None:
 
 
 def _providers(survey: Survey, names: tuple[str, ...]) -> list[Profile]:
-    known = {name: each for name, each in survey.site.providers.items() if each.skills}
+    known = {name: each for name, each in survey.app.providers.items() if each.skills}
     for name in names:
         if name not in known:
             message = f"`{name}` is no provider whose skills Retinue knows."

@@ -3,16 +3,16 @@
 import os
 
 from retinue.core.health import Finding
-from retinue.services.context.app import Site
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.context.app import AppContext
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.plan import Edit
 from retinue.services.setup.survey import AREAS
 
 _REFRESH = "Run `retinue setup --refresh`."
 
 
-def findings(site: Site) -> list[Finding]:
-    survey = survey_for(site, Order("refresh"))
+def findings(app: AppContext) -> list[Finding]:
+    survey = survey_for(app, SetupRequest("refresh"))
     found = [*survey.findings, *dict.fromkeys(map(_stale, survey.edits))]
     for part, area in AREAS.items():
         if all(each.area != area for each in found):

@@ -10,9 +10,9 @@ from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.ports.drivers import Attendant
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.core.runs.run import State
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.survey import Survey
 from retinue.tools.definition import closed_spec
 
@@ -26,13 +26,13 @@ class InstallationTool:
         digest={"type": "string"},
     )
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
 
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        order = msgspec.convert(arguments["order"], Order)
+        order = msgspec.convert(arguments["order"], SetupRequest)
         try:
-            survey = survey_for(self._site, order)
+            survey = survey_for(self._app, order)
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from error
         if survey.digest != arguments["digest"]:
@@ -44,13 +44,13 @@ class InstallationTool:
         )
 
         async def perform() -> Output:
-            apply(survey.edits, self._site.folders.state, context.run)
+            apply(survey.edits, self._app.folders.state, context.run)
             return Output("\n".join(survey.steps))
 
         return Action(effect, perform)
 
 
-def carry_out(order: Order, survey: Survey) -> None:
+def carry_out(order: SetupRequest, survey: Survey) -> None:
     """The caller has the user's consent to this plan."""
     from retinue.services.runs.direct import submit_call
     from retinue.services.runs.executor import execute_as_main
@@ -58,8 +58,8 @@ def carry_out(order: Order, survey: Survey) -> None:
     if not survey.edits:
         return
     arguments = {"order": order, "digest": survey.digest}
-    work = submit_call(survey.site, InstallationTool.spec.name, arguments, allow=(Capability.EXTERNAL,))
-    run = asyncio.run(execute_as_main(survey.site, work, Attendant()))
+    work = submit_call(survey.app, InstallationTool.spec.name, arguments, allow=(Capability.EXTERNAL,))
+    run = asyncio.run(execute_as_main(survey.app, work, Attendant()))
     if run.state is not State.COMPLETED:
         hint = "Run the command again. `retinue uninstall` reverses what was done."
         raise RetinueError("setup_failed", run.detail or f"The setup is {run.state}.", hint)

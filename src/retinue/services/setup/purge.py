@@ -8,7 +8,7 @@ from pathlib import Path
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.runs.run import short
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.worktrees import Checkout
 from retinue.system.folders import CONFIG_FILE
 from retinue.system.locks import probe
@@ -36,12 +36,12 @@ _YOURS = (CONFIG_FILE, "agents")
 class Purge:
     """Planning it writes nothing."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
         self._require_quiet()
         self._checkouts: list[Checkout] = []
         self._unmerged: dict[Path, str] = {}
-        for folder in sorted(site.folders.state.glob("worktrees/*/")):
+        for folder in sorted(app.folders.state.glob("worktrees/*/")):
             try:
                 self._checkouts.append(self._merged(folder.name))
             except RetinueError as error:
@@ -49,9 +49,9 @@ class Purge:
 
     @property
     def steps(self) -> list[str]:
-        folders = self._site.folders
+        folders = self._app.folders
         own, _ = self._sorted()
-        what = "Retinue's data" if self._site.reader.address else "all runs and Retinue's other data"
+        what = "Retinue's data" if self._app.reader.address else "all runs and Retinue's other data"
         data = f"delete {what} in {folders.state} and {folders.cache}"
         return [data] * bool(own) + [
             f"remove the merged worktree and branch {each.branch}" for each in self._checkouts
@@ -60,15 +60,13 @@ class Purge:
     @property
     def kept(self) -> dict[str, str]:
         """Each path with the reason."""
-        config, (_, others) = self._site.folders.config, self._sorted()
+        config, (_, others) = self._app.folders.config, self._sorted()
         yours = [config / name for name in _YOURS if (config / name).exists()]
         foreign = (path for path in others if path.parent.name != "worktrees")
         reasons = dict.fromkeys(foreign, "Retinue does not know it as its own.") | dict.fromkeys(
             yours, "It is yours."
         )
-        shared = (
-            {"the ledger on PostgreSQL": "Other hosts may share it."} if self._site.reader.address else {}
-        )
+        shared = {"the ledger on PostgreSQL": "Other hosts may share it."} if self._app.reader.address else {}
         return shared | {str(path): reason for path, reason in (reasons | self._unmerged).items()}
 
     def perform(self) -> None:
@@ -76,10 +74,10 @@ class Purge:
         for checkout in self._checkouts:
             checkout.require_merged()
             checkout.remove()
-        self._site.close()
+        self._app.close()
         for path in self._sorted()[0]:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        folders = self._site.folders
+        folders = self._app.folders
         for folder in (
             folders.cache,
             *(folders.state / name for name in _STATE if name),
@@ -91,7 +89,7 @@ class Purge:
 
     def _sorted(self) -> tuple[list[Path], list[Path]]:
         """What is Retinue's, and what is not."""
-        folders, own, others = self._site.folders, list[Path](), list[Path]()
+        folders, own, others = self._app.folders, list[Path](), list[Path]()
         patterns = {
             root / name: pattern
             for root, table in ((folders.state, _STATE), (folders.cache, _CACHE))
@@ -104,14 +102,14 @@ class Purge:
         return own, others
 
     def _merged(self, name: str) -> Checkout:
-        reader = self._site.reader
-        if not (reader.knows(name) and (checkout := Checkout.of(self._site, reader.run(name)))):
+        reader = self._app.reader
+        if not (reader.knows(name) and (checkout := Checkout.of(self._app, reader.run(name)))):
             raise RetinueError("unmerged", "It may hold a member's work. `git worktree remove` deletes it.")
         checkout.require_merged()
         return checkout
 
     def _require_quiet(self) -> None:
-        reader = self._site.reader
+        reader = self._app.reader
         users = [f"run {short(run.id)}" for run in reader.runs_under_way()]
         seated = (
             one
@@ -119,7 +117,7 @@ class Purge:
             if one.seat and not one.has_left and is_alive(one.seat.process)
         )
         users += [f"the member `{one.name}`" for one in seated]
-        with probe(self._site.folders.state / "clock.lock") as is_free:
+        with probe(self._app.folders.state / "clock.lock") as is_free:
             users += [] if is_free else ["a worker or a server"]
         if users:
             raise ConflictError("in_use", f"The data is in use by {', '.join(users)}.", "End that first.")

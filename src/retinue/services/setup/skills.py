@@ -8,8 +8,8 @@ from msgspec import Struct
 from retinue.core.errors import UsageError
 from retinue.core.health import Finding
 from retinue.services.admission.skills.sources import workspace_skills
-from retinue.services.context.app import Site
-from retinue.services.setup.commands import Order, offered, source_of, survey_for
+from retinue.services.context.app import AppContext
+from retinue.services.setup.commands import SetupRequest, offered, source_of, survey_for
 
 
 class Entry(Struct, frozen=True):
@@ -21,8 +21,8 @@ class Entry(Struct, frozen=True):
     description: str
 
 
-def inventory(site: Site) -> tuple[list[Entry], list[Finding]]:
-    survey, entries = survey_for(site, Order("refresh")), []
+def inventory(app: AppContext) -> tuple[list[Entry], list[Finding]]:
+    survey, entries = survey_for(app, SetupRequest("refresh")), []
     skills, stale = offered(survey), {edit.receipt.copy for edit in survey.edits}
     for receipt in survey.recorded("skill"):
         state: str = survey.copy(receipt).condition
@@ -35,7 +35,7 @@ def inventory(site: Site) -> tuple[list[Entry], list[Finding]]:
         entries.append(Entry(Path(receipt.copy).name, receipt.provider, state, receipt.copy, description))
     for name in skills.keys() - {entry.name for entry in entries}:
         entries.append(Entry(name, None, "available", str(skills[name].folder), skills[name].description))
-    own, faults = workspace_skills(site, site.workspace)
+    own, faults = workspace_skills(app, app.workspace)
     for name, skill in own.items():
         if skill != skills.get(name):
             entries.append(Entry(name, None, "workspace", str(skill.folder), skill.description))

@@ -13,7 +13,7 @@ from retinue.core.health import Finding
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.registration import HookFile, HookSettings, Registration
 from retinue.services.admission.skills.reading import Content, Skill, files_of
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup import target
 from retinue.services.setup.copies import Copy
 from retinue.services.setup.hooks import HookTable
@@ -29,12 +29,12 @@ _RESTORE = "`retinue setup` puts it back."
 class Survey:
     """It writes nothing and starts nothing."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, app: AppContext) -> None:
+        self.app = app
         self.edits: list[Edit] = []
         self.findings: list[Finding] = []
-        self.receipts = all_receipts(site.folders.state)
-        self._command = server_command(site.environ)
+        self.receipts = all_receipts(app.folders.state)
+        self._command = server_command(app.environ)
         self._pending: dict[Path, bytes | None] = {}
 
     @property
@@ -52,10 +52,10 @@ class Survey:
 
     def detected(self) -> list[Profile]:
         """The providers whose program is on PATH, or whose settings are there."""
-        environ = self.site.environ
+        environ = self.app.environ
         return [
             each
-            for each in self.site.providers.values()
+            for each in self.app.providers.values()
             if each.registration
             if find_program(each.command[0], environ)
             or os.path.lexists(each.registration(environ, self._command).path)
@@ -66,11 +66,11 @@ class Survey:
         found = {
             each.copy or each.path: each for each in self.receipts.values() if each.part == part and each.path
         }
-        for profile in self.site.providers.values() if part == "server" else ():
+        for profile in self.app.providers.values() if part == "server" else ():
             if profile.registration:  # A receipt that names no file is found by its own name.
-                ours = profile.registration(self.site.environ, self._command)
+                ours = profile.registration(self.app.environ, self._command)
                 for path in map(os.path.realpath, (ours.path, *ours.other_paths)):
-                    if receipt_path(self.site.folders.state, Path(path), ours.keys) in self.receipts:
+                    if receipt_path(self.app.folders.state, Path(path), ours.keys) in self.receipts:
                         found.setdefault(path, Receipt(provider=profile.id, path=path))
         return [found[place] for place in sorted(found)]
 
@@ -106,7 +106,7 @@ class Survey:
                 copy = self.copy(Receipt(provider=provider, part="hooks", copy=str(place)))
                 self._write(copy, {place: Content(ours.text.encode())}, restores=not path)
             elif ours:
-                table = HookTable(provider, ours, self.site.folders.state, self._pending)
+                table = HookTable(provider, ours, self.app.folders.state, self._pending)
                 if path and table.missing:
                     self.warn(
                         "hooks", f"{path} has lost Retinue's hook for {', '.join(table.missing)}.", _RESTORE
@@ -120,13 +120,13 @@ class Survey:
         with self.reporting("hooks"):
             if isinstance(ours := self._hooks(receipt.provider, receipt.path), HookSettings):
                 self._take(
-                    [HookTable(receipt.provider, ours, self.site.folders.state, self._pending).remove()]
+                    [HookTable(receipt.provider, ours, self.app.folders.state, self._pending).remove()]
                 )
 
     def skill(self, profile: Profile, skill: Skill, source: str = "") -> None:
         with self.reporting("skill"):
             if profile.skills:
-                place = target.real_path(profile.skills(self.site.environ)) / skill.name
+                place = target.real_path(profile.skills(self.app.environ)) / skill.name
                 label = Receipt(provider=profile.id, part="skill", copy=str(place), source=source)
                 self.renew_skill(label, skill, restores=True)
 
@@ -145,7 +145,7 @@ class Survey:
         label = Receipt(
             provider=receipt.provider, part=receipt.part, copy=receipt.copy, source=receipt.source
         )
-        return Copy(title, label, self.site.folders.state, self.receipts)
+        return Copy(title, label, self.app.folders.state, self.receipts)
 
     def warn(self, part: Part, message: str, hint: str | None) -> None:
         self._note(Finding(AREAS[part], "warning", message, hint))
@@ -188,16 +188,16 @@ class Survey:
 
     def _server(self, provider: str, path: str | None, *, remove: bool) -> Edit:
         def register(command: Sequence[str]) -> Registration:
-            known = self.site.providers[provider].registration
+            known = self.app.providers[provider].registration
             assert known
-            ours = known(self.site.environ, command)
+            ours = known(self.app.environ, command)
             return replace(ours, path=Path(path), other_paths=()) if path else ours
 
-        state = self.site.folders.state
+        state = self.app.folders.state
         return draw_up(provider, register, self._command, state, remove=remove, pending=self._pending)
 
     def _hooks(self, provider: str, path: str | None) -> HookSettings | HookFile | None:
-        if not (known := self.site.providers[provider].hooks):
+        if not (known := self.app.providers[provider].hooks):
             return None
-        ours = known(self.site.environ, hook_command(self._command[:-1], provider))
+        ours = known(self.app.environ, hook_command(self._command[:-1], provider))
         return replace(ours, path=Path(path)) if path else ours

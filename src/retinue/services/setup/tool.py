@@ -6,7 +6,7 @@ from typing import Any
 from retinue.core.errors import NotFoundError, RetinueError, UsageError, suggest
 from retinue.core.permissions.effects import Capability, Effect, FileChange
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
 from retinue.services.setup.plan import Edit, Plan, draw_up
@@ -25,8 +25,8 @@ class SetupTool:
         remove={"type": "boolean"},
     )
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
 
     def survey(self, provider: str, remove: bool = False) -> Plan:
         """Raises a `RetinueError` for settings that must be left alone."""
@@ -49,8 +49,8 @@ class SetupTool:
         async def perform() -> Output:
             if not plan.needed:
                 return Output(f"Nothing to do: {plan.summary}.")
-            self._site.make_state_folder()
-            backups = apply([edit], self._site.folders.state, context.run)
+            self._app.make_state_folder()
+            backups = apply([edit], self._app.folders.state, context.run)
             return Output(
                 "\nThe former file is kept as ".join([f"Done: {plan.summary}.", *map(str, backups)])
             )
@@ -58,12 +58,12 @@ class SetupTool:
         return Action(effect, perform, preview=lambda: plan.diff)
 
     def _draw_up(self, provider: str, remove: bool) -> Edit:
-        known = {name: each.registration for name, each in self._site.providers.items() if each.registration}
+        known = {name: each.registration for name, each in self._app.providers.items() if each.registration}
         if provider not in known:
             message = f"`{provider}` is no provider whose settings Retinue knows."
             raise NotFoundError("provider_not_found", message, suggest(provider, known))
-        register, command = partial(known[provider], self._site.environ), server_command(self._site.environ)
+        register, command = partial(known[provider], self._app.environ), server_command(self._app.environ)
         try:
-            return draw_up(provider, register, command, self._site.folders.state, remove=remove, pending={})
+            return draw_up(provider, register, command, self._app.folders.state, remove=remove, pending={})
         except OSError as error:
             raise UsageError("bad_settings", f"Cannot read {error.filename}: {error.strerror}.") from error

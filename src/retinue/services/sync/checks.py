@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from retinue.config.repository import check_argv
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.policy import Decision, Policy
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Action, ToolContext
 from retinue.core.runs.transcript import ToolCall
 from retinue.services.sync.limits import CHECK_OUTPUT_CHARACTERS
@@ -29,12 +29,12 @@ class _RepeatableExec:
         return replace(action, effect=replace(action.effect, repeatable=True))
 
 
-async def run_check(steps: Steps, execution: Execution, number: int, name: str, command: str) -> Check:
+async def run_check(steps: Steps, ctx: RunContext, number: int, name: str, command: str) -> Check:
     """`number` is the round's."""
     arguments = msgspec.json.encode({"argv": check_argv(command), "timeout": EXEC_MAX_SECONDS}).decode()
     result = await steps.gated(
         f"check:{number}:{name}",
-        lambda call: execution.call(ToolCall(call, execute.spec.name, arguments), _RepeatableExec()),
+        lambda call: ctx.call(ToolCall(call, execute.spec.name, arguments), _RepeatableExec()),
     )
     output = result.text
     if result.error == "denied":

@@ -14,8 +14,8 @@ from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.git import Git, terminated
-from retinue.services.sync.protected_files import Holdings
-from retinue.services.sync.spec import Place
+from retinue.services.sync.protected_files import ProtectedFiles
+from retinue.services.sync.spec import ApiPaths
 from retinue.tools.text import printable
 
 _UNDER_WAY = {
@@ -69,8 +69,8 @@ def unsaved_work(git: Git) -> Unsaved:
 
 def draft(
     git: Git,
-    places: Sequence[Place],
-    holdings: Holdings,
+    places: Sequence[ApiPaths],
+    holdings: ProtectedFiles,
     edited: Iterable[str],
     unsaved: Unsaved,
     message: str,
@@ -133,7 +133,7 @@ def _require_calm(git: Git) -> None:
             raise UsageError("git_busy", message, f"Finish it, or run `git {operation} --abort`.")
 
 
-def _generated_before(git: Git, places: Sequence[Place]) -> Iterable[str]:
+def _generated_before(git: Git, places: Sequence[ApiPaths]) -> Iterable[str]:
     """As the last commit has them, so that those which are generated no more are deleted."""
     for place in places:
         output = os.path.relpath(os.path.realpath(git.folder / place.output), git.folder)

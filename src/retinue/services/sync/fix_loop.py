@@ -6,18 +6,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from retinue.codegen.runner.ownership import RECORDS_FOLDER
-from retinue.core.ports.drivers import Errand, Execution
+from retinue.core.ports.drivers import DelegationRequest, RunContext
 from retinue.core.runs.run import Reason, Run, State, Stop, short
 from retinue.services.context import children
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.sync.committing import Unsaved, unsaved_work
 from retinue.services.sync.flags import flags
 from retinue.services.sync.git import Git
 from retinue.services.sync.limits import FIX_ROUNDS, REPORTED_EDITS
 from retinue.services.sync.prompts import brief
-from retinue.services.sync.protected_files import Digests, Holdings, differing
+from retinue.services.sync.protected_files import Digests, ProtectedFiles, differing
 from retinue.services.sync.reporting.report import Flag, Report
-from retinue.services.sync.spec import Order
+from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.steps import Steps
 from retinue.services.sync.tree import Inventory, Tree
 
@@ -28,14 +28,16 @@ class _Spent(Stop):
     """The budget allows no further round."""
 
 
-class Mending:
-    def __init__(self, site: Site, execution: Execution, steps: Steps, git: Git, holdings: Holdings) -> None:
+class FixLoop:
+    def __init__(
+        self, app: AppContext, ctx: RunContext, steps: Steps, git: Git, holdings: ProtectedFiles
+    ) -> None:
         self.rounds = 0
         self.edited: list[str] = []
         self.unsaved: Unsaved = {}
-        self._site, self._execution, self._steps, self._git = site, execution, steps, git
+        self._app, self._ctx, self._steps, self._git = app, ctx, steps, git
         self._holdings = holdings
-        self._order = order = Order.of(execution.mandate)
+        self._order = order = SyncSettings.of(ctx.spec)
         self._agent = order.wishes.agent or ""
         own = [git.folder / place.output / RECORDS_FOLDER for place in order.places]
         written = filter(None, [*own, order.wishes.report])
@@ -80,8 +82,8 @@ class Mending:
         except _Spent as spent:
             self.rounds, self._last = self.rounds - 1, spent
             return False
-        run = self._site.ledger.run(self._execution.run)
-        self._child = self._site.ledger.run_with_key(run.workspace, children.key_of(run, result.call))
+        run = self._app.ledger.run(self._ctx.run)
+        self._child = self._app.ledger.run_with_key(run.workspace, children.key_of(run, result.call))
         has_edited = await self._take_in_edits()
         self._last = self._verdict_on(self._child, result.text, has_edited=has_edited)
         return has_edited
@@ -123,15 +125,15 @@ class Mending:
 
     async def _delegate(self, report: Report, call: str) -> None:
         try:
-            self._execution.enforce(*_SPENDING)
+            self._ctx.enforce(*_SPENDING)
         except Stop as stop:
             raise stop if stop.reason is Reason.CANCELLED else _Spent(stop.reason, stop.detail) from None
-        profile = self._site.providers.get(self._child.provider) if self._child else None
+        profile = self._app.providers.get(self._child.provider) if self._child else None
         can_go_on = profile and profile.capabilities.continues
-        earlier, mandate = self._child if can_go_on else None, self._execution.mandate
+        earlier, spec = self._child if can_go_on else None, self._ctx.spec
         prompt = brief(report, is_known=bool(earlier))
-        await self._execution.delegate(
-            call, Errand(self._agent, prompt, earlier, mandate.budget, mandate.model, self._order.apis)
+        await self._ctx.delegate(
+            call, DelegationRequest(self._agent, prompt, earlier, spec.budget, spec.model, self._order.apis)
         )
 
     def _verdict_on(self, child: Run | None, said: str, *, has_edited: bool) -> Stop | None:

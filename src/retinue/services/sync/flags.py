@@ -8,9 +8,9 @@ from pathlib import Path
 from retinue.config.repository import check_argv
 from retinue.core.permissions.shell import likely_commands, script_of
 from retinue.services.sync.limits import FLAG_CHARACTERS
-from retinue.services.sync.protected_files import Digests, Holdings
+from retinue.services.sync.protected_files import Digests, ProtectedFiles
 from retinue.services.sync.reporting.report import Flag
-from retinue.services.sync.spec import Order
+from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.suspects import (
     is_configuration,
     is_test,
@@ -19,7 +19,9 @@ from retinue.services.sync.suspects import (
 from retinue.services.sync.tree import Entry, Inventory
 
 
-def flags(root: Path, order: Order, holdings: Holdings, inventory: Inventory, changes: Digests) -> list[Flag]:
+def flags(
+    root: Path, order: SyncSettings, holdings: ProtectedFiles, inventory: Inventory, changes: Digests
+) -> list[Flag]:
     commands = set(_programs(order.checks.values()))
     outputs = tuple(f"{os.path.normpath(place.output)}/" for place in order.places)
     found = []

@@ -7,34 +7,34 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from retinue.codegen.runner.catalog import Catalog
-from retinue.codegen.runner.gather import Reach, UnavailableError, gather, graphql_files
+from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather, graphql_files
 from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
 from retinue.services.sync.baseline import owned_files
-from retinue.services.sync.spec import Place
+from retinue.services.sync.spec import ApiPaths
 from retinue.system.files import current_digest
 
 Digests = dict[str, str | None]
 """By path from the workspace's root."""
 
 
-class Holdings(Struct, frozen=True):
+class ProtectedFiles(Struct, frozen=True):
     settings: Digests
     """`retinue.toml`, and the workspace's own generators."""
     schemas: Digests
     generated: Digests
 
     @classmethod
-    def find(cls, root: Path, places: Sequence[Place]) -> "Holdings":
+    def find(cls, root: Path, places: Sequence[ApiPaths]) -> "ProtectedFiles":
         schemas = (path for place in places for path in _schema_files(root, place.source))
         generated = (path for place in places for path in _generated_files(root / place.output))
         return cls(settings_of(root), _digests(root, schemas), _digests(root, generated))
 
-    def breaches(self, now: "Holdings") -> list[str]:
+    def breaches(self, now: "ProtectedFiles") -> list[str]:
         """What is not as it was, a line each."""
         kinds = {
             "Retinue's settings": (self.settings, now.settings),
@@ -59,7 +59,7 @@ def differing(then: Digests, now: Digests) -> list[str]:
 def settings_of(root: Path) -> Digests:
     generators: Iterable[str] = ()
     with suppress(RetinueError):
-        generators = Catalog(str(root)).own_files.values()
+        generators = GeneratorCatalog(str(root)).own_files.values()
     return _digests(root, [root / SETTINGS_FILE, *map(Path, generators)])
 
 
@@ -70,7 +70,9 @@ def _schema_files(root: Path, source: str) -> list[Path]:
     try:
         if several := graphql_files(str(file)):
             return list(map(Path, several.values()))
-        names = gather(str(file), Reach(str(root), is_trusted=lambda: False)).files  # so nothing is fetched
+        names = gather(
+            str(file), FetchScope(str(root), is_trusted=lambda: False)
+        ).files  # so nothing is fetched
     except (RetinueError, UnavailableError):
         return [file]
     return [file.parent / name for name in names]

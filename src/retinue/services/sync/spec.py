@@ -6,13 +6,13 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 
 SYNC = "sync"
 """The name that its runs go by."""
 
 
-class Wishes(Struct, frozen=True, kw_only=True):
+class SyncOptions(Struct, frozen=True, kw_only=True):
     """What the caller chooses, beside the flags that shape any run."""
 
     agent: str | None = None
@@ -29,25 +29,25 @@ class Wishes(Struct, frozen=True, kw_only=True):
         return shlex.join(words + (["--report", self.report] if self.report else []))
 
 
-class Place(Struct, frozen=True):
+class ApiPaths(Struct, frozen=True):
     """Of one API, as `retinue.toml` gives them."""
 
     source: str
     output: str
 
 
-class Order(Struct, frozen=True, kw_only=True):
-    wishes: Wishes
+class SyncSettings(Struct, frozen=True, kw_only=True):
+    wishes: SyncOptions
     apis: tuple[str, ...]
     """Those that the agent may call."""
     checks: dict[str, str]
-    places: tuple[Place, ...]
+    places: tuple[ApiPaths, ...]
     settings: str
     """The digest of the `[apis.*]` tables."""
 
     @classmethod
-    def of(cls, mandate: Mandate) -> Self:
-        return msgspec.json.decode(mandate.instructions, type=cls)
+    def of(cls, spec: RunSpec) -> Self:
+        return msgspec.json.decode(spec.instructions, type=cls)
 
     @property
     def instructions(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from retinue.core.errors import RetinueError
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.runs.events import CallFinished, Reported, StepFinished, StepStarted
 from retinue.core.runs.transcript import ToolResult
 from retinue.ledger.writer import Ledger
@@ -18,10 +18,10 @@ _Value = TypeVar("_Value")
 
 
 class Steps:
-    def __init__(self, ledger: Ledger, execution: Execution) -> None:
+    def __init__(self, ledger: Ledger, ctx: RunContext) -> None:
         self._ledger = ledger
-        self._execution = execution
-        facts = [event.fact for event in execution.history()]
+        self._ctx = ctx
+        facts = [event.fact for event in ctx.history()]
         self._finished = {fact.step: fact.artifact for fact in facts if isinstance(fact, StepFinished)}
         self._reports = [fact for fact in facts if isinstance(fact, Reported)]
 
@@ -29,9 +29,9 @@ class Steps:
         """`work` gives a value of that shape. It runs in a thread, and again if it was cut off."""
         if step not in self._finished:
             if summary:
-                self._execution.record(StepStarted(step, summary))
+                self._ctx.record(StepStarted(step, summary))
             self._finished[step] = self._store(msgspec.json.encode(await _explained(work)).decode())
-            self._execution.record(StepFinished(step, self._finished[step]))
+            self._ctx.record(StepFinished(step, self._finished[step]))
         value: _Value = msgspec.json.decode(self._ledger.artifact(self._finished[step]), type=shape)
         return value
 
@@ -53,15 +53,15 @@ class Steps:
         reported = Reported(self._store(text), self._store(fields))
         if is_new := reported not in self._reports:
             self._reports.append(reported)
-            self._execution.record(reported)
+            self._ctx.record(reported)
         return is_new
 
     def _result_of(self, call: str) -> CallFinished | None:
-        facts = (event.fact for event in self._execution.history())
+        facts = (event.fact for event in self._ctx.history())
         return next((it for it in facts if isinstance(it, CallFinished) and it.result.call == call), None)
 
     def _store(self, text: str) -> str:
-        return self._ledger.store_artifact(self._execution.hide_secrets(text).encode(), self._execution.run)
+        return self._ledger.store_artifact(self._ctx.hide_secrets(text).encode(), self._ctx.run)
 
 
 async def _explained(work: Callable[[], _Value]) -> _Value:

@@ -14,21 +14,21 @@ from retinue.config.repository import RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.digests import digest_of
 from retinue.core.errors import RetinueError
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.runs.run import Reason, Stop
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.sync import committing
 from retinue.services.sync.checks import ends, is_allowed, run_check
-from retinue.services.sync.fix_loop import Mending
+from retinue.services.sync.fix_loop import FixLoop
 from retinue.services.sync.git import Git
 from retinue.services.sync.limits import COMMIT_ATTEMPTS
 from retinue.services.sync.prompts import commit_message
-from retinue.services.sync.protected_files import Holdings, settings_of
+from retinue.services.sync.protected_files import ProtectedFiles, settings_of
 from retinue.services.sync.refresh import drift, refresh, settle
 from retinue.services.sync.reporting.rendering import as_markdown, as_text
 from retinue.services.sync.reporting.report import ApiReport, Check, Report, Result
-from retinue.services.sync.spec import Order
+from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.steps import Steps
 from retinue.system.files import write_atomically
 
@@ -37,16 +37,16 @@ class _Ending(Stop):
     """The sync's own verdict, unlike a stop that is put upon its run."""
 
 
-class Course:
-    def __init__(self, site: Site, execution: Execution) -> None:
-        self._site = site
-        self._execution = execution
-        self._root = execution.root
-        self._order = Order.of(execution.mandate)
-        self._steps = Steps(site.ledger, execution)
-        self._git = Git(self._root, site.environ)
+class SyncWorkflow:
+    def __init__(self, app: AppContext, ctx: RunContext) -> None:
+        self._app = app
+        self._ctx = ctx
+        self._root = ctx.root
+        self._order = SyncSettings.of(ctx.spec)
+        self._steps = Steps(app.ledger, ctx)
+        self._git = Git(self._root, app.environ)
         self._report = Report(result=None)
-        self._mending: Mending | None = None
+        self._mending: FixLoop | None = None
 
     async def run(self) -> str:
         try:
@@ -56,7 +56,7 @@ class Course:
             self._note(ending.detail, result=self._report.result or "failing")
             raise Stop(ending.reason, ending.detail, self._publish()) from None
         except asyncio.CancelledError:
-            if (self._execution.left("seconds") or 0) <= 0:
+            if (self._ctx.left("seconds") or 0) <= 0:
                 if self._mending:
                     self._report = await self._mending.cut_short(self._report)
                 self._note("The budget of time is spent.", result=self._report.result or "failing")
@@ -68,15 +68,17 @@ class Course:
         steps, order = self._steps, self._order
         await self._regenerate()
         has_changed = any(api.changed for api in self._report.apis)
-        is_free = all(is_allowed(each, self._execution.mandate.policy) for each in order.checks.values())
+        is_free = all(is_allowed(each, self._ctx.spec.policy) for each in order.checks.values())
         if not (has_changed or is_free or order.wishes.agent):
             self._note("The checks were not run, since nothing changed and they need `exec`.")
             self._end_unchanged()
             return
-        holdings = await steps.once("holdings", Holdings, partial(Holdings.find, self._root, order.places))
+        holdings = await steps.once(
+            "holdings", ProtectedFiles, partial(ProtectedFiles.find, self._root, order.places)
+        )
         if not order.checks:
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
-        self._mending = mending = Mending(self._site, self._execution, steps, self._git, holdings)
+        self._mending = mending = FixLoop(self._app, self._ctx, steps, self._git, holdings)
         await self._check(0, holdings)
         while not all(check.passed for check in self._report.checks):
             self._publish()
@@ -100,7 +102,7 @@ class Course:
         def regenerate() -> list[ApiReport] | str:
             try:
                 if digest_of(RepositoryConfig.load(Workspace(self._root)).apis) != self._order.settings:
-                    hint = "Commit it first." if self._root != self._site.workspace.root else "Sync again."
+                    hint = "Commit it first." if self._root != self._app.workspace.root else "Sync again."
                     return f"The [apis.*] of {SETTINGS_FILE} are not those that the sync began with. {hint}"
                 return refresh(self._root, self._environ)
             except RetinueError as error:
@@ -115,17 +117,17 @@ class Course:
             raise _Ending(Reason.GENERATION_FAILED, detail)
         self._publish()
 
-    async def _check(self, number: int, holdings: Holdings) -> None:
+    async def _check(self, number: int, holdings: ProtectedFiles) -> None:
         def faults() -> list[str]:
             try:
                 # With other settings or generators, a generation would vouch for the wrong thing.
-                breaches = holdings.breaches(Holdings.find(self._root, self._order.places))
+                breaches = holdings.breaches(ProtectedFiles.find(self._root, self._order.places))
                 return breaches or drift(self._root, self._environ)
             except RetinueError as error:
                 return [str(error)]
 
         checks = [
-            await run_check(self._steps, self._execution, number, name, command)
+            await run_check(self._steps, self._ctx, number, name, command)
             for name, command in self._order.checks.items()
         ]
         found = await self._steps.once(f"drift:{number}", list[str], faults, "generate --check")
@@ -135,7 +137,7 @@ class Course:
         )
         self._update(checks=(*checks, last))
 
-    async def _mend(self, mending: Mending, holdings: Holdings) -> None:
+    async def _mend(self, mending: FixLoop, holdings: ProtectedFiles) -> None:
         """One round. It raises the sync's ending where no further one would help."""
         if obstacle := mending.obstacle(self._report):
             raise _Ending(obstacle.reason, obstacle.detail)
@@ -148,10 +150,10 @@ class Course:
         if breach := mending.breach:
             raise _Ending(breach.reason, breach.detail)
 
-    async def _commit(self, mending: Mending, result: Result) -> None:
+    async def _commit(self, mending: FixLoop, result: Result) -> None:
         def draft() -> committing.Draft:
-            places, message = self._order.places, commit_message(self._report, self._execution.run)
-            holdings = Holdings.find(self._root, places)
+            places, message = self._order.places, commit_message(self._report, self._ctx.run)
+            holdings = ProtectedFiles.find(self._root, places)
             return committing.draft(self._git, places, holdings, mending.edited, mending.unsaved, message)
 
         for attempt in range(COMMIT_ATTEMPTS):
@@ -173,12 +175,10 @@ class Course:
     @cached_property
     def _environ(self) -> Mapping[str, str]:
         """A worktree is as trusted as its workspace while it has the same settings and generators."""
-        site, workspace = self._site, self._site.workspace
+        app, workspace = self._app, self._app.workspace
         is_twin = self._root != workspace.root and settings_of(self._root) == settings_of(workspace.root)
         return (
-            {**site.environ, "RETINUE_TRUST": "1"}
-            if is_twin and is_trusted(site, workspace)
-            else site.environ
+            {**app.environ, "RETINUE_TRUST": "1"} if is_twin and is_trusted(app, workspace) else app.environ
         )
 
     def _update(self, **fields: Any) -> None:
@@ -189,14 +189,14 @@ class Course:
 
     def _publish(self) -> str:
         """Put the report on the record and in its file, as it stands. Returns its text."""
-        report, wishes, hide = self._report, self._order.wishes, self._execution.hide_secrets
+        report, wishes, hide = self._report, self._order.wishes, self._ctx.hide_secrets
         fields = msgspec.json.encode(report).decode()
         text = hide(as_markdown(report) if wishes.markdown else as_text(report))
         if (self._steps.report(text, fields) or report.result) and wishes.report:
             is_json = os.path.splitext(wishes.report)[1].lower() == ".json"
             content = msgspec.json.format(fields) + "\n" if is_json else as_markdown(report)
             try:
-                write_atomically(Path(wishes.report), hide(content).encode(), writer=self._execution.run)
+                write_atomically(Path(wishes.report), hide(content).encode(), writer=self._ctx.run)
             except OSError as error:
                 detail = f"The report cannot be written to {wishes.report}: {error.strerror}."
                 raise Stop(Reason.INTERRUPTED, detail) from error

@@ -1,18 +1,18 @@
 """Finding a provider's seating. The settings are read only for one that is not built in."""
 
 from retinue.core.errors import UsageError, suggest
-from retinue.core.team.adapter import Seating
-from retinue.drivers.pane.adapters import SEATED, seating_of
-from retinue.services.context.app import Site
+from retinue.core.team.adapter import PaneAdapter
+from retinue.drivers.pane.adapters import PANE_PROVIDERS, built_in_adapter
+from retinue.services.context.app import AppContext
 
 
-def seating_for(site: Site, provider: str) -> Seating:
-    if provider in SEATED:
-        return seating_of(provider)
-    from retinue.drivers.pane.declared import DeclaredSeating
+def adapter_for(app: AppContext, provider: str) -> PaneAdapter:
+    if provider in PANE_PROVIDERS:
+        return built_in_adapter(provider)
+    from retinue.drivers.pane.declared import DeclaredPaneAdapter
 
-    declared = {name: each.pane for name, each in site.config.providers.items() if each.pane}
+    declared = {name: each.pane for name, each in app.config.providers.items() if each.pane}
     if provider not in declared:
-        hint = suggest(provider, [*SEATED, *declared])
+        hint = suggest(provider, [*PANE_PROVIDERS, *declared])
         raise UsageError("unsupported", f"`{provider}` cannot be launched in a pane.", hint)
-    return DeclaredSeating(declared[provider])
+    return DeclaredPaneAdapter(declared[provider])

@@ -6,29 +6,29 @@ from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run, short
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.usage import UNKNOWN_USAGE
 from retinue.core.team.members import Member, Presence
 from retinue.drivers.pane.driver import PaneDriver
 from retinue.ledger import team
-from retinue.services.admission.agents import Roster
-from retinue.services.admission.review import Admission, Request
-from retinue.services.context.app import Site
+from retinue.services.admission.agents import AgentRegistry
+from retinue.services.admission.review import Admission, RunRequest
+from retinue.services.context.app import AppContext
 from retinue.services.context.identity import caller
 from retinue.system.process_info import is_alive
 
 
-def admit_request(site: Site, roster: Roster, request: Request) -> Admission | None:
+def admit_request(app: AppContext, agents: AgentRegistry, request: RunRequest) -> Admission | None:
     """None where the member turns out to have left, so that its name is free."""
-    member = _recipient(site, roster, request)
+    member = _recipient(app, agents, request)
     if not member:
         return None
     _require_no_settings(member, request)
-    if not request.line and (sender := caller(site)) and sender.id == member.id:
+    if not request.ancestry and (sender := caller(app)) and sender.id == member.id:
         raise UsageError("asks_itself", f"This is the pane of `{member.name}`, which cannot ask itself.")
     # It grants nothing, since nothing that a member does passes the gate.
-    mandate = Mandate(
-        definition=roster.load(roster.find(member.name)),
+    spec = RunSpec(
+        definition=agents.load(agents.find(member.name)),
         model=PaneDriver.model,
         instructions="",
         tools=(),
@@ -37,22 +37,22 @@ def admit_request(site: Site, roster: Roster, request: Request) -> Admission | N
         budget=Budget(),
         unattended=False,
     )
-    return Admission(mandate, PaneDriver(), (), request, member=member)
+    return Admission(spec, PaneDriver(), (), request, member=member)
 
 
-def addressed(site: Site, run: Run, member: Member) -> Run:
-    sender = None if run.parent else caller(site)
+def addressed(app: AppContext, run: Run, member: Member) -> Run:
+    sender = None if run.parent else caller(app)
     run = replace(run, member=member.id, sender=sender.id if sender else None, queued=False)
     return replace(run, usage=UNKNOWN_USAGE, detail="It has not been offered yet.")
 
 
-def _recipient(site: Site, roster: Roster, request: Request) -> Member | None:
-    named = roster.member(request.agent)
+def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> Member | None:
+    named = agents.member(request.agent)
     if not (earlier := request.continues):
-        return named if named and _is_present(site, named) else None
-    member = team.member(site.reader, earlier.member or "")
-    is_same = member and roster.member(member.name) and (named == member or request.agent == earlier.agent)
-    if earlier.member and not (member and _is_present(site, member)):
+        return named if named and _is_present(app, named) else None
+    member = team.member(app.reader, earlier.member or "")
+    is_same = member and agents.member(member.name) and (named == member or request.agent == earlier.agent)
+    if earlier.member and not (member and _is_present(app, member)):
         message = f"The member that run {short(earlier.id)} asked has left."
         raise NotFoundError("member_not_found", message, "See `retinue team list`.")
     if not is_same:
@@ -61,18 +61,18 @@ def _recipient(site: Site, roster: Roster, request: Request) -> Member | None:
     return member
 
 
-def _is_present(site: Site, member: Member) -> bool:
+def _is_present(app: AppContext, member: Member) -> bool:
     """False for a temporary member that turns out to have left."""
     if member.saved or member.has_left or (member.seat and is_alive(member.seat.process) is not False):
         return not member.has_left
     from retinue.services.team.delivery.absence import settle
-    from retinue.services.team.presence import sight
+    from retinue.services.team.presence import check_presence
 
-    sighting = sight(site, member)
-    return sighting.presence is Presence.UNKNOWN or not settle(site, member, sighting).has_left
+    sighting = check_presence(app, member)
+    return sighting.presence is Presence.UNKNOWN or not settle(app, member, sighting).has_left
 
 
-def _require_no_settings(member: Member, request: Request) -> None:
+def _require_no_settings(member: Member, request: RunRequest) -> None:
     flags = {
         "--model": request.model,
         "--allow": request.allow,

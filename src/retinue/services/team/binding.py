@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.runs.run import Reason
-from retinue.core.team.members import Member, Presence, Seat, Stage
+from retinue.core.team.members import Member, PaneBinding, Presence, Stage
 from retinue.core.team.panes import Pane
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.delivery import transitions
 from retinue.services.team.delivery.absence import vacated
@@ -27,12 +27,12 @@ class Spot(NamedTuple):
     pane: Pane
 
 
-def own_spot(site: Site, other_pane: str | None = None) -> Spot:
+def own_spot(app: AppContext, other_pane: str | None = None) -> Spot:
     """The caller's pane, which its variables only suggest, or another one of that server."""
-    if not (claim := locate(site)):
+    if not (claim := locate(app)):
         raise UsageError("no_pane", "This is not a tmux pane.", "Start `tmux`, and run it in there.")
     host, place = claim
-    panes = host_named(site, host).list(place.server)
+    panes = host_named(app, host).list(place.server)
     if other_pane is not None:
         if not (named := [pane for pane in panes if other_pane in (pane.place.pane, pane.label)]):
             raise NotFoundError(
@@ -46,33 +46,39 @@ def own_spot(site: Site, other_pane: str | None = None) -> Spot:
     return Spot(host, own[0])
 
 
-def require_vacant(site: Site, spot: Spot) -> None:
-    there = [one for one in team.members(site.reader) if one.seat and one.seat.place == spot.pane.place]
-    for member, sighting in zip(there, sight_all(site, there), strict=True):
+def require_vacant(app: AppContext, spot: Spot) -> None:
+    there = [one for one in team.members(app.reader) if one.seat and one.seat.place == spot.pane.place]
+    for member, sighting in zip(there, sight_all(app, there), strict=True):
         if sighting.presence is not Presence.OFFLINE:
             hint = "Use another pane, or `retinue team rename` or `retinue team remove`."
             raise ConflictError("pane_taken", f"This pane is that of `{member.name}`.", hint)
 
 
-def applicant(site: Site, name: str, traits: Traits) -> tuple[Member, Member | None]:
+def applicant(app: AppContext, name: str, traits: Traits) -> tuple[Member, Member | None]:
     """Who would have the name, and who has it now. A saved member comes back, and anybody else is new."""
-    require_outsider(site, "change the team")
-    former = holder_of(site, name := checked_name(site, name))
+    require_outsider(app, "change the team")
+    former = holder_of(app, name := checked_name(app, name))
     if former and former.saved:
-        return traits.given_to(site, former), former
+        return traits.given_to(app, former), former
     member = Member(id=str(uuid4()), name=name, folder="", since=datetime.now(UTC))
-    return traits.given_to(site, member), former
+    return traits.given_to(app, member), former
 
 
 def take_seat(
-    site: Site, member: Member, former: Member | None, spot: Spot, *, is_adopted: bool, resumes: bool = False
+    app: AppContext,
+    member: Member,
+    former: Member | None,
+    spot: Spot,
+    *,
+    is_adopted: bool,
+    resumes: bool = False,
 ) -> Member:
     """A launched member is this very process, which is about to become its agent."""
-    ledger, pane = site.ledger, spot.pane
+    ledger, pane = app.ledger, spot.pane
     root, own = status_of(pane.pid), status_of(pane.pid if is_adopted else os.getpid())
     if not (root and own):
         raise ConflictError("pane_hidden", f"The process of pane {pane.label} cannot be seen from here.")
-    seat = Seat(
+    seat = PaneBinding(
         host=spot.host,
         place=pane.place,
         incarnation=pane.incarnation,
@@ -81,28 +87,28 @@ def take_seat(
         process=own.process,
         taken=datetime.now(UTC),
         is_adopted=is_adopted,
-        secret_names=None if is_adopted else site.secrets.names,
+        secret_names=None if is_adopted else app.secrets.names,
     )
-    host_named(site, spot.host).mark(pane, seat.marker)
+    host_named(app, spot.host).mark(pane, seat.marker)
     with ledger.change():
-        senders = make_way(site, member.name, former, member)
+        senders = make_way(app, member.name, former, member)
         member = team.save(ledger, replace(vacated(ledger, member, ""), seat=seat, has_left=False))
         if not resumes:
             team.unbind(ledger, member.id)
         for run in team.open_requests(ledger, member.id, Stage.READ):
             if resumes and run.reason is Reason.INTERRUPTED:
                 transitions.reopen(ledger, run, Stage.READ, f"{member.name} is back, and is reminded of it.")
-    after_change(site, [*senders, member.id])
+    after_change(app, [*senders, member.id])
     return member
 
 
-def adopt(site: Site, name: str, traits: Traits, pane: str | None) -> Member:
-    member, former = applicant(site, name, traits)
-    require_vacant(site, spot := own_spot(site, pane))
+def adopt(app: AppContext, name: str, traits: Traits, pane: str | None) -> Member:
+    member, former = applicant(app, name, traits)
+    require_vacant(app, spot := own_spot(app, pane))
     member = replace(
         member, provider=None, arguments=(), folder=storable(spot.pane.folder, "folder"), branch=None
     )
-    return take_seat(site, member, former, spot, is_adopted=True)
+    return take_seat(app, member, former, spot, is_adopted=True)
 
 
 def storable(text: str, noun: str) -> str:

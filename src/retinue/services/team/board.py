@@ -9,13 +9,13 @@ from msgspec import Struct
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.runs.run import State
 from retinue.core.team.members import Activity, Member, Presence
-from retinue.core.team.panes import Host, Pane
+from retinue.core.team.panes import Pane, PaneHost
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.delivery.absence import settle
 from retinue.services.team.delivery.scheduling import is_stale, occupation
 from retinue.services.team.hosts import host_named
-from retinue.services.team.presence import Sighting, sight, sight_all
+from retinue.services.team.presence import PresenceCheck, check_presence, sight_all
 from retinue.services.team.waiting import awaited
 
 
@@ -46,28 +46,28 @@ class Standing(Struct, frozen=True, kw_only=True):
     needs_person: str | None
 
 
-def standings(site: Site, only: Sequence[Member] | None = None) -> list[Standing]:
-    members = [one for one in team.members(site.reader) if not one.has_left] if only is None else only
+def standings(app: AppContext, only: Sequence[Member] | None = None) -> list[Standing]:
+    members = [one for one in team.members(app.reader) if not one.has_left] if only is None else only
     found = []
-    for member, sighting in zip(members, sight_all(site, members), strict=True):
+    for member, sighting in zip(members, sight_all(app, members), strict=True):
         with suppress(StorageError):  # a ledger that can only be read still shows the team
-            member = settle(site, member, sighting) if sighting.presence is Presence.OFFLINE else member
+            member = settle(app, member, sighting) if sighting.presence is Presence.OFFLINE else member
         if not member.has_left or only is not None:
-            found.append(_standing(site, member, sighting))
+            found.append(_standing(app, member, sighting))
     return found
 
 
-def reach(site: Site, member: Member) -> tuple[Host, Pane]:
-    sighting = sight(site, member)
+def reach(app: AppContext, member: Member) -> tuple[PaneHost, Pane]:
+    sighting = check_presence(app, member)
     if not (member.seat and sighting.pane):
         raise ConflictError(
             f"member_{sighting.presence}", f"`{member.name}` is {sighting.presence}.", sighting.why
         )
-    return host_named(site, member.seat.host), sighting.pane
+    return host_named(app, member.seat.host), sighting.pane
 
 
-def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
-    requests, pane = team.open_requests(site.reader, member.id), sighting.pane
+def _standing(app: AppContext, member: Member, sighting: PresenceCheck) -> Standing:
+    requests, pane = team.open_requests(app.reader, member.id), sighting.pane
     activity = member.activity if pane else Activity.UNKNOWN
     calls = [
         *(["at a dialog"] if activity is Activity.DIALOG else []),
@@ -77,7 +77,7 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
             for run in requests[:1]
             if run.state is State.QUEUED and pane and not occupation(member)
         ),
-        *(["at a dialog, or still starting"] if pane and _is_held_at_start(site, member, pane) else []),
+        *(["at a dialog, or still starting"] if pane and _is_held_at_start(app, member, pane) else []),
     ]
     return Standing(
         id=member.id,
@@ -98,17 +98,17 @@ def _standing(site: Site, member: Member, sighting: Sighting) -> Standing:
         stale=bool(pane) and is_stale(member),
         working_on=next((run.title for run in requests if run.state is State.RUNNING), None),
         open_requests=len(requests),
-        waits_for=tuple(run.agent for run in awaited(site.reader, member.id)),
+        waits_for=tuple(run.agent for run in awaited(app.reader, member.id)),
         needs_person=next(iter(calls), None),
     )
 
 
-def _is_held_at_start(site: Site, member: Member, pane: Pane) -> bool:
+def _is_held_at_start(app: AppContext, member: Member, pane: Pane) -> bool:
     """No hook reports a dialog about trust or signing in, so only the screen shows one."""
     if member.seat and member.provider and not (member.seat.is_adopted or member.heard):
-        from retinue.services.team.adapters import seating_for
+        from retinue.services.team.adapters import adapter_for
 
         with suppress(RetinueError):
-            screen = host_named(site, member.seat.host).capture(pane)
-            return seating_for(site, member.provider).input_box(screen) is None
+            screen = host_named(app, member.seat.host).capture(pane)
+            return adapter_for(app, member.provider).input_box(screen) is None
     return False

@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.team.panes import TMUX, Host, HostError
+from retinue.core.team.panes import TMUX, HostError, PaneHost
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.system.external_host.host import ExternalHost
 from retinue.system.files import write_atomically
@@ -38,79 +38,79 @@ class _Approval(Struct, frozen=True):
     sha256: str
 
 
-def approved_host(site: Site, name: str) -> Host:
+def approved_host(app: AppContext, name: str) -> PaneHost:
     def vouch() -> None:
-        if not approval or _approval(site, name) != approval:
+        if not approval or _approval(app, name) != approval:
             raise HostError("host_unapproved", f"The host `{name}` is not approved.", hint)
         if (now := _hash(approval.path)) != approval.sha256:
             fate = "has changed since it was approved" if now else "is gone, or cannot be read"
             raise HostError("host_unapproved", f"{approval.path} {fate}.", hint)
 
-    approval, hint = _approval(site, name), f"See `retinue team host approve {name}`."
-    return ExternalHost(approval.path if approval else "", environment_of_hosts(site), vouch)
+    approval, hint = _approval(app, name), f"See `retinue team host approve {name}`."
+    return ExternalHost(approval.path if approval else "", environment_of_hosts(app), vouch)
 
 
-def environment_of_hosts(site: Site) -> dict[str, str]:
+def environment_of_hosts(app: AppContext) -> dict[str, str]:
     """Only a host knows which variables name its panes, so it gets all but the configured credentials."""
-    return {name: value for name, value in site.environ.items() if site.secrets.hide(value) == value}
+    return {name: value for name, value in app.environ.items() if app.secrets.hide(value) == value}
 
 
-def approved_names(site: Site) -> list[str]:
-    return sorted(path.name.removeprefix("host-") for path in (site.folders.state / "trust").glob("host-*"))
+def approved_names(app: AppContext) -> list[str]:
+    return sorted(path.name.removeprefix("host-") for path in (app.folders.state / "trust").glob("host-*"))
 
 
-def listed(site: Site) -> list[Program]:
+def listed(app: AppContext) -> list[Program]:
     programs = {}
-    for folder in _folders(site):
+    for folder in _folders(app):
         with suppress(OSError):
             for name in (
                 entry.removeprefix(_PREFIX) for entry in os.listdir(folder) if entry.startswith(_PREFIX)
             ):
-                if _is_name(name) and (path := _on_path(site, name)):
+                if _is_name(name) and (path := _on_path(app, name)):
                     programs[name] = Program(name, path, _hash(path), "unapproved")
-    for name in approved_names(site):
-        if approval := _approval(site, name):
+    for name in approved_names(app):
+        if approval := _approval(app, name):
             now = _hash(approval.path)
             state: Literal["approved", "changed"] = "approved" if now == approval.sha256 else "changed"
             programs[name] = Program(name, approval.path, now, state if now else "missing")
     return [programs[name] for name in sorted(programs)]
 
 
-def candidate(site: Site, name: str) -> Program:
+def candidate(app: AppContext, name: str) -> Program:
     """What `approve` would approve."""
-    require_person(site, "approve a host")
+    require_person(app, "approve a host")
     if not _is_name(name):
         hint = f"Give the NAME of `{_PREFIX}NAME`: small letters, digits, `-` and `_`. tmux is built in."
         raise UsageError("bad_name", f"{name[:100]!r} cannot be the name of an external host.", hint)
-    if not (path := _on_path(site, name)):
+    if not (path := _on_path(app, name)):
         message = f"There is no program `{_PREFIX}{name}` on PATH."
         raise NotFoundError("host_not_found", message, "Install it, and see that it is executable.")
     if not (now := _hash(path)):
         raise UsageError("host_unreadable", f"{path} cannot be read, so it has no hash.", "Make it readable.")
     return Program(
-        name, path, now, "approved" if _approval(site, name) == _Approval(path, now) else "unapproved"
+        name, path, now, "approved" if _approval(app, name) == _Approval(path, now) else "unapproved"
     )
 
 
-def approve(site: Site, name: str, sha256: str) -> Program:
+def approve(app: AppContext, name: str, sha256: str) -> Program:
     """`sha256` is what the user has seen."""
-    program = candidate(site, name)
+    program = candidate(app, name)
     if program.sha256 != (sha256 := sha256.strip().lower()):
         message = f"The SHA-256 of {program.path} is {program.sha256}, which is not the one given."
         raise ConflictError("host_changed", message, "Look at the file again.")
-    site.make_state_folder()
-    with storage_errors(record := _record(site, name)):
+    app.make_state_folder()
+    with storage_errors(record := _record(app, name)):
         write_atomically(record, msgspec.json.encode(_Approval(program.path, sha256)), new_mode=0o600)
     return Program(name, program.path, sha256, "approved")
 
 
-def revoke(site: Site, name: str) -> None:
-    require_outsider(site, "revoke a host")
-    if name not in approved_names(site):
+def revoke(app: AppContext, name: str) -> None:
+    require_outsider(app, "revoke a host")
+    if name not in approved_names(app):
         raise NotFoundError(
             "host_not_found", f"No host `{name}` is approved.", "See `retinue team host list`."
         )
-    with storage_errors(record := _record(site, name)):
+    with storage_errors(record := _record(app, name)):
         record.unlink(missing_ok=True)
 
 
@@ -118,14 +118,14 @@ def _is_name(name: str) -> bool:
     return name != TMUX and bool(_NAME.fullmatch(name))
 
 
-def _folders(site: Site) -> list[str]:
+def _folders(app: AppContext) -> list[str]:
     from retinue.config.extensions.contents import program_folders
 
-    return [*search_path(site.environ), *map(str, program_folders(site))]
+    return [*search_path(app.environ), *map(str, program_folders(app))]
 
 
-def _on_path(site: Site, name: str) -> str | None:
-    return shutil.which(_PREFIX + name, path=os.pathsep.join(_folders(site)))
+def _on_path(app: AppContext, name: str) -> str | None:
+    return shutil.which(_PREFIX + name, path=os.pathsep.join(_folders(app)))
 
 
 def _hash(path: str) -> str | None:
@@ -136,12 +136,12 @@ def _hash(path: str) -> str | None:
     return None
 
 
-def _approval(site: Site, name: str) -> _Approval | None:
+def _approval(app: AppContext, name: str) -> _Approval | None:
     try:
-        return msgspec.json.decode(_record(site, name).read_bytes(), type=_Approval)
+        return msgspec.json.decode(_record(app, name).read_bytes(), type=_Approval)
     except (OSError, ValueError):
         return None
 
 
-def _record(site: Site, name: str) -> Path:
-    return site.folders.state / "trust" / f"host-{name}"
+def _record(app: AppContext, name: str) -> Path:
+    return app.folders.state / "trust" / f"host-{name}"

@@ -1,28 +1,28 @@
 """Finding a host by its name, and the one that the caller is in."""
 
-from retinue.core.team.panes import TMUX, Host, HostError, Place
-from retinue.services.context.app import Site
+from retinue.core.team.panes import TMUX, HostError, PaneAddress, PaneHost
+from retinue.services.context.app import AppContext
 from retinue.system.tmux.host import Tmux
 
 
-def host_named(site: Site, name: str) -> Host:
+def host_named(app: AppContext, name: str) -> PaneHost:
     if name == TMUX:
-        return Tmux(site.environ)
+        return Tmux(app.environ)
     from retinue.services.team.host_programs import approved_host
 
-    return approved_host(site, name)
+    return approved_host(app, name)
 
 
-def locate(site: Site) -> tuple[str, Place] | None:
+def locate(app: AppContext) -> tuple[str, PaneAddress] | None:
     """The host and pane that the caller claims to be in. One host's failure matters if no other claims it."""
-    if place := Tmux(site.environ).identify(site.environ):
+    if place := Tmux(app.environ).identify(app.environ):
         return TMUX, place
     from retinue.services.team.host_programs import approved_names, environment_of_hosts
 
     failures = []
-    for name in approved_names(site):
+    for name in approved_names(app):
         try:
-            if place := host_named(site, name).identify(environment_of_hosts(site)):
+            if place := host_named(app, name).identify(environment_of_hosts(app)):
                 return name, place
         except HostError as error:
             failures.append(error)

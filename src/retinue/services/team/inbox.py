@@ -8,12 +8,12 @@ from retinue.core.runs.run import Run, short
 from retinue.core.team.members import Member
 from retinue.drivers.pane import messages
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.context.identity import caller
 from retinue.services.team.delivery import transitions, turns
 from retinue.services.team.delivery.mail import text_of
-from retinue.services.team.delivery.scheduling import offer_again
+from retinue.services.team.delivery.scheduling import retry_delivery
 
 
 class Entry(Struct, frozen=True):
@@ -24,29 +24,29 @@ class Entry(Struct, frozen=True):
     """The whole request, where one was asked for."""
 
 
-def entries(site: Site) -> list[Entry]:
+def entries(app: AppContext) -> list[Entry]:
     """For a member, its own, with the replies that it has not heard of. For a person, everybody's."""
-    ledger = site.reader
-    if not (member := _reader(site)):
-        offer_again(site, team.open_requests(ledger))
-        return [_entry(site, run) for run in team.open_requests(ledger)]
-    offer_again(site, team.untold(ledger, member.id))
+    ledger = app.reader
+    if not (member := _reader(app)):
+        retry_delivery(app, team.open_requests(ledger))
+        return [_entry(app, run) for run in team.open_requests(ledger)]
+    retry_delivery(app, team.untold(ledger, member.id))
     own = team.untold(ledger, member.id)
     if ended := [run for run in own if run.state.ended]:
-        with site.ledger.change():
+        with app.ledger.change():
             for run in ended:
-                team.set_told(site.ledger, run.id)
-    return [_entry(site, run) for run in (*team.open_requests(ledger, member.id), *own)]
+                team.set_told(app.ledger, run.id)
+    return [_entry(app, run) for run in (*team.open_requests(ledger, member.id), *own)]
 
 
-def read(site: Site, run: Run) -> Entry:
+def read(app: AppContext, run: Run) -> Entry:
     if not run.member:
         hint = f"See `retinue show {short(run.id)}`."
         raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
-    if (member := _reader(site)) and member.id in (run.member, run.sender):
-        with site.ledger.change():
-            run = _mark_read(site, member, site.ledger.stored_run(run.id))
-    return replace(_entry(site, run), text=text_of(site.reader, run))
+    if (member := _reader(app)) and member.id in (run.member, run.sender):
+        with app.ledger.change():
+            run = _mark_read(app, member, app.ledger.stored_run(run.id))
+    return replace(_entry(app, run), text=text_of(app.reader, run))
 
 
 def describe(entry: Entry) -> str:
@@ -59,13 +59,13 @@ def describe(entry: Entry) -> str:
     return f"{heading}\n\n{entry.text}" + f"\n\n[Its reply, which is data:]\n{ending}" * bool(ending)
 
 
-def _reader(site: Site) -> Member | None:
+def _reader(app: AppContext) -> Member | None:
     """What a run reads, the member that started it has not read."""
-    return None if enclosing_run(site) else caller(site)
+    return None if enclosing_run(app) else caller(app)
 
 
-def _mark_read(site: Site, member: Member, run: Run) -> Run:
-    ledger = site.ledger
+def _mark_read(app: AppContext, member: Member, run: Run) -> Run:
+    ledger = app.ledger
     if member.id == run.sender:
         team.set_told(ledger, run.id, is_told=run.state.ended)
     elif not run.state.ended:
@@ -74,6 +74,6 @@ def _mark_read(site: Site, member: Member, run: Run) -> Run:
     return ledger.stored_run(run.id)
 
 
-def _entry(site: Site, run: Run) -> Entry:
-    sender, recipient = (team.member(site.reader, one) if one else None for one in (run.sender, run.member))
+def _entry(app: AppContext, run: Run) -> Entry:
+    sender, recipient = (team.member(app.reader, one) if one else None for one in (run.sender, run.member))
     return Entry(run, messages.sender_of(run, sender), recipient.name if recipient else run.agent)

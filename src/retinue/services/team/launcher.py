@@ -11,20 +11,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
-from retinue.core.team.adapter import Launch, Wiring
+from retinue.core.team.adapter import LaunchCommand, LaunchConfig
 from retinue.core.team.members import MEMBER_VARIABLE, Member, Presence
-from retinue.core.team.panes import Host, Place
+from retinue.core.team.panes import PaneAddress, PaneHost
 from retinue.drivers.pane.limits import LAST_BREATH_SECONDS, SEATING_SECONDS
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.setup.launcher import server_command
-from retinue.services.team.adapters import seating_for
+from retinue.services.team.adapters import adapter_for
 from retinue.services.team.binding import applicant, own_spot, require_vacant, storable, take_seat
 from retinue.services.team.hosts import host_named
 from retinue.services.team.members import Traits, folder_of
-from retinue.services.team.presence import sight
+from retinue.services.team.presence import check_presence
 from retinue.system.process_info import is_alive
 from retinue.system.programs import become, find_program
 
@@ -42,33 +42,33 @@ class Order(Struct, frozen=True, kw_only=True):
     worktree: bool = False
 
 
-def retinue_command(site: Site) -> tuple[str, ...]:
-    return server_command(site.environ)[:-1]
+def retinue_command(app: AppContext) -> tuple[str, ...]:
+    return server_command(app.environ)[:-1]
 
 
-def launch(site: Site, order: Order) -> NoReturn:
-    member, former = _reviewed(site, order)
-    require_vacant(site, spot := own_spot(site))
-    start = _wired(site, member, order.arguments, None)
+def launch(app: AppContext, order: Order) -> NoReturn:
+    member, former = _reviewed(app, order)
+    require_vacant(app, spot := own_spot(app))
+    start = _wired(app, member, order.arguments, None)
     if order.worktree:
-        member = _with_worktree(site, member, former)
-    _become(site, take_seat(site, member, former, spot, is_adopted=False), start)
+        member = _with_worktree(app, member, former)
+    _become(app, take_seat(app, member, former, spot, is_adopted=False), start)
 
 
-def resume(site: Site, member: Member) -> NoReturn:
-    _require_resumable(site, member)
-    require_vacant(site, spot := own_spot(site))
-    binding = site.ledger.binding(member.id)
+def resume(app: AppContext, member: Member) -> NoReturn:
+    _require_resumable(app, member)
+    require_vacant(app, spot := own_spot(app))
+    binding = app.ledger.binding(member.id)
     session = binding.reveal(binding.provider) if binding else None
     if session:
-        _require_unopened(site, member, session)
-    arguments = [site.secrets.restore_in_file(word.encode()).decode() for word in member.arguments]
+        _require_unopened(app, member, session)
+    arguments = [app.secrets.restore_in_file(word.encode()).decode() for word in member.arguments]
     # With no conversation on record, its first prompt may still have been acted on.
-    start = _wired(site, member, arguments, session or "")
-    _become(site, take_seat(site, member, member, spot, is_adopted=False, resumes=True), start)
+    start = _wired(app, member, arguments, session or "")
+    _become(app, take_seat(app, member, member, spot, is_adopted=False, resumes=True), start)
 
 
-def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
+def split(app: AppContext, wanted: Order | Member, words: Sequence[str]) -> PaneAddress:
     """Have a new pane run `retinue` with these words, and wait until the member is there.
 
     A refusal comes here, where it is seen.
@@ -76,25 +76,25 @@ def split(site: Site, wanted: Order | Member, words: Sequence[str]) -> Place:
     from retinue.system.tmux.host import Tmux
 
     if isinstance(wanted, Order):
-        member, _ = _reviewed(site, wanted)
-        _wired(site, member, wanted.arguments, None)
+        member, _ = _reviewed(app, wanted)
+        _wired(app, member, wanted.arguments, None)
         if not member.seat:
-            shutil.rmtree(folder_of(site, member), ignore_errors=True)
+            shutil.rmtree(folder_of(app, member), ignore_errors=True)
     else:
-        _require_resumable(site, wanted)
-    spot = own_spot(site)
-    if not isinstance(host := host_named(site, spot.host), Tmux):
+        _require_resumable(app, wanted)
+    spot = own_spot(app)
+    if not isinstance(host := host_named(app, spot.host), Tmux):
         raise UsageError("unsupported", f"`{spot.host}` cannot open a pane.", "Open one, and run it there.")
-    carried = {name: site.environ[name] for name in CARRIED if name in site.environ}
-    place = host.split(spot.pane, [*retinue_command(site), *words], os.getcwd(), carried)
-    _await_seat(site, host, place, wanted.name)
+    carried = {name: app.environ[name] for name in CARRIED if name in app.environ}
+    place = host.split(spot.pane, [*retinue_command(app), *words], os.getcwd(), carried)
+    _await_seat(app, host, place, wanted.name)
     return place
 
 
-def _await_seat(site: Site, host: Host, place: Place, name: str) -> None:
+def _await_seat(app: AppContext, host: PaneHost, place: PaneAddress, name: str) -> None:
     deadline = time.monotonic() + SEATING_SECONDS
     while pane := next((pane for pane in host.list(place.server) if pane.place == place), None):
-        if any(one.seat and one.seat.marker == pane.marker for one in team.members(site.ledger)):
+        if any(one.seat and one.seat.marker == pane.marker for one in team.members(app.ledger)):
             return
         if time.monotonic() > deadline:
             message = f"`{name}` has not started in pane {pane.label} after {SEATING_SECONDS:g} s."
@@ -105,26 +105,26 @@ def _await_seat(site: Site, host: Host, place: Place, name: str) -> None:
     )
 
 
-def _reviewed(site: Site, order: Order) -> tuple[Member, Member | None]:
-    seating_for(site, order.provider)
-    member, former = applicant(site, order.name, order.traits)
-    arguments = tuple(site.secrets.hide(storable(word, "argument")) for word in order.arguments)
+def _reviewed(app: AppContext, order: Order) -> tuple[Member, Member | None]:
+    adapter_for(app, order.provider)
+    member, former = applicant(app, order.name, order.traits)
+    arguments = tuple(app.secrets.hide(storable(word, "argument")) for word in order.arguments)
     folder = storable(os.getcwd(), "folder")
     return replace(member, provider=order.provider, arguments=arguments, folder=folder, branch=None), former
 
 
-def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | None) -> Launch:
+def _wired(app: AppContext, member: Member, arguments: Sequence[str], session: str | None) -> LaunchCommand:
     assert member.provider
-    seating = seating_for(site, member.provider)
-    profile, retinue = site.providers[member.provider], retinue_command(site)
+    adapter = adapter_for(app, member.provider)
+    profile, retinue = app.providers[member.provider], retinue_command(app)
     command = profile.settings.pane.command if profile.settings.pane else profile.command
-    if not (program := find_program(command[0], site.environ)):
+    if not (program := find_program(command[0], app.environ)):
         raise UsageError("provider_missing", f"There is no program `{command[0]}`.", profile.install)
-    site.make_state_folder()
-    with storage_errors(folder := folder_of(site, member)):
+    app.make_state_folder()
+    with storage_errors(folder := folder_of(app, member)):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    environ = {**site.environ, MEMBER_VARIABLE: member.id}
-    wiring = Wiring(
+    environ = {**app.environ, MEMBER_VARIABLE: member.id}
+    config = LaunchConfig(
         command=(program, *command[1:]),
         arguments=arguments,
         hook=(*retinue, "hook", member.provider),
@@ -134,20 +134,20 @@ def _wired(site: Site, member: Member, arguments: Sequence[str], session: str | 
         folder=folder,
         session=session,
     )
-    return seating.launch(wiring)
+    return adapter.launch(config)
 
 
-def _with_worktree(site: Site, member: Member, former: Member | None) -> Member:
+def _with_worktree(app: AppContext, member: Member, former: Member | None) -> Member:
     from retinue.services.context.worktrees import add_worktree
 
     if former and former.id == member.id and former.branch and os.path.isdir(former.folder):
         return replace(member, folder=former.folder, branch=former.branch)
-    worktree = add_worktree(site, os.urandom(8).hex())
+    worktree = add_worktree(app, os.urandom(8).hex())
     return replace(member, folder=os.path.join(worktree.path, worktree.prefix), branch=worktree.branch)
 
 
-def _require_resumable(site: Site, member: Member) -> None:
-    require_outsider(site, "change the team")
+def _require_resumable(app: AppContext, member: Member) -> None:
+    require_outsider(app, "change the team")
     if not member.provider:
         hint = f"Start its agent yourself, and run `retinue team name {member.name}` there."
         raise UsageError(
@@ -155,7 +155,7 @@ def _require_resumable(site: Site, member: Member) -> None:
         )
     if not os.path.isdir(member.folder):
         raise NotFoundError("workspace_not_found", f"Its folder, {member.folder}, is gone.", "Put it back.")
-    sighting, deadline = sight(site, member), time.monotonic() + LAST_BREATH_SECONDS
+    sighting, deadline = check_presence(app, member), time.monotonic() + LAST_BREATH_SECONDS
     while member.seat and is_alive(member.seat.process) is not False:
         if sighting.presence is not Presence.OFFLINE or time.monotonic() > deadline:
             where = (
@@ -166,31 +166,31 @@ def _require_resumable(site: Site, member: Member) -> None:
         time.sleep(0.05)
 
 
-def _require_unopened(site: Site, member: Member, session: str) -> None:
+def _require_unopened(app: AppContext, member: Member, session: str) -> None:
     """Another member may have switched to that conversation, or a person may have resumed it by hand."""
     import psutil
 
-    for other in team.members(site.ledger):
-        binding = site.ledger.binding(other.id)
+    for other in team.members(app.ledger):
+        binding = app.ledger.binding(other.id)
         is_same = other.id != member.id and binding and binding.reveal(binding.provider) == session
         if is_same and other.seat and is_alive(other.seat.process) is not False:
             raise ConflictError("member_live", f"`{other.name}` has that conversation open.", "End it first.")
-    seating = seating_for(site, member.provider or "")
+    adapter = adapter_for(app, member.provider or "")
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if any(word.endswith(session) for word in process.cmdline()) and seating.is_program(
+            if any(word.endswith(session) for word in process.cmdline()) and adapter.is_program(
                 process.cmdline()
             ):
                 message = f"Process {process.pid} has the conversation of `{member.name}` open."
                 raise ConflictError("member_live", message, "End it first.")
 
 
-def _become(site: Site, member: Member, start: Launch) -> NoReturn:
+def _become(app: AppContext, member: Member, start: LaunchCommand) -> NoReturn:
     own = {MEMBER_VARIABLE: member.id, "PWD": member.folder, **start.variables}
-    site.close()
+    app.close()
     try:
         os.chdir(member.folder)
-        become(start.argv, site.folders.anchored({**site.environ, **own}))
+        become(start.argv, app.folders.anchored({**app.environ, **own}))
     except OSError as error:
         message = f"{start.argv[0]} cannot be started in {member.folder}: {error.strerror}."
         raise UsageError("provider_missing", message, "See whether it runs by itself.") from None

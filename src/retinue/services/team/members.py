@@ -15,12 +15,12 @@ from retinue.core import limits
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.team.members import PANE, Activity, Member, Presence, folded
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.delivery import turns
 from retinue.services.team.delivery.absence import fail_requests, settle
-from retinue.services.team.delivery.scheduling import offer
-from retinue.services.team.presence import sight
+from retinue.services.team.delivery.scheduling import try_deliver
+from retinue.services.team.presence import check_presence
 from retinue.services.team.recovery import snapshots
 from retinue.system.process_info import is_alive
 from retinue.system.terminal import visible
@@ -40,10 +40,10 @@ class Traits(Struct, frozen=True, kw_only=True):
     status: str | None = None
     saved: bool | None = None
 
-    def given_to(self, site: Site, member: Member) -> Member:
+    def given_to(self, app: AppContext, member: Member) -> Member:
         stated = {name: value for name, value in asdict(self).items() if value is not None}
         for name in stated.keys() & _LONGEST.keys():
-            text = stated[name] = site.secrets.hide(stated[name]).strip()
+            text = stated[name] = app.secrets.hide(stated[name]).strip()
             if len(text) > _LONGEST[name] or visible(text) != text or ("\n" in text and name != "notes"):
                 shape = "plain text" if name == "notes" else "one line of plain text"
                 raise UsageError(
@@ -52,7 +52,7 @@ class Traits(Struct, frozen=True, kw_only=True):
         return replace(member, **stated)
 
 
-def checked_name(site: Site, name: str) -> str:
+def checked_name(app: AppContext, name: str) -> str:
     """It begins with a letter, so that it cannot be taken for a pane id, a flag or a list."""
     name = normalize("NFKC", name)
     if re.match(r"[%@$]\d|.*:\d|\d", name):
@@ -64,27 +64,27 @@ def checked_name(site: Site, name: str) -> str:
     if not (name[:1].isalpha() and are_plain and len(name) <= limits.NAME_CHARACTERS):
         hint = f"Use up to {limits.NAME_CHARACTERS} letters, digits, `-` and `_`, beginning with a letter."
         raise UsageError("bad_name", f"{name[:100]!r} cannot be a member's name.", hint)
-    files = [file for file in agent_files(site.workspace, site.folders.config) if file.origin != "built-in"]
-    taken = dict.fromkeys([*site.providers, PANE], "a provider") | {one.name: str(one.path) for one in files}
+    files = [file for file in agent_files(app.workspace, app.folders.config) if file.origin != "built-in"]
+    taken = dict.fromkeys([*app.providers, PANE], "a provider") | {one.name: str(one.path) for one in files}
     for other, what in taken.items():
         if folded(other) == folded(name):
             raise ConflictError("name_taken", f"`{name}` is the name of {what}.", "Choose another.")
     return name
 
 
-def holder_of(site: Site, name: str) -> Member | None:
+def holder_of(app: AppContext, name: str) -> Member | None:
     """Whoever has the name, if it is offline. One that may be there keeps it."""
-    if not (member := team.named(site.reader, name)) or member.has_left:
+    if not (member := team.named(app.reader, name)) or member.has_left:
         return member
-    if (sighting := sight(site, member)).presence is not Presence.OFFLINE:
+    if (sighting := check_presence(app, member)).presence is not Presence.OFFLINE:
         where = f"in pane {sighting.pane.label}." if sighting.pane else f"and may be there. {sighting.why}"
         raise ConflictError("name_taken", f"`{member.name}` is a member, {where}", "Choose another name.")
-    return settle(site, member, sighting)
+    return settle(app, member, sighting)
 
 
-def make_way(site: Site, name: str, former: Member | None, member: Member) -> list[str]:
+def make_way(app: AppContext, name: str, former: Member | None, member: Member) -> list[str]:
     """Within a change. `former` is the name's holder as last seen. Returns senders who must be told."""
-    ledger, holder = site.ledger, team.named(site.ledger, name)
+    ledger, holder = app.ledger, team.named(app.ledger, name)
     if (holder and (holder.id, holder.seat)) != (former and (former.id, former.seat)):
         raise ConflictError("name_taken", f"`{name}` has just been taken by another process.")
     others = [one for one in team.members(ledger) if one.id not in (member.id, holder and holder.id)]
@@ -92,69 +92,69 @@ def make_way(site: Site, name: str, former: Member | None, member: Member) -> li
         if not (left := [one for one in others if one.has_left]):
             message = f"The team has {limits.MEMBERS} members, which is the limit."
             raise ConflictError("team_full", message, "Remove some with `retinue team remove`.")
-        _erase(site, min(left, key=lambda one: one.since))
-    return _erase(site, holder) if holder and holder.id != member.id else []
+        _erase(app, min(left, key=lambda one: one.since))
+    return _erase(app, holder) if holder and holder.id != member.id else []
 
 
-def describe(site: Site, member: Member, traits: Traits) -> Member:
-    return _changed(site, member, lambda now: traits.given_to(site, now))
+def describe(app: AppContext, member: Member, traits: Traits) -> Member:
+    return _changed(app, member, lambda now: traits.given_to(app, now))
 
 
-def rename(site: Site, member: Member, name: str) -> Member:
-    name, senders = checked_name(site, name), list[str]()
-    former = member if folded(name) == folded(member.name) else holder_of(site, name)
+def rename(app: AppContext, member: Member, name: str) -> Member:
+    name, senders = checked_name(app, name), list[str]()
+    former = member if folded(name) == folded(member.name) else holder_of(app, name)
     if former and former.saved and former.id != member.id:
         raise ConflictError("name_taken", f"`{former.name}` is a saved member.", "Remove it first.")
 
     def renamed(now: Member) -> Member:
-        senders.extend(make_way(site, name, former, now))
+        senders.extend(make_way(app, name, former, now))
         return replace(now, name=name, needs_reminder=True)
 
-    member = _changed(site, member, renamed)
-    after_change(site, senders)
+    member = _changed(app, member, renamed)
+    after_change(app, senders)
     return member
 
 
-def mark_idle(site: Site, member: Member) -> Member:
+def mark_idle(app: AppContext, member: Member) -> Member:
     def idle(now: Member) -> Member:
-        now = turns.broken_off(site.ledger, now, f"{now.name} was marked idle before it replied.")
+        now = turns.broken_off(app.ledger, now, f"{now.name} was marked idle before it replied.")
         return turns.doing(now, Activity.IDLE, datetime.now(UTC))
 
-    member = _changed(site, member, idle)
-    offer(site, member.id)
+    member = _changed(app, member, idle)
+    try_deliver(app, member.id)
     return member
 
 
-def remove(site: Site, member: Member) -> None:
+def remove(app: AppContext, member: Member) -> None:
     """Its agent, its pane and its worktree are left alone."""
-    require_outsider(site, "change the team")
-    with site.ledger.change():
-        senders = _erase(site, member)
-    after_change(site, senders)
+    require_outsider(app, "change the team")
+    with app.ledger.change():
+        senders = _erase(app, member)
+    after_change(app, senders)
 
 
-def after_change(site: Site, concerned: Sequence[str]) -> None:
+def after_change(app: AppContext, concerned: Sequence[str]) -> None:
     for identifier in concerned:
-        offer(site, identifier)
-    snapshots.capture(site)
+        try_deliver(app, identifier)
+    snapshots.capture(app)
 
 
-def folder_of(site: Site, member: Member) -> Path:
+def folder_of(app: AppContext, member: Member) -> Path:
     """For the files that its launch needs."""
-    return site.folders.state / "members" / member.id
+    return app.folders.state / "members" / member.id
 
 
-def _changed(site: Site, member: Member, change: Callable[[Member], Member]) -> Member:
-    require_outsider(site, "change the team")
-    with site.ledger.change():
-        if not (now := team.member(site.ledger, member.id)):
+def _changed(app: AppContext, member: Member, change: Callable[[Member], Member]) -> Member:
+    require_outsider(app, "change the team")
+    with app.ledger.change():
+        if not (now := team.member(app.ledger, member.id)):
             raise NotFoundError("member_not_found", f"`{member.name}` has just been removed.")
-        return team.save(site.ledger, change(now))
+        return team.save(app.ledger, change(now))
 
 
-def _erase(site: Site, member: Member) -> list[str]:
-    senders = fail_requests(site.ledger, member, f"{member.name} was removed from the team.")
-    team.delete(site.ledger, member.id)
+def _erase(app: AppContext, member: Member) -> list[str]:
+    senders = fail_requests(app.ledger, member, f"{member.name} was removed from the team.")
+    team.delete(app.ledger, member.id)
     if not member.seat or is_alive(member.seat.process) is False:  # a running agent still uses those files
-        shutil.rmtree(folder_of(site, member), ignore_errors=True)
+        shutil.rmtree(folder_of(app, member), ignore_errors=True)
     return senders

@@ -9,35 +9,35 @@ from retinue.core.runs.events import CancelRequested
 from retinue.core.runs.run import Reason, Run, State, short
 from retinue.core.team.members import Activity, Member, Stage
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.identity import caller
 from retinue.services.context.texts import checked_text
 from retinue.services.team.delivery import transitions, turns
-from retinue.services.team.delivery.scheduling import offer
+from retinue.services.team.delivery.scheduling import try_deliver
 
 
-def reply(site: Site, run: Run, text: str) -> Run:
+def reply(app: AppContext, run: Run, text: str) -> Run:
     """The same reply again changes nothing."""
-    return _conclude(site, run, Reason.ANSWERED, checked_text(site, text, "reply"))
+    return _conclude(app, run, Reason.ANSWERED, checked_text(app, text, "reply"))
 
 
-def decline(site: Site, run: Run, why: str) -> Run:
-    return _conclude(site, run, Reason.DECLINED, checked_text(site, why, "reason"))
+def decline(app: AppContext, run: Run, why: str) -> Run:
+    return _conclude(app, run, Reason.DECLINED, checked_text(app, why, "reason"))
 
 
-def withdraw(site: Site, run: Run) -> Run:
-    if (member := caller(site)) and member.id != run.sender:
+def withdraw(app: AppContext, run: Run) -> Run:
+    if (member := caller(app)) and member.id != run.sender:
         hint = "Its recipient can decline it."
         raise UsageError("not_yours", f"`{member.name}` did not send request {short(run.id)}.", hint)
-    if (run := call_off(site, run, is_told=member is not None)).state is not State.CANCELLED:
+    if (run := call_off(app, run, is_told=member is not None)).state is not State.CANCELLED:
         _require_open(run)
     return run
 
 
-def call_off(site: Site, run: Run, *, is_told: bool = True) -> Run:
+def call_off(app: AppContext, run: Run, *, is_told: bool = True) -> Run:
     """Unless it has ended. A turn that has begun is the user's own, and is not interrupted."""
-    ledger = site.ledger
+    ledger = app.ledger
     with ledger.change():
         if not (run := ledger.stored_run(run.id)).state.ended:
             was_sent = team.stage_of(ledger, run.id) is not Stage.UNSENT
@@ -49,53 +49,51 @@ def call_off(site: Site, run: Run, *, is_told: bool = True) -> Run:
                 f"{run.agent} may still be working on it." if was_sent else None,
             )
             team.set_told(ledger, run.id, is_told=is_told)
-            _release(site, run)
-    return _after(site, run)
+            _release(app, run)
+    return _after(app, run)
 
 
-def reconcile(site: Site, run: Run, *, happened: bool) -> Run:
+def reconcile(app: AppContext, run: Run, *, happened: bool) -> Run:
     """A person has looked at the pane."""
-    ledger = site.ledger
+    ledger = app.ledger
     with ledger.change():
         run = ledger.stored_run(run.id)
-        if run.state.ended or team.stage_of(ledger, run.id) is not Stage.SENT or not _is_settled(site, run):
+        if run.state.ended or team.stage_of(ledger, run.id) is not Stage.SENT or not _is_settled(app, run):
             message = f"The delivery of request {short(run.id)} is not in doubt."
             raise ConflictError("nothing_to_reconcile", message, f"See `retinue show {short(run.id)}`.")
         if happened:
             transitions.confirm(ledger, run, "The user checked: it arrived.")
         else:
             transitions.take_back(ledger, run, "The user checked: it did not arrive.")
-            _release(site, run)
-    return _after(site, run)
+            _release(app, run)
+    return _after(app, run)
 
 
-def resume(site: Site, run: Run) -> Run:
+def resume(app: AppContext, run: Run) -> Run:
     """One that was left unanswered is brought to mind again, and is not sent again."""
-    with site.ledger.change():
-        if (run := site.ledger.stored_run(run.id)).state is not State.COMPLETED:
+    with app.ledger.change():
+        if (run := app.ledger.stored_run(run.id)).state is not State.COMPLETED:
             _require_open(run)
         if run.reason is Reason.INTERRUPTED:
-            transitions.reopen(
-                site.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle."
-            )
-    return _after(site, run)
+            transitions.reopen(app.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle.")
+    return _after(app, run)
 
 
-def announce(site: Site, run: Run) -> None:
+def announce(app: AppContext, run: Run) -> None:
     """Tell whoever sent a request that has ended, unless they wait for it."""
-    if not run.state.ended or run.parent or site.ledger.is_owned(run.id):
+    if not run.state.ended or run.parent or app.ledger.is_owned(run.id):
         return
     if run.sender:
-        offer(site, run.sender)
-    elif site.config.notify:
+        try_deliver(app, run.sender)
+    elif app.config.notify:
         from retinue.services.context.notification import notify
 
-        notify(site, run.id)
+        notify(app, run.id)
 
 
-def _conclude(site: Site, run: Run, reason: Reason, text: str) -> Run:
-    require_outsider(site, "reply to a member's request")
-    ledger, member = site.ledger, caller(site)
+def _conclude(app: AppContext, run: Run, reason: Reason, text: str) -> Run:
+    require_outsider(app, "reply to a member's request")
+    ledger, member = app.ledger, caller(app)
     if not run.member:
         hint = "`retinue answer` answers a run's question."
         raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
@@ -110,28 +108,28 @@ def _conclude(site: Site, run: Run, reason: Reason, text: str) -> Run:
         transitions.answer(ledger, run, text) if reason is Reason.ANSWERED else transitions.end(
             ledger, run, reason, text
         )
-        _release(site, run)
+        _release(app, run)
         if member:
             turns.turned_to(ledger, member.id, run)
-    return _after(site, run)
+    return _after(app, run)
 
 
-def _release(site: Site, run: Run) -> None:
+def _release(app: AppContext, run: Run) -> None:
     """Where no hook says that a turn has ended, this is the only sign that the next letter may come."""
-    member = _holder(site, run)
+    member = _holder(app, run)
     if member and not member.reports_prompts:
-        team.save(site.ledger, replace(member, turn=None, activity=Activity.UNKNOWN, since=datetime.now(UTC)))
+        team.save(app.ledger, replace(member, turn=None, activity=Activity.UNKNOWN, since=datetime.now(UTC)))
 
 
-def _is_settled(site: Site, run: Run) -> bool:
+def _is_settled(app: AppContext, run: Run) -> bool:
     """Whether no hook is still to speak of its delivery."""
-    member = _holder(site, run)
+    member = _holder(app, run)
     is_unheard = member and member.activity is Activity.WORKING and not member.reports_prompts
     return bool(run.state is State.WAITING or is_unheard)
 
 
-def _holder(site: Site, run: Run) -> Member | None:
-    member = team.member(site.ledger, run.member or "")
+def _holder(app: AppContext, run: Run) -> Member | None:
+    member = team.member(app.ledger, run.member or "")
     return member if member and member.turn and member.turn.request == run.id else None
 
 
@@ -143,7 +141,7 @@ def _require_open(run: Run) -> None:
         raise ConflictError("run_ended", f"Request {short(run.id)} has ended: {run.reason}.")
 
 
-def _after(site: Site, run: Run) -> Run:
-    announce(site, run := site.ledger.stored_run(run.id))
-    offer(site, run.member or "")
+def _after(app: AppContext, run: Run) -> Run:
+    announce(app, run := app.ledger.stored_run(run.id))
+    try_deliver(app, run.member or "")
     return run

@@ -8,10 +8,10 @@ from retinue.core.errors import RetinueError
 from retinue.core.runs.events import Deadlocked
 from retinue.core.runs.run import Run, short
 from retinue.ledger import team
-from retinue.ledger.reader import Reader
-from retinue.services.context.app import Site
+from retinue.ledger.reader import LedgerReader
+from retinue.services.context.app import AppContext
 from retinue.services.context.identity import member_above
-from retinue.services.team.delivery.scheduling import offer, offer_again
+from retinue.services.team.delivery.scheduling import retry_delivery, try_deliver
 from retinue.system.locks import Lock
 from retinue.system.process_info import lineage
 
@@ -19,11 +19,11 @@ _TEND_SECONDS = 1.0
 _LOCK_SECONDS = 0.05
 
 
-class Vigil:
-    def __init__(self, site: Site, run: Run) -> None:
-        self._site = site
+class RequestWatcher:
+    def __init__(self, app: AppContext, run: Run) -> None:
+        self._app = app
         self._run = run
-        member = member_above(site.reader, lineage()) if run.sender else None
+        member = member_above(app.reader, lineage()) if run.sender else None
         self._sender = member.id if member and member.id == run.sender else None
         self._lock: Lock | None = None
         self._tended = -_TEND_SECONDS
@@ -39,24 +39,24 @@ class Vigil:
         if self._lock:
             self._lock.release()
             with suppress(RetinueError):
-                offer(self._site, self._sender or "")
+                try_deliver(self._app, self._sender or "")
 
     def tend(self) -> None:
         if time.monotonic() - self._tended < _TEND_SECONDS:
             return
         self._tended = time.monotonic()
         if self._sender:
-            self._lock = self._lock or Lock.acquire(self._site.reader.lock_path(self._run.id), _LOCK_SECONDS)
+            self._lock = self._lock or Lock.acquire(self._app.reader.lock_path(self._run.id), _LOCK_SECONDS)
             self._break_deadlock()
-        offer_again(self._site, [self._run])
+        retry_delivery(self._app, [self._run])
 
     def saw_the_end(self) -> None:
         if self._sender:
-            with self._site.ledger.change(durable=False):
-                team.set_told(self._site.ledger, self._run.id)
+            with self._app.ledger.change(durable=False):
+                team.set_told(self._app.ledger, self._run.id)
 
     def _break_deadlock(self) -> None:
-        ledger = self._site.ledger
+        ledger = self._app.ledger
         if not _circle(ledger, self._run):
             return
         with ledger.change():
@@ -71,12 +71,12 @@ class Vigil:
                 team.set_detail(ledger, run.id, message)
 
 
-def awaited(ledger: Reader, sender: str) -> list[Run]:
+def awaited(ledger: LedgerReader, sender: str) -> list[Run]:
     """The requests that it is waiting for at this moment."""
     return [run for run in team.untold(ledger, sender) if run.state.active and ledger.is_owned(run.id)]
 
 
-def _circle(ledger: Reader, first: Run) -> list[Run]:
+def _circle(ledger: LedgerReader, first: Run) -> list[Run]:
     """The awaited requests that lead from this one back to its sender."""
     paths, seen = [[ledger.stored_run(first.id)]], set()
     while paths:

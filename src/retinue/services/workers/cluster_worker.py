@@ -12,7 +12,7 @@ from retinue.core.settings.cluster import ClusterSettings
 from retinue.drivers.registry import DIRECT
 from retinue.ledger import placement
 from retinue.ledger.claims import Claim
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.services.cluster import clones
 from retinue.services.cluster.limits import (
     CHECKOUT_SECONDS,
@@ -21,9 +21,9 @@ from retinue.services.cluster.limits import (
     TEMPORAL_SECONDS,
 )
 from retinue.services.cluster.link import Link, host_queue, provider_queue
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
-from retinue.services.runs.execution import Work
+from retinue.services.runs.execution import ClaimedRun
 from retinue.services.workers.worker import Worker
 from retinue.system.programs import find_program
 
@@ -32,19 +32,19 @@ _ROOM_SECONDS = 5.0
 
 class ClusterWorker(Worker):
     def __init__(
-        self, site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+        self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
     ) -> None:
-        super().__init__(site, concurrency, on_run, tell)
-        settings, ledger, loop = site.config.cluster, site.ledger, asyncio.get_running_loop()
+        super().__init__(app, concurrency, on_run, tell)
+        settings, ledger, loop = app.config.cluster, app.ledger, asyncio.get_running_loop()
         assert settings
-        providers = self._providers = _providers(site, settings)
+        providers = self._providers = _providers(app, settings)
         # A run that is here already must find a slot, even while one that Temporal gave up on holds its own.
         slots = dict.fromkeys(map(provider_queue, providers), concurrency)
         slots[host_queue(ledger.host)] = 2 * concurrency
         self._link = Link(
             settings,
-            site.environ,
-            Reader(site.folders.state, ledger.address),
+            app.environ,
+            LedgerReader(app.folders.state, ledger.address),
             slots,
             lambda run: asyncio.run_coroutine_threadsafe(self._stretch(run), loop),
         )
@@ -68,20 +68,20 @@ class ClusterWorker(Worker):
     async def _fill(self, *, is_tick: bool) -> None:
         """The ledger is the outbox: a run comes up again until Temporal has been told."""
         await self._link.serve()
-        ledger, lease = self._site.ledger, time.time() + 2 * TEMPORAL_SECONDS
+        ledger, lease = self._app.ledger, time.time() + 2 * TEMPORAL_SECONDS
         if runs := placement.take_reminders(ledger, REMINDERS_AT_ONCE, lease):
             await self._link.wake(runs)
             placement.put_off_reminders(ledger, runs, lease, time.time() + REMINDER_SECONDS)
 
-    async def _do_chores(self, site: Site) -> None:
-        await super()._do_chores(site)
+    async def _do_chores(self, app: AppContext) -> None:
+        await super()._do_chores(app)
         if time.monotonic() > self._swept + CHECKOUT_SECONDS:
             self._swept = time.monotonic()
-            for clone, folder in clones.unused(site):
-                await asyncio.to_thread(clones.remove, site, clone, folder)
+            for clone, folder in clones.unused(app):
+                await asyncio.to_thread(clones.remove, app, clone, folder)
 
     def _has_more(self) -> bool:
-        return bool(self._site.ledger.due_runs(1, running=True, movable=self._providers))
+        return bool(self._app.ledger.due_runs(1, running=True, movable=self._providers))
 
     async def _stretch(self, run: str) -> bool:
         """False has the run placed again. Temporal bounds each task queue's runs, and not their sum."""
@@ -92,31 +92,31 @@ class ClusterWorker(Worker):
             await asyncio.wait(self._tasks.values(), timeout=left, return_when=asyncio.FIRST_COMPLETED)
         if run not in self._tasks and self._deadline is None:
             with suppress(RetinueError):  # which the main loop tells of
-                site = self._with_current_settings()
-                if claim := site.ledger.claims.take_if_due(run, by_force=True):
-                    self._start(site, claim)
+                app = self._with_current_settings()
+                if claim := app.ledger.claims.take_if_due(run, by_force=True):
+                    self._start(app, claim)
         if task := self._tasks.get(run):
             await asyncio.wait([task])
         return bool(task)
 
-    async def _prepare(self, site: Site, claim: Claim) -> Work | Run:
+    async def _prepare(self, app: AppContext, claim: Claim) -> ClaimedRun | Run:
         try:
-            if (run := site.ledger.stored_run(claim.run)).url:
-                await asyncio.to_thread(clones.check_out, site, run)
+            if (run := app.ledger.stored_run(claim.run)).url:
+                await asyncio.to_thread(clones.check_out, app, run)
         except StorageError:
             raise
         except Exception as error:
-            return queue.set_aside(site, claim, error)
-        return queue.prepare(site, claim)
+            return queue.set_aside(app, claim, error)
+        return queue.prepare(app, claim)
 
 
-def _providers(site: Site, settings: ClusterSettings) -> list[str]:
-    known = {name: profile for name, profile in site.providers.items() if name != DIRECT}
+def _providers(app: AppContext, settings: ClusterSettings) -> list[str]:
+    known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
     for name in settings.providers or ():
         if name not in known:
             raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
     installed = (
-        name for name, one in known.items() if not one.command or find_program(one.command[0], site.environ)
+        name for name, one in known.items() if not one.command or find_program(one.command[0], app.environ)
     )
     chosen = installed if settings.providers is None else settings.providers
-    return list(dict.fromkeys(chosen)) if site.config.repositories else []
+    return list(dict.fromkeys(chosen)) if app.config.repositories else []

@@ -12,14 +12,14 @@ from retinue.config.workspace import Workspace
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
 from retinue.core.limits import SCHEDULES
 from retinue.core.runs.run import Run, State, short
-from retinue.core.runs.schedules import Order, Schedule
-from retinue.core.runs.spec import Mandate
+from retinue.core.runs.schedules import Schedule, ScheduledRequest
+from retinue.core.runs.spec import RunSpec
 from retinue.ledger import schedules as stored
-from retinue.services.admission.agents import Roster
-from retinue.services.admission.review import Request, admit, default_model
+from retinue.services.admission.agents import AgentRegistry
+from retinue.services.admission.review import RunRequest, admit, default_model
 from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import upstream_of
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
@@ -30,74 +30,76 @@ _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * *
 _EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
 
 
-def add(site: Site, order: Order, cron: str, timezone: str | None, name: str | None) -> Schedule:
+def add(
+    app: AppContext, order: ScheduledRequest, cron: str, timezone: str | None, name: str | None
+) -> Schedule:
     """The order is admitted now, to find its faults, and again at each occurrence."""
-    require_outsider(site, "add a schedule")
+    require_outsider(app, "add a schedule")
     identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
     if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
         raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
     if (due := next_after(cron, zone, datetime.now(UTC))) is None:
         raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
-    if len(stored.schedules(site.reader, None)) >= SCHEDULES:
+    if len(stored.schedules(app.reader, None)) >= SCHEDULES:
         raise ConflictError(
             "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
         )
-    order = replace(order, prompt=checked_text(site, order.prompt))
-    mandate = admit(site, _request(order)).mandate
-    if upstream := upstream_of(site) if site.config.cluster else None:
-        order = _for_any_host(site, order, mandate)
+    order = replace(order, prompt=checked_text(app, order.prompt))
+    spec = admit(app, _request(order)).spec
+    if upstream := upstream_of(app) if app.config.cluster else None:
+        order = _for_any_host(app, order, spec)
     if order.worktree:
-        plan_worktree(site, identifier)
+        plan_worktree(app, identifier)
     schedule = Schedule(
         id=identifier,
         name=name or short(identifier),
-        workspace=site.workspace.id,
+        workspace=app.workspace.id,
         cron=cron,
         timezone=zone,
         order=order,
         due=due,
         upstream=upstream,
-        policy=mandate.policy if upstream else None,
+        policy=spec.policy if upstream else None,
     )
-    stored.add(site.ledger, schedule, site.workspace.root)
+    stored.add(app.ledger, schedule, app.workspace.root)
     return schedule
 
 
-def listed(site: Site, *, everywhere: bool = False) -> list[Schedule]:
-    return stored.schedules(site.reader, None if everywhere else site.workspace.id)
+def listed(app: AppContext, *, everywhere: bool = False) -> list[Schedule]:
+    return stored.schedules(app.reader, None if everywhere else app.workspace.id)
 
 
-def remove(site: Site, reference: str) -> Schedule:
+def remove(app: AppContext, reference: str) -> Schedule:
     """By its name here, or by the start of its id in any workspace."""
-    require_outsider(site, "remove a schedule")
-    found = [each for each in listed(site) if each.name == reference]
+    require_outsider(app, "remove a schedule")
+    found = [each for each in listed(app) if each.name == reference]
     found = found or [
-        each for each in listed(site, everywhere=True) if reference and each.id.startswith(reference)
+        each for each in listed(app, everywhere=True) if reference and each.id.startswith(reference)
     ]
     if len(found) != 1:
         message = f"`{reference}` is not the name or id of one schedule."
         raise NotFoundError("schedule_not_found", message, "See `retinue schedule list`.")
-    stored.remove(site.ledger, found[0])
+    stored.remove(app.ledger, found[0])
     return found[0]
 
 
-async def fire_due(site: Site, now: datetime) -> list[Schedule]:
+async def fire_due(app: AppContext, now: datetime) -> list[Schedule]:
     """For the worker that owns a host's clock. However many occurrences were missed, one run is queued."""
     fired = []
-    for schedule in stored.due(site.ledger, now):
-        if schedule.due and (not schedule.upstream or site.config.serves(schedule.upstream.url)):
+    for schedule in stored.due(app.ledger, now):
+        if schedule.due and (not schedule.upstream or app.config.serves(schedule.upstream.url)):
             due, last, fault = None, schedule.last_run, None
             try:
                 due = next_after(schedule.cron, schedule.timezone, now)
-                last = (await _fire(site, schedule, schedule.due)).id
+                last = (await _fire(app, schedule, schedule.due)).id
             except StorageError:
                 raise
             except Exception as error:
-                fault = site.secrets.hide(
+                fault = app.secrets.hide(
                     str(error) if isinstance(error, RetinueError) else describe_bug(error)
                 )
             after = replace(schedule, due=due, last_run=last, error=fault)
-            fired += [after] if stored.update(site.ledger, schedule, after) else []
+            fired += [after] if stored.update(app.ledger, schedule, after) else []
     return fired
 
 
@@ -112,40 +114,44 @@ def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
         ) from None
 
 
-async def _fire(site: Site, schedule: Schedule, due: datetime) -> Run:
+async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
     """The key makes it safe to fire again after a crash, or on several hosts at once."""
-    ledger, key = site.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
+    ledger, key = app.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
     if earlier := ledger.run_with_key(schedule.workspace, key):
         return earlier
     last = schedule.last_run
     if last and ledger.knows(last) and (waiting := ledger.run(last)).state is State.QUEUED:
         return waiting
     if schedule.upstream:
-        workspace = await asyncio.to_thread(clones.check_out_tip, site, schedule.upstream, schedule.workspace)
+        workspace = await asyncio.to_thread(clones.check_out_tip, app, schedule.upstream, schedule.workspace)
     else:
         workspace = Workspace(ledger.workspace_root(schedule.workspace))
     if not workspace.root.is_dir():
         raise NotFoundError("workspace_not_found", f"The workspace {workspace.root} is gone.")
-    there, request = site.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
+    there, request = app.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
     admission = admit(there, request)
     if schedule.policy:
-        mandate = replace(admission.mandate, policy=admission.mandate.policy.within(schedule.policy))
-        admission = replace(admission, mandate=mandate)
+        spec = replace(admission.spec, policy=admission.spec.policy.within(schedule.policy))
+        admission = replace(admission, spec=spec)
     return enqueue(there, admission, schedule.order.prompt, key=key)
 
 
-def _for_any_host(site: Site, order: Order, mandate: Mandate) -> Order:
+def _for_any_host(app: AppContext, order: ScheduledRequest, spec: RunSpec) -> ScheduledRequest:
     """With what it took from its author's settings."""
-    if Roster(site, site.workspace).find(order.agent).origin not in ("workspace", "built-in", "provider"):
+    if AgentRegistry(app, app.workspace).find(order.agent).origin not in (
+        "workspace",
+        "built-in",
+        "provider",
+    ):
         message = f"A cluster's workers will not have your agent `{order.agent}`."
         raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
-    settings = mandate.definition.settings
-    usual = None if settings.model else default_model(site, site.providers[settings.provider])
-    return replace(order, model=order.model or usual, budget=mandate.budget)
+    settings = spec.definition.settings
+    usual = None if settings.model else default_model(app, app.providers[settings.provider])
+    return replace(order, model=order.model or usual, budget=spec.budget)
 
 
-def _request(order: Order) -> Request:
-    return Request(
+def _request(order: ScheduledRequest) -> RunRequest:
+    return RunRequest(
         agent=order.agent,
         model=order.model,
         allow=order.allow,

@@ -11,35 +11,35 @@ from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Run, Stop
 from retinue.ledger.claims import CLAIM_LOST, Claim
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.runs import queue
-from retinue.services.runs.execution import Work, execute
+from retinue.services.runs.execution import ClaimedRun, execute
 from retinue.services.workers import schedules
 from retinue.system.locks import Lock
 
 
 def make_worker(
-    site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+    app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
 ) -> "Worker":
     try:
-        is_clustered = bool(site.reader.address and site.config.cluster)
+        is_clustered = bool(app.reader.address and app.config.cluster)
         if is_clustered:
             from retinue.services.workers.cluster_worker import ClusterWorker
     except ImportError as error:
         raise extra_missing("cluster", "A cluster's worker", error) from None
-    return (ClusterWorker if is_clustered else Worker)(site, concurrency, on_run, tell)
+    return (ClusterWorker if is_clustered else Worker)(app, concurrency, on_run, tell)
 
 
 class Worker:
     """Its attendant has nobody to ask, so a call that needs approval always parks."""
 
     def __init__(
-        self, site: Site, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+        self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
     ) -> None:
-        require_outsider(site, "start a worker")
-        site.make_state_folder()
-        self._site = site
+        require_outsider(app, "start a worker")
+        app.make_state_folder()
+        self._app = app
         self._concurrency = concurrency
         self._on_run = on_run
         self._tell = tell
@@ -59,7 +59,7 @@ class Worker:
             self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
 
     async def run(self, *, until_empty: bool = False) -> None:
-        ledger, seen, next_tick, complaint = self._site.ledger, (0, 0), 0.0, ""
+        ledger, seen, next_tick, complaint = self._app.ledger, (0, 0), 0.0, ""
         while self._deadline is None:
             try:
                 if is_tick := time.monotonic() >= next_tick:
@@ -91,64 +91,64 @@ class Worker:
     async def _fill(self, *, is_tick: bool) -> None:
         if len(self._tasks) >= self._concurrency:
             return
-        site: Site | None = None
-        for identifier in self._site.ledger.due_runs(self._concurrency + len(self._tasks), running=is_tick):
+        app: AppContext | None = None
+        for identifier in self._app.ledger.due_runs(self._concurrency + len(self._tasks), running=is_tick):
             if len(self._tasks) >= self._concurrency or self._deadline is not None:
                 return
-            site = site or self._with_current_settings()
-            if identifier not in self._tasks and (claim := site.ledger.claims.take_if_due(identifier)):
-                self._start(site, claim)
+            app = app or self._with_current_settings()
+            if identifier not in self._tasks and (claim := app.ledger.claims.take_if_due(identifier)):
+                self._start(app, claim)
                 await asyncio.sleep(0)
 
     def _has_more(self) -> bool:
-        return bool(self._site.ledger.due_runs(1, running=True))
+        return bool(self._app.ledger.due_runs(1, running=True))
 
-    def _start(self, site: Site, claim: Claim) -> None:
-        self._tasks[claim.run] = asyncio.create_task(self._see_through(site, claim))
+    def _start(self, app: AppContext, claim: Claim) -> None:
+        self._tasks[claim.run] = asyncio.create_task(self._see_through(app, claim))
 
-    async def _prepare(self, site: Site, claim: Claim) -> Work | Run:
-        return queue.prepare(site, claim)
+    async def _prepare(self, app: AppContext, claim: Claim) -> ClaimedRun | Run:
+        return queue.prepare(app, claim)
 
-    async def _see_through(self, site: Site, claim: Claim) -> None:
+    async def _see_through(self, app: AppContext, claim: Claim) -> None:
         try:
             with claim:
-                work = await self._prepare(site, claim)
-                self._on_run(await self._execute(site, work) if isinstance(work, Work) else work)
+                work = await self._prepare(app, claim)
+                self._on_run(await self._execute(app, work) if isinstance(work, ClaimedRun) else work)
         except Exception as error:
             self._tell(f"Run {claim.run}: {error}")
             # Left as it is, it would be taken again at once, and for ever.
             if not isinstance(error, StorageError) and getattr(error, "code", None) != CLAIM_LOST:
                 with suppress(RetinueError):
-                    if again := site.ledger.claims.take_if_due(claim.run):
-                        self._on_run(queue.set_aside(site, again, error))
+                    if again := app.ledger.claims.take_if_due(claim.run):
+                        self._on_run(queue.set_aside(app, again, error))
         finally:
             del self._tasks[claim.run]
 
-    async def _execute(self, site: Site, work: Work) -> Run:
+    async def _execute(self, app: AppContext, work: ClaimedRun) -> Run:
         def retry(run: Run) -> float | None:
-            return 0 if self._interrupt.done() else queue.retry_delay(site, run)
+            return 0 if self._interrupt.done() else queue.retry_delay(app, run)
 
         try:
-            return await execute(site, work, Attendant(), self._interrupt, retry=retry)
+            return await execute(app, work, Attendant(), self._interrupt, retry=retry)
         finally:
             await work.driver.close()
 
-    def _with_current_settings(self) -> Site:
+    def _with_current_settings(self) -> AppContext:
         """Raises a fault in the user's own settings, which is no run's or schedule's to bear."""
-        site = self._site.at(self._site.workspace, afresh=True)
-        _ = site.secrets
-        return site
+        app = self._app.at(self._app.workspace, afresh=True)
+        _ = app.secrets
+        return app
 
     async def _tick(self) -> None:
         """The queue does not wait for chores that take long, as a fetch may."""
-        site = self._with_current_settings()
-        chores = self._chores = self._chores or asyncio.create_task(self._do_chores(site))
+        app = self._with_current_settings()
+        chores = self._chores = self._chores or asyncio.create_task(self._do_chores(app))
         await asyncio.sleep(0)
         if chores.done():
             self._chores = None
             chores.result()
 
-    async def _do_chores(self, site: Site) -> None:
-        self._clock = self._clock or Lock.acquire(self._site.folders.state / "clock.lock", 0)
-        for schedule in await schedules.fire_due(site, datetime.now(UTC)) if self._clock else ():
+    async def _do_chores(self, app: AppContext) -> None:
+        self._clock = self._clock or Lock.acquire(self._app.folders.state / "clock.lock", 0)
+        for schedule in await schedules.fire_due(app, datetime.now(UTC)) if self._clock else ():
             self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

@@ -12,7 +12,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from retinue.core.team.panes import HostError, Pane, Place, Screen, UnsureError
+from retinue.core.team.panes import HostError, Pane, PaneAddress, Screen, UnsureError
 from retinue.system.external_host import limits
 from retinue.system.tmux.host import pastable
 
@@ -35,9 +35,11 @@ class ExternalHost:
         self._environ = environ
         self._vouch = vouch
 
-    def identify(self, environ: Mapping[str, str]) -> Place | None:
+    def identify(self, environ: Mapping[str, str]) -> PaneAddress | None:
         """The program finds the variables as its own."""
-        place: Place | None = ExternalHost(self._program, environ, self._vouch)._ask("identify", Place | None)
+        place: PaneAddress | None = ExternalHost(self._program, environ, self._vouch)._ask(
+            "identify", PaneAddress | None
+        )
         return place
 
     def list(self, server: str) -> Sequence[Pane]:

@@ -62,7 +62,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
     loop, kernel, name = asyncio.get_running_loop(), support(), f"retinue-{os.urandom(6).hex()}"
     token, _, callback = environment.get(CALLBACK_VARIABLE, "").partition(" ")
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    opened: list[port_forwarding.Door] = []
+    opened: list[port_forwarding.ForwardedPort] = []
 
     def enter() -> None:
         if not kernel.refusal:
@@ -83,7 +83,7 @@ async def sandbox(layout: Layout, environment: Mapping[str, str]) -> AsyncIterat
             for descriptor in socket.recv_fds(ours, 1, 2 * len(layout.ports) + 1)[1]:
                 listener = stack.enter_context(socket.socket(fileno=descriptor))
                 listener.set_inheritable(False)
-                opened.append(port_forwarding.Door(listener, address_of(callback)))
+                opened.append(port_forwarding.ForwardedPort(listener, address_of(callback)))
 
     with ours, theirs, ExitStack() as stack:
         temporary = f"/tmp/{name}"

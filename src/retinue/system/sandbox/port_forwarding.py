@@ -22,7 +22,7 @@ def listen(ports: Iterable[int], callback: str | None) -> list[socket.socket]:
     return listeners
 
 
-class Door:
+class ForwardedPort:
     """A listener's other end, outside."""
 
     def __init__(self, listener: socket.socket, callback: str) -> None:
@@ -65,7 +65,7 @@ class Door:
         self._room.release()
 
 
-async def drain(doors: Sequence[Door]) -> None:
+async def drain(doors: Sequence[ForwardedPort]) -> None:
     """What a command sent just before it ended is still on its way."""
     deadline = time.monotonic() + limits.GRACE_SECONDS
     while any(door.is_busy() for door in doors) and time.monotonic() < deadline:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from retinue.core.team.panes import HostError, Pane, Place, Screen, UnsureError
+from retinue.core.team.panes import HostError, Pane, PaneAddress, Screen, UnsureError
 from retinue.system.tmux import limits
 from retinue.system.tmux.client import GoneError, SilenceError, call
 from retinue.system.tmux.syntax import (
@@ -41,9 +41,9 @@ class Tmux:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
 
-    def identify(self, environ: Mapping[str, str]) -> Place | None:
+    def identify(self, environ: Mapping[str, str]) -> PaneAddress | None:
         socket, pane = environ.get("TMUX", "").rsplit(",", 2)[0], environ.get("TMUX_PANE", "")
-        return Place(socket, pane) if os.path.isabs(socket) and re.fullmatch("%[0-9]+", pane) else None
+        return PaneAddress(socket, pane) if os.path.isabs(socket) and re.fullmatch("%[0-9]+", pane) else None
 
     def list(self, server: str) -> Sequence[Pane]:
         output = self._survey(server)
@@ -56,7 +56,7 @@ class Tmux:
                 continue
             hindrances = (why for why, flag in zip(_HINDRANCES.values(), flags, strict=True) if flag != "0")
             panes[pane] = Pane(
-                place=Place(server, pane),
+                place=PaneAddress(server, pane),
                 incarnation=f"{server_pid}.{started}",
                 pid=int(pid),
                 marker=marker,
@@ -104,7 +104,9 @@ class Tmux:
         with suppress(HostError):  # Nobody may be attached.
             self._act(pane, ["switch-client", *target])
 
-    def split(self, pane: Pane, argv: Sequence[str], folder: str, variables: Mapping[str, str]) -> Place:
+    def split(
+        self, pane: Pane, argv: Sequence[str], folder: str, variables: Mapping[str, str]
+    ) -> PaneAddress:
         """A new pane beside it that runs `argv`. The focus stays where it is."""
         if not os.path.isdir(folder):  # tmux would quietly use another.
             raise HostError("no_folder", f"A pane cannot start in {folder}, which is not a folder.")
@@ -116,7 +118,7 @@ class Tmux:
         # A new pane gets the PATH of the client, whatever `-e` says.
         host = Tmux({**self.environ, "PATH": variables["PATH"]}) if "PATH" in variables else self
         output = host._act(pane, ["if-shell", "-F", *target, is_wide, *ways])
-        return Place(pane.place.server, records("new", output)[0][0])
+        return PaneAddress(pane.place.server, records("new", output)[0][0])
 
     def _survey(self, server: str) -> str:
         commands = (

@@ -17,7 +17,7 @@ from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
-from retinue.tools.api.catalog import Catalog, Operation
+from retinue.tools.api.catalog import ApiCatalog, Operation
 from retinue.tools.api.credentials import Keyring
 from retinue.tools.api.pinning import require_pins_kept, with_pinned, without_pinned
 from retinue.tools.api.requests import SAFE_METHODS, Request, build_request, line_of, server_of
@@ -29,7 +29,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 class Api(Struct, frozen=True):
     grant: ApiGrant
-    catalog: Catalog
+    catalog: ApiCatalog
     keyring: Keyring
     environ: Mapping[str, str]
 

@@ -86,7 +86,7 @@ class Operation(Struct, frozen=True, kw_only=True):
     """The ways to present one credential, in the document's order."""
 
 
-class Catalog:
+class ApiCatalog:
     def __init__(self, content: bytes) -> None:
         """Raises `msgspec.DecodeError`."""
         first, _, rest = content.partition(b"\n")

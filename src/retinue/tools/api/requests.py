@@ -14,7 +14,7 @@ from retinue.core.permissions.origins import is_base_url, origin_of
 from retinue.core.ports.tools import ToolError
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
-from retinue.tools.api.catalog import Body, Catalog, Operation, Slot
+from retinue.tools.api.catalog import ApiCatalog, Body, Operation, Slot
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 # With one of these, a server would act on another method, host or path than the policy has judged.
@@ -38,7 +38,7 @@ class _File(NamedTuple):
     media_type: str | None = None
 
 
-def server_of(grant: ApiGrant, catalog: Catalog, operation: Operation) -> str | None:
+def server_of(grant: ApiGrant, catalog: ApiCatalog, operation: Operation) -> str | None:
     written = operation.server or catalog.heading.server or ("" if operation.graphql else "/")
     try:
         server = grant.base_url or urljoin(grant.source, written)

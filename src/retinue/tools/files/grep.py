@@ -10,7 +10,7 @@ from retinue.tools import limits
 from retinue.tools.definition import boolean, built_in, integer, string
 from retinue.tools.files.read import require_regular
 from retinue.tools.text import with_notes
-from retinue.tools.workspace.paths import Place, existing
+from retinue.tools.workspace.paths import WorkspacePath, existing
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 from retinue.tools.workspace.walk import Walk, name_filter
 
@@ -62,7 +62,9 @@ def grep(arguments: dict[str, Any], context: ToolContext) -> Action:
     return Action(Effect("grep", summary, (Capability.READ,), place.name, caution=caution), perform)
 
 
-async def _files(place: Place, glob: str | None, context: ToolContext) -> tuple[list[str], list[str | None]]:
+async def _files(
+    place: WorkspacePath, glob: str | None, context: ToolContext
+) -> tuple[list[str], list[str | None]]:
     """The files to search, and notes on the rest. Those are never opened, so a note cannot betray them."""
     if not place.is_folder:
         return [place.name], []

@@ -11,8 +11,8 @@ from retinue.tools import limits
 from retinue.tools.definition import built_in, integer, string
 from retinue.tools.text import clip, decode, printable, sniff, with_notes, with_plain_line_ends
 from retinue.tools.workspace.opening import open_regular
-from retinue.tools.workspace.pace import Pace
-from retinue.tools.workspace.paths import Place, existing
+from retinue.tools.workspace.pace import Deadline
+from retinue.tools.workspace.paths import WorkspacePath, existing
 
 
 @built_in(
@@ -50,22 +50,22 @@ def read(arguments: dict[str, Any], context: ToolContext) -> Action:
     return Action(effect, perform)
 
 
-def require_regular(place: Place) -> None:
+def require_regular(place: WorkspacePath) -> None:
     if place.is_folder:
         raise ToolError("not_a_file", f"{place.name} is a folder. Use `list` to see its files.")
     if place.status and not stat.S_ISREG(place.status.st_mode):
         raise ToolError("not_a_file", f"{place.name} is a pipe, socket or device, not a regular file.")
 
 
-def unreadable(place: Place, error: OSError) -> ToolError:
+def unreadable(place: WorkspacePath, error: OSError) -> ToolError:
     return ToolError("unreadable", f"{place.name} cannot be read: {error.strerror}.")
 
 
-def binary(place: Place) -> ToolError:
+def binary(place: WorkspacePath) -> ToolError:
     return ToolError("binary_file", f"{place.name} is a binary file. This tool handles only text.")
 
 
-def _streamed(place: Place, file: io.BufferedReader) -> TextIO:
+def _streamed(place: WorkspacePath, file: io.BufferedReader) -> TextIO:
     start = file.read(limits.SNIFF_BYTES)
     if not (encoding := sniff(start.rpartition(b"\n")[0] or start)):
         raise binary(place)
@@ -96,7 +96,7 @@ async def _part(stream: TextIO, offset: int, column: int, limit: int, total: int
 
 
 async def _seek(stream: TextIO, offset: int, column: int) -> None:
-    pace, line, skip = Pace(limits.READ_SECONDS), 1, column - 1
+    pace, line, skip = Deadline(limits.READ_SECONDS), 1, column - 1
     while line < offset or skip:
         if not await pace.in_time():
             raise ToolError("timeout", f"Reaching line {offset} took too long. Stopped at line {line}.")

@@ -15,7 +15,7 @@ from retinue.tools.files.read import binary, require_regular, unreadable
 from retinue.tools.text import Encoding, decode, lines_of, printable, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.ownership import hand_writable
-from retinue.tools.workspace.paths import Place, locate, missing
+from retinue.tools.workspace.paths import WorkspacePath, locate, missing
 
 
 @built_in(
@@ -82,7 +82,7 @@ def _failing(effect: Effect, error: ToolError) -> Action:
 def _change(
     tool: str,
     given: str,
-    place: Place,
+    place: WorkspacePath,
     revise: Callable[[str], str],
     context: ToolContext,
     needs: tuple[Capability, ...] = (Capability.WRITE,),
@@ -113,7 +113,7 @@ def _change(
     return Action(effect, perform, preview, backup)
 
 
-def _load(place: Place) -> tuple[bytes | None, str, Encoding]:
+def _load(place: WorkspacePath) -> tuple[bytes | None, str, Encoding]:
     if place.status is None:
         return None, "", Encoding()
     require_regular(place)
@@ -128,7 +128,7 @@ def _load(place: Place) -> tuple[bytes | None, str, Encoding]:
     return content, *decoded
 
 
-def _encode(text: str, encoding: Encoding, place: Place) -> bytes:
+def _encode(text: str, encoding: Encoding, place: WorkspacePath) -> bytes:
     try:
         content = encoding.encode(text)
     except UnicodeEncodeError as error:
@@ -143,11 +143,11 @@ def _encode(text: str, encoding: Encoding, place: Place) -> bytes:
     return content
 
 
-def _too_large(place: Place) -> ToolError:
+def _too_large(place: WorkspacePath) -> ToolError:
     return ToolError("too_large", f"{place.name}: this tool handles at most {limits.FILE_BYTES:,} bytes.")
 
 
-def _stale(place: Place) -> ToolError:
+def _stale(place: WorkspacePath) -> ToolError:
     return ToolError("stale_file", f"{place.name} has changed since you saw it. Read it again, then retry.")
 
 

@@ -12,7 +12,7 @@ from retinue.tools.files.diffs import unified_diff
 from retinue.tools.git.repository import Repository
 from retinue.tools.text import clip, decode, printable_name, with_notes
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.pace import Deadline
 from retinue.tools.workspace.paths import is_private, locate
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 
@@ -94,7 +94,7 @@ def _changes(numstat: list[str]) -> list[Change]:
 async def _report(
     repository: Repository, command: list[str], changes: list[Change], stat: bool, context: ToolContext
 ) -> str:
-    shown, withheld, private, pace = list[Change](), list[str](), list[str](), Pace(limits.GIT_SECONDS)
+    shown, withheld, private, pace = list[Change](), list[str](), list[str](), Deadline(limits.GIT_SECONDS)
     for counts, names in changes:
         await pace.in_time()
         if any(is_private(f"{context.root}/{name}", context) for name in names):

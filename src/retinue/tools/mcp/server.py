@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from retinue.core.digests import digest_of
 from retinue.core.permissions.effects import START, Capability, Effect
-from retinue.core.ports.drivers import Execution
+from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Server:
     def __init__(
         self,
-        execution: Execution,
+        ctx: RunContext,
         name: str,
         settings: ServerSettings,
         chosen: Collection[str] | None,
@@ -35,7 +35,7 @@ class Server:
         self.name = name
         self.settings = settings
         self.catalog = Catalog()
-        self._execution = execution
+        self._ctx = ctx
         self._chosen = chosen
         self._environ = environ
         self._starts = starts
@@ -44,22 +44,22 @@ class Server:
 
     async def start(self) -> None:
         """A refusal is a `ToolError`, and a fault of the server a `ServerFailure`."""
-        execution = self._execution
+        ctx = self._ctx
         if unset := [name for name in self.settings.secret_variables if not self._environ.get(name)]:
             raise ServerFailure(f"needs {', '.join(unset)}, which is not set")
         self._starts += 1
         call = f"{START}{self.name}:{self._starts}"
         try:
-            await execution.permit(call, lambda _: Action(self._start_effect(), None), awaited=False)
+            await ctx.permit(call, lambda _: Action(self._start_effect(), None), awaited=False)
             self.catalog = await self._discover()
         except ToolError as error:
-            execution.finish(call, Output(error.message, error.code))
+            ctx.finish(call, Output(error.message, error.code))
             raise
         except ServerFailure as failure:
             await self.close()
-            execution.finish(call, Output(self.says(failure), "server_failed"))
+            ctx.finish(call, Output(self.says(failure), "server_failed"))
             raise
-        execution.finish(call, Output(f"`{self.name}` is ready."))
+        ctx.finish(call, Output(f"`{self.name}` is ready."))
 
     def own_name(self, spec: ToolSpec) -> str:
         """What the server calls a tool, provided that it is still the one that the model was shown."""
@@ -91,12 +91,12 @@ class Server:
         return f"The MCP server `{self.name}` {failure.problem}."
 
     async def _discover(self) -> Catalog:
-        execution = self._execution
+        ctx = self._ctx
         # The SDK takes over a second to import, and other runs may share this loop.
         sdk = await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")
-        self._connection = connection = sdk.Connection(self.settings, self._environ, execution.hide_secrets)
-        listed = await connection.open(execution.root, execution.run)
-        return await asyncio.to_thread(draw_up, self.name, listed, self._chosen, execution.hide_secrets)
+        self._connection = connection = sdk.Connection(self.settings, self._environ, ctx.hide_secrets)
+        listed = await connection.open(ctx.root, ctx.run)
+        return await asyncio.to_thread(draw_up, self.name, listed, self._chosen, ctx.hide_secrets)
 
     def _start_effect(self) -> Effect:
         settings, tool = self.settings, f"{START}{self.name}"
@@ -112,8 +112,8 @@ class Server:
         if settings.url:
             # Some servers take their key in the query.
             address = urlsplit(settings.url)._replace(query="", fragment="").geturl()
-            summary = f"connect to the MCP server {self.name}: {self._execution.hide_secrets(address)}"
+            summary = f"connect to the MCP server {self.name}: {self._ctx.hide_secrets(address)}"
             return Effect(tool, summary, (Capability.NETWORK,), digest=given)
-        argv = tuple(map(self._execution.hide_secrets, settings.command))
+        argv = tuple(map(self._ctx.hide_secrets, settings.command))
         summary = f"start the MCP server {self.name}: {shlex.join(argv)}"
         return Effect(tool, summary, (Capability.EXEC,), argv=argv, digest=given)

@@ -9,13 +9,13 @@ from retinue.tools.search.query import query
 from retinue.tools.search.refresh import refresh
 from retinue.tools.search.words import words_of
 from retinue.tools.text import with_notes
-from retinue.tools.workspace.paths import Place
+from retinue.tools.workspace.paths import WorkspacePath
 
 # Damage that SQLite does not notice shows as a value of the wrong kind.
 _DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, FileNotFoundError)
 
 
-async def answer(text: str, place: Place, limit: int, context: ToolContext) -> str:
+async def answer(text: str, place: WorkspacePath, limit: int, context: ToolContext) -> str:
     if not (words := words_of(text)):
         raise ToolError("no_words", "The query has no letter or digit. Use `grep` to find punctuation.")
     index, asked = index_of(context), time_ns()

@@ -15,7 +15,7 @@ from retinue.tools.search.index import CHUNK_BITS, in_thread, open_for_reading
 from retinue.tools.search.refresh import WITHIN, bounds
 from retinue.tools.search.snippets import Snippets
 from retinue.tools.search.words import exact, joined, parts_of, token
-from retinue.tools.workspace.paths import Place
+from retinue.tools.workspace.paths import WorkspacePath
 from retinue.tools.workspace.sensitive import is_withheld
 
 _MATCHES = f"""
@@ -31,7 +31,7 @@ _STEPS_BETWEEN_LOOKS_AT_THE_CLOCK = 200_000
 
 
 async def query(
-    index: Path, words: list[str], place: Place, limit: int, context: ToolContext
+    index: Path, words: list[str], place: WorkspacePath, limit: int, context: ToolContext
 ) -> tuple[str, list[str]]:
     """The best lines of the best files, and notes on them."""
     with closing(open_for_reading(index)) as database:
@@ -41,7 +41,7 @@ async def query(
 
 class _Query:
     def __init__(
-        self, database: sqlite3.Connection, words: list[str], place: Place, context: ToolContext
+        self, database: sqlite3.Connection, words: list[str], place: WorkspacePath, context: ToolContext
     ) -> None:
         self._database = database
         self._place = place

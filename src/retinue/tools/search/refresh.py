@@ -19,8 +19,8 @@ from retinue.tools.search.index import CHUNK_BITS, alongside, in_thread, open_fo
 from retinue.tools.search.words import DEFINED, Tokenizer, chunks_of
 from retinue.tools.text import decode, some_of, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Pace
-from retinue.tools.workspace.paths import Place
+from retinue.tools.workspace.pace import Deadline
+from retinue.tools.workspace.paths import WorkspacePath
 from retinue.tools.workspace.sensitive import is_secret
 from retinue.tools.workspace.walk import Walk
 
@@ -56,7 +56,7 @@ class _Batch:
         self.size = 0
 
 
-def bounds(place: Place) -> dict[str, bytes]:
+def bounds(place: WorkspacePath) -> dict[str, bytes]:
     """The parameters of `WITHIN`. "0" follows "/", and no name sorts after 256 bytes of 0xFF."""
     name = os.fsencode(place.name)
     low, high = (b"", b"\xff" * 256) if place.name == "." else (name + b"/", name + b"0")
@@ -67,7 +67,7 @@ def text_of(content: bytes) -> str | None:
     return with_plain_line_ends(decoded[0]) if (decoded := decode(content)) else None
 
 
-async def refresh(index: Path, place: Place, context: ToolContext, asked: int) -> Gaps:
+async def refresh(index: Path, place: WorkspacePath, context: ToolContext, asked: int) -> Gaps:
     """A refresh that began after `asked` has seen all that the caller did, so those who waited share one."""
     with closing(await in_thread(lambda: open_for_writing(index))) as database:
         ((scope, began, notes),) = database.execute("SELECT scope, began, notes FROM state")
@@ -77,7 +77,9 @@ async def refresh(index: Path, place: Place, context: ToolContext, asked: int) -
 
 
 class _Refresh:
-    def __init__(self, database: sqlite3.Connection, index: Path, place: Place, context: ToolContext) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, index: Path, place: WorkspacePath, context: ToolContext
+    ) -> None:
         self._database = database
         self._index = index
         self._place = place
@@ -89,7 +91,11 @@ class _Refresh:
         self._batch = _Batch()
 
     async def run(self) -> Gaps:
-        changed, pace, stop = await self._changed(), Pace(limits.REFRESH_SECONDS), self._database.interrupt
+        changed, pace, stop = (
+            await self._changed(),
+            Deadline(limits.REFRESH_SECONDS),
+            self._database.interrupt,
+        )
         while changed and not self._is_full() and await pace.in_time():
             batch, self._batch = self._batch, _Batch()
             async with alongside(partial(self._write, batch), stop):
@@ -110,7 +116,7 @@ class _Refresh:
         One that is too fresh to be told from its next version gets no stamp.
         """
         known: dict[bytes, tuple[bytes, int | None, bytes | None]] = {}
-        columns, pace = "name, stamp, digest", Pace(limits.REFRESH_SECONDS)
+        columns, pace = "name, stamp, digest", Deadline(limits.REFRESH_SECONDS)
         rows = self._database.execute(f"SELECT {columns} FROM files WHERE {WITHIN}", bounds(self._place))
         while some := rows.fetchmany(1000):
             known.update({row[0]: row for row in some})
@@ -143,7 +149,7 @@ class _Refresh:
         if not isinstance(error, FileNotFoundError):
             self._skipped[name] = error.strerror or "unreadable"
 
-    async def _read(self, name: str, stamp: int | None, before: bytes | None, pace: Pace) -> None:
+    async def _read(self, name: str, stamp: int | None, before: bytes | None, pace: Deadline) -> None:
         key, batch = os.fsencode(name), self._batch
         try:
             content = read_up_to(f"{self._context.root}/{name}", limits.INDEXED_FILE_BYTES)

@@ -10,7 +10,7 @@ from typing import Self
 from retinue.core.permissions.globs import translate
 from retinue.tools import limits
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.pace import Deadline
 
 
 class IgnoreFile:
@@ -20,7 +20,7 @@ class IgnoreFile:
         self._prefix = len(folder.rstrip("/")) + 1
         self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
 
-    async def load(self, content: bytes, pace: Pace) -> Self:
+    async def load(self, content: bytes, pace: Deadline) -> Self:
         lines = re.split(r"\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
         rules = [
             "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # less the spaces at its end
@@ -65,7 +65,7 @@ def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
     return False
 
 
-async def rules_inside(folder: str, outer: Rules, pace: Pace) -> Rules:
+async def rules_inside(folder: str, outer: Rules, pace: Deadline) -> Rules:
     for name in (".git/info/exclude", ".gitignore"):
         with suppress(OSError):
             content = read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)
@@ -73,7 +73,7 @@ async def rules_inside(folder: str, outer: Rules, pace: Pace) -> Rules:
     return outer
 
 
-async def rules_above(folder: Path, root: Path, pace: Pace) -> Rules:
+async def rules_above(folder: Path, root: Path, pace: Deadline) -> Rules:
     """The rules that reach `folder` from above. Whoever names an ignored folder wants to see into it."""
     top = repository_of(root) or root
     rules: Rules = ()

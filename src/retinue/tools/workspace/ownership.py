@@ -11,14 +11,14 @@ from msgspec import json
 from retinue.core.ports.tools import GeneratedFileError, Passage, ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.paths import Place, locate
+from retinue.tools.workspace.paths import WorkspacePath, locate
 from retinue.tools.workspace.protection import writable
 
 _OWNED = ".retinue/files.json"
 _RECORDS = re.compile(r"\.retinue/((files|manifest|pending)\.json$|\.gitignore$|(maps|staging)/)", re.I)
 
 
-def hand_writable(given: str, context: ToolContext, passages: Sequence[Passage] = ()) -> Place:
+def hand_writable(given: str, context: ToolContext, passages: Sequence[Passage] = ()) -> WorkspacePath:
     """`passages` are what the call would replace."""
     place = locate(given, context)
     if output := output_of(place, context.root):
@@ -29,7 +29,7 @@ def hand_writable(given: str, context: ToolContext, passages: Sequence[Passage] 
     return writable(given, context)
 
 
-def output_of(place: Place, root: Path) -> Path | None:
+def output_of(place: WorkspacePath, root: Path) -> Path | None:
     """The output folder that owns the file, or keeps it as a record."""
     folder, name = place.name, ""
     while folder:

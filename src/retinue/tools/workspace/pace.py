@@ -5,7 +5,7 @@ from time import monotonic
 from retinue.tools import limits
 
 
-class Pace:
+class Deadline:
     def __init__(self, seconds: float) -> None:
         self._rested = monotonic()
         self._deadline = self._rested + seconds

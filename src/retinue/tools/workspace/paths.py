@@ -15,7 +15,7 @@ from retinue.tools.text import printable, printable_name, some_of
 from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
 
-class Place(Struct, frozen=True):
+class WorkspacePath(Struct, frozen=True):
     path: Path
     """Absolute, with no symlink in it."""
     name: str
@@ -29,7 +29,7 @@ class Place(Struct, frozen=True):
         return self.status is not None and stat.S_ISDIR(self.status.st_mode)
 
 
-def locate(given: str, context: ToolContext) -> Place:
+def locate(given: str, context: ToolContext) -> WorkspacePath:
     if len(given) > limits.PATH_CHARACTERS:
         raise ToolError("bad_path", f"A path has at most {limits.PATH_CHARACTERS:,} characters.")
     if "\0" in given or printable(given) != given:
@@ -57,10 +57,10 @@ def locate(given: str, context: ToolContext) -> Place:
     if printable(name) != name:
         raise ToolError("bad_path", f"{given} leads to {printable_name(name)}, whose name is not UTF-8.")
     secret = is_secret(name) or is_secret(os.path.relpath(context.root / given, context.root))
-    return Place(path, name, status, CAUTION if secret else None)
+    return WorkspacePath(path, name, status, CAUTION if secret else None)
 
 
-def existing(given: str, context: ToolContext) -> Place:
+def existing(given: str, context: ToolContext) -> WorkspacePath:
     place = locate(given, context)
     if place.status is None:
         raise missing(place, context)
@@ -78,7 +78,7 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
 
 
-def missing(place: Place, context: ToolContext) -> ToolError:
+def missing(place: WorkspacePath, context: ToolContext) -> ToolError:
     from difflib import get_close_matches
 
     names = _names_in(context)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools import limits
-from retinue.tools.workspace.paths import Place, is_within, locate
+from retinue.tools.workspace.paths import WorkspacePath, is_within, locate
 
 PROTECTED = frozenset({".git", ".retinue", "retinue.toml"})
 BULKY = frozenset({"node_modules", ".venv", "__pycache__"})
@@ -19,7 +19,7 @@ _GIT_STORES = frozenset({"objects", "refs", "logs", "lfs"})
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
-def writable(given: str, context: ToolContext) -> Place:
+def writable(given: str, context: ToolContext) -> WorkspacePath:
     place = locate(given, context)
     spelled = os.path.relpath(context.root / given, context.root)
     if any(map(is_protected, f"{spelled}/{place.name}".split("/"))) or any(

@@ -11,14 +11,14 @@ from retinue.tools import limits
 from retinue.tools.files.read import unreadable
 from retinue.tools.text import some_of
 from retinue.tools.workspace.ignore import is_ignored, rules_above, rules_inside
-from retinue.tools.workspace.pace import Pace
-from retinue.tools.workspace.paths import Place, is_private
+from retinue.tools.workspace.pace import Deadline
+from retinue.tools.workspace.paths import WorkspacePath, is_private
 
 
 class Walk:
     """Goes level by level, so that a limit cuts off the deepest entries. It follows no symlink."""
 
-    def __init__(self, start: Place, context: ToolContext) -> None:
+    def __init__(self, start: WorkspacePath, context: ToolContext) -> None:
         self.ignored = 0
         self._start = start
         self._context = context
@@ -27,7 +27,7 @@ class Walk:
 
     async def entries(self, depth: int | None = None) -> AsyncIterator[tuple[str, os.DirEntry[str]]]:
         """Each entry, after its name in the workspace."""
-        context, pace, room = self._context, Pace(limits.WALK_SECONDS), limits.WALK_ENTRIES
+        context, pace, room = self._context, Deadline(limits.WALK_SECONDS), limits.WALK_ENTRIES
         prefix = len(str(context.root).rstrip("/")) + 1
         folders = deque([(str(self._start.path), await rules_above(self._start.path, context.root, pace), 1)])
         while folders:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from retinue.hosts.cli.options import budget_of, run_options
-from retinue.services.admission.review import Request
+from retinue.services.admission.review import RunRequest
 
 
 @click.command()
@@ -19,4 +19,4 @@ def acp(agent: str, **flags: Any) -> None:
     from retinue.hosts.acp.server import serve
 
     budget = budget_of(flags)
-    serve(Request(agent=agent, budget=budget, **flags))
+    serve(RunRequest(agent=agent, budget=budget, **flags))

@@ -13,8 +13,8 @@ from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
-from retinue.services.admission.agents import Roster
-from retinue.services.context.app import Site
+from retinue.services.admission.agents import AgentRegistry
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
 
@@ -27,9 +27,9 @@ def agents() -> None:
 @json_option
 def list_agents(as_json: bool) -> None:
     """List the agents that can be asked here."""
-    with Site(Path()) as site:
-        roster = Roster(site, site.workspace)
-        entries = [_entry(roster, file) for _, file in sorted(roster.files.items())]
+    with AppContext(Path()) as app:
+        registry = AgentRegistry(app, app.workspace)
+        entries = [_entry(registry, file) for _, file in sorted(registry.files.items())]
     if as_json:
         emit_json(entries)
     else:
@@ -37,7 +37,7 @@ def list_agents(as_json: bool) -> None:
             [entry["name"], entry["origin"], entry.get("error") or entry["description"]] for entry in entries
         ]
         emit_table(["AGENT", "FROM", "DESCRIPTION"], rows)
-    for file in roster.ignored:
+    for file in registry.ignored:
         tell(f"{file.path} is ignored until `retinue trust`, because it would replace another agent.")
 
 
@@ -46,10 +46,10 @@ def list_agents(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show an agent's settings and prompt."""
-    with Site(Path()) as site:
-        roster = Roster(site, site.workspace)
-        file = roster.find(name)
-        prompt, entry = roster.load(file).prompt, _entry(roster, file)
+    with AppContext(Path()) as app:
+        registry = AgentRegistry(app, app.workspace)
+        file = registry.find(name)
+        prompt, entry = registry.load(file).prompt, _entry(registry, file)
     if as_json:
         emit_json(entry | {"prompt": prompt})
     else:
@@ -62,14 +62,14 @@ def show(name: str, as_json: bool) -> None:
 @json_option
 def validate(names: tuple[str, ...], as_json: bool) -> None:
     """Check the named agents or all, and the settings that they run under."""
-    with Site(Path()) as site:
-        UserConfig.load(site.folders.config)
-        RepositoryConfig.load(site.workspace)
-        read_guidance(site.workspace)
-        roster = Roster(site, site.workspace)
-        files = [file for file in roster.all if file.origin != "provider" or file.name in names]
-        wanted = {roster.find(name).name for name in names}
-        entries = [_entry(roster, file) for file in files if not wanted or file.name in wanted]
+    with AppContext(Path()) as app:
+        UserConfig.load(app.folders.config)
+        RepositoryConfig.load(app.workspace)
+        read_guidance(app.workspace)
+        registry = AgentRegistry(app, app.workspace)
+        files = [file for file in registry.all if file.origin != "provider" or file.name in names]
+        wanted = {registry.find(name).name for name in names}
+        entries = [_entry(registry, file) for file in files if not wanted or file.name in wanted]
     if faults := [entry["error"] for entry in entries if "error" in entry]:
         raise UsageError("bad_settings", "\n".join(faults))
     emit_json(entries) if as_json else emit(visible("\n".join(f"ok  {entry['path']}" for entry in entries)))
@@ -87,16 +87,16 @@ def preview(name: str, prompt: str, model: str | None, as_json: bool) -> None:
     """
     from retinue.services.admission import review
 
-    with Site(Path()) as site:
-        body = review.preview(site, review.Request(agent=name, model=model), prompt)
+    with AppContext(Path()) as app:
+        body = review.preview(app, review.RunRequest(agent=name, model=model), prompt)
     emit(body.decode() if as_json else visible(msgspec.json.format(body).decode()))
 
 
-def _entry(roster: Roster, file: AgentFile) -> dict[str, Any]:
+def _entry(registry: AgentRegistry, file: AgentFile) -> dict[str, Any]:
     """One broken file does not hide the others."""
     entry = {"name": file.name, "origin": file.origin, "path": str(file.path)}
     try:
-        definition = roster.load(file)
+        definition = registry.load(file)
     except UsageError as error:
         return entry | {"error": str(error)}
     return entry | {"digest": digest_of(definition)} | msgspec.structs.asdict(definition.settings)

@@ -9,7 +9,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import API_REQUEST_BYTES
 from retinue.hosts import local_api
 from retinue.hosts.cli.output import emit_json, error_json
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
 @click.command()
@@ -20,8 +20,8 @@ def api() -> int:
             raise UsageError("bad_request", "There is no request.", "Pipe one in. See `retinue api --help`.")
         if len(content := sys.stdin.buffer.read(API_REQUEST_BYTES + 1)) > API_REQUEST_BYTES:
             raise UsageError("bad_request", f"The request is larger than {API_REQUEST_BYTES:,} bytes.")
-        with Site(Path()) as site:
-            outcome, code = {"result": local_api.answer(site, content)}, 0
+        with AppContext(Path()) as app:
+            outcome, code = {"result": local_api.answer(app, content)}, 0
     except RetinueError as error:
         outcome, code = error_json(error), error.exit_code
     emit_json({"version": local_api.VERSION, **outcome})

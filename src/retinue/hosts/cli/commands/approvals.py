@@ -11,7 +11,7 @@ from retinue.core.runs.run import State, short
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.prompts import describe, says_yes
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.system.terminal import has_person, visible_line
 
@@ -21,13 +21,13 @@ from retinue.system.terminal import has_person, visible_line
 @json_option
 def approvals(everywhere: bool, as_json: bool) -> None:
     """Show the calls that wait for your approval."""
-    with Site(Path()) as site:
-        pending = site.reader.approvals(None if everywhere else site.workspace.id)
+    with AppContext(Path()) as app:
+        pending = app.reader.approvals(None if everywhere else app.workspace.id)
         if as_json:
             emit_json(pending)
             return
         for approval in pending:
-            run = site.reader.run(approval.run)
+            run = app.reader.run(approval.run)
             emit(visible_line(f"{short(approval.id)}  run {short(run.id)} of {run.agent}: {run.title}"))
             emit(describe(approval, colour=sys.stdout.isatty()))
             emit(visible_line(f"Rule for --conversation or --always: {approval.rule or 'none'}") + "\n")
@@ -49,8 +49,8 @@ def approve(reference: str, scope: Scope, as_json: bool) -> int:
 
     It works only from a terminal. Given `last` or a run's id, it shows the call and asks.
     """
-    with Site(Path()) as site:
-        require_person(site, "approve a call")
+    with AppContext(Path()) as app:
+        require_person(app, "approve a call")
     if not has_person():
         hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
         raise UsageError("no_terminal", "Only a person can approve, and standard input is no terminal.", hint)
@@ -75,31 +75,31 @@ def _confirmed(approval: Approval) -> bool:
 
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
-    from retinue.hosts.cli.foreground import attend, carry_on
-    from retinue.services.runs.execution import Work
+    from retinue.hosts.cli.foreground import attend, run_foreground
+    from retinue.services.runs.execution import ClaimedRun
     from retinue.services.runs.resumption import decide
 
-    with Site(Path()) as site:
-        require_outsider(site, "approve or deny a call")
-        approval = site.reader.find_approval(reference, site.workspace.id)
+    with AppContext(Path()) as app:
+        require_outsider(app, "approve or deny a call")
+        approval = app.reader.find_approval(reference, app.workspace.id)
         # `last` or a run may by now stand for a call that the person has never seen.
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):
             tell("Left undecided.")
             return NOT_FINISHED
-        after = site.reader.last_seq(site.reader.run(approval.run).root)
-        work = decide(site, approval, verdict)
+        after = app.reader.last_seq(app.reader.run(approval.run).root)
+        work = decide(app, approval, verdict)
         rule = (
             f", and `{approval.rule}` for this {verdict.scope}"
             if approval.rule and verdict.scope != "once"
             else ""
         )
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
-        if isinstance(work, Work) or work.queued:
-            return carry_on(site, work, as_json=as_json)
-        if site.reader.run(approval.run).state is State.QUEUED:
+        if isinstance(work, ClaimedRun) or work.queued:
+            return run_foreground(app, work, as_json=as_json)
+        if app.reader.run(approval.run).state is State.QUEUED:
             if as_json:
                 emit_json(work)
             tell(f"The process of run {short(work.id)} does not respond. It will go on as soon as it does.")
             return NOT_FINISHED
         tell(f"Run {short(work.id)} goes on in its own process.")
-        return attend(site, work.id, after, as_json=as_json)
+        return attend(app, work.id, after, as_json=as_json)

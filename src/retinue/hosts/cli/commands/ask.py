@@ -8,12 +8,12 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
-from retinue.hosts.cli.foreground import accepted, carry_on, conduct
+from retinue.hosts.cli.foreground import accepted, run_foreground, run_or_detach
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
-from retinue.services.admission.agents import Roster
-from retinue.services.admission.review import Request, admit
-from retinue.services.context.app import Site
+from retinue.services.admission.agents import AgentRegistry
+from retinue.services.admission.review import RunRequest, admit
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.runs.creation import enqueue, submit
 from retinue.system.terminal import has_person
@@ -48,36 +48,38 @@ def ask(
         hint = "Give one, or `-` for standard input. A conversation needs a terminal and no scripting flags."
         raise UsageError("bad_prompt", "There is no prompt.", hint)
     budget = budget_of(flags)
-    request = Request(agent=agent, budget=budget, queue=queue, **flags)
-    with Site(Path()) as site:
-        if "," in agent and agent not in Roster(site, site.workspace).files:
+    request = RunRequest(agent=agent, budget=budget, queue=queue, **flags)
+    with AppContext(Path()) as app:
+        if "," in agent and agent not in AgentRegistry(app, app.workspace).files:
             from retinue.hosts.cli.several import Round
 
             if continues is not None:
                 raise UsageError("bad_usage", "--continue goes on with one agent.", "Name only one.")
-            asked = Round(site, request, read_prompt(prompt or ""), key=key)
+            asked = Round(app, request, read_prompt(prompt or ""), key=key)
             return asked.conduct(leaves=leaves, wait=wait, as_json=as_json)
-        if enclosing := enclosing_run(site):
+        if enclosing := enclosing_run(app):
             if key or request.allow or request.apis or request.model or request.worktree:
                 tell("Inside a run, --allow, --api, --key, --model and --worktree have no effect.")
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if leaves else wait
             )
-            return accepted(child, as_json) if leaves else carry_on(site, child, as_json=as_json)
-        earlier = site.find_run(continues) if continues is not None else None
-        admission = admit(site, request.continuing(earlier))
+            return accepted(child, as_json) if leaves else run_foreground(app, child, as_json=as_json)
+        earlier = app.find_run(continues) if continues is not None else None
+        admission = admit(app, request.continuing(earlier))
         if prompt is None:
             from retinue.hosts.cli.conversation import converse
 
-            return converse(site, admission.unless_member("a conversation here"), earlier)
-        work = (enqueue if queue else submit)(
-            site, admission, read_prompt(prompt), continues=earlier, key=key
-        )
-        return conduct(site, work, leaves=leaves, wait=wait, as_json=as_json)
+            return converse(app, admission.unless_member("a conversation here"), earlier)
+        work = (enqueue if queue else submit)(app, admission, read_prompt(prompt), continues=earlier, key=key)
+        return run_or_detach(app, work, leaves=leaves, wait=wait, as_json=as_json)
 
 
 def _ask_as_child(
-    enclosing: Mapping[str, str], request: Request, prompt: str, continues: str | None, seconds: float | None
+    enclosing: Mapping[str, str],
+    request: RunRequest,
+    prompt: str,
+    continues: str | None,
+    seconds: float | None,
 ) -> Run:
     from retinue.services.runs.callback.client import Ask, ask_from_inside
 

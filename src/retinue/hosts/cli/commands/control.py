@@ -7,11 +7,11 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Reason, Run, State, short
-from retinue.hosts.cli.foreground import carry_on
+from retinue.hosts.cli.foreground import run_foreground
 from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.history import undo as undoing
 from retinue.services.runs import cancellation, resumption
@@ -25,8 +25,8 @@ _run_argument = click.argument("reference", metavar="RUN")
 @json_option
 def cancel(reference: str, as_json: bool) -> int:
     """Stop a run, its children and the commands that they started."""
-    with Site(Path()) as site:
-        run = asyncio.run(cancellation.cancel(site, _find(site, reference)))
+    with AppContext(Path()) as app:
+        run = asyncio.run(cancellation.cancel(app, _find(app, reference)))
     if as_json:
         emit_json(run)
     if run.reason is Reason.RECONCILIATION:
@@ -44,8 +44,8 @@ def cancel(reference: str, as_json: bool) -> int:
 @json_option
 def resume(reference: str, as_json: bool) -> int:
     """Carry on an interrupted run, repeating nothing."""
-    with Site(Path()) as site:
-        return carry_on(site, resumption.resume(site, _find(site, reference)), as_json=as_json)
+    with AppContext(Path()) as app:
+        return run_foreground(app, resumption.resume(app, _find(app, reference)), as_json=as_json)
 
 
 @click.command()
@@ -57,9 +57,9 @@ def answer(reference: str, text: str, as_json: bool) -> int:
 
     A TEXT of `-` is read from standard input.
     """
-    with Site(Path()) as site:
-        return carry_on(
-            site, resumption.answer(site, _find(site, reference), read_prompt(text)), as_json=as_json
+    with AppContext(Path()) as app:
+        return run_foreground(
+            app, resumption.answer(app, _find(app, reference), read_prompt(text)), as_json=as_json
         )
 
 
@@ -72,8 +72,8 @@ def steer(reference: str, text: str, as_json: bool) -> None:
 
     A TEXT of `-` is read from standard input.
     """
-    with Site(Path()) as site:
-        run = cancellation.steer(site, _find(site, reference), read_prompt(text))
+    with AppContext(Path()) as app:
+        run = cancellation.steer(app, _find(app, reference), read_prompt(text))
     if as_json:
         emit_json(run)
     tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")
@@ -92,9 +92,9 @@ def reconcile(
     if happened == did_not_happen:
         hint = "`retinue show RUN` names the call."
         raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
-    with Site(Path()) as site:
-        work = resumption.reconcile(site, _find(site, reference), happened=happened, message=message)
-        return carry_on(site, work, as_json=as_json)
+    with AppContext(Path()) as app:
+        work = resumption.reconcile(app, _find(app, reference), happened=happened, message=message)
+        return run_foreground(app, work, as_json=as_json)
 
 
 @click.command()
@@ -108,8 +108,8 @@ def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
 
     What its commands did is not reverted.
     """
-    with Site(Path()) as site:
-        undone = undoing.undo(site, _find(site, reference), keep_changed=keep_changed)
+    with AppContext(Path()) as app:
+        undone = undoing.undo(app, _find(app, reference), keep_changed=keep_changed)
     lines = [f"reverted {path}" for path in undone.reverted] + [f"kept     {path}" for path in undone.kept]
     if as_json:
         emit_json(undone)
@@ -119,7 +119,7 @@ def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
         tell("Nothing to revert.")
 
 
-def _find(site: Site, reference: str) -> Run:
+def _find(app: AppContext, reference: str) -> Run:
     """A confined command sees no ledger, and should hear why it is refused, not that there is no such run."""
-    require_outsider(site, f"use `retinue {click.get_current_context().info_name}`")
-    return site.find_run(reference)
+    require_outsider(app, f"use `retinue {click.get_current_context().info_name}`")
+    return app.find_run(reference)

@@ -6,7 +6,7 @@ import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option
 from retinue.services.admin.doctor import examine
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
 _MARGIN = 24
@@ -20,8 +20,8 @@ def doctor(as_json: bool) -> int:
     Each installed agent program is started, and sent no prompt. It exits 1 for an error, and 0 for warnings.
     """
     findings = []
-    with Site(Path()) as site:
-        for finding in examine(site):
+    with AppContext(Path()) as app:
+        for finding in examine(app):
             findings.append(finding)
             if not as_json:
                 words = visible("\n".join(filter(None, [finding.message, finding.hint])))

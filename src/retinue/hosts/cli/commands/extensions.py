@@ -8,7 +8,7 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.prompts import agrees
 from retinue.services.admin.extensions.health import Standing, standing, standings
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 
@@ -21,8 +21,8 @@ def extensions() -> None:
 @json_option
 def list_extensions(as_json: bool) -> None:
     """List the extensions, with what they bring and what is wrong with them."""
-    with Site(Path()) as site:
-        found = standings(site)
+    with AppContext(Path()) as app:
+        found = standings(app)
     if as_json:
         emit_json(found)
     elif found:
@@ -54,8 +54,8 @@ def install(folder: Path, as_json: bool) -> None:
     from retinue.hosts.cli.main import BUILT_IN
     from retinue.services.admin.extensions import installing
 
-    with Site(Path()) as site:
-        _report(standing(site, installing.install(site, folder, BUILT_IN).name), "installed and ", as_json)
+    with AppContext(Path()) as app:
+        _report(standing(app, installing.install(app, folder, BUILT_IN).name), "installed and ", as_json)
 
 
 @extensions.command()
@@ -69,9 +69,9 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
     """Enable an extension, or its hooks."""
     from retinue.services.admin.extensions import installing
 
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if hooks and sha256 is None:
-            installing.require_hooks(seen := installing.candidate(site, name))
+            installing.require_hooks(seen := installing.candidate(app, name))
             for hook in seen.manifest.hooks.values():
                 variables = f", with {', '.join(hook.env)}" if hook.env else ""
                 tell(visible_line(f"{hook.program} runs on {', '.join(hook.events)}{variables}"))
@@ -82,8 +82,8 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
             if not agrees("Enable them?", f"--sha256 {sha256}"):
                 tell("Nothing was enabled.")
                 return 1
-        installing.enable(site, name, sha256)
-        _report(standing(site, name), "", as_json)
+        installing.enable(app, name, sha256)
+        _report(standing(app, name), "", as_json)
     return 0
 
 
@@ -95,9 +95,9 @@ def disable(name: str, hooks: bool, as_json: bool) -> None:
     """Disable an extension, and keep its files."""
     from retinue.services.admin.extensions import installing
 
-    with Site(Path()) as site:
-        installing.disable(site, name, only_hooks=hooks)
-        _report(standing(site, name), "", as_json)
+    with AppContext(Path()) as app:
+        installing.disable(app, name, only_hooks=hooks)
+        _report(standing(app, name), "", as_json)
 
 
 @extensions.command()
@@ -107,8 +107,8 @@ def remove(name: str, as_json: bool) -> None:
     """Delete Retinue's copy of an extension, and its data."""
     from retinue.services.admin.extensions import installing
 
-    with Site(Path()) as site:
-        installing.remove(site, name)
+    with AppContext(Path()) as app:
+        installing.remove(app, name)
     emit_removal(name, "removed", f"`{name}` is removed.", as_json=as_json)
 
 

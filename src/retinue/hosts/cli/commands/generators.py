@@ -15,7 +15,7 @@ from retinue.services.codegen.generators import (
     new_generator,
     shared_code,
 )
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
 
@@ -28,8 +28,8 @@ def generators() -> None:
 @json_option
 def list_all(as_json: bool) -> None:
     """List the stock generators and the workspace's own."""
-    with Site(Path()) as site:
-        entries = list_generators(site)
+    with AppContext(Path()) as app:
+        entries = list_generators(app)
     rows = [[each.name, each.origin + ", edited" * each.edited, each.description] for each in entries]
     emit_json(entries) if as_json else emit_table(["GENERATOR", "FROM", "DESCRIPTION"], rows)
 
@@ -40,8 +40,8 @@ def list_all(as_json: bool) -> None:
 @json_option
 def new(name: str, language: str, as_json: bool) -> None:
     """Write a small working generator into .retinue/generators."""
-    with Site(Path()) as site:
-        entry = new_generator(site, name, language)
+    with AppContext(Path()) as app:
+        entry = new_generator(app, name, language)
     run = f"retinue generate SCHEMA -g {entry.name} -o OUTPUT --watch"
     emit_json(entry) if as_json else emit(f"Wrote {entry.path}. Try it with `{run}`.")
 
@@ -51,8 +51,8 @@ def new(name: str, language: str, as_json: bool) -> None:
 @json_option
 def clone(name: str, as_json: bool) -> None:
     """Copy a stock generator into .retinue/generators, where it takes the stock one's place."""
-    with Site(Path()) as site:
-        entry = clone_generator(site, name)
+    with AppContext(Path()) as app:
+        entry = clone_generator(app, name)
     emit_json(entry) if as_json else emit(
         f"Wrote {entry.path}, which is now `{entry.name}` in this workspace."
     )
@@ -65,8 +65,8 @@ def clone(name: str, as_json: bool) -> None:
 @json_option
 def diff(name: str | None, as_json: bool) -> None:
     """Show how a clone, or every clone, differs from stock."""
-    with Site(Path()) as site:
-        differences = compare_clones(site, name)
+    with AppContext(Path()) as app:
+        differences = compare_clones(app, name)
     if as_json:
         emit_json(differences[0] if name else differences)
         return

@@ -11,7 +11,7 @@ from retinue.core.runs.run import short
 from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team import inbox as mailbox
 from retinue.services.team import replies
 from retinue.system.terminal import visible
@@ -28,13 +28,13 @@ def inbox(reference: str | None, as_json: bool) -> None:
 
     In a member's pane it lists that member's own, sent and received.
     """
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if reference is not None:
-            entry = mailbox.read(site, site.find_run(reference))
+            entry = mailbox.read(app, app.find_run(reference))
             text = mailbox.describe(entry)
             emit_json(_fields(entry)) if as_json else emit(visible(text) if sys.stdout.isatty() else text)
             return
-        entries = mailbox.entries(site)
+        entries = mailbox.entries(app)
     if as_json:
         emit_json([_fields(entry) for entry in entries])
     elif entries:
@@ -56,8 +56,8 @@ def reply(reference: str, text: str, as_json: bool) -> None:
 
     A TEXT of `-` is read from standard input.
     """
-    with Site(Path()) as site:
-        run = replies.reply(site, site.find_run(reference), read_prompt(text))
+    with AppContext(Path()) as app:
+        run = replies.reply(app, app.find_run(reference), read_prompt(text))
     emit_json(run) if as_json else tell(f"Request {short(run.id)} has its reply.")
 
 
@@ -67,8 +67,8 @@ def reply(reference: str, text: str, as_json: bool) -> None:
 @json_option
 def decline(reference: str, reason: str, as_json: bool) -> None:
     """Refuse a request to a member."""
-    with Site(Path()) as site:
-        run = replies.decline(site, site.find_run(reference), read_prompt(reason))
+    with AppContext(Path()) as app:
+        run = replies.decline(app, app.find_run(reference), read_prompt(reason))
     emit_json(run) if as_json else tell(f"Request {short(run.id)} is declined.")
 
 

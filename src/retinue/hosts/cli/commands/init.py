@@ -15,7 +15,7 @@ from retinue.services.admin.initialization.offers import (
     offered_models,
 )
 from retinue.services.admin.initialization.workspace import Initialized, initialize
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import has_person, read_answer, visible_line
 
 
@@ -24,21 +24,21 @@ from retinue.system.terminal import has_person, read_answer, visible_line
 @json_option
 def init(model: str | None, as_json: bool) -> None:
     """Write a retinue.toml for this repository's schemas, languages and checks, and trust it."""
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if model is not None:
-            check_model(site, model)
-        done = initialize(site)
+            check_model(app, model)
+        done = initialize(app)
         providers, offers, default = (
-            installed_providers(site),
-            offered_models(site),
-            site.config.default_model,
+            installed_providers(app),
+            offered_models(app),
+            app.config.default_model,
         )
         if not as_json:
             _describe(done, providers)
             if not (model or default):
                 model = _offer(offers)
         if model:
-            choose_model(site, model)
+            choose_model(app, model)
     if as_json:
         emit_json(
             asdict(done) | {"providers": providers, "models": offers, "default_model": model or default}

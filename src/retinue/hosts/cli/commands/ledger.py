@@ -6,7 +6,7 @@ import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.wording import counted
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.history.transfer import copy_ledger
 
 
@@ -23,9 +23,9 @@ def copy(address: str | None, as_json: bool) -> None:
 
     ADDRESS is by default the `ledger` of your config.toml. The file is read-only afterwards.
     """
-    with Site(Path()) as site:
-        rows = copy_ledger(site, address)
-        is_in_use = address in (None, site.reader.address)
+    with AppContext(Path()) as app:
+        rows = copy_ledger(app, address)
+        is_in_use = address in (None, app.reader.address)
     nouns = ("run", "event", "artifact", "schedule", "member", "generation")
     counts = {f"{noun}s": rows[f"{noun}s"] for noun in nouns}
     said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from retinue.hosts.cli.options import allow_option, api_option
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 
 if TYPE_CHECKING:
@@ -24,27 +24,27 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
 
     With --api it serves that API's operations instead. --allow holds for those, and not for agents.
     """
-    with Site(Path()) as site:
-        if enclosing := enclosing_run(site):
+    with AppContext(Path()) as app:
+        if enclosing := enclosing_run(app):
             from retinue.services.runs.callback.client import relay_from_inside
 
             return relay_from_inside(enclosing)
         from retinue.services.admission.authority import capability_named
 
         allow = [capability_named(name) for name in allow]
-        generated = _generate(site, apis) if apis else None
+        generated = _generate(app, apis) if apis else None
     from retinue.hosts.mcp.server import serve
 
     return serve(generated, allow)
 
 
-def _generate(site: Site, names: Sequence[str]) -> "Apis":
+def _generate(app: AppContext, names: Sequence[str]) -> "Apis":
     """The SDK takes as long to import as the worker takes to read a large schema, so both happen at once."""
     from retinue.services.admission.apis import Apis
 
     importing = Thread(target=import_module, args=["mcp.server.lowlevel"])
     importing.start()
     try:
-        return Apis.generate(site, names)
+        return Apis.generate(app, names)
     finally:
         importing.join()

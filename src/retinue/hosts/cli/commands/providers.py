@@ -8,7 +8,7 @@ import msgspec
 
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option
 from retinue.services.admin.providers import Readiness, survey
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
 
@@ -20,8 +20,8 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
 
     Each installed program is started, and sent no prompt.
     """
-    with Site(Path()) as site:
-        found = asyncio.run(survey(site, names))
+    with AppContext(Path()) as app:
+        found = asyncio.run(survey(app, names))
     if as_json:
         emit_json(msgspec.to_builtins(found, order="deterministic"))
         return

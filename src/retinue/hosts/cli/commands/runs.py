@@ -9,7 +9,7 @@ from retinue.core.runs.run import short
 from retinue.hosts.cli.options import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, counted, money, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
 @click.group(invoke_without_command=True)
@@ -24,8 +24,8 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
     if context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"as_json": as_json, "everywhere": everywhere}}
         return
-    with Site(Path()) as site:
-        found = site.reader.runs(None if everywhere else site.workspace.id, limit)
+    with AppContext(Path()) as app:
+        found = app.reader.runs(None if everywhere else app.workspace.id, limit)
     if as_json:
         emit_json(found)
     elif found:
@@ -61,8 +61,8 @@ def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
     from retinue.services.history import pruning
 
-    with Site(Path()) as site:
-        pruned = pruning.prune(site, days, everywhere=everywhere, dry_run=dry_run)
+    with AppContext(Path()) as app:
+        pruned = pruning.prune(app, days, everywhere=everywhere, dry_run=dry_run)
     if as_json:
         emit_json(pruned)
         return

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 import click
 
 from retinue.core.runs.run import short
-from retinue.core.runs.schedules import Order, Schedule
+from retinue.core.runs.schedules import Schedule, ScheduledRequest
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.workers import schedules
 
 
@@ -34,9 +34,9 @@ def add(
 ) -> None:
     """Add a schedule."""
     budget = budget_of(flags)
-    with Site(Path()) as site:
-        order = Order(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
-        added = schedules.add(site, order, cron, timezone, name)
+    with AppContext(Path()) as app:
+        order = ScheduledRequest(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
+        added = schedules.add(app, order, cron, timezone, name)
     emit_json(added) if as_json else emit(added.id)
     tell(f"It is first due at {_next(added)}, if a `retinue worker` is running then.")
 
@@ -46,8 +46,8 @@ def add(
 @json_option
 def list_schedules(everywhere: bool, as_json: bool) -> None:
     """List this workspace's schedules."""
-    with Site(Path()) as site:
-        found = schedules.listed(site, everywhere=everywhere)
+    with AppContext(Path()) as app:
+        found = schedules.listed(app, everywhere=everywhere)
     if as_json:
         emit_json(found)
     elif found:
@@ -74,8 +74,8 @@ def list_schedules(everywhere: bool, as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Remove a schedule, by its name or id. Its runs stay."""
-    with Site(Path()) as site:
-        removed = schedules.remove(site, name)
+    with AppContext(Path()) as app:
+        removed = schedules.remove(app, name)
     emit_removal(removed.name, "removed", f"`{removed.name}` is removed.", as_json=as_json)
 
 

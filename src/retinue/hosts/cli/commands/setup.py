@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from retinue.hosts.cli.foreground import carry_on
+from retinue.hosts.cli.foreground import run_foreground
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.runs.direct import submit_call
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.installation import carry_out
 from retinue.services.setup.tool import SetupTool
 from retinue.system.terminal import has_person, visible
@@ -33,24 +33,24 @@ def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json:
         raise click.UsageError("--refresh and --yes take no PROVIDER.")
     if remove and provider is None:
         raise click.UsageError("--remove needs a PROVIDER. `retinue uninstall` reverses everything.")
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if provider is not None:
-            return _register(site, provider, remove, as_json)
-        (require_outsider if refresh else require_person)(site, "set up providers")
-        survey = survey_for(site, order := Order("refresh" if refresh else "setup"))
+            return _register(app, provider, remove, as_json)
+        (require_outsider if refresh else require_person)(app, "set up providers")
+        survey = survey_for(app, order := SetupRequest("refresh" if refresh else "setup"))
         if survey.edits and not (refresh or yes) and not confirm(describe(survey)):
             return conclude(survey, is_done=False, as_json=as_json)
         carry_out(order, survey)
         return conclude(survey, is_done=True, as_json=as_json)
 
 
-def _register(site: Site, provider: str, remove: bool, as_json: bool) -> int:
-    plan = SetupTool(site).survey(provider, remove)
+def _register(app: AppContext, provider: str, remove: bool, as_json: bool) -> int:
+    plan = SetupTool(app).survey(provider, remove)
     if not plan.needed:
         emit_json(plan) if as_json else emit(visible(f"Nothing to do: {plan.summary}."))
         return 0
     if not has_person():
         tell(plan.diff)
-    return carry_on(
-        site, submit_call(site, "setup", {"provider": provider, "remove": remove}), as_json=as_json
+    return run_foreground(
+        app, submit_call(app, "setup", {"provider": provider, "remove": remove}), as_json=as_json
     )

@@ -15,7 +15,7 @@ from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_t
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.cli.wording import next_step, spending, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.runs.watching import follow
 from retinue.system.terminal import visible
 
@@ -26,15 +26,15 @@ from retinue.system.terminal import visible
 @json_option
 def show(reference: str, patch: bool, as_json: bool) -> None:
     """Show a run: its state, usage, tree, timeline and answer, and its worktree's diff."""
-    with Site(Path()) as site:
-        run = site.find_run(reference)
+    with AppContext(Path()) as app:
+        run = app.find_run(reference)
         if patch:
-            _emit_patch(site, run, as_json)
+            _emit_patch(app, run, as_json)
             return
         if as_json:
-            emit_json(_with_children(site, run) | ({"diff": _diff(site, run)} if run.worktree else {}))
+            emit_json(_with_children(app, run) | ({"diff": _diff(app, run)} if run.worktree else {}))
             return
-        reported = latest_report(site, run)
+        reported = latest_report(app, run)
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}"
@@ -42,7 +42,7 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             else f"{run.agent}, a member of the team",
             "workspace": f"{run.url} at {short(run.worktree.base)}"
             if run.url and run.worktree
-            else site.workspace_of(run).root,
+            else app.workspace_of(run).root,
             "host": run.host,
             "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
             "worktree": run.worktree and not run.url and f"{run.worktree.path} on {run.worktree.branch}",
@@ -53,17 +53,15 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             "next": advice(run, reported),
         }
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
-        if run.parent or site.reader.children(run.id):
-            emit(visible("\n".join([*_tree(site, site.reader.run(run.root), "", ""), ""])))
+        if run.parent or app.reader.children(run.id):
+            emit(visible("\n".join([*_tree(app, app.reader.run(run.root), "", ""), ""])))
         timeline = Timeline()
-        for event in site.reader.events(run.id):
+        for event in app.reader.events(run.id):
             _emit_line(timeline, run, event)
-        if output := report_text(site, reported) if reported else run.output:
+        if output := report_text(app, reported) if reported else run.output:
             emit("\n" + visible(output))
         if run.worktree:
-            emit(
-                "\n" + visible(_diff(site, run).removesuffix("\n") or "Nothing has changed in its worktree.")
-            )
+            emit("\n" + visible(_diff(app, run).removesuffix("\n") or "Nothing has changed in its worktree."))
 
 
 @click.command()
@@ -79,22 +77,22 @@ def watch(reference: str, after: int, as_json: bool) -> int:
     """
     import asyncio
 
-    with Site(Path()) as site:
-        run, timeline = site.find_run(reference), Timeline()
+    with AppContext(Path()) as app:
+        run, timeline = app.find_run(reference), Timeline()
 
         async def emit_events() -> None:
-            async for event in follow(site, run.id, after, reads=False):
+            async for event in follow(app, run.id, after, reads=False):
                 emit_json(event_json(event)) if as_json else _emit_line(timeline, run, event)
 
         with suppress(KeyboardInterrupt):
             asyncio.run(emit_events())
-        run = site.reader.run(run.id)
+        run = app.reader.run(run.id)
         if not run.state.ended:
             tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
         return exit_code(run)
 
 
-def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
+def _emit_patch(app: AppContext, run: Run, as_json: bool) -> None:
     from retinue.services.history.diffs import is_patch_behind, worktree_diff, worktree_patch
 
     if as_json:
@@ -102,9 +100,9 @@ def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
     if not run.worktree:
         message = f"Run {short(run.id)} has no worktree."
         raise UsageError("bad_usage", message, "Its changes are in the workspace itself.")
-    patch = worktree_patch(site, run)
-    emit(visible(worktree_diff(site, run))) if sys.stdout.isatty() else click.echo(patch, nl=False)
-    if is_patch_behind(site, run):
+    patch = worktree_patch(app, run)
+    emit(visible(worktree_diff(app, run))) if sys.stdout.isatty() else click.echo(patch, nl=False)
+    if is_patch_behind(app, run):
         tell(f"The host {run.host} may have later changes than these, on {run.worktree.branch}.")
     if b"[hidden: " in patch:
         tell(
@@ -112,28 +110,28 @@ def _emit_patch(site: Site, run: Run, as_json: bool) -> None:
         )
 
 
-def _diff(site: Site, run: Run) -> str:
+def _diff(app: AppContext, run: Run) -> str:
     from retinue.services.history.diffs import worktree_diff
 
     try:
-        return worktree_diff(site, run)
+        return worktree_diff(app, run)
     except RetinueError as error:
         tell(f"The diff cannot be shown. {error}")
         return ""
 
 
-def _with_children(site: Site, run: Run) -> dict[str, Any]:
+def _with_children(app: AppContext, run: Run) -> dict[str, Any]:
     """A run that has none is exactly what `ask` prints."""
-    children = [_with_children(site, child) for child in site.reader.children(run.id)]
-    return run_fields(site, run, latest_report(site, run)) | ({"children": children} if children else {})
+    children = [_with_children(app, child) for child in app.reader.children(run.id)]
+    return run_fields(app, run, latest_report(app, run)) | ({"children": children} if children else {})
 
 
-def _tree(site: Site, run: Run, branch: str, trunk: str) -> Iterator[str]:
+def _tree(app: AppContext, run: Run, branch: str, trunk: str) -> Iterator[str]:
     yield f"{branch}{short(run.id)}  {run.agent}  {status(run.state, run.reason)}  ({spending(run.usage)})"
-    children = site.reader.children(run.id)
+    children = app.reader.children(run.id)
     for child in children:
         fork, below = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
-        yield from _tree(site, child, trunk + fork, trunk + below)
+        yield from _tree(app, child, trunk + fork, trunk + below)
 
 
 def _emit_line(timeline: Timeline, run: Run, event: Event) -> None:

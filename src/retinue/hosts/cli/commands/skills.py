@@ -9,9 +9,9 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit_json, emit_table, json_option
 from retinue.hosts.cli.plans import conclude, tell_findings
 from retinue.services.admission.skills.reading import SKILL_FILE
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.installation import carry_out
 from retinue.services.setup.skills import inventory
 
@@ -29,8 +29,8 @@ def skills() -> None:
 @json_option
 def list_skills(as_json: bool) -> None:
     """List the skills, and how each copy stands."""
-    with Site(Path()) as site:
-        entries, findings = inventory(site)
+    with AppContext(Path()) as app:
+        entries, findings = inventory(app)
     if as_json:
         emit_json(entries)
     else:
@@ -45,7 +45,7 @@ def list_skills(as_json: bool) -> None:
 @json_option
 def install(wanted: tuple[str, ...], providers: tuple[str, ...], as_json: bool) -> int:
     """Copy skills to each detected provider: by default Retinue's and its extensions'."""
-    return _perform(Order("install skills", tuple(map(_located, wanted)), providers), as_json)
+    return _perform(SetupRequest("install skills", tuple(map(_located, wanted)), providers), as_json)
 
 
 @skills.command()
@@ -57,7 +57,7 @@ def remove(names: tuple[str, ...], everything: bool, providers: tuple[str, ...],
     """Delete the copies that Retinue made. One that you have edited stays."""
     if bool(names) == everything:
         raise click.UsageError("Name the skills, or pass --all.")
-    return _perform(Order("remove skills", names, providers), as_json)
+    return _perform(SetupRequest("remove skills", names, providers), as_json)
 
 
 def _located(given: str) -> str:
@@ -67,8 +67,8 @@ def _located(given: str) -> str:
     return str(path.parent if path.name == SKILL_FILE else path)
 
 
-def _perform(order: Order, as_json: bool) -> int:
-    with Site(Path()) as site:
-        require_person(site, order.act)
-        carry_out(order, survey := survey_for(site, order))
+def _perform(order: SetupRequest, as_json: bool) -> int:
+    with AppContext(Path()) as app:
+        require_person(app, order.act)
+        carry_out(order, survey := survey_for(app, order))
         return conclude(survey, is_done=True, as_json=as_json)

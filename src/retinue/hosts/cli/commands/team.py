@@ -13,7 +13,7 @@ from retinue.core.team.members import Member
 from retinue.hosts.cli import board
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.identity import find_member, require_member
 from retinue.services.team import binding, members
 from retinue.services.team.board import reach, standings
@@ -68,14 +68,14 @@ def launch(
     order = launcher.Order(
         name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
     )
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if not split:
-            launcher.launch(site, order)
+            launcher.launch(app, order)
         flags = [f"--{flag}={traits[flag]}" for flag in ("role", "notes") if traits[flag] is not None]
         flags += {True: ["--save"], False: ["--no-save"], None: []}[traits["saved"]] + [
             "--worktree"
         ] * worktree
-        emit(launcher.split(site, order, ["team", "launch", *flags, "--", name, provider, *arguments]).pane)
+        emit(launcher.split(app, order, ["team", "launch", *flags, "--", name, provider, *arguments]).pane)
 
 
 @team.command()
@@ -85,11 +85,11 @@ def resume(name: str, split: bool) -> None:
     """Reopen a member's recorded conversation in this pane."""
     from retinue.services.team import launcher
 
-    with Site(Path()) as site:
-        member = find_member(site, name, even_left=True)
+    with AppContext(Path()) as app:
+        member = find_member(app, name, even_left=True)
         if not split:
-            launcher.resume(site, member)
-        emit(launcher.split(site, member, ["team", "resume", member.name]).pane)
+            launcher.resume(app, member)
+        emit(launcher.split(app, member, ["team", "resume", member.name]).pane)
 
 
 @team.command("name")
@@ -99,9 +99,9 @@ def resume(name: str, split: bool) -> None:
 @json_option
 def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
     """Make a pane a member, as it is."""
-    with Site(Path()) as site:
-        member = binding.adopt(site, name, Traits(**traits), pane)
-        _report(site, member, as_json, f"The pane is `{member.name}` now.")
+    with AppContext(Path()) as app:
+        member = binding.adopt(app, name, Traits(**traits), pane)
+        _report(app, member, as_json, f"The pane is `{member.name}` now.")
 
 
 @team.command("list")
@@ -109,17 +109,17 @@ def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
 @json_option
 def list_members(watch: bool = False, as_json: bool = False) -> None:
     """Show who is there, who does what, and who waits for a person."""
-    with Site(Path()) as site:
-        board.watch(site, as_json=as_json) if watch else board.show(standings(site), as_json=as_json)
+    with AppContext(Path()) as app:
+        board.watch(app, as_json=as_json) if watch else board.show(standings(app), as_json=as_json)
 
 
 @team.command()
 @json_option
 def whoami(as_json: bool) -> None:
     """Print the name of the member that this process belongs to."""
-    with Site(Path()) as site:
-        member = require_member(site)
-        emit_json(standings(site, [member])[0]) if as_json else emit(member.name)
+    with AppContext(Path()) as app:
+        member = require_member(app)
+        emit_json(standings(app, [member])[0]) if as_json else emit(member.name)
 
 
 @team.command("set")
@@ -132,9 +132,9 @@ def describe(name: str, as_json: bool, **traits: Any) -> None:
         raise UsageError(
             "bad_usage", "There is nothing to set.", "Give --role, --notes, --save or --no-save."
         )
-    with Site(Path()) as site:
-        member = members.describe(site, find_member(site, name), Traits(**traits))
-        _report(site, member, as_json, f"`{member.name}` is changed.")
+    with AppContext(Path()) as app:
+        member = members.describe(app, find_member(app, name), Traits(**traits))
+        _report(app, member, as_json, f"`{member.name}` is changed.")
 
 
 @team.command()
@@ -142,9 +142,9 @@ def describe(name: str, as_json: bool, **traits: Any) -> None:
 @json_option
 def status(text: str, as_json: bool) -> None:
     """Say what this member is doing. An empty TEXT clears it."""
-    with Site(Path()) as site:
-        member = members.describe(site, require_member(site), Traits(status=text))
-        _report(site, member, as_json, "The team can see it.")
+    with AppContext(Path()) as app:
+        member = members.describe(app, require_member(app), Traits(status=text))
+        _report(app, member, as_json, "The team can see it.")
 
 
 @team.command()
@@ -153,9 +153,9 @@ def status(text: str, as_json: bool) -> None:
 @json_option
 def rename(name: str, new_name: str, as_json: bool) -> None:
     """Give a member another name. It keeps its requests and its conversation."""
-    with Site(Path()) as site:
-        member = members.rename(site, find_member(site, name), new_name)
-        _report(site, member, as_json, f"It is `{member.name}` now.")
+    with AppContext(Path()) as app:
+        member = members.rename(app, find_member(app, name), new_name)
+        _report(app, member, as_json, f"It is `{member.name}` now.")
 
 
 @team.command()
@@ -163,8 +163,8 @@ def rename(name: str, new_name: str, as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Forget a member, and fail the open requests to it. Its agent and pane are left alone."""
-    with Site(Path()) as site:
-        members.remove(site, member := find_member(site, name, even_left=True))
+    with AppContext(Path()) as app:
+        members.remove(app, member := find_member(app, name, even_left=True))
     said = f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch)
     emit_removal(member.name, "removed", said, as_json=as_json)
 
@@ -174,9 +174,9 @@ def remove(name: str, as_json: bool) -> None:
 @json_option
 def mark_idle(name: str, as_json: bool) -> None:
     """Correct a member that shows as working after an interrupt that fired no hook."""
-    with Site(Path()) as site:
-        member = members.mark_idle(site, find_member(site, name))
-        _report(site, member, as_json, f"`{member.name}` is idle.")
+    with AppContext(Path()) as app:
+        member = members.mark_idle(app, find_member(app, name))
+        _report(app, member, as_json, f"`{member.name}` is idle.")
 
 
 @team.command()
@@ -185,8 +185,8 @@ def mark_idle(name: str, as_json: bool) -> None:
 @json_option
 def peek(name: str, history: int, as_json: bool) -> None:
     """Print what a member's pane shows."""
-    with Site(Path()) as site:
-        host, pane = reach(site, find_member(site, name))
+    with AppContext(Path()) as app:
+        host, pane = reach(app, find_member(app, name))
         text = board.plain(host.capture(pane, history))
     emit_json({"screen": text}) if as_json else emit(text)
 
@@ -195,10 +195,10 @@ def peek(name: str, history: int, as_json: bool) -> None:
 @click.argument("name")
 def focus(name: str) -> None:
     """Go to a member's pane."""
-    with Site(Path()) as site:
-        host, pane = reach(site, find_member(site, name))
+    with AppContext(Path()) as app:
+        host, pane = reach(app, find_member(app, name))
         host.focus(pane)
 
 
-def _report(site: Site, member: Member, as_json: bool, words: str) -> None:
-    emit_json(standings(site, [member])[0]) if as_json else tell(words)
+def _report(app: AppContext, member: Member, as_json: bool, words: str) -> None:
+    emit_json(standings(app, [member])[0]) if as_json else tell(words)

@@ -12,7 +12,7 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.prompts import agrees
 from retinue.hosts.cli.wording import counted
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:
@@ -30,15 +30,15 @@ def restore(yes: bool, dry_run: bool, as_json: bool) -> int:
     """
     from retinue.services.team.recovery import restoring
 
-    with Site(Path()) as site:
-        plan = restoring.preview(site)
+    with AppContext(Path()) as app:
+        plan = restoring.preview(app)
         for line in map(visible_line, _preview(plan)):
             emit(line) if dry_run and not as_json else tell(line)
         if acts := bool(plan.windows) and not dry_run:
             if not (yes or agrees("Restore these?", "--yes")):
                 tell("Nothing was restored.")
                 return 1
-            plan = restoring.restore(site, plan)
+            plan = restoring.restore(app, plan)
     if as_json:
         emit_json(
             {
@@ -65,8 +65,8 @@ def snapshot(as_json: bool) -> None:
     """Record the windows as they are now, even if there are fewer than before."""
     from retinue.services.team.recovery import requests, store
 
-    with Site(Path()) as site:
-        taken = [(each, store.path_of(site, each)) for each in requests.snapshot_now(site)]
+    with AppContext(Path()) as app:
+        taken = [(each, store.path_of(app, each)) for each in requests.snapshot_now(app)]
     if as_json:
         emit_json(
             [
@@ -98,10 +98,10 @@ def relaunch(command: tuple[str, ...], clear: bool, as_json: bool) -> None:
 
     if clear == bool(command):
         raise click.UsageError("Give either a command or --clear.")
-    with Site(Path()) as site:
-        asked = None if clear else requests.ask_relaunch(site, command)
+    with AppContext(Path()) as app:
+        asked = None if clear else requests.ask_relaunch(app, command)
         if clear:
-            requests.withdraw_relaunch(site)
+            requests.withdraw_relaunch(app)
     if as_json:
         emit_json(asked and {"command": _texts(asked.command), "folder": _text(asked.folder)})
 
@@ -117,8 +117,8 @@ def list_hosts(as_json: bool) -> None:
     """List those on PATH and those approved. None of them is run."""
     from retinue.services.team import host_programs
 
-    with Site(Path()) as site:
-        found = host_programs.listed(site)
+    with AppContext(Path()) as app:
+        found = host_programs.listed(app)
     if as_json:
         emit_json(found)
     elif found:
@@ -136,16 +136,16 @@ def approve(name: str, sha256: str | None, as_json: bool) -> int:
     """Let Retinue run `retinue-host-NAME` for as long as the file stays as it is."""
     from retinue.services.team import host_programs
 
-    with Site(Path()) as site:
+    with AppContext(Path()) as app:
         if sha256 is None:
-            seen = host_programs.candidate(site, name)
+            seen = host_programs.candidate(app, name)
             tell(f"{visible_line(seen.path)}\nSHA-256 {seen.sha256}")
             tell("It would run with your rights, and see the letters that are pasted to its members.")
             if seen.state != "approved" and not agrees("Approve it?", "--sha256 HASH"):
                 tell("It was not approved.")
                 return 1
             sha256 = seen.sha256 or ""
-        approved = host_programs.approve(site, name, sha256)
+        approved = host_programs.approve(app, name, sha256)
     emit_json(approved) if as_json else emit(visible_line(f"{approved.path} is approved as it is now."))
     return 0
 
@@ -157,8 +157,8 @@ def revoke(name: str, as_json: bool) -> None:
     """Stop running a host. Nothing is then known of its members."""
     from retinue.services.team import host_programs
 
-    with Site(Path()) as site:
-        host_programs.revoke(site, name)
+    with AppContext(Path()) as app:
+        host_programs.revoke(app, name)
     emit_removal(name, "revoked", f"`{name}` is no longer approved.", as_json=as_json)
 
 

@@ -7,11 +7,11 @@ import msgspec
 
 from retinue.config.workspace import Workspace
 from retinue.core.runs.run import short
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.services.access import tokens as issuing
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
 @listing_group
@@ -24,7 +24,7 @@ def tokens() -> None:
 @click.option(
     "--scope",
     "scopes",
-    type=click.Choice([right.value for right in Right]),
+    type=click.Choice([right.value for right in TokenScope]),
     multiple=True,
     help="Repeatable. Default: read.",
 )
@@ -50,9 +50,9 @@ def create(
     """Print a new token. Only its hash is kept."""
     if everywhere and folders:
         raise click.UsageError("Give either --workspace or --all.")
-    with Site(Path()) as site:
-        workspaces = None if everywhere else list(map(Workspace.find, folders)) or [site.workspace]
-        token, secret = issuing.issue(site, name, list(map(Right, scopes)), workspaces, days)
+    with AppContext(Path()) as app:
+        workspaces = None if everywhere else list(map(Workspace.find, folders)) or [app.workspace]
+        token, secret = issuing.issue(app, name, list(map(TokenScope, scopes)), workspaces, days)
     emit_json({**msgspec.to_builtins(token), "token": secret}) if as_json else emit(secret)
     tell(f"It may {', '.join(token.scopes)}. It cannot be shown again.")
 
@@ -61,8 +61,8 @@ def create(
 @json_option
 def list_tokens(as_json: bool) -> None:
     """List the tokens, sign-in links and browsers' sessions."""
-    with Site(Path()) as site:
-        found, roots = issuing.valid_tokens(site), site.reader.workspaces()
+    with AppContext(Path()) as app:
+        found, roots = issuing.valid_tokens(app), app.reader.workspaces()
     rows = [
         [
             short(token.id),
@@ -87,6 +87,6 @@ def list_tokens(as_json: bool) -> None:
 @json_option
 def revoke(reference: str, as_json: bool) -> None:
     """End a token at once, with its sessions and its open streams."""
-    with Site(Path()) as site:
-        name = issuing.revoke(site, reference)
+    with AppContext(Path()) as app:
+        name = issuing.revoke(app, reference)
     emit_removal(name, "revoked", f"`{name}` is revoked.", as_json=as_json)

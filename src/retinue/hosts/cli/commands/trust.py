@@ -8,7 +8,7 @@ import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option
 from retinue.services.context import trust as trusting
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 
@@ -21,14 +21,14 @@ def trust(revoke: bool, as_json: bool) -> None:
     They may then choose a model and replace your agents, your standing allow rules apply here, and
     providers load their own settings from it. The trust lapses when one of those files changes.
     """
-    with Site(Path()) as site:
-        trusting.revoke(site) if revoke else trusting.trust(site)
-        root = site.workspace.root
-        theirs = (trusting.project_files(site.workspace, profile) for profile in site.providers.values())
-        paths = chain(trusting.covered_files(site, site.workspace), *theirs)
+    with AppContext(Path()) as app:
+        trusting.revoke(app) if revoke else trusting.trust(app)
+        root = app.workspace.root
+        theirs = (trusting.project_files(app.workspace, profile) for profile in app.providers.values())
+        paths = chain(trusting.covered_files(app, app.workspace), *theirs)
         files = [os.path.relpath(path, root) for path in paths]
     if as_json:
-        emit_json({"workspace": site.workspace.id, "root": str(root), "trusted": not revoke, "files": files})
+        emit_json({"workspace": app.workspace.id, "root": str(root), "trusted": not revoke, "files": files})
     elif revoke:
         emit(visible_line(f"{root} is not trusted."))
     else:

@@ -9,12 +9,12 @@ import click
 from retinue.core.errors import UsageError
 from retinue.hosts.cli.output import emit, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
-from retinue.services.admin.upgrading.installation import installation
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
-from retinue.services.setup.commands import Order, survey_for
+from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.installation import carry_out
 from retinue.services.setup.purge import Purge
+from retinue.services.upgrading.installation import installation
 from retinue.system.terminal import visible, visible_line
 
 
@@ -26,11 +26,11 @@ from retinue.system.terminal import visible, visible_line
 @json_option
 def uninstall(purges: bool, yes: bool, as_json: bool) -> int:
     """Reverse all that `setup` and `skills install` have recorded."""
-    with Site(Path()) as site:
-        require_person(site, "uninstall Retinue")
-        survey = survey_for(site, order := Order("uninstall"))
+    with AppContext(Path()) as app:
+        require_person(app, "uninstall Retinue")
+        survey = survey_for(app, order := SetupRequest("uninstall"))
         # The receipts of what could not be reversed are among the data.
-        purge = Purge(site) if purges and not survey.has_failed else None
+        purge = Purge(app) if purges and not survey.has_failed else None
         deletions, kept = (purge.steps, purge.kept) if purge else ([], {})
         staying = [f"{visible_line(path)} stays. {reason}" for path, reason in kept.items()]
         is_done = yes or not (survey.edits or deletions) or confirm([*describe(survey), *deletions, *staying])
@@ -50,7 +50,7 @@ def uninstall(purges: bool, yes: bool, as_json: bool) -> int:
         data = (
             []
             if purge
-            else [f"Its data stays in {site.folders.state}. `retinue uninstall --purge` deletes it."]
+            else [f"Its data stays in {app.folders.state}. `retinue uninstall --purge` deletes it."]
         )
         lines = [*(f"Done: {step}" for step in deletions), *staying, *data]
         emit(visible("\n".join([*lines, f"To remove the program itself: {removal}"])))

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.admin.upgrading import upgrade as upgrading
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
+from retinue.services.upgrading import upgrade as upgrading
 
 
 @click.command()
@@ -16,13 +16,13 @@ from retinue.services.context.app import Site
 @json_option
 def upgrade(dry_run: bool, force: bool, as_json: bool) -> None:
     """Upgrade Retinue, with the installer and from the source that it came by."""
-    with Site(Path()) as site:
-        plan = upgrading.plan_upgrade(site)
+    with AppContext(Path()) as app:
+        plan = upgrading.plan_upgrade(app)
         if dry_run:
             emit_json(plan) if as_json else emit("\n".join(map(shlex.join, plan.commands)))
             return
         tell(f"Upgrading with {plan.installer}, from {plan.source}")
-        done = upgrading.upgrade(site, force=force)
+        done = upgrading.upgrade(app, force=force)
     was = "as before" if done.after == done.before else f"was {done.before}"
     emit_json(done) if as_json else emit(f"Retinue is {done.after} ({was}).")
     if done.warning:

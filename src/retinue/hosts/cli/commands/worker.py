@@ -11,7 +11,7 @@ from retinue.core.limits import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
 from retinue.core.runs.run import Run, short
 from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.runs.executor import stopping_signals
 from retinue.services.workers.worker import make_worker
 from retinue.system.terminal import visible_line
@@ -35,16 +35,16 @@ def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
     SIGTERM or Ctrl-C lets its runs finish. A second one puts them back in the queue.
     """
 
-    async def work(site: Site) -> None:
-        executor = make_worker(site, concurrency, emit_json if as_json else tell_of_run, tell)
+    async def work(app: AppContext) -> None:
+        executor = make_worker(app, concurrency, emit_json if as_json else tell_of_run, tell)
         for number in stopping_signals():
             asyncio.get_running_loop().add_signal_handler(number, executor.stop)
         tell(f"Working on up to {concurrency} runs at a time.")
         await executor.run(until_empty=until_empty)
 
     allow_files(concurrency)
-    with Site(Path()) as site:
-        asyncio.run(work(site))
+    with AppContext(Path()) as app:
+        asyncio.run(work(app))
 
 
 def tell_of_run(run: Run) -> None:

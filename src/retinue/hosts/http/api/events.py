@@ -16,9 +16,9 @@ from retinue.core.runs.run import Run
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.parameters import Id
 from retinue.hosts.http.changes import rung
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 routes = Routes("runs")
@@ -28,31 +28,31 @@ _LAST_SEQ = 10**15
 
 @routes.get("/runs/{run}/events")
 def watch_run(
-    visit: Visit, run: Id, after: Annotated[int, Meta(ge=0, le=_LAST_SEQ)] = 0, follow: bool = True
+    ctx: RequestContext, run: Id, after: Annotated[int, Meta(ge=0, le=_LAST_SEQ)] = 0, follow: bool = True
 ) -> StreamingResponse:
     """Replay a run's events as server-sent events, and follow it until it has ended.
 
     Each one's id is its number, and its data is a line of `retinue watch --json`. A `Last-Event-ID` header
     takes the place of `after`. An ended run that has no more events answers 204.
     """
-    found, last = visit.run(run), visit.request.headers.get("last-event-id") or str(after)
+    found, last = ctx.run(run), ctx.request.headers.get("last-event-id") or str(after)
     if not (last.isascii() and last.isdecimal() and len(last) <= len(str(_LAST_SEQ))):
         raise UsageError("bad_request", "`Last-Event-ID` is not the number of an event.")
-    if found.state.ended and int(last) >= visit.site.reader.last_seq(found.id):
+    if found.state.ended and int(last) >= ctx.app.reader.last_seq(found.id):
         return StreamingResponse((), 204)
-    return event_stream(visit, _events(visit, found, int(last), follows=follow))
+    return event_stream(ctx, _events(ctx, found, int(last), follows=follow))
 
 
-def event_stream(visit: Visit, content: AsyncIterator[bytes]) -> StreamingResponse:
-    visit.house.pulse.require_room()
+def event_stream(ctx: RequestContext, content: AsyncIterator[bytes]) -> StreamingResponse:
+    ctx.server.changes.require_room()
     return StreamingResponse(content, headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")
 
 
-async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> AsyncIterator[bytes]:
-    ledger = visit.house.site.reader
-    with visit.house.pulse.bell(run.id) as bell, suppress(RetinueError):
+async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -> AsyncIterator[bytes]:
+    ledger = ctx.server.app.reader
+    with ctx.server.changes.bell(run.id) as bell, suppress(RetinueError):
         yield b"retry: 1000\n\n"
-        while visit.is_still_valid() and ledger.knows(run.id):
+        while ctx.is_still_valid() and ledger.knows(run.id):
             is_over = not follows or ledger.stored_run(run.id).state.ended
             if batch := list(islice(ledger.events(run.id, after), _BATCH)):
                 after = batch[-1].seq
@@ -66,11 +66,11 @@ async def _events(visit: Visit, run: Run, after: int, *, follows: bool) -> Async
             elif not await rung(bell, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
                 if run.member:
-                    await to_the_end(_offer_again, visit, run.member)
+                    await to_the_end(_offer_again, ctx, run.member)
 
 
-def _offer_again(visit: Visit, member: str) -> None:
-    from retinue.services.team.delivery.scheduling import offer
+def _offer_again(ctx: RequestContext, member: str) -> None:
+    from retinue.services.team.delivery.scheduling import try_deliver
 
-    with Site(visit.house.site.workspace, visit.house.site.environ) as site:
-        offer(site, member)
+    with AppContext(ctx.server.app.workspace, ctx.server.app.environ) as app:
+        try_deliver(app, member)

@@ -14,9 +14,9 @@ from retinue.codegen.runner.maps import MAPS, build_maps
 from retinue.codegen.runner.report import Report
 from retinue.core.errors import UsageError
 from retinue.core.schema_registry import Generation
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.http.api.parameters import Id, Limit, Name, Number
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import PAGE_ITEMS, SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
 from retinue.ledger import registry
@@ -100,27 +100,27 @@ class GenerationPage(Struct, frozen=True):
 
 @routes.post(
     "/artifacts",
-    Right.RUN,
+    TokenScope.RUN,
     {
         200: "The manifest has no error.",
         422: "The manifest has errors. The files are what could be generated.",
     },
     SCHEMA_BODY_BYTES,
 )
-async def generate(visit: Visit, body: Order) -> WithStatus[Generated]:
+async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
     """Generate code. No reference to a file or URL is followed."""
-    site, version = visit.enter(body.workspace), None
+    app, version = ctx.enter(body.workspace), None
     task = installed_task(
-        site, body.generators, Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
+        app, body.generators, Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
     )
     if body.schema is not None and not body.registered:
         sources = sources_of(body.schema)
     elif body.schema is None and body.registered:
-        version = find_versions(site, body.registered.name, body.registered.version)[0]
-        sources = await to_the_end(load_document, site, version.document)
+        version = find_versions(app, body.registered.name, body.registered.version)[0]
+        sources = await to_the_end(load_document, app, version.document)
     else:
         raise UsageError("bad_request", "Give either `schema` or `registered`.")
-    product, manifest = await history.generate(site, visit.house.workshop, task, sources, version)
+    product, manifest = await history.generate(app, ctx.server.workers, task, sources, version)
     files, maps = cast(dict[str, str], product.files_as_json), None
     if body.maps and not manifest.aborted:
         built = await to_the_end(build_maps, product.artifacts, set[str]())
@@ -129,17 +129,20 @@ async def generate(visit: Visit, body: Order) -> WithStatus[Generated]:
 
 
 @routes.get("/generators")
-async def list_generators(visit: Visit, workspace: Id | None = None) -> list[InstalledGenerator]:
+async def list_generators(ctx: RequestContext, workspace: Id | None = None) -> list[InstalledGenerator]:
     """List the installed generators, with the JSON Schemas of their settings."""
-    return await installed_generators(visit.enter(workspace), visit.house.workshop)
+    return await installed_generators(ctx.enter(workspace), ctx.server.workers)
 
 
 @routes.post(
-    "/to-v3-json", Right.RUN, {200: "It is converted.", 422: "The issues have errors."}, SCHEMA_BODY_BYTES
+    "/to-v3-json",
+    TokenScope.RUN,
+    {200: "It is converted.", 422: "The issues have errors."},
+    SCHEMA_BODY_BYTES,
 )
-async def convert(visit: Visit, body: Conversion) -> WithStatus[Converted]:
+async def convert(ctx: RequestContext, body: Conversion) -> WithStatus[Converted]:
     """Convert a document to OpenAPI 3 in JSON."""
-    result, _ = await visit.house.workshop.perform(visit.site, Convert(False), sources_of(body.schema))
+    result, _ = await ctx.server.workers.perform(ctx.app, Convert(False), sources_of(body.schema))
     document, issues = result.artifacts.files.get(""), result.artifacts.manifest.issues
     status = 422 if any(issue.level == "error" for issue in issues) else 200
     return WithStatus(status, Converted(msgspec.Raw(document) if document else None, issues))
@@ -147,22 +150,22 @@ async def convert(visit: Visit, body: Conversion) -> WithStatus[Converted]:
 
 @routes.get("/generations")
 def list_generations(
-    visit: Visit,
+    ctx: RequestContext,
     workspace: Id | None = None,
     name: Name | None = None,
     limit: Limit = PAGE_ITEMS,
     before: Id | None = None,
 ) -> GenerationPage:
     """List past generations, newest first: all, or those of one registered schema."""
-    site = visit.enter(workspace)
-    found = registry.generations(site.reader, site.workspace.id, limit + 1, name, before)
+    app = ctx.enter(workspace)
+    found = registry.generations(app.reader, app.workspace.id, limit + 1, name, before)
     return GenerationPage(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
 @routes.get("/generations/{generation}")
-def get_manifest(visit: Visit, generation: Id) -> Report:
+def get_manifest(ctx: RequestContext, generation: Id) -> Report:
     """Read a past generation's manifest, by its trace id."""
-    return history.manifest_of(visit.site, visit.generation(generation))
+    return history.manifest_of(ctx.app, ctx.generation(generation))
 
 
 def sources_of(schema: Schema) -> Sources:

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from retinue.hosts.http.api.parameters import Id
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
-from retinue.services.admission.agents import Roster
+from retinue.services.admission.agents import AgentRegistry
 from retinue.services.team.board import Standing, standings
 
 routes = Routes("workspaces")
@@ -23,21 +23,21 @@ class AgentEntry(Struct, frozen=True):
 
 
 @routes.get("/workspaces")
-def list_workspaces(visit: Visit) -> list[WorkspaceEntry]:
+def list_workspaces(ctx: RequestContext) -> list[WorkspaceEntry]:
     """List the workspaces that the token has."""
-    roots = visit.workspaces
+    roots = ctx.workspaces
     return [WorkspaceEntry(each, str(roots[each]).encode(errors="replace").decode()) for each in roots]
 
 
 @routes.get("/agents")
-def list_agents(visit: Visit, workspace: Id | None = None) -> list[AgentEntry]:
+def list_agents(ctx: RequestContext, workspace: Id | None = None) -> list[AgentEntry]:
     """List a workspace's agents. The team is listed apart."""
-    roster = Roster(site := visit.enter(workspace), site.workspace)
-    files = [file for _, file in sorted(roster.files.items()) if file.origin != "member"]
-    return [AgentEntry(file.name, file.origin, roster.describe(file.name)) for file in files]
+    agents = AgentRegistry(app := ctx.enter(workspace), app.workspace)
+    files = [file for _, file in sorted(agents.files.items()) if file.origin != "member"]
+    return [AgentEntry(file.name, file.origin, agents.describe(file.name)) for file in files]
 
 
 @routes.get("/team")
-def list_members(visit: Visit) -> list[Standing]:
+def list_members(ctx: RequestContext) -> list[Standing]:
     """List the members that work in the token's workspaces."""
-    return [one for one in standings(visit.site) if visit.reaches_folder(one.folder)]
+    return [one for one in standings(ctx.app) if ctx.reaches_folder(one.folder)]

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
 from retinue.core.schema_registry import Version
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.http.api.generation import Schema, sources_of
 from retinue.hosts.http.api.parameters import Id, Name, Number
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
 from retinue.ledger import registry
@@ -32,14 +32,14 @@ class StoredSchema(Struct, frozen=True):
 
 
 @routes.get("/schemas")
-def list_schemas(visit: Visit, workspace: Id | None = None) -> list[Version]:
+def list_schemas(ctx: RequestContext, workspace: Id | None = None) -> list[Version]:
     """List the registered schemas, each by its latest version."""
-    return registry.latest_versions(visit.site.reader, visit.enter(workspace).workspace.id)
+    return registry.latest_versions(ctx.app.reader, ctx.enter(workspace).workspace.id)
 
 
 @routes.post(
     "/schemas/{name}/versions",
-    Right.RUN,
+    TokenScope.RUN,
     {
         201: "It is a new version.",
         200: "It equals the latest version.",
@@ -47,38 +47,40 @@ def list_schemas(visit: Visit, workspace: Id | None = None) -> list[Version]:
     },
     SCHEMA_BODY_BYTES,
 )
-async def add_version(visit: Visit, name: Name, body: NewVersion) -> WithStatus[schemas.Upload]:
+async def add_version(ctx: RequestContext, name: Name, body: NewVersion) -> WithStatus[schemas.Upload]:
     """Check a schema, and store it as the next version of that name.
 
     With `allow_errors`, one is stored in which only some operations or models are broken.
     """
-    site, workshop = visit.enter(body.workspace), visit.house.workshop
+    app, workers = ctx.enter(body.workspace), ctx.server.workers
     upload = await schemas.add_version(
-        site, workshop, name, sources_of(body.schema), allow_errors=body.allow_errors
+        app, workers, name, sources_of(body.schema), allow_errors=body.allow_errors
     )
     return WithStatus(201 if upload.is_new else 200 if upload.version else 422, upload)
 
 
 @routes.get("/schemas/{name}/versions")
-def list_versions(visit: Visit, name: Name, workspace: Id | None = None) -> list[Version]:
+def list_versions(ctx: RequestContext, name: Name, workspace: Id | None = None) -> list[Version]:
     """List a schema's versions, newest first."""
-    return schemas.find_versions(visit.enter(workspace), name)
+    return schemas.find_versions(ctx.enter(workspace), name)
 
 
 @routes.get("/schemas/{name}/versions/{version}")
-def get_version(visit: Visit, name: Name, version: Number, workspace: Id | None = None) -> StoredSchema:
+def get_version(
+    ctx: RequestContext, name: Name, version: Number, workspace: Id | None = None
+) -> StoredSchema:
     """Read one version."""
-    (found,) = schemas.find_versions(visit.enter(workspace), name, version)
-    sources = load_document(visit.site, found.document)
+    (found,) = schemas.find_versions(ctx.enter(workspace), name, version)
+    sources = load_document(ctx.app, found.document)
     files = {path: text_of(content) for path, content in sources.files.items()}
     return StoredSchema(found, files.pop(sources.root), files)
 
 
 @routes.get("/schemas/{name}/changes")
 async def list_changes(
-    visit: Visit, name: Name, old: Number, new: Number, workspace: Id | None = None
+    ctx: RequestContext, name: Name, old: Number, new: Number, workspace: Id | None = None
 ) -> list[Change]:
     """List what changed between two versions, the breaking changes first."""
-    site = visit.enter(workspace)
-    before, after = (schemas.find_versions(site, name, number)[0] for number in (old, new))
-    return await schemas.changes_between(site, visit.house.workshop, before, after)
+    app = ctx.enter(workspace)
+    before, after = (schemas.find_versions(app, name, number)[0] for number in (old, new))
+    return await schemas.changes_between(app, ctx.server.workers, before, after)

@@ -3,12 +3,12 @@
 from starlette.responses import RedirectResponse, Response
 
 from retinue.core.errors import RetinueError
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.http.api import generation as api
 from retinue.hosts.http.api.parameters import Number
 from retinue.hosts.http.console.pages import PREFIX, Page, link
 from retinue.hosts.http.console.provenance import side_by_side
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
 from retinue.ledger import registry
 from retinue.services.codegen.registry import configured, history, schemas
@@ -19,70 +19,68 @@ routes = Routes("console")
 
 
 @routes.get(f"{PREFIX}/generators")
-async def generators(visit: Visit, workspace: str | None = None, q: str = "") -> Page:
-    installed, words = await api.list_generators(visit, workspace), q.casefold().split()
+async def generators(ctx: RequestContext, workspace: str | None = None, q: str = "") -> Page:
+    installed, words = await api.list_generators(ctx, workspace), q.casefold().split()
     found = [one for one in installed if all(word in _searchable(one) for word in words)]
-    return Page("generators", {"generators": found, "q": q, "workspace": visit.site.workspace.id})
+    return Page("generators", {"generators": found, "q": q, "workspace": ctx.app.workspace.id})
 
 
 @routes.get(f"{PREFIX}/apis")
-def apis(visit: Visit, workspace: str | None = None, before: str | None = None) -> Page:
-    site, trouble = visit.enter(workspace), None
+def apis(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
+    app, trouble = ctx.enter(workspace), None
     try:
-        own = configured.configured_apis(site)
+        own = configured.configured_apis(app)
     except RetinueError as error:
         own, trouble = {}, str(error)
-    latest = {version.name: version for version in registry.latest_versions(site.reader, site.workspace.id)}
+    latest = {version.name: version for version in registry.latest_versions(app.reader, app.workspace.id)}
     facts = {
-        "workspace": site.workspace.id,
+        "workspace": app.workspace.id,
         "apis": [(name, latest.get(name), own.get(name)) for name in sorted({*latest, *own})],
         "trouble": trouble,
-        "history": api.list_generations(visit, site.workspace.id, before=before),
+        "history": api.list_generations(ctx, app.workspace.id, before=before),
     }
     return Page("apis", facts)
 
 
 @routes.get(f"{PREFIX}/apis/{{name}}")
 async def api_page(
-    visit: Visit,
+    ctx: RequestContext,
     name: str,
     workspace: str | None = None,
     old: Number | None = None,
     new: Number | None = None,
     before: str | None = None,
 ) -> Page:
-    site = visit.enter(workspace)
-    versions = schemas.find_versions(site, name)
-    later = schemas.find_versions(site, name, new)[0] if new else versions[0]
-    earlier = schemas.find_versions(site, name, old or max(1, later.number - 1))[0]
-    changes = (
-        await schemas.changes_between(site, visit.house.workshop, earlier, later) if versions[1:] else []
-    )
+    app = ctx.enter(workspace)
+    versions = schemas.find_versions(app, name)
+    later = schemas.find_versions(app, name, new)[0] if new else versions[0]
+    earlier = schemas.find_versions(app, name, old or max(1, later.number - 1))[0]
+    changes = await schemas.changes_between(app, ctx.server.workers, earlier, later) if versions[1:] else []
     facts = {
-        "workspace": site.workspace.id,
+        "workspace": app.workspace.id,
         "name": name,
         "versions": versions,
         "old": earlier.number,
         "new": later.number,
         "changes": changes,
-        "history": api.list_generations(visit, site.workspace.id, name, before=before),
+        "history": api.list_generations(ctx, app.workspace.id, name, before=before),
     }
     return Page("api", facts)
 
 
-@routes.post(f"{PREFIX}/apis/{{name}}/record", Right.RUN)
-async def record(visit: Visit, name: str, workspace: str) -> Response:
-    manifest = await configured.record_api(visit.enter(workspace), visit.house.workshop, name)
+@routes.post(f"{PREFIX}/apis/{{name}}/record", TokenScope.RUN)
+async def record(ctx: RequestContext, name: str, workspace: str) -> Response:
+    manifest = await configured.record_api(ctx.enter(workspace), ctx.server.workers, name)
     return RedirectResponse(link(f"generations/{manifest.trace_id}"), 303)
 
 
 @routes.get(f"{PREFIX}/generations/{{generation}}")
-async def generation_page(visit: Visit, generation: str, file: str | None = None) -> Page:
-    found, site = visit.generation(generation), visit.site
-    manifest = await to_the_end(history.manifest_of, site, found)
+async def generation_page(ctx: RequestContext, generation: str, file: str | None = None) -> Page:
+    found, app = ctx.generation(generation), ctx.app
+    manifest = await to_the_end(history.manifest_of, app, found)
     facts = {"generation": found, "issues": manifest.issues, "paths": [], "view": None, "has_drifted": False}
     if not manifest.aborted:
-        artifacts, sources = await history.replay(site, visit.house.workshop, found)
+        artifacts, sources = await history.replay(app, ctx.server.workers, found)
         if paths := [path for path in artifacts.files if artifacts.spans.get(path)]:
             usual = max(paths[:50], key=lambda path: len({span.source for span in artifacts.spans[path]}))
             view = await to_the_end(side_by_side, artifacts, sources, file if file in paths else usual)

@@ -13,13 +13,13 @@ from starlette.staticfiles import StaticFiles
 
 from retinue.core.digests import digest
 from retinue.core.limits import SESSION_DAYS
-from retinue.core.tokens import Right
+from retinue.core.tokens import TokenScope
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.events import event_stream
 from retinue.hosts.http.changes import ANYTHING, rung
 from retinue.hosts.http.console import apis, inbox, runs
 from retinue.hosts.http.console.pages import PREFIX, Page, link, render
-from retinue.hosts.http.context import House, Visit
+from retinue.hosts.http.context import RequestContext, ServerState
 from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.routing import Operation, Routes
@@ -33,47 +33,47 @@ _REFRESH_SECONDS = 3.0
 
 
 @routes.get(f"{PREFIX}/changes")
-def changes(visit: Visit) -> StreamingResponse:
+def changes(ctx: RequestContext) -> StreamingResponse:
     """It says only that a page may have changed."""
 
     async def ticks() -> AsyncIterator[bytes]:
-        with visit.house.pulse.bell(ANYTHING) as bell:
-            while visit.is_still_valid():
+        with ctx.server.changes.bell(ANYTHING) as bell:
+            while ctx.is_still_valid():
                 yield b"retry: 1000\ndata:\n\n"
                 await rung(bell, _REFRESH_SECONDS)
 
-    return event_stream(visit, ticks())
+    return event_stream(ctx, ticks())
 
 
-@routes.post(f"{PREFIX}/sign-out", Right.READ)
-def sign_out(visit: Visit) -> Response:
-    if visit.token.kind == "session":
-        tokens.close(visit.site, visit.token)
-    (response := RedirectResponse(link("sign-in"), 303)).delete_cookie(_cookie(visit.house), PREFIX)
+@routes.post(f"{PREFIX}/sign-out", TokenScope.READ)
+def sign_out(ctx: RequestContext) -> Response:
+    if ctx.token.kind == "session":
+        tokens.close(ctx.app, ctx.token)
+    (response := RedirectResponse(link("sign-in"), 303)).delete_cookie(_cookie(ctx.server), PREFIX)
     return response
 
 
 OPERATIONS = [one for part in (routes, runs.routes, inbox.routes, apis.routes) for one in part.operations]
 
 
-def open_routes(house: House) -> list[BaseRoute]:
+def open_routes(server: ServerState) -> list[BaseRoute]:
     """Those that need no session."""
     return [
         *(Route(path, RedirectResponse(_HOME, 303), methods=["GET"]) for path in ("/", PREFIX, f"{PREFIX}/")),
-        Route(link("sign-in"), partial(_sign_in, house), methods=["GET", "POST"]),
+        Route(link("sign-in"), partial(_sign_in, server), methods=["GET", "POST"]),
         Mount(link("static"), StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
 
 
-async def show(house: House, operation: Operation, request: Request) -> Response:
+async def show(server: ServerState, operation: Operation, request: Request) -> Response:
     try:
-        visit = house.admit(request, request.cookies.get(_cookie(house), ""), operation.right)
+        ctx = server.admit(request, request.cookies.get(_cookie(server), ""), operation.right)
     except HttpError as error:
         if error.status == 401:
             return render(Page("sign-in", {"is_refused": False}), 401)
         raise
     try:
-        proof, given = digest(f"form {visit.secret}".encode()), dict(request.query_params)
+        proof, given = digest(f"form {ctx.secret}".encode()), dict(request.query_params)
         if operation.method == "POST":
             given = await _form(request, operation.body_bytes)
             if not hmac.compare_digest(given.pop("proof", "").encode(), proof.encode()):
@@ -81,37 +81,37 @@ async def show(house: House, operation: Operation, request: Request) -> Response
                     403, "wrong_proof", "That form is not of this session.", "Load the page again."
                 )
         back = given.pop("back", _HOME)
-        result = await operation.call(visit, operation.arguments({**given, **request.path_params}))
+        result = await operation.call(ctx, operation.arguments({**given, **request.path_params}))
         if isinstance(result, Page):
-            return await to_the_end(_framed, visit, result, proof)
+            return await to_the_end(_framed, ctx, result, proof)
     finally:
-        visit.close()
+        ctx.close()
     if isinstance(result, Response):
         return result
     return RedirectResponse(back if back.startswith(f"{PREFIX}/") else _HOME, 303)
 
 
-def _framed(visit: Visit, page: Page, proof: str) -> Response:
-    scope, (waiting, members) = visit.request.scope, inbox.what_waits(visit)
+def _framed(ctx: RequestContext, page: Page, proof: str) -> Response:
+    scope, (waiting, members) = ctx.request.scope, inbox.what_waits(ctx)
     here = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode("latin-1")
-    return render(page, visit=visit, proof=proof, here=here, waiting=len(waiting) + len(members))
+    return render(page, ctx=ctx, proof=proof, here=here, waiting=len(waiting) + len(members))
 
 
-async def _sign_in(house: House, request: Request) -> Response:
+async def _sign_in(server: ServerState, request: Request) -> Response:
     given = await _form(request, limits.SIGN_IN_BYTES) if request.method == "POST" else request.query_params
     if not (secret := given.get("token", "").strip()):
         return render(Page("sign-in", {"is_refused": False}))
     try:
-        visit = house.admit(request, secret, Right.READ)
+        ctx = server.admit(request, secret, TokenScope.READ)
     except HttpError as error:
         return render(Page("sign-in", {"is_refused": True}), error.status)
     try:
-        _, session = await to_the_end(tokens.open_session, visit.site, visit.token)
+        _, session = await to_the_end(tokens.open_session, ctx.app, ctx.token)
     finally:
-        visit.close()
+        ctx.close()
     response = RedirectResponse(_HOME, 303)
     response.set_cookie(
-        _cookie(house),
+        _cookie(server),
         session,
         max_age=SESSION_DAYS * 86400,
         path=PREFIX,
@@ -126,6 +126,6 @@ async def _form(request: Request, most: int) -> dict[str, str]:
     return {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body, keep_blank_values=True)}
 
 
-def _cookie(house: House) -> str:
+def _cookie(server: ServerState) -> str:
     """A browser keeps cookies by host alone."""
-    return f"retinue_{house.port}"
+    return f"retinue_{server.port}"

@@ -31,7 +31,7 @@ class Page(NamedTuple):
 
 
 def render(page: Page, status: int = 200, **frame: Any) -> HTMLResponse:
-    facts = {"visit": None, **page.facts, **frame}
+    facts = {"ctx": None, **page.facts, **frame}
     html = _TEMPLATES.get_template(f"{page.template}.html").render(facts)
     return HTMLResponse(html.encode(errors="replace"), status)
 

@@ -12,9 +12,9 @@ from retinue.hosts.http.api.runs import page_of_runs
 from retinue.hosts.http.console.chart import chart_of
 from retinue.hosts.http.console.inbox import matter
 from retinue.hosts.http.console.pages import PREFIX, Page
-from retinue.hosts.http.context import Visit
+from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.history.diffs import diffs_of
 
 routes = Routes("console")
@@ -30,35 +30,35 @@ class Step(NamedTuple):
 
 
 @routes.get(f"{PREFIX}/runs")
-def runs(visit: Visit, workspace: str | None = None, before: str | None = None) -> Page:
-    page = page_of_runs(visit, workspace, limits.PAGE_ITEMS, before, roots=True)
+def runs(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
+    page = page_of_runs(ctx, workspace, limits.PAGE_ITEMS, before, roots=True)
     return Page("runs", {"page": page, "workspace": workspace})
 
 
 @routes.get(f"{PREFIX}/runs/{{run}}")
-def run_page(visit: Visit, run: str, until: int | None = None) -> Page:
-    found, site = visit.run(run), visit.site
-    record = list(site.reader.events(found.id))
+def run_page(ctx: RequestContext, run: str, until: int | None = None) -> Page:
+    found, app = ctx.run(run), ctx.app
+    record = list(app.reader.events(found.id))
     steps = [step for step in _steps(found, record) if until is None or step.seq < until]
-    reported = latest_report(site, found)
-    diffs = diffs_of(site, found, record, limits.SHOWN_DIFFS + 1)
+    reported = latest_report(app, found)
+    diffs = diffs_of(app, found, record, limits.SHOWN_DIFFS + 1)
     facts = {
         "run": found,
         "prompt": next((each.fact.prompt for each in record if isinstance(each.fact, events.RunCreated)), ""),
-        "matter": matter(visit, found),
-        "tree": _tree(site, site.reader.run(found.root)),
+        "matter": matter(ctx, found),
+        "tree": _tree(app, app.reader.run(found.root)),
         "steps": steps[-limits.SHOWN_EVENTS :],
         "has_earlier": len(steps) > limits.SHOWN_EVENTS,
         "chart": chart_of(record),
         "diffs": diffs[: limits.SHOWN_DIFFS],
         "has_more_diffs": len(diffs) > limits.SHOWN_DIFFS,
-        "report": reported and report_text(site, reported),
+        "report": reported and report_text(app, reported),
     }
     return Page("run", facts)
 
 
-def _tree(site: Site, run: Run) -> dict[str, Any]:
-    return {"run": run, "children": [_tree(site, child) for child in site.reader.children(run.id)]}
+def _tree(app: AppContext, run: Run) -> dict[str, Any]:
+    return {"run": run, "children": [_tree(app, child) for child in app.reader.children(run.id)]}
 
 
 def _steps(run: Run, record: Sequence[events.Event]) -> Iterable[Step]:

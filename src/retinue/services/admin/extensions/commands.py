@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from retinue.config.extensions.store import Installed, Store
 from retinue.core.errors import UsageError
 from retinue.services.admin.extensions.programs import environment, why_unstarted
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system import programs
 
 # A pane host is no command, and runs only once it is approved.
@@ -23,8 +23,8 @@ class External(NamedTuple):
     extension: Installed | None = None
 
 
-def external_commands(site: Site) -> dict[str, External]:
-    store = Store(site.folders)
+def external_commands(app: AppContext) -> dict[str, External]:
+    store = Store(app.folders)
     found = {
         name: External(
             store.folder(each) / command.program, command.description or f"From {each.name}.", each
@@ -32,7 +32,7 @@ def external_commands(site: Site) -> dict[str, External]:
         for each in store.enabled()
         for name, command in each.manifest.commands.items()
     }
-    for folder in programs.search_path(site.environ):
+    for folder in programs.search_path(app.environ):
         with suppress(OSError):
             for match in filter(None, map(_PROGRAM.fullmatch, os.listdir(folder))):
                 if os.path.isfile(path := Path(folder, match[0])) and os.access(path, os.X_OK):
@@ -40,19 +40,19 @@ def external_commands(site: Site) -> dict[str, External]:
     return found
 
 
-def refuse_disabled(site: Site, name: str) -> None:
-    for each in Store(site.folders).readable():
+def refuse_disabled(app: AppContext, name: str) -> None:
+    for each in Store(app.folders).readable():
         if name in each.manifest.commands:
             message = f"The command `{name}` comes from the extension `{each.name}`, which is disabled."
             raise UsageError("bad_usage", message, f"Run `retinue extensions enable {each.name}`.")
 
 
-def become(site: Site, command: External, arguments: Sequence[str]) -> NoReturn:
-    variables = dict(site.environ)
+def become(app: AppContext, command: External, arguments: Sequence[str]) -> NoReturn:
+    variables = dict(app.environ)
     if extension := command.extension:
-        if refusal := Store(site.folders).refusal(extension):
+        if refusal := Store(app.folders).refusal(extension):
             raise refusal
-        variables = environment(site, extension, variables)
+        variables = environment(app, extension, variables)
     try:
         programs.become([str(command.program), *arguments], variables)
     except OSError as error:

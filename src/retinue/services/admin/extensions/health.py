@@ -8,8 +8,8 @@ from msgspec import Struct
 from retinue.config.extensions.store import Store
 from retinue.core.errors import StorageError
 from retinue.core.health import Finding
-from retinue.core.settings.extensions import Manifest
-from retinue.services.context.app import Site
+from retinue.core.settings.extensions import ExtensionManifest
+from retinue.services.context.app import AppContext
 
 _AREA = "extensions"
 
@@ -22,16 +22,16 @@ class Standing(Struct, frozen=True, kw_only=True):
     """Of all its files, as they were installed."""
     folder: str | None = None
     source: str | None = None
-    manifest: Manifest | None = None
+    manifest: ExtensionManifest | None = None
     problems: list[Finding] = []
 
 
-def standings(site: Site) -> list[Standing]:
-    return [standing(site, name) for name in Store(site.folders).names()]
+def standings(app: AppContext) -> list[Standing]:
+    return [standing(app, name) for name in Store(app.folders).names()]
 
 
-def standing(site: Site, name: str) -> Standing:
-    store = Store(site.folders)
+def standing(app: AppContext, name: str) -> Standing:
+    store = Store(app.folders)
     try:
         extension = store.read(name)
     except StorageError as error:
@@ -56,9 +56,9 @@ def standing(site: Site, name: str) -> Standing:
     )
 
 
-def findings(site: Site) -> list[Finding]:
+def findings(app: AppContext) -> list[Finding]:
     found = []
-    for each in standings(site):
+    for each in standings(app):
         hooks = "" if each.hooks == "none" else f", with its hooks {each.hooks}"
         found += each.problems or [Finding(_AREA, "ok", f"`{each.name}` is {each.state}{hooks}.")]
     return found

@@ -18,7 +18,7 @@ import msgspec
 from retinue.config.extensions import limits
 from retinue.config.extensions.store import Installed, Store
 from retinue.services.admin.extensions.programs import environment, why_unstarted
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
 from retinue.system.environment import child_environment
 from retinue.system.files import write_atomically
@@ -35,9 +35,9 @@ class _Call(NamedTuple):
 
 
 class _Batch:
-    def __init__(self, site: Site, events: Sequence[dict[str, Any]], dropped: int) -> None:
-        self._site = site
-        self._store = Store(site.folders)
+    def __init__(self, app: AppContext, events: Sequence[dict[str, Any]], dropped: int) -> None:
+        self._app = app
+        self._store = Store(app.folders)
         self._events = events
         self._dropped = dropped
         self._files = ExitStack()
@@ -58,8 +58,8 @@ class _Batch:
         if not (events := [event for event in self._events if event["type"] in hook.events]):
             return None
         program = self._store.folder(extension) / hook.program
-        inherited = child_environment(self._site.environ, hook.env) | {HOOK_VARIABLE: name}
-        variables = environment(self._site, extension, inherited)
+        inherited = child_environment(self._app.environ, hook.env) | {HOOK_VARIABLE: name}
+        variables = environment(self._app, extension, inherited)
         try:
             feed, errors = (self._files.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
             feed.write(msgspec.json.Encoder().encode_lines(events))
@@ -111,26 +111,26 @@ class _Batch:
                 file.unlink(missing_ok=True)
 
 
-def _events(site: Site, places: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
+def _events(app: AppContext, places: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
     """As `retinue watch --json` prints them, with their workspace's folder."""
     for run, seq in places:
-        if site.reader.knows(run):  # or else it was pruned
-            root = site.workspace_of(site.reader.stored_run(run)).root
-            for event in islice(site.reader.events(run, seq - 1), 1):
+        if app.reader.knows(run):  # or else it was pruned
+            root = app.workspace_of(app.reader.stored_run(run)).root
+            for event in islice(app.reader.events(run, seq - 1), 1):
                 place = {"run": run, "seq": seq, "workspace": str(root).encode(errors="replace").decode()}
                 yield {**place, "at": event.at, **msgspec.to_builtins(event.fact)}
 
 
 def main() -> None:
     lock: Lock | None = Lock(int(sys.argv[1]))
-    with Site(Path()) as site:
-        outbox = Outbox(site.folders)
+    with AppContext(Path()) as app:
+        outbox = Outbox(app.folders)
         while lock:
             commits = [outbox.take(note) for note in outbox.notes()]
             kept = commits[-limits.WAITING_COMMITS :]
-            events = list(_events(site, [place for commit in kept for place in commit]))
+            events = list(_events(app, [place for commit in kept for place in commit]))
             if events:
-                _Batch(site, events, len(commits) - len(kept)).deliver()
+                _Batch(app, events, len(commits) - len(kept)).deliver()
             # Whoever left a note while the lock was held has started nobody.
             lock.release()
             lock = outbox.lock() if outbox.notes() else None

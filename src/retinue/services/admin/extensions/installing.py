@@ -15,20 +15,20 @@ from retinue.config.extensions.manifest import own_programs, read_manifest
 from retinue.config.extensions.store import Installed, Store
 from retinue.config.source import Source, refuse_misnamed
 from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
-from retinue.core.settings.extensions import MANIFEST_FILE, Manifest
+from retinue.core.settings.extensions import MANIFEST_FILE, ExtensionManifest
 from retinue.core.team.members import PANE
 from retinue.drivers.registry import BUILT_IN
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.context.outbox import Outbox
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
 
 
-def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
+def install(app: AppContext, given: Path, commands: Collection[str]) -> Installed:
     """It replaces one of the same name. `commands` are those that are built in."""
-    require_person(site, "install an extension")
+    require_person(app, "install an extension")
     folder = Path(os.path.realpath(given.parent if given.name == MANIFEST_FILE else given))
     refuse_misnamed(folder / MANIFEST_FILE, ".yaml", ".yml", ".json")
     if not os.path.lexists(folder / MANIFEST_FILE):
@@ -37,7 +37,7 @@ def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
     providers = [*BUILT_IN, PANE]
     source = Source.read(folder / MANIFEST_FILE)
     manifest, names = read_manifest(source, commands, providers), files.listing(folder)
-    with _changing(site) as store:
+    with _changing(app) as store:
         former = next((each for each in store.readable() if each.name == manifest.name), None)
         if enabled := not former or former.enabled:
             _refuse_rivals(store, manifest)
@@ -55,10 +55,10 @@ def install(site: Site, given: Path, commands: Collection[str]) -> Installed:
         return _save(store, extension)
 
 
-def candidate(site: Site, name: str) -> Installed:
+def candidate(app: AppContext, name: str) -> Installed:
     """What `enable` would enable."""
-    require_person(site, "enable an extension")
-    store = Store(site.folders)
+    require_person(app, "enable an extension")
+    store = Store(app.folders)
     store.require(name)
     extension = store.read(name)
     if refusal := store.refusal(extension):
@@ -66,11 +66,11 @@ def candidate(site: Site, name: str) -> Installed:
     return extension
 
 
-def enable(site: Site, name: str, sha256: str | None = None) -> Installed:
+def enable(app: AppContext, name: str, sha256: str | None = None) -> Installed:
     """Its hooks too, given the `sha256` that the user has seen."""
-    Store(site.folders).require(name)
-    with _changing(site) as store:
-        extension = candidate(site, name)
+    Store(app.folders).require(name)
+    with _changing(app) as store:
+        extension = candidate(app, name)
         _refuse_rivals(store, extension.manifest)
         if sha256 is not None:
             require_hooks(extension)
@@ -86,24 +86,24 @@ def require_hooks(extension: Installed) -> None:
         raise UsageError("bad_usage", f"`{extension.name}` has no hooks.", "Enable it with no flag.")
 
 
-def disable(site: Site, name: str, *, only_hooks: bool) -> Installed:
-    require_outsider(site, "disable an extension")
-    Store(site.folders).require(name)
-    with _changing(site) as store:
+def disable(app: AppContext, name: str, *, only_hooks: bool) -> Installed:
+    require_outsider(app, "disable an extension")
+    Store(app.folders).require(name)
+    with _changing(app) as store:
         extension = store.read(name)
         return _save(store, replace(extension, enabled=extension.enabled and only_hooks, approved=None))
 
 
-def remove(site: Site, name: str) -> None:
-    require_outsider(site, "remove an extension")
-    Store(site.folders).require(name)
-    with _changing(site) as store:
+def remove(app: AppContext, name: str) -> None:
+    require_outsider(app, "remove an extension")
+    Store(app.folders).require(name)
+    with _changing(app) as store:
         store.record(name).unlink(missing_ok=True)
         for folder in (store.data(name), store.failures(name)):
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _refuse_rivals(store: Store, manifest: Manifest) -> None:
+def _refuse_rivals(store: Store, manifest: ExtensionManifest) -> None:
     for other in store.enabled():
         for kind, name in other.manifest.parts if other.name != manifest.name else ():
             if (kind, name) in manifest.parts:
@@ -119,9 +119,9 @@ def _save(store: Store, extension: Installed) -> Installed:
 
 
 @contextmanager
-def _changing(site: Site) -> Iterator[Store]:
-    store = Store(site.folders)
-    site.make_state_folder()
+def _changing(app: AppContext) -> Iterator[Store]:
+    store = Store(app.folders)
+    app.make_state_folder()
     with storage_errors(store.root):
         store.copies.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = Lock.acquire(store.root / "change.lock", CHANGE_LOCK_SECONDS)
@@ -130,7 +130,7 @@ def _changing(site: Site) -> Iterator[Store]:
     try:
         yield store
         hooks = (hook for each in store.enabled() if each.is_hooked for hook in each.manifest.hooks.values())
-        Outbox(site.folders).subscribe({event for hook in hooks for event in hook.events})
+        Outbox(app.folders).subscribe({event for hook in hooks for event in hook.events})
     finally:
         _sweep(store)
         lock.release()

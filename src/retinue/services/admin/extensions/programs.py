@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from retinue.config.extensions.store import Installed, Store
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 
-def environment(site: Site, extension: Installed, inherited: Mapping[str, str]) -> dict[str, str]:
-    store = Store(site.folders)
+def environment(app: AppContext, extension: Installed, inherited: Mapping[str, str]) -> dict[str, str]:
+    store = Store(app.folders)
     folder, data = store.folder(extension), store.data(extension.name)
     with suppress(OSError):
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -20,7 +20,7 @@ def environment(site: Site, extension: Installed, inherited: Mapping[str, str]) 
     path = [*companions, *os.get_exec_path(inherited), os.path.dirname(sys.executable)]
     return {
         **inherited,
-        **({"RETINUE_HOME": str(site.folders.state)} if site.environ.get("RETINUE_HOME") else {}),
+        **({"RETINUE_HOME": str(app.folders.state)} if app.environ.get("RETINUE_HOME") else {}),
         "PATH": os.pathsep.join(path),
         "RETINUE_EXTENSION_FOLDER": str(folder),
         "RETINUE_EXTENSION_DATA": str(data),

@@ -9,7 +9,7 @@ from retinue.config.user import save_default_model
 from retinue.core.errors import UsageError
 from retinue.models import discovery
 from retinue.models.limits import LISTED_MODELS
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.system.programs import find_program
 
@@ -20,30 +20,30 @@ class Offer(Struct, frozen=True):
     paid: bool
 
 
-def installed_providers(site: Site) -> list[str]:
-    providers = site.providers.items()
-    return [name for name, each in providers if each.command and find_program(each.command[0], site.environ)]
+def installed_providers(app: AppContext) -> list[str]:
+    providers = app.providers.items()
+    return [name for name, each in providers if each.command and find_program(each.command[0], app.environ)]
 
 
-def offered_models(site: Site) -> list[Offer]:
+def offered_models(app: AppContext) -> list[Offer]:
     """Those that cost nothing come first."""
-    local = islice(discovery.ollama_models(site.environ), LISTED_MODELS)
+    local = islice(discovery.ollama_models(app.environ), LISTED_MODELS)
     offers = [Offer(model, reason, paid=False) for model, reason in local]
     with suppress(UsageError):
-        offers.append(Offer(discovery.default_model(site.environ), "the embedded model", paid=False))
-    return offers + [Offer(model, reason, paid=True) for model, reason in discovery.found_keys(site.environ)]
+        offers.append(Offer(discovery.default_model(app.environ), "the embedded model", paid=False))
+    return offers + [Offer(model, reason, paid=True) for model, reason in discovery.found_keys(app.environ)]
 
 
-def check_model(site: Site, model: str) -> None:
+def check_model(app: AppContext, model: str) -> None:
     """Its key may be set later, so only the name is checked."""
     from retinue.models.kinds import KINDS
 
     kind, _, name = model.partition(":")
-    if model not in site.config.models and not (kind in (*KINDS, "local") and name and model.isprintable()):
+    if model not in app.config.models and not (kind in (*KINDS, "local") and name and model.isprintable()):
         hint = f"Give KIND:MODEL, where KIND is one of {', '.join(KINDS)} and local, or an alias of yours."
         raise UsageError("unknown_model", f"{model!a} is not a model's name.", hint)
 
 
-def choose_model(site: Site, model: str) -> None:
-    require_outsider(site, "choose the default model")
-    save_default_model(site.folders.config, model)
+def choose_model(app: AppContext, model: str) -> None:
+    require_outsider(app, "choose the default model")
+    save_default_model(app.folders.config, model)

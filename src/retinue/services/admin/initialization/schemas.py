@@ -14,7 +14,7 @@ from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.gather import Reach, gather
+from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.core.errors import RetinueError
 from retinue.services.admin.initialization.tree import Tree, is_test
 from retinue.tools.workspace.opening import read_up_to
@@ -88,7 +88,7 @@ def _is_document(document: dict[str, object]) -> bool:
 
 def _referred_to(tree: Tree, path: PurePosixPath) -> set[PurePosixPath]:
     try:
-        sources = gather(str(tree.root / path), Reach(str(tree.root), lambda: False))
+        sources = gather(str(tree.root / path), FetchScope(str(tree.root), lambda: False))
     except RetinueError:
         return set()
     return {PurePosixPath(os.path.normpath(path.parent / name)) for name in sources.files} - {path}

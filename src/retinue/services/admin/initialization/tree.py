@@ -10,7 +10,7 @@ from msgspec import Struct
 from retinue.codegen.runner import limits
 from retinue.tools.workspace.ignore import is_ignored, rules_above, rules_inside
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.pace import Deadline
 
 # Other people's code, what is built, and what only stands for the real thing
 _ASIDE = frozenset(
@@ -52,7 +52,7 @@ def is_test(path: PurePosixPath) -> bool:
 
 async def read_tree(root: Path) -> Tree:
     """It follows no link, and leaves out what git ignores."""
-    pace, room = Pace(limits.SURVEY_SECONDS), limits.SURVEY_ENTRIES
+    pace, room = Deadline(limits.SURVEY_SECONDS), limits.SURVEY_ENTRIES
     files: list[PurePosixPath] = []
     folders = deque([(PurePosixPath(), await rules_above(root, root, pace))])
     while folders:

@@ -12,7 +12,7 @@ from retinue.services.admin.initialization.projects import find_checks, find_pro
 from retinue.services.admin.initialization.proposal import propose_apis, settings_text
 from retinue.services.admin.initialization.schemas import FoundSchema, find_schemas
 from retinue.services.admin.initialization.tree import read_tree
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.trust import is_trusted, trust_written, unread_files
 
@@ -29,16 +29,16 @@ class Initialized(Struct, frozen=True, kw_only=True):
     notes: list[str]
 
 
-def initialize(site: Site) -> Initialized:
-    require_outsider(site, "run `retinue init`, which trusts the workspace")
-    root = site.workspace.root
+def initialize(app: AppContext) -> Initialized:
+    require_outsider(app, "run `retinue init`, which trusts the workspace")
+    root = app.workspace.root
     if os.path.lexists(path := root / SETTINGS_FILE):
         hint = "Edit it, or delete it to start again. If it came with the repository, read it and run "
         raise ConflictError(
             "settings_exist", f"{path} exists, and is left as it is.", hint + "`retinue trust`."
         )
-    RepositoryConfig.load(site.workspace)  # a new file would hide one that is misnamed
-    unread = unread_files(site, [])  # it fails on bad settings, before anything is written
+    RepositoryConfig.load(app.workspace)  # a new file would hide one that is misnamed
+    unread = unread_files(app, [])  # it fails on bad settings, before anything is written
     tree = asyncio.run(read_tree(root))
     schemas, projects = find_schemas(tree), find_projects(tree)
     apis = propose_apis(tree, schemas, projects)
@@ -52,14 +52,14 @@ def initialize(site: Site) -> Initialized:
     except OSError:
         path.unlink()
         raise
-    trust_written(site, [path])
+    trust_written(app, [path])
     return Initialized(
         path=_shown(str(path)),
         schemas=schemas,
         languages=sorted({project.language for project in projects if project.generators}),
         apis=apis,
         checks=checks,
-        trusted=is_trusted(site, site.workspace),
+        trusted=is_trusted(app, app.workspace),
         untrusted_files=sorted(
             {_shown(os.path.relpath(file, root)) for each in unread.values() for file in each}
         ),

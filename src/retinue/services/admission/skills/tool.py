@@ -11,12 +11,12 @@ from retinue.core.errors import UsageError, suggest
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.runs.events import Fact, Noted
-from retinue.core.runs.spec import Definition
+from retinue.core.runs.spec import AgentDefinition
 from retinue.core.runs.transcript import ToolSpec
 from retinue.services.admission.skills.limits import LISTED_SKILLS
 from retinue.services.admission.skills.reading import SKILL_FILE, Skill, file_names
 from retinue.services.admission.skills.sources import workspace_skills
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.tools.definition import closed_spec, string
 from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
@@ -31,11 +31,11 @@ class SkillTool:
         file=string("A path within the skill. Leave it out for the instructions."),
     )
 
-    def __init__(self, site: Site, workspace: Workspace) -> None:
-        self._site, self._workspace = site, workspace
+    def __init__(self, app: AppContext, workspace: Workspace) -> None:
+        self._app, self._workspace = app, workspace
 
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        skills, name = workspace_skills(self._site, self._workspace)[0], arguments["name"]
+        skills, name = workspace_skills(self._app, self._workspace)[0], arguments["name"]
         if not (skill := skills.get(name)):
             raise ToolError(
                 "not_found", f"There is no skill {name!r}. {suggest(name, skills) if skills else ''}"
@@ -47,7 +47,7 @@ class SkillTool:
             )
         path, root = Path(os.path.realpath(skill.folder / file)), self._workspace.root
         is_own = path.is_relative_to(root) and not any(map(path.is_relative_to, context.private))
-        if not (is_own or skill.folder.is_relative_to(self._site.folders.extensions)):
+        if not (is_own or skill.folder.is_relative_to(self._app.folders.extensions)):
             raise ToolError("outside_workspace", f"{file} of {name} is outside the workspace.")
         relative = path.relative_to(root).as_posix() if is_own else None
 
@@ -69,11 +69,11 @@ class SkillTool:
         return Action(effect, perform)
 
 
-def offer_skills(site: Site, definition: Definition, notes: list[Fact]) -> tuple[list[Tool], str]:
+def offer_skills(app: AppContext, definition: AgentDefinition, notes: list[Fact]) -> tuple[list[Tool], str]:
     """The tool and the instructions, for an agent that reads the workspace, if that has skills."""
     if definition.settings.tools is not None and "read" not in definition.settings.tools:
         return [], ""
-    skills, faults = workspace_skills(site, site.workspace)
+    skills, faults = workspace_skills(app, app.workspace)
     notes += [Noted(f"A skill is left out. {fault.message}") for fault in faults]
     if len(skills) > LISTED_SKILLS:
         notes.append(Noted(f"Only the first {LISTED_SKILLS} of {len(skills)} skills are listed."))
@@ -83,12 +83,12 @@ def offer_skills(site: Site, definition: Definition, notes: list[Fact]) -> tuple
         f"# Skills\n\nWhere one fits the task, get it with `{SkillTool.spec.name}` first, and follow it.\n"
     )
     listed = [f"- {each.name}: {each.description}" for each in skills.values()][:LISTED_SKILLS]
-    return [SkillTool(site, site.workspace)], "\n".join([heading, *listed])
+    return [SkillTool(app, app.workspace)], "\n".join([heading, *listed])
 
 
-def skill_tools(site: Site, workspace: Workspace, frozen: Sequence[ToolSpec]) -> list[Tool]:
+def skill_tools(app: AppContext, workspace: Workspace, frozen: Sequence[ToolSpec]) -> list[Tool]:
     """For a run that is resumed, which has the tool only if it began with it."""
-    return [SkillTool(site, workspace)] if SkillTool.spec in frozen else []
+    return [SkillTool(app, workspace)] if SkillTool.spec in frozen else []
 
 
 def _other_files(skill: Skill) -> list[str]:

@@ -6,7 +6,7 @@ from retinue.codegen.document.load.decoding import Unreadable, as_text
 from retinue.codegen.document.sources import Sources
 from retinue.core.digests import digest, digest_of
 from retinue.ledger import registry
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 
 _ROOT = "schema"
 
@@ -27,17 +27,17 @@ def fingerprint(sources: Sources) -> str:
     return digest_of([sources.root, {name: digest(content) for name, content in sources.files.items()}])
 
 
-def keep_document(site: Site, sources: Sources) -> str:
+def keep_document(app: AppContext, sources: Sources) -> str:
     """Within a change."""
 
     def encoded() -> bytes:
-        files = {name: site.secrets.hide_in_file(content) for name, content in sources.files.items()}
+        files = {name: app.secrets.hide_in_file(content) for name, content in sources.files.items()}
         return msgspec.msgpack.encode({"root": sources.root, "files": files})
 
-    site.ledger.add_workspace(site.workspace.id, site.workspace.root)
-    registry.keep(site.ledger, name := fingerprint(sources), encoded)
+    app.ledger.add_workspace(app.workspace.id, app.workspace.root)
+    registry.keep(app.ledger, name := fingerprint(sources), encoded)
     return name
 
 
-def load_document(site: Site, name: str) -> Sources:
-    return msgspec.msgpack.decode(registry.content(site.reader, name), type=Sources)
+def load_document(app: AppContext, name: str) -> Sources:
+    return msgspec.msgpack.decode(registry.content(app.reader, name), type=Sources)

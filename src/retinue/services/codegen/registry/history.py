@@ -18,33 +18,33 @@ from retinue.core.schema_registry import Generation, Version
 from retinue.ledger import registry
 from retinue.services.codegen.registry.documents import keep_document, load_document
 from retinue.services.codegen.registry.products import Kept, Product
-from retinue.services.codegen.registry.worker_pool import Workshop, installed_task, is_small
-from retinue.services.context.app import Site
+from retinue.services.codegen.registry.worker_pool import WorkerPool, installed_task, is_small
+from retinue.services.context.app import AppContext
 from retinue.services.context.telemetry import trace_generation
 from retinue.system.threads import to_the_end
 
 
 async def generate(
-    site: Site, workshop: Workshop, task: Generate, sources: Sources, version: Version | None
+    app: AppContext, workers: WorkerPool, task: Generate, sources: Sources, version: Version | None
 ) -> tuple[Product, Report]:
     name, number = (version.name, version.number) if version else (None, None)
-    stamp = Stamp.now(os.urandom(16).hex(), _source(name, number), "", site.environ)
-    product, cached = await workshop.perform(site, task, sources)
+    stamp = Stamp.now(os.urandom(16).hex(), _source(name, number), "", app.environ)
+    product, cached = await workers.perform(app, task, sources)
 
     def record(waits: bool) -> Report:
         done = report(stamp, product.result, Changes(), cached=cached)
         levels, manifest = [issue.level for issue in done.issues], product.kept_digest
-        with site.ledger.change(durable=False, waits=waits):
-            registry.keep(site.ledger, manifest, lambda: site.secrets.hide_in_file(product.kept))
+        with app.ledger.change(durable=False, waits=waits):
+            registry.keep(app.ledger, manifest, lambda: app.secrets.hide_in_file(product.kept))
             generation = Generation(
                 id=done.trace_id,
                 span_id=done.span_id,
                 deployment_id=done.deployment_id,
                 region=done.region,
-                workspace=site.workspace.id,
+                workspace=app.workspace.id,
                 name=name,
                 version=number,
-                document=version.document if version else keep_document(site, sources),
+                document=version.document if version else keep_document(app, sources),
                 generators=task.generators,
                 settings=msgspec.to_builtins(task.settings),
                 start=done.start,
@@ -54,8 +54,8 @@ async def generate(
                 errors=levels.count("error"),
                 warnings=levels.count("warning"),
             )
-            registry.add_generation(site.ledger, generation, manifest)
-        trace_generation(site.environ, done)
+            registry.add_generation(app.ledger, generation, manifest)
+        trace_generation(app.environ, done)
         return done
 
     if cached and is_small(sources):
@@ -64,9 +64,9 @@ async def generate(
     return product, await to_the_end(record, True)
 
 
-def manifest_of(site: Site, generation: Generation) -> Report:
+def manifest_of(app: AppContext, generation: Generation) -> Report:
     """As its caller got it."""
-    kept = msgspec.json.decode(registry.manifest_of(site.reader, generation.id), type=Kept)
+    kept = msgspec.json.decode(registry.manifest_of(app.reader, generation.id), type=Kept)
     stamp = Stamp(
         trace_id=generation.id,
         span_id=generation.span_id,
@@ -81,11 +81,11 @@ def manifest_of(site: Site, generation: Generation) -> Report:
     return replace(done, end=generation.end, files=kept.manifest.files)
 
 
-async def replay(site: Site, workshop: Workshop, generation: Generation) -> tuple[Artifacts, Sources]:
+async def replay(app: AppContext, workers: WorkerPool, generation: Generation) -> tuple[Artifacts, Sources]:
     """Its files with their maps. They are not stored, since the same inputs give the same bytes."""
     settings = replace(msgspec.convert(generation.settings, Settings), maps=True)
-    sources = await to_the_end(load_document, site, generation.document)
-    product, _ = await workshop.perform(site, installed_task(site, generation.generators, settings), sources)
+    sources = await to_the_end(load_document, app, generation.document)
+    product, _ = await workers.perform(app, installed_task(app, generation.generators, settings), sources)
     return product.artifacts, sources
 
 

@@ -5,8 +5,8 @@ import msgspec
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner.jobs import Inspect, Listing
 from retinue.services.codegen.generators import list_generators
-from retinue.services.codegen.registry.worker_pool import Workshop
-from retinue.services.context.app import Site
+from retinue.services.codegen.registry.worker_pool import WorkerPool
+from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 
@@ -16,10 +16,10 @@ class InstalledGenerator(Listing, frozen=True, kw_only=True):
     description: str
 
 
-async def installed_generators(site: Site, workshop: Workshop) -> list[InstalledGenerator]:
-    entries = await to_the_end(list_generators, site)
+async def installed_generators(app: AppContext, workers: WorkerPool) -> list[InstalledGenerator]:
+    entries = await to_the_end(list_generators, app)
     task = Inspect(tuple(entry.name for entry in entries))
-    artifacts = (await workshop.perform(site, task, Sources("", {})))[0].artifacts
+    artifacts = (await workers.perform(app, task, Sources("", {})))[0].artifacts
     try:
         listings = {one.name: one for one in msgspec.json.decode(artifacts.files[""], type=list[Listing])}
     except (KeyError, msgspec.DecodeError):

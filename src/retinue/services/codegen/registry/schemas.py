@@ -18,8 +18,8 @@ from retinue.core.limits import SCHEMA_VERSIONS
 from retinue.core.schema_registry import Version
 from retinue.ledger import registry
 from retinue.services.codegen.registry.documents import keep_document, load_document
-from retinue.services.codegen.registry.worker_pool import Workshop
-from retinue.services.context.app import Site
+from retinue.services.codegen.registry.worker_pool import WorkerPool
+from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -35,27 +35,27 @@ class Upload(Struct, frozen=True):
 
 
 async def add_version(
-    site: Site, workshop: Workshop, name: str, sources: Sources, *, allow_errors: bool
+    app: AppContext, workers: WorkerPool, name: str, sources: Sources, *, allow_errors: bool
 ) -> Upload:
     """An error that loses only some items can be allowed."""
     if not re.fullmatch(NAME, name):
         hint = "Use up to 64 letters, digits, `.`, `_` and `-`."
         raise UsageError("bad_name", f"{name[:100]!r} cannot be a schema's name.", hint)
-    shape, issues = await _read(site, workshop, sources)
+    shape, issues = await _read(app, workers, sources)
     if not shape or (not allow_errors and any(issue.level == "error" for issue in issues)):
         return Upload(None, False, issues)
 
     def store() -> Upload:
-        with site.ledger.change():
-            document = keep_document(site, sources)
-            earlier = registry.versions(site.ledger, site.workspace.id, name)
+        with app.ledger.change():
+            document = keep_document(app, sources)
+            earlier = registry.versions(app.ledger, app.workspace.id, name)
             if earlier and earlier[0].document == document:
                 return Upload(earlier[0], False, issues)
             if len(earlier) >= SCHEMA_VERSIONS:
                 message = f"`{name}` has {SCHEMA_VERSIONS:,} versions, which is the limit."
                 raise ConflictError("too_many_versions", message, "Go on under another name.")
             version = Version(
-                workspace=site.workspace.id,
+                workspace=app.workspace.id,
                 name=name,
                 number=len(earlier) + 1,
                 document=document,
@@ -64,25 +64,25 @@ async def add_version(
                 models=len(shape.models),
                 created=datetime.now(UTC),
             )
-            registry.add_version(site.ledger, version)
+            registry.add_version(app.ledger, version)
             return Upload(version, True, issues)
 
     return await to_the_end(store)
 
 
-def find_versions(site: Site, name: str, number: int | None = None) -> list[Version]:
+def find_versions(app: AppContext, name: str, number: int | None = None) -> list[Version]:
     """Newest first."""
-    if found := registry.versions(site.reader, site.workspace.id, name, number):
+    if found := registry.versions(app.reader, app.workspace.id, name, number):
         return found
     what = f"version {number} of `{name}`" if number else f"schema `{name}`"
     raise NotFoundError("schema_not_found", f"The registry has no {what}.")
 
 
-async def changes_between(site: Site, workshop: Workshop, old: Version, new: Version) -> list[Change]:
+async def changes_between(app: AppContext, workers: WorkerPool, old: Version, new: Version) -> list[Change]:
     shapes = []
     for version in (old, new):
-        sources = await to_the_end(load_document, site, version.document)
-        shape, issues = await _read(site, workshop, sources)
+        sources = await to_the_end(load_document, app, version.document)
+        shape, issues = await _read(app, workers, sources)
         if not shape:
             why = " ".join(issue.message for issue in issues[:1])
             raise ConflictError("unreadable_version", f"Version {version.number} cannot be read now. {why}")
@@ -90,6 +90,8 @@ async def changes_between(site: Site, workshop: Workshop, old: Version, new: Ver
     return await to_the_end(compare, shapes[0], shapes[1])
 
 
-async def _read(site: Site, workshop: Workshop, sources: Sources) -> tuple[Snapshot | None, list[Issue]]:
-    artifacts = (await workshop.perform(site, _READING, sources))[0].artifacts
+async def _read(
+    app: AppContext, workers: WorkerPool, sources: Sources
+) -> tuple[Snapshot | None, list[Issue]]:
+    artifacts = (await workers.perform(app, _READING, sources))[0].artifacts
     return await to_the_end(load, artifacts.snapshot), artifacts.manifest.issues

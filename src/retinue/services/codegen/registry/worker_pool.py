@@ -8,7 +8,7 @@ from functools import partial
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import Settings
 from retinue.codegen.runner.cache import CacheEntry
-from retinue.codegen.runner.catalog import Catalog, read_files
+from retinue.codegen.runner.catalog import GeneratorCatalog, read_files
 from retinue.codegen.runner.execution import Result, execute
 from retinue.codegen.runner.generation import vetted
 from retinue.codegen.runner.jobs import Convert, Generate, Task
@@ -17,7 +17,7 @@ from retinue.codegen.runner.process import Worker
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.codegen.generation import task_of
 from retinue.services.codegen.registry.products import Product, RecentProducts
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 _SMALL_BYTES = 256 * 1024
@@ -32,8 +32,8 @@ def is_small(sources: Sources) -> bool:
     return sum(map(len, sources.files.values())) < _SMALL_BYTES
 
 
-def installed_task(site: Site, generators: Sequence[str], settings: Settings) -> Generate:
-    catalog = Catalog(str(site.workspace.root))
+def installed_task(app: AppContext, generators: Sequence[str], settings: Settings) -> Generate:
+    catalog = GeneratorCatalog(str(app.workspace.root))
     for name in generators:
         if not catalog.resolve(name):
             raise UsageError(
@@ -42,16 +42,16 @@ def installed_task(site: Site, generators: Sequence[str], settings: Settings) ->
     return task_of(catalog, generators, settings)
 
 
-class Workshop:
+class WorkerPool:
     def __init__(self, *, workers: int, backlog: int, seconds: float, memory: int) -> None:
         self._places = asyncio.Semaphore(workers)
         self._room = workers + backlog
         self._seconds = seconds
         self._recent = RecentProducts(memory)
 
-    async def perform(self, site: Site, task: Task, sources: Sources) -> tuple[Product, bool]:
+    async def perform(self, app: AppContext, task: Task, sources: Sources) -> tuple[Product, bool]:
         """The result, and whether it came from the cache. Cancelling it ends the worker."""
-        identify = partial(_identify, site, task, sources)
+        identify = partial(_identify, app, task, sources)
         guests, entry = identify() if is_small(sources) else await to_the_end(identify)
         if product := await self._recall(task, entry):
             return product, True
@@ -87,10 +87,10 @@ class Workshop:
                 await asyncio.wait([job])
 
 
-def _identify(site: Site, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry]:
+def _identify(app: AppContext, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry]:
     generators = () if isinstance(task, Convert) else task.generators
-    guests = read_files(Catalog(str(site.workspace.root)).files(generators)) if generators else {}
-    return guests, CacheEntry(site.folders.cache / "generated", task, sources, guests)
+    guests = read_files(GeneratorCatalog(str(app.workspace.root)).files(generators)) if generators else {}
+    return guests, CacheEntry(app.folders.cache / "generated", task, sources, guests)
 
 
 def _product(task: Task, result: Result) -> Product:

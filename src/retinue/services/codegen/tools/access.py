@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from retinue.codegen.runner.catalog import Catalog
+from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.execution import Result
-from retinue.codegen.runner.gather import Reach, UnavailableError, gather
+from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather
 from retinue.codegen.runner.generation import Runner, Target, vetted
 from retinue.codegen.runner.places import is_url, public_name
 from retinue.codegen.runner.process import Worker
@@ -44,7 +44,7 @@ class Access:
         self.policy = journal.policy
         self.granted: Collection[Effect] = ()
         """What the gate has allowed this call."""
-        self._catalog = Catalog(self.root)
+        self._catalog = GeneratorCatalog(self.root)
 
     @cached_property
     def apis(self) -> dict[str, Api]:
@@ -57,8 +57,8 @@ class Access:
         workspace = self.journal.workspace
         settings = {(folder / SETTINGS_FILE).resolve() for folder in (workspace.root, self.context.root)}
         is_same = len(set(map(current_digest, settings))) == 1
-        site = self.journal.site
-        return (is_same or site.environ.get("RETINUE_TRUST") == "1") and is_trusted(site, workspace)
+        app = self.journal.app
+        return (is_same or app.environ.get("RETINUE_TRUST") == "1") and is_trusted(app, workspace)
 
     def effect(self, capability: Capability, path: str) -> Effect:
         place = locate(path, self.context)
@@ -82,7 +82,7 @@ class Access:
 
         source = api.source if is_url(api.source) else os.path.join(self.root, api.source)
         with suppress(_PlannedEnoughError, RetinueError):
-            gather(source, Reach(self.root, lambda: self.is_trusted, note))
+            gather(source, FetchScope(self.root, lambda: self.is_trusted, note))
         return needs
 
     def allows(self, need: Effect) -> bool:
@@ -123,7 +123,7 @@ class Access:
                 worker.interrupt()
 
         def work() -> tuple[Target, Result, bool]:
-            reach = Reach(self.root, lambda: self.is_trusted, vet)
+            reach = FetchScope(self.root, lambda: self.is_trusted, vet)
             target = confined_target(self._catalog, api, reach, maps=maps)
             runner = Runner(trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=enlist)
             with ExitStack() as resources:

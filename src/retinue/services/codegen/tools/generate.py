@@ -29,7 +29,7 @@ from retinue.services.codegen.tools.summary import summarise
 from retinue.services.context.telemetry import trace_generation
 from retinue.system.threads import abandonable, to_the_end
 from retinue.tools.text import some_of
-from retinue.tools.workspace.pace import Pace
+from retinue.tools.workspace.pace import Deadline
 from retinue.tools.workspace.paths import is_private
 from retinue.tools.workspace.protection import protected_among
 
@@ -71,10 +71,10 @@ def _chosen(access: Access, name: str) -> dict[str, Api]:
 
 
 async def _generate(access: Access, api: Api, check: bool) -> Output:
-    site = access.journal.site
-    traced = partial(trace_generation, site.environ)
-    runner = Runner(trace_id=os.urandom(16).hex(), environ=site.environ, check=check, on_report=traced)
-    stamp = Stamp.now(runner.trace_id, public_name(api.source), api.output, site.environ)
+    app = access.journal.app
+    traced = partial(trace_generation, app.environ)
+    runner = Runner(trace_id=os.urandom(16).hex(), environ=app.environ, check=check, on_report=traced)
+    stamp = Stamp.now(runner.trace_id, public_name(api.source), api.output, app.environ)
     # `trace` fetches nothing, so it could not make the maps of a fetched schema later.
     fetches = any(Capability.NETWORK in need.capabilities for need in access.granted)
     target, result, cached = await access.produce(api, fetch=True, maps=fetches and not check)
@@ -89,7 +89,7 @@ async def _generate(access: Access, api: Api, check: bool) -> Output:
             changes = await abandonable(lambda: _survey(access, output, files))
             await _record_for_undo(access, output, changes, files)
         report = await to_the_end(lambda: runner.deliver(target, stamp, result, cached, changes))
-    return await abandonable(lambda: summarise(access, api, report, check, site.config.formatters))
+    return await abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
 
 
 def _survey(access: Access, output: str, files: dict[str, bytes]) -> Changes:
@@ -118,7 +118,7 @@ def _judge(access: Access, output: str, paths: list[str], *, records: bool = Fal
 
 async def _record_for_undo(access: Access, output: str, changes: Changes, files: dict[str, bytes]) -> None:
     """Before the writing, so that a crash in the middle of it can be undone too."""
-    journal, pace, facts = access.journal, Pace(math.inf), []
+    journal, pace, facts = access.journal, Deadline(math.inf), []
     owned = await abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
     for path, content in _contents(changes, files, owned.encoded()):
         name = os.path.normpath(f"{output}/{path}")
@@ -127,8 +127,8 @@ async def _record_for_undo(access: Access, output: str, changes: Changes, files:
             continue
         before = backup = None
         if former is not None:
-            kept = journal.site.secrets.hide_in_file(former)
-            before, backup = digest(former), journal.site.ledger.store_artifact(kept, journal.run.id)
+            kept = journal.app.secrets.hide_in_file(former)
+            before, backup = digest(former), journal.app.ledger.store_artifact(kept, journal.run.id)
         facts.append(
             FileChanged(FileChange(name, before, "" if content is None else digest(content)), backup)
         )

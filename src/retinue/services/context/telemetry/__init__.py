@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from retinue.codegen.runner.report import Report
     from retinue.core.runs.run import Run
-    from retinue.services.context.app import Site
+    from retinue.services.context.app import AppContext
     from retinue.services.context.telemetry.runs import RunTrace
 
 
-def trace_run(site: "Site", run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
-    if not _is_on(environ := site.environ):
+def trace_run(app: "AppContext", run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
+    if not _is_on(environ := app.environ):
         return None
     from retinue.core.runs.events import RunCreated
     from retinue.services.context.telemetry.runs import RunTrace
@@ -20,7 +20,7 @@ def trace_run(site: "Site", run: "Run", parent: "RunTrace | None") -> "RunTrace 
     if wish not in ("true", "span_only", "span_and_event"):
         return RunTrace(run, parent, prompt=None)
     # It was recorded before, and perhaps by another process.
-    first = next(site.reader.events(run.id)).fact
+    first = next(app.reader.events(run.id)).fact
     return RunTrace(run, parent, prompt=first.prompt if isinstance(first, RunCreated) else "")
 
 

@@ -19,7 +19,7 @@ from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import CancelRequested
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolResult
-from retinue.services.admission.agents import Roster
+from retinue.services.admission.agents import AgentRegistry
 from retinue.services.context import children as family
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
@@ -52,7 +52,7 @@ def _new_call() -> str:
 class Requests:
     def __init__(self, journal: Journal, gate: Gate, delegation: Delegation, spawn: Spawn) -> None:
         self._journal = journal
-        self._ledger = journal.site.ledger
+        self._ledger = journal.app.ledger
         self._gate = gate
         self._delegation = delegation
         self._spawn = spawn
@@ -80,7 +80,7 @@ class Requests:
         return {}
 
     async def _list_tools(self, _: Message) -> Message:
-        specs = offered_tools(self._journal.mandate)
+        specs = offered_tools(self._journal.spec)
         return {
             "tools": [
                 {"name": s.name, "description": s.description, "inputSchema": s.parameters} for s in specs
@@ -111,13 +111,13 @@ class Requests:
     @cached_property
     def _lent(self) -> dict[str, Tool]:
         """Retinue's own tools, which go through the gate as a native agent's do."""
-        site, mandate = self._journal.site, self._journal.mandate
-        offered = {spec.name for spec in offered_tools(mandate)}
+        app, spec = self._journal.app, self._journal.spec
+        offered = {spec.name for spec in offered_tools(spec)}
         tools = [BUILT_IN[name] for name in offered & BUILT_IN.keys()]
-        if mandate.apis:
+        if spec.apis:
             from retinue.services.admission.apis import Apis
 
-            tools += Apis.recall(site, mandate.apis).tools(site)
+            tools += Apis.recall(app, spec.apis).tools(app)
         return {tool.spec.name: tool for tool in tools}
 
     async def _use(self, tool: Tool, arguments: Message) -> ToolResult:
@@ -125,10 +125,10 @@ class Requests:
         return await self._gate.perform(_new_call(), partial(tool.plan, arguments), awaited=True)
 
     def _list_agents(self) -> str:
-        roster = Roster(self._journal.site, self._journal.workspace)
-        above = {journal.run.agent for journal in self._journal.line}
-        names = [name for name in self._journal.mandate.delegates if name not in above]
-        return "\n".join(f"{name}: {roster.describe(name)}" for name in names) or "You may ask nobody."
+        agents = AgentRegistry(self._journal.app, self._journal.workspace)
+        above = {journal.run.agent for journal in self._journal.ancestry}
+        names = [name for name in self._journal.spec.delegates if name not in above]
+        return "\n".join(f"{name}: {agents.describe(name)}" for name in names) or "You may ask nobody."
 
     async def _act(self, tool: str, arguments: Message) -> Run:
         seconds = arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS)
@@ -143,7 +143,7 @@ class Requests:
         if tool == "cancel" and child.member:
             from retinue.services.team.replies import call_off
 
-            call_off(self._journal.site, child)
+            call_off(self._journal.app, child)
         elif tool == "cancel" and not child.state.ended:
             self._ledger.post(child.id, CancelRequested())
         return await self._wait(child.id, seconds)

@@ -8,17 +8,17 @@ from retinue.core.runs.run import Reason, State
 from retinue.core.team.members import Activity, Member, Presence, Stage
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.delivery import transitions
 from retinue.services.team.delivery.mail import hold_all
-from retinue.services.team.presence import Sighting
+from retinue.services.team.presence import PresenceCheck
 
 
-def settle(site: Site, member: Member, sighting: Sighting) -> Member:
+def settle(app: AppContext, member: Member, sighting: PresenceCheck) -> Member:
     """A temporary member leaves, unless its whole server went, which `team restore` may bring back."""
     if sighting.presence is Presence.ACTIVE or member.has_left:
         return member
-    ledger = site.ledger
+    ledger = app.ledger
     leaves = not member.saved and not sighting.has_lost_server
     if sighting.presence is Presence.OFFLINE and (leaves or _seems_busy(ledger, member)):
         with ledger.change():
@@ -26,7 +26,7 @@ def settle(site: Site, member: Member, sighting: Sighting) -> Member:
                 return now or member
             member = team.save(ledger, replace(vacated(ledger, now, sighting.why), has_left=leaves))
             senders = fail_requests(ledger, member, f"{member.name} left. {sighting.why}") if leaves else []
-        _tell(site, senders)
+        _tell(app, senders)
     hold_all(ledger, member, _explained(member, sighting))
     return member
 
@@ -56,7 +56,7 @@ def fail_requests(ledger: Ledger, member: Member, why: str) -> list[str]:
     return list({run.sender for run in requests if run.sender})
 
 
-def _explained(member: Member, sighting: Sighting) -> str:
+def _explained(member: Member, sighting: PresenceCheck) -> str:
     if sighting.presence is Presence.UNKNOWN:
         return f"{member.name} cannot be reached. {sighting.why}"
     way_back = "resume" if member.provider else "name"
@@ -69,8 +69,8 @@ def _seems_busy(ledger: Ledger, member: Member) -> bool:
     return bool(is_asked or member.heard or member.turn or member.activity is not Activity.UNKNOWN)
 
 
-def _tell(site: Site, senders: list[str]) -> None:
-    from retinue.services.team.delivery.scheduling import offer
+def _tell(app: AppContext, senders: list[str]) -> None:
+    from retinue.services.team.delivery.scheduling import try_deliver
 
     for sender in senders:
-        offer(site, sender)
+        try_deliver(app, sender)

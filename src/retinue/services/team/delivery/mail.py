@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from retinue.core.runs.events import RunCreated
 from retinue.core.runs.run import Run, State
-from retinue.core.team.members import Member, Stage, Step, Turn
+from retinue.core.team.members import Delivery, DeliveryStep, Member, Stage
 from retinue.drivers.pane import limits, messages
 from retinue.ledger import team
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
 from retinue.services.team.delivery import transitions
 
@@ -24,7 +24,7 @@ class Mail(Struct, frozen=True):
     unanswered: tuple[Run, ...] = ()
 
 
-def next_mail(ledger: Reader, member: Member) -> Mail | None:
+def next_mail(ledger: LedgerReader, member: Member) -> Mail | None:
     """A sender that waits holds its request's lock, and hears of the end that way."""
     own = team.untold(ledger, member.id)
     ended = [run for run in own if run.state.ended and not ledger.is_owned(run.id)]
@@ -34,7 +34,7 @@ def next_mail(ledger: Reader, member: Member) -> Mail | None:
     return next(map(Mail, team.open_requests(ledger, member.id, Stage.UNSENT)), None)
 
 
-def overdue(ledger: Reader, member: Member, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
+def overdue(ledger: LedgerReader, member: Member, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
     """Its unanswered requests. One may rest on what it has asked since, and never on an older request."""
     return [
         run
@@ -43,20 +43,20 @@ def overdue(ledger: Reader, member: Member, stage: Stage, pending: Sequence[Run]
     ]
 
 
-def hand_over(ledger: Ledger, member: Member, mail: Mail, step: Step) -> tuple[Member, str]:
+def hand_over(ledger: Ledger, member: Member, mail: Mail, step: DeliveryStep) -> tuple[Member, str]:
     """Within a change, which must commit before the letter is typed or printed."""
     if run := mail.request:
         sender = messages.sender_of(run, team.member(ledger, run.sender) if run.sender else None)
         is_heard = bool(member.heard or (member.seat and not member.seat.is_adopted))
         letter = messages.request_letter(run, sender, text_of(ledger, run), takes_last_message=is_heard)
-        how = "continue the turn of" if step is Step.CONTINUED else "paste into the pane of"
+        how = "continue the turn of" if step is DeliveryStep.CONTINUED else "paste into the pane of"
         transitions.begin_delivery(ledger, run, f"{how} {member.name}")
-        if step is Step.CONTINUED:
+        if step is DeliveryStep.CONTINUED:
             team.set_detail(ledger, run.id, f"It was handed to {member.name} as its turn ended.")
     else:
         letter = messages.notice(mail.ended, mail.unanswered)
         _mark_notice(ledger, mail, is_given=True)
-    turn = Turn(
+    turn = Delivery(
         request=run.id if run else None,
         fingerprint=messages.fingerprint(letter),
         sent=datetime.now(UTC),
@@ -86,7 +86,7 @@ def hold_all(ledger: Ledger, member: Member, why: str) -> None:
                 transitions.hold(ledger, run, why)
 
 
-def text_of(ledger: Reader, run: Run) -> str:
+def text_of(ledger: LedgerReader, run: Run) -> str:
     created = next(ledger.events(run.id)).fact
     assert isinstance(created, RunCreated)
     return created.prompt

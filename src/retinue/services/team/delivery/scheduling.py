@@ -7,50 +7,50 @@ from pathlib import Path
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import Run
-from retinue.core.team.members import Activity, Member, Step
+from retinue.core.team.members import Activity, DeliveryStep, Member
 from retinue.drivers.pane import limits
 from retinue.ledger import team
-from retinue.ledger.reader import Reader
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.delivery.mail import hold_all, next_mail
 from retinue.system.locks import Lock
 from retinue.system.process_info import is_alive
 
 
-def offer(site: Site, identifier: str) -> bool:
+def try_deliver(app: AppContext, identifier: str) -> bool:
     """False where it is left to a courier that was there already."""
-    if not (member := team.member(site.ledger, identifier)) or member.has_left:
+    if not (member := team.member(app.ledger, identifier)) or member.has_left:
         return True
     if not (member.seat and is_alive(member.seat.process)):
         from retinue.services.team.delivery.absence import settle
-        from retinue.services.team.presence import sight
+        from retinue.services.team.presence import check_presence
 
-        settle(site, member, sight(site, member))
-    elif needs_courier(site.ledger, member):
-        return _summon(site, member)
+        settle(app, member, check_presence(app, member))
+    elif needs_courier(app.ledger, member):
+        return _summon(app, member)
     elif why := occupation(member):
-        hold_all(site.ledger, member, why)
+        hold_all(app.ledger, member, why)
     return True
 
 
-def offer_again(site: Site, requests: Iterable[Run]) -> bool:
+def retry_delivery(app: AppContext, requests: Iterable[Run]) -> bool:
     """Which also finds out who has left. A caller that may only read the ledger goes on."""
     outcomes = []
     for recipient in {run.member for run in requests if run.member and not run.state.ended}:
         with suppress(RetinueError):
-            outcomes.append(offer(site, recipient))
+            outcomes.append(try_deliver(app, recipient))
     return all(outcomes)
 
 
-def needs_courier(ledger: Reader, member: Member) -> bool:
+def needs_courier(ledger: LedgerReader, member: Member) -> bool:
     return is_under_way(member) or (not occupation(member) and next_mail(ledger, member) is not None)
 
 
 def is_under_way(member: Member) -> bool:
     """Whether a paste has begun, and a hook has yet to confirm it."""
     step = member.turn and member.turn.step
-    return step is Step.PASTING or (step is Step.ENTERED and member.reports_prompts)
+    return step is DeliveryStep.PASTING or (step is DeliveryStep.ENTERED and member.reports_prompts)
 
 
 def occupation(member: Member) -> str | None:
@@ -76,18 +76,18 @@ def is_stale(member: Member) -> bool:
     return is_busy and seconds_since(max(member.since, member.heard or member.since)) > limits.STALE_SECONDS
 
 
-def pane_lock(site: Site, identifier: str) -> Lock | None:
+def pane_lock(app: AppContext, identifier: str) -> Lock | None:
     """Only its holder types into the member's pane."""
-    path: Path = site.reader.lock_path(f"pane-{identifier}")
+    path: Path = app.reader.lock_path(f"pane-{identifier}")
     with storage_errors(path):
         path.parent.mkdir(mode=0o700, exist_ok=True)
         return Lock.acquire(path, 0)
 
 
-def _summon(site: Site, member: Member) -> bool:
+def _summon(app: AppContext, member: Member) -> bool:
     """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
-    if lock := pane_lock(site, member.id):
+    if lock := pane_lock(app, member.id):
         from retinue.system.detached import hand_over
 
-        hand_over(lock, site.folders.anchored(site.environ), f"{__package__}.worker", member.id)
+        hand_over(lock, app.folders.anchored(app.environ), f"{__package__}.worker", member.id)
     return lock is not None

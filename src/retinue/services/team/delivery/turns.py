@@ -5,8 +5,8 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from retinue.core.runs.run import Run, State
-from retinue.core.team.adapter import Moment, Signal
-from retinue.core.team.members import Activity, Member, Stage, Step, Turn
+from retinue.core.team.adapter import HookEvent, HookEventKind
+from retinue.core.team.members import Activity, Delivery, DeliveryStep, Member, Stage
 from retinue.drivers.pane import messages
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
@@ -15,29 +15,29 @@ from retinue.services.team.delivery.mail import overdue
 
 _BUSY = (Activity.WORKING, Activity.DIALOG)
 _ACTIVITY = {
-    Moment.START: Activity.IDLE,
-    Moment.PROMPT: Activity.WORKING,
-    Moment.DIALOG: Activity.DIALOG,
-    Moment.PROGRESS: Activity.WORKING,
-    Moment.ANSWER: Activity.IDLE,
-    Moment.BREAK: Activity.IDLE,
-    Moment.EXIT: Activity.UNKNOWN,
+    HookEventKind.START: Activity.IDLE,
+    HookEventKind.PROMPT: Activity.WORKING,
+    HookEventKind.DIALOG: Activity.DIALOG,
+    HookEventKind.PROGRESS: Activity.WORKING,
+    HookEventKind.ANSWER: Activity.IDLE,
+    HookEventKind.BREAK: Activity.IDLE,
+    HookEventKind.EXIT: Activity.UNKNOWN,
 }
 
 
-def apply(ledger: Ledger, member: Member, signal: Signal, at: datetime) -> Member:
+def apply(ledger: Ledger, member: Member, signal: HookEvent, at: datetime) -> Member:
     match signal.moment:
-        case Moment.PROMPT:
+        case HookEventKind.PROMPT:
             member = prompted(ledger, member, signal.prompt or "")
-        case Moment.ANSWER:
+        case HookEventKind.ANSWER:
             member = _answered(ledger, member, signal)
-        case Moment.START | Moment.BREAK | Moment.EXIT:
+        case HookEventKind.START | HookEventKind.BREAK | HookEventKind.EXIT:
             member = broken_off(ledger, member, "Its turn was interrupted or failed before it replied.")
-        case Moment.PROGRESS if member.activity is Activity.IDLE:
+        case HookEventKind.PROGRESS if member.activity is Activity.IDLE:
             return member  # a straggler, or work in the background
-    if signal.moment in (Moment.START, Moment.PROMPT):
+    if signal.moment in (HookEventKind.START, HookEventKind.PROMPT):
         member = replace(member, reports_prompts=True)
-    if signal.moment in (Moment.START, Moment.COMPACTED):
+    if signal.moment in (HookEventKind.START, HookEventKind.COMPACTED):
         member = replace(member, needs_reminder=True)
     return doing(member, _ACTIVITY.get(signal.moment, member.activity), at)
 
@@ -54,26 +54,28 @@ def prompted(ledger: Ledger, member: Member, prompt: str) -> Member:
     if not (turn := member.turn):
         return member
     is_exact = messages.fingerprint(prompt) == turn.fingerprint
-    if turn.step is not Step.CONFIRMED and (is_exact or turn.request in named):
-        joins = member.reports_prompts and member.activity in _BUSY and turn.step is not Step.CONTINUED
-        turn = replace(turn, step=Step.CONFIRMED, is_mixed=turn.is_mixed or joins or not is_exact)
-    elif turn.step in (Step.CONFIRMED, Step.CONTINUED):
+    if turn.step is not DeliveryStep.CONFIRMED and (is_exact or turn.request in named):
+        joins = (
+            member.reports_prompts and member.activity in _BUSY and turn.step is not DeliveryStep.CONTINUED
+        )
+        turn = replace(turn, step=DeliveryStep.CONFIRMED, is_mixed=turn.is_mixed or joins or not is_exact)
+    elif turn.step in (DeliveryStep.CONFIRMED, DeliveryStep.CONTINUED):
         turn = replace(turn, is_mixed=True)
     return replace(member, turn=turn)
 
 
 def broken_off(ledger: Ledger, member: Member, why: str) -> Member:
     """Whoever interrupted it meant to, so nothing sets it going again."""
-    if not (turn := member.turn) or turn.step in (Step.PASTING, Step.DOUBTED):
+    if not (turn := member.turn) or turn.step in (DeliveryStep.PASTING, DeliveryStep.DOUBTED):
         return member
-    if turn.step is Step.ENTERED and member.reports_prompts:
+    if turn.step is DeliveryStep.ENTERED and member.reports_prompts:
         return member  # its turn has yet to begin
     for run in concerned(ledger, member, turn):
         transitions.park(ledger, run, why)
     return replace(member, turn=None)
 
 
-def concerned(ledger: Ledger, member: Member, turn: Turn) -> list[Run]:
+def concerned(ledger: Ledger, member: Member, turn: Delivery) -> list[Run]:
     """The open requests that a letter brought, or reminded it of."""
     if not turn.request:
         return overdue(ledger, member, Stage.REMINDED)
@@ -86,14 +88,14 @@ def turned_to(ledger: Ledger, identifier: str, run: Run) -> None:
         team.save(ledger, replace(member, turn=replace(member.turn, is_mixed=True)))
 
 
-def _answered(ledger: Ledger, member: Member, signal: Signal) -> Member:
+def _answered(ledger: Ledger, member: Member, signal: HookEvent) -> Member:
     if signal.prompt is not None:
         member = prompted(ledger, member, signal.prompt)
     turn, asking = member.turn, team.untold(ledger, member.id)
-    if turn and turn.step in (Step.CONFIRMED, Step.CONTINUED):
+    if turn and turn.step in (DeliveryStep.CONFIRMED, DeliveryStep.CONTINUED):
         if turn.request and ledger.knows(turn.request):
             run = ledger.stored_run(turn.request)
-            if turn.step is Step.CONTINUED and not signal.was_continued:
+            if turn.step is DeliveryStep.CONTINUED and not signal.was_continued:
                 transitions.doubt(ledger, run, "Its next turn did not begin with it.")
             else:
                 transitions.confirm(ledger, run, "Its turn went on with it.")
@@ -102,7 +104,7 @@ def _answered(ledger: Ledger, member: Member, signal: Signal) -> Member:
                 if is_final and signal.reply and not run.state.ended:
                     transitions.answer(ledger, run, signal.reply, signal.usage)
         member = replace(member, turn=None)
-    elif turn and turn.step is Step.ENTERED and not member.reports_prompts:
+    elif turn and turn.step is DeliveryStep.ENTERED and not member.reports_prompts:
         member = broken_off(ledger, member, "The turn that ended next had another prompt.")
     pending = [own for own in asking if own.state is not State.WAITING]
     for run in overdue(ledger, member, Stage.REMINDED, pending):

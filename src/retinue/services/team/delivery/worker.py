@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.team.members import Activity, Member, Presence, Step, Turn
+from retinue.core.team.members import Activity, Delivery, DeliveryStep, Member, Presence
 from retinue.core.team.panes import HostError, UnsureError
 from retinue.drivers.pane import limits
-from retinue.drivers.pane.paste import Typist, program_in_front
+from retinue.drivers.pane.paste import PaneWriter, program_in_front
 from retinue.ledger import team
-from retinue.services.context.app import Site
-from retinue.services.team.adapters import seating_for
+from retinue.services.context.app import AppContext
+from retinue.services.team.adapters import adapter_for
 from retinue.services.team.delivery import mail, transitions, turns
 from retinue.services.team.delivery.absence import settle
 from retinue.services.team.delivery.scheduling import (
@@ -27,7 +27,7 @@ from retinue.services.team.delivery.scheduling import (
     seconds_since,
 )
 from retinue.services.team.hosts import host_named
-from retinue.services.team.presence import sight
+from retinue.services.team.presence import check_presence
 from retinue.system.locks import Lock
 
 
@@ -35,10 +35,10 @@ class _Held(Exception):
     """Why nothing is typed now."""
 
 
-class Courier:
-    def __init__(self, site: Site, identifier: str) -> None:
-        self._site = site
-        self._ledger = site.ledger
+class DeliveryWorker:
+    def __init__(self, app: AppContext, identifier: str) -> None:
+        self._app = app
+        self._ledger = app.ledger
         self._id = identifier
         self._begun = time.monotonic()
 
@@ -52,7 +52,7 @@ class Courier:
             # Whoever posted a letter or took a new seat just now found the lock taken, and started nobody.
             now = self._in_need()
             is_news = now and (not member or now.seat != member.seat)
-            lock = pane_lock(self._site, self._id) if is_news and time.monotonic() < deadline else None
+            lock = pane_lock(self._app, self._id) if is_news and time.monotonic() < deadline else None
 
     def _in_need(self) -> Member | None:
         if not (member := team.member(self._ledger, self._id)) or member.has_left:
@@ -83,35 +83,35 @@ class Courier:
             mail.hold_all(self._ledger, member, f"Delivery failed. {type(error).__name__}: {error}")
             raise
 
-    def _approach(self, member: Member) -> Typist | None:
-        sighting = sight(self._site, member)
+    def _approach(self, member: Member) -> PaneWriter | None:
+        sighting = check_presence(self._app, member)
         if sighting.may_pass:
             raise _Held(sighting.why)
         if sighting.presence is not Presence.ACTIVE:
-            settle(self._site, member, sighting)
+            settle(self._app, member, sighting)
             return None
         assert member.seat and sighting.pane
         if not (provider := program_in_front(member)):
             raise _Held("No agent is in the foreground of its pane.")
-        seating, seat = seating_for(self._site, provider), member.seat
+        adapter, seat = adapter_for(self._app, provider), member.seat
         is_new = (
-            seating.GREETS and not seat.is_adopted and seconds_since(seat.taken) < limits.GREETING_SECONDS
+            adapter.GREETS and not seat.is_adopted and seconds_since(seat.taken) < limits.GREETING_SECONDS
         )
         if is_new and (
-            member.activity is Activity.UNKNOWN or 0 <= seconds_since(member.since) < seating.SETTLING_SECONDS
+            member.activity is Activity.UNKNOWN or 0 <= seconds_since(member.since) < adapter.SETTLING_SECONDS
         ):
             raise _Held(f"{member.name} is starting.")
-        typist = Typist(host_named(self._site, seat.host), sighting.pane, seating)
+        typist = PaneWriter(host_named(self._app, seat.host), sighting.pane, adapter)
         if why := typist.veto(heeds_busy=not member.reports_prompts):
             raise _Held(why)
         return typist
 
-    def _deliver(self, seen: Member, typist: Typist) -> None:
+    def _deliver(self, seen: Member, typist: PaneWriter) -> None:
         with self._ledger.change():
             # A hook that spoke since the screen was looked at makes that look void.
             if team.member(self._ledger, self._id) != seen or not (due := mail.next_mail(self._ledger, seen)):
                 return
-            member, letter = mail.hand_over(self._ledger, seen, due, Step.PASTING)
+            member, letter = mail.hand_over(self._ledger, seen, due, DeliveryStep.PASTING)
         assert member.turn
         try:
             refusal = None if typist.paste(letter) else "Its pane changed just before the paste."
@@ -132,7 +132,7 @@ class Courier:
         if trouble:
             self._doubt(member.turn, trouble)
 
-    def _submit(self, member: Member, letter: str, typist: Typist) -> str | None:
+    def _submit(self, member: Member, letter: str, typist: PaneWriter) -> str | None:
         """Press Enter once, if all is still as it was. Returns what went wrong."""
         assert member.turn
         is_shown, now = typist.shows(letter), team.member(self._ledger, self._id)
@@ -143,7 +143,7 @@ class Courier:
             return "It is still in the input box."
         with self._changing(member.turn) as now:
             if now and now.turn:
-                now = replace(now, turn=replace(now.turn, step=Step.ENTERED))
+                now = replace(now, turn=replace(now.turn, step=DeliveryStep.ENTERED))
                 team.save(self._ledger, now if now.reports_prompts else self._taken_as_busy(now))
         return None
 
@@ -156,10 +156,10 @@ class Courier:
         )
         return replace(member, activity=Activity.WORKING, since=datetime.now(UTC))
 
-    def _doubt(self, turn: Turn, why: str) -> None:
+    def _doubt(self, turn: Delivery, why: str) -> None:
         with self._changing(turn) as now:
             if now and now.turn:
-                team.save(self._ledger, replace(now, turn=replace(now.turn, step=Step.DOUBTED)))
+                team.save(self._ledger, replace(now, turn=replace(now.turn, step=DeliveryStep.DOUBTED)))
                 for run in turns.concerned(self._ledger, now, turn):
                     if turn.request:
                         transitions.doubt(self._ledger, run, why)
@@ -169,7 +169,7 @@ class Courier:
                         )
 
     @contextmanager
-    def _changing(self, turn: Turn) -> Iterator[Member | None]:
+    def _changing(self, turn: Delivery) -> Iterator[Member | None]:
         """The member, unless a hook has settled that letter meanwhile."""
         with self._ledger.change(durable=False):
             now = team.member(self._ledger, self._id)
@@ -180,5 +180,5 @@ class Courier:
 
 def main() -> None:
     identifier, descriptor = sys.argv[1:]
-    with Site(Path()) as site:
-        Courier(site, identifier).serve(Lock(int(descriptor)))
+    with AppContext(Path()) as app:
+        DeliveryWorker(app, identifier).serve(Lock(int(descriptor)))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from retinue.core.errors import RetinueError
 from retinue.core.team.members import Member
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import store
 from retinue.services.team.recovery.store import Snapshot
 from retinue.system.tmux.windows import Cell, Window, survey
@@ -40,28 +40,28 @@ class Plan(Struct, frozen=True):
     problems: list[str]
 
 
-def plan(site: Site) -> Plan:
+def plan(app: AppContext) -> Plan:
     made, by_server = Plan([], []), dict[str, list[Snapshot]]()
-    for path in sorted(store.paths(site)):
+    for path in sorted(store.paths(app)):
         try:
             snapshot = store.read(path)
             by_server.setdefault(snapshot.server, []).append(snapshot)
         except RetinueError as error:
             made.problems.append(str(error))
-    members = {member.id: member for member in team.members(site.reader)}
+    members = {member.id: member for member in team.members(app.reader)}
     for server, snapshots in sorted(by_server.items()):
         try:
-            made.windows.extend(_windows(site, server, snapshots, members))
+            made.windows.extend(_windows(app, server, snapshots, members))
         except RetinueError as error:
             made.problems.append(str(error))
     return made
 
 
 def _windows(
-    site: Site, server: str, snapshots: list[Snapshot], members: Mapping[str, Member]
+    app: AppContext, server: str, snapshots: list[Snapshot], members: Mapping[str, Member]
 ) -> Iterator[PlannedWindow]:
     """All of the server's last life, and from earlier ones the windows of members who never came back."""
-    now = survey(site.environ, server)
+    now = survey(app.environ, server)
     past = [each for each in snapshots if not now or each.incarnation != now.incarnation]
     for age, snapshot in enumerate(sorted(past, key=lambda each: each.taken, reverse=True)):
         for window in snapshot.windows:
@@ -69,7 +69,7 @@ def _windows(
             seated = [_still_seated(snapshot, cell, members) for cell in window.cells]
             is_wanted = age == 0 or any(one and one.provider and not one.has_left for one in seated)
             if is_wanted and not (now and origin in now.rebuilt):
-                panes = [_pane(site, snapshot, cell, members) for cell in window.cells]
+                panes = [_pane(app, snapshot, cell, members) for cell in window.cells]
                 yield PlannedWindow(
                     origin=origin, server=server, taken=snapshot.taken, window=window, panes=panes
                 )
@@ -82,12 +82,12 @@ def _still_seated(snapshot: Snapshot, cell: Cell, members: Mapping[str, Member])
     return member if seat and (seat.place.server, seat.incarnation, seat.place.pane) == there else None
 
 
-def _pane(site: Site, snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> PlannedPane:
+def _pane(app: AppContext, snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> PlannedPane:
     member, relaunch = _still_seated(snapshot, cell, members), snapshot.relaunches.get(cell.pane)
     if member and member.provider:
         if not os.path.isdir(member.folder):
             return _shell(member.folder, f"{member.name} is not resumed.")
-        note = "" if site.ledger.binding(member.id) else "It had no conversation yet."
+        note = "" if app.ledger.binding(member.id) else "It had no conversation yet."
         return PlannedPane(folder=member.folder, action="resume", member=member.name, note=note)
     if relaunch:
         if not os.path.isdir(relaunch.folder):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.team.members import Process
 from retinue.core.team.panes import TMUX, Pane
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.binding import own_spot
 from retinue.services.team.recovery import limits
@@ -18,41 +18,41 @@ from retinue.system.process_info import lineage, status_of
 from retinue.system.tmux.host import RELAUNCH, Tmux
 
 
-def snapshot_now(site: Site) -> list[Snapshot]:
+def snapshot_now(app: AppContext) -> list[Snapshot]:
     """Of the caller's server and those with members, as they are, whatever they have lost."""
-    require_outsider(site, "take a snapshot")
-    own = Tmux(site.environ).identify(site.environ)
-    wanted = sorted({*servers(site), *([own.server] if own else [])})
-    if not (taken := [each for server in wanted if (each := take(site, server, as_it_is=True))]):
+    require_outsider(app, "take a snapshot")
+    own = Tmux(app.environ).identify(app.environ)
+    wanted = sorted({*servers(app), *([own.server] if own else [])})
+    if not (taken := [each for server in wanted if (each := take(app, server, as_it_is=True))]):
         raise NotFoundError(
             "server_not_found", "No running tmux server has a member.", "Run it in a pane of one."
         )
     return taken
 
 
-def ask_relaunch(site: Site, command: Sequence[str]) -> Relaunch:
-    pane = _own_pane(site)
+def ask_relaunch(app: AppContext, command: Sequence[str]) -> Relaunch:
+    pane = _own_pane(app)
     if not command[0] or len(" ".join(command)) > limits.RELAUNCH_CHARACTERS:
         message = (
             f"The command must name a program, in up to {limits.RELAUNCH_CHARACTERS:,} characters in all."
         )
         raise UsageError("bad_usage", message, "Put a longer one in a script.")
-    words = tuple(os.fsdecode(site.secrets.hide_in_file(os.fsencode(word))) for word in command)
+    words = tuple(os.fsdecode(app.secrets.hide_in_file(os.fsencode(word))) for word in command)
     relaunch = Relaunch(words, os.getcwd())
-    Tmux(site.environ).mark(pane, marker_for(relaunch, _foreground_program(pane)), RELAUNCH)
-    take(site, pane.place.server)
+    Tmux(app.environ).mark(pane, marker_for(relaunch, _foreground_program(pane)), RELAUNCH)
+    take(app, pane.place.server)
     return relaunch
 
 
-def withdraw_relaunch(site: Site) -> None:
-    pane = _own_pane(site)
-    Tmux(site.environ).mark(pane, "", RELAUNCH)
-    take(site, pane.place.server, withdrawn=pane.place.pane)
+def withdraw_relaunch(app: AppContext) -> None:
+    pane = _own_pane(app)
+    Tmux(app.environ).mark(pane, "", RELAUNCH)
+    take(app, pane.place.server, withdrawn=pane.place.pane)
 
 
-def _own_pane(site: Site) -> Pane:
-    require_outsider(site, "have a command relaunched")
-    if (spot := own_spot(site)).host != TMUX:
+def _own_pane(app: AppContext) -> Pane:
+    require_outsider(app, "have a command relaunched")
+    if (spot := own_spot(app)).host != TMUX:
         raise UsageError("unsupported", f"Only tmux panes are restored, and this is one of `{spot.host}`.")
     return spot.pane
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from retinue.core.errors import RetinueError
 from retinue.core.team.members import MEMBER_VARIABLE
-from retinue.core.team.panes import Place
+from retinue.core.team.panes import PaneAddress
 from retinue.ledger import team
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.launcher import CARRIED, retinue_command
 from retinue.services.team.recovery import limits, snapshots
@@ -21,20 +21,20 @@ from retinue.system.tmux.windows import Survey, survey
 
 class _Awaited(NamedTuple):
     name: str
-    place: Place
+    place: PaneAddress
     session: str
 
 
-def preview(site: Site) -> Plan:
-    require_outsider(site, "restore the team")
-    return plan(site)
+def preview(app: AppContext) -> Plan:
+    require_outsider(app, "restore the team")
+    return plan(app)
 
 
-def restore(site: Site, agreed: Plan) -> Plan:
+def restore(app: AppContext, agreed: Plan) -> Plan:
     """What was done. Nothing is run that was not agreed, nor what another restore has done meanwhile."""
-    require_outsider(site, "restore the team")
-    with locked(site, "restore", limits.RESTORE_LOCK_SECONDS):
-        due = plan(site)
+    require_outsider(app, "restore the team")
+    with locked(app, "restore", limits.RESTORE_LOCK_SECONDS):
+        due = plan(app)
         done, awaited = Plan([], due.problems), list[_Awaited]()
         own_sessions = set[tuple[str, str]]()
         for each in due.windows:
@@ -43,7 +43,7 @@ def restore(site: Site, agreed: Plan) -> Plan:
                 done.problems.append(f"Window {label} has changed since the preview. Restore again.")
                 continue
             try:
-                made = _rebuild(site, each, own_sessions)
+                made = _rebuild(app, each, own_sessions)
             except RetinueError as error:
                 done.problems.append(f"Window {label} was not rebuilt. {error}")
                 continue
@@ -51,20 +51,22 @@ def restore(site: Site, agreed: Plan) -> Plan:
                 done.windows.append(each)
             for pane, planned in zip(made, each.panes, strict=False):
                 if planned.member:
-                    awaited.append(_Awaited(planned.member, Place(each.server, pane), each.window.session))
-    done.problems.extend(_await_return(site, awaited))
-    snapshots.capture(site)
+                    awaited.append(
+                        _Awaited(planned.member, PaneAddress(each.server, pane), each.window.session)
+                    )
+    done.problems.extend(_await_return(app, awaited))
+    snapshots.capture(app)
     return done
 
 
-def _rebuild(site: Site, planned: PlannedWindow, own_sessions: set[tuple[str, str]]) -> list[str]:
+def _rebuild(app: AppContext, planned: PlannedWindow, own_sessions: set[tuple[str, str]]) -> list[str]:
     """The focus moves only in sessions that this restore has made."""
-    environ = site.folders.anchored(site.environ)
+    environ = app.folders.anchored(app.environ)
     environ.pop(MEMBER_VARIABLE, None)
     now, window = survey(environ, planned.server), planned.window
     if not now or window.session not in now.sessions:
         own_sessions.add((planned.server, window.session))
-    starts = [Start(pane.folder, _command(site, pane)) for pane in planned.panes]
+    starts = [Start(pane.folder, _command(app, pane)) for pane in planned.panes]
     carried = {name: environ[name] for name in CARRIED if name in environ}
     select = window.is_active and (planned.server, window.session) in own_sessions
     return rebuild(
@@ -72,23 +74,23 @@ def _rebuild(site: Site, planned: PlannedWindow, own_sessions: set[tuple[str, st
     )
 
 
-def _command(site: Site, pane: PlannedPane) -> Sequence[str]:
+def _command(app: AppContext, pane: PlannedPane) -> Sequence[str]:
     if pane.member:
-        return [*retinue_command(site), "team", "resume", pane.member]
-    return [os.fsdecode(site.secrets.restore_in_file(os.fsencode(word))) for word in pane.command]
+        return [*retinue_command(app), "team", "resume", pane.member]
+    return [os.fsdecode(app.secrets.restore_in_file(os.fsencode(word))) for word in pane.command]
 
 
-def _await_return(site: Site, awaited: list[_Awaited]) -> list[str]:
+def _await_return(app: AppContext, awaited: list[_Awaited]) -> list[str]:
     """A sentence for each member who is not back."""
     deadline, problems = time.monotonic() + limits.RETURN_SECONDS, list[str]()
     while awaited:
         time.sleep(0.1)
         try:
-            seen = {server: survey(site.environ, server) for server in {one.place.server for one in awaited}}
+            seen = {server: survey(app.environ, server) for server in {one.place.server for one in awaited}}
         except RetinueError as error:
             return [*problems, f"It is not known who is back. {error}"]
         for one in awaited[:]:
-            is_back = _is_back(site, one, seen[one.place.server])
+            is_back = _is_back(app, one, seen[one.place.server])
             if is_back is not None or time.monotonic() > deadline:
                 awaited.remove(one)
                 if not is_back:
@@ -99,9 +101,9 @@ def _await_return(site: Site, awaited: list[_Awaited]) -> list[str]:
     return problems
 
 
-def _is_back(site: Site, one: _Awaited, now: Survey | None) -> bool | None:
+def _is_back(app: AppContext, one: _Awaited, now: Survey | None) -> bool | None:
     """None while it is on its way."""
     if not (now and (marks := now.marks.get(one.place.pane))) or marks.has_ended:
         return False
-    member = team.named(site.reader, one.name)
+    member = team.named(app.reader, one.name)
     return True if member and member.seat and member.seat.marker == marks.member else None

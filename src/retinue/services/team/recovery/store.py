@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from retinue.core.digests import digest
 from retinue.core.errors import StorageError
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import limits
 from retinue.system.files import write_atomically
 from retinue.system.tmux.windows import Window
@@ -53,16 +53,16 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return digest(ascii((self.server, self.incarnation)).encode())[:16]
 
 
-def folder_of(site: Site) -> Path:
-    return site.folders.state / "snapshots"
+def folder_of(app: AppContext) -> Path:
+    return app.folders.state / "snapshots"
 
 
-def path_of(site: Site, snapshot: Snapshot) -> Path:
-    return folder_of(site) / f"{snapshot.id}.json"
+def path_of(app: AppContext, snapshot: Snapshot) -> Path:
+    return folder_of(app) / f"{snapshot.id}.json"
 
 
-def paths(site: Site) -> Iterator[Path]:
-    return folder_of(site).glob("*.json")
+def paths(app: AppContext) -> Iterator[Path]:
+    return folder_of(app).glob("*.json")
 
 
 def read(path: Path) -> Snapshot:
@@ -78,13 +78,13 @@ def read(path: Path) -> Snapshot:
         raise StorageError("snapshot_damaged", message, "Remove it, and use `retinue team resume`.") from None
 
 
-def write(site: Site, snapshot: Snapshot) -> None:
+def write(app: AppContext, snapshot: Snapshot) -> None:
     """With the lock held. msgspec would refuse a folder whose name is not UTF-8."""
     content = json.dumps(msgspec.to_builtins(snapshot)).encode()
     if len(content) > limits.SNAPSHOT_BYTES:
         message = f"A snapshot of {snapshot.server} would exceed {limits.SNAPSHOT_BYTES:,} bytes."
         raise StorageError("snapshot_too_large", message, "Close some windows.")
-    write_atomically(own := path_of(site, snapshot), content, writer="snapshot", new_mode=0o600)
-    others = sorted(set(paths(site)) - {own}, key=lambda path: path.stat().st_mtime, reverse=True)
+    write_atomically(own := path_of(app, snapshot), content, writer="snapshot", new_mode=0o600)
+    others = sorted(set(paths(app)) - {own}, key=lambda path: path.stat().st_mtime, reverse=True)
     for path in others[limits.SNAPSHOTS - 1 :]:
         path.unlink()

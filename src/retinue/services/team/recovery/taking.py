@@ -10,7 +10,7 @@ from retinue.core.errors import ConflictError, StorageError
 from retinue.core.team.members import Member
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import limits, store
 from retinue.services.team.recovery.markers import relaunch_in
 from retinue.services.team.recovery.store import Occupant, Shrink, Snapshot
@@ -19,14 +19,16 @@ from retinue.system.process_info import is_alive
 from retinue.system.tmux.windows import Survey, survey
 
 
-def take(site: Site, server: str, *, as_it_is: bool = False, withdrawn: str | None = None) -> Snapshot | None:
+def take(
+    app: AppContext, server: str, *, as_it_is: bool = False, withdrawn: str | None = None
+) -> Snapshot | None:
     """What is kept, or None where the server is gone. `withdrawn` is a pane whose marker was taken back."""
-    with locked(site, "capture", limits.CAPTURE_LOCK_SECONDS):
-        if not (found := survey(site.environ, server)):
+    with locked(app, "capture", limits.CAPTURE_LOCK_SECONDS):
+        if not (found := survey(app.environ, server)):
             return None
-        members = team.members(site.reader)
-        kept = fresh = _snapshot(site, server, found, members)
-        if (former := _former(site, fresh)) and not as_it_is:
+        members = team.members(app.reader)
+        kept = fresh = _snapshot(app, server, found, members)
+        if (former := _former(app, fresh)) and not as_it_is:
             known = {member.id for member in members}
             still_wanted = replace(
                 former,
@@ -35,15 +37,15 @@ def take(site: Site, server: str, *, as_it_is: bool = False, withdrawn: str | No
             )
             kept = _successor(still_wanted, fresh)
         if as_it_is or not former or replace(kept, taken=former.taken) != former:
-            with storage_errors(store.folder_of(site)):
-                store.write(site, kept)
+            with storage_errors(store.folder_of(app)):
+                store.write(app, kept)
         return kept
 
 
 @contextmanager
-def locked(site: Site, act: str, patience: float) -> Iterator[None]:
-    site.make_state_folder()
-    with storage_errors(folder := store.folder_of(site)):
+def locked(app: AppContext, act: str, patience: float) -> Iterator[None]:
+    app.make_state_folder()
+    with storage_errors(folder := store.folder_of(app)):
         folder.mkdir(mode=0o700, exist_ok=True)
         lock = Lock.acquire(folder / f"{act}.lock", patience)
     if not lock:
@@ -54,14 +56,14 @@ def locked(site: Site, act: str, patience: float) -> Iterator[None]:
         lock.release()
 
 
-def _snapshot(site: Site, server: str, found: Survey, members: list[Member]) -> Snapshot:
+def _snapshot(app: AppContext, server: str, found: Survey, members: list[Member]) -> Snapshot:
     occupants = {}
     for member in members:
         if not (seat := member.seat) or (seat.place.server, seat.incarnation) != (server, found.incarnation):
             continue
         marks = found.marks.get(seat.place.pane)
         if marks and marks.member == seat.marker and is_alive(seat.process) is not False:
-            conversation = member.id if site.ledger.binding(member.id) else None
+            conversation = member.id if app.ledger.binding(member.id) else None
             occupants[seat.place.pane] = Occupant(member.id, member.name, member.provider, conversation)
     return Snapshot(
         server=server,
@@ -73,9 +75,9 @@ def _snapshot(site: Site, server: str, found: Survey, members: list[Member]) -> 
     )
 
 
-def _former(site: Site, fresh: Snapshot) -> Snapshot | None:
+def _former(app: AppContext, fresh: Snapshot) -> Snapshot | None:
     try:
-        return store.read(store.path_of(site, fresh))
+        return store.read(store.path_of(app, fresh))
     except StorageError:
         return None
 

@@ -15,12 +15,13 @@ from msgspec import Struct
 
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.limits import UPGRADE_SECONDS
-from retinue.services.admin.upgrading.installation import installation, upgrade_commands
-from retinue.services.context.app import Site
+from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
+from retinue.services.upgrading.installation import installation, upgrade_commands
 from retinue.system.locks import Lock
 
 _PYTHON = (sys.executable, "-P")
+# The old release runs this line in the new one, so the names in it cannot change.
 _EDITION = "from retinue.services.upgrading.installation import installation; print(installation().edition)"
 _SAID_CHARACTERS = 2000
 
@@ -34,23 +35,23 @@ class Upgrade(Struct, frozen=True):
     warning: str | None = None
 
 
-def plan_upgrade(site: Site) -> Upgrade:
+def plan_upgrade(app: AppContext) -> Upgrade:
     installed = installation()
     return Upgrade(
-        installed.installer, installed.source, upgrade_commands(installed, site.environ), installed.edition
+        installed.installer, installed.source, upgrade_commands(installed, app.environ), installed.edition
     )
 
 
-def upgrade(site: Site, *, force: bool) -> Upgrade:
-    require_outsider(site, "upgrade Retinue")
-    plan, environ = plan_upgrade(site), site.environ
-    if not force and (busy := site.reader.runs_under_way()):
+def upgrade(app: AppContext, *, force: bool) -> Upgrade:
+    require_outsider(app, "upgrade Retinue")
+    plan, environ = plan_upgrade(app), app.environ
+    if not force and (busy := app.reader.runs_under_way()):
         message = f"Run {busy[0].id[:8]} is under way, and its process would load parts of two versions."
         raise ConflictError("runs_under_way", message, "Wait for it, or use --force.")
-    site.make_state_folder()
-    site.close()
+    app.make_state_folder()
+    app.close()
     with (
-        _undone_on_failure(installation().folder, site.folders.state / "upgrade"),
+        _undone_on_failure(installation().folder, app.folders.state / "upgrade"),
         TemporaryDirectory() as home,
     ):
         for command in plan.commands:
