@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retinue.core.permissions.policy import Confinement
+from retinue.core.permissions.policy import SandboxSettings
 from retinue.core.ports.tools import ToolContext
 from retinue.system.bridge import CALLBACK_VARIABLE
 from retinue.system.environment import child_environment
@@ -36,7 +36,7 @@ async def main() -> None:
         may_read=lambda _: True,
         artifact=lambda _: None,
     )
-    free = replace(confined, confinement=Confinement(enabled=False))
+    free = replace(confined, confinement=SandboxSettings(enabled=False))
     rounds = [(await milliseconds(free), await milliseconds(confined)) for _ in range(ROUNDS)]
     without, within = map(statistics.median, zip(*rounds, strict=True))
     print(execute.plan({"argv": ["true"]}, confined).effect.unconfined or "Confined in full.")

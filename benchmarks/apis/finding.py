@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import BenchmarkError
-from retinue.tools.api.catalog import Operation
-from retinue.tools.api.ranking.index import Index
+from retinue.tools.api.catalog import ApiOperation
+from retinue.tools.api.ranking.index import OperationIndex
 
 FIRST = 5
 
@@ -25,11 +25,11 @@ def requests_of(name: str) -> list[Labelled]:
     return msgspec.json.Decoder(Labelled).decode_lines(content)
 
 
-def percent_found(operations: Sequence[Operation], requests: Sequence[Labelled]) -> float:
+def percent_found(operations: Sequence[ApiOperation], requests: Sequence[Labelled]) -> float:
     """Of the requests, those with a right operation among the first five."""
     if unknown := {name for one in requests for name in one.right} - {one.id for one in operations}:
         raise BenchmarkError(f"The document lacks {', '.join(sorted(unknown))}.")
-    index = Index(operations)
+    index = OperationIndex(operations)
     found = sum(
         any(operations[position].id in one.right for position in index.best(one.request, FIRST))
         for one in requests

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from tests.support import zoo
 from tests.support.generated import api, generate, record, ref
 
@@ -57,7 +57,7 @@ def test_an_example_of_settings_takes_effect(page, index, generator, expected):
     text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text()
     (table,) = tomllib.loads(re.findall(r"^```toml\n(.*?)^```", text, re.M | re.S)[index])["apis"].values()
     table |= {key: [table[key]] for key in ("include", "skip") if isinstance(table.get(key), dict)}
-    settings = msgspec.structs.asdict(msgspec.convert(table, Settings))
+    settings = msgspec.structs.asdict(msgspec.convert(table, EngineSettings))
     artifacts = generate(
         zoo.SDL if page == "graphql" else SHOP, table.get("generators", [generator]), **settings
     )

@@ -2,7 +2,7 @@ import json
 
 from msgspec.structs import replace
 
-from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult
 from retinue.core.runs.usage import Tokens
 from tests.support.model_client import GO, answer, failure, sent_back
 from tests.support.model_requests import signature_of
@@ -22,7 +22,7 @@ def thinking(text):
 def test_turns_are_merged_and_the_last_two_of_the_users_are_marked_for_the_cache(server):
     calls = (ToolCall("a", "read", '{"path": "x"}'), ToolCall("b", "read", "{}"))
     results = (ToolResult("a", "text"), ToolResult("b", "No such file.", "missing"))
-    history = (GO, Reply("Hi."), Prompt("Read."), Reply(" ", calls), *results, Prompt("Hurry."))
+    history = (GO, ModelReply("Hi."), Prompt("Read."), ModelReply(" ", calls), *results, Prompt("Hurry."))
     answer(server, "anthropic", say("Done."), *history)
     body = server.requests[0].body
     assert body["system"] == [{"type": "text", "text": "Be brief.", **MARK}]
@@ -60,7 +60,9 @@ def test_thinking_goes_back_in_its_place_with_the_ids_that_the_loop_chose(server
 
 def test_thinking_without_its_signature_is_not_kept(server):
     unsigned = {"type": "thinking", "thinking": "Cut sho"}
-    assert answer(server, "anthropic", message(unsigned, stop="max_tokens")).reply == Reply(finish="length")
+    assert answer(server, "anthropic", message(unsigned, stop="max_tokens")).reply == ModelReply(
+        finish="length"
+    )
 
 
 def test_a_cut_call_in_a_whole_message_does_not_look_complete(server):
@@ -94,4 +96,4 @@ def test_a_reply_that_missed_its_schema_is_discarded_with_its_calls(server):
 
 def test_a_paused_turn_is_no_whole_answer(server):
     paused = message({"type": "text", "text": "So far"}, stop="pause_turn")
-    assert answer(server, "anthropic", paused).reply == Reply("So far", finish="length")
+    assert answer(server, "anthropic", paused).reply == ModelReply("So far", finish="length")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
 from tests.support.model_client import answer, failure, sent_back
 from tests.support.model_server import events, raw, say, turn
@@ -64,17 +64,19 @@ def test_an_error_inside_a_successful_response_is_not_an_empty_answer(server, co
 
 
 def test_either_a_finish_reason_or_done_ends_a_reply(server):
-    assert answer(server, CHAT, events(chunk(content="Hi"), "[DONE]")).reply == Reply("Hi")
-    assert answer(server, CHAT, events(chunk("stop", content="Hi"))).reply == Reply("Hi")
+    assert answer(server, CHAT, events(chunk(content="Hi"), "[DONE]")).reply == ModelReply("Hi")
+    assert answer(server, CHAT, events(chunk("stop", content="Hi"))).reply == ModelReply("Hi")
     for unfinished in ([], [piece("read", "", id="1")], [chunk("error", content="Hi")]):
         assert failure(server, CHAT, events(*unfinished, "[DONE]")).kind == "transient"
 
 
 def test_a_refusal_and_content_in_parts_are_text(server):
-    assert answer(server, CHAT, events(chunk("stop", refusal="No."))).reply == Reply("No.", finish="refusal")
+    assert answer(server, CHAT, events(chunk("stop", refusal="No."))).reply == ModelReply(
+        "No.", finish="refusal"
+    )
     assert answer(
         server, CHAT, events(chunk("stop", content=[{"type": "text", "text": "Hi"}]))
-    ).reply == Reply("Hi")
+    ).reply == ModelReply("Hi")
 
 
 def test_geminis_thought_signature_goes_back_and_another_models_call_is_excused(server):
@@ -85,7 +87,7 @@ def test_geminis_thought_signature_goes_back_and_another_models_call_is_excused(
     calls = sent_back(server, "gemini", reply, **gemini)["messages"][2]["tool_calls"]
     assert [call.get("extra_content") for call in calls] == [signed, None]
 
-    foreign = Reply(calls=(ToolCall("1", "read", A),))
+    foreign = ModelReply(calls=(ToolCall("1", "read", A),))
     [call] = sent_back(server, "gemini", foreign, **gemini)["messages"][2]["tool_calls"]
     assert call["extra_content"] == {"google": {"thought_signature": "skip_thought_signature_validator"}}
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.registry import open_model
 from tests.support.model_client import (
@@ -29,7 +29,7 @@ def test_text_is_streamed_and_counted(server, wire):
     shown = []
     text = "Grüße, 世界 😀\u2028 and a longer tail."
     completion = answer(server, wire, turn(text, usage=(120, 7), cached=100), on_text=shown.append)
-    assert completion == Completion(Reply(text), Tokens(120, 7, cache_read=100))
+    assert completion == Completion(ModelReply(text), Tokens(120, 7, cache_read=100))
     assert "".join(shown) == text
     [request] = server.requests
     assert (request.wire, request.system, request.prompts, request.tools) == (
@@ -48,13 +48,13 @@ def test_parallel_calls_and_their_results_make_a_round_trip(server, wire):
         ("read", '{"path": "a/long/name.py"}'),
         ("list", "{}"),
     ]
-    assert complete(server, wire, GO, reply, *results_for(reply)).reply == Reply("Done.")
+    assert complete(server, wire, GO, reply, *results_for(reply)).reply == ModelReply("Done.")
     assert server.requests[-1].results == ["result of read", "result of list"]
 
 
 @pytest.mark.parametrize("finish", ["length", "refusal"])
 def test_the_reason_for_stopping_is_reported(server, wire, finish):
-    assert answer(server, wire, say("I can", finish=finish)).reply == Reply("I can", finish=finish)
+    assert answer(server, wire, say("I can", finish=finish)).reply == ModelReply("I can", finish=finish)
 
 
 def test_missing_usage_is_unknown(server, wire):
@@ -75,7 +75,7 @@ def test_a_cut_call_does_not_look_complete_and_spoils_no_later_request(server, w
 
 @pytest.mark.parametrize("broken", ["[1]", "nonsense", '{"a": "\\ud83d"}', '{"a":' * 5000 + "1" + "}" * 5000])
 def test_broken_arguments_come_as_written_and_go_back_as_none(server, wire, broken):
-    reply = Reply(calls=(ToolCall("a", "read", broken),))
+    reply = ModelReply(calls=(ToolCall("a", "read", broken),))
     assert broken not in json.dumps(sent_back(server, wire, reply)).replace('\\"', '"').replace("\\\\", "\\")
     if len(broken) < 100:
         assert answer(server, wire, turn(calls=[("read", broken)])).reply.calls[0].arguments == broken
@@ -102,7 +102,7 @@ def test_lone_surrogates_are_replaced_and_split_pairs_are_joined(server, wire):
 
 def test_reasoning_survives_storage_and_goes_back_only_to_its_model(server, wire):
     reply = answer(server, wire, turn(calls=[("read", {})], thinking="Let me think it over.")).reply
-    stored = msgspec.json.decode(msgspec.json.encode(reply), type=Reply)
+    stored = msgspec.json.decode(msgspec.json.encode(reply), type=ModelReply)
     bare = msgspec.structs.replace(reply, echo=None)
     assert sent_back(server, wire, stored) == sent_back(server, wire, reply) != sent_back(server, wire, bare)
     assert sent_back(server, wire, reply, name="other") == sent_back(server, wire, bare, name="other")
@@ -112,7 +112,7 @@ def test_reasoning_survives_storage_and_goes_back_only_to_its_model(server, wire
 
 def test_reasoning_that_led_to_nothing_is_not_sent_back(server, wire):
     reply = answer(server, wire, turn(thinking="On and on", finish="length")).reply
-    assert sent_back(server, wire, reply) == sent_back(server, wire, Reply())
+    assert sent_back(server, wire, reply) == sent_back(server, wire, ModelReply())
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def exchanges(draw):
         calls = tuple(ToolCall(next(ids), name, draw(st.sampled_from(["{}", '{"a', ""]))) for name in names)
         results = [ToolResult(c.id, draw(texts), draw(st.sampled_from([None, "failed"]))) for c in calls]
         prompts = [Prompt(text) for text in draw(st.lists(texts, min_size=not calls, max_size=2))]
-        stretches.append([Reply(draw(texts), calls), *results, *prompts])
+        stretches.append([ModelReply(draw(texts), calls), *results, *prompts])
     return stretches
 
 

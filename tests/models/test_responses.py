@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
 from tests.support.model_client import answer, failure, sent_back
 from tests.support.model_requests import signature_of
@@ -36,7 +36,7 @@ def test_a_model_that_does_not_reason_is_not_asked_for_its_reasoning(server):
 
 def test_reasoning_that_only_the_server_could_look_up_is_not_kept(server):
     step = response({"type": "reasoning", "id": "rs_1", "summary": []}, CALL)
-    assert answer(server, "openai", step).reply == Reply(calls=(ToolCall("a", "read", "{}"),))
+    assert answer(server, "openai", step).reply == ModelReply(calls=(ToolCall("a", "read", "{}"),))
 
 
 def test_a_messages_phase_goes_back(server):

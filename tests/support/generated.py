@@ -6,7 +6,7 @@ import sys
 
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import load_generator
 from tests.support.node import run_typescript
 
@@ -61,7 +61,7 @@ def record(**properties):
 def generate(document, generators=OF_MODELS, **settings):
     text = document if isinstance(document, str) else json.dumps(document)
     loaded = [load_generator(one) if isinstance(one, str) else one for one in generators]
-    return to_artifacts(Sources("api", {"api": text.encode()}), Settings(**settings), loaded)
+    return to_artifacts(Sources("api", {"api": text.encode()}), EngineSettings(**settings), loaded)
 
 
 def write(artifacts, folder):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.system import limits
-from retinue.system.processes import Excerpt, Supervised, capture, kill_marked, supervised
+from retinue.system.processes import OutputExcerpt, Supervised, capture, kill_marked, supervised
 from tests.support.waiting import wait_until
 
 # Starts one child of each kind that is hard to kill, prints every pid on one line, and waits for stdin.
@@ -208,7 +208,7 @@ def test_a_missing_program_raises_and_leaks_nothing(place):
 
 @given(st.lists(st.binary(max_size=30)), st.integers(2, 60))
 def test_an_excerpt_is_the_two_ends_of_its_stream(chunks, limit):
-    excerpt, whole = Excerpt(limit), b"".join(chunks)
+    excerpt, whole = OutputExcerpt(limit), b"".join(chunks)
     for chunk in chunks:
         excerpt.add(chunk)
     assert excerpt.omitted == max(0, len(whole) - limit)

@@ -7,7 +7,7 @@ import uuid
 import jsonschema_rs
 import pytest
 
-from retinue.core.permissions.policy import DEFAULT_POLICY, Confinement
+from retinue.core.permissions.policy import DEFAULT_POLICY, SandboxSettings
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.system.environment import child_environment
 from retinue.tools.registry import BUILT_IN
@@ -26,7 +26,7 @@ class Workspace:
         )
         self.seen, self.artifacts, self.denied = {}, {}, set()
         self.private = (self.root / "state",)
-        self.policy, self.confinement = DEFAULT_POLICY, Confinement()
+        self.policy, self.confinement = DEFAULT_POLICY, SandboxSettings()
 
     def add(self, files):
         for name, content in files.items():

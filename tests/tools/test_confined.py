@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from retinue.core.permissions.effects import Capability
-from retinue.core.permissions.policy import Confinement, Decision, PolicySettings
+from retinue.core.permissions.policy import Decision, PolicySettings, SandboxSettings
 from retinue.tools.limits import SETTLED_SECONDS
 from tests.support.confinement import NOBODY, lose_namespaces, require_confinement
 from tests.support.model_server import call, say
@@ -190,7 +190,7 @@ def test_a_file_that_appears_in_a_remembered_folder_is_guarded(workspace):
 
 def test_denying_write_makes_the_whole_workspace_read_only(workspace):
     workspace.policy = workspace.policy.narrowed(PolicySettings(write=Decision.DENY))
-    workspace.confinement = Confinement(writable=(str(workspace.outside),))
+    workspace.confinement = SandboxSettings(writable=(str(workspace.outside),))
     assert "Ask the user to do it." in shell(workspace, "touch $TMPDIR/file ../granted && touch file")
     assert (workspace.outside / "granted").exists() and not (workspace.root / "file").exists()
 
@@ -243,7 +243,7 @@ def test_only_a_failure_that_confinement_may_have_caused_gets_advice(workspace, 
 
 
 def test_a_grant_cannot_be_redirected_by_an_earlier_command(workspace):
-    workspace.confinement = Confinement(writable=("~/out", "~/out/inner"))
+    workspace.confinement = SandboxSettings(writable=("~/out", "~/out/inner"))
     assert shell(workspace, "rmdir ~/out/inner && ln -s ~ ~/out/inner") == DONE
     assert "Read-only" in shell(workspace, "touch ~/escaped")
 
@@ -269,7 +269,7 @@ def test_the_network_is_there_only_where_the_policy_allows_it(workspace):
 
 def test_a_granted_port_is_reached_and_no_other(workspace):
     with counter() as granted, counter() as other:
-        workspace.confinement = Confinement(ports=(granted,))
+        workspace.confinement = SandboxSettings(ports=(granted,))
         assert connect(workspace, granted).startswith("got 3000000")
         assert f"ports = {sorted([granted, other])}" in connect(workspace, other)
 
@@ -280,7 +280,7 @@ def test_unix_sockets_outside_are_closed_until_granted(workspace, network):
     workspace.policy = workspace.policy.lifted(network)
     with counter(str(workspace.outside / "s")) as path, counter(f"\0{workspace.run}"):
         assert "Error" in connect(workspace, path) and "Error" in connect(workspace, f"@{workspace.run}")
-        workspace.confinement = Confinement(writable=(path,))
+        workspace.confinement = SandboxSettings(writable=(path,))
         assert connect(workspace, path).startswith("got 3000000")
 
 

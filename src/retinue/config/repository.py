@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
 
-from retinue.codegen.engine.settings import GRAPHQL, Filter, Settings
+from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source, misnamed, refuse_misnamed, retyping_hint
@@ -23,7 +23,7 @@ _CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S)
 
 
-class Api(Struct, frozen=True, forbid_unknown_fields=True):
+class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """An `[apis.NAME]` table. Its paths start at the workspace's root."""
 
     source: str
@@ -38,16 +38,16 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """How long an agent's call may take."""
 
-    def settings(self, *, maps: bool = False) -> Settings:
+    def settings(self, *, maps: bool = False) -> EngineSettings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))
         idle = () if TOOLS in self.generators else (TOOLS,)
         enrichments, options = (
             {name: table for name, table in tables.items() if name not in idle}
             for tables in (self.enrichments, self.options)
         )
-        return Settings(include=include, skip=skip, enrichments=enrichments, options=options, maps=maps)
+        return EngineSettings(include=include, skip=skip, enrichments=enrichments, options=options, maps=maps)
 
-    def for_agents(self) -> "Api":
+    def for_agents(self) -> "ApiSettings":
         enrichments, options = (
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
@@ -57,7 +57,7 @@ class Api(Struct, frozen=True, forbid_unknown_fields=True):
 
 class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
     policy: PolicySettings = PolicySettings()
-    apis: dict[str, Api] = {}
+    apis: dict[str, ApiSettings] = {}
     checks: dict[str, str] = {}
     """By name, a command line that exits 0 where the repository is sound. No shell reads it."""
 
@@ -70,7 +70,7 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return config
 
 
-def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, Api]:
+def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiSettings]:
     """The `[apis.*]` tables, with their names and paths checked against what is there now."""
     source = _settings(workspace)
     config = source.toml(RepositoryConfig)
@@ -102,7 +102,7 @@ def _settings(workspace: Workspace) -> Source:
     return Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
 
 
-def _check_generators(source: Source, name: str, api: Api, catalog: GeneratorCatalog) -> None:
+def _check_generators(source: Source, name: str, api: ApiSettings, catalog: GeneratorCatalog) -> None:
     if not api.generators:
         raise source.error(["apis", name, "generators"], "name at least one.", catalog.suggestion(""))
     for generator in api.generators:

@@ -16,7 +16,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
 from retinue.core.limits import GRANTED_PORTS
 from retinue.core.permissions.origins import origin_of
-from retinue.core.permissions.policy import Confinement, PolicySettings
+from retinue.core.permissions.policy import PolicySettings, SandboxSettings
 from retinue.core.ports.models import ModelSettings
 from retinue.core.runs.budget import Budget
 from retinue.core.settings.apis import Credential
@@ -98,10 +98,10 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             sum((table.env for table in tables), ()),
         )
 
-    def confinement(self, workspace: Workspace) -> Confinement:
+    def confinement(self, workspace: Workspace) -> SandboxSettings:
         tables = self._tables(workspace)
         switches = [table.confine for table in tables if table.confine is not None]
-        return Confinement(
+        return SandboxSettings(
             any(switches or [self.confine]),
             sum((table.writable for table in tables), ()),
             tuple(sorted({port for table in tables for port in table.ports})),

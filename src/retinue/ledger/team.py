@@ -11,7 +11,7 @@ from retinue.core.errors import ConflictError, NotFoundError
 from retinue.core.limits import OPEN_REQUESTS
 from retinue.core.runs.run import Run
 from retinue.core.runs.usage import Usage
-from retinue.core.team.members import Member, Stage, folded
+from retinue.core.team.members import Stage, TeamMember, folded
 from retinue.ledger.reader import LedgerReader
 
 if TYPE_CHECKING:
@@ -20,21 +20,21 @@ if TYPE_CHECKING:
 _OPEN = "member IS NOT NULL AND state IN ('queued', 'running', 'waiting')"
 
 
-def members(ledger: LedgerReader) -> list[Member]:
+def members(ledger: LedgerReader) -> list[TeamMember]:
     """By name, with those that have left."""
     return _members(ledger, "ORDER BY folded")
 
 
-def member(ledger: LedgerReader, identifier: str) -> Member | None:
+def member(ledger: LedgerReader, identifier: str) -> TeamMember | None:
     return next(iter(_members(ledger, "AND id = ?", identifier)), None)
 
 
-def named(ledger: LedgerReader, name: str) -> Member | None:
+def named(ledger: LedgerReader, name: str) -> TeamMember | None:
     key = folded(name).encode(errors="replace").decode()
     return next(iter(_members(ledger, "AND folded = ?", key)), None)
 
 
-def save(ledger: "Ledger", saved: Member) -> Member:
+def save(ledger: "Ledger", saved: TeamMember) -> TeamMember:
     ledger.select(
         "INSERT INTO members VALUES (?, ?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET folded = excluded.folded, body = excluded.body",
@@ -106,6 +106,6 @@ def require_room(ledger: LedgerReader, identifier: str) -> None:
         raise ConflictError("inbox_full", message, "See `retinue inbox`, and cancel some.")
 
 
-def _members(ledger: LedgerReader, clause: str, *values: object) -> list[Member]:
+def _members(ledger: LedgerReader, clause: str, *values: object) -> list[TeamMember]:
     rows = ledger.select(f"SELECT body FROM members WHERE host = ? {clause}", ledger.host, *values)
-    return [msgspec.json.decode(row[0], type=Member) for row in rows]
+    return [msgspec.json.decode(row[0], type=TeamMember) for row in rows]

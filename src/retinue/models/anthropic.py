@@ -7,10 +7,10 @@ from msgspec import Raw, Struct, convert
 from msgspec.structs import asdict
 
 from retinue.core.ports.models import ModelRequest
-from retinue.core.runs.transcript import Finish, Message, Prompt, Reply, ToolResult
+from retinue.core.runs.transcript import Finish, Message, ModelReply, Prompt, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
-from retinue.models.draft import EMPTY, Draft, Part, acceptable, parts_of
+from retinue.models.draft import EMPTY, Part, ReplyBuilder, acceptable, parts_of
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
@@ -61,7 +61,7 @@ class Messages:
         match message:
             case Prompt(text):
                 return encode({"type": "text", "text": text if text.strip() else EMPTY})
-            case Reply():
+            case ModelReply():
                 return b",".join(encode(_block(part)) for part in parts_of(message))
             case ToolResult(call, text, error):
                 block: dict[str, Any] = {"type": "tool_result", "tool_use_id": acceptable(call)}
@@ -74,7 +74,7 @@ class Messages:
         user_turn_ends = []
         current = None
         for message, fragment in zip(request.messages, fragments, strict=True):
-            role = _ASSISTANT if type(message) is Reply else _USER
+            role = _ASSISTANT if type(message) is ModelReply else _USER
             if current is _USER and role is _ASSISTANT:
                 user_turn_ends.append(len(pieces) - 1)
             pieces += (b"," if role is current else role, fragment)
@@ -90,7 +90,7 @@ class Messages:
             pieces.append(b"]}")
         return pieces
 
-    def reader(self, draft: Draft) -> "_Reader":
+    def reader(self, draft: ReplyBuilder) -> "_Reader":
         return _Reader(draft)
 
 
@@ -131,7 +131,7 @@ class _Message(Struct):
 
 
 class _Reader:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyBuilder) -> None:
         self._draft = draft
         self._blocks: dict[int, Part] = {}
         self._inputs: dict[int, Any] = {}

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from retinue.core.ports.models import ModelRequest
-from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 from retinue.models.chat_reader import ChatReader
-from retinue.models.draft import Draft, acceptable, parts_of
+from retinue.models.draft import ReplyBuilder, acceptable, parts_of
 from retinue.models.endpoint import Endpoint
 from retinue.models.json_text import encode
 from retinue.models.wire import bearer, with_commas
@@ -45,7 +45,7 @@ class Chat:
         match message:
             case Prompt(text):
                 return encode({"role": "user", "content": text})
-            case Reply():
+            case ModelReply():
                 return encode(self._assistant(message))
             case ToolResult(call, text):
                 return encode({"role": "tool", "tool_call_id": acceptable(call, _ID_LENGTH), "content": text})
@@ -54,10 +54,10 @@ class Chat:
         system = [encode({"role": "system", "content": request.system})] if request.system else []
         return with_commas([*system, *fragments])
 
-    def reader(self, draft: Draft) -> ChatReader:
+    def reader(self, draft: ReplyBuilder) -> ChatReader:
         return ChatReader(draft, self._limit)
 
-    def _assistant(self, reply: Reply) -> dict[str, Any]:
+    def _assistant(self, reply: ModelReply) -> dict[str, Any]:
         message: dict[str, Any] = {"role": "assistant", "content": None}
         for part in parts_of(reply):
             match part.kind:

@@ -7,7 +7,7 @@ from msgspec import Struct, convert
 from retinue.core.runs.transcript import Finish
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
-from retinue.models.draft import Draft, Part
+from retinue.models.draft import Part, ReplyBuilder
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, is_object
 from retinue.models.wire import InputDetails
@@ -67,7 +67,7 @@ class _Chunk(Struct):
 
 
 class ChatReader:
-    def __init__(self, draft: Draft, limit: int | None) -> None:
+    def __init__(self, draft: ReplyBuilder, limit: int | None) -> None:
         self._draft = draft
         self._limit = limit
         # Every reply has a place for these two, whether or not the server fills them.

@@ -20,7 +20,7 @@ from retinue.system.network import in_words, root_cause, trusted_certificates
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-class Connection:
+class ModelConnection:
     def __init__(
         self,
         endpoint: Endpoint,

@@ -1,7 +1,7 @@
 """A reply while it arrives, and the way back from a stored reply to the parts that it came in.
 
 In every wire format a reply is a row of parts: text, calls, and things such as signed reasoning that mean
-something only to the server. A `Reply` holds the text and the calls. Its `Echo` holds the rest and the order.
+something only to the server. A `ModelReply` holds the text and the calls, and its `Echo` the rest.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from retinue.core.ports.models import Completion
-from retinue.core.runs.transcript import Echo, Finish, Reply, ToolCall
+from retinue.core.runs.transcript import Echo, Finish, ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
 from retinue.models.json_text import is_object, mended, whole
 from retinue.models.limits import REPLY_CHARACTERS, REPLY_PARTS
@@ -35,7 +35,7 @@ class Part(Struct):
         return whole("".join(self.pieces))
 
 
-class Draft:
+class ReplyBuilder:
     """What a wire format's reader fills in. It raises `ValueError` past a limit."""
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
@@ -79,7 +79,7 @@ class Draft:
             if part.kind == "call"
         )
         text = "".join(part.text for part in self.parts if part.kind == "text")
-        return Completion(Reply(text, calls, self.finish, self._echo(source)), self.tokens)
+        return Completion(ModelReply(text, calls, self.finish, self._echo(source)), self.tokens)
 
     def _echo(self, source: str) -> Echo | None:
         if not any(part.fields for part in self.parts):
@@ -100,7 +100,7 @@ class Draft:
             raise ValueError(f"it is longer than {REPLY_CHARACTERS:,} characters")
 
 
-def parts_of(reply: Reply) -> list[Part]:
+def parts_of(reply: ModelReply) -> list[Part]:
     """The parts to send back, such that any server accepts them. There is always text or a call."""
     layout = reply.echo.data if reply.echo else []
     last_text = max((index for index, slot in enumerate(layout) if slot[0] == "text"), default=None)

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 from retinue.core.ports.models import Completion, ModelFailure
-from retinue.models.draft import Draft
+from retinue.models.draft import ReplyBuilder
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, excerpt, quoted
 from retinue.models.json_text import decode
 from retinue.models.sse import Payloads
-from retinue.models.wire import Wire
+from retinue.models.wire import WireFormat
 
 
 class Reception:
     """Its methods raise `Refusal` for the server's own error, and `ModelFailure` for any other."""
 
-    def __init__(self, wire: Wire, endpoint: Endpoint, on_text: Callable[[str], None]) -> None:
+    def __init__(self, wire: WireFormat, endpoint: Endpoint, on_text: Callable[[str], None]) -> None:
         self._texts: list[str] = []
-        self.draft = Draft(self._texts.append)
+        self.draft = ReplyBuilder(self._texts.append)
         self._on_text = on_text
         self._endpoint = endpoint
         self._reader = wire.reader(self.draft)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from retinue.core.errors import UsageError, suggest
-from retinue.core.ports.models import Model, ModelSettings
+from retinue.core.ports.models import ChatModel, ModelSettings
 from retinue.models.kinds import KINDS, LOCAL, split_model
 
 _FAMILIES = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}
@@ -24,7 +24,7 @@ def resolve_model(name: str, aliases: Mapping[str, ModelSettings]) -> ModelSetti
     return ModelSettings(":".join(split_model(name)))
 
 
-def open_model(settings: ModelSettings, environ: Mapping[str, str]) -> Model:
+def open_model(settings: ModelSettings, environ: Mapping[str, str]) -> ChatModel:
     if split_model(settings.model)[0] == LOCAL:
         from retinue.models.local.model import LocalModel
 

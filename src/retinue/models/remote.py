@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.runs.transcript import Message, Reply
+from retinue.core.runs.transcript import Message, ModelReply
 from retinue.core.runs.usage import Tokens
 from retinue.models.endpoint import Endpoint, endpoint_of
 from retinue.models.failures import Refusal
@@ -15,10 +15,10 @@ from retinue.models.json_text import encode
 from retinue.models.kinds import KINDS, split_model
 from retinue.models.limits import STALL_SECONDS
 from retinue.models.reception import Reception
-from retinue.models.wire import Wire
+from retinue.models.wire import WireFormat
 
 if TYPE_CHECKING:
-    from retinue.models.connection import Connection
+    from retinue.models.connection import ModelConnection
 
 _OWN_FIELDS = ("model", "messages", "input", "system", "instructions", "tools")
 
@@ -32,7 +32,7 @@ class RemoteModel:
         self._stall_seconds = stall_seconds
         self._wire = _wire_of(settings)
         self.reported: Tokens | None = None
-        self._link: tuple[Endpoint, Connection] | None = None
+        self._link: tuple[Endpoint, ModelConnection] | None = None
         # The last request's messages, and the JSON of each.
         self._messages: list[Message] = []
         self._fragments: list[bytes] = []
@@ -78,9 +78,9 @@ class RemoteModel:
             raise UsageError("bad_model_option", message, "Remove it.")
         return endpoint_of(self._settings, self._environ)
 
-    def _connect(self) -> "tuple[Endpoint, Connection]":
+    def _connect(self) -> "tuple[Endpoint, ModelConnection]":
         if self._link is None:
-            from retinue.models.connection import Connection
+            from retinue.models.connection import ModelConnection
 
             try:
                 endpoint = self._endpoint()
@@ -91,7 +91,7 @@ class RemoteModel:
             headers = self._wire.headers(endpoint)
             self._link = (
                 endpoint,
-                Connection(endpoint, self._wire.path, headers, self._environ, self._stall_seconds),
+                ModelConnection(endpoint, self._wire.path, headers, self._environ, self._stall_seconds),
             )
         return self._link
 
@@ -106,7 +106,7 @@ class RemoteModel:
         return self._fragments
 
     def _fragment(self, message: Message) -> bytes:
-        if isinstance(message, Reply) and message.echo and message.echo.source != self._settings.model:
+        if isinstance(message, ModelReply) and message.echo and message.echo.source != self._settings.model:
             message = replace(message, echo=None)
         return self._wire.fragment(message)
 
@@ -118,13 +118,13 @@ class RemoteModel:
         """
         before = self._fragments
         self._fragments = [
-            self._wire.fragment(replace(message, echo=None)) if isinstance(message, Reply) else fragment
+            self._wire.fragment(replace(message, echo=None)) if isinstance(message, ModelReply) else fragment
             for message, fragment in zip(self._messages, before, strict=True)
         ]
         return self._fragments != before
 
 
-def _wire_of(settings: ModelSettings) -> Wire:
+def _wire_of(settings: ModelSettings) -> WireFormat:
     kind, model = split_model(settings.model)
     match KINDS[kind].wire:
         case "messages":

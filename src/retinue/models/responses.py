@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct, convert
 
 from retinue.core.ports.models import ModelRequest
-from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
-from retinue.models.draft import Draft, Part, acceptable, parts_of
+from retinue.models.draft import Part, ReplyBuilder, acceptable, parts_of
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
@@ -50,7 +50,7 @@ class Responses:
         match message:
             case Prompt(text):
                 return encode({"role": "user", "content": text})
-            case Reply():
+            case ModelReply():
                 return b",".join(encode(_item(part)) for part in parts_of(message))
             case ToolResult(call, text):
                 return encode({"type": "function_call_output", "call_id": acceptable(call), "output": text})
@@ -58,7 +58,7 @@ class Responses:
     def joined(self, request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
         return with_commas(fragments)
 
-    def reader(self, draft: Draft) -> "_Reader":
+    def reader(self, draft: ReplyBuilder) -> "_Reader":
         return _Reader(draft)
 
 
@@ -117,7 +117,7 @@ class _Response(Struct):
 class _Reader:
     """Deltas serve only to show text early. Finished items, which repeat everything, are what is kept."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyBuilder) -> None:
         self._draft = draft
         self._parts: dict[int, Part] = {}
         self._items: dict[int, _Item] = {}

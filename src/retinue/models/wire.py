@@ -8,7 +8,7 @@ from msgspec import Struct
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Message
 from retinue.models.amounts import Count
-from retinue.models.draft import Draft
+from retinue.models.draft import ReplyBuilder
 from retinue.models.endpoint import Endpoint
 
 
@@ -19,7 +19,7 @@ class InputDetails(Struct):
     cache_write_tokens: Count | None = None
 
 
-class Reader(Protocol):
+class StreamReader(Protocol):
     """Fills one draft. It raises `Refusal` for the server's error, and `ValueError` for nonsense."""
 
     def event(self, event: dict[str, Any]) -> bool:
@@ -39,7 +39,7 @@ class Reader(Protocol):
         ...
 
 
-class Wire(Protocol):
+class WireFormat(Protocol):
     path: str
     conversation: str
     """The field of the body that holds the messages."""
@@ -58,7 +58,7 @@ class Wire(Protocol):
         """The pieces that go between the conversation's brackets."""
         ...
 
-    def reader(self, draft: Draft) -> Reader: ...
+    def reader(self, draft: ReplyBuilder) -> StreamReader: ...
 
 
 def bearer(endpoint: Endpoint) -> dict[str, str]:

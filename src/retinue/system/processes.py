@@ -146,7 +146,7 @@ def kill_marked(run: str) -> int:
     return ProcessTree(run).kill(limits.RECOVERY_KILL_SECONDS)
 
 
-class Excerpt:
+class OutputExcerpt:
     """The first and last bytes of a stream, `limit` in all, and how many were omitted between them."""
 
     def __init__(self, limit: int) -> None:
@@ -175,8 +175,8 @@ class Excerpt:
 class Captured(NamedTuple):
     status: int | None
     """Negative for a signal, and None if the deadline passed."""
-    output: Excerpt
-    errors: Excerpt
+    output: OutputExcerpt
+    errors: OutputExcerpt
     """Empty where stderr was interleaved with the output."""
 
 
@@ -193,7 +193,7 @@ async def capture(
     prepare: Callable[[], None] | None = None,
 ) -> Captured:
     """Run `argv` for at most `seconds`, with `feed` as its stdin, keeping `limit` bytes of each stream."""
-    status, output, errors = None, Excerpt(limit), Excerpt(limit)
+    status, output, errors = None, OutputExcerpt(limit), OutputExcerpt(limit)
     with _pipe_into(output) as stdout, _pipe_into(errors) as stderr:
         async with supervised(
             argv,
@@ -215,7 +215,7 @@ async def capture(
 
 
 @contextmanager
-def _pipe_into(excerpt: Excerpt) -> Iterator[int]:
+def _pipe_into(excerpt: OutputExcerpt) -> Iterator[int]:
     """A descriptor to write to. Reading stops with the block, so no straggler can hold it up."""
     loop = asyncio.get_running_loop()
     source, sink = os.pipe()

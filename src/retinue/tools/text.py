@@ -17,7 +17,7 @@ _MARKS = {
 _LEGACY = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
-class Encoding:
+class TextEncoding:
     """How a file stores its text. Bytes that mean nothing in it are carried as surrogates."""
 
     def __init__(self, name: str = "utf-8", mark: bytes = b"") -> None:
@@ -36,23 +36,23 @@ class Encoding:
         return self.mark + text.encode(self.name, self._errors)
 
 
-def sniff(content: bytes) -> Encoding | None:
+def sniff(content: bytes) -> TextEncoding | None:
     """The encoding of a file that starts with `content`, or None if it is binary."""
     for mark, name in _MARKS.items():
         if content.startswith(mark):
-            return Encoding(name, mark)
+            return TextEncoding(name, mark)
     if b"\0" in content[: limits.SNIFF_BYTES]:
         return None
     if content.isascii():
-        return Encoding()
+        return TextEncoding()
     # A few stray bytes do not turn a UTF-8 file into a legacy one.
     valid = content.decode(errors="ignore")
     stray = len(content) - len(valid.encode())
     wide = len(valid) - len(valid.encode("ascii", "ignore"))
-    return Encoding("utf-8" if wide >= stray else "cp1252")
+    return TextEncoding("utf-8" if wide >= stray else "cp1252")
 
 
-def decode(content: bytes) -> tuple[str, Encoding] | None:
+def decode(content: bytes) -> tuple[str, TextEncoding] | None:
     """None for a binary file."""
     try:
         return (encoding.decode(content), encoding) if (encoding := sniff(content)) else None

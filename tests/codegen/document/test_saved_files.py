@@ -10,7 +10,7 @@ from retinue.codegen.document.bundle.convert import convert
 from retinue.codegen.document.load.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import load_generator
 
 YAML = """openapi: 3.0.3
@@ -50,7 +50,7 @@ def indented_with(space, text):
 
 def generated(content, name="schema", **others):
     files = {name: content if isinstance(content, bytes) else content.encode()} | others
-    return to_artifacts(Sources(name, files), Settings(), [load_generator("typescript")])
+    return to_artifacts(Sources(name, files), EngineSettings(), [load_generator("typescript")])
 
 
 def complaint(content, name="schema"):

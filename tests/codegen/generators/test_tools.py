@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 from msgspec.structs import asdict
 
-from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, Body, Heading, Scheme, Slot
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, ArgumentSlot, AuthScheme, Body, Heading
 from tests.support.generated import api, generate, record, ref
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -84,8 +84,8 @@ def test_a_line_holds_all_that_a_call_needs():
         "method": "POST",
         "path": "/pets/{id}/notes?v=2",
         "parameters": (
-            Slot("path", "id", style="simple", explode=False),
-            Slot("query", "cc", style="pipeDelimited", explode=False),
+            ArgumentSlot("path", "id", style="simple", explode=False),
+            ArgumentSlot("query", "cc", style="pipeDelimited", explode=False),
         ),
         "body": Body("json", "application/json"),
         "accept": "application/json",
@@ -166,10 +166,10 @@ def test_credentials_and_the_headers_of_http_are_no_arguments():
     )
     assert [slot.name for slot in operation.parameters] == ["If-Match", "token", "host"]
     assert operation.security == (
-        Scheme("bearer"),
-        Scheme("key", "header", "X-Secret"),
-        Scheme("key", "header", "token"),
-        Scheme("key", "query", "api_key"),
+        AuthScheme("bearer"),
+        AuthScheme("key", "header", "X-Secret"),
+        AuthScheme("key", "header", "token"),
+        AuthScheme("key", "query", "api_key"),
     )
 
 
@@ -178,8 +178,8 @@ def test_a_multipart_body_lists_the_fields_that_are_not_plain():
     form = record(name=TEXT, photos={"type": "array", "items": file}, about=record(a=TEXT))
     body = content(form, "multipart/form-data", encoding={"photos": {"contentType": "image/png"}})
     assert only(requestBody=body).body.fields == (
-        Slot("form", "photos", style="form", explode=True, media_type="image/png", file=True),
-        Slot("form", "about", style="form", explode=False, json=True),
+        ArgumentSlot("form", "photos", style="form", explode=True, media_type="image/png", file=True),
+        ArgumentSlot("form", "about", style="form", explode=False, json=True),
     )
 
 

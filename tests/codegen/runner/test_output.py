@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.codegen.runner.output import locked, staged
-from retinue.codegen.runner.ownership import Changes, Survey, is_safe
+from retinue.codegen.runner.ownership import Changes, OutputFolder, is_safe
 from retinue.core.errors import ConflictError
 
 
 def write(root, files, force=False):
     os.makedirs(root, exist_ok=True)
     with locked(str(root)):
-        survey = Survey(str(root), files)
+        survey = OutputFolder(str(root), files)
         survey.refuse_conflicts(force=force)
         with staged(str(root)) as staging:
             staging.add_code(survey, files)
@@ -127,7 +127,7 @@ def test_a_failure_while_files_are_moved_puts_all_back(tmp_path):
     old, new = {"a": b"1", "stale": b"1", "z": b"1"}, {"a": b"2", "new/b": b"2", "z": b"2"}
     write(tmp_path, old)
     with pytest.raises(FileNotFoundError), staged(str(tmp_path)) as staging:
-        staging.add_code(Survey(str(tmp_path), new), new)
+        staging.add_code(OutputFolder(str(tmp_path), new), new)
         os.unlink(f"{staging.folder}/new/z")
     assert tree(tmp_path) == old
     write(tmp_path, new)
@@ -146,7 +146,7 @@ def test_after_any_history_the_folder_holds_the_last_generation(history):
         for files in history:
             write(folder, files)
             assert tree(Path(folder)).keys() == files.keys()
-            assert not Survey(folder, files).changes
+            assert not OutputFolder(folder, files).changes
 
 
 def test_a_generated_file_can_become_a_folder(tmp_path):

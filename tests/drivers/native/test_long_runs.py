@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult
-from retinue.drivers.native.window import Window
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult
+from retinue.drivers.native.window import ContextWindow
 from tests.support.model_server import WIRES, call, error, say, turn
 from tests.support.project import MODELS
 
@@ -109,18 +109,18 @@ def test_a_context_smaller_than_the_prompt_fails_before_anything_is_sent(project
 
 @given(st.lists(st.lists(st.integers(0, 40_000), max_size=4), max_size=30), st.integers(600, 20_000))
 def test_any_cut_fits_and_parts_no_call_from_its_result(turns, limit):
-    window = Window(300)
+    window = ContextWindow(300)
     window.add(objective := Prompt("Do it."), is_objective=True)
     for number, sizes in enumerate(turns):
         calls = tuple(ToolCall(f"{number}.{index}", "read", "{}") for index in range(len(sizes)))
         window.measure(None)
-        window.add(Reply("Next.", calls))
+        window.add(ModelReply("Next.", calls))
         for made, size in zip(calls, sizes, strict=True):
             window.add(ToolResult(made.id, "x" * size))
         if window.tokens > limit:
             window.apply(window.plan_cut(limit, lambda _, size: "n" * size))
         messages = window.messages
-        asked = [made.id for each in messages if isinstance(each, Reply) for made in each.calls]
+        asked = [made.id for each in messages if isinstance(each, ModelReply) for made in each.calls]
         assert asked == [each.call for each in messages if isinstance(each, ToolResult)]
         assert window.tokens <= limit
         assert objective in messages

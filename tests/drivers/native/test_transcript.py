@@ -6,16 +6,16 @@ from hypothesis import strategies as st
 
 from retinue.core.errors import StorageError
 from retinue.core.runs.events import Checkpoint, Event, ModelReplied, ModelRequested, RunCreated
-from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.drivers.native.transcript import Transcript
-from retinue.drivers.native.window import Window
+from retinue.drivers.native.window import ContextWindow
 
 
 @given(st.lists(st.lists(st.sampled_from(["", "a", "call_1", "call_2", "call_3"]), max_size=4), max_size=5))
 def test_call_ids_become_unique_and_good_ones_are_kept(turns):
-    transcript, ids = Transcript([], Window(0)), []
+    transcript, ids = Transcript([], ContextWindow(0)), []
     for sent in turns:
-        reply = transcript.with_unique_ids(Reply(calls=tuple(ToolCall(id, "read", "{}") for id in sent)))
+        reply = transcript.with_unique_ids(ModelReply(calls=tuple(ToolCall(id, "read", "{}") for id in sent)))
         transcript.apply(ModelReplied(reply, None, None))
         for id, call in zip(sent, reply.calls, strict=True):
             assert call.id and call.id not in ids
@@ -30,6 +30,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(checkpoint, code):
     facts = [RunCreated("Hi"), ModelRequested(checkpoint)]
     with pytest.raises(StorageError) as raised:
         Transcript(
-            [Event("run", seq, datetime.now(UTC), fact) for seq, fact in enumerate(facts, 1)], Window(0)
+            [Event("run", seq, datetime.now(UTC), fact) for seq, fact in enumerate(facts, 1)],
+            ContextWindow(0),
         )
     assert raised.value.code == code

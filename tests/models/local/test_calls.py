@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.core.runs.transcript import Reply, ToolCall, ToolSpec
+from retinue.core.runs.transcript import ModelReply, ToolCall, ToolSpec
 from retinue.models.local.calls import grammar, is_call, read_call, write_call
 
 names = st.text(min_size=1, max_size=8)
@@ -14,7 +14,7 @@ arguments = st.dictionaries(st.text(max_size=5), values, max_size=3).map(json.du
 
 @given(names, arguments)
 def test_a_written_call_reads_back_the_same(name, arguments):
-    assert read_call(write_call(name, arguments)) == Reply(calls=(ToolCall("", name, arguments),))
+    assert read_call(write_call(name, arguments)) == ModelReply(calls=(ToolCall("", name, arguments),))
 
 
 @given(names, arguments)

@@ -12,7 +12,7 @@ import pytest
 
 import retinue
 from retinue.core.ports.models import ModelFailure, ModelRequest, ModelSettings
-from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.model import LocalModel
 from tests.support.project import RETINUE, TIMEOUT
 
@@ -21,7 +21,7 @@ CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo"]}}, "required"
 WEATHER = ToolSpec("weather", "Get the weather in a city.", CITY)
 CALL = ToolCall("", "weather", '{"city": "Oslo"}')
 # Even this model calls a tool when every example before it did.
-EXAMPLES = [Prompt("Weather?"), Reply(calls=(CALL,))] * 4
+EXAMPLES = [Prompt("Weather?"), ModelReply(calls=(CALL,))] * 4
 # It must still be under way when a slow reader gets its first word.
 STORY, STORY_TOKENS = Prompt("Tell a long story."), 1000
 
@@ -66,7 +66,7 @@ def test_an_answer_streams_with_its_token_counts_and_the_library_stays_quiet(off
         return await model.complete(request, pieces.append), await model.complete(request, ignore)
 
     first, second = using(offline, scenario, max_output_tokens=4)
-    assert first.reply == second.reply == Reply("".join(pieces), finish="length")
+    assert first.reply == second.reply == ModelReply("".join(pieces), finish="length")
     assert first.tokens.output == len(pieces) == 4
     assert 10 < first.tokens.input < 40
     assert notices == []
@@ -85,7 +85,7 @@ def test_a_call_fits_its_schema_is_not_streamed_and_is_not_repeated(offline):
         return first, second, await model.complete(asking(*EXAMPLES, Prompt("Weather?"), tools=[odd]), ignore)
 
     first, second, untyped = using(offline, scenario)
-    assert (first.reply, pieces) == (Reply(calls=(CALL,)), [])
+    assert (first.reply, pieces) == (ModelReply(calls=(CALL,)), [])
     assert second.reply.text
     assert not second.reply.calls
     assert second.tokens.cache_read >= first.tokens.input

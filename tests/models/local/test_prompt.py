@@ -4,7 +4,7 @@ import pytest
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.models import ModelRequest, ModelSettings
-from retinue.core.runs.transcript import Prompt, Reply, ToolCall, ToolResult, ToolSpec
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult, ToolSpec
 from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
 from retinue.tools.files.artifacts import read_artifact
@@ -15,7 +15,7 @@ ASKED = Prompt("What is in a.txt?")
 
 
 def step(text, path="a.txt", id="1", error=None):
-    return [Reply(calls=(read(path, id),)), ToolResult(id, text, error)]
+    return [ModelReply(calls=(read(path, id),)), ToolResult(id, text, error)]
 
 
 def read(path, id=""):
@@ -28,7 +28,7 @@ def sent(*messages, tools=TOOLS, **settings):
 
 
 def test_without_tools_the_conversation_goes_as_it_is():
-    assert sent(Prompt("Hi"), Reply("Hello"), Prompt("Bye"), tools=[], max_output_tokens=7) == {
+    assert sent(Prompt("Hi"), ModelReply("Hello"), Prompt("Bye"), tools=[], max_output_tokens=7) == {
         "messages": [
             {"role": "system", "content": "Be brief."},
             {"role": "user", "content": "Hi"},
@@ -49,7 +49,7 @@ def test_a_later_request_begins_with_the_whole_of_an_earlier_one():
 
 
 def test_roles_alternate_even_after_several_calls_and_an_unanswered_prompt():
-    both = Reply(calls=(read("a.txt", "1"), read("b.txt", "2")))
+    both = ModelReply(calls=(read("a.txt", "1"), read("b.txt", "2")))
     messages = sent(ASKED, both, ToolResult("1", "first"), ToolResult("2", "second"), Prompt("Well?"))[
         "messages"
     ]
@@ -96,7 +96,7 @@ def test_after_four_failed_calls_in_a_row_only_the_answer_is_left():
     failed = step("No such file.", error="not_found")
     assert "read" in sent(ASKED, *failed, *step("text"), *failed * 3)["grammar"]
     assert "read" not in sent(ASKED, *failed * 4)["grammar"]
-    assert "read" in sent(ASKED, *failed * 4, Reply("Sorry."), Prompt("Try b.txt."))["grammar"]
+    assert "read" in sent(ASKED, *failed * 4, ModelReply("Sorry."), Prompt("Try b.txt."))["grammar"]
 
 
 def test_after_the_same_call_gave_the_same_result_only_the_answer_is_left():
@@ -133,7 +133,7 @@ def test_a_path_in_the_workspace_cannot_start_with_a_slash():
 
 
 def test_a_new_prompt_may_lead_to_the_same_call_again():
-    assert not repeats(read("a.txt"), [ASKED, *step("text"), Reply("Text."), Prompt("And now?")])
+    assert not repeats(read("a.txt"), [ASKED, *step("text"), ModelReply("Text."), Prompt("And now?")])
 
 
 @pytest.mark.parametrize(

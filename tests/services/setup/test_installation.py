@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from retinue.services.context.app import AppContext
 from retinue.services.setup.health import findings
-from retinue.services.setup.survey import Survey
+from retinue.services.setup.survey import SetupPlan
 from tests.support.model_server import call, say
 from tests.support.project import RETINUE, finish
 
@@ -144,7 +144,7 @@ def test_the_commands_recover_from_a_setup_that_was_killed_midway(project, setup
 def test_hooks_follow_the_users_and_leave_no_trace_in_any_layout(project, setup, table, indent, padding):
     text = json.dumps({} if table is None else {"hooks": table}, indent=indent)
     file = setup.write("gemini", text := text.replace("[]", f"[{padding}]").replace("{}", f"{{{padding}}}"))
-    survey = Survey(AppContext(project.root, project.environ))
+    survey = SetupPlan(AppContext(project.root, project.environ))
     survey.hooks("gemini")
     setup.apply(survey)
     assert json.loads(file.read_text())["hooks"]["AfterAgent"][:-1] == (table or {}).get("AfterAgent", [])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.core.ports.registration import Dialect, Registration
-from retinue.services.setup.editors.settings import Settings
+from retinue.services.setup.editors.settings import ParsedSettings
 
 KEYS = ("servers", "retinue")
 ENTRY = {"command": '/o "p"/é\\/retinue', "args": ["mcp"], "timeout": 1}
@@ -65,7 +65,7 @@ def saved(draw, texts):
 
 
 def round_trip(registration, content):
-    added, origin = Settings(registration, content).add(KEYS, ENTRY)
+    added, origin = ParsedSettings(registration, content).add(KEYS, ENTRY)
     assert (added.remove(KEYS, origin).content or b"") == content
     assert b"\r\n" not in content or b"\n" not in added.content.replace(b"\r\n", b"")
     return added.content

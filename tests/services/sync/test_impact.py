@@ -4,7 +4,7 @@ import pytest
 
 from retinue.services.sync import limits
 from retinue.services.sync.refresh import drift, refresh, settle
-from retinue.services.sync.reporting.report import ChangedFile, Definition, Use
+from retinue.services.sync.reporting.report import ChangedDefinition, ChangedFile, Use
 from retinue.services.sync.uses.limits import SOURCE_BYTES
 from tests.support import pets
 
@@ -28,7 +28,7 @@ def test_a_change_is_reported_until_it_is_settled(project, again):
     report = again()
     assert [(one.sentence, one.breaks) for one in report.changes] == [(RENAMED, ("responses",))]
     assert report.files == (ChangedFile("api/models/pet.py", "changed"),)
-    assert report.definitions == (Definition("api/models/pet.py", "Pet", "pydantic"),)
+    assert report.definitions == (ChangedDefinition("api/models/pet.py", "Pet", "pydantic"),)
     assert report.uses == (Use("app.py", 5, "return pet.name", RENAMED),)
     assert drift(project.root, project.environ) == []
     assert again() == report
@@ -61,7 +61,7 @@ def test_a_removed_model_names_its_definition_and_its_import(project, again):
     edit_schema(project, lambda document: document.update(paths={}, components={"schemas": {"Toy": {}}}))
     report = again()
     assert [one.sentence for one in report.changes] == ["Pet: removed", "getPet: removed", "Toy: added"]
-    assert Definition("api/models/pet.py", "Pet", "") in report.definitions
+    assert ChangedDefinition("api/models/pet.py", "Pet", "") in report.definitions
     assert [one.line for one in report.uses] == [1, 4]
 
 

@@ -8,11 +8,11 @@ from retinue.services.sync import limits
 from retinue.services.sync.reporting.rendering import as_markdown, as_text
 from retinue.services.sync.reporting.report import (
     ApiReport,
+    ChangedDefinition,
     ChangedFile,
     Check,
-    Definition,
     Flag,
-    Report,
+    SyncReport,
     Use,
 )
 
@@ -46,7 +46,7 @@ def saying(text):
         error=text,
         changes=(change(text, text, location=text, operations=(text, "other")),),
         files=(ChangedFile(text, "added"),),
-        definitions=(Definition(text, text, text),),
+        definitions=(ChangedDefinition(text, text, text),),
         uses=(Use(text, 1, text, text),),
         notes=(text,),
     )
@@ -55,7 +55,7 @@ def saying(text):
         (Flag(kind="changed_test", path=text, text=text),),
     )
     edits = {"agent": text, "attempts": 1, "edited": (text,), "flags": flags}
-    return Report(result="failing", apis=(api,), checks=checks, notes=(text,), **edits)
+    return SyncReport(result="failing", apis=(api,), checks=checks, notes=(text,), **edits)
 
 
 def outside_code(markdown):
@@ -68,11 +68,11 @@ def test_text():
         name="pets",
         changes=(change("Pet.name"), change("Pet.age", "added", ())),
         files=(ChangedFile("api/pet.py", "changed"),),
-        definitions=(Definition("api/pet.py", "Pet", "pydantic"),),
+        definitions=(ChangedDefinition("api/pet.py", "Pet", "pydantic"),),
         uses=(Use("app.py", 5, "return pet.name", "Pet.name: removed"),),
     )
     check = Check(name="types", command="mypy", passed=False, output="app.py:5: error\n")
-    report = Report(result="failing", apis=(api, ApiReport(name="toys")), checks=(check,))
+    report = SyncReport(result="failing", apis=(api, ApiReport(name="toys")), checks=(check,))
     assert as_text(report).splitlines() == [
         "pets: 2 changes, 1 breaking; 1 generated file changed",
         "  Breaking changes",
@@ -113,7 +113,7 @@ def test_nothing_steers_the_terminal(render):
 @pytest.mark.parametrize(("apis", "ending"), [(1, " more\n"), (400, "`retinue sync --json` has it.\n")])
 def test_markdown_fits_a_pull_request(apis, ending):
     api = ApiReport(name="pets", changes=tuple(change(f"{n}{'🐈' * 200}") for n in range(500 // apis + 1)))
-    markdown = as_markdown(Report(result="failing", apis=(api,) * apis))
+    markdown = as_markdown(SyncReport(result="failing", apis=(api,) * apis))
     assert (
         limits.MARKDOWN_CHARACTERS / 2 < len(markdown.encode("utf-16-le")) / 2 <= limits.MARKDOWN_CHARACTERS
     )

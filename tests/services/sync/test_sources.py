@@ -1,7 +1,7 @@
 import pytest
 
 from retinue.services.sync.uses import limits
-from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.sources import SourceFiles
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n"])
@@ -9,7 +9,7 @@ def test_a_file_past_the_limit_never_passes_for_whole(tmp_path, end):
     fitting = (b"#" * (64 - len(end)) + end) * (limits.SOURCE_BYTES // 64)
     (tmp_path / "fits.py").write_bytes(fitting)
     (tmp_path / "over.py").write_bytes(fitting + b"#")
-    sources = Sources(tmp_path.resolve(), {})
+    sources = SourceFiles(tmp_path.resolve(), {})
     assert [sources.program(path).is_whole for path in sources.paths] == [True, False]
 
 
@@ -20,4 +20,4 @@ def test_a_walk_that_stops_among_generated_files_says_so(tmp_path, monkeypatch):
     (tmp_path / "api/.retinue/files.json").write_text('{"files": {"a.py": "", "b.py": ""}}')
     for name in ("api/a.py", "api/b.py", "src/app.py"):
         (tmp_path / name).touch()
-    assert Sources(tmp_path.resolve(), {}).notes == ["Only the first 2 files were searched for uses."]
+    assert SourceFiles(tmp_path.resolve(), {}).notes == ["Only the first 2 files were searched for uses."]

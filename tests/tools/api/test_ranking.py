@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.apis.finding import percent_found, requests_of
-from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, Operation
-from retinue.tools.api.ranking.index import Index
+from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, ApiOperation
+from retinue.tools.api.ranking.index import OperationIndex
 from retinue.tools.api.ranking.limits import QUERY_CHARACTERS
 from tests.support.generated import generate
 from tests.support.node import node_modules
@@ -16,7 +16,7 @@ def operation(name, route, description="", arguments="{}", **more):
     capabilities = ("network",) if method in ("GET", "query") else ("network", "external")
     raw = msgspec.Raw(arguments.encode())
     fields = {"method": method, "path": path, "description": description, "capabilities": capabilities}
-    return Operation(name=name, arguments=raw, **fields, **more)
+    return ApiOperation(name=name, arguments=raw, **fields, **more)
 
 
 SHOP = [
@@ -36,7 +36,7 @@ SHOP = [
     operation("named_3", "GET /c", "Données de l'entrepôt"),
     operation("named_4", "GET /d", id="배송조회"),
 ]
-INDEX = Index(SHOP)
+INDEX = OperationIndex(SHOP)
 
 
 def best(query, count=1):
@@ -103,7 +103,7 @@ def test_nothing_comes_back_where_nothing_matches(query):
 
 
 def test_an_empty_catalog_has_no_matches():
-    assert Index([]).best("list orders", 5) == []
+    assert OperationIndex([]).best("list orders", 5) == []
 
 
 @given(

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from retinue.core.settings.mcp import ServerSettings
-from retinue.tools.mcp.connection import Connection
+from retinue.tools.mcp.connection import McpConnection
 from retinue.tools.mcp.link import ServerFailure
 
 RESULTS = {
@@ -71,7 +71,7 @@ def failure_of(shop, folder, arguments, meanwhile=lambda: None):
     settings = ServerSettings(url=url, token_env="TOKEN", headers={"X-A": "1"}, headers_env={"X-Key": "KEY"})
 
     async def attempt():
-        connection = Connection(settings, {"TOKEN": "dummy-token\n", "KEY": "dummy-key"}, str)
+        connection = McpConnection(settings, {"TOKEN": "dummy-token\n", "KEY": "dummy-key"}, str)
         try:
             await connection.open(folder, "run")
             meanwhile()
@@ -125,7 +125,9 @@ def test_credentials_are_sent_and_follow_no_redirect_to_another_origin(shop, pro
 
 def listed_by(shop, folder, **environ):
     async def attempt():
-        connection = Connection(ServerSettings(url=f"http://127.0.0.1:{shop.server_port}/mcp"), environ, str)
+        connection = McpConnection(
+            ServerSettings(url=f"http://127.0.0.1:{shop.server_port}/mcp"), environ, str
+        )
         try:
             return [tool.name for tool in await connection.open(folder, "run")]
         finally:

@@ -8,7 +8,7 @@ from mcp.server.lowlevel import Server
 
 import retinue
 from retinue.core.settings.mcp import ServerSettings
-from retinue.tools.mcp.connection import Connection
+from retinue.tools.mcp.connection import McpConnection
 from tests.support.model_server import call, say
 
 SERVER = """
@@ -55,7 +55,7 @@ def test_a_server_that_is_still_at_work_gets_its_state_back(tmp_path, monkeypatc
     monkeypatch.setattr("retinue.tools.mcp.connection.over_stdio", lambda *_: server)
 
     async def attempt():
-        connection = Connection(ServerSettings(command=("shop",)), {}, str)
+        connection = McpConnection(ServerSettings(command=("shop",)), {}, str)
         try:
             await connection.open(tmp_path, "run")
             return await connection.call("act", {})

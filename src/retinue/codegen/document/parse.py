@@ -5,10 +5,10 @@ from typing import Any
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import TOP, Issue, child
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.arrangement import Entry, arrange
+from retinue.codegen.document.model.arrangement import ModelEntry, arrange
 from retinue.codegen.document.model.document import Document, Operation
 from retinue.codegen.document.model.names import style_of
-from retinue.codegen.document.read.catalog import Catalog
+from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.discriminators import tags_of
 from retinue.codegen.document.read.keywords import table, text_of
 from retinue.codegen.document.read.operations import OperationReader
@@ -38,12 +38,12 @@ class _Reading:
     def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str], exact: bool) -> None:
         self.issues: list[Issue] = []
         reader = SchemaReader(tree, self.issues, named, lenient, exact=exact)
-        self.catalog = catalog = Catalog(reader, self.issues)
+        self.catalog = catalog = ModelCatalog(reader, self.issues)
         self._title = text_of(info.get("title")) if isinstance(info := tree.api.get("info"), dict) else ""
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         at = tree.locate(schemas, "/components/schemas")
         self._components = [
-            catalog.add_schema(Entry(child(at, name), name, [name, f"{name} {style_of(name)}"], 0), raw)
+            catalog.add_schema(ModelEntry(child(at, name), name, [name, f"{name} {style_of(name)}"], 0), raw)
             for name, raw in schemas.items()
         ]
         self._operation_reader = OperationReader(tree, catalog, self.issues)

@@ -10,14 +10,14 @@ from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model.document import Document, Model, Operation
 from retinue.codegen.document.model.names import Name, pascal
 from retinue.codegen.engine.projection import AnySubject, Generator
-from retinue.codegen.engine.settings import GRAPHQL, Settings
+from retinue.codegen.engine.settings import GRAPHQL, EngineSettings
 from retinue.core.errors import suggest
 
 
 class Enrichments:
     """Raises `DocumentError` for settings that fit nothing: to go on without them would be a wrong result."""
 
-    def __init__(self, document: Document, settings: Settings, generators: Sequence[Generator]) -> None:
+    def __init__(self, document: Document, settings: EngineSettings, generators: Sequence[Generator]) -> None:
         self._values: dict[tuple[str, str], dict[str, Any]] = {}
         self._document = document
         for section, named in (("enrichments", settings.enrichments), ("options", settings.options)):

@@ -12,16 +12,16 @@ _FRAMES = 40
 _CODEGEN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-class Failure(NamedTuple):
+class GeneratorFailure(NamedTuple):
     outcome: Outcome
     message: str
     traceback: str = ""
 
 
-def failure(error: BaseException) -> Failure:
+def failure(error: BaseException) -> GeneratorFailure:
     """A plain `ValueError` is a generator's own words. A stock generator's needs no traceback."""
     if isinstance(error, NotSupported):
-        return Failure("not_supported", str(error))
+        return GeneratorFailure("not_supported", str(error))
     from traceback import extract_tb, format_exception_only, format_list
 
     frames = [each for each in extract_tb(error.__traceback__, -_FRAMES) if each.filename[:7] != "<frozen"]
@@ -29,13 +29,13 @@ def failure(error: BaseException) -> Failure:
     is_worded = type(error) is ValueError and bool(str(error))
     message = portable(str(error) if is_worded else f"{type(error).__name__}: {error}")
     if is_worded and not theirs:
-        return Failure("error", message)
+        return GeneratorFailure("error", message)
     # A syntax error has no frame of its own.
     first = theirs[0] if theirs else len(frames) if isinstance(error, SyntaxError) else 0
     # As tuples, frames lose the carets that differ between versions of Python.
     shown = [(each.filename, each.lineno or 0, each.name, each.line) for each in frames[first:]]
     lines = ["Traceback (most recent call last):\n", *format_list(shown), *format_exception_only(error)]
-    return Failure("error", message, portable("".join(lines).rstrip()))
+    return GeneratorFailure("error", message, portable("".join(lines).rstrip()))
 
 
 def portable(text: str) -> str:

@@ -11,11 +11,11 @@ from retinue.codegen.document.model.graph import dependants
 from retinue.codegen.document.model.groups import Api
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
-from retinue.codegen.engine.failures import Failure, failure
+from retinue.codegen.engine.failures import GeneratorFailure, failure
 from retinue.codegen.engine.manifest import Outcome
 from retinue.codegen.engine.projection import AnySubject, Generator, Member, Projection, Snippet
 from retinue.codegen.engine.selection import is_selected
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 
 Key: TypeAlias = tuple[str, str]
 """An export path and an identifier."""
@@ -27,8 +27,8 @@ class _Call(Struct, gc=False):
     keys: list[Key]
 
 
-class Generation:
-    def __init__(self, document: Document, settings: Settings, generators: Sequence[Generator]) -> None:
+class BuildQueue:
+    def __init__(self, document: Document, settings: EngineSettings, generators: Sequence[Generator]) -> None:
         self.document = document
         self.settings = settings
         self.results: dict[str, dict[str, Outcome]] = {}
@@ -42,7 +42,7 @@ class Generation:
         self.enrichments = Enrichments(document, settings, self.involved)
         self._keys: dict[tuple[type, AnySubject], Key] = {}
         self._unbuilt: list[Key] = []
-        self._failures: dict[Key, Failure] = {}
+        self._failures: dict[Key, GeneratorFailure] = {}
 
     def request(self, projection: type[Projection[Any]], subject: AnySubject) -> Key:
         """It is built later, so that neither a cycle nor a long chain of inserts recurses."""
@@ -57,7 +57,7 @@ class Generation:
             self._unbuilt.append(key)
         elif (theirs := _source(type(rival), rival.subject)) != (ours := _source(projection, subject)):
             both = " and ".join(sorted([theirs, ours]))
-            self._failures[key] = Failure(
+            self._failures[key] = GeneratorFailure(
                 "error", f"`{key[1]}` in {key[0]} would be defined twice, by {both}."
             )
         return key
@@ -148,7 +148,7 @@ class Generation:
             return []
         return [call]
 
-    def _fail(self, generator: str, item: AnySubject, cause: Failure) -> None:
+    def _fail(self, generator: str, item: AnySubject, cause: GeneratorFailure) -> None:
         outcome, message, traceback = cause
         self.results[generator][_label(item)] = outcome
         self.issues.append(

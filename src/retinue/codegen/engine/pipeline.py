@@ -6,17 +6,17 @@ from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.engine.generation import Generation
+from retinue.codegen.engine.generation import BuildQueue
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.rendering import Rendering
 from retinue.codegen.engine.selection import idle_filters
-from retinue.codegen.engine.settings import GRAPHQL, Settings
+from retinue.codegen.engine.settings import GRAPHQL, EngineSettings
 
 
 def to_artifacts(
     document: Sources,
-    settings: Settings,
+    settings: EngineSettings,
     generators: Sequence[Generator],
     take_snapshot: Callable[[Document], bytes] | None = None,
 ) -> Artifacts:
@@ -27,7 +27,7 @@ def to_artifacts(
         parsed, issues = parse(document, exact=exact, graphql=settings.enrichments.get(GRAPHQL))
         issues += idle_filters(settings, parsed)
         snapshot = take_snapshot(parsed) if take_snapshot else b""
-        generation = Generation(parsed, settings, generators)
+        generation = BuildQueue(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
     except DocumentError as error:

@@ -13,7 +13,7 @@ from retinue.codegen.document.model.schemas import Object, PlainProperties
 from retinue.codegen.engine.manifest import GeneratorInfo
 
 if TYPE_CHECKING:
-    from retinue.codegen.engine.generation import Generation
+    from retinue.codegen.engine.generation import BuildQueue
 
 Snippet: TypeAlias = str
 """A fragment of code."""
@@ -52,7 +52,7 @@ class Projection(Generic[Subject]):
     generator: ClassVar[GeneratorInfo]
     language: ClassVar[Language]
 
-    def __init__(self, generation: "Generation", subject: Subject) -> None:
+    def __init__(self, generation: "BuildQueue", subject: Subject) -> None:
         self.document = generation.document
         self.subject: Subject = subject
         self.imports: set[tuple[str, str]] = set()

@@ -9,7 +9,7 @@ from operator import itemgetter
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model.document import Model
 from retinue.codegen.document.model.groups import Api, Tag
-from retinue.codegen.engine.generation import Generation, Key
+from retinue.codegen.engine.generation import BuildQueue, Key
 from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
 from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, Generator
 from retinue.codegen.limits import PREVIEW_CHARACTERS
@@ -18,7 +18,7 @@ _MARK = re.compile(f"{MARK_START}([0-9]+){MARK_TEXT}|{MARK_END}")
 
 
 class Rendering:
-    def __init__(self, generation: Generation, keys: list[Key], generators: Sequence[Generator]) -> None:
+    def __init__(self, generation: BuildQueue, keys: list[Key], generators: Sequence[Generator]) -> None:
         """`keys` are sorted. Raises `DocumentError` where generators disagree about a file."""
         self._generation = generation
         self.files: dict[str, bytes] = {}

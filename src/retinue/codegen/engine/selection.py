@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.document import Document, Model, Operation
-from retinue.codegen.engine.settings import Filter, Settings
+from retinue.codegen.engine.settings import EngineSettings, Filter
 
 
-def is_selected(settings: Settings, generator: str, item: Model | Operation) -> bool:
+def is_selected(settings: EngineSettings, generator: str, item: Model | Operation) -> bool:
     if not (settings.include or settings.skip):
         return True
     include = [one for one in settings.include if _fits(one.generators, [generator])]
@@ -18,7 +18,7 @@ def is_selected(settings: Settings, generator: str, item: Model | Operation) -> 
     )
 
 
-def idle_filters(settings: Settings, document: Document) -> list[Issue]:
+def idle_filters(settings: EngineSettings, document: Document) -> list[Issue]:
     """Warns of each that selects nothing. Raises if that would empty the output."""
     items: list[Model | Operation] = [*document.components, *document.operations]
     issues = []

@@ -18,7 +18,7 @@ class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     methods: tuple[str, ...] = ()
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class EngineSettings(Struct, frozen=True, kw_only=True):
     include: tuple[Filter, ...] = ()
     skip: tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}

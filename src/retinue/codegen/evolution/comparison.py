@@ -15,31 +15,31 @@ from retinue.codegen.evolution.findings import (
     REQUESTS,
     RESPONSES,
     Anchor,
+    ChangeFinding,
+    ComparisonPoint,
     Difference,
-    Finding,
-    Site,
 )
 from retinue.codegen.evolution.renames import names_agree, pair_up
-from retinue.codegen.evolution.shapes import Snapshot, signature
-from retinue.codegen.evolution.walk import Walk
+from retinue.codegen.evolution.shapes import ApiShape, signature
+from retinue.codegen.evolution.walk import SchemaWalk
 
 _TELLING_PARTS = 3
 """Unrelated models often share a smaller shape, such as an id and a name."""
 _DIRECTIONS: tuple[Direction, ...] = ("requests", "responses")
 
 
-def compare(old: Snapshot, new: Snapshot) -> list[Change]:
+def compare(old: ApiShape, new: ApiShape) -> list[Change]:
     """The breaking ones first."""
     return [difference.change for difference in differences(old, new)]
 
 
-def differences(old: Snapshot, new: Snapshot) -> list[Difference]:
-    walk = Walk(old, new)
+def differences(old: ApiShape, new: ApiShape) -> list[Difference]:
+    walk = SchemaWalk(old, new)
     endpoints = Endpoints(walk)
     endpoints.compare()
     _models(walk)
     if old.servers != new.servers:
-        site = Site(walk.new_unit(), "servers", "server", NOWHERE)
+        site = ComparisonPoint(walk.new_unit(), "servers", "server", NOWHERE)
         endpoints.roots += [(site.unit, "requests", one.id) for one in new.operations if not one.servers]
         words = f"from {listed(old.servers) or 'none'} to {listed(new.servers) or 'none'}"
         walk.note(
@@ -56,7 +56,7 @@ def differences(old: Snapshot, new: Snapshot) -> list[Difference]:
     )
 
 
-def _models(walk: Walk) -> None:
+def _models(walk: SchemaWalk) -> None:
     old, new = walk.old.models, walk.new.models
     for name in sorted(old.keys() & new.keys(), reverse=True):
         walk.models(name, name)
@@ -80,7 +80,7 @@ def _models(walk: Walk) -> None:
     walk.finish()
     for name in sorted(old.keys() - new.keys()):
         if other := walk.renamed.get(name, ""):
-            site = Site(
+            site = ComparisonPoint(
                 walk.models(name, other), name, "model", Anchor("names", old[name]), BOTH, (new[other].at,)
             )
             walk.note(
@@ -91,17 +91,19 @@ def _models(walk: Walk) -> None:
                 code=old[name].names[:1] != new[other].names[:1],
             )
         else:
-            site = Site(walk.new_unit(), name, "model", Anchor("names", old[name]))
+            site = ComparisonPoint(walk.new_unit(), name, "model", Anchor("names", old[name]))
             walk.note(site, "removed", walk.why_gone(name), old[name].at, code=True)
     for name in sorted(new.keys() - old.keys() - {*walk.renamed.values()}):
-        site = Site(walk.new_unit(), name, "model", Anchor("names", new[name]), BOTH, (new[name].at,))
+        site = ComparisonPoint(
+            walk.new_unit(), name, "model", Anchor("names", new[name]), BOTH, (new[name].at,)
+        )
         walk.note(site, "added", "added", new[name].at)
 
 
 class _Reach:
     """For each direction and unit, the operations that lead there, as the bits of a number."""
 
-    def __init__(self, walk: Walk, roots: list[tuple[int, Direction, str]]) -> None:
+    def __init__(self, walk: SchemaWalk, roots: list[tuple[int, Direction, str]]) -> None:
         self._ids = sorted({name for _, _, name in roots})
         bits = {name: 1 << index for index, name in enumerate(self._ids)}
         self.of = {direction: [0] * len(walk.edges) for direction in _DIRECTIONS}
@@ -115,7 +117,7 @@ class _Reach:
     def names(self, bits: int) -> tuple[str, ...]:
         return tuple(name for name, bit in zip(self._ids, f"{bits:b}"[::-1], strict=False) if bit == "1")
 
-    def _spread(self, walk: Walk, direction: Direction) -> None:
+    def _spread(self, walk: SchemaWalk, direction: Direction) -> None:
         reached = self.of[direction]
         edges = {
             str(unit): [str(target) for target, sent in onward.items() if direction in sent]
@@ -128,7 +130,7 @@ class _Reach:
                     reached[int(each)] |= bits
 
 
-def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
+def _joined(group: list[ChangeFinding], reach: _Reach, old: ApiShape) -> Difference:
     breaks, operations = set[Break](), 0
     for finding in group:
         for direction in finding.site.directions:
@@ -138,7 +140,7 @@ def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
     if not breaks and any(_breaks_code(one, is_sent=bool(operations)) for one in group):
         breaks.add("code")
 
-    def is_borrowed(finding: Finding) -> tuple[bool, str]:
+    def is_borrowed(finding: ChangeFinding) -> tuple[bool, str]:
         homes = finding.site.homes
         return not (homes and f"{finding.location}/".startswith(f"{homes[0]}/")), finding.site.label
 
@@ -159,7 +161,7 @@ def _joined(group: list[Finding], reach: _Reach, old: Snapshot) -> Difference:
     return Difference(change, frozenset(one.site.anchor for one in group), homes)
 
 
-def _breaks_code(finding: Finding, *, is_sent: bool) -> bool:
+def _breaks_code(finding: ChangeFinding, *, is_sent: bool) -> bool:
     if finding.breaks_code or (finding.kind in ("removed", "renamed") and finding.site.part == "property"):
         return True
     # What no operation reaches is on no wire, though code may use its definition.

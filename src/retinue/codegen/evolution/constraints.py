@@ -8,14 +8,14 @@ from retinue.codegen.evolution import limits
 from retinue.codegen.evolution.changes import Kind
 from retinue.codegen.evolution.findings import BOTH, REQUESTS, RESPONSES, Directions
 from retinue.codegen.evolution.renames import family
-from retinue.codegen.evolution.shapes import Shape, value_text
+from retinue.codegen.evolution.shapes import SchemaShape, value_text
 
 Verdict: TypeAlias = tuple[Kind, str, Directions]
 
 _WIDER_FORMATS = {("int32", "int64"), ("float", "double")}
 
 
-def described(shape: Shape) -> str:
+def described(shape: SchemaShape) -> str:
     if shape.ref:
         return shape.ref
     if shape.items:
@@ -35,14 +35,14 @@ def listed(words: Iterable[str], between: str = ", ") -> str:
     return between.join(every[: limits.NAMED_VALUES]) + f" and {rest:,} more" * (rest > 0)
 
 
-def retyping(old: Shape, new: Shape) -> Directions:
+def retyping(old: SchemaShape, new: SchemaShape) -> Directions:
     """Where a value of the one type may not fit the other."""
     if _includes(new, old):
         return RESPONSES
     return REQUESTS if _includes(old, new) else BOTH
 
 
-def _includes(wide: Shape, narrow: Shape) -> bool:
+def _includes(wide: SchemaShape, narrow: SchemaShape) -> bool:
     if wide.type == "any" or narrow.type == "nothing":
         return True
     if wide.type == "integer":
@@ -50,7 +50,7 @@ def _includes(wide: Shape, narrow: Shape) -> bool:
     return wide.type == family(narrow) and wide.type != narrow.type
 
 
-def constraints(old: Shape, new: Shape) -> Iterator[Verdict]:
+def constraints(old: SchemaShape, new: SchemaShape) -> Iterator[Verdict]:
     """For two of one type."""
     if old.format != new.format:
         wider = not new.format or (old.format, new.format) in _WIDER_FORMATS

@@ -7,16 +7,24 @@ from msgspec.structs import replace
 
 from retinue.codegen.evolution.changes import Direction, Part
 from retinue.codegen.evolution.constraints import listed
-from retinue.codegen.evolution.findings import BOTH, NEITHER, NOWHERE, REQUESTS, RESPONSES, Anchor, Site
+from retinue.codegen.evolution.findings import (
+    BOTH,
+    NEITHER,
+    NOWHERE,
+    REQUESTS,
+    RESPONSES,
+    Anchor,
+    ComparisonPoint,
+)
 from retinue.codegen.evolution.renames import pair_up, renamed_properties
-from retinue.codegen.evolution.shapes import Contents, Endpoint, Shape, signature
-from retinue.codegen.evolution.walk import NO_ARGUMENTS, Walk
+from retinue.codegen.evolution.shapes import Contents, OperationShape, SchemaShape, signature
+from retinue.codegen.evolution.walk import NO_ARGUMENTS, SchemaWalk
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
 class Endpoints:
-    def __init__(self, walk: Walk) -> None:
+    def __init__(self, walk: SchemaWalk) -> None:
         self._walk = walk
         self.roots: list[tuple[int, Direction, str]] = []
         """Units, each with the direction in which an operation sends it, and that operation's id."""
@@ -34,13 +42,13 @@ class Endpoints:
             words = "added" if new.id == new.route or walk.new.graphql else f"added, as {new.route}"
             walk.note(self._site(new, new, "requests"), "added", words, new.at)
 
-    def _site(self, old: Endpoint, new: Endpoint, direction: Direction) -> Site:
+    def _site(self, old: OperationShape, new: OperationShape, direction: Direction) -> ComparisonPoint:
         if new.webhook:  # here the API makes the request
             direction = "requests" if direction == "responses" else "responses"
         self.roots.append((unit := self._walk.new_unit(), direction, new.id))
-        return Site(unit, old.id, "operation", Anchor("names", old), BOTH, (new.at,))
+        return ComparisonPoint(unit, old.id, "operation", Anchor("names", old), BOTH, (new.at,))
 
-    def _both(self, old: Endpoint, new: Endpoint) -> None:
+    def _both(self, old: OperationShape, new: OperationShape) -> None:
         note, site = self._walk.note, self._site(old, new, "requests")
         call = replace(site, anchor=Anchor("calls", old))
         if old.name != new.name:
@@ -57,7 +65,7 @@ class Endpoints:
         self._body(_within(call, "body", "argument" if self._walk.new.graphql else "body"), old, new)
         self._responses(replace(self._site(old, new, "responses"), anchor=call.anchor), old, new)
 
-    def _access(self, site: Site, old: Endpoint, new: Endpoint) -> None:
+    def _access(self, site: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         if old.servers != new.servers:
             before, after = old.servers or self._walk.old.servers, new.servers or self._walk.new.servers
             if before != after:
@@ -78,7 +86,7 @@ class Endpoints:
                 replace(site, part="security"), "changed", words, new.at, NEITHER if still_works else REQUESTS
             )
 
-    def _parameters(self, site: Site, old: Endpoint, new: Endpoint) -> None:
+    def _parameters(self, site: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         walk = self._walk
         ours, theirs = _by_place(old), _by_place(new)
         pairs = {key: key for key in ours if key in theirs}
@@ -122,7 +130,7 @@ class Endpoints:
             words, breaks = ("added, and required", REQUESTS) if after.required else ("added", NEITHER)
             walk.note(here, "added", words, after.at, breaks)
 
-    def _body(self, site: Site, old: Endpoint, new: Endpoint) -> None:
+    def _body(self, site: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         walk = self._walk
         if walk.new.graphql:
             before, after = (next(iter(one.body.values()), NO_ARGUMENTS) for one in (old, new))
@@ -145,7 +153,7 @@ class Endpoints:
                 walk.note(site, "optional", "now optional", f"{new.at}/requestBody", RESPONSES)
             self._contents(site, old.body, new.body, f"{new.at}/requestBody")
 
-    def _responses(self, site: Site, old: Endpoint, new: Endpoint) -> None:
+    def _responses(self, site: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         note, ours, theirs = self._walk.note, old.responses, new.responses
         pairs = {status: status for status in ours if status in theirs}
         pairs |= pair_up(ours.keys() - pairs, theirs.keys() - pairs, lambda a, b: a[:1] == b[:1] == "2")
@@ -162,7 +170,7 @@ class Endpoints:
                     note(here, "changed", f"now has the status {pairs[status]}", at, breaks)
                 self._contents(replace(here, part="body"), ours[status], theirs[pairs[status]], at)
 
-    def _contents(self, site: Site, ours: Contents, theirs: Contents, at: str) -> None:
+    def _contents(self, site: ComparisonPoint, ours: Contents, theirs: Contents, at: str) -> None:
         walk, here = self._walk, replace(site, part="media_type")
         pairs = {kind: kind for kind in ours if kind in theirs}
         gone, come = sorted(ours.keys() - pairs), sorted(theirs.keys() - pairs)
@@ -181,21 +189,26 @@ class Endpoints:
             walk.note(here, "added", f"media type {kind} added", at)
 
 
-def _within(site: Site, part: Part, words: str) -> Site:
+def _within(site: ComparisonPoint, part: Part, words: str) -> ComparisonPoint:
     return replace(site, label=f"{site.label} {words}", part=part)
 
 
-def _matched(ours: tuple[Endpoint, ...], theirs: tuple[Endpoint, ...]) -> dict[Endpoint, Endpoint]:
-    keys: list[Callable[[Endpoint], Hashable]] = [
+def _matched(
+    ours: tuple[OperationShape, ...], theirs: tuple[OperationShape, ...]
+) -> dict[OperationShape, OperationShape]:
+    keys: list[Callable[[OperationShape], Hashable]] = [
         lambda one: (one.id, _address(one)),
         lambda one: (one.webhook, one.id),
         _address,
         lambda one: one.about and (one.about, one.method, _schemas(one)),
         lambda one: _is_distinctive(one) and (one.method, _schemas(one)),
     ]
-    pairs: dict[Endpoint, Endpoint] = {}
+    pairs: dict[OperationShape, OperationShape] = {}
     for key in keys:
-        taken, groups = set(pairs.values()), dict[Hashable, tuple[list[Endpoint], list[Endpoint]]]()
+        taken, groups = (
+            set(pairs.values()),
+            dict[Hashable, tuple[list[OperationShape], list[OperationShape]]](),
+        )
         for side, endpoints in enumerate((ours, theirs)):
             for one in endpoints:
                 if one not in pairs and one not in taken and (found := key(one)):
@@ -204,15 +217,15 @@ def _matched(ours: tuple[Endpoint, ...], theirs: tuple[Endpoint, ...]) -> dict[E
     return pairs
 
 
-def _address(endpoint: Endpoint) -> tuple[bool, str, str]:
+def _address(endpoint: OperationShape) -> tuple[bool, str, str]:
     return endpoint.webhook, endpoint.method, _PLACEHOLDER.sub("{}", endpoint.path)
 
 
-def _schemas(endpoint: Endpoint) -> tuple[bytes, ...]:
+def _schemas(endpoint: OperationShape) -> tuple[bytes, ...]:
     return tuple(signature(shape) for _, shape in endpoint.parts())
 
 
-def _is_distinctive(endpoint: Endpoint) -> bool:
+def _is_distinctive(endpoint: OperationShape) -> bool:
     """Whether it answers with a model. Two that take and give the same models are then one."""
     answers = [
         one
@@ -223,7 +236,7 @@ def _is_distinctive(endpoint: Endpoint) -> bool:
     return any((one.items or one).ref for one in answers)
 
 
-def _by_place(endpoint: Endpoint) -> dict[tuple[str, str], tuple[str, Shape]]:
+def _by_place(endpoint: OperationShape) -> dict[tuple[str, str], tuple[str, SchemaShape]]:
     return {
         (place, name.lower() if place == "header" else name): (name, shape)
         for place, group in endpoint.parameters.items()
@@ -231,7 +244,7 @@ def _by_place(endpoint: Endpoint) -> dict[tuple[str, str], tuple[str, Shape]]:
     }
 
 
-def _needs(endpoint: Endpoint) -> str:
+def _needs(endpoint: OperationShape) -> str:
     def words(alternative: dict[str, tuple[str, ...]]) -> str:
         parts = (
             f"{key} ({', '.join(scopes)})" if scopes else key for key, scopes in sorted(alternative.items())

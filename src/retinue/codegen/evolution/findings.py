@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change, Direction, Kind, Part
-from retinue.codegen.evolution.shapes import Endpoint, Shape
+from retinue.codegen.evolution.shapes import OperationShape, SchemaShape
 
 Directions: TypeAlias = frozenset[Direction]
 
@@ -21,16 +21,16 @@ class Anchor(Struct, frozen=True):
     how: Literal["names", "calls", "touches", "holds", "spells", "omits"]
     """It names a model or operation, calls an operation, reads or passes a property, reads one that holds a
     model, spells an enum's value, or makes an object or a call without some property."""
-    what: Shape | Endpoint
+    what: SchemaShape | OperationShape
     word: str = ""
     """The value or the property, for the last two."""
 
 
-NOWHERE = Anchor("names", Shape("nothing"))
+NOWHERE = Anchor("names", SchemaShape("nothing"))
 """For a change that no line of code can have used."""
 
 
-class Site(Struct, frozen=True):
+class ComparisonPoint(Struct, frozen=True):
     """Where a comparison stands."""
 
     unit: int
@@ -44,8 +44,8 @@ class Site(Struct, frozen=True):
     """The locations of the newer definitions around it."""
 
 
-class Finding(Struct, frozen=True):
-    site: Site
+class ChangeFinding(Struct, frozen=True):
+    site: ComparisonPoint
     kind: Kind
     detail: str
     location: str

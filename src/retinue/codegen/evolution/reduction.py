@@ -11,7 +11,7 @@ from retinue.codegen.document.model.inline import is_record
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.document.model.schemas import Schema
 from retinue.codegen.evolution import limits
-from retinue.codegen.evolution.shapes import Shape, Type, signature, value_text
+from retinue.codegen.evolution.shapes import SchemaShape, Type, signature, value_text
 
 _PLAIN: dict[type, Type] = {schemas.Boolean: "boolean", schemas.File: "file", schemas.Nothing: "nothing"}
 
@@ -24,7 +24,7 @@ class Reducer:
         self._names: dict[Model, list[str]] = {}
         for key, model in document.models.items():
             self._names.setdefault(self._sources[key], []).append(model.name.pascal)
-        self._shapes: dict[str, Shape] = {}
+        self._shapes: dict[str, SchemaShape] = {}
         self._pending: list[tuple[str, Model]] = []
         self._referred: set[str] = set()
 
@@ -36,19 +36,19 @@ class Reducer:
             self._pending.append((key, model))
         return key
 
-    def models(self) -> dict[str, Shape]:
+    def models(self) -> dict[str, SchemaShape]:
         while self._pending:
             key, model = self._pending.pop()
             self._shapes[key] = self._whole(model)
         return self._shapes
 
-    def part(self, key: str) -> Shape:
+    def part(self, key: str) -> SchemaShape:
         """A model of an operation. One that is the operation's own stands in it."""
         model = self._sources[key]
-        return self._whole(model) if model.tag else Shape("ref", self.refer(model), at=model.at)
+        return self._whole(model) if model.tag else SchemaShape("ref", self.refer(model), at=model.at)
 
-    def reduce(self, schema: Schema, owner: Model | None = None, depth: int = 0) -> Shape:
-        shape = self._bare(schema, owner, depth + 1) if depth < limits.SNAPSHOT_DEPTH else Shape("any")
+    def reduce(self, schema: Schema, owner: Model | None = None, depth: int = 0) -> SchemaShape:
+        shape = self._bare(schema, owner, depth + 1) if depth < limits.SNAPSHOT_DEPTH else SchemaShape("any")
         shape.at, shape.null = schema.at, shape.null or schema.nullable
         if notes := schema.notes:
             shape.deprecated = notes.deprecated
@@ -65,7 +65,7 @@ class Reducer:
         source = first if self._document.is_graphql else rest if first in ("Input", "Output") else ""
         return models[source] if source in models and models[source].at == models[key].at else models[key]
 
-    def _whole(self, model: Model) -> Shape:
+    def _whole(self, model: Model) -> SchemaShape:
         shape = self.reduce(model.schema, model)
         shape.at, shape.names = (
             model.at,
@@ -73,21 +73,21 @@ class Reducer:
         )
         return shape
 
-    def _bare(self, schema: Schema, owner: Model | None, depth: int) -> Shape:
-        def inner(part: Schema) -> Shape:
+    def _bare(self, schema: Schema, owner: Model | None, depth: int) -> SchemaShape:
+        def inner(part: Schema) -> SchemaShape:
             return self.reduce(part, owner, depth)
 
         match schema:
             case schemas.Ref():
-                return Shape("ref", self.refer(self._sources[schema.target]))
+                return SchemaShape("ref", self.refer(self._sources[schema.target]))
             case schemas.String():
                 bounds = _bounds(minLength=schema.min_length or None, maxLength=schema.max_length)
                 rules = tuple(sorted(f"pattern {one.source}" for one in schema.patterns))
-                return Shape("string", format=schema.format or "", bounds=bounds, rules=rules)
+                return SchemaShape("string", format=schema.format or "", bounds=bounds, rules=rules)
             case schemas.Number():
                 return _number(schema)
             case schemas.Enum():
-                return Shape("enum", values=tuple(sorted(schema.values, key=value_text)))
+                return SchemaShape("enum", values=tuple(sorted(schema.values, key=value_text)))
             case schemas.Array():
                 bounds = _bounds(minItems=schema.min_items or None, maxItems=schema.max_items)
                 contains = [
@@ -95,11 +95,13 @@ class Reducer:
                 ]
                 rules = tuple(sorted(contains + ["uniqueItems"] * schema.unique))
                 prefix = tuple(map(inner, schema.prefix))
-                return Shape("array", bounds=bounds, rules=rules, items=inner(schema.items), prefix=prefix)
+                return SchemaShape(
+                    "array", bounds=bounds, rules=rules, items=inner(schema.items), prefix=prefix
+                )
             case schemas.Object():
                 return self._object(schema, owner, depth)
             case schemas.Union():
-                return Shape("union", members=tuple(map(inner, schema.members)))
+                return SchemaShape("union", members=tuple(map(inner, schema.members)))
             case schemas.Checked():
                 shape = inner(schema.schema)
                 for one in schema.conditions:
@@ -108,9 +110,9 @@ class Reducer:
                     ]
                     shape.rules = tuple(sorted((*shape.rules, _rule(one.keyword, *parts))))
                 return shape
-        return Shape(_PLAIN.get(type(schema), "any"))
+        return SchemaShape(_PLAIN.get(type(schema), "any"))
 
-    def _object(self, schema: schemas.Object, owner: Model | None, depth: int) -> Shape:
+    def _object(self, schema: schemas.Object, owner: Model | None, depth: int) -> SchemaShape:
         document, properties = self._document, {}
         required = document.required(schema)
         for name, part in document.properties(schema).items():
@@ -127,7 +129,7 @@ class Reducer:
         rules += [_rule("propertyNames", self.reduce(schema.names, None, depth))] if schema.names else []
         rules += [f"required {name}" for name in required - properties.keys() - {"__typename"}]
         others = self.reduce(schema.additional, owner, depth) if schema.additional else None
-        return Shape(
+        return SchemaShape(
             "object",
             bounds=_bounds(minProperties=schema.min_properties or None, maxProperties=schema.max_properties),
             rules=tuple(sorted(rules)),
@@ -136,7 +138,7 @@ class Reducer:
         )
 
 
-def _number(schema: schemas.Number) -> Shape:
+def _number(schema: schemas.Number) -> SchemaShape:
     bounds = _bounds(
         minimum=schema.minimum,
         maximum=schema.maximum,
@@ -144,7 +146,7 @@ def _number(schema: schemas.Number) -> Shape:
         exclusiveMaximum=schema.exclusive_maximum,
     )
     rules = tuple(sorted(f"multipleOf {one}".removesuffix(".0") for one in schema.multiples))
-    return Shape(
+    return SchemaShape(
         "integer" if schema.integer else "number", format=schema.format or "", bounds=bounds, rules=rules
     )
 
@@ -155,5 +157,5 @@ def _bounds(**given: float | None) -> dict[str, int | float]:
 
 def _rule(keyword: str, *operands: object) -> str:
     """A condition is only told apart from others, by a hash."""
-    texts = [signature(one).hex() if isinstance(one, Shape) else repr(one) for one in operands]
+    texts = [signature(one).hex() if isinstance(one, SchemaShape) else repr(one) for one in operands]
     return f"{keyword} #{fingerprint(' '.join(texts if keyword == 'if' else sorted(texts)))}"

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from retinue.codegen.document.model.names import snake
 from retinue.codegen.evolution import limits
-from retinue.codegen.evolution.shapes import Shape, Snapshot, signature, value_text
+from retinue.codegen.evolution.shapes import ApiShape, SchemaShape, signature, value_text
 
 T = TypeVar("T", bound=Hashable)
 
@@ -38,7 +38,7 @@ def names_agree(old: str, new: str) -> bool:
     )
 
 
-def renamed_properties(old: Mapping[str, Shape], new: Mapping[str, Shape]) -> dict[str, str]:
+def renamed_properties(old: Mapping[str, SchemaShape], new: Mapping[str, SchemaShape]) -> dict[str, str]:
     gone, come = [name for name in old if name not in new], [name for name in new if name not in old]
     if not (gone and come):
         return {}
@@ -74,7 +74,9 @@ def renamed_properties(old: Mapping[str, Shape], new: Mapping[str, Shape]) -> di
     )
 
 
-def _places(names: Sequence[str], kept: Mapping[str, Shape]) -> dict[str, tuple[str | None, int, str | None]]:
+def _places(
+    names: Sequence[str], kept: Mapping[str, SchemaShape]
+) -> dict[str, tuple[str | None, int, str | None]]:
     """For each name that is not kept: the kept one before it, how far it is from that, and the one after."""
     places: dict[str, tuple[str | None, int, str | None]] = {}
     previous, run = None, list[str]()
@@ -87,16 +89,16 @@ def _places(names: Sequence[str], kept: Mapping[str, Shape]) -> dict[str, tuple[
     return places
 
 
-def resemble(old: Shape, new: Shape) -> bool:
+def resemble(old: SchemaShape, new: SchemaShape) -> bool:
     """Whether they are of one type, and share at least half of their properties or values."""
     ours, theirs = ({*one.properties, *map(value_text, one.values)} for one in (old, new))
     return old.type == new.type and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
 
 
 def matched_members(
-    old: Snapshot, new: Snapshot, ours: Sequence[Shape], theirs: Sequence[Shape]
-) -> dict[Shape, Shape]:
-    pairs, free = {}, dict[object, list[Shape]]()
+    old: ApiShape, new: ApiShape, ours: Sequence[SchemaShape], theirs: Sequence[SchemaShape]
+) -> dict[SchemaShape, SchemaShape]:
+    pairs, free = {}, dict[object, list[SchemaShape]]()
     for member in theirs:
         free.setdefault(member.ref or signature(member), []).append(member)
     for member in ours:
@@ -106,7 +108,7 @@ def matched_members(
     whole = {one: old.resolve(one) for one in gone} | {one: new.resolve(one) for one in come}
     tags = {one: _constants(shape) for one, shape in whole.items()}
 
-    def may_be_one(a: Shape, b: Shape) -> bool:
+    def may_be_one(a: SchemaShape, b: SchemaShape) -> bool:
         """Two models that both versions have are two, and so are objects whose tags differ."""
         are_two = a.ref and b.ref and (a.ref in new.models or b.ref in old.models)
         return not are_two and all(tags[b].get(name, tag) == tag for name, tag in tags[a].items())
@@ -124,7 +126,7 @@ def matched_members(
     )
 
 
-def family(shape: Shape) -> str:
+def family(shape: SchemaShape) -> str:
     """The JSON type of its values."""
     if shape.type == "enum":
         kinds = {
@@ -135,9 +137,9 @@ def family(shape: Shape) -> str:
     return "number" if shape.type == "integer" else shape.type
 
 
-def _constants(shape: Shape) -> dict[str, str]:
+def _constants(shape: SchemaShape) -> dict[str, str]:
     return {name: value_text(part.values) for name, part in shape.properties.items() if len(part.values) == 1}
 
 
-def _required(shape: Shape) -> set[str]:
+def _required(shape: SchemaShape) -> set[str]:
     return {name for name, part in shape.properties.items() if part.required}

@@ -17,12 +17,12 @@ Type: TypeAlias = Literal[
 ]  # fmt: skip
 
 
-class Shape(Struct, eq=False, omit_defaults=True):
+class SchemaShape(Struct, eq=False, omit_defaults=True):
     """A schema. As a property or a parameter, it also says how it stands in its object."""
 
     type: Type
     ref: str = ""
-    """A key of `Snapshot.models`."""
+    """A key of `ApiShape.models`."""
     null: bool = False
     required: bool = False
     only: Direction | None = None
@@ -42,16 +42,16 @@ class Shape(Struct, eq=False, omit_defaults=True):
     """Those from which generators name its definitions."""
     about: str = ""
     """A hash of its description, which is evidence of a rename."""
-    items: "Shape | None" = None
-    prefix: tuple["Shape", ...] = ()
-    properties: dict[str, "Shape"] = {}
-    others: "Shape | None" = None
+    items: "SchemaShape | None" = None
+    prefix: tuple["SchemaShape", ...] = ()
+    properties: dict[str, "SchemaShape"] = {}
+    others: "SchemaShape | None" = None
     """For the names that are no property."""
-    members: tuple["Shape", ...] = ()
-    arguments: "Shape | None" = None
+    members: tuple["SchemaShape", ...] = ()
+    arguments: "SchemaShape | None" = None
     """Those of a GraphQL field."""
 
-    def parts(self) -> Iterator[tuple[str, "Shape"]]:
+    def parts(self) -> Iterator[tuple[str, "SchemaShape"]]:
         """Each after its usual location."""
         for name, part in self.properties.items():
             yield child(f"{self.at}/properties", name), part
@@ -61,11 +61,11 @@ class Shape(Struct, eq=False, omit_defaults=True):
             yield self.at, part
 
 
-Contents: TypeAlias = dict[str, Shape]
+Contents: TypeAlias = dict[str, SchemaShape]
 """By media type."""
 
 
-class Endpoint(Struct, eq=False, omit_defaults=True):
+class OperationShape(Struct, eq=False, omit_defaults=True):
     """An operation."""
 
     id: str
@@ -80,7 +80,7 @@ class Endpoint(Struct, eq=False, omit_defaults=True):
     security: tuple[dict[str, tuple[str, ...]], ...] = ()
     """Alternatives, each with the scopes that it needs of each credential."""
     servers: tuple[str, ...] = ()
-    parameters: dict[str, Shape] = {}
+    parameters: dict[str, SchemaShape] = {}
     """An object for each place."""
     body: Contents = {}
     body_required: bool = False
@@ -91,10 +91,10 @@ class Endpoint(Struct, eq=False, omit_defaults=True):
         return f"{self.method.upper()} {self.path}"
 
     @property
-    def replies(self) -> list[Shape]:
+    def replies(self) -> list[SchemaShape]:
         return [shape for contents in self.responses.values() for shape in contents.values()]
 
-    def parts(self) -> Iterator[tuple[str, Shape]]:
+    def parts(self) -> Iterator[tuple[str, SchemaShape]]:
         for shape in self.parameters.values():
             yield self.at, shape
         for media_type, shape in self.body.items():
@@ -104,21 +104,21 @@ class Endpoint(Struct, eq=False, omit_defaults=True):
                 yield child(f"{self.at}/responses/{status}/content", media_type) + "/schema", shape
 
 
-class Snapshot(Struct, eq=False, kw_only=True):
+class ApiShape(Struct, eq=False, kw_only=True):
     format: int
     graphql: bool = False
     servers: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
     """The models and routes that were left out for an error."""
-    operations: tuple[Endpoint, ...] = ()
-    models: dict[str, Shape] = {}
+    operations: tuple[OperationShape, ...] = ()
+    models: dict[str, SchemaShape] = {}
 
-    def resolve(self, shape: Shape) -> Shape:
+    def resolve(self, shape: SchemaShape) -> SchemaShape:
         while shape.ref:
             shape = self.models[shape.ref]
         return shape
 
-    def chain(self, shape: Shape) -> list[Shape]:
+    def chain(self, shape: SchemaShape) -> list[SchemaShape]:
         """The shape, and each that its references lead to."""
         found = [shape]
         while found[-1].ref:
@@ -126,12 +126,12 @@ class Snapshot(Struct, eq=False, kw_only=True):
         return found
 
 
-def signature(shape: Shape) -> bytes:
+def signature(shape: SchemaShape) -> bytes:
     """Equal for shapes that accept the same, in any order, place and prose. A model counts by name."""
     return sha256(json.encode(_essence(shape), order="sorted")).digest()
 
 
-def _essence(shape: Shape | None) -> object:
+def _essence(shape: SchemaShape | None) -> object:
     if shape is None:
         return None
     properties = {name: (part.required, part.only, _essence(part)) for name, part in shape.properties.items()}

@@ -3,13 +3,13 @@
 from msgspec import DecodeError, json
 
 from retinue.codegen.evolution import limits
-from retinue.codegen.evolution.shapes import FORMAT, Endpoint, Shape, Snapshot
+from retinue.codegen.evolution.shapes import FORMAT, ApiShape, OperationShape, SchemaShape
 
 _BELOW = "^"
 """Stands for the location of the shape around this one."""
 
 
-def dump(snapshot: Snapshot) -> bytes:
+def dump(snapshot: ApiShape) -> bytes:
     for holder in _holders(snapshot):
         _shorten(holder)
     head = {name: getattr(snapshot, name) for name in ("format", "graphql", "servers", "broken")}
@@ -20,10 +20,10 @@ def dump(snapshot: Snapshot) -> bytes:
     return b'%b,\n"operations":[\n%b\n],\n"models":{\n%b\n}}\n' % (json.encode(head)[:-1], operations, models)
 
 
-def load(content: bytes) -> Snapshot | None:
+def load(content: bytes) -> ApiShape | None:
     """None for one that is damaged, or in another format."""
     try:
-        snapshot = json.decode(content, type=Snapshot)
+        snapshot = json.decode(content, type=ApiShape)
     except (DecodeError, UnicodeError, RecursionError):
         return None
     if snapshot.format != FORMAT or not _is_sound(snapshot):
@@ -33,11 +33,11 @@ def load(content: bytes) -> Snapshot | None:
     return snapshot
 
 
-def _holders(snapshot: Snapshot) -> list[Endpoint | Shape]:
+def _holders(snapshot: ApiShape) -> list[OperationShape | SchemaShape]:
     return [*snapshot.operations, *snapshot.models.values()]
 
 
-def _shorten(holder: Endpoint | Shape) -> None:
+def _shorten(holder: OperationShape | SchemaShape) -> None:
     for usual, part in holder.parts():
         _shorten(part)
         if part.at == usual:
@@ -46,13 +46,13 @@ def _shorten(holder: Endpoint | Shape) -> None:
             part.at = _BELOW + part.at[len(holder.at) :]
 
 
-def _lengthen(holder: Endpoint | Shape) -> None:
+def _lengthen(holder: OperationShape | SchemaShape) -> None:
     for usual, part in holder.parts():
         part.at = holder.at + part.at[1:] if part.at.startswith(_BELOW) else part.at or usual
         _lengthen(part)
 
 
-def _is_sound(snapshot: Snapshot) -> bool:
+def _is_sound(snapshot: ApiShape) -> bool:
     """A merge may leave valid JSON whose references lead nowhere, or round in a circle."""
     level = [*snapshot.models.values(), *(part for one in snapshot.operations for _, part in one.parts())]
     for _ in range(limits.SNAPSHOT_DEPTH + 2):

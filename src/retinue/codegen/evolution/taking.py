@@ -6,10 +6,10 @@ from retinue.codegen.document.model.access import Scheme
 from retinue.codegen.document.model.document import Content, Document, Model, Operation, Parameter
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.evolution.reduction import Reducer
-from retinue.codegen.evolution.shapes import FORMAT, Contents, Endpoint, Shape, Snapshot
+from retinue.codegen.evolution.shapes import FORMAT, ApiShape, Contents, OperationShape, SchemaShape
 
 
-def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = lambda _: True) -> Snapshot:
+def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = lambda _: True) -> ApiShape:
     """The operations and components that are wanted, with all that they need."""
     reducer = Reducer(document)
     operations = [_endpoint(document, reducer, one) for one in document.operations if is_wanted(one)]
@@ -22,7 +22,7 @@ def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = la
         roots = {one.at for one in document.operations}
         for shape in models.values():  # a root field is told as an operation
             shape.properties = {name: part for name, part in shape.properties.items() if part.at not in roots}
-    return Snapshot(
+    return ApiShape(
         format=FORMAT,
         graphql=document.is_graphql,
         servers=tuple(sorted(server.default_url for server in document.servers)),
@@ -32,10 +32,10 @@ def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = la
     )
 
 
-def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> Endpoint:
+def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> OperationShape:
     def contents(listed: Iterable[Content]) -> Contents:
         return {
-            one.media_type: reducer.part(one.model) if one.model else Shape("any", at=operation.at)
+            one.media_type: reducer.part(one.model) if one.model else SchemaShape("any", at=operation.at)
             for one in sorted(listed, key=lambda one: one.media_type)
         }
 
@@ -45,7 +45,7 @@ def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> End
             shape.style, shape.only = _style(parameter), None
     prose = operation.summary + operation.description
     responses = sorted(operation.responses, key=lambda one: one.status)
-    return Endpoint(
+    return OperationShape(
         id=operation.item,
         name=operation.name.pascal,
         tag=operation.tag.pascal,
@@ -67,7 +67,7 @@ def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> End
     )
 
 
-def _use_whole_types(document: Document, reducer: Reducer, operations: list[Endpoint]) -> None:
+def _use_whole_types(document: Document, reducer: Reducer, operations: list[OperationShape]) -> None:
     """What a query selects is the client's choice. The API is all that it could select."""
     owners = {model.at: model for model in document.components}
     for one in operations:

@@ -12,33 +12,33 @@ from retinue.codegen.evolution.findings import (
     REQUESTS,
     RESPONSES,
     Anchor,
+    ChangeFinding,
+    ComparisonPoint,
     Directions,
-    Finding,
-    Site,
 )
 from retinue.codegen.evolution.renames import folded, matched_members, pair_up, renamed_properties, resemble
-from retinue.codegen.evolution.shapes import Shape, Snapshot, value_text
+from retinue.codegen.evolution.shapes import ApiShape, SchemaShape, value_text
 from retinue.core.errors import RetinueError
 
-NO_ARGUMENTS = Shape("object")
-_ANY = Shape("any")
+NO_ARGUMENTS = SchemaShape("object")
+_ANY = SchemaShape("any")
 _ONLY = {"responses": "read-only", "requests": "write-only"}
 
 
-class Walk:
-    def __init__(self, old: Snapshot, new: Snapshot, *, is_trial: bool = False) -> None:
+class SchemaWalk:
+    def __init__(self, old: ApiShape, new: ApiShape, *, is_trial: bool = False) -> None:
         """A trial only asks whether one model can stand for another."""
         self.old, self.new = old, new
-        self.findings: list[Finding] = []
+        self.findings: list[ChangeFinding] = []
         self.edges: list[dict[int, Directions]] = []
         """For each unit, those that it leads to."""
         self.arguments: list[tuple[int, int]] = []
         """Units, each with one for the arguments of one of its GraphQL fields."""
         self.renamed: dict[str, str] = {}
         self._is_trial = is_trial
-        self._units: dict[tuple[Shape, Shape], int] = {}
-        self._pending: list[tuple[Site, Shape, Shape]] = []
-        self._trials: dict[tuple[Shape, Shape], Directions] = {}
+        self._units: dict[tuple[SchemaShape, SchemaShape], int] = {}
+        self._pending: list[tuple[ComparisonPoint, SchemaShape, SchemaShape]] = []
+        self._trials: dict[tuple[SchemaShape, SchemaShape], Directions] = {}
 
     def new_unit(self) -> int:
         if len(self.edges) >= limits.COMPARED_PAIRS:
@@ -49,7 +49,7 @@ class Walk:
 
     def note(
         self,
-        site: Site,
+        site: ComparisonPoint,
         kind: Kind,
         detail: str,
         at: str,
@@ -57,7 +57,7 @@ class Walk:
         *,
         code: bool = False,
     ) -> None:
-        self.findings.append(Finding(site, kind, detail, at, breaks, code))
+        self.findings.append(ChangeFinding(site, kind, detail, at, breaks, code))
 
     def why_gone(self, name: str) -> str:
         """For a model or a route that the newer version lacks."""
@@ -66,7 +66,7 @@ class Walk:
     def models(self, old_name: str, new_name: str) -> int:
         """Their unit."""
         old, new = self.old.models[old_name], self.new.models[new_name]
-        return self._enter(Site(0, old_name, "model", Anchor("holds", old)), old, new)
+        return self._enter(ComparisonPoint(0, old_name, "model", Anchor("holds", old)), old, new)
 
     def finish(self) -> None:
         while self._pending:
@@ -76,7 +76,7 @@ class Walk:
                 self._nullability(site, old.null, new.null, new.at)
             self._contents(site, old, new)
 
-    def shapes(self, site: Site, old: Shape, new: Shape) -> None:
+    def shapes(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         if not (old.ref and self._is_same_model(old.ref, new.ref)):
             before, after = self.old.chain(old), self.new.chain(new)
             self._nullability(site, any(one.null for one in before), any(one.null for one in after), new.at)
@@ -84,7 +84,9 @@ class Walk:
             self._nullability(site, old.null, new.null, new.at)
         self._contents(site, old, new)
 
-    def properties(self, site: Site, old: Shape, new: Shape, part: Part, prefix: str) -> None:
+    def properties(
+        self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape, part: Part, prefix: str
+    ) -> None:
         ours, theirs = old.properties, new.properties
         renamed = renamed_properties(ours, theirs)
         for name, before in ours.items():
@@ -92,7 +94,9 @@ class Walk:
             sent = site.directions & (
                 _sent(self.old, before) | (_sent(self.new, after) if after else NEITHER)
             )
-            here = Site(site.unit, prefix + name, part, Anchor("touches", before), sent, site.homes)
+            here = ComparisonPoint(
+                site.unit, prefix + name, part, Anchor("touches", before), sent, site.homes
+            )
             if after is None:
                 self.note(here, "removed", "removed", before.at, BOTH)
                 continue
@@ -111,12 +115,12 @@ class Walk:
             after = theirs[name]
             sent, required = site.directions & _sent(self.new, after), after.required and not is_selected
             anchor = Anchor("omits", old, name) if required and "requests" in sent else NOWHERE
-            here = Site(site.unit, prefix + name, part, anchor, sent, site.homes)
+            here = ComparisonPoint(site.unit, prefix + name, part, anchor, sent, site.homes)
             # A client refuses what its closed object does not know.
             breaks = (REQUESTS if required else NEITHER) | (RESPONSES if _is_closed(old) else NEITHER)
             self.note(here, "added", "added, and required" if required else "added", after.at, breaks)
 
-    def property(self, site: Site, old: Shape, new: Shape, omission: Anchor) -> None:
+    def property(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape, omission: Anchor) -> None:
         before, after = _sent(self.old, old), _sent(self.new, new)
         if before != after:
             words = f"now {_ONLY[min(after)]}" if after != BOTH else f"no longer {_ONLY[min(before)]}"
@@ -139,7 +143,7 @@ class Walk:
         else:
             self.shapes(site, old, new)
 
-    def _standing(self, site: Site, old: Shape, new: Shape) -> None:
+    def _standing(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         if new.deprecated and not old.deprecated:
             self.note(site, "deprecated", "deprecated", new.at)
         if old.default != new.default:
@@ -147,7 +151,7 @@ class Walk:
                 site, "changed", f"default from {old.default or 'none'} to {new.default or 'none'}", new.at
             )
 
-    def _nullability(self, site: Site, before: bool, after: bool, at: str) -> None:
+    def _nullability(self, site: ComparisonPoint, before: bool, after: bool, at: str) -> None:
         if after and not before:
             self.note(site, "nullable", "may now be null", at, RESPONSES)
         elif before and not after:
@@ -161,23 +165,23 @@ class Walk:
             self.renamed[old_name] = new_name
         return new_name == self.renamed.get(old_name, old_name)
 
-    def _enter(self, site: Site, old: Shape, new: Shape) -> int:
+    def _enter(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> int:
         if (old, new) not in self._units:
             self._units[old, new] = unit = self.new_unit()
             self._pending.append((replace(site, unit=unit, directions=BOTH, homes=(new.at,)), old, new))
         return self._units[old, new]
 
-    def _follow(self, site: Site, old: Shape, new: Shape) -> None:
+    def _follow(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         """In a unit of its own, since a reference may lead back here."""
         self._link(
             site, self._enter(replace(site, part="property" if site.part == "model" else site.part), old, new)
         )
 
-    def _link(self, site: Site, unit: int) -> None:
+    def _link(self, site: ComparisonPoint, unit: int) -> None:
         edges = self.edges[site.unit]
         edges[unit] = edges.get(unit, NEITHER) | site.directions
 
-    def _contents(self, site: Site, old: Shape, new: Shape) -> None:
+    def _contents(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         if old.ref and self._is_same_model(old.ref, new.ref):
             if not self._is_trial:
                 self._link(site, self.models(old.ref, new.ref))
@@ -196,9 +200,9 @@ class Walk:
         else:
             self._alike(site, old, new)
 
-    def _trial(self, site: Site, old: Shape, new: Shape) -> Directions:
+    def _trial(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> Directions:
         if (old, new) not in self._trials:
-            walk = Walk(self.old, self.new, is_trial=True)
+            walk = SchemaWalk(self.old, self.new, is_trial=True)
             walk.renamed = dict(self.renamed)
             walk._enter(site, old, new)
             walk.finish()
@@ -207,7 +211,7 @@ class Walk:
             )
         return self._trials[old, new]
 
-    def _alike(self, site: Site, old: Shape, new: Shape) -> None:
+    def _alike(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         for kind, detail, breaks in constraints(old, new):
             self.note(site, kind, detail, new.at, breaks)
         if old.type == "enum":
@@ -227,10 +231,10 @@ class Walk:
             elif _is_closed(old) and not _is_closed(new):
                 self.note(site, "loosened", "loosened: takes other properties", new.at, RESPONSES)
             elif old.others or new.others:
-                ours, theirs = (one.others or Shape("any", at=one.at) for one in (old, new))
+                ours, theirs = (one.others or SchemaShape("any", at=one.at) for one in (old, new))
                 self.shapes(replace(site, label=f"{site.label}.*"), ours, theirs)
 
-    def _values(self, site: Site, old: Shape, new: Shape) -> None:
+    def _values(self, site: ComparisonPoint, old: SchemaShape, new: SchemaShape) -> None:
         ours, theirs = ({value_text(value) for value in one.values} for one in (old, new))
         gone, come = sorted(ours - theirs), sorted(theirs - ours)
         renamed = pair_up(gone, come, lambda a, b: a[0] == '"' and folded(a) == folded(b))
@@ -243,7 +247,9 @@ class Walk:
         for text in sorted({*come} - {*renamed.values()}):
             self.note(replace(site, part="value"), "added", f"value {text} added", new.at, RESPONSES)
 
-    def _members(self, site: Site, ours: tuple[Shape, ...], theirs: tuple[Shape, ...]) -> None:
+    def _members(
+        self, site: ComparisonPoint, ours: tuple[SchemaShape, ...], theirs: tuple[SchemaShape, ...]
+    ) -> None:
         pairs, here = matched_members(self.old, self.new, ours, theirs), replace(site, part="member")
         for member in ours:
             if (other := pairs.get(member)) is None:
@@ -256,13 +262,13 @@ class Walk:
             self.note(here, "added", f"may now be {described(member)}", member.at, RESPONSES)
 
 
-def _sent(snapshot: Snapshot, shape: Shape) -> Directions:
+def _sent(snapshot: ApiShape, shape: SchemaShape) -> Directions:
     return next((frozenset({one.only}) for one in snapshot.chain(shape) if one.only), BOTH)
 
 
-def _needed(shape: Shape) -> Directions:
+def _needed(shape: SchemaShape) -> Directions:
     return REQUESTS if shape.required else NEITHER
 
 
-def _is_closed(shape: Shape) -> bool:
+def _is_closed(shape: SchemaShape) -> bool:
     return shape.others is not None and shape.others.type == "nothing"

@@ -6,7 +6,7 @@ from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.runner.jobs import Confinement, Job, Task
-from retinue.codegen.runner.process import Worker, WorkerError
+from retinue.codegen.runner.process import WorkerError, WorkerProcess
 
 
 class Result(Struct, frozen=True):
@@ -21,17 +21,17 @@ class Result(Struct, frozen=True):
         return cls(Artifacts({}, Manifest(issues=[Issue("error", "", message)], aborted=True)), confinement)
 
 
-def execute(worker: Worker, task: Task, sources: Sources) -> Result:
+def execute(worker: WorkerProcess, task: Task, sources: Sources) -> Result:
     submit(worker, task, sources)
     return collect(worker)
 
 
-def submit(worker: Worker, task: Task, sources: Sources, *, trusted: bool = False) -> None:
+def submit(worker: WorkerProcess, task: Task, sources: Sources, *, trusted: bool = False) -> None:
     job = Job(task, sources.root, list(sources.files), sources.failures, trusted)
     worker.send([msgpack.encode(job), *sources.files.values()])
 
 
-def collect(worker: Worker) -> Result:
+def collect(worker: WorkerProcess) -> Result:
     confinement = None
     try:
         confinement = msgpack.decode(worker.receive(), type=Confinement)

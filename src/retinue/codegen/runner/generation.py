@@ -13,10 +13,10 @@ from retinue.codegen.runner.execution import Result, collect, submit
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
-from retinue.codegen.runner.ownership import SNAPSHOT, Changes, Survey, is_safe
+from retinue.codegen.runner.ownership import SNAPSHOT, Changes, OutputFolder, is_safe
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.prefork import fresh_worker, has_head_start
-from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.process import WorkerProcess
 from retinue.codegen.runner.report import Report, Stamp, report
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError
 
@@ -46,7 +46,7 @@ class Runner(Struct, frozen=True, kw_only=True):
     workspace: Path = Path()
     check: bool = False
     force: bool = False
-    on_worker: Callable[[Worker], None] | None = None
+    on_worker: Callable[[WorkerProcess], None] | None = None
     """Sees each worker before it gets its job."""
     on_report: Callable[[Report], None] = lambda _: None
 
@@ -94,9 +94,9 @@ class Runner(Struct, frozen=True, kw_only=True):
             return Result.failure(str(error)), False
 
     def _produce(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
-        busy: Worker | None = None
+        busy: WorkerProcess | None = None
 
-        def start(sources: Sources) -> Worker:
+        def start(sources: Sources) -> WorkerProcess:
             guests = ""
             if target.guests:
                 from retinue.codegen.runner.plugin_folder import guest_folder
@@ -154,7 +154,7 @@ class Runner(Struct, frozen=True, kw_only=True):
         artifacts, root = result.artifacts, target.output
         os.makedirs(root, exist_ok=True)
         with locked(root):
-            survey = None if artifacts.manifest.aborted else Survey(root, artifacts.files)
+            survey = None if artifacts.manifest.aborted else OutputFolder(root, artifacts.files)
             if survey:
                 survey.refuse_conflicts(force=self.force)
                 if expected not in (None, survey.changes):
@@ -184,4 +184,6 @@ def vetted(result: Result) -> Result:
 
 
 def _drift(root: str, result: Result) -> Changes:
-    return Changes() if result.artifacts.manifest.aborted else Survey(root, result.artifacts.files).changes
+    return (
+        Changes() if result.artifacts.manifest.aborted else OutputFolder(root, result.artifacts.files).changes
+    )

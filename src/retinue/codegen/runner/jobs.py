@@ -4,12 +4,12 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 
 
 class Generate(Struct, frozen=True, tag=True):
     generators: tuple[str, ...]
-    settings: Settings
+    settings: EngineSettings
     installed: tuple[str, ...] = ()
     """Those of the generators that are modules of installed packages."""
     snapshot: bool = False

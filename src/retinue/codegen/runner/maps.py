@@ -43,7 +43,7 @@ class Sidecar(Struct, frozen=True):
     """Here a span's last number is an index into `definitions`. None for a file that was reformatted."""
 
 
-class Index(Struct, frozen=True):
+class MapIndex(Struct, frozen=True):
     files: dict[str, str]
     items: dict[str, list[Provenance]]
 
@@ -54,7 +54,7 @@ def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
     numbers: dict[str, list[int]] = {}
     for number, mapping in enumerate(artifacts.manifest.mappings):
         numbers.setdefault(mapping.path, []).append(number)
-    index, maps = Index({}, {}), {}
+    index, maps = MapIndex({}, {}), {}
     for path, content in artifacts.files.items():
         spans = [] if path in reformatted else artifacts.spans.get(path, [])
         line_ends = [found.end() for found in re.finditer(b"\n", content)]
@@ -120,7 +120,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
     """Every definition that came from a model or an operation."""
     found, known = [], set[str]()
     for root in roots:
-        index = _load(root, _INDEX, Index)
+        index = _load(root, _INDEX, MapIndex)
         known |= index.items.keys()
         if index.files != _load(root, OWNED, Owned).files:
             raise ConflictError("stale_maps", f"{root} was generated again after its maps were made.", _AGAIN)
@@ -140,7 +140,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
 def stale_maps(root: Path) -> str | None:
     """Why an output's maps no longer fit its files."""
     try:
-        mapped, owned = _load(root, _INDEX, Index).files, _load(root, OWNED, Owned).files
+        mapped, owned = _load(root, _INDEX, MapIndex).files, _load(root, OWNED, Owned).files
     except (NotFoundError, ConflictError) as error:
         return error.message
     if mapped != owned:

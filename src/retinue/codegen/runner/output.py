@@ -17,8 +17,8 @@ from retinue.codegen.runner.ownership import (
     OWNED,
     PENDING,
     RECORDS_FOLDER,
+    OutputFolder,
     Owned,
-    Survey,
     fingerprint,
     read_regular,
     with_plain_line_ends,
@@ -60,7 +60,7 @@ class Staging:
         if content != with_plain_line_ends(read_regular(f"{self.root}/{path}") or b""):
             self.add(path, content)
 
-    def add_code(self, survey: Survey, files: dict[str, bytes]) -> None:
+    def add_code(self, survey: OutputFolder, files: dict[str, bytes]) -> None:
         digests = {path: fingerprint(files[path]) for path in sorted(files)}
         written = survey.changes.added + survey.changes.changed
         if survey.changes:

@@ -67,7 +67,7 @@ def listed(lines: Iterable[str]) -> list[str]:
     return every[: limits.SHOWN_ITEMS] + [f"and {rest:,} more"] * (rest > 0)
 
 
-class Survey:
+class OutputFolder:
     """An output folder as it is, beside the files that it should hold."""
 
     def __init__(self, root: str, files: dict[str, bytes]) -> None:

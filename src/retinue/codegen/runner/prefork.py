@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from itertools import pairwise
 
-from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.process import WorkerProcess
 
-_started: list[Worker] = []
+_started: list[WorkerProcess] = []
 
 
 def anticipate(arguments: Sequence[str]) -> None:
@@ -21,7 +21,7 @@ def anticipate(arguments: Sequence[str]) -> None:
         not os.path.exists(f"{value}/.retinue") for flag, value in pairs if flag in ("-o", "--output")
     )
     if not _started and (is_new or "--no-cache" in arguments):
-        _started.append(Worker(generators))
+        _started.append(WorkerProcess(generators))
         atexit.register(_started[0].close)
 
 
@@ -29,9 +29,9 @@ def has_head_start() -> bool:
     return bool(_started)
 
 
-def fresh_worker(generators: Sequence[str], guests: str = "") -> Worker:
+def fresh_worker(generators: Sequence[str], guests: str = "") -> WorkerProcess:
     if guests:  # one that started early has loaded stock generators, and may not read that folder
         while _started:
             _started.pop().close()
-        return Worker(guests=guests)
-    return _started.pop() if _started else Worker(generators)
+        return WorkerProcess(guests=guests)
+    return _started.pop() if _started else WorkerProcess(generators)

@@ -25,7 +25,7 @@ class WorkerError(Exception):
     """The worker gave no result. The text is for the user."""
 
 
-class Worker:
+class WorkerProcess:
     """Does one job. Messages go both ways as a length of eight bytes, then that many bytes."""
 
     def __init__(

@@ -115,7 +115,7 @@ DEFAULT_POLICY = Policy(
 )
 
 
-class Confinement(Struct, frozen=True, omit_defaults=True):
+class SandboxSettings(Struct, frozen=True, omit_defaults=True):
     enabled: bool = True
     writable: tuple[str, ...] = ()
     """Absolute, or from `~`."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeAlias
 
 from msgspec import Meta, Struct
 
-from retinue.core.runs.transcript import Message, Reply, ToolSpec
+from retinue.core.runs.transcript import Message, ModelReply, ToolSpec
 from retinue.core.runs.usage import Tokens
 
 _Rate: TypeAlias = Annotated[float, Meta(ge=0)]
@@ -63,7 +63,7 @@ class ModelRequest(Struct, frozen=True):
 
 
 class Completion(Struct, frozen=True):
-    reply: Reply
+    reply: ModelReply
     """Its call ids are as the server sent them: the loop makes empty and repeated ones unique."""
     tokens: Tokens | None
 
@@ -85,7 +85,7 @@ class ModelFailure(Exception):
         self.retry_after = retry_after
 
 
-class Model(Protocol):
+class ChatModel(Protocol):
     """Building one does no I/O and needs no key, so that `preview` always works."""
 
     @property

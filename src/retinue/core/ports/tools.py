@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct
 
 from retinue.core.permissions.effects import Effect, FileVersion
-from retinue.core.permissions.policy import DEFAULT_POLICY, Confinement, Policy
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
 from retinue.core.runs.transcript import ToolSpec
 
 GENERATE = "generate"
@@ -103,7 +103,7 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """On a worker, git's files for the worktree. They lie in a private folder too."""
     cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
     policy: Policy = DEFAULT_POLICY
-    confinement: Confinement = Confinement()
+    confinement: SandboxSettings = SandboxSettings()
     call: str = ""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""

@@ -8,7 +8,7 @@ from msgspec import Struct, to_builtins
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import Effect, FileChange, FileVersion
 from retinue.core.runs.run import Reason, State
-from retinue.core.runs.transcript import Reply, ToolResult, ToolSpec
+from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 
 
@@ -59,7 +59,7 @@ class ModelRetried(Struct, frozen=True, tag="model_retried"):
 
 
 class ModelReplied(Struct, frozen=True, tag="model_replied"):
-    reply: Reply
+    reply: ModelReply
     tokens: Tokens | None
     cost: float | None
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from retinue.core.permissions.policy import Confinement, Policy, PolicySettings
+from retinue.core.permissions.policy import Policy, PolicySettings, SandboxSettings
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.apis import ApiGrant
@@ -52,6 +52,6 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     mcp: tuple[str, ...] = ()
     """The MCP servers and tools that it may use."""
     apis: tuple[ApiGrant, ...] = ()
-    confinement: Confinement = Confinement()
+    confinement: SandboxSettings = SandboxSettings()
     release: str = ""
     """Of the Retinue that sent it to a cluster. An older worker leaves it alone."""

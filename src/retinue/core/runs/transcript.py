@@ -36,7 +36,7 @@ class Echo(Struct, frozen=True):
 Finish: TypeAlias = Literal["done", "length", "refusal"]
 
 
-class Reply(Struct, frozen=True, omit_defaults=True):
+class ModelReply(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     finish: Finish = "done"
@@ -50,4 +50,4 @@ class ToolResult(Struct, frozen=True, omit_defaults=True):
     """A stable code, when the call failed."""
 
 
-Message: TypeAlias = Prompt | Reply | ToolResult
+Message: TypeAlias = Prompt | ModelReply | ToolResult

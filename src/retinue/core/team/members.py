@@ -75,7 +75,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     """Whether something else joined the turn, so that its last message proves nothing."""
 
 
-class Member(Struct, frozen=True, kw_only=True):
+class TeamMember(Struct, frozen=True, kw_only=True):
     id: str
     name: str
     role: str = ""

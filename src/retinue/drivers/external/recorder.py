@@ -27,7 +27,7 @@ from retinue.core.ports.turns import (
 )
 from retinue.core.runs.events import ModelReplied, ModelRetried, UsageReported
 from retinue.core.runs.run import Reason, Stop
-from retinue.core.runs.transcript import Reply, ToolCall
+from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Usage
 from retinue.core.secrets import Secrets
 from retinue.drivers.external import limits
@@ -122,7 +122,7 @@ class Recorder:
         self._acknowledge()
         if self._profile.capabilities.observe:  # A command's answer was measured before it was decoded.
             self._size_with(answer, 0)
-        self._ctx.record(ModelReplied(Reply(self._take_remarks() or self.hide(answer)), None, None))
+        self._ctx.record(ModelReplied(ModelReply(self._take_remarks() or self.hide(answer)), None, None))
         return self.hide(answer)
 
     def _refuse(self, call: str, error: ToolError) -> None:
@@ -177,7 +177,7 @@ class Recorder:
 
     def _announce(self, use: ToolUse) -> None:
         if use.id not in self._permitted:
-            reply = Reply(self._take_remarks(), (ToolCall(use.id, use.tool, ""),))
+            reply = ModelReply(self._take_remarks(), (ToolCall(use.id, use.tool, ""),))
             self._ctx.record(ModelReplied(reply, None, None))
 
     def _plan(self, use: ToolUse) -> Plan:

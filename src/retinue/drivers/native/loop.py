@@ -11,11 +11,11 @@ from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.events import CallFinished, Fact, LoopWarned, Steered
 from retinue.core.runs.run import Reason, Stop
-from retinue.core.runs.transcript import Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import ModelReply, ToolCall, ToolResult
 from retinue.drivers.native.note import write_note
 from retinue.drivers.native.requests import Requester
 from retinue.drivers.native.transcript import Transcript
-from retinue.drivers.native.window import Window, size_of
+from retinue.drivers.native.window import ContextWindow, size_of
 
 _WARNING = "[Note from the runtime] {} Change course, or say what is in the way. If not, the run ends."
 # After a server has refused a request as too long, the next is held to this share of it.
@@ -32,7 +32,7 @@ class Loop:
         self._tools = tools
         self._specs = tuple(tool.spec for tool in tools.values())
         self._limits = (ctx.spec.budget.context, window)
-        self._window = Window(sum(map(size_of, [ctx.spec.instructions, *self._specs])))
+        self._window = ContextWindow(sum(map(size_of, [ctx.spec.instructions, *self._specs])))
         self._transcript = Transcript(ctx.history(), self._window)
 
     async def run(self) -> str:
@@ -86,7 +86,7 @@ class Loop:
         self._ctx.record(fact)
         self._transcript.apply(fact)
 
-    async def _carry_out(self, call: ToolCall, reply: Reply) -> ToolResult:
+    async def _carry_out(self, call: ToolCall, reply: ModelReply) -> ToolResult:
         if call not in reply.calls[:CALLS_PER_TURN]:
             error = ToolError("too_many_calls", f"Not run: a turn may make at most {CALLS_PER_TURN} calls.")
         elif reply.finish == "length" and call == reply.calls[-1]:
@@ -102,7 +102,7 @@ class Loop:
         return self._ctx.refuse(call, error)
 
 
-def _answer(reply: Reply) -> str:
+def _answer(reply: ModelReply) -> str:
     if reply.finish == "refusal":
         raise Stop(Reason.MODEL_REFUSED, "The model declined the request.", reply.text or None)
     if reply.finish == "length":

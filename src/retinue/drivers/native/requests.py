@@ -8,7 +8,7 @@ from itertools import count
 
 from retinue.core.limits import BACKOFF_SECONDS, UNREACHABLE_ATTEMPTS
 from retinue.core.ports.drivers import RunContext
-from retinue.core.ports.models import Completion, Model, ModelFailure, ModelRequest, Price, cost_of
+from retinue.core.ports.models import ChatModel, Completion, ModelFailure, ModelRequest, Price, cost_of
 from retinue.core.runs.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolSpec
@@ -28,7 +28,7 @@ _REASONS = {
 
 class Requester:
     def __init__(
-        self, ctx: RunContext, model: Model, prices: Callable[[], Sequence[Price]], attempts: int
+        self, ctx: RunContext, model: ChatModel, prices: Callable[[], Sequence[Price]], attempts: int
     ) -> None:
         self._ctx = ctx
         self._model = model

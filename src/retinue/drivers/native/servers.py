@@ -11,7 +11,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings, chosen_tools
 from retinue.tools.mcp.link import ServerFailure
-from retinue.tools.mcp.server import Server
+from retinue.tools.mcp.server import McpServer
 from retinue.tools.mcp.tool import ServerTool
 
 
@@ -26,7 +26,7 @@ async def with_server_tools(
     async with AsyncExitStack() as servers:
         for name, chosen in chosen_tools(ctx.spec.mcp).items():
             past = _Past(ctx, name)
-            server = Server(ctx, name, settings[name], chosen, environ, past.starts)
+            server = McpServer(ctx, name, settings[name], chosen, environ, past.starts)
             servers.push_async_callback(server.close)
             if not past.denied and await _start(ctx, server) and past.specs is None:
                 past.specs = _record(ctx, server, tools)
@@ -50,7 +50,7 @@ class _Past:
                     self.specs = specs
 
 
-async def _start(ctx: RunContext, server: Server) -> bool:
+async def _start(ctx: RunContext, server: McpServer) -> bool:
     try:
         await server.start()
     except ServerFailure as failure:
@@ -65,7 +65,7 @@ async def _start(ctx: RunContext, server: Server) -> bool:
     return True
 
 
-def _record(ctx: RunContext, server: Server, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
+def _record(ctx: RunContext, server: McpServer, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
     catalog = server.catalog
     specs = tuple(spec for name, spec in catalog.specs.items() if name not in taken)
     clashes = [

@@ -20,18 +20,18 @@ from retinue.core.runs.events import (
     RunCreated,
     Steered,
 )
-from retinue.core.runs.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolCall, ToolResult
 from retinue.drivers.native.repetition import Repetition
-from retinue.drivers.native.window import Window
+from retinue.drivers.native.window import ContextWindow
 
 CHECKPOINT_VERSION = 1
 
 
 class Transcript:
-    def __init__(self, history: Iterable[Event], window: Window) -> None:
+    def __init__(self, history: Iterable[Event], window: ContextWindow) -> None:
         self.window = window
         self.repetition = Repetition()
-        self.reply: Reply | None = None
+        self.reply: ModelReply | None = None
         """This run's latest."""
         self.unanswered: list[ToolCall] = []
         self.said: deque[str] = deque(maxlen=NOTED_PROMPTS)
@@ -71,7 +71,7 @@ class Transcript:
             case ContextCut():
                 self.window.apply(fact)
 
-    def with_unique_ids(self, reply: Reply) -> Reply:
+    def with_unique_ids(self, reply: ModelReply) -> ModelReply:
         """Some servers leave ids out or repeat them, and recovery tells calls apart by id."""
         calls: dict[str, ToolCall] = {}
         for call in reply.calls:

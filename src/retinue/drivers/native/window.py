@@ -7,7 +7,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from retinue.core.runs.events import ContextCut
-from retinue.core.runs.transcript import Message, Prompt, Reply, ToolResult
+from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 
 # No tokenizer is at hand, so sizes are bytes of JSON, and these are tokens to the byte.
 _USUAL, _LEANEST, _DENSE = 1 / 3, 1 / 4, 1 / 2
@@ -21,7 +21,7 @@ def size_of(value: object) -> int:
     return len(encode(value)) + _FRAMING_BYTES * (1 + len(getattr(value, "calls", ())))
 
 
-class Window:
+class ContextWindow:
     """It keeps nothing that it has cut, so that memory stays flat however long the run."""
 
     def __init__(self, fixed_bytes: int) -> None:
@@ -99,7 +99,7 @@ class Window:
 
 
 def _calls_in(messages: list[Message]) -> Counter[str]:
-    return Counter(call.name for each in messages if isinstance(each, Reply) for call in each.calls)
+    return Counter(call.name for each in messages if isinstance(each, ModelReply) for call in each.calls)
 
 
 def _longest_that_fits(exchange: list[Message], room: float) -> int | None:

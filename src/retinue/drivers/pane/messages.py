@@ -7,7 +7,7 @@ import msgspec
 
 from retinue.core.digests import digest
 from retinue.core.runs.run import Run, State, short
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.drivers.pane import limits
 from retinue.system.terminal import visible, visible_line
 
@@ -56,7 +56,9 @@ def outcome(run: Run) -> str:
     return f"{run.agent} {said} to {run.id}: {_quoted(text[: limits.QUOTED_CHARACTERS])}{rest}"
 
 
-def reminder(member: Member, team: Sequence[Member], asked: Sequence[Run], asking: Sequence[Run]) -> str:
+def reminder(
+    member: TeamMember, team: Sequence[TeamMember], asked: Sequence[Run], asking: Sequence[Run]
+) -> str:
     """Who it is. Each list has a share of the room, so that a long one cannot push out another."""
     role = f" Your role: {member.role}" * bool(member.role)
     head = (
@@ -75,7 +77,7 @@ def reminder(member: Member, team: Sequence[Member], asked: Sequence[Run], askin
     return "".join([head, *(_listed(title, entries, share) for title, entries in filled.items())])
 
 
-def sender_of(run: Run, sender: Member | None) -> str:
+def sender_of(run: Run, sender: TeamMember | None) -> str:
     if run.sender:
         return sender.name if sender else "a former member"
     return f"run {short(run.parent)}" if run.parent else "the user"

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from retinue.core.team.adapter import InputBox, PaneAdapter
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.core.team.panes import Pane, PaneHost
 from retinue.drivers.pane import limits
 from retinue.drivers.pane.adapters import PANE_PROVIDERS, built_in_adapter
@@ -14,7 +14,7 @@ from retinue.system.process_info import command_lines, status_of
 _LOOK_SECONDS = 0.03
 
 
-def program_in_front(member: Member) -> str | None:
+def program_in_front(member: TeamMember) -> str | None:
     """The provider whose program gets the pane's keys. Anything else, such as a shell, gets no letter."""
     assert member.seat
     status = status_of(member.seat.process.pid)

@@ -21,7 +21,7 @@ _VERDICTS = {
 }
 
 
-class Editor:
+class EditorClient:
     """Leaving its `async with` sends what is still queued, so that the response comes last."""
 
     def __init__(self, connection: AgentSideConnection, session: str, root: Path) -> None:

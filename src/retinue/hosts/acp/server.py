@@ -16,7 +16,7 @@ from retinue.core.errors import ConflictError, NotFoundError, RetinueError, Usag
 from retinue.core.runs.run import Reason, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.content import prompt_of
-from retinue.hosts.acp.editor import Editor
+from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.turns import Turns
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
@@ -91,7 +91,7 @@ class _Host:
         with _as_rpc_errors(), _site_at(cwd) as app:
             sessions.check_id(app, session_id)
             root = self._roots[session_id] = app.workspace.root
-            async with Editor(self._connection, session_id, root) as editor:
+            async with EditorClient(self._connection, session_id, root) as editor:
                 editor.send(sessions.COMMANDS)
                 sessions.replay(app, session_id, editor.send)
         return schema.LoadSessionResponse()
@@ -106,7 +106,7 @@ class _Host:
                 raise ConflictError("session_busy", message, "Wait for it, or cancel it.")
             root = self._roots[session_id]
             with AppContext(root) as app:
-                async with Editor(self._connection, session_id, root) as editor:
+                async with EditorClient(self._connection, session_id, root) as editor:
                     editor.send(sessions.COMMANDS)
                     return await self._answer(app, session_id, prompt_of(prompt, root), editor)
 
@@ -121,7 +121,7 @@ class _Host:
         await self._turns.close()
 
     async def _answer(
-        self, app: AppContext, session: str, prompt: str, editor: Editor
+        self, app: AppContext, session: str, prompt: str, editor: EditorClient
     ) -> schema.PromptResponse:
         """The run has a task of its own, so that the first reason to stop it is the one recorded."""
         interrupt = self._interrupts[session] = asyncio.get_running_loop().create_future()

@@ -11,7 +11,7 @@ from retinue.core.permissions.effects import QUESTIONS
 from retinue.core.ports.drivers import Attendant, Driver
 from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.hosts.acp import sessions
-from retinue.hosts.acp.editor import Editor
+from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.narration import Narrator
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
@@ -42,7 +42,12 @@ class Turns:
         """The latest driver, with its connection or loaded model, under the settings that built it."""
 
     async def take(
-        self, app: AppContext, session: str, prompt: str, editor: Editor, interrupt: "asyncio.Future[Stop]"
+        self,
+        app: AppContext,
+        session: str,
+        prompt: str,
+        editor: EditorClient,
+        interrupt: "asyncio.Future[Stop]",
     ) -> schema.PromptResponse:
         last = sessions.latest_run(app, session)
         if (command := prompt.strip()) in (sessions.RESUME, sessions.CANCEL):
@@ -77,7 +82,7 @@ class Turns:
 
 
 async def _go_on(
-    app: AppContext, work: ClaimedRun | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+    app: AppContext, work: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
     try:
         return await _attend(app, work, editor, interrupt)
@@ -87,7 +92,7 @@ async def _go_on(
 
 
 async def _attend(
-    app: AppContext, work: ClaimedRun | Run, editor: Editor, interrupt: "asyncio.Future[Stop]"
+    app: AppContext, work: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
     narrator = Narrator(app, work.claim.run if isinstance(work, ClaimedRun) else work.id, editor.send)
     attendant = Attendant(
@@ -112,7 +117,7 @@ async def _attend(
     )
 
 
-async def _give_up(app: AppContext, run: Run, editor: Editor) -> schema.PromptResponse:
+async def _give_up(app: AppContext, run: Run, editor: EditorClient) -> schema.PromptResponse:
     run = await cancellation.cancel(app, run)
     Narrator(app, run.id, editor.send).say(sessions.standing(run))
     return schema.PromptResponse(stop_reason="end_turn")

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from retinue.core.runs import events
 from retinue.hosts.cli.progress import Progress
-from retinue.hosts.cli.timeline import Line, excerpt
+from retinue.hosts.cli.timeline import TimelineRow, excerpt
 from retinue.system.terminal import visible, visible_line
 
 _MARKS = {"call": ("●", "cyan"), "error": ("  ✗", "red"), "approved": ("✓ approved", "green")}
@@ -48,7 +48,7 @@ class LiveProgress(Progress):
     def on_text(self, text: str) -> None:
         self._streamed += text
 
-    def show_line(self, line: Line) -> None:
+    def show_line(self, line: TimelineRow) -> None:
         mark, colour = _MARKS.get(line.label, (f"{line.label}:", "yellow"))
         self._console.print(
             Text.assemble((mark, colour), " ", (line.text, "" if line.label == "call" else "dim"))

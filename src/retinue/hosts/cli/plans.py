@@ -6,13 +6,13 @@ from retinue.core.errors import UsageError
 from retinue.core.health import Finding
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.services.setup.survey import Survey
+from retinue.services.setup.survey import SetupPlan
 from retinue.system.terminal import has_person, visible_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Carry the plan out without asking.")
 
 
-def describe(survey: Survey) -> list[str]:
+def describe(survey: SetupPlan) -> list[str]:
     lines = []
     for summary, diff in survey.steps.items():
         changes = (line for line in diff.splitlines() if not line.startswith(("---", "+++", "@@")))
@@ -25,7 +25,7 @@ def confirm(plan: list[str]) -> bool:
     return has_person() and click.confirm("Go ahead?", err=True)
 
 
-def conclude(survey: Survey, *, is_done: bool, as_json: bool, **more: object) -> int:
+def conclude(survey: SetupPlan, *, is_done: bool, as_json: bool, **more: object) -> int:
     """Returns the exit code."""
     if as_json:
         emit_json({"done": is_done, "steps": list(survey.steps), "findings": survey.findings, **more})

@@ -9,7 +9,7 @@ from retinue.core.ports.drivers import Attendant
 from retinue.core.runs import events
 from retinue.core.runs.run import short
 from retinue.hosts.cli.output import tell
-from retinue.hosts.cli.timeline import Line, Timeline, excerpt
+from retinue.hosts.cli.timeline import Timeline, TimelineRow, excerpt
 from retinue.system.terminal import has_person, visible_line
 
 
@@ -19,7 +19,7 @@ class Progress:
     def __init__(self) -> None:
         self._timeline = Timeline()
         self._root = ""
-        self._notes: set[Line] = set()
+        self._notes: set[TimelineRow] = set()
 
     @staticmethod
     def for_stderr() -> "Progress":
@@ -38,7 +38,7 @@ class Progress:
         self._root = self._root or event.run
         line = self._timeline.describe(event.fact)
         if line and event.run != self._root:
-            line = Line(line.label, f"({short(event.run)}) {line.text}")
+            line = TimelineRow(line.label, f"({short(event.run)}) {line.text}")
         match event.fact:
             case events.ModelReplied(reply):
                 if reply.calls and reply.text.strip():
@@ -64,11 +64,11 @@ class Progress:
     def on_text(self, text: str) -> None:
         """Plain lines wait for the whole reply."""
 
-    def show_line(self, line: Line) -> None:
+    def show_line(self, line: TimelineRow) -> None:
         tell(str(line))
 
     def show_remark(self, text: str) -> None:
-        self.show_line(Line("model", visible_line(excerpt(text))))
+        self.show_line(TimelineRow("model", visible_line(excerpt(text))))
 
     def clear(self) -> None:
         """Leave the terminal ready for other output."""

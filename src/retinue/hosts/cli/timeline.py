@@ -11,7 +11,7 @@ from retinue.system.terminal import visible_line
 _EXCERPT_CHARACTERS = 160
 
 
-class Line(NamedTuple):
+class TimelineRow(NamedTuple):
     label: str
     text: str
 
@@ -25,70 +25,78 @@ class Timeline:
     def __init__(self) -> None:
         self._tools: dict[str, str] = {}
 
-    def describe(self, fact: events.Fact) -> Line | None:
+    def describe(self, fact: events.Fact) -> TimelineRow | None:
         line = self._describe(fact)
-        return line and Line(line.label, visible_line(line.text))
+        return line and TimelineRow(line.label, visible_line(line.text))
 
-    def _describe(self, fact: events.Fact) -> Line | None:
+    def _describe(self, fact: events.Fact) -> TimelineRow | None:
         match fact:
             case events.RunCreated(prompt):
-                return Line("prompt", excerpt(prompt))
+                return TimelineRow("prompt", excerpt(prompt))
             case events.StateChanged(state, reason, detail):
-                return Line("state", status(state, reason) + (f" ({detail})" if detail else ""))
+                return TimelineRow("state", status(state, reason) + (f" ({detail})" if detail else ""))
             case events.Noted(message):
-                return Line("note", message)
+                return TimelineRow("note", message)
             case events.BudgetUnenforced(limit, why):
-                return Line("note", f"{why} The default {limit} budget is not enforced.")
+                return TimelineRow("note", f"{why} The default {limit} budget is not enforced.")
             case events.ToolsDiscovered(server, tools):
-                return Line("tools", excerpt(f"{len(tools)} from {server}"))
+                return TimelineRow("tools", excerpt(f"{len(tools)} from {server}"))
             case events.ModelRequested():
                 return None
             case events.ModelRetried(message, delay):
-                return Line("retry", f"in {delay:g} s: {message}")
+                return TimelineRow("retry", f"in {delay:g} s: {message}")
             case events.ModelReplied(reply, tokens, cost):
                 self._tools |= {call.id: call.name for call in reply.calls}
                 text = f"[{_spent(tokens, cost)}] {excerpt(reply.text)}" if tokens else excerpt(reply.text)
-                return Line("model", text) if text else None
+                return TimelineRow("model", text) if text else None
             case events.ContextCut(dropped, _, longest, limit):
                 shortened = ", and results are shortened" if longest else ""
-                return Line("context", f"{dropped} messages are left out{shortened}, to fit {limit:,} tokens")
+                return TimelineRow(
+                    "context", f"{dropped} messages are left out{shortened}, to fit {limit:,} tokens"
+                )
             case events.LoopWarned(text):
-                return Line("warning", excerpt(text))
+                return TimelineRow("warning", excerpt(text))
             case events.UsageReported(tokens, cost):
-                return Line("usage", _spent(tokens, cost))
+                return TimelineRow("usage", _spent(tokens, cost))
             case events.ProviderFailed(kind, code, message):
-                return Line("failure", f"{code} ({kind}): {excerpt(message)}")
+                return TimelineRow("failure", f"{code} ({kind}): {excerpt(message)}")
             case events.SteerRequested(text):
-                return Line("steer", excerpt(text))
+                return TimelineRow("steer", excerpt(text))
             case events.Steered():
-                return Line("steer", "handed over")
+                return TimelineRow("steer", "handed over")
             case events.FileChanged(change):
-                return Line("changed", change.path)
+                return TimelineRow("changed", change.path)
             case events.ApprovalRequested(approval):
-                return Line("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
+                return TimelineRow("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
             case events.ApprovalDecided(_, verdict):
                 scope = "once" if verdict.scope == "once" else f"for this {verdict.scope}"
-                return Line("approved", scope) if verdict.approved else Line("denied", verdict.message or "")
+                return (
+                    TimelineRow("approved", scope)
+                    if verdict.approved
+                    else TimelineRow("denied", verdict.message or "")
+                )
             case events.CallStarted(_, effect):
                 unconfined = f" [{effect.unconfined}]" if effect.unconfined else ""
-                return Line("call", excerpt(effect.summary) + unconfined)
+                return TimelineRow("call", excerpt(effect.summary) + unconfined)
             case events.CallFinished(result):
                 tool = self._tools.pop(result.call, None)
                 if result.error:
-                    return Line("error", ": ".join(filter(None, [tool, result.error, excerpt(result.text)])))
-                return Line("result", excerpt(result.text))
+                    return TimelineRow(
+                        "error", ": ".join(filter(None, [tool, result.error, excerpt(result.text)]))
+                    )
+                return TimelineRow("result", excerpt(result.text))
             case events.StepStarted(_, summary):
-                return Line("step", summary)
+                return TimelineRow("step", summary)
             case events.StepFinished() | events.Reported():
                 return None
             case events.PatchStored():
-                return Line("patch", "stored")
+                return TimelineRow("patch", "stored")
             case events.Deadlocked(message):
-                return Line("deadlock", message)
+                return TimelineRow("deadlock", message)
             case events.CancelRequested():
-                return Line("cancel", "requested")
+                return TimelineRow("cancel", "requested")
             case events.FilesReverted(paths):
-                return Line("undo", ", ".join(paths))
+                return TimelineRow("undo", ", ".join(paths))
             case _:
                 assert_never(fact)
 

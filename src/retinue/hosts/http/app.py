@@ -20,7 +20,7 @@ from retinue.hosts.http.errors import HttpError, failure_response, json_response
 from retinue.hosts.http.guard import Guard
 from retinue.hosts.http.mcp import McpEndpoint
 from retinue.hosts.http.openapi import openapi
-from retinue.hosts.http.routing import Operation, answer
+from retinue.hosts.http.routing import HttpOperation, answer
 
 OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
 
@@ -57,14 +57,14 @@ def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
 
 
 def _by_path(
-    operations: Sequence[Operation], handle: Callable[[Operation, Request], Awaitable[Response]]
+    operations: Sequence[HttpOperation], handle: Callable[[HttpOperation, Request], Awaitable[Response]]
 ) -> list[Route]:
     """One route for a path's methods, so that a 405 names them all."""
-    paths: dict[str, dict[str, Operation]] = {}
+    paths: dict[str, dict[str, HttpOperation]] = {}
     for operation in operations:
         paths.setdefault(operation.path, {})[operation.method] = operation
 
-    async def endpoint(methods: dict[str, Operation], request: Request) -> Response:
+    async def endpoint(methods: dict[str, HttpOperation], request: Request) -> Response:
         return await handle(methods["GET" if request.method == "HEAD" else request.method], request)
 
     return [Route(path, partial(endpoint, methods), methods=list(methods)) for path, methods in paths.items()]

@@ -15,8 +15,8 @@ from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.routing import bearer
 from retinue.hosts.mcp.direct import DirectCalls
-from retinue.hosts.mcp.server import INSTRUCTIONS, Host
-from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served, find_run
+from retinue.hosts.mcp.server import INSTRUCTIONS, McpHost
+from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, Served, find_run
 from retinue.services.access.elevation import has_approved_rule
 
 
@@ -27,7 +27,7 @@ class McpEndpoint:
         self._house = server
         self._calls = DirectCalls((), None)
         tools = [_guarded(tool) if tool.spec.name == "continue" else tool for tool in AGENT_TOOLS]
-        host = Host([*tools, *self._calls.served(server.app)], INSTRUCTIONS, reaches_team=False)
+        host = McpHost([*tools, *self._calls.served(server.app)], INSTRUCTIONS, reaches_team=False)
         self._transport = StreamableHTTPSessionManager(
             host.server(), stateless=True, max_request_body_size=limits.BODY_BYTES
         )
@@ -53,7 +53,7 @@ class McpEndpoint:
 def _guarded(continuing: Served) -> Served:
     """Every caller here counts as having only the scope `run`."""
 
-    async def handle(call: Call) -> Answer:
+    async def handle(call: McpCall) -> McpResult:
         if has_approved_rule(call.app, earlier := find_run(call)):
             message = "A rule was approved for that conversation, so MCP over HTTP cannot continue it."
             raise HttpError(403, "scope_missing", message, "Begin another with `ask`.")

@@ -9,7 +9,7 @@ import msgspec
 from starlette.responses import StreamingResponse
 
 from retinue.hosts.http.errors import Failure
-from retinue.hosts.http.routing import Operation, WithStatus
+from retinue.hosts.http.routing import HttpOperation, WithStatus
 
 _FAILURES = {
     400: "The request, or the settings that it needs, are wrong.",
@@ -28,7 +28,7 @@ _BODY_FAILURES = {
 _SERVER_SENT = {"type": "object", "properties": {name: {"type": "string"} for name in ("id", "data")}}
 
 
-def openapi(operations: Sequence[Operation]) -> dict[str, Any]:
+def openapi(operations: Sequence[HttpOperation]) -> dict[str, Any]:
     shapes = [Failure, *(shape for each in operations for shape in _shapes(each))]
     described, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(shapes, described, strict=True))
@@ -46,7 +46,7 @@ def openapi(operations: Sequence[Operation]) -> dict[str, Any]:
     }
 
 
-def _shapes(operation: Operation) -> list[Any]:
+def _shapes(operation: HttpOperation) -> list[Any]:
     parameters = [field.type for field in msgspec.structs.fields(operation.parameters)]
     return list(filter(None, [*map(_given, parameters), operation.hints.get("body"), _result(operation)]))
 
@@ -56,14 +56,14 @@ def _given(shape: Any) -> Any:
     return get_args(shape)[0] if type(None) in get_args(shape) else shape
 
 
-def _result(operation: Operation) -> Any:
+def _result(operation: HttpOperation) -> Any:
     shape = operation.hints["return"]
     if shape is StreamingResponse:
         return None
     return get_args(shape)[0] if get_origin(shape) is WithStatus else shape
 
 
-def _operation(operation: Operation, schemas: dict[Any, Any]) -> dict[str, Any]:
+def _operation(operation: HttpOperation, schemas: dict[Any, Any]) -> dict[str, Any]:
     def content(shape: Any) -> dict[str, Any]:
         if shape is None:
             return {"text/event-stream": {"schema": _SERVER_SENT}}

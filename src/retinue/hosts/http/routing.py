@@ -33,7 +33,7 @@ class WithStatus(NamedTuple, Generic[_Value]):
 
 
 @dataclass(frozen=True)
-class Operation:
+class HttpOperation:
     method: str
     path: str
     right: TokenScope
@@ -77,7 +77,7 @@ class Operation:
 class Routes:
     def __init__(self, tag: str) -> None:
         self.tag = tag
-        self.operations: list[Operation] = []
+        self.operations: list[HttpOperation] = []
 
     def get(self, path: str) -> Callable[[_Handler], _Handler]:
         return self._adding("GET", path, TokenScope.READ, None, 0)
@@ -96,13 +96,13 @@ class Routes:
     ) -> Callable[[_Handler], _Handler]:
         def add(handler: _Handler) -> _Handler:
             known = statuses or {200: "Done."}
-            self.operations.append(Operation(method, path, right, handler, self.tag, known, body_bytes))
+            self.operations.append(HttpOperation(method, path, right, handler, self.tag, known, body_bytes))
             return handler
 
         return add
 
 
-async def answer(server: ServerState, operation: Operation, request: Request) -> Response:
+async def answer(server: ServerState, operation: HttpOperation, request: Request) -> Response:
     """The API takes no cookie, so no page can use it in a browser's name."""
     ctx = server.admit(request, bearer(request), operation.right)
     try:

@@ -27,7 +27,7 @@ from retinue.services.workers.worker import make_worker
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ServerOptions:
     host: str
     port: int
     origins: Sequence[str]
@@ -76,7 +76,7 @@ class _Protocol(H11Protocol):
 
 
 def serve(
-    options: Options,
+    options: ServerOptions,
     on_ready: Callable[[str, str], None],
     on_run: Callable[[Run], None],
     tell: Callable[[str], None],
@@ -99,7 +99,7 @@ def serve(
                 tokens.close(app, link)
 
 
-def _listening(options: Options) -> socket.socket:
+def _listening(options: ServerOptions) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         listener = socket.create_server((options.host, options.port), family=family, backlog=2048)
@@ -112,7 +112,7 @@ def _listening(options: Options) -> socket.socket:
 
 async def _serve(
     app: AppContext,
-    options: Options,
+    options: ServerOptions,
     listener: socket.socket,
     address: str,
     announce: Callable[[], None],

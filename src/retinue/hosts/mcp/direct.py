@@ -16,7 +16,7 @@ from retinue.core.runs.events import CallFinished
 from retinue.core.runs.run import Reason, Run, State
 from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
-from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
+from retinue.hosts.mcp.tools import McpCall, McpResult, Served, find_run
 from retinue.services.context.app import AppContext
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
@@ -66,7 +66,7 @@ class DirectCalls:
             tool.spec, partial(self._look if only_looks else self._call, tool), read_only=only_looks
         )
 
-    async def _look(self, tool: Tool, call: Call) -> Answer:
+    async def _look(self, tool: Tool, call: McpCall) -> McpResult:
         """At what this process holds already, which needs no authority and no record."""
         context = ToolContext(
             run="",
@@ -81,9 +81,9 @@ class DirectCalls:
         )
         perform = tool.plan(call.arguments, context).perform
         assert perform
-        return Answer((await perform()).text, None)
+        return McpResult((await perform()).text, None)
 
-    async def _call(self, tool: Tool, call: Call) -> Answer:
+    async def _call(self, tool: Tool, call: McpCall) -> McpResult:
         app = call.app
         prompt = checked_text(app, msgspec.json.encode(call.arguments, order="sorted").decode())
         admission = admit_for_client(app, tool, self._allow, self._apis)
@@ -104,7 +104,7 @@ class DirectCalls:
         await asyncio.shield(task)
         return await self._outcome(app, app.ledger.run(work.claim.run))
 
-    async def _wait(self, call: Call) -> Answer:
+    async def _wait(self, call: McpCall) -> McpResult:
         run = find_run(call)
         offered = {grant.name for grant in self._apis.grants} if self._apis else set()
         used = {grant.name for grant in call.app.ledger.spec(run.id).apis}
@@ -114,7 +114,7 @@ class DirectCalls:
             raise NotFoundError("run_not_found", message, "Give the id that your call returned.")
         return await self._outcome(call.app, run)
 
-    async def _outcome(self, app: AppContext, run: Run) -> Answer:
+    async def _outcome(self, app: AppContext, run: Run) -> McpResult:
         if run.state.active:
             async for _ in follow(app, run.id, timeout=DEFAULT_WAIT_SECONDS):
                 pass
@@ -126,17 +126,17 @@ class DirectCalls:
             heading = f"This call is run {run.id}, and is {run.state}" + (
                 f" ({run.reason})." if run.reason else "."
             )
-            return Answer("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
+            return McpResult("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
         self._untold = {content: other for content, other in self._untold.items() if other != run.id}
         for event in app.reader.events(run.id):
             if isinstance(event.fact, CallFinished) and event.fact.artifact:
                 self._artifacts[artifact_id(event.fact.artifact)] = event.fact.artifact
         if run.state is State.COMPLETED:
-            return Answer(run.output or "", None)
+            return McpResult(run.output or "", None)
         why = (
             run.detail if run.reason is Reason.CALL_FAILED else f"It ended ({run.reason}). {run.detail or ''}"
         )
-        return Answer((why or "").strip(), None, failed=True)
+        return McpResult((why or "").strip(), None, failed=True)
 
 
 async def _execute(work: ClaimedRun) -> None:

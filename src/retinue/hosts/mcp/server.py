@@ -17,7 +17,7 @@ from retinue.core.errors import RetinueError, suggest
 from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
-from retinue.hosts.mcp.tools import AGENT_TOOLS, Answer, Call, Served
+from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, Served
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import ArgumentReader
 
@@ -42,10 +42,10 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     calls = DirectCalls(allow, apis)
     with AppContext(Path()) as app:
         tools = calls.served(app) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(app)]
-    asyncio.run(Host(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
+    asyncio.run(McpHost(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
 
 
-class Host:
+class McpHost:
     def __init__(self, tools: Sequence[Served], instructions: str, *, reaches_team: bool = True) -> None:
         self._reaches_team = reaches_team
         self._tools = {tool.spec.name: tool for tool in tools}
@@ -93,7 +93,7 @@ class Host:
         try:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
             with AppContext(Path()) as app:
-                answer = await tool.handle(Call(app, arguments, report, self._reaches_team))
+                answer = await tool.handle(McpCall(app, arguments, report, self._reaches_team))
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))
         except RetinueError as error:
@@ -107,6 +107,6 @@ class Host:
         )
 
 
-def _failure(error: RetinueError) -> Answer:
+def _failure(error: RetinueError) -> McpResult:
     data = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
-    return Answer(str(error), data, failed=True)
+    return McpResult(str(error), data, failed=True)

@@ -4,7 +4,7 @@ import msgspec
 from anyio import to_thread
 
 from retinue.core.runs.run import Run
-from retinue.hosts.mcp.tools import Answer, Call, Served, find_run
+from retinue.hosts.mcp.tools import McpCall, McpResult, Served, find_run
 from retinue.services.context.identity import require_member
 from retinue.services.team import inbox, members, replies
 from retinue.tools.agents import tool_spec
@@ -13,31 +13,33 @@ from retinue.tools.definition import string
 _REQUEST = string("The request's id.", minLength=1)
 
 
-async def _inbox(call: Call) -> Answer:
-    def look() -> list[inbox.Entry]:
+async def _inbox(call: McpCall) -> McpResult:
+    def look() -> list[inbox.InboxItem]:
         return [inbox.read(call.app, find_run(call))] if "run" in call.arguments else inbox.entries(call.app)
 
-    return Answer("\n".join(map(inbox.describe, await to_thread.run_sync(look))) or "Nothing is open.", None)
+    return McpResult(
+        "\n".join(map(inbox.describe, await to_thread.run_sync(look))) or "Nothing is open.", None
+    )
 
 
-async def _reply(call: Call) -> Answer:
+async def _reply(call: McpCall) -> McpResult:
     run = await to_thread.run_sync(replies.reply, call.app, find_run(call), call.arguments["text"])
     return _done(run, "has your reply")
 
 
-async def _decline(call: Call) -> Answer:
+async def _decline(call: McpCall) -> McpResult:
     run = await to_thread.run_sync(replies.decline, call.app, find_run(call), call.arguments["reason"])
     return _done(run, "is declined")
 
 
-async def _status(call: Call) -> Answer:
+async def _status(call: McpCall) -> McpResult:
     traits = members.Traits(status=call.arguments["text"])
     await to_thread.run_sync(members.describe, call.app, require_member(call.app), traits)
-    return Answer("The team can see it.", None)
+    return McpResult("The team can see it.", None)
 
 
-def _done(run: Run, outcome: str) -> Answer:
-    return Answer(f"Request {run.id} {outcome}.", None)
+def _done(run: Run, outcome: str) -> McpResult:
+    return McpResult(f"Request {run.id} {outcome}.", None)
 
 
 _INBOX = tool_spec("inbox", "List your team's open requests, or read one whole.", run=_REQUEST)

@@ -23,7 +23,7 @@ from retinue.tools.agents import ASKING, advice, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 
 
-class Call(Struct, frozen=True):
+class McpCall(Struct, frozen=True):
     """One request, whose arguments fit its tool's schema."""
 
     app: AppContext
@@ -34,7 +34,7 @@ class Call(Struct, frozen=True):
     """Whether the client may ask members, whom no policy holds."""
 
 
-class Answer(Struct, frozen=True):
+class McpResult(Struct, frozen=True):
     text: str
     data: dict[str, Any] | None
     failed: bool = False
@@ -42,11 +42,11 @@ class Answer(Struct, frozen=True):
 
 class Served(Struct, frozen=True):
     spec: ToolSpec
-    handle: Callable[[Call], Awaitable[Answer]]
+    handle: Callable[[McpCall], Awaitable[McpResult]]
     read_only: bool = False
 
 
-async def _list_agents(call: Call) -> Answer:
+async def _list_agents(call: McpCall) -> McpResult:
     def entries() -> list[dict[str, str]]:
         agents = AgentRegistry(call.app, call.app.workspace)
         return [
@@ -60,23 +60,23 @@ async def _list_agents(call: Call) -> Answer:
         f"{agent['name']}: " + (f"unusable. {agent['error']}" if "error" in agent else agent["description"])
         for agent in agents
     ]
-    return Answer("\n".join(lines), {"agents": agents})
+    return McpResult("\n".join(lines), {"agents": agents})
 
 
-async def _ask(call: Call) -> Answer:
+async def _ask(call: McpCall) -> McpResult:
     return await _start(call, RunRequest(agent=call.arguments["agent"]))
 
 
-async def _continue(call: Call) -> Answer:
+async def _continue(call: McpCall) -> McpResult:
     earlier = find_run(call)
     return await _start(call, RunRequest(agent=earlier.agent, continues=earlier))
 
 
-async def _wait(call: Call) -> Answer:
+async def _wait(call: McpCall) -> McpResult:
     return await wait_for(call, find_run(call))
 
 
-async def _cancel(call: Call) -> Answer:
+async def _cancel(call: McpCall) -> McpResult:
     run = find_run(call)
     return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.app, run))))
 
@@ -99,7 +99,7 @@ def _entry(agents: AgentRegistry, file: AgentFile) -> dict[str, str]:
     return {"name": file.name, "description": settings.description, "provider": settings.provider}
 
 
-def find_run(call: Call) -> Run:
+def find_run(call: McpCall) -> Run:
     reference = call.arguments["run"]
     run = call.app.find_run(reference)
     if run.workspace != call.app.workspace.id and not (
@@ -110,7 +110,7 @@ def find_run(call: Call) -> Run:
     return run
 
 
-async def _start(call: Call, request: RunRequest) -> Answer:
+async def _start(call: McpCall, request: RunRequest) -> McpResult:
     def detach() -> Run:
         app = call.app
         admission = admit(app, request)
@@ -122,7 +122,7 @@ async def _start(call: Call, request: RunRequest) -> Answer:
     return await wait_for(call, await to_thread.run_sync(detach))
 
 
-async def wait_for(call: Call, run: Run) -> Answer:
+async def wait_for(call: McpCall, run: Run) -> McpResult:
     seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
     if run.state.active or run.member:
         await call.report(f"Run {run.id} is {run.state}.")
@@ -132,7 +132,7 @@ async def wait_for(call: Call, run: Run) -> Answer:
     return _outcome(call.app.reader.run(run.id))
 
 
-def _outcome(run: Run) -> Answer:
+def _outcome(run: Run) -> McpResult:
     # Some clients show their model the data alone, so it says what to do next too.
     data = msgspec.to_builtins(run) | {"next": advice(run)}
-    return Answer(describe_run(run), data, failed=run.state in (State.FAILED, State.CANCELLED))
+    return McpResult(describe_run(run), data, failed=run.state in (State.FAILED, State.CANCELLED))

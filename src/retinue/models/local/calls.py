@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from retinue.core.runs.transcript import Reply, ToolCall, ToolSpec
+from retinue.core.runs.transcript import ModelReply, ToolCall, ToolSpec
 
 OPENING = "<tool_call>"
 _CLOSING = "}]</tool_call>"
@@ -41,16 +41,16 @@ def is_call(output: str) -> bool:
     return output.startswith(OPENING[0])
 
 
-def read_call(output: str) -> Reply:
+def read_call(output: str) -> ModelReply:
     """A call that was cut short keeps what there is of its arguments, which is not JSON."""
     if not (call := _CALL.match(output)):
-        return Reply(finish="length")
+        return ModelReply(finish="length")
     name, rest = json.loads(call[1]), call[2]
     try:
         _, end = json.JSONDecoder().raw_decode(rest)
     except ValueError:
-        return Reply(calls=(ToolCall("", name, rest),), finish="length")
-    return Reply(calls=(ToolCall("", name, rest[:end]),))
+        return ModelReply(calls=(ToolCall("", name, rest),), finish="length")
+    return ModelReply(calls=(ToolCall("", name, rest[:end]),))
 
 
 def _lead(name: str) -> str:

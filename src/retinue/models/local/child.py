@@ -11,7 +11,7 @@ import msgspec
 
 from retinue.core.ports.models import ModelFailure
 from retinue.models.local import limits
-from retinue.models.local.wire import Event, Failed, Generate, Load
+from retinue.models.local.wire import CompletionRequest, Event, Failed, Load
 from retinue.system.interpreter import python_command
 from retinue.system.processes import supervised
 
@@ -47,7 +47,7 @@ class Child:
     def alive(self) -> bool:
         return self._process.returncode is None
 
-    def send(self, order: Load | Generate) -> None:
+    def send(self, order: Load | CompletionRequest) -> None:
         assert self._process.stdin
         self._process.stdin.write(msgspec.json.encode(order) + b"\n")
 

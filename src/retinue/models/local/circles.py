@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retinue.core.runs.transcript import Message, Prompt, Reply, ToolCall, ToolResult
+from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolCall, ToolResult
 from retinue.models.local import limits
 
 
@@ -38,7 +38,7 @@ def _steps(messages: Sequence[Message]) -> list[_Step]:
         match message:
             case Prompt():
                 steps.clear()
-            case Reply(calls=calls):
+            case ModelReply(calls=calls):
                 made = {call.id: (call.name, call.arguments) for call in calls}
             case ToolResult(call, text, error):
                 steps.append(_Step(made[call], text, error is not None))

@@ -16,7 +16,7 @@ from huggingface_hub.utils.tqdm import tqdm
 from retinue.core.ports.models import ModelFailure
 from retinue.models.local import limits
 from retinue.models.local.progress import size
-from retinue.models.local.wire import Event, Notice, Progress
+from retinue.models.local.wire import DownloadProgress, Event, Notice
 
 _CONFIG = "config.json"
 _TOKENIZER = "tokenizer.json"
@@ -109,7 +109,7 @@ def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
     send(Notice(f"Downloading {repository} ({size(total)}) to {cache}. This happens once."))
     meter = _meter(total, send)
     paths = [hf_hub_download(repository, name, tqdm_class=meter) for name in names]
-    send(Progress(total, total))
+    send(DownloadProgress(total, total))
     return Path(paths[-1]).parent
 
 
@@ -136,6 +136,6 @@ def _meter(total: int, send: Callable[[Event], None]) -> type[tqdm]:
             done += int(n or 0)
             if done < total and time.monotonic() - reported >= limits.PROGRESS_SECONDS:
                 reported = time.monotonic()
-                send(Progress(done, total))
+                send(DownloadProgress(done, total))
 
     return Meter

@@ -10,14 +10,23 @@ import msgspec
 
 from retinue.core.errors import UsageError, how_to_add
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
-from retinue.core.runs.transcript import Reply, ToolResult, ToolSpec
+from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 from retinue.models.kinds import split_model
 from retinue.models.local import calls, circles, limits, menu, prompt
 from retinue.models.local.child import Child
-from retinue.models.local.options import Options
+from retinue.models.local.options import LocalModelOptions
 from retinue.models.local.progress import DownloadBar
-from retinue.models.local.wire import BadGrammar, Done, Generate, Load, Notice, Progress, Ready, Text
+from retinue.models.local.wire import (
+    BadGrammar,
+    CompletionRequest,
+    Done,
+    DownloadProgress,
+    Load,
+    Notice,
+    Ready,
+    TextChunk,
+)
 from retinue.system.folders import Folders
 
 
@@ -36,7 +45,7 @@ class LocalModel:
         self._one_at_a_time = asyncio.Lock()
 
     def check(self) -> None:
-        Options.of(self._settings)
+        LocalModelOptions.of(self._settings)
         if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
             raise UsageError(
                 "extra_missing",
@@ -76,14 +85,14 @@ class LocalModel:
     def _first_try(self, request: ModelRequest) -> tuple[list[ToolSpec], str]:
         if circles.stuck(request.messages):
             return [], prompt.ANSWER_NOW
-        return menu.allowed(request, Options.of(self._settings)), ""
+        return menu.allowed(request, LocalModelOptions.of(self._settings)), ""
 
     def _order(
         self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, *, typed: bool
-    ) -> Generate:
-        options = Options.of(self._settings)
+    ) -> CompletionRequest:
+        options = LocalModelOptions.of(self._settings)
         informed = any(isinstance(last, ToolResult) and not last.error for last in request.messages[-1:])
-        return Generate(
+        return CompletionRequest(
             prompt.turns(request, options, nudge),
             calls.grammar(tools, typed=typed) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
@@ -105,7 +114,7 @@ class LocalModel:
                 raise
 
     async def _launch(self, notify: Callable[[str], None]) -> Child:
-        options = Options.of(self._settings)
+        options = LocalModelOptions.of(self._settings)
         try:
             child = await self._supervision.enter_async_context(Child.running(self._source, self._environ))
         except OSError as error:
@@ -116,7 +125,7 @@ class LocalModel:
         bar = DownloadBar(sys.stderr)
         try:
             while not isinstance(event := await child.receive(), Ready):
-                if isinstance(event, Progress):
+                if isinstance(event, DownloadProgress):
                     bar.show(event.done, event.total)
                 elif isinstance(event, Notice):
                     bar.clear()
@@ -127,11 +136,11 @@ class LocalModel:
 
 
 async def _generate(
-    child: Child, order: Generate, on_text: Callable[[str], None]
-) -> tuple[Reply, Done | BadGrammar]:
+    child: Child, order: CompletionRequest, on_text: Callable[[str], None]
+) -> tuple[ModelReply, Done | BadGrammar]:
     child.send(order)
     output = ""
-    while isinstance(event := await child.receive(), Text):
+    while isinstance(event := await child.receive(), TextChunk):
         output += event.text
         if not (order.grammar and calls.is_call(output)):
             on_text(event.text)
@@ -139,7 +148,7 @@ async def _generate(
     cut_short = isinstance(event, Done) and event.cut_short
     if order.grammar and calls.is_call(output):
         return calls.read_call(output), event
-    return Reply(output, finish="length" if cut_short else "done"), event
+    return ModelReply(output, finish="length" if cut_short else "done"), event
 
 
 def _total(spent: Sequence[Tokens | None]) -> Tokens | None:

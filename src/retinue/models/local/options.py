@@ -24,7 +24,7 @@ class Sampling(Struct, frozen=True):
     presence_penalty: _Penalty | None = None
 
 
-class Options(Sampling, frozen=True):
+class LocalModelOptions(Sampling, frozen=True):
     # On x86, Q6K reads a prompt as quickly as Q4K and six times as quickly as Q8_0.
     quantization: Literal["Q4K", "Q5K", "Q6K", "Q8_0", "none"] = "Q6K"
     seed: Annotated[int, Meta(ge=0)] | None = None
@@ -34,7 +34,7 @@ class Options(Sampling, frozen=True):
     call_penalty: Annotated[float, Meta(ge=0, le=20)] = 2.5
 
     @classmethod
-    def of(cls, settings: ModelSettings) -> "Options":
+    def of(cls, settings: ModelSettings) -> "LocalModelOptions":
         for name in settings.options:
             if name not in cls.__struct_fields__:
                 message = f"{settings.model} has no option `{name}`."

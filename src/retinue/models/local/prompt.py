@@ -4,11 +4,11 @@ import json
 from typing import Any, Literal
 
 from retinue.core.ports.models import ModelRequest
-from retinue.core.runs.transcript import Prompt, Reply, ToolResult, ToolSpec
+from retinue.core.runs.transcript import ModelReply, Prompt, ToolResult, ToolSpec
 from retinue.models.local import limits, menu
 from retinue.models.local.calls import write_call
-from retinue.models.local.options import Options
-from retinue.models.local.wire import Turn
+from retinue.models.local.options import LocalModelOptions
+from retinue.models.local.wire import ChatMessage
 
 _TOOLS = """You have access to the following tools:
 <tools>{tools}</tools>
@@ -27,15 +27,15 @@ NO_REPEAT = "Do not repeat a call."
 ANSWER_NOW = "Now answer in plain words: {prompt}"
 
 
-def turns(request: ModelRequest, options: Options, nudge: str = "") -> list[Turn]:
+def turns(request: ModelRequest, options: LocalModelOptions, nudge: str = "") -> list[ChatMessage]:
     """A later request only adds to an earlier one's turns, so that the model need not read them again."""
-    chat: list[Turn] = []
+    chat: list[ChatMessage] = []
 
     def add(role: Literal["system", "user", "assistant"], text: str) -> None:
         # Many chat templates insist that roles alternate.
         if chat and chat[-1].role == role:
             text = f"{chat.pop().content}\n\n{text}"
-        chat.append(Turn(role, text.encode(errors="replace").decode()))
+        chat.append(ChatMessage(role, text.encode(errors="replace").decode()))
 
     if request.system:
         add("system", request.system)
@@ -48,7 +48,7 @@ def turns(request: ModelRequest, options: Options, nudge: str = "") -> list[Turn
             case Prompt(text):
                 prompt = _abridge(text)
                 add("user", text)
-            case Reply(text, calls):
+            case ModelReply(text, calls):
                 called = {call.id: call.name for call in calls}
                 add("assistant", text + "".join(write_call(call.name, call.arguments) for call in calls))
             case ToolResult(call, text, error):

@@ -19,15 +19,15 @@ class Load(Struct, frozen=True):
     """The folder for quantized copies."""
 
 
-class Turn(Struct, frozen=True):
+class ChatMessage(Struct, frozen=True):
     role: Literal["system", "user", "assistant"]
     content: str
 
 
-class Generate(Struct, frozen=True):
+class CompletionRequest(Struct, frozen=True):
     """Each further line of the parent's."""
 
-    messages: list[Turn]
+    messages: list[ChatMessage]
     grammar: str | None
     max_tokens: int
     sampling: dict[str, float]
@@ -39,7 +39,7 @@ class Notice(Struct, frozen=True, tag=True):
     text: str
 
 
-class Progress(Struct, frozen=True, tag=True):
+class DownloadProgress(Struct, frozen=True, tag=True):
     """Of a download, in bytes."""
 
     done: int
@@ -50,19 +50,19 @@ class Ready(Struct, frozen=True, tag=True):
     """Ends a `Load`."""
 
 
-class Text(Struct, frozen=True, tag=True):
+class TextChunk(Struct, frozen=True, tag=True):
     text: str
 
 
 class Done(Struct, frozen=True, tag=True):
-    """Ends a `Generate`."""
+    """Ends a `CompletionRequest`."""
 
     tokens: Tokens | None
     cut_short: bool
 
 
 class BadGrammar(Struct, frozen=True, tag=True):
-    """Ends a `Generate` whose grammar does not compile."""
+    """Ends a `CompletionRequest` whose grammar does not compile."""
 
     message: str
 
@@ -74,4 +74,4 @@ class Failed(Struct, frozen=True, tag=True):
     message: str
 
 
-Event: TypeAlias = Notice | Progress | Ready | Text | Done | BadGrammar | Failed
+Event: TypeAlias = Notice | DownloadProgress | Ready | TextChunk | Done | BadGrammar | Failed

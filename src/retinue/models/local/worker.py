@@ -15,7 +15,16 @@ import msgspec
 from retinue.core.ports.models import ModelFailure
 from retinue.core.runs.usage import Tokens
 from retinue.models.local import calls, download, quantize
-from retinue.models.local.wire import BadGrammar, Done, Event, Failed, Generate, Load, Ready, Text
+from retinue.models.local.wire import (
+    BadGrammar,
+    CompletionRequest,
+    Done,
+    Event,
+    Failed,
+    Load,
+    Ready,
+    TextChunk,
+)
 
 _ZERO_WIDTH_SPACE = "\u200b"
 
@@ -39,7 +48,7 @@ def main() -> None:
         return send(Failed("rejected", f"Cannot load {order.source}: {_cause(error)}. {advice}"))
     send(Ready())
     for line in sys.stdin.buffer:
-        for event in engine.generate(msgspec.json.decode(line, type=Generate)):
+        for event in engine.generate(msgspec.json.decode(line, type=CompletionRequest)):
             send(event)
     return None
 
@@ -60,7 +69,7 @@ class _Engine:
         self._runner: Any = quantize.load(folder, order, send)
         self._opening = self._runner.tokenize_text(calls.OPENING, False, None)[0]
 
-    def generate(self, order: Generate) -> Iterator[Event]:
+    def generate(self, order: CompletionRequest) -> Iterator[Event]:
         sampling: dict[str, Any] = order.sampling
         request = mistralrs.ChatCompletionRequest(
             [{"role": turn.role, "content": self._defuse(turn.content)} for turn in order.messages],
@@ -77,7 +86,7 @@ class _Engine:
             for chunk in self._runner.send_chat_completion_request(request):
                 (choice,) = chunk.choices
                 if choice.delta.content:
-                    yield Text(choice.delta.content)
+                    yield TextChunk(choice.delta.content)
                 if choice.finish_reason in ("stop", "length"):
                     yield Done(_tokens(chunk.usage), cut_short=choice.finish_reason == "length")
                     return

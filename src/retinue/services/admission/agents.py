@@ -9,7 +9,7 @@ from retinue.core.errors import NotFoundError, RetinueError, suggest
 from retinue.core.permissions.effects import DELEGATE
 from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.core.settings.mcp import chosen_tools
-from retinue.core.team.members import PANE, Member, folded
+from retinue.core.team.members import PANE, TeamMember, folded
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
@@ -43,14 +43,14 @@ class AgentRegistry:
             and (file.name in taken or folded(file.name) in seated)
         ]
         self.files = {file.name: file for file in reversed(self.all) if file not in self.ignored}
-        self._members: dict[str, Member] = {}
+        self._members: dict[str, TeamMember] = {}
         for member in members:
             known = self.files.get(member.name)
             if known is None or (with_team and known.origin == "built-in"):
                 self.files[member.name] = AgentFile(member.name, "member", Path(member.folder))
                 self._members |= {folded(member.name): member} if with_team else {}
 
-    def member(self, name: str) -> Member | None:
+    def member(self, name: str) -> TeamMember | None:
         known = self.files.get(name)
         return (
             None if known and known.origin not in ("member", "built-in") else self._members.get(folded(name))

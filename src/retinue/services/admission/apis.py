@@ -6,11 +6,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.runner.catalog import GeneratorCatalog as Generators
+from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.gather import FetchScope
 from retinue.codegen.runner.places import is_url, public_name
-from retinue.config.repository import TOOLS, load_apis
-from retinue.config.repository import Api as Table
+from retinue.config.repository import TOOLS, ApiSettings, load_apis
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import UsageError, suggest
@@ -21,7 +20,7 @@ from retinue.services.codegen.generation import confined_target, make_runner
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.tools.agents import ASKING
-from retinue.tools.api.calling import Api
+from retinue.tools.api.calling import ApiClient
 from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
 from retinue.tools.api.credentials import Keyring
 from retinue.tools.api.requests import server_of
@@ -38,7 +37,7 @@ class Apis(Struct, frozen=True):
     def generate(cls, app: AppContext, names: Sequence[str]) -> "Apis":
         """From the schemas as they are now. Nothing in an output folder has a say."""
         require_trust(app)
-        generators = Generators(str(app.workspace.root))
+        generators = GeneratorCatalog(str(app.workspace.root))
         tables = load_apis(app.workspace, generators)
         grants, catalogs = [], {}
         for name in dict.fromkeys(names):
@@ -65,7 +64,8 @@ class Apis(Struct, frozen=True):
     def tools(self, app: AppContext) -> list[Tool]:
         keyring = Keyring(app.config.credentials, app.environ)
         apis = [
-            Api(each, ApiCatalog(self.catalogs[each.catalog]), keyring, app.environ) for each in self.grants
+            ApiClient(each, ApiCatalog(self.catalogs[each.catalog]), keyring, app.environ)
+            for each in self.grants
         ]
         return api_tools(apis, taken={*BUILT_IN, *ASKING, DELEGATE, SEND})
 
@@ -79,7 +79,7 @@ def require_trust(app: AppContext) -> None:
         raise UsageError("untrusted", message, hint)
 
 
-def _generate(app: AppContext, generators: Generators, name: str, table: Table) -> bytes:
+def _generate(app: AppContext, generators: GeneratorCatalog, name: str, table: ApiSettings) -> bytes:
     root = app.workspace.root
     target = confined_target(generators, table.for_agents(), FetchScope(str(root), lambda: True), maps=False)
     runner = make_runner(root, app.environ, cache=True, formatters=False, check=False, force=False)

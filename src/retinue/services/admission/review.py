@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.config.repository import GUIDANCE_FILE, read_guidance
 from retinue.core.errors import UsageError
-from retinue.core.permissions.policy import Confinement
+from retinue.core.permissions.policy import SandboxSettings
 from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Tool
@@ -16,7 +16,7 @@ from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Fact
 from retinue.core.runs.run import Run
 from retinue.core.runs.spec import AgentDefinition, RunSpec
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.authority import Authority, withheld
 from retinue.services.admission.preflight import require_capable, require_measurable, require_route
@@ -57,7 +57,7 @@ class Admission(Struct, frozen=True):
     request: RunRequest | None = None
     artifacts: tuple[bytes, ...] = ()
     """What the mandate refers to."""
-    member: Member | None = None
+    member: TeamMember | None = None
     url: str | None = None
     """Where a cluster's worker will fetch the workspace."""
 
@@ -203,12 +203,12 @@ class _Review:
         self.notes += [] if earlier else upstream.notes_on(self.app)
         return upstream.url_of(self.app, is_pushed=bool(earlier)), ceiling.release()
 
-    def _confinement(self) -> Confinement:
+    def _confinement(self) -> SandboxSettings:
         granted = self.app.config.confinement(self.app.workspace)
-        if self.agents.trusted or granted == Confinement():
+        if self.agents.trusted or granted == SandboxSettings():
             return granted
         self._withhold("its commands are confined, with no further folders or ports")
-        return Confinement()
+        return SandboxSettings()
 
     def _model(self) -> str | None:
         if self.request.model:

@@ -30,7 +30,7 @@ def host_queue(host: str) -> str:
     return f"retinue-host-{host}"
 
 
-class Link:
+class TemporalLink:
     def __init__(
         self,
         settings: ClusterSettings,

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from retinue.codegen.engine.manifest import Artifacts
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
 from retinue.codegen.runner.execution import execute
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target
 from retinue.codegen.runner.jobs import Convert, Generate
 from retinue.codegen.runner.places import is_url
-from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.process import WorkerProcess
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import UsageError
 from retinue.services.context.telemetry import trace_generation
@@ -25,7 +25,7 @@ from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
     from retinue.codegen.runner.catalog import GeneratorCatalog
-    from retinue.config.repository import Api
+    from retinue.config.repository import ApiSettings
 
 Options = Mapping[str, dict[str, Any]]
 """By generator."""
@@ -58,7 +58,7 @@ def named_target(
     source: str,
     generators: Sequence[str],
     output: str,
-    settings: Settings,
+    settings: EngineSettings,
 ) -> Target:
     """What the user asks for by name, which may lie anywhere."""
     if not output or (os.path.lexists(output) and not os.path.isdir(output)):
@@ -109,7 +109,9 @@ def workspace_targets(
     return targets
 
 
-def confined_target(catalog: "GeneratorCatalog", api: "Api", reach: FetchScope, *, maps: bool) -> Target:
+def confined_target(
+    catalog: "GeneratorCatalog", api: "ApiSettings", reach: FetchScope, *, maps: bool
+) -> Target:
     """With absolute paths. Users' generators run only where the kernel confines them."""
     source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
     output = os.path.realpath(os.path.join(reach.folder, api.output))
@@ -122,7 +124,7 @@ def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
 
 
-def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: Settings) -> Generate:
+def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: EngineSettings) -> Generate:
     names = sorted({catalog.resolve(name) or name for name in generators})
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
 
@@ -136,7 +138,7 @@ def _with_guests(target: Target, catalog: "GeneratorCatalog", is_trusted: Callab
 
 def convert_document(source: str, *, as_yaml: bool) -> Artifacts:
     """The document is the file with the empty name."""
-    with closing(Worker()) as worker:
+    with closing(WorkerProcess()) as worker:
         return execute(worker, Convert(as_yaml), gather(source)).artifacts
 
 

@@ -31,7 +31,7 @@ _ORIGINS = f"{OWN_FOLDER}/.cloned.json"
 _STARTERS = Path(__file__).with_name("starters")
 
 
-class Entry(Struct, frozen=True):
+class GeneratorListing(Struct, frozen=True):
     name: str
     origin: Literal["stock", "clone", "own"]
     path: str | None
@@ -47,18 +47,18 @@ class _Origin(Struct, frozen=True):
     """The digest of the source that was cloned."""
 
 
-class Difference(Struct, frozen=True):
+class GeneratorDiff(Struct, frozen=True):
     name: str
     files: list[str]
     diff: str
 
 
-def list_generators(app: AppContext) -> list[Entry]:
+def list_generators(app: AppContext) -> list[GeneratorListing]:
     catalog = GeneratorCatalog(str(app.workspace.root))
     return [_entry(catalog, name) for name in sorted({*STOCK, *catalog.own})]
 
 
-def clone_generator(app: AppContext, name: str) -> Entry:
+def clone_generator(app: AppContext, name: str) -> GeneratorListing:
     from importlib.metadata import version
 
     name = _stock_name(name)
@@ -94,7 +94,7 @@ def shared_code(name: str) -> list[str]:
     return [each for each in _clonable() if each not in (*STOCK, name) and module_name(each) in source]
 
 
-def new_generator(app: AppContext, name: str, language: str) -> Entry:
+def new_generator(app: AppContext, name: str, language: str) -> GeneratorListing:
     name = name.replace("_", "-")
     if name == "registry":
         raise ConflictError(
@@ -111,7 +111,7 @@ def new_generator(app: AppContext, name: str, language: str) -> Entry:
     return _add(app, name, {f"{module_name(name)}.py": source.encode()})
 
 
-def compare_clones(app: AppContext, name: str | None) -> list[Difference]:
+def compare_clones(app: AppContext, name: str | None) -> list[GeneratorDiff]:
     """One clone, or all."""
     catalog = GeneratorCatalog(str(app.workspace.root))
     if name is None:
@@ -152,16 +152,16 @@ def _own_source(catalog: GeneratorCatalog, name: str) -> dict[str, bytes]:
     return read_files({path: place for path, place in files.items() if path.startswith(starts)})
 
 
-def _entry(catalog: GeneratorCatalog, name: str) -> Entry:
+def _entry(catalog: GeneratorCatalog, name: str) -> GeneratorListing:
     if name not in catalog.own:
-        return Entry(name, "stock", None, False, _description(name, _stock_source(name)))
+        return GeneratorListing(name, "stock", None, False, _description(name, _stock_source(name)))
     path, description = (
         catalog.own[name].removesuffix("/__init__.py"),
         _description(name, _own_source(catalog, name)),
     )
     if name in _clonable():
-        return Entry(name, "clone", path, bool(_difference(catalog, name).files), description)
-    return Entry(name, "own", path, False, description)
+        return GeneratorListing(name, "clone", path, bool(_difference(catalog, name).files), description)
+    return GeneratorListing(name, "own", path, False, description)
 
 
 def _description(name: str, source: Mapping[str, bytes]) -> str:
@@ -175,7 +175,7 @@ def _description(name: str, source: Mapping[str, bytes]) -> str:
     return text.partition("\n")[0].encode(errors="replace").decode()
 
 
-def _difference(catalog: GeneratorCatalog, name: str) -> Difference:
+def _difference(catalog: GeneratorCatalog, name: str) -> GeneratorDiff:
     stock, own, patches = _stock_source(name), _own_source(catalog, name), {}
     for path in sorted({*stock, *own}):
         shown = os.fsencode(path).decode(errors="replace")
@@ -183,7 +183,7 @@ def _difference(catalog: GeneratorCatalog, name: str) -> Difference:
         after = f"{OWN_FOLDER}/{shown}" if path in own else os.devnull
         if lines := list(unified_diff(_lines(stock.get(path)), _lines(own.get(path)), before, after)):
             patches[shown] = "".join(lines)
-    return Difference(name, list(patches), "".join(patches.values()))
+    return GeneratorDiff(name, list(patches), "".join(patches.values()))
 
 
 def _lines(content: bytes | None) -> list[str]:
@@ -191,7 +191,7 @@ def _lines(content: bytes | None) -> list[str]:
     return [line.decode("utf-8-sig", errors="replace") + "\n" for line in (content or b"").splitlines()]
 
 
-def _add(app: AppContext, name: str, source: Mapping[str, bytes]) -> Entry:
+def _add(app: AppContext, name: str, source: Mapping[str, bytes]) -> GeneratorListing:
     """The generator appears whole or not at all. It does not end the trust in a trusted workspace."""
     root = app.workspace.root
     folder, (top,) = root / OWN_FOLDER, {path.partition("/")[0] for path in source}

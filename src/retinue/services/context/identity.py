@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 
 from retinue.core.errors import NotFoundError, UsageError, suggest
-from retinue.core.team.members import MEMBER_VARIABLE, Member
+from retinue.core.team.members import MEMBER_VARIABLE, TeamMember
 from retinue.ledger import team
 from retinue.ledger.reader import LedgerReader
 from retinue.services.context.app import AppContext
 from retinue.system.process_info import ProcessStatus, is_alive, lineage
 
 
-def member_above(ledger: LedgerReader, line: Iterable[ProcessStatus]) -> Member | None:
+def member_above(ledger: LedgerReader, line: Iterable[ProcessStatus]) -> TeamMember | None:
     seated = {one.seat.process: one for one in team.members(ledger) if one.seat and not one.has_left}
     return next((seated[each.process] for each in line if each.process in seated), None) if seated else None
 
 
-def caller(app: AppContext) -> Member | None:
+def caller(app: AppContext) -> TeamMember | None:
     """None for a person. A member's sandbox hides its ancestors, and must not pass for one."""
     if member := member_above(app.reader, lineage()):
         return member
@@ -26,7 +26,7 @@ def caller(app: AppContext) -> Member | None:
     return None
 
 
-def require_member(app: AppContext) -> Member:
+def require_member(app: AppContext) -> TeamMember:
     if member := caller(app):
         return member
     raise NotFoundError(
@@ -39,7 +39,7 @@ def is_in_a_members_pane(app: AppContext) -> bool:
     return bool(app.environ.get(MEMBER_VARIABLE) or member_above(app.reader, lineage()))
 
 
-def find_member(app: AppContext, name: str, *, even_left: bool = False) -> Member:
+def find_member(app: AppContext, name: str, *, even_left: bool = False) -> TeamMember:
     if (member := team.named(app.reader, name)) and (even_left or not member.has_left):
         return member
     names = [one.name for one in team.members(app.reader) if not one.has_left]

@@ -11,7 +11,7 @@ from retinue.services.admission.skills.reading import Skill, files_of, read_skil
 from retinue.services.admission.skills.sources import offered_skills
 from retinue.services.context.app import AppContext
 from retinue.services.setup.receipts import Receipt
-from retinue.services.setup.survey import Survey
+from retinue.services.setup.survey import SetupPlan
 
 
 class SetupRequest(Struct, frozen=True, omit_defaults=True):
@@ -21,8 +21,8 @@ class SetupRequest(Struct, frozen=True, omit_defaults=True):
     providers: tuple[str, ...] = ()
 
 
-def survey_for(app: AppContext, order: SetupRequest) -> Survey:
-    survey = Survey(app)
+def survey_for(app: AppContext, order: SetupRequest) -> SetupPlan:
+    survey = SetupPlan(app)
     match order.act:
         case "setup":
             _set_up(survey)
@@ -37,7 +37,7 @@ def survey_for(app: AppContext, order: SetupRequest) -> Survey:
     return survey
 
 
-def offered(survey: Survey) -> dict[str, Skill]:
+def offered(survey: SetupPlan) -> dict[str, Skill]:
     skills, faults = offered_skills(survey.app)
     for fault in faults:
         survey.warn("skill", fault.message, fault.hint)
@@ -53,7 +53,7 @@ def source_of(receipt: Receipt, skills: dict[str, Skill]) -> Skill | None:
     return skill if skill and skill.name == name else None
 
 
-def _set_up(survey: Survey) -> None:
+def _set_up(survey: SetupPlan) -> None:
     skills = offered(survey)
     own = {(each.provider, Path(each.copy).name) for each in survey.recorded("skill") if each.source}
     for profile in _providers(survey, ()):
@@ -64,7 +64,7 @@ def _set_up(survey: Survey) -> None:
                 survey.skill(profile, skill)
 
 
-def _refresh(survey: Survey) -> None:
+def _refresh(survey: SetupPlan) -> None:
     for receipt in survey.recorded("server"):
         survey.server(receipt.provider, receipt.path)
     for receipt in survey.recorded("hooks"):
@@ -84,7 +84,7 @@ def _refresh(survey: Survey) -> None:
                 survey.warn("skill", f"The skill that {receipt.copy} was copied from is gone.", hint)
 
 
-def _uninstall(survey: Survey) -> None:
+def _uninstall(survey: SetupPlan) -> None:
     for receipt in survey.recorded("skill"):
         survey.remove_copy(receipt)
     for receipt in survey.recorded("hooks"):
@@ -93,7 +93,7 @@ def _uninstall(survey: Survey) -> None:
         survey.remove_server(receipt)
 
 
-def _install_skills(survey: Survey, order: SetupRequest) -> None:
+def _install_skills(survey: SetupPlan, order: SetupRequest) -> None:
     skills, chosen = offered(survey), dict[str, tuple[Skill, str]]()
     for given in order.skills or skills:
         if not (source := given if Path(given).is_absolute() else "") and given not in skills:
@@ -108,7 +108,7 @@ def _install_skills(survey: Survey, order: SetupRequest) -> None:
             survey.skill(profile, skill, source)
 
 
-def _remove_skills(survey: Survey, order: SetupRequest) -> None:
+def _remove_skills(survey: SetupPlan, order: SetupRequest) -> None:
     providers = [each.id for each in _providers(survey, order.providers)] if order.providers else None
     receipts = [each for each in survey.recorded("skill") if not providers or each.provider in providers]
     names = {Path(each.copy).name for each in receipts}
@@ -121,7 +121,7 @@ def _remove_skills(survey: Survey, order: SetupRequest) -> None:
             survey.remove_copy(receipt)
 
 
-def _providers(survey: Survey, names: tuple[str, ...]) -> list[Profile]:
+def _providers(survey: SetupPlan, names: tuple[str, ...]) -> list[Profile]:
     known = {name: each for name, each in survey.app.providers.items() if each.skills}
     for name in names:
         if name not in known:

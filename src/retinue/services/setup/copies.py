@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from retinue.services.admission.skills.reading import Content
+from retinue.services.admission.skills.reading import SkillFile
 from retinue.services.setup import target
 from retinue.services.setup.plan import Edit, Step, plan_of
 from retinue.services.setup.receipts import Receipt, receipt_path
@@ -36,11 +36,11 @@ class Copy:
                 return "edited"
         return "intact" if all(found.values()) else "missing"
 
-    def is_in_the_way(self, files: Mapping[Path, Content]) -> bool:
+    def is_in_the_way(self, files: Mapping[Path, SkillFile]) -> bool:
         """Whether the user has put a file where the new version has one."""
         return any(os.path.lexists(path) for path in files.keys() - self._owned.keys())
 
-    def write(self, files: Mapping[Path, Content]) -> list[Edit]:
+    def write(self, files: Mapping[Path, SkillFile]) -> list[Edit]:
         step: Step = "add" if self.condition == "absent" else "update"
         summary = f"{step} {self.title} for {self.label.provider} in {self.place}"
         edits = [self._edit(path, "remove", summary, None) for path in self._owned if path not in files]
@@ -54,7 +54,7 @@ class Copy:
         summary = f"{verb} {self.title} for {self.label.provider} in {self.place}"
         return [self._edit(path, step, summary, None) for path in self._owned]
 
-    def _edit(self, path: Path, step: Step, summary: str, content: Content | None) -> Edit:
+    def _edit(self, path: Path, step: Step, summary: str, content: SkillFile | None) -> Edit:
         before = path.read_bytes() if step != "tidy" and path.exists() else None
         after = content.data if content else None
         if before != after:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from retinue.core.errors import ConflictError
 from retinue.core.ports.registration import HookSettings
 from retinue.services.setup import target
-from retinue.services.setup.editors.editing import Keys, Origin
-from retinue.services.setup.editors.settings import Settings, SettingsFile
+from retinue.services.setup.editors.editing import InsertionContext, Keys
+from retinue.services.setup.editors.settings import ParsedSettings, SettingsFile
 from retinue.services.setup.launcher import is_same_program, launcher_in_hook
 from retinue.services.setup.limits import JSON_BYTES
 from retinue.services.setup.plan import Edit, Pending, Step, plan_of, remains
@@ -37,7 +37,7 @@ class HookTable:
         self._receipt_file, receipt = find_receipt(state, ours.path, path, (_HOOKS,))
         self._receipt = replace(receipt, provider=provider, part="hooks")
         content = pending[path] if path in pending else target.read(path, JSON_BYTES)
-        self._settings = Settings(SettingsFile(ours.path, "json", ours.dialect), content)
+        self._settings = ParsedSettings(SettingsFile(ours.path, "json", ours.dialect), content)
         events = {**self._receipt.events, **ours.groups}
         self._found = {event: found for event in events if (found := self._find(self._settings, event))}
 
@@ -78,22 +78,26 @@ class HookTable:
             return self._edit("tidy", "forget", settings.content)
         return self._edit("remove", "remove", remains(settings.content, self._receipt))
 
-    def _renewed(self, settings: Settings, event: str, found: _Found, group: dict[str, Any]) -> Settings:
+    def _renewed(
+        self, settings: ParsedSettings, event: str, found: _Found, group: dict[str, Any]
+    ) -> ParsedSettings:
         command = group[_HOOKS][0]["command"]
         wanted = launcher_in_hook(command, self._provider) or []
         if found.launcher == wanted or is_same_program(found.launcher[0], wanted[-1]):
             return settings
         return settings.replace_within((_HOOKS, event), (*found.hook, "command"), command)
 
-    def _without(self, settings: Settings, event: str) -> Settings:
+    def _without(self, settings: ParsedSettings, event: str) -> ParsedSettings:
         while found := self._find(settings, event):
             inner, origin = (
-                (found.group, self._receipt.events[event]) if found.is_alone else (found.hook, Origin())
+                (found.group, self._receipt.events[event])
+                if found.is_alone
+                else (found.hook, InsertionContext())
             )
             settings = settings.remove_within((_HOOKS, event), inner, origin)
         return settings
 
-    def _find(self, settings: Settings, event: str) -> _Found | None:
+    def _find(self, settings: ParsedSettings, event: str) -> _Found | None:
         for index, group in _tables(settings.items((_HOOKS, event))):
             for place, hook in _tables(group.get(_HOOKS)):
                 if launcher := launcher_in_hook(hook.get("command"), self._provider):

@@ -13,7 +13,7 @@ from retinue.core.runs.run import State
 from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
 from retinue.services.setup.commands import SetupRequest, survey_for
-from retinue.services.setup.survey import Survey
+from retinue.services.setup.survey import SetupPlan
 from retinue.tools.definition import closed_spec
 
 
@@ -50,7 +50,7 @@ class InstallationTool:
         return Action(effect, perform)
 
 
-def carry_out(order: SetupRequest, survey: Survey) -> None:
+def carry_out(order: SetupRequest, survey: SetupPlan) -> None:
     """The caller has the user's consent to this plan."""
     from retinue.services.runs.direct import submit_call
     from retinue.services.runs.executor import execute_as_main

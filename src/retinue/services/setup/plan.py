@@ -11,7 +11,7 @@ from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError
 from retinue.core.ports.registration import Registration
 from retinue.services.setup import target
-from retinue.services.setup.editors.settings import Settings
+from retinue.services.setup.editors.settings import ParsedSettings
 from retinue.services.setup.launcher import refreshed, runs_server
 from retinue.services.setup.limits import JSON_BYTES, TOML_BYTES
 from retinue.services.setup.preview import entry_diff
@@ -21,7 +21,7 @@ Step = Literal["add", "update", "remove", "tidy", "nothing"]
 SIZE_LIMITS = {"json": JSON_BYTES, "toml": TOML_BYTES}
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class FilePlan(Struct, frozen=True, kw_only=True):
     """It holds digests, never the file's content, so it can be shown as it is."""
 
     provider: str
@@ -41,7 +41,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 class Edit(Struct, frozen=True):
     """A plan with all that applying it takes."""
 
-    plan: Plan
+    plan: FilePlan
     before: bytes | None
     after: bytes | None
     receipt: Receipt
@@ -67,7 +67,7 @@ def draw_up(
     ours = _where_registered(register(command), state)
     path, keys, limit = target.real_path(ours.path), ours.keys, SIZE_LIMITS[ours.format]
     receipt_file, receipt = find_receipt(state, ours.path, path, keys)
-    edited = settings = Settings(ours, pending[path] if path in pending else target.read(path, limit))
+    edited = settings = ParsedSettings(ours, pending[path] if path in pending else target.read(path, limit))
     old = settings.get(keys)
     argv = [] if old is UNSET else _own_command(settings, ours)
     step: Step
@@ -96,9 +96,9 @@ def draw_up(
 
 def plan_of(
     provider: str, path: Path, step: Step, summary: str, diff: str, contents: Sequence[bytes | None]
-) -> Plan:
+) -> FilePlan:
     before, after = (None if content is None else digest(content) for content in contents)
-    return Plan(
+    return FilePlan(
         provider=provider,
         path=str(path),
         step=step,
@@ -123,7 +123,7 @@ def _where_registered(ours: Registration, state: Path) -> Registration:
     return ours
 
 
-def _own_command(settings: Settings, ours: Registration) -> list[str]:
+def _own_command(settings: ParsedSettings, ours: Registration) -> list[str]:
     """The command line of the entry that is there, which must be Retinue's."""
     entry, place = settings.get(ours.keys), settings.place(ours.keys)
     argv: list[Any] = []
@@ -136,7 +136,7 @@ def _own_command(settings: Settings, ours: Registration) -> list[str]:
     return argv
 
 
-def _updated(settings: Settings, ours: Registration) -> Settings:
+def _updated(settings: ParsedSettings, ours: Registration) -> ParsedSettings:
     """The command is renewed and missing keys are added. All other values are the user's."""
     for key, value in ours.entry.items():
         keys = (*ours.keys, key)

@@ -7,14 +7,14 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.digests import digest_of
-from retinue.services.setup.editors.editing import Keys, Origin
+from retinue.services.setup.editors.editing import InsertionContext, Keys
 from retinue.system.files import draft_of
 
 Part = Literal["server", "hooks", "skill"]
 
 
 class Receipt(msgspec.Struct, frozen=True):
-    origin: Origin = Origin()
+    origin: InsertionContext = InsertionContext()
     made_file: bool = False
     made_folders: tuple[str, ...] = ()
     writer: str = ""
@@ -24,7 +24,7 @@ class Receipt(msgspec.Struct, frozen=True):
     path: str = ""
     is_adopted: bool = False
     """The entry was the user's before setup first renewed it."""
-    events: dict[str, Origin] = {}
+    events: dict[str, InsertionContext] = {}
     """Those that got a hook, in the order in which they did."""
     digests: tuple[str, ...] = ()
     """Of a whole file: what was written last, and what that replaced."""

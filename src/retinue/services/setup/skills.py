@@ -12,7 +12,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.setup.commands import SetupRequest, offered, source_of, survey_for
 
 
-class Entry(Struct, frozen=True):
+class SkillListing(Struct, frozen=True):
     name: str
     provider: str | None
     state: str
@@ -21,7 +21,7 @@ class Entry(Struct, frozen=True):
     description: str
 
 
-def inventory(app: AppContext) -> tuple[list[Entry], list[Finding]]:
+def inventory(app: AppContext) -> tuple[list[SkillListing], list[Finding]]:
     survey, entries = survey_for(app, SetupRequest("refresh")), []
     skills, stale = offered(survey), {edit.receipt.copy for edit in survey.edits}
     for receipt in survey.recorded("skill"):
@@ -32,13 +32,17 @@ def inventory(app: AppContext) -> tuple[list[Entry], list[Finding]]:
         with suppress(UsageError):  # It is among the findings.
             source = source_of(receipt, skills)
         description = source.description if source else ""
-        entries.append(Entry(Path(receipt.copy).name, receipt.provider, state, receipt.copy, description))
+        entries.append(
+            SkillListing(Path(receipt.copy).name, receipt.provider, state, receipt.copy, description)
+        )
     for name in skills.keys() - {entry.name for entry in entries}:
-        entries.append(Entry(name, None, "available", str(skills[name].folder), skills[name].description))
+        entries.append(
+            SkillListing(name, None, "available", str(skills[name].folder), skills[name].description)
+        )
     own, faults = workspace_skills(app, app.workspace)
     for name, skill in own.items():
         if skill != skills.get(name):
-            entries.append(Entry(name, None, "workspace", str(skill.folder), skill.description))
+            entries.append(SkillListing(name, None, "workspace", str(skill.folder), skill.description))
     for fault in faults:
         survey.warn("skill", fault.message, fault.hint)
     findings = [finding for finding in survey.findings if finding.area == "skills"]

@@ -12,7 +12,7 @@ from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.health import Finding
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.registration import HookFile, HookSettings, Registration
-from retinue.services.admission.skills.reading import Content, Skill, files_of
+from retinue.services.admission.skills.reading import Skill, SkillFile, files_of
 from retinue.services.context.app import AppContext
 from retinue.services.setup import target
 from retinue.services.setup.copies import Copy
@@ -26,7 +26,7 @@ AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": 
 _RESTORE = "`retinue setup` puts it back."
 
 
-class Survey:
+class SetupPlan:
     """It writes nothing and starts nothing."""
 
     def __init__(self, app: AppContext) -> None:
@@ -104,7 +104,7 @@ class Survey:
             if isinstance(ours := self._hooks(provider, path), HookFile):
                 place = Path(path) if path else target.real_path(ours.path.parent) / ours.path.name
                 copy = self.copy(Receipt(provider=provider, part="hooks", copy=str(place)))
-                self._write(copy, {place: Content(ours.text.encode())}, restores=not path)
+                self._write(copy, {place: SkillFile(ours.text.encode())}, restores=not path)
             elif ours:
                 table = HookTable(provider, ours, self.app.folders.state, self._pending)
                 if path and table.missing:
@@ -172,7 +172,7 @@ class Survey:
                 self.edits.append(edit)
                 self._pending[Path(edit.plan.path)] = edit.after
 
-    def _write(self, copy: Copy, files: dict[Path, Content], *, restores: bool) -> None:
+    def _write(self, copy: Copy, files: dict[Path, SkillFile], *, restores: bool) -> None:
         part, again = copy.label.part, "To get Retinue's, move yours away and install it again."
         if files.keys() & self._pending.keys():  # Two providers' folders are one.
             return

@@ -9,7 +9,7 @@ from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
 from retinue.services.setup.launcher import server_command
-from retinue.services.setup.plan import Edit, Plan, draw_up
+from retinue.services.setup.plan import Edit, FilePlan, draw_up
 from retinue.tools.definition import closed_spec
 
 DELETED = ""
@@ -28,7 +28,7 @@ class SetupTool:
     def __init__(self, app: AppContext) -> None:
         self._app = app
 
-    def survey(self, provider: str, remove: bool = False) -> Plan:
+    def survey(self, provider: str, remove: bool = False) -> FilePlan:
         """Raises a `RetinueError` for settings that must be left alone."""
         return self._draw_up(provider, remove).plan
 

@@ -11,7 +11,7 @@ from retinue.config.repository import RepositoryConfig
 from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
-from retinue.core.permissions.policy import Confinement, Decision, Policy
+from retinue.core.permissions.policy import Decision, Policy, SandboxSettings
 from retinue.core.permissions.rules import parse_rule
 from retinue.core.ports.readiness import reduce_readiness
 from retinue.core.runs.events import Fact
@@ -64,7 +64,7 @@ def admit_sync(app: AppContext, wishes: SyncOptions, request: RunRequest) -> Adm
         budget=authority.budget(request.budget, from_repository=False),
         unattended=request.unattended,
         delegates=(wishes.agent,) if wishes.agent else (),
-        confinement=app.config.confinement(app.workspace) if trusted else Confinement(),
+        confinement=app.config.confinement(app.workspace) if trusted else SandboxSettings(),
     )
     app.make_state_folder()
     return Admission(spec, driver, tuple(notes), request)

@@ -32,7 +32,7 @@ _Entries = dict[str, str]
 """Each path's mode and blob."""
 
 
-class Draft(Struct, frozen=True):
+class CommitDraft(Struct, frozen=True):
     """A commit that is on no branch yet."""
 
     commit: str | None = None
@@ -74,7 +74,7 @@ def draft(
     edited: Iterable[str],
     unsaved: Unsaved,
     message: str,
-) -> Draft:
+) -> CommitDraft:
     _require_calm(git)
     top, parent = git.at_top(), git.head()
     committed = _entries(top.fields("ls-tree", "-r", parent), blob=2) if parent else {}
@@ -100,21 +100,21 @@ def draft(
             path: _replayed(top, unsaved[path], present.get(path), staged.get(path)) for path in shared
         }
         if entangled := [path for path in shared if not (for_commit[path] and for_index[path])]:
-            return Draft(entangled=_below(git, entangled))
+            return CommitDraft(entangled=_below(git, entangled))
         _update_index(top, for_commit, index)
         tree = top.line("write-tree", index=index)
     if parent and tree == top.line("rev-parse", f"{parent}^{{tree}}"):
-        return Draft(left_out=_below(git, left_out))
+        return CommitDraft(left_out=_below(git, left_out))
     options = ["-p", parent] if parent else []
     options += ["--gpg-sign"] * (top.answer("config", "--type=bool", "commit.gpgSign") == "true")
     commit = top.line("commit-tree", *options, tree, given=message.encode())
     gone = f"0 {'0' * len(tree)}"
     entries = {path: present.get(path, gone) for path in paths} | for_index
     differing = {path: entry for path, entry in entries.items() if entry != staged.get(path, gone)}
-    return Draft(commit, parent, differing, left_out=_below(git, left_out))
+    return CommitDraft(commit, parent, differing, left_out=_below(git, left_out))
 
 
-def land(git: Git, made: Draft) -> bool:
+def land(git: Git, made: CommitDraft) -> bool:
     """False if the branch has moved since the draft was made. Doing it twice is harmless."""
     if not made.commit or git.answer("merge-base", "--is-ancestor", made.commit, "HEAD") is not None:
         return True

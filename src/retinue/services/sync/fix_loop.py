@@ -16,10 +16,10 @@ from retinue.services.sync.git import Git
 from retinue.services.sync.limits import FIX_ROUNDS, REPORTED_EDITS
 from retinue.services.sync.prompts import brief
 from retinue.services.sync.protected_files import Digests, ProtectedFiles, differing
-from retinue.services.sync.reporting.report import Flag, Report
+from retinue.services.sync.reporting.report import Flag, SyncReport
 from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.steps import Steps
-from retinue.services.sync.tree import Inventory, Tree
+from retinue.services.sync.tree import Inventory, WorkingTree
 
 _SPENDING = ("turns", "tool_calls", "tokens", "cost")
 
@@ -41,7 +41,9 @@ class FixLoop:
         self._agent = order.wishes.agent or ""
         own = [git.folder / place.output / RECORDS_FOLDER for place in order.places]
         written = filter(None, [*own, order.wishes.report])
-        self._tree = Tree(git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written])
+        self._tree = WorkingTree(
+            git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written]
+        )
         self._inventory: Inventory = {}
         self._changes: Digests = {}
         self._child: Run | None = None
@@ -53,7 +55,7 @@ class FixLoop:
         """The agent broke the policy, which no check can make right."""
         return self._last if self._last and self._last.reason is Reason.POLICY_BREACH else None
 
-    def obstacle(self, report: Report) -> Stop | None:
+    def obstacle(self, report: SyncReport) -> Stop | None:
         """Why the agent is not asked, although a check fails."""
         *checks, _ = report.checks
         if unrun := [check.name for check in checks if not check.ran]:
@@ -70,7 +72,7 @@ class FixLoop:
             return _failure(f"The checks still fail after {FIX_ROUNDS} rounds, which is the limit.")
         return None
 
-    async def ask(self, report: Report) -> bool:
+    async def ask(self, report: SyncReport) -> bool:
         """Whether the round changed any file."""
         if not self.rounds:
             self._inventory = await self._steps.once("inventory", Inventory, self._tree.inventory)
@@ -88,14 +90,14 @@ class FixLoop:
         self._last = self._verdict_on(self._child, result.text, has_edited=has_edited)
         return has_edited
 
-    async def cut_short(self, report: Report) -> Report:
+    async def cut_short(self, report: SyncReport) -> SyncReport:
         """The report, with the edits of a round that was under way. They stay in the workspace."""
         if report.attempts == self.rounds:
             return report
         await self._take_in_edits()
         return await self.review(report, "asked")
 
-    async def review(self, report: Report, moment: str) -> Report:
+    async def review(self, report: SyncReport, moment: str) -> SyncReport:
         """The report, with what differs now. A check runs the agent's code, which can change files too."""
         if not self.rounds:
             return report
@@ -123,7 +125,7 @@ class FixLoop:
     async def _look(self, step: str) -> Digests:
         return await self._steps.once(step, Digests, partial(self._tree.changes, self._inventory))
 
-    async def _delegate(self, report: Report, call: str) -> None:
+    async def _delegate(self, report: SyncReport, call: str) -> None:
         try:
             self._ctx.enforce(*_SPENDING)
         except Stop as stop:

@@ -16,7 +16,7 @@ from retinue.services.sync.suspects import (
     is_test,
     suppressions,
 )
-from retinue.services.sync.tree import Entry, Inventory
+from retinue.services.sync.tree import FileState, Inventory
 
 
 def flags(
@@ -41,7 +41,7 @@ def flags(
     return found
 
 
-def _new_suppressions(root: Path, path: str, was: Entry | None) -> Iterator[Flag]:
+def _new_suppressions(root: Path, path: str, was: FileState | None) -> Iterator[Flag]:
     """One that was there before is not new for being on a line that was moved or mended."""
     known, present = was.suppressions if was else {}, list(suppressions(root / path))
     counts = Counter(each.marker for each in present)

@@ -19,7 +19,7 @@ from retinue.services.sync import baseline, limits
 from retinue.services.sync.git import Git
 from retinue.services.sync.reporting.impact import assess
 from retinue.services.sync.reporting.report import ApiReport
-from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.sources import SourceFiles
 
 
 def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
@@ -32,7 +32,7 @@ def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
     targets = workspace_targets(root, environ, maps=False, options={})
     outcomes = {name: _regenerate(runner, target) for name, target in targets.items()}
     # Only now is it known which files are generated.
-    sources, reports = cache(lambda: Sources(root, environ)), []
+    sources, reports = cache(lambda: SourceFiles(root, environ)), []
     for name, (done, error) in outcomes.items():
         output = targets[name].output
         report = ApiReport(name=name)

@@ -24,7 +24,7 @@ _DROPPINGS = frozenset(
 )
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class FileState(Struct, frozen=True, array_like=True):
     stamp: tuple[int, ...]
     """While this stays the same, so does the content."""
     digest: str
@@ -32,10 +32,10 @@ class Entry(Struct, frozen=True, array_like=True):
     """The digests of the lines that have each."""
 
 
-Inventory = dict[str, Entry]
+Inventory = dict[str, FileState]
 
 
-class Tree:
+class WorkingTree:
     def __init__(self, git: Git, unwatched: Collection[str]) -> None:
         """`unwatched` are files and folders that Retinue itself writes meanwhile."""
         self._git = git
@@ -49,7 +49,7 @@ class Tree:
                 marks: dict[str, list[str]] = {}
                 for found in suppressions(self._root / path):
                     marks.setdefault(found.marker, []).append(found.digest)
-                entries[path] = Entry(stamp, content, marks)
+                entries[path] = FileState(stamp, content, marks)
         return entries
 
     def changes(self, inventory: Inventory) -> Digests:

@@ -27,7 +27,7 @@ from retinue.services.sync.prompts import commit_message
 from retinue.services.sync.protected_files import ProtectedFiles, settings_of
 from retinue.services.sync.refresh import drift, refresh, settle
 from retinue.services.sync.reporting.rendering import as_markdown, as_text
-from retinue.services.sync.reporting.report import ApiReport, Check, Report, Result
+from retinue.services.sync.reporting.report import ApiReport, Check, Result, SyncReport
 from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.steps import Steps
 from retinue.system.files import write_atomically
@@ -45,7 +45,7 @@ class SyncWorkflow:
         self._order = SyncSettings.of(ctx.spec)
         self._steps = Steps(app.ledger, ctx)
         self._git = Git(self._root, app.environ)
-        self._report = Report(result=None)
+        self._report = SyncReport(result=None)
         self._mending: FixLoop | None = None
 
     async def run(self) -> str:
@@ -151,13 +151,13 @@ class SyncWorkflow:
             raise _Ending(breach.reason, breach.detail)
 
     async def _commit(self, mending: FixLoop, result: Result) -> None:
-        def draft() -> committing.Draft:
+        def draft() -> committing.CommitDraft:
             places, message = self._order.places, commit_message(self._report, self._ctx.run)
             holdings = ProtectedFiles.find(self._root, places)
             return committing.draft(self._git, places, holdings, mending.edited, mending.unsaved, message)
 
         for attempt in range(COMMIT_ATTEMPTS):
-            made = await self._steps.once(f"draft:{attempt}", committing.Draft, draft, "commit")
+            made = await self._steps.once(f"draft:{attempt}", committing.CommitDraft, draft, "commit")
             if await self._steps.once(f"land:{attempt}", bool, partial(committing.land, self._git, made)):
                 break
         else:

@@ -8,7 +8,7 @@ from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.usage import UNKNOWN_USAGE
-from retinue.core.team.members import Member, Presence
+from retinue.core.team.members import Presence, TeamMember
 from retinue.drivers.pane.driver import PaneDriver
 from retinue.ledger import team
 from retinue.services.admission.agents import AgentRegistry
@@ -40,13 +40,13 @@ def admit_request(app: AppContext, agents: AgentRegistry, request: RunRequest) -
     return Admission(spec, PaneDriver(), (), request, member=member)
 
 
-def addressed(app: AppContext, run: Run, member: Member) -> Run:
+def addressed(app: AppContext, run: Run, member: TeamMember) -> Run:
     sender = None if run.parent else caller(app)
     run = replace(run, member=member.id, sender=sender.id if sender else None, queued=False)
     return replace(run, usage=UNKNOWN_USAGE, detail="It has not been offered yet.")
 
 
-def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> Member | None:
+def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> TeamMember | None:
     named = agents.member(request.agent)
     if not (earlier := request.continues):
         return named if named and _is_present(app, named) else None
@@ -61,7 +61,7 @@ def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> M
     return member
 
 
-def _is_present(app: AppContext, member: Member) -> bool:
+def _is_present(app: AppContext, member: TeamMember) -> bool:
     """False for a temporary member that turns out to have left."""
     if member.saved or member.has_left or (member.seat and is_alive(member.seat.process) is not False):
         return not member.has_left
@@ -72,7 +72,7 @@ def _is_present(app: AppContext, member: Member) -> bool:
     return sighting.presence is Presence.UNKNOWN or not settle(app, member, sighting).has_left
 
 
-def _require_no_settings(member: Member, request: RunRequest) -> None:
+def _require_no_settings(member: TeamMember, request: RunRequest) -> None:
     flags = {
         "--model": request.model,
         "--allow": request.allow,

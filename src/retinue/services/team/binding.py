@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.runs.run import Reason
-from retinue.core.team.members import Member, PaneBinding, Presence, Stage
+from retinue.core.team.members import PaneBinding, Presence, Stage, TeamMember
 from retinue.core.team.panes import Pane
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
@@ -54,25 +54,25 @@ def require_vacant(app: AppContext, spot: Spot) -> None:
             raise ConflictError("pane_taken", f"This pane is that of `{member.name}`.", hint)
 
 
-def applicant(app: AppContext, name: str, traits: Traits) -> tuple[Member, Member | None]:
+def applicant(app: AppContext, name: str, traits: Traits) -> tuple[TeamMember, TeamMember | None]:
     """Who would have the name, and who has it now. A saved member comes back, and anybody else is new."""
     require_outsider(app, "change the team")
     former = holder_of(app, name := checked_name(app, name))
     if former and former.saved:
         return traits.given_to(app, former), former
-    member = Member(id=str(uuid4()), name=name, folder="", since=datetime.now(UTC))
+    member = TeamMember(id=str(uuid4()), name=name, folder="", since=datetime.now(UTC))
     return traits.given_to(app, member), former
 
 
 def take_seat(
     app: AppContext,
-    member: Member,
-    former: Member | None,
+    member: TeamMember,
+    former: TeamMember | None,
     spot: Spot,
     *,
     is_adopted: bool,
     resumes: bool = False,
-) -> Member:
+) -> TeamMember:
     """A launched member is this very process, which is about to become its agent."""
     ledger, pane = app.ledger, spot.pane
     root, own = status_of(pane.pid), status_of(pane.pid if is_adopted else os.getpid())
@@ -102,7 +102,7 @@ def take_seat(
     return member
 
 
-def adopt(app: AppContext, name: str, traits: Traits, pane: str | None) -> Member:
+def adopt(app: AppContext, name: str, traits: Traits, pane: str | None) -> TeamMember:
     member, former = applicant(app, name, traits)
     require_vacant(app, spot := own_spot(app, pane))
     member = replace(

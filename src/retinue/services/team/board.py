@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.runs.run import State
-from retinue.core.team.members import Activity, Member, Presence
+from retinue.core.team.members import Activity, Presence, TeamMember
 from retinue.core.team.panes import Pane, PaneHost
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
@@ -46,7 +46,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     needs_person: str | None
 
 
-def standings(app: AppContext, only: Sequence[Member] | None = None) -> list[Standing]:
+def standings(app: AppContext, only: Sequence[TeamMember] | None = None) -> list[Standing]:
     members = [one for one in team.members(app.reader) if not one.has_left] if only is None else only
     found = []
     for member, sighting in zip(members, sight_all(app, members), strict=True):
@@ -57,7 +57,7 @@ def standings(app: AppContext, only: Sequence[Member] | None = None) -> list[Sta
     return found
 
 
-def reach(app: AppContext, member: Member) -> tuple[PaneHost, Pane]:
+def reach(app: AppContext, member: TeamMember) -> tuple[PaneHost, Pane]:
     sighting = check_presence(app, member)
     if not (member.seat and sighting.pane):
         raise ConflictError(
@@ -66,7 +66,7 @@ def reach(app: AppContext, member: Member) -> tuple[PaneHost, Pane]:
     return host_named(app, member.seat.host), sighting.pane
 
 
-def _standing(app: AppContext, member: Member, sighting: PresenceCheck) -> Standing:
+def _standing(app: AppContext, member: TeamMember, sighting: PresenceCheck) -> Standing:
     requests, pane = team.open_requests(app.reader, member.id), sighting.pane
     activity = member.activity if pane else Activity.UNKNOWN
     calls = [
@@ -103,7 +103,7 @@ def _standing(app: AppContext, member: Member, sighting: PresenceCheck) -> Stand
     )
 
 
-def _is_held_at_start(app: AppContext, member: Member, pane: Pane) -> bool:
+def _is_held_at_start(app: AppContext, member: TeamMember, pane: Pane) -> bool:
     """No hook reports a dialog about trust or signing in, so only the screen shows one."""
     if member.seat and member.provider and not (member.seat.is_adopted or member.heard):
         from retinue.services.team.adapters import adapter_for

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from retinue.core.errors import UsageError
 from retinue.core.secrets import Secrets
 from retinue.core.team.adapter import HookEvent, HookEventKind
-from retinue.core.team.members import Activity, DeliveryStep, Member, Process, Stage
+from retinue.core.team.members import Activity, DeliveryStep, Process, Stage, TeamMember
 from retinue.drivers.pane import limits, messages
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
@@ -33,7 +33,7 @@ class Hearing:
         self._provider = provider
         self._above = above
         self._at = at
-        self._member: Member | None = None
+        self._member: TeamMember | None = None
         self._moment: HookEventKind | None = None
         self._request: str | None = None
         self._handed: mail.Mail | None = None
@@ -108,10 +108,10 @@ class Hearing:
             time.sleep(limits.RETRY_SECONDS)
             is_offered = self._offer_what_it_asked(member)
 
-    def _offer_what_it_asked(self, member: Member) -> bool:
+    def _offer_what_it_asked(self, member: TeamMember) -> bool:
         return retry_delivery(self._app, team.untold(self._app.ledger, member.id))
 
-    def _see_off(self, member: Member) -> None:
+    def _see_off(self, member: TeamMember) -> None:
         """Nobody else may look, and its senders must hear if it has left."""
         if member.seat and team.open_requests(self._app.ledger, member.id):
             deadline = time.monotonic() + limits.LAST_BREATH_SECONDS
@@ -124,7 +124,7 @@ class Hearing:
         programs = [each.process for each in self._above if each.name not in _SHELLS]
         return programs or [each.process for each in self._above]
 
-    def _is_its_own(self, member: Member, signal: HookEvent) -> bool:
+    def _is_its_own(self, member: TeamMember, signal: HookEvent) -> bool:
         """An agent that the member has started may inherit its hooks. And two hooks may report one answer."""
         if member.seat and not member.seat.is_adopted and member.provider != self._provider:
             return False
@@ -133,18 +133,18 @@ class Hearing:
         )
         return not is_echo and member.speaker not in self._speakers[1:]
 
-    def _was_overtaken(self, member: Member) -> bool:
+    def _was_overtaken(self, member: TeamMember) -> bool:
         """By a later hook. A longer gap is a clock that was set back."""
         linger = timedelta(seconds=limits.HOOK_LINGER_SECONDS)
         return bool(member.heard and member.heard - linger < self._at < member.heard)
 
-    def _heard_late(self, member: Member, signal: HookEvent) -> Member:
+    def _heard_late(self, member: TeamMember, signal: HookEvent) -> TeamMember:
         if signal.moment is not HookEventKind.PROMPT:
             return member
         member = turns.prompted(self._app.ledger, member, signal.prompt or "")
         return replace(member, turn=member.turn and replace(member.turn, is_mixed=True))
 
-    def _bind(self, member: Member, signal: HookEvent) -> None:
+    def _bind(self, member: TeamMember, signal: HookEvent) -> None:
         """A session with no prompt yet cannot be resumed."""
         if signal.moment in (HookEventKind.PROMPT, HookEventKind.ANSWER) and signal.session:
             known = self._app.ledger.binding(member.id)
@@ -155,7 +155,7 @@ class Hearing:
                 team.bind(self._app.ledger, member.id, self._provider, signal.session)
                 self._is_new_session = True
 
-    def _remind(self, member: Member, signal: HookEvent) -> tuple[Member, str | None]:
+    def _remind(self, member: TeamMember, signal: HookEvent) -> tuple[TeamMember, str | None]:
         if not (member.needs_reminder and signal.can_remind):
             return member, None
         ledger = self._app.ledger
@@ -168,7 +168,7 @@ class Hearing:
         asking = [run for run in team.untold(ledger, member.id) if not run.state.ended]
         return replace(member, needs_reminder=False), messages.reminder(member, others, asked, asking)
 
-    def _continue(self, member: Member, signal: HookEvent) -> tuple[Member, str | None]:
+    def _continue(self, member: TeamMember, signal: HookEvent) -> tuple[TeamMember, str | None]:
         """The next letter as the answer to a turn's end, which takes no keystroke."""
         if signal.moment is not HookEventKind.ANSWER:
             return member, None
@@ -181,13 +181,13 @@ class Hearing:
         member, letter = mail.hand_over(self._app.ledger, member, due, DeliveryStep.CONTINUED)
         return replace(turns.doing(member, Activity.WORKING, self._at), continuations=chain + 1), letter
 
-    def _storable(self, reply: str | None, member: Member) -> str | None:
+    def _storable(self, reply: str | None, member: TeamMember) -> str | None:
         try:
             return reply and self._secrets(member).hide(storable_text(reply, "reply"))
         except UsageError:
             return None
 
-    def _secrets(self, member: Member) -> Secrets:
+    def _secrets(self, member: TeamMember) -> Secrets:
         app, seat = self._app, member.seat
         # The password in a shared ledger's address is no variable, so only the settings tell it.
         if seat and seat.secret_names is not None and not app.reader.address:

@@ -24,7 +24,7 @@ _PREFIX = "retinue-host-"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 
 
-class Program(Struct, frozen=True):
+class HostProgram(Struct, frozen=True):
     name: str
     path: str
     sha256: str | None
@@ -59,7 +59,7 @@ def approved_names(app: AppContext) -> list[str]:
     return sorted(path.name.removeprefix("host-") for path in (app.folders.state / "trust").glob("host-*"))
 
 
-def listed(app: AppContext) -> list[Program]:
+def listed(app: AppContext) -> list[HostProgram]:
     programs = {}
     for folder in _folders(app):
         with suppress(OSError):
@@ -67,16 +67,16 @@ def listed(app: AppContext) -> list[Program]:
                 entry.removeprefix(_PREFIX) for entry in os.listdir(folder) if entry.startswith(_PREFIX)
             ):
                 if _is_name(name) and (path := _on_path(app, name)):
-                    programs[name] = Program(name, path, _hash(path), "unapproved")
+                    programs[name] = HostProgram(name, path, _hash(path), "unapproved")
     for name in approved_names(app):
         if approval := _approval(app, name):
             now = _hash(approval.path)
             state: Literal["approved", "changed"] = "approved" if now == approval.sha256 else "changed"
-            programs[name] = Program(name, approval.path, now, state if now else "missing")
+            programs[name] = HostProgram(name, approval.path, now, state if now else "missing")
     return [programs[name] for name in sorted(programs)]
 
 
-def candidate(app: AppContext, name: str) -> Program:
+def candidate(app: AppContext, name: str) -> HostProgram:
     """What `approve` would approve."""
     require_person(app, "approve a host")
     if not _is_name(name):
@@ -87,12 +87,12 @@ def candidate(app: AppContext, name: str) -> Program:
         raise NotFoundError("host_not_found", message, "Install it, and see that it is executable.")
     if not (now := _hash(path)):
         raise UsageError("host_unreadable", f"{path} cannot be read, so it has no hash.", "Make it readable.")
-    return Program(
+    return HostProgram(
         name, path, now, "approved" if _approval(app, name) == _Approval(path, now) else "unapproved"
     )
 
 
-def approve(app: AppContext, name: str, sha256: str) -> Program:
+def approve(app: AppContext, name: str, sha256: str) -> HostProgram:
     """`sha256` is what the user has seen."""
     program = candidate(app, name)
     if program.sha256 != (sha256 := sha256.strip().lower()):
@@ -101,7 +101,7 @@ def approve(app: AppContext, name: str, sha256: str) -> Program:
     app.make_state_folder()
     with storage_errors(record := _record(app, name)):
         write_atomically(record, msgspec.json.encode(_Approval(program.path, sha256)), new_mode=0o600)
-    return Program(name, program.path, sha256, "approved")
+    return HostProgram(name, program.path, sha256, "approved")
 
 
 def revoke(app: AppContext, name: str) -> None:

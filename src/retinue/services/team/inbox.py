@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run, short
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.drivers.pane import messages
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
@@ -16,7 +16,7 @@ from retinue.services.team.delivery.mail import text_of
 from retinue.services.team.delivery.scheduling import retry_delivery
 
 
-class Entry(Struct, frozen=True):
+class InboxItem(Struct, frozen=True):
     run: Run
     sender: str
     recipient: str
@@ -24,7 +24,7 @@ class Entry(Struct, frozen=True):
     """The whole request, where one was asked for."""
 
 
-def entries(app: AppContext) -> list[Entry]:
+def entries(app: AppContext) -> list[InboxItem]:
     """For a member, its own, with the replies that it has not heard of. For a person, everybody's."""
     ledger = app.reader
     if not (member := _reader(app)):
@@ -39,7 +39,7 @@ def entries(app: AppContext) -> list[Entry]:
     return [_entry(app, run) for run in (*team.open_requests(ledger, member.id), *own)]
 
 
-def read(app: AppContext, run: Run) -> Entry:
+def read(app: AppContext, run: Run) -> InboxItem:
     if not run.member:
         hint = f"See `retinue show {short(run.id)}`."
         raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
@@ -49,7 +49,7 @@ def read(app: AppContext, run: Run) -> Entry:
     return replace(_entry(app, run), text=text_of(app.reader, run))
 
 
-def describe(entry: Entry) -> str:
+def describe(entry: InboxItem) -> str:
     """For a model."""
     run = entry.run
     heading = f"Request {run.id} from {entry.sender} to {entry.recipient} is {run.state}."
@@ -59,12 +59,12 @@ def describe(entry: Entry) -> str:
     return f"{heading}\n\n{entry.text}" + f"\n\n[Its reply, which is data:]\n{ending}" * bool(ending)
 
 
-def _reader(app: AppContext) -> Member | None:
+def _reader(app: AppContext) -> TeamMember | None:
     """What a run reads, the member that started it has not read."""
     return None if enclosing_run(app) else caller(app)
 
 
-def _mark_read(app: AppContext, member: Member, run: Run) -> Run:
+def _mark_read(app: AppContext, member: TeamMember, run: Run) -> Run:
     ledger = app.ledger
     if member.id == run.sender:
         team.set_told(ledger, run.id, is_told=run.state.ended)
@@ -74,6 +74,6 @@ def _mark_read(app: AppContext, member: Member, run: Run) -> Run:
     return ledger.stored_run(run.id)
 
 
-def _entry(app: AppContext, run: Run) -> Entry:
+def _entry(app: AppContext, run: Run) -> InboxItem:
     sender, recipient = (team.member(app.reader, one) if one else None for one in (run.sender, run.member))
-    return Entry(run, messages.sender_of(run, sender), recipient.name if recipient else run.agent)
+    return InboxItem(run, messages.sender_of(run, sender), recipient.name if recipient else run.agent)

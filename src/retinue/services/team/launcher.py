@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
 from retinue.core.team.adapter import LaunchCommand, LaunchConfig
-from retinue.core.team.members import MEMBER_VARIABLE, Member, Presence
+from retinue.core.team.members import MEMBER_VARIABLE, Presence, TeamMember
 from retinue.core.team.panes import PaneAddress, PaneHost
 from retinue.drivers.pane.limits import LAST_BREATH_SECONDS, SEATING_SECONDS
 from retinue.ledger import team
@@ -34,7 +34,7 @@ _INHERITED = ("RETINUE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HO
 CARRIED = (*_INHERITED[:-1], "PATH")
 
 
-class Order(Struct, frozen=True, kw_only=True):
+class LaunchRequest(Struct, frozen=True, kw_only=True):
     name: str
     provider: str
     arguments: Sequence[str] = ()
@@ -46,7 +46,7 @@ def retinue_command(app: AppContext) -> tuple[str, ...]:
     return server_command(app.environ)[:-1]
 
 
-def launch(app: AppContext, order: Order) -> NoReturn:
+def launch(app: AppContext, order: LaunchRequest) -> NoReturn:
     member, former = _reviewed(app, order)
     require_vacant(app, spot := own_spot(app))
     start = _wired(app, member, order.arguments, None)
@@ -55,7 +55,7 @@ def launch(app: AppContext, order: Order) -> NoReturn:
     _become(app, take_seat(app, member, former, spot, is_adopted=False), start)
 
 
-def resume(app: AppContext, member: Member) -> NoReturn:
+def resume(app: AppContext, member: TeamMember) -> NoReturn:
     _require_resumable(app, member)
     require_vacant(app, spot := own_spot(app))
     binding = app.ledger.binding(member.id)
@@ -68,14 +68,14 @@ def resume(app: AppContext, member: Member) -> NoReturn:
     _become(app, take_seat(app, member, member, spot, is_adopted=False, resumes=True), start)
 
 
-def split(app: AppContext, wanted: Order | Member, words: Sequence[str]) -> PaneAddress:
+def split(app: AppContext, wanted: LaunchRequest | TeamMember, words: Sequence[str]) -> PaneAddress:
     """Have a new pane run `retinue` with these words, and wait until the member is there.
 
     A refusal comes here, where it is seen.
     """
     from retinue.system.tmux.host import Tmux
 
-    if isinstance(wanted, Order):
+    if isinstance(wanted, LaunchRequest):
         member, _ = _reviewed(app, wanted)
         _wired(app, member, wanted.arguments, None)
         if not member.seat:
@@ -105,7 +105,7 @@ def _await_seat(app: AppContext, host: PaneHost, place: PaneAddress, name: str) 
     )
 
 
-def _reviewed(app: AppContext, order: Order) -> tuple[Member, Member | None]:
+def _reviewed(app: AppContext, order: LaunchRequest) -> tuple[TeamMember, TeamMember | None]:
     adapter_for(app, order.provider)
     member, former = applicant(app, order.name, order.traits)
     arguments = tuple(app.secrets.hide(storable(word, "argument")) for word in order.arguments)
@@ -113,7 +113,9 @@ def _reviewed(app: AppContext, order: Order) -> tuple[Member, Member | None]:
     return replace(member, provider=order.provider, arguments=arguments, folder=folder, branch=None), former
 
 
-def _wired(app: AppContext, member: Member, arguments: Sequence[str], session: str | None) -> LaunchCommand:
+def _wired(
+    app: AppContext, member: TeamMember, arguments: Sequence[str], session: str | None
+) -> LaunchCommand:
     assert member.provider
     adapter = adapter_for(app, member.provider)
     profile, retinue = app.providers[member.provider], retinue_command(app)
@@ -137,7 +139,7 @@ def _wired(app: AppContext, member: Member, arguments: Sequence[str], session: s
     return adapter.launch(config)
 
 
-def _with_worktree(app: AppContext, member: Member, former: Member | None) -> Member:
+def _with_worktree(app: AppContext, member: TeamMember, former: TeamMember | None) -> TeamMember:
     from retinue.services.context.worktrees import add_worktree
 
     if former and former.id == member.id and former.branch and os.path.isdir(former.folder):
@@ -146,7 +148,7 @@ def _with_worktree(app: AppContext, member: Member, former: Member | None) -> Me
     return replace(member, folder=os.path.join(worktree.path, worktree.prefix), branch=worktree.branch)
 
 
-def _require_resumable(app: AppContext, member: Member) -> None:
+def _require_resumable(app: AppContext, member: TeamMember) -> None:
     require_outsider(app, "change the team")
     if not member.provider:
         hint = f"Start its agent yourself, and run `retinue team name {member.name}` there."
@@ -166,7 +168,7 @@ def _require_resumable(app: AppContext, member: Member) -> None:
         time.sleep(0.05)
 
 
-def _require_unopened(app: AppContext, member: Member, session: str) -> None:
+def _require_unopened(app: AppContext, member: TeamMember, session: str) -> None:
     """Another member may have switched to that conversation, or a person may have resumed it by hand."""
     import psutil
 
@@ -185,7 +187,7 @@ def _require_unopened(app: AppContext, member: Member, session: str) -> None:
                 raise ConflictError("member_live", message, "End it first.")
 
 
-def _become(app: AppContext, member: Member, start: LaunchCommand) -> NoReturn:
+def _become(app: AppContext, member: TeamMember, start: LaunchCommand) -> NoReturn:
     own = {MEMBER_VARIABLE: member.id, "PWD": member.folder, **start.variables}
     app.close()
     try:

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from retinue.config.agents import agent_files
 from retinue.core import limits
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.team.members import PANE, Activity, Member, Presence, folded
+from retinue.core.team.members import PANE, Activity, Presence, TeamMember, folded
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
@@ -40,7 +40,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     status: str | None = None
     saved: bool | None = None
 
-    def given_to(self, app: AppContext, member: Member) -> Member:
+    def given_to(self, app: AppContext, member: TeamMember) -> TeamMember:
         stated = {name: value for name, value in asdict(self).items() if value is not None}
         for name in stated.keys() & _LONGEST.keys():
             text = stated[name] = app.secrets.hide(stated[name]).strip()
@@ -72,7 +72,7 @@ def checked_name(app: AppContext, name: str) -> str:
     return name
 
 
-def holder_of(app: AppContext, name: str) -> Member | None:
+def holder_of(app: AppContext, name: str) -> TeamMember | None:
     """Whoever has the name, if it is offline. One that may be there keeps it."""
     if not (member := team.named(app.reader, name)) or member.has_left:
         return member
@@ -82,7 +82,7 @@ def holder_of(app: AppContext, name: str) -> Member | None:
     return settle(app, member, sighting)
 
 
-def make_way(app: AppContext, name: str, former: Member | None, member: Member) -> list[str]:
+def make_way(app: AppContext, name: str, former: TeamMember | None, member: TeamMember) -> list[str]:
     """Within a change. `former` is the name's holder as last seen. Returns senders who must be told."""
     ledger, holder = app.ledger, team.named(app.ledger, name)
     if (holder and (holder.id, holder.seat)) != (former and (former.id, former.seat)):
@@ -96,17 +96,17 @@ def make_way(app: AppContext, name: str, former: Member | None, member: Member) 
     return _erase(app, holder) if holder and holder.id != member.id else []
 
 
-def describe(app: AppContext, member: Member, traits: Traits) -> Member:
+def describe(app: AppContext, member: TeamMember, traits: Traits) -> TeamMember:
     return _changed(app, member, lambda now: traits.given_to(app, now))
 
 
-def rename(app: AppContext, member: Member, name: str) -> Member:
+def rename(app: AppContext, member: TeamMember, name: str) -> TeamMember:
     name, senders = checked_name(app, name), list[str]()
     former = member if folded(name) == folded(member.name) else holder_of(app, name)
     if former and former.saved and former.id != member.id:
         raise ConflictError("name_taken", f"`{former.name}` is a saved member.", "Remove it first.")
 
-    def renamed(now: Member) -> Member:
+    def renamed(now: TeamMember) -> TeamMember:
         senders.extend(make_way(app, name, former, now))
         return replace(now, name=name, needs_reminder=True)
 
@@ -115,8 +115,8 @@ def rename(app: AppContext, member: Member, name: str) -> Member:
     return member
 
 
-def mark_idle(app: AppContext, member: Member) -> Member:
-    def idle(now: Member) -> Member:
+def mark_idle(app: AppContext, member: TeamMember) -> TeamMember:
+    def idle(now: TeamMember) -> TeamMember:
         now = turns.broken_off(app.ledger, now, f"{now.name} was marked idle before it replied.")
         return turns.doing(now, Activity.IDLE, datetime.now(UTC))
 
@@ -125,7 +125,7 @@ def mark_idle(app: AppContext, member: Member) -> Member:
     return member
 
 
-def remove(app: AppContext, member: Member) -> None:
+def remove(app: AppContext, member: TeamMember) -> None:
     """Its agent, its pane and its worktree are left alone."""
     require_outsider(app, "change the team")
     with app.ledger.change():
@@ -139,12 +139,12 @@ def after_change(app: AppContext, concerned: Sequence[str]) -> None:
     snapshots.capture(app)
 
 
-def folder_of(app: AppContext, member: Member) -> Path:
+def folder_of(app: AppContext, member: TeamMember) -> Path:
     """For the files that its launch needs."""
     return app.folders.state / "members" / member.id
 
 
-def _changed(app: AppContext, member: Member, change: Callable[[Member], Member]) -> Member:
+def _changed(app: AppContext, member: TeamMember, change: Callable[[TeamMember], TeamMember]) -> TeamMember:
     require_outsider(app, "change the team")
     with app.ledger.change():
         if not (now := team.member(app.ledger, member.id)):
@@ -152,7 +152,7 @@ def _changed(app: AppContext, member: Member, change: Callable[[Member], Member]
         return team.save(app.ledger, change(now))
 
 
-def _erase(app: AppContext, member: Member) -> list[str]:
+def _erase(app: AppContext, member: TeamMember) -> list[str]:
     senders = fail_requests(app.ledger, member, f"{member.name} was removed from the team.")
     team.delete(app.ledger, member.id)
     if not member.seat or is_alive(member.seat.process) is False:  # a running agent still uses those files

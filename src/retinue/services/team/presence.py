@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from retinue.core.errors import RetinueError
-from retinue.core.team.members import Member, PaneBinding, Presence
+from retinue.core.team.members import PaneBinding, Presence, TeamMember
 from retinue.core.team.panes import Pane
 from retinue.services.context.app import AppContext
 from retinue.services.team.hosts import host_named
@@ -24,11 +24,11 @@ class PresenceCheck(NamedTuple):
     """Whether its host was only silent, so that the same process may get through later."""
 
 
-def check_presence(app: AppContext, member: Member) -> PresenceCheck:
+def check_presence(app: AppContext, member: TeamMember) -> PresenceCheck:
     return sight_all(app, [member])[0]
 
 
-def sight_all(app: AppContext, members: Iterable[Member]) -> list[PresenceCheck]:
+def sight_all(app: AppContext, members: Iterable[TeamMember]) -> list[PresenceCheck]:
     """Each server is asked once."""
     listings: dict[tuple[str, str], Sequence[Pane] | RetinueError] = {}
     sightings = []

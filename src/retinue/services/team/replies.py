@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.runs.events import CancelRequested
 from retinue.core.runs.run import Reason, Run, State, short
-from retinue.core.team.members import Activity, Member, Stage
+from retinue.core.team.members import Activity, Stage, TeamMember
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
@@ -128,7 +128,7 @@ def _is_settled(app: AppContext, run: Run) -> bool:
     return bool(run.state is State.WAITING or is_unheard)
 
 
-def _holder(app: AppContext, run: Run) -> Member | None:
+def _holder(app: AppContext, run: Run) -> TeamMember | None:
     member = team.member(app.ledger, run.member or "")
     return member if member and member.turn and member.turn.request == run.id else None
 

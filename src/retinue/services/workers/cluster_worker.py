@@ -20,7 +20,7 @@ from retinue.services.cluster.limits import (
     REMINDERS_AT_ONCE,
     TEMPORAL_SECONDS,
 )
-from retinue.services.cluster.link import Link, host_queue, provider_queue
+from retinue.services.cluster.link import TemporalLink, host_queue, provider_queue
 from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
 from retinue.services.runs.execution import ClaimedRun
@@ -41,7 +41,7 @@ class ClusterWorker(Worker):
         # A run that is here already must find a slot, even while one that Temporal gave up on holds its own.
         slots = dict.fromkeys(map(provider_queue, providers), concurrency)
         slots[host_queue(ledger.host)] = 2 * concurrency
-        self._link = Link(
+        self._link = TemporalLink(
             settings,
             app.environ,
             LedgerReader(app.folders.state, ledger.address),

@@ -9,7 +9,7 @@ from retinue.core.team.panes import HostError
 from retinue.system.tmux.client import call
 from retinue.system.tmux.host import RELAUNCH
 from retinue.system.tmux.syntax import Command, literal, program, record, records, script, unescaped
-from retinue.system.tmux.windows import ENDED, REBUILT, Survey, Window, panes_in
+from retinue.system.tmux.windows import ENDED, REBUILT, ServerLayout, Window, panes_in
 
 # The pane outlives its command as a shell, which keeps the layout and shows why the command ended.
 _THEN_A_SHELL = f"""trap : INT QUIT; (exec "$@")
@@ -33,7 +33,7 @@ class Blueprint(NamedTuple):
 
 
 def rebuild(
-    environ: Mapping[str, str], socket: str, now: Survey | None, blueprint: Blueprint, *, select: bool
+    environ: Mapping[str, str], socket: str, now: ServerLayout | None, blueprint: Blueprint, *, select: bool
 ) -> list[str]:
     """The new panes, or none where it was made before. It joins a session of its name if there is one."""
     window, made = blueprint.window, f"{REBUILT}{blueprint.origin}"

@@ -48,7 +48,7 @@ class Marks(NamedTuple):
     """Whether the command that it was rebuilt with has."""
 
 
-class Survey(NamedTuple):
+class ServerLayout(NamedTuple):
     incarnation: str
     windows: list[Window]
     """One that is linked into several sessions is listed once."""
@@ -61,7 +61,7 @@ class Survey(NamedTuple):
     """The origins of the windows that were rebuilt in it, even if they have since been closed."""
 
 
-def survey(environ: Mapping[str, str], socket: str) -> Survey | None:
+def survey(environ: Mapping[str, str], socket: str) -> ServerLayout | None:
     """None where the server is certainly gone."""
     listing = ["list-panes", "-a", "-F", record("pane", *_PLACE, *_LOOKS, *_PANE)]
     try:
@@ -71,7 +71,7 @@ def survey(environ: Mapping[str, str], socket: str) -> Survey | None:
     if not (rows := records("pane", output)):
         return None
     rebuilt = set(re.findall(rf"^{REBUILT}(\w+)", after_records(output), re.MULTILINE))
-    found = Survey(".".join(rows[0][:2]), [], {}, {}, set(), rebuilt)
+    found = ServerLayout(".".join(rows[0][:2]), [], {}, {}, set(), rebuilt)
     windows: dict[str, Window] = {}
     for _, _, session_id, session, window, index, name, is_automatic, layout, active, zoomed, *rest in rows:
         pane, folder, pane_active, member, relaunch, ended = rest

@@ -17,25 +17,27 @@ from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
-from retinue.tools.api.catalog import ApiCatalog, Operation
+from retinue.tools.api.catalog import ApiCatalog, ApiOperation
 from retinue.tools.api.credentials import Keyring
 from retinue.tools.api.pinning import require_pins_kept, with_pinned, without_pinned
-from retinue.tools.api.requests import SAFE_METHODS, Request, build_request, line_of, server_of
-from retinue.tools.api.responses import Response, Unanswered, observe
+from retinue.tools.api.requests import SAFE_METHODS, ApiRequest, build_request, line_of, server_of
+from retinue.tools.api.responses import ApiResponse, Unanswered, observe
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
-class Api(Struct, frozen=True):
+class ApiClient(Struct, frozen=True):
     grant: ApiGrant
     catalog: ApiCatalog
     keyring: Keyring
     environ: Mapping[str, str]
 
 
-class Call:
-    def __init__(self, api: Api, operation: Operation, arguments: dict[str, Any], policy: Policy) -> None:
+class ApiCall:
+    def __init__(
+        self, api: ApiClient, operation: ApiOperation, arguments: dict[str, Any], policy: Policy
+    ) -> None:
         """`arguments` are the model's, and fit the operation's schema."""
         self._api, self._operation, self._policy = api, operation, policy
         if not (server := server_of(api.grant, api.catalog, operation)):
@@ -93,7 +95,7 @@ class Call:
             lines += ["", _json(self._arguments["body"], indent=2)]
         return "\n".join(lines)
 
-    async def _exchange(self) -> Response:
+    async def _exchange(self) -> ApiResponse:
         from retinue.tools.api.sending import send
 
         api, request = self._api, self._request
@@ -110,7 +112,7 @@ class Call:
             raise self._failure(failure) from None
         return response
 
-    def _redirected(self, request: Request, response: Response) -> Request | None:
+    def _redirected(self, request: ApiRequest, response: ApiResponse) -> ApiRequest | None:
         """Only a read goes on, within its origin, to a path that the policy likes no less."""
         line, location = request.line, response.headers.get("location")
         if self._is_write or line.is_query or response.status not in _REDIRECTS or not location:
@@ -134,7 +136,7 @@ class Call:
             return Stop(Reason.RECONCILIATION, f"{detail}: {self._effect.summary}")
         return ToolError("no_answer", f"The call to {origin} broke off ({why}). It changed nothing.")
 
-    def _observe(self, response: Response, wanted: str) -> Output:
+    def _observe(self, response: ApiResponse, wanted: str) -> Output:
         output = observe(response, self._operation, wanted, is_write=self._is_write)
         return replace(output, text=self._api.keyring.hide(output.text))
 

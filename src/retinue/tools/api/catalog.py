@@ -18,7 +18,7 @@ class Heading(Struct, frozen=True):
     """The first, with its variables' defaults. It may be relative, or empty."""
 
 
-class Slot(Struct, frozen=True):
+class ArgumentSlot(Struct, frozen=True):
     """Where one value goes, and how it is written there."""
 
     place: Literal["path", "query", "header", "cookie", "form", "variable"]
@@ -43,10 +43,10 @@ class Body(Struct, frozen=True):
 
     medium: Literal["json", "form", "multipart", "text", "binary"]
     content_type: str
-    fields: tuple[Slot, ...] = ()
+    fields: tuple[ArgumentSlot, ...] = ()
 
 
-class Scheme(Struct, frozen=True):
+class AuthScheme(Struct, frozen=True):
     """How a credential is presented."""
 
     kind: Literal["bearer", "basic", "key"]
@@ -54,7 +54,7 @@ class Scheme(Struct, frozen=True):
     parameter: str = "Authorization"
 
 
-class Operation(Struct, frozen=True, kw_only=True):
+class ApiOperation(Struct, frozen=True, kw_only=True):
     name: str
     """The tool's: unique, and 1 to 64 of `[A-Za-z0-9_-]`."""
     id: str = ""
@@ -77,12 +77,12 @@ class Operation(Struct, frozen=True, kw_only=True):
     """A JSON Schema of an object, which refers to nothing outside itself. It leaves out what is pinned."""
     pinned: dict[str, Any] = {}
     """Arguments that are always sent. Those under `body` are set in the body."""
-    parameters: tuple[Slot, ...] = ()
+    parameters: tuple[ArgumentSlot, ...] = ()
     body: Body | None = None
     accept: str = ""
     returns: str = ""
     """The outline of a successful response, such as `[{id, name, owner {login}}]`."""
-    security: tuple[Scheme, ...] = ()
+    security: tuple[AuthScheme, ...] = ()
     """The ways to present one credential, in the document's order."""
 
 
@@ -91,10 +91,10 @@ class ApiCatalog:
         """Raises `msgspec.DecodeError`."""
         first, _, rest = content.partition(b"\n")
         self.heading = json.decode(first, type=Heading)
-        self.operations = json.Decoder(Operation).decode_lines(rest)
+        self.operations = json.Decoder(ApiOperation).decode_lines(rest)
 
     @cached_property
-    def by_name(self) -> dict[str, Operation]:
+    def by_name(self) -> dict[str, ApiOperation]:
         """By tool name and by id. A tool's name comes before another's id."""
         by_id = {each.id: each for each in reversed(self.operations) if each.id}
         return by_id | {each.name: each for each in self.operations}

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from retinue.core.permissions.origins import origin_of
 from retinue.core.ports.tools import ToolError
 from retinue.core.settings.apis import Credential
-from retinue.tools.api.catalog import Scheme
-from retinue.tools.api.requests import Request, is_header_name
+from retinue.tools.api.catalog import AuthScheme
+from retinue.tools.api.requests import ApiRequest, is_header_name
 
 # Hiding anything shorter would garble every response.
 _SHORTEST_HIDDEN = 4
@@ -33,7 +33,7 @@ class Keyring:
                 raise ToolError("no_credential", f"{message} Only the user can mend that.")
         return names
 
-    def sign(self, request: Request, security: Sequence[Scheme]) -> Request:
+    def sign(self, request: ApiRequest, security: Sequence[AuthScheme]) -> ApiRequest:
         for name in self.names_for(request.line.origin):
             request = _with(request, *_presented(self._credentials[name], self._secret(name), security))
         return request
@@ -51,7 +51,7 @@ class Keyring:
         return self._environ.get(self._credentials[name].env, "").strip()
 
 
-def _presented(credential: Credential, secret: str, security: Sequence[Scheme]) -> tuple[str, str, str]:
+def _presented(credential: Credential, secret: str, security: Sequence[AuthScheme]) -> tuple[str, str, str]:
     """The place, the name there, and the value."""
     if credential.header:
         return "header", credential.header, credential.prefix + secret
@@ -59,7 +59,7 @@ def _presented(credential: Credential, secret: str, security: Sequence[Scheme]) 
         return "query", credential.query, secret
     # A secret with no colon is no user and password, so another scheme suits it better.
     scheme = min(
-        security, key=lambda each: (each.kind == "basic") != (":" in secret), default=Scheme("bearer")
+        security, key=lambda each: (each.kind == "basic") != (":" in secret), default=AuthScheme("bearer")
     )
     if scheme.kind == "basic":
         return "header", "Authorization", f"Basic {_basic(secret)}"
@@ -68,7 +68,7 @@ def _presented(credential: Credential, secret: str, security: Sequence[Scheme]) 
     return scheme.place, scheme.parameter, secret
 
 
-def _with(request: Request, place: str, name: str, value: str) -> Request:
+def _with(request: ApiRequest, place: str, name: str, value: str) -> ApiRequest:
     if place == "query":
         start = f"{quote(name, safe='')}="
         others = [pair for pair in request.line.query.split("&") if pair and not pair.startswith(start)]

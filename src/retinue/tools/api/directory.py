@@ -11,12 +11,12 @@ from retinue.core.permissions.effects import API_CALL, Capability, Effect
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.api import limits
-from retinue.tools.api.calling import Api, Call
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.calling import ApiCall, ApiClient
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.definition import ArgumentReader, built_in, string
 
 if TYPE_CHECKING:
-    from retinue.tools.api.ranking.index import Index
+    from retinue.tools.api.ranking.index import OperationIndex
 
 SEARCH, DESCRIBE = "api_search", "api_describe"
 _OPERATION = string("A name from `api_search`, or an operationId.", minLength=1, maxLength=512)
@@ -26,8 +26,8 @@ _LISTED_APIS_CHARACTERS = 400
 class _Entry(NamedTuple):
     name: str
     """With its API's name before it, where there are several."""
-    api: Api
-    operation: Operation
+    api: ApiClient
+    operation: ApiOperation
 
     @property
     def line(self) -> str:
@@ -37,7 +37,7 @@ class _Entry(NamedTuple):
 
 
 class Directory:
-    def __init__(self, apis: Sequence[Api]) -> None:
+    def __init__(self, apis: Sequence[ApiClient]) -> None:
         self._apis = apis
         self._arguments = ArgumentReader()
 
@@ -107,7 +107,7 @@ class Directory:
             self._arguments.check(given, spec)
         except ToolError as error:
             raise ToolError(error.code, f"{error.message}. `{DESCRIBE}` shows its arguments.") from None
-        return Call(api, operation, given, context.policy).action(arguments.get("select", wanted))
+        return ApiCall(api, operation, given, context.policy).action(arguments.get("select", wanted))
 
     def _find(self, reference: str) -> _Entry:
         found = [
@@ -127,7 +127,7 @@ class Directory:
     def _best(self, query: str, count: int) -> list[_Entry]:
         return [self._entries[position] for position in self._index.best(query, count)]
 
-    def _entry(self, api: Api, operation: Operation) -> _Entry:
+    def _entry(self, api: ApiClient, operation: ApiOperation) -> _Entry:
         name = f"{api.grant.name}.{operation.name}" if len(self._apis) > 1 else operation.name
         return _Entry(name, api, operation)
 
@@ -136,7 +136,7 @@ class Directory:
         return [self._entry(api, operation) for api in self._apis for operation in api.catalog.operations]
 
     @cached_property
-    def _index(self) -> "Index":
-        from retinue.tools.api.ranking.index import Index
+    def _index(self) -> "OperationIndex":
+        from retinue.tools.api.ranking.index import OperationIndex
 
-        return Index([entry.operation for entry in self._entries])
+        return OperationIndex([entry.operation for entry in self._entries])

@@ -5,13 +5,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from retinue.core.permissions.effects import HttpRequest
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.requests import build_request, field_names, refusing
 
 _UNSEEN = "(pinned)"
 
 
-def with_pinned(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+def with_pinned(operation: ApiOperation, arguments: dict[str, Any]) -> dict[str, Any]:
     """A pinned value is sent whole. Only the body has other properties beside those that are pinned."""
     whole, given, fixed = arguments | operation.pinned, arguments.get("body"), operation.pinned.get("body")
     if isinstance(given, dict) and isinstance(fixed, dict):
@@ -19,7 +19,7 @@ def with_pinned(operation: Operation, arguments: dict[str, Any]) -> dict[str, An
     return whole
 
 
-def without_pinned(server: str, operation: Operation, arguments: dict[str, Any]) -> HttpRequest:
+def without_pinned(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> HttpRequest:
     """The request as the model may see it."""
     path = operation.path
     for slot in operation.parameters:
@@ -28,7 +28,7 @@ def without_pinned(server: str, operation: Operation, arguments: dict[str, Any])
     return build_request(server, replace(operation, path=path, body=None), arguments).line
 
 
-def require_pins_kept(operation: Operation, arguments: dict[str, Any]) -> None:
+def require_pins_kept(operation: ApiOperation, arguments: dict[str, Any]) -> None:
     """No free-form argument may stand in for a pinned one. Servers may read `Team[]` as `team`."""
     with refusing():
         fixed = {(place, name.casefold()) for place, name in field_names(operation, operation.pinned)}

@@ -14,7 +14,7 @@ from retinue.core.permissions.origins import is_base_url, origin_of
 from retinue.core.ports.tools import ToolError
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
-from retinue.tools.api.catalog import ApiCatalog, Body, Operation, Slot
+from retinue.tools.api.catalog import ApiCatalog, ApiOperation, ArgumentSlot, Body
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 # With one of these, a server would act on another method, host or path than the policy has judged.
@@ -26,7 +26,7 @@ _DIVERTING_PROPERTY = "_method"
 _OWNED_HEADERS = re.compile(r"(?i)host|x-forwarded-host|content-length|transfer-encoding|connection|upgrade")
 
 
-class Request(Struct, frozen=True):
+class ApiRequest(Struct, frozen=True):
     line: HttpRequest
     headers: dict[str, str]
     content: bytes | None = None
@@ -38,7 +38,7 @@ class _File(NamedTuple):
     media_type: str | None = None
 
 
-def server_of(grant: ApiGrant, catalog: ApiCatalog, operation: Operation) -> str | None:
+def server_of(grant: ApiGrant, catalog: ApiCatalog, operation: ApiOperation) -> str | None:
     written = operation.server or catalog.heading.server or ("" if operation.graphql else "/")
     try:
         server = grant.base_url or urljoin(grant.source, written)
@@ -56,7 +56,7 @@ def refusing() -> Iterator[None]:
         raise ToolError("bad_arguments", f"Not sent. {error}") from None
 
 
-def build_request(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+def build_request(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
     """`arguments` fit the operation's schema, and include what is pinned."""
     with refusing():
         request = (_graphql if operation.graphql else _rest)(server, operation, arguments)
@@ -64,7 +64,7 @@ def build_request(server: str, operation: Operation, arguments: dict[str, Any]) 
     return request
 
 
-def field_names(operation: Operation, arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The place and name of each value, and of the members of an object that is spread."""
     values = [(slot, arguments[slot.key]) for slot in operation.parameters if slot.key in arguments]
     if (body := operation.body) and isinstance(members := arguments.get("body"), dict):
@@ -72,7 +72,9 @@ def field_names(operation: Operation, arguments: dict[str, Any]) -> Iterator[tup
             yield from (("json", name) for name in members)
         else:
             known = {slot.name: slot for slot in body.fields}
-            values += [(known.get(name) or Slot("form", name), member) for name, member in members.items()]
+            values += [
+                (known.get(name) or ArgumentSlot("form", name), member) for name, member in members.items()
+            ]
     for slot, value in values:
         if slot.place in ("query", "cookie", "form"):
             pairs, _ = encoding.encode_body("form", "", {slot.name: value}, [_slot(slot)])
@@ -104,7 +106,7 @@ def is_header_name(name: str) -> bool:
     return bool(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)) and not _OWNED_HEADERS.fullmatch(name)
 
 
-def _rest(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+def _rest(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
     values = [(_slot(slot), _whole(arguments.get(slot.key))) for slot in operation.parameters]
     target, headers = encoding.encode_target(operation.path, values)
     url = f"{server.rstrip('/')}/{target.removeprefix('/')}"
@@ -114,17 +116,17 @@ def _rest(server: str, operation: Operation, arguments: dict[str, Any]) -> Reque
         content, headers["Content-Type"] = encoding.encode_body(
             body.medium, body.content_type, _sendable(body, arguments["body"]), list(map(_slot, body.fields))
         )
-    return Request(line_of(operation.method.upper(), url, operation.name), headers, content)
+    return ApiRequest(line_of(operation.method.upper(), url, operation.name), headers, content)
 
 
-def _graphql(server: str, operation: Operation, arguments: dict[str, Any]) -> Request:
+def _graphql(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
     names = {slot.key: slot.name for slot in operation.parameters}
     variables = {names[name]: value for name, value in arguments.items() if name in names}
     content, media_type = encoding.encode_body(
         "json", "application/json", {"query": operation.graphql, "variables": variables}
     )
     line = line_of("POST", server, operation.name, is_query=_only_reads(operation.graphql))
-    return Request(line, {"Accept": media_type, "Content-Type": media_type}, content)
+    return ApiRequest(line, {"Accept": media_type, "Content-Type": media_type}, content)
 
 
 def _only_reads(text: str) -> bool:
@@ -140,7 +142,7 @@ def _only_reads(text: str) -> bool:
     return all(getattr(each, "operation", OperationType.QUERY) is OperationType.QUERY for each in definitions)
 
 
-def _require_honest(request: Request, fields: Iterator[tuple[str, str]]) -> None:
+def _require_honest(request: ApiRequest, fields: Iterator[tuple[str, str]]) -> None:
     names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query))]
     names += [name for place, name in fields if place == "field" or name == _DIVERTING_PROPERTY]
     for name in filter(_DIVERTING.fullmatch, names):
@@ -151,7 +153,7 @@ def _require_honest(request: Request, fields: Iterator[tuple[str, str]]) -> None
         encoding.header_value(name, text)
 
 
-def _slot(slot: Slot) -> encoding.Slot:
+def _slot(slot: ArgumentSlot) -> encoding.Slot:
     return encoding.Slot(
         slot.place,
         slot.name,

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from retinue.codegen.generators.python_http.runtime.encoding import charset
 from retinue.core.ports.tools import Output
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.selecting import select
 
 _TELLING_HEADERS = re.compile(
@@ -17,7 +17,7 @@ _TELLING_HEADERS = re.compile(
 _GATEWAY_STATUSES = (502, 504)
 
 
-class Response(Struct, frozen=True):
+class ApiResponse(Struct, frozen=True):
     status: int
     reason: str
     headers: dict[str, str]
@@ -38,7 +38,7 @@ class _GraphqlReply(Struct):
     errors: list[Raw] | None = None
 
 
-def observe(response: Response, operation: Operation, wanted: str, *, is_write: bool) -> Output:
+def observe(response: ApiResponse, operation: ApiOperation, wanted: str, *, is_write: bool) -> Output:
     error = "http_error" if response.status >= 400 else None
     body = _as_json(response.content)
     is_odd = body is None and bool(response.content)
@@ -62,7 +62,7 @@ def observe(response: Response, operation: Operation, wanted: str, *, is_write: 
     return Output("\n".join([*head, *(f"[{note}]" for note in notes), "", text]).rstrip("\n"), error)
 
 
-def _notes(response: Response, *, is_write: bool) -> list[str]:
+def _notes(response: ApiResponse, *, is_write: bool) -> list[str]:
     notes = [f"The body is cut short: {response.cut}."] if response.cut else []
     if 300 <= response.status < 400 and "location" in response.headers:
         notes.append("The redirect was not followed.")
@@ -88,7 +88,7 @@ def _field(body: bytes, name: str) -> tuple[bytes, str | None]:
     return body, None
 
 
-def _as_text(response: Response) -> str:
+def _as_text(response: ApiResponse) -> str:
     media_type = response.headers.get("content-type", "")
     try:
         text = response.content.decode(charset(media_type), errors="replace")

@@ -10,13 +10,15 @@ import httpx2
 
 from retinue.system.network import in_words, proxy_for, root_cause, trusted_certificates
 from retinue.tools.api import limits
-from retinue.tools.api.requests import Request
-from retinue.tools.api.responses import Response, Unanswered
+from retinue.tools.api.requests import ApiRequest
+from retinue.tools.api.responses import ApiResponse, Unanswered
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-async def send(request: Request, environ: Mapping[str, str], seconds: float, deadline: float) -> Response:
+async def send(
+    request: ApiRequest, environ: Mapping[str, str], seconds: float, deadline: float
+) -> ApiResponse:
     """It never retries and follows no redirect. With no status, it raises `Unanswered`.
 
     The call has `seconds` in all, which end at `deadline`.
@@ -42,7 +44,7 @@ async def send(request: Request, environ: Mapping[str, str], seconds: float, dea
         except httpx2.RequestError as error:
             raise Unanswered(_words(error), was_sent=not isinstance(error, _NO_CONNECTION)) from None
         content, cut = await _content(response, deadline, seconds)
-    return Response(response.status_code, response.reason_phrase, dict(response.headers), content, cut)
+    return ApiResponse(response.status_code, response.reason_phrase, dict(response.headers), content, cut)
 
 
 def _transport(origin: str, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:

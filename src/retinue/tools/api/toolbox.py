@@ -8,8 +8,8 @@ import msgspec
 from retinue.core.ports.tools import Action, Tool, ToolContext
 from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.api import limits
-from retinue.tools.api.calling import Api, Call
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.calling import ApiCall, ApiClient
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.directory import Directory
 from retinue.tools.definition import BuiltInTool, string
 
@@ -18,7 +18,7 @@ _SELECT = string("Fields to keep, as `id,a.b`.", maxLength=limits.API_SELECT_CHA
 _WRAPPING_BYTES = 40
 
 
-def api_tools(apis: Sequence[Api], taken: Collection[str]) -> list[Tool]:
+def api_tools(apis: Sequence[ApiClient], taken: Collection[str]) -> list[Tool]:
     """No tool gets a name that is `taken`."""
     tools: dict[str, Tool] = {}
     room = limits.API_LIST_BYTES
@@ -39,12 +39,12 @@ def _is_tool_name(name: str) -> bool:
     return is_plain and len(name) <= limits.API_TOOL_NAME_CHARACTERS
 
 
-def _operation_tool(name: str, api: Api, operation: Operation) -> Tool:
+def _operation_tool(name: str, api: ApiClient, operation: ApiOperation) -> Tool:
     schema = msgspec.json.decode(operation.arguments, type=dict[str, Any])
     schema["properties"] = schema.get("properties", {}) | {"select": _SELECT}
 
     def plan(arguments: dict[str, Any], context: ToolContext) -> Action:
         own = {key: value for key, value in arguments.items() if key != "select"}
-        return Call(api, operation, own, context.policy).action(arguments.get("select", ""))
+        return ApiCall(api, operation, own, context.policy).action(arguments.get("select", ""))
 
     return BuiltInTool(ToolSpec(name, operation.description, schema), plan)

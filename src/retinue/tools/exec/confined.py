@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from retinue.core.permissions.policy import Confinement
+from retinue.core.permissions.policy import SandboxSettings
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.system.processes import Captured, capture
 from retinue.tools import limits
 
 
-def shortfall(confinement: Confinement) -> str | None:
+def shortfall(confinement: SandboxSettings) -> str | None:
     """What is not in force, and why."""
     if not confinement.enabled:
         return "Not confined: `confine = false` is in your config.toml."

@@ -12,7 +12,7 @@ from retinue.tools import limits
 from retinue.tools.definition import built_in, string
 from retinue.tools.files.diffs import unified_diff, usual_line_end, with_line_ends_of
 from retinue.tools.files.read import binary, require_regular, unreadable
-from retinue.tools.text import Encoding, decode, lines_of, printable, with_plain_line_ends
+from retinue.tools.text import TextEncoding, decode, lines_of, printable, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.ownership import hand_writable
 from retinue.tools.workspace.paths import WorkspacePath, locate, missing
@@ -113,9 +113,9 @@ def _change(
     return Action(effect, perform, preview, backup)
 
 
-def _load(place: WorkspacePath) -> tuple[bytes | None, str, Encoding]:
+def _load(place: WorkspacePath) -> tuple[bytes | None, str, TextEncoding]:
     if place.status is None:
-        return None, "", Encoding()
+        return None, "", TextEncoding()
     require_regular(place)
     if place.status.st_size > limits.FILE_BYTES:
         raise _too_large(place)
@@ -128,7 +128,7 @@ def _load(place: WorkspacePath) -> tuple[bytes | None, str, Encoding]:
     return content, *decoded
 
 
-def _encode(text: str, encoding: Encoding, place: WorkspacePath) -> bytes:
+def _encode(text: str, encoding: TextEncoding, place: WorkspacePath) -> bytes:
     try:
         content = encoding.encode(text)
     except UnicodeEncodeError as error:

@@ -15,7 +15,7 @@ from retinue.tools.mcp.schemas import usable_schema
 from retinue.tools.text import clip
 
 
-class Catalog(msgspec.Struct, frozen=True):
+class McpCatalog(msgspec.Struct, frozen=True):
     specs: dict[str, ToolSpec] = {}
     """As the model sees them, by the name that it sees."""
     own_names: dict[str, str] = {}
@@ -25,8 +25,8 @@ class Catalog(msgspec.Struct, frozen=True):
 
 def draw_up(
     server: str, listed: Sequence[ToolSpec], chosen: Collection[str] | None, hide: Callable[[str], str]
-) -> Catalog:
-    catalog = Catalog()
+) -> McpCatalog:
+    catalog = McpCatalog()
     wanted = {tool.name: tool for tool in listed if chosen is None or tool.name in chosen}
     if len(wanted) > limits.OFFERED_TOOLS:
         raise ServerFailure(

@@ -19,7 +19,7 @@ from retinue.system.environment import child_environment
 from retinue.system.network import in_words, root_cause
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.content import output_of
-from retinue.tools.mcp.link import Link, ServerFailure, quoted
+from retinue.tools.mcp.link import ServerFailure, TrafficMonitor, quoted
 from retinue.tools.mcp.stdio import over_stdio
 from retinue.tools.mcp.streamable import over_http
 
@@ -33,14 +33,14 @@ _UNREADABLE = (types.PARSE_ERROR, types.INVALID_REQUEST)
 _POLL_SECONDS = 0.25
 
 
-class Connection:
+class McpConnection:
     def __init__(
         self, settings: ServerSettings, environ: Mapping[str, str], hide: Callable[[str], str]
     ) -> None:
         self._settings = settings
         self._environ = environ
         self._hide = hide
-        self._link = Link()
+        self._link = TrafficMonitor()
         self._leaving = asyncio.Event()
         self._holder: asyncio.Task[None] | None = None
         self._session: ClientSession | None = None

@@ -14,7 +14,7 @@ class ServerFailure(Exception):
         """Whether a call may have taken effect."""
 
 
-class Link:
+class TrafficMonitor:
     def __init__(self) -> None:
         self.fault: str | None = None
         """Why the link is of no more use. The first reason stands."""

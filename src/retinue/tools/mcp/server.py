@@ -14,14 +14,14 @@ from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp import limits
-from retinue.tools.mcp.catalog import Catalog, draw_up
+from retinue.tools.mcp.catalog import McpCatalog, draw_up
 from retinue.tools.mcp.link import ServerFailure
 
 if TYPE_CHECKING:
-    from retinue.tools.mcp.connection import Connection
+    from retinue.tools.mcp.connection import McpConnection
 
 
-class Server:
+class McpServer:
     def __init__(
         self,
         ctx: RunContext,
@@ -34,13 +34,13 @@ class Server:
         """`starts` is how many the conversation has seen through. One that is parked thus keeps its id."""
         self.name = name
         self.settings = settings
-        self.catalog = Catalog()
+        self.catalog = McpCatalog()
         self._ctx = ctx
         self._chosen = chosen
         self._environ = environ
         self._starts = starts
         self._restarts = 0
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
 
     async def start(self) -> None:
         """A refusal is a `ToolError`, and a fault of the server a `ServerFailure`."""
@@ -90,7 +90,7 @@ class Server:
     def says(self, failure: ServerFailure) -> str:
         return f"The MCP server `{self.name}` {failure.problem}."
 
-    async def _discover(self) -> Catalog:
+    async def _discover(self) -> McpCatalog:
         ctx = self._ctx
         # The SDK takes over a second to import, and other runs may share this loop.
         sdk = await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")

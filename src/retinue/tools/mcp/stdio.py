@@ -14,14 +14,14 @@ from mcp.types import jsonrpc_message_adapter
 from retinue.system.limits import READ_BYTES
 from retinue.system.processes import Supervised, supervised
 from retinue.tools.mcp import limits
-from retinue.tools.mcp.link import Link, ServerFailure
+from retinue.tools.mcp.link import ServerFailure, TrafficMonitor
 
 _Incoming = SessionMessage | Exception
 
 
 @asynccontextmanager
 async def over_stdio(
-    link: Link, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
+    link: TrafficMonitor, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
 ) -> AsyncIterator[tuple[MemoryObjectReceiveStream[_Incoming], MemoryObjectSendStream[SessionMessage]]]:
     async with AsyncExitStack() as stack:
         try:
@@ -44,7 +44,9 @@ async def over_stdio(
         await _exit_of(process)
 
 
-async def _listen(link: Link, process: Supervised, heard: MemoryObjectSendStream[_Incoming]) -> None:
+async def _listen(
+    link: TrafficMonitor, process: Supervised, heard: MemoryObjectSendStream[_Incoming]
+) -> None:
     """Closing the stream is what tells the SDK that no answer will come."""
     with heard, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
         strays = 0
@@ -60,7 +62,7 @@ async def _listen(link: Link, process: Supervised, heard: MemoryObjectSendStream
                 await heard.send(SessionMessage(message))
 
 
-async def _lines(link: Link, process: Supervised) -> AsyncIterator[bytes]:
+async def _lines(link: TrafficMonitor, process: Supervised) -> AsyncIterator[bytes]:
     unfinished = bytearray()
     while not link.fault:
         if not (chunk := await _read(process)):
@@ -89,7 +91,9 @@ async def _read(process: Supervised) -> bytes:
             return b""
 
 
-async def _speak(link: Link, process: Supervised, said: MemoryObjectReceiveStream[SessionMessage]) -> None:
+async def _speak(
+    link: TrafficMonitor, process: Supervised, said: MemoryObjectReceiveStream[SessionMessage]
+) -> None:
     """Never waits for the server, so that one which does not read cannot hold up a cancellation."""
     assert process.stdin
     with suppress(anyio.ClosedResourceError):
@@ -101,7 +105,7 @@ async def _speak(link: Link, process: Supervised, said: MemoryObjectReceiveStrea
                 process.stdin.write(text.encode() + b"\n")
 
 
-async def _overhear(link: Link, process: Supervised) -> None:
+async def _overhear(link: TrafficMonitor, process: Supervised) -> None:
     assert process.stderr
     while chunk := await process.stderr.read(READ_BYTES):
         link.overhear(chunk)

@@ -15,11 +15,13 @@ from mcp.client.streamable_http import streamable_http_client
 
 from retinue.core.settings.mcp import HEADER_VALUE, ServerSettings
 from retinue.system.network import proxy_for, trusted_certificates
-from retinue.tools.mcp.link import Link, ServerFailure
+from retinue.tools.mcp.link import ServerFailure, TrafficMonitor
 
 
 @asynccontextmanager
-async def over_http(link: Link, settings: ServerSettings, environ: Mapping[str, str]) -> AsyncIterator[Any]:
+async def over_http(
+    link: TrafficMonitor, settings: ServerSettings, environ: Mapping[str, str]
+) -> AsyncIterator[Any]:
     headers = _headers(settings, environ)
     network = await asyncio.to_thread(_network, settings.url, environ)
     # Every request is under the connection's own deadline.
@@ -32,7 +34,7 @@ async def over_http(link: Link, settings: ServerSettings, environ: Mapping[str, 
 
 
 class _Bounded(httpx2.AsyncBaseTransport):
-    def __init__(self, link: Link, network: httpx2.AsyncBaseTransport) -> None:
+    def __init__(self, link: TrafficMonitor, network: httpx2.AsyncBaseTransport) -> None:
         self._link = link
         self._network = network
 
@@ -54,7 +56,7 @@ class _Bounded(httpx2.AsyncBaseTransport):
 
 
 class _Counted(httpx2.AsyncByteStream):
-    def __init__(self, link: Link, stream: httpx2.AsyncByteStream) -> None:
+    def __init__(self, link: TrafficMonitor, stream: httpx2.AsyncByteStream) -> None:
         self._link = link
         self._stream = stream
 

@@ -11,11 +11,11 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.link import ServerFailure
-from retinue.tools.mcp.server import Server
+from retinue.tools.mcp.server import McpServer
 
 
 class ServerTool:
-    def __init__(self, server: Server, spec: ToolSpec) -> None:
+    def __init__(self, server: McpServer, spec: ToolSpec) -> None:
         self.spec = spec
         self._server = server
 

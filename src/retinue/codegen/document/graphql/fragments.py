@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.graphql.sdl import Definition, Field
+from retinue.codegen.document.graphql.sdl import Field, TypeDefinition
 from retinue.codegen.document.graphql.types import TAG, Types, one_of, tag_of
-from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.names import pascal
 from retinue.codegen.document.model.schemas import Notes, Object, Ref, Schema
 
@@ -27,7 +27,7 @@ class Fragments:
         self._types, self._sdl = types, types.sdl
         self._made: dict[str, Fragment] = {}
 
-    def details(self, definition: Definition) -> Fragment:
+    def details(self, definition: TypeDefinition) -> Fragment:
         if known := self._made.get(f"{definition.name}Details"):
             return known
         own, held = self._fields(definition), {} if _is_choice(definition) else self._held(definition)
@@ -40,7 +40,7 @@ class Fragments:
         schema = Object(definition.at, False, None, properties, frozenset(held), base=own.schema)
         return self._add(definition, "Details", lines, schema, [own, *held.values()])
 
-    def _held(self, definition: Definition) -> dict[str, Fragment]:
+    def _held(self, definition: TypeDefinition) -> dict[str, Fragment]:
         """A field with arguments is left out: it is usually a list that wants paging."""
         held: dict[str, Fragment] = {}
         for name, field in definition.fields.items():
@@ -56,7 +56,7 @@ class Fragments:
                 break
         return held
 
-    def _fields(self, definition: Definition) -> Fragment:
+    def _fields(self, definition: TypeDefinition) -> Fragment:
         if known := self._made.get(f"{definition.name}Fields"):
             return known
         if _is_choice(definition):
@@ -64,7 +64,7 @@ class Fragments:
         leaves = self._leaves(definition)
         return self._add(definition, "Fields", [TAG, *leaves], self._record(definition, leaves), [])
 
-    def _choice(self, definition: Definition) -> Fragment:
+    def _choice(self, definition: TypeDefinition) -> Fragment:
         """GraphQL refuses one name for two types, even in different members. So those get aliases."""
         lines, options, parts = [TAG], list[Schema](), []
         shapes: dict[str, str] = {}
@@ -89,7 +89,7 @@ class Fragments:
                 options.append(self._record(member, aliased))
         return self._add(definition, "Fields", lines, one_of(definition.at, options), parts)
 
-    def _leaves(self, definition: Definition) -> dict[str, Field]:
+    def _leaves(self, definition: TypeDefinition) -> dict[str, Field]:
         return {
             name: field
             for name, field in definition.fields.items()
@@ -97,18 +97,20 @@ class Fragments:
             and not (field.deprecated or any(one.must_be_given for one in field.arguments.values()))
         }
 
-    def _record(self, definition: Definition, leaves: dict[str, Field]) -> Object:
+    def _record(self, definition: TypeDefinition, leaves: dict[str, Field]) -> Object:
         properties = {TAG: tag_of(definition)} | {
             name: self._types.of(field) for name, field in leaves.items()
         }
         return Object(definition.at, False, None, properties, frozenset(properties))
 
     def _add(
-        self, on: Definition, word: str, lines: list[str], schema: Schema, parts: list[Fragment]
+        self, on: TypeDefinition, word: str, lines: list[str], schema: Schema, parts: list[Fragment]
     ) -> Fragment:
         name, key = on.name + word, f"{on.name} {word}"
         notes = Notes(f"What is selected of `{on.name}` by default.")
-        self._types.add(key, Entry(on.at, on.name, [key, f"{key} Fragment"], 1), replace(schema, notes=notes))
+        self._types.add(
+            key, ModelEntry(on.at, on.name, [key, f"{key} Fragment"], 1), replace(schema, notes=notes)
+        )
         texts = {name: f"fragment {name} on {on.name} {{ {' '.join(lines)} }}"}
         for part in parts:
             texts |= part.texts
@@ -116,6 +118,6 @@ class Fragments:
         return self._made[name]
 
 
-def _is_choice(definition: Definition) -> bool:
+def _is_choice(definition: TypeDefinition) -> bool:
     """An interface with many objects gives its own fields."""
     return definition.kind == "union" or 0 < len(definition.members) <= limits.SELECTED_MEMBERS

@@ -15,7 +15,7 @@ from retinue.codegen.document.graphql.selections import Selection
 from retinue.codegen.document.graphql.types import Scalar, Types
 from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.arrangement import Entry, arrange
+from retinue.codegen.document.model.arrangement import ModelEntry, arrange
 from retinue.codegen.document.model.document import Content, Document, Operation, Response
 from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.model.schemas import Schema
@@ -116,7 +116,7 @@ class _Operations:
 
         def content(role: str, schema: Schema) -> tuple[Content]:
             wishes = [f"{name.pascal} {role}", f"{name.pascal} Operation {role}"]
-            entry = Entry(field.at, root, wishes, 2, (name, tag))
+            entry = ModelEntry(field.at, root, wishes, 2, (name, tag))
             return (Content(_JSON, self._types.add(f"{role} {field.at} {kind}", entry, schema)),)
 
         return Operation(

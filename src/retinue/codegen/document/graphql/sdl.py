@@ -50,7 +50,7 @@ class Field(Struct, frozen=True):
         return has_directive(self.node, "deprecated")
 
 
-class Definition(Struct, kw_only=True):
+class TypeDefinition(Struct, kw_only=True):
     at: str
     name: str
     kind: Kind
@@ -69,7 +69,7 @@ class Sdl:
     def __init__(self, sources: Sources, scalars: Iterable[str]) -> None:
         """`scalars` count as declared if they are used, since some servers build them in."""
         self.issues: list[Issue] = []
-        self.types: dict[str, Definition] = {}
+        self.types: dict[str, TypeDefinition] = {}
         self.roots: dict[str, str] = {}
         """The type of each kind of operation."""
         self.lost: list[tuple[str, str]] = []
@@ -109,7 +109,7 @@ class Sdl:
         is_root = name in (*_ROOTS.values(), *(root.name.value for _, root in self._stated_roots.values()))
         if isinstance(node, ast.TypeExtensionNode) and not (name in self.types or is_root or node.directives):
             self._report("warning", at, node, f"{self._missing(name)} This extension defines it.")
-        known = self.types.setdefault(name, Definition(at=at, name=name, kind=kind))
+        known = self.types.setdefault(name, TypeDefinition(at=at, name=name, kind=kind))
         if known.kind != kind:
             self._report(
                 "error", at, node, f"`{name}` is already defined as `{known.kind}`, so this is left out."
@@ -163,7 +163,7 @@ class Sdl:
 
     def _is_sound(self, field: Field, is_input: bool) -> bool:
         if (name := field.target) in self._scalars and name not in BUILT_IN:
-            self.types.setdefault(name, Definition(at=f"/{name}", name=name, kind="scalar"))
+            self.types.setdefault(name, TypeDefinition(at=f"/{name}", name=name, kind="scalar"))
         if name not in self.types and name not in BUILT_IN:
             problem = self._missing(name)
         elif self.is_leaf(name) or (self.types[name].kind == "input") == is_input:

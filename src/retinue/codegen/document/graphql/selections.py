@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import graphql
 from graphql import language as ast
 
-from retinue.codegen.document.graphql.sdl import Definition, Field
+from retinue.codegen.document.graphql.sdl import Field, TypeDefinition
 from retinue.codegen.document.graphql.types import TAG, Types, one_of
 from retinue.codegen.document.model.schemas import Enum, Object, Schema, String
 from retinue.core.errors import suggest
@@ -21,7 +21,7 @@ class _PlainStrings(graphql.Visitor):
 class Selection:
     """Raises ValueError with what is wrong."""
 
-    def __init__(self, types: Types, on: Definition, text: str) -> None:
+    def __init__(self, types: Types, on: TypeDefinition, text: str) -> None:
         self._types, self._sdl = types, types.sdl
         self.variables: dict[str, Field] = {}
         """Those that it passes to fields, each with the argument that it stands for."""
@@ -35,9 +35,9 @@ class Selection:
         self.text = " ".join(line.strip() for line in printed.split("\n"))
         self.schema = self._of(on, first.selection_set.selections)
 
-    def _of(self, on: Definition, selections: Iterable[ast.SelectionNode]) -> Schema:
+    def _of(self, on: TypeDefinition, selections: Iterable[ast.SelectionNode]) -> Schema:
         """Objects for which the same is selected share a member of the union."""
-        groups: dict[tuple[int, ...], tuple[list[tuple[Definition, ast.FieldNode]], list[str]]] = {}
+        groups: dict[tuple[int, ...], tuple[list[tuple[TypeDefinition, ast.FieldNode]], list[str]]] = {}
         for name in on.members or [on.name]:
             fields = list(self._fields(on, self._sdl.types[name], selections))
             groups.setdefault(tuple(id(node) for _, node in fields), (fields, []))[1].append(name)
@@ -47,8 +47,8 @@ class Selection:
         return one_of(on.at, list(members))
 
     def _fields(
-        self, on: Definition, actual: Definition, selections: Iterable[ast.SelectionNode]
-    ) -> Iterator[tuple[Definition, ast.FieldNode]]:
+        self, on: TypeDefinition, actual: TypeDefinition, selections: Iterable[ast.SelectionNode]
+    ) -> Iterator[tuple[TypeDefinition, ast.FieldNode]]:
         for node in selections:
             if not isinstance(node, ast.FieldNode | ast.InlineFragmentNode) or node.directives:
                 raise ValueError("Named fragments and directives are not supported. Write the fields out.")
@@ -65,9 +65,9 @@ class Selection:
                 yield from self._fields(inner, actual, node.selection_set.selections)
 
     def _record(
-        self, on: Definition, fields: list[tuple[Definition, ast.FieldNode]], names: list[str]
+        self, on: TypeDefinition, fields: list[tuple[TypeDefinition, ast.FieldNode]], names: list[str]
     ) -> Object:
-        by_key: dict[str, list[tuple[Definition, ast.FieldNode]]] = {}
+        by_key: dict[str, list[tuple[TypeDefinition, ast.FieldNode]]] = {}
         for owner, node in fields:
             by_key.setdefault((node.alias or node.name).value, []).append((owner, node))
         properties: dict[str, Schema] = {}
@@ -83,7 +83,7 @@ class Selection:
                 properties[key] = self._property(owner, node, inner)
         return Object(on.at, False, None, properties, frozenset(properties))
 
-    def _property(self, owner: Definition, node: ast.FieldNode, inner: list[ast.SelectionNode]) -> Schema:
+    def _property(self, owner: TypeDefinition, node: ast.FieldNode, inner: list[ast.SelectionNode]) -> Schema:
         name = node.name.value
         if not (field := owner.fields.get(name)):
             raise ValueError(

@@ -8,8 +8,8 @@ from graphql import value_from_ast_untyped
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.graphql.sdl import Definition, Field, Sdl, description_of
-from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.graphql.sdl import Field, Sdl, TypeDefinition, description_of
+from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.names import style_of
 from retinue.codegen.document.model.schemas import (
     Anything,
@@ -42,17 +42,17 @@ class Types:
 
     def __init__(self, sdl: Sdl, scalars: Mapping[str, Scalar]) -> None:
         self.sdl = sdl
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ModelEntry] = {}
         self.schemas: dict[str, Schema] = {}
         self.references: dict[str, list[str]] = {}
         self._scalars = scalars
         self._tagged = {name for one in sdl.types.values() if one.kind == "union" for name in one.members}
         for name, definition in sdl.types.items():
             notes = Notes(text) if (text := _described(definition)) else None
-            entry = Entry(definition.at, name, [name, f"{name} {style_of(name)}"], 0)
+            entry = ModelEntry(definition.at, name, [name, f"{name} {style_of(name)}"], 0)
             self.add(name, entry, replace(self._whole(definition), notes=notes))
 
-    def add(self, key: str, entry: Entry, schema: Schema) -> str:
+    def add(self, key: str, entry: ModelEntry, schema: Schema) -> str:
         self.entries[key], self.schemas[key] = entry, schema
         self.references[key] = _targets(schema)
         return key
@@ -78,7 +78,7 @@ class Types:
     def _named(self, name: str, at: str) -> Schema:
         return _SCALARS[_BUILT_IN[name]](at, None) if name in _BUILT_IN else Ref(at, False, None, name)
 
-    def _whole(self, definition: Definition) -> Schema:
+    def _whole(self, definition: TypeDefinition) -> Schema:
         at, name = definition.at, definition.name
         match definition.kind:
             case "scalar":
@@ -101,7 +101,7 @@ class Types:
         )
 
 
-def tag_of(definition: Definition) -> Schema:
+def tag_of(definition: TypeDefinition) -> Schema:
     return (
         Enum(definition.at, False, None, (definition.name,))
         if definition.kind == "object"
@@ -117,7 +117,7 @@ def one_of(at: str, members: list[Schema], tag: str | None = TAG) -> Schema:
     )
 
 
-def _described(definition: Definition) -> str:
+def _described(definition: TypeDefinition) -> str:
     """An enum's values have no comments of their own, so they are listed."""
     texts = {value: " ".join(description_of(node).split()) for value, node in definition.values.items()}
     lines = "\n".join(f"- `{value}`: {text}" for value, text in texts.items() if text)

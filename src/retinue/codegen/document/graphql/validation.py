@@ -5,7 +5,7 @@ from typing import Any
 import graphql
 from graphql import language as ast
 
-from retinue.codegen.document.graphql.sdl import Definition, Sdl
+from retinue.codegen.document.graphql.sdl import Sdl, TypeDefinition
 
 _RULES = (
     graphql.OverlappingFieldsCanBeMergedRule,
@@ -36,7 +36,7 @@ class Validator:
             raise ValueError(errors[0].message)
 
 
-def _node(definition: Definition) -> Any:
+def _node(definition: TypeDefinition) -> Any:
     name = ast.NameNode(value=definition.name)
     if definition.kind == "enum":
         return ast.EnumTypeDefinitionNode(name=name, values=tuple(definition.values.values()))

@@ -36,9 +36,9 @@ class Tree:
         self._origins = Origins()
         self.api = self._with_sections(root, "", is_top=True)
         if self.dialect == "2.0":
-            from retinue.codegen.document.load.swagger.upgrade import Upgrade
+            from retinue.codegen.document.load.swagger.upgrade import SwaggerUpgrade
 
-            self.api = Upgrade(self.api, self._resolver, self._origins, self.issues).document()
+            self.api = SwaggerUpgrade(self.api, self._resolver, self._origins, self.issues).document()
 
     def locate(self, node: object, usual: str) -> str:
         """Where a node of `api` is in the user's file: at `usual`, unless it was moved or made."""

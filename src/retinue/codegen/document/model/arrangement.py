@@ -11,7 +11,7 @@ from retinue.codegen.document.model.schemas import Checked, Object, Schema
 from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
 
 
-class Entry(Struct, frozen=True):
+class ModelEntry(Struct, frozen=True):
     at: str
     item: str
     wishes: Sequence[str]
@@ -23,7 +23,7 @@ class Entry(Struct, frozen=True):
 
 
 def arrange(
-    entries: Mapping[str, Entry], schemas: Mapping[str, Schema], references: Mapping[str, Sequence[str]]
+    entries: Mapping[str, ModelEntry], schemas: Mapping[str, Schema], references: Mapping[str, Sequence[str]]
 ) -> dict[str, Model]:
     """An entry without a schema only holds its name."""
     names: dict[str, Name] = {}

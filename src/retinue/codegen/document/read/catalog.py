@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.graph import cycles_in_order, dependants, is_cycle
 from retinue.codegen.document.model.schemas import Anything, Schema
 from retinue.codegen.document.read.circularity import same_value_targets, untie_family
@@ -16,10 +16,10 @@ _STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "pa
 _RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "additionalProperties": "value"}
 
 
-class Catalog:
+class ModelCatalog:
     def __init__(self, reader: SchemaReader, issues: list[Issue]) -> None:
         self.reader = reader
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ModelEntry] = {}
         self.lost: dict[str, str] = {}
         """What was pruned, with the broken model that caused it."""
         self._issues = issues
@@ -29,7 +29,7 @@ class Catalog:
         self._with_gaps: list[str] = []
         self._one_way: list[str] = []
 
-    def add(self, key: str, entry: Entry, read: Callable[[], Schema]) -> str:
+    def add(self, key: str, entry: ModelEntry, read: Callable[[], Schema]) -> str:
         if key not in self.entries:
             self.entries[key] = entry
             self._references[key] = self.reader.references = []
@@ -42,7 +42,7 @@ class Catalog:
                 self._break(key, error.issue)
         return key
 
-    def add_schema(self, entry: Entry, raw: object) -> str:
+    def add_schema(self, entry: ModelEntry, raw: object) -> str:
         return self.add(entry.at, entry, lambda: self.reader.read(raw, entry.at, 0))
 
     def add_targets(self) -> list[str]:
@@ -51,7 +51,7 @@ class Catalog:
         while missing := [at for at in self.reader.targets if at not in self.entries]:
             for at in missing:
                 wishes = _wishes_for(at)
-                added.append(self.add_schema(Entry(at, wishes[0], wishes, 1), self.reader.targets[at]))
+                added.append(self.add_schema(ModelEntry(at, wishes[0], wishes, 1), self.reader.targets[at]))
         return added
 
     def lenient(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.document import (
     PLACEHOLDER,
     Content,
@@ -22,7 +22,7 @@ from retinue.codegen.document.model.document import (
 from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.model.schemas import Notes, Object, Schema
 from retinue.codegen.document.read.access import AccessReader
-from retinue.codegen.document.read.catalog import Catalog
+from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
@@ -51,7 +51,7 @@ class _Found(Struct, frozen=True):
 
 
 class OperationReader:
-    def __init__(self, tree: Tree, catalog: Catalog, issues: list[Issue]) -> None:
+    def __init__(self, tree: Tree, catalog: ModelCatalog, issues: list[Issue]) -> None:
         self._tree = tree
         self._catalog = catalog
         self._issues = issues
@@ -106,7 +106,7 @@ class OperationReader:
 
     def _read(self, found: _Found, name: Name, tag: Name) -> Operation:
         raw, at = found.raw, found.at
-        owner = Entry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
+        owner = ModelEntry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
         parameters = self._find_parameters(found)
         request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
         body = self._read_contents(request, request_at, owner, "Body", own=True) if request else ()
@@ -142,7 +142,7 @@ class OperationReader:
             security=self.access.security(raw, at),
         )
 
-    def _read_response(self, status: str, node: object, owner: Entry, role: str) -> Response:
+    def _read_response(self, status: str, node: object, owner: ModelEntry, role: str) -> Response:
         key = (status, _shared_by(node, owner.at))
         if known := self._shared_responses.get(key):
             return known
@@ -172,7 +172,7 @@ class OperationReader:
                 chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())
 
-    def _group_parameters(self, parameters: dict[Parameter, Raw], owner: Entry) -> dict[str, str]:
+    def _group_parameters(self, parameters: dict[Parameter, Raw], owner: ModelEntry) -> dict[str, str]:
         models = {}
         groups: dict[str, list[Parameter]] = {}
         for parameter in parameters:
@@ -211,7 +211,9 @@ class OperationReader:
         self._parameter_schemas[parameter.at] = schema, reader.references[before:]
         return schema
 
-    def _read_contents(self, raw: Raw, at: str, owner: Entry, role: str, *, own: bool) -> tuple[Content, ...]:
+    def _read_contents(
+        self, raw: Raw, at: str, owner: ModelEntry, role: str, *, own: bool
+    ) -> tuple[Content, ...]:
         """`own` is for what a caller will want by the operation's name, even where it is only a reference."""
         media_types = table(raw, at, "content")
         models: dict[str, str | None] = dict.fromkeys(media_types)
@@ -236,7 +238,7 @@ class OperationReader:
             models[media_type] = key
         return tuple([Content(name, model, encodings.get(name, {})) for name, model in models.items()])
 
-    def _define_content(self, node: Any, at: str, owner: Entry, kind: str, role: str, own: bool) -> str:
+    def _define_content(self, node: Any, at: str, owner: ModelEntry, kind: str, role: str, own: bool) -> str:
         reader = self._catalog.reader
         if isinstance(node, dict) and node.keys() == {"$ref"} and isinstance(node["$ref"], str):
             if not own:
@@ -245,7 +247,7 @@ class OperationReader:
         elif shared := _SHARED.match(at):
             noun = "Response" if shared[1] == "responses" else "Body"
             wish = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
-            return self._catalog.add_schema(Entry(at, shared[2], [wish], 1), node)
+            return self._catalog.add_schema(ModelEntry(at, shared[2], [wish], 1), node)
         return self._define(owner, at, kind + role, lambda: self._read_content(node, at))
 
     def _read_content(self, node: Any, at: str) -> Schema:
@@ -259,7 +261,7 @@ class OperationReader:
         }
         return Object(at, False, None, properties, frozenset(node.get("required", ())))
 
-    def _define(self, owner: Entry, at: str, role: str, read: Any) -> str:
+    def _define(self, owner: ModelEntry, at: str, role: str, read: Any) -> str:
         wish = f"{owner.wishes[0]} {role}"
         entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
         return self._catalog.add(f"{wish} {at}", entry, read)

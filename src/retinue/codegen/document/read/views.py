@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.codegen.document.model.arrangement import Entry
+from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.document import Content, Operation
 from retinue.codegen.document.model.graph import dependants
 from retinue.codegen.document.model.schemas import Array, Checked, File, Object, Ref, Schema, String, Union
@@ -21,7 +21,7 @@ class Views:
 
     def __init__(
         self,
-        entries: dict[str, Entry],
+        entries: dict[str, ModelEntry],
         schemas: dict[str, Schema],
         references: dict[str, list[str]],
         targets: Iterable[str],

@@ -7,7 +7,7 @@ import click
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.prompts import agrees
-from retinue.services.admin.extensions.health import Standing, standing, standings
+from retinue.services.admin.extensions.health import ExtensionStatus, standing, standings
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
@@ -112,14 +112,14 @@ def remove(name: str, as_json: bool) -> None:
     emit_removal(name, "removed", f"`{name}` is removed.", as_json=as_json)
 
 
-def _brought(extension: Standing) -> str:
+def _brought(extension: ExtensionStatus) -> str:
     if not (manifest := extension.manifest):
         return ""
     parts = [*manifest.parts, *(("hook", name) for name in manifest.hooks)]
     return ", ".join([*map(" ".join, parts), *["programs"] * bool(manifest.programs)])
 
 
-def _report(extension: Standing, deed: str, as_json: bool) -> None:
+def _report(extension: ExtensionStatus, deed: str, as_json: bool) -> None:
     if as_json:
         emit_json(extension)
         return

@@ -63,7 +63,7 @@ def generate(
     anticipate(sys.argv[2:])
     from pathlib import Path
 
-    from retinue.codegen.engine.settings import Settings
+    from retinue.codegen.engine.settings import EngineSettings
     from retinue.services.codegen.generation import make_runner, named_target, workspace_targets
 
     given = {}
@@ -75,7 +75,7 @@ def generate(
     def plan() -> dict[str, "Target"]:
         if schema is None or output is None:
             return workspace_targets(Path(), os.environ, maps=maps, options=given)
-        settings = Settings(options=given, maps=maps)
+        settings = EngineSettings(options=given, maps=maps)
         return {"": named_target(Path(), os.environ, schema, generators, output, settings)}
 
     def run(targets: dict[str, "Target"]) -> int:

@@ -72,12 +72,12 @@ def decline(reference: str, reason: str, as_json: bool) -> None:
     emit_json(run) if as_json else tell(f"Request {short(run.id)} is declined.")
 
 
-def _fields(entry: mailbox.Entry) -> dict[str, Any]:
+def _fields(entry: mailbox.InboxItem) -> dict[str, Any]:
     own = {"from": entry.sender, "to": entry.recipient} | ({} if entry.text is None else {"text": entry.text})
     return {**msgspec.to_builtins(entry.run), **own}
 
 
-def _row(entry: mailbox.Entry) -> list[str]:
+def _row(entry: mailbox.InboxItem) -> list[str]:
     run = entry.run
     return [
         short(run.id),

@@ -78,7 +78,7 @@ def serve(
             tell("warning: it speaks plain HTTP. Beyond this machine, put a proxy with TLS before it.")
 
     allow_files(concurrency, more=4 * STREAMS)
-    options = server.Options(
+    options = server.ServerOptions(
         host=host, port=port, origins=reached_by, concurrency=concurrency, rate=rate, job_seconds=job_seconds
     )
     server.serve(options, on_ready, tell_of_run, tell)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from retinue.core.errors import UsageError
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.hosts.cli import board
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
@@ -65,7 +65,7 @@ def launch(
     """Run an agent in this pane, as a member."""
     from retinue.services.team import launcher
 
-    order = launcher.Order(
+    order = launcher.LaunchRequest(
         name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
     )
     with AppContext(Path()) as app:
@@ -200,5 +200,5 @@ def focus(name: str) -> None:
         host.focus(pane)
 
 
-def _report(app: AppContext, member: Member, as_json: bool, words: str) -> None:
+def _report(app: AppContext, member: TeamMember, as_json: bool, words: str) -> None:
     emit_json(standings(app, [member])[0]) if as_json else tell(words)

@@ -16,7 +16,7 @@ from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:
-    from retinue.services.team.recovery.plan import Plan
+    from retinue.services.team.recovery.plan import RestorePlan
 
 
 @click.command()
@@ -162,7 +162,7 @@ def revoke(name: str, as_json: bool) -> None:
     emit_removal(name, "revoked", f"`{name}` is no longer approved.", as_json=as_json)
 
 
-def _preview(plan: "Plan") -> Iterator[str]:
+def _preview(plan: "RestorePlan") -> Iterator[str]:
     heading = ""
     for each in plan.windows:
         if heading != (heading := f"{each.server}, as of {each.taken.astimezone():%Y-%m-%d %H:%M}"):
@@ -173,7 +173,7 @@ def _preview(plan: "Plan") -> Iterator[str]:
             yield f"    {what} in {pane.folder}" + (f" ({pane.note})" if pane.note else "")
 
 
-def _described(plan: "Plan") -> list[dict[str, object]]:
+def _described(plan: "RestorePlan") -> list[dict[str, object]]:
     return [
         {
             "server": _text(each.server),

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.engine.settings import Filter, Settings
+from retinue.codegen.engine.settings import EngineSettings, Filter
 from retinue.codegen.limits import SCHEMA_DEPTH
 from retinue.codegen.runner.jobs import Convert
 from retinue.codegen.runner.maps import MAPS, build_maps
@@ -111,7 +111,7 @@ async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
     """Generate code. No reference to a file or URL is followed."""
     app, version = ctx.enter(body.workspace), None
     task = installed_task(
-        app, body.generators, Settings(maps=body.maps, **msgspec.structs.asdict(body.settings))
+        app, body.generators, EngineSettings(maps=body.maps, **msgspec.structs.asdict(body.settings))
     )
     if body.schema is not None and not body.registered:
         sources = sources_of(body.schema)

@@ -22,7 +22,7 @@ from retinue.hosts.http.console.pages import PREFIX, Page, link, render
 from retinue.hosts.http.context import RequestContext, ServerState
 from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
-from retinue.hosts.http.routing import Operation, Routes
+from retinue.hosts.http.routing import HttpOperation, Routes
 from retinue.services.access import tokens
 from retinue.system.threads import to_the_end
 
@@ -65,7 +65,7 @@ def open_routes(server: ServerState) -> list[BaseRoute]:
     ]
 
 
-async def show(server: ServerState, operation: Operation, request: Request) -> Response:
+async def show(server: ServerState, operation: HttpOperation, request: Request) -> Response:
     try:
         ctx = server.admit(request, request.cookies.get(_cookie(server), ""), operation.right)
     except HttpError as error:

@@ -33,23 +33,23 @@ _KINDS = {
 }
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     place: int
     """Among all the schema's lines."""
     number: int
     html: Markup
 
 
-class Excerpt(NamedTuple):
+class SourceExcerpt(NamedTuple):
     file: str
-    lines: list[Line]
+    lines: list[SourceLine]
 
 
 class View(NamedTuple):
     path: str
     code: Markup
     line_count: int
-    excerpts: list[Excerpt]
+    excerpts: list[SourceExcerpt]
     is_cut: bool
 
 
@@ -62,13 +62,13 @@ def side_by_side(artifacts: Artifacts, sources: Sources, path: str) -> View:
     return View(path, code, content.count(b"\n") + 1, excerpts, is_cut or len(lines) > limits.SHOWN_LINES)
 
 
-def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], list[Excerpt], bool]:
+def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], list[SourceExcerpt], bool]:
     by_file = defaultdict[str, dict[str, str]](dict)
     for location in filter(None, locations):
         name, _, pointer = ("", "", location) if location.startswith("/") else location.partition("#")
         by_file[name or sources.root][location] = pointer
     is_sdl = is_graphql(sources) and not is_introspection(sources.files[sources.root])
-    extents, excerpts, offset, room = dict[str, Extent](), list[Excerpt](), 0, limits.SHOWN_LINES
+    extents, excerpts, offset, room = dict[str, Extent](), list[SourceExcerpt](), 0, limits.SHOWN_LINES
     for name in sorted(by_file.keys() & sources.files.keys()):
         text = _with_lines(text_of(sources.files[name]))
         found = (graphql_extents if is_sdl else data_extents)(text, by_file[name].values())
@@ -81,8 +81,10 @@ def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], l
             shown = lines[first - 1 : last][: max(0, room)]
             room -= last - first + 1
             coloured = _coloured(f"schema.{kind}", "\n".join(shown)).split("\n") if shown else []
-            numbered = [Line(offset + number, number, html) for number, html in enumerate(coloured, first)]
-            excerpts += [Excerpt(name, numbered)] if shown else []
+            numbered = [
+                SourceLine(offset + number, number, html) for number, html in enumerate(coloured, first)
+            ]
+            excerpts += [SourceExcerpt(name, numbered)] if shown else []
         offset += len(lines) + 1
     return extents, excerpts, room < 0
 

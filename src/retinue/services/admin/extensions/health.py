@@ -14,7 +14,7 @@ from retinue.services.context.app import AppContext
 _AREA = "extensions"
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class ExtensionStatus(Struct, frozen=True, kw_only=True):
     name: str
     state: Literal["enabled", "disabled", "changed", "damaged"]
     hooks: Literal["none", "off", "on", "stopped"] = "none"
@@ -26,17 +26,17 @@ class Standing(Struct, frozen=True, kw_only=True):
     problems: list[Finding] = []
 
 
-def standings(app: AppContext) -> list[Standing]:
+def standings(app: AppContext) -> list[ExtensionStatus]:
     return [standing(app, name) for name in Store(app.folders).names()]
 
 
-def standing(app: AppContext, name: str) -> Standing:
+def standing(app: AppContext, name: str) -> ExtensionStatus:
     store = Store(app.folders)
     try:
         extension = store.read(name)
     except StorageError as error:
         damage = Finding(_AREA, "error", error.message, error.hint)
-        return Standing(name=name, state="damaged", problems=[damage])
+        return ExtensionStatus(name=name, state="damaged", problems=[damage])
     problems = _failures(store, name)
     if changed := store.refusal(extension):
         level: Literal["error", "warning"] = "error" if extension.enabled else "warning"
@@ -44,7 +44,7 @@ def standing(app: AppContext, name: str) -> Standing:
     hooks: Literal["off", "on", "stopped"] = (
         "off" if not extension.is_hooked else "stopped" if changed else "on"
     )
-    return Standing(
+    return ExtensionStatus(
         name=name,
         state="disabled" if not extension.enabled else "changed" if changed else "enabled",
         hooks=hooks if extension.manifest.hooks else "none",

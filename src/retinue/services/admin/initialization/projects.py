@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from retinue.codegen.runner import limits
-from retinue.services.admin.initialization.tree import Tree, is_test
+from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 
 # By language: the files that mark a project, and the suffixes of its source
 _MARKS = {
@@ -44,7 +44,7 @@ class Project(Struct, frozen=True):
     """As they are run in its folder."""
 
 
-def find_projects(tree: Tree) -> list[Project]:
+def find_projects(tree: RepositoryFiles) -> list[Project]:
     projects = []
     for language, (mark, suffixes) in _MARKS.items():
         manifests: dict[PurePosixPath, str] = {}
@@ -61,7 +61,7 @@ def find_projects(tree: Tree) -> list[Project]:
     return projects
 
 
-def find_checks(tree: Tree, projects: list[Project], outputs: list[str]) -> dict[str, str]:
+def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[str]) -> dict[str, str]:
     """As they are run in the workspace's root. A project's check stands for those of the projects inside."""
     found = [(project.folder, *check) for project in projects for check in project.checks.items()]
     found += [(PurePosixPath(), *check) for check in _root_checks(tree)]
@@ -86,7 +86,7 @@ def find_checks(tree: Tree, projects: list[Project], outputs: list[str]) -> dict
     return checks
 
 
-def _python(tree: Tree, folder: PurePosixPath, text: str) -> Project:
+def _python(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
     text = re.sub(r"#.*", "", text)
     runners = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", ".venv/bin": ".venv/bin/"}
     runner = next((runner for mark, runner in runners.items() if tree.has(folder / mark)), "")
@@ -104,7 +104,7 @@ def _python(tree: Tree, folder: PurePosixPath, text: str) -> Project:
     return Project(folder, "python", ("pydantic", side), checks)
 
 
-def _typescript(tree: Tree, folder: PurePosixPath, text: str) -> Project:
+def _typescript(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
     try:
         package = json.decode(tree.text(path := folder / "package.json") or "{}", type=dict[str, Any])
     except (DecodeError, RecursionError):
@@ -129,7 +129,7 @@ def _typescript(tree: Tree, folder: PurePosixPath, text: str) -> Project:
     return Project(folder, "typescript", ("typescript", "fetch", *extras), checks)
 
 
-def _kotlin(tree: Tree, folder: PurePosixPath, text: str) -> Project:
+def _kotlin(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
     """A build of Java alone has checks, and no generators."""
     if tree.has(folder / "pom.xml"):
         checks = {
@@ -144,7 +144,7 @@ def _kotlin(tree: Tree, folder: PurePosixPath, text: str) -> Project:
     return Project(folder, "kotlin", generators if is_kotlin else (), checks if text else {})
 
 
-def _root_checks(tree: Tree) -> Iterator[tuple[str, str]]:
+def _root_checks(tree: RepositoryFiles) -> Iterator[tuple[str, str]]:
     yield from (check for mark, check in _OTHER_CHECKS.items() if tree.has(PurePosixPath(mark)))
     makefile = "\n".join(tree.text(PurePosixPath(name)) for name in ("GNUmakefile", "Makefile"))
     for target in _SCRIPTS:

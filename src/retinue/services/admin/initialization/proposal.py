@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 from retinue.codegen.document.model.names import snake
 from retinue.codegen.lang.text import quoted
-from retinue.config.repository import Api
+from retinue.config.repository import ApiSettings
 from retinue.services.admin.initialization.projects import Project
 from retinue.services.admin.initialization.schemas import FoundSchema, shared_folder
-from retinue.services.admin.initialization.tree import Tree
+from retinue.services.admin.initialization.tree import RepositoryFiles
 
 _FOR_GRAPHQL = ("pydantic", "python-client", "typescript", "zod", "fetch", "tanstack-query")
 _VAGUE = frozenset(
@@ -41,9 +41,11 @@ _POLICY = """
 """
 
 
-def propose_apis(tree: Tree, schemas: list[FoundSchema], projects: list[Project]) -> dict[str, Api]:
+def propose_apis(
+    tree: RepositoryFiles, schemas: list[FoundSchema], projects: list[Project]
+) -> dict[str, ApiSettings]:
     """For each schema, one for the nearest project of each language."""
-    apis: dict[str, Api] = {}
+    apis: dict[str, ApiSettings] = {}
     names: set[str] = set()
     for schema in schemas:
         names.add(name := next(each for each in _numbered(_name(schema)) if each not in names))
@@ -54,11 +56,11 @@ def propose_apis(tree: Tree, schemas: list[FoundSchema], projects: list[Project]
             output = next(each for each in outputs if not tree.has(each) and str(each) not in taken)
             options = {"kotlin": {"package": f"generated.{name}_api"}} if project.language == "kotlin" else {}
             key = f"{name}-{project.language}" if len(chosen) > 1 else name
-            apis[key] = Api(schema.source, _generators(schema, project), str(output), options=options)
+            apis[key] = ApiSettings(schema.source, _generators(schema, project), str(output), options=options)
     return apis
 
 
-def settings_text(apis: dict[str, Api], checks: dict[str, str]) -> str:
+def settings_text(apis: dict[str, ApiSettings], checks: dict[str, str]) -> str:
     tables = []
     for name, api in apis.items():
         lines = [f"[apis.{name}]", f"source = {quoted(api.source)}"]
@@ -107,7 +109,7 @@ def _generators(schema: FoundSchema, project: Project) -> tuple[str, ...]:
     return tuple(name for name in clients if name in _FOR_GRAPHQL)
 
 
-def _output(tree: Tree, project: Project, name: str) -> PurePosixPath:
+def _output(tree: RepositoryFiles, project: Project, name: str) -> PurePosixPath:
     if project.language == "kotlin":
         return project.folder / "src/main/kotlin/generated" / f"{name}_api"
     source = project.folder / "src"

@@ -16,7 +16,7 @@ from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.core.errors import RetinueError
-from retinue.services.admin.initialization.tree import Tree, is_test
+from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 from retinue.tools.workspace.opening import read_up_to
 
 _VERSION = re.compile(r"""(?:openapi|swagger)["']?\s*:\s*["']?[23]""")
@@ -36,14 +36,14 @@ class FoundSchema(Struct, frozen=True):
     title: str = ""
 
 
-def find_schemas(tree: Tree) -> list[FoundSchema]:
+def find_schemas(tree: RepositoryFiles) -> list[FoundSchema]:
     texts = dict(_candidates(tree))
     graphql = {path: text for path, text in texts.items() if path.suffix.lower() in EXTENSIONS}
     documents = {path: text for path, text in texts.items() if path not in graphql}
     return [*_openapi(tree, documents), *_graphql(tree, graphql)]
 
 
-def _candidates(tree: Tree) -> Iterator[tuple[PurePosixPath, str]]:
+def _candidates(tree: RepositoryFiles) -> Iterator[tuple[PurePosixPath, str]]:
     deadline, room = time.monotonic() + limits.SURVEY_SECONDS, limits.DOCUMENT_BYTES
     for path in tree.files:
         if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml", *EXTENSIONS) or is_test(path):
@@ -58,7 +58,7 @@ def _candidates(tree: Tree) -> Iterator[tuple[PurePosixPath, str]]:
                 yield path, text
 
 
-def _openapi(tree: Tree, texts: dict[PurePosixPath, str]) -> list[FoundSchema]:
+def _openapi(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> list[FoundSchema]:
     roots: dict[PurePosixPath, FoundSchema] = {}
     parts: set[PurePosixPath] = set()
     for path, text in texts.items():
@@ -86,7 +86,7 @@ def _is_document(document: dict[str, object]) -> bool:
     return version.startswith(("2", "3")) and has_content
 
 
-def _referred_to(tree: Tree, path: PurePosixPath) -> set[PurePosixPath]:
+def _referred_to(tree: RepositoryFiles, path: PurePosixPath) -> set[PurePosixPath]:
     try:
         sources = gather(str(tree.root / path), FetchScope(str(tree.root), lambda: False))
     except RetinueError:
@@ -94,7 +94,7 @@ def _referred_to(tree: Tree, path: PurePosixPath) -> set[PurePosixPath]:
     return {PurePosixPath(os.path.normpath(path.parent / name)) for name in sources.files} - {path}
 
 
-def _graphql(tree: Tree, texts: dict[PurePosixPath, str]) -> Iterator[FoundSchema]:
+def _graphql(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> Iterator[FoundSchema]:
     """Each file belongs to the nearest one that defines the queries."""
     signs = ([path for path, text in texts.items() if sign.search(text)] for sign in _ROOTS)
     roots = next(signs) or next(signs) or next(signs)[:1]

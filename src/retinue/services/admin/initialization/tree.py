@@ -22,7 +22,7 @@ _ASIDE = frozenset(
 _TESTS = frozenset({"test", "tests", "__tests__"})
 
 
-class Tree(Struct, frozen=True):
+class RepositoryFiles(Struct, frozen=True):
     root: Path
     files: list[PurePosixPath]
     """Regular files, from the root, the shallowest first."""
@@ -50,7 +50,7 @@ def is_test(path: PurePosixPath) -> bool:
     return not _TESTS.isdisjoint(path.parts)
 
 
-async def read_tree(root: Path) -> Tree:
+async def read_tree(root: Path) -> RepositoryFiles:
     """It follows no link, and leaves out what git ignores."""
     pace, room = Deadline(limits.SURVEY_SECONDS), limits.SURVEY_ENTRIES
     files: list[PurePosixPath] = []
@@ -61,7 +61,7 @@ async def read_tree(root: Path) -> Tree:
         with suppress(OSError), os.scandir(root / folder) as listing:
             for entry in sorted(listing, key=lambda entry: entry.name):
                 if (room := room - 1) < 0 or not await pace.in_time():
-                    return Tree(
+                    return RepositoryFiles(
                         root, files, [f"The search reached its limit in {folder}, and went no deeper."]
                     )
                 is_folder = entry.is_dir(follow_symlinks=False)
@@ -71,7 +71,7 @@ async def read_tree(root: Path) -> Tree:
                     folders.append((folder / entry.name, rules))
                 elif entry.is_file(follow_symlinks=False):
                     files.append(folder / entry.name)
-    return Tree(root, files, [])
+    return RepositoryFiles(root, files, [])
 
 
 def _is_aside(folder: os.DirEntry[str]) -> bool:

@@ -5,7 +5,7 @@ import os
 
 from msgspec import Struct
 
-from retinue.config.repository import Api, RepositoryConfig
+from retinue.config.repository import ApiSettings, RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import ConflictError
 from retinue.services.admin.initialization.projects import find_checks, find_projects
@@ -21,7 +21,7 @@ class Initialized(Struct, frozen=True, kw_only=True):
     path: str
     schemas: list[FoundSchema]
     languages: list[str]
-    apis: dict[str, Api]
+    apis: dict[str, ApiSettings]
     checks: dict[str, str]
     trusted: bool
     untrusted_files: list[str]

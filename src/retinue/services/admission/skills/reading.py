@@ -31,7 +31,7 @@ class Skill(Struct, frozen=True):
     body: str
 
 
-class Content(NamedTuple):
+class SkillFile(NamedTuple):
     data: bytes
     is_program: bool = False
 
@@ -56,16 +56,16 @@ def read_skill(folder: Path) -> Skill:
     return Skill(name, " ".join(description.split()), folder, body)
 
 
-def files_of(skill: Skill) -> dict[str, Content]:
+def files_of(skill: Skill) -> dict[str, SkillFile]:
     """SKILL.md comes last, so that no provider finds half a skill."""
     files, room = {}, SKILL_BYTES
     for name in sorted(file_names(skill), key=lambda name: name == SKILL_FILE):
         path = skill.folder / name
         if (room := room - path.stat().st_size) < 0:
             raise UsageError("bad_skill", f"{skill.folder} holds more than {SKILL_BYTES:,} bytes.")
-        files[name] = Content(path.read_bytes(), bool(path.stat().st_mode & 0o100))
+        files[name] = SkillFile(path.read_bytes(), bool(path.stat().st_mode & 0o100))
     # Some providers find no front matter behind a byte order mark or an empty line.
-    files[SKILL_FILE] = Content(files[SKILL_FILE].data.decode("utf-8-sig").lstrip().encode())
+    files[SKILL_FILE] = SkillFile(files[SKILL_FILE].data.decode("utf-8-sig").lstrip().encode())
     return files
 
 

@@ -3,7 +3,7 @@
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.report import Report
-from retinue.config.repository import Api, load_apis
+from retinue.config.repository import ApiSettings, load_apis
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import NotFoundError, UsageError
 from retinue.services.codegen.generation import confined_target
@@ -13,7 +13,7 @@ from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 
-def configured_apis(app: AppContext) -> dict[str, Api]:
+def configured_apis(app: AppContext) -> dict[str, ApiSettings]:
     root = app.workspace.root
     return load_apis(app.workspace, GeneratorCatalog(str(root))) if (root / SETTINGS_FILE).exists() else {}
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.ownership import Changes
@@ -83,7 +83,7 @@ def manifest_of(app: AppContext, generation: Generation) -> Report:
 
 async def replay(app: AppContext, workers: WorkerPool, generation: Generation) -> tuple[Artifacts, Sources]:
     """Its files with their maps. They are not stored, since the same inputs give the same bytes."""
-    settings = replace(msgspec.convert(generation.settings, Settings), maps=True)
+    settings = replace(msgspec.convert(generation.settings, EngineSettings), maps=True)
     sources = await to_the_end(load_document, app, generation.document)
     product, _ = await workers.perform(app, installed_task(app, generation.generators, settings), sources)
     return product.artifacts, sources

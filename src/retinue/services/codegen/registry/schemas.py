@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.evolution.changes import Change
 from retinue.codegen.evolution.comparison import compare
-from retinue.codegen.evolution.shapes import Snapshot
+from retinue.codegen.evolution.shapes import ApiShape
 from retinue.codegen.evolution.storage import load
 from retinue.codegen.runner.jobs import Generate
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
@@ -23,7 +23,7 @@ from retinue.services.context.app import AppContext
 from retinue.system.threads import to_the_end
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
-_READING = Generate((), Settings(), snapshot=True)
+_READING = Generate((), EngineSettings(), snapshot=True)
 
 
 class Upload(Struct, frozen=True):
@@ -92,6 +92,6 @@ async def changes_between(app: AppContext, workers: WorkerPool, old: Version, ne
 
 async def _read(
     app: AppContext, workers: WorkerPool, sources: Sources
-) -> tuple[Snapshot | None, list[Issue]]:
+) -> tuple[ApiShape | None, list[Issue]]:
     artifacts = (await workers.perform(app, _READING, sources))[0].artifacts
     return await to_the_end(load, artifacts.snapshot), artifacts.manifest.issues

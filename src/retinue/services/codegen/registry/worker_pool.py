@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.engine.settings import Settings
+from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.runner.cache import CacheEntry
 from retinue.codegen.runner.catalog import GeneratorCatalog, read_files
 from retinue.codegen.runner.execution import Result, execute
 from retinue.codegen.runner.generation import vetted
 from retinue.codegen.runner.jobs import Convert, Generate, Task
 from retinue.codegen.runner.plugin_folder import guest_folder
-from retinue.codegen.runner.process import Worker
+from retinue.codegen.runner.process import WorkerProcess
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.codegen.generation import task_of
 from retinue.services.codegen.registry.products import Product, RecentProducts
@@ -32,7 +32,7 @@ def is_small(sources: Sources) -> bool:
     return sum(map(len, sources.files.values())) < _SMALL_BYTES
 
 
-def installed_task(app: AppContext, generators: Sequence[str], settings: Settings) -> Generate:
+def installed_task(app: AppContext, generators: Sequence[str], settings: EngineSettings) -> Generate:
     catalog = GeneratorCatalog(str(app.workspace.root))
     for name in generators:
         if not catalog.resolve(name):
@@ -78,7 +78,7 @@ class WorkerPool:
         with ExitStack() as resources:
             folder = resources.enter_context(guest_folder(guests)) if guests else ""
             # It dies with the thread that starts it, so that must be this one.
-            worker = resources.enter_context(closing(Worker(seconds=self._seconds, guests=folder)))
+            worker = resources.enter_context(closing(WorkerProcess(seconds=self._seconds, guests=folder)))
             job = asyncio.create_task(to_the_end(execute, worker, task, sources))
             try:
                 return await asyncio.shield(job)

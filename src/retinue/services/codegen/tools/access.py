@@ -15,8 +15,8 @@ from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather
 from retinue.codegen.runner.generation import Runner, Target, vetted
 from retinue.codegen.runner.places import is_url, public_name
-from retinue.codegen.runner.process import Worker
-from retinue.config.repository import Api, load_apis
+from retinue.codegen.runner.process import WorkerProcess
+from retinue.config.repository import ApiSettings, load_apis
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import RetinueError
 from retinue.core.permissions.effects import Capability, Effect, HttpRequest
@@ -47,7 +47,7 @@ class Access:
         self._catalog = GeneratorCatalog(self.root)
 
     @cached_property
-    def apis(self) -> dict[str, Api]:
+    def apis(self) -> dict[str, ApiSettings]:
         with self.explaining():
             return load_apis(Workspace(self.context.root), self._catalog)
 
@@ -65,7 +65,7 @@ class Access:
         caution = place.caution if place.status else None
         return Effect(self.tool, f"{capability} {place.name}", (capability,), place.name, caution=caution)
 
-    def needs(self, api: Api) -> list[Effect]:
+    def needs(self, api: ApiSettings) -> list[Effect]:
         """To gather the schema, as far as a quick look tells. The rest is judged as it is found."""
         needs: list[Effect] = []
         room = limits.PLANNED_SCHEMA_BYTES
@@ -100,9 +100,9 @@ class Access:
         except ToolError:
             return False
 
-    async def produce(self, api: Api, *, fetch: bool, maps: bool) -> tuple[Target, Result, bool]:
+    async def produce(self, api: ApiSettings, *, fetch: bool, maps: bool) -> tuple[Target, Result, bool]:
         """Generate, and write nothing. The last says whether the result came from the cache."""
-        stopped, workers = Event(), list[Worker]()
+        stopped, workers = Event(), list[WorkerProcess]()
 
         def vet(place: str) -> None:
             need = self._gathering(place)
@@ -112,7 +112,7 @@ class Access:
                 )
                 raise ToolError("denied", message)
 
-        def enlist(worker: Worker) -> None:
+        def enlist(worker: WorkerProcess) -> None:
             workers.append(worker)
             if stopped.is_set():
                 worker.interrupt()

@@ -10,15 +10,15 @@ from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import (
     OWNED,
     Changes,
+    OutputFolder,
     Owned,
-    Survey,
     fingerprint,
     read_regular,
     with_plain_line_ends,
 )
 from retinue.codegen.runner.places import is_url, public_name
 from retinue.codegen.runner.report import Stamp
-from retinue.config.repository import Api
+from retinue.config.repository import ApiSettings
 from retinue.core.digests import digest
 from retinue.core.errors import suggest
 from retinue.core.permissions.effects import Capability, Effect, FileChange
@@ -57,7 +57,7 @@ def plan_generation(access: Access, name: str, *, check: bool) -> Action:
     return Action(effect, perform, lambda: "\n".join(part.summary for part in effect.parts))
 
 
-def _chosen(access: Access, name: str) -> dict[str, Api]:
+def _chosen(access: Access, name: str) -> dict[str, ApiSettings]:
     if not access.apis:
         raise ToolError("no_api", "There is nothing to generate: retinue.toml has no [apis.NAME].")
     if name and name not in access.apis:
@@ -70,7 +70,7 @@ def _chosen(access: Access, name: str) -> dict[str, Api]:
     return apis
 
 
-async def _generate(access: Access, api: Api, check: bool) -> Output:
+async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
     app = access.journal.app
     traced = partial(trace_generation, app.environ)
     runner = Runner(trace_id=os.urandom(16).hex(), environ=app.environ, check=check, on_report=traced)
@@ -93,7 +93,7 @@ async def _generate(access: Access, api: Api, check: bool) -> Output:
 
 
 def _survey(access: Access, output: str, files: dict[str, bytes]) -> Changes:
-    survey = Survey(os.path.normpath(f"{access.root}/{output}"), files)
+    survey = OutputFolder(os.path.normpath(f"{access.root}/{output}"), files)
     survey.refuse_conflicts(force=False)
     changes = survey.changes
     _judge(access, output, [*changes.added, *changes.changed, *changes.removed])

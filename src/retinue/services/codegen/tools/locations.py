@@ -8,14 +8,14 @@ from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.load.decoding import Unreadable, as_text
 from retinue.codegen.runner.gather import UnavailableError, graphql_files
 from retinue.codegen.runner.places import is_url, public_name
-from retinue.config.repository import Api
+from retinue.config.repository import ApiSettings
 from retinue.services.codegen.schema_lines import data_extents, graphql_extents
 from retinue.services.codegen.tools.access import Access
 from retinue.tools import limits
 from retinue.tools.workspace.opening import read_up_to
 
 
-def located(access: Access, api: Api | None, locations: Iterable[str]) -> dict[str, str]:
+def located(access: Access, api: ApiSettings | None, locations: Iterable[str]) -> dict[str, str]:
     """Each as `FILE:LINE (POINTER)`, less what cannot be had."""
     wanted = set(filter(None, locations))
     if api is None:
@@ -34,7 +34,7 @@ def located(access: Access, api: Api | None, locations: Iterable[str]) -> dict[s
     return described
 
 
-def _file_of(access: Access, api: Api, name: str) -> str:
+def _file_of(access: Access, api: ApiSettings, name: str) -> str:
     if is_url(name) or is_url(api.source):
         return public_name(name or api.source)
     source, files = os.path.join(access.root, api.source), {}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.report import Report
-from retinue.config.repository import Api
+from retinue.config.repository import ApiSettings
 from retinue.core.ports.tools import Output
 from retinue.services.codegen.tools.access import Access
 from retinue.services.codegen.tools.locations import located
@@ -14,7 +14,9 @@ _LEVELS = ("error", "warning")
 _DRIFT = {"added": "Missing", "changed": "Different", "removed": "Stale"}
 
 
-def summarise(access: Access, api: Api, report: Report, check: bool, formatted: Collection[str]) -> Output:
+def summarise(
+    access: Access, api: ApiSettings, report: Report, check: bool, formatted: Collection[str]
+) -> Output:
     """`formatted` are the extensions for which the user has a formatter."""
     changes = {kind: paths for kind in _DRIFT if (paths := getattr(report.changes, kind))}
     if report.aborted:

@@ -14,7 +14,7 @@ from retinue.codegen.runner.maps import Provenance, sidecar_of, trace_content, t
 from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import read_regular, with_plain_line_ends
 from retinue.codegen.runner.report import Origin
-from retinue.config.repository import Api
+from retinue.config.repository import ApiSettings
 from retinue.core.errors import RetinueError, suggest
 from retinue.core.ports.tools import Passage, ToolError
 from retinue.services.codegen.tools.access import Access
@@ -37,7 +37,7 @@ class Tracer:
 
     def __init__(self, access: Access, output: Path) -> None:
         self._access, self._output = access, output
-        self.api: Api | None = None
+        self.api: ApiSettings | None = None
         with suppress(ToolError):
             apis = access.apis.values()
             self.api = next(

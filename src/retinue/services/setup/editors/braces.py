@@ -10,7 +10,7 @@ _SPACE = " \t\r\n"
 _COMMENT = re.compile(r"/\*.*?\*/|(//|#)[^\r\n]*", re.S)
 
 
-class Member(Struct, frozen=True):
+class KeySpan(Struct, frozen=True):
     """Positions in the text: of its key, its value, the value's end and the comma after it."""
 
     keys: Keys
@@ -24,7 +24,7 @@ class Braces(Struct, frozen=True):
     text: str
     open: int
     close: int
-    members: list[Member]
+    members: list[KeySpan]
 
     @property
     def inside(self) -> str:
@@ -53,7 +53,7 @@ class Braces(Struct, frozen=True):
             return f"{text[: last.end]},{text[last.end : at]}{lead}{member}{text[at:]}"
         return f"{text[:at]}{lead}{member}{',' if self.members else ''}{text[at:]}"
 
-    def without(self, member: Member, padding: str) -> str:
+    def without(self, member: KeySpan, padding: str) -> str:
         """The inverse of `append`. Braces that are left empty get `padding`."""
         text, end = self.text, member.end
         start = self._space_before(member.start)

@@ -16,7 +16,7 @@ class Flaw(Exception):
         self.cause = cause
 
 
-class Origin(Struct, frozen=True):
+class InsertionContext(Struct, frozen=True):
     """What an addition hides about the text before it, and a removal needs to restore that text."""
 
     made: int = 0
@@ -25,7 +25,7 @@ class Origin(Struct, frozen=True):
     """The white space in the empty braces that were filled."""
 
 
-class Editor(Protocol):
+class SettingsEditor(Protocol):
     """One text. Each edit gives a new text that differs only at `keys`. Any method may raise `Flaw`."""
 
     @property
@@ -33,11 +33,11 @@ class Editor(Protocol):
 
     def line_of(self, keys: Keys) -> int: ...
 
-    def add(self, keys: Keys, value: Any) -> tuple[str, Origin]: ...
+    def add(self, keys: Keys, value: Any) -> tuple[str, InsertionContext]: ...
 
     def replace(self, keys: Keys, value: Any) -> str: ...
 
-    def remove(self, keys: Keys, origin: Origin) -> str: ...
+    def remove(self, keys: Keys, origin: InsertionContext) -> str: ...
 
 
 def line_at(text: str, position: int) -> int:

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from retinue.core.ports.registration import Dialect
-from retinue.services.setup.editors.braces import Braces, Member
-from retinue.services.setup.editors.editing import Flaw, Keys, Origin, line_at, nested, newline_of
+from retinue.services.setup.editors.braces import Braces, KeySpan
+from retinue.services.setup.editors.editing import Flaw, InsertionContext, Keys, line_at, nested, newline_of
 
 # An unclosed string or comment matches too, so that no text is scanned twice.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
@@ -39,10 +39,10 @@ class JsonEditor:
     def line_of(self, keys: Keys) -> int:
         return line_at(self._text, self._trail(keys)[1][-1].start)
 
-    def add(self, keys: Keys, value: Any) -> tuple[str, Origin]:
+    def add(self, keys: Keys, value: Any) -> tuple[str, InsertionContext]:
         if self._text == self._mark:
             text = json.dumps(nested(keys, value), indent=2, ensure_ascii=False)
-            return f"{self._mark}{text}\n", Origin(len(keys))
+            return f"{self._mark}{text}\n", InsertionContext(len(keys))
         objects, members = self._trail(keys)
         braces, (key, *inner) = objects[-1], keys[len(members) :]
         label = "" if self._text[braces.open] == "[" else f"{json.dumps(key)}: "
@@ -55,19 +55,19 @@ class JsonEditor:
         else:
             lead, rendered = "", json.dumps(nested(tuple(inner), value), ensure_ascii=False)
         member = (label + rendered).replace("\n", lead)
-        return braces.append(member, lead), Origin(len(inner), braces.padding)
+        return braces.append(member, lead), InsertionContext(len(inner), braces.padding)
 
     def replace(self, keys: Keys, value: Any) -> str:
         member = self._trail(keys)[1][-1]
         return self._text[: member.value] + json.dumps(value, ensure_ascii=False) + self._text[member.end :]
 
-    def remove(self, keys: Keys, origin: Origin) -> str:
+    def remove(self, keys: Keys, origin: InsertionContext) -> str:
         objects, members = self._trail(keys)
         text = objects[-1].without(members[-1], "" if origin.made else origin.padding)
         if origin.made and text.startswith(("{}", "[]"), objects[-1].open):
             if len(keys) > 1:
                 return JsonEditor(text, self._dialect).remove(
-                    keys[:-1], Origin(origin.made - 1, origin.padding)
+                    keys[:-1], InsertionContext(origin.made - 1, origin.padding)
                 )
             if text.strip() == self._mark + "{}":
                 return self._mark
@@ -93,10 +93,10 @@ class JsonEditor:
             raise Flaw(line_at(self._text, self._skip(0)), "the settings must be one JSON object")
         return data
 
-    def _trail(self, keys: Keys) -> tuple[list[Braces], list[Member]]:
+    def _trail(self, keys: Keys) -> tuple[list[Braces], list[KeySpan]]:
         """The objects on the way to `keys`, and the member that leads on from each, as far as they exist."""
         objects: list[Braces] = []
-        members: list[Member] = []
+        members: list[KeySpan] = []
         for key in keys:
             objects.append(self._object(members[-1].value if members else self._skip(0)))
             named = [member for member in objects[-1].members if member.keys == (key,)]
@@ -109,7 +109,7 @@ class JsonEditor:
 
     def _object(self, opening: int) -> Braces:
         """Or a list, whose members are named by their positions."""
-        members: list[Member] = []
+        members: list[KeySpan] = []
         position = self._skip(opening + 1)
         while self._strict[position] not in "}]":
             key, start, value = str(len(members)), position, position
@@ -119,7 +119,7 @@ class JsonEditor:
             end = _DECODER.raw_decode(self._strict, value)[1]
             position = self._skip(end)
             comma = self._comma(end, position + 1)
-            members.append(Member((key,), start, value, end, comma))
+            members.append(KeySpan((key,), start, value, end, comma))
             if comma is not None:
                 position = self._skip(comma + 1)
         return Braces(self._text, opening, position, members)

@@ -10,7 +10,7 @@ import msgspec
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.registration import Dialect, Registration
-from retinue.services.setup.editors.editing import Editor, Flaw, Keys, Origin
+from retinue.services.setup.editors.editing import Flaw, InsertionContext, Keys, SettingsEditor
 from retinue.services.setup.editors.json import JsonEditor
 
 _MEND = "It was left as it is. Mend it and run setup again."
@@ -22,7 +22,7 @@ class SettingsFile(msgspec.Struct, frozen=True):
     dialect: Dialect
 
 
-class Settings:
+class ParsedSettings:
     def __init__(self, registration: Registration | SettingsFile, content: bytes | None) -> None:
         """`content` is None where there is no file."""
         self._registration = registration
@@ -50,16 +50,16 @@ class Settings:
         with self._reporting():
             return f"{self._registration.path}:{self._editor.line_of(keys)}"
 
-    def add(self, keys: Keys, value: Any) -> tuple["Settings", Origin]:
+    def add(self, keys: Keys, value: Any) -> tuple["ParsedSettings", InsertionContext]:
         with self._reporting():
             text, origin = self._editor.add(keys, value)
         return self._verified(text, keys, value), origin
 
-    def replace(self, keys: Keys, value: Any) -> "Settings":
+    def replace(self, keys: Keys, value: Any) -> "ParsedSettings":
         with self._reporting():
             return self._verified(self._editor.replace(keys, value), keys, value)
 
-    def remove(self, keys: Keys, origin: Origin) -> "Settings":
+    def remove(self, keys: Keys, origin: InsertionContext) -> "ParsedSettings":
         with self._reporting():
             return self._verified(self._editor.remove(keys, origin), keys, msgspec.UNSET)
 
@@ -69,34 +69,34 @@ class Settings:
             raise UsageError("bad_settings", f"{self.place(keys)}: `{'.'.join(keys)}` must be a list.", _MEND)
         return found or []
 
-    def append(self, keys: Keys, item: Any) -> tuple["Settings", Origin]:
+    def append(self, keys: Keys, item: Any) -> tuple["ParsedSettings", InsertionContext]:
         """To a list in JSON."""
         if self.get(keys) is msgspec.UNSET:
             edited, origin = self.add(keys, [item])
-            return edited, Origin(origin.made + 1, origin.padding)
+            return edited, InsertionContext(origin.made + 1, origin.padding)
         items = self.items(keys)
         with self._reporting():
             text, origin = self._editor.add((*keys, str(len(items))), item)
         return self._verified(text, keys, [*items, item]), origin
 
-    def replace_within(self, keys: Keys, inner: Keys, value: Any) -> "Settings":
+    def replace_within(self, keys: Keys, inner: Keys, value: Any) -> "ParsedSettings":
         """`inner` leads on from the list at `keys`."""
         holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
         holder[last] = value
         with self._reporting():
             return self._verified(self._editor.replace((*keys, *inner), value), keys, expected)
 
-    def remove_within(self, keys: Keys, inner: Keys, origin: Origin) -> "Settings":
+    def remove_within(self, keys: Keys, inner: Keys, origin: InsertionContext) -> "ParsedSettings":
         holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
         del holder[last]
         with self._reporting():
             text = self._editor.remove((*keys, *inner), origin)
-        is_gone = not expected and Settings(self._registration, text.encode() or None).get(keys) != []
+        is_gone = not expected and ParsedSettings(self._registration, text.encode() or None).get(keys) != []
         return self._verified(text, keys, msgspec.UNSET if is_gone else expected)
 
-    def _verified(self, text: str, keys: Keys, value: Any) -> "Settings":
+    def _verified(self, text: str, keys: Keys, value: Any) -> "ParsedSettings":
         try:
-            edited = Settings(self._registration, text.encode() or None)
+            edited = ParsedSettings(self._registration, text.encode() or None)
             # Their reprs are compared because `nan` is not equal to itself.
             ours, theirs = (repr(_without(each._editor.data, keys)) for each in (self, edited))
             if edited.get(keys) == value and ours == theirs:
@@ -128,7 +128,7 @@ def _decode(content: bytes) -> str:
     return text
 
 
-def _editor(registration: Registration | SettingsFile, text: str) -> Editor:
+def _editor(registration: Registration | SettingsFile, text: str) -> SettingsEditor:
     if registration.format == "json":
         return JsonEditor(text, registration.dialect)
     from retinue.services.setup.editors.toml import TomlEditor

@@ -10,8 +10,15 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from retinue.services.setup.editors.braces import Braces, Member
-from retinue.services.setup.editors.editing import Flaw, Keys, Origin, line_at, line_start, newline_of
+from retinue.services.setup.editors.braces import Braces, KeySpan
+from retinue.services.setup.editors.editing import (
+    Flaw,
+    InsertionContext,
+    Keys,
+    line_at,
+    line_start,
+    newline_of,
+)
 from retinue.services.setup.editors.toml_outline import inline_table, statements
 
 
@@ -26,12 +33,14 @@ class TomlEditor:
         members = braces.members if braces else [statement.member for statement in statements(self._text)]
         return line_at(self._text, next(member.start for member in members if _within(member.keys, keys)))
 
-    def add(self, keys: Keys, value: Any) -> tuple[str, Origin]:
+    def add(self, keys: Keys, value: Any) -> tuple[str, InsertionContext]:
         text, newline = self._text, self._newline
         if owner := self._owner(keys):
             braces = inline_table(text, owner)
             lead = newline + braces.indent("  ") if "\n" in braces.inside else " "
-            return braces.append(_pair(keys[len(owner.keys) :], value), lead), Origin(0, braces.padding)
+            return braces.append(_pair(keys[len(owner.keys) :], value), lead), InsertionContext(
+                0, braces.padding
+            )
         siblings = [
             statement
             for statement in statements(text)
@@ -39,12 +48,16 @@ class TomlEditor:
         ]
         if siblings and not isinstance(value, dict):
             end = _line_end(text, siblings[-1].member.end)
-            return text[:end] + newline + _pair(keys[len(siblings[-1].table) :], value) + text[end:], Origin()
+            return text[:end] + newline + _pair(keys[len(siblings[-1].table) :], value) + text[
+                end:
+            ], InsertionContext()
         table = newline.join([f"[{_dotted(keys)}]", *(_pair((key,), item) for key, item in value.items())])
         if not text.removeprefix("\ufeff"):
-            return text + table + newline, Origin()
+            return text + table + newline, InsertionContext()
         # A file with no final line break still has none, which tells the removal so.
-        return text + (newline + table + newline if text.endswith("\n") else 2 * newline + table), Origin()
+        return text + (
+            newline + table + newline if text.endswith("\n") else 2 * newline + table
+        ), InsertionContext()
 
     def replace(self, keys: Keys, value: Any) -> str:
         braces = self._braces_around(keys)
@@ -52,7 +65,7 @@ class TomlEditor:
         member = next(member for member in members if member.keys == keys)
         return self._text[: member.value] + _inline(value) + self._text[member.end :]
 
-    def remove(self, keys: Keys, origin: Origin) -> str:
+    def remove(self, keys: Keys, origin: InsertionContext) -> str:
         text = self._text
         while braces := TomlEditor(text)._braces_around(keys):
             member = next((member for member in braces.members if _within(member.keys, keys)), None)
@@ -68,7 +81,7 @@ class TomlEditor:
         owner = self._owner(keys)
         return inline_table(self._text, owner) if owner else None
 
-    def _owner(self, keys: Keys) -> Member | None:
+    def _owner(self, keys: Keys) -> KeySpan | None:
         """The innermost pair whose value is an inline table on the way to `keys`."""
         owner = None
         members = [statement.member for statement in statements(self._text) if not statement.is_header]
@@ -90,7 +103,7 @@ def _decode(text: str) -> dict[str, Any]:
             raise Flaw(line, f"this is not valid TOML ({cause})") from error
 
 
-def _without_lines(text: str, member: Member, is_header: bool) -> str:
+def _without_lines(text: str, member: KeySpan, is_header: bool) -> str:
     """A header takes along the one empty line above it."""
     start = max(line_start(text, member.start), text.startswith("\ufeff"))
     end = _line_end(text, member.end)

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from msgspec import Struct
 
-from retinue.services.setup.editors.braces import Braces, Member
+from retinue.services.setup.editors.braces import Braces, KeySpan
 from retinue.services.setup.editors.editing import Keys
 
 _TOKENS = re.compile(
@@ -24,7 +24,7 @@ class Statement(Struct, frozen=True):
     """A header or a pair. `member.keys` count from the root, and a header has no value."""
 
     table: Keys
-    member: Member
+    member: KeySpan
 
     @property
     def is_header(self) -> bool:
@@ -38,13 +38,13 @@ def statements(text: str) -> list[Statement]:
         if tokens and tokens[0][0] == "[":
             start, end = tokens[0].start(), tokens[-1].end()
             table = _keys(text[start:end].strip("[]"))
-            found.append(Statement(table, Member(table, start, end, end, None)))
+            found.append(Statement(table, KeySpan(table, start, end, end, None)))
         elif tokens:
             found.append(Statement(table, _pair(text, table, tokens, None)))
     return found
 
 
-def inline_table(text: str, owner: Member) -> Braces:
+def inline_table(text: str, owner: KeySpan) -> Braces:
     members = [
         _pair(text, owner.keys, tokens, comma)
         for tokens, comma in _split(text[: owner.end - 1], owner.value + 1, ",")
@@ -67,11 +67,11 @@ def _split(text: str, start: int, separator: str) -> Iterator[tuple[list[re.Matc
     yield tokens, None
 
 
-def _pair(text: str, table: Keys, tokens: list[re.Match[str]], comma: int | None) -> Member:
+def _pair(text: str, table: Keys, tokens: list[re.Match[str]], comma: int | None) -> KeySpan:
     sign = [token[0] for token in tokens].index("=")
     start = tokens[0].start()
     keys = _keys(text[start : tokens[sign].start()])
-    return Member(table + keys, start, tokens[sign + 1].start(), tokens[-1].end(), comma)
+    return KeySpan(table + keys, start, tokens[sign + 1].start(), tokens[-1].end(), comma)
 
 
 def _keys(dotted: str) -> Keys:

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from retinue.codegen.evolution.changes import Change
 from retinue.codegen.evolution.comparison import differences
 from retinue.codegen.evolution.findings import Difference
-from retinue.codegen.evolution.shapes import Snapshot
+from retinue.codegen.evolution.shapes import ApiShape
 from retinue.codegen.evolution.storage import load
 from retinue.codegen.runner.report import Origin
 from retinue.core.errors import RetinueError
 from retinue.services.sync import limits
 from retinue.services.sync.baseline import Baseline
-from retinue.services.sync.reporting.report import ApiReport, ChangedFile, Definition, LeftOut, Use
+from retinue.services.sync.reporting.report import ApiReport, ChangedDefinition, ChangedFile, LeftOut, Use
 from retinue.services.sync.uses.search import concerns_code, find_uses
-from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.sources import SourceFiles
 from retinue.services.sync.uses.vocabulary import Vocabulary
 
 _NO_SNAPSHOT = (
@@ -29,7 +29,7 @@ def assess(
     before: Baseline,
     after: Baseline,
     origins: Sequence[Origin],
-    sources: Callable[[], Sources],
+    sources: Callable[[], SourceFiles],
 ) -> ApiReport:
     """`folder` is the output's, from the root, with its last slash."""
     kinds = {
@@ -80,12 +80,12 @@ def _file(path: str, before: Baseline, after: Baseline) -> ChangedFile | None:
     )
 
 
-def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[Definition]:
+def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[ChangedDefinition]:
     homes = {home for one in found for home in one.homes}
     changes = (one.change for one in found if one.change.part == "operation")
     new_ids = {name for one in changes if one.kind in ("added", "renamed") for name in one.operations}
     return [
-        Definition(one.path, one.definition, one.generator)
+        ChangedDefinition(one.path, one.definition, one.generator)
         for one in origins
         if (one.source in homes or one.item in new_ids)
         and not one.definition.rpartition(".")[2].startswith("_")
@@ -93,13 +93,13 @@ def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[Def
 
 
 def _gone(
-    found: Sequence[Difference], old: Snapshot, before: Baseline, origins: Sequence[Origin]
-) -> list[Definition]:
+    found: Sequence[Difference], old: ApiShape, before: Baseline, origins: Sequence[Origin]
+) -> list[ChangedDefinition]:
     """No manifest is committed, so the names that the old files defined stand in for one."""
     lost = {anchor.what for one in found for anchor in one.anchors if anchor.how == "names"}
     vocabulary, kept = Vocabulary(old), {(one.path, one.definition.rpartition(".")[2]) for one in origins}
     return [
-        Definition(path, name, "")
+        ChangedDefinition(path, name, "")
         for path, names in before.declared.items()
         for name in names
         if (path, name) not in kept and not lost.isdisjoint(vocabulary.sources(name))

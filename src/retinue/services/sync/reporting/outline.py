@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
-from retinue.services.sync.reporting.report import ApiReport, Check, Report
+from retinue.services.sync.reporting.report import ApiReport, Check, SyncReport
 
 
 class Quoted(str):
@@ -31,7 +31,7 @@ class Section(Struct, frozen=True):
     """A reader seldom needs it."""
 
 
-def sections(report: Report) -> Iterator[Section]:
+def sections(report: SyncReport) -> Iterator[Section]:
     for api in report.apis:
         yield from (one for one in _of_api(api) if one.items or one.is_heading)
     if report.checks:
@@ -55,7 +55,7 @@ def sections(report: Report) -> Iterator[Section]:
         yield Section(("Look at these edits",), flags, is_heading=True)
 
 
-def verdict(report: Report) -> Section:
+def verdict(report: SyncReport) -> Section:
     notes = [Item((Quoted(note),)) for note in report.notes]
     notes += [Item(("Committed as ", Quoted(report.commit[:12])))] if report.commit else []
     return Section((f"Result: {report.result or 'not finished'}",), notes, is_heading=True)

@@ -4,13 +4,13 @@ import re
 
 from retinue.services.sync import limits
 from retinue.services.sync.reporting.outline import Item, Quoted, Section, sections, verdict
-from retinue.services.sync.reporting.report import Report
+from retinue.services.sync.reporting.report import SyncReport
 from retinue.system.terminal import visible, visible_line
 
 _CUT = "\n\nThe rest is left out. `retinue sync --json` has it.\n"
 
 
-def as_text(report: Report) -> str:
+def as_text(report: SyncReport) -> str:
     lines: list[str] = []
     for section in [*sections(report), verdict(report)]:
         indent = "" if section.is_heading else "  "
@@ -25,7 +25,7 @@ def as_text(report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: SyncReport) -> str:
     """Lists and outputs are shortened alike until it fits a pull request."""
     every = [verdict(report), *sections(report)]
     room = max(limits.REPORTED_CHANGES, *(len(section.items) for section in every))

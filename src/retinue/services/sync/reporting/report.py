@@ -15,7 +15,7 @@ class ChangedFile(Struct, frozen=True):
     kind: Literal["added", "changed", "removed"]
 
 
-class Definition(Struct, frozen=True):
+class ChangedDefinition(Struct, frozen=True):
     """A generated class, type or function that a change touches."""
 
     path: str
@@ -54,7 +54,7 @@ class ApiReport(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()
     """The breaking ones first."""
     files: tuple[ChangedFile, ...] = ()
-    definitions: tuple[Definition, ...] = ()
+    definitions: tuple[ChangedDefinition, ...] = ()
     uses: tuple[Use, ...] = ()
     notes: tuple[str, ...] = ()
     """What could not be looked at, such as a hand-written file that does not parse."""
@@ -89,7 +89,7 @@ class Flag(Struct, frozen=True, kw_only=True):
     text: str = ""
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class SyncReport(Struct, frozen=True, kw_only=True):
     result: Result | None
     """None until the sync has ended, as while it waits for an approval."""
     apis: tuple[ApiReport, ...] = ()

@@ -4,18 +4,18 @@ from msgspec import Struct
 
 from retinue.codegen.evolution.findings import Anchor
 from retinue.codegen.evolution.renames import folded
-from retinue.codegen.evolution.shapes import Shape
+from retinue.codegen.evolution.shapes import SchemaShape
 from retinue.services.sync.uses.members import Members, answers
 from retinue.services.sync.uses.sources import language_of
-from retinue.services.sync.uses.syntax import Class, Record
+from retinue.services.sync.uses.syntax import ClassDef, Record
 from retinue.services.sync.uses.values import (
     GENERATED,
     NONE,
     RESULT,
-    Definition,
-    Generated,
+    DefinitionValue,
+    GeneratedValue,
     Method,
-    Operation,
+    OperationValue,
     Value,
     Values,
     Word,
@@ -81,7 +81,7 @@ class Calls:
     def of_value(self, receiver: Values, given: Given) -> Values:
         """A method that a library or the language gives to a model, or to a collection of them."""
         name, members = given.word.text, self._members
-        items = frozenset(one.shape if isinstance(one, Definition) else one for one in receiver)
+        items = frozenset(one.shape if isinstance(one, DefinitionValue) else one for one in receiver)
         results = self._called_back(
             given,
             [
@@ -90,7 +90,7 @@ class Calls:
             ],
         )
         plain = frozenset(one for one in union(given.arguments) if not isinstance(one, Method))
-        shapes = frozenset(one for one in items if isinstance(one, Shape))
+        shapes = frozenset(one for one in items if isinstance(one, SchemaShape))
         members.conform(plain, shapes, whole=name in ("model_validate", "parse", "safeParse"))
         if given.keywords and name in ("copy", "model_construct"):
             members.conform(frozenset([given.keywords]), shapes, whole=False)
@@ -112,10 +112,10 @@ class Calls:
         match callee:
             case Method():
                 return self._enter(callee, given)
-            case Class():
+            case ClassDef():
                 self._construct(callee, given)
                 return frozenset([callee])
-            case Definition(shape=shape):
+            case DefinitionValue(shape=shape):
                 members.conform(
                     union(given.arguments) | keywords, frozenset([shape]), whole=bool(given.keywords)
                 )
@@ -123,14 +123,14 @@ class Calls:
                     members.make(shape, given.word.place, [])
                 self._note_positions(shape, given)
                 return frozenset([shape])
-            case Generated():
+            case GeneratedValue():
                 members.conform(union(given.arguments) | keywords, frozenset([GENERATED]))
                 return union(given.arguments) | {GENERATED}
-            case Operation(guise="function" | "hook" | "mock"):
+            case OperationValue(guise="function" | "hook" | "mock"):
                 return self._operate(callee, given)
         return NONE
 
-    def _note_positions(self, shape: Shape, given: Given) -> None:
+    def _note_positions(self, shape: SchemaShape, given: Given) -> None:
         """Kotlin's classes take their properties in order too."""
         for layer in self._members.layers(shape) if language_of(given.word.place.path) == "kotlin" else ():
             if given.word.place in (made := self._members.given.get(layer, {})):
@@ -149,7 +149,7 @@ class Calls:
                 self._cells.add(function, name, values)
         return self._cells.get(function, RESULT)
 
-    def _construct(self, made: Class, given: Given) -> None:
+    def _construct(self, made: ClassDef, given: Given) -> None:
         members = self._members
         found = union(
             members.read([made], Word(name, given.word.place)) for name in ("__init__", "constructor")
@@ -161,11 +161,11 @@ class Calls:
             values = self._cells.get(given.keywords, key.text)
             members.conform(values, members.read([made], key, strictly=True))
 
-    def _operate(self, operation: Operation, given: Given) -> Values:
+    def _operate(self, operation: OperationValue, given: Given) -> Values:
         members, endpoint, place = self._members, operation.endpoint, given.word.place
         results = answers(endpoint)
-        outcome: Values = frozenset([Operation(endpoint, "outcome", False)])
-        request, plain = frozenset([Operation(endpoint, "arguments", False)]), union(given.arguments)
+        outcome: Values = frozenset([OperationValue(endpoint, "outcome", False)])
+        request, plain = frozenset([OperationValue(endpoint, "arguments", False)]), union(given.arguments)
         members.uses[Anchor("calls", endpoint)].add(given.word)
         if operation.guise == "mock":
             members.conform(plain, outcome)

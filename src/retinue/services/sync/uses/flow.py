@@ -5,13 +5,13 @@ from collections.abc import Collection, Hashable, Iterator
 
 from msgspec import Struct
 
-from retinue.codegen.evolution.shapes import Shape, Snapshot
+from retinue.codegen.evolution.shapes import ApiShape, SchemaShape
 from retinue.services.sync.uses import limits
 from retinue.services.sync.uses import syntax as s
 from retinue.services.sync.uses.calls import Calls, Given
 from retinue.services.sync.uses.members import Members
 from retinue.services.sync.uses.modules import Modules
-from retinue.services.sync.uses.sources import Sources
+from retinue.services.sync.uses.sources import SourceFiles
 from retinue.services.sync.uses.values import (
     BASES,
     GENERATED,
@@ -19,10 +19,10 @@ from retinue.services.sync.uses.values import (
     PLACE,
     RESULT,
     RESULT_TYPE,
-    Definition,
+    DefinitionValue,
     Method,
     Module,
-    Operation,
+    OperationValue,
     Place,
     Values,
     Word,
@@ -53,7 +53,7 @@ class _Scope(Struct):
 
 class Flow:
     def __init__(
-        self, snapshot: Snapshot, sources: Sources, modules: Modules, texts: Collection[str]
+        self, snapshot: ApiShape, sources: SourceFiles, modules: Modules, texts: Collection[str]
     ) -> None:
         """Of strings, only `texts` are followed."""
         self.members = Members(snapshot, modules, self._load)
@@ -94,20 +94,20 @@ class Flow:
     def _value(self, node: s.Node, scope: _Scope) -> Values:
         members = self.members
         match node:
-            case s.Steps():
+            case s.Block():
                 for part in node.parts:
                     self._value(part, scope)
                 return self._value(node.result, scope)
-            case s.Name():
+            case s.NameExpr():
                 word = self._word(node.text, node.line)
                 return members.named(self._look_up(word, scope), word)
             case s.Either():
                 return union([self._value(part, scope) for part in node.parts])
-            case s.Member():
+            case s.MemberExpr():
                 return members.read(self._value(node.owner, scope), self._word(node.name, node.line))
-            case s.Call():
+            case s.CallExpr():
                 return self._call(node, scope)
-            case s.Text() if node.value in self._texts:
+            case s.StringExpr() if node.value in self._texts:
                 return frozenset([self._word(node.value, node.line)])
             case s.Typed():
                 return self._as(self._value(node.value, scope), self._type(node.type, scope))
@@ -121,7 +121,7 @@ class Flow:
                 return self._value(node.body, _Scope(node, scope, scope.function))
             case s.Function():
                 return self._function(node, scope)
-            case s.Class():
+            case s.ClassDef():
                 return self._class(node, scope)
             case s.Import():
                 return self._import(node)
@@ -135,7 +135,7 @@ class Flow:
                     scope.types[node.name] = kind
                 values = self._as(self._value(node.value, scope), scope.types.get(node.name, NONE))
                 scope.variables[node.name] = values
-                if isinstance(scope.owner, s.Class):
+                if isinstance(scope.owner, s.ClassDef):
                     self.members.put(
                         scope.owner, self._word(node.name, getattr(node.value, "line", 0)), values
                     )
@@ -150,7 +150,7 @@ class Flow:
             case s.Compare():
                 both = self._value(node.left, scope) | self._value(node.right, scope)
                 self.members.conform(
-                    both, frozenset(one for one in both if isinstance(one, Shape)), whole=False
+                    both, frozenset(one for one in both if isinstance(one, SchemaShape)), whole=False
                 )
             case s.Branches():
                 before, after = scope.variables, dict[str, Values]()
@@ -168,9 +168,9 @@ class Flow:
         """The values of a type, whose later mentions are no mentions of its name."""
         return frozenset(
             one.shape
-            if isinstance(one, Definition)
-            else Operation(one.endpoint, one.guise, False)
-            if isinstance(one, Operation)
+            if isinstance(one, DefinitionValue)
+            else OperationValue(one.endpoint, one.guise, False)
+            if isinstance(one, OperationValue)
             else one
             for one in self._value(node, scope)
         )
@@ -183,7 +183,7 @@ class Flow:
         name, is_kotlin = word.text, self._path.endswith((".kt", ".kts"))
         for each in scope.outwards():
             sees_class = each is scope or is_kotlin or name == s.THIS
-            if isinstance(each.owner, s.Class) and not sees_class:
+            if isinstance(each.owner, s.ClassDef) and not sees_class:
                 continue
             if name in each.variables and (each.outer or each is scope):
                 return each.variables[name]
@@ -210,15 +210,16 @@ class Flow:
         return self.members.read(found, self._word(node.name, node.line)) if node.name else found
 
     def _put(self, target: s.Node, values: Values, scope: _Scope) -> None:
-        if isinstance(target, s.Member):
+        if isinstance(target, s.MemberExpr):
             owners, word = self._value(target.owner, scope), self._word(target.name, target.line)
             self.members.conform(
-                values, frozenset(one for one in self.members.read(owners, word) if isinstance(one, Shape))
+                values,
+                frozenset(one for one in self.members.read(owners, word) if isinstance(one, SchemaShape)),
             )
             for owner in owners:
-                if isinstance(owner, s.Record | s.Class):
+                if isinstance(owner, s.Record | s.ClassDef):
                     self.members.put(owner, word, values)
-        elif isinstance(target, s.Name):
+        elif isinstance(target, s.NameExpr):
             self._look_up(self._word(target.text, target.line), scope)
             if home := next((one for one in scope.outwards() if target.text in one.variables), None):
                 home.variables[target.text] |= self._as(values, home.types.get(target.text, NONE))
@@ -226,23 +227,23 @@ class Flow:
         else:
             self._value(target, scope)
 
-    def _call(self, node: s.Call, scope: _Scope) -> Values:
+    def _call(self, node: s.CallExpr, scope: _Scope) -> Values:
         callee, receiver, name = node.callee, NONE, getattr(node.callee, "text", "")
         arguments = [self._value(one, scope) for one in node.arguments]
         self._value(node.keywords or s.NOTHING, scope)
-        if isinstance(callee, s.Member):
+        if isinstance(callee, s.MemberExpr):
             receiver, name = self._value(callee.owner, scope), callee.name
         given = Given(self._word(name, node.line), arguments, node.keywords)
-        if not isinstance(callee, s.Member):
+        if not isinstance(callee, s.MemberExpr):
             callees = self._value(callee, scope)
             return self._calls.call(callees, given) if callees else self._calls.of_library(given)
         # A model has no methods of its own, so `page.items()` reads no property.
-        data = frozenset(one for one in receiver if isinstance(one, Shape | Definition))
+        data = frozenset(one for one in receiver if isinstance(one, SchemaShape | DefinitionValue))
         if callees := self.members.read(receiver - data, given.word, strictly=True):
             return self._calls.call(callees, given)
         if name in _GROWING:
             self._put(callee.owner, union(arguments[-1:]), scope)
-        if name in ("get", "pop") and node.arguments and isinstance(key := node.arguments[0], s.Text):
+        if name in ("get", "pop") and node.arguments and isinstance(key := node.arguments[0], s.StringExpr):
             return self.members.read(receiver, self._word(key.value, key.line)) or receiver
         if self._path.endswith(".kt") and (
             extension := self._look_up(given.word, _Scope(None, _outermost(scope)))
@@ -268,7 +269,7 @@ class Flow:
             self._cells.add(_FIXTURES, node.name, self._cells.get(node, RESULT))
         return frozenset([Method(node, self._path)])
 
-    def _class(self, node: s.Class, scope: _Scope) -> Values:
+    def _class(self, node: s.ClassDef, scope: _Scope) -> Values:
         bases = union([self._type(one, scope) for one in node.bases])
         self._cells.add(node, BASES, bases)
         self._value(node.body, _Scope(node, scope, None, {s.THIS: frozenset([node])}))

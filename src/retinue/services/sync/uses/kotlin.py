@@ -24,10 +24,10 @@ _VARIABLES = ("variable_declaration", "multi_variable_declaration")
 _WITH_RECEIVER = {"apply", "run", "with"}
 
 
-def read_kotlin(content: bytes) -> s.Program:
+def read_kotlin(content: bytes) -> s.ParsedFile:
     root = parse(tree_sitter_kotlin.language(), content + b"\n")
     package = ".".join(map(_name, children(child(child(root, "package_header"), "qualified_identifier"))))
-    return s.Program(_read(root), package, not root.has_error)
+    return s.ParsedFile(_read(root), package, not root.has_error)
 
 
 def _all(trees: Iterable[Tree | None]) -> tuple[Node, ...]:
@@ -39,26 +39,26 @@ def _read(tree: Tree | None) -> Node:
         return NOTHING
     if tree.type in _TRANSPARENT:
         return s.Either(_all(children(tree)))
-    return _expression(tree) or _declaration(tree) or s.Steps(_all(children(tree)))
+    return _expression(tree) or _declaration(tree) or s.Block(_all(children(tree)))
 
 
 def _expression(tree: Tree) -> Node | None:
     match tree.type, parts := children(tree):
         case "identifier", _:
-            return s.Name(_name(tree), line(tree))
+            return s.NameExpr(_name(tree), line(tree))
         case "this_expression" | "super_expression", _:
-            return s.Name(THIS, line(tree))
+            return s.NameExpr(THIS, line(tree))
         case "string_literal", [only] if only.type == "string_content":
-            return s.Text(text(only), line(tree))
+            return s.StringExpr(text(only), line(tree))
         case "navigation_expression" | "callable_reference", [owner, name]:
-            return s.Member(_read(owner), _name(name), line(name))
+            return s.MemberExpr(_read(owner), _name(name), line(name))
         case "callable_reference", [name]:
             return _read(name)
         case "user_type", [first, *others]:
             found = _read(first)
             for one in others:
                 found = (
-                    s.Member(found, _name(one), line(one))
+                    s.MemberExpr(found, _name(one), line(one))
                     if one.type == "identifier"
                     else s.Either((found, _read(one)))
                 )
@@ -66,7 +66,7 @@ def _expression(tree: Tree) -> Node | None:
         case "call_expression" | "constructor_invocation", [callee, *others]:
             return _call(callee, others)
         case "index_expression", [owner, *indexes]:
-            return s.Steps(_all(indexes), _read(owner))
+            return s.Block(_all(indexes), _read(owner))
         case "as_expression", [value, kind]:
             return s.Typed(_read(value), _read(kind))
         case "binary_expression" | "in_expression" | "infix_expression", [left, *_, right]:
@@ -79,14 +79,14 @@ def _expression(tree: Tree) -> Node | None:
         case "lambda_literal", _:
             return _lambda(tree, "it")
         case "block", [*steps, last]:
-            return s.Scoped(s.Steps(_all(steps), _read(last)))
+            return s.Scoped(s.Block(_all(steps), _read(last)))
         case "if_expression", [test, *choices]:
-            return s.Steps((_read(test),), s.Either(_all(choices)))
+            return s.Block((_read(test),), s.Either(_all(choices)))
         case "when_expression", _:
             return _when(tree)
         case "for_statement", _ if variable := child(tree, *_VARIABLES):
             items, *body = parts[parts.index(variable) + 1 :]
-            return s.Scoped(s.Steps((_bind(variable, _read(items)), *_all(body))))
+            return s.Scoped(s.Block((_bind(variable, _read(items)), *_all(body))))
     return None
 
 
@@ -105,10 +105,10 @@ def _declaration(tree: Tree) -> Node | None:
         case "property_declaration" | "when_subject" if variable := child(tree, *_VARIABLES):
             value: Node = s.Either(_all(parts[parts.index(variable) + 1 :]))
             if receiver := child(tree, *_TYPES):
-                value = s.Scoped(s.Steps((s.Bind(THIS, _read(receiver)),), value))
+                value = s.Scoped(s.Block((s.Bind(THIS, _read(receiver)),), value))
             return _bind(variable, value)
         case "getter":
-            return s.Call(_function(tree, ""), (), line(tree))
+            return s.CallExpr(_function(tree, ""), (), line(tree))
         case "function_declaration":
             return s.Bind(name, _function(tree, name))
         case "anonymous_function" | "secondary_constructor":
@@ -121,8 +121,8 @@ def _declaration(tree: Tree) -> Node | None:
                 s.Bind(_name(child(one, "identifier")), NOTHING, s.Either(_all(children(one)[1:])))
                 for one in given
             ]
-            body = s.Steps((*fields, *_all(children(tree, "class_body", "enum_class_body"))))
-            made = s.Class(_all(children(tree, "delegation_specifiers")), body)
+            body = s.Block((*fields, *_all(children(tree, "class_body", "enum_class_body"))))
+            made = s.ClassDef(_all(children(tree, "delegation_specifiers")), body)
             return s.Bind(name, made) if name else made
     return None
 
@@ -140,11 +140,11 @@ def _call(callee: Tree, parts: list[Tree]) -> Node:
         for argument in children(part, "value_argument"):
             first, *_ = inner = children(argument)
             if has_token(argument, "="):
-                entries.append(s.Entry(_name(first), _read(inner[-1]), line(first)))
+                entries.append(s.RecordEntry(_name(first), _read(inner[-1]), line(first)))
             else:
                 arguments.append(_read(inner[-1]))
     keywords = s.Record(tuple(entries), (), line(last)) if entries else None
-    return s.Typed(s.Call(_read(callee), tuple(arguments), line(last), keywords), s.Either(tuple(kinds)))
+    return s.Typed(s.CallExpr(_read(callee), tuple(arguments), line(last), keywords), s.Either(tuple(kinds)))
 
 
 def _function(tree: Tree, name: str) -> Node:
@@ -155,29 +155,29 @@ def _function(tree: Tree, name: str) -> Node:
     steps = (*(s.Bind(THIS, _read(one)) for one in receiver), result)
     parameters = tuple(map(_parameter, children(given, "parameter")))
     return s.Function(
-        parameters, s.Steps(steps), line(child(tree, "identifier") or tree), s.Either(_all(returns)), name
+        parameters, s.Block(steps), line(child(tree, "identifier") or tree), s.Either(_all(returns)), name
     )
 
 
 def _lambda(tree: Tree, unnamed: str) -> Node:
     given, steps = child(tree, "lambda_parameters"), list[Node]()
-    parameters = [] if given else [s.Parameter(unnamed, line(tree))]
+    parameters = [] if given else [s.ParameterDef(unnamed, line(tree))]
     for index, one in enumerate(children(given)):
-        parameters.append(s.Parameter(f"#{index}", line(one)))
-        steps.append(_bind(one, s.Name(f"#{index}", line(one))))
+        parameters.append(s.ParameterDef(f"#{index}", line(one)))
+        steps.append(_bind(one, s.NameExpr(f"#{index}", line(one))))
     steps += _all(one for one in children(tree) if one != given)
     return s.Function(
-        tuple(parameters), s.Steps((*steps[:-1], s.Return(steps[-1] if steps else NOTHING))), line(tree)
+        tuple(parameters), s.Block((*steps[:-1], s.Return(steps[-1] if steps else NOTHING))), line(tree)
     )
 
 
-def _parameter(tree: Tree) -> s.Parameter:
-    return s.Parameter(_name(child(tree, "identifier")), line(tree), _read(child(tree, *_TYPES)))
+def _parameter(tree: Tree) -> s.ParameterDef:
+    return s.ParameterDef(_name(child(tree, "identifier")), line(tree), _read(child(tree, *_TYPES)))
 
 
 def _bind(variable: Tree, value: Node) -> Node:
     if variable.type == "multi_variable_declaration":
-        return s.Steps((value, *(_bind(one, value) for one in children(variable))))
+        return s.Block((value, *(_bind(one, value) for one in children(variable))))
     return s.Bind(_name(child(variable, "identifier")), value, _read(child(variable, *_TYPES)))
 
 
@@ -186,8 +186,8 @@ def _when(tree: Tree) -> Node:
     subject = s.Either(_all(children(head)[-1:]))
     for entry in children(tree, "when_entry"):
         *tests, result = children(entry)
-        results.append(s.Steps((s.Compare(subject, s.Either(_all(tests))),), _read(result)))
-    return s.Scoped(s.Steps((_read(head),), s.Either(tuple(results))))
+        results.append(s.Block((s.Compare(subject, s.Either(_all(tests))),), _read(result)))
+    return s.Scoped(s.Block((_read(head),), s.Either(tuple(results))))
 
 
 def _name(tree: Tree | None) -> str:

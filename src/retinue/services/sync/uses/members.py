@@ -6,10 +6,10 @@ from functools import cache
 
 from retinue.codegen.evolution.findings import Anchor
 from retinue.codegen.evolution.renames import folded
-from retinue.codegen.evolution.shapes import Endpoint, Shape, Snapshot, value_text
+from retinue.codegen.evolution.shapes import ApiShape, OperationShape, SchemaShape, value_text
 from retinue.services.sync.uses.modules import Modules
 from retinue.services.sync.uses.sources import language_of
-from retinue.services.sync.uses.syntax import Class, Record
+from retinue.services.sync.uses.syntax import ClassDef, Record
 from retinue.services.sync.uses.values import (
     BASES,
     GENERATED,
@@ -19,12 +19,12 @@ from retinue.services.sync.uses.values import (
     RESULT,
     RESULT_TYPE,
     Cells,
-    Definition,
-    Generated,
+    DefinitionValue,
+    GeneratedValue,
     Holder,
     Method,
     Module,
-    Operation,
+    OperationValue,
     Place,
     Value,
     Values,
@@ -40,11 +40,13 @@ _BODIES = {"body", "variables", "defaultValues"}
 
 
 class Members:
-    def __init__(self, snapshot: Snapshot, modules: Modules, load: Callable[[str], None]) -> None:
+    def __init__(self, snapshot: ApiShape, modules: Modules, load: Callable[[str], None]) -> None:
         """`load` is told each module whose variables are needed."""
         self.snapshot, self.cells, self.vocabulary = snapshot, Cells(), Vocabulary(snapshot)
         self.uses: dict[Anchor, set[Word]] = defaultdict(set)
-        self.given: dict[Shape | Endpoint, dict[Place, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self.given: dict[SchemaShape | OperationShape, dict[Place, set[str]]] = defaultdict(
+            lambda: defaultdict(set)
+        )
         """Where each object or call is made, with the folded names of what it is given."""
         self.layers = cache(self._layers)
         self._conformed: set[tuple[Value, Value, bool]] = set()
@@ -58,10 +60,10 @@ class Members:
     def named(self, values: Values, word: Word) -> Values:
         """Note a mention of generated names."""
         for value in values:
-            if isinstance(value, Definition):
+            if isinstance(value, DefinitionValue):
                 self.uses[Anchor("names", value.shape)].add(word)
             if (
-                isinstance(value, Definition | Operation)
+                isinstance(value, DefinitionValue | OperationValue)
                 and value.endpoint
                 and getattr(value, "is_named", True)
             ):
@@ -75,7 +77,7 @@ class Members:
         return union([self._read(owner, word, strictly) for owner in self._with_bases(owners, word.text)])
 
     def keys(self, holder: Holder) -> list[Word]:
-        holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | Class))
+        holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | ClassDef))
         return [key for one in holders for key in self.cells.get(one, KEYS) if isinstance(key, Word)]
 
     def put(self, holder: Holder, key: Word, values: Values) -> None:
@@ -89,29 +91,32 @@ class Members:
             values, expected = pending.pop()
             kinds = list(filter(self.cells.is_of_api, expected))
             for value in values:
-                for kind in kinds if isinstance(value, Word | Method | Record | Class) else ():
+                for kind in kinds if isinstance(value, Word | Method | Record | ClassDef) else ():
                     if value is not kind and (value, kind, whole) not in self._conformed:
                         self._conformed.add((value, kind, whole))
                         pending += self._conform(value, kind, whole)
 
-    def implement(self, holder: Record | Class) -> list[tuple[Values, Values]]:
+    def implement(self, holder: Record | ClassDef) -> list[tuple[Values, Values]]:
         """Its functions with an operation's name serve that operation."""
         further: list[tuple[Values, Values]] = []
         for key in self.keys(holder):
             values, endpoint = self.read([holder], key), self.vocabulary.operation(key.text)
             further.append(
-                (frozenset(one for one in values if isinstance(one, Record | Class)), frozenset([GENERATED]))
+                (
+                    frozenset(one for one in values if isinstance(one, Record | ClassDef)),
+                    frozenset([GENERATED]),
+                )
             )
             for method in (one for one in values if isinstance(one, Method)):
                 if endpoint:
                     self._serve(method, endpoint, key)
         return further
 
-    def _serve(self, method: Method, endpoint: Endpoint, key: Word) -> None:
-        function, request = method.function, Operation(endpoint, "arguments", False)
+    def _serve(self, method: Method, endpoint: OperationShape, key: Word) -> None:
+        function, request = method.function, OperationValue(endpoint, "arguments", False)
         self.uses[Anchor("names", endpoint)].add(key)
         if language_of(method.path) == "typescript":
-            self.cells.add(function, RESULT_TYPE, [Operation(endpoint, "outcome", False)])
+            self.cells.add(function, RESULT_TYPE, [OperationValue(endpoint, "outcome", False)])
             for first in function.parameters[:1]:
                 self.cells.add(function, first.name, [request])
         else:
@@ -122,32 +127,32 @@ class Members:
                 )
 
     def _conform(self, value: Value, kind: Value, whole: bool) -> list[tuple[Values, Values]]:
-        shape = kind.shape if isinstance(kind, Definition) else kind
+        shape = kind.shape if isinstance(kind, DefinitionValue) else kind
         if isinstance(value, Word):
-            for layer in self.layers(shape) if isinstance(shape, Shape) else ():
+            for layer in self.layers(shape) if isinstance(shape, SchemaShape) else ():
                 self.uses[Anchor("spells", layer, value_text(value.text))].add(value)
         elif isinstance(value, Method):
             if not isinstance(kind, Method):
                 return [(self.cells.get(value.function, RESULT), frozenset([kind]))]
             for ours, theirs in zip(value.function.parameters, kind.function.parameters, strict=False):
                 self.cells.add(value.function, ours.name, self.cells.get(kind.function, theirs.name))
-        elif isinstance(kind, Generated) and isinstance(value, Record | Class):
+        elif isinstance(kind, GeneratedValue) and isinstance(value, Record | ClassDef):
             return self.implement(value)
         elif isinstance(value, Record) and not isinstance(kind, Module | Method | Word):
             keys = self.keys(value)
-            if whole and isinstance(shape, Shape):
+            if whole and isinstance(shape, SchemaShape):
                 self._note_making(value, shape, keys)
             kinds = ((key, self.read([kind], key, strictly=True)) for key in keys)
             return [(self.read([value], key), inner) for key, inner in kinds if inner]
         return []
 
-    def _note_making(self, record: Record, shape: Shape, keys: list[Word]) -> None:
-        spreads = [one for one in self._with_bases([record], "") if isinstance(one, Shape)]
+    def _note_making(self, record: Record, shape: SchemaShape, keys: list[Word]) -> None:
+        spreads = [one for one in self._with_bases([record], "") if isinstance(one, SchemaShape)]
         place = next((one.place for one in self.cells.get(record, PLACE) if isinstance(one, Word)), None)
         if place and not spreads:
             self.make(shape, place, (key.text for key in keys))
 
-    def make(self, shape: Shape, place: Place, names: Iterable[str]) -> None:
+    def make(self, shape: SchemaShape, place: Place, names: Iterable[str]) -> None:
         """Of a union's members, those that know most of the names are meant."""
         given = set(map(folded, names))
         fits = {
@@ -161,23 +166,23 @@ class Members:
 
     def _read(self, owner: Value, word: Word, strictly: bool) -> Values:
         match owner:
-            case Generated():
+            case GeneratedValue():
                 return self.named(self.vocabulary.meaning(word.text), word)
             case Module():
                 self._load(owner.address)
                 return self.named(self._of_module(owner, word), word)
-            case Record() | Class():
+            case Record() | ClassDef():
                 found = self.cells.find(owner, word.text)
                 if found is None:
                     return frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE
                 getters = {one for one in found if isinstance(one, Method) and one.function.role == "getter"}
                 return (found - getters) | union(self.cells.get(one.function, RESULT) for one in getters)
-            case Definition():
+            case DefinitionValue():
                 return self._read(owner.shape, word, strictly)
-            case Shape():
+            case SchemaShape():
                 found = self._of_shape(owner, word)
                 return found or (frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE)
-            case Operation():
+            case OperationValue():
                 return self._of_operation(owner, word)
         return NONE
 
@@ -188,7 +193,7 @@ class Members:
         is_generated = module.address in modules.generated or module.address in modules.generated_packages
         return self.vocabulary.meaning(word.text) if found is None and is_generated else found or NONE
 
-    def _of_shape(self, shape: Shape, word: Word) -> Values:
+    def _of_shape(self, shape: SchemaShape, word: Word) -> Values:
         found, language = set[Value](), language_of(word.place.path)
         for layer in self.layers(shape):
             if (name := wire_names(tuple(layer.properties), language).get(word.text)) is not None:
@@ -203,12 +208,12 @@ class Members:
                     self.uses[Anchor("spells", layer, value_text(value))].add(word)
         return frozenset(found)
 
-    def _of_operation(self, owner: Operation, word: Word) -> Values:
+    def _of_operation(self, owner: OperationValue, word: Word) -> Values:
         endpoint, name = owner.endpoint, word.text
         bodies = frozenset(endpoint.body.values())
         if owner.guise == "outcome":
             if name in ("mutate", "mutateAsync", "refetch"):
-                return frozenset([Operation(endpoint, "function", False)])
+                return frozenset([OperationValue(endpoint, "function", False)])
             return frozenset(
                 endpoint.replies if name == "body" else answers(endpoint) if name in _WRAPPED else ()
             )
@@ -235,7 +240,7 @@ class Members:
                 seen |= new
         return found
 
-    def _layers(self, shape: Shape) -> list[Shape]:
+    def _layers(self, shape: SchemaShape) -> list[SchemaShape]:
         """All that a value may be, or be a collection of."""
         found, seen = [shape], {shape}
         for one in found:
@@ -246,7 +251,7 @@ class Members:
         return found
 
 
-def answers(endpoint: Endpoint) -> Values:
+def answers(endpoint: OperationShape) -> Values:
     """What a call gives when it succeeds."""
     successes = [contents for status, contents in endpoint.responses.items() if status[:1] == "2"]
     return frozenset(shape for one in successes or endpoint.responses.values() for shape in one.values())

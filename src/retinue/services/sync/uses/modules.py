@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from retinue.services.sync.uses.sources import Sources, language_of
+from retinue.services.sync.uses.sources import SourceFiles, language_of
 
 _INDEXES = ("__init__", "index")
 _SHARED_WITH_FOLDER = (*_INDEXES, "conftest")
@@ -16,7 +16,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 class Modules:
     """A module is a language and an address: a path without its ending, or a Kotlin package."""
 
-    def __init__(self, sources: Sources, output: str, generated: Iterable[str]) -> None:
+    def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str]) -> None:
         self._sources, self._output = sources, output
         own = {path for path in generated if language_of(path)}
         self.generated = {self.of(path) for path in own if not path.endswith(".kt")}

@@ -11,16 +11,16 @@ from retinue.services.sync.uses.syntax import NOTHING, THIS, Node
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def read_python(content: bytes) -> s.Program:
+def read_python(content: bytes) -> s.ParsedFile:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return s.Program(_steps(ast.parse(content).body))
+            return s.ParsedFile(_steps(ast.parse(content).body))
     except (SyntaxError, ValueError):
-        return s.Program(NOTHING, is_whole=False)
+        return s.ParsedFile(NOTHING, is_whole=False)
 
 
 def _steps(nodes: Iterable[ast.AST | None]) -> Node:
-    return s.Steps(tuple(map(_read, nodes)))
+    return s.Block(tuple(map(_read, nodes)))
 
 
 def _either(*nodes: ast.AST | None) -> Node:
@@ -42,20 +42,20 @@ def _statement(node: ast.AST) -> Node:
                 _definition(one, is_method=True) if isinstance(one, _Definition) else _read(one)
                 for one in node.body
             )
-            return s.Bind(node.name, s.Class(tuple(map(_type, node.bases)), s.Steps(tuple(body))))
+            return s.Bind(node.name, s.ClassDef(tuple(map(_type, node.bases)), s.Block(tuple(body))))
         case ast.Import():
             modules = [
                 (one.asname, one.name if one.asname else one.name.partition(".")[0]) for one in node.names
             ]
-            return s.Steps(
+            return s.Block(
                 tuple(s.Bind(alias or name, s.Import(name, node.lineno)) for alias, name in modules)
             )
         case ast.ImportFrom():
-            return s.Steps(
+            return s.Block(
                 tuple(_imported("." * node.level + (node.module or ""), one) for one in node.names)
             )
         case ast.Assign():
-            return s.Steps(tuple(_assign(target, node.value) for target in node.targets))
+            return s.Block(tuple(_assign(target, node.value) for target in node.targets))
         case ast.AnnAssign(target=ast.Name(id=name)):
             return s.Bind(name, _read(node.value), _type(node.annotation))
         case ast.AnnAssign():
@@ -65,19 +65,19 @@ def _statement(node: ast.AST) -> Node:
         case ast.Return():
             return s.Return(_read(node.value))
         case ast.For() | ast.AsyncFor():
-            return s.Steps((_assign(node.target, node.iter), _steps(node.body), _steps(node.orelse)))
+            return s.Block((_assign(node.target, node.iter), _steps(node.body), _steps(node.orelse)))
         case ast.withitem(optional_vars=ast.expr() as target):
             return _assign(target, node.context_expr)
         case ast.If():
-            return s.Steps((_read(node.test), s.Branches((_steps(node.body), _steps(node.orelse)))))
+            return s.Block((_read(node.test), s.Branches((_steps(node.body), _steps(node.orelse)))))
         case ast.ExceptHandler():
             return s.Branches(
-                (s.Steps((s.Bind(node.name or "", _read(node.type)), _steps(node.body))), NOTHING)
+                (s.Block((s.Bind(node.name or "", _read(node.type)), _steps(node.body))), NOTHING)
             )
         case ast.Match():
             subject = _read(node.subject)
             cases = (
-                s.Steps((_pattern(one.pattern, subject), _steps([one.guard, *one.body])))
+                s.Block((_pattern(one.pattern, subject), _steps([one.guard, *one.body])))
                 for one in node.cases
             )
             return s.Branches((*cases, NOTHING))
@@ -90,27 +90,29 @@ def _statement(node: ast.AST) -> Node:
 def _expression(node: ast.expr) -> Node:
     match node:
         case ast.Name():
-            return s.Name(node.id, node.lineno)
+            return s.NameExpr(node.id, node.lineno)
         case ast.Constant(value=str(text)):
-            return s.Text(text, node.lineno)
+            return s.StringExpr(text, node.lineno)
         case ast.Attribute():
-            return s.Member(_read(node.value), node.attr, node.end_lineno or node.lineno)
+            return s.MemberExpr(_read(node.value), node.attr, node.end_lineno or node.lineno)
         case ast.Subscript(slice=ast.Constant(value=str(key))):
-            return s.Member(_read(node.value), key, node.slice.lineno)
+            return s.MemberExpr(_read(node.value), key, node.slice.lineno)
         case ast.Subscript(value=ast.Name(id="list" | "dict" | "set" | "Optional" | "Annotated")):
             return _type(node)
         case ast.Subscript():
-            return s.Steps((_read(node.slice),), _read(node.value))
+            return s.Block((_read(node.slice),), _read(node.value))
         case ast.Call():
             return _call(node)
         case ast.Dict():
             pairs = list(zip(node.keys, node.values, strict=True))
             entries = [
-                s.Entry(name, _read(v), k.lineno) for k, v in pairs if k and (name := _text(k)) is not None
+                s.RecordEntry(name, _read(v), k.lineno)
+                for k, v in pairs
+                if k and (name := _text(k)) is not None
             ]
             record = s.Record(tuple(entries), tuple(_read(v) for k, v in pairs if not k), node.lineno)
             return s.Either(
-                (record, *(s.Steps((_read(k),), _read(v)) for k, v in pairs if k and _text(k) is None))
+                (record, *(s.Block((_read(k),), _read(v)) for k, v in pairs if k and _text(k) is None))
             )
         case ast.List() | ast.Tuple() | ast.Set():
             return _either(*node.elts)
@@ -119,43 +121,43 @@ def _expression(node: ast.expr) -> Node:
         case ast.BinOp():
             return _either(node.left, node.right)
         case ast.IfExp():
-            return s.Steps((_read(node.test),), _either(node.body, node.orelse))
+            return s.Block((_read(node.test),), _either(node.body, node.orelse))
         case ast.Await() | ast.Starred():
             return _read(node.value)
         case ast.Yield() | ast.YieldFrom():
             return s.Return(_read(node.value))
         case ast.NamedExpr():
-            return s.Steps((_assign(node.target, node.value),), _read(node.target))
+            return s.Block((_assign(node.target, node.value),), _read(node.target))
         case ast.Compare():
             return s.Compare(_read(node.left), _either(*node.comparators))
         case ast.Lambda():
             return s.Function(_parameters(node.args), s.Return(_read(node.body)), node.lineno)
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-            loops = [s.Steps((_assign(one.target, one.iter), _steps(one.ifs))) for one in node.generators]
+            loops = [s.Block((_assign(one.target, one.iter), _steps(one.ifs))) for one in node.generators]
             item = (
-                s.Steps((_read(node.key),), _read(node.value))
+                s.Block((_read(node.key),), _read(node.value))
                 if isinstance(node, ast.DictComp)
                 else _read(node.elt)
             )
-            return s.Scoped(s.Steps(tuple(loops), item))
+            return s.Scoped(s.Block(tuple(loops), item))
     return _steps(ast.iter_child_nodes(node))
 
 
 def _call(node: ast.Call) -> Node:
-    entries = tuple(s.Entry(one.arg, _read(one.value), one.lineno) for one in node.keywords if one.arg)
+    entries = tuple(s.RecordEntry(one.arg, _read(one.value), one.lineno) for one in node.keywords if one.arg)
     spreads = tuple(_read(one.value) for one in node.keywords if not one.arg)
     keywords = s.Record(entries, spreads, node.lineno) if node.keywords else None
     match getattr(node.func, "id", ""), node.args:
         case "getattr" | "hasattr" | "setattr", [owner, ast.Constant(value=str(name)) as key, *others]:
-            return s.Steps((_steps(others),), s.Member(_read(owner), name, key.lineno))
+            return s.Block((_steps(others),), s.MemberExpr(_read(owner), name, key.lineno))
         case "cast", [kind, value]:
             return s.Typed(_read(value), _type(kind))
         case "dict", _ if keywords:
             return s.Either((keywords, _either(*node.args)))
         case "super", _:
-            return s.Name(THIS, node.lineno)
+            return s.NameExpr(THIS, node.lineno)
     line = (node.func.end_lineno if isinstance(node.func, ast.Attribute) else None) or node.lineno
-    return s.Call(_read(node.func), tuple(map(_read, node.args)), line, keywords)
+    return s.CallExpr(_read(node.func), tuple(map(_read, node.args)), line, keywords)
 
 
 def _type(node: ast.AST | None) -> Node:
@@ -185,7 +187,7 @@ def _definition(node: _Definition, *, is_method: bool) -> Node:
     marks = {ast.unparse(getattr(one, "func", one)).rpartition(".")[2] for one in node.decorator_list}
     parameters, body = _parameters(node.args), _steps(node.body)
     if is_method and parameters and "staticmethod" not in marks:
-        body = s.Steps((s.Bind(parameters[0].name, s.Name(THIS, node.lineno)), body))
+        body = s.Block((s.Bind(parameters[0].name, s.NameExpr(THIS, node.lineno)), body))
         parameters = parameters[1:]
     role: Literal["", "getter", "constructor", "fixture", "test"] = (
         "test" if node.name.startswith("test") else ""
@@ -197,10 +199,10 @@ def _definition(node: _Definition, *, is_method: bool) -> Node:
     elif node.name == "__init__":
         role = "constructor"
     function = s.Function(parameters, body, node.lineno, _type(node.returns), node.name, role)
-    return s.Steps((_steps(node.decorator_list), s.Bind(node.name, function)))
+    return s.Block((_steps(node.decorator_list), s.Bind(node.name, function)))
 
 
-def _parameters(arguments: ast.arguments) -> tuple[s.Parameter, ...]:
+def _parameters(arguments: ast.arguments) -> tuple[s.ParameterDef, ...]:
     plain = [*arguments.posonlyargs, *arguments.args]
     defaults = dict(zip(reversed(plain), reversed(arguments.defaults), strict=False))
     defaults |= {
@@ -208,7 +210,7 @@ def _parameters(arguments: ast.arguments) -> tuple[s.Parameter, ...]:
     }
     every = filter(None, [*plain, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg])
     return tuple(
-        s.Parameter(one.arg, one.lineno, s.Typed(_read(defaults.get(one)), _type(one.annotation)))
+        s.ParameterDef(one.arg, one.lineno, s.Typed(_read(defaults.get(one)), _type(one.annotation)))
         for one in every
     )
 
@@ -224,7 +226,7 @@ def _assign(target: ast.expr, value: ast.expr) -> Node:
         case ast.Call(func=ast.Name(id="enumerate"), args=[first, *_]):
             parts = [ast.Constant(0), first]
     if isinstance(target, ast.Tuple) and len(target.elts) == len(parts):
-        return s.Steps(tuple(map(_assign, target.elts, parts)))
+        return s.Block(tuple(map(_assign, target.elts, parts)))
     return _bind(target, _read(value))
 
 
@@ -233,11 +235,11 @@ def _bind(target: ast.expr, value: Node) -> Node:
         case ast.Name():
             return s.Bind(target.id, value)
         case ast.Tuple() | ast.List():
-            return s.Steps(tuple(_bind(one, value) for one in target.elts))
+            return s.Block(tuple(_bind(one, value) for one in target.elts))
         case ast.Starred():
             return _bind(target.value, value)
         case ast.Subscript() if _text(target.slice) is None:
-            return s.Steps((_read(target.slice), s.Put(_read(target.value), value)))
+            return s.Block((_read(target.slice), s.Put(_read(target.value), value)))
     return s.Put(_read(target), value)
 
 
@@ -248,16 +250,16 @@ def _pattern(node: ast.pattern, subject: Node) -> Node:
         case ast.MatchClass():
             whole = s.Either((_read(node.cls), subject))
             members = zip(node.kwd_attrs, node.kwd_patterns, strict=True)
-            return s.Steps(
-                (whole, *(_pattern(one, s.Member(whole, name, one.lineno)) for name, one in members))
+            return s.Block(
+                (whole, *(_pattern(one, s.MemberExpr(whole, name, one.lineno)) for name, one in members))
             )
         case ast.MatchMapping():
             keys = zip(node.keys, node.patterns, strict=True)
-            return s.Steps(
-                tuple(_pattern(one, s.Member(subject, _text(key) or "", key.lineno)) for key, one in keys)
+            return s.Block(
+                tuple(_pattern(one, s.MemberExpr(subject, _text(key) or "", key.lineno)) for key, one in keys)
             )
     inner = (_pattern(one, subject) for one in ast.iter_child_nodes(node) if isinstance(one, ast.pattern))
-    return s.Steps((*inner, s.Bind(getattr(node, "name", None) or "", subject)))
+    return s.Block((*inner, s.Bind(getattr(node, "name", None) or "", subject)))
 
 
 def _text(node: ast.expr) -> str | None:

@@ -6,12 +6,12 @@ from msgspec import json
 
 from retinue.codegen.evolution.findings import Anchor, Difference
 from retinue.codegen.evolution.renames import folded
-from retinue.codegen.evolution.shapes import Snapshot
+from retinue.codegen.evolution.shapes import ApiShape
 from retinue.services.sync.uses import limits
 from retinue.services.sync.uses.flow import Flow
 from retinue.services.sync.uses.members import Members
 from retinue.services.sync.uses.modules import Modules
-from retinue.services.sync.uses.sources import Sources, language_of
+from retinue.services.sync.uses.sources import SourceFiles, language_of
 from retinue.services.sync.uses.values import Place
 from retinue.services.sync.uses.vocabulary import spellings
 
@@ -23,7 +23,11 @@ def concerns_code(difference: Difference) -> bool:
 
 
 def find_uses(
-    old: Snapshot, differences: Sequence[Difference], sources: Sources, output: str, generated: Iterable[str]
+    old: ApiShape,
+    differences: Sequence[Difference],
+    sources: SourceFiles,
+    output: str,
+    generated: Iterable[str],
 ) -> tuple[list[tuple[Place, Difference]], list[str]]:
     """The lines in order, each with a change that concerns it, and notes on what could not be searched."""
     differences = list(filter(concerns_code, differences))

@@ -11,7 +11,7 @@ from retinue.codegen.runner.ownership import OWNED, read_regular
 from retinue.core.errors import RetinueError
 from retinue.services.sync.baseline import owned_files
 from retinue.services.sync.uses import limits
-from retinue.services.sync.uses.syntax import NOTHING, Language, Program
+from retinue.services.sync.uses.syntax import NOTHING, Language, ParsedFile
 from retinue.system.git import run_git
 
 LANGUAGES: dict[str, Language] = {".py": "python", ".kt": "kotlin", ".kts": "kotlin"}
@@ -26,7 +26,7 @@ def language_of(path: str) -> Language | None:
     return LANGUAGES.get(os.path.splitext(path)[1])
 
 
-class Sources:
+class SourceFiles:
     """Paths are from the workspace's root. Each file is read and parsed once, for all APIs."""
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
@@ -45,7 +45,7 @@ class Sources:
             self.notes.append(f"Only the first {limits.SOURCE_FILES:,} files were searched for uses.")
         self.paths = paths[: limits.SOURCE_FILES]
         self._contents: dict[str, bytes] = {}
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, ParsedFile] = {}
 
     def content(self, path: str) -> bytes:
         """Empty for a link, and for what cannot be read. One that is too large is cut."""
@@ -60,9 +60,9 @@ class Sources:
                     self._contents[path] = content if is_cut else _LINE_END.sub(b"\n", content)
         return self._contents[path]
 
-    def program(self, path: str) -> Program:
+    def program(self, path: str) -> ParsedFile:
         if path not in self._programs:
-            self._programs[path] = Program(NOTHING, is_whole=False)
+            self._programs[path] = ParsedFile(NOTHING, is_whole=False)
             with suppress(RecursionError, MemoryError):
                 if len(content := self.content(path)) <= limits.SOURCE_BYTES:
                     self._programs[path] = _parsed(path, content)
@@ -79,7 +79,7 @@ class Sources:
         return []
 
 
-def _parsed(path: str, content: bytes) -> Program:
+def _parsed(path: str, content: bytes) -> ParsedFile:
     match language_of(path):
         case "python":
             from retinue.services.sync.uses.python import read_python

@@ -19,17 +19,17 @@ class Node(Struct, frozen=True, eq=False):
 NOTHING = Node()
 
 
-class Name(Node, frozen=True):
+class NameExpr(Node, frozen=True):
     text: str
     line: int
 
 
-class Text(Node, frozen=True):
+class StringExpr(Node, frozen=True):
     value: str
     line: int
 
 
-class Member(Node, frozen=True):
+class MemberExpr(Node, frozen=True):
     """An attribute, a constant key or a part of a pattern."""
 
     owner: Node
@@ -37,7 +37,7 @@ class Member(Node, frozen=True):
     line: int
 
 
-class Entry(Struct, frozen=True):
+class RecordEntry(Struct, frozen=True):
     name: str
     value: Node
     line: int
@@ -46,12 +46,12 @@ class Entry(Struct, frozen=True):
 class Record(Node, frozen=True):
     """An object literal, a dictionary, an interface, or a call's keyword arguments."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[RecordEntry, ...]
     spreads: tuple[Node, ...]
     line: int
 
 
-class Call(Node, frozen=True):
+class CallExpr(Node, frozen=True):
     callee: Node
     arguments: tuple[Node, ...]
     line: int
@@ -64,7 +64,7 @@ class Either(Node, frozen=True):
     parts: tuple[Node, ...]
 
 
-class Steps(Node, frozen=True):
+class Block(Node, frozen=True):
     """One after the other, and then the value of `result`."""
 
     parts: tuple[Node, ...]
@@ -121,14 +121,14 @@ class ImportAll(Node, frozen=True):
     module: str
 
 
-class Parameter(Struct, frozen=True):
+class ParameterDef(Struct, frozen=True):
     name: str
     line: int
     type: Node = NOTHING
 
 
 class Function(Node, frozen=True):
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[ParameterDef, ...]
     body: Node
     line: int
     returns: Node = NOTHING
@@ -137,12 +137,12 @@ class Function(Node, frozen=True):
     """The last two are pytest's, which passes a fixture's result to each parameter of its name."""
 
 
-class Class(Node, frozen=True):
+class ClassDef(Node, frozen=True):
     bases: tuple[Node, ...]
     body: Node
 
 
-class Program(Struct, frozen=True):
+class ParsedFile(Struct, frozen=True):
     body: Node
     package: str = ""
     """Kotlin's, whose files share their names."""

@@ -23,10 +23,10 @@ _TRANSPARENT = {
 _BY_KEYS = {"Pick", "Omit"}
 
 
-def read_typescript(content: bytes, *, jsx: bool) -> s.Program:
+def read_typescript(content: bytes, *, jsx: bool) -> s.ParsedFile:
     grammar = tree_sitter_typescript.language_tsx if jsx else tree_sitter_typescript.language_typescript
     root = parse(grammar(), content)
-    return s.Program(_read(root), is_whole=not root.has_error)
+    return s.ParsedFile(_read(root), is_whole=not root.has_error)
 
 
 def _all(trees: Iterable[Tree | None]) -> tuple[Node, ...]:
@@ -37,21 +37,21 @@ def _read(tree: Tree | None) -> Node:
     if tree is None:
         return NOTHING
     if tree.type in _NAMES:
-        return s.Name(text(tree), line(tree))
+        return s.NameExpr(text(tree), line(tree))
     if tree.type in _TRANSPARENT:
         return s.Either(_all(children(tree)))
     if tree.type in _FUNCTIONS:
         return _function(tree)
-    return _expression(tree) or _statement(tree) or s.Steps(_all(children(tree)))
+    return _expression(tree) or _statement(tree) or s.Block(_all(children(tree)))
 
 
 def _expression(tree: Tree) -> Node | None:
     field, parts = tree.child_by_field_name, children(tree)
     match tree.type, parts:
         case "string", _:
-            return s.Text(_key(tree), line(tree))
+            return s.StringExpr(_key(tree), line(tree))
         case "member_expression" | "nested_type_identifier" | "nested_identifier", [owner, *_, name]:
-            return s.Member(_read(owner), text(name), line(name))
+            return s.MemberExpr(_read(owner), text(name), line(name))
         case "subscript_expression" | "lookup_type", [owner, *_, index]:
             if (
                 key := index
@@ -60,14 +60,14 @@ def _expression(tree: Tree) -> Node | None:
                 if index.type == "literal_type"
                 else None
             ):
-                return s.Member(_read(owner), _key(key), line(key))
-            return s.Steps((_read(index),), _read(owner))
+                return s.MemberExpr(_read(owner), _key(key), line(key))
+            return s.Block((_read(index),), _read(owner))
         case "call_expression" | "new_expression", [callee, *_]:
             arguments = children(field("arguments"))
             if text(callee) in ("require", "import") and [one.type for one in arguments] == ["string"]:
                 return s.Import(_key(arguments[0]), line(tree))
             place = line(callee.child_by_field_name("property") or callee)
-            return s.Typed(s.Call(_read(callee), _all(arguments), place), _read(field("type_arguments")))
+            return s.Typed(s.CallExpr(_read(callee), _all(arguments), place), _read(field("type_arguments")))
         case "generic_type", [name, given]:
             return _generic(name, children(given))
         case "object" | "object_type" | "interface_body", _:
@@ -75,10 +75,10 @@ def _expression(tree: Tree) -> Node | None:
         case "as_expression" | "satisfies_expression", [value, *kind]:
             return s.Typed(_read(value), s.Either(_all(kind)))
         case "ternary_expression", [test, *choices]:
-            return s.Steps((_read(test),), s.Either(_all(choices)))
+            return s.Block((_read(test),), s.Either(_all(choices)))
         case "binary_expression", [left, right]:
             if has_token(tree, "in") and left.type == "string":
-                return s.Steps((s.Member(_read(right), _key(left), line(left)),))
+                return s.Block((s.MemberExpr(_read(right), _key(left), line(left)),))
             return (
                 s.Either(_all(parts))
                 if has_token(tree, "??", "||", "&&")
@@ -91,7 +91,7 @@ def _expression(tree: Tree) -> Node | None:
                 else s.Put(_read(left), _read(right))
             )
         case "jsx_opening_element" | "jsx_self_closing_element", [name, *attributes]:
-            return s.Call(_read(name), (_record(tree, attributes),), line(tree))
+            return s.CallExpr(_read(name), (_record(tree, attributes),), line(tree))
         case "jsx_closing_element", _:
             return NOTHING
     return None
@@ -103,7 +103,7 @@ def _statement(tree: Tree) -> Node | None:
         case kind if kind in _DECLARED or kind in _METHODS:
             return s.Bind(text(field("name")), _function(tree))
         case kind if kind in _CLASSES:
-            made = s.Class(_all(children(tree, "class_heritage")), _read(field("body")))
+            made = s.ClassDef(_all(children(tree, "class_heritage")), _read(field("body")))
             return made if kind == "class" else s.Bind(text(field("name")), made)
         case "variable_declarator" | "public_field_definition" | "type_alias_declaration":
             return _bind(field("name"), _read(field("value")), _read(field("type")))
@@ -116,7 +116,7 @@ def _statement(tree: Tree) -> Node | None:
             return s.Return(_read(child(tree)))
         case "for_in_statement":
             items = _read(field("right"))
-            return s.Steps(
+            return s.Block(
                 (
                     items,
                     _bind(field("left"), items if has_token(tree, "of") else NOTHING),
@@ -124,14 +124,14 @@ def _statement(tree: Tree) -> Node | None:
                 )
             )
         case "if_statement":
-            return s.Steps(
+            return s.Block(
                 (_read(field("condition")), s.Branches(_all([field("consequence"), field("alternative")])))
             )
         case "switch_statement":
             labels = _all(one.child_by_field_name("value") for one in children(field("body")))
-            return s.Steps((s.Compare(_read(field("value")), s.Either(labels)), _read(field("body"))))
+            return s.Block((s.Compare(_read(field("value")), s.Either(labels)), _read(field("body"))))
         case "statement_block":
-            return s.Scoped(s.Steps(_all(children(tree))))
+            return s.Scoped(s.Block(_all(children(tree))))
         case "import_statement":
             return _imports(_key(field("source")), children(child(tree, "import_clause")))
         case "export_statement":
@@ -145,9 +145,9 @@ def _generic(name: Tree, given: list[Tree]) -> Node:
         while pending:
             keys += children(pending[-1], "string")
             pending += children(pending.pop(), "literal_type", "union_type")
-        return s.Steps(tuple(s.Member(whole, _key(key), line(key)) for key in keys), whole)
+        return s.Block(tuple(s.MemberExpr(whole, _key(key), line(key)) for key in keys), whole)
     if text(name) == "ReturnType" and given:
-        return s.Call(_read(given[0]), (), line(name))
+        return s.CallExpr(_read(given[0]), (), line(name))
     return s.Either(_all([name, *given]))
 
 
@@ -159,13 +159,13 @@ def _record(tree: Tree, parts: list[Tree], bases: tuple[Node, ...] = ()) -> Node
         if part.type in ("spread_element", "jsx_expression"):
             spreads.append(_read(part))
         elif key.type == "computed_property_name" or part.type == "index_signature":
-            unnamed.append(s.Steps((_read(key),), _read(value)))
+            unnamed.append(s.Block((_read(key),), _read(value)))
         elif part.type in _METHODS:
-            entries.append(s.Entry(_key(key), _function(part), line(key)))
+            entries.append(s.RecordEntry(_key(key), _function(part), line(key)))
         elif part.type == "jsx_attribute":
-            entries.append(s.Entry(text(key), s.Either(_all(children(part)[1:])), line(key)))
+            entries.append(s.RecordEntry(text(key), s.Either(_all(children(part)[1:])), line(key)))
         else:
-            entries.append(s.Entry(_key(key), _read(value or part), line(key)))
+            entries.append(s.RecordEntry(_key(key), _read(value or part), line(key)))
     return s.Either((s.Record(tuple(entries), tuple(spreads), line(tree)), *unnamed))
 
 
@@ -176,17 +176,17 @@ def _function(tree: Tree) -> Node:
         pattern = one.child_by_field_name("pattern") or one
         name = text(pattern) if pattern.type == "identifier" else f"#{index}"
         kind = s.Typed(_read(one.child_by_field_name("value")), _read(one.child_by_field_name("type")))
-        parameters.append(s.Parameter(name, line(one), kind))
-        given = s.Name(name, line(one))
+        parameters.append(s.ParameterDef(name, line(one), kind))
+        given = s.NameExpr(name, line(one))
         if pattern.type != "identifier":
             steps.append(_bind(pattern, given))
         if has_token(one, "accessibility_modifier", "readonly"):
-            steps.append(s.Put(s.Member(s.Name(THIS, line(one)), name, line(one)), given))
+            steps.append(s.Put(s.MemberExpr(s.NameExpr(THIS, line(one)), name, line(one)), given))
     body, name = field("body"), text(field("name"))
     steps.append(_read(body) if body and body.type == "statement_block" else s.Return(_read(body)))
     made = (
         tuple(parameters),
-        s.Steps(tuple(steps)),
+        s.Block(tuple(steps)),
         line(field("name") or tree),
         _read(field("return_type")),
         name,
@@ -199,20 +199,20 @@ def _function(tree: Tree) -> Node:
 def _bind(pattern: Tree | None, value: Node, kind: Node = NOTHING) -> Node:
     if pattern is None or not pattern.named_child_count:
         return s.Bind(text(pattern), value, kind)
-    whole = s.Name(f"#{pattern.start_byte}-{pattern.end_byte}", line(pattern))
+    whole = s.NameExpr(f"#{pattern.start_byte}-{pattern.end_byte}", line(pattern))
     steps: list[Node] = [s.Bind(whole.text, value, kind)]
     if pattern.type.endswith("assignment_pattern"):
         default = _read(pattern.child_by_field_name("right"))
-        return s.Steps((*steps, _bind(pattern.child_by_field_name("left"), s.Either((whole, default)))))
+        return s.Block((*steps, _bind(pattern.child_by_field_name("left"), s.Either((whole, default)))))
     for part in children(pattern):
         if pattern.type != "object_pattern" or part.type == "rest_pattern":
             steps.append(_bind(part, whole))
         else:
             key = part.child_by_field_name("key") or part.child_by_field_name("left") or part
             steps.append(
-                _bind(part.child_by_field_name("value") or part, s.Member(whole, _key(key), line(key)))
+                _bind(part.child_by_field_name("value") or part, s.MemberExpr(whole, _key(key), line(key)))
             )
-    return s.Steps(tuple(steps))
+    return s.Block(tuple(steps))
 
 
 def _imports(module: str, parts: list[Tree]) -> Node:
@@ -228,7 +228,7 @@ def _imports(module: str, parts: list[Tree]) -> Node:
             steps.append(s.Bind(_key(names[-1]), source))
         else:
             steps.append(_imports(module, names))
-    return s.Steps(tuple(steps))
+    return s.Block(tuple(steps))
 
 
 def _export(tree: Tree) -> Node:
@@ -240,7 +240,7 @@ def _export(tree: Tree) -> Node:
     if not has_token(tree, "default"):
         return _read(inner)
     value = inner.child_by_field_name("name") if inner else tree.child_by_field_name("value")
-    return s.Steps((_read(inner), s.Bind("default", _read(value))))
+    return s.Block((_read(inner), s.Bind("default", _read(value))))
 
 
 def _key(tree: Tree | None) -> str:

@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from retinue.codegen.evolution.shapes import Endpoint, Shape
+from retinue.codegen.evolution.shapes import OperationShape, SchemaShape
 from retinue.services.sync.uses import limits
-from retinue.services.sync.uses.syntax import Class, Function, Record
+from retinue.services.sync.uses.syntax import ClassDef, Function, Record
 
 
 class Place(Struct, frozen=True, order=True):
@@ -23,22 +23,22 @@ class Word(Struct, frozen=True):
     place: Place
 
 
-class Generated(Struct, frozen=True):
+class GeneratedValue(Struct, frozen=True):
     """Generated code that is no one model or operation: a package, a client, a service's interface."""
 
 
-class Definition(Struct, frozen=True):
-    """The generated name of a model, where a `Shape` is one of its values."""
+class DefinitionValue(Struct, frozen=True):
+    """The generated name of a model, where a `SchemaShape` is one of its values."""
 
-    shape: Shape
-    endpoint: Endpoint | None = None
+    shape: SchemaShape
+    endpoint: OperationShape | None = None
     """The operation that it is part of."""
 
 
-class Operation(Struct, frozen=True):
+class OperationValue(Struct, frozen=True):
     """An operation in one of its guises."""
 
-    endpoint: Endpoint
+    endpoint: OperationShape
     guise: Literal["function", "hook", "mock", "arguments", "outcome"]
     """An outcome is a wrapper around the answer: a hook's state, or a server's reply."""
     is_named: bool = True
@@ -55,15 +55,15 @@ class Method(Struct, frozen=True):
     path: str
 
 
-Holder: TypeAlias = Record | Class | Module
-Value: TypeAlias = Shape | Generated | Definition | Operation | Word | Method | Holder
+Holder: TypeAlias = Record | ClassDef | Module
+Value: TypeAlias = SchemaShape | GeneratedValue | DefinitionValue | OperationValue | Word | Method | Holder
 Values: TypeAlias = frozenset[Value]
 
 NONE: Values = frozenset()
-GENERATED = Generated()
+GENERATED = GeneratedValue()
 KEYS, BASES, PLACE, RESULT, RESULT_TYPE = "#keys", "#bases", "#place", "#result", "#result type"
 _OF_API = "#of api"
-_GENERATED_VALUES = (Shape, Generated, Definition, Operation)
+_GENERATED_VALUES = (SchemaShape, GeneratedValue, DefinitionValue, OperationValue)
 
 
 def type_of(parameter: str) -> str:
@@ -131,4 +131,4 @@ def _owner(value: Value) -> Hashable:
 
 
 def _hand_written(values: Values) -> Values:
-    return frozenset(one for one in values if isinstance(one, (Record, Class, Method)))
+    return frozenset(one for one in values if isinstance(one, (Record, ClassDef, Method)))

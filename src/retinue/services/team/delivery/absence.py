@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from retinue.core.runs.run import Reason, State
-from retinue.core.team.members import Activity, Member, Presence, Stage
+from retinue.core.team.members import Activity, Presence, Stage, TeamMember
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
 from retinue.services.context.app import AppContext
@@ -14,7 +14,7 @@ from retinue.services.team.delivery.mail import hold_all
 from retinue.services.team.presence import PresenceCheck
 
 
-def settle(app: AppContext, member: Member, sighting: PresenceCheck) -> Member:
+def settle(app: AppContext, member: TeamMember, sighting: PresenceCheck) -> TeamMember:
     """A temporary member leaves, unless its whole server went, which `team restore` may bring back."""
     if sighting.presence is Presence.ACTIVE or member.has_left:
         return member
@@ -31,7 +31,7 @@ def settle(app: AppContext, member: Member, sighting: PresenceCheck) -> Member:
     return member
 
 
-def vacated(ledger: Ledger, member: Member, why: str) -> Member:
+def vacated(ledger: Ledger, member: TeamMember, why: str) -> TeamMember:
     """Within a change. The member as it is with no agent, whose turn is over."""
     for run in team.open_requests(ledger, member.id):
         if team.stage_of(ledger, run.id) is not Stage.UNSENT:
@@ -48,7 +48,7 @@ def vacated(ledger: Ledger, member: Member, why: str) -> Member:
     )
 
 
-def fail_requests(ledger: Ledger, member: Member, why: str) -> list[str]:
+def fail_requests(ledger: Ledger, member: TeamMember, why: str) -> list[str]:
     """Within a change. Returns the members who sent them."""
     requests = team.open_requests(ledger, member.id)
     for run in requests:
@@ -56,7 +56,7 @@ def fail_requests(ledger: Ledger, member: Member, why: str) -> list[str]:
     return list({run.sender for run in requests if run.sender})
 
 
-def _explained(member: Member, sighting: PresenceCheck) -> str:
+def _explained(member: TeamMember, sighting: PresenceCheck) -> str:
     if sighting.presence is Presence.UNKNOWN:
         return f"{member.name} cannot be reached. {sighting.why}"
     way_back = "resume" if member.provider else "name"
@@ -64,7 +64,7 @@ def _explained(member: Member, sighting: PresenceCheck) -> str:
     return f"{member.name} is offline. {sighting.why} `retinue team {command}` brings it back."
 
 
-def _seems_busy(ledger: Ledger, member: Member) -> bool:
+def _seems_busy(ledger: Ledger, member: TeamMember) -> bool:
     is_asked = any(run.state is State.RUNNING for run in team.open_requests(ledger, member.id))
     return bool(is_asked or member.heard or member.turn or member.activity is not Activity.UNKNOWN)
 

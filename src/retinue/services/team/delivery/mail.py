@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.core.runs.events import RunCreated
 from retinue.core.runs.run import Run, State
-from retinue.core.team.members import Delivery, DeliveryStep, Member, Stage
+from retinue.core.team.members import Delivery, DeliveryStep, Stage, TeamMember
 from retinue.drivers.pane import limits, messages
 from retinue.ledger import team
 from retinue.ledger.reader import LedgerReader
@@ -24,7 +24,7 @@ class Mail(Struct, frozen=True):
     unanswered: tuple[Run, ...] = ()
 
 
-def next_mail(ledger: LedgerReader, member: Member) -> Mail | None:
+def next_mail(ledger: LedgerReader, member: TeamMember) -> Mail | None:
     """A sender that waits holds its request's lock, and hears of the end that way."""
     own = team.untold(ledger, member.id)
     ended = [run for run in own if run.state.ended and not ledger.is_owned(run.id)]
@@ -34,7 +34,7 @@ def next_mail(ledger: LedgerReader, member: Member) -> Mail | None:
     return next(map(Mail, team.open_requests(ledger, member.id, Stage.UNSENT)), None)
 
 
-def overdue(ledger: LedgerReader, member: Member, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
+def overdue(ledger: LedgerReader, member: TeamMember, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
     """Its unanswered requests. One may rest on what it has asked since, and never on an older request."""
     return [
         run
@@ -43,7 +43,7 @@ def overdue(ledger: LedgerReader, member: Member, stage: Stage, pending: Sequenc
     ]
 
 
-def hand_over(ledger: Ledger, member: Member, mail: Mail, step: DeliveryStep) -> tuple[Member, str]:
+def hand_over(ledger: Ledger, member: TeamMember, mail: Mail, step: DeliveryStep) -> tuple[TeamMember, str]:
     """Within a change, which must commit before the letter is typed or printed."""
     if run := mail.request:
         sender = messages.sender_of(run, team.member(ledger, run.sender) if run.sender else None)
@@ -65,7 +65,7 @@ def hand_over(ledger: Ledger, member: Member, mail: Mail, step: DeliveryStep) ->
     return team.save(ledger, replace(member, turn=turn)), letter
 
 
-def take_back(ledger: Ledger, member: Member, mail: Mail, why: str) -> None:
+def take_back(ledger: Ledger, member: TeamMember, mail: Mail, why: str) -> None:
     """Within a change. Nothing was typed."""
     run = ledger.stored_run(mail.request.id) if mail.request else None
     if run and run.state is State.RUNNING and team.stage_of(ledger, run.id) is Stage.SENT:
@@ -74,7 +74,7 @@ def take_back(ledger: Ledger, member: Member, mail: Mail, why: str) -> None:
     team.save(ledger, replace(member, turn=None))
 
 
-def hold_all(ledger: Ledger, member: Member, why: str) -> None:
+def hold_all(ledger: Ledger, member: TeamMember, why: str) -> None:
     """Say why what is unsent waits. It writes only what is news."""
 
     def stale() -> list[Run]:

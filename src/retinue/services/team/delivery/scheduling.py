@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import Run
-from retinue.core.team.members import Activity, DeliveryStep, Member
+from retinue.core.team.members import Activity, DeliveryStep, TeamMember
 from retinue.drivers.pane import limits
 from retinue.ledger import team
 from retinue.ledger.reader import LedgerReader
@@ -43,17 +43,17 @@ def retry_delivery(app: AppContext, requests: Iterable[Run]) -> bool:
     return all(outcomes)
 
 
-def needs_courier(ledger: LedgerReader, member: Member) -> bool:
+def needs_courier(ledger: LedgerReader, member: TeamMember) -> bool:
     return is_under_way(member) or (not occupation(member) and next_mail(ledger, member) is not None)
 
 
-def is_under_way(member: Member) -> bool:
+def is_under_way(member: TeamMember) -> bool:
     """Whether a paste has begun, and a hook has yet to confirm it."""
     step = member.turn and member.turn.step
     return step is DeliveryStep.PASTING or (step is DeliveryStep.ENTERED and member.reports_prompts)
 
 
-def occupation(member: Member) -> str | None:
+def occupation(member: TeamMember) -> str | None:
     """Why it can take no letter now, as far as the ledger knows."""
     name = member.name
     match member.activity:
@@ -70,7 +70,7 @@ def seconds_since(moment: datetime) -> float:
     return (datetime.now(UTC) - moment).total_seconds()
 
 
-def is_stale(member: Member) -> bool:
+def is_stale(member: TeamMember) -> bool:
     """Some interrupts fire no hook."""
     is_busy = member.activity in (Activity.WORKING, Activity.DIALOG)
     return is_busy and seconds_since(max(member.since, member.heard or member.since)) > limits.STALE_SECONDS
@@ -84,7 +84,7 @@ def pane_lock(app: AppContext, identifier: str) -> Lock | None:
         return Lock.acquire(path, 0)
 
 
-def _summon(app: AppContext, member: Member) -> bool:
+def _summon(app: AppContext, member: TeamMember) -> bool:
     """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
     if lock := pane_lock(app, member.id):
         from retinue.system.detached import hand_over

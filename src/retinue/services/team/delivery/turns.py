@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from retinue.core.runs.run import Run, State
 from retinue.core.team.adapter import HookEvent, HookEventKind
-from retinue.core.team.members import Activity, Delivery, DeliveryStep, Member, Stage
+from retinue.core.team.members import Activity, Delivery, DeliveryStep, Stage, TeamMember
 from retinue.drivers.pane import messages
 from retinue.ledger import team
 from retinue.ledger.writer import Ledger
@@ -25,7 +25,7 @@ _ACTIVITY = {
 }
 
 
-def apply(ledger: Ledger, member: Member, signal: HookEvent, at: datetime) -> Member:
+def apply(ledger: Ledger, member: TeamMember, signal: HookEvent, at: datetime) -> TeamMember:
     match signal.moment:
         case HookEventKind.PROMPT:
             member = prompted(ledger, member, signal.prompt or "")
@@ -42,11 +42,11 @@ def apply(ledger: Ledger, member: Member, signal: HookEvent, at: datetime) -> Me
     return doing(member, _ACTIVITY.get(signal.moment, member.activity), at)
 
 
-def doing(member: Member, activity: Activity, at: datetime) -> Member:
+def doing(member: TeamMember, activity: Activity, at: datetime) -> TeamMember:
     return member if activity is member.activity else replace(member, activity=activity, since=at)
 
 
-def prompted(ledger: Ledger, member: Member, prompt: str) -> Member:
+def prompted(ledger: Ledger, member: TeamMember, prompt: str) -> TeamMember:
     named = messages.requests_in(prompt)
     for run in team.open_requests(ledger, member.id, Stage.SENT) if named else ():
         if run.id in named:
@@ -64,7 +64,7 @@ def prompted(ledger: Ledger, member: Member, prompt: str) -> Member:
     return replace(member, turn=turn)
 
 
-def broken_off(ledger: Ledger, member: Member, why: str) -> Member:
+def broken_off(ledger: Ledger, member: TeamMember, why: str) -> TeamMember:
     """Whoever interrupted it meant to, so nothing sets it going again."""
     if not (turn := member.turn) or turn.step in (DeliveryStep.PASTING, DeliveryStep.DOUBTED):
         return member
@@ -75,7 +75,7 @@ def broken_off(ledger: Ledger, member: Member, why: str) -> Member:
     return replace(member, turn=None)
 
 
-def concerned(ledger: Ledger, member: Member, turn: Delivery) -> list[Run]:
+def concerned(ledger: Ledger, member: TeamMember, turn: Delivery) -> list[Run]:
     """The open requests that a letter brought, or reminded it of."""
     if not turn.request:
         return overdue(ledger, member, Stage.REMINDED)
@@ -88,7 +88,7 @@ def turned_to(ledger: Ledger, identifier: str, run: Run) -> None:
         team.save(ledger, replace(member, turn=replace(member.turn, is_mixed=True)))
 
 
-def _answered(ledger: Ledger, member: Member, signal: HookEvent) -> Member:
+def _answered(ledger: Ledger, member: TeamMember, signal: HookEvent) -> TeamMember:
     if signal.prompt is not None:
         member = prompted(ledger, member, signal.prompt)
     turn, asking = member.turn, team.untold(ledger, member.id)

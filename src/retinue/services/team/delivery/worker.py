@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.team.members import Activity, Delivery, DeliveryStep, Member, Presence
+from retinue.core.team.members import Activity, Delivery, DeliveryStep, Presence, TeamMember
 from retinue.core.team.panes import HostError, UnsureError
 from retinue.drivers.pane import limits
 from retinue.drivers.pane.paste import PaneWriter, program_in_front
@@ -54,7 +54,7 @@ class DeliveryWorker:
             is_news = now and (not member or now.seat != member.seat)
             lock = pane_lock(self._app, self._id) if is_news and time.monotonic() < deadline else None
 
-    def _in_need(self) -> Member | None:
+    def _in_need(self) -> TeamMember | None:
         if not (member := team.member(self._ledger, self._id)) or member.has_left:
             return None
         if needs_courier(self._ledger, member):
@@ -63,7 +63,7 @@ class DeliveryWorker:
             mail.hold_all(self._ledger, member, why)
         return None
 
-    def _attend(self, member: Member) -> bool:
+    def _attend(self, member: TeamMember) -> bool:
         """False once this process cannot reach it."""
         if member.turn and is_under_way(member):
             if seconds_since(member.turn.sent) > limits.CONFIRM_SECONDS:
@@ -83,7 +83,7 @@ class DeliveryWorker:
             mail.hold_all(self._ledger, member, f"Delivery failed. {type(error).__name__}: {error}")
             raise
 
-    def _approach(self, member: Member) -> PaneWriter | None:
+    def _approach(self, member: TeamMember) -> PaneWriter | None:
         sighting = check_presence(self._app, member)
         if sighting.may_pass:
             raise _Held(sighting.why)
@@ -106,7 +106,7 @@ class DeliveryWorker:
             raise _Held(why)
         return typist
 
-    def _deliver(self, seen: Member, typist: PaneWriter) -> None:
+    def _deliver(self, seen: TeamMember, typist: PaneWriter) -> None:
         with self._ledger.change():
             # A hook that spoke since the screen was looked at makes that look void.
             if team.member(self._ledger, self._id) != seen or not (due := mail.next_mail(self._ledger, seen)):
@@ -132,7 +132,7 @@ class DeliveryWorker:
         if trouble:
             self._doubt(member.turn, trouble)
 
-    def _submit(self, member: Member, letter: str, typist: PaneWriter) -> str | None:
+    def _submit(self, member: TeamMember, letter: str, typist: PaneWriter) -> str | None:
         """Press Enter once, if all is still as it was. Returns what went wrong."""
         assert member.turn
         is_shown, now = typist.shows(letter), team.member(self._ledger, self._id)
@@ -147,7 +147,7 @@ class DeliveryWorker:
                 team.save(self._ledger, now if now.reports_prompts else self._taken_as_busy(now))
         return None
 
-    def _taken_as_busy(self, member: Member) -> Member:
+    def _taken_as_busy(self, member: TeamMember) -> TeamMember:
         """With no hook, it gets nothing more until it has replied."""
         if not (member.turn and (run := member.turn.request)) or self._ledger.stored_run(run).state.ended:
             return member
@@ -169,7 +169,7 @@ class DeliveryWorker:
                         )
 
     @contextmanager
-    def _changing(self, turn: Delivery) -> Iterator[Member | None]:
+    def _changing(self, turn: Delivery) -> Iterator[TeamMember | None]:
         """The member, unless a hook has settled that letter meanwhile."""
         with self._ledger.change(durable=False):
             now = team.member(self._ledger, self._id)

@@ -10,11 +10,11 @@ from typing import Literal
 from msgspec import Struct
 
 from retinue.core.errors import RetinueError
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import store
-from retinue.services.team.recovery.store import Snapshot
+from retinue.services.team.recovery.store import LayoutSnapshot
 from retinue.system.tmux.windows import Cell, Window, survey
 
 
@@ -35,13 +35,13 @@ class PlannedWindow(Struct, frozen=True, kw_only=True):
     panes: list[PlannedPane]
 
 
-class Plan(Struct, frozen=True):
+class RestorePlan(Struct, frozen=True):
     windows: list[PlannedWindow]
     problems: list[str]
 
 
-def plan(app: AppContext) -> Plan:
-    made, by_server = Plan([], []), dict[str, list[Snapshot]]()
+def plan(app: AppContext) -> RestorePlan:
+    made, by_server = RestorePlan([], []), dict[str, list[LayoutSnapshot]]()
     for path in sorted(store.paths(app)):
         try:
             snapshot = store.read(path)
@@ -58,7 +58,7 @@ def plan(app: AppContext) -> Plan:
 
 
 def _windows(
-    app: AppContext, server: str, snapshots: list[Snapshot], members: Mapping[str, Member]
+    app: AppContext, server: str, snapshots: list[LayoutSnapshot], members: Mapping[str, TeamMember]
 ) -> Iterator[PlannedWindow]:
     """All of the server's last life, and from earlier ones the windows of members who never came back."""
     now = survey(app.environ, server)
@@ -75,14 +75,18 @@ def _windows(
                 )
 
 
-def _still_seated(snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> Member | None:
+def _still_seated(
+    snapshot: LayoutSnapshot, cell: Cell, members: Mapping[str, TeamMember]
+) -> TeamMember | None:
     member = members.get(occupant.id) if (occupant := snapshot.members.get(cell.pane)) else None
     seat = member.seat if member else None
     there = (snapshot.server, snapshot.incarnation, cell.pane)
     return member if seat and (seat.place.server, seat.incarnation, seat.place.pane) == there else None
 
 
-def _pane(app: AppContext, snapshot: Snapshot, cell: Cell, members: Mapping[str, Member]) -> PlannedPane:
+def _pane(
+    app: AppContext, snapshot: LayoutSnapshot, cell: Cell, members: Mapping[str, TeamMember]
+) -> PlannedPane:
     member, relaunch = _still_seated(snapshot, cell, members), snapshot.relaunches.get(cell.pane)
     if member and member.provider:
         if not os.path.isdir(member.folder):

@@ -12,13 +12,13 @@ from retinue.services.team.binding import own_spot
 from retinue.services.team.recovery import limits
 from retinue.services.team.recovery.markers import marker_for
 from retinue.services.team.recovery.snapshots import servers
-from retinue.services.team.recovery.store import Relaunch, Snapshot
+from retinue.services.team.recovery.store import LayoutSnapshot, Relaunch
 from retinue.services.team.recovery.taking import take
 from retinue.system.process_info import lineage, status_of
 from retinue.system.tmux.host import RELAUNCH, Tmux
 
 
-def snapshot_now(app: AppContext) -> list[Snapshot]:
+def snapshot_now(app: AppContext) -> list[LayoutSnapshot]:
     """Of the caller's server and those with members, as they are, whatever they have lost."""
     require_outsider(app, "take a snapshot")
     own = Tmux(app.environ).identify(app.environ)

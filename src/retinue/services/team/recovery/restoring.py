@@ -13,10 +13,10 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.launcher import CARRIED, retinue_command
 from retinue.services.team.recovery import limits, snapshots
-from retinue.services.team.recovery.plan import Plan, PlannedPane, PlannedWindow, plan
+from retinue.services.team.recovery.plan import PlannedPane, PlannedWindow, RestorePlan, plan
 from retinue.services.team.recovery.taking import locked
 from retinue.system.tmux.rebuilding import Blueprint, Start, rebuild
-from retinue.system.tmux.windows import Survey, survey
+from retinue.system.tmux.windows import ServerLayout, survey
 
 
 class _Awaited(NamedTuple):
@@ -25,17 +25,17 @@ class _Awaited(NamedTuple):
     session: str
 
 
-def preview(app: AppContext) -> Plan:
+def preview(app: AppContext) -> RestorePlan:
     require_outsider(app, "restore the team")
     return plan(app)
 
 
-def restore(app: AppContext, agreed: Plan) -> Plan:
+def restore(app: AppContext, agreed: RestorePlan) -> RestorePlan:
     """What was done. Nothing is run that was not agreed, nor what another restore has done meanwhile."""
     require_outsider(app, "restore the team")
     with locked(app, "restore", limits.RESTORE_LOCK_SECONDS):
         due = plan(app)
-        done, awaited = Plan([], due.problems), list[_Awaited]()
+        done, awaited = RestorePlan([], due.problems), list[_Awaited]()
         own_sessions = set[tuple[str, str]]()
         for each in due.windows:
             label = f"{each.window.session}:{each.window.index}"
@@ -101,7 +101,7 @@ def _await_return(app: AppContext, awaited: list[_Awaited]) -> list[str]:
     return problems
 
 
-def _is_back(app: AppContext, one: _Awaited, now: Survey | None) -> bool | None:
+def _is_back(app: AppContext, one: _Awaited, now: ServerLayout | None) -> bool | None:
     """None while it is on its way."""
     if not (now and (marks := now.marks.get(one.place.pane))) or marks.has_ended:
         return False

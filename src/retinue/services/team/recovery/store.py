@@ -36,7 +36,7 @@ class Shrink(Struct, frozen=True):
     lost: list[str]
 
 
-class Snapshot(Struct, frozen=True, kw_only=True):
+class LayoutSnapshot(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     server: str
     incarnation: str
@@ -57,7 +57,7 @@ def folder_of(app: AppContext) -> Path:
     return app.folders.state / "snapshots"
 
 
-def path_of(app: AppContext, snapshot: Snapshot) -> Path:
+def path_of(app: AppContext, snapshot: LayoutSnapshot) -> Path:
     return folder_of(app) / f"{snapshot.id}.json"
 
 
@@ -65,20 +65,20 @@ def paths(app: AppContext) -> Iterator[Path]:
     return folder_of(app).glob("*.json")
 
 
-def read(path: Path) -> Snapshot:
+def read(path: Path) -> LayoutSnapshot:
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(limits.SNAPSHOT_BYTES))
         if isinstance(fields, dict) and (version := fields.get("version", VERSION)) != VERSION:
             message = f"The snapshot {path} has format {version}, and this Retinue reads format {VERSION}."
             raise StorageError("snapshot_format", message, "Use the Retinue that wrote it, or remove it.")
-        return msgspec.convert(fields, Snapshot)
+        return msgspec.convert(fields, LayoutSnapshot)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         message = f"The snapshot {path} cannot be read: {getattr(error, 'strerror', error)}."
         raise StorageError("snapshot_damaged", message, "Remove it, and use `retinue team resume`.") from None
 
 
-def write(app: AppContext, snapshot: Snapshot) -> None:
+def write(app: AppContext, snapshot: LayoutSnapshot) -> None:
     """With the lock held. msgspec would refuse a folder whose name is not UTF-8."""
     content = json.dumps(msgspec.to_builtins(snapshot)).encode()
     if len(content) > limits.SNAPSHOT_BYTES:

@@ -7,21 +7,21 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, StorageError
-from retinue.core.team.members import Member
+from retinue.core.team.members import TeamMember
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import limits, store
 from retinue.services.team.recovery.markers import relaunch_in
-from retinue.services.team.recovery.store import Occupant, Shrink, Snapshot
+from retinue.services.team.recovery.store import LayoutSnapshot, Occupant, Shrink
 from retinue.system.locks import Lock
 from retinue.system.process_info import is_alive
-from retinue.system.tmux.windows import Survey, survey
+from retinue.system.tmux.windows import ServerLayout, survey
 
 
 def take(
     app: AppContext, server: str, *, as_it_is: bool = False, withdrawn: str | None = None
-) -> Snapshot | None:
+) -> LayoutSnapshot | None:
     """What is kept, or None where the server is gone. `withdrawn` is a pane whose marker was taken back."""
     with locked(app, "capture", limits.CAPTURE_LOCK_SECONDS):
         if not (found := survey(app.environ, server)):
@@ -56,7 +56,7 @@ def locked(app: AppContext, act: str, patience: float) -> Iterator[None]:
         lock.release()
 
 
-def _snapshot(app: AppContext, server: str, found: Survey, members: list[Member]) -> Snapshot:
+def _snapshot(app: AppContext, server: str, found: ServerLayout, members: list[TeamMember]) -> LayoutSnapshot:
     occupants = {}
     for member in members:
         if not (seat := member.seat) or (seat.place.server, seat.incarnation) != (server, found.incarnation):
@@ -65,7 +65,7 @@ def _snapshot(app: AppContext, server: str, found: Survey, members: list[Member]
         if marks and marks.member == seat.marker and is_alive(seat.process) is not False:
             conversation = member.id if app.ledger.binding(member.id) else None
             occupants[seat.place.pane] = Occupant(member.id, member.name, member.provider, conversation)
-    return Snapshot(
+    return LayoutSnapshot(
         server=server,
         incarnation=found.incarnation,
         taken=datetime.now(UTC),
@@ -75,14 +75,14 @@ def _snapshot(app: AppContext, server: str, found: Survey, members: list[Member]
     )
 
 
-def _former(app: AppContext, fresh: Snapshot) -> Snapshot | None:
+def _former(app: AppContext, fresh: LayoutSnapshot) -> LayoutSnapshot | None:
     try:
         return store.read(store.path_of(app, fresh))
     except StorageError:
         return None
 
 
-def _successor(former: Snapshot, fresh: Snapshot) -> Snapshot:
+def _successor(former: LayoutSnapshot, fresh: LayoutSnapshot) -> LayoutSnapshot:
     """A loss counts once the server has outlived it, or something has joined, as nothing does at shutdown."""
     lost = sorted((_panes(former) | _programs(former)) - (_panes(fresh) | _programs(fresh)))
     if not lost or _programs(fresh) - _programs(former):
@@ -93,10 +93,10 @@ def _successor(former: Snapshot, fresh: Snapshot) -> Snapshot:
     return fresh if has_lasted else former
 
 
-def _panes(snapshot: Snapshot) -> set[str]:
+def _panes(snapshot: LayoutSnapshot) -> set[str]:
     return {cell.pane for window in snapshot.windows for cell in window.cells}
 
 
-def _programs(snapshot: Snapshot) -> set[str]:
+def _programs(snapshot: LayoutSnapshot) -> set[str]:
     members = {f"{pane} {one.id}" for pane, one in snapshot.members.items()}
     return members | {f"{pane} {one.command!a}" for pane, one in snapshot.relaunches.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from retinue.core.permissions.effects import Capability
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.ranking.terms import terms_of
 from retinue.tools.api.ranking.thesaurus import WRITTEN_AS, Action
 
@@ -14,7 +14,7 @@ _OTHER_WRITE, _OPPOSITE = 0.75, 0.4
 _UNASKED_WRITE = 0.9
 
 
-def action_of(operation: Operation, words: list[str]) -> Action:
+def action_of(operation: ApiOperation, words: list[str]) -> Action:
     """Its verb says more than POST does, which some APIs use for everything."""
     if Capability.EXTERNAL not in operation.capabilities:
         return "read"

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.ranking.actions import action_of, fit
 from retinue.tools.api.ranking.limits import QUERY_CHARACTERS
 from retinue.tools.api.ranking.postings import Postings
-from retinue.tools.api.ranking.request import Request, Wordings, read_request
+from retinue.tools.api.ranking.request import SearchQuery, Wordings, read_request
 from retinue.tools.api.ranking.terms import FILLERS
 from retinue.tools.api.ranking.thesaurus import Action
 
@@ -23,8 +23,8 @@ _DEPRECATED = 0.7
 _DEEPER = 0.97
 
 
-class Index:
-    def __init__(self, operations: Sequence[Operation]) -> None:
+class OperationIndex:
+    def __init__(self, operations: Sequence[ApiOperation]) -> None:
         self._operations = operations
         self._postings = postings = Postings(operations)
         self._title_rarity = cache(lambda term: self._rarity(postings.in_title((term,))))
@@ -50,7 +50,7 @@ class Index:
             scores[named] = math.inf
         return heapq.nsmallest(count, scores, key=lambda position: (-scores[position], position))
 
-    def _scores(self, request: Request) -> dict[int, float]:
+    def _scores(self, request: SearchQuery) -> dict[int, float]:
         scores: dict[int, float] = defaultdict(float)
         for idea in request.ideas:
             for position, score in self._matches(idea).items():
@@ -92,5 +92,5 @@ class Index:
         return min(_MOST_RARITY, math.log((len(self._operations) + 1) / (len(holders) + 0.5)))
 
 
-def _standing(operation: Operation) -> float:
+def _standing(operation: ApiOperation) -> float:
     return (_DEPRECATED if operation.deprecated else 1) * _DEEPER ** operation.path.count("/")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from retinue.tools.api.catalog import Operation
+from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.ranking.limits import FIELD_CHARACTERS
 from retinue.tools.api.ranking.terms import Phrase, terms_of
 from retinue.tools.search.words import plain, rough_words
@@ -42,7 +42,7 @@ class _Prose:
 
 
 class Postings:
-    def __init__(self, operations: Sequence[Operation]) -> None:
+    def __init__(self, operations: Sequence[ApiOperation]) -> None:
         known = cache(lambda word: terms_of(word.decode()))
 
         def field(texts: list[str]) -> _Field:
@@ -68,6 +68,6 @@ class Postings:
         return self.summary.holding(phrase) | self.name.holding(phrase)
 
 
-def _all_text(operation: Operation) -> str:
+def _all_text(operation: ApiOperation) -> str:
     arguments = bytes(operation.arguments).decode(errors="replace")
     return f"{operation.name} {operation.description} {operation.details} {operation.returns} {arguments}"

@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(
 )
 
 
-class Request(NamedTuple):
+class SearchQuery(NamedTuple):
     ideas: list[Wordings]
     verb: str
     """Its first words, unless they are a noun."""
@@ -37,7 +37,7 @@ class Request(NamedTuple):
         return {term: sure for phrase, sure in sorted(wordings, key=lambda item: item[1]) for term in phrase}
 
 
-def read_request(query: str) -> Request:
+def read_request(query: str) -> SearchQuery:
     terms = tuple(terms_of(_FILE_NAME.sub("file", query))[:QUERY_TERMS])
     while opening := next((one for one in _phrases(thesaurus.PREAMBLES) if terms[: len(one)] == one), None):
         terms = terms[len(opening) :]
@@ -53,7 +53,7 @@ def read_request(query: str) -> Request:
     actions = _actions().get(verb, [])
     usual = [one for action in actions for one in _phrases(thesaurus.WRITTEN_AS[action])]
     implied = {one: _OTHER_VERB if verb in usual else _NEAR for one in usual if one not in ideas}
-    return Request(list(ideas.values()), " ".join(verb), frozenset(actions), implied)
+    return SearchQuery(list(ideas.values()), " ".join(verb), frozenset(actions), implied)
 
 
 @cache

@@ -28,7 +28,7 @@ class _Parameter(NamedTuple):
     at: str
 
 
-class Upgrade:
+class SwaggerUpgrade:
     """References to parameters and responses are followed here, as their shape depends on who uses them."""
 
     def __init__(self, root: Object, resolver: Resolver, origins: Origins, issues: list[Issue]) -> None:
