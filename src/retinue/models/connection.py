@@ -15,7 +15,7 @@ from retinue.core.ports.models import ModelFailure
 from retinue.models import limits
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, quoted
-from retinue.system.network import in_words, root_cause, trusted_certificates
+from retinue.system.network import NetworkSettingsError, in_words, root_cause, transport_for
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -39,19 +39,14 @@ class ModelConnection:
         }
         try:
             self._url = httpx2.URL(endpoint.url._replace(path=endpoint.url.path + path).geturl())
-            proxy = None
-            if endpoint.proxy:
-                trust = _trust(environ) if endpoint.proxy.scheme == "https" else None
-                proxy = httpx2.Proxy(endpoint.proxy.geturl(), ssl_context=trust)
         except (httpx2.InvalidURL, ValueError):
             message = f"{endpoint.server} is not a valid address. Check {endpoint.url_setting}."
             raise ModelFailure("rejected", message) from None
-        self._transport = httpx2.AsyncHTTPTransport(
-            # Loading certificates is slow, and plain HTTP checks none.
-            verify=_trust(environ) if endpoint.url.scheme == "https" else False,
-            proxy=proxy,
-            limits=httpx2.Limits(keepalive_expiry=limits.IDLE_CONNECTION_SECONDS),
-        )
+        try:
+            idle_seconds = limits.IDLE_CONNECTION_SECONDS
+            self._transport = transport_for(endpoint.url.geturl(), environ, idle_seconds=idle_seconds)
+        except NetworkSettingsError as error:
+            raise ModelFailure("rejected", str(error)) from None
 
     async def post(self, body: bytes, consume: Callable[[bytes], bool]) -> None:
         """Hand the response to `consume` until it returns true, or raise `Refusal` or `ModelFailure`."""
@@ -105,10 +100,3 @@ async def _remainder(chunks: AsyncIterator[bytes]) -> bytes:
                 if len(content) > limits.ERROR_BODY_BYTES:
                     break
     return content[: limits.ERROR_BODY_BYTES]
-
-
-def _trust(environ: Mapping[str, str]) -> ssl.SSLContext:
-    try:
-        return trusted_certificates(environ)
-    except ValueError as error:
-        raise ModelFailure("rejected", str(error)) from None

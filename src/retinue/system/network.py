@@ -1,14 +1,39 @@
-"""What the environment says about reaching a server: its proxy, and whose certificates to trust."""
+"""The one HTTP transport, with the proxy and the certificates that the environment names."""
 
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, urlsplit
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+    from httpx2 import AsyncHTTPTransport
+
 _NO_PROXY = "localhost,127.0.0.1,::1"
+
+
+class NetworkSettingsError(ValueError):
+    """The environment names a proxy or certificates that cannot be used. The message is for a person."""
+
+
+def transport_for(url: str, environ: Mapping[str, str], *, idle_seconds: float = 5.0) -> "AsyncHTTPTransport":
+    """Return a transport to the URL's origin, which keeps an idle connection for `idle_seconds`."""
+    import httpx2
+
+    target = urlsplit(url)
+    address, variable = proxy_for(target, environ) or ("", "")
+    is_proxy_secure = address.startswith("https:")
+    # Loading certificates is slow, and plain HTTP checks none.
+    certificates = _trusted_certificates(environ) if target.scheme == "https" or is_proxy_secure else None
+    try:
+        proxy = (
+            httpx2.Proxy(address, ssl_context=certificates if is_proxy_secure else None) if address else None
+        )
+        limits = httpx2.Limits(keepalive_expiry=idle_seconds)
+        return httpx2.AsyncHTTPTransport(verify=certificates or False, proxy=proxy, limits=limits)
+    except (httpx2.InvalidURL, ValueError, ImportError):
+        raise NetworkSettingsError(f"{variable} is not the address of an HTTP proxy.") from None
 
 
 def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> tuple[str, str] | None:
@@ -23,8 +48,7 @@ def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> tuple[str, str] |
     return proxy if "://" in proxy else f"http://{proxy}", variable
 
 
-def trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
-    """Raises `ValueError` with a message for a person."""
+def _trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
     import ssl
 
     import httpx2
@@ -37,7 +61,7 @@ def trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
                 return ssl.create_default_context(cafile=place, capath=environ.get("SSL_CERT_DIR") or None)
             except OSError as error:
                 message = f"Cannot read certificates from {place}: {error.strerror}. Correct {variable}."
-                raise ValueError(message) from None
+                raise NetworkSettingsError(message) from None
     return httpx2.create_ssl_context(trust_env=False)
 
 

@@ -8,7 +8,8 @@ import pytest
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.download import Downloader
-from retinue.codegen.runner.gather import FetchScope, UnavailableError, gather
+from retinue.codegen.runner.gather import FetchScope, gather
+from retinue.codegen.runner.places import UnavailableError
 from retinue.core.errors import NotFoundError, RetinueError
 
 
@@ -131,3 +132,13 @@ def test_a_workspaces_document_stays_inside_and_fetches_only_with_trust(tmp_path
     )
     assert {sources.failures[name] for name in refused} == {"it lies outside the workspace, or in .git"}
     assert (len(sources.files), web.asked) == ((2, ["/a.json"]) if trusted else (1, []))
+
+
+def test_a_proxy_is_used_as_it_is_for_models_so_not_for_loopback(web, monkeypatch):
+    web.pages["/api.json"] = web.pages["http://schemas.invalid/api.json"] = referring()
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", web.url)
+    gather(f"{web.url}/api.json")
+    gather("http://schemas.invalid/api.json")
+    assert web.asked == ["/api.json", "http://schemas.invalid/api.json"]

@@ -1,15 +1,34 @@
 """Fetching a document's files over HTTP, within one allowance of time."""
 
 import asyncio
+import os
 import time
 from urllib.parse import urlsplit
 
 import httpx2
 
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.gather import TOO_LARGE, UnavailableError
+from retinue.codegen.runner.places import TOO_LARGE, UnavailableError
+from retinue.system.network import transport_for
 
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"
+
+
+class _ByOrigin(httpx2.AsyncBaseTransport):
+    """A transport for each origin, since a reference or a redirect may lead to one with another proxy."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str, httpx2.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
+        if origin not in self._transports:
+            self._transports[origin] = transport_for(origin, os.environ)
+        return await self._transports[origin].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
 
 
 class Downloader:
@@ -19,10 +38,9 @@ class Downloader:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._loop = asyncio.Runner()
-        try:
-            self._client = httpx2.AsyncClient(timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT})
-        except (httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
-            raise UnavailableError(f"the proxy or certificate settings cannot be used ({error})") from error
+        self._client = httpx2.AsyncClient(
+            transport=_ByOrigin(), timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT}
+        )
 
     def fetch(self, url: str, room: int) -> tuple[str, bytes]:
         """The address that answered in the end, and its content."""

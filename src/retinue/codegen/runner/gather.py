@@ -16,14 +16,13 @@ from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.load.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.places import is_url, is_within, public_name
+from retinue.codegen.runner.places import TOO_LARGE, UnavailableError, is_url, is_within, public_name
 from retinue.core.errors import NotFoundError, RetinueError
 
 if TYPE_CHECKING:
     from retinue.codegen.runner.download import Downloader
 
 STDIN = "-"
-TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all"
 
 
 class FetchScope(Struct, frozen=True):
@@ -33,10 +32,6 @@ class FetchScope(Struct, frozen=True):
     is_trusted: Callable[[], bool]
     vet: Callable[[str], None] = lambda _: None
     """Sees each path and URL before it is read. What it raises ends the gathering."""
-
-
-class UnavailableError(Exception):
-    """Why a file cannot be had."""
 
 
 def gather(

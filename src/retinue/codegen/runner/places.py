@@ -3,6 +3,7 @@
 import os
 
 from retinue.codegen.document.sources import is_url
+from retinue.codegen.runner import limits
 
 __all__ = ["is_url", "is_within", "public_name"]
 
@@ -20,3 +21,10 @@ def is_within(folder: str, path: str) -> bool:
     """Whether `path`, with its links followed, lies in `folder` and outside any `.git`."""
     parts = os.path.relpath(os.path.realpath(path), folder).casefold().split(os.sep)
     return os.pardir not in parts and ".git" not in parts
+
+
+TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all"
+
+
+class UnavailableError(Exception):
+    """Why a file cannot be had."""

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
-from retinue.system.network import in_words, proxy_for, root_cause, trusted_certificates
+from retinue.system.network import in_words, root_cause, transport_for
 from retinue.tools.api import limits
 from retinue.tools.api.requests import ApiRequest
 from retinue.tools.api.responses import ApiResponse, Unanswered
@@ -32,9 +31,9 @@ async def send(
         outgoing = httpx2.Request(
             line.method, line.url, headers=headers, content=request.content, extensions={"timeout": timeout}
         )
-        transport = _transport(line.origin, environ)
+        transport = transport_for(line.origin, environ)
     except (httpx2.InvalidURL, ValueError, ImportError) as error:
-        raise Unanswered(str(error), was_sent=False) from None
+        raise Unanswered(str(error).removesuffix("."), was_sent=False) from None
     async with transport:
         try:
             async with asyncio.timeout_at(deadline):
@@ -45,19 +44,6 @@ async def send(
             raise Unanswered(_words(error), was_sent=not isinstance(error, _NO_CONNECTION)) from None
         content, cut = await _content(response, deadline, seconds)
     return ApiResponse(response.status_code, response.reason_phrase, dict(response.headers), content, cut)
-
-
-def _transport(origin: str, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
-    proxy = None
-    if found := proxy_for(urlsplit(origin), environ):
-        trust = trusted_certificates(environ) if found[0].startswith("https:") else None
-        try:
-            proxy = httpx2.Proxy(found[0], ssl_context=trust)
-        except (httpx2.InvalidURL, ValueError):
-            raise ValueError(f"{found[1]} is no proxy's address") from None
-    # Loading certificates is slow, and plain HTTP checks none.
-    verify = trusted_certificates(environ) if origin.startswith("https:") else False
-    return httpx2.AsyncHTTPTransport(verify=verify, proxy=proxy)
 
 
 async def _content(response: httpx2.Response, deadline: float, seconds: float) -> tuple[bytes, str]:

@@ -7,14 +7,13 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
 from retinue.core.settings.mcp import HEADER_VALUE, ServerSettings
-from retinue.system.network import proxy_for, trusted_certificates
+from retinue.system.network import NetworkSettingsError, transport_for
 from retinue.tools.mcp.link import ServerFailure, TrafficMonitor
 
 
@@ -23,7 +22,10 @@ async def over_http(
     link: TrafficMonitor, settings: ServerSettings, environ: Mapping[str, str]
 ) -> AsyncIterator[Any]:
     headers = _headers(settings, environ)
-    network = await asyncio.to_thread(_network, settings.url, environ)
+    try:
+        network = await asyncio.to_thread(transport_for, settings.url, environ)
+    except NetworkSettingsError as error:
+        raise ServerFailure(f"cannot be reached. {str(error).removesuffix('.')}") from error
     # Every request is under the connection's own deadline.
     client = httpx2.AsyncClient(transport=_Bounded(link, network), headers=headers, timeout=None)
     transport = streamable_http_client(
@@ -87,17 +89,3 @@ def _headers(settings: ServerSettings, environ: Mapping[str, str]) -> httpx2.Hea
         headers["authorization"] = f"Bearer {environ[settings.token_env].strip()}"
     headers["accept-encoding"] = "identity"
     return headers
-
-
-def _network(url: str, environ: Mapping[str, str]) -> httpx2.AsyncHTTPTransport:
-    address, variable = proxy_for(urlsplit(url), environ) or (None, None)
-    try:
-        trust = trusted_certificates(environ)
-    except ValueError as error:
-        raise ServerFailure(f"cannot be verified. {str(error).removesuffix('.')}") from error
-    try:
-        is_secure = address and address.startswith("https:")
-        proxy = httpx2.Proxy(address, ssl_context=trust if is_secure else None) if address else None
-        return httpx2.AsyncHTTPTransport(verify=trust, proxy=proxy)
-    except (httpx2.InvalidURL, ValueError, ImportError):
-        raise ServerFailure(f"cannot be reached: {variable} is no HTTP proxy's address") from None
