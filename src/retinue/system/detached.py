@@ -1,7 +1,10 @@
-"""Handing a lock to a process that belongs to no run and to no member, whoever starts it."""
+"""Starting a process that outlives this one."""
 
 import subprocess
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
 
 from retinue.system.interpreter import python_command
 from retinue.system.locks import Lock
@@ -9,18 +12,44 @@ from retinue.system.locks import Lock
 _PERSONAL = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
 
 
+def spawn(
+    argv: Sequence[str | Path],
+    environ: Mapping[str, str],
+    *,
+    cwd: str | Path | None = "/",
+    stdin: IO[bytes] | int = subprocess.DEVNULL,
+    stderr: IO[bytes] | int = subprocess.DEVNULL,
+    lock: Lock | None = None,
+) -> "subprocess.Popen[bytes]":
+    """Start a process in a session of its own, with its output discarded.
+
+    It inherits `lock`, and this process releases its copy, so the lock is never free in between.
+    """
+    process = subprocess.Popen(
+        argv,
+        cwd=cwd,
+        env=environ,
+        stdin=stdin,
+        stdout=subprocess.DEVNULL,
+        stderr=stderr,
+        pass_fds=[lock.descriptor] if lock else [],
+        start_new_session=True,
+    )
+    if lock:
+        lock.release()
+    # A server would otherwise collect zombies.
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process
+
+
 def hand_over(lock: Lock, environ: Mapping[str, str], module: str, *arguments: str) -> None:
-    """The module's `main` gets the lock's descriptor as its last argument. Nobody reads what it prints."""
+    """Give a lock to a module's `main`, in a process that belongs to no run and to no member.
+
+    The lock's descriptor is its last argument.
+    """
+    # The shell exits at once, so the process has none of this one's ancestors.
+    argv = ["/bin/sh", "-c", '"$@" &', module, *python_command(module), *arguments, str(lock.descriptor)]
     try:
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', module, *python_command(module), *arguments, str(lock.descriptor)],
-            cwd="/",
-            env={key: value for key, value in environ.items() if key not in _PERSONAL},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[lock.descriptor],
-            start_new_session=True,
-        )
+        spawn(argv, {key: value for key, value in environ.items() if key not in _PERSONAL}, lock=lock).wait()
     finally:
         lock.release()

@@ -9,8 +9,15 @@ from retinue.core.errors import RetinueError
 from retinue.core.limits import WORKTREE_SECONDS
 from retinue.system.programs import search_path
 
-# What an agent has changed must not choose what git runs.
-_SETTINGS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=false")
+HARDENED = (
+    "--no-pager",
+    *("-c", "core.hooksPath=/dev/null"),
+    *("-c", "core.fsmonitor="),
+    *("-c", "core.quotePath=false"),
+    *("-c", "status.submoduleSummary=false"),
+    *("-c", "submodule.recurse=false"),
+)
+"""The options of every git command, so that nothing an agent has changed chooses what git runs."""
 # As they are set inside a git hook
 _LOCATED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -28,7 +35,7 @@ def run_git(
     environment["PATH"] = os.pathsep.join(search_path(environment))
     try:
         done = subprocess.run(
-            ["git", "--no-pager", *_SETTINGS, *arguments],
+            ["git", *HARDENED, *arguments],
             cwd=folder,
             env=environment,
             input=given,

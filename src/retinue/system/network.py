@@ -17,15 +17,21 @@ class NetworkSettingsError(ValueError):
     """The environment names a proxy or certificates that cannot be used. The message is for a person."""
 
 
-def transport_for(url: str, environ: Mapping[str, str], *, idle_seconds: float = 5.0) -> "AsyncHTTPTransport":
-    """Return a transport to the URL's origin, which keeps an idle connection for `idle_seconds`."""
+def transport_for(
+    url: str, environ: Mapping[str, str], *, idle_seconds: float = 5.0, may_upgrade: bool = False
+) -> "AsyncHTTPTransport":
+    """Return a transport to the URL's origin, which keeps an idle connection for `idle_seconds`.
+
+    `may_upgrade` says that the caller follows a redirect from http to https.
+    """
     import httpx2
 
     target = urlsplit(url)
     address, variable = proxy_for(target, environ) or ("", "")
     is_proxy_secure = address.startswith("https:")
     # Loading certificates is slow, and plain HTTP checks none.
-    certificates = _trusted_certificates(environ) if target.scheme == "https" or is_proxy_secure else None
+    uses_tls = target.scheme == "https" or is_proxy_secure or may_upgrade
+    certificates = _trusted_certificates(environ) if uses_tls else None
     try:
         proxy = (
             httpx2.Proxy(address, ssl_context=certificates if is_proxy_secure else None) if address else None
@@ -33,7 +39,7 @@ def transport_for(url: str, environ: Mapping[str, str], *, idle_seconds: float =
         limits = httpx2.Limits(keepalive_expiry=idle_seconds)
         return httpx2.AsyncHTTPTransport(verify=certificates or False, proxy=proxy, limits=limits)
     except (httpx2.InvalidURL, ValueError, ImportError):
-        raise NetworkSettingsError(f"{variable} is not the address of an HTTP proxy.") from None
+        raise NetworkSettingsError(f"{variable} is no HTTP proxy's address.") from None
 
 
 def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> tuple[str, str] | None:

@@ -1,4 +1,4 @@
-"""Processes, known by their id together with their start. On Linux it does without psutil, which is slow."""
+"""What the system says about processes. On Linux it reads /proc, since psutil is slow to import."""
 
 import os
 import sys
@@ -94,29 +94,30 @@ def _ask_ps(pid: int) -> ProcessStatus | None:
 
 
 def inherited_environments(variable: str) -> Iterator[dict[str, str]]:
-    """Those that hold the variable, as this process and then each ancestor started with them."""
-    pid = os.getpid()
-    while pid > 1:
-        pid, environment = _look_in_proc(pid) if sys.platform == "linux" else _ask_psutil(pid)
-        if variable in environment:
-            yield environment
+    """Yield the starting environment of this process and of each ancestor, where it holds the variable."""
+    environments = _environments_from_proc() if sys.platform == "linux" else _environments_from_psutil()
+    return (environment for environment in environments if variable in environment)
 
 
-def _look_in_proc(pid: int) -> tuple[int, dict[str, str]]:
-    """psutil would add a tenth to a command's time."""
-    parent, entries = 0, []
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:
-        parent = int(status.read().rpartition(b")")[2].split()[1])
-        with open(f"/proc/{pid}/environ", "rb") as environment:
-            entries = os.fsdecode(environment.read()).split("\0")
-    return parent, dict(entry.partition("=")[::2] for entry in entries)
+def unix_sockets() -> set[str]:
+    """Return the addresses that Linux lists as bound, whatever became of their files."""
+    with suppress(OSError), open("/proc/net/unix", "rb") as table:
+        return {os.fsdecode(line.rstrip(b"\n").split(None, 7)[-1]) for line in table}
+    return set()
 
 
-def _ask_psutil(pid: int) -> tuple[int, dict[str, str]]:
+def _environments_from_proc() -> Iterator[dict[str, str]]:
+    for status in lineage():
+        if status.process.pid > 1:
+            with suppress(OSError), open(f"/proc/{status.process.pid}/environ", "rb") as file:
+                entries = os.fsdecode(file.read()).split("\0")
+                yield dict(entry.partition("=")[::2] for entry in entries)
+
+
+def _environments_from_psutil() -> Iterator[dict[str, str]]:
     import psutil
 
-    parent = 0
-    with suppress(psutil.Error, OSError):
-        parent = (process := psutil.Process(pid)).ppid()
-        return parent, process.environ()
-    return parent, {}
+    own = psutil.Process()
+    for process in (own, *own.parents()):
+        with suppress(psutil.Error, OSError):
+            yield process.environ()

@@ -5,7 +5,7 @@ import os
 from retinue.codegen.document.sources import is_url
 from retinue.codegen.runner import limits
 
-__all__ = ["is_url", "is_within", "public_name"]
+__all__ = ["TOO_LARGE", "UnavailableError", "is_url", "is_within", "public_name"]
 
 
 def public_name(source: str) -> str:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from retinue.core.runs.run import Reason, Run, State, short
 from retinue.core.runs.usage import Usage
+from retinue.core.wording import counted
 
 _DEAD_ENDS = (
     Reason.CONTEXT_OVERFLOW,
@@ -23,10 +24,6 @@ def status(state: State, reason: Reason | None) -> str:
 
 def money(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def spending(usage: Usage) -> str:

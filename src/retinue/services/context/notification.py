@@ -1,8 +1,6 @@
 """Running the user's `notify` command. Nothing that it does or fails to do can touch the run."""
 
 import os
-import subprocess
-import threading
 from contextlib import suppress
 
 import msgspec
@@ -10,6 +8,7 @@ import msgspec
 from retinue.core.errors import RetinueError
 from retinue.core.runs.events import Noted
 from retinue.services.context.app import AppContext
+from retinue.system.detached import spawn
 from retinue.system.interpreter import python_command
 from retinue.system.programs import find_program
 
@@ -46,13 +45,4 @@ def _start(argv: list[str], environment: dict[str, str], content: bytes) -> None
     with TemporaryFile() as stdin:
         stdin.write(content)
         stdin.seek(0)
-        keeper = subprocess.Popen(
-            [*python_command("retinue.system.deadline"), *argv],
-            cwd="/",
-            env=environment,
-            stdin=stdin,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-    threading.Thread(target=keeper.wait, daemon=True).start()
+        spawn([*python_command("retinue.system.deadline"), *argv], environment, stdin=stdin)

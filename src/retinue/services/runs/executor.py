@@ -2,9 +2,7 @@
 
 import asyncio
 import signal
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +12,7 @@ from retinue.core.runs.run import Reason, Run, Stop
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.system.detached import spawn
 from retinue.system.locks import Lock
 
 _STOPS = {
@@ -58,22 +57,11 @@ async def execute_as_main(app: AppContext, work: ClaimedRun, attendant: Attendan
 
 def detach(app: AppContext, claim: Claim) -> Run:
     """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
-    descriptor = claim.lock.descriptor
     with claim:
         run = app.ledger.run(claim.run)  # as it is before the executor's first event
         # -P keeps the repository's own modules off the import path.
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, claim.run, str(descriptor)],
-            env=app.environ,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[descriptor],
-            start_new_session=True,
-        )
-        claim.lock.release()
-    # A server would otherwise collect zombies.
-    threading.Thread(target=process.wait, daemon=True).start()
+        argv = [sys.executable, "-P", "-m", __name__, claim.run, str(claim.lock.descriptor)]
+        spawn(argv, app.environ, cwd=None, lock=claim.lock)
     return run
 
 

@@ -3,9 +3,9 @@
 import os
 import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 
 from retinue.core.team.panes import HostError
+from retinue.system.process_info import unix_sockets
 from retinue.system.tmux import limits
 from retinue.system.tmux.syntax import Command, script
 
@@ -48,7 +48,7 @@ def _failure(socket: str, complaint: str) -> HostError:
         hint = "If this is a sandbox, allow that socket, or run the command outside it."
         return HostError("host_denied", f"Access to the tmux socket {socket} is denied.", hint)
     is_missing = cannot_connect and complaint.endswith("(No such file or directory)")
-    if is_missing and _is_bound(socket):
+    if is_missing and socket in unix_sockets():
         message = f"A tmux server is running, but its socket {socket} is removed or hidden."
         return HostError("host_hidden", message, "Leave the sandbox, or send the server SIGUSR1 to renew it.")
     if is_missing or complaint.startswith(("no server running", "no current target")):
@@ -58,10 +58,3 @@ def _failure(socket: str, complaint: str) -> HostError:
     if complaint in ("", "server exited", "server exited unexpectedly", "lost server"):
         return SilenceError("host_lost", f"The tmux server at {socket} broke off its answer.", "Try again.")
     return HostError("host_failed", f"tmux at {socket} says: {complaint}.")
-
-
-def _is_bound(socket: str) -> bool:
-    """Linux lists a socket for as long as it is open, whatever became of its file."""
-    with suppress(OSError), open("/proc/net/unix", "rb") as table:
-        return b" %s\n" % os.fsencode(socket) in table.read()
-    return False

@@ -10,6 +10,7 @@ from contextlib import suppress
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.system.process_info import unix_sockets
 from retinue.system.sandbox.layout import Layout, above, is_under
 from retinue.tools import limits
 from retinue.tools.exec.guarded import Guarded
@@ -138,9 +139,7 @@ def _named_in(folder: str, text: str) -> list[str]:
 
 def _sockets() -> Iterator[str]:
     """A read-only mount does not stop a connection, and only the newest Landlock does."""
-    paths: set[str] = set()
-    with suppress(OSError), open("/proc/net/unix", "rb") as table:
-        paths.update(os.fsdecode(line.rstrip(b"\n").split(None, 7)[-1]) for line in table)
+    paths = unix_sockets()
     with suppress(OSError):  # one that was mounted into a container is not in the table
         paths.update(f"/run/{name}" for name in os.listdir("/run"))
     for path in paths:

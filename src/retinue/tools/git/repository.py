@@ -8,13 +8,6 @@ from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.workspace.ignore import repository_of
 
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=",
-    "core.quotePath=false",
-    "status.submoduleSummary=false",
-    "submodule.recurse=false",
-)
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -30,15 +23,15 @@ class Repository:
     """Git runs at the top of the repository. `pathspec` and `name_of` translate for the workspace."""
 
     def __init__(self, context: ToolContext) -> None:
+        from retinue.system.git import HARDENED
+
         if not (top := repository_of(context.root)):
             raise ToolError("not_a_repository", "The workspace is not in a git repository.")
         self.prefix = "" if top == context.root else f"{context.root.relative_to(top).as_posix()}/"
         self._top = top
         self._context = context
         # The work tree is named because `core.worktree` could point anywhere.
-        self._argv = [_find_git(context), "--no-pager", f"--work-tree={top}"]
-        for setting in _SETTINGS:
-            self._argv += ["-c", setting]
+        self._argv = [_find_git(context), *HARDENED, f"--work-tree={top}"]
         self._environment = {
             name: value
             for name, value in context.environment.items()

@@ -23,7 +23,7 @@ async def over_http(
 ) -> AsyncIterator[Any]:
     headers = _headers(settings, environ)
     try:
-        network = await asyncio.to_thread(transport_for, settings.url, environ)
+        network = await asyncio.to_thread(transport_for, settings.url, environ, may_upgrade=True)
     except NetworkSettingsError as error:
         raise ServerFailure(f"cannot be reached. {str(error).removesuffix('.')}") from error
     # Every request is under the connection's own deadline.

@@ -153,7 +153,7 @@ def tell_issues(issues: Sequence["Issue"]) -> None:
 
 def _describe(report: "Report", check: bool) -> None:
     from retinue.codegen.runner.ownership import listed
-    from retinue.hosts.cli.wording import counted
+    from retinue.core.wording import counted
 
     tell_issues(report.issues)
     changes = {kind: getattr(report.changes, kind) for kind in report.changes.__struct_fields__}

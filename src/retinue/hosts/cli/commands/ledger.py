@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from retinue.core.wording import counted
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.wording import counted
 from retinue.services.context.app import AppContext
 from retinue.services.history.transfer import copy_ledger
 

@@ -6,9 +6,10 @@ import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
 from retinue.core.runs.run import short
+from retinue.core.wording import counted
 from retinue.hosts.cli.options import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
-from retinue.hosts.cli.wording import age, counted, money, status
+from retinue.hosts.cli.wording import age, money, status
 from retinue.services.context.app import AppContext
 
 

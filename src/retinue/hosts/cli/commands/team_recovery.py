@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from retinue.core.wording import counted
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.prompts import agrees
-from retinue.hosts.cli.wording import counted
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 

@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import short
+from retinue.core.wording import counted
 from retinue.hosts.cli import wording
 from retinue.hosts.http import limits
 from retinue.hosts.http.errors import problem_of, status_of
@@ -74,7 +75,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"link": link, "counted": wording.counted}
+_TEMPLATES.globals |= {"link": link, "counted": counted}
 _TEMPLATES.filters |= {
     "short": short,
     "age": wording.age,

@@ -20,6 +20,7 @@ from retinue.config.extensions.store import Installed, Store
 from retinue.services.admin.extensions.programs import environment, why_unstarted
 from retinue.services.context.app import AppContext
 from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
+from retinue.system.detached import spawn
 from retinue.system.environment import child_environment
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
@@ -64,14 +65,8 @@ class _Batch:
             feed, errors = (self._files.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
             feed.write(msgspec.json.Encoder().encode_lines(events))
             feed.seek(0)
-            process = subprocess.Popen(
-                [program],
-                cwd=self._store.data(extension.name),
-                env=variables,
-                stdin=feed,
-                stdout=subprocess.DEVNULL,
-                stderr=errors,
-                start_new_session=True,
+            process = spawn(
+                [program], variables, cwd=self._store.data(extension.name), stdin=feed, stderr=errors
             )
         except OSError as error:
             self._report(extension.name, name, f"could not start: {why_unstarted(program, error)}")

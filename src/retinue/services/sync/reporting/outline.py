@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
+from retinue.core.wording import counted
 from retinue.services.sync.reporting.report import ApiReport, Check, SyncReport
 
 
@@ -59,10 +60,6 @@ def verdict(report: SyncReport) -> Section:
     notes = [Item((Quoted(note),)) for note in report.notes]
     notes += [Item(("Committed as ", Quoted(report.commit[:12])))] if report.commit else []
     return Section((f"Result: {report.result or 'not finished'}",), notes, is_heading=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _of_api(api: ApiReport) -> Iterator[Section]:

@@ -1,0 +1,14 @@
+"""Phrases that many messages share."""
+
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def abridged(items: Sequence[str], limit: int) -> list[str]:
+    """Return the first `limit` items, followed by a count of the others if there are any."""
+    if len(items) <= limit:
+        return list(items)
+    return [*items[:limit], f"and {len(items) - limit:,} more"]
