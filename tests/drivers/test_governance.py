@@ -207,7 +207,7 @@ def test_an_approval_that_outlives_the_program_holds_once_for_the_same_call(proj
     project.server.script = script(command)
     run = project.json("ask", provider, "Go.", "--detach")
     wait_until(lambda: project.json("show", "last")["approval"])
-    (executor,) = running(project, "retinue.services.runs.executor")
+    (executor,) = running(project, "retinue.services.runs.execution.process")
     executor.terminate()
     wait_until(lambda: not survivors(project))
     again = iter([command, command])

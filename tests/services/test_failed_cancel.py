@@ -6,9 +6,9 @@ from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Stop
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
-from retinue.services.runs.cancellation import cancel
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.local.cancellation import cancel
 
 
 class Unstoppable:

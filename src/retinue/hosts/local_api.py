@@ -141,10 +141,10 @@ def _dispatch(app: AppContext, params: DispatchParams) -> Run:
     from retinue.services.admission.review import RunRequest, admit
     from retinue.services.context.callers import enclosing_run
     from retinue.services.runs.creation import enqueue, submit
-    from retinue.services.runs.executor import detach
+    from retinue.services.runs.execution.process import detach
 
     if enclosing := enclosing_run(app):
-        from retinue.services.runs.callback.client import Ask, ask_from_inside
+        from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
         if params.key or params.model or params.queue:
             raise UsageError(

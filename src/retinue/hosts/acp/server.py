@@ -20,7 +20,7 @@ from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.turns import Turns
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
-from retinue.services.runs.executor import signals_as_stops
+from retinue.services.runs.execution.process import signals_as_stops
 from retinue.system.jsonrpc import INVALID_PARAMS
 
 _INTERNAL_ERROR, _NOT_FOUND = -32603, -32002

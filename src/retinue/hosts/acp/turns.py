@@ -15,9 +15,10 @@ from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.narration import Narrator
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
-from retinue.services.runs import cancellation, resumption
+from retinue.services.runs import resumption
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.local import cancellation
 
 # The protocol has no word for any other reason, so the prompt fails with a message.
 _STOP_REASONS: dict[

@@ -14,8 +14,8 @@ from retinue.hosts.cli.progress import Progress
 from retinue.services.admission.review import Admission
 from retinue.services.context.app import AppContext
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import ClaimedRun, execute
-from retinue.services.runs.executor import signals_as_stops
+from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.execution.process import signals_as_stops
 from retinue.services.runs.resumption import answer
 
 _PASTE_SECONDS = 0.02

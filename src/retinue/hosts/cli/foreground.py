@@ -16,8 +16,8 @@ from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
-from retinue.services.runs.execution import ClaimedRun
-from retinue.services.runs.executor import detach, execute_as_main
+from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.execution.process import detach, execute_as_main
 from retinue.services.runs.watching import follow
 
 

@@ -15,7 +15,7 @@ from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.runs.creation import enqueue, submit
-from retinue.services.runs.executor import detach
+from retinue.services.runs.execution.process import detach
 from retinue.services.runs.watching import follow
 
 
@@ -70,7 +70,7 @@ class Round:
     def _as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
         from concurrent.futures import ThreadPoolExecutor
 
-        from retinue.services.runs.callback.client import Ask, ask_from_inside
+        from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
         def ask(name: str) -> Run:
             child = Ask(agent=name, prompt=self._prompt, budget=self._request.budget, wait_seconds=seconds)

@@ -22,7 +22,7 @@ from retinue.hosts.http.rate_limit import RateLimiter
 from retinue.services.access import tokens
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
-from retinue.services.runs.executor import stopping_signals
+from retinue.services.runs.execution.process import stopping_signals
 from retinue.services.workers.worker import make_worker
 
 

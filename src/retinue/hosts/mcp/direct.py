@@ -21,8 +21,8 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
 from retinue.services.runs.creation import content_of, submit
-from retinue.services.runs.direct import admit_for_client
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.local.call import admit_for_client
 from retinue.services.runs.watching import follow
 from retinue.tools.agents import next_step
 from retinue.tools.api.directory import DESCRIBE, SEARCH

@@ -16,8 +16,9 @@ from retinue.hosts.cli.timeline import Timeline
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
-from retinue.services.runs import cancellation, executor
 from retinue.services.runs.creation import submit
+from retinue.services.runs.execution import process
+from retinue.services.runs.local import cancellation
 from retinue.services.runs.watching import follow
 from retinue.tools.agents import ASKING, advice, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
@@ -117,7 +118,7 @@ async def _start(call: McpCall, request: RunRequest) -> McpResult:
         if not call.reaches_team:
             admission.unless_member("MCP over HTTP")
         work = submit(app, admission, call.arguments["prompt"], continues=request.continues)
-        return work if isinstance(work, Run) else executor.detach(app, work.claim)
+        return work if isinstance(work, Run) else process.detach(app, work.claim)
 
     return await wait_for(call, await to_thread.run_sync(detach))
 

@@ -17,9 +17,10 @@ from retinue.hosts.python.records import Records, find, request_of
 from retinue.services.admission.review import admit
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
-from retinue.services.runs import cancellation, resumption
+from retinue.services.runs import resumption
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.local import cancellation
 from retinue.services.runs.watching import follow
 
 
@@ -56,7 +57,7 @@ class AsyncRetinue(Records):
         """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
         with self._app() as app:
             if (enclosing := enclosing_run(app)) and not _tools(options):
-                from retinue.services.runs.callback.client import Ask, ask_from_inside
+                from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
                 reference = continues.id if isinstance(continues, Run) else continues
                 child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())

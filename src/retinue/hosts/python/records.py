@@ -14,8 +14,8 @@ from retinue.core.runs.run import Run
 from retinue.services.admission.review import RunRequest, admit
 from retinue.services.context.app import AppContext
 from retinue.services.history.undo import Undone, undo
-from retinue.services.runs.cancellation import steer
 from retinue.services.runs.creation import enqueue
+from retinue.services.runs.local.cancellation import steer
 
 
 class Records:

@@ -14,7 +14,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.journal import Journal
 from retinue.services.context.texts import checked_text
-from retinue.services.runs.execution import ClaimedRun
+from retinue.services.runs.execution.execute import ClaimedRun
 
 _TITLE_CHARACTERS = 100
 

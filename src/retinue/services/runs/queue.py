@@ -14,8 +14,8 @@ from retinue.core.runs.run import Reason, Run, State, short
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.notification import notify
-from retinue.services.runs.execution import ClaimedRun, describe_bug
-from retinue.services.runs.restoration import restore_driver
+from retinue.services.runs.execution.execute import ClaimedRun, describe_bug
+from retinue.services.runs.local.agent import restore_driver
 
 _FOR_ANOTHER_WORKER = ("not_served", "worker_outdated", "worker_differs")
 _OFFERED = "It waits for a worker that can take it."

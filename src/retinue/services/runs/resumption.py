@@ -22,8 +22,8 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.texts import checked_message, checked_text
 from retinue.services.effects import recovery
 from retinue.services.effects.approval import commit_verdict
-from retinue.services.runs.execution import ClaimedRun
-from retinue.services.runs.restoration import restore_driver
+from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.local.agent import restore_driver
 
 _Held = TypeVar("_Held", bound=Claim | None)
 

@@ -52,8 +52,8 @@ class InstallationTool:
 
 def carry_out(order: SetupRequest, survey: SetupPlan) -> None:
     """The caller has the user's consent to this plan."""
-    from retinue.services.runs.direct import submit_call
-    from retinue.services.runs.executor import execute_as_main
+    from retinue.services.runs.execution.process import execute_as_main
+    from retinue.services.runs.local.call import submit_call
 
     if not survey.edits:
         return

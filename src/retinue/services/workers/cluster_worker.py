@@ -23,7 +23,7 @@ from retinue.services.cluster.limits import (
 from retinue.services.cluster.link import TemporalLink, host_queue, provider_queue
 from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
-from retinue.services.runs.execution import ClaimedRun
+from retinue.services.runs.execution.execute import ClaimedRun
 from retinue.services.workers.worker import Worker
 from retinue.system.programs import find_program
 

@@ -24,7 +24,7 @@ from retinue.services.context.callers import require_outsider
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
 from retinue.services.runs.creation import enqueue
-from retinue.services.runs.execution import describe_bug
+from retinue.services.runs.execution.execute import describe_bug
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'

@@ -14,7 +14,7 @@ from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.runs import queue
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
 from retinue.services.workers import schedules
 from retinue.system.locks import Lock
 

@@ -76,7 +76,7 @@ def _confirmed(approval: Approval) -> bool:
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.hosts.cli.foreground import attend, run_foreground
-    from retinue.services.runs.execution import ClaimedRun
+    from retinue.services.runs.execution.execute import ClaimedRun
     from retinue.services.runs.resumption import decide
 
     with AppContext(Path()) as app:

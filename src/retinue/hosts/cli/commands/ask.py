@@ -81,7 +81,7 @@ def _ask_as_child(
     continues: str | None,
     seconds: float | None,
 ) -> Run:
-    from retinue.services.runs.callback.client import Ask, ask_from_inside
+    from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
     child = Ask(
         agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds

@@ -14,7 +14,8 @@ from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.history import undo as undoing
-from retinue.services.runs import cancellation, resumption
+from retinue.services.runs import resumption
+from retinue.services.runs.local import cancellation
 from retinue.system.terminal import visible_line
 
 _run_argument = click.argument("reference", metavar="RUN")

@@ -26,7 +26,7 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
     """
     with AppContext(Path()) as app:
         if enclosing := enclosing_run(app):
-            from retinue.services.runs.callback.client import relay_from_inside
+            from retinue.services.runs.execution.callback.client import relay_from_inside
 
             return relay_from_inside(enclosing)
         from retinue.services.admission.authority import capability_named

@@ -9,7 +9,7 @@ from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
-from retinue.services.runs.direct import submit_call
+from retinue.services.runs.local.call import submit_call
 from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.installation import carry_out
 from retinue.services.setup.tool import SetupTool

@@ -12,7 +12,7 @@ from retinue.core.runs.run import Run, short
 from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
 from retinue.services.context.app import AppContext
-from retinue.services.runs.executor import stopping_signals
+from retinue.services.runs.execution.process import stopping_signals
 from retinue.services.workers.worker import make_worker
 from retinue.system.terminal import visible_line
 

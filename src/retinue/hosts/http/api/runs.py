@@ -20,10 +20,11 @@ from retinue.hosts.http.routing import Routes, WithStatus
 from retinue.models.kinds import LOCAL
 from retinue.services.access.elevation import has_approved_rule, is_tree_elevated
 from retinue.services.admission.review import RunRequest, admit
-from retinue.services.runs import cancellation, resumption
+from retinue.services.runs import resumption
 from retinue.services.runs.creation import enqueue
-from retinue.services.runs.execution import ClaimedRun
-from retinue.services.runs.executor import detach
+from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.execution.process import detach
+from retinue.services.runs.local import cancellation
 
 routes = Routes("runs")
 

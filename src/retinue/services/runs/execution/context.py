@@ -15,8 +15,8 @@ from retinue.core.runs.usage import Usage
 from retinue.services.context.journal import Journal
 from retinue.services.effects.approval import put_to_person, withdraw_approval
 from retinue.services.effects.gate import Gate, artifact_id
-from retinue.services.runs.callback.server import CallbackServer
-from retinue.services.runs.delegation import Delegation
+from retinue.services.runs.execution.callback.server import CallbackServer
+from retinue.services.runs.execution.delegation import Delegation
 
 
 class LiveRunContext:

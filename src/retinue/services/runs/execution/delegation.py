@@ -19,7 +19,7 @@ from retinue.services.runs.watching import follow
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 if TYPE_CHECKING:
-    from retinue.services.runs.execution import ClaimedRun
+    from retinue.services.runs.execution.execute import ClaimedRun
 
 Execute: TypeAlias = "Callable[[ClaimedRun, Journal], Awaitable[Run]]"
 

@@ -12,7 +12,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.journal import Journal
 from retinue.services.context.texts import checked_text
-from retinue.services.runs.execution import conclude
+from retinue.services.runs.execution.execute import conclude
 
 
 async def cancel(app: AppContext, run: Run) -> Run:

@@ -6,7 +6,7 @@ import msgspec
 
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, UsageError
 from retinue.core.runs.run import Run, short
-from retinue.services.runs.callback.requests import Ask as Ask
+from retinue.services.runs.execution.callback.requests import Ask as Ask
 from retinue.system import bridge
 from retinue.system.process_tree import RUN_VARIABLE
 

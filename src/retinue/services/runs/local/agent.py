@@ -18,7 +18,7 @@ from retinue.services.admission.review import build_driver
 from retinue.services.admission.skills.tool import skill_tools
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
-from retinue.services.runs.direct import direct_tool
+from retinue.services.runs.local.call import direct_tool
 
 if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis

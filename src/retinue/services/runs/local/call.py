@@ -18,7 +18,7 @@ from retinue.services.admission.review import Admission, RunRequest, build_drive
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import ClaimedRun
+from retinue.services.runs.execution.execute import ClaimedRun
 from retinue.tools.registry import BUILT_IN
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from retinue.services.admission.agents import AgentRegistry
 from retinue.services.context import children as family
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
-from retinue.services.runs.delegation import Delegation
+from retinue.services.runs.execution.delegation import Delegation
 from retinue.system.jsonrpc import Message
 from retinue.tools.agents import ASKING, describe_run
 from retinue.tools.definition import ArgumentReader

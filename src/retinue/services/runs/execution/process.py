@@ -11,7 +11,7 @@ from retinue.core.ports.drivers import Attendant, HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
-from retinue.services.runs.execution import ClaimedRun, execute
+from retinue.services.runs.execution.execute import ClaimedRun, execute
 from retinue.system.detached import spawn
 from retinue.system.locks import Lock
 

@@ -20,8 +20,8 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.notification import notify
 from retinue.services.context.telemetry import trace_run
 from retinue.services.effects import recovery
-from retinue.services.runs.context import LiveRunContext
-from retinue.services.runs.delegation import Delegation, inherited_stop
+from retinue.services.runs.execution.context import LiveRunContext
+from retinue.services.runs.execution.delegation import Delegation, inherited_stop
 
 if TYPE_CHECKING:
     from retinue.services.context.worktrees import Checkout

@@ -1,0 +1,1 @@
+"""Executing a claimed run in this process."""
