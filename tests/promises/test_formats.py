@@ -21,7 +21,14 @@ def holds(now, then):
     return now == then
 
 
-@pytest.fixture(params=range(1, len(MIGRATIONS) + 1), ids="format-{}".format)
+RELEASED = range(1, len(list(Path(__file__).parent.glob("format-*.tar.xz"))) + 1)
+
+
+def test_only_the_newest_format_may_be_unreleased():
+    assert len(MIGRATIONS) - len(RELEASED) in (0, 1)
+
+
+@pytest.fixture(params=RELEASED, ids="format-{}".format)
 def stored(request, project):
     with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
         archive.extractall(project.root.parent, filter="data")

@@ -4,11 +4,11 @@ import asyncio
 
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Stop
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution.execute import ClaimedRun, execute
-from retinue.services.runs.local.cancellation import cancel
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.lifecycle import admit, cancel, submit
 
 
 class Unstoppable:

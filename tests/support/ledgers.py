@@ -8,7 +8,7 @@ from retinue.core.runs.events import RunCreated
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
 
-MANDATE = RunSpec(
+SPEC = RunSpec(
     definition=AgentDefinition("scout", FrontMatter(), ""),
     model="m",
     instructions="",
@@ -25,4 +25,4 @@ def create(ledger, id, parent=None, under=None, **fields):
     names = {"agent": "scout", "title": "", "provider": "native", "model": "m", "definition": "d"}
     kin = {"workspace": "w", "conversation": id, "parent": parent, "root": parent or id}
     run = Run(id=id, state=State.QUEUED, created=now, updated=now, **(names | kin | fields))
-    return ledger.create(run, "/w", MANDATE, [RunCreated("Hi")], under=under)
+    return ledger.create(run, "/w", SPEC, [RunCreated("Hi")], under=under)

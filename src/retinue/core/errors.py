@@ -37,6 +37,10 @@ class ConflictError(RetinueError):
     exit_code = 5
 
 
+class ForbiddenError(RetinueError):
+    """The caller's token does not allow the request."""
+
+
 class StorageError(RetinueError):
     """The ledger or the state folder cannot be used."""
 

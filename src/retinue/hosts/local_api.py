@@ -11,6 +11,7 @@ from retinue.core.limits import API_ITEMS, API_WAIT_SECONDS, LISTED_RUNS
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 
 VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -105,16 +106,17 @@ def _cursor(app: AppContext, params: CursorParams) -> object:
     if params.wait_seconds:
         import asyncio
 
-        asyncio.run(app.reader.wait_for_change(params.after, params.wait_seconds))
-    return {"cursor": app.reader.cursor()}
+        asyncio.run(queries.wait_for_change(app, params.after, params.wait_seconds))
+    return {"cursor": queries.cursor(app)}
 
 
 def _list_runs(app: AppContext, params: ListParams) -> object:
     """The cursor is read first, so that no later write can hide behind it."""
-    ledger, limit = app.reader, params.limit
-    cursor, places = ledger.cursor(), list(ledger.workspaces()) if params.all else [app.workspace.id]
-    found = ledger.page_of_runs(places, limit + 1, params.before and app.find_run(params.before).id)
-    return {"runs": found[:limit], "next": found[limit - 1].id if found[limit:] else None, "cursor": cursor}
+    cursor = queries.cursor(app)
+    workspaces = list(queries.workspaces(app)) if params.all else [app.workspace.id]
+    before = app.find_run(params.before) if params.before else None
+    runs, following = queries.page_of_runs(app, workspaces, params.limit, before)
+    return {"runs": runs, "next": following, "cursor": cursor}
 
 
 def _get_run(app: AppContext, params: RunParams) -> Run:
@@ -126,7 +128,7 @@ def _events(app: AppContext, params: EventsParams) -> object:
 
     from retinue.core.runs.events import event_json
 
-    events = app.reader.events(app.find_run(params.run).id, params.after)
+    events = queries.events(app, app.find_run(params.run).id, params.after)
     return [event_json(event) for event in islice(events, params.limit)]
 
 
@@ -138,10 +140,10 @@ def _list_members(app: AppContext, params: _Params) -> object:
 
 def _dispatch(app: AppContext, params: DispatchParams) -> Run:
     """As `ask --detach`. It can allow nothing."""
-    from retinue.services.admission.review import RunRequest, admit
+    from retinue.services.admission.request import RunRequest
     from retinue.services.context.callers import enclosing_run
-    from retinue.services.runs.creation import enqueue, submit
     from retinue.services.runs.execution.process import detach
+    from retinue.services.runs.lifecycle import admit, submit
 
     if enclosing := enclosing_run(app):
         from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
@@ -167,9 +169,7 @@ def _dispatch(app: AppContext, params: DispatchParams) -> Run:
         continues=earlier,
         queue=params.queue,
     )
-    start = enqueue if params.queue else submit
-    work = start(app, admit(app, request), params.prompt, continues=earlier, key=params.key)
-    return work if isinstance(work, Run) else detach(app, work.claim)
+    return detach(app, submit(app, admit(app, request), params.prompt, key=params.key))
 
 
 _METHODS: dict[str, Callable[[AppContext, Any], object]] = {

@@ -86,7 +86,7 @@ class Claims:
     def _is_long_parked(self, identifier: str) -> bool:
         """A cluster's worker keeps no run that waits, so this one was cut off before it could let go."""
         run = self._ledger.stored_run(identifier)
-        is_parked = bool(run.url) and run.queued and run.state is State.WAITING
+        is_parked = run.is_remote and run.queued and run.state is State.WAITING
         return is_parked and time.time() > run.updated.timestamp() + OWNER_SECONDS
 
     def _take(

@@ -1,12 +1,13 @@
 """What the ledger needs of a database. Its SQL is plain, with `?` for each value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 from retinue.core.errors import StorageError
 
-Migrations: TypeAlias = Sequence[Sequence[str]]
+Migrations: TypeAlias = "Sequence[Sequence[str | Callable[[Database], None]]]"
+"""For each format, its steps: SQL, or a function for what SQLite and PostgreSQL would spell differently."""
 ADVANCE = "UPDATE changes SET position = position + 1 RETURNING position"
 
 

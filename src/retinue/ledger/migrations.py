@@ -3,7 +3,11 @@
 A new kind of event needs one too, if only an empty one, since that is what keeps older workers away.
 """
 
-_RUNS_AND_EVENTS = (
+import msgspec
+
+from retinue.ledger.database import Database, Migrations
+
+_FORMAT_1 = (
     "CREATE TABLE changes (position BIGINT NOT NULL)",
     "INSERT INTO changes VALUES (0)",
     "CREATE TABLE workspaces (id TEXT PRIMARY KEY, root TEXT NOT NULL)",
@@ -118,4 +122,34 @@ _RUNS_AND_EVENTS = (
     "CREATE INDEX generations_by_manifest ON generations (manifest)",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_RUNS_AND_EVENTS,)
+
+def _name_direct_kinds(database: Database) -> None:
+    """Tell syncs, setups and calls apart, and move a sync's settings out of its system prompt."""
+    query = "SELECT digest, body FROM mandates WHERE digest IN (SELECT mandate FROM runs WHERE provider = ?)"
+    for digest, body in database.execute(query, "direct"):
+        spec = msgspec.json.decode(body)
+        if spec["tools"]:
+            is_setup = spec["definition"]["name"] in ("setup", "installation") and not spec["apis"]
+            kind = "setup" if is_setup else "call"
+        else:
+            kind, old = "sync", msgspec.json.decode(spec["instructions"])
+            spec["instructions"] = ""
+            spec["settings"] = {
+                "options": old["wishes"],
+                "apis": old["apis"],
+                "checks": old["checks"],
+                "paths": old["places"],
+                "apis_digest": old["settings"],
+            }
+            body = msgspec.json.encode(spec).decode()
+            database.execute("UPDATE mandates SET body = ? WHERE digest = ?", body, digest)
+        database.execute("UPDATE runs SET kind = ? WHERE mandate = ?", kind, digest)
+
+
+_FORMAT_2 = (
+    "ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'agent'",
+    "UPDATE runs SET kind = 'pane' WHERE member IS NOT NULL",
+    _name_direct_kinds,
+)
+
+MIGRATIONS: Migrations = (_FORMAT_1, _FORMAT_2)

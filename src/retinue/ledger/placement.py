@@ -23,7 +23,7 @@ class RunPlacement(NamedTuple):
 
 def first_host(ledger: LedgerReader, run: Run, worktree: str) -> str | None:
     """Within a change. Only a run in a repository that others can fetch may be anywhere."""
-    if not run.url:
+    if not run.is_remote:
         return ledger.host
     kin = ledger.select("SELECT host FROM runs WHERE worktree != 'null' AND worktree = ? LIMIT 1", worktree)
     return kin[0][0] if kin else None

@@ -134,8 +134,11 @@ class PostgreSQL:
                 self.execute("CREATE SCHEMA retinue")
             if not (found := self._format()):
                 self.execute("CREATE TABLE format AS SELECT 0 AS version")
-            for statement in (statement for migration in self._migrations[found:] for statement in migration):
-                self.execute(re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', re.sub(r"\bBLOB\b", "BYTEA", statement)))
+            for step in (step for migration in self._migrations[found:] for step in migration):
+                if callable(step):
+                    step(self)
+                else:
+                    self.execute(re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', re.sub(r"\bBLOB\b", "BYTEA", step)))
             self.execute("UPDATE format SET version = ?", len(self._migrations))
             self.execute("COMMIT")
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
 import msgspec
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from retinue.ledger.artifacts import Files, Table
     from retinue.ledger.database import Database
 
+_Spec = TypeVar("_Spec", bound="RunSpec")
 _EVENT_BATCH = 256
 _RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1) AS approval FROM runs"
 
@@ -227,8 +228,12 @@ class LedgerReader:
     def spec(self, run: str) -> "RunSpec":
         from retinue.core.runs.spec import RunSpec
 
+        return self.spec_as(RunSpec, run)
+
+    def spec_as(self, spec_type: type[_Spec], run: str) -> _Spec:
+        """Return a run's spec as the subclass of `RunSpec` that its kind stored."""
         rows = self.select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
-        return msgspec.json.decode(rows[0][0], type=RunSpec)
+        return msgspec.json.decode(rows[0][0], type=spec_type)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
         from retinue.core.runs.events import Event
@@ -247,6 +252,10 @@ class LedgerReader:
             "SELECT id FROM runs WHERE conversation = ? ORDER BY position", conversation
         ):
             yield from self.events(run)
+
+    def runs_of_conversation(self, conversation: str) -> list[Run]:
+        """Return a conversation's runs, oldest first."""
+        return [self._observed(run) for run in self.runs_where("conversation = ?", conversation)]
 
     def approvals(self, workspace: str | None) -> list["Approval"]:
         """Those that wait for a verdict, newest first."""

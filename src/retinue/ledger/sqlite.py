@@ -115,8 +115,11 @@ class SQLite:
                 self._back_up(self._path.with_suffix(f".format-{found}.db"))
             with self.transaction():
                 for migration in migrations[self._format(migrations) :]:
-                    for statement in migration:
-                        self.execute(statement)
+                    for step in migration:
+                        if callable(step):
+                            step(self)
+                        else:
+                            self.execute(step)
                 self.execute(f"PRAGMA user_version = {len(migrations)}")
                 self.execute("COMMIT")
         finally:

@@ -70,3 +70,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """The folder of the user's skills."""
     project_skills: str | None = None
     """The folder of a repository's skills, which native agents use too."""
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the provider is another program, and not part of Retinue."""
+        return bool(self.command)

@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from retinue.core.runs.usage import Usage
 
+AGENT = "agent"
+"""The kind of most runs: one request to an agent that Retinue executes."""
+
 
 class State(StrEnum):
     QUEUED = "queued"
@@ -116,6 +119,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """One request to one agent."""
 
     id: str
+    kind: str = AGENT
+    """What sort of work it is, such as `agent`, `sync` or `pane`."""
     agent: str
     state: State
     reason: Reason | None = None
@@ -155,6 +160,11 @@ class Run(Struct, frozen=True, kw_only=True):
     def url(self) -> str | None:
         """The repository that workers fetch for it, if it goes through a cluster."""
         return self.worktree.url if self.worktree else None
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its files are in a cluster worker's clone, and not in the user's repository."""
+        return self.url is not None
 
 
 def short(identifier: str) -> str:

@@ -16,6 +16,7 @@ from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.runs.events import CallStarted
 from retinue.hosts.acp.limits import DIFF_BYTES
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 from retinue.system.terminal import visible
 from retinue.tools.text import decode
 
@@ -100,7 +101,7 @@ def change_made(app: AppContext, intent: CallStarted) -> list[CallContent]:
         after = path.read_bytes()
     except OSError:
         return []
-    before = app.reader.artifact(intent.backup) if intent.backup else None
+    before = queries.artifact(app, intent.backup) if intent.backup else None
     lost = before is None and change.before is not None
     if lost or digest(after) != change.after or len(before or b"") > DIFF_BYTES:
         return []

@@ -18,9 +18,10 @@ from retinue.hosts.acp import sessions
 from retinue.hosts.acp.content import prompt_of
 from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.turns import Turns
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import signals_as_stops
+from retinue.services.runs.lifecycle import admit
 from retinue.system.jsonrpc import INVALID_PARAMS
 
 _INTERNAL_ERROR, _NOT_FOUND = -32603, -32002
@@ -79,7 +80,7 @@ class _Host:
     async def new_session(self, cwd: str, **_: object) -> schema.NewSessionResponse:
         def check() -> tuple[str, Path]:
             with _site_at(cwd) as app:
-                admit(app, self._request).unless_member("an editor")
+                admit(app, self._request).require_driver("an editor")
                 return sessions.new_id(app), app.workspace.root
 
         with _as_rpc_errors():

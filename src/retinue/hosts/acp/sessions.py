@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from itertools import groupby
 
 from acp import schema
 
@@ -14,6 +13,7 @@ from retinue.hosts.acp.content import text_block
 from retinue.hosts.acp.narration import Narrator, Update
 from retinue.hosts.cli.wording import next_step, status
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 
 RESUME, CANCEL = "/resume", "/cancel"
 COMMANDS = schema.AvailableCommandsUpdate(
@@ -37,24 +37,18 @@ def check_id(app: AppContext, session: str) -> None:
 
 def latest_run(app: AppContext, session: str) -> Run | None:
     """It may have been added from elsewhere, as by `retinue ask --continue`."""
-    if not (first := app.reader.run_with_key(app.workspace.id, session)):
-        return None
-    latest = first.id
-    for event in app.reader.conversation(first.conversation):
-        latest = event.run
-    return app.reader.run(latest)
+    runs = queries.conversation_with_key(app, session)
+    return runs[-1] if runs else None
 
 
 def replay(app: AppContext, session: str, send: Callable[[Update], None]) -> None:
-    if not (first := app.reader.run_with_key(app.workspace.id, session)):
-        return
-    for identifier, events in groupby(app.reader.conversation(first.conversation), lambda event: event.run):
-        narrator = Narrator(app, identifier, send)
-        for event in events:
+    for run in queries.conversation_with_key(app, session):
+        narrator = Narrator(app, run.id, send)
+        for event in queries.events(app, run.id):
             if isinstance(event.fact, RunCreated):
                 send(schema.UserMessageChunk(content=text_block(event.fact.prompt)))
             narrator.on_event(event)
-        narrator.conclude(run := app.reader.run(identifier))
+        narrator.conclude(run)
         if not run.state.ended:
             narrator.remark(f"{standing(run)} {way_on(run)}")
 

@@ -13,12 +13,12 @@ from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.editor import EditorClient
 from retinue.hosts.acp.narration import Narrator
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.runs import resumption
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution.execute import ClaimedRun, execute
-from retinue.services.runs.local import cancellation
+from retinue.services.runs import lifecycle
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.lifecycle import admit, submit
 
 # The protocol has no word for any other reason, so the prompt fails with a message.
 _STOP_REASONS: dict[
@@ -56,22 +56,22 @@ class Turns:
                 raise ConflictError("run_ended", "This session has no unfinished run.", "Send a prompt.")
             if command == sessions.CANCEL:
                 return await _give_up(app, last, editor)
-            return await _go_on(app, await asyncio.to_thread(resumption.resume, app, last), editor, interrupt)
+            return await _go_on(app, await asyncio.to_thread(lifecycle.resume, app, last), editor, interrupt)
         if last and last.reason in QUESTIONS.values():
-            work = await asyncio.to_thread(resumption.answer, app, last, prompt)
+            work = await asyncio.to_thread(lifecycle.answer, app, last, prompt)
             return await _go_on(app, work, editor, interrupt)
         if last and not last.state.ended:
             message = f"The prompt was not sent. {sessions.standing(last)}"
             raise ConflictError("run_not_ended", message, sessions.way_on(last))
         admission = await asyncio.to_thread(admit, app, replace(self._request, continues=last))
-        admission.unless_member("an editor")
+        driver = admission.require_driver("an editor")
         settings = repr((app.workspace, app.config, admission.spec))
-        admission = replace(admission, driver=self._spare.pop(settings, admission.driver))
+        driver = self._spare.pop(settings, driver)
         try:
-            work = submit(app, admission, prompt, continues=last, key=None if last else session)
+            work = submit(app, replace(admission, driver=driver), prompt, key=None if last else session)
             return await _attend(app, work, editor, interrupt)
         finally:
-            await self._keep({settings: admission.driver})
+            await self._keep({settings: driver})
 
     async def close(self) -> None:
         await self._keep({})
@@ -119,7 +119,7 @@ async def _attend(
 
 
 async def _give_up(app: AppContext, run: Run, editor: EditorClient) -> schema.PromptResponse:
-    run = await cancellation.cancel(app, run)
+    run = await lifecycle.cancel(app, run)
     Narrator(app, run.id, editor.send).say(sessions.standing(run))
     return schema.PromptResponse(stop_reason="end_turn")
 

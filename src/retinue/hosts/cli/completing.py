@@ -11,8 +11,8 @@ from retinue.core.errors import RetinueError
 from retinue.core.limits import LISTED_RUNS
 from retinue.core.permissions.effects import Capability
 from retinue.core.runs.run import short
-from retinue.ledger import team
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 from retinue.system.terminal import visible_line
 
 _Offers = Callable[[AppContext], Iterable[tuple[str, str]]]
@@ -51,20 +51,20 @@ def _agents(app: AppContext) -> Iterable[tuple[str, str]]:
 
 
 def _runs(app: AppContext) -> Iterable[tuple[str, str]]:
-    runs = app.reader.runs(app.workspace.id, LISTED_RUNS)
+    runs = queries.list_runs(app, LISTED_RUNS)
     return [*((short(run.id), f"{run.agent}, {run.state}: {run.title}") for run in runs), ("last", "")]
 
 
 def _approvals(app: AppContext) -> Iterable[tuple[str, str]]:
-    return ((short(one.id), one.effect.summary) for one in app.reader.approvals(app.workspace.id))
+    return ((short(one.id), one.effect.summary) for one in queries.approvals(app))
 
 
 def _members(app: AppContext) -> Iterable[tuple[str, str]]:
-    return ((member.name, member.role) for member in team.members(app.reader))
+    return ((member.name, member.role) for member in queries.members(app))
 
 
 def _providers(app: AppContext) -> Iterable[tuple[str, str]]:
-    return ((name, profile.title) for name, profile in app.providers.items() if profile.command)
+    return ((name, profile.title) for name, profile in app.providers.items() if profile.is_external)
 
 
 def _generators(app: AppContext) -> Iterable[tuple[str, str]]:

@@ -11,17 +11,17 @@ from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.outcome import NOT_FINISHED, report
 from retinue.hosts.cli.output import report_error, tell
 from retinue.hosts.cli.progress import Progress
-from retinue.services.admission.review import Admission
 from retinue.services.context.app import AppContext
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.execution.execute import execute
 from retinue.services.runs.execution.process import signals_as_stops
-from retinue.services.runs.resumption import answer
+from retinue.services.runs.interface import Admission, ClaimedRun
+from retinue.services.runs.lifecycle import answer, submit
 
 _PASTE_SECONDS = 0.02
 
 
 def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
+    driver = admission.require_driver("a conversation here")
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history)
 
@@ -41,7 +41,7 @@ def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
                 if last.state is State.WAITING and last.reason not in QUESTIONS.values():
                     return NOT_FINISHED
         finally:
-            runner.run(admission.driver.close())
+            runner.run(driver.close())
     if last:
         tell(f"Come back with `retinue ask {last.agent} --continue {short(last.id)}`.")
     return 0
@@ -49,10 +49,12 @@ def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
 
 def _work_for(app: AppContext, admission: Admission, prompt: str, last: Run | None) -> ClaimedRun | Run:
     if not (last and last.reason in QUESTIONS.values()):
-        return submit(app, admission, prompt, continues=last)
+        return submit(app, admission.continuing(last), prompt)
     work = answer(app, last, prompt)
     is_ours = (last.agent, last.model) == (admission.spec.definition.name, admission.spec.model)
-    return ClaimedRun(work.claim, admission.driver) if isinstance(work, ClaimedRun) and is_ours else work
+    if isinstance(work, ClaimedRun) and is_ours and admission.driver:
+        return ClaimedRun(work.claim, admission.driver)
+    return work
 
 
 async def _take_turn(app: AppContext, work: ClaimedRun, progress: Progress) -> Run:

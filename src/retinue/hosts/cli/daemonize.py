@@ -12,20 +12,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
+from retinue.services.runs.interface import ClaimedRun
 
 _RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def split(app: AppContext, claim: Claim) -> Callable[[int], None]:
+def split(app: AppContext, claimed: ClaimedRun) -> Callable[[int], None]:
     """Returns in the executor, with the function that ends the command. Until then they die together."""
     app.close()  # an SQLite connection must not cross a fork
     sys.stdout.flush()
     commands, executors = socket.socketpair()
     if executor := os.fork():
         executors.close()
-        claim.lock.release()
+        claimed.claim.lock.release()
         _stand_by(executor, commands)
     commands.close()
     has_left = threading.Event()

@@ -11,20 +11,22 @@ from retinue.core.errors import ConflictError
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.ports.drivers import HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop, short
+from retinue.core.team.members import PANE
 from retinue.hosts.cli.outcome import report
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.progress import Progress
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
-from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.history import queries
 from retinue.services.runs.execution.process import detach, execute_as_main
+from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.watching import follow
 
 
 def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
         code = report(app, work, as_json=as_json)
-        is_in_other_hands = work.queued or (work.member and not work.parent)
+        is_in_other_hands = work.queued or (work.kind == PANE and not work.parent)
         return 0 if is_in_other_hands and work.state.active else code
     progress = Progress.for_stderr()
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
@@ -32,11 +34,11 @@ def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) ->
     if work.driver.holds:
         from retinue.hosts.cli.daemonize import split
 
-        leave = split(app, work.claim)
+        leave = split(app, work)
 
         def report_and_leave() -> None:
             progress.clear()
-            leave(report(app, app.reader.run(work.claim.run), as_json=as_json))
+            leave(report(app, queries.get_run(app, work.claim.run), as_json=as_json))
 
         attendant = _leaving_on_hold(attendant, report_and_leave)
     try:
@@ -56,7 +58,7 @@ def run_or_detach(
     """See a submission through as its flags say: here, or elsewhere with or without waiting for it."""
     if isinstance(work, ClaimedRun) and not leaves and wait is None:
         return run_foreground(app, work, as_json=as_json)
-    run = work if isinstance(work, Run) else detach(app, work.claim)
+    run = detach(app, work)
     return accepted(run, as_json) if leaves else wait_for(app, run.id, seconds=wait, as_json=as_json)
 
 
@@ -69,7 +71,7 @@ def wait_for(app: AppContext, run: str, *, seconds: float | None, as_json: bool)
     """Ctrl-C and the time limit end the wait, and leave the run alone."""
     with suppress(KeyboardInterrupt):
         _show_events(app, run, 0, math.inf if seconds is None else seconds)
-    return report(app, app.reader.run(run), as_json=as_json)
+    return report(app, queries.get_run(app, run), as_json=as_json)
 
 
 def attend(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
@@ -80,14 +82,14 @@ def attend(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
     with suppress(KeyboardInterrupt, Stop, ConflictError):
         while True:
             _show_events(app, run, after, math.inf)
-            if not (approve and (pending := app.reader.run(run).approval)):
+            if not (approve and (pending := queries.get_run(app, run).approval)):
                 break
-            approval, after = app.reader.find_approval(pending, app.workspace.id), app.reader.last_seq(run)
+            approval, after = queries.find_approval(app, pending), queries.last_seqs(app, [run])[run]
             if isinstance(
                 work := decide(app, approval, asyncio.run(_awaited(approve(approval)))), ClaimedRun
             ):
                 return run_foreground(app, work, as_json=as_json)
-    return report(app, app.reader.run(run), as_json=as_json)
+    return report(app, queries.get_run(app, run), as_json=as_json)
 
 
 async def _awaited(verdict: Awaitable[Verdict]) -> Verdict:

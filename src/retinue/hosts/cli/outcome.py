@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from retinue.core.runs.events import Reported
 from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.hosts.cli.wording import next_step, spending, status
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
+from retinue.services.history.queries import RunReport
 from retinue.system.terminal import visible_line
 
 NOT_FINISHED = 4
@@ -20,12 +21,12 @@ def exit_code(run: Run) -> int:
 
 
 def report(app: AppContext, run: Run, *, as_json: bool) -> int:
-    reported, detail = latest_report(app, run), run.detail
+    reported, detail = queries.latest_report(app, run), run.detail
     if as_json:
-        emit_json(run_fields(app, run, reported))
+        emit_json(run_fields(run, reported))
     elif reported:
-        emit(text := report_text(app, reported))
-        detail = None if visible_line(detail or "") in text else detail
+        emit(reported.text)
+        detail = None if visible_line(detail or "") in reported.text else detail
     elif run.output:
         emit_answer(run.output)
     tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({spending(run.usage)})")
@@ -34,22 +35,13 @@ def report(app: AppContext, run: Run, *, as_json: bool) -> int:
     return exit_code(run)
 
 
-def latest_report(app: AppContext, run: Run) -> Reported | None:
-    facts = (event.fact for event in app.reader.events(run.id))
-    return next(reversed([fact for fact in facts if isinstance(fact, Reported)]), None)
-
-
-def report_text(app: AppContext, reported: Reported) -> str:
-    return app.reader.artifact(reported.text).decode().removesuffix("\n")
-
-
-def run_fields(app: AppContext, run: Run, reported: Reported | None) -> dict[str, Any]:
-    """What `--json` prints. No field of a report takes the place of the run's own."""
+def run_fields(run: Run, report: RunReport | None) -> dict[str, Any]:
+    """Return what `--json` prints. No field of a report takes the place of the run's own."""
     own: dict[str, Any] = msgspec.to_builtins(run)
-    return {**own, **msgspec.json.decode(app.reader.artifact(reported.fields)), **own} if reported else own
+    return {**own, **report.fields, **own} if report else own
 
 
-def advice(run: Run, reported: Reported | None) -> str | None:
+def advice(run: Run, reported: RunReport | None) -> str | None:
     """A run that reports is no conversation, so there is none to continue once it has failed."""
     return None if reported and run.state is State.FAILED else next_step(run)
 

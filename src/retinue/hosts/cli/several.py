@@ -11,11 +11,12 @@ from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
 from retinue.hosts.cli.outcome import exit_code, report
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
-from retinue.services.runs.creation import enqueue, submit
+from retinue.services.history import queries
 from retinue.services.runs.execution.process import detach
+from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.watching import follow
 
 
@@ -40,7 +41,7 @@ class Round:
                     asyncio.run(self._wait(runs, math.inf if wait is None else wait, reads=False))
                 # Only now, or a member whose command is killed would never hear of the early replies.
                 asyncio.run(self._wait(runs, 0, reads=True))
-                runs = [self._app.reader.run(run.id) for run in runs]
+                runs = [queries.get_run(self._app, run.id) for run in runs]
         if as_json:
             emit_json(runs)
         for run in () if as_json else runs:
@@ -55,8 +56,7 @@ class Round:
         admitted = (admit(app, replace(self._request, agent=name)) for name in self._names)
         for name, admission in {each.spec.definition.name: each for each in admitted}.items():
             key = self._key and f"{self._key}/{name}"
-            work = (enqueue if self._request.queue else submit)(app, admission, self._prompt, key=key)
-            runs.append(work if isinstance(work, Run) else detach(app, work.claim))
+            runs.append(detach(app, submit(app, admission, self._prompt, key=key)))
             tell(f"Asked {name}: run {runs[-1].id}")
         return runs
 

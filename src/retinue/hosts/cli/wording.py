@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from retinue.core.runs.run import Reason, Run, State, short
 from retinue.core.runs.usage import Usage
+from retinue.core.team.members import PANE
 from retinue.core.wording import counted
 
 _DEAD_ENDS = (
@@ -48,7 +49,7 @@ def age(moment: datetime) -> str:
 def next_step(run: Run) -> str | None:
     name = short(run.id)
     match run.reason:
-        case Reason.INTERRUPTED if run.member:
+        case Reason.INTERRUPTED if run.kind == PANE:
             return f"It can still be answered. `retinue resume {name}` reminds {run.agent} of it."
         case Reason.APPROVAL:
             name = short(run.approval or run.id)
@@ -63,7 +64,7 @@ def next_step(run: Run) -> str | None:
             return f"Carry it on with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
-    if run.url and run.state is State.COMPLETED:
+    if run.is_remote and run.state is State.COMPLETED:
         return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
         return f"Take its work with `git merge {run.worktree.branch}`."

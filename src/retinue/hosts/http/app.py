@@ -21,6 +21,7 @@ from retinue.hosts.http.guard import Guard
 from retinue.hosts.http.mcp import McpEndpoint
 from retinue.hosts.http.openapi import openapi
 from retinue.hosts.http.routing import HttpOperation, answer
+from retinue.services.history import queries
 
 OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
 
@@ -36,7 +37,7 @@ def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
         beating.cancel()
 
     async def health(_: Request) -> Response:
-        server.app.reader.cursor()
+        queries.cursor(server.app)
         return json_response({"status": "ok"})
 
     async def description(_: Request) -> Response:

@@ -7,14 +7,15 @@ from contextlib import contextmanager, suppress
 from retinue.core.errors import StorageError
 from retinue.hosts.http import limits
 from retinue.hosts.http.errors import HttpError
-from retinue.ledger.reader import LedgerReader
+from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 
 ANYTHING = ""
 
 
 class ChangeNotifier:
-    def __init__(self, ledger: LedgerReader) -> None:
-        self._ledger = ledger
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
         self._bells: dict[asyncio.Event, str] = {}
         self._wanted = asyncio.Event()
         self.has_stopped = False
@@ -45,9 +46,9 @@ class ChangeNotifier:
                 self._wanted.clear()
                 await self._wanted.wait()
             try:
-                if cursor == (cursor := await self._ledger.wait_for_change(cursor, 1)):
+                if cursor == (cursor := await queries.wait_for_change(self._app, cursor, 1)):
                     continue
-                before, seqs = seqs, self._ledger.last_seqs(set(self._bells.values()))
+                before, seqs = seqs, queries.last_seqs(self._app, set(self._bells.values()))
                 for bell, run in self._bells.items():
                     if run not in seqs or seqs[run] != before.get(run):
                         bell.set()

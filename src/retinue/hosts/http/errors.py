@@ -6,10 +6,24 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
+from retinue.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    RetinueError,
+    StorageError,
+    UsageError,
+)
 from retinue.services.codegen.registry.worker_pool import BusyError
 
-_STATUSES = {UsageError: 400, NotFoundError: 404, ConflictError: 409, BusyError: 429, StorageError: 503}
+_STATUSES = {
+    UsageError: 400,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    BusyError: 429,
+    StorageError: 503,
+}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 408: {"Connection": "close"}}
 
 

@@ -23,7 +23,7 @@ from retinue.services.access import tokens
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import stopping_signals
-from retinue.services.workers.worker import make_worker
+from retinue.services.workers.start import make_worker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +127,7 @@ async def _serve(
             seconds=options.job_seconds,
             memory=limits.RECENT_BYTES,
         ),
-        changes=ChangeNotifier(app.reader),
+        changes=ChangeNotifier(app),
         requests=RateLimiter(options.rate),
         refusals=RateLimiter(limits.REFUSALS),
         port=listener.getsockname()[1],

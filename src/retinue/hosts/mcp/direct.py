@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.errors import NotFoundError
 from retinue.core.ports.drivers import Attendant
 from retinue.core.ports.tools import Tool, ToolContext
 from retinue.core.runs.events import CallFinished
 from retinue.core.runs.run import Reason, Run, State
 from retinue.core.runs.transcript import ToolSpec
-from retinue.drivers.registry import DIRECT
-from retinue.hosts.mcp.tools import McpCall, McpResult, Served, find_run
+from retinue.hosts.mcp.tools import McpCall, McpResult, Served
 from retinue.services.context.app import AppContext
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
-from retinue.services.runs.creation import content_of, submit
-from retinue.services.runs.execution.execute import ClaimedRun, execute
-from retinue.services.runs.local.call import admit_for_client
+from retinue.services.history import queries
+from retinue.services.runs.creation import request_digest
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.lifecycle import submit
+from retinue.services.runs.local.call import CallRequest
 from retinue.services.runs.watching import follow
 from retinue.tools.agents import next_step
 from retinue.tools.api.directory import DESCRIBE, SEARCH
@@ -45,6 +46,7 @@ class DirectCalls:
     def __init__(self, allow: Sequence[str], apis: "Apis | None") -> None:
         self._allow = allow
         self._apis = apis
+        self._api_names = [grant.name for grant in apis.grants] if apis else []
         self._executing: set[asyncio.Task[None]] = set()
         self._untold: dict[str, str] = {}
         """By their content, runs whose end the client has not heard of. To ask again is to ask for that."""
@@ -76,7 +78,7 @@ class DirectCalls:
             seen={},
             may_read=lambda _: False,
             artifact=lambda name: (
-                call.app.reader.artifact(found) if (found := self._artifacts.get(name)) else None
+                queries.artifact(call.app, found) if (found := self._artifacts.get(name)) else None
             ),
         )
         perform = tool.plan(call.arguments, context).perform
@@ -86,14 +88,20 @@ class DirectCalls:
     async def _call(self, tool: Tool, call: McpCall) -> McpResult:
         app = call.app
         prompt = checked_text(app, msgspec.json.encode(call.arguments, order="sorted").decode())
-        admission = admit_for_client(app, tool, self._allow, self._apis)
-        content = content_of(admission, prompt, None)
-        if app.ledger.knows(untold := self._untold.get(content, "")):
-            work: ClaimedRun | Run = app.ledger.run(untold)
+        request = CallRequest(
+            agent=tool.spec.name,
+            tools=[tool],
+            allow=self._allow,
+            apis=self._api_names,
+            generated_apis=self._apis,
+        )
+        admission = call.access.admit(request)
+        content = request_digest(admission, prompt)
+        untold = self._untold.get(content, "")
+        if queries.exists(app, untold):
+            work: ClaimedRun | Run = queries.get_run(app, untold)
         else:
-            work = app.ledger.unended_with_request(app.workspace.id, content) or submit(
-                app, admission, prompt
-            )
+            work = queries.unended_with_request(app, content) or submit(app, admission, prompt)
         self._untold[content] = work.id if isinstance(work, Run) else work.claim.run
         if isinstance(work, Run):
             answer = await self._outcome(app, work)
@@ -102,23 +110,16 @@ class DirectCalls:
         self._executing.add(task := asyncio.create_task(_execute(work)))
         task.add_done_callback(self._executing.discard)
         await asyncio.shield(task)
-        return await self._outcome(app, app.ledger.run(work.claim.run))
+        return await self._outcome(app, queries.get_run(app, work.claim.run))
 
     async def _wait(self, call: McpCall) -> McpResult:
-        run = find_run(call)
-        offered = {grant.name for grant in self._apis.grants} if self._apis else set()
-        used = {grant.name for grant in call.app.ledger.spec(run.id).apis}
-        # A client that was given some APIs has no business with what other runs found.
-        if run.provider != DIRECT or not used or not used <= offered:
-            message = f"Run {run.id} is no call to this server's APIs."
-            raise NotFoundError("run_not_found", message, "Give the id that your call returned.")
-        return await self._outcome(call.app, run)
+        return await self._outcome(call.app, call.access.api_call(call.arguments["run"], self._api_names))
 
     async def _outcome(self, app: AppContext, run: Run) -> McpResult:
         if run.state.active:
             async for _ in follow(app, run.id, timeout=DEFAULT_WAIT_SECONDS):
                 pass
-            run = app.reader.run(run.id)
+            run = queries.get_run(app, run.id)
         if not run.state.ended:
             advice = (
                 "Call `wait` for its result." if run.state.active else f"{next_step(run)} Then call `wait`."
@@ -128,7 +129,7 @@ class DirectCalls:
             )
             return McpResult("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
         self._untold = {content: other for content, other in self._untold.items() if other != run.id}
-        for event in app.reader.events(run.id):
+        for event in queries.events(app, run.id):
             if isinstance(event.fact, CallFinished) and event.fact.artifact:
                 self._artifacts[artifact_id(event.fact.artifact)] = event.fact.artifact
         if run.state is State.COMPLETED:

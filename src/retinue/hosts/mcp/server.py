@@ -18,6 +18,7 @@ from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
 from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, Served
+from retinue.services.access.clients import ClientAccess
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import ArgumentReader
 
@@ -46,8 +47,8 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
 
 
 class McpHost:
-    def __init__(self, tools: Sequence[Served], instructions: str, *, reaches_team: bool = True) -> None:
-        self._reaches_team = reaches_team
+    def __init__(self, tools: Sequence[Served], instructions: str, *, is_over_http: bool = False) -> None:
+        self._is_over_http = is_over_http
         self._tools = {tool.spec.name: tool for tool in tools}
         self._instructions = instructions
         self._arguments = ArgumentReader()
@@ -93,7 +94,9 @@ class McpHost:
         try:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
             with AppContext(Path()) as app:
-                answer = await tool.handle(McpCall(app, arguments, report, self._reaches_team))
+                answer = await tool.handle(
+                    McpCall(app, arguments, report, ClientAccess(app, self._is_over_http))
+                )
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))
         except RetinueError as error:

@@ -9,16 +9,18 @@ from anyio import to_thread
 from msgspec import Struct
 
 from retinue.config.agents import AgentFile
-from retinue.core.errors import NotFoundError, UsageError
+from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolSpec
 from retinue.hosts.cli.timeline import Timeline
+from retinue.services.access.clients import ClientAccess
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution import process
-from retinue.services.runs.local import cancellation
+from retinue.services.history import queries
+from retinue.services.runs import lifecycle
+from retinue.services.runs.execution.process import detach
+from retinue.services.runs.lifecycle import submit
 from retinue.services.runs.watching import follow
 from retinue.tools.agents import ASKING, advice, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
@@ -31,8 +33,7 @@ class McpCall(Struct, frozen=True):
     arguments: dict[str, Any]
     report: Callable[[str], Awaitable[None]]
     """Tells the client of progress, if it asked for that."""
-    reaches_team: bool
-    """Whether the client may ask members, whom no policy holds."""
+    access: ClientAccess
 
 
 class McpResult(Struct, frozen=True):
@@ -50,11 +51,7 @@ class Served(Struct, frozen=True):
 async def _list_agents(call: McpCall) -> McpResult:
     def entries() -> list[dict[str, str]]:
         agents = AgentRegistry(call.app, call.app.workspace)
-        return [
-            _entry(agents, file)
-            for _, file in sorted(agents.files.items())
-            if call.reaches_team or file.origin != "member"
-        ]
+        return [_entry(agents, file) for file in call.access.agents(agents)]
 
     agents = await to_thread.run_sync(entries)
     lines = [
@@ -79,7 +76,7 @@ async def _wait(call: McpCall) -> McpResult:
 
 async def _cancel(call: McpCall) -> McpResult:
     run = find_run(call)
-    return _outcome(await to_thread.run_sync(lambda: asyncio.run(cancellation.cancel(call.app, run))))
+    return _outcome(await to_thread.run_sync(lambda: asyncio.run(lifecycle.cancel(call.app, run))))
 
 
 AGENT_TOOLS = (
@@ -101,36 +98,25 @@ def _entry(agents: AgentRegistry, file: AgentFile) -> dict[str, str]:
 
 
 def find_run(call: McpCall) -> Run:
-    reference = call.arguments["run"]
-    run = call.app.find_run(reference)
-    if run.workspace != call.app.workspace.id and not (
-        run.member and call.reaches_team
-    ):  # a team spans workspaces
-        message = f"No run of this workspace matches `{reference}`."
-        raise NotFoundError("run_not_found", message, "Give an id that `ask` returned.")
-    return run
+    return call.access.run(call.arguments["run"])
 
 
 async def _start(call: McpCall, request: RunRequest) -> McpResult:
-    def detach() -> Run:
-        app = call.app
-        admission = admit(app, request)
-        if not call.reaches_team:
-            admission.unless_member("MCP over HTTP")
-        work = submit(app, admission, call.arguments["prompt"], continues=request.continues)
-        return work if isinstance(work, Run) else process.detach(app, work.claim)
+    def start() -> Run:
+        return detach(call.app, submit(call.app, call.access.admit(request), call.arguments["prompt"]))
 
-    return await wait_for(call, await to_thread.run_sync(detach))
+    return await wait_for(call, await to_thread.run_sync(start))
 
 
 async def wait_for(call: McpCall, run: Run) -> McpResult:
     seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
-    if run.state.active or run.member:
+    if run.state.active:
         await call.report(f"Run {run.id} is {run.state}.")
-        async for event in follow(call.app, run.id, timeout=seconds):
-            if (line := timeline.describe(event.fact)) and event.at > run.updated:
-                await call.report(f"{line.label}: {line.text}")
-    return _outcome(call.app.reader.run(run.id))
+    async for event in follow(call.app, run.id, timeout=seconds):
+        line = timeline.describe(event.fact)
+        if line and event.at > run.updated:
+            await call.report(f"{line.label}: {line.text}")
+    return _outcome(queries.get_run(call.app, run.id))
 
 
 def _outcome(run: Run) -> McpResult:

@@ -14,13 +14,13 @@ from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
 from retinue.hosts.python.records import Records, find, request_of
-from retinue.services.admission.review import admit
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
-from retinue.services.runs import resumption
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution.execute import ClaimedRun, execute
-from retinue.services.runs.local import cancellation
+from retinue.services.history import queries
+from retinue.services.runs import lifecycle, resumption
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.watching import follow
 
 
@@ -64,14 +64,14 @@ class AsyncRetinue(Records):
                 return await asyncio.to_thread(ask_from_inside, enclosing, child)
             asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
             request = replace(asked, tools=_tools(options))
-            work = submit(app, admit(app, request), prompt, continues=request.continues, key=key)
+            work = submit(app, admit(app, request), prompt, key=key)
             return await _execute_or_follow(app, work, options)
 
     async def resume(self, run: Run | str, **options: Unpack[ExecutionOptions]) -> Run:
         """Carry on an interrupted run, repeating nothing."""
         with self._app() as app:
             return await _execute_or_follow(
-                app, resumption.resume(app, find(app, run), _tools(options)), options
+                app, lifecycle.resume(app, find(app, run), _tools(options)), options
             )
 
     async def approve(
@@ -96,7 +96,7 @@ class AsyncRetinue(Records):
     ) -> Run:
         """Say whether the interrupted call happened, and carry the run on."""
         with self._app() as app:
-            work = resumption.reconcile(
+            work = lifecycle.reconcile(
                 app, find(app, run), happened=happened, message=message, tools=_tools(options)
             )
             return await _execute_or_follow(app, work, options)
@@ -105,13 +105,13 @@ class AsyncRetinue(Records):
         """Answer a run that asked a question or is blocked, and carry it on."""
         with self._app() as app:
             return await _execute_or_follow(
-                app, resumption.answer(app, find(app, run), text, _tools(options)), options
+                app, lifecycle.answer(app, find(app, run), text, _tools(options)), options
             )
 
     async def cancel(self, run: Run | str) -> Run:
         """Stop a run, whichever process executes it."""
         with self._app() as app:
-            return await cancellation.cancel(app, find(app, run))
+            return await lifecycle.cancel(app, find(app, run))
 
     async def watch(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event, None]:
         """Replay a run's events and follow it until it ends or parks."""
@@ -122,7 +122,7 @@ class AsyncRetinue(Records):
     async def _decide(self, approval: Approval | str, verdict: Verdict, options: ExecutionOptions) -> Run:
         with self._app() as app:
             reference = approval.id if isinstance(approval, Approval) else approval
-            found = app.reader.find_approval(reference, app.workspace.id)
+            found = queries.find_approval(app, reference)
             return await _execute_or_follow(
                 app, resumption.decide(app, found, verdict, _tools(options)), options
             )
@@ -146,7 +146,7 @@ async def _execute_or_follow(app: AppContext, work: ClaimedRun | Run, options: E
             return work
         async for event in follow(app, work.id):
             options.get("attendant", Attendant()).on_event(event)
-        return app.reader.run(work.id)
+        return queries.get_run(app, work.id)
     try:
         return await execute(app, work, options.get("attendant", Attendant()))
     finally:

@@ -11,11 +11,11 @@ from retinue.core.permissions.approvals import Approval
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 from retinue.services.history.undo import Undone, undo
-from retinue.services.runs.creation import enqueue
-from retinue.services.runs.local.cancellation import steer
+from retinue.services.runs.lifecycle import admit, steer, submit
 
 
 class Records:
@@ -36,17 +36,17 @@ class Records:
     def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
         """The workspace's runs, newest first."""
         with self._app() as app:
-            return app.reader.runs(app.workspace.id, limit)
+            return queries.list_runs(app, limit)
 
     def events(self, run: Run | str, *, after: int = 0) -> Sequence[Event]:
         """What has happened in the run so far."""
         with self._app() as app:
-            return list(app.reader.events(find(app, run).id, after))
+            return list(queries.events(app, find(app, run).id, after))
 
     def approvals(self) -> Sequence[Approval]:
         """The workspace's calls that wait for a verdict, newest first."""
         with self._app() as app:
-            return app.reader.approvals(app.workspace.id)
+            return queries.approvals(app)
 
     def enqueue(
         self,
@@ -65,13 +65,14 @@ class Records:
         """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
         with self._app() as app:
             asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
-            request = replace(asked, queue=True)
-            return enqueue(app, admit(app, request), prompt, continues=request.continues, key=key)
+            run = submit(app, admit(app, replace(asked, queue=True)), prompt, key=key)
+            assert isinstance(run, Run), "it is queued"
+            return run
 
     def children(self, run: Run | str) -> Sequence[Run]:
         """The runs that it delegated, oldest first."""
         with self._app() as app:
-            return app.reader.children(find(app, run).id)
+            return queries.children(app, find(app, run).id)
 
     def steer(self, run: Run | str, text: str) -> Run:
         """Tell the run's agent something more while it works."""

@@ -5,7 +5,6 @@ from retinue.core.runs.events import ApprovalDecided
 from retinue.core.runs.run import Run
 from retinue.services.admission.authority import Authority
 from retinue.services.context.app import AppContext
-from retinue.services.context.trust import is_trusted
 
 
 def has_approved_rule(app: AppContext, run: Run) -> bool:
@@ -22,8 +21,8 @@ def is_tree_elevated(app: AppContext, run: Run) -> bool:
 
 
 def _is_lifted(app: AppContext, root: Run) -> bool:
-    spec, trusted = app.reader.spec(root.id), is_trusted(app, app.workspace)
-    frozen, usual = spec.policy, Authority(app, spec.definition, None, [], trusted=trusted).policy(())
+    spec = app.reader.spec(root.id)
+    frozen, usual = spec.policy, Authority(app, spec.definition).policy(())
     allowed = (name for name, decision in frozen.decisions.items() if decision is Decision.ALLOW)
     is_lifted = any(usual.decisions[name] is not Decision.ALLOW for name in allowed)
     return is_lifted or not set(frozen.allow).issubset(usual.allow)

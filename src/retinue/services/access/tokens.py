@@ -14,7 +14,6 @@ from retinue.core.digests import digest
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.tokens import Token, TokenScope
 from retinue.ledger import tokens
-from retinue.ledger.reader import LedgerReader
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 
@@ -59,8 +58,8 @@ def close(app: AppContext, token: Token) -> None:
         tokens.delete(app.ledger, token.id, with_sessions=False)
 
 
-def verify(ledger: LedgerReader, secret: str) -> Token | None:
-    token = tokens.with_digest(ledger, _hashed(secret))
+def verify(app: AppContext, secret: str) -> Token | None:
+    token = tokens.with_digest(app.reader, _hashed(secret))
     return token if token and not _has_expired(token) else None
 
 

@@ -86,7 +86,7 @@ def _config(app: AppContext) -> Iterator[Finding]:
 def _models(app: AppContext) -> Iterator[Finding]:
     for alias in app.config.models:
         resolve_model(alias, app.config.models)
-    own = [name for name, profile in app.providers.items() if not profile.command and name != DIRECT]
+    own = [name for name, profile in app.providers.items() if not profile.is_external and name != DIRECT]
     for each in asyncio.run(providers.survey(app, own)):
         known = (one for one in each.blockers if one.known)
         yield from (Finding("models", "warning", one.detail, one.hint) for one in known)
@@ -94,7 +94,7 @@ def _models(app: AppContext) -> Iterator[Finding]:
 
 def _providers(app: AppContext) -> Iterator[Finding]:
     """One that is neither installed nor configured is not missed."""
-    programs = {name: profile.command[0] for name, profile in app.providers.items() if profile.command}
+    programs = {name: profile.command[0] for name, profile in app.providers.items() if profile.is_external}
     wanted = [
         name for name in programs if name in app.config.providers or find_program(programs[name], app.environ)
     ]

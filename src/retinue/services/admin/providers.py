@@ -10,7 +10,7 @@ from retinue.core.ports.providers import Capabilities, Profile
 from retinue.core.ports.readiness import Blocker, Evidence, Observed, reduce_readiness
 from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.drivers.registry import DIRECT
-from retinue.services.admission.review import build_driver, default_model
+from retinue.services.admission.drivers import build_driver, default_model
 from retinue.services.context.app import AppContext
 
 

@@ -28,7 +28,7 @@ class AgentRegistry:
         self.all = agent_files(workspace, app.folders.config) + [
             AgentFile(name, "provider", app.folders.config / CONFIG_FILE)
             for name, profile in app.providers.items()
-            if profile.command
+            if profile.is_external
         ]
         everybody = team.members(app.reader)
         members = [one for one in everybody if not one.has_left]
@@ -89,7 +89,7 @@ class AgentRegistry:
         if settings.provider not in self._providers:
             hint = suggest(settings.provider, self._providers)
             raise source.error(["provider"], f"there is no provider `{settings.provider}`.", hint)
-        if settings.tools is not None and self._providers[settings.provider].command:
+        if settings.tools is not None and self._providers[settings.provider].is_external:
             problem = f"`{settings.provider}` brings its own tools."
             raise source.error(["tools"], problem, "Narrow what they may do with `policy`.")
         for tool in settings.tools or ():
@@ -97,7 +97,7 @@ class AgentRegistry:
                 raise source.error(["tools"], f"there is no tool `{tool}`.", suggest(tool, known))
             if tool == DELEGATE and not settings.delegates:
                 raise source.error(["tools"], "`delegate` has nobody to ask.", "Name agents in `delegates`.")
-        if settings.mcp and self._providers[settings.provider].command:
+        if settings.mcp and self._providers[settings.provider].is_external:
             raise source.error(["mcp"], f"`{settings.provider}` has its own settings for MCP servers.")
         for name in chosen_tools(settings.mcp):
             if name not in self._servers:

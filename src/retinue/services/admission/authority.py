@@ -13,13 +13,16 @@ from retinue.core.errors import UsageError, suggest
 from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.globs import literal
-from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettings
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettings, SandboxSettings
 from retinue.core.permissions.rules import Rule, parse_rule, seen_from
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.spec import AgentDefinition
+from retinue.services.admission.request import RunRequest
+from retinue.services.admission.spec import Permissions
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
+from retinue.services.context.trust import is_trusted
 
 
 def withheld(what: str) -> Noted:
@@ -27,21 +30,31 @@ def withheld(what: str) -> Noted:
 
 
 class Authority:
+    """Works out a run's permissions. `notes` collects what was asked for and will not apply."""
+
     def __init__(
         self,
         app: AppContext,
         definition: AgentDefinition,
-        parent: Journal | None,
-        notes: list[Fact],
+        parent: Journal | None = None,
         *,
-        trusted: bool,
+        trusted: bool | None = None,
     ) -> None:
-        """It adds to `notes` what was asked for and will not apply."""
+        """A caller that already knows whether the workspace is `trusted` saves hashing its files again."""
         self.app = app
         self.definition = definition
         self.parent = parent
-        self.notes = notes
-        self.trusted = trusted
+        self.trusted = is_trusted(app, app.workspace) if trusted is None else trusted
+        self.notes: list[Fact] = []
+
+    def permissions(self, request: RunRequest, *, from_repository: bool = False) -> Permissions:
+        return Permissions(
+            policy=self.policy(request.allow),
+            budget=self._budget(request.budget, from_repository=from_repository),
+            variables=self.app.config.grants(self.app.workspace).env if self.trusted else (),
+            sandbox=self._sandbox(),
+            unattended=request.unattended or bool(self.parent and self.parent.spec.unattended),
+        )
 
     def policy(self, allow: Sequence[str]) -> Policy:
         if self.parent:
@@ -75,9 +88,18 @@ class Authority:
         through_links = filter(None, (_through_link(rule, self.app.workspace.root) for rule in policy.deny))
         return replace(policy, deny=tuple(dict.fromkeys([*policy.deny, *through_links])))
 
-    def budget(self, wish: Budget, *, from_repository: bool) -> Budget:
+    def _sandbox(self) -> SandboxSettings:
+        if self.parent:
+            return self.parent.spec.confinement
+        granted = self.app.config.confinement(self.app.workspace)
+        if self.trusted or granted == SandboxSettings():
+            return granted
+        self.notes.append(withheld("its commands are confined, with no further folders or ports"))
+        return SandboxSettings()
+
+    def _budget(self, requested: Budget, *, from_repository: bool) -> Budget:
         try:
-            asked = msgspec.convert(wish.stated, Budget)
+            asked = msgspec.convert(requested.stated, Budget)
         except msgspec.ValidationError as error:
             raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
         user, agent = self.app.config.budget, self.definition.settings.budget

@@ -43,7 +43,7 @@ def require_served_model(app: AppContext, model: str) -> None:
 def capped(app: AppContext, spec: RunSpec) -> RunSpec:
     """`app` is at the run's workspace. What describes a machine comes from the worker alone."""
     config, workspace = app.config, app.workspace
-    own = Authority(app, spec.definition, None, [], trusted=is_trusted(app, workspace)).policy(())
+    own = Authority(app, spec.definition).policy(())
     unstated = DEFAULT_BUDGET.capped_by(config.budget).stated
     inherited = {name: unstated.get(name, limit) for name, limit in config.budget.stated.items()}
     confinement = config.confinement(workspace)

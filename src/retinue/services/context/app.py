@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,8 +46,8 @@ class AppContext:
 
     def at(self, workspace: Workspace, *, afresh: bool = False) -> "AppContext":
         """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
-        view = AppContext.__new__(AppContext)
-        vars(view).update(vars(self), workspace=workspace, reader=self.reader, ledger=self.ledger)
+        view = copy(self)
+        view.workspace, view.reader, view.ledger = workspace, self.reader, self.ledger
         for name in ("config", "providers", "secrets") if afresh else ():
             vars(view).pop(name, None)
         return view
@@ -115,10 +116,6 @@ class AppContext:
     def clone_of(self, url: str) -> Path:
         """A bare one. Beside it lies a checkout of each commit that a run began from."""
         return self.folders.state.resolve() / "clones" / digest(url.encode())[:16] / "git"
-
-    def is_clustered(self, root: Run) -> bool:
-        """Whether anybody may have queued it, so that the settings here are its ceiling."""
-        return bool(root.url or (root.queued and self.config.cluster))
 
     def require_here(self, run: Run) -> None:
         if self.reader.is_elsewhere(run):

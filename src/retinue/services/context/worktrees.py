@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
@@ -62,16 +61,12 @@ class Checkout:
     def __init__(self, app: AppContext, run: Run, worktree: Worktree) -> None:
         self._app = app
         self._run = run
-        self._repository = app.clone_of(worktree.url) if worktree.url else app.workspace_of(run).root
+        self._repository = self._find_repository()
         self._base = worktree.base
         self._folder = app.folders.state / worktree.path
         self._ready = self._folder.with_suffix(".ready")
         """Until this is there, nobody has worked in the folder."""
         self.branch = worktree.branch
-
-    @classmethod
-    def of(cls, app: AppContext, run: Run) -> Self | None:
-        return cls(app, run, run.worktree) if run.worktree else None
 
     @property
     def exists(self) -> bool:
@@ -127,10 +122,6 @@ class Checkout:
         )
 
     def require_merged(self) -> None:
-        if self._run.url and self._run.state.ended:  # Its patch is in the ledger.
-            return
-        if self._run.url:
-            raise RetinueError("unmerged", f"Run {short(self._run.id)} has yet to finish its work there.")
         if self._has_branch() and self._is_ahead(self.branch):
             raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
         if not self.exists:
@@ -153,11 +144,18 @@ class Checkout:
     def _discard(self) -> None:
         self._ready.unlink(missing_ok=True)
         shutil.rmtree(self._folder, ignore_errors=True)
-        if self._run.url and not (self._repository / "worktrees" / self._folder.name).exists():
-            return  # Listing takes longer with each worktree that a worker has.
-        listed = self._in_repository("worktree", "list", "--porcelain").split("\n")
-        if f"worktree {os.path.realpath(self._folder)}" in listed:
+        if self._is_registered():
             self._in_repository("worktree", "remove", "--force", "--force", str(self._folder))
+
+    def _find_repository(self) -> Path:
+        return self._app.workspace_of(self._run).root
+
+    def _git_folder(self) -> str:
+        return self._in_repository("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1]
+
+    def _is_registered(self) -> bool:
+        listed = self._in_repository("worktree", "list", "--porcelain").split("\n")
+        return f"worktree {os.path.realpath(self._folder)}" in listed
 
     def _is_ahead(self, commit: str) -> bool:
         return bool(self._in_repository("rev-list", "-1", commit, f"^{self._base}", "^HEAD", "--"))
@@ -177,8 +175,7 @@ class Checkout:
     @cached_property
     def _places(self) -> dict[str, str]:
         """Git is told where its files are, since the `.git` file in there is within a command's reach."""
-        asking = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-        common = self._repository if self._run.url else self._in_repository(*asking)[:-1]  # A clone is bare.
+        common = self._git_folder()
         return {"GIT_DIR": f"{common}/worktrees/{self._folder.name}", "GIT_WORK_TREE": str(self._folder)}
 
 

@@ -91,7 +91,8 @@ def commit_verdict(app: AppContext, approval: Approval, verdict: Verdict) -> Non
 
 
 def _keep_rule(app: AppContext, run: str, rule: str) -> None:
-    if (approved := app.ledger.run(run)).url or app.ledger.is_elsewhere(approved):
+    approved = app.ledger.run(run)
+    if approved.is_remote or app.ledger.is_elsewhere(approved):
         app.ledger.post(
             run, Noted("The rule holds for this conversation only. Each host has its own settings.")
         )

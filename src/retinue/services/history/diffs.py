@@ -42,11 +42,10 @@ def worktree_patch(app: AppContext, run: Run) -> bytes:
     """As `git apply` takes it."""
     from retinue.services.context.worktrees import Checkout
 
-    if run.url:
+    if run.is_remote:
         return stored_patch(app, run)
     app.require_here(run)
-    checkout = Checkout.of(app, run)
-    return app.secrets.hide_in_file(checkout.patch()) if checkout else b""
+    return app.secrets.hide_in_file(Checkout(app, run, run.worktree).patch()) if run.worktree else b""
 
 
 def worktree_diff(app: AppContext, run: Run) -> str:
@@ -65,7 +64,7 @@ def stored_patch(app: AppContext, run: Run) -> bytes:
 def is_patch_behind(app: AppContext, run: Run) -> bool:
     """Whether a cluster's worker may have changed files since it last stored the patch."""
     root, is_behind = app.reader.stored_run(run.root), False
-    for event in app.reader.conversation(root.conversation) if root.url and root.host else ():
+    for event in app.reader.conversation(root.conversation) if root.is_remote and root.host else ():
         match event.fact:
             case StateChanged(State.RUNNING, detail=str()):  # which names the host that takes it up
                 is_behind = True

@@ -43,7 +43,8 @@ def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> P
             continue
         try:
             # A cluster's workers remove their own worktrees once the run is gone.
-            if checkout := None if run.url else Checkout.of(app, run):
+            checkout = Checkout(app, run, run.worktree) if run.worktree and not run.is_remote else None
+            if checkout:
                 app.require_here(run)
                 checkout.require_merged()
             if not dry_run and checkout and pruning.had_ended(app.reader, conversation, before):

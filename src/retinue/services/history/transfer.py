@@ -26,3 +26,8 @@ def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
         if faults := source.faults():
             raise StorageError("ledger_damaged", f"The ledger is damaged: {faults[0]}", "Nothing was copied.")
         return copying.copy(source, target)
+
+
+def is_configured(app: AppContext, address: str | None) -> bool:
+    """Return whether a copy to this address is the ledger that the user's settings already name."""
+    return address in (None, app.reader.address)

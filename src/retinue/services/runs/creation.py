@@ -1,4 +1,4 @@
-"""Committing a new run."""
+"""Drafting a new run and committing it to the ledger."""
 
 import os
 from datetime import UTC, datetime
@@ -7,75 +7,53 @@ from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.limits import KEY_CHARACTERS
 from retinue.core.runs.events import RunCreated
-from retinue.core.runs.run import Run, State, Worktree, short
-from retinue.ledger.claims import CLAIM_LOST
-from retinue.services.admission.review import Admission
+from retinue.core.runs.run import Run, State, short
+from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
-from retinue.services.context.journal import Journal
-from retinue.services.context.texts import checked_text
-from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.interface import Admission, RunDraft
 
 _TITLE_CHARACTERS = 100
 
 
-def submit(
-    app: AppContext,
-    admission: Admission,
-    prompt: str,
-    *,
-    continues: Run | None = None,
-    key: str | None = None,
-    parent: Journal | None = None,
-    queued: bool = False,
-) -> ClaimedRun | Run:
-    """New work. Or a run that this process does not execute: a member's, or the earlier one of its key."""
-    prompt = checked_text(app, prompt)
-    if parent is None:
-        require_outsider(app, "start a run that is not its child")
+def draft_run(app: AppContext, admission: Admission, prompt: str, key: str | None) -> RunDraft:
+    """Return the run as every kind starts it. The kind adds what is its own, then commits it."""
+    request, spec = admission.request, admission.spec
+    parent = request.parent.run if request.parent else None
     if key == "":
         raise UsageError("bad_usage", "The key is empty.", "Give one that names this request, or none.")
     if key and len(key) > KEY_CHARACTERS and not parent:
         raise UsageError("bad_usage", f"The key is longer than {KEY_CHARACTERS} characters.")
-    if continues and not continues.url:
-        app.require_here(continues)
-    is_a_clone = continues and continues.url and continues.url == admission.url
-    if continues and continues.workspace != app.workspace.id and not is_a_clone:
-        root = app.reader.workspace_root(continues.workspace)
-        raise UsageError(
-            "other_workspace", f"Run {short(continues.id)} belongs to {root}.", "Continue it from there."
-        )
-    kin = parent.run if parent else continues
-    spec, identifier, now = admission.spec, os.urandom(8).hex(), datetime.now(UTC)
+    earlier, identifier, now = request.continues, os.urandom(8).hex(), datetime.now(UTC)
     run = Run(
         id=identifier,
+        kind=request.kind,
         agent=spec.definition.name,
         state=State.QUEUED,
         title=" ".join(prompt[: 4 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS],
         provider=spec.definition.settings.provider,
         model=spec.model,
-        workspace=continues.workspace if continues else app.workspace.id,
-        conversation=continues.conversation if continues else identifier,
-        parent=parent.run.id if parent else None,
-        root=parent.run.root if parent else identifier,
+        workspace=earlier.workspace if earlier else app.workspace.id,
+        conversation=earlier.conversation if earlier else identifier,
+        parent=parent.id if parent else None,
+        root=parent.root if parent else identifier,
         key=key and app.secrets.hide(key),
-        queued=queued,
-        worktree=None if admission.member else _worktree(app, admission, identifier, kin),
+        queued=request.queue,
         definition=digest_of(spec.definition),
         created=now,
         updated=now,
     )
-    if member := admission.member:
-        from retinue.services.team.addressing import addressed
+    return RunDraft(run, prompt)
 
-        run = addressed(app, run, member)
-    content, facts = content_of(admission, prompt, continues), [RunCreated(prompt), *admission.notes]
+
+def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> Claim | Run:
+    """Write a new run to the ledger and return its claim, or return the earlier run with its key."""
+    parent, content = admission.request.parent, request_digest(admission, prompt)
     try:
-        claim = app.ledger.create(
+        return app.ledger.create(
             run,
             app.workspace.root,
-            spec,
-            facts,
+            admission.spec,
+            [RunCreated(prompt), *admission.notes],
             content,
             admission.artifacts,
             parent.claim if parent else None,
@@ -88,48 +66,23 @@ def submit(
             message = f"The key `{run.key}` belongs to run {short(earlier.id)}, which asked something else."
             raise ConflictError("key_taken", message, "Use a new key for a new request.") from None
         return app.ledger.run(earlier.id)
-    if member:
-        from retinue.services.team.delivery.scheduling import try_deliver
-
-        claim.release()
-        try_deliver(app, member.id)
-        return app.ledger.run(run.id)
-    return ClaimedRun(claim, admission.driver, new=True)
 
 
-def enqueue(
-    app: AppContext,
-    admission: Admission,
-    prompt: str,
-    *,
-    continues: Run | None = None,
-    key: str | None = None,
-) -> Run:
-    """Commit a run for a worker to take."""
-    work = submit(app, admission, prompt, continues=continues, key=key, queued=True)
-    if isinstance(work, Run):
-        return work
-    with work.claim:
-        return app.ledger.run(work.claim.run)
+def request_digest(admission: Admission, prompt: str) -> str:
+    """Return what a key stands for: all that the caller chose, and nothing that settings may change.
+
+    It is stored with the run, so a change here would make the keys of stored runs conflict.
+    """
+    request = admission.request
+    flags = [request.model, sorted(set(request.allow)), request.budget, request.unattended, request.worktree]
+    conversation = request.continues.conversation if request.continues else None
+    chosen = [admission.spec.definition.name, prompt, conversation, flags]
+    return digest_of([*chosen, *sorted(set(request.apis))])
 
 
-def content_of(admission: Admission, prompt: str, continues: Run | None) -> str:
-    """A digest of what a key stands for: all that the caller chose, and nothing that settings may change."""
-    asked = admission.request
-    flags = asked and [asked.model, sorted(set(asked.allow)), asked.budget, asked.unattended, asked.worktree]
-    chosen = [admission.spec.definition.name, prompt, continues and continues.conversation, flags]
-    return digest_of([*chosen, *sorted(set(asked.apis if asked else ()))])
-
-
-def _worktree(app: AppContext, admission: Admission, run: str, kin: Run | None) -> Worktree | None:
-    """A conversation stays where it began, and a child works where its parent does."""
-    is_wanted = admission.request and admission.request.worktree
-    if kin and is_wanted and not kin.worktree:
-        raise UsageError(
-            "bad_usage", f"Run {short(kin.id)} has no worktree, so neither can its continuation."
-        )
-    if kin or not (is_wanted or admission.url):
-        return kin.worktree if kin else None
-    from retinue.services.context.worktrees import plan_worktree
-
-    return plan_worktree(app, run, admission.url)
+def require_same_workspace(app: AppContext, earlier: Run) -> None:
+    """Refuse to continue a conversation from a workspace other than its own."""
+    if earlier.workspace != app.workspace.id:
+        root = app.reader.workspace_root(earlier.workspace)
+        message = f"Run {short(earlier.id)} belongs to {root}."
+        raise UsageError("other_workspace", message, "Continue it from there.")

@@ -4,18 +4,17 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from retinue.config.repository import RepositoryConfig
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.limits import QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.permissions.effects import SEND, START
-from retinue.core.permissions.policy import DEFAULT_POLICY, Decision
 from retinue.core.runs.events import CallFinished, ModelReplied, StateChanged
-from retinue.core.runs.run import Reason, Run, State, short
+from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.notification import notify
-from retinue.services.runs.execution.execute import ClaimedRun, describe_bug
-from retinue.services.runs.local.agent import restore_driver
+from retinue.services.runs.execution.execute import describe_bug
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.registry import executed_kind_of
 
 _FOR_ANOTHER_WORKER = ("not_served", "worker_outdated", "worker_differs")
 _OFFERED = "It waits for a worker that can take it."
@@ -29,14 +28,9 @@ def prepare(app: AppContext, claim: Claim) -> ClaimedRun | Run:
         there = app.at(app.workspace_of(run))
         if run.state is State.RUNNING and _setbacks(app, run) + 1 >= QUEUE_ATTEMPTS:
             raise ConflictError("gave_up", f"{QUEUE_ATTEMPTS} workers in a row have died executing it.")
-        if is_capped := app.is_clustered(run):
-            from retinue.services.cluster.ceiling import require_acceptable
-
-            require_acceptable(there, run)
-        driver = restore_driver(there, run, ())
-        if not is_capped:
-            _require_policy_stands(there, run)
-        return ClaimedRun(claim, driver)
+        kind = executed_kind_of(there, run)
+        kind.require_startable(there, run)
+        return ClaimedRun(claim, kind.restore_driver(there, run, ()))
     except StorageError:
         raise
     except Exception as error:
@@ -99,20 +93,3 @@ def _progress(app: AppContext, run: Run) -> Iterator[datetime]:
                 yield event.at
     for child in app.ledger.children(run.id):
         yield from _progress(app, child)
-
-
-def _require_policy_stands(app: AppContext, run: Run) -> None:
-    """A run never gains by a later change. Nor does it start by itself under what has since been denied."""
-    config, frozen = app.config, app.ledger.spec(run.id).policy
-    now = DEFAULT_POLICY.narrowed(config.policy).narrowed(RepositoryConfig.load(app.workspace).policy)
-    denied = [name for name, decision in now.decisions.items() if decision is Decision.DENY]
-    new = [name for name in denied if frozen.decisions[name] is not Decision.DENY]
-    rules = [rule for rule in (*now.deny, *config.grants(app.workspace).deny) if rule not in frozen.deny]
-    rules += [above[1] for above in config.denials_above(app.workspace) if above not in frozen.deny_above]
-    if new or rules:
-        message = (
-            f"Since run {short(run.id)} was queued, the policy has come to deny: {', '.join([*new, *rules])}."
-        )
-        raise ConflictError(
-            "policy_changed", message, "Cancel it and ask again, or resume it as it was accepted."
-        )

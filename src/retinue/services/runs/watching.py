@@ -3,10 +3,13 @@
 import math
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 
-from retinue.core.runs.events import Deadlocked, Event
+from retinue.core.runs.events import Event
+from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
+from retinue.services.runs.interface import Watcher
+from retinue.services.runs.registry import kind_of
 
 # An executor's death writes nothing, so the claim is looked at this often.
 _LOOK_SECONDS = 0.2
@@ -15,30 +18,33 @@ _LOOK_SECONDS = 0.2
 async def follow(
     app: AppContext, run: str, after: int = 0, timeout: float = math.inf, *, reads: bool = True
 ) -> AsyncIterator[Event]:
-    """The events after number `after`, until the run has ended or parked or the time is up.
+    """Yield the events after number `after`, until the run has ended or parked or the time is up.
 
-    A request to a member is offered again meanwhile, and a deadlock ends its sender's wait.
-    A sender that `reads` the end gets no notice of it.
+    A caller that `reads` the outcome is not notified of it afterwards.
     """
-    ledger, deadline, vigil = app.reader, time.monotonic() + timeout, None
-    begun = ledger.last_seq(run)
-    with ExitStack() as stack:
-        if (followed := ledger.stored_run(run)).member:
-            from retinue.services.team.waiting import RequestWatcher
-
-            vigil = stack.enter_context(RequestWatcher(app, followed))
+    ledger, deadline = app.reader, time.monotonic() + timeout
+    first_new = ledger.last_seq(run) + 1
+    followed = ledger.stored_run(run)
+    # Replaying an ended run needs nothing from its kind, which is slow to import.
+    is_replay = followed.state.ended and not reads
+    with nullcontext(Watcher()) if is_replay else kind_of(app, followed).watch(app, followed) as watcher:
         while True:
             cursor, state = ledger.cursor(), ledger.run(run).state
             is_over = not state.active
             for event in ledger.events(run, after):
                 after = event.seq
-                if isinstance(event.fact, Deadlocked) and event.seq > begun:
-                    is_over = is_over or bool(vigil and vigil.is_sender)
+                is_over = is_over or (event.seq >= first_new and watcher.ends_wait(event))
                 yield event
-            if vigil and reads and state.ended:
-                vigil.saw_the_end()
-            if is_over or (left := deadline - time.monotonic()) <= 0:
+            if reads and state.ended:
+                watcher.on_end()
+            left = deadline - time.monotonic()
+            if is_over or left <= 0:
                 return
-            if vigil:
-                vigil.tend()
+            watcher.on_poll()
             await ledger.wait_for_change(cursor, min(left, _LOOK_SECONDS), run)
+
+
+def poll(app: AppContext, run: Run) -> None:
+    """Do once what `follow` does while it waits, for a caller that reads the events by itself."""
+    with kind_of(app, run).watch(app, run) as watcher:
+        watcher.on_poll()

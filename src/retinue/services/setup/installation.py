@@ -1,19 +1,15 @@
 """A whole plan as one call, which the gate records."""
 
-import asyncio
 from typing import Any
 
 import msgspec
 
 from retinue.core.errors import RetinueError
 from retinue.core.permissions.effects import Capability, Effect
-from retinue.core.ports.drivers import Attendant
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
-from retinue.core.runs.run import State
 from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
 from retinue.services.setup.commands import SetupRequest, survey_for
-from retinue.services.setup.survey import SetupPlan
 from retinue.tools.definition import closed_spec
 
 
@@ -48,18 +44,3 @@ class InstallationTool:
             return Output("\n".join(survey.steps))
 
         return Action(effect, perform)
-
-
-def carry_out(order: SetupRequest, survey: SetupPlan) -> None:
-    """The caller has the user's consent to this plan."""
-    from retinue.services.runs.execution.process import execute_as_main
-    from retinue.services.runs.local.call import submit_call
-
-    if not survey.edits:
-        return
-    arguments = {"order": order, "digest": survey.digest}
-    work = submit_call(survey.app, InstallationTool.spec.name, arguments, allow=(Capability.EXTERNAL,))
-    run = asyncio.run(execute_as_main(survey.app, work, Attendant()))
-    if run.state is not State.COMPLETED:
-        hint = "Run the command again. `retinue uninstall` reverses what was done."
-        raise RetinueError("setup_failed", run.detail or f"The setup is {run.state}.", hint)

@@ -10,6 +10,7 @@ from retinue.core.runs.run import short
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.worktrees import Checkout
+from retinue.services.runs.registry import executed_kind_of
 from retinue.system.folders import CONFIG_FILE
 from retinue.system.locks import probe
 from retinue.system.process_info import is_alive
@@ -103,7 +104,9 @@ class Purge:
 
     def _merged(self, name: str) -> Checkout:
         reader = self._app.reader
-        if not (reader.knows(name) and (checkout := Checkout.of(self._app, reader.run(name)))):
+        run = reader.run(name) if reader.knows(name) else None
+        checkout = executed_kind_of(self._app, run).checkout(self._app, run) if run else None
+        if not checkout:
             raise RetinueError("unmerged", "It may hold a member's work. `git worktree remove` deletes it.")
         checkout.require_merged()
         return checkout

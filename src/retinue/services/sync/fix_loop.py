@@ -30,17 +30,23 @@ class _Spent(Stop):
 
 class FixLoop:
     def __init__(
-        self, app: AppContext, ctx: RunContext, steps: Steps, git: Git, holdings: ProtectedFiles
+        self,
+        app: AppContext,
+        ctx: RunContext,
+        settings: SyncSettings,
+        steps: Steps,
+        git: Git,
+        holdings: ProtectedFiles,
     ) -> None:
         self.rounds = 0
         self.edited: list[str] = []
         self.unsaved: Unsaved = {}
         self._app, self._ctx, self._steps, self._git = app, ctx, steps, git
         self._holdings = holdings
-        self._order = order = SyncSettings.of(ctx.spec)
-        self._agent = order.wishes.agent or ""
-        own = [git.folder / place.output / RECORDS_FOLDER for place in order.places]
-        written = filter(None, [*own, order.wishes.report])
+        self._settings = settings
+        self._agent = settings.options.agent or ""
+        own = [git.folder / place.output / RECORDS_FOLDER for place in settings.paths]
+        written = filter(None, [*own, settings.options.report])
         self._tree = WorkingTree(
             git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written]
         )
@@ -76,7 +82,7 @@ class FixLoop:
         """Whether the round changed any file."""
         if not self.rounds:
             self._inventory = await self._steps.once("inventory", Inventory, self._tree.inventory)
-            if self._order.wishes.commit:
+            if self._settings.options.commit:
                 self.unsaved = await self._steps.once("unsaved", Unsaved, partial(unsaved_work, self._git))
         self.rounds += 1
         try:
@@ -103,7 +109,7 @@ class FixLoop:
             return report
         step = f"{self.rounds}:{moment}"
         self._changes = changes = await self._look(f"changes:{step}")
-        look = partial(flags, self._git.folder, self._order, self._holdings, self._inventory, changes)
+        look = partial(flags, self._git.folder, self._settings, self._holdings, self._inventory, changes)
         found = await self._steps.once(f"flags:{step}", list[Flag], look)
         if more := len(found[REPORTED_EDITS:]):
             found[REPORTED_EDITS:] = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")]
@@ -135,7 +141,8 @@ class FixLoop:
         earlier, spec = self._child if can_go_on else None, self._ctx.spec
         prompt = brief(report, is_known=bool(earlier))
         await self._ctx.delegate(
-            call, DelegationRequest(self._agent, prompt, earlier, spec.budget, spec.model, self._order.apis)
+            call,
+            DelegationRequest(self._agent, prompt, earlier, spec.budget, spec.model, self._settings.apis),
         )
 
     def _verdict_on(self, child: Run | None, said: str, *, has_edited: bool) -> Stop | None:

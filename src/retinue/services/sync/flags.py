@@ -20,10 +20,10 @@ from retinue.services.sync.tree import FileState, Inventory
 
 
 def flags(
-    root: Path, order: SyncSettings, holdings: ProtectedFiles, inventory: Inventory, changes: Digests
+    root: Path, settings: SyncSettings, holdings: ProtectedFiles, inventory: Inventory, changes: Digests
 ) -> list[Flag]:
-    commands = set(_programs(order.checks.values()))
-    outputs = tuple(f"{os.path.normpath(place.output)}/" for place in order.places)
+    commands = set(_programs(settings.checks.values()))
+    outputs = tuple(f"{os.path.normpath(place.output)}/" for place in settings.paths)
     found = []
     for path, content in changes.items():
         verb = "deleted" if content is None else "changed" if path in inventory else "added"

@@ -1,12 +1,12 @@
-"""What a sync is to do. It is frozen in the run's mandate, where no later edit reaches it."""
+"""What a sync is to do. It is stored in the run's spec, where no later edit reaches it."""
 
 import shlex
-from typing import Self
+from typing import ClassVar
 
-import msgspec
 from msgspec import Struct
 
 from retinue.core.runs.spec import RunSpec
+from retinue.services.admission.request import RunRequest
 
 SYNC = "sync"
 """The name that its runs go by."""
@@ -37,18 +37,23 @@ class ApiPaths(Struct, frozen=True):
 
 
 class SyncSettings(Struct, frozen=True, kw_only=True):
-    wishes: SyncOptions
+    options: SyncOptions
     apis: tuple[str, ...]
-    """Those that the agent may call."""
+    """The APIs that the agent may call."""
     checks: dict[str, str]
-    places: tuple[ApiPaths, ...]
-    settings: str
+    paths: tuple[ApiPaths, ...]
+    apis_digest: str
     """The digest of the `[apis.*]` tables."""
 
-    @classmethod
-    def of(cls, spec: RunSpec) -> Self:
-        return msgspec.json.decode(spec.instructions, type=cls)
 
-    @property
-    def instructions(self) -> str:
-        return msgspec.json.encode(self).decode()
+class SyncSpec(RunSpec, frozen=True, kw_only=True):
+    settings: SyncSettings
+
+
+class SyncRequest(RunRequest, frozen=True, kw_only=True):
+    """A request for a sync. Its model and APIs are for the agent that `options` names."""
+
+    kind: ClassVar[str] = SYNC
+
+    agent: str = SYNC
+    options: SyncOptions

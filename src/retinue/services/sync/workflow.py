@@ -38,11 +38,11 @@ class _Ending(Stop):
 
 
 class SyncWorkflow:
-    def __init__(self, app: AppContext, ctx: RunContext) -> None:
+    def __init__(self, app: AppContext, ctx: RunContext, settings: SyncSettings) -> None:
         self._app = app
         self._ctx = ctx
         self._root = ctx.root
-        self._order = SyncSettings.of(ctx.spec)
+        self._settings = settings
         self._steps = Steps(app.ledger, ctx)
         self._git = Git(self._root, app.environ)
         self._report = SyncReport(result=None)
@@ -65,20 +65,20 @@ class SyncWorkflow:
         return self._publish()
 
     async def _sync(self) -> None:
-        steps, order = self._steps, self._order
+        steps, settings = self._steps, self._settings
         await self._regenerate()
         has_changed = any(api.changed for api in self._report.apis)
-        is_free = all(is_allowed(each, self._ctx.spec.policy) for each in order.checks.values())
-        if not (has_changed or is_free or order.wishes.agent):
+        is_free = all(is_allowed(each, self._ctx.spec.policy) for each in settings.checks.values())
+        if not (has_changed or is_free or settings.options.agent):
             self._note("The checks were not run, since nothing changed and they need `exec`.")
             self._end_unchanged()
             return
         holdings = await steps.once(
-            "holdings", ProtectedFiles, partial(ProtectedFiles.find, self._root, order.places)
+            "holdings", ProtectedFiles, partial(ProtectedFiles.find, self._root, settings.paths)
         )
-        if not order.checks:
+        if not settings.checks:
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
-        self._mending = mending = FixLoop(self._app, self._ctx, steps, self._git, holdings)
+        self._mending = mending = FixLoop(self._app, self._ctx, settings, steps, self._git, holdings)
         await self._check(0, holdings)
         while not all(check.passed for check in self._report.checks):
             self._publish()
@@ -88,20 +88,20 @@ class SyncWorkflow:
             self._end_unchanged()
             return
         result: Result = "fixed" if mending.rounds else "green"
-        if order.wishes.commit:
+        if settings.options.commit:
             self._publish()
             await self._commit(mending, result)
         self._update(result=result)
 
     def _end_unchanged(self) -> None:
-        if self._order.wishes.commit:
+        if self._settings.options.commit:
             self._note("Nothing was committed. What an earlier sync left uncommitted is yours to commit.")
         self._update(result="unchanged")
 
     async def _regenerate(self) -> None:
         def regenerate() -> list[ApiReport] | str:
             try:
-                if digest_of(RepositoryConfig.load(Workspace(self._root)).apis) != self._order.settings:
+                if digest_of(RepositoryConfig.load(Workspace(self._root)).apis) != self._settings.apis_digest:
                     hint = "Commit it first." if self._root != self._app.workspace.root else "Sync again."
                     return f"The [apis.*] of {SETTINGS_FILE} are not those that the sync began with. {hint}"
                 return refresh(self._root, self._environ)
@@ -121,14 +121,14 @@ class SyncWorkflow:
         def faults() -> list[str]:
             try:
                 # With other settings or generators, a generation would vouch for the wrong thing.
-                breaches = holdings.breaches(ProtectedFiles.find(self._root, self._order.places))
+                breaches = holdings.breaches(ProtectedFiles.find(self._root, self._settings.paths))
                 return breaches or drift(self._root, self._environ)
             except RetinueError as error:
                 return [str(error)]
 
         checks = [
             await run_check(self._steps, self._ctx, number, name, command)
-            for name, command in self._order.checks.items()
+            for name, command in self._settings.checks.items()
         ]
         found = await self._steps.once(f"drift:{number}", list[str], faults, "generate --check")
         output = ends("\n".join(found))
@@ -152,7 +152,7 @@ class SyncWorkflow:
 
     async def _commit(self, mending: FixLoop, result: Result) -> None:
         def draft() -> committing.CommitDraft:
-            places, message = self._order.places, commit_message(self._report, self._ctx.run)
+            places, message = self._settings.paths, commit_message(self._report, self._ctx.run)
             holdings = ProtectedFiles.find(self._root, places)
             return committing.draft(self._git, places, holdings, mending.edited, mending.unsaved, message)
 
@@ -189,15 +189,15 @@ class SyncWorkflow:
 
     def _publish(self) -> str:
         """Put the report on the record and in its file, as it stands. Returns its text."""
-        report, wishes, hide = self._report, self._order.wishes, self._ctx.hide_secrets
+        report, options, hide = self._report, self._settings.options, self._ctx.hide_secrets
         fields = msgspec.json.encode(report).decode()
-        text = hide(as_markdown(report) if wishes.markdown else as_text(report))
-        if (self._steps.report(text, fields) or report.result) and wishes.report:
-            is_json = os.path.splitext(wishes.report)[1].lower() == ".json"
+        text = hide(as_markdown(report) if options.markdown else as_text(report))
+        if (self._steps.report(text, fields) or report.result) and options.report:
+            is_json = os.path.splitext(options.report)[1].lower() == ".json"
             content = msgspec.json.format(fields) + "\n" if is_json else as_markdown(report)
             try:
-                write_atomically(Path(wishes.report), hide(content).encode(), writer=self._ctx.run)
+                write_atomically(Path(options.report), hide(content).encode(), writer=self._ctx.run)
             except OSError as error:
-                detail = f"The report cannot be written to {wishes.report}: {error.strerror}."
+                detail = f"The report cannot be written to {options.report}: {error.strerror}."
                 raise Stop(Reason.INTERRUPTED, detail) from error
         return text

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Self
 
 from retinue.core.errors import RetinueError
-from retinue.core.runs.events import Deadlocked
+from retinue.core.runs.events import Deadlocked, Event
 from retinue.core.runs.run import Run, short
 from retinue.ledger import team
 from retinue.ledger.reader import LedgerReader
 from retinue.services.context.app import AppContext
 from retinue.services.context.identity import member_above
+from retinue.services.runs.interface import Watcher
 from retinue.services.team.delivery.scheduling import retry_delivery, try_deliver
 from retinue.system.locks import Lock
 from retinue.system.process_info import lineage
@@ -19,7 +20,7 @@ _TEND_SECONDS = 1.0
 _LOCK_SECONDS = 0.05
 
 
-class RequestWatcher:
+class RequestWatcher(Watcher):
     def __init__(self, app: AppContext, run: Run) -> None:
         self._app = app
         self._run = run
@@ -28,9 +29,8 @@ class RequestWatcher:
         self._lock: Lock | None = None
         self._tended = -_TEND_SECONDS
 
-    @property
-    def is_sender(self) -> bool:
-        return self._sender is not None
+    def ends_wait(self, event: Event) -> bool:
+        return isinstance(event.fact, Deadlocked) and self._sender is not None
 
     def __enter__(self) -> Self:
         return self
@@ -41,7 +41,7 @@ class RequestWatcher:
             with suppress(RetinueError):
                 try_deliver(self._app, self._sender or "")
 
-    def tend(self) -> None:
+    def on_poll(self) -> None:
         if time.monotonic() - self._tended < _TEND_SECONDS:
             return
         self._tended = time.monotonic()
@@ -50,7 +50,7 @@ class RequestWatcher:
             self._break_deadlock()
         retry_delivery(self._app, [self._run])
 
-    def saw_the_end(self) -> None:
+    def on_end(self) -> None:
         if self._sender:
             with self._app.ledger.change(durable=False):
                 team.set_told(self._app.ledger, self._run.id)

@@ -23,7 +23,7 @@ from retinue.services.cluster.limits import (
 from retinue.services.cluster.link import TemporalLink, host_queue, provider_queue
 from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
-from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.interface import ClaimedRun
 from retinue.services.workers.worker import Worker
 from retinue.system.programs import find_program
 
@@ -116,7 +116,9 @@ def _providers(app: AppContext, settings: ClusterSettings) -> list[str]:
         if name not in known:
             raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
     installed = (
-        name for name, one in known.items() if not one.command or find_program(one.command[0], app.environ)
+        name
+        for name, one in known.items()
+        if not one.is_external or find_program(one.command[0], app.environ)
     )
     chosen = installed if settings.providers is None else settings.providers
     return list(dict.fromkeys(chosen)) if app.config.repositories else []

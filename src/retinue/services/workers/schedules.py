@@ -16,15 +16,16 @@ from retinue.core.runs.schedules import Schedule, ScheduledRequest
 from retinue.core.runs.spec import RunSpec
 from retinue.ledger import schedules as stored
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.admission.review import RunRequest, admit, default_model
+from retinue.services.admission.drivers import default_model
+from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import upstream_of
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
-from retinue.services.runs.creation import enqueue
 from retinue.services.runs.execution.execute import describe_bug
+from retinue.services.runs.lifecycle import admit, submit
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
@@ -133,7 +134,10 @@ async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
     if schedule.policy:
         spec = replace(admission.spec, policy=admission.spec.policy.within(schedule.policy))
         admission = replace(admission, spec=spec)
-    return enqueue(there, admission, schedule.order.prompt, key=key)
+    admission = replace(admission, request=replace(admission.request, queue=True))
+    run = submit(there, admission, schedule.order.prompt, key=key)
+    assert isinstance(run, Run), "it is queued"
+    return run
 
 
 def _for_any_host(app: AppContext, order: ScheduledRequest, spec: RunSpec) -> ScheduledRequest:

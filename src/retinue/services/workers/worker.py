@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from retinue.core.errors import RetinueError, StorageError, extra_missing
+from retinue.core.errors import RetinueError, StorageError
 from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Run, Stop
@@ -14,21 +14,10 @@ from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.runs import queue
-from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
 from retinue.services.workers import schedules
 from retinue.system.locks import Lock
-
-
-def make_worker(
-    app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
-) -> "Worker":
-    try:
-        is_clustered = bool(app.reader.address and app.config.cluster)
-        if is_clustered:
-            from retinue.services.workers.cluster_worker import ClusterWorker
-    except ImportError as error:
-        raise extra_missing("cluster", "A cluster's worker", error) from None
-    return (ClusterWorker if is_clustered else Worker)(app, concurrency, on_run, tell)
 
 
 class Worker:

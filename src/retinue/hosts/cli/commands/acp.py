@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from retinue.hosts.cli.options import budget_of, run_options
-from retinue.services.admission.review import RunRequest
+from retinue.services.admission.request import RunRequest
 
 
 @click.command()

@@ -85,10 +85,11 @@ def preview(name: str, prompt: str, model: str | None, as_json: bool) -> None:
 
     With --json it is byte for byte, and otherwise indented.
     """
-    from retinue.services.admission import review
+    from retinue.services.admission.request import RunRequest
+    from retinue.services.runs import lifecycle
 
     with AppContext(Path()) as app:
-        body = review.preview(app, review.RunRequest(agent=name, model=model), prompt)
+        body = lifecycle.preview(app, RunRequest(agent=name, model=model), prompt)
     emit(body.decode() if as_json else visible(msgspec.json.format(body).decode()))
 
 

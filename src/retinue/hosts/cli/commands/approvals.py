@@ -13,6 +13,7 @@ from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.prompts import describe, says_yes
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.history import queries
 from retinue.system.terminal import has_person, visible_line
 
 
@@ -22,12 +23,12 @@ from retinue.system.terminal import has_person, visible_line
 def approvals(everywhere: bool, as_json: bool) -> None:
     """Show the calls that wait for your approval."""
     with AppContext(Path()) as app:
-        pending = app.reader.approvals(None if everywhere else app.workspace.id)
+        pending = queries.approvals(app, everywhere=everywhere)
         if as_json:
             emit_json(pending)
             return
         for approval in pending:
-            run = app.reader.run(approval.run)
+            run = queries.get_run(app, approval.run)
             emit(visible_line(f"{short(approval.id)}  run {short(run.id)} of {run.agent}: {run.title}"))
             emit(describe(approval, colour=sys.stdout.isatty()))
             emit(visible_line(f"Rule for --conversation or --always: {approval.rule or 'none'}") + "\n")
@@ -76,17 +77,18 @@ def _confirmed(approval: Approval) -> bool:
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.hosts.cli.foreground import attend, run_foreground
-    from retinue.services.runs.execution.execute import ClaimedRun
+    from retinue.services.runs.interface import ClaimedRun
     from retinue.services.runs.resumption import decide
 
     with AppContext(Path()) as app:
         require_outsider(app, "approve or deny a call")
-        approval = app.reader.find_approval(reference, app.workspace.id)
+        approval = queries.find_approval(app, reference)
         # `last` or a run may by now stand for a call that the person has never seen.
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):
             tell("Left undecided.")
             return NOT_FINISHED
-        after = app.reader.last_seq(app.reader.run(approval.run).root)
+        root = queries.get_run(app, approval.run).root
+        after = queries.last_seqs(app, [root])[root]
         work = decide(app, approval, verdict)
         rule = (
             f", and `{approval.rule}` for this {verdict.scope}"
@@ -96,7 +98,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
         if isinstance(work, ClaimedRun) or work.queued:
             return run_foreground(app, work, as_json=as_json)
-        if app.reader.run(approval.run).state is State.QUEUED:
+        if queries.get_run(app, approval.run).state is State.QUEUED:
             if as_json:
                 emit_json(work)
             tell(f"The process of run {short(work.id)} does not respond. It will go on as soon as it does.")

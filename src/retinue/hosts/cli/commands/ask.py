@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
@@ -12,10 +13,10 @@ from retinue.hosts.cli.foreground import accepted, run_foreground, run_or_detach
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.admission.review import RunRequest, admit
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
-from retinue.services.runs.creation import enqueue, submit
+from retinue.services.runs.lifecycle import admit, submit
 from retinue.system.terminal import has_person
 
 
@@ -65,12 +66,12 @@ def ask(
             )
             return accepted(child, as_json) if leaves else run_foreground(app, child, as_json=as_json)
         earlier = app.find_run(continues) if continues is not None else None
-        admission = admit(app, request.continuing(earlier))
+        admission = admit(app, replace(request, continues=earlier))
         if prompt is None:
             from retinue.hosts.cli.conversation import converse
 
-            return converse(app, admission.unless_member("a conversation here"), earlier)
-        work = (enqueue if queue else submit)(app, admission, read_prompt(prompt), continues=earlier, key=key)
+            return converse(app, admission, earlier)
+        work = submit(app, admission, read_prompt(prompt), key=key)
         return run_or_detach(app, work, leaves=leaves, wait=wait, as_json=as_json)
 
 

@@ -14,8 +14,7 @@ from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.history import undo as undoing
-from retinue.services.runs import resumption
-from retinue.services.runs.local import cancellation
+from retinue.services.runs import lifecycle
 from retinue.system.terminal import visible_line
 
 _run_argument = click.argument("reference", metavar="RUN")
@@ -27,7 +26,7 @@ _run_argument = click.argument("reference", metavar="RUN")
 def cancel(reference: str, as_json: bool) -> int:
     """Stop a run, its children and the commands that they started."""
     with AppContext(Path()) as app:
-        run = asyncio.run(cancellation.cancel(app, _find(app, reference)))
+        run = asyncio.run(lifecycle.cancel(app, _find(app, reference)))
     if as_json:
         emit_json(run)
     if run.reason is Reason.RECONCILIATION:
@@ -46,7 +45,7 @@ def cancel(reference: str, as_json: bool) -> int:
 def resume(reference: str, as_json: bool) -> int:
     """Carry on an interrupted run, repeating nothing."""
     with AppContext(Path()) as app:
-        return run_foreground(app, resumption.resume(app, _find(app, reference)), as_json=as_json)
+        return run_foreground(app, lifecycle.resume(app, _find(app, reference)), as_json=as_json)
 
 
 @click.command()
@@ -60,7 +59,7 @@ def answer(reference: str, text: str, as_json: bool) -> int:
     """
     with AppContext(Path()) as app:
         return run_foreground(
-            app, resumption.answer(app, _find(app, reference), read_prompt(text)), as_json=as_json
+            app, lifecycle.answer(app, _find(app, reference), read_prompt(text)), as_json=as_json
         )
 
 
@@ -74,7 +73,7 @@ def steer(reference: str, text: str, as_json: bool) -> None:
     A TEXT of `-` is read from standard input.
     """
     with AppContext(Path()) as app:
-        run = cancellation.steer(app, _find(app, reference), read_prompt(text))
+        run = lifecycle.steer(app, _find(app, reference), read_prompt(text))
     if as_json:
         emit_json(run)
     tell(f"Run {short(run.id)} gets this {'at its next step' if run.state.active else 'when it goes on'}.")
@@ -94,7 +93,7 @@ def reconcile(
         hint = "`retinue show RUN` names the call."
         raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
     with AppContext(Path()) as app:
-        work = resumption.reconcile(app, _find(app, reference), happened=happened, message=message)
+        work = lifecycle.reconcile(app, _find(app, reference), happened=happened, message=message)
         return run_foreground(app, work, as_json=as_json)
 
 

@@ -7,7 +7,7 @@ import click
 from retinue.core.wording import counted
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.services.context.app import AppContext
-from retinue.services.history.transfer import copy_ledger
+from retinue.services.history.transfer import copy_ledger, is_configured
 
 
 @click.group()
@@ -25,7 +25,7 @@ def copy(address: str | None, as_json: bool) -> None:
     """
     with AppContext(Path()) as app:
         rows = copy_ledger(app, address)
-        is_in_use = address in (None, app.reader.address)
+        is_in_use = is_configured(app, address)
     nouns = ("run", "event", "artifact", "schedule", "member", "generation")
     counts = {f"{noun}s": rows[f"{noun}s"] for noun in nouns}
     said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)

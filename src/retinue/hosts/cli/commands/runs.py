@@ -11,6 +11,7 @@ from retinue.hosts.cli.options import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
 from retinue.hosts.cli.wording import age, money, status
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 
 
 @click.group(invoke_without_command=True)
@@ -26,7 +27,7 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
         context.default_map = {context.invoked_subcommand: {"as_json": as_json, "everywhere": everywhere}}
         return
     with AppContext(Path()) as app:
-        found = app.reader.runs(None if everywhere else app.workspace.id, limit)
+        found = queries.list_runs(app, limit, everywhere=everywhere)
     if as_json:
         emit_json(found)
     elif found:

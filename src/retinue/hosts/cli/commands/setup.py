@@ -9,9 +9,8 @@ from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
-from retinue.services.runs.local.call import submit_call
 from retinue.services.setup.commands import SetupRequest, survey_for
-from retinue.services.setup.installation import carry_out
+from retinue.services.setup.kind import apply_plan, submit_registration
 from retinue.services.setup.tool import SetupTool
 from retinue.system.terminal import has_person, visible
 
@@ -40,7 +39,7 @@ def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json:
         survey = survey_for(app, order := SetupRequest("refresh" if refresh else "setup"))
         if survey.edits and not (refresh or yes) and not confirm(describe(survey)):
             return conclude(survey, is_done=False, as_json=as_json)
-        carry_out(order, survey)
+        apply_plan(order, survey)
         return conclude(survey, is_done=True, as_json=as_json)
 
 
@@ -51,6 +50,4 @@ def _register(app: AppContext, provider: str, remove: bool, as_json: bool) -> in
         return 0
     if not has_person():
         tell(plan.diff)
-    return run_foreground(
-        app, submit_call(app, "setup", {"provider": provider, "remove": remove}), as_json=as_json
-    )
+    return run_foreground(app, submit_registration(app, provider, remove=remove), as_json=as_json)

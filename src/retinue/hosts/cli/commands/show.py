@@ -11,11 +11,14 @@ import click
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Event, event_json
 from retinue.core.runs.run import Run, short
-from retinue.hosts.cli.outcome import advice, exit_code, latest_report, report_text, run_fields
+from retinue.core.team.members import PANE
+from retinue.hosts.cli.outcome import advice, exit_code, run_fields
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.cli.wording import next_step, spending, status
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
+from retinue.services.history.queries import RunTree
 from retinue.services.runs.watching import follow
 from retinue.system.terminal import visible
 
@@ -32,20 +35,25 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             _emit_patch(app, run, as_json)
             return
         if as_json:
-            emit_json(_with_children(app, run) | ({"diff": _diff(app, run)} if run.worktree else {}))
+            emit_json(
+                _tree_fields(app, queries.tree(app, run))
+                | ({"diff": _diff(app, run)} if run.worktree else {})
+            )
             return
-        reported = latest_report(app, run)
+        reported = queries.latest_report(app, run)
         facts = {
             "run": run.id,
             "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}"
-            if not run.member
+            if run.kind != PANE
             else f"{run.agent}, a member of the team",
             "workspace": f"{run.url} at {short(run.worktree.base)}"
-            if run.url and run.worktree
+            if run.is_remote and run.worktree
             else app.workspace_of(run).root,
             "host": run.host,
             "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
-            "worktree": run.worktree and not run.url and f"{run.worktree.path} on {run.worktree.branch}",
+            "worktree": run.worktree
+            and not run.is_remote
+            and f"{run.worktree.path} on {run.worktree.branch}",
             "parent": run.parent and short(run.parent),
             "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
             "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
@@ -53,12 +61,13 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             "next": advice(run, reported),
         }
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
-        if run.parent or app.reader.children(run.id):
-            emit(visible("\n".join([*_tree(app, app.reader.run(run.root), "", ""), ""])))
+        tree = queries.tree(app, queries.get_run(app, run.root))
+        if tree.children:
+            emit(visible("\n".join([*_tree_lines(tree), ""])))
         timeline = Timeline()
-        for event in app.reader.events(run.id):
+        for event in queries.events(app, run.id):
             _emit_line(timeline, run, event)
-        if output := report_text(app, reported) if reported else run.output:
+        if output := reported.text if reported else run.output:
             emit("\n" + visible(output))
         if run.worktree:
             emit("\n" + visible(_diff(app, run).removesuffix("\n") or "Nothing has changed in its worktree."))
@@ -86,7 +95,7 @@ def watch(reference: str, after: int, as_json: bool) -> int:
 
         with suppress(KeyboardInterrupt):
             asyncio.run(emit_events())
-        run = app.reader.run(run.id)
+        run = queries.get_run(app, run.id)
         if not run.state.ended:
             tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
         return exit_code(run)
@@ -120,18 +129,20 @@ def _diff(app: AppContext, run: Run) -> str:
         return ""
 
 
-def _with_children(app: AppContext, run: Run) -> dict[str, Any]:
-    """A run that has none is exactly what `ask` prints."""
-    children = [_with_children(app, child) for child in app.reader.children(run.id)]
-    return run_fields(app, run, latest_report(app, run)) | ({"children": children} if children else {})
+def _tree_fields(app: AppContext, tree: RunTree) -> dict[str, Any]:
+    """Return a run's JSON with its descendants'. Without any, it is exactly what `ask` prints."""
+    fields = run_fields(tree.run, queries.latest_report(app, tree.run))
+    if tree.children:
+        fields["children"] = [_tree_fields(app, child) for child in tree.children]
+    return fields
 
 
-def _tree(app: AppContext, run: Run, branch: str, trunk: str) -> Iterator[str]:
+def _tree_lines(tree: RunTree, branch: str = "", trunk: str = "") -> Iterator[str]:
+    run = tree.run
     yield f"{branch}{short(run.id)}  {run.agent}  {status(run.state, run.reason)}  ({spending(run.usage)})"
-    children = app.reader.children(run.id)
-    for child in children:
-        fork, below = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
-        yield from _tree(app, child, trunk + fork, trunk + below)
+    for child in tree.children:
+        fork, below = ("└─ ", "   ") if child is tree.children[-1] else ("├─ ", "│  ")
+        yield from _tree_lines(child, trunk + fork, trunk + below)
 
 
 def _emit_line(timeline: Timeline, run: Run, event: Event) -> None:

@@ -12,7 +12,7 @@ from retinue.services.admission.skills.reading import SKILL_FILE
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
 from retinue.services.setup.commands import SetupRequest, survey_for
-from retinue.services.setup.installation import carry_out
+from retinue.services.setup.kind import apply_plan
 from retinue.services.setup.skills import inventory
 
 _provider_option = click.option(
@@ -70,5 +70,5 @@ def _located(given: str) -> str:
 def _perform(order: SetupRequest, as_json: bool) -> int:
     with AppContext(Path()) as app:
         require_person(app, order.act)
-        carry_out(order, survey := survey_for(app, order))
+        apply_plan(order, survey := survey_for(app, order))
         return conclude(survey, is_done=True, as_json=as_json)

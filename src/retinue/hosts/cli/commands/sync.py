@@ -10,11 +10,11 @@ from retinue.core.runs.run import short
 from retinue.hosts.cli.foreground import run_or_detach
 from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
-from retinue.services.admission.review import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.runs.creation import enqueue, submit
-from retinue.services.sync.admission import admit_sync, report_place
-from retinue.services.sync.spec import SYNC, SyncOptions
+from retinue.services.history import queries
+from retinue.services.runs.lifecycle import admit, submit
+from retinue.services.sync.kind import report_place
+from retinue.services.sync.spec import SYNC, SyncOptions, SyncRequest
 
 
 @click.command()
@@ -50,14 +50,14 @@ def sync(
         hint = "Use --json with `--report FILE.md`."
         raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.", hint)
     place = None if report is None else report_place(report)
-    wishes = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown)
+    options = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown)
     budget = budget_of(flags)
     with AppContext(Path()) as app:
-        admission = admit_sync(app, wishes, RunRequest(agent=SYNC, budget=budget, **flags))
-        for run in app.reader.waiting_runs():
-            if (run.agent, run.workspace) == (SYNC, app.workspace.id):
+        admission = admit(app, SyncRequest(options=options, budget=budget, queue=queue, **flags))
+        for run in queries.waiting_runs(app):
+            if (run.kind, run.workspace) == (SYNC, app.workspace.id):
                 tell(
                     f"An earlier sync still waits. If this one replaces it: `retinue cancel {short(run.id)}`."
                 )
-        work = (enqueue if queue else submit)(app, admission, wishes.command, key=key)
+        work = submit(app, admission, options.command, key=key)
         return run_or_detach(app, work, leaves=(detach or queue) and wait is None, wait=wait, as_json=as_json)

@@ -12,6 +12,7 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.services.access import tokens as issuing
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 
 
 @listing_group
@@ -62,7 +63,7 @@ def create(
 def list_tokens(as_json: bool) -> None:
     """List the tokens, sign-in links and browsers' sessions."""
     with AppContext(Path()) as app:
-        found, roots = issuing.valid_tokens(app), app.reader.workspaces()
+        found, roots = issuing.valid_tokens(app), queries.workspaces(app)
     rows = [
         [
             short(token.id),

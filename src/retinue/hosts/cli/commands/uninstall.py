@@ -12,7 +12,7 @@ from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
 from retinue.services.setup.commands import SetupRequest, survey_for
-from retinue.services.setup.installation import carry_out
+from retinue.services.setup.kind import apply_plan
 from retinue.services.setup.purge import Purge
 from retinue.services.upgrading.installation import installation
 from retinue.system.terminal import visible, visible_line
@@ -35,7 +35,7 @@ def uninstall(purges: bool, yes: bool, as_json: bool) -> int:
         staying = [f"{visible_line(path)} stays. {reason}" for path, reason in kept.items()]
         is_done = yes or not (survey.edits or deletions) or confirm([*describe(survey), *deletions, *staying])
         if is_done:
-            carry_out(order, survey)
+            apply_plan(order, survey)
             if purge:
                 purge.perform()
         removal = _removal()

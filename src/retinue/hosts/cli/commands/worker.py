@@ -13,7 +13,7 @@ from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.wording import spending, status
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import stopping_signals
-from retinue.services.workers.worker import make_worker
+from retinue.services.workers.start import make_worker
 from retinue.system.terminal import visible_line
 
 _FILES_PER_RUN = 32

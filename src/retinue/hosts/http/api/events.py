@@ -19,6 +19,8 @@ from retinue.hosts.http.changes import rung
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
+from retinue.services.runs.watching import poll
 from retinue.system.threads import to_the_end
 
 routes = Routes("runs")
@@ -35,10 +37,10 @@ def watch_run(
     Each one's id is its number, and its data is a line of `retinue watch --json`. A `Last-Event-ID` header
     takes the place of `after`. An ended run that has no more events answers 204.
     """
-    found, last = ctx.run(run), ctx.request.headers.get("last-event-id") or str(after)
+    found, last = ctx.holder.run(run), ctx.request.headers.get("last-event-id") or str(after)
     if not (last.isascii() and last.isdecimal() and len(last) <= len(str(_LAST_SEQ))):
         raise UsageError("bad_request", "`Last-Event-ID` is not the number of an event.")
-    if found.state.ended and int(last) >= ctx.app.reader.last_seq(found.id):
+    if found.state.ended and int(last) >= queries.last_seqs(ctx.app, [found.id])[found.id]:
         return StreamingResponse((), 204)
     return event_stream(ctx, _events(ctx, found, int(last), follows=follow))
 
@@ -49,12 +51,12 @@ def event_stream(ctx: RequestContext, content: AsyncIterator[bytes]) -> Streamin
 
 
 async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -> AsyncIterator[bytes]:
-    ledger = ctx.server.app.reader
+    app = ctx.server.app
     with ctx.server.changes.bell(run.id) as bell, suppress(RetinueError):
         yield b"retry: 1000\n\n"
-        while ctx.is_still_valid() and ledger.knows(run.id):
-            is_over = not follows or ledger.stored_run(run.id).state.ended
-            if batch := list(islice(ledger.events(run.id, after), _BATCH)):
+        while ctx.is_still_valid() and queries.exists(app, run.id):
+            is_over = not follows or queries.has_ended(app, run.id)
+            if batch := list(islice(queries.events(app, run.id, after), _BATCH)):
                 after = batch[-1].seq
                 yield b"".join(
                     b"id: %d\ndata: %b\n\n" % (e.seq, msgspec.json.encode(event_json(e))) for e in batch
@@ -65,12 +67,10 @@ async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -
                 return
             elif not await rung(bell, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
-                if run.member:
-                    await to_the_end(_offer_again, ctx, run.member)
+                await to_the_end(_poll, app, run)
 
 
-def _offer_again(ctx: RequestContext, member: str) -> None:
-    from retinue.services.team.delivery.scheduling import try_deliver
-
-    with AppContext(ctx.server.app.workspace, ctx.server.app.environ) as app:
-        try_deliver(app, member)
+def _poll(shared: AppContext, run: Run) -> None:
+    """Poll the run through a new context, since this is not the event loop's thread."""
+    with AppContext(shared.workspace, shared.environ) as app:
+        poll(app, run)

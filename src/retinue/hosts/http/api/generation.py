@@ -19,7 +19,6 @@ from retinue.hosts.http.api.parameters import Id, Limit, Name, Number
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import PAGE_ITEMS, SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
-from retinue.ledger import registry
 from retinue.services.codegen.registry import history
 from retinue.services.codegen.registry.documents import document_of, load_document
 from retinue.services.codegen.registry.installed import InstalledGenerator, installed_generators
@@ -109,7 +108,7 @@ class GenerationPage(Struct, frozen=True):
 )
 async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
     """Generate code. No reference to a file or URL is followed."""
-    app, version = ctx.enter(body.workspace), None
+    app, version = ctx.holder.enter(body.workspace), None
     task = installed_task(
         app, body.generators, EngineSettings(maps=body.maps, **msgspec.structs.asdict(body.settings))
     )
@@ -131,7 +130,7 @@ async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
 @routes.get("/generators")
 async def list_generators(ctx: RequestContext, workspace: Id | None = None) -> list[InstalledGenerator]:
     """List the installed generators, with the JSON Schemas of their settings."""
-    return await installed_generators(ctx.enter(workspace), ctx.server.workers)
+    return await installed_generators(ctx.holder.enter(workspace), ctx.server.workers)
 
 
 @routes.post(
@@ -157,15 +156,13 @@ def list_generations(
     before: Id | None = None,
 ) -> GenerationPage:
     """List past generations, newest first: all, or those of one registered schema."""
-    app = ctx.enter(workspace)
-    found = registry.generations(app.reader, app.workspace.id, limit + 1, name, before)
-    return GenerationPage(found[:limit], found[limit - 1].id if len(found) > limit else None)
+    return GenerationPage(*history.page_of_generations(ctx.holder.enter(workspace), name, limit, before))
 
 
 @routes.get("/generations/{generation}")
 def get_manifest(ctx: RequestContext, generation: Id) -> Report:
     """Read a past generation's manifest, by its trace id."""
-    return history.manifest_of(ctx.app, ctx.generation(generation))
+    return history.manifest_of(ctx.app, ctx.holder.generation(generation))
 
 
 def sources_of(schema: Schema) -> Sources:

@@ -6,7 +6,7 @@ from retinue.hosts.http.api.parameters import Id
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.team.board import Standing, standings
+from retinue.services.team.board import Standing
 
 routes = Routes("workspaces")
 
@@ -25,14 +25,14 @@ class AgentEntry(Struct, frozen=True):
 @routes.get("/workspaces")
 def list_workspaces(ctx: RequestContext) -> list[WorkspaceEntry]:
     """List the workspaces that the token has."""
-    roots = ctx.workspaces
+    roots = ctx.holder.workspaces
     return [WorkspaceEntry(each, str(roots[each]).encode(errors="replace").decode()) for each in roots]
 
 
 @routes.get("/agents")
 def list_agents(ctx: RequestContext, workspace: Id | None = None) -> list[AgentEntry]:
     """List a workspace's agents. The team is listed apart."""
-    agents = AgentRegistry(app := ctx.enter(workspace), app.workspace)
+    agents = AgentRegistry(app := ctx.holder.enter(workspace), app.workspace)
     files = [file for _, file in sorted(agents.files.items()) if file.origin != "member"]
     return [AgentEntry(file.name, file.origin, agents.describe(file.name)) for file in files]
 
@@ -40,4 +40,4 @@ def list_agents(ctx: RequestContext, workspace: Id | None = None) -> list[AgentE
 @routes.get("/team")
 def list_members(ctx: RequestContext) -> list[Standing]:
     """List the members that work in the token's workspaces."""
-    return [one for one in standings(ctx.app) if ctx.reaches_folder(one.folder)]
+    return ctx.holder.members()

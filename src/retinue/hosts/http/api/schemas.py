@@ -10,7 +10,6 @@ from retinue.hosts.http.api.parameters import Id, Name, Number
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import SCHEMA_BODY_BYTES
 from retinue.hosts.http.routing import Routes, WithStatus
-from retinue.ledger import registry
 from retinue.services.codegen.registry import schemas
 from retinue.services.codegen.registry.documents import load_document, text_of
 
@@ -34,7 +33,7 @@ class StoredSchema(Struct, frozen=True):
 @routes.get("/schemas")
 def list_schemas(ctx: RequestContext, workspace: Id | None = None) -> list[Version]:
     """List the registered schemas, each by its latest version."""
-    return registry.latest_versions(ctx.app.reader, ctx.enter(workspace).workspace.id)
+    return schemas.latest_versions(ctx.holder.enter(workspace))
 
 
 @routes.post(
@@ -52,7 +51,7 @@ async def add_version(ctx: RequestContext, name: Name, body: NewVersion) -> With
 
     With `allow_errors`, one is stored in which only some operations or models are broken.
     """
-    app, workers = ctx.enter(body.workspace), ctx.server.workers
+    app, workers = ctx.holder.enter(body.workspace), ctx.server.workers
     upload = await schemas.add_version(
         app, workers, name, sources_of(body.schema), allow_errors=body.allow_errors
     )
@@ -62,7 +61,7 @@ async def add_version(ctx: RequestContext, name: Name, body: NewVersion) -> With
 @routes.get("/schemas/{name}/versions")
 def list_versions(ctx: RequestContext, name: Name, workspace: Id | None = None) -> list[Version]:
     """List a schema's versions, newest first."""
-    return schemas.find_versions(ctx.enter(workspace), name)
+    return schemas.find_versions(ctx.holder.enter(workspace), name)
 
 
 @routes.get("/schemas/{name}/versions/{version}")
@@ -70,7 +69,7 @@ def get_version(
     ctx: RequestContext, name: Name, version: Number, workspace: Id | None = None
 ) -> StoredSchema:
     """Read one version."""
-    (found,) = schemas.find_versions(ctx.enter(workspace), name, version)
+    (found,) = schemas.find_versions(ctx.holder.enter(workspace), name, version)
     sources = load_document(ctx.app, found.document)
     files = {path: text_of(content) for path, content in sources.files.items()}
     return StoredSchema(found, files.pop(sources.root), files)
@@ -81,6 +80,6 @@ async def list_changes(
     ctx: RequestContext, name: Name, old: Number, new: Number, workspace: Id | None = None
 ) -> list[Change]:
     """List what changed between two versions, the breaking changes first."""
-    app = ctx.enter(workspace)
+    app = ctx.holder.enter(workspace)
     before, after = (schemas.find_versions(app, name, number)[0] for number in (old, new))
     return await schemas.changes_between(app, ctx.server.workers, before, after)

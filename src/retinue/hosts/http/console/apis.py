@@ -10,9 +10,9 @@ from retinue.hosts.http.console.pages import PREFIX, Page, link
 from retinue.hosts.http.console.provenance import side_by_side
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
-from retinue.ledger import registry
 from retinue.services.codegen.registry import configured, history, schemas
 from retinue.services.codegen.registry.installed import InstalledGenerator
+from retinue.services.codegen.registry.schemas import latest_versions
 from retinue.system.threads import to_the_end
 
 routes = Routes("console")
@@ -27,12 +27,12 @@ async def generators(ctx: RequestContext, workspace: str | None = None, q: str =
 
 @routes.get(f"{PREFIX}/apis")
 def apis(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
-    app, trouble = ctx.enter(workspace), None
+    app, trouble = ctx.holder.enter(workspace), None
     try:
         own = configured.configured_apis(app)
     except RetinueError as error:
         own, trouble = {}, str(error)
-    latest = {version.name: version for version in registry.latest_versions(app.reader, app.workspace.id)}
+    latest = {version.name: version for version in latest_versions(app)}
     facts = {
         "workspace": app.workspace.id,
         "apis": [(name, latest.get(name), own.get(name)) for name in sorted({*latest, *own})],
@@ -51,7 +51,7 @@ async def api_page(
     new: Number | None = None,
     before: str | None = None,
 ) -> Page:
-    app = ctx.enter(workspace)
+    app = ctx.holder.enter(workspace)
     versions = schemas.find_versions(app, name)
     later = schemas.find_versions(app, name, new)[0] if new else versions[0]
     earlier = schemas.find_versions(app, name, old or max(1, later.number - 1))[0]
@@ -70,13 +70,13 @@ async def api_page(
 
 @routes.post(f"{PREFIX}/apis/{{name}}/record", TokenScope.RUN)
 async def record(ctx: RequestContext, name: str, workspace: str) -> Response:
-    manifest = await configured.record_api(ctx.enter(workspace), ctx.server.workers, name)
+    manifest = await configured.record_api(ctx.holder.enter(workspace), ctx.server.workers, name)
     return RedirectResponse(link(f"generations/{manifest.trace_id}"), 303)
 
 
 @routes.get(f"{PREFIX}/generations/{{generation}}")
 async def generation_page(ctx: RequestContext, generation: str, file: str | None = None) -> Page:
-    found, app = ctx.generation(generation), ctx.app
+    found, app = ctx.holder.generation(generation), ctx.app
     manifest = await to_the_end(history.manifest_of, app, found)
     facts = {"generation": found, "issues": manifest.issues, "paths": [], "view": None, "has_drifted": False}
     if not manifest.aborted:

@@ -12,6 +12,7 @@ from retinue.hosts.http.console.pages import PREFIX, Page
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes
+from retinue.services.history import queries
 from retinue.services.team.board import Standing
 
 routes = Routes("console")
@@ -61,7 +62,7 @@ def cancel(ctx: RequestContext, run: str) -> None:
 
 def what_waits(ctx: RequestContext) -> tuple[list[Run], list[Standing]]:
     """Of a tree, only the run that the others wait for. Of the team, those whom no such run stands for."""
-    runs = [run for run in ctx.app.reader.waiting_runs() if ctx.token.reaches(run.workspace)]
+    runs = ctx.holder.waiting_runs()
     parents, asked = {run.parent for run in runs}, {run.member for run in runs}
     members = [
         one
@@ -75,5 +76,5 @@ def matter(ctx: RequestContext, run: Run) -> dict[str, Any] | None:
     """What a person is shown to decide on."""
     if run.state is not State.WAITING:
         return None
-    approval = ctx.app.reader.find_approval(run.approval, run.workspace) if run.approval else None
-    return {"run": run, "approval": approval, "root": ctx.workspaces[run.workspace]}
+    approval = queries.find_approval(ctx.app, run.approval) if run.approval else None
+    return {"run": run, "approval": approval, "root": ctx.holder.workspaces[run.workspace]}

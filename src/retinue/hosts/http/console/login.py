@@ -47,8 +47,8 @@ def changes(ctx: RequestContext) -> StreamingResponse:
 
 @routes.post(f"{PREFIX}/sign-out", TokenScope.READ)
 def sign_out(ctx: RequestContext) -> Response:
-    if ctx.token.kind == "session":
-        tokens.close(ctx.app, ctx.token)
+    if ctx.holder.token.kind == "session":
+        tokens.close(ctx.app, ctx.holder.token)
     (response := RedirectResponse(link("sign-in"), 303)).delete_cookie(_cookie(ctx.server), PREFIX)
     return response
 
@@ -106,7 +106,7 @@ async def _sign_in(server: ServerState, request: Request) -> Response:
     except HttpError as error:
         return render(Page("sign-in", {"is_refused": True}), error.status)
     try:
-        _, session = await to_the_end(tokens.open_session, ctx.app, ctx.token)
+        _, session = await to_the_end(tokens.open_session, ctx.app, ctx.holder.token)
     finally:
         ctx.close()
     response = RedirectResponse(_HOME, 303)

@@ -1,20 +1,19 @@
 """The pages of runs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from retinue.core.runs import events
 from retinue.core.runs.run import Run
-from retinue.hosts.cli.outcome import latest_report, report_text
 from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.http import limits
-from retinue.hosts.http.api.runs import page_of_runs
+from retinue.hosts.http.api.runs import RunPage
 from retinue.hosts.http.console.chart import chart_of
 from retinue.hosts.http.console.inbox import matter
 from retinue.hosts.http.console.pages import PREFIX, Page
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
-from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 from retinue.services.history.diffs import diffs_of
 
 routes = Routes("console")
@@ -31,34 +30,30 @@ class Step(NamedTuple):
 
 @routes.get(f"{PREFIX}/runs")
 def runs(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
-    page = page_of_runs(ctx, workspace, limits.PAGE_ITEMS, before, roots=True)
+    page = RunPage(*ctx.holder.page_of_runs(workspace, limits.PAGE_ITEMS, before, roots=True))
     return Page("runs", {"page": page, "workspace": workspace})
 
 
 @routes.get(f"{PREFIX}/runs/{{run}}")
 def run_page(ctx: RequestContext, run: str, until: int | None = None) -> Page:
-    found, app = ctx.run(run), ctx.app
-    record = list(app.reader.events(found.id))
+    found, app = ctx.holder.run(run), ctx.app
+    record = list(queries.events(app, found.id))
     steps = [step for step in _steps(found, record) if until is None or step.seq < until]
-    reported = latest_report(app, found)
+    report = queries.latest_report(app, found)
     diffs = diffs_of(app, found, record, limits.SHOWN_DIFFS + 1)
     facts = {
         "run": found,
         "prompt": next((each.fact.prompt for each in record if isinstance(each.fact, events.RunCreated)), ""),
         "matter": matter(ctx, found),
-        "tree": _tree(app, app.reader.run(found.root)),
+        "tree": queries.tree(app, queries.get_run(app, found.root)),
         "steps": steps[-limits.SHOWN_EVENTS :],
         "has_earlier": len(steps) > limits.SHOWN_EVENTS,
         "chart": chart_of(record),
         "diffs": diffs[: limits.SHOWN_DIFFS],
         "has_more_diffs": len(diffs) > limits.SHOWN_DIFFS,
-        "report": reported and report_text(app, reported),
+        "report": report.text if report else None,
     }
     return Page("run", facts)
-
-
-def _tree(app: AppContext, run: Run) -> dict[str, Any]:
-    return {"run": run, "children": [_tree(app, child) for child in app.reader.children(run.id)]}
 
 
 def _steps(run: Run, record: Sequence[events.Event]) -> Iterable[Step]:

@@ -64,6 +64,14 @@ async def generate(
     return product, await to_the_end(record, True)
 
 
+def page_of_generations(
+    app: AppContext, name: str | None, limit: int, before: str | None
+) -> tuple[list[Generation], str | None]:
+    """Return the newest generations before that one, and the next page's `before` if there is one."""
+    found = registry.generations(app.reader, app.workspace.id, limit + 1, name, before)
+    return found[:limit], found[limit - 1].id if len(found) > limit else None
+
+
 def manifest_of(app: AppContext, generation: Generation) -> Report:
     """As its caller got it."""
     kept = msgspec.json.decode(registry.manifest_of(app.reader, generation.id), type=Kept)

@@ -70,6 +70,11 @@ async def add_version(
     return await to_the_end(store)
 
 
+def latest_versions(app: AppContext) -> list[Version]:
+    """Return the latest version of each of the workspace's registered schemas."""
+    return registry.latest_versions(app.reader, app.workspace.id)
+
+
 def find_versions(app: AppContext, name: str, number: int | None = None) -> list[Version]:
     """Newest first."""
     if found := registry.versions(app.reader, app.workspace.id, name, number):

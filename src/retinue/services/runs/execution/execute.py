@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
-from retinue.core.ports.drivers import Attendant, Driver
+from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.events import Noted, StateChanged
 from retinue.core.runs.run import Reason, Run, State, Stop
-from retinue.ledger.claims import Claim
 from retinue.services.context import children
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
@@ -22,21 +20,14 @@ from retinue.services.context.telemetry import trace_run
 from retinue.services.effects import recovery
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.delegation import Delegation, inherited_stop
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.registry import executed_kind_of, kind_of
 
 if TYPE_CHECKING:
     from retinue.services.context.worktrees import Checkout
 
 _WATCH_SECONDS = 0.1
 _LOOK_SECONDS = 3.0
-
-
-class ClaimedRun(Struct, frozen=True):
-    """A run that this process owns and is ready to execute."""
-
-    claim: Claim
-    driver: Driver
-    new: bool = False
-    """Whether the attendant has yet to see the run's first events."""
 
 
 class _Unstopped(Stop):
@@ -59,10 +50,8 @@ async def execute(
         try:
             try:
                 stop = await _first_stop(journal, work, interrupt)
-                if (checkout := _own_checkout(journal)) and journal.run.url:
-                    from retinue.services.cluster.results import hand_back
-
-                    await hand_back(journal, checkout)
+                if checkout := _own_checkout(journal):
+                    await executed_kind_of(app, journal.run).after_execution(journal, checkout)
                 if checkout and stop.reason.state.ended:
                     # `conclude` would do it too, and hold up a worker's other runs meanwhile.
                     with suppress(RetinueError):
@@ -129,12 +118,10 @@ def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] 
 
 
 def _own_checkout(journal: Journal) -> "Checkout | None":
-    """A child only works in its parent's."""
-    if not journal.run.worktree or journal.run.parent:
+    """Return the run's worktree, unless it is a child and so only works in its parent's."""
+    if journal.run.parent:
         return None
-    from retinue.services.context.worktrees import Checkout
-
-    return Checkout(journal.app, journal.run, journal.run.worktree)
+    return executed_kind_of(journal.app, journal.run).checkout(journal.app, journal.run)
 
 
 def _keep_work(journal: Journal) -> None:
@@ -146,18 +133,9 @@ def _keep_work(journal: Journal) -> None:
 
 
 def _cancel_children(journal: Journal) -> None:
-    """Those that were parked, or had not had their turn."""
-    app = journal.app
-    for child in children.unended(app, journal.run.id):
-        if child.member:
-            from retinue.services.team.replies import call_off
-
-            call_off(app, child)
-        elif claim := app.ledger.claims.take(child.id, under=journal.claim):
-            with claim:
-                conclude(
-                    Journal(app, claim, Attendant(), journal), Stop(Reason.CANCELLED, "Its parent ended.")
-                )
+    """Cancel the children that were parked, or had not had their turn."""
+    for child in children.unended(journal.app, journal.run.id):
+        kind_of(journal.app, child).cancel_child(journal, child, has_parent_ended=True)
 
 
 async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Future[Stop] | None") -> Stop:
@@ -166,10 +144,7 @@ async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Fu
             journal.app, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
         )
 
-    if journal.app.is_clustered(journal.ancestry[-1].run):
-        from retinue.services.cluster.ceiling import capped
-
-        journal.spec = capped(journal.app.at(journal.workspace), journal.spec)
+    journal.spec = executed_kind_of(journal.app, journal.ancestry[-1].run).effective_spec(journal)
     ctx = LiveRunContext(journal, Delegation(journal, execute_child))
     performing = asyncio.create_task(_perform(journal, work, ctx))
     tasks = [performing, asyncio.create_task(_watch(journal))]

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from retinue.core.ports.drivers import Attendant, HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop
-from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
-from retinue.services.runs.execution.execute import ClaimedRun, execute
+from retinue.services.runs.execution.execute import execute
+from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.resumption import restore_run
 from retinue.system.detached import spawn
 from retinue.system.locks import Lock
 
@@ -55,9 +56,14 @@ async def execute_as_main(app: AppContext, work: ClaimedRun, attendant: Attendan
             await work.driver.close()
 
 
-def detach(app: AppContext, claim: Claim) -> Run:
-    """Hand the run to a new executor, which inherits the lock so that the run is never without an owner."""
-    with claim:
+def detach(app: AppContext, submitted: ClaimedRun | Run) -> Run:
+    """Hand a claimed run to a new executor process, and return the run. Any other is returned as it is.
+
+    The executor inherits the lock, so the run is never without an owner.
+    """
+    if isinstance(submitted, Run):
+        return submitted
+    with submitted.claim as claim:
         run = app.ledger.run(claim.run)  # as it is before the executor's first event
         # -P keeps the repository's own modules off the import path.
         argv = [sys.executable, "-P", "-m", __name__, claim.run, str(claim.lock.descriptor)]
@@ -66,8 +72,6 @@ def detach(app: AppContext, claim: Claim) -> Run:
 
 
 def _take_over(run: str, lock: Lock) -> None:
-    from retinue.services.runs.resumption import restore_run
-
     with AppContext(Path()) as app:
         claim = app.ledger.claims.take(run, inherited=lock)
         assert claim, "the lock was inherited"

@@ -1,85 +1,73 @@
-"""A call with no agent: a run of one step, which the gate treats as any other."""
+"""A call with no agent: a run of one step, which passes the gate like any other."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
 
-import msgspec
-
-from retinue.core.permissions.effects import Capability
-from retinue.core.permissions.policy import DEFAULT_POLICY
+from retinue.core.ports.drivers import Driver
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
-from retinue.core.runs.events import Fact
 from retinue.core.runs.run import Run
 from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.authority import Authority
-from retinue.services.admission.review import Admission, RunRequest, build_driver
+from retinue.services.admission.drivers import build_driver
+from retinue.services.admission.request import RunRequest
+from retinue.services.admission.spec import Permissions, build_spec
 from retinue.services.context.app import AppContext
-from retinue.services.context.trust import is_trusted
-from retinue.services.runs.creation import submit
-from retinue.services.runs.execution.execute import ClaimedRun
+from retinue.services.runs.interface import Admission
+from retinue.services.runs.local.agent import require_same_tools
+from retinue.services.runs.local.kind import LocalKind
 from retinue.tools.registry import BUILT_IN
 
 if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
 
 
-def direct_tool(app: AppContext, spec: RunSpec) -> Tool:
-    """The tool of a direct run, which is named after it."""
-    name = spec.definition.name
-    if spec.apis:
+class CallRequest(RunRequest, frozen=True, kw_only=True):
+    """A request to call the one tool in `tools`, which `agent` names. The prompt is its arguments as JSON."""
+
+    kind: ClassVar[str] = "call"
+
+    generated_apis: "Apis | None" = None
+    """The APIs that the tool was made from."""
+
+
+class CallKind(LocalKind):
+    """A call that an outside agent makes through MCP, under the whole of the user's policy."""
+
+    def admit(self, app: AppContext, request: RunRequest) -> Admission:
+        assert isinstance(request, CallRequest)
+        definition, apis = (
+            AgentDefinition(request.agent, FrontMatter(provider=DIRECT), ""),
+            request.generated_apis,
+        )
+        authority = Authority(app, definition)
+        driver = build_driver(app, definition, None, request.tools)
+        permissions = self.permissions(app, authority, request)
+        app.make_state_folder()
+        return Admission(
+            kind=self,
+            request=request,
+            spec=build_spec(definition, driver, permissions, apis=apis.grants if apis else ()),
+            driver=driver,
+            notes=tuple(authority.notes),
+            artifacts=tuple(apis.catalogs.values()) if apis else (),
+        )
+
+    def rebuild_driver(self, app: AppContext, run: Run, spec: RunSpec, tools: Sequence[Tool]) -> Driver:
+        tool = next(tool for tool in self.tools(app, spec) if tool.spec.name == run.agent)
+        driver = build_driver(app, spec.definition, spec.model, [tool])
+        require_same_tools(run, spec, driver)
+        return driver
+
+    def permissions(self, app: AppContext, authority: Authority, request: RunRequest) -> Permissions:
+        budget = Budget(seconds=app.config.budget.seconds)
+        return Permissions(policy=authority.policy(request.allow), budget=budget)
+
+    def tools(self, app: AppContext, spec: RunSpec) -> Sequence[Tool]:
+        """Return the tools among which a stored run's is found."""
+        if not spec.apis:
+            return list(BUILT_IN.values())
         from retinue.services.admission.apis import Apis
 
-        return next(tool for tool in Apis.recall(app, spec.apis).tools(app) if tool.spec.name == name)
-    return BUILT_IN.get(name) or _own_tool(app, name)
-
-
-def admit_for_client(app: AppContext, tool: Tool, allow: Sequence[str], apis: "Apis | None") -> Admission:
-    """A call that an outside agent makes, so under the whole of the user's policy."""
-    definition, notes = AgentDefinition(tool.spec.name, FrontMatter(provider=DIRECT), ""), list[Fact]()
-    authority = Authority(app, definition, None, notes, trusted=is_trusted(app, app.workspace))
-    driver = build_driver(app, definition, None, [tool])
-    spec = RunSpec(
-        definition=definition,
-        model=driver.model,
-        instructions="",
-        tools=driver.tools,
-        policy=authority.policy(allow),
-        variables=(),
-        budget=Budget(seconds=app.config.budget.seconds),
-        unattended=False,
-        apis=apis.grants if apis else (),
-    )
-    app.make_state_folder()
-    request = RunRequest(agent=definition.name, apis=[grant.name for grant in spec.apis])
-    return Admission(spec, driver, tuple(notes), request, tuple(apis.catalogs.values()) if apis else ())
-
-
-def submit_call(
-    app: AppContext, name: str, arguments: Mapping[str, object], allow: Sequence[Capability] = ()
-) -> ClaimedRun:
-    """The user asks for this by name, so neither their denials for agents nor their standing rules apply."""
-    definition = AgentDefinition(name, FrontMatter(provider=DIRECT), "")
-    driver = build_driver(app, definition, None, [_own_tool(app, name)])
-    spec = RunSpec(
-        definition=definition,
-        model=driver.model,
-        instructions="",
-        tools=driver.tools,
-        policy=DEFAULT_POLICY.lifted(allow),
-        variables=(),
-        budget=Budget(),
-        unattended=False,
-    )
-    app.make_state_folder()
-    work = submit(app, Admission(spec, driver, ()), msgspec.json.encode(arguments).decode())
-    assert not isinstance(work, Run), "it has no key"
-    return work
-
-
-def _own_tool(app: AppContext, name: str) -> Tool:
-    from retinue.services.setup.installation import InstallationTool
-    from retinue.services.setup.tool import SetupTool
-
-    return next(tool for tool in (SetupTool(app), InstallationTool(app)) if tool.spec.name == name)
+        return Apis.recall(app, spec.apis).tools(app)

@@ -2,28 +2,19 @@
 
 import time
 
-from retinue.core.errors import ConflictError, UsageError
+from retinue.core.errors import ConflictError
 from retinue.core.limits import OWNER_SECONDS
 from retinue.core.ports.drivers import Attendant
-from retinue.core.runs.events import CancelRequested, StateChanged, SteerRequested
+from retinue.core.runs.events import CancelRequested, StateChanged
 from retinue.core.runs.run import Reason, Run, State, Stop, short
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
 from retinue.services.context.journal import Journal
-from retinue.services.context.texts import checked_text
 from retinue.services.runs.execution.execute import conclude
 
 
-async def cancel(app: AppContext, run: Run) -> Run:
-    """Returns once the run has stopped. If its owner does not respond in time, the request stands."""
-    require_outsider(app, "cancel a run this way")
-    if run.state is State.CANCELLED:
-        return run
-    if run.member:
-        from retinue.services.team.replies import withdraw
-
-        return withdraw(app, run)
+async def cancel_run(app: AppContext, run: Run) -> Run:
+    """Stop a run and return it. If its owner does not respond in time, the request stays on record."""
     if run.state.ended:
         raise ConflictError("run_ended", f"Run {short(run.id)} has ended: it is {run.state}.")
     ledger = app.ledger
@@ -63,14 +54,3 @@ def _has_stopped(app: AppContext, run: str, since: int) -> bool:
     facts = (event.fact for event in app.ledger.events(run, since))
     failed = any(isinstance(fact, StateChanged) and fact.reason is Reason.RECONCILIATION for fact in facts)
     return failed or app.ledger.run(run).state.ended
-
-
-def steer(app: AppContext, run: Run, text: str) -> Run:
-    """The text is committed, and whoever executes the run hands it over at the next chance."""
-    require_outsider(app, "steer a run")
-    profile = app.providers.get(run.provider)
-    if not (profile and profile.capabilities.steer):
-        hint = "Let the run end or cancel it, then use `retinue ask --continue`."
-        raise UsageError("unsupported", f"`{run.provider}` cannot be steered while it works.", hint)
-    app.ledger.post(run.id, SteerRequested(checked_text(app, text)))
-    return app.ledger.run(run.id)

@@ -12,18 +12,18 @@ from msgspec import Struct
 
 from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.ports.drivers import Handler
+from retinue.core.ports.drivers import DelegationRequest, Handler
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.budget import Budget
-from retinue.core.runs.events import CancelRequested
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolResult
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.context import children as family
+from retinue.services.context import children
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
 from retinue.services.runs.execution.delegation import Delegation
+from retinue.services.runs.registry import kind_of
 from retinue.system.jsonrpc import Message
 from retinue.tools.agents import ASKING, describe_run
 from retinue.tools.definition import ArgumentReader
@@ -140,32 +140,29 @@ class Requests:
         if tool == "continue":
             ask = Ask(agent=child.agent, prompt=arguments["prompt"], continues=child.id, wait_seconds=seconds)
             return await self._ask(ask)
-        if tool == "cancel" and child.member:
-            from retinue.services.team.replies import call_off
-
-            call_off(self._journal.app, child)
-        elif tool == "cancel" and not child.state.ended:
-            self._ledger.post(child.id, CancelRequested())
+        if tool == "cancel" and not child.state.ended:
+            kind_of(self._journal.app, child).cancel_child(self._journal, child, has_parent_ended=False)
         return await self._wait(child.id, seconds)
 
     async def _ask(self, ask: Ask) -> Run:
         journal, call = self._journal, _new_call()
         earlier = None if ask.continues is None else self._child(ask.continues)
         journal.enforce("tool_calls", "turns", "tokens", "cost")
+        request = DelegationRequest(ask.agent, ask.prompt, earlier, ask.budget)
 
         async def delegate() -> ToolResult:
             journal.awaited += 1
             try:
                 return await self._gate.perform(
                     call,
-                    lambda _: self._delegation.plan(call, ask.agent, ask.prompt, earlier, ask.budget),
+                    lambda _: self._delegation.plan_request(call, request),
                     awaited=True,
                 )
             finally:
                 journal.awaited -= 1
 
         task = self._spawn(delegate())
-        while not (child := family.child_of(journal, call)):
+        while not (child := children.child_of(journal, call)):
             if task.done():
                 refusal = task.result()
                 raise UsageError(refusal.error or "refused", refusal.text)
@@ -186,8 +183,10 @@ class Requests:
         return self._ledger.run(child)
 
     def _child(self, reference: str) -> Run:
-        children = self._ledger.children(self._journal.run.id)
-        found = children[-1:] if reference == "last" else [x for x in children if x.id.startswith(reference)]
+        own = self._ledger.children(self._journal.run.id)
+        found = (
+            own[-1:] if reference == "last" else [child for child in own if child.id.startswith(reference)]
+        )
         if len(found) != 1:
             raise NotFoundError(
                 "run_not_found", f"`{reference}` is not the id of one run that this one started."

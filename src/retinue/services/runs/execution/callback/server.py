@@ -20,6 +20,7 @@ from retinue.core.ports.turns import Callback
 from retinue.core.runs.run import Stop
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
+from retinue.services.runs.execution.callback.requests import Requests
 from retinue.services.runs.execution.delegation import Delegation
 from retinue.system.bridge import CALLBACK_VARIABLE, address_of
 from retinue.system.interpreter import python_command
@@ -45,8 +46,6 @@ class CallbackServer:
         self.callback = Callback(tuple(python_command("retinue.system.bridge")), variables)
 
     async def start(self, gate: Gate) -> None:
-        from retinue.services.runs.execution.callback.requests import Requests
-
         self.handlers |= Requests(self._journal, gate, self._delegation, self._spawn).handlers
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(address_of(self._address))

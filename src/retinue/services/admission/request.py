@@ -1,0 +1,32 @@
+"""What a caller asks for."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from msgspec import Struct
+
+from retinue.core.ports.tools import Tool
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.run import AGENT, Run
+from retinue.services.context.journal import Journal
+
+
+class RunRequest(Struct, frozen=True, kw_only=True):
+    """Everything that a caller chooses, apart from the prompt. A kind of run subclasses it to take more."""
+
+    kind: ClassVar[str] = AGENT
+
+    agent: str
+    model: str | None = None
+    allow: Sequence[str] = ()
+    apis: Sequence[str] = ()
+    budget: Budget = Budget()
+    unattended: bool = False
+    tools: Sequence[Tool] = ()
+    continues: Run | None = None
+    worktree: bool = False
+    queue: bool = False
+    parent: Journal | None = None
+    """The run that delegates this one."""
+    remote: str | None = None
+    """The repository's URL, which a cluster sets when a worker will fetch the workspace."""

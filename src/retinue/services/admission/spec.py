@@ -1,0 +1,48 @@
+"""The one place where a run's spec is built, whatever its kind."""
+
+from msgspec import Struct
+
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
+from retinue.core.ports.drivers import Driver
+from retinue.core.runs.budget import Budget
+from retinue.core.runs.spec import AgentDefinition, RunSpec
+from retinue.core.settings.apis import ApiGrant
+
+
+class Permissions(Struct, frozen=True, kw_only=True):
+    """What a run may do and spend. The defaults grant nothing from the user's settings."""
+
+    policy: Policy = DEFAULT_POLICY
+    budget: Budget = Budget()
+    variables: tuple[str, ...] = ()
+    sandbox: SandboxSettings = SandboxSettings()
+    unattended: bool = False
+
+
+def build_spec(
+    definition: AgentDefinition,
+    driver: Driver | None,
+    permissions: Permissions,
+    *,
+    instructions: str = "",
+    trusted: bool = False,
+    delegates: tuple[str, ...] = (),
+    mcp: tuple[str, ...] = (),
+    apis: tuple[ApiGrant, ...] = (),
+) -> RunSpec:
+    """Return the spec of a new run. It has no driver if Retinue does not execute it."""
+    return RunSpec(
+        definition=definition,
+        model=driver.model if driver else "its own",
+        instructions=instructions,
+        tools=driver.tools if driver else (),
+        policy=permissions.policy,
+        variables=permissions.variables,
+        budget=permissions.budget,
+        unattended=permissions.unattended,
+        trusted=trusted,
+        delegates=delegates,
+        mcp=mcp,
+        apis=apis,
+        confinement=permissions.sandbox,
+    )

@@ -1,0 +1,69 @@
+"""The kinds of run, and which one a request or a stored run belongs to.
+
+A kind is imported by name when it is first needed, so the lifecycle depends on none of them.
+"""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from retinue.core.runs.run import AGENT, Run
+from retinue.core.team.members import PANE
+from retinue.ledger import team
+from retinue.services.admission.request import RunRequest
+from retinue.services.context.app import AppContext
+from retinue.services.runs.interface import ExecutedKind, RunKind
+
+KINDS = {
+    AGENT: "retinue.services.runs.local.agent:AgentKind",
+    "call": "retinue.services.runs.local.call:CallKind",
+    "setup": "retinue.services.setup.kind:SetupKind",
+    "sync": "retinue.services.sync.kind:SyncKind",
+    PANE: "retinue.services.team.kind:PaneKind",
+}
+"""Each kind's class, by the name that is stored in `Run.kind`."""
+
+_CLUSTER = "retinue.services.cluster.kind:ClusterKind"
+"""A cluster is where a run is executed and not what it does, so this kind wraps any executed one."""
+
+
+def kind_of(app: AppContext, run: Run) -> RunKind:
+    """Return the kind of a stored run."""
+    is_on_cluster = run.is_remote or (run.queued and _has_cluster(app))
+    return _on_cluster(run.kind) if is_on_cluster else _load(run.kind)
+
+
+def executed_kind_of(app: AppContext, run: Run) -> ExecutedKind:
+    """Return the kind of a run that is known to have an executor, as a claimed or queued one has."""
+    kind = kind_of(app, run)
+    assert isinstance(kind, ExecutedKind), f"a {run.kind} run has no executor"
+    return kind
+
+
+def kind_for(app: AppContext, request: RunRequest, *, with_team: bool = True) -> RunKind:
+    """Return the kind that admits a request."""
+    earlier = request.continues
+    if with_team and request.kind == AGENT:
+        continues_in_pane = earlier and earlier.kind == PANE
+        if continues_in_pane or team.named(app.reader, request.agent):
+            return _load(PANE)
+    is_remote = app.workspace.url or (earlier and earlier.is_remote)
+    if is_remote or (request.queue and _has_cluster(app)):
+        return _on_cluster(request.kind)
+    return _load(request.kind)
+
+
+def _has_cluster(app: AppContext) -> bool:
+    # The address comes first, so that a run on SQLite can be cancelled even with broken settings.
+    return bool(app.reader.address and app.config.cluster)
+
+
+@cache
+def _load(name: str) -> RunKind:
+    kind: RunKind = resolve_name(KINDS[name])()
+    return kind
+
+
+@cache
+def _on_cluster(name: str) -> RunKind:
+    kind: RunKind = resolve_name(_CLUSTER)(_load(name))
+    return kind
