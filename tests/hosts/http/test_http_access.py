@@ -226,7 +226,7 @@ def test_a_token_that_signs_in_too_often_ends_only_its_own_sessions(project, mon
     with AppContext(project.root, project.environ) as app:
         calm, busy = (tokens.issue(app, name, [], None, None)[0] for name in ("calm", "busy"))
         secrets = [tokens.open_session(app, token)[1] for token in (calm, *[busy] * 5)]
-        assert [bool(tokens.verify(app.reader, each)) for each in secrets] == [
+        assert [bool(tokens.verify(app, each)) for each in secrets] == [
             True,
             False,
             False,
