@@ -94,7 +94,7 @@ class McpServer:
         ctx = self._ctx
         # The SDK takes over a second to import, and other runs may share this loop.
         sdk = await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")
-        self._connection = connection = sdk.Connection(self.settings, self._environ, ctx.hide_secrets)
+        self._connection = connection = sdk.McpConnection(self.settings, self._environ, ctx.hide_secrets)
         listed = await connection.open(ctx.root, ctx.run)
         return await asyncio.to_thread(draw_up, self.name, listed, self._chosen, ctx.hide_secrets)
 
