@@ -1,22 +1,25 @@
-"""The way from a program inside a run to the process that executes the run.
+"""Connects a program inside a run to the process that executes the run.
 
-Providers start this for every turn, so it imports next to nothing.
+Providers start this for every turn, so it imports almost nothing.
 """
 
 import os
+import select
 import socket
 import sys
 
 CALLBACK_VARIABLE = "RETINUE_CALLBACK"
 """The run's token, a space, and the address of its socket. `@` stands for Linux's abstract namespace."""
-_CHUNK = 65536
+_CHUNK_BYTES = 65536
 
 
 def address_of(text: str) -> str:
+    """Return a socket address as the system takes it, with a leading `@` replaced by NUL."""
     return f"\0{text[1:]}" if text.startswith("@") else text
 
 
 def connect(callback: str) -> socket.socket:
+    """Connect to the run's socket and send its token."""
     token, _, address = callback.partition(" ")
     connection = socket.socket(socket.AF_UNIX)
     try:
@@ -29,20 +32,18 @@ def connect(callback: str) -> socket.socket:
 
 
 def request(callback: str, method: str, params: bytes) -> bytes:
-    """The answer to one JSON-RPC request, or nothing if the run ends first."""
+    """Send one JSON-RPC request and return the response, which is empty if the run ends first."""
     with connect(callback) as connection, connection.makefile("rb") as replies:
         connection.sendall(b'{"id":1,"method":"%b","params":%b}\n' % (method.encode(), params))
         return replies.readline()
 
 
 def relay(callback: str) -> None:
-    """Join standard input and output to the run, until either side ends."""
-    import select
-
+    """Relay standard input and output to the run, until either side closes."""
     with connect(callback) as connection:
         while True:
             for source in select.select([0, connection.fileno()], [], [])[0]:
-                if not (chunk := os.read(source, _CHUNK)):
+                if not (chunk := os.read(source, _CHUNK_BYTES)):
                     return
                 if source == 0:
                     connection.sendall(chunk)
@@ -52,7 +53,10 @@ def relay(callback: str) -> None:
 
 
 def main() -> None:
-    """With no argument an MCP server. With a method, one call: its parameters in, and its result out."""
+    """Act as an MCP server or, given a method as the argument, make one call.
+
+    The call reads its parameters from standard input and prints its result.
+    """
     callback = os.environ[CALLBACK_VARIABLE]
     if not sys.argv[1:]:
         return relay(callback)

@@ -8,7 +8,10 @@ from retinue.core.limits import CLOCK_GAP_SECONDS
 
 
 class WorkClock:
-    """Read it often: a long gap between readings means that the machine slept or the process was stopped."""
+    """A stopwatch that leaves out pauses, and time when the machine slept or the process was stopped.
+
+    It takes a long gap between two readings for such time, so it must be read often.
+    """
 
     def __init__(self) -> None:
         self._seconds = 0.0

@@ -1,5 +1,6 @@
-"""Confining this process, for good: it may compute, read some folders, and use the descriptors it has."""
+"""Confines this process permanently to computing, reading some folders and using its open descriptors."""
 
+import _thread
 import ctypes
 import os
 import resource
@@ -12,10 +13,10 @@ _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SIGKILL = 1, 22, 38, 
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _READ_FILE, _READ_FOLDER = 1 << 2, 1 << 3
-# How many rights over files each version of Landlock knows
+# The number of file access rights in each version of Landlock
 _RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
 
-# A machine's column in the tables below, and its name in seccomp
+# For each architecture, its column in the tables below and its seccomp identifier
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _ALLOWED = {
     "read": (0, 63),
@@ -63,10 +64,11 @@ _ALLOWED = {
     "rseq": (334, 293),
 }
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _IF_ABOVE, _RETURN = 0x20, 0x15, 0x45, 0x25, 0x06
-_ALLOW, _KILL, _DENY, _UNKNOWN = 0x7FFF0000, 0x80000000, 0x50000 | 13, 0x50000 | 38
+_ALLOW, _KILL, _DENY, _NO_SUCH_CALL = 0x7FFF0000, 0x80000000, 0x50000 | 13, 0x50000 | 38
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE3, _CLONE_THREAD, _F_SETFL = 435, 0x10000, 4
-# Calls that depend on an argument: its position, a test of it, and the answers if that holds and if not
+# System calls that are judged by one argument. Each has its numbers, the argument's position, a test, the
+# value to test against, and the action if the test holds and if it does not.
 _GUARDED = {
     "open": ((2, None), 1, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
     "openat": ((257, 56), 2, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
@@ -76,7 +78,10 @@ _GUARDED = {
 
 
 def confine(readable: Iterable[str], *, cpu_seconds: int, memory_bytes: int) -> dict[str, int]:
-    """Call it before any thread starts. Returns what this system could enforce, with each limit's value."""
+    """Confine this process, and return the restrictions that the system enforces, with their values.
+
+    It must be called before any thread starts.
+    """
     _lower(resource.RLIMIT_CORE, 0)
     _lower(resource.RLIMIT_FSIZE, 0)
     enforced = {
@@ -93,7 +98,6 @@ def die_with(parent: int) -> None:
     if sys.platform == "linux":
         _call("prctl", _PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
     else:
-        import _thread
         import select
 
         def watch() -> None:
@@ -108,6 +112,7 @@ def die_with(parent: int) -> None:
 
 
 def _lower(kind: int, limit: int) -> int | None:
+    """Lower a resource limit to at most `limit`, and return the new value, or None on failure."""
     with suppress(ValueError, OSError):
         limit = min(each for each in (limit, *resource.getrlimit(kind)) if each != resource.RLIM_INFINITY)
         resource.setrlimit(kind, (limit, limit))
@@ -121,6 +126,7 @@ def _call(function: str, *arguments: int | bytes) -> int:
 
 
 def _restrict_files(readable: Iterable[str]) -> bool:
+    """Use Landlock to deny all file access but reading `readable`, and return whether that worked."""
     version = _call("syscall", _CREATE_RULESET, 0, 0, 1)
     if version < 1:
         return False
@@ -130,16 +136,17 @@ def _restrict_files(readable: Iterable[str]) -> bool:
         return False
     for path in readable:
         with suppress(OSError):
-            place = os.open(path, os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDONLY)
             rights = _READ_FILE | _READ_FOLDER if os.path.isdir(path) else _READ_FILE
-            _call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, place), 0)
-            os.close(place)
+            _call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, descriptor), 0)
+            os.close(descriptor)
     restricted = _call("syscall", _RESTRICT_SELF, rules, 0) == 0
     os.close(rules)
     return restricted
 
 
 def _restrict_calls() -> bool:
+    """Install the seccomp filter, and return whether that worked."""
     if os.uname().machine not in _MACHINES or sys.maxsize < 2**32:
         return False
     column, machine = _MACHINES[os.uname().machine]
@@ -151,8 +158,8 @@ def _restrict_calls() -> bool:
         if (number := numbers[column]) is not None:
             steps += [(_IF_EQUAL, 0, 4, number), (_LOAD, 0, 0, 16 + 8 * position), (test, 0, 1, value)]
             steps += [(_RETURN, 0, 0, if_so), (_RETURN, 0, 0, if_not)]
-    # A filter cannot see the flags of clone3. Told that there is no such call, libc uses clone.
-    steps += [(_IF_EQUAL, 0, 1, _CLONE3), (_RETURN, 0, 0, _UNKNOWN), (_RETURN, 0, 0, _DENY)]
+    # A filter cannot see the flags of clone3. On ENOSYS, libc falls back to clone.
+    steps += [(_IF_EQUAL, 0, 1, _CLONE3), (_RETURN, 0, 0, _NO_SUCH_CALL), (_RETURN, 0, 0, _DENY)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
     return (
         _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0

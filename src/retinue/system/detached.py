@@ -9,7 +9,7 @@ from typing import IO
 from retinue.system.interpreter import python_command
 from retinue.system.locks import Lock
 
-_PERSONAL = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
+_IDENTITY_VARIABLES = ("RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK", "RETINUE_MEMBER")
 
 
 def spawn(
@@ -43,13 +43,15 @@ def spawn(
 
 
 def hand_over(lock: Lock, environ: Mapping[str, str], module: str, *arguments: str) -> None:
-    """Give a lock to a module's `main`, in a process that belongs to no run and to no member.
+    """Pass a lock to a module's `main`, started in a process that belongs to no run and no member.
 
-    The lock's descriptor is its last argument.
+    The lock's descriptor is passed as the last argument.
     """
     # The shell exits at once, so the process has none of this one's ancestors.
     argv = ["/bin/sh", "-c", '"$@" &', module, *python_command(module), *arguments, str(lock.descriptor)]
     try:
-        spawn(argv, {key: value for key, value in environ.items() if key not in _PERSONAL}, lock=lock).wait()
+        spawn(
+            argv, {key: value for key, value in environ.items() if key not in _IDENTITY_VARIABLES}, lock=lock
+        ).wait()
     finally:
         lock.release()

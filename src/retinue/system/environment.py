@@ -1,4 +1,4 @@
-"""What a child process may know of the user's environment."""
+"""The part of the user's environment that a child process may see."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -41,12 +41,12 @@ _NON_INTERACTIVE = {
     "PYTHONUNBUFFERED": "1",
 }
 
-# A user name alone counts, since that is where tokens go. Proxies are often given with no scheme.
+# A user name with no password counts too, since tokens go there. Proxies often have no scheme.
 _LOGIN_IN_URL = re.compile(r"://[^/\s]*@|^[^/\s:@]+:[^/\s]*@")
 
 
 def child_environment(environ: Mapping[str, str], granted: Iterable[str] = ()) -> dict[str, str]:
-    """The harmless part of `environ`, settings that stop programs prompting, and the `granted` names."""
+    """Return the harmless and the `granted` variables of `environ`, plus settings that disable prompts."""
     allowed = {
         name: value for name, value in environ.items() if name in _ALLOWED and not _LOGIN_IN_URL.search(value)
     }

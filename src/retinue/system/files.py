@@ -1,4 +1,4 @@
-"""Writes that are whole or absent, whenever the power goes."""
+"""Atomic, durable file writes that survive a power failure."""
 
 import os
 import stat
@@ -11,24 +11,24 @@ from retinue.core.digests import digest
 def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: int = 0o666) -> None:
     """Replace or create `path` durably, keeping its mode and, where allowed, its owner.
 
-    A named `writer` can find and remove its draft after a crash: see `draft_of`.
+    A named `writer` can find and remove its temporary file after a crash: see `draft_of`.
     """
     draft = draft_of(path, writer or os.urandom(8).hex())
     make_folders(path.parent)
     try:
-        former = path.stat()
+        existing = path.stat()
     except FileNotFoundError:
-        former = None
+        existing = None
     draft.unlink(missing_ok=True)
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if former else new_mode)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if existing else new_mode)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            if former:
+            if existing:
                 with suppress(PermissionError):
-                    os.fchown(descriptor, former.st_uid, former.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(former.st_mode))
+                    os.fchown(descriptor, existing.st_uid, existing.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(existing.st_mode))
             os.fsync(descriptor)
         draft.replace(path)
     except BaseException:
@@ -38,10 +38,12 @@ def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: 
 
 
 def draft_of(path: Path, writer: str) -> Path:
+    """Return the temporary file that `writer` uses to write `path`."""
     return path.with_name(f".retinue-{writer}.tmp")
 
 
 def make_folders(folder: Path) -> None:
+    """Create a folder and its missing parents durably."""
     if not folder.is_dir():
         make_folders(folder.parent)
         folder.mkdir(exist_ok=True)
@@ -57,7 +59,10 @@ def sync_folder(folder: Path) -> None:
 
 
 def current_digest(path: Path) -> str | None:
-    """None where there is no file. What is not a regular file has a digest that matches no content."""
+    """Return the digest of a file, or None if it does not exist.
+
+    Anything but a regular file gets a value that matches no content.
+    """
     try:
         return digest(path.read_bytes()) if stat.S_ISREG(path.lstat().st_mode) else "not a file"
     except (FileNotFoundError, NotADirectoryError):

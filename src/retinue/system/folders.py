@@ -1,4 +1,4 @@
-"""Where Retinue keeps the user's settings, record and caches."""
+"""Where Retinue keeps the user's settings, state and caches."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,12 +19,14 @@ class Folders(Struct, frozen=True):
 
     @property
     def hooked_events(self) -> Path:
-        """The types of event that extensions' hooks wait for. It exists only while there are any."""
+        """The file that lists the event types that hooks subscribe to. It is absent if there are none."""
         return self.extensions / "hooked"
 
     def anchored(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """`environ` for a process that starts in another folder, where a relative home would be another."""
-        return {**environ, **({"RETINUE_HOME": str(self.state)} if environ.get("RETINUE_HOME") else {})}
+        """Return `environ` with RETINUE_HOME made absolute, for a process that starts in another folder."""
+        if environ.get("RETINUE_HOME"):
+            return {**environ, "RETINUE_HOME": str(self.state)}
+        return dict(environ)
 
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Folders":
@@ -33,5 +35,5 @@ class Folders(Struct, frozen=True):
             return cls(home, home, home / "cache")
         from platformdirs import PlatformDirs
 
-        usual = PlatformDirs("retinue")
-        return cls(usual.user_config_path, usual.user_state_path, usual.user_cache_path)
+        defaults = PlatformDirs("retinue")
+        return cls(defaults.user_config_path, defaults.user_state_path, defaults.user_cache_path)

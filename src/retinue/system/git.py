@@ -18,8 +18,8 @@ HARDENED = (
     *("-c", "submodule.recurse=false"),
 )
 """The options of every git command, so that nothing an agent has changed chooses what git runs."""
-# As they are set inside a git hook
-_LOCATED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Git sets these inside a hook, and they would point it at another repository.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def run_git(
@@ -31,7 +31,10 @@ def run_git(
     given: bytes = b"",
     seconds: float = WORKTREE_SECONDS,
 ) -> bytes:
-    environment = {name: value for name, value in environ.items() if name not in _LOCATED} | dict(variables)
+    """Run git in `folder` with `given` as its input, and return its output. A failure raises `git_failed`."""
+    environment = {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES} | dict(
+        variables
+    )
     environment["PATH"] = os.pathsep.join(search_path(environment))
     try:
         done = subprocess.run(

@@ -1,4 +1,4 @@
-"""One end of a JSON-RPC conversation, over any way of sending and receiving whole messages."""
+"""One end of a JSON-RPC connection, over any transport that carries whole messages."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,14 +18,17 @@ class RpcError(Exception):
 
 
 class Peer:
+    """Sends requests, notifications and replies, and matches responses to their requests."""
+
     def __init__(self, send: Callable[[Message], None]) -> None:
         self._send = send
         self._ids = count(1)
         self._pending: dict[object, asyncio.Future[Any]] = {}
 
     def request(self, method: str, params: Message) -> "asyncio.Future[Any]":
-        """It is sent at once, whether or not the answer is awaited."""
-        answer = self._pending[identifier := next(self._ids)] = asyncio.get_running_loop().create_future()
+        """Send a request at once, whether or not it is awaited, and return a future for its result."""
+        identifier = next(self._ids)
+        answer = self._pending[identifier] = asyncio.get_running_loop().create_future()
         self._send({"jsonrpc": "2.0", "id": identifier, "method": method, "params": params})
         return answer
 
@@ -33,6 +36,7 @@ class Peer:
         self._send({"jsonrpc": "2.0", "method": method, "params": params})
 
     def reply(self, request: Message, outcome: object) -> None:
+        """Answer a request with a result, or with an error if `outcome` is an `RpcError`."""
         if isinstance(outcome, RpcError):
             error = {"code": outcome.code, "message": outcome.message, "data": outcome.data}
             self._send({"jsonrpc": "2.0", "id": request["id"], "error": error})
@@ -40,7 +44,7 @@ class Peer:
             self._send({"jsonrpc": "2.0", "id": request["id"], "result": outcome})
 
     def settle(self, response: Message) -> None:
-        """Take in a message that has no method."""
+        """Resolve the pending request that `response`, a message with no method, answers."""
         answer = self._pending.pop(response.get("id"), None)
         if answer is None or answer.done():
             return

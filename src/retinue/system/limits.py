@@ -1,41 +1,32 @@
-"""Bounds on child processes."""
+"""Limits on child processes."""
 
-# Between SIGTERM and SIGKILL
 GRACE_SECONDS = 0.2
-"""From SIGTERM to SIGKILL."""
-# For a killed process to go. One that is stuck in the kernel runs no more of its own code.
+"""The time that a process gets between SIGTERM and SIGKILL."""
 KILL_SECONDS = 0.3
-"""For a killed process to go."""
-# The same after a crash, and before an agent program is reported to have survived
+"""The wait for a killed process to exit. One that is stuck in the kernel runs no more of its own code."""
 RECOVERY_KILL_SECONDS = 5.0
-"""The same, after a crash, and before an agent program counts as having survived."""
+"""The wait for killed processes after a crash, and before an agent program is reported to have survived."""
 EXIT_POLL_SECONDS = 0.002
-"""The time between two looks at it."""
-# Process ids are taken not to wrap around this quickly, so a short command needs no full scan
+"""The time between two checks of whether a process has exited."""
 PID_REUSE_SECONDS = 2.0
-"""Process ids are taken not to wrap around faster."""
-# Looks at the process table in one search, each for what was forked during the last
+"""The time within which process ids are assumed not to be reused, so a short command needs no full scan."""
 SCAN_ROUNDS = 8
-"""Looks at the process table in one search."""
-# For a process in the middle of exec to show its environment
+"""The most scans of the process table in one search. Each finds what was forked during the last."""
 EXEC_SECONDS = 0.05
-"""For a starting process to show its environment."""
+"""The wait for a process in the middle of exec to show its environment."""
 
-# The longest line that `readline` takes from a supervised process
 LINE_BYTES = 16 * 1024 * 1024
-"""One line from a supervised process."""
-# The most that a pipe can hold
+"""The longest line that `readline` accepts from a supervised process."""
 PIPE_BYTES = 1024 * 1024
-"""What is read from a pipe after its process has ended."""
+"""The most that is read from a pipe after its process has ended, which is all that a pipe can hold."""
 READ_BYTES = 64 * 1024
-"""One read from a pipe."""
+"""The size of one read from a pipe."""
 
-# The user's `notify` command
+ANSWER_SECONDS = 3.0
+"""The time that one call to tmux may take. After a timeout, the state of the server's panes is unknown."""
 NOTIFY_SECONDS = 30.0
-"""The user's `notify` command, which is then killed."""
-# Open at once from a confined command to one granted port. Further ones wait.
+"""The time that the user's `notify` command may take before it is killed."""
 RELAYED_CONNECTIONS = 128
-"""Open at once from a confined command to one granted port. Further ones wait."""
-# Entries of the machine's /tmp that are looked at for folders to show a confined command
+"""The most connections open at once from a confined command to one granted port. Further ones wait."""
 LINKED_ENTRIES = 5000
-"""Entries of the machine's `/tmp` that are looked at for folders to show a confined command."""
+"""The most entries of the machine's `/tmp` that are examined for folders to show a confined command."""

@@ -12,13 +12,15 @@ from pathlib import Path
 
 
 class Lock:
+    """An exclusive lock on a file."""
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
 
     @classmethod
-    def acquire(cls, path: Path, patience: float) -> "Lock | None":
-        """None if another holder keeps it for `patience` seconds."""
-        deadline = time.monotonic() + patience
+    def acquire(cls, path: Path, timeout: float) -> "Lock | None":
+        """Take the lock, or return None if another holder still has it after `timeout` seconds."""
+        deadline = time.monotonic() + timeout
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         while not _try_lock(descriptor, fcntl.LOCK_EX):
             if time.monotonic() >= deadline:
@@ -28,7 +30,7 @@ class Lock:
         return cls(descriptor)
 
     def release(self) -> None:
-        """Only closes, so that a child that inherited the descriptor keeps the lock."""
+        """Close the descriptor without unlocking, so that a child that inherited it keeps the lock."""
         if self.descriptor >= 0:
             os.close(self.descriptor)
             self.descriptor = -1
@@ -36,7 +38,7 @@ class Lock:
 
 @contextmanager
 def probe(path: Path) -> Iterator[bool]:
-    """Yields whether the lock is free, and keeps it free meanwhile. Creates nothing."""
+    """Yield whether the lock is free, and if so keep it free during the block. No file is created."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:

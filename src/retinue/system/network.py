@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
@@ -39,11 +40,11 @@ def transport_for(
         limits = httpx2.Limits(keepalive_expiry=idle_seconds)
         return httpx2.AsyncHTTPTransport(verify=certificates or False, proxy=proxy, limits=limits)
     except (httpx2.InvalidURL, ValueError, ImportError):
-        raise NetworkSettingsError(f"{variable} is no HTTP proxy's address.") from None
+        raise NetworkSettingsError(f"{variable} is not the address of an HTTP proxy.") from None
 
 
 def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> tuple[str, str] | None:
-    """The proxy's address, and the variable that holds it."""
+    """Return the address of the proxy for `url` and the variable that holds it, or None for no proxy."""
     names = (f"{url.scheme}_proxy", f"{url.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
     if not (variable := next(filter(environ.get, names), None)):
         return None
@@ -60,38 +61,38 @@ def _trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
     import httpx2
 
     for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-        if place := environ.get(variable):
+        if location := environ.get(variable):
             try:
                 if variable == "SSL_CERT_DIR":
-                    return ssl.create_default_context(capath=place)
-                return ssl.create_default_context(cafile=place, capath=environ.get("SSL_CERT_DIR") or None)
+                    return ssl.create_default_context(capath=location)
+                return ssl.create_default_context(cafile=location, capath=environ.get("SSL_CERT_DIR") or None)
             except OSError as error:
-                message = f"Cannot read certificates from {place}: {error.strerror}. Correct {variable}."
+                message = f"Cannot read certificates from {location}: {error.strerror}. Correct {variable}."
                 raise NetworkSettingsError(message) from None
     return httpx2.create_ssl_context(trust_env=False)
 
 
 def root_cause(error: BaseException) -> BaseException:
-    """The deepest operating system's error behind a library's, which is the one that says what happened."""
+    """Return the innermost `OSError` behind a library's error, or the error itself if there is none."""
     found = error
-    link: BaseException | None = error
-    while link:
-        found = link if isinstance(link, OSError) else found
-        link = (
-            link.exceptions[0] if isinstance(link, BaseExceptionGroup) else link.__cause__ or link.__context__
-        )
+    current: BaseException | None = error
+    while current:
+        if isinstance(current, OSError):
+            found = current
+        if isinstance(current, BaseExceptionGroup):
+            current = current.exceptions[0]
+        else:
+            current = current.__cause__ or current.__context__
     return found
 
 
-def in_words(cause: BaseException) -> str:
-    """asyncio words every failure to connect alike."""
+def describe_error(cause: BaseException) -> str:
+    """Describe an error. A connection error is told by its errno, since asyncio words them all alike."""
     return os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
 
 
 def _covers(entry: str, url: SplitResult) -> bool:
-    """Whether an entry of NO_PROXY, which is `*`, a domain, `HOST:PORT` or a network, covers the URL."""
-    from ipaddress import ip_address, ip_network
-
+    """Return whether an entry of NO_PROXY (`*`, a domain, `HOST:PORT` or a network) covers the URL."""
     try:
         return ip_address(url.hostname or "") in ip_network(entry, strict=False)
     except ValueError:

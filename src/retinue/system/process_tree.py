@@ -1,4 +1,4 @@
-"""Finding and killing all that a command started, wherever it went."""
+"""Finding and killing every process that a command started, even those that detached from it."""
 
 import os
 import signal
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 RUN_VARIABLE = "RETINUE_RUN"
 MARKS_VARIABLE = "RETINUE_MARKS"
-"""Every run and command that a process is inside, since one Retinue may start another."""
+"""The ids of all runs and commands that a process belongs to, since one Retinue may start another."""
 
 
-class _Sighting(NamedTuple):
+class _ScannedProcess(NamedTuple):
     process: "psutil.Process"
     parent: int
     group: int
@@ -28,31 +28,33 @@ class _Sighting(NamedTuple):
 class ProcessTree:
     """The processes that carry `mark` or share the `leader`'s session, with their groups and descendants.
 
-    Each process is examined once. A tree that is `unborn`, made before its command starts, skips
-    those that already exist, so a quick command that leaves nothing behind costs two listings.
+    Each process is examined once. With `skip_existing`, for a tree made before its command starts, the
+    processes that already exist are skipped, so a quick command that leaves nothing behind costs only two
+    listings of the process table.
     """
 
-    def __init__(self, mark: str, *, leader: int | None = None, unborn: bool = False) -> None:
+    def __init__(self, mark: str, *, leader: int | None = None, skip_existing: bool = False) -> None:
         self.mark = mark
         self.leader = leader
-        self._older = _process_ids() if unborn else set()
-        self._made = time.monotonic()
+        self._existing = _process_ids() if skip_existing else set()
+        self._created = time.monotonic()
         self._examined: set[int] = set()
-        self._sightings: dict[int, _Sighting] = {}
+        self._scanned: dict[int, _ScannedProcess] = {}
         self._members: set[int] = set()
 
     def send(self, number: signal.Signals) -> None:
+        """Find the tree's members and send a signal to each."""
         self._search()
-        # Elders first: a shell that outlived its child would go on to its next command.
+        # Parents first: a shell that outlived its child would go on to its next command.
         for pid in sorted(self._members, key=lambda pid: (pid != self.leader, pid)):
             self._signal(pid, number)
 
     def alive(self) -> bool:
-        """Whether any member that was found so far still runs."""
-        return any(_runs(self._sightings[pid].process) for pid in self._members)
+        """Return whether any member that was found so far still runs."""
+        return any(_is_running(self._scanned[pid].process) for pid in self._members)
 
     def kill(self, seconds: float) -> int:
-        """Kill every member, wait up to `seconds` for them to go, and count them."""
+        """Kill every member, wait up to `seconds` for them to exit, and return their number."""
         self.send(signal.SIGKILL)
         deadline = time.monotonic() + seconds
         while self._members and time.monotonic() < deadline:
@@ -68,29 +70,35 @@ class ProcessTree:
         import psutil
 
         with suppress(psutil.Error):
-            self._sightings[pid].process.send_signal(number)
+            self._scanned[pid].process.send_signal(number)
 
     def _search(self) -> None:
-        if time.monotonic() - self._made > limits.PID_REUSE_SECONDS:
-            self._older = set()
+        if time.monotonic() - self._created > limits.PID_REUSE_SECONDS:
+            self._existing = set()
         for _ in range(limits.SCAN_ROUNDS):
-            if not (new := _process_ids() - self._older - self._examined):
+            if not (new := _process_ids() - self._existing - self._examined):
                 break
             self._examined |= new
-            self._sightings |= {pid: sighting for pid in new if (sighting := _examine(pid, self.mark))}
-        while joined := self._relatives():
+            self._scanned |= {pid: scanned for pid in new if (scanned := _examine(pid, self.mark))}
+        while joined := self._new_members():
             self._members |= joined
 
-    def _relatives(self) -> set[int]:
-        spared = {pid := os.getpid()}
-        while pid in self._sightings and (pid := self._sightings[pid].parent) not in spared:
+    def _new_members(self) -> set[int]:
+        """Return the processes that belong to the tree and are not members yet.
+
+        This process and its ancestors are never included.
+        """
+        pid = os.getpid()
+        spared = {pid}
+        while pid in self._scanned and self._scanned[pid].parent not in spared:
+            pid = self._scanned[pid].parent
             spared.add(pid)
-        groups = {self._sightings[pid].group for pid in self._members}
-        groups -= {os.getpgrp(), *(self._sightings[pid].group for pid in spared & self._sightings.keys())}
+        groups = {self._scanned[pid].group for pid in self._members}
+        groups -= {os.getpgrp(), *(self._scanned[pid].group for pid in spared & self._scanned.keys())}
         leaders = self._members | {self.leader}
         return {
             pid
-            for pid, seen in self._sightings.items()
+            for pid, seen in self._scanned.items()
             if seen.marked or seen.parent in self._members or seen.group in groups or seen.session in leaders
         } - (self._members | spared)
 
@@ -103,7 +111,7 @@ def _process_ids() -> set[int]:
     return set(psutil.pids())
 
 
-def _examine(pid: int, mark: str) -> _Sighting | None:
+def _examine(pid: int, mark: str) -> _ScannedProcess | None:
     import psutil
 
     try:
@@ -115,7 +123,7 @@ def _examine(pid: int, mark: str) -> _Sighting | None:
         return None
     environment = _environment(process) if session or parent not in (0, 2) else {}  # not a kernel thread
     marked = mark == environment.get(RUN_VARIABLE) or mark in environment.get(MARKS_VARIABLE, "").split()
-    return _Sighting(process, parent, group, session, marked)
+    return _ScannedProcess(process, parent, group, session, marked)
 
 
 def _environment(process: "psutil.Process") -> dict[str, str]:
@@ -132,7 +140,7 @@ def _environment(process: "psutil.Process") -> dict[str, str]:
     return {}
 
 
-def _runs(process: "psutil.Process") -> bool:
+def _is_running(process: "psutil.Process") -> bool:
     import psutil
 
     try:
@@ -142,6 +150,6 @@ def _runs(process: "psutil.Process") -> bool:
 
 
 def main() -> None:
-    """What a keeper runs when Retinue has died. The arguments are a mark and, if known, the leader."""
+    """Kill a tree for its watchdog after Retinue has died. The arguments are a mark and maybe a leader."""
     mark, *leader = sys.argv[1:]
     ProcessTree(mark, leader=int(leader[0]) if leader else None).kill(limits.RECOVERY_KILL_SECONDS)

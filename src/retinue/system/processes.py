@@ -1,4 +1,8 @@
-"""The one way to start a program, such that nothing it starts outlives its use."""
+"""Supervised child processes, whose whole tree is killed when their block ends or Retinue dies.
+
+Not every program is supervised. `detached` starts those that must outlive Retinue, `programs.become` replaces
+this process, and short blocking calls, such as those of `git` and `tmux`, use `subprocess`.
+"""
 
 import asyncio
 import os
@@ -17,9 +21,9 @@ from retinue.system.process_tree import MARKS_VARIABLE, RUN_VARIABLE, ProcessTre
 
 Stream = int | IO[Any] | None
 
-# Only Retinue holds the keeper's stdin, so its end means that Retinue died. The group is frozen at
-# once, which keeps its family ties readable while the slower search for the whole tree starts.
-_KEEPER = """
+# Only Retinue holds the watchdog's stdin, so end of input means that Retinue died. The process group is
+# stopped at once, which keeps its parent links intact while the slower search for the whole tree starts.
+_WATCHDOG = """
 read -r leader && read -r _
 [ -z "$leader" ] || kill -s STOP -- "-$leader"
 "$@" $leader
@@ -38,6 +42,8 @@ class _Protocol(asyncio.subprocess.SubprocessStreamProtocol):
 
 
 class Supervised(asyncio.subprocess.Process):
+    """A running program, as `supervised` yields it."""
+
     def __init__(
         self, transport: asyncio.SubprocessTransport, protocol: _Protocol, tree: ProcessTree
     ) -> None:
@@ -47,13 +53,16 @@ class Supervised(asyncio.subprocess.Process):
         self._tree = tree
 
     async def wait(self) -> int:
-        """Unlike asyncio's own, this does not also wait for whoever else holds the pipes."""
+        """Wait for the exit status. Unlike asyncio's method, do not wait for others that hold the pipes."""
         await self._exited.wait()
         assert self.returncode is not None
         return self.returncode
 
     def survives(self) -> bool:
-        """After its block, whether some of its tree cannot be killed. A large process is slow to go."""
+        """Return whether part of the tree is still alive after the `supervised` block and a longer wait.
+
+        The wait is needed because a large process is slow to exit.
+        """
         if self._tree.alive():
             self._tree.kill(limits.RECOVERY_KILL_SECONDS)
         return self._tree.alive()
@@ -78,8 +87,8 @@ async def supervised(
     """
     command = os.urandom(8).hex()
     marks = [*os.environ.get(MARKS_VARIABLE, "").split(), mark, command]
-    with _keeper(command) as tell_keeper:
-        tree = ProcessTree(command, unborn=True)
+    with _watchdog(command) as tell_watchdog:
+        tree = ProcessTree(command, skip_existing=True)
 
         async def start() -> Supervised:
             transport, protocol = await asyncio.get_running_loop().subprocess_exec(
@@ -94,7 +103,7 @@ async def supervised(
                 preexec_fn=prepare,
             )
             tree.leader = transport.get_pid()
-            tell_keeper(tree.leader)
+            tell_watchdog(tree.leader)
             return Supervised(transport, protocol, tree)
 
         # Cancelled half-way, asyncio would kill the program alone and wait for its children.
@@ -102,10 +111,11 @@ async def supervised(
         try:
             yield await asyncio.shield(starting)
         finally:
-            await _end(tree, starting)
+            await _terminate(tree, starting)
 
 
-async def _end(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> None:
+async def _terminate(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> None:
+    """Send SIGTERM to the tree, then SIGKILL after a grace period, and close the transport."""
     try:
         if not starting.done():
             await asyncio.wait([starting])
@@ -127,22 +137,37 @@ async def _end(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> None:
 
 
 @contextmanager
-def _keeper(mark: str) -> Iterator[Callable[[int], object]]:
-    """A shell that kills the marked tree if this process dies. It is there before the tree is."""
-    argv = ["/bin/sh", "-c", _KEEPER, "retinue-keeper", *python_command("retinue.system.process_tree"), mark]
+def _watchdog(mark: str) -> Iterator[Callable[[int], None]]:
+    """Start a shell that kills the marked tree if this process dies.
+
+    It is started before the tree exists. The function that is yielded tells it the leader's id.
+    """
+    argv = [
+        "/bin/sh",
+        "-c",
+        _WATCHDOG,
+        "retinue-watchdog",
+        *python_command("retinue.system.process_tree"),
+        mark,
+    ]
     with subprocess.Popen(
         argv, bufsize=0, cwd="/", env={}, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
-    ) as keeper:
-        lifeline = keeper.stdin
-        assert lifeline
+    ) as watchdog:
+        pipe = watchdog.stdin
+        assert pipe
+
+        def tell(leader: int) -> None:
+            if not pipe.closed:
+                pipe.write(b"%d\n" % leader)
+
         try:
-            yield lambda leader: lifeline.closed or lifeline.write(b"%d\n" % leader)
+            yield tell
         finally:
-            keeper.kill()
+            watchdog.kill()
 
 
 def kill_marked(run: str) -> int:
-    """Kill whatever a run left behind, wait until it is gone, and count the processes."""
+    """Kill the processes that a run left behind, wait for them to exit, and return their number."""
     return ProcessTree(run).kill(limits.RECOVERY_KILL_SECONDS)
 
 
@@ -164,7 +189,7 @@ class OutputExcerpt:
             self.omitted += excess
 
     def start(self) -> bytes:
-        """As much as is known from the first byte on, with no gap."""
+        """Return the bytes from the start of the stream up to the first omission."""
         return bytes(self.head if self.omitted else self.head + self.tail)
 
     def text(self) -> str:
@@ -174,10 +199,10 @@ class OutputExcerpt:
 
 class Captured(NamedTuple):
     status: int | None
-    """Negative for a signal, and None if the deadline passed."""
+    """The exit status, which is negative for a signal and None after a timeout."""
     output: OutputExcerpt
     errors: OutputExcerpt
-    """Empty where stderr was interleaved with the output."""
+    """Standard error, which is empty if it was interleaved with the output."""
 
 
 async def capture(
@@ -216,19 +241,22 @@ async def capture(
 
 @contextmanager
 def _pipe_into(excerpt: OutputExcerpt) -> Iterator[int]:
-    """A descriptor to write to. Reading stops with the block, so no straggler can hold it up."""
+    """Yield a descriptor whose data goes into `excerpt`.
+
+    Reading stops when the block ends, so a process that keeps the pipe open cannot delay it.
+    """
     loop = asyncio.get_running_loop()
     source, sink = os.pipe()
     os.set_blocking(source, False)
 
-    def take(size: int) -> None:
+    def read(size: int) -> None:
         with suppress(BlockingIOError):
             excerpt.add(os.read(source, size))
 
-    loop.add_reader(source, take, limits.READ_BYTES)
+    loop.add_reader(source, read, limits.READ_BYTES)
     try:
         yield sink
-        take(limits.PIPE_BYTES)
+        read(limits.PIPE_BYTES)
     finally:
         loop.remove_reader(source)
         os.close(source)

@@ -1,4 +1,4 @@
-"""Finding a program, and becoming it."""
+"""Finding a program, and replacing this process with it."""
 
 import os
 import shutil
@@ -8,12 +8,12 @@ from typing import NoReturn
 
 
 def search_path(environ: Mapping[str, str]) -> list[str]:
-    """PATH without its relative folders, which would let a repository supply a program."""
+    """Return the folders of PATH without the relative ones, which would let a repository supply a program."""
     return list(filter(os.path.isabs, os.get_exec_path(environ)))
 
 
 def find_program(name: str, environ: Mapping[str, str]) -> str | None:
-    """Never relative to the current folder, for the same reason."""
+    """Return a program's path. It is never relative to the current folder, which a repository controls."""
     name = os.path.expanduser(name)
     if os.sep in name and not os.path.isabs(name):
         return None
@@ -21,7 +21,10 @@ def find_program(name: str, environ: Mapping[str, str]) -> str | None:
 
 
 def become(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:
-    """The terminal, the signals and the exit status are then the program's own. Raises `OSError`."""
+    """Replace this process with a program, which takes over the terminal, signals and exit status.
+
+    Raises `OSError` if the program cannot be run.
+    """
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and a program inherits that
         signal.signal(number, signal.SIG_DFL)
     os.execve(argv[0], list(argv), environ)

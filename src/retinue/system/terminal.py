@@ -1,25 +1,26 @@
-"""Showing untrusted text on a terminal, and hearing from the person at it."""
+"""Showing untrusted text on a terminal, and reading the user's answer."""
 
 import os
 import re
 import sys
 
-# Control characters, and those that reorder or hide text. The joiners stay, because scripts need them.
+# Control characters, and those that reorder or hide text. Joiners stay, since some languages need them.
 _UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\xad"
 _UNSAFE += "\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f"
 
 
 def visible(text: str) -> str:
-    """Text that cannot move the cursor or pass for something else."""
+    """Escape the characters that could move the cursor or disguise the text."""
     return text if text.isprintable() else re.sub(f"[{_UNSAFE}]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def visible_line(text: str) -> str:
+    """Escape text as `visible` does, and also its newlines and tabs."""
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def has_person() -> bool:
-    """Whether standard input is a terminal that this process may read. A pipe never speaks for a person."""
+    """Return whether standard input is a terminal that this process may read. A pipe never counts."""
     if not (sys.stdin and sys.stdin.isatty()):
         return False
     try:
@@ -30,14 +31,19 @@ def has_person() -> bool:
 
 
 async def read_answer(question: str) -> str | None:
-    """A line typed after the question appeared, or None at the end of input. It can be cancelled."""
+    """Ask a question and return the line typed after it appeared, or None at the end of input.
+
+    The wait can be cancelled.
+    """
     import asyncio
     import termios
 
     terminal = sys.stdin.fileno()
     termios.tcflush(terminal, termios.TCIFLUSH)
     print(question, end="", file=sys.stderr, flush=True)
-    loop, typed, line = asyncio.get_running_loop(), asyncio.Event(), b""
+    loop = asyncio.get_running_loop()
+    typed = asyncio.Event()
+    line = b""
     loop.add_reader(terminal, typed.set)
     try:
         await typed.wait()

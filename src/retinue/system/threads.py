@@ -12,7 +12,7 @@ Arguments = TypeVarTuple("Arguments")
 
 
 async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: None) -> T:
-    """For work that changes nothing. Cancelled, it calls `stop`, and nobody waits for the thread."""
+    """Run work that changes nothing in a thread. On cancellation, call `stop` and do not wait for it."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -31,7 +31,10 @@ async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: 
 
 
 async def to_the_end(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    """For work that must not outlast its caller, since it writes or uses what the caller closes."""
+    """Run work in a thread, and wait for it to finish even on cancellation.
+
+    Use it for work that writes, or that uses something that the caller closes.
+    """
     future = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
     try:
         return await asyncio.shield(future)

@@ -1,1 +1,1 @@
-"""A program of the user's as a host of panes."""
+"""A user's program as a host of panes."""

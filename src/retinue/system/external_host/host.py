@@ -1,4 +1,4 @@
-"""The host port, for a program that reads one JSON request, prints one JSON answer and ends."""
+"""A pane host backed by a program that reads one JSON request, prints one JSON answer and exits."""
 
 import os
 import signal
@@ -12,11 +12,18 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
+from retinue.core.limits import MIB
 from retinue.core.team.panes import HostError, Pane, PaneAddress, Screen, UnsureError
-from retinue.system.external_host import limits
 from retinue.system.tmux.host import pastable
 
 VERSION = 1
+
+ANSWER_SECONDS = 3.0
+"""The time that one call may take before the program's process group is killed."""
+ANSWER_BYTES = 4 * MIB
+"""The most that the program may print on each stream before its process group is killed."""
+QUOTED_BYTES = 500
+"""How much of the program's own error message is shown."""
 
 
 class _Answer(Struct, frozen=True):
@@ -24,23 +31,22 @@ class _Answer(Struct, frozen=True):
     error: str | None = None
 
 
-class _UnstartedError(HostError):
-    """The program got no request."""
+class _NotStartedError(HostError):
+    """The program could not be started, so it received no request."""
 
 
 class ExternalHost:
-    def __init__(self, program: str, environ: Mapping[str, str], vouch: Callable[[], None]) -> None:
-        """`vouch` comes before each start, and raises `HostError` if the program may not be run."""
+    def __init__(self, program: str, environ: Mapping[str, str], verify: Callable[[], None]) -> None:
+        """`verify` is called before each start, and raises `HostError` if the program may not be run."""
         self._program = program
         self._environ = environ
-        self._vouch = vouch
+        self._verify = verify
 
     def identify(self, environ: Mapping[str, str]) -> PaneAddress | None:
-        """The program finds the variables as its own."""
-        place: PaneAddress | None = ExternalHost(self._program, environ, self._vouch)._ask(
-            "identify", PaneAddress | None
-        )
-        return place
+        """Return the pane that `environ` belongs to, by running the program in that environment."""
+        host = ExternalHost(self._program, environ, self._verify)
+        address: PaneAddress | None = host._ask("identify", PaneAddress | None)
+        return address
 
     def list(self, server: str) -> Sequence[Pane]:
         panes: Sequence[Pane] = self._ask("list", tuple[Pane, ...], server=server)
@@ -58,10 +64,12 @@ class ExternalHost:
         return screen
 
     def input(self, pane: Pane, text: str | None) -> bool:
-        self._vouch()
+        self._verify()
+        if text:
+            text = pastable(text)
         try:
-            return bool(self._exchange("input", bool, {"pane": pane, "text": text and pastable(text)}))
-        except _UnstartedError:
+            return bool(self._exchange("input", bool, {"pane": pane, "text": text}))
+        except _NotStartedError:
             raise
         except HostError as error:
             raise UnsureError(error.code, error.message, "Look at the pane before you send again.") from None
@@ -70,7 +78,7 @@ class ExternalHost:
         self._ask("focus", Any, pane=pane)
 
     def _ask(self, method: str, shape: Any, **parameters: object) -> Any:
-        self._vouch()
+        self._verify()
         return self._exchange(method, shape, parameters)
 
     def _exchange(self, method: str, shape: Any, parameters: Mapping[str, object]) -> Any:
@@ -78,7 +86,7 @@ class ExternalHost:
         try:
             answer = msgspec.json.decode(output, type=_Answer)
             if answer.error is not None:
-                raise self._failure(f"says: {answer.error[: limits.COMPLAINT_BYTES].rstrip('.')}")
+                raise self._failure(f"says: {answer.error[:QUOTED_BYTES].rstrip('.')}")
             if answer.result is msgspec.UNSET:
                 raise self._failure(f"answered `{method}` with neither `result` nor `error`")
             return msgspec.convert(answer.result, shape)
@@ -86,36 +94,39 @@ class ExternalHost:
             raise self._failure(f"gave a bad answer to `{method}`: {error}") from None
 
     def _run(self, request: bytes) -> bytes:
-        """Files, not pipes, so that neither a program that does not read nor its children can hold us up."""
+        """Run the program on a request and return its output.
+
+        The streams are files, since with pipes its children, or a program that does not read, could block us.
+        """
         with ExitStack() as stack:
             try:
-                feed, output, errors = (stack.enter_context(TemporaryFile()) for _ in range(3))
-                feed.write(request + b"\n")
-                feed.seek(0)
+                stdin, output, errors = (stack.enter_context(TemporaryFile()) for _ in range(3))
+                stdin.write(request + b"\n")
+                stdin.seek(0)
                 options: dict[str, Any] = {"cwd": "/", "env": self._environ, "start_new_session": True}
                 process = subprocess.Popen(
-                    [self._program], stdin=feed, stdout=output, stderr=errors, **options
+                    [self._program], stdin=stdin, stdout=output, stderr=errors, **options
                 )
             except OSError as error:
-                raise _UnstartedError(
+                raise _NotStartedError(
                     "host_failed", f"Cannot run {self._program}: {error.strerror}."
                 ) from None
             if status := self._wait(process, output, errors):
-                said = os.pread(errors.fileno(), limits.COMPLAINT_BYTES, 0).decode(errors="replace").strip()
-                raise self._failure(f"ended with status {status}" + (f": {said}" if said else ""))
-            return os.pread(output.fileno(), limits.ANSWER_BYTES, 0)
+                stderr = os.pread(errors.fileno(), QUOTED_BYTES, 0).decode(errors="replace").strip()
+                raise self._failure(f"ended with status {status}" + (f": {stderr}" if stderr else ""))
+            return os.pread(output.fileno(), ANSWER_BYTES, 0)
 
     def _wait(self, process: subprocess.Popen[bytes], *written: IO[bytes]) -> int:
-        deadline = time.monotonic() + limits.ANSWER_SECONDS
+        deadline = time.monotonic() + ANSWER_SECONDS
         try:
             while True:
                 status = process.poll()
-                if any(os.fstat(file.fileno()).st_size > limits.ANSWER_BYTES for file in written):
-                    raise self._failure(f"printed more than {limits.ANSWER_BYTES:,} bytes")
+                if any(os.fstat(file.fileno()).st_size > ANSWER_BYTES for file in written):
+                    raise self._failure(f"printed more than {ANSWER_BYTES:,} bytes")
                 if status is not None:
                     return status
                 if time.monotonic() > deadline:
-                    message = f"{self._program} gave no answer in {limits.ANSWER_SECONDS:g} s."
+                    message = f"{self._program} gave no answer in {ANSWER_SECONDS:g} s."
                     raise HostError("host_silent", message, "Try again.")
                 time.sleep(0.002)
         finally:

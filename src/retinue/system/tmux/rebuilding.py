@@ -1,4 +1,4 @@
-"""Making a window again. It is one line for the server, so it does not matter when the caller dies."""
+"""Rebuilding a window. The server gets one command line, so it does not matter when the caller dies."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -18,73 +18,84 @@ exec "${{SHELL:-/bin/sh}}" -l"""
 
 
 class Start(NamedTuple):
+    """How one pane of a rebuilt window starts."""
+
     folder: str
     command: Sequence[str]
-    """Empty for the user's shell."""
+    """The command to run, or nothing for the user's shell."""
 
 
 class Blueprint(NamedTuple):
+    """A window to rebuild."""
+
     origin: str
-    """Letters, digits and `_`. A server makes a window of one origin once."""
+    """An id of letters, digits and `_`. A server rebuilds each origin only once."""
     window: Window
     starts: Sequence[Start]
-    """One for each cell."""
+    """How each of the window's cells starts."""
     variables: Mapping[str, str]
 
 
 def rebuild(
     environ: Mapping[str, str], socket: str, now: ServerLayout | None, blueprint: Blueprint, *, select: bool
 ) -> list[str]:
-    """The new panes, or none where it was made before. It joins a session of its name if there is one."""
-    window, made = blueprint.window, f"{REBUILT}{blueprint.origin}"
-    known = now.sessions.get(window.session) if now else None
-    # A name may be taken for an id or a pattern, so a new session gets its own last.
-    session = known or f"={blueprint.origin}"
+    """Rebuild a window and return the ids of its panes, or none if it was rebuilt before.
+
+    It joins the session of its name if there is one. `now` is None if no server is running.
+    """
+    window, rebuilt_option = blueprint.window, f"{REBUILT}{blueprint.origin}"
+    session_id = now.sessions.get(window.session) if now else None
+    # tmux may read a name as an id or a pattern, so a new session gets its real name last.
+    session = session_id or f"={blueprint.origin}"
     used = now.indexes if now else set()
     index = next(index for index in count(window.index) if (window.session, index) not in used)
     target = f"{session}:{index}"
-    first, *others = (_spawning(start, blueprint.variables) for start in blueprint.starts)
+    first, *others = (_pane_options(start, blueprint.variables) for start in blueprint.starts)
     commands: list[Command] = []
-    if not known:
-        commands += [["new-session", "-d", "-s", blueprint.origin, *_opening(blueprint)]]
+    if not session_id:
+        commands += [["new-session", "-d", "-s", blueprint.origin, *_placeholder_options(blueprint)]]
     commands += [
-        ["new-window", "-d" if known else "-k", "-t", target, *first],
-        ["set-option", "-s", made, "1"],
+        ["new-window", "-d" if session_id else "-k", "-t", target, *first],
+        ["set-option", "-s", rebuilt_option, "1"],
     ]
     for other in others:
         commands += [["split-window", "-t", target, *other], ["select-layout", "-t", target, "tiled"]]
-    commands += _finishing(window, target)
+    commands += _layout_commands(window, target)
     if select:
         commands += [["select-window", "-t", target]]
-    if not known:
+    if not session_id:
         commands += [["kill-window", "-a", "-t", target]]
         commands += [["rename-session", "-t", f"{session}:", "--", literal(unescaped(window.session))]]
     if not now:
         _prepare_folder(socket)
-    once = ["if-shell", "-F", f"#{{?{made},0,1}}", script(*commands)]
+    once = ["if-shell", "-F", f"#{{?{rebuilt_option},0,1}}", script(*commands)]
     return [pane for (pane,) in records("new", call(environ, socket, once, may_start=not now))]
 
 
-def _opening(blueprint: Blueprint) -> list[str]:
-    """A session is born with a window, at an index that cannot be chosen. This one gives way."""
+def _placeholder_options(blueprint: Blueprint) -> list[str]:
+    """Return the `new-session` options for a placeholder window.
+
+    A session always starts with a window, at an index that cannot be chosen, so this one is later removed.
+    """
     size = blueprint.window.size
     sizing = ["-x", size[0], "-y", size[1]] if size else []
     return [*sizing, "-c", literal(blueprint.starts[0].folder), *program(["cat", "-"])]
 
 
-def _spawning(start: Start, variables: Mapping[str, str]) -> list[str]:
+def _pane_options(start: Start, variables: Mapping[str, str]) -> list[str]:
     options = ["-P", "-F", record("new", "pane_id"), "-c", literal(start.folder)]
     options += [word for name, value in variables.items() for word in ("-e", f"{name}={value}")]
     wrapped = program(["/bin/sh", "-c", _THEN_A_SHELL, "retinue", *start.command])
     return [*options, *wrapped] if start.command else options
 
 
-def _finishing(window: Window, target: str) -> list[Command]:
+def _layout_commands(window: Window, target: str) -> list[Command]:
+    """Return the commands that restore a window's layout, active pane, zoom and name."""
     commands: list[Command] = []
     if len(panes_in(window.layout)) == len(window.cells) > 1:
         commands += [["select-layout", "-t", target, "--", window.layout]]
     for step, cell in enumerate(window.cells[:-1], 1):
-        if cell.is_active:  # Counted round from the last pane, which is active now
+        if cell.is_active:  # The offset wraps around from the last pane, which is active now.
             commands += [["select-pane", "-t", f"{target}.+{step}"]]
     if window.is_zoomed:
         commands += [["resize-pane", "-Z", "-t", target]]
@@ -94,7 +105,10 @@ def _finishing(window: Window, target: str) -> list[Command]:
 
 
 def _prepare_folder(socket: str) -> None:
-    """A reboot empties /tmp, where anybody may then make the folder first. tmux checks only its default."""
+    """Create the socket's folder, and refuse one that belongs to another user.
+
+    A reboot empties /tmp, where any user may then create it first. tmux checks only its default folder.
+    """
     folder = os.path.dirname(socket)
     try:
         os.makedirs(folder, 0o700, exist_ok=True)

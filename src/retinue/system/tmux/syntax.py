@@ -1,4 +1,4 @@
-"""Writing commands for tmux, and reading its answers, so that text stays text."""
+"""Quoting commands for tmux and parsing its output, so that text is never taken for syntax."""
 
 import os
 import re
@@ -9,7 +9,7 @@ Command = Sequence[str]
 _SPECIAL = re.compile(rb"[^\w %.,:=@/-]")
 _ESCAPES = {b"a": b"\a", b"b": b"\b", b"t": b"\t", b"n": b"\n", b"v": b"\v", b"f": b"\f", b"r": b"\r"}
 _NAME_ESCAPE = rb"\\((?!000)[0-3][0-7]{2}|[abtnvfr\\$])"
-# tmux 3.4 alone escapes what it prints, though not the backslash. The probe shows whether it has.
+# Only tmux 3.4 escapes what it prints, apart from backslashes. The probe shows whether it did.
 _PRINT_ESCAPE = rb"\\((?!000)0[0-3][0-7]|177|[23][0-7]{2}|\$(?=[A-Za-z_{]))"
 _PROBE = "$probe"
 # Random, because a name or a folder may hold any character.
@@ -18,7 +18,7 @@ _FIELD, _END = f"<{_TOKEN}>", f"</{_TOKEN}>"
 
 
 def script(*commands: Command) -> str:
-    """One line, so that a command that fails stops the rest."""
+    """Join commands into one line, so that a command that fails stops the rest."""
     return " ; ".join(" ".join(map(_quoted, command)) for command in commands)
 
 
@@ -27,16 +27,16 @@ def _quoted(word: str) -> str:
 
 
 def literal(text: str) -> str:
-    """For an argument that tmux expands as a format. It leaves `#[` and `##[` as they are."""
+    """Escape an argument that tmux expands as a format. tmux leaves `#[` and `##[` as they are."""
     return re.sub(r"#++(?!\[)", lambda match: match[0] * 2, text)
 
 
 def unescaped(name: str) -> str:
-    """tmux keeps the names of sessions and windows with C escapes, and would escape those again."""
-    return _undo(_NAME_ESCAPE, name)
+    """Undo the C escapes in a session's or window's name, which tmux would otherwise escape again."""
+    return _unescape(_NAME_ESCAPE, name)
 
 
-def _undo(escape: bytes, text: str) -> str:
+def _unescape(escape: bytes, text: str) -> str:
     def character(match: re.Match[bytes]) -> bytes:
         return bytes([int(match[1], 8)]) if len(match[1]) == 3 else _ESCAPES.get(match[1], match[1])
 
@@ -44,7 +44,7 @@ def _undo(escape: bytes, text: str) -> str:
 
 
 def all_equal(expected: dict[str, object]) -> str:
-    """A format that is true where each variable has its value."""
+    """Return a format that is true if each variable has its expected value."""
     condition = "1"
     for variable, value in expected.items():
         operand = literal(str(value)).replace(",", "#,").replace("}", "#}")
@@ -53,23 +53,28 @@ def all_equal(expected: dict[str, object]) -> str:
 
 
 def program(argv: Sequence[str]) -> list[str]:
-    """The end of a command that starts a pane. tmux would hand a single word to a shell, as code."""
+    """Return the last arguments of a command that starts `argv` in a pane.
+
+    A single word is wrapped, because tmux would pass it to a shell as code.
+    """
     return ["--", *argv] if len(argv) > 1 else ["--", "/bin/sh", "-c", 'exec "$0"', *argv]
 
 
 def record(kind: str, *variables: str) -> str:
-    """A format whose output `records` reads."""
+    """Return a format that prints `variables` as one record, for `records` to parse."""
     return _FIELD.join(["", kind, _PROBE, *(f"#{{{variable}}}" for variable in variables)]) + _END
 
 
 def records(kind: str, output: str) -> list[list[str]]:
+    """Return the fields of each record of one kind in tmux's output."""
     rows = (row.split(_FIELD)[1:] for row in output.split(_END))
     return [
-        row[2:] if row[1] == _PROBE else [_undo(_PRINT_ESCAPE, field) for field in row[2:]]
+        row[2:] if row[1] == _PROBE else [_unescape(_PRINT_ESCAPE, field) for field in row[2:]]
         for row in rows
         if row[:1] == [kind]
     ]
 
 
 def after_records(output: str) -> str:
+    """Return the output that follows the last record."""
     return output.rpartition(f"{_END}\n")[2]

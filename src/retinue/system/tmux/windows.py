@@ -1,4 +1,4 @@
-"""A server's windows, as far as they can be made again."""
+"""Reading what is needed to rebuild a server's windows."""
 
 import re
 from collections.abc import Mapping
@@ -12,12 +12,14 @@ from retinue.system.tmux.syntax import after_records, record, records
 
 ENDED = "@retinue_ended"
 REBUILT = "@retinue_rebuilt_"
-_PLACE = ("pid", "start_time", "session_id", "session_name", "window_id", "window_index")
-_LOOKS = ("window_name", "automatic-rename", "window_layout", "window_active", "window_zoomed_flag")
+_LOCATION = ("pid", "start_time", "session_id", "session_name", "window_id", "window_index")
+_APPEARANCE = ("window_name", "automatic-rename", "window_layout", "window_active", "window_zoomed_flag")
 _PANE = ("pane_id", "pane_current_path", "pane_active", MARKER, RELAUNCH, ENDED)
 
 
 class Cell(Struct, frozen=True):
+    """One pane of a window."""
+
     pane: str
     folder: str
     is_active: bool
@@ -28,12 +30,12 @@ class Window(Struct, frozen=True, kw_only=True):
     session: str
     index: int
     name: str | None
-    """None where tmux names it after its program."""
+    """The window's name, or None if tmux names it after its program."""
     layout: str
     is_active: bool
     is_zoomed: bool
     cells: Annotated[list[Cell], Meta(min_length=1)]
-    """In the order of the layout."""
+    """The window's panes, in the order of the layout."""
 
     @property
     def size(self) -> tuple[str, str] | None:
@@ -42,28 +44,30 @@ class Window(Struct, frozen=True, kw_only=True):
 
 
 class Marks(NamedTuple):
+    """The options that Retinue sets on a pane."""
+
     member: str
     relaunch: str
     has_ended: bool
-    """Whether the command that it was rebuilt with has."""
+    """Whether the command that the pane was rebuilt with has ended."""
 
 
 class ServerLayout(NamedTuple):
     incarnation: str
     windows: list[Window]
-    """One that is linked into several sessions is listed once."""
+    """The server's windows. One that is linked into several sessions is listed once."""
     marks: dict[str, Marks]
     sessions: dict[str, str]
-    """Ids by name."""
+    """The id of each session, by name."""
     indexes: set[tuple[str, int]]
-    """Those in use, with the name of their session."""
+    """The window indexes in use, each with the name of its session."""
     rebuilt: set[str]
-    """The origins of the windows that were rebuilt in it, even if they have since been closed."""
+    """The origins of the windows that were rebuilt on this server, even those that are closed by now."""
 
 
 def survey(environ: Mapping[str, str], socket: str) -> ServerLayout | None:
-    """None where the server is certainly gone."""
-    listing = ["list-panes", "-a", "-F", record("pane", *_PLACE, *_LOOKS, *_PANE)]
+    """Return a server's layout, or None if the server is certainly gone."""
+    listing = ["list-panes", "-a", "-F", record("pane", *_LOCATION, *_APPEARANCE, *_PANE)]
     try:
         output = call(environ, socket, listing, ["show-options", "-s"])
     except GoneError:
@@ -99,4 +103,5 @@ def survey(environ: Mapping[str, str], socket: str) -> ServerLayout | None:
 
 
 def panes_in(layout: str) -> list[str]:
+    """Return the pane ids in a tmux layout string, in order."""
     return [f"%{number}" for number in re.findall(r"\d+x\d+,\d+,\d+,(\d+)", layout)]
