@@ -1,1 +1,1 @@
-"""Files that people write, read into typed settings."""
+"""Settings files, read into typed settings."""

@@ -16,7 +16,7 @@ Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider
 _OPENING = re.compile(r"\s*---[^\S\n]*(\n|\Z)")
 _CLOSING = re.compile(r"^---[^\S\n]*$", re.M)
 _KEY = re.compile(rf"\s*({'|'.join(FrontMatter.__struct_fields__)})\s*[:=]")
-# The others are listed too, so that one is refused by name and not passed over for a built-in agent.
+# Other extensions match too, so that such a file is refused instead of losing to a built-in agent.
 _FILE_NAME = re.compile(r"([^.].*?)(\.md|\.markdown|(\.md)?\.txt|\.ya?ml|\.toml)", re.I | re.S)
 
 
@@ -24,11 +24,11 @@ class AgentFile(Struct, frozen=True):
     name: str
     origin: Origin
     path: Path
-    """For a provider, that of the user's settings. For a member, its folder."""
+    """The agent's file. For a provider it is the user's settings file, and for a member its folder."""
 
 
 def agent_files(workspace: Workspace, config_folder: Path) -> list[AgentFile]:
-    """Every agent file. Of those with one name, the first has precedence."""
+    """Return every agent file. Among files with the same name, the first has precedence."""
     folders: dict[Origin, Path] = {
         "workspace": workspace.root / ".retinue" / "agents",
         "user": config_folder / "agents",
@@ -63,7 +63,7 @@ def parse_agent(name: str, source: Source) -> AgentDefinition:
 
 
 def split_front_matter(source: Source) -> tuple[object, str]:
-    """Its data, or None where there is none, and the text after it."""
+    """Return the parsed front matter, or None if there is none, and the text after it."""
     opening = _OPENING.match(source.text)
     if not opening:
         return None, source.text.strip()
@@ -80,7 +80,11 @@ def _is_markdown(path: Path) -> bool:
 
 
 def _refuse_stray_keys(source: Source) -> None:
-    """Taken for the prompt, a policy would silently not hold. A title and a fence may come before it."""
+    """Refuse a setting in the first three lines of a file that has no front matter.
+
+    It would be read as part of the prompt, so a policy would silently not apply. Three lines allow for a
+    title and a fence before it.
+    """
     lines = [(number, line) for number, line in enumerate(source.text.split("\n"), 1) if line.strip()]
     for number, line in lines[:3]:
         if key := _KEY.match(line):

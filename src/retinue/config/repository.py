@@ -1,7 +1,8 @@
-"""What a repository says: `retinue.toml` and `AGENTS.md`."""
+"""A repository's own settings: `retinue.toml` and `AGENTS.md`."""
 
 import os
 import re
+import shlex
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, msgpack
@@ -18,13 +19,13 @@ from retinue.core.permissions.policy import PolicySettings
 
 GUIDANCE_FILE = "AGENTS.md"
 TOOLS = "tools"
-"""The generator of what agents call. An API has settings for it without listing it."""
+"""The generator of the tools that agents call. An API may have settings for it without listing it."""
 _CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S)
 
 
 class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """An `[apis.NAME]` table. Its paths start at the workspace's root."""
+    """An `[apis.NAME]` table. Its paths are relative to the workspace's root."""
 
     source: str
     generators: tuple[str, ...]
@@ -34,20 +35,21 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     options: dict[str, dict[str, Any]] = {}
     base_url: str | None = None
-    """Where agents call it, in place of the document's server."""
+    """The address at which agents call the API, in place of the document's server."""
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """How long an agent's call may take."""
 
     def settings(self, *, maps: bool = False) -> EngineSettings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))
-        idle = () if TOOLS in self.generators else (TOOLS,)
+        unused = () if TOOLS in self.generators else (TOOLS,)
         enrichments, options = (
-            {name: table for name, table in tables.items() if name not in idle}
+            {name: table for name, table in tables.items() if name not in unused}
             for tables in (self.enrichments, self.options)
         )
         return EngineSettings(include=include, skip=skip, enrichments=enrichments, options=options, maps=maps)
 
     def for_agents(self) -> "ApiSettings":
+        """Return these settings reduced to what generates the agents' tools."""
         enrichments, options = (
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
@@ -59,11 +61,11 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
     policy: PolicySettings = PolicySettings()
     apis: dict[str, ApiSettings] = {}
     checks: dict[str, str] = {}
-    """By name, a command line that exits 0 where the repository is sound. No shell reads it."""
+    """The command line of each check, by name. It runs without a shell, and exits 0 if all is well."""
 
     @classmethod
     def load(cls, workspace: Workspace) -> "RepositoryConfig":
-        source = _settings(workspace)
+        source = _read_settings(workspace)
         config = source.toml(cls)
         check_narrowing(source, config.policy)
         _check_commands(source, config.checks)
@@ -71,8 +73,8 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiSettings]:
-    """The `[apis.*]` tables, with their names and paths checked against what is there now."""
-    source = _settings(workspace)
+    """Return the `[apis.*]` tables, after checking their generator names and paths."""
+    source = _read_settings(workspace)
     config = source.toml(RepositoryConfig)
     _check_commands(source, config.checks)
     outputs: dict[str, str] = {}
@@ -90,14 +92,14 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
             _check_path(source, ["apis", name, "source"], workspace, api.source)
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)
         if ".retinue" in os.path.relpath(output, workspace.root).casefold().split(os.sep):
-            raise source.error(["apis", name, "output"], "a .retinue folder is no place for generated code.")
+            raise source.error(["apis", name, "output"], "generated code cannot go in a .retinue folder.")
         if (other := outputs.setdefault(output, name)) != name:
             problem = f"`apis.{other}` writes there too."
             raise source.error(["apis", name, "output"], problem, "Give each API a folder of its own.")
     return config.apis
 
 
-def _settings(workspace: Workspace) -> Source:
+def _read_settings(workspace: Workspace) -> Source:
     refuse_misnamed(workspace.root / SETTINGS_FILE, ".yaml", ".yml")
     return Source.read(workspace.own_file(workspace.root / SETTINGS_FILE))
 
@@ -127,15 +129,13 @@ def _check_commands(source: Source, checks: dict[str, str]) -> None:
 
 
 def check_argv(command: str) -> list[str]:
-    """The words of a check, quoted as in a shell. Raises `ValueError` with the reason."""
-    import shlex
-
+    """Split a check into words, with a shell's quoting. Raises `ValueError` with the reason."""
     try:
         words = shlex.split(command)
     except ValueError:
         raise ValueError("a quotation is not closed") from None
     if not words or not words[0] or "\0" in command:
-        raise ValueError("this is no command")
+        raise ValueError("this is not a command")
     unquoted = _QUOTED.sub("x", command.strip())
     if found := re.search(r"[|&;<>`\n]+|\$[({\w]|^\w+=", unquoted):
         raise ValueError(f"no shell reads a check, so {found[0]!r} would not work")
@@ -143,12 +143,14 @@ def check_argv(command: str) -> list[str]:
 
 
 def _check_path(source: Source, keys: list[str], workspace: Workspace, path: str) -> str:
+    """Return the real path of `path`, which must be inside the workspace."""
     if not path or "\0" in path or not is_within(str(workspace.root), str(workspace.root / path)):
         raise source.error(keys, "this must be a path inside the workspace, and outside .git.")
     return os.path.realpath(workspace.root / path)
 
 
 def check_narrowing(source: Source, policy: PolicySettings) -> None:
+    """Refuse a policy that has allow rules or malformed deny rules."""
     if policy.allow:
         hint = "Allow rules belong in your own config.toml."
         raise source.error(["policy", "allow"], "this file can only narrow the policy.", hint)
@@ -156,6 +158,7 @@ def check_narrowing(source: Source, policy: PolicySettings) -> None:
 
 
 def read_guidance(workspace: Workspace, name: str = GUIDANCE_FILE) -> str:
+    """Return the repository's instructions for agents, cut to `GUIDANCE_BYTES`."""
     path = misnamed(workspace.root / name, ".markdown") or workspace.root / name
     text = Source.read(workspace.own_file(path)).text.strip()
     if len(encoded := text.encode()) > GUIDANCE_BYTES:

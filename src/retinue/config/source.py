@@ -21,12 +21,14 @@ _TYPOGRAPHIC = re.compile(r"[\xa0\u2000-\u200b\u202f\u3000\ufeff\u201c-\u201e\u2
 
 
 class Source(msgspec.Struct, frozen=True):
+    """The text of a settings file."""
+
     path: Path
     text: str
 
     @classmethod
     def read(cls, path: Path) -> "Source":
-        """A file that does not exist reads as an empty one."""
+        """Read a file. One that does not exist reads as empty."""
         try:
             if not path.exists() and not path.is_symlink():
                 return cls(path, "")
@@ -45,11 +47,12 @@ class Source(msgspec.Struct, frozen=True):
         return cls(path, text)
 
     def toml(self, shape: type[T]) -> T:
+        """Parse the text as TOML and convert it to `shape`."""
         try:
             return self.convert(tomllib.loads(self.text), shape)
         except tomllib.TOMLDecodeError as error:
-            cause, _, place = str(error).rpartition(" (at ")
-            found = re.match(r"line (\d+)", place)
+            cause, _, location = str(error).rpartition(" (at ")
+            found = re.match(r"line (\d+)", location)
             line = int(found[1]) if found else len(self.text.splitlines())
             written = "".join(self.text.split("\n")[line - 1 : line])
             hint = retyping_hint(written) or "It must be valid TOML."
@@ -61,11 +64,12 @@ class Source(msgspec.Struct, frozen=True):
         try:
             return msgspec.convert(data, shape)
         except msgspec.ValidationError as error:
-            raise self._first_fault(
+            raise self._first_error(
                 data, shape, [], error, getattr(shape, "__struct_fields__", ())
             ) from error
 
     def check_rules(self, keys: Keys, rules: Sequence[str]) -> None:
+        """Refuse a malformed policy rule, or a deny rule with typographic quotes or spaces."""
         for rule in rules:
             try:
                 parse_rule(rule)
@@ -75,6 +79,7 @@ class Source(msgspec.Struct, frozen=True):
                 raise self.error(keys, f"`{rule}` would not deny what it seems to.", hint)
 
     def error(self, keys: Keys, problem: str, hint: str | None = None) -> UsageError:
+        """Return an error that names a key and its line."""
         position = 0
         for key in keys:
             as_key = re.compile(
@@ -88,21 +93,21 @@ class Source(msgspec.Struct, frozen=True):
     def error_at(self, line: int, problem: str, hint: str | None = None) -> UsageError:
         return UsageError("bad_settings", f"{self.path}:{line}: {problem}", hint)
 
-    def _first_fault(self, data: object, shape: Any, keys: Keys, error: Exception, top: Keys) -> UsageError:
-        """Descends to the key at fault, which msgspec does not name inside a table of tables."""
+    def _first_error(self, data: object, shape: Any, keys: Keys, error: Exception, top: Keys) -> UsageError:
+        """Return an error for the first bad key, which msgspec does not name inside a table of tables."""
         options = [shape, *getattr(shape, "__args__", ())]
-        members = _members(data, options)
-        if isinstance(data, dict) and members is not None:
+        fields = _field_types(data, options)
+        if isinstance(data, dict) and fields is not None:
             for key, value in data.items():
-                if key not in members:
-                    hint = retyping_hint(str(key)) or suggest(str(key), members)
+                if key not in fields:
+                    hint = retyping_hint(str(key)) or suggest(str(key), fields)
                     if key in top:
                         hint = f"It belongs at the top of the file, outside `{keys[0]}`."
                     return self.error([*keys, str(key)], "unknown key.", hint)
                 try:
-                    msgspec.convert(value, members[key])
+                    msgspec.convert(value, fields[key])
                 except msgspec.ValidationError as inner:
-                    return self._first_fault(value, members[key], [*keys, key], inner, top)
+                    return self._first_error(value, fields[key], [*keys, key], inner, top)
         choices = [str(choice) for option in options for choice in _choices(option)]
         if choices and str(data) not in choices:
             return self.error(keys, f"`{data}` is not a choice here.", suggest(str(data), choices))
@@ -113,26 +118,28 @@ class Source(msgspec.Struct, frozen=True):
 
 
 def retyping_hint(text: str) -> str | None:
+    """Return a hint if the text holds a typographic space or quotation mark."""
     if not (found := _TYPOGRAPHIC.search(text)):
         return None
     return f"It holds a {unicodedata.name(found[0]).lower()}: type a plain space or quotation mark there."
 
 
-def misnamed(path: Path, *endings: str) -> Path | None:
-    """Where `path` is missing, a file that was meant to be it: in another case, or with another ending."""
+def misnamed(path: Path, *extensions: str) -> Path | None:
+    """If `path` is missing, return a file with its name in another case or with another extension."""
     if os.path.lexists(path):
         return None
-    stem, own = path.stem.casefold(), path.suffix.casefold()
-    meant = {stem + ending for ending in (own, f"{own}.txt", own * 2, *endings)}
+    stem, suffix = path.stem.casefold(), path.suffix.casefold()
+    variants = {stem + extension for extension in (suffix, f"{suffix}.txt", suffix * 2, *extensions)}
     try:
         names = sorted(os.listdir(path.parent))
     except OSError:
         return None
-    return next((path.with_name(name) for name in names if name.casefold().strip(". ") in meant), None)
+    return next((path.with_name(name) for name in names if name.casefold().strip(". ") in variants), None)
 
 
-def refuse_misnamed(path: Path, *endings: str) -> None:
-    if found := misnamed(path, *endings):
+def refuse_misnamed(path: Path, *extensions: str) -> None:
+    """Raise an error if `path` is missing and a misnamed file stands in its place."""
+    if found := misnamed(path, *extensions):
         hint = f"Rename it. If it is something else, put a {path.name} beside it."
         raise UsageError("bad_settings", f"{found} is not read: only {path.name} is.", hint)
 
@@ -153,8 +160,8 @@ def _choices(shape: Any) -> Iterable[object]:
     return choices
 
 
-def _members(data: object, options: Sequence[Any]) -> dict[Any, Any] | None:
-    """The type that each key of a table may have."""
+def _field_types(data: object, options: Sequence[Any]) -> dict[Any, Any] | None:
+    """Return the type of each key that a table may have, or None if no table is expected."""
     for option in options:
         if getattr(option, "__origin__", None) is dict and isinstance(data, dict):
             return dict.fromkeys(data, option.__args__[1])

@@ -33,7 +33,7 @@ class Grants(Struct, frozen=True, forbid_unknown_fields=True):
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    """Further variables that commands may see."""
+    """The extra environment variables that commands may see."""
     writable: tuple[str, ...] = ()
     ports: Annotated[tuple[Annotated[int, Meta(ge=1, le=65535)], ...], Meta(max_length=GRANTED_PORTS)] = ()
     confine: bool | None = None
@@ -54,7 +54,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
     mcp: dict[str, ServerSettings] = {}
     credentials: dict[str, Credential] = {}
     formatters: dict[str, tuple[str, ...]] = {}
-    """By extension, a command that rewrites the generated files whose paths are added to it."""
+    """The formatter command for each file extension. The generated files' paths are appended."""
 
     @classmethod
     def load(cls, folder: Path) -> "UserConfig":
@@ -75,22 +75,24 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             ):
                 raise source.error(["workspaces", path, "writable"], "each path starts with `/` or `~/`.")
         if any("\0" in word for word in config.notify):
-            raise source.error(["notify"], "this is no command.")
+            raise source.error(["notify"], "this is not a command.")
         if config.cluster and not config.ledger:
             hint = 'Put `ledger = "postgresql://..."` at the top of the file.'
             raise source.error(["cluster"], "a cluster needs a ledger that its hosts share.", hint)
-        for key, problem in config.cluster.faults() if config.cluster else ():
-            raise source.error(["cluster", key], problem)
+        if config.cluster:
+            for key, problem in config.cluster.faults():
+                raise source.error(["cluster", key], problem)
         check_providers(source, config.providers)
         check_servers(source, config.mcp)
         _check_credentials(source, config.credentials)
         for extension, argv in config.formatters.items():
-            if os.path.splitext(f"file{extension}")[1] != extension or not extension or not all(argv or [""]):
+            if os.path.splitext(f"file{extension}")[1] != extension or not (extension and argv and all(argv)):
                 hint = 'For example: ".py" = ["ruff", "format"]'
                 raise source.error(["formatters", extension], "this takes an extension and a command.", hint)
         return config
 
     def grants(self, workspace: Workspace) -> Grants:
+        """Return the rules and variables of all tables for a workspace, combined."""
         tables = self._tables(workspace)
         return Grants(
             sum((table.allow for table in tables), ()),
@@ -99,6 +101,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def confinement(self, workspace: Workspace) -> SandboxSettings:
+        """Return a workspace's sandbox settings. If its tables disagree, it is confined."""
         tables = self._tables(workspace)
         switches = [table.confine for table in tables if table.confine is not None]
         return SandboxSettings(
@@ -109,24 +112,31 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def own_secrets(self) -> set[str]:
-        """The variables whose values only Retinue itself sends anywhere."""
+        """The variables that hold secrets which only Retinue itself may send."""
         names = {credential.env for credential in self.credentials.values()}
-        return names.union(
-            ["PGPASSWORD"] if self.ledger else [], [self.cluster.api_key_env] if self.cluster else []
-        )
+        if self.ledger:
+            names.add("PGPASSWORD")
+        if self.cluster:
+            names.add(self.cluster.api_key_env)
+        return names
 
     @property
     def ledger_passwords(self) -> list[str]:
+        """The passwords in the ledger's address, both as written and percent-decoded."""
         found = re.findall(r"://[^:/@]*:([^@]+)@|[?&]password=([^&]+)", self.ledger or "")
-        return [spell(word) for pair in found for word in pair if word for spell in (str, unquote)]
+        return [form(word) for pair in found for word in pair if word for form in (str, unquote)]
 
     @property
     def repositories(self) -> list[str]:
-        """Those that this host's worker fetches and trusts."""
+        """The git URL patterns of the repositories that this host's worker fetches and trusts."""
         return list(filter(is_git_url, self.workspaces))
 
     def serves(self, url: str) -> bool:
-        """Not in another case, which might be the same repository without the rules of its table."""
+        """Return whether this host's worker may fetch a repository.
+
+        A URL that matches a pattern only in another letter case is refused, since it might be the same
+        repository without the rules of that table.
+        """
         alike = [pattern for pattern in self.repositories if covers(pattern.lower(), url.lower())]
         return is_git_url(url) and bool(alike) and all(covers(pattern, url) for pattern in alike)
 
@@ -139,7 +149,10 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         return [(_folder(path), grants) for path, grants in self.workspaces.items() if not is_git_url(path)]
 
     def denials_above(self, workspace: Workspace) -> tuple[tuple[str, str], ...]:
-        """A repository cannot shed a deny rule by making a folder into a workspace of its own."""
+        """Return the deny rules of enclosing workspaces, each with this workspace's path inside that one.
+
+        A repository thus cannot escape a deny rule by making a folder into a workspace of its own.
+        """
         if workspace.prefix:
             rules = (*self.policy.deny, *self.grants(workspace).deny)
             return tuple((workspace.prefix.rstrip("/"), rule) for rule in rules)
@@ -156,9 +169,10 @@ def check_providers(source: Source, providers: dict[str, ProviderSettings]) -> N
         if not re.match(PROVIDER_ID, name):
             raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
         if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
-            raise source.error(["providers", name, "command"], "this is no command.")
-        for key, problem in provider.pane.faults() if provider.pane else ():
-            raise source.error(["providers", name, "pane", key], problem)
+            raise source.error(["providers", name, "command"], "this is not a command.")
+        if provider.pane:
+            for key, problem in provider.pane.faults():
+                raise source.error(["providers", name, "pane", key], problem)
 
 
 def check_servers(source: Source, servers: dict[str, ServerSettings]) -> None:
@@ -182,7 +196,7 @@ def _check_credentials(source: Source, credentials: dict[str, Credential]) -> No
 
 
 def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
-    """Add a standing rule for one workspace, keeping the file's comments and order."""
+    """Save an allow rule for one workspace, keeping the file's comments and order."""
     import tomlkit
 
     config = UserConfig.load(folder)
@@ -199,12 +213,13 @@ def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
 
 
 def save_default_model(folder: Path, model: str) -> None:
-    """Keeps the file's comments and order."""
+    """Save the default model, keeping the file's comments and order."""
     import tomlkit
 
     config, text = UserConfig.load(folder), Source.read(folder / CONFIG_FILE).text
-    if config.default_model is None:  # at the top, it comes between no table and its comment
-        text = tomlkit.dumps({"default_model": model}) + (text and f"\n{text}")
+    if config.default_model is None:  # At the top, it cannot separate a table from its comment.
+        setting = tomlkit.dumps({"default_model": model})
+        text = f"{setting}\n{text}" if text else setting
     else:
         document = tomlkit.parse(text)
         document["default_model"] = model
@@ -220,16 +235,17 @@ def _save(folder: Path, text: str, expected: UserConfig, what: str) -> None:
         if path.exists() and not path.stat().st_mode & 0o222:
             raise PermissionError(errno.EACCES, "It is read-only")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, _saved_like(path, text), new_mode=0o600)
+        write_atomically(path, _encode_like(path, text), new_mode=0o600)
     except OSError as error:
         raise UsageError("bad_settings", f"Cannot save {what} in {path}: {error.strerror}.") from error
 
 
-def _saved_like(path: Path, text: str) -> bytes:
-    """With the byte order mark and the line ends that the file has now."""
-    former = path.read_bytes() if path.exists() else b""
-    line_end = b"\r\n" if b"\r\n" in former else b"\n"
-    return BOM_UTF8 * former.startswith(BOM_UTF8) + text.encode().replace(b"\n", line_end)
+def _encode_like(path: Path, text: str) -> bytes:
+    """Encode `text` with the byte order mark and the line ends that the file has now."""
+    existing = path.read_bytes() if path.exists() else b""
+    line_end = b"\r\n" if b"\r\n" in existing else b"\n"
+    bom = BOM_UTF8 if existing.startswith(BOM_UTF8) else b""
+    return bom + text.encode().replace(b"\n", line_end)
 
 
 def _reads_as(text: str, expected: UserConfig) -> bool:

@@ -12,7 +12,7 @@ SETTINGS_FILE = "retinue.toml"
 
 
 def has_content(path: Path) -> bool:
-    """Whether it is there, and is no empty folder such as a killed sandbox leaves behind."""
+    """Return whether `path` exists and is not an empty folder, such as a killed sandbox leaves behind."""
     try:
         with os.scandir(path) as entries:
             return any(entries)
@@ -23,20 +23,21 @@ def has_content(path: Path) -> bool:
 class Workspace(Struct, frozen=True):
     root: Path
     url: str | None = None
-    """Of a worker's checkout, where it came from."""
+    """For a worker's checkout, the URL that it was fetched from."""
     stands_for: str | None = None
-    """Of a worker's checkout, the id of the workspace that the run was asked in."""
+    """For a worker's checkout, the id of the workspace in which the run was requested."""
     prefix: str = ""
-    """Of a worker's checkout, the way from the repository's top, with a slash at its end."""
+    """For a worker's checkout, the path from the repository's root, with a trailing slash."""
 
     @classmethod
     def find(cls, start: Path) -> "Workspace":
+        """Return the nearest folder upward with `retinue.toml`, else the git root, else `start`."""
         try:
             start = start.resolve(strict=True)
         except OSError as error:
             message = f"Cannot work in {start}: {error.strerror}."
             raise UsageError("no_workspace", message, "Change to a folder that exists.") from error
-        # As an editor may have named it. That is then refused, and not passed over for a folder above.
+        # An editor may have added `.txt`. That file is later refused, instead of losing to a folder above.
         for markers in ((SETTINGS_FILE, f"{SETTINGS_FILE}.txt"), (".git",)):
             for folder in (start, *start.parents):
                 if any(has_content(folder / marker) for marker in markers):
@@ -48,7 +49,7 @@ class Workspace(Struct, frozen=True):
         return self.stands_for or digest(os.fsencode(self.root))[:16]
 
     def own_file(self, path: Path) -> Path:
-        """Refuses a link that would have Retinue read some other file on the repository's behalf."""
+        """Return `path`, unless it is a link to outside the workspace, into .git or to another file type."""
         target = Path(os.path.realpath(path))
         inside = target.is_relative_to(self.root) and ".git" not in target.relative_to(self.root).parts
         if not inside or target.suffix.lower() != path.suffix.lower():

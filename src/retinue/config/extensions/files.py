@@ -6,52 +6,61 @@ from collections.abc import Iterable, Mapping
 from hashlib import file_digest
 from pathlib import Path
 
-from retinue.config.extensions.limits import EXTENSION_BYTES, EXTENSION_FILES
 from retinue.core.digests import digest
 from retinue.core.errors import UsageError
+from retinue.core.limits import MIB
 
-_LEFT_OUT = (".git", "__pycache__", ".DS_Store")
+EXTENSION_FILES = 10_000
+"""The most files and folders in one extension. One with more is refused."""
+EXTENSION_BYTES = 256 * MIB
+"""The largest total size of an extension's files. A larger extension is refused."""
+
+_IGNORED = (".git", "__pycache__", ".DS_Store")
 
 
 def listing(folder: Path) -> list[str]:
-    """Its files and links, as relative paths."""
+    """Return the relative paths of a folder's files and links."""
     return list(_statuses(folder))
 
 
 def _statuses(folder: Path) -> dict[str, os.stat_result]:
-    found, pending, count, size = {}, [""], 0, 0
+    found = {}
+    pending = [""]
+    count = size = 0
     while pending:
-        with os.scandir(folder / (above := pending.pop())) as entries:
-            for entry in (each for each in entries if each.name not in _LEFT_OUT):
+        prefix = pending.pop()
+        with os.scandir(folder / prefix) as entries:
+            for entry in (each for each in entries if each.name not in _IGNORED):
                 status = entry.stat(follow_symlinks=False)
-                count, size = count + 1, size + status.st_size
+                count += 1
+                size += status.st_size
                 if count > EXTENSION_FILES or size > EXTENSION_BYTES:
                     message = f"{folder} holds over {EXTENSION_FILES:,} files or {EXTENSION_BYTES:,} bytes."
                     raise UsageError("bad_extension", message, "Keep only the extension in it.")
                 if entry.is_dir(follow_symlinks=False):
-                    pending.append(f"{above}{entry.name}/")
+                    pending.append(f"{prefix}{entry.name}/")
                 else:
-                    found[above + entry.name] = status
+                    found[prefix + entry.name] = status
     return dict(sorted(found.items()))
 
 
 def copy(source: Path, names: Iterable[str], target: Path) -> None:
-    """`source` is a resolved path."""
+    """Copy the named files and links from `source`, which must be a resolved path, to `target`."""
     for name in names:
         old, new = source / name, target / name
         new.parent.mkdir(parents=True, exist_ok=True)
         if not name.isprintable():
             raise UsageError("bad_extension", f"The name of {str(old)!a} is not plain text.", "Rename it.")
         if old.is_symlink():
-            if not (goal := Path(os.path.realpath(old))).is_relative_to(source):
+            if not (destination := Path(os.path.realpath(old))).is_relative_to(source):
                 message = f"{old} is a link that leads out of the extension."
                 raise UsageError("bad_extension", message, "Put a copy in its place, or remove it.")
-            new.symlink_to(os.path.relpath(goal, old.parent))
+            new.symlink_to(os.path.relpath(destination, old.parent))
         elif old.is_file():
             shutil.copyfile(old, new)
             new.chmod(0o700 if old.stat().st_mode & 0o100 else 0o600)
         else:
-            raise UsageError("bad_extension", f"{old} is no ordinary file.", "Remove it.")
+            raise UsageError("bad_extension", f"{old} is not a regular file.", "Remove it.")
 
 
 def hashes(folder: Path) -> dict[str, str]:
@@ -59,22 +68,28 @@ def hashes(folder: Path) -> dict[str, str]:
 
 
 def stamp(folder: Path) -> str:
-    """While this stays the same, so do the files, and it costs no reading."""
+    """Return a digest of the files' metadata, which shows a change without reading them."""
     found = {name: (it.st_ino, it.st_size, it.st_ctime_ns) for name, it in _statuses(folder).items()}
     return digest(ascii(found).encode())
 
 
-def changes(folder: Path, installed: Mapping[str, str], stamped: str) -> str | None:
-    """How the folder differs from what was installed, if it does."""
+def changes(folder: Path, installed: Mapping[str, str], installed_stamp: str) -> str | None:
+    """Describe how the folder differs from what was installed, or return None if it does not."""
     try:
-        now = installed if stamp(folder) == stamped else hashes(folder)
+        now = installed if stamp(folder) == installed_stamp else hashes(folder)
     except (OSError, UsageError):
         return "its files are gone, or cannot be read"
     if not (names := sorted(name for name in {*now, *installed} if now.get(name) != installed.get(name))):
         return None
-    fate = "is gone" if names[0] not in now else "has changed" if names[0] in installed else "was added"
+    if names[0] not in now:
+        change = "is gone"
+    elif names[0] in installed:
+        change = "has changed"
+    else:
+        change = "was added"
     shown = names[0].encode(errors="replace").decode()
-    return f"`{shown}` {fate}" + f", and {len(names) - 1} more differ" * (len(names) > 1)
+    others = f", and {len(names) - 1} more differ" if len(names) > 1 else ""
+    return f"`{shown}` {change}{others}"
 
 
 def _hash(path: Path) -> str:

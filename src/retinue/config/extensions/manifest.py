@@ -12,18 +12,18 @@ from retinue.core.errors import suggest
 from retinue.core.runs.events import Fact
 from retinue.core.settings.extensions import NAME, OWN, ExtensionManifest
 
-_NAMING = "a name is up to 40 small letters, digits, `-` and `_`, and starts with a letter or digit."
+_NAME_RULE = "a name is up to 40 lowercase letters, digits, `-` and `_`, and starts with a letter or digit."
 
 
 def read_manifest(source: Source, commands: Collection[str], providers: Collection[str]) -> ExtensionManifest:
-    """`commands` and `providers` are those that are built in."""
+    """Parse and check a manifest. `commands` and `providers` are the built-in names, which it may not use."""
     manifest = source.toml(ExtensionManifest)
     if not NAME.fullmatch(manifest.name):
-        raise source.error(["name"], _NAMING)
+        raise source.error(["name"], _NAME_RULE)
     for table, names in (("commands", manifest.commands), ("hooks", manifest.hooks)):
         for name in names:
             if not NAME.fullmatch(name):
-                raise source.error([table, name], _NAMING)
+                raise source.error([table, name], _NAME_RULE)
     for name in manifest.commands:
         if name in commands or name.startswith("host-"):
             raise source.error(["commands", name], "Retinue uses this name itself.", "Choose another.")
@@ -40,7 +40,7 @@ def read_manifest(source: Source, commands: Collection[str], providers: Collecti
 
 
 def own_programs(manifest: ExtensionManifest) -> Iterator[tuple[Keys, str]]:
-    """The extension's files that Retinue starts, each with its place in the manifest."""
+    """Yield each file of the extension that Retinue starts, after the keys that name it in the manifest."""
     for name, command in manifest.commands.items():
         yield ["commands", name, "program"], command.program
     for name, hook in manifest.hooks.items():
@@ -60,20 +60,20 @@ def _command_lines(manifest: ExtensionManifest) -> Iterator[tuple[Keys, Sequence
 
 
 def _check_hooks(source: Source, manifest: ExtensionManifest) -> None:
-    known = [fact.__struct_config__.tag for fact in get_args(Fact)]
+    known = [event_type.__struct_config__.tag for event_type in get_args(Fact)]
     for name, hook in manifest.hooks.items():
         for event in hook.events:
             if event not in known:
                 raise source.error(
-                    ["hooks", name, "events"], f"`{event}` is no event.", suggest(event, known)
+                    ["hooks", name, "events"], f"`{event}` is not an event.", suggest(event, known)
                 )
         if not all(map(str.isidentifier, hook.env)):
-            raise source.error(["hooks", name, "env"], "this takes variables' names.")
+            raise source.error(["hooks", name, "env"], "this takes names of variables.")
 
 
 def _check_files(source: Source, manifest: ExtensionManifest) -> None:
     for keys, word in own_programs(manifest):
-        if not (program := _own(source, keys, word)).is_file():
+        if not (program := _path_inside(source, keys, word)).is_file():
             raise source.error(keys, f"`{word}` is not a file.")
         with program.open("rb") as file:
             first = file.readline(1024)
@@ -83,17 +83,18 @@ def _check_files(source: Source, manifest: ExtensionManifest) -> None:
     for keys, words in _command_lines(manifest):
         for word in words:
             if word.startswith(OWN):
-                _own(source, keys, word)
+                _path_inside(source, keys, word)
     for word in manifest.skills:
-        skill = _own(source, ["skills"], word)
+        skill = _path_inside(source, ["skills"], word)
         if not ((skill / "SKILL.md").is_file() and NAME.fullmatch(word.rstrip("/").rpartition("/")[2])):
             hint = "A skill has a folder of its own, named as the skill is."
             raise source.error(["skills"], f"`{word}` is not a skill's folder with a SKILL.md.", hint)
-    if manifest.programs and not _own(source, ["programs"], manifest.programs).is_dir():
+    if manifest.programs and not _path_inside(source, ["programs"], manifest.programs).is_dir():
         raise source.error(["programs"], f"`{manifest.programs}` is not a folder.")
 
 
-def _own(source: Source, keys: Keys, word: str) -> Path:
+def _path_inside(source: Source, keys: Keys, word: str) -> Path:
+    """Return the path that `word` names, which must exist inside the extension."""
     if not word.startswith(OWN) or ".." in word.split("/") or "\0" in word:
         hint = f"Begin it with `{OWN}`, and use no `..`."
         raise source.error(keys, f"`{word}` is not a path inside the extension.", hint)

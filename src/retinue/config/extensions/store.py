@@ -1,4 +1,4 @@
-"""The installed extensions. Each has a record, and writing that is what installs or changes it."""
+"""The installed extensions. Writing an extension's record is what installs or changes it."""
 
 import os
 from collections.abc import Iterator
@@ -16,17 +16,19 @@ from retinue.system.folders import Folders
 
 
 class Installed(Struct, frozen=True):
+    """The record of an installed extension."""
+
     manifest: ExtensionManifest
     source: str
     copy: str
-    """The name of its folder, which each installation has anew."""
+    """The name of the extension's folder, which is new for each installation."""
     files: dict[str, str]
-    """Each one's SHA-256 when it was installed."""
+    """The SHA-256 of each file when it was installed."""
     stamp: str
-    """Of its folder then."""
+    """The digest of the files' metadata when they were installed."""
     enabled: bool = True
     approved: str | None = None
-    """The hash for which its hooks were enabled."""
+    """The value of `sha256` for which the user enabled the hooks."""
 
     @property
     def name(self) -> str:
@@ -38,6 +40,7 @@ class Installed(Struct, frozen=True):
 
     @property
     def is_hooked(self) -> bool:
+        """Whether the extension is enabled and its hooks are approved for these files."""
         return self.enabled and self.approved == self.sha256
 
 
@@ -47,7 +50,7 @@ class Store:
         self.copies = self.root / "copies"
 
     def names(self) -> list[str]:
-        """None for a confined command, which cannot see the folder."""
+        """Return the installed names. The list is empty for a confined command, which cannot see them."""
         try:
             return sorted(name[:-5] for name in os.listdir(self.root) if name.endswith(".json"))
         except OSError:
@@ -66,7 +69,7 @@ class Store:
             raise StorageError("extension_damaged", f"{self.record(name)} cannot be read.", hint) from error
 
     def readable(self) -> Iterator[Installed]:
-        """A damaged record breaks no command. `list` and `doctor` report it."""
+        """Yield the records that can be read. `list` and `doctor` report the damaged ones."""
         for name in self.names():
             with suppress(StorageError):
                 yield self.read(name)
@@ -75,7 +78,7 @@ class Store:
         return [each for each in self.readable() if each.enabled]
 
     def refusal(self, extension: Installed) -> ConflictError | None:
-        """Why nothing of it may be used, if its files have changed."""
+        """Return the error that bars an extension whose files have changed, or None if they have not."""
         if not (changed := changes(self.folder(extension), extension.files, extension.stamp)):
             return None
         message = f"The extension `{extension.name}` is not as it was installed: {changed}."
@@ -92,5 +95,5 @@ class Store:
         return self.root / "data" / name
 
     def failures(self, name: str) -> Path:
-        """It has a file for each hook whose latest call failed."""
+        """Return the folder that has a file for each hook whose latest call failed."""
         return self.root / "failures" / name
