@@ -1,1 +1,1 @@
-"""One module for each model wire format."""
+"""Clients for language models, with one module for each wire format."""

@@ -1,4 +1,4 @@
-"""Usage as others report it. A negative or absurd amount would undo a budget, or not fit in the ledger."""
+"""Validating reported usage. A negative or huge amount would defeat a budget, or not fit in the ledger."""
 
 from typing import Annotated, TypeAlias
 
@@ -9,7 +9,7 @@ Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=2**40)]
 
 
 def count_of(reported: object) -> int:
-    """Raises `ValueError` for what is no count. One that is left out is zero."""
+    """Return a reported count, or zero if it is missing. Raises `ValueError` if it is not a valid count."""
     return int(convert(reported or 0, Count))
 
 

@@ -10,7 +10,7 @@ from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Finish, Message, ModelReply, Prompt, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
-from retinue.models.draft import EMPTY, Part, ReplyBuilder, acceptable, parts_of
+from retinue.models.draft import EMPTY, Part, ReplyBuilder, parts_of, safe_identifier
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
@@ -57,14 +57,14 @@ class Messages:
         return {"max_tokens": self._max_tokens, "tools": tools or None, "system": system or None}
 
     def fragment(self, message: Message) -> bytes:
-        """Content blocks, for `joined` to put into turns."""
+        """Encode a message as content blocks, which `joined` groups into turns."""
         match message:
             case Prompt(text):
                 return encode({"type": "text", "text": text if text.strip() else EMPTY})
             case ModelReply():
                 return b",".join(encode(_block(part)) for part in parts_of(message))
             case ToolResult(call, text, error):
-                block: dict[str, Any] = {"type": "tool_result", "tool_use_id": acceptable(call)}
+                block: dict[str, Any] = {"type": "tool_result", "tool_use_id": safe_identifier(call)}
                 if error:
                     return encode(block | {"content": text if text.strip() else error, "is_error": True})
                 return encode(block | ({"content": text} if text.strip() else {}))
@@ -99,7 +99,12 @@ def _block(part: Part) -> dict[str, Any]:
         case "text":
             return {"type": "text", "text": part.text}
         case "call":
-            return {"type": "tool_use", "id": acceptable(part.id), "name": part.name, "input": Raw(part.text)}
+            return {
+                "type": "tool_use",
+                "id": safe_identifier(part.id),
+                "name": part.name,
+                "input": Raw(part.text),
+            }
         case "opaque":
             return part.fields
 
@@ -165,13 +170,13 @@ class _Reader:
         self._draft.finish = self._finish
 
     def done(self) -> None:
-        """Only `message_stop` says that a reply is whole."""
+        """Ignore `[DONE]`, since only `message_stop` shows that a reply is complete."""
 
     def close(self) -> None:
         for index, part in self._blocks.items():
             if part.fields.get("type") == "thinking":
                 part.fields = part.fields | {"thinking": part.text} if part.fields["signature"] else {}
-            # A cut call's `input` is as much of it as could be parsed, so it would pass for complete.
+            # A truncated call's `input` is the part that could be parsed, so it would look complete.
             cut = self._draft.finish != "done" and part is self._draft.parts[-1]
             if self._inputs.get(index) and not part.pieces and not cut:
                 self._draft.extend(part, as_text(self._inputs[index]))
@@ -205,7 +210,7 @@ class _Reader:
         self._finish = _FINISHES.get(reason or "", self._finish)
 
     def _count(self, reported: Any) -> None:
-        """Counts are running totals, and a later event may leave some out."""
+        """Record reported usage. The counts are running totals, and a later event may leave some out."""
         usage = asdict(convert(reported or {}, _Usage))
         self._counts |= {name: count for name, count in usage.items() if count}
         fresh, output, read, written = (self._counts.get(name, 0) for name in usage)

@@ -1,4 +1,4 @@
-"""Chat Completions, which OpenAI began and most other servers speak."""
+"""The Chat Completions API, which comes from OpenAI and which most other servers implement."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 from retinue.models.chat_reader import ChatReader
-from retinue.models.draft import ReplyBuilder, acceptable, parts_of
+from retinue.models.draft import ReplyBuilder, parts_of, safe_identifier
 from retinue.models.endpoint import Endpoint
 from retinue.models.json_text import encode
 from retinue.models.wire import bearer, with_commas
 
 _ID_LENGTH = 40
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
-"""What Gemini asks for on a call that another model made."""
+"""The placeholder signature that Gemini requires on a call that another model made."""
 
 
 class Chat:
@@ -48,7 +48,9 @@ class Chat:
             case ModelReply():
                 return encode(self._assistant(message))
             case ToolResult(call, text):
-                return encode({"role": "tool", "tool_call_id": acceptable(call, _ID_LENGTH), "content": text})
+                return encode(
+                    {"role": "tool", "tool_call_id": safe_identifier(call, _ID_LENGTH), "content": text}
+                )
 
     def joined(self, request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
         system = [encode({"role": "system", "content": request.system})] if request.system else []
@@ -64,7 +66,7 @@ class Chat:
                 case "text":
                     message["content"] = part.text
                 case "call":
-                    call = {"id": acceptable(part.id, _ID_LENGTH), "type": "function"}
+                    call = {"id": safe_identifier(part.id, _ID_LENGTH), "type": "function"}
                     function = {"function": {"name": part.name, "arguments": part.text}}
                     fields = part.fields if reply.echo else self._unsigned
                     message.setdefault("tool_calls", []).append(call | function | fields)

@@ -1,4 +1,4 @@
-"""Reads a Chat Completions reply, in the many dialects that servers speak."""
+"""Reads a Chat Completions reply, in the many variants that servers send."""
 
 from typing import Any
 
@@ -88,7 +88,7 @@ class ChatReader:
             if choice.index:
                 continue
             if delta := choice.delta or choice.message:
-                self._take(delta, whole=choice.delta is None)
+                self._add_delta(delta, whole=choice.delta is None)
             if choice.finish_reason:
                 self._draft.finish = _FINISHES.get(choice.finish_reason, self._draft.finish or "done")
         return False  # Usage may follow the finish reason.
@@ -100,7 +100,7 @@ class ChatReader:
         self._draft.finish = self._draft.finish or "done"
 
     def done(self) -> None:
-        """Some servers give no finish reason, so `[DONE]` is enough unless the last part is still empty."""
+        """Accept `[DONE]` as the end unless the last part is empty. Some servers give no finish reason."""
         if self._draft.parts[-1].pieces:
             self._draft.finish = self._draft.finish or "done"
 
@@ -115,13 +115,13 @@ class ChatReader:
         if self._refused:
             draft.finish = "refusal"
         elif self._limit and draft.tokens and draft.tokens.output == self._limit:
-            draft.finish = "length"  # vLLM reports a cut call as complete.
+            draft.finish = "length"  # vLLM reports a truncated call as complete.
 
-    def _take(self, delta: _Delta, *, whole: bool) -> None:
+    def _add_delta(self, delta: _Delta, *, whole: bool) -> None:
         for name, part in self._reasoning.items():
             self._draft.extend(part, getattr(delta, name))
         for detail in delta.reasoning_details or ():
-            self._take_detail(detail)
+            self._add_reasoning(detail)
         if delta.extra_content:
             self._extras.fields["extra_content"] = delta.extra_content
         content = delta.content
@@ -132,10 +132,10 @@ class ChatReader:
         for fields in delta.tool_calls or ():
             if whole:
                 self._calls.clear()
-            self._take_call(fields)
+            self._add_call(fields)
 
-    def _take_detail(self, detail: dict[str, Any]) -> None:
-        """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+    def _add_reasoning(self, detail: dict[str, Any]) -> None:
+        """Add a piece of reasoning to its block. OpenRouter streams pieces, but wants whole blocks back."""
         key = next((key for key in ("text", "summary") if detail.get("type") == f"reasoning.{key}"), "")
         last = self._details[-1] if self._details else Part("opaque")
         same = key and last.name == key and last.fields.get("index") == detail.get("index")
@@ -145,7 +145,7 @@ class ChatReader:
         last.fields |= {name: value for name, value in detail.items() if value}
         self._draft.extend(last, convert(detail.get(key) or "", str))
 
-    def _take_call(self, fields: dict[str, Any]) -> None:
+    def _add_call(self, fields: dict[str, Any]) -> None:
         call = convert(fields, _Call)
         function = call.function or _Function()
         part = self._calls.get(call.index)
@@ -166,7 +166,11 @@ class ChatReader:
 
 
 def _starts_another(part: Part, id: str | None, function: _Function) -> bool:
-    """Ollama gives every call the index 0 and Gemini gives none, and either may leave out or repeat ids."""
+    """Return whether a delta starts a new call instead of continuing `part`.
+
+    The index does not tell: Ollama gives every call the index 0, and Gemini gives none. Either may also leave
+    out or repeat ids.
+    """
     new_id = bool(id and part.id and id != part.id)
     if function.name and part.name and (new_id or function.name != part.name):
         return True

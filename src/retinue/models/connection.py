@@ -15,7 +15,7 @@ from retinue.core.ports.models import ModelFailure
 from retinue.models import limits
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, quoted
-from retinue.system.network import NetworkSettingsError, in_words, root_cause, transport_for
+from retinue.system.network import NetworkSettingsError, describe_error, root_cause, transport_for
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -49,7 +49,10 @@ class ModelConnection:
             raise ModelFailure("rejected", str(error)) from None
 
     async def post(self, body: bytes, consume: Callable[[bytes], bool]) -> None:
-        """Hand the response to `consume` until it returns true, or raise `Refusal` or `ModelFailure`."""
+        """Post `body`, and pass each chunk of the response to `consume` until it returns true.
+
+        Raises `Refusal` for an error status, and `ModelFailure` if the connection fails.
+        """
         timeout = httpx2.Timeout(self._stall_seconds, connect=limits.CONNECT_SECONDS).as_dict()
         request = httpx2.Request(
             "POST", self._url, headers=self._headers, content=body, extensions={"timeout": timeout}
@@ -59,10 +62,10 @@ class ModelConnection:
             chunks: Any = response.aiter_bytes()
             async with aclosing(response), aclosing(chunks):
                 if not response.is_success:
-                    raise Refusal(await _remainder(chunks), response.status_code, response.headers)
+                    raise Refusal(await _drain(chunks), response.status_code, response.headers)
                 async for chunk in chunks:
                     if consume(chunk):
-                        await _remainder(chunks)  # Only a response read to its end frees the connection.
+                        await _drain(chunks)  # Only a response read to its end frees the connection.
                         break
         except httpx2.RequestError as error:
             raise self._failure(error) from None
@@ -72,26 +75,27 @@ class ModelConnection:
 
     def _failure(self, error: Exception) -> ModelFailure:
         endpoint, cause = self._endpoint, root_cause(error)
-        server, words = endpoint.server, quoted(in_words(cause), endpoint).rstrip(".") or "no answer"
+        server = endpoint.server
+        reason = quoted(describe_error(cause), endpoint).rstrip(".") or "no answer"
         if isinstance(cause, ssl.SSLCertVerificationError):
-            step = "If a private authority signed it, name that authority's file in SSL_CERT_FILE."
-            return ModelFailure("rejected", f"The certificate of {server} is not trusted: {words}. {step}")
+            hint = "If a private authority signed it, name that authority's file in SSL_CERT_FILE."
+            return ModelFailure("rejected", f"The certificate of {server} is not trusted: {reason}. {hint}")
         if isinstance(error, _NO_CONNECTION):
             start = (
                 "Start it with `ollama serve`"
                 if endpoint.model.startswith("ollama:")
                 else "Check the network"
             )
-            step = f"{start}, or correct {endpoint.url_setting}."
-            return ModelFailure("unreachable", f"Cannot connect to {server}: {words}. {step}")
+            hint = f"{start}, or correct {endpoint.url_setting}."
+            return ModelFailure("unreachable", f"Cannot connect to {server}: {reason}. {hint}")
         if isinstance(error, httpx2.TimeoutException):
             silence = f"{self._stall_seconds:g} seconds"
             return ModelFailure("transient", f"{server} was silent for {silence}. Try again later.")
-        return ModelFailure("transient", f"The connection to {server} broke: {words}. Try again later.")
+        return ModelFailure("transient", f"The connection to {server} broke: {reason}. Try again later.")
 
 
-async def _remainder(chunks: AsyncIterator[bytes]) -> bytes:
-    """As much as comes quickly."""
+async def _drain(chunks: AsyncIterator[bytes]) -> bytes:
+    """Read the rest of a response, within `DRAIN_SECONDS` and `ERROR_BODY_BYTES`."""
     content = b""
     with suppress(TimeoutError, httpx2.RequestError):
         async with asyncio.timeout(limits.DRAIN_SECONDS):

@@ -1,4 +1,4 @@
-"""What to do when nobody chose a model."""
+"""Finding a model when none is configured."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -17,14 +17,17 @@ _OLLAMA_SERVICE_HOME = "/usr/share/ollama"
 
 
 def default_model(environ: Mapping[str, str]) -> str:
-    """The embedded model, if it is installed. A key that happens to be set never selects a paid one."""
+    """Return the embedded model if it is installed, or else raise `no_model`.
+
+    A key that happens to be set never selects a paid model.
+    """
     if find_spec("mistralrs") and find_spec("huggingface_hub"):
         return EMBEDDED
     raise no_model(environ)
 
 
 def no_model(environ: Mapping[str, str]) -> UsageError:
-    """Says what this machine offers, with the line that selects each."""
+    """Return an error that lists the models found on this machine, with the line that selects each."""
     found = [*found_keys(environ), *islice(ollama_models(environ), LISTED_MODELS)]
     if found:
         lines = ["Choose one of those found on this machine:"]
@@ -39,15 +42,17 @@ def no_model(environ: Mapping[str, str]) -> UsageError:
 
 
 def found_keys(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    offered = set()
+    """Yield an example model for each API key that is set, with a note that names the variable."""
+    seen = set()
     for name, kind in KINDS.items():
         variable = next(filter(environ.get, kind.key_variables), None)
-        if variable and variable not in offered:
-            offered.add(variable)
+        if variable and variable not in seen:
+            seen.add(variable)
             yield f"{name}:{kind.example}", f"{variable} is set"
 
 
 def ollama_models(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield each model that is installed in Ollama, with a note that says so."""
     if folder := environ.get("OLLAMA_MODELS"):
         folders = [Path(folder)]
     else:

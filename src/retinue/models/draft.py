@@ -1,7 +1,7 @@
-"""A reply while it arrives, and the way back from a stored reply to the parts that it came in.
+"""Building a reply as it arrives, and splitting a stored reply back into its parts.
 
-In every wire format a reply is a row of parts: text, calls, and things such as signed reasoning that mean
-something only to the server. A `ModelReply` holds the text and the calls, and its `Echo` the rest.
+In every wire format a reply is a sequence of parts: text, calls, and opaque parts such as signed reasoning,
+which only the server understands. A `ModelReply` holds the text and the calls, and its `Echo` the rest.
 """
 
 import re
@@ -14,17 +14,17 @@ from msgspec import Struct
 from retinue.core.ports.models import Completion
 from retinue.core.runs.transcript import Echo, Finish, ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
-from retinue.models.json_text import is_object, mended, whole
+from retinue.models.json_text import fix_surrogates, is_object, mended
 from retinue.models.limits import REPLY_CHARACTERS, REPLY_PARTS
 
 EMPTY = "(empty)"
-"""Stands in where a server accepts no blank text."""
+"""The placeholder that is sent where a server refuses blank text."""
 
 
 class Part(Struct):
     kind: Literal["text", "call", "opaque"]
     fields: dict[str, Any] = {}
-    """What the server wants back with this part."""
+    """The fields that the server expects back with this part."""
     pieces: list[str] = []
     """The text, or a call's arguments."""
     id: str = ""
@@ -32,20 +32,20 @@ class Part(Struct):
 
     @property
     def text(self) -> str:
-        return whole("".join(self.pieces))
+        return fix_surrogates("".join(self.pieces))
 
 
 class ReplyBuilder:
-    """What a wire format's reader fills in. It raises `ValueError` past a limit."""
+    """Collects a reply for a wire format's reader. It raises `ValueError` past a limit."""
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self.parts: list[Part] = []
         self.tokens: Tokens | None = None
         self.finish: Finish | None = None
-        """None until the server has said that the reply is over."""
+        """How the reply ended, or None until the server has said that it is over."""
         self._on_text = on_text
         self._size = self._begun = 0
-        self._half_pair = ""
+        self._high_surrogate = ""
 
     def begin(self, part: Part) -> Part:
         self._begun += 1
@@ -60,20 +60,22 @@ class ReplyBuilder:
         self._count(len(piece))
         part.pieces.append(piece)
         if part.kind == "text":
-            piece = self._half_pair + piece
-            self._half_pair = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
-            if shown := piece.removesuffix(self._half_pair):
-                self._on_text(whole(shown))
+            piece = self._high_surrogate + piece
+            self._high_surrogate = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
+            if shown := piece.removesuffix(self._high_surrogate):
+                self._on_text(fix_surrogates(shown))
 
     def completion(self, source: str) -> Completion:
         assert self.finish
-        if self._half_pair:
-            self._on_text(whole(self._half_pair))
-        # Only the last part can have been cut. Any other call without arguments simply takes none.
+        if self._high_surrogate:
+            self._on_text(fix_surrogates(self._high_surrogate))
+        # Only the last part can be truncated. Any other call without arguments simply takes none.
         cut = self.parts[-1] if self.parts and self.finish != "done" else None
         calls = tuple(
             ToolCall(
-                whole(part.id), whole(part.name), part.text if part is cut or part.text.strip() else "{}"
+                fix_surrogates(part.id),
+                fix_surrogates(part.name),
+                part.text if part is cut or part.text.strip() else "{}",
             )
             for part in self.parts
             if part.kind == "call"
@@ -101,7 +103,7 @@ class ReplyBuilder:
 
 
 def parts_of(reply: ModelReply) -> list[Part]:
-    """The parts to send back, such that any server accepts them. There is always text or a call."""
+    """Return the parts of a reply in a form that any server accepts. They always include text or a call."""
     layout = reply.echo.data if reply.echo else []
     last_text = max((index for index, slot in enumerate(layout) if slot[0] == "text"), default=None)
     text, calls = reply.text, iter(reply.calls)
@@ -118,13 +120,13 @@ def parts_of(reply: ModelReply) -> list[Part]:
             parts.append(_call_part(call, fields))
     parts += [Part("text", pieces=[text]), *(_call_part(call, {}) for call in calls)]
     parts = [part for part in parts if part.kind != "text" or part.pieces[0].strip()]
-    while parts and parts[-1].kind == "opaque":  # Reasoning that led to nothing is refused.
+    while parts and parts[-1].kind == "opaque":  # Servers refuse reasoning that nothing follows.
         parts.pop()
     return parts or [Part("text", pieces=[EMPTY])]
 
 
-def acceptable(word: str, length: int = 64) -> str:
-    """A call's id or name as the vendors accept it. Different words stay different."""
+def safe_identifier(word: str, length: int = 64) -> str:
+    """Return a call's id or name in a form that vendors accept. Different inputs stay different."""
     if len(word) <= length and re.fullmatch(r"[a-zA-Z0-9_-]+", word):
         return word
     stem = re.sub(r"[^a-zA-Z0-9_-]", "_", word)[:16]
@@ -134,4 +136,4 @@ def acceptable(word: str, length: int = 64) -> str:
 def _call_part(call: ToolCall, fields: dict[str, Any]) -> Part:
     # Servers parse earlier calls, so broken arguments go back as none. The call's result says what was wrong.
     arguments = call.arguments if is_object(call.arguments) else "{}"
-    return Part("call", fields, [arguments], call.id, acceptable(call.name))
+    return Part("call", fields, [arguments], call.id, safe_identifier(call.name))

@@ -16,13 +16,13 @@ _OLLAMA_PORT = 11434
 
 class Endpoint(Struct, frozen=True, kw_only=True):
     model: str
-    """`KIND:MODEL`."""
+    """The model's name, as `KIND:MODEL`."""
     url: SplitResult
     url_setting: str
-    """What a person would change to reach another server."""
+    """The setting or variable that the user would change to reach another server."""
     key: str | None
     key_variable: str | None
-    """Where the key is, or where it was looked for."""
+    """The variable that holds the key, or in which it was looked for."""
     proxy: SplitResult | None
 
     @property
@@ -39,10 +39,11 @@ def endpoint_of(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint
     kind = KINDS[name]
     if settings.base_url is None:
         setting = kind.url_variable or "base_url"
-        given = (kind.url_variable and environ.get(kind.url_variable, "").strip()) or kind.url
+        from_environment = environ.get(kind.url_variable, "").strip() if kind.url_variable else ""
+        given = from_environment or kind.url
     else:
         setting, given = "base_url", settings.base_url.strip()
-    url = _parsed(_ollama_url(given) if name == OLLAMA else given, f"{setting} for {settings.model}")
+    url = _parse_url(_ollama_url(given) if name == OLLAMA else given, f"{setting} for {settings.model}")
     if "@" in url.netloc:
         raise UsageError(
             "bad_model_url",
@@ -64,7 +65,7 @@ def endpoint_of(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint
 
 
 def _ollama_url(host: str) -> str:
-    """OLLAMA_HOST also tells Ollama where to listen, so it may lack a scheme, a port or a real address."""
+    """Turn OLLAMA_HOST into a URL. It is also a listening address, so it may lack a scheme, port or host."""
     if "://" not in host:
         address, slash, path = host.partition("/")
         port = "" if re.search(r":\d+$", address) else f":{_OLLAMA_PORT}"
@@ -72,27 +73,28 @@ def _ollama_url(host: str) -> str:
     return re.sub(r"://(0\.0\.0\.0|\[::\]|)(?=:\d)", "://127.0.0.1", host, count=1)
 
 
-def _parsed(text: str, place: str) -> SplitResult:
+def _parse_url(text: str, setting: str) -> SplitResult:
     try:
         url = urlsplit(text)
         if url.scheme not in ("http", "https"):
-            fault = "does not start with http:// or https://"
+            problem = "does not start with http:// or https://"
         elif not url.hostname or url.port == 0:
-            fault = "has no host, or the port 0"
+            problem = "has no host, or the port 0"
         elif " " in text or not text.isprintable():
-            fault = "holds a space or a control character"
+            problem = "holds a space or a control character"
         elif not all(0 < len(label) < 64 for label in url.hostname.removesuffix(".").split(".")):
-            fault = "has a malformed host"
+            problem = "has a malformed host"
         else:
             return url
     except ValueError:
-        fault = "has a malformed host or port"
-    raise UsageError("bad_model_url", f"{place} {fault}.", "Write it like https://HOST:PORT/PATH.")
+        problem = "has a malformed host or port"
+    raise UsageError("bad_model_url", f"{setting} {problem}.", "Write it like https://HOST:PORT/PATH.")
 
 
 def _key(
     settings: ModelSettings, kind: Kind, url: SplitResult, environ: Mapping[str, str]
 ) -> tuple[str | None, str | None]:
+    """Return the key's variable and the key. Raises `UsageError` if a required key is unset or malformed."""
     if settings.api_key_env:
         variables: tuple[str, ...] = (settings.api_key_env,)
     else:
@@ -100,8 +102,10 @@ def _key(
     if variable := next(filter(environ.get, variables), None):
         key = environ[variable]
         if not re.fullmatch(r"[!-~]+", key):
-            fault = "a space or a line break" if re.search(r"\s", key) else "a character that no key has"
-            raise UsageError("bad_model_key", f"{variable} holds {fault}.", "Set it again, to the key alone.")
+            problem = "a space or a line break" if re.search(r"\s", key) else "a character that no key has"
+            raise UsageError(
+                "bad_model_key", f"{variable} holds {problem}.", "Set it again, to the key alone."
+            )
         return variable, key
 
     variable = next(iter(variables), None)
@@ -118,4 +122,4 @@ def _key(
 
 def _proxy(url: SplitResult, environ: Mapping[str, str]) -> SplitResult | None:
     found = proxy_for(url, environ)
-    return _parsed(*found) if found else None
+    return _parse_url(*found) if found else None

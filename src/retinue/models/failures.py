@@ -9,7 +9,7 @@ from typing import Any
 
 from retinue.core.ports.models import FailureKind, ModelFailure
 from retinue.models.endpoint import Endpoint
-from retinue.models.json_text import decode, whole
+from retinue.models.json_text import decode, fix_surrogates
 from retinue.models.limits import QUOTED_CHARACTERS, RETRY_AFTER_SECONDS
 
 # Servers agree on neither statuses nor codes, so these match the codes and the message together.
@@ -27,7 +27,7 @@ _REQUEST = r"invalid_(request|prompt|argument)|permission_error|not_found_error|
 
 
 class Refusal(Exception):
-    """An error as the server gave it: with an HTTP status, or inside a response that began well."""
+    """An error from the server, sent either with an HTTP error status or inside a successful response."""
 
     def __init__(
         self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None
@@ -48,31 +48,33 @@ class Refusal(Exception):
         self.codes = [
             fields[name] for name in ("type", "code", "status") if isinstance(fields.get(name), str)
         ]
-        self.words = str(fields.get("message") or fields.get("detail") or " ".join(self.codes))
+        self.text = str(fields.get("message") or fields.get("detail") or " ".join(self.codes))
         if isinstance(upstream := fields.get("metadata"), dict) and upstream.get("raw"):  # OpenRouter
-            self.words += f": {upstream['raw']}"
+            self.text += f": {upstream['raw']}"
 
     @property
     def concerns_echo(self) -> bool:
         """Whether the server no longer accepts reasoning that it once signed."""
-        return self._says(_ECHO)
+        return self._matches(_ECHO)
 
     def failure(self, endpoint: Endpoint) -> ModelFailure:
-        kind, cause, step = self._diagnosis(endpoint)
+        kind, cause, hint = self._diagnosis(endpoint)
         status = f" (HTTP {self.status})" if self.status else ""
-        words = quoted(self.words, endpoint).rstrip(".")
-        message = f"{endpoint.server} {cause}{status}{': ' if words else ''}{words}. {step}"
+        text = quoted(self.text, endpoint).rstrip(".")
+        detail = f": {text}" if text else ""
+        message = f"{endpoint.server} {cause}{status}{detail}. {hint}"
         return ModelFailure(
             kind, message, retry_after=_retry_after(self.headers) if kind == "transient" else None
         )
 
     def _diagnosis(self, endpoint: Endpoint) -> tuple[FailureKind, str, str]:
+        """Return the kind of failure, its cause and the next step."""
         status = self.status
         if status and status < 400:
             return "rejected", "answered with a redirect", f"Set {endpoint.url_setting} to the final address."
-        if status == 402 or self._says(_QUOTA):
+        if status == 402 or self._matches(_QUOTA):
             return "rejected", "says that the quota is used up", "Add credit, or choose another model."
-        if status not in (401, 429) and (status == 413 or self._says(_CONTEXT)):
+        if status not in (401, 429) and (status == 413 or self._matches(_CONTEXT)):
             return (
                 "context",
                 "found the request too long",
@@ -82,27 +84,27 @@ class Refusal(Exception):
             return "transient", "is busy or failing", "Try again later."
         if status == 407:
             return "rejected", "needs a password for the proxy", "Put it in the proxy's URL."
-        if status in (401, 403) or self._says(_KEY):
+        if status in (401, 403) or self._matches(_KEY):
             if endpoint.key:
                 return "auth", "refused the key", f"Check {endpoint.key_variable} and what it may use."
             return "auth", "wants a key", f"Set {endpoint.key_variable or 'api_key_env for this model'}."
-        if self._says(_MODEL):
+        if self._matches(_MODEL):
             kind, _, model = endpoint.model.partition(":")
-            step = f"Run `ollama pull {model}`." if kind == "ollama" else "Check the model's name."
-            return "rejected", f"does not know the model `{model}`", step
+            hint = f"Run `ollama pull {model}`." if kind == "ollama" else "Check the model's name."
+            return "rejected", f"does not know the model `{model}`", hint
         if status in (404, 405):
-            step = f"Check the model's name and {endpoint.url_setting}, which usually ends in /v1."
-            return "rejected", f"has no such API under {endpoint.url.path or '/'}", step
-        if status or self._says(_REQUEST):
+            hint = f"Check the model's name and {endpoint.url_setting}, which usually ends in /v1."
+            return "rejected", f"has no such API under {endpoint.url.path or '/'}", hint
+        if status or self._matches(_REQUEST):
             return "rejected", "refused the request", f"Check the settings of {endpoint.model}."
         return "transient", "failed during its reply", "Try again later."
 
-    def _says(self, pattern: str) -> bool:
-        return re.search(pattern, " ".join([*self.codes, self.words[:QUOTED_CHARACTERS]]).lower()) is not None
+    def _matches(self, pattern: str) -> bool:
+        return re.search(pattern, " ".join([*self.codes, self.text[:QUOTED_CHARACTERS]]).lower()) is not None
 
 
 def excerpt(content: bytes) -> str:
-    """What is worth quoting from a body that is not JSON."""
+    """Return what is worth quoting from a body that is not JSON."""
     text = content.decode(errors="replace").strip()
     if not text.startswith("<"):
         return text
@@ -110,21 +112,24 @@ def excerpt(content: bytes) -> str:
     return f"an HTML page titled {title[1].strip()}" if title else "an HTML page"
 
 
-def quoted(words: str, endpoint: Endpoint) -> str:
-    """A server's words on one short line, without the key, which some servers repeat."""
+def quoted(text: str, endpoint: Endpoint) -> str:
+    """Return a server's message as one short line, without the key, which some servers echo."""
     if endpoint.key:
-        words = re.sub(rf"(?<![a-zA-Z]){re.escape(endpoint.key)}(?![a-zA-Z])", "[key]", words)
-    line = " ".join(whole(words[:QUOTED_CHARACTERS]).split())
-    return "".join(filter(str.isprintable, line)) + ("…" if len(words) > QUOTED_CHARACTERS else "")
+        text = re.sub(rf"(?<![a-zA-Z]){re.escape(endpoint.key)}(?![a-zA-Z])", "[key]", text)
+    line = " ".join(fix_surrogates(text[:QUOTED_CHARACTERS]).split())
+    return "".join(filter(str.isprintable, line)) + ("…" if len(text) > QUOTED_CHARACTERS else "")
 
 
 def _should_retry(headers: Mapping[str, str]) -> bool | None:
-    """Anthropic and OpenAI may overrule what the status suggests."""
+    """Return the `x-should-retry` header, with which Anthropic and OpenAI may overrule the status."""
     return {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Infinite where the server wants no further try, which leaves that to a person."""
+    """Return the seconds that the server asks to wait, if it does.
+
+    The wait is infinite if the server wants no retry, which leaves the decision to the user.
+    """
     from email.utils import mktime_tz, parsedate_tz
 
     if _should_retry(headers) is False:

@@ -1,4 +1,4 @@
-"""JSON as servers really send it, and as they insist on getting it."""
+"""Lenient decoding of the JSON that servers send, and strict encoding of what they are sent."""
 
 import math
 from typing import Any
@@ -9,12 +9,12 @@ from retinue.models.limits import JSON_DEPTH
 
 
 def decode(content: bytes) -> Any:
-    """Raises `ValueError`. Half a surrogate pair is kept, since the next event may bring the other half."""
+    """Parse JSON or raise `ValueError`. A lone surrogate is kept, since the next event may complete it."""
     try:
         try:
             return msgspec.json.decode(content)
         except ValueError:
-            import json  # only now, since a hook must start quickly
+            import json  # imported late, since a hook must start quickly
 
             return json.loads(content.decode(errors="replace"), strict=False)
     except RecursionError:
@@ -29,30 +29,30 @@ def encode(value: object) -> bytes:
 
 
 def indented(value: object) -> str:
-    """For a person to read."""
+    """Return a value as indented JSON, for a person to read."""
     return msgspec.json.format(encode(value)).decode()
 
 
-def whole(text: str) -> str:
-    """Joins surrogate pairs and replaces lone halves, which UTF-8 cannot hold."""
+def fix_surrogates(text: str) -> str:
+    """Join surrogate pairs and replace lone surrogates, which UTF-8 cannot encode."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def mended(value: Any, depth: int = 0) -> Any:
-    """A JSON value that is safe to store and send, or `ValueError`."""
+    """Return a JSON value that is safe to store and send. Raises `ValueError` if it is nested too deeply."""
     if depth > JSON_DEPTH:
         raise ValueError("JSON is nested too deeply")
     if isinstance(value, dict):
-        return {whole(key): mended(item, depth + 1) for key, item in value.items()}
+        return {fix_surrogates(key): mended(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [mended(item, depth + 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return whole(value) if isinstance(value, str) else value
+    return fix_surrogates(value) if isinstance(value, str) else value
 
 
 def is_object(text: str) -> bool:
-    """Whether any server could parse `text` as a call's arguments."""
+    """Return whether `text` is a JSON object that any server could parse as a call's arguments."""
     try:
         mended(msgspec.json.decode(text, type=dict))
     except (ValueError, RecursionError):
@@ -61,7 +61,7 @@ def is_object(text: str) -> bool:
 
 
 def as_text(arguments: Any) -> str | None:
-    """A call's arguments, which some servers send as text and some as an object."""
-    return (
-        arguments if arguments is None or isinstance(arguments, str) else encode(mended(arguments)).decode()
-    )
+    """Return a call's arguments as JSON text. Some servers send them as text, and some as an object."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments
+    return encode(mended(arguments)).decode()

@@ -11,15 +11,15 @@ OLLAMA = "ollama"
 
 
 class Kind(Struct, frozen=True, kw_only=True):
-    """A server that is reached over HTTP."""
+    """A kind of model server that is reached over HTTP."""
 
     wire: Literal["messages", "responses", "chat"] = "chat"
     url: str
     url_variable: str | None = None
     key_variables: tuple[str, ...] = ()
-    """The first one that is set holds the key."""
+    """The variables that may hold the key. The first one that is set is used."""
     vendor: str | None = None
-    """Its id in genai-prices. Without one it is free."""
+    """The vendor's id in genai-prices, or None if its models are free."""
     example: str = "MODEL"
 
 
@@ -62,7 +62,7 @@ KINDS = {
 
 
 def split_model(name: str) -> tuple[str, str]:
-    """The kind and the model of `KIND:MODEL`. The model may hold colons of its own."""
+    """Split `KIND:MODEL` into the kind and the model, which may hold colons of its own."""
     kind, colon, model = (part.strip() for part in name.partition(":"))
     if kind not in (*KINDS, LOCAL):
         hint = suggest(kind, (*KINDS, LOCAL)) if colon else "Write it as KIND:MODEL."

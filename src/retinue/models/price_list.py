@@ -19,7 +19,7 @@ def main() -> None:
 
 
 def look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None]:
-    """Today's prices, and the time of their next announced change. A known `url` overrules `vendor`."""
+    """Return today's prices and the time of their next announced change. A known `url` overrules `vendor`."""
     if url:
         with suppress(LookupError):
             vendor = get_snapshot().find_provider(None, None, url).id
@@ -28,7 +28,7 @@ def look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...]
     except LookupError:
         return (), None
     now = datetime.now(UTC)
-    # Where the price depends on the hour, a budget is safe only with the dearest.
+    # Where the price depends on the hour, a budget is safe only with the highest.
     hourly = (_tiers(listed.get_prices(now.replace(hour=hour))) for hour in range(24))
     return max(hourly, key=lambda tiers: [tier.output for tier in tiers]), _next_change(listed, now)
 

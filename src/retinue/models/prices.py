@@ -1,4 +1,4 @@
-"""What a model costs. genai-prices is slow to import, so each of its answers is kept in a small file."""
+"""The prices of models. genai-prices is slow to import, so each result is cached in a small file."""
 
 import os
 import time
@@ -15,7 +15,7 @@ from retinue.models.limits import PRICE_LIST_SECONDS
 from retinue.system.files import write_atomically
 
 
-class _Answer(msgspec.Struct, frozen=True):
+class _CachedPrices(msgspec.Struct, frozen=True):
     library: str
     prices: tuple[Price, ...]
     until: float | None
@@ -23,7 +23,7 @@ class _Answer(msgspec.Struct, frozen=True):
 
 
 def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
-    """One price for each tier, or none where the price is unknown."""
+    """Return one price for each tier, or none if the price is unknown."""
     if settings.price is not None:
         return (settings.price,)
     kind, model = split_model(settings.model)
@@ -31,40 +31,43 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
     if vendor is None:
         return (Price(0, 0),)
 
-    library = _installed_library()
+    library = _library_stamp()
     path = cache / "prices" / f"{digest_of([vendor, ascii(model), settings.base_url])[:32]}.json"
     with suppress(OSError, ValueError, RecursionError):
-        kept = msgspec.json.decode(path.read_bytes(), type=_Answer)
-        if kept.library == library and (kept.until is None or time.time() < kept.until):
-            return kept.prices
+        cached = msgspec.json.decode(path.read_bytes(), type=_CachedPrices)
+        if cached.library == library and (cached.until is None or time.time() < cached.until):
+            return cached.prices
 
     if not (found := _look_up(vendor, model, settings.base_url)):
         return ()
-    answer = _Answer(library, *found)
+    entry = _CachedPrices(library, *found)
     with suppress(OSError):
-        write_atomically(path, msgspec.json.encode(answer))
-    return answer.prices
+        write_atomically(path, msgspec.json.encode(entry))
+    return entry.prices
 
 
 def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None] | None:
-    """In a process of its own, or the library's 14 MB would stay for the whole run. None if that fails."""
+    """Look a price up in a child process, and return None if that fails.
+
+    In this process, the library's 14 MB would stay in memory for the whole run.
+    """
     import subprocess
 
     from retinue.system.interpreter import python_command
 
-    question = ascii([vendor, model, url]).encode()
+    request = ascii([vendor, model, url]).encode()
     command = python_command("retinue.models.price_list")
     try:
         printed = subprocess.check_output(
-            command, input=question, stderr=subprocess.DEVNULL, timeout=PRICE_LIST_SECONDS
+            command, input=request, stderr=subprocess.DEVNULL, timeout=PRICE_LIST_SECONDS
         )
     except (OSError, subprocess.SubprocessError):
         return None
     return msgspec.json.decode(printed, type=tuple[tuple[Price, ...], float | None])
 
 
-def _installed_library() -> str:
-    """Changes whenever genai-prices is upgraded, and costs neither its import nor that of its metadata."""
+def _library_stamp() -> str:
+    """Return a stamp that changes when genai-prices is upgraded, without importing it or its metadata."""
     spec = find_spec("genai_prices")
     assert spec and spec.origin
     status = os.stat(spec.origin)

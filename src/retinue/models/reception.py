@@ -1,4 +1,4 @@
-"""From the bytes of a successful response, however they are cut up, to a completion."""
+"""Turns the bytes of a successful response, in chunks of any size, into a completion."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from retinue.models.sse import Payloads
 from retinue.models.wire import WireFormat
 
 
-class Reception:
-    """Its methods raise `Refusal` for the server's own error, and `ModelFailure` for any other."""
+class ResponseParser:
+    """Parses one response. It raises `Refusal` for the server's own error, and `ModelFailure` for others."""
 
     def __init__(self, wire: WireFormat, endpoint: Endpoint, on_text: Callable[[str], None]) -> None:
         self._texts: list[str] = []
@@ -21,23 +21,23 @@ class Reception:
         self._endpoint = endpoint
         self._reader = wire.reader(self.draft)
         self._payloads = Payloads()
-        self._over = False
+        self._ended = False
 
     def feed(self, chunk: bytes) -> bool:
-        """Returns whether the stream has given its last event."""
+        """Parse a chunk, and return whether the stream's last event has arrived."""
         try:
             for payload in self._payloads.feed(chunk):
-                self._take(payload)
+                self._parse(payload)
         except ValueError as error:
             raise self._unusable(error) from None
         finally:
-            self._show()
-        return self._over
+            self._emit_text()
+        return self._ended
 
     def completion(self) -> Completion:
         try:
-            if not self._over and (rest := self._payloads.rest()) and not self._was_cut(rest):
-                self._take(rest)
+            if not self._ended and (rest := self._payloads.rest()) and not self._is_truncated(rest):
+                self._parse(rest)
             if self.draft.finish is None:
                 message = f"The reply from {self._endpoint.server} stopped before its end. Try again later."
                 raise ModelFailure("transient", message)
@@ -46,14 +46,14 @@ class Reception:
         except ValueError as error:
             raise self._unusable(error) from None
         finally:
-            self._show()
+            self._emit_text()
 
-    def _take(self, payload: bytes) -> None:
-        if self._over:
+    def _parse(self, payload: bytes) -> None:
+        if self._ended:
             return
         if payload == b"[DONE]":
             self._reader.done()
-            self._over = True
+            self._ended = True
             return
         try:
             value = decode(payload)
@@ -64,11 +64,12 @@ class Reception:
         if value.get("error"):
             raise Refusal(value)
         if self._payloads.streamed:
-            self._over = self._reader.event(value)
+            self._ended = self._reader.event(value)
         else:
             self._reader.whole(value)
 
-    def _was_cut(self, rest: bytes) -> bool:
+    def _is_truncated(self, rest: bytes) -> bool:
+        """Return whether the end of the response is JSON that was truncated."""
         if rest == b"[DONE]" or not (self._payloads.streamed or rest.startswith(b"{")):
             return False
         try:
@@ -77,8 +78,8 @@ class Reception:
             return True
         return False
 
-    def _show(self) -> None:
-        """Apart from the parsing, so that a listener's error is never taken for the server's."""
+    def _emit_text(self) -> None:
+        """Pass new text to the listener. This is outside the parsing, so its errors are not the server's."""
         if self._texts:
             text = "".join(self._texts)
             self._texts.clear()

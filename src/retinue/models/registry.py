@@ -1,4 +1,4 @@
-"""From a model's name to its settings, and from those to a client."""
+"""Resolving a model's name to its settings, and opening a client for them."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ _HUB_VARIABLES = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
 
 
 def resolve_model(name: str, aliases: Mapping[str, ModelSettings]) -> ModelSettings:
-    """The settings of an alias or of a bare `KIND:MODEL`."""
+    """Return the settings of an alias or of a bare `KIND:MODEL`."""
     name = name.strip()
     if name in aliases:
         try:
@@ -20,7 +20,7 @@ def resolve_model(name: str, aliases: Mapping[str, ModelSettings]) -> ModelSetti
             raise UsageError(error.code, f"In [models.{name}], {error.message}", error.hint) from None
         return aliases[name]
     if ":" not in name and name not in (*KINDS, LOCAL):
-        raise UsageError("unknown_model", f"There is no model called `{name}`.", _guess(name, aliases))
+        raise UsageError("unknown_model", f"There is no model called `{name}`.", _hint_for(name, aliases))
     return ModelSettings(":".join(split_model(name)))
 
 
@@ -36,13 +36,13 @@ def open_model(settings: ModelSettings, environ: Mapping[str, str]) -> ChatModel
 
 
 def key_variables(aliases: Mapping[str, ModelSettings]) -> frozenset[str]:
-    """Every variable that may hold a model's key."""
+    """Return every variable that may hold a model's key."""
     usual = (variable for kind in KINDS.values() for variable in kind.key_variables)
     named = (alias.api_key_env for alias in aliases.values() if alias.api_key_env)
     return frozenset((*usual, *named, *_HUB_VARIABLES))
 
 
-def _guess(name: str, aliases: Mapping[str, ModelSettings]) -> str:
+def _hint_for(name: str, aliases: Mapping[str, ModelSettings]) -> str:
     kind, slash, model = name.partition("/")
     if slash and kind in KINDS:
         return f"Did you mean `{kind}:{model}`?"

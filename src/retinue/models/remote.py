@@ -14,13 +14,13 @@ from retinue.models.failures import Refusal
 from retinue.models.json_text import encode
 from retinue.models.kinds import KINDS, split_model
 from retinue.models.limits import STALL_SECONDS
-from retinue.models.reception import Reception
+from retinue.models.reception import ResponseParser
 from retinue.models.wire import WireFormat
 
 if TYPE_CHECKING:
     from retinue.models.connection import ModelConnection
 
-_OWN_FIELDS = ("model", "messages", "input", "system", "instructions", "tools")
+_RESERVED_FIELDS = ("model", "messages", "input", "system", "instructions", "tools")
 
 
 class RemoteModel:
@@ -32,7 +32,7 @@ class RemoteModel:
         self._stall_seconds = stall_seconds
         self._wire = _wire_of(settings)
         self.reported: Tokens | None = None
-        self._link: tuple[Endpoint, ModelConnection] | None = None
+        self._connected: tuple[Endpoint, ModelConnection] | None = None
         # The last request's messages, and the JSON of each.
         self._messages: list[Message] = []
         self._fragments: list[bytes] = []
@@ -42,7 +42,9 @@ class RemoteModel:
 
     def preview(self, request: ModelRequest) -> bytes:
         fields = {"model": split_model(self._settings.model)[1], "stream": True, **self._wire.fields(request)}
-        fields |= {name: value for name, value in self._settings.options.items() if name not in _OWN_FIELDS}
+        fields |= {
+            name: value for name, value in self._settings.options.items() if name not in _RESERVED_FIELDS
+        }
         head = encode({name: value for name, value in fields.items() if value is not None})
         pieces = self._wire.joined(request, self._fragments_of(request.messages))
         return b"".join([head[:-1], f',"{self._wire.conversation}":['.encode(), *pieces, b"]}"])
@@ -53,10 +55,10 @@ class RemoteModel:
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
         self.reported = None
         endpoint, connection = self._connect()
-        reception = Reception(self._wire, endpoint, on_text)
+        parser = ResponseParser(self._wire, endpoint, on_text)
         try:
-            await connection.post(self.preview(request), reception.feed)
-            return reception.completion()
+            await connection.post(self.preview(request), parser.feed)
+            return parser.completion()
         except Refusal as refusal:
             failure = refusal.failure(endpoint)
             if refusal.concerns_echo and self._drop_echoes():
@@ -64,22 +66,23 @@ class RemoteModel:
         except ModelFailure as error:
             failure = error
         finally:
-            self.reported = reception.draft.tokens
+            self.reported = parser.draft.tokens
         raise failure
 
     async def close(self) -> None:
-        if self._link:
-            (_, connection), self._link = self._link, None
+        if self._connected:
+            _, connection = self._connected
+            self._connected = None
             await connection.close()
 
     def _endpoint(self) -> Endpoint:
-        if name := next((name for name in _OWN_FIELDS if name in self._settings.options), None):
+        if name := next((name for name in _RESERVED_FIELDS if name in self._settings.options), None):
             message = f"The options of {self._settings.model} set `{name}`, which comes from the agent."
             raise UsageError("bad_model_option", message, "Remove it.")
         return endpoint_of(self._settings, self._environ)
 
     def _connect(self) -> "tuple[Endpoint, ModelConnection]":
-        if self._link is None:
+        if self._connected is None:
             from retinue.models.connection import ModelConnection
 
             try:
@@ -89,13 +92,14 @@ class RemoteModel:
                     "auth" if error.code.endswith("_key") else "rejected", str(error)
                 ) from None
             headers = self._wire.headers(endpoint)
-            self._link = (
+            self._connected = (
                 endpoint,
                 ModelConnection(endpoint, self._wire.path, headers, self._environ, self._stall_seconds),
             )
-        return self._link
+        return self._connected
 
     def _fragments_of(self, messages: Sequence[Message]) -> list[bytes]:
+        """Return the JSON of each message, reusing what was encoded for the last request."""
         messages, count = list(messages), len(self._messages)
         if messages[:count] == self._messages:  # Quick, since they are the same objects.
             self._fragments += [self._fragment(message) for message in messages[count:]]
@@ -111,10 +115,10 @@ class RemoteModel:
         return self._wire.fragment(message)
 
     def _drop_echoes(self) -> bool:
-        """Leave earlier reasoning out of later requests, and say whether there was any.
+        """Leave earlier reasoning out of later requests, and return whether there was any.
 
-        A signature can be bound to the account and to all that came before it, so a new key, a changed
-        system prompt or a shortened history would otherwise end the conversation.
+        A signature can be bound to the account and to all that came before it, so a new key, a changed system
+        prompt or a shortened history would otherwise end the conversation.
         """
         before = self._fragments
         self._fragments = [

@@ -9,14 +9,14 @@ from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
-from retinue.models.draft import Part, ReplyBuilder, acceptable, parts_of
+from retinue.models.draft import Part, ReplyBuilder, parts_of, safe_identifier
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
 from retinue.models.wire import InputDetails, bearer, with_commas
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
-"""These may refuse a request for encrypted reasoning."""
+"""The prefixes of the models that may refuse a request for encrypted reasoning."""
 
 
 class Responses:
@@ -53,7 +53,9 @@ class Responses:
             case ModelReply():
                 return b",".join(encode(_item(part)) for part in parts_of(message))
             case ToolResult(call, text):
-                return encode({"type": "function_call_output", "call_id": acceptable(call), "output": text})
+                return encode(
+                    {"type": "function_call_output", "call_id": safe_identifier(call), "output": text}
+                )
 
     def joined(self, request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
         return with_commas(fragments)
@@ -75,7 +77,7 @@ def _item(part: Part) -> dict[str, Any]:
         case "text":
             return {"role": "assistant", "content": part.text} | part.fields
         case "call":
-            call = {"call_id": acceptable(part.id), "name": part.name, "arguments": part.text}
+            call = {"call_id": safe_identifier(part.id), "name": part.name, "arguments": part.text}
             return {"type": "function_call"} | call | part.fields
         case "opaque":
             return part.fields
@@ -115,7 +117,7 @@ class _Response(Struct):
 
 
 class _Reader:
-    """Deltas serve only to show text early. Finished items, which repeat everything, are what is kept."""
+    """Reads a reply. Deltas only show text early, and the finished items, which repeat it all, are kept."""
 
     def __init__(self, draft: ReplyBuilder) -> None:
         self._draft = draft
@@ -149,7 +151,7 @@ class _Reader:
         self._end(response, "completed")
 
     def done(self) -> None:
-        """Only the response's own last event says that it is whole."""
+        """Ignore `[DONE]`, since only the response's own last event shows that it is complete."""
 
     def close(self) -> None:
         reasoned = False

@@ -13,30 +13,32 @@ _STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=(?:data|event|id|retry|):)
 
 
 class Payloads:
+    """Splits one response into payloads as its chunks arrive."""
+
     def __init__(self) -> None:
         self.streamed = False
         self._total = 0
         self._pending = bytearray()
         self._data = bytearray()
-        self._after_return = False
+        self._after_cr = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """The events that `chunk` completes. Raises `ValueError` past a limit."""
+        """Return the events that `chunk` completes. Raises `ValueError` past a limit."""
         self._total += len(chunk)
         if self._total > STREAM_BYTES:
             raise ValueError(f"it is larger than {STREAM_BYTES // MIB} MiB")
-        if self._after_return and chunk.startswith(b"\n"):
-            chunk, self._after_return = chunk[1:], False
+        if self._after_cr and chunk.startswith(b"\n"):
+            chunk, self._after_cr = chunk[1:], False
         if not chunk:
             return []
-        self._after_return = chunk.endswith(b"\r")
+        self._after_cr = chunk.endswith(b"\r")
         self._pending += chunk
         events = self._events() if b"\n" in chunk or b"\r" in chunk else []
-        _bound(len(self._data) + len(self._pending))
+        _check_size(len(self._data) + len(self._pending))
         return events
 
     def rest(self) -> bytes:
-        """At the end: a body that was no stream, or a last event that no blank line followed."""
+        """Return what is left at the end: a body that was not a stream, or an unterminated last event."""
         self._pending += b"\n\n\n"
         events = self._events()
         return b"".join(events) if self.streamed else bytes(self._pending.removeprefix(BOM_UTF8).strip())
@@ -52,7 +54,7 @@ class Payloads:
         events = []
         for line in lines:
             if line.startswith(b"data:"):
-                _bound(len(self._data) + len(line))
+                _check_size(len(self._data) + len(line))
                 self._data += line[5:].removeprefix(b" ") + b"\n"
             elif not line:
                 if data := bytes(self._data.strip()):
@@ -61,6 +63,6 @@ class Payloads:
         return events
 
 
-def _bound(size: int) -> None:
+def _check_size(size: int) -> None:
     if size > EVENT_BYTES:
         raise ValueError(f"one piece of it is larger than {EVENT_BYTES // MIB} MiB")

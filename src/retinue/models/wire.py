@@ -1,4 +1,4 @@
-"""What a wire format provides. It does no I/O."""
+"""The interface of a wire format, which does no I/O."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -20,18 +20,18 @@ class InputDetails(Struct):
 
 
 class StreamReader(Protocol):
-    """Fills one draft. It raises `Refusal` for the server's error, and `ValueError` for nonsense."""
+    """Fills one `ReplyBuilder`. It raises `Refusal` for a server's error, and `ValueError` for bad data."""
 
     def event(self, event: dict[str, Any]) -> bool:
-        """Take one event of a stream, and say whether it is the last."""
+        """Read one event of a stream, and return whether it is the last."""
         ...
 
     def whole(self, body: dict[str, Any]) -> None:
-        """Take a reply that was not streamed."""
+        """Read a reply that was not streamed."""
         ...
 
     def done(self) -> None:
-        """Take the `[DONE]` that some streams end with."""
+        """Handle the `[DONE]` that some streams end with."""
         ...
 
     def close(self) -> None:
@@ -47,15 +47,15 @@ class WireFormat(Protocol):
     def headers(self, endpoint: Endpoint) -> dict[str, str]: ...
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
-        """The body's other fields."""
+        """Return the fields of the request's body, other than the model and the messages."""
         ...
 
     def fragment(self, message: Message) -> bytes:
-        """One message as JSON. It is made once and used in every later request."""
+        """Encode one message as JSON. The result is reused in every later request."""
         ...
 
     def joined(self, request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
-        """The pieces that go between the conversation's brackets."""
+        """Return the pieces that go between the brackets of the list of messages."""
         ...
 
     def reader(self, draft: ReplyBuilder) -> StreamReader: ...

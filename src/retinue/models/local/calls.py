@@ -1,6 +1,6 @@
-"""How the model writes a call: the grammar that holds it to that form, and the reading of its output.
+"""The format of the model's tool calls: the grammar that enforces it, and its parser.
 
-The form is the one that SmolLM2 was trained on, and is close to that of Hermes and Qwen.
+The format is the one that SmolLM2 was trained on, and is close to that of Hermes and Qwen.
 """
 
 import json
@@ -18,11 +18,11 @@ _STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator":
 
 
 def write_call(name: str, arguments: str) -> str:
-    return _lead(name) + arguments + _CLOSING
+    return _call_prefix(name) + arguments + _CLOSING
 
 
 def grammar(tools: Sequence[ToolSpec], *, typed: bool = True) -> str:
-    """Lark for one call of one of `tools`, or an answer. Unless `typed`, any object serves as arguments."""
+    """Return a Lark grammar for an answer or one tool call. Unless `typed`, any arguments are allowed."""
     rules = [
         "start: " + " | ".join(["ANSWER", *(f"call{index}" for index in range(len(tools)))]),
         r"ANSWER: /[^<\s](?s:.*)/",
@@ -30,19 +30,19 @@ def grammar(tools: Sequence[ToolSpec], *, typed: bool = True) -> str:
     for index, tool in enumerate(tools):
         schema = {**(_tightened(tool.parameters) if typed else {}), "type": "object", "x-guidance": _STYLE}
         rules += [
-            f"call{index}: {json.dumps(_lead(tool.name))} arguments{index} {json.dumps(_CLOSING)}",
+            f"call{index}: {json.dumps(_call_prefix(tool.name))} arguments{index} {json.dumps(_CLOSING)}",
             f"arguments{index}: %json {json.dumps(schema)}",
         ]
     return "\n".join(rules)
 
 
 def is_call(output: str) -> bool:
-    """Under the grammar, the first character tells."""
+    """Return whether the output is a call. Under the grammar, its first character decides that."""
     return output.startswith(OPENING[0])
 
 
 def read_call(output: str) -> ModelReply:
-    """A call that was cut short keeps what there is of its arguments, which is not JSON."""
+    """Parse a call. A truncated one keeps its partial arguments, which are not valid JSON."""
     if not (call := _CALL.match(output)):
         return ModelReply(finish="length")
     name, rest = json.loads(call[1]), call[2]
@@ -53,12 +53,12 @@ def read_call(output: str) -> ModelReply:
     return ModelReply(calls=(ToolCall("", name, rest[:end]),))
 
 
-def _lead(name: str) -> str:
+def _call_prefix(name: str) -> str:
     return f'{OPENING}[{{"name": {json.dumps(name)}, "arguments": '
 
 
 def _tightened(schema: dict[str, Any]) -> dict[str, Any]:
-    """Small models invent arguments, and absolute paths, wherever a schema lets them."""
+    """Forbid unknown arguments and absolute paths, which small models invent wherever a schema allows."""
     if "properties" not in schema:
         return schema
     arguments = {

@@ -20,6 +20,8 @@ _EVENTS: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 
 class Child:
+    """A handle on the process that runs the model."""
+
     def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
         self._name = name
         self._process = process
@@ -47,12 +49,12 @@ class Child:
     def alive(self) -> bool:
         return self._process.returncode is None
 
-    def send(self, order: Load | CompletionRequest) -> None:
+    def send(self, request: Load | CompletionRequest) -> None:
         assert self._process.stdin
-        self._process.stdin.write(msgspec.json.encode(order) + b"\n")
+        self._process.stdin.write(msgspec.json.encode(request) + b"\n")
 
     async def receive(self) -> Event:
-        """The next event. A failure, the process's death or its silence raises `ModelFailure`."""
+        """Return the next event. Raises `ModelFailure` if the process fails, dies or stays silent."""
         assert self._process.stdout
         try:
             async with asyncio.timeout(limits.SILENCE_SECONDS):
@@ -61,7 +63,7 @@ class Child:
             message = f"{self._name} was silent for {limits.SILENCE_SECONDS:.0f} s. Choose a smaller model."
             raise ModelFailure("rejected", message) from None
         if not line.endswith(b"\n"):
-            raise ModelFailure("rejected", await self._obituary())
+            raise ModelFailure("rejected", await self._describe_exit())
         event = _EVENTS.decode(line)
         if isinstance(event, Failed):
             raise ModelFailure(event.kind, event.message)
@@ -72,7 +74,8 @@ class Child:
         while chunk := await self._process.stderr.read(limits.LOG_BYTES):
             self._log = (self._log + chunk)[-limits.LOG_BYTES :]
 
-    async def _obituary(self) -> str:
+    async def _describe_exit(self) -> str:
+        """Describe how the process ended, with the last lines of its log."""
         with suppress(TimeoutError):
             async with asyncio.timeout(limits.EXIT_SECONDS):
                 await self._process.wait()
@@ -85,5 +88,5 @@ class Child:
         else:
             end = "closed its output." if status is None else f"ended with status {status}."
         lines = [line.strip() for line in self._log.decode(errors="replace").splitlines() if line.strip()]
-        last = f" Its last words: {' | '.join(lines[-limits.LOG_LINES :])}" if lines else ""
+        last = f" Its last output: {' | '.join(lines[-limits.LOG_LINES :])}" if lines else ""
         return f"The process that runs {self._name} {end}{last}"

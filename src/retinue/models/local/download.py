@@ -15,7 +15,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from retinue.core.ports.models import ModelFailure
 from retinue.models.local import limits
-from retinue.models.local.progress import size
+from retinue.models.local.progress import format_size
 from retinue.models.local.wire import DownloadProgress, Event, Notice
 
 _CONFIG = "config.json"
@@ -30,19 +30,23 @@ _SETTINGS = (
     "tokenizer_config.json",
     "chat_template.jinja",
 )
-_EXPECTED = "A model needs config.json, tokenizer.json and safetensors weights. GGUF and ONNX do not serve."
+_EXPECTED = (
+    "A model needs config.json, tokenizer.json and safetensors weights. GGUF and ONNX are not supported."
+)
 
 
 def locate(source: str, send: Callable[[Event], None]) -> Path:
-    """The folder that holds the model. Only its spelling makes `source` a path, so that a folder in a
-    repository cannot pose as a model from the hub."""
+    """Return the folder that holds the model, downloading it if necessary.
+
+    Only its spelling makes `source` a path, so a folder in a repository cannot pose as a model from the hub.
+    """
     if not source.startswith(("/", ".", "~")):
         return _from_hub(source, send)
     folder = Path(source).expanduser().resolve()
     if not folder.is_dir():
         raise ModelFailure("rejected", f"{folder} is not a folder. Name the one that holds the model.")
-    if lacking := _lacking(folder):
-        raise ModelFailure("rejected", f"{folder} holds no model: it has no {lacking}. {_EXPECTED}")
+    if missing := _missing_file(folder):
+        raise ModelFailure("rejected", f"{folder} holds no model: it has no {missing}. {_EXPECTED}")
     return folder
 
 
@@ -50,7 +54,8 @@ def weights_of(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.safetensors"))
 
 
-def _lacking(folder: Path) -> str | None:
+def _missing_file(folder: Path) -> str | None:
+    """Return the name of a required file that the folder lacks, if any."""
     names = [_CONFIG, _TOKENIZER]
     with suppress(OSError, ValueError, LookupError):
         names += json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
@@ -60,25 +65,25 @@ def _lacking(folder: Path) -> str | None:
 
 def _cached(repository: str) -> Path | None:
     config = try_to_load_from_cache(repository, _CONFIG)
-    if isinstance(config, str) and not _lacking(folder := Path(config).parent):
+    if isinstance(config, str) and not _missing_file(folder := Path(config).parent):
         return folder
     return None
 
 
 def _from_hub(repository: str, send: Callable[[Event], None]) -> Path:
     hub, cache = constants.ENDPOINT, constants.HF_HUB_CACHE
-    spelling = "Write a hub id as OWNER/NAME, and start a folder with ./, ~ or /."
+    hint = "Write a hub id as OWNER/NAME, and start a folder with ./, ~ or /."
     try:
         return _cached(repository) or _fetch(repository, Path(cache), send)
     except errors.HFValidationError:
-        raise ModelFailure("rejected", f"`{repository}` is no hub id. {spelling}") from None
+        raise ModelFailure("rejected", f"`{repository}` is not a hub id. {hint}") from None
     except errors.GatedRepoError:
         message = f"{repository} is gated. Accept its terms at {hub}/{repository}, then set HF_TOKEN."
         raise ModelFailure("rejected", message) from None
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
         if status in (401, 403, 404):
-            message = f"{hub} has no model `{repository}` that you may read (HTTP {status}). {spelling}"
+            message = f"{hub} has no model `{repository}` that you may read (HTTP {status}). {hint}"
             raise ModelFailure("rejected", f"{message} A private model needs HF_TOKEN.") from None
         message = f"{hub} answered HTTP {status} when asked for {repository}. Try again later."
         raise ModelFailure("unreachable", message) from None
@@ -100,13 +105,13 @@ def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
     weights = [name for name in listing if "/" not in name and fnmatch(name, _WEIGHTS)]
     if not (weights and {_CONFIG, _TOKENIZER} <= set(settings)):
         raise ModelFailure("rejected", f"{repository} holds no model that can run here. {_EXPECTED}")
-    # The weights come last, so a folder that has them is whole.
+    # The weights come last, so a folder that has them is complete.
     names = [*settings, *weights]
     absent = [name for name in names if not isinstance(try_to_load_from_cache(repository, name), str)]
     urls = [hf_hub_url(repository, name) for name in absent]
     total = sum(hub.get_hf_file_metadata(url=url, timeout=limits.HUB_SECONDS).size or 0 for url in urls)
     _make_room(repository, cache, total)
-    send(Notice(f"Downloading {repository} ({size(total)}) to {cache}. This happens once."))
+    send(Notice(f"Downloading {repository} ({format_size(total)}) to {cache}. This happens once."))
     meter = _meter(total, send)
     paths = [hf_hub_download(repository, name, tqdm_class=meter) for name in names]
     send(DownloadProgress(total, total))
@@ -114,17 +119,18 @@ def _fetch(repository: str, cache: Path, send: Callable[[Event], None]) -> Path:
 
 
 def _make_room(repository: str, cache: Path, needed: int) -> None:
+    """Remove abandoned partial downloads, and raise `OSError` if the disk is still too full."""
     cache.mkdir(parents=True, exist_ok=True)
     for partial in cache.glob(f"models--{repository.replace('/', '--')}/blobs/*.incomplete"):
         with suppress(FileNotFoundError):
             if time.time() - partial.stat().st_mtime > limits.ABANDONED_SECONDS:
                 partial.unlink()
     if (free := shutil.disk_usage(cache).free) < needed:
-        raise OSError(f"it takes {size(needed)}, and the disk has {size(free)} free")
+        raise OSError(f"it takes {format_size(needed)}, and the disk has {format_size(free)} free")
 
 
 def _meter(total: int, send: Callable[[Event], None]) -> type[tqdm]:
-    """A stand-in for the hub's progress bars that reports their sum."""
+    """Return a replacement for the hub's progress bars that reports their sum."""
     done, reported = 0, 0.0
 
     class Meter(tqdm):

@@ -13,7 +13,7 @@ from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, Mo
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 from retinue.models.kinds import split_model
-from retinue.models.local import calls, circles, limits, menu, prompt
+from retinue.models.local import calls, limits, menu, prompt, repetition
 from retinue.models.local.child import Child
 from retinue.models.local.options import LocalModelOptions
 from retinue.models.local.progress import DownloadBar
@@ -31,10 +31,13 @@ from retinue.system.folders import Folders
 
 
 class LocalModel:
-    """Its process lives from `start` to `close`. A cancellation kills it, and the next use starts another."""
+    """A model that runs in a child process from `start` to `close`.
+
+    A cancellation kills the process, and the next use starts another.
+    """
 
     reported: Tokens | None = None
-    """Its process counts tokens only when a step ends."""
+    """Always None, since the process counts tokens only when a reply ends."""
 
     def __init__(self, settings: ModelSettings, environ: Mapping[str, str]) -> None:
         self._settings = settings
@@ -42,7 +45,7 @@ class LocalModel:
         self._source = split_model(settings.model)[1]
         self._child: Child | None = None
         self._supervision = AsyncExitStack()
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     def check(self) -> None:
         LocalModelOptions.of(self._settings)
@@ -54,27 +57,30 @@ class LocalModel:
             )
 
     def preview(self, request: ModelRequest) -> bytes:
-        return msgspec.json.encode(self._order(request, *self._first_try(request), typed=True))
+        return msgspec.json.encode(self._completion_request(request, *self._first_try(request), typed=True))
 
     async def start(self, notify: Callable[[str], None]) -> None:
         async with self._loaded(notify):
             pass
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        (tools, nudge), typed = self._first_try(request), True
+        tools, nudge = self._first_try(request)
+        typed = True
         spent: list[Tokens | None] = []
         async with self._loaded(lambda _: None) as child:
             while True:
-                reply, end = await _generate(child, self._order(request, tools, nudge, typed=typed), on_text)
+                reply, end = await _generate(
+                    child, self._completion_request(request, tools, nudge, typed=typed), on_text
+                )
                 if isinstance(end, BadGrammar):
                     if not typed:
                         raise ModelFailure("rejected", f"{self._source} cannot use its tools: {end.message}.")
                     typed = False
                     continue
                 spent.append(end.tokens)
-                if not (reply.calls and circles.repeats(reply.calls[0], request.messages)):
+                if not (reply.calls and repetition.repeats(reply.calls[0], request.messages)):
                     return Completion(reply, _total(spent))
-                # A grammar cannot rule out one call, so its tool goes. After a second repeat they all do.
+                # A grammar cannot exclude one call, so its tool is removed. A second repeat removes them all.
                 tools = [] if nudge else [tool for tool in tools if tool.name != reply.calls[0].name]
                 nudge = prompt.NO_REPEAT if tools else prompt.ANSWER_NOW
 
@@ -83,26 +89,27 @@ class LocalModel:
         await self._supervision.aclose()
 
     def _first_try(self, request: ModelRequest) -> tuple[list[ToolSpec], str]:
-        if circles.stuck(request.messages):
+        """Return the tools and the extra instruction for the first attempt at a request."""
+        if repetition.stuck(request.messages):
             return [], prompt.ANSWER_NOW
         return menu.allowed(request, LocalModelOptions.of(self._settings)), ""
 
-    def _order(
+    def _completion_request(
         self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, *, typed: bool
     ) -> CompletionRequest:
         options = LocalModelOptions.of(self._settings)
-        informed = any(isinstance(last, ToolResult) and not last.error for last in request.messages[-1:])
+        has_result = any(isinstance(last, ToolResult) and not last.error for last in request.messages[-1:])
         return CompletionRequest(
             prompt.turns(request, options, nudge),
             calls.grammar(tools, typed=typed) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
             options.sampling(),
-            options.call_penalty if informed else 0.0,
+            options.call_penalty if has_result else 0.0,
         )
 
     @asynccontextmanager
     async def _loaded(self, notify: Callable[[str], None]) -> AsyncIterator[Child]:
-        async with self._one_at_a_time:
+        async with self._lock:
             try:
                 if not (self._child and self._child.alive):
                     await self.close()
@@ -136,17 +143,17 @@ class LocalModel:
 
 
 async def _generate(
-    child: Child, order: CompletionRequest, on_text: Callable[[str], None]
+    child: Child, request: CompletionRequest, on_text: Callable[[str], None]
 ) -> tuple[ModelReply, Done | BadGrammar]:
-    child.send(order)
+    child.send(request)
     output = ""
     while isinstance(event := await child.receive(), TextChunk):
         output += event.text
-        if not (order.grammar and calls.is_call(output)):
+        if not (request.grammar and calls.is_call(output)):
             on_text(event.text)
     assert isinstance(event, Done | BadGrammar)
     cut_short = isinstance(event, Done) and event.cut_short
-    if order.grammar and calls.is_call(output):
+    if request.grammar and calls.is_call(output):
         return calls.read_call(output), event
     return ModelReply(output, finish="length" if cut_short else "done"), event
 

@@ -30,7 +30,7 @@ class LocalModelOptions(Sampling, frozen=True):
     seed: Annotated[int, Meta(ge=0)] | None = None
     result_characters: _Count = limits.RESULT_CHARACTERS
     all_arguments: bool = False
-    # An answer can begin in many ways and a call in one, so the likeliest token favours one more call.
+    # An answer can begin in many ways but a call in only one, so greedy sampling favours another call.
     call_penalty: Annotated[float, Meta(ge=0, le=20)] = 2.5
 
     @classmethod

@@ -9,7 +9,7 @@ from retinue.models.local import limits
 _BAR_CELLS = 30
 
 
-def size(count: int) -> str:
+def format_size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
@@ -21,7 +21,7 @@ class DownloadBar:
 
     def show(self, done: int, total: int) -> None:
         share = done / total if total else 1.0
-        figures = f"{int(share * 100):3}% ({size(done)} of {size(total)})"
+        figures = f"{int(share * 100):3}% ({format_size(done)} of {format_size(total)})"
         if self._stream.isatty():
             self._draw(share, figures)
         elif (step := int(share / limits.PROGRESS_STEP)) > self._step:

@@ -1,4 +1,4 @@
-"""Turns a request into plain chat turns that a small model can follow and a processor can read quickly."""
+"""Turns a request into plain chat turns that a small model can follow and a CPU can process quickly."""
 
 import json
 from typing import Any, Literal
@@ -22,13 +22,16 @@ _REMINDER = """Reply to the request in plain English, based on the response abov
 Call a tool only if the response does not help.
 Request: {prompt}"""
 _AFTER_ERROR = "That call failed. Try a different one.\nRequest: {prompt}"
-# A nudge also makes a second try differ from the first. The library would read the very same prompt anew.
+# A nudge also makes a retry differ from the first try. The library would reprocess an identical prompt.
 NO_REPEAT = "Do not repeat a call."
 ANSWER_NOW = "Now answer in plain words: {prompt}"
 
 
 def turns(request: ModelRequest, options: LocalModelOptions, nudge: str = "") -> list[ChatMessage]:
-    """A later request only adds to an earlier one's turns, so that the model need not read them again."""
+    """Return a request as chat turns.
+
+    A later request only appends to the turns of an earlier one, so the model need not process them again.
+    """
     chat: list[ChatMessage] = []
 
     def add(role: Literal["system", "user", "assistant"], text: str) -> None:
@@ -52,8 +55,8 @@ def turns(request: ModelRequest, options: LocalModelOptions, nudge: str = "") ->
                 called = {call.id: call.name for call in calls}
                 add("assistant", text + "".join(write_call(call.name, call.arguments) for call in calls))
             case ToolResult(call, text, error):
-                further = menu.held_back(request, called.get(call, ""), options)
-                add("user", _RESULT.format(text=_trim(text, options.result_characters, further)))
+                hidden = menu.hidden_arguments(request, called.get(call, ""), options)
+                add("user", _RESULT.format(text=_trim(text, options.result_characters, hidden)))
                 add("user", (_AFTER_ERROR if error else _REMINDER).format(prompt=prompt))
     if nudge:
         add("user", nudge.format(prompt=prompt))
@@ -70,11 +73,11 @@ def _abridge(prompt: str) -> str:
     return prompt if len(prompt) <= 2 * half else f"{prompt[:half]} ... {prompt[-half:]}"
 
 
-def _trim(text: str, limit: int, further: dict[str, Any]) -> str:
-    """The end is kept too: a failure's summary and the way to read on are there."""
+def _trim(text: str, limit: int, hidden: dict[str, Any]) -> str:
+    """Cut the middle out of a long result. The end has a failure's summary, or says how to read on."""
     if len(text) <= limit:
         return text
     tail = limit // 4
-    means = f" The tool also takes: {json.dumps(further, ensure_ascii=False)}" if further else ""
-    note = f"[{len(text) - limit:,} characters are left out here. Ask for less to see them.{means}]"
+    hint = f" The tool also takes: {json.dumps(hidden, ensure_ascii=False)}" if hidden else ""
+    note = f"[{len(text) - limit:,} characters are left out here. Ask for less to see them.{hint}]"
     return f"{text[: limit - tail]}\n{note}\n{text[len(text) - tail :]}"

@@ -20,15 +20,15 @@ _Plain: Any = mistralrs.Which.Plain
 _COPY_SHARE = 0.6
 
 
-def load(folder: Path, order: Load, send: Callable[[Event], None]) -> mistralrs.Runner:
-    quantization = None if order.quantization == "none" else order.quantization
-    copy = _copy_of(folder, order, send) if quantization else None
-    send(Notice(f"Loading {order.source}."))
-    # Processors compute far more quickly in 32 bits than in the 16 that weights are stored in.
+def load(folder: Path, request: Load, send: Callable[[Event], None]) -> mistralrs.Runner:
+    quantization = None if request.quantization == "none" else request.quantization
+    copy = _quantized_copy(folder, request, send) if quantization else None
+    send(Notice(f"Loading {request.source}."))
+    # CPUs compute far more quickly in 32 bits than in the 16 that weights are stored in.
     if copy:
         parts = sorted(part.name for part in copy.glob("*.uqff"))
-        return _runner(_Plain(str(copy), dtype=mistralrs.ModelDType.F32, from_uqff=parts), None, order.seed)
-    return _runner(_Plain(str(folder), dtype=mistralrs.ModelDType.F32), quantization, order.seed)
+        return _runner(_Plain(str(copy), dtype=mistralrs.ModelDType.F32, from_uqff=parts), None, request.seed)
+    return _runner(_Plain(str(folder), dtype=mistralrs.ModelDType.F32), quantization, request.seed)
 
 
 def _runner(which: Any, quantization: str | None, seed: int | None) -> mistralrs.Runner:
@@ -37,21 +37,21 @@ def _runner(which: Any, quantization: str | None, seed: int | None) -> mistralrs
     )
 
 
-def _copy_of(folder: Path, order: Load, send: Callable[[Event], None]) -> Path | None:
-    """None where it cannot be stored."""
-    name = Path(order.source).name or folder.name
-    copy = Path(order.cache, f"{name}-{order.quantization}-{_fingerprint(folder)}")
+def _quantized_copy(folder: Path, request: Load, send: Callable[[Event], None]) -> Path | None:
+    """Return the quantized copy of a model, making it if necessary, or None if it cannot be stored."""
+    name = Path(request.source).name or folder.name
+    copy = Path(request.cache, f"{name}-{request.quantization}-{_fingerprint(folder)}")
     if copy.is_dir():
         return copy
     draft = copy.with_name(f"{copy.name}.draft")
-    send(Notice(f"Quantizing {order.source} into {copy.parent}. This happens once."))
+    send(Notice(f"Quantizing {request.source} into {copy.parent}. This happens once."))
     lock = None
     try:
         copy.parent.mkdir(parents=True, exist_ok=True)
         if not (lock := Lock.acquire(copy.with_name(f"{copy.name}.lock"), limits.SILENCE_SECONDS)):
-            raise OSError("another process is at it")
+            raise OSError("another process is making it")
         if not copy.is_dir():
-            _write(folder, draft, order.quantization)
+            _write(folder, draft, request.quantization)
             draft.rename(copy)
     except OSError as error:
         send(Notice(f"Cannot keep that copy ({error.strerror or error}), so every start will be slow."))
@@ -73,7 +73,7 @@ def _write(folder: Path, draft: Path, quantization: str) -> None:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Changes with the model's files and with the library that wrote the copy."""
+    """Return a digest that changes with the model's files and with the library's version."""
     files = sorted([*weights_of(folder), *folder.glob("*config.json"), *folder.glob("*.jinja")])
     facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr((version("mistralrs"), facts)).encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""What the parent and the model's process tell each other, one JSON value a line."""
+"""The messages between the parent and the model's process, one JSON value per line."""
 
 from typing import Literal, TypeAlias
 
@@ -9,7 +9,7 @@ from retinue.core.runs.usage import Tokens
 
 
 class Load(Struct, frozen=True):
-    """The parent's first line."""
+    """The parent's first message, which names the model to load."""
 
     source: str
     """A hub id or a folder."""
@@ -25,14 +25,14 @@ class ChatMessage(Struct, frozen=True):
 
 
 class CompletionRequest(Struct, frozen=True):
-    """Each further line of the parent's."""
+    """A request for one reply. Every message of the parent's after `Load` is one."""
 
     messages: list[ChatMessage]
     grammar: str | None
     max_tokens: int
     sampling: dict[str, float]
     call_penalty: float
-    """Taken off the logit of the token that opens a call."""
+    """The amount subtracted from the logit of the token that opens a call."""
 
 
 class Notice(Struct, frozen=True, tag=True):
@@ -40,14 +40,14 @@ class Notice(Struct, frozen=True, tag=True):
 
 
 class DownloadProgress(Struct, frozen=True, tag=True):
-    """Of a download, in bytes."""
+    """The progress of a download, in bytes."""
 
     done: int
     total: int
 
 
 class Ready(Struct, frozen=True, tag=True):
-    """Ends a `Load`."""
+    """The last event of a successful `Load`."""
 
 
 class TextChunk(Struct, frozen=True, tag=True):
@@ -55,20 +55,20 @@ class TextChunk(Struct, frozen=True, tag=True):
 
 
 class Done(Struct, frozen=True, tag=True):
-    """Ends a `CompletionRequest`."""
+    """The last event of a successful `CompletionRequest`."""
 
     tokens: Tokens | None
     cut_short: bool
 
 
 class BadGrammar(Struct, frozen=True, tag=True):
-    """Ends a `CompletionRequest` whose grammar does not compile."""
+    """The last event of a `CompletionRequest` whose grammar does not compile."""
 
     message: str
 
 
 class Failed(Struct, frozen=True, tag=True):
-    """Ends either."""
+    """The last event of a `Load` or a `CompletionRequest` that failed."""
 
     kind: FailureKind
     message: str

@@ -38,14 +38,14 @@ def main() -> None:
         events.write(msgspec.json.encode(event) + b"\n")
         events.flush()
 
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Load)
+    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=Load)
     try:
-        engine = _Engine(_locate(order, send), order, send)
+        engine = _Engine(_locate(request, send), request, send)
     except ModelFailure as failure:
         return send(Failed(failure.kind, failure.message))
     except Exception as error:
         advice = "It must be a whole chat model that mistral.rs supports."
-        return send(Failed("rejected", f"Cannot load {order.source}: {_cause(error)}. {advice}"))
+        return send(Failed("rejected", f"Cannot load {request.source}: {_cause(error)}. {advice}"))
     send(Ready())
     for line in sys.stdin.buffer:
         for event in engine.generate(msgspec.json.decode(line, type=CompletionRequest)):
@@ -53,37 +53,40 @@ def main() -> None:
     return None
 
 
-def _locate(order: Load, send: Callable[[Event], None]) -> Path:
+def _locate(request: Load, send: Callable[[Event], None]) -> Path:
     # An exception, unlike the signal's default, lets the hub's client remove its partial file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
-        return download.locate(order.source, send)
+        return download.locate(request.source, send)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class _Engine:
-    def __init__(self, folder: Path, order: Load, send: Callable[[Event], None]) -> None:
-        self._name = order.source
+    def __init__(self, folder: Path, request: Load, send: Callable[[Event], None]) -> None:
+        self._name = request.source
         self._control_tokens = _control_tokens(folder)
-        self._runner: Any = quantize.load(folder, order, send)
+        self._runner: Any = quantize.load(folder, request, send)
         self._opening = self._runner.tokenize_text(calls.OPENING, False, None)[0]
 
-    def generate(self, order: CompletionRequest) -> Iterator[Event]:
-        sampling: dict[str, Any] = order.sampling
-        request = mistralrs.ChatCompletionRequest(
-            [{"role": turn.role, "content": self._defuse(turn.content)} for turn in order.messages],
+    def generate(self, request: CompletionRequest) -> Iterator[Event]:
+        sampling: dict[str, Any] = request.sampling
+        chat_request = mistralrs.ChatCompletionRequest(
+            [
+                {"role": turn.role, "content": self._escape_control_tokens(turn.content)}
+                for turn in request.messages
+            ],
             "default",
             stream=True,
-            max_tokens=order.max_tokens,
-            grammar=order.grammar,
-            grammar_type=order.grammar and "lark",
-            logit_bias={self._opening: -order.call_penalty} if order.call_penalty else None,
+            max_tokens=request.max_tokens,
+            grammar=request.grammar,
+            grammar_type="lark" if request.grammar else None,
+            logit_bias={self._opening: -request.call_penalty} if request.call_penalty else None,
             enable_thinking=False,
             **sampling,
         )
         try:
-            for chunk in self._runner.send_chat_completion_request(request):
+            for chunk in self._runner.send_chat_completion_request(chat_request):
                 (choice,) = chunk.choices
                 if choice.delta.content:
                     yield TextChunk(choice.delta.content)
@@ -92,9 +95,9 @@ class _Engine:
                     return
             yield Failed("transient", f"{self._name} stopped in the middle of its reply.")
         except ValueError as error:
-            yield self._refusal(_cause(error))
+            yield self._failure(_cause(error))
 
-    def _refusal(self, cause: str) -> Event:
+    def _failure(self, cause: str) -> Event:
         if cause.startswith("Invalid grammar"):
             return BadGrammar(cause)
         if cause.startswith("Prompt sequence length"):
@@ -103,8 +106,8 @@ class _Engine:
             return Failed("context", f"The request is over the {window:,} tokens of {self._name}. {advice}")
         return Failed("rejected", f"{self._name} could not reply: {cause}. It must be a chat model.")
 
-    def _defuse(self, text: str) -> str:
-        """A file that mentions a token such as the end of a turn must not end the turn."""
+    def _escape_control_tokens(self, text: str) -> str:
+        """Break up control tokens, so that a file that mentions the end-of-turn token cannot end the turn."""
         return self._control_tokens.sub(lambda token: token[0][0] + _ZERO_WIDTH_SPACE + token[0][1:], text)
 
 

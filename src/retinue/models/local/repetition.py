@@ -1,4 +1,4 @@
-"""Notices when a small model gets nowhere. Only what followed the latest prompt counts."""
+"""Detects that a small model makes no progress. Only the messages after the latest prompt count."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class _Step(NamedTuple):
 
 
 def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
-    """Whether this call was made often enough, or no other has succeeded since it was made."""
+    """Return whether this call was made too often, or no other call has succeeded since it was last made."""
     times, fresh = 0, False
     for step in _steps(messages):
         same = step.call == (call.name, call.arguments)
@@ -24,7 +24,7 @@ def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
 
 
 def stuck(messages: Sequence[Message]) -> bool:
-    """Whether the latest call only told the model what it knew, or the latest few all failed."""
+    """Return whether the latest call and its result repeat earlier ones, or the last few calls failed."""
     steps = _steps(messages)
     if steps and not steps[-1].failed:
         return steps[-1] in steps[:-1]
