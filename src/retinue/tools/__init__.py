@@ -1,1 +1,1 @@
-"""What a native agent can call."""
+"""The tools that agents call, and the rules that they share."""

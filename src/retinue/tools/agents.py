@@ -7,11 +7,11 @@ from retinue.core.permissions.effects import DELEGATE, QUESTIONS, Effect
 from retinue.core.ports.tools import Action, Tool, ToolContext
 from retinue.core.runs.run import Reason, Run, State, Stop, short
 from retinue.core.runs.transcript import ToolSpec
-from retinue.tools import limits
 from retinue.tools.definition import built_in, closed_spec, string
-from retinue.tools.limits import DEFAULT_WAIT_SECONDS, LONGEST_WAIT_SECONDS
+from retinue.tools.limits import DEFAULT_WAIT_SECONDS, LONGEST_WAIT_SECONDS, QUESTION_CHARACTERS
 
 _RUN = string("The run's id.", minLength=1)
+_QUESTION_LENGTH = {"minLength": 1, "maxLength": QUESTION_CHARACTERS}
 _WAIT = {
     "type": "number",
     "description": f"How long to wait: {DEFAULT_WAIT_SECONDS} by default, at most {LONGEST_WAIT_SECONDS}."
@@ -22,6 +22,7 @@ _WAIT = {
 
 
 def tool_spec(name: str, description: str, **parameters: dict[str, Any]) -> ToolSpec:
+    """Return the spec of a tool whose arguments are all required, except `wait_seconds`."""
     return closed_spec(name, description, (key for key in parameters if key != "wait_seconds"), **parameters)
 
 
@@ -48,20 +49,21 @@ ASKING: Mapping[str, ToolSpec] = {
         tool_spec("cancel", "Stop a run. What it has already changed stays changed.", run=_RUN),
     )
 }
+"""The specs of the tools with which another program asks agents, by name."""
 
 
 def describe_run(run: Run) -> str:
-    """The answer or the state, then the id and what to do next."""
+    """Describe a run to a model: its answer or state, its id and what to do next."""
     if run.state is State.COMPLETED:
         return f"{run.output or ''}\n\n[Run {run.id} completed. {advice(run)}]"
     reason = f" ({run.reason})" if run.reason and run.state is not State.CANCELLED else ""
     heading = f"Run {run.id} {'' if run.state is State.FAILED else 'is '}{run.state}{reason}."
-    partial = run.output and f"Its answer so far:\n{run.output}\n"
+    partial = f"Its answer so far:\n{run.output}\n" if run.output else None
     return "\n".join(filter(None, [heading, run.detail, partial, advice(run)]))
 
 
 def advice(run: Run) -> str:
-    """What a model can do next about a run."""
+    """Tell a model what it can do next about a run."""
     if run.state.active:
         return "It goes on in the background. Call `wait` for its answer, or `cancel` to stop it."
     if run.reason is Reason.CONTEXT_OVERFLOW:
@@ -72,7 +74,7 @@ def advice(run: Run) -> str:
 
 
 def next_step(run: Run) -> str:
-    """For a run that waits."""
+    """Tell a model what the user must do for a waiting run."""
     name = short(run.approval or run.id)
     match run.reason:
         case Reason.APPROVAL:
@@ -89,6 +91,8 @@ def next_step(run: Run) -> str:
 
 
 def delegate_to(agents: Sequence[str]) -> Tool:
+    """Return the `delegate` tool, limited to the given agents."""
+
     @built_in(
         DELEGATE,
         "Hand a task to another agent in this workspace, and get its answer. It spends from your budget.",
@@ -103,31 +107,28 @@ def delegate_to(agents: Sequence[str]) -> Tool:
     return delegate
 
 
-_TEXT = {"minLength": 1, "maxLength": limits.QUESTION_CHARACTERS}
-
-
 @built_in(
     "ask_user",
     "Ask the user what the repository cannot tell you. You stop until they answer, maybe for hours.",
     required=("question",),
-    question=string("The whole question, with the choices if there are any.", **_TEXT),
+    question=string("The whole question, with the choices if there are any.", **_QUESTION_LENGTH),
 )
 def ask_user(arguments: dict[str, Any], context: ToolContext) -> Action:
-    return _parking("ask_user", arguments["question"])
+    return _wait_for_user("ask_user", arguments["question"])
 
 
 @built_in(
     "blocked",
     "Say that you cannot go on until the user has done something. You stop until they answer.",
     required=("reason",),
-    reason=string("What is in the way, and what they need to do.", **_TEXT),
+    reason=string("What is in the way, and what they need to do.", **_QUESTION_LENGTH),
 )
 def blocked(arguments: dict[str, Any], context: ToolContext) -> Action:
-    return _parking("blocked", arguments["reason"])
+    return _wait_for_user("blocked", arguments["reason"])
 
 
-def _parking(tool: str, text: str) -> Action:
-    """The call stays open, and the answer becomes its result."""
+def _wait_for_user(tool: str, text: str) -> Action:
+    """Return an action that suspends the run. The call stays open, and the answer becomes its result."""
 
     async def perform() -> NoReturn:
         raise Stop(Reason(QUESTIONS[tool]), text)

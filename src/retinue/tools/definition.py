@@ -9,10 +9,18 @@ import msgspec
 from retinue.core.ports.tools import Action, ToolContext, ToolError
 from retinue.core.runs.transcript import ToolSpec
 
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError, Validator
+
+_ERRORS_SHOWN = 5
+_ERROR_CHARACTERS = 300
+
 Plan = Callable[[dict[str, Any], ToolContext], Action]
 
 
 class BuiltInTool:
+    """A tool made of a spec and a function that plans its calls."""
+
     def __init__(self, spec: ToolSpec, plan: Plan) -> None:
         self.spec = spec
         self._plan = plan
@@ -24,7 +32,7 @@ class BuiltInTool:
 def closed_spec(
     name: str, description: str, required: Iterable[str], /, **parameters: dict[str, Any]
 ) -> ToolSpec:
-    """Of a tool that takes no other arguments."""
+    """Return the spec of a tool that accepts no arguments but `parameters`."""
     schema = {
         "type": "object",
         "properties": parameters,
@@ -46,7 +54,10 @@ def string(description: str, **constraints: object) -> dict[str, Any]:
 
 
 def integer(description: str, **constraints: object) -> dict[str, Any]:
-    """JSON Schema lets 2.0 through, so pass the value to `int`. Models send 0 to mean the default."""
+    """Return the schema of an integer argument.
+
+    JSON Schema accepts 2.0, so pass the value to `int`. Models send 0 to mean the default.
+    """
     return {"type": "integer", "description": description, "minimum": 0, **constraints}
 
 
@@ -54,14 +65,9 @@ def boolean(description: str) -> dict[str, Any]:
     return {"type": "boolean", "description": description}
 
 
-if TYPE_CHECKING:
-    from jsonschema_rs import ValidationError, Validator
-
-_FAULTS_SHOWN = 5
-_FAULT_CHARACTERS = 300
-
-
 class ArgumentReader:
+    """Parses calls' arguments and validates them, keeping one validator for each tool."""
+
     def __init__(self) -> None:
         self._validators: dict[str, Validator] = {}
 
@@ -70,19 +76,19 @@ class ArgumentReader:
             arguments = msgspec.json.decode(text, type=dict[str, Any])
         except (ValueError, RecursionError) as error:
             raise ToolError(
-                "bad_arguments", f"Not run: the arguments are no whole JSON object ({error})."
+                "bad_arguments", f"Not run: the arguments are not a complete JSON object ({error})."
             ) from error
         self.check(arguments, spec)
         return arguments
 
     def check(self, arguments: dict[str, Any], spec: ToolSpec) -> None:
         try:
-            faults = list(islice(self._validator(spec).iter_errors(arguments), _FAULTS_SHOWN))
+            errors = list(islice(self._validator(spec).iter_errors(arguments), _ERRORS_SHOWN))
         except (ValueError, RecursionError) as error:
-            why = str(error).partition("\n")[0][:_FAULT_CHARACTERS]
+            why = str(error).partition("\n")[0][:_ERROR_CHARACTERS]
             raise ToolError("bad_arguments", f"Not run: the arguments cannot be checked ({why}).") from error
-        if faults:
-            raise ToolError("bad_arguments", "Not run. " + "; ".join(map(_describe, faults)))
+        if errors:
+            raise ToolError("bad_arguments", "Not run. " + "; ".join(map(_describe, errors)))
 
     def _validator(self, spec: ToolSpec) -> "Validator":
         if spec.name not in self._validators:
@@ -92,6 +98,6 @@ class ArgumentReader:
         return self._validators[spec.name]
 
 
-def _describe(fault: "ValidationError") -> str:
+def _describe(error: "ValidationError") -> str:
     # A message starts with the value, which may be long.
-    return f"{'.'.join(map(str, fault.instance_path)) or 'arguments'}: {fault.message[-_FAULT_CHARACTERS:]}"
+    return f"{'.'.join(map(str, error.instance_path)) or 'arguments'}: {error.message[-_ERROR_CHARACTERS:]}"

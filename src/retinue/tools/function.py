@@ -48,8 +48,8 @@ class FunctionTool(Generic[P, R]):
                 "bad_tool", f"{name!r} cannot name a tool.", "Pass `name=`: up to 64 letters, digits, _ or -."
             )
         self._function = function
-        self._parameters = Parameters(function, name)
-        self.capabilities = _checked(capabilities, name)
+        self._parameters = _Parameters(function, name)
+        self.capabilities = _parse_capabilities(capabilities, name)
         documented = function.func if isinstance(function, functools.partial) else function
         self.spec = ToolSpec(name, description or inspect.getdoc(documented) or name, self._parameters.schema)
 
@@ -133,53 +133,9 @@ def tool(
     return make if function is None else make(function)
 
 
-def _checked(capabilities: Iterable[str], name: str) -> tuple[Capability, ...]:
-    words = [capabilities] if isinstance(capabilities, str) else list(capabilities)
-    known = [capability.value for capability in Capability]
-    for word in words:
-        if word not in known:
-            raise UsageError(
-                "bad_tool", f"Tool `{name}`: `{word}` is no capability.", suggest(str(word), known)
-            )
-    return tuple(capability for capability in Capability if capability in words)
+class _Parameters:
+    """A function's parameters as a JSON Schema, and the conversion of arguments to their types."""
 
-
-async def _in_thread(call: Callable[[], object], name: str) -> object:
-    """`asyncio.to_thread` would make the loop, and then the interpreter, wait for the call at exit."""
-    future: Future[object] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error if isinstance(error, ToolError) else _failure(name, error))
-
-    threading.Thread(target=contextvars.copy_context().run, args=[work], name=name, daemon=True).start()
-    return await asyncio.wrap_future(future)
-
-
-def _failure(name: str, error: BaseException) -> ToolError:
-    failure = ToolError("tool_failed", printable(f"{name} raised {type(error).__name__}: {error}"))
-    failure.__cause__ = error
-    return failure
-
-
-def _as_text(result: object) -> str:
-    """The call has happened, so a result with no JSON form is shown, not reported as a failure."""
-    if isinstance(result, str):
-        return printable(result)
-    try:
-        return msgspec.json.encode(result, enc_hook=_plain).decode()
-    except (TypeError, ValueError, RecursionError):
-        return printable(repr(result))
-
-
-def _plain(value: object) -> str:
-    return str(value) if isinstance(value, PurePath) else repr(value)
-
-
-class Parameters:
     def __init__(self, function: Callable[..., object], tool: str) -> None:
         try:
             self._signature = inspect.signature(function, eval_str=True)
@@ -230,3 +186,49 @@ def _path_schema(kind: type) -> dict[str, str]:
 
 def _to_path(kind: type, value: object) -> object:
     return kind(value)
+
+
+def _parse_capabilities(capabilities: Iterable[str], name: str) -> tuple[Capability, ...]:
+    words = [capabilities] if isinstance(capabilities, str) else list(capabilities)
+    known = [capability.value for capability in Capability]
+    for word in words:
+        if word not in known:
+            raise UsageError(
+                "bad_tool", f"Tool `{name}`: `{word}` is not a capability.", suggest(str(word), known)
+            )
+    return tuple(capability for capability in Capability if capability in words)
+
+
+async def _in_thread(call: Callable[[], object], name: str) -> object:
+    """Run a call in a daemon thread. With `asyncio.to_thread`, the loop and Python would wait at exit."""
+    future: Future[object] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error if isinstance(error, ToolError) else _failure(name, error))
+
+    threading.Thread(target=contextvars.copy_context().run, args=[work], name=name, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _failure(name: str, error: BaseException) -> ToolError:
+    failure = ToolError("tool_failed", printable(f"{name} raised {type(error).__name__}: {error}"))
+    failure.__cause__ = error
+    return failure
+
+
+def _as_text(result: object) -> str:
+    """Return a result as text. One with no JSON form is shown by its repr, since the call did succeed."""
+    if isinstance(result, str):
+        return printable(result)
+    try:
+        return msgspec.json.encode(result, enc_hook=_encode_unknown).decode()
+    except (TypeError, ValueError, RecursionError):
+        return printable(repr(result))
+
+
+def _encode_unknown(value: object) -> str:
+    return str(value) if isinstance(value, PurePath) else repr(value)

@@ -1,136 +1,123 @@
-"""Bounds on the built-in tools."""
+"""Limits on the built-in tools."""
 
 from retinue.core.limits import INLINE_RESULT_BYTES, KIB, MIB, RESULT_BYTES
 
-# What one call shows, leaving room for a footer and for redaction, which can lengthen text
 PAGE_BYTES = INLINE_RESULT_BYTES - 4 * KIB
-"""One page of a file or an artifact."""
-# The end of an artifact that its first page also shows
+"""The most text that one call shows. It leaves room for a footer and for redaction, which can add text."""
 ARTIFACT_TAIL_BYTES = 4 * KIB
-"""The end of an artifact, shown with its first page."""
-# The longest stretch of work between two chances to be cancelled
+"""How much of an artifact's end is also shown with its first page."""
 BUSY_SECONDS = 0.02
-"""Work between two chances to be cancelled."""
+"""The longest that a tool works on the event loop before it yields and can be cancelled."""
 
-# The largest file that can be written, edited or searched. `read` streams larger ones.
 FILE_BYTES = 16 * MIB
-"""A file that is written, edited or searched."""
-# The start of a file that tells text from binary
+"""The largest file that can be written, edited or searched. `read` streams a larger one."""
 SNIFF_BYTES = 8 * KIB
-"""The start of a file that tells text from binary."""
+"""How much of a file's start is examined to tell text from binary."""
 READ_LINES = 2000
-"""Lines in one `read`."""
-# For reaching an offset in a huge file
+"""The number of lines that one `read` shows by default."""
 READ_SECONDS = 30.0
-"""Reaching an offset in a huge file."""
+"""The time that `read` may take to reach an offset in a huge file before it fails."""
 PATH_CHARACTERS = 4096
-"""A path."""
-# Entries looked at for names near a missing one, and how many are offered
+"""The longest path that a tool accepts."""
 SUGGESTION_ENTRIES = 5000
-"""Entries looked at for names near a missing one."""
+"""The most entries that are examined for names close to a missing path."""
 SUGGESTIONS = 3
-"""Names offered."""
-# Entries looked at for settings that are symlinks. The folders above a written file always are.
+"""The most names that are suggested for a missing path."""
 LINK_SCAN_ENTRIES = 20_000
-"""Entries looked at for settings that are symlinks."""
-# Lines that are aligned one by one, which takes quadratic time at worst
+"""The most entries that are examined for symlinked settings, or for secrets in a provider's search.
+
+The folders above a written file are always examined.
+"""
 ALIGNED_LINES = 2000
-"""Changed lines that a diff aligns. More are shown as one replacement."""
-# Names, or line numbers, that a note spells out
+"""The most changed lines that a diff aligns, which can take quadratic time. More show as one replacement."""
 NAMED_IN_NOTE = 10
-"""Names or line numbers in a note."""
-# Text that an error quotes, from a file or from git
+"""The most names or line numbers that a note lists."""
 QUOTED_CHARACTERS = 2000
-"""Text that an error quotes."""
+"""The most text from a file or a program that an error quotes."""
 
 # list and grep
 LIST_DEPTH = 3
-"""Levels that `list` shows by default."""
+"""The number of levels that `list` shows by default."""
 LIST_ENTRIES = 300
-"""Entries that it shows."""
+"""The most entries that `list` shows. It keeps those nearest the top."""
 WALK_ENTRIES = 500_000
-"""Entries that `list` or `grep` visits."""
+"""The most entries that `list`, `grep` or `search` visits. Past it, the result says so."""
 WALK_SECONDS = 20.0
-"""The time for that."""
+"""The time that `list`, `grep` or `search` spends visiting entries. Past it, the result says so."""
 IGNORE_FILE_BYTES = 256 * KIB
-"""A `.gitignore`. A larger one is not applied."""
+"""The largest `.gitignore` that is applied."""
 IGNORE_RULE_CHARACTERS = 512
-"""One of its rules, likewise."""
-# Rules compiled into one expression, which cannot be interrupted
+"""The longest `.gitignore` rule that is applied."""
 IGNORE_BATCH_RULES = 32
-"""Rules matched between two chances to be cancelled."""
+"""The most ignore rules that are compiled into one expression, a step that cannot be interrupted."""
 GLOB_CHARACTERS = 256
-"""A glob."""
+"""The longest glob that is accepted."""
 PATTERN_CHARACTERS = 4096
-"""A `grep` pattern."""
+"""The longest `grep` pattern that is accepted."""
 GLOB_ALTERNATIVES = 64
-"""What a glob's braces expand to."""
+"""The most alternatives that a glob's braces may expand to. A glob with more is refused."""
 GREP_MATCHES = 200
-"""Matches shown."""
+"""The most matches that `grep` shows. Past it, the result says so."""
 GREP_CONTEXT_LINES = 20
-"""Lines around a match."""
+"""The most lines around a match that the model can ask for."""
 GREP_LINE_CHARACTERS = 300
-"""One line shown."""
+"""How much of a long line `grep` shows around its match."""
 GREP_SECONDS = 20.0
-"""One search."""
+"""The time that `grep` may search before it stops and returns what it has found."""
 
-# exec. Showing an undecodable byte takes three, and the text must fit one result.
+# exec
 EXEC_SECONDS = 120
-"""A command, by default."""
+"""The time that a command may take by default before it is killed."""
 EXEC_MAX_SECONDS = 1800
-"""The most that the model can ask for."""
+"""The longest timeout that the model can ask for."""
 EXEC_OUTPUT_BYTES = (RESULT_BYTES - 64 * KIB) // 3
-"""A command's output. The middle of more is left out."""
-# Entries that deny rules are tried on before a command, and the paths that can be guarded, a mount each
-RULE_SCAN_ENTRIES = 200_000
-"""Entries that deny rules are tried on before a command. Past it, the result says so."""
-GUARDED_PATHS = 5000
-"""Paths kept from one command. With more, it is not run."""
-# Listings kept for the next command, of folders that have been unchanged for this long
-REMEMBERED_FOLDERS = 50_000
-"""Listings that are kept for the next command. Further folders are listed each time."""
-SETTLED_SECONDS = 2.0
-"""How long a folder must be unchanged for its listing to be kept."""
-# Error lines of a failed command that are examined for a refused path
-EXPLAINED_LINES = 50
-"""Error lines of a failed command that are examined for a refused path."""
+"""The most output that is kept of a command. The middle of a longer output is left out.
 
-# generate and trace. What a plan reads of a schema, to learn what else it refers to
+An undecodable byte takes three bytes to show, and the text must fit in one result.
+"""
+RULE_SCAN_ENTRIES = 200_000
+"""The most entries that deny rules are tried on before a command. Past it, the result says so."""
+GUARDED_PATHS = 5000
+"""The most paths that can be guarded from one command, with a mount each. With more, it is not run."""
+REMEMBERED_FOLDERS = 50_000
+"""The most folder listings that are cached for the next command. Further folders are listed each time."""
+SETTLED_SECONDS = 2.0
+"""How long a folder must be unchanged for its listing to be cached."""
+EXPLAINED_LINES = 50
+"""The most error lines of a failed command that are examined for a refused path."""
+
+# generate and trace
 PLANNED_SCHEMA_BYTES = 1 * MIB
-"""What `generate` reads of a schema beforehand, to ask for the files and URLs that it refers to."""
+"""How much of a schema `generate` reads in advance, to ask for the files and URLs that it refers to."""
 PLANNED_SCHEMA_FILES = 200
-"""The same, in files."""
-# The nesting down to which a pointer's line is sought
+"""The most schema files that `generate` reads in advance. Further ones are judged as they are found."""
 LOCATED_DEPTH = 100
-"""The nesting down to which a pointer's line is sought."""
-# For finding where a generated file came from, before a write is refused without that
+"""The deepest nesting in a schema at which the search for a pointer's line goes on."""
 EXPLANATION_SECONDS = 20.0
-"""Finding where a generated file came from. Then a write is refused without that."""
-# The lines of another program's diff that are sought in that file
+"""The time allowed for tracing a generated file to its schema. Past it, the refusal omits the source."""
 SOUGHT_LINES = 50
-"""The lines of another program's diff that are sought in that file."""
+"""The most removed lines of another program's diff that are looked for in a generated file."""
 
 # git_status and git_diff
 GIT_SECONDS = 30.0
-"""One git command."""
+"""The time that one git command may take before the call fails."""
 GIT_OUTPUT_BYTES = 16 * MIB
-"""Its output."""
+"""The most output that is kept of one git command."""
 STATUS_ENTRIES = 500
-"""Files in `git_status`."""
+"""The most files that `git_status` lists. The rest are counted."""
 DIFF_FILES = 500
-"""Files in `git_diff`."""
+"""The most files that `git_diff` shows. The rest are counted."""
 DIFF_BYTES = RESULT_BYTES // 2
-"""Its text."""
+"""The most text that `git_diff` shows. Past it, the result says so."""
 
-# How much of a Python function's arguments its one-line summary shows
+# Other tools
 SUMMARY_CHARACTERS = 120
-"""A Python function's arguments in a one-line summary."""
+"""How much of a Python function's arguments, or of an API call's query, a one-line summary shows."""
 
-# For a run, by an MCP tool. Most clients give up on a call after 60 seconds.
 DEFAULT_WAIT_SECONDS = 50
-"""An MCP tool's wait for a run, before it returns the run's id."""
+"""How long an MCP tool waits for a run before it returns the run's id. Most clients give up at 60 s."""
 LONGEST_WAIT_SECONDS = 600
-"""The longest such wait that can be asked for."""
+"""The longest wait for a run that an MCP client can ask for."""
 
 QUESTION_CHARACTERS = 4000
-"""A question of `ask_user` or `blocked`."""
+"""The longest text that `ask_user` or `blocked` accepts."""

@@ -19,6 +19,9 @@ from retinue.tools.git.diff import git_diff
 from retinue.tools.git.status import git_status
 from retinue.tools.search.tool import search
 
+GENERATING = ("generate", "trace")
+"""The built-in tools that other programs are offered too."""
+
 BUILT_IN: Mapping[str, Tool] = {
     tool.spec.name: tool
     for tool in (
@@ -40,11 +43,10 @@ BUILT_IN: Mapping[str, Tool] = {
 }
 
 
-GENERATING = ("generate", "trace")
-
-
 def offered_tools(spec: RunSpec) -> list[ToolSpec]:
+    """Return the tools that Retinue serves over MCP to the agent program of a run."""
     may_ask = spec.delegates and spec.policy.decisions[Capability.DELEGATE] is not Decision.DENY
     wanted = [*(ASKING.values() if may_ask else ()), *spec.tools]
-    # These alone are not worth starting a server for.
-    return [*wanted, *(BUILT_IN[name].spec for name in GENERATING), read_artifact.spec] if wanted else []
+    if not wanted:
+        return []  # The tools below are not worth starting a server for by themselves.
+    return [*wanted, *(BUILT_IN[name].spec for name in GENERATING), read_artifact.spec]

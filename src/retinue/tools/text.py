@@ -1,12 +1,13 @@
-"""Bytes as text and back, with nothing lost. The search worker imports this, so it stays light."""
+"""Lossless conversion between bytes and text. The `grep` worker imports this, so it imports little."""
 
 import codecs
 import re
 from collections.abc import Sequence
 
+from retinue.core.wording import abridged
 from retinue.tools import limits
 
-_MARKS = {
+_BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark starts this one
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -18,7 +19,7 @@ _LEGACY = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte
 
 
 class TextEncoding:
-    """How a file stores its text. Bytes that mean nothing in it are carried as surrogates."""
+    """How a file stores its text. Bytes that are invalid in the encoding are kept as surrogates."""
 
     def __init__(self, name: str = "utf-8", mark: bytes = b"") -> None:
         self.name = name
@@ -37,8 +38,8 @@ class TextEncoding:
 
 
 def sniff(content: bytes) -> TextEncoding | None:
-    """The encoding of a file that starts with `content`, or None if it is binary."""
-    for mark, name in _MARKS.items():
+    """Return the encoding of a file that starts with `content`, or None if it is binary."""
+    for mark, name in _BOMS.items():
         if content.startswith(mark):
             return TextEncoding(name, mark)
     if b"\0" in content[: limits.SNIFF_BYTES]:
@@ -53,47 +54,49 @@ def sniff(content: bytes) -> TextEncoding | None:
 
 
 def decode(content: bytes) -> tuple[str, TextEncoding] | None:
-    """None for a binary file."""
+    """Return a file's text and encoding, or None if it is binary."""
+    if not (encoding := sniff(content)):
+        return None
     try:
-        return (encoding.decode(content), encoding) if (encoding := sniff(content)) else None
+        return encoding.decode(content), encoding
     except UnicodeDecodeError:
         return None
 
 
 def with_plain_line_ends(text: str) -> str:
-    """The text as the model sees it. A lone CR ends a line only in a file that has no LF."""
+    """Convert line ends to LF, as the model sees them. A lone CR ends a line only in a text with no LF."""
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
 def lines_of(text: str) -> list[str]:
-    """Lines with their ends. `str.splitlines` would also split at form feeds and the like."""
+    """Split text into lines with their ends. `str.splitlines` would also split at form feeds and the like."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def printable(text: str) -> str:
-    """Text that can be encoded, whatever bytes it came from."""
+    """Replace surrogates, so that the text can be encoded whatever bytes it came from."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def printable_name(name: str) -> str:
-    """A file name on one line, with control characters and undecodable bytes spelled out."""
+    """Return a file name on one line, with control characters and undecodable bytes escaped."""
     if name.isprintable():
         return name
-    spelled = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in spelled)
+    escaped = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in escaped)
 
 
 def clip(text: str, size: int) -> str:
-    """The start of printable `text` that fits in `size` bytes."""
+    """Return the start of `text` that fits in `size` bytes. The text must hold no surrogates."""
     return text[:size].encode()[:size].decode(errors="ignore")
 
 
 def some_of(names: Sequence[str]) -> str:
-    shown = ", ".join(map(printable_name, names[: limits.NAMED_IN_NOTE]))
-    return f"{shown} and {more:,} more" if (more := len(names) - limits.NAMED_IN_NOTE) > 0 else shown
+    """List the first few names, and count the rest."""
+    return ", ".join(map(printable_name, abridged(names, limits.NAMED_IN_NOTE)))
 
 
 def with_notes(body: str, *notes: str | None) -> str:
-    """A result, then what the tool has to say about it, in brackets."""
-    said = "\n".join(f"[{note}]" for note in notes if note)
-    return body.removesuffix("\n") + "\n\n" + said if body and said else body or said
+    """Append a tool's notes to its result, each in brackets."""
+    footer = "\n".join(f"[{note}]" for note in notes if note)
+    return body.removesuffix("\n") + "\n\n" + footer if body and footer else body or footer

@@ -1,4 +1,4 @@
-"""One call to an operation: what the policy and a person judge, and what is then done."""
+"""One call to an operation: the effect that the policy and the user judge, and the request itself."""
 
 import asyncio
 from collections.abc import Mapping
@@ -19,15 +19,17 @@ from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import ApiCatalog, ApiOperation
 from retinue.tools.api.credentials import Keyring
-from retinue.tools.api.pinning import require_pins_kept, with_pinned, without_pinned
+from retinue.tools.api.pinning import check_pins_kept, with_pinned, without_pinned
 from retinue.tools.api.requests import SAFE_METHODS, ApiRequest, build_request, line_of, server_of
-from retinue.tools.api.responses import ApiResponse, Unanswered, observe
+from retinue.tools.api.responses import ApiResponse, NoResponseError, format_response
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class ApiClient(Struct, frozen=True):
+    """Everything that is needed to call one API."""
+
     grant: ApiGrant
     catalog: ApiCatalog
     keyring: Keyring
@@ -38,16 +40,16 @@ class ApiCall:
     def __init__(
         self, api: ApiClient, operation: ApiOperation, arguments: dict[str, Any], policy: Policy
     ) -> None:
-        """`arguments` are the model's, and fit the operation's schema."""
+        """Plan a call with the model's `arguments`, which must match the operation's schema."""
         self._api, self._operation, self._policy = api, operation, policy
         if not (server := server_of(api.grant, api.catalog, operation)):
             message = (
-                f"Not sent: its server is no address. The user must set `base_url` for `{api.grant.name}`."
+                f"Not sent: it has no valid server. The user must set `base_url` for `{api.grant.name}`."
             )
             raise ToolError("no_server", message)
         self._arguments = with_pinned(operation, arguments)
         self._request = request = build_request(server, operation, self._arguments)
-        require_pins_kept(operation, arguments)
+        check_pins_kept(operation, arguments)
         self._credentials = api.keyring.names_for(request.line.origin)
         is_safe = request.line.method in SAFE_METHODS or request.line.is_query
         self._is_write = not is_safe or Capability.EXTERNAL in operation.capabilities
@@ -62,25 +64,30 @@ class ApiCall:
         aliases = [replace(effect, request=replace(request.line, operation=name)) for name in self._names()]
         self._effect = next((each for each in aliases if policy.decide(each) is Decision.DENY), effect)
 
-    def action(self, wanted: str) -> Action:
+    def action(self, fields: str) -> Action:
+        """Return the action that sends the request. `fields` names the fields of the response to keep."""
+
         async def perform() -> Output:
             response = await self._exchange()
-            return await asyncio.to_thread(self._observe, response, wanted)
+            return await asyncio.to_thread(self._output, response, fields)
 
         return Action(self._effect, perform, self._preview)
 
     def _names(self) -> list[str]:
-        api, own = self._api.grant.name, filter(None, [self._operation.name, self._operation.id])
+        api = self._api.grant.name
+        own = filter(None, [self._operation.name, self._operation.id])
         return [prefix + name for name in own for prefix in ("", f"{api}_", f"{api}.")]
 
     def _summary(self, server: str, arguments: dict[str, Any]) -> str:
-        """The model reads this in a refusal, so it shows nothing that is pinned."""
+        """Describe the call in one line, without pinned values, since the model sees it in a refusal."""
         operation, line = self._operation, self._request.line
         if operation.graphql:
             return f"{line.method} {line.url} ({operation.method} {operation.path})"
         if operation.pinned:
             line = without_pinned(server, operation, arguments)
-        query = line.query[:SUMMARY_CHARACTERS] + "…" * (len(line.query) > SUMMARY_CHARACTERS)
+        query = line.query
+        if len(query) > SUMMARY_CHARACTERS:
+            query = f"{query[:SUMMARY_CHARACTERS]}…"
         return f"{line.method} {replace(line, query=query).url}"
 
     def _preview(self) -> str:
@@ -108,12 +115,16 @@ class ApiCall:
                 if not (following := self._redirected(request, response)):
                     break
                 request = following
-        except Unanswered as failure:
+        except NoResponseError as failure:
             raise self._failure(failure) from None
         return response
 
     def _redirected(self, request: ApiRequest, response: ApiResponse) -> ApiRequest | None:
-        """Only a read goes on, within its origin, to a path that the policy likes no less."""
+        """Return the request that follows a redirect, or None if it is not followed.
+
+        Only a read is redirected, within its origin, to a path that the policy allows or judges like the
+        first.
+        """
         line, location = request.line, response.headers.get("location")
         if self._is_write or line.is_query or response.status not in _REDIRECTS or not location:
             return None
@@ -127,7 +138,7 @@ class ApiCall:
                 return replace(request, line=following)
         return None
 
-    def _failure(self, failure: Unanswered) -> Exception:
+    def _failure(self, failure: NoResponseError) -> Exception:
         origin, why = self._request.line.origin, self._api.keyring.hide(str(failure))
         if not failure.was_sent:
             return ToolError("unreachable", f"Not sent: cannot connect to {origin} ({why}).")
@@ -136,8 +147,8 @@ class ApiCall:
             return Stop(Reason.RECONCILIATION, f"{detail}: {self._effect.summary}")
         return ToolError("no_answer", f"The call to {origin} broke off ({why}). It changed nothing.")
 
-    def _observe(self, response: ApiResponse, wanted: str) -> Output:
-        output = observe(response, self._operation, wanted, is_write=self._is_write)
+    def _output(self, response: ApiResponse, fields: str) -> Output:
+        output = format_response(response, self._operation, fields, is_write=self._is_write)
         return replace(output, text=self._api.keyring.hide(output.text))
 
 

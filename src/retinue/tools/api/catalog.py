@@ -11,27 +11,29 @@ CATALOG_FILE = "tools/catalog.jsonl"
 
 
 class Heading(Struct, frozen=True):
+    """The first line of a catalog, which describes the API."""
+
     format: Literal[1]
     title: str
     description: str = ""
     server: str = ""
-    """The first, with its variables' defaults. It may be relative, or empty."""
+    """The document's first server, with its variables' defaults. It may be relative or empty."""
 
 
 class ArgumentSlot(Struct, frozen=True):
-    """Where one value goes, and how it is written there."""
+    """The position of one value in a request, and how it is encoded there."""
 
     place: Literal["path", "query", "header", "cookie", "form", "variable"]
     name: str
     argument: str = ""
-    """Its name among the arguments, where that is another."""
+    """The name of the value among the tool's arguments, if that differs from `name`."""
     style: str = ""
     explode: bool | None = None
     allow_reserved: bool = False
     json: bool = False
     media_type: str = ""
     file: bool = False
-    """A part of a multipart body that is sent as a file, whose content is the text given."""
+    """Whether this part of a multipart body is sent as a file, with the given text as its content."""
 
     @property
     def key(self) -> str:
@@ -39,7 +41,7 @@ class ArgumentSlot(Struct, frozen=True):
 
 
 class Body(Struct, frozen=True):
-    """It comes from the argument `body`."""
+    """How the argument `body` is encoded as the request's body."""
 
     medium: Literal["json", "form", "multipart", "text", "binary"]
     content_type: str
@@ -56,25 +58,25 @@ class AuthScheme(Struct, frozen=True):
 
 class ApiOperation(Struct, frozen=True, kw_only=True):
     name: str
-    """The tool's: unique, and 1 to 64 of `[A-Za-z0-9_-]`."""
+    """The tool's name, which is unique and has 1 to 64 of `[A-Za-z0-9_-]`."""
     id: str = ""
     """The document's `operationId`, or GraphQL's root field."""
     description: str = ""
     details: str = ""
-    """More of the document's words, for `api_describe` and `api_search`."""
+    """The document's longer description, for `api_describe` and `api_search`."""
     tags: tuple[str, ...] = ()
     deprecated: bool = False
     capabilities: tuple[Capability, ...]
     method: str
-    """In capitals, or `query` or `mutation`."""
+    """The HTTP method in capitals, or `query` or `mutation`."""
     path: str
-    """Escaped, with parameters in braces, and perhaps a fixed query. For GraphQL, the root field."""
+    """The escaped path, with parameters in braces and perhaps a fixed query, or GraphQL's root field."""
     server: str = ""
-    """Where it has its own."""
+    """The operation's own server, if it has one."""
     graphql: str = ""
-    """The text to send."""
+    """The GraphQL document to send."""
     arguments: Raw
-    """A JSON Schema of an object, which refers to nothing outside itself. It leaves out what is pinned."""
+    """The self-contained JSON Schema of the arguments object, without the pinned arguments."""
     pinned: dict[str, Any] = {}
     """Arguments that are always sent. Those under `body` are set in the body."""
     parameters: tuple[ArgumentSlot, ...] = ()
@@ -88,13 +90,13 @@ class ApiOperation(Struct, frozen=True, kw_only=True):
 
 class ApiCatalog:
     def __init__(self, content: bytes) -> None:
-        """Raises `msgspec.DecodeError`."""
+        """Parse a catalog. Raises `msgspec.DecodeError` if it is malformed."""
         first, _, rest = content.partition(b"\n")
         self.heading = json.decode(first, type=Heading)
         self.operations = json.Decoder(ApiOperation).decode_lines(rest)
 
     @cached_property
     def by_name(self) -> dict[str, ApiOperation]:
-        """By tool name and by id. A tool's name comes before another's id."""
+        """The operations by tool name and by id. A tool name wins over another operation's id."""
         by_id = {each.id: each for each in reversed(self.operations) if each.id}
         return by_id | {each.name: each for each in self.operations}

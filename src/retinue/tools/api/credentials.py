@@ -1,4 +1,4 @@
-"""The user's secrets for an origin: added as a request leaves, and taken out of what comes back."""
+"""The user's secrets for an origin, which are added to requests and hidden in responses."""
 
 import re
 from base64 import b64encode
@@ -24,22 +24,26 @@ class Keyring:
         self._environ = environ
 
     def names_for(self, origin: str) -> list[str]:
-        """Raises `ToolError` where one of them has no usable secret."""
+        """Return the names of an origin's credentials. Raises `ToolError` if one has no usable secret."""
         names = [name for name, each in self._credentials.items() if origin_of(each.origin) == origin]
         for name in names:
-            if not re.fullmatch(r"[ -~]+", secret := self._secret(name)):
-                fault = "holds a character that no secret has" if secret else "is not set"
-                message = f"Not sent: the variable that the user's [credentials.{name}] names {fault}."
-                raise ToolError("no_credential", f"{message} Only the user can mend that.")
+            secret = self._secret(name)
+            if not re.fullmatch(r"[ -~]+", secret):
+                problem = "holds a character that no secret has" if secret else "is not set"
+                message = f"Not sent: the variable that the user's [credentials.{name}] names {problem}."
+                raise ToolError("no_credential", f"{message} Only the user can fix that.")
         return names
 
     def sign(self, request: ApiRequest, security: Sequence[AuthScheme]) -> ApiRequest:
+        """Return the request with the credentials for its origin added."""
         for name in self.names_for(request.line.origin):
-            request = _with(request, *_presented(self._credentials[name], self._secret(name), security))
+            request = _with_secret(
+                request, *_placement(self._credentials[name], self._secret(name), security)
+            )
         return request
 
     def hide(self, text: str) -> str:
-        """A server may echo a secret escaped for JSON, a URL or a page."""
+        """Replace the secrets in `text`, even where a server has escaped them for JSON, a URL or HTML."""
         secrets = {self._secret(name): each.env for name, each in self._credentials.items()}
         forms = {form: env for secret, env in secrets.items() if secret for form in _forms(secret)}
         for form in sorted(forms, key=len, reverse=True):
@@ -51,13 +55,13 @@ class Keyring:
         return self._environ.get(self._credentials[name].env, "").strip()
 
 
-def _presented(credential: Credential, secret: str, security: Sequence[AuthScheme]) -> tuple[str, str, str]:
-    """The place, the name there, and the value."""
+def _placement(credential: Credential, secret: str, security: Sequence[AuthScheme]) -> tuple[str, str, str]:
+    """Return where a secret goes in a request, its name there, and the value to send."""
     if credential.header:
         return "header", credential.header, credential.prefix + secret
     if credential.query:
         return "query", credential.query, secret
-    # A secret with no colon is no user and password, so another scheme suits it better.
+    # A secret without a colon is not a user and password, so another scheme suits it better.
     scheme = min(
         security, key=lambda each: (each.kind == "basic") != (":" in secret), default=AuthScheme("bearer")
     )
@@ -68,7 +72,7 @@ def _presented(credential: Credential, secret: str, security: Sequence[AuthSchem
     return scheme.place, scheme.parameter, secret
 
 
-def _with(request: ApiRequest, place: str, name: str, value: str) -> ApiRequest:
+def _with_secret(request: ApiRequest, place: str, name: str, value: str) -> ApiRequest:
     if place == "query":
         start = f"{quote(name, safe='')}="
         others = [pair for pair in request.line.query.split("&") if pair and not pair.startswith(start)]
@@ -88,10 +92,12 @@ def _basic(secret: str) -> str:
 
 
 def _forms(secret: str) -> tuple[str, ...]:
+    """Return the forms in which a secret may be echoed: whole, its password alone, and in Base64."""
     return secret, secret.partition(":")[2], _basic(secret).rstrip("=")
 
 
 def _spellings(character: str) -> str:
+    """Return a pattern that matches a character and its escaped forms."""
     if character.isalnum():
         return character
     code = ord(character)

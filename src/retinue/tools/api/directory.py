@@ -25,18 +25,20 @@ _LISTED_APIS_CHARACTERS = 400
 
 class _Entry(NamedTuple):
     name: str
-    """With its API's name before it, where there are several."""
+    """The operation's name, prefixed with its API's name if there are several APIs."""
     api: ApiClient
     operation: ApiOperation
 
     @property
     def line(self) -> str:
         operation = self.operation
-        remark = " (deprecated)" * operation.deprecated
+        remark = " (deprecated)" if operation.deprecated else ""
         return f"{self.name}: {operation.method} {operation.path}{remark}. {operation.description}".rstrip()
 
 
 class Directory:
+    """Provides the three general tools over all operations of some APIs."""
+
     def __init__(self, apis: Sequence[ApiClient]) -> None:
         self._apis = apis
         self._arguments = ArgumentReader()
@@ -90,7 +92,7 @@ class Directory:
             operation.details,
             "It changes something." if Capability.EXTERNAL in operation.capabilities else "",
             f"Arguments: {bytes(operation.arguments).decode()}",
-            operation.returns and f"Returns: {operation.returns}",
+            f"Returns: {operation.returns}" if operation.returns else "",
         ]
 
         async def perform() -> Output:
@@ -101,13 +103,13 @@ class Directory:
     def _call(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         name, api, operation = self._find(arguments["operation"])
         given = dict(arguments.get("arguments", {}))
-        wanted = given.pop("select") if isinstance(given.get("select"), str) else ""
+        fields = given.pop("select") if isinstance(given.get("select"), str) else ""
         spec = ToolSpec(name, "", msgspec.json.decode(operation.arguments))
         try:
             self._arguments.check(given, spec)
         except ToolError as error:
             raise ToolError(error.code, f"{error.message}. `{DESCRIBE}` shows its arguments.") from None
-        return ApiCall(api, operation, given, context.policy).action(arguments.get("select", wanted))
+        return ApiCall(api, operation, given, context.policy).action(arguments.get("select", fields))
 
     def _find(self, reference: str) -> _Entry:
         found = [

@@ -1,4 +1,4 @@
-"""Arguments that the user has fixed: always sent, never shown to the model, and not its to change."""
+"""Arguments that the user has fixed. They are always sent, and the model can neither see nor change them."""
 
 from typing import Any
 
@@ -6,31 +6,32 @@ from msgspec.structs import replace
 
 from retinue.core.permissions.effects import HttpRequest
 from retinue.tools.api.catalog import ApiOperation
-from retinue.tools.api.requests import build_request, field_names, refusing
+from retinue.tools.api.requests import as_bad_arguments, build_request, field_names
 
-_UNSEEN = "(pinned)"
+_PLACEHOLDER = "(pinned)"
 
 
 def with_pinned(operation: ApiOperation, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A pinned value is sent whole. Only the body has other properties beside those that are pinned."""
-    whole, given, fixed = arguments | operation.pinned, arguments.get("body"), operation.pinned.get("body")
+    """Add the pinned arguments. Each replaces a whole value, except that the body's properties are merged."""
+    merged = arguments | operation.pinned
+    given, fixed = arguments.get("body"), operation.pinned.get("body")
     if isinstance(given, dict) and isinstance(fixed, dict):
-        whole["body"] = given | fixed
-    return whole
+        merged["body"] = given | fixed
+    return merged
 
 
 def without_pinned(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> HttpRequest:
-    """The request as the model may see it."""
+    """Return the request as the model may see it, with no pinned value."""
     path = operation.path
     for slot in operation.parameters:
         if slot.place == "path" and slot.key in operation.pinned:
-            path = path.replace(f"{{{slot.name}}}", _UNSEEN)
+            path = path.replace(f"{{{slot.name}}}", _PLACEHOLDER)
     return build_request(server, replace(operation, path=path, body=None), arguments).line
 
 
-def require_pins_kept(operation: ApiOperation, arguments: dict[str, Any]) -> None:
-    """No free-form argument may stand in for a pinned one. Servers may read `Team[]` as `team`."""
-    with refusing():
+def check_pins_kept(operation: ApiOperation, arguments: dict[str, Any]) -> None:
+    """Refuse a free-form argument that could override a pinned one. Servers may read `Team[]` as `team`."""
+    with as_bad_arguments():
         fixed = {(place, name.casefold()) for place, name in field_names(operation, operation.pinned)}
         for place, name in field_names(operation, arguments):
             if fixed & {(place, name.casefold()), (place, name.partition("[")[0].casefold())}:

@@ -1,4 +1,4 @@
-"""An operation and its arguments, as the request that would be sent. No secret is in it yet."""
+"""Builds the request for an operation and its arguments. Secrets are added later."""
 
 import re
 from collections.abc import Iterator
@@ -18,12 +18,14 @@ from retinue.tools.api.catalog import ApiCatalog, ApiOperation, ArgumentSlot, Bo
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 # With one of these, a server would act on another method, host or path than the policy has judged.
-_DIVERTING = re.compile(
+_OVERRIDES = re.compile(
     r"(?i)[_.]method|[$.]?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
 )
 # Only this one is read from JSON, where `httpMethod` is an ordinary property.
-_DIVERTING_PROPERTY = "_method"
-_OWNED_HEADERS = re.compile(r"(?i)host|x-forwarded-host|content-length|transfer-encoding|connection|upgrade")
+_OVERRIDE_PROPERTY = "_method"
+_RESERVED_HEADERS = re.compile(
+    r"(?i)host|x-forwarded-host|content-length|transfer-encoding|connection|upgrade"
+)
 
 
 class ApiRequest(Struct, frozen=True):
@@ -39,6 +41,7 @@ class _File(NamedTuple):
 
 
 def server_of(grant: ApiGrant, catalog: ApiCatalog, operation: ApiOperation) -> str | None:
+    """Return the base URL for an operation, or None if it has no valid one."""
     written = operation.server or catalog.heading.server or ("" if operation.graphql else "/")
     try:
         server = grant.base_url or urljoin(grant.source, written)
@@ -48,8 +51,8 @@ def server_of(grant: ApiGrant, catalog: ApiCatalog, operation: ApiOperation) -> 
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
-    """Around work on arguments that may not be fit to send."""
+def as_bad_arguments() -> Iterator[None]:
+    """Report errors from encoding or checking arguments as `bad_arguments`."""
     try:
         yield
     except (ValueError, LookupError, RecursionError) as error:
@@ -57,17 +60,19 @@ def refusing() -> Iterator[None]:
 
 
 def build_request(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
-    """`arguments` fit the operation's schema, and include what is pinned."""
-    with refusing():
-        request = (_graphql if operation.graphql else _rest)(server, operation, arguments)
-        _require_honest(request, field_names(operation, arguments))
+    """Build a request. `arguments` must match the operation's schema and include the pinned ones."""
+    with as_bad_arguments():
+        build = _graphql if operation.graphql else _rest
+        request = build(server, operation, arguments)
+        _check_no_override(request, field_names(operation, arguments))
     return request
 
 
 def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """The place and name of each value, and of the members of an object that is spread."""
+    """Yield the location and name of each query, form, cookie or JSON field that would be sent."""
     values = [(slot, arguments[slot.key]) for slot in operation.parameters if slot.key in arguments]
-    if (body := operation.body) and isinstance(members := arguments.get("body"), dict):
+    body, members = operation.body, arguments.get("body")
+    if body and isinstance(members, dict):
         if body.medium == "json":
             yield from (("json", name) for name in members)
         else:
@@ -85,12 +90,12 @@ def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[
 
 
 def line_of(method: str, url: str, operation: str, *, is_query: bool = False) -> HttpRequest:
-    """Raises `ValueError` for an address that a server could read as another."""
+    """Parse a URL into a request line. Raises `ValueError` if a server could read it as another URL."""
     if len(url) > limits.API_URL_CHARACTERS:
         raise ValueError(f"The address is longer than {limits.API_URL_CHARACTERS:,} characters.")
     parts, origin = urlsplit(url), origin_of(url)
     if not origin or not url.isascii():
-        raise ValueError("That is no http or https address.")
+        raise ValueError("That is not an http or https address.")
     path = parts.path
     for _ in range(3):  # a proxy and the server behind it may each decode it
         path = unquote(path)
@@ -102,12 +107,14 @@ def line_of(method: str, url: str, operation: str, *, is_query: bool = False) ->
 
 
 def is_header_name(name: str) -> bool:
-    """Whether it is one that Retinue may set."""
-    return bool(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)) and not _OWNED_HEADERS.fullmatch(name)
+    """Return whether `name` is a valid header name that a call may set."""
+    return bool(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)) and not _RESERVED_HEADERS.fullmatch(
+        name
+    )
 
 
 def _rest(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
-    values = [(_slot(slot), _whole(arguments.get(slot.key))) for slot in operation.parameters]
+    values = [(_slot(slot), _with_integers(arguments.get(slot.key))) for slot in operation.parameters]
     target, headers = encoding.encode_target(operation.path, values)
     url = f"{server.rstrip('/')}/{target.removeprefix('/')}"
     headers = ({"Accept": operation.accept} if operation.accept else {}) | headers
@@ -130,7 +137,7 @@ def _graphql(server: str, operation: ApiOperation, arguments: dict[str, Any]) ->
 
 
 def _only_reads(text: str) -> bool:
-    """By what is sent, and not by what the catalog calls it."""
+    """Return whether a GraphQL document has only queries, judged by its text and not by the catalog."""
     if not re.search("mutation|subscription", text):
         return True
     from graphql import GraphQLError, OperationType, parse
@@ -142,14 +149,15 @@ def _only_reads(text: str) -> bool:
     return all(getattr(each, "operation", OperationType.QUERY) is OperationType.QUERY for each in definitions)
 
 
-def _require_honest(request: ApiRequest, fields: Iterator[tuple[str, str]]) -> None:
+def _check_no_override(request: ApiRequest, fields: Iterator[tuple[str, str]]) -> None:
+    """Refuse invalid headers, and names that would override the method, host or path."""
     names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query))]
-    names += [name for place, name in fields if place == "field" or name == _DIVERTING_PROPERTY]
-    for name in filter(_DIVERTING.fullmatch, names):
+    names += [name for place, name in fields if place == "field" or name == _OVERRIDE_PROPERTY]
+    for name in filter(_OVERRIDES.fullmatch, names):
         raise ValueError(f"`{name}` would make it another request than the one that the policy judges.")
     for name, text in request.headers.items():
         if not is_header_name(name):
-            raise ValueError(f"{name!a} is no header that a call can set.")
+            raise ValueError(f"{name!a} is not a header that a call can set.")
         encoding.header_value(name, text)
 
 
@@ -165,19 +173,19 @@ def _slot(slot: ArgumentSlot) -> encoding.Slot:
     )
 
 
-def _whole(value: Any) -> Any:
-    """To JSON Schema 5.0 is an integer, but not to a server that reads it as text."""
+def _with_integers(value: Any) -> Any:
+    """Turn floats such as 5.0 into integers, as JSON Schema allows both but a server may not."""
     if isinstance(value, dict):
-        return {name: _whole(member) for name, member in value.items()}
+        return {name: _with_integers(member) for name, member in value.items()}
     if isinstance(value, list):
-        return list(map(_whole, value))
+        return list(map(_with_integers, value))
     return int(value) if isinstance(value, float) and str(value).endswith(".0") else value
 
 
 def _sendable(body: Body, value: Any) -> Any:
-    """A model gives a file's content as text."""
+    """Prepare a body for encoding. A model gives a file's content as text, which becomes bytes here."""
     if body.medium in ("form", "multipart"):
-        value = _whole(value)
+        value = _with_integers(value)
     if body.medium == "binary" and isinstance(value, str):
         return value.encode()
     if body.medium != "multipart" or not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A response, as a model reads it. It is never held to the schema."""
+"""Formats a response for a model. It is never validated against the schema."""
 
 import re
 from contextlib import suppress
@@ -11,9 +11,7 @@ from retinue.core.ports.tools import Output
 from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.selecting import select
 
-_TELLING_HEADERS = re.compile(
-    "location|link|retry-after|www-authenticate|x-total-count|x-next-page|etag|allow"
-)
+_SHOWN_HEADERS = re.compile("location|link|retry-after|www-authenticate|x-total-count|x-next-page|etag|allow")
 _GATEWAY_STATUSES = (502, 504)
 
 
@@ -21,13 +19,15 @@ class ApiResponse(Struct, frozen=True):
     status: int
     reason: str
     headers: dict[str, str]
-    """By name in lower case."""
+    """The headers, by lowercase name."""
     content: bytes
     cut: str = ""
-    """Why the content is not whole."""
+    """Why the content is incomplete, if it is."""
 
 
-class Unanswered(Exception):
+class NoResponseError(Exception):
+    """A request got no response. `was_sent` says whether the server may have received it."""
+
     def __init__(self, why: str, *, was_sent: bool) -> None:
         super().__init__(why)
         self.was_sent = was_sent
@@ -38,24 +38,26 @@ class _GraphqlReply(Struct):
     errors: list[Raw] | None = None
 
 
-def observe(response: ApiResponse, operation: ApiOperation, wanted: str, *, is_write: bool) -> Output:
+def format_response(response: ApiResponse, operation: ApiOperation, fields: str, *, is_write: bool) -> Output:
+    """Return a response as a tool's output, with its body trimmed to the `fields` that were selected."""
     error = "http_error" if response.status >= 400 else None
     body = _as_json(response.content)
-    is_odd = body is None and bool(response.content)
+    is_not_json = body is None and bool(response.content)
     shown = {
         name: text
         for name, text in response.headers.items()
-        if _TELLING_HEADERS.fullmatch(name)
-        or (name == "content-type" and is_odd)
+        if _SHOWN_HEADERS.fullmatch(name)
+        or (name == "content-type" and is_not_json)
         or (operation.method == "HEAD" and name != "set-cookie")
     }
     notes = list(_notes(response, is_write=is_write))
     if body is not None and operation.graphql and not error:
-        body, error = _field(body, operation.path)
-    if wanted and body is not None and not error:
-        body, note = select(body, wanted)
-        notes += filter(None, [note])
-    elif is_odd and not response.cut and (wanted or "json" in operation.accept or operation.graphql):
+        body, error = _graphql_field(body, operation.path)
+    if fields and body is not None and not error:
+        body, note = select(body, fields)
+        if note:
+            notes.append(note)
+    elif is_not_json and not response.cut and (fields or "json" in operation.accept or operation.graphql):
         notes.append("This is not JSON.")
     head = [f"HTTP {response.status} {response.reason}".strip(), *(f"{k}: {v}" for k, v in shown.items())]
     text = _as_text(response) if body is None else body.decode(errors="replace")
@@ -72,13 +74,14 @@ def _notes(response: ApiResponse, *, is_write: bool) -> list[str]:
 
 
 def _as_json(content: bytes) -> bytes | None:
-    """Without white space, and with every number as it was written."""
+    """Return JSON without whitespace and with its numbers as written, or None if it is not JSON."""
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
         return msgspec.json.format(content.removeprefix(b"\xef\xbb\xbf"), indent=-1)
     return None
 
 
-def _field(body: bytes, name: str) -> tuple[bytes, str | None]:
+def _graphql_field(body: bytes, name: str) -> tuple[bytes, str | None]:
+    """Return a GraphQL root field's value, or else the whole body, with an error code if it has errors."""
     with suppress(msgspec.DecodeError, UnicodeError):
         reply = msgspec.json.decode(body, type=_GraphqlReply)
         if reply.errors:

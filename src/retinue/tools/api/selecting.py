@@ -13,12 +13,12 @@ _NAMED_FIELDS = 40
 _CONTAINER = json.Decoder(dict[str, Raw] | list[Raw])
 
 
-def select(body: bytes, wanted: str) -> tuple[bytes, str]:
-    """What is kept, and a note on paths that found nothing.
+def select(body: bytes, fields: str) -> tuple[bytes, str]:
+    """Return the selected fields of a body, and a note on the paths that found nothing.
 
-    A miss shows that the names were guessed, so all is kept if it is short or if no path found anything.
+    A miss shows that the names were guessed, so the whole body is kept if it is short or no path matched.
     """
-    paths = list(dict.fromkeys(filter(None, map(_steps, wanted.split(",")))))
+    paths = list(dict.fromkeys(filter(None, map(_steps, fields.split(",")))))
     with suppress(RecursionError, UnicodeError):
         trimmer = _Trimmer()
         kept = json.encode(trimmer.trim(Raw(body), paths, 0))
@@ -35,18 +35,18 @@ def select(body: bytes, wanted: str) -> tuple[bytes, str]:
 
 
 def _steps(path: str) -> _Path:
-    """Lists are passed through, so the brackets that other languages need are dropped."""
+    """Split a path into field names. Paths pass through lists, so `[]` and `[*]` are dropped."""
     steps = re.sub(r"\[\*?\]", ".", path.strip()).split(".")
     return tuple(step for step in steps if step not in ("", "$"))
 
 
 class _Trimmer:
-    """It leaves the values that it keeps as they were written."""
+    """Trims JSON to some paths, and leaves the values that it keeps exactly as they were written."""
 
     def __init__(self) -> None:
         self.found: set[_Path] = set()
         self.names: dict[str, None] = {}
-        """The fields beside which one was missing."""
+        """The field names of the objects in which a path was not found."""
 
     def trim(self, raw: Raw, paths: list[_Path], depth: int) -> object:
         is_container = bytes(memoryview(raw)[:1]) in (b"{", b"[")
@@ -57,12 +57,13 @@ class _Trimmer:
             return raw
         value = _CONTAINER.decode(raw)
         if isinstance(value, list):
-            self.found.update(() if value else paths)
+            if not value:
+                self.found.update(paths)
             return [self.trim(item, paths, depth) for item in value]
         kept = {}
         for name, member in value.items():
-            if fitting := [path for path in paths if path[depth] in (name, "*")]:
-                kept[name] = self.trim(member, fitting, depth + 1)
+            if matching := [path for path in paths if path[depth] in (name, "*")]:
+                kept[name] = self.trim(member, matching, depth + 1)
         if any(path[depth] not in value for path in paths) and len(self.names) < _NAMED_FIELDS:
             self.names |= dict.fromkeys(value)
         return kept

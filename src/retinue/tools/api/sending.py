@@ -1,4 +1,4 @@
-"""One request over a connection of its own, so that a stale connection never leaves a write in doubt."""
+"""Sends each request on a new connection, so that a stale connection never leaves a write in doubt."""
 
 import asyncio
 from collections.abc import Mapping
@@ -7,10 +7,10 @@ from typing import Any
 
 import httpx2
 
-from retinue.system.network import in_words, root_cause, transport_for
+from retinue.system.network import describe_error, root_cause, transport_for
 from retinue.tools.api import limits
 from retinue.tools.api.requests import ApiRequest
-from retinue.tools.api.responses import ApiResponse, Unanswered
+from retinue.tools.api.responses import ApiResponse, NoResponseError
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -18,7 +18,7 @@ _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 async def send(
     request: ApiRequest, environ: Mapping[str, str], seconds: float, deadline: float
 ) -> ApiResponse:
-    """It never retries and follows no redirect. With no status, it raises `Unanswered`.
+    """Send a request, with no retry and no redirect. Raises `NoResponseError` if no status arrives.
 
     The call has `seconds` in all, which end at `deadline`.
     """
@@ -33,21 +33,21 @@ async def send(
         )
         transport = transport_for(line.origin, environ)
     except (httpx2.InvalidURL, ValueError, ImportError) as error:
-        raise Unanswered(str(error).removesuffix("."), was_sent=False) from None
+        raise NoResponseError(str(error).removesuffix("."), was_sent=False) from None
     async with transport:
         try:
             async with asyncio.timeout_at(deadline):
                 response = await transport.handle_async_request(outgoing)
         except TimeoutError:
-            raise Unanswered(f"no answer within {seconds:g} seconds", was_sent=True) from None
+            raise NoResponseError(f"no answer within {seconds:g} seconds", was_sent=True) from None
         except httpx2.RequestError as error:
-            raise Unanswered(_words(error), was_sent=not isinstance(error, _NO_CONNECTION)) from None
+            raise NoResponseError(_reason(error), was_sent=not isinstance(error, _NO_CONNECTION)) from None
         content, cut = await _content(response, deadline, seconds)
     return ApiResponse(response.status_code, response.reason_phrase, dict(response.headers), content, cut)
 
 
 async def _content(response: httpx2.Response, deadline: float, seconds: float) -> tuple[bytes, str]:
-    """As much as came, and why that is not all."""
+    """Return as much of the body as arrives, and the reason if that is not all of it."""
     content, cut = bytearray(), ""
     chunks: Any = response.aiter_bytes()
     try:
@@ -60,9 +60,9 @@ async def _content(response: httpx2.Response, deadline: float, seconds: float) -
     except TimeoutError:
         cut = f"it had not ended after {seconds:g} seconds"
     except httpx2.RequestError as error:
-        cut = _words(error)
+        cut = _reason(error)
     return bytes(content[: limits.API_RESPONSE_BYTES]), cut
 
 
-def _words(error: Exception) -> str:
-    return in_words(root_cause(error)).rstrip(".") or "no answer"
+def _reason(error: Exception) -> str:
+    return describe_error(root_cause(error)).rstrip(".") or "no answer"

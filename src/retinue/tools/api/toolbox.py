@@ -14,12 +14,12 @@ from retinue.tools.api.directory import Directory
 from retinue.tools.definition import BuiltInTool, string
 
 _SELECT = string("Fields to keep, as `id,a.b`.", maxLength=limits.API_SELECT_CHARACTERS)
-# What MCP puts around a tool, beyond its three members
+# The JSON that MCP adds to a tool's name, description and schema
 _WRAPPING_BYTES = 40
 
 
 def api_tools(apis: Sequence[ApiClient], taken: Collection[str]) -> list[Tool]:
-    """No tool gets a name that is `taken`."""
+    """Return the tools for some APIs. None of them gets a name that is `taken`."""
     tools: dict[str, Tool] = {}
     room = limits.API_LIST_BYTES
     for api in apis:

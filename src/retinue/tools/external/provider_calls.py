@@ -18,8 +18,8 @@ from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Action, Passage, ToolContext, ToolError
 from retinue.core.ports.turns import ToolUse
 from retinue.tools import limits
-from retinue.tools.external.readonly_commands import look_of
-from retinue.tools.workspace.ownership import hand_writable
+from retinue.tools.external.readonly_commands import paths_read_by
+from retinue.tools.workspace.ownership import locate_editable
 from retinue.tools.workspace.paths import is_private, is_within, locate
 from retinue.tools.workspace.protection import BULKY
 from retinue.tools.workspace.sensitive import is_secret
@@ -31,6 +31,7 @@ _OUTSIDE = "This lies outside the workspace."
 
 
 def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
+    """Return the action that the policy judges for a tool call that a provider performs itself."""
     planner = _Planner(use, profile.project_files, context)
     parts = list(dict.fromkeys(planner.parts()))
     paths = [part.path for part in parts if part.path]
@@ -56,6 +57,8 @@ def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
 
 
 class _Planner:
+    """Splits a provider's call into the effects that it has."""
+
     def __init__(self, use: ToolUse, project_files: Sequence[str], context: ToolContext) -> None:
         self._use = use
         self._project_files = project_files
@@ -73,20 +76,23 @@ class _Planner:
             yield from self._search(path)
         yield from map(self._writing, use.writes)
         for need in use.needs:
-            unplaced = "It does not say which files." if need is Capability.WRITE else None
-            yield Effect(use.tool, "", (need,), caution=unplaced)
+            caution = "It does not say which files." if need is Capability.WRITE else None
+            yield Effect(use.tool, "", (need,), caution=caution)
 
     def _commands(self, line: str) -> Iterator[Effect]:
         commands = plain_commands(line)
         # After `cd`, a path no longer means what it seems to.
-        moves = any(argv[0] in ("cd", "pushd") for argv in commands or ())
+        changes_folder = any(argv[0] in ("cd", "pushd") for argv in commands or ())
         for argv in commands or [("sh", "-c", line)]:
             command = Effect(self._use.tool, shlex.join(argv), (Capability.EXEC,), argv=argv)
-            if moves or (look := look_of(argv)) is None or self._context.is_ruled_out(command):
+            reads = None if changes_folder else paths_read_by(argv)
+            if reads is None or self._context.is_ruled_out(command):
                 yield command
                 continue
-            yield from map(self._reading, look.names or ["."] * (not look.contents))
-            for path in look.contents:
+            yield from map(self._reading, reads.names)
+            if not (reads.names or reads.contents):
+                yield self._reading(".")
+            for path in reads.contents:
                 yield from self._search(path)
 
     def _reading(self, given: str) -> Effect:
@@ -96,23 +102,29 @@ class _Planner:
         return Effect(self._use.tool, "", (Capability.READ,), place.name, caution=place.caution)
 
     def _search(self, given: str) -> Iterator[Effect]:
-        """No file can be left out of another program's search, so the ones that matter are judged with it."""
-        yield (start := self._reading(given))
+        """Yield the effects of a search: reading its start, and reading each secret file below that.
+
+        No file can be left out of another program's search, so a denied file refuses the whole search.
+        """
+        start = self._reading(given)
+        yield start
         if start.caution or not start.path:
             return
-        root, room = f"{self._context.root}/", limits.LINK_SCAN_ENTRIES
+        root, remaining = f"{self._context.root}/", limits.LINK_SCAN_ENTRIES
         folders = deque([os.path.normpath(root + start.path)])
         while folders:
             with suppress(OSError), os.scandir(folders.popleft()) as entries:
                 for entry in entries:
                     name = entry.path.removeprefix(root)
-                    if (room := room - 1) < 0:
+                    remaining -= 1
+                    if remaining < 0:
                         yield replace(
                             start, caution="It searches too many files to tell if one holds secrets."
                         )
                         return
                     if entry.is_dir(follow_symlinks=False) and not is_private(entry.path, self._context):
-                        folders += [entry.path] * (entry.name not in _UNSEARCHED)
+                        if entry.name not in _UNSEARCHED:
+                            folders.append(entry.path)
                     elif entry.is_dir(follow_symlinks=False) or not self._context.may_read(name):
                         raise ToolError("denied", f"This would read {name}, which is denied. Search less.")
                     elif is_secret(name):
@@ -125,7 +137,7 @@ class _Planner:
             return Effect(
                 self._use.tool, "", (Capability.WRITE, Capability.EXTERNAL), outside, caution=_OUTSIDE
             )
-        place = hand_writable(os.path.join(self.folder, given), self._context, self._removed)
+        place = locate_editable(os.path.join(self.folder, given), self._context, self._removed)
         spelled = os.path.relpath(os.path.join(self.folder, given), self._context.root)
         configures = any(
             f"/{name}/" in f"/{place.name}/{spelled}/".casefold() for name in self._project_files
@@ -134,6 +146,7 @@ class _Planner:
         return Effect(self._use.tool, "", (Capability.WRITE,), place.name, caution=caution)
 
     def _outside(self, given: str) -> str | None:
+        """Return the real path if it is outside the workspace. Retinue's own folders are refused."""
         path = self._real(self.folder, os.path.expanduser(given))
         if is_private(path, self._context):
             raise ToolError("private_path", f"{given} is in Retinue's own folder, which no tool may use.")
@@ -144,4 +157,4 @@ class _Planner:
         try:
             return os.path.realpath(os.path.join(folder, given))
         except (ValueError, OSError, RecursionError):
-            raise ToolError("bad_path", f"{given!a} is no path that can be used.") from None
+            raise ToolError("bad_path", f"{given!a} is not a usable path.") from None

@@ -12,7 +12,7 @@ _PAGE = limits.PAGE_BYTES - limits.ARTIFACT_TAIL_BYTES
 
 
 def page(artifact_id: str, content: bytes, number: int) -> str:
-    """One page, counted from 1. The first also shows the end, where commands put their verdict."""
+    """Return one page, counted from 1. The first also shows the end, where commands print their summary."""
     content = content.decode(errors="replace").encode()
     spans = list(pairwise(_boundaries(content)))
     if not 1 <= number <= len(spans):

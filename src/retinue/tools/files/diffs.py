@@ -18,7 +18,7 @@ def usual_line_end(text: str) -> str:
 
 
 def with_line_ends_of(former: str, text: str, usual: str) -> str:
-    """`text`, whose lines end in LF, with the ends that they had in `former`, else the `usual` one."""
+    """Give the LF-ended lines of `text` the ends that they had in `former`, or else the `usual` one."""
     if usual == "\r" or former.count("\r\n") == (former.count("\n") if usual == "\r\n" else 0):
         return text.replace("\n", usual)
     originals = lines_of(former)
@@ -30,7 +30,7 @@ def with_line_ends_of(former: str, text: str, usual: str) -> str:
 
 
 def unified_diff(name: str, before: str | None, after: str) -> str:
-    """`before` is None for a new file."""
+    """Return a unified diff of one file. `before` is None for a new file."""
     from difflib import unified_diff
 
     old, new = lines_of(before or ""), lines_of(after)
@@ -53,12 +53,13 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
 
 
 def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Return how many lines two texts share at their start, and how many at their end."""
     head = sum(takewhile(bool, map(eq, old, new)))
     return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
 
 
 def _unchanged(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    """Runs of equal lines, each as its start in `old`, its start in `new` and its length."""
+    """Return the runs of equal lines, each as its start in `old`, its start in `new` and its length."""
     from difflib import SequenceMatcher
 
     head, tail = _common_ends(old, new)

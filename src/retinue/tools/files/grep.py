@@ -8,9 +8,8 @@ from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.definition import boolean, built_in, integer, string
-from retinue.tools.files.read import require_regular
 from retinue.tools.text import with_notes
-from retinue.tools.workspace.paths import WorkspacePath, existing
+from retinue.tools.workspace.paths import WorkspacePath, existing, require_regular
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 from retinue.tools.workspace.walk import Walk, name_filter
 
@@ -65,13 +64,21 @@ def grep(arguments: dict[str, Any], context: ToolContext) -> Action:
 async def _files(
     place: WorkspacePath, glob: str | None, context: ToolContext
 ) -> tuple[list[str], list[str | None]]:
-    """The files to search, and notes on the rest. Those are never opened, so a note cannot betray them."""
+    """Return the files to search, and notes on the rest.
+
+    Withheld files are never opened, so a note cannot reveal anything of their contents.
+    """
     if not place.is_folder:
         return [place.name], []
     wanted = name_filter(glob, place.name) if glob else None
-    walk, names, withheld = Walk(place, context), list[str](), list[str]()
+    walk = Walk(place, context)
+    names: list[str] = []
+    withheld: list[str] = []
     async for name, entry in walk.entries():
         if entry.is_file(follow_symlinks=False) and (not wanted or wanted(name)):
-            (withheld if is_withheld(name, context) else names).append(name)
+            if is_withheld(name, context):
+                withheld.append(name)
+            else:
+                names.append(name)
     nothing = None if names or withheld else "There was no file to search. Check `path` and `glob`."
     return sorted(names), [withheld_note(withheld), nothing, *walk.notes()]

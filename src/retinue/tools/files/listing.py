@@ -27,12 +27,20 @@ def list_files(arguments: dict[str, Any], context: ToolContext) -> Action:
     async def perform() -> Output:
         if not place.is_folder:
             return Output(printable_name(place.name))
-        walk, lines, room, more = Walk(place, context), list[str](), limits.PAGE_BYTES, None
+        walk = Walk(place, context)
+        lines: list[str] = []
+        room = limits.PAGE_BYTES
+        more = None
         async for name, entry in walk.entries(depth):
             if wanted and not wanted(name):
                 continue
-            line = printable_name(name) + (" (symlink)" if entry.is_symlink() else "/" * entry.is_dir())
-            if len(lines) == limits.LIST_ENTRIES or (room := room - len(line.encode()) - 1) < 0:
+            line = printable_name(name)
+            if entry.is_symlink():
+                line += " (symlink)"
+            elif entry.is_dir():
+                line += "/"
+            room -= len(line.encode()) + 1
+            if len(lines) == limits.LIST_ENTRIES or room < 0:
                 more = f"Only the {len(lines)} entries nearest the top. Give a `path` or `glob` for others."
                 break
             lines.append(line)

@@ -25,11 +25,12 @@ def main() -> None:
         expression = re.compile(_in_python_syntax(pattern), flags)
     except (re.error, OverflowError, RecursionError) as error:
         expression = re.compile(re.escape(pattern), flags)
-        _note(f"The pattern is no valid regular expression ({error}), so it was searched as plain text.")
+        _note(f"The pattern is not a valid regular expression ({error}), so it was searched as plain text.")
     matches, room = 0, limits.PAGE_BYTES
     for is_match, line in _results(expression, context, names):
         matches += is_match
-        if matches > limits.GREP_MATCHES or (room := room - len(line.encode()) - 1) < 0:
+        room -= len(line.encode()) + 1
+        if matches > limits.GREP_MATCHES or room < 0:
             _note("There are more matches. Narrow the pattern, or give a `path` or `glob`.")
             break
         print(line, flush=True)
@@ -40,9 +41,9 @@ def _note(text: str) -> None:
 
 
 def _in_python_syntax(pattern: str) -> str:
-    """Spell the parts of Perl's syntax that Python lacks in Python's way."""
+    """Translate the parts of Perl's regular expression syntax that Python lacks."""
 
-    def respell(match: re.Match[str]) -> str:
+    def translate(match: re.Match[str]) -> str:
         quoted, reference, members = match.groups()
         if quoted is not None:
             return re.escape(quoted)
@@ -53,7 +54,7 @@ def _in_python_syntax(pattern: str) -> str:
         return "(?P<" if match[0] == "(?<" else _ESCAPES.get(match[0], match[0])
 
     parts = r"\\Q(.*?)(?:\\E|$)|\\k<(\w+)>|(\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\])|\(\?<(?=\w)|\\."
-    return re.sub(parts, respell, pattern)
+    return re.sub(parts, translate, pattern)
 
 
 def _results(expression: re.Pattern[str], context: int, names: list[str]) -> Iterator[tuple[bool, str]]:
@@ -86,15 +87,21 @@ def _results_in(
 
 
 def _window(line: str, match: re.Match[str] | None) -> str:
+    """Return the part of a long line around its match, with an ellipsis where it is cut."""
     width = limits.GREP_LINE_CHARACTERS
     start = max(0, min(match.start() - width // 3, len(line) - width)) if match else 0
     end = start + width
     start -= _rest_of_word(line[max(0, start - width) : start][::-1])
     end += _rest_of_word(line[end : end + width])
-    return printable("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(line) else ""
+    return printable(before + line[start:end] + after)
 
 
 def _rest_of_word(text: str) -> int:
-    """A word that the window would cut is shown whole, since half of a key could not be hidden."""
+    """Return the length of the word at the start of `text`, or 0 if it is too long to show.
+
+    A word that the window would cut is shown whole, since half of a secret could not be redacted.
+    """
     length = len(re.split(r"[^\w-]", text, maxsplit=1)[0])
     return length if length < limits.GREP_LINE_CHARACTERS else 0

@@ -1,18 +1,18 @@
 """The `read` tool."""
 
 import io
-import stat
 from typing import Any, TextIO
 
 from retinue.core.digests import digest
 from retinue.core.permissions.effects import Capability, Effect, FileVersion
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
+from retinue.core.wording import counted
 from retinue.tools import limits
 from retinue.tools.definition import built_in, integer, string
 from retinue.tools.text import clip, decode, printable, sniff, with_notes, with_plain_line_ends
 from retinue.tools.workspace.opening import open_regular
 from retinue.tools.workspace.pace import Deadline
-from retinue.tools.workspace.paths import WorkspacePath, existing
+from retinue.tools.workspace.paths import WorkspacePath, existing, require_regular, unreadable_error
 
 
 @built_in(
@@ -38,9 +38,9 @@ def read(arguments: dict[str, Any], context: ToolContext) -> Action:
                     return Output(await _part(stream, offset, column, limit, total=None))
                 content = file.read()
         except OSError as error:
-            raise unreadable(place, error) from None
+            raise unreadable_error(place, error) from None
         if not (decoded := decode(content)):
-            raise binary(place)
+            raise binary_file_error(place)
         text = with_plain_line_ends(decoded[0])
         total = text.count("\n") + (not text.endswith("\n"))
         part = await _part(io.StringIO(text), offset, column, limit, total) if text else "[Empty file.]"
@@ -50,39 +50,30 @@ def read(arguments: dict[str, Any], context: ToolContext) -> Action:
     return Action(effect, perform)
 
 
-def require_regular(place: WorkspacePath) -> None:
-    if place.is_folder:
-        raise ToolError("not_a_file", f"{place.name} is a folder. Use `list` to see its files.")
-    if place.status and not stat.S_ISREG(place.status.st_mode):
-        raise ToolError("not_a_file", f"{place.name} is a pipe, socket or device, not a regular file.")
-
-
-def unreadable(place: WorkspacePath, error: OSError) -> ToolError:
-    return ToolError("unreadable", f"{place.name} cannot be read: {error.strerror}.")
-
-
-def binary(place: WorkspacePath) -> ToolError:
+def binary_file_error(place: WorkspacePath) -> ToolError:
     return ToolError("binary_file", f"{place.name} is a binary file. This tool handles only text.")
 
 
 def _streamed(place: WorkspacePath, file: io.BufferedReader) -> TextIO:
     start = file.read(limits.SNIFF_BYTES)
     if not (encoding := sniff(start.rpartition(b"\n")[0] or start)):
-        raise binary(place)
+        raise binary_file_error(place)
     file.seek(len(encoding.mark))
     return io.TextIOWrapper(file, encoding.name, errors="replace")
 
 
 async def _part(stream: TextIO, offset: int, column: int, limit: int, total: int | None) -> str:
+    """Return up to `limit` lines from a position, with a note on how to continue."""
     await _seek(stream, offset, column)
     lines: list[str] = []
     room = limits.PAGE_BYTES
     while (line := printable(stream.readline(limits.PAGE_BYTES + 1))) and len(lines) < limit:
-        if (room := room - len(line.encode())) < 0:
+        room -= len(line.encode())
+        if room < 0:
             break
         lines.append(line)
     if not lines and not line:
-        length = f", which has {total:,} lines" if total else ""
+        length = f", which has {counted(total, 'line')}" if total else ""
         raise ToolError("past_the_end", f"Line {offset} is past the end of the file{length}.")
     if not lines:
         start = clip(line, limits.PAGE_BYTES)
@@ -91,18 +82,19 @@ async def _part(stream: TextIO, offset: int, column: int, limit: int, total: int
         )
     after = offset + len(lines)
     span = f"Lines {offset}-{after - 1}" + (f" of {total}." if total else ".")
-    note = f"{span} Continue with offset={after}." if line else span if offset > 1 else None
-    return with_notes("".join(lines), note)
+    if line:
+        return with_notes("".join(lines), f"{span} Continue with offset={after}.")
+    return with_notes("".join(lines), span if offset > 1 else None)
 
 
 async def _seek(stream: TextIO, offset: int, column: int) -> None:
-    pace, line, skip = Deadline(limits.READ_SECONDS), 1, column - 1
+    deadline = Deadline(limits.READ_SECONDS)
+    line, skip = 1, column - 1
     while line < offset or skip:
-        if not await pace.in_time():
+        if not await deadline.in_time():
             raise ToolError("timeout", f"Reaching line {offset} took too long. Stopped at line {line}.")
-        if not (
-            piece := stream.readline(limits.PAGE_BYTES if line < offset else min(skip, limits.PAGE_BYTES))
-        ):
+        piece = stream.readline(limits.PAGE_BYTES if line < offset else min(skip, limits.PAGE_BYTES))
+        if not piece:
             return
         if line < offset:
             line += piece.endswith("\n")

@@ -11,11 +11,17 @@ from retinue.system.files import current_digest, write_atomically
 from retinue.tools import limits
 from retinue.tools.definition import built_in, string
 from retinue.tools.files.diffs import unified_diff, usual_line_end, with_line_ends_of
-from retinue.tools.files.read import binary, require_regular, unreadable
+from retinue.tools.files.read import binary_file_error
 from retinue.tools.text import TextEncoding, decode, lines_of, printable, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.ownership import hand_writable
-from retinue.tools.workspace.paths import WorkspacePath, locate, missing
+from retinue.tools.workspace.ownership import locate_editable
+from retinue.tools.workspace.paths import (
+    WorkspacePath,
+    locate,
+    not_found_error,
+    require_regular,
+    unreadable_error,
+)
 
 
 @built_in(
@@ -33,7 +39,7 @@ def write(arguments: dict[str, Any], context: ToolContext) -> Action:
     def rewritten(former: str) -> str:
         return content if "\r\n" in content else with_line_ends_of(former, content, usual_line_end(former))
 
-    return _change("write", given, hand_writable(given, context), rewritten, context)
+    return _change("write", given, locate_editable(given, context), rewritten, context)
 
 
 @built_in(
@@ -51,10 +57,10 @@ def edit(arguments: dict[str, Any], context: ToolContext) -> Action:
         raise ToolError("bad_arguments", "`old` is empty. Give the text to replace, or use `write`.")
     if old == new:
         raise ToolError("bad_arguments", "`old` and `new` are the same, so nothing would change.")
-    place = hand_writable(given, context, [Passage(old, _first_difference(old, new))])
+    place = locate_editable(given, context, [Passage(old, _first_difference(old, new))])
     if place.status is None:
-        raise missing(place, context)
-    # Whether `old` matches tells of the content, so where reading needs approval, so does that.
+        raise not_found_error(place, context)
+    # Whether `old` matches reveals content, so an edit needs any approval that reading would need.
     guarded = bool(place.caution) or not context.may_read(place.name)
     needs = (Capability.READ, Capability.WRITE) if guarded else (Capability.WRITE,)
     try:
@@ -73,6 +79,8 @@ def _first_difference(old: str, new: str) -> int:
 
 
 def _failing(effect: Effect, error: ToolError) -> Action:
+    """Return an action that raises `error` only after its effect has been allowed."""
+
     async def perform() -> Output:
         raise error
 
@@ -87,6 +95,7 @@ def _change(
     context: ToolContext,
     needs: tuple[Capability, ...] = (Capability.WRITE,),
 ) -> Action:
+    """Plan a write that replaces a file's text with what `revise` makes of it."""
     backup, former, encoding = _load(place)
     before = None if backup is None else digest(backup)
     if before and context.seen.get(place.name, before) != before:
@@ -122,9 +131,9 @@ def _load(place: WorkspacePath) -> tuple[bytes | None, str, TextEncoding]:
     try:
         content = read_up_to(place.path, limits.FILE_BYTES)
     except OSError as error:
-        raise unreadable(place, error) from None
+        raise unreadable_error(place, error) from None
     if not (decoded := decode(content)):
-        raise binary(place)
+        raise binary_file_error(place)
     return content, *decoded
 
 
@@ -159,7 +168,7 @@ def _replace(text: str, old: str, new: str, name: str) -> str:
 
 
 def _position_in(text: str, position: int) -> int:
-    """Where a position in the text with plain line ends lies in the text itself."""
+    """Map a position in the text with plain line ends to the same position in `text`."""
     for line_end in re.finditer("\r\n", text):
         if line_end.start() >= position:
             break
@@ -168,6 +177,7 @@ def _position_in(text: str, position: int) -> int:
 
 
 def _only_match(text: str, old: str, name: str) -> int:
+    """Return the position of `old`, which must occur exactly once."""
     starts = [text.find(old)]
     if starts[0] < 0:
         raise ToolError("no_match", f"`old` does not occur in {name}. {_near_miss(text, old)}")
@@ -177,14 +187,18 @@ def _only_match(text: str, old: str, name: str) -> int:
         return starts[0]
     count = max(len(starts), text.count(old))
     lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts)
+    if count > len(starts):
+        lines += " and later"
     raise ToolError(
         "many_matches",
-        f"`old` occurs {count} times in {name}, at lines {lines}{' and later' * (count > len(starts))}. "
+        f"`old` occurs {count} times in {name}, at lines {lines}. "
         "Include more of the text around the one that you mean.",
     )
 
 
 def _near_miss(text: str, old: str) -> str:
+    """Return a hint for an `old` that was not found, quoting any text that differs only in whitespace."""
+
     def squeezed(value: str) -> str:
         return re.sub(r"[^\S\n]+", "", value)
 

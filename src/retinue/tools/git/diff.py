@@ -18,6 +18,9 @@ from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 
 _OPTIONS = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short", "-M")
 
+Change = tuple[str | None, list[str]]
+"""The counts of changed lines (None for an untracked file), and the name, or both names of a rename."""
+
 
 @built_in(
     "git_diff",
@@ -52,20 +55,23 @@ def git_diff(arguments: dict[str, Any], context: ToolContext) -> Action:
 
 
 async def _comparison(repository: Repository, revision: str, only: str | None) -> list[str]:
-    """A plumbing command, because `git diff` itself rewrites the index."""
+    """Return the git command for a comparison. It is plumbing, because `git diff` rewrites the index."""
     if only == "unstaged":
         return ["diff-files", "--ours"]
     if ".." in revision:
         left, dots, right = re.split(r"(\.{2,3})", revision, maxsplit=1)
         old, new = await _commit(repository, left or "HEAD"), await _commit(repository, right or "HEAD")
-        if dots == "..." and not (old := await repository.line("merge-base", old, new)):
-            raise ToolError("bad_revision", f"The sides of {revision} share no commit. Use two dots.")
+        if dots == "...":
+            old = await repository.line("merge-base", old, new)
+            if not old:
+                raise ToolError("bad_revision", f"The sides of {revision} share no commit. Use two dots.")
         return ["diff-tree", "-r", old, new]
-    return ["diff-index", *["--cached"] * (only == "staged"), await _commit(repository, revision or "HEAD")]
+    cached = ["--cached"] if only == "staged" else []
+    return ["diff-index", *cached, await _commit(repository, revision or "HEAD")]
 
 
 async def _commit(repository: Repository, revision: str) -> str:
-    """Only a commit will do: a blob or a tree would show a file under another name than its own."""
+    """Resolve a revision to a commit. A blob or tree is refused: it could show a file by another name."""
     if not revision.startswith(("-", "^")):
         if commit := await repository.line("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
             return commit
@@ -78,13 +84,10 @@ def _bad_revision(revision: str) -> ToolError:
     return ToolError("bad_revision", f"{revision!r} names no commit. Give a branch, tag or hash, or HEAD~1.")
 
 
-Change = tuple[str | None, list[str]]
-"""The counts of changed lines (None for an untracked file), and the name, or both names of a rename."""
-
-
 def _changes(numstat: list[str]) -> list[Change]:
     changes: dict[tuple[str, ...], str] = {}  # a file in conflict is listed twice
-    for field in (fields := iter(numstat)):
+    fields = iter(numstat)
+    for field in fields:
         added, removed, name = field.split("\t", 2)
         names = (name,) if name else (next(fields), next(fields))
         changes[names] = "binary" if added == "-" else f"+{added} -{removed}"
@@ -94,23 +97,27 @@ def _changes(numstat: list[str]) -> list[Change]:
 async def _report(
     repository: Repository, command: list[str], changes: list[Change], stat: bool, context: ToolContext
 ) -> str:
-    shown, withheld, private, pace = list[Change](), list[str](), list[str](), Deadline(limits.GIT_SECONDS)
+    shown: list[Change] = []
+    withheld: list[str] = []
+    private: list[str] = []
+    deadline = Deadline(limits.GIT_SECONDS)
     for counts, names in changes:
-        await pace.in_time()
+        await deadline.in_time()
         if any(is_private(f"{context.root}/{name}", context) for name in names):
             private += names
         elif any(is_withheld(name, context) for name in names):
             withheld += names
         else:
             shown.append((counts, names))
-    more, shown = len(shown) - limits.DIFF_FILES, shown[: limits.DIFF_FILES]
+    more = len(shown) - limits.DIFF_FILES
+    shown = shown[: limits.DIFF_FILES]
     if stat:
         text = "\n".join(f"{printable_name(' -> '.join(names))} {counts or 'new'}" for counts, names in shown)
     else:
         text = await _patch(repository, command, shown, withheld + private)
         for counts, names in shown:
             if not counts and len(text) <= limits.DIFF_BYTES:
-                await pace.in_time()
+                await deadline.in_time()
                 text += _new_file(names[0], context)
     kept = clip(text, limits.DIFF_BYTES)
     return with_notes(

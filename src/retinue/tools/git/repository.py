@@ -1,4 +1,4 @@
-"""Asking git about the workspace, with nothing that the repository configures allowed to run."""
+"""Running git for a tool, without running any program that the repository configures."""
 
 import os
 from pathlib import Path
@@ -16,11 +16,11 @@ _ENVIRONMENT = {
     "LC_ALL": "C",
     "RETINUE_EMPTY": "",
 }
-_USERS_OWN = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_USER_CONFIG_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
 class Repository:
-    """Git runs at the top of the repository. `pathspec` and `name_of` translate for the workspace."""
+    """Runs git at the repository's root. `pathspec` and `name_of` convert from and to workspace paths."""
 
     def __init__(self, context: ToolContext) -> None:
         from retinue.system.git import HARDENED
@@ -35,12 +35,12 @@ class Repository:
         self._environment = {
             name: value
             for name, value in context.environment.items()
-            if not name.startswith("GIT_") or name in _USERS_OWN
+            if not name.startswith("GIT_") or name in _USER_CONFIG_VARIABLES
         } | _ENVIRONMENT
 
     @classmethod
     async def open(cls, context: ToolContext) -> Self:
-        """Filters have no common switch, so each one that is configured is turned off by name."""
+        """Open the repository with each configured filter disabled, since no option disables them all."""
         self = cls(context)
         keys = await self.fields("config", "--list", "--name-only", "-z")
         for driver in {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}:
@@ -51,13 +51,14 @@ class Repository:
 
     def pathspec(self, name: str, *, exclude: bool = False) -> str:
         path = self.prefix if name == "." else self.prefix + name
-        return f":(literal{',exclude' * exclude}){path}" if path else "."
+        magic = "literal,exclude" if exclude else "literal"
+        return f":({magic}){path}" if path else "."
 
     def name_of(self, path: str) -> str:
         return path.removeprefix(self.prefix)
 
     async def run(self, *arguments: str) -> tuple[bytes, bool]:
-        """Git's output, and whether that is all of it."""
+        """Run git, and return its output and whether that is complete."""
         from retinue.system.processes import capture
 
         status, output, errors = await capture(
@@ -82,6 +83,7 @@ class Repository:
         return os.fsdecode(output).strip()
 
     async def fields(self, *arguments: str) -> list[str]:
+        """Run git, and return its NUL-separated output as a list."""
         output, whole = await self.run(*arguments)
         if not whole:
             raise ToolError("too_large", f"git {arguments[0]} lists too much. Give a narrower `path`.")
@@ -89,7 +91,7 @@ class Repository:
 
 
 def _find_git(context: ToolContext) -> str:
-    """Never one from the workspace, which PATH reaches through `.` or a virtual environment."""
+    """Find git outside the workspace, which PATH can reach through `.` or a virtual environment."""
     for folder in os.get_exec_path(context.environment):
         git = Path(os.path.realpath(folder), "git")
         inside = git.is_relative_to(context.root) or Path(os.path.realpath(git)).is_relative_to(context.root)

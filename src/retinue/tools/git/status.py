@@ -26,7 +26,8 @@ def git_status(arguments: dict[str, Any], context: ToolContext) -> Action:
     async def perform() -> Output:
         repository = await Repository.open(context)
         fields = iter(await repository.fields(*_STATUS, "--", repository.pathspec(place.name)))
-        branch, lines = printable_name(next(fields)), []
+        branch = printable_name(next(fields))
+        lines = []
         for field in fields:
             state, paths = field[:2], [field[3:]]
             if "R" in state or "C" in state:
@@ -38,5 +39,5 @@ def git_status(arguments: dict[str, Any], context: ToolContext) -> Action:
         more = f"{len(lines) - len(shown):,} more. Give a `path`." if len(lines) > len(shown) else None
         return Output(with_notes("\n".join([branch, *shown]), more))
 
-    summary = "git status" + f" {place.name}" * (place.name != ".")
+    summary = "git status" if place.name == "." else f"git status {place.name}"
     return Action(Effect("git_status", summary, (Capability.READ,), place.name), perform)

@@ -17,15 +17,16 @@ from retinue.tools.text import clip
 
 class McpCatalog(msgspec.Struct, frozen=True):
     specs: dict[str, ToolSpec] = {}
-    """As the model sees them, by the name that it sees."""
+    """The tools as the model sees them, by the name that it sees."""
     own_names: dict[str, str] = {}
-    """What the server calls each."""
+    """The server's own name for each tool."""
     notes: list[str] = []
 
 
-def draw_up(
+def build_catalog(
     server: str, listed: Sequence[ToolSpec], chosen: Collection[str] | None, hide: Callable[[str], str]
 ) -> McpCatalog:
+    """Build the catalog of a server's `chosen` tools, with notes on those that are missing or unusable."""
     catalog = McpCatalog()
     wanted = {tool.name: tool for tool in listed if chosen is None or tool.name in chosen}
     if len(wanted) > limits.OFFERED_TOOLS:
@@ -49,7 +50,10 @@ def draw_up(
 
 
 def model_name(server: str, tool: str) -> str:
-    """A name that has to be altered ends in a digest, so that it depends on no other tool's."""
+    """Return the name under which a model sees a tool.
+
+    A name that has to be altered ends in a digest, so that it does not depend on the other tools' names.
+    """
     name = f"{server}__{tool}"
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name[: limits.NAME_CHARACTERS])
     if plain == name:

@@ -16,14 +16,14 @@ from retinue.core.ports.tools import Output
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
 from retinue.system.environment import child_environment
-from retinue.system.network import in_words, root_cause
+from retinue.system.network import describe_error, root_cause
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.content import output_of
 from retinue.tools.mcp.link import ServerFailure, TrafficMonitor, quoted
 from retinue.tools.mcp.stdio import over_stdio
 from retinue.tools.mcp.streamable import over_http
 
-# With no handler, Python would print the SDK's tracebacks about a server's faults.
+# With no handler, Python would print the SDK's tracebacks about a server's errors.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
@@ -40,97 +40,102 @@ class McpConnection:
         self._settings = settings
         self._environ = environ
         self._hide = hide
-        self._link = TrafficMonitor()
-        self._leaving = asyncio.Event()
-        self._holder: asyncio.Task[None] | None = None
+        self._monitor = TrafficMonitor()
+        self._closing = asyncio.Event()
+        self._session_task: asyncio.Task[None] | None = None
         self._session: ClientSession | None = None
 
     @property
-    def fault(self) -> str | None:
-        """Why it can take no more calls."""
-        return self._link.fault
+    def problem(self) -> str | None:
+        """Why the connection can take no more calls, or None while it can."""
+        return self._monitor.problem
 
     async def open(self, root: Path, run: str) -> list[ToolSpec]:
         """Start or reach the server, and list its tools as it names them."""
         listed: asyncio.Future[list[ToolSpec]] = asyncio.get_running_loop().create_future()
-        self._holder = holder = asyncio.create_task(self._hold(root, run, listed))
+        self._session_task = task = asyncio.create_task(self._run_session(root, run, listed))
         seconds = self._settings.start_seconds or limits.START_SECONDS
-        endings: list[asyncio.Future[Any]] = [listed, holder]
+        endings: list[asyncio.Future[Any]] = [listed, task]
         await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if listed.done():
             return listed.result()
-        self._link.fail(f"did not list its tools within {seconds:g} s (`start_seconds`)")
-        raise ServerFailure(f"{self.fault}{self._last_words()}")
+        self._monitor.fail(f"did not list its tools within {seconds:g} s (`start_seconds`)")
+        raise ServerFailure(f"{self.problem}{self._stderr_note()}")
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Output:
         assert self._session
-        link, seconds = self._link, self._settings.seconds or limits.CALL_SECONDS
-        link.begin_request()
-        send, state = partial(self._session.call_tool, tool, arguments, allow_input_required=True), None
+        monitor, seconds = self._monitor, self._settings.seconds or limits.CALL_SECONDS
+        monitor.begin_request()
+        send = partial(self._session.call_tool, tool, arguments, allow_input_required=True)
+        state = None
         try:
             async with asyncio.timeout(seconds):
                 result = await send()
-                # A server that asks for nothing is still at work, and wants its state back to go on.
+                # A server that asks for no input is still working, and needs its state back to continue.
                 while (state := _unfinished(result)) is not None:
                     await asyncio.sleep(_POLL_SECONDS)
                     result = await send(request_state=state)
         except TimeoutError:
-            problem = link.fault or f"did not answer within {seconds:g} s (`seconds`)"
+            problem = monitor.problem or f"did not answer within {seconds:g} s (`seconds`)"
             raise ServerFailure(problem, in_doubt=True) from None
         except Exception as error:
             failure = ServerFailure(
                 self._describe(error), in_doubt=state is not None or self._is_in_doubt(error)
             )
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
-                link.fail(failure.problem)
-                failure.problem += self._last_words()
+                monitor.fail(failure.problem)
+                failure.problem += self._stderr_note()
             raise failure from error
         if isinstance(result, types.CallToolResult):
             return output_of(result)
         return Output("The tool asked for a person's or a model's input, which was declined.", "declined")
 
     async def close(self) -> None:
-        self._link.fail("was stopped")
-        if not (holder := self._holder):
+        self._monitor.fail("was stopped")
+        if not (task := self._session_task):
             return
-        self._leaving.set()
+        self._closing.set()
         try:
             if self._session:
-                await asyncio.wait([holder], timeout=2 * limits.EXIT_SECONDS)
+                await asyncio.wait([task], timeout=2 * limits.EXIT_SECONDS)
             # On its way out the SDK ends the HTTP session, and a server may hang in that too.
-            while holder.cancel():
-                await asyncio.wait([holder], timeout=limits.EXIT_SECONDS)
+            while task.cancel():
+                await asyncio.wait([task], timeout=limits.EXIT_SECONDS)
         finally:
-            holder.cancel()
+            task.cancel()
 
-    async def _hold(self, root: Path, run: str, listed: "asyncio.Future[list[ToolSpec]]") -> None:
-        """A task of its own, since the SDK's cancel scopes must end where they began, and spare the run."""
-        settings, link = self._settings, self._link
+    async def _run_session(self, root: Path, run: str, listed: "asyncio.Future[list[ToolSpec]]") -> None:
+        """Keep the session open until `close` is called.
+
+        This runs as its own task, since the SDK's cancel scopes must end in the task that began them, and
+        must not cancel the run.
+        """
+        settings, monitor = self._settings, self._monitor
         if settings.url:
-            transport = over_http(link, settings, self._environ)
+            transport = over_http(monitor, settings, self._environ)
         else:
             environment = child_environment(self._environ, settings.env) | settings.env_values
-            transport = over_stdio(link, settings.command, root, environment, run)
+            transport = over_stdio(monitor, settings.command, root, environment, run)
         try:
             # With no callbacks the SDK declines sampling, elicitation and roots.
             client = Client(transport, client_info=_IDENTITY, cache=None, validate_tool_results=False)
             async with client:
                 listed.set_result(await _list_tools(client.session))
                 self._session = client.session
-                await self._leaving.wait()
+                await self._closing.wait()
         except Exception as error:
-            link.fail(self._describe(error))
+            monitor.fail(self._describe(error))
 
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        status = self._link.status or 0
+        status = self._monitor.status or 0
         if isinstance(error, ServerFailure):
             return error.problem
-        if self._link.fault:
-            return self._link.fault
+        if self._monitor.problem:
+            return self._monitor.problem
         if _never_connected(error):
-            return f"cannot be reached: {self._quote(in_words(root_cause(error)))}"
+            return f"cannot be reached: {self._quote(describe_error(root_cause(error)))}"
         if isinstance(error, ConnectionClosedError):
             return "dropped the connection"
         if status in (401, 403):
@@ -141,16 +146,17 @@ class McpConnection:
         return f"gave no valid answer: {self._quote(str(error))}"
 
     def _is_in_doubt(self, error: Exception) -> bool:
-        """False only if the server gave its own verdict, or the call cannot have reached it."""
-        status = self._link.status
+        """Return whether a call may have reached the server without getting the server's own verdict."""
+        status = self._monitor.status
         if isinstance(error, ConnectionClosedError):
             return status is not None or not _never_connected(error)
         if not isinstance(error, MCPError):
             return True
         return status is not None and (status >= 500 or (status < 300 and error.code in _UNREADABLE))
 
-    def _last_words(self) -> str:
-        end = self._hide(self._link.stderr.decode(errors="replace"))[-limits.QUOTED_BYTES :]
+    def _stderr_note(self) -> str:
+        """Return a sentence that quotes the end of the server's standard error, if it wrote any."""
+        end = self._hide(self._monitor.stderr.decode(errors="replace"))[-limits.QUOTED_BYTES :]
         return f". It last said: {quoted(end)}" if end.strip() else ""
 
     def _quote(self, text: str) -> str:
@@ -167,7 +173,7 @@ async def _list_tools(session: ClientSession) -> list[ToolSpec]:
         tools |= {one.name: ToolSpec(one.name, one.description or "", one.input_schema) for one in page.tools}
         if len(tools) > limits.LISTED_TOOLS:
             raise ServerFailure(f"lists more than {limits.LISTED_TOOLS:,} tools")
-        # An empty cursor is a cursor. Servers that mean the end by it start again, and so give it twice.
+        # An empty cursor is valid. A server that means the end by it starts again, and so sends it twice.
         if not page.next_cursor and page.next_cursor in cursors:
             return list(tools.values())
         cursors.append(page.next_cursor)

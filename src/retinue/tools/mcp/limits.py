@@ -1,54 +1,44 @@
-"""Bounds on MCP servers."""
+"""Limits on MCP servers."""
 
 from retinue.core.limits import KIB, MIB
 
-# From the start until the last page of tools, and for one call, unless the server's table says otherwise
 START_SECONDS = 60.0
-"""From a server's start to its last page of tools, unless `start_seconds` says otherwise."""
+"""The time that a server has to start and list its tools, unless its table sets `start_seconds`."""
 CALL_SECONDS = 120.0
-"""One call, unless `seconds` says otherwise."""
-# For a server to leave at the end of its input, or to hear that its session is over
+"""The time that one call may take, unless the server's table sets `seconds`."""
 EXIT_SECONDS = 0.5
-"""For a server to leave at the end of its input. Ending an HTTP session may take twice that."""
-# Of a server that has gone away, each time that a run is carried on
+"""The wait for a server to exit after its input is closed. Ending an HTTP session may take twice that."""
 RESTARTS = 3
-"""Of a server that has gone, each time that a run is carried on."""
+"""How often a lost server is restarted. The count starts again each time that a run is resumed."""
 
-# What a server sends from one request to the next, and so in one message
 RECEIVED_BYTES = 16 * MIB
-"""What a server sends in a start, or from one call to the next, and so one message."""
+"""The most that a server may send while starting, or between two calls, before it is disconnected."""
 RECEIVED_MESSAGES = 10_000
-"""Its messages, likewise."""
-# Lines in a row that are no message
+"""The most messages that a server may send while starting or between two calls. More disconnect it."""
 STRAY_LINES = 100
-"""Lines in a row that are no message."""
-# What a server has been sent and has not read
+"""The most lines in a row that are not MCP messages. A server that prints more is disconnected."""
 UNREAD_BYTES = 16 * MIB
-"""What a server has been sent and has not read."""
-# The end of its stderr, or the start of its error, that a failure shows
+"""The most input that a server may leave unread before it is disconnected."""
 QUOTED_BYTES = 1 * KIB
-"""Of its stderr or its error, in a failure."""
+"""How much a failure shows of the end of a server's standard error, or of the start of its error."""
 
 # Discovery
 PAGES = 100
-"""Pages in its list of tools."""
+"""The most pages in a server's list of tools. With more, the server fails to start."""
 LISTED_TOOLS = 2000
-"""Tools in that list."""
+"""The most tools that a server may list. With more, it fails to start."""
 OFFERED_TOOLS = 100
-"""Tools that an agent gets from one server."""
-# The least that any wire format takes
+"""The most tools that an agent gets from one server. With more, the agent must choose some."""
 NAME_CHARACTERS = 64
-"""A tool's name as the model sees it."""
+"""The longest tool name that every wire format accepts. A longer one is shortened."""
 DESCRIPTION_BYTES = 4 * KIB
-"""Its description. The rest is cut off."""
+"""The longest description of a tool. The rest is cut off."""
 SCHEMA_BYTES = 64 * KIB
-"""Its schema. Past this or the next two, the tool is left out."""
+"""The largest schema of a tool's arguments. A tool with a larger one is left out."""
 SCHEMA_DEPTH = 48
-"""Nesting in that schema."""
-# The subschemas that apply to one value, with references followed
+"""The deepest nesting in a tool's schema. A tool with deeper nesting is left out."""
 SCHEMA_BRANCHES = 1000
-"""The subschemas that apply to one value, with references followed."""
+"""The most subschemas that may apply to one value, following references. With more, the tool is left out."""
 
-# Of a call's arguments, in its one-line summary
 SUMMARY_CHARACTERS = 200
-"""A call's arguments in its summary. An approval shows them all."""
+"""How much of a call's arguments its one-line summary shows. An approval shows them all."""

@@ -1,11 +1,11 @@
-"""What both transports know of the traffic with a server."""
+"""The state of the traffic with a server, which both transports share."""
 
 from retinue.tools.mcp import limits
 from retinue.tools.text import clip
 
 
 class ServerFailure(Exception):
-    """`problem` goes on from the server's name, as in "exited with status 1"."""
+    """A server's failure. `problem` completes a sentence after its name, as in "exited with status 1"."""
 
     def __init__(self, problem: str, *, in_doubt: bool = False) -> None:
         super().__init__(problem)
@@ -15,11 +15,13 @@ class ServerFailure(Exception):
 
 
 class TrafficMonitor:
+    """Counts what a server sends against the limits, and records why its connection failed."""
+
     def __init__(self) -> None:
-        self.fault: str | None = None
-        """Why the link is of no more use. The first reason stands."""
+        self.problem: str | None = None
+        """Why the connection is unusable, if it is. The first reason is kept."""
         self.status: int | None = None
-        """Over HTTP, that of the latest request."""
+        """The HTTP status of the latest request, if there is one."""
         self.stderr = b""
         self._bytes = self._messages = 0
 
@@ -27,8 +29,8 @@ class TrafficMonitor:
         self.status = None
         self._bytes = self._messages = 0
 
-    def fail(self, fault: str) -> None:
-        self.fault = self.fault or fault
+    def fail(self, problem: str) -> None:
+        self.problem = self.problem or problem
 
     def count(self, size: int, messages: int) -> None:
         self._bytes += size
@@ -38,11 +40,11 @@ class TrafficMonitor:
         if self._messages > limits.RECEIVED_MESSAGES:
             self.fail(f"sent more than {limits.RECEIVED_MESSAGES:,} messages at once")
 
-    def overhear(self, text: bytes) -> None:
-        # Far more than is shown, so that a secret is whole when it is hidden.
+    def record_stderr(self, text: bytes) -> None:
+        # Far more is kept than is shown, so that a secret is still whole when it is hidden.
         self.stderr = (self.stderr + text)[-16 * limits.QUOTED_BYTES :]
 
 
 def quoted(text: str) -> str:
-    """A server's words, short and on one line. Hide secrets first."""
+    """Return a server's text as one short line. Secrets must already be hidden."""
     return clip(" ".join(text[: 4 * limits.QUOTED_BYTES].split()), limits.QUOTED_BYTES).rstrip(".")

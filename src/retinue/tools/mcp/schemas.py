@@ -1,4 +1,4 @@
-"""A server's schema for a tool's arguments, made safe to check against and fit to send to a model."""
+"""Makes a server's argument schema safe to validate against and fit to send to a model."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,12 +10,12 @@ from retinue.tools.mcp import limits
 
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
 _CONDITIONS = ("not", "if", "then", "else")
-# Model servers refuse these at the top. The MCP server still holds a call to them.
+# Model servers refuse these at the top level. The MCP server still enforces them.
 _NOT_AT_TOP = (*_COMBINATIONS, "not", "enum")
 
 
 def usable_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Raises ValueError with the fault."""
+    """Return a schema that models accept. Raises `ValueError` with the reason if there is none."""
     import jsonschema_rs
 
     if len(msgspec.json.encode(schema)) > limits.SCHEMA_BYTES:
@@ -39,12 +39,18 @@ def _objects(value: object, depth: int = 0) -> Iterator[dict[str, Any]]:
         raise ValueError(f"is nested more than {limits.SCHEMA_DEPTH} deep")
     if isinstance(value, dict):
         yield value
-    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects(child, depth + 1)
+        for child in value.values():
+            yield from _objects(child, depth + 1)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _objects(child, depth + 1)
 
 
 class _Branches:
-    """A few references can make checking one value take for ever, and nothing could interrupt that."""
+    """Counts the subschemas that apply to one value.
+
+    A few references can make validating one value take for ever, and validation cannot be interrupted.
+    """
 
     def __init__(self, root: dict[str, Any]) -> None:
         self._root = root
@@ -55,7 +61,7 @@ class _Branches:
         if not isinstance(node, dict):
             return 1
         if depth > limits.SCHEMA_DEPTH:
-            raise ValueError("has references that go round in a circle")
+            raise ValueError("has circular references")
         if id(node) not in self._counts:
             self._counts[id(node)] = 1 + sum(self.count(each, depth + 1) for each in self._applied(node))
         if self._counts[id(node)] > limits.SCHEMA_BRANCHES:
@@ -63,7 +69,7 @@ class _Branches:
         return self._counts[id(node)]
 
     def _applied(self, node: dict[str, Any]) -> Iterator[object]:
-        """The subschemas that look at the same value as `node`."""
+        """Yield the subschemas that apply to the same value as `node`."""
         rebasing = ("$dynamicRef", "$recursiveRef", *(() if node is self._root else self._id_keywords))
         if keyword := next((key for key in rebasing if isinstance(node.get(key), str)), None):
             raise ValueError(f"uses {keyword}")
@@ -71,14 +77,16 @@ class _Branches:
             yield self._target(reference)
         yield from (node[key] for key in _CONDITIONS if key in node)
         for key in _COMBINATIONS:
-            yield from node[key] if isinstance(node.get(key), list) else ()
+            if isinstance(node.get(key), list):
+                yield from node[key]
         for key in ("dependentSchemas", "dependencies"):
-            yield from node[key].values() if isinstance(node.get(key), dict) else ()
+            if isinstance(node.get(key), dict):
+                yield from node[key].values()
 
     def _target(self, reference: str) -> object:
         start, *steps = unquote(reference).split("/")
         if start != "#":
-            raise ValueError("has a $ref that is no pointer into the schema itself")
+            raise ValueError("has a $ref that is not a pointer into the schema itself")
         node: Any = self._root
         try:
             for step in steps:

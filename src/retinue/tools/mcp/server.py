@@ -14,7 +14,7 @@ from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp import limits
-from retinue.tools.mcp.catalog import McpCatalog, draw_up
+from retinue.tools.mcp.catalog import McpCatalog, build_catalog
 from retinue.tools.mcp.link import ServerFailure
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class McpServer:
         environ: Mapping[str, str],
         starts: int,
     ) -> None:
-        """`starts` is how many the conversation has seen through. One that is parked thus keeps its id."""
+        """`starts` counts the conversation's finished starts, so that a suspended start keeps its call id."""
         self.name = name
         self.settings = settings
         self.catalog = McpCatalog()
@@ -43,7 +43,7 @@ class McpServer:
         self._connection: McpConnection | None = None
 
     async def start(self) -> None:
-        """A refusal is a `ToolError`, and a fault of the server a `ServerFailure`."""
+        """Start the server. Raises `ToolError` if that is refused, and `ServerFailure` if it fails."""
         ctx = self._ctx
         if unset := [name for name in self.settings.secret_variables if not self._environ.get(name)]:
             raise ServerFailure(f"needs {', '.join(unset)}, which is not set")
@@ -62,7 +62,7 @@ class McpServer:
         ctx.finish(call, Output(f"`{self.name}` is ready."))
 
     def own_name(self, spec: ToolSpec) -> str:
-        """What the server calls a tool, provided that it is still the one that the model was shown."""
+        """Return the server's name for a tool, which must still be the one that the model was shown."""
         if self._connection is None:
             raise ToolError("denied", f"Not run: starting the MCP server `{self.name}` was denied.")
         now = self.catalog.specs.get(spec.name)
@@ -73,10 +73,10 @@ class McpServer:
         return self.catalog.own_names[spec.name]
 
     async def call(self, spec: ToolSpec, arguments: dict[str, Any]) -> Output:
-        if self._connection and (fault := self._connection.fault):
+        if self._connection and (problem := self._connection.problem):
             await self.close()
             if self._restarts == limits.RESTARTS:
-                raise ServerFailure(f"{fault}, and is not started again after {limits.RESTARTS} restarts")
+                raise ServerFailure(f"{problem}, and is not started again after {limits.RESTARTS} restarts")
             self._restarts += 1
             await self.start()
         tool = self.own_name(spec)
@@ -88,15 +88,18 @@ class McpServer:
             await self._connection.close()
 
     def says(self, failure: ServerFailure) -> str:
+        """Describe a failure in a sentence that names the server."""
         return f"The MCP server `{self.name}` {failure.problem}."
 
     async def _discover(self) -> McpCatalog:
         ctx = self._ctx
         # The SDK takes over a second to import, and other runs may share this loop.
-        sdk = await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")
-        self._connection = connection = sdk.McpConnection(self.settings, self._environ, ctx.hide_secrets)
+        await asyncio.to_thread(import_module, "retinue.tools.mcp.connection")
+        from retinue.tools.mcp.connection import McpConnection
+
+        self._connection = connection = McpConnection(self.settings, self._environ, ctx.hide_secrets)
         listed = await connection.open(ctx.root, ctx.run)
-        return await asyncio.to_thread(draw_up, self.name, listed, self._chosen, ctx.hide_secrets)
+        return await asyncio.to_thread(build_catalog, self.name, listed, self._chosen, ctx.hide_secrets)
 
     def _start_effect(self) -> Effect:
         settings, tool = self.settings, f"{START}{self.name}"

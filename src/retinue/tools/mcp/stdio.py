@@ -21,7 +21,7 @@ _Incoming = SessionMessage | Exception
 
 @asynccontextmanager
 async def over_stdio(
-    link: TrafficMonitor, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
+    monitor: TrafficMonitor, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
 ) -> AsyncIterator[tuple[MemoryObjectReceiveStream[_Incoming], MemoryObjectSendStream[SessionMessage]]]:
     async with AsyncExitStack() as stack:
         try:
@@ -32,46 +32,51 @@ async def over_stdio(
             )
         except OSError as error:
             raise ServerFailure(f"cannot start, as `{argv[0]}`: {error.strerror}") from error
-        heard, incoming = anyio.create_memory_object_stream[_Incoming]()
-        outgoing, said = anyio.create_memory_object_stream[SessionMessage]()
-        for stream in (heard, incoming, outgoing, said):
+        to_sdk, incoming = anyio.create_memory_object_stream[_Incoming]()
+        outgoing, from_sdk = anyio.create_memory_object_stream[SessionMessage]()
+        for stream in (to_sdk, incoming, outgoing, from_sdk):
             stack.enter_context(stream)
-        for pump in (_listen(link, process, heard), _speak(link, process, said), _overhear(link, process)):
+        for pump in (
+            _read_messages(monitor, process, to_sdk),
+            _write_messages(monitor, process, from_sdk),
+            _read_stderr(monitor, process),
+        ):
             stack.callback(asyncio.create_task(pump).cancel)
         yield incoming, outgoing
         assert process.stdin
         process.stdin.close()
-        await _exit_of(process)
+        await _wait_for_exit(process)
 
 
-async def _listen(
-    link: TrafficMonitor, process: Supervised, heard: MemoryObjectSendStream[_Incoming]
+async def _read_messages(
+    monitor: TrafficMonitor, process: Supervised, to_sdk: MemoryObjectSendStream[_Incoming]
 ) -> None:
-    """Closing the stream is what tells the SDK that no answer will come."""
-    with heard, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+    """Pass the server's messages to the SDK, and then close the stream to show that no more will come."""
+    with to_sdk, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
         strays = 0
-        async for line in _lines(link, process):
+        async for line in _lines(monitor, process):
             try:
                 message = jsonrpc_message_adapter.validate_json(line, by_name=False)
             except ValueError:
-                link.overhear(line + b"\n")
-                if (strays := strays + 1) > limits.STRAY_LINES:
-                    link.fail("prints text that is not MCP")
+                monitor.record_stderr(line + b"\n")
+                strays += 1
+                if strays > limits.STRAY_LINES:
+                    monitor.fail("prints text that is not MCP")
             else:
                 strays = 0
-                await heard.send(SessionMessage(message))
+                await to_sdk.send(SessionMessage(message))
 
 
-async def _lines(link: TrafficMonitor, process: Supervised) -> AsyncIterator[bytes]:
+async def _lines(monitor: TrafficMonitor, process: Supervised) -> AsyncIterator[bytes]:
     unfinished = bytearray()
-    while not link.fault:
+    while not monitor.problem:
         if not (chunk := await _read(process)):
-            link.fail(await _exit_of(process))
-        link.count(len(chunk), 0)
+            monitor.fail(await _wait_for_exit(process))
+        monitor.count(len(chunk), 0)
         *ends, rest = chunk.split(b"\n")
         for end in ends:
-            link.count(0, 1)
-            if link.fault:
+            monitor.count(0, 1)
+            if monitor.problem:
                 return
             yield bytes(unfinished + end)
             unfinished.clear()
@@ -82,7 +87,7 @@ async def _read(process: Supervised) -> bytes:
     assert process.stdout
     await asyncio.sleep(0)  # a flood must leave time for other runs
     while True:
-        # What it started may keep the pipe open after it has gone.
+        # Its children may keep the pipe open after it has exited.
         had_exited = process.returncode is not None
         with suppress(TimeoutError):
             async with asyncio.timeout(limits.EXIT_SECONDS):
@@ -91,29 +96,29 @@ async def _read(process: Supervised) -> bytes:
             return b""
 
 
-async def _speak(
-    link: TrafficMonitor, process: Supervised, said: MemoryObjectReceiveStream[SessionMessage]
+async def _write_messages(
+    monitor: TrafficMonitor, process: Supervised, from_sdk: MemoryObjectReceiveStream[SessionMessage]
 ) -> None:
-    """Never waits for the server, so that one which does not read cannot hold up a cancellation."""
+    """Write the SDK's messages without waiting, so a server that does not read cannot block cancelling."""
     assert process.stdin
     with suppress(anyio.ClosedResourceError):
-        async for each in said:
+        async for each in from_sdk:
             if process.stdin.transport.get_write_buffer_size() > limits.UNREAD_BYTES:
-                link.fail("does not read its input")
+                monitor.fail("does not read its input")
             elif not process.stdin.is_closing():
                 text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
                 process.stdin.write(text.encode() + b"\n")
 
 
-async def _overhear(link: TrafficMonitor, process: Supervised) -> None:
+async def _read_stderr(monitor: TrafficMonitor, process: Supervised) -> None:
     assert process.stderr
     while chunk := await process.stderr.read(READ_BYTES):
-        link.overhear(chunk)
+        monitor.record_stderr(chunk)
         await asyncio.sleep(0)
 
 
-async def _exit_of(process: Supervised) -> str:
-    """Gives it a moment to leave, and says how it did."""
+async def _wait_for_exit(process: Supervised) -> str:
+    """Wait briefly for the process to exit, and describe how it ended."""
     with suppress(TimeoutError):
         async with asyncio.timeout(limits.EXIT_SECONDS):
             status = await process.wait()

@@ -19,7 +19,7 @@ from retinue.tools.mcp.link import ServerFailure, TrafficMonitor
 
 @asynccontextmanager
 async def over_http(
-    link: TrafficMonitor, settings: ServerSettings, environ: Mapping[str, str]
+    monitor: TrafficMonitor, settings: ServerSettings, environ: Mapping[str, str]
 ) -> AsyncIterator[Any]:
     headers = _headers(settings, environ)
     try:
@@ -27,7 +27,7 @@ async def over_http(
     except NetworkSettingsError as error:
         raise ServerFailure(f"cannot be reached. {str(error).removesuffix('.')}") from error
     # Every request is under the connection's own deadline.
-    client = httpx2.AsyncClient(transport=_Bounded(link, network), headers=headers, timeout=None)
+    client = httpx2.AsyncClient(transport=_BoundedTransport(monitor, network), headers=headers, timeout=None)
     transport = streamable_http_client(
         settings.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
     )
@@ -35,38 +35,38 @@ async def over_http(
         yield streams
 
 
-class _Bounded(httpx2.AsyncBaseTransport):
-    def __init__(self, link: TrafficMonitor, network: httpx2.AsyncBaseTransport) -> None:
-        self._link = link
+class _BoundedTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, monitor: TrafficMonitor, network: httpx2.AsyncBaseTransport) -> None:
+        self._monitor = monitor
         self._network = network
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        link = self._link
-        if link.fault and request.method != "DELETE":
-            raise httpx2.ReadError(link.fault)
+        monitor = self._monitor
+        if monitor.problem and request.method != "DELETE":
+            raise httpx2.ReadError(monitor.problem)
         response = await self._network.handle_async_request(request)
         if request.method == "POST" and await _expects_answer(request):
-            link.status = response.status_code
+            monitor.status = response.status_code
         if response.headers.get("content-encoding", "identity") != "identity":
-            link.fail("compressed its answer, though it was asked not to")
+            monitor.fail("compressed its answer, though it was asked not to")
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Counted(link, response.stream)
+        response.stream = _CountedStream(monitor, response.stream)
         return response
 
     async def aclose(self) -> None:
         await self._network.aclose()
 
 
-class _Counted(httpx2.AsyncByteStream):
-    def __init__(self, link: TrafficMonitor, stream: httpx2.AsyncByteStream) -> None:
-        self._link = link
+class _CountedStream(httpx2.AsyncByteStream):
+    def __init__(self, monitor: TrafficMonitor, stream: httpx2.AsyncByteStream) -> None:
+        self._monitor = monitor
         self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
-            self._link.count(len(chunk), chunk.startswith(b"data:") + chunk.count(b"\ndata:"))
-            if self._link.fault:
-                raise httpx2.ReadError(self._link.fault)
+            self._monitor.count(len(chunk), chunk.startswith(b"data:") + chunk.count(b"\ndata:"))
+            if self._monitor.problem:
+                raise httpx2.ReadError(self._monitor.problem)
             yield chunk
 
     async def aclose(self) -> None:
@@ -74,7 +74,7 @@ class _Counted(httpx2.AsyncByteStream):
 
 
 async def _expects_answer(request: httpx2.Request) -> bool:
-    """Notifications, and replies to the server's own requests, are posted too."""
+    """Return whether a POST is a request, and not a notification or a reply to the server's own request."""
     return {"id", "method"} <= msgspec.json.decode(await request.aread(), type=dict[str, msgspec.Raw]).keys()
 
 

@@ -1,10 +1,10 @@
-"""One search from start to end: take a turn, refresh, query."""
+"""One search from start to end: lock the index, refresh it and query it."""
 
 import sqlite3
 from time import time_ns
 
 from retinue.core.ports.tools import ToolContext, ToolError
-from retinue.tools.search.index import discard, index_of, turn
+from retinue.tools.search.index import discard, index_of, locked
 from retinue.tools.search.query import query
 from retinue.tools.search.refresh import refresh
 from retinue.tools.search.words import words_of
@@ -18,15 +18,15 @@ _DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, FileNotFoundError)
 async def answer(text: str, place: WorkspacePath, limit: int, context: ToolContext) -> str:
     if not (words := words_of(text)):
         raise ToolError("no_words", "The query has no letter or digit. Use `grep` to find punctuation.")
-    index, asked = index_of(context), time_ns()
+    index, asked_at = index_of(context), time_ns()
 
     async def attempt() -> str:
-        gaps = await refresh(index, place, context, asked)
+        gaps = await refresh(index, place, context, asked_at)
         found, notes = await query(index, words, place, limit, context)
-        return with_notes(found or "No matches.", *notes, *gaps.told(context))
+        return with_notes(found or "No matches.", *notes, *gaps.notes_for(context))
 
     try:
-        async with turn(index):
+        async with locked(index):
             try:
                 return await attempt()
             except _DAMAGE as error:

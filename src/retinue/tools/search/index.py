@@ -1,4 +1,4 @@
-"""The index file: its tables, and whose turn it is to use it."""
+"""The index file: its tables, its lock, and the threads that use it."""
 
 import asyncio
 import os
@@ -42,15 +42,15 @@ def index_of(context: ToolContext) -> Path:
 
 
 @asynccontextmanager
-async def turn(index: Path) -> AsyncIterator[None]:
-    """One user at a time, among tasks and processes alike, so that SQLite never finds itself locked."""
+async def locked(index: Path) -> AsyncIterator[None]:
+    """Hold the index's lock against other tasks and processes, so that SQLite never finds itself locked."""
     for folder in (index.parent.parent, index.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
-    deadline, path = monotonic() + limits.TURN_SECONDS, index.with_suffix(".lock")
+    deadline, path = monotonic() + limits.LOCK_SECONDS, index.with_suffix(".lock")
     while not (lock := Lock.acquire(path, 0)):
         if monotonic() > deadline:
             raise ToolError("timeout", "Another run is still busy with the search index. Use `grep` for now.")
-        await asyncio.sleep(limits.TURN_POLL_SECONDS)
+        await asyncio.sleep(limits.LOCK_POLL_SECONDS)
     try:
         os.utime(path)
         yield
@@ -59,13 +59,15 @@ async def turn(index: Path) -> AsyncIterator[None]:
 
 
 def open_for_writing(index: Path) -> sqlite3.Connection:
-    """Starts anew if the index is missing, of another format, or mostly outdated."""
+    """Open the index, or create a new one if it is missing, of another format or mostly outdated."""
     if index.exists():
         os.utime(index)
         database = sqlite3.connect(index, check_same_thread=False)
         with suppress(sqlite3.DatabaseError):
-            sound = "SELECT user_version = ? AND outdated <= max(current, ?) FROM state, pragma_user_version"
-            if database.execute(sound, (FORMAT, limits.OUTDATED_CHUNKS)).fetchall() == [(True,)]:
+            is_usable = (
+                "SELECT user_version = ? AND outdated <= max(current, ?) FROM state, pragma_user_version"
+            )
+            if database.execute(is_usable, (FORMAT, limits.OUTDATED_CHUNKS)).fetchall() == [(True,)]:
                 return database
         database.close()
     discard(index)
@@ -85,10 +87,13 @@ def discard(index: Path) -> None:
 
 
 @asynccontextmanager
-async def alongside(
+async def in_background(
     work: Callable[[], _Result], stop: Callable[[], None]
 ) -> AsyncIterator[asyncio.Future[_Result]]:
-    """Works in a thread that never outlives the block, and so not its turn. A failed block calls `stop`."""
+    """Run `work` in a thread that never outlives the block, and so never outlives the index's lock.
+
+    If the block fails, `stop` is called until the thread ends.
+    """
     future = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         yield future
@@ -97,12 +102,12 @@ async def alongside(
         while not future.done():
             stop()
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([future], timeout=limits.TURN_POLL_SECONDS)
+                await asyncio.wait([future], timeout=limits.LOCK_POLL_SECONDS)
         future.exception()
     future.result()
 
 
 async def in_thread(work: Callable[[], _Result], stop: Callable[[], None] = lambda: None) -> _Result:
-    async with alongside(work, stop) as future:
+    async with in_background(work, stop) as future:
         pass
     return future.result()

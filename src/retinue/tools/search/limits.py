@@ -1,64 +1,49 @@
-"""Bounds on `search`."""
+"""Limits on `search`."""
 
 from retinue.core.limits import KIB, MIB
 
 QUERY_CHARACTERS = 1000
-"""A query."""
-# Words of a query, and the parts of them, that are looked up
+"""The longest query that is accepted."""
 QUERY_WORDS = 32
-"""Its words, and their parts, that are looked up."""
-# For ranking and for reading the best files
+"""The most words of a query, and the most parts of words, that are looked up. Past it, the result says so."""
 QUERY_SECONDS = 10.0
-"""Ranking, and reading the best files."""
-# Files shown by default, and at most
+"""The time allowed for ranking and for reading the best files. Past it, the result says so."""
 SHOWN_FILES = 10
-"""Files shown by default."""
+"""The number of files that are shown by default."""
 MOST_SHOWN_FILES = 50
-"""The most that the model can ask for."""
+"""The most files that the model can ask for."""
 SHOWN_LINES = 3
-"""Lines shown of one file."""
+"""The most lines that are shown of one file."""
 SHOWN_LINE_CHARACTERS = 200
-"""One line shown."""
-# The rarest terms of a query, whose lines are compared to choose those shown
+"""How much of a long line is shown."""
 SOUGHT_TERMS = 5
-"""The rarest terms of a query, whose lines are compared to choose those."""
-# Chunks fetched at first. The rest are sorted only if these were not enough.
+"""How many of a query's rarest terms are used to choose the lines to show."""
 FIRST_CHUNKS = 200
-"""Pieces of files fetched at first. The rest follow if these are not enough."""
-# Matches that are scored at once. Past it, paths and definitions go first, and then the newest text.
+"""The number of chunks that are fetched at first. The rest are sorted only if these are not enough."""
 RANKED_CHUNKS = 6000
-"""Matches scored at once. Past it, paths and definitions go first, then the text indexed last."""
+"""The most matches scored at once. Past it, paths and definitions go first, then the text indexed last."""
 
 INDEXED_FILE_BYTES = 4 * MIB
-"""A file. A larger one is named in a note."""
-# The piece of a file that is ranked as one. It ends with a line, if one ends soon enough.
+"""The largest file that is indexed. A larger one is named in a note."""
 CHUNK_CHARACTERS = 16 * KIB
-"""The piece of a file that is ranked as one."""
-# A name of more parts than this is data, such as a key or a digest, and is found only whole
+"""The largest piece of a file that is ranked as one. It ends with a line, if one ends soon enough."""
 NAME_PARTS = 12
-"""Parts of a name. One with more, such as a key, is found only whole."""
-# Words whose terms are remembered during one call, and the longest of them
+"""The most parts that a name is split into. One with more, such as a key or digest, is found only whole."""
 REMEMBERED_WORDS = 200_000
-"""Words whose terms one call remembers."""
+"""The most words whose terms one call caches. A full cache is emptied."""
 REMEMBERED_WORD_BYTES = 80
-"""The longest of them."""
-# Terms written in one transaction, which is the most that a kill loses
+"""The longest word whose terms are cached."""
 BATCH_BYTES = 4 * MIB
-"""Terms written in one transaction."""
-# An index of this size takes no more files
+"""The size of the terms written in one transaction, which is the most that a kill can lose."""
 INDEX_BYTES = 1024 * MIB
-"""An index. At this size it reads no more files, and results say so."""
-# For reading files in one call. The next call goes on from there.
+"""The size at which an index takes no more files, and results say so."""
 REFRESH_SECONDS = 30.0
-"""Reading files in one call. The next call goes on."""
-# For other searches of the same workspace to finish, and between two looks
-TURN_SECONDS = 120.0
-"""The wait for other searches of the workspace."""
-TURN_POLL_SECONDS = 0.01
-"""Between two looks during that wait."""
-# The coarsest clock of a file system. A file that changed more lately is compared by content.
+"""The time that one call spends indexing files. The next call continues from there."""
+LOCK_SECONDS = 120.0
+"""The wait for other searches of the same workspace to finish, after which the call fails."""
+LOCK_POLL_SECONDS = 0.01
+"""The time between two attempts to take the index's lock."""
 SETTLE_SECONDS = 2.0
-"""A file that changed more lately is compared by content."""
-# The index is rebuilt once its outdated chunks outnumber both this and the current ones
+"""The coarsest timestamp resolution of a file system. A file changed more recently is compared by content."""
 OUTDATED_CHUNKS = 2000
-"""Outdated pieces. More, if they also outnumber the current ones, cause a rebuild."""
+"""The number of outdated chunks past which the index is rebuilt, if they also outnumber the current ones."""

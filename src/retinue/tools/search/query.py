@@ -27,13 +27,13 @@ _RANKED = f"""
 SELECT name, chunks.rowid % {1 << CHUNK_BITS} {_MATCHES} AND chunks.rowid > :after
 ORDER BY bm25(chunks, 8, 12, 1), name LIMIT :limit
 """
-_STEPS_BETWEEN_LOOKS_AT_THE_CLOCK = 200_000
+_STEPS_PER_DEADLINE_CHECK = 200_000
 
 
 async def query(
     index: Path, words: list[str], place: WorkspacePath, limit: int, context: ToolContext
 ) -> tuple[str, list[str]]:
-    """The best lines of the best files, and notes on them."""
+    """Return the best lines of the best files, and notes on the search."""
     with closing(open_for_reading(index)) as database:
         search = _Query(database, words, place, context)
         return await in_thread(lambda: search.run(limit), search.stop)
@@ -47,13 +47,13 @@ class _Query:
         self._place = place
         self._context = context
         self._deadline = monotonic() + limits.QUERY_SECONDS
-        database.set_progress_handler(self._is_late, _STEPS_BETWEEN_LOOKS_AT_THE_CLOCK)
+        database.set_progress_handler(self._is_late, _STEPS_PER_DEADLINE_CHECK)
         parts = list(dict.fromkeys(part for word in words for part in parts_of(word)))
         self._notes: list[str] = []
         if max(len(words), len(parts)) > limits.QUERY_WORDS:
             self._notes.append(f"Only the first {limits.QUERY_WORDS} words were used.")
         words, self._parts = words[: limits.QUERY_WORDS], parts[: limits.QUERY_WORDS]
-        # Sets of terms that must all occur, the most telling first
+        # Sets of terms that must all occur, the most specific first
         self._tiers = [
             {exact(words[0]) if len(words) == 1 else joined("".join(words))},
             {exact(word) if len(parts_of(word)) > 1 else joined(word) for word in words},
@@ -72,7 +72,8 @@ class _Query:
         room = PAGE_BYTES
         try:
             for lines, is_loose in self._snippets():
-                if (room := room - len(lines.encode()) - 1) < 0:
+                room -= len(lines.encode()) + 1
+                if room < 0:
                     break
                 if is_loose and not found:
                     self._notes.append("Nothing has all of the words close together. These have some.")
@@ -111,14 +112,14 @@ class _Query:
         return int(rows.fetchone()[0])
 
     def _rarest(self, counts: dict[str, int]) -> set[str]:
-        """Words that nearly every file has say little, and cost the most to rank."""
+        """Return the query's rarest terms. Very common ones say little, and cost the most to rank."""
         terms = sorted((counts[term], term) for term in {*self._parts, *self._tiers[2]} if counts[term])
         while len(terms) > 1 and sum(count for count, _ in terms) > limits.RANKED_CHUNKS:
             terms.pop()
         return {term for _, term in terms}
 
     def _broad(self, match: str, terms: set[str]) -> Iterator[tuple[str, int]]:
-        """Where too much matches to score it all, what is likeliest to be meant goes first."""
+        """Yield the chunks for a match that is too common to score in full, the likeliest ones first."""
         values = {"match": match, "most": limits.RANKED_CHUNKS, **bounds(self._place)}
         for (after,) in self._database.execute(_NEWEST, values).fetchall():
             self._notes.append("These words are so common that only some of their files were ranked.")

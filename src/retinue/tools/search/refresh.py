@@ -1,4 +1,4 @@
-"""Bringing the index up to date with the files below one place."""
+"""Bringing the index up to date with the files below one path."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from retinue.core.limits import MIB
 from retinue.core.ports.tools import ToolContext
 from retinue.tools.search import limits
-from retinue.tools.search.index import CHUNK_BITS, alongside, in_thread, open_for_writing
+from retinue.tools.search.index import CHUNK_BITS, in_background, in_thread, open_for_writing
 from retinue.tools.search.words import DEFINED, Tokenizer, chunks_of
 from retinue.tools.text import decode, some_of, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
@@ -31,10 +31,11 @@ class Gaps(NamedTuple):
     """What a refresh did not cover. It is shared among runs, whatever their policies."""
 
     skipped: dict[str, str]
-    """The cause, by file."""
+    """The reason why each file was skipped, by name."""
     notes: list[str | None]
 
-    def told(self, context: ToolContext) -> list[str | None]:
+    def notes_for(self, context: ToolContext) -> list[str | None]:
+        """Return the notes for one run, naming only the files that it may read."""
         named = [f"{name} ({cause})" for name, cause in self.skipped.items() if context.may_read(name)]
         return [f"Not searched: {some_of(named)}." if named else None, *self.notes]
 
@@ -57,21 +58,25 @@ class _Batch:
 
 
 def bounds(place: WorkspacePath) -> dict[str, bytes]:
-    """The parameters of `WITHIN`. "0" follows "/", and no name sorts after 256 bytes of 0xFF."""
+    """Return the parameters of `WITHIN`. "0" follows "/", and no name sorts after 256 bytes of 0xFF."""
     name = os.fsencode(place.name)
     low, high = (b"", b"\xff" * 256) if place.name == "." else (name + b"/", name + b"0")
     return {"name": name, "low": low, "high": high}
 
 
 def text_of(content: bytes) -> str | None:
-    return with_plain_line_ends(decoded[0]) if (decoded := decode(content)) else None
+    decoded = decode(content)
+    return with_plain_line_ends(decoded[0]) if decoded else None
 
 
-async def refresh(index: Path, place: WorkspacePath, context: ToolContext, asked: int) -> Gaps:
-    """A refresh that began after `asked` has seen all that the caller did, so those who waited share one."""
+async def refresh(index: Path, place: WorkspacePath, context: ToolContext, asked_at: int) -> Gaps:
+    """Update the index, unless a refresh of the same path began after `asked_at`.
+
+    Such a refresh has seen all of the caller's changes, so searches that waited for the lock share one.
+    """
     with closing(await in_thread(lambda: open_for_writing(index))) as database:
         ((scope, began, notes),) = database.execute("SELECT scope, began, notes FROM state")
-        if scope == place.name and asked < began < time_ns():
+        if scope == place.name and asked_at < began < time_ns():
             return Gaps(*json.loads(notes))
         return await _Refresh(database, index, place, context).run()
 
@@ -91,16 +96,14 @@ class _Refresh:
         self._batch = _Batch()
 
     async def run(self) -> Gaps:
-        changed, pace, stop = (
-            await self._changed(),
-            Deadline(limits.REFRESH_SECONDS),
-            self._database.interrupt,
-        )
-        while changed and not self._is_full() and await pace.in_time():
+        changed = await self._changed()
+        deadline = Deadline(limits.REFRESH_SECONDS)
+        stop = self._database.interrupt
+        while changed and not self._is_full() and await deadline.in_time():
             batch, self._batch = self._batch, _Batch()
-            async with alongside(partial(self._write, batch), stop):
-                while changed and self._batch.size < limits.BATCH_BYTES and await pace.in_time():
-                    await self._read(*changed.popleft(), pace)
+            async with in_background(partial(self._write, batch), stop):
+                while changed and self._batch.size < limits.BATCH_BYTES and await deadline.in_time():
+                    await self._read(*changed.popleft(), deadline)
         advice = "It is full, so use `grep` too" if self._is_full() else "Search again to go on"
         unread = f"The index is partial, with {len(changed):,} of the files still unread. {advice}."
         gaps = Gaps(self._skipped, [unread if changed else None, *self._walk.notes()])
@@ -111,16 +114,17 @@ class _Refresh:
         return self._index.stat().st_size >= limits.INDEX_BYTES
 
     async def _changed(self) -> deque[tuple[str, int | None, bytes | None]]:
-        """The files to read, each with its stamp and its former digest.
+        """Return the files to read, each with its stamp and its former digest.
 
-        One that is too fresh to be told from its next version gets no stamp.
+        A file that changed too recently to be told from its next version gets no stamp.
         """
         known: dict[bytes, tuple[bytes, int | None, bytes | None]] = {}
-        columns, pace = "name, stamp, digest", Deadline(limits.REFRESH_SECONDS)
+        columns = "name, stamp, digest"
+        deadline = Deadline(limits.REFRESH_SECONDS)
         rows = self._database.execute(f"SELECT {columns} FROM files WHERE {WITHIN}", bounds(self._place))
         while some := rows.fetchmany(1000):
             known.update({row[0]: row for row in some})
-            await pace.in_time()
+            await deadline.in_time()
         changed: deque[tuple[str, int | None, bytes | None]] = deque()
         settled = self._began - limits.SETTLE_SECONDS * 1e9
         async for name, status in self._files():
@@ -149,7 +153,7 @@ class _Refresh:
         if not isinstance(error, FileNotFoundError):
             self._skipped[name] = error.strerror or "unreadable"
 
-    async def _read(self, name: str, stamp: int | None, before: bytes | None, pace: Deadline) -> None:
+    async def _read(self, name: str, stamp: int | None, before: bytes | None, deadline: Deadline) -> None:
         key, batch = os.fsencode(name), self._batch
         try:
             content = read_up_to(f"{self._context.root}/{name}", limits.INDEXED_FILE_BYTES)
@@ -170,11 +174,11 @@ class _Refresh:
                 chunk = text[start:end]
                 chunks.append((path, tokens(" ".join(DEFINED.findall("\n" + chunk))), tokens(chunk)))
                 batch.size += sum(map(len, chunks[-1]))
-                await pace.in_time()
+                await deadline.in_time()
         batch.new.append(_File(key, stamp, digest, chunks))
 
     def _write(self, batch: _Batch, gaps: Gaps | None = None) -> None:
-        """The last batch of a refresh has its `gaps`."""
+        """Write a batch in one transaction. `gaps` is given with the last batch of a refresh."""
         if not (gaps or batch.gone or batch.restamped or batch.new):
             return
         with self._database as database:
@@ -190,8 +194,9 @@ class _Refresh:
                 assert number
                 rows += [(rowid, *chunk) for rowid, chunk in enumerate(file.chunks, number << CHUNK_BITS)]
             database.executemany("INSERT INTO chunks (rowid, path, defined, text) VALUES (?, ?, ?, ?)", rows)
+            scope = self._place.name if gaps else None
             database.execute(
                 "UPDATE state SET current = current + ?, outdated = outdated + ?,"
                 " scope = ?, began = ?, notes = ?",
-                (len(rows) - outdated, outdated, gaps and self._place.name, self._began, json.dumps(gaps)),
+                (len(rows) - outdated, outdated, scope, self._began, json.dumps(gaps)),
             )

@@ -13,19 +13,20 @@ from retinue.tools.workspace.opening import read_up_to
 
 class Snippets:
     def __init__(self, root: Path, weights: Mapping[str, float]) -> None:
-        """`weights` says how much each term of the query tells."""
+        """`weights` gives the importance of each term of the query."""
         self._root = root
         self._weights = weights
         self._known = Memo(lambda terms: terms & weights.keys())
 
     def of(self, name: str, chunk: int) -> str | None:
-        """The name alone if only that matches, and None if nothing does any longer."""
+        """Return a chunk's best lines, the file's name if only that matches, or None if nothing does now."""
         try:
             text = text_of(read_up_to(self._root / name, limits.INDEXED_FILE_BYTES)) or ""
         except OSError:
             return None
         start, end = next(islice(chunks_of(text), chunk, None), (0, 0))
-        first, lines = text.count("\n", 0, start) + 1, text[start:end].split("\n")
+        first = text.count("\n", 0, start) + 1
+        lines = text[start:end].split("\n")
         shown = printable_name(name)
         if best := self._best(lines):
             return "\n".join(f"{shown}:{first + at}:{self._window(lines[at])}" for at in best)
@@ -37,7 +38,8 @@ class Snippets:
     def _best(self, lines: list[str]) -> list[int]:
         candidates = {at: self._terms(lines[at]) for at in self._likely(lines)}
         boosts = {at: self._boost(lines[at]) for at in sorted(candidates)}
-        best, left = list[int](), dict(self._weights)
+        best: list[int] = []
+        left = dict(self._weights)
         while boosts and len(best) < limits.SHOWN_LINES:
             best.append(max(boosts, key=lambda at: boosts[at] * sum(left[term] for term in candidates[at])))
             del boosts[best[-1]]
@@ -47,22 +49,24 @@ class Snippets:
         return sorted(best)
 
     def _likely(self, lines: list[str]) -> Iterator[int]:
-        """The best few lines for each rare term. Splitting words is slow, so letters are sought first."""
+        """Yield the best few lines for each rare term. Tokenizing is slow, so substrings are tried first."""
         folded = _letters(plain("\n".join(lines)).casefold()).split("\n")
-        holders: dict[str, list[int]] = {}
-        worth: dict[int, float] = {}
+        lines_by_term: dict[str, list[int]] = {}
+        scores: dict[int, float] = {}
         for term, weight in self._weights.items():
             letters = _letters(term.lstrip("="))
             for at in [at for at, line in enumerate(folded) if letters in line]:
-                holders.setdefault(term, []).append(at)
-                worth[at] = worth.get(at, 0) + weight
-        worth = {at: value * self._boost(lines[at]) for at, value in worth.items()}
+                lines_by_term.setdefault(term, []).append(at)
+                scores[at] = scores.get(at, 0) + weight
+        scores = {at: value * self._boost(lines[at]) for at, value in scores.items()}
         room = limits.SOUGHT_TERMS
-        for term in sorted(holders, key=self._weights.__getitem__, reverse=True):
-            ordered = sorted(holders[term], key=worth.__getitem__, reverse=True)
+        for term in sorted(lines_by_term, key=self._weights.__getitem__, reverse=True):
+            ordered = sorted(lines_by_term[term], key=scores.__getitem__, reverse=True)
             found = list(islice((at for at in ordered if term in self._terms(lines[at])), limits.SHOWN_LINES))
             yield from found
-            if not (room := room - bool(found)):
+            if found:
+                room -= 1
+            if not room:
                 return
 
     def _boost(self, line: str) -> int:
@@ -70,7 +74,7 @@ class Snippets:
         return 2 if defined and self._terms(defined[1]) else 1
 
     def _window(self, line: str) -> str:
-        """A long line is cut between words where it can be: half a key would escape being hidden."""
+        """Cut a long line around its best word, between words since half a secret could not be redacted."""
         line, width = line.strip(), limits.SHOWN_LINE_CHARACTERS
         if len(line) <= width:
             return printable(line)
@@ -87,7 +91,9 @@ class Snippets:
             if word[0].isascii():
                 start = word.end() if word.start() < start < word.end() else start
                 end = word.start() if word.start() < end < word.end() else end
-        return printable("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))
+        before = "…" if start > 0 else ""
+        after = "…" if end < len(line) else ""
+        return printable(before + line[start:end] + after)
 
 
 def _letters(text: str) -> str:

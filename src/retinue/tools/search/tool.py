@@ -5,9 +5,8 @@ from typing import Any
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools.definition import built_in, integer, string
-from retinue.tools.files.read import require_regular
 from retinue.tools.search import limits
-from retinue.tools.workspace.paths import existing
+from retinue.tools.workspace.paths import existing, require_regular
 
 
 @built_in(

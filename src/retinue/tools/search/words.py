@@ -1,4 +1,4 @@
-"""From text to terms. The same rules serve files, paths and queries."""
+"""Splits text into search terms. The same rules serve files, paths and queries."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ _Value = TypeVar("_Value")
 
 
 def plain(text: str) -> str:
-    """Without accents, ligatures and other ways to write one letter."""
+    """Remove accents, and normalize ligatures and other variant forms of letters."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
@@ -42,7 +42,10 @@ def words_of(text: str) -> list[str]:
 
 
 def parts_of(word: str) -> list[str]:
-    """`parseHTTPHeaders2` has pars, http, header and 2. Unspaced text has each pair of neighbours."""
+    """Split a word into stemmed parts: `parseHTTPHeaders2` gives pars, http, header and 2.
+
+    Text in a script without spaces gives each pair of adjacent characters.
+    """
     if word.isascii():
         parts = _PART.findall(word)
     elif _UNSPACED.match(word):
@@ -54,17 +57,19 @@ def parts_of(word: str) -> list[str]:
 
 
 def joined(word: str) -> str:
-    """The term that `user_name`, `userName` and `user-name` share."""
+    """Return the term that `user_name`, `userName` and `user-name` share."""
     return _stem(word.casefold().replace("_", "").replace("-", ""))
 
 
 def exact(word: str) -> str:
+    """Return the term that matches only this spelling, in any letter case."""
     return f"={word.casefold()}"
 
 
 def _stem(word: str) -> str:
-    """Only ever shortens, so a term can be sought in the text that it came from."""
-    return word[: ending.start()] if (ending := _ENDING.search(word, len(word) - 4)) else word
+    """Remove a word's ending. It only ever shortens, so a term can be found in the text that it came from."""
+    ending = _ENDING.search(word, len(word) - 4)
+    return word[: ending.start()] if ending else word
 
 
 def terms_of(text: str) -> set[str]:
@@ -80,17 +85,17 @@ def terms_of(text: str) -> set[str]:
 
 
 def token(term: str) -> str:
-    """What the index holds for a term. It keeps no text, and a query can hold no syntax."""
+    """Return the hash that the index holds for a term, so the index keeps no text and a query no syntax."""
     return f"{crc32(term.encode()):x}"
 
 
 def rough_words(text: str) -> list[bytes]:
-    """A quick first cut, at ASCII punctuation and space."""
+    """Split text quickly at ASCII punctuation and whitespace."""
     return text.encode(errors="replace").translate(_BREAKS).split()
 
 
 class Memo(dict[bytes, _Value]):
-    """Works each rough word out once, since code repeats itself."""
+    """Caches the result of `work` on the terms of each rough word, since code repeats its words."""
 
     def __init__(self, work: Callable[[set[str]], _Value]) -> None:
         self._work = work
@@ -109,13 +114,13 @@ class Tokenizer:
         self._known = Memo(lambda terms: " ".join(map(token, terms)) + " ")
 
     def tokens(self, text: str) -> str:
-        """Repeats count by their logarithm, which keeps the index small and common words quick."""
+        """Return a text's tokens. Repeats count by their logarithm, which keeps the index small and fast."""
         counts = Counter(rough_words(text))
         return "".join(map(mul, map(self._known.__getitem__, counts), map(int.bit_length, counts.values())))
 
 
 def chunks_of(text: str) -> Iterator[tuple[int, int]]:
-    """Where each starts and ends. Even an empty text has one, to be found by its path."""
+    """Yield the start and end of each chunk. Even an empty text has one, so that its path can be found."""
     start, size = 0, limits.CHUNK_CHARACTERS
     while len(text) - start > size:
         ends = (text.rfind(mark, start + size // 2, start + size) + 1 for mark in "\n ,;")

@@ -20,22 +20,24 @@ class IgnoreFile:
         self._prefix = len(folder.rstrip("/")) + 1
         self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
 
-    async def load(self, content: bytes, pace: Deadline) -> Self:
+    async def load(self, content: bytes, deadline: Deadline) -> Self:
         lines = re.split(r"\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
         rules = [
-            "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # less the spaces at its end
+            "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # without trailing spaces
             for line in lines
             if line.strip(" ") and line[0] != "#" and len(line) <= limits.IGNORE_RULE_CHARACTERS
         ]
         # The last rule that matches decides, so neighbours that agree can be tried as one.
         for negated, group in groupby(reversed(rules), lambda rule: rule.startswith("!")):
-            while (batch := list(islice(group, limits.IGNORE_BATCH_RULES))) and await pace.in_time():
+            while (batch := list(islice(group, limits.IGNORE_BATCH_RULES))) and await deadline.in_time():
                 self._groups.append((not negated, *_compile([rule.removeprefix("!") for rule in batch])))
         return self
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """Whether an absolute path is ignored, or None if no rule speaks of it."""
-        path = path[self._prefix :] + "/" * is_folder
+        """Return whether an absolute path is ignored, or None if no rule matches it."""
+        path = path[self._prefix :]
+        if is_folder:
+            path += "/"
         name = path[path.rfind("/", 0, -1) + 1 :]
         for ignores, names, paths in self._groups:
             if names.fullmatch(name) or paths.fullmatch(path):
@@ -44,18 +46,21 @@ class IgnoreFile:
 
 
 def _compile(rules: list[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """One expression for the rules on names and one for those on paths. A folder ends in a slash."""
+    """Compile one expression for the rules on names and one for those on paths. A folder ends in a slash."""
     names: list[str] = []
     paths: list[str] = []
     for rule in rules:
         glob = rule.removesuffix("/")
         expression = translate(glob.removeprefix("/")) + ("(?<!/)/" if rule.endswith("/") else "(?<!/)/?")
-        (paths if "/" in glob else names).append(expression)
+        if "/" in glob:
+            paths.append(expression)
+        else:
+            names.append(expression)
     return re.compile("|".join(names)), re.compile("|".join(paths))
 
 
 Rules = tuple[IgnoreFile, ...]
-"""The innermost first."""
+"""The ignore files that apply to a folder, the innermost first."""
 
 
 def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
@@ -65,23 +70,27 @@ def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
     return False
 
 
-async def rules_inside(folder: str, outer: Rules, pace: Deadline) -> Rules:
+async def rules_inside(folder: str, outer: Rules, deadline: Deadline) -> Rules:
+    """Return `outer` with the ignore files of `folder` added."""
     for name in (".git/info/exclude", ".gitignore"):
         with suppress(OSError):
             content = read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)
-            outer = (await IgnoreFile(folder).load(content, pace), *outer)
+            outer = (await IgnoreFile(folder).load(content, deadline), *outer)
     return outer
 
 
-async def rules_above(folder: Path, root: Path, pace: Deadline) -> Rules:
-    """The rules that reach `folder` from above. Whoever names an ignored folder wants to see into it."""
+async def rules_above(folder: Path, root: Path, deadline: Deadline) -> Rules:
+    """Return the rules that apply to `folder` from the folders above it.
+
+    Rules that ignore the folder itself are dropped, since a caller that names it wants to see inside.
+    """
     top = repository_of(root) or root
     rules: Rules = ()
     for step in reversed((folder, *folder.parents)):
         if is_ignored(str(step), True, rules):
             rules = ()
         if step != folder and step.is_relative_to(top):
-            rules = await rules_inside(str(step), rules, pace)
+            rules = await rules_inside(str(step), rules, deadline)
     return rules
 
 

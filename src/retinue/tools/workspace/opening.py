@@ -1,4 +1,4 @@
-"""Opening files that may be anything, without ever blocking."""
+"""Opening a path that may not be a regular file, without ever blocking."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ def open_regular(path: str | os.PathLike[str]) -> BufferedReader:
 
 
 def read_up_to(path: str | os.PathLike[str], limit: int) -> bytes:
-    """All of a regular file. One of more than `limit` bytes raises `OSError`."""
+    """Read all of a regular file. Raises `OSError` if it has more than `limit` bytes."""
     with open_regular(path) as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise OSError(errno.EFBIG, f"Larger than {limit:,} bytes")

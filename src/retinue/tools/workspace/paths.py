@@ -1,4 +1,4 @@
-"""From a path that a model wrote to a place inside the workspace."""
+"""Resolving a path that a model wrote to a location inside the workspace."""
 
 import os
 import stat
@@ -17,12 +17,13 @@ from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
 class WorkspacePath(Struct, frozen=True):
     path: Path
-    """Absolute, with no symlink in it."""
+    """The absolute path, with no symlink in it."""
     name: str
-    """Relative to the workspace."""
+    """The path relative to the workspace."""
     status: os.stat_result | None
-    """None where nothing exists."""
+    """The result of `lstat`, or None if nothing exists there."""
     caution: str | None
+    """A warning for the user if the file may hold secrets."""
 
     @property
     def is_folder(self) -> bool:
@@ -30,6 +31,7 @@ class WorkspacePath(Struct, frozen=True):
 
 
 def locate(given: str, context: ToolContext) -> WorkspacePath:
+    """Resolve a path, which need not exist. Refuse one outside the workspace or in Retinue's own folders."""
     if len(given) > limits.PATH_CHARACTERS:
         raise ToolError("bad_path", f"A path has at most {limits.PATH_CHARACTERS:,} characters.")
     if "\0" in given or printable(given) != given:
@@ -61,24 +63,34 @@ def locate(given: str, context: ToolContext) -> WorkspacePath:
 
 
 def existing(given: str, context: ToolContext) -> WorkspacePath:
+    """Resolve a path as `locate` does, and refuse one that does not exist."""
     place = locate(given, context)
     if place.status is None:
-        raise missing(place, context)
+        raise not_found_error(place, context)
     return place
 
 
+def require_regular(place: WorkspacePath) -> None:
+    if place.is_folder:
+        raise ToolError("not_a_file", f"{place.name} is a folder. Use `list` to see its files.")
+    if place.status and not stat.S_ISREG(place.status.st_mode):
+        raise ToolError("not_a_file", f"{place.name} is a pipe, socket or device, not a regular file.")
+
+
 def is_private(path: str, context: ToolContext) -> bool:
+    """Return whether a path is in one of Retinue's own folders, other than the run's worktree."""
     if context.worktree and is_within(path, str(context.root)):
         return False
     return any(is_within(path, str(folder)) for folder in context.private)
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whatever the letter case, since some file systems ignore it."""
+    """Return whether `path` is `folder` or inside it, ignoring letter case as some file systems do."""
     return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
 
 
-def missing(place: WorkspacePath, context: ToolContext) -> ToolError:
+def not_found_error(place: WorkspacePath, context: ToolContext) -> ToolError:
+    """Return the error for a path that does not exist, with suggestions of similar names."""
     from difflib import get_close_matches
 
     names = _names_in(context)
@@ -87,6 +99,10 @@ def missing(place: WorkspacePath, context: ToolContext) -> ToolError:
     near = [name for name in near if context.may_read(name)]
     advice = f"Nearest: {some_of(near)}." if near else "Use `list` to see what does."
     return ToolError("not_found", f"{place.name} does not exist. {advice}")
+
+
+def unreadable_error(place: WorkspacePath, error: OSError) -> ToolError:
+    return ToolError("unreadable", f"{place.name} cannot be read: {error.strerror}.")
 
 
 def _names_in(context: ToolContext) -> list[str]:

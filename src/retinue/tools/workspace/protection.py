@@ -19,7 +19,8 @@ _GIT_STORES = frozenset({"objects", "refs", "logs", "lfs"})
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
-def writable(given: str, context: ToolContext) -> WorkspacePath:
+def locate_writable(given: str, context: ToolContext) -> WorkspacePath:
+    """Locate a path for writing, and refuse one that is protected or read-only."""
     place = locate(given, context)
     spelled = os.path.relpath(context.root / given, context.root)
     if any(map(is_protected, f"{spelled}/{place.name}".split("/"))) or any(
@@ -36,7 +37,7 @@ def writable(given: str, context: ToolContext) -> WorkspacePath:
 
 
 def protected_among(names: Iterable[str], root: Path) -> set[str]:
-    """Of many paths that hold no symlink, for the price of one."""
+    """Return the protected paths among `names`, which must hold no symlinks. One scan serves them all."""
     targets = list(real_places((str(root / name) for name in PROTECTED), root, [str(root)]))
     return {
         name
@@ -51,16 +52,19 @@ def is_protected(name: str) -> bool:
 
 
 def _linked_settings(path: Path, root: Path) -> Iterator[str]:
-    """Where protected files really are, when symlinks or a `.git` file put them elsewhere."""
+    """Yield the real locations of protected files, which symlinks or a `.git` file may put elsewhere."""
     above = [folder for folder in path.parents if folder.is_relative_to(root)]
     return real_places((str(folder / name) for folder in above for name in PROTECTED), root, [str(root)])
 
 
 def real_places(paths: Iterable[str], root: Path, search: Iterable[str] = ()) -> Iterator[str]:
-    """Of these protected paths, and of those that are found in the folders to `search`."""
-    settings, folders, known, room = deque(paths), deque(search), set(), limits.LINK_SCAN_ENTRIES
+    """Yield the real locations of the protected `paths`, and of those found in the folders to `search`."""
+    settings, folders = deque(paths), deque(search)
+    known = set()
+    room = limits.LINK_SCAN_ENTRIES
     while settings or folders:
-        if protected := bool(settings):
+        protected = bool(settings)
+        if protected:
             folder = os.path.realpath(_follow_git_file(settings.popleft()))
             if folder in known or is_within(str(root), folder):  # a link back up would protect everything
                 continue

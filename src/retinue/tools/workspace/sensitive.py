@@ -36,7 +36,7 @@ def is_secret(path: str) -> bool:
 
 
 def is_withheld(path: str, context: ToolContext) -> bool:
-    """Whether a tool that covers many files must leave this one out."""
+    """Return whether a tool that covers many files must leave this one out."""
     return is_secret(path) or not context.may_read(path)
 
 

@@ -1,4 +1,4 @@
-"""The entries below a folder that `list` and `grep` consider."""
+"""Walking the entries below a folder for `list`, `grep` and `search`, and filtering them by a glob."""
 
 import os
 import re
@@ -8,15 +8,14 @@ from collections.abc import AsyncIterator, Callable
 from retinue.core.permissions.globs import translate
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools import limits
-from retinue.tools.files.read import unreadable
 from retinue.tools.text import some_of
 from retinue.tools.workspace.ignore import is_ignored, rules_above, rules_inside
 from retinue.tools.workspace.pace import Deadline
-from retinue.tools.workspace.paths import WorkspacePath, is_private
+from retinue.tools.workspace.paths import WorkspacePath, is_private, unreadable_error
 
 
 class Walk:
-    """Goes level by level, so that a limit cuts off the deepest entries. It follows no symlink."""
+    """A breadth-first walk, so that a limit cuts off the deepest entries. It follows no symlink."""
 
     def __init__(self, start: WorkspacePath, context: ToolContext) -> None:
         self.ignored = 0
@@ -26,17 +25,23 @@ class Walk:
         self._unfinished = False
 
     async def entries(self, depth: int | None = None) -> AsyncIterator[tuple[str, os.DirEntry[str]]]:
-        """Each entry, after its name in the workspace."""
-        context, pace, room = self._context, Deadline(limits.WALK_SECONDS), limits.WALK_ENTRIES
+        """Yield the workspace name and the entry of everything that is not ignored, down to `depth`."""
+        context = self._context
+        deadline = Deadline(limits.WALK_SECONDS)
+        room = limits.WALK_ENTRIES
         prefix = len(str(context.root).rstrip("/")) + 1
-        folders = deque([(str(self._start.path), await rules_above(self._start.path, context.root, pace), 1)])
+        folders = deque(
+            [(str(self._start.path), await rules_above(self._start.path, context.root, deadline), 1)]
+        )
         while folders:
             folder, rules, level = folders.popleft()
-            rules, kept = await rules_inside(folder, rules, pace), []
+            rules = await rules_inside(folder, rules, deadline)
+            kept = []
             try:
                 with os.scandir(folder) as listing:
                     for entry in listing:
-                        if (room := room - 1) < 0 or not await pace.in_time():
+                        room -= 1
+                        if room < 0 or not await deadline.in_time():
                             self._unfinished = True
                             break
                         is_folder = entry.is_dir(follow_symlinks=False)
@@ -46,10 +51,10 @@ class Walk:
                             kept.append(entry)
             except OSError as error:
                 if level == 1:
-                    raise unreadable(self._start, error) from None
+                    raise unreadable_error(self._start, error) from None
                 self._unreadable.append(folder[prefix:])
             for entry in sorted(kept, key=lambda entry: entry.name):
-                await pace.in_time()
+                await deadline.in_time()
                 yield entry.path[prefix:], entry
                 if level != depth and entry.is_dir(follow_symlinks=False):
                     folders.append((entry.path, rules, level + 1))
@@ -57,6 +62,7 @@ class Walk:
                 return
 
     def notes(self) -> list[str | None]:
+        """Return notes on what the walk could not cover."""
         return [
             f"Could not open: {some_of(self._unreadable)}." if self._unreadable else None,
             "Too many files to look at them all. Give a narrower `path`." if self._unfinished else None,
@@ -64,7 +70,7 @@ class Walk:
 
 
 def name_filter(glob: str, folder: str) -> Callable[[str], object]:
-    """A test for paths in the workspace. A glob with a slash starts at the root or at `folder`."""
+    """Return a predicate for workspace paths. A glob with a slash starts at the root or at `folder`."""
     globs = _expand_braces(glob.removeprefix("!"))
     start = f"(?:{re.escape(folder)}/)?"
     choices = [

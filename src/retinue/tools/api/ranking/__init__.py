@@ -1,1 +1,1 @@
-"""Which operations answer a request in everyday words."""
+"""Ranks operations against a query in everyday words."""

@@ -10,12 +10,12 @@ from retinue.tools.api.ranking.thesaurus import WRITTEN_AS, Action
 _BY_VERB = {term: action for action, verbs in WRITTEN_AS.items() for term in terms_of(verbs)}
 # People mix up creating, changing and running, but seldom reading, writing and deleting.
 _OTHER_WRITE, _OPPOSITE = 0.75, 0.4
-# Whoever names only a thing most often wants to see it.
+# A query that names only a thing most often wants to read it.
 _UNASKED_WRITE = 0.9
 
 
 def action_of(operation: ApiOperation, words: list[str]) -> Action:
-    """Its verb says more than POST does, which some APIs use for everything."""
+    """Classify an operation. Its verb says more than POST does, which some APIs use for everything."""
     if Capability.EXTERNAL not in operation.capabilities:
         return "read"
     if operation.method == "DELETE":
@@ -25,6 +25,7 @@ def action_of(operation: ApiOperation, words: list[str]) -> Action:
 
 
 def fit(action: Action, wanted: Collection[Action]) -> float:
+    """Return the factor for the score of an operation that does `action`, when the query wants `wanted`."""
     if action in (wanted or ["read"]):
         return 1
     if not wanted:

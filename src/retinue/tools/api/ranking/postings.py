@@ -1,4 +1,4 @@
-"""Where each term stands."""
+"""The inverted index: which operations contain each term."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from retinue.tools.api.catalog import ApiOperation
-from retinue.tools.api.ranking.limits import FIELD_CHARACTERS
 from retinue.tools.api.ranking.terms import Phrase, terms_of
 from retinue.tools.search.words import plain, rough_words
+
+FIELD_CHARACTERS = 8_000
+"""How much is searched of each text of an operation, such as its details with its argument schema."""
 
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _LEAD_CHARACTERS = 200
@@ -19,24 +21,25 @@ _INFIX_CHARACTERS = 4
 class _Field:
     def __init__(self, terms: list[list[str]]) -> None:
         self.terms = terms
-        self._holders: dict[str, set[int]] = defaultdict(set)
+        self._positions: dict[str, set[int]] = defaultdict(set)
         for position, own in enumerate(terms):
             for term in own:
-                self._holders[term].add(position)
+                self._positions[term].add(position)
 
-    def holding(self, phrase: Phrase) -> set[int]:
-        """With all its terms, in any order."""
-        return set.intersection(*(self._holders.get(term, set()) for term in phrase))
+    def containing(self, phrase: Phrase) -> set[int]:
+        """Return the positions of the operations that have all of a phrase's terms, in any order."""
+        return set.intersection(*(self._positions.get(term, set()) for term in phrase))
 
 
 class _Prose:
-    """Long texts are scanned for each query, which costs less than cutting them into terms once."""
+    """Long texts, which are scanned for each query because that costs less than tokenizing them once."""
 
     def __init__(self, texts: list[str]) -> None:
         self._texts = [plain(text[:FIELD_CHARACTERS]).casefold() for text in texts]
 
-    def holding(self, phrase: Phrase) -> set[int]:
-        if len(phrase) > 1 or (len(term := phrase[0]) < _INFIX_CHARACTERS and term.isascii()):
+    def containing(self, phrase: Phrase) -> set[int]:
+        term = phrase[0]
+        if len(phrase) > 1 or (len(term) < _INFIX_CHARACTERS and term.isascii()):
             return set()
         return {position for position, text in enumerate(self._texts) if term in text}
 
@@ -49,11 +52,15 @@ class Postings:
             cut = (rough_words(text[:FIELD_CHARACTERS].replace("_", " ")) for text in texts)
             return _Field([[term for word in words for term in known(word)] for words in cut])
 
-        self.summary = field([one.description for one in operations])
-        # A tool's name has lost what its id says in another script.
-        self.name = field([one.name if one.id.isascii() else one.id for one in operations])
-        place = field([" ".join([_PLACEHOLDER.sub("", one.path), *one.tags]) for one in operations])
-        lead = field([one.details[:_LEAD_CHARACTERS].partition(". ")[0] for one in operations])
+        self.summary = field([operation.description for operation in operations])
+        # A tool's name is ASCII, so it lacks the words of an id in another script.
+        self.name = field(
+            [operation.name if operation.id.isascii() else operation.id for operation in operations]
+        )
+        place = field(
+            [" ".join([_PLACEHOLDER.sub("", operation.path), *operation.tags]) for operation in operations]
+        )
+        lead = field([operation.details[:_LEAD_CHARACTERS].partition(". ")[0] for operation in operations])
         rest = _Prose(list(map(_all_text, operations)))
         self.fields: list[tuple[_Field | _Prose, float]] = [
             (self.summary, 1),
@@ -62,10 +69,10 @@ class Postings:
             (lead, 0.5),
             (rest, 0.5),
         ]
-        """Each with its weight."""
+        """The searched fields, each with its weight."""
 
     def in_title(self, phrase: Phrase) -> set[int]:
-        return self.summary.holding(phrase) | self.name.holding(phrase)
+        return self.summary.containing(phrase) | self.name.containing(phrase)
 
 
 def _all_text(operation: ApiOperation) -> str:

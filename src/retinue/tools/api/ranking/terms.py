@@ -1,4 +1,4 @@
-"""From text to terms. The same rules serve operations, queries and the thesaurus."""
+"""Splits text into ranking terms. The same rules serve operations, queries and the thesaurus."""
 
 import re
 from typing import TypeAlias
@@ -19,7 +19,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def _stem(part: str) -> str:
-    """`deployments` is `deploy`, and `starred` is `star`."""
+    """Reduce a word to its stem: `deployments` becomes `deploy`, and `starred` becomes `star`."""
     stem = _SUFFIX.sub("", part)
     return _DOUBLED.sub("", stem.removesuffix("y") if len(stem) > 4 else stem)
 

@@ -1,4 +1,4 @@
-"""What people say, and what API documents write for it. Commas part the entries of each side."""
+"""What people say, and what API documents write for it. Entries are separated by commas."""
 
 from typing import Literal, TypeAlias
 
@@ -27,12 +27,12 @@ VERBS: dict[Action, str] = {
     "other": "run, trigger, kick off, start, stop, cancel, abort, end, retry, resend, send, ask, pause, "
     "resume, shut down, turn on, turn off, sync, approve, reject, accept, decline, confirm",
 }
-"""What a request that starts with these words wants done."""
+"""The words that start a query, by the action that they ask for."""
 
 ALSO_NOUNS = (
     "issue, file, report, log, record, build, book, place, schedule, post, check, run, view, share, fix, open"
 )
-"""They are verbs in `file a bug`, and not in `file contents` or `open issues`."""
+"""Words that are verbs in `file a bug`, but not in `file contents` or `open issues`."""
 
 WRITTEN_AS: dict[Action, str] = {
     "read": "get, list, retrieve, return, fetch",
@@ -75,7 +75,7 @@ disable, deactivate, turn off, switch off
 log in, login, sign in
 log out, logout, sign out
 """
-"""Each line's entries mean the same."""
+"""Synonyms, with one group on each line."""
 
 NEAR = """
 bug, ticket, defect, problem, task, todo: issue, ticket, task
@@ -150,4 +150,4 @@ branch: branch, ref, reference
 meeting, appointment: event, meeting, booking
 vm, server, machine: instance, machine, server
 """
-"""What is said before the colon may be written as what follows it."""
+"""Related words. A query's word before the colon may match a document's word after it."""
