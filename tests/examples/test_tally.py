@@ -12,7 +12,7 @@ def test_the_example_extension_is_installed_used_and_removed(project):
     app = AppContext(project.root, project.environ)
     installed = project.json("extensions", "install", TALLY)
     assert (installed["state"], installed["hooks"]) == ("enabled", "off")
-    assert [folder.name for folder in skill_folders(app)] == ["tally"]
+    assert [folder.name for folder in skill_folders(app.folders)] == ["tally"]
     assert (
         "hooks are on" in project.run("extensions", "enable", "tally", "--sha256", installed["sha256"]).stdout
     )
@@ -26,4 +26,4 @@ def test_the_example_extension_is_installed_used_and_removed(project):
 
     project.run("extensions", "remove", "tally")
     project.run("tally", code=2)
-    assert skill_folders(app) == list(app.folders.extensions.rglob("*tally*")) == []
+    assert skill_folders(app.folders) == list(app.folders.extensions.rglob("*tally*")) == []

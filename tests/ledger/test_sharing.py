@@ -93,7 +93,7 @@ def test_a_ledger_that_cannot_be_used_is_named_without_its_password(project, pos
         f"{good}?colour=red": "address cannot be read",
         good.replace(PASSWORD, f"a@{PASSWORD}"): "address cannot be read",
         good.replace(PASSWORD, f"a@b:{PASSWORD}"): "address cannot be read",
-        good.replace("postgresql:", "mysql:"): "config.toml:1: `ledger`: this is no PostgreSQL address",
+        good.replace("postgresql:", "mysql:"): "config.toml:1: `ledger`: this is not a PostgreSQL address",
         postgresql.new_database("ENCODING 'LATIN1' TEMPLATE template0"): "has the encoding LATIN1",
     }.items():
         project.write(project.state / "config.toml", f'ledger = "{address}"')

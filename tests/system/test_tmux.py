@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from retinue.core.team.panes import HostError, PaneAddress, UnsureError
-from retinue.system.tmux import limits
+from retinue.system import limits
 from retinue.system.tmux.host import Tmux
 from tests.support.waiting import wait_until
 
@@ -118,7 +118,7 @@ def test_a_pane_id_of_a_former_server_reaches_nothing(tmux, host):
     former = replace(former, pid=recorder.pane.pid)
     assert is_refused(host, former)
     for act in (host.capture, host.focus, lambda pane: host.mark(pane, "mine")):
-        with pytest.raises(HostError, match="is another by now"):
+        with pytest.raises(HostError, match="has been replaced"):
             act(former)
     assert (recorder.look().marker, recorder.received()) == ("", b"")
 

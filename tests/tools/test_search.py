@@ -140,7 +140,7 @@ def test_grep_takes_perl_style_patterns(workspace, pattern, encoding):
 
 def test_a_broken_pattern_is_searched_as_text(workspace):
     workspace.add({"a": "price(1)"})
-    assert workspace.call("grep", pattern="price(").startswith("a:1:price(1)\n\n[The pattern is no valid")
+    assert workspace.call("grep", pattern="price(").startswith("a:1:price(1)\n\n[The pattern is not a valid")
 
 
 def test_grep_has_case_glob_and_context(workspace):

@@ -138,7 +138,7 @@ def test_a_person_chooses_a_model_by_its_number(project, answer, saved):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ('test = ""', "this is no command"),
+        ('test = ""', "this is not a command"),
         ('test = ["pytest"]', "Expected `str`"),
         ('test = "pytest \'a"', "a quotation is not closed"),
         ('test = "cd web && npm test"', "'&&' would not work"),

@@ -117,7 +117,7 @@ def test_a_model_too_large_for_the_disk_is_refused_before_its_download(hub):
     ("source", "expected"),
     [
         ("owner/other", "has no model `owner/other` that you may read (HTTP 404)"),
-        ("a/b/c", "`a/b/c` is no hub id"),
+        ("a/b/c", "`a/b/c` is not a hub id"),
         ("./absent", "absent is not a folder"),
         (".", "holds no model: it has no config.json"),
     ],

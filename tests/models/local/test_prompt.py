@@ -5,8 +5,8 @@ import pytest
 from retinue.core.errors import UsageError
 from retinue.core.ports.models import ModelRequest, ModelSettings
 from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult, ToolSpec
-from retinue.models.local.circles import repeats
 from retinue.models.local.model import LocalModel
+from retinue.models.local.repetition import repeats
 from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.registry import BUILT_IN
 

@@ -25,7 +25,7 @@ def test_nothing_of_a_changed_extension_is_used_and_each_part_says_why(project, 
     program.write_text(f"#!/bin/sh\ntouch {project.root}/ran\n")
     skills, faults = workspace_skills(app, app.workspace)
     assert (skills, [fault.message for fault in faults]) == ({}, [CAUSE])
-    assert contents.program_folders(app) == []
+    assert contents.program_folders(app.folders) == []
     project.write(project.state / "agents/clerk.md", "---\ntools: []\nmcp: [shop]\n---\nServe.")
     project.server.script = lambda request: say("Done")
     allow = [f"--allow={each}" for each in ("exec", "write", "network", "external")]

@@ -31,7 +31,7 @@ PROVIDER = '[providers.mine]\ncommand = ["x"]\nprotocol = "acp"\n'
         (COMMAND.replace("./run", "./../acme/run"), "is not a path inside the extension"),
         (COMMAND.replace("./run", "./windows"), "could not read the `#!` line of `./windows`"),
         (HOOK.replace("./run", "/bin/true"), ":3: `hooks.tell.program`: `/bin/true` is not a path inside"),
-        (HOOK.replace("state_changed", "state_change"), "is no event. Did you mean `state_changed`?"),
+        (HOOK.replace("state_changed", "state_change"), "is not an event. Did you mean `state_changed`?"),
         ('skills = ["./run"]', ":2: `skills`: `./run` is not a skill's folder"),
         ("[mcp.shop]\nenv = []", "`mcp.shop.command`: a server has either"),
         (PROVIDER.replace("mine", "claude"), ":2: `providers.claude`: Retinue uses this name itself."),
@@ -54,7 +54,7 @@ def test_the_manuals_manifest_installs(app, write):
     folder = write(text.partition("\n")[2], dict.fromkeys(names, ""))
     copy = Store(app.folders).folder(installing.install(app, folder, []))
     assert app.config.mcp["tracker"].command == ("python3", str(copy / "server.py"))
-    assert contents.skill_folders(app) == [copy / "skills/triage"]
+    assert contents.skill_folders(app.folders) == [copy / "skills/triage"]
     assert external_commands(app)["triage"].program == copy / "triage"
 
 
@@ -62,7 +62,7 @@ def test_the_manuals_manifest_installs(app, write):
     ("spoil", "expected"),
     [
         (lambda path: path.symlink_to(path.parents[1]), "leads out of the extension"),
-        (os.mkfifo, "is no ordinary file"),
+        (os.mkfifo, "is not a regular file"),
         (lambda path: (path.touch(), os.truncate(path, 2**30)), "holds over"),
     ],
 )

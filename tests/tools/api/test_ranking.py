@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks.apis.finding import percent_found, requests_of
 from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog, ApiOperation
-from retinue.tools.api.ranking.index import OperationIndex
-from retinue.tools.api.ranking.limits import QUERY_CHARACTERS
+from retinue.tools.api.ranking.index import QUERY_CHARACTERS, OperationIndex
 from tests.support.generated import generate
 from tests.support.node import node_modules
 

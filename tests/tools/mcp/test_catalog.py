@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.core.runs.transcript import ToolSpec
-from retinue.tools.mcp.catalog import draw_up, model_name
+from retinue.tools.mcp.catalog import build_catalog, model_name
 from retinue.tools.mcp.link import ServerFailure
 from retinue.tools.mcp.schemas import usable_schema
 
@@ -32,9 +32,9 @@ def test_names_are_valid_for_every_wire_format_and_stay_apart(tools):
 @pytest.mark.parametrize(
     ("schema", "fault"),
     [
-        (taking({"$ref": "other.json"}), "no pointer into the schema"),
+        (taking({"$ref": "other.json"}), "not a pointer into the schema"),
         (taking(ref("gone")), "leads nowhere"),
-        (taking(ref("x"), x={"allOf": [ref("x")]}), "circle"),
+        (taking(ref("x"), x={"allOf": [ref("x")]}), "circular"),
         (
             taking(ref("d0"), d20={}, **{f"d{n}": {"allOf": [ref(f"d{n + 1}")] * 2} for n in range(20)}),
             "1,000",
@@ -68,7 +68,7 @@ def test_a_recursive_schema_is_kept_and_a_bare_one_completed():
 def test_of_too_many_tools_an_agent_must_choose():
     listed = [ToolSpec(f"tool{n}", "", {}) for n in range(101)]
     with pytest.raises(ServerFailure, match="has 101 tools"):
-        draw_up("shop", listed, None, str)
-    catalog = draw_up("shop", listed, {"tool7", "tol100"}, str)
+        build_catalog("shop", listed, None, str)
+    catalog = build_catalog("shop", listed, {"tool7", "tol100"}, str)
     assert list(catalog.specs) == ["shop__tool7"]
     assert catalog.notes == ["The MCP server `shop` has no tool `tol100`. Did you mean `tool100`?"]

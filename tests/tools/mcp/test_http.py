@@ -157,7 +157,10 @@ def test_an_empty_cursor_loses_no_tool(shop, tmp_path, pages):
     ("environ", "problem"),
     [
         ({"CURL_CA_BUNDLE": "/no-such-file"}, "Correct CURL_CA_BUNDLE"),
-        ({"ALL_PROXY": "ftp://127.0.0.1", "NO_PROXY": "intranet"}, "ALL_PROXY is no HTTP proxy's address"),
+        (
+            {"ALL_PROXY": "ftp://127.0.0.1", "NO_PROXY": "intranet"},
+            "ALL_PROXY is not the address of an HTTP proxy",
+        ),
     ],
 )
 def test_a_setting_of_the_network_that_cannot_be_used_is_named(shop, tmp_path, environ, problem):

@@ -19,8 +19,8 @@ from retinue.services.admission.agents import AgentRegistry
 from retinue.services.codegen import generators
 from retinue.services.context.app import AppContext
 from retinue.services.setup import health as setup
+from retinue.system.limits import ANSWER_SECONDS
 from retinue.system.programs import find_program
-from retinue.system.tmux.limits import ANSWER_SECONDS
 from retinue.tools.exec.confined import shortfall
 
 _OLDEST_TMUX = (3, 2)

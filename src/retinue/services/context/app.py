@@ -71,7 +71,7 @@ class AppContext:
             return config
         from retinue.config.extensions.contents import extended
 
-        return extended(self, config)
+        return extended(self.folders, config)
 
     @cached_property
     def providers(self) -> "Mapping[str, Profile]":

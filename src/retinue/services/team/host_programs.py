@@ -121,7 +121,7 @@ def _is_name(name: str) -> bool:
 def _folders(app: AppContext) -> list[str]:
     from retinue.config.extensions.contents import program_folders
 
-    return [*search_path(app.environ), *map(str, program_folders(app))]
+    return [*search_path(app.environ), *map(str, program_folders(app.folders))]
 
 
 def _on_path(app: AppContext, name: str) -> str | None:

@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 
 import msgspec
 
-from retinue.config.extensions import limits
 from retinue.config.extensions.store import Installed, Store
+from retinue.core.limits import MIB
 from retinue.services.admin.extensions.programs import environment, why_unstarted
 from retinue.services.context.app import AppContext
 from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
@@ -24,6 +24,15 @@ from retinue.system.detached import spawn
 from retinue.system.environment import child_environment
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
+
+HOOKS_SECONDS = 5
+"""The time that all hooks together may take for one batch of events, before their groups are killed."""
+HOOK_OUTPUT_BYTES = 1 * MIB
+"""The most that a hook may write to standard error before its process group is killed."""
+WAITING_COMMITS = 1_000
+"""The most commits whose events make one batch. Older ones are dropped, and that is reported."""
+COMPLAINT_BYTES = 500
+"""How much of the end of a failed hook's standard error is kept."""
 
 _LOOK_SECONDS = 0.01
 
@@ -49,7 +58,7 @@ class _Batch:
             calls = [
                 call for each in pinned for hook in each.manifest.hooks if (call := self._start(each, hook))
             ]
-            deadline = time.monotonic() + limits.HOOKS_SECONDS
+            deadline = time.monotonic() + HOOKS_SECONDS
             while calls := [call for call in calls if not self._has_ended(call, deadline)]:
                 time.sleep(_LOOK_SECONDS)
 
@@ -78,16 +87,14 @@ class _Batch:
         if status == 0:
             failure = f"fell behind, and missed {self._dropped:,} commits" if self._dropped else None
         elif status is not None:
-            tail = os.pread(
-                call.errors.fileno(), limits.COMPLAINT_BYTES, max(0, written - limits.COMPLAINT_BYTES)
-            )
+            tail = os.pread(call.errors.fileno(), COMPLAINT_BYTES, max(0, written - COMPLAINT_BYTES))
             said = tail.decode(errors="replace").strip().splitlines()[-1:]
             fate = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
             failure = ": ".join([fate, *said])
-        elif written > limits.HOOK_OUTPUT_BYTES:
-            failure = f"printed more than {limits.HOOK_OUTPUT_BYTES:,} bytes, and was ended"
+        elif written > HOOK_OUTPUT_BYTES:
+            failure = f"printed more than {HOOK_OUTPUT_BYTES:,} bytes, and was ended"
         elif time.monotonic() > deadline:
-            failure = f"did not finish in {limits.HOOKS_SECONDS} s, and was ended"
+            failure = f"did not finish in {HOOKS_SECONDS} s, and was ended"
         else:
             return False
         with suppress(OSError):
@@ -122,7 +129,7 @@ def main() -> None:
         outbox = Outbox(app.folders)
         while lock:
             commits = [outbox.take(note) for note in outbox.notes()]
-            kept = commits[-limits.WAITING_COMMITS :]
+            kept = commits[-WAITING_COMMITS:]
             events = list(_events(app, [place for commit in kept for place in commit]))
             if events:
                 _Batch(app, events, len(commits) - len(kept)).deliver()

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.config.extensions import files
-from retinue.config.extensions.limits import CHANGE_LOCK_SECONDS
 from retinue.config.extensions.manifest import own_programs, read_manifest
 from retinue.config.extensions.store import Installed, Store
 from retinue.config.source import Source, refuse_misnamed
@@ -24,6 +23,9 @@ from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.context.outbox import Outbox
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
+
+CHANGE_LOCK_SECONDS = 30
+"""The wait for another process that is changing the extensions."""
 
 
 def install(app: AppContext, given: Path, commands: Collection[str]) -> Installed:

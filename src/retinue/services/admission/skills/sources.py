@@ -42,7 +42,7 @@ def _with_extensions(app: AppContext, folders: list[Path], faults: list[RetinueE
     if os.path.isdir(app.folders.extensions):  # Every run comes here, and most need not import them.
         from retinue.config.extensions.contents import skill_folders, skill_refusals
 
-        folders, faults = folders + skill_folders(app), faults + skill_refusals(app)
+        folders, faults = folders + skill_folders(app.folders), faults + skill_refusals(app.folders)
     skills = dict[str, Skill]()
     for folder in folders:
         try:

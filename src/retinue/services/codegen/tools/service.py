@@ -10,9 +10,8 @@ from retinue.services.codegen.tools.generate import plan_generation
 from retinue.services.codegen.tools.trace import Tracer, position_of, trace_model
 from retinue.services.context.journal import Journal
 from retinue.tools import limits
-from retinue.tools.files.read import require_regular
 from retinue.tools.workspace.ownership import output_of
-from retinue.tools.workspace.paths import existing, locate
+from retinue.tools.workspace.paths import existing, locate, require_regular
 
 _TRACE = "trace"
 
