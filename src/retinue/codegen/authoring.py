@@ -1,4 +1,8 @@
-"""All that a generator may import of Retinue, besides the `__all__` of a language or of another generator."""
+"""The public API for generators.
+
+Apart from this module, a generator may import only the names in the `__all__` of a language or of another
+generator.
+"""
 
 from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable

@@ -1,4 +1,4 @@
-"""The stock generators. Each is imported when it is first asked for."""
+"""The names of the stock generators, each of which is imported on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -22,7 +22,10 @@ STOCK = (
     "zod",
 )
 OWN_FOLDER = ".retinue/generators"
-"""In the worker, a workspace's modules there join this package, and come before its own."""
+"""The folder of a workspace's own generators.
+
+The worker adds it to this package's path, so its modules take precedence over the stock ones.
+"""
 
 
 def module_name(name: str) -> str:

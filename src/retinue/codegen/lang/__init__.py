@@ -1,1 +1,1 @@
-"""What each target language owns: files, imports, identifiers, escaping and comments."""
+"""Support for each target language: files, imports, identifiers, escaping and comments."""

@@ -1,4 +1,4 @@
-"""What every language does with text."""
+"""Text formatting that all languages share."""
 
 import os
 import posixpath
@@ -19,32 +19,35 @@ _WRAPPED = re.compile(r"[^ ].{0,89}(?<! )(?= |$)|[^ ]+")
 
 
 def template(module_file: str, name: str) -> str:
-    """The text of a file beside a generator's module."""
+    """Return the text of the file `name`, which lies beside `module_file`."""
     with open(os.path.join(os.path.dirname(module_file), name), encoding="utf-8") as file:
         return file.read()
 
 
 def quoted(text: str) -> str:
-    """A string literal that JSON, JavaScript and Python all read alike."""
+    """Return a string literal that means the same in JSON, JavaScript and Python."""
     if text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
     return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(text).decode())
 
 
 def prose(notes: Notes) -> tuple[str, ...]:
-    """The lines of a doc comment: the description, and the default, which no validator fills in."""
+    """Return the lines of a doc comment.
+
+    They hold the description and the default value, since no validator fills that in.
+    """
     text = notes.description
     if notes.default is not UNSET and len(default := encode(notes.default).decode()) <= _DEFAULT_CHARACTERS:
         text = f"{text}\n\nDefault: `{default}`.".lstrip()
-    return _lines(text)
+    return _wrapped_lines(text)
 
 
 @cache
-def _lines(text: str) -> tuple[str, ...]:
+def _wrapped_lines(text: str) -> tuple[str, ...]:
     if text.isprintable():
         return tuple(_WRAPPED.findall(text))
     lines = UNSAFE.sub(" ", text.replace("\r\n", "\n")).strip().expandtabs(4).split("\n")
-    # Code and tables keep their lines.
+    # Code blocks and tables are not wrapped.
     if "```" in text:
         return tuple(map(str.rstrip, lines))
     return tuple(
@@ -57,14 +60,17 @@ def _lines(text: str) -> tuple[str, ...]:
 
 
 def unique(snippets: list[str]) -> list[str]:
-    """One of several lines may hold marks, which must make no difference. So it always stays."""
+    """Remove duplicate snippets.
+
+    A multi-line snippet is always kept: it may hold source-map marks, which must not affect the output.
+    """
     if len(snippets) < 2:
         return snippets
     return list({index if "\n" in code else code: code for index, code in enumerate(snippets)}.values())
 
 
 def listed(opening: str, items: list[str], closing: str, indent: str) -> str:
-    """On one line if it is short, and otherwise an item to a line."""
+    """Join `items` with commas between `opening` and `closing`, on one line if short, else one per line."""
     line = ", ".join(items)
     if len(line) + len(opening) < LINE_CHARACTERS - 10 and "\n" not in line:
         return f"{opening}{line}{closing}"
@@ -73,10 +79,12 @@ def listed(opening: str, items: list[str], closing: str, indent: str) -> str:
 
 
 def indented(code: str, indent: str) -> str:
+    """Indent every line of `code`, leaving blank lines between them empty."""
     text = indent + code.replace("\n", f"\n{indent}")
     return text.replace(f"\n{indent}\n", "\n\n").replace(f"\n{indent}\n", "\n\n") if "\n\n" in code else text
 
 
 @cache
 def relative_folder(origin: str, target: str) -> str:
+    """Return the relative path from the folder `origin` to the folder `target`."""
     return posixpath.relpath(f"/{target}", f"/{origin}")

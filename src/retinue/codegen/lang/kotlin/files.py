@@ -1,4 +1,4 @@
-"""Files and their packages. `kotlin/models/Pet.kt` is in the package `models` under the user's own."""
+"""Kotlin files and packages. `kotlin/models/Pet.kt` is in the subpackage `models` of the root package."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,13 +10,14 @@ from retinue.codegen.engine.projection import Imports, Projection, Snippet, Subj
 from retinue.codegen.lang.kotlin.syntax import escaped
 from retinue.codegen.lang.text import BANNER
 
-# A header is given only imports, so the user's package travels as the one name of this module.
+# `header` receives only imports, so the root package is passed as the single import from this pseudo-module.
 _ROOT = "package"
 _PACKAGE = re.compile(r"(?!(?:java|kotlin)(?:\.|$))[A-Za-z]\w*(?:\.[A-Za-z]\w*)*", re.ASCII)
 
 
 class Options(Struct, frozen=True):
     package: str = "api"
+    """The root package of the generated code."""
 
     def __post_init__(self) -> None:
         if not _PACKAGE.fullmatch(self.package):
@@ -28,15 +29,15 @@ class Kotlin:
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         (root,) = imports[_ROOT]
-        own = _package_of(root, path)
+        own_package = _package_of(root, path)
         lines = {
             f"import {package}.{name}\n"
             for module, names in imports.items()
-            if (package := _package_of(root, module) if module.endswith(".kt") else module) != own
+            if (package := _package_of(root, module) if module.endswith(".kt") else module) != own_package
             and module != _ROOT
             for name in names
         }
-        return "".join([_opening(own), *sorted(lines), "\n" if lines else ""])
+        return "".join([_file_header(own_package), *sorted(lines), "\n" if lines else ""])
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         return {}
@@ -46,11 +47,15 @@ LANGUAGE = Kotlin()
 
 
 class KotlinProjection(Projection[Subject]):
-    """Every generator of Kotlin writes under the package in the options of `kotlin`, its peer."""
+    """The base class of Kotlin definitions.
+
+    They all go under the `package` option of the `kotlin` generator, which must be among the `peers`.
+    """
 
     language = LANGUAGE
 
     def definition(self, subject: Subject) -> Snippet:
+        """Return the definition's code. Subclasses implement this in place of `render`."""
         raise NotImplementedError
 
     def render(self, subject: Subject) -> Snippet:
@@ -58,7 +63,10 @@ class KotlinProjection(Projection[Subject]):
         return self.definition(subject)
 
     def publish_kotlin(self, path: str, source: str) -> None:
-        """`source` has no package line, and imports generated code from the package `ROOT`."""
+        """Add a run-time file to the output.
+
+        `source` must have no package line, and imports generated code from the placeholder package `ROOT`.
+        """
         self.publish(path, _runtime_file(self._root, path, source))
 
     @property
@@ -76,10 +84,10 @@ def _package_of(root: str, path: str) -> str:
     return ".".join([root, *path.split("/")[1:-1]])
 
 
-def _opening(package: str) -> str:
+def _file_header(package: str) -> str:
     return f"// {BANNER}\n\npackage {package}\n\n"
 
 
 @cache
 def _runtime_file(root: str, path: str, source: str) -> str:
-    return _opening(_package_of(root, path)) + source.replace("import ROOT.", f"import {root}.")
+    return _file_header(_package_of(root, path)) + source.replace("import ROOT.", f"import {root}.")

@@ -28,15 +28,20 @@ _SYMBOLS = {
 
 
 def for_java(pattern: Pattern) -> str:
-    """Raises ValueError, with the reason, where Java would read it differently or not at all."""
-    return _branches(pattern.branches, behind=False)
+    """Translate a pattern for Java.
+
+    Raises `ValueError`, with the reason, if Java would read it differently or not at all.
+    """
+    return _branches(pattern.branches, in_lookbehind=False)
 
 
-def _branches(branches: Branches, *, behind: bool) -> str:
-    return "|".join("".join(_token(token, behind=behind) for token in tokens) for tokens in branches)
+def _branches(branches: Branches, *, in_lookbehind: bool) -> str:
+    return "|".join(
+        "".join(_token(token, in_lookbehind=in_lookbehind) for token in tokens) for tokens in branches
+    )
 
 
-def _token(token: Token | Range, *, behind: bool = False) -> str:
+def _token(token: Token | Range, *, in_lookbehind: bool = False) -> str:
     match token:
         case Char(code):
             text = chr(code)
@@ -48,18 +53,20 @@ def _token(token: Token | Range, *, behind: bool = False) -> str:
         case Shorthand(letter):
             return {"s": f"[{_SPACE}]", "S": f"[^{_SPACE}]"}.get(letter, f"\\{letter}")
         case Property(name, negated):
-            return f"\\{'P' if negated else 'p'}{{{'Is' * (len(name) > 2)}{name.removeprefix('Script=')}}}"
+            prefix = "Is" if len(name) > 2 else ""
+            return f"\\{'P' if negated else 'p'}{{{prefix}{name.removeprefix('Script=')}}}"
         case Class(members, negated):
             if not members:
                 return r"[\s\S]" if negated else r"[^\s\S]"
-            return f"[{'^' * negated}{''.join(map(_token, members))}]"
+            return f"[{'^' if negated else ''}{''.join(map(_token, members))}]"
         case Symbol(text):
             return _SYMBOLS.get(text, text)
         case Backreference():
             raise ValueError("it refers back to a group")
         case Group(opening, branches):
-            return f"{opening}{_branches(branches, behind=behind or opening.startswith('(?<'))})"
+            inside = _branches(branches, in_lookbehind=in_lookbehind or opening.startswith("(?<"))
+            return f"{opening}{inside})"
         case Repeat(repeated, quantifier, most):
-            if behind and (most is None or isinstance(repeated, Group)):
-                raise ValueError("it looks behind by no plain length")
-            return _token(repeated, behind=behind) + quantifier
+            if in_lookbehind and (most is None or isinstance(repeated, Group)):
+                raise ValueError("it has a lookbehind of no fixed length")
+            return _token(repeated, in_lookbehind=in_lookbehind) + quantifier

@@ -20,14 +20,15 @@ _BUILT_IN_CLASSES = frozenset(
     """Any Array Boolean Byte ByteArray Char Companion Deprecated Double Enum Float Int JvmField List Long Map
     Nothing Number Set Short String Suppress Unit""".split()  # noqa: SIM905
 )
-# Windows has no files of a device's name, and `PetKt` is the class that holds the functions of Pet.kt.
-_NO_CLASS_FILE = re.compile(r"(?i:con|prn|aux|nul|(?:com|lpt)[0-9])|.*Kt")
+# Windows reserves the names of devices, and `PetKt` is the class that holds the functions of Pet.kt.
+_RESERVED_FILE_NAME = re.compile(r"(?i:con|prn|aux|nul|(?:com|lpt)[0-9])|.*Kt")
 _TEMPLATE_OR_ESCAPE = re.compile(r"\\.|\$")
 _ESCAPES = {"$": r"\$", r"\f": r"\u000c"}
 _SIGNS = {"+": "plus", "-": "minus", "*": "star", "<": "less", ">": "greater", "=": "equal", "!": "not"}
 
 
 def literal(text: str) -> str:
+    """Return a string literal in which `$` starts no template."""
     code = quoted(text)
     if "$" not in code and "\\" not in code:
         return code
@@ -35,6 +36,7 @@ def literal(text: str) -> str:
 
 
 def escaped(name: str) -> str:
+    """Return an identifier, in backticks if it is a keyword or has unusual characters."""
     return f"`{name}`" if name in _KEYWORDS or not (name.isascii() or _is_plain(name)) else name
 
 
@@ -44,39 +46,50 @@ def _is_plain(name: str) -> bool:
 
 @cache
 def class_name(name: Name, imported: frozenset[str] = frozenset()) -> str:
-    """No name of the document ends in an underscore, so adding one causes no other clash."""
+    """Return a valid class name, with `_` appended if it is built in, reserved or among `imported`.
+
+    No name from the document ends in an underscore, so the suffix causes no new clash.
+    """
     text = name.pascal
     if not (text.isascii() or _is_plain(text)):
         return f"{file_name(name)}_"
-    is_taken = text in _BUILT_IN_CLASSES or text in imported or _NO_CLASS_FILE.fullmatch(text)
+    is_taken = text in _BUILT_IN_CLASSES or text in imported or _RESERVED_FILE_NAME.fullmatch(text)
     return f"{text}_" if is_taken else text
 
 
 def file_name(name: Name) -> str:
-    """Without its ending. It is ASCII: file systems disagree about which other names are the same."""
+    """Return the name of a class's file, without the extension.
+
+    It is ASCII, because file systems disagree about which other names are equal.
+    """
     text = name.pascal if name.pascal.isascii() else name.slug.capitalize()
-    return f"{text}_" if _NO_CLASS_FILE.fullmatch(text) else text
+    return f"{text}_" if _RESERVED_FILE_NAME.fullmatch(text) else text
 
 
 def member_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
-    """In camel case, and not yet `escaped`."""
-    return _distinct(texts, reserved, _camel)
+    """Map each text to a distinct camelCase name, which has not been through `escaped` yet."""
+    return _distinct_names(texts, reserved, _camel)
 
 
 def constant_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
-    return _distinct(texts, reserved, _upper)
+    """Map each text to a distinct UPPER_SNAKE_CASE name."""
+    return _distinct_names(texts, reserved, _upper)
 
 
-def _distinct(texts: Iterable[str], reserved: Iterable[str], spell: Callable[[str], str]) -> dict[str, str]:
-    """A text that is a good name keeps it, whatever the order."""
-    names = {text: spell(text) for text in texts}
+def _distinct_names(
+    texts: Iterable[str], reserved: Iterable[str], convert: Callable[[str], str]
+) -> dict[str, str]:
+    """Map each text to a distinct name. A text that is already a valid name keeps it, in any order."""
+    names = {text: convert(text) for text in texts}
     taken = set(reserved)
-    if len(wished := set(names.values())) == len(names) and taken.isdisjoint(wished):
+    preferred = set(names.values())
+    if len(preferred) == len(names) and taken.isdisjoint(preferred):
         return names
     for text in sorted(names, key=lambda text: (names[text] != text, text)):
         if names[text] in taken:
-            other = spell(f"{names[text]} {style_of(text)}")
-            names[text] = f"{names[text]}_{fingerprint(text)}" if other in taken or other in wished else other
+            alternative = convert(f"{names[text]} {style_of(text)}")
+            is_taken = alternative in taken or alternative in preferred
+            names[text] = f"{names[text]}_{fingerprint(text)}" if is_taken else alternative
         taken.add(names[text])
     return names
 
@@ -103,7 +116,10 @@ def _words(text: str) -> list[str]:
 
 
 def kdoc(notes: Notes | None) -> str:
-    """With its last newline. Comments nest in Kotlin, so neither end of one may stand in the text."""
+    """Return a KDoc comment with its final newline, or an empty string.
+
+    Comments nest in Kotlin, so both `/*` and `*/` in the text are escaped.
+    """
     lines = prose(notes) if notes else ()
     if not lines:
         return ""
@@ -112,7 +128,7 @@ def kdoc(notes: Notes | None) -> str:
 
 
 def call(opening: str, arguments: Iterable[str]) -> str:
-    """In brackets: on one line if it is short, and otherwise an argument to a line."""
+    """Return `opening(arguments)`, on one line if it is short, else with one argument per line."""
     items = list(arguments)
     line = f"{opening}({', '.join(items)})"
     if not items or (len(line) <= _LINE_CHARACTERS and "\n" not in line):
@@ -122,5 +138,6 @@ def call(opening: str, arguments: Iterable[str]) -> str:
 
 
 def block(opening: str, parts: Iterable[str], between: str = "\n") -> str:
+    """Return `opening { parts }`, leaving out the empty parts."""
     body = between.join(filter(None, parts))
     return f"{opening} {{\n{indented(body, INDENT)}\n}}".lstrip() if body else f"{opening} {{}}".lstrip()

@@ -30,8 +30,12 @@ LANGUAGE = Python()
 
 
 class ModelProjection(Projection[Model]):
+    """The base class of a Python definition for a model."""
+
     language = LANGUAGE
 
 
 class OperationProjection(Projection[Operation]):
+    """The base class of a Python definition for an operation."""
+
     language = LANGUAGE

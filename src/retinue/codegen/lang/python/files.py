@@ -1,4 +1,4 @@
-"""Modules: their imports, and packages that import a name only when it is used."""
+"""The imports of Python modules, and packages that import each name on first use."""
 
 import re
 import sys
@@ -38,7 +38,11 @@ class Python:
     separator = "\n\n\n"
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
-        """A name is `x`, `x as y`, or `* as y` for a generated module itself. The layout is isort's."""
+        """Return the banner and the imports, in isort's layout.
+
+        An imported name is `x`, `x as y`, or `* as y` for a generated module itself.
+        """
+        # In order: `__future__`, the standard library, other libraries, generated modules.
         blocks: list[dict[str, set[str]]] = [{}, {}, {}, {}]
         for module, names in imports.items():
             if not module.endswith(".py"):
@@ -47,13 +51,13 @@ class Python:
                 blocks[block][module] = names
                 continue
             for name in names:
-                source = _dotted(path.rpartition("/")[0], module)
+                source = _relative_module(path.rpartition("/")[0], module)
                 if name.startswith("*"):
                     stem = source.rpartition(".")[2]
                     source, name = source.removesuffix(stem), stem + name[1:]
                 blocks[3].setdefault(source, set()).add(name)
         statements = (
-            "".join(_statement(m, block[m]) for m in sorted(block, key=_module_order))
+            "".join(_import_statement(m, block[m]) for m in sorted(block, key=_module_order))
             for block in blocks
             if block
         )
@@ -62,10 +66,10 @@ class Python:
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         path = f"{folder}/__init__.py"
-        modules = {_dotted(folder, module): names for module, names in exports.items()}
+        modules = {_relative_module(folder, module): names for module, names in exports.items()}
         table = "".join(f'{INDENT}"{module}": "{" ".join(names)}",\n' for module, names in modules.items())
         stub = [
-            _statement(module, {f"{name} as {name}"})
+            _import_statement(module, {f"{name} as {name}"})
             for module in sorted(modules, key=_module_order)
             for name in sorted(modules[module], key=_name_order)
         ]
@@ -77,19 +81,19 @@ class Python:
 
 
 @cache
-def _dotted(origin: str, target: str) -> str:
-    """From the folder `origin`."""
+def _relative_module(origin: str, target: str) -> str:
+    """Return the relative module name by which the folder `origin` imports the file `target`."""
     folder, _, file = target.rpartition("/")
     steps = [step for step in relative_folder(origin, folder).split("/") if step != "."]
     return "." * (1 + steps.count("..")) + ".".join([*(step for step in steps if step != ".."), file[:-3]])
 
 
-def _statement(module: str, names: set[str]) -> str:
+def _import_statement(module: str, names: set[str]) -> str:
     ordered = sorted(names, key=_name_order) if len(names) > 1 else list(names)
     if len(names) > 1 and (renamed := [[name] for name in ordered if " as " in name]):
         groups = filter(None, [*renamed, [name for name in ordered if " as " not in name]])
         in_order = sorted(groups, key=lambda group: _name_order(group[0]))
-        return "".join(_statement(module, set(group)) for group in in_order)
+        return "".join(_import_statement(module, set(group)) for group in in_order)
     if len(line := f"from {module} import {', '.join(ordered)}") <= _LINE_CHARACTERS:
         return line + "\n"
     lines = indented(",\n".join(ordered), INDENT)
@@ -99,15 +103,21 @@ def _statement(module: str, names: set[str]) -> str:
 @cache
 def _module_order(module: str) -> tuple[int, str]:
     name = module.lstrip(".")
-    return len(name) - len(module), _natural(name)
+    return len(name) - len(module), _natural_key(name)
 
 
 @cache
 def _name_order(name: str) -> tuple[int, str]:
-    return 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2, _natural(name)
+    """Return isort's sort key: constants, then classes, then other names."""
+    if name.isupper() and len(name) > 1:
+        return 0, _natural_key(name)
+    return 1 if name[0].isupper() else 2, _natural_key(name)
 
 
 @cache
-def _natural(name: str) -> str:
-    """Numbers compare by value, but those with a leading zero come first, digit by digit."""
+def _natural_key(name: str) -> str:
+    """Return a sort key in which numbers compare by value.
+
+    Numbers with a leading zero come first, and compare digit by digit.
+    """
     return _DIGITS.sub(lambda run: run[0] if run[0][0] == "0" else f"1{run[0]:0>20}", name.lower())

@@ -34,7 +34,7 @@ _STATE_BYTES = 100
 _WIDE_RANGE_BYTES = 1_500
 _PROPERTY_BYTES = 60_000
 
-# The two ends of each range
+# Each pair of characters is the first and the last of a range.
 _SHORTHANDS = {
     "d": "09",
     "w": "09AZ__az",
@@ -48,21 +48,27 @@ _RE_SYMBOLS = {"^": "^", "$": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?!(?a:\b))"}
 
 @lru_cache(maxsize=1024)
 def for_pydantic(pattern: Pattern) -> str | None:
-    """For `Field(pattern=...)`. None where its engine cannot express the pattern, or might not compile it."""
+    """Translate a pattern for `Field(pattern=...)`.
+
+    Returns None if pydantic's engine cannot express the pattern, or might not compile it.
+    """
     try:
         size = sum(_rust_bytes(token) for branch in pattern.branches for token in branch)
     except ValueError:
         return None
-    return (
-        _Writer(_RUST_SYMBOLS, _rust_property).branches(pattern.branches) if size < _AUTOMATON_BYTES else None
-    )
+    if size >= _AUTOMATON_BYTES:
+        return None
+    return _PatternWriter(_RUST_SYMBOLS, _rust_property).branches(pattern.branches)
 
 
 @lru_cache(maxsize=1024)
 def for_re(pattern: Pattern) -> str:
-    """For `re.search` with no flags. Raises ValueError, with the reason, where `re` cannot express it."""
+    """Translate a pattern for `re.search` with no flags.
+
+    Raises `ValueError`, with the reason, if `re` cannot express it.
+    """
     _check_backreferences(pattern.branches, set(), set())
-    expression = _Writer(_RE_SYMBOLS, _expanded_property).branches(pattern.branches)
+    expression = _PatternWriter(_RE_SYMBOLS, _expanded_property).branches(pattern.branches)
     if "(?<" in expression:
         try:
             re.compile(expression)
@@ -71,7 +77,9 @@ def for_re(pattern: Pattern) -> str:
     return expression
 
 
-class _Writer:
+class _PatternWriter:
+    """Writes tokens as a regular expression, given an engine's spelling of symbols and Unicode properties."""
+
     def __init__(self, symbols: dict[str, str], spell_property: Callable[[Property], str]) -> None:
         self.symbols = symbols
         self.spell_property = spell_property
@@ -107,7 +115,9 @@ class _Writer:
         if parts[-1] == r"\-":
             parts[-1] = "-"
         body = "".join(parts)
-        return f"[^{body}]" if token.negated else f"[\\{body}]" if body.startswith("^") else f"[{body}]"
+        if token.negated:
+            return f"[^{body}]"
+        return f"[\\{body}]" if body.startswith("^") else f"[{body}]"
 
 
 def _member(member: Char | Range | Shorthand) -> str:
@@ -137,18 +147,20 @@ def _rust_property(member: Property) -> str:
 
 
 def _rust_bytes(token: Token | Range) -> int:
-    """Raises ValueError for what the engine lacks."""
+    """Estimate the size of a token's automaton. Raises `ValueError` if Rust's engine lacks the token."""
     match token:
         case Char(code) if code not in SURROGATES:
             return _STATE_BYTES * len(chr(code).encode())
         case Range(first, last):
-            return _rust_bytes(first) + _rust_bytes(last) + _WIDE_RANGE_BYTES * (last.code > 127)
+            wide = _WIDE_RANGE_BYTES if last.code > 127 else 0
+            return _rust_bytes(first) + _rust_bytes(last) + wide
         case Shorthand(letter):
             return _STATE_BYTES * 4 if letter in "dw" else _WIDE_RANGE_BYTES * 3
         case Property(name) if name != "Cs":
             return _PROPERTY_BYTES
         case Class(members, negated):
-            return sum(map(_rust_bytes, members)) + _WIDE_RANGE_BYTES * (negated or not members)
+            wide = _WIDE_RANGE_BYTES if negated or not members else 0
+            return sum(map(_rust_bytes, members)) + wide
         case Symbol(text) if text != r"\B":
             return _rust_bytes(_DOT) if text == "." else _STATE_BYTES
         case Group(_, branches) if not token.is_lookaround:
@@ -161,9 +173,10 @@ def _rust_bytes(token: Token | Range) -> int:
 def _check_backreferences(
     branches: Branches, fresh: set[int], looped: set[int], behind: bool = False
 ) -> None:
-    """ECMA-262 forgets a group's text at each turn of a loop, and `re` does not.
+    """Raise `ValueError` for a backreference that means something else to `re`.
 
-    `fresh` holds the groups that surely matched on the way here, and `looped` those inside any loop.
+    ECMA-262 forgets a group's text at each turn of a loop, and `re` does not. `fresh` holds the groups that
+    are sure to have matched on the way here, and `looped` holds the groups inside any loop.
     """
     for branch in branches:
         matched = set(fresh)
@@ -175,24 +188,26 @@ def _check_backreferences(
             elif isinstance(inner, Group):
                 looks_behind = inner.opening.startswith("(?<")
                 if looks_behind or "!" in inner.opening or (isinstance(token, Repeat) and token.most != 1):
-                    looped.update(_numbers(inner))
+                    looped.update(_group_numbers(inner))
                 _check_backreferences(inner.branches, matched, looped, behind or looks_behind)
                 if inner is token:
                     matched.add(inner.number)
 
 
-def _numbers(token: Token) -> Iterator[int]:
+def _group_numbers(token: Token) -> Iterator[int]:
+    """Yield the numbers of all groups in a token."""
     if isinstance(token, Repeat):
-        yield from _numbers(token.token)
+        yield from _group_numbers(token.token)
     elif isinstance(token, Group):
         yield token.number
         for branch in token.branches:
             for inner in branch:
-                yield from _numbers(inner)
+                yield from _group_numbers(inner)
 
 
 @cache
 def _expanded_property(member: Property) -> str:
+    """Return a Unicode property as explicit ranges, since `re` has no property escapes."""
     name = member.name
     if name in ("Lowercase", "Uppercase"):
         bounds = [(a, b) for holds, a, b in _runs(str.islower if name[0] == "L" else str.isupper) if holds]
@@ -200,8 +215,12 @@ def _expanded_property(member: Property) -> str:
         wanted = ("Lu", "Ll", "Lt") if name == "LC" else name
         bounds = []
         for category, first, last in _runs(unicodedata.category):
-            if str(category).startswith(wanted):
-                bounds.append((bounds.pop()[0] if bounds and bounds[-1][1] == first - 1 else first, last))
+            if not str(category).startswith(wanted):
+                continue
+            if bounds and bounds[-1][1] == first - 1:
+                bounds[-1] = (bounds[-1][0], last)
+            else:
+                bounds.append((first, last))
     else:
         raise ValueError(f"Python does not know the Unicode property {name}")
     return "".join(map(_member, ranges(bounds, negated=member.negated)))
@@ -209,7 +228,7 @@ def _expanded_property(member: Property) -> str:
 
 @cache
 def _runs(classify: Callable[[str], object]) -> list[tuple[object, int, int]]:
-    """All codes, as runs of one kind with their first and last."""
+    """Split all code points into runs that `classify` treats alike, as (result, first, last)."""
     runs, first = [], 0
     for kind, run in groupby(map(classify, map(chr, range(LAST_CODE + 1)))):
         length = len(list(run))

@@ -27,7 +27,10 @@ _BUILT_IN_CLASSES = frozenset(
 
 
 def class_name(name: Name, imported: frozenset[str]) -> str:
-    """No name of the document ends in an underscore, so adding one causes no other clash."""
+    """Return a class name, with `_` appended if it is built in or among `imported`.
+
+    No name from the document ends in an underscore, so the suffix causes no new clash.
+    """
     return f"{name.pascal}_" if name.pascal in _BUILT_IN_CLASSES or name.pascal in imported else name.pascal
 
 
@@ -36,6 +39,7 @@ def module_name(name: Name) -> str:
 
 
 def literal(value: Any) -> str:
+    """Return a JSON value as a Python literal."""
     match value:
         case str():
             return quoted(value)
@@ -49,17 +53,19 @@ def literal(value: Any) -> str:
 
 
 def union(choices: list[str]) -> str:
-    """For use inside brackets, where a long one may have a line for each member."""
+    """Join types with `|` for use inside brackets, where a long union may have one member per line."""
     line = " | ".join(choices)
     return line if len(line) < LINE_CHARACTERS or len(choices) < 3 or "\n" in line else "\n| ".join(choices)
 
 
 def raw_literal(text: str) -> str:
+    """Return a string literal, which is raw if that spares escaping backslashes."""
     plain = text.isprintable() and '"' not in text and not text.endswith("\\")
     return f'r"{text}"' if plain and "\\" in text else quoted(text)
 
 
 def docstring(notes: Notes | None) -> str:
+    """Return a docstring for the notes, or an empty string if there is nothing to say."""
     lines = prose(notes) if notes else ()
     if notes and notes.deprecated:
         lines += ("", "Deprecated.") if lines else ("Deprecated.",)

@@ -21,8 +21,12 @@ LANGUAGE = TypeScript()
 
 
 class ModelProjection(Projection[Model]):
+    """The base class of a TypeScript definition for a model."""
+
     language = LANGUAGE
 
 
 class OperationProjection(Projection[Operation]):
+    """The base class of a TypeScript definition for an operation."""
+
     language = LANGUAGE

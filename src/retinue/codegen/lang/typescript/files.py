@@ -1,4 +1,4 @@
-"""Modules: their imports and their index."""
+"""The imports of TypeScript modules, and the index of a folder."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -16,7 +16,7 @@ class TypeScript:
     separator = "\n\n"
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
-        """A name is `x`, `type X`, `* as x` or `type * as x`."""
+        """Return the banner and the imports. An imported name is `x`, `type X`, `* as x` or `type * as x`."""
         folder = path.rpartition("/")[0]
         lines = [
             _import(folder, module, frozenset(imports[module]))
@@ -30,7 +30,10 @@ class TypeScript:
 
 
 def module_of(model: Model) -> str:
-    """Below a generator's folder. The parts of operations are grouped by tag."""
+    """Return the path of a model's module, relative to a generator's folder.
+
+    Models that belong to operations are grouped by tag.
+    """
     return f"operations/{file_stem(model.tag)}.ts" if model.tag else f"models/{file_stem(model.home)}.ts"
 
 
@@ -41,20 +44,25 @@ def file_stem(name: Name) -> str:
 
 @cache
 def _specifier(origin: str, target: str) -> str:
-    """From the folder `origin`. With `.js`, which every kind of module resolution understands."""
+    """Return the specifier by which the folder `origin` imports the file `target`.
+
+    It ends in `.js`, which every kind of module resolution understands.
+    """
     folder, _, file = target.rpartition("/")
-    way = relative_folder(origin, folder)
-    return f"{way if way[0] == '.' else f'./{way}'}/{file.rpartition('.')[0]}.js"
+    path = relative_folder(origin, folder)
+    return f"{path if path[0] == '.' else f'./{path}'}/{file.rpartition('.')[0]}.js"
 
 
 @cache
 def _import(folder: str, module: str, names: frozenset[str]) -> str:
-    return _statement(sorted(names), _specifier(folder, module) if module.endswith(_SOURCES) else module)
+    specifier = _specifier(folder, module) if module.endswith(_SOURCES) else module
+    return _import_statement(sorted(names), specifier)
 
 
-def _statement(names: list[str], module: str) -> str:
+def _import_statement(names: list[str], module: str) -> str:
     if names[0].startswith(("*", "type *")):
-        return f'import {names[0]} from "{module}";\n' + (_statement(names[1:], module) if names[1:] else "")
+        rest = _import_statement(names[1:], module) if names[1:] else ""
+        return f'import {names[0]} from "{module}";\n{rest}'
     keyword = "import"
     if all(name.startswith("type ") for name in names):
         keyword, names = "import type", [name[5:] for name in names]

@@ -49,7 +49,9 @@ def _token(token: Token) -> str:
                 if parts and parts[index] == r"\-":
                     parts[index] = "-"
             body = "".join(parts)
-            return f"[^{body}]" if negated else f"[\\{body}]" if body.startswith("^") else f"[{body}]"
+            if negated:
+                return f"[^{body}]"
+            return f"[\\{body}]" if body.startswith("^") else f"[{body}]"
         case Symbol(text):
             return text
         case Backreference(number):

@@ -12,6 +12,7 @@ INDENT = "  "
 
 
 def literal(value: Any) -> str:
+    """Return a JSON value as a TypeScript literal."""
     match value:
         case str():
             return quoted(value)
@@ -27,20 +28,21 @@ def literal(value: Any) -> str:
 
 @cache
 def key(name: str) -> str:
+    """Return a name as the key of an object, quoted if necessary."""
     if name == "__proto__":  # written plainly, it would set the prototype
         return '["__proto__"]'
     return name if name.isascii() and name.replace("$", "_").isidentifier() else quoted(name)
 
 
 def comment(notes: Notes) -> str:
-    """With its line end, or empty."""
+    """Return a JSDoc comment with its final newline, or an empty string if there is nothing to say."""
     if notes.default is UNSET and not notes.deprecated:
-        return _described(notes.description)
+        return _description_comment(notes.description)
     return _comment(prose(notes), notes.deprecated)
 
 
 @cache
-def _described(description: str) -> str:
+def _description_comment(description: str) -> str:
     return _comment(prose(Notes(description)), False)
 
 
@@ -49,7 +51,7 @@ def _comment(lines: tuple[str, ...], deprecated: bool) -> str:
         lines += ("@deprecated",)
     if not lines:
         return ""
-    # Neither may the text end the comment, nor direct the compiler.
+    # The text must not close the comment or act as a compiler directive.
     text = "\n".join(lines).replace("*/", "*\\/").replace("@ts-", "\\@ts-")
     if len(lines) == 1:
         return f"/** {text} */\n"
