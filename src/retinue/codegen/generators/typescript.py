@@ -33,7 +33,7 @@ from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, lite
 
 __all__ = ["GENERATOR", "Type", "is_closed_tuple"]
 
-_PLAIN: dict[type, str] = {
+_SCALARS: dict[type, str] = {
     String: "string",
     Number: "number",
     Boolean: "boolean",
@@ -43,6 +43,8 @@ _PLAIN: dict[type, str] = {
 
 
 class Type(Projection[Model]):
+    """A model's interface or type alias."""
+
     generator = GeneratorInfo("typescript")
     language = LANGUAGE
 
@@ -67,10 +69,11 @@ class Type(Projection[Model]):
         return f"{doc}export type {name} ={self._assigned(schema)};"
 
     def _assigned(self, schema: Schema) -> Snippet:
-        """What follows a colon or an equals sign. A long union gets a line for each member."""
-        if plain := _PLAIN.get(type(schema)):
-            return f" {plain} | null" if schema.nullable else f" {plain}"
-        line = " | ".join(choices := self._choices(schema))
+        """Return a type as it follows a colon or an equals sign. A long union gets one member per line."""
+        if scalar := _SCALARS.get(type(schema)):
+            return f" {scalar} | null" if schema.nullable else f" {scalar}"
+        choices = self._choices(schema)
+        line = " | ".join(choices)
         if len(choices) - schema.nullable < 2 or (len(line) < LINE_CHARACTERS - 10 and "\n" not in line):
             return f" {line}"
         return "\n" + indented(
@@ -81,6 +84,7 @@ class Type(Projection[Model]):
         return " | ".join(self._choices(schema))
 
     def _choices(self, schema: Schema) -> list[Snippet]:
+        """Return the members of the union type for a schema."""
         choices = _CHOICES[type(schema)](self, schema)
         return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
 
@@ -95,20 +99,23 @@ class Type(Projection[Model]):
         if not schema.prefix:
             return rest
         if self.subject.cycle and not (is_closed_tuple(schema) and schema.min_items >= len(schema.prefix)):
-            # No alias may lead back to itself through a tuple's optional or remaining items.
-            return f"({self._any_of([*schema.prefix, schema.items], absent=True)})[]"
+            # A type alias cannot refer to itself through a tuple's optional or remaining items.
+            return f"({self._any_of([*schema.prefix, schema.items], or_undefined=True)})[]"
         items = [
-            self._operand(one) + "?" * (index >= schema.min_items) for index, one in enumerate(schema.prefix)
+            self._operand(item) + ("?" if index >= schema.min_items else "")
+            for index, item in enumerate(schema.prefix)
         ]
         return f"[{', '.join(items if is_closed_tuple(schema) else [*items, f'...{rest}'])}]"
 
     def _operand(self, schema: Schema) -> Snippet:
+        """Return a type that can precede `[]` or `?`, in parentheses if necessary."""
         choices = self._choices(schema)
         simple = len(choices) == 1 and " & " not in choices[0].partition("\n")[0]
         return choices[0] if simple else f"({' | '.join(choices)})"
 
     def _named_members(self, schema: Object) -> Snippet:
-        lines, required, marking = [], schema.required, self.marks is not None
+        lines = []
+        required, marking = schema.required, self.marks is not None
         for name, part in schema.properties.items():
             doc = "" if part.notes is None else comment(part.notes)
             line = f"{doc}{key(name)}{':' if name in required else '?:'}{self._assigned(part)};"
@@ -117,42 +124,44 @@ class Type(Projection[Model]):
 
     def _members(self, schema: Object) -> Snippet:
         lines = [self.properties(schema, type(self)._named_members)] if schema.properties else []
-        extra = schema.additional
+        additional = schema.additional
         if not schema.properties and not schema.patterns:
-            lines.append(f"[key: string]: {self._type(extra) if extra else 'unknown'};")
-        elif schema.patterns or (extra and not isinstance(extra, Nothing)):
+            lines.append(f"[key: string]: {self._type(additional) if additional else 'unknown'};")
+        elif schema.patterns or (additional and not isinstance(additional, Nothing)):
             # An index signature has to cover the named properties too. In a cycle it must also fit
             # the type that Zod infers, which knows nothing of patterns.
-            lines.append(
-                "[key: string]: unknown;"
-                if not extra or isinstance(extra, Anything) or (schema.patterns and self.subject.cycle)
-                else self._index(schema, extra)
-            )
+            has_cyclic_patterns = bool(schema.patterns and self.subject.cycle)
+            if not additional or isinstance(additional, Anything) or has_cyclic_patterns:
+                lines.append("[key: string]: unknown;")
+            else:
+                lines.append(self._index_signature(schema, additional))
         if not schema.properties and "\n" not in lines[0]:
             return f"{{ {lines[0][:-1]} }}"
         body = indented("\n".join(lines), INDENT)
         return f"{{\n{body}\n}}"
 
-    def _index(self, schema: Object, extra: Schema) -> Snippet:
-        parts = [extra, *(part for _, part in schema.patterns), *schema.properties.values()]
-        return (
-            f"[key: string]: {self._any_of(parts, absent=not schema.required.issuperset(schema.properties))};"
-        )
+    def _index_signature(self, schema: Object, additional: Schema) -> Snippet:
+        parts = [additional, *(part for _, part in schema.patterns), *schema.properties.values()]
+        has_optional = not schema.required.issuperset(schema.properties)
+        return f"[key: string]: {self._any_of(parts, or_undefined=has_optional)};"
 
-    def _any_of(self, parts: list[Schema], *, absent: bool) -> Snippet:
+    def _any_of(self, parts: list[Schema], *, or_undefined: bool) -> Snippet:
         choices = [choice for part in parts for choice in self._choices(part) if choice != "never"]
-        return " | ".join(unique(choices + ["undefined"] * absent)) or "never"
+        if or_undefined:
+            choices.append("undefined")
+        return " | ".join(unique(choices)) or "never"
 
 
 def is_closed_tuple(schema: Array) -> bool:
+    """Whether an array can have no items after its `prefix`."""
     nothing = isinstance(schema.items, Nothing) and not schema.items.nullable
     return nothing or (schema.max_items is not None and schema.max_items <= len(schema.prefix))
 
 
 def _value_type(value: Any) -> Snippet:
-    return (
-        quoted(value) if type(value) is str else "{ [key: string]: never }" if value == {} else literal(value)
-    )
+    if type(value) is str:
+        return quoted(value)
+    return "{ [key: string]: never }" if value == {} else literal(value)
 
 
 _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
@@ -163,6 +172,6 @@ _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
     Union: lambda self, schema: [choice for member in schema.members for choice in self._choices(member)],
     Checked: lambda self, schema: self._choices(schema.schema),
     Nothing: lambda *_: [],
-    **dict.fromkeys(_PLAIN, lambda _, schema: [_PLAIN[type(schema)]]),
+    **dict.fromkeys(_SCALARS, lambda _, schema: [_SCALARS[type(schema)]]),
 }
 GENERATOR = Generator.of_schemas(Type, "types", enrichment=Reshaping)

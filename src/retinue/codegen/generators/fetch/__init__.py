@@ -11,9 +11,9 @@ from retinue.codegen.generators.fetch.signature import FetchError, FetchInput, h
 __all__ = ["GENERATOR", "FetchError", "FetchFunction", "FetchInput", "has_input", "needs_input"]
 
 
-class Options(Struct, frozen=True):
+class FetchOptions(Struct, frozen=True):
     validate: bool = False
-    """Check requests and responses with the schemas of `zod`."""
+    """Whether to check requests and responses against the schemas of `zod`."""
 
 
 GENERATOR = Generator(
@@ -23,5 +23,5 @@ GENERATOR = Generator(
     on_operation=lambda insert, operation, _: insert(FetchFunction, operation),
     on_api=lambda insert, _: insert(FetchRuntime, WHOLE_API),
     peers=(typescript.GENERATOR, zod.GENERATOR),
-    options=Options,
+    options=FetchOptions,
 )

@@ -23,14 +23,18 @@ from retinue.codegen.lang.typescript import LANGUAGE, comment, key, literal
 
 INFO = GeneratorInfo("fetch")
 WHOLE_API = Api(())
-"""The run-time files are the same whichever operations are chosen."""
+"""The subject of `FetchRuntime`.
+
+It lists no operations, because the run-time files are the same whichever operations are chosen.
+"""
 # What the index exports besides the operations, and the namespaces that their files import.
-_TAKEN = {"ApiError", "GraphQLError", "configure", "defaults", "schemes", "server"}
-_TAKEN |= {"client", "decoding", "transport", "types", "wire"}
+_RESERVED = {"ApiError", "GraphQLError", "configure", "defaults", "schemes", "server"}
+_RESERVED |= {"client", "decoding", "transport", "types", "wire"}
 
 
-def unclaimed(name: str) -> str:
-    return f"{name}_" if name in _TAKEN else name
+def safe_name(name: str) -> str:
+    """Return `name`, with `_` appended if the generated client already uses it."""
+    return f"{name}_" if name in _RESERVED else name
 
 
 def server_literal(server: Server) -> Snippet:
@@ -39,6 +43,8 @@ def server_literal(server: Server) -> Snippet:
 
 
 class FetchRuntime(Projection[Api]):
+    """The file `api.ts`, with the servers and security schemes. It also publishes the run-time files."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -66,18 +72,22 @@ class FetchRuntime(Projection[Api]):
 
     def _variables(self) -> list[Snippet]:
         document = self.document
-        servers = [*document.servers[:1], *(one.servers[0] for one in document.operations if one.servers)]
-        named: dict[str, list[Variable]] = {}
+        servers = [
+            *document.servers[:1],
+            *(operation.servers[0] for operation in document.operations if operation.servers),
+        ]
+        by_name: dict[str, list[Variable]] = {}
         for server in servers:
             for name, variable in server.variables.items():
-                named.setdefault(name, []).append(variable)
-        return [
-            f"{comment(Notes(same[0].description, default=same[0].default))}{key(name)}?: {_choices(same)};"
-            for name, same in named.items()
-        ]
+                by_name.setdefault(name, []).append(variable)
+        members = []
+        for name, variables in by_name.items():
+            doc = comment(Notes(variables[0].description, default=variables[0].default))
+            members.append(f"{doc}{key(name)}?: {_choices(variables)};")
+        return members
 
 
 def _choices(variables: list[Variable]) -> Snippet:
     if not all(variable.choices for variable in variables):
         return "string"
-    return " | ".join(dict.fromkeys(quoted(choice) for one in variables for choice in one.choices))
+    return " | ".join(dict.fromkeys(quoted(choice) for variable in variables for choice in variable.choices))

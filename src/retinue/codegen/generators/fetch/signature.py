@@ -1,7 +1,7 @@
-"""The types of what an operation's function takes, and of how it fails."""
+"""The types of an operation's input and of its errors."""
 
 from retinue.codegen.authoring import Document, NotSupported, Operation, Payload, Projection, Snippet, Wire
-from retinue.codegen.generators.fetch.runtime import INFO, WHOLE_API, FetchRuntime, unclaimed
+from retinue.codegen.generators.fetch.runtime import INFO, WHOLE_API, FetchRuntime, safe_name
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
@@ -29,6 +29,8 @@ def needs_input(document: Document, operation: Operation) -> bool:
 
 
 class FetchProjection(Projection[Operation]):
+    """The base class of an operation's definitions, which go into the file of its tag."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -37,7 +39,7 @@ class FetchProjection(Projection[Operation]):
         return f"fetch/operations/{file_stem(subject.tag)}.ts"
 
     def wire(self) -> Wire:
-        """Raises `NotSupported` for what no call of `fetch` can do."""
+        """Return the operation's wire format. Raises `NotSupported` if `fetch` cannot send it."""
         operation = self.subject
         if operation.webhook:
             raise NotSupported("A webhook is called by the API, and not by its client.")
@@ -76,9 +78,10 @@ class FetchInput(FetchProjection):
             if place in places
         ]
         if len(bodies) > 1:
-            choices = [record([*members, *self._body(one, bodies)], ";") for one in bodies]
+            choices = [record([*members, *self._body(payload, bodies)], ";") for payload in bodies]
             return f"export type {name} ={union(choices)};"
-        members += self._body(bodies[0], bodies) if bodies else ()
+        if bodies:
+            members += self._body(bodies[0], bodies)
         return f"export interface {name} {block([f'{member};' for member in members])}"
 
     def _body(self, payload: Payload, bodies: tuple[Payload, ...]) -> list[Snippet]:
@@ -92,26 +95,26 @@ class FetchInput(FetchProjection):
 
 
 class FetchError(FetchProjection):
-    """The type of what the function rejects with."""
+    """The type of the errors that the function rejects with."""
 
     @staticmethod
     def identifier(subject: Operation) -> str:
-        return unclaimed(f"{subject.name.pascal}Error")
+        return safe_name(f"{subject.name.pascal}Error")
 
     @staticmethod
     def imported_as(identifier: str) -> str:
         return f"type {identifier}"
 
     def render(self, subject: Operation) -> Snippet:
-        replies, start = self.wire().replies, f"export type {self.identifier(subject)} = client."
+        replies = self.wire().replies
+        start = f"export type {self.identifier(subject)} = client."
         self.register("fetch/client.ts", "type * as client")
         if subject.graphql:
             field = body_type(self, replies[0].payloads[0])
             return f"{start}GraphQLFailure<{{ {key(subject.path)}?: {field} | null }}>;"
-        bodies = [
-            f"{status_key(reply)}: "
-            + (" | ".join(dict.fromkeys([body_type(self, one) for one in reply.payloads])) or "unknown")
-            for reply in replies
-            if not reply.success
-        ]
+        bodies = []
+        for reply in replies:
+            if not reply.success:
+                types = dict.fromkeys([body_type(self, payload) for payload in reply.payloads])
+                bodies.append(f"{status_key(reply)}: {' | '.join(types) or 'unknown'}")
         return f"{start}Failure<{record(bodies, ';')}>;" if bodies else f"{start}ApiError;"

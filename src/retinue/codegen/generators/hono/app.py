@@ -1,4 +1,4 @@
-"""The interfaces that the user implements, and the function that makes an app of them."""
+"""The interfaces that the user implements, and the function that builds an app from them."""
 
 from retinue.codegen.authoring import (
     BANNER,
@@ -27,7 +27,9 @@ from retinue.codegen.lang.typescript import INDENT, LANGUAGE, file_stem, key
 _GENERICS = "<Caller = unknown, E extends server.Env = server.Env>"
 
 
-class Handler(Member):
+class HandlerProperty(Member):
+    """An operation's member of a service interface."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -38,13 +40,15 @@ class Handler(Member):
     def render(self, subject: Operation) -> Snippet:
         request, reply = self.insert(HonoRequest, subject), self.insert(HonoReply, subject)
         parameters = f"(\n  request: {request}<Caller>,\n  c: server.Context<E>,\n)"
-        # A property, since TypeScript lets a method's implementation ask for more than it is given.
+        # It is a property, since TypeScript lets a method's implementation require more than it is given.
         return (
             f"{operation_comment(subject)}{self.identifier(subject)}: {parameters} => server.Answer<{reply}>;"
         )
 
 
 class HonoService(Projection[Tag]):
+    """The interface with a handler for each operation of a tag."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -61,11 +65,13 @@ class HonoService(Projection[Tag]):
         return f"type {identifier}"
 
     def render(self, subject: Tag) -> Snippet:
-        handlers = "\n\n".join([self.embed(Handler, operation) for operation in subject.operations])
+        handlers = "\n\n".join([self.embed(HandlerProperty, operation) for operation in subject.operations])
         return f"export interface {self.identifier(subject)}{_GENERICS} {block([handlers])}"
 
 
 class HonoApp(Projection[Api]):
+    """The function `createApp` and its options."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -87,16 +93,16 @@ class HonoApp(Projection[Api]):
         services = [
             f"{key(tag.name.camel)}: {self.insert(HonoService, tag)}<Caller, E>;" for tag in subject.tags
         ]
-        optional = "" if any(any(one.security) for one in operations) else "?"
+        optional = "" if any(any(operation.security) for operation in operations) else "?"
         options = [
             f"/** By tag. */\nservices: {block(services)};",
             "/** Is asked about each alternative of `security` that a request presents, until one passes. */",
             f"authenticate{optional}: server.Authenticate<Credentials, Caller, E>;",
         ]
-        # HEAD is first, since a route for GET answers it too.
-        ordered = sorted(operations, key=lambda one: (one.method != "head", document.wire(one).precedence))
-        routes = listed("[", [self.insert(HonoRoute, one) for one in ordered], "]", INDENT)
-        serving = (
+        # HEAD routes come first, since a GET route would answer HEAD requests too.
+        ordered = sorted(operations, key=lambda op: (op.method != "head", document.wire(op).precedence))
+        routes = listed("[", [self.insert(HonoRoute, operation) for operation in ordered], "]", INDENT)
+        body = (
             f"const routes: server.Route[] = {routes};\n"
             f"return server.serve(options, routes, {schemes_literal(document.schemes)});"
         )
@@ -106,5 +112,5 @@ class HonoApp(Projection[Api]):
             f"export interface AppOptions{_GENERICS}\n  extends server.Settings<E> {block(options)}\n\n"
             "/** An app to serve as it is, or to mount in another with `route`. */\n"
             f"export function createApp{_GENERICS}(\n  options: AppOptions<Caller, E>,\n): Hono<E> {{\n"
-            f"{indented(serving, INDENT)}\n}}"
+            f"{indented(body, INDENT)}\n}}"
         )

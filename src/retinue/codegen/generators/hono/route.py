@@ -1,4 +1,4 @@
-"""An operation as the data from which `server.ts` serves it."""
+"""Describes an operation as the `Route` that `server.ts` serves."""
 
 from urllib.parse import unquote_plus
 
@@ -21,6 +21,8 @@ from retinue.codegen.lang.typescript import INDENT, literal
 
 
 class HonoRoute(HonoProjection):
+    """An operation's `Route` constant."""
+
     @staticmethod
     def identifier(subject: Operation) -> str:
         return f"{subject.name.camel}Route"
@@ -48,17 +50,20 @@ class HonoRoute(HonoProjection):
                 groups.append(f"{GROUPS[place]}: {record([f'slots: {slots}', f'schema: {schema}'])}")
         members = [f"parameters: {record(groups)}"] if groups else []
         if any(slot.explode and slot.shape.kind in ("object", "union") for slot in wire.parameters):
-            # An open object would take these for its own.
-            schemes = [one.scheme for all_of in self.subject.security for one in all_of]
+            # An object that allows any property would take API keys and the fixed query for properties.
+            schemes = [
+                requirement.scheme for alternative in self.subject.security for requirement in alternative
+            ]
             names = {scheme.parameter for scheme in schemes if scheme.place != "header"}
             names |= {unquote_plus(pair.partition("=")[0]) for pair in wire.query.split("&") if pair}
-            members += [f"reserved: {literal(sorted(names))}"] if names else ()
+            if names:
+                members.append(f"reserved: {literal(sorted(names))}")
         return members
 
     def _bodies(self, wire: Wire) -> list[Snippet]:
         if not (bodies := bodies_of(wire, self.subject)):
             return []
-        members = [listed("bodies: [", [self._body(one) for one in bodies], "]", INDENT)]
+        members = [listed("bodies: [", [self._body(payload) for payload in bodies], "]", INDENT)]
         return [*members, "needsBody: true"] if self.subject.body_required else members
 
     def _body(self, payload: Payload) -> Snippet:
@@ -66,13 +71,17 @@ class HonoRoute(HonoProjection):
         return payload_literal(self, payload, *schema, *mask_member(self, payload), to_read=True)
 
     def _replies(self, wire: Wire) -> list[Snippet]:
-        offered = [one for reply in wire.replies for one in reply.payloads]
-        if all(one.media_type == "application/json" and not mask_member(self, one) for one in offered):
+        all_payloads = [payload for reply in wire.replies for payload in reply.payloads]
+        if all(
+            payload.media_type == "application/json" and not mask_member(self, payload)
+            for payload in all_payloads
+        ):
             return []
         replies = []
         for reply in wire.replies:
             payloads = [
-                payload_literal(self, one, *mask_member(self, one), to_read=False) for one in reply.payloads
+                payload_literal(self, payload, *mask_member(self, payload), to_read=False)
+                for payload in reply.payloads
             ]
             replies.append(listed(f"{status_key(reply)}: [", payloads, "]", INDENT))
         return [f"replies: {record(replies)}"]

@@ -1,4 +1,4 @@
-"""The types of what a handler gets, and of what it may answer."""
+"""The types of a handler's request and of its replies."""
 
 from retinue.codegen.authoring import (
     GeneratorInfo,
@@ -27,6 +27,8 @@ INFO = GeneratorInfo("hono")
 
 
 class HonoProjection(Projection[Operation]):
+    """The base class of an operation's definitions, which go into the file of its tag."""
+
     generator = INFO
     language = LANGUAGE
 
@@ -35,7 +37,7 @@ class HonoProjection(Projection[Operation]):
         return f"hono/operations/{file_stem(subject.tag)}.ts"
 
     def wire(self) -> Wire:
-        """Raises `NotSupported` for what no route can serve."""
+        """Return the operation's wire format. Raises `NotSupported` if no route can serve it."""
         operation = self.subject
         if operation.graphql:
             raise NotSupported("A GraphQL operation has no route of its own.")
@@ -52,6 +54,8 @@ class HonoProjection(Projection[Operation]):
 
 
 class HonoRequest(HonoProjection):
+    """The type of the validated request that a handler receives."""
+
     @staticmethod
     def identifier(subject: Operation) -> str:
         return f"{subject.name.pascal}Request"
@@ -61,7 +65,8 @@ class HonoRequest(HonoProjection):
         return f"type {identifier}"
 
     def render(self, subject: Operation) -> Snippet:
-        wire, name = self.wire(), f"{self.identifier(subject)}<Caller = unknown>"
+        wire = self.wire()
+        name = f"{self.identifier(subject)}<Caller = unknown>"
         members = [
             f"{GROUPS[place]}: {type_of(self, self.document.models[model])}"
             for place, model in subject.parameter_models.items()
@@ -71,16 +76,22 @@ class HonoRequest(HonoProjection):
         bodies = bodies_of(wire, subject)
         if len(bodies) > 1:
             choices = [
-                [f"contentType: {quoted(one.media_type)}", f"body: {body_type(self, one)}"] for one in bodies
+                [f"contentType: {quoted(payload.media_type)}", f"body: {body_type(self, payload)}"]
+                for payload in bodies
             ]
             if not subject.body_required:
                 choices.append(["contentType?: undefined", "body?: undefined"])
-            return f"export type {name} ={union([record([*members, *one, caller], ';') for one in choices])};"
-        members += [f"body{'' if subject.body_required else '?'}: {body_type(self, one)}" for one in bodies]
+            records = [record([*members, *choice, caller], ";") for choice in choices]
+            return f"export type {name} ={union(records)};"
+        members += [
+            f"body{'' if subject.body_required else '?'}: {body_type(self, payload)}" for payload in bodies
+        ]
         return f"export interface {name} {block([f'{member};' for member in [*members, caller]])}"
 
 
 class HonoReply(HonoProjection):
+    """The union of the replies that a handler may return."""
+
     @staticmethod
     def identifier(subject: Operation) -> str:
         return f"{subject.name.pascal}Reply"
@@ -95,9 +106,9 @@ class HonoReply(HonoProjection):
         choices = []
         for index, reply in enumerate(replies):
             status = f"status: {_statuses(reply, replies[:index])}"
-            bodies = [self._body(one, reply) for one in reply.payloads] or [["body?: undefined"]]
+            bodies = [self._body(payload, reply) for payload in reply.payloads] or [["body?: undefined"]]
             choices += [record([status, *body], ";") for body in bodies]
-        if not any(reply.success for reply in replies):  # a document may describe only what goes wrong
+        if not any(reply.success for reply in replies):  # a document may describe only errors
             choices.insert(0, "{ status: server.Status<2>; body?: unknown }")
         return f"export type {self.identifier(subject)} ={union(choices)};"
 
@@ -109,10 +120,10 @@ class HonoReply(HonoProjection):
 
 
 def _statuses(reply: Reply, earlier: tuple[Reply, ...]) -> Snippet:
-    """Those that no earlier reply describes."""
+    """Return the type of the statuses that `reply` covers and no earlier reply does."""
     if reply.status.isdigit():
         return reply.status
     is_default = reply.status == "default"
-    whole = "server.Status" if is_default else f"server.Status<{reply.status[0]}>"
-    taken = [_statuses(one, ()) for one in earlier if is_default or one.status[0] == reply.status[0]]
-    return f"Exclude<{whole}, {' | '.join(taken)}>" if taken else whole
+    covered = "server.Status" if is_default else f"server.Status<{reply.status[0]}>"
+    taken = [_statuses(other, ()) for other in earlier if is_default or other.status[0] == reply.status[0]]
+    return f"Exclude<{covered}, {' | '.join(taken)}>" if taken else covered

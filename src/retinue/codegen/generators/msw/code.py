@@ -19,8 +19,8 @@ from retinue.codegen.authoring import (
     quoted,
     template,
 )
-from retinue.codegen.generators.msw.examples import Untyped, written
-from retinue.codegen.generators.msw.samples import Misfit, samples_of
+from retinue.codegen.generators.msw.examples import UntypedDict, documented_values
+from retinue.codegen.generators.msw.samples import InvalidValue, samples_of
 from retinue.codegen.generators.typescript import Type
 from retinue.codegen.lang.typescript import (
     INDENT,
@@ -34,13 +34,16 @@ from retinue.codegen.lang.typescript import (
     module_of,
 )
 
-_MSW = GeneratorInfo("msw")
-_RUNTIME, _SOURCE = "msw/mocking.ts", template(__file__, "mocking.ts")
+_INFO = GeneratorInfo("msw")
+_RUNTIME = "msw/mocking.ts"
+_SOURCE = template(__file__, "mocking.ts")
 _SETTINGS = template(__file__, "settings.ts")
 
 
 class SampleFunction(ModelProjection):
-    generator = _MSW
+    """The function that returns a model's sample."""
+
+    generator = _INFO
 
     @staticmethod
     def identifier(subject: Model) -> str:
@@ -51,30 +54,31 @@ class SampleFunction(ModelProjection):
         return f"msw/samples/{module_of(subject)}"
 
     def render(self, subject: Model) -> Snippet:
-        value, misfits = samples_of(self.document).of(subject)
-        for at in misfits:
+        value, failures = samples_of(self.document).of(subject)
+        for at in failures:
             self.warn(
                 at,
                 "msw: No value was found that fits this schema, so its sample does not. Give mocks `data`.",
             )
-        doc = "/** This does not fit its schema: no value was found that does. */\n" if misfits else ""
+        doc = "/** This does not fit its schema: no value was found that does. */\n" if failures else ""
         code = self._code(value)
-        body = indented(
-            f"return {code.removesuffix(' as never') + ' as never' if misfits else code};", INDENT
-        )
+        if failures:
+            code = code.removesuffix(" as never") + " as never"
+        body = indented(f"return {code};", INDENT)
         return (
             f"{doc}export function {self.identifier(subject)}(): {self.insert(Type, subject)} {{\n{body}\n}}"
         )
 
     def _code(self, value: Any) -> Snippet:
-        if (owner := samples_of(self.document).owner(value)) and owner is not self.subject:
+        owner = samples_of(self.document).owner(value)
+        if owner and owner is not self.subject:
             return f"{self.insert(SampleFunction, owner)}()"
         match value:
-            case Misfit():
+            case InvalidValue():
                 return self._code(value.value)
             case dict():
                 members = [f"{key(name)}: {self._code(member)}" for name, member in value.items()]
-                return _braced(members) + " as never" * isinstance(value, Untyped)
+                return _braced(members) + (" as never" if isinstance(value, UntypedDict) else "")
             case list():
                 return listed("[", list(map(self._code, value)), "]", INDENT)
             case bytes():
@@ -83,7 +87,9 @@ class SampleFunction(ModelProjection):
 
 
 class Mock(OperationProjection):
-    generator = _MSW
+    """The factory of an operation's handler."""
+
+    generator = _INFO
 
     @staticmethod
     def identifier(subject: Operation) -> str:
@@ -102,22 +108,25 @@ class Mock(OperationProjection):
         self.register(_RUNTIME, "* as mocking")
         _publish(self)
         names = " | ".join(quoted(slot.name) for slot in wire.at("path")) or "never"
-        sent = next((one.model for one in wire.bodies if one.medium == "json"), None)
-        types = f"<{names}, {self.insert(Type, sent)}>" if sent else f"<{names}>" * (names != "never")
+        body_model = next((payload.model for payload in wire.bodies if payload.medium == "json"), None)
+        if body_model:
+            types = f"<{names}, {self.insert(Type, body_model)}>"
+        else:
+            types = "" if names == "never" else f"<{names}>"
         route = [
             subject.method.upper(),
             wire.template,
             *(server.default_url for server in subject.servers[:1]),
         ]
         # No `Response` can have a status below 200.
-        replies = [one for one in wire.replies if one.status[0] != "1"] or [Reply("200", "", True, ())]
-        usual = _status(next((one for one in replies if one.success), replies[0]))
-        table = _braced([f"{_status(one)}: {self._body(one)}" for one in replies])
+        replies = [reply for reply in wire.replies if reply.status[0] != "1"] or [Reply("200", "", True, ())]
+        default_status = _status(next((reply for reply in replies if reply.success), replies[0]))
+        table = _braced([f"{_status(reply)}: {self._body(reply)}" for reply in replies])
         return (
             f"{comment(Notes(subject.summary, deprecated=subject.deprecated))}"
             f"export const {self.identifier(subject)} = mocking\n"
             f"  .route{types}({', '.join(map(quoted, route))})\n"
-            f"{indented(f'.replies({usual}, {table});', INDENT)}"
+            f"{indented(f'.replies({default_status}, {table});', INDENT)}"
         )
 
     def _body(self, reply: Reply) -> Snippet:
@@ -128,16 +137,19 @@ class Mock(OperationProjection):
             return f"mocking.{payload.medium}({quoted(payload.content_type)})"
         model = payload.model
         while model and isinstance(model.schema, Ref) and not model.schema.nullable:
-            if list(written(self.document, model.schema)):
+            if list(documented_values(self.document, model.schema)):
                 break
             model = self.document.models[model.schema.target]
         sample = self.insert(SampleFunction, model) if model else "mocking.anything"
-        is_named = payload.medium == "json" and payload.content_type != "application/json"
-        return f"mocking.{payload.medium}({sample}{f', {quoted(payload.content_type)}' * is_named})"
+        if payload.medium == "json" and payload.content_type != "application/json":
+            return f"mocking.json({sample}, {quoted(payload.content_type)})"
+        return f"mocking.{payload.medium}({sample})"
 
 
 class Handlers(Projection[Api]):
-    generator = _MSW
+    """The list with the default handler of every operation."""
+
+    generator = _INFO
     language = LANGUAGE
 
     @staticmethod
@@ -151,15 +163,16 @@ class Handlers(Projection[Api]):
     def render(self, subject: Api) -> Snippet:
         _publish(self)
         self.register("msw", "type HttpHandler")
-        ordered = sorted(subject.operations, key=lambda one: self.document.wire(one).precedence)
-        handlers = listed("[", [f"{self.insert(Mock, one)}()" for one in ordered], "]", INDENT)
+        ordered = sorted(subject.operations, key=lambda operation: self.document.wire(operation).precedence)
+        handlers = listed("[", [f"{self.insert(Mock, operation)}()" for operation in ordered], "]", INDENT)
         doc = "/** Every operation with its sample. A literal path comes before one with a placeholder. */"
-        # By name, so that the index gets no more of that module.
+        # Re-exported by name, so that the index exports nothing else from that module.
         settings = 'export { configureMocks, type MockSettings } from "./settings.js";'
         return f"{settings}\n\n{doc}\nexport const handlers: HttpHandler[] = {handlers};"
 
 
 def _publish(projection: Projection[Any]) -> None:
+    """Add the run-time files to the output."""
     url = next((server.default_url for server in projection.document.servers), "")
     projection.publish(_RUNTIME, _SOURCE)
     settings = _SETTINGS.replace('"DOCUMENT_URL"', quoted(url))

@@ -1,4 +1,4 @@
-"""Texts drawn from a pattern. They ignore lookarounds, so each is only a guess."""
+"""Generates random strings from a pattern. Lookarounds are ignored, so the caller must check each string."""
 
 import string
 from collections.abc import Iterator
@@ -8,42 +8,50 @@ from random import Random
 
 from retinue.codegen.authoring import Pattern, tokens
 from retinue.codegen.generators.msw.limits import PATTERN_DRAWS, PATTERN_STEPS, STRING_CHARACTERS
-from retinue.codegen.generators.msw.matching import TooHard, holds
+from retinue.codegen.generators.msw.matching import SearchLimitError, matches_character
 
 _PLAIN = string.ascii_letters + string.digits
-_FOREIGN = "\t\n\réßÉλЖאاअঅதกაԱあア漢한€±´©«»–²Ⅳ\u0301\u00a0"  # noqa: RUF001
+_UNUSUAL = "\t\n\réßÉλЖאاअঅதกაԱあア漢한€±´©«»–²Ⅳ\u0301\u00a0"  # noqa: RUF001
 
 
-def drawn(pattern: Pattern, least: int, most: int | None) -> Iterator[str]:
-    """Plain ones first. `least` and `most` are the lengths to aim for."""
-    with suppress(TooHard):
+def generate_strings(pattern: Pattern, min_length: int, max_length: int | None) -> Iterator[str]:
+    """Yield candidates for a pattern, plain ones first, aiming for a length within the bounds."""
+    with suppress(SearchLimitError):
         for seed in range(PATTERN_DRAWS):
-            spare = (3, 1, 0, max(least, 8))[seed % 4]
-            text = _Draw(seed, spare, STRING_CHARACTERS).branches(pattern.branches)
-            if len(text) < least or (most is not None and len(text) > most):
-                # The same choices again, with as many repeats as the shortest text lacks.
-                lack = least - len(_Draw(seed, 0, 0).branches(pattern.branches))
-                text = _Draw(seed, max(least, 1), max(lack, 0)).branches(pattern.branches)
+            extra_repeats = (3, 1, 0, max(min_length, 8))[seed % 4]
+            text = _TextGenerator(seed, extra_repeats, STRING_CHARACTERS).branches(pattern.branches)
+            if len(text) < min_length or (max_length is not None and len(text) > max_length):
+                # Make the same choices again, with enough repeats to reach the minimum length.
+                missing = min_length - len(_TextGenerator(seed, 0, 0).branches(pattern.branches))
+                text = _TextGenerator(seed, max(min_length, 1), max(missing, 0)).branches(pattern.branches)
             yield text
-            if len(text) < least:  # one end may be open
-                yield from (text.ljust(least, "a"), text.rjust(least, "a"))
+            if len(text) < min_length:  # the pattern may not be anchored at one end
+                yield from (text.ljust(min_length, "a"), text.rjust(min_length, "a"))
 
 
-class _Draw:
-    def __init__(self, seed: int, spare: int, allowance: int) -> None:
-        """A repeat runs up to `spare` extra times, until that has added `allowance` characters."""
-        self._ways, self._letters = Random(seed), Random(seed)
-        self._spare, self._allowance, self._is_plain = spare, allowance, seed < PATTERN_DRAWS // 4
+class _TextGenerator:
+    """Generates one string from a seed.
+
+    A repeat runs up to `extra_repeats` more times than it must, until repeats have added `allowance`
+    characters.
+    """
+
+    def __init__(self, seed: int, extra_repeats: int, allowance: int) -> None:
+        self._branch_random = Random(seed)
+        self._character_random = Random(seed)
+        self._extra_repeats = extra_repeats
+        self._allowance = allowance
+        self._is_plain = seed < PATTERN_DRAWS // 4
         self._groups: dict[int, str] = {}
         self._steps = 0
 
     def branches(self, branches: tokens.Branches) -> str:
-        return "".join(map(self._text, branches[int(self._ways.random() * len(branches))]))
+        return "".join(map(self._text, branches[int(self._branch_random.random() * len(branches))]))
 
     def _text(self, token: tokens.Token) -> str:
         self._steps += 1
         if self._steps > PATTERN_STEPS:
-            raise TooHard
+            raise SearchLimitError
         match token:
             case tokens.Repeat():
                 return self._repeated(token)
@@ -56,31 +64,39 @@ class _Draw:
             case tokens.Symbol(symbol) if symbol != ".":
                 return ""
         choices = _characters(token, self._is_plain)
-        return choices and choices[int(self._letters.random() * len(choices))]
+        return choices[int(self._character_random.random() * len(choices))] if choices else ""
 
     def _repeated(self, repeat: tokens.Repeat) -> str:
         text = "".join(self._text(repeat.token) for _ in range(repeat.least))
-        for _ in range(self._spare if repeat.most is None else min(self._spare, repeat.most - repeat.least)):
-            if (allowance := self._allowance) <= 0:
+        count = self._extra_repeats
+        if repeat.most is not None:
+            count = min(count, repeat.most - repeat.least)
+        for _ in range(count):
+            allowance = self._allowance
+            if allowance <= 0:
                 break
-            text += (more := self._text(repeat.token))
+            more = self._text(repeat.token)
+            text += more
             self._allowance = allowance - len(more)
         return text
 
 
 @lru_cache(maxsize=1024)
 def _characters(token: tokens.Token, plain: bool) -> str:
+    """Return the characters that match a token, from the most readable pool that has any."""
     members = token.members if isinstance(token, tokens.Class) else (token,)
     ends = [
-        end for one in members for end in ((one.first, one.last) if isinstance(one, tokens.Range) else [one])
+        end
+        for member in members
+        for end in ((member.first, member.last) if isinstance(member, tokens.Range) else [member])
     ]
     named = "".join(
         chr(end.code) for end in ends if isinstance(end, tokens.Char) and end.code not in tokens.SURROGATES
     )
-    pools = [string.ascii_lowercase + string.digits] * plain + [
-        _PLAIN + string.punctuation,
-        " ",
-        named,
-        _FOREIGN,
-    ]
-    return next(filter(None, ("".join(one for one in pool if holds(token, one)) for pool in pools)), "")
+    pools = [_PLAIN + string.punctuation, " ", named, _UNUSUAL]
+    if plain:
+        pools.insert(0, string.ascii_lowercase + string.digits)
+    for pool in pools:
+        if matching := "".join(char for char in pool if matches_character(token, char)):
+            return matching
+    return ""

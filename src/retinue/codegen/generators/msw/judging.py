@@ -1,4 +1,4 @@
-"""Whether a value fits a schema."""
+"""Validates values against schemas."""
 
 from typing import Any
 
@@ -20,23 +20,23 @@ from retinue.codegen.authoring import (
     identity,
 )
 from retinue.codegen.generators.msw.limits import SEARCH_STEPS
-from retinue.codegen.generators.msw.matching import TooHard, matches
-from retinue.codegen.generators.msw.scalars import exact
+from retinue.codegen.generators.msw.matching import SearchLimitError, matches
+from retinue.codegen.generators.msw.scalars import as_fraction
 
 
-class Judge:
-    """Raises `TooHard` once its steps are spent."""
+class SchemaValidator:
+    """Checks values against schemas. It raises `SearchLimitError` after `SEARCH_STEPS` steps in total."""
 
     def __init__(self, document: Document) -> None:
         self._document, self._steps = document, 0
 
-    def spend(self) -> None:
+    def count_step(self) -> None:
         self._steps += 1
         if self._steps > SEARCH_STEPS:
-            raise TooHard
+            raise SearchLimitError
 
     def fits(self, schema: Schema | Has, value: Any) -> bool:
-        self.spend()
+        self.count_step()
         if isinstance(schema, Has):
             return not isinstance(value, dict) or all(name in value for name in schema.names)
         if value is None and schema.nullable:
@@ -56,14 +56,15 @@ class Judge:
             case Array() if isinstance(value, list):
                 return self._fits_array(schema, value)
             case Object() if isinstance(value, dict):
-                return all(self._fits_object(one, value) for one in self._document.lineage(schema))
+                return all(self._fits_object(ancestor, value) for ancestor in self._document.lineage(schema))
             case Union() if schema.exclusive:
                 return sum(self.fits(member, value) for member in schema.members) == 1
             case Union():
                 return any(self.fits(member, value) for member in schema.members)
             case Checked():
                 return self.fits(schema.schema, value) and all(
-                    self._meets(one.keyword, one.operands, value) for one in schema.conditions
+                    self._fits_condition(condition.keyword, condition.operands, value)
+                    for condition in schema.conditions
                 )
             case File():
                 return isinstance(value, bytes)
@@ -75,8 +76,8 @@ class Judge:
             and all(self.fits(item_schema(schema, index), item) for index, item in enumerate(items))
             and not (schema.unique and len(set(map(identity, items))) < len(items))
             and all(
-                _is_between(sum(self.fits(one.schema, item) for item in items), one.least, one.most)
-                for one in schema.contains
+                _is_between(sum(self.fits(rule.schema, item) for item in items), rule.least, rule.most)
+                for rule in schema.contains
             )
         )
 
@@ -88,15 +89,13 @@ class Judge:
             and all(self.fits(part, value[name]) for name in value for part in member_schemas(schema, name))
         )
 
-    def _meets(self, keyword: str, operands: tuple[Schema | Has, ...], value: Any) -> bool:
+    def _fits_condition(self, keyword: str, operands: tuple[Schema | Has, ...], value: Any) -> bool:
         if keyword == "if":
             return self.fits(operands[1 if self.fits(operands[0], value) else 2], value)
-        fitting = sum(self.fits(operand, value) for operand in operands)
-        return (
-            fitting > 0
-            if keyword == "anyOf"
-            else fitting == {"oneOf": 1, "not": 0}.get(keyword, len(operands))
-        )
+        passed = sum(self.fits(operand, value) for operand in operands)
+        if keyword == "anyOf":
+            return passed > 0
+        return passed == {"oneOf": 1, "not": 0}.get(keyword, len(operands))
 
 
 def item_schema(schema: Array, index: int) -> Schema:
@@ -104,7 +103,7 @@ def item_schema(schema: Array, index: int) -> Schema:
 
 
 def member_schemas(schema: Object, name: str) -> list[Schema]:
-    """All that the object itself, without its base, asks of the value with this name."""
+    """Return the schemas that the object itself, without its base, applies to the property `name`."""
     parts = [schema.properties[name]] if name in schema.properties else []
     parts += [part for pattern, part in schema.patterns if matches(pattern, name)]
     return parts or ([schema.additional] if schema.additional else [])
@@ -117,9 +116,9 @@ def _fits_number(schema: Number, value: float) -> bool:
         and (schema.maximum is None or value <= schema.maximum)
         and (schema.exclusive_minimum is None or value > schema.exclusive_minimum)
         and (schema.exclusive_maximum is None or value < schema.exclusive_maximum)
-        and not any(exact(value) % exact(step) for step in schema.multiples)
+        and not any(as_fraction(value) % as_fraction(step) for step in schema.multiples)
     )
 
 
-def _is_between(size: int, least: int, most: int | None) -> bool:
-    return least <= size and (most is None or size <= most)
+def _is_between(size: int, minimum: int, maximum: int | None) -> bool:
+    return minimum <= size and (maximum is None or size <= maximum)

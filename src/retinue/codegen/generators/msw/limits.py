@@ -1,30 +1,25 @@
-"""Bounds on the search for sample data."""
+"""Limits on the search for sample data."""
 
-# Values and checks spent on one model. Then a plainer sample is tried, and then there is a warning.
 SEARCH_STEPS = 50_000
-"""Values and checks spent on one model. Then a plainer sample is tried, and then there is a warning."""
-# Values tried for one member of a union, or for one operand of a condition
+"""The values and checks that one search may try.
+
+Past it, a minimal sample is tried, and then comes a warning.
+"""
 CANDIDATES = 40
-"""Values tried for one member of a union or condition."""
-# Other values tried for one property
+"""The values tried for one member of a union or one operand of a condition, before the search moves on."""
 VARIATIONS = 3
-"""Other values tried for one property."""
-# References followed within a cycle
+"""The alternative values tried for one property or item while the others stay the same."""
 CYCLE_DEPTH = 12
-"""References followed within a cycle."""
-# An optional property that would hold more values is left out
+"""The references followed within a cycle. The search goes no deeper."""
 OPTIONAL_VALUES = 400
-"""Values in an optional property. A larger one is left out."""
-# Values in one sample, with those of the samples that it calls
+"""The values that an optional property may hold. A larger property is left out of the sample."""
 SAMPLE_VALUES = 20_000
-"""Values in one sample."""
-# The longest string and the longest array
+"""The values in one sample, including those of the samples that it calls. A larger sample is not used."""
 STRING_CHARACTERS = 10_000
-"""A string."""
+"""The length of a generated string. A schema that requires a longer one gets a warning."""
 ARRAY_ITEMS = 1_000
-"""An array."""
-# Strings drawn from a pattern, and the steps of drawing or matching one
+"""The length of a generated array. A schema that requires a longer one gets a warning."""
 PATTERN_DRAWS = 80
-"""Strings drawn from a pattern."""
+"""The random strings generated from one pattern before the search gives up on it."""
 PATTERN_STEPS = 100_000
-"""The steps of drawing or matching one."""
+"""The steps spent on generating or matching one string, after which the attempt is abandoned."""

@@ -1,4 +1,4 @@
-"""Whether a text matches a pattern, as in JavaScript. It follows all ways at once, so it never backtracks."""
+"""Matches patterns as JavaScript does. It follows all alternatives at once, so it never backtracks."""
 
 import unicodedata
 from functools import lru_cache
@@ -8,28 +8,29 @@ from retinue.codegen.authoring import Pattern, tokens
 from retinue.codegen.generators.msw.limits import PATTERN_STEPS
 
 _States: TypeAlias = set[tuple[int, frozenset[tuple[int, str]]]]
-"""Positions in the text, each with what its groups have captured."""
+"""A set of positions in the text, each with the groups captured on the way there."""
 
 
-class TooHard(Exception):
-    """A limit was reached before there was an answer."""
+class SearchLimitError(Exception):
+    """A search or a match reached its limit of steps before it had an answer."""
 
 
 @lru_cache(maxsize=4096)
 def matches(pattern: Pattern, text: str) -> bool:
-    matcher = _Matcher(text, captures="Backreference" in _spelled(pattern))
+    """Whether a pattern matches anywhere in `text`."""
+    matcher = _Matcher(text, captures="Backreference" in _pattern_repr(pattern))
     return bool(matcher.branches(pattern.branches, {(start, frozenset()) for start in range(len(text) + 1)}))
 
 
-def holds(token: tokens.Token | tokens.Member, character: str) -> bool:
-    """For a token that stands for one character."""
+def matches_character(token: tokens.Token | tokens.Member, character: str) -> bool:
+    """Whether a token that stands for one character matches `character`."""
     match token:
         case tokens.Char(code):
             return ord(character) == code
         case tokens.Range(first, last):
             return first.code <= ord(character) <= last.code
         case tokens.Class(members, negated):
-            return any(holds(member, character) for member in members) != negated
+            return any(matches_character(member, character) for member in members) != negated
         case tokens.Shorthand("s" | "S" as letter):
             is_space = character in "\t\n\v\f\r\ufeff" or unicodedata.category(character)[0] == "Z"
             return is_space == (letter == "s")
@@ -51,33 +52,42 @@ def _has_property(name: str, character: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _spelled(pattern: Pattern) -> str:
+def _pattern_repr(pattern: Pattern) -> str:
     return repr(pattern.branches)
 
 
 class _Matcher:
     def __init__(self, text: str, *, captures: bool) -> None:
-        self._text, self._captures, self._steps = text, captures, 0
+        self._text = text
+        self._captures = captures
+        self._steps = 0
 
     def branches(self, branches: tokens.Branches, states: _States) -> _States:
         ends: _States = set()
         for branch in branches:
             reached = states
             for token in branch:
-                reached = reached and self._after(token, reached)
+                if not reached:
+                    break
+                reached = self._advance(token, reached)
             ends |= reached
         return ends
 
-    def _after(self, token: tokens.Token, states: _States) -> _States:
+    def _advance(self, token: tokens.Token, states: _States) -> _States:
+        """Return the states that are reached by matching `token` from `states`."""
         self._steps += len(states)
         if self._steps > PATTERN_STEPS:
-            raise TooHard
+            raise SearchLimitError
         text = self._text
         match token:
             case tokens.Repeat():
                 return self._repeated(token, states)
             case tokens.Group() if token.is_lookaround:
-                return {state for state in states if self._sees(token, *state) != token.opening.endswith("!")}
+                return {
+                    state
+                    for state in states
+                    if self._lookaround_matches(token, *state) != token.opening.endswith("!")
+                }
             case tokens.Group(_, branches, number) if number and self._captures:
                 return {
                     (end, frozenset((dict(groups) | {number: text[state[0] : end]}).items()))
@@ -90,27 +100,35 @@ class _Matcher:
                 wanted = [(at, groups, dict(groups).get(number, "")) for at, groups in states]
                 return {(at + len(part), groups) for at, groups, part in wanted if text.startswith(part, at)}
             case tokens.Symbol(symbol) if symbol != ".":
-                return {state for state in states if self._is_at(symbol, state[0])}
-        return {(at + 1, groups) for at, groups in states if at < len(text) and holds(token, text[at])}
+                return {state for state in states if self._anchor_matches(symbol, state[0])}
+        return {
+            (at + 1, groups) for at, groups in states if at < len(text) and matches_character(token, text[at])
+        }
 
     def _repeated(self, repeat: tokens.Repeat, states: _States) -> _States:
         for _ in range(min(repeat.least, len(self._text) + 1)):
-            states = states and self._after(repeat.token, states)
-        reached, count = set(states), repeat.least
+            if not states:
+                break
+            states = self._advance(repeat.token, states)
+        reached = set(states)
+        count = repeat.least
         while states and count != repeat.most:
-            states = self._after(repeat.token, states) - reached
+            states = self._advance(repeat.token, states) - reached
             reached |= states
             count += 1
         return reached
 
-    def _sees(self, group: tokens.Group, at: int, groups: frozenset[tuple[int, str]]) -> bool:
+    def _lookaround_matches(self, group: tokens.Group, at: int, groups: frozenset[tuple[int, str]]) -> bool:
+        """Whether the pattern inside a lookahead or lookbehind matches at the position `at`."""
         if "<" not in group.opening:
             return bool(self.branches(group.branches, {(at, groups)}))
         ends = self.branches(group.branches, {(start, groups) for start in range(at + 1)})
         return any(end == at for end, _ in ends)
 
-    def _is_at(self, symbol: str, at: int) -> bool:
+    def _anchor_matches(self, symbol: str, at: int) -> bool:
+        """Whether an anchor or a word boundary assertion holds at the position `at`."""
         if symbol in ("^", "$"):
             return at == (0 if symbol == "^" else len(self._text))
         around = self._text[max(at - 1, 0) : at + 1]
-        return (sum(holds(tokens.Shorthand("w"), one) for one in around) == 1) == (symbol == "\\b")
+        is_boundary = sum(matches_character(tokens.Shorthand("w"), char) for char in around) == 1
+        return is_boundary == (symbol == "\\b")

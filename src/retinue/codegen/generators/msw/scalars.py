@@ -1,4 +1,4 @@
-"""Strings and numbers to try for a schema, the most lifelike first. The caller checks them."""
+"""Candidate strings and numbers for a schema, the most realistic first. The caller validates them."""
 
 import math
 from base64 import b64encode
@@ -9,7 +9,7 @@ from itertools import count, islice
 from urllib.parse import quote
 
 from retinue.codegen.authoring import Number, String, fingerprint, snake
-from retinue.codegen.generators.msw.drawing import drawn
+from retinue.codegen.generators.msw.drawing import generate_strings
 from retinue.codegen.generators.msw.limits import ARRAY_ITEMS, CANDIDATES, STRING_CHARACTERS
 
 
@@ -17,7 +17,7 @@ def _day(index: int) -> date:
     return date(2024, 1, 15) + timedelta(index)
 
 
-# Each makes a text from a word and an index. Hosts and addresses are those that are kept for examples.
+# Each function makes a string from a word and an index. The hosts and addresses are reserved for examples.
 _FORMATS: dict[str, Callable[[str, int], str]] = {
     name: make
     for names, make in {
@@ -45,44 +45,57 @@ _FORMATS: dict[str, Callable[[str, int], str]] = {
     for name in names.split()
 }
 # Where there is no format, the last word of a property's name suggests one.
-_SUGGESTED = {"at": "date-time", "timestamp": "date-time", "href": "uri", "link": "uri", "ip": "ipv4"} | {
-    word: word for word in ("date", "email", "hostname", "phone", "uri", "url", "uuid")
-}
+_FORMAT_BY_WORD = {
+    "at": "date-time",
+    "timestamp": "date-time",
+    "href": "uri",
+    "link": "uri",
+    "ip": "ipv4",
+} | {word: word for word in ("date", "email", "hostname", "phone", "uri", "url", "uuid")}
 
 
 def strings(schema: String, name: str) -> Iterator[str]:
-    least, most = schema.min_length, schema.max_length
-    if least > STRING_CHARACTERS:
+    """Yield candidate strings for the property `name`."""
+    min_length, max_length = schema.min_length, schema.max_length
+    if min_length > STRING_CHARACTERS:
         return
     words = snake(name).replace("_", " ") or "text"
-    make = _FORMATS.get(schema.format or _SUGGESTED.get(words.rpartition(" ")[2], ""))
+    make = _FORMATS.get(schema.format or _FORMAT_BY_WORD.get(words.rpartition(" ")[2], ""))
 
     def plain(index: int) -> str:
-        ending = str(index or "")
-        return (words.ljust(least - len(ending), "x")[: most and max(most - len(ending), 0)] + ending)[:most]
+        suffix = str(index or "")
+        stem = words.ljust(min_length - len(suffix), "x")
+        if max_length is None:
+            return stem + suffix
+        return (stem[: max(max_length - len(suffix), 0)] + suffix)[:max_length]
 
     if schema.patterns:
         yield from (make(words, index) for index in range(2) if make)
         yield plain(0)
         for pattern in schema.patterns:
-            yield from drawn(pattern, least, most)
+            yield from generate_strings(pattern, min_length, max_length)
         return
-    if make and least <= len(make(words, 0)) <= (STRING_CHARACTERS if most is None else most):
+    longest = STRING_CHARACTERS if max_length is None else max_length
+    if make and min_length <= len(make(words, 0)) <= longest:
         yield from (make(words, index) for index in range(CANDIDATES // 4))
     else:
         make = None
         yield from map(plain, range(CANDIDATES // 4))
-    # A rival in a union, or a condition, may leave only the ends of the range.
+    # Another member of a union, or a condition, may rule out all but the shortest or longest strings.
     if not (make and schema.format):
-        yield from ("x" * least, "x" * min(most or least + 100, STRING_CHARACTERS))
+        yield from ("x" * min_length, "x" * min(max_length or min_length + 100, STRING_CHARACTERS))
     yield from (make(words, index) if make else plain(index) for index in range(CANDIDATES // 4, ARRAY_ITEMS))
 
 
 def numbers(schema: Number) -> Iterator[float]:
-    lows = [exact(bound) for bound in (schema.minimum, schema.exclusive_minimum) if bound is not None]
-    highs = [exact(bound) for bound in (schema.maximum, schema.exclusive_maximum) if bound is not None]
+    """Yield candidate numbers: multiples of a step, starting near 1 or at the nearest bound."""
+    lows = [as_fraction(bound) for bound in (schema.minimum, schema.exclusive_minimum) if bound is not None]
+    highs = [as_fraction(bound) for bound in (schema.maximum, schema.exclusive_maximum) if bound is not None]
     low, high = max(lows, default=None), min(highs, default=None)
-    if steps := [exact(step) for step in schema.multiples] + [Fraction(1)] * schema.integer:
+    steps = [as_fraction(step) for step in schema.multiples]
+    if schema.integer:
+        steps.append(Fraction(1))
+    if steps:
         step = Fraction(math.lcm(*(s.numerator for s in steps)), math.gcd(*(s.denominator for s in steps)))
     elif low is not None and high is not None and high - low < 2:
         step = (high - low) / 4 or abs(low) or Fraction(1)
@@ -94,15 +107,17 @@ def numbers(schema: Number) -> Iterator[float]:
     near = (start + sign * distance for distance in count(1) for sign in (1, -1))
     far = [int(end) for end in (first, last, start + 1000, start - 1000) if abs(end) != math.inf]
     for factor in (start, *islice(near, 8), *far):
-        yield _plain(factor * step)
-    yield from (_plain(factor * step) for factor in islice(near, 2 * ARRAY_ITEMS) if first <= factor <= last)
+        yield _as_js_number(factor * step)
+    yield from (
+        _as_js_number(factor * step) for factor in islice(near, 2 * ARRAY_ITEMS) if first <= factor <= last
+    )
 
 
-def exact(number: float) -> Fraction:
-    """As it is written, so that 0.3 is a multiple of 0.1."""
+def as_fraction(number: float) -> Fraction:
+    """Return a number exactly as it is written in decimal, so that 0.3 is a multiple of 0.1."""
     return Fraction(repr(number))
 
 
-def _plain(number: Fraction) -> float:
-    """As JavaScript will hold it."""
+def _as_js_number(number: Fraction) -> float:
+    """Return a fraction as the number that JavaScript will hold."""
     return int(number) if number.denominator == 1 and abs(number) <= 2**53 else float(number)

@@ -1,4 +1,7 @@
-"""Values that fit a schema: the fullest first, and then others for a union or a condition to choose from."""
+"""Searches for values that fit a schema.
+
+The fullest value comes first, followed by alternatives for a union or a condition to choose from.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
@@ -26,245 +29,302 @@ from retinue.codegen.authoring import (
     identity,
 )
 from retinue.codegen.generators.msw import limits
-from retinue.codegen.generators.msw.drawing import drawn
-from retinue.codegen.generators.msw.examples import Untyped, written
-from retinue.codegen.generators.msw.judging import Judge, item_schema, member_schemas
+from retinue.codegen.generators.msw.drawing import generate_strings
+from retinue.codegen.generators.msw.examples import UntypedDict, documented_values
+from retinue.codegen.generators.msw.judging import SchemaValidator, item_schema, member_schemas
 from retinue.codegen.generators.msw.scalars import numbers, strings
 
 
-class Place(NamedTuple):
+class SearchContext(NamedTuple):
     name: str
-    """Of the nearest property, for strings to be made of."""
-    lean: bool = False
-    """Only what is required."""
-    trail: tuple[str, ...] = ()
+    """The name of the nearest property, from which strings are made."""
+    minimal: bool = False
+    """Whether to start with values that hold only what is required."""
+    visited: tuple[str, ...] = ()
     """The references that led here, which must not be followed again."""
 
 
-class Known(Protocol):
-    def fitting(self, model: Model) -> list[Any]:
-        """The model's own sample, if it fits."""
+class SampleSource(Protocol):
+    """Supplies the finished samples of other models."""
+
+    def valid_sample(self, model: Model) -> list[Any]:
+        """Return the model's sample as a list of one, or an empty list if the sample is invalid."""
         ...
 
     def size(self, value: Any) -> int: ...
 
 
-class Search:
-    def __init__(self, document: Document, known: Known, cycle: str | None) -> None:
-        """Models outside the `cycle` have their samples in `known`."""
-        self._document, self._known, self._cycle = document, known, cycle
-        self._judge = Judge(document)
+class ValueSearch:
+    """One search for the values of a schema.
 
-    def first(self, schema: Schema, place: Place) -> Any:
-        """UNSET if there is none."""
-        return next(self.values(schema, place), UNSET)
+    Models outside `cycle` are not searched from scratch: their samples come from `samples`.
+    """
 
-    def values(self, schema: Schema, place: Place) -> Iterator[Any]:
-        self._judge.spend()
-        if schema.nullable and place.lean and isinstance(schema, Ref | Object | Union):
+    def __init__(self, document: Document, samples: SampleSource, cycle: str | None) -> None:
+        self._document = document
+        self._samples = samples
+        self._cycle = cycle
+        self._validator = SchemaValidator(document)
+
+    def first(self, schema: Schema, context: SearchContext) -> Any:
+        """Return the first value that fits, or `UNSET` if there is none."""
+        return next(self.values(schema, context), UNSET)
+
+    def values(self, schema: Schema, context: SearchContext) -> Iterator[Any]:
+        """Yield values that fit, the best first."""
+        self._validator.count_step()
+        if schema.nullable and context.minimal and isinstance(schema, Ref | Object | Union):
             yield None
-        if not place.lean or isinstance(schema, String | Number | Boolean | Enum):
-            yield from written(self._document, schema)
+        if not context.minimal or isinstance(schema, String | Number | Boolean | Enum):
+            yield from documented_values(self._document, schema)
         match schema:
             case String() | Number() | Boolean() | Enum():
-                yield from self._fitting(schema, _scalars(schema, place.name))
+                yield from self._only_valid(schema, _scalars(schema, context.name))
             case Ref():
-                yield from self._referred(self._document.models[schema.target], schema.target, place)
-            case Object() if inner := self._entered(schema, place):
+                yield from self._referenced(self._document.models[schema.target], schema.target, context)
+            case Object() if inner := self._enter_object(schema, context):
                 objects = self._objects(schema, inner)
-                yield from self._fitting(schema, objects) if schema.constrained else objects
+                yield from self._only_valid(schema, objects) if schema.constrained else objects
             case Array():
-                arrays = self._arrays(schema, place)
-                yield from self._fitting(schema, arrays) if schema.unique or schema.contains else arrays
+                arrays = self._arrays(schema, context)
+                yield from self._only_valid(schema, arrays) if schema.unique or schema.contains else arrays
             case Union() if schema.exclusive:
-                yield from self._fitting(
-                    schema, chain(self._of_each(schema.members, place), self._told_apart(schema, place))
-                )
+                values = self._interleaved(schema.members, context)
+                yield from self._only_valid(schema, chain(values, self._disambiguated(schema, context)))
             case Union():
-                yield from self._of_each(schema.members, place)
+                yield from self._interleaved(schema.members, context)
             case Checked():
-                yield from self._fitting(schema, self._conditional(schema, place))
+                yield from self._only_valid(schema, self._conditional(schema, context))
             case File():
                 yield b"sample"
             case Anything():
-                yield from ({}, place.name, 1, True, [], None, 1.5, *range(2, limits.CANDIDATES))
+                yield from ({}, context.name, 1, True, [], None, 1.5, *range(2, limits.CANDIDATES))
         if schema.nullable:
             yield None
 
-    def _fitting(self, schema: Schema, guesses: Iterable[Any]) -> Iterator[Any]:
-        return (guess for guess in guesses if self._judge.fits(schema, guess))
+    def _only_valid(self, schema: Schema, candidates: Iterable[Any]) -> Iterator[Any]:
+        return (candidate for candidate in candidates if self._validator.fits(schema, candidate))
 
-    def _some(self, schema: Schema, place: Place) -> Iterator[Any]:
-        return islice(self.values(schema, place), limits.CANDIDATES)
+    def _first_values(self, schema: Schema, context: SearchContext) -> Iterator[Any]:
+        return islice(self.values(schema, context), limits.CANDIDATES)
 
-    def _of_each(self, schemas: Iterable[Schema], place: Place) -> Iterator[Any]:
-        """The first value of each, then the second, and so on. When lean, what ends a recursion leads."""
-        ordered = sorted(schemas, key=lambda one: place.lean and isinstance(one, Ref))
-        sources = [self._some(schema, place) for schema in ordered]
+    def _interleaved(self, schemas: Iterable[Schema], context: SearchContext) -> Iterator[Any]:
+        """Yield the first value of each schema, then the second, and so on.
+
+        In a minimal search, references come last, so that recursion ends early.
+        """
+        ordered = sorted(schemas, key=lambda schema: context.minimal and isinstance(schema, Ref))
+        sources = [self._first_values(schema, context) for schema in ordered]
         while sources:
-            if (value := next(source := sources.pop(0), UNSET)) is not UNSET:
+            source = sources.pop(0)
+            value = next(source, UNSET)
+            if value is not UNSET:
                 sources.append(source)
                 yield value
 
-    def _referred(self, model: Model, key: str, place: Place) -> Iterator[Any]:
+    def _referenced(self, model: Model, key: str, context: SearchContext) -> Iterator[Any]:
         is_circular = model.cycle is not None and model.cycle == self._cycle
         if not is_circular and not isinstance(model.schema, String | Number | Enum):
-            if not (shared := self._known.fitting(model)):
+            if not (shared := self._samples.valid_sample(model)):
                 return
             yield from shared
-        if key not in place.trail and len(place.trail) < limits.CYCLE_DEPTH:
-            lean = place.lean or model.cycle is not None
-            yield from self.values(model.schema, Place(place.name, lean, (*place.trail, key)))
+        if key not in context.visited and len(context.visited) < limits.CYCLE_DEPTH:
+            minimal = context.minimal or model.cycle is not None
+            inner = SearchContext(context.name, minimal, (*context.visited, key))
+            yield from self.values(model.schema, inner)
 
-    def _entered(self, schema: Object, place: Place) -> Place | None:
-        """A cycle may also lead through the properties that an object inherits."""
+    def _enter_object(self, schema: Object, context: SearchContext) -> SearchContext | None:
+        """Return the context for an object's properties, or None if entering the object would repeat a cycle.
+
+        A cycle can lead through the properties that an object inherits.
+        """
         if not (schema.base and self._document.models[schema.base.target].cycle):
-            return place
-        if (key := f"base of {schema.at}") in place.trail or len(place.trail) > limits.CYCLE_DEPTH:
+            return context
+        key = f"base of {schema.at}"
+        if key in context.visited or len(context.visited) > limits.CYCLE_DEPTH:
             return None
-        return Place(place.name, place.lean or bool(place.trail), (*place.trail, key))
+        return SearchContext(context.name, context.minimal or bool(context.visited), (*context.visited, key))
 
-    def _objects(self, schema: Object, place: Place) -> Iterator[dict[str, Any]]:
+    def _objects(self, schema: Object, context: SearchContext) -> Iterator[dict[str, Any]]:
+        """Yield the fullest object, and then variations with other values or fewer properties.
+
+        A minimal search yields the object with only the required properties first.
+        """
         parts, required = self._document.tagged(schema), self._document.required(schema)
-        full: dict[str, Any] = {}
+        chosen: dict[str, Any] = {}
 
         def add(names: Iterable[str]) -> dict[str, Any]:
             for name in names:
-                value = full[name] if name in full else next(self._members(schema, parts, name, place), UNSET)
-                if value is not UNSET and (
-                    name in required or self._known.size(value) <= limits.OPTIONAL_VALUES
-                ):
-                    full[name] = value
-            return {name: full[name] for name in (*parts, *full) if name in full}
+                if name in chosen:
+                    continue
+                value = next(self._property_values(schema, parts, name, context), UNSET)
+                if value is UNSET:
+                    continue
+                if name in required or self._samples.size(value) <= limits.OPTIONAL_VALUES:
+                    chosen[name] = value
+            return {name: chosen[name] for name in (*parts, *chosen) if name in chosen}
 
-        if len(least := add(sorted(required))) < len(required):
+        smallest = add(sorted(required))
+        if len(smallest) < len(required):
             return
-        if place.lean:
-            yield least
-        whole = add(parts)
+        if context.minimal:
+            yield smallest
+        fullest = add(parts)
         wanted = max(schema.min_properties, int(not parts and bool(schema.additional or schema.patterns)))
-        for name in self._further_names(schema, place) if len(whole) < wanted else ():
-            if len(full) < wanted:
-                whole = add([name])
-        kind = Untyped if parts and whole.keys() - parts.keys() else dict
-        optional = [name for name in whole if name not in required]
-        yield kind(whole)
+        if len(fullest) < wanted:
+            for name in self._additional_names(schema, context):
+                if len(chosen) < wanted:
+                    fullest = add([name])
+        make_object = UntypedDict if parts and fullest.keys() - parts.keys() else dict
+        optional = [name for name in fullest if name not in required]
+        yield make_object(fullest)
         if schema.max_properties is not None:
-            yield kind(least | {name: whole[name] for name in optional[: schema.max_properties - len(least)]})
-        others = {name: islice(self._members(schema, parts, name, place), 1, None) for name in whole}
-        for turn in range(limits.ARRAY_ITEMS):
-            changes = {name: one for name in others if (one := next(others[name], UNSET)) is not UNSET}
+            kept = optional[: schema.max_properties - len(smallest)]
+            yield make_object(smallest | {name: fullest[name] for name in kept})
+        alternatives = {
+            name: islice(self._property_values(schema, parts, name, context), 1, None) for name in fullest
+        }
+        for attempt in range(limits.ARRAY_ITEMS):
+            following = {name: next(values, UNSET) for name, values in alternatives.items()}
+            changes = {name: value for name, value in following.items() if value is not UNSET}
             if changes:
-                yield kind(whole | changes)
-            if turn == 0 and optional:
-                yield least
-                yield from (kind(least | {name: whole[name]}) for name in optional)
-                yield from (kind({key: whole[key] for key in whole if key != name}) for name in optional)
-            if turn < limits.VARIATIONS and len(changes) > 1:
-                yield from (kind(whole | {name: value}) for name, value in changes.items())
+                yield make_object(fullest | changes)
+            if attempt == 0 and optional:
+                yield smallest
+                yield from (make_object(smallest | {name: fullest[name]}) for name in optional)
+                for name in optional:
+                    yield make_object({key: fullest[key] for key in fullest if key != name})
+            if attempt < limits.VARIATIONS and len(changes) > 1:
+                yield from (make_object(fullest | {name: value}) for name, value in changes.items())
             if not changes:
                 return
 
-    def _members(self, schema: Object, parts: dict[str, Schema], name: str, place: Place) -> Iterator[Any]:
-        place = Place(name, place.lean, place.trail)
+    def _property_values(
+        self, schema: Object, parts: dict[str, Schema], name: str, context: SearchContext
+    ) -> Iterator[Any]:
+        """Yield values for the property `name`."""
+        context = SearchContext(name, context.minimal, context.visited)
         if name in parts and not schema.constrained:
-            return self.values(parts[name], place)
-        if schema.names and not self._judge.fits(schema.names, name):
+            return self.values(parts[name], context)
+        if schema.names and not self._validator.fits(schema.names, name):
             return iter(())
-        asked = member_schemas(schema, name) or [parts.get(name, Anything(schema.at))]
-        found = (one for one in self._of_each(asked, place) if all(self._judge.fits(a, one) for a in asked))
-        return (Untyped(one) if len(asked) > 1 and isinstance(one, dict) else one for one in found)
+        schemas = member_schemas(schema, name) or [parts.get(name, Anything(schema.at))]
+        candidates = self._interleaved(schemas, context)
+        valid = (value for value in candidates if all(self._validator.fits(part, value) for part in schemas))
+        if len(schemas) == 1:
+            return valid
+        return (UntypedDict(value) if isinstance(value, dict) else value for value in valid)
 
-    def _further_names(self, schema: Object, place: Place) -> Iterator[str]:
+    def _additional_names(self, schema: Object, context: SearchContext) -> Iterator[str]:
+        """Yield candidate names for additional properties."""
         for pattern, _ in schema.patterns:
-            yield from drawn(pattern, 1, None)
-        names = self.values(schema.names or String(schema.at), place._replace(name="key"))
+            yield from generate_strings(pattern, 1, None)
+        names = self.values(schema.names or String(schema.at), context._replace(name="key"))
         limit = limits.CANDIDATES + schema.min_properties
         yield from (name for name in islice(names, limit) if isinstance(name, str))
 
-    def _arrays(self, schema: Array, place: Place) -> Iterator[list[Any]]:
-        least = max([schema.min_items, *(one.least for one in schema.contains)])
-        most = min(limits.ARRAY_ITEMS, limits.ARRAY_ITEMS if schema.max_items is None else schema.max_items)
-        usual = least if place.lean else max(least, len(schema.prefix), 1)
-        contained = len(schema.prefix) + sum(one.least for one in schema.contains)
-        for length in dict.fromkeys([usual, least, contained, usual + 1, usual + 2]):
-            if least <= length <= most and (items := self._items(schema, length, place)) is not None:
+    def _arrays(self, schema: Array, context: SearchContext) -> Iterator[list[Any]]:
+        minimum = max([schema.min_items, *(rule.least for rule in schema.contains)])
+        maximum = limits.ARRAY_ITEMS
+        if schema.max_items is not None:
+            maximum = min(maximum, schema.max_items)
+        preferred = minimum if context.minimal else max(minimum, len(schema.prefix), 1)
+        contained = len(schema.prefix) + sum(rule.least for rule in schema.contains)
+        for length in dict.fromkeys([preferred, minimum, contained, preferred + 1, preferred + 2]):
+            if minimum <= length <= maximum and (items := self._items(schema, length, context)) is not None:
                 yield items
-                if items and length == usual:
-                    others = islice(
-                        self.values(item_schema(schema, length - 1), place), 1, limits.VARIATIONS + 1
-                    )
+                if items and length == preferred:
+                    last_items = self.values(item_schema(schema, length - 1), context)
+                    others = islice(last_items, 1, limits.VARIATIONS + 1)
                     yield from ([*items[:-1], other] for other in others)
 
-    def _items(self, schema: Array, length: int, place: Place) -> list[Any] | None:
+    def _items(self, schema: Array, length: int, context: SearchContext) -> list[Any] | None:
+        """Return `length` items, honouring `uniqueItems` and `contains`, or None if an item has no value."""
         items: list[Any] = []
-        seen, rest = set(), self.values(schema.items, place)
-        owed = [one.schema for one in schema.contains for _ in range(one.least)]
+        seen = set()
+        rest = self.values(schema.items, context)
+        pending = [rule.schema for rule in schema.contains for _ in range(rule.least)]
 
         def pick(values: Iterable[Any], test: Callable[[Any], bool] = lambda _: True) -> Any:
-            fresh = (one for one in values if not (schema.unique and identity(one) in seen))
+            fresh = (candidate for candidate in values if not (schema.unique and identity(candidate) in seen))
             return next(filter(test, fresh), UNSET)
 
         def is_allowed(value: Any) -> bool:
-            limited = [
-                one for one in schema.contains if one.most is not None and self._judge.fits(one.schema, value)
-            ]
-            return all(sum(self._judge.fits(one.schema, i) for i in items) != one.most for one in limited)
+            fits = self._validator.fits
+            limited = [rule for rule in schema.contains if rule.most is not None and fits(rule.schema, value)]
+            return all(sum(fits(rule.schema, item) for item in items) != rule.most for rule in limited)
 
         for index in range(length):
-            part, item = item_schema(schema, index), UNSET
-            if owed:
-                guesses = self._combined(part, [owed[0]], place)
-                item = pick(self._fitting(owed[0], self._fitting(part, guesses)))
-                owed = owed[item is not UNSET :]
+            part = item_schema(schema, index)
+            item = UNSET
+            if pending:
+                candidates = self._combined(part, [pending[0]], context)
+                item = pick(self._only_valid(pending[0], self._only_valid(part, candidates)))
+                if item is not UNSET:
+                    del pending[0]
             if item is UNSET and schema.unique and part is schema.items:
                 item = pick(rest, is_allowed)
-            if item is UNSET and (item := pick(self._some(part, place), is_allowed)) is UNSET:
+            if item is UNSET:
+                item = pick(self._first_values(part, context), is_allowed)
+            if item is UNSET:
                 return None
             items.append(item)
             if schema.unique:
                 seen.add(identity(item))
         return items
 
-    def _conditional(self, schema: Checked, place: Place) -> Iterator[Any]:
-        operands = [one for rule in schema.conditions if rule.keyword != "not" for one in rule.operands]
-        return self._combined(schema.schema, operands, place)
+    def _conditional(self, schema: Checked, context: SearchContext) -> Iterator[Any]:
+        conditions = [condition for condition in schema.conditions if condition.keyword != "not"]
+        operands = [operand for condition in conditions for operand in condition.operands]
+        return self._combined(schema.schema, operands, context)
 
-    def _combined(self, schema: Schema, operands: list[Schema | Has], place: Place) -> Iterator[Any]:
-        """The schema's own values, then those of the operands, laid over its own where both are objects."""
+    def _combined(
+        self, schema: Schema, operands: list[Schema | Has], context: SearchContext
+    ) -> Iterator[Any]:
+        """Yield the schema's own values, and then the values of the operands.
+
+        Where both are objects, an operand's value is also merged into the schema's own.
+        """
         own = []
-        for value in self._some(schema, place):
+        for value in self._first_values(schema, context):
             own.append(value)
             yield value
-        lean = place._replace(lean=True)
-        grounds = [one for one in (*own[:1], self.first(schema, lean)) if isinstance(one, dict)]
-        layers: list[dict[str, Any]] = []
+        minimal = context._replace(minimal=True)
+        bases = [value for value in (*own[:1], self.first(schema, minimal)) if isinstance(value, dict)]
+        overlays: list[dict[str, Any]] = []
         for operand in operands:
             if isinstance(operand, Has):
-                known = grounds[0] if grounds else {}
-                guesses: list[Any] = [{name: known.get(name, name) for name in operand.names}]
+                known = bases[0] if bases else {}
+                candidates: list[Any] = [{name: known.get(name, name) for name in operand.names}]
             else:
-                guesses = list(self._some(operand, place))
-            objects = [one for one in guesses if isinstance(one, dict)]
-            layers += objects[:1]
-            yield from (Untyped(ground | one) for one in objects for ground in grounds)
-            yield from (Untyped(one) if isinstance(one, dict) else one for one in guesses)
-        yield from (Untyped(ground | {"other": odd}) for ground in grounds for odd in (1, "other"))
-        yield from (Untyped(item for one in (ground, *layers) for item in one.items()) for ground in grounds)
+                candidates = list(self._first_values(operand, context))
+            objects = [candidate for candidate in candidates if isinstance(candidate, dict)]
+            overlays += objects[:1]
+            yield from (UntypedDict(base | overlay) for overlay in objects for base in bases)
+            yield from (UntypedDict(value) if isinstance(value, dict) else value for value in candidates)
+        yield from (UntypedDict(base | {"other": filler}) for base in bases for filler in (1, "other"))
+        yield from (
+            UntypedDict(item for layer in (base, *overlays) for item in layer.items()) for base in bases
+        )
 
-    def _told_apart(self, union: Union, place: Place) -> Iterator[Any]:
-        """Where every object of one member fits another too, a property that only the other forbids."""
+    def _disambiguated(self, union: Union, context: SearchContext) -> Iterator[Any]:
+        """Yield an object for each member of a `oneOf`, changed so that it fits no other member if possible.
+
+        It adds a property with a value that only the other member forbids.
+        """
         for member in union.members:
-            if not isinstance(value := self.first(member, place), dict):
+            value = self.first(member, context)
+            if not isinstance(value, dict):
                 continue
-            value = Untyped(value)
-            for rival in union.members:
-                shape = self._document.resolve(rival)
-                if rival is not member and isinstance(shape, Object) and self._judge.fits(rival, value):
+            value = UntypedDict(value)
+            for other in union.members:
+                shape = self._document.resolve(other)
+                if other is not member and isinstance(shape, Object) and self._validator.fits(other, value):
                     names = [name for name in self._document.properties(shape) if name not in value]
-                    guesses = (Untyped(value | {name: odd}) for odd in (None, False, 0) for name in names)
-                    fitting = self._fitting(member, guesses)
-                    value = next((one for one in fitting if not self._judge.fits(rival, one)), value)
+                    fillers = (None, False, 0)
+                    candidates = (UntypedDict(value | {name: filler}) for filler in fillers for name in names)
+                    valid = self._only_valid(member, candidates)
+                    value = next((new for new in valid if not self._validator.fits(other, new)), value)
             yield value
 
 

@@ -24,10 +24,10 @@ from retinue.codegen.generators.react_form.limits import FORM_DEPTH, FORM_FIELDS
 
 Field: TypeAlias = dict[str, Any]
 
-_BY_FORMAT = {"uri": "url", "date-time": "datetime"} | {
-    one: one for one in ("email", "url", "password", "date")
+_KIND_BY_FORMAT = {"uri": "url", "date-time": "datetime"} | {
+    name: name for name in ("email", "url", "password", "date")
 }
-_KINDS_IN_WORDS = {
+_KIND_LABELS = {
     "group": "option",
     "variants": "option",
     "checkbox": "yes or no",
@@ -40,32 +40,35 @@ _KINDS_IN_WORDS = {
 }
 
 
-class Layout(Struct, frozen=True, forbid_unknown_fields=True):
-    """A field is named by its property, and a nested one as in `address.city`."""
+class FormLayout(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings for one form. A field is named by its property, or by a path such as `address.city`."""
 
     labels: dict[str, str] = {}
     descriptions: dict[str, str] = {}
     order: tuple[str, ...] = ()
-    """These come first."""
+    """The fields that come first, in this order."""
     hidden: tuple[str, ...] = ()
-    """They are sent as `defaultValues` has them."""
+    """The fields that get no control. They are sent with their values from `defaultValues`."""
     controls: dict[str, Literal["text", "textarea", "password", "json"]] = {}
     submit_label: str = ""
 
 
-class _Place(NamedTuple):
+class _FieldContext(NamedTuple):
     path: str = ""
-    within: tuple[Schema, ...] = ()
+    ancestors: tuple[Schema, ...] = ()
+    """The schemas that enclose the field, for detecting recursion."""
 
 
-class Fields:
-    def __init__(self, document: Document, layout: Layout) -> None:
+class FieldBuilder:
+    """Builds the fields of one form."""
+
+    def __init__(self, document: Document, layout: FormLayout) -> None:
         self._document, self._layout = document, layout
         self._paths: list[str] = []
 
     def of_body(self, schema: Schema) -> Field:
-        """Raises ValueError where the layout names a field that there is not."""
-        control = self._control(schema, _Place())
+        """Return the field for a whole body. Raises `ValueError` if the layout names an unknown field."""
+        control = self._control(schema, _FieldContext())
         for setting in ("labels", "descriptions", "order", "hidden", "controls"):
             for path in getattr(self._layout, setting):
                 if path not in self._paths:
@@ -74,117 +77,129 @@ class Fields:
         return control
 
     def is_object(self, schema: Schema) -> bool:
-        return all(isinstance(one, Object | Ref | Union | Checked) for one in self._document.unfolded(schema))
-
-    def _plain(self, schema: Schema) -> Schema:
-        while isinstance(schema := self._document.resolve(schema), Checked):
-            schema = schema.schema
-        return (
-            self._plain(schema.members[0])
-            if isinstance(schema, Union) and len(schema.members) == 1
-            else schema
+        return all(
+            isinstance(part, Object | Ref | Union | Checked) for part in self._document.unfolded(schema)
         )
 
-    def _field(self, name: str, schema: Schema, required: bool, place: _Place) -> Field:
-        layout, found = self._layout, self._plain(schema)
-        self._paths.append(path := f"{place.path}.{name}" if place.path else name)
-        control = self._control(schema, place._replace(path=path))
+    def _unwrap(self, schema: Schema) -> Schema:
+        """Strip references, conditions and unions of one member from a schema."""
+        schema = self._document.resolve(schema)
+        while isinstance(schema, Checked):
+            schema = self._document.resolve(schema.schema)
+        if isinstance(schema, Union) and len(schema.members) == 1:
+            return self._unwrap(schema.members[0])
+        return schema
+
+    def _field(self, name: str, schema: Schema, required: bool, context: _FieldContext) -> Field:
+        layout, resolved = self._layout, self._unwrap(schema)
+        path = f"{context.path}.{name}" if context.path else name
+        self._paths.append(path)
+        control = self._control(schema, context._replace(path=path))
         if kind := layout.controls.get(path):
-            if kind != "json" and not isinstance(found, String):
-                raise ValueError(f"The enrichment `controls` makes `{path}` a `{kind}`, but it is no string.")
+            if kind != "json" and not isinstance(resolved, String):
+                raise ValueError(
+                    f"The enrichment `controls` makes `{path}` a `{kind}`, but it is not a string."
+                )
             control = {"kind": kind}
         if required and len(control.get("options", ())) == 1 and control["kind"] == "select":
             control = {"kind": "hidden", "default": control["options"][0]}
         elif path in layout.hidden:
             control = {"kind": "hidden"}
-        notes = [one.notes for one in (schema, found) if one.notes]
+        notes = [source.notes for source in (schema, resolved) if source.notes]
         title = schema.notes.title if schema.notes else ""
-        description = next((one.description for one in notes if one.description), "")
+        description = next((note.description for note in notes if note.description), "")
+        first_paragraph = " ".join(description.strip().split("\n\n")[0].split())
         details = {
             "required": required,
-            "nullable": required and (schema.nullable or found.nullable),
-            "description": layout.descriptions.get(
-                path, " ".join(description.strip().split("\n\n")[0].split())
-            ),
+            "nullable": required and (schema.nullable or resolved.nullable),
+            "description": layout.descriptions.get(path, first_paragraph),
         }
-        default = next((one.default for one in notes if one.default is not UNSET), None)
+        default = next((note.default for note in notes if note.default is not UNSET), None)
         # A constant has its value as its default already.
         is_shown = isinstance(default, str | int | float) and default != "" and "default" not in control
         shown = {"default": default} if is_shown else {}
-        label = layout.labels.get(path) or title or in_words(name)
+        label = layout.labels.get(path) or title or humanize(name)
         return {"name": name, "label": label} | control | shown | {k: v for k, v in details.items() if v}
 
-    def _control(self, schema: Schema, place: _Place) -> Field:
-        found = self._plain(schema)
-        inner = _Place(place.path, (*place.within, found))
+    def _control(self, schema: Schema, context: _FieldContext) -> Field:
+        resolved = self._unwrap(schema)
+        inner = _FieldContext(context.path, (*context.ancestors, resolved))
         may_nest = (
-            found not in place.within and len(place.within) < FORM_DEPTH and len(self._paths) < FORM_FIELDS
+            resolved not in context.ancestors
+            and len(context.ancestors) < FORM_DEPTH
+            and len(self._paths) < FORM_FIELDS
         )
-        match found:
+        match resolved:
             case String():
-                is_long = (found.max_length or 0) > LINE_LENGTH and not found.patterns
-                return {"kind": _BY_FORMAT.get(found.format or "", "textarea" if is_long else "text")}
+                is_long = (resolved.max_length or 0) > LINE_LENGTH and not resolved.patterns
+                return {"kind": _KIND_BY_FORMAT.get(resolved.format or "", "textarea" if is_long else "text")}
             case Number():
-                return {"kind": "integer" if found.integer else "number"}
+                return {"kind": "integer" if resolved.integer else "number"}
             case Boolean():
                 return {"kind": "checkbox"}
             case File():
                 return {"kind": "file"}
             case Enum():
-                return {"kind": "select", "options": list(found.values)}
-            case Object() if may_nest and (parts := self._document.tagged(found)):
+                return {"kind": "select", "options": list(resolved.values)}
+            case Object() if may_nest and (parts := self._document.tagged(resolved)):
                 return {
                     "kind": "group",
-                    "fields": self._members(parts, self._document.required(found), inner),
+                    "fields": self._members(parts, self._document.required(resolved), inner),
                 }
-            case Array() if may_nest and not found.prefix:
-                item = self._control(found.items, inner)
+            case Array() if may_nest and not resolved.prefix:
+                item = self._control(resolved.items, inner)
                 if item["kind"] == "select":
                     return item | {"kind": "choices"}
                 return {"kind": "files"} if item["kind"] == "file" else {"kind": "list", "item": item}
             case Union():
-                return self._union(found, inner, may_nest)
+                return self._union(resolved, inner, may_nest)
         return {"kind": "json"}
 
-    def _members(self, parts: dict[str, Schema], required: frozenset[str], place: _Place) -> list[Field]:
-        prefix, order = place.path and f"{place.path}.", self._layout.order
+    def _members(
+        self, parts: dict[str, Schema], required: frozenset[str], context: _FieldContext
+    ) -> list[Field]:
+        prefix = f"{context.path}." if context.path else ""
+        order = self._layout.order
         names = sorted(
             parts, key=lambda name: order.index(prefix + name) if prefix + name in order else len(order)
         )
-        return [self._field(name, parts[name], name in required, place) for name in names]
+        return [self._field(name, parts[name], name in required, context) for name in names]
 
-    def _union(self, union: Union, place: _Place, may_nest: bool) -> Field:
-        members = list(map(self._plain, union.members))
-        if all(isinstance(one, Enum) for one in members):
+    def _union(self, union: Union, context: _FieldContext, may_nest: bool) -> Field:
+        members = list(map(self._unwrap, union.members))
+        if all(isinstance(member, Enum) for member in members):
             return {
                 "kind": "select",
-                "options": [v for one in members if isinstance(one, Enum) for v in one.values],
+                "options": [v for member in members if isinstance(member, Enum) for v in member.values],
             }
-        if all(isinstance(one, String | Enum) for one in members):
+        if all(isinstance(member, String | Enum) for member in members):
             return {"kind": "text"}
         if not may_nest or len(members) > VARIANTS:
             return {"kind": "json"}
-        controls = [self._control(member, place) for member in union.members]
+        controls = [self._control(member, context) for member in union.members]
         labels = [self._variant_label(union, *pair) for pair in zip(union.members, controls, strict=True)]
-        labels = [f"{one} {index}" if labels.count(one) > 1 else one for index, one in enumerate(labels, 1)]
+        labels = [
+            f"{label} {index}" if labels.count(label) > 1 else label for index, label in enumerate(labels, 1)
+        ]
         return {
             "kind": "variants",
-            "variants": [{"label": a} | b for a, b in zip(labels, controls, strict=True)],
+            "variants": [{"label": label} | control for label, control in zip(labels, controls, strict=True)],
         }
 
     def _variant_label(self, union: Union, member: Schema, control: Field) -> str:
         if member.notes and member.notes.title:
             return member.notes.title
         if isinstance(member, Ref):
-            return in_words(self._document.models[member.target].name.pascal)
+            return humanize(self._document.models[member.target].name.pascal)
         tags = [
-            one["default"]
-            for one in control.get("fields", ())
-            if one["name"] == union.tag and "default" in one
+            field["default"]
+            for field in control.get("fields", ())
+            if field["name"] == union.tag and "default" in field
         ]
-        return in_words(str(tags[0] if tags else _KINDS_IN_WORDS.get(control["kind"], control["kind"])))
+        return humanize(str(tags[0] if tags else _KIND_LABELS.get(control["kind"], control["kind"])))
 
 
-def in_words(name: str) -> str:
+def humanize(name: str) -> str:
+    """Return a name as a label, such as `First name` for `firstName`."""
     words = snake(name).replace("_", " ")
     return words[:1].upper() + words[1:] or name.strip() or "Unnamed"

@@ -1,14 +1,10 @@
-"""Bounds on a form. What lies beyond them is entered as JSON."""
+"""Limits on the size of a generated form."""
 
-# Groups, lists and choices within each other
 FORM_DEPTH = 5
-"""Groups, lists and choices inside each other."""
-# Fields of one form, after which no further group is opened
+"""How deeply groups, lists and choices may nest. A deeper value is entered as JSON."""
 FORM_FIELDS = 200
-"""Fields of one form, after which no further group is opened."""
-# Members of a union that a person is asked to choose from
+"""The fields of one form. After this many, any further group, list or choice is entered as JSON."""
 VARIANTS = 12
-"""Members of a union that a person chooses from."""
-# Text that may be longer gets several lines
+"""The members of a union that a person chooses from. A larger union is entered as JSON."""
 LINE_LENGTH = 500
-"""Characters of a text field. One that may be longer gets several lines."""
+"""The `maxLength` of a single-line text field. A string that may be longer gets a text area."""

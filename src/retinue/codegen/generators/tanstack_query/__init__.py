@@ -3,7 +3,7 @@
 from retinue.codegen.authoring import Generator
 from retinue.codegen.generators import fetch
 from retinue.codegen.generators.tanstack_query.hooks import Hook, InfiniteHook, MutationHook, QueryKeys
-from retinue.codegen.generators.tanstack_query.settings import Options, Usage
+from retinue.codegen.generators.tanstack_query.settings import HookEnrichment, TanstackOptions
 
 __all__ = ["GENERATOR", "Hook", "InfiniteHook", "MutationHook", "QueryKeys"]
 
@@ -14,6 +14,6 @@ GENERATOR = Generator(
     on_operation=lambda insert, operation, _: insert(Hook, operation),
     on_api=lambda insert, api: insert(QueryKeys, api),
     peers=(fetch.GENERATOR,),
-    options=Options,
-    operation_enrichment=Usage,
+    options=TanstackOptions,
+    operation_enrichment=HookEnrichment,
 )

@@ -1,4 +1,4 @@
-"""The definitions. Their types are inferred from the functions of `fetch`, by `query.ts`."""
+"""Query keys, options and hooks. `query.ts` infers their types from the functions of `fetch`."""
 
 from functools import cache
 from typing import Any
@@ -37,7 +37,8 @@ class Hook(OperationProjection):
         return f"hooks/operations/{file_stem(subject.tag)}.ts"
 
     def render(self, subject: Operation) -> Snippet:
-        call, name, hook = self.call(), _stem(subject), self.identifier(subject)
+        call = self.call()
+        name, hook = _stem(subject), self.identifier(subject)
         keys = quoted(subject.tag.camel), quoted(subject.name.camel)
         if not is_query(self.document, subject, self.enrichment):
             return self.doc() + _constant(hook, "mutation", *keys, call)
@@ -52,9 +53,9 @@ class Hook(OperationProjection):
         )
 
     def call(self) -> Snippet:
-        """Through a namespace, since an operation may have any name."""
+        """Return the operation's `fetch` function, qualified by a namespace since it may have any name."""
         operation = _without_variant(self)
-        self.register("hooks/query.ts", "* as query", source=_runtime(_root(self)))
+        self.register("hooks/query.ts", "* as query", source=_runtime(_root_key(self)))
         self.register(FetchFunction.export_path(operation), "* as api")
         return f"api.{self.require(FetchFunction, operation)}"
 
@@ -63,22 +64,24 @@ class Hook(OperationProjection):
 
 
 class InfiniteHook(Hook):
+    """The options and hook of a paged query."""
+
     @staticmethod
     def identifier(subject: Operation) -> str:
         return f"use{subject.name.pascal}Infinite"
 
     def render(self, subject: Operation) -> Snippet:
         name = _stem(subject)
-        places = {role: list(keys) for role, keys in paging(self.document, subject, self.enrichment).items()}
+        paths = {role: list(keys) for role, keys in paging(self.document, subject, self.enrichment).items()}
         options = _constant(
-            f"{name}InfiniteOptions", "infiniteOptions", f"{name}Key", self.call(), literal(places)
+            f"{name}InfiniteOptions", "infiniteOptions", f"{name}Key", self.call(), literal(paths)
         )
         hook = _constant(self.identifier(subject), "infiniteHook", f"{name}InfiniteOptions")
         return f"{options}\n{self.doc()}{hook}"
 
 
 class MutationHook(Member):
-    """For peers to `embed`: the name of a hook that is sure to be a mutation."""
+    """The name of an operation's mutation hook, for peers to `embed`. It is not supported for a query."""
 
     generator = _INFO
     language = LANGUAGE
@@ -97,6 +100,8 @@ class MutationHook(Member):
 
 
 class QueryKeys(Projection[Api]):
+    """The constant `queryKeys`, with the key prefixes of the whole API and of each tag."""
+
     generator = _INFO
     language = LANGUAGE
 
@@ -109,7 +114,8 @@ class QueryKeys(Projection[Api]):
         return "hooks/keys.ts"
 
     def render(self, subject: Api) -> Snippet:
-        root, names = _root(self), [tag.name.camel for tag in subject.tags]
+        root = _root_key(self)
+        names = [tag.name.camel for tag in subject.tags]
         tags = "".join(f"    {key(name)}: [{root}, {quoted(name)}],\n" for name in names)
         return (
             "/** To invalidate every query, or those of one tag. */\n"
@@ -117,9 +123,13 @@ class QueryKeys(Projection[Api]):
         )
 
 
-def _constant(name: str, maker: str, *arguments: Snippet) -> Snippet:
-    """The annotation lets a bundler drop what is not used."""
-    start, inside = f"export const {name} = /* @__PURE__ */ query.{maker}(", ", ".join(arguments)
+def _constant(name: str, factory: str, *arguments: Snippet) -> Snippet:
+    """Return an exported constant that calls a function of `query.ts`.
+
+    The `@__PURE__` annotation lets a bundler drop it if it is unused.
+    """
+    start = f"export const {name} = /* @__PURE__ */ query.{factory}("
+    inside = ", ".join(arguments)
     return f"{start}{inside});" if len(start + inside) < _WIDTH else f"{start}\n  {inside},\n);"
 
 
@@ -128,20 +138,23 @@ def _runtime(root: Snippet) -> str:
     return template(__file__, "query.ts").replace('"ROOT_KEY"', root)
 
 
-def _root(projection: Projection[Any]) -> Snippet:
+def _root_key(projection: Projection[Any]) -> Snippet:
+    """Return the literal that starts every query key."""
     return quoted(projection.options.key or projection.document.title or "api")
 
 
 def _stem(operation: Operation) -> str:
-    """Otherwise the key of `useCoupon` would have the name of the hook of `couponKey`."""
+    """Return the start of the names of an operation's key and options.
+
+    A name like `useCoupon` gets a leading `_`, or its key would clash with the hook of an operation
+    `couponKey`.
+    """
     name = operation.name.camel
     return f"_{name}" if name.startswith("use") and not name[3:4].islower() else name
 
 
 def _without_variant(projection: Projection[Operation]) -> Operation:
     subject = projection.subject
-    return (
-        next(one for one in projection.document.operations if one.at == subject.at)
-        if subject.variant
-        else subject
-    )
+    if not subject.variant:
+        return subject
+    return next(operation for operation in projection.document.operations if operation.at == subject.at)

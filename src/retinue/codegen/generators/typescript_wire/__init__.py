@@ -1,4 +1,7 @@
-"""What `fetch` and `hono` share: an operation's wire as TypeScript, and the run-time files that read it."""
+"""Code that `fetch` and `hono` share.
+
+It describes an operation's wire format in TypeScript, and holds the run-time files that read that.
+"""
 
 from retinue.codegen.generators.typescript_wire.descriptions import (
     GROUPS,

@@ -1,4 +1,4 @@
-"""The wire as the data that `wire.ts` describes. Defaults are left out."""
+"""Renders an operation's wire format as literals of the types in `wire.ts`, leaving out defaults."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -24,28 +24,33 @@ from retinue.codegen.generators.typescript_wire.signatures import INHERITED, blo
 from retinue.codegen.lang.typescript import INDENT, comment, key, literal
 
 GROUPS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
-"""The property of the input for each place."""
-_SECRETS = {"basic": "{ username: string; password: string }"}
+"""The property of an operation's input that holds the parameters of each place."""
+_CREDENTIAL_TYPES = {"basic": "{ username: string; password: string }"}
 
 
 def publish_runtime(projection: Projection[Any], folder: str, *names: str) -> None:
+    """Copy the named run-time files of this package into `folder`."""
     for name in names:
         projection.publish(f"{folder}/{name}", f"// {BANNER}\n\n{template(__file__, name)}")
 
 
 def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
-    """Those that a `Request` can carry."""
+    """Return the bodies that a `Request` can carry, which is none for GET and HEAD."""
     return () if operation.method in ("get", "head") else wire.bodies
 
 
 def slots_literal(slots: Iterable[Slot], *, to_read: bool) -> Snippet:
-    """To write them takes only those that differ from the default. Empty if there are none."""
+    """Return a `Slots` literal, or an empty string if it would have no entry.
+
+    Code that reads values needs every slot. Code that writes them needs only the slots with unusual settings.
+    """
     described = [(slot.name, _slot(slot, to_read)) for slot in slots]
     members = [_entry(name, record(members)) for name, members in described if members or to_read]
     return record(members) if members else ""
 
 
 def payload_literal(projection: Projection[Any], payload: Payload, *more: Snippet, to_read: bool) -> Snippet:
+    """Return a `Payload` literal, with the extra members in `more`."""
     members = [f"type: {quoted(payload.media_type)}", f'medium: "{payload.medium}"']
     if payload.content_type != payload.media_type:
         members.append(f"sent: {quoted(payload.content_type)}")
@@ -59,25 +64,35 @@ def payload_literal(projection: Projection[Any], payload: Payload, *more: Snippe
 
 
 def security_literal(alternatives: Iterable[Iterable[Requirement]]) -> Snippet:
-    scopes = [literal({one.scheme.key: list(one.scopes) for one in all_of}) for all_of in alternatives]
+    """Return an array with the scopes by scheme for each alternative."""
+    scopes = [
+        literal({requirement.scheme.key: list(requirement.scopes) for requirement in alternative})
+        for alternative in alternatives
+    ]
     return listed("[", scopes, "]", INDENT)
 
 
 def schemes_literal(schemes: Iterable[Scheme]) -> Snippet:
-    return record([_entry(one.key, _scheme(one)) for one in schemes if one.kind != "other"])
+    """Return a literal with each `Scheme` that sends a credential, by name."""
+    return record([_entry(scheme.key, _scheme(scheme)) for scheme in schemes if scheme.kind != "other"])
 
 
 def credentials_type(schemes: Iterable[Scheme]) -> Snippet:
+    """Return the definition of the type `Credentials`."""
     members = [
-        f"{comment(Notes(one.description))}{key(one.key)}: {_SECRETS.get(one.kind, 'string')};"
-        for one in schemes
-        if one.kind != "other"
+        comment(Notes(scheme.description))
+        + f"{key(scheme.key)}: {_CREDENTIAL_TYPES.get(scheme.kind, 'string')};"
+        for scheme in schemes
+        if scheme.kind != "other"
     ]
     return f"/** By security scheme. */\nexport type Credentials = {block(members)};"
 
 
 def _entry(name: str, value: Snippet) -> Snippet:
-    """Under a name that every object has, TypeScript would widen the value's literals."""
+    """Return `name: value` for an object literal.
+
+    Under a name that every object inherits, TypeScript would widen the value's literals without `as const`.
+    """
     return f"{key(name)}: {value}{' as const' if name in INHERITED else ''}"
 
 
@@ -106,9 +121,9 @@ def _shape(shape: Shape) -> Snippet:
         case "array":
             return record([f"items: {_shape(shape.items or Shape('any'))}"])
         case "object":
-            properties = record([_entry(name, _shape(one)) for name, one in shape.properties.items()])
+            properties = record([_entry(name, _shape(part)) for name, part in shape.properties.items()])
             others = [f"others: {_shape(shape.items)}"] if shape.items else []
             return record([f"properties: {properties}", *others])
         case "union":
-            return record([listed("options: [", [_shape(one) for one in shape.options], "]", INDENT)])
+            return record([listed("options: [", [_shape(option) for option in shape.options], "]", INDENT)])
     return f'"{shape.kind}"'

@@ -1,4 +1,7 @@
-"""Masks for the types that lack a `readOnly` or `writeOnly` property. A value that has it still compiles."""
+"""Masks that remove `readOnly` or `writeOnly` properties at run time.
+
+The types omit these properties, but a value that has them still compiles.
+"""
 
 from typing import Any
 
@@ -24,7 +27,7 @@ _SOURCE = f"// {BANNER}\n\n{template(__file__, 'masking.ts')}"
 
 
 def mask_member(projection: Projection[Any], payload: Payload) -> list[Snippet]:
-    """For the payload's literal. Empty where its model hides nothing."""
+    """Return the `mask` member of a payload's literal, or an empty list if its model hides nothing."""
     if not (payload.model and (owner := masks_of(projection.document).owner(payload.model))):
         return []
     projection.register(_MASKS, "* as $masks")  # no operation's name has a `$`
@@ -32,6 +35,8 @@ def mask_member(projection: Projection[Any], payload: Payload) -> list[Snippet]:
 
 
 class MaskFunction(ModelProjection):
+    """A function that removes a model's hidden properties from a value."""
+
     generator = GeneratorInfo("typescript-wire")
 
     @staticmethod
@@ -50,7 +55,7 @@ class MaskFunction(ModelProjection):
     def _code(self, mask: Mask | Model | None) -> Snippet:
         if not isinstance(mask, Mask):
             return self.insert(MaskFunction, mask) if mask else "masking.keep"
-        table = record([f"{key(name)}: {self._code(one)}" for name, one in mask.named])
-        first = {"record": [literal(list(mask.names)), table], "by_tag": [*map(quoted, mask.names), table]}
-        arguments = [*first.get(mask.kind, ()), *map(self._code, mask.parts)]
+        table = record([f"{key(name)}: {self._code(inner)}" for name, inner in mask.named])
+        leading = {"record": [literal(list(mask.names)), table], "by_tag": [*map(quoted, mask.names), table]}
+        arguments = [*leading.get(mask.kind, ()), *map(self._code, mask.parts)]
         return listed(f"masking.{mask.kind.replace('_t', 'T')}(", arguments, ")", INDENT)

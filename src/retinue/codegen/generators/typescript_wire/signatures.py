@@ -27,11 +27,13 @@ INHERITED = frozenset(
     {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString"}
     | {"toString", "valueOf"}
 )
-# `then` would make a promise of the module, and CommonJS defines `exports` and `require` in it.
+"""The properties that every JavaScript object inherits."""
+# Exporting `then` would make the module a thenable, and CommonJS defines `exports` and `require` in it.
 _RESERVED = INHERITED | {*_KEYWORDS.split(), "then", "exports", "require", "globalThis"}
 
 
 def callable_name(operation: Operation) -> str:
+    """Return the name of an operation's function, with `_` appended if it is reserved."""
     name = operation.name.camel
     return f"{name}_" if name in _RESERVED else name
 
@@ -43,20 +45,24 @@ def operation_comment(operation: Operation) -> Snippet:
 
 
 def type_of(projection: Projection[Any], model: Model) -> Snippet:
-    """Through a namespace, so that a model can shadow nothing."""
+    """Return a model's type, qualified by a namespace so that it cannot shadow another name."""
     projection.register("types/index.ts", "type * as types")
     return f"types.{projection.require(Type, model)}"
 
 
 def body_type(projection: Projection[Any], payload: Payload, *, binary: Snippet = "Blob") -> Snippet:
+    """Return the type of a body. `binary` is the type to use for raw bytes."""
     if payload.model:
         return type_of(projection, payload.model)
-    usual = {"json": "unknown", "text": "string", "binary": binary}
-    return usual.get(payload.medium, "Record<string, unknown>")
+    types = {"json": "unknown", "text": "string", "binary": binary}
+    return types.get(payload.medium, "Record<string, unknown>")
 
 
 def media_type(payload: Payload) -> Snippet:
-    """The type of the names by which to choose it. A range stands for all that it covers."""
+    """Return the type of the strings that select a payload.
+
+    A range accepts every media type that it covers.
+    """
     kind, _, subtype = payload.media_type.partition("/")
     if subtype == "*" and (kind == "*" or (kind.isascii() and kind.isalpha())):
         return "`${string}/${string}`" if kind == "*" else f"`{kind}/${{string}}`"
@@ -68,12 +74,13 @@ def status_key(reply: Reply) -> Snippet:
 
 
 def block(lines: Iterable[Snippet]) -> Snippet:
+    """Return the lines indented, in braces."""
     body = "\n".join(lines)
     return f"{{\n{indented(body, INDENT)}\n}}" if body else "{}"
 
 
 def record(members: list[Snippet], separator: str = ",") -> Snippet:
-    """An object or its type, on one line if it is short."""
+    """Return an object literal or an object type, on one line if it is short."""
     line = f"{separator} ".join(members)
     if len(line) < LINE_CHARACTERS and "\n" not in line:
         return f"{{ {line} }}" if line else "{}"
@@ -81,7 +88,7 @@ def record(members: list[Snippet], separator: str = ",") -> Snippet:
 
 
 def union(choices: list[Snippet]) -> Snippet:
-    """What follows an equals sign, with a line for each choice."""
+    """Return a union type as it follows an equals sign, with one member per line."""
     if len(choices) == 1:
         return f" {choices[0]}"
     return "".join(f"\n{INDENT}| " + choice.replace("\n", f"\n{INDENT * 2}") for choice in choices)

@@ -41,6 +41,8 @@ _INHERITED = frozenset(
 
 
 class ZodSchema(Projection[Model]):
+    """A model's Zod schema."""
+
     generator = GeneratorInfo("zod")
     language = LANGUAGE
 
@@ -72,7 +74,7 @@ class ZodSchema(Projection[Model]):
     def _ref(self, schema: Ref) -> Snippet:
         model = self.document.models[schema.target]
         name = self.insert(ZodSchema, model)
-        # Zod walks all that a schema holds, and stops only at what is lazy.
+        # Zod walks every nested schema, and stops only at lazy ones.
         circular = model.cycle and model.cycle == self.subject.cycle
         chained = model.tangled and self.subject.tangled and schema is not self.subject.schema
         return f"z.lazy(() => {name})" if circular or chained else name
@@ -86,7 +88,8 @@ class ZodSchema(Projection[Model]):
         return code
 
     def _number(self, schema: Number) -> Snippet:
-        code, wide = "", schema.format in ("int64", "uint64")
+        code = ""
+        wide = schema.format in ("int64", "uint64")
         bounds = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
         if bounds != (None, None, None, None):
             for method, bound in zip(("min", "max", "gt", "lt"), bounds, strict=True):
@@ -106,70 +109,70 @@ class ZodSchema(Projection[Model]):
             return _one_of_strings(values)
         simple = [literal(value) for value in values if not isinstance(value, list | dict)]
         choices = [self._check("equal", literal(value)) for value in values if isinstance(value, list | dict)]
-        if simple:
-            choices.insert(
-                0,
-                f"z.literal({simple[0]})"
-                if len(simple) == 1
-                else listed("z.literal([", simple, "])", INDENT),
-            )
+        if len(simple) == 1:
+            choices.insert(0, f"z.literal({simple[0]})")
+        elif simple:
+            choices.insert(0, listed("z.literal([", simple, "])", INDENT))
         return choices[0] if len(choices) == 1 else listed("z.union([", choices, "])", INDENT)
 
     def _array(self, schema: Array) -> Snippet:
-        least, most, checks = schema.min_items, schema.max_items, []
+        minimum, maximum = schema.min_items, schema.max_items
+        checks = []
         if not schema.prefix:
             code = f"z.array({self._schema(schema.items)})"
-            code += (f".min({least})" if least else "") + ("" if most is None else f".max({most})")
+            code += (f".min({minimum})" if minimum else "") + ("" if maximum is None else f".max({maximum})")
         else:
             items = [
-                self._schema(one) + ".optional()" * (index >= least)
-                for index, one in enumerate(schema.prefix)
+                self._schema(item) + (".optional()" if index >= minimum else "")
+                for index, item in enumerate(schema.prefix)
             ]
             rest = "" if is_closed_tuple(schema) else f", {self._schema(schema.items)}"
             code = listed("z.tuple([", items, f"]{rest})", INDENT)
             if (
-                least > len(items)
-                or most not in (None, len(items))
-                or any(map(self._takes_absence, schema.prefix[:least]))
+                minimum > len(items)
+                or maximum not in (None, len(items))
+                or any(map(self._accepts_undefined, schema.prefix[:minimum]))
             ):
-                checks.append(self._check("itemCount", *_range(least, most)))
+                checks.append(self._check("itemCount", *_range(minimum, maximum)))
         if schema.unique:
             checks.append(self._check("unique"))
         checks += [
-            self._check("contains", self._schema(one.schema), *_range(one.least, one.most))
-            for one in schema.contains
+            self._check("contains", self._schema(rule.schema), *_range(rule.least, rule.most))
+            for rule in schema.contains
         ]
-        return _checked(code, checks)
+        return _with_checks(code, checks)
 
-    def _takes_absence(self, schema: Schema) -> bool:
+    def _accepts_undefined(self, schema: Schema) -> bool:
+        """Whether a schema's code may accept `undefined`, so that a tuple's item could be missing."""
         return isinstance(self.document.resolve(schema), Anything | Checked)
 
     def _object(self, schema: Object) -> Snippet:
-        extra = None if schema.patterns else schema.additional
+        additional = None if schema.patterns else schema.additional
         if schema.base:
             base = self._ref(schema.base)
             if not schema.properties:
                 return base
             if self._is_plain_object(schema):
                 return f"{base}.extend({self._shape(schema)})"
-            return f"{base}.and({self._guarded(f'z.looseObject({self._shape(schema)})', schema)})"
-        if isinstance(extra, Nothing) and not extra.nullable:
+            return f"{base}.and({self._with_own_keys(f'z.looseObject({self._shape(schema)})', schema)})"
+        if isinstance(additional, Nothing) and not additional.nullable:
             code = f"z.strictObject({self._shape(schema)})"
         elif not schema.properties:
-            code = f"z.record(z.string(), {self._schema(extra) if extra else 'z.unknown()'})"
-        elif extra and not isinstance(extra, Anything):
-            code = f"z.object({self._shape(schema)}).catchall({self._schema(extra)})"
+            code = f"z.record(z.string(), {self._schema(additional) if additional else 'z.unknown()'})"
+        elif additional and not isinstance(additional, Anything):
+            code = f"z.object({self._shape(schema)}).catchall({self._schema(additional)})"
         else:
             code = f"z.looseObject({self._shape(schema)})"
-        return self._guarded(
-            _checked(code, self._object_checks(schema)) if schema.constrained else code, schema
-        )
+        if schema.constrained:
+            code = _with_checks(code, self._object_checks(schema))
+        return self._with_own_keys(code, schema)
 
     def _shape(self, schema: Object) -> Snippet:
         return self.properties(schema, type(self)._members)
 
     def _members(self, schema: Object) -> Snippet:
-        lines, required, marking = [], schema.required, self.marks is not None
+        lines = []
+        required, marking = schema.required, self.marks is not None
         for name, part in schema.properties.items():
             if part.nullable and type(part) is not Nothing:
                 ending = ".nullable()," if name in required else ".nullish(),"
@@ -181,7 +184,8 @@ class ZodSchema(Projection[Model]):
         body = "\n".join(lines).replace("\n", f"\n{INDENT}")
         return f"{{\n{INDENT}{body}\n}}" if lines else "{}"
 
-    def _guarded(self, code: Snippet, schema: Object) -> Snippet:
+    def _with_own_keys(self, code: Snippet, schema: Object) -> Snippet:
+        """Wrap an object's code in `ownKeys` if it has a property that every JavaScript object inherits."""
         if _INHERITED.isdisjoint(schema.properties):
             return code
         if "__proto__" in schema.properties:
@@ -207,10 +211,11 @@ class ZodSchema(Projection[Model]):
         return checks
 
     def _is_plain_object(self, schema: Schema) -> bool:
-        """Whether its code is a ZodObject, to Zod and to TypeScript."""
+        """Whether a schema's code is a `ZodObject`, both at run time and to TypeScript."""
         while not schema.nullable or schema is self.subject.schema:
             if isinstance(schema, Ref):
-                if _is_annotated(model := self.document.models[schema.target]) or model.schema.nullable:
+                model = self.document.models[schema.target]
+                if _is_annotated(model) or model.schema.nullable:
                     return False
                 schema = model.schema
             elif not isinstance(schema, Object) or not _INHERITED.isdisjoint(schema.properties):
@@ -225,45 +230,50 @@ class ZodSchema(Projection[Model]):
         members = [self._schema(member) for member in schema.members]
         if schema.exclusive:
             return listed("z.xor([", members, "])", INDENT)
-        if schema.tag and all(self._shows_tag(member, schema.tag) for member in schema.members):
+        if schema.tag and all(self._has_visible_tag(member, schema.tag) for member in schema.members):
             return listed(f"z.discriminatedUnion({quoted(schema.tag)}, [", members, "])", INDENT)
         members = unique(members)
         return members[0] if len(members) == 1 else listed("z.union([", members, "])", INDENT)
 
-    def _shows_tag(self, member: Schema, tag: str) -> bool:
+    def _has_visible_tag(self, member: Schema, tag: str) -> bool:
+        """Whether `z.discriminatedUnion` can read the tag of this member."""
         shape = self.document.resolve(member)
         if not (self._is_plain_object(member) and isinstance(shape, Object)):
             return False
-        value = [one.properties[tag] for one in self.document.lineage(shape) if tag in one.properties][-1]
+        value = [
+            ancestor.properties[tag]
+            for ancestor in self.document.lineage(shape)
+            if tag in ancestor.properties
+        ][-1]
         return isinstance(value, Enum) or (
             isinstance(value, Ref) and not _is_annotated(self.document.models[value.target])
         )
 
     def _conditional(self, schema: Checked) -> Snippet:
         checks = [
-            self._check("when" if one.keyword == "if" else one.keyword, *map(self._operand, one.operands))
-            for one in schema.conditions
+            self._check(
+                "when" if condition.keyword == "if" else condition.keyword,
+                *map(self._operand, condition.operands),
+            )
+            for condition in schema.conditions
         ]
-        return _checked(self._schema(schema.schema), checks)
+        return _with_checks(self._schema(schema.schema), checks)
 
     def _operand(self, operand: Schema | Has) -> Snippet:
-        return (
-            self._check("has", *map(quoted, operand.names))
-            if isinstance(operand, Has)
-            else self._schema(operand)
-        )
+        if isinstance(operand, Has):
+            return self._check("has", *map(quoted, operand.names))
+        return self._schema(operand)
 
     def _check(self, name: str, *arguments: Snippet) -> Snippet:
+        """Return a call of a function in `checks.ts`, and import that file."""
         self.register("zod/checks.ts", "* as check", source=_CHECKS)
-        return (
-            f"check.{name}({arguments[0]})"
-            if len(arguments) == 1
-            else listed(f"check.{name}(", list(arguments), ")", INDENT)
-        )
+        if len(arguments) == 1:
+            return f"check.{name}({arguments[0]})"
+        return listed(f"check.{name}(", list(arguments), ")", INDENT)
 
 
 class _SchemaType(Projection[Model]):
-    """The type of a model such as `PetSchema`, under a name that is not that of `Pet`'s Zod schema."""
+    """An alias for the type of a model such as `PetSchema`, whose name clashes with `Pet`'s Zod schema."""
 
     generator = Type.generator
     language = Type.language
@@ -292,14 +302,15 @@ def _one_of_strings(values: tuple[str, ...]) -> Snippet:
 
 
 def _is_annotated(model: Model) -> bool:
+    """Whether a model's schema needs an explicit type annotation."""
     return bool(model.cycle) or model.tangled
 
 
-def _range(least: int, most: int | None) -> list[str]:
-    return [str(least)] if most is None else [str(least), str(most)]
+def _range(minimum: int, maximum: int | None) -> list[str]:
+    return [str(minimum)] if maximum is None else [str(minimum), str(maximum)]
 
 
-def _checked(code: Snippet, checks: list[Snippet]) -> Snippet:
+def _with_checks(code: Snippet, checks: list[Snippet]) -> Snippet:
     return code + "".join(f".check({check})" for check in checks)
 
 
