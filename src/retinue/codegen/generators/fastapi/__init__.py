@@ -2,7 +2,7 @@
 
 from retinue.codegen.authoring import Generator
 from retinue.codegen.generators import pydantic
-from retinue.codegen.generators.fastapi.methods import INFO, Description, Method, Options
+from retinue.codegen.generators.fastapi.methods import INFO, FastapiOptions, RouteConstant, ServiceMethod
 from retinue.codegen.generators.fastapi.services import Router, Service
 from retinue.codegen.lang.python import LANGUAGE
 
@@ -13,7 +13,9 @@ GENERATOR = Generator(
     language=LANGUAGE,
     folders=("server",),
     peers=(pydantic.GENERATOR,),
-    options=Options,
-    on_operation=lambda insert, operation, _: [insert(member, operation) for member in (Description, Method)],
+    options=FastapiOptions,
+    on_operation=lambda insert, operation, _: [
+        insert(member, operation) for member in (RouteConstant, ServiceMethod)
+    ],
     on_api=lambda insert, api: insert(Router, api),
 )

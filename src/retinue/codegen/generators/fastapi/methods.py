@@ -1,4 +1,4 @@
-"""One operation: what the run time must know of it, and the method that a service has for it."""
+"""An operation's `Route` for the run-time files, and its method in a service's protocol."""
 
 from msgspec import Struct
 
@@ -33,26 +33,29 @@ from retinue.codegen.lang.python import INDENT, LANGUAGE, literal
 INFO = GeneratorInfo("fastapi")
 
 
-class Options(Struct, frozen=True, forbid_unknown_fields=True):
+class FastapiOptions(Struct, frozen=True, forbid_unknown_fields=True):
     sync: bool = False
     """Whether services have plain methods, which run in a thread, rather than `async` ones."""
 
 
 def is_secured(operation: Operation) -> bool:
+    """Whether any alternative of an operation's `security` asks for credentials."""
     return any(operation.security)
 
 
-def _extras(operation: Operation, wire: Wire) -> list[str]:
-    """The arguments that are no parameters."""
+def _extra_arguments(operation: Operation, wire: Wire) -> list[str]:
+    """Return the names of a method's arguments besides the operation's parameters."""
     extras = {
         "caller": is_secured(operation),
         "body": bool(wire.bodies),
         "content_type": has_choice(wire.bodies),
     }
-    return [name for name, is_taken in extras.items() if is_taken]
+    return [name for name, is_needed in extras.items() if is_needed]
 
 
-class Description(Member):
+class RouteConstant(Member):
+    """The `Route` constant that describes an operation to the run-time files."""
+
     generator, language = INFO, LANGUAGE
 
     @staticmethod
@@ -62,35 +65,45 @@ class Description(Member):
     def render(self, subject: Operation) -> Snippet:
         if subject.graphql:
             raise NotSupported("A GraphQL server has resolvers, not routes.")
-        if (wire := served_wire(self, subject)).hidden_by:
+        wire = served_wire(self, subject)
+        if wire.hidden_by:
             raise NotSupported(f"A server cannot tell it from {wire.hidden_by}.")
         self.register("server/_routes.py", "Route")
-        names = argument_names([(slot.place, slot.name) for slot in wire.parameters], _extras(subject, wire))
+        names = argument_names(
+            [(slot.place, slot.name) for slot in wire.parameters], _extra_arguments(subject, wire)
+        )
         slots = [literals.slot_of(self, slot, is_read=True) for slot in wire.parameters]
         models = {place: self.document.models[key] for place, key in subject.parameter_models.items()}
         security = [
-            {scheme_key(need.scheme): list(need.scopes) for need in needs} for needs in subject.security
+            {scheme_key(requirement.scheme): list(requirement.scopes) for requirement in alternative}
+            for alternative in subject.security
         ]
         code = call(
             "Route",
             quoted(subject.method.upper()),
             quoted(wire.template),
-            quoted(Method.identifier(subject)),
+            quoted(ServiceMethod.identifier(subject)),
             parameters=mapping(dict(zip(names, slots, strict=True))),
             models=mapping(
-                {place: f"lambda: {model_type(self, one)}" for place, one in models.items() if wire.at(place)}
+                {
+                    place: f"lambda: {model_type(self, model)}"
+                    for place, model in models.items()
+                    if wire.at(place)
+                }
             ),
             bodies=literals.bodies_of(self, wire.bodies, is_read=True),
             body_required=bool(wire.bodies) and subject.body_required,
             replies=literals.replies_of(self, wire, is_read=False),
-            security=is_secured(subject) and sequence(list(map(literal, security))),
-            summary=subject.summary and quoted(subject.summary),
+            security=sequence(list(map(literal, security))) if is_secured(subject) else "",
+            summary=quoted(subject.summary) if subject.summary else "",
             deprecated=subject.deprecated,
         )
         return f"{self.identifier(subject)} = {code}"
 
 
-class Method(Member):
+class ServiceMethod(Member):
+    """An operation's method in the protocol of its tag."""
+
     generator, language = INFO, LANGUAGE
 
     @staticmethod
@@ -99,34 +112,37 @@ class Method(Member):
 
     def render(self, subject: Operation) -> Snippet:
         wire = self.document.wire(subject)
-        extras = _extras(subject, wire)
+        extras = _extra_arguments(subject, wire)
         arguments = parameters_of(self, subject, extras)
         absent = [] if subject.body_required else ["None"]
         types = {
             "caller": ["Caller_contra", *([] if all(subject.security) else ["None"])],
-            "body": [*(payload_type(self, one) for one in wire.bodies), *absent],
+            "body": [*(payload_type(self, payload) for payload in wire.bodies), *absent],
             "content_type": ["str", *absent],
         }
         named = [
-            *(one.declared() for one in arguments),
+            *(argument.declared() for argument in arguments),
             *(f"{name}: {either(types[name])}" for name in extras),
         ]
         opening = f"{'def' if self.options.sync else 'async def'} {self.identifier(subject)}"
         body = f"{documentation(subject, arguments)}\nraise NotImplementedError"
-        return function(opening, ["self", *(["*", *named] if named else [])], self._answers(wire), body)
+        return function(opening, ["self", *(["*", *named] if named else [])], self._return_type(wire), body)
 
-    def _answers(self, wire: Wire) -> Snippet:
-        """The body of the first success alone, each status with its body, or a response of FastAPI's."""
+    def _return_type(self, wire: Wire) -> Snippet:
+        """Return the union of what a method may return.
+
+        That is the bare body of the first success, a reply class for each status, or a FastAPI `Response`.
+        """
         self.register("fastapi", "Response")
         by_class: dict[str, list[Snippet]] = {}
         for reply in wire.replies:
             self.register("server/replies.py", "*")
-            by_class.setdefault(NAMES.get(reply.status, "Reply"), []).extend(self._types(reply))
-        usual = next((self._types(reply) for reply in wire.replies if reply.success), ["None"])
-        answers = [f"replies.{name}[{either(types)}]" for name, types in by_class.items()]
-        choices = sorted(dict.fromkeys([*usual, *answers, "Response"]), key="None".__eq__)
+            by_class.setdefault(NAMES.get(reply.status, "Reply"), []).extend(self._body_types(reply))
+        bare_types = next((self._body_types(reply) for reply in wire.replies if reply.success), ["None"])
+        reply_types = [f"replies.{name}[{either(types)}]" for name, types in by_class.items()]
+        choices = sorted(dict.fromkeys([*bare_types, *reply_types, "Response"]), key="None".__eq__)
         line = " | ".join(choices)
         return line if len(line) < LINE_CHARACTERS else "(\n" + indented("\n| ".join(choices), INDENT) + "\n)"
 
-    def _types(self, reply: Reply) -> list[Snippet]:
-        return [payload_type(self, one) for one in reply.payloads] or ["None"]
+    def _body_types(self, reply: Reply) -> list[Snippet]:
+        return [payload_type(self, payload) for payload in reply.payloads] or ["None"]

@@ -1,7 +1,7 @@
-"""A protocol for each tag, and the function that makes a router of their implementations."""
+"""A protocol for each tag, and the function that builds a router from their implementations."""
 
 from retinue.codegen.authoring import Api, Projection, Scheme, Snippet, Tag, quoted
-from retinue.codegen.generators.fastapi.methods import INFO, Description, Method, is_secured
+from retinue.codegen.generators.fastapi.methods import INFO, RouteConstant, ServiceMethod, is_secured
 from retinue.codegen.generators.python_http.annotations import typing
 from retinue.codegen.generators.python_http.literals import call, mapping, schemes_of, sequence
 from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime, source
@@ -17,17 +17,20 @@ _RUNTIME = (
     "_security.py",
     "replies.py",
 )
-_OF_ROUTERS = ("authorize", "max_body_bytes", "build_router")
+# `create_router` uses these names, so no tag's parameter may have one.
+_RESERVED = ("authorize", "max_body_bytes", "build_router")
 _DOCSTRING = (
     '''"""The routes of the services that are given. Each may also be a `Depends` that provides it."""'''
 )
 
 
-def _has_callers(tag: Tag) -> bool:
+def _has_security(tag: Tag) -> bool:
     return any(map(is_secured, tag.operations))
 
 
 class Service(Projection[Tag]):
+    """The protocol of a tag, followed by the routes of its operations."""
+
     generator, language = INFO, LANGUAGE
 
     @staticmethod
@@ -41,17 +44,19 @@ class Service(Projection[Tag]):
     def render(self, subject: Tag) -> Snippet:
         self.register("__future__", "annotations")
         parent = typing(self, "Protocol")
-        if _has_callers(subject):
+        if _has_security(subject):
             self.register("server/_security.py", "Caller_contra")
             parent += "[Caller_contra]"
-        methods = [self.embed(Method, one) for one in subject.operations]
+        methods = [self.embed(ServiceMethod, operation) for operation in subject.operations]
         summary = f"The operations under `{subject.item}`, for you to implement."
-        routes = "\n".join(self.embed(Description, one) for one in subject.operations)
+        routes = "\n".join(self.embed(RouteConstant, operation) for operation in subject.operations)
         protocol = definition(f"class {self.identifier(subject)}({parent})", summary, methods)
         return protocol + self.language.separator + routes
 
 
 class Router(Projection[Api]):
+    """The functions `create_router` and `create_app`. It also publishes the run-time files."""
+
     generator, language = INFO, LANGUAGE
 
     @staticmethod
@@ -72,36 +77,42 @@ class Router(Projection[Api]):
         for name in ("app_factory", "build_router"):
             self.register("server/_routing.py", name)
         app = f"create_app = {call('app_factory', 'create_router', quoted(self.document.title or 'API'))}"
-        return self.language.separator.join([credentials_of(self, _secret), self._function(subject), app])
+        return self.language.separator.join(
+            [credentials_of(self, _credential_type), self._create_router(subject), app]
+        )
 
-    def _function(self, api: Api) -> Snippet:
-        parameters, services, routes = [], {}, []
+    def _create_router(self, api: Api) -> Snippet:
+        parameters = []
+        services = {}
+        routes = []
         for tag in api.tags:
-            name, module = identifier(tag.name, _OF_ROUTERS), f"_{tag.name.slug}"
+            name = identifier(tag.name, _RESERVED)
+            module = f"_{tag.name.slug}"
             self.register(Service.export_path(tag), f"* as {module}")
-            protocol = f"{module}.{self.require(Service, tag)}{'[Caller]' if _has_callers(tag) else ''}"
+            protocol = f"{module}.{self.require(Service, tag)}{'[Caller]' if _has_security(tag) else ''}"
             parameters.append(f"{name}: {protocol} | None = None")
             services[tag.item] = name
             routes += [
-                (one, f"({quoted(tag.item)}, {module}.{Description.identifier(one)})")
-                for one in tag.operations
+                (operation, f"({quoted(tag.item)}, {module}.{RouteConstant.identifier(operation)})")
+                for operation in tag.operations
             ]
         routes.sort(key=lambda route: self.document.wire(route[0]).precedence)
-        if is_guarded := any(map(_has_callers, api.tags)):
+        has_security = any(map(_has_security, api.tags))
+        if has_security:
             for name in ("Authorize", "Caller"):
                 self.register("server/_security.py", name)
             parameters.append("authorize: Authorize[Credentials, Caller]")
         parameters.append(f"max_body_bytes: int = {runtime(self, 'limits', 'BODY_BYTES')}")
-        building = call(
+        body = call(
             "return build_router",
             mapping(services) or "{}",
             sequence([code for _, code in routes]) or "[]",
             "max_body_bytes",
-            authorize=is_guarded and "authorize",
-            schemes=is_guarded and schemes_of(self),
+            authorize="authorize" if has_security else "",
+            schemes=schemes_of(self) if has_security else "",
         )
-        return function("def create_router", ["*", *parameters], "APIRouter", f"{_DOCSTRING}\n{building}")
+        return function("def create_router", ["*", *parameters], "APIRouter", f"{_DOCSTRING}\n{body}")
 
 
-def _secret(scheme: Scheme) -> Snippet:
+def _credential_type(scheme: Scheme) -> Snippet:
     return "tuple[str, str]" if scheme.kind == "basic" else "str"

@@ -38,22 +38,27 @@ LIBRARIES = {
     "FilePart": "files.py",
     "TypeAliasType": "typing_extensions",
 }
+"""The module of each name that generated code may import."""
 _SOURCES = {name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py", "files.py")}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 
 
 class Annotations:
+    """Renders schemas as type annotations, and registers their imports with a projection."""
+
     def __init__(self, projection: Projection[Model]) -> None:
         self._projection = projection
         self._document = projection.document
 
     def use(self, name: str) -> str:
+        """Import a name from `LIBRARIES`, and return it."""
         module = LIBRARIES[name]
         self._projection.register(module, name, source=_SOURCES.get(module))
         return name
 
     def check(self, name: str, *arguments: Snippet) -> Snippet:
+        """Return a call of a function in `_checks.py`, and import that file."""
         self._projection.register("_checks.py", "* as check", source=_SOURCES["_checks.py"])
         return listed(f"check.{name}(", list(arguments), ")", INDENT)
 
@@ -61,10 +66,11 @@ class Annotations:
         return listed(f"{self.use('Annotated')}[", [code, *metadata], "]", INDENT) if metadata else code
 
     def of(self, schema: Schema) -> Snippet:
+        """Return the annotation for a schema."""
         return " | ".join(self.choices(schema))
 
     def choices(self, schema: Schema) -> list[Snippet]:
-        """The members of its union."""
+        """Return the members of the union type for a schema."""
         if isinstance(schema, (Object, Checked)) and is_record(schema):
             choices = [self._insert(self._document.inline(self._projection.subject, schema))]
         else:
@@ -74,7 +80,7 @@ class Annotations:
         return choices
 
     def checks(self, schema: Schema) -> list[Snippet]:
-        """Those of an object, with the conditions around it."""
+        """Return the checks for an object's constraints and for the conditions that wrap it."""
         if isinstance(schema, Checked):
             return [*self.checks(schema.schema), *self._conditions(schema)]
         checks = []
@@ -100,7 +106,7 @@ class Annotations:
         model = self._document.models[schema.target]
         if schema.nullable and isinstance(self._document.resolve(schema), Nothing):
             return ["None"]
-        # A plain alias builds nothing.
+        # A plain alias builds no validator, so it has nothing to defer.
         if model.tangled and (schema is not self._projection.subject.schema or schema.nullable):
             return [self.annotated(self._insert(model), [self.check("Deferred")])]
         return [self._insert(model)]
@@ -119,12 +125,14 @@ class Annotations:
         metadata = self._field(
             min_length=schema.min_length or None, max_length=schema.max_length, pattern=pattern
         )
-        for other in schema.patterns[native is not None :]:
+        remaining = schema.patterns if native is None else schema.patterns[1:]
+        for other in remaining:
             if expression := self._expression(other, schema.at, "pattern"):
                 metadata.append(self.check("pattern", expression))
         return [self.annotated("str", metadata)]
 
     def _expression(self, pattern: Pattern, at: str, keyword: str) -> Snippet | None:
+        """Return a pattern as a literal for `re`. If `re` cannot express it, warn and return None."""
         try:
             return raw_literal(patterns.for_re(pattern))
         except ValueError as error:
@@ -149,10 +157,10 @@ class Annotations:
         return [self.annotated(self.use("Integer" if schema.integer else "Number"), metadata)]
 
     def _enum(self, schema: Enum) -> list[Snippet]:
-        kinds, values = {*map(type, schema.values)}, list(map(literal, schema.values))
-        if (kinds <= {str, int} or kinds <= {str, bool}) and all(
-            abs(v) <= _LARGEST_INTEGER for v in schema.values if type(v) is int
-        ):
+        kinds = {*map(type, schema.values)}
+        values = list(map(literal, schema.values))
+        fits_64_bits = all(abs(value) <= _LARGEST_INTEGER for value in schema.values if type(value) is int)
+        if fits_64_bits and (kinds <= {str, int} or kinds <= {str, bool}):
             code = listed(f"{self.use('Literal')}[", values, "]", INDENT)
         else:
             code = " | ".join(dict.fromkeys(map(self._type_of, schema.values)))
@@ -164,34 +172,32 @@ class Annotations:
                 return f"list[{self.use('Any')}]"
             case dict():
                 return f"dict[str, {self.use('Any')}]"
-        return (
-            "str"
-            if isinstance(value, str)
-            else self.use("StrictBool" if isinstance(value, bool) else "Number")
-        )
+            case str():
+                return "str"
+            case bool():
+                return self.use("StrictBool")
+        return self.use("Number")
 
     def _array(self, schema: Array) -> list[Snippet]:
-        least, most, prefix = schema.min_items, schema.max_items, schema.prefix
-        closed = most == len(prefix) or (isinstance(schema.items, Nothing) and not schema.items.nullable)
+        minimum, maximum = schema.min_items, schema.max_items
+        prefix = schema.prefix
+        closed = maximum == len(prefix) or (isinstance(schema.items, Nothing) and not schema.items.nullable)
         metadata = []
-        if prefix and least == len(prefix) and closed and (most is None or most >= least):
+        if prefix and minimum == len(prefix) and closed and (maximum is None or maximum >= minimum):
             code = listed("tuple[", list(map(self.of, prefix)), "]", INDENT)
         else:
-            metadata = self._field(min_length=least or None, max_length=most)
+            metadata = self._field(min_length=minimum or None, max_length=maximum)
             parts = [*prefix, *([] if prefix and closed else [schema.items])]
             choices = dict.fromkeys(choice for part in parts for choice in self.choices(part))
             code = f"list[{'Any' if 'Any' in choices else ' | '.join(choices)}]"
             if prefix:
-                metadata.append(
-                    self.check(
-                        "items", listed("[", list(map(self.of, prefix)), "]", INDENT), self.of(schema.items)
-                    )
-                )
+                prefix_types = listed("[", list(map(self.of, prefix)), "]", INDENT)
+                metadata.append(self.check("items", prefix_types, self.of(schema.items)))
         if schema.unique:
             metadata.append(self.check("unique"))
         metadata += [
-            self.check("contains", self.of(one.schema), *_range(one.least, one.most))
-            for one in schema.contains
+            self.check("contains", self.of(rule.schema), *_range(rule.least, rule.most))
+            for rule in schema.contains
         ]
         return [self.annotated(code, metadata)]
 
@@ -204,9 +210,9 @@ class Annotations:
             self._expression(pattern, schema.at, "patternProperties") for pattern, _ in schema.patterns
         ]
         pairs = [
-            f"({one}, {self.of(part)})"
-            for one, (_, part) in zip(expressions, schema.patterns, strict=True)
-            if one
+            f"({expression}, {self.of(part)})"
+            for expression, (_, part) in zip(expressions, schema.patterns, strict=True)
+            if expression
         ]
         others = (
             [self.of(schema.additional), literal(list(schema.properties))]
@@ -220,7 +226,7 @@ class Annotations:
         choices = list(dict.fromkeys(choice for member in members for choice in member))
         if schema.exclusive:
             if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
-                choices.insert(0, self.use("Any"))  # `None | None` is no type
+                choices.insert(0, self.use("Any"))  # `None | None` is not a valid type
             return [self.annotated(union(choices), [self.check("one_of", *map(" | ".join, members))])]
         tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
         if len(tags) == 1 and (tag := tags.pop()):
@@ -228,7 +234,7 @@ class Annotations:
         return choices
 
     def _tag_field(self, member: Schema, tag: str) -> str | None:
-        """None where pydantic could not see the tag."""
+        """Return the Python name of a member's tag field, or None if pydantic could not see the tag."""
         if isinstance(member, Ref):
             model = self._document.models[member.target]
             if model.cycle or model.tangled:
@@ -242,7 +248,7 @@ class Annotations:
         ):
             return None
         lineage = self._document.lineage(member)
-        value = [one.properties[tag] for one in lineage if tag in one.properties][-1]
+        value = [ancestor.properties[tag] for ancestor in lineage if tag in ancestor.properties][-1]
         return field_names(lineage)[tag] if isinstance(value, Enum) else None
 
     def _conditional(self, schema: Checked) -> list[Snippet]:
@@ -250,18 +256,18 @@ class Annotations:
 
     def _conditions(self, schema: Checked) -> list[Snippet]:
         return [
-            self.check(_CONDITIONS[one.keyword], *map(self._operand, one.operands))
-            for one in schema.conditions
+            self.check(_CONDITIONS[condition.keyword], *map(self._operand, condition.operands))
+            for condition in schema.conditions
         ]
 
     def _operand(self, operand: Schema | Has) -> Snippet:
-        return (
-            self.check("has", *map(quoted, operand.names)) if isinstance(operand, Has) else self.of(operand)
-        )
+        if isinstance(operand, Has):
+            return self.check("has", *map(quoted, operand.names))
+        return self.of(operand)
 
 
-def _range(least: int, most: int | None) -> list[str]:
-    return [str(least)] if most is None else [str(least), str(most)]
+def _range(minimum: int, maximum: int | None) -> list[str]:
+    return [str(minimum)] if maximum is None else [str(minimum), str(maximum)]
 
 
 _RENDERERS: dict[type, Callable[[Annotations, Any], list[Snippet]]] = {

@@ -18,24 +18,31 @@ _SIGNS = {"+": "plus", "-": "minus"}
 
 
 def field_names(lineage: Iterable[Object]) -> dict[str, str]:
-    """By name on the wire. A property that is a good Python name keeps it, whatever the order."""
+    """Map each property's name on the wire to its Python name.
+
+    A property that is already a good Python name keeps it, in any order.
+    """
     names: dict[str, str] = {}
     for schema in lineage:
         new = [name for name in schema.properties if name not in names]
         taken = set(names.values())
-        exact = {name for name in new if _preferred(name) == name and name not in taken}
+        exact = {name for name in new if _preferred_name(name) == name and name not in taken}
         names |= {name: name for name in exact}
         taken |= exact
         for name in sorted(set(new) - exact):
-            wish = _preferred(name)
-            options = (wish, f"{wish.rstrip('_')}_{style_of(name).lower()}", f"{wish}_{fingerprint(name)}")
-            names[name] = next((option for option in options if option not in taken), options[-1])
+            preferred = _preferred_name(name)
+            candidates = (
+                preferred,
+                f"{preferred.rstrip('_')}_{style_of(name).lower()}",
+                f"{preferred}_{fingerprint(name)}",
+            )
+            names[name] = next((option for option in candidates if option not in taken), candidates[-1])
             taken.add(names[name])
     return names
 
 
 @cache
-def _preferred(name: str) -> str:
+def _preferred_name(name: str) -> str:
     plain = snake(name)
     if name[:1] in _SIGNS and plain[:1].isdigit():
         return f"{_SIGNS[name[0]]}_{plain}"

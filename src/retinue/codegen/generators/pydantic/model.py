@@ -26,6 +26,8 @@ _IMPORTED = frozenset(LIBRARIES)
 
 
 class PydanticModel(Projection[Model]):
+    """A model's pydantic class or type alias."""
+
     generator = GeneratorInfo("pydantic")
     language = LANGUAGE
 
@@ -41,7 +43,7 @@ class PydanticModel(Projection[Model]):
         schema = subject.schema if subject.inline else reshaped(self, subject)
         if subject.cycle:
             self.register("__future__", "annotations")
-        # A class cannot be None, so a nullable model is an alias of one.
+        # A class cannot be None, so a nullable model is an alias of `Class | None`.
         if is_record(schema) and (subject.inline or not schema.nullable):
             return self._class(self.identifier(subject), schema)
         return self._alias(self.identifier(subject), schema)
@@ -62,7 +64,8 @@ class PydanticModel(Projection[Model]):
         return "\n".join(filter(None, [code, docstring(schema.notes)]))
 
     def _class(self, name: str, schema: Schema) -> Snippet:
-        types, record = self._types, schema
+        types = self._types
+        record = schema
         while isinstance(record, Checked):
             record = record.schema
         assert isinstance(record, Object)
@@ -86,24 +89,24 @@ class PydanticModel(Projection[Model]):
 
     def _fields(self, record: Object) -> Snippet:
         names = field_names(self.document.lineage(record))
-        return "\n".join(
-            [
-                self.mark(part.at, self._field(names[wire], wire, part, required=wire in record.required))
-                for wire, part in record.properties.items()
-            ]
-        )
+        lines = []
+        for wire_name, part in record.properties.items():
+            field = self._field(names[wire_name], wire_name, part, required=wire_name in record.required)
+            lines.append(self.mark(part.at, field))
+        return "\n".join(lines)
 
-    def _field(self, name: str, wire: str, schema: Schema, *, required: bool) -> Snippet:
+    def _field(self, name: str, wire_name: str, schema: Schema, *, required: bool) -> Snippet:
         types = self._types
         choices = types.choices(schema)
         if not required and choices != ["Any"]:
             choices = [*choices, "MISSING"]
-        if name != wire:
-            code = types.annotated(union(choices), [f"{types.use('Field')}(alias={quoted(wire)})"])
+        if name != wire_name:
+            code = types.annotated(union(choices), [f"{types.use('Field')}(alias={quoted(wire_name)})"])
         else:
             code = _union(choices)
         line = f"{name}: {code}" if required else f"{name}: {code} = {types.use('MISSING')}"
-        return f"{line}\n{doc}" if schema.notes and (doc := docstring(schema.notes)) else line
+        doc = docstring(schema.notes) if schema.notes else ""
+        return f"{line}\n{doc}" if doc else line
 
 
 def _union(choices: list[Snippet]) -> Snippet:
@@ -114,6 +117,6 @@ def _union(choices: list[Snippet]) -> Snippet:
 
 
 def _quoted_type(choices: list[Snippet]) -> Snippet:
-    """Evaluated on first use, so that it can name itself."""
+    """Return a union as a string, which is evaluated on first use and so can refer to itself."""
     line = " | ".join(choices)
     return quoted(" ".join(part.strip() for part in line.split("\n")))

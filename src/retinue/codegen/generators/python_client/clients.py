@@ -1,10 +1,10 @@
-"""The classes: two for each tag, and the two clients that lead to them."""
+"""The client's classes: a synchronous and an asynchronous one for each tag, and for the whole API."""
 
 from retinue.codegen.authoring import Api, Projection, Scheme, Snippet, Tag, quoted
 from retinue.codegen.generators.python_client.methods import (
     INFO,
     AsyncMethod,
-    Description,
+    OperationConstant,
     SyncMethod,
     server_of,
 )
@@ -13,17 +13,19 @@ from retinue.codegen.generators.python_http.publishing import publish_runtime, s
 from retinue.codegen.generators.python_http.signatures import credentials_of, definition, function, identifier
 from retinue.codegen.lang.python import LANGUAGE
 
-_PUBLIC = {
+# The run-time files, each with the names that the package exports from it.
+_RUNTIME = {
     "_errors.py": ("ApiError", "GraphQLError", "InvalidResponseError", "ResponseError"),
     "_operations.py": (),
     "_sessions.py": ("Options", "Result", "with_response"),
     "_streams.py": (),
 }
-_OF_CLIENTS = ("close", "aclose", "cached_property")
+# A client's class uses these names, so no tag's property may have one.
+_RESERVED = ("close", "aclose", "cached_property")
 
 
 class TagApis(Projection[Tag]):
-    """Both classes of a tag, after the operations that they share."""
+    """The synchronous and asynchronous classes of a tag, preceded by the operations that they share."""
 
     generator, language = INFO, LANGUAGE
 
@@ -38,16 +40,18 @@ class TagApis(Projection[Tag]):
     def render(self, subject: Tag) -> Snippet:
         self.register("__future__", "annotations")
         self.export(self.export_path(subject), f"{subject.name.pascal}AsyncApi")
-        blocks = ["\n".join(self.embed(Description, one) for one in subject.operations)]
+        blocks = ["\n".join(self.embed(OperationConstant, operation) for operation in subject.operations)]
         for parent, member in (("SyncApi", SyncMethod), ("AsyncApi", AsyncMethod)):
             self.register("client/_sessions.py", parent)
-            methods = [self.embed(member, one) for one in subject.operations]
+            methods = [self.embed(member, operation) for operation in subject.operations]
             summary = f"The operations under `{subject.item}`."
             blocks.append(definition(f"class {subject.name.pascal}{parent}({parent})", summary, methods))
         return self.language.separator.join(blocks)
 
 
 class Clients(Projection[Api]):
+    """The classes `Client` and `AsyncClient`. It also publishes the run-time files."""
+
     generator, language = INFO, LANGUAGE
 
     @staticmethod
@@ -60,13 +64,16 @@ class Clients(Projection[Api]):
 
     def render(self, subject: Api) -> Snippet:
         publish_runtime(self)
-        for name, exported in _PUBLIC.items():
+        for name, exported in _RUNTIME.items():
             self.publish(f"client/{name}", source(__file__, name), *exported)
         self.export(self.export_path(subject), "AsyncClient", "Credentials", "SERVERS")
         self.register("__future__", "annotations")
         self.register("_http/encoding.py", "Server")
         self.register("client/_sessions.py", "Access")
-        servers = [*self.document.servers, *(server for one in subject.operations for server in one.servers)]
+        servers = [
+            *self.document.servers,
+            *(server for operation in subject.operations for server in operation.servers),
+        ]
         variables = dict.fromkeys(name for server in servers for name in server.variables)
         access = call(
             "Access",
@@ -74,15 +81,15 @@ class Clients(Projection[Api]):
             variables=sequence(list(map(quoted, variables))),
             schemes=schemes_of(self),
         )
-        listing = sequence([server_of(self, one) for one in self.document.servers]) or "[]"
+        listing = sequence([server_of(self, server) for server in self.document.servers]) or "[]"
         note = '"""The first is the default. A client takes any of them as its `base_url`."""'
-        credentials = credentials_of(self, self._secret)
+        credentials = credentials_of(self, self._credential_type)
         clients = [self._client("Client", "Sync"), self._client("AsyncClient", "Async")]
         return self.language.separator.join(
             [f"SERVERS: list[Server] = {listing}\n{note}\n_ACCESS = {access}", credentials, *clients]
         )
 
-    def _secret(self, scheme: Scheme) -> Snippet:
+    def _credential_type(self, scheme: Scheme) -> Snippet:
         if scheme.kind == "basic":
             return "tuple[str, str]"
         self.register("client/_sessions.py", "Token")
@@ -94,11 +101,9 @@ class Clients(Projection[Api]):
         for tag in self.subject.tags:
             self.require(TagApis, tag)
             self.register("functools", "cached_property")
-            self.register("client.py", "* as _apis")  # which imports a tag's module on first use
+            self.register("client.py", "* as _apis")  # the package imports a tag's module on first use
             api = f"_apis.{tag.name.pascal}{kind}Api"
-            getter = function(
-                f"def {identifier(tag.name, _OF_CLIENTS)}", ["self"], api, f"return {api}(self)"
-            )
+            getter = function(f"def {identifier(tag.name, _RESERVED)}", ["self"], api, f"return {api}(self)")
             members.append(f"@cached_property\n{getter}")
         return definition(
             f"class {name}({kind}Session[Credentials])", f"Calls {self.document.title or 'the API'}.", members

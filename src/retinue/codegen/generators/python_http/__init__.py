@@ -1,1 +1,1 @@
-"""What `python-client` and `fastapi` share. It is no generator itself."""
+"""Code that `python-client` and `fastapi` share. It is not a generator itself."""

@@ -1,4 +1,4 @@
-"""Types for signatures. Constraints stay in the models, and every object is one of them."""
+"""Type annotations for signatures. They leave constraints to the models, and refer to objects by model."""
 
 from typing import Any
 
@@ -30,44 +30,52 @@ _SCALARS = {str: "str", bool: "bool", int: "int", float: "float"}
 
 
 def model_type(projection: Projection[Any], model: Model) -> Snippet:
-    """Through its package, which imports it on first use and keeps its name apart from all others."""
+    """Return a model's class, qualified by its package.
+
+    The package imports the class on first use, and keeps its name from clashing with others.
+    """
     package = PydanticModel.export_path(model).partition("/")[0]
     projection.register(f"{package}.py", "*")
     return f"{package}.{projection.require(PydanticModel, model)}"
 
 
 def payload_type(projection: Projection[Any], payload: Payload) -> Snippet:
+    """Return the type of a body."""
     if payload.model:
         return model_type(projection, payload.model)
     if payload.medium in ("text", "binary"):
         return "str" if payload.medium == "text" else "bytes"
-    return (
-        typing(projection, "Any") if payload.medium == "json" else f"dict[str, {typing(projection, 'Any')}]"
-    )
+    anything = typing(projection, "Any")
+    return anything if payload.medium == "json" else f"dict[str, {anything}]"
 
 
 def literal_type(projection: Projection[Any], values: list[Any]) -> Snippet:
+    """Return `Literal[...]` with the distinct `values`."""
     return listed(f"{typing(projection, 'Literal')}[", list(map(literal, dict.fromkeys(values))), "]", INDENT)
 
 
 def typing(projection: Projection[Any], name: str) -> str:
+    """Import a name from `typing`, and return it."""
     projection.register("typing", name)
     return name
 
 
 def either(choices: list[Snippet]) -> Snippet:
+    """Join distinct types with `|`, with `None` last. `int` is left out where `float` covers it."""
     distinct = dict.fromkeys(choice for choice in choices if choice != "int" or "float" not in choices)
     return " | ".join(sorted(distinct, key="None".__eq__))
 
 
 def choices_of(projection: Projection[Any], owner: Model, schema: Schema) -> list[Snippet]:
-    """The members of the union for a schema that stands in `owner`."""
+    """Return the members of the union type for a schema inside the model `owner`."""
     values: list[Any] = []
     choices = _choices(projection, owner, schema, values)
     return [literal_type(projection, values), *choices] if values else choices
 
 
 def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: list[Any]) -> list[Snippet]:
+    """Return the members of the union type, apart from literal values, which are added to `values`."""
+
     def inner(part: Schema) -> Snippet:
         return either(choices_of(projection, owner, part))
 
@@ -95,7 +103,7 @@ def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: 
             choices = [f"dict[str, {typing(projection, 'Any')}]"]
         case Union():
             choices = [
-                one for member in schema.members for one in _choices(projection, owner, member, values)
+                choice for member in schema.members for choice in _choices(projection, owner, member, values)
             ]
         case Checked():
             choices = _choices(projection, owner, schema.schema, values)

@@ -1,4 +1,7 @@
-"""Masks for the models that lack a `readOnly` or `writeOnly` property, and would keep it as unknown."""
+"""Masks that remove `readOnly` or `writeOnly` properties at run time.
+
+The models omit these properties, and would otherwise keep them as unknown ones.
+"""
 
 from typing import Any
 
@@ -18,7 +21,7 @@ from retinue.codegen.lang.python import INDENT, ModelProjection, literal
 
 
 def mask_of(projection: Projection[Any], model: Model) -> Snippet:
-    """Empty where the model hides nothing."""
+    """Return the name of a model's mask function, or an empty string if the model hides nothing."""
     if not (owner := masks_of(projection.document).owner(model)):
         return ""
     projection.register("_masks.py", "*")
@@ -26,6 +29,8 @@ def mask_of(projection: Projection[Any], model: Model) -> Snippet:
 
 
 class MaskFunction(ModelProjection):
+    """A function that removes a model's hidden properties from a value."""
+
     generator = GeneratorInfo("python-http")
 
     @staticmethod
@@ -43,7 +48,8 @@ class MaskFunction(ModelProjection):
     def _code(self, mask: Mask | Model | None) -> Snippet:
         if not isinstance(mask, Mask):
             return self.insert(MaskFunction, mask) if mask else runtime(self, "masks", "keep")
-        table = listed("{", [f"{quoted(name)}: {self._code(one)}" for name, one in mask.named], "}", INDENT)
-        first = {"record": [literal(list(mask.names)), table], "by_tag": [*map(quoted, mask.names), table]}
-        arguments = [*first.get(mask.kind, ()), *map(self._code, mask.parts)]
+        entries = [f"{quoted(name)}: {self._code(inner)}" for name, inner in mask.named]
+        table = listed("{", entries, "}", INDENT)
+        leading = {"record": [literal(list(mask.names)), table], "by_tag": [*map(quoted, mask.names), table]}
+        arguments = [*leading.get(mask.kind, ()), *map(self._code, mask.parts)]
         return listed(f"{runtime(self, 'masks', mask.kind)}(", arguments, ")", INDENT)

@@ -1,4 +1,7 @@
-"""The wire, as the values that the run time reads. Only a reader needs shapes and files."""
+"""Renders an operation's wire format as the values that the run-time files use.
+
+`is_read` says that the generated code decodes the value. Only then are shapes and the file class included.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,8 +32,8 @@ _CALL_CHARACTERS = 90
 
 
 def call(name: str, *values: Snippet, **named: object) -> Snippet:
-    """Without the named arguments that are empty or false."""
-    arguments = [*values, *(f"{key}={one}" for key, one in named.items() if one)]
+    """Return a call of `name`, leaving out the keyword arguments that are empty or false."""
+    arguments = [*values, *(f"{key}={value}" for key, value in named.items() if value)]
     line = f"{name}({', '.join(arguments)})"
     if len(line) <= _CALL_CHARACTERS and "\n" not in line:
         return line
@@ -38,32 +41,37 @@ def call(name: str, *values: Snippet, **named: object) -> Snippet:
 
 
 def sequence(items: list[Snippet]) -> Snippet:
+    """Return a list literal, or an empty string if there are no items."""
     return listed("[", items, "]", INDENT) if items else ""
 
 
 def mapping(pairs: dict[str, Snippet]) -> Snippet:
+    """Return a dict literal, or an empty string if there are no pairs."""
     items = [f"{quoted(key)}: {value}" for key, value in pairs.items()]
     return listed("{", items, "}", INDENT) if items else ""
 
 
 def slot_of(projection: Projection[Any], slot: Slot, *, is_read: bool) -> Snippet:
+    """Return the run-time `Slot` for a parameter or a form's field."""
     shape = [_shape(slot.shape)] if is_read and slot.shape.kind != "string" else []
     return call(
         runtime(projection, "encoding", "Slot"),
         quoted(slot.place),
         quoted(slot.name),
         *shape,
-        **_unusual(slot),
+        **_slot_options(slot),
     )
 
 
 def bodies_of(
     projection: Projection[Any], payloads: Sequence[Payload], *, is_read: bool, masked: bool = True
 ) -> Snippet:
-    return sequence([_body(projection, one, is_read, masked) for one in payloads])
+    """Return a list with the run-time `Body` of each payload, or an empty string if there are none."""
+    return sequence([_body(projection, payload, is_read, masked) for payload in payloads])
 
 
 def replies_of(projection: Projection[Any], wire: Wire, *, is_read: bool) -> Snippet:
+    """Return a dict of the bodies for each status, or an empty string if there are no replies."""
     return mapping(
         {
             reply.status: bodies_of(projection, reply.payloads, is_read=is_read, masked=not is_read) or "[]"
@@ -73,6 +81,7 @@ def replies_of(projection: Projection[Any], wire: Wire, *, is_read: bool) -> Sni
 
 
 def schemes_of(projection: Projection[Any]) -> Snippet:
+    """Return a dict with the run-time `Scheme` of each security scheme, or an empty string."""
     table = {}
     for scheme in projection.document.schemes:
         where = [scheme.place, scheme.parameter] if scheme.kind == "key" else []
@@ -82,41 +91,42 @@ def schemes_of(projection: Projection[Any]) -> Snippet:
     return mapping(table)
 
 
-def _unusual(slot: Slot) -> dict[str, object]:
-    """What the run time's `Slot` does not assume."""
+def _slot_options(slot: Slot) -> dict[str, object]:
+    """Return the keyword arguments of a run-time `Slot`. Those that equal its defaults are false."""
     is_named = slot.place not in ("path", "header")
     return {
-        "style": slot.style not in ("simple", "form") and quoted(slot.style),
-        "explode": slot.explode != is_named and str(slot.explode),
+        "style": "" if slot.style in ("simple", "form") else quoted(slot.style),
+        "explode": "" if slot.explode == is_named else str(slot.explode),
         "allow_reserved": slot.allow_reserved,
         "json": slot.json,
-        "media_type": slot.media_type and quoted(slot.media_type),
+        "media_type": quoted(slot.media_type) if slot.media_type else "",
     }
 
 
 def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: bool) -> Snippet:
-    fields = [one for one in payload.fields if is_read or any(_unusual(one).values())]
+    fields = [field for field in payload.fields if is_read or any(_slot_options(field).values())]
     return call(
         runtime(projection, "bodies", "Body"),
         quoted(payload.medium),
         quoted(payload.media_type),
         *([f"lambda: {model_type(projection, payload.model)}"] if payload.model else []),
-        fields=sequence([slot_of(projection, one, is_read=is_read) for one in fields]),
-        others=is_read and _other_fields(projection.document, payload),
-        file=is_read and payload.medium == "multipart" and Annotations(projection).use("FilePart"),
-        mask=masked and payload.model and mask_of(projection, payload.model),
-        content_type=payload.content_type != payload.media_type and quoted(payload.content_type),
+        fields=sequence([slot_of(projection, field, is_read=is_read) for field in fields]),
+        others=_additional_shape(projection.document, payload) if is_read else "",
+        file=Annotations(projection).use("FilePart") if is_read and payload.medium == "multipart" else "",
+        mask=mask_of(projection, payload.model) if masked and payload.model else "",
+        content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
     )
 
 
-def _other_fields(document: Document, payload: Payload) -> Snippet:
+def _additional_shape(document: Document, payload: Payload) -> Snippet:
+    """Return the shape of a form's undeclared fields, or an empty string if they may be anything."""
     if payload.medium == "json" or not payload.model:
         return ""
     schema = document.resolve(payload.model.schema)
-    shape = (
-        shape_of(document, schema.additional) if isinstance(schema, Object) and schema.additional else None
-    )
-    return _shape(shape) if shape and shape.kind != "any" else ""
+    if not (isinstance(schema, Object) and schema.additional):
+        return ""
+    shape = shape_of(document, schema.additional)
+    return "" if shape.kind == "any" else _shape(shape)
 
 
 def _shape(shape: Shape) -> Snippet:
@@ -124,10 +134,10 @@ def _shape(shape: Shape) -> Snippet:
         case "array" if shape.items:
             return f"[{_shape(shape.items)}]"
         case "object":
-            members = [f"{quoted(name)}: {_shape(one)}" for name, one in shape.properties.items()]
-            return listed(
-                "{", members + ([f"...: {_shape(shape.items)}"] if shape.items else []), "}", INDENT
-            )
+            members = [f"{quoted(name)}: {_shape(part)}" for name, part in shape.properties.items()]
+            if shape.items:
+                members.append(f"...: {_shape(shape.items)}")
+            return listed("{", members, "}", INDENT)
         case "union":
             return listed("(", list(map(_shape, shape.options)), ")", INDENT) if shape.options else '"any"'
     return quoted(shape.kind)

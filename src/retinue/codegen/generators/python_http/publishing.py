@@ -1,4 +1,4 @@
-"""Run-time modules, which are copied into the output."""
+"""Copies the run-time modules into the output."""
 
 import os
 from functools import cache
@@ -13,16 +13,20 @@ _RUNTIME = ("__init__", "bodies", "decoding", "encoding", "limits", "masks")
 
 @cache
 def source(module_file: str, name: str) -> str:
-    """The text of a module beside that one. In the output, `runtime` is the package `_http`."""
+    """Return the text of the run-time module `name`, which lies beside `module_file`.
+
+    Its imports of `python_http.runtime` are rewritten to `_http`, the name of that package in the output.
+    """
     return f"# {BANNER}\n" + template(module_file, name).replace("..python_http.runtime", ".._http")
 
 
 def publish_runtime(projection: Projection[Any]) -> None:
+    """Add the shared run-time modules to the output, as the package `_http`."""
     for name in _RUNTIME:
         projection.publish(f"_http/{name}.py", source(__file__, os.path.join("runtime", f"{name}.py")))
 
 
 def runtime(projection: Projection[Any], module: str, name: str) -> str:
-    """Imports a name of the shared run time."""
+    """Import a name from a shared run-time module, and return it."""
     projection.register(f"_http/{module}.py", name)
     return name

@@ -41,7 +41,7 @@ __all__ = [
     "served_wire",
 ]
 
-# In a class, a method of such a name would hide what the later signatures mean by it.
+# Signatures use these names, so a method with one of them would shadow it for the methods after it.
 _IN_SIGNATURES = (
     "bool",
     "bytes",
@@ -58,45 +58,52 @@ _IN_SIGNATURES = (
 
 
 class Argument(Struct, frozen=True):
+    """An argument of a generated method."""
+
     name: str
     choices: list[Snippet]
-    """The members of its type's union."""
+    """The members of the argument's union type."""
     required: bool
     schema: Schema
 
     def declared(self, absent: str = "None") -> Snippet:
+        """Return `name: type`. The type of an optional argument includes `absent`."""
         return f"{self.name}: {either(self.choices if self.required else [*self.choices, absent])}"
 
 
 def served_wire(projection: Projection[Any], operation: Operation) -> Wire:
+    """Return an operation's wire format. Raises `NotSupported` for a webhook."""
     if operation.webhook:
         raise NotSupported("A webhook is a request that the API sends.")
     return projection.document.wire(operation)
 
 
 def identifier(name: Name, reserved: Sequence[str] = _IN_SIGNATURES) -> str:
+    """Return a name in snake case, with `_` appended if it is a keyword or `reserved`."""
     return f"{name.snake}_" if keyword.iskeyword(name.snake) or name.snake in reserved else name.snake
 
 
 def argument_names(parameters: Sequence[tuple[str, str]], reserved: Iterable[str]) -> list[str]:
-    """For places and names. Where several would be alike, the later ones say their place."""
+    """Return a Python name for each (place, name) pair.
+
+    If names clash, the later ones get their place as a suffix.
+    """
     names: list[str] = []
-    own = {"self", *reserved}
-    for place, written in parameters:
-        wish = (
-            snake(written) if snake(written)[:1].isidentifier() else f"{place}_{snake(written)}".rstrip("_")
-        )
-        options = (f"{wish}_" if keyword.iskeyword(wish) or wish in own else wish, f"{wish}_{place}")
-        names.append(
-            next((one for one in options if one not in names), f"{wish}_{fingerprint(place + written)}")
-        )
+    unavailable = {"self", *reserved}
+    for place, wire_name in parameters:
+        base = snake(wire_name)
+        if not base[:1].isidentifier():
+            base = f"{place}_{base}".rstrip("_")
+        preferred = f"{base}_" if keyword.iskeyword(base) or base in unavailable else base
+        free = [name for name in (preferred, f"{base}_{place}") if name not in names]
+        names.append(free[0] if free else f"{base}_{fingerprint(place + wire_name)}")
     return names
 
 
 def parameters_of(
     projection: Projection[Any], operation: Operation, reserved: Iterable[str]
 ) -> list[Argument]:
-    """In the order of `Wire.parameters`."""
+    """Return an argument for each of an operation's parameters, in the order of `Wire.parameters`."""
     document = projection.document
     slots = document.wire(operation).parameters
     names = argument_names([(slot.place, slot.name) for slot in slots], reserved)
@@ -109,15 +116,17 @@ def parameters_of(
 
 def has_choice(payloads: Sequence[Payload]) -> bool:
     """Whether a body can be of several media types."""
-    return len(payloads) > 1 or any("*" in one.media_type for one in payloads)
+    return len(payloads) > 1 or any("*" in payload.media_type for payload in payloads)
 
 
 def media_types(projection: Projection[Any], payloads: Sequence[Payload]) -> Snippet:
-    names = [one.media_type for one in payloads]
+    """Return the type of a `content_type` argument that selects among `payloads`."""
+    names = [payload.media_type for payload in payloads]
     return "str" if any("*" in name for name in names) else literal_type(projection, names)
 
 
 def function(opening: str, parameters: list[Snippet], result: Snippet, body: Snippet) -> Snippet:
+    """Return a function definition. `opening` is the part before the parameters, such as `def name`."""
     head = listed(f"{opening}(", parameters, ")", INDENT)
     if "\n" not in head and len(head) + len(result) > LINE_CHARACTERS:
         head = f"{opening}(\n{INDENT}{', '.join(parameters)}\n)"
@@ -125,7 +134,12 @@ def function(opening: str, parameters: list[Snippet], result: Snippet, body: Sni
 
 
 def documentation(operation: Operation, arguments: Sequence[Argument], *remarks: str) -> Snippet:
-    described = ((one.name, one.schema.notes.description.strip()) for one in arguments if one.schema.notes)
+    """Return the docstring of an operation's method, which ends with `remarks`."""
+    described = (
+        (argument.name, argument.schema.notes.description.strip())
+        for argument in arguments
+        if argument.schema.notes
+    )
     listing = "\n".join(f"- `{name}`: {text.splitlines()[0]}" for name, text in described if text)
     route = "" if operation.graphql else f"`{operation.route}`"
     paragraphs = (operation.summary, operation.description, route, listing, *remarks)
@@ -134,16 +148,21 @@ def documentation(operation: Operation, arguments: Sequence[Argument], *remarks:
 
 
 def definition(head: str, summary: str, members: list[Snippet]) -> Snippet:
+    """Return a class definition, with `summary` as its docstring."""
     body = "\n\n".join([docstring(Notes(summary)), *filter(None, members)])
     return f"{head}:\n{indented(body, INDENT)}"
 
 
 def scheme_key(scheme: Scheme) -> str:
+    """Return the key of a security scheme in `Credentials`."""
     return identifier(scheme.name, ("str", "tuple"))
 
 
 def credentials_of(projection: Projection[Any], secret: Callable[[Scheme], Snippet]) -> Snippet:
-    """A class with a key for each scheme that sends something, of the type that `secret` gives."""
+    """Return the `Credentials` class, with a key for each scheme that sends a credential.
+
+    `secret` returns the type of a scheme's value.
+    """
     lines = [
         line
         for scheme in projection.document.schemes
