@@ -1,13 +1,17 @@
-"""What fits in a class of the JVM."""
+"""Limits that keep generated classes within what the JVM allows."""
 
-# A method has 255 slots for parameters, and a Long or Double takes two. `copy` needs ten for itself.
 CONSTRUCTOR_SLOTS = 244
-"""Of the JVM's 255, for a constructor's parameters."""
-# A method has 64 KB of code. A larger enum is a string, and more properties are listed in several lambdas.
+"""The parameter slots of a data class's constructor.
+
+An object that needs this many becomes a plain class. A JVM method has 255 slots, a `Long` or `Double` takes
+two, and `copy` needs ten for itself.
+"""
 ENUM_ENTRIES = 1000
-"""An enum. A larger one is a string."""
+"""The entries of an enum class. A larger enum becomes a string, since a JVM method holds 64 KB of code."""
 PROPERTIES_PER_LAMBDA = 400
-"""Properties listed in one method."""
-# Of a title that names a union's member, and of a wrapper's name, which joins its union's in a file's name.
+"""The properties that one lambda of a reader lists. More go into further lambdas, to stay within 64 KB."""
 WORD_CHARACTERS = 40
-"""A title that names a union's member."""
+"""The length of a word in the name of a union's member, which becomes part of a file's name.
+
+A longer title is not used, and a longer name of a wrapper class is cut.
+"""

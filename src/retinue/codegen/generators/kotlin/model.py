@@ -18,10 +18,10 @@ from retinue.codegen.authoring import (
     fingerprint,
     reshaped,
 )
-from retinue.codegen.generators.kotlin.catalog import core, members, needs_class
+from retinue.codegen.generators.kotlin.catalog import members, needs_class, unwrap
 from retinue.codegen.generators.kotlin.limits import WORD_CHARACTERS
-from retinue.codegen.generators.kotlin.records import Record
-from retinue.codegen.generators.kotlin.types import LIBRARIES, Types, use
+from retinue.codegen.generators.kotlin.records import DataClassRenderer
+from retinue.codegen.generators.kotlin.types import LIBRARIES, TypeRenderer, use
 from retinue.codegen.lang.kotlin import (
     KotlinProjection,
     block,
@@ -37,6 +37,8 @@ _IMPORTED = frozenset(LIBRARIES)
 
 
 class KotlinModel(KotlinProjection[Model]):
+    """A model's data class, enum, sealed interface or type alias."""
+
     generator = GeneratorInfo("kotlin")
 
     @staticmethod
@@ -45,65 +47,71 @@ class KotlinModel(KotlinProjection[Model]):
 
     @staticmethod
     def export_path(subject: Model) -> str:
-        """All are in one package, as the members of a sealed interface must be."""
+        """Return the model's file.
+
+        All models share one package, as the members of a sealed interface must.
+        """
         owner = Name(subject.rank[2]) if subject.inline else subject.name
         return f"kotlin/models/{file_name(owner)}.kt"
 
     def definition(self, subject: Model) -> Snippet:
-        whole = subject.schema if subject.inline else reshaped(self, subject)
-        name, schema, catalog = self.identifier(subject), core(whole), self._types.catalog
-        doc = kdoc(_with_deprecation(whole.notes))
-        is_reshaped = isinstance(schema, Object) and schema is not core(subject.schema)
+        wrapped = subject.schema if subject.inline else reshaped(self, subject)
+        name = self.identifier(subject)
+        schema = unwrap(wrapped)
+        catalog = self._types.catalog
+        doc = kdoc(_with_deprecation(wrapped.notes))
+        is_reshaped = isinstance(schema, Object) and schema is not unwrap(subject.schema)
         if subject.variant and not (is_reshaped and needs_class(self._original)):
             code, reader = self._types.named(catalog.by_name[subject.rank[2]])
             return doc + self._alias(name, code, reader)
         if not (subject.variant or catalog.is_class(subject)):
             return doc + self._alias(name, *self._types.not_null(schema, subject))
         unions = sorted(self.insert(KotlinModel, union) for union in catalog.unions.get(subject, ()))
-        return f"{doc}@{use(self, 'JsonModel')}\n{self._class(name, whole, unions)}"
+        return f"{doc}@{use(self, 'JsonModel')}\n{self._class(name, wrapped, unions)}"
 
     @cached_property
-    def _types(self) -> Types:
-        return Types(self)
+    def _types(self) -> TypeRenderer:
+        return TypeRenderer(self)
 
     @property
     def _original(self) -> Schema:
-        return core(self.document.resolve(self.subject.schema))
+        """The model's schema before any reshaping."""
+        return unwrap(self.document.resolve(self.subject.schema))
 
     def _alias(self, name: str, code: Snippet, reader: Snippet) -> Snippet:
         value = f"val readerOf{name}: {use(self, 'Reader')}<{name}> = {use(self, 'reader')} {{ {reader} }}"
         return f"typealias {name} = {code}\n\n{value}"
 
-    def _class(self, name: str, whole: Schema, unions: list[str]) -> Snippet:
-        schema = core(whole)
+    def _class(self, name: str, wrapped: Schema, unions: list[str]) -> Snippet:
+        schema = unwrap(wrapped)
         supertypes = f" : {', '.join(unions)}" if unions else ""
         if isinstance(schema, Union):
             return self._union(name, schema, supertypes)
         if isinstance(schema, Enum):
             return self._enum(name, schema, supertypes)
-        if (
-            isinstance(schema, Object)
-            and isinstance(original := self._original, Object)
-            and needs_class(original)
-        ):
-            return Record(self, self._types, schema).render(whole, original, unions)
+        original = self._original
+        if isinstance(schema, Object) and isinstance(original, Object) and needs_class(original):
+            return DataClassRenderer(self, self._types, schema).render(wrapped, original, unions)
         code, reader = self._types.not_null(schema, self.subject)
         companion = f"companion object : {use(self, 'ValueReader')}<{name}>({{ {reader}.into(::{name}) }})"
-        return block(f"data class {name}({self._value(code)}){supertypes}", [companion])
+        return block(f"data class {name}({self._value_parameter(code)}){supertypes}", [companion])
 
-    def _value(self, code: Snippet) -> Snippet:
+    def _value_parameter(self, code: Snippet) -> Snippet:
         return f"@get:{use(self, 'JsonValue')} val value: {code}"
 
     def _enum(self, name: str, schema: Enum, supertypes: Snippet) -> Snippet:
         names = constant_names(schema.values, [name])
         entries = ",\n".join(f"{constant}({literal(value)})" for value, constant in names.items())
         companion = f"companion object : {use(self, 'EnumReader')}<{name}>({{ it.value }})"
-        opening = f"enum class {name}({self._value('String')}){supertypes}"
+        opening = f"enum class {name}({self._value_parameter('String')}){supertypes}"
         return block(opening, [f"{entries};", companion], "\n\n")
 
     def _union(self, name: str, schema: Union, supertypes: Snippet) -> Snippet:
-        """A member that is a class implements it, and any other is wrapped in one that does."""
-        classes, others = [], []
+        """Return a union as a sealed interface.
+
+        A member that is a class implements it, and any other member is wrapped in a class that does.
+        """
+        classes, wrapped_members = [], []
         wrappers: dict[Snippet, str] = {}
         for member in members(schema):
             if model := self._types.catalog.class_of(member, self.subject):
@@ -113,21 +121,27 @@ class KotlinModel(KotlinProjection[Model]):
             code, reader = self._types.not_null(member, self.subject)
             if code not in wrappers:
                 wrappers[code] = self._wrapper_name(code, list(wrappers.values()))
-            others.append(f"member({reader}.into(::{wrappers[code]}))")
-        lines = [f"data class {one}({self._value(code)}) : {name}" for code, one in wrappers.items()]
+            wrapped_members.append(f"member({reader}.into(::{wrappers[code]}))")
+        lines = [
+            f"data class {wrapper}({self._value_parameter(code)}) : {name}"
+            for code, wrapper in wrappers.items()
+        ]
         tag = f"tag = {literal(schema.tag)}, " if schema.tag else ""
-        readers = block(f"{tag}members =", dict.fromkeys(classes + others))
+        readers = block(f"{tag}members =", dict.fromkeys(classes + wrapped_members))
         companion = f"companion object : {use(self, 'UnionReader')}<{name}>({readers})"
         return block(f"sealed interface {name}{supertypes}", ["\n".join(lines), companion], "\n\n")
 
     def _tags(self, member: Model, tag: str | None) -> tuple[str, ...]:
-        if not tag or not isinstance(record := core(member.schema), Object):
+        if not tag or not isinstance(record := unwrap(member.schema), Object):
             return ()
         enum = self.document.resolve(self.document.properties(record)[tag])
         return enum.values if isinstance(enum, Enum) else ()
 
     def _wrapper_name(self, code: Snippet, taken: list[str]) -> str:
-        """`OfPetList` for `List<Pet>`. It must not hide a model."""
+        """Return the name of a member's wrapper, such as `OfPetList` for `List<Pet>`.
+
+        It never shadows a model.
+        """
         words = re.findall(r"\w+", code.replace("Map<String,", "Map<"))
         name = f"Of{''.join(reversed(words))}"[:WORD_CHARACTERS]
         is_taken = name in taken or name in self._types.catalog.by_name
@@ -135,7 +149,10 @@ class KotlinModel(KotlinProjection[Model]):
 
 
 def _with_deprecation(notes: Notes | None) -> Notes | None:
-    """In words, since the annotation would make the generated code that uses the class warn."""
+    """Add the deprecation to the description.
+
+    The `@Deprecated` annotation would cause warnings in the generated code that uses the class.
+    """
     if notes and notes.deprecated:
         return replace(notes, description=f"{notes.description}\n\nDeprecated.".lstrip())
     return notes

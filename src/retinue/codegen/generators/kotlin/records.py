@@ -15,9 +15,9 @@ from retinue.codegen.authoring import (
     Snippet,
     indented,
 )
-from retinue.codegen.generators.kotlin.catalog import Place, core, element
+from retinue.codegen.generators.kotlin.catalog import SchemaPosition, element, unwrap
 from retinue.codegen.generators.kotlin.limits import CONSTRUCTOR_SLOTS, PROPERTIES_PER_LAMBDA
-from retinue.codegen.generators.kotlin.types import Types, size, use
+from retinue.codegen.generators.kotlin.types import TypeRenderer, size_check, use
 from retinue.codegen.lang.kotlin import (
     INDENT,
     KotlinProjection,
@@ -30,62 +30,80 @@ from retinue.codegen.lang.kotlin import (
     member_names,
 )
 
-_OTHERS = "additionalProperties"
-_AMOUNTS = {"allOf": "min = {}", "anyOf": "min = 1", "oneOf": "min = 1, max = 1", "not": "max = 0"}
+_ADDITIONAL = "additionalProperties"
+_BOUNDS = {"allOf": "min = {}", "anyOf": "min = 1", "oneOf": "min = 1, max = 1", "not": "max = 0"}
 
 
-class _Property(NamedTuple):
+class _KotlinProperty(NamedTuple):
     at: str
-    preface: Snippet
-    """Its KDoc and annotations."""
+    prefix: Snippet
+    """The property's KDoc and annotations."""
     name: str
     type: Snippet
     default: Snippet
     required: bool
-    reading: Snippet
+    reader_line: Snippet
+    """The line that declares the property in the class's reader."""
 
     @property
     def slots(self) -> int:
-        """Any plain name may be an alias of Long."""
+        """The JVM parameter slots that it takes. A plain name counts two, as it may be an alias of `Long`."""
         return 1 if self.type[-1] in "?>" or self.type in ("String", "Boolean", "Int") else 2
 
 
-class Record:
-    def __init__(self, projection: KotlinProjection[Model], types: Types, schema: Object) -> None:
+class DataClassRenderer:
+    """Renders an object as a class, with a companion that reads it from JSON."""
+
+    def __init__(self, projection: KotlinProjection[Model], types: TypeRenderer, schema: Object) -> None:
         self._projection, self._types, self._schema = projection, types, schema
         self._name = projection.identifier(projection.subject)
 
-    def render(self, whole: Schema, original: Object, unions: list[str]) -> Snippet:
-        """`whole` is the object with its conditions, and `original` the object before any reshaping."""
+    def render(self, wrapped: Schema, original: Object, unions: list[str]) -> Snippet:
+        """Return the class, which implements `unions`.
+
+        `wrapped` is the object with its conditions, and `original` is the object before any reshaping.
+        """
         document, schema = self._projection.document, self._schema
-        places = {name: (one.at, name) for one in document.lineage(original) for name in one.properties}
-        # Jackson has no way to name the property "", so that is one of the others.
+        lineage = document.lineage(original)
+        positions = {name: (ancestor.at, name) for ancestor in lineage for name in ancestor.properties}
+        # Jackson has no way to name the property "", so that counts as an additional property.
         parts = {name: part for name, part in document.properties(schema).items() if name}
-        names, required = member_names(parts, [_OTHERS]), document.required(schema)
+        names = member_names(parts, [_ADDITIONAL])
+        required = document.required(schema)
         properties = [
-            self._property(wire, names[wire], part, places[wire], required=wire in required)
-            for wire, part in parts.items()
+            self._property(key, names[key], part, positions[key], required=key in required)
+            for key, part in parts.items()
         ]
-        others, rules = self._others(original, is_free="" in document.properties(schema))
-        rules += _conditions_on_names(whole)
-        if hidden := {name for one in document.lineage(original) for name in one.hidden} - parts.keys():
+        extras, rules = self._additional_properties(original, accepts_any="" in document.properties(schema))
+        rules += _conditions_on_names(wrapped)
+        hidden = {name for ancestor in lineage for name in ancestor.hidden} - parts.keys()
+        if hidden:
             rules.append(call("ignoring", map(literal, sorted(hidden))))
-        if sum(one.slots for one in properties) >= CONSTRUCTOR_SLOTS:
-            return self._wide(properties, others, rules, unions)
-        parameters = [self._declared(one, "val") for one in [*properties, *others]]
+        if sum(prop.slots for prop in properties) >= CONSTRUCTOR_SLOTS:
+            return self._wide_class(properties, extras, rules, unions)
+        parameters = [self._declaration(prop, "val") for prop in [*properties, *extras]]
         opening = self._opening("data class" if parameters else "class", parameters, unions)
         return block(opening, [self._companion(properties, rules)])
 
-    def _wide(
-        self, properties: list[_Property], others: list[_Property], rules: list[Snippet], unions: list[str]
+    def _wide_class(
+        self,
+        properties: list[_KotlinProperty],
+        extras: list[_KotlinProperty],
+        rules: list[Snippet],
+        unions: list[str],
     ) -> Snippet:
-        """The constructor takes the required properties, as far as they fit."""
-        properties = sorted(properties, key=lambda one: not one.required)
-        count = min(sum(one.required for one in properties), CONSTRUCTOR_SLOTS // 2)
-        later = [one._replace(type=f"{one.type.rstrip('?')}?", default="null") for one in properties[count:]]
-        parameters = [self._declared(one, "@JvmField var") for one in properties[:count]]
+        """Return a plain class for an object with too many properties for a data class.
+
+        Its constructor takes as many of the required properties as fit.
+        """
+        properties = sorted(properties, key=lambda prop: not prop.required)
+        count = min(sum(prop.required for prop in properties), CONSTRUCTOR_SLOTS // 2)
+        fields = [
+            prop._replace(type=f"{prop.type.rstrip('?')}?", default="null") for prop in properties[count:]
+        ]
+        parameters = [self._declaration(prop, "@JvmField var") for prop in properties[:count]]
         opening = self._opening("class", parameters, [f"{use(self._projection, 'WideModel')}()", *unions])
-        body = [self._declared(one, "@JvmField var") for one in [*later, *others]]
+        body = [self._declaration(prop, "@JvmField var") for prop in [*fields, *extras]]
         return block(opening, [*body, self._companion(properties, rules)], "\n\n")
 
     def _opening(self, kind: str, parameters: list[Snippet], supertypes: list[str]) -> Snippet:
@@ -93,71 +111,84 @@ class Record:
         code = f"{kind} {self._name}(\n{lines},\n)" if parameters else f"{kind} {self._name}"
         return f"{code} : {', '.join(supertypes)}" if supertypes else code
 
-    def _declared(self, one: _Property, keyword: str) -> Snippet:
-        default = f" = {one.default}" if one.default else ""
-        return self._projection.mark(one.at, f"{one.preface}{keyword} {one.name}: {one.type}{default}")
+    def _declaration(self, prop: _KotlinProperty, keyword: str) -> Snippet:
+        default = f" = {prop.default}" if prop.default else ""
+        return self._projection.mark(prop.at, f"{prop.prefix}{keyword} {prop.name}: {prop.type}{default}")
 
-    def _companion(self, properties: list[_Property], rules: list[Snippet]) -> Snippet:
-        lines = [one.reading for one in properties] + rules
+    def _companion(self, properties: list[_KotlinProperty], rules: list[Snippet]) -> Snippet:
+        lines = [prop.reader_line for prop in properties] + rules
         starts = range(0, len(lines), PROPERTIES_PER_LAMBDA)
         lambdas = ", ".join(block("", lines[start : start + PROPERTIES_PER_LAMBDA]) for start in starts)
         return f"companion object : {use(self._projection, 'RecordReader')}<{self._name}>({lambdas})"
 
-    def _property(self, wire: str, name: str, schema: Schema, place: Place, *, required: bool) -> _Property:
-        projection, nullable = self._projection, self._types.catalog.is_nullable(schema)
-        code, reader = self._types.not_null(schema, place)
-        preface = kdoc(schema.notes)
+    def _property(
+        self, wire_name: str, name: str, schema: Schema, position: SchemaPosition, *, required: bool
+    ) -> _KotlinProperty:
+        projection = self._projection
+        nullable = self._types.catalog.is_nullable(schema)
+        code, reader = self._types.not_null(schema, position)
+        prefix = kdoc(schema.notes)
         if schema.notes and schema.notes.deprecated:
-            preface += '@Deprecated("The API deprecates it.")\n'
-        if name != wire:
-            preface += f"@field:{use(projection, 'JsonProperty')}({literal(wire)})\n"
+            prefix += '@Deprecated("The API deprecates it.")\n'
+        if name != wire_name:
+            prefix += f"@field:{use(projection, 'JsonProperty')}({literal(wire_name)})\n"
         default = "null"
         if required and nullable:
-            preface += f"@field:{use(projection, 'JsonInclude')}(JsonInclude.Include.ALWAYS)\n"
-            code, reader, default = f"{code}?", f"nullable({reader})", ""
+            prefix += f"@field:{use(projection, 'JsonInclude')}(JsonInclude.Include.ALWAYS)\n"
+            code, reader = f"{code}?", f"nullable({reader})"
+            default = ""
         elif required:
-            default = self._only_value(schema, place)
-        elif nullable and not self._is_parameters:
+            default = self._constant_default(schema, position)
+        elif nullable and not self._is_parameter_group:
             code, reader = f"{use(projection, 'Present')}<{code}?>?", f"present({reader})"
         else:
             code, reader = f"{code}?", f"nullable({reader})" if nullable else reader
-        reading = f"{'required' if required else 'optional'}({literal(wire)}, {reader})"
-        return _Property(schema.at, preface, escaped(name), code, default, required, reading)
+        reader_line = f"{'required' if required else 'optional'}({literal(wire_name)}, {reader})"
+        return _KotlinProperty(schema.at, prefix, escaped(name), code, default, required, reader_line)
 
-    def _only_value(self, schema: Schema, place: Place) -> Snippet:
-        """A tag need not be given."""
-        model = self._types.catalog.class_of(schema, place)
-        if model and isinstance(enum := core(model.schema), Enum) and len(enum.values) == 1:
+    def _constant_default(self, schema: Schema, position: SchemaPosition) -> Snippet:
+        """Return the value of a one-value enum as a default, so that callers can omit a tag.
+
+        Returns an empty string for any other schema.
+        """
+        model = self._types.catalog.class_of(schema, position)
+        if model and isinstance(enum := unwrap(model.schema), Enum) and len(enum.values) == 1:
             name = self._types.named(model).type
-            # A name without capitals could be hidden by a property's.
-            return f"{name}.{constant_names(enum.values, [name])[enum.values[0]]}" * name[0].isupper()
+            if name[0].isupper():  # otherwise a property could shadow the enum's name
+                return f"{name}.{constant_names(enum.values, [name])[enum.values[0]]}"
         return ""
 
-    def _others(self, original: Object, *, is_free: bool) -> tuple[list[_Property], list[Snippet]]:
-        """The property that keeps unknown ones, if there can be any, and the rules for the whole object."""
-        schema, further = self._schema, element(self._schema)
-        rules = list(filter(None, [size(schema.min_properties, schema.max_properties, "count")]))
-        if self._is_parameters or (isinstance(further, Nothing) and not further.nullable and not is_free):
+    def _additional_properties(
+        self, original: Object, *, accepts_any: bool
+    ) -> tuple[list[_KotlinProperty], list[Snippet]]:
+        """Return the property that keeps unknown keys, if they are allowed, and the object's rules."""
+        schema, additional = self._schema, element(self._schema)
+        rules = list(filter(None, [size_check(schema.min_properties, schema.max_properties, "count")]))
+        is_closed = isinstance(additional, Nothing) and not additional.nullable and not accepts_any
+        if is_closed or self._is_parameter_group:
             return [], [*rules, "closed()"]
-        code, reader = self._types.element(Anything(schema.at) if is_free else schema, (original.at,))
-        preface = f"@field:{use(self._projection, 'JsonAnyGetter')}\n"
-        others = _Property(schema.at, preface, _OTHERS, f"Map<String, {code}>", "emptyMap()", False, "")
-        return [others], rules + [f"additional({reader})"] * (reader != "any")
+        code, reader = self._types.element(Anything(schema.at) if accepts_any else schema, (original.at,))
+        prefix = f"@field:{use(self._projection, 'JsonAnyGetter')}\n"
+        map_type = f"Map<String, {code}>"
+        extras = _KotlinProperty(schema.at, prefix, _ADDITIONAL, map_type, "emptyMap()", False, "")
+        if reader != "any":
+            rules.append(f"additional({reader})")
+        return [extras], rules
 
     @property
-    def _is_parameters(self) -> bool:
+    def _is_parameter_group(self) -> bool:
         return self._projection.subject in self._types.catalog.parameter_groups
 
 
 def _conditions_on_names(schema: Schema) -> Iterator[Snippet]:
-    """The likes of `oneOf: [{required: [a]}, {required: [b]}]`."""
+    """Yield reader rules for conditions such as `oneOf: [{required: [a]}, {required: [b]}]`."""
     while isinstance(schema, Checked):
         for condition in schema.conditions:
             sets = [
-                call("listOf", map(literal, one.names))
-                for one in condition.operands
-                if isinstance(one, Has) and one.names
+                call("listOf", map(literal, operand.names))
+                for operand in condition.operands
+                if isinstance(operand, Has) and operand.names
             ]
-            if len(sets) == len(condition.operands) and condition.keyword in _AMOUNTS:
-                yield call("having", [*sets, _AMOUNTS[condition.keyword].format(len(sets))])
+            if len(sets) == len(condition.operands) and condition.keyword in _BOUNDS:
+                yield call("having", [*sets, _BOUNDS[condition.keyword].format(len(sets))])
         schema = schema.schema

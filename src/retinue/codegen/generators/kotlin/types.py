@@ -20,7 +20,7 @@ from retinue.codegen.authoring import (
     Union,
     template,
 )
-from retinue.codegen.generators.kotlin.catalog import Place, catalog_of, core, element, members
+from retinue.codegen.generators.kotlin.catalog import SchemaPosition, catalog_of, element, members, unwrap
 from retinue.codegen.lang.kotlin import KotlinProjection, literal, patterns
 
 _RUNTIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
@@ -34,11 +34,12 @@ LIBRARIES = {
     **dict.fromkeys(["FilePart", "JsonModel", "Present", "WideModel"], "kotlin/json/Json.kt"),
     **dict.fromkeys(["Reader", "reader"], "kotlin/json/Readers.kt"),
 }
+"""The package or run-time file of each name that generated code may import."""
 _LONGS = range(-(2**63), 2**63 + 1)  # documents often round the largest one up
 
 
 def use(projection: KotlinProjection[Any], name: str) -> str:
-    """Imports a name of Jackson or of the run-time files."""
+    """Import a name from `LIBRARIES`, and return it."""
     projection.register(LIBRARIES[name], name)
     if LIBRARIES[name] in _RUNTIME and LIBRARIES[name] not in projection.files:
         publish_json(projection)
@@ -46,64 +47,73 @@ def use(projection: KotlinProjection[Any], name: str) -> str:
 
 
 def publish_json(projection: KotlinProjection[Any]) -> None:
+    """Add the run-time files that read JSON to the output."""
     for path, source in _RUNTIME.items():
         projection.publish_kotlin(path, source)
 
 
-class Typed(NamedTuple):
+class KotlinType(NamedTuple):
+    """A type, and the expression that reads it from JSON."""
+
     type: Snippet
     reader: Snippet
 
 
-class Types:
+class TypeRenderer:
+    """Renders schemas as types, and registers their imports with a projection."""
+
     def __init__(self, projection: KotlinProjection[Model]) -> None:
         self._projection = projection
         self.catalog = catalog_of(projection.document)
 
-    def of(self, schema: Schema, place: Place) -> Typed:
-        typed = self.not_null(schema, place)
+    def of(self, schema: Schema, position: SchemaPosition) -> KotlinType:
+        typed = self.not_null(schema, position)
         if self.catalog.is_nullable(schema):
-            return Typed(f"{typed.type}?", f"nullable({typed.reader})")
+            return KotlinType(f"{typed.type}?", f"nullable({typed.reader})")
         return typed
 
-    def not_null(self, schema: Schema, place: Place) -> Typed:
-        if model := self.catalog.model_of(schema := core(schema), place):
+    def not_null(self, schema: Schema, position: SchemaPosition) -> KotlinType:
+        schema = unwrap(schema)
+        if model := self.catalog.model_of(schema, position):
             return self.named(model)
         match schema:
             case String():
-                return Typed("String", self._string(schema))
+                return KotlinType("String", self._string(schema))
             case Boolean():
-                return Typed("Boolean", "boolean")
+                return KotlinType("Boolean", "boolean")
             case Number():
                 return self._number(schema)
             case Enum():
-                return self._among(schema.values)
+                return self._enum(schema.values)
             case Array():
-                items = self.element(schema, place)
-                checks = size(schema.min_items, schema.max_items) + ".unique()" * schema.unique
-                return Typed(f"List<{items.type}>", f"list({items.reader}){checks}")
+                items = self.element(schema, position)
+                checks = size_check(schema.min_items, schema.max_items)
+                if schema.unique:
+                    checks += ".unique()"
+                return KotlinType(f"List<{items.type}>", f"list({items.reader}){checks}")
             case Object():
                 values = self.element(schema, (schema.at,))
-                checks = size(schema.min_properties, schema.max_properties)
-                return Typed(f"Map<String, {values.type}>", f"map({values.reader}){checks}")
+                checks = size_check(schema.min_properties, schema.max_properties)
+                return KotlinType(f"Map<String, {values.type}>", f"map({values.reader}){checks}")
             case Union():
-                readers = dict.fromkeys(self.not_null(member, place).reader for member in members(schema))
-                return Typed("String", reduce("either({}, {})".format, readers))
+                readers = dict.fromkeys(self.not_null(member, position).reader for member in members(schema))
+                return KotlinType("String", reduce("either({}, {})".format, readers))
             case File():
-                return Typed(use(self._projection, "FilePart"), "file")
-        return Typed(use(self._projection, "JsonNode"), "nothing" if isinstance(schema, Nothing) else "any")
+                return KotlinType(use(self._projection, "FilePart"), "file")
+        reader = "nothing" if isinstance(schema, Nothing) else "any"
+        return KotlinType(use(self._projection, "JsonNode"), reader)
 
-    def named(self, model: Model) -> Typed:
-        """A class's companion reads it."""
+    def named(self, model: Model) -> KotlinType:
+        """Return a model's type. A class is read by its companion, and an alias by its `readerOf` value."""
         name = self._projection.insert(type(self._projection), model)
-        return Typed(name, name if self.catalog.is_class(model) else f"readerOf{name}")
+        return KotlinType(name, name if self.catalog.is_class(model) else f"readerOf{name}")
 
-    def element(self, schema: Schema, place: Place) -> Typed:
+    def element(self, schema: Schema, position: SchemaPosition) -> KotlinType:
         part = element(schema)
-        return self.of(part, place) if part else Typed(use(self._projection, "JsonNode"), "any")
+        return self.of(part, position) if part else KotlinType(use(self._projection, "JsonNode"), "any")
 
     def _string(self, schema: String) -> Snippet:
-        reader = "string" + size(schema.min_length, schema.max_length)
+        reader = "string" + size_check(schema.min_length, schema.max_length)
         for pattern in schema.patterns:
             try:
                 reader += f".matching({literal(patterns.for_java(pattern))})"
@@ -111,7 +121,7 @@ class Types:
                 self._projection.warn(schema.at, f"`pattern` is not enforced in Kotlin: {error}.")
         return reader
 
-    def _number(self, schema: Number) -> Typed:
+    def _number(self, schema: Number) -> KotlinType:
         bounds = {
             "atLeast": schema.minimum,
             "atMost": schema.maximum,
@@ -128,9 +138,9 @@ class Types:
         else:
             name, reader = "Long", "long"
         checks = [*given, *(("multipleOf", step) for step in schema.multiples)]
-        return Typed(name, reader + "".join(f'.{check}("{bound}")' for check, bound in checks))
+        return KotlinType(name, reader + "".join(f'.{check}("{bound}")' for check, bound in checks))
 
-    def _among(self, values: tuple[Any, ...]) -> Typed:
+    def _enum(self, values: tuple[Any, ...]) -> KotlinType:
         kinds = {*map(type, values)}
         if kinds == {str} or kinds == {bool}:
             name = "String" if str in kinds else "Boolean"
@@ -139,10 +149,11 @@ class Types:
         else:
             name = "Double" if float in kinds and kinds <= {int, float} else use(self._projection, "JsonNode")
         reader = "any" if name == "JsonNode" else name.lower()
-        return Typed(name, f"{reader}.among({literal(encode(values).decode())})")
+        return KotlinType(name, f"{reader}.among({literal(encode(values).decode())})")
 
 
-def size(least: int, most: int | None, function: str = ".size") -> Snippet:
-    bounds = {"min": least or None, "max": most}
+def size_check(minimum: int, maximum: int | None, function: str = ".size") -> Snippet:
+    """Return a call of `function` with the bounds, or an empty string if there are none."""
+    bounds = {"min": minimum or None, "max": maximum}
     given = [f"{name} = {min(bound, 2**31 - 1)}" for name, bound in bounds.items() if bound is not None]
     return f"{function}({', '.join(given)})" if given else ""

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 from retinue.codegen.authoring import Api, Generator, Insert, Model, Operation
 from retinue.codegen.generators import kotlin
-from retinue.codegen.generators.kotlin_spring.controller import Controller, Handler
-from retinue.codegen.generators.kotlin_spring.service import Method, Replies, Service
+from retinue.codegen.generators.kotlin_spring.controller import Controller, HandlerMethod
+from retinue.codegen.generators.kotlin_spring.service import Replies, Service, ServiceMethod
 
 __all__ = ["GENERATOR", "Controller", "Replies", "Service"]
 
 
 def _on_operation(insert: Insert, operation: Operation, models: Mapping[str, Model]) -> None:
-    insert(Handler, operation)
-    insert(Method, operation)
+    insert(HandlerMethod, operation)
+    insert(ServiceMethod, operation)
 
 
 def _on_api(insert: Insert, api: Api) -> None:

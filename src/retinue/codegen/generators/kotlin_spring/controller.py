@@ -1,4 +1,4 @@
-"""A controller reads a request, and hands it to the service."""
+"""Controllers, which read a request and pass it to a service."""
 
 from retinue.codegen.authoring import Operation, Payload, Requirement, Shape, Slot, Snippet, Tag
 from retinue.codegen.generators.kotlin_spring.projection import (
@@ -7,14 +7,16 @@ from retinue.codegen.generators.kotlin_spring.projection import (
     server_name,
     server_path,
 )
-from retinue.codegen.generators.kotlin_spring.routes import mapping_of
-from retinue.codegen.generators.kotlin_spring.service import Contents, OperationPart, Service
+from retinue.codegen.generators.kotlin_spring.routes import request_mapping
+from retinue.codegen.generators.kotlin_spring.service import OperationMember, RequestContent, Service
 from retinue.codegen.lang.kotlin import block, call, literal
 
 _ANNOTATIONS = "org.springframework.web.bind.annotation"
 
 
 class Controller(ServerProjection[Tag]):
+    """The controller class of a tag."""
+
     @staticmethod
     def identifier(subject: Tag) -> str:
         return server_name(subject.name, "Controller")
@@ -25,58 +27,70 @@ class Controller(ServerProjection[Tag]):
 
     def definition(self, subject: Tag) -> Snippet:
         name = self.identifier(subject)
-        # The tag `rest` has a controller of the annotation's own name.
-        annotation = "SpringController" if name == "RestController" else "RestController"
-        self.register(_ANNOTATIONS, "RestController" + f" as {annotation}" * (name == "RestController"))
+        if name == "RestController":  # for the tag `rest`, the class would shadow the annotation
+            annotation = "SpringController"
+            self.register(_ANNOTATIONS, f"RestController as {annotation}")
+        else:
+            annotation = "RestController"
+            self.register(_ANNOTATIONS, annotation)
         parameters = [f"private val service: {self.insert(Service, subject)}"]
         if any(any(operation.security) for operation in subject.operations):
             parameters.append("private val authenticator: Authenticator")
-        handlers = [self.embed(Handler, operation) for operation in subject.operations]
+        handlers = [self.embed(HandlerMethod, operation) for operation in subject.operations]
         return f"@{annotation}\n" + block(call(f"class {name}", parameters), handlers, "\n\n")
 
 
-class Handler(OperationPart):
+class HandlerMethod(OperationMember):
+    """An operation's method in a controller."""
+
     def definition(self, subject: Operation) -> Snippet:
-        mapping = mapping_of(self.document, subject)
+        mapping = request_mapping(self.document, subject)
         wire, name = self.document.wire(subject), self.identifier(subject)
         self.register(_ANNOTATIONS, "RequestMapping")
         self.register(_ANNOTATIONS, "RequestMethod")
         self.register("org.springframework.web.context.request", "ServletWebRequest")
         lines, arguments = [], []
         if any(subject.security):
-            alternatives = [call("listOf", map(_demand, one)) for one in subject.security]
+            alternatives = [
+                call("listOf", map(_requirement, alternative)) for alternative in subject.security
+            ]
             lines.append(call("authenticate", ["authenticator", *alternatives]))
-        for place, argument, model in self.groups():
-            slots = [one for one in wire.path if isinstance(one, Slot)] if place == "path" else wire.at(place)
+        for place, argument, model in self.parameter_groups():
+            slots = wire.at(place)
+            if place == "path":  # in the order of the route's placeholders
+                slots = [part for part in wire.path if isinstance(part, Slot)]
             lines.append(call(f"val {argument} by {argument}", [self.reader_of(model), *map(_slot, slots)]))
             arguments.append(argument)
         if wire.bodies:
-            lines.append(
-                call(f"val body by {'body' if subject.body_required else 'optionalBody'}", self._media())
-            )
+            delegate = "body" if subject.body_required else "optionalBody"
+            lines.append(call(f"val body by {delegate}", self._media()))
             arguments.append("body")
         lines.append(call(f"service.{name}", [*arguments, "call"]))
-        route = "".join(one if isinstance(one, str) else "{}" for one in wire.path)
-        route += f"?{wire.query}" if wire.query else ""
+        route = "".join(part if isinstance(part, str) else "{}" for part in wire.path)
+        if wire.query:
+            route += f"?{wire.query}"
         annotation = f"@RequestMapping({literal(mapping)}, method = [RequestMethod.{subject.method.upper()}])"
         opening = f"fun {name}(request: ServletWebRequest) = serve(request, {literal(route)})"
         return f"{annotation}\n{block(opening, lines)}"
 
     def _media(self) -> list[Snippet]:
+        """Return a `Medium` of `Exchange.kt` for each media type of the request's body."""
         bodies = self.document.wire(self.subject).bodies
         media = list(map(self._medium, bodies))
-        if not self.has_choice_of_body():
+        if not self.has_several_body_types():
             return media
-        contents = self.insert(Contents, self.subject)
+        contents = self.insert(RequestContent, self.subject)
         words = media_words(bodies)
-        return [f"{one}.into {{ {contents}.As{word}(it) }}" for one, word in zip(media, words, strict=True)]
+        return [
+            f"{medium}.into {{ {contents}.As{word}(it) }}" for medium, word in zip(media, words, strict=True)
+        ]
 
     def _medium(self, body: Payload) -> Snippet:
         reader = [] if body.medium in ("text", "binary") else [self.reader_of(body.model)]
         return call(f"{body.medium}Body", [literal(body.media_type), *reader, *map(_slot, body.fields)])
 
 
-def _demand(requirement: Requirement) -> Snippet:
+def _requirement(requirement: Requirement) -> Snippet:
     scheme = requirement.scheme
     where = [scheme.place, scheme.parameter] if scheme.kind == "key" else []
     return call(scheme.kind, map(literal, [scheme.key, *where, *requirement.scopes]))

@@ -1,4 +1,4 @@
-"""What the definitions of the package `server` have in common."""
+"""The base class and naming rules for the definitions in the package `server`."""
 
 import re
 from typing import TypeVar
@@ -34,10 +34,10 @@ _STATUSES = """
     503:ServiceUnavailable 504:GatewayTimeout 2XX:Success 3XX:Redirection 4XX:ClientError 5XX:ServerError
     default:Default
 """
-STATUSES = dict(pair.split(":") for pair in _STATUSES.split())
-# A model of such a name could hide something in this package, or be hidden.
+STATUS_NAMES = dict(pair.split(":") for pair in _STATUSES.split())
+# A model with such a name could clash with a class of this package, so it is imported under an alias.
 _AMBIGUOUS = re.compile(
-    f"(?:{'|'.join(STATUSES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*|.*(?:Service|Controller|Reply|Content)"
+    f"(?:{'|'.join(STATUS_NAMES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*|.*(?:Service|Controller|Reply|Content)"
     "|Answer|Authenticator|Call|RequestMapping|RequestMethod|ServletWebRequest"
 )
 
@@ -51,7 +51,7 @@ def server_name(name: Name, role: str) -> str:
 
 
 def media_words(payloads: tuple[Payload, ...]) -> list[str]:
-    """A distinct word for each, such as `Json` or `Png`."""
+    """Return a distinct word for the media type of each payload, such as `Json` or `Png`."""
     words: list[str] = []
     for payload in payloads:
         subtype = re.sub("[^a-z0-9]+", " ", payload.media_type.lower().partition(";")[0].rpartition("/")[2])
@@ -72,8 +72,9 @@ class ServerProjection(KotlinProjection[Subject]):
             self.publish_kotlin(path, source)
 
     def model(self, model: Model, prefix: str = "") -> Snippet:
-        """Its name, or with a prefix that of its reader."""
-        name, path = prefix + self.require(KotlinModel, model), KotlinModel.export_path(model)
+        """Import a model and return its name. With `prefix`, do the same for its reader."""
+        name = prefix + self.require(KotlinModel, model)
+        path = KotlinModel.export_path(model)
         if _AMBIGUOUS.fullmatch(name):
             self.register(path, f"{name} as Model_{name}")
             return f"Model_{name}"
@@ -85,9 +86,11 @@ class ServerProjection(KotlinProjection[Subject]):
             return "String" if payload.medium == "text" else "ByteArray"
         if not payload.model:
             return use(self, "JsonNode")
-        return self.model(payload.model) + "?" * catalog_of(self.document).is_nullable(payload.model.schema)
+        name = self.model(payload.model)
+        return f"{name}?" if catalog_of(self.document).is_nullable(payload.model.schema) else name
 
     def reader_of(self, model: Model | None) -> Snippet:
+        """Return the expression that reads a model from JSON, or any value if there is no model."""
         if not model:
             return f"{use(self, 'reader')} {{ any }}"
         catalog = catalog_of(self.document)

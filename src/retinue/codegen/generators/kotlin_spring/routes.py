@@ -13,31 +13,35 @@ _SLOT, _MATRIX = "\0", ";"
 _SPECIAL = re.compile(f"[*?{{}}/]|[$#{_SLOT}]{_SLOT}")
 
 
-def mapping_of(document: Document, operation: Operation) -> str:
-    """Raises NotSupported where there can be no handler."""
+def request_mapping(document: Document, operation: Operation) -> str:
+    """Return the pattern for an operation's `@RequestMapping`.
+
+    Raises `NotSupported` if Spring cannot route the operation.
+    """
     if operation.graphql or operation.webhook:
         raise NotSupported("A webhook gets no route." if operation.webhook else "GraphQL is not served.")
     if operation.method not in _METHODS:
         raise NotSupported(f"Spring has no method {operation.method.upper()}.")
-    if (wire := document.wire(operation)).hidden_by:
+    wire = document.wire(operation)
+    if wire.hidden_by:
         raise NotSupported(f"A server cannot tell it from {wire.hidden_by}.")
     pattern, is_exact = _pattern(wire)
-    if not is_exact and _patterns(document)[operation.method, pattern] > 1:
+    if not is_exact and _pattern_counts(document)[operation.method, pattern] > 1:
         raise NotSupported("Spring cannot tell its path from that of another operation.")
-    names = [one.name for one in wire.path if isinstance(one, Slot)]
+    names = [part.name for part in wire.path if isinstance(part, Slot)]
     if (
         not is_exact
         or len(set(names)) < len(names)
-        or not all(one.isascii() and one.isidentifier() for one in names)
+        or not all(name.isascii() and name.isidentifier() for name in names)
     ):
         names = [f"part{index + 1}" for index in range(pattern.count(_SLOT))]
     return pattern.replace(_SLOT, "{{{}}}").format(*names)
 
 
 def _pattern(wire: Wire) -> tuple[str, bool]:
-    """With whether it says as much as the path does."""
+    """Return Spring's pattern for a path, and whether it is as specific as the path."""
     text = "".join(
-        one if isinstance(one, str) else _MATRIX if one.style == "matrix" else _SLOT for one in wire.path
+        part if isinstance(part, str) else _MATRIX if part.style == "matrix" else _SLOT for part in wire.path
     )
     segments = []
     for segment in text.split("/")[1:]:
@@ -45,13 +49,18 @@ def _pattern(wire: Wire) -> tuple[str, bool]:
         if segment.startswith(_MATRIX):
             segments.append("**")
             break
-        seen = unquote(segment.partition(_MATRIX)[0].replace("%00", "*"))
-        segments.append(_SLOT if _SPECIAL.search(seen) else seen)
+        decoded = unquote(segment.partition(_MATRIX)[0].replace("%00", "*"))
+        segments.append(_SLOT if _SPECIAL.search(decoded) else decoded)
     pattern = "/" + "/".join(segments)
     return pattern, pattern == unquote(text) and "*" not in pattern
 
 
 @lru_cache(maxsize=1)
-def _patterns(document: Document) -> Counter[tuple[str, str]]:
-    wires = ((one.method, document.wire(one)) for one in document.operations if not one.webhook)
+def _pattern_counts(document: Document) -> Counter[tuple[str, str]]:
+    """Count the operations for each method and pattern."""
+    wires = (
+        (operation.method, document.wire(operation))
+        for operation in document.operations
+        if not operation.webhook
+    )
     return Counter((method, _pattern(wire)[0]) for method, wire in wires if not wire.hidden_by)

@@ -12,7 +12,7 @@ from retinue.codegen.authoring import (
     Tag,
 )
 from retinue.codegen.generators.kotlin_spring.projection import (
-    STATUSES,
+    STATUS_NAMES,
     ServerProjection,
     media_words,
     server_name,
@@ -24,6 +24,8 @@ _ARGUMENTS = {"path": "path", "query": "query", "header": "headers", "cookie": "
 
 
 class Service(ServerProjection[Tag]):
+    """The service interface of a tag."""
+
     @staticmethod
     def identifier(subject: Tag) -> str:
         return server_name(subject.name, "Service")
@@ -34,47 +36,55 @@ class Service(ServerProjection[Tag]):
 
     def definition(self, subject: Tag) -> Snippet:
         self.publish_runtime()
-        methods = [self.embed(Method, operation) for operation in subject.operations]
+        methods = [self.embed(ServiceMethod, operation) for operation in subject.operations]
         doc = "/** Implement this as a Spring bean, outside the generated folder. */\n"
         return doc + block(f"interface {self.identifier(subject)}", methods, "\n\n")
 
 
-class OperationPart(ServerProjection[Operation], Member):
+class OperationMember(ServerProjection[Operation], Member):
+    """The base class of an operation's methods in the service and in the controller."""
+
     @staticmethod
     def identifier(subject: Operation) -> str:
         name = subject.name
         return escaped(name.camel if name.pascal.isascii() else name.slug)
 
-    def groups(self) -> list[tuple[str, str, Model]]:
-        """The place, the argument's name and the model of each kind of parameter."""
+    def parameter_groups(self) -> list[tuple[str, str, Model]]:
+        """Return the place, the argument's name and the model for each place that has parameters."""
         operation, models = self.subject, self.document.models
         places = [place for place in _ARGUMENTS if self.document.wire(operation).at(place)]
-        return [(one, _ARGUMENTS[one], models[operation.parameter_models[one]]) for one in places]
+        return [(place, _ARGUMENTS[place], models[operation.parameter_models[place]]) for place in places]
 
-    def has_choice_of_body(self) -> bool:
-        """Whether its type depends on its media type."""
-        return len({one.model or one.medium for one in self.document.wire(self.subject).bodies}) > 1
+    def has_several_body_types(self) -> bool:
+        """Whether the type of the request's body depends on its media type."""
+        bodies = self.document.wire(self.subject).bodies
+        return len({payload.model or payload.medium for payload in bodies}) > 1
 
 
-class Method(OperationPart):
+class ServiceMethod(OperationMember):
+    """An operation's method in a service interface."""
+
     def definition(self, subject: Operation) -> Snippet:
-        parameters = [f"{name}: {self.model(model)}" for _, name, model in self.groups()]
+        parameters = [f"{name}: {self.model(model)}" for _, name, model in self.parameter_groups()]
         if bodies := self.document.wire(subject).bodies:
-            code = self.insert(Contents, subject) if self.has_choice_of_body() else self.type_of(bodies[0])
+            if self.has_several_body_types():
+                code = self.insert(RequestContent, subject)
+            else:
+                code = self.type_of(bodies[0])
             parameters.append(f"body: {code if subject.body_required else code.rstrip('?') + '?'}")
         paragraphs = [
             subject.summary,
             subject.description,
             f"`{subject.route}`",
-            "Deprecated." * subject.deprecated,
+            "Deprecated." if subject.deprecated else "",
         ]
         doc = kdoc(Notes("\n\n".join(dict.fromkeys(filter(None, paragraphs)))))
         signature = call(f"fun {self.identifier(subject)}", [*parameters, "call: Call"])
         return f"{doc}{signature}: {self.insert(Replies, subject)}"
 
 
-class Contents(ServerProjection[Operation]):
-    """A request's body, where its type depends on its media type."""
+class RequestContent(ServerProjection[Operation]):
+    """A sealed interface for a request body whose type depends on its media type."""
 
     @staticmethod
     def identifier(subject: Operation) -> str:
@@ -94,7 +104,7 @@ class Contents(ServerProjection[Operation]):
 
 
 class Replies(ServerProjection[Operation]):
-    """A class for each status and media type."""
+    """A sealed class for an operation's replies, with a subclass for each status and media type."""
 
     @staticmethod
     def identifier(subject: Operation) -> str:
@@ -106,11 +116,12 @@ class Replies(ServerProjection[Operation]):
 
     def definition(self, subject: Operation) -> Snippet:
         self.publish_runtime()
-        classes, replies = [], self.document.wire(subject).replies
+        classes = []
+        replies = self.document.wire(subject).replies
         if not any(reply.success for reply in replies):
             replies = (Reply("2XX", "The document lists no success.", True, ()), *replies)
         for reply in replies:
-            name = STATUSES.get(reply.status, f"Status{reply.status}")
+            name = STATUS_NAMES.get(reply.status, f"Status{reply.status}")
             names = [name, *(f"{name}As{word}" for word in media_words(reply.payloads)[1:])]
             payloads: tuple[Payload | None, ...] = reply.payloads or (None,)
             classes += [self._class(*pair, reply) for pair in zip(names, payloads, strict=True)]
@@ -119,9 +130,9 @@ class Replies(ServerProjection[Operation]):
         )
 
     def _class(self, name: str, payload: Payload | None, reply: Reply) -> Snippet:
-        parameters, arguments = (
-            ([], [reply.status]) if reply.status.isdigit() else (["status: Int"], ["status"])
-        )
+        is_exact = reply.status.isdigit()
+        parameters = [] if is_exact else ["status: Int"]
+        arguments = [reply.status if is_exact else "status"]
         if payload:
             # Only the service knows the boundary of a multipart body, or which type of a range it sends.
             is_raw = payload.medium in ("form", "multipart")
