@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.json import encode
 
 from retinue.codegen.authoring import Api, Generator, Imports, Operation, Projection, Snippet
-from retinue.codegen.generators.tools.entry import Enrichment, Entry
+from retinue.codegen.generators.tools.entry import ToolEnrichment, ToolEntry
 from retinue.codegen.generators.tools.limits import DESCRIPTION_CHARACTERS
-from retinue.codegen.generators.tools.words import shortened
+from retinue.codegen.generators.tools.words import shorten
 
 __all__ = ["GENERATOR", "Catalog"]
 
@@ -16,6 +16,8 @@ _NAME = re.compile('"name":"([^"]+)"')
 
 
 class JsonLines:
+    """The language of the catalog, which has no header and no index."""
+
     separator = "\n"
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
@@ -26,7 +28,9 @@ class JsonLines:
 
 
 class Catalog(Projection[Api]):
-    generator = Entry.generator
+    """The catalog's file: a heading line, and then a line for each operation."""
+
+    generator = ToolEntry.generator
     language = JsonLines()
 
     @staticmethod
@@ -38,14 +42,17 @@ class Catalog(Projection[Api]):
         return "tools/catalog.jsonl"
 
     def render(self, subject: Api) -> Snippet:
-        title, servers = shortened(self.document.title, DESCRIPTION_CHARACTERS), self.document.servers
+        title = shorten(self.document.title, DESCRIPTION_CHARACTERS)
+        servers = self.document.servers
         heading = {"format": 1, "title": title, "server": servers[0].default_url if servers else ""}
-        lines, named = [encode(heading).decode()], dict[str, Operation]()
+        lines = [encode(heading).decode()]
+        named: dict[str, Operation] = {}
         for operation in subject.operations:
-            lines.append(self.embed(Entry, operation))
+            lines.append(self.embed(ToolEntry, operation))
             name = next(_NAME.finditer(lines[-1]))[1]
-            if (rival := named.setdefault(name, operation)) is not operation:
-                both = f"`{rival.item}` and `{operation.item}`"
+            other = named.setdefault(name, operation)
+            if other is not operation:
+                both = f"`{other.item}` and `{operation.item}`"
                 raise ValueError(f"{both} would both be the tool `{name}`. Give one of them another `name`.")
         return "\n".join(lines)
 
@@ -54,7 +61,7 @@ GENERATOR = Generator(
     info=Catalog.generator,
     language=Catalog.language,
     folders=("tools",),
-    on_operation=lambda insert, operation, _: insert(Entry, operation),
+    on_operation=lambda insert, operation, _: insert(ToolEntry, operation),
     on_api=lambda insert, api: insert(Catalog, api),
-    operation_enrichment=Enrichment,
+    operation_enrichment=ToolEnrichment,
 )

@@ -1,4 +1,4 @@
-"""An operation's arguments as one flat object, and where each goes."""
+"""An operation's arguments as one flat object, and where each goes in the request."""
 
 from typing import Any, NamedTuple
 
@@ -17,22 +17,22 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.tools import pins
 from retinue.codegen.generators.tools.keywords import Json
 from retinue.codegen.generators.tools.parameters import argument_names, is_argument
-from retinue.codegen.generators.tools.schemas import Writer
+from retinue.codegen.generators.tools.schemas import SchemaWriter
 
 BODY, SELECT = "body", "select"
 
 
-class _Argument(NamedTuple):
+class _ToolArgument(NamedTuple):
     schema: Schema
     required: bool
 
 
-class Arguments:
-    """Raises ValueError for a pin that does not fit."""
+class ToolArguments:
+    """The arguments of one tool, without the pinned ones. Raises `ValueError` if a pin is invalid."""
 
     def __init__(self, document: Document, operation: Operation, pinned: dict[str, Any]) -> None:
         self._document = document
-        self._arguments: dict[str, _Argument] = {}
+        self._arguments: dict[str, _ToolArgument] = {}
         self.slots: list[Json] = []
         self.body: Json | None = None
         wire = document.wire(operation)
@@ -50,15 +50,16 @@ class Arguments:
             self._pin(name, value)
 
     def schema(self) -> Json:
-        writer = Writer(self._document)
-        properties = {name: writer.add(one.schema) for name, one in self._arguments.items()}
-        written: Json = {"type": "object", "properties": properties}
-        if required := [name for name, one in self._arguments.items() if one.required]:
-            written["required"] = required
-        written["additionalProperties"] = False
+        """Return the JSON Schema of the arguments."""
+        writer = SchemaWriter(self._document)
+        properties = {name: writer.add(argument.schema) for name, argument in self._arguments.items()}
+        result: Json = {"type": "object", "properties": properties}
+        if required := [name for name, argument in self._arguments.items() if argument.required]:
+            result["required"] = required
+        result["additionalProperties"] = False
         if definitions := writer.finish():
-            written["$defs"] = definitions
-        return written
+            result["$defs"] = definitions
+        return result
 
     def _add_variables(self, bodies: tuple[Payload, ...]) -> None:
         if not (bodies and bodies[0].model):
@@ -67,13 +68,13 @@ class Arguments:
         assert isinstance(record, Object)
         names = argument_names([("variable", name) for name in record.properties], [SELECT])
         for argument, (name, schema) in zip(names, record.properties.items(), strict=True):
-            self._arguments[argument] = _Argument(schema, name in record.required)
+            self._arguments[argument] = _ToolArgument(schema, name in record.required)
             self.slots.append({"place": "variable", "name": name} | _renamed(name, argument))
 
     def _add_parameters(self, slots: list[Slot]) -> None:
         names = argument_names([(slot.place, slot.name) for slot in slots], [BODY, SELECT])
         for argument, slot in zip(names, slots, strict=True):
-            self._arguments[argument] = _Argument(slot.schema, slot.required)
+            self._arguments[argument] = _ToolArgument(slot.schema, slot.required)
             self.slots.append(_slot(slot) | _renamed(slot.name, argument))
 
     def _add_body(self, payload: Payload, required: bool) -> None:
@@ -83,27 +84,31 @@ class Arguments:
             schema = Object("", False, None, {})
         else:
             schema = Anything("") if payload.medium == "json" else String("")
-        found = self._document.resolve(schema)
-        if not required and self._is_empty(found) and isinstance(found, Object) and found.additional:
+        resolved = self._document.resolve(schema)
+        if not required and self._is_empty(resolved) and isinstance(resolved, Object) and resolved.additional:
             return
-        self._arguments[BODY] = _Argument(schema, required)
+        self._arguments[BODY] = _ToolArgument(schema, required)
         self.body = {"medium": payload.medium, "content_type": payload.content_type}
-        if fields := [_slot(field) for field in payload.fields if not _is_usual(field)]:
+        if fields := [_slot(field) for field in payload.fields if not _has_default_encoding(field)]:
             self.body["fields"] = fields
 
     def _pin(self, name: str, value: Any) -> None:
+        """Validate a pinned value and remove its argument.
+
+        A body keeps the properties that are not pinned.
+        """
         schema, required = self._arguments.pop(name)
         if name != BODY or not self.body:
             pins.check_value(self._document, f"pin.{name}", value, [schema])
             return
         pins.check_body(self._document, schema, value)
-        rest = pins.without(self._document, schema, value)
+        rest = pins.without_pinned(self._document, schema, value)
         if not self._is_empty(rest) or self._is_empty(self._document.resolve(schema)):
             needs_more = not isinstance(rest, Object) or bool(rest.required or rest.min_properties)
-            self._arguments[BODY] = _Argument(rest, needs_more and (required or bool(value)))
+            self._arguments[BODY] = _ToolArgument(rest, needs_more and (required or bool(value)))
 
     def _is_empty(self, schema: Schema) -> bool:
-        """Whether it is an object that describes no property."""
+        """Whether a schema is an object that describes no property."""
         return (
             isinstance(schema, Object)
             and not (self._document.properties(schema) or schema.required or schema.patterns)
@@ -116,23 +121,26 @@ def _renamed(name: str, argument: str) -> Json:
 
 
 def _slot(slot: Slot) -> Json:
-    written: Json = {"place": slot.place, "name": slot.name, "style": slot.style, "explode": slot.explode}
+    result: Json = {"place": slot.place, "name": slot.name, "style": slot.style, "explode": slot.explode}
     if slot.allow_reserved:
-        written["allow_reserved"] = True
+        result["allow_reserved"] = True
     if slot.json:
-        written["json"] = True
+        result["json"] = True
     if slot.media_type:
-        written["media_type"] = slot.media_type
+        result["media_type"] = slot.media_type
     if slot.place == "form" and _is_file(slot):
-        written["file"] = True
-    return written
+        result["file"] = True
+    return result
 
 
-def _is_usual(field: Slot) -> bool:
+def _has_default_encoding(field: Slot) -> bool:
+    """Whether a form's field is encoded in the default way, so that the catalog need not list it."""
     is_special = field.allow_reserved or field.json or field.media_type or _is_file(field)
     return field.style == "form" and field.explode and not is_special
 
 
 def _is_file(field: Slot) -> bool:
     shapes = field.shape.options or (field.shape,)
-    return any((one.items if one.kind == "array" and one.items else one).kind == "file" for one in shapes)
+    return any(
+        (shape.items if shape.kind == "array" and shape.items else shape).kind == "file" for shape in shapes
+    )

@@ -15,7 +15,7 @@ from retinue.codegen.authoring import (
     Wire,
     fingerprint,
 )
-from retinue.codegen.generators.tools.arguments import Arguments
+from retinue.codegen.generators.tools.arguments import ToolArguments
 from retinue.codegen.generators.tools.keywords import Json
 from retinue.codegen.generators.tools.limits import (
     DESCRIPTION_CHARACTERS,
@@ -24,21 +24,23 @@ from retinue.codegen.generators.tools.limits import (
 )
 from retinue.codegen.generators.tools.outline import outline
 from retinue.codegen.generators.tools.parameters import security_of
-from retinue.codegen.generators.tools.words import shortened
+from retinue.codegen.generators.tools.words import shorten
 
-_SAFE = ("get", "head", "options", "trace", "query")
+_SAFE_METHODS = ("get", "head", "options", "trace", "query")
 _RESERVED = ("api_search", "api_describe", "api_call")
 
 
-class Enrichment(Struct, frozen=True, forbid_unknown_fields=True):
+class ToolEnrichment(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings for one operation's tool."""
+
     name: str | None = None
     description: str | None = None
     hide: bool = False
     pin: dict[str, Any] = {}
-    """By argument. Those under `body` are properties of the body."""
+    """Fixed values by argument name. The values under `body` are properties of the body."""
 
 
-class Entry(Member):
+class ToolEntry(Member):
     generator = GeneratorInfo("tools")
 
     @staticmethod
@@ -49,25 +51,26 @@ class Entry(Member):
         return f"{name}_" if name in _RESERVED else name
 
     def render(self, subject: Operation) -> Snippet:
-        wish: Enrichment = self.enrichment or Enrichment()
+        enrichment: ToolEnrichment = self.enrichment or ToolEnrichment()
         if subject.webhook or subject.method == "subscription":
             raise NotSupported(f"A {'webhook' if subject.webhook else 'subscription'} cannot be called.")
-        if wish.hide:
+        if enrichment.hide:
             raise NotSupported("An enrichment hides it.")
-        wire, arguments = self.document.wire(subject), Arguments(self.document, subject, wish.pin)
+        wire = self.document.wire(subject)
+        arguments = ToolArguments(self.document, subject, enrichment.pin)
         line = {
-            "name": self.identifier(subject) if wish.name is None else _checked(wish.name),
+            "name": self.identifier(subject) if enrichment.name is None else _validated_name(enrichment.name),
             "id": subject.item if subject.item != subject.route else "",
-            **_described(subject, wish.description),
+            **_descriptions(subject, enrichment.description),
             "tags": subject.tags,
             "deprecated": subject.deprecated,
-            "capabilities": ["network"] if subject.method in _SAFE else ["network", "external"],
+            "capabilities": ["network"] if subject.method in _SAFE_METHODS else ["network", "external"],
             "method": subject.method if subject.graphql else subject.method.upper(),
             "path": subject.path if subject.graphql else _path(wire),
             "server": subject.servers[0].default_url if subject.servers else "",
             "graphql": subject.graphql,
             "arguments": arguments.schema(),
-            "pinned": wish.pin,
+            "pinned": enrichment.pin,
             "parameters": arguments.slots,
             "body": arguments.body,
             **self._reply(wire),
@@ -77,28 +80,28 @@ class Entry(Member):
 
     def _reply(self, wire: Wire) -> Json:
         payloads = [reply.payloads[0] for reply in wire.replies if reply.success and reply.payloads]
-        types = dict.fromkeys(one.media_type for one in payloads)
-        model = next((one.model for one in payloads if one.model), None)
+        types = dict.fromkeys(payload.media_type for payload in payloads)
+        model = next((payload.model for payload in payloads if payload.model), None)
         return {
-            "accept": ", ".join(one.strip() for one in types if one.isascii() and one.isprintable()),
-            "returns": model and outline(self.document, model.schema),
+            "accept": ", ".join(name.strip() for name in types if name.isascii() and name.isprintable()),
+            "returns": outline(self.document, model.schema) if model else "",
         }
 
 
-def _checked(name: str) -> str:
+def _validated_name(name: str) -> str:
     if not re.fullmatch(f"[A-Za-z0-9_-]{{1,{NAME_CHARACTERS}}}", name):
         raise ValueError(f"`name` must be 1 to {NAME_CHARACTERS} letters, digits, `_` or `-`, all in ASCII.")
     if name in _RESERVED:
-        raise ValueError(f"The name `{name}` is that of Retinue's own tool. Choose another.")
+        raise ValueError(f"The name `{name}` belongs to one of Retinue's own tools. Choose another.")
     return name
 
 
-def _described(operation: Operation, wish: str | None) -> Json:
-    """The user's words replace all of the document's."""
-    if wish is not None:
-        return {"description": wish}
-    details = shortened(operation.description, DETAILS_CHARACTERS)
-    description = shortened(operation.summary.strip() or details, DESCRIPTION_CHARACTERS)
+def _descriptions(operation: Operation, override: str | None) -> Json:
+    """Return a tool's `description` and `details`. An `override` replaces all of the document's text."""
+    if override is not None:
+        return {"description": override}
+    details = shorten(operation.description, DETAILS_CHARACTERS)
+    description = shorten(operation.summary.strip() or details, DESCRIPTION_CHARACTERS)
     if details == description or not (operation.summary.strip() or description.endswith("…")):
         details = details.removeprefix(description).lstrip()
     return {"description": description, "details": details}

@@ -1,4 +1,4 @@
-"""The JSON Schema keywords that hold no further schema."""
+"""Writes the JSON Schema keywords that hold no nested schema."""
 
 import re
 from functools import lru_cache
@@ -9,46 +9,48 @@ from msgspec.json import encode
 
 from retinue.codegen.authoring import Boolean, Enum, File, Notes, Nothing, Number, Pattern, Schema, String
 from retinue.codegen.generators.tools.limits import DEFAULT_CHARACTERS, DESCRIPTION_CHARACTERS
-from retinue.codegen.generators.tools.words import shortened
+from retinue.codegen.generators.tools.words import shorten
 from retinue.codegen.lang.typescript import patterns
 
 Json: TypeAlias = dict[str, Any]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-# Empty classes, surrogates, properties, references, lookbehinds and counts that could overflow an automaton
-_DOUBTFUL = re.compile(r"\[\^?\]|\\(?:u\{D|[pP1-9])|\(\?<|\d{4}\}|\{\d{4}|\}[^(]*\)\{")
+# The validator may refuse these: empty classes, surrogates, properties, backreferences, lookbehinds, and
+# counts that could overflow an automaton.
+_MAYBE_UNSUPPORTED = re.compile(r"\[\^?\]|\\(?:u\{D|[pP1-9])|\(\?<|\d{4}\}|\{\d{4}|\}[^(]*\)\{")
 _FOR_ANY_TYPE = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if"})
 
 
-def of_notes(notes: Notes | None) -> Json:
-    written: Json = {}
+def notes_keywords(notes: Notes | None) -> Json:
+    """Return the keywords `description`, `default` and `deprecated`, where they apply."""
+    result: Json = {}
     if notes:
-        if description := shortened(notes.description, DESCRIPTION_CHARACTERS):
-            written["description"] = description
+        if description := shorten(notes.description, DESCRIPTION_CHARACTERS):
+            result["description"] = description
         if notes.default is not UNSET and len(encode(notes.default)) <= DEFAULT_CHARACTERS:
-            written["default"] = notes.default
+            result["default"] = notes.default
         if notes.deprecated:
-            written["deprecated"] = True
-    return written
+            result["deprecated"] = True
+    return result
 
 
-def of_scalar(schema: Schema) -> Json:
-    """Apart from its patterns and from null."""
+def scalar_keywords(schema: Schema) -> Json:
+    """Return the keywords of a scalar schema, without its patterns and its nullability."""
     match schema:
         case String():
             length = {"minLength": schema.min_length or None, "maxLength": schema.max_length}
-            return given({"type": "string", "format": schema.format, **length})
+            return without_none({"type": "string", "format": schema.format, **length})
         case Number():
-            written = {
+            result = {
                 "type": "integer" if schema.integer else "number",
                 "minimum": schema.minimum,
                 "maximum": schema.maximum,
                 "exclusiveMinimum": schema.exclusive_minimum,
                 "exclusiveMaximum": schema.exclusive_maximum,
             }
-            return with_all(given(written), [{"multipleOf": step} for step in schema.multiples])
+            return merge_all(without_none(result), [{"multipleOf": step} for step in schema.multiples])
         case Enum():
-            return {**type_of_values(schema), "enum": list(schema.values)}
+            return {**enum_type(schema), "enum": list(schema.values)}
         case Boolean():
             return {"type": "boolean"}
         case File():
@@ -58,16 +60,20 @@ def of_scalar(schema: Schema) -> Json:
     return {}
 
 
-def type_of_values(schema: Enum) -> Json:
+def enum_type(schema: Enum) -> Json:
+    """Return the keyword `type` if all of an enum's values have the same type."""
     types = {_TYPES.get(type(value)) for value in schema.values}
-    return given({"type": types.pop()}) if len(types) == 1 else {}
+    return without_none({"type": types.pop()}) if len(types) == 1 else {}
 
 
 @lru_cache(maxsize=1024)
-def expression(pattern: Pattern) -> str | None:
-    """In ECMA-262, whatever the document's dialect. None if the validator cannot run it."""
+def ecma_pattern(pattern: Pattern) -> str | None:
+    """Return a pattern in ECMA-262 syntax, whatever the document's dialect.
+
+    Returns None if the validator cannot run it.
+    """
     text = patterns.literal(pattern)[1:-2]
-    if _DOUBTFUL.search(text):
+    if _MAYBE_UNSUPPORTED.search(text):
         from jsonschema_rs import Draft202012Validator, ValidationError
 
         try:
@@ -77,30 +83,30 @@ def expression(pattern: Pattern) -> str | None:
     return text
 
 
-def given(keywords: Json) -> Json:
+def without_none(keywords: Json) -> Json:
     return {keyword: value for keyword, value in keywords.items() if value is not None}
 
 
-def with_all(written: Json, others: list[Json]) -> Json:
-    """Each stands beside the keywords that are there, unless it has one of them too."""
+def merge_all(result: Json, others: list[Json]) -> Json:
+    """Add each of `others` to a schema, in place. One whose keywords are already there goes under `allOf`."""
     for other in others:
-        if written.keys().isdisjoint(other):
-            written |= other
+        if result.keys().isdisjoint(other):
+            result |= other
         else:
-            written["allOf"] = [*written.get("allOf", ()), other]
-    return written
+            result["allOf"] = [*result.get("allOf", ()), other]
+    return result
 
 
-def or_null(written: Json) -> Json:
-    """A schema that takes null as well."""
-    general = _FOR_ANY_TYPE.intersection(written)
-    if general == {"anyOf"} and "type" not in written and "enum" not in written:
-        return written | {"anyOf": [*written["anyOf"], {"type": "null"}]}
+def or_null(result: Json) -> Json:
+    """Return a schema that accepts null as well."""
+    general = _FOR_ANY_TYPE.intersection(result)
+    if general == {"anyOf"} and "type" not in result and "enum" not in result:
+        return result | {"anyOf": [*result["anyOf"], {"type": "null"}]}
     if general:
-        return {"anyOf": [written, {"type": "null"}]}
-    written = dict(written)
-    if isinstance(kind := written.get("type"), str) and kind != "null":
-        written["type"] = [kind, "null"]
-    if "enum" in written and None not in written["enum"]:
-        written["enum"] = [*written["enum"], None]
-    return written
+        return {"anyOf": [result, {"type": "null"}]}
+    result = dict(result)
+    if isinstance(kind := result.get("type"), str) and kind != "null":
+        result["type"] = [kind, "null"]
+    if "enum" in result and None not in result["enum"]:
+        result["enum"] = [*result["enum"], None]
+    return result

@@ -1,30 +1,25 @@
-"""Bounds on what the catalog says of one operation."""
+"""Limits on what the catalog says about one operation."""
 
-# What model vendors take for the name of a tool or of an argument
 NAME_CHARACTERS = 64
-"""The name of a tool or an argument. A longer one ends in a hash."""
-# The description of an operation, an argument or a property
+"""The longest name of a tool or an argument that model vendors accept.
+
+A longer one is cut and gets a hash.
+"""
 DESCRIPTION_CHARACTERS = 240
-"""The description of an operation, an argument or a property."""
-# The rest of an operation's description
+"""The length of the description of an operation, an argument or a property. A longer one is shortened."""
 DETAILS_CHARACTERS = 1_200
-"""The rest of an operation's description."""
-# A longer default is not shown
+"""The length of an operation's details, the rest of its description. Longer details are shortened."""
 DEFAULT_CHARACTERS = 80
-"""A default. A longer one is not shown."""
-# About the size of an operation's arguments, past which the deepest parts are loosened
+"""The length of a default value as JSON. A longer default is not shown."""
 SCHEMA_BYTES = 32_000
-"""About the size of an operation's argument schema, past which its deepest parts are loosened."""
-# The same, in a document with more operations than `HUGE_OPERATIONS`
+"""The approximate size of an operation's argument schema. Past it, the deepest parts are loosened."""
 HUGE_SCHEMA_BYTES = 6_000
-"""The same, in a huge document."""
+"""The size that replaces `SCHEMA_BYTES` in a document with more than `HUGE_OPERATIONS` operations."""
 HUGE_OPERATIONS = 2_000
-"""A document with more is huge."""
-# Schemas inside each other
+"""The number of operations above which a document's schemas are limited to `HUGE_SCHEMA_BYTES`."""
 SCHEMA_DEPTH = 24
-"""Schemas inside each other."""
-# The outline of a response
+"""How deeply an argument's schemas may nest. Deeper ones are loosened."""
 OUTLINE_CHARACTERS = 700
-"""The outline of a response."""
+"""The length of a response's outline. Names that do not fit are left out."""
 OUTLINE_DEPTH = 6
-"""Its levels."""
+"""The levels of a response's outline. Deeper ones are left out."""

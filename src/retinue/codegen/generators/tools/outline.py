@@ -5,41 +5,45 @@ from functools import lru_cache
 from retinue.codegen.authoring import Array, Checked, Document, Object, Schema, Union
 from retinue.codegen.generators.tools.limits import OUTLINE_CHARACTERS, OUTLINE_DEPTH
 
-# With less room than this, the names inside a property are left out.
-_LEAST_ROOM = 30
+# With fewer characters than this, the names inside a property are left out.
+_MIN_BUDGET = 30
 
 
-class _Outlines:
+class _OutlineWriter:
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._known: dict[tuple[Schema, int, int], str] = {}
+        self._cache: dict[tuple[Schema, int, int], str] = {}
 
-    def of(self, schema: Schema, room: int, depth: int) -> str:
-        """Empty for a scalar."""
-        key = self._document.resolve(schema), room, depth
-        if key not in self._known:
-            self._known[key] = self._write(*key) if depth else ""
-        return self._known[key]
+    def of(self, schema: Schema, budget: int, depth: int) -> str:
+        """Return a schema's outline in about `budget` characters. A scalar's outline is empty."""
+        key = self._document.resolve(schema), budget, depth
+        if key not in self._cache:
+            self._cache[key] = self._write(*key) if depth else ""
+        return self._cache[key]
 
-    def _write(self, schema: Schema, room: int, depth: int) -> str:
+    def _write(self, schema: Schema, budget: int, depth: int) -> str:
         match schema:
             case Array():
-                return f"[{self.of(schema.items, room - 2, depth - 1)}]"
+                return f"[{self.of(schema.items, budget - 2, depth - 1)}]"
             case Checked():
-                return self.of(schema.schema, room, depth - 1)
+                return self.of(schema.schema, budget, depth - 1)
             case Union():
-                return next(filter(None, (self.of(one, room, depth - 1) for one in schema.members)), "")
+                outlines = (self.of(member, budget, depth - 1) for member in schema.members)
+                return next(filter(None, outlines), "")
             case Object():
-                return f"{{{self._names(self._document.properties(schema), room - 2, depth - 1)}}}"
+                return f"{{{self._names(self._document.properties(schema), budget - 2, depth - 1)}}}"
         return ""
 
-    def _names(self, properties: dict[str, Schema], room: int, depth: int) -> str:
+    def _names(self, properties: dict[str, Schema], budget: int, depth: int) -> str:
         line = ", ".join(properties)
-        if len(line) > room:
-            return f"{line[: room - 1].rpartition(' ')[0]} …".lstrip()
+        if len(line) > budget:
+            return f"{line[: budget - 1].rpartition(' ')[0]} …".lstrip()
         resolve = self._document.resolve
         nested = {name for name, part in properties.items() if type(resolve(part)) in _NESTED}
-        if not nested or (share := (room - len(line)) // len(nested) - 1) < _LEAST_ROOM:
+        if not nested:
+            return line
+        share = (budget - len(line)) // len(nested) - 1
+        if share < _MIN_BUDGET:
             return line
         return ", ".join(
             f"{name} {self.of(part, share, depth)}".rstrip() if name in nested else name
@@ -48,7 +52,7 @@ class _Outlines:
 
 
 _NESTED = (Array, Checked, Object, Union)
-_outlines_of = lru_cache(maxsize=1)(_Outlines)
+_outlines_of = lru_cache(maxsize=1)(_OutlineWriter)
 
 
 def outline(document: Document, schema: Schema) -> str:

@@ -1,4 +1,7 @@
-"""Schemas as JSON Schema 2020-12, written from the top down until there is no more room."""
+"""Writes schemas as JSON Schema 2020-12, from the top down until the size budget is spent.
+
+What does not fit is loosened: it is replaced by a schema that says less and accepts more.
+"""
 
 from collections import deque
 from collections.abc import Callable
@@ -24,138 +27,148 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.tools import limits
 from retinue.codegen.generators.tools.keywords import (
     Json,
-    expression,
-    given,
-    of_notes,
-    of_scalar,
+    ecma_pattern,
+    enum_type,
+    merge_all,
+    notes_keywords,
     or_null,
-    type_of_values,
-    with_all,
+    scalar_keywords,
+    without_none,
 )
 
 LOOSENED = "(Too large to describe here in full.)"
 # An enum with more values is written once, and may be loosened.
 _FEW_VALUES = 12
-# About what a schema takes before it has any content.
+# The approximate size of a schema that has no content yet.
 _STUB_BYTES = 60
 
 
-class _Part(NamedTuple):
-    """What a schema refers to, with what the references add."""
+class _ResolvedSchema(NamedTuple):
+    """The target of a schema's references, with the nullability and notes that the references add."""
 
     schema: Schema
     model: Model | None
     nullable: bool
     notes: Json
     leaf: Json | None
-    """All of it, if it holds no other schema."""
+    """The complete JSON Schema, if it holds no nested schema."""
     size: int
 
 
-class _Node:
-    """A schema that holds others. Each is written once, however many places use it."""
+class _CompositeNode:
+    """A schema that holds other schemas. It is written once, however many places use it."""
 
-    def __init__(self, part: _Part, depth: int) -> None:
-        self.part, self.depth = part, depth
-        self.uses: list[tuple[Json, _Part]] = []
+    def __init__(self, resolved: _ResolvedSchema, depth: int) -> None:
+        self.resolved, self.depth = resolved, depth
+        self.uses: list[tuple[Json, _ResolvedSchema]] = []
         self.written: Json = {}
-        self.is_whole = False
+        self.is_complete = False
 
 
-class Writer:
-    """For one self-contained schema. What `add` returns is filled in by `finish`."""
+class SchemaWriter:
+    """Writes one self-contained JSON Schema."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._parts = _parts_of(document)
+        self._resolved = _resolved_cache(document)
         is_huge = len(document.operations) > limits.HUGE_OPERATIONS
-        self._room = limits.HUGE_SCHEMA_BYTES if is_huge else limits.SCHEMA_BYTES
-        self._nodes: dict[Schema, _Node] = {}
-        self._waiting: deque[_Node] = deque()
+        self._budget = limits.HUGE_SCHEMA_BYTES if is_huge else limits.SCHEMA_BYTES
+        self._nodes: dict[Schema, _CompositeNode] = {}
+        self._queue: deque[_CompositeNode] = deque()
         self._depth = 0
         self._is_loose = False
         self._exact_only: list[Json] = []
-        """Those with keywords that would refuse a valid value if a schema inside them were loosened."""
+        """The schemas whose keywords would refuse a valid value if a nested schema were loosened."""
 
     def add(self, schema: Schema) -> Json:
-        part = self._part(schema)
-        self._room -= part.size
-        if part.leaf is not None:
-            self._is_loose |= type(part.schema) is String and not all(map(expression, part.schema.patterns))
-            return part.leaf
-        if not (node := self._nodes.get(part.schema)):
-            node = self._nodes[part.schema] = _Node(part, self._depth + 1)
-            self._waiting.append(node)
-        place: Json = {}
-        node.uses.append((place, part))
-        return place
+        """Return the JSON Schema for `schema`.
+
+        Unless it is a leaf, it stays empty until `finish` fills it in.
+        """
+        resolved = self._resolve(schema)
+        self._budget -= resolved.size
+        if resolved.leaf is not None:
+            if type(resolved.schema) is String and not all(map(ecma_pattern, resolved.schema.patterns)):
+                self._is_loose = True
+            return resolved.leaf
+        if not (node := self._nodes.get(resolved.schema)):
+            node = self._nodes[resolved.schema] = _CompositeNode(resolved, self._depth + 1)
+            self._queue.append(node)
+        target: Json = {}
+        node.uses.append((target, resolved))
+        return target
 
     def finish(self) -> Json:
-        """The `$defs`."""
-        while self._waiting:
-            self._write(self._waiting.popleft())
-        for written in self._exact_only if self._is_loose else ():
-            _relax(written)
+        """Fill in the schemas that `add` returned, and return their `$defs`."""
+        while self._queue:
+            self._write(self._queue.popleft())
+        if self._is_loose:
+            for written in self._exact_only:
+                _relax(written)
         definitions: Json = {}
         for node in self._nodes.values():
-            written, model = node.written, node.part.model
-            if len(node.uses) > 1 and (node.is_whole or "properties" in written):
+            written, model = node.written, node.resolved.model
+            if len(node.uses) > 1 and (node.is_complete or "properties" in written):
                 name = model.name.slug if model else f"_{len(definitions)}"
-                definitions[name], written = written, {"$ref": f"#/$defs/{name}"}
-            for place, part in node.uses:
-                place |= (or_null(written) if part.nullable else written) | part.notes
-                if not node.is_whole:
-                    place["description"] = f"{place.get('description', '')} {LOOSENED}".lstrip()
+                definitions[name] = written
+                written = {"$ref": f"#/$defs/{name}"}
+            for target, resolved in node.uses:
+                target |= (or_null(written) if resolved.nullable else written) | resolved.notes
+                if not node.is_complete:
+                    target["description"] = f"{target.get('description', '')} {LOOSENED}".lstrip()
         return definitions
 
-    def _part(self, schema: Schema) -> _Part:
-        if not (part := self._parts.get(schema)):
-            part = self._parts[schema] = _part_of(self._document, schema)
-        return part
+    def _resolve(self, schema: Schema) -> _ResolvedSchema:
+        if not (resolved := self._resolved.get(schema)):
+            resolved = self._resolved[schema] = _resolve_schema(self._document, schema)
+        return resolved
 
-    def _write(self, node: _Node) -> None:
-        schema, self._depth = node.part.schema, node.depth
-        node.is_whole = node.depth <= limits.SCHEMA_DEPTH and self._size(schema) <= self._room
-        if node.is_whole:
+    def _write(self, node: _CompositeNode) -> None:
+        schema, self._depth = node.resolved.schema, node.depth
+        node.is_complete = node.depth <= limits.SCHEMA_DEPTH and self._size(schema) <= self._budget
+        if node.is_complete:
             node.written = _WRITERS[type(schema)](self, schema)
             return
         self._is_loose = True
         if isinstance(schema, Object):
             node.written = self._first_properties(schema) if node.depth == 1 else {"type": "object"}
         elif isinstance(schema, Enum):
-            node.written = type_of_values(schema)
+            node.written = enum_type(schema)
         elif isinstance(schema, Array):
             node.written = {"type": "array"}
 
     def _size(self, schema: Schema) -> int:
-        """Of its own level."""
+        """Estimate the bytes of a schema's top level."""
         match schema:
             case Object():
                 parts = self._document.properties(schema).items()
-                return sum([len(name) + self._part(part).size for name, part in parts])
+                return sum([len(name) + self._resolve(part).size for name, part in parts])
             case Union():
-                return sum([self._part(member).size for member in schema.members])
+                return sum([self._resolve(member).size for member in schema.members])
             case Enum():
                 return len(encode(schema.values))
         return 0
 
     def _first_properties(self, schema: Object) -> Json:
-        """An argument itself shows as many properties as fit, the required ones first."""
-        required, properties = self._document.required(schema), {}
-        for name, part in sorted(
-            self._document.properties(schema).items(), key=lambda x: x[0] not in required
-        ):
-            if len(name) + self._part(part).size <= self._room:
-                self._room -= len(name)
+        """Return a top-level object with as many properties as fit, the required ones first."""
+        required = self._document.required(schema)
+        properties = {}
+        parts = self._document.properties(schema).items()
+        for name, part in sorted(parts, key=lambda item: item[0] not in required):
+            if len(name) + self._resolve(part).size <= self._budget:
+                self._budget -= len(name)
                 properties[name] = self.add(part)
-        return given({"type": "object", "properties": properties, "required": sorted(required) or None})
+        return without_none(
+            {"type": "object", "properties": properties, "required": sorted(required) or None}
+        )
 
     def _object(self, schema: Object) -> Json:
-        parts, extra = self._document.properties(schema), schema.additional
-        self._room -= sum(map(len, parts))
-        patterned = [(expression(pattern), part) for pattern, part in schema.patterns]
+        parts, additional = self._document.properties(schema), schema.additional
+        self._budget -= sum(map(len, parts))
+        patterned = [(ecma_pattern(pattern), part) for pattern, part in schema.patterns]
         if not all(text for text, _ in patterned):
-            self._is_loose, patterned, extra = True, [], None
+            self._is_loose = True
+            patterned, additional = [], None
         by_pattern: Json = {}
         for text, part in patterned:
             written = self.add(part)
@@ -165,12 +178,12 @@ class Writer:
             "properties": {name: self.add(part) for name, part in parts.items()} or None,
             "required": sorted(self._document.required(schema)) or None,
             "patternProperties": by_pattern or None,
-            "additionalProperties": self._rest(extra),
-            "propertyNames": schema.names and self.add(schema.names),
+            "additionalProperties": self._rest(additional),
+            "propertyNames": self.add(schema.names) if schema.names else None,
             "minProperties": schema.min_properties or None,
             "maxProperties": schema.max_properties,
         }
-        return given(keywords)
+        return without_none(keywords)
 
     def _rest(self, schema: Schema | None) -> Json | bool | None:
         if isinstance(schema, Nothing) and not schema.nullable:
@@ -186,12 +199,14 @@ class Writer:
             "maxItems": schema.max_items,
             "uniqueItems": schema.unique or None,
             "allOf": [
-                given({"contains": self.add(one.schema), "minContains": one.least, "maxContains": one.most})
-                for one in schema.contains
+                without_none(
+                    {"contains": self.add(rule.schema), "minContains": rule.least, "maxContains": rule.most}
+                )
+                for rule in schema.contains
             ]
             or None,
         }
-        written = given(keywords)
+        written = without_none(keywords)
         self._exact_only += written.get("allOf", ())
         return written
 
@@ -204,8 +219,8 @@ class Writer:
         conditions: list[Json] = []
         for condition in schema.conditions:
             operands = [
-                {"required": list(one.names)} if isinstance(one, Has) else self.add(one)
-                for one in condition.operands
+                {"required": list(operand.names)} if isinstance(operand, Has) else self.add(operand)
+                for operand in condition.operands
             ]
             if condition.keyword == "if":
                 conditions.append(dict(zip(("if", "then", "else"), operands, strict=True)))
@@ -217,41 +232,45 @@ class Writer:
         return {"allOf": [self.add(schema.schema), *conditions]}
 
     def _enum(self, schema: Enum) -> Json:
-        self._room -= self._size(schema)
-        return of_scalar(schema)
+        self._budget -= self._size(schema)
+        return scalar_keywords(schema)
 
 
-_WRITERS: dict[type, Callable[[Writer, Any], Json]] = {
-    Object: Writer._object,
-    Array: Writer._array,
-    Union: Writer._union,
-    Checked: Writer._checked,
-    Enum: Writer._enum,
+_WRITERS: dict[type, Callable[[SchemaWriter, Any], Json]] = {
+    Object: SchemaWriter._object,
+    Array: SchemaWriter._array,
+    Union: SchemaWriter._union,
+    Checked: SchemaWriter._checked,
+    Enum: SchemaWriter._enum,
 }
 
 
 @lru_cache(maxsize=1)
-def _parts_of(document: Document) -> dict[Schema, _Part]:
-    """Operations share most of their parameters and models."""
+def _resolved_cache(document: Document) -> dict[Schema, _ResolvedSchema]:
+    """Return a document's cache of resolved schemas. Operations share most of their parameters and models."""
     return {}
 
 
-def _part_of(document: Document, schema: Schema) -> _Part:
-    model, nullable, notes = None, schema.nullable, of_notes(schema.notes)
+def _resolve_schema(document: Document, schema: Schema) -> _ResolvedSchema:
+    model = None
+    nullable, notes = schema.nullable, notes_keywords(schema.notes)
     while isinstance(schema, Ref):
         model = document.models[schema.target]
         schema = model.schema
-        nullable, notes = nullable or schema.nullable, of_notes(schema.notes) | notes
+        nullable = nullable or schema.nullable
+        notes = notes_keywords(schema.notes) | notes
     if type(schema) in _WRITERS and not (isinstance(schema, Enum) and len(schema.values) <= _FEW_VALUES):
-        return _Part(schema, model, nullable, notes, None, _STUB_BYTES + len(notes.get("description", "")))
-    leaf = of_scalar(schema)
+        size = _STUB_BYTES + len(notes.get("description", ""))
+        return _ResolvedSchema(schema, model, nullable, notes, None, size)
+    leaf = scalar_keywords(schema)
     if isinstance(schema, String):
-        with_all(leaf, [{"pattern": text} for text in map(expression, schema.patterns) if text])
+        merge_all(leaf, [{"pattern": text} for text in map(ecma_pattern, schema.patterns) if text])
     leaf = (or_null(leaf) if nullable else leaf) | notes
-    return _Part(schema, model, nullable, notes, leaf, len(encode(leaf)))
+    return _ResolvedSchema(schema, model, nullable, notes, leaf, len(encode(leaf)))
 
 
 def _relax(written: Json) -> None:
+    """Weaken or remove the keywords that are only correct if the schemas inside them are exact."""
     if "oneOf" in written:
         written["anyOf"] = written.pop("oneOf")
     for keyword in ("not", "if", "then", "else", "maxContains"):

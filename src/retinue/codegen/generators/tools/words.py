@@ -1,8 +1,8 @@
-"""The document's prose, cut to what a model should read."""
+"""Shortens the document's descriptions for a model to read."""
 
 import re
 
-# Links and images keep their text. Emphasis, callouts and the usual HTML tags go.
+# Links and images keep their text. Emphasis, callouts and common HTML tags are removed.
 _MARKUP = re.compile(
     r"\[([^\[\]]*)\]\([^()\s]*\)|\*\*|> \[![A-Z]+\]\s*>?"
     r"|</?(?:p|a|b|i|br|em|strong|code|ul|ol|li|div|span)\b[^<>]*>"
@@ -11,18 +11,29 @@ _MARKUP = re.compile(
 _READ_AHEAD = 4
 
 
-def shortened(text: str, most: int) -> str:
-    """One line of whole sentences, or else of whole words."""
-    text = text[: most * _READ_AHEAD]
+def shorten(text: str, limit: int) -> str:
+    """Return a text on one line, without markup, in at most `limit` characters.
+
+    It is cut at the end of a sentence if possible, or else between words.
+    """
+    text = text[: limit * _READ_AHEAD]
     if "](" in text or "<" in text or "**" in text or "[!" in text:
-        text = _MARKUP.sub(lambda found: found[1] or " " * found[0].startswith(("</p", "<br", "<li")), text)
+        text = _MARKUP.sub(_replace_markup, text)
     if not text.isprintable() or "  " in text:
         text = " ".join(text.split())
         if not text.isprintable():
             text = "".join(filter(str.isprintable, text))
-    if len(text) <= most:
+    if len(text) <= limit:
         return text.strip()
-    if (end := max(text.rfind(". ", 0, most), text.rfind("。", 0, most))) > most // 5:
+    end = max(text.rfind(". ", 0, limit), text.rfind("。", 0, limit))
+    if end > limit // 5:
         return text[: end + 1].strip()
-    end = text.rfind(" ", most // 2, most)
-    return text[: end if end > 0 else most - 1].strip() + "…"
+    end = text.rfind(" ", limit // 2, limit)
+    return text[: end if end > 0 else limit - 1].strip() + "…"
+
+
+def _replace_markup(match: re.Match[str]) -> str:
+    """Return a link's text, a space for a tag that separates words, or an empty string."""
+    if match[1]:
+        return match[1]
+    return " " if match[0].startswith(("</p", "<br", "<li")) else ""
