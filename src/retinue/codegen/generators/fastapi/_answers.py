@@ -1,4 +1,4 @@
-"""Writes what a service returns as a response. What the document does not allow is a server error."""
+"""Turns what a service returns into a response. A reply that the document forbids is a server error."""
 
 import re
 from collections.abc import Sequence

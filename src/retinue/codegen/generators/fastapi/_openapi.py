@@ -16,7 +16,7 @@ from ._routes import Route
 
 
 class Documentation(dict[str, Any]):
-    """An `openapi_extra` that is filled in when FastAPI reads it, since that builds every model."""
+    """An `openapi_extra` that is filled in only when FastAPI reads it, since that builds every model."""
 
     def __init__(self, route: Route) -> None:
         super().__init__(responses={})
@@ -34,7 +34,7 @@ class Documentation(dict[str, Any]):
 
 
 class _Note(SecurityBase):
-    """A dependency that only makes a scheme known."""
+    """A dependency that does nothing but declare a security scheme to FastAPI."""
 
     def __init__(self, name: str, scheme: Scheme) -> None:
         self.scheme_name = name
@@ -71,7 +71,7 @@ def _content(bodies: Sequence[Body]) -> dict[str, Any]:
 
 
 def _schema(adapter: TypeAdapter[Any]) -> dict[str, Any]:
-    """With its references written out, since a route cannot add to the document's components."""
+    """Return a type's JSON Schema with its references inlined, since a route cannot add components."""
     root = adapter.json_schema(schema_generator=_Schemas, ref_template="{model}")
     definitions, room = root.pop("$defs", {}), iter(range(DOCUMENTED_MODELS))
 

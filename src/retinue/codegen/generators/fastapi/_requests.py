@@ -24,7 +24,10 @@ async def read_arguments(
     keys: Collection[tuple[str, str]],
     most_bytes: int,
 ) -> dict[str, Any]:
-    """`in_path` is still escaped. `keys` are the places and names of API keys."""
+    """Validate a request, and return the arguments for the service's method.
+
+    The values of `in_path` are still escaped. `keys` holds the place and name of each API key.
+    """
     arguments: dict[str, Any] = {}
     problems: list[dict[str, Any]] = []
     for place, model in route.models.items():
@@ -55,7 +58,7 @@ async def read_arguments(
 
 
 def pairs_at(request: Request, place: str) -> list[tuple[str, Any]]:
-    """Of the query or the cookies, with the values still escaped."""
+    """Return the names and values of the query or the cookies. The values are still escaped."""
     if place == "query":
         return split_pairs(request.scope["query_string"].decode(errors="replace"), "&")
     return split_pairs(";".join(request.headers.getlist("cookie")), ";", unquote)
@@ -113,13 +116,13 @@ async def _content(request: Request, most_bytes: int) -> bytes:
 
 
 async def _parts(request: Request, content: bytes) -> list[tuple[str, str | tuple[bytes, str, str | None]]]:
-    # An API without uploads need not install it.
+    # Imported here, so that an API without uploads need not install it.
     from python_multipart.multipart import parse_options_header
 
     async def stream() -> AsyncGenerator[bytes, None]:
         yield content
 
-    # The parser takes a body that breaks off for a shorter one.
+    # The parser would accept a truncated body as a complete one.
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
     if b"--%s--" % boundary not in content:
         raise ValueError("it lacks the closing boundary")
@@ -140,7 +143,10 @@ async def _parts(request: Request, content: bytes) -> list[tuple[str, str | tupl
 
 
 def _problems(error: ValidationError, place: str, data: Any) -> Iterator[dict[str, Any]]:
-    """Without the input, which may be a password, and without pydantic's names for the members of unions."""
+    """Yield the problems in a validation error.
+
+    They omit the input, which may be a password, and pydantic's names for the members of unions.
+    """
     for problem in error.errors(include_url=False, include_context=False, include_input=False):
         if problem["type"] == "missing_sentinel_error":
             continue

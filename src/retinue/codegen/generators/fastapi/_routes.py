@@ -1,4 +1,4 @@
-"""What the run time knows of an operation."""
+"""The description of an operation that the server works from."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,21 +13,21 @@ class Route:
     method: str
     path: str
     name: str
-    """Of the service's method."""
+    """The name of the service's method."""
     parameters: Mapping[str, Slot] = field(default_factory=dict)
-    """By the name of their argument."""
+    """The parameters, by the name of their argument."""
     models: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
-    """For the parameters of each place."""
+    """For each place, a function that returns the model of its parameters."""
     bodies: Sequence[Body] = ()
     body_required: bool = False
     replies: Mapping[str, Sequence[Body]] = field(default_factory=dict)
     security: Sequence[Mapping[str, Sequence[str]]] = ()
-    """Alternatives, each with the scopes by scheme."""
+    """The alternative ways to authenticate, each with the scopes by scheme."""
     summary: str = ""
     deprecated: bool = False
 
     @property
     def usual_status(self) -> int:
-        """Of the first success, which a service may answer with the body alone. Some documents name none."""
+        """The status of the first success, or else 200. It is sent when a service returns a bare body."""
         first = next((status for status in self.replies if status.startswith("2")), "")
         return int(first) if first.isdigit() else 200

@@ -27,7 +27,7 @@ from ._security import identify, invoke
 
 P = ParamSpec("P")
 
-# The escapes that differ from their character: delimiters, braces, the dot and the percent sign
+# The escapes that mean something else than their character: delimiters, braces, the dot and the percent sign
 _MEANINGFUL = re.compile("(%(?:2[13-9A-CEF]|3[ABDF]|40|5[BD]|7[BD]))", re.IGNORECASE)
 _ESCAPED_PARAMETERS = "escaped_path_params"
 
@@ -55,7 +55,7 @@ def build_router(
     authorize: Any = None,
     schemes: Mapping[str, Scheme] | None = None,
 ) -> APIRouter:
-    """`routes` have their tags, and are in the order in which to try them."""
+    """Return a router for `routes`, which are (tag, route) pairs in the order in which to match them."""
     if schemes and not (callable(authorize) or isinstance(authorize, params.Depends)):
         raise TypeError("`authorize` must be a function, since the API has operations with `security`.")
     for tag, service in services.items():
@@ -85,7 +85,7 @@ def build_router(
 
 def app_factory(create_router: Callable[P, APIRouter], title: str) -> Callable[P, FastAPI]:
     def create_app(*values: P.args, **named: P.kwargs) -> FastAPI:
-        """An application of nothing but `create_router` with the same arguments."""
+        """Create an application that serves only what `create_router` returns for the same arguments."""
         app = FastAPI(title=title)
         app.include_router(create_router(*values, **named))
         return app
@@ -106,7 +106,7 @@ def _endpoint(
     async def find_caller(request: Request, check: Annotated[Any, _provider(authorize)]) -> Any:
         return await identify(request, route, schemes, check)
 
-    # Dependencies run in this order, so a service is made only for a caller who has passed.
+    # Dependencies run in this order, so a service is created only after authorization.
     async def endpoint(
         request: Request,
         shared: Response,
@@ -122,7 +122,7 @@ def _endpoint(
         arguments = await read_arguments(request, route, in_path, keys, most_bytes)
         answer = await invoke(method, **arguments, **({"caller": caller} if route.security else {}))
         response = write_response(route, answer, request.headers.get("accept", "*/*"))
-        response.raw_headers += shared.raw_headers  # what dependencies have set
+        response.raw_headers += shared.raw_headers  # the headers that dependencies have set
         return response
 
     return endpoint
@@ -136,7 +136,7 @@ def _provider(given: Any) -> Any:
 
 
 def _template(route: Route) -> tuple[str, dict[str, str]]:
-    """The path as Starlette reads it, and the parameter for each of its placeholders."""
+    """Return the path in Starlette's syntax, and the parameter's name for each of its placeholders."""
     arguments = {slot.name: name for name, slot in route.parameters.items() if slot.place == "path"}
     pieces, names = PLACEHOLDER.split(route.path), {}
     for index, piece in enumerate(pieces):
@@ -153,6 +153,6 @@ def _template(route: Route) -> tuple[str, dict[str, str]]:
 
 
 def _normalized(path: str) -> str:
-    """With only the meaningful escapes left."""
+    """Unescape a path, apart from the escapes in `_MEANINGFUL`."""
     pieces = enumerate(_MEANINGFUL.split(path))
     return "".join(one.upper() if index % 2 else unquote(one).replace("%", "%25") for index, one in pieces)

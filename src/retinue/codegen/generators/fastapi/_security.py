@@ -1,4 +1,4 @@
-"""Finds out who is calling."""
+"""Authenticates the caller of a route."""
 
 from base64 import b64decode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -21,22 +21,25 @@ Secrets = TypeVar("Secrets")
 
 @dataclass(frozen=True)
 class Attempt(Generic[Secrets]):
-    """One alternative of an operation's `security`, of which the request has every credential."""
+    """One alternative of an operation's `security`, for which the request has every credential."""
 
     credentials: Secrets = field(repr=False)
     scopes: Mapping[str, Sequence[str]]
-    """What the operation asks of each scheme. One that sends nothing, as mutual TLS does, is only here."""
+    """The scopes required of each scheme, including those with no credential, such as mutual TLS."""
     operation: str
     """The name of the service's method."""
     request: Request
 
 
 Authorize: TypeAlias = Callable[[Attempt[Secrets]], Awaitable[Caller | None] | Caller | None]
-"""Gives the caller, or None or False to refuse. It may also raise an `HTTPException`, such as 403."""
+"""A function that returns the caller, or None or False to refuse.
+
+It may also raise an `HTTPException`, such as 403.
+"""
 
 
 async def invoke(function: Callable[..., Any], /, *values: Any, **named: Any) -> Any:
-    """A plain function runs in a thread, as FastAPI's own do."""
+    """Call a function and await its result. A synchronous function runs in a thread, as in FastAPI."""
     if iscoroutinefunction(function):
         return await function(*values, **named)
     result = await run_in_threadpool(lambda: function(*values, **named))

@@ -1,4 +1,4 @@
-"""Answers with a status, as in `NotFound(problem)` or `Created(pet, headers={"Location": address})`."""
+"""Replies with a status, such as `NotFound(problem)` or `Created(pet, headers={"Location": address})`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +9,17 @@ Body_co = TypeVar("Body_co", covariant=True)
 
 @dataclass(frozen=True)
 class Reply(Generic[Body_co]):
-    """For a range such as `4XX`, for `default`, and for a status that has no class here."""
+    """A reply with any status.
+
+    Use it for a range such as `4XX`, for `default`, and for a status that has no class here.
+    """
 
     status: int
     body: Body_co
-    """None where the status has no body."""
+    """The body, or None for a status that has none."""
     headers: Mapping[str, str | Sequence[str]] | None = field(default=None, kw_only=True)
     media_type: str | None = field(default=None, kw_only=True)
-    """By default, the declared one that suits the body and the request's `Accept`."""
+    """The media type to send. It defaults to the declared one that suits the body and the `Accept` header."""
 
 
 @dataclass(frozen=True)

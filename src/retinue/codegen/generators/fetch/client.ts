@@ -6,13 +6,13 @@ import type { Issue, Status } from "./wire.js";
 type Awaitable<Value> = Value | Promise<Value>;
 type HeaderValues = Record<string, string | undefined>;
 
-/** For one call, or for all of them through `configure`. The rest goes to `fetch`. */
+/** Options for one call, or for all calls through `configure`. Any others are passed to `fetch`. */
 export interface Options extends Omit<RequestInit, "body" | "headers" | "method" | "redirect" | "signal"> {
   /** By default, the first server in the API's document. */
   baseUrl?: string | undefined;
-  /** For the placeholders in that server's address. */
+  /** Values for the placeholders in that server's address. */
   variables?: ServerVariables | undefined;
-  /** By security scheme. A function is asked at each call, with the scopes that the operation needs. */
+  /** Credentials by security scheme. A function is called for each request, with the operation's scopes. */
   auth?: {
     [Name in keyof Credentials]?:
       | Credentials[Name]
@@ -23,15 +23,15 @@ export interface Options extends Omit<RequestInit, "body" | "headers" | "method"
   headers?: HeaderValues | (() => Awaitable<HeaderValues>) | undefined;
   /** Milliseconds for the whole call, reading included. 30,000 by default, and 0 for no limit. */
   timeout?: number | undefined;
-  /** A call that it aborts rejects with its reason. */
+  /** Aborts the call, which then rejects with the signal's reason. */
   signal?: AbortSignal | null | undefined;
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
 }
 
-/** What `configure` has set. */
+/** The defaults that `configure` has set. */
 export const defaults: Options = {};
 
-/** Sets defaults for all calls. Those that it does not name stay. */
+/** Sets defaults for all calls. Options that are not given keep their values. */
 export function configure(options: Options): void {
   Object.assign(defaults, options);
 }
@@ -41,7 +41,7 @@ export function configure(options: Options): void {
  * - `graphql`: it answered with `errors`.
  * - `request`: nothing was sent, because the input or the options are at fault.
  * - `response`: the answer cannot be read, or does not fit its schema.
- * - `network`, `timeout`: no whole answer came.
+ * - `network`, `timeout`: no complete response arrived.
  */
 export type ErrorKind = "status" | "graphql" | "request" | "response" | "network" | "timeout";
 
@@ -56,12 +56,12 @@ interface Details {
 export class ApiError<Code extends number = number, Body = unknown> extends Error {
   override readonly name: string = "ApiError";
   readonly kind: ErrorKind;
-  /** 0 unless the kind is `status` or `graphql`. */
+  /** The HTTP status, or 0 unless the kind is `status` or `graphql`. */
   readonly status: Code;
   readonly body: Body;
-  /** Where one came. Its body has been read. */
+  /** The response, if one arrived. Its body has already been read. */
   readonly response: Response | undefined;
-  /** What a validator found. */
+  /** The problems that a validator found. */
   readonly issues: readonly Issue[];
 
   constructor(kind: ErrorKind, message: string, { response, body, issues = [], cause }: Details = {}) {
@@ -86,7 +86,7 @@ export class GraphQLError<Data = unknown> extends ApiError {
   override readonly name: string = "GraphQLError";
   declare readonly kind: "graphql";
   readonly errors: GraphQLIssue[];
-  /** What the server could still resolve. */
+  /** The partial data that the server could still resolve. */
   readonly data: Data | null;
 
   constructor(message: string, response: Response, body: { errors: GraphQLIssue[]; data?: Data | null }) {
@@ -118,6 +118,6 @@ export type Settled<Data, Failed> =
 
 /** A promise of the success body. */
 export type Call<Data, Failed = ApiError> = Promise<Data> & {
-  /** The body with its response, or else the typed error. It rejects only when the call is aborted. */
+  /** Resolves to the body with its response, or to the typed error. It rejects only when the call is aborted. */
   settled(): Promise<Settled<Data, Failed>>;
 };

@@ -13,7 +13,7 @@ const MAX_REDIRECTS = 20;
 const JSON_BODY: Payload = { type: "application/json", medium: "json" };
 
 interface Reply extends Payload {
-  /** Given only where a form is the answer, so that no other bundle holds the decoder. */
+  /** Set only for a response that is a form, so that other bundles leave the decoder out. */
   decode?: (payload: Payload, bytes: ArrayBuffer, type: string) => Promise<unknown>;
 }
 
@@ -25,14 +25,14 @@ interface Operation {
   server?: { url: string; variables?: Record<string, string> };
   /** Alternatives, each with the scopes by scheme. */
   security?: Record<string, string[]>[];
-  /** Those that are not written in the default way. */
+  /** The parameters that are not encoded in the default way. */
   parameters?: Partial<Record<Group, Slots>>;
   schemas?: Partial<Record<Group, Validator>>;
-  /** The default first. Without it, a body is JSON. */
+  /** The request's media types, the default first. If absent, the body is JSON. */
   bodies?: Payload[];
   needsBody?: boolean;
   accept?: string;
-  /** By status. Without it, all that the document describes is JSON. */
+  /** The responses by status. If absent, every documented response is JSON. */
   replies?: Record<string, Reply[]>;
 }
 
@@ -80,7 +80,7 @@ function address(operation: Operation, input: Input, options: Options): URL {
   return url;
 }
 
-/** Those of the first alternative that has them all. */
+/** Returns the credentials of the first alternative that has them all. */
 async function credentials(operation: Operation, options: Options): Promise<[string, unknown][]> {
   const given: Record<string, unknown> = { ...defaults.auth, ...options.auth };
   for (const alternative of operation.security ?? []) {
@@ -154,7 +154,7 @@ async function prepare(operation: Operation, input: Input, options: Choices, lab
   return { url, method, headers, body, secrets };
 }
 
-/** On the way to another origin, `fetch` drops only `Authorization` and `Cookie`. So other keys are led by hand. */
+/** `fetch` drops only `Authorization` and `Cookie` across origins, so with other keys redirects are followed here. */
 async function deliver(request: Outgoing, options: Choices, signal: AbortSignal): Promise<Response> {
   const { baseUrl, variables, auth, timeout, accept, fetch: given, ...init } = { ...defaults, ...options };
   const perform = given ?? defaults.fetch ?? fetch;
@@ -184,7 +184,7 @@ async function deliver(request: Outgoing, options: Choices, signal: AbortSignal)
   throw new TypeError(`The server redirects more than ${MAX_REDIRECTS} times.`);
 }
 
-/** For a body that the document does not describe. */
+/** Guesses how to read a body that the document does not describe. */
 function guessed(type: string): Reply {
   const isText = /^$|^text\/|[/+](xml|ya?ml)$|urlencoded$/.test(essence(type));
   return { type, medium: /[/+]json$/.test(essence(type)) ? "json" : isText ? "text" : "binary" };
@@ -200,7 +200,7 @@ async function read(operation: Operation, response: Response, label: string): Pr
   const [bytes, type] = [await response.arrayBuffer(), response.headers.get("Content-Type") ?? ""];
   const usual = operation.accept && !operation.replies && response.ok ? [JSON_BODY] : [];
   const described: Reply[] = forStatus(operation.replies, response.status) ?? usual;
-  // A success under a wrong label is still read as what was promised: a login page must not pass for data.
+  // A success with the wrong media type is still read as documented, so that a login page cannot pass for data.
   const reply = forType(described, type) ?? (response.ok ? described[0] : undefined);
   let data: unknown;
   try {
@@ -227,7 +227,7 @@ async function exchange(operation: Operation, input: Input, options: Choices, la
   const expire = () => controller.abort(new ApiError("timeout", `${label}: no answer within ${limit} ms.`));
   const timer = limit > 0 && limit <= MAX_MILLISECONDS ? setTimeout(expire, limit) : undefined;
   outer?.addEventListener("abort", abort);
-  // A function that gives a credential knows nothing of the signal.
+  // A function that supplies a credential does not get the signal, so it is raced against this promise.
   const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   let stage: "request" | "network" = "request";
   try {

@@ -12,7 +12,7 @@ export type { Context, Env };
 export type { Bytes, Status } from "./wire.js";
 
 const BODY_BYTES = 10 * 1024 * 1024;
-/** Listed in one refusal. */
+/** The most issues that one refusal lists. */
 const MAX_ISSUES = 100;
 
 type Awaitable<Value> = Value | Promise<Value>;
@@ -25,25 +25,25 @@ export type Answer<Reply> = Awaitable<(Reply & { headers?: ReplyHeaders }) | Res
 export interface Attempt<Credentials> {
   /** The name of the service's method. */
   operation: string;
-  /** Only those of this alternative, by scheme. */
+  /** The credentials of this alternative only, by scheme. */
   credentials: Partial<Credentials>;
-  /** What the operation needs, by scheme. */
+  /** The scopes that the operation needs, by scheme. */
   scopes: Partial<Record<string, readonly string[]>>;
 }
 
-/** Returns the caller. Whatever is falsy refuses the attempt. */
+/** Returns the caller. A falsy result refuses the attempt. */
 export type Authenticate<Credentials, Caller, E extends Env> = (
   attempt: Attempt<Credentials>,
   c: Context<E>,
 ) => Awaitable<Caller | false | null | undefined>;
 
 export interface Problem {
-  /** Such as `["query", "limit"]`. */
+  /** Where the problem is, such as `["query", "limit"]`. */
   path: (string | number)[];
   message: string;
 }
 
-/** Why a request reaches no handler. */
+/** The reason why a request was refused before it reached a handler. */
 export class Refusal extends Error {
   readonly status: 400 | 401 | 413 | 415 | 422;
   readonly issues: Problem[];
@@ -67,14 +67,14 @@ export interface Route {
   operation: string;
   method: string;
   path: string;
-  /** Alternatives, each with the scopes by scheme. An empty one lets anybody in. */
+  /** Alternatives, each with the scopes by scheme. An empty one allows anonymous callers. */
   security?: Record<string, string[]>[];
   parameters?: Partial<Record<Group, { slots: Slots; schema: Validator }>>;
   /** Names in the query or cookies that belong to no parameter. */
   reserved?: string[];
   bodies?: Payload[];
   needsBody?: boolean;
-  /** By status, the default first. Without it, a body is JSON. */
+  /** The media types by status, the default first. If absent, every body is JSON. */
   replies?: Record<string, Payload[]>;
 }
 
@@ -90,7 +90,7 @@ function unreadable(part: string, error: unknown): Refusal {
   return new Refusal(400, `The ${part} cannot be read: ${error instanceof Error ? error.message : error}`);
 }
 
-/** Another application's cookie may be in any encoding, and must do no harm. */
+/** Splits the query or the cookies. Another application's cookie may be in any encoding, and must not throw. */
 function fieldsIn(group: "query" | "cookies", request: Request): decoding.Fields {
   if (group === "query") return decoding.fieldsOf(new URL(request.url).search.slice(1), /&+/, decoding.unplus);
   const fields = decoding.fieldsOf(request.headers.get("Cookie") ?? "", /;[; ]*/, (name) => {
@@ -103,7 +103,7 @@ function fieldsIn(group: "query" | "cookies", request: Request): decoding.Fields
   return new Map([...fields].map(([name, all]) => [name, all.map((one) => String(one).replace(/^"(.*)"$/, "$1"))]));
 }
 
-/** Undefined where it is absent or malformed. */
+/** Returns the request's credential for a scheme, or undefined if it is absent or malformed. */
 function credential(scheme: Scheme, request: Request): unknown {
   try {
     if (scheme.kind === "key") {
@@ -130,7 +130,7 @@ async function callerOf<E extends Env>(
 ): Promise<unknown> {
   const demanding = security.filter((scopes) => Object.keys(scopes).length);
   for (const scopes of demanding) {
-    // A scheme such as mutual TLS puts nothing into the request, and is left to the check.
+    // A scheme such as mutual TLS puts nothing into the request, and is left to `authenticate`.
     const presented = Object.keys(scopes).flatMap((name) => {
       const scheme = own(schemes, name);
       return scheme ? [[name, credential(scheme, c.req.raw)] as const] : [];
@@ -176,7 +176,7 @@ async function bytesOf(c: Context, limit: number): Promise<ArrayBuffer> {
   return new Blob(chunks).arrayBuffer();
 }
 
-/** Undefined where there is none. */
+/** Returns the request's payload and decoded body, or undefined if it has no body. */
 async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[Payload, unknown] | undefined> {
   const [bytes, type] = [await bytesOf(c, limit), c.req.header("Content-Type") ?? ""];
   const payload = forType(payloads, type || "application/octet-stream");
@@ -238,14 +238,14 @@ function respond(route: Route, reply: Reply, c: Context): Response {
   return c.newResponse(typeof content === "string" ? content : content.stream(), status);
 }
 
-/** The same for all spellings of a segment, apart from the delimiters that an escape keeps from counting. */
+/** Normalizes the escapes in a segment. Delimiters stay escaped, since that changes their meaning. */
 const normal = (text: string) =>
   text.replace(/%[\da-f]{2}/gi, (escape) => {
     const character = String.fromCharCode(parseInt(escape.slice(1), 16));
     return /[\w~-]/.test(character) ? character : escape.toUpperCase();
   });
 
-/** Adds the text of each placeholder. The last takes the least, as in `{name}.{extension}`. Nothing backtracks. */
+/** Matches a segment without backtracking, and fills `texts`. In `{name}.{extension}`, the last takes the least. */
 function fits(pieces: string[], segment: string, texts: Map<string, string>): boolean {
   const [first = "", last = ""] = [pieces[0], pieces.at(-1)];
   if (pieces.length === 1) return segment.replace(/%(2[146-9A-E]|3[ABD]|40)/g, decodeURIComponent) === first;
@@ -285,7 +285,7 @@ function matcher(path: string): { pattern: string; match(c: Context): Map<string
   };
 }
 
-/** The routes are in the order in which to try them. */
+/** Returns an app that serves the routes, which are tried in the given order. */
 export function serve<E extends Env>(
   application: Application<E>,
   routes: Route[],

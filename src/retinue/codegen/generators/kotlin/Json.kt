@@ -52,7 +52,7 @@ abstract class RecordReader<T>(vararg parts: Properties.() -> Unit) : Reader<T> 
     private val properties by lazy { Properties().apply { parts.forEach { it() } } }
     private val constructor by lazy { type.constructors.filterNot { it.isSynthetic }.maxBy { it.parameterCount } }
 
-    // Those of a WideModel that its constructor does not take.
+    // The fields of a WideModel that its constructor does not take.
     private val remainingFields by lazy {
         val fields = type.fields.associateBy { it.getAnnotation(JsonProperty::class.java)?.value ?: it.name }
         properties.named.keys.drop(constructor.parameterCount).map(fields::getValue)
@@ -89,7 +89,7 @@ class Properties internal constructor() : Readers() {
         named[name] = reader
     }
 
-    /** Properties that only go the other way, such as the `id` that a client sends back. */
+    /** Drops properties that belong only to the other direction, such as an `id` that a client sends back. */
     fun ignoring(vararg names: String) {
         ignored += names
     }
@@ -107,7 +107,7 @@ class Properties internal constructor() : Readers() {
         rules += any.size(min, max)
     }
 
-    /** Of these sets of names, from [min] to [max] must be present in full. */
+    /** Requires between [min] and [max] of these sets of names to be present in full. */
     fun having(vararg sets: List<String>, min: Int = 0, max: Int = sets.size) {
         val amount = if (max == 0) "none" else if (max == min) "exactly $min" else "at least $min"
         rules += Reader { json ->
@@ -142,7 +142,7 @@ abstract class ValueReader<T>(build: Readers.() -> Reader<T>) : Reader<T> by rea
 
 /**
  * Reads a union: by its tag, or else as the member that fits and leaves the fewest properties unknown.
- * Among equals the first wins.
+ * The first member wins a tie.
  */
 abstract class UnionReader<T>(private val tag: String? = null, members: Members<T>.() -> Unit) : Reader<T> {
     private val members by lazy { Members<T>().apply(members) }

@@ -6,7 +6,7 @@ import java.math.BigInteger
 // Reading recurses, so a deeper value is refused.
 private const val MAX_DEPTH = 128
 
-// Reading stops when it has found so many.
+// Reading stops when it has found this many problems.
 private const val MAX_PROBLEMS = 100
 
 /** Turns JSON into a value, and coerces nothing. Throws [Mismatch]. */
@@ -25,13 +25,13 @@ class Mismatch(val problems: List<Problem>) : RuntimeException(null, null, false
         get() = problems.joinToString("; ") { "${it.place.joinToString(".").ifEmpty { "The value" }} ${it.message}" }
 }
 
-/** Built on first use, so that readers can refer to each other. */
+/** Returns a reader that is built on first use, so that readers can refer to each other. */
 fun <T> reader(build: Readers.() -> Reader<T>): Reader<T> {
     val built by lazy { Readers().build() }
     return Reader { built.read(it) }
 }
 
-/** The words in which a model states its schema. */
+/** The readers and checks from which a model builds its own reader. */
 open class Readers internal constructor() {
     val any = Reader { it }
     val nothing = Reader<JsonNode> { mismatch("is not allowed") }
@@ -100,7 +100,7 @@ open class Readers internal constructor() {
 
     fun <T> Reader<T>.unique() = must("not repeat an item") { it.map(::comparable).toSet().size == it.size() }
 
-    /** [values] is a JSON array. */
+    /** Requires one of [values], which is a JSON array. */
     fun <T> Reader<T>.among(values: String): Reader<T> {
         val allowed = mapper.readTree(values).map(::comparable).toSet()
         return must("be one of ${values.take(200)}") { comparable(it) in allowed }
@@ -113,7 +113,7 @@ open class Readers internal constructor() {
 internal class Gathering {
     val problems = ArrayList<Problem>()
 
-    /** Null if it does not fit. */
+    /** Reads the part at [step]. If it does not fit, records its problems and returns null. */
     inline fun <T> at(step: Any, read: () -> T): T? = try {
         read()
     } catch (error: Mismatch) {

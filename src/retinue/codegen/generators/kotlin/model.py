@@ -1,4 +1,4 @@
-"""One model as a data class, an enum, a sealed interface or a type alias."""
+"""Renders a model as Kotlin."""
 
 import re
 from functools import cached_property

@@ -7,11 +7,11 @@ var maxBodyBytes = 32 * 1024 * 1024
 
 /** What a service knows of a request, besides its parameters and body. */
 class Call internal constructor(val request: ServletWebRequest) {
-    /** What the [Authenticator] returned. Null where anybody may call, and no credentials passed. */
+    /** What the [Authenticator] returned. Null if the operation allows anonymous calls and no credentials passed. */
     var principal: Any? = null
         internal set
 
-    /** Sent with the reply. */
+    /** The headers to send with the reply. */
     val responseHeaders = HttpHeaders()
 }
 
@@ -19,7 +19,7 @@ class Call internal constructor(val request: ServletWebRequest) {
 fun interface Authenticator {
     /**
      * Gets the credentials of one alternative of the operation's `security`, which must all hold.
-     * Returns whoever they stand for, or null to refuse them.
+     * Returns the principal that they identify, or null to refuse them.
      */
     fun authenticate(credentials: List<Credential>, request: ServletWebRequest): Any?
 }
@@ -28,11 +28,11 @@ fun interface Authenticator {
 class Credential(
     /** The scheme's name in the document. */
     val scheme: String,
-    /** Those that the operation asks for. */
+    /** The scopes that the operation asks for. */
     val scopes: List<String>,
     /** The bearer token, API key or password. Empty for a scheme that sends nothing, such as mutual TLS. */
     val secret: String,
-    /** For basic authentication. */
+    /** The user name, for basic authentication. */
     val user: String? = null,
 )
 

@@ -15,7 +15,7 @@ import org.springframework.http.MediaType
 import org.springframework.http.ResponseEntity
 import org.springframework.web.context.request.ServletWebRequest
 
-/** In [route], `{}` stands for a parameter. */
+/** Handles one request. In [route], `{}` stands for a parameter. */
 internal fun serve(request: ServletWebRequest, route: String, handle: Exchange.() -> Reply): ResponseEntity<ByteArray> {
     val call = Call(request)
     val answer = try {
@@ -103,7 +103,7 @@ internal class Exchange(val call: Call, route: String) : Slots() {
         }
     }
 
-    /** There is a slot for each `{}` of the route. */
+    /** Reads the path parameters. There is a slot for each `{}` of the route. */
     fun <T> path(reader: Reader<T>, vararg slots: Slot) = part("path") {
         reader.read(objectOf(slots.zip(inPath) { slot, raw -> slot.name to slot.alone(raw, ::percentDecoded) }))
     }
@@ -215,7 +215,7 @@ internal class Exchange(val call: Call, route: String) : Slots() {
     }
 }
 
-/** The raw text of each parameter. The route is the end of the path, so it may be mounted anywhere. */
+/** Returns each parameter's raw text. The route matches the end of the path, so it may be mounted anywhere. */
 private fun matchPath(route: String, path: String): List<String>? {
     val wanted = route.split('/').drop(1)
     val given = path.split('/').drop(1).takeLast(wanted.size)

@@ -10,7 +10,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode
 import com.fasterxml.jackson.databind.node.POJONode
 import com.fasterxml.jackson.databind.node.TextNode
 
-// Brackets in the name of a deepObject's field.
+// The most levels of brackets in the name of a deepObject's field.
 private const val MAX_NESTING = 32
 
 private val NUMBER = Regex("""-?(0|[1-9][0-9]{0,400})(\.[0-9]{1,400})?([eE][-+]?[0-9]{1,3})?""")
@@ -20,7 +20,7 @@ private val strictJson = mapper.reader().with(DeserializationFeature.FAIL_ON_TRA
 
 private typealias Decode = (String) -> String
 
-/** How to turn text back into a value. Text that does not read as its shape stays text, to be refused later. */
+/** How to turn text back into a value. Text that does not fit its shape stays text, to be refused later. */
 internal sealed interface Shape {
     enum class Scalar : Shape { STRING, NUMBER, BOOLEAN, FILE, ANY }
 
@@ -41,7 +41,7 @@ internal enum class Style(delimiter: String = ",") {
     val delimiter = Regex(delimiter)
 }
 
-/** The words in which a controller states its parameters. */
+/** The shapes and styles with which a controller describes its parameters. */
 internal open class Slots {
     val string = Shape.Scalar.STRING
     val number = Shape.Scalar.NUMBER
@@ -70,7 +70,7 @@ internal class Slot(val name: String, val shape: Shape, val style: Style, val ex
 
     fun owns(field: String) = field == name || field == "$name[]" || style == Style.DEEP && field.startsWith("$name[")
 
-    /** From a text that is all its own: a header, or its part of the path. */
+    /** Reads the value from a text that holds nothing else: a header, or its part of the path. */
     fun alone(raw: String, decode: Decode): JsonNode? = when (style) {
         Style.JSON -> jsonOrText(decode(raw))
         Style.MATRIX -> Fields.split(raw, ';', decode).takeIf { raw.startsWith(';') }?.read(arrayOf(this))?.get(name)
@@ -78,7 +78,7 @@ internal class Slot(val name: String, val shape: Shape, val style: Style, val ex
         else -> delimited(raw, decode)
     }
 
-    /** It is split before it is decoded. */
+    /** Reads a delimited value. The text is split before it is decoded. */
     fun delimited(raw: String, decode: Decode): JsonNode = shape.options.firstNotNullOfOrNull { option ->
         val pieces = if (style == Style.LABEL && explode) raw.split('.') else raw.split(style.delimiter)
         when (option) {
@@ -97,7 +97,7 @@ internal class Slot(val name: String, val shape: Shape, val style: Style, val ex
     } ?: TextNode(decode(raw))
 }
 
-/** The name is decoded, and the text is not. */
+/** One field of a request. Its name is decoded, and its text is not. */
 internal class Field private constructor(val name: String, private val text: String?, val part: FilePart?) {
     constructor(name: String, raw: String) : this(name, raw, null)
     constructor(name: String, part: FilePart) : this(name, null, part)
@@ -105,7 +105,7 @@ internal class Field private constructor(val name: String, private val text: Str
     val raw get() = text ?: String(part!!.content)
 }
 
-/** Those of a query, a form, a Cookie header or a matrix. */
+/** The fields of a query, a form, a Cookie header or a matrix. */
 internal class Fields(val all: List<Field>, private val decode: Decode) {
     val claimed = HashSet<String>()
 
@@ -148,7 +148,7 @@ internal class Fields(val all: List<Field>, private val decode: Decode) {
         return whole ?: repeated(fields, shape)
     }
 
-    /** A field for each item. */
+    /** Reads a value that is sent as one field for each item. */
     private fun repeated(fields: List<Field>, shape: Shape): JsonNode {
         val list = shape.options.filterIsInstance<Shape.Items>().firstOrNull()
         val scalars = shape.options.takeWhile { it is Shape.Scalar }

@@ -30,7 +30,7 @@ export type Answer<Table, Usual extends keyof Table> = { headers?: HeadersInit }
   | { status: number; data?: undefined }
 );
 
-/** What a resolver is told. */
+/** The argument of a resolver. */
 export interface Call<Name extends string, Sent> {
   request: Omit<Request, "json"> & { json(): Promise<Sent> };
   params: Record<Name, string>;
@@ -77,7 +77,7 @@ export function multipart<Data>(sample: () => Data): Body<Data> {
   return { sample, write };
 }
 
-/** `Name` is the placeholders of the path, and `Sent` the request's JSON. */
+/** Describes a route. `Name` names the placeholders of the path, and `Sent` is the request's JSON. */
 export function route<Name extends string = never, Sent = unknown>(
   method: string,
   path: string,
@@ -117,7 +117,7 @@ function respond(
   return new Response(body.write(data as never), { status, headers });
 }
 
-/** msw's own paths give `:` and `*` a meaning, and limit the names of placeholders. */
+/** Matches URLs itself, as msw's paths treat `:` and `*` specially and restrict placeholder names. */
 function matcher(path: string, ownUrl?: string) {
   const pieces = path.split(/\{([^{}]+)\}/);
   const source = pieces.map((piece, index) => (index % 2 ? "([^/]+)" : piece.replace(/[$()*+.]/g, "\\$&")));

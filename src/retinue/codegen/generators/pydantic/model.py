@@ -1,4 +1,4 @@
-"""One model as a pydantic class or a type alias."""
+"""Renders a model for pydantic."""
 
 from functools import cached_property
 

@@ -1,4 +1,4 @@
-"""What a call can raise, besides the errors of httpx2, and `ValueError` for what cannot be sent."""
+"""The errors of a call. It may also raise httpx2's errors, or `ValueError` for input that cannot be sent."""
 
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ class ResponseError(Exception):
         self.status = response.status_code
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that it can be copied, and can leave a process of a pool."""
+        """Support copying and pickling, so that the error can leave a worker process."""
         return type(self).__new__, (type(self), *self.args), vars(self)
 
 
@@ -27,10 +27,13 @@ class ApiError(ResponseError):
     def __init__(self, message: str, response: Response, body: object) -> None:
         super().__init__(message, response)
         self.body = body
-        """Parsed by the model for the status. None if there is none, or if the body does not fit it."""
+        """The body as the model for its status, or None if there is no model or the body does not fit."""
 
     def body_as(self, model: type[T]) -> T:
-        """For a type that `isinstance` cannot check. Raises `pydantic.ValidationError` if it does not fit."""
+        """Parse the body as `model`, for a type that `isinstance` cannot check.
+
+        Raises `pydantic.ValidationError` if the body does not fit.
+        """
         return TypeAdapter(model).validate_json(self.response.content)
 
 
@@ -39,7 +42,7 @@ class InvalidResponseError(ResponseError):
 
 
 class GraphQLError(ResponseError):
-    """The answer lists errors."""
+    """A GraphQL response lists errors."""
 
     def __init__(self, message: str, response: Response, errors: list[Any], data: Any) -> None:
         super().__init__(message, response)

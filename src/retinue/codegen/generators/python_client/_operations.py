@@ -23,7 +23,7 @@ class Operation:
     security: Sequence[Sequence[str]] = ()
     server: Server | None = None
     graphql: str = ""
-    """The query. `path` is then its root field."""
+    """The query of a GraphQL operation. `path` is then its root field."""
 
     @property
     def successes(self) -> Mapping[str, Sequence[Body]]:
@@ -31,7 +31,7 @@ class Operation:
         return declared or {"default": self.replies.get("default", ())}
 
     def accepted(self, chosen: str | None) -> str:
-        """The `Accept` header. The media types of errors come second."""
+        """Return the `Accept` header, in which the media types of errors have a lower priority."""
         first = [chosen] if chosen else _preferred(self.successes)
         second = [f"{one};q=0.5" for one in _preferred(self.replies) if one not in first]
         return ", ".join(first + second) if first else "*/*"

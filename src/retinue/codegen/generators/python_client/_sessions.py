@@ -40,17 +40,17 @@ Http = TypeVar("Http", bound=httpx2.Client | httpx2.AsyncClient)
 Secrets = TypeVar("Secrets", bound=Mapping[str, object])
 
 Token: TypeAlias = str | Callable[[], str]
-"""A function is called for each request, so it can renew the token."""
+"""A token, or a function that is called for each request and so can renew it."""
 
 
 class Options(TypedDict, total=False):
-    """What any call takes besides its parameters."""
+    """The options that every call takes besides its parameters."""
 
     timeout: float | httpx2.Timeout | None
-    """In seconds. None waits for ever."""
+    """The timeout in seconds, or None to wait for ever."""
     headers: Mapping[str, str]
     on_response: Callable[[httpx2.Response], object]
-    """Sees the response before it is parsed."""
+    """A function that is called with the response before it is parsed."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ def with_response(  # type: ignore[overload-overlap]
 @overload
 def with_response(method: Callable[P, T]) -> Callable[P, Result[T]]: ...
 def with_response(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A client's method that also gives the status and headers: `with_response(client.pets.get_pet)(3)`."""
+    """Wrap a client's method to also return the status and headers.
+
+    For example: `with_response(client.pets.get_pet)(3)`.
+    """
 
     def call(*values: Any, **named: Any) -> Result[Any]:
         seen: list[httpx2.Response] = []
@@ -111,7 +114,11 @@ class _Session(Generic[Http, Secrets]):
         max_response_bytes: int = RESPONSE_BYTES,
         http: Http | None = None,
     ) -> None:
-        """`http` is your own httpx2 client. Its address and timeout apply unless given here. You close it."""
+        """Create a client.
+
+        `http` is an httpx2 client of your own, which you must close. Its address and timeout apply unless
+        they are given here.
+        """
         base_url = base_url or (str(http.base_url) if http else None)
         self._server = Server(base_url) if base_url and isinstance(base_url, str) else base_url or None
         self._credentials = _known("credential", credentials or {}, list(self._access.schemes))
@@ -153,7 +160,7 @@ class _Session(Generic[Http, Secrets]):
         headers.update({name: header_value(name, text) for name, text in options.get("headers", {}).items()})
         timeout = options.get("timeout", http.timeout if self._timeout is None else self._timeout)
         request = http.build_request(operation.method, url, content=content, headers=headers, timeout=timeout)
-        if http.params:  # httpx2 would put them in the place of the query
+        if http.params:  # httpx2 would replace the query with them
             request.url = httpx2.URL(_with_query(url, str(http.params)))
         return request
 
@@ -217,7 +224,7 @@ class SyncApi:
         self._session = session
 
     def _call(self, *arguments: Any, **more: Any) -> T:  # type: ignore[type-var]
-        """It has the type that the calling method declares."""
+        """Send an operation. The result has the type that the calling method declares."""
         result: T = self._session._call(*arguments, **more)
         return result
 

@@ -9,7 +9,7 @@ from ._errors import InvalidResponseError
 
 
 class BoundedStream(SyncByteStream, AsyncByteStream):
-    """Takes the place of a response's stream. It counts bytes as they arrive, so before decompression."""
+    """Wraps a response's stream to limit its size. It counts bytes as they arrive, before decompression."""
 
     def __init__(self, response: Response, most_bytes: int) -> None:
         self._inner: Any = response.stream

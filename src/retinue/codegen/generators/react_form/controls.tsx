@@ -65,7 +65,7 @@ function useNotes({ field, path }: Props) {
   };
 }
 
-/** One that has a value even when it is left alone asks nothing of anybody. */
+/** Whether the user must fill a field in. A field that has a value when left empty needs no input. */
 const needsInput = (field: Field) =>
   field.required && !field.nullable && !["checkbox", "list", "choices", "files"].includes(field.kind);
 
@@ -85,7 +85,7 @@ function Caption({ field }: { field: Field }) {
 function Single({ field, path }: Props) {
   const notes = useNotes({ field, path });
   const { value, onChange, onBlur, ref } = useController({ name: path }).field;
-  // The browser keeps the text, since it does not tell what is in a number or date that it cannot read.
+  // The input is uncontrolled, since the browser hides the text of a number or date that it cannot read.
   const [initial] = useState(value);
   const shared = {
     id: notes.id,
@@ -170,7 +170,7 @@ function Single({ field, path }: Props) {
   );
 }
 
-/** The body itself has no label, and gets no frame. */
+/** Frames a group of controls. The body itself has no label, and gets no frame. */
 function Group({ field, path, children }: Props & { children: ReactNode }) {
   const notes = useNotes({ field, path });
   const Frame = field.label ? "fieldset" : "div";

@@ -10,7 +10,7 @@ export type Field = {
   label?: string;
   description?: string;
   required?: boolean;
-  /** Required, and null when it is left empty. */
+  /** The field is required, and is null when it is left empty. */
   nullable?: boolean;
   default?: unknown;
 } & (
@@ -21,7 +21,7 @@ export type Field = {
   | { kind: "variants"; variants: Field[] }
 );
 
-/** Its shape follows from its field. */
+/** The state of a field's controls. Its shape depends on the kind of field. */
 export type Draft = any;
 
 /** Stands for input that the browser cannot read, such as half a date. */
@@ -41,7 +41,7 @@ export const isRecord = (value: unknown): value is Record<string, unknown> =>
 
 export const within = (path: string, key: string | number) => (path ? `${path}.${key}` : `${key}`);
 
-/** A group's own error stands beside those of its fields. */
+/** Returns where a field's error is stored. A group's own error is beside those of its fields. */
 export const errorPath = (field: Field, path: string) =>
   field.kind === "variants"
     ? within(path, "chosen")
@@ -91,7 +91,7 @@ export function toDraft(field: Field, value?: unknown): Draft {
   }
 }
 
-/** Undefined where nothing is entered. `refuse` is told of text that is no value of its kind. */
+/** Converts a draft to a value, or undefined if nothing is entered. Invalid text is reported to `refuse`. */
 function toValue(field: Field, draft: Draft, path: string, refuse: Refuse): unknown {
   const some = (items: unknown[]) => (items.length ? items : undefined);
   switch (field.kind) {
@@ -132,7 +132,7 @@ export type Refuse = (path: string, message: string) => null;
 
 export const REQUIRED = "This is required.";
 
-/** As `toValue`, where there has to be one. */
+/** Converts a draft like `toValue`, for a field that must have a value. */
 export function needed(
   field: Field,
   draft: Draft,
@@ -185,7 +185,7 @@ function parsed(kind: string, text: string, refuse: (message: string) => null): 
   }
 }
 
-/** As a `datetime-local` input takes it, without seconds that are zero. */
+/** Formats a time for a `datetime-local` input, leaving out seconds that are zero. */
 function localTime(text: string): string {
   const time = new Date(text);
   const local: string | null = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON();

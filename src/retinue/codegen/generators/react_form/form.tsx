@@ -15,14 +15,14 @@ type Some<Value> = Value extends Blob
     ? { [Key in keyof Value]?: Some<Value[Key]> | undefined }
     : Value;
 
-/** Beside these it takes the operation's `path`, `query`, `headers` and `cookies`. */
+/** A form's props. They include the operation's `path`, `query`, `headers` and `cookies`. */
 export type FormProps<Input, Data, Failure> = Omit<Input, "body" | "contentType"> & {
-  /** Read once. Give the form a new `key` to start again. */
+  /** The initial values, which are read once. Give the form a new `key` to start again. */
   defaultValues?: Some<Input["body" & keyof Input]>;
   onSuccess?: (data: Data) => void;
   onError?: (error: Failure) => void;
   submitLabel?: string;
-  /** In place of `form`. */
+  /** The class to use in place of `form`. */
   className?: string;
   /** Shown after the submit button. */
   children?: ReactNode;
@@ -62,7 +62,7 @@ export function defineForm<Input, Data, Failure extends Error>(definition: Defin
       element.current?.querySelector<HTMLElement>("[aria-invalid], [data-invalid]")?.focus();
     }, [submitCount]);
 
-    // A change can mend an error elsewhere, such as that of its group.
+    // A change can fix an error elsewhere, such as that of its group.
     useEffect(
       () => (submitCount ? form.watch(() => void form.trigger()).unsubscribe : undefined),
       [form, submitCount],
@@ -100,7 +100,7 @@ export function defineForm<Input, Data, Failure extends Error>(definition: Defin
   };
 }
 
-/** The server's own words, where they are in a usual place. */
+/** Returns the server's message if it is in a conventional property, or else the error's own. */
 function explained(error: Error): string {
   const body = "body" in error && isRecord(error.body) ? error.body : {};
   const inner = isRecord(body["error"]) ? body["error"]["message"] : body["error"];

@@ -25,7 +25,7 @@ export function resolver(field: Field, schema: z.ZodType): Resolver<Draft, unkno
   };
 }
 
-/** Of a union's members, the one counts whose problems are with the controls that are shown. */
+/** Maps issues to controls. For a union, it reports the member whose issues best match the shown controls. */
 function placed(issues: Issue[], above: PropertyKey[], field: Field, draft: Draft): Problem[] {
   const cost = (problems: Problem[]) => problems.reduce((sum, one) => sum + (one.isExact ? 1 : 1000), 0);
   return issues.flatMap((issue) => {
@@ -58,7 +58,7 @@ function locate(field: Field, draft: Draft, path: string, keys: PropertyKey[], m
 
 const WRONG_KIND = "This is not the right kind of value.";
 
-/** Zod's own messages are for programmers. */
+/** Returns a message for the user, since Zod's own messages are for programmers. */
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return REQUIRED;
   if (issue.code === "invalid_type") return WRONG_KIND;

@@ -41,11 +41,11 @@ type Some<Input> = { [Place in keyof Input]?: Partial<Input[Place]> };
 const ROOT = "ROOT_KEY";
 
 export interface Requesting {
-  /** For the client's function, such as `auth` or `headers`. */
+  /** Options for the client's function, such as `auth` or `headers`. */
   request?: Options | undefined;
 }
 
-/** `[api, tag, operation, input]`. With no input, or a part of one, it matches all queries that it begins. */
+/** Makes keys of the form `[api, tag, operation, input]`. With partial or no input, a key is a prefix. */
 export function key<Call extends Operation>(tag: string, name: string) {
   const start = [ROOT, tag, name];
   return (input?: Some<NonNullable<InputOf<Call>>>): QueryKey =>
@@ -61,7 +61,7 @@ export interface Query<Data, Failure> {
   retryDelay?: UseQueryOptions<Data, Failure>["retryDelay"] & {};
 }
 
-/** For `useQuery`, `useSuspenseQuery`, `useQueries` and the methods of a `QueryClient`. */
+/** Makes options for `useQuery`, `useSuspenseQuery`, `useQueries` and the methods of a `QueryClient`. */
 export function options<Call extends Operation>(key: Key, call: Call) {
   type Result = Query<Cached<DataOf<Call>>, ErrorOf<Call>>;
   return (...[input, request]: Arguments<InputOf<Call>, Options>) =>
@@ -74,7 +74,7 @@ export function options<Call extends Operation>(key: Key, call: Call) {
 type QuerySettings<Data, Failure, Selected> = Requesting &
   Omit<UseQueryOptions<Data, Failure, Selected>, "queryKey" | "queryFn">;
 
-/** With `skipToken` for its input, the query waits. */
+/** Makes a query's hook. With `skipToken` for its input, the query waits. */
 export function hook<Given extends [input?: unknown, options?: Options | undefined], Data, Failure>(
   options: (...given: Given) => Query<Data, Failure>,
 ) {
@@ -104,7 +104,7 @@ export function mutation<Call extends Operation>(tag: string, name: string, call
   };
 }
 
-/** The keys that lead to the page's parameter in the input, and in a page to the next one and to whether it exists. */
+/** Key paths: `param` in the input, and in a page its `next` value and the flag for `more` pages. */
 interface Paging {
   param: readonly string[];
   next?: readonly string[];
@@ -126,7 +126,7 @@ type NextPage<Data, Param> = Pick<
   "getNextPageParam"
 >;
 
-/** The first page is the one that the input names. */
+/** Makes options for an infinite query. The first page is the one that the input names. */
 export function infiniteOptions<Call extends Operation, const Places extends Paging>(
   key: Key,
   call: Call,
@@ -159,7 +159,7 @@ export function infiniteOptions<Call extends Operation, const Places extends Pag
 type InfiniteSettings<Data, Failure, Selected, Param> = Requesting &
   Partial<Omit<UseInfiniteQueryOptions<Data, Failure, Selected, QueryKey, Param>, "queryKey" | "queryFn">>;
 
-/** Where the options do not know the next page, the hook needs `getNextPageParam`. */
+/** Makes an infinite query's hook. It needs `getNextPageParam` if the options do not supply one. */
 export function infiniteHook<
   Given extends [input?: unknown, options?: Options | undefined],
   Data,
@@ -182,7 +182,7 @@ export function infiniteHook<
   };
 }
 
-/** Another server has other data. */
+/** Returns a query's key. It includes an overridden server, since another server has other data. */
 function keyOf(key: Key, input: unknown, { baseUrl, variables }: Options = {}): QueryKey {
   const own = key(input === skipToken ? "skipped" : (input ?? {}));
   return baseUrl || variables ? [...own, { baseUrl, variables }] : own;

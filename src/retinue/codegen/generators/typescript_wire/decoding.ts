@@ -1,16 +1,16 @@
-// Reads parameters and forms. Text that does not read as its shape stays text, for the validator to refuse.
+// Reads parameters and forms. Text that does not fit its shape stays text, for the validator to refuse.
 // Names are kept in maps until the end, so that none reaches a prototype.
 
 import { own, textOf, type Payload, type Shape, type Slot, type Slots } from "./wire.js";
 
-/** Brackets in the name of one `deepObject` field. */
+/** The most levels of brackets in the name of one `deepObject` field. */
 const MAX_DEPTH = 32;
-/** In one query or form. */
+/** The most fields in one query or form. */
 const MAX_FIELDS = 10_000;
 
 type Unescape = (text: string) => string;
 type Value = string | Blob;
-/** By name. The names are unescaped, and the values are not yet. */
+/** Values by field name. The names are unescaped, and the values are not yet. */
 export type Fields = Map<string, Value[]>;
 type Tree = { values: Value[]; branches: Map<string, Tree> };
 
@@ -42,7 +42,7 @@ function fits(value: unknown, shape: Shape): boolean {
   return Object.entries(value).every(([name, one]) => one === null || fits(one, memberOf(shape, name)));
 }
 
-/** The first reading that fits its option of a union. */
+/** Reads a value as each option of a union, and returns the first result that fits its option. */
 function either(shape: Shape, read: (option: Shape) => unknown): unknown {
   const options = optionsOf(shape);
   if (options.length === 1) return read(shape);
@@ -66,7 +66,7 @@ function json(text: Value): unknown {
 function number(text: string): unknown {
   const value = Number(text);
   if (!NUMBER.test(text) || !Number.isFinite(value)) return text;
-  // Rounded, a long id would name something else.
+  // An integer that would be rounded stays text, since a rounded id would name something else.
   return /^-?\d+$/.test(text) && BigInt(text) !== BigInt(value) ? text : value;
 }
 
@@ -91,7 +91,7 @@ function split(text: string, delimiter: string): [string, string] {
   return at < 0 ? [text, ""] : [text.slice(0, at), text.slice(at + 1)];
 }
 
-/** A list or an object in one text. With `assigned`, an object is written as `name=value`. */
+/** Reads a list or an object from one text. With `assigned`, an object is written as `name=value`. */
 function delimited(text: string, shape: Shape, delimiter: RegExp, unescape: Unescape, assigned = false): unknown {
   const items = itemsOf(shape);
   const pieces = text.split(delimiter);
@@ -194,13 +194,13 @@ function gathered(pairs: [string, Value][]): Fields {
   return fields;
 }
 
-/** Of a text such as `a=1&b=2`. The separator takes a whole run, so only a field at either end is empty. */
+/** Splits a text such as `a=1&b=2`. `separator` matches a whole run, so only a field at either end is empty. */
 export function fieldsOf(text: string, separator: RegExp, unescape: Unescape): Fields {
   const pairs = text.split(separator, MAX_FIELDS + 2).filter(Boolean);
   return gathered(pairs.map((pair) => split(pair, "=")).map(([name, value]) => [unescape(name), value]));
 }
 
-/** With `others`, the fields that no slot takes are kept too. */
+/** Reads the value of each slot. With `others`, the fields without a slot are kept too. */
 export function values(slots: Slots, fields: Fields, unescape: Unescape, others?: Shape): Record<string, unknown> {
   const all = Object.entries(slots);
   const unclaimed = [...fields.keys()].filter((key) => !all.some(([name, slot]) => claims(name, slot, key)));
@@ -226,7 +226,7 @@ function placeholder(name: string, slot: Slot, text: string): unknown {
   return either(slot.shape ?? "string", (shape) => delimited(rest, shape, delimiter, unpercent, slot.explode));
 }
 
-/** `texts` are as they were sent. */
+/** Reads the path parameters from `texts`, which are still escaped. */
 export function path(slots: Slots, texts: Map<string, string>): Record<string, unknown> {
   return objectOf(Object.entries(slots).map(([name, slot]) => [name, placeholder(name, slot, texts.get(name) ?? "")]));
 }
@@ -253,7 +253,7 @@ function holdsFile(shape: Shape): boolean {
   return isOpen(record) || Object.values(record.properties).some(takesFile);
 }
 
-/** A form or a multipart body. Throws where it cannot be read. */
+/** Reads a form or a multipart body. Throws if it cannot be read. */
 export async function form(payload: Payload, bytes: ArrayBuffer, type: string): Promise<unknown> {
   const { fields: slots = {}, others = "any" } = payload;
   if (payload.medium === "form") return values(slots, fieldsOf(textOf(bytes, type), /&+/, unplus), unplus, others);

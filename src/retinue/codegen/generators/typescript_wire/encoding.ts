@@ -19,7 +19,7 @@ const isNested = (value: unknown): value is object =>
 
 const entriesOf = (value: object): [string, unknown][] => Object.entries(value).filter(([, one]) => isPresent(one));
 
-/** `JSON.stringify` would write these as `{}` and `null`. */
+/** Throws for files and non-finite numbers, which `JSON.stringify` would write as `{}` and `null`. */
 function writable(value: unknown): unknown {
   if (value instanceof Blob) throw new TypeError("A file can only be a field of a multipart body.");
   if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`${value} is no JSON number.`);
@@ -60,7 +60,7 @@ function* deepFields(name: string, value: unknown): Generator<[string, unknown]>
   }
 }
 
-/** Values are escaped, and names are not yet. */
+/** Returns the fields for one value. Their values are escaped, and their names are not yet. */
 function fieldsOf(name: string, value: unknown, slot: Slot, escape: Escape): Field[] {
   if (isLeftOut(value, slot)) return [];
   if (slot.json) {
@@ -116,7 +116,7 @@ export function path(template: string, values: object | undefined, slots?: Slots
   });
 }
 
-/** The message leaves the text out, since it may be a secret. */
+/** Returns `text` if it is valid in a header. The error omits the text, since it may be a secret. */
 export function headerText(name: string, text: string): string {
   if (/^[ -~]*$/.test(text) && text === text.trim()) return text;
   throw new TypeError(`The header \`${name}\` must be printable ASCII, with no space at either end.`);
@@ -131,7 +131,7 @@ export function headers(values: object | undefined, slots?: Slots): [string, str
   });
 }
 
-/** Not `FormData`, which changes line ends and gives no field but a file a media type. */
+/** Encodes a multipart body. `FormData` would change line ends, and gives a media type only to files. */
 function multipart(values: object, slots?: Slots): [Blob, string] {
   const boundary = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const quoted = (name: string) => `"${name.replace(/["\r\n]/g, encodeURIComponent)}"`;

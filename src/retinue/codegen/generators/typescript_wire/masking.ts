@@ -7,7 +7,7 @@ export const keep: Mask = (value) => value;
 
 const among = (masks: Masks, name: string, usual: Mask): Mask => (Object.hasOwn(masks, name) && masks[name]) || usual;
 
-/** What JSON would hold of it, as of a database's row. */
+/** Applies a value's `toJSON` method if it has one, as a database row may. */
 function plain(value: unknown): unknown {
   const { toJSON } = Object(value) as { toJSON?: unknown };
   return typeof toJSON === "function" ? toJSON.call(value) : value;

@@ -21,9 +21,9 @@ export interface Slot {
   /** By default false in a path or header, and true elsewhere. */
   explode?: boolean;
   allowReserved?: boolean;
-  /** It is one JSON text, or each of its items is. */
+  /** Whether the whole value is one JSON text, or each of its items is. */
   json?: "whole" | "items";
-  /** Of its part in a multipart body. */
+  /** The media type of its part in a multipart body. */
   type?: string;
   shape?: Shape;
 }
@@ -41,16 +41,16 @@ export interface Validator {
 
 /** A body in one media type. */
 export interface Payload {
-  /** Perhaps a range, such as `image/*`. */
+  /** The media type, which may be a range such as `image/*`. */
   type: string;
-  /** What to send, where that is not `type`. */
+  /** The `Content-Type` to send, if that is not `type`. */
   sent?: string;
   medium: "json" | "form" | "multipart" | "text" | "binary";
   fields?: Slots;
   /** The shape of a form's further fields. */
   others?: Shape;
   schema?: Validator;
-  /** Takes out what only goes the other way. */
+  /** Removes the `readOnly` or `writeOnly` properties that this direction must not carry. */
   mask?: (value: unknown) => unknown;
 }
 
@@ -66,7 +66,7 @@ type Numbered<Text> = Text extends `${infer Value extends number}` ? Value : nev
 /** The statuses that start with a digit. They are spelt out, so that a comparison narrows a union. */
 export type Status<First extends number = 2 | 3 | 4 | 5> = Numbered<`${First}${Digit}${Digit}`>;
 
-/** A name such as `constructor` finds nothing that the table only inherits. */
+/** Looks up an own property, so that a name such as `constructor` finds nothing inherited. */
 export function own<Value>(table: Readonly<Record<string, Value>> | undefined, name: string): Value | undefined {
   return table && Object.hasOwn(table, name) ? table[name] : undefined;
 }
@@ -95,7 +95,7 @@ export function forType<One extends Payload>(payloads: readonly One[], type: str
   );
 }
 
-/** Throws where the bytes are not text in the type's `charset`. */
+/** Decodes bytes in the type's `charset`. Throws if they are not valid text. */
 export function textOf(bytes: ArrayBuffer, type: string): string {
   const charset = /;\s*charset="?([^";\s]+)/i.exec(type)?.[1];
   return new TextDecoder(charset ?? "utf-8", { fatal: true }).decode(bytes);

@@ -13,7 +13,7 @@ const isObject = (value: unknown): value is Members =>
 const rule = <T = unknown>(test: (value: T) => boolean, message: string) => z.refine<T>(test, message);
 const between = (size: number, least: number, most: number) => least <= size && size <= most;
 
-/** Equal for equal JSON values, whatever the order of their keys. */
+/** Returns a key that is equal for equal JSON values, whatever the order of their keys. */
 function identity(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(identity).join()}]`;
   if (!isObject(value)) return JSON.stringify(value);
@@ -35,18 +35,18 @@ export const not = (schema: Schema) => rule((value) => !fits(schema, value), "Mu
 export const when = (test: Schema, then: Schema, otherwise: Schema) =>
   rule((value) => fits(fits(test, value) ? then : otherwise, value), "Must fit a conditional schema");
 
-/** An object with these keys, or no object. */
+/** Accepts an object with these keys, and any value that is not an object. */
 export const has = (...keys: string[]) =>
   z.custom((value) => !isObject(value) || keys.every((key) => Object.keys(value).includes(key)));
 
-/** Exactly this array or object. */
+/** Accepts exactly this array or object. */
 export const equal = <const T extends Json | []>(expected: T) =>
   z.custom<T>((value) => identity(value) === identity(expected), `Must be ${JSON.stringify(expected)}`);
 
-/** Unlike `z.int()`, also beyond 2^53. */
+/** Checks for an integer. Unlike `z.int()`, it accepts those beyond 2^53. */
 export const integer = () => rule<number>(Number.isInteger, "Must be an integer");
 
-/** Unlike Zod's own, it allows for no rounding. */
+/** Checks for an exact multiple. Zod's own check allows for rounding. */
 export const multipleOf = (step: number) =>
   rule<number>((value) => value % step === 0, `Must be a multiple of ${step}`);
 
@@ -71,7 +71,7 @@ export const propertyCount = (least: number, most = Infinity) =>
 export const propertyNames = (schema: Schema) =>
   rule<object>((value) => Object.keys(value).every((key) => fits(schema, key)), "A key is not allowed");
 
-/** `others` is for the keys that match no pattern and are not `declared`. */
+/** Checks properties by their keys. `others` applies to keys that match no pattern and are not `declared`. */
 export const patternProperties = (patterns: [RegExp, Schema][], others?: Schema, declared: string[] = []) =>
   rule<object>(
     (value) =>
@@ -83,6 +83,6 @@ export const patternProperties = (patterns: [RegExp, Schema][], others?: Schema,
     "A property does not fit the schema for its key",
   );
 
-/** For an object with a property such as `constructor`, which every JavaScript object seems to have. */
+/** Hides inherited properties, for a schema with one such as `constructor` that every object seems to have. */
 export const ownKeys = <T extends Schema>(schema: T) =>
   z.preprocess((value) => (isObject(value) ? Object.assign(Object.create(null), value) : value), schema);

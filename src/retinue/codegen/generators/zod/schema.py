@@ -1,4 +1,4 @@
-"""One model as a Zod schema."""
+"""Renders a model for Zod."""
 
 from collections.abc import Callable
 from functools import cache

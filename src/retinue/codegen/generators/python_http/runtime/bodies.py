@@ -1,4 +1,4 @@
-"""Bodies: between models and bytes."""
+"""Converts bodies between models and bytes."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,21 +24,21 @@ class Body:
     """json, form, multipart, text or binary."""
     media_type: str
     model: Callable[[], Any] = lambda: Any
-    """A function, so that a model is imported only when it is needed."""
+    """A function that returns the model, so that the model is imported only when it is needed."""
     fields: Sequence[Slot] = ()
     others: Any = "any"
     """The shape of a form's other fields."""
     file: Callable[[bytes, str, str | None], File] | None = None
     mask: Mask = keep
     content_type: str = ""
-    """What to send, where `media_type` is a range."""
+    """The `Content-Type` to send, if `media_type` is a range."""
 
     @cached_property
     def adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.model())
 
     def suits(self, value: object) -> bool:
-        """Whether it is the obvious choice for the value."""
+        """Whether this media type is the obvious choice for sending `value`."""
         if self.medium in ("text", "binary"):
             return isinstance(value, str if self.medium == "text" else bytes)
         if isinstance(model := self.model(), type) and issubclass(model, BaseModel):
@@ -56,7 +56,10 @@ class Body:
         return encode_body(self.medium, content_type, data, self.fields)
 
     def decode(self, content: bytes, content_type: str) -> Any:
-        """Plain data from any medium but multipart. Raises `ValueError` or, for a charset, `LookupError`."""
+        """Decode any medium but multipart into plain data.
+
+        Raises `ValueError`, or `LookupError` for an unknown charset.
+        """
         if self.medium == "binary":
             return content
         text = content.decode(charset(content_type))
@@ -69,7 +72,10 @@ class Body:
         return decode_named(self.fields, split_pairs(text, "&"), unquote_plus, self.others)
 
     def decode_parts(self, parts: Iterable[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
-        """Plain data from texts, and from files as their content, name and media type."""
+        """Decode multipart parts into plain data.
+
+        Each is a text, or a file's content, name and media type.
+        """
         textual = {slot.name for slot in self.fields if not re.search("'file'|^'any'", repr(slot.shape))}
         pairs: list[tuple[str, Any]] = []
         for name, part in parts:
@@ -77,13 +83,13 @@ class Body:
                 pairs.append((name, part))
             elif name in textual or not self.file:  # a browser sends JSON with a media type as a file
                 pairs.append((name, part[0].decode()))
-            elif part[0] or part[1]:  # and one without name or content, where none was chosen
+            elif part[0] or part[1]:  # a browser sends an empty, nameless file when none was chosen
                 pairs.append((name, self.file(*part)))
         return decode_named(self.fields, pairs, str, self.others)
 
 
 def plain(value: Any) -> Any:
-    """JSON data, with the names on the wire."""
+    """Convert a value to JSON data, with the property names of the wire."""
     return to_jsonable_python(value, by_alias=True)
 
 
@@ -92,7 +98,7 @@ def essence(media_type: str) -> str:
 
 
 def body_for(bodies: Sequence[Body], content_type: str) -> Body | None:
-    """The one that names the media type most closely, or else the range that is sent as it."""
+    """Return the body that matches a media type most closely, or else the range that is sent as that type."""
     bare = essence(content_type)
     for wanted in (bare, f"{bare.partition('/')[0]}/*", "*/*"):
         if fitting := [body for body in bodies if essence(body.media_type) == wanted]:
@@ -101,7 +107,7 @@ def body_for(bodies: Sequence[Body], content_type: str) -> Body | None:
 
 
 def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[Body] | None:
-    """None where the status is not declared."""
+    """Return the bodies for a status, or None if the status is not declared."""
     return next(
         (replies[key] for key in (str(status), f"{status // 100}XX", "default") if key in replies), None
     )

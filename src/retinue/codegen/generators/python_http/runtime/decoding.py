@@ -1,6 +1,6 @@
 """Reads parameters and forms back into plain data.
 
-Text is split before it is unescaped. What does not read as its shape stays text, for a validator to refuse.
+Text is split before it is unescaped. Text that does not fit its shape is kept, for a validator to refuse.
 """
 
 import json
@@ -21,13 +21,13 @@ _TYPES: dict[str, Any] = {"string": str, "integer": int | float, "number": int |
 
 
 def split_pairs(text: str, separator: str, unescape: Unescape = unquote_plus) -> list[tuple[str, Any]]:
-    """The values are still escaped."""
+    """Split a text into (name, value) pairs. The names are unescaped, and the values are not."""
     pairs = (pair.strip().partition("=") for pair in text.split(separator) if pair.strip())
     return [(unescape(name), value) for name, _, value in pairs]
 
 
 def decode_unnamed(slot: Slot, text: str) -> Any:
-    """A value in a path or a header."""
+    """Decode a value from a path or a header."""
     unescape: Unescape = unquote if slot.place == "path" else str.strip
     if slot.json:
         return _json(unescape(text))
@@ -51,7 +51,7 @@ def decode_unnamed(slot: Slot, text: str) -> Any:
 def decode_named(
     slots: Sequence[Slot], pairs: Iterable[tuple[str, Any]], unescape: Unescape, others: Any = None
 ) -> dict[str, Any]:
-    """A query, cookies or a form. With the shape `others`, names that no slot takes are kept too."""
+    """Decode a query, cookies or a form. If `others` gives a shape, names without a slot are kept too."""
     given: dict[str, list[Any]] = {}
     for name, value in pairs:
         given.setdefault(name, []).append(value)
@@ -103,7 +103,7 @@ def _claims(slot: Slot, name: str) -> bool:
 
 
 def _spread_objects(slot: Slot) -> list[dict[Any, Any]]:
-    """Its shapes whose properties have names of their own on the wire."""
+    """Return the object shapes of a slot whose properties are sent as separate fields."""
     if slot.json or not slot.explodes or slot.style == "deepObject":
         return []
     return [shape for shape in _options(slot.shape) if isinstance(shape, dict)]
@@ -150,7 +150,7 @@ def _json(text: str) -> Any:
 
 
 def _value(shape: Any, text: str) -> Any:
-    """From one text that is unescaped already."""
+    """Decode a single text that is already unescaped."""
 
     def read(option: Any) -> Any:
         if option in ("integer", "number"):
@@ -177,7 +177,7 @@ def _joined(shape: Any, text: str, delimiter: str, unescape: Unescape) -> Any:
 
 
 def _tree(name: str, given: dict[str, list[Any]], unescape: Unescape) -> Any:
-    """Dicts of texts, from names such as `name[a][0]`."""
+    """Build nested dicts of texts from field names such as `name[a][0]`."""
     root: dict[str, Any] = {}
     for written, values in given.items():
         rest = written.removeprefix(name)

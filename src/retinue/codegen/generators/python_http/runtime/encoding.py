@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
-# Python's own codecs, which no sender means. Punycode takes hours to read a few megabytes.
+# These Python codecs are not real charsets. Punycode takes hours to read a few megabytes.
 _NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _RESERVED = ":/?@!$'()*,;="
 _SLASH = re.compile(r"/(?![^{}]*\})")
@@ -27,7 +27,7 @@ class Slot(NamedTuple):
     """path, query, header, cookie or form."""
     name: str
     shape: Any = "string"
-    """For reading: a JSON type's name, `[item]`, `{name: shape, ...: others}` or a tuple of options."""
+    """How to decode it: a JSON type's name, `[item]`, `{name: shape, ...: others}` or a tuple of options."""
     style: str = ""
     explode: bool | None = None
     allow_reserved: bool = False
@@ -78,7 +78,7 @@ class File(Protocol):
 
 
 def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, dict[str, str]]:
-    """The path with its query, and the headers. `path` is escaped already, and may end in a query."""
+    """Return the path with its query, and the headers. `path` is already escaped, and may end in a query."""
     places: dict[str, list[str]] = {"query": [], "cookie": []}
     in_path, headers = {}, {}
     for slot, value in values:
@@ -99,7 +99,7 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
 def encode_credentials(
     security: Sequence[Sequence[str]], schemes: Mapping[str, Scheme], credentials: Mapping[str, Any]
 ) -> list[tuple[Slot, str]]:
-    """Further values for `encode_target`: those of the first alternative that has all it needs."""
+    """Return the credentials of the first alternative that has them all, as values for `encode_target`."""
     for alternative in security:
         names = [name for name in alternative if schemes[name].kind != "other"]
         if names and all(credentials.get(name) is not None for name in names):
@@ -108,7 +108,7 @@ def encode_credentials(
 
 
 def encode_body(medium: str, content_type: str, value: Any, fields: Sequence[Slot] = ()) -> tuple[bytes, str]:
-    """The content, and its type. `medium` is json, form, multipart, text or binary."""
+    """Return a body's content and its type. `medium` is json, form, multipart, text or binary."""
     if medium == "json":
         return _json(value).encode(), content_type
     if medium == "text" and isinstance(value, str):
@@ -130,14 +130,14 @@ def encode_body(medium: str, content_type: str, value: Any, fields: Sequence[Slo
 
 
 def header_value(name: str, text: str) -> str:
-    """The message leaves the text out, since it may be a credential."""
+    """Return `text` if it is valid in a header. The error omits the text, since it may be a credential."""
     if not (text.isascii() and text.isprintable()) or text != text.strip():
         raise ValueError(f"The header `{name}` must be printable ASCII, with no space at either end.")
     return text
 
 
 def charset(content_type: str) -> str:
-    """Raises `LookupError` for an unknown one."""
+    """Return the charset of a media type, UTF-8 by default. Raises `LookupError` for an unknown one."""
     found = re.search(r'(?i);\s*charset="?([\w.:-]+)', content_type)
     name = found[1] if found else "utf-8"
     if codecs.lookup(name).name in _NO_CHARSETS:
@@ -174,7 +174,7 @@ def _text(value: Any) -> str:
 
 
 def _present(value: Any) -> Any:
-    """Without its nulls, and None if nothing is left."""
+    """Return a value without its null members, or None if nothing is left."""
     if isinstance(value, dict):
         return {key: member for key, member in value.items() if member is not None} or None
     return ([item for item in value if item is not None] or None) if isinstance(value, list) else value
@@ -197,7 +197,7 @@ def _name(slot: Slot, text: str) -> str:
 
 
 def _joined(slot: Slot, value: Any) -> str:
-    """As one text, where it is not exploded."""
+    """Encode a value that is not exploded as one delimited text."""
     if not isinstance(value, dict | list):
         return _escaped(slot, value)
     delimiter = DELIMITERS.get(slot.style, ",")
@@ -207,7 +207,7 @@ def _joined(slot: Slot, value: Any) -> str:
 
 
 def _unnamed(slot: Slot, value: Any) -> str | None:
-    """In the styles simple, label and matrix."""
+    """Encode a value in the style simple, label or matrix."""
     if slot.json and value is not None:
         return _escaped(slot, _json(value, in_ascii=slot.place == "header"))
     if (value := _present(value)) is None:
@@ -224,7 +224,7 @@ def _unnamed(slot: Slot, value: Any) -> str | None:
 
 
 def _named(slot: Slot, value: Any) -> list[tuple[str, str]]:
-    """In the styles form, spaceDelimited, pipeDelimited and deepObject."""
+    """Encode a value as fields, in the style form, spaceDelimited, pipeDelimited or deepObject."""
     pairs: Iterable[tuple[str, Any]]
     if slot.json and value is not None:
         items = value if slot.explodes and isinstance(value, list) else [value]

@@ -1,23 +1,22 @@
-"""Bounds on calls and requests."""
+"""Limits on a client's calls and on a server's requests."""
 
-# For each of connecting, writing and reading, unless the client or the call says otherwise
 TIMEOUT_SECONDS = 30.0
-"""Each of connecting, writing and reading, by default."""
-# A response, which a client holds in memory, unless `max_response_bytes` says otherwise
+"""The timeout for each of connecting, writing and reading, unless the client or the call sets another."""
 RESPONSE_BYTES = 256 * 2**20
-"""A response, before decompression."""
-# A request's body, which a server holds in memory, unless `max_body_bytes` says otherwise
+"""The default of `max_response_bytes`.
+
+A client holds a response in memory, and raises `InvalidResponseError` if it is larger before decompression.
+"""
 BODY_BYTES = 10 * 2**20
-"""A request's body, by default."""
-# The fields of a form, and its files
+"""The default of `max_body_bytes`. A server holds a body in memory, and answers a larger one with 413."""
 FORM_FIELDS = 10_000
-"""The fields of a form."""
-# Brackets after the name of a `deepObject`. Further ones stay in the last key.
+"""The most fields in a form, and the most files. A form with more is refused."""
 BRACKET_DEPTH = 16
-"""Levels of a `deepObject`. One more key holds the rest."""
-# Problems that an answer with status 422 lists
+"""The levels of brackets after the name of a `deepObject`. Deeper ones stay together in one last key."""
 LISTED_PROBLEMS = 100
-"""Problems in an answer with status 422."""
-# Models written out in one schema of the application's OpenAPI document. Further ones are only named.
+"""The most problems that a response with status 422 lists. Further ones are left out."""
 DOCUMENTED_MODELS = 50
-"""Models written out in one schema on `/docs`."""
+"""The most models inlined in one schema of the application's OpenAPI document.
+
+Further ones are only named.
+"""
