@@ -347,7 +347,7 @@ def test_a_variant_is_another_form_over_the_same_hook():
         ({"labels": {"owner.emial": "x"}}, "names no field `owner.emial`. Did you mean `owner.email`?"),
         ({"order": ["nam"]}, "Did you mean `name`?"),
         ({"hidden": ["id"]}, "names no field `id`."),
-        ({"controls": {"age": "textarea"}}, "it is no string"),
+        ({"controls": {"age": "textarea"}}, "it is not a string"),
     ],
 )
 def test_a_layout_that_does_not_fit_is_an_error(layout, words):

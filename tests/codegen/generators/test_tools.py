@@ -283,7 +283,7 @@ def test_what_is_pinned_leaves_the_schema():
         ({"pin": {"cc": [math.nan]}}, "`pin.cc` is not JSON."),
         ({"pin": {"body": {"text": date(2026, 1, 1)}}}, "`pin.body.text` is not JSON."),
         ({"name": "two words"}, "`name` must be 1 to 64 letters"),
-        ({"name": "api_call"}, "The name `api_call` is that of Retinue's own tool."),
+        ({"name": "api_call"}, "The name `api_call` belongs to one of Retinue's own tools."),
     ],
 )
 def test_an_operation_whose_enrichment_is_wrong_is_left_out(wish, message):
