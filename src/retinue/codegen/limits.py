@@ -1,39 +1,42 @@
-"""Bounds on the typed model and the code made from it."""
+"""Limits on the typed model and on the code that is generated from it."""
 
-# Schemas within schemas. Compilers give up on much more.
 SCHEMA_DEPTH = 100
-"""Schemas inside a component. A deeper one is an error. It bounds the `settings` of a request to the server
-too.
+"""How deeply schemas may nest. A deeper one is an error, since compilers give up on much more.
+
+The server refuses the `settings` of a request at this depth too.
 """
-# An identifier or file name. A longer one ends in a hash.
 NAME_CHARACTERS = 120
-"""A name, in bytes. A longer one ends in a hash."""
-# Members that two merged unions may multiply into, and merges within merges. Beyond them a check is used.
+"""The length of an identifier or a file name, in bytes. A longer one is cut, and ends in a hash."""
 MERGED_MEMBERS = 256
-"""What two merged unions may multiply into, and the average of a union's members. Beyond it, a check is
-generated.
+"""The members that merging two unions may produce. Past it, a check is generated instead of the merge.
+
+When a union is merged with a single schema, this bounds the average size of the union's members.
 """
 MERGE_DEPTH = 6
-"""Merges inside merges, likewise. A model that leads back to itself is merged into its own parts once."""
-# Models that refer to each other. Validators recurse while they are built, so these are bound late.
-CYCLE_MODELS = 12
-"""Models in a cycle. In a larger one, validators are built on first use."""
-# The same for a chain of references. Imports recurse too, so deeper models share one file.
-CHAIN_MODELS = 30
-"""The same for a chain of references. Models above this height share one file."""
-# Levels of a parameter's value whose types a server reads back. Deeper ones stay text.
-SHAPE_DEPTH = 3
-"""Levels of a parameter's value whose types a server reads back. Deeper ones stay text."""
-# A definition's start, in the manifest
-PREVIEW_CHARACTERS = 120
-"""A definition's preview in the manifest."""
+"""How deeply `allOf` merges may nest. Past it, a check is generated instead of the merge.
 
-# Node cannot compile much longer expressions
+A recursive model is merged into its own parts only once.
+"""
+CYCLE_MODELS = 12
+"""The models in a cycle of references. In a larger one, validators are built lazily, as building recurses."""
+CHAIN_MODELS = 30
+"""The models in a chain of references. Those above this height have validators that are built lazily.
+
+They also share one file, since imports recurse too.
+"""
+SHAPE_DEPTH = 3
+"""The levels of a parameter's value that a server converts back to their types. Deeper ones stay text."""
+PREVIEW_CHARACTERS = 120
+"""The length of a definition's preview in the manifest. The rest is cut."""
+SNAPSHOT_DEPTH = 64
+"""How deeply schemas nest in one model of an API's snapshot. A deeper one is recorded as any value."""
+
 PATTERN_CHARACTERS = 20_000
-"""A pattern. A longer one is not enforced, with a warning."""
-# Groups in groups; Rust's regex crate counts up to four levels for each, and stops at 250
+"""The length of a pattern. A longer one gets a warning and is not enforced: Node compiles little more."""
 PATTERN_DEPTH = 50
-"""Its groups inside each other, likewise."""
-# The largest count in braces that every engine reads
+"""How deeply a pattern's groups may nest. A deeper pattern gets a warning and is not enforced.
+
+Rust's regex crate counts up to four levels for each group, and stops at 250.
+"""
 PATTERN_REPEATS = 2**31 - 1
-"""A count in its braces, likewise."""
+"""The largest count in braces that every regex engine reads. A pattern with a larger one is not enforced."""

@@ -1,1 +1,1 @@
-"""Parse: a schema's files become one typed model."""
+"""Parsing an OpenAPI or GraphQL schema's files into one typed model."""

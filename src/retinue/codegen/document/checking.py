@@ -1,4 +1,4 @@
-"""A table of the user's settings as the type that its reader wants."""
+"""Converting a table of the user's settings to the type that its consumer declares."""
 
 from typing import Any, TypeVar
 
@@ -7,14 +7,15 @@ import msgspec
 from retinue.codegen.document.issues import DocumentError
 from retinue.core.errors import suggest
 
-_Shape = TypeVar("_Shape")
+_T = TypeVar("_T")
 
 
-def checked(value: Any, shape: type[_Shape], at: str, setting: str) -> _Shape:
-    known = getattr(shape, "__struct_encode_fields__", None)
+def convert_setting(value: Any, setting_type: type[_T], at: str, setting: str) -> _T:
+    """Convert `value` to `setting_type`, or raise a `DocumentError` that names `setting`."""
+    known = getattr(setting_type, "__struct_encode_fields__", None)
     if known and isinstance(value, dict) and (unknown := sorted(value.keys() - known)):
         raise DocumentError(at, f"`{setting}.{unknown[0]}` is an unknown key. {suggest(unknown[0], known)}")
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, setting_type)
     except msgspec.ValidationError as error:
         raise DocumentError(at, f"`{setting}`: {error}.") from error

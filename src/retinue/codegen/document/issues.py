@@ -1,4 +1,4 @@
-"""What is wrong with a document, and where.
+"""Problems in a document, and their locations.
 
 A location is a JSON pointer into the user's file, such as `/components/schemas/Pet`. In any other file it
 follows that file's name and a `#`, as in `common.yaml#/Pet`.
@@ -10,21 +10,25 @@ from msgspec import Struct
 
 Level: TypeAlias = Literal["error", "warning", "info"]
 TOP = "the document"
-"""What a message calls the empty location."""
+"""The name that messages use for the empty location."""
 
 
 class Issue(Struct, frozen=True, order=True, omit_defaults=True):
-    """An error loses an item. A warning is a keyword that is not enforced, or was read leniently."""
+    """A problem in a document or a generator.
+
+    An error means that an item was left out. A warning means that a keyword is not enforced, or was read
+    leniently.
+    """
 
     level: Level
     location: str
     message: str
     traceback: str = ""
-    """Where a generator raised."""
+    """The traceback, if a generator raised an exception."""
 
 
 class DocumentError(Exception):
-    """The item that is being read is broken. If that is the whole document, nothing is generated."""
+    """Raised when the item being read is broken. If that is the whole document, nothing is generated."""
 
     def __init__(self, location: str, message: str) -> None:
         super().__init__(location, message)
@@ -32,4 +36,5 @@ class DocumentError(Exception):
 
 
 def child(location: str, key: str | int) -> str:
+    """Return the location of `key` below `location`, escaped as a JSON pointer."""
     return f"{location}/{str(key).replace('~', '~0').replace('/', '~1')}"

@@ -1,35 +1,28 @@
-"""Bounds on a document's files."""
+"""Limits on reading a document's files."""
 
 from retinue.core.limits import MIB
 
-# One file, as it is stored
 FILE_BYTES = 256 * MIB
-"""One file."""
-# Objects and lists inside each other.
+"""The size of one JSON or YAML file, as it is stored. A larger one is refused."""
 NESTING_LEVELS = 1000
-"""Objects and lists inside each other. In JSON it is about that many."""
-# Python refuses to convert longer integers, as that takes quadratic time.
+"""How deeply objects and lists may nest. A deeper file is refused. For JSON the limit is approximate."""
 INTEGER_DIGITS = 4300
-"""An integer."""
-# What YAML aliases may add to one file, counting 64 bytes for each value besides its text
+"""The digits of an integer. A longer one is an error: Python refuses that quadratic-time conversion."""
 ALIAS_BYTES = 128 * MIB
-"""What YAML aliases may add."""
-# Values that `convert` copies in place of references that OpenAPI does not allow
+"""The size that YAML aliases may add to one file, at 64 bytes a value plus its text. More is an error."""
 INLINED_VALUES = 2_000_000
-"""Values that `convert` copies where a reference cannot become a component."""
-# Names that are compared with a missing one to suggest the nearest
+"""The values that `convert` may copy in place of references that cannot be components. More is an error."""
 SUGGESTION_CANDIDATES = 2000
-"""Names compared for one suggestion."""
-# Missing names per document that get a suggestion
+"""The names that are compared with a missing one. Among more names, none is suggested."""
 SUGGESTIONS = 50
-"""Missing names in a document that get a suggestion."""
+"""The missing names in one document that get a suggestion. Later ones are reported without one."""
 
-# One file of GraphQL, whose parser takes about a second for each MiB
 GRAPHQL_BYTES = 32 * MIB
-"""One file of GraphQL."""
-# Fields of one type that the default selection follows into other objects
+"""The size of one GraphQL file. A larger one is refused, since parsing takes about a second for each MiB."""
 SELECTED_OBJECTS = 12
-"""Fields of one type that the default selection follows into other objects."""
-# The objects of an interface, or of a union inside a result, that the default selection tells apart
+"""The fields of one type that the default selection follows into other objects. Later ones are left out."""
 SELECTED_MEMBERS = 16
-"""Objects of an interface, or of a union inside a result, that it tells apart."""
+"""The object types of an interface, or of a union inside a result, that the default selection tells apart.
+
+A larger interface yields only its own fields, and a larger union is left out.
+"""

@@ -1,4 +1,4 @@
-"""From a document's files to its typed model. What is broken is pruned, with all that depends on it."""
+"""Parsing a document's files into its typed model. Broken items are pruned, with all that depends on them."""
 
 from typing import Any
 
@@ -19,27 +19,34 @@ from retinue.codegen.document.sources import Sources
 def parse(
     sources: Sources, *, exact: bool = True, graphql: dict[str, dict[str, Any]] | None = None
 ) -> tuple[Document, list[Issue]]:
-    """Raises `DocumentError` if nothing can be read. `exact` is for the locations of plain properties."""
+    """Return the document and its issues, or raise `DocumentError` if nothing can be read.
+
+    Unless `exact` is set, objects with the same plain properties share them, and so share their locations.
+    `graphql` holds the enrichments for a GraphQL schema.
+    """
     if is_graphql(sources):
         from retinue.codegen.document.graphql.reading import read_graphql
 
         return read_graphql(sources, graphql or {})
     tree = Tree(sources)
-    reading = _Reading(tree, frozenset(), frozenset(), exact)
-    # Two things are known only now, and few documents have either: references into the middle of other
-    # schemas, whose targets must be defined once, and models that accept more than they say.
-    lenient = reading.catalog.lenient()
-    if lenient or any("#" not in at or at.count("/") > 1 for at in reading.further_targets):
-        reading = _Reading(tree, frozenset(reading.further_targets), lenient, exact)
-    return reading.finish(sources), [*tree.issues, *reading.issues]
+    read_pass = _ReadPass(tree, frozenset(), frozenset(), exact)
+    # A second pass is needed in two rare cases that only the first one reveals: references into the middle of
+    # other schemas, whose targets must be defined once, and models that accept more than their schemas say.
+    lenient = read_pass.catalog.lenient()
+    if lenient or any("#" not in at or at.count("/") > 1 for at in read_pass.further_targets):
+        read_pass = _ReadPass(tree, frozenset(read_pass.further_targets), lenient, exact)
+    return read_pass.finish(sources), [*tree.issues, *read_pass.issues]
 
 
-class _Reading:
+class _ReadPass:
+    """One pass over an OpenAPI document's components and operations."""
+
     def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str], exact: bool) -> None:
         self.issues: list[Issue] = []
         reader = SchemaReader(tree, self.issues, named, lenient, exact=exact)
         self.catalog = catalog = ModelCatalog(reader, self.issues)
-        self._title = text_of(info.get("title")) if isinstance(info := tree.api.get("info"), dict) else ""
+        info = tree.api.get("info")
+        self._title = text_of(info.get("title")) if isinstance(info, dict) else ""
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         at = tree.locate(schemas, "/components/schemas")
         self._components = [
@@ -54,28 +61,27 @@ class _Reading:
 
     def finish(self, sources: Sources) -> Document:
         catalog = self.catalog
-        views, lost = catalog.merge(), catalog.lost
+        views = catalog.merge()
+        pruned = catalog.pruned
         for key in self._components:
-            if lost.get(key, key) != key:
-                self._report_pruned(key, lost[key])
+            if pruned.get(key, key) != key:
+                self._report_pruned(key, pruned[key])
         operations: list[Operation] = []
         for operation in self._operations:
-            cause = next((lost[key] for key in operation.models if key in lost), None) if lost else None
+            cause = next((pruned[key] for key in operation.models if key in pruned), None) if pruned else None
             if cause is not None:
                 self._report_pruned(operation.at, cause)
                 self._operation_reader.broken.append(operation.route)
             else:
                 operations.append(operation)
         operations = views.apply(operations)
-        models, access = (
-            arrange(views.entries, views.schemas, views.references),
-            self._operation_reader.access,
-        )
+        models = arrange(views.entries, views.schemas, views.references)
+        access = self._operation_reader.access
         return Document(
             models,
             tuple(models[key] for key in self._components if key in models),
             tuple(operations),
-            tuple(catalog.entries[key].item for key in self._components if key in lost),
+            tuple(catalog.entries[key].item for key in self._components if key in pruned),
             tuple(self._operation_reader.broken),
             self._title,
             access.servers,

@@ -1,4 +1,4 @@
-"""Reads a `pattern`: ECMA-262 with the `u` flag, and the habits of other dialects whose meaning is clear."""
+"""Parsing a `pattern`: ECMA-262 with the `u` flag, plus the syntax of other dialects that is unambiguous."""
 
 import re
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ CONTROL_ESCAPES = {"\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\
 class Char(Struct, frozen=True):
     code: int
     escape: str = ""
-    """How the source escaped it, where that means the same in every engine."""
+    """The escape that the source used, if it means the same in every engine."""
 
 
 class Range(Struct, frozen=True):
@@ -44,7 +44,7 @@ class Range(Struct, frozen=True):
 
 class Shorthand(Struct, frozen=True):
     letter: str
-    """One of `dDsSwW`."""
+    """The letter after the backslash: one of `dDsSwW`."""
 
 
 class Property(Struct, frozen=True):
@@ -94,6 +94,8 @@ Branches: TypeAlias = tuple[tuple[Token, ...], ...]
 
 
 class Pattern(Struct, frozen=True, cache_hash=True):
+    """A parsed regular expression."""
+
     source: str
     branches: Branches
     """The tokens of each alternative."""
@@ -118,7 +120,8 @@ _SCRIPTS = (
 PROPERTIES = {alias: names.split(":")[0] for names in _CATEGORIES.split() for alias in names.split(":")}
 PROPERTIES |= {script: f"Script={script}" for script in _SCRIPTS.split()}
 
-# The two ends of each range. `\p{Alpha}`, `\p{Lower}` and `\p{Upper}` are ECMA-262's own, and not these.
+# Each class is the two ends of each of its ranges. `\p{Alpha}`, `\p{Lower}` and `\p{Upper}` are not these:
+# ECMA-262 defines them itself.
 _POSIX = {
     "alnum": "09AZaz",
     "alpha": "AZaz",
@@ -141,20 +144,20 @@ _HEX = "[0-9a-fA-F]"
 
 @lru_cache(maxsize=1024)
 def parse_pattern(source: str) -> Pattern:
-    """Raises ValueError, with the reason, where the source has no clear meaning."""
+    """Parse a pattern. Raise `ValueError`, with the reason, if it has no clear meaning."""
     if len(source) > PATTERN_CHARACTERS:
         raise ValueError(f"it is longer than {PATTERN_CHARACTERS:,} characters")
     if re.fullmatch(r"/(\^.*|.*[^\\]\$)/[a-z]*", source):
         raise ValueError("it is written between slashes, which would be part of the text to match")
-    reader = _Reader(source)
-    branches = reader.branches(depth=0, flags="")
-    if reader.position < len(source):
+    parser = _PatternParser(source)
+    branches = parser.branches(depth=0, flags="")
+    if parser.position < len(source):
         raise ValueError("a ) closes nothing")
     return Pattern(source, branches)
 
 
 def ranges(bounds: Iterable[tuple[int, int]], *, negated: bool = False) -> list[Char | Range]:
-    """The members that hold these ascending pairs of first and last code, or else all other codes."""
+    """Return class members for ascending (first, last) pairs of code points, or for their complement."""
     if negated:
         edges = [0, *(edge for first, last in bounds for edge in (first - 1, last + 1)), LAST_CODE]
         bounds = zip(edges[::2], edges[1::2], strict=True)
@@ -162,10 +165,11 @@ def ranges(bounds: Iterable[tuple[int, int]], *, negated: bool = False) -> list[
 
 
 def pairs(ends: str) -> list[tuple[int, int]]:
+    """Turn a string of range ends, such as `AZaz`, into (first, last) pairs of code points."""
     return [(ord(first), ord(last)) for first, last in zip(ends[::2], ends[1::2], strict=True)]
 
 
-class _Reader:
+class _PatternParser:
     def __init__(self, source: str) -> None:
         self.source = source
         self.position = 0
@@ -175,11 +179,13 @@ class _Reader:
         self.class_may_be_open = False
 
     def take(self, expression: str) -> re.Match[str] | None:
+        """Consume and return a match of `expression` at the current position, if there is one."""
         if found := re.compile(expression, re.ASCII | re.DOTALL).match(self.source, self.position):
             self.position = found.end()
         return found
 
     def next(self, missing: str) -> str:
+        """Consume one character. At the end of the source, raise `ValueError` with the message `missing`."""
         if self.position == len(self.source):
             raise ValueError(missing)
         self.position += 1
@@ -196,7 +202,7 @@ class _Reader:
                 flags += found[1]
             else:
                 token = self.atom(depth, flags)
-                branches[-1].append(self.repeated(_in_either_case(token) if "i" in flags else token))
+                branches[-1].append(self.repeated(_case_insensitive(token) if "i" in flags else token))
         return tuple(map(tuple, branches))
 
     def atom(self, depth: int, flags: str) -> Token:
@@ -231,7 +237,10 @@ class _Reader:
             return Repeat(token, found[0], most=1 if sign == "?" else None, least=int(sign == "+"))
         if max(float(low), float(high or 0)) > PATTERN_REPEATS:
             raise ValueError(f"a count is over {PATTERN_REPEATS:,}")
-        least, most = int(low), int(high) if high else None if comma else int(low)
+        least = int(low)
+        most: int | None = least
+        if comma:
+            most = int(high) if high else None
         if most is not None and most < least:
             raise ValueError(f"{found[0]} counts backwards")
         return Repeat(token, f"{{{least}{comma}{most if high else ''}}}{lazy}", most, least)
@@ -326,8 +335,8 @@ def _property(written: str, *, negated: bool) -> Property | list[Char | Range]:
     raise ValueError(f"the Unicode property {written} is not supported")
 
 
-def _in_either_case(token: Token) -> Token:
-    """Spells `(?i)` out. Dialects agree on it only for ASCII letters."""
+def _case_insensitive(token: Token) -> Token:
+    """Expand a token under `(?i)` to both cases. Dialects agree on that only for ASCII letters."""
     if not isinstance(token, Char | Class | Property | Backreference):
         return token
     members = token.members if isinstance(token, Class) else (token,)

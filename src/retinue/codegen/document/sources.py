@@ -1,15 +1,18 @@
-"""A document as the host gathered it."""
+"""The raw files of a document, as the host gathered them."""
 
 from msgspec import Struct
 
 
 class Sources(Struct, frozen=True):
-    """A file's name is its URL, or its path from the root's folder. So no name depends on the machine."""
+    """A document's files by name.
+
+    A name is a URL, or a path from the root file's folder, so no name depends on the machine.
+    """
 
     root: str
     files: dict[str, bytes]
     failures: dict[str, str] = {}
-    """Why a file that is referred to is not here."""
+    """The reason why each missing referenced file could not be read."""
 
 
 def is_url(name: str) -> bool:

@@ -1,1 +1,1 @@
-"""Generate and render. The engine knows no language and does no I/O."""
+"""Running generators and rendering their files. The engine knows no language and does no I/O."""

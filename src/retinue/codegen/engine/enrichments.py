@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.codegen.document.checking import checked
+from retinue.codegen.document.checking import convert_setting
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model.document import Document, Model, Operation
 from retinue.codegen.document.model.names import Name, pascal
@@ -15,14 +15,19 @@ from retinue.core.errors import suggest
 
 
 class Enrichments:
-    """Raises `DocumentError` for settings that fit nothing: to go on without them would be a wrong result."""
+    """The validated options and enrichments of a generation.
+
+    Creating one raises `DocumentError` for a setting that matches nothing, since ignoring it would give a
+    wrong result.
+    """
 
     def __init__(self, document: Document, settings: EngineSettings, generators: Sequence[Generator]) -> None:
         self._values: dict[tuple[str, str], dict[str, Any]] = {}
         self._document = document
         for section, named in (("enrichments", settings.enrichments), ("options", settings.options)):
             known = [generator.info.name for generator in generators]
-            known += [GRAPHQL] * (document.is_graphql and section == "enrichments")
+            if document.is_graphql and section == "enrichments":
+                known.append(GRAPHQL)
             for name in sorted(named.keys() - known):
                 problem = f"`{section}.{name}` names no generator that is in use."
                 raise DocumentError("", f"{problem} {suggest(name, known)}")
@@ -37,7 +42,7 @@ class Enrichments:
         return self._values.get((generator, subject.at), {}).get(subject.variant) if self._values else None
 
     def variants(self, generator: str, item: Model | Operation) -> list[Model | Operation]:
-        """The item, and then a renamed copy for each variant."""
+        """Return the item, followed by a renamed copy for each of its variants."""
         names = self._values.get((generator, item.at))
         return [item, *(_variant(item, name) for name in names if name)] if names else [item]
 
@@ -64,7 +69,8 @@ class Enrichments:
             values = self._values[name, item.at] = {"": _convert(generator, main, item, setting)}
             names = taken if isinstance(item, Model) else taken_by_operations
             for variant, value in variants.items():
-                if (full := _variant(item, variant).name.pascal).casefold() in names:
+                full = _variant(item, variant).name.pascal
+                if full.casefold() in names:
                     raise DocumentError(
                         item.at, f"`{setting}.variants.{variant}` would be `{full}`, which is taken."
                     )
@@ -73,19 +79,21 @@ class Enrichments:
 
 
 def _convert(generator: Generator, value: Any, item: Model | Operation, setting: str) -> Any:
-    shape = generator.model_enrichment if isinstance(item, Model) else generator.operation_enrichment
-    if shape is None:
+    enrichment_type = (
+        generator.model_enrichment if isinstance(item, Model) else generator.operation_enrichment
+    )
+    if enrichment_type is None:
         other = "models" if generator.model_enrichment else "operations"
-        only = f" but for {other}" if generator.model_enrichment or generator.operation_enrichment else ""
+        only = f" except for {other}" if generator.model_enrichment or generator.operation_enrichment else ""
         raise DocumentError(item.at, f"`{setting}`: this generator takes no enrichments{only}.")
-    return checked(value, shape, item.at, setting)
+    return convert_setting(value, enrichment_type, item.at, setting)
 
 
 def _options(generator: Generator, given: dict[str, Any] | None) -> Any:
     setting = f"options.{generator.info.name}"
     if generator.options is None and given:
         raise DocumentError("", f"`{setting}`: this generator takes no options.")
-    return generator.options and checked(given or {}, generator.options, "", setting)
+    return convert_setting(given or {}, generator.options, "", setting) if generator.options else None
 
 
 def _variant(item: Model | Operation, variant: str) -> Model | Operation:

@@ -1,4 +1,4 @@
-"""Calls the generators and builds what they insert. No result depends on the order in which that happens."""
+"""Calling the generators and building what they insert. No result depends on the order of either."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -28,6 +28,8 @@ class _Call(Struct, gc=False):
 
 
 class BuildQueue:
+    """Builds each requested projection once, and records the outcome for each item."""
+
     def __init__(self, document: Document, settings: EngineSettings, generators: Sequence[Generator]) -> None:
         self.document = document
         self.settings = settings
@@ -36,7 +38,7 @@ class BuildQueue:
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}
         self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
-        """The code of properties that several objects share, and what it needs."""
+        """The code of properties that several objects share, with a projection that holds its imports."""
         self._generators = generators
         self.involved = _with_peers(generators)
         self.enrichments = Enrichments(document, settings, self.involved)
@@ -45,25 +47,28 @@ class BuildQueue:
         self._failures: dict[Key, GeneratorFailure] = {}
 
     def request(self, projection: type[Projection[Any]], subject: AnySubject) -> Key:
-        """It is built later, so that neither a cycle nor a long chain of inserts recurses."""
+        """Queue a projection and return its key. Building it later keeps cycles and chains from recursing."""
         if key := self._keys.get((projection, subject)):
             return key
         key = self._keys[projection, subject] = (
             projection.export_path(subject),
             projection.identifier(subject),
         )
-        if (rival := self.projections.get(key)) is None:
+        existing = self.projections.get(key)
+        if existing is None:
             self.projections[key] = projection(self, subject)
             self._unbuilt.append(key)
-        elif (theirs := _source(type(rival), rival.subject)) != (ours := _source(projection, subject)):
-            both = " and ".join(sorted([theirs, ours]))
+            return key
+        sources = {_source(type(existing), existing.subject), _source(projection, subject)}
+        if len(sources) > 1:
+            both = " and ".join(sorted(sources))
             self._failures[key] = GeneratorFailure(
                 "error", f"`{key[1]}` in {key[0]} would be defined twice, by {both}."
             )
         return key
 
     def build(self, key: Key) -> Snippet:
-        """Empty if it fails, and then so does all that needs it."""
+        """Return a projection's code. If rendering fails, the code is empty and all that needs it fails."""
         if key not in self.code:
             projection, self.code[key] = self.projections[key], ""
             try:
@@ -75,9 +80,11 @@ class BuildQueue:
         return self.code[key]
 
     def run(self) -> list[Key]:
-        """The definitions of every item that succeeded."""
-        calls = self._succeeding([call for one in self._generators for call in self._call_for_each_item(one)])
-        calls += self._succeeding(
+        """Call the generators, and return the sorted keys of the definitions that successful items need."""
+        calls = self._build_and_filter(
+            [call for one in self._generators for call in self._call_for_each_item(one)]
+        )
+        calls += self._build_and_filter(
             [call for one in self._generators for call in self._call_for_api(one, calls)]
         )
         kept: set[Key] = set()
@@ -90,19 +97,21 @@ class BuildQueue:
             [key for key, one in self.projections.items() if key in kept and not isinstance(one, Member)]
         )
 
-    def _succeeding(self, calls: list[_Call]) -> list[_Call]:
+    def _build_and_filter(self, calls: list[_Call]) -> list[_Call]:
+        """Build all that is queued. Return the calls that succeeded, and record the others as failed."""
         while self._unbuilt:
             self.build(self._unbuilt.pop())
         if not self._failures:
             return calls
         edges = {key: [*one.peers, *one.required, *one.members] for key, one in self.projections.items()}
-        causes, sound = dependants(edges, sorted(self._failures)), []
+        causes = dependants(edges, sorted(self._failures))
+        succeeded = []
         for call in calls:
             if failed := sorted(causes[key] for key in call.keys if key in causes):
                 self._fail(call.generator, call.subject, self._failures[failed[0]])
             else:
-                sound.append(call)
-        return sound
+                succeeded.append(call)
+        return succeeded
 
     def _call_for_api(self, generator: Generator, calls: list[_Call]) -> list[_Call]:
         if not generator.on_api:
@@ -130,7 +139,7 @@ class BuildQueue:
         return calls
 
     def _call(self, generator: Generator, subject: Model | Operation | Api) -> list[_Call]:
-        """Empty if it fails."""
+        """Call the generator for one subject. Return the call in a list, which is empty if it failed."""
         call = _Call(generator.info.name, subject, [])
 
         def insert(projection: type[Projection[Any]], subject: AnySubject) -> None:
@@ -169,6 +178,7 @@ def _label(item: AnySubject) -> str:
 
 
 def _source(projection: type, subject: AnySubject) -> str:
+    """Describe a projection and its subject, for the message about a name that is defined twice."""
     if isinstance(subject, Model | Operation):
         which = f"at {subject.at}"
     else:

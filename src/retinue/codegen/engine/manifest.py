@@ -1,4 +1,4 @@
-"""What a generation returns. All of it is plain data."""
+"""The result of a generation, as plain data."""
 
 from typing import Literal, TypeAlias
 
@@ -22,16 +22,16 @@ class Mapping(Struct, frozen=True, omit_defaults=True):
     definition: str
     generator: str
     source: str
-    """A location in the document."""
+    """The location in the document that the definition came from."""
     item: str
     """The model's name in the document, or the operation's id."""
     preview: str
-    """The start of its code."""
+    """The start of the definition's code."""
     variant: str = ""
 
 
 class Span(Struct, frozen=True, array_like=True):
-    """Bytes of a file, and the place in the document that they stand for. Spans nest."""
+    """A range of bytes in a file, and the location in the document that it came from. Spans nest."""
 
     start: int
     end: int
@@ -41,23 +41,25 @@ class Span(Struct, frozen=True, array_like=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """The part of the record that follows from the inputs. The host adds ids and times."""
+    """The part of a generation's record that follows from its inputs. The host adds ids and times."""
 
     generators: list[GeneratorInfo] = []
     files: dict[str, int] = {}
     """Sizes in bytes, by path below the output folder."""
     results: dict[str, dict[str, Outcome]] = {}
-    """By generator, then by item: a model's name, or `GET /path`."""
+    """Outcomes by generator, and then by item: a model's name, or `GET /path`."""
     mappings: list[Mapping] = []
     issues: list[Issue] = []
     aborted: bool = False
-    """Nothing could be generated, so the previous output should stay. The issues say why."""
+    """Whether nothing could be generated, so that the previous output should stay. The issues say why."""
 
 
 class Artifacts(Struct, frozen=True):
+    """The generated files by path, with their manifest."""
+
     files: dict[str, bytes]
     manifest: Manifest
     spans: dict[str, list[Span]] = {}
-    """By path, where the settings ask for maps."""
+    """Each file's spans, by path, if the settings ask for maps."""
     snapshot: bytes = b""
-    """What the host's `take_snapshot` made of the document."""
+    """The result of the host's `take_snapshot` for the document."""

@@ -10,7 +10,7 @@ from retinue.codegen.engine.generation import BuildQueue
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.rendering import Rendering
-from retinue.codegen.engine.selection import idle_filters
+from retinue.codegen.engine.selection import check_filters
 from retinue.codegen.engine.settings import GRAPHQL, EngineSettings
 
 
@@ -25,7 +25,7 @@ def to_artifacts(
     try:
         exact = settings.maps or take_snapshot is not None
         parsed, issues = parse(document, exact=exact, graphql=settings.enrichments.get(GRAPHQL))
-        issues += idle_filters(settings, parsed)
+        issues += check_filters(settings, parsed)
         snapshot = take_snapshot(parsed) if take_snapshot else b""
         generation = BuildQueue(parsed, settings, generators)
         keys = generation.run()

@@ -1,4 +1,4 @@
-"""What a generator is made of."""
+"""The classes that generators are written with."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -20,9 +20,9 @@ Snippet: TypeAlias = str
 Subject = TypeVar("Subject", Model, Operation, Tag, Api)
 AnySubject: TypeAlias = Model | Operation | Tag | Api
 Imports: TypeAlias = Mapping[str, set[str]]
-"""Names by module. A module is a library, or the export path of a generated file."""
+"""Imported names by module. A module is a library, or the export path of a generated file."""
 
-# No language lets a document's text put these into code.
+# These characters delimit marks. No language lets a document's text put them into code.
 MARK_START, MARK_TEXT, MARK_END = "\x01", "\x02", "\x03"
 _MARK_NUMBER = re.compile(f"(?<={MARK_START})[0-9]+")
 
@@ -32,17 +32,19 @@ class NotSupported(Exception):
 
 
 class Language(Protocol):
+    """How a target language lays definitions out in files."""
+
     @property
     def separator(self) -> str:
-        """Between two definitions."""
+        """The text between two definitions."""
         ...
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
-        """All that comes before the `first` definition."""
+        """Return the text of a file that comes before its `first` definition."""
         ...
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
-        """The files that make a package of a folder, given the identifiers that each of its files defines."""
+        """Return the files that make a folder a package, given the identifiers that each file defines."""
         ...
 
 
@@ -67,18 +69,21 @@ class Projection(Generic[Subject]):
 
     @staticmethod
     def identifier(subject: Subject) -> str:
-        """A pure function of the subject, as `export_path` is."""
+        """Return the definition's name. It must be a pure function of the subject."""
         raise NotSupported("The projection has no `identifier`.")
 
     @staticmethod
     def export_path(subject: Subject) -> str:
+        """Return the path of the definition's file. It must be a pure function of the subject."""
         raise NotSupported("The projection has no `export_path`.")
 
     def render(self, subject: Subject) -> Snippet:
+        """Return the definition's code."""
         raise NotSupported("The projection has no `render`.")
 
     @staticmethod
     def imported_as(identifier: str) -> str:
+        """Return the text with which another file imports the definition."""
         return identifier
 
     @property
@@ -92,26 +97,26 @@ class Projection(Generic[Subject]):
         return self.options_of(self.generator.name)
 
     def options_of(self, generator: str) -> Any:
-        """The options of a peer, by its name."""
+        """Return the options of a peer generator, given its name."""
         options = self._generation.enrichments.options
         if generator not in options:
             raise ValueError(f"The options of `{generator}` are needed. Add that generator to `peers`.")
         return options[generator]
 
     def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
-        """The identifier of a peer's definition, which is then built and imported here."""
+        """Have a peer's definition built and imported here, and return its identifier."""
         key = self._generation.request(projection, subject)
         self.peers.add(key)
         return key[1]
 
     def require(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
-        """As `insert`, for a definition that is reached in another way than by an import."""
+        """Have a definition built without importing it, and return its identifier."""
         key = self._generation.request(projection, subject)
         self.required.add(key)
         return key[1]
 
     def embed(self, member: "type[Member]", operation: Operation) -> Snippet:
-        """The code of a member, whose imports become this definition's."""
+        """Return a member's code. Its imports become this definition's."""
         key = self._generation.request(member, operation)
         code, part = self._generation.build(key), self._generation.projections[key]
         self._adopt(part)
@@ -124,13 +129,13 @@ class Projection(Generic[Subject]):
         return self.mark(operation.at, code)
 
     def register(self, module: str, name: str, *, source: str | None = None) -> None:
-        """Import a name. With `source`, the module is a file of that text, which joins the output."""
+        """Import a name. If `source` is given, add the module to the output as a file with that text."""
         self.imports.add((module, name))
         if source is not None:
             self.files[module] = source
 
     def publish(self, path: str, source: str, *names: str) -> None:
-        """Add a file of that text to the output, and these of its names to its folder's index."""
+        """Add a file with the text `source` to the output, and its `names` to its folder's index."""
         self.files[path] = source
         self.export(path, *names)
 
@@ -139,10 +144,11 @@ class Projection(Generic[Subject]):
         self.exports.update((path, name) for name in names)
 
     def properties(self, schema: Object, render: Callable[[Self, Object], Snippet]) -> Snippet:
-        """`render(self, schema)`, once for all objects with the same plain properties, in any model."""
+        """Return `render(self, schema)`, computed once for all objects with the same plain properties."""
         if schema.base or type(schema.properties) is not PlainProperties:
             return render(self, schema)
-        key, repeats = (type(self), render, id(schema.properties), schema.required), self._generation.repeats
+        key = (type(self), render, id(schema.properties), schema.required)
+        repeats = self._generation.repeats
         if key not in repeats:
             blank = type(self)(self._generation, self.subject)
             repeats[key] = render(blank, schema), blank
@@ -154,7 +160,7 @@ class Projection(Generic[Subject]):
         self.issues.append(Issue("warning", at, message))
 
     def mark(self, at: str, code: Snippet) -> Snippet:
-        """Say which place in the document a piece of code stands for."""
+        """Return the code with a mark of the location that it came from, if maps are being made."""
         if self.marks is None:
             return code
         self.marks.append(at)
@@ -180,27 +186,27 @@ Insert: TypeAlias = Callable[[type[Projection[Any]], AnySubject], object]
 
 
 class Generator(Struct, frozen=True, kw_only=True):
-    """It is called for each model and each operation, and inserts their projections."""
+    """A generator's callbacks, which insert projections for each model and operation, and its settings."""
 
     info: GeneratorInfo
     language: Language
     folders: tuple[str, ...]
-    """Each gets an index."""
+    """The output folders, each of which gets an index."""
     on_model: Callable[[Insert, Model], object] | None = None
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
     on_api: Callable[[Insert, Api], object] | None = None
-    """Called last, with the operations that succeeded."""
+    """The callback that runs last, with the operations that succeeded."""
     peers: tuple["Generator", ...] = ()
-    """Those whose projections it inserts. Their settings apply, and their folders get an index."""
+    """The generators whose projections this one inserts. Their settings apply, and they get indexes."""
     options: type | None = None
-    """What its options must convert to. Each has a default."""
+    """The type that the generator's options must convert to. Each of its fields has a default."""
     model_enrichment: type | None = None
-    """What a model's enrichments must convert to."""
+    """The type that a model's enrichments must convert to."""
     operation_enrichment: type | None = None
 
     @classmethod
     def of_schemas(cls, projection: type[Projection[Model]], *folders: str, enrichment: type) -> "Generator":
-        """One definition for each model, those of operations included."""
+        """Return a generator that makes one definition for each model, including those of operations."""
         return cls(
             info=projection.generator,
             language=projection.language,

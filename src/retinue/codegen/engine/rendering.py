@@ -1,4 +1,4 @@
-"""Lays definitions out in files, and notes where each came from."""
+"""Laying definitions out in files, and recording where each came from."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.model.document import Model
+from retinue.codegen.document.model.document import Model, Operation
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.engine.generation import BuildQueue, Key
 from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
@@ -15,11 +15,15 @@ from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, G
 from retinue.codegen.limits import PREVIEW_CHARACTERS
 
 _MARK = re.compile(f"{MARK_START}([0-9]+){MARK_TEXT}|{MARK_END}")
+# In a file, models come first, and the definitions that list operations come after those.
+_ORDER: dict[type, int] = {Operation: 1, Tag: 2, Api: 3}
 
 
 class Rendering:
+    """The files, mappings and spans of a finished `BuildQueue`."""
+
     def __init__(self, generation: BuildQueue, keys: list[Key], generators: Sequence[Generator]) -> None:
-        """`keys` are sorted. Raises `DocumentError` where generators disagree about a file."""
+        """Render the sorted `keys`. Raise `DocumentError` if generators disagree about a file."""
         self._generation = generation
         self.files: dict[str, bytes] = {}
         self.spans: dict[str, list[Span]] = {}
@@ -41,10 +45,9 @@ class Rendering:
     def _index(self, generator: Generator, exports: dict[str, list[str]], *, even_empty: bool) -> None:
         for folder in generator.folders:
             inside = {path: names for path, names in exports.items() if path.startswith(f"{folder}/")}
-            for path, text in (
-                generator.language.index(folder, inside).items() if inside or even_empty else ()
-            ):
-                self._add(path, text)
+            if inside or even_empty:
+                for path, text in generator.language.index(folder, inside).items():
+                    self._add(path, text)
 
     def _add(self, path: str, text: str) -> None:
         content = text.encode()
@@ -52,10 +55,11 @@ class Rendering:
             raise DocumentError("", f"Two generators would write {path} differently.")
 
     def _position(self, key: Key) -> tuple[object, ...]:
+        """Return the key that orders a definition within its file."""
         subject = self._generation.projections[key].subject
         if not isinstance(subject, Model):
-            # What lists operations comes after them, and each operation's definitions stay together.
-            return (1 + isinstance(subject, Tag) + 2 * isinstance(subject, Api), subject.name)
+            # Each operation's definitions stay together.
+            return (_ORDER[type(subject)], subject.name)
         # The parts of an operation stay together.
         return (0, subject.home.pascal if subject.tag else "", *subject.rank)
 
@@ -81,7 +85,7 @@ class Rendering:
         return "".join(pieces)
 
     def _place(self, key: Key, before: list[str]) -> str:
-        """The definition's code, with its marks turned into spans."""
+        """Record a definition's mappings and spans, and return its code without the marks."""
         projection, code = self._generation.projections[key], self._generation.code[key]
         subject = projection.subject
         if projection.marks is not None:
@@ -96,8 +100,8 @@ class Rendering:
             Mapping(*key, generator.name, subject.at, subject.item, preview, subject.variant)
         )
         for member in projection.members:
-            part, start_of_part = self._generation.projections[member].subject, self._generation.code[member]
-            preview = _MARK.sub("", start_of_part)[:PREVIEW_CHARACTERS]
+            part = self._generation.projections[member].subject
+            preview = _MARK.sub("", self._generation.code[member])[:PREVIEW_CHARACTERS]
             name = f"{key[1]}.{member[1]}"
             self.mappings.append(
                 Mapping(key[0], name, generator.name, part.at, part.item, preview, part.variant)

@@ -16,38 +16,39 @@ class Reshaping(Struct, frozen=True, forbid_unknown_fields=True):
     pick: tuple[str, ...] = ()
     omit: tuple[str, ...] = ()
     partial: bool = False
-    """No property is required."""
+    """Whether to make every property optional."""
     closed: bool = False
-    """Unknown properties are refused."""
+    """Whether to refuse unknown properties."""
 
 
 def reshaped(projection: Projection[Any], model: Model) -> Schema:
-    """The model's schema as its enrichment wants it. Raises ValueError where that makes no sense."""
-    wish: Reshaping | None = projection.enrichment
+    """Return the model's schema with its `Reshaping` applied. Raise `ValueError` if that is invalid."""
+    reshaping: Reshaping | None = projection.enrichment
     schema = model.schema
-    if wish is None:
+    if reshaping is None:
         return schema
-    if wish.description is not None:
-        schema = replace(schema, notes=replace(schema.notes or Notes(), description=wish.description))
-    if not (wish.pick or wish.omit or wish.partial or wish.closed):
+    if reshaping.description is not None:
+        schema = replace(schema, notes=replace(schema.notes or Notes(), description=reshaping.description))
+    if not (reshaping.pick or reshaping.omit or reshaping.partial or reshaping.closed):
         return schema
     if not model.variant:
         raise ValueError(
             "Other models rely on this one. Put `pick`, `omit`, `partial` and `closed` in a variant."
         )
-    if not isinstance(found := projection.document.resolve(schema), Object):
+    found = projection.document.resolve(schema)
+    if not isinstance(found, Object):
         raise ValueError("`pick`, `omit`, `partial` and `closed` are for objects.")
     properties = projection.document.properties(found)
-    for name in (*wish.pick, *wish.omit):
+    for name in (*reshaping.pick, *reshaping.omit):
         if name not in properties:
             raise ValueError(f"There is no property `{name}`. {suggest(name, properties)}")
     kept = {
         name: part
         for name, part in properties.items()
-        if name in (wish.pick or [name]) and name not in wish.omit
+        if name in (reshaping.pick or [name]) and name not in reshaping.omit
     }
-    required = frozenset() if wish.partial else projection.document.required(found).intersection(kept)
-    additional = Nothing(found.at) if wish.closed else found.additional
+    required = frozenset() if reshaping.partial else projection.document.required(found).intersection(kept)
+    additional = Nothing(found.at) if reshaping.closed else found.additional
     return replace(
         found,
         nullable=False,

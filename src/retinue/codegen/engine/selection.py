@@ -1,4 +1,4 @@
-"""Which items a generator is called for."""
+"""Choosing the items that a generator is called for."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -11,27 +11,26 @@ from retinue.codegen.engine.settings import EngineSettings, Filter
 def is_selected(settings: EngineSettings, generator: str, item: Model | Operation) -> bool:
     if not (settings.include or settings.skip):
         return True
-    include = [one for one in settings.include if _fits(one.generators, [generator])]
-    skip = [one for one in settings.skip if _fits(one.generators, [generator])]
-    return (not include or any(_selects(one, item) for one in include)) and not any(
-        _selects(one, item) for one in skip
-    )
+    include = [one for one in settings.include if _matches(one.generators, [generator])]
+    skip = [one for one in settings.skip if _matches(one.generators, [generator])]
+    is_included = not include or any(_selects(one, item) for one in include)
+    return is_included and not any(_selects(one, item) for one in skip)
 
 
-def idle_filters(settings: EngineSettings, document: Document) -> list[Issue]:
-    """Warns of each that selects nothing. Raises if that would empty the output."""
+def check_filters(settings: EngineSettings, document: Document) -> list[Issue]:
+    """Return a warning for each filter that selects nothing. Raise if no `include` selects anything."""
     items: list[Model | Operation] = [*document.components, *document.operations]
     issues = []
     for key, filters in (("include", settings.include), ("skip", settings.skip)):
-        idle = [one for one in filters if not any(_selects(one, item) for item in items)]
-        messages = [f"`{key}` selects nothing with {_described(one, document)}" for one in idle]
-        if key == "include" and idle and len(idle) == len(filters):
+        unmatched = [one for one in filters if not any(_selects(one, item) for item in items)]
+        messages = [f"`{key}` selects nothing with {_described(one, document)}" for one in unmatched]
+        if key == "include" and unmatched and len(unmatched) == len(filters):
             raise DocumentError("", " ".join(messages))
         issues += [Issue("warning", "", message) for message in messages]
     return issues
 
 
-def _described(chosen: Filter, document: Document) -> str:
+def _described(item_filter: Filter, document: Document) -> str:
     from difflib import get_close_matches
 
     known = {
@@ -40,7 +39,7 @@ def _described(chosen: Filter, document: Document) -> str:
         "paths": {operation.path for operation in document.operations},
         "methods": {operation.method for operation in document.operations},
     }
-    given = [(key, word) for key in known for word in getattr(chosen, key)]
+    given = [(key, word) for key in known for word in getattr(item_filter, key)]
     near = (
         found
         for key, word in given
@@ -51,18 +50,28 @@ def _described(chosen: Filter, document: Document) -> str:
     return f"{', '.join(f'`{word}`' for _, word in given) or 'this document'}.{hint}"
 
 
-def _selects(chosen: Filter, item: Model | Operation) -> bool:
-    """`models` speaks of models, and the other keys of operations. With neither, a filter selects all."""
-    of_operations = bool(chosen.tags or chosen.paths or chosen.methods)
+def _selects(item_filter: Filter, item: Model | Operation) -> bool:
+    """Return whether the filter selects the item.
+
+    `models` applies to models, and `tags`, `paths` and `methods` to operations. A filter with none of them
+    selects everything.
+    """
+    of_operations = bool(item_filter.tags or item_filter.paths or item_filter.methods)
     if isinstance(item, Model):
-        return _fits(chosen.models, [item.item, item.name.pascal]) if chosen.models else not of_operations
+        return (
+            _matches(item_filter.models, [item.item, item.name.pascal])
+            if item_filter.models
+            else not of_operations
+        )
     if not of_operations:
-        return not chosen.models
-    methods = tuple(method.lower() for method in chosen.methods)
+        return not item_filter.models
+    methods = tuple(method.lower() for method in item_filter.methods)
     return (
-        _fits(chosen.tags, item.tags) and _fits(chosen.paths, [item.path]) and _fits(methods, [item.method])
+        _matches(item_filter.tags, item.tags)
+        and _matches(item_filter.paths, [item.path])
+        and _matches(methods, [item.method])
     )
 
 
-def _fits(patterns: tuple[str, ...], names: Iterable[str]) -> bool:
+def _matches(patterns: tuple[str, ...], names: Iterable[str]) -> bool:
     return not patterns or any(name == one or fnmatchcase(name, one) for name in names for one in patterns)

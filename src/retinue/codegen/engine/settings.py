@@ -1,15 +1,15 @@
-"""What to generate."""
+"""The settings that say what to generate."""
 
 from typing import Any
 
 from msgspec import Struct
 
 GRAPHQL = "graphql"
-"""The enrichments under this name are read with the schema, and so hold for all generators."""
+"""The enrichments under this name are read with the schema, so they apply to all generators."""
 
 
 class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Selects the items that fit every key that is given. `*` is a wildcard."""
+    """A filter that selects the items which match every key that is given. `*` is a wildcard."""
 
     generators: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     include: tuple[Filter, ...] = ()
     skip: tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
-    """By generator, then by item: a model's name, or an operation's id or `GET /path`."""
+    """Enrichments by generator, and then by item: a model's name, an operation's id or `GET /path`."""
     options: dict[str, dict[str, Any]] = {}
-    """By generator."""
+    """Options by generator."""
     maps: bool = False

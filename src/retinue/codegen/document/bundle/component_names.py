@@ -1,4 +1,4 @@
-"""Readable, unique names for what moves into a document's components."""
+"""Readable, unique names for the parts that become components."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ _FORBIDDEN = re.compile(r"[^A-Za-z0-9._-]+")
 
 
 class ComponentNames:
-    """The names in one section. They differ by more than case, as they often become file names."""
+    """The names in one section. They differ by more than case, since they often become file names."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
@@ -23,8 +23,8 @@ class ComponentNames:
         self._taken.update(name.lower() for name in names)
 
     def claim(self, words: list[str]) -> str:
-        """The last word, with as many of those before it as make it unique."""
-        usable = [word for word in map(_spelled, words) if word] or ["Unnamed"]
+        """Reserve a name made of the last word, and as many words before it as make it unique."""
+        usable = [word for word in map(_sanitized, words) if word] or ["Unnamed"]
         choices = ["_".join(usable[-count:]) for count in range(1, len(usable) + 1)]
         name = next((each for each in choices if each.lower() not in self._taken), choices[0])
         while name.lower() in self._taken:
@@ -35,10 +35,12 @@ class ComponentNames:
 
 
 def is_allowed(name: str) -> bool:
+    """Return whether OpenAPI 3 allows a component to have this name."""
     return bool(name) and not _FORBIDDEN.search(name)
 
 
 def words_for(location: str) -> list[str]:
+    """Return the words of a location from which a component's name can be made."""
     file, _, pointer = location.partition("#") if "#" in location else ("", "", location)
     path = posixpath.splitext(file.partition("?")[0])[0].split("/")
     outline = {"components", "definitions", "$defs", "properties", "schema", "paths", "index", *SECTIONS}
@@ -49,6 +51,6 @@ def words_for(location: str) -> list[str]:
     return words or [*path, *keys_of(pointer)]
 
 
-def _spelled(word: str) -> str:
+def _sanitized(word: str) -> str:
     letters = (each for each in unicodedata.normalize("NFKD", word) if not unicodedata.combining(each))
     return _FORBIDDEN.sub("_", "".join(letters)).strip("_.")

@@ -1,4 +1,4 @@
-"""A document, whatever its version and number of files, as one OpenAPI 3 file."""
+"""Converting a document of any version into one OpenAPI 3 file, as JSON or YAML."""
 
 import re
 from typing import Any
@@ -16,7 +16,10 @@ _VERSION = rb"""\bversion["']?\s*+:\s*+([0-9]++(?:\.[0-9]*+)?+)(?![^\s,}])"""
 
 
 def convert(sources: Sources) -> tuple[dict[str, Any], list[Issue]]:
-    """A broken reference stays as it is written, and is an error. Raises `DocumentError` like `Tree`."""
+    """Return the document as OpenAPI 3 data, and its issues.
+
+    A broken reference is kept as written, and is an error. Raise `DocumentError` if nothing can be read.
+    """
     if is_graphql(sources):
         raise DocumentError("", "This is a GraphQL schema, which has no form in OpenAPI.")
     tree = Tree(sources)
@@ -34,7 +37,7 @@ def convert(sources: Sources) -> tuple[dict[str, Any], list[Issue]]:
 
 
 def _as_written(version: float, sources: Sources) -> str:
-    """As numbers, 1.10 and 1.1 are the same, so the spelling is looked up in the text."""
+    """Return the version as the files spell it, since 1.10 and 1.1 are the same number."""
     for content in sources.files.values():
         for found in re.finditer(_VERSION, content.replace(b"\0", b"")):
             if float(found[1]) == version:

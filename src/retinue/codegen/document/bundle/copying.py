@@ -1,4 +1,4 @@
-"""Copies a document and all that it refers to into one, with each reference pointing at its new place."""
+"""Copying a document and all that it refers to into one file, with each reference rewritten."""
 
 import re
 from collections import defaultdict, deque
@@ -21,6 +21,8 @@ _IDENTIFIERS = ("$id", "$anchor")
 
 
 class Bundle:
+    """Builds the single-file form of a document."""
+
     def __init__(self, tree: Tree, sources: Sources) -> None:
         self.issues: list[Issue] = []
         self._tree = tree
@@ -29,7 +31,7 @@ class Bundle:
         self._stays_in_place = len(sources.files) == 1 and not self._swagger
         self._components: dict[str, dict[str, tuple[object, str]]] = defaultdict(dict)
         self._names: dict[tuple[str, str], str] = {}
-        """A component's name, by its section and its location in the user's files."""
+        """Each component's name, by its section and its location in the user's files."""
         self._taken: dict[str, ComponentNames] = defaultdict(ComponentNames)
         self._pending: deque[tuple[str, str]] = deque()
         self._inlining: set[str] = set()
@@ -42,7 +44,7 @@ class Bundle:
         at = self._tree.locate(written, "/components")
         for section in SECTIONS:
             if isinstance(entries := components.get(section), dict):
-                self._adopt(section, entries, self._tree.locate(entries, child(at, section)))
+                self._register_section(section, entries, self._tree.locate(entries, child(at, section)))
                 components[section] = {}
         document = self._copy_fields(api | {"components": components}, "", "document")
         while self._pending:  # A queue, as chains of references can be thousands long.
@@ -57,10 +59,13 @@ class Bundle:
             del document["components"]
         return document
 
-    def _adopt(self, section: str, entries: Object, at: str) -> None:
-        """The document's own components keep their names, and lend them to the files that they stand for."""
-        renames = self._swagger and section != "securitySchemes"
-        kept = {name for name in entries if not renames or is_allowed(name)}
+    def _register_section(self, section: str, entries: Object, at: str) -> None:
+        """Register a section's own components, which keep their names.
+
+        A component that only refers to another file gives its name to that target.
+        """
+        may_rename = self._swagger and section != "securitySchemes"
+        kept = {name for name in entries if not may_rename or is_allowed(name)}
         self._taken[section].reserve(kept)
         for written, node in entries.items():
             name = written if written in kept else self._taken[section].claim([written])
@@ -82,7 +87,8 @@ class Bundle:
         self._pending.append((section, name))
 
     def _copy(self, node: object, at: str, kind: str, *, is_component: bool = False) -> Any:
-        self._inlined += bool(self._inlining)
+        if self._inlining:
+            self._inlined += 1
         if not isinstance(node, dict | list):
             return node
         at = self._tree.locate(node, at)
@@ -92,7 +98,7 @@ class Bundle:
         if self._swagger and kind == "schemas":
             node = upgraded_schema(node)
         elif self._swagger and not is_component:
-            # The upgrade followed this reference. It can stay one if its user changed nothing.
+            # The upgrade inlined this reference. It can be one again if the copy is unchanged.
             name = self._names.get((kind, at))
             if name and self._components[kind][name][0] == node:
                 return {"$ref": _as_reference(child(f"/components/{kind}", name))}
@@ -120,26 +126,26 @@ class Bundle:
         return copied
 
     def _copy_reference(self, node: Object, at: str, kind: str) -> Any:
-        if pointed := self._point(node["$ref"], at, kind):
-            return self._copy_fields(node, at, kind) | {"$ref": pointed}
+        if rewritten := self._rewrite_reference(node["$ref"], at, kind):
+            return self._copy_fields(node, at, kind) | {"$ref": rewritten}
         location, target = self._tree.resolve(node["$ref"], at)
         if location in self._inlining:
-            raise DocumentError(at, f"{location} holds itself, and cannot be a component. Break the circle.")
+            raise DocumentError(at, f"{location} contains itself and cannot be a component. Break the cycle.")
         if self._inlined > limits.INLINED_VALUES:
             raise DocumentError(at, f"References expand to more than {limits.INLINED_VALUES:,} values.")
         self._inlining.add(location)
         copied = self._copy(target, location, kind)
         self._inlining.remove(location)
-        beside = {key: value for key, value in node.items() if key != "$ref"}
-        return copied | self._copy_fields(beside, at, kind) if isinstance(copied, dict) else copied
+        siblings = {key: value for key, value in node.items() if key != "$ref"}
+        return copied | self._copy_fields(siblings, at, kind) if isinstance(copied, dict) else copied
 
-    def _point(self, ref: str, at: str, kind: str) -> str | None:
-        """The reference as the one file spells it, or None if its target has to be copied in its place."""
+    def _rewrite_reference(self, ref: str, at: str, kind: str) -> str | None:
+        """Return the reference as the bundle spells it, or None if its target must be inlined."""
         location, target = self._tree.resolve(ref, at)
         address = ref.partition("#")[0]
         if self._stays_in_place and (not address or join(self._root, address) != self._root):
             return ref
-        if pointer := self._new_place("schemas" if kind == OTHER else kind, location):
+        if pointer := self._component_pointer("schemas" if kind == OTHER else kind, location):
             return _as_reference(pointer)
         if not self._swagger and not self._is_outside(location):
             return _as_reference(location)
@@ -149,8 +155,8 @@ class Bundle:
         self._add(kind, name, target, location)
         return _as_reference(f"/components/{kind}/{name}")
 
-    def _new_place(self, section: str, location: str) -> str | None:
-        """The pointer to a component, or into one."""
+    def _component_pointer(self, section: str, location: str) -> str | None:
+        """Return the bundle's pointer for a location that is a component, or lies inside one."""
         owner = location
         while (name := self._names.get((section, owner))) is None:
             owner = owner.rpartition("/")[0]
@@ -172,7 +178,7 @@ class Bundle:
         for tag, mapped in written.items():
             if isinstance(mapped, str) and is_reference(mapped):
                 try:
-                    mapping[tag] = self._point(mapped, child(f"{at}/mapping", tag), "schemas")
+                    mapping[tag] = self._rewrite_reference(mapped, child(f"{at}/mapping", tag), "schemas")
                 except DocumentError as error:
                     self.issues.append(error.issue)
         return discriminator | {"mapping": mapping}

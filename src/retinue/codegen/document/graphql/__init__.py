@@ -1,4 +1,4 @@
-"""GraphQL schemas, read into the same model as OpenAPI documents. The reader is slow to import."""
+"""Recognizing GraphQL schemas. The modules that read them into the typed model are slow to import."""
 
 import re
 
@@ -15,7 +15,7 @@ _START = re.compile(
 _INTROSPECTION = re.compile(
     rb'\s*+\{\s*+(?:"(?:data|errors|extensions|__typename)".*?)?"__schema"', re.DOTALL
 )
-_LOOKED_AT_BYTES = 64 * 1024
+_SNIFFED_BYTES = 64 * 1024
 
 
 def is_graphql(sources: Sources) -> bool:
@@ -28,5 +28,5 @@ def is_introspection(content: bytes) -> bool:
 
 
 def _start(content: bytes) -> bytes:
-    """Near enough in any encoding."""
-    return content[:_LOOKED_AT_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe\xef\xbb\xbf")
+    """Return the start of a file without zero bytes or a byte order mark, so any encoding reads as ASCII."""
+    return content[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe\xef\xbb\xbf")

@@ -1,6 +1,6 @@
-"""The default selection. Each fragment of it is a model too, so that a result's type is exact.
+"""The default selection. Each of its fragments is also a model, so that a result's type is exact.
 
-`PetFields` selects a type's scalars. `PetDetails` adds those of the objects that it holds.
+`PetFields` selects a type's scalars. `PetDetails` adds the scalars of the objects that it holds.
 """
 
 from graphql import print_ast
@@ -18,46 +18,50 @@ from retinue.codegen.document.model.schemas import Notes, Object, Ref, Schema
 class Fragment(Struct, frozen=True):
     name: str
     texts: dict[str, str]
-    """Its definition and all that it spreads, by name."""
+    """The text of this fragment and of all that it spreads, by name."""
     schema: Ref
 
 
 class Fragments:
+    """Builds the default fragments of a schema's types, each once."""
+
     def __init__(self, types: Types) -> None:
         self._types, self._sdl = types, types.sdl
-        self._made: dict[str, Fragment] = {}
+        self._cache: dict[str, Fragment] = {}
 
     def details(self, definition: TypeDefinition) -> Fragment:
-        if known := self._made.get(f"{definition.name}Details"):
+        """Return the fragment that selects a type's scalars and those of the objects that it holds."""
+        if known := self._cache.get(f"{definition.name}Details"):
             return known
-        own, held = self._fields(definition), {} if _is_choice(definition) else self._held(definition)
-        if not held:
+        own = self._fields(definition)
+        nested = {} if _is_choice(definition) else self._nested(definition)
+        if not nested:
             return own
-        lines = [f"...{own.name}", *(f"{name} {{ ...{part.name} }}" for name, part in held.items())]
+        lines = [f"...{own.name}", *(f"{name} {{ ...{part.name} }}" for name, part in nested.items())]
         properties = {
-            name: self._types.of(definition.fields[name], part.schema) for name, part in held.items()
+            name: self._types.of(definition.fields[name], part.schema) for name, part in nested.items()
         }
-        schema = Object(definition.at, False, None, properties, frozenset(held), base=own.schema)
-        return self._add(definition, "Details", lines, schema, [own, *held.values()])
+        schema = Object(definition.at, False, None, properties, frozenset(nested), base=own.schema)
+        return self._add(definition, "Details", lines, schema, [own, *nested.values()])
 
-    def _held(self, definition: TypeDefinition) -> dict[str, Fragment]:
-        """A field with arguments is left out: it is usually a list that wants paging."""
-        held: dict[str, Fragment] = {}
+    def _nested(self, definition: TypeDefinition) -> dict[str, Fragment]:
+        """Return a fragment for each object field to follow. One with arguments usually needs paging."""
+        nested: dict[str, Fragment] = {}
         for name, field in definition.fields.items():
             if field.arguments or field.deprecated or self._sdl.is_leaf(field.target):
                 continue
             target = self._sdl.types[field.target]
             if name == "edges" and "node" in target.fields and "edges" not in target.fields:
                 if "nodes" not in definition.fields:
-                    held[name] = self.details(target)
+                    nested[name] = self.details(target)
             elif len(target.members) <= limits.SELECTED_MEMBERS or target.kind == "interface":
-                held[name] = self._fields(target)
-            if len(held) == limits.SELECTED_OBJECTS:
+                nested[name] = self._fields(target)
+            if len(nested) == limits.SELECTED_OBJECTS:
                 break
-        return held
+        return nested
 
     def _fields(self, definition: TypeDefinition) -> Fragment:
-        if known := self._made.get(f"{definition.name}Fields"):
+        if known := self._cache.get(f"{definition.name}Fields"):
             return known
         if _is_choice(definition):
             return self._choice(definition)
@@ -65,8 +69,13 @@ class Fragments:
         return self._add(definition, "Fields", [TAG, *leaves], self._record(definition, leaves), [])
 
     def _choice(self, definition: TypeDefinition) -> Fragment:
-        """GraphQL refuses one name for two types, even in different members. So those get aliases."""
-        lines, options, parts = [TAG], list[Schema](), []
+        """Return the fragment of a union or an interface, which selects each member's scalars.
+
+        GraphQL refuses one field name with two types, even in different members, so such fields get aliases.
+        """
+        lines = [TAG]
+        options: list[Schema] = []
+        parts: list[Fragment] = []
         shapes: dict[str, str] = {}
         for member in map(self._sdl.types.__getitem__, definition.members):
             leaves = self._leaves(member)
@@ -104,9 +113,9 @@ class Fragments:
         return Object(definition.at, False, None, properties, frozenset(properties))
 
     def _add(
-        self, on: TypeDefinition, word: str, lines: list[str], schema: Schema, parts: list[Fragment]
+        self, on: TypeDefinition, suffix: str, lines: list[str], schema: Schema, parts: list[Fragment]
     ) -> Fragment:
-        name, key = on.name + word, f"{on.name} {word}"
+        name, key = on.name + suffix, f"{on.name} {suffix}"
         notes = Notes(f"What is selected of `{on.name}` by default.")
         self._types.add(
             key, ModelEntry(on.at, on.name, [key, f"{key} Fragment"], 1), replace(schema, notes=notes)
@@ -114,10 +123,10 @@ class Fragments:
         texts = {name: f"fragment {name} on {on.name} {{ {' '.join(lines)} }}"}
         for part in parts:
             texts |= part.texts
-        self._made[name] = Fragment(name, texts, Ref(on.at, False, None, key))
-        return self._made[name]
+        self._cache[name] = Fragment(name, texts, Ref(on.at, False, None, key))
+        return self._cache[name]
 
 
 def _is_choice(definition: TypeDefinition) -> bool:
-    """An interface with many objects gives its own fields."""
+    """Return whether a type is selected member by member. A large interface yields its own fields."""
     return definition.kind == "union" or 0 < len(definition.members) <= limits.SELECTED_MEMBERS

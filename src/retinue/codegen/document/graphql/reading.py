@@ -1,4 +1,4 @@
-"""A GraphQL schema as a document: a model for each type, and an operation for each root field."""
+"""Reading a GraphQL schema as a document: a model for each type, and an operation for each root field."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,7 +8,7 @@ from graphql import print_ast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.checking import checked
+from retinue.codegen.document.checking import convert_setting
 from retinue.codegen.document.graphql.fragments import Fragments
 from retinue.codegen.document.graphql.sdl import Field, Sdl, description_of
 from retinue.codegen.document.graphql.selections import Selection
@@ -26,12 +26,12 @@ _SETTING = "enrichments.graphql"
 _JSON = "application/json"
 
 
-class _Selecting(Struct, frozen=True, forbid_unknown_fields=True):
+class _OperationEnrichment(Struct, frozen=True, forbid_unknown_fields=True):
     selection: str
 
 
 def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) -> tuple[Document, list[Issue]]:
-    """The enrichments are for custom scalars and for operations, whichever generators are used."""
+    """Return the document and its issues. The enrichments describe custom scalars and selections."""
     sdl = Sdl(sources, (key for key, table in enrichments.items() if "type" in table))
     roots = {
         f"{kind.upper()} {name}": (kind, field)
@@ -39,9 +39,12 @@ def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) ->
         for name, field in sdl.types[root].fields.items()
     }
     pruned = [
-        f"{kind.upper()} {name}" for kind, root in sdl.roots.items() for on, name in sdl.lost if on == root
+        f"{kind.upper()} {name}"
+        for kind, root in sdl.roots.items()
+        for on, name in sdl.pruned_fields
+        if on == root
     ]
-    scalars, selections = _sort_out(enrichments, sdl, [*pruned, *roots])
+    scalars, selections = _split_enrichments(enrichments, sdl, [*pruned, *roots])
     types = Types(sdl, scalars)
     names = Namespace("Operation").settle(
         # A query keeps the plain name.
@@ -50,9 +53,9 @@ def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) ->
             for route, (kind, _) in roots.items()
         }
     )
-    writer = _Operations(types)
+    builder = _OperationBuilder(types)
     operations = [
-        writer.write(kind, field, names[f"{kind != 'query'} {route}"], selections.get(route))
+        builder.build(kind, field, names[f"{kind != 'query'} {route}"], selections.get(route))
         for route, (kind, field) in roots.items()
     ]
     models = arrange(types.entries, types.schemas, types.references)
@@ -70,31 +73,34 @@ def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) ->
     ), sdl.issues + unknown
 
 
-def _sort_out(
+def _split_enrichments(
     enrichments: Mapping[str, dict[str, Any]], sdl: Sdl, routes: list[str]
 ) -> tuple[dict[str, Scalar], dict[str, str]]:
+    """Return the enrichments of custom scalars by name, and the custom selections by route."""
     by_name = {key: route for route in reversed(routes) for key in (route, route.split()[1])}
     custom = [name for name, one in sdl.types.items() if one.kind == "scalar"]
     scalars, selections = {}, {}
     for key, table in enrichments.items():
         if key in custom:
-            scalars[key] = checked(table, Scalar, sdl.types[key].at, f"{_SETTING}.{key}")
+            scalars[key] = convert_setting(table, Scalar, sdl.types[key].at, f"{_SETTING}.{key}")
         elif key in by_name:
-            selections[by_name[key]] = checked(table, _Selecting, "", f"{_SETTING}.{key}").selection
+            selections[by_name[key]] = convert_setting(
+                table, _OperationEnrichment, "", f"{_SETTING}.{key}"
+            ).selection
         else:
             hint = suggest(key, [*custom, *(route.split()[1] for route in routes)])
             raise DocumentError("", f"`{_SETTING}.{key}` names no custom scalar or operation. {hint:.200}")
     return scalars, selections
 
 
-class _Operations:
+class _OperationBuilder:
     def __init__(self, types: Types) -> None:
         self._types = types
         self._fragments = Fragments(types)
 
-    def write(self, kind: str, field: Field, name: Name, wish: str | None) -> Operation:
+    def build(self, kind: str, field: Field, name: Name, custom: str | None) -> Operation:
         try:
-            return self._operation(kind, field, name, wish)
+            return self._operation(kind, field, name, custom)
         except ValueError as error:
             raise DocumentError(
                 field.at, f"`{_SETTING}.{field.node.name.value}.selection`: {error}"
@@ -104,19 +110,21 @@ class _Operations:
     def _validator(self) -> Validator:
         return Validator(self._types.sdl)
 
-    def _operation(self, kind: str, field: Field, name: Name, wish: str | None) -> Operation:
+    def _operation(self, kind: str, field: Field, name: Name, custom: str | None) -> Operation:
         root, tag = field.node.name.value, Name(kind.title())
-        selected, fragments, inner, further = self._select(field, wish)
-        variables = field.arguments | {key: one for key, one in further.items() if key not in field.arguments}
+        selected, fragments, inner, extra_variables = self._select(field, custom)
+        variables = field.arguments | {
+            key: one for key, one in extra_variables.items() if key not in field.arguments
+        }
         declared = _in_parentheses([f"${key}: {_variable_type(one)}" for key, one in variables.items()])
         passed = _in_parentheses([f"{key}: ${key}" for key in field.arguments])
         query = f"{kind} {name.pascal}{declared} {{ {root}{passed}{selected} }}"
-        if wish is not None:
+        if custom is not None:
             self._validator.check(query)
 
         def content(role: str, schema: Schema) -> tuple[Content]:
-            wishes = [f"{name.pascal} {role}", f"{name.pascal} Operation {role}"]
-            entry = ModelEntry(field.at, root, wishes, 2, (name, tag))
+            candidates = [f"{name.pascal} {role}", f"{name.pascal} Operation {role}"]
+            entry = ModelEntry(field.at, root, candidates, 2, (name, tag))
             return (Content(_JSON, self._types.add(f"{role} {field.at} {kind}", entry, schema)),)
 
         return Operation(
@@ -142,23 +150,23 @@ class _Operations:
         )
 
     def _select(
-        self, field: Field, wish: str | None
+        self, field: Field, custom: str | None
     ) -> tuple[str, list[str], Schema | None, dict[str, Field]]:
-        """The text after the field, the fragments that it needs, its type, and its own variables."""
+        """Return the text after the field, the fragments that it needs, its type, and its own variables."""
         if self._types.sdl.is_leaf(field.target):
-            if wish is not None:
+            if custom is not None:
                 raise ValueError(f"`{field.target}` has no fields to select.")
             return "", [], None, {}
         on = self._types.sdl.types[field.target]
-        if wish is None:
+        if custom is None:
             fragment = self._fragments.details(on)
             return f" {{ ...{fragment.name} }}", list(fragment.texts.values()), fragment.schema, {}
-        selection = Selection(self._types, on, wish)
+        selection = Selection(self._types, on, custom)
         return f" {selection.text}", [], selection.schema, selection.variables
 
 
 def _variable_type(argument: Field) -> str:
-    """One whose argument has a default may be left out."""
+    """Return the type of an argument's variable, which is optional if the argument has a default."""
     written = print_ast(argument.node.type)
     return written if argument.must_be_given else written.removesuffix("!")
 

@@ -1,4 +1,4 @@
-"""A schema's files as one table of types, with their extensions merged in. What is broken is left out."""
+"""Parsing a schema's files into one table of types, with extensions merged in and broken parts left out."""
 
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
@@ -24,7 +24,7 @@ _ROOTS = {"query": "Query", "mutation": "Mutation", "subscription": "Subscriptio
 
 
 class Field(Struct, frozen=True):
-    """Or an argument."""
+    """A field of a type, or an argument of a field."""
 
     at: str
     node: FieldNode
@@ -32,7 +32,7 @@ class Field(Struct, frozen=True):
 
     @property
     def target(self) -> str:
-        """Its type without the lists and marks around it."""
+        """The name of the field's type, without the list and non-null wrappers."""
         inner = self.node.type
         while isinstance(inner, ast.ListTypeNode | ast.NonNullTypeNode):
             inner = inner.type
@@ -57,31 +57,31 @@ class TypeDefinition(Struct, kw_only=True):
     description: str = ""
     fields: dict[str, Field] = {}
     values: dict[str, ast.EnumValueDefinitionNode] = {}
-    """Of an enum."""
+    """The values of an enum."""
     members: list[str] = []
-    """The objects that a union or an interface stands for."""
+    """The object types that belong to a union or implement an interface."""
     one_of: bool = False
 
 
 class Sdl:
-    """Raises `DocumentError` where a file cannot be parsed."""
+    """The types of a GraphQL schema. Creating one raises `DocumentError` if a file cannot be parsed."""
 
     def __init__(self, sources: Sources, scalars: Iterable[str]) -> None:
-        """`scalars` count as declared if they are used, since some servers build them in."""
+        """The names in `scalars` count as declared if they are used, since some servers build them in."""
         self.issues: list[Issue] = []
         self.types: dict[str, TypeDefinition] = {}
         self.roots: dict[str, str] = {}
-        """The type of each kind of operation."""
-        self.lost: list[tuple[str, str]] = []
-        """Types, and the fields that they have lost."""
+        """The root type of each kind of operation."""
+        self.pruned_fields: list[tuple[str, str]] = []
+        """The fields that were left out as broken, as (type, field) pairs."""
         self._scalars = set(scalars)
         self._memberships: list[tuple[str, ast.NamedTypeNode]] = []
         self._interfaces: list[tuple[str, ast.NamedTypeNode]] = []
         self._stated_roots: dict[str, tuple[str, ast.NamedTypeNode]] = {}
         self._has_schema = False
+        has_several = len(sources.files) > 1
         files = [
-            (f"{name}#" * (len(sources.files) > 1), content)
-            for name, content in sorted(sources.files.items())
+            (f"{name}#" if has_several else "", content) for name, content in sorted(sources.files.items())
         ]
         nodes = [(file, node) for file, content in files for node in _parse(file, content)]
         for file, node in sorted(nodes, key=lambda pair: pair[1].kind.endswith("extension")):
@@ -126,18 +126,19 @@ class Sdl:
                 self._report("warning", field.at, part, "This field is defined twice, and the first is used.")
 
     def _link(self) -> None:
+        """Check the types that fields, interfaces, unions and roots name, and drop what is broken."""
         for definition in list(self.types.values()):
             for name, field in list(definition.fields.items()):
                 is_input = definition.kind == "input"
                 uses = [(field, is_input), *((argument, True) for argument in field.arguments.values())]
-                if not all([self._is_sound(*use) for use in uses]):  # noqa: C419 - each reports its own
-                    self.lost.append((definition.name, name))
+                if not all([self._check_type(*use) for use in uses]):  # noqa: C419 - each reports its own
+                    self.pruned_fields.append((definition.name, name))
                     del definition.fields[name]
         for name, node in self._interfaces:
-            heir, interface = self.types[name], self.types.get(node.name.value)
+            implementer, interface = self.types[name], self.types.get(node.name.value)
             if not interface or interface.kind != "interface":
-                self._report("error", heir.at, node, self._missing(node.name.value, "interface"))
-            elif heir.kind == "object" and name not in interface.members:
+                self._report("error", implementer.at, node, self._missing(node.name.value, "interface"))
+            elif implementer.kind == "object" and name not in interface.members:
                 interface.members.append(name)
         for name, node in self._memberships:
             union, member = self.types[name], self.types.get(node.name.value)
@@ -148,7 +149,8 @@ class Sdl:
         if not self._has_schema:  # `extend schema` adds to these
             self.roots = {kind: name for kind, name in _ROOTS.items() if name in self.types}
         for kind, (file, node) in self._stated_roots.items():
-            if (root := self.types.get(node.name.value)) and root.kind == "object":
+            root = self.types.get(node.name.value)
+            if root and root.kind == "object":
                 self.roots[kind] = root.name
             else:
                 self._report("error", file, node, self._missing(node.name.value, "object"))
@@ -161,15 +163,17 @@ class Sdl:
         noun = f"{kind} type" if kind else "type"
         return f"There is no {noun} `{name}`. {hint if hint.endswith('?') else ''}".strip()
 
-    def _is_sound(self, field: Field, is_input: bool) -> bool:
-        if (name := field.target) in self._scalars and name not in BUILT_IN:
+    def _check_type(self, field: Field, is_input: bool) -> bool:
+        """Return whether the field's type exists and is allowed in its position. Report an error if not."""
+        name = field.target
+        if name in self._scalars and name not in BUILT_IN:
             self.types.setdefault(name, TypeDefinition(at=f"/{name}", name=name, kind="scalar"))
         if name not in self.types and name not in BUILT_IN:
             problem = self._missing(name)
         elif self.is_leaf(name) or (self.types[name].kind == "input") == is_input:
             return True
         else:
-            problem = f"`{name}` is {'no' if is_input else 'an'} input type."
+            problem = f"`{name}` is {'not an' if is_input else 'an'} input type."
         self._report("error", field.at, field.node, f"{problem} The field is left out.")
         return False
 
@@ -179,7 +183,7 @@ class Sdl:
 
 
 def description_of(node: ast.Node) -> str:
-    """With the reason for which it is deprecated."""
+    """Return the node's description, followed by the reason why it is deprecated."""
     text: ast.StringValueNode | None = getattr(node, "description", None)
     reasons = [
         f"Deprecated: {argument.value.value.strip()}"
@@ -205,7 +209,7 @@ def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
     if len(content) > limits.GRAPHQL_BYTES:
         raise DocumentError(file, f"A GraphQL file may have {limits.GRAPHQL_BYTES:,} bytes. Split it up.")
     try:
-        text = _printed(file, content) if is_introspection(content) else as_text(content)
+        text = _introspection_to_sdl(file, content) if is_introspection(content) else as_text(content)
         refuse_wrapping(text, file)
         is_blank = all(line.strip()[:1] in "#" for line in text.splitlines())
         return () if is_blank else graphql.parse(text).definitions
@@ -217,13 +221,13 @@ def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
         raise DocumentError(file, str(Unreadable.at(text, offset, problem))) from None
 
 
-def _printed(file: str, content: bytes) -> str:
-    """A server's answer to the introspection query, as SDL."""
-    answer = decode(content, file, [])
-    assert isinstance(answer, dict)
+def _introspection_to_sdl(file: str, content: bytes) -> str:
+    """Convert the result of an introspection query to SDL."""
+    result = decode(content, file, [])
+    assert isinstance(result, dict)
     try:
         return graphql.print_schema(
-            graphql.build_client_schema(answer.get("data", answer), assume_valid=True)
+            graphql.build_client_schema(result.get("data", result), assume_valid=True)
         )
     except (TypeError, KeyError, AttributeError, graphql.GraphQLError) as error:
         raise DocumentError(file, f"This introspection result is incomplete: {error}") from None

@@ -1,4 +1,4 @@
-"""A selection that the user wrote: checked against the schema, and typed exactly."""
+"""Checking a selection that the user wrote against the schema, and finding its exact type."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,19 +12,19 @@ from retinue.core.errors import suggest
 
 
 class _PlainStrings(graphql.Visitor):
-    """A block string would lose its line ends when the query is put on one line."""
+    """Turns block strings into plain ones, which keep their line ends when the query is put on one line."""
 
     def enter_string_value(self, node: ast.StringValueNode, *_: object) -> ast.StringValueNode | None:
         return ast.StringValueNode(value=node.value) if node.block else None
 
 
 class Selection:
-    """Raises ValueError with what is wrong."""
+    """A parsed selection. Creating one raises `ValueError` if the selection is invalid."""
 
     def __init__(self, types: Types, on: TypeDefinition, text: str) -> None:
         self._types, self._sdl = types, types.sdl
         self.variables: dict[str, Field] = {}
-        """Those that it passes to fields, each with the argument that it stands for."""
+        """The variables that the selection uses, each with the argument that it is passed to."""
         try:
             first, *others = graphql.parse(text if text.lstrip()[:1] == "{" else f"{{{text}\n}}").definitions
         except graphql.GraphQLSyntaxError as error:
@@ -36,7 +36,7 @@ class Selection:
         self.schema = self._of(on, first.selection_set.selections)
 
     def _of(self, on: TypeDefinition, selections: Iterable[ast.SelectionNode]) -> Schema:
-        """Objects for which the same is selected share a member of the union."""
+        """Return the type of a selection. Object types that select the same fields share a union member."""
         groups: dict[tuple[int, ...], tuple[list[tuple[TypeDefinition, ast.FieldNode]], list[str]]] = {}
         for name in on.members or [on.name]:
             fields = list(self._fields(on, self._sdl.types[name], selections))

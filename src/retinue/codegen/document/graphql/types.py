@@ -1,4 +1,4 @@
-"""GraphQL's types as schemas."""
+"""Converting GraphQL's types to schemas."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal
@@ -31,7 +31,7 @@ _BUILT_IN = {"String": "string", "ID": "string", "Int": "integer", "Float": "num
 
 
 class Scalar(Struct, frozen=True, forbid_unknown_fields=True):
-    """The enrichment of a custom scalar: what it is in JSON."""
+    """The enrichment of a custom scalar, which gives its JSON type."""
 
     type: Literal["string", "integer", "number", "boolean", "object", "any"]
     format: str | None = None
@@ -48,9 +48,10 @@ class Types:
         self._scalars = scalars
         self._tagged = {name for one in sdl.types.values() if one.kind == "union" for name in one.members}
         for name, definition in sdl.types.items():
-            notes = Notes(text) if (text := _described(definition)) else None
+            text = _described(definition)
+            notes = Notes(text) if text else None
             entry = ModelEntry(definition.at, name, [name, f"{name} {style_of(name)}"], 0)
-            self.add(name, entry, replace(self._whole(definition), notes=notes))
+            self.add(name, entry, replace(self._schema_of(definition), notes=notes))
 
     def add(self, key: str, entry: ModelEntry, schema: Schema) -> str:
         self.entries[key], self.schemas[key] = entry, schema
@@ -58,7 +59,7 @@ class Types:
         return key
 
     def of(self, field: Field, inner: Schema | None = None) -> Schema:
-        """With `inner`, that stands for the field's named type."""
+        """Return a field's schema. If `inner` is given, it replaces the field's named type."""
         inner = inner or self._named(field.target, field.at)
         default = getattr(field.node, "default_value", None)
         notes = Notes(
@@ -78,7 +79,7 @@ class Types:
     def _named(self, name: str, at: str) -> Schema:
         return _SCALARS[_BUILT_IN[name]](at, None) if name in _BUILT_IN else Ref(at, False, None, name)
 
-    def _whole(self, definition: TypeDefinition) -> Schema:
+    def _schema_of(self, definition: TypeDefinition) -> Schema:
         at, name = definition.at, definition.name
         match definition.kind:
             case "scalar":
@@ -102,23 +103,20 @@ class Types:
 
 
 def tag_of(definition: TypeDefinition) -> Schema:
-    return (
-        Enum(definition.at, False, None, (definition.name,))
-        if definition.kind == "object"
-        else String(definition.at)
-    )
+    """Return the schema of a type's `__typename`."""
+    if definition.kind == "object":
+        return Enum(definition.at, False, None, (definition.name,))
+    return String(definition.at)
 
 
 def one_of(at: str, members: list[Schema], tag: str | None = TAG) -> Schema:
-    return (
-        Union(at, False, None, tuple(members), False, tag)
-        if len(members) > 1
-        else (members or [Nothing(at)])[0]
-    )
+    if len(members) > 1:
+        return Union(at, False, None, tuple(members), False, tag)
+    return members[0] if members else Nothing(at)
 
 
 def _described(definition: TypeDefinition) -> str:
-    """An enum's values have no comments of their own, so they are listed."""
+    """Return a type's description. It lists an enum's values, which get no comments of their own."""
     texts = {value: " ".join(description_of(node).split()) for value, node in definition.values.items()}
     lines = "\n".join(f"- `{value}`: {text}" for value, text in texts.items() if text)
     return f"{definition.description}\n\n{lines}".strip()

@@ -1,4 +1,4 @@
-"""What a server would hold against a query whose fields all exist: its values, and clashes of types."""
+"""Validating a query whose fields all exist, as a server would: its values, and conflicts of types."""
 
 from typing import Any
 
@@ -25,13 +25,13 @@ _NODES: dict[str, Any] = {
 
 class Validator:
     def __init__(self, sdl: Sdl) -> None:
-        """It is built from what is sound, so a broken field elsewhere is no obstacle."""
+        """Build the schema from the valid types only, so that a broken field elsewhere does not matter."""
         roots = " ".join(f"{kind}: {name}" for kind, name in sdl.roots.items())
         nodes = (*graphql.parse(f"schema {{ {roots} }}").definitions, *map(_node, sdl.types.values()))
         self._schema = graphql.build_ast_schema(ast.DocumentNode(definitions=nodes), assume_valid=True)
 
     def check(self, query: str) -> None:
-        """Raises ValueError with what is wrong."""
+        """Raise `ValueError` with the first problem in the query."""
         if errors := graphql.validate(self._schema, graphql.parse(query), _RULES):
             raise ValueError(errors[0].message)
 

@@ -1,1 +1,1 @@
-"""Loading a document's files as plain data in OpenAPI 3's outline."""
+"""Loading a document's files as plain data with the structure of OpenAPI 3."""

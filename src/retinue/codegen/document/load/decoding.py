@@ -1,4 +1,4 @@
-"""A file's bytes become plain data: text keys, finite numbers, and text that UTF-8 can encode."""
+"""Decoding JSON or YAML into plain data: text keys, finite numbers, and text that UTF-8 can encode."""
 
 import math
 import re
@@ -20,9 +20,9 @@ ODD_SPACES = ("\xa0", "\u2002", "\u2003", "\u3000")
 
 _CUT_OFF = "The file ends too early. It may have been cut off, so fetch or write it again."
 
-# YAML would read such a file too, but would take a slip in it for text.
+# A YAML parser would accept such a file too, but would read a syntax error in it as text.
 _JSON_START = r'\s*+(?:/[/*]|[\[\s]*+\{\s*+(?:["“]|/[/*]|\Z))'
-_MISTAKES = {
+_WRAPPERS = {
     r"\s*+<[!?A-Za-z]": "The file is HTML or XML, perhaps a documentation or sign-in page. "
     "Use the address of the raw schema.",
     r"\s*+```": "The file starts with a Markdown fence. Remove the lines with ```.",
@@ -32,7 +32,7 @@ _JSON_TOKEN = r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|\d++'
 
 
 class Unreadable(Exception):
-    """What is wrong with a file's text, and at which line and column."""
+    """Raised for a problem at a line and column of a file's text."""
 
     def __init__(self, problem: str, line: int, column: int) -> None:
         super().__init__(f"Line {line}, column {column}: {problem}")
@@ -43,7 +43,7 @@ class Unreadable(Exception):
 
 
 def decode(content: bytes, location: str, issues: list[Issue]) -> object:
-    """Reads JSON or YAML, whichever it is. `location` is that of the file's top."""
+    """Decode a file as JSON or YAML, whichever it is. `location` is that of the file's top level."""
     if len(content) > limits.FILE_BYTES:
         raise DocumentError(location, f"The file is larger than {limits.FILE_BYTES // MIB} MiB. Split it up.")
     try:
@@ -67,6 +67,7 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
 
 
 def as_text(content: bytes) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, dropping any byte order mark and normalizing line ends."""
     from json import detect_encoding
 
     encoding = detect_encoding(content)
@@ -84,14 +85,14 @@ def as_text(content: bytes) -> str:
 
 
 def refuse_wrapping(text: str, location: str) -> None:
-    """What was saved may be the page, the message or the response around a schema."""
-    for start, problem in _MISTAKES.items():
+    """Raise `DocumentError` if the text is a web page, a Markdown block or an HTTP response."""
+    for start, problem in _WRAPPERS.items():
         if re.match(start, text):
             raise DocumentError(location, problem)
 
 
 def lookalike(character: str) -> str:
-    """What to say of a space or a quote from a word processor or a web page. Empty for any other."""
+    """Return advice for a space or a quote from a word processor or web page, or "" for any other."""
     import unicodedata
 
     if character.isascii() or unicodedata.category(character) not in ("Zs", "Pi", "Pf"):
@@ -100,26 +101,29 @@ def lookalike(character: str) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Joins surrogate pairs, and replaces a half that stands alone."""
+    """Join surrogate pairs, and replace any lone surrogate."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _within_nesting(parse: Callable[[Any], object], source: bytes | str) -> object:
-    """JSON parsers stop only at the recursion limit, and a raised one lets them overflow the native stack."""
-    usual = sys.getrecursionlimit()
+    """Call `parse` under a recursion limit that bounds nesting.
+
+    JSON parsers stop only at that limit, and a raised one lets them overflow the native stack.
+    """
+    previous = sys.getrecursionlimit()
     depth, frame = 0, sys._getframe().f_back
     while frame:
         depth, frame = depth + 1, frame.f_back
     # Calls through C count as well, up to once for each frame.
-    sys.setrecursionlimit(min(usual, 2 * depth + 10 + limits.NESTING_LEVELS))
+    sys.setrecursionlimit(min(previous, 2 * depth + 10 + limits.NESTING_LEVELS))
     try:
         return parse(source)
     finally:
-        sys.setrecursionlimit(usual)
+        sys.setrecursionlimit(previous)
 
 
 def _read_json(text: str, location: str, issues: list[Issue]) -> object:
-    """For what msgspec refused. The standard reader accepts more, and says where it stopped."""
+    """Parse JSON that msgspec refused as bytes. Python's parser accepts more, and says where it stopped."""
     import json
 
     try:
@@ -133,7 +137,10 @@ def _read_json(text: str, location: str, issues: list[Issue]) -> object:
     except (ValueError, RecursionError):
         depth = 0
         for token in re.finditer(_JSON_TOKEN, text):
-            depth += (token[0] in "[{") - (token[0] in "]}")
+            if token[0] in "[{":
+                depth += 1
+            elif token[0] in "]}":
+                depth -= 1
             if depth > limits.NESTING_LEVELS:
                 raise Unreadable.at(text, token.start(), TOO_DEEP) from None
             if token[0].isdecimal() and len(token[0]) > limits.INTEGER_DIGITS:
@@ -157,6 +164,8 @@ def _json_problem(text: str, offset: int, reason: str) -> str:
 
 
 def _cleaned(node: object, at: str, issues: list[Issue]) -> object:
+    """Return a copy with well-formed text, leaving out non-finite numbers with a warning."""
+
     def is_kept(key: str | int, value: object) -> bool:
         if isinstance(value, float) and not math.isfinite(value):
             issues.append(Issue("warning", child(at, key), NOT_FINITE))

@@ -1,4 +1,4 @@
-"""Where the nodes that were moved or made stand in the user's files."""
+"""The original locations of the nodes that were moved or created while a document was loaded."""
 
 from typing import TypeVar
 
@@ -7,14 +7,15 @@ Node = TypeVar("Node")
 
 class Origins:
     def __init__(self) -> None:
-        # Holding each node keeps its id from being used again.
+        # Keeping each node alive stops its id from being reused.
         self._noted: dict[int, tuple[object, str]] = {}
 
     def note(self, node: Node, location: str) -> Node:
+        """Record the node's original location, and return the node."""
         if isinstance(node, dict | list):
             self._noted[id(node)] = node, location
         return node
 
-    def locate(self, node: object, usual: str) -> str:
+    def locate(self, node: object, default: str) -> str:
         noted = self._noted.get(id(node))
-        return noted[1] if noted else usual
+        return noted[1] if noted else default

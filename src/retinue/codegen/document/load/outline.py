@@ -1,6 +1,6 @@
-"""What kind of thing stands where in an OpenAPI 3 document.
+"""The structure of an OpenAPI 3 document: which kind of object is found under which key.
 
-A kind that can be a component is called what its section is. `*kind` is a list or a map of them.
+A kind that can be a component is named after its section. `*kind` is a list or a map of that kind.
 """
 
 OTHER = "other"
@@ -44,6 +44,7 @@ _ENTRIES = {"paths": "pathItems", "callbacks": "pathItems", "statuses": "respons
 
 
 def kind_under(kind: str, key: str) -> str:
+    """Return the kind of the value under `key` in an object of the given kind."""
     if kind.startswith("*"):
         return kind[1:]
     if kind in _ENTRIES and not key.startswith("x-"):

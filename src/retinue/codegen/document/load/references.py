@@ -1,4 +1,4 @@
-"""Where references stand in a file, and which files they name."""
+"""Finding the references in a file, and the files that they name."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
 from retinue.codegen.document.sources import is_url
 
 DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})
-"""What stands under these is the user's data, where `$ref` means nothing."""
+"""Keywords whose values are the user's data, in which `$ref` means nothing."""
 
 NAME_MAPS = frozenset(
     {
@@ -19,7 +19,7 @@ NAME_MAPS = frozenset(
         *("callbacks", "pathItems", "paths", "webhooks", "content", "encoding", "examples", "mediaTypes"),
     }
 )
-"""The keys under these are names, so `default` or `example` is no keyword there."""
+"""Keywords whose values map names to objects, so that `default` or `example` is no keyword there."""
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
 _OUTSIDE_REFERENCE = re.compile(rb"""\$ref["']?\s*+:\s*+(?:[>|][-+]?\s++)?+["']?+[^#{]""")
@@ -35,14 +35,14 @@ _FILE_IN_MAPPING = re.compile(
 
 
 def referenced_files(name: str, content: bytes) -> list[str]:
-    """The other files that this one refers to, by the names under which `Tree` looks for them."""
+    """Return the other files that this one refers to, by the names under which `Tree` looks for them."""
     try:
         wide = b"\0" in content[:4]
         if not _may_refer_outside(as_text(content).encode() if wide else content):
             return []
         root = decode(content, "", [])
     except (DocumentError, Unreadable):
-        return []  # Whoever reads the file reports this.
+        return []  # The error is reported when the file is parsed.
     declared, wanted = set(), []
     for node, _, base in objects(root, "", name):
         declared.add(base)
@@ -53,7 +53,7 @@ def referenced_files(name: str, content: bytes) -> list[str]:
 
 
 def join(base: str, address: str) -> str:
-    """The name of the file that `address`, a reference without its fragment, means in the file `base`."""
+    """Return the name of the file that `address`, a reference without its fragment, means in `base`."""
     if not address:
         return base
     from urllib.parse import unquote, urljoin
@@ -83,41 +83,43 @@ def percent_decoded(fragment: str) -> str:
 
 
 def keys_of(pointer: str) -> list[str]:
+    """Split a JSON pointer into its unescaped keys."""
     return [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
 
 
 def is_reference(mapped: str) -> bool:
-    """A discriminator maps a value either to a reference or to a schema's bare name."""
+    """Return whether a value in a discriminator's mapping is a reference, rather than a schema's name."""
     return "#" in mapped or "/" in mapped or mapped.endswith((".json", ".yaml", ".yml"))
 
 
 def rebased(base: str, node: object) -> str:
-    """What references inside `node` are relative to, given its `$id`."""
+    """Return the base address for references inside `node`, which its `$id` may change."""
     identifier = node.get("$id") if isinstance(node, dict) else None
     return join(base, identifier.partition("#")[0]) if isinstance(identifier, str) else base
 
 
 def holds_data(key: str, value: object) -> bool:
+    """Return whether the value under `key` is example data, rather than part of the API's description."""
     if key == "examples":  # A schema lists data here, and Swagger 2 keeps it by media type.
         return not isinstance(value, dict) or any("/" in name for name in value)
     return key in DATA_KEYWORDS
 
 
 def objects(root: object, location: str, base: str) -> Iterator[tuple[dict[str, Any], str, str]]:
-    """Each object of a file that is not example data, in order, with its location and its base."""
-    # A file of loose parts may well call one of them `default`.
+    """Yield each object of a file that is not example data, in order, with its location and base address."""
+    # In a file that only collects named parts, one of them may be called `default`.
     loose = isinstance(root, dict) and root.keys().isdisjoint(("type", "properties", "allOf", "schema"))
     pending: list[tuple[object, str, str, bool]] = [(root, location, base, False)]
     while pending:
-        node, at, base, named = pending.pop()
+        node, at, base, keys_are_names = pending.pop()
         if isinstance(node, dict):
             base = rebased(base, node)
             yield node, at, base
             pending += [
-                (value, child(at, key), base, not named and key in NAME_MAPS)
+                (value, child(at, key), base, not keys_are_names and key in NAME_MAPS)
                 for key, value in reversed(node.items())
                 if isinstance(value, dict | list)
-                and (named or (loose and node is root) or not holds_data(key, value))
+                and (keys_are_names or (loose and node is root) or not holds_data(key, value))
             ]
         elif isinstance(node, list):
             pending += [(node[index], f"{at}/{index}", base, False) for index in reversed(range(len(node)))]
@@ -132,6 +134,7 @@ def _references_of(node: dict[str, Any]) -> Iterator[str]:
 
 
 def _may_refer_outside(content: bytes) -> bool:
+    """Return whether a quick search of the bytes finds what may be a reference to another file."""
     if _OUTSIDE_REFERENCE.search(content):
         return True
     start = content.find(b"mapping")

@@ -1,4 +1,4 @@
-"""What a reference points at, in whichever file."""
+"""Resolving references, within a file and across files."""
 
 import posixpath
 
@@ -9,14 +9,16 @@ from retinue.codegen.document.load.references import join, keys_of, objects, per
 from retinue.codegen.document.sources import Sources, is_url
 
 Target = tuple[str, object]
-"""A location, and the value that stands there."""
+"""A location, and the value there."""
 
 
-class _Missing(Exception):
-    """Why a reference leads nowhere."""
+class _UnresolvedError(Exception):
+    """Raised with the reason why a reference cannot be resolved."""
 
 
 class Resolver:
+    """Resolves `$ref`s in a document's files, decoding each file when it is first needed."""
+
     def __init__(self, sources: Sources, issues: list[Issue]) -> None:
         self._sources = sources
         self._issues = issues
@@ -31,33 +33,36 @@ class Resolver:
         self._suggestions = 0
 
     def resolve(self, ref: str, at: str) -> Target:
-        """One hop from the object at `at`, which holds `ref`."""
+        """Return the target of `ref`, which the object at `at` holds, without following it further."""
         if not isinstance(ref, str):
             raise DocumentError(at, "`$ref` must be text. In YAML, put quotes around one that starts with #.")
         file = self.file_of(at)
         target = self._targets.get((file, ref))
         if target is None:
-            target = self._targets[file, ref] = self._read_plainly(ref, file)
+            target = self._targets[file, ref] = self._resolve_by_path(ref, file)
         if not isinstance(target, str):
             # Under an `$id`, "#" is that schema rather than the whole file.
-            return (ref == "#" and self._read_by_identifier(ref, file, at)) or target
-        if identified := self._read_by_identifier(ref, file, at):
+            if ref == "#":
+                return self._resolve_by_id(ref, file, at) or target
+            return target
+        if identified := self._resolve_by_id(ref, file, at):
             return identified
         raise DocumentError(at, f"Cannot resolve {ref!r}: {target}")
 
     def follow(self, node: object, at: str) -> tuple[object, str]:
-        """The end of a chain of references. What stands beside a `$ref` overrides what it points at."""
-        beside: dict[str, object] = {}
+        """Return the end of a chain of references, and its location. Keys beside a `$ref` override it."""
+        siblings: dict[str, object] = {}
         start, seen = at, set()
         while isinstance(node, dict) and "$ref" in node:
-            beside = {key: value for key, value in node.items() if key != "$ref"} | beside
+            siblings = {key: value for key, value in node.items() if key != "$ref"} | siblings
             at, node = self.resolve(node["$ref"], at)
             if at in seen:
                 raise DocumentError(start, f"The references from here go in a circle, through {at or TOP}.")
             seen.add(at)
-        return (node | beside if beside and isinstance(node, dict) else node), at
+        return (node | siblings if siblings and isinstance(node, dict) else node), at
 
     def file_of(self, location: str) -> str:
+        """Return the name of the file that a location is in."""
         end = location.find("#")
         while end >= 0:
             if location[:end] in self._sources.files:
@@ -66,17 +71,18 @@ class Resolver:
         return self._sources.root
 
     def node_at(self, location: str) -> object:
-        """None where nothing stands there."""
+        """Return the value at a location, or None if there is none."""
         prefix, node = self._open(self.file_of(location))
         for key in keys_of(location.removeprefix(prefix)):
             node = _step(node, key)
         return node
 
-    def _read_plainly(self, ref: str, file: str) -> Target | str:
+    def _resolve_by_path(self, ref: str, file: str) -> Target | str:
+        """Return the target that `ref` names by file and pointer, or the reason why there is none."""
         address, _, fragment = ref.strip().partition("#")
         try:
             return self._descend(self._open(join(file, address)), fragment)
-        except _Missing as missing:
+        except _UnresolvedError as missing:
             return str(missing)
 
     def _open(self, name: str) -> Target:
@@ -84,10 +90,11 @@ class Resolver:
             self._files[name] = self._load(name)
         opened = self._files[name]
         if isinstance(opened, str):
-            raise _Missing(opened)
+            raise _UnresolvedError(opened)
         return opened
 
     def _load(self, name: str) -> Target | str:
+        """Decode a file, or return the reason why it cannot be read."""
         root, files = self._sources.root, self._sources.files
         if name not in files:
             if name in self._sources.failures:
@@ -107,7 +114,7 @@ class Resolver:
         pointer = percent_decoded(fragment)
         if pointer and not pointer.startswith("/"):
             hint = f"Did you mean '#/{pointer}'?" if "/" in pointer else "A pointer starts with '#/'."
-            raise _Missing(f"no schema has the `$anchor` {pointer!r}. {hint}")
+            raise _UnresolvedError(f"no schema has the `$anchor` {pointer!r}. {hint}")
         if pointer == "/" and not (isinstance(node, dict) and "" in node):
             return start
         # Many writers leave a name's own % as it is.
@@ -121,18 +128,20 @@ class Resolver:
             elif isinstance(node, list) and key.isdecimal() and len(key) < 10 and int(key) < len(node):
                 location, node = child(location, int(key)), node[int(key)]
             else:
-                raise _Missing(f"{location.removesuffix('#') or TOP} has no {key!r}. {self._hint(key, node)}")
+                raise _UnresolvedError(
+                    f"{location.removesuffix('#') or TOP} has no {key!r}. {self._hint(key, node)}"
+                )
         return location, node
 
     def _pass_through(self, node: object, at: str) -> tuple[object, str]:
-        """A pointer may lead through a part that was moved to a file of its own."""
+        """Follow a reference in the middle of a pointer, as when that part was moved to its own file."""
         if at in self._passing:
             return node, at
         self._passing.add(at)
         try:
             return self.follow(node, at)
         except DocumentError as error:
-            raise _Missing(f"it leads through {at or TOP}. {error.issue.message}") from None
+            raise _UnresolvedError(f"it leads through {at or TOP}. {error.issue.message}") from None
         finally:
             self._passing.remove(at)
 
@@ -146,7 +155,8 @@ class Resolver:
                 return f"Did you mean {nearest[0]!r}?"
         return "Add it, or correct the reference."
 
-    def _read_by_identifier(self, ref: str, file: str, at: str) -> Target | None:
+    def _resolve_by_id(self, ref: str, file: str, at: str) -> Target | None:
+        """Return the target that `ref` names by `$id` or anchor, if there is one."""
         if self._identified is None:
             self._identified = self._index()
         if not self._identified:
@@ -159,7 +169,7 @@ class Resolver:
             if name in self._identified:
                 try:
                     return self._descend(self._identified[name], fragment)
-                except _Missing:
+                except _UnresolvedError:
                     continue
         return None
 
@@ -172,7 +182,7 @@ class Resolver:
         return base
 
     def _index(self) -> dict[str, Target]:
-        """Every schema that has an `$id` or an anchor, by its full address."""
+        """Return every schema that has an `$id` or an anchor, by its full address."""
         found: dict[str, Target] = {}
         for name in sorted(self._sources.files):
             content = self._sources.files[name]
@@ -180,7 +190,7 @@ class Resolver:
                 continue
             try:
                 prefix, root = self._open(name)
-            except _Missing:
+            except _UnresolvedError:
                 continue
             for node, at, base in objects(root, prefix, name):
                 anchors = [node.get("$anchor"), node.get("$dynamicAnchor")]

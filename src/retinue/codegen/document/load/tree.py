@@ -1,4 +1,4 @@
-"""A document as plain data in OpenAPI 3's outline, whatever its version, format and number of files."""
+"""A document as plain data with the structure of OpenAPI 3, whatever its version, format and files."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -18,7 +18,7 @@ _SUPPORTED = "Retinue reads Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1."
 
 
 class Tree:
-    """Raises `DocumentError` if the document cannot be read at all."""
+    """A loaded OpenAPI document. Creating one raises `DocumentError` if nothing can be read."""
 
     def __init__(self, sources: Sources) -> None:
         self.issues: list[Issue] = []
@@ -27,7 +27,7 @@ class Tree:
         self.file_of = self._resolver.file_of
         root = self._resolver.root
         if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
-            raise DocumentError("", f"This is not an OpenAPI document: {_what_it_is(root)}")
+            raise DocumentError("", f"This is not an OpenAPI document: {_describe_content(root)}")
         self.dialect = _dialect(root, self.issues)
         if "$ref" in root:
             message = "A document cannot be a reference, so this is ignored. Refer to each section instead."
@@ -40,16 +40,19 @@ class Tree:
 
             self.api = SwaggerUpgrade(self.api, self._resolver, self._origins, self.issues).document()
 
-    def locate(self, node: object, usual: str) -> str:
-        """Where a node of `api` is in the user's file: at `usual`, unless it was moved or made."""
-        return self._origins.locate(node, usual)
+    def locate(self, node: object, default: str) -> str:
+        """Return where a node of `api` is in the user's files: at `default`, unless it was moved or made."""
+        return self._origins.locate(node, default)
 
     def follow(self, node: object, at: str) -> tuple[object, str]:
-        """The path item, parameter, body or response that `node` is or refers to, and its location."""
+        """Return the path item, parameter, body or response that `node` is or refers to, and its location."""
         return self._resolver.follow(node, self.locate(node, at))
 
     def _with_sections(self, owner: dict[str, Any], at: str, *, is_top: bool) -> dict[str, Any]:
-        """OpenAPI does not allow `paths: {$ref: paths.yaml}`, but many documents are split up that way."""
+        """Return `owner` with the sections that are references replaced by their targets.
+
+        OpenAPI does not allow `paths: {$ref: paths.yaml}`, but many documents are split up that way.
+        """
         replaced = {}
         for key, written in owner.items():
             if not isinstance(written, dict) or (is_top and key not in _SECTIONS) or key.startswith("x-"):
@@ -65,18 +68,18 @@ class Tree:
         return owner | replaced if replaced else owner
 
     def _section(self, written: dict[str, Any], at: str) -> tuple[object, str]:
-        beside = {key: value for key, value in written.items() if key != "$ref"}
+        siblings = {key: value for key, value in written.items() if key != "$ref"}
         try:
             section, location = self._resolver.follow({"$ref": written["$ref"]}, at)
         except DocumentError as error:
             self.issues.append(error.issue)
-            return beside, at
+            return siblings, at
         if not isinstance(section, dict):
             return section, location
-        for entries, entries_at in ((section, location), (beside, at)):
+        for entries, entries_at in ((section, location), (siblings, at)):
             for name, entry in entries.items():
                 self._origins.note(entry, child(entries_at, name))
-        return section | beside, location
+        return section | siblings, location
 
 
 def _dialect(root: dict[str, Any], issues: list[Issue]) -> Dialect:
@@ -94,7 +97,8 @@ def _dialect(root: dict[str, Any], issues: list[Issue]) -> Dialect:
     raise DocumentError(f"/{key}", f"{problem} {_SUPPORTED}")
 
 
-def _what_it_is(root: object) -> str:
+def _describe_content(root: object) -> str:
+    """Say what a file that is not OpenAPI seems to be, and what to do about it."""
     if not isinstance(root, dict):
         kind = "a list" if isinstance(root, list) else "plain text" if isinstance(root, str) else "one value"
         return f"it holds {kind}, not an object with an `openapi` version. Check that it is the right file."
@@ -102,8 +106,8 @@ def _what_it_is(root: object) -> str:
     if "collection" in root or (isinstance(info, dict) and ("_postman_id" in info or "item" in root)):
         return "it is a Postman collection. Convert it to OpenAPI first."
     if isinstance(errors := root.get("errors"), list) and errors:
-        said = errors[0].get("message", errors[0]) if isinstance(errors[0], dict) else errors[0]
-        return f"it is a server's error, {str(said)[:200]!r}. Check the step that fetched it."
+        message = errors[0].get("message", errors[0]) if isinstance(errors[0], dict) else errors[0]
+        return f"it is a server's error, {str(message)[:200]!r}. Check the step that fetched it."
     if "queryType" in root:
         return 'it is the inside of an introspection result. Put it in {"__schema": ...}.'
     if "asyncapi" in root:

@@ -8,15 +8,17 @@ from retinue.codegen.document.model.names import Name
 
 
 class Variable(Struct, frozen=True):
+    """A variable in a server's URL."""
+
     default: str
     choices: tuple[str, ...]
-    """Empty where any text will do."""
+    """The allowed values. It is empty if any text is allowed."""
     description: str
 
 
 class Server(Struct, frozen=True):
     url: str
-    """It may be relative, and hold variables in braces."""
+    """The URL, which may be relative and may hold variables in braces."""
     variables: dict[str, Variable]
     description: str
 
@@ -29,21 +31,28 @@ class Server(Struct, frozen=True):
 
 
 class Scheme(Struct, frozen=True):
+    """A security scheme: a kind of credential, and where it is sent."""
+
     key: str
-    """Its name in the document."""
+    """The scheme's name in the document."""
     name: Name
     kind: Literal["bearer", "basic", "key", "other"]
     """OAuth 2 and OpenID Connect send a bearer token. `other`, such as mutual TLS, sends nothing."""
     place: str = "header"
-    """header, query or cookie."""
+    """Where the credential is sent: header, query or cookie."""
     parameter: str = "Authorization"
     description: str = ""
 
 
 class Requirement(Struct, frozen=True):
+    """A security scheme that an operation needs, with its scopes."""
+
     scheme: Scheme
     scopes: tuple[str, ...]
 
 
 Security: TypeAlias = tuple[tuple[Requirement, ...], ...]
-"""Alternatives, each of requirements that must all be met. With none, or an empty one, anybody may call."""
+"""Alternative sets of requirements, of which one must be met in full.
+
+If there is no alternative, or one is empty, no credential is needed.
+"""

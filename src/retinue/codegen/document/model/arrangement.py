@@ -1,4 +1,4 @@
-"""Makes models of named schemas: gives each its name, its home and its rank."""
+"""Turning named schemas into models, each with its name, home and rank."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,24 +12,26 @@ from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
 
 
 class ModelEntry(Struct, frozen=True):
+    """What is known of a model before it gets its name."""
+
     at: str
     item: str
-    wishes: Sequence[str]
-    """Spellings of its name, the best first."""
+    candidates: Sequence[str]
+    """Candidate spellings of the model's name, the best first."""
     precedence: int
-    """Components choose their names first, then other targets, parts of operations, and what is derived."""
+    """The order of naming: 0 for components, 1 for other targets, 2 for operations' parts, 3 for views."""
     operation: tuple[Name, Name] | None = None
-    """The name and the tag of the operation that it is part of."""
+    """The name and the tag of the operation that the model is part of."""
 
 
 def arrange(
     entries: Mapping[str, ModelEntry], schemas: Mapping[str, Schema], references: Mapping[str, Sequence[str]]
 ) -> dict[str, Model]:
-    """An entry without a schema only holds its name."""
+    """Return a model for each schema, by key. An entry without a schema only reserves its name."""
     names: dict[str, Name] = {}
-    space = Namespace("Model")
+    namespace = Namespace("Model")
     for precedence in range(4):
-        names |= space.settle({k: e.wishes for k, e in entries.items() if e.precedence == precedence})
+        names |= namespace.settle({k: e.candidates for k, e in entries.items() if e.precedence == precedence})
     edges = {key: references[key] for key in entries if key in schemas}
     heights: dict[str, int] = {}
     groups = cycles_in_order(edges)
@@ -53,7 +55,7 @@ def arrange(
                 name=names[key],
                 schema=schemas[key],
                 home=home,
-                rank=(heights[key], _ancestors(schemas, key) if cycle else 0, names[key].pascal, 0),
+                rank=(heights[key], _count_bases(schemas, key) if cycle else 0, names[key].pascal, 0),
                 tag=tag,
                 cycle=cycle,
                 tangled=key in deep or len(group) > CYCLE_MODELS,
@@ -61,7 +63,7 @@ def arrange(
     return models
 
 
-def _ancestors(schemas: Mapping[str, Schema], key: str) -> int:
+def _count_bases(schemas: Mapping[str, Schema], key: str) -> int:
     count = 0
     while base := base_of(schemas[key]):
         count, key = count + 1, base
@@ -69,6 +71,7 @@ def _ancestors(schemas: Mapping[str, Schema], key: str) -> int:
 
 
 def base_of(schema: Schema) -> str | None:
+    """Return the key of the model that an object schema extends, if there is one."""
     while isinstance(schema, Checked):
         schema = schema.schema
     return schema.base.target if isinstance(schema, Object) and schema.base else None

@@ -25,22 +25,22 @@ class Model(Struct, frozen=True, eq=False, kw_only=True):
 
     at: str
     item: str
-    """Its name in the document, or its operation's id."""
+    """The model's name in the document, or its operation's id."""
     name: Name
-    """Unique in the document, whatever the letter case."""
+    """A name that is unique in the document, ignoring case."""
     schema: Schema
     home: Name
-    """Models with one home belong in one file, so that no imports go round in a circle."""
+    """The name of the model's file. Models with one home share a file, so that imports form no cycle."""
     rank: tuple[int, int, str, int]
-    """An order in which each model comes after those it needs, as far as cycles allow."""
+    """A sort key that puts each model after those that it needs, as far as cycles allow."""
     tag: Name | None = None
-    """Its operation's, if it is part of one."""
+    """The tag of the operation that the model is part of, if any."""
     cycle: str | None = None
-    """The same for all models that lead back to each other."""
+    """A label shared by all the models in one cycle of references."""
     tangled: bool = False
-    """In a large cycle or at the top of a long chain, where recursing through references would overflow."""
+    """Whether the model is in a large cycle or atop a long chain, where recursion would overflow."""
     inline: bool = False
-    """Made by `Document.inline`. It is the object alone, whether or not its schema is nullable."""
+    """Whether `Document.inline` made the model. If so it is the object alone, even for a nullable schema."""
     variant: str = ""
 
 
@@ -57,12 +57,14 @@ class Parameter(Struct, frozen=True):
     at: str
     name: str
     place: str
-    """path, query, header or cookie."""
+    """Where the parameter is sent: path, query, header or cookie."""
     required: bool
     encoding: Encoding = Encoding()
 
 
 class Content(Struct, frozen=True):
+    """One media type of a body, with the key of its model."""
+
     media_type: str
     model: str | None
     encodings: dict[str, Encoding] = {}
@@ -75,16 +77,16 @@ class Response(Struct, frozen=True):
 
 
 class Operation(Struct, frozen=True, eq=False, kw_only=True):
-    """Its models are keys of `Document.models`."""
+    """An operation of the API. It refers to its models by their keys in `Document.models`."""
 
     at: str
     item: str
-    """Its `operationId`, or else its `route`."""
+    """The `operationId`, or else the `route`."""
     name: Name
     method: str
-    """In lower case. For GraphQL: query, mutation or subscription."""
+    """The HTTP method in lower case. For GraphQL it is query, mutation or subscription."""
     path: str
-    """For a webhook, its name. For GraphQL, the root field."""
+    """The path template, a webhook's name, or a GraphQL root field."""
     webhook: bool
     tags: tuple[str, ...]
     tag: Name
@@ -94,15 +96,15 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     deprecated: bool
     parameters: tuple[Parameter, ...]
     parameter_models: dict[str, str]
-    """An object for the parameters of each place."""
+    """For each place, the key of an object model that holds the parameters sent there."""
     body: tuple[Content, ...]
     responses: tuple[Response, ...]
     body_required: bool = False
     servers: tuple[Server, ...] = ()
-    """Where they are not the document's."""
+    """The operation's own servers, if it overrides the document's."""
     security: Security = ()
     graphql: str = ""
-    """The query to send. The body is its variables, and the response is `data[path]`."""
+    """The GraphQL query to send. The body is its variables, and the response is `data[path]`."""
     variant: str = ""
 
     @property
@@ -116,6 +118,8 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
 
 
 class Document(Struct, frozen=True, eq=False, dict=True):
+    """A parsed OpenAPI or GraphQL schema."""
+
     models: dict[str, Model]
     components: tuple[Model, ...]
     """The models that the document itself names."""
@@ -127,33 +131,35 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     schemes: tuple[Scheme, ...] = ()
     is_graphql: bool = False
     sources: Sources | None = None
-    """Where `examples` looks."""
+    """The document's files, which `examples` reads."""
     discriminants: dict[str, dict[str, list[str]]] = {}
-    """What discriminators call the schema at each location, by property."""
+    """The discriminator values that select each schema, by its location and then by property."""
     arguments: dict[str, Object] = {}
-    """Those of GraphQL's fields, by the field's location."""
+    """The arguments of GraphQL fields, by the field's location."""
 
     def resolve(self, schema: Schema) -> Schema:
+        """Follow references until the schema is not one."""
         while isinstance(schema, Ref):
             schema = self.models[schema.target].schema
         return schema
 
     def lineage(self, schema: Object) -> list[Object]:
-        """The object after its bases, the furthest first."""
-        line = [schema]
-        while line[-1].base and isinstance(base := self.resolve(line[-1].base), Object):
-            line.append(base)
-        return line[::-1]
+        """Return the object's bases, the furthest first, followed by the object itself."""
+        chain = [schema]
+        while chain[-1].base and isinstance(base := self.resolve(chain[-1].base), Object):
+            chain.append(base)
+        return chain[::-1]
 
     def properties(self, schema: Object) -> dict[str, Schema]:
-        """With those that it inherits."""
+        """Return the object's properties, including inherited ones."""
         return {name: part for one in self.lineage(schema) for name, part in one.properties.items()}
 
     def required(self, schema: Object) -> frozenset[str]:
+        """Return the names of the object's required properties, including inherited ones."""
         return frozenset().union(*(one.required for one in self.lineage(schema)))
 
     def unfolded(self, schema: Schema) -> Iterator[Schema]:
-        """The schema and all that its references, unions and checks lead to, each once and in order."""
+        """Yield the schema and all that its references, unions and checks lead to, each once and in order."""
         pending, seen = [schema], set()
         while pending:
             if (schema := pending.pop()) in seen:
@@ -168,11 +174,11 @@ class Document(Struct, frozen=True, eq=False, dict=True):
                 )
 
     def objects(self, schema: Schema) -> list[Object]:
-        """Those that a value of the schema may be."""
+        """Return the object schemas that a value of `schema` may match."""
         return [one for one in self.unfolded(schema) if isinstance(one, Object)]
 
     def tagged(self, schema: Object) -> dict[str, Schema]:
-        """Its `properties`, where one that a `discriminator` reads has only the values that lead here."""
+        """Return the object's properties, with each discriminator narrowed to the values that select it."""
         parts = self.properties(schema)
         for name, texts in self.discriminants.get(schema.at, {}).items():
             if name in parts and (values := _allowed(self.resolve(parts[name]), texts)):
@@ -180,14 +186,18 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         return parts
 
     def examples(self, schema: Schema) -> list[Any]:
-        """As the document has them, so they may not fit. With those of the body or parameter that it is."""
+        """Return the schema's examples, with those of the body or parameter that holds it.
+
+        They are as the document has them, so they may not match the schema.
+        """
         return list(self._examples.of(schema)) if self._examples else []
 
     def wire(self, operation: Operation) -> "Wire":
+        """Return the description of how the operation's request and responses are sent."""
         return self._wires.of(operation)
 
     def inline(self, owner: Model, schema: Schema) -> Model:
-        """An object inside a model as a model of its own, for languages in which every class has a name."""
+        """Return an object inside `owner` as a model of its own, for languages that name every class."""
         table = self._inline_models
         return table.get((owner.home, id(schema))) or table[None, id(schema)]
 
@@ -211,6 +221,7 @@ class Document(Struct, frozen=True, eq=False, dict=True):
 
 
 def _allowed(schema: Schema, texts: list[str]) -> tuple[str, ...]:
+    """Return those of `texts` that the schema is known to accept."""
     if isinstance(schema, String) and not schema.patterns:
         most = schema.max_length
         return tuple(

@@ -1,4 +1,4 @@
-"""A document's examples. Few generators want them, so parsing leaves them, and the files are read again."""
+"""Finding a document's examples. Few generators use them, so the files are read again on demand."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,24 +18,25 @@ class Examples:
         self._is_swagger = self._resolver.node_at("/swagger") is not None
 
     def of(self, schema: Schema) -> Iterator[Any]:
-        """Those of the body or parameter that holds it come first."""
-        node, (above, _, key) = self._resolver.node_at(schema.at), schema.at.rpartition("/")
+        """Yield the schema's examples, after those of the body or parameter that holds it."""
+        node = self._resolver.node_at(schema.at)
+        parent_at, _, key = schema.at.rpartition("/")
         if not isinstance(node, dict):
             return
         # A part that is not described has the location of its object or array.
         if isinstance(schema, Anything) and not node.keys().isdisjoint(_CONTAINER_KEYWORDS):
             return
-        if key == "schema" and not above.endswith("/properties"):
-            yield from self._written(self._resolver.node_at(above), above)
-        yield from self._written(node, schema.at)
+        if key == "schema" and not parent_at.endswith("/properties"):
+            yield from self._examples_in(self._resolver.node_at(parent_at), parent_at)
+        yield from self._examples_in(node, schema.at)
 
-    def _written(self, node: Any, at: str) -> Iterator[Any]:
+    def _examples_in(self, node: Any, at: str) -> Iterator[Any]:
         yield from (node[key] for key in ("example", "x-example") if key in node)
         examples = node.get("examples")
         if isinstance(examples, list):
             yield from examples
         for name, example in examples.items() if isinstance(examples, dict) else ():
-            if self._is_swagger:  # which has the bare value, by media type
+            if self._is_swagger:  # Swagger 2 has the bare value, by media type
                 yield example
                 continue
             with suppress(DocumentError):

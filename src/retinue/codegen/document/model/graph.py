@@ -1,4 +1,4 @@
-"""Walks over references, without recursion: a chain may be thousands long."""
+"""Graph algorithms for references. None recurses, since a chain may be thousands long."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -8,11 +8,11 @@ _Node = TypeVar("_Node", bound=Hashable)
 
 
 def cycles_in_order(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
-    """Tarjan's strongly connected components, each after all that it leads to."""
+    """Return the graph's components by Tarjan's algorithm, each after all those that it leads to."""
     groups: list[list[str]] = []
     number: dict[str, int] = {}
     low: dict[str, int] = {}
-    open_nodes: list[str] = []
+    stack: list[str] = []
     for root in edges:
         if root in number:
             continue
@@ -21,15 +21,15 @@ def cycles_in_order(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
             groups.append([root])
             continue
         number[root] = low[root] = len(number)
-        path = [(root, iter(edges[root]), len(open_nodes))]
-        open_nodes.append(root)
+        path = [(root, iter(edges[root]), len(stack))]
+        stack.append(root)
         while path:
-            node, onward, start = path[-1]
-            for target in onward:
+            node, successors, start = path[-1]
+            for target in successors:
                 if target not in number:
                     number[target] = low[target] = len(number)
-                    path.append((target, iter(edges[target]), len(open_nodes)))
-                    open_nodes.append(target)
+                    path.append((target, iter(edges[target]), len(stack)))
+                    stack.append(target)
                     break
                 if target in low:
                     low[node] = min(low[node], number[target])
@@ -38,10 +38,10 @@ def cycles_in_order(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
                 if low[node] < number[node]:
                     low[path[-1][0]] = min(low[path[-1][0]], low[node])
                     continue
-                groups.append(open_nodes[start:])
+                groups.append(stack[start:])
                 for member in groups[-1]:
                     del low[member]
-                del open_nodes[start:]
+                del stack[start:]
     return groups
 
 
@@ -50,10 +50,12 @@ def is_cycle(group: list[str], edges: Mapping[str, Collection[str]]) -> bool:
 
 
 def dependants(edges: Mapping[_Node, Iterable[_Node]], causes: Iterable[_Node]) -> dict[_Node, _Node]:
-    """Every node that leads to a cause, with the first such cause. A cause has itself."""
+    """Map every node that leads to one of `causes` to the first such cause. A cause maps to itself."""
     found = {cause: cause for cause in causes}
+    if not found:
+        return found
     users = defaultdict(list)
-    for node, targets in edges.items() if found else ():
+    for node, targets in edges.items():
         for target in targets:
             users[target].append(node)
     for cause in list(found):

@@ -1,4 +1,4 @@
-"""Operations taken together, for the definitions that list them."""
+"""Groups of operations, for the definitions that list them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from retinue.codegen.document.model.names import Name
 
 
 class Tag(Struct, frozen=True):
-    """The operations whose first tag it is, in the document's order."""
+    """The operations that share a first tag, in the document's order."""
 
     name: Name
     operations: tuple[Operation, ...]

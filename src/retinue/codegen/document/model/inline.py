@@ -1,4 +1,4 @@
-"""Names for the objects inside models, from where they stand."""
+"""Naming the objects inside models after their positions."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -15,7 +15,7 @@ _PARTS_OF_IF = ("if", "then", "else")
 
 
 def is_record(schema: Schema) -> bool:
-    """Whether it is an object with named properties, which a language would make a class of."""
+    """Return whether the schema is an object with named properties, which a language makes a class of."""
     while isinstance(schema, Checked):
         schema = schema.schema
         if schema.nullable:
@@ -24,30 +24,33 @@ def is_record(schema: Schema) -> bool:
 
 
 def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Model]:
-    """By home and the schema's id. One in a model's own text is also there under None, for all homes."""
-    table: dict[tuple[Name | None, int], Model] = {}
-    space = Namespace("Model", (model.name for model in document.models.values()))
+    """Return a model for each inline object, keyed by its home and its schema's id.
 
-    def visit(owner: Model, schema: Schema, wishes: list[str], count: list[int]) -> None:
+    An object that is written inside its own model is also stored under the home None, which serves all homes.
+    """
+    table: dict[tuple[Name | None, int], Model] = {}
+    namespace = Namespace("Model", (model.name for model in document.models.values()))
+
+    def visit(owner: Model, schema: Schema, candidates: list[str], count: list[int]) -> None:
         if (None, id(schema)) in table or (owner.home, id(schema)) in table:
             return
-        name = wishes[0]
+        name = candidates[0]
         is_class = is_record(schema) and (schema is not owner.schema or schema.nullable)
         if is_class:
-            name = space.take([*wishes, f"{wishes[-1]} Object"], schema.at).pascal
+            name = namespace.take([*candidates, f"{candidates[-1]} Object"], schema.at).pascal
         for part, spellings in _parts(schema):
             visit(owner, part, [_joined(name, pascal(spelling)) for spelling in spellings], count)
         if is_class:
             count[0] += 1
             base = base_of(schema)
-            generation = document.models[base].rank[1] + 1 if base and owner.cycle else 0
+            bases = document.models[base].rank[1] + 1 if base and owner.cycle else 0
             model = Model(
                 at=schema.at,
                 item=owner.item,
                 name=Name(name),
                 schema=schema,
                 home=owner.home,
-                rank=(owner.rank[0], generation, owner.rank[2], count[0]),
+                rank=(owner.rank[0], bases, owner.rank[2], count[0]),
                 tag=owner.tag,
                 cycle=owner.cycle,
                 inline=True,
@@ -63,16 +66,16 @@ def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Mod
 
 
 def _joined(parent: str, words: str) -> str:
-    """Without repeating the words that both start with, as a family of models does."""
+    """Append `words` to a parent's name, without repeating the leading words that related models share."""
     if parent[:2] != words[:2] and parent[1:2].islower():
         return parent + words
-    ours, theirs = snake(parent).split("_"), snake(words).split("_")
-    shared = len(list(takewhile(bool, map(eq, ours, theirs[:-1]))))
-    return parent + words[len("".join(theirs[:shared])) :] if shared > 1 else parent + words
+    parent_words, own_words = snake(parent).split("_"), snake(words).split("_")
+    shared = len(list(takewhile(bool, map(eq, parent_words, own_words[:-1]))))
+    return parent + words[len("".join(own_words[:shared])) :] if shared > 1 else parent + words
 
 
 def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
-    """Those that may hold objects, each with words for it."""
+    """Yield the schema's parts that may hold objects, each with candidate words for its name."""
     parts: list[tuple[Schema | Has | None, list[str]]] = []
     match schema:
         case Object():
@@ -103,11 +106,11 @@ def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
 
 
 def _member_words(member: Schema | Has, members: tuple[Schema, ...], tag: str | None = None) -> list[str]:
-    """What sets a member apart: its tag, its title, its base, or a property that the others lack."""
+    """Return words that set a member apart: its tag, title, base, or a property that the others lack."""
     if not isinstance(member, Object):
         return [""]
-    rivals = [other for other in members if other is not member and isinstance(other, Object)]
-    if members and not rivals and tag is None:
+    siblings = [other for other in members if other is not member and isinstance(other, Object)]
+    if members and not siblings and tag is None:
         return [""]
     words = []
     if isinstance(value := member.properties.get(tag or ""), Enum):
@@ -117,7 +120,7 @@ def _member_words(member: Schema | Has, members: tuple[Schema, ...], tag: str | 
     if member.base:
         words.append(member.base.target.rpartition("/")[2])
     names = sorted(member.properties, key=lambda name: name not in member.required)
-    shared = {name for other in rivals for name in other.properties}
+    shared = {name for other in siblings for name in other.properties}
     words += [f"with {name}" for name in [name for name in names if name not in shared][:1]]
     constants = (
         part for part in member.properties.values() if isinstance(part, Enum) and len(part.values) == 1

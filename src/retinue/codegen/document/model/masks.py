@@ -1,6 +1,6 @@
-"""Where a request may hold `readOnly` properties, or a response `writeOnly` ones.
+"""Masks that remove `readOnly` properties from requests, and `writeOnly` ones from responses.
 
-Validators keep what they do not know, so clients and servers have to take these out.
+Validators keep unknown properties, so clients and servers have to remove these themselves.
 """
 
 from collections import defaultdict
@@ -14,24 +14,30 @@ from retinue.codegen.document.model.schemas import Array, Checked, Enum, Object,
 
 
 class Mask(Struct, frozen=True):
-    """`each` applies its one part to each item, and `every` all its parts to the value."""
+    """A description of the properties to remove from a value.
+
+    A `record` removes properties from an object, `each` applies its one part to each item, `every` applies
+    all its parts to the value, and `by_tag` chooses a mask by the value of a tag.
+    """
 
     kind: Literal["record", "each", "every", "by_tag"]
     names: tuple[str, ...] = ()
-    """Those that a record hides, or the tag."""
+    """The properties that a record hides, or the tag property."""
     named: "tuple[tuple[str, Mask | Model | None], ...]" = ()
-    """By a record's property, or by the tag's value. A model stands for its own mask, and None keeps all."""
+    """Masks by a record's property or by the tag's value. A model stands for its mask, and None keeps all."""
     parts: "tuple[Mask | Model, ...]" = ()
-    """For a record, that of its other properties, if it needs one."""
+    """The inner masks. A record has at most one, for its additional properties."""
 
 
 class Masks:
+    """The masks of one document's models, computed on demand."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._hides: dict[Model, bool] = {}
 
     def owner(self, model: Model) -> Model | None:
-        """The model whose mask serves this one. None where it hides nothing."""
+        """Return the model whose mask serves `model`, or None if it hides nothing."""
         if model not in self._hides:
             self._explore(model)
         if not self._hides[model]:
@@ -41,6 +47,7 @@ class Masks:
         return model
 
     def of(self, schema: Schema | None) -> Mask | Model | None:
+        """Return the schema's mask, the model whose mask serves it, or None if it hides nothing."""
         match schema:
             case Ref():
                 return self.owner(self._document.models[schema.target])
@@ -50,7 +57,7 @@ class Masks:
                 return Mask("each", parts=(item,))
             case Union() if schema.tag and (tagged := self._by_tag(schema, schema.tag)):
                 return Mask("by_tag", (schema.tag,), tuple(tagged.items()))
-            case Union():  # nothing tells the members apart for sure
+            case Union():  # no tag tells the members apart
                 return self._every(list(schema.members))
             case Object():
                 return self._record(schema)
@@ -65,12 +72,13 @@ class Masks:
         return Mask("record", tuple(sorted(hidden)), inside, (others,) if others else ())
 
     def _by_tag(self, union: Union, tag: str) -> dict[str, Mask | Model]:
-        """Empty unless each member's tag can be seen."""
+        """Return the members' masks by tag value, or nothing if some member's tag is not an enum."""
         masks: dict[str, Mask | Model] = {}
         for member in union.members:
             record = self._document.resolve(member)
             label = self._document.properties(record).get(tag) if isinstance(record, Object) else None
-            if not (label and isinstance(label := self._document.resolve(label), Enum)):
+            label = self._document.resolve(label) if label else None
+            if not isinstance(label, Enum):
                 return {}
             if mask := self.of(member):
                 masks |= dict.fromkeys(map(str, label.values), mask)
@@ -81,21 +89,26 @@ class Masks:
         return Mask("every", parts=masks) if len(masks) > 1 else next(iter(masks), None)
 
     def _explore(self, start: Model) -> None:
-        """Finds which of the models that it leads to hide a property, or lead to one that does."""
+        """Record, for each model that `start` leads to, whether it or a model below it hides a property."""
         users: dict[Model, list[Model]] = defaultdict(list)
         reached, found = [start], []
         self._hides[start] = False
-        for model in reached:  # it grows meanwhile, as `found` does
+        for model in reached:  # the list grows during the loop, as `found` does below
             pending: list[Schema | None] = [model.schema]
             while pending:
                 schema = pending.pop()
                 if type(schema) is Ref:
-                    users[target := self._document.models[schema.target]].append(model)
-                    reached += [] if target in self._hides else [target]
-                    found += [model] if self._hides.setdefault(target, False) else []
+                    target = self._document.models[schema.target]
+                    users[target].append(model)
+                    if target not in self._hides:
+                        self._hides[target] = False
+                        reached.append(target)
+                    elif self._hides[target]:
+                        found.append(model)
                 elif type(schema) is Object:
                     pending += (*schema.properties.values(), schema.additional, schema.base)
-                    found += [model] if schema.hidden else []
+                    if schema.hidden:
+                        found.append(model)
                 elif type(schema) is Array:
                     pending += (*schema.prefix, schema.items)
                 elif type(schema) is Union:

@@ -1,4 +1,4 @@
-"""Names that are valid in any language, and clash in none."""
+"""Names that are valid and unique in every target language."""
 
 import re
 import unicodedata
@@ -16,6 +16,8 @@ _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 class Name(Struct, frozen=True, order=True):
+    """An identifier, held in PascalCase and available in other styles."""
+
     pascal: str
 
     @property
@@ -28,7 +30,7 @@ class Name(Struct, frozen=True, order=True):
 
     @property
     def slug(self) -> str:
-        """As `snake`, in ASCII: file systems disagree about which other names are the same."""
+        """The `snake` form in ASCII, since file systems disagree about which other names are equal."""
         if self.pascal.isascii():
             return self.snake
         plain = snake(unicodedata.normalize("NFKD", self.pascal).encode("ascii", "ignore").decode())
@@ -42,7 +44,7 @@ class Name(Struct, frozen=True, order=True):
 
 @cache
 def pascal(text: str) -> str:
-    """May be empty, or start with a digit."""
+    """Convert text to PascalCase. The result may be empty, or start with a digit."""
     if text.isascii() and text.isalnum():
         return text[0].upper() + text[1:]
     if text.isascii() and text.replace(" ", "").isalnum():
@@ -67,7 +69,7 @@ def _words(text: str) -> list[str]:
 
 
 def style_of(spelling: str) -> str:
-    """A word that tells `line_item` from `lineItem`."""
+    """Return a word for the style of a spelling, which tells `line_item` from `lineItem`."""
     for mark, style in (("_", "Snake"), ("-", "Kebab"), (".", "Dotted"), (" ", "Spaced")):
         if mark in spelling:
             return style
@@ -75,29 +77,32 @@ def style_of(spelling: str) -> str:
 
 
 def fingerprint(text: str) -> str:
+    """Return a short, stable hash of the text."""
     return f"{crc32(text.encode()):08x}"
 
 
 class Namespace:
+    """A set of names that are unique, ignoring case. `noun` prefixes one that is not an identifier."""
+
     def __init__(self, noun: str, taken: Iterable[Name] = ()) -> None:
         self._noun = noun
         self._taken = {name.pascal.casefold() for name in taken}
 
     def settle(self, wishes: Mapping[str, Sequence[str]]) -> dict[str, Name]:
-        """Gives each key the first of its wishes that it can have, in any order of the keys.
+        """Give each key the first of its candidate spellings that is free, whatever the order of the keys.
 
-        A name that several wish for goes to the one that spells it exactly so, else to the least key.
+        A name that several keys want goes to the one that spells it exactly so, or else to the least key.
         """
         names: dict[str, Name] = {}
         for turn in range(max(map(len, wishes.values()), default=0)):
             if len(names) == len(wishes):
                 return names
-            rivals = defaultdict(list)
+            contenders = defaultdict(list)
             for key, spellings in wishes.items():
                 if turn < len(spellings) and key not in names:
                     name = self._valid(spellings[turn])
-                    rivals[name.casefold()].append((name != spellings[turn], name.isupper(), key, name))
-            for folded, group in rivals.items():
+                    contenders[name.casefold()].append((name != spellings[turn], name.isupper(), key, name))
+            for folded, group in contenders.items():
                 if folded not in self._taken:
                     self._taken.add(folded)
                     _, _, key, name = min(group)
@@ -107,7 +112,7 @@ class Namespace:
         return names
 
     def take(self, spellings: Iterable[str], key: str) -> Name:
-        """The first that is free, or else the last with a hash of `key`."""
+        """Reserve the first spelling that is free, or else the last one with a hash of `key` appended."""
         name = ""
         for spelling in spellings:
             if (name := self._valid(spelling)).casefold() not in self._taken:

@@ -1,4 +1,4 @@
-"""A schema, with the meaning of JSON Schema 2020-12 and with every `allOf` merged away.
+"""Schemas, with the meaning of JSON Schema 2020-12 and with every `allOf` merged away.
 
 Each kind is a class of its own, and all begin with the same three fields:
 
@@ -15,6 +15,8 @@ from retinue.codegen.document.patterns import Pattern
 
 
 class Notes(Struct, frozen=True, gc=False):
+    """A schema's annotations, which do not affect validation."""
+
     description: str = ""
     title: str = ""
     deprecated: bool = False
@@ -62,7 +64,7 @@ class String(Struct, frozen=True, eq=False, gc=False):
 
 
 class File(Struct, frozen=True, eq=False, gc=False):
-    """An upload. It stands only in a multipart body."""
+    """An uploaded file. It occurs only in a multipart body."""
 
     at: str
     nullable: bool = False
@@ -101,7 +103,7 @@ class Array(Struct, frozen=True, eq=False):
     nullable: bool
     notes: Notes | None
     items: "Schema"
-    """For the items after `prefix`."""
+    """The schema of the items after `prefix`."""
     prefix: tuple["Schema", ...] = ()
     min_items: int = 0
     max_items: int | None = None
@@ -114,10 +116,10 @@ class Object(Struct, frozen=True, eq=False):
     nullable: bool
     notes: Notes | None
     properties: dict[str, "Schema"]
-    """Those that it adds to its base, or narrows."""
+    """The properties that the object adds to its base, or narrows."""
     required: frozenset[str] = frozenset()
     additional: "Schema | None" = None
-    """For names that are neither a property nor match a pattern. None where the schema does not say."""
+    """The schema of names that match no property and no pattern, or None if the document gives none."""
     base: Ref | None = None
     """A plain object that this one extends."""
     patterns: tuple[tuple[Pattern, "Schema"], ...] = ()
@@ -139,21 +141,23 @@ class Union(Struct, frozen=True, eq=False):
     notes: Notes | None
     members: tuple["Schema", ...]
     exclusive: bool = False
-    """A value may fit several members, and must fit only one."""
+    """Whether a value could match several members, and must match only one."""
     tag: str | None = None
     """A required property whose strings tell the members, all objects, apart."""
 
 
 class Has(Struct, frozen=True, eq=False):
-    """An object with these names, or no object. It stands only in a `Condition`."""
+    """A test that a value has these properties, or is not an object. It occurs only in a `Condition`."""
 
     names: tuple[str, ...]
 
 
 class Condition(Struct, frozen=True, eq=False):
+    """A logical keyword that a value must satisfy, with its operands."""
+
     keyword: Literal["allOf", "anyOf", "oneOf", "not", "if"]
     operands: tuple["Schema | Has", ...]
-    """For `if`: the test, `then` and `else`."""
+    """The keyword's subschemas. For `if` they are the test, `then` and `else`."""
 
 
 class Checked(Struct, frozen=True, eq=False):
@@ -174,12 +178,12 @@ Schema: TypeAlias = (
 def all_of(
     at: str, first: Schema, *others: Schema, nullable: bool = False, notes: Notes | None = None
 ) -> Checked:
-    """An intersection, as it stands until it is merged, or for good where it cannot be."""
+    """Return an unmerged intersection. It stays in this form if it cannot be merged."""
     return Checked(at, nullable, notes, first, (Condition("allOf", others),))
 
 
 def is_plain(schema: Schema) -> bool:
-    """Whether it is a scalar that gives no generator cause for a name or a warning."""
+    """Return whether the schema is a scalar for which no generator needs a name or a warning."""
     return type(schema) in (Boolean, Number, Enum) or (type(schema) is String and not schema.patterns)
 
 

@@ -1,4 +1,4 @@
-"""What a server must know of a schema to turn the text of a parameter back into a value."""
+"""The types that a server needs to turn a parameter's text back into a value."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 
 class Shape(Struct, frozen=True, omit_defaults=True):
-    """Plain data. Text that does not read as its shape stays text, for the validator to refuse."""
+    """A schema's types as plain data. Text that does not parse stays text, for the validator to refuse."""
 
     kind: Literal["string", "integer", "number", "boolean", "file", "array", "object", "union", "any"]
     items: "Shape | None" = None
-    """Of an array, or of an object's further properties where it describes some."""
+    """The shape of an array's items, or of an object's additional properties if it describes them."""
     properties: dict[str, "Shape"] = {}
     options: tuple["Shape", ...] = ()
-    """Of a union, in the order in which to try them: any text is a string, so that comes last."""
+    """A union's shapes in the order in which to try them. A string comes last, since any text is one."""
 
 
 _ORDER = ("file", "boolean", "integer", "number", "object", "array", "string", "any")
@@ -28,6 +28,7 @@ _OF_VALUES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
 def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DEPTH) -> Shape:
+    """Return the schema's shape, down to `depth` levels."""
     match schema := document.resolve(schema):
         case schemas.String():
             return _SCALARS["string"]
@@ -38,19 +39,19 @@ def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DE
         case schemas.File():
             return _SCALARS["file"]
         case schemas.Enum():
-            return _either([_SCALARS[_OF_VALUES.get(type(value), "any")] for value in schema.values])
+            return _union([_SCALARS[_OF_VALUES.get(type(value), "any")] for value in schema.values])
         case schemas.Checked():
             return shape_of(document, schema.schema, depth)
         case schemas.Union() if depth:
-            return _either([shape_of(document, member, depth - 1) for member in schema.members])
+            return _union([shape_of(document, member, depth - 1) for member in schema.members])
         case schemas.Array():
             return Shape("array", shape_of(document, schema.items, depth - 1) if depth else _SCALARS["any"])
         case schemas.Object() if depth:
-            further = None if isinstance(schema.additional, schemas.Nothing) else schema.additional
+            additional = None if isinstance(schema.additional, schemas.Nothing) else schema.additional
             parts = document.properties(schema).items()
             return Shape(
                 "object",
-                shape_of(document, further, depth - 1) if further else None,
+                shape_of(document, additional, depth - 1) if additional else None,
                 {name: shape_of(document, part, depth - 1) for name, part in parts},
             )
         case schemas.Object():
@@ -58,11 +59,12 @@ def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DE
     return _SCALARS["any"]
 
 
-def _either(shapes: list[Shape]) -> Shape:
-    """One option of each kind. Objects pool their properties."""
+def _union(shapes: list[Shape]) -> Shape:
+    """Return a union with one option of each kind. Objects pool their properties."""
     options: dict[str, Shape] = {}
     for shape in (option for one in shapes for option in one.options or [one]):
-        if (known := options.setdefault(shape.kind, shape)) is not shape and shape.kind == "object":
+        known = options.setdefault(shape.kind, shape)
+        if known is not shape and shape.kind == "object":
             options["object"] = Shape(
                 "object", known.items or shape.items, shape.properties | known.properties
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for equal values: 1 is 1.0, and is not true."""
+    """Return a hashable key that is equal for equal JSON values: 1 equals 1.0, but not true."""
     if isinstance(value, dict):
         return frozenset((key, identity(member)) for key, member in value.items())
     if isinstance(value, list):
@@ -14,15 +14,16 @@ def identity(value: Any) -> Hashable:
 
 
 def distinct(values: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple({identity(value): whole(value) for value in values}.values())
+    return tuple({identity(value): normalize_number(value) for value in values}.values())
 
 
-def whole(value: Any) -> Any:
+def normalize_number(value: Any) -> Any:
+    """Turn a float that is a whole number into an int. Return any other value as it is."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else value
 
 
 def kind_of(value: Any) -> str:
-    """Its JSON type. An integer is a number."""
+    """Return the value's JSON type. An integer counts as a number."""
     return _KINDS[type(value)]
 
 

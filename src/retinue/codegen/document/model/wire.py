@@ -1,4 +1,4 @@
-"""What goes where in an operation's request and responses. Every client and server is made from this."""
+"""How an operation's request and responses are sent. Every client and server is generated from this."""
 
 import re
 from collections.abc import Iterator
@@ -35,16 +35,16 @@ class Slot(Struct, frozen=True, kw_only=True):
     at: str
     name: str
     place: str
-    """path, query, header, cookie or form."""
+    """Where the value is sent: path, query, header, cookie or form."""
     required: bool
     style: str
-    """simple, label, matrix, form, spaceDelimited, pipeDelimited or deepObject."""
+    """The style: simple, label, matrix, form, spaceDelimited, pipeDelimited or deepObject."""
     explode: bool
     allow_reserved: bool
     json: bool
-    """It is written as JSON and has no style. With `explode`, each item of a list is, in its own field."""
+    """Whether the value is sent as JSON, with no style. With `explode`, each list item gets its own field."""
     media_type: str
-    """Of its part in a multipart body, where the document names one."""
+    """The media type of the value's part in a multipart body, if the document names one."""
     schema: Schema
     shape: Shape
 
@@ -53,36 +53,40 @@ class Payload(Struct, frozen=True):
     """A body in one media type."""
 
     media_type: str
-    """As the document has it, so perhaps a range such as `image/*`."""
+    """The media type as the document has it, which may be a range such as `image/*`."""
     content_type: str
-    """What to send."""
+    """The `Content-Type` to send."""
     medium: Medium
     model: Model | None
-    """None for `text`, which is a string, for `binary`, and where there is no schema."""
+    """The body's model. It is None for `text`, which is a string, for `binary`, and without a schema."""
     fields: tuple[Slot, ...] = ()
-    """Of a form or multipart body. A field that is not among them has style `form` and is exploded."""
+    """The fields of a form or multipart body. Any other field has the style `form` and is exploded."""
 
 
 class Reply(Struct, frozen=True):
+    """One of an operation's responses."""
+
     status: str
-    """Such as `200`, `4XX` or `default`."""
+    """The status, such as `200`, `4XX` or `default`."""
     description: str
     success: bool
-    """A 2XX status, or `default` where there is none."""
+    """Whether the status is 2XX, or is `default` in an operation that has no 2XX."""
     payloads: tuple[Payload, ...]
-    """The preferred one first. None where there is no body."""
+    """The possible bodies, the preferred one first. It is empty if there is no body."""
 
 
 class Wire(Struct, frozen=True):
+    """The description of how one operation's request and responses are sent."""
+
     path: tuple[str | Slot, ...]
-    """Text that is already escaped, and the parameters between it."""
+    """The path, as pieces of escaped text and the parameters between them."""
     query: str
-    """What the document's path has after a `?`, to send before the parameters."""
+    """The text after a `?` in the document's path, which is sent before the parameters."""
     parameters: tuple[Slot, ...]
     bodies: tuple[Payload, ...]
-    """The preferred one first."""
+    """The possible request bodies, the preferred one first."""
     replies: tuple[Reply, ...]
-    """In the order in which to match them: exact statuses, ranges, `default`."""
+    """The responses in the order in which to match them: exact statuses, ranges, then `default`."""
     hidden_by: str
     """The route of an earlier operation that a server could not tell from this one, or empty."""
 
@@ -93,7 +97,7 @@ class Wire(Struct, frozen=True):
 
     @property
     def precedence(self) -> list[tuple[bool, int]]:
-        """Servers try routes in this order: at each segment, the one with more literal text first."""
+        """The key by which servers order routes: at each segment, the one with more literal text is first."""
         text = "".join(part if isinstance(part, str) else "{" for part in self.path)
         return [("{" in segment, -len(segment.replace("{", ""))) for segment in text.split("/")]
 
@@ -102,14 +106,14 @@ class Wire(Struct, frozen=True):
 
 
 class Wires:
-    """Works each out once, and also the parameters and responses that operations share."""
+    """A cache of each operation's `Wire`, and of the parameters and responses that operations share."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
         self._known: dict[Operation, Wire] = {}
-        self._first = {_address(operation): operation for operation in reversed(document.operations)}
+        self._first = {_route_key(operation): operation for operation in reversed(document.operations)}
         self._slot = cache(partial(_slot, document))
-        # A response is kept beside its reply, so that its id stays its own.
+        # Keeping the response alive stops its id from being reused.
         self._replies: dict[tuple[int, bool, bool], tuple[Response, Reply]] = {}
 
     def of(self, operation: Operation) -> Wire:
@@ -125,13 +129,14 @@ class Wires:
             for index, text in pieces
             if text
         ]
-        responses = [response for response in operation.responses if _rank(response.status)]
-        responses.sort(key=lambda response: _rank(response.status) or ())
-        is_head, has_success = operation.method == "head", any(one.status[0] == "2" for one in responses)
-        first = self._first[_address(operation)]
+        responses = [response for response in operation.responses if _status_order(response.status)]
+        responses.sort(key=lambda response: _status_order(response.status) or ())
+        is_head = operation.method == "head"
+        has_success = any(one.status[0] == "2" for one in responses)
+        first = self._first[_route_key(operation)]
         return Wire(
             () if operation.graphql else tuple(path),
-            query and "&".join(quote(pair, safe="%=+") for pair in query.split("&") if "{" not in pair),
+            _escaped_query(query) if query else "",
             tuple([slot for slot in slots if slot.place != "path" or f"{{{slot.name}}}" in template]),
             _payloads(self._document, operation.body),
             tuple([self._reply(response, is_head, has_success) for response in responses]),
@@ -153,8 +158,8 @@ class Wires:
         return self._replies[key][1]
 
 
-def _address(operation: Operation) -> tuple[str, str, bool]:
-    """All that a server's router sees of it."""
+def _route_key(operation: Operation) -> tuple[str, str, bool]:
+    """Return the parts of an operation that a server's router can see."""
     template = operation.path.partition("#")[0].partition("?")[0]
     return operation.method, PLACEHOLDER.sub("{}", template), operation.webhook
 
@@ -164,18 +169,23 @@ def _escaped(text: str) -> str:
     return quote(text, safe="/%:@!$&'()*+,;=")
 
 
+def _escaped_query(query: str) -> str:
+    """Escape the query of a path, leaving out the pairs that hold a placeholder."""
+    return "&".join(quote(pair, safe="%=+") for pair in query.split("&") if "{" not in pair)
+
+
 def _slot(document: Document, parameter: Parameter, schema: Schema) -> Slot:
-    how = parameter.encoding
-    style = how.style or ("form" if parameter.place in ("query", "cookie") else "simple")
-    is_json = _is_json(how.media_type)
+    encoding = parameter.encoding
+    style = encoding.style or ("form" if parameter.place in ("query", "cookie") else "simple")
+    is_json = _is_json(encoding.media_type)
     return Slot(
         at=parameter.at,
         name=parameter.name,
         place=parameter.place,
         required=parameter.required,
         style=style,
-        explode=_explodes(style, how) and not is_json,
-        allow_reserved=how.allow_reserved,
+        explode=_explodes(style, encoding) and not is_json,
+        allow_reserved=encoding.allow_reserved,
         json=is_json,
         media_type="",
         schema=schema,
@@ -184,8 +194,8 @@ def _slot(document: Document, parameter: Parameter, schema: Schema) -> Slot:
 
 
 @cache
-def _rank(status: str) -> tuple[bool, bool, str] | None:
-    """None for what is no status."""
+def _status_order(status: str) -> tuple[bool, bool, str] | None:
+    """Return the sort key of a response status, or None if it is not a valid status."""
     is_valid = re.fullmatch("(?i)[1-5](?:[0-9]{2}|xx)|default", status)
     return (not status[0].isdigit(), not status.isdigit(), status) if is_valid else None
 
@@ -201,9 +211,9 @@ def _payload(document: Document, content: Content) -> Payload:
     written, model = content.media_type, document.models[content.model] if content.model else None
     if written == "application/json":
         return Payload(written, written, "json", model)
-    medium = _medium(document, _essence(written), model)
-    usual = {"json": "application/json", "text": "text/plain"}.get(medium, "application/octet-stream")
-    sent = usual if "*" in written or not (written.isascii() and written.isprintable()) else written
+    medium = _medium(document, _base_type(written), model)
+    default = {"json": "application/json", "text": "text/plain"}.get(medium, "application/octet-stream")
+    sent = default if "*" in written or not (written.isascii() and written.isprintable()) else written
     if medium in ("text", "binary"):
         return Payload(written, sent, medium, None)
     fields = tuple(_fields(document, content, model.schema)) if model and medium != "json" else ()
@@ -231,22 +241,22 @@ def _fields(document: Document, content: Content, schema: Schema) -> Iterator[Sl
         yield _field(name, part, shape_of(document, part), content.encodings.get(name, Encoding()), required)
 
 
-def _field(name: str, schema: Schema, shape: Shape, how: Encoding, required: bool) -> Slot:
-    """With no style, what is nested is sent as JSON."""
-    is_styled = bool(how.style or how.explode is not None or how.allow_reserved)
-    media_type = "" if is_styled else how.media_type.partition(",")[0].strip()
+def _field(name: str, schema: Schema, shape: Shape, encoding: Encoding, required: bool) -> Slot:
+    """Describe one field of a form. A nested value without a style is sent as JSON."""
+    is_styled = bool(encoding.style or encoding.explode is not None or encoding.allow_reserved)
+    media_type = "" if is_styled else encoding.media_type.partition(",")[0].strip()
     inner = shape.items if shape.kind == "array" and shape.items else shape
     is_nested = all(one.kind in ("object", "array") for one in inner.options or [inner])
     is_json = inner.kind != "file" and not is_styled and (_is_json(media_type) if media_type else is_nested)
-    style = how.style or "form"
+    style = encoding.style or "form"
     return Slot(
         at=schema.at,
         name=name,
         place="form",
         required=required,
         style=style,
-        explode=shape.kind == "array" if is_json else _explodes(style, how),
-        allow_reserved=how.allow_reserved,
+        explode=shape.kind == "array" if is_json else _explodes(style, encoding),
+        allow_reserved=encoding.allow_reserved,
         json=is_json,
         media_type="" if "*" in media_type else media_type,
         schema=schema,
@@ -254,13 +264,13 @@ def _field(name: str, schema: Schema, shape: Shape, how: Encoding, required: boo
     )
 
 
-def _explodes(style: str, how: Encoding) -> bool:
-    return style in ("form", "deepObject") if how.explode is None else how.explode
+def _explodes(style: str, encoding: Encoding) -> bool:
+    return style in ("form", "deepObject") if encoding.explode is None else encoding.explode
 
 
-def _essence(media_type: str) -> str:
+def _base_type(media_type: str) -> str:
     return media_type.partition(";")[0].strip().lower()
 
 
 def _is_json(media_type: str) -> bool:
-    return bool(_JSON.fullmatch(_essence(media_type)))
+    return bool(_JSON.fullmatch(_base_type(media_type)))

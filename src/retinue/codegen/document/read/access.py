@@ -1,4 +1,4 @@
-"""Where an API is served, and how callers prove who they are."""
+"""Reading an API's servers and security schemes."""
 
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.tree import Tree
@@ -8,7 +8,7 @@ from retinue.codegen.document.read.keywords import Raw, text_of
 
 
 class AccessReader:
-    """Lenient, since types can be generated without any of this."""
+    """Reads servers and security leniently, since types can be generated without them."""
 
     def __init__(self, tree: Tree, issues: list[Issue]) -> None:
         self._issues = issues
@@ -20,8 +20,8 @@ class AccessReader:
             key: _scheme(key, names[key], _followed(tree, key, node)) for key, node in written.items()
         }
         self.servers = self.servers_of(tree.api, "")
-        self._usual: Security = ()
-        self._usual = self.security(tree.api, "")
+        self._default_security: Security = ()
+        self._default_security = self.security(tree.api, "")
 
     def servers_of(self, holder: Raw, at: str) -> tuple[Server, ...]:
         listed = holder.get("servers")
@@ -39,10 +39,14 @@ class AccessReader:
         )
 
     def security(self, holder: Raw, at: str) -> Security:
+        """Return the holder's security or else the document's, with impossible alternatives last."""
         if not isinstance(alternatives := holder.get("security"), list):
-            return self._usual
+            return self._default_security
         security = [
-            tuple(Requirement(self._named(key, at), _texts(scopes)) for key, scopes in _table(one).items())
+            tuple(
+                Requirement(self._scheme_named(key, at), _texts(scopes))
+                for key, scopes in _table(one).items()
+            )
             for one in alternatives
         ]
         if security and all(map(_is_impossible, security)):
@@ -58,7 +62,7 @@ class AccessReader:
             self._issues.append(Issue("warning", f"{at}/default", message))
         return Variable(str(default), choices, text_of(raw.get("description")))
 
-    def _named(self, key: str, at: str) -> Scheme:
+    def _scheme_named(self, key: str, at: str) -> Scheme:
         if key not in self.schemes:
             message = f"There is no security scheme `{key}`, so clients send nothing for it."
             self._issues.append(Issue("warning", f"{at}/security", message))

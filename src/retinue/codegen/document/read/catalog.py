@@ -1,4 +1,4 @@
-"""Gathers every schema that gets a name, and merges those that are sound."""
+"""Collecting every schema that gets a name, and merging those that are not broken."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.graph import cycles_in_order, dependants, is_cycle
 from retinue.codegen.document.model.schemas import Anything, Schema
-from retinue.codegen.document.read.circularity import same_value_targets, untie_family
+from retinue.codegen.document.read.circularity import break_inheritance_cycle, same_value_targets
 from retinue.codegen.document.read.merging import Merger
 from retinue.codegen.document.read.schemas import SchemaReader
 from retinue.codegen.document.read.views import Views
@@ -17,81 +17,92 @@ _RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "ad
 
 
 class ModelCatalog:
+    """The named schemas of one document, as drafts, with the references between them."""
+
     def __init__(self, reader: SchemaReader, issues: list[Issue]) -> None:
         self.reader = reader
         self.entries: dict[str, ModelEntry] = {}
-        self.lost: dict[str, str] = {}
-        """What was pruned, with the broken model that caused it."""
+        self.pruned: dict[str, str] = {}
+        """The key of each pruned model, mapped to the key of the broken model that caused it."""
         self._issues = issues
         self._drafts: dict[str, Schema] = {}
         self._references: dict[str, list[str]] = {}
         self._broken: list[str] = []
-        self._with_gaps: list[str] = []
+        self._with_unenforced: list[str] = []
         self._one_way: list[str] = []
 
     def add(self, key: str, entry: ModelEntry, read: Callable[[], Schema]) -> str:
+        """Add the schema that `read` returns under `key`, unless the key is known. Return the key."""
         if key not in self.entries:
             self.entries[key] = entry
             self._references[key] = self.reader.references = []
-            gaps, one_way = self.reader.keywords.gaps, self.reader.one_way
+            unenforced, one_way = self.reader.keywords.unenforced_count, self.reader.one_way_count
             try:
                 self._drafts[key] = read()
-                self._with_gaps += [key] * (self.reader.keywords.gaps > gaps)
-                self._one_way += [key] * (self.reader.one_way > one_way)
+                if self.reader.keywords.unenforced_count > unenforced:
+                    self._with_unenforced.append(key)
+                if self.reader.one_way_count > one_way:
+                    self._one_way.append(key)
             except DocumentError as error:
-                self._break(key, error.issue)
+                self._mark_broken(key, error.issue)
         return key
 
     def add_schema(self, entry: ModelEntry, raw: object) -> str:
         return self.add(entry.at, entry, lambda: self.reader.read(raw, entry.at, 0))
 
     def add_targets(self) -> list[str]:
-        """Whatever else is referred to becomes a model too, named after where it stands."""
+        """Add a model for every other target of a reference, named after its location. Return their keys."""
         added: list[str] = []
         while missing := [at for at in self.reader.targets if at not in self.entries]:
             for at in missing:
-                wishes = _wishes_for(at)
-                added.append(self.add_schema(ModelEntry(at, wishes[0], wishes, 1), self.reader.targets[at]))
+                candidates = _name_candidates(at)
+                added.append(
+                    self.add_schema(ModelEntry(at, candidates[0], candidates, 1), self.reader.targets[at])
+                )
         return added
 
     def lenient(self) -> frozenset[str]:
-        """The targets of references that hold, or lead to, a keyword that is not enforced."""
-        return frozenset(dependants(self._references, self._with_gaps).keys() & self.reader.targets.keys())
+        """Return the targets of references that hold, or lead to, a keyword that is not enforced."""
+        return frozenset(
+            dependants(self._references, self._with_unenforced).keys() & self.reader.targets.keys()
+        )
 
     def merge(self) -> Views:
-        """The schemas that are sound, as yet without the views that operations take of them."""
+        """Prune broken models and merge the rest. The result has no request or response views yet."""
         order = self._order_for_merging()
-        self.lost = dependants(self._references, sorted(self._broken))
+        self.pruned = dependants(self._references, sorted(self._broken))
         merger = Merger(self.reader.finished, self._references, self._issues)
         for key in order:
-            if key not in self.lost:
+            if key not in self.pruned:
                 merger.add(key, self._drafts[key])
-        schemas = {key: merger.final(key) for key in self.entries if key not in self.lost}
+        schemas = {key: merger.final(key) for key in self.entries if key not in self.pruned}
         return Views(self.entries, schemas, self._references, self.reader.targets, self._one_way)
 
-    def _break(self, key: str, issue: Issue) -> None:
+    def _mark_broken(self, key: str, issue: Issue) -> None:
         self._issues.append(issue)
         self._broken.append(key)
         self._drafts[key], self._references[key] = Anything(key), []
 
     def _order_for_merging(self) -> list[str]:
-        def circles() -> tuple[list[list[str]], list[list[str]]]:
+        """Return the keys with each after those that it is merged from. Mark circular models as broken."""
+
+        def find_cycles() -> tuple[list[list[str]], list[list[str]]]:
             edges = {key: list(same_value_targets(draft)) for key, draft in self._drafts.items()}
             groups = cycles_in_order(edges)
             return groups, [group for group in groups if is_cycle(group, edges)]
 
-        groups, circular = circles()
+        groups, circular = find_cycles()
         if circular:
             for group in circular:
-                untie_family(group, self._drafts, self._references)
-            groups, circular = circles()
+                break_inheritance_cycle(group, self._drafts, self._references)
+            groups, circular = find_cycles()
         for key in (key for group in circular for key in group):
             message = "This reference is circular: it leads back here without passing a property or an item."
-            self._break(key, Issue("error", self.entries[key].at, message))
+            self._mark_broken(key, Issue("error", self.entries[key].at, message))
         return [key for group in groups for key in group]
 
 
-def _wishes_for(at: str) -> list[str]:
+def _name_candidates(at: str) -> list[str]:
     file, _, pointer = at.rpartition("#") if not at.startswith("/") else ("", "", at)
     stem = re.sub(r"\.\w+$", "", file.rpartition("/")[2])
     steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")]

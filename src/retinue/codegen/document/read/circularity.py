@@ -1,4 +1,4 @@
-"""References that apply to the very same value. Validating would never end if they went round."""
+"""Cycles of references that apply to the same value, on which validation would never end."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,6 +8,7 @@ from retinue.codegen.document.model.schemas import Anything, Checked, Condition,
 
 
 def same_value_targets(schema: Schema | Has) -> Iterator[str]:
+    """Yield the models that apply to the value itself, rather than to a property or an item of it."""
     if isinstance(schema, Ref):
         yield schema.target
     elif isinstance(schema, Union):
@@ -21,47 +22,49 @@ def same_value_targets(schema: Schema | Has) -> Iterator[str]:
             yield from same_value_targets(part)
 
 
-def untie_family(group: list[str], drafts: dict[str, Schema], references: dict[str, list[str]]) -> None:
-    """Mends a usual way to write inheritance: a Pet is a Cat or a Dog, and a Cat is a Pet and more.
+def break_inheritance_cycle(
+    group: list[str], drafts: dict[str, Schema], references: dict[str, list[str]]
+) -> None:
+    """Rewrite a common form of inheritance, in which a Pet is a Cat or a Dog, and a Cat extends Pet.
 
-    The Cat gets what the Pet says apart from that choice.
+    The Cat inherits everything that the Pet says apart from that choice.
     """
-    family = set(group)
+    in_cycle = set(group)
     parents: dict[str, tuple[Schema, list[str]]] = {}
     for key in group:
         kept = list(references[key])
 
         def without_choice(part: Schema, kept: list[str] = kept) -> Schema:
-            if not isinstance(part, Union) or family.isdisjoint(same_value_targets(part)):
+            if not isinstance(part, Union) or in_cycle.isdisjoint(same_value_targets(part)):
                 return part
             for target in same_value_targets(part):
                 kept.remove(target)
             return Anything(part.at)
 
-        rest = _over_parts(drafts[key], without_choice)
+        rest = _map_all_of(drafts[key], without_choice)
         if len(kept) < len(references[key]):
             parents[key] = rest, kept
 
-    def inherit(part: Schema, heir: str, seen: frozenset[str]) -> Schema:
+    def inherit(part: Schema, subtype: str, seen: frozenset[str]) -> Schema:
         if not isinstance(part, Ref) or part.target not in parents or part.target in seen:
             return part
         rest, kept = parents[part.target]
-        references[heir].remove(part.target)
-        references[heir] += kept
-        return _over_parts(rest, lambda inner: inherit(inner, heir, seen | {part.target}))
+        references[subtype].remove(part.target)
+        references[subtype] += kept
+        return _map_all_of(rest, lambda inner: inherit(inner, subtype, seen | {part.target}))
 
     for key in group:
-        drafts[key] = _over_parts(drafts[key], lambda part, key=key: inherit(part, key, frozenset([key])))  # type: ignore[misc]
+        drafts[key] = _map_all_of(drafts[key], lambda part, key=key: inherit(part, key, frozenset([key])))  # type: ignore[misc]
 
 
-def _over_parts(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
-    """Applies `change` to each member of an `allOf`, or to the schema itself if it is none."""
+def _map_all_of(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    """Apply `change` to each member of an `allOf`, or to the schema itself if it is not one."""
     if not isinstance(schema, Checked):
         return change(schema)
     conditions = tuple(
-        Condition("allOf", tuple(p if isinstance(p, Has) else _over_parts(p, change) for p in one.operands))
+        Condition("allOf", tuple(p if isinstance(p, Has) else _map_all_of(p, change) for p in one.operands))
         if one.keyword == "allOf"
         else one
         for one in schema.conditions
     )
-    return replace(schema, schema=_over_parts(schema.schema, change), conditions=conditions)
+    return replace(schema, schema=_map_all_of(schema.schema, change), conditions=conditions)

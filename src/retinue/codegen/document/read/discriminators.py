@@ -1,4 +1,4 @@
-"""What a `discriminator` calls each schema. That validates nothing, but whoever makes a value must know."""
+"""The discriminator values that select each schema. Validation ignores them, but a new value needs one."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,29 +10,35 @@ from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.read.keywords import Raw
 
 Tags: TypeAlias = dict[str, dict[str, list[str]]]
-"""By a schema's location, and then by property."""
+"""Discriminator values by a schema's location, and then by property."""
 
 
 def tags_of(tree: Tree, holders: Mapping[str, Raw], components: Mapping[str, tuple[str, Any]]) -> Tags:
-    """`holders` have a discriminator. `components` are names and schemas. Both are by location."""
+    """Return the discriminator values of every schema.
+
+    `holders` are the schemas that have a discriminator, and `components` are (name, schema) pairs. Both are
+    keyed by location.
+    """
     tags: Tags = {}
     places = {name: at for at, (name, _) in components.items()}
-    heirs: dict[str, list[str]] = {}
+    subtypes: dict[str, list[str]] = {}
     for at, (_, raw) in components.items():
         for parent in _referred(tree, raw, at, "allOf"):
-            heirs.setdefault(parent, []).append(at)
+            subtypes.setdefault(parent, []).append(at)
     for at, raw in holders.items():
         rule = raw["discriminator"]
-        if not (isinstance(rule, dict) and isinstance(name := rule.get("propertyName"), str)):
+        name = rule.get("propertyName") if isinstance(rule, dict) else None
+        if not isinstance(name, str):
             continue
         values: dict[str, list[str]] = {}
-        for value, target in mapping.items() if isinstance(mapping := rule.get("mapping"), dict) else ():
+        mapping = rule.get("mapping")
+        for value, target in mapping.items() if isinstance(mapping, dict) else ():
             if isinstance(target, str):
                 with suppress(DocumentError):
                     place = tree.resolve(target, at)[0] if is_reference(target) else places.get(target, "")
                     values.setdefault(place, []).append(value)
         members = [*_referred(tree, raw, at, "oneOf"), *_referred(tree, raw, at, "anyOf")]
-        for member in members or _descendants(heirs, at):
+        for member in members or _descendants(subtypes, at):
             if member in components:
                 values.setdefault(member, [components[member][0]])
         for place, texts in values.items():
@@ -49,8 +55,8 @@ def _referred(tree: Tree, raw: Any, at: str, keyword: str) -> Iterator[str]:
                 yield tree.resolve(member["$ref"], at)[0]
 
 
-def _descendants(heirs: Mapping[str, list[str]], at: str) -> list[str]:
-    family = [at]
-    for parent in family:
-        family += [heir for heir in heirs.get(parent, ()) if heir not in family]
-    return family[1:]
+def _descendants(subtypes: Mapping[str, list[str]], at: str) -> list[str]:
+    found = [at]
+    for parent in found:
+        found += [subtype for subtype in subtypes.get(parent, ()) if subtype not in found]
+    return found[1:]

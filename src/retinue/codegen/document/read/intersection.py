@@ -1,4 +1,4 @@
-"""The schema of the values that fit two schemas. Where one says it all, it is returned as it is."""
+"""Intersecting two schemas. If one of them already implies the other, it is returned unchanged."""
 
 from functools import cache
 from itertools import zip_longest
@@ -36,23 +36,25 @@ KINDS: dict[type, str] = {
 
 
 class Intersector:
-    """Merges one level at a time. The parts below stay drafts, since they may lead back here."""
+    """Intersects schemas one level at a time. The parts below stay drafts, since they may be recursive."""
 
     def __init__(self) -> None:
         self.shapes: dict[str, tuple[str, Schema]] = {}
-        """For each model: the model that its aliases end in, and that one's merged top level."""
-        # Unions may share members, and would then be walked once for each way to them.
-        self._accepts_null, self._is_doubtful = cache(self._find_null), cache(self._find_doubt)
+        """For each model, the key that its chain of aliases ends in, and that model's merged top level."""
+        # Unions may share members, which would otherwise be walked once for each path to them.
+        self._accepts_null = cache(self._check_accepts_null)
+        self._may_refuse_null = cache(self._check_may_refuse_null)
         self._width = cache(self._count_members)
 
     def shape(self, schema: Schema) -> Schema:
+        """Return the merged top level of a reference's target, or any other schema as it is."""
         if not isinstance(schema, Ref):
             return schema
         shape = self.shapes[schema.target][1]
         return changed(shape, nullable=True) if schema.nullable else shape
 
-    def _find_null(self, schema: Schema) -> bool:
-        """Conditions aside."""
+    def _check_accepts_null(self, schema: Schema) -> bool:
+        """Return whether the schema accepts null, ignoring its conditions."""
         shape = self.shape(schema)
         if isinstance(shape, Union):
             return shape.nullable or any(map(self._accepts_null, shape.members))
@@ -60,18 +62,18 @@ class Intersector:
             return shape.nullable or self._accepts_null(shape.schema)
         return shape.nullable or isinstance(shape, Anything)
 
-    def whole(self, schema: Object) -> Object:
-        """With its bases' properties."""
-        line = [schema]
-        while line[-1].base and isinstance(base := self.shape(line[-1].base), Object):
-            line.append(base)
-        if len(line) == 1:
+    def flattened(self, schema: Object) -> Object:
+        """Return the object with its bases' properties merged in."""
+        chain = [schema]
+        while chain[-1].base and isinstance(base := self.shape(chain[-1].base), Object):
+            chain.append(base)
+        if len(chain) == 1:
             return schema
-        properties = {name: member for part in reversed(line) for name, member in part.properties.items()}
+        properties = {name: member for part in reversed(chain) for name, member in part.properties.items()}
         return replace(
             schema,
             properties=properties,
-            required=frozenset().union(*(part.required for part in line)),
+            required=frozenset().union(*(part.required for part in chain)),
             base=None,
         )
 
@@ -82,43 +84,53 @@ class Intersector:
         if isinstance(x, Anything):
             return b
         if isinstance(x, Checked | Union):
-            merged = self._within(x, b, fallback=all_of(a.at, a, b))
+            merged = self._distribute(x, b, fallback=all_of(a.at, a, b))
         elif isinstance(y, Checked | Union):
-            merged = self._within(y, a, fallback=all_of(a.at, a, b), swapped=True)
+            merged = self._distribute(y, a, fallback=all_of(a.at, a, b), swapped=True)
         elif isinstance(x, Object) and isinstance(y, Object):
             merged = self._objects(a, x, b, y)
         else:
-            merged = _plain(x, y) or all_of(a.at, a, b)
-        return a if merged is x else b if merged is y else merged
+            merged = _intersect_plain(x, y) or all_of(a.at, a, b)
+        if merged is x:
+            return a
+        return b if merged is y else merged
 
-    def _within(
+    def _distribute(
         self, outer: Checked | Union, other: Schema, *, fallback: Schema, swapped: bool = False
     ) -> Schema:
-        def meet(part: Schema) -> Schema:
+        """Intersect `other` with each part of `outer`. Return `fallback` if the result would be too wide."""
+
+        def intersect(part: Schema) -> Schema:
             return self.intersect(other, part) if swapped else self.intersect(part, other)
 
-        if isinstance(outer, Union) and outer.nullable and not outer.exclusive and self._is_doubtful(other):
+        if (
+            isinstance(outer, Union)
+            and outer.nullable
+            and not outer.exclusive
+            and self._may_refuse_null(other)
+        ):
             outer = replace(outer, nullable=False, members=(*outer.members, Nothing(outer.at, True)))
         nullable = outer.nullable and self._accepts_null(other)
         if isinstance(outer, Checked):
-            return changed(outer, nullable=nullable, schema=meet(outer.schema))
-        # A long union may meet a single schema, unless its own members are as long.
-        room = MERGED_MEMBERS * (len(outer.members) if (width := self._width(other)) == 1 else 1)
-        if self._width(outer) * width > room:
+            return changed(outer, nullable=nullable, schema=intersect(outer.schema))
+        # A long union may be intersected with a single schema, unless its own members are long too.
+        width = self._width(other)
+        max_width = MERGED_MEMBERS * (len(outer.members) if width == 1 else 1)
+        if self._width(outer) * width > max_width:
             return fallback
-        members = tuple(m for m in map(meet, outer.members) if not isinstance(m, Nothing) or m.nullable)
+        members = tuple(m for m in map(intersect, outer.members) if not isinstance(m, Nothing) or m.nullable)
         if len(members) > 1:
             return changed(outer, nullable=nullable, members=members)
         (only,) = members or [Nothing(outer.at)]
         return changed(only, nullable=only.nullable or nullable)
 
-    def _find_doubt(self, schema: Schema) -> bool:
-        """Whether null may be refused although `_accepts_null` says that it is not."""
+    def _check_may_refuse_null(self, schema: Schema) -> bool:
+        """Return whether a condition or a `oneOf` may refuse null, even if `_accepts_null` is true."""
         shape = self.shape(schema)
         if shape.nullable:
             return False
         if isinstance(shape, Union):
-            return shape.exclusive or any(map(self._is_doubtful, shape.members))
+            return shape.exclusive or any(map(self._may_refuse_null, shape.members))
         return isinstance(shape, Checked)
 
     def _count_members(self, schema: Schema) -> int:
@@ -127,12 +139,14 @@ class Intersector:
 
     def _objects(self, a: Schema, x: Object, b: Schema, y: Object) -> Schema:
         if (x.patterns or y.patterns) and any(
-            one.additional and _says_something(other) for one, other in ((x, y), (y, x))
+            one.additional and _constrains_properties(other) for one, other in ((x, y), (y, x))
         ):
             return all_of(a.at, a, b)
-        left, right = self.whole(x), self.whole(y)
+        left, right = self.flattened(x), self.flattened(y)
         properties = {
-            name: _both(left.properties.get(name, x.additional), right.properties.get(name, y.additional))
+            name: _intersect_parts(
+                left.properties.get(name, x.additional), right.properties.get(name, y.additional)
+            )
             or member
             for name, member in (left.properties | right.properties).items()
         }
@@ -140,9 +154,9 @@ class Intersector:
             "nullable": x.nullable and y.nullable,
             "properties": properties,
             "required": left.required | right.required,
-            "additional": _both(x.additional, y.additional),
+            "additional": _intersect_parts(x.additional, y.additional),
             "patterns": x.patterns + y.patterns,
-            "names": _both(x.names, y.names),
+            "names": _intersect_parts(x.names, y.names),
             "min_properties": max(x.min_properties, y.min_properties),
             "max_properties": _tightest(min, x.max_properties, y.max_properties),
         }
@@ -154,13 +168,13 @@ class Intersector:
         return next(filter(None, (self._extending(merged, base) for base in bases if base)), merged)
 
     def _extending(self, merged: Object, base: Ref) -> Object | None:
-        """The same as a subtype of `base`, if any type checker would agree that it is one."""
+        """Return `merged` as a subtype of `base`, if every type checker would agree that it is one."""
         target, shape = self.shapes[base.target]
         if not isinstance(shape, Object) or shape.nullable or not shape.properties:
             return None
         if shape.additional or shape.constrained or merged.additional or merged.constrained:
             return None
-        inherited = self.whole(shape)
+        inherited = self.flattened(shape)
         own = {}
         for name, member in merged.properties.items():
             former = inherited.properties.get(name)
@@ -175,20 +189,19 @@ class Intersector:
 
 
 def changed(schema: _S, /, **fields: Any) -> _S:
-    return (
-        schema
-        if all(getattr(schema, name) == value for name, value in fields.items())
-        else replace(schema, **fields)
-    )
+    """Return the schema with `fields` replaced, or the same object if none of them differs."""
+    if all(getattr(schema, name) == value for name, value in fields.items()):
+        return schema
+    return replace(schema, **fields)
 
 
-def _says_something(schema: Object) -> bool:
+def _constrains_properties(schema: Object) -> bool:
     return bool(schema.properties or schema.additional or schema.patterns or schema.base)
 
 
-def _both(a: Schema | None, b: Schema | None) -> Schema | None:
-    """For parts. It is `readOnly` or `writeOnly` if either is."""
-    merged = _meet(a, b)
+def _intersect_parts(a: Schema | None, b: Schema | None) -> Schema | None:
+    """Intersect two properties or items. The result is `readOnly` or `writeOnly` if either of them is."""
+    merged = _intersect_unresolved(a, b)
     for notes in (one.notes for one in (a, b) if one and one is not merged):
         if merged and notes and (notes.read_only or notes.write_only):
             flags = {flag: True for flag in ("read_only", "write_only") if getattr(notes, flag)}
@@ -196,21 +209,21 @@ def _both(a: Schema | None, b: Schema | None) -> Schema | None:
     return merged
 
 
-def _meet(a: Schema | None, b: Schema | None) -> Schema | None:
-    """It looks through no reference."""
+def _intersect_unresolved(a: Schema | None, b: Schema | None) -> Schema | None:
+    """Intersect two schemas without following references."""
     if a is None or b is None or a is b or isinstance(b, Anything):
         return a or b
     if isinstance(a, Anything):
         return b
     if isinstance(a, Ref) and isinstance(b, Ref) and a.target == b.target:
         return changed(a, nullable=a.nullable and b.nullable)
-    if isinstance(a, SCALARS) and isinstance(b, SCALARS) and (merged := _plain(a, b)):
+    if isinstance(a, SCALARS) and isinstance(b, SCALARS) and (merged := _intersect_plain(a, b)):
         return merged
     return all_of(b.at, a, b, notes=b.notes or a.notes)
 
 
-def _plain(x: Schema, y: Schema) -> Schema | None:
-    """None where only a check can say it."""
+def _intersect_plain(x: Schema, y: Schema) -> Schema | None:
+    """Intersect two scalars or arrays. Return None if only a generated check can express the result."""
     nullable = x.nullable and y.nullable
     if isinstance(y, Enum) and not isinstance(x, Enum):
         x, y = y, x
@@ -242,8 +255,8 @@ def _plain(x: Schema, y: Schema) -> Schema | None:
         case Array(), Array():
             pairs = zip_longest(x.prefix, y.prefix)
             fields = {
-                "items": _both(x.items, y.items),
-                "prefix": tuple(_both(left or x.items, right or y.items) for left, right in pairs),
+                "items": _intersect_parts(x.items, y.items),
+                "prefix": tuple(_intersect_parts(left or x.items, right or y.items) for left, right in pairs),
                 "min_items": max(x.min_items, y.min_items),
                 "max_items": _tightest(min, x.max_items, y.max_items),
                 "unique": x.unique or y.unique,
@@ -254,32 +267,32 @@ def _plain(x: Schema, y: Schema) -> Schema | None:
         case _:
             return Nothing(x.at, nullable)
     merged = changed(x, nullable=nullable, **fields)
-    return (
-        y
-        if merged is not x and type(x) is type(y) and changed(y, nullable=nullable, **fields) is y
-        else merged
-    )
+    if merged is not x and type(x) is type(y) and changed(y, nullable=nullable, **fields) is y:
+        return y
+    return merged
 
 
 def _fits(value: Any, schema: Schema) -> bool | None:
-    """None where it takes more than a comparison to tell."""
+    """Return whether the schema accepts the value, or None if comparisons alone cannot tell."""
     if isinstance(schema, Enum):
         return identity(value) in map(identity, schema.values)
     if KINDS.get(type(schema)) != kind_of(value):
         return False
     match schema:
         case String():
-            return schema.min_length <= len(value) <= _or(schema.max_length, len(value)) and (
-                None if schema.patterns else True
-            )
+            if not schema.min_length <= len(value) <= _or(schema.max_length, len(value)):
+                return False
+            return None if schema.patterns else True
         case Number():
-            return (
+            in_range = (
                 (value % 1 == 0 or not schema.integer)
                 and _or(schema.minimum, value) <= value <= _or(schema.maximum, value)
                 and (schema.exclusive_minimum is None or value > schema.exclusive_minimum)
                 and (schema.exclusive_maximum is None or value < schema.exclusive_maximum)
-                and (None if schema.multiples else True)
             )
+            if not in_range:
+                return False
+            return None if schema.multiples else True
     return True if isinstance(schema, Boolean) else None
 
 

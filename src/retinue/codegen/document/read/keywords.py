@@ -1,4 +1,4 @@
-"""Reads single keywords leniently: one that makes no sense is left out, with a warning."""
+"""Reading single keywords leniently: an invalid one is left out, with a warning."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from msgspec.json import encode
 
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.schemas import Notes, Number, String
-from retinue.codegen.document.model.values import whole
+from retinue.codegen.document.model.values import normalize_number
 from retinue.codegen.document.patterns import Pattern, parse_pattern
 
 Raw = dict[str, Any]
@@ -19,14 +19,17 @@ _NO_BOUND = 2**53
 
 
 def text_of(value: object) -> str:
-    """YAML reads `title: 2048` as a number."""
+    """Return a value as text. An integer counts too, since YAML reads `title: 2048` as a number."""
     return value.strip() if isinstance(value, str) else str(value) if type(value) is int else ""
 
 
 def notes_of(raw: Raw) -> Notes:
+    """Return the annotations of a schema that has at least one of the keywords in `NOTES`."""
     get = raw.get
-    if _RARE_NOTES.isdisjoint(raw) and type(description := raw["description"]) is str:
-        return Notes(description.strip())
+    if _RARE_NOTES.isdisjoint(raw):
+        description = raw["description"]
+        if type(description) is str:
+            return Notes(description.strip())
     return Notes(
         text_of(get("description")),
         text_of(get("title")),
@@ -38,20 +41,23 @@ def notes_of(raw: Raw) -> Notes:
 
 
 def format_of(raw: Raw) -> str | None:
-    """OpenAPI 3.1 marks a file by its media type."""
+    """Return a string's format. OpenAPI 3.1 marks a file by its media type, which counts as `binary`."""
     if "contentMediaType" in raw and "contentEncoding" not in raw:
         return "binary"
     return text_of(raw["format"]) or None if "format" in raw else None
 
 
 class Keywords:
+    """Reads validation keywords, and warns of those that cannot be enforced."""
+
     def __init__(self, issues: list[Issue]) -> None:
         self._issues = issues
-        self.gaps = 0
-        """How many keywords have been left out so far."""
+        self.unenforced_count = 0
+        """The number of keywords that have been left out so far."""
 
     def unenforced(self, at: str, keyword: str, why: str) -> None:
-        self.gaps += 1
+        """Warn that a keyword is left out."""
+        self.unenforced_count += 1
         self._issues.append(Issue("warning", at, f"`{keyword}` is not enforced: {why}."))
 
     def string(self, raw: Raw, at: str) -> String:
@@ -79,15 +85,16 @@ class Keywords:
         )
 
     def count(self, raw: Raw, at: str, keyword: str) -> int | None:
+        """Read a keyword that holds a count, such as `minLength`. A huge maximum counts as none."""
         value = self._number(raw, at, keyword)
-        if value is None or (isinstance(value, int) and value >= 0):
-            return (
-                None
-                if value is None or (value > _NO_BOUND and keyword.startswith("max"))
-                else min(value, _NO_BOUND)
-            )
-        self.unenforced(at, keyword, f"{value} is not a count")
-        return None
+        if value is None:
+            return None
+        if not isinstance(value, int) or value < 0:
+            self.unenforced(at, keyword, f"{value} is not a count")
+            return None
+        if value > _NO_BOUND and keyword.startswith("max"):
+            return None
+        return min(value, _NO_BOUND)
 
     def pattern(self, source: object, at: str, keyword: str) -> Pattern | None:
         try:
@@ -99,7 +106,8 @@ class Keywords:
         return None
 
     def flag(self, raw: Raw, at: str, keyword: str) -> bool:
-        if not isinstance(value := raw.get(keyword, False), bool):
+        value = raw.get(keyword, False)
+        if not isinstance(value, bool):
             self.unenforced(at, keyword, "it must be `true` or `false`")
         return value is True
 
@@ -121,21 +129,28 @@ class Keywords:
         if value is None:
             return None
         if type(value) in (int, float) and abs(value) <= 1.7976931348623157e308 and not math.isnan(value):
-            number: float = whole(value)
+            number: float = normalize_number(value)
             return number
         self.unenforced(at, keyword, "it is not a finite number")
         return None
 
 
 def _key_of(name: object, keys: Iterable[str]) -> str:
-    """YAML reads `required: [010]` as a number, and the property's key as it is spelled."""
+    """Return the property key that a name which is not text stands for.
+
+    YAML reads `required: [010]` as a number, but keeps the spelling of the property's key.
+    """
     from retinue.codegen.document.load.yaml.scalars import plain_value
 
-    spelled = (key for key in keys if type(value := plain_value(key)) is type(name) and value == name)
-    return next(spelled, encode(name).decode())
+    for key in keys:
+        value = plain_value(key)
+        if type(value) is type(name) and value == name:
+            return key
+    return encode(name).decode()
 
 
 def table(raw: Raw, at: str, keyword: str) -> Raw:
+    """Return the object under `keyword`, or an empty one. Raise `DocumentError` for any other type."""
     value = raw.get(keyword)
     if value and not isinstance(value, dict):
         raise DocumentError(f"{at}/{keyword}", f"`{keyword}` must be an object.")
@@ -143,6 +158,7 @@ def table(raw: Raw, at: str, keyword: str) -> Raw:
 
 
 def sequence(raw: Raw, at: str, keyword: str) -> list[Any]:
+    """Return the list under `keyword`, or an empty one. Raise `DocumentError` for any other type."""
     value = raw.get(keyword)
     if value and not isinstance(value, list):
         raise DocumentError(f"{at}/{keyword}", f"`{keyword}` must be a list.")

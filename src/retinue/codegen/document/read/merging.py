@@ -1,4 +1,4 @@
-"""Turns drafts into final schemas: intersections merged, and unions examined."""
+"""Turning drafts into final schemas, by merging intersections and simplifying unions."""
 
 from collections.abc import Hashable, Mapping
 from functools import cache, cached_property
@@ -32,24 +32,26 @@ _ALL_KINDS = frozenset({"null", *KINDS.values()})
 
 
 class Merger(Intersector):
+    """Merges the drafts of one document's models."""
+
     def __init__(self, finished: set[int], references: Mapping[str, list[str]], issues: list[Issue]) -> None:
         super().__init__()
         self._finished = finished
         self._references = references
         self._issues = issues
         self._tops: dict[str, Schema] = {}
-        # A draft is kept beside its result, so that its id stays its own.
+        # Keeping the draft alive stops its id from being reused.
         self._results: dict[int, tuple[Schema, Schema]] = {}
         self._merging: list[Schema] = []
         self._kinds = cache(self._find_kinds)
 
     def add(self, key: str, draft: Schema) -> None:
-        """Every model that `draft` applies to the very same value must have been added."""
+        """Merge a model's top level. All of `same_value_targets(draft)` must have been added before."""
         top = self._tops[key] = self._merge_top(draft)
         self.shapes[key] = (self.shapes[top.target][0] if isinstance(top, Ref) else key, self.shape(top))
 
     def final(self, key: str) -> Schema:
-        """Every model must have been added."""
+        """Return a model's final schema. Every model must have been added before."""
         return self._finish_parts(self._tops[key])
 
     def _merge_top(self, draft: Schema) -> Schema:
@@ -80,7 +82,7 @@ class Merger(Intersector):
             return draft
         is_compound = isinstance(draft, (Union, Checked))
         if is_compound and self._merging and self._is_endless(draft):
-            return self._finish_parts(draft, examine=False)
+            return self._finish_parts(draft, simplify=False)
         if known := self._results.get(id(draft)):
             return known[1]
         if is_compound:
@@ -93,22 +95,27 @@ class Merger(Intersector):
         return result
 
     def _is_endless(self, draft: Schema) -> bool:
-        """Merging through a cycle would never end, and each turn of it multiplies the code."""
+        """Return whether merging the draft would go round a cycle, or nest too deeply.
+
+        Merging through a cycle would never end, and each turn of it multiplies the code.
+        """
         outer = [one for one in self._merging if isinstance(one, Checked)]
         if draft in self._merging or (len(outer) >= MERGE_DEPTH and id(draft) not in self._results):
             return True
         if not (outer and isinstance(draft, Checked)):
             return False
-        again = {*same_value_targets(draft)}.intersection(chain.from_iterable(map(same_value_targets, outer)))
-        return bool(again and again & self._in_cycles)
+        repeated = {*same_value_targets(draft)}.intersection(
+            chain.from_iterable(map(same_value_targets, outer))
+        )
+        return bool(repeated and repeated & self._in_cycles)
 
     @cached_property
     def _in_cycles(self) -> set[str]:
         edges = self._references
         return {key for group in cycles_in_order(edges) if is_cycle(group, edges) for key in group}
 
-    def _finish_parts(self, schema: Schema, *, examine: bool = True) -> Schema:
-        """Its top level is merged, as far as it can be."""
+    def _finish_parts(self, schema: Schema, *, simplify: bool = True) -> Schema:
+        """Finish the parts of a schema whose top level is already merged as far as it can be."""
         finish = self._finish
         match schema:
             case Object(properties=properties):
@@ -120,9 +127,9 @@ class Merger(Intersector):
                     return schema
                 return changed(
                     schema,
-                    additional=schema.additional and finish(schema.additional),
+                    additional=finish(schema.additional) if schema.additional else None,
                     patterns=tuple((pattern, finish(part)) for pattern, part in schema.patterns),
-                    names=schema.names and finish(schema.names),
+                    names=finish(schema.names) if schema.names else None,
                 )
             case Array() if not (schema.prefix or schema.contains):
                 items = finish(schema.items)
@@ -137,13 +144,13 @@ class Merger(Intersector):
                 )
             case Union():
                 finished = replace(
-                    schema, members=tuple(map(self._finish_parts if examine else finish, schema.members))
+                    schema, members=tuple(map(self._finish_parts if simplify else finish, schema.members))
                 )
-                return self._examine(finished) if examine else finished
+                return self._simplify_union(finished) if simplify else finished
             case Checked():
-                inner = self._finish_parts(schema.schema) if examine else finish(schema.schema)
+                inner = self._finish_parts(schema.schema) if simplify else finish(schema.schema)
                 conditions = tuple(
-                    self._finish_condition(one, inner if examine else None) for one in schema.conditions
+                    self._finish_condition(one, inner if simplify else None) for one in schema.conditions
                 )
                 return replace(schema, schema=inner, conditions=conditions)
         return schema
@@ -152,7 +159,7 @@ class Merger(Intersector):
         def finish(operand: Schema | Has) -> Schema | Has:
             if isinstance(operand, Has):
                 return operand
-            # What an operand says of other types than the subject's cannot matter.
+            # An operand's members of other types than the subject's cannot matter.
             if subject and isinstance(operand, Union) and not operand.exclusive:
                 kinds = self._kinds(subject)
                 relevant = tuple(
@@ -163,7 +170,8 @@ class Merger(Intersector):
 
         return Condition(condition.keyword, tuple(map(finish, condition.operands)))
 
-    def _examine(self, union: Union) -> Schema:
+    def _simplify_union(self, union: Union) -> Schema:
+        """Flatten a union, find its tag, and drop the `oneOf` check if no value can match two members."""
         members = [member for member in union.members if not isinstance(member, Nothing) or member.nullable]
         if union.exclusive and not self._disjoint(members):
             formats = {str(shape.format) for shape in map(self.shape, members) if isinstance(shape, String)}
@@ -174,12 +182,11 @@ class Merger(Intersector):
         nullable = union.nullable
         flat: list[Schema] = []
         for member in members:
-            nullable |= member.nullable or (
-                isinstance(shape := self.shape(member), Nothing) and shape.nullable
-            )
+            shape = self.shape(member)
+            nullable |= member.nullable or (isinstance(shape, Nothing) and shape.nullable)
             if isinstance(member, Union) and not member.exclusive:
                 flat += member.members
-            elif not isinstance(self.shape(member), Nothing):
+            elif not isinstance(shape, Nothing):
                 flat.append(changed(member, nullable=False))
         if any(isinstance(member, Anything) for member in flat):
             return Anything(union.at, False, union.notes)
@@ -192,18 +199,26 @@ class Merger(Intersector):
         return replace(only, at=union.at, nullable=nullable, notes=union.notes or only.notes)
 
     def _disjoint(self, members: list[Schema]) -> bool:
+        """Return whether it is certain that no value matches two of the members."""
         kinds = [self._kinds(member) for member in members]
         for kind in _ALL_KINDS:
-            rivals = [self.shape(member) for member, its in zip(members, kinds, strict=True) if kind in its]
-            if len(rivals) > 1 and not (
-                kind != "null"
-                and (self._tag(rivals) if kind == "object" else _apart([_values(r) for r in rivals]))
-            ):
+            of_kind = [
+                self.shape(member)
+                for member, member_kinds in zip(members, kinds, strict=True)
+                if kind in member_kinds
+            ]
+            if len(of_kind) < 2:
+                continue
+            if kind == "object":
+                are_distinct = bool(self._tag(of_kind))
+            else:
+                are_distinct = kind != "null" and _are_disjoint([_values(one) for one in of_kind])
+            if not are_distinct:
                 return False
         return True
 
     def _find_kinds(self, schema: Schema) -> frozenset[str]:
-        """The JSON types that it may accept."""
+        """Return the JSON types that the schema may accept."""
         match shape := self.shape(schema):
             case Anything():
                 return _ALL_KINDS
@@ -218,7 +233,8 @@ class Merger(Intersector):
         return kinds | {"null"} if shape.nullable else kinds
 
     def _tag(self, members: list[Schema]) -> str | None:
-        objects = [self.whole(shape) for shape in map(self.shape, members) if isinstance(shape, Object)]
+        """Return a required property whose string values tell the members apart, if there is one."""
+        objects = [self.flattened(shape) for shape in map(self.shape, members) if isinstance(shape, Object)]
         if len(objects) < len(members):
             return None
         for name in objects[0].properties:
@@ -227,7 +243,7 @@ class Merger(Intersector):
                 strings = all(
                     isinstance(t, Enum) and not t.nullable and {*map(type, t.values)} == {str} for t in tags
                 )
-                if strings and _apart([_values(tag) for tag in tags]):
+                if strings and _are_disjoint([_values(tag) for tag in tags]):
                     return name
         return None
 
@@ -236,6 +252,6 @@ def _values(schema: Schema) -> set[Hashable] | None:
     return set(map(identity, schema.values)) if isinstance(schema, Enum) else None
 
 
-def _apart(sets: list[set[Hashable] | None]) -> bool:
+def _are_disjoint(sets: list[set[Hashable] | None]) -> bool:
     known = [one for one in sets if one is not None]
     return len(known) == len(sets) and len(set().union(*known)) == sum(map(len, known))

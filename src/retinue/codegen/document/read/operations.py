@@ -1,4 +1,4 @@
-"""Reads operations, and names the models of their parameters, bodies and responses."""
+"""Reading operations, and naming the models of their parameters, bodies and responses."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
-_OWN_HEADERS = ("accept", "content-type", "authorization")
+_IGNORED_HEADERS = ("accept", "content-type", "authorization")
 _STYLES = {
     "path": ("simple", "label", "matrix"),
     "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
@@ -38,7 +38,7 @@ _ANY_TEXT: Raw = {"schema": {"type": "string"}}
 _SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
 
 
-class _Found(Struct, frozen=True):
+class _RawOperation(Struct, frozen=True):
     at: str
     raw: Raw
     method: str
@@ -51,6 +51,8 @@ class _Found(Struct, frozen=True):
 
 
 class OperationReader:
+    """Reads a document's operations, adding their models to the catalog."""
+
     def __init__(self, tree: Tree, catalog: ModelCatalog, issues: list[Issue]) -> None:
         self._tree = tree
         self._catalog = catalog
@@ -63,7 +65,7 @@ class OperationReader:
 
     def read_all(self) -> Iterator[Operation]:
         found = {f"{one.webhook} {one.route}": one for one in self._find()}
-        names = Namespace("Operation").settle({key: _wishes(one) for key, one in found.items()})
+        names = Namespace("Operation").settle({key: _name_candidates(one) for key, one in found.items()})
         tags = Namespace("Tag").settle(
             {tag: [tag] for one in found.values() for tag in one.tags[:1] or ["default"]}
         )
@@ -71,9 +73,9 @@ class OperationReader:
             try:
                 yield self._read(one, names[key], tags[one.tags[0] if one.tags else "default"])
             except DocumentError as error:
-                self._lose(one.route, error)
+                self._mark_broken(one.route, error)
 
-    def _find(self) -> Iterator[_Found]:
+    def _find(self) -> Iterator[_RawOperation]:
         for section in ("paths", "webhooks"):
             for path, node in table(self._tree.api, "", section).items():
                 if section == "paths" and path.startswith("x-"):
@@ -81,19 +83,21 @@ class OperationReader:
                 try:
                     item, at = self._follow(node, child(f"/{section}", path))
                 except DocumentError as error:
-                    self._lose(path, error)
+                    self._mark_broken(path, error)
                     continue
                 for method in (method for method in METHODS if item.get(method) is not None):
                     route = f"{method.upper()} {path}"
                     try:
                         raw, place = self._follow(item[method], f"{at}/{method}")
                     except DocumentError as error:
-                        self._lose(route, error)
+                        self._mark_broken(route, error)
                     else:
                         tags = tuple(map(str, raw["tags"])) if isinstance(raw.get("tags"), list) else ()
-                        yield _Found(place, raw, method, path, section == "webhooks", item, at, route, tags)
+                        yield _RawOperation(
+                            place, raw, method, path, section == "webhooks", item, at, route, tags
+                        )
 
-    def _lose(self, item: str, error: DocumentError) -> None:
+    def _mark_broken(self, item: str, error: DocumentError) -> None:
         self._issues.append(error.issue)
         self.broken.append(item)
 
@@ -104,22 +108,22 @@ class OperationReader:
             raise DocumentError(at, "An object is expected here.")
         return node or {}, self._tree.locate(node, at)
 
-    def _read(self, found: _Found, name: Name, tag: Name) -> Operation:
+    def _read(self, found: _RawOperation, name: Name, tag: Name) -> Operation:
         raw, at = found.raw, found.at
         owner = ModelEntry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
         parameters = self._find_parameters(found)
         request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
         body = self._read_contents(request, request_at, owner, "Body", own=True) if request else ()
         nearest, nearest_at = (raw, at) if "servers" in raw else (found.path_item, found.path_at)
-        answers = {
+        raw_responses = {
             status: node
             for status, node in table(raw, at, "responses").items()
             if not status.startswith("x-")
         }
-        main = min((status for status in answers if status.startswith("2")), default=None)
+        main = min((status for status in raw_responses if status.startswith("2")), default=None)
         responses = [
             self._read_response(status, node, owner, "Response" if status == main else f"{status} Response")
-            for status, node in answers.items()
+            for status, node in raw_responses.items()
         ]
         return Operation(
             at=at,
@@ -143,7 +147,7 @@ class OperationReader:
         )
 
     def _read_response(self, status: str, node: object, owner: ModelEntry, role: str) -> Response:
-        key = (status, _shared_by(node, owner.at))
+        key = (status, _shared_reference(node, owner.at))
         if known := self._shared_responses.get(key):
             return known
         raw, at = self._follow(node, child(f"{owner.at}/responses", status))
@@ -153,26 +157,30 @@ class OperationReader:
             self._shared_responses[key] = response
         return response
 
-    def _find_parameters(self, found: _Found) -> dict[Parameter, Raw]:
-        """An operation's own replace its path's."""
+    def _find_parameters(self, found: _RawOperation) -> dict[Parameter, Raw]:
+        """Return an operation's parameters. Its own override those of its path item."""
         chosen = {}
         for holder, at in ((found.path_item, found.path_at), (found.raw, found.at)):
             for index, node in enumerate(sequence(holder, at, "parameters")):
-                if not (known := self._shared_parameters.get(ref := _shared_by(node, at))):
+                ref = _shared_reference(node, at)
+                known = self._shared_parameters.get(ref)
+                if not known:
                     known = _parameter(*self._follow(node, f"{at}/parameters/{index}"))
                     if ref:
                         self._shared_parameters[ref] = known
                 place, name = known[0].place, known[0].name
-                if place != "header" or (name := name.lower()) not in _OWN_HEADERS:
+                if place == "header":
+                    name = name.lower()
+                if place != "header" or name not in _IGNORED_HEADERS:
                     chosen[place, name] = known
-        for name in (
-            () if found.webhook else PLACEHOLDER.findall(found.path.partition("#")[0].partition("?")[0])
-        ):
-            if ("path", name) not in chosen:  # the path needs it, though the document forgot it
+        template = "" if found.webhook else found.path.partition("#")[0].partition("?")[0]
+        for name in PLACEHOLDER.findall(template):
+            if ("path", name) not in chosen:  # the path needs it, though the document omits it
                 chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())
 
     def _group_parameters(self, parameters: dict[Parameter, Raw], owner: ModelEntry) -> dict[str, str]:
+        """Define an object model for the parameters of each place, and return their keys by place."""
         models = {}
         groups: dict[str, list[Parameter]] = {}
         for parameter in parameters:
@@ -194,7 +202,7 @@ class OperationReader:
         return models
 
     def _read_parameter(self, parameter: Parameter, raw: Raw) -> Schema:
-        """Once for all the operations that share it."""
+        """Read a parameter's schema, once for all the operations that share it."""
         reader, at = self._catalog.reader, parameter.at
         if known := self._parameter_schemas.get(at):
             reader.references += known[1]
@@ -214,7 +222,10 @@ class OperationReader:
     def _read_contents(
         self, raw: Raw, at: str, owner: ModelEntry, role: str, *, own: bool
     ) -> tuple[Content, ...]:
-        """`own` is for what a caller will want by the operation's name, even where it is only a reference."""
+        """Read the media types of a request body or a response.
+
+        With `own`, a schema that is only a reference still gets a model named after the operation.
+        """
         media_types = table(raw, at, "content")
         models: dict[str, str | None] = dict.fromkeys(media_types)
         encodings: dict[str, dict[str, Encoding]] = {}
@@ -223,13 +234,14 @@ class OperationReader:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
             if isinstance(fields := media.get("encoding"), dict):
                 encodings[media_type] = {
-                    name: _encoding(how, "query", text_of(how.get("contentType")))
-                    for name, how in fields.items()
-                    if isinstance(how, dict)
+                    name: _encoding(encoding, "query", text_of(encoding.get("contentType")))
+                    for name, encoding in fields.items()
+                    if isinstance(encoding, dict)
                 }
             if (node := media.get("schema")) is None:
                 continue
-            if not (key := next((key for earlier, key in read if earlier == node), None)):
+            key = next((key for earlier, key in read if earlier == node), None)
+            if not key:
                 kind = f"{media_type.partition(';')[0].rpartition('/')[2]} " if read else ""
                 key = self._define_content(
                     node, self._tree.locate(node, f"{place}/schema"), owner, kind, role, own
@@ -246,8 +258,8 @@ class OperationReader:
                 return target
         elif shared := _SHARED.match(at):
             noun = "Response" if shared[1] == "responses" else "Body"
-            wish = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
-            return self._catalog.add_schema(ModelEntry(at, shared[2], [wish], 1), node)
+            candidate = f"{re.sub(f'(?i){noun}$', '', shared[2])} {kind}{noun}"
+            return self._catalog.add_schema(ModelEntry(at, shared[2], [candidate], 1), node)
         return self._define(owner, at, kind + role, lambda: self._read_content(node, at))
 
     def _read_content(self, node: Any, at: str) -> Schema:
@@ -255,24 +267,24 @@ class OperationReader:
         fields = node.get("properties") if self._tree.dialect == "2.0" and isinstance(node, dict) else None
         if not isinstance(fields, dict) or not any(self._tree.locate(field, "") for field in fields.values()):
             return reader.read(node, at)
-        # A form of Swagger 2, whose fields are parameters in the user's file.
+        # This is a Swagger 2 form, whose fields are parameters in the user's file.
         properties = {
             name: reader.read(field, self._tree.locate(field, at)) for name, field in fields.items()
         }
         return Object(at, False, None, properties, frozenset(node.get("required", ())))
 
     def _define(self, owner: ModelEntry, at: str, role: str, read: Any) -> str:
-        wish = f"{owner.wishes[0]} {role}"
-        entry = replace(owner, at=at, wishes=[wish, f"{owner.wishes[0]} Operation {role}"])
-        return self._catalog.add(f"{wish} {at}", entry, read)
+        candidate = f"{owner.candidates[0]} {role}"
+        entry = replace(owner, at=at, candidates=[candidate, f"{owner.candidates[0]} Operation {role}"])
+        return self._catalog.add(f"{candidate} {at}", entry, read)
 
 
 def _preference(media_type: str) -> tuple[bool, bool]:
     return media_type != "application/json", "json" not in media_type
 
 
-def _shared_by(node: object, at: str) -> str:
-    """The text of a bare reference in the root file, which means the same wherever it stands. Else empty."""
+def _shared_reference(node: object, at: str) -> str:
+    """Return the text of a bare reference in the root file, which means the same anywhere, or else ""."""
     ref = node.get("$ref") if isinstance(node, dict) and len(node) == 1 and at.startswith("/") else None
     return ref if isinstance(ref, str) else ""
 
@@ -287,7 +299,7 @@ def _parameter(raw: Raw, at: str) -> tuple[Parameter, Raw]:
 
 
 def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
-    """A style that does not belong in its place counts as none."""
+    """Read how a value is encoded. A style that is not allowed in its place is ignored."""
     style, explode = raw.get("style"), raw.get("explode")
     return Encoding(
         style if style in _STYLES[place] else "",
@@ -297,7 +309,7 @@ def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
     )
 
 
-def _wishes(found: _Found) -> list[str]:
+def _name_candidates(found: _RawOperation) -> list[str]:
     by_route = f"{found.method} {found.path.replace('{', ' by ')}"
     if not (identifier := text_of(found.raw.get("operationId"))):
         return [by_route]

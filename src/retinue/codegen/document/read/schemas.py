@@ -1,4 +1,4 @@
-"""Reads raw schemas into drafts: typed schemas in which intersections are not merged yet."""
+"""Reading raw schemas into drafts: typed schemas whose intersections are not merged yet."""
 
 from typing import Any
 
@@ -41,22 +41,24 @@ _OF_TYPE = {
 }
 _IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if"}
 _ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
-_EVERYDAY = {"type", "enum", "properties", "required", "items"}
-_UNUSUAL = (_ASSERTIONS - _EVERYDAY) | {"x-nullable", "discriminator"}
-_BARE = frozenset(_EVERYDAY | {"format", "nullable", "example"})
+_COMMON = {"type", "enum", "properties", "required", "items"}
+_UNCOMMON = (_ASSERTIONS - _COMMON) | {"x-nullable", "discriminator"}
+_BARE = frozenset(_COMMON | {"format", "nullable", "example"})
 
 
 class SchemaReader:
+    """Reads one document's schemas, and records the references that they make."""
+
     def __init__(
         self, tree: Tree, issues: list[Issue], named: frozenset[str], lenient: frozenset[str], *, exact: bool
     ) -> None:
-        """A schema at a `named` location is a model, so where it is met inline it reads as a reference.
+        """A schema at a `named` location is a model, so it is read as a reference where it occurs inline.
 
-        A `lenient` model is known to accept more than its schema says. Unless locations must be
-        `exact`, objects with the same plain properties share them, located where they were first met.
+        A `lenient` model is known to accept more than its schema says. Unless locations must be `exact`,
+        objects with the same plain properties share them, at the location where they first occurred.
         """
         self._tree = tree
-        self._modern = tree.dialect == "3.1"
+        self._is_3_1 = tree.dialect == "3.1"
         self.keywords = Keywords(issues)
         self._issues = issues
         self._named = named
@@ -65,18 +67,18 @@ class SchemaReader:
         self._scalars: dict[bytes | None, dict[str, Schema]] = {}
         self._drafts_made = 0
         self.targets: dict[str, object] = {}
-        """All that has been referred to, by location."""
+        """The raw target of every reference so far, by location."""
         self.references: list[str] = []
-        """Its caller empties this between models."""
-        self.one_way = 0
-        """How many schemas so far were `readOnly` or `writeOnly`."""
+        """The targets that the current model refers to. The caller resets this between models."""
+        self.one_way_count = 0
+        """The number of `readOnly` or `writeOnly` schemas so far."""
         self.finished: set[int] = set()
-        """The ids of objects that hold nothing to merge."""
+        """The ids of the property tables that hold nothing to merge."""
         self.discriminating: dict[str, Raw] = {}
         """The schemas that have a `discriminator`, by location."""
 
     def read(self, raw: Any, at: str, depth: int = 1) -> Schema:
-        """Most schemas are a type and little else. This reads those, and it is the engine's hottest code."""
+        """Read a schema. Most are a type and little else, and take a fast path: this is the hottest code."""
         if self._named and depth and at in self._named:
             self.references.append(at)
             self.targets[at] = raw
@@ -86,10 +88,10 @@ class SchemaReader:
         bare = _BARE.issuperset(raw)
         notes = None if bare or NOTES.isdisjoint(raw) else notes_of(raw)
         if notes and (notes.read_only or notes.write_only):
-            self.one_way += 1
+            self.one_way_count += 1
         nullable = "nullable" in raw
-        if (bare or _UNUSUAL.isdisjoint(raw)) and not (
-            nullable and (self._modern or raw["nullable"] is not True)
+        if (bare or _UNCOMMON.isdisjoint(raw)) and not (
+            nullable and (self._is_3_1 or raw["nullable"] is not True)
         ):
             kind = raw.get("type")
             if "enum" not in raw:
@@ -110,14 +112,11 @@ class SchemaReader:
         elif len(raw) == 1 and type(ref := raw.get("$ref")) is str:
             return Ref(at, False, None, self._refer(ref, at))
         nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
-        if nullable and self._modern:
-            message = (
-                "`nullable` is no keyword of OpenAPI 3.1, and is honoured. Add `null` to `type` instead."
-            )
+        if nullable and self._is_3_1:
+            message = "`nullable` is not part of OpenAPI 3.1, but is honoured. Add `null` to `type` instead."
             self._issues.append(Issue("warning", at, message))
-        if type(ref := raw.get("$ref")) is str and not (
-            self._modern and len(_ASSERTIONS.intersection(raw)) > 1
-        ):
+        ref = raw.get("$ref")
+        if type(ref) is str and not (self._is_3_1 and len(_ASSERTIONS.intersection(raw)) > 1):
             return Ref(at, nullable, notes, self._refer(ref, at))
         schema = self._read_composite(raw, at, self._deeper(at, depth))
         return replace(schema, at=at, nullable=schema.nullable or nullable, notes=notes or schema.notes)
@@ -130,9 +129,11 @@ class SchemaReader:
         return Nothing(at) if raw is False else Anything(at)
 
     def _refer(self, ref: str, at: str) -> str:
+        """Record a reference, and return its target's location."""
         target, self.targets[target] = self._tree.resolve(ref, at)
         self.references.append(target)
-        self.keywords.gaps += target in self._lenient
+        if target in self._lenient:
+            self.keywords.unenforced_count += 1
         return target
 
     def _deeper(self, at: str, depth: int) -> int:
@@ -148,7 +149,7 @@ class SchemaReader:
         if "$ref" in raw:
             parts.append(Ref(at, False, None, self._refer(raw["$ref"], at)))
         parts += self._read_all(raw, at, "allOf", depth)
-        nullable = not self._modern and any(type(part) is Anything and part.nullable for part in parts)
+        nullable = not self._is_3_1 and any(type(part) is Anything and part.nullable for part in parts)
         if "enum" in raw:
             parts.append(_enum(at, sequence(raw, at, "enum")))
         if "const" in raw:
@@ -158,7 +159,9 @@ class SchemaReader:
             message = "Some members of `enum` are not strings, so no value fits them. Quote them."
             self._issues.append(Issue("warning", at, message))
         for keyword in ("anyOf", "oneOf", "not", "if"):
-            match self._read_logic(raw, at, keyword, depth) if keyword in raw else None:
+            if keyword not in raw:
+                continue
+            match self._read_logic(raw, at, keyword, depth):
                 case Union() as union:
                     self._drafts_made += 1
                     parts.append(union)
@@ -170,15 +173,17 @@ class SchemaReader:
         first, *others = parts or [Anything(at)]
         if others:
             conditions.insert(0, Condition("allOf", tuple(others)))
-        self._drafts_made += bool(conditions)
-        return Checked(at, nullable, None, first, tuple(conditions)) if conditions else first
+        if not conditions:
+            return first
+        self._drafts_made += 1
+        return Checked(at, nullable, None, first, tuple(conditions))
 
     def _read_logic(self, raw: Raw, at: str, keyword: Any, depth: int) -> Union | Condition | None:
-        gaps = self.keywords.gaps
+        unenforced_before = self.keywords.unenforced_count
         if keyword in ("not", "if"):
             keys = ["not"] if keyword == "not" else ["if", "then", "else"]
             test = self._operand(raw[keyword], f"{at}/{keyword}", depth)
-            if self._is_undecidable(gaps, at, keyword) or (
+            if self._is_undecidable(unenforced_before, at, keyword) or (
                 keyword == "if" and raw.keys().isdisjoint(keys[1:])
             ):
                 return None
@@ -190,13 +195,16 @@ class SchemaReader:
         if all(map(_only_requires, branches)):
             return Condition(keyword, tuple(self._operand(branch, at, depth) for branch in branches))
         members = self._read_all(raw, at, keyword, depth)
-        return Union(
-            at, False, None, members, keyword == "oneOf" and not self._is_undecidable(gaps, at, keyword)
-        )
+        exclusive = keyword == "oneOf" and not self._is_undecidable(unenforced_before, at, keyword)
+        return Union(at, False, None, members, exclusive)
 
-    def _is_undecidable(self, gaps: int, at: str, keyword: str) -> bool:
-        """Accepting too much inside these keywords would turn into refusing what is valid."""
-        if undecidable := self.keywords.gaps > gaps:
+    def _is_undecidable(self, unenforced_before: int, at: str, keyword: str) -> bool:
+        """Return whether a keyword inside `keyword` was left out, and warn if so.
+
+        Accepting too much inside `not`, `if` or `oneOf` would turn into refusing valid values.
+        """
+        undecidable = self.keywords.unenforced_count > unenforced_before
+        if undecidable:
             self.keywords.unenforced(at, keyword, "it depends on a keyword inside it that is not")
         return undecidable
 
@@ -215,8 +223,8 @@ class SchemaReader:
             implied = [kind for kind, keywords in _OF_TYPE.items() if not keywords.isdisjoint(raw)]
             if not implied:
                 return []
-            # Before 3.1, leaving out an obvious type was the custom, and no tool took it to allow all others.
-            obvious = None if self._modern else _obvious_type(raw)
+            # Before 3.1 it was usual to omit an obvious type, and no tool took that to allow other types.
+            obvious = None if self._is_3_1 else _obvious_type(raw)
             kinds = [obvious] if obvious else [*dict.fromkeys([*implied, *_OF_TYPE]), "null"]
         else:
             # YAML reads an unquoted `null` in a list of types as no value.
@@ -245,7 +253,7 @@ class SchemaReader:
             case "file":
                 return String(at, format="binary")
         raise DocumentError(
-            f"{at}/type", f"`{kind[:40]}` is no type. Use one of: {', '.join(_OF_TYPE)}, integer, null."
+            f"{at}/type", f"`{kind[:40]}` is not a type. Use one of: {', '.join(_OF_TYPE)}, integer, null."
         )
 
     def _read_array(self, raw: Raw, at: str, depth: int) -> Array:
@@ -256,13 +264,12 @@ class SchemaReader:
         items = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else Anything(at)
         count, contains = self.keywords.count, []
         if "contains" in raw:
-            least, schema = count(raw, at, "minContains"), self.read(raw["contains"], f"{at}/contains", depth)
+            least = count(raw, at, "minContains")
+            schema = self.read(raw["contains"], f"{at}/contains", depth)
             contains.append(Contains(schema, 1 if least is None else least, count(raw, at, "maxContains")))
-        least, most, unique = (
-            count(raw, at, "minItems"),
-            count(raw, at, "maxItems"),
-            self.keywords.flag(raw, at, "uniqueItems"),
-        )
+        least = count(raw, at, "minItems")
+        most = count(raw, at, "maxItems")
+        unique = self.keywords.flag(raw, at, "uniqueItems")
         return Array(
             at,
             False,
@@ -279,7 +286,8 @@ class SchemaReader:
         depth, drafts = self._deeper(at, depth), self._drafts_made
         properties = self._read_properties(table(raw, at, "properties"), f"{at}/properties/", depth)
         names = self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
-        if not properties.keys() >= (required := frozenset(names)):
+        required = frozenset(names)
+        if not properties.keys() >= required:
             properties = properties | {name: Anything(at) for name in names if name not in properties}
         schema = Object(at, nullable, notes, properties, required)
         if drafts == self._drafts_made:
@@ -287,18 +295,22 @@ class SchemaReader:
         return schema
 
     def _read_properties(self, members: Raw, inside: str, depth: int) -> dict[str, Schema]:
-        """Documents that were flattened repeat the same lists of scalars over and over."""
+        """Read an object's properties, sharing equal sets of scalars, which flattened documents repeat."""
         text = _text_of_scalars(members) if self._sharing else None
         if known := self._scalars.get(text):
             return known
-        read, noted = self.read, (len(self._issues), self.one_way)
+        read, noted = self.read, (len(self._issues), self.one_way_count)
         properties = {
             name: read(
                 member, child(inside[:-1], name) if "/" in name or "~" in name else inside + name, depth
             )
             for name, member in members.items()
         }
-        if text and noted == (len(self._issues), self.one_way) and all(map(is_plain, properties.values())):
+        if (
+            text
+            and noted == (len(self._issues), self.one_way_count)
+            and all(map(is_plain, properties.values()))
+        ):
             properties = self._scalars[text] = PlainProperties(properties)
         return properties
 
@@ -313,11 +325,12 @@ class SchemaReader:
             elif additional:
                 additional = None
                 self.keywords.unenforced(at, rest, "it depends on a pattern that is not")
-        properties, conditions = schema.properties, self._read_dependencies(raw, at, depth)
+        properties = schema.properties
+        conditions = self._read_dependencies(raw, at, depth)
         # A name that is required and not described is still subject to `additional`.
-        if additional and (
-            undeclared := tuple(name for name in properties if name not in table(raw, at, "properties"))
-        ):
+        declared = table(raw, at, "properties")
+        undeclared = tuple(name for name in properties if name not in declared) if additional else ()
+        if undeclared:
             properties = {name: member for name, member in properties.items() if name not in undeclared}
             self.finished.discard(id(schema.properties))
             conditions.append(Condition("allOf", (Has(undeclared),)))
@@ -333,8 +346,10 @@ class SchemaReader:
             min_properties=self.keywords.count(raw, at, "minProperties") or 0,
             max_properties=self.keywords.count(raw, at, "maxProperties"),
         )
-        self._drafts_made += bool(conditions)
-        return Checked(at, False, None, schema, tuple(conditions)) if conditions else schema
+        if not conditions:
+            return schema
+        self._drafts_made += 1
+        return Checked(at, False, None, schema, tuple(conditions))
 
     def _read_dependencies(self, raw: Raw, at: str, depth: int) -> list[Condition]:
         conditions = []
@@ -346,7 +361,11 @@ class SchemaReader:
         return conditions
 
     def _rest_keyword(self, raw: Raw, at: str, usual: str, unevaluated: str) -> str:
-        """With nothing else to evaluate them, the unevaluated members are simply the rest."""
+        """Return the keyword that describes an object's or array's remaining members.
+
+        If no other subschema can evaluate members, the `unevaluated` keyword means the same as the `usual`
+        one.
+        """
         if usual in raw or raw.get(unevaluated, True) is True:
             return usual
         if raw.keys().isdisjoint(_IN_PLACE | {"contains", "dependentSchemas", "dependencies"}):
@@ -356,6 +375,7 @@ class SchemaReader:
 
 
 def _text_of_scalars(members: Raw) -> bytes | None:
+    """Return the properties as JSON if they are all scalars, to serve as a cache key."""
     for member in members.values():
         if type(member) is not dict or member.get("type") not in ("string", "integer", "boolean", "number"):
             return None

@@ -1,7 +1,7 @@
-"""Models as requests and responses see them.
+"""The views that requests and responses have of models.
 
 A request has no `readOnly` property, and a response no `writeOnly` one. In a multipart body a binary string
-is a file. A model gets a second one, such as `PetInput`, only where that makes a difference.
+is a file. A model gets a separate view, such as `PetInput`, only if the view differs from it.
 """
 
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from retinue.codegen.document.model.schemas import Array, Checked, File, Object,
 
 
 class Views:
-    """Adds to the three tables that it is given."""
+    """Derives views of models, and adds them to the three tables that it is given."""
 
     def __init__(
         self,
@@ -27,15 +27,19 @@ class Views:
         targets: Iterable[str],
         marked: Iterable[str],
     ) -> None:
-        """`targets` are referred to, so they stay as they are. `marked` have either keyword in their text."""
+        """`targets` are the models that others refer to, so they must not change.
+
+        `marked` are the models that hold `readOnly` or `writeOnly` themselves.
+        """
         self.entries, self.schemas, self.references = entries, schemas, references
         self.targets = set(targets)
-        suspects = [key for key in dependants(references, marked) if key in schemas]
-        self._requests = _Direction(self, "read_only", "Input", suspects)
-        self._responses = _Direction(self, "write_only", "Output", suspects)
+        reaching_marked = [key for key in dependants(references, marked) if key in schemas]
+        self._requests = _Direction(self, "read_only", "Input", reaching_marked)
+        self._responses = _Direction(self, "write_only", "Output", reaching_marked)
         self._uploading = cache(self._with_uploads)  # unions may share members
 
     def apply(self, operations: list[Operation]) -> list[Operation]:
+        """Return the operations with their bodies and responses pointing at the right views."""
         viewed = [one if one.webhook else self._view(one) for one in operations]
         self._requests.finish()
         self._responses.finish()
@@ -53,10 +57,16 @@ class Views:
             schema = replace(schema, properties=properties, required=required, base=base.base, hidden=hidden)
         return schema
 
-    def derive(self, key: str, word: str) -> str:
-        """It counts as needing its source, so that the objects which they share are named after that."""
-        derived, entry = f"{word} {key}", self.entries[key]
-        self.entries[derived] = replace(entry, wishes=[f"{one} {word}" for one in entry.wishes], precedence=3)
+    def derive(self, key: str, suffix: str) -> str:
+        """Add an entry for a view of the model `key`, and return the view's key.
+
+        The view counts as needing its source, so that the objects which they share are named after the
+        source.
+        """
+        derived, entry = f"{suffix} {key}", self.entries[key]
+        self.entries[derived] = replace(
+            entry, candidates=[f"{one} {suffix}" for one in entry.candidates], precedence=3
+        )
         self.references[derived] = [key]
         return derived
 
@@ -74,49 +84,57 @@ class Views:
         body = []
         for content in operation.body:
             key = content.model if _is_multipart(content) else None
-            if key and (schema := self._uploading(self.schemas[key])) is not self.schemas[key]:
-                if key in self.targets or sum(other.model == key for other in operation.body) > 1:
-                    key = self.derive(key, "Multipart")
-                self.schemas[key] = schema
+            if key:
+                schema = self._uploading(self.schemas[key])
+                if schema is not self.schemas[key]:
+                    if key in self.targets or sum(other.model == key for other in operation.body) > 1:
+                        key = self.derive(key, "Multipart")
+                    self.schemas[key] = schema
             body.append(replace(content, model=key) if key else content)
         return replace(operation, body=tuple(body))
 
     def _with_uploads(self, schema: Schema) -> Schema:
         match found := self.resolve(schema):
             case Object():
-                whole = self.flattened(found)
-                parts = {name: self._as_file(part) for name, part in whole.properties.items()}
-                if parts != whole.properties:
-                    return replace(whole, nullable=False, properties=parts)
-            case Union() if (members := tuple(map(self._uploading, found.members))) != found.members:
-                return replace(found, members=members, exclusive=False)
-            case Checked() if (inner := self._uploading(found.schema)) is not found.schema:
-                return inner  # its conditions are about JSON
+                flat = self.flattened(found)
+                parts = {name: self._as_file(part) for name, part in flat.properties.items()}
+                if parts != flat.properties:
+                    return replace(flat, nullable=False, properties=parts)
+            case Union():
+                members = tuple(map(self._uploading, found.members))
+                if members != found.members:
+                    return replace(found, members=members, exclusive=False)
+            case Checked():
+                inner = self._uploading(found.schema)
+                if inner is not found.schema:
+                    return inner  # the conditions apply only to JSON
         return schema
 
-    def _as_file(self, part: Schema, *, listed: bool = False) -> Schema:
+    def _as_file(self, part: Schema, *, in_array: bool = False) -> Schema:
         match found := self.resolve(part):
             case String(format="binary"):
                 return File(part.at, False, part.notes or found.notes)
-            case Array() if (
-                not listed and (items := self._as_file(found.items, listed=True)) is not found.items
-            ):
-                return replace(found, at=part.at, items=items, unique=False, contains=())
-            case Union():  # an optional file is often `anyOf` it and null
-                members = tuple(self._as_file(member, listed=listed) for member in found.members)
+            case Array() if not in_array:
+                items = self._as_file(found.items, in_array=True)
+                if items is not found.items:
+                    return replace(found, at=part.at, items=items, unique=False, contains=())
+            case Union():  # an optional file is often written as `anyOf` a file and null
+                members = tuple(self._as_file(member, in_array=in_array) for member in found.members)
                 if members != found.members:
                     return replace(found, at=part.at, members=members, exclusive=False)
         return part
 
 
 class _Direction:
-    def __init__(self, views: Views, flag: str, word: str, suspects: list[str]) -> None:
-        self._views, self._flag, self._word = views, flag, word
+    """The views for one direction, requests or responses, which hide the properties that have `flag`."""
+
+    def __init__(self, views: Views, flag: str, suffix: str, reaching_marked: list[str]) -> None:
+        self._views, self._flag, self._suffix = views, flag, suffix
         self._viewed: dict[str, str] = {}
         self._pending: list[str] = []
-        self._needs: list[str] = []
+        self._current_references: list[str] = []
         self.affected: set[str] = set()
-        hiding = [key for key in suspects if self._view(views.schemas[key]) is not views.schemas[key]]
+        hiding = [key for key in reaching_marked if self._view(views.schemas[key]) is not views.schemas[key]]
         self.affected = set(dependants(views.references, hiding))
 
     def contents(self, contents: tuple[Content, ...]) -> tuple[Content, ...]:
@@ -125,13 +143,14 @@ class _Direction:
     def finish(self) -> None:
         views = self._views
         while self._pending:
-            key = self._viewed[source := self._pending.pop()]
-            self._needs = views.references[key] = list(views.references[key])
+            source = self._pending.pop()
+            key = self._viewed[source]
+            self._current_references = views.references[key] = list(views.references[key])
             views.schemas[key] = self._view(views.schemas[source])
 
     def _key(self, key: str) -> str:
         if key in self.affected and key not in self._viewed:
-            self._viewed[key] = self._views.derive(key, self._word) if key in self._views.targets else key
+            self._viewed[key] = self._views.derive(key, self._suffix) if key in self._views.targets else key
             self._pending.append(key)
         return self._viewed.get(key, key)
 
@@ -141,21 +160,25 @@ class _Direction:
         return part is not None
 
     def _view(self, schema: Any) -> Any:
-        """The very same object where nothing changes."""
+        """Return the schema's view, which is the same object if nothing changes."""
         changes: dict[str, Any] = {}
         match schema:
             case Ref() if schema.target in self.affected:
-                self._needs.append(self._key(schema.target))
-                return replace(schema, target=self._needs[-1])
+                self._current_references.append(self._key(schema.target))
+                return replace(schema, target=self._current_references[-1])
             case Object():
                 return self._object(schema)
             case Array():
                 changes = {"items": self._view(schema.items), "prefix": tuple(map(self._view, schema.prefix))}
-            case Union() if (members := tuple(map(self._view, schema.members))) != schema.members:
-                # What told the members apart may be gone.
-                changes = {"members": members, "exclusive": False, "tag": self._kept_tag(schema)}
-            case Checked() if (inner := self._view(schema.schema)) is not schema.schema:
-                return replace(inner, nullable=schema.nullable or inner.nullable, notes=schema.notes)
+            case Union():
+                members = tuple(map(self._view, schema.members))
+                if members != schema.members:
+                    # The property that told the members apart may be hidden now.
+                    changes = {"members": members, "exclusive": False, "tag": self._kept_tag(schema)}
+            case Checked():
+                inner = self._view(schema.schema)
+                if inner is not schema.schema:
+                    return replace(inner, nullable=schema.nullable or inner.nullable, notes=schema.notes)
         is_same = all(getattr(schema, name) == value for name, value in changes.items())
         return schema if is_same else replace(schema, **changes)
 
@@ -166,9 +189,9 @@ class _Direction:
             self._is_hidden(part) != self._is_hidden(inherited.get(name, part))
             for name, part in source.properties.items()
         ):
-            schema = self._views.flattened(source)  # it cannot take a property back from its base
+            schema = self._views.flattened(source)  # a subclass cannot hide or reveal an inherited property
         elif inherited and all(map(self._is_hidden, inherited.values())):
-            schema = self._views.flattened(source)  # a base with nothing left is no class to extend
+            schema = self._views.flattened(source)  # a base with no properties left is not a class
         parts = {
             name: self._view(part) for name, part in schema.properties.items() if not self._is_hidden(part)
         }

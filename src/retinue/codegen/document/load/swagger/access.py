@@ -1,4 +1,4 @@
-"""Where a Swagger 2 API is served and how callers prove who they are, in OpenAPI 3's words."""
+"""Converting Swagger 2's servers and security definitions to OpenAPI 3."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def servers(root: dict[str, Any], schemes: object) -> list[dict[str, str]]:
     if "://" in host:
         return [{"url": address}]
     listed = [each for each in (schemes if isinstance(schemes, list) else [schemes]) if isinstance(each, str)]
-    # Clients take the first server, so an encrypted one leads.
+    # Clients take the first server, so https comes first.
     ordered = sorted(listed or ["https"], key=lambda scheme: scheme != "https")
     return [{"url": f"{scheme}://{address}"} for scheme in ordered]
 

@@ -1,4 +1,4 @@
-"""A Swagger 2 schema's own keywords, as OpenAPI 3.0 spells them."""
+"""Converting the keywords of a Swagger 2 schema to OpenAPI 3.0."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ _TAG_EXTENSIONS = ("x-discriminator-value", "x-ms-discriminator-value")
 
 
 def upgraded_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the schema with its own keywords converted. Its subschemas are left as they are."""
     schema = dict(schema)
     if schema.pop("x-nullable", None) is True:
         schema["nullable"] = True
@@ -20,24 +21,29 @@ def upgraded_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if schema.get("nullable") is True:
         if isinstance(choices := schema.get("enum"), list) and None not in choices:
             schema["enum"] = [*choices, None]
-        if "$ref" in schema:  # What stands beside a reference is ignored in 3.0.
+        if "$ref" in schema:  # 3.0 ignores the keys beside a reference.
             schema["allOf"] = [{"$ref": schema.pop("$ref")}]
     return schema
 
 
 def map_subtype(written_name: str, name: str, schemas: dict[str, Any]) -> None:
-    """A subtype's tag is its name, so one that was renamed, or names its own tag, needs a mapping."""
+    """Add a subtype to its bases' discriminator mappings if it was renamed or declares its own tag.
+
+    Any other subtype needs no mapping, since its tag is its name.
+    """
     if not isinstance(schema := schemas[name], dict):
         return
     tag = next((str(schema[key]) for key in _TAG_EXTENSIONS if key in schema), written_name)
-    for ancestor in _lineage(name, schemas) if tag != name else ():
+    if tag == name:
+        return
+    for ancestor in _lineage(name, schemas):
         found = ancestor.get("discriminator")
         if isinstance(found, dict) and isinstance(mapping := found.get("mapping", {}), dict):
             ancestor["discriminator"] = found | {"mapping": mapping | {tag: f"#/components/schemas/{name}"}}
 
 
 def _lineage(name: str, schemas: dict[str, Any]) -> list[dict[str, Any]]:
-    """A schema, and all that it extends by `allOf`."""
+    """Return a schema, followed by all those that it extends through `allOf`."""
     found, seen = [schemas[name]], {name}
     for schema in found:
         parents = schema.get("allOf")

@@ -1,4 +1,4 @@
-"""Swagger 2's outline becomes OpenAPI 3's. Schemas stay as they are, and so does whatever is malformed."""
+"""Converting Swagger 2's structure to OpenAPI 3's. Schemas and malformed parts are left as they are."""
 
 from typing import Any, NamedTuple
 
@@ -29,7 +29,10 @@ class _Parameter(NamedTuple):
 
 
 class SwaggerUpgrade:
-    """References to parameters and responses are followed here, as their shape depends on who uses them."""
+    """The conversion of one document.
+
+    It follows references to parameters and responses, since their new form depends on where they are used.
+    """
 
     def __init__(self, root: Object, resolver: Resolver, origins: Origins, issues: list[Issue]) -> None:
         self._root = root
@@ -83,7 +86,7 @@ class SwaggerUpgrade:
         return [(name, node, node_at) for name, node, node_at in followed if isinstance(node, dict)]
 
     def _follow(self, node: object, at: str) -> tuple[Any, str]:
-        """A broken reference stays, so that it fails the item that needs it and no other."""
+        """Follow a reference. A broken one is kept, so that it fails only the item that needs it."""
         at = self._locate(node, at)
         try:
             return self._resolver.follow(node, at)
@@ -92,7 +95,7 @@ class SwaggerUpgrade:
 
     def _path_item(self, node: object, at: str) -> object:
         item, at = self._follow(node, at)
-        if not _is_sound(item):
+        if not _is_resolved(item):
             return item
         shared = self._parameters(item, at)
         upgraded = {
@@ -103,7 +106,7 @@ class SwaggerUpgrade:
 
     def _operation(self, node: object, at: str, shared: list[_Parameter]) -> object:
         operation, at = self._follow(node, at)
-        if not _is_sound(operation):
+        if not _is_resolved(operation):
             return operation
         own = self._parameters(operation, at)
         upgraded = self._with_plain_parameters(
@@ -142,8 +145,8 @@ class SwaggerUpgrade:
         return _without(owner, ("parameters",)) if parameters else owner
 
     def _parameter(self, node: Object, at: str) -> object:
-        """Also a response's header, which is a parameter with neither name nor place."""
-        if not _is_sound(node):
+        """Convert a parameter, or a response's header, which is a parameter without a name or a place."""
+        if not _is_resolved(node):
             return node
         parameter = _only(node, _PARAMETER_FIELDS) | _extensions(node)
         parameter.pop("x-nullable", None)
@@ -158,8 +161,8 @@ class SwaggerUpgrade:
     def _schema(self, parameter: Object, at: str) -> Any:
         if "schema" in parameter and "type" not in parameter:
             return self._note(parameter["schema"], child(at, "schema"))
-        beside = (*_PARAMETER_FIELDS, *_extensions(parameter), "collectionFormat", "schema")
-        return self._note(_without(parameter, beside) | _only(parameter, ("x-nullable",)), at)
+        parameter_keys = (*_PARAMETER_FIELDS, *_extensions(parameter), "collectionFormat", "schema")
+        return self._note(_without(parameter, parameter_keys) | _only(parameter, ("x-nullable",)), at)
 
     def _style(self, parameter: Object, at: str) -> Object:
         if parameter.get("type") != "array":
@@ -201,7 +204,7 @@ class SwaggerUpgrade:
 
     def _responses(self, node: object, at: str, produces: list[str]) -> object:
         responses, at = self._follow(node, at)
-        if not _is_sound(responses):
+        if not _is_resolved(responses):
             return responses
         upgraded = {
             status: each if status.startswith("x-") else self._response(each, child(at, status), produces)
@@ -211,7 +214,7 @@ class SwaggerUpgrade:
 
     def _response(self, node: object, at: str, produces: list[str]) -> object:
         response, at = self._follow(node, at)
-        if not _is_sound(response):
+        if not _is_resolved(response):
             return response
         upgraded = {"description": ""} | _without(response, ("schema", "examples"))
         if isinstance(headers := response.get("headers"), dict):
@@ -223,8 +226,8 @@ class SwaggerUpgrade:
         described = {}
         if (schema := response.get("schema")) is not None:
             described = {"schema": self._note(schema, child(at, "schema"))}
-            usual = "application/octet-stream" if _is_file(schema) else _JSON
-            content = {kind: dict(described) for kind in produces or [usual]}
+            default = "application/octet-stream" if _is_file(schema) else _JSON
+            content = {kind: dict(described) for kind in produces or [default]}
         if isinstance(examples := response.get("examples"), dict):
             for kind, example in examples.items():
                 if "/" in kind:
@@ -241,7 +244,7 @@ class SwaggerUpgrade:
             self._issues.append(issue)
 
 
-def _is_sound(node: object) -> bool:
+def _is_resolved(node: object) -> bool:
     return isinstance(node, dict) and "$ref" not in node
 
 
@@ -250,7 +253,7 @@ def _is_file(schema: object) -> bool:
 
 
 def _place(parameter: _Parameter) -> object:
-    return parameter.fields.get("in") if _is_sound(parameter.fields) else None
+    return parameter.fields.get("in") if _is_resolved(parameter.fields) else None
 
 
 def _media_types(listed: object) -> list[str]:

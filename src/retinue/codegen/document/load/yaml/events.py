@@ -1,4 +1,4 @@
-"""The careful YAML reader. It builds data from libyaml's events, so it knows each line and each size."""
+"""The slower YAML reader. It builds data from libyaml's events, so it knows each line and each size."""
 
 import math
 import re
@@ -12,10 +12,10 @@ import yaml
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.decoding import NOT_FINITE, ODD_SPACES, TOO_DEEP, Unreadable, lookalike
-from retinue.codegen.document.load.yaml.scalars import Disguise, plain_value
+from retinue.codegen.document.load.yaml.scalars import MaskedText, plain_value
 from retinue.core.limits import MIB
 
-_VALUE_BYTES = 64  # What a value takes in memory, roughly, apart from its text.
+_VALUE_BYTES = 64  # The rough size of a value in memory, apart from its text.
 _TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 
 
@@ -40,11 +40,12 @@ class _Collection:
 
 
 def compose(text: str, location: str, issues: list[Issue]) -> object:
-    disguise = Disguise(text)
-    composer = _Composer(disguise, location, issues)
+    """Parse the text as one YAML document, enforcing the limits on nesting and on aliases."""
+    masked = MaskedText(text)
+    composer = _Composer(masked, location, issues)
     try:
-        for event in yaml.parse(disguise.text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            composer.take(event)
+        for event in yaml.parse(masked.text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            composer.feed(event)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.YAMLError as error:
@@ -52,20 +53,20 @@ def compose(text: str, location: str, issues: list[Issue]) -> object:
     if composer.root is None:
         raise DocumentError(location, "The file holds nothing but comments. Check that it is the right one.")
     # Later steps tell nodes apart by identity, so each alias becomes a copy.
-    return msgspec.json.decode(msgspec.json.encode(composer.root)) if composer.repeated else composer.root
+    return msgspec.json.decode(msgspec.json.encode(composer.root)) if composer.alias_bytes else composer.root
 
 
 class _Composer:
-    def __init__(self, disguise: Disguise, location: str, issues: list[Issue]) -> None:
+    def __init__(self, masked: MaskedText, location: str, issues: list[Issue]) -> None:
         self.root: object = None
-        self.repeated = 0
-        self._disguise = disguise
+        self.alias_bytes = 0
+        self._masked = masked
         self._location = location
         self._issues = issues
         self._open: list[_Collection] = []
         self._anchors: dict[str | None, _Node | None] = {}
 
-    def take(self, event: Any) -> None:
+    def feed(self, event: Any) -> None:
         if isinstance(event, yaml.ScalarEvent):
             self._add(self._scalar(event), event, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -83,53 +84,56 @@ class _Composer:
             self._document_start = event
 
     def _scalar(self, event: Any) -> _Node:
-        text = self._disguise.restore(event.value, has_escapes=event.style == '"')
+        text = self._masked.restore(event.value, has_escapes=event.style == '"')
         plain = not event.style and event.tag is None
         try:
             value = plain_value(text) if plain or event.tag in _TYPED else text
         except ValueError as error:
-            raise _refusal(event, str(error)) from None
+            raise _error_at(event, str(error)) from None
         return _Node(value, _VALUE_BYTES + len(text), 0, text, plain and text == "<<")
 
     def _alias(self, event: Any) -> _Node:
         name = event.anchor
         if name not in self._anchors:
-            raise _refusal(event, f"No anchor &{name} comes before this alias. If it is text, quote it.")
+            raise _error_at(event, f"No anchor &{name} comes before this alias. If it is text, quote it.")
         node = self._anchors[name]
         if node is None:
-            raise _refusal(
+            raise _error_at(
                 event, f"The alias *{name} stands inside its own anchor. Use `$ref` for recursion."
             )
-        self.repeated += node.size
-        if self.repeated > limits.ALIAS_BYTES:
-            raise _refusal(event, f"Aliases expand to more than {limits.ALIAS_BYTES // MIB} MiB. Use `$ref`.")
+        self.alias_bytes += node.size
+        if self.alias_bytes > limits.ALIAS_BYTES:
+            raise _error_at(
+                event, f"Aliases expand to more than {limits.ALIAS_BYTES // MIB} MiB. Use `$ref`."
+            )
         self._check_depth(node.height, event)
         return node
 
     def _check_depth(self, height: int, event: Any) -> None:
         if len(self._open) + height > limits.NESTING_LEVELS:
-            raise _refusal(event, TOO_DEEP)
+            raise _error_at(event, TOO_DEEP)
 
     def _add(self, node: _Node, event: Any, anchor: str | None) -> None:
         if anchor:
             self._anchors[anchor] = node
         if not self._open:
             if node.value is not None and self.root is not None:
-                raise _refusal(
+                raise _error_at(
                     self._document_start, "A second YAML document starts here. Keep one in a file."
                 )
-            self.root = self.root if node.value is None else node.value
+            if node.value is not None:
+                self.root = node.value
             return
         parent = self._open[-1]
         parent.size += node.size
         parent.height = max(parent.height, node.height)
         if parent.key is None and isinstance(parent.value, dict):
             if node.spelling is None:
-                raise _refusal(
+                raise _error_at(
                     event, "A key is a list or a mapping. If it is text, such as {{name}}, quote it."
                 )
             if node.spelling.startswith(ODD_SPACES) and not getattr(event, "style", None):
-                raise _refusal(event, lookalike(node.spelling[0]))
+                raise _error_at(event, lookalike(node.spelling[0]))
             parent.key = node
             return
         if isinstance(node.value, float) and not math.isfinite(node.value):
@@ -149,7 +153,7 @@ class _Composer:
     def _merge(self, parent: _Collection, merged: object, event: Any) -> None:
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
-                raise _refusal(event, "`<<` merges a mapping or a list of mappings. As a name, quote it.")
+                raise _error_at(event, "`<<` merges a mapping or a list of mappings. As a name, quote it.")
             new = {key: value for key, value in source.items() if key not in parent.value}
             parent.value.update(new)
             parent.inherited.update(new)
@@ -159,7 +163,7 @@ class _Composer:
         self._issues.append(Issue("warning", reduce(child, keys, self._location), message))
 
 
-def _refusal(event: Any, problem: str) -> Unreadable:
+def _error_at(event: Any, problem: str) -> Unreadable:
     return Unreadable(problem, event.start_mark.line + 1, event.start_mark.column + 1)
 
 

@@ -1,8 +1,8 @@
-"""YAML 1.2, read as JSON's data.
+"""Reading YAML 1.2 as JSON data.
 
-yaml_rs is several times quicker than an event parser, and reads the usual file rightly. It is not given
-the rest: it expands aliases without regard to their size, forgets how a key was spelled, and overflows
-the native stack on deep nesting.
+yaml_rs is several times faster than an event parser, and reads ordinary files correctly. Other files go to
+the event parser, because yaml_rs expands aliases without regard to their size, forgets how a key was spelled,
+and overflows the native stack on deep nesting.
 """
 
 import math
@@ -29,26 +29,26 @@ _ODD_NUMBER = re.compile(
 )
 
 
-class _Unusual(Exception):
-    """The file needs the careful reader."""
+class _NeedsEventParserError(Exception):
+    """Raised when yaml_rs may have read the file wrongly."""
 
 
 def read_yaml(text: str, location: str, issues: list[Issue]) -> object:
     text = text if text.endswith("\n") else f"{text}\n"
-    if _looks_usual(text):
+    if _suits_fast_parser(text):
         try:
             root = yaml_rs.loads(text, parse_datetime=False)
             if isinstance(root, dict):  # A list may be several documents.
-                _spell_keys(root)
+                _stringify_keys(root)
                 return root
-        except (ValueError, TypeError, _Unusual):
+        except (ValueError, TypeError, _NeedsEventParserError):
             pass
     from retinue.codegen.document.load.yaml.events import compose
 
     return compose(text, location, issues)
 
 
-def _looks_usual(text: str) -> bool:
+def _suits_fast_parser(text: str) -> bool:
     anchors = set(_ANCHOR.findall(text))
     if anchors and not anchors.isdisjoint(_ALIAS.findall(text)):
         return False
@@ -58,8 +58,8 @@ def _looks_usual(text: str) -> bool:
     return not (_FAR_INDENTED.search(f"\n{text}") or _ODD_NUMBER.search(text))
 
 
-def _spell_keys(root: dict[Any, Any]) -> None:
-    """Turns keys such as `200` into text, in place."""
+def _stringify_keys(root: dict[Any, Any]) -> None:
+    """Turn keys such as `200` into text, in place."""
     pending: list[Any] = [root]
     for node in pending:
         if type(node) is dict:
@@ -67,7 +67,7 @@ def _spell_keys(root: dict[Any, Any]) -> None:
                 if type(key) is not str or key == "<<":
                     spelled = {str(each): value for each, value in node.items() if type(each) in (str, int)}
                     if len(spelled) < len(node) or "<<" in spelled:
-                        raise _Unusual
+                        raise _NeedsEventParserError
                     node.clear()
                     node.update(spelled)
                     break
@@ -77,4 +77,4 @@ def _spell_keys(root: dict[Any, Any]) -> None:
             if kind is dict or kind is list:
                 pending.append(value)
             elif kind is set or (kind is float and not math.isfinite(value)):
-                raise _Unusual
+                raise _NeedsEventParserError

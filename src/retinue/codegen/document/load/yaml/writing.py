@@ -1,6 +1,6 @@
-"""YAML that means the same under 1.1 and 1.2.
+"""Writing YAML that means the same under versions 1.1 and 1.2.
 
-The libraries' writers each leave bare some text that the other version reads as a number or a boolean.
+Each library's writer leaves some text unquoted that the other version reads as a number or a boolean.
 """
 
 import re
@@ -21,7 +21,7 @@ def write_yaml(document: object) -> str:
 
 
 def _lines(node: object, lead: str, indent: str) -> Iterator[str]:
-    """`lead` starts the first line, and `indent` the others."""
+    """Yield the node's lines. `lead` starts the first line, and `indent` the others."""
     inner = f"{indent}  "
     if node and isinstance(node, dict):
         for key, value in node.items():
@@ -41,7 +41,7 @@ def _lines(node: object, lead: str, indent: str) -> Iterator[str]:
             lead = indent
     elif isinstance(node, str) and "\n" in node and not _NOT_A_BLOCK.search(node):
         yield lead + ("|" if node.endswith("\n") else "|-")
-        yield from (line and indent + line for line in node.removesuffix("\n").split("\n"))
+        yield from (indent + line if line else "" for line in node.removesuffix("\n").split("\n"))
     else:
         yield lead + _scalar(node)
 
