@@ -1,1 +1,1 @@
-"""How an API changes: a snapshot of its shape, and the comparison of two. All of it is pure."""
+"""Taking snapshots of an API's shape, and comparing two of them. Nothing here does I/O."""

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Direction: TypeAlias = Literal["requests", "responses"]
 Break: TypeAlias = Literal["requests", "responses", "code"]
-"""`code` is for a change that spares the wire, and breaks code that uses what was generated."""
+"""What a change can break. `code` means that the wire is unaffected, but code that uses the SDK breaks."""
 Kind: TypeAlias = Literal[
     "added",
     "removed",
@@ -41,17 +41,17 @@ class Change(Struct, frozen=True, kw_only=True):
     kind: Kind
     part: Part
     subject: str
-    """What changed, as the older version names it: `Product.price`, or an operation's id."""
+    """The name of what changed, as the older version has it: `Product.price`, or an operation's id."""
     detail: str
-    """What became of it: `renamed to unit_price`."""
+    """A description of the change, such as `renamed to unit_price`."""
     location: str = ""
-    """In the newer schema, or for what was removed in the older."""
+    """The location in the newer schema, or in the older one for something that was removed."""
     breaks: tuple[Break, ...] = ()
     """Where a client that was written for the older version may now fail."""
     operations: tuple[str, ...] = ()
-    """The ids of those that it reaches."""
+    """The ids of the operations that the change affects."""
     more_operations: int = 0
-    """How many were left out of `operations`."""
+    """The number of affected operations that were left out of `operations`."""
 
     @property
     def sentence(self) -> str:

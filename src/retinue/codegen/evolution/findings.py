@@ -1,4 +1,4 @@
-"""What a comparison notes on its way, before it knows which operations reach it."""
+"""The findings of a comparison, before it is known which operations they affect."""
 
 from typing import Literal, TypeAlias
 
@@ -19,40 +19,42 @@ class Anchor(Struct, frozen=True):
     """A way in which code may use a part of the older snapshot."""
 
     how: Literal["names", "calls", "touches", "holds", "spells", "omits"]
-    """It names a model or operation, calls an operation, reads or passes a property, reads one that holds a
-    model, spells an enum's value, or makes an object or a call without some property."""
+    """The kind of use. Code `names` a model or an operation, `calls` an operation, `touches` a property by
+    reading or passing it, reads a property that `holds` a model, `spells` an enum's value, or `omits` a
+    property from an object or a call.
+    """
     what: SchemaShape | OperationShape
     word: str = ""
-    """The value or the property, for the last two."""
+    """The value for `spells`, the property for `omits`, or a renamed property's new name for `touches`."""
 
 
 NOWHERE = Anchor("names", SchemaShape("nothing"))
-"""For a change that no line of code can have used."""
+"""The anchor of a change to something that no code can have used."""
 
 
 class ComparisonPoint(Struct, frozen=True):
-    """Where a comparison stands."""
+    """A position in the two snapshots that are being compared."""
 
     unit: int
-    """The pair of models, or the part of an operation, that it is in."""
+    """The number of the unit that the position is in: a pair of models, or a part of an operation."""
     label: str
     part: Part
     anchor: Anchor
     directions: Directions = BOTH
-    """Those in which a value here is sent."""
+    """The directions in which a value at this position is sent."""
     homes: tuple[str, ...] = ()
-    """The locations of the newer definitions around it."""
+    """The locations of the enclosing definitions in the newer version."""
 
 
 class ChangeFinding(Struct, frozen=True):
-    site: ComparisonPoint
+    point: ComparisonPoint
     kind: Kind
     detail: str
     location: str
     breaks: Directions = NEITHER
-    """Where it does, if it is reached that way."""
+    """The directions that the change breaks, if an operation reaches it in that direction."""
     breaks_code: bool = False
-    """Whether it takes a generated name away."""
+    """Whether the change removes a generated name."""
 
 
 class Difference(Struct, frozen=True):

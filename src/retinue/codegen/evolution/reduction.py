@@ -1,22 +1,24 @@
-"""Schemas as shapes. The views and fragments of a model, such as `PetInput`, are names of that model."""
+"""Reducing schemas to shapes. A view or fragment, such as `PetInput`, counts as another name of its model."""
 
 import math
 from contextlib import suppress
 
 from msgspec import UNSET
 
+from retinue.codegen import limits
 from retinue.codegen.document.model import schemas
 from retinue.codegen.document.model.document import Document, Model
 from retinue.codegen.document.model.inline import is_record
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.document.model.schemas import Schema
-from retinue.codegen.evolution import limits
 from retinue.codegen.evolution.shapes import SchemaShape, Type, signature, value_text
 
 _PLAIN: dict[type, Type] = {schemas.Boolean: "boolean", schemas.File: "file", schemas.Nothing: "nothing"}
 
 
 class Reducer:
+    """Reduces one document's schemas, and collects the models that they refer to."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._components = set(document.components)
@@ -29,7 +31,7 @@ class Reducer:
         self._referred: set[str] = set()
 
     def refer(self, model: Model) -> str:
-        """Its key among the snapshot's models."""
+        """Include a model in the snapshot, and return its key there."""
         key = model.item if model in self._components else model.name.pascal
         if key not in self._referred:
             self._referred.add(key)
@@ -37,43 +39,57 @@ class Reducer:
         return key
 
     def models(self) -> dict[str, SchemaShape]:
+        """Return the shape of every model that has been referred to, directly or through another."""
         while self._pending:
             key, model = self._pending.pop()
-            self._shapes[key] = self._whole(model)
+            self._shapes[key] = self._reduce_model(model)
         return self._shapes
 
     def part(self, key: str) -> SchemaShape:
-        """A model of an operation. One that is the operation's own stands in it."""
+        """Return the shape of an operation's model: inline if the operation owns it, or else a reference."""
         model = self._sources[key]
-        return self._whole(model) if model.tag else SchemaShape("ref", self.refer(model), at=model.at)
+        return self._reduce_model(model) if model.tag else SchemaShape("ref", self.refer(model), at=model.at)
 
     def reduce(self, schema: Schema, owner: Model | None = None, depth: int = 0) -> SchemaShape:
-        shape = self._bare(schema, owner, depth + 1) if depth < limits.SNAPSHOT_DEPTH else SchemaShape("any")
-        shape.at, shape.null = schema.at, shape.null or schema.nullable
+        shape = (
+            self._reduce_type(schema, owner, depth + 1)
+            if depth < limits.SNAPSHOT_DEPTH
+            else SchemaShape("any")
+        )
+        shape.at = schema.at
+        shape.null = shape.null or schema.nullable
         if notes := schema.notes:
             shape.deprecated = notes.deprecated
-            shape.about = notes.description and fingerprint(notes.description)
+            shape.about = fingerprint(notes.description) if notes.description else ""
             shape.default = "" if notes.default is UNSET else value_text(notes.default)
-            shape.only = "responses" if notes.read_only else "requests" if notes.write_only else None
+            if notes.read_only:
+                shape.only = "responses"
+            else:
+                shape.only = "requests" if notes.write_only else None
         if owner and depth and is_record(schema):
-            with suppress(KeyError):  # it is the inside of a schema that has the name
+            with suppress(KeyError):  # the name belongs to the `Checked` around this object
                 shape.names = (self._document.inline(owner, schema).name.pascal,)
         return shape
 
     def _source(self, key: str) -> Model:
-        models, (first, _, rest) = self._document.models, key.partition(" ")
-        source = first if self._document.is_graphql else rest if first in ("Input", "Output") else ""
+        """Return the model that a view or a fragment was derived from, or else the model itself."""
+        models = self._document.models
+        first, _, rest = key.partition(" ")
+        if self._document.is_graphql:
+            source = first
+        elif first in ("Input", "Output"):
+            source = rest
+        else:
+            source = ""
         return models[source] if source in models and models[source].at == models[key].at else models[key]
 
-    def _whole(self, model: Model) -> SchemaShape:
+    def _reduce_model(self, model: Model) -> SchemaShape:
         shape = self.reduce(model.schema, model)
-        shape.at, shape.names = (
-            model.at,
-            tuple(sorted(self._names[model], key=lambda name: (len(name), name))),
-        )
+        shape.at = model.at
+        shape.names = tuple(sorted(self._names[model], key=lambda name: (len(name), name)))
         return shape
 
-    def _bare(self, schema: Schema, owner: Model | None, depth: int) -> SchemaShape:
+    def _reduce_type(self, schema: Schema, owner: Model | None, depth: int) -> SchemaShape:
         def inner(part: Schema) -> SchemaShape:
             return self.reduce(part, owner, depth)
 
@@ -93,7 +109,7 @@ class Reducer:
                 contains = [
                     _rule("contains", inner(one.schema), one.least, one.most) for one in schema.contains
                 ]
-                rules = tuple(sorted(contains + ["uniqueItems"] * schema.unique))
+                rules = tuple(sorted([*contains, "uniqueItems"] if schema.unique else contains))
                 prefix = tuple(map(inner, schema.prefix))
                 return SchemaShape(
                     "array", bounds=bounds, rules=rules, items=inner(schema.items), prefix=prefix
@@ -126,7 +142,8 @@ class Reducer:
             _rule(f"patternProperties {key.source}", self.reduce(x, None, depth))
             for key, x in schema.patterns
         ]
-        rules += [_rule("propertyNames", self.reduce(schema.names, None, depth))] if schema.names else []
+        if schema.names:
+            rules.append(_rule("propertyNames", self.reduce(schema.names, None, depth)))
         rules += [f"required {name}" for name in required - properties.keys() - {"__typename"}]
         others = self.reduce(schema.additional, owner, depth) if schema.additional else None
         return SchemaShape(
@@ -156,6 +173,6 @@ def _bounds(**given: float | None) -> dict[str, int | float]:
 
 
 def _rule(keyword: str, *operands: object) -> str:
-    """A condition is only told apart from others, by a hash."""
+    """Return a rule for a condition: its keyword and a hash of its operands, enough to see a change."""
     texts = [signature(one).hex() if isinstance(one, SchemaShape) else repr(one) for one in operands]
     return f"{keyword} #{fingerprint(' '.join(texts if keyword == 'if' else sorted(texts)))}"

@@ -18,7 +18,7 @@ Type: TypeAlias = Literal[
 
 
 class SchemaShape(Struct, eq=False, omit_defaults=True):
-    """A schema. As a property or a parameter, it also says how it stands in its object."""
+    """The shape of a schema. For a property or a parameter, it also says whether it is required."""
 
     type: Type
     ref: str = ""
@@ -26,10 +26,10 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
     null: bool = False
     required: bool = False
     only: Direction | None = None
-    """For `readOnly` and `writeOnly`."""
+    """The only direction in which the value is sent, if it is `readOnly` or `writeOnly`."""
     deprecated: bool = False
     default: str = ""
-    """As JSON."""
+    """The default value as JSON, or empty if there is none."""
     format: str = ""
     style: str = ""
     """How a parameter is written."""
@@ -39,20 +39,20 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
     values: tuple[Any, ...] = ()
     at: str = ""
     names: tuple[str, ...] = ()
-    """Those from which generators name its definitions."""
+    """The names from which generators name this schema's definitions."""
     about: str = ""
-    """A hash of its description, which is evidence of a rename."""
+    """A hash of the description, which is evidence of a rename."""
     items: "SchemaShape | None" = None
     prefix: tuple["SchemaShape", ...] = ()
     properties: dict[str, "SchemaShape"] = {}
     others: "SchemaShape | None" = None
-    """For the names that are no property."""
+    """The shape of an object's additional properties."""
     members: tuple["SchemaShape", ...] = ()
     arguments: "SchemaShape | None" = None
-    """Those of a GraphQL field."""
+    """The arguments of a GraphQL field."""
 
     def parts(self) -> Iterator[tuple[str, "SchemaShape"]]:
-        """Each after its usual location."""
+        """Yield each inner shape as a pair of its default location and the shape."""
         for name, part in self.properties.items():
             yield child(f"{self.at}/properties", name), part
         if self.items:
@@ -62,11 +62,11 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
 
 
 Contents: TypeAlias = dict[str, SchemaShape]
-"""By media type."""
+"""The shapes of a body, by media type."""
 
 
 class OperationShape(Struct, eq=False, omit_defaults=True):
-    """An operation."""
+    """The shape of an operation."""
 
     id: str
     name: str
@@ -81,7 +81,7 @@ class OperationShape(Struct, eq=False, omit_defaults=True):
     """Alternatives, each with the scopes that it needs of each credential."""
     servers: tuple[str, ...] = ()
     parameters: dict[str, SchemaShape] = {}
-    """An object for each place."""
+    """For each place, an object that holds the parameters sent there."""
     body: Contents = {}
     body_required: bool = False
     responses: dict[str, Contents] = {}
@@ -105,11 +105,13 @@ class OperationShape(Struct, eq=False, omit_defaults=True):
 
 
 class ApiShape(Struct, eq=False, kw_only=True):
+    """A snapshot of an API."""
+
     format: int
     graphql: bool = False
     servers: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
-    """The models and routes that were left out for an error."""
+    """The models and routes that were left out because of an error."""
     operations: tuple[OperationShape, ...] = ()
     models: dict[str, SchemaShape] = {}
 
@@ -119,7 +121,7 @@ class ApiShape(Struct, eq=False, kw_only=True):
         return shape
 
     def chain(self, shape: SchemaShape) -> list[SchemaShape]:
-        """The shape, and each that its references lead to."""
+        """Return the shape, followed by each shape that its references lead to."""
         found = [shape]
         while found[-1].ref:
             found.append(self.models[found[-1].ref])
@@ -127,18 +129,23 @@ class ApiShape(Struct, eq=False, kw_only=True):
 
 
 def signature(shape: SchemaShape) -> bytes:
-    """Equal for shapes that accept the same, in any order, place and prose. A model counts by name."""
-    return sha256(json.encode(_essence(shape), order="sorted")).digest()
+    """Return a hash that is equal for shapes that accept the same values.
+
+    Order, location and prose do not count, and a model counts by its name.
+    """
+    return sha256(json.encode(_comparable(shape), order="sorted")).digest()
 
 
-def _essence(shape: SchemaShape | None) -> object:
+def _comparable(shape: SchemaShape | None) -> object:
     if shape is None:
         return None
-    properties = {name: (part.required, part.only, _essence(part)) for name, part in shape.properties.items()}
+    properties = {
+        name: (part.required, part.only, _comparable(part)) for name, part in shape.properties.items()
+    }
     return (
         (shape.type, shape.ref, shape.null, shape.format, shape.bounds, shape.rules),
         sorted(map(value_text, shape.values)),
-        [_essence(part) for part in (shape.items, shape.others, *shape.prefix)],
+        [_comparable(part) for part in (shape.items, shape.others, *shape.prefix)],
         properties,
         sorted(map(signature, shape.members)),
     )

@@ -1,4 +1,4 @@
-"""Inside the worker: the snapshot of an API's shape, for a task that asks for one."""
+"""Taking a snapshot of the API's shape inside the worker, for a task that asks for one."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,13 +9,16 @@ from retinue.codegen.runner.jobs import Generate
 
 
 def snapshot_taker(task: Generate, generators: Sequence[Generator]) -> Callable[[Document], bytes] | None:
-    """What `include` and `skip` leave out of the code is left out of the snapshot."""
+    """Return a function that takes the snapshot, or None if the task asks for none.
+
+    The items that `include` and `skip` leave out of the code are left out of the snapshot too.
+    """
     if not task.snapshot:
         return None
+    from retinue.codegen.evolution.snapshots import take_snapshot
     from retinue.codegen.evolution.storage import dump
-    from retinue.codegen.evolution.taking import take
 
     def is_wanted(item: Model | Operation) -> bool:
         return not generators or any(is_selected(task.settings, one.info.name, item) for one in generators)
 
-    return lambda document: dump(take(document, is_wanted))
+    return lambda document: dump(take_snapshot(document, is_wanted))

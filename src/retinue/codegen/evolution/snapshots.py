@@ -1,4 +1,4 @@
-"""From a parsed document to its snapshot."""
+"""Taking a snapshot of a parsed document."""
 
 from collections.abc import Callable, Iterable
 
@@ -9,10 +9,12 @@ from retinue.codegen.evolution.reduction import Reducer
 from retinue.codegen.evolution.shapes import FORMAT, ApiShape, Contents, OperationShape, SchemaShape
 
 
-def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = lambda _: True) -> ApiShape:
-    """The operations and components that are wanted, with all that they need."""
+def take_snapshot(
+    document: Document, is_wanted: Callable[[Model | Operation], bool] = lambda _: True
+) -> ApiShape:
+    """Return a snapshot of the wanted operations and components, with all the models that they need."""
     reducer = Reducer(document)
-    operations = [_endpoint(document, reducer, one) for one in document.operations if is_wanted(one)]
+    operations = [_operation_shape(document, reducer, one) for one in document.operations if is_wanted(one)]
     for model in filter(is_wanted, document.components):
         reducer.refer(model)
     models = reducer.models()
@@ -20,7 +22,7 @@ def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = la
         _use_whole_types(document, reducer, operations)
         models = reducer.models()
         roots = {one.at for one in document.operations}
-        for shape in models.values():  # a root field is told as an operation
+        for shape in models.values():  # a root field is reported as an operation instead
             shape.properties = {name: part for name, part in shape.properties.items() if part.at not in roots}
     return ApiShape(
         format=FORMAT,
@@ -32,11 +34,11 @@ def take(document: Document, is_wanted: Callable[[Model | Operation], bool] = la
     )
 
 
-def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> OperationShape:
-    def contents(listed: Iterable[Content]) -> Contents:
+def _operation_shape(document: Document, reducer: Reducer, operation: Operation) -> OperationShape:
+    def contents(entries: Iterable[Content]) -> Contents:
         return {
             one.media_type: reducer.part(one.model) if one.model else SchemaShape("any", at=operation.at)
-            for one in sorted(listed, key=lambda one: one.media_type)
+            for one in sorted(entries, key=lambda one: one.media_type)
         }
 
     parameters = {place: reducer.part(key) for place, key in operation.parameter_models.items()}
@@ -54,7 +56,7 @@ def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> Ope
         at=operation.at,
         webhook=operation.webhook,
         deprecated=operation.deprecated,
-        about=prose and fingerprint(prose),
+        about=fingerprint(prose) if prose else "",
         security=tuple(
             {_credential(one.scheme): tuple(sorted(one.scopes)) for one in alternative}
             for alternative in operation.security
@@ -68,7 +70,7 @@ def _endpoint(document: Document, reducer: Reducer, operation: Operation) -> Ope
 
 
 def _use_whole_types(document: Document, reducer: Reducer, operations: list[OperationShape]) -> None:
-    """What a query selects is the client's choice. The API is all that it could select."""
+    """Replace each GraphQL result with the field's whole type, since a client may select any of it."""
     owners = {model.at: model for model in document.components}
     for one in operations:
         field = getattr(owners[one.at.rpartition("/")[0]].schema, "properties", {})[one.path]
@@ -79,18 +81,19 @@ def _use_whole_types(document: Document, reducer: Reducer, operations: list[Oper
 
 
 def _style(parameter: Parameter) -> str:
-    """Empty for the default of its place."""
-    encoding, usual = parameter.encoding, "form" if parameter.place in ("query", "cookie") else "simple"
-    style = encoding.style or usual
+    """Describe how a parameter is written, or return "" if that is the default for its place."""
+    encoding = parameter.encoding
+    default = "form" if parameter.place in ("query", "cookie") else "simple"
+    style = encoding.style or default
     explodes = style == "form" if encoding.explode is None else encoding.explode
-    explodes |= style == "deepObject"  # which is written in the same way either way
-    if (style, explodes) == (usual, usual == "form"):
+    explodes |= style == "deepObject"  # `explode` makes no difference to this style
+    if (style, explodes) == (default, default == "form"):
         return encoding.media_type
-    return encoding.media_type or f"{style}{', exploded' * explodes}"
+    return encoding.media_type or (f"{style}, exploded" if explodes else style)
 
 
 def _credential(scheme: Scheme) -> str:
-    """As it is sent, since its name in the document is not on the wire."""
+    """Describe a credential by how it is sent, since its name in the document is not on the wire."""
     if scheme.kind == "key":
         name = scheme.parameter.lower() if scheme.place == "header" else scheme.parameter
         return f"a key in the {scheme.place} {name}"
