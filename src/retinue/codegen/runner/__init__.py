@@ -1,1 +1,1 @@
-"""The host: fetch, cache, run the worker, write."""
+"""The engine's host, which fetches documents, caches results, runs the worker and writes the output."""

@@ -1,4 +1,4 @@
-"""Whole results, by a hash of all that they follow from. A cache that fails is only a cache that misses."""
+"""A cache of whole results, keyed by a hash of all their inputs. Any failure of the cache is only a miss."""
 
 import os
 import sys
@@ -18,23 +18,25 @@ from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Task
 from retinue.codegen.runner.process import import_path
 
-# What the worker reads documents with, as the folders of their metadata start
+# The libraries that the worker reads documents with, as prefixes of their metadata folders
 _LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-")
 
 
 class CacheEntry:
-    def __init__(self, folder: Path, task: Task, sources: Sources, guests: Mapping[str, bytes] = {}) -> None:
+    """The place in the cache for the result of one task."""
+
+    def __init__(self, folder: Path, task: Task, sources: Sources, plugins: Mapping[str, bytes] = {}) -> None:
         files = {name: sha256(content).digest() for name, content in sources.files.items()}
-        theirs = {os.fsencode(name): sha256(content).digest() for name, content in guests.items()}
+        plugin_files = {os.fsencode(name): sha256(content).digest() for name, content in plugins.items()}
         inputs = (
             task,
             sources.root,
             files,
             sources.failures,
             sys.version,
-            _libraries(),
-            _own_source(),
-            theirs,
+            _library_versions(),
+            _source_hash(),
+            plugin_files,
         )
         self.path = folder / sha256(msgpack.encode(inputs)).hexdigest()
 
@@ -48,7 +50,7 @@ class CacheEntry:
         return None
 
     def store(self, result: Result) -> None:
-        """The checksum shows up an entry that was written in part, or by two processes at once."""
+        """Store the result with a checksum, which exposes a partial write or two writes at once."""
         content = msgpack.encode(result)
         with suppress(OSError):
             for folder in reversed(self.path.parents[:3]):  # one of them may be Retinue's private home
@@ -59,8 +61,10 @@ class CacheEntry:
 
 
 def trim(folder: Path, room: int) -> None:
+    """Delete the least recently used entries until the rest fit in `room` bytes."""
     for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime_ns):
-        if (room := room - entry.stat().st_size) < 0:
+        room -= entry.stat().st_size
+        if room < 0:
             os.unlink(entry)
 
 
@@ -68,8 +72,8 @@ def _checksum(content: bytes | memoryview) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
-def _libraries() -> list[str]:
-    """Their versions, from the names of folders: `importlib.metadata` is slow to import."""
+def _library_versions() -> list[str]:
+    """Return the names of the libraries' metadata folders. `importlib.metadata` is slow to import."""
     found: list[str] = []
     for folder in import_path():
         with suppress(OSError):
@@ -78,8 +82,8 @@ def _libraries() -> list[str]:
 
 
 @cache
-def _own_source() -> bytes:
-    """A hash of the engine, the generators and their templates."""
+def _source_hash() -> bytes:
+    """Return a hash of the engine, the generators and their templates."""
     total = sha256()
     for folder, inner, names in os.walk(codegen.__path__[0]):
         inner[:] = sorted(set(inner) - {"__pycache__"})

@@ -1,4 +1,4 @@
-"""Which generators there are, and their source. The host reads it as bytes, and never imports it."""
+"""Finding generators and their source. The host reads the source as bytes, and never imports it."""
 
 import os
 import stat
@@ -15,7 +15,7 @@ from retinue.core.errors import UsageError, suggest
 
 STOCK_FOLDER = os.path.dirname(registry.__file__)
 Files = dict[str, str]
-"""Where each file lies, by the path under which the worker gets it."""
+"""Each file's path on disk, by the path under which the worker gets it."""
 
 
 class UnreadableGeneratorsError(UsageError):
@@ -24,6 +24,8 @@ class UnreadableGeneratorsError(UsageError):
 
 
 class GeneratorCatalog:
+    """The generators that a workspace can use: stock ones, its own, and those of installed packages."""
+
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
 
@@ -47,35 +49,36 @@ class GeneratorCatalog:
         return found
 
     def check_folder(self) -> None:
-        """Before writing there, when it need not exist."""
-        if not is_within(self.workspace, folder := os.path.join(self.workspace, OWN_FOLDER)):
+        """Raise an error unless the generators' folder, which need not exist yet, is safe to write to."""
+        folder = os.path.join(self.workspace, OWN_FOLDER)
+        if not is_within(self.workspace, folder):
             message = f"{OWN_FOLDER} leads to {os.path.realpath(folder)}."
             raise UnreadableGeneratorsError(message, "It must lie in the workspace, and outside .git.")
 
     def resolve(self, name: str) -> str | None:
-        """The name under which to ask the worker for it, or None if there is no such generator."""
-        usual = name.replace("_", "-")
-        if usual in STOCK or usual in self.own:
-            return usual
+        """Return the name by which the worker knows a generator, or None if there is no such generator."""
+        canonical = name.replace("_", "-")
+        if canonical in STOCK or canonical in self.own:
+            return canonical
         return name if self._installed(name) else None
 
     def suggestion(self, name: str) -> str:
         return suggest(name, {*STOCK, *self.own})
 
     def is_installed(self, name: str) -> bool:
-        """Of a resolved name: whether it is a module of an installed package."""
+        """Return whether a resolved name is a module of an installed package."""
         return name not in STOCK and name not in self.own
 
     def files(self, names: Iterable[str]) -> Files:
-        """All that is not Retinue's and that these generators may run."""
+        """Return all the files, apart from Retinue's own, that these generators may run."""
         files = dict(self.own_files)
         for name in filter(self.is_installed, names):
-            for place in self._installed(name):
-                files |= files_below(place, os.path.basename(place))
+            for location in self._installed(name):
+                files |= files_below(location, os.path.basename(location))
         return files
 
     def _installed(self, name: str) -> list[str]:
-        """Where the top-level package lies, if that module of it speaks of a `GENERATOR`."""
+        """Return the top-level package's paths, if the module `name` in it mentions a `GENERATOR`."""
         from importlib.util import find_spec
 
         top, *inner = parts = name.split(".")
@@ -83,62 +86,71 @@ class GeneratorCatalog:
             return []
         if not (spec := find_spec(top)):  # a name with a dot would have its parents imported
             return []
-        places = list(spec.submodule_search_locations or [spec.origin or ""])
-        for place in places:
-            stem = os.path.join(place.removesuffix(".py"), *inner)
+        locations = list(spec.submodule_search_locations or [spec.origin or ""])
+        for location in locations:
+            stem = os.path.join(location.removesuffix(".py"), *inner)
             for path in filter(os.path.isfile, (f"{stem}/__init__.py", f"{stem}.py")):
                 if b"GENERATOR" in read_files({path: path})[path]:
-                    return places
+                    return locations
         return []
 
 
 def is_free(name: str) -> bool:
-    """Whether a generator of the workspace can have this name."""
+    """Return whether a generator of the workspace can have this name."""
     return module_name(name).isidentifier() and not name.startswith(("_", "-")) and name != "registry"
 
 
 def files_below(top: str, label: str, workspace: str | None = None) -> Files:
-    """Less hidden files and Python's caches. Given a workspace, a link must stay inside it."""
+    """Return the files below `top`, named from `label` on, without hidden files, backups and caches.
+
+    If `workspace` is given, every link must stay inside it.
+    """
     files: Files = {}
-    pending, room = deque([(top, label)] if os.path.lexists(top) else []), limits.GENERATOR_ENTRIES
+    pending = deque([(top, label)] if os.path.lexists(top) else [])
+    room = limits.GENERATOR_ENTRIES
     while pending:
-        place, name = pending.popleft()
-        if workspace and not _is_fair_link(workspace, place):
+        location, name = pending.popleft()
+        if workspace and not _is_allowed_link(workspace, location):
             hint = "A link may only lead to a folder, or to a file of the same kind, in the workspace."
-            raise UnreadableGeneratorsError(f"{name} leads to {os.path.realpath(place)}.", hint)
+            raise UnreadableGeneratorsError(f"{name} leads to {os.path.realpath(location)}.", hint)
         try:
-            mode = os.stat(place).st_mode
-            inside = sorted(os.listdir(place)) if stat.S_ISDIR(mode) else []
+            mode = os.stat(location).st_mode
+            inside = sorted(os.listdir(location)) if stat.S_ISDIR(mode) else []
         except OSError as error:
             raise UnreadableGeneratorsError(f"Cannot read {name}: {error.strerror}.") from error
         if stat.S_ISREG(mode):
-            files[name] = place
-        if (room := room - len(inside)) < 0:
+            files[name] = location
+        room -= len(inside)
+        if room < 0:
             raise UnreadableGeneratorsError(f"{label} holds more than {limits.GENERATOR_ENTRIES:,} files.")
-        pending += [(f"{place}/{each}", f"{name}/{each}") for each in inside if not _is_litter(each)]
+        pending += [(f"{location}/{each}", f"{name}/{each}") for each in inside if not _is_ignored(each)]
     return files
 
 
 def read_files(files: Files) -> dict[str, bytes]:
     contents, room = {}, limits.GENERATOR_BYTES
-    for name, place in files.items():
+    for name, location in files.items():
         try:
-            with open(place, "rb") as file:
+            with open(location, "rb") as file:
                 contents[name] = file.read(min(os.fstat(file.fileno()).st_size, room) + 1)
         except OSError as error:
             raise UnreadableGeneratorsError(f"Cannot read {name}: {error.strerror}.") from error
-        if (room := room - len(contents[name])) < 0:
+        room -= len(contents[name])
+        if room < 0:
             message = f"With {name}, the generators' files hold more than {limits.GENERATOR_BYTES:,} bytes."
             raise UnreadableGeneratorsError(message)
     return contents
 
 
-def _is_fair_link(workspace: str, place: str) -> bool:
-    """A `key.py` that leads to `.env` would hand that file to a generator."""
-    kinds = {os.path.splitext(path)[1] for path in (place, os.path.realpath(place))}
-    is_hidden = os.path.basename(os.path.realpath(place)).startswith(".")
-    return is_within(workspace, place) and not is_hidden and (len(kinds) == 1 or os.path.isdir(place))
+def _is_allowed_link(workspace: str, location: str) -> bool:
+    """Return whether a path leads to a visible folder, or file of the same extension, in the workspace.
+
+    Otherwise a `key.py` that links to `.env` would hand that file to a generator.
+    """
+    kinds = {os.path.splitext(path)[1] for path in (location, os.path.realpath(location))}
+    is_hidden = os.path.basename(os.path.realpath(location)).startswith(".")
+    return is_within(workspace, location) and not is_hidden and (len(kinds) == 1 or os.path.isdir(location))
 
 
-def _is_litter(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     return name.startswith((".", "#")) or name.endswith(("~", ".pyc")) or name == "__pycache__"

@@ -1,4 +1,4 @@
-"""Fetching a document's files over HTTP, within one allowance of time."""
+"""Fetching a document's files over HTTP, under one deadline."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from retinue.system.network import transport_for
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"
 
 
-class _ByOrigin(httpx2.AsyncBaseTransport):
+class _PerOriginTransport(httpx2.AsyncBaseTransport):
     """A transport for each origin, since a reference or a redirect may lead to one with another proxy."""
 
     def __init__(self) -> None:
@@ -32,18 +32,18 @@ class _ByOrigin(httpx2.AsyncBaseTransport):
 
 
 class Downloader:
-    """Asynchronous inside, since only so can a deadline end a server that drips its answer."""
+    """Downloads files. It uses asyncio inside, so that the deadline can stop a server that answers slowly."""
 
     def __init__(self, seconds: float = limits.FETCH_SECONDS) -> None:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._loop = asyncio.Runner()
         self._client = httpx2.AsyncClient(
-            transport=_ByOrigin(), timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT}
+            transport=_PerOriginTransport(), timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT}
         )
 
     def fetch(self, url: str, room: int) -> tuple[str, bytes]:
-        """The address that answered in the end, and its content."""
+        """Return the final address after redirects, and its content, which may hold up to `room` bytes."""
         try:
             return self._loop.run(self._fetch(url, room))
         except TimeoutError as error:
@@ -79,7 +79,8 @@ async def _content(response: httpx2.Response, room: int) -> bytes:
         raise UnavailableError(TOO_LARGE)
     chunks = []
     async for chunk in response.aiter_bytes():
-        if (room := room - len(chunk)) < 0:
+        room -= len(chunk)
+        if room < 0:
             raise UnavailableError(TOO_LARGE)
         chunks.append(chunk)
     return b"".join(chunks)

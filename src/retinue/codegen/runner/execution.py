@@ -1,4 +1,4 @@
-"""One job, done in a worker. Whatever becomes of the worker, there is a result."""
+"""Running one job in a worker. There is a result even if the worker fails."""
 
 from msgspec import DecodeError, Struct, msgpack
 
@@ -12,9 +12,9 @@ from retinue.codegen.runner.process import WorkerError, WorkerProcess
 class Result(Struct, frozen=True):
     artifacts: Artifacts
     confinement: Confinement | None = None
-    """None where no worker got as far as the job."""
+    """How the worker was confined, or None if no worker got as far as the job."""
     repeatable: bool = True
-    """Whether it follows from nothing but what the cache's key covers."""
+    """Whether the result depends only on what the cache's key covers."""
 
     @classmethod
     def failure(cls, message: str, confinement: Confinement | None = None) -> "Result":

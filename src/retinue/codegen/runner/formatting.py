@@ -49,8 +49,8 @@ async def _format(argv: Sequence[str], paths: list[str], cwd: Path, environ: Map
                     status = await process.wait()
                 if status:
                     log.seek(max(0, log.seek(0, os.SEEK_END) - limits.COMPLAINT_BYTES))
-                    said = log.read().decode(errors="replace")
-                    raise _failure(argv, f"it ended with status {status}. {said}".strip())
+                    output = log.read().decode(errors="replace")
+                    raise _failure(argv, f"it ended with status {status}. {output}".strip())
 
 
 def _failure(argv: Sequence[str], why: str) -> RetinueError:

@@ -26,27 +26,28 @@ STDIN = "-"
 
 
 class FetchScope(Struct, frozen=True):
-    """What a document that a repository chose may pull in."""
+    """The restrictions on the files and URLs that a document may pull in when a repository chose it."""
 
     folder: str
     is_trusted: Callable[[], bool]
     vet: Callable[[str], None] = lambda _: None
-    """Sees each path and URL before it is read. What it raises ends the gathering."""
+    """A callback for each path and URL before it is read. An exception from it ends the gathering."""
 
 
 def gather(
-    source: str, reach: FetchScope | None = None, on_root: Callable[[Sources], None] | None = None
+    source: str, scope: FetchScope | None = None, on_root: Callable[[Sources], None] | None = None
 ) -> Sources:
-    """A missing root is an error. Any other file that cannot be had is among the `failures`.
+    """Read a document's root file, and all the files that it refers to.
 
-    `on_root` sees the root alone, before it is searched for references.
+    A missing root is an error. Any other file that cannot be read is listed in `failures`. `on_root` is
+    called with the root alone, before it is searched for references.
     """
     with ExitStack() as resources:
-        return _Gathering(source, reach, resources).run(on_root)
+        return _Gatherer(source, scope, resources).run(on_root)
 
 
 def graphql_files(source: str) -> dict[str, str]:
-    """Where the source is a folder or a pattern: the paths of its GraphQL files, by name."""
+    """Return the paths of the GraphQL files in a folder or pattern, by name. Other sources have none."""
     if os.path.isdir(source) and source != STDIN:
         folder, pattern = source, "**/*"
     elif "*" in source and not is_url(source) and not os.path.lexists(source):
@@ -67,15 +68,15 @@ def graphql_files(source: str) -> dict[str, str]:
     return {name: os.path.join(folder or os.curdir, name) for name in names}
 
 
-class _Gathering:
-    def __init__(self, source: str, reach: FetchScope | None, resources: ExitStack) -> None:
-        self.source, self.reach, self.resources = source, reach, resources
+class _Gatherer:
+    def __init__(self, source: str, scope: FetchScope | None, resources: ExitStack) -> None:
+        self.source, self.scope, self.resources = source, scope, resources
         self.room = limits.DOCUMENT_BYTES
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
         try:
             if paths := graphql_files(self.source):
-                return self._several(paths)
+                return self._read_several(paths)
             root, content = self._root()
         except UnavailableError as error:
             message = f"Cannot read {public_name(self.source)}: {error}."
@@ -104,7 +105,7 @@ class _Gathering:
                     sources.failures[name] = str(error)
         return sources
 
-    def _several(self, paths: dict[str, str]) -> Sources:
+    def _read_several(self, paths: dict[str, str]) -> Sources:
         files = {}
         for name, path in paths.items():
             try:
@@ -119,7 +120,7 @@ class _Gathering:
             address, content = self._download(self.source)
             return public_name(address), content
         name = "stdin" if self.source == STDIN else public_name(os.path.basename(self.source))
-        return name, self._read(self.source, named_by_user=self.reach is None)
+        return name, self._read(self.source, named_by_user=self.scope is None)
 
     def _referenced(self, name: str, referrer: str) -> bytes:
         if is_url(name):
@@ -131,12 +132,12 @@ class _Gathering:
         return self._read(os.path.join(os.path.dirname(self.source) or os.curdir, name), named_by_user=False)
 
     def _read(self, path: str, *, named_by_user: bool) -> bytes:
-        """Only the user may name a pipe or a device."""
+        """Read a local file or standard input. Only the user may name a pipe or a device."""
         try:
-            if self.reach and not is_within(self.reach.folder, path):
+            if self.scope and not is_within(self.scope.folder, path):
                 raise UnavailableError("it lies outside the workspace, or in .git")
-            if self.reach:
-                self.reach.vet(path)
+            if self.scope:
+                self.scope.vet(path)
             if path == STDIN and not sys.stdin:
                 raise UnavailableError("standard input is closed")
             if not named_by_user and not stat.S_ISREG(os.stat(path).st_mode):
@@ -159,13 +160,13 @@ class _Gathering:
     def _download(self, url: str) -> tuple[str, bytes]:
         if not self._may_fetch:
             raise UnavailableError("a workspace cannot choose a URL until you run `retinue trust`")
-        if self.reach:
-            self.reach.vet(url)
+        if self.scope:
+            self.scope.vet(url)
         return self._downloader.fetch(url, self.room)
 
     @cached_property
     def _may_fetch(self) -> bool:
-        return self.reach is None or self.reach.is_trusted()
+        return self.scope is None or self.scope.is_trusted()
 
     @cached_property
     def _downloader(self) -> "Downloader":

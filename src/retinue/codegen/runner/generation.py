@@ -1,4 +1,4 @@
-"""One generation from end to end: gather, recall or execute, format, write."""
+"""One generation from end to end: gather, read the cache or run the worker, format, and write."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -15,29 +15,29 @@ from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
 from retinue.codegen.runner.ownership import SNAPSHOT, Changes, OutputFolder, is_safe
 from retinue.codegen.runner.places import public_name
-from retinue.codegen.runner.prefork import fresh_worker, has_head_start
+from retinue.codegen.runner.prefork import fresh_worker, has_preforked_worker
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.codegen.runner.report import Report, Stamp, report
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError
 
-_WORTH_A_BET_BYTES = 1024 * 1024
+_EARLY_START_BYTES = 1024 * 1024
 
 
 class Target(Struct, frozen=True):
-    """What to generate, from what, and where to."""
+    """A source, the task to run on it, and the output folder."""
 
     source: str
     task: Generate
     output: str
     reach: FetchScope | None = None
     guests: Mapping[str, bytes] = {}
-    """The source of users' generators, by path."""
+    """The source of the plugins, which are the generators that are not Retinue's, by path."""
     trusted: bool = False
-    """Whether they may run where the kernel does not confine them."""
+    """Whether the plugins may run where the kernel does not confine them."""
 
 
 class Runner(Struct, frozen=True, kw_only=True):
-    """How to generate. The generations of one runner share a trace id."""
+    """Runs generations with the same options. They share a trace id."""
 
     trace_id: str
     environ: Mapping[str, str]
@@ -47,7 +47,7 @@ class Runner(Struct, frozen=True, kw_only=True):
     check: bool = False
     force: bool = False
     on_worker: Callable[[WorkerProcess], None] | None = None
-    """Sees each worker before it gets its job."""
+    """A callback for each worker before it gets its job."""
     on_report: Callable[[Report], None] = lambda _: None
 
     def run(self, target: Target) -> Report:
@@ -58,8 +58,12 @@ class Runner(Struct, frozen=True, kw_only=True):
     def deliver(
         self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None = None
     ) -> Report:
-        """The second half of `run`. Given `expected`, it makes those changes or none."""
-        self.on_report(done := self._deliver(target, stamp, result, cached, expected))
+        """Format and write a result, as the second half of `run`.
+
+        If `expected` is given, make exactly those changes or none.
+        """
+        done = self._deliver(target, stamp, result, cached, expected)
+        self.on_report(done)
         return done
 
     def _deliver(
@@ -79,13 +83,13 @@ class Runner(Struct, frozen=True, kw_only=True):
         return report(stamp, result, Changes(), cached=cached)
 
     def produce(self, target: Target) -> Result:
-        """The files as generated, with nothing written, and so with no snapshot."""
+        """Return the generated files without writing anything, and therefore without a snapshot."""
         target = replace(target, task=replace(target.task, snapshot=False))
         with ExitStack() as workers:
             return self.attempt(target, workers)[0]
 
     def attempt(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
-        """The first half of `run`: the result, and whether it came from the cache."""
+        """Return the result and whether it came from the cache, as the first half of `run`."""
         try:
             return self._produce(target, workers)
         except NotFoundError:
@@ -94,37 +98,38 @@ class Runner(Struct, frozen=True, kw_only=True):
             return Result.failure(str(error)), False
 
     def _produce(self, target: Target, workers: ExitStack) -> tuple[Result, bool]:
-        busy: WorkerProcess | None = None
+        early_worker: WorkerProcess | None = None
 
         def start(sources: Sources) -> WorkerProcess:
-            guests = ""
+            plugins = ""
             if target.guests:
                 from retinue.codegen.runner.plugin_folder import guest_folder
 
-                guests = workers.enter_context(guest_folder(target.guests))
-            worker = workers.enter_context(closing(fresh_worker(target.task.generators, guests)))
+                plugins = workers.enter_context(guest_folder(target.guests))
+            worker = workers.enter_context(closing(fresh_worker(target.task.generators, plugins)))
             if self.on_worker:
                 self.on_worker(worker)
             submit(worker, target.task, sources, trusted=target.trusted)
             return worker
 
-        def bet_on_one_file(root: Sources) -> None:
-            """A large root seldom refers to other files, so the worker need not wait for the search."""
-            nonlocal busy
-            if has_head_start() and len(root.files[root.root]) > _WORTH_A_BET_BYTES:
-                busy = start(root)
+        def start_early(root: Sources) -> None:
+            """Start the worker before the search for references, since a large root seldom has any."""
+            nonlocal early_worker
+            if has_preforked_worker() and len(root.files[root.root]) > _EARLY_START_BYTES:
+                early_worker = start(root)
 
-        sources, entry = gather(target.source, target.reach, bet_on_one_file), None
-        if busy and (len(sources.files) > 1 or sources.failures):
-            busy.close()
-            busy = None
+        sources = gather(target.source, target.reach, start_early)
+        entry = None
+        if early_worker and (len(sources.files) > 1 or sources.failures):
+            early_worker.close()
+            early_worker = None
         if self.cache:
             from retinue.codegen.runner.cache import CacheEntry
 
             entry = CacheEntry(self.cache, target.task, sources, target.guests)
             if result := entry.load():
                 return result, True
-        result = collect(busy or start(sources))
+        result = collect(early_worker or start(sources))
         if entry and result.repeatable and not result.artifacts.manifest.aborted:
             entry.store(result)
         return result, False
@@ -154,28 +159,28 @@ class Runner(Struct, frozen=True, kw_only=True):
         artifacts, root = result.artifacts, target.output
         os.makedirs(root, exist_ok=True)
         with locked(root):
-            survey = None if artifacts.manifest.aborted else OutputFolder(root, artifacts.files)
-            if survey:
-                survey.refuse_conflicts(force=self.force)
-                if expected not in (None, survey.changes):
+            folder = None if artifacts.manifest.aborted else OutputFolder(root, artifacts.files)
+            if folder:
+                folder.refuse_conflicts(force=self.force)
+                if expected not in (None, folder.changes):
                     raise ConflictError("output_busy", f"{root} has changed meanwhile.", "Try again.")
             with staged(root) as staging:
-                if survey:
-                    staging.add_code(survey, artifacts.files)
-                if survey and artifacts.snapshot:
+                if folder:
+                    staging.add_code(folder, artifacts.files)
+                if folder and artifacts.snapshot:
                     staging.update(SNAPSHOT, artifacts.snapshot)
-                if survey and target.task.settings.maps:
+                if folder and target.task.settings.maps:
                     from retinue.codegen.runner.maps import MAPS, build_maps
 
                     for path, content in build_maps(artifacts, reformatted).items():
                         staging.add(path, content, MAPS)
-                record = report(stamp, result, survey.changes if survey else Changes(), cached=cached)
+                record = report(stamp, result, folder.changes if folder else Changes(), cached=cached)
                 staging.add(MANIFEST, json.encode(record))
         return record
 
 
 def vetted(result: Result) -> Result:
-    """The worker is not trusted to keep to the output folder."""
+    """Return the result, or a failure if a path leaves the output folder. The worker is not trusted."""
     for path in result.artifacts.files:
         if not is_safe(path):
             message = f"A generator asked for the path {path!r}, which is not a place for generated code."
@@ -184,6 +189,7 @@ def vetted(result: Result) -> Result:
 
 
 def _drift(root: str, result: Result) -> Changes:
-    return (
-        Changes() if result.artifacts.manifest.aborted else OutputFolder(root, result.artifacts.files).changes
-    )
+    """Return the changes that writing the result would make."""
+    if result.artifacts.manifest.aborted:
+        return Changes()
+    return OutputFolder(root, result.artifacts.files).changes

@@ -1,4 +1,4 @@
-"""What a host and its worker say to each other."""
+"""The messages between a host and its worker."""
 
 from typing import Any, TypeAlias
 
@@ -11,26 +11,26 @@ class Generate(Struct, frozen=True, tag=True):
     generators: tuple[str, ...]
     settings: EngineSettings
     installed: tuple[str, ...] = ()
-    """Those of the generators that are modules of installed packages."""
+    """The generators that are modules of installed packages."""
     snapshot: bool = False
-    """Whether to take a snapshot of the API's shape too, which `sync` compares with the next."""
+    """Whether to also take a snapshot of the API's shape, which `sync` compares with the next one."""
 
 
 class Convert(Struct, frozen=True, tag=True):
-    """The result is one file, whose name is empty."""
+    """A task to convert a document to OpenAPI 3. The result is one file, whose name is empty."""
 
     as_yaml: bool
 
 
 class Inspect(Struct, frozen=True, tag=True):
-    """The result is one file, whose name is empty: a list of `Listing`s in JSON."""
+    """A task to describe generators. The result is one file with an empty name: `Listing`s in JSON."""
 
     generators: tuple[str, ...]
     installed: tuple[str, ...] = ()
 
 
 class Listing(Struct, frozen=True, kw_only=True):
-    """What a generator says of itself. Its settings are given as JSON Schemas."""
+    """A generator's description of itself. Its settings are given as JSON Schemas."""
 
     name: str
     version: str | None = None
@@ -39,29 +39,29 @@ class Listing(Struct, frozen=True, kw_only=True):
     model_enrichment: dict[str, Any] | None = None
     operation_enrichment: dict[str, Any] | None = None
     error: str | None = None
-    """Why it cannot be loaded."""
+    """The reason why the generator cannot be loaded."""
 
 
 Task: TypeAlias = Generate | Convert | Inspect
 
 
 class Job(Struct, frozen=True):
-    """The content of each of `names` follows in a message of its own."""
+    """A task and its document. The content of each of `names` follows in a message of its own."""
 
     task: Task
     root: str
     names: list[str]
     failures: dict[str, str]
     trusted: bool = False
-    """Whether users' generators may run where the kernel does not confine them."""
+    """Whether plugins may run where the kernel does not confine them."""
 
 
 class Confinement(Struct, frozen=True):
-    """What the kernel enforces. A limit that could not be set is None."""
+    """The restrictions that the kernel enforces on a worker. A limit that could not be set is None."""
 
     landlock: bool = False
-    """No file can be read but Python's and Retinue's, and none can be written."""
+    """Whether Landlock stops all writes, and all reads but those of Python's and Retinue's files."""
     seccomp: bool = False
-    """No sockets, no processes, no signals to others, no changes to files."""
+    """Whether seccomp stops sockets, new processes, signals to others and changes to files."""
     cpu_seconds: int | None = None
     memory_bytes: int | None = None

@@ -1,84 +1,66 @@
-"""Bounds on fetching a document, on the worker and on what is written."""
+"""Limits on fetching a document, on the worker, and on what is written and shown."""
 
-# All of a document's files together
 DOCUMENT_BYTES = 256 * 1024 * 1024
-"""All of a document's files together."""
+"""The total size of a document's files. A file that would exceed it is not read."""
 DOCUMENT_FILES = 10_000
-"""The files of one document."""
-# Files that are looked at for the GraphQL of a folder or pattern
+"""The files of one document. Further ones are not read."""
 SEARCHED_FILES = 100_000
-"""Files looked at for the GraphQL of a folder or pattern."""
+"""The files that are searched for GraphQL in a folder or pattern. With more, the source is refused."""
 REDIRECTS = 5
-"""Redirects in one download."""
-# All of a document's downloads together
+"""The redirects that one download follows. With more, it fails."""
 FETCH_SECONDS = 120.0
-"""All of a document's downloads together."""
-# Silence from a server
+"""The total time for a document's downloads. Those that are unfinished by then fail."""
 FETCH_IDLE_SECONDS = 30.0
-"""Silence from a server."""
+"""How long a server may stay silent before its download fails."""
 
 WORKER_SECONDS = 300
-"""A worker's time, by the clock and on the processor."""
-# Address space, which is more than the worker ever touches
+"""A worker's time, both by the clock and on the processor. Past it, the worker is stopped."""
 WORKER_MEMORY_BYTES = 8 * 1024 * 1024 * 1024
-"""A worker's address space."""
+"""A worker's address space, which is more than the memory that it touches. Past it, the job fails."""
 WORKER_RECURSION = 20_000
-"""The depth of calls in a worker."""
-# Enough for that recursion, and less than Linux keeps free below a stack
+"""The depth of calls in a worker. Past it, the item or the document fails."""
 WORKER_STACK_BYTES = 120 * 1024 * 1024
-"""A worker's stack."""
+"""A worker's stack: enough for `WORKER_RECURSION`, and less than Linux keeps free below a stack."""
 REPLY_BYTES = 1024 * 1024 * 1024
-"""A worker's result."""
-# The end of what a failed worker or formatter said
+"""The size of a worker's result. A larger one is refused."""
 COMPLAINT_BYTES = 2000
-"""What is kept of a failed worker's or formatter's output."""
+"""The output that is kept: the end of a failed worker's or formatter's, and the start of a plugin's."""
 
-# Past this, the results that were used longest ago are dropped
 CACHE_BYTES = 512 * 1024 * 1024
-"""Cached results. Those used longest ago are dropped."""
-# The wait for another generation that writes to the same folder
+"""The total size of cached results. Past it, the least recently used are deleted."""
 OUTPUT_BUSY_SECONDS = 60.0
-"""The wait for another generation in the same folder."""
+"""How long a generation waits for another one that writes to the same folder. Then it fails."""
 FORMAT_SECONDS = 300.0
-"""One formatter's time."""
-# Paths on one command line of a formatter
+"""The time for one formatter. Past it, the formatter is stopped and the generation fails."""
 FORMAT_BATCH_FILES = 1000
-"""Paths on one command line of a formatter."""
+"""The paths on one command line of a formatter. For more files it is run again."""
 
-# Issues, conflicts or changed files that are named to a person
 SHOWN_ITEMS = 20
-"""Issues, conflicts or changed files named to a person."""
+"""The issues, conflicts or changed files that are listed for a person. The rest are only counted."""
 SHOWN_CHARACTERS = 500
-"""The length of each part of an issue that is shown."""
-# Folders that `trace --model` looks into for maps
-SEARCHED_FOLDERS = 5000
-"""Folders that `trace --model` looks into for maps."""
-
-# The workspace's generators together, and each installed package that has one
-GENERATOR_ENTRIES = 5000
-"""Files of the workspace's generators, or of one installed package."""
-GENERATOR_BYTES = 64 * 1024 * 1024
-"""Their total size."""
-# Distinct tracebacks that are shown to a person
+"""The length of each part of an issue that is shown. The rest is cut."""
 SHOWN_TRACEBACKS = 3
-"""Distinct tracebacks shown to a person."""
-# How often `--watch` looks for a change of which no event told it
-WATCH_POLL_MILLISECONDS = 1000
-"""How often `--watch` looks without an event."""
-# The quiet that ends a burst of changes, such as one save, and how often it is waited for
-WATCH_QUIET_MILLISECONDS = 100
-"""The quiet that ends a save."""
-WATCH_QUIET_TRIES = 50
-"""Waits for that quiet."""
+"""The distinct tracebacks that are shown to a person. Further issues are shown without theirs."""
+SEARCHED_FOLDERS = 5000
+"""The folders that `trace --model` searches for maps. The search stops there."""
 
-# What `init` looks through for schemas and projects
+GENERATOR_ENTRIES = 5000
+"""The files and folders of the workspace's generators, or of one installed package. More is an error."""
+GENERATOR_BYTES = 64 * 1024 * 1024
+"""The total size of the plugin files that one generation uses. More is an error."""
+
+WATCH_POLL_MILLISECONDS = 1000
+"""How often `--watch` looks for a change that no event has reported."""
+WATCH_QUIET_MILLISECONDS = 100
+"""The pause that `--watch` takes as the end of a burst of changes, such as one save."""
+WATCH_QUIET_TRIES = 50
+"""How many times `--watch` waits for a burst of changes to end. Then it generates anyway."""
+
 SURVEY_ENTRIES = 200_000
-"""Entries that `init` looks through."""
+"""The files and folders that `init` searches for schemas and projects. The search stops there."""
 SURVEY_SECONDS = 20.0
-"""Each of its two searches."""
-# The largest project file, such as package.json, that it reads
+"""The time for each of `init`'s two searches. A search stops when its time is up."""
 SURVEY_FILE_BYTES = 1024 * 1024
-"""A project file that it reads."""
-# The schemas of each kind, and the projects of each language, that it takes
+"""The size of a project file, such as package.json, that `init` reads. A larger one is not read."""
 SURVEY_APIS = 50
-"""Schemas of each kind, and projects of each language, that it takes."""
+"""The schemas of each kind, and the projects of each language, that `init` takes. It notes any excess."""

@@ -1,4 +1,4 @@
-"""Provenance: a sidecar for each file, from bytes to the document, and one index the other way."""
+"""Provenance maps: a sidecar for each file from its bytes to the document, and one index the other way."""
 
 import os
 import re
@@ -20,13 +20,15 @@ T = TypeVar("T")
 
 MAPS = f"{RECORDS_FOLDER}/maps"
 _INDEX = f"{MAPS}/index.json"
-_AGAIN = "Run `retinue generate` again with --maps."
+_REGENERATE_HINT = "Run `retinue generate` again with --maps."
 
 
 class Provenance(Struct, frozen=True):
+    """A generated definition, and the generator and the location in the document that it came from."""
+
     path: str
     line: int | None
-    """None where a formatter has moved the lines."""
+    """The line number, or None if a formatter has moved the lines."""
     definition: str
     generator: str
     version: str
@@ -37,19 +39,23 @@ class Provenance(Struct, frozen=True):
 
 
 class Sidecar(Struct, frozen=True):
+    """The map of one generated file."""
+
     digest: str
     definitions: list[Provenance]
     spans: list[Span] | None
-    """Here a span's last number is an index into `definitions`. None for a file that was reformatted."""
+    """The spans, whose `mapping` is an index into `definitions`. It is None for a reformatted file."""
 
 
 class MapIndex(Struct, frozen=True):
+    """The hash of each mapped file, and the definitions that came from each model or operation."""
+
     files: dict[str, str]
     items: dict[str, list[Provenance]]
 
 
 def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
-    """The maps' files, by path below the output folder."""
+    """Return the contents of the map files, by path below the output folder."""
     generators = {info.name: (info.version, info.package) for info in artifacts.manifest.generators}
     numbers: dict[str, list[int]] = {}
     for number, mapping in enumerate(artifacts.manifest.mappings):
@@ -76,7 +82,7 @@ def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
 
 
 def trace_line(file: Path, line: int, column: int | None = None) -> Provenance:
-    """The innermost span at that column, or else at the line's first character that is not blank."""
+    """Return the origin of the innermost span at a column, or at the line's first non-blank character."""
     if not file.is_file():
         raise NotFoundError("file_not_found", f"There is no file {file}.")
     real = file.resolve()
@@ -84,19 +90,21 @@ def trace_line(file: Path, line: int, column: int | None = None) -> Provenance:
     path = real.relative_to(root).as_posix() if root else ""
     if not root or path not in _load(root, OWNED, Owned).files:
         raise NotFoundError("map_not_found", f"{file} is not a generated file.")
-    sidecar, content = _load(root, _sidecar(path), Sidecar), with_plain_line_ends(file.read_bytes())
+    sidecar = _load(root, _sidecar(path), Sidecar)
+    content = with_plain_line_ends(file.read_bytes())
     return trace_content(sidecar, content, file, line, column)
 
 
 def sidecar_of(artifacts: Artifacts, path: str) -> Sidecar:
-    """The map of one file, with nothing written."""
+    """Return the map of one generated file, without writing anything."""
     alone = replace(artifacts, files={path: artifacts.files[path]})
     return json.decode(build_maps(alone, set())[_sidecar(path)], type=Sidecar)
 
 
 def trace_content(sidecar: Sidecar, content: bytes, file: Path, line: int, column: int | None) -> Provenance:
+    """Trace a line as `trace_line` does, given the file's map and its content."""
     if sidecar.digest != fingerprint(content):
-        raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
+        raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _REGENERATE_HINT)
     if sidecar.spans is None:
         hint = "Use `retinue trace --model`, or generate with --maps --no-format."
         raise NotFoundError(
@@ -117,17 +125,21 @@ def trace_content(sidecar: Sidecar, content: bytes, file: Path, line: int, colum
 
 
 def trace_item(roots: list[Path], name: str) -> list[Provenance]:
-    """Every definition that came from a model or an operation."""
+    """Return every definition that came from the model or operation `name`."""
     found, known = [], set[str]()
     for root in roots:
         index = _load(root, _INDEX, MapIndex)
         known |= index.items.keys()
         if index.files != _load(root, OWNED, Owned).files:
-            raise ConflictError("stale_maps", f"{root} was generated again after its maps were made.", _AGAIN)
+            raise ConflictError(
+                "stale_maps", f"{root} was generated again after its maps were made.", _REGENERATE_HINT
+            )
         for each in index.items.get(name, ()):
             file = root / each.path
             if not file.is_file() or fingerprint(file.read_bytes()) != index.files.get(each.path):
-                raise ConflictError("stale_maps", f"{file} has changed since its map was made.", _AGAIN)
+                raise ConflictError(
+                    "stale_maps", f"{file} has changed since its map was made.", _REGENERATE_HINT
+                )
             found.append(replace(each, path=os.path.relpath(file)))
     if not found:
         from difflib import get_close_matches
@@ -138,7 +150,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
 
 
 def stale_maps(root: Path) -> str | None:
-    """Why an output's maps no longer fit its files."""
+    """Return the reason why an output's maps no longer match its files, or None if they match."""
     try:
         mapped, owned = _load(root, _INDEX, MapIndex).files, _load(root, OWNED, Owned).files
     except (NotFoundError, ConflictError) as error:
@@ -152,7 +164,7 @@ def stale_maps(root: Path) -> str | None:
 
 
 def mapped_outputs(top: Path) -> Iterator[Path]:
-    """The output folders at or below `top` that have maps, nearest first."""
+    """Yield the output folders at or below `top` that have maps, the nearest first."""
     folders = deque([top])
     for _ in range(limits.SEARCHED_FOLDERS):
         if not folders:
@@ -169,10 +181,10 @@ def _sidecar(path: str) -> str:
     return f"{MAPS}/files/{path}.json"
 
 
-def _load(root: Path, name: str, shape: type[T]) -> T:
+def _load(root: Path, name: str, record_type: type[T]) -> T:
     if not (root / name).is_file():
-        raise NotFoundError("map_not_found", f"There are no maps for that in {root}.", _AGAIN)
+        raise NotFoundError("map_not_found", f"There are no maps for that in {root}.", _REGENERATE_HINT)
     try:
-        return json.decode((root / name).read_bytes(), type=shape)
+        return json.decode((root / name).read_bytes(), type=record_type)
     except (DecodeError, UnicodeError) as error:
-        raise ConflictError("stale_maps", f"{root / name} is damaged.", _AGAIN) from error
+        raise ConflictError("stale_maps", f"{root / name} is damaged.", _REGENERATE_HINT) from error

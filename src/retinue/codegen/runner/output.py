@@ -1,6 +1,6 @@
-"""Changing an output folder. All is written aside first, then moved into place, and moved back on failure.
+"""Changing an output folder. Files are staged first, then moved into place, and moved back on failure.
 
-Nothing is synced to disk: generated code can be made again.
+Nothing is synced to disk, since generated code can be made again.
 """
 
 import fcntl
@@ -31,20 +31,21 @@ _IGNORED = b"/manifest.json\n/maps/\n/pending.json\n/staging/\n"
 
 
 class Staging:
-    """Files that wait beside the output, and the moves that will put them in place."""
+    """Files that are staged beside the output, and the moves that will put them in place."""
 
     def __init__(self, root: str) -> None:
         self.root = root
         self.folder = f"{root}/{RECORDS_FOLDER}/staging"
         self._made = {""}
         self._moves: dict[str, bool] = {}
-        """Each path to replace, or else to remove, in order."""
+        """The paths to change, in order, each with True to replace it or False to remove it."""
         self._vacated: list[str] | None = None
-        """Folders that stale files leave. None until there is code to put in place."""
+        """The folders that removing stale files may leave empty. It is None until code is staged."""
 
     def add(self, path: str, content: bytes, moved_with: str = "") -> None:
-        """`moved_with` is a folder around the file that takes its place as a whole."""
-        if (folder := path.rpartition("/")[0]) not in self._made:
+        """Stage a file. `moved_with` names an enclosing folder that is moved into place as a whole."""
+        folder = path.rpartition("/")[0]
+        if folder not in self._made:
             os.makedirs(f"{self.folder}/new/{folder}", exist_ok=True)
             self._made.add(folder)
         descriptor = os.open(f"{self.folder}/new/{path}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
@@ -56,37 +57,39 @@ class Staging:
         self._moves[moved_with or path] = True
 
     def update(self, path: str, content: bytes) -> None:
-        """For a file that git tracks, and may have given other line ends."""
+        """Stage a file that git tracks, unless only its line ends differ, which git may have changed."""
         if content != with_plain_line_ends(read_regular(f"{self.root}/{path}") or b""):
             self.add(path, content)
 
-    def add_code(self, survey: OutputFolder, files: dict[str, bytes]) -> None:
+    def add_code(self, output_folder: OutputFolder, files: dict[str, bytes]) -> None:
+        """Stage the changed files, the removal of stale ones, and the record of which files are generated."""
         digests = {path: fingerprint(files[path]) for path in sorted(files)}
-        written = survey.changes.added + survey.changes.changed
-        if survey.changes:
+        written = output_folder.changes.added + output_folder.changes.changed
+        if output_folder.changes:
             # This moves first, so that after a kill the next run knows both the old files and the new.
-            claims = {path: [*survey.claims.get(path, ()), digests[path]] for path in written}
-            self.add(PENDING, json.encode(survey.claims | claims))
-        self._moves |= dict.fromkeys(survey.changes.removed, False)
+            claims = {path: [*output_folder.claims.get(path, ()), digests[path]] for path in written}
+            self.add(PENDING, json.encode(output_folder.claims | claims))
+        self._moves |= dict.fromkeys(output_folder.changes.removed, False)
         for path in written:
-            self.add(path, files[path], survey.first_missing(path))
-        for path in survey.changes.changed:
+            self.add(path, files[path], output_folder.first_missing(path))
+        for path in output_folder.changes.changed:
             os.chmod(f"{self.folder}/new/{path}", stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode))
         self.update(OWNED, Owned(digests).encoded())
-        folders = {path.rpartition("/")[0] for path in survey.claims.keys() - files.keys()}
-        self._vacated = list(filter(survey.is_folder, folders))
+        folders = {path.rpartition("/")[0] for path in output_folder.claims.keys() - files.keys()}
+        self._vacated = list(filter(output_folder.is_folder, folders))
 
     def commit(self) -> None:
+        """Move the staged files into place, and undo the moves if one fails."""
         done: list[tuple[str, str]] = []
         try:
             for number, (path, replaced) in enumerate(self._moves.items()):
                 place, new = f"{self.root}/{path}", f"{self.folder}/new/{path}"
-                if path == PENDING:  # never absent, not even for a moment, and true whatever follows
+                if path == PENDING:  # it must never be absent, and it stays true after an undo
                     os.replace(new, place)
                     continue
                 if os.path.lexists(place):
                     old = f"{self.folder}/{number}"
-                    _keep(place, old, stays=replaced and not os.path.isdir(new))
+                    _back_up(place, old, stays=replaced and not os.path.isdir(new))
                     done.append((old, place))
                     if replaced:
                         os.replace(new, place)
@@ -115,7 +118,7 @@ class Staging:
 
 @contextmanager
 def staged(root: str) -> Iterator[Staging]:
-    """Hold the folder's lock around this."""
+    """Stage changes to `root`, and commit them if the block succeeds. The caller must hold `locked(root)`."""
     own = f"{root}/{RECORDS_FOLDER}"
     if os.path.islink(own) or os.path.isfile(own):
         raise ConflictError("output_conflict", f"{own} is not a real folder.", "Move it away.")
@@ -133,14 +136,17 @@ def staged(root: str) -> Iterator[Staging]:
 
 
 @contextmanager
-def locked(root: str, patience: float = limits.OUTPUT_BUSY_SECONDS) -> Iterator[None]:
-    """The lock is on the folder itself, so taking it writes nothing. One that is not there needs none."""
+def locked(root: str, timeout: float = limits.OUTPUT_BUSY_SECONDS) -> Iterator[None]:
+    """Lock the output folder. The lock is on the folder itself, so nothing is written to take it.
+
+    A folder that does not exist needs no lock.
+    """
     if not os.path.isdir(root):
         yield
         return
     descriptor = os.open(root, os.O_RDONLY)
     try:
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise ConflictError("output_busy", f"Another generation is writing to {root}.", "Try again.")
@@ -158,8 +164,8 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-def _keep(place: str, backup: str, *, stays: bool) -> None:
-    """A file that is about to be replaced stays where it is, if the file system has hard links."""
+def _back_up(place: str, backup: str, *, stays: bool) -> None:
+    """Move a path to `backup`. With `stays`, hard-link it instead if the file system allows that."""
     if stays:
         with suppress(OSError):
             return os.link(place, backup, follow_symlinks=False)
@@ -167,7 +173,7 @@ def _keep(place: str, backup: str, *, stays: bool) -> None:
 
 
 def _remove(path: str) -> None:
-    """As `shutil.rmtree`, which takes longer to import than this takes to run."""
+    """Remove a path and all below it. `shutil.rmtree` takes longer to import than this takes to run."""
     if os.path.isdir(path) and not os.path.islink(path):
         for name in os.listdir(path):
             _remove(f"{path}/{name}")

@@ -1,4 +1,4 @@
-"""Which files in an output folder are the generator's, and what must change there. This only reads."""
+"""Finding which files in an output folder are generated, and what must change there. Nothing is written."""
 
 import os
 import stat
@@ -9,12 +9,13 @@ from msgspec import DecodeError, Struct, json
 
 from retinue.codegen.runner import limits
 from retinue.core.errors import ConflictError
+from retinue.core.wording import abridged
 
 RECORDS_FOLDER = ".retinue"
 OWNED = f"{RECORDS_FOLDER}/files.json"
 SNAPSHOT = f"{RECORDS_FOLDER}/shape.json"
 PENDING = f"{RECORDS_FOLDER}/pending.json"
-"""What unfinished runs may have written, as a list of hashes for each path."""
+"""The file that records what unfinished runs may have written, as a list of hashes for each path."""
 
 _FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", RECORDS_FOLDER))
 
@@ -29,6 +30,8 @@ class Changes(Struct, frozen=True):
 
 
 class Owned(Struct, frozen=True):
+    """The record of an output folder's generated files: the hash of each, by path."""
+
     files: dict[str, str]
 
     def encoded(self) -> bytes:
@@ -36,12 +39,12 @@ class Owned(Struct, frozen=True):
 
 
 def is_safe(path: str) -> bool:
-    """Whether a path stays below the output folder, and out of what git and Retinue keep there."""
+    """Return whether a path stays below the output folder, and out of what git and Retinue keep there."""
     return _FORBIDDEN_PARTS.isdisjoint(path.casefold().split("/")) and path.isprintable() and "\\" not in path
 
 
 def fingerprint(content: bytes) -> str:
-    """Git may change line ends at checkout, so they do not count."""
+    """Return a hash of a file's content that ignores line ends, which git may change at checkout."""
     return sha256(with_plain_line_ends(content)).hexdigest()
 
 
@@ -50,7 +53,7 @@ def with_plain_line_ends(content: bytes) -> bytes:
 
 
 def read_regular(path: str) -> bytes | None:
-    """None for anything but a regular file."""
+    """Return the content of a regular file, or None for anything else."""
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
             return None
@@ -61,34 +64,33 @@ def read_regular(path: str) -> bytes | None:
 
 
 def listed(lines: Iterable[str]) -> list[str]:
-    """As many lines as a person will read, and a count of the rest."""
-    every = list(lines)
-    rest = len(every) - limits.SHOWN_ITEMS
-    return every[: limits.SHOWN_ITEMS] + [f"and {rest:,} more"] * (rest > 0)
+    """Return as many lines as a person will read, followed by a count of the rest."""
+    return abridged(list(lines), limits.SHOWN_ITEMS)
 
 
 class OutputFolder:
-    """An output folder as it is, beside the files that it should hold."""
+    """A comparison of an output folder with the files that it should hold."""
 
     def __init__(self, root: str, files: dict[str, bytes]) -> None:
         self.root = root
         self.changes = Changes([], [], [])
         self.conflicts: dict[str, str] = {}
-        """What only `--force` may replace or remove, and why."""
+        """The paths that only `--force` may replace or remove, each with the reason."""
         self.obstacles: dict[str, str] = {}
-        """What nothing may."""
+        """The paths that not even `--force` may replace, each with the reason."""
         self._folders: dict[str, bool] = {"": os.path.isdir(root)}
         self.claims = self._read_claims()
+        """The hashes that Retinue has recorded for each path, including those of unfinished runs."""
         for path in sorted(self.claims.keys() - files.keys()):
-            self._look_at_stale(path)
+            self._compare_stale(path)
         self._checked = set(self.changes.removed)
         # Where names ignore case, a file that is renamed by case is found under both.
         renamed = {path.casefold() for path in self.changes.removed}
         for path, content in files.items():
-            self._look_at(path, content, path.casefold() in renamed)
+            self._compare(path, content, path.casefold() in renamed)
 
     def is_folder(self, folder: str) -> bool:
-        """Whether it is a real folder, reached through no link."""
+        """Return whether the path is a real folder that is reached through no link."""
         if folder not in self._folders:
             path = f"{self.root}/{folder}"
             reached = self.is_folder(folder.rpartition("/")[0])
@@ -96,7 +98,7 @@ class OutputFolder:
         return self._folders[folder]
 
     def first_missing(self, path: str) -> str:
-        """The outermost part of a file's path that is not a folder yet."""
+        """Return the outermost part of a file's path that is not yet a folder."""
         while (folder := path.rpartition("/")[0]) and not self.is_folder(folder):
             path = folder
         return path
@@ -114,7 +116,8 @@ class OutputFolder:
             return claims
         for name in (PENDING, OWNED):
             try:
-                if (content := read_regular(f"{self.root}/{name}")) and name == PENDING:
+                content = read_regular(f"{self.root}/{name}")
+                if content and name == PENDING:
                     claims = json.decode(content, type=dict[str, list[str]])
                 elif content:
                     for path, digest in json.decode(content, type=Owned).files.items():
@@ -123,20 +126,23 @@ class OutputFolder:
                 self.conflicts[name] = "is damaged, perhaps by a merge"
         return {path: digests for path, digests in claims.items() if is_safe(path)}
 
-    def _look_at_stale(self, path: str) -> None:
+    def _compare_stale(self, path: str) -> None:
         if self.is_folder(path.rpartition("/")[0]):
             present = read_regular(f"{self.root}/{path}")
             if present is not None:
                 self.changes.removed.append(path)
                 self._check_claim(path, present)
 
-    def _look_at(self, path: str, content: bytes, renamed: bool) -> None:
+    def _compare(self, path: str, content: bytes, renamed: bool) -> None:
         first = self.first_missing(path)
         if first != path:
             if first not in self._checked:
                 self._check_free(first)
             self.changes.added.append(path)
-        elif (present := read_regular(place := f"{self.root}/{path}")) is None:
+            return
+        place = f"{self.root}/{path}"
+        present = read_regular(place)
+        if present is None:
             if self.is_folder(path):
                 self.obstacles[path] = "is a folder"
             elif os.path.lexists(place):

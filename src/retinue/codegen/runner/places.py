@@ -1,4 +1,4 @@
-"""Where a document or an output lies."""
+"""Naming and checking the paths and URLs of documents and outputs."""
 
 import os
 
@@ -9,7 +9,7 @@ __all__ = ["TOO_LARGE", "UnavailableError", "is_url", "is_within", "public_name"
 
 
 def public_name(source: str) -> str:
-    """A source as it may be shown and recorded. The login and query of a URL can be secret."""
+    """Return a source's name for output and records, without a URL's login and query, which can be secret."""
     if not is_url(source):
         return source.encode(errors="replace").decode()
     scheme, _, rest = source.partition("#")[0].partition("?")[0].partition("://")
@@ -18,7 +18,7 @@ def public_name(source: str) -> str:
 
 
 def is_within(folder: str, path: str) -> bool:
-    """Whether `path`, with its links followed, lies in `folder` and outside any `.git`."""
+    """Return whether `path`, with its links followed, lies in `folder` and outside any `.git`."""
     parts = os.path.relpath(os.path.realpath(path), folder).casefold().split(os.sep)
     return os.pardir not in parts and ".git" not in parts
 
@@ -27,4 +27,4 @@ TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all
 
 
 class UnavailableError(Exception):
-    """Why a file cannot be had."""
+    """Raised with the reason why one of a document's files cannot be read or fetched."""

@@ -1,4 +1,4 @@
-"""Users' generators as they were at one moment, so that what runs is what the cache's key covers."""
+"""A private copy of the plugins, so that the code that runs is the code that the cache's key covers."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -10,11 +10,12 @@ from retinue.core.errors import RetinueError
 
 @contextmanager
 def guest_folder(files: Mapping[str, bytes]) -> Iterator[str]:
-    """A private folder that holds them."""
+    """Write the files to a private temporary folder, and yield its path."""
     with TemporaryDirectory(prefix="retinue-generators-") as folder:
         try:
             for name, content in files.items():
-                os.makedirs(os.path.dirname(path := os.path.join(folder, name)), exist_ok=True)
+                path = os.path.join(folder, name)
+                os.makedirs(os.path.dirname(path), exist_ok=True)
                 with open(path, "wb") as file:
                     file.write(content)
         except OSError as error:

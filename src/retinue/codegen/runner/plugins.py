@@ -1,4 +1,4 @@
-"""Inside the worker: generating with code that is not Retinue's, and saying truly whose each generator is."""
+"""Running plugins, the generators that are not Retinue's, inside the worker."""
 
 import io
 import os
@@ -24,12 +24,15 @@ from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.snapshots import snapshot_taker
 
 _RETINUE = os.path.dirname(os.path.dirname(stock.__path__[0])) + os.sep
-# Retinue, and what it reads documents with
-_COVERED = ("retinue", "msgspec", "yaml", "yaml_rs", "graphql", "typing_extensions")
+# Retinue, and the libraries that it reads documents with
+_COVERED_BY_CACHE_KEY = ("retinue", "msgspec", "yaml", "yaml_rs", "graphql", "typing_extensions")
 
 
-class Guests:
-    """`folder` holds the workspace's generators under `OWN_FOLDER`, beside the installed ones' packages."""
+class PluginLoader:
+    """Loads and runs plugins.
+
+    `folder` holds the workspace's generators under `OWN_FOLDER`, beside the packages of installed ones.
+    """
 
     def __init__(self, folder: str, installed: Sequence[str], *, may_run: bool) -> None:
         self._folder, self._installed = folder, installed
@@ -41,30 +44,34 @@ class Guests:
             sys.meta_path.insert(0, self)
 
     def generate(self, task: Generate, sources: Sources) -> Artifacts:
-        with redirect_stdout(_Start()) as printed, redirect_stderr(_Start()) as complained:
+        """Run the task, and report anything that a generator printed as an issue."""
+        with redirect_stdout(_BoundedBuffer()) as printed, redirect_stderr(_BoundedBuffer()) as errors:
             artifacts = self._attempt(task, sources)
-        said: list[tuple[Level, str, str]] = [
+        outputs: list[tuple[Level, str, str]] = [
             ("error", "printed this, though only what `render` returns is written", printed.getvalue()),
-            ("warning", "wrote this to standard error", complained.getvalue()),
+            ("warning", "wrote this to standard error", errors.getvalue()),
         ]
         issues = [
             Issue(level, "", portable(f"A generator {what}: {text.strip()}"))
-            for level, what, text in said
+            for level, what, text in outputs
             if text.strip()
         ]
         manifest = artifacts.manifest
         return replace(artifacts, manifest=replace(manifest, issues=sorted([*manifest.issues, *issues])))
 
     def is_self_contained(self) -> bool:
-        """Whether all that ran is Python's, Retinue's or in the folder. A library may change unseen."""
+        """Return whether all the code that ran is Python's, Retinue's or in the folder.
+
+        Any other library may change without the cache's key changing.
+        """
         return all(
-            name.partition(".")[0] in _COVERED or _file(module).startswith(self._folder)
+            name.partition(".")[0] in _COVERED_BY_CACHE_KEY or _file(module).startswith(self._folder)
             for name, module in list(sys.modules.items())
             if "-packages/" in _file(module)
         )
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        """Where users' code may not run, a stock generator must not quietly stand in for it."""
+        """Refuse to import a plugin that may not run, so that no stock generator silently replaces it."""
         package, _, module = name.rpartition(".")
         is_own = package == stock.__name__ and self._has(module)
         if is_own or name in {each.partition(".")[0] for each in self._installed}:
@@ -75,25 +82,25 @@ class Guests:
         return any(os.path.exists(f"{self._own}/{module}{end}") for end in (".py", "/__init__.py"))
 
     def _attempt(self, task: Generate, sources: Sources) -> Artifacts:
-        doing = ""
+        stage = ""
         try:
             loaded = {}
             for name in task.generators:
-                doing = f"The generator `{name}` cannot be loaded"
+                stage = f"The generator `{name}` cannot be loaded"
                 loaded[name] = self.load(name)
-            doing = "A generator failed"
+            stage = "A generator failed"
             generators = list(loaded.values())
             involved = _with_peers(generators.copy())
             guard(involved, lambda file: not file.startswith(_RETINUE))
             artifacts = to_artifacts(sources, task.settings, generators, snapshot_taker(task, generators))
-            return self._credited(artifacts, involved)
+            return self._with_packages(artifacts, involved)
         except MemoryError:
             raise
         except DocumentError as error:
             issue = error.issue
         except BaseException as error:
             _, message, traceback = failure(error)
-            issue = Issue("error", "", f"{doing}: {message}", traceback)
+            issue = Issue("error", "", f"{stage}: {message}", traceback)
         return Artifacts({}, Manifest(issues=[issue], aborted=True))
 
     def load(self, name: str) -> Generator:
@@ -106,11 +113,12 @@ class Guests:
             raise DocumentError("", f"{problem} To have both, rename its module too.")
         return generator
 
-    def _credited(self, artifacts: Artifacts, involved: list[Generator]) -> Artifacts:
-        """A generator belongs to the first module that had it. What it says of its package is not asked."""
+    def _with_packages(self, artifacts: Artifacts, involved: list[Generator]) -> Artifacts:
+        """Set each generator's package from the first module that defines it, whatever it declares."""
         homes: dict[int, tuple[Generator, str]] = {}
-        for name, module in list(sys.modules.items()):  # a module is listed once it is whole
-            if isinstance(generator := getattr(module, "__dict__", {}).get("GENERATOR"), Generator):
+        for name, module in list(sys.modules.items()):  # a module is listed once it is fully imported
+            generator = getattr(module, "__dict__", {}).get("GENERATOR")
+            if isinstance(generator, Generator):
                 package = OWN_FOLDER if _file(module).startswith(self._own) else name.partition(".")[0]
                 homes.setdefault(id(generator), (generator, package))
         packages = {generator.info.name: package for generator, package in homes.values()}
@@ -122,8 +130,8 @@ class Guests:
         return replace(artifacts, manifest=replace(artifacts.manifest, generators=infos))
 
 
-class _Start(io.StringIO):
-    """Keeps the start of what is written to it."""
+class _BoundedBuffer(io.StringIO):
+    """A text stream that keeps only the start of what is written to it."""
 
     def write(self, text: str) -> int:
         super().write(text[: max(0, limits.COMPLAINT_BYTES - self.tell())])
@@ -131,6 +139,7 @@ class _Start(io.StringIO):
 
 
 def _with_peers(generators: list[Generator]) -> list[Generator]:
+    """Return the generators and all their peers. Raise `DocumentError` if two share a name."""
     named: dict[str, Generator] = {}
     for generator in generators:
         if named.setdefault(generator.info.name, generator) is not generator:

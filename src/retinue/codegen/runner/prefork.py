@@ -13,7 +13,7 @@ _started: list[WorkerProcess] = []
 def anticipate(arguments: Sequence[str]) -> None:
     """Start a worker if these arguments of `generate` look as if they need one.
 
-    It is a guess, made before they are parsed. A wrong one costs only time.
+    This is a guess, made before the arguments are parsed. A wrong guess costs only time.
     """
     pairs = list(pairwise(arguments))
     generators = [value for flag, value in pairs if flag in ("-g", "--generator")]
@@ -25,13 +25,14 @@ def anticipate(arguments: Sequence[str]) -> None:
         atexit.register(_started[0].close)
 
 
-def has_head_start() -> bool:
+def has_preforked_worker() -> bool:
     return bool(_started)
 
 
-def fresh_worker(generators: Sequence[str], guests: str = "") -> WorkerProcess:
-    if guests:  # one that started early has loaded stock generators, and may not read that folder
+def fresh_worker(generators: Sequence[str], plugins: str = "") -> WorkerProcess:
+    """Return the preforked worker if it can be used, or else a new one. `plugins` is a folder of plugins."""
+    if plugins:  # a preforked worker has loaded stock generators, and may not read that folder
         while _started:
             _started.pop().close()
-        return WorkerProcess(guests=guests)
+        return WorkerProcess(guests=plugins)
     return _started.pop() if _started else WorkerProcess(generators)

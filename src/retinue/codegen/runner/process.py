@@ -22,35 +22,36 @@ _SIGKILL, _SIGSEGV = 9, 11
 
 
 class WorkerError(Exception):
-    """The worker gave no result. The text is for the user."""
+    """Raised when the worker gave no result. The message is for the user."""
 
 
 class WorkerProcess:
-    """Does one job. Messages go both ways as a length of eight bytes, then that many bytes."""
+    """A process that does one job. Each message, either way, is an eight-byte length and that many bytes."""
 
     def __init__(
         self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS, guests: str = ""
     ) -> None:
-        """It loads the stock `generators` ahead of the job. `guests` is a folder of users' code."""
+        """Start the worker, which preloads the stock `generators`. `guests` is a folder of plugins."""
         self._seconds = seconds
-        self._complaint = b""
+        self._stderr_tail = b""
         self._status: int | None = None
-        (stdin, self._requests), (self._replies, stdout) = _pipe(), _pipe()
-        self._complaints, stderr = _pipe()
+        stdin, self._requests = _pipe()
+        self._replies, stdout = _pipe()
+        self._stderr, stderr = _pipe()
         argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators), guests]
         streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
         try:
-            # In a group of its own, it leaves Ctrl-C to the host.
+            # Its own process group keeps Ctrl-C from reaching it.
             self.pid = os.posix_spawn(argv[0], argv + import_path(), {}, file_actions=streams, setpgroup=0)
         finally:
             for end in (stdin, stdout, stderr):
                 os.close(end)
         os.set_blocking(self._requests, False)
-        self._open = [self._requests, self._replies, self._complaints]
+        self._open = [self._requests, self._replies, self._stderr]
         self._deadline = time.monotonic() + seconds
 
     def send(self, messages: Sequence[bytes]) -> None:
-        """Hand over the job. Its time starts now."""
+        """Send the job. The worker's time limit starts now."""
         self._deadline = time.monotonic() + self._seconds
         with suppress(BrokenPipeError, WorkerError):  # `receive` says why
             for message in messages:
@@ -66,13 +67,13 @@ class WorkerProcess:
         return self._read(size)
 
     def interrupt(self) -> None:
-        """For another thread to call. Whoever waits for the worker then finds it dead."""
+        """Kill the worker from another thread. The thread that waits for it then gets a `WorkerError`."""
         if self._status is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, _SIGKILL)
 
     def close(self) -> None:
-        self._end()
+        self._kill()
         while self._open:
             os.close(self._open.pop())
 
@@ -82,47 +83,47 @@ class WorkerProcess:
         while rest:
             self._wait(self._replies, select.POLLIN)
             if not (count := os.readv(self._replies, [rest])):
-                raise self._death()
+                raise self._exit_error()
             rest = rest[count:]
         return message
 
     def _wait(self, descriptor: int, event: int) -> None:
         poll = select.poll()
         poll.register(descriptor, event)
-        poll.register(self._complaints, select.POLLIN)
+        poll.register(self._stderr, select.POLLIN)
         while (left := self._deadline - time.monotonic()) > 0:
             ready = dict(poll.poll(left * 1000))
-            if self._complaints in ready and not self._listen():
-                poll.unregister(self._complaints)
+            if self._stderr in ready and not self._read_stderr():
+                poll.unregister(self._stderr)
             if descriptor in ready:
                 return
-        self._end()
+        self._kill()
         raise WorkerError(f"The worker did not finish in {self._seconds:g} seconds, and was stopped.")
 
-    def _listen(self) -> bool:
-        said = os.read(self._complaints, _PIPE_BYTES)
-        self._complaint = (self._complaint + said)[-limits.COMPLAINT_BYTES :]
-        return bool(said)
+    def _read_stderr(self) -> bool:
+        chunk = os.read(self._stderr, _PIPE_BYTES)
+        self._stderr_tail = (self._stderr_tail + chunk)[-limits.COMPLAINT_BYTES :]
+        return bool(chunk)
 
-    def _end(self) -> int:
+    def _kill(self) -> int:
         if self._status is None:
             os.kill(self.pid, _SIGKILL)
             self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         return self._status
 
-    def _death(self) -> WorkerError:
-        status = self._end()
-        if select.select([self._complaints], [], [], 0)[0]:
-            self._listen()
+    def _exit_error(self) -> WorkerError:
+        status = self._kill()
+        if select.select([self._stderr], [], [], 0)[0]:
+            self._read_stderr()
         if status == -_SIGKILL:
-            return WorkerError("The worker was killed, perhaps for want of memory or time.")
+            return WorkerError("The worker was killed, perhaps because it ran out of memory or time.")
         if status == -_SIGSEGV:
             return WorkerError(
                 "The worker crashed, most likely since a schema or a generator nests too deeply."
             )
         how = f"signal {-status}" if status < 0 else f"status {status}"
-        last_words = self._complaint.decode(errors="replace").strip().rpartition("\n")[2]
-        return WorkerError(f"The worker ended with {how}" + (f": {last_words}" if last_words else "."))
+        last_line = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
+        return WorkerError(f"The worker ended with {how}" + (f": {last_line}" if last_line else "."))
 
 
 def _pipe() -> tuple[int, int]:
@@ -134,7 +135,7 @@ def _pipe() -> tuple[int, int]:
 
 
 def import_path() -> list[str]:
-    """Retinue's own folder, then the installed libraries. The current folder is not among them."""
+    """Return the worker's import path: Retinue's folder and the libraries, but not the current folder."""
     libraries = [
         folder
         for folder in sys.path[1:]

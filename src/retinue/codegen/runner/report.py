@@ -27,7 +27,7 @@ class Origin(Struct, frozen=True):
 
 
 class Stamp(Struct, frozen=True, kw_only=True):
-    """What is known of a generation when it starts."""
+    """The part of a generation's report that is known when it starts."""
 
     trace_id: str
     span_id: str
@@ -51,20 +51,22 @@ class Stamp(Struct, frozen=True, kw_only=True):
 
 
 class Report(Stamp, frozen=True, kw_only=True):
+    """The record of one generation, as it is written to manifest.json."""
+
     end: datetime
     cached: bool
     aborted: bool
     confinement: Confinement | None
-    """For a cached result, that of the worker which made it."""
+    """How the worker was confined. For a cached result, that is the worker which made it."""
     generators: list[GeneratorInfo]
     issues: list[Issue]
     changes: Changes
-    """What was done to the output folder, or with `--check` what would be."""
+    """The changes that were made to the output folder, or with `--check` those that would be."""
     files: dict[str, int]
     results: Results
-    """By trace id, span id, generator and item."""
+    """Outcomes by trace id, span id, generator and item."""
     previews: dict[str, dict[str, str]]
-    """By path and definition."""
+    """The start of each definition's code, by path and definition."""
     mappings: list[Origin]
 
     @property
@@ -97,5 +99,5 @@ def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool) -> R
 
 
 def _text(name: str) -> str:
-    """A name from the system need not be valid Unicode."""
+    """Replace any invalid Unicode, which a name from the system may hold."""
     return name.encode(errors="replace").decode()

@@ -1,22 +1,24 @@
-"""Inside the worker: load Retinue's own code, give up every right, and only then look at the job."""
+"""The worker, which loads Retinue's own code, confines itself, and only then reads the job."""
 
 import os
 import resource
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
-from msgspec import msgpack
+from msgspec import json, msgpack
 
 import retinue.codegen as codegen
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.failures import failure
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.pipeline import to_artifacts
+from retinue.codegen.engine.projection import Generator
 from retinue.codegen.generators.registry import STOCK, load_generator
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.inspection import inspect
-from retinue.codegen.runner.jobs import Convert, Generate, Inspect, Job, Task
+from retinue.codegen.runner.jobs import Convert, Generate, Inspect, Job, Listing, Task
 from retinue.codegen.runner.snapshots import snapshot_taker
 from retinue.system.confinement import confine, die_with
 
@@ -24,7 +26,8 @@ from retinue.system.confinement import confine, die_with
 _SHARED_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache")
 
 
-def serve(host: int, generators: list[str], guests: str) -> NoReturn:
+def serve(host: int, generators: list[str], plugins: str) -> NoReturn:
+    """Do one job and exit. `host` is the parent's process id, and `plugins` a folder of plugins or empty."""
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     os.chdir("/")
     requests, replies = open(0, "rb"), open(os.dup(1), "wb")  # noqa: SIM115
@@ -34,22 +37,22 @@ def serve(host: int, generators: list[str], guests: str) -> NoReturn:
     for name in set(generators).intersection(STOCK):
         load_generator(name)
     confinement = confine(
-        _readable(guests), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES
+        _readable_paths(plugins), cpu_seconds=limits.WORKER_SECONDS, memory_bytes=limits.WORKER_MEMORY_BYTES
     )
     _send(replies, confinement)
     try:
         job = msgpack.decode(_receive(requests), type=Job)
         sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
-        if guests and not isinstance(job.task, Convert):
-            from retinue.codegen.runner.plugins import Guests
+        if plugins and not isinstance(job.task, Convert):
+            from retinue.codegen.runner.plugins import PluginLoader
 
             is_confined = bool(confinement.get("landlock") and confinement.get("seccomp"))
-            hosted = Guests(guests, job.task.installed, may_run=is_confined or job.trusted)
+            loader = PluginLoader(plugins, job.task.installed, may_run=is_confined or job.trusted)
             if isinstance(job.task, Inspect):
-                artifacts = inspect(job.task, hosted.load)
+                artifacts = _inspect(job.task, loader.load)
             else:
-                artifacts = hosted.generate(job.task, sources)
-            repeatable = hosted.is_self_contained()
+                artifacts = loader.generate(job.task, sources)
+            repeatable = loader.is_self_contained()
         else:
             artifacts, repeatable = _perform(job.task, sources), True
         _send(replies, (artifacts, repeatable))
@@ -67,7 +70,7 @@ def _perform(task: Task, sources: Sources) -> Artifacts:
         generators = [load_generator(name) for name in task.generators]
         return to_artifacts(sources, task.settings, generators, snapshot_taker(task, generators))
     if isinstance(task, Inspect):
-        return inspect(task, load_generator)
+        return _inspect(task, load_generator)
     from retinue.codegen.document.bundle.convert import convert, dump
 
     try:
@@ -77,13 +80,37 @@ def _perform(task: Task, sources: Sources) -> Artifacts:
         return Artifacts({}, Manifest(issues=[error.issue], aborted=True))
 
 
-def _readable(guests: str) -> list[str]:
+def _inspect(task: Inspect, load: Callable[[str], Generator]) -> Artifacts:
+    """Describe the task's generators. This happens here because only a worker may import them."""
+    return Artifacts({"": json.encode([_listing(name, load) for name in task.generators])}, Manifest())
+
+
+def _listing(name: str, load: Callable[[str], Generator]) -> Listing:
+    try:
+        generator = load(name)
+        return Listing(
+            name=name,
+            version=str(generator.info.version),
+            peers=tuple(peer.info.name for peer in generator.peers),
+            options=_json_schema(generator.options),
+            model_enrichment=_json_schema(generator.model_enrichment),
+            operation_enrichment=_json_schema(generator.operation_enrichment),
+        )
+    except (Exception, SystemExit) as error:
+        return Listing(name=name, error=failure(error)[1])
+
+
+def _json_schema(setting_type: type | None) -> dict[str, Any] | None:
+    return json.schema(setting_type) if setting_type else None
+
+
+def _readable_paths(plugins: str) -> list[str]:
     own = os.path.dirname(codegen.__path__[0])
     # In a checkout, the folder around Retinue holds other things too.
     libraries = [path for path in sys.path if path != os.path.dirname(own) or path in sys.argv[5:]]
     return [
         own,
-        *filter(None, [guests]),
+        *filter(None, [plugins]),
         *libraries,
         os.path.join(sys.base_prefix, "lib"),
         *_SHARED_LIBRARIES,
