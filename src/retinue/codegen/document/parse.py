@@ -5,9 +5,10 @@ from typing import Any
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import TOP, Issue, child
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.arrangement import ModelEntry, arrange
-from retinue.codegen.document.model.document import Document, Operation
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import style_of
+from retinue.codegen.document.read.arrangement import ModelEntry, arrange
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.discriminators import tags_of
 from retinue.codegen.document.read.keywords import table, text_of

@@ -210,7 +210,8 @@ class _PatternParser:
             raise ValueError(f"{found[0]} has nothing to repeat")
         if found := self.take(r"\{[ ,.:-]*\d[\d ,.:-]*\}"):
             raise ValueError(f"{found[0]} is not a count such as {{1,5}}")
-        match character := self.next("it ends early"):
+        character = self.next("it ends early")
+        match character:
             case "(":
                 return self.group(depth, flags)
             case "[":

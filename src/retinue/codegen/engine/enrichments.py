@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from retinue.codegen.document.checking import convert_setting
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.names import Name, pascal
 from retinue.codegen.engine.projection import AnySubject, Generator
 from retinue.codegen.engine.settings import GRAPHQL, EngineSettings

@@ -5,10 +5,11 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from retinue.codegen.document.graph import dependants
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.document.model.document import Document, Model, Operation
-from retinue.codegen.document.model.graph import dependants
+from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.groups import Api
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
 from retinue.codegen.engine.failures import GeneratorFailure, failure

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeAl
 from msgspec import Struct
 
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.document.model.document import Model, Operation
 from retinue.codegen.document.model.groups import Api, Tag
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.schemas import Object, PlainProperties
 from retinue.codegen.engine.manifest import GeneratorInfo
 

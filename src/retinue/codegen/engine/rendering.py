@@ -7,8 +7,8 @@ from itertools import groupby
 from operator import itemgetter
 
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.model.document import Model, Operation
 from retinue.codegen.document.model.groups import Api, Tag
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.generation import BuildQueue, Key
 from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
 from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, Generator

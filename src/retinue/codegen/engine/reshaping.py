@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retinue.codegen.document.model.document import Model
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.schemas import Notes, Nothing, Object, Schema
 from retinue.codegen.engine.projection import Projection
 from retinue.core.errors import suggest

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.settings import EngineSettings, Filter
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import reduce
 from operator import or_
 
-from retinue.codegen.document.model.graph import cycles_in_order
+from retinue.codegen.document.graph import strongly_connected_components
 from retinue.codegen.evolution.changes import Break, Change, Direction
 from retinue.codegen.evolution.constraints import join_abridged
 from retinue.codegen.evolution.endpoints import Endpoints
@@ -128,7 +128,7 @@ class _Reachability:
             str(unit): [str(target) for target, sent in successors.items() if direction in sent]
             for unit, successors in enumerate(walk.edges)
         }
-        for group in reversed(cycles_in_order(edges)):
+        for group in reversed(strongly_connected_components(edges)):
             bits = reduce(or_, (reached[int(unit)] for unit in group))
             for unit in group:
                 for each in (unit, *edges[unit]):

@@ -7,8 +7,9 @@ from msgspec import UNSET
 
 from retinue.codegen import limits
 from retinue.codegen.document.model import schemas
-from retinue.codegen.document.model.document import Document, Model
+from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.inline import is_record
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.document.model.schemas import Schema
 from retinue.codegen.evolution.shapes import SchemaShape, Type, signature, value_text

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 
 from retinue.codegen.document.model.access import Scheme
-from retinue.codegen.document.model.document import Content, Document, Model, Operation, Parameter
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Content, Model, Operation, Parameter
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.evolution.reduction import Reducer
 from retinue.codegen.evolution.shapes import FORMAT, ApiShape, Contents, OperationShape, SchemaShape

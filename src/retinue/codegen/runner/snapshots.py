@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.selection import is_selected
 from retinue.codegen.runner.jobs import Generate

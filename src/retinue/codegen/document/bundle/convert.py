@@ -8,7 +8,7 @@ import msgspec
 from retinue.codegen.document.bundle.copying import Bundle
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.load.decoding import TOO_DEEP
+from retinue.codegen.document.load.text import TOO_DEEP
 from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.sources import Sources
 

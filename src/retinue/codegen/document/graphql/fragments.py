@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from retinue.codegen.document import limits
 from retinue.codegen.document.graphql.sdl import Field, TypeDefinition
 from retinue.codegen.document.graphql.types import TAG, Types, one_of, tag_of
-from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.names import pascal
 from retinue.codegen.document.model.schemas import Notes, Object, Ref, Schema
+from retinue.codegen.document.read.arrangement import ModelEntry
 
 
 class Fragment(Struct, frozen=True):

@@ -15,10 +15,11 @@ from retinue.codegen.document.graphql.selections import Selection
 from retinue.codegen.document.graphql.types import Scalar, Types
 from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.arrangement import ModelEntry, arrange
-from retinue.codegen.document.model.document import Content, Document, Operation, Response
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Content, Operation, Response
 from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.model.schemas import Schema
+from retinue.codegen.document.read.arrangement import ModelEntry, arrange
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 

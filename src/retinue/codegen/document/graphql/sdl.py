@@ -10,7 +10,8 @@ from msgspec import Struct
 from retinue.codegen.document import limits
 from retinue.codegen.document.graphql import is_introspection
 from retinue.codegen.document.issues import DocumentError, Issue, Level
-from retinue.codegen.document.load.decoding import Unreadable, as_text, decode, lookalike, refuse_wrapping
+from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.text import Unreadable, as_text, lookalike, refuse_wrapping
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 

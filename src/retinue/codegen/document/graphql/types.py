@@ -9,7 +9,6 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from retinue.codegen.document.graphql.sdl import Field, Sdl, TypeDefinition, description_of
-from retinue.codegen.document.model.arrangement import ModelEntry
 from retinue.codegen.document.model.names import style_of
 from retinue.codegen.document.model.schemas import (
     Anything,
@@ -25,6 +24,7 @@ from retinue.codegen.document.model.schemas import (
     String,
     Union,
 )
+from retinue.codegen.document.read.arrangement import ModelEntry
 
 TAG = "__typename"
 _BUILT_IN = {"String": "string", "ID": "string", "Int": "integer", "Float": "number", "Boolean": "boolean"}

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from retinue.codegen.document.issues import DocumentError, child
-from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
+from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.text import Unreadable, as_text
 from retinue.codegen.document.sources import is_url
 
 DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})

@@ -1,4 +1,4 @@
-"""Where an API is served, and how callers authenticate."""
+"""An API's servers and security schemes."""
 
 from typing import Literal, TypeAlias
 

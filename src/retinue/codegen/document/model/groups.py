@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import Operation
+from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import Name
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
+from typing import TYPE_CHECKING
 
-from retinue.codegen.document.model.arrangement import base_of
-from retinue.codegen.document.model.document import Document, Model
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name, Namespace, pascal, snake
-from retinue.codegen.document.model.schemas import Array, Checked, Enum, Has, Object, Schema, Union
+from retinue.codegen.document.model.schemas import Array, Checked, Enum, Has, Object, Schema, Union, base_of
+
+if TYPE_CHECKING:
+    from retinue.codegen.document.model.document import Document
 
 _CONTAINERS = (Object, Array, Union, Checked)
 _ROLES = {"allOf": "also", "anyOf": "option", "oneOf": "option", "not": "excluded"}
@@ -23,7 +26,7 @@ def is_record(schema: Schema) -> bool:
     return isinstance(schema, Object) and bool(schema.properties or schema.base)
 
 
-def name_inline_objects(document: Document) -> dict[tuple[Name | None, int], Model]:
+def name_inline_objects(document: "Document") -> dict[tuple[Name | None, int], Model]:
     """Return a model for each inline object, keyed by its home and its schema's id.
 
     An object that is written inside its own model is also stored under the home None, which serves all homes.

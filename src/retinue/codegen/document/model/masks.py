@@ -9,7 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import Document, Model
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.schemas import Array, Checked, Enum, Object, Ref, Schema, Union
 
 

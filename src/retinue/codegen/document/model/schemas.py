@@ -40,7 +40,7 @@ class Anything(Struct, frozen=True, eq=False, gc=False):
 
 
 class Nothing(Struct, frozen=True, eq=False, gc=False):
-    """No value fits. If it is nullable, it is the type `null`."""
+    """A schema that no value matches. If it is nullable, it is the type `null`."""
 
     at: str
     nullable: bool = False
@@ -189,3 +189,10 @@ def is_plain(schema: Schema) -> bool:
 
 class PlainProperties(dict[str, Schema]):
     """Properties that are all plain, and that several objects may share."""
+
+
+def base_of(schema: Schema) -> str | None:
+    """Return the key of the model that an object schema extends, if there is one."""
+    while isinstance(schema, Checked):
+        schema = schema.schema
+    return schema.base.target if isinstance(schema, Object) and schema.base else None

@@ -29,7 +29,8 @@ _OF_VALUES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DEPTH) -> Shape:
     """Return the schema's shape, down to `depth` levels."""
-    match schema := document.resolve(schema):
+    schema = document.resolve(schema)
+    match schema:
         case schemas.String():
             return _SCALARS["string"]
         case schemas.Number():

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 from urllib.parse import quote
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import (
+from retinue.codegen.document.model.items import (
     PLACEHOLDER,
     Content,
-    Document,
     Encoding,
     Model,
     Operation,
@@ -20,6 +19,9 @@ from retinue.codegen.document.model.document import (
 )
 from retinue.codegen.document.model.schemas import Anything, Object, Schema
 from retinue.codegen.document.model.shapes import Shape, shape_of
+
+if TYPE_CHECKING:
+    from retinue.codegen.document.model.document import Document
 
 Medium: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
 
@@ -108,7 +110,7 @@ class Wire(Struct, frozen=True):
 class Wires:
     """A cache of each operation's `Wire`, and of the parameters and responses that operations share."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: "Document") -> None:
         self._document = document
         self._known: dict[Operation, Wire] = {}
         self._first = {_route_key(operation): operation for operation in reversed(document.operations)}
@@ -174,7 +176,7 @@ def _escaped_query(query: str) -> str:
     return "&".join(quote(pair, safe="%=+") for pair in query.split("&") if "{" not in pair)
 
 
-def _slot(document: Document, parameter: Parameter, schema: Schema) -> Slot:
+def _slot(document: "Document", parameter: Parameter, schema: Schema) -> Slot:
     encoding = parameter.encoding
     style = encoding.style or ("form" if parameter.place in ("query", "cookie") else "simple")
     is_json = _is_json(encoding.media_type)
@@ -200,14 +202,14 @@ def _status_order(status: str) -> tuple[bool, bool, str] | None:
     return (not status[0].isdigit(), not status.isdigit(), status) if is_valid else None
 
 
-def _payloads(document: Document, contents: tuple[Content, ...]) -> tuple[Payload, ...]:
+def _payloads(document: "Document", contents: tuple[Content, ...]) -> tuple[Payload, ...]:
     payloads = [_payload(document, content) for content in contents]
     if len(payloads) > 1:
         payloads.sort(key=lambda one: (_MEDIA.index(one.medium), one.media_type != "application/json"))
     return tuple(payloads)
 
 
-def _payload(document: Document, content: Content) -> Payload:
+def _payload(document: "Document", content: Content) -> Payload:
     written, model = content.media_type, document.models[content.model] if content.model else None
     if written == "application/json":
         return Payload(written, written, "json", model)
@@ -220,7 +222,7 @@ def _payload(document: Document, content: Content) -> Payload:
     return Payload(written, sent, medium, model, fields)
 
 
-def _medium(document: Document, media_type: str, model: Model | None) -> Medium:
+def _medium(document: "Document", media_type: str, model: Model | None) -> Medium:
     if _JSON.fullmatch(media_type):
         return "json"
     if media_type in ("application/x-www-form-urlencoded", "multipart/form-data"):
@@ -233,7 +235,7 @@ def _medium(document: Document, media_type: str, model: Model | None) -> Medium:
     return "text" if _TEXT.fullmatch(media_type) and not is_bytes else "binary"
 
 
-def _fields(document: Document, content: Content, schema: Schema) -> Iterator[Slot]:
+def _fields(document: "Document", content: Content, schema: Schema) -> Iterator[Slot]:
     records = document.objects(schema)
     parts = {name: part for record in reversed(records) for name, part in document.properties(record).items()}
     for name, part in parts.items():

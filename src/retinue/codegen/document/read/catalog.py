@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
+from retinue.codegen.document.graph import dependants, is_cycle, strongly_connected_components
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.arrangement import ModelEntry
-from retinue.codegen.document.model.graph import cycles_in_order, dependants, is_cycle
 from retinue.codegen.document.model.schemas import Anything, Schema
+from retinue.codegen.document.read.arrangement import ModelEntry
 from retinue.codegen.document.read.circularity import break_inheritance_cycle, same_value_targets
 from retinue.codegen.document.read.merging import Merger
 from retinue.codegen.document.read.schemas import SchemaReader
@@ -88,7 +88,7 @@ class ModelCatalog:
 
         def find_cycles() -> tuple[list[list[str]], list[list[str]]]:
             edges = {key: list(same_value_targets(draft)) for key, draft in self._drafts.items()}
-            groups = cycles_in_order(edges)
+            groups = strongly_connected_components(edges)
             return groups, [group for group in groups if is_cycle(group, edges)]
 
         groups, circular = find_cycles()

@@ -6,8 +6,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from retinue.codegen.document.graph import is_cycle, strongly_connected_components
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.document.model.graph import cycles_in_order, is_cycle
 from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
@@ -112,7 +112,9 @@ class Merger(Intersector):
     @cached_property
     def _in_cycles(self) -> set[str]:
         edges = self._references
-        return {key for group in cycles_in_order(edges) if is_cycle(group, edges) for key in group}
+        return {
+            key for group in strongly_connected_components(edges) if is_cycle(group, edges) for key in group
+        }
 
     def _finish_parts(self, schema: Schema, *, simplify: bool = True) -> Schema:
         """Finish the parts of a schema whose top level is already merged as far as it can be."""
@@ -219,7 +221,8 @@ class Merger(Intersector):
 
     def _find_kinds(self, schema: Schema) -> frozenset[str]:
         """Return the JSON types that the schema may accept."""
-        match shape := self.shape(schema):
+        shape = self.shape(schema)
+        match shape:
             case Anything():
                 return _ALL_KINDS
             case Union():

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.arrangement import ModelEntry
-from retinue.codegen.document.model.document import (
+from retinue.codegen.document.model.items import (
     PLACEHOLDER,
     Content,
     Encoding,
@@ -22,6 +21,7 @@ from retinue.codegen.document.model.document import (
 from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.model.schemas import Notes, Object, Schema
 from retinue.codegen.document.read.access import AccessReader
+from retinue.codegen.document.read.arrangement import ModelEntry
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 

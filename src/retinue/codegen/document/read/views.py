@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from retinue.codegen.document.model.arrangement import ModelEntry
-from retinue.codegen.document.model.document import Content, Operation
-from retinue.codegen.document.model.graph import dependants
+from retinue.codegen.document.graph import dependants
+from retinue.codegen.document.model.items import Content, Operation
 from retinue.codegen.document.model.schemas import Array, Checked, File, Object, Ref, Schema, String, Union
+from retinue.codegen.document.read.arrangement import ModelEntry
 
 
 class Views:
@@ -94,7 +94,8 @@ class Views:
         return replace(operation, body=tuple(body))
 
     def _with_uploads(self, schema: Schema) -> Schema:
-        match found := self.resolve(schema):
+        found = self.resolve(schema)
+        match found:
             case Object():
                 flat = self.flattened(found)
                 parts = {name: self._as_file(part) for name, part in flat.properties.items()}
@@ -111,7 +112,8 @@ class Views:
         return schema
 
     def _as_file(self, part: Schema, *, in_array: bool = False) -> Schema:
-        match found := self.resolve(part):
+        found = self.resolve(part)
+        match found:
             case String(format="binary"):
                 return File(part.at, False, part.notes or found.notes)
             case Array() if not in_array:

@@ -6,21 +6,24 @@ from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.origins import Origins
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.resolver import Resolver
-from retinue.codegen.document.load.swagger.access import security_scheme, servers
 
 Object = dict[str, Any]
 
-_JSON, _MULTIPART, _URLENCODED = (
-    "application/json",
-    "multipart/form-data",
-    "application/x-www-form-urlencoded",
-)
+_JSON = "application/json"
+_MULTIPART = "multipart/form-data"
+_URLENCODED = "application/x-www-form-urlencoded"
 _PARAMETER_FIELDS = ("name", "in", "description", "required", "deprecated", "allowEmptyValue", "example")
 _QUERY_STYLES = {"csv": "form", "multi": "form", "ssv": "spaceDelimited", "pipes": "pipeDelimited"}
 _REPLACED_AT_ROOT = (
     *("swagger", "openapi", "host", "basePath", "schemes", "consumes", "produces"),
     *("definitions", "parameters", "responses", "securityDefinitions"),
 )
+_FLOWS = {
+    "implicit": ("implicit", ("authorizationUrl",)),
+    "password": ("password", ("tokenUrl",)),
+    "application": ("clientCredentials", ("tokenUrl",)),
+    "accessCode": ("authorizationCode", ("authorizationUrl", "tokenUrl")),
+}
 
 
 class _Parameter(NamedTuple):
@@ -44,7 +47,7 @@ class SwaggerUpgrade:
     def document(self) -> Object:
         root = self._root
         api: Object = {"openapi": "3.0.3"} | _only(root, ("info",))
-        if found := servers(root, root.get("schemes")):
+        if found := _servers(root, root.get("schemes")):
             api["servers"] = self._note(found, "/host" if "host" in root else "/basePath")
         api |= _without(root, _REPLACED_AT_ROOT)
         if isinstance(paths := root.get("paths"), dict):
@@ -74,7 +77,7 @@ class SwaggerUpgrade:
         for name, node, at in self._section("responses"):
             components.setdefault("responses", {})[name] = self._response(node, at, produces)
         for name, node, at in self._section("securityDefinitions"):
-            components.setdefault("securitySchemes", {})[name] = self._note(security_scheme(node), at)
+            components.setdefault("securitySchemes", {})[name] = self._note(_security_scheme(node), at)
         return components
 
     def _section(self, key: str) -> list[tuple[str, Object, str]]:
@@ -127,7 +130,7 @@ class SwaggerUpgrade:
             upgraded["requestBody"] = self._form(form, consumes, child(at, "parameters") if own else at)
         if "responses" in operation:
             upgraded["responses"] = self._responses(operation["responses"], child(at, "responses"), produces)
-        if "schemes" in operation and (found := servers(self._root, operation["schemes"])):
+        if "schemes" in operation and (found := _servers(self._root, operation["schemes"])):
             upgraded["servers"] = self._note(found, child(at, "schemes"))
         return self._note(upgraded, at)
 
@@ -272,3 +275,29 @@ def _without(node: Object, keys: tuple[str, ...]) -> Object:
 
 def _extensions(node: Object) -> Object:
     return {key: value for key, value in node.items() if key.startswith("x-")}
+
+
+def _servers(root: Object, schemes: object) -> list[dict[str, str]]:
+    host, base_path = root.get("host"), root.get("basePath")
+    path = f"/{base_path.strip('/')}" if isinstance(base_path, str) else ""
+    if not host or not isinstance(host, str):
+        return [{"url": path}] if path else []
+    address = host.rstrip("/") + path.rstrip("/")
+    if "://" in host:
+        return [{"url": address}]
+    listed = [each for each in (schemes if isinstance(schemes, list) else [schemes]) if isinstance(each, str)]
+    # Clients take the first server, so https comes first.
+    ordered = sorted(listed or ["https"], key=lambda scheme: scheme != "https")
+    return [{"url": f"{scheme}://{address}"} for scheme in ordered]
+
+
+def _security_scheme(definition: Object) -> Object:
+    if definition.get("type") == "basic":
+        return definition | {"type": "http", "scheme": "basic"}
+    if definition.get("type") != "oauth2" or str(definition.get("flow")) not in _FLOWS:
+        return definition
+    name, addresses = _FLOWS[definition["flow"]]
+    flow = {key: definition[key] for key in addresses if key in definition}
+    moved = ("flow", "authorizationUrl", "tokenUrl", "scopes")
+    kept = {key: value for key, value in definition.items() if key not in moved}
+    return kept | {"flows": {name: flow | {"scopes": definition.get("scopes") or {}}}}

@@ -11,7 +11,7 @@ import yaml
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue, child
-from retinue.codegen.document.load.decoding import NOT_FINITE, ODD_SPACES, TOO_DEEP, Unreadable, lookalike
+from retinue.codegen.document.load.text import NOT_FINITE, ODD_SPACES, TOO_DEEP, Unreadable, lookalike
 from retinue.codegen.document.load.yaml.scalars import MaskedText, plain_value
 from retinue.core.limits import MIB
 

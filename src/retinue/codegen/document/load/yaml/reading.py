@@ -12,7 +12,7 @@ from typing import Any
 import yaml_rs
 
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.document.load.decoding import ODD_SPACES
+from retinue.codegen.document.load.text import ODD_SPACES
 
 _ANCHOR = re.compile(r"&([^\s,\[\]{}]+)")
 _ALIAS = re.compile(r"\*([^\s,\[\]{}]+)")

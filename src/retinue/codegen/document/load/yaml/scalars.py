@@ -3,7 +3,7 @@
 import re
 
 from retinue.codegen.document import limits
-from retinue.codegen.document.load.decoding import TOO_LONG, well_formed
+from retinue.codegen.document.load.text import TOO_LONG, well_formed
 
 _WORDS: dict[str, object] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),

@@ -7,7 +7,7 @@ from typing import TypeVar
 _Node = TypeVar("_Node", bound=Hashable)
 
 
-def cycles_in_order(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
+def strongly_connected_components(edges: Mapping[str, Collection[str]]) -> list[list[str]]:
     """Return the graph's components by Tarjan's algorithm, each after all those that it leads to."""
     groups: list[list[str]] = []
     number: dict[str, int] = {}

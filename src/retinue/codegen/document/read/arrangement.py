@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import Model
-from retinue.codegen.document.model.graph import cycles_in_order, is_cycle
+from retinue.codegen.document.graph import is_cycle, strongly_connected_components
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name, Namespace
-from retinue.codegen.document.model.schemas import Checked, Object, Schema
+from retinue.codegen.document.model.schemas import Schema, base_of
 from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
 
 
@@ -34,7 +34,7 @@ def arrange(
         names |= namespace.settle({k: e.candidates for k, e in entries.items() if e.precedence == precedence})
     edges = {key: references[key] for key in entries if key in schemas}
     heights: dict[str, int] = {}
-    groups = cycles_in_order(edges)
+    groups = strongly_connected_components(edges)
     for group in groups:
         height = max([0, *[heights.get(target, 0) for key in group for target in edges[key]]])
         height += len(group) if len(group) <= CYCLE_MODELS else 1
@@ -68,10 +68,3 @@ def _count_bases(schemas: Mapping[str, Schema], key: str) -> int:
     while base := base_of(schemas[key]):
         count, key = count + 1, base
     return count
-
-
-def base_of(schema: Schema) -> str | None:
-    """Return the key of the model that an object schema extends, if there is one."""
-    while isinstance(schema, Checked):
-        schema = schema.schema
-    return schema.base.target if isinstance(schema, Object) and schema.base else None

@@ -1,0 +1,109 @@
+"""The items of a document: named models, and operations."""
+
+import re
+
+from msgspec import Struct
+
+from retinue.codegen.document.model.access import Security, Server
+from retinue.codegen.document.model.names import Name
+from retinue.codegen.document.model.schemas import Schema
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+"""A parameter in an operation's path."""
+
+
+class Model(Struct, frozen=True, eq=False, kw_only=True):
+    """A schema with a name: a component, any other target of a reference, or a part of an operation."""
+
+    at: str
+    item: str
+    """The model's name in the document, or its operation's id."""
+    name: Name
+    """A name that is unique in the document, ignoring case."""
+    schema: Schema
+    home: Name
+    """The name of the model's file. Models with one home share a file, so that imports form no cycle."""
+    rank: tuple[int, int, str, int]
+    """A sort key that puts each model after those that it needs, as far as cycles allow."""
+    tag: Name | None = None
+    """The tag of the operation that the model is part of, if any."""
+    cycle: str | None = None
+    """A label shared by all the models in one cycle of references."""
+    tangled: bool = False
+    """Whether the model is in a large cycle or atop a long chain, where recursion would overflow."""
+    inline: bool = False
+    """Whether `Document.inline` made the model. If so it is the object alone, even for a nullable schema."""
+    variant: str = ""
+
+
+class Encoding(Struct, frozen=True):
+    """How the document says to write a parameter or a form's field. `Wire` fills in the defaults."""
+
+    style: str = ""
+    explode: bool | None = None
+    allow_reserved: bool = False
+    media_type: str = ""
+
+
+class Parameter(Struct, frozen=True):
+    at: str
+    name: str
+    place: str
+    """Where the parameter is sent: path, query, header or cookie."""
+    required: bool
+    encoding: Encoding = Encoding()
+
+
+class Content(Struct, frozen=True):
+    """One media type of a body, with the key of its model."""
+
+    media_type: str
+    model: str | None
+    encodings: dict[str, Encoding] = {}
+
+
+class Response(Struct, frozen=True):
+    status: str
+    description: str
+    contents: tuple[Content, ...]
+
+
+class Operation(Struct, frozen=True, eq=False, kw_only=True):
+    """An operation of the API. It refers to its models by their keys in `Document.models`."""
+
+    at: str
+    item: str
+    """The `operationId`, or else the `route`."""
+    name: Name
+    method: str
+    """The HTTP method in lower case. For GraphQL it is query, mutation or subscription."""
+    path: str
+    """The path template, a webhook's name, or a GraphQL root field."""
+    webhook: bool
+    tags: tuple[str, ...]
+    tag: Name
+    """The first tag, by which operations are grouped."""
+    summary: str
+    description: str
+    deprecated: bool
+    parameters: tuple[Parameter, ...]
+    parameter_models: dict[str, str]
+    """For each place, the key of an object model that holds the parameters sent there."""
+    body: tuple[Content, ...]
+    responses: tuple[Response, ...]
+    body_required: bool = False
+    servers: tuple[Server, ...] = ()
+    """The operation's own servers, if it overrides the document's."""
+    security: Security = ()
+    graphql: str = ""
+    """The GraphQL query to send. The body is its variables, and the response is `data[path]`."""
+    variant: str = ""
+
+    @property
+    def route(self) -> str:
+        return f"{self.method.upper()} {self.path}"
+
+    @property
+    def models(self) -> list[str]:
+        contents = [*self.body, *(content for response in self.responses for content in response.contents)]
+        return [*self.parameter_models.values(), *(content.model for content in contents if content.model)]
