@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.places import TOO_LARGE, UnavailableError
+from retinue.codegen.runner.errors import TOO_LARGE, UnavailableError
 from retinue.system.network import transport_for
 
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"

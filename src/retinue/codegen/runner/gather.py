@@ -16,7 +16,8 @@ from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.load.references import referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.places import TOO_LARGE, UnavailableError, is_url, is_within, public_name
+from retinue.codegen.runner.errors import TOO_LARGE, UnavailableError
+from retinue.codegen.runner.places import is_url, is_within, public_name
 from retinue.core.errors import NotFoundError, RetinueError
 
 if TYPE_CHECKING:

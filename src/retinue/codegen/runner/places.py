@@ -3,9 +3,8 @@
 import os
 
 from retinue.codegen.document.sources import is_url
-from retinue.codegen.runner import limits
 
-__all__ = ["TOO_LARGE", "UnavailableError", "is_url", "is_within", "public_name"]
+__all__ = ["is_url", "is_within", "public_name"]
 
 
 def public_name(source: str) -> str:
@@ -21,10 +20,3 @@ def is_within(folder: str, path: str) -> bool:
     """Return whether `path`, with its links followed, lies in `folder` and outside any `.git`."""
     parts = os.path.relpath(os.path.realpath(path), folder).casefold().split(os.sep)
     return os.pardir not in parts and ".git" not in parts
-
-
-TOO_LARGE = f"a document's files may hold {limits.DOCUMENT_BYTES:,} bytes in all"
-
-
-class UnavailableError(Exception):
-    """Raised with the reason why one of a document's files cannot be read or fetched."""
