@@ -2,9 +2,10 @@
 
 from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable
-from retinue.codegen.document.model.document import Document, Model, Operation
+from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.inline import is_record
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.masks import Mask, masks_of
 from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
 from retinue.codegen.document.model.schemas import (

@@ -193,7 +193,9 @@ def test_a_chain_of_thousands_of_outside_schemas_is_bundled():
     assert list(convert(sources(root, chain=json.dumps(chain)))[0]["components"]["schemas"]) == list(chain)
 
 
-@pytest.mark.parametrize(("item", "message"), [("$ref: item", "holds itself"), ("$ref: '#/x'", "has no 'x'")])
+@pytest.mark.parametrize(
+    ("item", "message"), [("$ref: item", "contains itself"), ("$ref: '#/x'", "has no 'x'")]
+)
 def test_a_reference_that_cannot_be_bundled_is_an_error_at_its_place(item, message):
     _, [issue] = convert(sources("{openapi: 3.0.3, paths: {/a: {$ref: item}}}", item=item))
     assert (issue.level, issue.location) == ("error", "item#")

@@ -120,7 +120,7 @@ def test_a_broken_field_is_located_and_the_rest_is_generated():
     )
     assert errors(artifacts) == [
         ("/Query/pet", "Line 3: There is no type `Pett`. Did you mean `Pet`? The field is left out."),
-        ("/Query/pets/like", "Line 4: `Pet` is no input type. The field is left out."),
+        ("/Query/pets/like", "Line 4: `Pet` is not an input type. The field is left out."),
     ]
     assert artifacts.manifest.results["zod"] == {
         "Pet": "success",

@@ -7,8 +7,8 @@ import pytest
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.evolution.comparison import compare
+from retinue.codegen.evolution.snapshots import take_snapshot
 from retinue.codegen.evolution.storage import dump, load
-from retinue.codegen.evolution.taking import take
 from tests.support import zoo
 from tests.support.generated import api, ref
 
@@ -20,7 +20,7 @@ CASES = Path(__file__).parents[1] / "generators/cases.jsonl"
 def snapshot(document):
     """As a sync has it: read back from its file."""
     text = document if isinstance(document, str) else json.dumps(document)
-    return load(dump(take(parse(Sources("api", {"api": text.encode()}))[0])))
+    return load(dump(take_snapshot(parse(Sources("api", {"api": text.encode()}))[0])))
 
 
 def told(old, new):

@@ -8,8 +8,8 @@ import pytest
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.download import Downloader
+from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather
-from retinue.codegen.runner.places import UnavailableError
 from retinue.core.errors import NotFoundError, RetinueError
 
 

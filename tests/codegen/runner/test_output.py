@@ -158,7 +158,7 @@ def test_a_generated_file_can_become_a_folder(tmp_path):
 KILLED = """
 import os, signal, sys
 from retinue.codegen.runner.output import locked, staged
-from retinue.codegen.runner.ownership import Survey
+from retinue.codegen.runner.ownership import OutputFolder
 root, files, steps = sys.argv[1], eval(sys.argv[2]), int(sys.argv[3])
 def count(event, _):
     global steps
@@ -166,7 +166,7 @@ def count(event, _):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(count)
 with locked(root):
-    survey = Survey(root, files)
+    survey = OutputFolder(root, files)
     survey.refuse_conflicts(force=False)
     with staged(root) as staging:
         staging.add_code(survey, files)

@@ -10,9 +10,10 @@ import watchfiles
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
 from retinue.codegen.runner.generation import Target
-from retinue.codegen.runner.places import UnavailableError, is_url
+from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import RetinueError
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
 from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
-from retinue.codegen.runner.places import UnavailableError, is_url
+from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
 from retinue.services.sync.baseline import owned_files

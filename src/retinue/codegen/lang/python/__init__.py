@@ -1,6 +1,6 @@
 """Python: files, imports, identifiers, literals and docstrings. `patterns` has its regular expressions."""
 
-from retinue.codegen.document.model.document import Model, Operation
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.projection import Projection
 from retinue.codegen.lang.python.files import Python
 from retinue.codegen.lang.python.syntax import (

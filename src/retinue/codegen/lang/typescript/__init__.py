@@ -1,6 +1,6 @@
 """TypeScript: files, imports, keys, literals and comments. `patterns` has its regular expressions."""
 
-from retinue.codegen.document.model.document import Model, Operation
+from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.projection import Projection
 from retinue.codegen.lang.typescript.files import TypeScript, file_stem, module_of
 from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from retinue.codegen.document.model.document import Model
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.engine.projection import Imports, Snippet
 from retinue.codegen.lang.text import BANNER, listed, relative_folder

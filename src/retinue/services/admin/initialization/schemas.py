@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.document.load.decoding import Unreadable, as_text, decode
+from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.text import Unreadable, as_text
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.core.errors import RetinueError

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from retinue.codegen.document.load.decoding import Unreadable, as_text
+from retinue.codegen.document.load.text import Unreadable, as_text
 from retinue.codegen.document.sources import Sources
 from retinue.core.digests import digest, digest_of
 from retinue.ledger import registry

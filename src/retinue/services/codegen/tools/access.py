@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target, vetted
-from retinue.codegen.runner.places import UnavailableError, is_url, public_name
+from retinue.codegen.runner.places import is_url, public_name
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.config.repository import ApiSettings, load_apis
 from retinue.config.workspace import SETTINGS_FILE, Workspace

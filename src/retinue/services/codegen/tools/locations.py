@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from retinue.codegen.document.graphql import EXTENSIONS
-from retinue.codegen.document.load.decoding import Unreadable, as_text
+from retinue.codegen.document.load.text import Unreadable, as_text
+from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import graphql_files
-from retinue.codegen.runner.places import UnavailableError, is_url, public_name
+from retinue.codegen.runner.places import is_url, public_name
 from retinue.config.repository import ApiSettings
 from retinue.services.codegen.schema_lines import data_extents, graphql_extents
 from retinue.services.codegen.tools.access import Access
