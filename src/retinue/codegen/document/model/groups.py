@@ -1,4 +1,4 @@
-"""Operations taken together, for the definitions that list them."""
+"""Groups of operations, for the definitions that list them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import Operation
+from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import Name
 
 
 class Tag(Struct, frozen=True):
-    """The operations whose first tag it is, in the document's order."""
+    """The operations that share a first tag, in the document's order."""
 
     name: Name
     operations: tuple[Operation, ...]

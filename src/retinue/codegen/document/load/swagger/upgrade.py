@@ -1,4 +1,4 @@
-"""Swagger 2's outline becomes OpenAPI 3's. Schemas stay as they are, and so does whatever is malformed."""
+"""Converting Swagger 2's structure to OpenAPI 3's. Schemas and malformed parts are left as they are."""
 
 from typing import Any, NamedTuple
 
@@ -6,21 +6,24 @@ from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.origins import Origins
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.resolver import Resolver
-from retinue.codegen.document.load.swagger.access import security_scheme, servers
 
 Object = dict[str, Any]
 
-_JSON, _MULTIPART, _URLENCODED = (
-    "application/json",
-    "multipart/form-data",
-    "application/x-www-form-urlencoded",
-)
+_JSON = "application/json"
+_MULTIPART = "multipart/form-data"
+_URLENCODED = "application/x-www-form-urlencoded"
 _PARAMETER_FIELDS = ("name", "in", "description", "required", "deprecated", "allowEmptyValue", "example")
 _QUERY_STYLES = {"csv": "form", "multi": "form", "ssv": "spaceDelimited", "pipes": "pipeDelimited"}
 _REPLACED_AT_ROOT = (
     *("swagger", "openapi", "host", "basePath", "schemes", "consumes", "produces"),
     *("definitions", "parameters", "responses", "securityDefinitions"),
 )
+_FLOWS = {
+    "implicit": ("implicit", ("authorizationUrl",)),
+    "password": ("password", ("tokenUrl",)),
+    "application": ("clientCredentials", ("tokenUrl",)),
+    "accessCode": ("authorizationCode", ("authorizationUrl", "tokenUrl")),
+}
 
 
 class _Parameter(NamedTuple):
@@ -29,7 +32,10 @@ class _Parameter(NamedTuple):
 
 
 class SwaggerUpgrade:
-    """References to parameters and responses are followed here, as their shape depends on who uses them."""
+    """The conversion of one document.
+
+    It follows references to parameters and responses, since their new form depends on where they are used.
+    """
 
     def __init__(self, root: Object, resolver: Resolver, origins: Origins, issues: list[Issue]) -> None:
         self._root = root
@@ -41,7 +47,7 @@ class SwaggerUpgrade:
     def document(self) -> Object:
         root = self._root
         api: Object = {"openapi": "3.0.3"} | _only(root, ("info",))
-        if found := servers(root, root.get("schemes")):
+        if found := _servers(root, root.get("schemes")):
             api["servers"] = self._note(found, "/host" if "host" in root else "/basePath")
         api |= _without(root, _REPLACED_AT_ROOT)
         if isinstance(paths := root.get("paths"), dict):
@@ -71,7 +77,7 @@ class SwaggerUpgrade:
         for name, node, at in self._section("responses"):
             components.setdefault("responses", {})[name] = self._response(node, at, produces)
         for name, node, at in self._section("securityDefinitions"):
-            components.setdefault("securitySchemes", {})[name] = self._note(security_scheme(node), at)
+            components.setdefault("securitySchemes", {})[name] = self._note(_security_scheme(node), at)
         return components
 
     def _section(self, key: str) -> list[tuple[str, Object, str]]:
@@ -83,7 +89,7 @@ class SwaggerUpgrade:
         return [(name, node, node_at) for name, node, node_at in followed if isinstance(node, dict)]
 
     def _follow(self, node: object, at: str) -> tuple[Any, str]:
-        """A broken reference stays, so that it fails the item that needs it and no other."""
+        """Follow a reference. A broken one is kept, so that it fails only the item that needs it."""
         at = self._locate(node, at)
         try:
             return self._resolver.follow(node, at)
@@ -92,7 +98,7 @@ class SwaggerUpgrade:
 
     def _path_item(self, node: object, at: str) -> object:
         item, at = self._follow(node, at)
-        if not _is_sound(item):
+        if not _is_resolved(item):
             return item
         shared = self._parameters(item, at)
         upgraded = {
@@ -103,7 +109,7 @@ class SwaggerUpgrade:
 
     def _operation(self, node: object, at: str, shared: list[_Parameter]) -> object:
         operation, at = self._follow(node, at)
-        if not _is_sound(operation):
+        if not _is_resolved(operation):
             return operation
         own = self._parameters(operation, at)
         upgraded = self._with_plain_parameters(
@@ -124,7 +130,7 @@ class SwaggerUpgrade:
             upgraded["requestBody"] = self._form(form, consumes, child(at, "parameters") if own else at)
         if "responses" in operation:
             upgraded["responses"] = self._responses(operation["responses"], child(at, "responses"), produces)
-        if "schemes" in operation and (found := servers(self._root, operation["schemes"])):
+        if "schemes" in operation and (found := _servers(self._root, operation["schemes"])):
             upgraded["servers"] = self._note(found, child(at, "schemes"))
         return self._note(upgraded, at)
 
@@ -142,8 +148,8 @@ class SwaggerUpgrade:
         return _without(owner, ("parameters",)) if parameters else owner
 
     def _parameter(self, node: Object, at: str) -> object:
-        """Also a response's header, which is a parameter with neither name nor place."""
-        if not _is_sound(node):
+        """Convert a parameter, or a response's header, which is a parameter without a name or a place."""
+        if not _is_resolved(node):
             return node
         parameter = _only(node, _PARAMETER_FIELDS) | _extensions(node)
         parameter.pop("x-nullable", None)
@@ -158,8 +164,8 @@ class SwaggerUpgrade:
     def _schema(self, parameter: Object, at: str) -> Any:
         if "schema" in parameter and "type" not in parameter:
             return self._note(parameter["schema"], child(at, "schema"))
-        beside = (*_PARAMETER_FIELDS, *_extensions(parameter), "collectionFormat", "schema")
-        return self._note(_without(parameter, beside) | _only(parameter, ("x-nullable",)), at)
+        parameter_keys = (*_PARAMETER_FIELDS, *_extensions(parameter), "collectionFormat", "schema")
+        return self._note(_without(parameter, parameter_keys) | _only(parameter, ("x-nullable",)), at)
 
     def _style(self, parameter: Object, at: str) -> Object:
         if parameter.get("type") != "array":
@@ -201,7 +207,7 @@ class SwaggerUpgrade:
 
     def _responses(self, node: object, at: str, produces: list[str]) -> object:
         responses, at = self._follow(node, at)
-        if not _is_sound(responses):
+        if not _is_resolved(responses):
             return responses
         upgraded = {
             status: each if status.startswith("x-") else self._response(each, child(at, status), produces)
@@ -211,7 +217,7 @@ class SwaggerUpgrade:
 
     def _response(self, node: object, at: str, produces: list[str]) -> object:
         response, at = self._follow(node, at)
-        if not _is_sound(response):
+        if not _is_resolved(response):
             return response
         upgraded = {"description": ""} | _without(response, ("schema", "examples"))
         if isinstance(headers := response.get("headers"), dict):
@@ -223,8 +229,8 @@ class SwaggerUpgrade:
         described = {}
         if (schema := response.get("schema")) is not None:
             described = {"schema": self._note(schema, child(at, "schema"))}
-            usual = "application/octet-stream" if _is_file(schema) else _JSON
-            content = {kind: dict(described) for kind in produces or [usual]}
+            default = "application/octet-stream" if _is_file(schema) else _JSON
+            content = {kind: dict(described) for kind in produces or [default]}
         if isinstance(examples := response.get("examples"), dict):
             for kind, example in examples.items():
                 if "/" in kind:
@@ -241,7 +247,7 @@ class SwaggerUpgrade:
             self._issues.append(issue)
 
 
-def _is_sound(node: object) -> bool:
+def _is_resolved(node: object) -> bool:
     return isinstance(node, dict) and "$ref" not in node
 
 
@@ -250,7 +256,7 @@ def _is_file(schema: object) -> bool:
 
 
 def _place(parameter: _Parameter) -> object:
-    return parameter.fields.get("in") if _is_sound(parameter.fields) else None
+    return parameter.fields.get("in") if _is_resolved(parameter.fields) else None
 
 
 def _media_types(listed: object) -> list[str]:
@@ -269,3 +275,29 @@ def _without(node: Object, keys: tuple[str, ...]) -> Object:
 
 def _extensions(node: Object) -> Object:
     return {key: value for key, value in node.items() if key.startswith("x-")}
+
+
+def _servers(root: Object, schemes: object) -> list[dict[str, str]]:
+    host, base_path = root.get("host"), root.get("basePath")
+    path = f"/{base_path.strip('/')}" if isinstance(base_path, str) else ""
+    if not host or not isinstance(host, str):
+        return [{"url": path}] if path else []
+    address = host.rstrip("/") + path.rstrip("/")
+    if "://" in host:
+        return [{"url": address}]
+    listed = [each for each in (schemes if isinstance(schemes, list) else [schemes]) if isinstance(each, str)]
+    # Clients take the first server, so https comes first.
+    ordered = sorted(listed or ["https"], key=lambda scheme: scheme != "https")
+    return [{"url": f"{scheme}://{address}"} for scheme in ordered]
+
+
+def _security_scheme(definition: Object) -> Object:
+    if definition.get("type") == "basic":
+        return definition | {"type": "http", "scheme": "basic"}
+    if definition.get("type") != "oauth2" or str(definition.get("flow")) not in _FLOWS:
+        return definition
+    name, addresses = _FLOWS[definition["flow"]]
+    flow = {key: definition[key] for key in addresses if key in definition}
+    moved = ("flow", "authorizationUrl", "tokenUrl", "scopes")
+    kept = {key: value for key, value in definition.items() if key not in moved}
+    return kept | {"flows": {name: flow | {"scopes": definition.get("scopes") or {}}}}

@@ -1,38 +1,40 @@
-"""Makes models of named schemas: gives each its name, its home and its rank."""
+"""Turning named schemas into models, each with its name, home and rank."""
 
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from retinue.codegen.document.model.document import Model
-from retinue.codegen.document.model.graph import cycles_in_order, is_cycle
+from retinue.codegen.document.graph import is_cycle, strongly_connected_components
+from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name, Namespace
-from retinue.codegen.document.model.schemas import Checked, Object, Schema
+from retinue.codegen.document.model.schemas import Schema, base_of
 from retinue.codegen.limits import CHAIN_MODELS, CYCLE_MODELS
 
 
 class ModelEntry(Struct, frozen=True):
+    """What is known of a model before it gets its name."""
+
     at: str
     item: str
-    wishes: Sequence[str]
-    """Spellings of its name, the best first."""
+    candidates: Sequence[str]
+    """Candidate spellings of the model's name, the best first."""
     precedence: int
-    """Components choose their names first, then other targets, parts of operations, and what is derived."""
+    """The order of naming: 0 for components, 1 for other targets, 2 for operations' parts, 3 for views."""
     operation: tuple[Name, Name] | None = None
-    """The name and the tag of the operation that it is part of."""
+    """The name and the tag of the operation that the model is part of."""
 
 
 def arrange(
     entries: Mapping[str, ModelEntry], schemas: Mapping[str, Schema], references: Mapping[str, Sequence[str]]
 ) -> dict[str, Model]:
-    """An entry without a schema only holds its name."""
+    """Return a model for each schema, by key. An entry without a schema only reserves its name."""
     names: dict[str, Name] = {}
-    space = Namespace("Model")
+    namespace = Namespace("Model")
     for precedence in range(4):
-        names |= space.settle({k: e.wishes for k, e in entries.items() if e.precedence == precedence})
+        names |= namespace.settle({k: e.candidates for k, e in entries.items() if e.precedence == precedence})
     edges = {key: references[key] for key in entries if key in schemas}
     heights: dict[str, int] = {}
-    groups = cycles_in_order(edges)
+    groups = strongly_connected_components(edges)
     for group in groups:
         height = max([0, *[heights.get(target, 0) for key in group for target in edges[key]]])
         height += len(group) if len(group) <= CYCLE_MODELS else 1
@@ -53,7 +55,7 @@ def arrange(
                 name=names[key],
                 schema=schemas[key],
                 home=home,
-                rank=(heights[key], _ancestors(schemas, key) if cycle else 0, names[key].pascal, 0),
+                rank=(heights[key], _count_bases(schemas, key) if cycle else 0, names[key].pascal, 0),
                 tag=tag,
                 cycle=cycle,
                 tangled=key in deep or len(group) > CYCLE_MODELS,
@@ -61,14 +63,8 @@ def arrange(
     return models
 
 
-def _ancestors(schemas: Mapping[str, Schema], key: str) -> int:
+def _count_bases(schemas: Mapping[str, Schema], key: str) -> int:
     count = 0
     while base := base_of(schemas[key]):
         count, key = count + 1, base
     return count
-
-
-def base_of(schema: Schema) -> str | None:
-    while isinstance(schema, Checked):
-        schema = schema.schema
-    return schema.base.target if isinstance(schema, Object) and schema.base else None
