@@ -20,7 +20,7 @@ from retinue.tools.search.index import index_of
 from retinue.tools.search.query import query
 from retinue.tools.search.refresh import refresh
 from retinue.tools.search.words import words_of
-from retinue.tools.workspace.paths import existing
+from retinue.tools.workspace.paths import locate_existing
 
 _NEEDLE = "reconcileOverdueInvoices"
 _QUERIES = {
@@ -48,7 +48,7 @@ def run(scratch: Path, *, quick: bool) -> Table:
         may_read=lambda _: True,
         artifact=lambda _: None,
     )
-    index, place = index_of(context), existing(".", context)
+    index, place = index_of(context), locate_existing(".", context)
     index.parent.mkdir(parents=True)
 
     async def update() -> None:

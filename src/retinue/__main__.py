@@ -13,9 +13,9 @@ def main() -> None:
 
         hook.main(sys.argv[2:])
     if sys.argv[1:2] == ["generate"]:
-        from retinue.codegen.runner.prefork import anticipate
+        from retinue.codegen.runner.prefork import prefork_worker
 
-        anticipate(sys.argv[2:])
+        prefork_worker(sys.argv[2:])
     from retinue.hosts.cli import main as cli
 
     cli.main()

@@ -9,7 +9,7 @@ import pytest
 
 from retinue import Retinue
 from retinue.core.limits import CLOCK_GAP_SECONDS
-from retinue.system.files import draft_of
+from retinue.system.files import temporary_path
 from retinue.system.locks import Lock
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until
@@ -106,7 +106,7 @@ def test_an_interrupted_edit_is_settled_from_its_hashes(project, content, told):
     crash_during_a_request(project, before=[call("edit", path="a.txt", old="old", new="new")])
     lose_events_after_the_intent(project)
     file.write_text(content)
-    draft = project.write(draft_of(file, project.json("show", "last")["id"]), "half")
+    draft = project.write(temporary_path(file, project.json("show", "last")["id"]), "half")
 
     run = project.json("resume", "last", code=0 if told else 4)
     assert told in project.results[0] if told else run["reason"] == "reconciliation"

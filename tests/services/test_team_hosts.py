@@ -12,7 +12,7 @@ import pytest
 from retinue.core.team.panes import HostError, Pane, PaneAddress, UnsureError
 from retinue.services.context.app import AppContext
 from retinue.services.team.hosts import host_named, locate
-from retinue.system.external_host.host import ExternalHost
+from retinue.system.external_host import ExternalHost
 from tests.support.project import finish
 from tests.support.team import Team, widen_hook_deadline
 from tests.support.waiting import wait_until
@@ -181,7 +181,7 @@ def test_a_silent_host_is_ended_with_its_children(project, app, install, monkeyp
         return wait(*arguments)
 
     monkeypatch.setattr(ExternalHost, "_wait", wait_once_it_has_a_child)
-    monkeypatch.setattr("retinue.system.external_host.host.ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr("retinue.system.external_host.ANSWER_SECONDS", 0.1)
     with pytest.raises(UnsureError, match=r"no answer in 0\.1 s"):
         host_named(app, "panes").input(PANE, "x" * 2**20)
 

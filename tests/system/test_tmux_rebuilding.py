@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from retinue.core.team.panes import HostError
-from retinue.system.tmux.rebuilding import Blueprint, Start, rebuild
+from retinue.system.tmux.rebuilding import Blueprint, PaneStart, rebuild
 from retinue.system.tmux.syntax import literal
-from retinue.system.tmux.windows import survey
+from retinue.system.tmux.windows import read_layout
 from tests.support.waiting import wait_until
 
 ODD = [
@@ -27,9 +27,9 @@ ODD = [
 def restore(project, tmux, windows):
     made = []
     for window in windows:
-        starts = [Start(cell.folder, ()) for cell in window.cells]
+        starts = [PaneStart(cell.folder, ()) for cell in window.cells]
         blueprint = Blueprint(f"test_{window.id[1:]}", window, starts, {})
-        now = survey(project.environ, tmux.socket)
+        now = read_layout(project.environ, tmux.socket)
         made += rebuild(project.environ, tmux.socket, now, blueprint, select=window.is_active)
     return made
 
@@ -49,7 +49,7 @@ def wait_for_programs(tmux):
 
 def comes_back_the_same(project, tmux):
     wait_for_programs(tmux)
-    before, windows = looks(tmux), survey(project.environ, tmux.socket).windows
+    before, windows = looks(tmux), read_layout(project.environ, tmux.socket).windows
     tmux.kill()
     shutil.rmtree(tmux.folder)
     assert len(restore(project, tmux, windows)) == sum(len(window.cells) for window in windows)
@@ -97,7 +97,7 @@ def test_the_users_numbering_is_kept(project, tmux):
 def test_a_window_that_two_sessions_share_is_listed_once(project, tmux):
     pane = tmux.open()
     tmux("new-session", "-d", "-t", "work", "-s", "workview")
-    (window,) = survey(project.environ, tmux.socket).windows
+    (window,) = read_layout(project.environ, tmux.socket).windows
     assert (window.session, [cell.pane for cell in window.cells]) == ("work", [pane])
 
 
@@ -105,9 +105,9 @@ def test_no_server_is_started_in_another_users_folder(project, tmux):
     if os.geteuid():
         pytest.skip("the tests do not run as root")
     tmux.open()
-    windows = survey(project.environ, tmux.socket).windows
+    windows = read_layout(project.environ, tmux.socket).windows
     tmux.kill()
     os.chown(tmux.folder, 65534, 65534)
     with pytest.raises(HostError, match="belongs to another user"):
         restore(project, tmux, windows)
-    assert survey(project.environ, tmux.socket) is None
+    assert read_layout(project.environ, tmux.socket) is None

@@ -14,7 +14,7 @@ from msgspec import Struct
 from retinue.core.ports.models import Completion
 from retinue.core.runs.transcript import Echo, Finish, ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
-from retinue.models.json_text import fix_surrogates, is_object, mended
+from retinue.models.json_text import fix_surrogates, is_object, sanitized
 from retinue.models.limits import REPLY_CHARACTERS, REPLY_PARTS
 
 EMPTY = "(empty)"
@@ -87,7 +87,7 @@ class ReplyBuilder:
         if not any(part.fields for part in self.parts):
             return None
         layout = [
-            [part.kind, len(part.text) if part.kind == "text" else 0, mended(part.fields)]
+            [part.kind, len(part.text) if part.kind == "text" else 0, sanitized(part.fields)]
             for part in self.parts
             if part.fields or part.kind != "opaque"
         ]

@@ -25,7 +25,7 @@ def encode(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return msgspec.json.encode(mended(value))
+        return msgspec.json.encode(sanitized(value))
 
 
 def indented(value: object) -> str:
@@ -38,14 +38,14 @@ def fix_surrogates(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def mended(value: Any, depth: int = 0) -> Any:
+def sanitized(value: Any, depth: int = 0) -> Any:
     """Return a JSON value that is safe to store and send. Raises `ValueError` if it is nested too deeply."""
     if depth > JSON_DEPTH:
         raise ValueError("JSON is nested too deeply")
     if isinstance(value, dict):
-        return {fix_surrogates(key): mended(item, depth + 1) for key, item in value.items()}
+        return {fix_surrogates(key): sanitized(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [mended(item, depth + 1) for item in value]
+        return [sanitized(item, depth + 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return fix_surrogates(value) if isinstance(value, str) else value
@@ -54,7 +54,7 @@ def mended(value: Any, depth: int = 0) -> Any:
 def is_object(text: str) -> bool:
     """Return whether `text` is a JSON object that any server could parse as a call's arguments."""
     try:
-        mended(msgspec.json.decode(text, type=dict))
+        sanitized(msgspec.json.decode(text, type=dict))
     except (ValueError, RecursionError):
         return False
     return True
@@ -64,4 +64,4 @@ def as_text(arguments: Any) -> str | None:
     """Return a call's arguments as JSON text. Some servers send them as text, and some as an object."""
     if arguments is None or isinstance(arguments, str):
         return arguments
-    return encode(mended(arguments)).decode()
+    return encode(sanitized(arguments)).decode()

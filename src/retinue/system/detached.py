@@ -42,7 +42,7 @@ def spawn(
     return process
 
 
-def hand_over(lock: Lock, environ: Mapping[str, str], module: str, *arguments: str) -> None:
+def spawn_with_lock(lock: Lock, environ: Mapping[str, str], module: str, *arguments: str) -> None:
     """Pass a lock to a module's `main`, started in a process that belongs to no run and no member.
 
     The lock's descriptor is passed as the last argument.

@@ -11,9 +11,9 @@ from retinue.core.digests import digest
 def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: int = 0o666) -> None:
     """Replace or create `path` durably, keeping its mode and, where allowed, its owner.
 
-    A named `writer` can find and remove its temporary file after a crash: see `draft_of`.
+    A named `writer` can find and remove its temporary file after a crash: see `temporary_path`.
     """
-    draft = draft_of(path, writer or os.urandom(8).hex())
+    draft = temporary_path(path, writer or os.urandom(8).hex())
     make_folders(path.parent)
     try:
         existing = path.stat()
@@ -37,7 +37,7 @@ def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: 
     sync_folder(path.parent)
 
 
-def draft_of(path: Path, writer: str) -> Path:
+def temporary_path(path: Path, writer: str) -> Path:
     """Return the temporary file that `writer` uses to write `path`."""
     return path.with_name(f".retinue-{writer}.tmp")
 

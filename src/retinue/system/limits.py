@@ -22,7 +22,7 @@ PIPE_BYTES = 1024 * 1024
 READ_BYTES = 64 * 1024
 """The size of one read from a pipe."""
 
-ANSWER_SECONDS = 3.0
+TMUX_ANSWER_SECONDS = 3.0
 """The time that one call to tmux may take. After a timeout, the state of the server's panes is unknown."""
 NOTIFY_SECONDS = 30.0
 """The time that the user's `notify` command may take before it is killed."""

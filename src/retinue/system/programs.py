@@ -20,7 +20,7 @@ def find_program(name: str, environ: Mapping[str, str]) -> str | None:
     return shutil.which(name, path=os.pathsep.join(search_path(environ)))
 
 
-def become(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:
+def exec_program(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:
     """Replace this process with a program, which takes over the terminal, signals and exit status.
 
     Raises `OSError` if the program cannot be run.

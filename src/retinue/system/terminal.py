@@ -19,7 +19,7 @@ def visible_line(text: str) -> str:
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def has_person() -> bool:
+def is_interactive() -> bool:
     """Return whether standard input is a terminal that this process may read. A pipe never counts."""
     if not (sys.stdin and sys.stdin.isatty()):
         return False

@@ -11,7 +11,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
-async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: None) -> T:
+async def run_abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: None) -> T:
     """Run work that changes nothing in a thread. On cancellation, call `stop` and do not wait for it."""
     future: Future[T] = Future()
 
@@ -30,7 +30,7 @@ async def abandonable(work: Callable[[], T], stop: Callable[[], None] = lambda: 
         raise
 
 
-async def to_the_end(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def run_to_completion(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Run work in a thread, and wait for it to finish even on cancellation.
 
     Use it for work that writes, or that uses something that the caller closes.

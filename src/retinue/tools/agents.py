@@ -26,7 +26,7 @@ def tool_spec(name: str, description: str, **parameters: dict[str, Any]) -> Tool
     return closed_spec(name, description, (key for key in parameters if key != "wait_seconds"), **parameters)
 
 
-ASKING: Mapping[str, ToolSpec] = {
+ASK_TOOLS: Mapping[str, ToolSpec] = {
     spec.name: spec
     for spec in (
         tool_spec("list_agents", "List the agents that you can ask in this workspace, and what each is for."),

@@ -7,7 +7,7 @@ from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.transcript import ToolSpec
-from retinue.tools.agents import ASKING, ask_user, blocked
+from retinue.tools.agents import ASK_TOOLS, ask_user, blocked
 from retinue.tools.exec.tool import execute
 from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.files.generating import generate, trace
@@ -19,7 +19,7 @@ from retinue.tools.git.diff import git_diff
 from retinue.tools.git.status import git_status
 from retinue.tools.search.tool import search
 
-GENERATING = ("generate", "trace")
+CODEGEN_TOOLS = ("generate", "trace")
 """The built-in tools that other programs are offered too."""
 
 BUILT_IN: Mapping[str, Tool] = {
@@ -46,7 +46,7 @@ BUILT_IN: Mapping[str, Tool] = {
 def offered_tools(spec: RunSpec) -> list[ToolSpec]:
     """Return the tools that Retinue serves over MCP to the agent program of a run."""
     may_ask = spec.delegates and spec.policy.decisions[Capability.DELEGATE] is not Decision.DENY
-    wanted = [*(ASKING.values() if may_ask else ()), *spec.tools]
+    wanted = [*(ASK_TOOLS.values() if may_ask else ()), *spec.tools]
     if not wanted:
         return []  # The tools below are not worth starting a server for by themselves.
-    return [*wanted, *(BUILT_IN[name].spec for name in GENERATING), read_artifact.spec]
+    return [*wanted, *(BUILT_IN[name].spec for name in CODEGEN_TOOLS), read_artifact.spec]

@@ -91,7 +91,7 @@ def clip(text: str, size: int) -> str:
     return text[:size].encode()[:size].decode(errors="ignore")
 
 
-def some_of(names: Sequence[str]) -> str:
+def list_names(names: Sequence[str]) -> str:
     """List the first few names, and count the rest."""
     return ", ".join(map(printable_name, abridged(names, limits.NAMED_IN_NOTE)))
 

@@ -41,10 +41,10 @@ class GeneratorCatalog:
             module = path.removeprefix(f"{OWN_FOLDER}/").removesuffix("/__init__.py").removesuffix(".py")
             if not path.endswith(".py") or "/" in module or module.startswith("_"):
                 continue
-            if "-" in module and is_free(module):
+            if "-" in module and is_valid_name(module):
                 hint = f"Rename it to `{module_name(module)}`. The generator is still called `{module}`."
                 raise UnreadableGeneratorsError(f"Python cannot import {path} by that name.", hint)
-            if is_free(module):
+            if is_valid_name(module):
                 found[module.replace("_", "-")] = path
         return found
 
@@ -95,7 +95,7 @@ class GeneratorCatalog:
         return []
 
 
-def is_free(name: str) -> bool:
+def is_valid_name(name: str) -> bool:
     """Return whether a generator of the workspace can have this name."""
     return module_name(name).isidentifier() and not name.startswith(("_", "-")) and name != "registry"
 

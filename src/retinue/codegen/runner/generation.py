@@ -29,8 +29,8 @@ class Target(Struct, frozen=True):
     source: str
     task: Generate
     output: str
-    reach: FetchScope | None = None
-    guests: Mapping[str, bytes] = {}
+    scope: FetchScope | None = None
+    plugins: Mapping[str, bytes] = {}
     """The source of the plugins, which are the generators that are not Retinue's, by path."""
     trusted: bool = False
     """Whether the plugins may run where the kernel does not confine them."""
@@ -69,7 +69,7 @@ class Runner(Struct, frozen=True, kw_only=True):
     def _deliver(
         self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None
     ) -> Report:
-        result, reformatted = self._format(vetted(result))
+        result, reformatted = self._format(with_safe_paths(result))
         if self.check:
             with locked(target.output):
                 return report(stamp, result, _drift(target.output, result), cached=cached)
@@ -102,10 +102,10 @@ class Runner(Struct, frozen=True, kw_only=True):
 
         def start(sources: Sources) -> WorkerProcess:
             plugins = ""
-            if target.guests:
-                from retinue.codegen.runner.plugin_folder import guest_folder
+            if target.plugins:
+                from retinue.codegen.runner.plugin_folder import plugin_folder
 
-                plugins = workers.enter_context(guest_folder(target.guests))
+                plugins = workers.enter_context(plugin_folder(target.plugins))
             worker = workers.enter_context(closing(fresh_worker(target.task.generators, plugins)))
             if self.on_worker:
                 self.on_worker(worker)
@@ -118,7 +118,7 @@ class Runner(Struct, frozen=True, kw_only=True):
             if has_preforked_worker() and len(root.files[root.root]) > _EARLY_START_BYTES:
                 early_worker = start(root)
 
-        sources = gather(target.source, target.reach, start_early)
+        sources = gather(target.source, target.scope, start_early)
         entry = None
         if early_worker and (len(sources.files) > 1 or sources.failures):
             early_worker.close()
@@ -126,7 +126,7 @@ class Runner(Struct, frozen=True, kw_only=True):
         if self.cache:
             from retinue.codegen.runner.cache import CacheEntry
 
-            entry = CacheEntry(self.cache, target.task, sources, target.guests)
+            entry = CacheEntry(self.cache, target.task, sources, target.plugins)
             if result := entry.load():
                 return result, True
         result = collect(early_worker or start(sources))
@@ -179,7 +179,7 @@ class Runner(Struct, frozen=True, kw_only=True):
         return record
 
 
-def vetted(result: Result) -> Result:
+def with_safe_paths(result: Result) -> Result:
     """Return the result, or a failure if a path leaves the output folder. The worker is not trusted."""
     for path in result.artifacts.files:
         if not is_safe(path):

@@ -63,7 +63,7 @@ def read_regular(path: str) -> bytes | None:
         return None
 
 
-def listed(lines: Iterable[str]) -> list[str]:
+def abridged_lines(lines: Iterable[str]) -> list[str]:
     """Return as many lines as a person will read, followed by a count of the rest."""
     return abridged(list(lines), limits.SHOWN_ITEMS)
 
@@ -105,7 +105,7 @@ class OutputFolder:
 
     def refuse_conflicts(self, *, force: bool) -> None:
         if found := self.obstacles or ({} if force else self.conflicts):
-            lines = listed(f"{path} {why}" for path, why in sorted(found.items()))
+            lines = abridged_lines(f"{path} {why}" for path, why in sorted(found.items()))
             message = "\n  ".join([f"Nothing was written, because in {self.root}:", *lines])
             hint = "Move that away." if self.obstacles else "Move that away, or discard it with --force."
             raise ConflictError("output_conflict", message, hint)

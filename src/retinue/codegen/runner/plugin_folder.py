@@ -9,7 +9,7 @@ from retinue.core.errors import RetinueError
 
 
 @contextmanager
-def guest_folder(files: Mapping[str, bytes]) -> Iterator[str]:
+def plugin_folder(files: Mapping[str, bytes]) -> Iterator[str]:
     """Write the files to a private temporary folder, and yield its path."""
     with TemporaryDirectory(prefix="retinue-generators-") as folder:
         try:

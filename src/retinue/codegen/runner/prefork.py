@@ -10,7 +10,7 @@ from retinue.codegen.runner.process import WorkerProcess
 _started: list[WorkerProcess] = []
 
 
-def anticipate(arguments: Sequence[str]) -> None:
+def prefork_worker(arguments: Sequence[str]) -> None:
     """Start a worker if these arguments of `generate` look as if they need one.
 
     This is a guess, made before the arguments are parsed. A wrong guess costs only time.
@@ -34,5 +34,5 @@ def fresh_worker(generators: Sequence[str], plugins: str = "") -> WorkerProcess:
     if plugins:  # a preforked worker has loaded stock generators, and may not read that folder
         while _started:
             _started.pop().close()
-        return WorkerProcess(guests=plugins)
+        return WorkerProcess(plugins=plugins)
     return _started.pop() if _started else WorkerProcess(generators)

@@ -29,16 +29,16 @@ class WorkerProcess:
     """A process that does one job. Each message, either way, is an eight-byte length and that many bytes."""
 
     def __init__(
-        self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS, guests: str = ""
+        self, generators: Sequence[str] = (), seconds: float = limits.WORKER_SECONDS, plugins: str = ""
     ) -> None:
-        """Start the worker, which preloads the stock `generators`. `guests` is a folder of plugins."""
+        """Start the worker, which preloads the stock `generators`. `plugins` is a folder of plugins."""
         self._seconds = seconds
         self._stderr_tail = b""
         self._status: int | None = None
         stdin, self._requests = _pipe()
         self._replies, stdout = _pipe()
         self._stderr, stderr = _pipe()
-        argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators), guests]
+        argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(os.getpid()), " ".join(generators), plugins]
         streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
         try:
             # Its own process group keeps Ctrl-C from reaching it.

@@ -34,7 +34,7 @@ def program_folders(folders: Folders) -> list[Path]:
     return [store.folder(each) / each.manifest.programs for each in intact]
 
 
-def extended(folders: Folders, config: "UserConfig") -> "UserConfig":
+def with_extensions(folders: Folders, config: "UserConfig") -> "UserConfig":
     """Return `config` with the extensions' servers and providers. A user's table of the same name wins."""
     store = Store(folders)
     servers, providers = {}, {}

@@ -15,7 +15,7 @@ import msgspec
 
 from retinue.core.ports.turns import ProviderFailure
 from retinue.drivers.external import limits
-from retinue.models.json_text import decode, mended
+from retinue.models.json_text import decode, sanitized
 from retinue.system.jsonrpc import Message
 from retinue.system.limits import READ_BYTES
 from retinue.system.processes import Supervised, supervised
@@ -28,7 +28,7 @@ def _message_in(line: bytes) -> Message:
     try:
         return msgspec.json.decode(line, type=Message)
     except ValueError:  # JavaScript writes half a surrogate pair where it has cut a text.
-        return msgspec.convert(mended(decode(line)), Message)
+        return msgspec.convert(sanitized(decode(line)), Message)
 
 
 class Program:

@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from retinue.core.runs.usage import Usage
 from retinue.models.amounts import Count
-from retinue.models.json_text import decode, encode, mended
+from retinue.models.json_text import decode, encode, sanitized
 
 _SUMMARY = b"<state_snapshot>"
 
@@ -62,7 +62,7 @@ def was_compressed_since_reminder(transcript: bytes) -> bool:
 def _latest_first(transcript: bytes) -> Iterator[_Message]:
     for line in reversed(transcript.split(b"\n")):
         with suppress(ValueError):  # Other lines amend the header, or earlier turns.
-            yield convert(mended(decode(line)), _Message)
+            yield convert(sanitized(decode(line)), _Message)
 
 
 def _usage(message: _Message) -> Usage:

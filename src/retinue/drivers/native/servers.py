@@ -55,7 +55,7 @@ async def _start(ctx: RunContext, server: McpServer) -> bool:
         await server.start()
     except ServerFailure as failure:
         hint = f"Check it and `[mcp.{server.name}]` in your config.toml."
-        raise Stop(Reason.INTERRUPTED, f"{server.says(failure)} {hint}") from failure
+        raise Stop(Reason.INTERRUPTED, f"{server.describe_failure(failure)} {hint}") from failure
     except ToolError as error:
         ctx.enforce()
         if error.code == "changed":

@@ -7,7 +7,7 @@ from retinue.core.health import Finding
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.services.setup.survey import SetupPlan
-from retinue.system.terminal import has_person, visible_line
+from retinue.system.terminal import is_interactive, visible_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Carry the plan out without asking.")
 
@@ -22,7 +22,7 @@ def describe(survey: SetupPlan) -> list[str]:
 
 def confirm(plan: list[str]) -> bool:
     tell("\n".join(["The plan:", *(f"  {line}" for line in plan)]))
-    return has_person() and click.confirm("Go ahead?", err=True)
+    return is_interactive() and click.confirm("Go ahead?", err=True)
 
 
 def conclude(survey: SetupPlan, *, is_done: bool, as_json: bool, **more: object) -> int:
@@ -37,8 +37,8 @@ def conclude(survey: SetupPlan, *, is_done: bool, as_json: bool, **more: object)
         tell_findings(survey.findings)
     if is_done:
         return UsageError.exit_code if survey.has_failed else 0
-    tell("Nothing was changed." + ("" if has_person() else " With no terminal to ask on, pass --yes."))
-    return 1 if has_person() else NOT_FINISHED
+    tell("Nothing was changed." + ("" if is_interactive() else " With no terminal to ask on, pass --yes."))
+    return 1 if is_interactive() else NOT_FINISHED
 
 
 def tell_findings(findings: list[Finding]) -> None:

@@ -10,7 +10,7 @@ from retinue.core.runs import events
 from retinue.core.runs.run import short
 from retinue.hosts.cli.output import tell
 from retinue.hosts.cli.timeline import Timeline, TimelineRow, excerpt
-from retinue.system.terminal import has_person, visible_line
+from retinue.system.terminal import is_interactive, visible_line
 
 
 class Progress:
@@ -31,7 +31,7 @@ class Progress:
 
     @property
     def attendant(self) -> Attendant:
-        approve = self.approve if has_person() and _stderr_is_terminal() else None
+        approve = self.approve if is_interactive() and _stderr_is_terminal() else None
         return Attendant(on_event=self.on_event, on_text=self.on_text, on_progress=tell, approve=approve)
 
     def on_event(self, event: events.Event) -> None:

@@ -7,7 +7,7 @@ import click
 from retinue.core.errors import UsageError
 from retinue.core.permissions.approvals import Approval, Scope, Verdict
 from retinue.core.runs.run import Reason, Stop
-from retinue.system.terminal import has_person, read_answer, visible, visible_line
+from retinue.system.terminal import is_interactive, read_answer, visible, visible_line
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -58,6 +58,6 @@ def says_yes(question: str) -> bool:
 
 def agrees(question: str, flag: str) -> bool:
     """With no terminal, it names the flag that a script agrees by."""
-    if not has_person():
+    if not is_interactive():
         raise UsageError("needs_consent", "There is no terminal to ask at.", f"Add {flag} to go ahead.")
     return says_yes(question)

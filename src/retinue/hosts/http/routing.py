@@ -21,7 +21,7 @@ from retinue.hosts.http import limits
 from retinue.hosts.http.context import RequestContext, ServerState
 from retinue.hosts.http.errors import HttpError, json_response
 from retinue.hosts.http.guard import read_body
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _Value = TypeVar("_Value")
@@ -71,7 +71,7 @@ class HttpOperation:
         handle = partial(self.handler, ctx, **arguments)
         if inspect.iscoroutinefunction(self.handler):
             return await _while_connected(ctx.request, handle())
-        return await to_the_end(handle)
+        return await run_to_completion(handle)
 
 
 class Routes:

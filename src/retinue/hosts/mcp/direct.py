@@ -30,7 +30,7 @@ from retinue.tools.api.directory import DESCRIBE, SEARCH
 from retinue.tools.definition import string
 from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
-from retinue.tools.registry import BUILT_IN, GENERATING
+from retinue.tools.registry import BUILT_IN, CODEGEN_TOOLS
 
 if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
@@ -55,7 +55,7 @@ class DirectCalls:
     def served(self, app: AppContext) -> list[Served]:
         pager = Served(read_artifact.spec, partial(self._look, read_artifact), read_only=True)
         if not self._apis:
-            return [*(self._served(BUILT_IN[name]) for name in GENERATING), pager]
+            return [*(self._served(BUILT_IN[name]) for name in CODEGEN_TOOLS), pager]
         return [*map(self._served, self._apis.tools(app)), Served(_WAIT, self._wait, read_only=True), pager]
 
     async def finish(self) -> None:
@@ -91,7 +91,7 @@ class DirectCalls:
         request = CallRequest(
             agent=tool.spec.name,
             tools=[tool],
-            allow=self._allow,
+            granted=self._allow,
             apis=self._api_names,
             generated_apis=self._apis,
         )

@@ -22,7 +22,7 @@ from retinue.services.runs import lifecycle
 from retinue.services.runs.execution.process import detach
 from retinue.services.runs.lifecycle import submit
 from retinue.services.runs.watching import follow
-from retinue.tools.agents import ASKING, advice, describe_run
+from retinue.tools.agents import ASK_TOOLS, advice, describe_run
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 
 
@@ -80,11 +80,11 @@ async def _cancel(call: McpCall) -> McpResult:
 
 
 AGENT_TOOLS = (
-    Served(ASKING["list_agents"], _list_agents, read_only=True),
-    Served(ASKING["ask"], _ask),
-    Served(ASKING["continue"], _continue),
-    Served(ASKING["wait"], _wait, read_only=True),
-    Served(ASKING["cancel"], _cancel),
+    Served(ASK_TOOLS["list_agents"], _list_agents, read_only=True),
+    Served(ASK_TOOLS["ask"], _ask),
+    Served(ASK_TOOLS["continue"], _continue),
+    Served(ASK_TOOLS["wait"], _wait, read_only=True),
+    Served(ASK_TOOLS["cancel"], _cancel),
 )
 
 

@@ -19,7 +19,7 @@ from retinue.services.admission.agents import AgentRegistry
 from retinue.services.codegen import generators
 from retinue.services.context.app import AppContext
 from retinue.services.setup import health as setup
-from retinue.system.limits import ANSWER_SECONDS
+from retinue.system.limits import TMUX_ANSWER_SECONDS
 from retinue.system.programs import find_program
 from retinue.tools.exec.confined import shortfall
 
@@ -111,7 +111,7 @@ def _tmux(app: AppContext) -> Iterator[Finding]:
     hint = f"For a team, install tmux {'.'.join(map(str, _OLDEST_TMUX))} or newer."
     try:
         said = subprocess.check_output(
-            ["tmux", "-V"], env=app.environ, text=True, timeout=ANSWER_SECONDS
+            ["tmux", "-V"], env=app.environ, text=True, timeout=TMUX_ANSWER_SECONDS
         ).strip()
     except (OSError, subprocess.SubprocessError):
         yield Finding("tmux", "warning", "There is no tmux that can be run.", hint)

@@ -19,7 +19,7 @@ from retinue.core.settings.apis import ApiGrant
 from retinue.services.codegen.generation import confined_target, make_runner
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
-from retinue.tools.agents import ASKING
+from retinue.tools.agents import ASK_TOOLS
 from retinue.tools.api.calling import ApiClient
 from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
 from retinue.tools.api.credentials import Keyring
@@ -67,7 +67,7 @@ class Apis(Struct, frozen=True):
             ApiClient(each, ApiCatalog(self.catalogs[each.catalog]), keyring, app.environ)
             for each in self.grants
         ]
-        return api_tools(apis, taken={*BUILT_IN, *ASKING, DELEGATE, SEND})
+        return api_tools(apis, taken={*BUILT_IN, *ASK_TOOLS, DELEGATE, SEND})
 
 
 def require_trust(app: AppContext) -> None:

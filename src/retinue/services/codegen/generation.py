@@ -85,14 +85,14 @@ def workspace_targets(
 
     workspace = Workspace.find(start)
     catalog = GeneratorCatalog(str(workspace.root))
-    reach = FetchScope(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
+    scope = FetchScope(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
     apis, targets = load_apis(workspace, catalog), {}
     users = {
         generator: [name for name, api in apis.items() if generator in (*api.generators, *api.options)]
         for generator in options
     }
     for name, api in apis.items():
-        if is_url(api.source) and not reach.is_trusted():
+        if is_url(api.source) and not scope.is_trusted():
             message = f"`apis.{name}.source` is a URL, which a workspace cannot choose until it is trusted."
             raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
         source = api.source if is_url(api.source) else _from_here(workspace.root / api.source)
@@ -101,8 +101,8 @@ def workspace_targets(
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
         output = _from_here((workspace.root / api.output).resolve())
         task = replace(task_of(catalog, api.generators, settings), snapshot=True)
-        target = Target(source, task, output, reach)
-        targets[name] = _with_guests(target, catalog, reach.is_trusted)
+        target = Target(source, task, output, scope)
+        targets[name] = _with_guests(target, catalog, scope.is_trusted)
     if not targets:
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
         raise UsageError("bad_usage", f"There is no [apis.NAME] in {workspace.root / SETTINGS_FILE}.", hint)
@@ -110,12 +110,12 @@ def workspace_targets(
 
 
 def confined_target(
-    catalog: "GeneratorCatalog", api: "ApiSettings", reach: FetchScope, *, maps: bool
+    catalog: "GeneratorCatalog", api: "ApiSettings", scope: FetchScope, *, maps: bool
 ) -> Target:
     """With absolute paths. Users' generators run only where the kernel confines them."""
-    source = api.source if is_url(api.source) else os.path.join(reach.folder, api.source)
-    output = os.path.realpath(os.path.join(reach.folder, api.output))
-    target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, reach)
+    source = api.source if is_url(api.source) else os.path.join(scope.folder, api.source)
+    output = os.path.realpath(os.path.join(scope.folder, api.output))
+    target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, scope)
     return _with_guests(target, catalog, lambda: False)
 
 
@@ -132,8 +132,8 @@ def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: En
 def _with_guests(target: Target, catalog: "GeneratorCatalog", is_trusted: Callable[[], bool]) -> Target:
     from retinue.codegen.runner.catalog import read_files
 
-    guests = read_files(catalog.files(target.task.generators))
-    return replace(target, guests=guests, trusted=is_trusted()) if guests else target
+    plugins = read_files(catalog.files(target.task.generators))
+    return replace(target, plugins=plugins, trusted=is_trusted()) if plugins else target
 
 
 def convert_document(source: str, *, as_yaml: bool) -> Artifacts:

@@ -18,7 +18,13 @@ import msgspec
 from msgspec import Struct
 
 from retinue.codegen.generators.registry import OWN_FOLDER, STOCK, module_name
-from retinue.codegen.runner.catalog import STOCK_FOLDER, GeneratorCatalog, files_below, is_free, read_files
+from retinue.codegen.runner.catalog import (
+    STOCK_FOLDER,
+    GeneratorCatalog,
+    files_below,
+    is_valid_name,
+    read_files,
+)
 from retinue.core.digests import digest, digest_of
 from retinue.core.errors import ConflictError, NotFoundError, UsageError, suggest
 from retinue.services.context.app import AppContext
@@ -103,7 +109,9 @@ def new_generator(app: AppContext, name: str, language: str) -> GeneratorListing
     if name in _clonable():
         hint = f"Choose another name, or run `retinue generators clone {name}`."
         raise ConflictError("generator_exists", f"`{name}` comes with Retinue.", hint)
-    if not (is_free(name) and name.isascii() and name == name.lower() and len(name) <= 64) or iskeyword(name):
+    if not (is_valid_name(name) and name.isascii() and name == name.lower() and len(name) <= 64) or iskeyword(
+        name
+    ):
         hint = "A name is a small letter, then up to 63 small letters, digits and `-`. It is no keyword."
         raise UsageError("bad_usage", f"A generator cannot be called `{name}`.", hint)
     starter = Template((_STARTERS / f"{language}.py.txt").read_text(encoding="utf-8"))

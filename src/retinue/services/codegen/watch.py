@@ -63,7 +63,7 @@ def _files(target: Target) -> list[str]:
         return []
     try:
         sources = gather(
-            target.source, FetchScope(target.reach.folder if target.reach else os.sep, lambda: False)
+            target.source, FetchScope(target.scope.folder if target.scope else os.sep, lambda: False)
         )
     except RetinueError:
         return [target.source]

@@ -70,9 +70,9 @@ class AppContext:
         config = UserConfig.load(self.folders.config)
         if not os.path.exists(self.folders.extensions):
             return config
-        from retinue.config.extensions.contents import extended
+        from retinue.config.extensions.contents import with_extensions
 
-        return extended(self.folders, config)
+        return with_extensions(self.folders, config)
 
     @cached_property
     def providers(self) -> "Mapping[str, Profile]":

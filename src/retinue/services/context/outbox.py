@@ -34,9 +34,9 @@ class Outbox:
         draft.write_bytes(msgspec.json.encode(chosen))
         draft.replace(self._notes / f"{position:020}")
         if lock := self.lock():
-            from retinue.system.detached import hand_over
+            from retinue.system.detached import spawn_with_lock
 
-            hand_over(lock, self._folders.anchored(environ), "retinue.services.admin.extensions.hooks")
+            spawn_with_lock(lock, self._folders.anchored(environ), "retinue.services.admin.extensions.hooks")
 
     def notes(self) -> list[Path]:
         """In the order of their commits."""

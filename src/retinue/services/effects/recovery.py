@@ -9,7 +9,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolResult
 from retinue.services.context import children
 from retinue.services.context.journal import Journal
-from retinue.system.files import current_digest, draft_of
+from retinue.system.files import current_digest, temporary_path
 from retinue.system.processes import kill_marked
 
 
@@ -82,7 +82,7 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
     if (change := intent.effect.change) and not journal.app.ledger.is_elsewhere(journal.stored):
         path = journal.root / change.path
         try:
-            draft_of(path, journal.run.id).unlink(missing_ok=True)
+            temporary_path(path, journal.run.id).unlink(missing_ok=True)
             found = current_digest(path)
         except OSError:
             return None

@@ -14,7 +14,7 @@ from retinue.services.setup.limits import BACKUPS, BUSY_SECONDS
 from retinue.services.setup.plan import Edit
 from retinue.services.setup.receipts import Receipt, all_receipts
 from retinue.services.setup.target import missing_folders
-from retinue.system.files import current_digest, draft_of, sync_folder, write_atomically
+from retinue.system.files import current_digest, sync_folder, temporary_path, write_atomically
 from retinue.system.locks import Lock
 
 # The lock admits one writer, so one name serves and a killed writer's draft is the next one's.
@@ -56,7 +56,7 @@ def _apply(edit: Edit, state: Path, run: str) -> Path | None:
     if edit.plan.step != "tidy":
         _check_unchanged(edit)
     with suppress(FileNotFoundError, NotADirectoryError):
-        draft_of(path, edit.receipt.writer).unlink()
+        temporary_path(path, edit.receipt.writer).unlink()
     if edit.before != edit.after:
         if edit.before is not None and not edit.receipt.copy:
             backup = _keep_backup(state / "backups", path, edit.before)

@@ -14,7 +14,6 @@ from retinue.core.ports.tools import Tool
 from retinue.core.runs.run import State
 from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.authority import Authority
-from retinue.services.admission.request import RunRequest
 from retinue.services.admission.spec import Permissions
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import execute_as_main
@@ -32,9 +31,9 @@ class _SetupCall(CallRequest, frozen=True, kw_only=True):
 
 
 class SetupKind(CallKind):
-    def permissions(self, app: AppContext, authority: Authority, request: RunRequest) -> Permissions:
+    def permissions(self, app: AppContext, authority: Authority, request: CallRequest) -> Permissions:
         """Ignore the user's rules for agents, since the user asked for this by name."""
-        return Permissions(policy=DEFAULT_POLICY.lifted([Capability(name) for name in request.allow]))
+        return Permissions(policy=DEFAULT_POLICY.lifted([Capability(name) for name in request.granted]))
 
     def tools(self, app: AppContext, spec: RunSpec) -> Sequence[Tool]:
         return [SetupTool(app), InstallationTool(app)]
@@ -60,7 +59,7 @@ def apply_plan(request: SetupRequest, plan: SetupPlan) -> None:
 def _submit(
     app: AppContext, tool: Tool, arguments: Mapping[str, object], allow: Sequence[Capability] = ()
 ) -> ClaimedRun:
-    admission = admit(app, _SetupCall(agent=tool.spec.name, tools=[tool], allow=allow))
+    admission = admit(app, _SetupCall(agent=tool.spec.name, tools=[tool], granted=allow))
     claimed = submit(app, admission, msgspec.json.encode(arguments).decode())
     assert isinstance(claimed, ClaimedRun), "it has no key and is not queued"
     return claimed

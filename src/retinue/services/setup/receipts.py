@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest_of
 from retinue.services.setup.editors.editing import InsertionContext, Keys
-from retinue.system.files import draft_of
+from retinue.system.files import temporary_path
 
 Part = Literal["server", "hooks", "skill"]
 
@@ -35,7 +35,7 @@ class Receipt(msgspec.Struct, frozen=True):
 
     def leftovers(self, path: Path) -> list[Path]:
         """What a setup that was killed may have left around `path`: its draft and empty folders."""
-        found = [draft] if (draft := draft_of(path, self.writer)).exists() else []
+        found = [draft] if (draft := temporary_path(path, self.writer)).exists() else []
         for folder in path.parents:
             if str(folder) in self.made_folders and folder.is_dir() and set(folder.iterdir()) <= set(found):
                 found.append(folder)

@@ -12,7 +12,7 @@ from retinue.core.runs.events import CallFinished, Reported, StepFinished, StepS
 from retinue.core.runs.transcript import ToolResult
 from retinue.ledger.writer import Ledger
 from retinue.services.context.journal import STEP
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 _Value = TypeVar("_Value")
 
@@ -66,7 +66,7 @@ class Steps:
 
 async def _explained(work: Callable[[], _Value]) -> _Value:
     try:
-        return await to_the_end(work)
+        return await run_to_completion(work)
     except OSError as error:
         message = f"{error.filename or 'The system refused'}: {error.strerror}."
         raise RetinueError("os_error", message) from error

@@ -16,7 +16,7 @@ from retinue.core.team.panes import TMUX, HostError, PaneHost
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
-from retinue.system.external_host.host import ExternalHost
+from retinue.system.external_host import ExternalHost
 from retinue.system.files import write_atomically
 from retinue.system.programs import search_path
 

@@ -26,7 +26,7 @@ from retinue.services.team.hosts import host_named
 from retinue.services.team.members import Traits, folder_of
 from retinue.services.team.presence import check_presence
 from retinue.system.process_info import is_alive
-from retinue.system.programs import become, find_program
+from retinue.system.programs import exec_program, find_program
 
 # What the hook and the server need to find the same ledger, and to know their member in a sandbox
 _INHERITED = ("RETINUE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", MEMBER_VARIABLE)
@@ -192,7 +192,7 @@ def _become(app: AppContext, member: TeamMember, start: LaunchCommand) -> NoRetu
     app.close()
     try:
         os.chdir(member.folder)
-        become(start.argv, app.folders.anchored({**app.environ, **own}))
+        exec_program(start.argv, app.folders.anchored({**app.environ, **own}))
     except OSError as error:
         message = f"{start.argv[0]} cannot be started in {member.folder}: {error.strerror}."
         raise UsageError("provider_missing", message, "See whether it runs by itself.") from None

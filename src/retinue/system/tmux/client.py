@@ -27,7 +27,7 @@ def call(environ: Mapping[str, str], socket: str, *commands: Command, may_start:
     They go through stdin, because arguments are limited in size, lose a final `;` and show in `ps`.
     """
     argv = ["tmux", "-u", "-S", socket, *(["start-server", ";"] if may_start else []), "source-file", "-"]
-    seconds = START_SECONDS if may_start else limits.ANSWER_SECONDS
+    seconds = START_SECONDS if may_start else limits.TMUX_ANSWER_SECONDS
     try:
         done = subprocess.run(
             argv,

@@ -17,7 +17,7 @@ tmux set-option -pu -t "$TMUX_PANE" {RELAUNCH} \\; set-option -p -t "$TMUX_PANE"
 exec "${{SHELL:-/bin/sh}}" -l"""
 
 
-class Start(NamedTuple):
+class PaneStart(NamedTuple):
     """How one pane of a rebuilt window starts."""
 
     folder: str
@@ -31,7 +31,7 @@ class Blueprint(NamedTuple):
     origin: str
     """An id of letters, digits and `_`. A server rebuilds each origin only once."""
     window: Window
-    starts: Sequence[Start]
+    starts: Sequence[PaneStart]
     """How each of the window's cells starts."""
     variables: Mapping[str, str]
 
@@ -82,7 +82,7 @@ def _placeholder_options(blueprint: Blueprint) -> list[str]:
     return [*sizing, "-c", literal(blueprint.starts[0].folder), *program(["cat", "-"])]
 
 
-def _pane_options(start: Start, variables: Mapping[str, str]) -> list[str]:
+def _pane_options(start: PaneStart, variables: Mapping[str, str]) -> list[str]:
     options = ["-P", "-F", record("new", "pane_id"), "-c", literal(start.folder)]
     options += [word for name, value in variables.items() for word in ("-e", f"{name}={value}")]
     wrapped = program(["/bin/sh", "-c", _THEN_A_SHELL, "retinue", *start.command])

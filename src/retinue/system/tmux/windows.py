@@ -65,7 +65,7 @@ class ServerLayout(NamedTuple):
     """The origins of the windows that were rebuilt on this server, even those that are closed by now."""
 
 
-def survey(environ: Mapping[str, str], socket: str) -> ServerLayout | None:
+def read_layout(environ: Mapping[str, str], socket: str) -> ServerLayout | None:
     """Return a server's layout, or None if the server is certainly gone."""
     listing = ["list-panes", "-a", "-F", record("pane", *_LOCATION, *_APPEARANCE, *_PANE)]
     try:

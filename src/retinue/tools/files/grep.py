@@ -9,7 +9,7 @@ from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.definition import boolean, built_in, integer, string
 from retinue.tools.text import with_notes
-from retinue.tools.workspace.paths import WorkspacePath, existing, require_regular
+from retinue.tools.workspace.paths import WorkspacePath, locate_existing, require_regular
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 from retinue.tools.workspace.walk import Walk, name_filter
 
@@ -25,7 +25,7 @@ from retinue.tools.workspace.walk import Walk, name_filter
     context=integer("Lines to show around each match.", maximum=limits.GREP_CONTEXT_LINES),
 )
 def grep(arguments: dict[str, Any], context: ToolContext) -> Action:
-    place = existing(arguments.get("path", "."), context)
+    place = locate_existing(arguments.get("path", "."), context)
     if not place.is_folder:
         require_regular(place)
     query = (arguments["pattern"], arguments.get("ignore_case", False), int(arguments.get("context", 0)))

@@ -7,7 +7,7 @@ from retinue.core.ports.tools import Action, Output, ToolContext
 from retinue.tools import limits
 from retinue.tools.definition import built_in, integer, string
 from retinue.tools.text import printable_name, with_notes
-from retinue.tools.workspace.paths import existing
+from retinue.tools.workspace.paths import locate_existing
 from retinue.tools.workspace.walk import Walk, name_filter
 
 
@@ -19,7 +19,7 @@ from retinue.tools.workspace.walk import Walk, name_filter
     depth=integer(f"How many levels. Default: {limits.LIST_DEPTH}."),
 )
 def list_files(arguments: dict[str, Any], context: ToolContext) -> Action:
-    place = existing(arguments.get("path", "."), context)
+    place = locate_existing(arguments.get("path", "."), context)
     glob = arguments.get("glob")
     wanted = name_filter(glob, place.name) if glob else None
     depth = int(arguments.get("depth", 0)) or (None if glob else limits.LIST_DEPTH)

@@ -12,7 +12,7 @@ from itertools import compress, count
 
 from retinue.core.permissions.globs import POSIX_CLASSES
 from retinue.tools import limits
-from retinue.tools.text import decode, printable, printable_name, some_of, with_plain_line_ends
+from retinue.tools.text import decode, list_names, printable, printable_name, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
 
 _ESCAPES = {r"\z": r"\Z", r"\h": r"[ \t]"}
@@ -71,7 +71,7 @@ def _results(expression: re.Pattern[str], context: int, names: list[str]) -> Ite
         elif not decoded and len(names) == 1:
             skipped.append(f"{name} (binary)")
     if skipped:
-        _note(f"Not searched: {some_of(skipped)}.")
+        _note(f"Not searched: {list_names(skipped)}.")
 
 
 def _results_in(

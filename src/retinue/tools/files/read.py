@@ -10,9 +10,9 @@ from retinue.core.wording import counted
 from retinue.tools import limits
 from retinue.tools.definition import built_in, integer, string
 from retinue.tools.text import clip, decode, printable, sniff, with_notes, with_plain_line_ends
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import open_regular
-from retinue.tools.workspace.pace import Deadline
-from retinue.tools.workspace.paths import WorkspacePath, existing, require_regular, unreadable_error
+from retinue.tools.workspace.paths import WorkspacePath, locate_existing, require_regular, unreadable_error
 
 
 @built_in(
@@ -25,7 +25,7 @@ from retinue.tools.workspace.paths import WorkspacePath, existing, require_regul
     column=integer("Only to continue a very long line."),
 )
 def read(arguments: dict[str, Any], context: ToolContext) -> Action:
-    place = existing(arguments["path"], context)
+    place = locate_existing(arguments["path"], context)
     require_regular(place)
     offset, column = int(arguments.get("offset") or 1), int(arguments.get("column") or 1)
     limit = int(arguments.get("limit") or limits.READ_LINES)

@@ -11,8 +11,8 @@ from retinue.tools.definition import boolean, built_in, string
 from retinue.tools.files.diffs import unified_diff
 from retinue.tools.git.repository import Repository
 from retinue.tools.text import clip, decode, printable_name, with_notes
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Deadline
 from retinue.tools.workspace.paths import is_private, locate
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 

@@ -57,7 +57,7 @@ class McpServer:
             raise
         except ServerFailure as failure:
             await self.close()
-            ctx.finish(call, Output(self.says(failure), "server_failed"))
+            ctx.finish(call, Output(self.describe_failure(failure), "server_failed"))
             raise
         ctx.finish(call, Output(f"`{self.name}` is ready."))
 
@@ -87,7 +87,7 @@ class McpServer:
         if self._connection:
             await self._connection.close()
 
-    def says(self, failure: ServerFailure) -> str:
+    def describe_failure(self, failure: ServerFailure) -> str:
         """Describe a failure in a sentence that names the server."""
         return f"The MCP server `{self.name}` {failure.problem}."
 

@@ -31,9 +31,10 @@ class ServerTool:
             try:
                 return await server.call(self.spec, arguments)
             except ServerFailure as failure:
+                cause = server.describe_failure(failure)
                 if failure.in_doubt and not effect.harmless:
-                    detail = f"{server.says(failure)} This was started, and may have happened: {summary}"
+                    detail = f"{cause} This was started, and may have happened: {summary}"
                     raise Stop(Reason.RECONCILIATION, detail) from failure
-                raise ToolError("server_failed", server.says(failure)) from failure
+                raise ToolError("server_failed", cause) from failure
 
         return Action(effect, perform, (lambda: msgspec.json.format(text)) if is_long else None)

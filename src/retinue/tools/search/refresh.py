@@ -17,9 +17,9 @@ from retinue.core.ports.tools import ToolContext
 from retinue.tools.search import limits
 from retinue.tools.search.index import CHUNK_BITS, in_background, in_thread, open_for_writing
 from retinue.tools.search.words import DEFINED, Tokenizer, chunks_of
-from retinue.tools.text import decode, some_of, with_plain_line_ends
+from retinue.tools.text import decode, list_names, with_plain_line_ends
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Deadline
 from retinue.tools.workspace.paths import WorkspacePath
 from retinue.tools.workspace.sensitive import is_secret
 from retinue.tools.workspace.walk import Walk
@@ -37,7 +37,7 @@ class Gaps(NamedTuple):
     def notes_for(self, context: ToolContext) -> list[str | None]:
         """Return the notes for one run, naming only the files that it may read."""
         named = [f"{name} ({cause})" for name, cause in self.skipped.items() if context.may_read(name)]
-        return [f"Not searched: {some_of(named)}." if named else None, *self.notes]
+        return [f"Not searched: {list_names(named)}." if named else None, *self.notes]
 
 
 class _File(NamedTuple):

@@ -6,7 +6,7 @@ from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools.definition import built_in, integer, string
 from retinue.tools.search import limits
-from retinue.tools.workspace.paths import existing, require_regular
+from retinue.tools.workspace.paths import locate_existing, require_regular
 
 
 @built_in(
@@ -19,7 +19,7 @@ from retinue.tools.workspace.paths import existing, require_regular
     limit=integer(f"Files to show. Default: {limits.SHOWN_FILES}.", maximum=limits.MOST_SHOWN_FILES),
 )
 def search(arguments: dict[str, Any], context: ToolContext) -> Action:
-    place = existing(arguments.get("path", "."), context)
+    place = locate_existing(arguments.get("path", "."), context)
     if not place.is_folder:
         require_regular(place)
         if place.caution:

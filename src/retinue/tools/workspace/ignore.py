@@ -9,8 +9,8 @@ from typing import Self
 
 from retinue.core.permissions.globs import translate
 from retinue.tools import limits
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Deadline
 
 
 class IgnoreFile:

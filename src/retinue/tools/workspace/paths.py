@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools import limits
-from retinue.tools.text import printable, printable_name, some_of
+from retinue.tools.text import list_names, printable, printable_name
 from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
 
@@ -62,7 +62,7 @@ def locate(given: str, context: ToolContext) -> WorkspacePath:
     return WorkspacePath(path, name, status, CAUTION if secret else None)
 
 
-def existing(given: str, context: ToolContext) -> WorkspacePath:
+def locate_existing(given: str, context: ToolContext) -> WorkspacePath:
     """Resolve a path as `locate` does, and refuse one that does not exist."""
     place = locate(given, context)
     if place.status is None:
@@ -97,7 +97,7 @@ def not_found_error(place: WorkspacePath, context: ToolContext) -> ToolError:
     same = [name for name in names if name.rpartition("/")[2].lower() == place.path.name.lower()]
     near = (same or get_close_matches(place.name, names, limits.SUGGESTIONS, 0.7))[: limits.SUGGESTIONS]
     near = [name for name in near if context.may_read(name)]
-    advice = f"Nearest: {some_of(near)}." if near else "Use `list` to see what does."
+    advice = f"Nearest: {list_names(near)}." if near else "Use `list` to see what does."
     return ToolError("not_found", f"{place.name} does not exist. {advice}")
 
 

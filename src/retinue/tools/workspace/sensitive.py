@@ -3,7 +3,7 @@
 import re
 
 from retinue.core.ports.tools import ToolContext
-from retinue.tools.text import some_of
+from retinue.tools.text import list_names
 
 CAUTION = "This kind of file usually holds secrets."
 
@@ -41,4 +41,4 @@ def is_withheld(path: str, context: ToolContext) -> bool:
 
 
 def withheld_note(paths: list[str]) -> str | None:
-    return f"Left out, since reading them needs approval: {some_of(paths)}." if paths else None
+    return f"Left out, since reading them needs approval: {list_names(paths)}." if paths else None

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from retinue.core.permissions.globs import translate
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools import limits
-from retinue.tools.text import some_of
+from retinue.tools.text import list_names
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.ignore import is_ignored, rules_above, rules_inside
-from retinue.tools.workspace.pace import Deadline
 from retinue.tools.workspace.paths import WorkspacePath, is_private, unreadable_error
 
 
@@ -64,7 +64,7 @@ class Walk:
     def notes(self) -> list[str | None]:
         """Return notes on what the walk could not cover."""
         return [
-            f"Could not open: {some_of(self._unreadable)}." if self._unreadable else None,
+            f"Could not open: {list_names(self._unreadable)}." if self._unreadable else None,
             "Too many files to look at them all. Give a narrower `path`." if self._unfinished else None,
         ]
 

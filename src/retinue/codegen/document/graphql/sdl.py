@@ -11,7 +11,7 @@ from retinue.codegen.document import limits
 from retinue.codegen.document.graphql import is_introspection
 from retinue.codegen.document.issues import DocumentError, Issue, Level
 from retinue.codegen.document.load.decoding import decode
-from retinue.codegen.document.load.text import Unreadable, as_text, lookalike, refuse_wrapping
+from retinue.codegen.document.load.text import UnreadableTextError, as_text, lookalike, refuse_wrapping
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 
@@ -214,12 +214,12 @@ def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
         refuse_wrapping(text, file)
         is_blank = all(line.strip()[:1] in "#" for line in text.splitlines())
         return () if is_blank else graphql.parse(text).definitions
-    except Unreadable as error:
+    except UnreadableTextError as error:
         raise DocumentError(file, str(error)) from None
     except graphql.GraphQLSyntaxError as error:
         offset = min(error.positions or [0])
         problem = lookalike(text[offset : offset + 1]) or error.description
-        raise DocumentError(file, str(Unreadable.at(text, offset, problem))) from None
+        raise DocumentError(file, str(UnreadableTextError.at(text, offset, problem))) from None
 
 
 def _introspection_to_sdl(file: str, content: bytes) -> str:

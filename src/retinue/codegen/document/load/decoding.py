@@ -15,7 +15,7 @@ from retinue.codegen.document.load.text import (
     NOT_FINITE,
     TOO_DEEP,
     TOO_LONG,
-    Unreadable,
+    UnreadableTextError,
     as_text,
     lookalike,
     refuse_wrapping,
@@ -46,7 +46,7 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
         from retinue.codegen.document.load.yaml.reading import read_yaml
 
         return read_yaml(text, location, issues)
-    except Unreadable as error:
+    except UnreadableTextError as error:
         raise DocumentError(location, str(error)) from None
     except RecursionError:
         raise DocumentError(location, TOO_DEEP) from None
@@ -80,7 +80,7 @@ def _read_json(text: str, location: str, issues: list[Issue]) -> object:
     try:
         return _cleaned(_within_nesting(json.JSONDecoder(strict=False).decode, text), location, issues)
     except json.JSONDecodeError as error:
-        raise Unreadable.at(text, error.pos, _json_problem(text, error.pos, error.msg)) from None
+        raise UnreadableTextError.at(text, error.pos, _json_problem(text, error.pos, error.msg)) from None
     except (ValueError, RecursionError):
         depth = 0
         for token in re.finditer(_JSON_TOKEN, text):
@@ -89,9 +89,9 @@ def _read_json(text: str, location: str, issues: list[Issue]) -> object:
             elif token[0] in "]}":
                 depth -= 1
             if depth > limits.NESTING_LEVELS:
-                raise Unreadable.at(text, token.start(), TOO_DEEP) from None
+                raise UnreadableTextError.at(text, token.start(), TOO_DEEP) from None
             if token[0].isdecimal() and len(token[0]) > limits.INTEGER_DIGITS:
-                raise Unreadable.at(text, token.start(), TOO_LONG) from None
+                raise UnreadableTextError.at(text, token.start(), TOO_LONG) from None
         raise DocumentError(location, TOO_DEEP) from None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from retinue.codegen.document.issues import DocumentError, child
 from retinue.codegen.document.load.decoding import decode
-from retinue.codegen.document.load.text import Unreadable, as_text
+from retinue.codegen.document.load.text import UnreadableTextError, as_text
 from retinue.codegen.document.sources import is_url
 
 DATA_KEYWORDS = frozenset({"example", "default", "const", "enum", "value", "dataValue", "x-example"})
@@ -42,7 +42,7 @@ def referenced_files(name: str, content: bytes) -> list[str]:
         if not _may_refer_outside(as_text(content).encode() if wide else content):
             return []
         root = decode(content, "", [])
-    except (DocumentError, Unreadable):
+    except (DocumentError, UnreadableTextError):
         return []  # The error is reported when the file is parsed.
     declared, wanted = set(), []
     for node, _, base in objects(root, "", name):

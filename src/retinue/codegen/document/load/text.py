@@ -19,14 +19,14 @@ _WRAPPERS = {
 }
 
 
-class Unreadable(Exception):
+class UnreadableTextError(Exception):
     """Raised for a problem at a line and column of a file's text."""
 
     def __init__(self, problem: str, line: int, column: int) -> None:
         super().__init__(f"Line {line}, column {column}: {problem}")
 
     @classmethod
-    def at(cls, text: str, offset: int, problem: str) -> "Unreadable":
+    def at(cls, text: str, offset: int, problem: str) -> "UnreadableTextError":
         return cls(problem, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
@@ -42,9 +42,9 @@ def as_text(content: bytes) -> str:
         name = encoding.upper().removesuffix("-SIG")
         problem = f"This is not {name} text. Save the file as UTF-8, and unpack it if it is compressed."
         cut_off = error.reason in ("unexpected end of data", "truncated data")
-        raise Unreadable.at(before, len(before), CUT_OFF if cut_off else problem) from None
+        raise UnreadableTextError.at(before, len(before), CUT_OFF if cut_off else problem) from None
     if (offset := text.find("\0")) >= 0:
-        raise Unreadable.at(text, offset, "The file holds a zero byte, so it is binary or damaged.")
+        raise UnreadableTextError.at(text, offset, "The file holds a zero byte, so it is binary or damaged.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

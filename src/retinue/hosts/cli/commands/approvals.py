@@ -14,7 +14,7 @@ from retinue.hosts.cli.prompts import describe, says_yes
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.history import queries
-from retinue.system.terminal import has_person, visible_line
+from retinue.system.terminal import is_interactive, visible_line
 
 
 @click.command()
@@ -52,7 +52,7 @@ def approve(reference: str, scope: Scope, as_json: bool) -> int:
     """
     with AppContext(Path()) as app:
         require_person(app, "approve a call")
-    if not has_person():
+    if not is_interactive():
         hint = "Run it on a terminal. A script can allow things beforehand, with `--allow` or a rule."
         raise UsageError("no_terminal", "Only a person can approve, and standard input is no terminal.", hint)
     return _decide(reference, Verdict(approved=True, scope=scope), as_json)

@@ -17,7 +17,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.runs.lifecycle import admit, submit
-from retinue.system.terminal import has_person
+from retinue.system.terminal import is_interactive
 
 
 @click.command()
@@ -45,7 +45,7 @@ def ask(
     A PROMPT of `-` is read from standard input. With none, a conversation opens on the terminal.
     """
     leaves = (detach or queue) and wait is None
-    if prompt is None and (not has_person() or as_json or leaves or key or wait is not None):
+    if prompt is None and (not is_interactive() or as_json or leaves or key or wait is not None):
         hint = "Give one, or `-` for standard input. A conversation needs a terminal and no scripting flags."
         raise UsageError("bad_prompt", "There is no prompt.", hint)
     budget = budget_of(flags)

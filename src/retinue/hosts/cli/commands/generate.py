@@ -11,7 +11,7 @@ import click
 
 from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.prefork import anticipate
+from retinue.codegen.runner.prefork import prefork_worker
 from retinue.core.errors import RetinueError, UsageError
 from retinue.hosts.cli.output import emit, emit_json, json_option, report_error, tell
 from retinue.system.terminal import visible_line
@@ -60,7 +60,7 @@ def generate(
     if watch and schema == "-":
         raise click.UsageError("Standard input cannot be watched. Give a path.")
     gc.disable()  # what follows makes many objects and no cycles
-    anticipate(sys.argv[2:])
+    prefork_worker(sys.argv[2:])
     from pathlib import Path
 
     from retinue.codegen.engine.settings import EngineSettings
@@ -152,7 +152,7 @@ def tell_issues(issues: Sequence["Issue"]) -> None:
 
 
 def _describe(report: "Report", check: bool) -> None:
-    from retinue.codegen.runner.ownership import listed
+    from retinue.codegen.runner.ownership import abridged_lines
     from retinue.core.wording import counted
 
     tell_issues(report.issues)
@@ -163,7 +163,9 @@ def _describe(report: "Report", check: bool) -> None:
         state = f"{counted(len(report.files), 'file')}, up to date"
     elif check:
         words = {"added": "missing", "changed": "differs", "removed": "stale"}
-        for line in listed(f"{words[kind]}: {path}" for kind, paths in changes.items() for path in paths):
+        for line in abridged_lines(
+            f"{words[kind]}: {path}" for kind, paths in changes.items() for path in paths
+        ):
             emit(visible_line(line))
         state = "out of date"
     else:

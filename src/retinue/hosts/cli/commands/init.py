@@ -16,7 +16,7 @@ from retinue.services.admin.initialization.offers import (
 )
 from retinue.services.admin.initialization.workspace import Initialized, initialize
 from retinue.services.context.app import AppContext
-from retinue.system.terminal import has_person, read_answer, visible_line
+from retinue.system.terminal import is_interactive, read_answer, visible_line
 
 
 @click.command()
@@ -73,9 +73,9 @@ def _offer(offers: list[Offer]) -> str | None:
         return None
     choices = {str(number): offer for number, offer in enumerate(offers, 1)}
     lines = [f"  {key}  {each.model} ({each.reason}{'; paid' * each.paid})" for key, each in choices.items()]
-    show = tell if has_person() else emit
+    show = tell if is_interactive() else emit
     show("\n".join(["Models on this machine:", *map(visible_line, lines)]))
-    if not has_person():
+    if not is_interactive():
         emit("To choose one, set `default_model` in your config.toml, or RETINUE_MODEL.")
         return None
     while answer := asyncio.run(read_answer("Your default model? Its number, or Enter for none: ")):

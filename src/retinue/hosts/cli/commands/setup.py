@@ -12,7 +12,7 @@ from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.setup.commands import SetupRequest, survey_for
 from retinue.services.setup.kind import apply_plan, submit_registration
 from retinue.services.setup.tool import SetupTool
-from retinue.system.terminal import has_person, visible
+from retinue.system.terminal import is_interactive, visible
 
 
 @click.command()
@@ -48,6 +48,6 @@ def _register(app: AppContext, provider: str, remove: bool, as_json: bool) -> in
     if not plan.needed:
         emit_json(plan) if as_json else emit(visible(f"Nothing to do: {plan.summary}."))
         return 0
-    if not has_person():
+    if not is_interactive():
         tell(plan.diff)
     return run_foreground(app, submit_registration(app, provider, remove=remove), as_json=as_json)

@@ -21,7 +21,7 @@ from retinue.hosts.http.routing import Routes
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs.watching import poll
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 routes = Routes("runs")
 _BATCH = 64
@@ -67,7 +67,7 @@ async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -
                 return
             elif not await rung(bell, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
-                await to_the_end(_poll, app, run)
+                await run_to_completion(_poll, app, run)
 
 
 def _poll(shared: AppContext, run: Run) -> None:

@@ -24,7 +24,7 @@ from retinue.services.codegen.registry.documents import document_of, load_docume
 from retinue.services.codegen.registry.installed import InstalledGenerator, installed_generators
 from retinue.services.codegen.registry.schemas import find_versions
 from retinue.services.codegen.registry.worker_pool import installed_task
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 routes = Routes("generation")
 Schema = Annotated[
@@ -116,13 +116,13 @@ async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
         sources = sources_of(body.schema)
     elif body.schema is None and body.registered:
         version = find_versions(app, body.registered.name, body.registered.version)[0]
-        sources = await to_the_end(load_document, app, version.document)
+        sources = await run_to_completion(load_document, app, version.document)
     else:
         raise UsageError("bad_request", "Give either `schema` or `registered`.")
     product, manifest = await history.generate(app, ctx.server.workers, task, sources, version)
     files, maps = cast(dict[str, str], product.files_as_json), None
     if body.maps and not manifest.aborted:
-        built = await to_the_end(build_maps, product.artifacts, set[str]())
+        built = await run_to_completion(build_maps, product.artifacts, set[str]())
         maps = {path.removeprefix(f"{MAPS}/"): msgspec.Raw(content) for path, content in built.items()}
     return WithStatus(422 if manifest.failed else 200, Generated(files, manifest, maps))
 

@@ -13,7 +13,7 @@ from retinue.hosts.http.routing import Routes
 from retinue.services.codegen.registry import configured, history, schemas
 from retinue.services.codegen.registry.installed import InstalledGenerator
 from retinue.services.codegen.registry.schemas import latest_versions
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 routes = Routes("console")
 
@@ -77,13 +77,13 @@ async def record(ctx: RequestContext, name: str, workspace: str) -> Response:
 @routes.get(f"{PREFIX}/generations/{{generation}}")
 async def generation_page(ctx: RequestContext, generation: str, file: str | None = None) -> Page:
     found, app = ctx.holder.generation(generation), ctx.app
-    manifest = await to_the_end(history.manifest_of, app, found)
+    manifest = await run_to_completion(history.manifest_of, app, found)
     facts = {"generation": found, "issues": manifest.issues, "paths": [], "view": None, "has_drifted": False}
     if not manifest.aborted:
         artifacts, sources = await history.replay(app, ctx.server.workers, found)
         if paths := [path for path in artifacts.files if artifacts.spans.get(path)]:
             usual = max(paths[:50], key=lambda path: len({span.source for span in artifacts.spans[path]}))
-            view = await to_the_end(side_by_side, artifacts, sources, file if file in paths else usual)
+            view = await run_to_completion(side_by_side, artifacts, sources, file if file in paths else usual)
             facts |= {"paths": paths, "view": view}
         facts["has_drifted"] = artifacts.manifest.files != manifest.files
     return Page("generation", facts)

@@ -24,7 +24,7 @@ from retinue.hosts.http.errors import HttpError
 from retinue.hosts.http.guard import read_body
 from retinue.hosts.http.routing import HttpOperation, Routes
 from retinue.services.access import tokens
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 routes = Routes("console")
 _HOME = link("runs")
@@ -83,7 +83,7 @@ async def show(server: ServerState, operation: HttpOperation, request: Request) 
         back = given.pop("back", _HOME)
         result = await operation.call(ctx, operation.arguments({**given, **request.path_params}))
         if isinstance(result, Page):
-            return await to_the_end(_framed, ctx, result, proof)
+            return await run_to_completion(_framed, ctx, result, proof)
     finally:
         ctx.close()
     if isinstance(result, Response):
@@ -106,7 +106,7 @@ async def _sign_in(server: ServerState, request: Request) -> Response:
     except HttpError as error:
         return render(Page("sign-in", {"is_refused": True}), error.status)
     try:
-        _, session = await to_the_end(tokens.open_session, ctx.app, ctx.holder.token)
+        _, session = await run_to_completion(tokens.open_session, ctx.app, ctx.holder.token)
     finally:
         ctx.close()
     response = RedirectResponse(_HOME, 303)

@@ -54,7 +54,7 @@ def become(app: AppContext, command: External, arguments: Sequence[str]) -> NoRe
             raise refusal
         variables = environment(app, extension, variables)
     try:
-        programs.become([str(command.program), *arguments], variables)
+        programs.exec_program([str(command.program), *arguments], variables)
     except OSError as error:
         message = f"{command.program} cannot be started: {why_unstarted(command.program, error)}."
         raise UsageError("command_failed", message, "See whether it runs by itself.") from None

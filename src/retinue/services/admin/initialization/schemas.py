@@ -13,7 +13,7 @@ from msgspec import Struct
 from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.load.decoding import decode
-from retinue.codegen.document.load.text import Unreadable, as_text
+from retinue.codegen.document.load.text import UnreadableTextError, as_text
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.core.errors import RetinueError
@@ -52,7 +52,7 @@ def _candidates(tree: RepositoryFiles) -> Iterator[tuple[PurePosixPath, str]]:
         if time.monotonic() > deadline:
             tree.note(f"The search for schemas ran out of time at {path}.")
             return
-        with suppress(OSError, DocumentError, Unreadable):
+        with suppress(OSError, DocumentError, UnreadableTextError):
             text = as_text(read_up_to(tree.root / path, room))
             if (_DEFINITION if suffix in EXTENSIONS else _VERSION).search(text):
                 room -= len(text)
@@ -70,7 +70,7 @@ def _openapi(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> list[Fou
             break
         try:
             document = decode(text.encode(), "", [])
-        except (DocumentError, Unreadable):
+        except (DocumentError, UnreadableTextError):
             document = None
         if isinstance(document, dict) and _is_document(document):
             title = info.get("title") if isinstance(info := document.get("info"), dict) else ""

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 
 from retinue.codegen.runner import limits
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.ignore import is_ignored, rules_above, rules_inside
 from retinue.tools.workspace.opening import read_up_to
-from retinue.tools.workspace.pace import Deadline
 
 # Other people's code, what is built, and what only stands for the real thing
 _ASIDE = frozenset(

@@ -10,7 +10,7 @@ from retinue.services.codegen.generation import confined_target
 from retinue.services.codegen.registry import history, schemas
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 
 def configured_apis(app: AppContext) -> dict[str, ApiSettings]:
@@ -26,7 +26,7 @@ async def record_api(app: AppContext, workers: WorkerPool, name: str) -> Report:
     target = confined_target(GeneratorCatalog(root), api, FetchScope(root, lambda: False), maps=False)
     if "://" in api.source:
         raise UsageError("unsupported", "The server fetches nothing.", "Upload that schema instead.")
-    sources = await to_the_end(gather, target.source, target.reach)
+    sources = await run_to_completion(gather, target.source, target.scope)
     upload = await schemas.add_version(app, workers, name, sources, allow_errors=True)
     if not upload.version:
         why = " ".join(issue.message for issue in upload.issues if issue.level == "error")

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from retinue.codegen.document.load.text import Unreadable, as_text
+from retinue.codegen.document.load.text import UnreadableTextError, as_text
 from retinue.codegen.document.sources import Sources
 from retinue.core.digests import digest, digest_of
 from retinue.ledger import registry
@@ -19,7 +19,7 @@ def document_of(content: bytes) -> Sources:
 def text_of(content: bytes) -> str:
     try:
         return as_text(content)
-    except Unreadable:
+    except UnreadableTextError:
         return content.decode(errors="replace")
 
 

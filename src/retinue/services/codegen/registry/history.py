@@ -21,7 +21,7 @@ from retinue.services.codegen.registry.products import Kept, Product
 from retinue.services.codegen.registry.worker_pool import WorkerPool, installed_task, is_small
 from retinue.services.context.app import AppContext
 from retinue.services.context.telemetry import trace_generation
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 
 async def generate(
@@ -61,7 +61,7 @@ async def generate(
     if cached and is_small(sources):
         with suppress(StorageError):
             return product, record(waits=False)
-    return product, await to_the_end(record, True)
+    return product, await run_to_completion(record, True)
 
 
 def page_of_generations(
@@ -92,7 +92,7 @@ def manifest_of(app: AppContext, generation: Generation) -> Report:
 async def replay(app: AppContext, workers: WorkerPool, generation: Generation) -> tuple[Artifacts, Sources]:
     """Its files with their maps. They are not stored, since the same inputs give the same bytes."""
     settings = replace(msgspec.convert(generation.settings, EngineSettings), maps=True)
-    sources = await to_the_end(load_document, app, generation.document)
+    sources = await run_to_completion(load_document, app, generation.document)
     product, _ = await workers.perform(app, installed_task(app, generation.generators, settings), sources)
     return product.artifacts, sources
 

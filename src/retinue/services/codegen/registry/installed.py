@@ -7,7 +7,7 @@ from retinue.codegen.runner.jobs import Inspect, Listing
 from retinue.services.codegen.generators import list_generators
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 
 class InstalledGenerator(Listing, frozen=True, kw_only=True):
@@ -17,7 +17,7 @@ class InstalledGenerator(Listing, frozen=True, kw_only=True):
 
 
 async def installed_generators(app: AppContext, workers: WorkerPool) -> list[InstalledGenerator]:
-    entries = await to_the_end(list_generators, app)
+    entries = await run_to_completion(list_generators, app)
     task = Inspect(tuple(entry.name for entry in entries))
     artifacts = (await workers.perform(app, task, Sources("", {})))[0].artifacts
     try:

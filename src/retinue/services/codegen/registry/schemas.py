@@ -20,7 +20,7 @@ from retinue.ledger import registry
 from retinue.services.codegen.registry.documents import keep_document, load_document
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 _READING = Generate((), EngineSettings(), snapshot=True)
@@ -67,7 +67,7 @@ async def add_version(
             registry.add_version(app.ledger, version)
             return Upload(version, True, issues)
 
-    return await to_the_end(store)
+    return await run_to_completion(store)
 
 
 def latest_versions(app: AppContext) -> list[Version]:
@@ -86,17 +86,17 @@ def find_versions(app: AppContext, name: str, number: int | None = None) -> list
 async def changes_between(app: AppContext, workers: WorkerPool, old: Version, new: Version) -> list[Change]:
     shapes = []
     for version in (old, new):
-        sources = await to_the_end(load_document, app, version.document)
+        sources = await run_to_completion(load_document, app, version.document)
         shape, issues = await _read(app, workers, sources)
         if not shape:
             why = " ".join(issue.message for issue in issues[:1])
             raise ConflictError("unreadable_version", f"Version {version.number} cannot be read now. {why}")
         shapes.append(shape)
-    return await to_the_end(compare, shapes[0], shapes[1])
+    return await run_to_completion(compare, shapes[0], shapes[1])
 
 
 async def _read(
     app: AppContext, workers: WorkerPool, sources: Sources
 ) -> tuple[ApiShape | None, list[Issue]]:
     artifacts = (await workers.perform(app, _READING, sources))[0].artifacts
-    return await to_the_end(load, artifacts.snapshot), artifacts.manifest.issues
+    return await run_to_completion(load, artifacts.snapshot), artifacts.manifest.issues

@@ -10,15 +10,15 @@ from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.runner.cache import CacheEntry
 from retinue.codegen.runner.catalog import GeneratorCatalog, read_files
 from retinue.codegen.runner.execution import Result, execute
-from retinue.codegen.runner.generation import vetted
+from retinue.codegen.runner.generation import with_safe_paths
 from retinue.codegen.runner.jobs import Convert, Generate, Task
-from retinue.codegen.runner.plugin_folder import guest_folder
+from retinue.codegen.runner.plugin_folder import plugin_folder
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.codegen.generation import task_of
 from retinue.services.codegen.registry.products import Product, RecentProducts
 from retinue.services.context.app import AppContext
-from retinue.system.threads import to_the_end
+from retinue.system.threads import run_to_completion
 
 _SMALL_BYTES = 256 * 1024
 
@@ -52,7 +52,7 @@ class WorkerPool:
     async def perform(self, app: AppContext, task: Task, sources: Sources) -> tuple[Product, bool]:
         """The result, and whether it came from the cache. Cancelling it ends the worker."""
         identify = partial(_identify, app, task, sources)
-        guests, entry = identify() if is_small(sources) else await to_the_end(identify)
+        plugins, entry = identify() if is_small(sources) else await run_to_completion(identify)
         if product := await self._recall(task, entry):
             return product, True
         if not self._room:
@@ -62,24 +62,26 @@ class WorkerPool:
             async with self._places:
                 if product := await self._recall(task, entry):  # an equal job was ahead of it
                     return product, True
-                result = await self._execute(task, sources, guests)
+                result = await self._execute(task, sources, plugins)
                 if result.repeatable and not result.artifacts.manifest.aborted:
-                    await to_the_end(entry.store, result)
+                    await run_to_completion(entry.store, result)
                 return _product(task, result), False
         finally:
             self._room += 1
 
     async def _recall(self, task: Task, entry: CacheEntry) -> Product | None:
-        if not (product := self._recent.get(entry.path.name)) and (result := await to_the_end(entry.load)):
+        if not (product := self._recent.get(entry.path.name)) and (
+            result := await run_to_completion(entry.load)
+        ):
             self._recent.add(entry.path.name, product := _product(task, result))
         return product
 
-    async def _execute(self, task: Task, sources: Sources, guests: dict[str, bytes]) -> Result:
+    async def _execute(self, task: Task, sources: Sources, plugins: dict[str, bytes]) -> Result:
         with ExitStack() as resources:
-            folder = resources.enter_context(guest_folder(guests)) if guests else ""
+            folder = resources.enter_context(plugin_folder(plugins)) if plugins else ""
             # It dies with the thread that starts it, so that must be this one.
-            worker = resources.enter_context(closing(WorkerProcess(seconds=self._seconds, guests=folder)))
-            job = asyncio.create_task(to_the_end(execute, worker, task, sources))
+            worker = resources.enter_context(closing(WorkerProcess(seconds=self._seconds, plugins=folder)))
+            job = asyncio.create_task(run_to_completion(execute, worker, task, sources))
             try:
                 return await asyncio.shield(job)
             finally:
@@ -89,9 +91,9 @@ class WorkerPool:
 
 def _identify(app: AppContext, task: Task, sources: Sources) -> tuple[dict[str, bytes], CacheEntry]:
     generators = () if isinstance(task, Convert) else task.generators
-    guests = read_files(GeneratorCatalog(str(app.workspace.root)).files(generators)) if generators else {}
-    return guests, CacheEntry(app.folders.cache / "generated", task, sources, guests)
+    plugins = read_files(GeneratorCatalog(str(app.workspace.root)).files(generators)) if generators else {}
+    return plugins, CacheEntry(app.folders.cache / "generated", task, sources, plugins)
 
 
 def _product(task: Task, result: Result) -> Product:
-    return Product(vetted(result) if isinstance(task, Generate) else result)
+    return Product(with_safe_paths(result) if isinstance(task, Generate) else result)

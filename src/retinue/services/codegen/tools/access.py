@@ -14,7 +14,7 @@ from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.gather import FetchScope, gather
-from retinue.codegen.runner.generation import Runner, Target, vetted
+from retinue.codegen.runner.generation import Runner, Target, with_safe_paths
 from retinue.codegen.runner.places import is_url, public_name
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.config.repository import ApiSettings, load_apis
@@ -28,7 +28,7 @@ from retinue.services.codegen.generation import confined_target
 from retinue.services.context.journal import Journal
 from retinue.services.context.trust import is_trusted
 from retinue.system.files import current_digest
-from retinue.system.threads import abandonable
+from retinue.system.threads import run_abandonable
 from retinue.tools import limits
 from retinue.tools.text import printable
 from retinue.tools.workspace.paths import locate
@@ -124,15 +124,15 @@ class Access:
                 worker.interrupt()
 
         def work() -> tuple[Target, Result, bool]:
-            reach = FetchScope(self.root, lambda: self.is_trusted, vet)
-            target = confined_target(self._catalog, api, reach, maps=maps)
+            scope = FetchScope(self.root, lambda: self.is_trusted, vet)
+            target = confined_target(self._catalog, api, scope, maps=maps)
             runner = Runner(trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=enlist)
             with ExitStack() as resources:
                 result, cached = runner.attempt(target, resources)
-            return target, vetted(result), cached
+            return target, with_safe_paths(result), cached
 
         with self.explaining():
-            return await abandonable(work, stop)
+            return await run_abandonable(work, stop)
 
     def tidied(self, text: str) -> str:
         return printable(text.replace(f"{self.root}/", ""))

@@ -27,9 +27,9 @@ from retinue.core.runs.events import FileChanged
 from retinue.services.codegen.tools.access import Access, whole_of
 from retinue.services.codegen.tools.summary import summarise
 from retinue.services.context.telemetry import trace_generation
-from retinue.system.threads import abandonable, to_the_end
-from retinue.tools.text import some_of
-from retinue.tools.workspace.pace import Deadline
+from retinue.system.threads import run_abandonable, run_to_completion
+from retinue.tools.text import list_names
+from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.paths import is_private
 from retinue.tools.workspace.protection import protected_among
 
@@ -41,7 +41,7 @@ def plan_generation(access: Access, name: str, *, check: bool) -> Action:
         need for api in apis.values() for need in (*access.needs(api), access.effect(use, api.output))
     ]
     routes = [f"{api.output} from {public_name(api.source)}" for api in apis.values()]
-    effect = whole_of(GENERATE, f"{'check' if check else 'generate'} {some_of(routes)}", parts)
+    effect = whole_of(GENERATE, f"{'check' if check else 'generate'} {list_names(routes)}", parts)
 
     async def perform() -> Output:
         outputs = []
@@ -86,10 +86,10 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
         if not check:
             _judge(access, output, [OWNED, MANIFEST], records=True)
         if not check and not result.artifacts.manifest.aborted:
-            changes = await abandonable(lambda: _survey(access, output, files))
+            changes = await run_abandonable(lambda: _survey(access, output, files))
             await _record_for_undo(access, output, changes, files)
-        report = await to_the_end(lambda: runner.deliver(target, stamp, result, cached, changes))
-    return await abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
+        report = await run_to_completion(lambda: runner.deliver(target, stamp, result, cached, changes))
+    return await run_abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
 
 
 def _survey(access: Access, output: str, files: dict[str, bytes]) -> Changes:
@@ -112,14 +112,14 @@ def _judge(access: Access, output: str, paths: list[str], *, records: bool = Fal
         or is_private(f"{access.root}/{name}", access.context)
     ]
     if refused:
-        message = f"Nothing was written, because you may not write {some_of(refused)}."
+        message = f"Nothing was written, because you may not write {list_names(refused)}."
         raise ToolError("denied", f"{message} Do not try it another way.")
 
 
 async def _record_for_undo(access: Access, output: str, changes: Changes, files: dict[str, bytes]) -> None:
     """Before the writing, so that a crash in the middle of it can be undone too."""
     journal, pace, facts = access.journal, Deadline(math.inf), []
-    owned = await abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
+    owned = await run_abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
     for path, content in _contents(changes, files, owned.encoded()):
         name = os.path.normpath(f"{output}/{path}")
         former = read_regular(f"{access.root}/{name}")

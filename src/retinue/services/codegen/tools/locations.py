@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from retinue.codegen.document.graphql import EXTENSIONS
-from retinue.codegen.document.load.text import Unreadable, as_text
+from retinue.codegen.document.load.text import UnreadableTextError, as_text
 from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import graphql_files
 from retinue.codegen.runner.places import is_url, public_name
@@ -51,7 +51,7 @@ def _lines_in(access: Access, file: str, pointers: Collection[str]) -> dict[str,
         return {}
     try:
         text = as_text(read_up_to(os.path.realpath(access.context.root / file), limits.FILE_BYTES))
-    except (OSError, Unreadable):
+    except (OSError, UnreadableTextError):
         return {}
     extents = (graphql_extents if file.lower().endswith(EXTENSIONS) else data_extents)(text, pointers)
     return {pointer: first for pointer, (first, _) in extents.items()}

@@ -11,7 +11,7 @@ from retinue.services.codegen.tools.trace import Tracer, position_of, trace_mode
 from retinue.services.context.journal import Journal
 from retinue.tools import limits
 from retinue.tools.workspace.ownership import output_of
-from retinue.tools.workspace.paths import existing, locate, require_regular
+from retinue.tools.workspace.paths import locate, locate_existing, require_regular
 
 _TRACE = "trace"
 
@@ -26,7 +26,7 @@ class CodegenService:
         return plan_generation(Access(self._journal, self._context, GENERATE), api, check=check)
 
     def trace_file(self, path: str, line: int) -> Action:
-        access, place = Access(self._journal, self._context, _TRACE), existing(path, self._context)
+        access, place = Access(self._journal, self._context, _TRACE), locate_existing(path, self._context)
         require_regular(place)
         if not (output := output_of(place, self._context.root)):
             raise ToolError("not_generated", f"{place.name} is not a generated file.")

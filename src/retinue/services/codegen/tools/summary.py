@@ -8,7 +8,7 @@ from retinue.config.repository import ApiSettings
 from retinue.core.ports.tools import Output
 from retinue.services.codegen.tools.access import Access
 from retinue.services.codegen.tools.locations import located
-from retinue.tools.text import clip, some_of
+from retinue.tools.text import clip, list_names
 
 _LEVELS = ("error", "warning")
 _DRIFT = {"added": "Missing", "changed": "Different", "removed": "Stale"}
@@ -25,7 +25,7 @@ def summarise(
         state = "up to date" if not changes else "out of date" if check else "generated"
     lines = [f"{api.output}: {state}."]
     lines += [
-        f"{_DRIFT[kind] if check else kind.title()}: {some_of(paths)}." for kind, paths in changes.items()
+        f"{_DRIFT[kind] if check else kind.title()}: {list_names(paths)}." for kind, paths in changes.items()
     ]
 
     issues = [issue for level in _LEVELS for issue in report.issues if issue.level == level]

@@ -19,7 +19,7 @@ from retinue.core.errors import RetinueError, suggest
 from retinue.core.ports.tools import Passage, ToolError
 from retinue.services.codegen.tools.access import Access
 from retinue.services.codegen.tools.locations import located
-from retinue.system.threads import abandonable
+from retinue.system.threads import run_abandonable
 
 Position = tuple[int, int | None]
 """A line, and a column or else the first that is not blank."""
@@ -49,14 +49,14 @@ class Tracer:
         found = None
         if position:
             with suppress(RetinueError, IndexError):
-                found = await abandonable(lambda: trace_line(file, *position))
+                found = await run_abandonable(lambda: trace_line(file, *position))
         fresh = None if found else await self._regenerate()
-        return await abandonable(lambda: self._describe(file, position, found, fresh))
+        return await run_abandonable(lambda: self._describe(file, position, found, fresh))
 
     async def of_model(self, name: str) -> tuple[list[str], set[str]]:
         """A line for each definition, and the names that there are."""
         fresh = await self._regenerate()
-        return await abandonable(lambda: self._list(name, fresh))
+        return await run_abandonable(lambda: self._list(name, fresh))
 
     async def _regenerate(self) -> Artifacts | None:
         if self.api:

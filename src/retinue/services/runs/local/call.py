@@ -28,6 +28,8 @@ class CallRequest(RunRequest, frozen=True, kw_only=True):
 
     kind: ClassVar[str] = "call"
 
+    granted: Sequence[str] = ()
+    """Capabilities that the user allowed. Unlike `allow`, they do not make an equal call a different one."""
     generated_apis: "Apis | None" = None
     """The APIs that the tool was made from."""
 
@@ -60,9 +62,9 @@ class CallKind(LocalKind):
         require_same_tools(run, spec, driver)
         return driver
 
-    def permissions(self, app: AppContext, authority: Authority, request: RunRequest) -> Permissions:
+    def permissions(self, app: AppContext, authority: Authority, request: CallRequest) -> Permissions:
         budget = Budget(seconds=app.config.budget.seconds)
-        return Permissions(policy=authority.policy(request.allow), budget=budget)
+        return Permissions(policy=authority.policy(request.granted), budget=budget)
 
     def tools(self, app: AppContext, spec: RunSpec) -> Sequence[Tool]:
         """Return the tools among which a stored run's is found."""

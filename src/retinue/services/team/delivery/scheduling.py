@@ -87,7 +87,7 @@ def pane_lock(app: AppContext, identifier: str) -> Lock | None:
 def _summon(app: AppContext, member: TeamMember) -> bool:
     """In a process of its own, so that no Ctrl-C or hook's deadline comes between a paste and its Enter."""
     if lock := pane_lock(app, member.id):
-        from retinue.system.detached import hand_over
+        from retinue.system.detached import spawn_with_lock
 
-        hand_over(lock, app.folders.anchored(app.environ), f"{__package__}.worker", member.id)
+        spawn_with_lock(lock, app.folders.anchored(app.environ), f"{__package__}.worker", member.id)
     return lock is not None

@@ -15,7 +15,7 @@ from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.team.recovery import store
 from retinue.services.team.recovery.store import LayoutSnapshot
-from retinue.system.tmux.windows import Cell, Window, survey
+from retinue.system.tmux.windows import Cell, Window, read_layout
 
 
 class PlannedPane(Struct, frozen=True, kw_only=True):
@@ -61,7 +61,7 @@ def _windows(
     app: AppContext, server: str, snapshots: list[LayoutSnapshot], members: Mapping[str, TeamMember]
 ) -> Iterator[PlannedWindow]:
     """All of the server's last life, and from earlier ones the windows of members who never came back."""
-    now = survey(app.environ, server)
+    now = read_layout(app.environ, server)
     past = [each for each in snapshots if not now or each.incarnation != now.incarnation]
     for age, snapshot in enumerate(sorted(past, key=lambda each: each.taken, reverse=True)):
         for window in snapshot.windows:

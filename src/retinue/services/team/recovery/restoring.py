@@ -15,8 +15,8 @@ from retinue.services.team.launcher import CARRIED, retinue_command
 from retinue.services.team.recovery import limits, snapshots
 from retinue.services.team.recovery.plan import PlannedPane, PlannedWindow, RestorePlan, plan
 from retinue.services.team.recovery.taking import locked
-from retinue.system.tmux.rebuilding import Blueprint, Start, rebuild
-from retinue.system.tmux.windows import ServerLayout, survey
+from retinue.system.tmux.rebuilding import Blueprint, PaneStart, rebuild
+from retinue.system.tmux.windows import ServerLayout, read_layout
 
 
 class _Awaited(NamedTuple):
@@ -63,10 +63,10 @@ def _rebuild(app: AppContext, planned: PlannedWindow, own_sessions: set[tuple[st
     """The focus moves only in sessions that this restore has made."""
     environ = app.folders.anchored(app.environ)
     environ.pop(MEMBER_VARIABLE, None)
-    now, window = survey(environ, planned.server), planned.window
+    now, window = read_layout(environ, planned.server), planned.window
     if not now or window.session not in now.sessions:
         own_sessions.add((planned.server, window.session))
-    starts = [Start(pane.folder, _command(app, pane)) for pane in planned.panes]
+    starts = [PaneStart(pane.folder, _command(app, pane)) for pane in planned.panes]
     carried = {name: environ[name] for name in CARRIED if name in environ}
     select = window.is_active and (planned.server, window.session) in own_sessions
     return rebuild(
@@ -86,7 +86,9 @@ def _await_return(app: AppContext, awaited: list[_Awaited]) -> list[str]:
     while awaited:
         time.sleep(0.1)
         try:
-            seen = {server: survey(app.environ, server) for server in {one.place.server for one in awaited}}
+            seen = {
+                server: read_layout(app.environ, server) for server in {one.place.server for one in awaited}
+            }
         except RetinueError as error:
             return [*problems, f"It is not known who is back. {error}"]
         for one in awaited[:]:

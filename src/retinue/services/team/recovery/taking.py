@@ -16,7 +16,7 @@ from retinue.services.team.recovery.markers import relaunch_in
 from retinue.services.team.recovery.store import LayoutSnapshot, Occupant, Shrink
 from retinue.system.locks import Lock
 from retinue.system.process_info import is_alive
-from retinue.system.tmux.windows import ServerLayout, survey
+from retinue.system.tmux.windows import ServerLayout, read_layout
 
 
 def take(
@@ -24,7 +24,7 @@ def take(
 ) -> LayoutSnapshot | None:
     """What is kept, or None where the server is gone. `withdrawn` is a pane whose marker was taken back."""
     with locked(app, "capture", limits.CAPTURE_LOCK_SECONDS):
-        if not (found := survey(app.environ, server)):
+        if not (found := read_layout(app.environ, server)):
             return None
         members = team.members(app.reader)
         kept = fresh = _snapshot(app, server, found, members)

@@ -11,7 +11,13 @@ import yaml
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue, child
-from retinue.codegen.document.load.text import NOT_FINITE, ODD_SPACES, TOO_DEEP, Unreadable, lookalike
+from retinue.codegen.document.load.text import (
+    NOT_FINITE,
+    ODD_SPACES,
+    TOO_DEEP,
+    UnreadableTextError,
+    lookalike,
+)
 from retinue.codegen.document.load.yaml.scalars import MaskedText, plain_value
 from retinue.core.limits import MIB
 
@@ -163,14 +169,14 @@ class _Composer:
         self._issues.append(Issue("warning", reduce(child, keys, self._location), message))
 
 
-def _error_at(event: Any, problem: str) -> Unreadable:
-    return Unreadable(problem, event.start_mark.line + 1, event.start_mark.column + 1)
+def _error_at(event: Any, problem: str) -> UnreadableTextError:
+    return UnreadableTextError(problem, event.start_mark.line + 1, event.start_mark.column + 1)
 
 
-def _syntax_error(error: Any, text: str) -> Unreadable:
+def _syntax_error(error: Any, text: str) -> UnreadableTextError:
     mark, start = error.problem_mark, error.context_mark
     if "nesting depth" in error.problem:  # Some builds of libyaml have the same limit.
-        return Unreadable(TOO_DEEP, mark.line + 1, mark.column + 1)
+        return UnreadableTextError(TOO_DEEP, mark.line + 1, mark.column + 1)
     problem = f"This is not valid YAML: {error.problem}"
     if start and start.line != mark.line:
         problem += f" ({error.context} from line {start.line + 1})"
@@ -185,4 +191,4 @@ def _syntax_error(error: Any, text: str) -> Unreadable:
         advice = "The file may have been cut off, or a quote or bracket is not closed."
     else:
         advice = "Check the indentation, and put quotes around text that holds punctuation."
-    return Unreadable(f"{problem}. {advice}", mark.line + 1, mark.column + 1)
+    return UnreadableTextError(f"{problem}. {advice}", mark.line + 1, mark.column + 1)

@@ -25,7 +25,7 @@ from retinue.services.effects.gate import Gate
 from retinue.services.runs.execution.delegation import Delegation
 from retinue.services.runs.registry import kind_of
 from retinue.system.jsonrpc import Message
-from retinue.tools.agents import ASKING, describe_run
+from retinue.tools.agents import ASK_TOOLS, describe_run
 from retinue.tools.definition import ArgumentReader
 from retinue.tools.limits import DEFAULT_WAIT_SECONDS
 from retinue.tools.registry import BUILT_IN, offered_tools
@@ -90,13 +90,13 @@ class Requests:
     async def _call_tool(self, params: Message) -> Message:
         try:
             name = str(params.get("name"))
-            if name not in ASKING and name not in self._lent:
+            if name not in ASK_TOOLS and name not in self._lent:
                 raise ToolError("unknown_tool", f"There is no tool `{name}`.")
-            spec = ASKING[name] if name in ASKING else self._lent[name].spec
+            spec = ASK_TOOLS[name] if name in ASK_TOOLS else self._lent[name].spec
             arguments = self._arguments.read(
                 msgspec.json.encode(params.get("arguments") or {}).decode(), spec
             )
-            if name not in ASKING:
+            if name not in ASK_TOOLS:
                 result = await self._use(self._lent[name], arguments)
                 text, failed = result.text, bool(result.error)
             elif name == "list_agents":
