@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
@@ -8,27 +9,31 @@ import pytest
 import retinue
 from retinue.core.runs.run import Reason
 from retinue.hosts.cli.main import retinue as cli
+from tests.docs.pages import PAGES, ROOT, page
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCE = Path(retinue.__file__).parent
+UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+# A figure, then a comment with its constant: `16 MiB<!-- FILE_BYTES -->`, or `<!-- FILE_BYTES in tools -->`
+# where several have that name.
+LIMIT = re.compile(r"([\d,]+) ?(\w*)<!-- (\w+)(?: in (\w+))? -->")
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text()
+def test_every_limit_in_the_manual_has_its_constants_value():
+    modules = defaultdict(list)
+    for file in SOURCE.rglob("*.py"):
+        for name in re.findall(r"(?m)^([A-Z_]+)(?::.*)? = ", file.read_text()):
+            modules[name].append(file.relative_to(SOURCE.parent).with_suffix("").parts)
+    listed = [limit for file in PAGES for limit in LIMIT.findall(file.read_text())]
+    for number, unit, name, package in listed:
+        homes = [".".join(parts) for parts in modules[name] if not package or package in parts]
+        assert len(homes) == 1, f"{name} is defined in {homes}"
+        value = int(number.replace(",", "")) * UNITS.get(unit, 1)
+        assert getattr(import_module(homes[0]), name) == value, name
 
 
-def test_every_limit_is_listed_with_its_value():
-    source = Path(retinue.__file__).parents[1]
-    actual = {}
-    for file in source.glob("retinue/**/limits.py"):
-        module = import_module(".".join(file.relative_to(source).with_suffix("").parts))
-        for name in set(re.findall(r"^([A-Z_]+) =", file.read_text(), re.M)) - {"KIB", "MIB"}:
-            actual[module.__name__, name] = getattr(module, name)
-    listed = {}
-    for module, rows in re.findall(r"^In `([\w.]+)`\.\n(.*?)(?=^## |\Z)", page("limits.md"), re.M | re.S):
-        for name, number, unit in re.findall(r"^\| `(\w+)` \| ([\d,.]+) ?(\w*) \|", rows, re.M):
-            listed[module, name] = float(number.replace(",", "")) * {"KiB": 2**10, "MiB": 2**20}.get(unit, 1)
-    assert listed == actual
+def test_every_row_of_limits_names_its_constant():
+    rows = re.findall(r"(?m)^\| (?!What ).*", page("limits.md"))
+    assert rows and [row for row in rows if not LIMIT.search(row)] == []
 
 
 def test_every_command_and_flag_is_in_the_manual():
@@ -48,7 +53,26 @@ def test_every_reason_is_in_the_manual():
     assert [reason for reason in Reason if f"`{reason}`" not in page("runs.md")] == []
 
 
-@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
-def test_links_lead_somewhere(file):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", file.read_text())
-    assert [target for target in targets if not (file.parent / target).exists()] == []
+def links(file):
+    prose = re.sub(r"(?ms)^```.*?^```", "", file.read_text())
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        yield (file.parent / path).resolve() if path else file, anchor
+
+
+def anchors(file):
+    headings = re.findall(r"(?m)^#+ (.*)", file.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("file", PAGES, ids=lambda file: str(file.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_its_heading(file):
+    assert [
+        (target, anchor)
+        for target, anchor in links(file)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(index.parent.rglob("*.md")) - {target for target, _ in links(index)} == {index}

@@ -5,7 +5,6 @@ import shlex
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import click
 import msgspec
@@ -15,16 +14,10 @@ from retinue.config.repository import RepositoryConfig
 from retinue.config.user import UserConfig
 from retinue.config.workspace import Workspace
 from retinue.hosts.cli.main import retinue as cli
+from tests.docs.pages import PAGES, ROOT, blocks
 from tests.support import agents
 from tests.support.model_server import call, say
 from tests.support.shop import EXAMPLE, copy_shop
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / name).read_text(), re.M | re.S)
 
 
 def test_every_command_line_would_be_accepted():
@@ -67,7 +60,7 @@ def test_the_readmes_commands_work_one_after_another(project, api):
     agents.install(project, "claude")
     lines = re.findall(r"(?m)^retinue (?!team|resume|setup).*", (ROOT / "README.md").read_text())
 
-    steps = {"Which": call("list_products"), "Mend": call("write", path="mended", content="")}
+    steps = {"Which": call("list_products"), "Fix": call("write", path="fixed", content="")}
 
     def reply(request):
         return (None if request.turn else steps.get(request.prompts[0].partition(" ")[0])) or say("Done.")
@@ -80,7 +73,7 @@ def test_the_readmes_commands_work_one_after_another(project, api):
     project.commit()
     for line in lines:
         project.run(*shlex.split(line, comments=True)[1:])
-    assert ([request.target for request in api.received], project.read("mended")) == (["/products"], None)
+    assert ([request.target for request in api.received], project.read("fixed")) == (["/products"], None)
 
 
 def test_the_example_settings_are_valid(project):
@@ -115,7 +108,8 @@ def test_the_example_tool_is_called(project):
     project.server.script = [call("stock", sku="A7"), say("Enough.")]
     before = "import retinue\nclass inventory:\n    count = lambda *place: len(''.join(place))\n"
     after = "retinue.Retinue('.').ask('coder', 'How many?', tools=[stock], allow=['network'])"
-    program = [sys.executable, "-c", "\n".join([before, *blocks("tools.md", "python"), after])]
+    (example,) = [block for block in blocks("python.md", "python") if "def stock" in block]
+    program = [sys.executable, "-c", "\n".join([before, example, after])]
     subprocess.check_call(program, cwd=project.root, env=project.environ)
     assert project.results == [str(len("A7east"))]
 

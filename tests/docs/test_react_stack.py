@@ -2,7 +2,7 @@
 
 import re
 
-from tests.docs.test_examples import blocks
+from tests.docs.pages import blocks
 from tests.support.generated import api, generate, record, ref, write
 from tests.support.node import check_types
 
