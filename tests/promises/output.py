@@ -26,6 +26,11 @@ _API = api(
 )
 
 
+def generalised(text):
+    """Give all sample operations one name, so that the manual's `useListPets` stands for `useGetPet`."""
+    return re.sub(r"(?i)(add|get|list|show)_?pets?", "Operation", text)
+
+
 def artifacts():
     generated = generate(_API, STOCK)
     assert [one for one in generated.manifest.issues if one.level != "info"] == []
