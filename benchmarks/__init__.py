@@ -1,4 +1,4 @@
-"""Retinue's speed and size, beside its peers in the same run. docs/performance.md has the method."""
+"""Retinue's speed and size, beside its peers in one run. docs/reference/performance.md has the method."""
 
 
 class BenchmarkError(Exception):

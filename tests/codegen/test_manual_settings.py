@@ -54,7 +54,7 @@ SHOP = api(
     ],
 )
 def test_an_example_of_settings_takes_effect(page, index, generator, expected):
-    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text()
+    text = next(Path(__file__).parents[2].glob(f"docs/*/{page}.md")).read_text()
     (table,) = tomllib.loads(re.findall(r"^```toml\n(.*?)^```", text, re.M | re.S)[index])["apis"].values()
     table |= {key: [table[key]] for key in ("include", "skip") if isinstance(table.get(key), dict)}
     settings = msgspec.structs.asdict(msgspec.convert(table, EngineSettings))

@@ -227,14 +227,14 @@ def authorize(attempt):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
-    manual = (Path(__file__).parents[3] / "docs/python-stack.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/guides/python-stack.md").read_text()
     for name, document in {
         "zoo": ZOO,
         "hostile": HOSTILE,
         "shop": re.findall("(?s)```yaml\n(.*?)```", manual)[0],
     }.items():
         write(generate(document, BOTH), folder / name)
-    server, site, client = re.findall("(?s)```python\n(.*?)```", manual)
+    client, server, site = re.findall("(?s)```python\n(.*?)```", manual)
     imports, _, rest = site.partition("\n\npets")
     (folder / "shop_server.py").write_text(server)
     (folder / "shop_site.py").write_text(f"{imports}\nfrom shop_server import Pets, authorize\n\npets{rest}")

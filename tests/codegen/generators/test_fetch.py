@@ -11,7 +11,7 @@ from tests.support.node_console import node_console
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 PLACES = {"simple": "path", "label": "path", "matrix": "path"}
-WIRE = (Path(__file__).parents[3] / "docs" / "wire.md").read_text()
+WIRE = (Path(__file__).parents[3] / "docs/reference/wire.md").read_text()
 TABLE = [
     (style, explode, array, mapping)
     for styles, explodes, array, mapping in re.findall(

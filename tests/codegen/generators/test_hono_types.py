@@ -9,8 +9,8 @@ from tests.support.generated import api, generate, record, ref, write
 from tests.support.node import check_types, run_typescript
 from tests.support.node_console import node_console
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "typescript-stack.md").read_text()
-SERVER, CLIENT = re.findall(r"```ts\n(.*?)```", MANUAL, re.S)
+MANUAL = (Path(__file__).parents[3] / "docs/guides/typescript-stack.md").read_text()
+CLIENT, SERVER = re.findall(r"```ts\n(.*?)```", MANUAL, re.S)
 MODELS = """Response Request Error Promise Record Blob Options ApiError Hono Credentials Call Caller E
     DeleteArgs DeleteError DeleteRequest DeleteReply ClientService"""
 OPERATIONS = [

@@ -12,7 +12,7 @@ from retinue.codegen.generators.python_http.runtime import encoding
 from retinue.codegen.generators.python_http.runtime.decoding import decode_named, decode_unnamed, split_pairs
 from retinue.codegen.generators.python_http.runtime.encoding import Slot, encode_body, encode_target
 
-MANUAL = (Path(__file__).parents[3] / "docs/wire.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/wire.md").read_text()
 TABLE = [
     (style, explode, array, record)
     for styles, how, array, record in re.findall(

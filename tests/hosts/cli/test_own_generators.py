@@ -17,7 +17,7 @@ from retinue.codegen.generators.registry import STOCK
 from retinue.codegen.runner.catalog import STOCK_FOLDER
 
 OWN = ".retinue/generators"
-TUTORIAL = (Path(__file__).parents[3] / "docs/writing-a-generator.md").read_text()
+TUTORIAL = (Path(__file__).parents[3] / "docs/guides/writing-a-generator.md").read_text()
 PET = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Pet"}}}}
 DOCUMENT = {
     "openapi": "3.1.0",

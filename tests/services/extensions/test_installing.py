@@ -49,7 +49,8 @@ def test_a_bad_manifest_is_refused_with_its_line_and_nothing_is_written(project,
 
 
 def test_the_manuals_manifest_installs(app, write):
-    text = "".join(re.findall(r"^```toml\n(.*?)^```", (ROOT / "docs/extensions.md").read_text(), re.M | re.S))
+    manual = (ROOT / "docs/guides/extensions.md").read_text()
+    text = "".join(re.findall(r"^```toml\n(.*?)^```", manual, re.M | re.S))
     names = ["skills/triage/SKILL.md", "bin/x", "triage", "announce", "server.py", "agent"]
     folder = write(text.partition("\n")[2], dict.fromkeys(names, ""))
     copy = Store(app.folders).folder(installing.install(app, folder, []))

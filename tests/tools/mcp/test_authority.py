@@ -52,7 +52,7 @@ def test_another_provider_cannot_be_given_servers(project, unruly):
 
 
 def test_the_manuals_example_is_valid(project):
-    manual = (Path(__file__).parents[3] / "docs/mcp.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/guides/mcp.md").read_text()
     settings, agent = re.findall(r"^```\w+\n(.*?)^```", manual, re.M | re.S)
     project.configure(settings)
     project.write(project.state / "agents/clerk.md", agent)
