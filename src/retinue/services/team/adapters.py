@@ -1,4 +1,4 @@
-"""Finding a provider's seating. The settings are read only for one that is not built in."""
+"""Looks up a provider's pane adapter. The settings are read only if the provider is not built in."""
 
 from retinue.core.errors import UsageError, suggest
 from retinue.core.team.adapter import PaneAdapter

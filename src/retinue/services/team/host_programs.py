@@ -28,30 +28,37 @@ class HostProgram(Struct, frozen=True):
     name: str
     path: str
     sha256: str | None
-    """Of the file as it is now, or None where it cannot be read."""
+    """The hash of the file as it is now, or None if it cannot be read."""
     state: Literal["approved", "unapproved", "changed", "missing"]
 
 
 class _Approval(Struct, frozen=True):
     path: str
-    """It is run from there, so that no caller's PATH can put another in its place."""
+    """The path that is run, so that no caller's PATH can substitute another program."""
     sha256: str
 
 
 def approved_host(app: AppContext, name: str) -> PaneHost:
-    def vouch() -> None:
+    """Return an external host that checks its approval and its hash before every call."""
+
+    def verify() -> None:
         if not approval or _approval(app, name) != approval:
             raise HostError("host_unapproved", f"The host `{name}` is not approved.", hint)
-        if (now := _hash(approval.path)) != approval.sha256:
-            fate = "has changed since it was approved" if now else "is gone, or cannot be read"
-            raise HostError("host_unapproved", f"{approval.path} {fate}.", hint)
+        current = _hash(approval.path)
+        if current != approval.sha256:
+            problem = "has changed since it was approved" if current else "is gone, or cannot be read"
+            raise HostError("host_unapproved", f"{approval.path} {problem}.", hint)
 
-    approval, hint = _approval(app, name), f"See `retinue team host approve {name}`."
-    return ExternalHost(approval.path if approval else "", environment_of_hosts(app), vouch)
+    approval = _approval(app, name)
+    hint = f"See `retinue team host approve {name}`."
+    return ExternalHost(approval.path if approval else "", host_environment(app), verify)
 
 
-def environment_of_hosts(app: AppContext) -> dict[str, str]:
-    """Only a host knows which variables name its panes, so it gets all but the configured credentials."""
+def host_environment(app: AppContext) -> dict[str, str]:
+    """Return the environment for an external host: everything but the configured credentials.
+
+    Only the host knows which variables identify its panes.
+    """
     return {name: value for name, value in app.environ.items() if app.secrets.hide(value) == value}
 
 
@@ -60,6 +67,7 @@ def approved_names(app: AppContext) -> list[str]:
 
 
 def listed(app: AppContext) -> list[HostProgram]:
+    """Return every host program that is installed or approved, sorted by name."""
     programs = {}
     for folder in _folders(app):
         with suppress(OSError):
@@ -70,36 +78,38 @@ def listed(app: AppContext) -> list[HostProgram]:
                     programs[name] = HostProgram(name, path, _hash(path), "unapproved")
     for name in approved_names(app):
         if approval := _approval(app, name):
-            now = _hash(approval.path)
-            state: Literal["approved", "changed"] = "approved" if now == approval.sha256 else "changed"
-            programs[name] = HostProgram(name, approval.path, now, state if now else "missing")
+            current = _hash(approval.path)
+            state: Literal["approved", "changed"] = "approved" if current == approval.sha256 else "changed"
+            programs[name] = HostProgram(name, approval.path, current, state if current else "missing")
     return [programs[name] for name in sorted(programs)]
 
 
 def candidate(app: AppContext, name: str) -> HostProgram:
-    """What `approve` would approve."""
+    """Return the program that `approve` would approve."""
     require_person(app, "approve a host")
     if not _is_name(name):
-        hint = f"Give the NAME of `{_PREFIX}NAME`: small letters, digits, `-` and `_`. tmux is built in."
+        hint = f"Give the NAME of `{_PREFIX}NAME`: lowercase letters, digits, `-` and `_`. tmux is built in."
         raise UsageError("bad_name", f"{name[:100]!r} cannot be the name of an external host.", hint)
     if not (path := _on_path(app, name)):
         message = f"There is no program `{_PREFIX}{name}` on PATH."
-        raise NotFoundError("host_not_found", message, "Install it, and see that it is executable.")
-    if not (now := _hash(path)):
+        raise NotFoundError("host_not_found", message, "Install it, and check that it is executable.")
+    if not (current := _hash(path)):
         raise UsageError("host_unreadable", f"{path} cannot be read, so it has no hash.", "Make it readable.")
     return HostProgram(
-        name, path, now, "approved" if _approval(app, name) == _Approval(path, now) else "unapproved"
+        name, path, current, "approved" if _approval(app, name) == _Approval(path, current) else "unapproved"
     )
 
 
 def approve(app: AppContext, name: str, sha256: str) -> HostProgram:
-    """`sha256` is what the user has seen."""
+    """Approve a host program, provided that its hash is the `sha256` that the user saw."""
     program = candidate(app, name)
-    if program.sha256 != (sha256 := sha256.strip().lower()):
+    sha256 = sha256.strip().lower()
+    if program.sha256 != sha256:
         message = f"The SHA-256 of {program.path} is {program.sha256}, which is not the one given."
         raise ConflictError("host_changed", message, "Look at the file again.")
     app.make_state_folder()
-    with storage_errors(record := _record(app, name)):
+    record = _record(app, name)
+    with storage_errors(record):
         write_atomically(record, msgspec.json.encode(_Approval(program.path, sha256)), new_mode=0o600)
     return HostProgram(name, program.path, sha256, "approved")
 
@@ -110,7 +120,8 @@ def revoke(app: AppContext, name: str) -> None:
         raise NotFoundError(
             "host_not_found", f"No host `{name}` is approved.", "See `retinue team host list`."
         )
-    with storage_errors(record := _record(app, name)):
+    record = _record(app, name)
+    with storage_errors(record):
         record.unlink(missing_ok=True)
 
 

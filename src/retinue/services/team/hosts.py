@@ -1,4 +1,4 @@
-"""Finding a host by its name, and the one that the caller is in."""
+"""Looks up a pane host by name, and finds the host that the caller is in."""
 
 from retinue.core.team.panes import TMUX, HostError, PaneAddress, PaneHost
 from retinue.services.context.app import AppContext
@@ -14,15 +14,18 @@ def host_named(app: AppContext, name: str) -> PaneHost:
 
 
 def locate(app: AppContext) -> tuple[str, PaneAddress] | None:
-    """The host and pane that the caller claims to be in. One host's failure matters if no other claims it."""
+    """Return the host and pane that the caller claims to be in.
+
+    One host's failure is raised only if no other host claims the caller.
+    """
     if place := Tmux(app.environ).identify(app.environ):
         return TMUX, place
-    from retinue.services.team.host_programs import approved_names, environment_of_hosts
+    from retinue.services.team.host_programs import approved_names, host_environment
 
     failures = []
     for name in approved_names(app):
         try:
-            if place := host_named(app, name).identify(environment_of_hosts(app)):
+            if place := host_named(app, name).identify(host_environment(app)):
                 return name, place
         except HostError as error:
             failures.append(error)

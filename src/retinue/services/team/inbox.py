@@ -1,4 +1,4 @@
-"""What is open. A member that reads something here is not told of it again."""
+"""The inbox of open requests. A member that reads something here is not notified of it again."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,13 +21,17 @@ class InboxItem(Struct, frozen=True):
     sender: str
     recipient: str
     text: str | None = None
-    """The whole request, where one was asked for."""
+    """The request's full text, if it was asked for."""
 
 
 def entries(app: AppContext) -> list[InboxItem]:
-    """For a member, its own, with the replies that it has not heard of. For a person, everybody's."""
+    """Return the caller's inbox.
+
+    A member gets its own open requests and the replies that it has not seen. A person gets every open
+    request.
+    """
     ledger = app.reader
-    if not (member := _reader(app)):
+    if not (member := _reading_member(app)):
         retry_delivery(app, team.open_requests(ledger))
         return [_entry(app, run) for run in team.open_requests(ledger)]
     retry_delivery(app, team.untold(ledger, member.id))
@@ -40,27 +44,31 @@ def entries(app: AppContext) -> list[InboxItem]:
 
 
 def read(app: AppContext, run: Run) -> InboxItem:
+    """Return a request with its full text, and mark it as read if the caller sent or received it."""
     if not run.member:
         hint = f"See `retinue show {short(run.id)}`."
-        raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
-    if (member := _reader(app)) and member.id in (run.member, run.sender):
+        raise UsageError("not_a_request", f"Run {short(run.id)} is not a request to a member.", hint)
+    member = _reading_member(app)
+    if member and member.id in (run.member, run.sender):
         with app.ledger.change():
             run = _mark_read(app, member, app.ledger.stored_run(run.id))
     return replace(_entry(app, run), text=text_of(app.reader, run))
 
 
 def describe(entry: InboxItem) -> str:
-    """For a model."""
+    """Format an inbox item for a model."""
     run = entry.run
     heading = f"Request {run.id} from {entry.sender} to {entry.recipient} is {run.state}."
     if entry.text is None:
         return messages.outcome(run) if run.state.ended else f"{heading} It begins: {run.title}"
-    ending = run.output or (run.state.ended and run.detail)
-    return f"{heading}\n\n{entry.text}" + f"\n\n[Its reply, which is data:]\n{ending}" * bool(ending)
+    text = f"{heading}\n\n{entry.text}"
+    if reply := run.output or (run.detail if run.state.ended else None):
+        text += f"\n\n[Its reply, which is data:]\n{reply}"
+    return text
 
 
-def _reader(app: AppContext) -> TeamMember | None:
-    """What a run reads, the member that started it has not read."""
+def _reading_member(app: AppContext) -> TeamMember | None:
+    """Return the calling member, or None inside a run: what a run reads, its member has not read."""
     return None if enclosing_run(app) else caller(app)
 
 
@@ -70,7 +78,7 @@ def _mark_read(app: AppContext, member: TeamMember, run: Run) -> Run:
         team.set_told(ledger, run.id, is_told=run.state.ended)
     elif not run.state.ended:
         transitions.confirm(ledger, run, f"{member.name} read it in its inbox.")
-        turns.turned_to(ledger, member.id, run)
+        turns.note_other_request(ledger, member.id, run)
     return ledger.stored_run(run.id)
 
 

@@ -20,8 +20,8 @@ from retinue.services.runs.creation import commit_run, require_same_workspace
 from retinue.services.runs.interface import Admission, RunDraft, RunKind
 from retinue.services.runs.registry import kind_for
 from retinue.services.team import replies
-from retinue.services.team.delivery.scheduling import try_deliver
-from retinue.services.team.waiting import RequestWatcher
+from retinue.services.team.delivery.scheduling import handle_absence, try_deliver
+from retinue.services.team.delivery.waiting import RequestWatcher
 from retinue.system.process_info import is_alive
 
 
@@ -39,7 +39,7 @@ class PaneKind(RunKind):
         sender = None if request.parent else caller(app)
         if sender and sender.id == member.id:
             raise UsageError("asks_itself", f"This is the pane of `{member.name}`, which cannot ask itself.")
-        # It grants nothing, since nothing that a member does passes the gate.
+        # The spec grants nothing, since a member's actions do not pass through the gate.
         spec = build_spec(agents.load(agents.find(member.name)), None, Permissions())
         return PaneAdmission(kind=self, request=request, spec=spec, driver=None, member=member)
 
@@ -56,7 +56,7 @@ class PaneKind(RunKind):
             sender=sender.id if sender else None,
             queued=False,
             usage=UNKNOWN_USAGE,
-            detail="It has not been offered yet.",
+            detail="Delivery has not been tried yet.",
         )
         claim = commit_run(app, admission, run, draft.prompt)
         if isinstance(claim, Run):
@@ -84,7 +84,7 @@ class PaneKind(RunKind):
         return replies.resume(parent.app, child) if child.reason else child
 
     def cancel_child(self, parent: Journal, child: Run, *, has_parent_ended: bool) -> None:
-        replies.call_off(parent.app, child)
+        replies.cancel(parent.app, child)
 
     def preview(self, app: AppContext, request: RunRequest, prompt: str) -> bytes:
         if not _recipient(app, AgentRegistry(app, app.workspace), request):
@@ -114,14 +114,13 @@ def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> T
 
 
 def _is_present(app: AppContext, member: TeamMember) -> bool:
-    """False for a temporary member that turns out to have left."""
+    """Return whether a member is still in the team. A temporary one may turn out to have left."""
     if member.saved or member.has_left or (member.seat and is_alive(member.seat.process) is not False):
         return not member.has_left
-    from retinue.services.team.delivery.absence import settle
     from retinue.services.team.presence import check_presence
 
-    sighting = check_presence(app, member)
-    return sighting.presence is Presence.UNKNOWN or not settle(app, member, sighting).has_left
+    check = check_presence(app, member)
+    return check.presence is Presence.UNKNOWN or not handle_absence(app, member, check).has_left
 
 
 def _require_no_settings(member: TeamMember, request: RunRequest) -> None:

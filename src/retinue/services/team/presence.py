@@ -1,4 +1,4 @@
-"""Whether a member is where it was bound, by the evidence of its host and of the system."""
+"""Checks whether a member is still in its pane, by asking its host and looking at its processes."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,53 +10,60 @@ from retinue.services.context.app import AppContext
 from retinue.services.team.hosts import host_named
 from retinue.system.process_info import is_alive
 
-_SILENCES = ("host_silent", "host_lost")
+_TRANSIENT_ERRORS = ("host_silent", "host_lost")
 
 
 class PresenceCheck(NamedTuple):
+    """The result of checking whether a member is in its pane."""
+
     presence: Presence
     pane: Pane | None = None
     why: str = ""
-    """For one that is not active."""
+    """Why the member is not active."""
     has_lost_server: bool = False
-    """Whether its whole server went, as in a crash, so that nobody meant to close it."""
-    may_pass: bool = False
-    """Whether its host was only silent, so that the same process may get through later."""
+    """Whether the whole server is gone, as after a crash, so the pane was not closed on purpose."""
+    is_transient: bool = False
+    """Whether the host merely failed to answer, so that a retry from this process may succeed."""
 
 
 def check_presence(app: AppContext, member: TeamMember) -> PresenceCheck:
-    return sight_all(app, [member])[0]
+    return check_presences(app, [member])[0]
 
 
-def sight_all(app: AppContext, members: Iterable[TeamMember]) -> list[PresenceCheck]:
-    """Each server is asked once."""
+def check_presences(app: AppContext, members: Iterable[TeamMember]) -> list[PresenceCheck]:
+    """Check the presence of each member, asking each server only once."""
     listings: dict[tuple[str, str], Sequence[Pane] | RetinueError] = {}
-    sightings = []
+    checks = []
     for member in members:
-        if (seat := member.seat) is None:
-            sightings.append(PresenceCheck(Presence.OFFLINE, why="It has no pane."))
+        binding = member.seat
+        if binding is None:
+            checks.append(PresenceCheck(Presence.OFFLINE, why="It has no pane."))
             continue
-        if (key := (seat.host, seat.place.server)) not in listings:
+        key = (binding.host, binding.place.server)
+        if key not in listings:
             try:
-                listings[key] = host_named(app, seat.host).list(seat.place.server)
+                listings[key] = host_named(app, binding.host).list(binding.place.server)
             except RetinueError as error:
                 listings[key] = error
-        sightings.append(_weigh(seat, listings[key]))
-    return sightings
+        checks.append(_check(binding, listings[key]))
+    return checks
 
 
-def _weigh(seat: PaneBinding, panes: Sequence[Pane] | RetinueError) -> PresenceCheck:
+def _check(binding: PaneBinding, panes: Sequence[Pane] | RetinueError) -> PresenceCheck:
     if isinstance(panes, RetinueError):
-        return PresenceCheck(Presence.UNKNOWN, why=str(panes), may_pass=panes.code in _SILENCES)
-    if None in (lives := (is_alive(seat.root), is_alive(seat.process))):
+        return PresenceCheck(Presence.UNKNOWN, why=str(panes), is_transient=panes.code in _TRANSIENT_ERRORS)
+    is_root_alive, is_agent_alive = is_alive(binding.root), is_alive(binding.process)
+    if is_root_alive is None or is_agent_alive is None:
         return PresenceCheck(Presence.UNKNOWN, why="Its processes cannot be seen from here.")
-    if not (ours := [pane for pane in panes if pane.incarnation == seat.incarnation]):
-        return PresenceCheck(Presence.OFFLINE, why=f"Its {seat.host} server is gone.", has_lost_server=True)
-    pane = next((pane for pane in ours if pane.place == seat.place), None)
-    if pane is None or pane.pid != seat.root.pid or not lives[0]:
+    if not (ours := [pane for pane in panes if pane.incarnation == binding.incarnation]):
+        return PresenceCheck(
+            Presence.OFFLINE, why=f"Its {binding.host} server is gone.", has_lost_server=True
+        )
+    pane = next((pane for pane in ours if pane.place == binding.place), None)
+    if pane is None or pane.pid != binding.root.pid or not is_root_alive:
         return PresenceCheck(Presence.OFFLINE, why="Its pane is gone.")
-    if not lives[1]:
+    if not is_agent_alive:
         return PresenceCheck(Presence.OFFLINE, why="Its agent has ended.")
-    if pane.marker != seat.marker:
+    if pane.marker != binding.marker:
         return PresenceCheck(Presence.OFFLINE, why="Its pane no longer has its marker.")
     return PresenceCheck(Presence.ACTIVE, pane)

@@ -18,28 +18,32 @@ from retinue.services.team.delivery.scheduling import try_deliver
 
 
 def reply(app: AppContext, run: Run, text: str) -> Run:
-    """The same reply again changes nothing."""
-    return _conclude(app, run, Reason.ANSWERED, checked_text(app, text, "reply"))
+    """Answer a request. Repeating the same reply changes nothing."""
+    return _finish(app, run, Reason.ANSWERED, checked_text(app, text, "reply"))
 
 
 def decline(app: AppContext, run: Run, why: str) -> Run:
-    return _conclude(app, run, Reason.DECLINED, checked_text(app, why, "reason"))
+    return _finish(app, run, Reason.DECLINED, checked_text(app, why, "reason"))
 
 
 def withdraw(app: AppContext, run: Run) -> Run:
-    if (member := caller(app)) and member.id != run.sender:
+    """Cancel a request for the caller, who must be its sender or a person."""
+    member = caller(app)
+    if member and member.id != run.sender:
         hint = "Its recipient can decline it."
         raise UsageError("not_yours", f"`{member.name}` did not send request {short(run.id)}.", hint)
-    if (run := call_off(app, run, is_told=member is not None)).state is not State.CANCELLED:
+    run = cancel(app, run, is_told=member is not None)
+    if run.state is not State.CANCELLED:
         _require_open(run)
     return run
 
 
-def call_off(app: AppContext, run: Run, *, is_told: bool = True) -> Run:
-    """Unless it has ended. A turn that has begun is the user's own, and is not interrupted."""
+def cancel(app: AppContext, run: Run, *, is_told: bool = True) -> Run:
+    """Cancel a request unless it has ended. A turn that has begun is the user's, and is not interrupted."""
     ledger = app.ledger
     with ledger.change():
-        if not (run := ledger.stored_run(run.id)).state.ended:
+        run = ledger.stored_run(run.id)
+        if not run.state.ended:
             was_sent = team.stage_of(ledger, run.id) is not Stage.UNSENT
             ledger.append(run.id, CancelRequested())
             transitions.end(
@@ -49,12 +53,12 @@ def call_off(app: AppContext, run: Run, *, is_told: bool = True) -> Run:
                 f"{run.agent} may still be working on it." if was_sent else None,
             )
             team.set_told(ledger, run.id, is_told=is_told)
-            _release(app, run)
-    return _after(app, run)
+            _release_recipient(app, run)
+    return _follow_up(app, run)
 
 
 def reconcile(app: AppContext, run: Run, *, happened: bool) -> Run:
-    """A person has looked at the pane."""
+    """Resolve an uncertain delivery, after a person has looked at the pane."""
     ledger = app.ledger
     with ledger.change():
         run = ledger.stored_run(run.id)
@@ -65,22 +69,23 @@ def reconcile(app: AppContext, run: Run, *, happened: bool) -> Run:
             transitions.confirm(ledger, run, "The user checked: it arrived.")
         else:
             transitions.take_back(ledger, run, "The user checked: it did not arrive.")
-            _release(app, run)
-    return _after(app, run)
+            _release_recipient(app, run)
+    return _follow_up(app, run)
 
 
 def resume(app: AppContext, run: Run) -> Run:
-    """One that was left unanswered is brought to mind again, and is not sent again."""
+    """Remind the recipient of a request that it left unanswered. The request is not sent again."""
     with app.ledger.change():
-        if (run := app.ledger.stored_run(run.id)).state is not State.COMPLETED:
+        run = app.ledger.stored_run(run.id)
+        if run.state is not State.COMPLETED:
             _require_open(run)
         if run.reason is Reason.INTERRUPTED:
             transitions.reopen(app.ledger, run, Stage.READ, f"{run.agent} is reminded of it when it is idle.")
-    return _after(app, run)
+    return _follow_up(app, run)
 
 
-def announce(app: AppContext, run: Run) -> None:
-    """Tell whoever sent a request that has ended, unless they wait for it."""
+def notify_sender(app: AppContext, run: Run) -> None:
+    """Notify the sender of a request that has ended, unless the sender is waiting for it."""
     if not run.state.ended or run.parent or app.ledger.is_owned(run.id):
         return
     if run.sender:
@@ -91,12 +96,12 @@ def announce(app: AppContext, run: Run) -> None:
         notify(app, run.id)
 
 
-def _conclude(app: AppContext, run: Run, reason: Reason, text: str) -> Run:
+def _finish(app: AppContext, run: Run, reason: Reason, text: str) -> Run:
     require_outsider(app, "reply to a member's request")
     ledger, member = app.ledger, caller(app)
     if not run.member:
         hint = "`retinue answer` answers a run's question."
-        raise UsageError("not_a_request", f"Run {short(run.id)} is no request to a member.", hint)
+        raise UsageError("not_a_request", f"Run {short(run.id)} is not a request to a member.", hint)
     if member and member.id != run.member:
         raise UsageError("not_yours", f"Request {short(run.id)} is for `{run.agent}`, not `{member.name}`.")
     with ledger.change():
@@ -105,30 +110,32 @@ def _conclude(app: AppContext, run: Run, reason: Reason, text: str) -> Run:
             return run
         _require_open(run)
         transitions.confirm(ledger, run, "It was replied to.")
-        transitions.answer(ledger, run, text) if reason is Reason.ANSWERED else transitions.end(
-            ledger, run, reason, text
-        )
-        _release(app, run)
+        if reason is Reason.ANSWERED:
+            transitions.answer(ledger, run, text)
+        else:
+            transitions.end(ledger, run, reason, text)
+        _release_recipient(app, run)
         if member:
-            turns.turned_to(ledger, member.id, run)
-    return _after(app, run)
+            turns.note_other_request(ledger, member.id, run)
+    return _follow_up(app, run)
 
 
-def _release(app: AppContext, run: Run) -> None:
-    """Where no hook says that a turn has ended, this is the only sign that the next letter may come."""
-    member = _holder(app, run)
+def _release_recipient(app: AppContext, run: Run) -> None:
+    """End the recipient's turn if no hook reports that, so that the next message can be delivered."""
+    member = _working_recipient(app, run)
     if member and not member.reports_prompts:
         team.save(app.ledger, replace(member, turn=None, activity=Activity.UNKNOWN, since=datetime.now(UTC)))
 
 
 def _is_settled(app: AppContext, run: Run) -> bool:
-    """Whether no hook is still to speak of its delivery."""
-    member = _holder(app, run)
-    is_unheard = member and member.activity is Activity.WORKING and not member.reports_prompts
-    return bool(run.state is State.WAITING or is_unheard)
+    """Return whether no hook can still report on the request's delivery."""
+    member = _working_recipient(app, run)
+    is_unconfirmed = member and member.activity is Activity.WORKING and not member.reports_prompts
+    return bool(run.state is State.WAITING or is_unconfirmed)
 
 
-def _holder(app: AppContext, run: Run) -> TeamMember | None:
+def _working_recipient(app: AppContext, run: Run) -> TeamMember | None:
+    """Return the recipient, if its current turn is for this request."""
     member = team.member(app.ledger, run.member or "")
     return member if member and member.turn and member.turn.request == run.id else None
 
@@ -141,7 +148,9 @@ def _require_open(run: Run) -> None:
         raise ConflictError("run_ended", f"Request {short(run.id)} has ended: {run.reason}.")
 
 
-def _after(app: AppContext, run: Run) -> Run:
-    announce(app, run := app.ledger.stored_run(run.id))
+def _follow_up(app: AppContext, run: Run) -> Run:
+    """Notify the sender, try the recipient's next delivery, and return the run as it is now stored."""
+    run = app.ledger.stored_run(run.id)
+    notify_sender(app, run)
     try_deliver(app, run.member or "")
     return run

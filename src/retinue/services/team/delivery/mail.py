@@ -1,4 +1,4 @@
-"""What a member is owed next, and the record of handing it over."""
+"""Chooses a member's next message, and records that it was handed over."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,26 +16,34 @@ from retinue.ledger.writer import Ledger
 from retinue.services.team.delivery import transitions
 
 
-class Mail(Struct, frozen=True):
-    """One letter's worth: a request, or else a notice."""
+class PendingMessage(Struct, frozen=True):
+    """The content of one message: a request, or else a notice of ended and unanswered requests."""
 
     request: Run | None = None
     ended: tuple[Run, ...] = ()
     unanswered: tuple[Run, ...] = ()
 
 
-def next_mail(ledger: LedgerReader, member: TeamMember) -> Mail | None:
-    """A sender that waits holds its request's lock, and hears of the end that way."""
+def next_message(ledger: LedgerReader, member: TeamMember) -> PendingMessage | None:
+    """Return the next message for a member, if there is one.
+
+    A sender that is waiting holds its request's lock and sees the request end, so it gets no notice.
+    """
     own = team.untold(ledger, member.id)
     ended = [run for run in own if run.state.ended and not ledger.is_owned(run.id)]
     unanswered = overdue(ledger, member, Stage.READ, [run for run in own if run.state.active])
     if ended or unanswered:
-        return Mail(None, tuple(ended[: limits.NOTICED_REPLIES]), tuple(unanswered[: limits.NOTICED_REPLIES]))
-    return next(map(Mail, team.open_requests(ledger, member.id, Stage.UNSENT)), None)
+        return PendingMessage(
+            None, tuple(ended[: limits.NOTICED_REPLIES]), tuple(unanswered[: limits.NOTICED_REPLIES])
+        )
+    return next(map(PendingMessage, team.open_requests(ledger, member.id, Stage.UNSENT)), None)
 
 
 def overdue(ledger: LedgerReader, member: TeamMember, stage: Stage, pending: Sequence[Run] = ()) -> list[Run]:
-    """Its unanswered requests. One may rest on what it has asked since, and never on an older request."""
+    """Return a member's unanswered requests at `stage`, except those that may depend on a `pending` one.
+
+    A request can depend on one that the member sent later, never on an older one.
+    """
     return [
         run
         for run in team.open_requests(ledger, member.id, stage)
@@ -43,30 +51,35 @@ def overdue(ledger: LedgerReader, member: TeamMember, stage: Stage, pending: Seq
     ]
 
 
-def hand_over(ledger: Ledger, member: TeamMember, mail: Mail, step: DeliveryStep) -> tuple[TeamMember, str]:
-    """Within a change, which must commit before the letter is typed or printed."""
+def hand_over(
+    ledger: Ledger, member: TeamMember, mail: PendingMessage, step: DeliveryStep
+) -> tuple[TeamMember, str]:
+    """Record the start of a delivery, and return the member and the message's text.
+
+    Call this inside a ledger change, which must commit before the message is typed or printed.
+    """
     if run := mail.request:
         sender = messages.sender_of(run, team.member(ledger, run.sender) if run.sender else None)
-        is_heard = bool(member.heard or (member.seat and not member.seat.is_adopted))
-        letter = messages.request_letter(run, sender, text_of(ledger, run), takes_last_message=is_heard)
+        has_hooks = bool(member.heard or (member.seat and not member.seat.is_adopted))
+        message = messages.request_letter(run, sender, text_of(ledger, run), takes_last_message=has_hooks)
         how = "continue the turn of" if step is DeliveryStep.CONTINUED else "paste into the pane of"
         transitions.begin_delivery(ledger, run, f"{how} {member.name}")
         if step is DeliveryStep.CONTINUED:
             team.set_detail(ledger, run.id, f"It was handed to {member.name} as its turn ended.")
     else:
-        letter = messages.notice(mail.ended, mail.unanswered)
+        message = messages.notice(mail.ended, mail.unanswered)
         _mark_notice(ledger, mail, is_given=True)
     turn = Delivery(
         request=run.id if run else None,
-        fingerprint=messages.fingerprint(letter),
+        fingerprint=messages.fingerprint(message),
         sent=datetime.now(UTC),
         step=step,
     )
-    return team.save(ledger, replace(member, turn=turn)), letter
+    return team.save(ledger, replace(member, turn=turn)), message
 
 
-def take_back(ledger: Ledger, member: TeamMember, mail: Mail, why: str) -> None:
-    """Within a change. Nothing was typed."""
+def take_back(ledger: Ledger, member: TeamMember, mail: PendingMessage, why: str) -> None:
+    """Undo `hand_over` when nothing was typed. Call this inside a ledger change."""
     run = ledger.stored_run(mail.request.id) if mail.request else None
     if run and run.state is State.RUNNING and team.stage_of(ledger, run.id) is Stage.SENT:
         transitions.take_back(ledger, run, why)
@@ -75,7 +88,7 @@ def take_back(ledger: Ledger, member: TeamMember, mail: Mail, why: str) -> None:
 
 
 def hold_all(ledger: Ledger, member: TeamMember, why: str) -> None:
-    """Say why what is unsent waits. It writes only what is news."""
+    """Record why a member's unsent requests are held back. Nothing is written if the reason is the same."""
 
     def stale() -> list[Run]:
         return [run for run in team.open_requests(ledger, member.id, Stage.UNSENT) if run.detail != why]
@@ -87,12 +100,13 @@ def hold_all(ledger: Ledger, member: TeamMember, why: str) -> None:
 
 
 def text_of(ledger: LedgerReader, run: Run) -> str:
+    """Return a request's full text."""
     created = next(ledger.events(run.id)).fact
     assert isinstance(created, RunCreated)
     return created.prompt
 
 
-def _mark_notice(ledger: Ledger, mail: Mail, *, is_given: bool) -> None:
+def _mark_notice(ledger: Ledger, mail: PendingMessage, *, is_given: bool) -> None:
     for run in mail.ended:
         team.set_told(ledger, run.id, is_told=is_given)
     for run in mail.unanswered:

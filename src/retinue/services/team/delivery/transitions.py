@@ -1,4 +1,4 @@
-"""How a request moves between states. Each of these belongs within a change."""
+"""The state transitions of a request. Each must be called inside a ledger change."""
 
 from datetime import UTC, datetime
 
@@ -16,32 +16,42 @@ from retinue.ledger.writer import Ledger
 
 
 def hold(ledger: Ledger, run: Run, why: str) -> None:
+    """Record why a request is held back."""
     if ledger.last_seq(run.id) < HOLD_EVENTS:
         ledger.append(run.id, Noted(f"Held back. {why}"))
     team.set_detail(ledger, run.id, why)
 
 
 def begin_delivery(ledger: Ledger, run: Run, how: str) -> None:
-    """The intent. From here on the request is never delivered again, unless it certainly did not arrive."""
+    """Record the intent to deliver.
+
+    From here on the request is never delivered again, unless it certainly did not arrive.
+    """
     team.set_stage(ledger, run.id, Stage.SENT)
     _move(ledger, run, State.RUNNING, None, "It is being delivered.")
     ledger.append(run.id, CallStarted(SEND, Effect(SEND, how, (Capability.EXTERNAL,))))
 
 
 def take_back(ledger: Ledger, run: Run, why: str) -> None:
+    """Queue a request again that certainly did not arrive."""
     team.set_stage(ledger, run.id, Stage.UNSENT)
     ledger.append(run.id, CallFinished(ToolResult(SEND, why, "not_sent")))
     _move(ledger, run, State.QUEUED, None, why)
 
 
-def doubt(ledger: Ledger, run: Run, why: str) -> None:
+def mark_uncertain(ledger: Ledger, run: Run, why: str) -> None:
+    """Mark a delivery as uncertain, so that the request waits for reconciliation."""
     if team.stage_of(ledger, run.id) is Stage.SENT and run.state is State.RUNNING:
         detail = f"It may or may not have reached {run.agent}, and is not sent again. {why}"
         _move(ledger, run, State.WAITING, Reason.RECONCILIATION, detail)
 
 
 def confirm(ledger: Ledger, run: Run, evidence: str) -> None:
-    if run.state.ended or (stage := team.stage_of(ledger, run.id)) not in (Stage.UNSENT, Stage.SENT):
+    """Record that the recipient has the request."""
+    if run.state.ended:
+        return
+    stage = team.stage_of(ledger, run.id)
+    if stage not in (Stage.UNSENT, Stage.SENT):
         return
     team.set_stage(ledger, run.id, Stage.READ)
     ledger.append(
@@ -51,9 +61,12 @@ def confirm(ledger: Ledger, run: Run, evidence: str) -> None:
 
 
 def park(ledger: Ledger, run: Run, why: str) -> None:
-    """Nobody works on it any more, so that its sender should not wait. It can still be answered."""
+    """Mark a request that is no longer worked on, so that its sender stops waiting.
+
+    It can still be answered.
+    """
     if team.stage_of(ledger, run.id) is Stage.SENT:
-        doubt(ledger, run, why)
+        mark_uncertain(ledger, run, why)
     elif run.state is State.RUNNING:
         _move(ledger, run, State.WAITING, Reason.INTERRUPTED, why)
 
@@ -74,10 +87,10 @@ def end(ledger: Ledger, run: Run, reason: Reason, detail: str | None) -> None:
 
 
 def _move(ledger: Ledger, run: Run, state: State, reason: Reason | None, detail: str | None) -> None:
-    now = ledger.stored_run(run.id).state
-    if now is state and detail:
+    current = ledger.stored_run(run.id).state
+    if current is state and detail:
         team.set_detail(ledger, run.id, detail)
         return
-    if state not in TRANSITIONS[now]:
-        ledger.append(run.id, StateChanged(State.WAITING if now is State.RUNNING else State.RUNNING))
+    if state not in TRANSITIONS[current]:
+        ledger.append(run.id, StateChanged(State.WAITING if current is State.RUNNING else State.RUNNING))
     ledger.append(run.id, StateChanged(state, reason, detail))

@@ -1,4 +1,4 @@
-"""What a hook's signal means for a member and for the request that it works on. All of it is one change."""
+"""Applies a hook event to a member and to the request that it is working on, inside one ledger change."""
 
 from datetime import datetime
 
@@ -25,32 +25,35 @@ _ACTIVITY = {
 }
 
 
-def apply(ledger: Ledger, member: TeamMember, signal: HookEvent, at: datetime) -> TeamMember:
-    match signal.moment:
+def apply(ledger: Ledger, member: TeamMember, event: HookEvent, at: datetime) -> TeamMember:
+    """Return the member as it is after a hook event, and update its requests."""
+    match event.moment:
         case HookEventKind.PROMPT:
-            member = prompted(ledger, member, signal.prompt or "")
+            member = apply_prompt(ledger, member, event.prompt or "")
         case HookEventKind.ANSWER:
-            member = _answered(ledger, member, signal)
+            member = _apply_answer(ledger, member, event)
         case HookEventKind.START | HookEventKind.BREAK | HookEventKind.EXIT:
-            member = broken_off(ledger, member, "Its turn was interrupted or failed before it replied.")
+            member = interrupt(ledger, member, "Its turn was interrupted or failed before it replied.")
         case HookEventKind.PROGRESS if member.activity is Activity.IDLE:
-            return member  # a straggler, or work in the background
-    if signal.moment in (HookEventKind.START, HookEventKind.PROMPT):
+            return member  # The event came late, or from background work.
+    if event.moment in (HookEventKind.START, HookEventKind.PROMPT):
         member = replace(member, reports_prompts=True)
-    if signal.moment in (HookEventKind.START, HookEventKind.COMPACTED):
+    if event.moment in (HookEventKind.START, HookEventKind.COMPACTED):
         member = replace(member, needs_reminder=True)
-    return doing(member, _ACTIVITY.get(signal.moment, member.activity), at)
+    return with_activity(member, _ACTIVITY.get(event.moment, member.activity), at)
 
 
-def doing(member: TeamMember, activity: Activity, at: datetime) -> TeamMember:
+def with_activity(member: TeamMember, activity: Activity, at: datetime) -> TeamMember:
     return member if activity is member.activity else replace(member, activity=activity, since=at)
 
 
-def prompted(ledger: Ledger, member: TeamMember, prompt: str) -> TeamMember:
+def apply_prompt(ledger: Ledger, member: TeamMember, prompt: str) -> TeamMember:
+    """Confirm the requests that a prompt names, and note whether other input has joined the turn."""
     named = messages.requests_in(prompt)
-    for run in team.open_requests(ledger, member.id, Stage.SENT) if named else ():
-        if run.id in named:
-            transitions.confirm(ledger, run, "Its prompt hook reported it.")
+    if named:
+        for run in team.open_requests(ledger, member.id, Stage.SENT):
+            if run.id in named:
+                transitions.confirm(ledger, run, "Its prompt hook reported it.")
     if not (turn := member.turn):
         return member
     is_exact = messages.fingerprint(prompt) == turn.fingerprint
@@ -64,49 +67,57 @@ def prompted(ledger: Ledger, member: TeamMember, prompt: str) -> TeamMember:
     return replace(member, turn=turn)
 
 
-def broken_off(ledger: Ledger, member: TeamMember, why: str) -> TeamMember:
-    """Whoever interrupted it meant to, so nothing sets it going again."""
-    if not (turn := member.turn) or turn.step in (DeliveryStep.PASTING, DeliveryStep.DOUBTED):
+def interrupt(ledger: Ledger, member: TeamMember, why: str) -> TeamMember:
+    """End an interrupted turn, and park its requests.
+
+    The interruption was deliberate, so they are not restarted.
+    """
+    turn = member.turn
+    if not turn or turn.step in (DeliveryStep.PASTING, DeliveryStep.DOUBTED):
         return member
     if turn.step is DeliveryStep.ENTERED and member.reports_prompts:
-        return member  # its turn has yet to begin
-    for run in concerned(ledger, member, turn):
+        return member  # The message's turn has yet to begin.
+    for run in requests_of(ledger, member, turn):
         transitions.park(ledger, run, why)
     return replace(member, turn=None)
 
 
-def concerned(ledger: Ledger, member: TeamMember, turn: Delivery) -> list[Run]:
-    """The open requests that a letter brought, or reminded it of."""
+def requests_of(ledger: Ledger, member: TeamMember, turn: Delivery) -> list[Run]:
+    """Return the open requests that a message delivered, or reminded the member of."""
     if not turn.request:
         return overdue(ledger, member, Stage.REMINDED)
     return [run for run in team.open_requests(ledger, member.id) if run.id == turn.request]
 
 
-def turned_to(ledger: Ledger, identifier: str, run: Run) -> None:
-    """It read or answered a request. If another began its turn, the last message may be about either."""
-    if (member := team.member(ledger, identifier)) and member.turn and member.turn.request != run.id:
+def note_other_request(ledger: Ledger, identifier: str, run: Run) -> None:
+    """Note that a member read or answered `run`.
+
+    If another request began its turn, the turn's last message may now be about either.
+    """
+    member = team.member(ledger, identifier)
+    if member and member.turn and member.turn.request != run.id:
         team.save(ledger, replace(member, turn=replace(member.turn, is_mixed=True)))
 
 
-def _answered(ledger: Ledger, member: TeamMember, signal: HookEvent) -> TeamMember:
-    if signal.prompt is not None:
-        member = prompted(ledger, member, signal.prompt)
-    turn, asking = member.turn, team.untold(ledger, member.id)
+def _apply_answer(ledger: Ledger, member: TeamMember, event: HookEvent) -> TeamMember:
+    if event.prompt is not None:
+        member = apply_prompt(ledger, member, event.prompt)
+    turn, sent = member.turn, team.untold(ledger, member.id)
     if turn and turn.step in (DeliveryStep.CONFIRMED, DeliveryStep.CONTINUED):
         if turn.request and ledger.knows(turn.request):
             run = ledger.stored_run(turn.request)
-            if turn.step is DeliveryStep.CONTINUED and not signal.was_continued:
-                transitions.doubt(ledger, run, "Its next turn did not begin with it.")
+            if turn.step is DeliveryStep.CONTINUED and not event.was_continued:
+                transitions.mark_uncertain(ledger, run, "Its next turn did not begin with it.")
             else:
                 transitions.confirm(ledger, run, "Its turn went on with it.")
-                # With a request of its own still out, its last message is hardly its answer.
-                is_final = not turn.is_mixed and not any(own.created >= turn.sent for own in asking)
-                if is_final and signal.reply and not run.state.ended:
-                    transitions.answer(ledger, run, signal.reply, signal.usage)
+                # While a request of its own is open, its last message is unlikely to be the answer.
+                is_final = not turn.is_mixed and not any(own.created >= turn.sent for own in sent)
+                if is_final and event.reply and not run.state.ended:
+                    transitions.answer(ledger, run, event.reply, event.usage)
         member = replace(member, turn=None)
     elif turn and turn.step is DeliveryStep.ENTERED and not member.reports_prompts:
-        member = broken_off(ledger, member, "The turn that ended next had another prompt.")
-    pending = [own for own in asking if own.state is not State.WAITING]
+        member = interrupt(ledger, member, "The turn that ended next had another prompt.")
+    pending = [own for own in sent if own.state is not State.WAITING]
     for run in overdue(ledger, member, Stage.REMINDED, pending):
         transitions.park(ledger, run, f"{member.name} was reminded of it, and has not replied.")
     return member

@@ -1,4 +1,4 @@
-"""The process that pastes for one member. It lives only while a letter is held back or on its way."""
+"""The process that pastes messages for one member. It lives only while one is held back or being sent."""
 
 import sys
 import time
@@ -18,11 +18,11 @@ from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.team.adapters import adapter_for
 from retinue.services.team.delivery import mail, transitions, turns
-from retinue.services.team.delivery.absence import settle
 from retinue.services.team.delivery.scheduling import (
-    is_under_way,
-    needs_courier,
-    occupation,
+    awaits_confirmation,
+    busy_reason,
+    handle_absence,
+    needs_worker,
     pane_lock,
     seconds_since,
 )
@@ -32,7 +32,7 @@ from retinue.system.locks import Lock
 
 
 class _Held(Exception):
-    """Why nothing is typed now."""
+    """Nothing can be typed now, for the reason given."""
 
 
 class DeliveryWorker:
@@ -40,142 +40,157 @@ class DeliveryWorker:
         self._app = app
         self._ledger = app.ledger
         self._id = identifier
-        self._begun = time.monotonic()
+        self._started = time.monotonic()
 
     def serve(self, lock: Lock | None) -> None:
-        deadline = self._begun + limits.COURIER_SECONDS
+        deadline = self._started + limits.COURIER_SECONDS
         while lock:
-            while (member := self._in_need()) and time.monotonic() < deadline:
-                if not self._attend(member):
+            while (member := self._member_with_work()) and time.monotonic() < deadline:
+                if not self._attempt(member):
                     break
             lock.release()
-            # Whoever posted a letter or took a new seat just now found the lock taken, and started nobody.
-            now = self._in_need()
-            is_news = now and (not member or now.seat != member.seat)
-            lock = pane_lock(self._app, self._id) if is_news and time.monotonic() < deadline else None
+            # A process that just sent a message or rebound the member saw the lock, and started no worker.
+            current = self._member_with_work()
+            has_new_work = current and (not member or current.seat != member.seat)
+            lock = pane_lock(self._app, self._id) if has_new_work and time.monotonic() < deadline else None
 
-    def _in_need(self) -> TeamMember | None:
-        if not (member := team.member(self._ledger, self._id)) or member.has_left:
+    def _member_with_work(self) -> TeamMember | None:
+        """Return the member if there is delivery work to do for it."""
+        member = team.member(self._ledger, self._id)
+        if not member or member.has_left:
             return None
-        if needs_courier(self._ledger, member):
+        if needs_worker(self._ledger, member):
             return member
-        if why := occupation(member):
+        if why := busy_reason(member):
             mail.hold_all(self._ledger, member, why)
         return None
 
-    def _attend(self, member: TeamMember) -> bool:
-        """False once this process cannot reach it."""
-        if member.turn and is_under_way(member):
+    def _attempt(self, member: TeamMember) -> bool:
+        """Make one attempt at delivery, and return False if this process cannot reach the member."""
+        if member.turn and awaits_confirmation(member):
             if seconds_since(member.turn.sent) > limits.CONFIRM_SECONDS:
-                self._doubt(member.turn, "No hook has reported it.")
+                self._mark_uncertain(member.turn, "No hook has reported it.")
             time.sleep(CHANGE_POLL_SECONDS)
             return True
         try:
-            if typist := self._approach(member):
-                self._deliver(member, typist)
-            return bool(typist)
+            if writer := self._ready_writer(member):
+                self._deliver(member, writer)
+            return bool(writer)
         except (_Held, HostError) as why:
             mail.hold_all(self._ledger, member, str(why))
-            waited = time.monotonic() - self._begun
+            waited = time.monotonic() - self._started
             time.sleep(min(limits.RETRY_SECONDS + waited / 100, limits.SLOWEST_RETRY_SECONDS))
             return True
-        except Exception as error:  # nobody reads this process's output
+        except Exception as error:  # This process's output is discarded.
             mail.hold_all(self._ledger, member, f"Delivery failed. {type(error).__name__}: {error}")
             raise
 
-    def _approach(self, member: TeamMember) -> PaneWriter | None:
-        sighting = check_presence(self._app, member)
-        if sighting.may_pass:
-            raise _Held(sighting.why)
-        if sighting.presence is not Presence.ACTIVE:
-            settle(self._app, member, sighting)
+    def _ready_writer(self, member: TeamMember) -> PaneWriter | None:
+        """Return a writer for the member's pane, or None if it is absent.
+
+        Raise `_Held` if it is not ready.
+        """
+        check = check_presence(self._app, member)
+        if check.is_transient:
+            raise _Held(check.why)
+        if check.presence is not Presence.ACTIVE:
+            handle_absence(self._app, member, check)
             return None
-        assert member.seat and sighting.pane
+        assert member.seat and check.pane
         if not (provider := program_in_front(member)):
             raise _Held("No agent is in the foreground of its pane.")
-        adapter, seat = adapter_for(self._app, provider), member.seat
+        adapter, binding = adapter_for(self._app, provider), member.seat
         is_new = (
-            adapter.GREETS and not seat.is_adopted and seconds_since(seat.taken) < limits.GREETING_SECONDS
+            adapter.GREETS
+            and not binding.is_adopted
+            and seconds_since(binding.taken) < limits.GREETING_SECONDS
         )
         if is_new and (
             member.activity is Activity.UNKNOWN or 0 <= seconds_since(member.since) < adapter.SETTLING_SECONDS
         ):
             raise _Held(f"{member.name} is starting.")
-        typist = PaneWriter(host_named(self._app, seat.host), sighting.pane, adapter)
-        if why := typist.veto(heeds_busy=not member.reports_prompts):
+        writer = PaneWriter(host_named(self._app, binding.host), check.pane, adapter)
+        if why := writer.veto(heeds_busy=not member.reports_prompts):
             raise _Held(why)
-        return typist
+        return writer
 
-    def _deliver(self, seen: TeamMember, typist: PaneWriter) -> None:
+    def _deliver(self, seen: TeamMember, writer: PaneWriter) -> None:
         with self._ledger.change():
-            # A hook that spoke since the screen was looked at makes that look void.
-            if team.member(self._ledger, self._id) != seen or not (due := mail.next_mail(self._ledger, seen)):
+            # A hook event since the screen was checked invalidates that check.
+            if team.member(self._ledger, self._id) != seen:
                 return
-            member, letter = mail.hand_over(self._ledger, seen, due, DeliveryStep.PASTING)
+            if not (due := mail.next_message(self._ledger, seen)):
+                return
+            member, message = mail.hand_over(self._ledger, seen, due, DeliveryStep.PASTING)
         assert member.turn
         try:
-            refusal = None if typist.paste(letter) else "Its pane changed just before the paste."
+            refusal = None if writer.paste(message) else "Its pane changed just before the paste."
         except UnsureError as error:
-            self._doubt(member.turn, str(error))
+            self._mark_uncertain(member.turn, str(error))
             return
         except HostError as error:
             refusal = str(error)
         if refusal:
-            with self._changing(member.turn) as now:
-                if now:
-                    mail.take_back(self._ledger, now, due, refusal)
+            with self._changing(member.turn) as current:
+                if current:
+                    mail.take_back(self._ledger, current, due, refusal)
             raise _Held(refusal)
         try:
-            trouble = self._submit(member, letter, typist)
+            problem = self._submit(member, message, writer)
         except HostError as error:
-            trouble = str(error)
-        if trouble:
-            self._doubt(member.turn, trouble)
+            problem = str(error)
+        if problem:
+            self._mark_uncertain(member.turn, problem)
 
-    def _submit(self, member: TeamMember, letter: str, typist: PaneWriter) -> str | None:
-        """Press Enter once, if all is still as it was. Returns what went wrong."""
+    def _submit(self, member: TeamMember, message: str, writer: PaneWriter) -> str | None:
+        """Press Enter once if nothing has changed since the paste. Return what went wrong, if anything."""
         assert member.turn
-        is_shown, now = typist.shows(letter), team.member(self._ledger, self._id)
-        is_free = now and now.activity is not Activity.DIALOG and program_in_front(member)
-        if not (is_shown and is_free and typist.enter()):
+        is_shown = writer.shows(message)
+        current = team.member(self._ledger, self._id)
+        is_free = current and current.activity is not Activity.DIALOG and program_in_front(member)
+        if not (is_shown and is_free and writer.enter()):
             return "Its pane changed after the paste, so Enter was not pressed. Look at its input box."
-        if not member.reports_prompts and not typist.lets_go_of(letter):
+        if not member.reports_prompts and not writer.lets_go_of(message):
             return "It is still in the input box."
-        with self._changing(member.turn) as now:
-            if now and now.turn:
-                now = replace(now, turn=replace(now.turn, step=DeliveryStep.ENTERED))
-                team.save(self._ledger, now if now.reports_prompts else self._taken_as_busy(now))
+        with self._changing(member.turn) as current:
+            if current and current.turn:
+                current = replace(current, turn=replace(current.turn, step=DeliveryStep.ENTERED))
+                team.save(self._ledger, current if current.reports_prompts else self._assume_busy(current))
         return None
 
-    def _taken_as_busy(self, member: TeamMember) -> TeamMember:
-        """With no hook, it gets nothing more until it has replied."""
-        if not (member.turn and (run := member.turn.request)) or self._ledger.stored_run(run).state.ended:
+    def _assume_busy(self, member: TeamMember) -> TeamMember:
+        """Mark a member without hooks as working, so that it gets nothing more until it replies."""
+        run = member.turn.request if member.turn else None
+        if not run or self._ledger.stored_run(run).state.ended:
             return member
         team.set_detail(
             self._ledger, run, "It was pasted, and no hook can confirm that. It is not sent again."
         )
         return replace(member, activity=Activity.WORKING, since=datetime.now(UTC))
 
-    def _doubt(self, turn: Delivery, why: str) -> None:
-        with self._changing(turn) as now:
-            if now and now.turn:
-                team.save(self._ledger, replace(now, turn=replace(now.turn, step=DeliveryStep.DOUBTED)))
-                for run in turns.concerned(self._ledger, now, turn):
+    def _mark_uncertain(self, turn: Delivery, why: str) -> None:
+        with self._changing(turn) as current:
+            if current and current.turn:
+                team.save(
+                    self._ledger, replace(current, turn=replace(current.turn, step=DeliveryStep.DOUBTED))
+                )
+                for run in turns.requests_of(self._ledger, current, turn):
                     if turn.request:
-                        transitions.doubt(self._ledger, run, why)
+                        transitions.mark_uncertain(self._ledger, run, why)
                     else:
                         transitions.park(
-                            self._ledger, run, f"Its reminder may not have reached {now.name}. {why}"
+                            self._ledger, run, f"Its reminder may not have reached {current.name}. {why}"
                         )
 
     @contextmanager
     def _changing(self, turn: Delivery) -> Iterator[TeamMember | None]:
-        """The member, unless a hook has settled that letter meanwhile."""
+        """Open a ledger change and yield the member, or None if a hook has settled `turn` meanwhile."""
         with self._ledger.change(durable=False):
-            now = team.member(self._ledger, self._id)
-            yield (
-                now if now and now.turn and (now.turn.sent, now.turn.step) == (turn.sent, turn.step) else None
+            current = team.member(self._ledger, self._id)
+            is_same = (
+                current and current.turn and (current.turn.sent, current.turn.step) == (turn.sent, turn.step)
             )
+            yield current if is_same else None
 
 
 def main() -> None:

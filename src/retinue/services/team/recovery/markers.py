@@ -1,4 +1,4 @@
-"""The marker by which a program asks to be relaunched. It lapses when the program ends."""
+"""The pane marker by which a program asks to be relaunched. It expires when the program ends."""
 
 import json
 
@@ -19,7 +19,8 @@ def marker_for(relaunch: Relaunch, owner: Process) -> str:
     return json.dumps(msgspec.to_builtins(_Marker(relaunch, owner)))
 
 
-def relaunch_in(text: str) -> Relaunch | None:
+def parse_marker(text: str) -> Relaunch | None:
+    """Return the relaunch that a marker asks for, or None if the marker is invalid or has expired."""
     try:
         marker = msgspec.convert(json.loads(text), _Marker)
     except (ValueError, RecursionError, msgspec.ValidationError):

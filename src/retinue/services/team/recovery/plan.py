@@ -1,4 +1,4 @@
-"""What a restore would do, from the snapshots, the ledger and the servers as they are now."""
+"""Plans a restore from the snapshots, the ledger and the servers as they are now."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class PlannedPane(Struct, frozen=True, kw_only=True):
     action: Literal["shell", "resume", "relaunch"] = "shell"
     member: str | None = None
     command: tuple[str, ...] = ()
-    """Of a relaunch."""
+    """The command to run, if the action is `relaunch`."""
     note: str = ""
 
 
@@ -41,53 +41,63 @@ class RestorePlan(Struct, frozen=True):
 
 
 def plan(app: AppContext) -> RestorePlan:
-    made, by_server = RestorePlan([], []), dict[str, list[LayoutSnapshot]]()
+    result = RestorePlan([], [])
+    by_server: dict[str, list[LayoutSnapshot]] = {}
     for path in sorted(store.paths(app)):
         try:
             snapshot = store.read(path)
             by_server.setdefault(snapshot.server, []).append(snapshot)
         except RetinueError as error:
-            made.problems.append(str(error))
+            result.problems.append(str(error))
     members = {member.id: member for member in team.members(app.reader)}
     for server, snapshots in sorted(by_server.items()):
         try:
-            made.windows.extend(_windows(app, server, snapshots, members))
+            result.windows.extend(_windows(app, server, snapshots, members))
         except RetinueError as error:
-            made.problems.append(str(error))
-    return made
+            result.problems.append(str(error))
+    return result
 
 
 def _windows(
     app: AppContext, server: str, snapshots: list[LayoutSnapshot], members: Mapping[str, TeamMember]
 ) -> Iterator[PlannedWindow]:
-    """All of the server's last life, and from earlier ones the windows of members who never came back."""
-    now = read_layout(app.environ, server)
-    past = [each for each in snapshots if not now or each.incarnation != now.incarnation]
+    """Yield the windows to rebuild on a server.
+
+    These are all windows of its last incarnation, and those of earlier ones whose members never came back.
+    """
+    layout = read_layout(app.environ, server)
+    past = [each for each in snapshots if not layout or each.incarnation != layout.incarnation]
     for age, snapshot in enumerate(sorted(past, key=lambda each: each.taken, reverse=True)):
         for window in snapshot.windows:
             origin = re.sub(r"\W", "_", f"{snapshot.id}{window.id}")
-            seated = [_still_seated(snapshot, cell, members) for cell in window.cells]
-            is_wanted = age == 0 or any(one and one.provider and not one.has_left for one in seated)
-            if is_wanted and not (now and origin in now.rebuilt):
+            bound = [_still_bound(snapshot, cell, members) for cell in window.cells]
+            is_wanted = age == 0 or any(one and one.provider and not one.has_left for one in bound)
+            if is_wanted and not (layout and origin in layout.rebuilt):
                 panes = [_pane(app, snapshot, cell, members) for cell in window.cells]
                 yield PlannedWindow(
                     origin=origin, server=server, taken=snapshot.taken, window=window, panes=panes
                 )
 
 
-def _still_seated(
+def _still_bound(
     snapshot: LayoutSnapshot, cell: Cell, members: Mapping[str, TeamMember]
 ) -> TeamMember | None:
-    member = members.get(occupant.id) if (occupant := snapshot.members.get(cell.pane)) else None
-    seat = member.seat if member else None
-    there = (snapshot.server, snapshot.incarnation, cell.pane)
-    return member if seat and (seat.place.server, seat.incarnation, seat.place.pane) == there else None
+    """Return the member that a snapshot has in a pane, if it has not been bound to another since."""
+    occupant = snapshot.members.get(cell.pane)
+    member = members.get(occupant.id) if occupant else None
+    binding = member.seat if member else None
+    expected = (snapshot.server, snapshot.incarnation, cell.pane)
+    return (
+        member
+        if binding and (binding.place.server, binding.incarnation, binding.place.pane) == expected
+        else None
+    )
 
 
 def _pane(
     app: AppContext, snapshot: LayoutSnapshot, cell: Cell, members: Mapping[str, TeamMember]
 ) -> PlannedPane:
-    member, relaunch = _still_seated(snapshot, cell, members), snapshot.relaunches.get(cell.pane)
+    member, relaunch = _still_bound(snapshot, cell, members), snapshot.relaunches.get(cell.pane)
     if member and member.provider:
         if not os.path.isdir(member.folder):
             return _shell(member.folder, f"{member.name} is not resumed.")
@@ -100,13 +110,13 @@ def _pane(
     if member:
         return _shell(cell.folder, f"{member.name} was adopted: start its agent, and name the pane again.")
     if occupant := snapshot.members.get(cell.pane):
-        fate = "has had another pane since" if occupant.id in members else "is no longer a member"
-        return _shell(cell.folder, f"{occupant.name} {fate}.")
+        reason = "has had another pane since" if occupant.id in members else "is no longer a member"
+        return _shell(cell.folder, f"{occupant.name} {reason}.")
     return _shell(cell.folder, "")
 
 
 def _shell(folder: str, note: str) -> PlannedPane:
-    """In the nearest folder that is still there."""
+    """Plan a shell in `folder`, or in its nearest ancestor that still exists."""
     path = Path(folder if os.path.isabs(folder) else os.path.expanduser("~"))
     nearest = next((each for each in (path, *path.parents) if os.path.isdir(each)), Path("/"))
     return PlannedPane(

@@ -1,4 +1,4 @@
-"""When snapshots are taken. Hooks import this, so the work itself is imported late."""
+"""Decides when snapshots are taken. Hooks import this module, so it imports the work itself late."""
 
 import time
 from contextlib import suppress
@@ -8,12 +8,14 @@ from retinue.core.errors import RetinueError
 from retinue.core.team.panes import TMUX
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.team.recovery.limits import SNAPSHOT_SECONDS
 from retinue.system.process_info import is_alive
+
+SNAPSHOT_SECONDS = 60
+"""How old the snapshots may be before a member that turns idle renews them."""
 
 
 def capture(app: AppContext) -> None:
-    """Of each server that has a member. A failure leaves its last snapshot as it is."""
+    """Take a snapshot of each server that has a member. A failure leaves the last snapshot as it is."""
     from retinue.services.team.recovery.taking import take
 
     with suppress(RetinueError, OSError):
@@ -31,8 +33,9 @@ def is_due(app: AppContext) -> bool:
 
 
 def servers(app: AppContext) -> list[str]:
-    seats = [one.seat for one in team.members(app.reader) if one.seat and one.seat.host == TMUX]
-    return sorted({seat.place.server for seat in seats if is_alive(seat.root)})
+    """Return the running tmux servers that have a member."""
+    bindings = [one.seat for one in team.members(app.reader) if one.seat and one.seat.host == TMUX]
+    return sorted({binding.place.server for binding in bindings if is_alive(binding.root)})
 
 
 def _stamp(app: AppContext) -> Path:

@@ -1,4 +1,4 @@
-"""What a snapshot holds, and its file. Each life of a server has one, so a new life displaces nothing."""
+"""Snapshots and their files. Each incarnation of a server has its own, so a restart overwrites nothing."""
 
 import json
 from collections.abc import Iterator
@@ -10,20 +10,26 @@ from msgspec import Struct
 
 from retinue.core.digests import digest
 from retinue.core.errors import StorageError
+from retinue.core.limits import MIB
 from retinue.services.context.app import AppContext
-from retinue.services.team.recovery import limits
 from retinue.system.files import write_atomically
 from retinue.system.tmux.windows import Window
 
 VERSION = 1
+SNAPSHOTS = 20
+"""How many snapshots are kept, one for each incarnation of a server. The oldest is deleted."""
+SNAPSHOT_BYTES = 4 * MIB
+"""The size of one snapshot. A larger one is not written."""
 
 
 class Occupant(Struct, frozen=True):
+    """The member that was in a pane."""
+
     id: str
     name: str
     provider: str | None
     conversation: str | None
-    """Its id in the ledger, which alone holds the provider's session."""
+    """The conversation's id in the ledger. Only the ledger holds the provider's session."""
 
 
 class Relaunch(Struct, frozen=True):
@@ -32,6 +38,8 @@ class Relaunch(Struct, frozen=True):
 
 
 class Shrink(Struct, frozen=True):
+    """The panes and programs that a server has lost, and since when."""
+
     since: datetime
     lost: list[str]
 
@@ -43,10 +51,11 @@ class LayoutSnapshot(Struct, frozen=True, kw_only=True):
     taken: datetime
     windows: list[Window]
     members: dict[str, Occupant]
-    """By pane, as are the relaunches."""
+    """The members, by pane."""
     relaunches: dict[str, Relaunch]
+    """The commands to relaunch, by pane."""
     shrink: Shrink | None = None
-    """What the server has lost of this, when last seen."""
+    """What the server had lost of this snapshot when it was last seen."""
 
     @property
     def id(self) -> str:
@@ -68,8 +77,9 @@ def paths(app: AppContext) -> Iterator[Path]:
 def read(path: Path) -> LayoutSnapshot:
     try:
         with path.open("rb") as file:
-            fields = json.loads(file.read(limits.SNAPSHOT_BYTES))
-        if isinstance(fields, dict) and (version := fields.get("version", VERSION)) != VERSION:
+            fields = json.loads(file.read(SNAPSHOT_BYTES))
+        version = fields.get("version", VERSION) if isinstance(fields, dict) else VERSION
+        if version != VERSION:
             message = f"The snapshot {path} has format {version}, and this Retinue reads format {VERSION}."
             raise StorageError("snapshot_format", message, "Use the Retinue that wrote it, or remove it.")
         return msgspec.convert(fields, LayoutSnapshot)
@@ -79,12 +89,14 @@ def read(path: Path) -> LayoutSnapshot:
 
 
 def write(app: AppContext, snapshot: LayoutSnapshot) -> None:
-    """With the lock held. msgspec would refuse a folder whose name is not UTF-8."""
+    """Write a snapshot, and delete the oldest ones past the limit. The capture lock must be held."""
+    # msgspec's encoder would refuse a folder whose name is not UTF-8.
     content = json.dumps(msgspec.to_builtins(snapshot)).encode()
-    if len(content) > limits.SNAPSHOT_BYTES:
-        message = f"A snapshot of {snapshot.server} would exceed {limits.SNAPSHOT_BYTES:,} bytes."
+    if len(content) > SNAPSHOT_BYTES:
+        message = f"A snapshot of {snapshot.server} would exceed {SNAPSHOT_BYTES:,} bytes."
         raise StorageError("snapshot_too_large", message, "Close some windows.")
-    write_atomically(own := path_of(app, snapshot), content, writer="snapshot", new_mode=0o600)
+    own = path_of(app, snapshot)
+    write_atomically(own, content, writer="snapshot", new_mode=0o600)
     others = sorted(set(paths(app)) - {own}, key=lambda path: path.stat().st_mtime, reverse=True)
-    for path in others[limits.SNAPSHOTS - 1 :]:
+    for path in others[SNAPSHOTS - 1 :]:
         path.unlink()

@@ -1,4 +1,7 @@
-"""Waiting for a request. Whoever waits offers it again. A member shows that it waits by holding its lock."""
+"""Waits for a request, and retries its delivery meanwhile.
+
+A member shows that it is waiting by holding the request's lock.
+"""
 
 import time
 from contextlib import suppress
@@ -16,7 +19,7 @@ from retinue.services.team.delivery.scheduling import retry_delivery, try_delive
 from retinue.system.locks import Lock
 from retinue.system.process_info import lineage
 
-_TEND_SECONDS = 1.0
+_RETRY_SECONDS = 1.0
 _LOCK_SECONDS = 0.05
 
 
@@ -27,7 +30,7 @@ class RequestWatcher(Watcher):
         member = member_above(app.reader, lineage()) if run.sender else None
         self._sender = member.id if member and member.id == run.sender else None
         self._lock: Lock | None = None
-        self._tended = -_TEND_SECONDS
+        self._last_retry = -_RETRY_SECONDS
 
     def ends_wait(self, event: Event) -> bool:
         return isinstance(event.fact, Deadlocked) and self._sender is not None
@@ -42,9 +45,9 @@ class RequestWatcher(Watcher):
                 try_deliver(self._app, self._sender or "")
 
     def on_poll(self) -> None:
-        if time.monotonic() - self._tended < _TEND_SECONDS:
+        if time.monotonic() - self._last_retry < _RETRY_SECONDS:
             return
-        self._tended = time.monotonic()
+        self._last_retry = time.monotonic()
         if self._sender:
             self._lock = self._lock or Lock.acquire(self._app.reader.lock_path(self._run.id), _LOCK_SECONDS)
             self._break_deadlock()
@@ -57,11 +60,11 @@ class RequestWatcher(Watcher):
 
     def _break_deadlock(self) -> None:
         ledger = self._app.ledger
-        if not _circle(ledger, self._run):
+        if not _find_cycle(ledger, self._run):
             return
         with ledger.change():
-            circle = _circle(ledger, self._run)
-            for before, run in zip([*circle[-1:], *circle], circle, strict=False):
+            cycle = _find_cycle(ledger, self._run)
+            for before, run in zip([*cycle[-1:], *cycle], cycle, strict=False):
                 message = (
                     f"{run.agent} cannot answer while it waits for {before.agent}, who waits for it."
                     f" First read and answer request {before.id} (`inbox`, `reply`),"
@@ -71,20 +74,21 @@ class RequestWatcher(Watcher):
                 team.set_detail(ledger, run.id, message)
 
 
-def awaited(ledger: LedgerReader, sender: str) -> list[Run]:
-    """The requests that it is waiting for at this moment."""
+def awaited_requests(ledger: LedgerReader, sender: str) -> list[Run]:
+    """Return the requests that `sender` is waiting for at this moment."""
     return [run for run in team.untold(ledger, sender) if run.state.active and ledger.is_owned(run.id)]
 
 
-def _circle(ledger: LedgerReader, first: Run) -> list[Run]:
-    """The awaited requests that lead from this one back to its sender."""
+def _find_cycle(ledger: LedgerReader, first: Run) -> list[Run]:
+    """Return the awaited requests that lead from `first` back to its sender, if there is such a cycle."""
     paths, seen = [[ledger.stored_run(first.id)]], set()
     while paths:
         path = paths.pop(0)
-        if not path[0].state.active or (recipient := path[-1].member or "") in seen:
+        recipient = path[-1].member or ""
+        if not path[0].state.active or recipient in seen:
             continue
         if recipient == first.sender:
             return path
         seen.add(recipient)
-        paths += [[*path, run] for run in awaited(ledger, recipient)]
+        paths += [[*path, run] for run in awaited_requests(ledger, recipient)]
     return []

@@ -1,4 +1,4 @@
-"""Starting a member's agent. This process becomes it, so the terminal and the exit status are its own."""
+"""Starts a member's agent. This process becomes the agent, which keeps the terminal and the exit status."""
 
 import os
 import shutil
@@ -21,17 +21,30 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.setup.launcher import server_command
 from retinue.services.team.adapters import adapter_for
-from retinue.services.team.binding import applicant, own_spot, require_vacant, storable, take_seat
 from retinue.services.team.hosts import host_named
-from retinue.services.team.members import Traits, folder_of
+from retinue.services.team.membership.binding import (
+    bind_to_pane,
+    caller_pane,
+    prepare_member,
+    require_utf8,
+    require_vacant,
+)
+from retinue.services.team.membership.members import Traits, folder_of
 from retinue.services.team.presence import check_presence
 from retinue.system.process_info import is_alive
 from retinue.system.programs import exec_program, find_program
+from retinue.system.tmux.host import Tmux
 
-# What the hook and the server need to find the same ledger, and to know their member in a sandbox
-_INHERITED = ("RETINUE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", MEMBER_VARIABLE)
-# A new pane has the server's variables, not the caller's.
-CARRIED = (*_INHERITED[:-1], "PATH")
+# The hook and the MCP server need these to find the same ledger, and to identify their member in a sandbox.
+_INHERITED_VARIABLES = (
+    "RETINUE_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
+    MEMBER_VARIABLE,
+)
+# These are passed to a new pane, which otherwise has the tmux server's variables and not the caller's.
+FORWARDED_VARIABLES = (*_INHERITED_VARIABLES[:-1], "PATH")
 
 
 class LaunchRequest(Struct, frozen=True, kw_only=True):
@@ -46,52 +59,57 @@ def retinue_command(app: AppContext) -> tuple[str, ...]:
     return server_command(app.environ)[:-1]
 
 
-def launch(app: AppContext, order: LaunchRequest) -> NoReturn:
-    member, former = _reviewed(app, order)
-    require_vacant(app, spot := own_spot(app))
-    start = _wired(app, member, order.arguments, None)
-    if order.worktree:
+def launch(app: AppContext, request: LaunchRequest) -> NoReturn:
+    """Bind a member to the caller's pane, and replace this process with its agent."""
+    member, former = _validate(app, request)
+    hosted = caller_pane(app)
+    require_vacant(app, hosted)
+    launch_command = _launch_command(app, member, request.arguments, None)
+    if request.worktree:
         member = _with_worktree(app, member, former)
-    _become(app, take_seat(app, member, former, spot, is_adopted=False), start)
+    _exec_agent(app, bind_to_pane(app, member, former, hosted, is_adopted=False), launch_command)
 
 
 def resume(app: AppContext, member: TeamMember) -> NoReturn:
+    """Bind a member to the caller's pane, and replace this process with its resumed agent."""
     _require_resumable(app, member)
-    require_vacant(app, spot := own_spot(app))
+    hosted = caller_pane(app)
+    require_vacant(app, hosted)
     binding = app.ledger.binding(member.id)
     session = binding.reveal(binding.provider) if binding else None
     if session:
-        _require_unopened(app, member, session)
+        _require_session_closed(app, member, session)
     arguments = [app.secrets.restore_in_file(word.encode()).decode() for word in member.arguments]
     # With no conversation on record, its first prompt may still have been acted on.
-    start = _wired(app, member, arguments, session or "")
-    _become(app, take_seat(app, member, member, spot, is_adopted=False, resumes=True), start)
+    launch_command = _launch_command(app, member, arguments, session or "")
+    _exec_agent(
+        app, bind_to_pane(app, member, member, hosted, is_adopted=False, resumes=True), launch_command
+    )
 
 
-def split(app: AppContext, wanted: LaunchRequest | TeamMember, words: Sequence[str]) -> PaneAddress:
-    """Have a new pane run `retinue` with these words, and wait until the member is there.
+def split(app: AppContext, target: LaunchRequest | TeamMember, arguments: Sequence[str]) -> PaneAddress:
+    """Run `retinue` with `arguments` in a new pane, and wait until the member is bound to it.
 
-    A refusal comes here, where it is seen.
+    The request is validated first, so that a refusal appears in the caller's pane.
     """
-    from retinue.system.tmux.host import Tmux
-
-    if isinstance(wanted, LaunchRequest):
-        member, _ = _reviewed(app, wanted)
-        _wired(app, member, wanted.arguments, None)
+    if isinstance(target, LaunchRequest):
+        member, _ = _validate(app, target)
+        _launch_command(app, member, target.arguments, None)
         if not member.seat:
             shutil.rmtree(folder_of(app, member), ignore_errors=True)
     else:
-        _require_resumable(app, wanted)
-    spot = own_spot(app)
-    if not isinstance(host := host_named(app, spot.host), Tmux):
-        raise UsageError("unsupported", f"`{spot.host}` cannot open a pane.", "Open one, and run it there.")
-    carried = {name: app.environ[name] for name in CARRIED if name in app.environ}
-    place = host.split(spot.pane, [*retinue_command(app), *words], os.getcwd(), carried)
-    _await_seat(app, host, place, wanted.name)
+        _require_resumable(app, target)
+    hosted = caller_pane(app)
+    host = host_named(app, hosted.host)
+    if not isinstance(host, Tmux):
+        raise UsageError("unsupported", f"`{hosted.host}` cannot open a pane.", "Open one, and run it there.")
+    variables = {name: app.environ[name] for name in FORWARDED_VARIABLES if name in app.environ}
+    place = host.split(hosted.pane, [*retinue_command(app), *arguments], os.getcwd(), variables)
+    _await_binding(app, host, place, target.name)
     return place
 
 
-def _await_seat(app: AppContext, host: PaneHost, place: PaneAddress, name: str) -> None:
+def _await_binding(app: AppContext, host: PaneHost, place: PaneAddress, name: str) -> None:
     deadline = time.monotonic() + SEATING_SECONDS
     while pane := next((pane for pane in host.list(place.server) if pane.place == place), None):
         if any(one.seat and one.seat.marker == pane.marker for one in team.members(app.ledger)):
@@ -105,17 +123,19 @@ def _await_seat(app: AppContext, host: PaneHost, place: PaneAddress, name: str) 
     )
 
 
-def _reviewed(app: AppContext, order: LaunchRequest) -> tuple[TeamMember, TeamMember | None]:
-    adapter_for(app, order.provider)
-    member, former = applicant(app, order.name, order.traits)
-    arguments = tuple(app.secrets.hide(storable(word, "argument")) for word in order.arguments)
-    folder = storable(os.getcwd(), "folder")
-    return replace(member, provider=order.provider, arguments=arguments, folder=folder, branch=None), former
+def _validate(app: AppContext, request: LaunchRequest) -> tuple[TeamMember, TeamMember | None]:
+    """Validate a request, and return the member to launch and the current holder of its name."""
+    adapter_for(app, request.provider)
+    member, former = prepare_member(app, request.name, request.traits)
+    arguments = tuple(app.secrets.hide(require_utf8(word, "argument")) for word in request.arguments)
+    folder = require_utf8(os.getcwd(), "folder")
+    return replace(member, provider=request.provider, arguments=arguments, folder=folder, branch=None), former
 
 
-def _wired(
+def _launch_command(
     app: AppContext, member: TeamMember, arguments: Sequence[str], session: str | None
 ) -> LaunchCommand:
+    """Build the command that starts a member's agent with Retinue's hooks and MCP server."""
     assert member.provider
     adapter = adapter_for(app, member.provider)
     profile, retinue = app.providers[member.provider], retinue_command(app)
@@ -123,7 +143,8 @@ def _wired(
     if not (program := find_program(command[0], app.environ)):
         raise UsageError("provider_missing", f"There is no program `{command[0]}`.", profile.install)
     app.make_state_folder()
-    with storage_errors(folder := folder_of(app, member)):
+    folder = folder_of(app, member)
+    with storage_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     environ = {**app.environ, MEMBER_VARIABLE: member.id}
     config = LaunchConfig(
@@ -131,7 +152,7 @@ def _wired(
         arguments=arguments,
         hook=(*retinue, "hook", member.provider),
         server=(*retinue, "mcp"),
-        variables=[name for name in _INHERITED if name in environ],
+        variables=[name for name in _INHERITED_VARIABLES if name in environ],
         environ=environ,
         folder=folder,
         session=session,
@@ -157,19 +178,20 @@ def _require_resumable(app: AppContext, member: TeamMember) -> None:
         )
     if not os.path.isdir(member.folder):
         raise NotFoundError("workspace_not_found", f"Its folder, {member.folder}, is gone.", "Put it back.")
-    sighting, deadline = check_presence(app, member), time.monotonic() + LAST_BREATH_SECONDS
+    check = check_presence(app, member)
+    deadline = time.monotonic() + LAST_BREATH_SECONDS
     while member.seat and is_alive(member.seat.process) is not False:
-        if sighting.presence is not Presence.OFFLINE or time.monotonic() > deadline:
-            where = (
-                f"in pane {sighting.pane.label}" if sighting.pane else f"as process {member.seat.process.pid}"
+        if check.presence is not Presence.OFFLINE or time.monotonic() > deadline:
+            where = f"in pane {check.pane.label}" if check.pane else f"as process {member.seat.process.pid}"
+            message = (
+                f"`{member.name}` may still be running {where}, and only one process can use a conversation."
             )
-            message = f"`{member.name}` may still be running, {where}, and a conversation takes one process."
             raise ConflictError("member_live", message, f"See `retinue team focus {member.name}`, or end it.")
         time.sleep(0.05)
 
 
-def _require_unopened(app: AppContext, member: TeamMember, session: str) -> None:
-    """Another member may have switched to that conversation, or a person may have resumed it by hand."""
+def _require_session_closed(app: AppContext, member: TeamMember, session: str) -> None:
+    """Raise if a session is open elsewhere: in another member, or resumed by hand."""
     import psutil
 
     for other in team.members(app.ledger):
@@ -187,12 +209,12 @@ def _require_unopened(app: AppContext, member: TeamMember, session: str) -> None
                 raise ConflictError("member_live", message, "End it first.")
 
 
-def _become(app: AppContext, member: TeamMember, start: LaunchCommand) -> NoReturn:
-    own = {MEMBER_VARIABLE: member.id, "PWD": member.folder, **start.variables}
+def _exec_agent(app: AppContext, member: TeamMember, launch_command: LaunchCommand) -> NoReturn:
+    own = {MEMBER_VARIABLE: member.id, "PWD": member.folder, **launch_command.variables}
     app.close()
     try:
         os.chdir(member.folder)
-        exec_program(start.argv, app.folders.anchored({**app.environ, **own}))
+        exec_program(launch_command.argv, app.folders.anchored({**app.environ, **own}))
     except OSError as error:
-        message = f"{start.argv[0]} cannot be started in {member.folder}: {error.strerror}."
+        message = f"{launch_command.argv[0]} cannot be started in {member.folder}: {error.strerror}."
         raise UsageError("provider_missing", message, "See whether it runs by itself.") from None

@@ -15,20 +15,25 @@ from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.team.delivery import transitions
-from retinue.services.team.delivery.absence import vacated
+from retinue.services.team.delivery.absence import mark_offline
 from retinue.services.team.hosts import host_named, locate
-from retinue.services.team.members import Traits, after_change, checked_name, holder_of, make_way
-from retinue.services.team.presence import sight_all
+from retinue.services.team.membership.members import Traits, after_change, checked_name, claim_name, holder_of
+from retinue.services.team.presence import check_presences
 from retinue.system.process_info import lineage, status_of
 
 
-class Spot(NamedTuple):
+class HostedPane(NamedTuple):
+    """A pane, with the name of its host."""
+
     host: str
     pane: Pane
 
 
-def own_spot(app: AppContext, other_pane: str | None = None) -> Spot:
-    """The caller's pane, which its variables only suggest, or another one of that server."""
+def caller_pane(app: AppContext, other_pane: str | None = None) -> HostedPane:
+    """Return the caller's pane, or `other_pane` on the same server.
+
+    Environment variables only suggest the caller's pane. Its process ancestry decides.
+    """
     if not (claim := locate(app)):
         raise UsageError("no_pane", "This is not a tmux pane.", "Start `tmux`, and run it in there.")
     host, place = claim
@@ -38,48 +43,57 @@ def own_spot(app: AppContext, other_pane: str | None = None) -> Spot:
             raise NotFoundError(
                 "pane_not_found", f"There is no pane `{other_pane}`.", "Give an id such as %3."
             )
-        return Spot(host, named[0])
-    above = {each.process.pid for each in lineage()}
-    if not (own := [pane for pane in panes if pane.pid in above]):
+        return HostedPane(host, named[0])
+    ancestors = {each.process.pid for each in lineage()}
+    if not (own := [pane for pane in panes if pane.pid in ancestors]):
         message = f"The variables name pane {place.pane}, and this process is not inside it."
         raise UsageError("no_pane", message, "Run it in the pane itself, outside any sandbox.")
-    return Spot(host, own[0])
+    return HostedPane(host, own[0])
 
 
-def require_vacant(app: AppContext, spot: Spot) -> None:
-    there = [one for one in team.members(app.reader) if one.seat and one.seat.place == spot.pane.place]
-    for member, sighting in zip(there, sight_all(app, there), strict=True):
-        if sighting.presence is not Presence.OFFLINE:
+def require_vacant(app: AppContext, hosted: HostedPane) -> None:
+    """Raise if the pane is bound to a member that may still be online."""
+    occupants = [one for one in team.members(app.reader) if one.seat and one.seat.place == hosted.pane.place]
+    for member, check in zip(occupants, check_presences(app, occupants), strict=True):
+        if check.presence is not Presence.OFFLINE:
             hint = "Use another pane, or `retinue team rename` or `retinue team remove`."
-            raise ConflictError("pane_taken", f"This pane is that of `{member.name}`.", hint)
+            raise ConflictError("pane_taken", f"This pane belongs to `{member.name}`.", hint)
 
 
-def applicant(app: AppContext, name: str, traits: Traits) -> tuple[TeamMember, TeamMember | None]:
-    """Who would have the name, and who has it now. A saved member comes back, and anybody else is new."""
+def prepare_member(app: AppContext, name: str, traits: Traits) -> tuple[TeamMember, TeamMember | None]:
+    """Return the member that would take `name`, and the name's current holder.
+
+    A saved member keeps its identity. Otherwise the member is new.
+    """
     require_outsider(app, "change the team")
-    former = holder_of(app, name := checked_name(app, name))
+    name = checked_name(app, name)
+    former = holder_of(app, name)
     if former and former.saved:
-        return traits.given_to(app, former), former
+        return traits.apply_to(app, former), former
     member = TeamMember(id=str(uuid4()), name=name, folder="", since=datetime.now(UTC))
-    return traits.given_to(app, member), former
+    return traits.apply_to(app, member), former
 
 
-def take_seat(
+def bind_to_pane(
     app: AppContext,
     member: TeamMember,
     former: TeamMember | None,
-    spot: Spot,
+    hosted: HostedPane,
     *,
     is_adopted: bool,
     resumes: bool = False,
 ) -> TeamMember:
-    """A launched member is this very process, which is about to become its agent."""
-    ledger, pane = app.ledger, spot.pane
-    root, own = status_of(pane.pid), status_of(pane.pid if is_adopted else os.getpid())
+    """Bind a member to a pane, and save it.
+
+    A launched member is bound to this process, which is about to become its agent.
+    """
+    ledger, pane = app.ledger, hosted.pane
+    root = status_of(pane.pid)
+    own = status_of(pane.pid if is_adopted else os.getpid())
     if not (root and own):
         raise ConflictError("pane_hidden", f"The process of pane {pane.label} cannot be seen from here.")
-    seat = PaneBinding(
-        host=spot.host,
+    binding = PaneBinding(
+        host=hosted.host,
         place=pane.place,
         incarnation=pane.incarnation,
         marker=os.urandom(8).hex(),
@@ -89,10 +103,10 @@ def take_seat(
         is_adopted=is_adopted,
         secret_names=None if is_adopted else app.secrets.names,
     )
-    host_named(app, spot.host).mark(pane, seat.marker)
+    host_named(app, hosted.host).mark(pane, binding.marker)
     with ledger.change():
-        senders = make_way(app, member.name, former, member)
-        member = team.save(ledger, replace(vacated(ledger, member, ""), seat=seat, has_left=False))
+        senders = claim_name(app, member.name, former, member)
+        member = team.save(ledger, replace(mark_offline(ledger, member, ""), seat=binding, has_left=False))
         if not resumes:
             team.unbind(ledger, member.id)
         for run in team.open_requests(ledger, member.id, Stage.READ):
@@ -103,15 +117,18 @@ def take_seat(
 
 
 def adopt(app: AppContext, name: str, traits: Traits, pane: str | None) -> TeamMember:
-    member, former = applicant(app, name, traits)
-    require_vacant(app, spot := own_spot(app, pane))
+    """Make the agent that already runs in a pane a member."""
+    member, former = prepare_member(app, name, traits)
+    hosted = caller_pane(app, pane)
+    require_vacant(app, hosted)
     member = replace(
-        member, provider=None, arguments=(), folder=storable(spot.pane.folder, "folder"), branch=None
+        member, provider=None, arguments=(), folder=require_utf8(hosted.pane.folder, "folder"), branch=None
     )
-    return take_seat(app, member, former, spot, is_adopted=True)
+    return bind_to_pane(app, member, former, hosted, is_adopted=True)
 
 
-def storable(text: str, noun: str) -> str:
+def require_utf8(text: str, noun: str) -> str:
+    """Return `text`, or raise if it is not valid UTF-8."""
     if text.encode(errors="replace").decode() != text:
         raise UsageError("bad_usage", f"The {noun} {text!a} is not UTF-8, so it cannot be recorded.")
     return text

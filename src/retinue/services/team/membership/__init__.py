@@ -1,0 +1,1 @@
+"""Adding, launching, changing and removing the members of the team."""
