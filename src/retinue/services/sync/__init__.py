@@ -1,1 +1,1 @@
-"""`retinue sync`: regenerate, say what changed and whom that touches, and have it mended."""
+"""`retinue sync`: regenerates the code, reports what changed and what that affects, and has it fixed."""

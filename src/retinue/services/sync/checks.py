@@ -1,4 +1,4 @@
-"""One of the repository's `[checks]`, as a call of `exec`."""
+"""Runs one of the repository's `[checks]` as a call of `exec`."""
 
 from typing import Any
 
@@ -17,11 +17,13 @@ from retinue.services.sync.steps import Steps
 from retinue.tools.exec.tool import execute
 from retinue.tools.limits import EXEC_MAX_SECONDS
 
-_VERDICTS = (None, "exit_status", "timeout")
-"""Any other error says that the command did not run."""
+_ERRORS_AFTER_RUNNING = (None, "exit_status", "timeout")
+"""The errors, or lack of one, with which a command has run. Any other means that it did not."""
 
 
 class _RepeatableExec:
+    """The `exec` tool, with its calls marked as safe to repeat after a crash."""
+
     spec = execute.spec
 
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
@@ -29,11 +31,11 @@ class _RepeatableExec:
         return replace(action, effect=replace(action.effect, repeatable=True))
 
 
-async def run_check(steps: Steps, ctx: RunContext, number: int, name: str, command: str) -> Check:
-    """`number` is the round's."""
+async def run_check(steps: Steps, ctx: RunContext, round_number: int, name: str, command: str) -> Check:
+    """Run a check through the gate, as a step of the given round."""
     arguments = msgspec.json.encode({"argv": check_argv(command), "timeout": EXEC_MAX_SECONDS}).decode()
     result = await steps.gated(
-        f"check:{number}:{name}",
+        f"check:{round_number}:{name}",
         lambda call: ctx.call(ToolCall(call, execute.spec.name, arguments), _RepeatableExec()),
     )
     output = result.text
@@ -45,18 +47,19 @@ async def run_check(steps: Steps, ctx: RunContext, number: int, name: str, comma
         name=name,
         command=command,
         passed=not result.error,
-        ran=result.error in _VERDICTS,
-        output=ends(output),
+        ran=result.error in _ERRORS_AFTER_RUNNING,
+        output=truncate_output(output),
     )
 
 
 def is_allowed(command: str, policy: Policy) -> bool:
+    """Return whether the policy lets a check run without approval."""
     effect = Effect(execute.spec.name, command, (Capability.EXEC,), argv=tuple(check_argv(command)))
     return policy.decide(effect) is Decision.ALLOW
 
 
-def ends(output: str) -> str:
-    """A compiler's first errors matter most, and a test runner's last lines."""
+def truncate_output(output: str) -> str:
+    """Cut the middle out of long output: a compiler's first errors and a test runner's last lines matter."""
     if len(output) <= CHECK_OUTPUT_CHARACTERS:
         return output
     half = CHECK_OUTPUT_CHARACTERS // 2

@@ -1,6 +1,6 @@
-"""Committing what a sync changed, and none of the user's own work.
+"""Commits what a sync changed, and none of the user's own work.
 
-The commit is made aside, in an index of its own. Only then does it land, so a crash cannot make two.
+The commit is drafted in a separate index and only then put on the branch, so a crash cannot make two.
 """
 
 import os
@@ -12,52 +12,55 @@ from msgspec import Struct
 
 from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
-from retinue.services.sync.baseline import owned_files
-from retinue.services.sync.git import Git, terminated
-from retinue.services.sync.protected_files import ProtectedFiles
+from retinue.services.sync.generated.baseline import owned_files
+from retinue.services.sync.generated.protected_files import ProtectedFiles
+from retinue.services.sync.git import Git, null_terminated
 from retinue.services.sync.spec import ApiPaths
 from retinue.tools.text import printable
 
-_UNDER_WAY = {
+_IN_PROGRESS = {
     "rebase-merge": "rebase",
     "rebase-apply/rebasing": "rebase",
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-"""What git keeps during each operation, as a file or as a reference."""
+"""The file or reference that git keeps while each operation is in progress."""
 Unsaved = dict[str, str]
-"""The files with uncommitted work, by path from the top, each with the blob of its content if any."""
+"""The files with uncommitted work, by path from the repository's top, each with its content's blob if any."""
 _Entries = dict[str, str]
-"""Each path's mode and blob."""
+"""Index entries: the mode and the blob of each path."""
 
 
 class CommitDraft(Struct, frozen=True):
     """A commit that is on no branch yet."""
 
     commit: str | None = None
-    """None where there is nothing to commit, or something is `entangled`."""
+    """The commit's id, or None if there is nothing to commit or a file is `entangled`."""
     parent: str | None = None
     index: _Entries = {}
-    """What the user's index must take over."""
+    """The entries to put into the user's index."""
     entangled: list[str] = []
     """Files in which the agent's edits cannot be told from the user's uncommitted ones."""
     left_out: list[str] = []
-    """Files that the agent edited and that are not the repository's yet."""
+    """Files that the agent edited and that git does not track yet."""
 
 
 def require_committable(git: Git) -> None:
-    if git.answer("rev-parse", "--is-inside-work-tree") != "true":
+    if git.query("rev-parse", "--is-inside-work-tree") != "true":
         message = f"--commit needs a git repository, and git finds none at {git.folder}."
         raise UsageError("no_repository", message, "Run `git init`, or leave out --commit.")
-    if not (git.answer("var", "GIT_AUTHOR_IDENT") and git.answer("var", "GIT_COMMITTER_IDENT")):
+    if not (git.query("var", "GIT_AUTHOR_IDENT") and git.query("var", "GIT_COMMITTER_IDENT")):
         hint = "Set `git config user.name` and `git config user.email`."
         raise UsageError("no_identity", "--commit needs a name and an address to commit under.", hint)
-    _require_calm(git)
+    _require_no_operation(git)
 
 
 def unsaved_work(git: Git) -> Unsaved:
-    """Call it before an agent edits anything. What is ignored counts, since the agent may change that."""
+    """Record the user's uncommitted work. Call this before an agent edits anything.
+
+    Ignored files count too, since the agent may change what is ignored.
+    """
     top = git.at_top()
     status = git.fields("status", "--porcelain", "--no-renames", "-uall", "--ignored=matching", ".")
     states = {line[3:].removesuffix("/"): line[:2] for line in status if printable(line) == line}
@@ -69,81 +72,93 @@ def unsaved_work(git: Git) -> Unsaved:
 
 def draft(
     git: Git,
-    places: Sequence[ApiPaths],
-    holdings: ProtectedFiles,
+    api_paths: Sequence[ApiPaths],
+    protected: ProtectedFiles,
     edited: Iterable[str],
     unsaved: Unsaved,
     message: str,
 ) -> CommitDraft:
-    _require_calm(git)
+    """Make a commit of the schemas, the generated files and the agent's edits, without moving a branch."""
+    _require_no_operation(git)
     top, parent = git.at_top(), git.head()
     committed = _entries(top.fields("ls-tree", "-r", parent), blob=2) if parent else {}
-    seen = {*top.visible_files(), *committed}
-    whole = [*holdings.schemas, *holdings.generated, *_generated_before(git, places)]
-    ours = {git.prefix + path for path in whole} & seen
+    visible = {*top.visible_files(), *committed}
+    owned = [*protected.schemas, *protected.generated, *_removed_generated_files(git, api_paths)]
+    ours = {git.prefix + path for path in owned} & visible
     edits = {git.prefix + path for path in edited} - ours
-    left_out = {path for path in edits - committed.keys() if path not in seen or _is_among(path, unsaved)}
+    left_out = {path for path in edits - committed.keys() if path not in visible or _is_within(path, unsaved)}
     shared = sorted((edits - left_out) & unsaved.keys())
     with TemporaryDirectory() as scratch:
         index = f"{scratch}/index"
         top("read-tree", parent or "--empty", index=index)
         paths = ours | (edits - left_out)
         top(
-            "update-index", "--add", "--remove", "-z", "--stdin", given=terminated(sorted(paths)), index=index
+            "update-index",
+            "--add",
+            "--remove",
+            "-z",
+            "--stdin",
+            given=null_terminated(sorted(paths)),
+            index=index,
         )
         present = _entries(top.fields("ls-files", "--stage", index=index))
         staged = _entries(top.fields("ls-files", "--stage"))
         for_commit = {
-            path: _replayed(top, unsaved[path], present.get(path), committed[path]) for path in shared
+            path: _replay_edit(top, unsaved[path], present.get(path), committed[path]) for path in shared
         }
         for_index = {
-            path: _replayed(top, unsaved[path], present.get(path), staged.get(path)) for path in shared
+            path: _replay_edit(top, unsaved[path], present.get(path), staged.get(path)) for path in shared
         }
         if entangled := [path for path in shared if not (for_commit[path] and for_index[path])]:
-            return CommitDraft(entangled=_below(git, entangled))
+            return CommitDraft(entangled=_relative_to_workspace(git, entangled))
         _update_index(top, for_commit, index)
         tree = top.line("write-tree", index=index)
     if parent and tree == top.line("rev-parse", f"{parent}^{{tree}}"):
-        return CommitDraft(left_out=_below(git, left_out))
+        return CommitDraft(left_out=_relative_to_workspace(git, left_out))
     options = ["-p", parent] if parent else []
-    options += ["--gpg-sign"] * (top.answer("config", "--type=bool", "commit.gpgSign") == "true")
+    if top.query("config", "--type=bool", "commit.gpgSign") == "true":
+        options.append("--gpg-sign")
     commit = top.line("commit-tree", *options, tree, given=message.encode())
     gone = f"0 {'0' * len(tree)}"
     entries = {path: present.get(path, gone) for path in paths} | for_index
     differing = {path: entry for path, entry in entries.items() if entry != staged.get(path, gone)}
-    return CommitDraft(commit, parent, differing, left_out=_below(git, left_out))
+    return CommitDraft(commit, parent, differing, left_out=_relative_to_workspace(git, left_out))
 
 
-def land(git: Git, made: CommitDraft) -> bool:
-    """False if the branch has moved since the draft was made. Doing it twice is harmless."""
-    if not made.commit or git.answer("merge-base", "--is-ancestor", made.commit, "HEAD") is not None:
+def land(git: Git, commit_draft: CommitDraft) -> bool:
+    """Put a draft on the branch, and return False if the branch has moved. Landing twice is harmless."""
+    if (
+        not commit_draft.commit
+        or git.query("merge-base", "--is-ancestor", commit_draft.commit, "HEAD") is not None
+    ):
         return True
-    if git.head() != made.parent:
+    if git.head() != commit_draft.parent:
         return False
-    _update_index(git.at_top(), made.index)
-    git("update-ref", "-m", "retinue sync", "HEAD", made.commit, made.parent or "")
+    _update_index(git.at_top(), commit_draft.index)
+    git("update-ref", "-m", "retinue sync", "HEAD", commit_draft.commit, commit_draft.parent or "")
     return True
 
 
-def _require_calm(git: Git) -> None:
-    for name, operation in _UNDER_WAY.items():
-        is_reference = name.isupper() and git.answer("rev-parse", "--verify", name)
+def _require_no_operation(git: Git) -> None:
+    """Raise if a rebase, a merge or a similar operation is in progress."""
+    for name, operation in _IN_PROGRESS.items():
+        is_reference = name.isupper() and git.query("rev-parse", "--verify", name)
         if is_reference or os.path.exists(git.folder / git.line("rev-parse", "--git-path", name)):
             message = f"--commit cannot commit in the middle of a {operation}."
             raise UsageError("git_busy", message, f"Finish it, or run `git {operation} --abort`.")
 
 
-def _generated_before(git: Git, places: Sequence[ApiPaths]) -> Iterable[str]:
-    """As the last commit has them, so that those which are generated no more are deleted."""
-    for place in places:
-        output = os.path.relpath(os.path.realpath(git.folder / place.output), git.folder)
-        record = git.answer("cat-file", "blob", f"HEAD:./{output}/{OWNED}") or ""
+def _removed_generated_files(git: Git, api_paths: Sequence[ApiPaths]) -> Iterable[str]:
+    """Yield the last commit's generated files that no longer exist, so that the commit deletes them."""
+    for api in api_paths:
+        output = os.path.relpath(os.path.realpath(git.folder / api.output), git.folder)
+        record = git.query("cat-file", "blob", f"HEAD:./{output}/{OWNED}") or ""
         paths = (os.path.normpath(f"{output}/{path}") for path in owned_files(os.fsencode(record)))
         yield from (path for path in paths if not os.path.lexists(git.folder / path))
 
 
-def _replayed(top: Git, before: str, after: str | None, onto: str | None) -> str:
-    """The entry `onto`, with the edit from the blob `before` to the entry `after`. Empty if they clash."""
+def _replay_edit(top: Git, before: str, after: str | None, onto: str | None) -> str:
+    """Apply the edit from blob `before` to entry `after` on the entry `onto`. Return "" on a conflict."""
     if not (before and after and onto):
         return ""
     mode, ours = onto.split()
@@ -160,11 +175,11 @@ def _replayed(top: Git, before: str, after: str | None, onto: str | None) -> str
 
 def _update_index(top: Git, entries: _Entries, index: str | None = None) -> None:
     lines = (f"{entry}\t{path}" for path, entry in entries.items())
-    top("update-index", "-z", "--index-info", given=terminated(lines), index=index)
+    top("update-index", "-z", "--index-info", given=null_terminated(lines), index=index)
 
 
 def _entries(lines: Iterable[str], blob: int = 1) -> _Entries:
-    """`blob` says which word of a line is the blob."""
+    """Parse git's listing of a tree or an index. `blob` is the position of the blob in a line."""
     split = ((words.split(), path) for words, _, path in (line.partition("\t") for line in lines))
     return {path: f"{words[0]} {words[blob]}" for words, path in split}
 
@@ -173,9 +188,10 @@ def _is_plain(top: Git, path: str) -> bool:
     return path.isprintable() and os.path.isfile(top.folder / path) and not os.path.islink(top.folder / path)
 
 
-def _is_among(path: str, places: Collection[str]) -> bool:
-    return any(str(each) in places for each in (path, *PurePosixPath(path).parents))
+def _is_within(path: str, api_paths: Collection[str]) -> bool:
+    return any(str(each) in api_paths for each in (path, *PurePosixPath(path).parents))
 
 
-def _below(git: Git, paths: Collection[str]) -> list[str]:
+def _relative_to_workspace(git: Git, paths: Collection[str]) -> list[str]:
+    """Return paths from the repository's top as sorted paths from the workspace."""
     return sorted(path.removeprefix(git.prefix) for path in paths)

@@ -13,11 +13,12 @@ from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
 from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.permissions.rules import parse_rule
-from retinue.core.ports.drivers import Driver
-from retinue.core.ports.readiness import reduce_readiness
+from retinue.core.ports.drivers import Driver, RunContext
+from retinue.core.ports.readiness import Evidence, Observed, reduce_readiness
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.run import Run
 from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
+from retinue.core.runs.transcript import ToolSpec
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.authority import Authority
@@ -32,15 +33,46 @@ from retinue.services.runs.interface import Admission
 from retinue.services.runs.lifecycle import admit
 from retinue.services.runs.local.kind import LocalKind
 from retinue.services.sync.committing import require_committable
-from retinue.services.sync.driver import SyncDriver
+from retinue.services.sync.generated.protected_files import ProtectedFiles
 from retinue.services.sync.git import Git
-from retinue.services.sync.protected_files import ProtectedFiles
 from retinue.services.sync.spec import SYNC, ApiPaths, SyncRequest, SyncSettings, SyncSpec
+from retinue.services.sync.workflow import SyncWorkflow
+
+
+class SyncDriver:
+    """The driver of a sync's run. It is not in `drivers`, since it is built from services."""
+
+    tools: tuple[ToolSpec, ...] = ()
+
+    def __init__(self, app: AppContext, settings: SyncSettings, fixer: Driver | None) -> None:
+        """`fixer` is only inspected. Each child run has a driver of its own."""
+        self._app = app
+        self._settings = settings
+        self.model = fixer.model if fixer else "none"
+        self.holds = bool(fixer and fixer.holds)
+
+    def measures(self, limit: str) -> bool:
+        return True
+
+    def evidence(self) -> Evidence:
+        return Evidence(provider=DIRECT, installed=Observed(True), has_route=Observed(True))
+
+    async def examine(self, root: Path) -> Evidence:
+        return self.evidence()
+
+    def preview(self, spec: RunSpec, prompt: str) -> bytes:
+        return prompt.encode()
+
+    async def perform(self, ctx: RunContext) -> str:
+        return await SyncWorkflow(self._app, ctx, self._settings).run()
+
+    async def close(self) -> None:
+        pass
 
 
 class SyncKind(LocalKind):
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
-        """Refuse whatever can be refused, before anything is regenerated."""
+        """Validate a sync, so that any refusal comes before anything is regenerated."""
         assert isinstance(request, SyncRequest)
         require_outsider(app, "start a sync")
         root, options = app.workspace.root, request.options
@@ -53,7 +85,7 @@ class SyncKind(LocalKind):
         config = RepositoryConfig.load(app.workspace)
         paths = tuple(ApiPaths(api.source, api.output) for api in config.apis.values())
         if options.report and os.path.exists(options.report):
-            _require_dispensable(root, options.report, paths)
+            _require_unprotected(root, options.report, paths)
         fixer = _admit_fixer(app, options.agent, request, permissions.policy) if options.agent else None
         settings = SyncSettings(
             options=options,
@@ -88,31 +120,33 @@ class SyncKind(LocalKind):
 
 
 def report_place(given: str) -> str:
-    """The file for `--report`, as any process that carries the run on can find it."""
+    """Validate the file for `--report`, and return its absolute path for any process that resumes the run."""
     path = Path(os.path.realpath(given))
     folder = next(each for each in path.parents if os.path.lexists(each))
     if not given.isprintable():
-        fault = "its name is not plain text"
+        problem = "its name is not plain text"
     elif given.endswith(os.sep) or (os.path.exists(given or os.curdir) and not os.path.isfile(given)):
-        fault = "that is not a file"
+        problem = "that is not a file"
     elif not (folder.is_dir() and os.access(folder, os.W_OK)):
-        fault = f"{folder} is no folder that you may write in"
+        problem = f"{folder} is not a folder that you can write to"
     else:
         return str(path)
     hint = "Name a file. `--markdown` and `--json` print the report."
-    raise UsageError("bad_usage", f"The report cannot go to {given!a}: {fault}.", hint)
+    raise UsageError("bad_usage", f"The report cannot go to {given!a}: {problem}.", hint)
 
 
-def _require_dispensable(root: Path, report: str, places: Sequence[ApiPaths]) -> None:
-    if (path := os.path.relpath(report, root)) in ProtectedFiles.find(root, places):
+def _require_unprotected(root: Path, report: str, api_paths: Sequence[ApiPaths]) -> None:
+    """Raise if the report would overwrite a protected file."""
+    path = os.path.relpath(report, root)
+    if path in ProtectedFiles.find(root, api_paths):
         message = f"The report cannot go to {path}: code is generated from that file, or into it."
         raise UsageError("bad_usage", message, "Name another file.")
 
 
-def _require_writing(agent: str, policy: Policy, *, unattended: bool) -> None:
+def _require_write_access(agent: str, policy: Policy, *, unattended: bool) -> None:
     decision = policy.decisions[Capability.WRITE]
     if decision is Decision.DENY:
-        message = f"The policy denies `write` to `{agent}`, so it cannot mend anything."
+        message = f"The policy denies `write` to `{agent}`, so it cannot fix anything."
         raise UsageError("denied", message, "Name another agent, or leave out --fix.")
     has_rule = any(parse_rule(rule).subject in (Capability.WRITE, "tool") for rule in policy.allow)
     if decision is Decision.ASK and unattended and not has_rule:
@@ -135,13 +169,13 @@ def _admit_fixer(app: AppContext, agent: str, sync: SyncRequest, policy: Policy)
     )
     fixer = admit(app, request)
     driver = fixer.require_driver("a sync")
-    asking = policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,)))
-    if asking is Decision.DENY or (asking is Decision.ASK and request.unattended):
+    decision = policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,)))
+    if decision is Decision.DENY or (decision is Decision.ASK and request.unattended):
         message = f"The policy does not allow `delegate`, so `{request.agent}` cannot be asked."
         raise UsageError("denied", message, "Allow it, or leave out --fix.")
-    _require_writing(request.agent, fixer.spec.policy, unattended=request.unattended)
+    _require_write_access(request.agent, fixer.spec.policy, unattended=request.unattended)
     profile = app.providers[fixer.spec.definition.settings.provider]
-    if profile.is_external:  # only starting it shows that it is signed in, and recent enough
+    if profile.is_external:  # Only starting the program shows that it is signed in and recent enough.
         for blocker in reduce_readiness(profile.id, asyncio.run(driver.examine(app.workspace.root))):
             raise UsageError("provider_unavailable", blocker.detail, blocker.hint)
     return driver

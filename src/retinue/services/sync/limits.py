@@ -1,52 +1,46 @@
-"""Bounds on a sync. docs/limits.md explains them."""
+"""Bounds on a sync."""
 
 from retinue.core.limits import MIB
 
-# One API's part of the report
 REPORTED_CHANGES = 500
-"""[Changes](changes.md) of one API in the report. Those that break and are used come first, and the rest is
-counted.
-"""
+"""The changes of one API in the report. Used breaking changes come first, and the rest are counted."""
 REPORTED_USES = 500
-"""Its hand-written lines, a line counting once for each change."""
+"""The hand-written lines in one API's report, each counted once per change. The rest are counted."""
 REPORTED_FILES = 500
-"""Its generated files, and again definitions."""
+"""The generated files in one API's report, and separately its definitions. The rest are counted."""
 REPORTED_OPERATIONS = 5
-"""Operations that are named for one change."""
+"""The operations that are named for one change. The rest are counted."""
 REPORTED_ERRORS = 20
-"""Errors in its schema, and again notes."""
+"""The schema errors in one API's report, and separately its notes. The rest are counted."""
 REPORTED_CHARACTERS = 300
-"""A name, a note or a quoted line."""
+"""The length of a name, a note or a quoted line in the report. A longer one is cut."""
 ERROR_CHARACTERS = 2000
-"""One error."""
-# Writing it. GitHub takes 65,536 characters for a pull request
+"""The length of one error in the report. A longer one is cut."""
 SHOWN_MINOR_ITEMS = 10
-"""Lines about generated files, and again definitions, in the report as text."""
+"""The lines on generated files in the text report, and separately on definitions. The rest are counted."""
 MARKDOWN_CHARACTERS = 60_000
-"""The report as Markdown, whose lists are shortened to fit a pull request."""
+"""The length of the Markdown report. Its lists are shortened to fit, since GitHub takes 65,536 characters."""
+FLOW_SECONDS = 120.0
+"""How long one API's values are followed through the hand-written code. Then the report notes the stop."""
 
-# Checking and mending
 FIX_ROUNDS = 5
-"""How often a sync asks its agent."""
-# What the report keeps of one check's output, and a prompt of the report or of all failures
+"""How many times a sync asks its agent. If the checks still fail, so does the sync."""
 CHECK_OUTPUT_CHARACTERS = 8000
-"""A check's output in the report, which keeps its start and its end. The ledger has more."""
+"""The length of a check's output in the report, which keeps its start and its end. The ledger has more."""
 BRIEF_CHARACTERS = 60_000
-"""The API's changes in a prompt, and again the failures."""
-# Watching what the agent changes
+"""The length of the API's changes in a prompt, and separately of the failures. The rest is cut."""
 WATCHED_FILES = 200_000
-"""Files in a workspace in which an agent mends. With more, the sync waits as `interrupted`."""
+"""The files in a workspace in which an agent fixes code. With more, the sync waits as `interrupted`."""
 SCANNED_FILE_BYTES = 4 * MIB
-"""A file that is searched for suppressions."""
+"""The size of a file that is searched for suppressions. A larger one is skipped."""
 REPORTED_EDITS = 500
-"""Edited files in the report, and again flags. The commit has all the files."""
+"""The edited files in the report, and separately its flags. The rest are counted, and still committed."""
 FLAG_CHARACTERS = 200
-"""The line that a flag quotes."""
+"""The length of the line that a flag quotes. A longer one is cut."""
 
-# Committing
 GIT_COMMAND_SECONDS = 300.0
-"""One git command."""
+"""How long one git command may take before it fails."""
 COMMIT_ATTEMPTS = 3
-"""Tries to commit on a branch that moves meanwhile."""
+"""How many times a sync tries to commit on a branch that keeps moving. Then it fails."""
 SUMMARISED_ITEMS = 30
-"""Lines of each list in the commit's message."""
+"""The lines of each list in the commit message. The rest are counted."""

@@ -1,4 +1,4 @@
-"""What a sync is to do. It is stored in the run's spec, where no later edit reaches it."""
+"""The settings of a sync. They are stored in the run's spec, so later edits do not affect them."""
 
 import shlex
 from typing import ClassVar
@@ -9,28 +9,35 @@ from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.request import RunRequest
 
 SYNC = "sync"
-"""The name that its runs go by."""
+"""The kind and the agent name of a sync's runs."""
 
 
 class SyncOptions(Struct, frozen=True, kw_only=True):
-    """What the caller chooses, beside the flags that shape any run."""
+    """The options of a sync, apart from the flags that any run takes."""
 
     agent: str | None = None
     commit: bool = False
     report: str | None = None
-    """An absolute path."""
+    """The absolute path of the report's file."""
     markdown: bool = False
 
     @property
     def command(self) -> str:
-        """The run's prompt."""
-        words = ["retinue", SYNC, *(["--fix", self.agent] if self.agent else [])]
-        words += ["--commit"] * self.commit + ["--markdown"] * self.markdown
-        return shlex.join(words + (["--report", self.report] if self.report else []))
+        """The equivalent command line, which serves as the run's prompt."""
+        words = ["retinue", SYNC]
+        if self.agent:
+            words += ["--fix", self.agent]
+        if self.commit:
+            words.append("--commit")
+        if self.markdown:
+            words.append("--markdown")
+        if self.report:
+            words += ["--report", self.report]
+        return shlex.join(words)
 
 
 class ApiPaths(Struct, frozen=True):
-    """Of one API, as `retinue.toml` gives them."""
+    """The source and the output of one API, as `retinue.toml` gives them."""
 
     source: str
     output: str

@@ -1,4 +1,4 @@
-"""A sync's memory. It always starts from the top, and a recorded step gives what it gave then."""
+"""A sync's durable steps. A resumed sync starts from the top, and a finished step returns its record."""
 
 from collections.abc import Awaitable, Callable
 from itertools import count
@@ -25,21 +25,29 @@ class Steps:
         self._finished = {fact.step: fact.artifact for fact in facts if isinstance(fact, StepFinished)}
         self._reports = [fact for fact in facts if isinstance(fact, Reported)]
 
-    async def once(self, step: str, shape: Any, work: Callable[[], _Value], summary: str = "") -> _Value:
-        """`work` gives a value of that shape. It runs in a thread, and again if it was cut off."""
+    async def once(
+        self, step: str, result_type: Any, work: Callable[[], _Value], summary: str = ""
+    ) -> _Value:
+        """Return a step's recorded result, a value of `result_type`, running `work` first if there is none.
+
+        `work` runs in a thread, and runs again if it was interrupted.
+        """
         if step not in self._finished:
             if summary:
                 self._ctx.record(StepStarted(step, summary))
-            self._finished[step] = self._store(msgspec.json.encode(await _explained(work)).decode())
+            self._finished[step] = self._store(msgspec.json.encode(await _run_in_thread(work)).decode())
             self._ctx.record(StepFinished(step, self._finished[step]))
-        value: _Value = msgspec.json.decode(self._ledger.artifact(self._finished[step]), type=shape)
+        value: _Value = msgspec.json.decode(self._ledger.artifact(self._finished[step]), type=result_type)
         return value
 
-    async def gated(self, step: str, make: Callable[[str], Awaitable[object]]) -> ToolResult:
-        """The whole result of a call that `make` takes through the gate, under the id that it is given."""
+    async def gated(self, step: str, make_call: Callable[[str], Awaitable[object]]) -> ToolResult:
+        """Return the full result of a gated call, which `make_call` makes under the id that it is given.
+
+        A recorded result is reused, and an interrupted call is made again.
+        """
         for call in (f"{STEP}{step}:{attempt}" for attempt in count(1)):
             if not (finished := self._result_of(call)):
-                await make(call)
+                await make_call(call)
                 finished = self._result_of(call)
             assert finished
             if finished.result.error != "interrupted":
@@ -49,12 +57,13 @@ class Steps:
         return ToolResult(call, whole or finished.result.text, finished.result.error)
 
     def report(self, text: str, fields: str) -> bool:
-        """False for what an earlier attempt had reported already."""
+        """Record a report, and return False if an earlier attempt had already recorded it."""
         reported = Reported(self._store(text), self._store(fields))
-        if is_new := reported not in self._reports:
-            self._reports.append(reported)
-            self._ctx.record(reported)
-        return is_new
+        if reported in self._reports:
+            return False
+        self._reports.append(reported)
+        self._ctx.record(reported)
+        return True
 
     def _result_of(self, call: str) -> CallFinished | None:
         facts = (event.fact for event in self._ctx.history())
@@ -64,7 +73,8 @@ class Steps:
         return self._ledger.store_artifact(self._ctx.hide_secrets(text).encode(), self._ctx.run)
 
 
-async def _explained(work: Callable[[], _Value]) -> _Value:
+async def _run_in_thread(work: Callable[[], _Value]) -> _Value:
+    """Run `work` in a thread, and turn an `OSError` into a `RetinueError`."""
     try:
         return await run_to_completion(work)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A sync from start to end: regenerate, check, have an agent mend, check again, commit."""
+"""A sync from start to end: regenerate, check, have an agent fix the code, check again, commit."""
 
 import asyncio
 import os
@@ -19,22 +19,21 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.sync import committing
-from retinue.services.sync.checks import ends, is_allowed, run_check
-from retinue.services.sync.fix_loop import FixLoop
+from retinue.services.sync.checks import is_allowed, run_check, truncate_output
+from retinue.services.sync.fixing.loop import FixLoop
+from retinue.services.sync.generated.protected_files import ProtectedFiles, settings_digests
+from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
 from retinue.services.sync.git import Git
 from retinue.services.sync.limits import COMMIT_ATTEMPTS
-from retinue.services.sync.prompts import commit_message
-from retinue.services.sync.protected_files import ProtectedFiles, settings_of
-from retinue.services.sync.refresh import drift, refresh, settle
-from retinue.services.sync.reporting.rendering import as_markdown, as_text
+from retinue.services.sync.reporting.rendering import as_markdown, as_text, commit_message
 from retinue.services.sync.reporting.report import ApiReport, Check, Result, SyncReport
 from retinue.services.sync.spec import SyncSettings
 from retinue.services.sync.steps import Steps
 from retinue.system.files import write_atomically
 
 
-class _Ending(Stop):
-    """The sync's own verdict, unlike a stop that is put upon its run."""
+class _SyncFailed(Stop):
+    """A stop that the sync itself decided on, as opposed to one that is imposed on its run."""
 
 
 class SyncWorkflow:
@@ -46,19 +45,19 @@ class SyncWorkflow:
         self._steps = Steps(app.ledger, ctx)
         self._git = Git(self._root, app.environ)
         self._report = SyncReport(result=None)
-        self._mending: FixLoop | None = None
+        self._fix_loop: FixLoop | None = None
 
     async def run(self) -> str:
         try:
             await self._sync()
-        except _Ending as ending:
-            assert ending.detail
-            self._note(ending.detail, result=self._report.result or "failing")
-            raise Stop(ending.reason, ending.detail, self._publish()) from None
+        except _SyncFailed as failure:
+            assert failure.detail
+            self._note(failure.detail, result=self._report.result or "failing")
+            raise Stop(failure.reason, failure.detail, self._publish()) from None
         except asyncio.CancelledError:
             if (self._ctx.left("seconds") or 0) <= 0:
-                if self._mending:
-                    self._report = await self._mending.cut_short(self._report)
+                if self._fix_loop:
+                    self._report = await self._fix_loop.add_partial_round(self._report)
                 self._note("The budget of time is spent.", result=self._report.result or "failing")
                 self._publish()
             raise
@@ -68,29 +67,29 @@ class SyncWorkflow:
         steps, settings = self._steps, self._settings
         await self._regenerate()
         has_changed = any(api.changed for api in self._report.apis)
-        is_free = all(is_allowed(each, self._ctx.spec.policy) for each in settings.checks.values())
-        if not (has_changed or is_free or settings.options.agent):
+        are_checks_allowed = all(is_allowed(each, self._ctx.spec.policy) for each in settings.checks.values())
+        if not (has_changed or are_checks_allowed or settings.options.agent):
             self._note("The checks were not run, since nothing changed and they need `exec`.")
             self._end_unchanged()
             return
-        holdings = await steps.once(
+        protected = await steps.once(
             "holdings", ProtectedFiles, partial(ProtectedFiles.find, self._root, settings.paths)
         )
         if not settings.checks:
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
-        self._mending = mending = FixLoop(self._app, self._ctx, settings, steps, self._git, holdings)
-        await self._check(0, holdings)
+        self._fix_loop = fix_loop = FixLoop(self._app, self._ctx, settings, steps, self._git, protected)
+        await self._check(0, protected)
         while not all(check.passed for check in self._report.checks):
             self._publish()
-            await self._mend(mending, holdings)
-        await steps.once("settle", None, partial(settle, self._root, self._environ))
-        if not (mending.rounds or has_changed):
+            await self._fix(fix_loop, protected)
+        await steps.once("settle", None, partial(accept_baselines, self._root, self._environ))
+        if not (fix_loop.rounds or has_changed):
             self._end_unchanged()
             return
-        result: Result = "fixed" if mending.rounds else "green"
+        result: Result = "fixed" if fix_loop.rounds else "green"
         if settings.options.commit:
             self._publish()
-            await self._commit(mending, result)
+            await self._commit(fix_loop, result)
         self._update(result=result)
 
     def _end_unchanged(self) -> None:
@@ -110,75 +109,90 @@ class SyncWorkflow:
 
         apis = await self._steps.once("regenerate", list[ApiReport] | str, regenerate, "regenerate")
         if isinstance(apis, str):
-            raise _Ending(Reason.GENERATION_FAILED, apis)
+            raise _SyncFailed(Reason.GENERATION_FAILED, apis)
         self._update(apis=tuple(apis))
         if broken := [api.name for api in apis if api.error]:
             detail = f"{', '.join(broken)} could not be regenerated, so nothing was checked."
-            raise _Ending(Reason.GENERATION_FAILED, detail)
+            raise _SyncFailed(Reason.GENERATION_FAILED, detail)
         self._publish()
 
-    async def _check(self, number: int, holdings: ProtectedFiles) -> None:
-        def faults() -> list[str]:
+    async def _check(self, round_number: int, protected: ProtectedFiles) -> None:
+        def find_problems() -> list[str]:
             try:
-                # With other settings or generators, a generation would vouch for the wrong thing.
-                breaches = holdings.breaches(ProtectedFiles.find(self._root, self._settings.paths))
-                return breaches or drift(self._root, self._environ)
+                # With changed settings or generators, `generate --check` would prove nothing.
+                violations = protected.violations(ProtectedFiles.find(self._root, self._settings.paths))
+                return violations or drift(self._root, self._environ)
             except RetinueError as error:
                 return [str(error)]
 
         checks = [
-            await run_check(self._steps, self._ctx, number, name, command)
+            await run_check(self._steps, self._ctx, round_number, name, command)
             for name, command in self._settings.checks.items()
         ]
-        found = await self._steps.once(f"drift:{number}", list[str], faults, "generate --check")
-        output = ends("\n".join(found))
+        found = await self._steps.once(f"drift:{round_number}", list[str], find_problems, "generate --check")
+        output = truncate_output("\n".join(found))
         last = Check(
             name="generate --check", command="retinue generate --check", passed=not found, output=output
         )
         self._update(checks=(*checks, last))
 
-    async def _mend(self, mending: FixLoop, holdings: ProtectedFiles) -> None:
-        """One round. It raises the sync's ending where no further one would help."""
-        if obstacle := mending.obstacle(self._report):
-            raise _Ending(obstacle.reason, obstacle.detail)
-        has_edited = await mending.ask(self._report)
-        self._report = await mending.review(self._report, "asked")
+    async def _fix(self, fix_loop: FixLoop, protected: ProtectedFiles) -> None:
+        """Run one round of the agent and the checks. Raise `_SyncFailed` if no further round can help."""
+        if stop_reason := fix_loop.stop_reason(self._report):
+            raise _SyncFailed(stop_reason.reason, stop_reason.detail)
+        has_edited = await fix_loop.ask(self._report)
+        self._report = await fix_loop.review(self._report, "asked")
         self._publish()
         if has_edited:
-            await self._check(mending.rounds, holdings)
-            self._report = await mending.review(self._report, "checked")
-        if breach := mending.breach:
-            raise _Ending(breach.reason, breach.detail)
+            await self._check(fix_loop.rounds, protected)
+            self._report = await fix_loop.review(self._report, "checked")
+        if breach := fix_loop.breach:
+            raise _SyncFailed(breach.reason, breach.detail)
 
-    async def _commit(self, mending: FixLoop, result: Result) -> None:
+    async def _commit(self, fix_loop: FixLoop, result: Result) -> None:
         def draft() -> committing.CommitDraft:
-            places, message = self._settings.paths, commit_message(self._report, self._ctx.run)
-            holdings = ProtectedFiles.find(self._root, places)
-            return committing.draft(self._git, places, holdings, mending.edited, mending.unsaved, message)
+            api_paths, message = self._settings.paths, commit_message(self._report, self._ctx.run)
+            protected = ProtectedFiles.find(self._root, api_paths)
+            return committing.draft(
+                self._git, api_paths, protected, fix_loop.edited, fix_loop.unsaved, message
+            )
 
         for attempt in range(COMMIT_ATTEMPTS):
-            made = await self._steps.once(f"draft:{attempt}", committing.CommitDraft, draft, "commit")
-            if await self._steps.once(f"land:{attempt}", bool, partial(committing.land, self._git, made)):
+            commit_draft = await self._steps.once(f"draft:{attempt}", committing.CommitDraft, draft, "commit")
+            if await self._steps.once(
+                f"land:{attempt}", bool, partial(committing.land, self._git, commit_draft)
+            ):
                 break
         else:
             self._update(result=result)
-            raise _Ending(Reason.COMMIT_FAILED, "Nothing was committed, since the branch keeps moving.")
-        self._update(commit=made.commit, result=result)
-        if made.entangled:
-            detail = f"The agent's edits overlap your uncommitted ones in {', '.join(made.entangled)}."
-            raise _Ending(Reason.COMMIT_FAILED, f"Nothing was committed. {detail} Commit by hand.")
-        if made.left_out:
-            self._note(f"Edited and not committed, since git did not track them: {', '.join(made.left_out)}.")
-        if not made.commit:
+            raise _SyncFailed(Reason.COMMIT_FAILED, "Nothing was committed, since the branch keeps moving.")
+        self._update(commit=commit_draft.commit, result=result)
+        if commit_draft.entangled:
+            detail = (
+                f"The agent's edits overlap your uncommitted ones in {', '.join(commit_draft.entangled)}."
+            )
+            raise _SyncFailed(Reason.COMMIT_FAILED, f"Nothing was committed. {detail} Commit by hand.")
+        if commit_draft.left_out:
+            self._note(
+                f"Edited and not committed, since git did not track them: {', '.join(commit_draft.left_out)}."
+            )
+        if not commit_draft.commit:
             self._note("There was nothing to commit.")
 
     @cached_property
     def _environ(self) -> Mapping[str, str]:
-        """A worktree is as trusted as its workspace while it has the same settings and generators."""
+        """The environment for generators.
+
+        A worktree is as trusted as its workspace while it has the same settings and generators.
+        """
         app, workspace = self._app, self._app.workspace
-        is_twin = self._root != workspace.root and settings_of(self._root) == settings_of(workspace.root)
+        is_same_config = self._root != workspace.root and settings_digests(self._root) == settings_digests(
+            workspace.root
+        )
         return (
-            {**app.environ, "RETINUE_TRUST": "1"} if is_twin and is_trusted(app, workspace) else app.environ
+            {**app.environ, "RETINUE_TRUST": "1"}
+            if is_same_config and is_trusted(app, workspace)
+            else app.environ
         )
 
     def _update(self, **fields: Any) -> None:
@@ -188,7 +202,7 @@ class SyncWorkflow:
         self._update(notes=(*self._report.notes, note), **fields)
 
     def _publish(self) -> str:
-        """Put the report on the record and in its file, as it stands. Returns its text."""
+        """Record the report as it stands, write it to its file, and return its text."""
         report, options, hide = self._report, self._settings.options, self._ctx.hide_secrets
         fields = msgspec.json.encode(report).decode()
         text = hide(as_markdown(report) if options.markdown else as_text(report))

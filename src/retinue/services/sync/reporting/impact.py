@@ -1,4 +1,4 @@
-"""One API's part of the report: what changed, which definitions that touches, and which lines use them."""
+"""Builds one API's report: what changed, which definitions that touches, and which lines use them."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,9 +12,9 @@ from retinue.codegen.evolution.storage import load
 from retinue.codegen.runner.report import Origin
 from retinue.core.errors import RetinueError
 from retinue.services.sync import limits
-from retinue.services.sync.baseline import Baseline
+from retinue.services.sync.generated.baseline import Baseline
 from retinue.services.sync.reporting.report import ApiReport, ChangedDefinition, ChangedFile, LeftOut, Use
-from retinue.services.sync.uses.search import concerns_code, find_uses
+from retinue.services.sync.uses.search import affects_code, find_uses
 from retinue.services.sync.uses.sources import SourceFiles
 from retinue.services.sync.uses.vocabulary import Vocabulary
 
@@ -31,11 +31,11 @@ def assess(
     origins: Sequence[Origin],
     sources: Callable[[], SourceFiles],
 ) -> ApiReport:
-    """`folder` is the output's, from the root, with its last slash."""
+    """Build one API's report. `folder` is the output's path from the root, with a trailing slash."""
     kinds = {
         path: one.kind
         for path in sorted({*before.files, *after.files})
-        if (one := _file(path, before, after))
+        if (one := _changed_file(path, before, after))
     }
     files = tuple(ChangedFile(folder + path, kind) for path, kind in kinds.items())
     report = ApiReport(name=name, files=files)
@@ -48,10 +48,10 @@ def assess(
         found = differences(old, new)
     except RetinueError as error:
         return _bounded(replace(report, compared=False, notes=(str(error),)))
-    definitions = {*_touched(found, origins), *_gone(found, old, before, origins)}
+    definitions = {*_touched_definitions(found, origins), *_removed_definitions(found, old, before, origins)}
     touched = [replace(one, path=folder + one.path) for one in definitions if one.path in kinds]
     report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
-    if any(map(concerns_code, found)):
+    if any(map(affects_code, found)):
         generated = [folder + path for path in {*before.files, *after.files}]
         places, notes = find_uses(old, found, sources(), folder.rstrip("/"), generated)
         # What this repository uses comes first, so that it is never what is left out.
@@ -73,14 +73,17 @@ def assess(
     return _bounded(replace(report, changes=tuple(one.change for one in found)))
 
 
-def _file(path: str, before: Baseline, after: Baseline) -> ChangedFile | None:
+def _changed_file(path: str, before: Baseline, after: Baseline) -> ChangedFile | None:
     old, new = before.files.get(path), after.files.get(path)
-    return (
-        None if old == new else ChangedFile(path, "changed" if old and new else "removed" if old else "added")
-    )
+    if old == new:
+        return None
+    if old and new:
+        return ChangedFile(path, "changed")
+    return ChangedFile(path, "removed" if old else "added")
 
 
-def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[ChangedDefinition]:
+def _touched_definitions(found: Sequence[Difference], origins: Sequence[Origin]) -> list[ChangedDefinition]:
+    """Return the generated definitions that come from a changed part of the API."""
     homes = {home for one in found for home in one.homes}
     changes = (one.change for one in found if one.change.part == "operation")
     new_ids = {name for one in changes if one.kind in ("added", "renamed") for name in one.operations}
@@ -92,12 +95,16 @@ def _touched(found: Sequence[Difference], origins: Sequence[Origin]) -> list[Cha
     ]
 
 
-def _gone(
+def _removed_definitions(
     found: Sequence[Difference], old: ApiShape, before: Baseline, origins: Sequence[Origin]
 ) -> list[ChangedDefinition]:
-    """No manifest is committed, so the names that the old files defined stand in for one."""
+    """Return the generated definitions that were removed.
+
+    Manifests are not committed, so the names that the old files defined stand in for one.
+    """
     lost = {anchor.what for one in found for anchor in one.anchors if anchor.how == "names"}
-    vocabulary, kept = Vocabulary(old), {(one.path, one.definition.rpartition(".")[2]) for one in origins}
+    vocabulary = Vocabulary(old)
+    kept = {(one.path, one.definition.rpartition(".")[2]) for one in origins}
     return [
         ChangedDefinition(path, name, "")
         for path, names in before.declared.items()
@@ -107,12 +114,15 @@ def _gone(
 
 
 def _bounded(report: ApiReport) -> ApiReport:
-    changes, dropped = report.changes[: limits.REPORTED_CHANGES], report.changes[limits.REPORTED_CHANGES :]
+    """Cut a report's lists and texts to their limits, and count what is left out."""
+    changes = report.changes[: limits.REPORTED_CHANGES]
+    dropped = report.changes[limits.REPORTED_CHANGES :]
     notes = [_cut(note) for note in report.notes[: limits.REPORTED_ERRORS]]
-    notes += [f"And {len(report.notes) - len(notes):,} more such notes."] * (len(report.notes) > len(notes))
+    if len(report.notes) > len(notes):
+        notes.append(f"And {len(report.notes) - len(notes):,} more such notes.")
     return replace(
         report,
-        changes=tuple(map(_short, changes)),
+        changes=tuple(map(_bounded_change, changes)),
         files=report.files[: limits.REPORTED_FILES],
         definitions=report.definitions[: limits.REPORTED_FILES],
         notes=tuple(notes),
@@ -126,7 +136,7 @@ def _bounded(report: ApiReport) -> ApiReport:
     )
 
 
-def _short(change: Change) -> Change:
+def _bounded_change(change: Change) -> Change:
     return replace(
         change,
         subject=_cut(change.subject),
@@ -138,6 +148,6 @@ def _short(change: Change) -> Change:
 
 
 def _cut(text: str) -> str:
-    """A path from the system need not be valid Unicode."""
+    """Shorten text for the report, and replace invalid Unicode, which a path may contain."""
     text = text.encode(errors="replace").decode()
     return text if len(text) <= limits.REPORTED_CHARACTERS else text[: limits.REPORTED_CHARACTERS] + "..."

@@ -1,4 +1,4 @@
-"""What a report says, in the order in which it says it, whatever it is then written in."""
+"""The outline of a report: its sections in order, independent of the output format."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,17 +10,19 @@ from retinue.services.sync.reporting.report import ApiReport, Check, SyncReport
 
 
 class Quoted(str):
-    """Text from a schema, a repository or a program, which must stay text."""
+    """Text from a schema, a repository or a program, which must never be read as markup."""
 
     __slots__ = ()
 
 
 class Item(Struct, frozen=True):
+    """One entry in a section's list."""
+
     parts: tuple[str, ...]
     under: tuple[str, ...] = ()
-    """A second line."""
+    """The parts of a second line."""
     block: str = ""
-    """Lines of output."""
+    """A command's output, which is shown as a block."""
 
 
 class Section(Struct, frozen=True):
@@ -29,12 +31,12 @@ class Section(Struct, frozen=True):
     left_out: int = 0
     is_heading: bool = False
     is_minor: bool = False
-    """A reader seldom needs it."""
+    """Whether a reader seldom needs the section, so that it is shortened or collapsed."""
 
 
 def sections(report: SyncReport) -> Iterator[Section]:
     for api in report.apis:
-        yield from (one for one in _of_api(api) if one.items or one.is_heading)
+        yield from (one for one in _api_sections(api) if one.items or one.is_heading)
     if report.checks:
         yield Section(("Checks",), list(map(_check, report.checks)), is_heading=True)
     if report.agent and report.attempts:
@@ -56,14 +58,17 @@ def sections(report: SyncReport) -> Iterator[Section]:
         yield Section(("Look at these edits",), flags, is_heading=True)
 
 
-def verdict(report: SyncReport) -> Section:
+def result_section(report: SyncReport) -> Section:
+    """Return the section that gives the sync's result."""
     notes = [Item((Quoted(note),)) for note in report.notes]
-    notes += [Item(("Committed as ", Quoted(report.commit[:12])))] if report.commit else []
+    if report.commit:
+        notes.append(Item(("Committed as ", Quoted(report.commit[:12]))))
     return Section((f"Result: {report.result or 'not finished'}",), notes, is_heading=True)
 
 
-def _of_api(api: ApiReport) -> Iterator[Section]:
-    left_out, remarks = api.left_out, [Item((Quoted(note),)) for note in api.notes]
+def _api_sections(api: ApiReport) -> Iterator[Section]:
+    left_out = api.left_out
+    remarks = [Item((Quoted(note),)) for note in api.notes]
     if api.error:
         remarks.insert(0, Item(("Error:",), block=api.error))
     yield Section((Quoted(api.name), f": {_summary(api)}"), remarks, is_heading=True)
@@ -90,11 +95,12 @@ def _of_api(api: ApiReport) -> Iterator[Section]:
 
 
 def _summary(api: ApiReport) -> str:
-    changes, files = len(api.changes) + api.left_out.changes, len(api.files) + api.left_out.files
+    changes = len(api.changes) + api.left_out.changes
+    files = len(api.files) + api.left_out.files
     if not (changes or files):
         return "could not be regenerated" if api.error else "unchanged"
-    told = f"{counted(changes, 'change')}, {api.breaking:,} breaking" if changes else "no change in the API"
-    return f"{told if api.compared else 'not compared'}; {counted(files, 'generated file')} changed"
+    counts = f"{counted(changes, 'change')}, {api.breaking:,} breaking" if changes else "no change in the API"
+    return f"{counts if api.compared else 'not compared'}; {counted(files, 'generated file')} changed"
 
 
 def _change(change: Change) -> Item:
@@ -104,7 +110,7 @@ def _change(change: Change) -> Item:
     )
     under: tuple[str, ...] = ("at ", Quoted(change.location))
     if change.operations and change.operations != (change.subject.partition(" ")[0],):
-        more = f" and {change.more_operations:,} more" * bool(change.more_operations)
+        more = f" and {change.more_operations:,} more" if change.more_operations else ""
         under += (", in ", *_quoted(change.operations), more)
     return Item((Quoted(change.sentence), breaks), under)
 
@@ -116,5 +122,5 @@ def _check(check: Check) -> Item:
     )
 
 
-def _quoted(texts: Iterable[str], between: str = ", ") -> tuple[str, ...]:
-    return tuple(part for text in texts if text for part in (between, Quoted(text)))[1:]
+def _quoted(texts: Iterable[str], separator: str = ", ") -> tuple[str, ...]:
+    return tuple(part for text in texts if text for part in (separator, Quoted(text)))[1:]

@@ -11,7 +11,7 @@ Result: TypeAlias = Literal["unchanged", "green", "fixed", "failing"]
 
 class ChangedFile(Struct, frozen=True):
     path: str
-    """From the workspace's root, as all paths here are."""
+    """The path from the workspace's root, like every path in a report."""
     kind: Literal["added", "changed", "removed"]
 
 
@@ -35,11 +35,11 @@ class Use(Struct, frozen=True):
 
 
 class LeftOut(Struct, frozen=True):
-    """How many of each did not fit."""
+    """How many items of each list did not fit in the report."""
 
     changes: int = 0
     breaking: int = 0
-    """Of those changes."""
+    """How many of the changes that were left out are breaking."""
     files: int = 0
     definitions: int = 0
     uses: int = 0
@@ -48,11 +48,11 @@ class LeftOut(Struct, frozen=True):
 class ApiReport(Struct, frozen=True, kw_only=True):
     name: str
     error: str | None = None
-    """Why it could not be regenerated, or not all of it."""
+    """Why the API could not be regenerated, in whole or in part."""
     compared: bool = True
-    """False where there was no snapshot of the older API, so that only the files can be told."""
+    """Whether the older API had a snapshot to compare with. If not, only changed files are reported."""
     changes: tuple[Change, ...] = ()
-    """The breaking ones first."""
+    """The API's changes, with the breaking ones first."""
     files: tuple[ChangedFile, ...] = ()
     definitions: tuple[ChangedDefinition, ...] = ()
     uses: tuple[Use, ...] = ()
@@ -74,16 +74,16 @@ class Check(Struct, frozen=True, kw_only=True):
     command: str
     passed: bool
     ran: bool = True
-    """False where it was denied or could not start, which `output` then says."""
+    """Whether the command ran. If it was denied or could not start, `output` says so."""
     output: str = ""
-    """The end of it."""
+    """The command's output. Of a long one, only the start and the end are kept."""
 
 
 class Flag(Struct, frozen=True, kw_only=True):
     """An edit of the agent's that a reviewer should look at."""
 
     kind: str
-    """Such as `changed_test` or `new_suppression`. It is shown with spaces for the underscores."""
+    """The kind of edit, such as `changed_test`. It is shown with spaces for the underscores."""
     path: str
     line: int | None = None
     text: str = ""
@@ -91,10 +91,10 @@ class Flag(Struct, frozen=True, kw_only=True):
 
 class SyncReport(Struct, frozen=True, kw_only=True):
     result: Result | None
-    """None until the sync has ended, as while it waits for an approval."""
+    """The result, or None until the sync has ended, as while it waits for an approval."""
     apis: tuple[ApiReport, ...] = ()
     checks: tuple[Check, ...] = ()
-    """As they last ran."""
+    """The checks as they last ran."""
     agent: str | None = None
     attempts: int = 0
     """How often the agent was asked."""

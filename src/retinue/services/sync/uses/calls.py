@@ -1,11 +1,11 @@
-"""What a call does with its arguments, and what it gives."""
+"""Evaluates calls: what each does with its arguments, and what it returns."""
 
 from msgspec import Struct
 
 from retinue.codegen.evolution.findings import Anchor
 from retinue.codegen.evolution.renames import folded
 from retinue.codegen.evolution.shapes import SchemaShape
-from retinue.services.sync.uses.members import Members, answers
+from retinue.services.sync.uses.members import Members, success_shapes
 from retinue.services.sync.uses.sources import language_of
 from retinue.services.sync.uses.syntax import ClassDef, Record
 from retinue.services.sync.uses.values import (
@@ -23,8 +23,8 @@ from retinue.services.sync.uses.values import (
     union,
 )
 
-# The functions of libraries that give back what they are given, or what their callback returns
-_PASSING = frozenset(
+# Library functions that return their arguments, or what their callback returns
+_PASS_THROUGH = frozenset(
     """list tuple set frozenset dict sorted reversed iter next aiter anext min max filter map zip enumerate
     chain islice batched groupby from_iterable deque copy deepcopy replace choice sample nlargest nsmallest
     run gather wait_for create_task as_completed run_until_complete to_thread partial closing aclosing
@@ -35,7 +35,7 @@ _PASSING = frozenset(
     mutableMapOf arrayOf sequenceOf with lazy requireNotNull checkNotNull runBlocking runCatching
     withContext async""".split()  # noqa: SIM905
 )
-# Methods that give what their callback returns, in place of their receiver
+# Methods that return what their callback returns, and not their receiver
 _MAPPING = frozenset(
     "map flatMap mapNotNull mapIndexed mapValues associate associateWith then let run reduce fold".split()  # noqa: SIM905
 )
@@ -47,147 +47,154 @@ _FETCHING = frozenset(("fetchQuery", "ensureQueryData"))
 _CALLBACKS = frozenset(("select", "onSuccess", "onSettled"))
 
 
-class Given(Struct, frozen=True):
+class CallSite(Struct, frozen=True):
+    """One call, with its evaluated arguments."""
+
     word: Word
-    """The last name of what is called."""
+    """The last part of the callee's name."""
     arguments: list[Values]
     keywords: Record | None = None
 
 
 class Calls:
     def __init__(self, members: Members) -> None:
-        self._members, self._cells = members, members.cells
+        self._members = members
+        self._cells = members.cells
 
-    def call(self, callees: Values, given: Given) -> Values:
-        return union(self._call(callee, given) for callee in callees)
+    def call(self, callees: Values, site: CallSite) -> Values:
+        return union(self._call(callee, site) for callee in callees)
 
-    def of_library(self, given: Given) -> Values:
-        """A function whose source is not at hand."""
-        name, plain = (
-            given.word.text,
-            frozenset(one for one in union(given.arguments) if not isinstance(one, Method)),
-        )
+    def call_library(self, site: CallSite) -> Values:
+        """Evaluate a call of a function whose source is not available."""
+        name = site.word.text
+        plain = frozenset(one for one in union(site.arguments) if not isinstance(one, Method))
         if name in _COMPARING:
             self._members.conform(plain, plain, whole=False)
         if name in _FETCHING:
-            return self._members.read(plain, Word("data", given.word.place))
-        if name not in _PASSING:
+            return self._members.read(plain, Word("data", site.word.place))
+        if name not in _PASS_THROUGH:
             return NONE
         if name in ("useCallback", "memo", "forwardRef", "partial"):
-            return union(given.arguments[:1])
-        results = self._called_back(given, [plain])
+            return union(site.arguments[:1])
+        results = self._call_callbacks(site, [plain])
         return results if name in ("map", "with") else plain | results
 
-    def of_value(self, receiver: Values, given: Given) -> Values:
-        """A method that a library or the language gives to a model, or to a collection of them."""
-        name, members = given.word.text, self._members
+    def call_builtin_method(self, receiver: Values, site: CallSite) -> Values:
+        """Evaluate a call of a library or built-in method on a model, or on a collection of models."""
+        name, members = site.word.text, self._members
         items = frozenset(one.shape if isinstance(one, DefinitionValue) else one for one in receiver)
-        results = self._called_back(
-            given,
+        results = self._call_callbacks(
+            site,
             [
                 NONE if name in _ITEM_SECOND else items,
                 items if "sort" in name.lower() or name in _ITEM_SECOND else NONE,
             ],
         )
-        plain = frozenset(one for one in union(given.arguments) if not isinstance(one, Method))
+        plain = frozenset(one for one in union(site.arguments) if not isinstance(one, Method))
         shapes = frozenset(one for one in items if isinstance(one, SchemaShape))
         members.conform(plain, shapes, whole=name in ("model_validate", "parse", "safeParse"))
-        if given.keywords and name in ("copy", "model_construct"):
-            members.conform(frozenset([given.keywords]), shapes, whole=False)
-        elif given.keywords:
-            members.conform(self._cells.get(given.keywords, "update"), shapes, whole=False)
+        if site.keywords and name in ("copy", "model_construct"):
+            members.conform(frozenset([site.keywords]), shapes, whole=False)
+        elif site.keywords:
+            members.conform(self._cells.get(site.keywords, "update"), shapes, whole=False)
         return results if name in _MAPPING else items | (plain if name in ("concat", "plus") else NONE)
 
-    def _called_back(self, given: Given, arguments: list[Values]) -> Values:
-        offered = union(given.arguments) | (
-            self._cells.get(given.keywords, "key") if given.keywords else NONE
+    def _call_callbacks(self, site: CallSite, arguments: list[Values]) -> Values:
+        """Call the callbacks among a call's arguments with `arguments`, and return their results."""
+        candidates = union(site.arguments) | (
+            self._cells.get(site.keywords, "key") if site.keywords else NONE
         )
         results = self.call(
-            frozenset(one for one in offered if isinstance(one, Method)), Given(given.word, arguments)
+            frozenset(one for one in candidates if isinstance(one, Method)), CallSite(site.word, arguments)
         )
-        return NONE if given.keywords else results
+        return NONE if site.keywords else results
 
-    def _call(self, callee: Value, given: Given) -> Values:
-        members, keywords = self._members, frozenset(filter(None, [given.keywords]))
+    def _call(self, callee: Value, site: CallSite) -> Values:
+        members, keywords = self._members, frozenset(filter(None, [site.keywords]))
         match callee:
             case Method():
-                return self._enter(callee, given)
+                return self._call_function(callee, site)
             case ClassDef():
-                self._construct(callee, given)
+                self._construct(callee, site)
                 return frozenset([callee])
             case DefinitionValue(shape=shape):
                 members.conform(
-                    union(given.arguments) | keywords, frozenset([shape]), whole=bool(given.keywords)
+                    union(site.arguments) | keywords, frozenset([shape]), whole=bool(site.keywords)
                 )
-                if not given.keywords and given.word.text[:1].isupper():
-                    members.make(shape, given.word.place, [])
-                self._note_positions(shape, given)
+                if not site.keywords and site.word.text[:1].isupper():
+                    members.record_construction(shape, site.word.place, [])
+                self._record_positional(shape, site)
                 return frozenset([shape])
             case GeneratedValue():
-                members.conform(union(given.arguments) | keywords, frozenset([GENERATED]))
-                return union(given.arguments) | {GENERATED}
-            case OperationValue(guise="function" | "hook" | "mock"):
-                return self._operate(callee, given)
+                members.conform(union(site.arguments) | keywords, frozenset([GENERATED]))
+                return union(site.arguments) | {GENERATED}
+            case OperationValue(form="function" | "hook" | "mock"):
+                return self._call_operation(callee, site)
         return NONE
 
-    def _note_positions(self, shape: SchemaShape, given: Given) -> None:
-        """Kotlin's classes take their properties in order too."""
-        for layer in self._members.layers(shape) if language_of(given.word.place.path) == "kotlin" else ():
-            if given.word.place in (made := self._members.given.get(layer, {})):
-                made[given.word.place] |= {
-                    folded(name) for name in list(layer.properties)[: len(given.arguments)]
-                }
+    def _record_positional(self, shape: SchemaShape, site: CallSite) -> None:
+        """Record the properties that a Kotlin constructor is given by position."""
+        place = site.word.place
+        if language_of(place.path) != "kotlin":
+            return
+        for layer in self._members.layers(shape):
+            sites = self._members.supplied.get(layer, {})
+            if place in sites:
+                sites[place] |= {folded(name) for name in list(layer.properties)[: len(site.arguments)]}
 
-    def _enter(self, method: Method, given: Given) -> Values:
+    def _call_function(self, method: Method, site: CallSite) -> Values:
+        """Pass the arguments to a hand-written function, and return its result."""
         function = method.function
         names = [parameter.name for parameter in function.parameters]
-        passed = list(zip(names, given.arguments, strict=False))
-        passed += [(name, self._cells.get(given.keywords, name)) for name in names if given.keywords]
+        passed = list(zip(names, site.arguments, strict=False))
+        passed += [(name, self._cells.get(site.keywords, name)) for name in names if site.keywords]
         for name, values in passed:
             if values:
                 self._members.conform(values, self._cells.get(function, type_of(name)))
                 self._cells.add(function, name, values)
         return self._cells.get(function, RESULT)
 
-    def _construct(self, made: ClassDef, given: Given) -> None:
+    def _construct(self, class_def: ClassDef, site: CallSite) -> None:
         members = self._members
         found = union(
-            members.read([made], Word(name, given.word.place)) for name in ("__init__", "constructor")
+            members.read([class_def], Word(name, site.word.place)) for name in ("__init__", "constructor")
         )
         for constructor in found:
             if isinstance(constructor, Method):
-                self._enter(constructor, given)
-        for key in members.keys(given.keywords) if given.keywords else ():
-            values = self._cells.get(given.keywords, key.text)
-            members.conform(values, members.read([made], key, strictly=True))
+                self._call_function(constructor, site)
+        for key in members.keys(site.keywords) if site.keywords else ():
+            values = self._cells.get(site.keywords, key.text)
+            members.conform(values, members.read([class_def], key, strict=True))
 
-    def _operate(self, operation: OperationValue, given: Given) -> Values:
-        members, endpoint, place = self._members, operation.endpoint, given.word.place
-        results = answers(endpoint)
+    def _call_operation(self, operation: OperationValue, site: CallSite) -> Values:
+        """Evaluate a call of a generated operation, hook or mock."""
+        members, endpoint, place = self._members, operation.endpoint, site.word.place
+        results = success_shapes(endpoint)
         outcome: Values = frozenset([OperationValue(endpoint, "outcome", False)])
-        request, plain = frozenset([OperationValue(endpoint, "arguments", False)]), union(given.arguments)
-        members.uses[Anchor("calls", endpoint)].add(given.word)
-        if operation.guise == "mock":
+        request = frozenset([OperationValue(endpoint, "arguments", False)])
+        plain = union(site.arguments)
+        members.uses[Anchor("calls", endpoint)].add(site.word)
+        if operation.form == "mock":
             members.conform(plain, outcome)
             return NONE
-        records = [one for one in (*plain, given.keywords) if isinstance(one, Record)]
+        records = [one for one in (*plain, site.keywords) if isinstance(one, Record)]
         names = {key.text for record in records for key in members.keys(record)}
         if language_of(place.path) == "python":
-            members.conform(frozenset(filter(None, [given.keywords])), request)
+            members.conform(frozenset(filter(None, [site.keywords])), request)
             members.conform(plain, frozenset(endpoint.body.values()))
-            if len(given.arguments) > len(getattr(endpoint.parameters.get("path"), "properties", ())):
+            if len(site.arguments) > len(getattr(endpoint.parameters.get("path"), "properties", ())):
                 names.add("body")
         else:
-            members.conform(union(given.arguments[:1]), request)
+            members.conform(union(site.arguments[:1]), request)
             inner = union(self._cells.get(record, name) for record in records for name in names)
             names |= {key.text for one in inner if isinstance(one, Record) for key in members.keys(one)}
         # A hook for a write gets its arguments later, and so does a form.
-        if operation.guise == "function" or endpoint.method in ("get", "query"):
-            members.given[endpoint][place] |= set(map(folded, names))
+        if operation.form == "function" or endpoint.method in ("get", "query"):
+            members.supplied[endpoint][place] |= set(map(folded, names))
         for record in records:
             for name in _CALLBACKS & names:
-                selected = self.call(self._cells.get(record, name), Given(given.word, [results]))
+                selected = self.call(self._cells.get(record, name), CallSite(site.word, [results]))
                 if name == "select":
                     members.put(record, Word("data", place), selected)
                     outcome = frozenset([record])
-        return results if operation.guise == "function" else outcome
+        return results if operation.form == "function" else outcome

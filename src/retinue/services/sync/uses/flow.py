@@ -1,4 +1,4 @@
-"""Following values through the hand-written files, again and again until no variable gains any."""
+"""Follows values through the hand-written files, repeating until no variable gains a value."""
 
 import time
 from collections.abc import Collection, Hashable, Iterator
@@ -6,9 +6,9 @@ from collections.abc import Collection, Hashable, Iterator
 from msgspec import Struct
 
 from retinue.codegen.evolution.shapes import ApiShape, SchemaShape
-from retinue.services.sync.uses import limits
+from retinue.services.sync import limits
 from retinue.services.sync.uses import syntax as s
-from retinue.services.sync.uses.calls import Calls, Given
+from retinue.services.sync.uses.calls import Calls, CallSite
 from retinue.services.sync.uses.members import Members
 from retinue.services.sync.uses.modules import Modules
 from retinue.services.sync.uses.sources import SourceFiles
@@ -31,7 +31,7 @@ from retinue.services.sync.uses.values import (
 )
 
 _FIXTURES = "pytest"
-_GROWING = frozenset(
+_INSERTING_METHODS = frozenset(
     ("append", "extend", "add", "addAll", "push", "unshift", "insert", "set", "put", "setdefault")
 )
 
@@ -41,7 +41,7 @@ class _Scope(Struct):
     outer: "_Scope | None"
     function: s.Function | None = None
     variables: dict[str, Values] = {}
-    """As they are at this point. The owner's cells have all that they ever hold."""
+    """The variables' values at this point. The owner's cells hold every value that they ever have."""
     types: dict[str, Values] = {}
 
     def outwards(self) -> Iterator["_Scope"]:
@@ -52,22 +52,28 @@ class _Scope(Struct):
 
 
 class Flow:
+    """The data-flow analysis for one API."""
+
     def __init__(
         self, snapshot: ApiShape, sources: SourceFiles, modules: Modules, texts: Collection[str]
     ) -> None:
-        """Of strings, only `texts` are followed."""
+        """The only string literals that are followed are those in `texts`."""
         self.members = Members(snapshot, modules, self._load)
         self.unread: set[str] = set()
         """The files that could not be followed to their end."""
-        self._sources, self._modules, self._texts = sources, modules, texts
-        self._cells, self._calls = self.members.cells, Calls(self.members)
+        self._sources = sources
+        self._modules = modules
+        self._texts = texts
+        self._cells = self.members.cells
+        self._calls = Calls(self.members)
         self._loaded: set[str] = set()
         self._path = ""
 
     def run(self) -> bool:
-        """Whether it finished in time."""
-        deadline, concerned = time.monotonic() + limits.FLOW_SECONDS, self._modules.concerned()
-        for path in concerned:
+        """Run the analysis, and return whether it finished in time."""
+        deadline = time.monotonic() + limits.FLOW_SECONDS
+        dependents = self._modules.dependents()
+        for path in dependents:
             self._load(self._modules.of(path))
         while self._cells.stale and time.monotonic() < deadline:
             self._path = path = next(iter(self._cells.stale))
@@ -75,11 +81,11 @@ class Flow:
             del self._cells.stale[path]
             program = self._sources.program(path)
             try:
-                self._value(program.body, _Scope(Module(self._modules.of(path)), None))
+                self._evaluate(program.body, _Scope(Module(self._modules.of(path)), None))
             except RecursionError:
                 self.unread.add(path)
         self.unread |= {
-            path for path in concerned if not self._cells.stale and not self._sources.program(path).is_whole
+            path for path in dependents if not self._cells.stale and not self._sources.program(path).is_whole
         }
         return not self._cells.stale
 
@@ -91,49 +97,49 @@ class Flow:
     def _word(self, text: str, line: int) -> Word:
         return Word(text, Place(self._path, line))
 
-    def _value(self, node: s.Node, scope: _Scope) -> Values:
+    def _evaluate(self, node: s.Node, scope: _Scope) -> Values:
         members = self.members
         match node:
             case s.Block():
                 for part in node.parts:
-                    self._value(part, scope)
-                return self._value(node.result, scope)
+                    self._evaluate(part, scope)
+                return self._evaluate(node.result, scope)
             case s.NameExpr():
                 word = self._word(node.text, node.line)
-                return members.named(self._look_up(word, scope), word)
+                return members.record_mention(self._look_up(word, scope), word)
             case s.Either():
-                return union([self._value(part, scope) for part in node.parts])
+                return union([self._evaluate(part, scope) for part in node.parts])
             case s.MemberExpr():
-                return members.read(self._value(node.owner, scope), self._word(node.name, node.line))
+                return members.read(self._evaluate(node.owner, scope), self._word(node.name, node.line))
             case s.CallExpr():
                 return self._call(node, scope)
             case s.StringExpr() if node.value in self._texts:
                 return frozenset([self._word(node.value, node.line)])
             case s.Typed():
-                return self._as(self._value(node.value, scope), self._type(node.type, scope))
+                return self._with_type(self._evaluate(node.value, scope), self._type(node.type, scope))
             case s.Record():
                 self._cells.add(node, PLACE, [self._word("", node.line)])
                 self._cells.add(node, BASES, union([self._type(one, scope) for one in node.spreads]))
                 for entry in node.entries:
-                    members.put(node, self._word(entry.name, entry.line), self._value(entry.value, scope))
+                    members.put(node, self._word(entry.name, entry.line), self._evaluate(entry.value, scope))
                 return frozenset([node])
             case s.Scoped():
-                return self._value(node.body, _Scope(node, scope, scope.function))
+                return self._evaluate(node.body, _Scope(node, scope, scope.function))
             case s.Function():
                 return self._function(node, scope)
             case s.ClassDef():
                 return self._class(node, scope)
             case s.Import():
                 return self._import(node)
-        self._perform(node, scope)
+        self._execute(node, scope)
         return NONE
 
-    def _perform(self, node: s.Node, scope: _Scope) -> None:
+    def _execute(self, node: s.Node, scope: _Scope) -> None:
         match node:
             case s.Bind():
                 if kind := self._type(node.type, scope):
                     scope.types[node.name] = kind
-                values = self._as(self._value(node.value, scope), scope.types.get(node.name, NONE))
+                values = self._with_type(self._evaluate(node.value, scope), scope.types.get(node.name, NONE))
                 scope.variables[node.name] = values
                 if isinstance(scope.owner, s.ClassDef):
                     self.members.put(
@@ -142,21 +148,22 @@ class Flow:
                 elif scope.outer or not (isinstance(node.value, s.Import) and self._path.endswith(".kt")):
                     self._cells.add(scope.owner, node.name, values)
             case s.Put():
-                self._put(node.target, self._value(node.value, scope), scope)
+                self._put(node.target, self._evaluate(node.value, scope), scope)
             case s.Return():
-                values = self._value(node.value, scope)
+                values = self._evaluate(node.value, scope)
                 self.members.conform(values, self._cells.get(scope.function, RESULT_TYPE))
                 self._cells.add(scope.function, RESULT, values)
             case s.Compare():
-                both = self._value(node.left, scope) | self._value(node.right, scope)
+                both = self._evaluate(node.left, scope) | self._evaluate(node.right, scope)
                 self.members.conform(
                     both, frozenset(one for one in both if isinstance(one, SchemaShape)), whole=False
                 )
             case s.Branches():
-                before, after = scope.variables, dict[str, Values]()
+                before = scope.variables
+                after: dict[str, Values] = {}
                 for part in node.parts:
                     scope.variables = dict(before)
-                    self._value(part, scope)
+                    self._evaluate(part, scope)
                     after |= {
                         name: values | after.get(name, NONE) for name, values in scope.variables.items()
                     }
@@ -165,17 +172,18 @@ class Flow:
                 self._cells.add(scope.owner, BASES, [Module(module)])
 
     def _type(self, node: s.Node, scope: _Scope) -> Values:
-        """The values of a type, whose later mentions are no mentions of its name."""
+        """Evaluate a type to its values. Later uses of those do not count as mentions of its name."""
         return frozenset(
             one.shape
             if isinstance(one, DefinitionValue)
-            else OperationValue(one.endpoint, one.guise, False)
+            else OperationValue(one.endpoint, one.form, False)
             if isinstance(one, OperationValue)
             else one
-            for one in self._value(node, scope)
+            for one in self._evaluate(node, scope)
         )
 
-    def _as(self, values: Values, kind: Values) -> Values:
+    def _with_type(self, values: Values, kind: Values) -> Values:
+        """Check values against a declared type, and return both together."""
         self.members.conform(values, kind)
         return values | kind
 
@@ -192,15 +200,15 @@ class Flow:
             if name in each.variables:
                 return each.variables[name]
             receivers = each.variables.get(s.THIS, NONE) - {GENERATED} if is_kotlin else NONE
-            if found := self.members.read(receivers, word, strictly=True) - {GENERATED}:
+            if found := self.members.read(receivers, word, strict=True) - {GENERATED}:
                 return found
-        # What is imported with a star, and in Kotlin the package's other files and the names of packages
-        shared = (
-            [each.owner]
-            if isinstance(each.owner, Module) and (is_kotlin or self._path.endswith(".py"))
-            else []
-        )
-        found = self.members.read([*shared, *[Module("kotlin:")] * is_kotlin], word)
+        # Fall back to star imports, and in Kotlin to the package's other files and the names of packages.
+        shared = []
+        if isinstance(each.owner, Module) and (is_kotlin or self._path.endswith(".py")):
+            shared.append(each.owner)
+        if is_kotlin:
+            shared.append(Module("kotlin:"))
+        found = self.members.read(shared, word)
         return found if name[:1].isupper() and name.endswith(("Service", "Client")) else found - {GENERATED}
 
     def _import(self, node: s.Import) -> Values:
@@ -211,7 +219,7 @@ class Flow:
 
     def _put(self, target: s.Node, values: Values, scope: _Scope) -> None:
         if isinstance(target, s.MemberExpr):
-            owners, word = self._value(target.owner, scope), self._word(target.name, target.line)
+            owners, word = self._evaluate(target.owner, scope), self._word(target.name, target.line)
             self.members.conform(
                 values,
                 frozenset(one for one in self.members.read(owners, word) if isinstance(one, SchemaShape)),
@@ -221,35 +229,40 @@ class Flow:
                     self.members.put(owner, word, values)
         elif isinstance(target, s.NameExpr):
             self._look_up(self._word(target.text, target.line), scope)
-            if home := next((one for one in scope.outwards() if target.text in one.variables), None):
-                home.variables[target.text] |= self._as(values, home.types.get(target.text, NONE))
-                self._cells.add(home.owner, target.text, values)
+            if declaring := next((one for one in scope.outwards() if target.text in one.variables), None):
+                declaring.variables[target.text] |= self._with_type(
+                    values, declaring.types.get(target.text, NONE)
+                )
+                self._cells.add(declaring.owner, target.text, values)
         else:
-            self._value(target, scope)
+            self._evaluate(target, scope)
 
     def _call(self, node: s.CallExpr, scope: _Scope) -> Values:
-        callee, receiver, name = node.callee, NONE, getattr(node.callee, "text", "")
-        arguments = [self._value(one, scope) for one in node.arguments]
-        self._value(node.keywords or s.NOTHING, scope)
+        callee = node.callee
+        receiver = NONE
+        name = getattr(callee, "text", "")
+        arguments = [self._evaluate(one, scope) for one in node.arguments]
+        self._evaluate(node.keywords or s.NOTHING, scope)
         if isinstance(callee, s.MemberExpr):
-            receiver, name = self._value(callee.owner, scope), callee.name
-        given = Given(self._word(name, node.line), arguments, node.keywords)
+            receiver, name = self._evaluate(callee.owner, scope), callee.name
+        site = CallSite(self._word(name, node.line), arguments, node.keywords)
         if not isinstance(callee, s.MemberExpr):
-            callees = self._value(callee, scope)
-            return self._calls.call(callees, given) if callees else self._calls.of_library(given)
+            callees = self._evaluate(callee, scope)
+            return self._calls.call(callees, site) if callees else self._calls.call_library(site)
         # A model has no methods of its own, so `page.items()` reads no property.
         data = frozenset(one for one in receiver if isinstance(one, SchemaShape | DefinitionValue))
-        if callees := self.members.read(receiver - data, given.word, strictly=True):
-            return self._calls.call(callees, given)
-        if name in _GROWING:
+        if callees := self.members.read(receiver - data, site.word, strict=True):
+            return self._calls.call(callees, site)
+        if name in _INSERTING_METHODS:
             self._put(callee.owner, union(arguments[-1:]), scope)
-        if name in ("get", "pop") and node.arguments and isinstance(key := node.arguments[0], s.StringExpr):
+        key = node.arguments[0] if node.arguments else None
+        if name in ("get", "pop") and isinstance(key, s.StringExpr):
             return self.members.read(receiver, self._word(key.value, key.line)) or receiver
-        if self._path.endswith(".kt") and (
-            extension := self._look_up(given.word, _Scope(None, _outermost(scope)))
-        ):
-            return self._calls.call(extension, given)
-        return self._calls.of_value(receiver, given) if receiver else self._calls.of_library(given)
+        if self._path.endswith(".kt"):
+            extension = self._look_up(site.word, _Scope(None, _outermost(scope)))
+            if extension:
+                return self._calls.call(extension, site)
+        return self._calls.call_builtin_method(receiver, site) if receiver else self._calls.call_library(site)
 
     def _function(self, node: s.Function, scope: _Scope) -> Values:
         inner = _Scope(node, scope, node)
@@ -258,13 +271,13 @@ class Flow:
             if node.role in ("fixture", "test"):
                 passed |= self._cells.get(_FIXTURES, name)
             inner.types[name] = self._type(parameter.type, scope)
-            inner.variables[name] = self._as(passed, inner.types[name])
+            inner.variables[name] = self._with_type(passed, inner.types[name])
             self._cells.add(node, name, inner.types[name])
             self._cells.add(node, type_of(name), inner.types[name])
         returns = self._type(node.returns, scope)
         self._cells.add(node, RESULT_TYPE, returns)
         self._cells.add(node, RESULT, returns)
-        self._value(node.body, inner)
+        self._evaluate(node.body, inner)
         if node.role == "fixture":
             self._cells.add(_FIXTURES, node.name, self._cells.get(node, RESULT))
         return frozenset([Method(node, self._path)])
@@ -272,7 +285,7 @@ class Flow:
     def _class(self, node: s.ClassDef, scope: _Scope) -> Values:
         bases = union([self._type(one, scope) for one in node.bases])
         self._cells.add(node, BASES, bases)
-        self._value(node.body, _Scope(node, scope, None, {s.THIS: frozenset([node])}))
+        self._evaluate(node.body, _Scope(node, scope, None, {s.THIS: frozenset([node])}))
         if GENERATED in bases:
             self.members.implement(node)
         return frozenset([node])

@@ -1,4 +1,4 @@
-"""Kotlin."""
+"""Parses Kotlin into the common syntax tree."""
 
 from collections.abc import Iterable
 
@@ -43,7 +43,8 @@ def _read(tree: Tree | None) -> Node:
 
 
 def _expression(tree: Tree) -> Node | None:
-    match tree.type, parts := children(tree):
+    parts = children(tree)
+    match tree.type, parts:
         case "identifier", _:
             return s.NameExpr(_name(tree), line(tree))
         case "this_expression" | "super_expression", _:
@@ -116,14 +117,14 @@ def _declaration(tree: Tree) -> Node | None:
         case "companion_object":
             return _read(child(tree, "class_body"))
         case "class_declaration" | "object_declaration" | "object_literal":
-            given = children(child(child(tree, "primary_constructor"), "class_parameters"))
+            declared = children(child(child(tree, "primary_constructor"), "class_parameters"))
             fields = [
                 s.Bind(_name(child(one, "identifier")), NOTHING, s.Either(_all(children(one)[1:])))
-                for one in given
+                for one in declared
             ]
             body = s.Block((*fields, *_all(children(tree, "class_body", "enum_class_body"))))
-            made = s.ClassDef(_all(children(tree, "delegation_specifiers")), body)
-            return s.Bind(name, made) if name else made
+            class_def = s.ClassDef(_all(children(tree, "delegation_specifiers")), body)
+            return s.Bind(name, class_def) if name else class_def
     return None
 
 
@@ -138,7 +139,8 @@ def _call(callee: Tree, parts: list[Tree]) -> Node:
         elif literal := child(part, "lambda_literal"):
             arguments.append(_lambda(literal, THIS if text(last) in _WITH_RECEIVER else "it"))
         for argument in children(part, "value_argument"):
-            first, *_ = inner = children(argument)
+            inner = children(argument)
+            first, *_ = inner
             if has_token(argument, "="):
                 entries.append(s.RecordEntry(_name(first), _read(inner[-1]), line(first)))
             else:
@@ -148,24 +150,25 @@ def _call(callee: Tree, parts: list[Tree]) -> Node:
 
 
 def _function(tree: Tree, name: str) -> Node:
-    given, body = child(tree, "function_value_parameters"), child(tree, "function_body", "block")
-    receiver = [one for one in children(tree, *_TYPES) if given and one.start_byte < given.start_byte]
+    declared, body = child(tree, "function_value_parameters"), child(tree, "function_body", "block")
+    receiver = [one for one in children(tree, *_TYPES) if declared and one.start_byte < declared.start_byte]
     returns = [one for one in children(tree, *_TYPES) if one not in receiver]
     result = _read(body) if body and not has_token(body, "=") else s.Return(_read(body))
     steps = (*(s.Bind(THIS, _read(one)) for one in receiver), result)
-    parameters = tuple(map(_parameter, children(given, "parameter")))
+    parameters = tuple(map(_parameter, children(declared, "parameter")))
     return s.Function(
         parameters, s.Block(steps), line(child(tree, "identifier") or tree), s.Either(_all(returns)), name
     )
 
 
-def _lambda(tree: Tree, unnamed: str) -> Node:
-    given, steps = child(tree, "lambda_parameters"), list[Node]()
-    parameters = [] if given else [s.ParameterDef(unnamed, line(tree))]
-    for index, one in enumerate(children(given)):
+def _lambda(tree: Tree, implicit_name: str) -> Node:
+    declared = child(tree, "lambda_parameters")
+    steps: list[Node] = []
+    parameters = [] if declared else [s.ParameterDef(implicit_name, line(tree))]
+    for index, one in enumerate(children(declared)):
         parameters.append(s.ParameterDef(f"#{index}", line(one)))
         steps.append(_bind(one, s.NameExpr(f"#{index}", line(one))))
-    steps += _all(one for one in children(tree) if one != given)
+    steps += _all(one for one in children(tree) if one != declared)
     return s.Function(
         tuple(parameters), s.Block((*steps[:-1], s.Return(steps[-1] if steps else NOTHING))), line(tree)
     )

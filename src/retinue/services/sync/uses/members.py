@@ -1,4 +1,4 @@
-"""Reading a member of a value, and passing a value where a type is expected. Uses are noted here."""
+"""Reads members of values, and checks values against expected types. Both record uses of the API."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -35,30 +35,33 @@ from retinue.services.sync.uses.vocabulary import Vocabulary, wire_names
 
 # What libraries call the value inside a wrapper
 _WRAPPED = {"data", "body", "value", "current", "pages", "shape", "root"}
-_PLACES = {"path": "path", "query": "query", "headers": "header", "cookies": "cookie"}
+_PARAMETER_GROUPS = {"path": "path", "query": "query", "headers": "header", "cookies": "cookie"}
 _BODIES = {"body", "variables", "defaultValues"}
 
 
 class Members:
     def __init__(self, snapshot: ApiShape, modules: Modules, load: Callable[[str], None]) -> None:
-        """`load` is told each module whose variables are needed."""
-        self.snapshot, self.cells, self.vocabulary = snapshot, Cells(), Vocabulary(snapshot)
+        """`load` is called with each module whose variables are needed."""
+        self.snapshot = snapshot
+        self.cells = Cells()
+        self.vocabulary = Vocabulary(snapshot)
         self.uses: dict[Anchor, set[Word]] = defaultdict(set)
-        self.given: dict[SchemaShape | OperationShape, dict[Place, set[str]]] = defaultdict(
+        self.supplied: dict[SchemaShape | OperationShape, dict[Place, set[str]]] = defaultdict(
             lambda: defaultdict(set)
         )
-        """Where each object or call is made, with the folded names of what it is given."""
+        """For each model or operation, where it is built or called, with the folded names given there."""
         self.layers = cache(self._layers)
         self._conformed: set[tuple[Value, Value, bool]] = set()
-        self._modules, self._load = modules, load
+        self._modules = modules
+        self._load = load
 
     def begin(self, path: str) -> None:
-        """A reading of a file. It conforms each pair once, since whatever grows brings another reading."""
+        """Start a pass over a file. Each pair is conformed once per pass, as any growth causes another."""
         self.cells.reader = path
         self._conformed.clear()
 
-    def named(self, values: Values, word: Word) -> Values:
-        """Note a mention of generated names."""
+    def record_mention(self, values: Values, word: Word) -> Values:
+        """Record a mention of the generated names among `values`, and return `values`."""
         for value in values:
             if isinstance(value, DefinitionValue):
                 self.uses[Anchor("names", value.shape)].add(word)
@@ -70,11 +73,11 @@ class Members:
                 self.uses[Anchor("names", value.endpoint)].add(word)
         return values
 
-    def read(self, owners: Collection[Value], word: Word, *, strictly: bool = False) -> Values:
-        """`strictly` does not look into wrappers."""
+    def read(self, owners: Collection[Value], word: Word, *, strict: bool = False) -> Values:
+        """Return the values of a member of `owners`. With `strict`, wrappers are not looked into."""
         if not owners:
             return NONE
-        return union([self._read(owner, word, strictly) for owner in self._with_bases(owners, word.text)])
+        return union([self._read(owner, word, strict) for owner in self._with_bases(owners, word.text)])
 
     def keys(self, holder: Holder) -> list[Word]:
         holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | ClassDef))
@@ -85,7 +88,10 @@ class Members:
         self.cells.add(holder, key.text, values)
 
     def conform(self, values: Values, expected: Values, *, whole: bool = True) -> None:
-        """`whole` is false for a part of an object, such as an update or an expectation in a test."""
+        """Record the uses that come from passing `values` where `expected` is expected.
+
+        `whole` is false for a part of an object, such as an update or an expectation in a test.
+        """
         pending = [(values, expected)] if values and expected else []
         while pending:
             values, expected = pending.pop()
@@ -97,7 +103,10 @@ class Members:
                         pending += self._conform(value, kind, whole)
 
     def implement(self, holder: Record | ClassDef) -> list[tuple[Values, Values]]:
-        """Its functions with an operation's name serve that operation."""
+        """Treat the holder's functions that are named after operations as their handlers.
+
+        Return the pairs of values and types that remain to be conformed.
+        """
         further: list[tuple[Values, Values]] = []
         for key in self.keys(holder):
             values, endpoint = self.read([holder], key), self.vocabulary.operation(key.text)
@@ -109,10 +118,10 @@ class Members:
             )
             for method in (one for one in values if isinstance(one, Method)):
                 if endpoint:
-                    self._serve(method, endpoint, key)
+                    self._bind_handler(method, endpoint, key)
         return further
 
-    def _serve(self, method: Method, endpoint: OperationShape, key: Word) -> None:
+    def _bind_handler(self, method: Method, endpoint: OperationShape, key: Word) -> None:
         function, request = method.function, OperationValue(endpoint, "arguments", False)
         self.uses[Anchor("names", endpoint)].add(key)
         if language_of(method.path) == "typescript":
@@ -120,7 +129,7 @@ class Members:
             for first in function.parameters[:1]:
                 self.cells.add(function, first.name, [request])
         else:
-            self.cells.add(function, RESULT_TYPE, answers(endpoint))
+            self.cells.add(function, RESULT_TYPE, success_shapes(endpoint))
             for one in function.parameters:
                 self.cells.add(
                     function, one.name, self.read([request], Word(one.name, Place(method.path, one.line)))
@@ -141,19 +150,22 @@ class Members:
         elif isinstance(value, Record) and not isinstance(kind, Module | Method | Word):
             keys = self.keys(value)
             if whole and isinstance(shape, SchemaShape):
-                self._note_making(value, shape, keys)
-            kinds = ((key, self.read([kind], key, strictly=True)) for key in keys)
+                self._record_literal(value, shape, keys)
+            kinds = ((key, self.read([kind], key, strict=True)) for key in keys)
             return [(self.read([value], key), inner) for key, inner in kinds if inner]
         return []
 
-    def _note_making(self, record: Record, shape: SchemaShape, keys: list[Word]) -> None:
+    def _record_literal(self, record: Record, shape: SchemaShape, keys: list[Word]) -> None:
         spreads = [one for one in self._with_bases([record], "") if isinstance(one, SchemaShape)]
         place = next((one.place for one in self.cells.get(record, PLACE) if isinstance(one, Word)), None)
         if place and not spreads:
-            self.make(shape, place, (key.text for key in keys))
+            self.record_construction(shape, place, (key.text for key in keys))
 
-    def make(self, shape: SchemaShape, place: Place, names: Iterable[str]) -> None:
-        """Of a union's members, those that know most of the names are meant."""
+    def record_construction(self, shape: SchemaShape, place: Place, names: Iterable[str]) -> None:
+        """Record that an object is built with these property names.
+
+        In a union, it counts for the members that have most of the names.
+        """
         given = set(map(folded, names))
         fits = {
             one: len(given & set(map(folded, one.properties)))
@@ -162,26 +174,26 @@ class Members:
         }
         for one in fits:
             if fits[one] == max(fits.values()):
-                self.given[one][place] |= given
+                self.supplied[one][place] |= given
 
-    def _read(self, owner: Value, word: Word, strictly: bool) -> Values:
+    def _read(self, owner: Value, word: Word, strict: bool) -> Values:
         match owner:
             case GeneratedValue():
-                return self.named(self.vocabulary.meaning(word.text), word)
+                return self.record_mention(self.vocabulary.meaning(word.text), word)
             case Module():
                 self._load(owner.address)
-                return self.named(self._of_module(owner, word), word)
+                return self.record_mention(self._of_module(owner, word), word)
             case Record() | ClassDef():
                 found = self.cells.find(owner, word.text)
                 if found is None:
-                    return frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE
+                    return frozenset([owner]) if word.text in _WRAPPED and not strict else NONE
                 getters = {one for one in found if isinstance(one, Method) and one.function.role == "getter"}
                 return (found - getters) | union(self.cells.get(one.function, RESULT) for one in getters)
             case DefinitionValue():
-                return self._read(owner.shape, word, strictly)
+                return self._read(owner.shape, word, strict)
             case SchemaShape():
                 found = self._of_shape(owner, word)
-                return found or (frozenset([owner]) if word.text in _WRAPPED and not strictly else NONE)
+                return found or (frozenset([owner]) if word.text in _WRAPPED and not strict else NONE)
             case OperationValue():
                 return self._of_operation(owner, word)
         return NONE
@@ -196,14 +208,16 @@ class Members:
     def _of_shape(self, shape: SchemaShape, word: Word) -> Values:
         found, language = set[Value](), language_of(word.place.path)
         for layer in self.layers(shape):
-            if (name := wire_names(tuple(layer.properties), language).get(word.text)) is not None:
-                found.add(part := layer.properties[name])
+            name = wire_names(tuple(layer.properties), language).get(word.text)
+            if name is not None:
+                part = layer.properties[name]
+                found.add(part)
                 self.uses[Anchor("touches", part)].add(word)
                 for inner in self.layers(part):
                     self.uses[Anchor("holds", inner)].add(word)
             elif layer.others and layer.others.type != "nothing" and not layer.properties:
                 found.add(layer.others)
-            for value in layer.values if word.text.isupper() else ():  # a constant of Kotlin's
+            for value in layer.values if word.text.isupper() else ():  # It may be a Kotlin enum constant.
                 if folded(str(value)) == folded(word.text):
                     self.uses[Anchor("spells", layer, value_text(value))].add(word)
         return frozenset(found)
@@ -211,17 +225,17 @@ class Members:
     def _of_operation(self, owner: OperationValue, word: Word) -> Values:
         endpoint, name = owner.endpoint, word.text
         bodies = frozenset(endpoint.body.values())
-        if owner.guise == "outcome":
+        if owner.form == "outcome":
             if name in ("mutate", "mutateAsync", "refetch"):
                 return frozenset([OperationValue(endpoint, "function", False)])
-            return frozenset(
-                endpoint.replies if name == "body" else answers(endpoint) if name in _WRAPPED else ()
-            )
-        if owner.guise != "arguments":
+            if name == "body":
+                return frozenset(endpoint.replies)
+            return success_shapes(endpoint) if name in _WRAPPED else NONE
+        if owner.form != "arguments":
             return NONE
         is_python = language_of(word.place.path) == "python"
-        if name in _PLACES and not is_python and not self.snapshot.graphql:
-            return frozenset(filter(None, [endpoint.parameters.get(_PLACES[name])]))
+        if name in _PARAMETER_GROUPS and not is_python and not self.snapshot.graphql:
+            return frozenset(filter(None, [endpoint.parameters.get(_PARAMETER_GROUPS[name])]))
         groups = [*endpoint.parameters.values(), *(bodies if self.snapshot.graphql else ())]
         found = (
             union(self._of_shape(group, word) for group in groups)
@@ -231,27 +245,30 @@ class Members:
         return found or (bodies if name in _BODIES else NONE)
 
     def _with_bases(self, owners: Iterable[Value], name: str) -> list[Value]:
-        """Each holder that lacks the name brings what it extends, spreads or exports."""
+        """Return the owners, and what each one that lacks `name` extends, spreads or re-exports."""
         found = list(owners)
         seen = set(found)
         for owner in found:
             if isinstance(owner, Holder) and (not name or self.cells.find(owner, name) is None):
-                found += (new := self.cells.get(owner, BASES) - seen)
+                new = self.cells.get(owner, BASES) - seen
+                found += new
                 seen |= new
         return found
 
     def _layers(self, shape: SchemaShape) -> list[SchemaShape]:
-        """All that a value may be, or be a collection of."""
+        """Return every shape that a value of this shape may be, or may be a collection of."""
         found, seen = [shape], {shape}
         for one in found:
             inner = [self.snapshot.models.get(one.ref), one.items, *one.prefix, *one.members]
-            inner += [] if one.properties else [one.others]
-            found += (new := {part for part in inner if part} - seen)
+            if not one.properties:
+                inner.append(one.others)
+            new = {part for part in inner if part} - seen
+            found += new
             seen |= new
         return found
 
 
-def answers(endpoint: OperationShape) -> Values:
-    """What a call gives when it succeeds."""
+def success_shapes(endpoint: OperationShape) -> Values:
+    """Return the shapes that an operation returns when it succeeds."""
     successes = [contents for status, contents in endpoint.responses.items() if status[:1] == "2"]
     return frozenset(shape for one in successes or endpoint.responses.values() for shape in one.values())

@@ -1,4 +1,4 @@
-"""Which file an import means, and which files could have to do with the generated code at all."""
+"""Resolves imports to files, and finds the files that could depend on the generated code."""
 
 import posixpath
 import re
@@ -14,7 +14,10 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class Modules:
-    """A module is a language and an address: a path without its ending, or a Kotlin package."""
+    """The workspace's modules.
+
+    Each is `language:address`, where the address is a path without its extension, or a Kotlin package.
+    """
 
     def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str]) -> None:
         self._sources, self._output = sources, output
@@ -35,15 +38,15 @@ class Modules:
         for module in self._known.copy():
             language, _, address = module.partition(":")
             steps = address.split("/")
-            for end in (
-                range(1, len(steps) + 1) if language == "python" else [len(steps)]
-            ):  # a folder is a package
+            first = 1 if language == "python" else len(steps)  # In Python, every folder is a package.
+            for end in range(first, len(steps) + 1):
                 whole = f"{language}:{'/'.join(steps[:end])}"
                 self._known.add(whole)
                 for start in range(end):
                     self._by_ending[f"{language}:{'/'.join(steps[start:end])}"].add(whole)
 
     def of(self, path: str) -> str:
+        """Return the module that a file belongs to."""
         language, stem = language_of(path), posixpath.splitext(path)[0]
         if language == "kotlin":
             found = _PACKAGE.search(self._sources.content(path))
@@ -51,7 +54,7 @@ class Modules:
         return f"{language}:{posixpath.dirname(stem) if posixpath.basename(stem) in _INDEXES else stem}"
 
     def inside(self, module: str, name: str) -> str | None:
-        """A package's module."""
+        """Return the submodule `name` of a package, if there is one."""
         if module.startswith("kotlin:"):
             inner = f"{module}.{name}".replace(":.", ":")
             is_known = any(f"{one}.".startswith(f"{inner}.") for one in self.generated_packages)
@@ -65,7 +68,8 @@ class Modules:
             return f"kotlin:{name}"
         if language == "python":
             level = len(name) - len(name.lstrip("."))
-            name = "./" * bool(level) + "../" * (level - 1) + name[level:].replace(".", "/")
+            start = "./" + "../" * (level - 1) if level else ""
+            name = start + name[level:].replace(".", "/")
         elif language_of(name):
             name = posixpath.splitext(name)[0]
         if name.startswith("."):
@@ -82,8 +86,8 @@ class Modules:
                 )
         return None
 
-    def concerned(self) -> list[str]:
-        """The files that have the name of a generated module, or of a module that is concerned in turn."""
+    def dependents(self) -> list[str]:
+        """Return the files that mention a generated module, or the module of another such file."""
         by_word: dict[tuple[str | None, bytes], list[str]] = defaultdict(list)
         by_folder = defaultdict(list)
         for path in (path for paths in self.files.values() for path in paths):
@@ -92,21 +96,23 @@ class Modules:
                 by_word[language, word].append(path)
             folder = path
             while folder:
-                by_folder[language, folder := posixpath.dirname(folder)].append(path)
+                folder = posixpath.dirname(folder)
+                by_folder[language, folder].append(path)
         tops = {module for module in self.generated if module.count("/") <= self._output.count("/") + 1}
         tops |= {f"{module.partition(':')[0]}:{self._output}" for module in tops} | self.generated_packages
-        pending = [path for module in tops for path in by_word.pop(_mark(module), ())]
+        pending = [path for module in tops for path in by_word.pop(_import_word(module), ())]
         found: set[str] = set()
         while pending:
-            if (path := pending.pop()) not in found:
+            path = pending.pop()
+            if path not in found:
                 found.add(path)
-                pending += by_word.pop(_mark(self.of(path)), ())
+                pending += by_word.pop(_import_word(self.of(path)), ())
                 if posixpath.splitext(posixpath.basename(path))[0] in _SHARED_WITH_FOLDER:
                     pending += by_folder.pop((language_of(path), posixpath.dirname(path)), ())
         return sorted(found)
 
     def _may_start(self, module: str, ending: str) -> bool:
-        """An absolute import of Python's does not start inside a package."""
+        """Return whether an absolute import can name this module. In Python, none starts inside a package."""
         above = module.partition(":")[2].removesuffix(ending)
         return not (
             module.startswith("python:") and above and (self._sources.root / above / "__init__.py").exists()
@@ -114,14 +120,14 @@ class Modules:
 
 
 def _aliased(name: str) -> list[str]:
-    """The endings that a name such as `@/api/hooks` may stand for. A single word is a library."""
+    """Return the path endings that a name such as `@/api/hooks` may stand for. A single word is a library."""
     first, _, rest = name.partition("/")
     if first[:1] in "@~#$":
         return [one for one in (name[1:].lstrip("/"), rest) if one]
     return [name] if rest else []
 
 
-def _mark(module: str) -> tuple[str, bytes]:
-    """A word that every import of the module has."""
+def _import_word(module: str) -> tuple[str, bytes]:
+    """Return a module's language, and a word that every import of it contains."""
     language, _, address = module.partition(":")
     return language, (_WORD.findall(address.encode(errors="replace")) or [b"import"])[-1]

@@ -1,4 +1,4 @@
-"""Python, read with `ast`."""
+"""Parses Python with `ast` into the common syntax tree."""
 
 import ast
 import warnings
@@ -184,17 +184,17 @@ def _imported(module: str, alias: ast.alias) -> Node:
 
 
 def _definition(node: _Definition, *, is_method: bool) -> Node:
-    marks = {ast.unparse(getattr(one, "func", one)).rpartition(".")[2] for one in node.decorator_list}
+    decorators = {ast.unparse(getattr(one, "func", one)).rpartition(".")[2] for one in node.decorator_list}
     parameters, body = _parameters(node.args), _steps(node.body)
-    if is_method and parameters and "staticmethod" not in marks:
+    if is_method and parameters and "staticmethod" not in decorators:
         body = s.Block((s.Bind(parameters[0].name, s.NameExpr(THIS, node.lineno)), body))
         parameters = parameters[1:]
     role: Literal["", "getter", "constructor", "fixture", "test"] = (
         "test" if node.name.startswith("test") else ""
     )
-    if marks & {"property", "cached_property"}:
+    if decorators & {"property", "cached_property"}:
         role = "getter"
-    elif "fixture" in marks:
+    elif "fixture" in decorators:
         role = "fixture"
     elif node.name == "__init__":
         role = "constructor"
@@ -216,7 +216,7 @@ def _parameters(arguments: ast.arguments) -> tuple[s.ParameterDef, ...]:
 
 
 def _assign(target: ast.expr, value: ast.expr) -> Node:
-    """Where it is plain which part of a tuple goes where, the parts are kept apart."""
+    """Convert an assignment. A tuple's parts are kept apart if it is clear which goes where."""
     parts: list[ast.expr] = []
     match value:
         case ast.Tuple():

@@ -1,4 +1,4 @@
-"""From changes to the hand-written lines that they concern."""
+"""Finds the hand-written lines that a set of changes affects."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +7,7 @@ from msgspec import json
 from retinue.codegen.evolution.findings import Anchor, Difference
 from retinue.codegen.evolution.renames import folded
 from retinue.codegen.evolution.shapes import ApiShape
-from retinue.services.sync.uses import limits
+from retinue.services.sync import limits
 from retinue.services.sync.uses.flow import Flow
 from retinue.services.sync.uses.members import Members
 from retinue.services.sync.uses.modules import Modules
@@ -16,10 +16,14 @@ from retinue.services.sync.uses.values import Place
 from retinue.services.sync.uses.vocabulary import spellings
 
 
-def concerns_code(difference: Difference) -> bool:
-    """What a response newly requires spares clients, but not a server or a test that makes that object."""
-    change, is_demanded = difference.change, any(one.how == "omits" for one in difference.anchors)
-    return bool(change.breaks) or change.kind in ("removed", "deprecated") or is_demanded
+def affects_code(difference: Difference) -> bool:
+    """Return whether a change can affect hand-written code.
+
+    A newly required property of a response spares clients, but not a server or a test that builds the object.
+    """
+    change = difference.change
+    is_newly_required = any(one.how == "omits" for one in difference.anchors)
+    return bool(change.breaks) or change.kind in ("removed", "deprecated") or is_newly_required
 
 
 def find_uses(
@@ -29,8 +33,8 @@ def find_uses(
     output: str,
     generated: Iterable[str],
 ) -> tuple[list[tuple[Place, Difference]], list[str]]:
-    """The lines in order, each with a change that concerns it, and notes on what could not be searched."""
-    differences = list(filter(concerns_code, differences))
+    """Return the affected lines in order, each with its change, and notes on what could not be searched."""
+    differences = list(filter(affects_code, differences))
     words = (anchor.word for one in differences for anchor in one.anchors if anchor.how == "spells")
     texts = {json.decode(word) for word in words if word.startswith('"')}
     flow = Flow(old, sources, Modules(sources, output, generated), texts)
@@ -50,8 +54,8 @@ def find_uses(
 
 def _places(members: Members, anchor: Anchor) -> list[Place]:
     if anchor.how == "omits":
-        made = members.given.get(anchor.what, {})
-        return [place for place, names in made.items() if folded(anchor.word) not in names]
+        sites = members.supplied.get(anchor.what, {})
+        return [place for place, names in sites.items() if folded(anchor.word) not in names]
     if anchor.how == "touches" and anchor.word:
         # A language may spell the new name as it did the old.
         return [

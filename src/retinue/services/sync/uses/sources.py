@@ -9,10 +9,17 @@ from pathlib import Path
 
 from retinue.codegen.runner.ownership import OWNED, read_regular
 from retinue.core.errors import RetinueError
-from retinue.services.sync.baseline import owned_files
-from retinue.services.sync.uses import limits
+from retinue.core.limits import MIB
+from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.uses.syntax import NOTHING, Language, ParsedFile
 from retinue.system.git import run_git
+
+SOURCE_FILES = 50_000
+"""How many hand-written files are searched. The report notes that there were more."""
+SOURCE_BYTES = MIB
+"""The size of a file that is searched. A larger one, usually a bundle, is not parsed."""
+LISTING_SECONDS = 60.0
+"""How long git may take to list the files. After that, the folders are walked instead."""
 
 LANGUAGES: dict[str, Language] = {".py": "python", ".kt": "kotlin", ".kts": "kotlin"}
 LANGUAGES |= dict.fromkeys((".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), "typescript")
@@ -27,13 +34,16 @@ def language_of(path: str) -> Language | None:
 
 
 class SourceFiles:
-    """Paths are from the workspace's root. Each file is read and parsed once, for all APIs."""
+    """The hand-written files, by path from the workspace's root.
+
+    Each is read and parsed once for all APIs.
+    """
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
         self.root = root
         self.notes: list[str] = []
         listed = _by_git(root, environ)
-        walked = [] if listed else list(islice(_by_walking(root), limits.SOURCE_FILES + 1))
+        walked = [] if listed else list(islice(_by_walking(root), SOURCE_FILES + 1))
         listed += walked
         owned = {
             path for record in listed if f"/{record}".endswith(f"/{OWNED}") for path in self._owned(record)
@@ -41,22 +51,23 @@ class SourceFiles:
         paths = sorted(
             {path for path in listed if language_of(path) and _INSTALLED.isdisjoint(path.split("/"))} - owned
         )
-        if max(len(paths), len(walked)) > limits.SOURCE_FILES:
-            self.notes.append(f"Only the first {limits.SOURCE_FILES:,} files were searched for uses.")
-        self.paths = paths[: limits.SOURCE_FILES]
+        if max(len(paths), len(walked)) > SOURCE_FILES:
+            self.notes.append(f"Only the first {SOURCE_FILES:,} files were searched for uses.")
+        self.paths = paths[:SOURCE_FILES]
         self._contents: dict[str, bytes] = {}
         self._programs: dict[str, ParsedFile] = {}
 
     def content(self, path: str) -> bytes:
-        """Empty for a link, and for what cannot be read. One that is too large is cut."""
+        """Return a file's content, cut if it is too large. A link or an unreadable file is empty."""
         if path not in self._contents:
-            self._contents[path], file = b"", self.root / path
+            self._contents[path] = b""
+            file = self.root / path
             with suppress(OSError):
                 if file.is_file() and not file.is_symlink() and file.resolve().is_relative_to(self.root):
                     with file.open("rb") as opened:
-                        content = opened.read(limits.SOURCE_BYTES + 1)
-                    # With shorter line ends, what was cut would pass for whole.
-                    is_cut = len(content) > limits.SOURCE_BYTES
+                        content = opened.read(SOURCE_BYTES + 1)
+                    # Shortening the line ends of a cut file would make it look whole.
+                    is_cut = len(content) > SOURCE_BYTES
                     self._contents[path] = content if is_cut else _LINE_END.sub(b"\n", content)
         return self._contents[path]
 
@@ -64,7 +75,8 @@ class SourceFiles:
         if path not in self._programs:
             self._programs[path] = ParsedFile(NOTHING, is_whole=False)
             with suppress(RecursionError, MemoryError):
-                if len(content := self.content(path)) <= limits.SOURCE_BYTES:
+                content = self.content(path)
+                if len(content) <= SOURCE_BYTES:
                     self._programs[path] = _parsed(path, content)
         return self._programs[path]
 
@@ -95,9 +107,9 @@ def _parsed(path: str, content: bytes) -> ParsedFile:
 
 
 def _by_git(root: Path, environ: Mapping[str, str]) -> list[str]:
-    """Empty outside a repository."""
+    """Return the files that git lists, or none outside a repository."""
     try:
-        output = run_git(environ, root, _LIST, {}, seconds=limits.LISTING_SECONDS)
+        output = run_git(environ, root, _LIST, {}, seconds=LISTING_SECONDS)
     except RetinueError:
         return []
     return os.fsdecode(output).split("\0")[:-1]

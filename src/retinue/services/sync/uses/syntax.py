@@ -1,4 +1,4 @@
-"""What is kept of a program, in any language: how values move.
+"""A syntax tree for any language, which keeps only how values move.
 
 A list counts as its items, a promise as its result, and a type as a value of that type.
 """
@@ -13,7 +13,7 @@ THIS = "this"
 
 
 class Node(Struct, frozen=True, eq=False):
-    """By itself, an expression that gives nothing of interest."""
+    """The base of all nodes. By itself, it is an expression with no value of interest."""
 
 
 NOTHING = Node()
@@ -59,26 +59,26 @@ class CallExpr(Node, frozen=True):
 
 
 class Either(Node, frozen=True):
-    """The value of any part."""
+    """An expression that has the value of any of its parts."""
 
     parts: tuple[Node, ...]
 
 
 class Block(Node, frozen=True):
-    """One after the other, and then the value of `result`."""
+    """Parts that run in order, followed by the value of `result`."""
 
     parts: tuple[Node, ...]
     result: Node = NOTHING
 
 
 class Branches(Node, frozen=True):
-    """One of the parts runs."""
+    """Alternatives, of which one runs."""
 
     parts: tuple[Node, ...]
 
 
 class Scoped(Node, frozen=True):
-    """Its variables are its own."""
+    """A body with its own variables."""
 
     body: Node
 
@@ -114,7 +114,7 @@ class Import(Node, frozen=True):
     module: str
     line: int
     name: str = ""
-    """Empty for the module itself."""
+    """The imported name, or empty for the module itself."""
 
 
 class ImportAll(Node, frozen=True):
@@ -134,7 +134,7 @@ class Function(Node, frozen=True):
     returns: Node = NOTHING
     name: str = ""
     role: Literal["", "getter", "constructor", "fixture", "test"] = ""
-    """The last two are pytest's, which passes a fixture's result to each parameter of its name."""
+    """The function's special role. Pytest passes a fixture's result to each parameter of its name."""
 
 
 class ClassDef(Node, frozen=True):
@@ -145,6 +145,6 @@ class ClassDef(Node, frozen=True):
 class ParsedFile(Struct, frozen=True):
     body: Node
     package: str = ""
-    """Kotlin's, whose files share their names."""
+    """The Kotlin package, whose files share their names."""
     is_whole: bool = True
-    """False where a part could not be parsed."""
+    """Whether all of the file could be parsed."""

@@ -1,4 +1,4 @@
-"""Reading the syntax trees of tree-sitter, which has one even for a file with errors."""
+"""Reads tree-sitter's syntax trees, which exist even for a file with errors."""
 
 from tree_sitter import Language, Node, Parser
 
@@ -18,7 +18,7 @@ def line(tree: Tree) -> int:
 
 
 def children(tree: Tree | None, *kinds: str) -> list[Tree]:
-    """Those of these kinds, or else all but punctuation and comments."""
+    """Return the children of these kinds, or with no kinds, all but punctuation and comments."""
     every = tree.named_children if tree else []
     return [one for one in every if (one.type in kinds if kinds else not one.type.endswith("comment"))]
 

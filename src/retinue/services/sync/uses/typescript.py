@@ -1,4 +1,4 @@
-"""TypeScript and JavaScript, with JSX."""
+"""Parses TypeScript and JavaScript, with JSX, into the common syntax tree."""
 
 from collections.abc import Iterable
 
@@ -53,13 +53,10 @@ def _expression(tree: Tree) -> Node | None:
         case "member_expression" | "nested_type_identifier" | "nested_identifier", [owner, *_, name]:
             return s.MemberExpr(_read(owner), text(name), line(name))
         case "subscript_expression" | "lookup_type", [owner, *_, index]:
-            if (
-                key := index
-                if index.type == "string"
-                else child(index, "string")
-                if index.type == "literal_type"
-                else None
-            ):
+            key = index if index.type == "string" else None
+            if index.type == "literal_type":
+                key = child(index, "string")
+            if key:
                 return s.MemberExpr(_read(owner), _key(key), line(key))
             return s.Block((_read(index),), _read(owner))
         case "call_expression" | "new_expression", [callee, *_]:
@@ -103,8 +100,8 @@ def _statement(tree: Tree) -> Node | None:
         case kind if kind in _DECLARED or kind in _METHODS:
             return s.Bind(text(field("name")), _function(tree))
         case kind if kind in _CLASSES:
-            made = s.ClassDef(_all(children(tree, "class_heritage")), _read(field("body")))
-            return made if kind == "class" else s.Bind(text(field("name")), made)
+            class_def = s.ClassDef(_all(children(tree, "class_heritage")), _read(field("body")))
+            return class_def if kind == "class" else s.Bind(text(field("name")), class_def)
         case "variable_declarator" | "public_field_definition" | "type_alias_declaration":
             return _bind(field("name"), _read(field("value")), _read(field("type")))
         case "interface_declaration":
@@ -141,7 +138,8 @@ def _statement(tree: Tree) -> Node | None:
 
 def _generic(name: Tree, given: list[Tree]) -> Node:
     if text(name) in _BY_KEYS and len(given) == 2:
-        whole, keys, pending = _read(given[0]), [], [given[1]]
+        whole = _read(given[0])
+        keys, pending = [], [given[1]]
         while pending:
             keys += children(pending[-1], "string")
             pending += children(pending.pop(), "literal_type", "union_type")
@@ -184,7 +182,7 @@ def _function(tree: Tree) -> Node:
             steps.append(s.Put(s.MemberExpr(s.NameExpr(THIS, line(one)), name, line(one)), given))
     body, name = field("body"), text(field("name"))
     steps.append(_read(body) if body and body.type == "statement_block" else s.Return(_read(body)))
-    made = (
+    fields = (
         tuple(parameters),
         s.Block(tuple(steps)),
         line(field("name") or tree),
@@ -192,8 +190,8 @@ def _function(tree: Tree) -> Node:
         name,
     )
     if has_token(tree, "get"):
-        return s.Function(*made, "getter")
-    return s.Function(*made, "constructor" if name == "constructor" else "")
+        return s.Function(*fields, "getter")
+    return s.Function(*fields, "constructor" if name == "constructor" else "")
 
 
 def _bind(pattern: Tree | None, value: Node, kind: Node = NOTHING) -> Node:

@@ -7,8 +7,13 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.codegen.evolution.shapes import OperationShape, SchemaShape
-from retinue.services.sync.uses import limits
 from retinue.services.sync.uses.syntax import ClassDef, Function, Record
+
+VARIABLE_VALUES = 8
+"""How many hand-written objects, classes and functions are followed through one variable.
+
+A use that only a further one leads to is missed. The API's own values have no limit.
+"""
 
 
 class Place(Struct, frozen=True, order=True):
@@ -17,30 +22,30 @@ class Place(Struct, frozen=True, order=True):
 
 
 class Word(Struct, frozen=True):
-    """A name, a key or a string, where it stands."""
+    """A name, a key or a string, with its position."""
 
     text: str
     place: Place
 
 
 class GeneratedValue(Struct, frozen=True):
-    """Generated code that is no one model or operation: a package, a client, a service's interface."""
+    """Generated code other than a model or an operation: a package, a client or a service's interface."""
 
 
 class DefinitionValue(Struct, frozen=True):
-    """The generated name of a model, where a `SchemaShape` is one of its values."""
+    """The generated name of a model. An instance of the model is a `SchemaShape`."""
 
     shape: SchemaShape
     endpoint: OperationShape | None = None
-    """The operation that it is part of."""
+    """The operation that the model is part of."""
 
 
 class OperationValue(Struct, frozen=True):
-    """An operation in one of its guises."""
+    """An operation in one of its generated forms."""
 
     endpoint: OperationShape
-    guise: Literal["function", "hook", "mock", "arguments", "outcome"]
-    """An outcome is a wrapper around the answer: a hook's state, or a server's reply."""
+    form: Literal["function", "hook", "mock", "arguments", "outcome"]
+    """The form. An outcome is a wrapper around the response: a hook's state, or a server's reply."""
     is_named: bool = True
 
 
@@ -67,7 +72,7 @@ _GENERATED_VALUES = (SchemaShape, GeneratedValue, DefinitionValue, OperationValu
 
 
 def type_of(parameter: str) -> str:
-    """The name of the cell that has its declared type."""
+    """Return the name of the cell that holds a parameter's declared type."""
     return f"#type of {parameter}"
 
 
@@ -76,7 +81,10 @@ def union(groups: Iterable[Iterable[Value]]) -> Values:
 
 
 class Cells:
-    """Values by owner and name. They only grow, and a file that read one before it grew is read again."""
+    """Sets of values, by owner and name.
+
+    They only grow, and a file that read one before it grew is read again.
+    """
 
     def __init__(self) -> None:
         self.reader = ""
@@ -86,7 +94,7 @@ class Cells:
         self._holders: dict[Hashable, set[Hashable]] = defaultdict(set)
 
     def find(self, owner: Hashable, name: str) -> Values | None:
-        """None where there is no such variable."""
+        """Return a variable's values, or None if there is no such variable."""
         self._readers[owner, name].add(self.reader)
         return self._values.get((owner, name))
 
@@ -96,7 +104,7 @@ class Cells:
     def add(self, owner: Hashable, name: str, values: Iterable[Value]) -> None:
         held = self._values.setdefault((owner, name), NONE)
         new = frozenset(values) - held
-        if new and name != BASES and len(_hand_written(held)) >= limits.VARIABLE_VALUES:
+        if new and name != BASES and len(_hand_written(held)) >= VARIABLE_VALUES:
             new -= _hand_written(new)
         if new:
             self._store(owner, name, held | new)
@@ -106,8 +114,8 @@ class Cells:
                 self._mark(owner)
 
     def is_of_api(self, value: Value) -> bool:
-        """Whether it is generated, or has something generated in it, however deep."""
-        self.find(_owner(value), _OF_API)  # the reader must hear of it when that changes
+        """Return whether a value is generated, or contains something generated at any depth."""
+        self.find(_owner(value), _OF_API)  # The file is read again if the answer changes.
         return self._leads_to_api(value)
 
     def _leads_to_api(self, value: Value) -> bool:
@@ -116,7 +124,8 @@ class Cells:
     def _mark(self, owner: Hashable) -> None:
         pending = [owner]
         while pending:
-            if ((owner := pending.pop()), _OF_API) not in self._values:
+            owner = pending.pop()
+            if (owner, _OF_API) not in self._values:
                 self._store(owner, _OF_API, NONE)
                 pending += self._holders.pop(owner, ())
 
@@ -126,7 +135,7 @@ class Cells:
 
 
 def _owner(value: Value) -> Hashable:
-    """That of its cells."""
+    """Return the owner of a value's cells."""
     return value.function if isinstance(value, Method) else value
 
 

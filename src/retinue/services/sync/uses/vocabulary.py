@@ -11,11 +11,11 @@ from retinue.codegen.evolution.shapes import ApiShape, OperationShape, SchemaSha
 from retinue.codegen.generators.pydantic.fields import field_names
 from retinue.codegen.lang.kotlin.syntax import member_names
 from retinue.services.sync.uses.syntax import Language
-from retinue.services.sync.uses.values import GENERATED, DefinitionValue, OperationValue, Value, Values
+from retinue.services.sync.uses.values import GENERATED, DefinitionValue, OperationValue, Values
 
-_OF_MODEL = re.compile(r"(?:sample)?(.+?)(?:Schema)?_?")
-_HOOK = re.compile(r"(?:use)?(.+?)(?:Suspense|Infinite)?(?:Options|Key|Route|Form)?")
-_OF_OPERATION = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
+_MODEL_NAME = re.compile(r"(?:sample)?(.+?)(?:Schema)?_?")
+_HOOK_NAME = re.compile(r"(?:use)?(.+?)(?:Suspense|Infinite)?(?:Options|Key|Route|Form)?")
+_OPERATION_TYPE_NAME = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
 
 
 class Vocabulary:
@@ -38,30 +38,33 @@ class Vocabulary:
         return self._operations.get(folded(name))
 
     def sources(self, name: str) -> list[SchemaShape | OperationShape]:
-        """What a generated name was made from."""
+        """Return the schemas and operations that a generated name was made from."""
         parts = (getattr(one, field, None) for one in self.meaning(name) for field in ("shape", "endpoint"))
         return list(filter(None, parts))
 
     def _meaning(self, name: str) -> Values:
-        """Of a name that comes out of the generated code."""
-        plain = found[1] if (found := _OF_MODEL.fullmatch(name)) else name
+        """Return the values that a name from the generated code may stand for."""
+        found = _MODEL_NAME.fullmatch(name)
+        plain = found[1] if found else name
         for one in (name, plain, re.sub("Input|Output", "", plain, count=1)):
             if one in self._definitions:
                 return frozenset(self._definitions[one])
-        meanings: list[Value] = [GENERATED]
         if name[:1].islower() and (endpoint := self.operation(name)):
-            return frozenset([OperationValue(endpoint, "function"), *meanings * (folded(name) in self._tags)])
+            function = OperationValue(endpoint, "function")
+            return frozenset([function, GENERATED] if folded(name) in self._tags else [function])
         if name.startswith("mock") and (endpoint := self.operation(name[4:])):
-            meanings = [OperationValue(endpoint, "mock")]
-        elif (found := _OF_OPERATION.fullmatch(name)) and (endpoint := self.operation(found[1])):
-            meanings = [OperationValue(endpoint, "arguments" if found[2] else "outcome")]
-        elif (found := _HOOK.fullmatch(name)) and found[1] != name and (endpoint := self.operation(found[1])):
-            meanings = [OperationValue(endpoint, "hook")]
-        return frozenset(meanings)
+            return frozenset([OperationValue(endpoint, "mock")])
+        found = _OPERATION_TYPE_NAME.fullmatch(name)
+        if found and (endpoint := self.operation(found[1])):
+            return frozenset([OperationValue(endpoint, "arguments" if found[2] else "outcome")])
+        found = _HOOK_NAME.fullmatch(name)
+        if found and found[1] != name and (endpoint := self.operation(found[1])):
+            return frozenset([OperationValue(endpoint, "hook")])
+        return frozenset([GENERATED])
 
 
 def spellings(names: tuple[str, ...], language: Language | None) -> dict[str, str]:
-    """The properties of one object, each as the generated code of a language has it."""
+    """Map the properties of one object to their names in a language's generated code."""
     if language == "python":
         return field_names([Object("", False, None, dict.fromkeys(names, Anything("")))])
     return member_names(names) if language == "kotlin" else {name: name for name in names}
@@ -69,7 +72,7 @@ def spellings(names: tuple[str, ...], language: Language | None) -> dict[str, st
 
 @cache
 def wire_names(names: tuple[str, ...], language: Language | None) -> dict[str, str]:
-    """By each spelling that code may use. A key has the name on the wire."""
+    """Map each spelling that code may use for a property to its wire name, which a key uses as it is."""
     loose = {snake(name): name for name in names} if language == "python" else {}
     return (
         loose

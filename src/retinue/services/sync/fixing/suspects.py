@@ -1,4 +1,4 @@
-"""How a check can be made to pass without mending anything: by tests, by settings, by suppressions."""
+"""Recognizes what can make a check pass without a fix: tests, checkers' settings and suppressions."""
 
 import os
 import re
@@ -40,6 +40,8 @@ _PROSE = (".md", ".rst", ".txt", ".adoc")
 
 
 class Suppression(NamedTuple):
+    """A marker that silences a checker or skips a test, with its line."""
+
     marker: str
     line: int
     text: str
@@ -54,7 +56,7 @@ def is_test(path: str) -> bool:
 
 
 def is_configuration(path: str) -> bool:
-    """Whether a checker, or what starts one, is known to read it."""
+    """Return whether a checker, or a program that starts one, is known to read this file."""
     return bool(_CONFIGURATION.search(path))
 
 

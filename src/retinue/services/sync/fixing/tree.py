@@ -1,4 +1,4 @@
-"""The workspace's files before an agent works, by which to tell what it changed, in whatever way."""
+"""An inventory of the workspace's files, which shows what an agent changed by whatever means."""
 
 import os
 import stat
@@ -12,13 +12,13 @@ from msgspec import Struct
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError
+from retinue.services.sync.fixing.suspects import is_configuration, suppressions
+from retinue.services.sync.generated.protected_files import Digests
 from retinue.services.sync.git import Git
 from retinue.services.sync.limits import WATCHED_FILES
-from retinue.services.sync.protected_files import Digests
-from retinue.services.sync.suspects import is_configuration, suppressions
 from retinue.tools.text import printable
 
-_DROPPINGS = frozenset(
+_SKIPPED_NAMES = frozenset(
     {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
     | {".hypothesis", ".tox", ".nox", ".gradle", ".coverage", ".eslintcache", ".DS_Store"}
 )
@@ -26,10 +26,10 @@ _DROPPINGS = frozenset(
 
 class FileState(Struct, frozen=True, array_like=True):
     stamp: tuple[int, ...]
-    """While this stays the same, so does the content."""
+    """The file's inode, size and times. While they stay the same, so does the content."""
     digest: str
     suppressions: dict[str, list[str]]
-    """The digests of the lines that have each."""
+    """For each suppression marker, the digests of the lines that have it."""
 
 
 Inventory = dict[str, FileState]
@@ -37,7 +37,7 @@ Inventory = dict[str, FileState]
 
 class WorkingTree:
     def __init__(self, git: Git, unwatched: Collection[str]) -> None:
-        """`unwatched` are files and folders that Retinue itself writes meanwhile."""
+        """`unwatched` lists the files and folders that Retinue itself writes meanwhile."""
         self._git = git
         self._root = git.folder
         self._unwatched = tuple(f"{path}/" for path in unwatched)
@@ -45,21 +45,23 @@ class WorkingTree:
     def inventory(self) -> Inventory:
         entries = {}
         for path in self._paths():
-            if (stamp := self._stamp(path)) and (content := self._digest(path)):
-                marks: dict[str, list[str]] = {}
+            stamp = self._stamp(path)
+            if stamp and (content := self._digest(path)):
+                markers: dict[str, list[str]] = {}
                 for found in suppressions(self._root / path):
-                    marks.setdefault(found.marker, []).append(found.digest)
-                entries[path] = FileState(stamp, content, marks)
+                    markers.setdefault(found.marker, []).append(found.digest)
+                entries[path] = FileState(stamp, content, markers)
         return entries
 
     def changes(self, inventory: Inventory) -> Digests:
-        """The files that are not as they were. One that is gone has no digest."""
+        """Return the digests of the files that differ from the inventory. A deleted file has None."""
         changed = {}
         for path in sorted({*self._paths(), *inventory}):
-            was = inventory.get(path)
-            if was and was.stamp == self._stamp(path):
+            before = inventory.get(path)
+            if before and before.stamp == self._stamp(path):
                 continue
-            if (content := self._digest(path)) != (was and was.digest):
+            content = self._digest(path)
+            if content != (before.digest if before else None):
                 changed[path] = content
         return changed
 
@@ -67,11 +69,12 @@ class WorkingTree:
         watched = (
             path
             for path in self._listed()
-            if _DROPPINGS.isdisjoint(path.split("/"))
+            if _SKIPPED_NAMES.isdisjoint(path.split("/"))
             and not f"{path}/".startswith(self._unwatched)
-            and printable(path) == path  # no report could name it
+            and printable(path) == path  # A report could not name any other path.
         )
-        if len(paths := list(islice(watched, WATCHED_FILES + 1))) > WATCHED_FILES:
+        paths = list(islice(watched, WATCHED_FILES + 1))
+        if len(paths) > WATCHED_FILES:
             message = (
                 f"The workspace has over {WATCHED_FILES:,} files, which is too many to watch an agent in."
             )
@@ -79,8 +82,11 @@ class WorkingTree:
         return paths
 
     def _listed(self) -> Iterator[str]:
-        """What git shows, and the checkers' settings that it hides. Outside its sight, everything."""
-        if self._git.answer("check-ignore", "--no-index", SETTINGS_FILE) or not self._git.answer(
+        """Yield the files that git shows and the checkers' settings that it ignores.
+
+        If the workspace is ignored or is outside a repository, yield every file.
+        """
+        if self._git.query("check-ignore", "--no-index", SETTINGS_FILE) or not self._git.query(
             "rev-parse", "--git-dir"
         ):
             yield from self._walk(self._root)
@@ -93,7 +99,7 @@ class WorkingTree:
 
     def _walk(self, start: Path) -> Iterator[str]:
         for folder, folders, files in os.walk(start):
-            folders[:] = [] if "pyvenv.cfg" in files else set(folders) - _DROPPINGS
+            folders[:] = [] if "pyvenv.cfg" in files else set(folders) - _SKIPPED_NAMES
             yield from (os.path.relpath(os.path.join(folder, name), self._root) for name in files)
 
     def _stamp(self, path: str) -> tuple[int, ...]:
@@ -104,14 +110,15 @@ class WorkingTree:
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
     def _digest(self, path: str) -> str | None:
-        """Of all that git would keep of it."""
+        """Return a digest of all that git would store: the content or link, and the executable bit."""
+        full_path = self._root / path
         try:
-            mode = os.lstat(place := self._root / path).st_mode
+            mode = os.lstat(full_path).st_mode
             if stat.S_ISLNK(mode):
-                return digest(os.fsencode(os.readlink(place))) + "@"
+                return digest(os.fsencode(os.readlink(full_path))) + "@"
             if not stat.S_ISREG(mode):
                 return None
-            with open(place, "rb") as file:
-                return file_digest(file, "sha256").hexdigest() + "*" * bool(mode & stat.S_IXUSR)
+            with open(full_path, "rb") as file:
+                return file_digest(file, "sha256").hexdigest() + ("*" if mode & stat.S_IXUSR else "")
         except OSError:
             return None

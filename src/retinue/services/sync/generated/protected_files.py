@@ -1,4 +1,4 @@
-"""The files that decide what is generated, and those that are. They must stay as a sync left them."""
+"""The generated files and those that decide what is generated. They must stay as a sync left them."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,49 +15,53 @@ from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
-from retinue.services.sync.baseline import owned_files
+from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.spec import ApiPaths
 from retinue.system.files import current_digest
 
 Digests = dict[str, str | None]
-"""By path from the workspace's root."""
+"""The digests of files, by path from the workspace's root. A missing file has None."""
 
 
 class ProtectedFiles(Struct, frozen=True):
     settings: Digests
-    """`retinue.toml`, and the workspace's own generators."""
+    """The digests of `retinue.toml` and of the workspace's own generators."""
     schemas: Digests
     generated: Digests
 
     @classmethod
-    def find(cls, root: Path, places: Sequence[ApiPaths]) -> "ProtectedFiles":
-        schemas = (path for place in places for path in _schema_files(root, place.source))
-        generated = (path for place in places for path in _generated_files(root / place.output))
-        return cls(settings_of(root), _digests(root, schemas), _digests(root, generated))
+    def find(cls, root: Path, api_paths: Sequence[ApiPaths]) -> "ProtectedFiles":
+        schemas = (path for api in api_paths for path in _schema_files(root, api.source))
+        generated = (path for api in api_paths for path in _generated_files(root / api.output))
+        return cls(settings_digests(root), _digests(root, schemas), _digests(root, generated))
 
-    def breaches(self, now: "ProtectedFiles") -> list[str]:
-        """What is not as it was, a line each."""
+    def violations(self, current: "ProtectedFiles") -> list[str]:
+        """Return a message for each protected file that differs in `current`."""
         kinds = {
-            "Retinue's settings": (self.settings, now.settings),
-            "the schema": (self.schemas, now.schemas),
-            "the generated code": (self.generated, now.generated),
+            "Retinue's settings": (self.settings, current.settings),
+            "the schema": (self.schemas, current.schemas),
+            "the generated code": (self.generated, current.generated),
         }
-        return [
-            f"{path} belongs to {kind}, and was changed after the sync began. Put it back as it was."
-            + " If a check rewrites it, exclude it from that check." * (then is self.generated)
-            for kind, (then, found) in kinds.items()
-            for path in differing(then, found)
-        ]
+        messages = []
+        for kind, (before, found) in kinds.items():
+            advice = "Put it back as it was."
+            if before is self.generated:
+                advice += " If a check rewrites it, exclude it from that check."
+            messages += [
+                f"{path} belongs to {kind}, and was changed after the sync began. {advice}"
+                for path in changed_paths(before, found)
+            ]
+        return messages
 
     def __contains__(self, path: str) -> bool:
         return path in self.settings or path in self.schemas or path in self.generated
 
 
-def differing(then: Digests, now: Digests) -> list[str]:
-    return sorted({path for path, _ in then.items() ^ now.items()})
+def changed_paths(before: Digests, current: Digests) -> list[str]:
+    return sorted({path for path, _ in before.items() ^ current.items()})
 
 
-def settings_of(root: Path) -> Digests:
+def settings_digests(root: Path) -> Digests:
     generators: Iterable[str] = ()
     with suppress(RetinueError):
         generators = GeneratorCatalog(str(root)).own_files.values()
@@ -69,11 +73,10 @@ def _schema_files(root: Path, source: str) -> list[Path]:
         return []
     file = root / source
     try:
-        if several := graphql_files(str(file)):
-            return list(map(Path, several.values()))
-        names = gather(
-            str(file), FetchScope(str(root), is_trusted=lambda: False)
-        ).files  # so nothing is fetched
+        if files := graphql_files(str(file)):
+            return list(map(Path, files.values()))
+        scope = FetchScope(str(root), is_trusted=lambda: False)  # Untrusted, so that nothing is fetched.
+        names = gather(str(file), scope).files
     except (RetinueError, UnavailableError):
         return [file]
     return [file.parent / name for name in names]

@@ -1,4 +1,4 @@
-"""An output as it was when the hand-written code last agreed with it. Git ignores it."""
+"""The baseline: an output as it was when the hand-written code last agreed with it. Git ignores it."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _FOLDER = f"{RECORDS_FOLDER}/baseline"
 _STATE = f"{_FOLDER}/state"
 _SETTLED = f"{_FOLDER}/settled"
 """The digest of the snapshot with which a sync last passed."""
-_DECLARED = re.compile(
+_DECLARATION = re.compile(
     rb"^(?: {0,4}(?:[a-z]+ )*(?:class|def|function|const|type|interface|fun|typealias) (\w+)"
     rb"|(\w+)(?:: \w+)? = )",
     re.MULTILINE,
@@ -35,15 +35,15 @@ _DECLARED = re.compile(
 
 class Baseline(Struct, frozen=True):
     snapshot: bytes
-    """Empty where the output has none."""
+    """The API's snapshot, or empty if the output has none."""
     files: dict[str, str]
-    """The hashes of the generated files that are there."""
+    """The hashes of the generated files that exist."""
     declared: dict[str, list[str]] = {}
-    """The names that each file defines, where the API was about to change."""
+    """The names that each file defines. They are recorded only when the API is about to change."""
 
 
 def owned_files(record: bytes | None) -> dict[str, str]:
-    """Those that an output folder's record names, with their hashes."""
+    """Return the files that an output folder's ownership record names, with their hashes."""
     try:
         files = json.decode(record or b"", type=Owned).files
     except ValueError:
@@ -52,34 +52,41 @@ def owned_files(record: bytes | None) -> dict[str, str]:
 
 
 def current(output: str) -> Baseline:
+    """Return a baseline for the output as it is now."""
     files = owned_files(read_regular(f"{output}/{OWNED}"))
     present = {path: content for path, content in files.items() if os.path.lexists(f"{output}/{path}")}
     return Baseline(_snapshot(output), present)
 
 
-def kept(output: str) -> Baseline | None:
+def load(output: str) -> Baseline | None:
+    """Return the output's saved baseline, if it has one."""
     with suppress(DecodeError, UnicodeError):
         return msgpack.decode(read_regular(f"{output}/{_STATE}") or b"", type=Baseline)
     return None
 
 
-def keep(output: str, coming: bytes, git: Git) -> None:
-    """Before a generation whose snapshot is `coming`. An earlier baseline stays. `git` runs in the output."""
+def save(output: str, new_snapshot: bytes, git: Git) -> None:
+    """Save a baseline before a generation whose snapshot is `new_snapshot`, unless there is one already.
+
+    `git` must run in the output folder.
+    """
     _refuse_links(output)
     os.makedirs(output, exist_ok=True)
     with locked(output):
-        earlier = kept(output)
-        baseline = earlier or _overtaken(output, git) or current(output)
-        if baseline.snapshot not in (b"", coming) and not baseline.declared:
+        earlier = load(output)
+        baseline = earlier or _from_last_commit(output, git) or current(output)
+        if baseline.snapshot not in (b"", new_snapshot) and not baseline.declared:
             baseline = Baseline(
-                baseline.snapshot, baseline.files, {path: _declared(output, path) for path in baseline.files}
+                baseline.snapshot,
+                baseline.files,
+                {path: _declared_names(output, path) for path in baseline.files},
             )
         if baseline != earlier:
             _write(output, _STATE, msgpack.encode(baseline))
 
 
-def settle(output: str) -> None:
-    """The output as it is now is the baseline."""
+def accept(output: str) -> None:
+    """Accept the output as it is now as the baseline."""
     with suppress(ConflictError, FileNotFoundError):
         _refuse_links(output)
         if snapshot := _snapshot(output):
@@ -87,13 +94,14 @@ def settle(output: str) -> None:
         os.unlink(f"{output}/{_STATE}")
 
 
-def _overtaken(output: str, git: Git) -> Baseline | None:
-    """The last commit's, where a plain `generate` has since taken in a change that no sync has passed."""
+def _from_last_commit(output: str, git: Git) -> Baseline | None:
+    """Return the last commit's baseline, if `generate` has since applied a change that no sync has passed."""
     now = _snapshot(output)
     if not now or read_regular(f"{output}/{_SETTLED}") == digest(now).encode():
         return None
     with suppress(RetinueError):
-        if (snapshot := with_plain_line_ends(git("cat-file", "blob", f"HEAD:./{SNAPSHOT}"))) != now:
+        snapshot = with_plain_line_ends(git("cat-file", "blob", f"HEAD:./{SNAPSHOT}"))
+        if snapshot != now:
             return Baseline(snapshot, owned_files(git("cat-file", "blob", f"HEAD:./{OWNED}")))
     return None
 
@@ -107,8 +115,8 @@ def _write(output: str, name: str, content: bytes) -> None:
     write_atomically(Path(output, name), content, writer="sync")
 
 
-def _declared(output: str, path: str) -> list[str]:
-    found = _DECLARED.findall(read_regular(f"{output}/{path}") or b"")
+def _declared_names(output: str, path: str) -> list[str]:
+    found = _DECLARATION.findall(read_regular(f"{output}/{path}") or b"")
     return sorted({(one or other).decode() for one, other in found})
 
 
