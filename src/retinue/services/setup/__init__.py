@@ -1,1 +1,1 @@
-"""Plan, confirm, apply and undo changes to other programs' settings."""
+"""Plans, applies and undoes changes to other programs' settings."""

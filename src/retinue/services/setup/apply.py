@@ -1,4 +1,4 @@
-"""Carrying a plan out, in an order that is safe to kill: backup, receipt, file, tidying."""
+"""Applies edits in an order that is safe to interrupt: backup, receipt, file, clean-up."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -10,19 +10,23 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.ports.tools import ToolError
-from retinue.services.setup.limits import BACKUPS, BUSY_SECONDS
-from retinue.services.setup.plan import Edit
+from retinue.services.setup.planning.edits import Edit
+from retinue.services.setup.planning.target import missing_folders
 from retinue.services.setup.receipts import Receipt, all_receipts
-from retinue.services.setup.target import missing_folders
 from retinue.system.files import current_digest, sync_folder, temporary_path, write_atomically
 from retinue.system.locks import Lock
 
-# The lock admits one writer, so one name serves and a killed writer's draft is the next one's.
+BACKUPS = 10
+"""How many backups of one file are kept. The oldest are deleted."""
+BUSY_SECONDS = 5
+"""How long setup waits for another one to finish writing. Then it fails as `busy`."""
+
+# The lock admits one writer, so one name is enough, and the next writer reuses a killed one's temporary file.
 _WRITER = "setup"
 
 
 def apply(edits: Sequence[Edit], state: Path, run: str) -> list[Path]:
-    """Returns the backups."""
+    """Apply the edits under the setup lock, and return the paths of the backups."""
     (state / "setup").mkdir(mode=0o700, exist_ok=True)
     lock = Lock.acquire(state / "setup" / "lock", BUSY_SECONDS)
     if lock is None:
@@ -31,7 +35,8 @@ def apply(edits: Sequence[Edit], state: Path, run: str) -> list[Path]:
         receipts, backups = all_receipts(state), []
         for edit in edits:
             receipts.pop(edit.receipt_file, None)
-            receipts[edit.receipt_file] = receipt = _with_shared(edit, receipts.values())
+            receipt = _with_shared(edit, receipts.values())
+            receipts[edit.receipt_file] = receipt
             backups.append(_apply(replace(edit, receipt=receipt), state, run))
         return [backup for backup in backups if backup]
     finally:
@@ -39,7 +44,10 @@ def apply(edits: Sequence[Edit], state: Path, run: str) -> list[Path]:
 
 
 def _with_shared(edit: Edit, others: Collection[Receipt]) -> Receipt:
-    """What setup made for one entry may come to hold another, and goes with whichever leaves last."""
+    """Return an edit's receipt, with the file and folders that setup made for other entries too.
+
+    What was made for one entry may come to hold another, and is deleted with whichever is removed last.
+    """
     path, receipt = Path(edit.plan.path), edit.receipt
     if edit.plan.step not in ("add", "update"):
         return receipt
@@ -62,7 +70,7 @@ def _apply(edit: Edit, state: Path, run: str) -> Path | None:
             backup = _keep_backup(state / "backups", path, edit.before)
         receipt = msgspec.json.encode(replace(edit.receipt, writer=run))
         write_atomically(edit.receipt_file, receipt, writer=_WRITER, new_mode=0o600)
-        # The program may be running, and may have saved its settings while those two were written.
+        # A running program may have saved its settings while the backup and receipt were written.
         _check_unchanged(edit)
         if edit.after is None:
             path.unlink()
@@ -71,7 +79,7 @@ def _apply(edit: Edit, state: Path, run: str) -> Path | None:
             write_atomically(path, edit.after, writer=run, new_mode=edit.new_mode)
     if edit.plan.step in ("remove", "tidy"):
         for folder in edit.receipt.leftovers(path):
-            with suppress(OSError):  # It has come into use.
+            with suppress(OSError):  # The folder is no longer empty.
                 folder.rmdir()
         edit.receipt_file.unlink(missing_ok=True)
     return backup

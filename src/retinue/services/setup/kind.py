@@ -21,9 +21,8 @@ from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.local.call import CallKind, CallRequest
 from retinue.services.setup.commands import SetupRequest
-from retinue.services.setup.installation import InstallationTool
-from retinue.services.setup.survey import SetupPlan
-from retinue.services.setup.tool import SetupTool
+from retinue.services.setup.plan import SetupPlan
+from retinue.services.setup.tool import InstallationTool, SetupTool
 
 
 class _SetupCall(CallRequest, frozen=True, kw_only=True):

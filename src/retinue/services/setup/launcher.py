@@ -1,4 +1,4 @@
-"""The commands that start Retinue's MCP server and hook, and how to know them in somebody's settings."""
+"""Builds the commands that start Retinue's MCP server and hook, and recognizes them in settings."""
 
 import os
 import shlex
@@ -10,12 +10,15 @@ from itertools import pairwise
 from retinue.core.team.members import MEMBER_VARIABLE
 
 _NAME = "retinue"
-# A launched member has hooks of its own. The payload is read all the same, or the program may complain.
+# A launched member has hooks of its own. The payload is still read, or the program may complain.
 _UNLESS_LAUNCHED = ("/bin/sh", "-c", f'test -z "${MEMBER_VARIABLE}" && exec "$@"; cat >/dev/null', "sh")
 
 
 def server_command(environ: Mapping[str, str]) -> tuple[str, ...]:
-    """A link to this installation's launcher is preferred, since it outlives an upgrade."""
+    """Return the command that starts the MCP server.
+
+    A link on PATH to this installation's launcher is preferred, since it outlives an upgrade.
+    """
     scripts = os.path.join(sysconfig.get_path("scripts"), _NAME)
     started = os.path.abspath(sys.argv[0])
     own = started if os.path.basename(started) == _NAME else scripts
@@ -38,7 +41,7 @@ def runs_server(argv: Sequence[str]) -> bool:
 
 
 def refreshed(argv: Sequence[str], command: Sequence[str]) -> Sequence[str]:
-    """`argv` with this installation's launcher. Its options stay, and so does a wrapper such as `uvx`."""
+    """Return `argv` with this installation's launcher. Its options stay, as does a wrapper like `uvx`."""
     if argv[1] == "mcp" and not is_same_program(argv[0], command[0]):
         return [*command, *argv[2:]]
     if list(argv[1:5]) == ["-P", "-m", _NAME, "mcp"]:
@@ -51,13 +54,13 @@ def hook_command(launcher: Sequence[str], provider: str) -> tuple[str, ...]:
 
 
 def launcher_in_hook(command: object, provider: str) -> list[str] | None:
-    """None unless this shell command runs Retinue's hook."""
+    """Return the launcher in a shell command that runs Retinue's hook, or None for any other command."""
     try:
         words = shlex.split(command) if isinstance(command, str) else []
     except ValueError:
         return None
     if words[-2:] != ["hook", provider] or os.path.basename("".join(words[-3:-2])) != _NAME:
         return None
-    return words[
-        len(_UNLESS_LAUNCHED) if tuple(words[: len(_UNLESS_LAUNCHED)]) == _UNLESS_LAUNCHED else 0 : -2
-    ]
+    is_wrapped = tuple(words[: len(_UNLESS_LAUNCHED)]) == _UNLESS_LAUNCHED
+    start = len(_UNLESS_LAUNCHED) if is_wrapped else 0
+    return words[start:-2]

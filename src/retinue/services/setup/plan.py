@@ -1,161 +1,215 @@
-"""What setup would do to one settings file. Planning writes nothing."""
+"""One plan for many files. A problem with one file becomes a finding, and does not stop the others."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
 
-from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from retinue.core.digests import digest, digest_of
-from retinue.core.errors import ConflictError
-from retinue.core.ports.registration import Registration
-from retinue.services.setup import target
-from retinue.services.setup.editors.settings import ParsedSettings
-from retinue.services.setup.launcher import refreshed, runs_server
-from retinue.services.setup.limits import JSON_BYTES, TOML_BYTES
-from retinue.services.setup.preview import entry_diff
-from retinue.services.setup.receipts import Receipt, find_receipt, receipt_path
+from retinue.core.digests import digest_of
+from retinue.core.errors import ConflictError, RetinueError
+from retinue.core.health import Finding
+from retinue.core.ports.providers import Profile
+from retinue.core.ports.registration import HookFile, HookSettings, Registration
+from retinue.services.admission.skills.reading import Skill, SkillFile, files_of
+from retinue.services.context.app import AppContext
+from retinue.services.setup.launcher import hook_command, server_command
+from retinue.services.setup.planning import target
+from retinue.services.setup.planning.copies import Copy
+from retinue.services.setup.planning.edits import Edit, plan_server_entry
+from retinue.services.setup.planning.hooks import HookTable
+from retinue.services.setup.receipts import Part, Receipt, all_receipts, receipt_path
+from retinue.system.programs import find_program
 
-Step = Literal["add", "update", "remove", "tidy", "nothing"]
-SIZE_LIMITS = {"json": JSON_BYTES, "toml": TOML_BYTES}
-
-
-class FilePlan(Struct, frozen=True, kw_only=True):
-    """It holds digests, never the file's content, so it can be shown as it is."""
-
-    provider: str
-    path: str
-    """Absolute, with symlinks resolved."""
-    step: Step
-    """`tidy` clears away what a setup that was killed left behind."""
-    needed: bool
-    summary: str
-    diff: str
-    before: str | None
-    after: str | None
-    """The file's digests. None stands for no file."""
-    digest: str
+AREAS: dict[Part, str] = {"server": "registrations", "hooks": "hooks", "skill": "skills"}
+_RESTORE_HINT = "`retinue setup` puts it back."
 
 
-class Edit(Struct, frozen=True):
-    """A plan with all that applying it takes."""
+class SetupPlan:
+    """The edits and findings for one setup command. Planning writes nothing and starts nothing."""
 
-    plan: FilePlan
-    before: bytes | None
-    after: bytes | None
-    receipt: Receipt
-    receipt_file: Path
-    launcher: str | None = None
-    """The program that the file names now."""
-    new_mode: int = 0o600
+    def __init__(self, app: AppContext) -> None:
+        self.app = app
+        self.edits: list[Edit] = []
+        self.findings: list[Finding] = []
+        self.receipts = all_receipts(app.folders.state)
+        self._command = server_command(app.environ)
+        self._pending: dict[Path, bytes | None] = {}
 
+    @property
+    def digest(self) -> str:
+        return digest_of([edit.plan.digest for edit in self.edits])
 
-Pending = Mapping[Path, bytes | None]
-"""What files will hold once the earlier edits of the same plan are made."""
+    @property
+    def steps(self) -> dict[str, str]:
+        """The summary of each step, with its diff. The files of one skill share a step."""
+        return {edit.plan.summary: edit.plan.diff for edit in self.edits}
 
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.level == "error" for finding in self.findings)
 
-def draw_up(
-    provider: str,
-    register: Callable[[Sequence[str]], Registration],
-    command: Sequence[str],
-    state: Path,
-    *,
-    remove: bool,
-    pending: Pending,
-) -> Edit:
-    ours = _where_registered(register(command), state)
-    path, keys, limit = target.real_path(ours.path), ours.keys, SIZE_LIMITS[ours.format]
-    receipt_file, receipt = find_receipt(state, ours.path, path, keys)
-    edited = settings = ParsedSettings(ours, pending[path] if path in pending else target.read(path, limit))
-    old = settings.get(keys)
-    argv = [] if old is UNSET else _own_command(settings, ours)
-    step: Step
-    if remove and old is UNSET:
-        step = "tidy" if receipt.leftovers(path) else "nothing"
-    elif remove:
-        step, edited = "remove", settings.remove(keys, receipt.origin)
-    elif old is UNSET:
-        step, (edited, origin) = "add", settings.add(keys, ours.entry)
-        receipt = replace(receipt, origin=origin, made_file=settings.content is None, is_adopted=False)
-    else:
-        edited = _updated(settings, register(refreshed(argv, command)))
-        step = "nothing" if edited is settings else "update"
-        receipt = replace(receipt, is_adopted=receipt.is_adopted or not receipt_file.exists())
-    before, after = settings.content, edited.content
-    if step == "remove":
-        after = remains(after, receipt)
-    if before != after:
-        target.check_size(path, after or b"", limit)
-        target.check_writable(path)
-    diff = entry_diff(path, ours, old or None, edited.get(keys) or None, argv[0] if argv else command[0])
-    plan = plan_of(provider, path, step, _summary(step, provider, path, remove), diff, (before, after))
-    receipt = replace(receipt, provider=provider)
-    return Edit(plan, before, after, receipt, receipt_file, argv[0] if argv else None)
+    def detected(self) -> list[Profile]:
+        """Return the providers whose program is on PATH, or whose settings exist."""
+        environ = self.app.environ
+        return [
+            each
+            for each in self.app.providers.values()
+            if each.registration
+            if find_program(each.command[0], environ)
+            or os.path.lexists(each.registration(environ, self._command).path)
+        ]
 
+    def recorded(self, part: Part) -> list[Receipt]:
+        """Return one receipt for each entry or copy of a part."""
+        found = {
+            each.copy or each.path: each for each in self.receipts.values() if each.part == part and each.path
+        }
+        for profile in self.app.providers.values() if part == "server" else ():
+            if profile.registration:  # A receipt with no `path` is found by its file's name.
+                ours = profile.registration(self.app.environ, self._command)
+                for path in map(os.path.realpath, (ours.path, *ours.other_paths)):
+                    if receipt_path(self.app.folders.state, Path(path), ours.keys) in self.receipts:
+                        found.setdefault(path, Receipt(provider=profile.id, path=path))
+        return [found[place] for place in sorted(found)]
 
-def plan_of(
-    provider: str, path: Path, step: Step, summary: str, diff: str, contents: Sequence[bytes | None]
-) -> FilePlan:
-    before, after = (None if content is None else digest(content) for content in contents)
-    return FilePlan(
-        provider=provider,
-        path=str(path),
-        step=step,
-        needed=step != "nothing",
-        summary=summary,
-        diff=diff,
-        before=before,
-        after=after,
-        digest=digest_of([provider, bytes(path), step, [before, after]]),
-    )
+    def server(self, provider: str, path: str | None = None) -> None:
+        """Plan a provider's MCP server entry. Given a recorded `path`, only update what is there."""
+        with self.reporting("server"):
+            edit = self._server(provider, path, remove=False)
+            if path and edit.plan.step == "add":
+                self.warn("server", f"The entry for `retinue mcp` is gone from {path}.", _RESTORE_HINT)
+            elif edit.plan.step == "update" and not edit.receipt_file.exists():
+                message = f"The entry for `retinue mcp` in {edit.plan.path} is your own, and stays as it is."
+                self.warn("server", message, f"`retinue setup {provider}` renews it.")
+            else:
+                self._add_edits([edit])
 
+    def remove_server(self, receipt: Receipt) -> None:
+        with self.reporting("server"):
+            edit = self._server(receipt.provider, receipt.path, remove=True)
+            if edit.plan.step == "remove" and not receipt.is_adopted:
+                self._add_edits([edit])
+                return
+            if edit.plan.step == "remove":
+                message = f"The entry for `retinue mcp` in {receipt.path} was there before setup, and stays."
+                self.warn("server", message, f"`retinue setup {receipt.provider} --remove` takes it out.")
+            summary = f"forget the entry for {receipt.provider} in {receipt.path}"
+            plan = replace(edit.plan, step="tidy", needed=True, summary=summary, diff="")
+            self._add_edits([replace(edit, plan=plan, after=edit.before)])
 
-def remains(content: bytes | None, receipt: Receipt) -> bytes | None:
-    """After a removal. A file goes only if setup made it and it holds nothing."""
-    return None if receipt.made_file and (content or b"").strip() in (b"", b"{}") else content or b""
+    def hooks(self, provider: str, path: str | None = None) -> None:
+        """Plan a provider's hooks. Given a recorded `path`, only update what is there."""
+        with self.reporting("hooks"):
+            ours = self._hooks(provider, path)
+            if isinstance(ours, HookFile):
+                place = Path(path) if path else target.real_path(ours.path.parent) / ours.path.name
+                copy = self.copy(Receipt(provider=provider, part="hooks", copy=str(place)))
+                self._write(copy, {place: SkillFile(ours.text.encode())}, restore=not path)
+            elif ours:
+                table = HookTable(provider, ours, self.app.folders.state, self._pending)
+                if path and table.missing:
+                    self.warn(
+                        "hooks",
+                        f"{path} has lost Retinue's hook for {', '.join(table.missing)}.",
+                        _RESTORE_HINT,
+                    )
+                self._add_edits([table.install(restore=not path)])
 
+    def remove_hooks(self, receipt: Receipt) -> None:
+        if receipt.copy:
+            self.remove_copy(receipt)
+            return
+        with self.reporting("hooks"):
+            ours = self._hooks(receipt.provider, receipt.path)
+            if isinstance(ours, HookSettings):
+                self._add_edits(
+                    [HookTable(receipt.provider, ours, self.app.folders.state, self._pending).remove()]
+                )
 
-def _where_registered(ours: Registration, state: Path) -> Registration:
-    for path in ours.other_paths:
-        if path.exists() and receipt_path(state, path.resolve(), ours.keys).exists():
-            return replace(ours, path=path)
-    return ours
+    def skill(self, profile: Profile, skill: Skill, source: str = "") -> None:
+        with self.reporting("skill"):
+            if profile.skills:
+                place = target.real_path(profile.skills(self.app.environ)) / skill.name
+                template = Receipt(provider=profile.id, part="skill", copy=str(place), source=source)
+                self.update_skill(template, skill, restore=True)
 
+    def update_skill(self, template: Receipt, skill: Skill, *, restore: bool) -> None:
+        files = {Path(template.copy, name): content for name, content in files_of(skill).items()}
+        self._write(self.copy(template), files, restore=restore)
 
-def _own_command(settings: ParsedSettings, ours: Registration) -> list[str]:
-    """The command line of the entry that is there, which must be Retinue's."""
-    entry, place = settings.get(ours.keys), settings.place(ours.keys)
-    argv: list[Any] = []
-    for key in ours.command_keys:
-        value = entry.get(key) if isinstance(entry, dict) else None
-        argv += value if isinstance(value, list) else [value]
-    if not all(isinstance(word, str) for word in argv) or not runs_server(argv):
-        message = f"{place}: `{'.'.join(ours.keys)}` is there already, and does not run `retinue mcp`."
-        raise ConflictError("foreign_entry", message, "It was left as it is. Rename it or remove it.")
-    return argv
+    def remove_copy(self, receipt: Receipt) -> None:
+        with self.reporting(receipt.part):
+            copy = self.copy(receipt)
+            if copy.condition == "edited":
+                self.warn(receipt.part, f"You have edited {copy.place}, so it stays.", "Delete it yourself.")
+            self._add_edits(copy.remove())
 
+    def copy(self, receipt: Receipt) -> Copy:
+        title = f"the skill {Path(receipt.copy).name}" if receipt.part == "skill" else "Retinue's hooks"
+        template = Receipt(
+            provider=receipt.provider, part=receipt.part, copy=receipt.copy, source=receipt.source
+        )
+        return Copy(title, template, self.app.folders.state, self.receipts)
 
-def _updated(settings: ParsedSettings, ours: Registration) -> ParsedSettings:
-    """The command is renewed and missing keys are added. All other values are the user's."""
-    for key, value in ours.entry.items():
-        keys = (*ours.keys, key)
-        if (found := settings.get(keys)) is UNSET:
-            settings = settings.add(keys, value)[0]
-        elif key in ours.command_keys and found != value:
-            settings = settings.replace(keys, value)
-    return settings
+    def warn(self, part: Part, message: str, hint: str | None) -> None:
+        self._add_finding(Finding(AREAS[part], "warning", message, hint))
 
+    @contextmanager
+    def reporting(self, part: Part) -> Iterator[None]:
+        """Turn an error in the block into a finding."""
+        try:
+            yield
+        except ConflictError as error:
+            self.warn(part, error.message, error.hint)
+        except RetinueError as error:
+            self._add_finding(Finding(AREAS[part], "error", error.message, error.hint))
+        except OSError as error:
+            message = f"Cannot read {error.filename}: {error.strerror}."
+            self._add_finding(Finding(AREAS[part], "error", message, "Fix that, and try again."))
 
-def _summary(step: Step, provider: str, path: Path, remove: bool) -> str:
-    match step:
-        case "add":
-            return f"register `retinue mcp` with {provider} in {path}"
-        case "update":
-            return f"update {provider}'s entry for `retinue mcp` in {path}"
-        case "remove":
-            return f"remove `retinue mcp` from {provider}'s settings in {path}"
-        case "tidy":
-            return f"clear away what an interrupted setup left around {path}"
-        case "nothing":
-            return f"`retinue mcp` is {'not' if remove else 'already'} registered with {provider} in {path}"
+    def _add_finding(self, finding: Finding) -> None:
+        if all(finding.message != each.message for each in self.findings):
+            self.findings.append(finding)
+
+    def _add_edits(self, edits: Sequence[Edit]) -> None:
+        for edit in edits:
+            if edit.plan.needed:
+                self.edits.append(edit)
+                self._pending[Path(edit.plan.path)] = edit.after
+
+    def _write(self, copy: Copy, files: dict[Path, SkillFile], *, restore: bool) -> None:
+        part = copy.template.part
+        move_hint = "To get Retinue's, move yours away and install it again."
+        if files.keys() & self._pending.keys():  # Two providers share one folder.
+            return
+        if copy.condition == "foreign":
+            self.warn(part, f"{copy.place} is not Retinue's, and stays as it is.", move_hint)
+        elif copy.condition == "edited" or copy.conflicts_with(files):
+            self.warn(part, f"You have edited {copy.place}, and it stays as it is.", move_hint)
+        elif copy.condition == "missing" and not restore:
+            hint = f"`retinue skills install {copy.template.source}` puts it back."
+            self.warn(
+                part, f"{copy.place} is gone, or part of it.", hint if copy.template.source else _RESTORE_HINT
+            )
+        else:
+            self._add_edits(copy.write(files))
+
+    def _server(self, provider: str, path: str | None, *, remove: bool) -> Edit:
+        def register(command: Sequence[str]) -> Registration:
+            known = self.app.providers[provider].registration
+            assert known
+            ours = known(self.app.environ, command)
+            return replace(ours, path=Path(path), other_paths=()) if path else ours
+
+        state = self.app.folders.state
+        return plan_server_entry(
+            provider, register, self._command, state, remove=remove, pending=self._pending
+        )
+
+    def _hooks(self, provider: str, path: str | None) -> HookSettings | HookFile | None:
+        if not (known := self.app.providers[provider].hooks):
+            return None
+        ours = known(self.app.environ, hook_command(self._command[:-1], provider))
+        return replace(ours, path=Path(path)) if path else ours

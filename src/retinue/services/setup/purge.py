@@ -1,4 +1,4 @@
-"""Deleting Retinue's data. Its folders may hold other files too, so only what has one of its names goes."""
+"""Deletes Retinue's data. Its folders may hold other files too, so only known names are deleted."""
 
 import re
 import shutil
@@ -15,8 +15,8 @@ from retinue.system.folders import CONFIG_FILE
 from retinue.system.locks import probe
 from retinue.system.process_info import is_alive
 
-_DRAFT = r"\.retinue-\w+\.tmp"
-# What is Retinue's in each folder
+_TEMPORARY = r"\.retinue-\w+\.tmp"
+# The names that are Retinue's in each folder
 _STATE = {
     "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host",
     "artifacts": r"[0-9a-f]{2}",
@@ -31,53 +31,55 @@ _STATE = {
     "worktrees": r"lock",
 }
 _CACHE = {"": "generated|models|prices|search"}
-_YOURS = (CONFIG_FILE, "agents")
+_USER_FILES = (CONFIG_FILE, "agents")
 
 
 class Purge:
-    """Planning it writes nothing."""
+    """A plan to delete Retinue's data. Nothing is changed until `perform` is called."""
 
     def __init__(self, app: AppContext) -> None:
         self._app = app
-        self._require_quiet()
+        self._require_unused()
         self._checkouts: list[Checkout] = []
         self._unmerged: dict[Path, str] = {}
         for folder in sorted(app.folders.state.glob("worktrees/*/")):
             try:
-                self._checkouts.append(self._merged(folder.name))
+                self._checkouts.append(self._merged_checkout(folder.name))
             except RetinueError as error:
                 self._unmerged[folder] = error.message
 
     @property
     def steps(self) -> list[str]:
         folders = self._app.folders
-        own, _ = self._sorted()
+        own, _ = self._partition()
         what = "Retinue's data" if self._app.reader.address else "all runs and Retinue's other data"
-        data = f"delete {what} in {folders.state} and {folders.cache}"
-        return [data] * bool(own) + [
-            f"remove the merged worktree and branch {each.branch}" for each in self._checkouts
-        ]
+        steps = [f"delete {what} in {folders.state} and {folders.cache}"] if own else []
+        return steps + [f"remove the merged worktree and branch {each.branch}" for each in self._checkouts]
 
     @property
     def kept(self) -> dict[str, str]:
-        """Each path with the reason."""
-        config, (_, others) = self._app.folders.config, self._sorted()
-        yours = [config / name for name in _YOURS if (config / name).exists()]
+        """The paths that are not deleted, each with the reason."""
+        config = self._app.folders.config
+        _, others = self._partition()
+        user_files = [config / name for name in _USER_FILES if (config / name).exists()]
         foreign = (path for path in others if path.parent.name != "worktrees")
-        reasons = dict.fromkeys(foreign, "Retinue does not know it as its own.") | dict.fromkeys(
-            yours, "It is yours."
+        reasons = dict.fromkeys(foreign, "Retinue does not recognize it as its own.") | dict.fromkeys(
+            user_files, "It is yours."
         )
         shared = {"the ledger on PostgreSQL": "Other hosts may share it."} if self._app.reader.address else {}
         return shared | {str(path): reason for path, reason in (reasons | self._unmerged).items()}
 
     def perform(self) -> None:
-        self._require_quiet()
+        self._require_unused()
         for checkout in self._checkouts:
             checkout.require_merged()
             checkout.remove()
         self._app.close()
-        for path in self._sorted()[0]:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        for path in self._partition()[0]:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
         folders = self._app.folders
         for folder in (
             folders.cache,
@@ -85,12 +87,14 @@ class Purge:
             folders.state,
             folders.config,
         ):
-            with suppress(OSError):  # It holds what is kept.
+            with suppress(OSError):  # The folder still holds files that are kept.
                 folder.rmdir()
 
-    def _sorted(self) -> tuple[list[Path], list[Path]]:
-        """What is Retinue's, and what is not."""
-        folders, own, others = self._app.folders, list[Path](), list[Path]()
+    def _partition(self) -> tuple[list[Path], list[Path]]:
+        """Return the paths that are Retinue's, and those that are not."""
+        folders = self._app.folders
+        own: list[Path] = []
+        others: list[Path] = []
         patterns = {
             root / name: pattern
             for root, table in ((folders.state, _STATE), (folders.cache, _CACHE))
@@ -99,10 +103,13 @@ class Purge:
         }
         for folder, pattern in patterns.items():
             for path in sorted(set(folder.iterdir()) - patterns.keys()):
-                (own if re.fullmatch(f"{pattern}|{_DRAFT}", path.name) else others).append(path)
+                if re.fullmatch(f"{pattern}|{_TEMPORARY}", path.name):
+                    own.append(path)
+                else:
+                    others.append(path)
         return own, others
 
-    def _merged(self, name: str) -> Checkout:
+    def _merged_checkout(self, name: str) -> Checkout:
         reader = self._app.reader
         run = reader.run(name) if reader.knows(name) else None
         checkout = executed_kind_of(self._app, run).checkout(self._app, run) if run else None
@@ -111,16 +118,17 @@ class Purge:
         checkout.require_merged()
         return checkout
 
-    def _require_quiet(self) -> None:
+    def _require_unused(self) -> None:
         reader = self._app.reader
         users = [f"run {short(run.id)}" for run in reader.runs_under_way()]
-        seated = (
+        running = (
             one
             for one in team.members(reader)
             if one.seat and not one.has_left and is_alive(one.seat.process)
         )
-        users += [f"the member `{one.name}`" for one in seated]
+        users += [f"the member `{one.name}`" for one in running]
         with probe(self._app.folders.state / "clock.lock") as is_free:
-            users += [] if is_free else ["a worker or a server"]
+            if not is_free:
+                users.append("a worker or a server")
         if users:
             raise ConflictError("in_use", f"The data is in use by {', '.join(users)}.", "End that first.")

@@ -1,4 +1,4 @@
-"""What setup made for an entry, which the settings themselves cannot tell. It holds none of their values."""
+"""Receipts record what setup made for an entry, which the settings cannot show. They hold no values."""
 
 from pathlib import Path
 from typing import Literal
@@ -23,19 +23,20 @@ class Receipt(msgspec.Struct, frozen=True):
     part: Part = "server"
     path: str = ""
     is_adopted: bool = False
-    """The entry was the user's before setup first renewed it."""
+    """Whether the entry was the user's before setup first updated it."""
     events: dict[str, InsertionContext] = {}
-    """Those that got a hook, in the order in which they did."""
+    """The events that got a hook, in the order in which they got it."""
     digests: tuple[str, ...] = ()
-    """Of a whole file: what was written last, and what that replaced."""
+    """For a copied file, the digests of what was written last and of what that replaced."""
     copy: str = ""
-    """Of a whole file: the folder that it belongs to, or else itself."""
+    """For a copied file, the folder that it belongs to, or else its own path."""
     source: str = ""
     """The folder of a skill that is the user's own."""
 
     def leftovers(self, path: Path) -> list[Path]:
-        """What a setup that was killed may have left around `path`: its draft and empty folders."""
-        found = [draft] if (draft := temporary_path(path, self.writer)).exists() else []
+        """Return what a killed setup may have left around `path`: a temporary file and empty folders."""
+        temporary = temporary_path(path, self.writer)
+        found = [temporary] if temporary.exists() else []
         for folder in path.parents:
             if str(folder) in self.made_folders and folder.is_dir() and set(folder.iterdir()) <= set(found):
                 found.append(folder)
@@ -47,7 +48,7 @@ def receipt_path(state: Path, path: Path, keys: Keys) -> Path:
 
 
 def load_receipt(file: Path) -> Receipt:
-    """Without one, a removal takes the entry and nothing around it."""
+    """Read a receipt, or return an empty one, with which a removal takes only the entry itself."""
     try:
         return msgspec.json.decode(file.read_bytes(), type=Receipt)
     except (OSError, msgspec.DecodeError):
@@ -55,9 +56,13 @@ def load_receipt(file: Path) -> Receipt:
 
 
 def find_receipt(state: Path, named: Path, real: Path, keys: Keys) -> tuple[Path, Receipt]:
-    """With its file. Settings that have since moved behind a link keep theirs, and are never deleted."""
+    """Return the file and the content of an entry's receipt.
+
+    Settings that have since moved behind a link keep their receipt, and are never deleted.
+    """
     path = named if receipt_path(state, named, keys).exists() else real
-    receipt = load_receipt(file := receipt_path(state, path, keys))
+    file = receipt_path(state, path, keys)
+    receipt = load_receipt(file)
     return file, replace(receipt, path=str(path), made_file=receipt.made_file and path == real)
 
 

@@ -1,4 +1,4 @@
-"""Putting a member between braces and taking it out again, in JSON and in TOML's inline tables."""
+"""Adds and removes a member between braces, in JSON and in TOML's inline tables."""
 
 import re
 
@@ -11,7 +11,7 @@ _COMMENT = re.compile(r"/\*.*?\*/|(//|#)[^\r\n]*", re.S)
 
 
 class KeySpan(Struct, frozen=True):
-    """Positions in the text: of its key, its value, the value's end and the comma after it."""
+    """The positions in the text of a member's key, its value, the value's end and the comma after it."""
 
     keys: Keys
     start: int
@@ -35,29 +35,32 @@ class Braces(Struct, frozen=True):
         return "" if self.inside.strip(_SPACE) else self.inside
 
     def indent(self, step: str) -> str:
-        """That of a member on a line of its own."""
+        """Return the indentation for a member on a line of its own."""
         for member in reversed(self.members):
-            if not (lead := self.text[line_start(self.text, member.start) : member.start]).strip(_SPACE):
+            lead = self.text[line_start(self.text, member.start) : member.start]
+            if not lead.strip(_SPACE):
                 return lead
         return self._margin + step
 
     def append(self, member: str, lead: str) -> str:
-        """`lead` is the white space before it. A comment stays on the line that it was on."""
+        """Return the text with `member` added after the white space `lead`. Comments stay on their lines."""
         text = self.text
         if not self.inside.strip(_SPACE):
             return self._filled(lead + member + (newline_of(text) + self._margin if "\n" in lead else lead))
         at = self._space_before(self.close)
         if "\n" in lead and "\n" in text[at : self.close]:
             at += len(text[at : self.close]) - len(text[at : self.close].lstrip(" \t"))
-        if self.members and (last := self.members[-1]).comma is None:
+        if self.members and self.members[-1].comma is None:
+            last = self.members[-1]
             return f"{text[: last.end]},{text[last.end : at]}{lead}{member}{text[at:]}"
         return f"{text[:at]}{lead}{member}{',' if self.members else ''}{text[at:]}"
 
     def without(self, member: KeySpan, padding: str) -> str:
-        """The inverse of `append`. Braces that are left empty get `padding`."""
+        """Return the text without `member`, undoing `append`. Braces left empty get `padding`."""
         text, end = self.text, member.end
         start = self._space_before(member.start)
-        if "\n" in (lead := text[start : member.start]):
+        lead = text[start : member.start]
+        if "\n" in lead:
             start += len(lead[: lead.rindex("\n")].removesuffix("\r"))
         before = text[self.open + 1 : start]
         after = text[end : self.close]

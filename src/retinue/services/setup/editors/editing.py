@@ -7,8 +7,8 @@ from msgspec import Struct
 Keys = tuple[str, ...]
 
 
-class Flaw(Exception):
-    """Why a text cannot be edited. It quotes none of the text's values."""
+class UneditableError(Exception):
+    """A text cannot be edited. The error quotes none of the text's values."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(line, cause)
@@ -17,7 +17,7 @@ class Flaw(Exception):
 
 
 class InsertionContext(Struct, frozen=True):
-    """What an addition hides about the text before it, and a removal needs to restore that text."""
+    """What a removal needs to know to restore the text exactly as it was before an addition."""
 
     made: int = 0
     """How many of the tables around the entry were made for it, from the inside out."""
@@ -26,7 +26,10 @@ class InsertionContext(Struct, frozen=True):
 
 
 class SettingsEditor(Protocol):
-    """One text. Each edit gives a new text that differs only at `keys`. Any method may raise `Flaw`."""
+    """An editor of one text. Each edit returns a new text that differs only at `keys`.
+
+    Any method may raise `UneditableError`.
+    """
 
     @property
     def data(self) -> dict[str, Any]: ...

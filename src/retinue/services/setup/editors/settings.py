@@ -1,4 +1,4 @@
-"""A program's settings as data. Every edit is read again, and must mean just what was intended."""
+"""A program's settings as data. Every edit is parsed again, and must mean exactly what was intended."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +10,10 @@ import msgspec
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.registration import Dialect, Registration
-from retinue.services.setup.editors.editing import Flaw, InsertionContext, Keys, SettingsEditor
+from retinue.services.setup.editors.editing import InsertionContext, Keys, SettingsEditor, UneditableError
 from retinue.services.setup.editors.json import JsonEditor
 
-_MEND = "It was left as it is. Mend it and run setup again."
+_FIX_HINT = "It was left as it is. Fix it and run setup again."
 
 
 class SettingsFile(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ class SettingsFile(msgspec.Struct, frozen=True):
 
 class ParsedSettings:
     def __init__(self, registration: Registration | SettingsFile, content: bytes | None) -> None:
-        """`content` is None where there is no file."""
+        """`content` is None if there is no file."""
         self._registration = registration
         self.content = content
         with self._reporting():
@@ -32,21 +32,22 @@ class ParsedSettings:
             self._editor = _editor(registration, text)
             empty = content is not None and not text.removeprefix("\ufeff")
             if empty and registration.format == "json" and not registration.dialect.empty_file:
-                raise Flaw(1, "the program does not accept an empty file")
+                raise UneditableError(1, "the program does not accept an empty file")
 
     def get(self, keys: Keys) -> Any:
-        """`msgspec.UNSET` where there is none."""
+        """Return the value at `keys`, or `msgspec.UNSET` if there is none."""
         found: Any = self._editor.data
         for depth, key in enumerate(keys):
             if not isinstance(found, dict):
                 problem = f"`{'.'.join(keys[:depth])}` must hold keys and values."
-                raise UsageError("bad_settings", f"{self.place(keys[:depth])}: {problem}", _MEND)
+                raise UsageError("bad_settings", f"{self.place(keys[:depth])}: {problem}", _FIX_HINT)
             if key not in found:
                 return msgspec.UNSET
             found = found[key]
         return found
 
     def place(self, keys: Keys) -> str:
+        """Return the `path:line` of the value at `keys`."""
         with self._reporting():
             return f"{self._registration.path}:{self._editor.line_of(keys)}"
 
@@ -64,13 +65,16 @@ class ParsedSettings:
             return self._verified(self._editor.remove(keys, origin), keys, msgspec.UNSET)
 
     def items(self, keys: Keys) -> list[Any]:
-        """A list, which is empty where there is none."""
-        if not isinstance(found := self.get(keys), list | msgspec.UnsetType):
-            raise UsageError("bad_settings", f"{self.place(keys)}: `{'.'.join(keys)}` must be a list.", _MEND)
+        """Return the list at `keys`, or an empty one if there is none."""
+        found = self.get(keys)
+        if not isinstance(found, list | msgspec.UnsetType):
+            raise UsageError(
+                "bad_settings", f"{self.place(keys)}: `{'.'.join(keys)}` must be a list.", _FIX_HINT
+            )
         return found or []
 
     def append(self, keys: Keys, item: Any) -> tuple["ParsedSettings", InsertionContext]:
-        """To a list in JSON."""
+        """Append an item to the list at `keys`. Only JSON is supported."""
         if self.get(keys) is msgspec.UNSET:
             edited, origin = self.add(keys, [item])
             return edited, InsertionContext(origin.made + 1, origin.padding)
@@ -80,15 +84,17 @@ class ParsedSettings:
         return self._verified(text, keys, [*items, item]), origin
 
     def replace_within(self, keys: Keys, inner: Keys, value: Any) -> "ParsedSettings":
-        """`inner` leads on from the list at `keys`."""
-        holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
-        holder[last] = value
+        """Replace the value at the key path `inner` within the list at `keys`."""
+        expected = deepcopy(self.items(keys))
+        container, last = _container(expected, inner)
+        container[last] = value
         with self._reporting():
             return self._verified(self._editor.replace((*keys, *inner), value), keys, expected)
 
     def remove_within(self, keys: Keys, inner: Keys, origin: InsertionContext) -> "ParsedSettings":
-        holder, last = _holder(expected := deepcopy(self.items(keys)), inner)
-        del holder[last]
+        expected = deepcopy(self.items(keys))
+        container, last = _container(expected, inner)
+        del container[last]
         with self._reporting():
             text = self._editor.remove((*keys, *inner), origin)
         is_gone = not expected and ParsedSettings(self._registration, text.encode() or None).get(keys) != []
@@ -111,20 +117,20 @@ class ParsedSettings:
         path = self._registration.path
         try:
             yield
-        except Flaw as flaw:
-            raise UsageError("bad_settings", f"{path}:{flaw.line}: {flaw.cause}.", _MEND) from flaw
+        except UneditableError as error:
+            raise UsageError("bad_settings", f"{path}:{error.line}: {error.cause}.", _FIX_HINT) from error
         except (RecursionError, ValueError) as error:
             message = f"{path}: a value is too long or nested too deeply."
-            raise UsageError("bad_settings", message, _MEND) from error
+            raise UsageError("bad_settings", message, _FIX_HINT) from error
 
 
 def _decode(content: bytes) -> str:
     try:
         text = content.decode()
     except UnicodeDecodeError as error:
-        raise Flaw(content.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text") from error
+        raise UneditableError(content.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text") from error
     if "\0" in text:
-        raise Flaw(1, "this is not UTF-8 text")
+        raise UneditableError(1, "this is not UTF-8 text")
     return text
 
 
@@ -136,13 +142,13 @@ def _editor(registration: Registration | SettingsFile, text: str) -> SettingsEdi
     return TomlEditor(text)
 
 
-def _holder(data: Any, keys: Keys) -> tuple[Any, str | int]:
+def _container(data: Any, keys: Keys) -> tuple[Any, str | int]:
     key = int(keys[0]) if isinstance(data, list) else keys[0]
-    return _holder(data[key], keys[1:]) if keys[1:] else (data, key)
+    return _container(data[key], keys[1:]) if keys[1:] else (data, key)
 
 
 def _without(data: dict[str, Any], keys: Keys) -> list[tuple[str, Any]]:
-    """All else in `data`, apart from tables on the way that hold nothing else."""
+    """Return everything in `data` but the value at `keys` and the tables that hold only it."""
     rest = sorted((key, value) for key, value in data.items() if key != keys[0])
     inner = _without(data[keys[0]], keys[1:]) if keys[1:] and keys[0] in data else []
     return [*rest, (keys[0], inner)] if inner else rest

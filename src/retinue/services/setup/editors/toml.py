@@ -12,9 +12,9 @@ from tomlkit.exceptions import TOMLKitError
 
 from retinue.services.setup.editors.braces import Braces, KeySpan
 from retinue.services.setup.editors.editing import (
-    Flaw,
     InsertionContext,
     Keys,
+    UneditableError,
     line_at,
     line_start,
     newline_of,
@@ -38,9 +38,8 @@ class TomlEditor:
         if owner := self._owner(keys):
             braces = inline_table(text, owner)
             lead = newline + braces.indent("  ") if "\n" in braces.inside else " "
-            return braces.append(_pair(keys[len(owner.keys) :], value), lead), InsertionContext(
-                0, braces.padding
-            )
+            pair = _pair(keys[len(owner.keys) :], value)
+            return braces.append(pair, lead), InsertionContext(0, braces.padding)
         siblings = [
             statement
             for statement in statements(text)
@@ -48,16 +47,15 @@ class TomlEditor:
         ]
         if siblings and not isinstance(value, dict):
             end = _line_end(text, siblings[-1].member.end)
-            return text[:end] + newline + _pair(keys[len(siblings[-1].table) :], value) + text[
-                end:
-            ], InsertionContext()
+            pair = _pair(keys[len(siblings[-1].table) :], value)
+            return text[:end] + newline + pair + text[end:], InsertionContext()
         table = newline.join([f"[{_dotted(keys)}]", *(_pair((key,), item) for key, item in value.items())])
         if not text.removeprefix("\ufeff"):
             return text + table + newline, InsertionContext()
-        # A file with no final line break still has none, which tells the removal so.
-        return text + (
-            newline + table + newline if text.endswith("\n") else 2 * newline + table
-        ), InsertionContext()
+        if text.endswith("\n"):
+            return text + newline + table + newline, InsertionContext()
+        # A file with no final line break still gets none, so that a removal can restore it exactly.
+        return text + 2 * newline + table, InsertionContext()
 
     def replace(self, keys: Keys, value: Any) -> str:
         braces = self._braces_around(keys)
@@ -82,7 +80,7 @@ class TomlEditor:
         return inline_table(self._text, owner) if owner else None
 
     def _owner(self, keys: Keys) -> KeySpan | None:
-        """The innermost pair whose value is an inline table on the way to `keys`."""
+        """Return the innermost pair on the way to `keys` whose value is an inline table."""
         owner = None
         members = [statement.member for statement in statements(self._text) if not statement.is_header]
         while inner := next((member for member in members if _within(keys[:-1], member.keys)), None):
@@ -100,12 +98,12 @@ def _decode(text: str) -> dict[str, Any]:
             cause, _, place = str(error).rpartition(" (at ")
             found = re.match(r"line (\d+)", place)
             line = int(found[1]) if found else line_at(text, len(text.rstrip()))
-            raise Flaw(line, f"this is not valid TOML ({cause})") from error
+            raise UneditableError(line, f"this is not valid TOML ({cause})") from error
 
 
 def _without_lines(text: str, member: KeySpan, is_header: bool) -> str:
-    """A header takes along the one empty line above it."""
-    start = max(line_start(text, member.start), text.startswith("\ufeff"))
+    """Return the text without a member's lines. A header takes one empty line above it too."""
+    start = max(line_start(text, member.start), 1 if text.startswith("\ufeff") else 0)
     end = _line_end(text, member.end)
     before, after = text[:start], text[end:]
     if is_header and ("\n" + before.removeprefix("\ufeff")).endswith(("\n\n", "\n\r\n")):

@@ -1,4 +1,4 @@
-"""Where the headers and pairs of a valid TOML text stand."""
+"""Finds the positions of the headers and pairs in a valid TOML text."""
 
 import re
 import tomllib
@@ -54,7 +54,7 @@ def inline_table(text: str, owner: KeySpan) -> Braces:
 
 
 def _split(text: str, start: int, separator: str) -> Iterator[tuple[list[re.Match[str]], int | None]]:
-    """The tokens between separators that are outside all brackets, and where each separator is."""
+    """Yield the tokens between separators outside all brackets, with each separator's position."""
     depth = 0
     tokens: list[re.Match[str]] = []
     for token in _TOKENS.finditer(text, start):

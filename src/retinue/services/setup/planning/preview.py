@@ -1,4 +1,4 @@
-"""A change as a unified diff of our entry alone. The file around it holds tokens."""
+"""Shows a change as a unified diff of Retinue's entry alone, since the rest of the file holds tokens."""
 
 import json
 from difflib import unified_diff
@@ -11,7 +11,10 @@ from retinue.core.ports.registration import Registration
 def entry_diff(
     path: Path, ours: Registration, old: dict[str, Any] | None, new: dict[str, Any] | None, launcher: str
 ) -> str:
-    """Lines count from the entry's start. Of its values, only `launcher` and those that setup writes show."""
+    """Return the diff of an entry, with line numbers counted from its start.
+
+    Values are masked, except `launcher` and those that setup writes.
+    """
     sides = [_lines(ours, entry, launcher) for entry in (old, new)]
     context = max(map(len, sides))
     return "".join(

@@ -1,4 +1,4 @@
-"""The file behind a settings path, and whether it may be replaced."""
+"""Resolves and reads the file behind a settings path, and checks that it may be replaced."""
 
 import os
 import stat
@@ -10,12 +10,12 @@ from retinue.core.errors import UsageError
 def real_path(path: Path) -> Path:
     for step in (path, *path.absolute().parents):
         if os.path.islink(step) and not os.path.exists(step):
-            raise UsageError("bad_settings", f"{step} is a link that leads nowhere.", "Mend it or remove it.")
+            raise UsageError("bad_settings", f"{step} is a link that leads nowhere.", "Fix it or remove it.")
     return Path(os.path.realpath(path))
 
 
 def read(path: Path, limit: int) -> bytes | None:
-    """None where there is no file."""
+    """Return a file's content, or None if there is no file."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise UsageError("bad_settings", f"{path} is not a regular file.", "Move it away.")
@@ -36,7 +36,10 @@ def check_size(path: Path, content: bytes, limit: int) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """A rename would get past a read-only file, and root past anything, so the mode is looked at too."""
+    """Raise if a file must not be replaced.
+
+    The mode is checked too, since a rename ignores a read-only file and root passes any access check.
+    """
     folder = next(folder for folder in path.parents if folder.exists())
     if not folder.is_dir():
         raise UsageError("bad_settings", f"{folder} is not a folder.", "Move it away.")

@@ -1,4 +1,4 @@
-"""What setup would do to the hooks in one settings file. Planning writes nothing."""
+"""Plans edits to the hooks in one settings file. Planning writes nothing."""
 
 import shlex
 from collections.abc import Iterator
@@ -9,21 +9,21 @@ from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError
 from retinue.core.ports.registration import HookSettings
-from retinue.services.setup import target
 from retinue.services.setup.editors.editing import InsertionContext, Keys
 from retinue.services.setup.editors.settings import ParsedSettings, SettingsFile
 from retinue.services.setup.launcher import is_same_program, launcher_in_hook
-from retinue.services.setup.limits import JSON_BYTES
-from retinue.services.setup.plan import Edit, Pending, Step, plan_of, remains
+from retinue.services.setup.planning import target
+from retinue.services.setup.planning.edits import JSON_BYTES, Edit, Pending, Step, plan_of, remaining_content
 from retinue.services.setup.receipts import find_receipt
 
 _HOOKS = "hooks"
 
 
-class _Found(NamedTuple):
+class _HookLocation(NamedTuple):
+    """The location of Retinue's hook. `group` and `hook` are key paths within the event's list."""
+
     group: Keys
     hook: Keys
-    """Both lead on from the event's list."""
     is_alone: bool
     launcher: list[str]
 
@@ -32,7 +32,8 @@ class HookTable:
     """Retinue's hooks in one file, which follow the user's own for each event."""
 
     def __init__(self, provider: str, ours: HookSettings, state: Path, pending: Pending) -> None:
-        self._provider, self._ours = provider, ours
+        self._provider = provider
+        self._ours = ours
         self._path = path = target.real_path(ours.path)
         self._receipt_file, receipt = find_receipt(state, ours.path, path, (_HOOKS,))
         self._receipt = replace(receipt, provider=provider, part="hooks")
@@ -48,8 +49,8 @@ class HookTable:
             each for each in self._receipt.events if each in self._ours.groups.keys() - self._found.keys()
         ]
 
-    def install(self, *, restores: bool) -> Edit:
-        """Unless it `restores`, a hook that the user took out stays out."""
+    def install(self, *, restore: bool) -> Edit:
+        """Plan adding or updating the hooks. One that the user removed stays out, unless `restore`."""
         if self._found and not self._receipt_file.exists():
             message = f"{self._ours.path} runs `retinue hook` already, and setup did not put that there."
             raise ConflictError("foreign_entry", message, "It was left as it is.")
@@ -59,8 +60,8 @@ class HookTable:
                 settings = self._without(settings, event)
         for event, group in self._ours.groups.items():
             if found := self._found.get(event):
-                settings = self._renewed(settings, event, found, group)
-            elif restores or (self._found and event not in events):
+                settings = self._updated(settings, event, found, group)
+            elif restore or (self._found and event not in events):
                 events.pop(event, None)
                 settings, events[event] = settings.append((_HOOKS, event), group)
         made_file = self._settings.content is None or (self._receipt.made_file and bool(self._found))
@@ -76,10 +77,10 @@ class HookTable:
             settings = self._without(settings, event)
         if settings is self._settings:
             return self._edit("tidy", "forget", settings.content)
-        return self._edit("remove", "remove", remains(settings.content, self._receipt))
+        return self._edit("remove", "remove", remaining_content(settings.content, self._receipt))
 
-    def _renewed(
-        self, settings: ParsedSettings, event: str, found: _Found, group: dict[str, Any]
+    def _updated(
+        self, settings: ParsedSettings, event: str, found: _HookLocation, group: dict[str, Any]
     ) -> ParsedSettings:
         command = group[_HOOKS][0]["command"]
         wanted = launcher_in_hook(command, self._provider) or []
@@ -89,19 +90,20 @@ class HookTable:
 
     def _without(self, settings: ParsedSettings, event: str) -> ParsedSettings:
         while found := self._find(settings, event):
-            inner, origin = (
-                (found.group, self._receipt.events[event])
-                if found.is_alone
-                else (found.hook, InsertionContext())
-            )
+            if found.is_alone:
+                inner, origin = found.group, self._receipt.events[event]
+            else:
+                inner, origin = found.hook, InsertionContext()
             settings = settings.remove_within((_HOOKS, event), inner, origin)
         return settings
 
-    def _find(self, settings: ParsedSettings, event: str) -> _Found | None:
+    def _find(self, settings: ParsedSettings, event: str) -> _HookLocation | None:
         for index, group in _tables(settings.items((_HOOKS, event))):
-            for place, hook in _tables(group.get(_HOOKS)):
+            for position, hook in _tables(group.get(_HOOKS)):
                 if launcher := launcher_in_hook(hook.get("command"), self._provider):
-                    return _Found((index,), (index, _HOOKS, place), len(group[_HOOKS]) == 1, launcher)
+                    return _HookLocation(
+                        (index,), (index, _HOOKS, position), len(group[_HOOKS]) == 1, launcher
+                    )
         return None
 
     def _edit(self, step: Step, verb: str, after: bytes | None) -> Edit:

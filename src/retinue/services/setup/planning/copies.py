@@ -1,4 +1,4 @@
-"""Whole files that setup owns, such as a skill's: they are Retinue's for as long as their digests match."""
+"""Plans edits to whole files, such as a skill's. Retinue owns them as long as their digests match."""
 
 import os
 from collections.abc import Mapping
@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from retinue.services.admission.skills.reading import SkillFile
-from retinue.services.setup import target
-from retinue.services.setup.plan import Edit, Step, plan_of
+from retinue.services.setup.planning import target
+from retinue.services.setup.planning.edits import Edit, Step, plan_of
 from retinue.services.setup.receipts import Receipt, receipt_path
 from retinue.system.files import current_digest
 
@@ -18,13 +18,15 @@ Condition = Literal["absent", "foreign", "edited", "missing", "intact"]
 
 
 class Copy:
-    """A file or a folder of them, which is renewed or left alone as one."""
+    """A file or a folder that setup copies, which is updated or left alone as a whole."""
 
-    def __init__(self, title: str, label: Receipt, state: Path, receipts: Mapping[Path, Receipt]) -> None:
-        """`label` is what the receipts of its files have in common."""
-        self.title, self.label, self._state = title, label, state
-        self.place = Path(label.copy)
-        self._owned = {Path(each.path): each for each in receipts.values() if each.copy == label.copy}
+    def __init__(self, title: str, template: Receipt, state: Path, receipts: Mapping[Path, Receipt]) -> None:
+        """`template` holds what the receipts of the copy's files have in common."""
+        self.title = title
+        self.template = template
+        self._state = state
+        self.place = Path(template.copy)
+        self._owned = {Path(each.path): each for each in receipts.values() if each.copy == template.copy}
 
     @cached_property
     def condition(self) -> Condition:
@@ -36,22 +38,23 @@ class Copy:
                 return "edited"
         return "intact" if all(found.values()) else "missing"
 
-    def is_in_the_way(self, files: Mapping[Path, SkillFile]) -> bool:
-        """Whether the user has put a file where the new version has one."""
+    def conflicts_with(self, files: Mapping[Path, SkillFile]) -> bool:
+        """Return whether the user has put a file where the new version has one."""
         return any(os.path.lexists(path) for path in files.keys() - self._owned.keys())
 
     def write(self, files: Mapping[Path, SkillFile]) -> list[Edit]:
+        """Return the edits that make the copy hold exactly `files`."""
         step: Step = "add" if self.condition == "absent" else "update"
-        summary = f"{step} {self.title} for {self.label.provider} in {self.place}"
+        summary = f"{step} {self.title} for {self.template.provider} in {self.place}"
         edits = [self._edit(path, "remove", summary, None) for path in self._owned if path not in files]
         written = (self._edit(path, step, summary, content) for path, content in files.items())
         return edits + [edit for edit in written if edit.before != edit.after]
 
     def remove(self) -> list[Edit]:
-        """An edited copy stays, and is the user's from then on."""
+        """Return the edits that remove the copy. An edited copy stays, and is the user's from then on."""
         step: Step = "tidy" if self.condition == "edited" else "remove"
         verb = "forget" if step == "tidy" else step
-        summary = f"{verb} {self.title} for {self.label.provider} in {self.place}"
+        summary = f"{verb} {self.title} for {self.template.provider} in {self.place}"
         return [self._edit(path, step, summary, None) for path in self._owned]
 
     def _edit(self, path: Path, step: Step, summary: str, content: SkillFile | None) -> Edit:
@@ -59,14 +62,14 @@ class Copy:
         after = content.data if content else None
         if before != after:
             target.check_writable(path)
-        plan = plan_of(self.label.provider, path, step, summary, "", (before, after))
-        former = self._owned.get(path, self.label)
+        plan = plan_of(self.template.provider, path, step, summary, "", (before, after))
+        previous = self._owned.get(path, self.template)
         receipt = replace(
-            self.label,
+            self.template,
             path=str(path),
             digests=tuple(each for each in (plan.after, plan.before) if each),
-            made_folders=former.made_folders,
-            writer=former.writer,
+            made_folders=previous.made_folders,
+            writer=previous.writer,
         )
         mode = 0o777 if content and content.is_program else 0o666
         return Edit(plan, before, after, receipt, receipt_path(self._state, path, ()), new_mode=mode)

@@ -1,0 +1,1 @@
+"""Planning the edit to one settings file or one copy, without writing anything."""
