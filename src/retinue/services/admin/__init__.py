@@ -1,1 +1,1 @@
-"""Looking after an installation and a workspace: `doctor`, `init` and extensions."""
+"""Maintaining an installation and a workspace: `doctor`, `init` and extensions."""

@@ -1,4 +1,4 @@
-"""Checks of an installation and a workspace. None changes anything, and one that fails hides no other."""
+"""Checks an installation and a workspace. No check changes anything, and a failed one hides no other."""
 
 import asyncio
 import re
@@ -27,34 +27,34 @@ _OLDEST_TMUX = (3, 2)
 
 
 def examine(app: AppContext) -> Iterator[Finding]:
-    """Each area has at least one. A fault that several meet is reported by the first."""
-    seen = set[str]()
+    """Yield at least one finding for each area. An error that several checks hit is reported by the first."""
+    seen: set[str] = set()
     for area, check in _CHECKS.items():
-        found = list(_attempted(area, check, app)) or [Finding(area, "ok", "Nothing is amiss.")]
+        found = list(_run_check(area, check, app)) or [Finding(area, "ok", "No problems were found.")]
         if found[-1].level == "error" and found[-1].message in seen:
-            found[-1] = Finding(area, "warning", "It could not be checked.", "Mend the errors above first.")
+            found[-1] = Finding(area, "warning", "It could not be checked.", "Fix the errors above first.")
         seen.update(finding.message for finding in found)
         yield from found
 
 
-def _attempted(
+def _run_check(
     area: str, check: Callable[[AppContext], Iterable[Finding]], app: AppContext
 ) -> Iterator[Finding]:
     try:
         yield from check(app)
     except RetinueError as error:
-        yield Finding(area, "error", error.message, error.hint or "Mend that, and check again.")
+        yield Finding(area, "error", error.message, error.hint or "Fix that, and check again.")
     except OSError as error:
         yield Finding(area, "error", f"{error.filename}: {error.strerror}.", "Check its owner and mode.")
 
 
 def _ledger(app: AppContext) -> Iterator[Finding]:
     state = app.folders.state
-    if faults := app.reader.faults():
+    if problems := app.reader.faults():
         hint = "Restore it from a backup, or move it aside to start a new one."
-        yield Finding("ledger", "error", f"The ledger is damaged: {faults[0]}", hint)
+        yield Finding("ledger", "error", f"The ledger is damaged: {problems[0]}", hint)
     if state.exists() and state.stat().st_mode & 0o077:
-        yield Finding("ledger", "warning", f"Other users can look into {state}.", f"Run `chmod 700 {state}`.")
+        yield Finding("ledger", "warning", f"Other users can access {state}.", f"Run `chmod 700 {state}`.")
 
 
 def _cluster(app: AppContext) -> Iterator[Finding]:
@@ -80,7 +80,7 @@ def _config(app: AppContext) -> Iterator[Finding]:
         try:
             agents.load(file)
         except RetinueError as error:
-            yield Finding("config", "error", error.message, error.hint or "Mend that file.")
+            yield Finding("config", "error", error.message, error.hint or "Fix that file.")
 
 
 def _models(app: AppContext) -> Iterator[Finding]:
@@ -93,7 +93,7 @@ def _models(app: AppContext) -> Iterator[Finding]:
 
 
 def _providers(app: AppContext) -> Iterator[Finding]:
-    """One that is neither installed nor configured is not missed."""
+    """Check the agent programs, leaving out those that are neither installed nor configured."""
     programs = {name: profile.command[0] for name, profile in app.providers.items() if profile.is_external}
     wanted = [
         name for name in programs if name in app.config.providers or find_program(programs[name], app.environ)
@@ -110,22 +110,24 @@ def _providers(app: AppContext) -> Iterator[Finding]:
 def _tmux(app: AppContext) -> Iterator[Finding]:
     hint = f"For a team, install tmux {'.'.join(map(str, _OLDEST_TMUX))} or newer."
     try:
-        said = subprocess.check_output(
+        tmux_version = subprocess.check_output(
             ["tmux", "-V"], env=app.environ, text=True, timeout=TMUX_ANSWER_SECONDS
         ).strip()
     except (OSError, subprocess.SubprocessError):
         yield Finding("tmux", "warning", "There is no tmux that can be run.", hint)
         return
-    if (numbers := re.search(r"(\d+)\.(\d+)", said)) and tuple(map(int, numbers.groups())) < _OLDEST_TMUX:
-        yield Finding("tmux", "warning", f"{said} is too old.", hint)
+    numbers = re.search(r"(\d+)\.(\d+)", tmux_version)
+    if numbers and tuple(map(int, numbers.groups())) < _OLDEST_TMUX:
+        yield Finding("tmux", "warning", f"{tmux_version} is too old.", hint)
     else:
-        yield Finding("tmux", "ok", f"{said} is there.")
+        yield Finding("tmux", "ok", f"{tmux_version} is installed.")
 
 
 def _confinement(app: AppContext) -> Iterator[Finding]:
-    if lack := shortfall(confinement := app.config.confinement(app.workspace)):
+    confinement = app.config.confinement(app.workspace)
+    if problem := shortfall(confinement):
         hint = "Use Linux with user namespaces allowed, or keep `exec` at `ask`."
-        yield Finding("confinement", "warning", lack, hint if confinement.enabled else "Remove that line.")
+        yield Finding("confinement", "warning", problem, hint if confinement.enabled else "Remove that line.")
 
 
 def _maps(app: AppContext) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Whether each provider is ready, found by starting it and sending no prompt."""
+"""Checks whether each provider is ready, by starting it without sending a prompt."""
 
 import asyncio
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ class Readiness(Struct, frozen=True):
 
 
 async def survey(app: AppContext, names: Sequence[str] = ()) -> list[Readiness]:
+    """Return the readiness of the named providers, or of all of them."""
     known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
     for name in names:
         if name not in known:

@@ -1,1 +1,1 @@
-"""Extensions: folders that bring commands, skills, tools, hooks and providers."""
+"""Extensions: folders that provide commands, skills, tools, hooks and providers."""

@@ -9,15 +9,17 @@ from typing import NamedTuple, NoReturn
 
 from retinue.config.extensions.store import Installed, Store
 from retinue.core.errors import UsageError
-from retinue.services.admin.extensions.programs import environment, why_unstarted
+from retinue.services.admin.extensions.programs import environment, start_failure_reason
 from retinue.services.context.app import AppContext
 from retinue.system import programs
 
-# A pane host is no command, and runs only once it is approved.
+# A pane host is not a command, and runs only once it is approved.
 _PROGRAM = re.compile(r"retinue-(?!host-)(\w[\w.-]*)")
 
 
 class External(NamedTuple):
+    """A command that is not built in."""
+
     program: Path
     description: str
     extension: Installed | None = None
@@ -35,12 +37,14 @@ def external_commands(app: AppContext) -> dict[str, External]:
     for folder in programs.search_path(app.environ):
         with suppress(OSError):
             for match in filter(None, map(_PROGRAM.fullmatch, os.listdir(folder))):
-                if os.path.isfile(path := Path(folder, match[0])) and os.access(path, os.X_OK):
+                path = Path(folder, match[0])
+                if os.path.isfile(path) and os.access(path, os.X_OK):
                     found.setdefault(match[1], External(path, str(path)))
     return found
 
 
 def refuse_disabled(app: AppContext, name: str) -> None:
+    """Raise if a disabled extension has a command of this name."""
     for each in Store(app.folders).readable():
         if name in each.manifest.commands:
             message = f"The command `{name}` comes from the extension `{each.name}`, which is disabled."
@@ -48,6 +52,7 @@ def refuse_disabled(app: AppContext, name: str) -> None:
 
 
 def become(app: AppContext, command: External, arguments: Sequence[str]) -> NoReturn:
+    """Replace this process with an external command."""
     variables = dict(app.environ)
     if extension := command.extension:
         if refusal := Store(app.folders).refusal(extension):
@@ -56,5 +61,5 @@ def become(app: AppContext, command: External, arguments: Sequence[str]) -> NoRe
     try:
         programs.exec_program([str(command.program), *arguments], variables)
     except OSError as error:
-        message = f"{command.program} cannot be started: {why_unstarted(command.program, error)}."
+        message = f"{command.program} cannot be started: {start_failure_reason(command.program, error)}."
         raise UsageError("command_failed", message, "See whether it runs by itself.") from None

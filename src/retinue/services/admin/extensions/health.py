@@ -1,4 +1,4 @@
-"""How each installed extension stands."""
+"""The status of each installed extension."""
 
 from contextlib import suppress
 from typing import Literal
@@ -19,7 +19,7 @@ class ExtensionStatus(Struct, frozen=True, kw_only=True):
     state: Literal["enabled", "disabled", "changed", "damaged"]
     hooks: Literal["none", "off", "on", "stopped"] = "none"
     sha256: str | None = None
-    """Of all its files, as they were installed."""
+    """The hash of all of the extension's files, as they were installed."""
     folder: str | None = None
     source: str | None = None
     manifest: ExtensionManifest | None = None
@@ -65,9 +65,10 @@ def findings(app: AppContext) -> list[Finding]:
 
 
 def _failures(store: Store, name: str) -> list[Finding]:
-    found, hint = [], f"Mend it and install it again, or run `retinue extensions disable {name} --hooks`."
+    found = []
+    hint = f"Fix it and install it again, or run `retinue extensions disable {name} --hooks`."
     for file in sorted(store.failures(name).glob("[!.]*")):
-        with suppress(OSError):  # it has just succeeded
+        with suppress(OSError):  # The file is gone if the hook has just succeeded.
             message = f"The hook `{file.name}` of `{name}` {file.read_text('utf-8', 'replace')}"
             found.append(Finding(_AREA, "warning", message, hint))
     return found

@@ -1,4 +1,4 @@
-"""The process that hands committed events to hooks, a batch at a time, until none wait."""
+"""The process that passes committed events to hooks, a batch at a time, until none are left."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ import msgspec
 
 from retinue.config.extensions.store import Installed, Store
 from retinue.core.limits import MIB
-from retinue.services.admin.extensions.programs import environment, why_unstarted
+from retinue.services.admin.extensions.programs import environment, start_failure_reason
 from retinue.services.context.app import AppContext
 from retinue.services.context.outbox import HOOK_VARIABLE, Outbox
 from retinue.system.detached import spawn
@@ -31,10 +31,10 @@ HOOK_OUTPUT_BYTES = 1 * MIB
 """The most that a hook may write to standard error before its process group is killed."""
 WAITING_COMMITS = 1_000
 """The most commits whose events make one batch. Older ones are dropped, and that is reported."""
-COMPLAINT_BYTES = 500
+ERROR_TAIL_BYTES = 500
 """How much of the end of a failed hook's standard error is kept."""
 
-_LOOK_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 
 
 class _Call(NamedTuple):
@@ -53,17 +53,19 @@ class _Batch:
         self._files = ExitStack()
 
     def deliver(self) -> None:
-        pinned = [each for each in self._store.enabled() if each.is_hooked and not self._store.refusal(each)]
+        approved = [
+            each for each in self._store.enabled() if each.is_hooked and not self._store.refusal(each)
+        ]
         with self._files:
             calls = [
-                call for each in pinned for hook in each.manifest.hooks if (call := self._start(each, hook))
+                call for each in approved for hook in each.manifest.hooks if (call := self._start(each, hook))
             ]
             deadline = time.monotonic() + HOOKS_SECONDS
             while calls := [call for call in calls if not self._has_ended(call, deadline)]:
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
 
     def _start(self, extension: Installed, name: str) -> _Call | None:
-        """With files, not pipes, so that one that does not read holds nothing up."""
+        """Start a hook. It gets files instead of pipes, so that one that does not read blocks nothing."""
         hook = extension.manifest.hooks[name]
         if not (events := [event for event in self._events if event["type"] in hook.events]):
             return None
@@ -78,19 +80,20 @@ class _Batch:
                 [program], variables, cwd=self._store.data(extension.name), stdin=feed, stderr=errors
             )
         except OSError as error:
-            self._report(extension.name, name, f"could not start: {why_unstarted(program, error)}")
+            self._report(extension.name, name, f"could not start: {start_failure_reason(program, error)}")
             return None
         return _Call(extension.name, name, process, errors)
 
     def _has_ended(self, call: _Call, deadline: float) -> bool:
-        status, written = call.process.poll(), os.fstat(call.errors.fileno()).st_size
+        status = call.process.poll()
+        written = os.fstat(call.errors.fileno()).st_size
         if status == 0:
             failure = f"fell behind, and missed {self._dropped:,} commits" if self._dropped else None
         elif status is not None:
-            tail = os.pread(call.errors.fileno(), COMPLAINT_BYTES, max(0, written - COMPLAINT_BYTES))
-            said = tail.decode(errors="replace").strip().splitlines()[-1:]
-            fate = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
-            failure = ": ".join([fate, *said])
+            tail = os.pread(call.errors.fileno(), ERROR_TAIL_BYTES, max(0, written - ERROR_TAIL_BYTES))
+            last_line = tail.decode(errors="replace").strip().splitlines()[-1:]
+            outcome = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
+            failure = ": ".join([outcome, *last_line])
         elif written > HOOK_OUTPUT_BYTES:
             failure = f"printed more than {HOOK_OUTPUT_BYTES:,} bytes, and was ended"
         elif time.monotonic() > deadline:
@@ -113,14 +116,14 @@ class _Batch:
                 file.unlink(missing_ok=True)
 
 
-def _events(app: AppContext, places: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
-    """As `retinue watch --json` prints them, with their workspace's folder."""
-    for run, seq in places:
-        if app.reader.knows(run):  # or else it was pruned
+def _events(app: AppContext, positions: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
+    """Yield events as `retinue watch --json` prints them, with their workspace's folder."""
+    for run, seq in positions:
+        if app.reader.knows(run):  # The run may have been pruned.
             root = app.workspace_of(app.reader.stored_run(run)).root
             for event in islice(app.reader.events(run, seq - 1), 1):
-                place = {"run": run, "seq": seq, "workspace": str(root).encode(errors="replace").decode()}
-                yield {**place, "at": event.at, **msgspec.to_builtins(event.fact)}
+                position = {"run": run, "seq": seq, "workspace": str(root).encode(errors="replace").decode()}
+                yield {**position, "at": event.at, **msgspec.to_builtins(event.fact)}
 
 
 def main() -> None:
@@ -130,9 +133,9 @@ def main() -> None:
         while lock:
             commits = [outbox.take(note) for note in outbox.notes()]
             kept = commits[-WAITING_COMMITS:]
-            events = list(_events(app, [place for commit in kept for place in commit]))
+            events = list(_events(app, [position for commit in kept for position in commit]))
             if events:
                 _Batch(app, events, len(commits) - len(kept)).deliver()
-            # Whoever left a note while the lock was held has started nobody.
+            # A process that left a note while the lock was held did not start another of these.
             lock.release()
             lock = outbox.lock() if outbox.notes() else None

@@ -1,4 +1,4 @@
-"""Installing, switching and removing extensions. None of it runs any of their code."""
+"""Installs, enables, disables and removes extensions. None of this runs their code."""
 
 import os
 import shutil
@@ -25,11 +25,11 @@ from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
 
 CHANGE_LOCK_SECONDS = 30
-"""The wait for another process that is changing the extensions."""
+"""How long a change waits for another process that is changing the extensions. Then it fails."""
 
 
 def install(app: AppContext, given: Path, commands: Collection[str]) -> Installed:
-    """It replaces one of the same name. `commands` are those that are built in."""
+    """Install an extension, replacing any of the same name. `commands` lists the built-in commands."""
     require_person(app, "install an extension")
     folder = Path(os.path.realpath(given.parent if given.name == MANIFEST_FILE else given))
     refuse_misnamed(folder / MANIFEST_FILE, ".yaml", ".yml", ".json")
@@ -38,27 +38,29 @@ def install(app: AppContext, given: Path, commands: Collection[str]) -> Installe
         raise NotFoundError("extension_not_found", f"There is no {given / MANIFEST_FILE}.", hint)
     providers = [*BUILT_IN, PANE]
     source = Source.read(folder / MANIFEST_FILE)
-    manifest, names = read_manifest(source, commands, providers), files.listing(folder)
+    manifest = read_manifest(source, commands, providers)
+    names = files.listing(folder)
     with _changing(app) as store:
-        former = next((each for each in store.readable() if each.name == manifest.name), None)
-        if enabled := not former or former.enabled:
-            _refuse_rivals(store, manifest)
+        previous = next((each for each in store.readable() if each.name == manifest.name), None)
+        enabled = not previous or previous.enabled
+        if enabled:
+            _refuse_conflicts(store, manifest)
         copy = store.copies / f"{manifest.name}.{os.urandom(4).hex()}"
         files.copy(folder, names, copy)
-        # What counts is the copy, which lacks what is left out and may have been edited meanwhile.
+        # Check the copy, since it lacks the excluded files and the source may have changed meanwhile.
         if read_manifest(Source.read(copy / MANIFEST_FILE), commands, providers) != manifest:
             raise ConflictError("extension_changed", f"{source.path} changed meanwhile.", "Try again.")
         for _, program in own_programs(manifest):
             (copy / program).chmod(0o700)
         origin = str(folder).encode(errors="replace").decode()
         extension = Installed(manifest, origin, copy.name, files.hashes(copy), files.stamp(copy), enabled)
-        if former and former.approved == extension.sha256:
-            extension = replace(extension, approved=former.approved)
+        if previous and previous.approved == extension.sha256:
+            extension = replace(extension, approved=previous.approved)
         return _save(store, extension)
 
 
 def candidate(app: AppContext, name: str) -> Installed:
-    """What `enable` would enable."""
+    """Return the extension that `enable` would enable."""
     require_person(app, "enable an extension")
     store = Store(app.folders)
     store.require(name)
@@ -69,11 +71,11 @@ def candidate(app: AppContext, name: str) -> Installed:
 
 
 def enable(app: AppContext, name: str, sha256: str | None = None) -> Installed:
-    """Its hooks too, given the `sha256` that the user has seen."""
+    """Enable an extension. Its hooks are approved too if `sha256`, the hash that the user saw, is given."""
     Store(app.folders).require(name)
     with _changing(app) as store:
         extension = candidate(app, name)
-        _refuse_rivals(store, extension.manifest)
+        _refuse_conflicts(store, extension.manifest)
         if sha256 is not None:
             require_hooks(extension)
             if sha256.strip().lower() != extension.sha256:
@@ -105,11 +107,13 @@ def remove(app: AppContext, name: str) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _refuse_rivals(store: Store, manifest: ExtensionManifest) -> None:
+def _refuse_conflicts(store: Store, manifest: ExtensionManifest) -> None:
     for other in store.enabled():
-        for kind, name in other.manifest.parts if other.name != manifest.name else ():
+        if other.name == manifest.name:
+            continue
+        for kind, name in other.manifest.parts:
             if (kind, name) in manifest.parts:
-                message = f"`{manifest.name}` and `{other.name}` both bring the {kind} `{name}`."
+                message = f"`{manifest.name}` and `{other.name}` both provide the {kind} `{name}`."
                 hint = f"First run `retinue extensions disable {other.name}`."
                 raise ConflictError("extension_conflict", message, hint)
 
@@ -134,14 +138,14 @@ def _changing(app: AppContext) -> Iterator[Store]:
         hooks = (hook for each in store.enabled() if each.is_hooked for hook in each.manifest.hooks.values())
         Outbox(app.folders).subscribe({event for hook in hooks for event in hook.events})
     finally:
-        _sweep(store)
+        _delete_unused_copies(store)
         lock.release()
 
 
-def _sweep(store: Store) -> None:
-    """The copies that no record names: replaced, removed, or left by an installation that failed."""
+def _delete_unused_copies(store: Store) -> None:
+    """Delete the copies that no record names: replaced, removed, or left by a failed installation."""
     for copy in store.copies.iterdir():
         name = copy.name.partition(".")[0]
-        with suppress(StorageError):  # a damaged record may name it
+        with suppress(StorageError):  # A damaged record may still name the copy.
             if not store.record(name).exists() or store.read(name).copy != copy.name:
                 shutil.rmtree(copy, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""What an extension's commands and hooks are started with."""
+"""The environment of an extension's commands and hooks, and why one could not start."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ def environment(app: AppContext, extension: Installed, inherited: Mapping[str, s
     with suppress(OSError):
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
     companions = [str(folder / extension.manifest.programs)] if extension.manifest.programs else []
-    # The last is where `retinue` is, for a user who starts it by its path.
+    # The last folder holds `retinue`, for a user who starts it by its path.
     path = [*companions, *os.get_exec_path(inherited), os.path.dirname(sys.executable)]
     return {
         **inherited,
@@ -27,10 +27,10 @@ def environment(app: AppContext, extension: Installed, inherited: Mapping[str, s
     }
 
 
-def why_unstarted(program: str | os.PathLike[str], error: OSError) -> str:
-    """The system's own words mislead for the two usual causes."""
+def start_failure_reason(program: str | os.PathLike[str], error: OSError) -> str:
+    """Explain why a program could not start. The system's message misleads for the two usual causes."""
     if error.errno == errno.ENOEXEC:
-        return "it has no `#!` line, and is no program for this machine"
+        return "it has no `#!` line, and is not a program for this machine"
     if error.errno == errno.ENOENT and os.path.exists(program):
         return "the interpreter that its first line names is missing"
     return error.strerror or str(error)

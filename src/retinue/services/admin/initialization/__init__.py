@@ -1,1 +1,1 @@
-"""`retinue init`: what a repository holds, and the settings that follow from it."""
+"""`retinue init`: finds what a repository holds, and writes settings that suit it."""

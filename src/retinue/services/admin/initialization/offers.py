@@ -1,4 +1,4 @@
-"""The providers and models on this machine. Nothing is started, and no server is asked."""
+"""Finds the providers and models on this machine. Nothing is started, and no server is asked."""
 
 from contextlib import suppress
 from itertools import islice
@@ -8,6 +8,7 @@ from msgspec import Struct
 from retinue.config.user import save_default_model
 from retinue.core.errors import UsageError
 from retinue.models import discovery
+from retinue.models.kinds import KINDS
 from retinue.models.limits import LISTED_MODELS
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
@@ -15,6 +16,8 @@ from retinue.system.programs import find_program
 
 
 class Offer(Struct, frozen=True):
+    """A model that the user could choose as the default."""
+
     model: str
     reason: str
     paid: bool
@@ -26,7 +29,7 @@ def installed_providers(app: AppContext) -> list[str]:
 
 
 def offered_models(app: AppContext) -> list[Offer]:
-    """Those that cost nothing come first."""
+    """Return the available models, with the free ones first."""
     local = islice(discovery.ollama_models(app.environ), LISTED_MODELS)
     offers = [Offer(model, reason, paid=False) for model, reason in local]
     with suppress(UsageError):
@@ -35,9 +38,7 @@ def offered_models(app: AppContext) -> list[Offer]:
 
 
 def check_model(app: AppContext, model: str) -> None:
-    """Its key may be set later, so only the name is checked."""
-    from retinue.models.kinds import KINDS
-
+    """Validate a model's name only, since its key may be set later."""
     kind, _, name = model.partition(":")
     if model not in app.config.models and not (kind in (*KINDS, "local") and name and model.isprintable()):
         hint = f"Give KIND:MODEL, where KIND is one of {', '.join(KINDS)} and local, or an alias of yours."

@@ -12,12 +12,12 @@ from retinue.codegen.runner import limits
 from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 
 # By language: the files that mark a project, and the suffixes of its source
-_MARKS = {
+_MARKERS = {
     "python": (re.compile(r"pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt|Pipfile"), (".py",)),
     "typescript": (re.compile(r"package\.json|tsconfig\.json"), (".ts", ".tsx")),
     "kotlin": (re.compile(r"build\.gradle(\.kts)?|pom\.xml"), (".kt",)),
 }
-_FOR_PACKAGES = {
+_GENERATOR_FOR_PACKAGE = {
     "zod": "zod",
     "@tanstack/react-query": "tanstack-query",
     "react-hook-form": "react-form",
@@ -41,15 +41,15 @@ class Project(Struct, frozen=True):
     language: str
     generators: tuple[str, ...]
     checks: dict[str, str]
-    """As they are run in its folder."""
+    """The check commands, as they are run in the project's folder."""
 
 
 def find_projects(tree: RepositoryFiles) -> list[Project]:
     projects = []
-    for language, (mark, suffixes) in _MARKS.items():
+    for language, (marker, suffixes) in _MARKERS.items():
         manifests: dict[PurePosixPath, str] = {}
         for path in tree.files:
-            is_wanted = mark.fullmatch(path.name) and not is_test(path) and "docs" not in path.parts
+            is_wanted = marker.fullmatch(path.name) and not is_test(path) and "docs" not in path.parts
             if is_wanted and path.parent not in manifests and len(manifests) >= limits.SURVEY_APIS:
                 tree.note(f"Only the first {limits.SURVEY_APIS} {language} projects were taken.")
             elif is_wanted:
@@ -62,7 +62,7 @@ def find_projects(tree: RepositoryFiles) -> list[Project]:
 
 
 def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[str]) -> dict[str, str]:
-    """As they are run in the workspace's root. A project's check stands for those of the projects inside."""
+    """Return the checks as they run in the workspace's root. A project's check covers those nested in it."""
     found = [(project.folder, *check) for project in projects for check in project.checks.items()]
     found += [(PurePosixPath(), *check) for check in _root_checks(tree)]
     checks: dict[str, str] = {}
@@ -76,7 +76,8 @@ def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[st
                 if path.is_relative_to(folder)
             )
             command += "".join(f" {shlex.quote(f'--extend-exclude={path}')}" for path in inside)
-        if (program := command.partition(" ")[0]).startswith(".venv/") and not tree.has(folder / program):
+        program = command.partition(" ")[0]
+        if program.startswith(".venv/") and not tree.has(folder / program):
             tree.note(f"There is no {folder / program}. Install it, or remove its check.")
         if folder.parts:
             name = f"{re.sub('[^A-Za-z0-9]+', '-', str(folder))[-40:].strip('-') or 'project'}-{name}"
@@ -89,31 +90,30 @@ def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[st
 def _python(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
     text = re.sub(r"#.*", "", text)
     runners = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", ".venv/bin": ".venv/bin/"}
-    runner = next((runner for mark, runner in runners.items() if tree.has(folder / mark)), "")
+    runner = next((runner for marker, runner in runners.items() if tree.has(folder / marker)), "")
     has_tests = any(path.match("test_*.py") and path.is_relative_to(folder) for path in tree.files)
     checks = {
         tool: runner + command
-        for tool, (command, marks) in _PYTHON_CHECKS.items()
-        if _names(text, tool)
-        or any(tree.has(folder / mark) for mark in marks)
+        for tool, (command, markers) in _PYTHON_CHECKS.items()
+        if _mentions(text, tool)
+        or any(tree.has(folder / marker) for marker in markers)
         or (tool == "pytest" and has_tests)
     }
     if "mypy" in checks and re.search(r"^\[tool\.mypy\][^[]*?^(files|packages)\s*=", text, re.M):
         checks["mypy"] = f"{runner}mypy"
-    side = "fastapi" if _names(text, "fastapi") else "python-client"
-    return Project(folder, "python", ("pydantic", side), checks)
+    http_generator = "fastapi" if _mentions(text, "fastapi") else "python-client"
+    return Project(folder, "python", ("pydantic", http_generator), checks)
 
 
 def _typescript(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
+    path = folder / "package.json"
     try:
-        package = json.decode(tree.text(path := folder / "package.json") or "{}", type=dict[str, Any])
+        package = json.decode(tree.text(path) or "{}", type=dict[str, Any])
     except (DecodeError, RecursionError):
         package = {}
         tree.note(f"{path} is not a JSON object, so its scripts and frameworks are left out.")
-    scripts, *needs = (
-        table if isinstance(table := package.get(key), dict) else {}
-        for key in ("scripts", "dependencies", "devDependencies", "peerDependencies")
-    )
+    tables = map(package.get, ("scripts", "dependencies", "devDependencies", "peerDependencies"))
+    scripts, *dependencies = (table if isinstance(table, dict) else {} for table in tables)
     locks = (
         (place / lock, tool) for place in (folder, *folder.parents) for lock, tool in _NODE_LOCKS.items()
     )
@@ -125,12 +125,16 @@ def _typescript(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Proj
     for name in _SCRIPTS:
         if name in scripts and not re.search(r"no test specified|--watch|--fix|--write", str(scripts[name])):
             checks[name] = f"{tool} run {name}"
-    extras = [generator for name, generator in _FOR_PACKAGES.items() if any(name in each for each in needs)]
+    extras = [
+        generator
+        for name, generator in _GENERATOR_FOR_PACKAGE.items()
+        if any(name in each for each in dependencies)
+    ]
     return Project(folder, "typescript", ("typescript", "fetch", *extras), checks)
 
 
 def _kotlin(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
-    """A build of Java alone has checks, and no generators."""
+    """Describe a Gradle or Maven project. One that is only Java gets checks, but no generators."""
     if tree.has(folder / "pom.xml"):
         checks = {
             "maven": "./mvnw --batch-mode verify" if tree.has(folder / "mvnw") else "mvn --batch-mode verify"
@@ -145,12 +149,12 @@ def _kotlin(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
 
 
 def _root_checks(tree: RepositoryFiles) -> Iterator[tuple[str, str]]:
-    yield from (check for mark, check in _OTHER_CHECKS.items() if tree.has(PurePosixPath(mark)))
+    yield from (check for marker, check in _OTHER_CHECKS.items() if tree.has(PurePosixPath(marker)))
     makefile = "\n".join(tree.text(PurePosixPath(name)) for name in ("GNUmakefile", "Makefile"))
     for target in _SCRIPTS:
         if re.search(rf"^{target}[ \t]*:(?!=)", makefile, re.M):
             yield f"make-{target}", f"make {target}"
 
 
-def _names(text: str, package: str) -> bool:
+def _mentions(text: str, package: str) -> bool:
     return bool(re.search(rf"(?<![\w-]){package}(?!\w)", text, re.I))

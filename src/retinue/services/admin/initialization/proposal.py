@@ -13,11 +13,11 @@ from retinue.services.admin.initialization.projects import Project
 from retinue.services.admin.initialization.schemas import FoundSchema, shared_folder
 from retinue.services.admin.initialization.tree import RepositoryFiles
 
-_FOR_GRAPHQL = ("pydantic", "python-client", "typescript", "zod", "fetch", "tanstack-query")
-_VAGUE = frozenset(
+_GRAPHQL_GENERATORS = ("pydantic", "python-client", "typescript", "zod", "fetch", "tanstack-query")
+_GENERIC_WORDS = frozenset(
     {"openapi", "swagger", "schema", "schemas", "spec", "specs", "api", "index", "src", "docs"}
 )
-_WITHOUT_PROJECT = Project(PurePosixPath(), "typescript", ("typescript", "fetch"), {})
+_DEFAULT_PROJECT = Project(PurePosixPath(), "typescript", ("typescript", "fetch"), {})
 _APIS = """\
 # Retinue's settings for this repository. Paths start at this file's folder.
 
@@ -44,13 +44,14 @@ _POLICY = """
 def propose_apis(
     tree: RepositoryFiles, schemas: list[FoundSchema], projects: list[Project]
 ) -> dict[str, ApiSettings]:
-    """For each schema, one for the nearest project of each language."""
+    """Propose an `[apis.*]` for each schema and the nearest project of each language."""
     apis: dict[str, ApiSettings] = {}
     names: set[str] = set()
     for schema in schemas:
-        names.add(name := next(each for each in _numbered(_name(schema)) if each not in names))
+        name = next(each for each in _numbered(_name(schema)) if each not in names)
+        names.add(name)
         chosen = [each for each in _nearest(schema, projects) if _generators(schema, each)]
-        for project in chosen or [_WITHOUT_PROJECT]:
+        for project in chosen or [_DEFAULT_PROJECT]:
             outputs = (_output(tree, project, each) for each in _numbered(name))
             taken = {api.output for api in apis.values()}
             output = next(each for each in outputs if not tree.has(each) and str(each) not in taken)
@@ -78,11 +79,11 @@ def settings_text(apis: dict[str, ApiSettings], checks: dict[str, str]) -> str:
 
 
 def _name(schema: FoundSchema) -> str:
-    """It will name a package too."""
+    """Return a name for a schema's API that is also valid as a package's name."""
     path = PurePosixPath(schema.source)
     for text in (path.stem, schema.title, *reversed(path.parent.parts)):
-        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # less its accents
-        words = [word for word in re.findall("[a-z0-9]+", snake(plain)) if word not in _VAGUE]
+        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))  # Strip accents.
+        words = [word for word in re.findall("[a-z0-9]+", snake(plain)) if word not in _GENERIC_WORDS]
         if words and words[0][0].isalpha() and not re.fullmatch("v[0-9]+", words[0]):
             return "_".join(words[:3])[:40]
     return "main"
@@ -94,26 +95,26 @@ def _numbered(name: str) -> Iterable[str]:
 
 
 def _nearest(schema: FoundSchema, projects: list[Project]) -> Iterable[Project]:
-    def fitness(project: Project) -> tuple[int, int]:
+    def score(project: Project) -> tuple[int, int]:
         shared = shared_folder([PurePosixPath(schema.source), project.folder / "manifest"])
         return len(shared.parts), len(project.generators)
 
     for language in dict.fromkeys(project.language for project in projects):
-        yield max((each for each in projects if each.language == language), key=fitness)
+        yield max((each for each in projects if each.language == language), key=score)
 
 
 def _generators(schema: FoundSchema, project: Project) -> tuple[str, ...]:
     if schema.kind == "openapi":
         return project.generators
     clients = ("python-client" if name == "fastapi" else name for name in project.generators)
-    return tuple(name for name in clients if name in _FOR_GRAPHQL)
+    return tuple(name for name in clients if name in _GRAPHQL_GENERATORS)
 
 
 def _output(tree: RepositoryFiles, project: Project, name: str) -> PurePosixPath:
     if project.language == "kotlin":
         return project.folder / "src/main/kotlin/generated" / f"{name}_api"
     source = project.folder / "src"
-    # Code is written through no link.
+    # Generated code is never written through a link.
     is_usable = (tree.root / source).is_dir() and not (tree.root / source).is_symlink()
     folder = source if is_usable else project.folder
     return folder / f"{name}_api" if project.language == "python" else folder / "generated" / name

@@ -26,13 +26,13 @@ _DEFINITION = re.compile(
     r"|^(?:scalar +\w|directive +@|schema\s*[{@])",
     re.M,
 )
-# What a GraphQL schema has just one of, the surest sign first
+# The signs of a GraphQL schema's root file, with the surest first
 _ROOTS = (re.compile(r"^[ \t]*type +Query\b", re.M), re.compile(r"^schema\s*[{@]", re.M), _DEFINITION)
 
 
 class FoundSchema(Struct, frozen=True):
     source: str
-    """A file, or for GraphQL also a folder or a pattern."""
+    """The schema's file. For GraphQL, it may also be a folder or a pattern."""
     kind: Literal["openapi", "graphql"]
     title: str = ""
 
@@ -45,17 +45,19 @@ def find_schemas(tree: RepositoryFiles) -> list[FoundSchema]:
 
 
 def _candidates(tree: RepositoryFiles) -> Iterator[tuple[PurePosixPath, str]]:
-    deadline, room = time.monotonic() + limits.SURVEY_SECONDS, limits.DOCUMENT_BYTES
+    deadline = time.monotonic() + limits.SURVEY_SECONDS
+    bytes_left = limits.DOCUMENT_BYTES
     for path in tree.files:
-        if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml", *EXTENSIONS) or is_test(path):
+        suffix = path.suffix.lower()
+        if suffix not in (".json", ".yaml", ".yml", *EXTENSIONS) or is_test(path):
             continue
         if time.monotonic() > deadline:
             tree.note(f"The search for schemas ran out of time at {path}.")
             return
         with suppress(OSError, DocumentError, UnreadableTextError):
-            text = as_text(read_up_to(tree.root / path, room))
+            text = as_text(read_up_to(tree.root / path, bytes_left))
             if (_DEFINITION if suffix in EXTENSIONS else _VERSION).search(text):
-                room -= len(text)
+                bytes_left -= len(text)
                 yield path, text
 
 
@@ -64,7 +66,7 @@ def _openapi(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> list[Fou
     parts: set[PurePosixPath] = set()
     for path, text in texts.items():
         if path in parts or any(path.with_suffix("") == other.with_suffix("") for other in roots):
-            continue  # a part of another, or the same in another notation
+            continue  # It is part of another document, or the same one in another format.
         if len(roots) >= limits.SURVEY_APIS:
             tree.note(f"Only the first {limits.SURVEY_APIS} OpenAPI documents were taken.")
             break
@@ -73,7 +75,8 @@ def _openapi(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> list[Fou
         except (DocumentError, UnreadableTextError):
             document = None
         if isinstance(document, dict) and _is_document(document):
-            title = info.get("title") if isinstance(info := document.get("info"), dict) else ""
+            info = document.get("info")
+            title = info.get("title") if isinstance(info, dict) else ""
             roots[path] = FoundSchema(str(path), "openapi", title if isinstance(title, str) else "")
             parts |= _referred_to(tree, path)
         elif document is None or re.search(f"^{_VERSION.pattern}", text, re.M):
@@ -96,7 +99,7 @@ def _referred_to(tree: RepositoryFiles, path: PurePosixPath) -> set[PurePosixPat
 
 
 def _graphql(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> Iterator[FoundSchema]:
-    """Each file belongs to the nearest one that defines the queries."""
+    """Group GraphQL files into schemas. Each file belongs with the nearest one that defines the queries."""
     signs = ([path for path, text in texts.items() if sign.search(text)] for sign in _ROOTS)
     roots = next(signs) or next(signs) or next(signs)[:1]
     if len(roots) > limits.SURVEY_APIS:

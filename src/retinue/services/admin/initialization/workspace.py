@@ -18,6 +18,8 @@ from retinue.services.context.trust import is_trusted, trust_written, unread_fil
 
 
 class Initialized(Struct, frozen=True, kw_only=True):
+    """What `retinue init` found and wrote."""
+
     path: str
     schemas: list[FoundSchema]
     languages: list[str]
@@ -25,20 +27,21 @@ class Initialized(Struct, frozen=True, kw_only=True):
     checks: dict[str, str]
     trusted: bool
     untrusted_files: list[str]
-    """They came with the repository, and wait for `retinue trust`."""
+    """The files that came with the repository and still need `retinue trust`."""
     notes: list[str]
 
 
 def initialize(app: AppContext) -> Initialized:
     require_outsider(app, "run `retinue init`, which trusts the workspace")
     root = app.workspace.root
-    if os.path.lexists(path := root / SETTINGS_FILE):
+    path = root / SETTINGS_FILE
+    if os.path.lexists(path):
         hint = "Edit it, or delete it to start again. If it came with the repository, read it and run "
         raise ConflictError(
             "settings_exist", f"{path} exists, and is left as it is.", hint + "`retinue trust`."
         )
-    RepositoryConfig.load(app.workspace)  # a new file would hide one that is misnamed
-    unread = unread_files(app, [])  # it fails on bad settings, before anything is written
+    RepositoryConfig.load(app.workspace)  # This refuses a misnamed file, which a new one would hide.
+    unread = unread_files(app, [])  # This fails on bad settings before anything is written.
     tree = asyncio.run(read_tree(root))
     schemas, projects = find_schemas(tree), find_projects(tree)
     apis = propose_apis(tree, schemas, projects)
