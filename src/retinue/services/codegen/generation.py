@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from retinue.config.repository import ApiSettings
 
 Options = Mapping[str, dict[str, Any]]
-"""By generator."""
+"""The options of each generator, by its name."""
 
 
 def make_runner(
@@ -36,7 +36,7 @@ def make_runner(
 ) -> Runner:
     folders = Folders.find(environ)
     chosen: Mapping[str, Sequence[str]] = {}
-    if formatters and os.path.lexists(folders.config / "config.toml"):  # its reader is slow to import
+    if formatters and os.path.lexists(folders.config / "config.toml"):  # Its reader is slow to import.
         from retinue.config.user import UserConfig
 
         chosen = UserConfig.load(folders.config).formatters
@@ -60,7 +60,7 @@ def named_target(
     output: str,
     settings: EngineSettings,
 ) -> Target:
-    """What the user asks for by name, which may lie anywhere."""
+    """Return the target for a schema and an output that the user named, which may be anywhere."""
     if not output or (os.path.lexists(output) and not os.path.isdir(output)):
         raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
     workspace = Workspace.find(start)
@@ -73,20 +73,21 @@ def named_target(
         if not catalog.resolve(name):
             raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
     target = Target(source, task_of(catalog, generators, settings), output)
-    return _with_guests(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
+    return _with_plugins(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
 
 
 def workspace_targets(
     start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
 ) -> dict[str, Target]:
-    """Every `[apis.*]` of the workspace, by name. `options` come before those of the file."""
+    """Return a target for each `[apis.*]` of the workspace, by name. `options` override the file's."""
     from retinue.codegen.runner.catalog import GeneratorCatalog
     from retinue.config.repository import load_apis
 
     workspace = Workspace.find(start)
     catalog = GeneratorCatalog(str(workspace.root))
     scope = FetchScope(str(workspace.root), cache(lambda: _is_trusted(workspace, environ)))
-    apis, targets = load_apis(workspace, catalog), {}
+    apis = load_apis(workspace, catalog)
+    targets = {}
     users = {
         generator: [name for name, api in apis.items() if generator in (*api.generators, *api.options)]
         for generator in options
@@ -95,14 +96,14 @@ def workspace_targets(
         if is_url(api.source) and not scope.is_trusted():
             message = f"`apis.{name}.source` is a URL, which a workspace cannot choose until it is trusted."
             raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
-        source = api.source if is_url(api.source) else _from_here(workspace.root / api.source)
+        source = api.source if is_url(api.source) else _relative_path(workspace.root / api.source)
         # A generator that no API names may be a peer, which only the worker knows.
         given = {each: table for each, table in options.items() if name in (users[each] or apis)}
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
-        output = _from_here((workspace.root / api.output).resolve())
+        output = _relative_path((workspace.root / api.output).resolve())
         task = replace(task_of(catalog, api.generators, settings), snapshot=True)
         target = Target(source, task, output, scope)
-        targets[name] = _with_guests(target, catalog, scope.is_trusted)
+        targets[name] = _with_plugins(target, catalog, scope.is_trusted)
     if not targets:
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
         raise UsageError("bad_usage", f"There is no [apis.NAME] in {workspace.root / SETTINGS_FILE}.", hint)
@@ -112,16 +113,20 @@ def workspace_targets(
 def confined_target(
     catalog: "GeneratorCatalog", api: "ApiSettings", scope: FetchScope, *, maps: bool
 ) -> Target:
-    """With absolute paths. Users' generators run only where the kernel confines them."""
+    """Return a target with absolute paths, whose user generators run only if the kernel confines them."""
     source = api.source if is_url(api.source) else os.path.join(scope.folder, api.source)
     output = os.path.realpath(os.path.join(scope.folder, api.output))
     target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, scope)
-    return _with_guests(target, catalog, lambda: False)
+    return _with_plugins(target, catalog, lambda: False)
 
 
-def merged(table: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    both = {key for key in over if isinstance(over[key], dict) and isinstance(table.get(key), dict)}
-    return {**table, **{key: merged(table[key], over[key]) if key in both else over[key] for key in over}}
+def merged(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge two tables recursively. Values in `overrides` win."""
+    both = {key for key in overrides if isinstance(overrides[key], dict) and isinstance(table.get(key), dict)}
+    return {
+        **table,
+        **{key: merged(table[key], overrides[key]) if key in both else overrides[key] for key in overrides},
+    }
 
 
 def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: EngineSettings) -> Generate:
@@ -129,7 +134,7 @@ def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: En
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
 
 
-def _with_guests(target: Target, catalog: "GeneratorCatalog", is_trusted: Callable[[], bool]) -> Target:
+def _with_plugins(target: Target, catalog: "GeneratorCatalog", is_trusted: Callable[[], bool]) -> Target:
     from retinue.codegen.runner.catalog import read_files
 
     plugins = read_files(catalog.files(target.task.generators))
@@ -137,12 +142,12 @@ def _with_guests(target: Target, catalog: "GeneratorCatalog", is_trusted: Callab
 
 
 def convert_document(source: str, *, as_yaml: bool) -> Artifacts:
-    """The document is the file with the empty name."""
+    """Convert a schema. The result is the artifact whose file name is empty."""
     with closing(WorkerProcess()) as worker:
         return execute(worker, Convert(as_yaml), gather(source)).artifacts
 
 
-def _from_here(path: Path) -> str:
+def _relative_path(path: Path) -> str:
     relative = os.path.relpath(path)
     return os.path.join(os.curdir, relative) if relative == "-" else relative
 

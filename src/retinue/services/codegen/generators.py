@@ -1,4 +1,4 @@
-"""Listing, starting, cloning and comparing the workspace's generators. None is imported."""
+"""Lists, creates, clones and compares the workspace's generators, without importing any."""
 
 import ast
 import os
@@ -41,7 +41,7 @@ class GeneratorListing(Struct, frozen=True):
     name: str
     origin: Literal["stock", "clone", "own"]
     path: str | None
-    """From the workspace's root."""
+    """The generator's path from the workspace's root, or None for a stock one."""
     edited: bool
     """Whether a clone differs from stock."""
     description: str
@@ -68,14 +68,15 @@ def clone_generator(app: AppContext, name: str) -> GeneratorListing:
     from importlib.metadata import version
 
     name = _stock_name(name)
-    entry, origins = _add(app, name, _stock_source(name)), _origins(app)
+    entry = _add(app, name, _stock_source(name))
+    origins = _origins(app)
     origins[name] = _Origin(version("retinue"), _stock_digest(name))
     write_atomically(app.workspace.root / _ORIGINS, msgspec.json.format(msgspec.json.encode(origins)) + b"\n")
     return entry
 
 
 def outdated_clones(app: AppContext) -> dict[str, str]:
-    """Those whose stock generator has changed since, with the version that each was cloned under."""
+    """Return the clones whose stock generator has changed, with the version that each was cloned under."""
     own = GeneratorCatalog(str(app.workspace.root)).own
     cloned = {name: origin for name, origin in _origins(app).items() if name in own and name in _clonable()}
     return {name: origin.version for name, origin in cloned.items() if origin.stock != _stock_digest(name)}
@@ -95,7 +96,7 @@ def _stock_digest(name: str) -> str:
 
 
 def shared_code(name: str) -> list[str]:
-    """The packages that a stock generator has in common with others. Each can be cloned too."""
+    """Return the packages that a stock generator shares with others. Each can be cloned too."""
     source = b"".join(_stock_source(name).values()).decode(errors="replace")
     return [each for each in _clonable() if each not in (*STOCK, name) and module_name(each) in source]
 
@@ -109,10 +110,9 @@ def new_generator(app: AppContext, name: str, language: str) -> GeneratorListing
     if name in _clonable():
         hint = f"Choose another name, or run `retinue generators clone {name}`."
         raise ConflictError("generator_exists", f"`{name}` comes with Retinue.", hint)
-    if not (is_valid_name(name) and name.isascii() and name == name.lower() and len(name) <= 64) or iskeyword(
-        name
-    ):
-        hint = "A name is a small letter, then up to 63 small letters, digits and `-`. It is no keyword."
+    is_well_formed = is_valid_name(name) and name.isascii() and name == name.lower() and len(name) <= 64
+    if not is_well_formed or iskeyword(name):
+        hint = "Use a lowercase letter, then up to 63 lowercase letters, digits and `-`. Avoid keywords."
         raise UsageError("bad_usage", f"A generator cannot be called `{name}`.", hint)
     starter = Template((_STARTERS / f"{language}.py.txt").read_text(encoding="utf-8"))
     source = starter.substitute(name=name, module=module_name(name))
@@ -120,13 +120,14 @@ def new_generator(app: AppContext, name: str, language: str) -> GeneratorListing
 
 
 def compare_clones(app: AppContext, name: str | None) -> list[GeneratorDiff]:
-    """One clone, or all."""
+    """Return the differences from stock of the named clone, or of all clones."""
     catalog = GeneratorCatalog(str(app.workspace.root))
     if name is None:
         return [_difference(catalog, each) for each in _clonable() if each in catalog.own]
     if name in catalog.own and name not in _clonable():
         raise UsageError("bad_usage", f"`{name}` is your own generator, so there is no stock one to compare.")
-    if (name := _stock_name(name)) not in catalog.own:
+    name = _stock_name(name)
+    if name not in catalog.own:
         hint = f"Run `retinue generators clone {name}`."
         raise NotFoundError("clone_not_found", f"There is no clone of `{name}` in {OWN_FOLDER}.", hint)
     return [_difference(catalog, name)]
@@ -139,11 +140,12 @@ def _clonable() -> list[str]:
 
 
 def _stock_name(name: str) -> str:
-    if (usual := name.replace("_", "-")) not in _clonable():
+    normalized = name.replace("_", "-")
+    if normalized not in _clonable():
         raise NotFoundError(
             "generator_not_found", f"There is no stock generator `{name}`.", suggest(name, STOCK)
         )
-    return usual
+    return normalized
 
 
 def _stock_source(name: str) -> dict[str, bytes]:
@@ -163,17 +165,15 @@ def _own_source(catalog: GeneratorCatalog, name: str) -> dict[str, bytes]:
 def _entry(catalog: GeneratorCatalog, name: str) -> GeneratorListing:
     if name not in catalog.own:
         return GeneratorListing(name, "stock", None, False, _description(name, _stock_source(name)))
-    path, description = (
-        catalog.own[name].removesuffix("/__init__.py"),
-        _description(name, _own_source(catalog, name)),
-    )
+    path = catalog.own[name].removesuffix("/__init__.py")
+    description = _description(name, _own_source(catalog, name))
     if name in _clonable():
         return GeneratorListing(name, "clone", path, bool(_difference(catalog, name).files), description)
     return GeneratorListing(name, "own", path, False, description)
 
 
 def _description(name: str, source: Mapping[str, bytes]) -> str:
-    """The first line of its docstring."""
+    """Return the first line of a generator's docstring."""
     main = source.get(f"{module_name(name)}/__init__.py") or source.get(f"{module_name(name)}.py", b"")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -184,7 +184,8 @@ def _description(name: str, source: Mapping[str, bytes]) -> str:
 
 
 def _difference(catalog: GeneratorCatalog, name: str) -> GeneratorDiff:
-    stock, own, patches = _stock_source(name), _own_source(catalog, name), {}
+    stock, own = _stock_source(name), _own_source(catalog, name)
+    patches = {}
     for path in sorted({*stock, *own}):
         shown = os.fsencode(path).decode(errors="replace")
         before = f"stock/{shown}" if path in stock else os.devnull
@@ -195,14 +196,15 @@ def _difference(catalog: GeneratorCatalog, name: str) -> GeneratorDiff:
 
 
 def _lines(content: bytes | None) -> list[str]:
-    """Line ends that git turned into CRLF are not an edit."""
+    """Split a file into lines with LF ends, so that git's conversion to CRLF is not an edit."""
     return [line.decode("utf-8-sig", errors="replace") + "\n" for line in (content or b"").splitlines()]
 
 
 def _add(app: AppContext, name: str, source: Mapping[str, bytes]) -> GeneratorListing:
-    """The generator appears whole or not at all. It does not end the trust in a trusted workspace."""
+    """Write a generator into the workspace atomically. A trusted workspace stays trusted."""
     root = app.workspace.root
-    folder, (top,) = root / OWN_FOLDER, {path.partition("/")[0] for path in source}
+    folder = root / OWN_FOLDER
+    (top,) = {path.partition("/")[0] for path in source}
     GeneratorCatalog(str(root)).check_folder()
     for taken in (module_name(name), f"{module_name(name)}.py"):
         if os.path.lexists(folder / taken):
@@ -210,14 +212,14 @@ def _add(app: AppContext, name: str, source: Mapping[str, bytes]) -> GeneratorLi
             raise ConflictError("generator_exists", f"{OWN_FOLDER}/{taken} exists.", hint)
     was_trusted = not trusts_all(app) and is_trusted(app, app.workspace)
     folder.mkdir(parents=True, exist_ok=True)
-    draft = Path(mkdtemp(prefix=".draft-", dir=folder))
+    staging = Path(mkdtemp(prefix=".draft-", dir=folder))
     try:
         for path, content in source.items():
-            (draft / path).parent.mkdir(parents=True, exist_ok=True)
-            (draft / path).write_bytes(content)
-        (draft / top).rename(folder / top)
+            (staging / path).parent.mkdir(parents=True, exist_ok=True)
+            (staging / path).write_bytes(content)
+        (staging / top).rename(folder / top)
     finally:
-        shutil.rmtree(draft)
+        shutil.rmtree(staging)
     if was_trusted and not enclosing_run(app):
         trust_written(app, [folder / path for path in source])
     return _entry(GeneratorCatalog(str(root)), name)

@@ -1,4 +1,4 @@
-"""The lines at which a schema's text spells out its places."""
+"""Finds the lines of a schema's text that JSON pointers refer to."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -12,16 +12,19 @@ from retinue.codegen.document.issues import child
 from retinue.codegen.document.load.references import keys_of
 from retinue.tools import limits
 
-# JSON is YAML, but for characters that libyaml refuses
+# JSON is valid YAML, except for these characters, which libyaml refuses.
 _REFUSED = re.compile(r"\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 Extent = tuple[int, int]
-"""The first line and the last, from 1."""
+"""The first and the last line, counted from 1."""
 
 
 def data_extents(text: str, pointers: Collection[str]) -> dict[str, Extent]:
-    """In JSON or YAML. A place that is not spelled out, as behind an alias, has the lines of one above."""
-    lines_of = {pointer: _line_of_descent(pointer) for pointer in pointers}
-    wanted = {place for line in lines_of.values() for place in line}
+    """Return the lines of each pointer in a JSON or YAML text.
+
+    A value that is not written out, as behind an alias, gets the lines of its nearest ancestor.
+    """
+    chains = {pointer: _with_ancestors(pointer) for pointer in pointers}
+    wanted = {place for chain in chains.values() for place in chain}
     found: dict[str, Extent] = {}
     open_places: list[str] = []
     with suppress(yaml.YAMLError):
@@ -35,21 +38,21 @@ def data_extents(text: str, pointers: Collection[str]) -> dict[str, Extent]:
             elif not open_places and len(found) == len(wanted):
                 break
     nearest = {
-        pointer: next((each for each in line if each in found), "") for pointer, line in lines_of.items()
+        pointer: next((each for each in chain if each in found), "") for pointer, chain in chains.items()
     }
     return {pointer: found[place] for pointer, place in nearest.items() if place}
 
 
-def _line_of_descent(pointer: str) -> list[str]:
-    """It, and then the places above it."""
+def _with_ancestors(pointer: str) -> list[str]:
+    """Return a pointer and then its ancestors, nearest first."""
     parts = pointer.split("/")
     return ["/".join(parts[:count]) for count in range(len(parts), 1, -1)]
 
 
 def _places(text: str) -> Iterator[tuple[str, int]]:
-    """The pointer and line of each key and each item of a list."""
+    """Yield the pointer and the line of each key and of each item of a list."""
     above: list[tuple[str, Iterator[int] | None]] = []
-    place: str | None = ""  # of the value that comes next, or None before a key or an item
+    place: str | None = ""  # The next value's pointer, or None before a key or an item.
     for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
         if isinstance(event, yaml.CollectionEndEvent):
             above.pop()
@@ -70,6 +73,7 @@ def _places(text: str) -> Iterator[tuple[str, int]]:
 
 
 def graphql_extents(text: str, pointers: Collection[str]) -> dict[str, Extent]:
+    """Return the lines of each pointer in a GraphQL text."""
     from graphql import GraphQLError, parse
 
     try:

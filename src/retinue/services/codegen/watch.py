@@ -1,4 +1,4 @@
-"""Waiting for the inputs of a generation to change. Events only wake it: the files' state decides."""
+"""Waits for the inputs of a generation to change. File events only wake it: the files' state decides."""
 
 import os
 import time
@@ -19,11 +19,11 @@ from retinue.core.errors import RetinueError
 
 Targets = dict[str, Target]
 _State = dict[str, object]
-"""What tells one version of each file from the next."""
+"""For each file, a value that differs from one version to the next."""
 
 
 def rounds(start: Path, plan: Callable[[], Targets]) -> Iterator[Targets | RetinueError]:
-    """What to generate, or why that is not known: at once, and again after each change."""
+    """Yield the targets to generate, or the error in finding them: at once, and again after each change."""
     inputs = _Inputs(Workspace.find(start).root, [])
     while True:
         before = inputs.state()
@@ -33,7 +33,7 @@ def rounds(start: Path, plan: Callable[[], Targets]) -> Iterator[Targets | Retin
             inputs = _Inputs(inputs.root, planned.values())
         except RetinueError as error:
             planned = error
-        # The earlier look counts, so that a save in the middle of a round leads to another.
+        # Use the earlier state, so that a save in the middle of a round causes another round.
         seen = {path: before.get(path, state) for path, state in inputs.state().items()}
         yield planned
         _wait(inputs, seen)
@@ -41,12 +41,14 @@ def rounds(start: Path, plan: Callable[[], Targets]) -> Iterator[Targets | Retin
 
 class _Inputs:
     def __init__(self, root: Path, targets: Iterable[Target]) -> None:
-        self.root, self._targets = root, list(targets)
+        self.root = root
+        self._targets = list(targets)
         self._named = [str(root / SETTINGS_FILE), *(path for each in self._targets for path in _files(each))]
 
     def state(self) -> _State:
-        """Folders are listed afresh, since a new file in one is a change too."""
-        paths, installed = [*self._named], [name for each in self._targets for name in each.task.installed]
+        """Return the inputs' state. Folders are listed again, since a new file in one is a change too."""
+        paths = [*self._named]
+        installed = [name for each in self._targets for name in each.task.installed]
         for target in self._targets:
             with suppress(UnavailableError):
                 paths += graphql_files(target.source).values()
@@ -58,7 +60,7 @@ class _Inputs:
 
 
 def _files(target: Target) -> list[str]:
-    """With those that it refers to in vain. Nothing is fetched."""
+    """Return a schema's local files, including missing ones that it refers to. Nothing is fetched."""
     if is_url(target.source) or os.path.isdir(target.source):
         return []
     try:
@@ -82,19 +84,20 @@ def _version(path: str) -> object:
 def _wait(inputs: _Inputs, seen: _State) -> None:
     while (state := inputs.state()) == seen:
         try:
-            for _ in _wakings(seen):
+            for _ in _wakeups(seen):
                 if inputs.state() != seen:
                     break
-        except (OSError, RuntimeError):  # a folder has gone, or the system has no watches left
+        except (OSError, RuntimeError):  # A folder is gone, or the system has no watches left.
             time.sleep(limits.WATCH_POLL_MILLISECONDS / 1000)
-    for _ in range(limits.WATCH_QUIET_TRIES):  # until the save is over
+    for _ in range(limits.WATCH_QUIET_TRIES):  # Wait until the save is over.
         time.sleep(limits.WATCH_QUIET_MILLISECONDS / 1000)
-        if state == (state := inputs.state()):
+        previous, state = state, inputs.state()
+        if state == previous:
             return
 
 
-def _wakings(paths: Iterable[str]) -> Iterator[object]:
-    """It watches folders, because an editor may put a new file in the old one's place."""
+def _wakeups(paths: Iterable[str]) -> Iterator[object]:
+    """Yield on file events and timeouts. Folders are watched, since an editor may replace a file."""
     real = (os.path.realpath(path) for path in paths if path and "\0" not in path)
     return watchfiles.watch(
         *filter(os.path.isdir, set(map(os.path.dirname, real))),

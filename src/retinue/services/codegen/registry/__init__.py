@@ -1,1 +1,1 @@
-"""Generating for others: documents that arrive as text, their registry, and the history of generations."""
+"""Generating for the server's callers: uploaded documents, their registry, and past generations."""

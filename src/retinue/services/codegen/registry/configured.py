@@ -1,4 +1,4 @@
-"""A workspace's own `[apis.*]`, brought into the registry."""
+"""Records a workspace's own `[apis.*]` in the registry."""
 
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.gather import FetchScope, gather
@@ -19,7 +19,7 @@ def configured_apis(app: AppContext) -> dict[str, ApiSettings]:
 
 
 async def record_api(app: AppContext, workers: WorkerPool, name: str) -> Report:
-    """Store its schema as it is now, and generate from that. Nothing is fetched, and no file is written."""
+    """Store an API's current schema, and generate from it. Nothing is fetched, and no file is written."""
     if not (api := configured_apis(app).get(name)):
         raise NotFoundError("api_not_found", f"{SETTINGS_FILE} has no [apis.{name}].")
     root = str(app.workspace.root)

@@ -1,4 +1,4 @@
-"""A document as the ledger keeps it."""
+"""Stores documents in the ledger, and loads them."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ _ROOT = "schema"
 
 
 def document_of(content: bytes) -> Sources:
-    """It is all that a worker gets, so no reference to a file or URL can be followed."""
+    """Wrap one file as a worker's only source, so that no reference to a file or URL can be followed."""
     return Sources(_ROOT, {_ROOT: content})
 
 
@@ -27,15 +27,16 @@ def fingerprint(sources: Sources) -> str:
     return digest_of([sources.root, {name: digest(content) for name, content in sources.files.items()}])
 
 
-def keep_document(app: AppContext, sources: Sources) -> str:
-    """Within a change."""
+def store_document(app: AppContext, sources: Sources) -> str:
+    """Store a document, and return its fingerprint. Call this inside a ledger change."""
 
     def encoded() -> bytes:
         files = {name: app.secrets.hide_in_file(content) for name, content in sources.files.items()}
         return msgspec.msgpack.encode({"root": sources.root, "files": files})
 
     app.ledger.add_workspace(app.workspace.id, app.workspace.root)
-    registry.keep(app.ledger, name := fingerprint(sources), encoded)
+    name = fingerprint(sources)
+    registry.keep(app.ledger, name, encoded)
     return name
 
 

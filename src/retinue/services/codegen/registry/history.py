@@ -1,4 +1,4 @@
-"""Generating for a caller, and keeping the manifest."""
+"""Generates for a caller, and records the generation with its manifest."""
 
 import os
 from contextlib import suppress
@@ -16,8 +16,8 @@ from retinue.codegen.runner.report import Report, Stamp, report
 from retinue.core.errors import StorageError
 from retinue.core.schema_registry import Generation, Version
 from retinue.ledger import registry
-from retinue.services.codegen.registry.documents import keep_document, load_document
-from retinue.services.codegen.registry.products import Kept, Product
+from retinue.services.codegen.registry.documents import load_document, store_document
+from retinue.services.codegen.registry.products import Product, StoredManifest
 from retinue.services.codegen.registry.worker_pool import WorkerPool, installed_task, is_small
 from retinue.services.context.app import AppContext
 from retinue.services.context.telemetry import trace_generation
@@ -33,9 +33,10 @@ async def generate(
 
     def record(waits: bool) -> Report:
         done = report(stamp, product.result, Changes(), cached=cached)
-        levels, manifest = [issue.level for issue in done.issues], product.kept_digest
+        levels = [issue.level for issue in done.issues]
+        manifest = product.manifest_digest
         with app.ledger.change(durable=False, waits=waits):
-            registry.keep(app.ledger, manifest, lambda: app.secrets.hide_in_file(product.kept))
+            registry.keep(app.ledger, manifest, lambda: app.secrets.hide_in_file(product.manifest_json))
             generation = Generation(
                 id=done.trace_id,
                 span_id=done.span_id,
@@ -44,7 +45,7 @@ async def generate(
                 workspace=app.workspace.id,
                 name=name,
                 version=number,
-                document=version.document if version else keep_document(app, sources),
+                document=version.document if version else store_document(app, sources),
                 generators=task.generators,
                 settings=msgspec.to_builtins(task.settings),
                 start=done.start,
@@ -73,8 +74,8 @@ def page_of_generations(
 
 
 def manifest_of(app: AppContext, generation: Generation) -> Report:
-    """As its caller got it."""
-    kept = msgspec.json.decode(registry.manifest_of(app.reader, generation.id), type=Kept)
+    """Return a generation's manifest as its caller received it."""
+    stored = msgspec.json.decode(registry.manifest_of(app.reader, generation.id), type=StoredManifest)
     stamp = Stamp(
         trace_id=generation.id,
         span_id=generation.span_id,
@@ -84,13 +85,16 @@ def manifest_of(app: AppContext, generation: Generation) -> Report:
         output="",
         start=generation.start,
     )
-    result = Result(Artifacts({}, kept.manifest), kept.confinement)
+    result = Result(Artifacts({}, stored.manifest), stored.confinement)
     done = report(stamp, result, Changes(), cached=generation.cached)
-    return replace(done, end=generation.end, files=kept.manifest.files)
+    return replace(done, end=generation.end, files=stored.manifest.files)
 
 
 async def replay(app: AppContext, workers: WorkerPool, generation: Generation) -> tuple[Artifacts, Sources]:
-    """Its files with their maps. They are not stored, since the same inputs give the same bytes."""
+    """Regenerate a generation's files, with maps.
+
+    They are not stored: the same inputs give the same bytes.
+    """
     settings = replace(msgspec.convert(generation.settings, EngineSettings), maps=True)
     sources = await run_to_completion(load_document, app, generation.document)
     product, _ = await workers.perform(app, installed_task(app, generation.generators, settings), sources)

@@ -1,4 +1,4 @@
-"""The generators that a workspace can use, with what each says of itself."""
+"""Lists the generators that a workspace can use, with the details that each declares."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ from retinue.system.threads import run_to_completion
 
 class InstalledGenerator(Listing, frozen=True, kw_only=True):
     origin: str
-    """stock, clone or own."""
+    """Where the generator comes from: `stock`, `clone` or `own`."""
     description: str
 
 
@@ -24,10 +24,10 @@ async def installed_generators(app: AppContext, workers: WorkerPool) -> list[Ins
         listings = {one.name: one for one in msgspec.json.decode(artifacts.files[""], type=list[Listing])}
     except (KeyError, msgspec.DecodeError):
         listings = {}
-    trouble = " ".join(issue.message for issue in artifacts.manifest.issues)
+    problems = " ".join(issue.message for issue in artifacts.manifest.issues)
     return [
         InstalledGenerator(
-            **msgspec.structs.asdict(listings.get(entry.name) or Listing(name=entry.name, error=trouble)),
+            **msgspec.structs.asdict(listings.get(entry.name) or Listing(name=entry.name, error=problems)),
             origin=entry.origin,
             description=entry.description,
         )

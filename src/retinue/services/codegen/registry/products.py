@@ -1,4 +1,4 @@
-"""A job's result, with all that is worked out from it once, however often it is asked for."""
+"""A job's result, with the values that are derived from it, each computed only once."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +10,10 @@ from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Confinement
 from retinue.core.digests import digest
 
-_SPAN_BYTES = 200  # about, with its pointer
+_SPAN_BYTES = 200  # The approximate size of a span, with its pointer.
 
 
-class Kept(msgspec.Struct, frozen=True):
+class StoredManifest(msgspec.Struct, frozen=True):
     """The part of a manifest that equal generations share."""
 
     manifest: Manifest
@@ -29,12 +29,12 @@ class Product:
         return self.result.artifacts
 
     @cached_property
-    def kept(self) -> bytes:
-        return msgspec.json.encode(Kept(self.artifacts.manifest, self.result.confinement))
+    def manifest_json(self) -> bytes:
+        return msgspec.json.encode(StoredManifest(self.artifacts.manifest, self.result.confinement))
 
     @cached_property
-    def kept_digest(self) -> str:
-        return digest(self.kept)
+    def manifest_digest(self) -> str:
+        return digest(self.manifest_json)
 
     @cached_property
     def files_as_json(self) -> msgspec.Raw:
@@ -43,10 +43,10 @@ class Product:
 
 
 class RecentProducts:
-    """In memory, by their key in the cache. Those that were used longest ago make room."""
+    """An in-memory cache of products, by cache key. The least recently used are evicted first."""
 
-    def __init__(self, room: int) -> None:
-        self._room = room
+    def __init__(self, max_bytes: int) -> None:
+        self._bytes_left = max_bytes
         self._products: dict[str, tuple[Product, int]] = {}
 
     def get(self, key: str) -> Product | None:
@@ -59,9 +59,9 @@ class RecentProducts:
         if key in self._products:
             return
         artifacts = product.artifacts
-        size = sum(map(len, [*artifacts.files.values(), artifacts.snapshot, product.kept]))
+        size = sum(map(len, [*artifacts.files.values(), artifacts.snapshot, product.manifest_json]))
         size += _SPAN_BYTES * sum(map(len, artifacts.spans.values()))
         self._products[key] = product, size
-        self._room -= size
-        while self._room < 0:
-            self._room += self._products.pop(next(iter(self._products)))[1]
+        self._bytes_left -= size
+        while self._bytes_left < 0:
+            self._bytes_left += self._products.pop(next(iter(self._products)))[1]

@@ -17,27 +17,32 @@ from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.limits import SCHEMA_VERSIONS
 from retinue.core.schema_registry import Version
 from retinue.ledger import registry
-from retinue.services.codegen.registry.documents import keep_document, load_document
+from retinue.services.codegen.registry.documents import load_document, store_document
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
 from retinue.system.threads import run_to_completion
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
-_READING = Generate((), EngineSettings(), snapshot=True)
+_SNAPSHOT_TASK = Generate((), EngineSettings(), snapshot=True)
 
 
 class Upload(Struct, frozen=True):
+    """The result of adding a version."""
+
     version: Version | None
-    """None where the issues kept it out."""
+    """The stored version, or None if the issues kept it out."""
     is_new: bool
-    """False where the latest version has this content already."""
+    """Whether a version was added. It is false if the latest one already has this content."""
     issues: list[Issue]
 
 
 async def add_version(
     app: AppContext, workers: WorkerPool, name: str, sources: Sources, *, allow_errors: bool
 ) -> Upload:
-    """An error that loses only some items can be allowed."""
+    """Validate a schema, and store it as a new version.
+
+    `allow_errors` accepts errors that lose only some items.
+    """
     if not re.fullmatch(NAME, name):
         hint = "Use up to 64 letters, digits, `.`, `_` and `-`."
         raise UsageError("bad_name", f"{name[:100]!r} cannot be a schema's name.", hint)
@@ -47,13 +52,13 @@ async def add_version(
 
     def store() -> Upload:
         with app.ledger.change():
-            document = keep_document(app, sources)
+            document = store_document(app, sources)
             earlier = registry.versions(app.ledger, app.workspace.id, name)
             if earlier and earlier[0].document == document:
                 return Upload(earlier[0], False, issues)
             if len(earlier) >= SCHEMA_VERSIONS:
                 message = f"`{name}` has {SCHEMA_VERSIONS:,} versions, which is the limit."
-                raise ConflictError("too_many_versions", message, "Go on under another name.")
+                raise ConflictError("too_many_versions", message, "Continue under another name.")
             version = Version(
                 workspace=app.workspace.id,
                 name=name,
@@ -76,7 +81,7 @@ def latest_versions(app: AppContext) -> list[Version]:
 
 
 def find_versions(app: AppContext, name: str, number: int | None = None) -> list[Version]:
-    """Newest first."""
+    """Return a schema's versions, newest first, or only the one with `number`."""
     if found := registry.versions(app.reader, app.workspace.id, name, number):
         return found
     what = f"version {number} of `{name}`" if number else f"schema `{name}`"
@@ -98,5 +103,5 @@ async def changes_between(app: AppContext, workers: WorkerPool, old: Version, ne
 async def _read(
     app: AppContext, workers: WorkerPool, sources: Sources
 ) -> tuple[ApiShape | None, list[Issue]]:
-    artifacts = (await workers.perform(app, _READING, sources))[0].artifacts
+    artifacts = (await workers.perform(app, _SNAPSHOT_TASK, sources))[0].artifacts
     return await run_to_completion(load, artifacts.snapshot), artifacts.manifest.issues

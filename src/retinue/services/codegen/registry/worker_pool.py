@@ -1,4 +1,4 @@
-"""Jobs for many callers: each in a fresh confined worker, a few at a time, unless its result is cached."""
+"""Runs jobs for many callers, a few at a time. Each gets a fresh confined worker unless it is cached."""
 
 import asyncio
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ _SMALL_BYTES = 256 * 1024
 
 
 class BusyError(RetinueError):
-    """Too many jobs wait already."""
+    """Too many jobs are waiting already."""
 
 
 def is_small(sources: Sources) -> bool:
-    """Whether handing its bookkeeping to a thread would take longer than doing it."""
+    """Return whether a document is so small that a thread would cost more than its bookkeeping."""
     return sum(map(len, sources.files.values())) < _SMALL_BYTES
 
 
@@ -44,42 +44,44 @@ def installed_task(app: AppContext, generators: Sequence[str], settings: EngineS
 
 class WorkerPool:
     def __init__(self, *, workers: int, backlog: int, seconds: float, memory: int) -> None:
-        self._places = asyncio.Semaphore(workers)
-        self._room = workers + backlog
+        self._slots = asyncio.Semaphore(workers)
+        self._capacity = workers + backlog
         self._seconds = seconds
         self._recent = RecentProducts(memory)
 
     async def perform(self, app: AppContext, task: Task, sources: Sources) -> tuple[Product, bool]:
-        """The result, and whether it came from the cache. Cancelling it ends the worker."""
+        """Return a job's result, and whether it came from the cache. Cancelling ends the worker."""
         identify = partial(_identify, app, task, sources)
         plugins, entry = identify() if is_small(sources) else await run_to_completion(identify)
-        if product := await self._recall(task, entry):
+        if product := await self._cached(task, entry):
             return product, True
-        if not self._room:
+        if not self._capacity:
             raise BusyError("busy", "Too many generations are waiting for a worker.", "Try again soon.")
-        self._room -= 1
+        self._capacity -= 1
         try:
-            async with self._places:
-                if product := await self._recall(task, entry):  # an equal job was ahead of it
+            async with self._slots:
+                if product := await self._cached(task, entry):  # An identical job may have run first.
                     return product, True
                 result = await self._execute(task, sources, plugins)
                 if result.repeatable and not result.artifacts.manifest.aborted:
                     await run_to_completion(entry.store, result)
                 return _product(task, result), False
         finally:
-            self._room += 1
+            self._capacity += 1
 
-    async def _recall(self, task: Task, entry: CacheEntry) -> Product | None:
-        if not (product := self._recent.get(entry.path.name)) and (
-            result := await run_to_completion(entry.load)
-        ):
-            self._recent.add(entry.path.name, product := _product(task, result))
+    async def _cached(self, task: Task, entry: CacheEntry) -> Product | None:
+        if product := self._recent.get(entry.path.name):
+            return product
+        if not (result := await run_to_completion(entry.load)):
+            return None
+        product = _product(task, result)
+        self._recent.add(entry.path.name, product)
         return product
 
     async def _execute(self, task: Task, sources: Sources, plugins: dict[str, bytes]) -> Result:
         with ExitStack() as resources:
             folder = resources.enter_context(plugin_folder(plugins)) if plugins else ""
-            # It dies with the thread that starts it, so that must be this one.
+            # The worker dies with the thread that starts it, so this thread must start it.
             worker = resources.enter_context(closing(WorkerProcess(seconds=self._seconds, plugins=folder)))
             job = asyncio.create_task(run_to_completion(execute, worker, task, sources))
             try:

@@ -1,4 +1,4 @@
-"""The APIs of a run's root, and what of their schemas one call may read or fetch."""
+"""The APIs of a run's root, and which parts of their schemas one call may read or fetch."""
 
 import os
 import posixpath
@@ -34,13 +34,17 @@ from retinue.tools.text import printable
 from retinue.tools.workspace.paths import locate
 
 
-class _PlannedEnoughError(Exception):
-    pass
+class _StopPlanningError(Exception):
+    """Stops the search for a schema's files once planning has seen enough."""
 
 
 class Access:
+    """What one call of a tool may read, fetch and write."""
+
     def __init__(self, journal: Journal, context: ToolContext, tool: str) -> None:
-        self.journal, self.context, self.tool = journal, context, tool
+        self.journal = journal
+        self.context = context
+        self.tool = tool
         self.root = str(context.root)
         self.policy = journal.policy
         self.granted: Collection[Effect] = ()
@@ -49,12 +53,12 @@ class Access:
 
     @cached_property
     def apis(self) -> dict[str, ApiSettings]:
-        with self.explaining():
+        with self.as_tool_errors():
             return load_apis(Workspace(self.context.root), self._catalog)
 
     @cached_property
     def is_trusted(self) -> bool:
-        """A worktree's settings are a commit's, which count if they are those that the user trusted."""
+        """Whether the workspace is trusted. A worktree is if it has the settings that the user trusted."""
         workspace = self.journal.workspace
         settings = {(folder / SETTINGS_FILE).resolve() for folder in (workspace.root, self.context.root)}
         is_same = len(set(map(current_digest, settings))) == 1
@@ -67,27 +71,31 @@ class Access:
         return Effect(self.tool, f"{capability} {place.name}", (capability,), place.name, caution=caution)
 
     def needs(self, api: ApiSettings) -> list[Effect]:
-        """To gather the schema, as far as a quick look tells. The rest is judged as it is found."""
+        """Return the effects of gathering a schema that a quick look finds. The rest is checked when met."""
         needs: list[Effect] = []
-        room = limits.PLANNED_SCHEMA_BYTES
+        bytes_left = limits.PLANNED_SCHEMA_BYTES
 
         def note(place: str) -> None:
-            nonlocal room
-            needs.append(need := self._gathering(place))
+            nonlocal bytes_left
+            need = self._gather_effect(place)
+            needs.append(need)
             if is_url(place):
                 raise UnavailableError("a plan fetches nothing")
-            room -= os.path.getsize(place)
+            bytes_left -= os.path.getsize(place)
             is_denied = self.policy.decide(need) is Decision.DENY
-            if is_denied or room < 0 or len(needs) >= limits.PLANNED_SCHEMA_FILES:
-                raise _PlannedEnoughError
+            if is_denied or bytes_left < 0 or len(needs) >= limits.PLANNED_SCHEMA_FILES:
+                raise _StopPlanningError
 
         source = api.source if is_url(api.source) else os.path.join(self.root, api.source)
-        with suppress(_PlannedEnoughError, RetinueError):
+        with suppress(_StopPlanningError, RetinueError):
             gather(source, FetchScope(self.root, lambda: self.is_trusted, note))
         return needs
 
     def allows(self, need: Effect) -> bool:
-        """An approval that covers one place covers those that it leads to, unless they need caution."""
+        """Return whether this call may have an effect.
+
+        An approval for one file or URL covers those that it refers to, unless they need caution.
+        """
         decision = self.policy.decide(need)
         if decision is not Decision.ASK:
             return decision is Decision.ALLOW
@@ -102,18 +110,19 @@ class Access:
             return False
 
     async def produce(self, api: ApiSettings, *, fetch: bool, maps: bool) -> tuple[Target, Result, bool]:
-        """Generate, and write nothing. The last says whether the result came from the cache."""
-        stopped, workers = Event(), list[WorkerProcess]()
+        """Generate without writing. Return the target, the result, and whether it came from the cache."""
+        stopped = Event()
+        workers: list[WorkerProcess] = []
 
-        def vet(place: str) -> None:
-            need = self._gathering(place)
+        def check_access(place: str) -> None:
+            need = self._gather_effect(place)
             if stopped.is_set() or (is_url(place) and not fetch) or not self.allows(need):
                 message = (
                     f"Nothing was generated. The schema needs this, which is not allowed: {need.summary}."
                 )
                 raise ToolError("denied", message)
 
-        def enlist(worker: WorkerProcess) -> None:
+        def register_worker(worker: WorkerProcess) -> None:
             workers.append(worker)
             if stopped.is_set():
                 worker.interrupt()
@@ -124,22 +133,25 @@ class Access:
                 worker.interrupt()
 
         def work() -> tuple[Target, Result, bool]:
-            scope = FetchScope(self.root, lambda: self.is_trusted, vet)
+            scope = FetchScope(self.root, lambda: self.is_trusted, check_access)
             target = confined_target(self._catalog, api, scope, maps=maps)
-            runner = Runner(trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=enlist)
+            runner = Runner(
+                trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=register_worker
+            )
             with ExitStack() as resources:
                 result, cached = runner.attempt(target, resources)
             return target, with_safe_paths(result), cached
 
-        with self.explaining():
+        with self.as_tool_errors():
             return await run_abandonable(work, stop)
 
-    def tidied(self, text: str) -> str:
+    def clean(self, text: str) -> str:
+        """Return text that is printable, with paths relative to the root."""
         return printable(text.replace(f"{self.root}/", ""))
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """The hints of the command line are not all for a model."""
+    def as_tool_errors(self) -> Iterator[None]:
+        """Turn a `RetinueError` into a `ToolError`, without the hints that only suit the command line."""
         try:
             yield
         except RetinueError as error:
@@ -152,22 +164,23 @@ class Access:
                     )
                 case _:
                     text = str(error)
-            raise ToolError(error.code, self.tidied(text)) from error
+            raise ToolError(error.code, self.clean(text)) from error
 
-    def _gathering(self, place: str) -> Effect:
+    def _gather_effect(self, place: str) -> Effect:
         if is_url(place):
-            return _fetching(self.tool, public_name(place))
+            return _fetch_effect(self.tool, public_name(place))
         return self.effect(Capability.READ, place)
 
 
-def _fetching(tool: str, url: str) -> Effect:
+def _fetch_effect(tool: str, url: str) -> Effect:
     effect = Effect(tool, f"fetch {url}", (Capability.NETWORK,))
     if not (origin := origin_of(url)):
         return replace(effect, caution="No rule can judge this address.")
     return replace(effect, request=HttpRequest("GET", origin, posixpath.normpath(urlsplit(url).path or "/")))
 
 
-def whole_of(tool: str, summary: str, parts: Collection[Effect]) -> Effect:
+def combined_effect(tool: str, summary: str, parts: Collection[Effect]) -> Effect:
+    """Combine several effects into the one effect of a call."""
     return Effect(
         tool,
         summary,

@@ -1,4 +1,4 @@
-"""A call of `generate`: produce, judge each change, keep what it replaces, write, and report."""
+"""A call of `generate`: produce the code, check each change, back up what it replaces, write, and report."""
 
 import math
 import os
@@ -24,7 +24,7 @@ from retinue.core.errors import suggest
 from retinue.core.permissions.effects import Capability, Effect, FileChange
 from retinue.core.ports.tools import GENERATE, Action, Output, ToolError
 from retinue.core.runs.events import FileChanged
-from retinue.services.codegen.tools.access import Access, whole_of
+from retinue.services.codegen.tools.access import Access, combined_effect
 from retinue.services.codegen.tools.summary import summarise
 from retinue.services.context.telemetry import trace_generation
 from retinue.system.threads import run_abandonable, run_to_completion
@@ -36,12 +36,12 @@ from retinue.tools.workspace.protection import protected_among
 
 def plan_generation(access: Access, name: str, *, check: bool) -> Action:
     apis = _chosen(access, name)
-    use = Capability.READ if check else Capability.WRITE
+    capability = Capability.READ if check else Capability.WRITE
     access.granted = parts = [
-        need for api in apis.values() for need in (*access.needs(api), access.effect(use, api.output))
+        need for api in apis.values() for need in (*access.needs(api), access.effect(capability, api.output))
     ]
     routes = [f"{api.output} from {public_name(api.source)}" for api in apis.values()]
-    effect = whole_of(GENERATE, f"{'check' if check else 'generate'} {list_names(routes)}", parts)
+    effect = combined_effect(GENERATE, f"{'check' if check else 'generate'} {list_names(routes)}", parts)
 
     async def perform() -> Output:
         outputs = []
@@ -81,33 +81,37 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
     output, files = os.path.relpath(target.output, access.root), result.artifacts.files
     if access.effect(Capability.READ if check else Capability.WRITE, target.output) not in access.granted:
         raise ToolError("changed", "It now leads to another folder, so nothing was generated.")
-    with access.explaining():
+    with access.as_tool_errors():
         changes = None
         if not check:
-            _judge(access, output, [OWNED, MANIFEST], records=True)
+            _require_writable(access, output, [OWNED, MANIFEST], records=True)
         if not check and not result.artifacts.manifest.aborted:
-            changes = await run_abandonable(lambda: _survey(access, output, files))
+            changes = await run_abandonable(lambda: _plan_changes(access, output, files))
             await _record_for_undo(access, output, changes, files)
         report = await run_to_completion(lambda: runner.deliver(target, stamp, result, cached, changes))
     return await run_abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
 
 
-def _survey(access: Access, output: str, files: dict[str, bytes]) -> Changes:
-    survey = OutputFolder(os.path.normpath(f"{access.root}/{output}"), files)
-    survey.refuse_conflicts(force=False)
-    changes = survey.changes
-    _judge(access, output, [*changes.added, *changes.changed, *changes.removed])
+def _plan_changes(access: Access, output: str, files: dict[str, bytes]) -> Changes:
+    """Return the changes that writing `files` would make, or raise if any is a conflict or is not allowed."""
+    folder = OutputFolder(os.path.normpath(f"{access.root}/{output}"), files)
+    folder.refuse_conflicts(force=False)
+    changes = folder.changes
+    _require_writable(access, output, [*changes.added, *changes.changed, *changes.removed])
     return changes
 
 
-def _judge(access: Access, output: str, paths: list[str], *, records: bool = False) -> None:
-    """The folder was allowed as a whole, which leaves what is ruled out inside it."""
+def _require_writable(access: Access, output: str, paths: list[str], *, records: bool = False) -> None:
+    """Raise if any path may not be written.
+
+    The folder was allowed as a whole, but rules can exclude parts.
+    """
     names = [os.path.normpath(f"{output}/{path}") for path in paths]
-    closed = set() if records else protected_among(names, access.context.root)
+    protected = set() if records else protected_among(names, access.context.root)
     refused = [
         name
         for name in names
-        if name in closed
+        if name in protected
         or access.policy.rules_out(Effect(GENERATE, "", (Capability.WRITE,), name))
         or is_private(f"{access.root}/{name}", access.context)
     ]
@@ -117,22 +121,25 @@ def _judge(access: Access, output: str, paths: list[str], *, records: bool = Fal
 
 
 async def _record_for_undo(access: Access, output: str, changes: Changes, files: dict[str, bytes]) -> None:
-    """Before the writing, so that a crash in the middle of it can be undone too."""
-    journal, pace, facts = access.journal, Deadline(math.inf), []
+    """Record the changes before they are written, so that a crash midway can be undone too."""
+    journal = access.journal
+    deadline = Deadline(math.inf)
+    facts = []
     owned = await run_abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
     for path, content in _contents(changes, files, owned.encoded()):
         name = os.path.normpath(f"{output}/{path}")
-        former = read_regular(f"{access.root}/{name}")
-        if path == OWNED and with_plain_line_ends(former or b"") == content:
+        previous = read_regular(f"{access.root}/{name}")
+        if path == OWNED and with_plain_line_ends(previous or b"") == content:
             continue
         before = backup = None
-        if former is not None:
-            kept = journal.app.secrets.hide_in_file(former)
-            before, backup = digest(former), journal.app.ledger.store_artifact(kept, journal.run.id)
+        if previous is not None:
+            redacted = journal.app.secrets.hide_in_file(previous)
+            before = digest(previous)
+            backup = journal.app.ledger.store_artifact(redacted, journal.run.id)
         facts.append(
             FileChanged(FileChange(name, before, "" if content is None else digest(content)), backup)
         )
-        await pace.in_time()
+        await deadline.in_time()
     if facts:
         journal.record(*facts)
 

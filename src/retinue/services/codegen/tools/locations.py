@@ -1,4 +1,4 @@
-"""From a location in a schema to its file and line."""
+"""Finds the file and the line of a location in a schema."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -16,8 +16,8 @@ from retinue.tools import limits
 from retinue.tools.workspace.opening import read_up_to
 
 
-def located(access: Access, api: ApiSettings | None, locations: Iterable[str]) -> dict[str, str]:
-    """Each as `FILE:LINE (POINTER)`, less what cannot be had."""
+def describe_locations(access: Access, api: ApiSettings | None, locations: Iterable[str]) -> dict[str, str]:
+    """Describe each location as `FILE:LINE (POINTER)`, leaving out the parts that are not known."""
     wanted = set(filter(None, locations))
     if api is None:
         return {location: location for location in wanted}

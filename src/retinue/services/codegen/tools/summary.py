@@ -7,7 +7,7 @@ from retinue.codegen.runner.report import Report
 from retinue.config.repository import ApiSettings
 from retinue.core.ports.tools import Output
 from retinue.services.codegen.tools.access import Access
-from retinue.services.codegen.tools.locations import located
+from retinue.services.codegen.tools.locations import describe_locations
 from retinue.tools.text import clip, list_names
 
 _LEVELS = ("error", "warning")
@@ -17,12 +17,14 @@ _DRIFT = {"added": "Missing", "changed": "Different", "removed": "Stale"}
 def summarise(
     access: Access, api: ApiSettings, report: Report, check: bool, formatted: Collection[str]
 ) -> Output:
-    """`formatted` are the extensions for which the user has a formatter."""
+    """Summarise a generation. `formatted` lists the extensions for which the user has a formatter."""
     changes = {kind: paths for kind in _DRIFT if (paths := getattr(report.changes, kind))}
     if report.aborted:
         state = "nothing was generated, and the output is as it was"
+    elif not changes:
+        state = "up to date"
     else:
-        state = "up to date" if not changes else "out of date" if check else "generated"
+        state = "out of date" if check else "generated"
     lines = [f"{api.output}: {state}."]
     lines += [
         f"{_DRIFT[kind] if check else kind.title()}: {list_names(paths)}." for kind, paths in changes.items()
@@ -30,7 +32,7 @@ def summarise(
 
     issues = [issue for level in _LEVELS for issue in report.issues if issue.level == level]
     shown = issues[: limits.SHOWN_ITEMS]
-    places = located(access, api, [issue.location for issue in shown])
+    places = describe_locations(access, api, [issue.location for issue in shown])
     for issue in shown:
         parts = (issue.level, places.get(issue.location, ""), issue.message)
         lines.append(": ".join(clip(part, limits.SHOWN_CHARACTERS) for part in parts if part))
@@ -46,5 +48,5 @@ def summarise(
     if any(path.endswith(tuple(formatted)) for paths in changes.values() for path in paths):
         note = "so files may differ by format alone" if check else "and `retinue generate` would run them"
         notes.append(f"The user's formatters were not run on {api.output}, {note}.")
-    text = "\n".join(map(access.tidied, lines + notes))
+    text = "\n".join(map(access.clean, lines + notes))
     return Output(text, "generation_failed" if report.failed else None, notes=() if check else tuple(notes))

@@ -1,4 +1,4 @@
-"""Where generated code came from. Maps that are missing are made in memory, and nothing is fetched."""
+"""Traces generated code to its origin. Missing maps are made in memory, and nothing is fetched."""
 
 import os
 from collections.abc import Sequence
@@ -18,25 +18,26 @@ from retinue.config.repository import ApiSettings
 from retinue.core.errors import RetinueError, suggest
 from retinue.core.ports.tools import Passage, ToolError
 from retinue.services.codegen.tools.access import Access
-from retinue.services.codegen.tools.locations import located
+from retinue.services.codegen.tools.locations import describe_locations
 from retinue.system.threads import run_abandonable
 
 Position = tuple[int, int | None]
-"""A line, and a column or else the first that is not blank."""
+"""A line and a column. A column of None means the first that is not blank."""
 
 
-class _Record(Struct, frozen=True):
-    """Of the manifest that the last generation left."""
+class _RecordedManifest(Struct, frozen=True):
+    """The part of the last generation's manifest that tracing needs."""
 
     generators: list[GeneratorInfo] = []
     mappings: list[Origin] = []
 
 
 class Tracer:
-    """For one output folder, which need not be that of an `[apis.*]`."""
+    """Traces the files of one output folder, which need not belong to an `[apis.*]`."""
 
     def __init__(self, access: Access, output: Path) -> None:
-        self._access, self._output = access, output
+        self._access = access
+        self._output = output
         self.api: ApiSettings | None = None
         with suppress(ToolError):
             apis = access.apis.values()
@@ -44,8 +45,8 @@ class Tracer:
                 (api for api in apis if (access.context.root / api.output).resolve() == output), None
             )
 
-    async def of_file(self, file: Path, position: Position | None) -> str:
-        """Where the line came from, or else the file, and what to change."""
+    async def trace_file(self, file: Path, position: Position | None) -> str:
+        """Describe where a line, or else the whole file, came from, and what to change."""
         found = None
         if position:
             with suppress(RetinueError, IndexError):
@@ -53,8 +54,8 @@ class Tracer:
         fresh = None if found else await self._regenerate()
         return await run_abandonable(lambda: self._describe(file, position, found, fresh))
 
-    async def of_model(self, name: str) -> tuple[list[str], set[str]]:
-        """A line for each definition, and the names that there are."""
+    async def list_definitions(self, name: str) -> tuple[list[str], set[str]]:
+        """Return a line for each definition that is generated from `name`, and all known names."""
         fresh = await self._regenerate()
         return await run_abandonable(lambda: self._list(name, fresh))
 
@@ -70,17 +71,20 @@ class Tracer:
         path, name = file.relative_to(self._output).as_posix(), self._name(file)
         if fresh and path in fresh.files:
             definitions = sidecar_of(fresh, path).definitions
-            found = position and _trace_afresh(fresh, path, file, position)
+            found = _trace_regenerated(fresh, path, file, position) if position else None
         else:
             definitions = [each for each in self._recorded() if each.path == path]
         if found and position:
-            definitions, lines = [found], [f"{name}:{position[0]} comes from:"]
+            definitions = [found]
+            lines = [f"{name}:{position[0]} comes from:"]
         elif definitions:
             unplaced = f"Line {position[0]} has no one place in the schema. " if position else ""
             lines = [f"{unplaced}{name} comes from:"]
         else:
             lines = [f"No place in the schema is known for {name}."]
-        places = located(self._access, self.api, [each.pointer for each in definitions[: limits.SHOWN_ITEMS]])
+        places = describe_locations(
+            self._access, self.api, [each.pointer for each in definitions[: limits.SHOWN_ITEMS]]
+        )
         lines += _listed(
             [
                 f"{places.get(each.pointer, 'several places')}, as `{each.definition}` by {each.generator}"
@@ -88,7 +92,7 @@ class Tracer:
             ],
             len(definitions),
         )
-        return self._access.tidied("\n".join([*lines, self._advice(definitions)]))
+        return self._access.clean("\n".join([*lines, self._advice(definitions)]))
 
     def _advice(self, definitions: Sequence[Provenance]) -> str:
         packages = {each.generator: each.package for each in definitions}
@@ -107,19 +111,24 @@ class Tracer:
         )
 
     def _list(self, name: str, fresh: Artifacts | None) -> tuple[list[str], set[str]]:
-        found, known = [], set[str]()
+        found = []
+        known: set[str] = set()
         if fresh:
             known = {each.item for each in fresh.manifest.mappings}
             for path in sorted({each.path for each in fresh.manifest.mappings if each.item == name}):
                 is_current = _content(self._output / path) == fresh.files[path]
                 definitions = sidecar_of(fresh, path).definitions
-                found += [(each, is_current and each.line) for each in definitions if each.item == name]
-        if not found:  # the schema cannot be had, or has moved on
+                found += [
+                    (each, each.line if is_current else None) for each in definitions if each.item == name
+                ]
+        if not found:  # The schema is not available, or has changed.
             recorded = self._recorded()
             known |= {each.item for each in recorded}
             found = [(each, None) for each in recorded if each.item == name]
         found = [(each, line) for each, line in found if self._access.may_read(str(self._output / each.path))]
-        places = located(self._access, self.api, [each.pointer for each, _ in found[: limits.SHOWN_ITEMS]])
+        places = describe_locations(
+            self._access, self.api, [each.pointer for each, _ in found[: limits.SHOWN_ITEMS]]
+        )
         rows = [
             f"{self._name(self._output / each.path)}{f':{line}' if line else ''}: `{each.definition}` "
             f"by {each.generator}, from {places.get(each.pointer, 'several places')}"
@@ -129,7 +138,7 @@ class Tracer:
 
     def _recorded(self) -> list[Provenance]:
         try:
-            record = json.decode(read_regular(f"{self._output}/{MANIFEST}") or b"{}", type=_Record)
+            record = json.decode(read_regular(f"{self._output}/{MANIFEST}") or b"{}", type=_RecordedManifest)
         except (OSError, DecodeError, UnicodeError, RecursionError):
             return []
         packages = {each.name: each.package for each in record.generators}
@@ -153,21 +162,25 @@ class Tracer:
 
 
 async def trace_model(access: Access, name: str) -> str:
-    rows, known = list[str](), set[str]()
+    rows: list[str] = []
+    known: set[str] = set()
     for api in access.apis.values():
-        found, names = await Tracer(access, (access.context.root / api.output).resolve()).of_model(name)
-        rows, known = rows + found, known | names
+        found, names = await Tracer(access, (access.context.root / api.output).resolve()).list_definitions(
+            name
+        )
+        rows += found
+        known |= names
     if not rows:
         hint = suggest(name, known - {name}) if known - {name} else "Call `generate` to see why."
         raise ToolError(
             "no_model",
-            access.tidied(f"Nothing is generated from {name!a}. {hint[: limits.SHOWN_CHARACTERS]}"),
+            access.clean(f"Nothing is generated from {name!a}. {hint[: limits.SHOWN_CHARACTERS]}"),
         )
-    return access.tidied("\n".join(rows))
+    return access.clean("\n".join(rows))
 
 
 def position_of(passages: Sequence[Passage], file: Path) -> Position | None:
-    """Of the first passage that occurs exactly once."""
+    """Return the position of the first passage that occurs exactly once in the file."""
     text = _content(file).decode(errors="replace")
     for passage in passages:
         if passage.text.strip() and text.count(passage.text) == 1:
@@ -177,11 +190,15 @@ def position_of(passages: Sequence[Passage], file: Path) -> Position | None:
     return None
 
 
-def _trace_afresh(fresh: Artifacts, path: str, file: Path, position: Position) -> Provenance | None:
-    """Where a formatter or a newer schema makes the file differ, the line is sought by its text."""
-    (line, column), present, content = position, _content(file), fresh.files[path]
-    if present != content:
-        wanted = b"".join(present.splitlines()[line - 1 : line]).strip()
+def _trace_regenerated(fresh: Artifacts, path: str, file: Path, position: Position) -> Provenance | None:
+    """Trace a line in freshly generated code.
+
+    If a formatter or a newer schema makes the file differ, the line is found by its text.
+    """
+    line, column = position
+    on_disk, content = _content(file), fresh.files[path]
+    if on_disk != content:
+        wanted = b"".join(on_disk.splitlines()[line - 1 : line]).strip()
         numbers = [number for number, text in enumerate(content.splitlines(), 1) if text.strip() == wanted]
         if len(numbers) != 1:
             return None
@@ -197,5 +214,5 @@ def _content(file: Path) -> bytes:
 
 
 def _listed(rows: list[str], total: int, indent: str = "  ") -> list[str]:
-    rest = [f"and {total - len(rows):,} more"] * (total > len(rows))
+    rest = [f"and {total - len(rows):,} more"] if total > len(rows) else []
     return [indent + row for row in dict.fromkeys(rows + rest)]
