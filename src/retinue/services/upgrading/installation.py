@@ -1,4 +1,4 @@
-"""How this Retinue was installed, by what its installer recorded."""
+"""Finds out how this Retinue was installed, from what its installer recorded."""
 
 import shutil
 import sys
@@ -14,7 +14,7 @@ from msgspec import Struct
 from retinue.core.errors import UsageError
 
 _NAME = "retinue"
-# No installer but uv's and pipx's own records which were asked for.
+# Extras are detected by their modules, since only `uv tool` and pipx record which were asked for.
 _EXTRAS = {
     "cluster": ("psycopg", "temporalio"),
     "local": ("mistralrs", "huggingface_hub"),
@@ -28,17 +28,20 @@ class Installation(Struct, frozen=True):
     version: str
     commit: str | None
     folder: Path
-    """All that the installer may change."""
+    """The folder that holds everything that the installer may change."""
 
     @property
     def edition(self) -> str:
+        """The version, with the commit if there is one."""
         return f"{self.version} ({self.commit[:8]})" if self.commit else self.version
 
 
 def installation() -> Installation:
     own, prefix = distribution(_NAME), Path(sys.prefix)
     if not (record := own.read_text("direct_url.json")):
-        message = "Its installer recorded no source, and a name in an index could be anybody's."
+        message = (
+            "Its installer recorded no source, and a package of that name in an index may not be Retinue."
+        )
         raise UsageError("no_source", message, "Install it again from its git URL, folder or wheel.")
     origin: dict[str, Any] = msgspec.json.decode(record)
     if origin.get("dir_info", {}).get("editable"):
@@ -61,12 +64,12 @@ def installation() -> Installation:
 
 
 def upgrade_commands(installed: Installation, environ: Mapping[str, str]) -> list[list[str]]:
-    """uv and pipx take the source from their own records."""
-    extras = ",".join(name for name, modules in _EXTRAS.items() if all(map(_is_there, modules)))
-    source = installed.source.replace("+file:///", "+file://localhost/")  # older pips want a host
-    requirement = f"{_NAME}{f'[{extras}]' * bool(extras)} @ {source}"
+    """Return the commands that upgrade an installation. `uv tool` and pipx use their own records."""
+    extras = ",".join(name for name, modules in _EXTRAS.items() if all(map(_is_installed, modules)))
+    source = installed.source.replace("+file:///", "+file://localhost/")  # Older pips need a host.
+    requirement = f"{_NAME}[{extras}] @ {source}" if extras else f"{_NAME} @ {source}"
     if installed.installer == "pip":
-        # It would skip a later commit that has the same version. The second brings new dependencies.
+        # pip skips a later commit with the same version unless forced. The second command adds dependencies.
         pip = [sys.executable, "-P", "-m", "pip", "install"]
         return [[*pip, "--force-reinstall", "--no-deps", requirement], [*pip, requirement]]
     name = installed.installer.split()[0]
@@ -76,19 +79,20 @@ def upgrade_commands(installed: Installation, environ: Mapping[str, str]) -> lis
         return [[program, "upgrade", installed.folder.name]]
     if installed.installer == "uv tool":
         return [[program, "tool", "upgrade", "--reinstall-package", _NAME, _NAME]]
-    again = ["--upgrade-package", _NAME, "--reinstall-package", _NAME]
-    return [[program, "pip", "install", "--python", sys.executable, *again, requirement]]
+    flags = ["--upgrade-package", _NAME, "--reinstall-package", _NAME]
+    return [[program, "pip", "install", "--python", sys.executable, *flags, requirement]]
 
 
 def _source(origin: Mapping[str, Any]) -> str:
     source: str = origin["url"]
     if vcs := origin.get("vcs_info"):
-        revision = vcs.get("requested_revision")
-        source = f"{vcs['vcs']}+{source}{f'@{revision}' * bool(revision)}"
+        source = f"{vcs['vcs']}+{source}"
+        if revision := vcs.get("requested_revision"):
+            source += f"@{revision}"
     return f"{source}#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else source
 
 
-def _is_there(module: str) -> bool:
+def _is_installed(module: str) -> bool:
     try:
         return find_spec(module) is not None
     except ImportError:

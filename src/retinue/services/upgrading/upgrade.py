@@ -1,4 +1,4 @@
-"""Upgrading, with the old installation set aside until the new one has been seen to start."""
+"""Upgrades Retinue, and keeps the old installation until the new one is seen to start."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ from retinue.system.locks import Lock
 _PYTHON = (sys.executable, "-P")
 # The old release runs this line in the new one, so the names in it cannot change.
 _EDITION = "from retinue.services.upgrading.installation import installation; print(installation().edition)"
-_SAID_CHARACTERS = 2000
+_OUTPUT_CHARACTERS = 2000
 
 
 class Upgrade(Struct, frozen=True):
@@ -56,17 +56,17 @@ def upgrade(app: AppContext, *, force: bool) -> Upgrade:
     ):
         for command in plan.commands:
             _run(command, environ, f"`{plan.installer}` failed.")
-        # In a home of its own, so that a version that is put back finds no newer ledger.
+        # The trial has its own home, so that a restored old version does not find a newer ledger.
         trial = {**environ, "RETINUE_HOME": home}
-        for words in (["--help"], ["agents", "--json"]):
-            _run([*_PYTHON, "-m", "retinue", *words], trial, "The new version does not start.")
+        for arguments in (["--help"], ["agents", "--json"]):
+            _run([*_PYTHON, "-m", "retinue", *arguments], trial, "The new version does not start.")
         after = _run([*_PYTHON, "-c", _EDITION], trial, "The new version does not start.").strip()
     warning = None
     try:
         _run(
             [*_PYTHON, "-m", "retinue", "setup", "--refresh"],
             environ,
-            "Skills and hooks were not all renewed.",
+            "Skills and hooks were not all updated.",
         )
     except RetinueError as error:
         warning = error.message
@@ -74,34 +74,37 @@ def upgrade(app: AppContext, *, force: bool) -> Upgrade:
 
 
 @contextmanager
-def _undone_on_failure(folder: Path, aside: Path) -> Iterator[None]:
-    """Installers replace files and never write into them, so hard links keep the old ones."""
-    if not (lock := Lock.acquire(aside.with_suffix(".lock"), 0)):
+def _undone_on_failure(folder: Path, backup: Path) -> Iterator[None]:
+    """Back up `folder`, and restore it if the block fails.
+
+    Installers replace files and never write into them, so hard links are enough to keep the old ones.
+    """
+    if not (lock := Lock.acquire(backup.with_suffix(".lock"), 0)):
         raise ConflictError("upgrade_busy", "Another upgrade is under way.", "Wait for it.")
-    stops = {
+    handlers = {
         number: signal.signal(number, signal.default_int_handler)
         for number in (signal.SIGTERM, signal.SIGHUP)
     }
     try:
-        shutil.rmtree(aside, ignore_errors=True)
-        shutil.copytree(folder, aside, symlinks=True, copy_function=_link_or_copy)
+        shutil.rmtree(backup, ignore_errors=True)
+        shutil.copytree(folder, backup, symlinks=True, copy_function=_link_or_copy)
         try:
             yield
         except BaseException:
-            for number in (signal.SIGINT, *stops):
-                stops.setdefault(number, signal.signal(number, signal.SIG_IGN))
+            for number in (signal.SIGINT, *handlers):
+                handlers.setdefault(number, signal.signal(number, signal.SIG_IGN))
             shutil.rmtree(folder)
-            shutil.move(aside, folder)
+            shutil.move(backup, folder)
             raise
-        shutil.rmtree(aside)
+        shutil.rmtree(backup)
     finally:
-        for number, handler in stops.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)
         lock.release()
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """The installers' own small records are written in place."""
+    """Hard-link a file, or copy it if that fails or if installers rewrite it in place."""
     if os.path.basename(source) not in ("uv-receipt.toml", "pipx_metadata.json", "pyvenv.cfg"):
         with suppress(OSError):
             os.link(source, target)
@@ -122,14 +125,14 @@ def _run(command: Sequence[str], environ: Mapping[str, str], failure: str) -> st
         process_group=0,
     ) as process:
         try:
-            output, complaints = process.communicate(timeout=UPGRADE_SECONDS)
+            output, stderr = process.communicate(timeout=UPGRADE_SECONDS)
         except subprocess.TimeoutExpired:
             raise RetinueError("upgrade_failed", f"{failure} It took too long.", hint) from None
         finally:
-            with suppress(ProcessLookupError):  # nothing may go on writing while the old files are put back
+            with suppress(ProcessLookupError):  # Nothing may keep writing while the old files are restored.
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         raise RetinueError(
-            "upgrade_failed", f"{failure}\n{(complaints or output).strip()[-_SAID_CHARACTERS:]}", hint
+            "upgrade_failed", f"{failure}\n{(stderr or output).strip()[-_OUTPUT_CHARACTERS:]}", hint
         )
     return output
