@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from retinue.services.context.app import AppContext
-from retinue.services.team.recovery import limits, snapshots
-from retinue.services.team.recovery.limits import RELAUNCH_CHARACTERS
+from retinue.services.team.recovery import snapshots, store, taking
+from retinue.services.team.recovery.requests import RELAUNCH_CHARACTERS
 from tests.support.project import finish
 from tests.support.team import Team, widen_hook_deadline
 from tests.support.waiting import wait_until
@@ -148,7 +148,7 @@ def test_a_loss_counts_once_it_lasts_or_is_meant(project, tmux, team, monkeypatc
     for _ in range(2):
         capture(project)
     assert recorded(project) == (4, ["ann"])
-    monkeypatch.setattr(limits, "SHRINK_SECONDS", 0)
+    monkeypatch.setattr(taking, "SHRINK_SECONDS", 0)
     capture(project)
     assert recorded(project) == (3, ["ann"])
     tmux("kill-pane", "-t", spare[1])
@@ -184,7 +184,7 @@ def test_only_the_newest_snapshots_are_kept(project, tmux, team, monkeypatch):
     (own,) = files(project)
     for number in (1, 2, 3):
         os.utime(shutil.copy(own, own.with_stem(f"old{number}")), (number, number))
-    monkeypatch.setattr(limits, "SNAPSHOTS", 2)
+    monkeypatch.setattr(store, "SNAPSHOTS", 2)
     tmux.open()
     capture(project)
     assert set(files(project)) == {own, own.with_stem("old3")}

@@ -159,7 +159,7 @@ def test_resume_reopens_the_conversation_and_refuses_a_second_process(project, t
     team.launch("ann")
     project.run("ask", "ann", "one")
     code, said = team.at_shell(other := tmux.open(), "retinue team resume ann")
-    assert (code, "a conversation takes one process" in said) == (5, True)
+    assert (code, "only one process can use a conversation" in said) == (5, True)
     team.quit("ann")
     team.resume("ann", other)
     first, second = team.log("ann", "ready")

@@ -30,7 +30,7 @@ def test_a_name_is_unique_after_folding_and_a_pane_has_one_member(team, tmux):
     team.at_shell(first := tmux.open(), "retinue team name Straße")
     for name in ("STRASSE", "\uff53trasse"):
         assert team.at_shell(tmux.open(), f"retinue team name {shlex.quote(name)}")[0] == 5
-    assert "pane is that of `Straße`" in team.at_shell(first, "retinue team name other")[1]
+    assert "pane belongs to `Straße`" in team.at_shell(first, "retinue team name other")[1]
 
 
 @pytest.mark.parametrize(

@@ -98,11 +98,11 @@ def test_links_inside_are_kept_and_git_is_left_out(app, write):
 
 def test_two_enabled_extensions_cannot_bring_one_name(app, install):
     install(COMMAND, RUN)
-    with pytest.raises(RetinueError, match="`other` and `acme` both bring the command `greet`"):
+    with pytest.raises(RetinueError, match="`other` and `acme` both provide the command `greet`"):
         install(COMMAND, RUN, name="other")
     installing.disable(app, "acme", only_hooks=False)
     install(COMMAND, RUN, name="other")
-    with pytest.raises(RetinueError, match="both bring"):
+    with pytest.raises(RetinueError, match="both provide"):
         installing.enable(app, "acme")
 
 

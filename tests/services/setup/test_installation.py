@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from retinue.services.context.app import AppContext
 from retinue.services.setup.health import findings
-from retinue.services.setup.survey import SetupPlan
+from retinue.services.setup.plan import SetupPlan
 from tests.support.model_server import call, say
 from tests.support.project import RETINUE, finish
 

@@ -15,7 +15,8 @@ from retinue.core.digests import digest
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.permissions.effects import Capability, FileChange
 from retinue.core.ports.tools import ToolError
-from retinue.services.setup.limits import BACKUPS, TOML_BYTES
+from retinue.services.setup.apply import BACKUPS
+from retinue.services.setup.planning.edits import TOML_BYTES
 from retinue.services.setup.tool import DELETED
 from tests.support.agents import PROVIDERS
 from tests.support.project import RETINUE

@@ -1,4 +1,4 @@
-from retinue.services.sync.refresh import refresh, settle
+from retinue.services.sync.generated.refresh import accept_baselines, refresh
 from retinue.services.sync.reporting.report import ChangedFile
 from tests.support import pets
 
@@ -10,5 +10,5 @@ def test_a_change_that_generate_took_in_first_is_reported_until_it_is_settled(pr
     assert [one.sentence for one in report.changes] == ["Pet.name: renamed to title"]
     assert report.files == (ChangedFile("api/models/pet.py", "changed"),)
     assert [(one.path, one.line) for one in report.uses] == [("app.py", 5)]
-    settle(project.root, project.environ)
+    accept_baselines(project.root, project.environ)
     assert not refresh(project.root, project.environ)[0].changed

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from retinue.services.sync import limits
-from retinue.services.sync.refresh import drift, refresh, settle
+from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
 from retinue.services.sync.reporting.report import ChangedDefinition, ChangedFile, Use
-from retinue.services.sync.uses.limits import SOURCE_BYTES
+from retinue.services.sync.uses.sources import SOURCE_BYTES
 from tests.support import pets
 
 RENAMED = "Pet.name: renamed to title"
@@ -35,7 +35,7 @@ def test_a_change_is_reported_until_it_is_settled(project, again):
     assert "baseline" not in project.git("status", "--porcelain", "--untracked-files=all")
     project.write("app.py", pets.MENDED)
     assert (again().changes, again().uses) == (report.changes, ())
-    settle(project.root, project.environ)
+    accept_baselines(project.root, project.environ)
     assert not again().changed
 
 
@@ -114,7 +114,7 @@ def test_what_is_used_is_never_what_is_left_out(project, again):
 
     count = limits.REPORTED_CHANGES + 10
     version("name", "string")
-    settle(project.root, project.environ)
+    accept_baselines(project.root, project.environ)
     report = version("title", "integer")
     assert report.changes[0].sentence == RENAMED
     assert (report.left_out.changes, report.breaking) == (11, count + 1)

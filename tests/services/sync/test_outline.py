@@ -1,5 +1,4 @@
-from retinue.services.sync.prompts import commit_message
-from retinue.services.sync.reporting.rendering import as_text
+from retinue.services.sync.reporting.rendering import as_text, commit_message
 from retinue.services.sync.reporting.report import SyncReport
 
 

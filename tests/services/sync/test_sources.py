@@ -1,12 +1,12 @@
 import pytest
 
-from retinue.services.sync.uses import limits
+from retinue.services.sync.uses import sources as source_files
 from retinue.services.sync.uses.sources import SourceFiles
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n"])
 def test_a_file_past_the_limit_never_passes_for_whole(tmp_path, end):
-    fitting = (b"#" * (64 - len(end)) + end) * (limits.SOURCE_BYTES // 64)
+    fitting = (b"#" * (64 - len(end)) + end) * (source_files.SOURCE_BYTES // 64)
     (tmp_path / "fits.py").write_bytes(fitting)
     (tmp_path / "over.py").write_bytes(fitting + b"#")
     sources = SourceFiles(tmp_path.resolve(), {})
@@ -14,7 +14,7 @@ def test_a_file_past_the_limit_never_passes_for_whole(tmp_path, end):
 
 
 def test_a_walk_that_stops_among_generated_files_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "SOURCE_FILES", 2)
+    monkeypatch.setattr(source_files, "SOURCE_FILES", 2)
     for folder in ("api/.retinue", "src"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "api/.retinue/files.json").write_text('{"files": {"a.py": "", "b.py": ""}}')

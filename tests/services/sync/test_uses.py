@@ -3,8 +3,8 @@
 import json
 import re
 
-from retinue.services.sync.refresh import refresh, settle
-from retinue.services.sync.uses.limits import VARIABLE_VALUES
+from retinue.services.sync.generated.refresh import accept_baselines, refresh
+from retinue.services.sync.uses.values import VARIABLE_VALUES
 from tests.support.generated import api, ref
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
@@ -61,7 +61,7 @@ def check(project, generators, files, output="gen", source="api.json", schemas=S
     for path, text in files.items():
         project.write(path, text)
     for schema in schemas:
-        settle(project.root, project.environ)
+        accept_baselines(project.root, project.environ)
         project.write(source, schema)
         (report,) = refresh(project.root, project.environ)
     expected = {

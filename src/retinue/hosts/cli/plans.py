@@ -6,7 +6,7 @@ from retinue.core.errors import UsageError
 from retinue.core.health import Finding
 from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.services.setup.survey import SetupPlan
+from retinue.services.setup.plan import SetupPlan
 from retinue.system.terminal import is_interactive, visible_line
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Carry the plan out without asking.")

@@ -6,7 +6,8 @@ from anyio import to_thread
 from retinue.core.runs.run import Run
 from retinue.hosts.mcp.tools import McpCall, McpResult, Served, find_run
 from retinue.services.context.identity import require_member
-from retinue.services.team import inbox, members, replies
+from retinue.services.team import inbox, replies
+from retinue.services.team.membership import members
 from retinue.tools.agents import tool_spec
 from retinue.tools.definition import string
 

@@ -15,9 +15,9 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.context.identity import find_member, require_member
-from retinue.services.team import binding, members
 from retinue.services.team.board import reach, standings
-from retinue.services.team.members import Traits
+from retinue.services.team.membership import binding, members
+from retinue.services.team.membership.members import Traits
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _RECOVERY = ("restore", "snapshot", "relaunch", "host")
@@ -63,7 +63,7 @@ def launch(
     name: str, provider: str, arguments: tuple[str, ...], split: bool, worktree: bool, **traits: Any
 ) -> None:
     """Run an agent in this pane, as a member."""
-    from retinue.services.team import launcher
+    from retinue.services.team.membership import launcher
 
     order = launcher.LaunchRequest(
         name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
@@ -83,7 +83,7 @@ def launch(
 @_split_option
 def resume(name: str, split: bool) -> None:
     """Reopen a member's recorded conversation in this pane."""
-    from retinue.services.team import launcher
+    from retinue.services.team.membership import launcher
 
     with AppContext(Path()) as app:
         member = find_member(app, name, even_left=True)
