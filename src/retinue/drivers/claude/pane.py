@@ -12,7 +12,14 @@ from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, Launch
 from retinue.core.team.panes import Screen
 from retinue.drivers.claude.registration import registration
 from retinue.drivers.pane.arguments import Grammar, runs, words_of
-from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end
+from retinue.drivers.pane.hook_table import (
+    ANSWERING_TOOLS,
+    CLAUDE_EVENTS,
+    claude_hooks,
+    hook_answer,
+    text_at,
+    turn_end,
+)
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = True
@@ -35,18 +42,6 @@ _GRAMMAR = Grammar(
     unwiring="""-p --print --bare --safe-mode --bg --background --cloud --environment --desktop --tmux
         --ax-screen-reader""",
 )
-_MOMENTS = {
-    "SessionStart": HookEventKind.START,
-    "UserPromptSubmit": HookEventKind.PROMPT,
-    "PermissionRequest": HookEventKind.DIALOG,
-    "Elicitation": HookEventKind.DIALOG,
-    "ElicitationResult": HookEventKind.PROGRESS,
-    "PostToolUse": HookEventKind.PROGRESS,
-    "PostToolUseFailure": HookEventKind.PROGRESS,
-    "Stop": HookEventKind.ANSWER,
-    "StopFailure": HookEventKind.BREAK,
-    "SessionEnd": HookEventKind.EXIT,
-}
 _PROMPT = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
 # In the upper rule, when the prompt is out of sight
 _SCROLLED = r"↑ \d+ more"
@@ -57,7 +52,7 @@ _OWN_ASKING = "Take up this letter from your Retinue team now."
 def launch(config: LaunchConfig) -> LaunchCommand:
     theirs = _GRAMMAR.read(config)
     servers = {"mcpServers": {SERVER_NAME: registration(config.environ, config.server).entry}}
-    hooks = {"hooks": hooks_for(config.hook)}
+    hooks = {"hooks": claude_hooks(config.hook)}
     allowed = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in ANSWERING_TOOLS)
     ours = ["--mcp-config", _json(servers), "--allowed-tools", allowed]
     if any(each.option == "--settings" for each in theirs):  # of which only the last counts
@@ -68,10 +63,6 @@ def launch(config: LaunchConfig) -> LaunchCommand:
         ours += ["--settings", _json(hooks)]
     ours += ["--resume", config.session] if config.session else []
     return LaunchCommand([*config.command, *ours, *words_of(theirs)])
-
-
-def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
-    return hook_table([*_MOMENTS, "Notification"], hook)
 
 
 def is_program(argv: Sequence[str]) -> bool:
@@ -86,7 +77,7 @@ def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
             if payload.get("notification_type") == "idle_prompt"
             else None
         )
-    moment = _MOMENTS.get(event or "")
+    moment = CLAUDE_EVENTS.get(event or "")
     if payload.get("agent_id"):  # A subagent's dialogs are on the same screen.
         return (
             HookEvent(moment, session) if moment in (HookEventKind.DIALOG, HookEventKind.PROGRESS) else None

@@ -33,9 +33,9 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
 
 
 def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
-    from retinue.drivers.claude.pane import hooks_for
+    from retinue.drivers.pane.hook_table import claude_hooks
 
-    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    groups = {event: group for event, (group,) in claude_hooks(hook).items()}
     return HookSettings(
         _folder(environ) / "settings.json", groups, Dialect(byte_order_mark=True, empty_file=True)
     )

@@ -14,7 +14,14 @@ from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, Launch
 from retinue.core.team.panes import Screen
 from retinue.drivers.codex.registration import registration
 from retinue.drivers.pane.arguments import Argument, Grammar, runs, unwiring, words_of
-from retinue.drivers.pane.hook_table import ANSWERING_TOOLS, hook_answer, hook_table, text_at, turn_end
+from retinue.drivers.pane.hook_table import (
+    ANSWERING_TOOLS,
+    CODEX_EVENTS,
+    codex_hooks,
+    hook_answer,
+    text_at,
+    turn_end,
+)
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = False
@@ -31,16 +38,6 @@ _GRAMMAR = Grammar(
     choosing="resume fork agents -C --cd --worktree",
     unwiring="exec e review app-server --remote --cloud",
 )
-# Without `SessionEnd`: nothing would announce the session that follows `/new`.
-_MOMENTS = {
-    # It comes only with the first prompt, so it does not say that the program is idle.
-    "SessionStart": HookEventKind.COMPACTED,
-    "UserPromptSubmit": HookEventKind.PROMPT,
-    "PermissionRequest": HookEventKind.DIALOG,
-    "PostToolUse": HookEventKind.PROGRESS,
-    "Stop": HookEventKind.ANSWER,
-    "Interrupt": HookEventKind.BREAK,
-}
 _PROMPT = "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
 
 
@@ -51,7 +48,7 @@ def launch(config: LaunchConfig) -> LaunchCommand:
     server = registration(config.environ, config.server).entry
     server["env_vars"] = list(dict.fromkeys([*server["env_vars"], *config.variables]))
     server["tools"] = {tool: {"approval_mode": "approve"} for tool in ANSWERING_TOOLS}
-    settings = {f"hooks.{event}": table for event, table in hooks_for(config.hook).items()}
+    settings = {f"hooks.{event}": table for event, table in codex_hooks(config.hook).items()}
     ours = settings | {"notify": _notify(config, theirs), f"mcp_servers.{SERVER_NAME}": server}
     for setting in _values(theirs, "-c", "--config"):
         key = setting.partition("=")[0].strip()
@@ -62,10 +59,6 @@ def launch(config: LaunchConfig) -> LaunchCommand:
     return LaunchCommand([*config.command, *reopening, "--no-daemon", *overrides(ours), *words_of(theirs)])
 
 
-def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
-    return hook_table(_MOMENTS, hook)
-
-
 def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "codex")
 
@@ -73,7 +66,10 @@ def is_program(argv: Sequence[str]) -> bool:
 def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     if payload.get("type") == "agent-turn-complete":
         return _notified(payload)
-    moment, session = _MOMENTS.get(text_at(payload, "hook_event_name") or ""), text_at(payload, "session_id")
+    moment, session = (
+        CODEX_EVENTS.get(text_at(payload, "hook_event_name") or ""),
+        text_at(payload, "session_id"),
+    )
     if not (moment and session):
         return None
     if moment in (

@@ -28,9 +28,9 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
 
 
 def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
-    from retinue.drivers.codex.pane import hooks_for
+    from retinue.drivers.pane.hook_table import codex_hooks
 
-    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    groups = {event: group for event, (group,) in codex_hooks(hook).items()}
     return HookSettings(_folder(environ) / "hooks.json", groups)
 
 

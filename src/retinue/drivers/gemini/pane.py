@@ -11,7 +11,7 @@ from retinue.core.team.panes import Screen
 from retinue.drivers.gemini.registration import registration
 from retinue.drivers.gemini.transcript import ending_of, was_compressed_since_reminder
 from retinue.drivers.pane.arguments import Grammar, runs, unwiring, words_of
-from retinue.drivers.pane.hook_table import hook_answer, hook_table, text_at
+from retinue.drivers.pane.hook_table import GEMINI_EVENTS, gemini_hooks, hook_answer, text_at
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
 GREETS = True
@@ -30,16 +30,6 @@ _GRAMMAR = Grammar(
     unwiring="-p --prompt --acp --experimental-acp -s --sandbox --screen-reader",
 )
 _CHOICES = (("-e", "--extensions"), ("--allowed-mcp-server-names",))
-_MOMENTS = {
-    "SessionStart": HookEventKind.START,
-    "PreCompress": HookEventKind.COMPACTED,
-    "BeforeModel": HookEventKind.COMPACTED,
-    "BeforeAgent": HookEventKind.PROMPT,
-    "Notification": HookEventKind.DIALOG,
-    "AfterTool": HookEventKind.PROGRESS,
-    "AfterAgent": HookEventKind.ANSWER,
-    "SessionEnd": HookEventKind.EXIT,
-}
 _TRUSTED = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
 _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.")
 
@@ -58,7 +48,7 @@ def launch(config: LaunchConfig) -> LaunchCommand:
     server = known.entry | {"env": known.entry["env"] | {name: f"${{{name}}}" for name in config.variables}}
     extension = {
         "gemini-extension.json": {"name": SERVER_NAME, "version": "1", "mcpServers": {SERVER_NAME: server}},
-        "hooks/hooks.json": {"hooks": hooks_for(config.hook)},
+        "hooks/hooks.json": {"hooks": gemini_hooks(config.hook)},
     }
     home, folder = config.folder / "gemini", known.path.parent.absolute()
     try:
@@ -72,19 +62,13 @@ def launch(config: LaunchConfig) -> LaunchCommand:
     )
 
 
-def hooks_for(hook: Sequence[str]) -> dict[str, list[Any]]:
-    hooks = hook_table(_MOMENTS, hook)
-    hooks["PreCompress"][0]["matcher"] = "manual"  # The other kind comes before every request.
-    return hooks
-
-
 def is_program(argv: Sequence[str]) -> bool:
     return runs(argv, "gemini")
 
 
 def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     session = text_at(payload, "session_id") or ""
-    match moment := _MOMENTS.get(text_at(payload, "hook_event_name") or ""):
+    match moment := GEMINI_EVENTS.get(text_at(payload, "hook_event_name") or ""):
         case HookEventKind.PROMPT | HookEventKind.PROGRESS:
             return HookEvent(moment, session, text_at(payload, "prompt"), can_remind=True)
         case HookEventKind.COMPACTED if payload.get("trigger") != "manual":

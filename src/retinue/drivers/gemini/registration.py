@@ -31,9 +31,9 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
 
 
 def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
-    from retinue.drivers.gemini.pane import hooks_for
+    from retinue.drivers.pane.hook_table import gemini_hooks
 
-    groups = {event: group for event, (group,) in hooks_for(hook).items()}
+    groups = {event: group for event, (group,) in gemini_hooks(hook).items()}
     return HookSettings(_folder(environ) / "settings.json", groups, Dialect(comments=True))
 
 

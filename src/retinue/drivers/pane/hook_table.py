@@ -1,19 +1,72 @@
-"""Command hooks, which Claude Code, Codex and Gemini CLI declare and answer in one shape."""
+"""Command hooks, which Claude Code, Codex and Gemini CLI declare and answer in one format.
+
+Both a launch and `retinue setup` use the tables. They share one module so that a hook imports little.
+"""
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
 from retinue.core.team.adapter import HookEvent, HookEventKind
 
-# They do little more than a turn's end does, so no dialog asks about them. `ask` is left to the user's rules.
+# These do little more than ending a turn does, so they are pre-approved. `ask` is left to the user's rules.
 ANSWERING_TOOLS = ("reply", "decline", "inbox", "status")
 
+CLAUDE_EVENTS = {
+    "SessionStart": HookEventKind.START,
+    "UserPromptSubmit": HookEventKind.PROMPT,
+    "PermissionRequest": HookEventKind.DIALOG,
+    "Elicitation": HookEventKind.DIALOG,
+    "ElicitationResult": HookEventKind.PROGRESS,
+    "PostToolUse": HookEventKind.PROGRESS,
+    "PostToolUseFailure": HookEventKind.PROGRESS,
+    "Stop": HookEventKind.ANSWER,
+    "StopFailure": HookEventKind.BREAK,
+    "SessionEnd": HookEventKind.EXIT,
+}
+# `SessionEnd` is left out, since nothing would announce the session that follows `/new`.
+CODEX_EVENTS = {
+    # This event comes only with the first prompt, so it does not mean that the program is idle.
+    "SessionStart": HookEventKind.COMPACTED,
+    "UserPromptSubmit": HookEventKind.PROMPT,
+    "PermissionRequest": HookEventKind.DIALOG,
+    "PostToolUse": HookEventKind.PROGRESS,
+    "Stop": HookEventKind.ANSWER,
+    "Interrupt": HookEventKind.BREAK,
+}
+GEMINI_EVENTS = {
+    "SessionStart": HookEventKind.START,
+    "PreCompress": HookEventKind.COMPACTED,
+    "BeforeModel": HookEventKind.COMPACTED,
+    "BeforeAgent": HookEventKind.PROMPT,
+    "Notification": HookEventKind.DIALOG,
+    "AfterTool": HookEventKind.PROGRESS,
+    "AfterAgent": HookEventKind.ANSWER,
+    "SessionEnd": HookEventKind.EXIT,
+}
 
-def hook_table(events: Iterable[str], hook: Sequence[str]) -> dict[str, list[Any]]:
-    return {event: [{"hooks": [{"type": "command", "command": shlex.join(hook)}]}] for event in events}
+HookTable: TypeAlias = dict[str, list[Any]]
+"""The groups of hooks for each event, as a program's settings declare them."""
+
+
+def claude_hooks(command: Sequence[str]) -> HookTable:
+    return _hook_table([*CLAUDE_EVENTS, "Notification"], command)
+
+
+def codex_hooks(command: Sequence[str]) -> HookTable:
+    return _hook_table(CODEX_EVENTS, command)
+
+
+def gemini_hooks(command: Sequence[str]) -> HookTable:
+    hooks = _hook_table(GEMINI_EVENTS, command)
+    hooks["PreCompress"][0]["matcher"] = "manual"  # The automatic kind fires before every request.
+    return hooks
+
+
+def _hook_table(events: Iterable[str], command: Sequence[str]) -> HookTable:
+    return {event: [{"hooks": [{"type": "command", "command": shlex.join(command)}]}] for event in events}
 
 
 def text_at(payload: Mapping[str, Any], key: str) -> str | None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import QUESTIONS
 from retinue.core.runs.run import Run, State, short
+from retinue.hosts.cli.foreground import make_progress
 from retinue.hosts.cli.outcome import NOT_FINISHED, report
 from retinue.hosts.cli.output import report_error, tell
 from retinue.hosts.cli.progress import Progress
@@ -25,7 +26,7 @@ def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history)
 
-    spec, progress = admission.spec, Progress.for_stderr()
+    spec, progress = admission.spec, make_progress()
     tell(f"Talking to {spec.definition.name} on {spec.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
     # One event loop for all turns, so that the driver keeps its connection or its loaded model.
     with asyncio.Runner() as runner:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from retinue.core.runs.run import Reason, Run, Stop, short
 from retinue.core.team.members import PANE
 from retinue.hosts.cli.outcome import report
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.hosts.cli.progress import Progress
+from retinue.hosts.cli.progress import Progress, stderr_is_terminal
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -23,12 +24,21 @@ from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.watching import follow
 
 
+def make_progress() -> Progress:
+    """Return a live display if stderr is a terminal that can show one, and plain lines otherwise."""
+    if stderr_is_terminal() and os.environ.get("TERM") != "dumb":
+        from retinue.hosts.cli.live import LiveProgress
+
+        return LiveProgress()
+    return Progress()
+
+
 def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) -> int:
     if isinstance(work, Run):
         code = report(app, work, as_json=as_json)
         is_in_other_hands = work.queued or (work.kind == PANE and not work.parent)
         return 0 if is_in_other_hands and work.state.active else code
-    progress = Progress.for_stderr()
+    progress = make_progress()
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     leave = None
     if work.driver.holds:
@@ -78,7 +88,7 @@ def attend(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
     """Follow a run that another process executes, and put its further questions to the person here."""
     from retinue.services.runs.resumption import decide
 
-    approve = Progress.for_stderr().attendant.approve
+    approve = make_progress().attendant.approve
     with suppress(KeyboardInterrupt, Stop, ConflictError):
         while True:
             _show_events(app, run, after, math.inf)
@@ -97,7 +107,7 @@ async def _awaited(verdict: Awaitable[Verdict]) -> Verdict:
 
 
 def _show_events(app: AppContext, run: str, after: int, seconds: float) -> None:
-    progress = Progress.for_stderr()
+    progress = make_progress()
 
     async def show() -> None:
         async for event in follow(app, run, after, seconds):

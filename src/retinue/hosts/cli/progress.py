@@ -1,6 +1,5 @@
 """What a run is doing, on stderr."""
 
-import os
 import sys
 
 from retinue.core.permissions.approvals import Approval, Verdict
@@ -21,17 +20,9 @@ class Progress:
         self._root = ""
         self._notes: set[TimelineRow] = set()
 
-    @staticmethod
-    def for_stderr() -> "Progress":
-        if _stderr_is_terminal() and os.environ.get("TERM") != "dumb":
-            from retinue.hosts.cli.live import LiveProgress
-
-            return LiveProgress()
-        return Progress()
-
     @property
     def attendant(self) -> Attendant:
-        approve = self.approve if is_interactive() and _stderr_is_terminal() else None
+        approve = self.approve if is_interactive() and stderr_is_terminal() else None
         return Attendant(on_event=self.on_event, on_text=self.on_text, on_progress=tell, approve=approve)
 
     def on_event(self, event: events.Event) -> None:
@@ -80,5 +71,5 @@ class Progress:
         return await ask_consent(approval)
 
 
-def _stderr_is_terminal() -> bool:
+def stderr_is_terminal() -> bool:
     return bool(sys.stderr and sys.stderr.isatty())
