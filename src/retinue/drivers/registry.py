@@ -18,7 +18,7 @@ _PROTOCOLS = {"acp": acp.profile, "command": command.profile}
 
 
 def profiles(configured: Mapping[str, ProviderSettings]) -> Mapping[str, Profile]:
-    """The built-in providers, with the user's `[providers.NAME]` tables."""
+    """Return the built-in providers, combined with the user's `[providers.NAME]` tables."""
     return MappingProxyType({**BUILT_IN, **{name: _profile(name, each) for name, each in configured.items()}})
 
 
@@ -26,9 +26,9 @@ def _profile(name: str, settings: ProviderSettings) -> Profile:
     if known := BUILT_IN.get(name):
         redefines = settings.protocol or settings.asks or settings.pane or settings.capabilities is not None
         if not known.command or redefines:
-            hint = "Give yours another name." + " This one takes a `command` and time limits." * bool(
-                known.command
-            )
+            hint = "Give yours another name."
+            if known.command:
+                hint += " This one takes a `command` and time limits."
             raise UsageError("bad_settings", f"In config.toml, [providers.{name}] is built in.", hint)
         return replace(known, command=settings.command or known.command, settings=settings)
     if not (settings.command and settings.protocol):

@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol."""
+"""The provider for any agent that speaks the Agent Client Protocol."""
 
 from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile

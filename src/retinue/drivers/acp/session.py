@@ -1,4 +1,4 @@
-"""An ACP agent, through the official SDK. Gemini CLI and opencode add what is particular to them."""
+"""A session with an ACP agent, through the official SDK. Gemini CLI and opencode subclass it."""
 
 import asyncio
 import logging
@@ -32,72 +32,72 @@ from retinue.system.jsonrpc import Message
 _Result = TypeVar("_Result")
 _Opened: TypeAlias = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 _AUTH_REQUIRED = -32000
-_STOPS = {
+_STOP_REASONS = {
     "refusal": Reason.MODEL_REFUSED,
     "max_tokens": Reason.ANSWER_TRUNCATED,
     "max_turn_requests": Reason.MAX_TURNS,
 }
-# It would print a traceback for each extension that it does not know.
+# The SDK would log a traceback for each extension that it does not know.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 logging.getLogger("acp").propagate = False
 
 
 class AcpSession:
-    def __init__(self, setting: SessionContext) -> None:
-        self.setting = setting
-        self.observer = setting.observer
+    def __init__(self, context: SessionContext) -> None:
+        self.context = context
+        self.observer = context.observer
         self.version: str | None = None
         self.arguments: Sequence[str] = ()
         self.variables: Mapping[str, str] = {}
         self.handlers: Mapping[str, Handler] = {}
         self.is_prompted = False
-        self.has_called = False
+        self.has_called_tool = False
         self._session = ""
         self._text: list[str] = []
         self._calls: dict[str, Message] = {}
         self._asked: set[str] = set()
-        self._costs: list[float | None] = [None if setting.session else 0.0, None]
-        """The session's, before the prompt and now."""
+        self._costs: list[float | None] = [None if context.session else 0.0, None]
+        """The session's total cost before the prompt, and now."""
 
     async def open(self) -> Binding:
-        setting, request = self.setting, self.setting.request
-        self._agent = acp.connect_to_agent(cast(acp.Client, _Client(self)), _Transport(setting))
-        self.observer.spawn(self._close_at_last())
-        greeting = await self._call(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
-        self.version = setting.require_version(greeting.agent_info.version if greeting.agent_info else None)
-        if greeting.protocol_version != acp.PROTOCOL_VERSION:
-            what = f"speaks version {greeting.protocol_version} of ACP, and Retinue {acp.PROTOCOL_VERSION}"
+        context, request = self.context, self.context.request
+        self._agent = acp.connect_to_agent(cast(acp.Client, _Client(self)), _Transport(context))
+        self.observer.spawn(self._close_on_cancel())
+        handshake = await self._call(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
+        self.version = context.require_version(handshake.agent_info.version if handshake.agent_info else None)
+        if handshake.protocol_version != acp.PROTOCOL_VERSION:
+            what = f"speaks version {handshake.protocol_version} of ACP, and Retinue {acp.PROTOCOL_VERSION}"
             raise self._unsupported(what, "Upgrade whichever is behind.")
-        place: dict[str, Any] = {"cwd": str(request.root), "mcp_servers": self._servers()}
+        params: dict[str, Any] = {"cwd": str(request.root), "mcp_servers": self._servers()}
         opened: _Opened
-        if session := setting.session:
-            can = greeting.agent_capabilities or schema.AgentCapabilities()
-            if can.load_session:
-                opened = await self._call(self._agent.load_session(session_id=session, **place))
-            elif can.session_capabilities and can.session_capabilities.resume:
-                opened = await self._call(self._agent.resume_session(session_id=session, **place))
+        if session := context.session:
+            capabilities = handshake.agent_capabilities or schema.AgentCapabilities()
+            if capabilities.load_session:
+                opened = await self._call(self._agent.load_session(session_id=session, **params))
+            elif capabilities.session_capabilities and capabilities.session_capabilities.resume:
+                opened = await self._call(self._agent.resume_session(session_id=session, **params))
             else:
                 raise self._unsupported("cannot load a session", "Start a new conversation.")
         else:
-            opened = await self._call(self._agent.new_session(**place))
+            opened = await self._call(self._agent.new_session(**params))
             session = opened.session_id
         self._session = session
-        await self._choose(opened)
-        return Binding(setting.profile.id, session)
+        await self._set_options(opened)
+        return Binding(context.profile.id, session)
 
-    async def converse(self, prompt: str) -> str:
+    async def run_turn(self, prompt: str) -> str:
         self.is_prompted = True
-        # Agents take a leading slash for a command of their own.
+        # Agents treat a leading slash as a command of their own.
         text = schema.TextContentBlock(
             type="text", text=f"Task: {prompt}" if prompt.lstrip()[:1] in "/$" else prompt
         )
-        ending = await self._call(self._agent.prompt(session_id=self._session, prompt=[text]))
+        response = await self._call(self._agent.prompt(session_id=self._session, prompt=[text]))
         answer = self._take_text()
-        self.observer.observe(self.last_report(_plain(ending)))
-        if reason := _STOPS.get(ending.stop_reason):
-            raise Stop(reason, f"{self.setting.profile.title} stopped for `{ending.stop_reason}`.")
-        if ending.stop_reason == "cancelled":
-            raise self.setting.refusal("The turn was cancelled.")
+        self.observer.observe(self.final_usage(_as_dict(response)))
+        if reason := _STOP_REASONS.get(response.stop_reason):
+            raise Stop(reason, f"{self.context.profile.title} stopped for `{response.stop_reason}`.")
+        if response.stop_reason == "cancelled":
+            raise self.context.turn_error("The turn was cancelled.")
         return answer
 
     async def steer(self, text: str) -> None:
@@ -109,24 +109,26 @@ class AcpSession:
     def use_of(self, call: Message) -> ToolUse:
         return use_of(call)
 
-    def choices(self) -> dict[str, str]:
-        """The session's options to set, by category."""
-        return {"model": model} if (model := self.setting.request.model) else {}
+    def config_options(self) -> dict[str, str]:
+        """Return the options to set on the session, by category."""
+        model = self.context.request.model
+        return {"model": model} if model else {}
 
     def on_usage(self, update: Message) -> None:
         if (cost := update.get("cost")) and cost["currency"] == "USD":
             self._costs[self.is_prompted] = dollars_of(cost["amount"])
 
-    def last_report(self, ending: Message) -> Spent:
+    def final_usage(self, response: Message) -> Spent:
+        """Return the usage to charge when the turn ends."""
         before, now = self._costs
         cost = None if before is None or now is None or now < before else round(now - before, 9)
-        return Spent(tokens_of(ending), cost)
+        return Spent(tokens_of(response), cost)
 
     def on_update(self, update: Message) -> None:
         kind = update["sessionUpdate"]
         if kind == "usage_update":
             self.on_usage(update)
-        if not self.is_prompted:  # a loaded session is replayed
+        if not self.is_prompted:  # Loading a session replays its updates.
             return
         if kind == "agent_message_chunk" and update["content"]["type"] == "text":
             self._text.append(update["content"]["text"])
@@ -136,7 +138,9 @@ class AcpSession:
         elif kind in ("tool_call", "tool_call_update"):
             self._on_call(self._merge(update))
 
-    async def on_question(self, asked: Message, options: Sequence[schema.PermissionOption]) -> Message:
+    async def on_permission_request(
+        self, asked: Message, options: Sequence[schema.PermissionOption]
+    ) -> Message:
         call = self._merge(asked)
         self._asked.add(call["toolCallId"])
         refusal = await self.observer.permit(self.use_of(call))
@@ -148,9 +152,10 @@ class AcpSession:
         }
 
     def _merge(self, update: Message) -> Message:
+        """Merge an update into what is known of its tool call, and return the call."""
         call = self._calls.setdefault(update["toolCallId"], {"firstTitle": update.get("title")})
         call |= {key: value for key, value in update.items() if value}
-        self.has_called = True
+        self.has_called_tool = True
         self._take_text()
         return call
 
@@ -159,7 +164,7 @@ class AcpSession:
         if (status := call.get("status")) in ("completed", "failed"):
             use = self.use_of(self._calls.pop(call["toolCallId"]))
             if use.id not in self._asked and use.needs == (Capability.EXTERNAL,):
-                use = replace(use, needs=())  # agents do not ask about their own notes and plans
+                use = replace(use, needs=())  # Agents do not ask permission for their own notes and plans.
             self.observer.observe(ToolEnded(use, text_of(call), status == "failed"))
 
     def _take_text(self) -> str:
@@ -169,7 +174,7 @@ class AcpSession:
         return text
 
     def _servers(self) -> list[schema.McpServerStdio]:
-        request = self.setting.request
+        request = self.context.request
         if not (request.callback and request.offered):
             return []
         program, *rest = request.callback.command
@@ -178,9 +183,9 @@ class AcpSession:
         ]
         return [schema.McpServerStdio(name=SERVER_NAME, command=program, args=rest, env=variables)]
 
-    async def _choose(self, opened: _Opened) -> None:
+    async def _set_options(self, opened: _Opened) -> None:
         options = {option.category: option for option in opened.config_options or ()}
-        for category, value in self.choices().items():
+        for category, value in self.config_options().items():
             if (option := options.get(category)) is None:
                 what = f"does not let its {category} be chosen"
                 raise self._unsupported(what, "Set it in its own settings.")
@@ -195,43 +200,47 @@ class AcpSession:
         except acp.RequestError as error:
             detail = f"{error} {error.data or ''}".strip()
             if error.code == _AUTH_REQUIRED:
-                raise self.setting.logged_out(detail) from None
-            raise self.setting.refusal(detail, error.code if 400 <= error.code < 600 else None) from None
-        except ConnectionError:  # The SDK gave up reading. An end of the program is reported before this.
-            raise self.setting.program.garbage("sent a message that cannot be read") from None
+                raise self.context.logged_out_error(detail) from None
+            raise self.context.turn_error(detail, error.code if 400 <= error.code < 600 else None) from None
+        # The SDK stopped reading. If the program had exited, that would be reported first.
+        except ConnectionError:
+            raise self.context.program.garbage_error("sent a message that cannot be read") from None
 
     def _unsupported(self, what: str, hint: str) -> ProviderFailure:
-        return ProviderFailure("permanent", "unsupported", f"{self.setting.profile.title} {what}.", hint)
+        return ProviderFailure("permanent", "unsupported", f"{self.context.profile.title} {what}.", hint)
 
-    async def _close_at_last(self) -> None:
+    async def _close_on_cancel(self) -> None:
         try:
             await asyncio.Event().wait()
         finally:
             await self._agent.close()
 
 
-def tokens_of(ending: Message) -> Tokens | None:
-    """Agents differ on whether input includes what was cached, and their total tells which."""
-    if not (usage := ending.get("usage")):
+def tokens_of(response: Message) -> Tokens | None:
+    """Return the turn's tokens, if the agent reports them.
+
+    Agents differ on whether input includes cached tokens, and their total shows which is meant.
+    """
+    if not (usage := response.get("usage")):
         return None
     names = ("total", "input", "output", "thought", "cachedRead", "cachedWrite")
     total, sent, output, thought, *cached = (count_of(usage.get(f"{name}Tokens")) for name in names)
     return Tokens(max(sent, total - output - thought), output + thought, *cached)
 
 
-def _plain(model: Any) -> Message:
+def _as_dict(model: Any) -> Message:
     return cast(Message, model.model_dump(by_alias=True, exclude_none=True))
 
 
 class _Client:
-    """What the SDK calls. It would swallow an exception, so the work is handed to the observer."""
+    """The callbacks of the SDK. It would swallow an exception, so errors go to the observer."""
 
     def __init__(self, session: AcpSession) -> None:
         self._session = session
 
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
         try:
-            self._session.on_update(_plain(update))
+            self._session.on_update(_as_dict(update))
         except Exception as error:
             self._session.observer.fail(error)
 
@@ -239,30 +248,30 @@ class _Client:
         self, session_id: str, tool_call: Any, options: Sequence[schema.PermissionOption], **_: object
     ) -> schema.RequestPermissionResponse:
         try:
-            answer = await self._session.on_question(_plain(tool_call), options)
+            answer = await self._session.on_permission_request(_as_dict(tool_call), options)
         except Exception as error:
             self._session.observer.fail(error)
             raise
         return schema.RequestPermissionResponse.model_validate(answer)
 
     async def write_text_file(self, **_: object) -> None:
-        """Not offered. opencode calls it all the same, to show an editor what it writes itself."""
+        """Do nothing. opencode calls this though it is not offered, to show an editor its own writes."""
 
 
 class _Transport:
-    """The program's bounded frames, where the SDK's own would grow without limit."""
+    """A transport over the program's bounded frames. The SDK's own would grow without limit."""
 
-    def __init__(self, setting: SessionContext) -> None:
-        self._setting = setting
+    def __init__(self, context: SessionContext) -> None:
+        self._context = context
 
     async def send(self, message: Message) -> None:
-        self._setting.program.send(message)
+        self._context.program.send(message)
 
     async def receive(self) -> Message | None:
         try:
-            return await self._setting.program.receive()
+            return await self._context.program.receive()
         except ProviderFailure as failure:
-            self._setting.observer.fail(failure)
+            self._context.observer.fail(failure)
             return None
 
     async def close(self) -> None:

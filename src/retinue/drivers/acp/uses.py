@@ -10,26 +10,29 @@ from retinue.tools.files.diffs import unified_diff
 
 
 def use_of(call: Message) -> ToolUse:
-    """`call` has all that its updates have said so far."""
-    kind, title, given = call.get("kind") or "other", call.get("title") or "", raw_input(call)
+    """Describe a tool call for the gate. `call` holds all of its updates so far, merged."""
+    kind, title, arguments = call.get("kind") or "other", call.get("title") or "", raw_input(call)
     diffs = [part for part in call.get("content") or () if part["type"] == "diff"]
-    places = tuple(dict.fromkeys(each["path"] for each in [*(call.get("locations") or ()), *diffs]))
-    shown = indented(given) if given else ""
+    paths = tuple(dict.fromkeys(each["path"] for each in [*(call.get("locations") or ()), *diffs]))
+    shown = indented(arguments) if arguments else ""
     fields: dict[str, Any]
     match kind:
         case "read":
-            fields = {"searches": places or (str(given.get("path") or "."),)}
+            fields = {"searches": paths or (str(arguments.get("path") or "."),)}
         case "search":
-            fields = {"title": title, "searches": places or (str(given.get("path") or "."),)}
-        case "edit" | "delete" | "move" if places:
+            fields = {"title": title, "searches": paths or (str(arguments.get("path") or "."),)}
+        case "edit" | "delete" | "move" if paths:
             preview = "".join(
                 unified_diff(each["path"], each.get("oldText"), each["newText"]) for each in diffs
             )
-            fields = {"writes": places, "preview": preview or shown}
+            fields = {"writes": paths, "preview": preview or shown}
         case "edit" | "delete" | "move":
             fields = {"title": title, "needs": (Capability.WRITE,), "preview": shown}
-        case "execute" if isinstance(command := given.get("command"), str):
-            fields = {"command": command, "cwd": str(given.get("workdir") or given.get("cwd") or "") or None}
+        case "execute" if isinstance(command := arguments.get("command"), str):
+            fields = {
+                "command": command,
+                "cwd": str(arguments.get("workdir") or arguments.get("cwd") or "") or None,
+            }
         case "execute":
             fields = {"title": title, "needs": (Capability.EXEC,), "preview": shown}
         case "fetch":
@@ -42,7 +45,8 @@ def use_of(call: Message) -> ToolUse:
 
 
 def raw_input(call: Message) -> Message:
-    return given if isinstance(given := call.get("rawInput"), dict) else {}
+    arguments = call.get("rawInput")
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def text_of(call: Message) -> str:

@@ -16,10 +16,10 @@ from retinue.core.ports.registration import (
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     chosen, home = environ.get("CLAUDE_CONFIG_DIR"), home_of(environ)
-    # An early version's file is still the one in use wherever it exists.
-    early = _folder(environ) / ".config.json"
+    # The file of early versions is still used wherever it exists.
+    legacy = _folder(environ) / ".config.json"
     return Registration(
-        path=early if os.path.exists(early) else Path(chosen or home) / ".claude.json",
+        path=legacy if os.path.exists(legacy) else Path(chosen or home) / ".claude.json",
         format="json",
         keys=("mcpServers", SERVER_NAME),
         entry={

@@ -1,4 +1,4 @@
-"""Claude Code's stream-json.
+"""A session with Claude Code, over stream-json.
 
 Every call comes to the gate through a PreToolUse hook on the control channel. That runs before the user's
 permission rules and modes, and even where their settings disable all hooks.
@@ -23,8 +23,8 @@ from retinue.core.ports.turns import (
     Withdrawn,
 )
 from retinue.core.runs.run import Reason, Stop
-from retinue.drivers.claude.spending import Spending
-from retinue.drivers.claude.uses import UNOFFERED, use_of
+from retinue.drivers.claude.usage import UsageTracker
+from retinue.drivers.claude.uses import DISALLOWED_TOOLS, use_of
 from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
 from retinue.system.jsonrpc import Message
 
@@ -39,24 +39,24 @@ _STREAMING = (
     # A skill's own commands would run as it is loaded, and no hook sees them.
     '--settings={"disableSkillShellExecution":true}',
 )
-_STOPS = {"refusal": Reason.MODEL_REFUSED, "max_tokens": Reason.ANSWER_TRUNCATED}
-# A result names no more of the user messages that it covers.
+_STOP_REASONS = {"refusal": Reason.MODEL_REFUSED, "max_tokens": Reason.ANSWER_TRUNCATED}
+# A result lists at most this many of the user messages that it covers.
 _LISTED_MESSAGES = 64
 
 
 class ClaudeSession:
-    def __init__(self, setting: SessionContext) -> None:
-        self._setting = setting
-        self._program = setting.program
-        self._observer = setting.observer
-        self._session = setting.session or str(uuid.uuid4())
-        self._spending = Spending(setting.observer.prices)
-        self._greeting: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+    def __init__(self, context: SessionContext) -> None:
+        self._context = context
+        self._program = context.program
+        self._observer = context.observer
+        self._session = context.session or str(uuid.uuid4())
+        self._usage = UsageTracker(context.observer.prices)
+        self._handshake: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self._results: asyncio.Queue[Message] = asyncio.Queue()
         self._unanswered: set[str] = set()
         """The user messages that no result has covered yet."""
         self._uses: dict[str, ToolUse] = {}
-        self._questions: dict[str, str] = {}
+        self._pending_requests: dict[str, str] = {}
         """The call that each unanswered control request is about."""
         self._request: Message | None = None
         self._stop_reason = ""
@@ -64,15 +64,15 @@ class ClaudeSession:
         self.version: str | None = None
         self.handlers: Mapping[str, Handler] = {}
         self.variables = {
-            "CLAUDECODE": "",  # with it, Claude Code takes itself for a nested one
+            "CLAUDECODE": "",  # If this is set, Claude Code assumes that it is nested.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             "MCP_TOOL_TIMEOUT": str(ENDLESS_SECONDS * 1000),
         }
 
     @property
     def arguments(self) -> list[str]:
-        request = self._setting.request
-        arguments = [*_STREAMING, f"--{'resume' if self._setting.session else 'session-id'}={self._session}"]
+        request = self._context.request
+        arguments = [*_STREAMING, f"--{'resume' if self._context.session else 'session-id'}={self._session}"]
         if request.model:
             arguments += [f"--model={request.model.removeprefix('anthropic:')}"]
         if request.cost_left is not None:
@@ -80,39 +80,40 @@ class ClaudeSession:
         if not request.trusted:
             arguments += ["--setting-sources=user"]
         if request.callback and request.offered:
-            program, *rest = request.callback.command
-            servers = {"mcpServers": {SERVER_NAME: {"command": program, "args": rest, "alwaysLoad": True}}}
+            program, *args = request.callback.command
+            servers = {"mcpServers": {SERVER_NAME: {"command": program, "args": args, "alwaysLoad": True}}}
             arguments += [f"--mcp-config={msgspec.json.encode(servers).decode()}"]
-        return [*arguments, f"--disallowedTools={UNOFFERED}"]
+        return [*arguments, f"--disallowedTools={DISALLOWED_TOOLS}"]
 
     async def open(self) -> Binding:
-        self._observer.spawn(self._listen())
+        self._observer.spawn(self._read_messages())
         hooks = {"PreToolUse": [{"hookCallbackIds": ["gate"], "timeout": ENDLESS_SECONDS}]}
-        self._control("initialize", hooks=hooks, appendSystemPrompt=self._setting.request.instructions)
-        greeting = await self._greeting
-        self.version = self._setting.require_version(greeting.get("claude_code_version"))
-        if greeting.get("hooks_applied") is not True:
-            raise self._setting.ungoverned("it did not accept Retinue's hook")
-        account = greeting.get("account") or {}
+        self._control("initialize", hooks=hooks, appendSystemPrompt=self._context.request.instructions)
+        handshake = await self._handshake
+        self.version = self._context.require_version(handshake.get("claude_code_version"))
+        if handshake.get("hooks_applied") is not True:
+            raise self._context.unenforceable_error("it did not accept Retinue's hook")
+        account = handshake.get("account") or {}
         has_login = account.get("tokenSource") != "none" or account.get("apiKeySource", "none") != "none"
         if account.get("apiProvider") == "firstParty" and not has_login:
-            raise self._setting.logged_out()
-        return Binding(self._setting.profile.id, self._session)
+            raise self._context.logged_out_error()
+        return Binding(self._context.profile.id, self._session)
 
-    async def converse(self, prompt: str) -> str:
+    async def run_turn(self, prompt: str) -> str:
         await self.steer(prompt)
         while True:
             result = await self._results.get()
             covered = result.get("user_message_uuids") or ()
-            is_whole = 0 < len(covered) < _LISTED_MESSAGES
-            self._unanswered.difference_update(covered if is_whole else list(self._unanswered))
+            is_complete = 0 < len(covered) < _LISTED_MESSAGES
+            self._unanswered.difference_update(covered if is_complete else list(self._unanswered))
             if result.get("is_error"):
                 raise self._failure(result)
             if not self._unanswered:
                 return str(result.get("result") or "")
 
     async def steer(self, text: str) -> None:
-        self._unanswered.add(identifier := str(uuid.uuid4()))
+        identifier = str(uuid.uuid4())
+        self._unanswered.add(identifier)
         message = {"role": "user", "content": text}
         # `client_composed` keeps a leading `/` or an `@path` as text.
         self._program.send({"type": "user", "uuid": identifier, "client_composed": True, "message": message})
@@ -125,7 +126,7 @@ class ClaudeSession:
             {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **fields}}
         )
 
-    async def _listen(self) -> None:
+    async def _read_messages(self) -> None:
         while True:
             match await self._program.receive():
                 case {"type": "stream_event", "event": event} as message if not message.get(
@@ -139,18 +140,18 @@ class ClaudeSession:
                 case {"type": "control_request", "request_id": identifier, "request": request}:
                     self._observer.spawn(self._answer(identifier, request))
                 case {"type": "control_cancel_request", "request_id": identifier}:
-                    await asyncio.sleep(0)  # its answer may not have begun
-                    if call := self._questions.pop(identifier, None):
+                    await asyncio.sleep(0)  # The task that answers it may not have started.
+                    if call := self._pending_requests.pop(identifier, None):
                         self._observer.observe(Withdrawn(call))
                 case {"type": "control_response", "response": {"request_id": "initialize"} as response}:
-                    if not self._greeting.done():
-                        self._greeting.set_result(response.get("response") or {})
+                    if not self._handshake.done():
+                        self._handshake.set_result(response.get("response") or {})
                 case {"type": "system", "subtype": "init"}:
                     self._observer.observe(PromptAccepted())
                 case {"type": "system", "subtype": "api_retry"} as retry:
                     cause = f"{retry.get('error')} ({retry.get('error_status') or 'no answer'})"
                     if retry.get("error_status") == 401:
-                        raise self._setting.logged_out(f"The server says: {cause}.")
+                        raise self._context.logged_out_error(f"The server says: {cause}.")
                     self._observer.observe(Retrying(cause, round(retry.get("retry_delay_ms", 0) / 1000, 2)))
                 case {"type": "result"} as result:
                     self._on_end(result)
@@ -171,7 +172,7 @@ class ClaudeSession:
         if request := self._request:
             self._request, self._stop_reason = None, stop_reason or ""
             usage = request.get("usage") or {}
-            self._observer.observe(self._spending.of_request(request["model"], usage, stop_reason))
+            self._observer.observe(self._usage.add_request(request["model"], usage, stop_reason))
 
     def _on_reply(self, reply: Message, *, of_subagent: bool) -> None:
         for block in reply["content"]:
@@ -181,7 +182,7 @@ class ClaudeSession:
                 self._observer.observe(AgentMessage(block["text"]))
         if of_subagent and reply["id"] not in self._subagent_requests:
             self._subagent_requests.add(reply["id"])
-            self._observer.observe(self._spending.of_request(reply["model"], reply.get("usage") or {}))
+            self._observer.observe(self._usage.add_request(reply["model"], reply.get("usage") or {}))
 
     def _on_results(self, blocks: list[Message]) -> None:
         for block in blocks:
@@ -191,11 +192,11 @@ class ClaudeSession:
                 self._observer.observe(ToolEnded(use, text, bool(block.get("is_error"))))
 
     def _on_end(self, result: Message) -> None:
-        if not self._greeting.done():  # it answers so when the session to resume is gone
+        if not self._handshake.done():  # This happens when the session to resume is gone.
             raise self._failure(result)
         self._charge_request()
-        if rest := self._spending.of_result(result):
-            self._observer.observe(rest)
+        if remainder := self._usage.finish_turn(result):
+            self._observer.observe(remainder)
         self._results.put_nowait(result)
 
     async def _answer(self, identifier: str, request: Message) -> None:
@@ -212,7 +213,8 @@ class ClaudeSession:
                 reply["response"] = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
             case {"subtype": "can_use_tool", "tool_name": tool, "input": given}:
                 # The user's own rules ask as well, or another hook has changed the call.
-                earlier = self._uses.get(call_id := request.get("tool_use_id") or identifier)
+                call_id = request.get("tool_use_id") or identifier
+                earlier = self._uses.get(call_id)
                 refusal = await self._permit(
                     identifier, use_of(call_id, tool, given, earlier.cwd if earlier else None)
                 )
@@ -223,16 +225,16 @@ class ClaudeSession:
         self._program.send({"type": "control_response", "response": reply})
 
     async def _permit(self, identifier: str, use: ToolUse) -> str | None:
-        self._questions[identifier] = use.id
+        self._pending_requests[identifier] = use.id
         refusal = await self._observer.permit(use)
-        self._questions.pop(identifier, None)
+        self._pending_requests.pop(identifier, None)
         return refusal
 
     def _failure(self, result: Message) -> Exception:
         if result.get("subtype") == "error_max_budget_usd":
             return Stop(Reason.MAX_COST, "The budget of --max-cost is spent.")
-        if not result.get("api_error_status") and (reason := _STOPS.get(self._stop_reason)):
-            return Stop(reason, f"{self._setting.profile.title} stopped for `{self._stop_reason}`.")
+        if not result.get("api_error_status") and (reason := _STOP_REASONS.get(self._stop_reason)):
+            return Stop(reason, f"{self._context.profile.title} stopped for `{self._stop_reason}`.")
         detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
         unreachable = 503 if result.get("terminal_reason") == "api_error" else None
-        return self._setting.refusal(detail, result.get("api_error_status") or unreachable)
+        return self._context.turn_error(detail, result.get("api_error_status") or unreachable)

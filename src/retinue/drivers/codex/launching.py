@@ -1,4 +1,4 @@
-"""The settings that Codex is started with, over the user's own."""
+"""The settings that Codex is started with, which override the user's own."""
 
 import shlex
 from collections.abc import Mapping
@@ -13,36 +13,37 @@ from retinue.drivers.external.session import ENDLESS_SECONDS
 from retinue.system.jsonrpc import Message
 
 HOOK = "hook"
-# They would work on after the turn, or in threads of their own.
+# These features would keep working after the turn, or in threads of their own.
 _FEATURES_OFF: tuple[str, ...] = ("multi_agent", "multi_agent_v2", "goals", "memories", "code_mode")
-# What it types into a command's terminal passes no hook.
+# What Codex types into a command's terminal passes no hook.
 _FEATURES_OFF += ("unified_exec_tty",)
 
 
 def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]:
     settings: Message = {f"features.{name}": False for name in _FEATURES_OFF} | {"features.hooks": True}
     has_network = request.policy.decisions[Capability.NETWORK] is Decision.ALLOW
-    # When it is killed, its sandbox leaves an empty .git in each writable folder.
-    spares_tmp = bool(environ.get("TMPDIR"))
+    # When Codex is killed, its sandbox leaves an empty .git in each writable folder.
+    excludes_tmp = bool(environ.get("TMPDIR"))
     settings["sandbox_workspace_write"] = {
         "network_access": has_network,
         "writable_roots": [],
-        "exclude_slash_tmp": spares_tmp,
+        "exclude_slash_tmp": excludes_tmp,
     }
     if not has_network:
-        settings["web_search"] = "disabled"  # it happens on the model's server, where nobody can be asked
+        # Searches run on the model's server, where they cannot be approved.
+        settings["web_search"] = "disabled"
     if not request.trusted:
-        # It loads settings from the folders above the workspace too.
+        # Codex also loads settings from the folders above the workspace.
         folders = (request.root, *request.root.parents)
         settings["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
     if request.callback:
         hook = {"type": "command", "command": hook_command(request), "timeout": ENDLESS_SECONDS}
         settings["hooks.PreToolUse"] = [{"hooks": [hook]}]
     if request.callback and request.offered:
-        program, *rest = request.callback.command
+        program, *args = request.callback.command
         settings[f"mcp_servers.{SERVER_NAME}"] = {
             "command": program,
-            "args": rest,
+            "args": args,
             "enabled": True,
             "env_vars": list(request.callback.environment),
             "tool_timeout_sec": ENDLESS_SECONDS,
@@ -56,9 +57,9 @@ def overrides(settings: Mapping[str, object]) -> list[str]:
 
 
 def sandbox(policy: Policy) -> tuple[str, str]:
-    """As it is asked for, and as it is confirmed."""
-    is_closed = Decision.DENY in (policy.decisions[Capability.WRITE], policy.decisions[Capability.EXEC])
-    return ("read-only", "readOnly") if is_closed else ("workspace-write", "workspaceWrite")
+    """Return the sandbox mode as a request spells it, and as Codex's response does."""
+    is_read_only = Decision.DENY in (policy.decisions[Capability.WRITE], policy.decisions[Capability.EXEC])
+    return ("read-only", "readOnly") if is_read_only else ("workspace-write", "workspaceWrite")
 
 
 def may_leave_sandbox(policy: Policy) -> bool:
@@ -67,13 +68,16 @@ def may_leave_sandbox(policy: Policy) -> bool:
 
 
 def hook_command(request: DispatchRequest) -> str:
-    """Status 2 blocks the call, so that a hook which cannot reach the run lets nothing through."""
+    """Return the hook's shell command. If it cannot reach the run, status 2 blocks the call."""
     assert request.callback
     return f"{shlex.join([*request.callback.command, HOOK])} || exit 2"
 
 
 def hook_states(request: DispatchRequest, hooks: list[Message]) -> Message:
-    """For this thread, Retinue's hook is trusted, and none of the user's may answer in the gate's place."""
+    """Return settings for one thread that trust Retinue's hook and disable the user's permission hooks.
+
+    Those could otherwise answer in the gate's place.
+    """
     states = {hook["key"]: {"enabled": False} for hook in hooks if hook["eventName"] == "permissionRequest"}
     ours = (hook for hook in hooks if request.callback and hook.get("command") == hook_command(request))
     return states | {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in ours}

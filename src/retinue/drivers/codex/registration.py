@@ -7,8 +7,8 @@ from retinue.core.ports.registration import CALL_SECONDS, SERVER_NAME, HookSetti
 from retinue.models.kinds import KINDS
 from retinue.models.registry import key_variables
 
-_OWN = ("RETINUE_HOME", "RETINUE_MODEL", "RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK")
-_FOLDERS = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
+_RETINUE_VARIABLES = ("RETINUE_HOME", "RETINUE_MODEL", "RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK")
+_XDG_VARIABLES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
@@ -22,7 +22,7 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
             "args": [*command[1:]],
             "tool_timeout_sec": CALL_SECONDS,
             # Codex withholds from a server every variable that is not named here.
-            "env_vars": [*_OWN, *_FOLDERS, *sorted(urls | key_variables({}))],
+            "env_vars": [*_RETINUE_VARIABLES, *_XDG_VARIABLES, *sorted(urls | key_variables({}))],
         },
     )
 

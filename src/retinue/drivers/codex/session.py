@@ -1,7 +1,7 @@
-"""Codex's app-server.
+"""A session with Codex's app-server.
 
-A PreToolUse hook brings every call to the gate. Its own policy `untrusted` would not do: the user's rules
-get round that, and it runs a command a second time when the sandbox has stopped it half-way.
+A PreToolUse hook brings every call to the gate. Codex's own policy `untrusted` is not enough: the user's
+rules bypass it, and it runs a command a second time when the sandbox has stopped it half-way.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from retinue.core.ports.turns import (
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
-from retinue.drivers.external.session import MISSHAPEN, SessionContext, checked
+from retinue.drivers.external.session import MALFORMED_ERRORS, SessionContext, validated
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
 
@@ -36,41 +36,41 @@ _STATUSES |= dict.fromkeys(["rateLimitExceeded", "usageLimitExceeded"], 429)
 
 
 class CodexSession:
-    def __init__(self, setting: SessionContext) -> None:
-        self._setting = setting
-        self._observer = setting.observer
-        setting.program.lingers = True
-        self._peer = Peer(setting.program.send)
+    def __init__(self, context: SessionContext) -> None:
+        self._context = context
+        self._observer = context.observer
+        context.program.ignores_eof = True
+        self._peer = Peer(context.program.send)
         self._thread = self._turn = self._answer = ""
-        self._ending: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self._turn_end: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self._permitted: dict[str, ToolUse] = {}
         self._items: set[str] = set()
         self._total: Message | None = None
-        self._has_called = False
-        """Since the last report of usage."""
+        self._has_called_tool = False
+        """Whether a tool was called since the last report of usage."""
         self.version: str | None = None
-        self.arguments = launching.arguments(setting.request, setting.environ)
+        self.arguments = launching.arguments(context.request, context.environ)
         self.variables: Mapping[str, str] = {}
         self.handlers: Mapping[str, Handler] = {launching.HOOK: self._on_hook}
 
     async def open(self) -> Binding:
-        setting, request = self._setting, self._setting.request
-        self._observer.spawn(self._listen())
-        greeting = await self._call(
+        context, request = self._context, self._context.request
+        self._observer.spawn(self._read_messages())
+        handshake = await self._call(
             "initialize",
             clientInfo={"name": "retinue", "version": "1"},
             capabilities={"experimentalApi": True},
         )
-        self.version = setting.require_version(greeting.get("userAgent", "").partition(" ")[0])
+        self.version = context.require_version(handshake.get("userAgent", "").partition(" ")[0])
         self._peer.notify("initialized", {})
         account, hooks = await asyncio.gather(
             self._call("account/read"), self._call("hooks/list", cwds=[str(request.root)])
         )
         if account["requiresOpenaiAuth"] and not account["account"]:
-            raise setting.logged_out()
+            raise context.logged_out_error()
         states = launching.hook_states(request, hooks["data"][0]["hooks"])
         if request.callback and not any(state["enabled"] for state in states.values()):
-            raise setting.ungoverned("it did not accept Retinue's hook")
+            raise context.unenforceable_error("it did not accept Retinue's hook")
         sandbox, sandbox_type = launching.sandbox(request.policy)
         fields = {
             "cwd": str(request.root),
@@ -81,32 +81,32 @@ class CodexSession:
             "developerInstructions": request.instructions or None,
             "config": {"hooks.state": states},
         }
-        if thread := setting.session:
+        if thread := context.session:
             opened = await self._call("thread/resume", threadId=thread, excludeTurns=True, **fields)
         else:
             opened = await self._call("thread/start", experimentalRawEvents=True, **fields)
         if (opened["approvalPolicy"], opened["sandbox"]["type"]) != ("on-request", sandbox_type):
-            raise setting.ungoverned("its settings fix another approval policy or sandbox")
+            raise context.unenforceable_error("its settings fix another approval policy or sandbox")
         self._thread = convert(opened["thread"]["id"], str)
         self._prices = self._observer.prices(f"openai:{opened['model']}") if request.callback else ()
-        return Binding(setting.profile.id, self._thread)
+        return Binding(context.profile.id, self._thread)
 
-    async def converse(self, prompt: str) -> str:
+    async def run_turn(self, prompt: str) -> str:
         started = await self._call(
             "turn/start", threadId=self._thread, input=[{"type": "text", "text": prompt}]
         )
         self._turn = started["turn"]["id"]
         self._observer.observe(PromptAccepted())
-        turn = await self._ending
+        turn = await self._turn_end
         if turn["status"] != "completed":
             raise self._failure(turn.get("error") or {"message": f"The turn is {turn['status']}."})
         return self._answer
 
     async def steer(self, text: str) -> None:
-        said = [{"type": "text", "text": text}]
-        with suppress(RpcError):  # the turn has just ended
+        content = [{"type": "text", "text": text}]
+        with suppress(RpcError):  # The turn has just ended.
             await self._peer.request(
-                "turn/steer", {"threadId": self._thread, "expectedTurnId": self._turn, "input": said}
+                "turn/steer", {"threadId": self._thread, "expectedTurnId": self._turn, "input": content}
             )
 
     def interrupt(self) -> None:
@@ -116,18 +116,18 @@ class CodexSession:
         try:
             return await self._peer.request(method, params)
         except RpcError as error:
-            raise self._setting.refusal(error.message) from None
+            raise self._context.turn_error(error.message) from None
 
-    async def _listen(self) -> None:
+    async def _read_messages(self) -> None:
         while True:
-            match await self._setting.program.receive():
+            match await self._context.program.receive():
                 case {"method": _, "id": _} as request:
                     self._peer.reply(request, self._on_request(request))
                 case {"method": method, "params": params}:
                     self._on_notification(method, params)
                 case {"id": _} as response:
                     self._peer.settle(response)
-                    await asyncio.sleep(0)  # whoever awaits it comes before what follows it
+                    await asyncio.sleep(0)  # Let the caller handle the response before the next message.
 
     def _on_notification(self, method: str, params: Message) -> None:
         if params.get("threadId") != self._thread:
@@ -144,20 +144,20 @@ class CodexSession:
                     params["tokenUsage"], is_ours=bool(self._turn) and params["turnId"] == self._turn
                 )
             case "rawResponseItem/completed":
-                self._has_called |= params["item"]["type"].endswith("_call")
+                self._has_called_tool |= params["item"]["type"].endswith("_call")
             case "rawResponse/completed" if params.get("usage"):
                 self._charge(params["usage"])
             case "error" if params["willRetry"]:
                 if (failure := self._failure(params["error"])).code == "logged_out":
                     raise failure
                 self._observer.observe(Retrying(params["error"]["message"]))
-            case "turn/completed" if not self._ending.done():
-                self._ending.set_result(params["turn"])
+            case "turn/completed" if not self._turn_end.done():
+                self._turn_end.set_result(params["turn"])
 
     def _on_start(self, item: Message) -> None:
         self._items.add(item["id"])
-        if item["type"] == "commandExecution" and not uses.has_real_shell(
-            item["command"], self._setting.request.root
+        if item["type"] == "commandExecution" and not uses.uses_system_shell(
+            item["command"], self._context.request.root
         ):
             raise Stop(Reason.POLICY_BREACH, "Codex chose a shell that is not the system's.")
 
@@ -167,31 +167,32 @@ class CodexSession:
             self._answer = item["text"]
             self._observer.observe(AgentMessage(item["text"]))
         elif use := self._permitted.pop(item["id"], None) or uses.use_of_item(item):
-            self._observer.observe(uses.ending_of(item, use))
+            self._observer.observe(uses.result_of(item, use))
 
     def _on_usage(self, usage: Message, *, is_ours: bool) -> None:
-        """It repeats its latest figures at times, as on resuming."""
-        is_new, self._total, last = usage["total"] != self._total, usage["total"], usage["last"]
+        """Handle a usage report, unless it repeats the latest figures, as Codex does on resuming."""
+        is_new = usage["total"] != self._total
+        self._total, last = usage["total"], usage["last"]
         if not (is_new and is_ours):
             return
         # Some calls have no item, and this report shows that they are over.
         for identifier in self._permitted.keys() - self._items:
-            self._observer.observe(uses.silent_ending(self._permitted.pop(identifier)))
-        if self._setting.session:
+            self._observer.observe(uses.missing_result(self._permitted.pop(identifier)))
+        if self._context.session:
             self._charge(last)
 
     def _charge(self, usage: Message) -> None:
-        """A new thread reports as each reply ends. A resumed one can do so only after the reply's calls."""
+        """Charge one request. A new thread reports as each reply ends, and a resumed one after its calls."""
         cached = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens")
         tokens = Tokens(*map(count_of, (usage["inputTokens"], usage["outputTokens"], *cached)))
-        self._observer.observe(Spent(tokens, cost_of(tokens, self._prices), asks_again=self._has_called))
-        self._has_called = False
+        self._observer.observe(Spent(tokens, cost_of(tokens, self._prices), asks_again=self._has_called_tool))
+        self._has_called_tool = False
 
     async def _on_hook(self, call: Message) -> Message:
-        self._has_called |= bool(self._setting.session)
+        self._has_called_tool |= bool(self._context.session)
         try:
-            use = checked(uses.use_of_hook(call))
-        except MISSHAPEN:  # The arguments are the model's, which may try again.
+            use = validated(uses.use_of_hook(call))
+        except MALFORMED_ERRORS:  # The arguments are the model's, which may try again.
             return _denial("Not run: its arguments cannot be read.")
         if refusal := await self._observer.permit(use):
             return _denial(refusal)
@@ -203,35 +204,35 @@ class CodexSession:
         return {}
 
     def _on_request(self, request: Message) -> object:
-        """What it asks about has been through the gate. A command asks in order to leave the sandbox."""
-        params, wish = request.get("params") or {}, self._setting.request
+        """Answer an approval request for a call that has already been through the gate.
+
+        A command asks for approval in order to leave the sandbox.
+        """
+        params = request.get("params") or {}
+        dispatch = self._context.request
         is_permitted = params.get("itemId") in self._permitted
         match request["method"]:
             case "item/commandExecution/requestApproval":
-                is_real = uses.has_real_shell(params.get("command") or "", wish.root)
-                may_leave = is_permitted and is_real and launching.may_leave_sandbox(wish.policy)
+                is_system_shell = uses.uses_system_shell(params.get("command") or "", dispatch.root)
+                may_leave = is_permitted and is_system_shell and launching.may_leave_sandbox(dispatch.policy)
                 return {"decision": "accept" if may_leave else "decline"}
             case "item/fileChange/requestApproval":
                 return {"decision": "accept" if is_permitted else "decline"}
             case "mcpServer/elicitation/request":
                 is_about_call = (params.get("_meta") or {}).get("codex_approval_kind") == "mcp_tool_call"
-                return (
-                    {"action": "accept", "content": {}}
-                    if is_about_call and self._permitted
-                    else {"action": "decline"}
-                )
+                if is_about_call and self._permitted:
+                    return {"action": "accept", "content": {}}
+                return {"action": "decline"}
         return RpcError(METHOD_NOT_FOUND, "Retinue does not answer this.")
 
     def _failure(self, error: Message) -> ProviderFailure:
         info = error.get("codexErrorInfo")
         if isinstance(info, dict):
-            status = (
-                next((each.get("httpStatusCode") for each in info.values() if isinstance(each, dict)), None)
-                or 503
-            )
+            statuses = (each.get("httpStatusCode") for each in info.values() if isinstance(each, dict))
+            status = next(statuses, None) or 503
         else:
             status = _STATUSES.get(str(info))
-        return self._setting.refusal(error["message"], status)
+        return self._context.turn_error(error["message"], status)
 
 
 def _denial(why: str) -> Message:

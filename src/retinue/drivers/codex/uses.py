@@ -14,34 +14,44 @@ from retinue.models.json_text import indented
 from retinue.system.jsonrpc import Message
 
 GUARD = ": ; "
-"""A command that one of the user's rules allows would run outside the sandbox. Behind this, none fits."""
-_INWARD = ("update_plan", "message_user", "list_agent_models", "tool_search", "sleep", "wait", "write_stdin")
+"""A no-op prefix that keeps a command from matching the user's rules, which would run it unsandboxed."""
+_INTERNAL_TOOLS = (
+    "update_plan",
+    "message_user",
+    "list_agent_models",
+    "tool_search",
+    "sleep",
+    "wait",
+    "write_stdin",
+)
 _PATCH_LINE = re.compile(r"apply_patch <<'(\w+)'\n(.*?)\n\1\n(.*)", re.DOTALL)
-_PATCHED = re.compile(r"^\s*\*\*\* (?:Add File|Delete File|Update File|Move to): (.*?)\s*$", re.MULTILINE)
+_PATCHED_PATH = re.compile(
+    r"^\s*\*\*\* (?:Add File|Delete File|Update File|Move to): (.*?)\s*$", re.MULTILINE
+)
 
 
 def use_of_hook(call: Message) -> ToolUse:
-    tool, given = call["tool_name"], call["tool_input"]
+    tool, arguments = call["tool_name"], call["tool_input"]
     fields: dict[str, Any] = {"tool": tool}
     if tool in ("Bash", "apply_patch"):
-        patch = given["command"] if tool == "apply_patch" else _patch_in(given["command"])
-        if patch and (paths := _PATCHED.findall(patch)):
+        patch = arguments["command"] if tool == "apply_patch" else _patch_in(arguments["command"])
+        if patch and (paths := _PATCHED_PATH.findall(patch)):
             fields = {"tool": "apply_patch", "writes": tuple(paths), "preview": patch.strip()}
         else:
-            fields = {"tool": "shell", "command": given["command"]}
+            fields = {"tool": "shell", "command": arguments["command"]}
     elif tool == "view_image":
-        fields["reads"] = (given["path"],)
+        fields["reads"] = (arguments["path"],)
     elif tool.startswith(f"mcp__{SERVER_NAME}__"):
         fields["calls_back"] = True
-    elif tool not in _INWARD:
-        fields |= {"needs": (Capability.EXTERNAL,), "preview": indented(given)}
-    # A patch in a shell's line comes twice.
+    elif tool not in _INTERNAL_TOOLS:
+        fields |= {"needs": (Capability.EXTERNAL,), "preview": indented(arguments)}
+    # A patch within a shell command is reported twice.
     identifier = call.get("parent_tool_use_id") if tool == "apply_patch" else None
     return ToolUse(id=identifier or call["tool_use_id"], cwd=call.get("cwd"), **fields)
 
 
 def use_of_item(item: Message) -> ToolUse | None:
-    """For a call that the hook did not see."""
+    """Describe a call that the hook did not see."""
     match item["type"]:
         case "commandExecution":
             return ToolUse(id=item["id"], tool="shell", command=item["command"], cwd=item["cwd"])
@@ -61,7 +71,7 @@ def use_of_item(item: Message) -> ToolUse | None:
     return None
 
 
-def ending_of(item: Message, use: ToolUse) -> ToolEnded:
+def result_of(item: Message, use: ToolUse) -> ToolEnded:
     failed = item.get("status") in ("failed", "declined")
     match item["type"]:
         case "commandExecution":
@@ -74,15 +84,21 @@ def ending_of(item: Message, use: ToolUse) -> ToolEnded:
     return ToolEnded(use, str(item.get("status") or ""), failed)
 
 
-def silent_ending(use: ToolUse) -> ToolEnded:
-    """A command that ran has an item, unless the sandbox stopped it within moments."""
+def missing_result(use: ToolUse) -> ToolEnded:
+    """Return the result of a call that has no item.
+
+    A command that ran has an item, unless the sandbox stopped it within moments.
+    """
     if use.command:
         return ToolEnded(use, "Codex did not start this command, or its sandbox stopped it.", failed=True)
     return ToolEnded(use, "")
 
 
-def has_real_shell(command: str, root: Path) -> bool:
-    """The model may name the shell, and the hook is not told. One from the repository could do anything."""
+def uses_system_shell(command: str, root: Path) -> bool:
+    """Return whether the command runs in a shell from outside the repository.
+
+    The model may name the shell, and the hook is not told. One from the repository could do anything.
+    """
     argv = tuple(shlex.split(command))
     return script_of(argv) is not None and not Path(os.path.realpath(root / argv[0])).is_relative_to(root)
 

@@ -1,4 +1,4 @@
-"""A command says nothing of itself, so only its end shows that it took the prompt."""
+"""A session with a plain command. It reports nothing, so only its exit shows that it took the prompt."""
 
 from collections.abc import Mapping
 
@@ -12,16 +12,16 @@ class CommandSession:
     arguments = ()
     version = None
 
-    def __init__(self, setting: SessionContext) -> None:
-        self._program = setting.program
-        self._observer = setting.observer
-        self.variables: Mapping[str, str] = {"RETINUE_PROVIDER_MODEL": setting.request.model or ""}
+    def __init__(self, context: SessionContext) -> None:
+        self._program = context.program
+        self._observer = context.observer
+        self.variables: Mapping[str, str] = {"RETINUE_PROVIDER_MODEL": context.request.model or ""}
         self.handlers: Mapping[str, Handler] = {}
 
     async def open(self) -> None:
         pass
 
-    async def converse(self, prompt: str) -> str:
+    async def run_turn(self, prompt: str) -> str:
         program, output = self._program, bytearray()
         program.write(prompt.encode())
         program.end_input()
@@ -29,7 +29,7 @@ class CommandSession:
             output += chunk
             if len(output) > limits.TEXT_BYTES:
                 self._observer.observe(Spent(None, None))
-                raise program.flood(f"an answer of more than {limits.TEXT_BYTES:,} bytes")
+                raise program.flood_error(f"an answer of more than {limits.TEXT_BYTES:,} bytes")
         status = await program.status()
         if status < 0:
             raise ProviderFailure("uncertain", "died", f"{program.title} was killed by signal {-status}.")

@@ -1,4 +1,4 @@
-"""A call with no agent. The prompt is its arguments."""
+"""The provider of a single tool call with no agent. The prompt holds the call's arguments."""
 
 from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile

@@ -1,4 +1,4 @@
-"""Takes one call through the gate."""
+"""The driver that takes one call through the gate."""
 
 from pathlib import Path
 

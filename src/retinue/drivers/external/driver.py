@@ -1,4 +1,4 @@
-"""The driver of any other agent program."""
+"""The driver that runs an external agent program."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ from retinue.models.registry import key_variables
 from retinue.system.programs import find_program
 
 OWN_MODEL = "default"
-"""Stands for whichever model the program's own settings name."""
+"""The name for whichever model the program's own settings choose."""
 
 
 class ProgramDriver:
@@ -34,10 +34,10 @@ class ProgramDriver:
             raise UsageError("unsupported", f"`{config.profile.id}` cannot be given an API's tools.")
         self.tools = tuple(tool.spec for tool in config.api_tools)
         self.model = config.model or OWN_MODEL
-        self._assignment = config
+        self._config = config
         self._profile = profile = config.profile
         self._open_session = open_session
-        # Its settings can name any variable, so it gets all but the keys of other vendors.
+        # The program's settings can name any variable, so it gets all but other vendors' keys.
         foreign = () if profile.keys is None else key_variables(config.aliases).difference(profile.keys)
         self._environ = {name: value for name, value in config.environ.items() if name not in foreign}
         self._program = find_program(profile.command[0], self._environ)
@@ -54,18 +54,19 @@ class ProgramDriver:
         )
 
     async def examine(self, root: Path) -> Evidence:
-        evidence, met = self.evidence(), Observed(True)
+        evidence = self.evidence()
+        met = Observed(True)
         if not self._program:
             return evidence
-        if not self._profile.capabilities.observe:  # to start it would be to run it
+        if not self._profile.capabilities.observe:  # Starting a plain command would run it.
             return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
         launch = self._launch(DispatchRequest(root=root, policy=DEFAULT_POLICY))
         try:
             async with launch.started(os.urandom(8).hex()):
                 pass
         except ProviderFailure as failure:
-            said = "" if failure.is_explained else launch.program.stderr
-            unmet = Observed(False, f"{failure.message}\n{said}".strip(), failure.hint)
+            stderr = "" if failure.is_explained else launch.program.stderr
+            unmet = Observed(False, f"{failure.message}\n{stderr}".strip(), failure.hint)
             evidence = replace(evidence, version=launch.session.version)
             if failure.code == "outdated":
                 return replace(evidence, identity_verified=unmet)
@@ -78,11 +79,11 @@ class ProgramDriver:
         )
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:
-        """What the program is given. It writes the request itself."""
-        given = (
+        """Return what the program is given. It writes the request to the model itself."""
+        fields = (
             {"instructions": spec.instructions} if self._profile.capabilities.instructions == "field" else {}
         )
-        return msgspec.json.encode(given | {"prompt": wire_prompt(self._profile, spec.instructions, prompt)})
+        return msgspec.json.encode(fields | {"prompt": wire_prompt(self._profile, spec.instructions, prompt)})
 
     async def perform(self, ctx: RunContext) -> str:
         return await Turn(
@@ -94,4 +95,4 @@ class ProgramDriver:
 
     def _launch(self, request: DispatchRequest) -> Launch:
         assert self._program
-        return Launch(self._assignment, self._program, self._environ, request, self._open_session)
+        return Launch(self._config, self._program, self._environ, request, self._open_session)

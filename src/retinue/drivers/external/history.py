@@ -1,11 +1,11 @@
-"""Where a run of another program stands, read from its conversation's events."""
+"""The state of an external program's run, read from its conversation's events."""
 
 from collections.abc import Iterable, Sequence
 
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
 from retinue.core.runs.events import CallFinished, CallStarted, Event, RunCreated
-from retinue.drivers.external.limits import RETOLD_CHARACTERS
+from retinue.drivers.external.limits import RECOVERED_RESULT_CHARACTERS
 
 _INTERRUPTED = (
     "You were interrupted, and are now resumed. Go on with the task, and repeat nothing that is done."
@@ -21,7 +21,7 @@ class History:
         """Whether the provider has this run's prompt."""
         self.has_session = False
         """Whether it has any prompt of the conversation."""
-        self._news: list[str] = []
+        self._updates: list[str] = []
         summaries: dict[str, str] = {}
         for event in events:
             match event.fact:
@@ -33,18 +33,20 @@ class History:
                     self.sends += 1
                     if not result.error:
                         self.delivered = self.has_session = True
-                        self._news.clear()
+                        self._updates.clear()
                 case CallFinished(result, recovered=True):
-                    self._news.append(f"- `{summaries.get(result.call)}`: {result.text[:RETOLD_CHARACTERS]}")
+                    self._updates.append(
+                        f"- `{summaries.get(result.call)}`: {result.text[:RECOVERED_RESULT_CHARACTERS]}"
+                    )
 
     def message(self, approvals: Sequence[tuple[Approval, Verdict]]) -> str:
-        """The prompt, or a request to go on, after whatever the provider cannot know of its own calls."""
-        news = [*self._news, *(_about(approval, verdict) for approval, verdict in approvals)]
-        notice = "\n".join(["About your earlier calls:", *news, "", ""]) if news else ""
+        """Return the prompt, or a request to go on, preceded by what the provider missed of its own calls."""
+        updates = [*self._updates, *(_describe_verdict(approval, verdict) for approval, verdict in approvals)]
+        notice = "\n".join(["About your earlier calls:", *updates, "", ""]) if updates else ""
         return notice + (_INTERRUPTED if self.delivered else self.prompt)
 
 
-def _about(approval: Approval, verdict: Verdict) -> str:
+def _describe_verdict(approval: Approval, verdict: Verdict) -> str:
     if verdict.approved:
         return (
             f"- `{approval.effect.summary}`: It has not run. The user has now approved it, so make it again."

@@ -12,7 +12,7 @@ from retinue.core.ports.models import ModelSettings, Price
 from retinue.core.ports.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
-from retinue.drivers.external.session import MISSHAPEN, OpenSession, SessionContext, checked
+from retinue.drivers.external.session import MALFORMED_ERRORS, OpenSession, SessionContext, validated
 from retinue.models.prices import prices_of
 from retinue.system.processes import capture
 
@@ -20,6 +20,8 @@ _Result = TypeVar("_Result")
 
 
 class Listener(Protocol):
+    """The receiver of a session's observations and permission requests."""
+
     @property
     def busy(self) -> bool:
         """Whether a call is under way, so that silence means nothing."""
@@ -31,7 +33,7 @@ class Listener(Protocol):
 
 
 class Launch:
-    """It is the session's observer. Whatever goes wrong, in whichever task, ends what `within` awaits."""
+    """One process and its session, whose observer it is. An error in any task ends `wait_for`."""
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class Launch:
         request: DispatchRequest,
         open_session: OpenSession,
     ) -> None:
-        self._assignment = config
+        self._config = config
         self._profile = profile = config.profile
         self._command = [program, *profile.command[1:]]
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -50,21 +52,23 @@ class Launch:
         self.environ = environ
         self.listener: Listener | None = None
         self.program = Program(profile.title)
-        self._setting = SessionContext(profile, request, self.program, self, environ)
-        self.session = open_session(self._setting)
+        self._context = SessionContext(profile, request, self.program, self, environ)
+        self.session = open_session(self._context)
 
     @asynccontextmanager
     async def started(self, mark: str) -> AsyncIterator[Binding | None]:
-        request, session = self._setting.request, self.session
+        """Start the program, open its session and yield the binding. On exit, end its tasks and processes."""
+        request, session = self._context.request, self.session
         callback = request.callback.environment if request.callback else {}
-        environment = {**self._setting.environ, **callback, **session.variables}
+        environment = {**self._context.environ, **callback, **session.variables}
         try:
             async with self.program.running(
                 [*self._command, *session.arguments], request.root, environment, mark
             ):
                 yield await self._open(mark)
         finally:
-            for task in (tasks := list(self._tasks)):
+            tasks = list(self._tasks)
+            for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             if self.program.survives():
@@ -73,101 +77,107 @@ class Launch:
                     "uncertain", "cancel_failed", message, "See what they do, and end them."
                 )
 
-    def start(self, work: Coroutine[Any, Any, _Result]) -> "asyncio.Task[_Result]":
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._reap)
+    def start(self, coroutine: Coroutine[Any, Any, _Result]) -> "asyncio.Task[_Result]":
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._on_task_done)
         return task
 
-    async def within(self, task: "asyncio.Task[_Result]") -> _Result:
-        """Its result, unless something fails first."""
-        endings: list[asyncio.Future[Any]] = [task, self._failure]
-        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        if task.done() and not task.exception() and not self._has_stopped():
+    async def wait_for(self, task: "asyncio.Task[_Result]") -> _Result:
+        """Return the task's result, or raise the error of whatever fails first."""
+        futures: list[asyncio.Future[Any]] = [task, self._failure]
+        await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+        if task.done() and not task.exception() and not self._was_stopped():
             return task.result()
         failure = await self._failure
-        if isinstance(failure, MISSHAPEN):
-            raise self.program.garbage(f"sent a message that cannot be read ({failure!r:.200})") from failure
+        if isinstance(failure, MALFORMED_ERRORS):
+            raise self.program.garbage_error(
+                f"sent a message that cannot be read ({failure!r:.200})"
+            ) from failure
         raise failure
 
-    async def watch_silence(self) -> None:
+    async def fail_on_silence(self) -> None:
         seconds = self._profile.settings.silence_seconds or limits.SILENCE_SECONDS
-        self.program.heard_at = time.monotonic()  # It had nothing to say until it got the prompt.
-        while time.monotonic() - self.program.heard_at < seconds:
+        self.program.last_output_at = time.monotonic()  # Silence before the prompt does not count.
+        while time.monotonic() - self.program.last_output_at < seconds:
             await asyncio.sleep(min(1, seconds / 4))
             if self.listener and self.listener.busy:
-                self.program.heard_at = time.monotonic()
+                self.program.last_output_at = time.monotonic()
         message = f"{self._profile.title} said nothing for {seconds:g} seconds."
-        raise ProviderFailure("retryable", "hung", message, self._allow_more("silence_seconds"))
+        raise ProviderFailure("retryable", "hung", message, self._timeout_hint("silence_seconds"))
 
     def observe(self, observation: Observation) -> None:
         try:
             if self.listener:
-                self.listener.observe(checked(observation))
+                self.listener.observe(validated(observation))
         except Exception as error:
             self.fail(error)
 
     async def permit(self, use: ToolUse) -> str | None:
         try:
             if self.listener and not self._failure.done():
-                return await self.listener.permit(checked(use))
+                return await self.listener.permit(validated(use))
         except Exception as error:
             self.fail(error)
         # A refusal would send the program back to its model. It is about to be interrupted instead.
         await asyncio.sleep(limits.INTERRUPT_SECONDS)
         return "The run has stopped."
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
-        self.start(work)
+    def spawn(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        self.start(coroutine)
 
     def prices(self, model: str) -> Sequence[Price]:
         if model not in self._prices:
             priced = (
-                alias for alias in self._assignment.aliases.values() if alias.model == model and alias.price
+                alias for alias in self._config.aliases.values() if alias.model == model and alias.price
             )
-            self._prices[model] = prices_of(next(priced, ModelSettings(model)), self._assignment.cache)
+            self._prices[model] = prices_of(next(priced, ModelSettings(model)), self._config.cache)
         return self._prices[model]
 
     async def _open(self, mark: str) -> Binding | None:
         seconds = self._profile.settings.start_seconds or limits.START_SECONDS
         try:
             async with asyncio.timeout(seconds):
-                return await self.within(self.start(self.session.open()))
+                return await self.wait_for(self.start(self.session.open()))
         except TimeoutError:
             message = f"{self._profile.title} was not ready after {seconds:g} seconds."
-            raise ProviderFailure("retryable", "hung", message, self._allow_more("start_seconds")) from None
+            raise ProviderFailure("retryable", "hung", message, self._timeout_hint("start_seconds")) from None
         except ProviderFailure as failure:
-            if failure.code == "rejected" and self._setting.session:
+            if failure.code == "rejected" and self._context.session:
                 hint = "If it no longer has the session, ask again without `--continue`."
                 raise ProviderFailure(failure.kind, failure.code, failure.message, hint) from None
             if failure.code != "died":
                 raise
-            await self._blame_version(mark)
+            await self._check_version(mark)
             raise ProviderFailure("permanent", failure.code, failure.message, failure.hint) from None
 
-    async def _blame_version(self, mark: str) -> None:
-        """An old version leaves at the first argument that it does not know."""
+    async def _check_version(self, mark: str) -> None:
+        """Raise if the program is too old. An old version exits at the first argument it does not know."""
         with suppress(OSError):
             if self._profile.oldest:
                 status, output, _ = await capture(
                     [*self._command, "--version"],
-                    cwd=self._setting.request.root,
-                    environment=self._setting.environ,
+                    cwd=self._context.request.root,
+                    environment=self._context.environ,
                     mark=mark,
                     seconds=limits.VERSION_SECONDS,
                     limit=limits.STDERR_BYTES,
                     interleave=False,
                 )
                 if status == 0:
-                    self._setting.require_version(output.text())
+                    self._context.require_version(output.text())
 
-    def _allow_more(self, key: str) -> str:
+    def _timeout_hint(self, key: str) -> str:
         return f"If it is only slow, raise `{key}` in [providers.{self._profile.id}]."
 
-    def _has_stopped(self) -> bool:
-        """A program may leave as soon as it has answered."""
+    def _was_stopped(self) -> bool:
+        """Return whether the run was stopped.
+
+        A provider failure does not count, since a program may exit as soon as it has answered.
+        """
         return self._failure.done() and not isinstance(self._failure.result(), ProviderFailure)
 
-    def _reap(self, task: "asyncio.Task[Any]") -> None:
+    def _on_task_done(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self.fail(error)

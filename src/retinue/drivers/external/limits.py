@@ -2,39 +2,34 @@
 
 from retinue.core.limits import KIB, MIB
 
-# Until a program is ready for the prompt
 START_SECONDS = 90.0
-"""Until a program is ready for the prompt, unless `start_seconds` says otherwise."""
-# With no output, while none of its calls is under way
+"""A program that is not ready for the prompt in this time fails as hung. `start_seconds` overrides it."""
 SILENCE_SECONDS = 600.0
-"""With no output while no call is under way, unless `silence_seconds` says otherwise."""
-RETOLD_CHARACTERS = 20_000
-"""The result of an interrupted call, as a resumed program is told it."""
-# For a turn to end once asked to, then for the program to leave, and again after SIGINT
+"""A program that is silent this long with no call under way fails as hung. `silence_seconds` overrides it."""
+RECOVERED_RESULT_CHARACTERS = 20_000
+"""A resumed program is told at most this much of an interrupted call's result."""
 INTERRUPT_SECONDS = 1.0
-"""For a turn to end once it is asked to."""
+"""An interrupted turn gets this long to end before its program is stopped."""
 EXIT_SECONDS = 0.5
-"""For a program to leave at the end of its input, and again after SIGINT."""
-# For the calls that are under way, when another one ends or parks the run
+"""A program gets this long to exit after the end of its input, and again after SIGINT. Then it is killed."""
 LAST_CALLS_SECONDS = 60.0
-"""For calls under way, when another one ends or parks the run."""
+"""When one call ends or parks the run, the other calls under way get this long to finish."""
 VERSION_SECONDS = 20.0
-"""For `--version`, after a program has left at the start."""
+"""After a program has exited at start-up, its `--version` gets this long to show whether it is too old."""
 
 FRAME_BYTES = 16 * MIB
-"""One message from a program."""
+"""A message from a program that is larger than this fails the turn."""
 OUTPUT_BYTES = 1024 * MIB
-"""All its output in a turn."""
+"""A program that prints more than this in one turn fails it."""
 FRAMES = 1_000_000
-"""Its messages in a turn."""
-# Lines in a row that are no message, such as a wrapper's greeting
+"""A program that sends more messages than this in one turn fails it."""
 STRAY_LINES = 100
-"""Lines in a row that are no message."""
+"""This many lines in a row that are not messages, such as a wrapper's banner, are skipped. More fail."""
 TEXT_BYTES = 4 * MIB
-"""One reply's text, or a command's answer."""
+"""A reply's text or a command's answer that is larger than this fails the turn."""
 STDERR_BYTES = 4 * KIB
-"""The end of its stderr that is kept."""
+"""This much of the end of a program's stderr is kept."""
 STDERR_LINES = 10
-"""The lines of that which a failure shows."""
+"""A failure shows this many of the last lines of a program's stderr."""
 PREVIEW_CHARACTERS = 64 * KIB
-"""The diff or arguments that an approval shows."""
+"""An approval shows this much of a call's diff or arguments, and says how much is left out."""

@@ -24,7 +24,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HINT = "Run it by itself, to see what it prints."
 
 
-def _message_in(line: bytes) -> Message:
+def _decode_message(line: bytes) -> Message:
     try:
         return msgspec.json.decode(line, type=Message)
     except ValueError:  # JavaScript writes half a surrogate pair where it has cut a text.
@@ -34,9 +34,9 @@ def _message_in(line: bytes) -> Message:
 class Program:
     def __init__(self, title: str) -> None:
         self.title = title
-        self.heard_at = time.monotonic()
-        self.lingers = False
-        """Whether it stays on after the end of its input, so that waiting for it is no use."""
+        self.last_output_at = time.monotonic()
+        self.ignores_eof = False
+        """Whether the program keeps running after the end of its input, so that waiting is no use."""
         self._process: Supervised | None = None
         self._stderr = b""
         self._buffer = bytearray()
@@ -46,7 +46,7 @@ class Program:
     async def running(
         self, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
     ) -> AsyncIterator[None]:
-        """On the way out it gets the end of its input, then SIGINT, and then its whole tree is killed."""
+        """Run the program. On exit, close its input, then send SIGINT, and then kill its whole tree."""
         async with AsyncExitStack() as stack:
             try:
                 starting = supervised(
@@ -56,18 +56,18 @@ class Program:
             except OSError as error:
                 message = f"{self.title} cannot start: {error.strerror}."
                 raise ProviderFailure("permanent", "cannot_start", message, _HINT) from error
-            import_module("psutil")  # the supervisor needs it at the end, and now there is time
+            import_module("psutil")  # The supervisor needs it at the end, and now there is time.
             stack.callback(asyncio.create_task(self._keep_stderr(process)).cancel)
             try:
                 yield
             finally:
                 self.end_input()
-                if self.lingers or not await self._leaves(limits.EXIT_SECONDS):
+                if self.ignores_eof or not await self._exits_within(limits.EXIT_SECONDS):
                     self.signal()
-                    await self._leaves(limits.EXIT_SECONDS)
+                    await self._exits_within(limits.EXIT_SECONDS)
 
     def survives(self) -> bool:
-        """Whether some of its processes outlive the kill."""
+        """Return whether some of the program's processes outlive the kill."""
         return bool(self._process and self._process.survives())
 
     @property
@@ -92,12 +92,12 @@ class Program:
                 os.killpg(self._process.pid, signal.SIGINT)
 
     async def read(self) -> bytes:
-        """The next piece of output. Nothing means that the program has closed it, or has exited."""
+        """Return the next chunk of output, or no bytes once the program has closed it or exited."""
         assert self._process and self._process.stdout
-        await asyncio.sleep(0)  # a flood must leave time for a cancellation
+        await asyncio.sleep(0)  # A flood of output must leave time for a cancellation.
         reading = asyncio.ensure_future(self._process.stdout.read(READ_BYTES))
         try:
-            # What it started may keep the pipe open after it has gone. Its exit can overtake its last output.
+            # Its children may keep the pipe open after it exits, and its exit can precede its last output.
             had_exited = self._process.returncode is not None
             while not (await asyncio.wait([reading], timeout=limits.EXIT_SECONDS))[0]:
                 if had_exited:
@@ -105,54 +105,61 @@ class Program:
                 had_exited = self._process.returncode is not None
         finally:
             reading.cancel()
-        self.heard_at, self._bytes = time.monotonic(), self._bytes + len(chunk := reading.result())
+        chunk = reading.result()
+        self.last_output_at = time.monotonic()
+        self._bytes += len(chunk)
         if self._bytes > limits.OUTPUT_BYTES:
-            raise self.flood(f"more than {limits.OUTPUT_BYTES:,} bytes")
+            raise self.flood_error(f"more than {limits.OUTPUT_BYTES:,} bytes")
         return chunk
 
     async def receive(self) -> Message:
-        """The next line that is a JSON object. If the program ends first, that is a failure."""
+        """Return the next line that is a JSON object. Raise `ProviderFailure` if the program ends first."""
         for _ in range(limits.STRAY_LINES + 1):
-            line = await self._line()
+            line = await self._read_line()
             with suppress(ValueError, RecursionError):
-                return _message_in(line)
+                return _decode_message(line)
             self._stderr = (self._stderr + line[: limits.STDERR_BYTES // 4] + b"\n")[-limits.STDERR_BYTES :]
-        raise self.garbage("prints text that is not its protocol")
+        raise self.garbage_error("prints text that is not its protocol")
 
     async def status(self) -> int:
         assert self._process
         return await self._process.wait()
 
-    def flood(self, what: str) -> ProviderFailure:
+    def flood_error(self, what: str) -> ProviderFailure:
         return ProviderFailure("permanent", "flood", f"{self.title} sent {what}.", _HINT)
 
-    def garbage(self, what: str) -> ProviderFailure:
+    def garbage_error(self, what: str) -> ProviderFailure:
         return ProviderFailure("permanent", "garbage", f"{self.title} {what}.", _HINT)
 
-    async def _line(self) -> bytes:
+    async def _read_line(self) -> bytes:
         searched = 0
         while (end := self._buffer.find(b"\n", searched, limits.FRAME_BYTES + 1)) < 0:
-            if (searched := len(self._buffer)) > limits.FRAME_BYTES:
-                raise self.flood(f"a line of more than {limits.FRAME_BYTES:,} bytes")
+            searched = len(self._buffer)
+            if searched > limits.FRAME_BYTES:
+                raise self.flood_error(f"a line of more than {limits.FRAME_BYTES:,} bytes")
             if not (chunk := await self.read()):
-                raise await self._death()
+                raise await self._exit_error()
             self._buffer += chunk
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         self._frames += 1
         if self._frames > limits.FRAMES:
-            raise self.flood(f"more than {limits.FRAMES:,} messages")
+            raise self.flood_error(f"more than {limits.FRAMES:,} messages")
         return line
 
-    async def _death(self) -> ProviderFailure:
+    async def _exit_error(self) -> ProviderFailure:
         assert self._process
-        await self._leaves(limits.EXIT_SECONDS)
+        await self._exits_within(limits.EXIT_SECONDS)
         status = self._process.returncode
-        how = "closed its output" if status is None else f"exited with status {status}"
-        how = f"was killed by signal {-status}" if status and status < 0 else how
+        if status is None:
+            how = "closed its output"
+        elif status < 0:
+            how = f"was killed by signal {-status}"
+        else:
+            how = f"exited with status {status}"
         return ProviderFailure("retryable", "died", f"{self.title} {how}.", _HINT)
 
-    async def _leaves(self, seconds: float) -> bool:
+    async def _exits_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.status()

@@ -43,14 +43,14 @@ class Recorder:
         self._ctx = ctx
         self._profile = profile
         self._send = send
-        self._remarks: list[str] = []
-        self._streamed = self._remarked = 0
-        """The bytes of the reply that is under way, which comes in pieces and again as a whole."""
+        self._messages: list[str] = []
+        self._streamed_bytes = self._message_bytes = 0
+        """The size of the reply under way, which arrives as deltas and again as whole messages."""
         self._open: set[str] = set()
-        self._uncounted: dict[str, ToolUse] = {}
-        """Calls that have their place in the budget, and are charged when they end."""
+        self._reserved: dict[str, ToolUse] = {}
+        """The calls that are reserved in the budget, and are charged when they end."""
         self._undecided: dict[str, asyncio.Task[Any] | None] = {}
-        """Calls at the gate, each with the task that waits there."""
+        """The calls at the gate, each with the task that waits there."""
         self._permitted: dict[str, ToolUse] = {}
         self._refusals: dict[str, str] = {}
         self._parking: Stop | None = None
@@ -71,17 +71,17 @@ class Recorder:
         self._acknowledge()
         match observation:
             case TextDelta(text):
-                self._streamed = self._size_with(text, self._streamed)
+                self._streamed_bytes = self._checked_size(text, self._streamed_bytes)
                 self._ctx.attendant.on_text(text)
             case AgentMessage(text):
-                self._remarked = self._size_with(text, self._remarked)
-                self._remarks.append(text)
+                self._message_bytes = self._checked_size(text, self._message_bytes)
+                self._messages.append(text)
             case Spent():
                 self._charge(observation)
-            # What an interrupted call says of itself is no evidence of what it did.
+            # An interrupted call's own report is no evidence of what it did.
             case ToolEnded() if not self.stopping:
                 self._end(observation)
-            # One that is told to stop withdraws them all, and a parked run must keep its question.
+            # A program that is told to stop withdraws every request, but a parked run must keep its own.
             case Withdrawn(call) if not (self.stopping or self._parking):
                 self._withdraw(call)
             case Retrying(message, delay):
@@ -90,18 +90,19 @@ class Recorder:
                 pass
 
     async def permit(self, use: ToolUse) -> str | None:
+        """Take a call through the gate. Return why it is refused, or None if it may run."""
         if self.stopping or not self.sent:
             return "The run has stopped."
         self._acknowledge()
         self._open.add(use.id)
-        if use.calls_back and self._remarks:
-            self._announce(use)
+        if use.calls_back and self._messages:
+            self._record_call(use)
         if use.calls_back or self._permitted.get(use.id) == use or use.id in self._refusals:
             return self._refusals.get(use.id)
         if self._parking:
             await self._park(self._parking)
-        await self._take_place(use)
-        self._announce(use)
+        await self._reserve_budget(use)
+        self._record_call(use)
         self._ctx.enforce("tool_calls", "tokens", "cost")
         self._undecided[use.id] = asyncio.current_task()
         try:
@@ -119,15 +120,16 @@ class Recorder:
         return None
 
     def conclude(self, answer: str) -> str:
+        """Record the turn's last reply, and return the answer with its secrets hidden."""
         self._acknowledge()
         if self._profile.capabilities.observe:  # A command's answer was measured before it was decoded.
-            self._size_with(answer, 0)
-        self._ctx.record(ModelReplied(ModelReply(self._take_remarks() or self.hide(answer)), None, None))
+            self._checked_size(answer, 0)
+        self._ctx.record(ModelReplied(ModelReply(self._take_messages() or self.hide(answer)), None, None))
         return self.hide(answer)
 
     def _refuse(self, call: str, error: ToolError) -> None:
         self._open.discard(call)
-        self._uncounted.pop(call, None)
+        self._reserved.pop(call, None)
         self._refusals[call] = error.message
         self._ctx.finish(call, Output(error.message, error.code))
         self._ctx.enforce("turns")
@@ -138,46 +140,53 @@ class Recorder:
             self._ctx.withdraw(call)
             self._refuse(call, ToolError("not_run", f"Not run: {self._profile.title} withdrew its request."))
 
-    async def _take_place(self, use: ToolUse) -> None:
-        """A program makes several calls at once. The one too many ends the run, once the others are done."""
+    async def _reserve_budget(self, use: ToolUse) -> None:
+        """Reserve a tool call in the budget, since a program makes several at once.
+
+        A call beyond the budget ends the run, once the others have finished.
+        """
         ctx, left = self._ctx, self._ctx.left("tool_calls")
-        if left is None or use.id in self._uncounted or len(self._uncounted) < left:
-            self._uncounted[use.id] = use
+        if left is None or use.id in self._reserved or len(self._reserved) < left:
+            self._reserved[use.id] = use
             return
-        await self._await_end_of(self._uncounted)
+        await self._wait_for_calls(self._reserved)
         ctx.enforce("tool_calls")
         raise Stop(Reason.MAX_TOOL_CALLS, "The budget of --max-tool-calls is spent.")
 
     async def _park(self, stop: Stop) -> None:
-        """The program cannot stay for the answer. A call that was cut off would have to be reconciled."""
+        """Park the run once the permitted calls have finished.
+
+        The program cannot stay for the verdict, and a call that was cut off would have to be reconciled.
+        """
         self._parking = stop
-        await self._await_end_of(self._permitted)
+        await self._wait_for_calls(self._permitted)
         raise stop
 
-    async def _await_end_of(self, calls: Mapping[str, ToolUse]) -> None:
+    async def _wait_for_calls(self, calls: Mapping[str, ToolUse]) -> None:
         deadline = self._ctx.usage.seconds + limits.LAST_CALLS_SECONDS
-        while any(map(_acts, calls.values())) and self._ctx.usage.seconds < deadline:
+        while any(map(_has_effects, calls.values())) and self._ctx.usage.seconds < deadline:
             await asyncio.sleep(CHANGE_POLL_SECONDS)
 
     def _acknowledge(self) -> None:
+        """Record, once, that the program has received the prompt."""
         if not self.received:
             self.received = True
             self._ctx.finish(self._send, Output(f"{self._profile.title} has the prompt."))
 
-    def _size_with(self, text: str, earlier: int) -> int:
+    def _checked_size(self, text: str, earlier: int) -> int:
         if (size := earlier + len(text.encode())) > limits.TEXT_BYTES:
             message = f"{self._profile.title} wrote more than {limits.TEXT_BYTES:,} bytes in one reply."
             raise ProviderFailure("permanent", "flood", message, "Ask it to write to a file instead.")
         return size
 
-    def _take_remarks(self) -> str:
-        text, self._remarks = "\n\n".join(self._remarks), []
-        self._streamed = self._remarked = 0
+    def _take_messages(self) -> str:
+        text, self._messages = "\n\n".join(self._messages), []
+        self._streamed_bytes = self._message_bytes = 0
         return self.hide(text)
 
-    def _announce(self, use: ToolUse) -> None:
+    def _record_call(self, use: ToolUse) -> None:
         if use.id not in self._permitted:
-            reply = ModelReply(self._take_remarks(), (ToolCall(use.id, use.tool, ""),))
+            reply = ModelReply(self._take_messages(), (ToolCall(use.id, use.tool, ""),))
             self._ctx.record(ModelReplied(reply, None, None))
 
     def _plan(self, use: ToolUse) -> Plan:
@@ -191,7 +200,7 @@ class Recorder:
     def _end(self, ended: ToolEnded) -> None:
         use, ctx = ended.use, self._ctx
         self._open.discard(use.id)
-        self._uncounted.pop(use.id, None)
+        self._reserved.pop(use.id, None)
         if self._refusals.pop(use.id, None) is not None:
             if not ended.failed:
                 raise Stop(
@@ -202,7 +211,7 @@ class Recorder:
             if self._permitted.pop(use.id, None):
                 ctx.finish(use.id, output)
             else:
-                self._announce(use)
+                self._record_call(use)
                 if ended.failed and not ended.ran:
                     ctx.finish(use.id, output)
                 else:
@@ -215,18 +224,18 @@ class Recorder:
         self._ctx.record(UsageReported(spent.tokens, spent.cost), usage=usage)
         if spent.asks_again and not self.stopping:
             self._ctx.enforce("tokens", "cost")
-        # While a subagent or a command in the background is at work, there is no moment between calls.
+        # While a subagent or a background command works, there is no pause between calls to check in.
         if not self.stopping and (self._ctx.left("turns") or 0) < 0:
             self._ctx.enforce("turns")
 
 
-def _acts(use: ToolUse) -> bool:
-    """A subagent does nothing itself, and cannot end before its calls do."""
+def _has_effects(use: ToolUse) -> bool:
+    """Return whether the call acts by itself. A subagent does not, and cannot end before its calls do."""
     return bool(use.command or use.reads or use.searches or use.writes or use.needs)
 
 
 def _shortened(preview: str) -> str:
-    """Whoever approves must know that there is more."""
+    """Cut a long preview and say so, since the approver must know that there is more."""
     if (rest := len(preview) - limits.PREVIEW_CHARACTERS) <= 0:
         return preview
     return f"{preview[: limits.PREVIEW_CHARACTERS]}\n[Characters that are not shown: {rest:,}]"

@@ -15,35 +15,37 @@ from retinue.core.runs.run import Reason
 from retinue.drivers.external.program import Program
 
 ENDLESS_SECONDS = 2_000_000
-"""For a program's own timeouts, which Retinue's budget replaces. JavaScript's timers take little more."""
-MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
-"""What reading a message of the wrong shape raises."""
+"""The value for a program's own timeouts, which the budget replaces. It is near JavaScript's maximum."""
+MALFORMED_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+"""The errors that reading a message of the wrong shape raises."""
 
 _Report = TypeVar("_Report", bound=Struct)
 
 
-def checked(report: _Report) -> _Report:
-    """Its fields come from a program's JSON. One of the wrong type would make its event unreadable."""
+def validated(report: _Report) -> _Report:
+    """Check the types of fields from a program's JSON. A wrong one would make an event unreadable."""
     return convert(to_builtins(report), type(report))
 
 
 class Observer(Protocol):
+    """What a session reports to, and asks for permission."""
+
     def observe(self, observation: Observation) -> None: ...
 
     async def permit(self, use: ToolUse) -> str | None:
-        """Why the call is refused, or None once its intent is on record."""
+        """Return why the call is refused, or None once its intent is recorded."""
         ...
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
-        """Do this meanwhile. If it raises, the turn ends with that."""
+    def spawn(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        """Run a coroutine in the background. If it raises, the turn ends with that error."""
         ...
 
     def fail(self, error: BaseException) -> None:
-        """End the turn with this."""
+        """End the turn with this error."""
         ...
 
     def prices(self, model: str) -> Sequence[Price]:
-        """For a `KIND:MODEL`."""
+        """Return the prices of a model that is named as `KIND:MODEL`."""
         ...
 
 
@@ -58,14 +60,13 @@ class SessionContext(Struct, frozen=True):
 
     @property
     def session(self) -> str | None:
-        """The provider's own id of the session to go on in."""
-        return (
-            self.request.binding.reveal(self.profile.id)
-            if isinstance(self.request, ContinueRequest)
-            else None
-        )
+        """The provider's own id of the session to continue, if there is one."""
+        if isinstance(self.request, ContinueRequest):
+            return self.request.binding.reveal(self.profile.id)
+        return None
 
     def require_version(self, text: str | None) -> str:
+        """Return the version number in `text`. Raise if the profile needs a newer one."""
         found = re.search(r"\d+(\.\d+)+", text or "")
         if self.profile.oldest and not (
             found and tuple(map(int, found[0].split("."))) >= self.profile.oldest
@@ -78,18 +79,18 @@ class SessionContext(Struct, frozen=True):
             )
         return found[0] if found else ""
 
-    def logged_out(self, detail: str = "") -> ProviderFailure:
+    def logged_out_error(self, detail: str = "") -> ProviderFailure:
         message = f"{self.profile.title} is not signed in. {detail}".strip()
         return ProviderFailure("permanent", "logged_out", message, self.profile.login, Reason.PROVIDER_AUTH)
 
-    def ungoverned(self, why: str) -> ProviderFailure:
+    def unenforceable_error(self, why: str) -> ProviderFailure:
         message = f"{self.profile.title} cannot be held to the policy: {why}."
         return ProviderFailure("permanent", "policy_unenforceable", message, "Check its managed settings.")
 
-    def refusal(self, detail: str, status: int | None = None) -> ProviderFailure:
-        """The turn ended in an error. The HTTP status of the model's server tells whether it may pass."""
+    def turn_error(self, detail: str, status: int | None = None) -> ProviderFailure:
+        """Return the failure for a turn's error. The model server's HTTP status tells if it is transient."""
         if status in (401, 403):
-            return self.logged_out(detail)
+            return self.logged_out_error(detail)
         message = f"{self.profile.title} reports: {detail.rstrip().removesuffix('.')}."
         if status is not None and (status in (408, 429) or status >= 500):
             return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
@@ -97,7 +98,7 @@ class SessionContext(Struct, frozen=True):
 
 
 class Session(Protocol):
-    """Lasts for one turn, and one process. Building it starts nothing."""
+    """One turn's exchange with one process. Constructing it starts nothing."""
 
     @property
     def arguments(self) -> Sequence[str]: ...
@@ -107,7 +108,7 @@ class Session(Protocol):
 
     @property
     def handlers(self) -> Mapping[str, Handler]:
-        """Methods that the program's hooks call on the run's callback."""
+        """The methods that the program's hooks call on the run's callback."""
         ...
 
     @property
@@ -117,7 +118,7 @@ class Session(Protocol):
         """Get the program ready for the prompt."""
         ...
 
-    async def converse(self, prompt: str) -> str:
+    async def run_turn(self, prompt: str) -> str:
         """Send the prompt, report what follows, and return the answer."""
         ...
 

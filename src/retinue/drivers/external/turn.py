@@ -1,4 +1,4 @@
-"""One turn of another program: the prompt sent once, and all that follows on the record."""
+"""One turn of an external program: the prompt is sent once, and all that follows is recorded."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from retinue.tools.registry import offered_tools
 
 
 def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
+    """Return the prompt as it is sent, after the instructions if the program has no field for them."""
     is_prefixed = instructions and profile.capabilities.instructions == "prefix"
     return f"<instructions>\n{instructions}\n</instructions>\n\n{text}" if is_prefixed else text
 
@@ -37,15 +38,16 @@ class Turn:
         self._profile = profile
         self._history = History(ctx.history())
         self._send = f"{SEND}:{self._history.sends + 1}"
-        self._launch = launch(request := self._request(model))
+        request = self._request(model)
+        self._launch = launch(request)
         self._recorder = Recorder(ctx, profile, self._send, self._launch.environ)
         self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
         self._launch.listener = self._recorder
         ctx.callback(self._launch.session.handlers)
 
     async def run(self) -> str:
-        ctx, history, can = self._ctx, self._history, self._profile.capabilities
-        if history.delivered and not can.exact_resume:
+        ctx, history, capabilities = self._ctx, self._history, self._profile.capabilities
+        if history.delivered and not capabilities.exact_resume:
             raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} was interrupted, and cannot be resumed.")
         text = history.message(await ctx.outlived_approvals())
         text = wire_prompt(self._profile, "" if history.has_session else ctx.spec.instructions, text)
@@ -53,7 +55,11 @@ class Turn:
         if not history.sends:
             why = f"{self._profile.title} does not report this while it works."
             ctx.record(
-                *(BudgetUnenforced(name, why) for name in ("tokens", "cost") if name not in can.measures)
+                *(
+                    BudgetUnenforced(name, why)
+                    for name in ("tokens", "cost")
+                    if name not in capabilities.measures
+                )
             )
         try:
             answer = await self._exchange(text)
@@ -82,26 +88,29 @@ class Turn:
 
     async def _exchange(self, text: str) -> str:
         launch, recorder = self._launch, self._recorder
-        is_watched = self._profile.capabilities.observe
-        if not is_watched:
-            await self._intend(text, self._profile.needs)
+        is_observable = self._profile.capabilities.observe
+        if not is_observable:
+            await self._record_intent(text, self._profile.needs)
         async with launch.started(self._ctx.run) as binding:
             if binding:
                 recorder.binding = binding
                 self._ctx.bind(binding)
-            if is_watched:
-                await self._intend(text, ())
+            if is_observable:
+                await self._record_intent(text, ())
             recorder.sent = True
-            talking = launch.start(launch.session.converse(text))
-            launch.spawn(launch.watch_silence())
+            turn_task = launch.start(launch.session.run_turn(text))
+            launch.spawn(launch.fail_on_silence())
             launch.spawn(self._relay_steering())
             try:
-                return recorder.conclude(await launch.within(talking))
+                return recorder.conclude(await launch.wait_for(turn_task))
             finally:
-                await self._interrupt(talking)
+                await self._interrupt(turn_task)
 
-    async def _intend(self, text: str, needs: tuple[Capability, ...]) -> None:
-        """A program that asks for nothing is judged beforehand, by all that it may do."""
+    async def _record_intent(self, text: str, needs: tuple[Capability, ...]) -> None:
+        """Take the sending of the prompt through the gate.
+
+        A program that never asks for permission is judged beforehand, by all that it may do.
+        """
         effect = Effect(SEND, f"send the prompt to {self._profile.id}", needs, digest=digest(text.encode()))
         try:
             await self._ctx.permit(self._send, lambda _: Action(effect, None, lambda: text), awaited=False)
@@ -110,20 +119,20 @@ class Turn:
             raise Stop(Reason.CALL_FAILED, error.message) from None
         self._recorder.intended = True
 
-    async def _interrupt(self, talking: "asyncio.Task[str]") -> None:
-        """Given the chance, a program saves its session and reports what it spent."""
+    async def _interrupt(self, turn_task: "asyncio.Task[str]") -> None:
+        """Ask the program to end its turn, so that it saves its session and reports its usage."""
         self._recorder.stopping = True
-        if not talking.done():
+        if not turn_task.done():
             self._launch.session.interrupt()
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([talking], timeout=limits.INTERRUPT_SECONDS)
+                await asyncio.wait([turn_task], timeout=limits.INTERRUPT_SECONDS)
 
     async def _relay_steering(self) -> None:
         while self._profile.capabilities.steer and not self._recorder.stopping:
-            for text in self._ctx.steering()[:1] if self._recorder.received else ():
-                # Recorded first, so that it is never said twice.
-                self._ctx.record(Steered(text))
-                await self._launch.session.steer(text)
+            if self._recorder.received and (pending := self._ctx.steering()):
+                # It is recorded first, so that it is never sent twice.
+                self._ctx.record(Steered(pending[0]))
+                await self._launch.session.steer(pending[0])
             await asyncio.sleep(CHANGE_POLL_SECONDS)
 
     def _stop_for(self, failure: ProviderFailure) -> Stop:
@@ -136,5 +145,5 @@ class Turn:
                 self._ctx.finish(self._send, Output("The prompt was not taken.", failure.code))
         message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
         self._ctx.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
-        said = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
-        return Stop(failure.reason, f"{message} {failure.hint}".strip() + said)
+        details = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
+        return Stop(failure.reason, f"{message} {failure.hint}".strip() + details)

@@ -1,4 +1,4 @@
-"""What Gemini CLI's record of a conversation knows, and its hooks do not."""
+"""Reads from Gemini CLI's transcript what its hooks do not report."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,26 +33,28 @@ class _Message(Struct, rename="camel"):
         return self.type == "user" and not any("functionResponse" in part for part in parts)
 
 
-class Ending(Struct, frozen=True):
+class TurnSummary(Struct, frozen=True):
     has_failed: bool = False
     text: str | None = None
     usage: Usage | None = None
 
 
-def ending_of(transcript: bytes) -> Ending:
-    """Of the last turn."""
+def last_turn(transcript: bytes) -> TurnSummary:
+    """Return the outcome, reply and usage of the transcript's last turn."""
     turn: dict[str, _Message] = {}
-    is_whole = False
+    is_complete = False
     for message in _latest_first(transcript):
         if message.is_prompt:
-            is_whole = _SUMMARY not in encode(message.content)
+            is_complete = _SUMMARY not in encode(message.content)
             break
-        turn.setdefault(message.id, message)  # It is written again with each change.
+        turn.setdefault(message.id, message)  # A message is written again with each change.
     last = next((each for each in turn.values() if each.type in ("gemini", "user", "error")), None)
     if not last or last.type != "gemini" or last.tool_calls:
-        return Ending(has_failed=True)
+        return TurnSummary(has_failed=True)
     usage = sum((_usage(each) for each in turn.values() if each.type == "gemini"), Usage())
-    return Ending(False, last.content if isinstance(last.content, str) else None, usage if is_whole else None)
+    return TurnSummary(
+        False, last.content if isinstance(last.content, str) else None, usage if is_complete else None
+    )
 
 
 def was_compressed_since_reminder(transcript: bytes) -> bool:

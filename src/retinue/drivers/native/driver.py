@@ -1,4 +1,4 @@
-"""Gathers the model and the tools that an agent's loop needs."""
+"""The native driver, which gathers the model and the tools for an agent's loop."""
 
 from functools import cache
 from pathlib import Path
@@ -41,7 +41,7 @@ class NativeDriver:
         return limit != "cost" or bool(self._prices())
 
     def evidence(self) -> Evidence:
-        """A route is a model with its key, and `UsageError` says exactly what is amiss."""
+        """Check that the model and its key are set. If not, a `UsageError` says what is missing."""
         self._client.check()
         return Evidence(provider=self._provider, installed=Observed(True), has_route=Observed(True))
 
@@ -79,4 +79,6 @@ def _gather_tools(config: DriverConfig) -> dict[str, Tool]:
             raise UsageError("bad_tool", f"There are two tools named `{name}`.", "Give yours another name.")
         tools[name] = tool
     # Any tool's result may become an artifact.
-    return tools | {read_artifact.spec.name: read_artifact} if tools or settings.mcp else tools
+    if tools or settings.mcp:
+        tools[read_artifact.spec.name] = read_artifact
+    return tools

@@ -1,4 +1,4 @@
-"""Ask the model, carry out its calls, and go round until it answers."""
+"""The agent loop: ask the model, execute its calls, and repeat until it answers."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -19,14 +19,14 @@ from retinue.drivers.native.window import ContextWindow, size_of
 
 _WARNING = "[Note from the runtime] {} Change course, or say what is in the way. If not, the run ends."
 # After a server has refused a request as too long, the next is held to this share of it.
-_RETREAT = 0.75
+_SHRINK_FACTOR = 0.75
 
 
 class Loop:
     def __init__(
         self, ctx: RunContext, requester: Requester, tools: Mapping[str, Tool], window: int | None = None
     ) -> None:
-        """`window` is the model's, in tokens, if the user has stated it."""
+        """`window` is the model's context window in tokens, if the user has stated it."""
         self._ctx = ctx
         self._requester = requester
         self._tools = tools
@@ -36,7 +36,7 @@ class Loop:
         self._transcript = Transcript(ctx.history(), self._window)
 
     async def run(self) -> str:
-        """Starts wherever the history stops, so that a fresh run and a resumed one take the same path."""
+        """Run until the model answers. A fresh run and a resumed one both start where the history stops."""
         transcript = self._transcript
         while True:
             if reply := transcript.reply:
@@ -44,19 +44,19 @@ class Loop:
                     return _answer(reply)
                 for call in transcript.unanswered:
                     self._ctx.enforce("tool_calls", "tokens", "cost", "seconds")
-                    transcript.apply(CallFinished(await self._carry_out(call, reply)))
+                    transcript.apply(CallFinished(await self._execute(call, reply)))
             self._ctx.enforce("turns", "tokens", "cost", "seconds")
             for text in self._ctx.steering():
                 self._record(Steered(text))
-            self._break_circle()
+            self._check_for_loop()
             self._fit_context()
             await self._ask_model()
 
-    def _break_circle(self) -> None:
-        if circle := self._transcript.repetition.circle():
-            if circle.is_final:
-                raise Stop(circle.reason, f"{circle.what} The model was warned, and went on.")
-            self._record(LoopWarned(_WARNING.format(circle.what)))
+    def _check_for_loop(self) -> None:
+        if loop := self._transcript.loop_detector.detect():
+            if loop.is_final:
+                raise Stop(loop.reason, f"{loop.description} The model was warned, and went on.")
+            self._record(LoopWarned(_WARNING.format(loop.description)))
 
     def _fit_context(self) -> None:
         window = self._window
@@ -72,21 +72,21 @@ class Loop:
         try:
             self._transcript.apply(await self._requester.request(self._transcript, self._specs))
         except Stop as stop:
-            limit = int(self._window.tokens * _RETREAT)
-            if stop.reason is not Reason.CONTEXT_OVERFLOW or not (
-                cut := self._window.plan_cut(limit, self._note)
-            ):
+            if stop.reason is not Reason.CONTEXT_OVERFLOW:
+                raise
+            cut = self._window.plan_cut(int(self._window.tokens * _SHRINK_FACTOR), self._note)
+            if not cut:
                 raise
             self._record(replace(cut, refused=True))
 
     def _note(self, calls: Counter[str], size: int) -> str:
-        return write_note(self._ctx.working_state(), self._transcript.said, calls, size)
+        return write_note(self._ctx.working_state(), self._transcript.user_messages, calls, size)
 
     def _record(self, fact: Fact) -> None:
         self._ctx.record(fact)
         self._transcript.apply(fact)
 
-    async def _carry_out(self, call: ToolCall, reply: ModelReply) -> ToolResult:
+    async def _execute(self, call: ToolCall, reply: ModelReply) -> ToolResult:
         if call not in reply.calls[:CALLS_PER_TURN]:
             error = ToolError("too_many_calls", f"Not run: a turn may make at most {CALLS_PER_TURN} calls.")
         elif reply.finish == "length" and call == reply.calls[-1]:

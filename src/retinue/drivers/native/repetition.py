@@ -1,4 +1,4 @@
-"""Noticing that a model goes round in circles."""
+"""Detects a model that repeats the same calls."""
 
 import json
 from collections import deque
@@ -15,64 +15,67 @@ class _Step(NamedTuple):
     arguments: str
     error: str | None
     result: str
-    """Empty for a failure, which is the same one whatever its words."""
+    """The result's digest. It is empty for a failure, since failures match whatever their text."""
 
 
-class Circle(NamedTuple):
+class DetectedLoop(NamedTuple):
     reason: Reason
-    what: str
+    description: str
     is_final: bool
-    """It has been warned about, and has gone on."""
+    """Whether the model was warned about this loop, and went on."""
 
 
-class Repetition:
+class LoopDetector:
     def __init__(self) -> None:
         longest = max(limits.LOOP_REPEATS, limits.LOOP_CYCLES * limits.LOOP_CYCLE_CALLS)
         self._steps: deque[_Step] = deque(maxlen=longest)
         self._warned: frozenset[_Step] = frozenset()
-        self._has_gone_on = False
+        self._ignored_warning = False
 
     def add(self, call: ToolCall, result: ToolResult) -> None:
         outcome = "" if result.error else digest(result.text.encode())
-        self._steps.append(
-            step := _Step(call.name, digest(_canonical(call.arguments)), result.error, outcome)
-        )
-        self._has_gone_on = step in self._warned
-        if not self._has_gone_on:
+        step = _Step(call.name, digest(_canonical(call.arguments)), result.error, outcome)
+        self._steps.append(step)
+        self._ignored_warning = step in self._warned
+        if not self._ignored_warning:
             self._warned = frozenset()
 
     def note_warning(self) -> None:
         if found := self._find():
-            self._warned, self._has_gone_on = frozenset(found[0]), False
+            self._warned, self._ignored_warning = frozenset(found[0]), False
 
-    def circle(self) -> Circle | None:
-        """One to warn about, a round before its limit, or to end the run for."""
+    def detect(self) -> DetectedLoop | None:
+        """Return a loop to warn about, one round before its limit, or one to end the run for."""
         if not (found := self._find()):
             return None
         steps, is_at_limit = found
-        if self._warned and not (is_at_limit and self._has_gone_on):
+        if self._warned and not (is_at_limit and self._ignored_warning):
             return None
-        tools, is_final = ", ".join(f"`{step.tool}`" for step in steps), bool(self._warned)
+        tools = ", ".join(f"`{step.tool}`" for step in steps)
+        is_final = bool(self._warned)
         if len(steps) > 1:
-            return Circle(
+            return DetectedLoop(
                 Reason.LOOP_CYCLE, f"The same calls ({tools}) go round with the same results.", is_final
             )
         if error := steps[0].error:
-            return Circle(
+            return DetectedLoop(
                 Reason.LOOP_FAILURE, f"The same call of {tools} keeps failing with `{error}`.", is_final
             )
-        return Circle(Reason.LOOP_REPEAT, f"The same call of {tools} keeps giving the same result.", is_final)
+        return DetectedLoop(
+            Reason.LOOP_REPEAT, f"The same call of {tools} keeps giving the same result.", is_final
+        )
 
     def _find(self) -> tuple[list[_Step], bool] | None:
+        """Return the steps that repeat, if any, and whether they have reached their limit."""
         steps = list(self._steps)
         for length in range(1, min(len(steps), limits.LOOP_CYCLE_CALLS) + 1):
-            round_ = steps[-length:]
-            if length > 1 and len(set(round_)) == 1:
+            cycle = steps[-length:]
+            if length > 1 and len(set(cycle)) == 1:
                 continue
-            alone = limits.LOOP_FAILURES if round_[0].error else limits.LOOP_REPEATS
-            most = limits.LOOP_CYCLES if length > 1 else alone
-            if steps[-length * (most - 1) :] == round_ * (most - 1):
-                return round_, steps[-length * most :] == round_ * most
+            single_limit = limits.LOOP_FAILURES if cycle[0].error else limits.LOOP_REPEATS
+            limit = limits.LOOP_CYCLES if length > 1 else single_limit
+            if steps[-length * (limit - 1) :] == cycle * (limit - 1):
+                return cycle, steps[-length * limit :] == cycle * limit
         return None
 
 

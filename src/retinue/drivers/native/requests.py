@@ -16,7 +16,7 @@ from retinue.core.runs.usage import Usage
 from retinue.drivers.native.transcript import Transcript
 
 _FIRST_BACKOFF_SECONDS = 0.5
-# A server that is away for now parks the run, and one that will never accept the request fails it.
+# A server that is unavailable for now parks the run. One that will never accept the request fails it.
 _REASONS = {
     "transient": Reason.INTERRUPTED,
     "unreachable": Reason.INTERRUPTED,
@@ -79,12 +79,12 @@ class Requester:
             self._ctx.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices()), turns=0))
 
     def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
-        """Raises the failure if it is not worth another attempt."""
-        # A server that was never there is more likely a wrong address than a passing fault.
-        never_there = failure.kind == "unreachable" and not self._answered
-        attempts = min(self._attempts, UNREACHABLE_ATTEMPTS) if never_there else self._attempts
-        may_pass = _REASONS[failure.kind] is Reason.INTERRUPTED and failure.retry_after != math.inf
-        if not may_pass or attempt >= attempts:
+        """Return the seconds to wait before the next attempt, or raise if none is worth making."""
+        # If the server has never answered, a wrong address is likelier than a transient fault.
+        never_reached = failure.kind == "unreachable" and not self._answered
+        attempts = min(self._attempts, UNREACHABLE_ATTEMPTS) if never_reached else self._attempts
+        is_transient = _REASONS[failure.kind] is Reason.INTERRUPTED and failure.retry_after != math.inf
+        if not is_transient or attempt >= attempts:
             raise failure
         backoff = min(BACKOFF_SECONDS, _FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 16))
         delay = backoff * random.uniform(0.75, 1) if failure.retry_after is None else failure.retry_after

@@ -25,17 +25,17 @@ async def with_server_tools(
     tools = dict(own)
     async with AsyncExitStack() as servers:
         for name, chosen in chosen_tools(ctx.spec.mcp).items():
-            past = _Past(ctx, name)
-            server = McpServer(ctx, name, settings[name], chosen, environ, past.starts)
+            history = _ServerHistory(ctx, name)
+            server = McpServer(ctx, name, settings[name], chosen, environ, history.starts)
             servers.push_async_callback(server.close)
-            if not past.denied and await _start(ctx, server) and past.specs is None:
-                past.specs = _record(ctx, server, tools)
-            tools |= {spec.name: ServerTool(server, spec) for spec in past.specs or ()}
+            if not history.denied and await _start(ctx, server) and history.specs is None:
+                history.specs = _record_tools(ctx, server, tools)
+            tools |= {spec.name: ServerTool(server, spec) for spec in history.specs or ()}
         yield tools
 
 
-class _Past:
-    """What the record says of one server."""
+class _ServerHistory:
+    """What the conversation's events say about one server."""
 
     def __init__(self, ctx: RunContext, server: str) -> None:
         self.starts = 0
@@ -51,6 +51,7 @@ class _Past:
 
 
 async def _start(ctx: RunContext, server: McpServer) -> bool:
+    """Start the server. Return False if that was denied."""
     try:
         await server.start()
     except ServerFailure as failure:
@@ -65,7 +66,7 @@ async def _start(ctx: RunContext, server: McpServer) -> bool:
     return True
 
 
-def _record(ctx: RunContext, server: McpServer, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
+def _record_tools(ctx: RunContext, server: McpServer, taken: Mapping[str, Tool]) -> tuple[ToolSpec, ...]:
     catalog = server.catalog
     specs = tuple(spec for name, spec in catalog.specs.items() if name not in taken)
     clashes = [

@@ -21,7 +21,7 @@ from retinue.core.runs.events import (
     Steered,
 )
 from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolCall, ToolResult
-from retinue.drivers.native.repetition import Repetition
+from retinue.drivers.native.repetition import LoopDetector
 from retinue.drivers.native.window import ContextWindow
 
 CHECKPOINT_VERSION = 1
@@ -30,12 +30,12 @@ CHECKPOINT_VERSION = 1
 class Transcript:
     def __init__(self, history: Iterable[Event], window: ContextWindow) -> None:
         self.window = window
-        self.repetition = Repetition()
+        self.loop_detector = LoopDetector()
         self.reply: ModelReply | None = None
-        """This run's latest."""
+        """The model's latest reply in this run."""
         self.unanswered: list[ToolCall] = []
-        self.said: deque[str] = deque(maxlen=NOTED_PROMPTS)
-        """The user's latest words, apart from the objective."""
+        self.user_messages: deque[str] = deque(maxlen=NOTED_PROMPTS)
+        """The user's latest messages, apart from the objective."""
         self._objective: str | None = None
         self._length = 0
         self._call_ids: set[str] = set()
@@ -49,15 +49,16 @@ class Transcript:
     def apply(self, fact: Fact) -> None:
         match fact:
             case RunCreated(prompt):
-                self.said.extend([self._objective] if self._objective else [])
-                self._objective, self.repetition = prompt, Repetition()
+                if self._objective:
+                    self.user_messages.append(self._objective)
+                self._objective, self.loop_detector = prompt, LoopDetector()
                 self._add_prompt(prompt, is_objective=True)
             case Steered(text):
-                self.said.append(text)
-                self.repetition = Repetition()
+                self.user_messages.append(text)
+                self.loop_detector = LoopDetector()
                 self._add_prompt(text)
             case LoopWarned(text):
-                self.repetition.note_warning()
+                self.loop_detector.note_warning()
                 self._add_prompt(text)
             case ModelRequested(checkpoint):
                 self._verify(checkpoint)
@@ -72,14 +73,12 @@ class Transcript:
                 self.window.apply(fact)
 
     def with_unique_ids(self, reply: ModelReply) -> ModelReply:
-        """Some servers leave ids out or repeat them, and recovery tells calls apart by id."""
+        """Give each call a unique id, which recovery needs. Some servers omit or repeat ids."""
         calls: dict[str, ToolCall] = {}
         for call in reply.calls:
-            # Some ids are kept for Retinue's own effects.
-            identifier, number = (
-                "" if call.id.startswith((f"{SEND}:", START)) else call.id,
-                len(self._call_ids) + len(calls),
-            )
+            # Some ids are reserved for Retinue's own effects.
+            identifier = "" if call.id.startswith((f"{SEND}:", START)) else call.id
+            number = len(self._call_ids) + len(calls)
             while not identifier or identifier in self._call_ids or identifier in calls:
                 number += 1
                 identifier = f"call_{number}"
@@ -91,13 +90,13 @@ class Transcript:
         self.window.add(message, is_objective=is_objective)
 
     def _add_result(self, result: ToolResult) -> None:
-        """Not every call is the model's: a command that calls back makes some too."""
+        """Add the result if the model made the call. A command that calls back makes calls too."""
         if call := next((call for call in self.unanswered if call.id == result.call), None):
             self.unanswered = [other for other in self.unanswered if other is not call]
-            self.repetition.add(call, result)
+            self.loop_detector.add(call, result)
             self._add(result)
             if call.name in QUESTIONS and not result.error:
-                self.said.append(result.text)
+                self.user_messages.append(result.text)
 
     def _add_prompt(self, prompt: str, *, is_objective: bool = False) -> None:
         for call in self.unanswered:

@@ -1,4 +1,4 @@
-"""opencode's own screen, in a member's pane. The payloads are those of plugin.js."""
+"""The pane adapter for opencode. Its hook's payloads come from plugin.js."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from retinue.core.team.adapter import HookEvent, HookEventKind, InputBox, Launch
 from retinue.core.team.panes import Screen
 from retinue.drivers.opencode.registration import registration
 from retinue.drivers.opencode.settings import with_settings
-from retinue.drivers.pane.arguments import Grammar, runs, words_of
+from retinue.drivers.pane.arguments import Grammar, runs_program, words_of
 from retinue.drivers.pane.hook_table import text_at
 from retinue.drivers.pane.screens import around_cursor, box_of, rows_of
 from retinue.models.amounts import Count, Dollars
@@ -25,13 +25,13 @@ PAUSE_SECONDS = 0.05
 
 _GRAMMAR = Grammar(
     flags="--auto --mdns --print-logs",
-    single="--agent --hostname --log-level --mdns-domain -m --model --port --prompt",
-    several="--cors",
-    prompting="--prompt",
-    choosing="-c --continue -s --session --fork",
-    unwiring="--pure --mini",
+    one_value="--agent --hostname --log-level --mdns-domain -m --model --port --prompt",
+    many_values="--cors",
+    prompt_options="--prompt",
+    session_options="-c --continue -s --session --fork",
+    incompatible="--pure --mini",
 )
-_MOMENTS = {
+_EVENT_KINDS = {
     "start": HookEventKind.START,
     "unaware": HookEventKind.COMPACTED,
     "compacted": HookEventKind.COMPACTED,
@@ -66,29 +66,29 @@ class _Message(msgspec.Struct):
 
 
 def launch(config: LaunchConfig) -> LaunchCommand:
-    theirs = _GRAMMAR.read(config)
-    if bare := next((each.words[-1] for each in theirs if not each.option), None):
+    user_args = _GRAMMAR.read(config)
+    if bare := next((each.words[-1] for each in user_args if not each.option), None):
         message = f"opencode would take `{bare}` for a folder or a command."
         raise UsageError("bad_usage", message, "Launch it in its folder. A first prompt follows `--prompt`.")
     plugin = Path(__file__).with_name("plugin.js").as_uri()
     server = registration(config.environ, config.server).entry
-    ours = {"plugin": [[plugin, {"hook": [*config.hook]}]], "mcp": {SERVER_NAME: server}}
-    variables = with_settings(config.environ, ours)
-    reopening = ["--session", config.session] if config.session else []
-    return LaunchCommand([*config.command, *reopening, *words_of(theirs)], variables)
+    own_settings = {"plugin": [[plugin, {"hook": [*config.hook]}]], "mcp": {SERVER_NAME: server}}
+    variables = with_settings(config.environ, own_settings)
+    resume_args = ["--session", config.session] if config.session else []
+    return LaunchCommand([*config.command, *resume_args, *words_of(user_args)], variables)
 
 
 def is_program(argv: Sequence[str]) -> bool:
-    return runs(argv, "opencode")
+    return runs_program(argv, "opencode")
 
 
 def parse_hook(payload: Mapping[str, Any]) -> HookEvent | None:
     event, session = text_at(payload, "event") or "", text_at(payload, "session") or ""
     if event == "idle":
-        return _turn_end(payload.get("messages") or [], session)
-    if not (moment := _MOMENTS.get(event)):
+        return _parse_turn_end(payload.get("messages") or [], session)
+    if not (kind := _EVENT_KINDS.get(event)):
         return None
-    return HookEvent(moment, session, text_at(payload, "prompt"), can_remind=event in ("prompt", "compacted"))
+    return HookEvent(kind, session, text_at(payload, "prompt"), can_remind=event in ("prompt", "compacted"))
 
 
 def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
@@ -96,13 +96,18 @@ def answer(payload: Mapping[str, Any], reminder: str | None, continuation: str |
 
 
 def input_box(screen: Screen) -> InputBox | None:
-    """Beside one edge: a blank row, the text, a blank row, then `AGENT · MODEL`, which dialogs lack."""
-    if not (screen.cursor and (found := around_cursor(screen, lambda row: row.text.lstrip()[:1] == _EDGE))):
+    """Find the input box by its rows, which share a left edge.
+
+    They are a blank row, the text, a blank row, and then `AGENT · MODEL`, which dialogs lack.
+    """
+    found = around_cursor(screen, lambda row: row.text.lstrip()[:1] == _EDGE)
+    if not (screen.cursor and found):
         return None
     _, rows, below = found
     start = rows[-1].text.index(_EDGE) + _INDENT
     # A sidebar may stand to the right of it.
-    end = foot.end() if (foot := re.search("╹▀+", below.text)) else None
+    footer = re.search("╹▀+", below.text)
+    end = footer.end() if footer else None
     *lines, legend = (row.text[start:end].rstrip() for row in rows)
     if len(lines) < 3 or lines[0] or lines[-1] or " · " not in legend:
         return None
@@ -111,15 +116,15 @@ def input_box(screen: Screen) -> InputBox | None:
     is_at_start = column == start and rows_of(screen)[row] == rows[1]
     if is_at_start and text.startswith("Ask anything…"):
         text = ""
-    if not (text or is_at_start):  # A menu lies over it.
+    if not (text or is_at_start):  # A menu covers the box.
         return None
     return box_of(screen, text, folded=r"\[Pasted ~\d+ lines?\]", busy="  esc (again to )?interrupt")
 
 
-def _turn_end(told: object, session: str) -> HookEvent:
-    """A turn that ends at a tool call was stopped by a person's refusal."""
+def _parse_turn_end(reported: object, session: str) -> HookEvent:
+    """Return the event for a turn's end. One that ends at a tool call was stopped by a person's refusal."""
     try:
-        messages = msgspec.convert(told, list[_Message])
+        messages = msgspec.convert(reported, list[_Message])
     except ValueError:
         return HookEvent(HookEventKind.ANSWER, session)
     last = next((each for each in reversed(messages) if not each.summary), None)
@@ -130,7 +135,7 @@ def _turn_end(told: object, session: str) -> HookEvent:
 
 
 def _usage(message: _Message) -> Usage:
-    """It gives zero for what it does not know."""
+    """Return one message's usage. opencode reports zero for what it does not know."""
     tokens, cost = message.tokens, message.cost or None
     if not (sent := tokens.input + tokens.cache.read + tokens.cache.write):
         return Usage(1, message.calls, None, None, None, cost)

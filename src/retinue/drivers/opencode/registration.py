@@ -30,7 +30,10 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
 
 
 def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookFile:
-    """A copy of the plugin, since the installed one moves with an upgrade. Every export would be run."""
+    """Return a copy of the plugin, since the installed file moves with an upgrade.
+
+    opencode runs every export, so the copy exports only the wrapper that supplies the hook.
+    """
     import json
 
     plugin = Path(__file__).with_name("plugin.js").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The variable through which opencode takes settings, where Retinue's join the user's own."""
+"""Merges Retinue's settings with the user's, in the variable from which opencode reads them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,11 +10,11 @@ from retinue.core.errors import UsageError
 _VARIABLE = "OPENCODE_CONFIG_CONTENT"
 
 
-def with_settings(environ: Mapping[str, str], ours: Mapping[str, Any]) -> dict[str, str]:
-    """The variable, with each of our lists and tables added to the user's of that name."""
+def with_settings(environ: Mapping[str, str], additions: Mapping[str, Any]) -> dict[str, str]:
+    """Return the variable, with each list and table of `additions` merged into the user's of that name."""
     try:
         settings = msgspec.json.decode(environ.get(_VARIABLE) or "{}", type=dict[str, Any])
-        for name, value in ours.items():
+        for name, value in additions.items():
             if isinstance(value, list):
                 value = [*settings.get(name, []), *value]
             elif isinstance(value, dict):

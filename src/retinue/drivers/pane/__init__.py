@@ -1,1 +1,1 @@
-"""Requests to members. They are delivered as letters, and no process executes them."""
+"""What the pane adapters share. A request to a member is delivered as a message, and has no executor."""

@@ -1,4 +1,4 @@
-"""The providers whose programs can sit in a pane. A hook imports only the one that it serves."""
+"""The providers whose programs can run in a pane. A hook imports only the one that it serves."""
 
 from importlib import import_module
 from typing import cast

@@ -1,4 +1,4 @@
-"""The seating of a provider that declares its hooks, its input line and how it resumes."""
+"""The pane adapter of a provider whose settings declare its hooks, its input line and how it resumes."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class DeclaredPaneAdapter:
 
     def launch(self, config: LaunchConfig) -> LaunchCommand:
         for word in config.arguments:
-            self._admit(word)
+            self._check_allowed(word)
         if config.session and not self._settings.resume:
             hint = "Launch it anew with `retinue team launch`."
             raise UsageError("unsupported", "Its provider declares no `resume` arguments.", hint)
@@ -45,7 +45,7 @@ class DeclaredPaneAdapter:
 
     def parse_hook(self, payload: Mapping[str, Any]) -> HookEvent | None:
         hooks, fields = self._settings.hooks, self._settings.fields
-        moments = {
+        kinds = {
             HookEventKind.START: hooks.start,
             HookEventKind.PROMPT: hooks.prompt,
             HookEventKind.DIALOG: hooks.dialog,
@@ -55,37 +55,40 @@ class DeclaredPaneAdapter:
             HookEventKind.EXIT: hooks.exit,
         }
         event = _text_at(payload, fields.event)
-        if not (moment := next((each for each, names in moments.items() if event in names), None)):
+        kind = next((each for each, names in kinds.items() if event in names), None)
+        if not kind:
             return None
-        has_prompt = moment is (HookEventKind.PROMPT if hooks.prompt else HookEventKind.ANSWER)
+        has_prompt = kind is (HookEventKind.PROMPT if hooks.prompt else HookEventKind.ANSWER)
         return HookEvent(
-            moment,
+            kind,
             _text_at(payload, fields.session) or "",
             prompt=_text_at(payload, fields.prompt) if has_prompt else None,
-            reply=_text_at(payload, fields.reply) if moment is HookEventKind.ANSWER else None,
+            reply=_text_at(payload, fields.reply) if kind is HookEventKind.ANSWER else None,
         )
 
     def answer(self, payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
-        raise AssertionError("no signal of this seating can be answered")
+        raise AssertionError("no hook event of a declared provider can be answered")
 
     def input_box(self, screen: Screen) -> InputBox | None:
-        """From the nearest input sign down to the cursor. Any other text there counts as a draft."""
+        """Read from the nearest input sign down to the cursor. Any other text there counts as a draft."""
         if not screen.cursor:
             return None
-        rows, sign = rows_of(screen)[: screen.cursor[1] + 1], self._settings.input.rstrip()
+        rows = rows_of(screen)[: screen.cursor[1] + 1]
+        sign = self._settings.input.rstrip()
         signed = [index for index, row in enumerate(rows) if row.text.startswith(sign)]
         typed = [rows[signed[-1]].after(len(sign)), *rows[signed[-1] + 1 :]] if signed else rows
-        if not (text := text_of(typed)) and signed[-1:] != [screen.cursor[1]]:
+        text = text_of(typed)
+        if not text and signed[-1:] != [screen.cursor[1]]:
             return None
         return InputBox(text, bool(text and re.fullmatch(self._settings.folded, text)))
 
-    def _admit(self, word: str) -> None:
-        """A resume passes the arguments again, and must not repeat a first prompt."""
+    def _check_allowed(self, word: str) -> None:
+        """Refuse a prompt, which a resume would repeat, and an option that chooses the conversation."""
         if not re.match(r"--?\w[^\s=]*(=|$)", word):
             message = f"Retinue cannot tell whether `{word}` is a prompt, which a resume would repeat."
             raise UsageError("bad_usage", message, "Give only options, written as `--option=VALUE`.")
         if word.partition("=")[0] in (each.partition("=")[0] for each in self._settings.resume):
-            hint = "Retinue records a member's own: see `retinue team resume`."
+            hint = "Retinue tracks a member's conversation. See `retinue team resume`."
             raise UsageError("bad_usage", f"`{word}` would choose another conversation.", hint)
 
 

@@ -70,10 +70,12 @@ def _hook_table(events: Iterable[str], command: Sequence[str]) -> HookTable:
 
 
 def text_at(payload: Mapping[str, Any], key: str) -> str | None:
-    return value if isinstance(value := payload.get(key), str) else None
+    value = payload.get(key)
+    return value if isinstance(value, str) else None
 
 
 def hook_answer(payload: Mapping[str, Any], reminder: str | None, continuation: str | None) -> str:
+    """Return the JSON with which a hook adds a reminder, continues the turn, or both."""
     answer: dict[str, Any] = {"decision": "block", "reason": continuation} if continuation else {}
     if reminder:
         event = payload["hook_event_name"]
@@ -81,8 +83,8 @@ def hook_answer(payload: Mapping[str, Any], reminder: str | None, continuation: 
     return msgspec.json.encode(answer).decode()
 
 
-def turn_end(payload: Mapping[str, Any]) -> HookEvent:
-    """The `Stop` hook of Claude Code and Codex."""
+def parse_stop(payload: Mapping[str, Any]) -> HookEvent:
+    """Parse the payload of the `Stop` hook of Claude Code or Codex."""
     return HookEvent(
         HookEventKind.ANSWER,
         text_at(payload, "session_id") or "",

@@ -1,59 +1,52 @@
-"""Bounds on letters to members, and on the hooks that report from their panes."""
+"""Bounds on messages to members, and on the hooks that report from their panes."""
 
 from retinue.core.limits import MIB
 
-# Of a longer request, a pointer is pasted.
-LETTER_CHARACTERS = 4000
-"""A request that is pasted. Of a longer one, a pointer is."""
-LETTER_LINES = 60
-"""Its lines, likewise."""
-# In one notice
+PASTED_CHARACTERS = 4000
+"""A request that is longer than this is not pasted. The member is told where to read it."""
+PASTED_LINES = 60
+"""A request of more lines than this is not pasted. The member is told where to read it."""
 NOTICED_REPLIES = 10
-"""Replies in one notice."""
+"""One notice reports at most this many replies. The others wait for the next."""
 QUOTED_CHARACTERS = 1000
-"""The part of a reply that a notice quotes."""
+"""A notice quotes this much of a reply, and says where to read the rest."""
 REMINDER_BYTES = 3800
-"""What a member is told at a session's start and after compaction."""
-# In a row, since the programs cut a longer chain off
+"""The reminder that a member gets at a session's start and after compaction is cut to this size."""
 CONTINUATIONS = 4
-"""Letters in a row that continue a turn. The next is pasted."""
-# From Enter until the prompt hook must have reported
+"""This many messages in a row may continue a turn. The next is pasted, as programs cut off longer chains."""
 CONFIRM_SECONDS = 20.0
-"""From a paste until the prompt hook must have reported it."""
-# For a paste to appear in the input box, and to leave it
+"""A paste that the prompt hook has not reported within this time counts as uncertain."""
 ECHO_SECONDS = 3.0
-"""For a paste to appear in the input box, and to leave it."""
-# For a member to appear in the pane that `--split` opened, which may first check out a worktree
+"""A paste gets this long to appear in the input box, and to leave it after Enter. Then it is uncertain."""
 SEATING_SECONDS = 120.0
-"""How long `--split` waits for the member to appear in the new pane. Then it fails, and leaves the pane
-open.
+"""`--split` waits this long for the member to appear in the new pane, which may first check out a worktree.
+
+Then it fails, and leaves the pane open.
 """
-# For a launched program's first hook
 GREETING_SECONDS = 30.0
-"""The wait for a launched program's first hook. Within it, nothing is pasted to Gemini CLI until 3 s after
-a hook.
+"""Messages wait this long for a launched program's first hook.
+
+Within this time, nothing is pasted to Gemini CLI until 3 s after a hook.
 """
 RETRY_SECONDS = 0.4
-"""The first pause before a held letter is tried again."""
+"""The first pause before a held message is tried again."""
 SLOWEST_RETRY_SECONDS = 3.0
-"""What that pause grows to."""
+"""The longest pause before a held message is tried again."""
 COURIER_SECONDS = 86400.0
-"""How long a held letter is tried with no new occasion. It stays queued."""
-# Reasons for holding one request back that become events. Later ones only replace its detail.
+"""A delivery worker retries a held message this long. It then stays queued until delivery starts again."""
 HOLD_EVENTS = 50
-"""Reasons for holding a request back that become events. Later ones replace its detail."""
+"""This many reasons for holding a request back become events. Later ones only replace its detail."""
 STALE_SECONDS = 600.0
-"""Silence after which "working" is shown as stale."""
-# For an agent whose pane has gone to end, and for a courier in a sandbox to give up
+"""A working member that has been silent this long is shown as stale."""
 LAST_BREATH_SECONDS = 10.0
-"""How long `team resume` waits for an agent whose pane has gone to end, and a hook for a courier in a
-sandbox to give up.
+"""`team resume` waits this long for an agent whose pane has gone to exit.
+
+A hook waits as long for a delivery worker in a sandbox to give up.
 """
 
-# A hook exits by then, and what it heard is still recorded for up to HOOK_LINGER_SECONDS.
 HOOK_SECONDS = 1.5
-"""How long a hook keeps its program waiting."""
+"""A hook keeps its program waiting at most this long. Its event is still recorded afterwards."""
 HOOK_LINGER_SECONDS = 60
-"""How long what it heard may take to be recorded, from the hook's start. Then it is dropped."""
+"""A hook's event that is not recorded within this time of the hook's start is dropped."""
 HOOK_BYTES = 16 * MIB
-"""A hook's payload. A larger one is ignored."""
+"""A hook's payload that is larger than this is ignored."""

@@ -1,4 +1,4 @@
-"""Typing a letter into a pane. The screen may veto that, and proves nothing else."""
+"""Pastes a message into a pane. The screen can forbid a paste, but never proves a delivery."""
 
 import time
 from collections.abc import Callable
@@ -11,11 +11,11 @@ from retinue.drivers.pane.adapters import PANE_PROVIDERS, built_in_adapter
 from retinue.drivers.pane.messages import squashed
 from retinue.system.process_info import command_lines, status_of
 
-_LOOK_SECONDS = 0.03
+_POLL_SECONDS = 0.03
 
 
 def program_in_front(member: TeamMember) -> str | None:
-    """The provider whose program gets the pane's keys. Anything else, such as a shell, gets no letter."""
+    """Return the provider whose program gets the pane's keys, or None for anything else, such as a shell."""
     assert member.seat
     status = status_of(member.seat.process.pid)
     if status is None or status.is_stopped or status.foreground <= 0:
@@ -33,6 +33,7 @@ class PaneWriter:
         self._adapter = adapter
 
     def veto(self, *, heeds_busy: bool) -> str | None:
+        """Return why nothing may be pasted now, or None."""
         if self._pane.hindrance:
             return self._pane.hindrance
         if self._pane.is_typed_in:
@@ -41,39 +42,43 @@ class PaneWriter:
             return "Its pane shows a dialog, or something else than the input box."
         if box.text.strip() or box.is_folded:
             return "Its input box holds a draft."
-        return (
-            "It seems to be working, and no hook says when it stops." if heeds_busy and box.is_busy else None
-        )
+        if heeds_busy and box.is_busy:
+            return "It seems to be working, and no hook says when it stops."
+        return None
 
-    def paste(self, letter: str) -> bool:
-        return self._host.input(self._pane, letter)
+    def paste(self, message: str) -> bool:
+        return self._host.input(self._pane, message)
 
-    def shows(self, letter: str) -> bool:
-        """After the pause, whether the input box holds the letter and nothing else."""
+    def shows(self, message: str) -> bool:
+        """Return whether, after the adapter's pause, the input box holds the message and nothing else."""
         # A busy program reads the paste late, and takes an Enter that follows closely for a part of it.
-        if not _soon(lambda: self._holds(letter)):
+        if not _wait_until(lambda: self._holds(message)):
             return False
         time.sleep(self._adapter.PAUSE_SECONDS)
-        return _soon(lambda: self._holds(letter))
+        return _wait_until(lambda: self._holds(message))
 
     def enter(self) -> bool:
         return self._host.input(self._pane, None)
 
-    def lets_go_of(self, letter: str) -> bool:
-        return _soon(lambda: not self._holds(letter))
+    def lets_go_of(self, message: str) -> bool:
+        """Return whether the message leaves the input box in time."""
+        return _wait_until(lambda: not self._holds(message))
 
-    def _holds(self, letter: str) -> bool:
-        """A box shows only the end of a long text."""
+    def _holds(self, message: str) -> bool:
+        """Return whether the input box holds the message. It shows only the end of a long one."""
         if (box := self._box()) is None:
             return False
-        return box.is_folded or bool((shown := squashed(box.text)) and squashed(letter).endswith(shown))
+        shown = squashed(box.text)
+        return box.is_folded or bool(shown and squashed(message).endswith(shown))
 
     def _box(self) -> InputBox | None:
         return self._adapter.input_box(self._host.capture(self._pane))
 
 
-def _soon(condition: Callable[[], bool]) -> bool:
+def _wait_until(condition: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + limits.ECHO_SECONDS
-    while not (holds := condition()) and time.monotonic() < deadline:
-        time.sleep(_LOOK_SECONDS)
-    return holds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True

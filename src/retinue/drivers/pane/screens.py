@@ -7,7 +7,7 @@ from typing import NamedTuple
 from retinue.core.team.adapter import InputBox
 from retinue.core.team.panes import Screen
 
-# A style, or a hyperlink's start or end
+# This matches a style, or the start or end of a hyperlink.
 _SEQUENCE = r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x0e\x0f]"
 
 
@@ -19,7 +19,7 @@ class Style(NamedTuple):
 class Row(NamedTuple):
     text: str
     styles: tuple[Style, ...]
-    """One for each character."""
+    """The style of each character."""
 
     def after(self, count: int) -> "Row":
         return Row(self.text[count:], self.styles[count:])
@@ -29,7 +29,7 @@ _BLANK = Row("", ())
 
 
 def rows_of(screen: Screen) -> list[Row]:
-    """A style lasts from one row into the next."""
+    """Parse the screen into styled rows. A style carries over from one row into the next."""
     rows, style = [], Style()
     for line in screen.lines:
         pieces = re.split(_SEQUENCE, line)
@@ -42,9 +42,12 @@ def rows_of(screen: Screen) -> list[Row]:
 
 
 def around_cursor(screen: Screen, is_inside: Callable[[Row], bool]) -> tuple[Row, list[Row], Row] | None:
-    """The unbroken rows of a box that the cursor is in, with the row above them and the row below."""
+    """Return the run of rows around the cursor that are inside a box, with the rows above and below."""
     rows = [_BLANK, *rows_of(screen), _BLANK]
-    if not (screen.cursor and 0 < (at := screen.cursor[1] + 1) < len(rows) - 1 and is_inside(rows[at])):
+    if not screen.cursor:
+        return None
+    at = screen.cursor[1] + 1
+    if not (0 < at < len(rows) - 1 and is_inside(rows[at])):
         return None
     top = next((index for index in range(at, 0, -1) if not is_inside(rows[index])), 0)
     end = next((index for index in range(at, len(rows)) if not is_inside(rows[index])), len(rows) - 1)
@@ -52,17 +55,25 @@ def around_cursor(screen: Screen, is_inside: Callable[[Row], bool]) -> tuple[Row
 
 
 def between_rules(screen: Screen, rule: str, prompt: str, title: str = ".") -> list[Row] | None:
-    """What follows the prompt, in a box that has the cursor and so the keys. The rest are patterns."""
+    """Return the rows after the prompt sign, in the box that has the cursor and so gets the keys.
+
+    `rule`, `prompt` and `title` are regular expressions.
+    """
     if not (found := around_cursor(screen, lambda row: not re.match(rule, row.text))):
         return None
     above, rows, below = found
-    if not (re.search(title, above.text) and below.text and (start := re.match(prompt, rows[0].text))):
+    if not (re.search(title, above.text) and below.text):
+        return None
+    if not (start := re.match(prompt, rows[0].text)):
         return None
     return [row.after(start.end()) for row in rows]
 
 
 def text_of(rows: Sequence[Row]) -> str:
-    """Nothing if it is all faint, as a placeholder is. Its first character may be drawn as the cursor."""
+    """Return the rows' text, or nothing if it is all faint, as a placeholder is.
+
+    A placeholder's first character may be drawn as the cursor.
+    """
     styles = [style for row in rows for c, style in zip(*row, strict=True) if not c.isspace()]
     rest = styles[1:] if styles and styles[0].is_inverse else styles
     is_placeholder = rest and all(style.is_faint for style in rest)
@@ -70,7 +81,10 @@ def text_of(rows: Sequence[Row]) -> str:
 
 
 def box_of(screen: Screen, text: str, *, folded: str, busy: str) -> InputBox | None:
-    """A leading slash opens a menu. `folded` and `busy` are patterns."""
+    """Return the input box, or None if a leading slash has opened a menu.
+
+    `folded` and `busy` are regular expressions.
+    """
     if text.startswith("/"):
         return None
     is_busy = any(re.search(busy, row.text) for row in rows_of(screen))
@@ -78,7 +92,7 @@ def box_of(screen: Screen, text: str, *, folded: str, busy: str) -> InputBox | N
 
 
 def _restyled(style: Style, parameters: str) -> Style:
-    """A colour's numbers are taken together, so that none passes for a code."""
+    """Apply an SGR sequence. A colour's numbers are read together, so that none is taken for a code."""
     for code in re.findall(r"[345]8;5;\d+|[345]8;2;\d+;\d+;\d+|[\d:]+", parameters or "0"):
         if code == "0":
             style = Style()
