@@ -84,8 +84,8 @@ class _LazyGroup(click.Group):
 
 def _furnish(command: click.Command, path: str, context: click.Context) -> None:
     """With what only help and completion need, and other calls should not pay for."""
-    from retinue.hosts.cli.completing import teach
-    from retinue.hosts.cli.examples import epilog_of
+    from retinue.hosts.cli.help.completion import teach
+    from retinue.hosts.cli.help.examples import epilog_of
 
     command.epilog = epilog_of(path)
     teach(command, path)

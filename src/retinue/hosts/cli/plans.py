@@ -4,7 +4,7 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.health import Finding
-from retinue.hosts.cli.outcome import NOT_FINISHED
+from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.services.setup.survey import SetupPlan
 from retinue.system.terminal import is_interactive, visible_line

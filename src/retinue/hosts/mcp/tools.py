@@ -12,7 +12,7 @@ from retinue.config.agents import AgentFile
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolSpec
-from retinue.hosts.cli.timeline import Timeline
+from retinue.hosts.cli.display.timeline import Timeline
 from retinue.services.access.clients import ClientAccess
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest

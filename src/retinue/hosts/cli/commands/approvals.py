@@ -8,7 +8,7 @@ import click
 from retinue.core.errors import UsageError
 from retinue.core.permissions.approvals import Approval, Scope, Verdict
 from retinue.core.runs.run import State, short
-from retinue.hosts.cli.outcome import NOT_FINISHED
+from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.prompts import describe, says_yes
 from retinue.services.context.app import AppContext
@@ -76,7 +76,7 @@ def _confirmed(approval: Approval) -> bool:
 
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
-    from retinue.hosts.cli.foreground import attend, run_foreground
+    from retinue.hosts.cli.running.foreground import attend, run_foreground
     from retinue.services.runs.interface import ClaimedRun
     from retinue.services.runs.resumption import decide
 

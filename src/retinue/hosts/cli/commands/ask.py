@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
-from retinue.hosts.cli.foreground import accepted, run_foreground, run_or_detach
 from retinue.hosts.cli.options import budget_of, read_prompt, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
+from retinue.hosts.cli.running.foreground import accepted, run_foreground, run_or_detach
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
@@ -52,7 +52,7 @@ def ask(
     request = RunRequest(agent=agent, budget=budget, queue=queue, **flags)
     with AppContext(Path()) as app:
         if "," in agent and agent not in AgentRegistry(app, app.workspace).files:
-            from retinue.hosts.cli.several import Round
+            from retinue.hosts.cli.running.several import Round
 
             if continues is not None:
                 raise UsageError("bad_usage", "--continue goes on with one agent.", "Name only one.")
@@ -68,7 +68,7 @@ def ask(
         earlier = app.find_run(continues) if continues is not None else None
         admission = admit(app, replace(request, continues=earlier))
         if prompt is None:
-            from retinue.hosts.cli.conversation import converse
+            from retinue.hosts.cli.running.conversation import converse
 
             return converse(app, admission, earlier)
         work = submit(app, admission, read_prompt(prompt), key=key)

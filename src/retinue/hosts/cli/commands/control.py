@@ -7,10 +7,10 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Reason, Run, State, short
-from retinue.hosts.cli.foreground import run_foreground
+from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.options import read_prompt
-from retinue.hosts.cli.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider
 from retinue.services.history import undo as undoing

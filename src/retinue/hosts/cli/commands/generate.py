@@ -68,7 +68,7 @@ def generate(
 
     given = {}
     if options:
-        from retinue.hosts.cli.generator_options import parse_options
+        from retinue.hosts.cli.commands.generate_options import parse_options
 
         given = parse_options(options)
 

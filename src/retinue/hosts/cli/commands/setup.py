@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from retinue.hosts.cli.foreground import run_foreground
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
+from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.setup.commands import SetupRequest, survey_for

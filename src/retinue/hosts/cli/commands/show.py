@@ -12,9 +12,9 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Event, event_json
 from retinue.core.runs.run import Run, short
 from retinue.core.team.members import PANE
-from retinue.hosts.cli.outcome import advice, exit_code, run_fields
+from retinue.hosts.cli.display.outcome import advice, exit_code, run_fields
+from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.timeline import Timeline
 from retinue.hosts.cli.wording import next_step, spending, status
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries

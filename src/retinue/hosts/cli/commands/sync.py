@@ -7,9 +7,9 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import short
-from retinue.hosts.cli.foreground import run_or_detach
 from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
+from retinue.hosts.cli.running.foreground import run_or_detach
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs.lifecycle import admit, submit

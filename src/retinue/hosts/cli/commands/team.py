@@ -10,7 +10,7 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.team.members import TeamMember
-from retinue.hosts.cli import board
+from retinue.hosts.cli.commands import team_board
 from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
 from retinue.services.context.app import AppContext
@@ -110,7 +110,7 @@ def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
 def list_members(watch: bool = False, as_json: bool = False) -> None:
     """Show who is there, who does what, and who waits for a person."""
     with AppContext(Path()) as app:
-        board.watch(app, as_json=as_json) if watch else board.show(standings(app), as_json=as_json)
+        team_board.watch(app, as_json=as_json) if watch else team_board.show(standings(app), as_json=as_json)
 
 
 @team.command()
@@ -187,7 +187,7 @@ def peek(name: str, history: int, as_json: bool) -> None:
     """Print what a member's pane shows."""
     with AppContext(Path()) as app:
         host, pane = reach(app, find_member(app, name))
-        text = board.plain(host.capture(pane, history))
+        text = team_board.plain(host.capture(pane, history))
     emit_json({"screen": text}) if as_json else emit(text)
 
 

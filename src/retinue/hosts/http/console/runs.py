@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from retinue.core.runs import events
 from retinue.core.runs.run import Run
-from retinue.hosts.cli.timeline import Timeline
+from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.runs import RunPage
 from retinue.hosts.http.console.chart import chart_of

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import Run
-from retinue.hosts.cli.outcome import exit_code, report
+from retinue.hosts.cli.display.outcome import exit_code, report
 from retinue.hosts.cli.output import emit, emit_json, tell
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext

@@ -9,8 +9,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from retinue.core.runs import events
-from retinue.hosts.cli.progress import Progress
-from retinue.hosts.cli.timeline import TimelineRow, excerpt
+from retinue.hosts.cli.display.progress import Progress
+from retinue.hosts.cli.display.timeline import TimelineRow, excerpt
 from retinue.system.terminal import visible, visible_line
 
 _MARKS = {"call": ("●", "cyan"), "error": ("  ✗", "red"), "approved": ("✓ approved", "green")}

@@ -8,10 +8,10 @@ from contextlib import suppress
 from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import QUESTIONS
 from retinue.core.runs.run import Run, State, short
-from retinue.hosts.cli.foreground import make_progress
-from retinue.hosts.cli.outcome import NOT_FINISHED, report
+from retinue.hosts.cli.display.outcome import NOT_FINISHED, report
+from retinue.hosts.cli.display.progress import Progress
 from retinue.hosts.cli.output import report_error, tell
-from retinue.hosts.cli.progress import Progress
+from retinue.hosts.cli.running.foreground import make_progress
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.execute import execute
 from retinue.services.runs.execution.process import signals_as_stops

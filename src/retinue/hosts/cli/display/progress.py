@@ -7,8 +7,8 @@ from retinue.core.permissions.effects import SEND
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs import events
 from retinue.core.runs.run import short
+from retinue.hosts.cli.display.timeline import Timeline, TimelineRow, excerpt
 from retinue.hosts.cli.output import tell
-from retinue.hosts.cli.timeline import Timeline, TimelineRow, excerpt
 from retinue.system.terminal import is_interactive, visible_line
 
 

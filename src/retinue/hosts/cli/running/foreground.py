@@ -13,9 +13,9 @@ from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.ports.drivers import HoldingAttendant
 from retinue.core.runs.run import Reason, Run, Stop, short
 from retinue.core.team.members import PANE
-from retinue.hosts.cli.outcome import report
+from retinue.hosts.cli.display.outcome import report
+from retinue.hosts.cli.display.progress import Progress, stderr_is_terminal
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.hosts.cli.progress import Progress, stderr_is_terminal
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -27,7 +27,7 @@ from retinue.services.runs.watching import follow
 def make_progress() -> Progress:
     """Return a live display if stderr is a terminal that can show one, and plain lines otherwise."""
     if stderr_is_terminal() and os.environ.get("TERM") != "dumb":
-        from retinue.hosts.cli.live import LiveProgress
+        from retinue.hosts.cli.display.live import LiveProgress
 
         return LiveProgress()
     return Progress()
@@ -42,7 +42,7 @@ def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) ->
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     leave = None
     if work.driver.holds:
-        from retinue.hosts.cli.daemonize import split
+        from retinue.hosts.cli.running.daemonize import split
 
         leave = split(app, work)
 

@@ -51,7 +51,7 @@ def emit_answer(answer: str) -> None:
     if sys.stdout.isatty():
         from rich.console import Console
 
-        from retinue.hosts.cli.live import markdown
+        from retinue.hosts.cli.display.live import markdown
 
         Console().print(markdown(answer))
     else:

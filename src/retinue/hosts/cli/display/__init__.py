@@ -1,0 +1,1 @@
+"""What prints a run: its timeline, its progress and its outcome."""

@@ -1,0 +1,1 @@
+"""Examples and shell completion, which are imported only for `--help` and for completing."""

@@ -1,0 +1,1 @@
+"""How a command executes runs, or waits for them."""
