@@ -38,13 +38,13 @@ else:
         "services.history.undo": ["Undone"],
         "tools.function": ["tool"],
     }
-    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-    __all__ = sorted(_HOMES)
+    _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+    __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'retinue' has no attribute {name!r}")
-        return getattr(import_module(f"retinue.{_HOMES[name]}"), name)
+        return getattr(import_module(f"retinue.{_MODULE_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -5,8 +5,8 @@ import sys
 
 
 def main() -> None:
-    # Imports make no garbage, and searching them for it takes a fifth of a short command's time.
-    # The collector starts again, and leaves them out, once the subcommand is loaded.
+    # Imports make no garbage, and collecting during them takes a fifth of a short command's time.
+    # Once the subcommand is loaded, what exists is frozen and the collector starts again.
     gc.disable()
     if sys.argv[1:2] == ["hook"]:
         from retinue.hosts import hook

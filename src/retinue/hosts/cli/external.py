@@ -15,14 +15,17 @@ _NO_WORKSPACE = Path("/")
 
 
 def run(name: str, arguments: Sequence[str], built_in: Collection[str]) -> NoReturn:
+    """Replace this process with the external command, or raise if there is none."""
     app = AppContext(_NO_WORKSPACE)
-    if name in (known := external_commands(app)):
+    known = external_commands(app)
+    if name in known:
         become(app, known[name], arguments)
     refuse_disabled(app, name)
     raise UsageError("bad_usage", f"There is no command `{name}`.", suggest(name, {*built_in, *known}))
 
 
 def describe(formatter: click.HelpFormatter, built_in: Collection[str]) -> None:
+    """Add the external commands to the help."""
     known = external_commands(AppContext(_NO_WORKSPACE))
     if rows := [(name, visible_line(known[name].description)) for name in sorted(known.keys() - built_in)]:
         with formatter.section("External commands"):

@@ -1,4 +1,4 @@
-"""Groups of commands that keep things. Each lists them when it is given no subcommand."""
+"""Command groups that run their `list` when they are given no subcommand."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,10 @@ import click
 from retinue.hosts.cli.output import json_option
 
 
-def listing_group(described: Callable[[], None], cls: type[click.Group] = click.Group) -> click.Group:
-    """It takes its name and help from the function, and needs a subcommand `list`."""
+def listing_group(function: Callable[[], None], cls: type[click.Group] = click.Group) -> click.Group:
+    """Make a group with the function's name and help. It needs a subcommand `list`."""
 
-    @click.group(described.__name__, cls=cls, help=described.__doc__, invoke_without_command=True)
+    @click.group(function.__name__, cls=cls, help=function.__doc__, invoke_without_command=True)
     @json_option
     @click.pass_context
     def group(context: click.Context, as_json: bool) -> None:

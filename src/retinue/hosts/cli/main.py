@@ -11,7 +11,7 @@ import click
 from retinue.core.errors import RetinueError, UsageError, suggest
 from retinue.hosts.cli.output import report_error
 
-_COMPLETING = "_RETINUE_COMPLETE"
+_COMPLETE_VARIABLE = "_RETINUE_COMPLETE"
 _MODULES = {
     "ask": "ask",
     "runs": "runs",
@@ -68,10 +68,10 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(
             import_module(f"{__package__}.commands.{_MODULES[cmd_name]}"), cmd_name
         )
-        if _COMPLETING in os.environ or {"-h", "--help"}.intersection(sys.argv):
-            _furnish(command, cmd_name, ctx)
+        if _COMPLETE_VARIABLE in os.environ or {"-h", "--help"}.intersection(sys.argv):
+            _add_help(command, cmd_name, ctx)
         gc.freeze()
-        gc.set_threshold(5000)  # the command will import more
+        gc.set_threshold(5000)  # The command will import more.
         gc.enable()
         return command
 
@@ -82,17 +82,17 @@ class _LazyGroup(click.Group):
         external.describe(formatter, BUILT_IN)
 
 
-def _furnish(command: click.Command, path: str, context: click.Context) -> None:
-    """With what only help and completion need, and other calls should not pay for."""
-    from retinue.hosts.cli.help.completion import teach
+def _add_help(command: click.Command, path: str, context: click.Context) -> None:
+    """Add examples and completion to a command and its subcommands. Other calls skip this cost."""
+    from retinue.hosts.cli.help.completion import add_completion
     from retinue.hosts.cli.help.examples import epilog_of
 
     command.epilog = epilog_of(path)
-    teach(command, path)
+    add_completion(command, path)
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
             if inner := command.get_command(context, name):
-                _furnish(inner, f"{path} {name}", context)
+                _add_help(inner, f"{path} {name}", context)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -125,7 +125,7 @@ def main() -> None:
         options = arguments[: arguments.index("--")] if "--" in arguments else arguments
         report_error(failure, as_json="--json" in options)
         code = failure.exit_code
-    gc.freeze()  # or Python looks for garbage once more as it ends
+    gc.freeze()  # Otherwise Python collects garbage once more as it exits.
     sys.exit(code)
 
 

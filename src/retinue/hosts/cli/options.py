@@ -12,10 +12,11 @@ from retinue.core.runs.budget import Budget
 
 
 class Amount(click.FloatRange):
-    """click lets `nan` through any range."""
+    """A range of floats that refuses `nan`, which click lets through any range."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if (amount := super().convert(value, param, ctx)) != amount:
+        amount = super().convert(value, param, ctx)
+        if amount != amount:
             self.fail("it is not a number.", param, ctx)
         return amount
 
@@ -27,12 +28,12 @@ allow_option = click.option(
     "--allow",
     multiple=True,
     metavar="CAPABILITY",
-    help=f"Do not ask about one of: {', '.join(Capability)}. Repeatable. It never lifts a denial.",
+    help=f"Allow without asking one of: {', '.join(Capability)}. Repeatable. It never lifts a denial.",
 )
 api_option = click.option(
     "--api", "apis", multiple=True, metavar="NAME", help="Offer that [apis.NAME] as tools. Repeatable."
 )
-_OPTIONS = (
+_RUN_OPTIONS = (
     click.option(
         "--model",
         metavar="M",
@@ -47,7 +48,7 @@ _OPTIONS = (
     click.option("--max-cost", type=_AMOUNT, metavar="USD", help="Budget of money."),
     click.option("--max-seconds", type=_AMOUNT, metavar="N", help="Budget of working time."),
 )
-_SUBMISSION = (
+_SUBMISSION_OPTIONS = (
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's id."),
     click.option("--queue", is_flag=True, help="Leave it for a `retinue worker`, and print the run's id."),
     click.option("--wait", type=Amount(min=0), metavar="SECONDS", help="Detach, and wait this long."),
@@ -59,30 +60,31 @@ worktree_option = click.option(
 
 
 def run_options(command: _Command) -> _Command:
-    return _with(_OPTIONS, command)
+    return _add_options(_RUN_OPTIONS, command)
 
 
 def submission_options(command: _Command) -> _Command:
-    """Who executes the run, and whether the command waits for it."""
-    return _with(_SUBMISSION, command)
+    """Add the flags that say who executes the run, and whether the command waits for it."""
+    return _add_options(_SUBMISSION_OPTIONS, command)
 
 
-def _with(options: Sequence[Callable[[_Command], _Command]], command: _Command) -> _Command:
+def _add_options(options: Sequence[Callable[[_Command], _Command]], command: _Command) -> _Command:
     for option in reversed(options):
         command = option(command)
     return command
 
 
-def budget_of(flags: dict[str, Any]) -> Budget:
-    """It takes the budget's flags out."""
+def pop_budget(flags: dict[str, Any]) -> Budget:
+    """Remove the `--max-*` flags from `flags`, and return them as a budget."""
     return Budget(
         **{name.removeprefix("max_"): flags.pop(name) for name in list(flags) if name.startswith("max_")}
     )
 
 
 def read_prompt(given: str) -> str:
+    """Return the argument, or standard input if it is `-`."""
     if given != "-":
         return given
-    # Undecodable bytes and a byte too many are kept, for the services to refuse.
+    # Undecodable and excess bytes are kept, so that the services refuse them.
     content = sys.stdin.buffer.read(PROMPT_BYTES + 4) if sys.stdin else b""
     return content.decode("utf-8-sig", errors="surrogateescape")

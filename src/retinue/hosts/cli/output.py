@@ -1,10 +1,10 @@
-"""Results go to stdout, and everything else to stderr."""
+"""Printing. Results go to stdout, and everything else to stderr."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import click
 import msgspec
@@ -12,6 +12,7 @@ import msgspec
 from retinue.core.errors import RetinueError
 from retinue.system.terminal import visible, visible_line
 
+_Item = TypeVar("_Item")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -29,20 +30,53 @@ def emit(text: str) -> None:
 def emit_json(value: object) -> None:
     text = msgspec.json.encode(value).decode()
     if not text.isascii():
-        # Escapes suit every locale, and keep the characters that a terminal obeys out of it.
+        # Escapes work in every locale, and keep control characters away from the terminal.
         import json
 
         text = json.dumps(json.loads(text), separators=(",", ":"))
     emit(text)
 
 
-def emit_removal(name: str, state: str, words: str, *, as_json: bool) -> None:
-    """What every `remove` and `revoke` of one thing prints."""
-    emit_json({"name": name, "state": state}) if as_json else emit(visible_line(words))
+def emit_result(value: object, text: str, *, as_json: bool) -> None:
+    """Print `value` as JSON, or else `text`."""
+    if as_json:
+        emit_json(value)
+    else:
+        emit(text)
+
+
+def emit_confirmation(value: object, text: str, *, as_json: bool) -> None:
+    """Print `value` as JSON, or else `text` on stderr, for a command whose text is not a result."""
+    if as_json:
+        emit_json(value)
+    else:
+        tell(text)
+
+
+def emit_removal(name: str, state: str, text: str, *, as_json: bool) -> None:
+    """Print the result of a `remove` or `revoke`, which has one shape for all of them."""
+    emit_result({"name": name, "state": state}, visible_line(text), as_json=as_json)
+
+
+def emit_list(
+    items: Sequence[_Item],
+    heading: Sequence[str],
+    row: Callable[[_Item], Sequence[str]],
+    *,
+    as_json: bool,
+    if_empty: str | None = None,
+) -> None:
+    """Print the items as JSON, or else as a table. `if_empty` is said in place of a table with no rows."""
+    if as_json:
+        emit_json(items)
+    elif if_empty and not items:
+        tell(if_empty)
+    else:
+        emit_table(heading, [row(item) for item in items])
 
 
 def emit_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """On a terminal, the last column is cut to fit."""
+    """Print aligned columns. On a terminal, the last column is cut to fit."""
     table = [heading, *([visible_line(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
@@ -53,7 +87,7 @@ def emit_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def tell(text: str) -> None:
-    """Print progress. A run goes on whether or not anybody reads it."""
+    """Print progress on stderr. Errors are ignored, since a run goes on whether or not it is read."""
     try:
         if sys.stderr:
             print(visible(text), file=sys.stderr, flush=True)

@@ -13,7 +13,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def describe(approval: Approval, *, colour: bool) -> str:
-    """Every line of the call's own text is set in, so that none can pass for Retinue's."""
+    """Describe a call to approve. Its own text is indented, so that no line can pass for Retinue's."""
     effect = approval.effect
     colour = colour and not os.environ.get("NO_COLOR")
     colours = _DIFF_COLOURS if colour and effect.change else {}
@@ -50,14 +50,14 @@ async def ask_consent(approval: Approval) -> Verdict:
     raise Stop(Reason.APPROVAL)
 
 
-def says_yes(question: str) -> bool:
+def ask_yes_no(question: str) -> bool:
     import asyncio
 
     return (asyncio.run(read_answer(f"{question} [y/n] ")) or "").lower() in ("y", "yes")
 
 
-def agrees(question: str, flag: str) -> bool:
-    """With no terminal, it names the flag that a script agrees by."""
+def confirm_or_require(question: str, flag: str) -> bool:
+    """Ask a yes-or-no question. With no terminal, raise an error that names the `flag` to pass."""
     if not is_interactive():
         raise UsageError("needs_consent", "There is no terminal to ask at.", f"Add {flag} to go ahead.")
-    return says_yes(question)
+    return ask_yes_no(question)

@@ -1,4 +1,4 @@
-"""Runs in words."""
+"""Phrases that describe a run: its state, cost, age and next step."""
 
 from datetime import UTC, datetime
 
@@ -7,7 +7,7 @@ from retinue.core.runs.usage import Usage
 from retinue.core.team.members import PANE
 from retinue.core.wording import counted
 
-_DEAD_ENDS = (
+_NOT_CONTINUABLE = (
     Reason.CONTEXT_OVERFLOW,
     Reason.CALL_FAILED,
     Reason.PROVIDER_AUTH,
@@ -24,12 +24,14 @@ def status(state: State, reason: Reason | None) -> str:
 
 
 def money(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+    if cost is None:
+        return "unknown"
+    return f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
 
 
-def spending(usage: Usage) -> str:
+def usage_summary(usage: Usage) -> str:
     if usage.tokens is None and not usage.turns and not usage.tool_calls:
-        return "usage unknown" + f", {usage.seconds:.1f} s" * bool(usage.seconds)
+        return f"usage unknown, {usage.seconds:.1f} s" if usage.seconds else "usage unknown"
     tokens = "tokens unknown" if usage.tokens is None else counted(usage.tokens, "token")
     if usage.cached_tokens:
         tokens += f" ({usage.cached_tokens:,} cached)"
@@ -40,10 +42,10 @@ def spending(usage: Usage) -> str:
 
 def age(moment: datetime) -> str:
     seconds = max(0, (datetime.now(UTC) - moment).total_seconds())
-    unit, size = next(
-        (pair for pair in (("d", 86400), ("h", 3600), ("m", 60)) if seconds >= pair[1]), ("s", 1)
-    )
-    return f"{int(seconds // size)}{unit} ago"
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit} ago"
+    return f"{int(seconds)}s ago"
 
 
 def next_step(run: Run) -> str | None:
@@ -61,13 +63,13 @@ def next_step(run: Run) -> str | None:
         case Reason.RECONCILIATION:
             return f"Check, then run `retinue reconcile {name} --happened` or `--did-not-happen`."
         case Reason.INTERRUPTED:
-            return f"Carry it on with `retinue resume {name}`."
+            return f"Resume it with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
     if run.is_remote and run.state is State.COMPLETED:
         return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
         return f"Take its work with `git merge {run.worktree.branch}`."
-    if run.state is State.FAILED and run.reason not in _DEAD_ENDS:
+    if run.state is State.FAILED and run.reason not in _NOT_CONTINUABLE:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

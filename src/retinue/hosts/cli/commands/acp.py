@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from retinue.hosts.cli.options import budget_of, run_options
+from retinue.hosts.cli.options import pop_budget, run_options
 from retinue.services.admission.request import RunRequest
 
 
@@ -18,5 +18,5 @@ def acp(agent: str, **flags: Any) -> None:
     """
     from retinue.hosts.acp.server import serve
 
-    budget = budget_of(flags)
+    budget = pop_budget(flags)
     serve(RunRequest(agent=agent, budget=budget, **flags))

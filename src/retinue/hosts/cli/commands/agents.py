@@ -12,7 +12,7 @@ from retinue.config.user import UserConfig
 from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_list, emit_result, json_option, tell
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
@@ -30,13 +30,7 @@ def list_agents(as_json: bool) -> None:
     with AppContext(Path()) as app:
         registry = AgentRegistry(app, app.workspace)
         entries = [_entry(registry, file) for _, file in sorted(registry.files.items())]
-    if as_json:
-        emit_json(entries)
-    else:
-        rows = [
-            [entry["name"], entry["origin"], entry.get("error") or entry["description"]] for entry in entries
-        ]
-        emit_table(["AGENT", "FROM", "DESCRIPTION"], rows)
+    emit_list(entries, ["AGENT", "FROM", "DESCRIPTION"], _row, as_json=as_json)
     for file in registry.ignored:
         tell(f"{file.path} is ignored until `retinue trust`, because it would replace another agent.")
 
@@ -53,7 +47,7 @@ def show(name: str, as_json: bool) -> None:
     if as_json:
         emit_json(entry | {"prompt": prompt})
     else:
-        lines = [f"{key:<12} {_in_words(value)}" for key, value in entry.items() if value]
+        lines = [f"{key:<12} {_format_value(value)}" for key, value in entry.items() if value]
         emit(visible("\n".join([*lines, "", prompt])))
 
 
@@ -61,7 +55,7 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("names", nargs=-1)
 @json_option
 def validate(names: tuple[str, ...], as_json: bool) -> None:
-    """Check the named agents or all, and the settings that they run under."""
+    """Check the named agents, or all of them, and the settings that they run under."""
     with AppContext(Path()) as app:
         UserConfig.load(app.folders.config)
         RepositoryConfig.load(app.workspace)
@@ -70,15 +64,15 @@ def validate(names: tuple[str, ...], as_json: bool) -> None:
         files = [file for file in registry.all if file.origin != "provider" or file.name in names]
         wanted = {registry.find(name).name for name in names}
         entries = [_entry(registry, file) for file in files if not wanted or file.name in wanted]
-    if faults := [entry["error"] for entry in entries if "error" in entry]:
-        raise UsageError("bad_settings", "\n".join(faults))
-    emit_json(entries) if as_json else emit(visible("\n".join(f"ok  {entry['path']}" for entry in entries)))
+    if errors := [entry["error"] for entry in entries if "error" in entry]:
+        raise UsageError("bad_settings", "\n".join(errors))
+    emit_result(entries, visible("\n".join(f"ok  {entry['path']}" for entry in entries)), as_json=as_json)
 
 
 @agents.command()
 @click.argument("name")
 @click.argument("prompt", default="PROMPT")
-@click.option("--model", metavar="M", help="As for `ask`.")
+@click.option("--model", metavar="M", help="The model, as for `ask`.")
 @json_option
 def preview(name: str, prompt: str, model: str | None, as_json: bool) -> None:
     """Print the first request that `ask` would send, and send nothing.
@@ -94,7 +88,7 @@ def preview(name: str, prompt: str, model: str | None, as_json: bool) -> None:
 
 
 def _entry(registry: AgentRegistry, file: AgentFile) -> dict[str, Any]:
-    """One broken file does not hide the others."""
+    """Return an agent's fields, or its error, so that one broken file does not hide the others."""
     entry = {"name": file.name, "origin": file.origin, "path": str(file.path)}
     try:
         definition = registry.load(file)
@@ -103,10 +97,14 @@ def _entry(registry: AgentRegistry, file: AgentFile) -> dict[str, Any]:
     return entry | {"digest": digest_of(definition)} | msgspec.structs.asdict(definition.settings)
 
 
-def _in_words(value: object) -> str:
+def _row(entry: dict[str, Any]) -> list[str]:
+    return [entry["name"], entry["origin"], entry.get("error") or entry["description"]]
+
+
+def _format_value(value: object) -> str:
     match msgspec.to_builtins(value):
         case dict(table):
-            return ", ".join(f"{key}: {_in_words(item)}" for key, item in table.items()) or "the user's"
+            return ", ".join(f"{key}: {_format_value(item)}" for key, item in table.items()) or "the user's"
         case list(items) | tuple(items):
             return ", ".join(items)
         case other:

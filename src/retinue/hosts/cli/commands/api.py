@@ -18,7 +18,8 @@ def api() -> int:
     try:
         if not sys.stdin or sys.stdin.isatty():
             raise UsageError("bad_request", "There is no request.", "Pipe one in. See `retinue api --help`.")
-        if len(content := sys.stdin.buffer.read(API_REQUEST_BYTES + 1)) > API_REQUEST_BYTES:
+        content = sys.stdin.buffer.read(API_REQUEST_BYTES + 1)
+        if len(content) > API_REQUEST_BYTES:
             raise UsageError("bad_request", f"The request is larger than {API_REQUEST_BYTES:,} bytes.")
         with AppContext(Path()) as app:
             outcome, code = {"result": local_api.answer(app, content)}, 0

@@ -10,7 +10,7 @@ from retinue.core.permissions.approvals import Approval, Scope, Verdict
 from retinue.core.runs.run import State, short
 from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.prompts import describe, says_yes
+from retinue.hosts.cli.prompts import ask_yes_no, describe
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 from retinue.services.history import queries
@@ -18,7 +18,7 @@ from retinue.system.terminal import is_interactive, visible_line
 
 
 @click.command()
-@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@click.option("--all", "everywhere", is_flag=True, help="Include every workspace.")
 @json_option
 def approvals(everywhere: bool, as_json: bool) -> None:
     """Show the calls that wait for your approval."""
@@ -39,14 +39,16 @@ def approvals(everywhere: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("reference", metavar="ID")
-@click.option("--once", "scope", flag_value="once", default=True, help="Only this exact call (the default).")
+@click.option("--once", "scope", flag_value="once", default=True, help="Allow only this call (the default).")
 @click.option(
-    "--conversation", "scope", flag_value="conversation", help="Its rule too, for this conversation."
+    "--conversation", "scope", flag_value="conversation", help="Also allow its rule in this conversation."
 )
-@click.option("--always", "scope", flag_value="workspace", help="Its rule too, always in this workspace.")
+@click.option(
+    "--always", "scope", flag_value="workspace", help="Also allow its rule in this workspace from now on."
+)
 @json_option
 def approve(reference: str, scope: Scope, as_json: bool) -> int:
-    """Approve a waiting call, and carry its run on.
+    """Approve a waiting call, and resume its run.
 
     It works only from a terminal. Given `last` or a run's id, it shows the call and asks.
     """
@@ -63,7 +65,7 @@ def approve(reference: str, scope: Scope, as_json: bool) -> int:
 @click.option("-m", "--message", help="Tell the model why, or what to do instead.")
 @json_option
 def deny(reference: str, message: str | None, as_json: bool) -> int:
-    """Deny a waiting call, and carry its run on.
+    """Deny a waiting call, and resume its run.
 
     ID is the approval's or the run's.
     """
@@ -72,36 +74,37 @@ def deny(reference: str, message: str | None, as_json: bool) -> int:
 
 def _confirmed(approval: Approval) -> bool:
     click.echo(describe(approval, colour=True), err=True)
-    return says_yes("Allow?")
+    return ask_yes_no("Allow?")
 
 
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
-    from retinue.hosts.cli.running.foreground import attend, run_foreground
+    from retinue.hosts.cli.running.foreground import follow_and_approve, run_foreground
     from retinue.services.runs.interface import ClaimedRun
     from retinue.services.runs.resumption import decide
 
     with AppContext(Path()) as app:
         require_outsider(app, "approve or deny a call")
         approval = queries.find_approval(app, reference)
-        # `last` or a run may by now stand for a call that the person has never seen.
+        # By now, `last` or a run's id may refer to a call that the person has never seen.
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):
             tell("Left undecided.")
             return NOT_FINISHED
         root = queries.get_run(app, approval.run).root
         after = queries.last_seqs(app, [root])[root]
-        work = decide(app, approval, verdict)
-        rule = (
-            f", and `{approval.rule}` for this {verdict.scope}"
-            if approval.rule and verdict.scope != "once"
-            else ""
-        )
+        submitted = decide(app, approval, verdict)
+        rule = ""
+        if approval.rule and verdict.scope != "once":
+            rule = f", and `{approval.rule}` for this {verdict.scope}"
         tell(visible_line(f"{'Approved' if verdict.approved else 'Denied'}: {approval.effect.summary}{rule}"))
-        if isinstance(work, ClaimedRun) or work.queued:
-            return run_foreground(app, work, as_json=as_json)
+        if isinstance(submitted, ClaimedRun) or submitted.queued:
+            return run_foreground(app, submitted, as_json=as_json)
+        run_id = short(submitted.id)
         if queries.get_run(app, approval.run).state is State.QUEUED:
             if as_json:
-                emit_json(work)
-            tell(f"The process of run {short(work.id)} does not respond. It will go on as soon as it does.")
+                emit_json(submitted)
+            tell(
+                f"The process of run {short(submitted.id)} does not respond. It will go on as soon as it does."
+            )
             return NOT_FINISHED
-        tell(f"Run {short(work.id)} goes on in its own process.")
-        return attend(app, work.id, after, as_json=as_json)
+        tell(f"Run {run_id} goes on in its own process.")
+        return follow_and_approve(app, submitted.id, after, as_json=as_json)

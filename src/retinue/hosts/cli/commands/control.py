@@ -43,7 +43,7 @@ def cancel(reference: str, as_json: bool) -> int:
 @_run_argument
 @json_option
 def resume(reference: str, as_json: bool) -> int:
-    """Carry on an interrupted run, repeating nothing."""
+    """Resume an interrupted run, repeating nothing."""
     with AppContext(Path()) as app:
         return run_foreground(app, lifecycle.resume(app, _find(app, reference)), as_json=as_json)
 
@@ -53,7 +53,7 @@ def resume(reference: str, as_json: bool) -> int:
 @click.argument("text")
 @json_option
 def answer(reference: str, text: str, as_json: bool) -> int:
-    """Answer a run that asked a question or is blocked, and carry it on.
+    """Answer a run that asked a question or is blocked, and resume it.
 
     A TEXT of `-` is read from standard input.
     """
@@ -82,19 +82,19 @@ def steer(reference: str, text: str, as_json: bool) -> None:
 @click.command()
 @_run_argument
 @click.option("--happened", is_flag=True, help="The call took effect.")
-@click.option("--did-not-happen", is_flag=True, help="It did not. The model may make it again.")
+@click.option("--did-not-happen", is_flag=True, help="The call had no effect. The model may make it again.")
 @click.option("-m", "--message", help="What else the model should know, such as the call's output.")
 @json_option
 def reconcile(
     reference: str, happened: bool, did_not_happen: bool, message: str | None, as_json: bool
 ) -> int:
-    """Say whether an interrupted call happened, and carry the run on."""
+    """Say whether an interrupted call happened, and resume the run."""
     if happened == did_not_happen:
         hint = "`retinue show RUN` names the call."
         raise UsageError("bad_usage", "Give either --happened or --did-not-happen.", hint)
     with AppContext(Path()) as app:
-        work = lifecycle.reconcile(app, _find(app, reference), happened=happened, message=message)
-        return run_foreground(app, work, as_json=as_json)
+        submitted = lifecycle.reconcile(app, _find(app, reference), happened=happened, message=message)
+        return run_foreground(app, submitted, as_json=as_json)
 
 
 @click.command()
@@ -120,6 +120,9 @@ def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
 
 
 def _find(app: AppContext, reference: str) -> Run:
-    """A confined command sees no ledger, and should hear why it is refused, not that there is no such run."""
+    """Find a run, after refusing a caller inside one.
+
+    A confined command sees no ledger, and should be told why it is refused, not that the run does not exist.
+    """
     require_outsider(app, f"use `retinue {click.get_current_context().info_name}`")
     return app.find_run(reference)

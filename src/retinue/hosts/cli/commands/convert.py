@@ -18,7 +18,12 @@ from retinue.system.terminal import visible
 
 @click.command()
 @click.argument("schema")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Else standard output.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Default: standard output.",
+)
 @click.option("--yaml", "as_yaml", is_flag=True, help="Write YAML, as for an output named .yaml or .yml.")
 @click.option("--force", is_flag=True, help="Replace an output that exists.")
 @json_option

@@ -15,7 +15,7 @@ _MARGIN = 24
 @click.command()
 @json_option
 def doctor(as_json: bool) -> int:
-    """Check the installation and this workspace, and say how to mend what is amiss.
+    """Check the installation and this workspace, and say how to fix any problem.
 
     Each installed agent program is started, and sent no prompt. It exits 1 for an error, and 0 for warnings.
     """
@@ -24,10 +24,10 @@ def doctor(as_json: bool) -> int:
         for finding in examine(app):
             findings.append(finding)
             if not as_json:
-                words = visible("\n".join(filter(None, [finding.message, finding.hint])))
+                text = visible("\n".join(filter(None, [finding.message, finding.hint])))
                 emit(
                     f"{finding.level:<9}{finding.area}".ljust(_MARGIN)
-                    + words.replace("\n", "\n" + " " * _MARGIN)
+                    + text.replace("\n", "\n" + " " * _MARGIN)
                 )
     if as_json:
         emit_json(findings)

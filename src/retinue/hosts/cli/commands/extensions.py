@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.listing import listing_group
+from retinue.hosts.cli.main import BUILT_IN
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.hosts.cli.prompts import agrees
+from retinue.hosts.cli.prompts import confirm_or_require
 from retinue.services.admin.extensions.health import ExtensionStatus, standing, standings
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
@@ -20,23 +21,13 @@ def extensions() -> None:
 @extensions.command("list")
 @json_option
 def list_extensions(as_json: bool) -> None:
-    """List the extensions, with what they bring and what is wrong with them."""
+    """List the extensions, with what they add and what is wrong with them."""
     with AppContext(Path()) as app:
         found = standings(app)
     if as_json:
         emit_json(found)
     elif found:
-        rows = [
-            [
-                each.name,
-                each.manifest.version if each.manifest else "",
-                each.state,
-                each.hooks,
-                _brought(each),
-            ]
-            for each in found
-        ]
-        emit_table(["NAME", "VERSION", "STATE", "HOOKS", "BRINGS"], rows)
+        emit_table(["NAME", "VERSION", "STATE", "HOOKS", "BRINGS"], [_row(each) for each in found])
         for problem in (problem for each in found for problem in each.problems):
             tell(f"{problem.level}: {visible_line(problem.message)}\n{problem.hint}")
     else:
@@ -51,7 +42,6 @@ def install(folder: Path, as_json: bool) -> None:
 
     It replaces one of the same name. None of its code is run.
     """
-    from retinue.hosts.cli.main import BUILT_IN
     from retinue.services.admin.extensions import installing
 
     with AppContext(Path()) as app:
@@ -71,15 +61,15 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
 
     with AppContext(Path()) as app:
         if hooks and sha256 is None:
-            installing.require_hooks(seen := installing.candidate(app, name))
-            for hook in seen.manifest.hooks.values():
+            candidate = installing.candidate(app, name)
+            installing.require_hooks(candidate)
+            for hook in candidate.manifest.hooks.values():
                 variables = f", with {', '.join(hook.env)}" if hook.env else ""
                 tell(visible_line(f"{hook.program} runs on {', '.join(hook.events)}{variables}"))
-            tell(
-                f"Hooks run with your rights, and hear of the runs of every workspace.\nSHA-256 {seen.sha256}"
-            )
-            sha256 = seen.sha256
-            if not agrees("Enable them?", f"--sha256 {sha256}"):
+            tell("Hooks run with your rights, and are told about the runs of every workspace.")
+            tell(f"SHA-256 {candidate.sha256}")
+            sha256 = candidate.sha256
+            if not confirm_or_require("Enable them?", f"--sha256 {sha256}"):
                 tell("Nothing was enabled.")
                 return 1
         installing.enable(app, name, sha256)
@@ -112,21 +102,29 @@ def remove(name: str, as_json: bool) -> None:
     emit_removal(name, "removed", f"`{name}` is removed.", as_json=as_json)
 
 
-def _brought(extension: ExtensionStatus) -> str:
+def _row(extension: ExtensionStatus) -> list[str]:
+    version = extension.manifest.version if extension.manifest else ""
+    return [extension.name, version, extension.state, extension.hooks, _contents(extension)]
+
+
+def _contents(extension: ExtensionStatus) -> str:
     if not (manifest := extension.manifest):
         return ""
     parts = [*manifest.parts, *(("hook", name) for name in manifest.hooks)]
-    return ", ".join([*map(" ".join, parts), *["programs"] * bool(manifest.programs)])
+    names = [" ".join(part) for part in parts]
+    if manifest.programs:
+        names.append("programs")
+    return ", ".join(names)
 
 
-def _report(extension: ExtensionStatus, deed: str, as_json: bool) -> None:
+def _report(extension: ExtensionStatus, prefix: str, as_json: bool) -> None:
     if as_json:
         emit_json(extension)
         return
-    emit(f"`{extension.name}` is {deed}{extension.state}.")
+    emit(f"`{extension.name}` is {prefix}{extension.state}.")
     if extension.state != "enabled":
         return
-    emit(f"It brings: {_brought(extension) or 'nothing'}.")
+    emit(f"It brings: {_contents(extension) or 'nothing'}.")
     if extension.hooks == "on":
         emit("Its hooks are on.")
     elif extension.hooks == "off":

@@ -29,7 +29,9 @@ _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 @click.argument("schemas", nargs=-1, metavar="[SCHEMA]")
 @click.option("-g", "--generator", "generators", multiple=True, metavar="NAME", help=_GENERATORS)
 @click.option("-o", "--output", metavar="FOLDER", help="Where the code goes.")
-@click.option("--option", "options", multiple=True, metavar="GENERATOR.KEY=VALUE", help="Repeatable.")
+@click.option(
+    "--option", "options", multiple=True, metavar="GENERATOR.KEY=VALUE", help="Set an option. Repeatable."
+)
 @click.option("--watch", is_flag=True, help="Generate again whenever an input changes, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is out of date.")
 @click.option("--force", is_flag=True, help="Replace files that were edited by hand or not generated.")
@@ -52,14 +54,15 @@ def generate(
 ) -> int:
     """Generate code from an OpenAPI or GraphQL schema.
 
-    SCHEMA is a path, a URL, or `-` for standard input. With none, every [apis.NAME] of retinue.toml is done.
+    SCHEMA is a path, a URL, or `-` for standard input. Without it, every [apis.NAME] of retinue.toml is
+    generated.
     """
     schema = _one_schema(schemas)
     if len({schema is None, not generators, output is None}) > 1:
         raise click.UsageError("Give SCHEMA, -g and -o together, or none of them to use retinue.toml.")
     if watch and schema == "-":
         raise click.UsageError("Standard input cannot be watched. Give a path.")
-    gc.disable()  # what follows makes many objects and no cycles
+    gc.disable()  # What follows makes many objects and no cycles.
     prefork_worker(sys.argv[2:])
     from pathlib import Path
 
@@ -97,7 +100,9 @@ def generate(
 def _one_schema(schemas: tuple[str, ...]) -> str | None:
     if len(schemas) < 2:
         return next(iter(schemas), None)
-    named = ", ".join(schemas[:3]) + ", ..." * (len(schemas) > 3)
+    named = ", ".join(schemas[:3])
+    if len(schemas) > 3:
+        named += ", ..."
     if all(map(os.path.exists, schemas)):
         pattern = os.path.join(os.path.dirname(schemas[0]), f"*{os.path.splitext(schemas[0])[1]}")
         hint = f"If the shell expanded a pattern of GraphQL files, put it in quotes: '{pattern}'. "
@@ -135,10 +140,10 @@ def _watch(
 def tell_issues(issues: Sequence["Issue"]) -> None:
     traced: set[str] = set()
     # One note, such as why an operation is not supported, may hold for hundreds of items.
-    alike: dict[object, list[Issue]] = {}
+    grouped: dict[object, list[Issue]] = {}
     for number, issue in enumerate(sorted(issues, key=lambda issue: _LEVELS.index(issue.level))):
-        alike.setdefault(issue.message if issue.level == "info" else number, []).append(issue)
-    groups = list(alike.values())
+        grouped.setdefault(issue.message if issue.level == "info" else number, []).append(issue)
+    groups = list(grouped.values())
     for issue, *others in groups[: limits.SHOWN_ITEMS]:
         place = f"{issue.location} and {len(others):,} more" if others else issue.location
         parts = (_cut(part) for part in (issue.level, place, issue.message) if part)
@@ -147,8 +152,8 @@ def tell_issues(issues: Sequence["Issue"]) -> None:
         if frames and frames not in traced and len(traced) < limits.SHOWN_TRACEBACKS:
             traced.add(frames)
             tell("\n".join(map(_cut, frames.splitlines())))
-    if unshown := sum(map(len, groups[limits.SHOWN_ITEMS :])):
-        tell(f"and {unshown:,} more, which --json lists")
+    if omitted := sum(map(len, groups[limits.SHOWN_ITEMS :])):
+        tell(f"and {omitted:,} more, which --json lists")
 
 
 def _describe(report: "Report", check: bool) -> None:
@@ -162,9 +167,9 @@ def _describe(report: "Report", check: bool) -> None:
     elif not report.changes:
         state = f"{counted(len(report.files), 'file')}, up to date"
     elif check:
-        words = {"added": "missing", "changed": "differs", "removed": "stale"}
+        labels = {"added": "missing", "changed": "differs", "removed": "stale"}
         for line in abridged_lines(
-            f"{words[kind]}: {path}" for kind, paths in changes.items() for path in paths
+            f"{labels[kind]}: {path}" for kind, paths in changes.items() for path in paths
         ):
             emit(visible_line(line))
         state = "out of date"
@@ -172,18 +177,18 @@ def _describe(report: "Report", check: bool) -> None:
         counts = [f"{len(paths):,} {kind}" for kind, paths in changes.items() if paths]
         state = f"{counted(len(report.files), 'file')} ({', '.join(counts)})"
     levels = Counter(issue.level for issue in report.issues)
-    troubles = [counted(levels[level], level) for level in ("error", "warning") if levels[level]]
-    emit(visible_line(", ".join([f"{report.output}: {state}", *troubles])))
+    problems = [counted(levels[level], level) for level in ("error", "warning") if levels[level]]
+    emit(visible_line(", ".join([f"{report.output}: {state}", *problems])))
 
 
 def _combined(reports: dict[str, "Report"]) -> dict[str, object]:
-    """Several manifests, with the parts that scripts look at joined above them."""
-    every = list(reports.values())
-    trace = every[0].trace_id
+    """Return several manifests, with the parts that scripts read merged at the top level."""
+    manifests = list(reports.values())
+    trace = manifests[0].trace_id
     return {
-        "files": {f"{each.output}/{path}": size for each in every for path, size in each.files.items()},
-        "results": {trace: {each.span_id: each.results[trace][each.span_id] for each in every}},
-        "issues": [issue for each in every for issue in each.issues],
+        "files": {f"{each.output}/{path}": size for each in manifests for path, size in each.files.items()},
+        "results": {trace: {each.span_id: each.results[trace][each.span_id] for each in manifests}},
+        "issues": [issue for each in manifests for issue in each.issues],
         "apis": reports,
     }
 

@@ -10,7 +10,7 @@ from retinue.services.codegen.generation import merged
 
 
 def parse_options(options: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """By generator. A key with dots reaches into a table, and the last value for a key wins."""
+    """Return the options by generator. A dotted key reaches into a table, and a key's last value wins."""
     tables: dict[str, Any] = {}
     for option in options:
         path, equals, text = option.partition("=")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_list, emit_result, json_option, tell
 from retinue.services.codegen.generators import (
     LANGUAGES,
     clone_generator,
@@ -21,7 +21,7 @@ from retinue.system.terminal import visible
 
 @listing_group
 def generators() -> None:
-    """List, start, clone and compare generators."""
+    """List, create, clone and compare generators."""
 
 
 @generators.command("list")
@@ -30,20 +30,26 @@ def list_all(as_json: bool) -> None:
     """List the stock generators and the workspace's own."""
     with AppContext(Path()) as app:
         entries = list_generators(app)
-    rows = [[each.name, each.origin + ", edited" * each.edited, each.description] for each in entries]
-    emit_json(entries) if as_json else emit_table(["GENERATOR", "FROM", "DESCRIPTION"], rows)
+    emit_list(
+        entries,
+        ["GENERATOR", "FROM", "DESCRIPTION"],
+        lambda each: [each.name, f"{each.origin}, edited" if each.edited else each.origin, each.description],
+        as_json=as_json,
+    )
 
 
 @generators.command()
 @click.argument("name")
-@click.option("--language", type=click.Choice(LANGUAGES), default="typescript", help="Of what it generates.")
+@click.option(
+    "--language", type=click.Choice(LANGUAGES), default="typescript", help="The language that it generates."
+)
 @json_option
 def new(name: str, language: str, as_json: bool) -> None:
     """Write a small working generator into .retinue/generators."""
     with AppContext(Path()) as app:
         entry = new_generator(app, name, language)
     run = f"retinue generate SCHEMA -g {entry.name} -o OUTPUT --watch"
-    emit_json(entry) if as_json else emit(f"Wrote {entry.path}. Try it with `{run}`.")
+    emit_result(entry, f"Wrote {entry.path}. Try it with `{run}`.", as_json=as_json)
 
 
 @generators.command()
@@ -53,10 +59,11 @@ def clone(name: str, as_json: bool) -> None:
     """Copy a stock generator into .retinue/generators, where it takes the stock one's place."""
     with AppContext(Path()) as app:
         entry = clone_generator(app, name)
-    emit_json(entry) if as_json else emit(
-        f"Wrote {entry.path}, which is now `{entry.name}` in this workspace."
-    )
-    for shared in [] if as_json else shared_code(entry.name):
+    if as_json:
+        emit_json(entry)
+        return
+    emit(f"Wrote {entry.path}, which is now `{entry.name}` in this workspace.")
+    for shared in shared_code(entry.name):
         tell(f"It shares code with others. To change that too: retinue generators clone {shared}")
 
 

@@ -9,7 +9,15 @@ import msgspec
 
 from retinue.core.runs.run import short
 from retinue.hosts.cli.options import read_prompt
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import (
+    emit,
+    emit_confirmation,
+    emit_json,
+    emit_result,
+    emit_table,
+    json_option,
+    tell,
+)
 from retinue.hosts.cli.wording import age, status
 from retinue.services.context.app import AppContext
 from retinue.services.team import inbox as mailbox
@@ -32,7 +40,7 @@ def inbox(reference: str | None, as_json: bool) -> None:
         if reference is not None:
             entry = mailbox.read(app, app.find_run(reference))
             text = mailbox.describe(entry)
-            emit_json(_fields(entry)) if as_json else emit(visible(text) if sys.stdout.isatty() else text)
+            emit_result(_fields(entry), visible(text) if sys.stdout.isatty() else text, as_json=as_json)
             return
         entries = mailbox.entries(app)
     if as_json:
@@ -40,7 +48,7 @@ def inbox(reference: str | None, as_json: bool) -> None:
     elif entries:
         emit_table(["RUN", "FROM", "TO", "STATE", "SENT", "REQUEST"], [_row(entry) for entry in entries])
         for entry in entries:
-            if entry.run.state.ended:  # no notice will tell of it now
+            if entry.run.state.ended:  # No notice will report it now.
                 emit(mailbox.describe(entry))
         tell("`retinue inbox RUN` shows one whole.")
     else:
@@ -58,7 +66,7 @@ def reply(reference: str, text: str, as_json: bool) -> None:
     """
     with AppContext(Path()) as app:
         run = replies.reply(app, app.find_run(reference), read_prompt(text))
-    emit_json(run) if as_json else tell(f"Request {short(run.id)} has its reply.")
+    emit_confirmation(run, f"Request {short(run.id)} has its reply.", as_json=as_json)
 
 
 @click.command(context_settings=_TAKES_ANY_TEXT)
@@ -69,12 +77,14 @@ def decline(reference: str, reason: str, as_json: bool) -> None:
     """Refuse a request to a member."""
     with AppContext(Path()) as app:
         run = replies.decline(app, app.find_run(reference), read_prompt(reason))
-    emit_json(run) if as_json else tell(f"Request {short(run.id)} is declined.")
+    emit_confirmation(run, f"Request {short(run.id)} is declined.", as_json=as_json)
 
 
 def _fields(entry: mailbox.InboxItem) -> dict[str, Any]:
-    own = {"from": entry.sender, "to": entry.recipient} | ({} if entry.text is None else {"text": entry.text})
-    return {**msgspec.to_builtins(entry.run), **own}
+    fields = {**msgspec.to_builtins(entry.run), "from": entry.sender, "to": entry.recipient}
+    if entry.text is not None:
+        fields["text"] = entry.text
+    return fields
 
 
 def _row(entry: mailbox.InboxItem) -> list[str]:

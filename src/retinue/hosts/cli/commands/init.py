@@ -28,15 +28,13 @@ def init(model: str | None, as_json: bool) -> None:
         if model is not None:
             check_model(app, model)
         done = initialize(app)
-        providers, offers, default = (
-            installed_providers(app),
-            offered_models(app),
-            app.config.default_model,
-        )
+        providers = installed_providers(app)
+        offers = offered_models(app)
+        default = app.config.default_model
         if not as_json:
             _describe(done, providers)
             if not (model or default):
-                model = _offer(offers)
+                model = _ask_for_model(offers)
         if model:
             choose_model(app, model)
     if as_json:
@@ -66,13 +64,16 @@ def _describe(done: Initialized, providers: list[str]) -> None:
     emit("\n".join(map(visible_line, lines)))
 
 
-def _offer(offers: list[Offer]) -> str | None:
-    """Only a number that a person types chooses one."""
+def _ask_for_model(offers: list[Offer]) -> str | None:
+    """List the models, and return the one whose number a person types. None is chosen by default."""
     if not offers:
         emit("No model was found. Set an API key or install Ollama, then put `default_model` in config.toml.")
         return None
     choices = {str(number): offer for number, offer in enumerate(offers, 1)}
-    lines = [f"  {key}  {each.model} ({each.reason}{'; paid' * each.paid})" for key, each in choices.items()]
+    lines = [
+        f"  {key}  {each.model} ({each.reason}{'; paid' if each.paid else ''})"
+        for key, each in choices.items()
+    ]
     show = tell if is_interactive() else emit
     show("\n".join(["Models on this machine:", *map(visible_line, lines)]))
     if not is_interactive():

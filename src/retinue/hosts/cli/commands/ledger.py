@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from retinue.core.wording import counted
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.output import emit_result, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.history.transfer import copy_ledger, is_configured
 
@@ -28,7 +28,7 @@ def copy(address: str | None, as_json: bool) -> None:
         is_in_use = is_configured(app, address)
     nouns = ("run", "event", "artifact", "schedule", "member", "generation")
     counts = {f"{noun}s": rows[f"{noun}s"] for noun in nouns}
-    said = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
-    emit_json(counts) if as_json else emit(f"Copied and verified {said}.")
+    summary = ", ".join(counted(counts[f"{noun}s"], noun) for noun in nouns)
+    emit_result(counts, f"Copied and verified {summary}.", as_json=as_json)
     if not is_in_use:
         tell('To use it, put `ledger = "ADDRESS"` at the top of your config.toml.')

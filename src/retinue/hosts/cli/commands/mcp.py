@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
     """Serve this workspace's agents as MCP tools, over standard input and output.
 
-    With --api it serves that API's operations instead. --allow holds for those, and not for agents.
+    With --api it serves that API's operations instead. --allow applies to those, and not to agents.
     """
     with AppContext(Path()) as app:
         if enclosing := enclosing_run(app):
@@ -39,7 +39,7 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
 
 
 def _generate(app: AppContext, names: Sequence[str]) -> "Apis":
-    """The SDK takes as long to import as the worker takes to read a large schema, so both happen at once."""
+    """Generate the APIs' tools while the MCP SDK is imported, which takes as long as a large schema."""
     from retinue.services.admission.apis import Apis
 
     importing = Thread(target=import_module, args=["mcp.server.lowlevel"])

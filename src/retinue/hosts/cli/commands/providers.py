@@ -26,7 +26,8 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
         emit_json(msgspec.to_builtins(found, order="deterministic"))
         return
     rows = [
-        [each.id, "ready" if each.ready else "not ready", each.version or "", _can(each)] for each in found
+        [each.id, "ready" if each.ready else "not ready", each.version or "", _abilities(each)]
+        for each in found
     ]
     emit_table(["PROVIDER", "STATE", "VERSION", "CAN"], rows)
     for each in found:
@@ -34,8 +35,12 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
             emit(visible(f"\n{each.id}: {blocker.detail}\n  {blocker.hint}"))
 
 
-def _can(provider: Readiness) -> str:
-    can = provider.capabilities
-    abilities = {"continue": can.continues, "steer": can.steer, "ask first": can.asks}
-    abilities |= {f"budget {name}": name in can.measures for name in ("tokens", "cost")}
+def _abilities(provider: Readiness) -> str:
+    capabilities = provider.capabilities
+    abilities = {
+        "continue": capabilities.continues,
+        "steer": capabilities.steer,
+        "ask first": capabilities.asks,
+    }
+    abilities |= {f"budget {name}": name in capabilities.measures for name in ("tokens", "cost")}
     return ", ".join(name for name, has in abilities.items() if has)

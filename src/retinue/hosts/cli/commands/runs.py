@@ -5,19 +5,19 @@ from pathlib import Path
 import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
-from retinue.core.runs.run import short
+from retinue.core.runs.run import Run, short
 from retinue.core.wording import counted
 from retinue.hosts.cli.options import Amount
-from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_list, json_option, tell
 from retinue.hosts.cli.wording import age, money, status
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 
 
 @click.group(invoke_without_command=True)
-@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@click.option("--all", "everywhere", is_flag=True, help="Include every workspace.")
 @click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=LISTED_RUNS, metavar="N", help="At most this many."
+    "--limit", type=click.IntRange(1, 10**9), default=LISTED_RUNS, metavar="N", help="List at most this many."
 )
 @json_option
 @click.pass_context
@@ -28,23 +28,14 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
         return
     with AppContext(Path()) as app:
         found = queries.list_runs(app, limit, everywhere=everywhere)
-    if as_json:
-        emit_json(found)
-    elif found:
-        rows = [
-            [
-                short(run.id),
-                run.agent,
-                status(run.state, run.reason),
-                age(run.created),
-                money(run.usage.cost),
-                run.title,
-            ]
-            for run in found
-        ]
-        emit_table(["RUN", "AGENT", "STATE", "STARTED", "COST", "PROMPT"], rows)
-    else:
-        tell('No runs yet. Try `retinue ask scout "What does this project do?"`.')
+    heading = ["RUN", "AGENT", "STATE", "STARTED", "COST", "PROMPT"]
+    if_empty = 'No runs yet. Try `retinue ask scout "What does this project do?"`.'
+    emit_list(found, heading, _row, as_json=as_json, if_empty=if_empty)
+
+
+def _row(run: Run) -> list[str]:
+    state = status(run.state, run.reason)
+    return [short(run.id), run.agent, state, age(run.created), money(run.usage.cost), run.title]
 
 
 @runs.command()
@@ -54,10 +45,10 @@ def runs(context: click.Context, everywhere: bool, limit: int, as_json: bool) ->
     type=Amount(0, 36500),
     default=PRUNED_AFTER_DAYS,
     metavar="DAYS",
-    help=f"Default: {PRUNED_AFTER_DAYS}.",
+    help=f"Keep newer runs. Default: {PRUNED_AFTER_DAYS}.",
 )
-@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--all", "everywhere", is_flag=True, help="Include every workspace.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @json_option
 def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
@@ -69,8 +60,10 @@ def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
         emit_json(pruned)
         return
     counts = {"run": len(pruned.runs), "worktree": len(pruned.worktrees), "cache file": pruned.cache_files}
-    counts |= {"generation": pruned.generations} if pruned.generations else {}
-    counts |= {} if dry_run else {"artifact": pruned.artifacts}
+    if pruned.generations:
+        counts["generation"] = pruned.generations
+    if not dry_run:
+        counts["artifact"] = pruned.artifacts
     listed = ", ".join(counted(number, noun) for noun, number in counts.items())
     emit(f"{'Would remove' if dry_run else 'Removed'} {listed}.")
     for run, why in pruned.kept.items():

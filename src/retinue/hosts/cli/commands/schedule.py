@@ -9,15 +9,15 @@ import click
 from retinue.core.runs.run import short
 from retinue.core.runs.schedules import Schedule, ScheduledRequest
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.options import budget_of, read_prompt, run_options, worktree_option
-from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
+from retinue.hosts.cli.options import pop_budget, read_prompt, run_options, worktree_option
+from retinue.hosts.cli.output import emit_json, emit_removal, emit_result, emit_table, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.workers import schedules
 
 
 @listing_group
 def schedule() -> None:
-    """Queue a request again and again. A `retinue worker` fires and executes it."""
+    """Queue a request on a schedule. A `retinue worker` fires and executes it."""
 
 
 @schedule.command()
@@ -33,16 +33,16 @@ def add(
     cron: str, agent: str, prompt: str, name: str | None, timezone: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Add a schedule."""
-    budget = budget_of(flags)
+    budget = pop_budget(flags)
     with AppContext(Path()) as app:
-        order = ScheduledRequest(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
-        added = schedules.add(app, order, cron, timezone, name)
-    emit_json(added) if as_json else emit(added.id)
-    tell(f"It is first due at {_next(added)}, if a `retinue worker` is running then.")
+        request = ScheduledRequest(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
+        added = schedules.add(app, request, cron, timezone, name)
+    emit_result(added, added.id, as_json=as_json)
+    tell(f"It is first due at {_next_due(added)}, if a `retinue worker` is running then.")
 
 
 @schedule.command("list")
-@click.option("--all", "everywhere", is_flag=True, help="Of every workspace.")
+@click.option("--all", "everywhere", is_flag=True, help="Include every workspace.")
 @json_option
 def list_schedules(everywhere: bool, as_json: bool) -> None:
     """List this workspace's schedules."""
@@ -51,18 +51,8 @@ def list_schedules(everywhere: bool, as_json: bool) -> None:
     if as_json:
         emit_json(found)
     elif found:
-        rows = [
-            [
-                each.name,
-                each.cron,
-                _next(each),
-                short(each.last_run or ""),
-                each.order.agent,
-                each.order.prompt[:100],
-            ]
-            for each in found
-        ]
-        emit_table(["SCHEDULE", "CRON", "NEXT", "LAST RUN", "AGENT", "PROMPT"], rows)
+        heading = ["SCHEDULE", "CRON", "NEXT", "LAST RUN", "AGENT", "PROMPT"]
+        emit_table(heading, [_row(each) for each in found])
         for each in filter(lambda each: each.error, found):
             tell(f"{each.name} made no run when it was last due: {each.error}")
     else:
@@ -79,9 +69,12 @@ def remove(name: str, as_json: bool) -> None:
     emit_removal(removed.name, "removed", f"`{removed.name}` is removed.", as_json=as_json)
 
 
-def _next(each: Schedule) -> str:
-    return (
-        f"{each.due.astimezone(ZoneInfo(each.timezone)):%Y-%m-%d %H:%M} {each.timezone}"
-        if each.due
-        else "never"
-    )
+def _row(each: Schedule) -> list[str]:
+    last_run = short(each.last_run or "")
+    return [each.name, each.cron, _next_due(each), last_run, each.order.agent, each.order.prompt[:100]]
+
+
+def _next_due(each: Schedule) -> str:
+    if not each.due:
+        return "never"
+    return f"{each.due.astimezone(ZoneInfo(each.timezone)):%Y-%m-%d %H:%M} {each.timezone}"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.output import emit_result, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
@@ -17,16 +17,16 @@ from retinue.system.terminal import is_interactive, visible
 
 @click.command()
 @click.argument("provider", required=False)
-@click.option("--remove", is_flag=True, help="Take PROVIDER's registration out again.")
+@click.option("--remove", is_flag=True, help="Remove PROVIDER's registration.")
 @click.option(
-    "--refresh", is_flag=True, help="Renew what was set up before, with no question. It adds nothing."
+    "--refresh", is_flag=True, help="Update what was set up before, without asking. It adds nothing."
 )
 @yes_option
 @json_option
 def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json: bool) -> int:
     """Give the providers on this machine Retinue's MCP server, hooks and skills, as one plan.
 
-    With PROVIDER, only register the MCP server, with that one.
+    With PROVIDER, it only registers the MCP server with that provider.
     """
     if provider is not None and (refresh or yes):
         raise click.UsageError("--refresh and --yes take no PROVIDER.")
@@ -35,18 +35,20 @@ def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json:
     with AppContext(Path()) as app:
         if provider is not None:
             return _register(app, provider, remove, as_json)
-        (require_outsider if refresh else require_person)(app, "set up providers")
-        survey = survey_for(app, order := SetupRequest("refresh" if refresh else "setup"))
+        require_caller = require_outsider if refresh else require_person
+        require_caller(app, "set up providers")
+        request = SetupRequest("refresh" if refresh else "setup")
+        survey = survey_for(app, request)
         if survey.edits and not (refresh or yes) and not confirm(describe(survey)):
             return conclude(survey, is_done=False, as_json=as_json)
-        apply_plan(order, survey)
+        apply_plan(request, survey)
         return conclude(survey, is_done=True, as_json=as_json)
 
 
 def _register(app: AppContext, provider: str, remove: bool, as_json: bool) -> int:
     plan = SetupTool(app).survey(provider, remove)
     if not plan.needed:
-        emit_json(plan) if as_json else emit(visible(f"Nothing to do: {plan.summary}."))
+        emit_result(plan, visible(f"Nothing to do: {plan.summary}."), as_json=as_json)
         return 0
     if not is_interactive():
         tell(plan.diff)

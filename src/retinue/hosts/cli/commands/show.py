@@ -15,7 +15,7 @@ from retinue.core.team.members import PANE
 from retinue.hosts.cli.display.outcome import advice, exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.wording import next_step, spending, status
+from retinue.hosts.cli.wording import next_step, status, usage_summary
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.history.queries import RunTree
@@ -25,7 +25,7 @@ from retinue.system.terminal import visible
 
 @click.command()
 @click.argument("reference", metavar="RUN")
-@click.option("--patch", is_flag=True, help="Only its worktree's changes, as `git apply` takes them.")
+@click.option("--patch", is_flag=True, help="Print only its worktree's changes, for `git apply`.")
 @json_option
 def show(reference: str, patch: bool, as_json: bool) -> None:
     """Show a run: its state, usage, tree, timeline and answer, and its worktree's diff."""
@@ -35,32 +35,14 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             _emit_patch(app, run, as_json)
             return
         if as_json:
-            emit_json(
-                _tree_fields(app, queries.tree(app, run))
-                | ({"diff": _diff(app, run)} if run.worktree else {})
-            )
+            fields = _tree_fields(app, queries.tree(app, run))
+            if run.worktree:
+                fields["diff"] = _diff(app, run)
+            emit_json(fields)
             return
         reported = queries.latest_report(app, run)
-        facts = {
-            "run": run.id,
-            "agent": f"{run.agent} (definition {short(run.definition)}) on {run.model}"
-            if run.kind != PANE
-            else f"{run.agent}, a member of the team",
-            "workspace": f"{run.url} at {short(run.worktree.base)}"
-            if run.is_remote and run.worktree
-            else app.workspace_of(run).root,
-            "host": run.host,
-            "continues": run.conversation != run.id and f"conversation {short(run.conversation)}",
-            "worktree": run.worktree
-            and not run.is_remote
-            and f"{run.worktree.path} on {run.worktree.branch}",
-            "parent": run.parent and short(run.parent),
-            "started": run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
-            "state": status(run.state, run.reason) + (f" ({run.detail})" if run.detail else ""),
-            "usage": spending(run.usage).removeprefix("usage "),
-            "next": advice(run, reported),
-        }
-        emit(visible("".join(f"{name:<10} {value}\n" for name, value in facts.items() if value)))
+        summary = [*_summary(app, run), ("next", advice(run, reported))]
+        emit(visible("".join(f"{name:<10} {value}\n" for name, value in summary if value)))
         tree = queries.tree(app, queries.get_run(app, run.root))
         if tree.children:
             emit(visible("\n".join([*_tree_lines(tree), ""])))
@@ -91,7 +73,10 @@ def watch(reference: str, after: int, as_json: bool) -> int:
 
         async def emit_events() -> None:
             async for event in follow(app, run.id, after, reads=False):
-                emit_json(event_json(event)) if as_json else _emit_line(timeline, run, event)
+                if as_json:
+                    emit_json(event_json(event))
+                else:
+                    _emit_line(timeline, run, event)
 
         with suppress(KeyboardInterrupt):
             asyncio.run(emit_events())
@@ -101,16 +86,41 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         return exit_code(run)
 
 
+def _summary(app: AppContext, run: Run) -> Iterator[tuple[str, object]]:
+    yield "run", run.id
+    if run.kind == PANE:
+        yield "agent", f"{run.agent}, a member of the team"
+    else:
+        yield "agent", f"{run.agent} (definition {short(run.definition)}) on {run.model}"
+    if run.is_remote and run.worktree:
+        yield "workspace", f"{run.url} at {short(run.worktree.base)}"
+    else:
+        yield "workspace", app.workspace_of(run).root
+    yield "host", run.host
+    if run.conversation != run.id:
+        yield "continues", f"conversation {short(run.conversation)}"
+    if run.worktree and not run.is_remote:
+        yield "worktree", f"{run.worktree.path} on {run.worktree.branch}"
+    if run.parent:
+        yield "parent", short(run.parent)
+    yield "started", run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+    yield "state", status(run.state, run.reason) + (f" ({run.detail})" if run.detail else "")
+    yield "usage", usage_summary(run.usage).removeprefix("usage ")
+
+
 def _emit_patch(app: AppContext, run: Run, as_json: bool) -> None:
     from retinue.services.history.diffs import is_patch_behind, worktree_diff, worktree_patch
 
     if as_json:
-        raise UsageError("bad_usage", "A patch is no JSON.", "`show --json` has the `diff`.")
+        raise UsageError("bad_usage", "A patch cannot be printed as JSON.", "`show --json` has the `diff`.")
     if not run.worktree:
         message = f"Run {short(run.id)} has no worktree."
         raise UsageError("bad_usage", message, "Its changes are in the workspace itself.")
     patch = worktree_patch(app, run)
-    emit(visible(worktree_diff(app, run))) if sys.stdout.isatty() else click.echo(patch, nl=False)
+    if sys.stdout.isatty():
+        emit(visible(worktree_diff(app, run)))
+    else:
+        click.echo(patch, nl=False)
     if is_patch_behind(app, run):
         tell(f"The host {run.host} may have later changes than these, on {run.worktree.branch}.")
     if b"[hidden: " in patch:
@@ -139,7 +149,8 @@ def _tree_fields(app: AppContext, tree: RunTree) -> dict[str, Any]:
 
 def _tree_lines(tree: RunTree, branch: str = "", trunk: str = "") -> Iterator[str]:
     run = tree.run
-    yield f"{branch}{short(run.id)}  {run.agent}  {status(run.state, run.reason)}  ({spending(run.usage)})"
+    state = status(run.state, run.reason)
+    yield f"{branch}{short(run.id)}  {run.agent}  {state}  ({usage_summary(run.usage)})"
     for child in tree.children:
         fork, below = ("└─ ", "   ") if child is tree.children[-1] else ("├─ ", "│  ")
         yield from _tree_lines(child, trunk + fork, trunk + below)

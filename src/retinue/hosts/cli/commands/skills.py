@@ -28,7 +28,7 @@ def skills() -> None:
 @skills.command("list")
 @json_option
 def list_skills(as_json: bool) -> None:
-    """List the skills, and how each copy stands."""
+    """List the skills, and the state of each copy."""
     with AppContext(Path()) as app:
         entries, findings = inventory(app)
     if as_json:
@@ -45,7 +45,7 @@ def list_skills(as_json: bool) -> None:
 @json_option
 def install(wanted: tuple[str, ...], providers: tuple[str, ...], as_json: bool) -> int:
     """Copy skills to each detected provider: by default Retinue's and its extensions'."""
-    return _perform(SetupRequest("install skills", tuple(map(_located, wanted)), providers), as_json)
+    return _perform(SetupRequest("install skills", tuple(map(_resolve, wanted)), providers), as_json)
 
 
 @skills.command()
@@ -60,15 +60,17 @@ def remove(names: tuple[str, ...], everything: bool, providers: tuple[str, ...],
     return _perform(SetupRequest("remove skills", names, providers), as_json)
 
 
-def _located(given: str) -> str:
+def _resolve(given: str) -> str:
+    """Return a skill's name as it is, or the absolute path of the folder that a path refers to."""
     path = Path(os.path.abspath(given))
     if os.sep not in given and not (path / SKILL_FILE).exists() and given != SKILL_FILE:
         return given
     return str(path.parent if path.name == SKILL_FILE else path)
 
 
-def _perform(order: SetupRequest, as_json: bool) -> int:
+def _perform(request: SetupRequest, as_json: bool) -> int:
     with AppContext(Path()) as app:
-        require_person(app, order.act)
-        apply_plan(order, survey := survey_for(app, order))
+        require_person(app, request.act)
+        survey = survey_for(app, request)
+        apply_plan(request, survey)
         return conclude(survey, is_done=True, as_json=as_json)

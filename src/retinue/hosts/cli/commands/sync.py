@@ -7,7 +7,7 @@ import click
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import short
-from retinue.hosts.cli.options import budget_of, run_options, submission_options, worktree_option
+from retinue.hosts.cli.options import pop_budget, run_options, submission_options, worktree_option
 from retinue.hosts.cli.output import json_option, tell
 from retinue.hosts.cli.running.foreground import run_or_detach
 from retinue.services.context.app import AppContext
@@ -18,9 +18,11 @@ from retinue.services.sync.spec import SYNC, SyncOptions, SyncRequest
 
 
 @click.command()
-@click.option("--fix", metavar="AGENT", help="Have this agent mend the code until the checks pass.")
+@click.option("--fix", metavar="AGENT", help="Have this agent fix the code until the checks pass.")
 @click.option("--commit", is_flag=True, help="Commit what the sync changed, if it ends green or fixed.")
-@click.option("--report", metavar="FILE", help="Write the report there too: Markdown, or JSON for a .json.")
+@click.option(
+    "--report", metavar="FILE", help="Also write the report to FILE: Markdown, or JSON for a .json."
+)
 @click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
 @submission_options
 @worktree_option
@@ -38,7 +40,7 @@ def sync(
     as_json: bool,
     **flags: Any,
 ) -> int:
-    """Regenerate every API, say what changed and whom that touches, and run the checks.
+    """Regenerate every API, report what changed and the code it affects, and run the checks.
 
     The result is unchanged, green, fixed or failing. Only failing exits 1.
     """
@@ -51,7 +53,7 @@ def sync(
         raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.", hint)
     place = None if report is None else report_place(report)
     options = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown)
-    budget = budget_of(flags)
+    budget = pop_budget(flags)
     with AppContext(Path()) as app:
         admission = admit(app, SyncRequest(options=options, budget=budget, queue=queue, **flags))
         for run in queries.waiting_runs(app):
@@ -59,5 +61,7 @@ def sync(
                 tell(
                     f"An earlier sync still waits. If this one replaces it: `retinue cancel {short(run.id)}`."
                 )
-        work = submit(app, admission, options.command, key=key)
-        return run_or_detach(app, work, leaves=(detach or queue) and wait is None, wait=wait, as_json=as_json)
+        submitted = submit(app, admission, options.command, key=key)
+        return run_or_detach(
+            app, submitted, detaches=(detach or queue) and wait is None, wait=wait, as_json=as_json
+        )

@@ -12,7 +12,7 @@ from retinue.core.errors import UsageError
 from retinue.core.team.members import TeamMember
 from retinue.hosts.cli.commands import team_board
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_removal, json_option, tell
+from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_result, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.context.identity import find_member, require_member
 from retinue.services.team import binding, members
@@ -20,16 +20,18 @@ from retinue.services.team.board import reach, standings
 from retinue.services.team.members import Traits
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
-_RECOVERY = ("restore", "snapshot", "relaunch", "host")
-_split_option = click.option("--split", is_flag=True, help="In a new pane beside this one.")
+_RECOVERY_COMMANDS = ("restore", "snapshot", "relaunch", "host")
+_split_option = click.option("--split", is_flag=True, help="Use a new pane beside this one.")
 
 
 class _Team(click.Group):
+    """The `team` group, which imports its recovery commands only when they are used."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *_RECOVERY]
+        return [*self.commands, *_RECOVERY_COMMANDS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _RECOVERY:
+        if cmd_name not in _RECOVERY_COMMANDS:
             return self.commands.get(cmd_name)
         command: click.Command = getattr(import_module(f"{__name__}_recovery"), cmd_name)
         return command
@@ -38,7 +40,7 @@ class _Team(click.Group):
 def _trait_options(command: _Command) -> _Command:
     for option in (
         click.option(
-            "--save/--no-save", "saved", default=None, help="Keep it, and its mail, when its agent ends."
+            "--save/--no-save", "saved", default=None, help="Keep it, and its requests, when its agent ends."
         ),
         click.option("--notes", help="What it is reminded of at a session's start and after compaction."),
         click.option("--role", help="One line that tells the others what it is for."),
@@ -65,17 +67,18 @@ def launch(
     """Run an agent in this pane, as a member."""
     from retinue.services.team import launcher
 
-    order = launcher.LaunchRequest(
+    request = launcher.LaunchRequest(
         name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
     )
     with AppContext(Path()) as app:
         if not split:
-            launcher.launch(app, order)
+            launcher.launch(app, request)
         flags = [f"--{flag}={traits[flag]}" for flag in ("role", "notes") if traits[flag] is not None]
-        flags += {True: ["--save"], False: ["--no-save"], None: []}[traits["saved"]] + [
-            "--worktree"
-        ] * worktree
-        emit(launcher.split(app, order, ["team", "launch", *flags, "--", name, provider, *arguments]).pane)
+        if traits["saved"] is not None:
+            flags.append("--save" if traits["saved"] else "--no-save")
+        if worktree:
+            flags.append("--worktree")
+        emit(launcher.split(app, request, ["team", "launch", *flags, "--", name, provider, *arguments]).pane)
 
 
 @team.command()
@@ -94,7 +97,7 @@ def resume(name: str, split: bool) -> None:
 
 @team.command("name")
 @click.argument("name")
-@click.option("--pane", metavar="ID", help="Another pane than this one, such as %3.")
+@click.option("--pane", metavar="ID", help="Use another pane, such as %3.")
 @_trait_options
 @json_option
 def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
@@ -110,7 +113,10 @@ def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
 def list_members(watch: bool = False, as_json: bool = False) -> None:
     """Show who is there, who does what, and who waits for a person."""
     with AppContext(Path()) as app:
-        team_board.watch(app, as_json=as_json) if watch else team_board.show(standings(app), as_json=as_json)
+        if watch:
+            team_board.watch(app, as_json=as_json)
+        else:
+            team_board.show(standings(app), as_json=as_json)
 
 
 @team.command()
@@ -119,7 +125,10 @@ def whoami(as_json: bool) -> None:
     """Print the name of the member that this process belongs to."""
     with AppContext(Path()) as app:
         member = require_member(app)
-        emit_json(standings(app, [member])[0]) if as_json else emit(member.name)
+        if as_json:
+            emit_json(standings(app, [member])[0])
+        else:
+            emit(member.name)
 
 
 @team.command("set")
@@ -164,9 +173,12 @@ def rename(name: str, new_name: str, as_json: bool) -> None:
 def remove(name: str, as_json: bool) -> None:
     """Forget a member, and fail the open requests to it. Its agent and pane are left alone."""
     with AppContext(Path()) as app:
-        members.remove(app, member := find_member(app, name, even_left=True))
-    said = f"`{member.name}` is removed." + f" Its worktree stays in {member.folder}." * bool(member.branch)
-    emit_removal(member.name, "removed", said, as_json=as_json)
+        member = find_member(app, name, even_left=True)
+        members.remove(app, member)
+    text = f"`{member.name}` is removed."
+    if member.branch:
+        text += f" Its worktree stays in {member.folder}."
+    emit_removal(member.name, "removed", text, as_json=as_json)
 
 
 @team.command("mark-idle")
@@ -181,14 +193,14 @@ def mark_idle(name: str, as_json: bool) -> None:
 
 @team.command()
 @click.argument("name")
-@click.option("--history", type=click.IntRange(0, 10_000), default=0, metavar="N", help="And N earlier rows.")
+@click.option("--history", type=click.IntRange(0, 10_000), default=0, metavar="N", help="Add N earlier rows.")
 @json_option
 def peek(name: str, history: int, as_json: bool) -> None:
     """Print what a member's pane shows."""
     with AppContext(Path()) as app:
         host, pane = reach(app, find_member(app, name))
-        text = team_board.plain(host.capture(pane, history))
-    emit_json({"screen": text}) if as_json else emit(text)
+        text = team_board.plain_text(host.capture(pane, history))
+    emit_result({"screen": text}, text, as_json=as_json)
 
 
 @team.command()
@@ -200,5 +212,8 @@ def focus(name: str) -> None:
         host.focus(pane)
 
 
-def _report(app: AppContext, member: TeamMember, as_json: bool, words: str) -> None:
-    emit_json(standings(app, [member])[0]) if as_json else tell(words)
+def _report(app: AppContext, member: TeamMember, as_json: bool, text: str) -> None:
+    if as_json:
+        emit_json(standings(app, [member])[0])
+    else:
+        tell(text)

@@ -10,8 +10,16 @@ import click
 
 from retinue.core.wording import counted
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
-from retinue.hosts.cli.prompts import agrees
+from retinue.hosts.cli.output import (
+    emit,
+    emit_json,
+    emit_list,
+    emit_removal,
+    emit_result,
+    json_option,
+    tell,
+)
+from retinue.hosts.cli.prompts import confirm_or_require
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
@@ -32,18 +40,20 @@ def restore(yes: bool, dry_run: bool, as_json: bool) -> int:
 
     with AppContext(Path()) as app:
         plan = restoring.preview(app)
-        for line in map(visible_line, _preview(plan)):
-            emit(line) if dry_run and not as_json else tell(line)
-        if acts := bool(plan.windows) and not dry_run:
-            if not (yes or agrees("Restore these?", "--yes")):
+        show = emit if dry_run and not as_json else tell
+        for line in _preview(plan):
+            show(visible_line(line))
+        restores = bool(plan.windows) and not dry_run
+        if restores:
+            if not (yes or confirm_or_require("Restore these?", "--yes")):
                 tell("Nothing was restored.")
                 return 1
             plan = restoring.restore(app, plan)
     if as_json:
         emit_json(
             {
-                "restored": acts and bool(plan.windows),
-                "windows": _described(plan),
+                "restored": restores and bool(plan.windows),
+                "windows": _window_fields(plan),
                 "problems": _texts(plan.problems),
             }
         )
@@ -52,10 +62,10 @@ def restore(yes: bool, dry_run: bool, as_json: bool) -> int:
         tell(visible_line(problem))
     if not (plan.windows or plan.problems):
         emit("There is nothing to restore.")
-    for server in dict.fromkeys(each.server for each in plan.windows if acts):
+    for server in dict.fromkeys(each.server for each in plan.windows if restores):
         count = sum(each.server == server for each in plan.windows)
-        way = shlex.join(["tmux", "-S", server, "attach"])
-        emit(visible_line(f"Restored {counted(count, 'window')}. See `{way}`."))
+        attach = shlex.join(["tmux", "-S", server, "attach"])
+        emit(visible_line(f"Restored {counted(count, 'window')}. See `{attach}`."))
     return int(bool(plan.problems))
 
 
@@ -87,7 +97,7 @@ def snapshot(as_json: bool) -> None:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1)
-@click.option("--clear", is_flag=True, help="Take the request back.")
+@click.option("--clear", is_flag=True, help="Withdraw the request.")
 @json_option
 def relaunch(command: tuple[str, ...], clear: bool, as_json: bool) -> None:
     """Have `restore` run COMMAND in this pane, from this folder.
@@ -99,33 +109,36 @@ def relaunch(command: tuple[str, ...], clear: bool, as_json: bool) -> None:
     if clear == bool(command):
         raise click.UsageError("Give either a command or --clear.")
     with AppContext(Path()) as app:
-        asked = None if clear else requests.ask_relaunch(app, command)
         if clear:
             requests.withdraw_relaunch(app)
+            fields = None
+        else:
+            requested = requests.ask_relaunch(app, command)
+            fields = {"command": _texts(requested.command), "folder": _text(requested.folder)}
     if as_json:
-        emit_json(asked and {"command": _texts(asked.command), "folder": _text(asked.folder)})
+        emit_json(fields)
 
 
 @listing_group
 def host() -> None:
-    """Programs that hold panes in place of tmux, each called `retinue-host-NAME`."""
+    """Manage the programs that hold panes in place of tmux, each called `retinue-host-NAME`."""
 
 
 @host.command("list")
 @json_option
 def list_hosts(as_json: bool) -> None:
-    """List those on PATH and those approved. None of them is run."""
+    """List the host programs on PATH, and the approved ones. None of them is run."""
     from retinue.services.team import host_programs
 
     with AppContext(Path()) as app:
         found = host_programs.listed(app)
-    if as_json:
-        emit_json(found)
-    elif found:
-        rows = [[each.name, each.state, each.sha256 or "", each.path] for each in found]
-        emit_table(["HOST", "STATE", "SHA-256", "PROGRAM"], rows)
-    else:
-        tell("There is no `retinue-host-NAME` program on PATH. tmux is built in.")
+    emit_list(
+        found,
+        ["HOST", "STATE", "SHA-256", "PROGRAM"],
+        lambda each: [each.name, each.state, each.sha256 or "", each.path],
+        as_json=as_json,
+        if_empty="There is no `retinue-host-NAME` program on PATH. tmux is built in.",
+    )
 
 
 @host.command()
@@ -138,15 +151,15 @@ def approve(name: str, sha256: str | None, as_json: bool) -> int:
 
     with AppContext(Path()) as app:
         if sha256 is None:
-            seen = host_programs.candidate(app, name)
-            tell(f"{visible_line(seen.path)}\nSHA-256 {seen.sha256}")
-            tell("It would run with your rights, and see the letters that are pasted to its members.")
-            if seen.state != "approved" and not agrees("Approve it?", "--sha256 HASH"):
+            candidate = host_programs.candidate(app, name)
+            tell(f"{visible_line(candidate.path)}\nSHA-256 {candidate.sha256}")
+            tell("It would run with your rights, and see the messages that are pasted to its members.")
+            if candidate.state != "approved" and not confirm_or_require("Approve it?", "--sha256 HASH"):
                 tell("It was not approved.")
                 return 1
-            sha256 = seen.sha256 or ""
+            sha256 = candidate.sha256 or ""
         approved = host_programs.approve(app, name, sha256)
-    emit_json(approved) if as_json else emit(visible_line(f"{approved.path} is approved as it is now."))
+    emit_result(approved, visible_line(f"{approved.path} is approved as it is now."), as_json=as_json)
     return 0
 
 
@@ -163,17 +176,19 @@ def revoke(name: str, as_json: bool) -> None:
 
 
 def _preview(plan: "RestorePlan") -> Iterator[str]:
-    heading = ""
+    previous = ""
     for each in plan.windows:
-        if heading != (heading := f"{each.server}, as of {each.taken.astimezone():%Y-%m-%d %H:%M}"):
+        heading = f"{each.server}, as of {each.taken.astimezone():%Y-%m-%d %H:%M}"
+        if heading != previous:
             yield heading
+        previous = heading
         yield f"  {each.window.session}:{each.window.index} {each.window.name or ''}".rstrip()
         for pane in each.panes:
             what = f"{pane.action} {pane.member or shlex.join(pane.command)}".rstrip()
             yield f"    {what} in {pane.folder}" + (f" ({pane.note})" if pane.note else "")
 
 
-def _described(plan: "RestorePlan") -> list[dict[str, object]]:
+def _window_fields(plan: "RestorePlan") -> list[dict[str, object]]:
     return [
         {
             "server": _text(each.server),
@@ -201,5 +216,5 @@ def _texts(names: Sequence[str]) -> list[str]:
 
 
 def _text(name: str) -> str:
-    """JSON cannot hold the bytes of a name that is not UTF-8."""
+    """Escape the bytes of a name that are not UTF-8, which JSON cannot hold."""
     return os.fsencode(name).decode(errors="backslashreplace")

@@ -7,9 +7,15 @@ import msgspec
 
 from retinue.config.workspace import Workspace
 from retinue.core.runs.run import short
-from retinue.core.tokens import TokenScope
+from retinue.core.tokens import Token, TokenScope
 from retinue.hosts.cli.listing import listing_group
-from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
+from retinue.hosts.cli.output import (
+    emit_list,
+    emit_removal,
+    emit_result,
+    json_option,
+    tell,
+)
 from retinue.services.access import tokens as issuing
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -25,9 +31,9 @@ def tokens() -> None:
 @click.option(
     "--scope",
     "scopes",
-    type=click.Choice([right.value for right in TokenScope]),
+    type=click.Choice([scope.value for scope in TokenScope]),
     multiple=True,
-    help="Repeatable. Default: read.",
+    help="What it may do. Repeatable. Default: read.",
 )
 @click.option(
     "--workspace",
@@ -35,9 +41,9 @@ def tokens() -> None:
     type=Path,
     multiple=True,
     metavar="FOLDER",
-    help="Repeatable. Default: this one.",
+    help="Where it is valid. Repeatable. Default: this workspace.",
 )
-@click.option("--all", "everywhere", is_flag=True, help="For every workspace.")
+@click.option("--all", "everywhere", is_flag=True, help="Make it valid in every workspace.")
 @click.option("--days", type=click.IntRange(1, 36500), metavar="N", help="When it expires. Default: never.")
 @json_option
 def create(
@@ -54,7 +60,7 @@ def create(
     with AppContext(Path()) as app:
         workspaces = None if everywhere else list(map(Workspace.find, folders)) or [app.workspace]
         token, secret = issuing.issue(app, name, list(map(TokenScope, scopes)), workspaces, days)
-    emit_json({**msgspec.to_builtins(token), "token": secret}) if as_json else emit(secret)
+    emit_result({**msgspec.to_builtins(token), "token": secret}, secret, as_json=as_json)
     tell(f"It may {', '.join(token.scopes)}. It cannot be shown again.")
 
 
@@ -64,23 +70,15 @@ def list_tokens(as_json: bool) -> None:
     """List the tokens, sign-in links and browsers' sessions."""
     with AppContext(Path()) as app:
         found, roots = issuing.valid_tokens(app), queries.workspaces(app)
-    rows = [
-        [
-            short(token.id),
-            token.name,
-            token.kind,
-            ",".join(token.scopes),
-            token.expires.astimezone().strftime("%Y-%m-%d") if token.expires else "never",
-            "all" if token.workspaces is None else ", ".join(str(roots[each]) for each in token.workspaces),
-        ]
-        for token in found
-    ]
-    if as_json:
-        emit_json(found)
-    elif rows:
-        emit_table(["ID", "NAME", "KIND", "SCOPES", "EXPIRES", "WORKSPACES"], rows)
-    else:
-        tell("There are no tokens. Make one with `retinue tokens create NAME`.")
+
+    def row(token: Token) -> list[str]:
+        expires = token.expires.astimezone().strftime("%Y-%m-%d") if token.expires else "never"
+        where = "all" if token.workspaces is None else ", ".join(str(roots[one]) for one in token.workspaces)
+        return [short(token.id), token.name, token.kind, ",".join(token.scopes), expires, where]
+
+    heading = ["ID", "NAME", "KIND", "SCOPES", "EXPIRES", "WORKSPACES"]
+    if_empty = "There are no tokens. Make one with `retinue tokens create NAME`."
+    emit_list(found, heading, row, as_json=as_json, if_empty=if_empty)
 
 
 @tokens.command()

@@ -26,21 +26,22 @@ def trace(place: str | None, model: str | None, output: Path | None, as_json: bo
         if as_json:
             emit_json(found)
             return
-        facts = {
+        fields = {
             "pointer": found.pointer,
             "item": found.item,
             "definition": found.definition,
             "variant": found.variant,
             "generator": f"{found.generator} {found.version} ({found.package})",
         }
-        emit("\n".join(f"{name:<12}{visible_line(fact)}" for name, fact in facts.items() if fact))
+        emit("\n".join(f"{name:<12}{visible_line(value)}" for name, value in fields.items() if value))
     else:
         raise click.UsageError("Give either FILE:LINE or --model NAME.")
 
 
 def _trace_model(model: str, output: Path | None, as_json: bool) -> None:
     top = Workspace.find(Path()).root
-    if not (roots := [output] if output else list(mapped_outputs(top))):
+    roots = [output] if output else list(mapped_outputs(top))
+    if not roots:
         hint = "Run `retinue generate` with --maps, or name the output with -o."
         raise NotFoundError("map_not_found", f"There are no maps in {top}.", hint)
     found = trace_item(roots, model)

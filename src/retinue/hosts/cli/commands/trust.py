@@ -22,19 +22,21 @@ def trust(revoke: bool, as_json: bool) -> None:
     providers load their own settings from it. The trust lapses when one of those files changes.
     """
     with AppContext(Path()) as app:
-        trusting.revoke(app) if revoke else trusting.trust(app)
+        if revoke:
+            trusting.revoke(app)
+        else:
+            trusting.trust(app)
         root = app.workspace.root
-        theirs = (trusting.project_files(app.workspace, profile) for profile in app.providers.values())
-        paths = chain(trusting.covered_files(app, app.workspace), *theirs)
+        provider_files = (
+            trusting.project_files(app.workspace, profile) for profile in app.providers.values()
+        )
+        paths = chain(trusting.covered_files(app, app.workspace), *provider_files)
         files = [os.path.relpath(path, root) for path in paths]
     if as_json:
         emit_json({"workspace": app.workspace.id, "root": str(root), "trusted": not revoke, "files": files})
     elif revoke:
         emit(visible_line(f"{root} is not trusted."))
+    elif files:
+        emit(visible_line(f"{root} is trusted, until one of these changes: {', '.join(files)}."))
     else:
-        emit(
-            visible_line(
-                f"{root} is trusted"
-                + (f", until one of these changes: {', '.join(files)}." if files else ".")
-            )
-        )
+        emit(visible_line(f"{root} is trusted."))

@@ -28,36 +28,33 @@ def uninstall(purges: bool, yes: bool, as_json: bool) -> int:
     """Reverse all that `setup` and `skills install` have recorded."""
     with AppContext(Path()) as app:
         require_person(app, "uninstall Retinue")
-        survey = survey_for(app, order := SetupRequest("uninstall"))
-        # The receipts of what could not be reversed are among the data.
+        request = SetupRequest("uninstall")
+        survey = survey_for(app, request)
+        # The data includes the receipts of what could not be reversed, so a failure keeps it.
         purge = Purge(app) if purges and not survey.has_failed else None
         deletions, kept = (purge.steps, purge.kept) if purge else ([], {})
         staying = [f"{visible_line(path)} stays. {reason}" for path, reason in kept.items()]
         is_done = yes or not (survey.edits or deletions) or confirm([*describe(survey), *deletions, *staying])
         if is_done:
-            apply_plan(order, survey)
+            apply_plan(request, survey)
             if purge:
                 purge.perform()
-        removal = _removal()
+        removal = _removal_command()
         code = conclude(
             survey, is_done=is_done, as_json=as_json, purged=deletions, kept=kept, removal=removal
         )
     if is_done and survey.has_failed:
-        tell(
-            f"{'No data was deleted. ' * purges}Mend that, and run this again before you remove the program."
-        )
+        kept_data = "No data was deleted. " if purges else ""
+        tell(f"{kept_data}Fix that, and run this again before you remove the program.")
     elif is_done and not as_json:
-        data = (
-            []
-            if purge
-            else [f"Its data stays in {app.folders.state}. `retinue uninstall --purge` deletes it."]
-        )
-        lines = [*(f"Done: {step}" for step in deletions), *staying, *data]
+        lines = [*(f"Done: {step}" for step in deletions), *staying]
+        if not purge:
+            lines.append(f"Its data stays in {app.folders.state}. `retinue uninstall --purge` deletes it.")
         emit(visible("\n".join([*lines, f"To remove the program itself: {removal}"])))
     return code
 
 
-def _removal() -> str:
+def _removal_command() -> str:
     installers = {
         "uv tool": "uv tool uninstall retinue",
         "pipx": f"pipx uninstall {shlex.quote(Path(sys.prefix).name)}",

@@ -54,7 +54,7 @@ class LiveProgress(Progress):
             Text.assemble((mark, colour), " ", (line.text, "" if line.label == "call" else "dim"))
         )
 
-    def show_remark(self, text: str) -> None:
+    def show_commentary(self, text: str) -> None:
         self._console.print(markdown(text))
 
     def clear(self) -> None:
@@ -64,7 +64,7 @@ class LiveProgress(Progress):
             self._live = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """The end of the reply so far. It must fit the screen, or it could not be erased."""
+        """Render the end of the reply so far. It must fit the screen, or it could not be erased."""
         if text := self._streamed[-_STREAMED_CHARACTERS:]:
             lines = console.render_lines(markdown(text), options, pad=False)
             yield SegmentLines(lines[-max(1, console.height - 3) :], new_lines=True)

@@ -1,4 +1,4 @@
-"""How a command that waited for a run ends."""
+"""What a command prints, and how it exits, after it has waited for a run."""
 
 import sys
 from typing import Any
@@ -7,7 +7,7 @@ import msgspec
 
 from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.hosts.cli.wording import next_step, spending, status
+from retinue.hosts.cli.wording import next_step, status, usage_summary
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.history.queries import RunReport
@@ -17,19 +17,23 @@ NOT_FINISHED = 4
 
 
 def exit_code(run: Run) -> int:
-    return 0 if run.state is State.COMPLETED else 1 if run.state.ended else NOT_FINISHED
+    if run.state is State.COMPLETED:
+        return 0
+    return 1 if run.state.ended else NOT_FINISHED
 
 
 def report(app: AppContext, run: Run, *, as_json: bool) -> int:
+    """Print the run's result and what to do next, and return the exit code."""
     reported, detail = queries.latest_report(app, run), run.detail
     if as_json:
         emit_json(run_fields(run, reported))
     elif reported:
         emit(reported.text)
-        detail = None if visible_line(detail or "") in reported.text else detail
+        if visible_line(detail or "") in reported.text:
+            detail = None
     elif run.output:
         emit_answer(run.output)
-    tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({spending(run.usage)})")
+    tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({usage_summary(run.usage)})")
     for line in filter(None, [detail, advice(run, reported)]):
         tell(line)
     return exit_code(run)
@@ -42,12 +46,12 @@ def run_fields(run: Run, report: RunReport | None) -> dict[str, Any]:
 
 
 def advice(run: Run, reported: RunReport | None) -> str | None:
-    """A run that reports is no conversation, so there is none to continue once it has failed."""
+    """Return the next step. A failed run with a report has none, as it is no conversation to continue."""
     return None if reported and run.state is State.FAILED else next_step(run)
 
 
 def emit_answer(answer: str) -> None:
-    """Rendered for a terminal, and exact for a pipe."""
+    """Print an answer: as rendered Markdown on a terminal, and exactly in a pipe."""
     if sys.stdout.isatty():
         from rich.console import Console
 

@@ -13,7 +13,7 @@ from retinue.system.terminal import is_interactive, visible_line
 
 
 class Progress:
-    """Plain lines, for logs and pipes."""
+    """Shows progress as plain lines, for logs and pipes."""
 
     def __init__(self) -> None:
         self._timeline = Timeline()
@@ -33,7 +33,7 @@ class Progress:
         match event.fact:
             case events.ModelReplied(reply):
                 if reply.calls and reply.text.strip():
-                    self.show_remark(reply.text)
+                    self.show_commentary(reply.text)
             case events.CallFinished(result) if not result.error:
                 pass
             case events.StateChanged(state) if state.ended and event.run == self._root:
@@ -45,7 +45,7 @@ class Progress:
             case events.CallStarted(_, effect) if effect.tool == SEND:
                 pass
             case events.Noted() | events.BudgetUnenforced() if line:
-                # Every turn of a conversation has the same ones.
+                # Every turn of a conversation repeats the same notes.
                 if line not in self._notes:
                     self._notes.add(line)
                     self.show_line(line)
@@ -53,12 +53,12 @@ class Progress:
                 self.show_line(line)
 
     def on_text(self, text: str) -> None:
-        """Plain lines wait for the whole reply."""
+        """Ignore streamed text, since plain lines wait for the whole reply."""
 
     def show_line(self, line: TimelineRow) -> None:
         tell(str(line))
 
-    def show_remark(self, text: str) -> None:
+    def show_commentary(self, text: str) -> None:
         self.show_line(TimelineRow("model", visible_line(excerpt(text))))
 
     def clear(self) -> None:

@@ -1,4 +1,4 @@
-"""Events in words, a line each."""
+"""Describes each event in one line."""
 
 from typing import NamedTuple, assert_never
 
@@ -20,14 +20,14 @@ class TimelineRow(NamedTuple):
 
 
 class Timeline:
-    """Remembers each call's tool, which its result does not name."""
+    """Describes a run's events in order. It remembers each call's tool, which a result does not name."""
 
     def __init__(self) -> None:
         self._tools: dict[str, str] = {}
 
     def describe(self, fact: events.Fact) -> TimelineRow | None:
         line = self._describe(fact)
-        return line and TimelineRow(line.label, visible_line(line.text))
+        return TimelineRow(line.label, visible_line(line.text)) if line else None
 
     def _describe(self, fact: events.Fact) -> TimelineRow | None:
         match fact:
@@ -69,12 +69,10 @@ class Timeline:
             case events.ApprovalRequested(approval):
                 return TimelineRow("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
             case events.ApprovalDecided(_, verdict):
+                if not verdict.approved:
+                    return TimelineRow("denied", verdict.message or "")
                 scope = "once" if verdict.scope == "once" else f"for this {verdict.scope}"
-                return (
-                    TimelineRow("approved", scope)
-                    if verdict.approved
-                    else TimelineRow("denied", verdict.message or "")
-                )
+                return TimelineRow("approved", scope)
             case events.CallStarted(_, effect):
                 unconfined = f" [{effect.unconfined}]" if effect.unconfined else ""
                 return TimelineRow("call", excerpt(effect.summary) + unconfined)

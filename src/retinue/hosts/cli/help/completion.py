@@ -1,4 +1,4 @@
-"""What a shell offers for each argument. It only reads, and offers nothing rather than fail."""
+"""Shell completion for arguments. It only reads, and suggests nothing when it meets an error."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -15,28 +15,37 @@ from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.system.terminal import visible_line
 
-_Offers = Callable[[AppContext], Iterable[tuple[str, str]]]
+_Completer = Callable[[AppContext], Iterable[tuple[str, str]]]
 
 
-def teach(command: click.Command, path: str) -> None:
+def add_completion(command: click.Command, path: str) -> None:
     for parameter in command.params:
         name = parameter.name or ""
         keys = (f"{path} {name}", f"{path.split()[0]} {name}", name, (parameter.metavar or "").strip("[]"))
-        if offers := next((_OFFERS[key] for key in keys if key in _OFFERS), None):
-            parameter.shell_complete = partial(_complete, offers)  # type: ignore[method-assign]
-        elif name in _PATHS:
+        if completer := next((_COMPLETERS[key] for key in keys if key in _COMPLETERS), None):
+            parameter.shell_complete = partial(_complete, completer)  # type: ignore[method-assign]
+        elif name in _PATH_PARAMETERS:
             parameter.shell_complete = _files  # type: ignore[method-assign]
 
 
-def _complete(offers: _Offers, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-    """A repository chooses its agents' names, and bash would put one on the line unquoted."""
+def _complete(completer: _Completer, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    """Return the matches that are plain words.
+
+    A repository chooses its agents' names, and bash would put one on the command line unquoted.
+    """
     try:
         with AppContext(Path()) as app:
-            found = [(word, about) for word, about in offers(app) if word.startswith(incomplete)]
+            found = [
+                (word, description) for word, description in completer(app) if word.startswith(incomplete)
+            ]
     except (RetinueError, OSError):
         return []
-    plain = [(word, about) for word, about in found if all(each.isalnum() or each in "-_." for each in word)]
-    return [CompletionItem(word, help=visible_line(about) or None) for word, about in plain]
+    plain = [
+        (word, description)
+        for word, description in found
+        if all(each.isalnum() or each in "-_." for each in word)
+    ]
+    return [CompletionItem(word, help=visible_line(description) or None) for word, description in plain]
 
 
 def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
@@ -73,9 +82,9 @@ def _generators(app: AppContext) -> Iterable[tuple[str, str]]:
     return ((entry.name, entry.description) for entry in list_generators(app))
 
 
-_PATHS = ("schema", "schemas", "output", "place")
-# By command and parameter, by parameter, or by what help calls it
-_OFFERS: dict[str, _Offers] = {
+_PATH_PARAMETERS = ("schema", "schemas", "output", "place")
+# A key is a command with a parameter, a parameter alone, or a parameter's metavar.
+_COMPLETERS: dict[str, _Completer] = {
     **dict.fromkeys(["agent", "AGENT", "agents name", "agents names"], _agents),
     **dict.fromkeys(["approve reference", "deny reference"], _approvals),
     **dict.fromkeys(["provider", "providers names"], _providers),

@@ -1,7 +1,7 @@
 """An example for each command's help. A group shows those of its commands."""
 
 EXAMPLES = {
-    "ask": 'retinue ask coder "Mend the failing test" --allow write --max-cost 0.50',
+    "ask": 'retinue ask coder "Fix the failing test" --allow write --max-cost 0.50',
     "runs": "retinue runs --all --limit 10",
     "runs prune": "retinue runs prune --older-than 7 --dry-run",
     "show": "retinue show last",
@@ -26,7 +26,7 @@ EXAMPLES = {
     "team list": "retinue team list --watch",
     "team whoami": "retinue team whoami",
     "team set": 'retinue team set reviewer --role "Reviews SQL" --save',
-    "team status": 'retinue team status "Mending the parser"',
+    "team status": 'retinue team status "Fixing the parser"',
     "team rename": "retinue team rename reviewer critic",
     "team remove": "retinue team remove tester",
     "team mark-idle": "retinue team mark-idle reviewer",

@@ -28,16 +28,19 @@ def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
 
     spec, progress = admission.spec, make_progress()
     tell(f"Talking to {spec.definition.name} on {spec.model}. Ctrl-C stops a turn, and Ctrl-D leaves.")
-    # One event loop for all turns, so that the driver keeps its connection or its loaded model.
+    # All turns share one event loop, so that the driver keeps its connection or its loaded model.
     with asyncio.Runner() as runner:
         try:
             while (prompt := _read_prompt()) is not None:
                 try:
-                    work = _work_for(app, admission, prompt, last)
+                    submitted = _submit_prompt(app, admission, prompt, last)
                 except UsageError as error:
                     report_error(error, as_json=False)
                     continue
-                last = runner.run(_take_turn(app, work, progress)) if isinstance(work, ClaimedRun) else work
+                if isinstance(submitted, ClaimedRun):
+                    last = runner.run(_take_turn(app, submitted, progress))
+                else:
+                    last = submitted
                 report(app, last, as_json=False)
                 if last.state is State.WAITING and last.reason not in QUESTIONS.values():
                     return NOT_FINISHED
@@ -48,26 +51,30 @@ def converse(app: AppContext, admission: Admission, last: Run | None) -> int:
     return 0
 
 
-def _work_for(app: AppContext, admission: Admission, prompt: str, last: Run | None) -> ClaimedRun | Run:
+def _submit_prompt(app: AppContext, admission: Admission, prompt: str, last: Run | None) -> ClaimedRun | Run:
+    """Submit the prompt as a new run, or as the answer if the last run asked a question."""
     if not (last and last.reason in QUESTIONS.values()):
         return submit(app, admission.continuing(last), prompt)
-    work = answer(app, last, prompt)
+    submitted = answer(app, last, prompt)
     is_ours = (last.agent, last.model) == (admission.spec.definition.name, admission.spec.model)
-    if isinstance(work, ClaimedRun) and is_ours and admission.driver:
-        return ClaimedRun(work.claim, admission.driver)
-    return work
+    if isinstance(submitted, ClaimedRun) and is_ours and admission.driver:
+        return ClaimedRun(submitted.claim, admission.driver)
+    return submitted
 
 
-async def _take_turn(app: AppContext, work: ClaimedRun, progress: Progress) -> Run:
+async def _take_turn(app: AppContext, claimed: ClaimedRun, progress: Progress) -> Run:
     try:
         with signals_as_stops() as interrupt:
-            return await execute(app, work, progress.attendant, interrupt)
+            return await execute(app, claimed, progress.attendant, interrupt)
     finally:
         progress.clear()
 
 
 def _read_prompt() -> str | None:
-    """None at the end of input. A line that ends in a backslash, or is part of a paste, goes on."""
+    """Read a prompt, or return None at the end of input.
+
+    A prompt continues after a line that ends in a backslash or is part of a paste.
+    """
     lines: list[str] = []
     while True:
         try:

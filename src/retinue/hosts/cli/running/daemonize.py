@@ -1,6 +1,6 @@
-"""Letting a command end while its executor stays, for another program that awaits an approval.
+"""Lets a command exit while its executor stays behind, for an agent program that awaits an approval.
 
-The process forks before it executes anything. The first half only passes signals on and takes the exit code.
+The process forks before it executes anything. The parent only relays signals and takes the exit code.
 """
 
 import os
@@ -15,49 +15,52 @@ from typing import NoReturn
 from retinue.services.context.app import AppContext
 from retinue.services.runs.interface import ClaimedRun
 
-_RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_RELAYED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def split(app: AppContext, claimed: ClaimedRun) -> Callable[[int], None]:
-    """Returns in the executor, with the function that ends the command. Until then they die together."""
-    app.close()  # an SQLite connection must not cross a fork
+def fork_executor(app: AppContext, claimed: ClaimedRun) -> Callable[[int], None]:
+    """Fork, and return in the child a function that makes the command exit with a code.
+
+    Until that is called, the child dies with the command.
+    """
+    app.close()  # An SQLite connection must not cross a fork.
     sys.stdout.flush()
-    commands, executors = socket.socketpair()
+    parent_end, child_end = socket.socketpair()
     if executor := os.fork():
-        executors.close()
+        child_end.close()
         claimed.claim.lock.release()
-        _stand_by(executor, commands)
-    commands.close()
-    has_left = threading.Event()
+        _wait_for_executor(executor, parent_end)
+    parent_end.close()
+    has_detached = threading.Event()
 
     def die_with_command() -> None:
-        executors.recv(1)
-        if not has_left.is_set():
+        child_end.recv(1)
+        if not has_detached.is_set():
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def leave(code: int) -> None:
-        if has_left.is_set():
+    def detach(code: int) -> None:
+        if has_detached.is_set():
             return
-        has_left.set()
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        has_detached.set()
+        null = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
-            os.dup2(nowhere, stream)
+            os.dup2(null, stream)
         os.setsid()
-        executors.send(bytes([code]))
+        child_end.send(bytes([code]))
 
     threading.Thread(target=die_with_command, daemon=True).start()
-    return leave
+    return detach
 
 
-def _stand_by(executor: int, line: socket.socket) -> NoReturn:
+def _wait_for_executor(executor: int, channel: socket.socket) -> NoReturn:
     def relay(number: int, _: object) -> None:
         with suppress(ProcessLookupError):
             os.kill(executor, number)
 
-    for number in _RELAYED:
+    for number in _RELAYED_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             signal.signal(number, relay)
-    if said := line.recv(1):
-        os._exit(said[0])
+    if sent := channel.recv(1):
+        os._exit(sent[0])
     code = os.waitstatus_to_exitcode(os.waitpid(executor, 0)[1])
     os._exit(code if code >= 0 else 128 - code)

@@ -15,7 +15,7 @@ from retinue.core.runs.run import Reason, Run, Stop, short
 from retinue.core.team.members import PANE
 from retinue.hosts.cli.display.outcome import report
 from retinue.hosts.cli.display.progress import Progress, stderr_is_terminal
-from retinue.hosts.cli.output import emit, emit_json, tell
+from retinue.hosts.cli.output import emit_result, tell
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -33,72 +33,74 @@ def make_progress() -> Progress:
     return Progress()
 
 
-def run_foreground(app: AppContext, work: ClaimedRun | Run, *, as_json: bool) -> int:
-    if isinstance(work, Run):
-        code = report(app, work, as_json=as_json)
-        is_in_other_hands = work.queued or (work.kind == PANE and not work.parent)
-        return 0 if is_in_other_hands and work.state.active else code
+def run_foreground(app: AppContext, submitted: ClaimedRun | Run, *, as_json: bool) -> int:
+    """Execute a claimed run here, or else report the run as it is. Return the exit code."""
+    if isinstance(submitted, Run):
+        code = report(app, submitted, as_json=as_json)
+        runs_elsewhere = submitted.queued or (submitted.kind == PANE and not submitted.parent)
+        return 0 if runs_elsewhere and submitted.state.active else code
     progress = make_progress()
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
-    leave = None
-    if work.driver.holds:
-        from retinue.hosts.cli.running.daemonize import split
+    exit_command = None
+    if submitted.driver.holds:
+        from retinue.hosts.cli.running.daemonize import fork_executor
 
-        leave = split(app, work)
+        exit_command = fork_executor(app, submitted)
 
-        def report_and_leave() -> None:
+        def report_and_exit() -> None:
             progress.clear()
-            leave(report(app, queries.get_run(app, work.claim.run), as_json=as_json))
+            exit_command(report(app, queries.get_run(app, submitted.claim.run), as_json=as_json))
 
-        attendant = _leaving_on_hold(attendant, report_and_leave)
+        attendant = _exiting_on_hold(attendant, report_and_exit)
     try:
-        run = asyncio.run(execute_as_main(app, work, attendant))
+        run = asyncio.run(execute_as_main(app, submitted, attendant))
     finally:
         progress.clear()
     code = report(app, run, as_json=as_json)
-    if leave:
+    if exit_command:
         telemetry.flush(app.environ)
-        leave(code)  # nobody need wait for the interpreter to shut down
+        exit_command(code)  # The caller need not wait for the interpreter to shut down.
     return code
 
 
 def run_or_detach(
-    app: AppContext, work: ClaimedRun | Run, *, leaves: bool, wait: float | None, as_json: bool
+    app: AppContext, submitted: ClaimedRun | Run, *, detaches: bool, wait: float | None, as_json: bool
 ) -> int:
-    """See a submission through as its flags say: here, or elsewhere with or without waiting for it."""
-    if isinstance(work, ClaimedRun) and not leaves and wait is None:
-        return run_foreground(app, work, as_json=as_json)
-    run = detach(app, work)
-    return accepted(run, as_json) if leaves else wait_for(app, run.id, seconds=wait, as_json=as_json)
+    """Execute a submitted run here, or detach it and perhaps wait for it, as the flags say."""
+    if isinstance(submitted, ClaimedRun) and not detaches and wait is None:
+        return run_foreground(app, submitted, as_json=as_json)
+    run = detach(app, submitted)
+    return report_accepted(run, as_json) if detaches else wait_for(app, run.id, seconds=wait, as_json=as_json)
 
 
-def accepted(run: Run, as_json: bool) -> int:
-    emit_json(run) if as_json else emit(run.id)
+def report_accepted(run: Run, as_json: bool) -> int:
+    emit_result(run, run.id, as_json=as_json)
     return 0
 
 
 def wait_for(app: AppContext, run: str, *, seconds: float | None, as_json: bool) -> int:
-    """Ctrl-C and the time limit end the wait, and leave the run alone."""
+    """Show a run's progress and report it. Ctrl-C and the time limit end the wait, not the run."""
     with suppress(KeyboardInterrupt):
         _show_events(app, run, 0, math.inf if seconds is None else seconds)
     return report(app, queries.get_run(app, run), as_json=as_json)
 
 
-def attend(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
-    """Follow a run that another process executes, and put its further questions to the person here."""
+def follow_and_approve(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
+    """Follow a run that another process executes, and ask here for its further approvals."""
     from retinue.services.runs.resumption import decide
 
     approve = make_progress().attendant.approve
     with suppress(KeyboardInterrupt, Stop, ConflictError):
         while True:
             _show_events(app, run, after, math.inf)
-            if not (approve and (pending := queries.get_run(app, run).approval)):
+            pending = queries.get_run(app, run).approval if approve else None
+            if not (approve and pending):
                 break
-            approval, after = queries.find_approval(app, pending), queries.last_seqs(app, [run])[run]
-            if isinstance(
-                work := decide(app, approval, asyncio.run(_awaited(approve(approval)))), ClaimedRun
-            ):
-                return run_foreground(app, work, as_json=as_json)
+            approval = queries.find_approval(app, pending)
+            after = queries.last_seqs(app, [run])[run]
+            submitted = decide(app, approval, asyncio.run(_awaited(approve(approval))))
+            if isinstance(submitted, ClaimedRun):
+                return run_foreground(app, submitted, as_json=as_json)
     return report(app, queries.get_run(app, run), as_json=as_json)
 
 
@@ -123,18 +125,19 @@ def _say_where_to_approve(approval: Approval) -> None:
     tell(f"A command in this run waits for `retinue approve {short(approval.id)}`: {approval.effect.summary}")
 
 
-def _leaving_on_hold(attendant: HoldingAttendant, leave: Callable[[], None]) -> HoldingAttendant:
-    has_left = False
+def _exiting_on_hold(attendant: HoldingAttendant, exit_command: Callable[[], None]) -> HoldingAttendant:
+    """Wrap the attendant so that the command exits when a program first waits for an approval."""
+    has_exited = False
 
     async def approve(approval: Approval) -> Verdict:
-        if has_left or not attendant.approve:
+        if has_exited or not attendant.approve:
             raise Stop(Reason.APPROVAL)
         return await attendant.approve(approval)
 
     def on_hold(_: Approval) -> None:
-        nonlocal has_left
-        if not has_left:
-            has_left = True
-            leave()
+        nonlocal has_exited
+        if not has_exited:
+            has_exited = True
+            exit_command()
 
     return replace(attendant, approve=approve, on_hold=on_hold)

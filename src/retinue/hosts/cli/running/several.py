@@ -20,7 +20,7 @@ from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.watching import follow
 
 
-class Round:
+class FanOut:
     def __init__(self, app: AppContext, request: RunRequest, prompt: str, *, key: str | None) -> None:
         self._app = app
         self._names = [name.strip() for name in request.agent.split(",")]
@@ -30,44 +30,48 @@ class Round:
         if not all(self._names):
             raise UsageError("bad_usage", f"`{request.agent}` has an empty name.", "Write them as `a,b`.")
 
-    def conduct(self, *, leaves: bool, wait: float | None, as_json: bool) -> int:
-        """It exits as the worst of them would: not finished, then failed."""
+    def run(self, *, detaches: bool, wait: float | None, as_json: bool) -> int:
+        """Ask every agent, and return the worst exit code. Not finished is worse than failed."""
         if enclosing := enclosing_run(self._app):
-            runs = self._as_children(enclosing, 0 if leaves else wait)
+            runs = self._ask_as_children(enclosing, 0 if detaches else wait)
         else:
             runs = self._submit()
-            if not leaves:
+            if not detaches:
                 with suppress(KeyboardInterrupt):
                     asyncio.run(self._wait(runs, math.inf if wait is None else wait, reads=False))
-                # Only now, or a member whose command is killed would never hear of the early replies.
+                # Mark replies as read only now, or a member whose command is killed would miss the early
+                # ones.
                 asyncio.run(self._wait(runs, 0, reads=True))
                 runs = [queries.get_run(self._app, run.id) for run in runs]
         if as_json:
             emit_json(runs)
-        for run in () if as_json else runs:
-            emit(run.id if leaves else f"## {run.agent}")
-            if not leaves:
+        elif detaches:
+            for run in runs:
+                emit(run.id)
+        else:
+            for run in runs:
+                emit(f"## {run.agent}")
                 report(self._app, run, as_json=False)
-        return 0 if leaves else max(map(exit_code, runs))
+        return 0 if detaches else max(map(exit_code, runs))
 
     def _submit(self) -> list[Run]:
-        """Nobody is asked unless all can be."""
+        """Submit a run for each agent, once all of them have been admitted."""
         app, runs = self._app, []
         admitted = (admit(app, replace(self._request, agent=name)) for name in self._names)
         for name, admission in {each.spec.definition.name: each for each in admitted}.items():
-            key = self._key and f"{self._key}/{name}"
+            key = f"{self._key}/{name}" if self._key else self._key
             runs.append(detach(app, submit(app, admission, self._prompt, key=key)))
             tell(f"Asked {name}: run {runs[-1].id}")
         return runs
 
     async def _wait(self, runs: list[Run], seconds: float, *, reads: bool) -> None:
-        async def see_through(run: Run) -> None:
+        async def wait_for_one(run: Run) -> None:
             async for _ in follow(self._app, run.id, timeout=seconds, reads=reads):
                 pass
 
-        await asyncio.gather(*map(see_through, runs))
+        await asyncio.gather(*map(wait_for_one, runs))
 
-    def _as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
+    def _ask_as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
         from concurrent.futures import ThreadPoolExecutor
 
         from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
