@@ -1,6 +1,6 @@
 """`retinue hook PROVIDER`, which a member's program runs. It exits 0 in time, whatever happens.
 
-The work is done by a child, which may take longer: the program waits only for what it is to be told.
+A child does the work, which may take longer. The program waits only for the hook's answer.
 """
 
 import os
@@ -17,16 +17,16 @@ from retinue.drivers.pane.limits import HOOK_BYTES, HOOK_LINGER_SECONDS, HOOK_SE
 if TYPE_CHECKING:
     from retinue.system.process_info import ProcessStatus
 
-# For committing an answer and passing it on
+# This much of the deadline is reserved for committing an answer and passing it on.
 _MARGIN_SECONDS = 0.3
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
     at, deadline = datetime.now(UTC), time.monotonic() + HOOK_SECONDS
     try:
-        # An agent that a run has started is no member's, whichever hooks it inherits.
+        # An agent that a run has started is not a member, whichever hooks it inherits.
         if arguments and not os.environ.get("RETINUE_RUN"):
-            _split(arguments, at, deadline)
+            _fork_and_relay(arguments, at, deadline)
     except Exception:
         if os.environ.get("RETINUE_DEBUG"):
             import traceback
@@ -36,16 +36,17 @@ def main(arguments: Sequence[str]) -> NoReturn:
         os._exit(0)
 
 
-def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
+def _fork_and_relay(arguments: Sequence[str], at: datetime, deadline: float) -> None:
     _import_msgspec_alone()
     from retinue.system.process_info import lineage
 
-    # Before the fork, since a shell among them ends with this process.
-    above, (reading, writing) = list(lineage(os.getppid())), os.pipe()
+    # The ancestors are read before the fork, since a shell among them exits with this process.
+    ancestors = list(lineage(os.getppid()))
+    reading, writing = os.pipe()
     if os.fork() == 0:
         os.close(reading)
         _detach()
-        _hear(arguments, above, at, deadline - _MARGIN_SECONDS, writing)
+        _handle(arguments, ancestors, at, deadline - _MARGIN_SECONDS, writing)
         return
     os.close(writing)
     if select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -54,16 +55,16 @@ def _split(arguments: Sequence[str], at: datetime, deadline: float) -> None:
 
 
 def _detach() -> None:
-    """The program waits for whoever holds its pipes, and may end its hook's whole group."""
+    """Leave the program's process group, which it may kill, and its pipes, for which it would wait."""
     os.setsid()
     signal.alarm(HOOK_LINGER_SECONDS)
-    nowhere = os.open(os.devnull, os.O_WRONLY)
+    null = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1,) if os.environ.get("RETINUE_DEBUG") else (1, 2):
-        os.dup2(nowhere, descriptor)
+        os.dup2(null, descriptor)
 
 
 def _import_msgspec_alone() -> None:
-    """It uses typing_extensions only if that is installed, and importing that is a fifth of a hook's time."""
+    """Import msgspec without the optional typing_extensions, which would be a fifth of a hook's time."""
     if "typing_extensions" not in sys.modules:
         sys.modules["typing_extensions"] = None  # type: ignore[assignment]
         try:
@@ -72,7 +73,9 @@ def _import_msgspec_alone() -> None:
             del sys.modules["typing_extensions"]
 
 
-def _hear(arguments: Sequence[str], above: "list[ProcessStatus]", at: datetime, by: float, pipe: int) -> None:
+def _handle(
+    arguments: Sequence[str], ancestors: "list[ProcessStatus]", at: datetime, deadline: float, pipe: int
+) -> None:
     from pathlib import Path
 
     from retinue.models.json_text import decode
@@ -82,8 +85,8 @@ def _hear(arguments: Sequence[str], above: "list[ProcessStatus]", at: datetime, 
     provider, *given = arguments
     content = os.fsencode(given[-1]) if given else sys.stdin.buffer.read(HOOK_BYTES)
     with AppContext(Path("/")) as app:
-        hearing = Hearing(app, provider, above, at)
-        answer = hearing.handle(decode(content), by)
+        hearing = Hearing(app, provider, ancestors, at)
+        answer = hearing.handle(decode(content), deadline)
         try:
             with open(pipe, "wb") as parent:
                 parent.write(answer.encode())

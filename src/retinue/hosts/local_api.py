@@ -1,6 +1,7 @@
 """`retinue api`: one request and one answer, for programs in any language."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
@@ -68,7 +69,7 @@ def answer(app: AppContext, content: bytes) -> object:
         raise UsageError(
             "bad_request", f"The request is not a JSON object in UTF-8: {error}.", hint
         ) from None
-    # First, since another version may have other fields.
+    # The version is checked first, since another version may have other fields.
     if data.get("version") != VERSION:
         message = f"The request has `version` {data.get('version')!r:.40}, and this Retinue speaks {VERSION}."
         raise UsageError("unknown_version", message, "Send that, or upgrade Retinue.")
@@ -111,7 +112,7 @@ def _cursor(app: AppContext, params: CursorParams) -> object:
 
 
 def _list_runs(app: AppContext, params: ListParams) -> object:
-    """The cursor is read first, so that no later write can hide behind it."""
+    """List a page of runs. The cursor is read first, so that it covers no write that the page lacks."""
     cursor = queries.cursor(app)
     workspaces = list(queries.workspaces(app)) if params.all else [app.workspace.id]
     before = app.find_run(params.before) if params.before else None
@@ -124,7 +125,6 @@ def _get_run(app: AppContext, params: RunParams) -> Run:
 
 
 def _events(app: AppContext, params: EventsParams) -> object:
-    from itertools import islice
 
     from retinue.core.runs.events import event_json
 
@@ -139,7 +139,7 @@ def _list_members(app: AppContext, params: _Params) -> object:
 
 
 def _dispatch(app: AppContext, params: DispatchParams) -> Run:
-    """As `ask --detach`. It can allow nothing."""
+    """Start a run as `ask --detach` does, but with no way to allow a capability."""
     from retinue.services.admission.request import RunRequest
     from retinue.services.context.callers import enclosing_run
     from retinue.services.runs.execution.process import detach

@@ -1,4 +1,4 @@
-"""Prompts from the editor's terms, and calls in them."""
+"""Converts the editor's prompts to text, and Retinue's calls to content for the editor."""
 
 import os
 import re
@@ -11,14 +11,17 @@ from acp import schema
 
 from retinue.core.digests import digest
 from retinue.core.errors import UsageError
+from retinue.core.limits import MIB
 from retinue.core.permissions.approvals import Approval
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.runs.events import CallStarted
-from retinue.hosts.acp.limits import DIFF_BYTES
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.system.terminal import visible
 from retinue.tools.text import decode
+
+DIFF_BYTES = 1 * MIB
+"""The largest side of a finished edit's diff. For a larger file, the editor shows the call's result."""
 
 CallContent: TypeAlias = (
     schema.ContentToolCallContent
@@ -28,7 +31,7 @@ CallContent: TypeAlias = (
 )
 _Kind: TypeAlias = Literal["execute", "edit", "fetch", "read", "other"]
 
-# The first that a call needs decides, so that a client which approves reads approves nothing more.
+# A call's kind is that of its first capability here, so a client that approves reads approves no more.
 _KINDS: dict[Capability, _Kind] = {
     Capability.EXEC: "execute",
     Capability.EXTERNAL: "other",
@@ -40,16 +43,19 @@ _KINDS: dict[Capability, _Kind] = {
 
 
 def prompt_of(blocks: Sequence[object], root: Path) -> str:
-    """A link becomes a path for the agent to read, under its policy. Embedded text is quoted."""
+    """Join the blocks into a prompt, quoting embedded text.
+
+    A link becomes a path, which the agent reads under its policy.
+    """
     parts = []
     for block in blocks:
         match block:
             case schema.TextContentBlock(text=text):
                 parts.append(text)
             case schema.ResourceContentBlock(uri=uri):
-                parts.append(f"`{_place(uri, root)}`")
+                parts.append(f"`{_reference(uri, root)}`")
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                parts.append(f"`{_place(resource.uri, root)}`:\n{_fenced(resource.text)}")
+                parts.append(f"`{_reference(resource.uri, root)}`:\n{_fenced(resource.text)}")
             case _:
                 message = "The prompt holds an image, a sound or a binary file, and agents take only text."
                 raise UsageError("bad_prompt", message, "Send it again without that.")
@@ -69,12 +75,12 @@ def locations_of(effect: Effect, root: Path) -> list[schema.ToolCallLocation] | 
 
 
 def quoted(text: str) -> list[CallContent]:
-    """Editors read text as Markdown, and a call's text must stay as it is."""
+    """Return the text as a code block, since editors would otherwise read it as Markdown."""
     return [schema.ContentToolCallContent(content=text_block(_fenced(visible(text))))] if text else []
 
 
-def proposal(approval: Approval, root: Path) -> list[CallContent]:
-    """What a person needs to decide."""
+def approval_content(approval: Approval, root: Path) -> list[CallContent]:
+    """Return what a person needs to see to decide on a call: its cautions, and its diff or preview."""
     effect, preview = approval.effect, approval.preview
     caution = quoted(f"Caution: {effect.caution}") if effect.caution else []
     caution += quoted(effect.unconfined or "")
@@ -90,8 +96,8 @@ def proposal(approval: Approval, root: Path) -> list[CallContent]:
     ]
 
 
-def change_made(app: AppContext, intent: CallStarted) -> list[CallContent]:
-    """The whole file before and after. Nothing if it has changed again since, or is too large."""
+def diff_content(app: AppContext, intent: CallStarted) -> list[CallContent]:
+    """Return the whole file before and after an edit, unless it has changed since or is too large."""
     if not (change := intent.effect.change):
         return []
     path = app.workspace.root / change.path
@@ -102,10 +108,11 @@ def change_made(app: AppContext, intent: CallStarted) -> list[CallContent]:
     except OSError:
         return []
     before = queries.artifact(app, intent.backup) if intent.backup else None
-    lost = before is None and change.before is not None
-    if lost or digest(after) != change.after or len(before or b"") > DIFF_BYTES:
+    is_backup_missing = before is None and change.before is not None
+    if is_backup_missing or digest(after) != change.after or len(before or b"") > DIFF_BYTES:
         return []
-    if not (old := decode(before or b"")) or not (new := decode(after)):
+    old, new = decode(before or b""), decode(after)
+    if not (old and new):
         return []
     old_text = None if before is None else app.secrets.hide(old[0])
     return [
@@ -114,12 +121,13 @@ def change_made(app: AppContext, intent: CallStarted) -> list[CallContent]:
 
 
 def _side(hunk: str, sign: str) -> str:
+    """Return the old (`-`) or new (`+`) text of a hunk."""
     lines = re.findall(rf"^[ {sign}](.*\n)(\\ )?", hunk, re.M)
-    return "".join(line[:-1] if unended else line for line, unended in lines)
+    return "".join(line[:-1] if has_no_newline else line for line, has_no_newline in lines)
 
 
-def _place(uri: str, root: Path) -> str:
-    """A file of the workspace as the tools name it, with any `#L1:5`. Anything else stays as it is."""
+def _reference(uri: str, root: Path) -> str:
+    """Return a workspace file's URI as a relative path, with any `#L1:5`. Other URIs are unchanged."""
     address, mark, lines = uri.partition("#")
     name = unquote(address.removeprefix("file://"))
     if not address.startswith("file:///") or "\0" in name:

@@ -1,4 +1,4 @@
-"""The editor's end of one request: updates in their order, and questions to its user."""
+"""The editor's side of one request: it gets updates in order, and its user's approvals are asked for."""
 
 import asyncio
 from contextlib import suppress
@@ -22,7 +22,7 @@ _VERDICTS = {
 
 
 class EditorClient:
-    """Leaving its `async with` sends what is still queued, so that the response comes last."""
+    """Sends updates to the editor. Leaving its `async with` flushes them, so the response comes last."""
 
     def __init__(self, connection: AgentSideConnection, session: str, root: Path) -> None:
         self._connection = connection
@@ -44,14 +44,14 @@ class EditorClient:
         self._updates.put_nowait(update)
 
     async def approve(self, approval: Approval) -> Verdict:
-        """With no answer from the editor, the run parks and the call stays undecided."""
+        """Ask the editor's user. With no answer, the run parks and the call stays undecided."""
         effect, options = approval.effect, _options(approval)
         call = schema.ToolCallUpdate(
             tool_call_id=call_id(approval.run, approval.call),
             title=visible_line(effect.summary),
             kind=content.kind_of(effect),
             status="pending",
-            content=content.proposal(approval, self._root),
+            content=content.approval_content(approval, self._root),
             locations=content.locations_of(effect, self._root),
         )
         await self._updates.join()

@@ -1,4 +1,4 @@
-"""A run's events as session updates, whether it is executing or being replayed."""
+"""Turns a run's events into session updates, whether it is executing or being replayed."""
 
 from collections.abc import Callable
 from typing import Literal, TypeAlias
@@ -24,11 +24,13 @@ Update: TypeAlias = (
 
 
 def call_id(run: str, call: str) -> str:
-    """A child run's calls are shown too, and may have the ids of its parent's."""
+    """Return an id that is unique across runs. A child's calls are shown too, and may reuse ids."""
     return f"{short(run)}-{call}"
 
 
 class Narrator:
+    """Sends the editor an update for each event of a run and its children."""
+
     def __init__(self, app: AppContext, run: str, send: Callable[[Update], None]) -> None:
         self._app = app
         self._run = run
@@ -58,7 +60,7 @@ class Narrator:
             case events.BudgetUnenforced(limit, why):
                 self.remark(f"{why} The default {limit} budget is not enforced.")
             case events.ApprovalRequested(approval):
-                shown = content.proposal(approval, self._app.workspace.root)
+                shown = content.approval_content(approval, self._app.workspace.root)
                 self._begin(call_id(event.run, approval.call), approval.effect, "pending", shown)
             case events.CallStarted(_, effect) if effect.tool == SEND and not effect.capabilities:
                 pass
@@ -73,10 +75,12 @@ class Narrator:
                 self._finish(call_id(event.run, result.call), result)
 
     def conclude(self, run: Run) -> None:
-        """Say an answer that no event held, and leave no call of an ended run open."""
+        """Send an answer that no event held, and fail the calls that an ended run left open."""
         if run.output and run.output.strip() not in self._last_reply + "".join(self._streamed):
             self.say(run.output)
-        for identifier in self._open if run.state.ended else ():
+        if not run.state.ended:
+            return
+        for identifier in self._open:
             self._send(schema.ToolCallProgress(tool_call_id=identifier, status="failed"))
 
     def say(self, text: str) -> None:
@@ -84,7 +88,7 @@ class Narrator:
             self._send(schema.AgentMessageChunk(content=content.text_block(self._app.secrets.hide(text))))
 
     def remark(self, text: str) -> None:
-        """Retinue's own words, kept apart from the agent's answer."""
+        """Send Retinue's own words, as a thought, to keep them apart from the agent's answer."""
         self._send(schema.AgentThoughtChunk(content=content.text_block(f"{text}\n\n")))
 
     def _complete(self, reply: str) -> None:
@@ -120,7 +124,7 @@ class Narrator:
         if identifier not in self._open:
             self._begin(identifier, Effect(tool, tool, ()), "pending")
         intent = self._open.pop(identifier)
-        diff = content.change_made(self._app, intent) if intent and not result.error else []
+        diff = content.diff_content(self._app, intent) if intent and not result.error else []
         self._send(
             schema.ToolCallProgress(
                 tool_call_id=identifier,

@@ -17,7 +17,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.hosts.acp import sessions
 from retinue.hosts.acp.content import prompt_of
 from retinue.hosts.acp.editor import EditorClient
-from retinue.hosts.acp.turns import Turns
+from retinue.hosts.acp.turns import TurnRunner
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import signals_as_stops
@@ -28,9 +28,9 @@ _INTERNAL_ERROR, _NOT_FOUND = -32603, -32002
 
 
 def serve(request: RunRequest) -> None:
-    """Returns when the editor closes standard input, having parked the runs that were under way."""
+    """Serve until the editor closes standard input, and then park the runs that are under way."""
     if not all(map(_is_pipe, (0, 1))):
-        message = "`retinue acp` talks to an editor through pipes, and its input or output is none."
+        message = "`retinue acp` talks to an editor through pipes, but its input or output is not one."
         raise UsageError("bad_usage", message, "Have the editor start it. On a terminal, use `retinue ask`.")
     asyncio.run(_serve(request))
 
@@ -42,8 +42,8 @@ async def _serve(request: RunRequest) -> None:
     connection = AgentSideConnection(cast(Agent, host), writer, reader, listening=False)
     with signals_as_stops() as signalled:
         listening = asyncio.create_task(connection.listen())
-        endings: list[asyncio.Future[Any]] = [listening, signalled]
-        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        futures: list[asyncio.Future[Any]] = [listening, signalled]
+        await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
         host.stop_all(
             signalled.result() if signalled.done() else Stop(Reason.INTERRUPTED, "Its editor left.")
         )
@@ -55,14 +55,14 @@ async def _serve(request: RunRequest) -> None:
 
 
 class _Host:
-    """The SDK calls the methods by name, with the request's fields as keywords."""
+    """The ACP agent. The SDK calls its methods by name, with the request's fields as keywords."""
 
     def __init__(self, request: RunRequest) -> None:
         self._request = request
-        self._turns = Turns(request)
+        self._turns = TurnRunner(request)
         self._roots: dict[str, Path] = {}
         self._interrupts: dict[str, asyncio.Future[Stop]] = {}
-        """For each session that is answering a prompt."""
+        """The future that stops the turn, for each session that is answering a prompt."""
 
     def on_connect(self, connection: AgentSideConnection) -> None:
         self._connection = connection
@@ -79,7 +79,7 @@ class _Host:
 
     async def new_session(self, cwd: str, **_: object) -> schema.NewSessionResponse:
         def check() -> tuple[str, Path]:
-            with _site_at(cwd) as app:
+            with _app_at(cwd) as app:
                 admit(app, self._request).require_driver("an editor")
                 return sessions.new_id(app), app.workspace.root
 
@@ -89,7 +89,7 @@ class _Host:
         return schema.NewSessionResponse(session_id=session)
 
     async def load_session(self, cwd: str, session_id: str, **_: object) -> schema.LoadSessionResponse:
-        with _as_rpc_errors(), _site_at(cwd) as app:
+        with _as_rpc_errors(), _app_at(cwd) as app:
             sessions.check_id(app, session_id)
             root = self._roots[session_id] = app.workspace.root
             async with EditorClient(self._connection, session_id, root) as editor:
@@ -124,9 +124,9 @@ class _Host:
     async def _answer(
         self, app: AppContext, session: str, prompt: str, editor: EditorClient
     ) -> schema.PromptResponse:
-        """The run has a task of its own, so that the first reason to stop it is the one recorded."""
+        """Run the turn in a task of its own, so that the first reason to stop it is the one recorded."""
         interrupt = self._interrupts[session] = asyncio.get_running_loop().create_future()
-        turn = asyncio.create_task(self._turns.take(app, session, prompt, editor, interrupt))
+        turn = asyncio.create_task(self._turns.run(app, session, prompt, editor, interrupt))
         try:
             while not turn.done():
                 try:
@@ -142,7 +142,7 @@ class _Host:
             interrupt.set_result(stop)
 
 
-def _site_at(cwd: str) -> AppContext:
+def _app_at(cwd: str) -> AppContext:
     if "\0" in cwd or not os.path.isabs(cwd) or not os.path.isdir(cwd):
         raise UsageError("no_workspace", f"{cwd!r} is not a folder's absolute path.", "Open a folder first.")
     return AppContext(Path(cwd))
@@ -158,9 +158,12 @@ def _as_rpc_errors() -> Iterator[None]:
         yield
     except RetinueError as error:
         # A client takes "not found" to mean its session, and would start another.
-        lost = error.code == "session_not_found"
-        usage = isinstance(error, UsageError | NotFoundError)
-        code = _NOT_FOUND if lost else INVALID_PARAMS if usage else _INTERNAL_ERROR
+        if error.code == "session_not_found":
+            code = _NOT_FOUND
+        elif isinstance(error, UsageError | NotFoundError):
+            code = INVALID_PARAMS
+        else:
+            code = _INTERNAL_ERROR
         data = {"code": error.code, "message": error.message, "hint": error.hint}
         raise RequestError(code, str(error), data) from error
     except OSError as error:

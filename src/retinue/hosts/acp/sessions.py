@@ -18,14 +18,17 @@ from retinue.services.history import queries
 RESUME, CANCEL = "/resume", "/cancel"
 COMMANDS = schema.AvailableCommandsUpdate(
     available_commands=[
-        schema.AvailableCommand(name=RESUME[1:], description="Carry on this session's unfinished run"),
-        schema.AvailableCommand(name=CANCEL[1:], description="Give up this session's unfinished run"),
+        schema.AvailableCommand(name=RESUME[1:], description="Resume this session's unfinished run"),
+        schema.AvailableCommand(name=CANCEL[1:], description="Cancel this session's unfinished run"),
     ]
 )
 
 
 def new_id(app: AppContext) -> str:
-    """It names the workspace, which tells a session with no run yet from one that belongs elsewhere."""
+    """Return a new session id.
+
+    It names the workspace, to tell a session with no run yet from one that belongs elsewhere.
+    """
     return f"acp-{app.workspace.id}-{os.urandom(8).hex()}"
 
 
@@ -36,7 +39,7 @@ def check_id(app: AppContext, session: str) -> None:
 
 
 def latest_run(app: AppContext, session: str) -> Run | None:
-    """It may have been added from elsewhere, as by `retinue ask --continue`."""
+    """Return the session's last run, which may come from elsewhere, such as `retinue ask --continue`."""
     runs = queries.conversation_with_key(app, session)
     return runs[-1] if runs else None
 
@@ -50,22 +53,22 @@ def replay(app: AppContext, session: str, send: Callable[[Update], None]) -> Non
             narrator.on_event(event)
         narrator.conclude(run)
         if not run.state.ended:
-            narrator.remark(f"{standing(run)} {way_on(run)}")
+            narrator.remark(f"{describe_state(run)} {advice(run)}")
 
 
-def standing(run: Run) -> str:
+def describe_state(run: Run) -> str:
     state = f"Run {short(run.id)} {'' if run.state.ended else 'is '}{status(run.state, run.reason)}."
     return f"{state} {run.detail.removesuffix('.')}." if run.detail else state
 
 
-def way_on(run: Run) -> str:
-    """What the user can do about a run that brought no answer."""
+def advice(run: Run) -> str:
+    """Return what the user can do about a run that gave no answer."""
     if run.state.active:
         return f"Another process executes it. Wait for it to end, or send {CANCEL} to stop it."
     if run.state is State.WAITING:
         if run.reason in (Reason.APPROVAL, Reason.INTERRUPTED):
-            return f"Send {RESUME} to carry it on, or {CANCEL} to give it up."
-        return f"{next_step(run) or ''} Or send {CANCEL} to give it up.".lstrip()
+            return f"Send {RESUME} to resume it, or {CANCEL} to cancel it."
+        return f"{next_step(run) or ''} Or send {CANCEL} to cancel it.".lstrip()
     if run.reason is Reason.CONTEXT_OVERFLOW:
         return "Start a new session."
     return "Send a prompt to go on from here."

@@ -1,4 +1,4 @@
-"""Answering a prompt, which is one run."""
+"""Answers each prompt with one run."""
 
 import asyncio
 from typing import Literal
@@ -34,15 +34,15 @@ _STOP_REASONS: dict[
 }
 
 
-class Turns:
-    """Admits each prompt afresh, since settings change while an editor stays open."""
+class TurnRunner:
+    """Runs turns. It admits each prompt afresh, since settings change while an editor stays open."""
 
     def __init__(self, request: RunRequest) -> None:
         self._request = request
-        self._spare: dict[str, Driver] = {}
-        """The latest driver, with its connection or loaded model, under the settings that built it."""
+        self._cached: dict[str, Driver] = {}
+        """The latest driver, with its connection or loaded model, keyed by the settings that built it."""
 
-    async def take(
+    async def run(
         self,
         app: AppContext,
         session: str,
@@ -51,66 +51,75 @@ class Turns:
         interrupt: "asyncio.Future[Stop]",
     ) -> schema.PromptResponse:
         last = sessions.latest_run(app, session)
-        if (command := prompt.strip()) in (sessions.RESUME, sessions.CANCEL):
+        command = prompt.strip()
+        if command in (sessions.RESUME, sessions.CANCEL):
             if last is None or last.state.ended:
                 raise ConflictError("run_ended", "This session has no unfinished run.", "Send a prompt.")
             if command == sessions.CANCEL:
-                return await _give_up(app, last, editor)
-            return await _go_on(app, await asyncio.to_thread(lifecycle.resume, app, last), editor, interrupt)
+                return await _cancel(app, last, editor)
+            return await _continue(
+                app, await asyncio.to_thread(lifecycle.resume, app, last), editor, interrupt
+            )
         if last and last.reason in QUESTIONS.values():
-            work = await asyncio.to_thread(lifecycle.answer, app, last, prompt)
-            return await _go_on(app, work, editor, interrupt)
+            submitted = await asyncio.to_thread(lifecycle.answer, app, last, prompt)
+            return await _continue(app, submitted, editor, interrupt)
         if last and not last.state.ended:
-            message = f"The prompt was not sent. {sessions.standing(last)}"
-            raise ConflictError("run_not_ended", message, sessions.way_on(last))
+            message = f"The prompt was not sent. {sessions.describe_state(last)}"
+            raise ConflictError("run_not_ended", message, sessions.advice(last))
         admission = await asyncio.to_thread(admit, app, replace(self._request, continues=last))
         driver = admission.require_driver("an editor")
         settings = repr((app.workspace, app.config, admission.spec))
-        driver = self._spare.pop(settings, driver)
+        driver = self._cached.pop(settings, driver)
         try:
-            work = submit(app, replace(admission, driver=driver), prompt, key=None if last else session)
-            return await _attend(app, work, editor, interrupt)
+            submitted = submit(app, replace(admission, driver=driver), prompt, key=None if last else session)
+            return await _execute(app, submitted, editor, interrupt)
         finally:
-            await self._keep({settings: driver})
+            await self._replace_cached({settings: driver})
 
     async def close(self) -> None:
-        await self._keep({})
+        await self._replace_cached({})
 
-    async def _keep(self, spare: dict[str, Driver]) -> None:
-        former, self._spare = self._spare, spare
-        for driver in former.values():
+    async def _replace_cached(self, cached: dict[str, Driver]) -> None:
+        previous, self._cached = self._cached, cached
+        for driver in previous.values():
             await driver.close()
 
 
-async def _go_on(
-    app: AppContext, work: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
+async def _continue(
+    app: AppContext, submitted: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
     try:
-        return await _attend(app, work, editor, interrupt)
+        return await _execute(app, submitted, editor, interrupt)
     finally:
-        if isinstance(work, ClaimedRun):
-            await work.driver.close()
+        if isinstance(submitted, ClaimedRun):
+            await submitted.driver.close()
 
 
-async def _attend(
-    app: AppContext, work: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
+async def _execute(
+    app: AppContext, submitted: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
-    narrator = Narrator(app, work.claim.run if isinstance(work, ClaimedRun) else work.id, editor.send)
+    narrator = Narrator(
+        app, submitted.claim.run if isinstance(submitted, ClaimedRun) else submitted.id, editor.send
+    )
     attendant = Attendant(
         on_event=narrator.on_event,
         on_text=narrator.on_text,
         on_progress=narrator.remark,
         approve=editor.approve,
     )
-    run = await execute(app, work, attendant, interrupt) if isinstance(work, ClaimedRun) else work
+    run = (
+        await execute(app, submitted, attendant, interrupt)
+        if isinstance(submitted, ClaimedRun)
+        else submitted
+    )
     narrator.conclude(run)
-    if run.reason in QUESTIONS.values():  # the next prompt is the answer
+    if run.reason in QUESTIONS.values():  # The next prompt is the answer.
         narrator.say(run.detail or "")
         return schema.PromptResponse(stop_reason="end_turn", usage=_usage(run))
     if run.reason not in _STOP_REASONS:
-        raise RetinueError(run.reason or run.state, sessions.standing(run), sessions.way_on(run))
+        raise RetinueError(run.reason or run.state, sessions.describe_state(run), sessions.advice(run))
     if run.state is State.FAILED:
-        narrator.remark(sessions.standing(run))
+        narrator.remark(sessions.describe_state(run))
     return schema.PromptResponse(
         stop_reason=_STOP_REASONS[run.reason],
         usage=_usage(run),
@@ -118,9 +127,9 @@ async def _attend(
     )
 
 
-async def _give_up(app: AppContext, run: Run, editor: EditorClient) -> schema.PromptResponse:
+async def _cancel(app: AppContext, run: Run, editor: EditorClient) -> schema.PromptResponse:
     run = await lifecycle.cancel(app, run)
-    Narrator(app, run.id, editor.send).say(sessions.standing(run))
+    Narrator(app, run.id, editor.send).say(sessions.describe_state(run))
     return schema.PromptResponse(stop_reason="end_turn")
 
 

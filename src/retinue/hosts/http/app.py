@@ -13,17 +13,19 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from retinue.core.errors import RetinueError
-from retinue.hosts.http.api import events, generation, places, runs, schemas
+from retinue.hosts.http.api import events, generation, runs, schemas, workspaces
 from retinue.hosts.http.console import login, pages
 from retinue.hosts.http.context import ServerState
 from retinue.hosts.http.errors import HttpError, failure_response, json_response
 from retinue.hosts.http.guard import Guard
 from retinue.hosts.http.mcp import McpEndpoint
 from retinue.hosts.http.openapi import openapi
-from retinue.hosts.http.routing import HttpOperation, answer
+from retinue.hosts.http.routing import HttpOperation, handle_request
 from retinue.services.history import queries
 
-OPERATIONS = [one for part in (runs, events, generation, schemas, places) for one in part.routes.operations]
+OPERATIONS = [
+    one for part in (runs, events, generation, schemas, workspaces) for one in part.routes.operations
+]
 
 
 def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
@@ -31,10 +33,10 @@ def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        beating = asyncio.create_task(server.changes.beat())
+        notifying = asyncio.create_task(server.changes.run())
         async with mcp.running():
             yield
-        beating.cancel()
+        notifying.cancel()
 
     async def health(_: Request) -> Response:
         queries.cursor(server.app)
@@ -44,14 +46,14 @@ def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
         return json_response(document)
 
     routes = [
-        *_by_path(OPERATIONS, partial(answer, server)),
-        *_by_path(login.OPERATIONS, partial(login.show, server)),
-        *login.open_routes(server),
+        *_by_path(OPERATIONS, partial(handle_request, server)),
+        *_by_path(login.OPERATIONS, partial(login.handle, server)),
+        *login.public_routes(server),
         Route("/mcp", mcp, methods=["POST"]),
         Route("/healthz", health),
         Route("/openapi.json", description),
     ]
-    handlers = dict.fromkeys((RetinueError, HTTPException, OSError, Exception), _failed)
+    handlers = dict.fromkeys((RetinueError, HTTPException, OSError, Exception), _error_response)
     app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
     app.router.redirect_slashes = False
     return Guard(app, origins)
@@ -60,7 +62,7 @@ def application(server: ServerState, origins: Collection[str]) -> ASGIApp:
 def _by_path(
     operations: Sequence[HttpOperation], handle: Callable[[HttpOperation, Request], Awaitable[Response]]
 ) -> list[Route]:
-    """One route for a path's methods, so that a 405 names them all."""
+    """Return one route for all the methods of each path, so that a 405 names them all."""
     paths: dict[str, dict[str, HttpOperation]] = {}
     for operation in operations:
         paths.setdefault(operation.path, {})[operation.method] = operation
@@ -71,7 +73,7 @@ def _by_path(
     return [Route(path, partial(endpoint, methods), methods=list(methods)) for path, methods in paths.items()]
 
 
-async def _failed(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     match error:
         case RetinueError():
             failure = error

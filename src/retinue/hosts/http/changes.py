@@ -1,4 +1,4 @@
-"""One look at the ledger, for however many streams wait on it."""
+"""Watches the ledger once, on behalf of all the streams that wait for changes."""
 
 import asyncio
 from collections.abc import Iterator
@@ -10,57 +10,61 @@ from retinue.hosts.http.errors import HttpError
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 
-ANYTHING = ""
+ANY_RUN = ""
 
 
 class ChangeNotifier:
     def __init__(self, app: AppContext) -> None:
         self._app = app
-        self._bells: dict[asyncio.Event, str] = {}
-        self._wanted = asyncio.Event()
+        self._subscribers: dict[asyncio.Event, str] = {}
+        self._has_subscribers = asyncio.Event()
         self.has_stopped = False
 
     def require_room(self) -> None:
-        if len(self._bells) >= limits.STREAMS:
+        if len(self._subscribers) >= limits.STREAMS:
             raise HttpError(429, "too_many_streams", f"{limits.STREAMS:,} streams are open.", "Close some.")
 
     @contextmanager
-    def bell(self, run: str) -> Iterator[asyncio.Event]:
-        """It rings when that run has new events, or with `ANYTHING` at every write."""
-        self._bells[bell := asyncio.Event()] = run
-        self._wanted.set()
+    def subscribe(self, run: str) -> Iterator[asyncio.Event]:
+        """Yield an event that is set when the run has new events, or with `ANY_RUN` at every write."""
+        changed = asyncio.Event()
+        self._subscribers[changed] = run
+        self._has_subscribers.set()
         try:
-            yield bell
+            yield changed
         finally:
-            del self._bells[bell]
+            del self._subscribers[changed]
 
     def stop(self) -> None:
         self.has_stopped = True
-        for bell in self._bells:
-            bell.set()
+        for changed in self._subscribers:
+            changed.set()
 
-    async def beat(self) -> None:
+    async def run(self) -> None:
         cursor, seqs = 0, dict[str, int]()
         while True:
-            if not self._bells:
-                self._wanted.clear()
-                await self._wanted.wait()
+            if not self._subscribers:
+                self._has_subscribers.clear()
+                await self._has_subscribers.wait()
             try:
-                if cursor == (cursor := await queries.wait_for_change(self._app, cursor, 1)):
+                previous = cursor
+                cursor = await queries.wait_for_change(self._app, cursor, 1)
+                if cursor == previous:
                     continue
-                before, seqs = seqs, queries.last_seqs(self._app, set(self._bells.values()))
-                for bell, run in self._bells.items():
+                before, seqs = seqs, queries.last_seqs(self._app, set(self._subscribers.values()))
+                for changed, run in self._subscribers.items():
                     if run not in seqs or seqs[run] != before.get(run):
-                        bell.set()
-                await asyncio.sleep(0.01)  # so that a burst of writes rings once
+                        changed.set()
+                await asyncio.sleep(0.01)  # A burst of writes then notifies only once.
             except StorageError:
                 await asyncio.sleep(1)
 
 
-async def rung(bell: asyncio.Event, seconds: float) -> bool:
+async def wait_for_signal(changed: asyncio.Event, seconds: float) -> bool:
+    """Return whether the event is set within `seconds`, and clear it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            await bell.wait()
-    has_rung = bell.is_set()
-    bell.clear()
-    return has_rung
+            await changed.wait()
+    was_set = changed.is_set()
+    changed.clear()
+    return was_set

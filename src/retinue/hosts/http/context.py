@@ -17,7 +17,7 @@ from retinue.services.context.app import AppContext
 
 @dataclass(frozen=True, kw_only=True)
 class ServerState:
-    """What all requests share. Only the event loop's thread uses its site."""
+    """What all requests share. Only the event loop's thread uses its `app`."""
 
     app: AppContext
     workers: WorkerPool
@@ -26,17 +26,18 @@ class ServerState:
     refusals: RateLimiter
     port: int
     spare_apps: list[AppContext] = field(default_factory=list)
-    """Opening the ledger takes longer than most requests."""
+    """Idle contexts for requests to reuse, since opening the ledger takes longer than most requests."""
 
-    def admit(self, request: Request, secret: str, right: TokenScope) -> "RequestContext":
+    def admit(self, request: Request, secret: str, scope: TokenScope) -> "RequestContext":
+        """Check the token, its rate and its scope, and return the request's context."""
         if not (token := tokens.verify(self.app, secret)):
             self.refusals.admit(request.client.host if request.client else "")
             hint = "Make one with `retinue tokens create NAME`, and send `Authorization: Bearer TOKEN`."
-            message = "The token is not valid, or no longer." if secret else "There is no token."
+            message = "The token is invalid, expired or revoked." if secret else "There is no token."
             raise HttpError(401, "no_token", message, hint)
         self.requests.admit(token.parent or token.id)
         ctx = RequestContext(self, request, token, secret)
-        ctx.holder.require(right)
+        ctx.holder.require(scope)
         return ctx
 
 
@@ -46,23 +47,23 @@ class RequestContext:
         self.request = request
         self.holder = TokenHolder(token, server.app.workspace, lambda: self.app)
         self.secret = secret
-        self._lent: AppContext | None = None
+        self._borrowed: AppContext | None = None
 
     def close(self) -> None:
-        if self._lent:
-            self.server.spare_apps.append(self._lent)
-            self._lent = None
+        if self._borrowed:
+            self.server.spare_apps.append(self._borrowed)
+            self._borrowed = None
             del self.app
 
     @cached_property
     def app(self) -> AppContext:
-        """Its own, so that it can be used in another thread. It is at the server's workspace."""
-        home = self.server.app
+        """The request's own context at the server's workspace, which another thread may use."""
+        shared = self.server.app
         try:
-            lent = self.server.spare_apps.pop()
+            borrowed = self.server.spare_apps.pop()
         except IndexError:
-            lent = AppContext(home.workspace, home.environ)
-        app, self._lent = lent.at(home.workspace, afresh=True), lent
+            borrowed = AppContext(shared.workspace, shared.environ)
+        app, self._borrowed = borrowed.at(shared.workspace, afresh=True), borrowed
         return app
 
     def is_still_valid(self) -> bool:

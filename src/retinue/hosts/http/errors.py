@@ -1,4 +1,4 @@
-"""Failures as HTTP. They have the shape of the command line's."""
+"""Errors as HTTP responses, in the same shape as the command line's JSON."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ def status_of(error: RetinueError) -> int:
 
 
 def problem_of(error: RetinueError) -> Problem:
-    """A path in a message need not be valid Unicode."""
+    """Return the error's fields, made safe to encode: a path in a message need not be valid Unicode."""
     message, hint = (text and text.encode(errors="replace").decode() for text in (error.message, error.hint))
     return Problem(error.code, message or "", hint)
 

@@ -2,58 +2,58 @@
 
 from retinue.core.limits import MIB
 
-# A prompt can take six bytes of JSON for each of its own.
 BODY_BYTES = 8 * MIB
-"""A request's body."""
+"""A larger request body gets 413. A prompt can take six bytes of JSON for each of its own."""
 SCHEMA_BODY_BYTES = 32 * MIB
-"""One that holds a schema."""
+"""A request body that holds a schema may be this large. A larger one gets 413."""
 SIGN_IN_BYTES = 4096
-"""The sign-in form."""
-# For a request's head, for its body, and for a client to take one piece of the response
+"""A larger sign-in form gets 413."""
 STALL_SECONDS = 20.0
-"""The wait for a request's head, for its body, and for a client to read on. An idle connection is closed
-after it.
-"""
-# A second, for each token. Twice as many may come at once.
-REQUESTS = 1000
-"""A token's requests a second, without `--rate`. Twice as many may come at once."""
-# A second, from each address, with no valid token
-REFUSALS = 20
-"""An address's requests a second with no valid token, likewise."""
+"""The server waits this long for a request's head, for its body, and for a client to read more of a response.
 
-# For requests at a time, besides one for each generation
+Then it closes the connection, as it does an idle one.
+"""
+REQUESTS = 1000
+"""A token may make this many requests a second, and twice as many in a burst. More get 429.
+
+`--rate` overrides it.
+"""
+REFUSALS = 20
+"""An address with no valid token may make this many requests a second, and twice as many in a burst.
+
+More get 429.
+"""
+
 THREADS = 32
-"""Threads for requests and the queue's worker. Generations share them, and add one for each processor. More
-requests wait.
+"""Requests, generations and the queue's worker share this many threads, plus one for each processor.
+
+More requests wait.
 """
 STREAMS = 1000
-"""Open streams of events."""
+"""This many event streams may be open. One more gets 429."""
 HEARTBEAT_SECONDS = 10.0
-"""Silence on a stream."""
+"""A stream that has been silent this long is sent a comment, which keeps it open."""
 PAGE_ITEMS = 50
-"""A page of a list."""
+"""A page of a list has this many items, unless `limit` says otherwise."""
 MOST_PAGE_ITEMS = 500
-"""The most that `limit` takes."""
+"""A `limit` above this gets 400."""
 
 WAITING_JOBS = 64
-"""Generations that wait for a worker. One more gets 429."""
+"""This many generations may wait for a worker. One more gets 429."""
 JOB_SECONDS = 120
-"""One generation, without `--job-seconds`."""
-# Of generated files that are kept in memory
+"""A generation that takes longer is stopped. `--job-seconds` overrides it."""
 RECENT_BYTES = 32 * MIB
-"""Cached results that stay in memory."""
-# For requests under way, once the server stops
+"""This much of the cached results of generations stays in memory."""
 SHUTDOWN_SECONDS = 5
-"""The wait for requests under way, as the server stops."""
+"""When the server stops, requests under way get this long to finish."""
 
-# What one page of the console shows
 SHOWN_EVENTS = 500
-"""Events on one page of the console."""
+"""A console page shows this many of a run's events, and links to the earlier ones."""
 SHOWN_CHARACTERS = 20_000
-"""One text there. What is to be approved is shown whole."""
+"""The console cuts a text after this many characters. A call to approve is always shown whole."""
 SHOWN_DIFFS = 50
-"""Changed files there."""
+"""A run's console page shows the diffs of this many changed files, and says if there are more."""
 SHOWN_LINES = 5000
-"""Lines of code, and of schema, side by side."""
+"""The side-by-side view shows this many lines of code, and as many of the schema."""
 CHART_BARS = 120
-"""Bars in a chart. More requests share them."""
+"""A chart has at most this many bars. With more requests, several share a bar."""

@@ -18,12 +18,12 @@ from retinue.hosts.mcp.tools import AGENT_TOOLS
 
 
 class McpEndpoint:
-    """For the server's own workspace. It keeps no session, so a client outlasts a restart."""
+    """Serves MCP for the server's own workspace. It keeps no session, so a client outlasts a restart."""
 
     def __init__(self, server: ServerState) -> None:
         self._server = server
         self._calls = DirectCalls((), None)
-        host = McpHost([*AGENT_TOOLS, *self._calls.served(server.app)], INSTRUCTIONS, is_over_http=True)
+        host = McpHost([*AGENT_TOOLS, *self._calls.tools(server.app)], INSTRUCTIONS, is_over_http=True)
         self._transport = StreamableHTTPSessionManager(
             host.server(), stateless=True, max_request_body_size=limits.BODY_BYTES
         )

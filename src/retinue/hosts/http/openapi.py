@@ -15,8 +15,8 @@ _FAILURES = {
     400: "The request, or the settings that it needs, are wrong.",
     401: "There is no valid token.",
     403: "The token's scopes or workspaces do not cover it, or the host or origin is wrong.",
-    404: "There is no such thing.",
-    409: "It does not fit the state that things are in.",
+    404: "The resource does not exist.",
+    409: "The request conflicts with the current state.",
     429: "There are too many requests.",
     503: "The ledger cannot be used.",
 }
@@ -48,11 +48,13 @@ def openapi(operations: Sequence[HttpOperation]) -> dict[str, Any]:
 
 def _shapes(operation: HttpOperation) -> list[Any]:
     parameters = [field.type for field in msgspec.structs.fields(operation.parameters)]
-    return list(filter(None, [*map(_given, parameters), operation.hints.get("body"), _result(operation)]))
+    return list(
+        filter(None, [*map(_without_null, parameters), operation.hints.get("body"), _result(operation)])
+    )
 
 
-def _given(shape: Any) -> Any:
-    """A query cannot spell a null."""
+def _without_null(shape: Any) -> Any:
+    """Return the type without its `None`, which a query string cannot spell."""
     return get_args(shape)[0] if type(None) in get_args(shape) else shape
 
 
@@ -72,32 +74,32 @@ def _operation(operation: HttpOperation, schemas: dict[Any, Any]) -> dict[str, A
     summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
     body = operation.hints.get("body")
     failures = {
-        status: (words, Failure) for status, words in (_FAILURES | (_BODY_FAILURES if body else {})).items()
+        status: (text, Failure) for status, text in (_FAILURES | (_BODY_FAILURES if body else {})).items()
     }
-    results = {status: (words, _result(operation)) for status, words in operation.statuses.items()}
+    results = {status: (text, _result(operation)) for status, text in operation.statuses.items()}
     described: dict[str, Any] = {
         "operationId": operation.handler.__name__,
         "tags": [operation.tag],
         "summary": summary,
-        "description": f"{description}\n\nNeeds the scope `{operation.right}`.".strip(),
-        "security": [{"token": [operation.right]}],
+        "description": f"{description}\n\nNeeds the scope `{operation.scope}`.".strip(),
+        "security": [{"token": [operation.scope]}],
         "parameters": [
             {
                 "name": field.name,
                 "in": "path" if field.name in operation.path_names else "query",
                 "required": field.required,
-                "schema": schemas[_given(field.type)],
+                "schema": schemas[_without_null(field.type)],
             }
             for field in msgspec.structs.fields(operation.parameters)
         ],
         "responses": {
-            str(status): {"description": words, "content": content(shape)}
-            for status, (words, shape) in sorted((failures | results).items())
+            str(status): {"description": text, "content": content(shape)}
+            for status, (text, shape) in sorted((failures | results).items())
         },
     }
     if _result(operation) is None:
         described["responses"]["204"] = {"description": "Nothing more will come."}
     if body:
-        is_needed = any(field.required for field in msgspec.structs.fields(body))
-        return described | {"requestBody": {"required": is_needed, "content": content(body)}}
+        is_required = any(field.required for field in msgspec.structs.fields(body))
+        return described | {"requestBody": {"required": is_required, "content": content(body)}}
     return described

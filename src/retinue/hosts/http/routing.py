@@ -36,11 +36,11 @@ class WithStatus(NamedTuple, Generic[_Value]):
 class HttpOperation:
     method: str
     path: str
-    right: TokenScope
+    scope: TokenScope
     handler: Callable[..., Any]
     tag: str
     statuses: Mapping[int, str]
-    """Those that come with its own result."""
+    """The descriptions of the statuses that come with the handler's own result."""
     body_bytes: int
 
     @cached_property
@@ -67,7 +67,7 @@ class HttpOperation:
             raise UsageError("bad_request", f"A parameter is not valid: {error}.") from None
 
     async def call(self, ctx: RequestContext, arguments: Mapping[str, Any]) -> Any:
-        """A plain function gets a thread. A coroutine is cancelled when its client leaves."""
+        """Call the handler. A plain function gets a thread, and a coroutine is cancelled on disconnect."""
         handle = partial(self.handler, ctx, **arguments)
         if inspect.iscoroutinefunction(self.handler):
             return await _while_connected(ctx.request, handle())
@@ -80,31 +80,31 @@ class Routes:
         self.operations: list[HttpOperation] = []
 
     def get(self, path: str) -> Callable[[_Handler], _Handler]:
-        return self._adding("GET", path, TokenScope.READ, None, 0)
+        return self._decorator("GET", path, TokenScope.READ, None, 0)
 
     def post(
         self,
         path: str,
-        right: TokenScope,
+        scope: TokenScope,
         statuses: Mapping[int, str] | None = None,
         body_bytes: int = limits.BODY_BYTES,
     ) -> Callable[[_Handler], _Handler]:
-        return self._adding("POST", path, right, statuses, body_bytes)
+        return self._decorator("POST", path, scope, statuses, body_bytes)
 
-    def _adding(
-        self, method: str, path: str, right: TokenScope, statuses: Mapping[int, str] | None, body_bytes: int
+    def _decorator(
+        self, method: str, path: str, scope: TokenScope, statuses: Mapping[int, str] | None, body_bytes: int
     ) -> Callable[[_Handler], _Handler]:
         def add(handler: _Handler) -> _Handler:
             known = statuses or {200: "Done."}
-            self.operations.append(HttpOperation(method, path, right, handler, self.tag, known, body_bytes))
+            self.operations.append(HttpOperation(method, path, scope, handler, self.tag, known, body_bytes))
             return handler
 
         return add
 
 
-async def answer(server: ServerState, operation: HttpOperation, request: Request) -> Response:
-    """The API takes no cookie, so no page can use it in a browser's name."""
-    ctx = server.admit(request, bearer(request), operation.right)
+async def handle_request(server: ServerState, operation: HttpOperation, request: Request) -> Response:
+    """Answer an API request. The API takes no cookie, so no web page can use a browser's session."""
+    ctx = server.admit(request, bearer(request), operation.scope)
     try:
         arguments = operation.arguments({**request.query_params, **request.path_params})
         if shape := operation.hints.get("body"):
@@ -134,18 +134,18 @@ def _decoded(request: Request, body: bytes, shape: Any) -> Any:
         raise UsageError("bad_request", f"The body is not valid: {error}.") from None
 
 
-async def _while_connected(request: Request, work: Awaitable[_Value]) -> _Value:
-    async def departure() -> None:
+async def _while_connected(request: Request, awaitable: Awaitable[_Value]) -> _Value:
+    async def wait_for_disconnect() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    working, leaving = asyncio.ensure_future(work), asyncio.create_task(departure())
+    working, disconnecting = asyncio.ensure_future(awaitable), asyncio.create_task(wait_for_disconnect())
     try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([working, disconnecting], return_when=asyncio.FIRST_COMPLETED)
     finally:
         working.cancel()
-        leaving.cancel()
-        await asyncio.wait([working, leaving])
+        disconnecting.cancel()
+        await asyncio.wait([working, disconnecting])
     if working.cancelled():
         raise ClientDisconnect
     return working.result()

@@ -1,4 +1,4 @@
-"""The server's process: it listens, and works the queue in a thread of its own."""
+"""The server's process. It listens, and executes queued runs in a thread of its own."""
 
 import asyncio
 import os
@@ -39,15 +39,15 @@ class ServerOptions:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They go to the worker, and the server stays until that is done."""
+        """Leave signals to the worker. The server stays up until the worker has finished."""
         yield
 
 
 class _Protocol(H11Protocol):
-    """uvicorn would wait for ever for a request's head, and for a client to read on."""
+    """Adds timeouts. uvicorn would wait for ever for a request's head, and for a client to read."""
 
-    _deadline: asyncio.TimerHandle | None = None
-    _patience: asyncio.TimerHandle | None = None
+    _head_deadline: asyncio.TimerHandle | None = None
+    _write_deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -59,18 +59,18 @@ class _Protocol(H11Protocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._patience = self.loop.call_later(limits.STALL_SECONDS, self.transport.abort)
+        self._write_deadline = self.loop.call_later(limits.STALL_SECONDS, self.transport.abort)
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self._patience:
-            self._patience.cancel()
+        if self._write_deadline:
+            self._write_deadline.cancel()
 
     def _await_head(self) -> None:
         last = self.cycle
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = self.loop.call_later(
+        if self._head_deadline:
+            self._head_deadline.cancel()
+        self._head_deadline = self.loop.call_later(
             limits.STALL_SECONDS, lambda: self.transport.abort() if self.cycle is last else None
         )
 
@@ -81,9 +81,9 @@ def serve(
     on_run: Callable[[Run], None],
     tell: Callable[[str], None],
 ) -> None:
-    """`on_ready` gets the address and the sign-in link."""
+    """Serve until stopped. `on_ready` is given the address and the sign-in link."""
     with AppContext(Path()) as app, _listening(options) as listener:
-        _ = app.secrets  # a fault in the settings is better met now than by every request
+        _ = app.secrets  # An error in the settings should show now, not in every request.
         link, secret = tokens.issue_link(app)
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -146,18 +146,19 @@ async def _serve(
     asyncio.get_running_loop().set_default_executor(
         ThreadPoolExecutor(limits.THREADS + (os.cpu_count() or 1))
     )
-    http, stopper = _Server(config), Future[Callable[[], object]]()
+    http = _Server(config)
+    stopper = Future[Callable[[], object]]()
 
     async def work() -> None:
-        """Its writes wait for the disk, which requests should not."""
-        with AppContext(app.workspace, app.environ) as its_app:
-            worker = make_worker(its_app, options.concurrency, on_run, tell)
-            its_loop = asyncio.get_running_loop()
-            stopper.set_result(lambda: its_loop.call_soon_threadsafe(worker.stop))
+        """Run the queue's worker. Its writes wait for the disk, so it has a thread apart from requests."""
+        with AppContext(app.workspace, app.environ) as worker_app:
+            worker = make_worker(worker_app, options.concurrency, on_run, tell)
+            worker_loop = asyncio.get_running_loop()
+            stopper.set_result(lambda: worker_loop.call_soon_threadsafe(worker.stop))
             await worker.run()
 
     def stop() -> None:
-        with suppress(RuntimeError):  # its loop has closed
+        with suppress(RuntimeError):  # The worker's loop has closed.
             stopper.add_done_callback(lambda ready: None if working.done() else ready.result()())
 
     working = asyncio.ensure_future(asyncio.to_thread(asyncio.run, work()))

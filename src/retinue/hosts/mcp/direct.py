@@ -14,7 +14,7 @@ from retinue.core.ports.tools import Tool, ToolContext
 from retinue.core.runs.events import CallFinished
 from retinue.core.runs.run import Reason, Run, State
 from retinue.core.runs.transcript import ToolSpec
-from retinue.hosts.mcp.tools import McpCall, McpResult, Served
+from retinue.hosts.mcp.tools import McpCall, McpResult, McpTool
 from retinue.services.context.app import AppContext
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
@@ -48,28 +48,39 @@ class DirectCalls:
         self._apis = apis
         self._api_names = [grant.name for grant in apis.grants] if apis else []
         self._executing: set[asyncio.Task[None]] = set()
-        self._untold: dict[str, str] = {}
-        """By their content, runs whose end the client has not heard of. To ask again is to ask for that."""
+        self._unreported: dict[str, str] = {}
+        """The runs whose end the client has not seen, by request digest. An equal call gets that run."""
         self._artifacts: dict[str, str] = {}
 
-    def served(self, app: AppContext) -> list[Served]:
-        pager = Served(read_artifact.spec, partial(self._look, read_artifact), read_only=True)
+    def tools(self, app: AppContext) -> list[McpTool]:
+        pager = McpTool(read_artifact.spec, partial(self._call_read_only, read_artifact), read_only=True)
         if not self._apis:
-            return [*(self._served(BUILT_IN[name]) for name in CODEGEN_TOOLS), pager]
-        return [*map(self._served, self._apis.tools(app)), Served(_WAIT, self._wait, read_only=True), pager]
+            return [*(self._as_mcp_tool(BUILT_IN[name]) for name in CODEGEN_TOOLS), pager]
+        return [
+            *map(self._as_mcp_tool, self._apis.tools(app)),
+            McpTool(_WAIT, self._wait, read_only=True),
+            pager,
+        ]
 
     async def finish(self) -> None:
-        """A call that is under way when the client leaves would otherwise be left in doubt."""
+        """Wait for the calls under way, which would otherwise be left in doubt when the client leaves."""
         await asyncio.gather(*self._executing, return_exceptions=True)
 
-    def _served(self, tool: Tool) -> Served:
-        only_looks = tool.spec.name in (SEARCH, DESCRIBE)
-        return Served(
-            tool.spec, partial(self._look if only_looks else self._call, tool), read_only=only_looks
+    def _as_mcp_tool(self, tool: Tool) -> McpTool:
+        is_read_only = tool.spec.name in (SEARCH, DESCRIBE)
+        return McpTool(
+            tool.spec,
+            partial(self._call_read_only if is_read_only else self._call, tool),
+            read_only=is_read_only,
         )
 
-    async def _look(self, tool: Tool, call: McpCall) -> McpResult:
-        """At what this process holds already, which needs no authority and no record."""
+    async def _call_read_only(self, tool: Tool, call: McpCall) -> McpResult:
+        """Call a tool that reads only what this process holds, so needs no permission and no record."""
+
+        def artifact(name: str) -> bytes | None:
+            found = self._artifacts.get(name)
+            return queries.artifact(call.app, found) if found else None
+
         context = ToolContext(
             run="",
             root=call.app.workspace.root,
@@ -77,9 +88,7 @@ class DirectCalls:
             environment={},
             seen={},
             may_read=lambda _: False,
-            artifact=lambda name: (
-                queries.artifact(call.app, found) if (found := self._artifacts.get(name)) else None
-            ),
+            artifact=artifact,
         )
         perform = tool.plan(call.arguments, context).perform
         assert perform
@@ -97,20 +106,21 @@ class DirectCalls:
         )
         admission = call.access.admit(request)
         content = request_digest(admission, prompt)
-        untold = self._untold.get(content, "")
-        if queries.exists(app, untold):
-            work: ClaimedRun | Run = queries.get_run(app, untold)
+        unreported = self._unreported.get(content, "")
+        if queries.exists(app, unreported):
+            submitted: ClaimedRun | Run = queries.get_run(app, unreported)
         else:
-            work = queries.unended_with_request(app, content) or submit(app, admission, prompt)
-        self._untold[content] = work.id if isinstance(work, Run) else work.claim.run
-        if isinstance(work, Run):
-            answer = await self._outcome(app, work)
+            submitted = queries.unended_with_request(app, content) or submit(app, admission, prompt)
+        self._unreported[content] = submitted.id if isinstance(submitted, Run) else submitted.claim.run
+        if isinstance(submitted, Run):
+            answer = await self._outcome(app, submitted)
             return replace(answer, text=f"[Not sent again: this is your earlier, equal call.]\n{answer.text}")
         # A client that gives up must not break off a write, so the call outlives this request.
-        self._executing.add(task := asyncio.create_task(_execute(work)))
+        task = asyncio.create_task(_execute(submitted))
+        self._executing.add(task)
         task.add_done_callback(self._executing.discard)
         await asyncio.shield(task)
-        return await self._outcome(app, queries.get_run(app, work.claim.run))
+        return await self._outcome(app, queries.get_run(app, submitted.claim.run))
 
     async def _wait(self, call: McpCall) -> McpResult:
         return await self._outcome(call.app, call.access.api_call(call.arguments["run"], self._api_names))
@@ -124,11 +134,10 @@ class DirectCalls:
             advice = (
                 "Call `wait` for its result." if run.state.active else f"{next_step(run)} Then call `wait`."
             )
-            heading = f"This call is run {run.id}, and is {run.state}" + (
-                f" ({run.reason})." if run.reason else "."
-            )
+            reason = f" ({run.reason})" if run.reason else ""
+            heading = f"This call is run {run.id}, and is {run.state}{reason}."
             return McpResult("\n".join(filter(None, [heading, run.detail, advice])), None, failed=True)
-        self._untold = {content: other for content, other in self._untold.items() if other != run.id}
+        self._unreported = {content: other for content, other in self._unreported.items() if other != run.id}
         for event in queries.events(app, run.id):
             if isinstance(event.fact, CallFinished) and event.fact.artifact:
                 self._artifacts[artifact_id(event.fact.artifact)] = event.fact.artifact
@@ -140,6 +149,6 @@ class DirectCalls:
         return McpResult((why or "").strip(), None, failed=True)
 
 
-async def _execute(work: ClaimedRun) -> None:
+async def _execute(claimed: ClaimedRun) -> None:
     with AppContext(Path()) as app:
-        await execute(app, work, Attendant())
+        await execute(app, claimed, Attendant())

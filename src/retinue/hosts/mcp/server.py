@@ -17,7 +17,7 @@ from retinue.core.errors import RetinueError, suggest
 from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
-from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, Served
+from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, McpTool
 from retinue.services.access.clients import ClientAccess
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import ArgumentReader
@@ -37,17 +37,17 @@ INSTRUCTIONS = (
 
 
 def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
-    """Returns when the client closes standard input. The runs go on."""
-    # The SDK reads in a thread that Ctrl-C cannot wake, and this process holds nothing to put away.
+    """Serve until the client closes standard input. The runs go on afterwards."""
+    # The SDK reads in a thread that Ctrl-C cannot wake, and this process has nothing to clean up.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     calls = DirectCalls(allow, apis)
     with AppContext(Path()) as app:
-        tools = calls.served(app) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.served(app)]
+        tools = calls.tools(app) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.tools(app)]
     asyncio.run(McpHost(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
 
 
 class McpHost:
-    def __init__(self, tools: Sequence[Served], instructions: str, *, is_over_http: bool = False) -> None:
+    def __init__(self, tools: Sequence[McpTool], instructions: str, *, is_over_http: bool = False) -> None:
         self._is_over_http = is_over_http
         self._tools = {tool.spec.name: tool for tool in tools}
         self._instructions = instructions

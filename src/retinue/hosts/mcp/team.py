@@ -4,7 +4,7 @@ import msgspec
 from anyio import to_thread
 
 from retinue.core.runs.run import Run
-from retinue.hosts.mcp.tools import McpCall, McpResult, Served, find_run
+from retinue.hosts.mcp.tools import McpCall, McpResult, McpTool, find_run
 from retinue.services.context.identity import require_member
 from retinue.services.team import inbox, members, replies
 from retinue.tools.agents import tool_spec
@@ -14,11 +14,11 @@ _REQUEST = string("The request's id.", minLength=1)
 
 
 async def _inbox(call: McpCall) -> McpResult:
-    def look() -> list[inbox.InboxItem]:
+    def read() -> list[inbox.InboxItem]:
         return [inbox.read(call.app, find_run(call))] if "run" in call.arguments else inbox.entries(call.app)
 
     return McpResult(
-        "\n".join(map(inbox.describe, await to_thread.run_sync(look))) or "Nothing is open.", None
+        "\n".join(map(inbox.describe, await to_thread.run_sync(read))) or "Nothing is open.", None
     )
 
 
@@ -44,8 +44,8 @@ def _done(run: Run, outcome: str) -> McpResult:
 
 _INBOX = tool_spec("inbox", "List your team's open requests, or read one whole.", run=_REQUEST)
 TEAM_TOOLS = (
-    Served(msgspec.structs.replace(_INBOX, parameters={**_INBOX.parameters, "required": []}), _inbox, True),
-    Served(
+    McpTool(msgspec.structs.replace(_INBOX, parameters={**_INBOX.parameters, "required": []}), _inbox, True),
+    McpTool(
         tool_spec(
             "reply",
             "Answer a request that was sent to you as a member of a team. It takes one reply.",
@@ -54,7 +54,7 @@ TEAM_TOOLS = (
         ),
         _reply,
     ),
-    Served(
+    McpTool(
         tool_spec(
             "decline",
             "Refuse a request that was sent to you.",
@@ -63,7 +63,7 @@ TEAM_TOOLS = (
         ),
         _decline,
     ),
-    Served(
+    McpTool(
         tool_spec("status", "Tell your team what you are doing.", text=string("One short line.")), _status
     ),
 )

@@ -32,7 +32,7 @@ class McpCall(Struct, frozen=True):
     app: AppContext
     arguments: dict[str, Any]
     report: Callable[[str], Awaitable[None]]
-    """Tells the client of progress, if it asked for that."""
+    """Sends the client a progress message, if it asked for progress."""
     access: ClientAccess
 
 
@@ -42,7 +42,7 @@ class McpResult(Struct, frozen=True):
     failed: bool = False
 
 
-class Served(Struct, frozen=True):
+class McpTool(Struct, frozen=True):
     spec: ToolSpec
     handle: Callable[[McpCall], Awaitable[McpResult]]
     read_only: bool = False
@@ -80,16 +80,16 @@ async def _cancel(call: McpCall) -> McpResult:
 
 
 AGENT_TOOLS = (
-    Served(ASK_TOOLS["list_agents"], _list_agents, read_only=True),
-    Served(ASK_TOOLS["ask"], _ask),
-    Served(ASK_TOOLS["continue"], _continue),
-    Served(ASK_TOOLS["wait"], _wait, read_only=True),
-    Served(ASK_TOOLS["cancel"], _cancel),
+    McpTool(ASK_TOOLS["list_agents"], _list_agents, read_only=True),
+    McpTool(ASK_TOOLS["ask"], _ask),
+    McpTool(ASK_TOOLS["continue"], _continue),
+    McpTool(ASK_TOOLS["wait"], _wait, read_only=True),
+    McpTool(ASK_TOOLS["cancel"], _cancel),
 )
 
 
 def _entry(agents: AgentRegistry, file: AgentFile) -> dict[str, str]:
-    """One broken file does not hide the others."""
+    """Return an agent's fields, or its error, so that one broken file does not hide the others."""
     try:
         settings = agents.load(file).settings
     except UsageError as error:
@@ -109,7 +109,8 @@ async def _start(call: McpCall, request: RunRequest) -> McpResult:
 
 
 async def wait_for(call: McpCall, run: Run) -> McpResult:
-    seconds, timeline = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS), Timeline()
+    seconds = call.arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS)
+    timeline = Timeline()
     if run.state.active:
         await call.report(f"Run {run.id} is {run.state}.")
     async for event in follow(call.app, run.id, timeout=seconds):

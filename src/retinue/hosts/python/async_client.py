@@ -28,7 +28,7 @@ class ExecutionOptions(TypedDict, total=False):
     """What every method that executes a run accepts."""
 
     tools: Sequence[Tool]
-    """Functions marked with `@retinue.tool`. Carrying a run on needs the same ones that it began with."""
+    """Functions marked with `@retinue.tool`. Resuming a run needs the same ones that it began with."""
     attendant: Attendant
     """Callbacks for events, streamed text and approvals."""
 
@@ -64,11 +64,11 @@ class AsyncRetinue(Records):
                 return await asyncio.to_thread(ask_from_inside, enclosing, child)
             asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
             request = replace(asked, tools=_tools(options))
-            work = submit(app, admit(app, request), prompt, key=key)
-            return await _execute_or_follow(app, work, options)
+            submitted = submit(app, admit(app, request), prompt, key=key)
+            return await _execute_or_follow(app, submitted, options)
 
     async def resume(self, run: Run | str, **options: Unpack[ExecutionOptions]) -> Run:
-        """Carry on an interrupted run, repeating nothing."""
+        """Resume an interrupted run, repeating nothing."""
         with self._app() as app:
             return await _execute_or_follow(
                 app, lifecycle.resume(app, find(app, run), _tools(options)), options
@@ -77,13 +77,13 @@ class AsyncRetinue(Records):
     async def approve(
         self, approval: Approval | str, scope: Scope = "once", **options: Unpack[ExecutionOptions]
     ) -> Run:
-        """Approve a waiting call, and carry its run on."""
+        """Approve a waiting call, and resume its run."""
         return await self._decide(approval, Verdict(approved=True, scope=scope), options)
 
     async def deny(
         self, approval: Approval | str, message: str | None = None, **options: Unpack[ExecutionOptions]
     ) -> Run:
-        """Deny a waiting call, with a message for the model, and carry its run on."""
+        """Deny a waiting call, with a message for the model, and resume its run."""
         return await self._decide(approval, Verdict(approved=False, message=message), options)
 
     async def reconcile(
@@ -94,15 +94,15 @@ class AsyncRetinue(Records):
         message: str | None = None,
         **options: Unpack[ExecutionOptions],
     ) -> Run:
-        """Say whether the interrupted call happened, and carry the run on."""
+        """Say whether the interrupted call happened, and resume the run."""
         with self._app() as app:
-            work = lifecycle.reconcile(
+            submitted = lifecycle.reconcile(
                 app, find(app, run), happened=happened, message=message, tools=_tools(options)
             )
-            return await _execute_or_follow(app, work, options)
+            return await _execute_or_follow(app, submitted, options)
 
     async def answer(self, run: Run | str, text: str, **options: Unpack[ExecutionOptions]) -> Run:
-        """Answer a run that asked a question or is blocked, and carry it on."""
+        """Answer a run that asked a question or is blocked, and resume it."""
         with self._app() as app:
             return await _execute_or_follow(
                 app, lifecycle.answer(app, find(app, run), text, _tools(options)), options
@@ -135,19 +135,19 @@ def _tools(options: ExecutionOptions) -> Sequence[Tool]:
     for tool in tools:
         if not hasattr(tool, "plan"):
             raise UsageError(
-                "bad_tool", f"{tool!r} is no tool.", "Mark it with `@retinue.tool(capabilities=[...])`."
+                "bad_tool", f"{tool!r} is not a tool.", "Mark it with `@retinue.tool(capabilities=[...])`."
             )
     return tools
 
 
-async def _execute_or_follow(app: AppContext, work: ClaimedRun | Run, options: ExecutionOptions) -> Run:
-    if isinstance(work, Run):
-        if work.queued:
-            return work
-        async for event in follow(app, work.id):
+async def _execute_or_follow(app: AppContext, submitted: ClaimedRun | Run, options: ExecutionOptions) -> Run:
+    if isinstance(submitted, Run):
+        if submitted.queued:
+            return submitted
+        async for event in follow(app, submitted.id):
             options.get("attendant", Attendant()).on_event(event)
-        return queries.get_run(app, work.id)
+        return queries.get_run(app, submitted.id)
     try:
-        return await execute(app, work, options.get("attendant", Attendant()))
+        return await execute(app, submitted, options.get("attendant", Attendant()))
     finally:
-        await work.driver.close()
+        await submitted.driver.close()

@@ -1,4 +1,4 @@
-"""What the sync and the async client share: their place, and everything that executes no run."""
+"""What the sync and async clients share: their workspace, and every method that executes no run."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,32 +19,32 @@ from retinue.services.runs.lifecycle import admit, steer, submit
 
 
 class Records:
-    """A run is named by its `Run`, any unique prefix of its id, or `"last"`."""
+    """Reads and queues runs. A run is named by its `Run`, any unique prefix of its id, or `"last"`."""
 
     def __init__(
         self, workspace: str | os.PathLike[str] = ".", *, environ: Mapping[str, str] | None = None
     ) -> None:
-        """`workspace` is any folder in it. `environ` stands in for the process's environment."""
+        """`workspace` is any folder in the workspace. `environ` replaces the process's environment."""
         self._start = Path(workspace).absolute()
         self._environ = os.environ if environ is None else environ
 
     def run(self, run: Run | str) -> Run:
-        """The run as it is now."""
+        """Return the run as it is now."""
         with self._app() as app:
             return find(app, run)
 
     def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
-        """The workspace's runs, newest first."""
+        """Return the workspace's runs, newest first."""
         with self._app() as app:
             return queries.list_runs(app, limit)
 
     def events(self, run: Run | str, *, after: int = 0) -> Sequence[Event]:
-        """What has happened in the run so far."""
+        """Return the run's events so far."""
         with self._app() as app:
             return list(queries.events(app, find(app, run).id, after))
 
     def approvals(self) -> Sequence[Approval]:
-        """The workspace's calls that wait for a verdict, newest first."""
+        """Return the workspace's calls that wait for a verdict, newest first."""
         with self._app() as app:
             return queries.approvals(app)
 
@@ -70,7 +70,7 @@ class Records:
             return run
 
     def children(self, run: Run | str) -> Sequence[Run]:
-        """The runs that it delegated, oldest first."""
+        """Return the runs that the run delegated, oldest first."""
         with self._app() as app:
             return queries.children(app, find(app, run).id)
 
@@ -102,8 +102,8 @@ def request_of(
     return RunRequest(
         agent=agent,
         model=model,
-        allow=_several(allow),
-        apis=_several(apis),
+        allow=_as_list(allow),
+        apis=_as_list(apis),
         budget=budget or Budget(),
         continues=None if continues is None else find(app, continues),
         unattended=unattended,
@@ -111,8 +111,8 @@ def request_of(
     )
 
 
-def _several(words: Sequence[str]) -> Sequence[str]:
-    """One word alone would otherwise pass for its letters."""
+def _as_list(words: Sequence[str]) -> Sequence[str]:
+    """Wrap a lone string in a list, since it would otherwise be read as a sequence of characters."""
     return [words] if isinstance(words, str) else words
 
 

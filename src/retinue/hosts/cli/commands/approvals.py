@@ -102,9 +102,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
         if queries.get_run(app, approval.run).state is State.QUEUED:
             if as_json:
                 emit_json(submitted)
-            tell(
-                f"The process of run {short(submitted.id)} does not respond. It will go on as soon as it does."
-            )
+            tell(f"The process of run {run_id} does not respond. It will go on as soon as it does.")
             return NOT_FINISHED
         tell(f"Run {run_id} goes on in its own process.")
         return follow_and_approve(app, submitted.id, after, as_json=as_json)

@@ -1,5 +1,6 @@
 """`retinue show` and `retinue watch`."""
 
+import asyncio
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -66,7 +67,6 @@ def watch(reference: str, after: int, as_json: bool) -> int:
 
     Ctrl-C stops the watching, not the run.
     """
-    import asyncio
 
     with AppContext(Path()) as app:
         run, timeline = app.find_run(reference), Timeline()

@@ -21,6 +21,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs.execution.process import detach, execute_as_main
 from retinue.services.runs.interface import ClaimedRun
+from retinue.services.runs.resumption import decide
 from retinue.services.runs.watching import follow
 
 
@@ -87,7 +88,6 @@ def wait_for(app: AppContext, run: str, *, seconds: float | None, as_json: bool)
 
 def follow_and_approve(app: AppContext, run: str, after: int, *, as_json: bool) -> int:
     """Follow a run that another process executes, and ask here for its further approvals."""
-    from retinue.services.runs.resumption import decide
 
     approve = make_progress().attendant.approve
     with suppress(KeyboardInterrupt, Stop, ConflictError):

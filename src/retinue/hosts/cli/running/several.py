@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -72,7 +73,6 @@ class FanOut:
         await asyncio.gather(*map(wait_for_one, runs))
 
     def _ask_as_children(self, enclosing: Mapping[str, str], seconds: float | None) -> list[Run]:
-        from concurrent.futures import ThreadPoolExecutor
 
         from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 

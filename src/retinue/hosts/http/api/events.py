@@ -1,4 +1,4 @@
-"""Events as they happen."""
+"""The stream of a run's events."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -15,7 +15,7 @@ from retinue.core.runs.events import event_json
 from retinue.core.runs.run import Run
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.parameters import Id
-from retinue.hosts.http.changes import rung
+from retinue.hosts.http.changes import wait_for_signal
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
 from retinue.services.context.app import AppContext
@@ -37,7 +37,8 @@ def watch_run(
     Each one's id is its number, and its data is a line of `retinue watch --json`. A `Last-Event-ID` header
     takes the place of `after`. An ended run that has no more events answers 204.
     """
-    found, last = ctx.holder.run(run), ctx.request.headers.get("last-event-id") or str(after)
+    found = ctx.holder.run(run)
+    last = ctx.request.headers.get("last-event-id") or str(after)
     if not (last.isascii() and last.isdecimal() and len(last) <= len(str(_LAST_SEQ))):
         raise UsageError("bad_request", "`Last-Event-ID` is not the number of an event.")
     if found.state.ended and int(last) >= queries.last_seqs(ctx.app, [found.id])[found.id]:
@@ -52,7 +53,7 @@ def event_stream(ctx: RequestContext, content: AsyncIterator[bytes]) -> Streamin
 
 async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -> AsyncIterator[bytes]:
     app = ctx.server.app
-    with ctx.server.changes.bell(run.id) as bell, suppress(RetinueError):
+    with ctx.server.changes.subscribe(run.id) as changed, suppress(RetinueError):
         yield b"retry: 1000\n\n"
         while ctx.is_still_valid() and queries.exists(app, run.id):
             is_over = not follows or queries.has_ended(app, run.id)
@@ -62,10 +63,11 @@ async def _events(ctx: RequestContext, run: Run, after: int, *, follows: bool) -
                     b"id: %d\ndata: %b\n\n" % (e.seq, msgspec.json.encode(event_json(e))) for e in batch
                 )
             if len(batch) == _BATCH:
-                await asyncio.sleep(0)  # sending waits only for a slow reader, and others need their turn
+                # Sending waits only for a slow reader, and other requests need their turn.
+                await asyncio.sleep(0)
             elif is_over:
                 return
-            elif not await rung(bell, limits.HEARTBEAT_SECONDS):
+            elif not await wait_for_signal(changed, limits.HEARTBEAT_SECONDS):
                 yield b":\n\n"
                 await run_to_completion(_poll, app, run)
 

@@ -34,13 +34,15 @@ Schema = Annotated[
 
 
 class Registered(Struct, frozen=True, forbid_unknown_fields=True):
+    """A version of a registered schema."""
+
     name: Name
     version: Number | None = None
-    """By default the latest."""
+    """The version's number. Default: the latest."""
 
 
 class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """As in an `[apis.NAME]` table."""
+    """The settings of a generation, as in an `[apis.NAME]` table."""
 
     include: tuple[Filter, ...] = ()
     skip: tuple[Filter, ...] = ()
@@ -48,7 +50,7 @@ class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     options: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
-        """JSON can say more than TOML can, or than a worker can be sent."""
+        """Refuse values that JSON can hold, but that TOML cannot or a worker cannot be sent."""
         level: list[Any] = [*self.enrichments.values(), *self.options.values()]
         for _ in range(SCHEMA_DEPTH):
             if not level:
@@ -65,7 +67,7 @@ class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
 
 
 class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """It has either a `schema`, or one that is `registered`."""
+    """A request to generate code. It has either `schema` or `registered`."""
 
     schema: Schema | None = None
     registered: Registered | None = None
@@ -76,7 +78,7 @@ class Order(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Generated(Struct, frozen=True):
-    """The maps are the files of `.retinue/maps`, by their path in there."""
+    """The result of a generation. `maps` holds the files of `.retinue/maps`, by their path in it."""
 
     files: dict[str, str]
     manifest: Report
@@ -108,7 +110,8 @@ class GenerationPage(Struct, frozen=True):
 )
 async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
     """Generate code. No reference to a file or URL is followed."""
-    app, version = ctx.holder.enter(body.workspace), None
+    app = ctx.holder.enter(body.workspace)
+    version = None
     task = installed_task(
         app, body.generators, EngineSettings(maps=body.maps, **msgspec.structs.asdict(body.settings))
     )
@@ -120,7 +123,8 @@ async def generate(ctx: RequestContext, body: Order) -> WithStatus[Generated]:
     else:
         raise UsageError("bad_request", "Give either `schema` or `registered`.")
     product, manifest = await history.generate(app, ctx.server.workers, task, sources, version)
-    files, maps = cast(dict[str, str], product.files_as_json), None
+    files = cast(dict[str, str], product.files_as_json)
+    maps = None
     if body.maps and not manifest.aborted:
         built = await run_to_completion(build_maps, product.artifacts, set[str]())
         maps = {path.removeprefix(f"{MAPS}/"): msgspec.Raw(content) for path, content in built.items()}
@@ -166,7 +170,7 @@ def get_manifest(ctx: RequestContext, generation: Id) -> Report:
 
 
 def sources_of(schema: Schema) -> Sources:
-    """An object is given lines, so that places in it can be shown."""
+    """Return a request's schema as a document. An object is indented, so that it has lines to point at."""
     return document_of(
         schema.encode() if isinstance(schema, str) else msgspec.json.format(msgspec.json.encode(schema))
     )

@@ -1,4 +1,4 @@
-"""What several routes take."""
+"""The parameter types that several routes share."""
 
 from typing import Annotated
 

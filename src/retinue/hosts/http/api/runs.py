@@ -25,7 +25,7 @@ routes = Routes("runs")
 
 
 class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The flags of `retinue ask`."""
+    """A request for a run. The fields are the flags of `retinue ask`."""
 
     agent: Annotated[str, Meta(min_length=1, max_length=255)]
     prompt: str
@@ -91,7 +91,7 @@ def submit_run(ctx: RequestContext, body: Submission) -> WithStatus[Run]:
 def list_runs(
     ctx: RequestContext, workspace: Id | None = None, limit: Limit = PAGE_ITEMS, before: Id | None = None
 ) -> RunPage:
-    """List runs, newest first: of one workspace, or of all that the token has."""
+    """List runs, newest first: of one workspace, or of all that the token is valid in."""
     return RunPage(*ctx.holder.page_of_runs(workspace, limit, before))
 
 
@@ -103,7 +103,7 @@ def get_run(ctx: RequestContext, run: Id) -> Run:
 
 @routes.get("/runs/{run}/children")
 def list_children(ctx: RequestContext, run: Id) -> list[Run]:
-    """List the runs that it delegated, oldest first."""
+    """List the runs that a run delegated, oldest first."""
     return queries.children(ctx.app, ctx.holder.run(run).id)
 
 
@@ -115,7 +115,7 @@ def cancel_run(ctx: RequestContext, run: Id) -> Run:
 
 @routes.post("/runs/{run}/resume", TokenScope.APPROVE)
 def resume_run(ctx: RequestContext, run: Id) -> Run:
-    """Carry on an interrupted run, under the policy that it was accepted with."""
+    """Resume an interrupted run, under the policy that it was accepted with."""
     return detach(ctx.app, lifecycle.resume(ctx.app, ctx.holder.run(run)))
 
 
@@ -131,8 +131,10 @@ def answer_run(ctx: RequestContext, run: Id, body: Answer) -> Run:
 @routes.post("/runs/{run}/reconcile", TokenScope.APPROVE)
 def reconcile_run(ctx: RequestContext, run: Id, body: Reconciliation) -> Run:
     """Say whether an interrupted call happened."""
-    work = lifecycle.reconcile(ctx.app, ctx.holder.run(run), happened=body.happened, message=body.message)
-    return detach(ctx.app, work)
+    submitted = lifecycle.reconcile(
+        ctx.app, ctx.holder.run(run), happened=body.happened, message=body.message
+    )
+    return detach(ctx.app, submitted)
 
 
 @routes.get("/approvals")

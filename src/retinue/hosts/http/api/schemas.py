@@ -23,7 +23,7 @@ class NewVersion(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class StoredSchema(Struct, frozen=True):
-    """`files` are those that the schema refers to, where it came from a workspace."""
+    """One version of a schema. If it came from a workspace, `files` are those that it refers to."""
 
     version: Version
     schema: str
@@ -49,13 +49,15 @@ def list_schemas(ctx: RequestContext, workspace: Id | None = None) -> list[Versi
 async def add_version(ctx: RequestContext, name: Name, body: NewVersion) -> WithStatus[schemas.Upload]:
     """Check a schema, and store it as the next version of that name.
 
-    With `allow_errors`, one is stored in which only some operations or models are broken.
+    With `allow_errors`, a schema is stored even if some of its operations or models are broken.
     """
     app, workers = ctx.holder.enter(body.workspace), ctx.server.workers
     upload = await schemas.add_version(
         app, workers, name, sources_of(body.schema), allow_errors=body.allow_errors
     )
-    return WithStatus(201 if upload.is_new else 200 if upload.version else 422, upload)
+    if upload.is_new:
+        return WithStatus(201, upload)
+    return WithStatus(200 if upload.version else 422, upload)
 
 
 @routes.get("/schemas/{name}/versions")

@@ -20,26 +20,31 @@ routes = Routes("console")
 
 @routes.get(f"{PREFIX}/generators")
 async def generators(ctx: RequestContext, workspace: str | None = None, q: str = "") -> Page:
-    installed, words = await api.list_generators(ctx, workspace), q.casefold().split()
+    installed = await api.list_generators(ctx, workspace)
+    words = q.casefold().split()
     found = [one for one in installed if all(word in _searchable(one) for word in words)]
     return Page("generators", {"generators": found, "q": q, "workspace": ctx.app.workspace.id})
 
 
 @routes.get(f"{PREFIX}/apis")
 def apis(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
-    app, trouble = ctx.holder.enter(workspace), None
+    app = ctx.holder.enter(workspace)
+    problem = None
     try:
-        own = configured.configured_apis(app)
+        configured_apis = configured.configured_apis(app)
     except RetinueError as error:
-        own, trouble = {}, str(error)
+        configured_apis, problem = {}, str(error)
     latest = {version.name: version for version in latest_versions(app)}
-    facts = {
+    context = {
         "workspace": app.workspace.id,
-        "apis": [(name, latest.get(name), own.get(name)) for name in sorted({*latest, *own})],
-        "trouble": trouble,
+        "apis": [
+            (name, latest.get(name), configured_apis.get(name))
+            for name in sorted({*latest, *configured_apis})
+        ],
+        "problem": problem,
         "history": api.list_generations(ctx, app.workspace.id, before=before),
     }
-    return Page("apis", facts)
+    return Page("apis", context)
 
 
 @routes.get(f"{PREFIX}/apis/{{name}}")
@@ -56,7 +61,7 @@ async def api_page(
     later = schemas.find_versions(app, name, new)[0] if new else versions[0]
     earlier = schemas.find_versions(app, name, old or max(1, later.number - 1))[0]
     changes = await schemas.changes_between(app, ctx.server.workers, earlier, later) if versions[1:] else []
-    facts = {
+    context = {
         "workspace": app.workspace.id,
         "name": name,
         "versions": versions,
@@ -65,7 +70,7 @@ async def api_page(
         "changes": changes,
         "history": api.list_generations(ctx, app.workspace.id, name, before=before),
     }
-    return Page("api", facts)
+    return Page("api", context)
 
 
 @routes.post(f"{PREFIX}/apis/{{name}}/record", TokenScope.RUN)
@@ -78,15 +83,23 @@ async def record(ctx: RequestContext, name: str, workspace: str) -> Response:
 async def generation_page(ctx: RequestContext, generation: str, file: str | None = None) -> Page:
     found, app = ctx.holder.generation(generation), ctx.app
     manifest = await run_to_completion(history.manifest_of, app, found)
-    facts = {"generation": found, "issues": manifest.issues, "paths": [], "view": None, "has_drifted": False}
+    context = {
+        "generation": found,
+        "issues": manifest.issues,
+        "paths": [],
+        "view": None,
+        "has_drifted": False,
+    }
     if not manifest.aborted:
         artifacts, sources = await history.replay(app, ctx.server.workers, found)
         if paths := [path for path in artifacts.files if artifacts.spans.get(path)]:
-            usual = max(paths[:50], key=lambda path: len({span.source for span in artifacts.spans[path]}))
-            view = await run_to_completion(side_by_side, artifacts, sources, file if file in paths else usual)
-            facts |= {"paths": paths, "view": view}
-        facts["has_drifted"] = artifacts.manifest.files != manifest.files
-    return Page("generation", facts)
+            default = max(paths[:50], key=lambda path: len({span.source for span in artifacts.spans[path]}))
+            view = await run_to_completion(
+                side_by_side, artifacts, sources, file if file in paths else default
+            )
+            context |= {"paths": paths, "view": view}
+        context["has_drifted"] = artifacts.manifest.files != manifest.files
+    return Page("generation", context)
 
 
 def _searchable(generator: InstalledGenerator) -> str:

@@ -1,4 +1,4 @@
-"""What each request to the model took, and the cost so far, as shares of a chart's height."""
+"""The data of a run's chart: the tokens of each request to the model, and the cost so far."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -16,11 +16,11 @@ class Chart(NamedTuple):
     requests_per_bar: int
     most_tokens: int
     costs: list[float]
-    """The total after each bar. It is empty where a price is unknown."""
+    """The total cost after each bar. It is empty if any price is unknown."""
 
 
-def chart_of(record: Sequence[Event]) -> Chart | None:
-    facts = [each.fact for each in record if isinstance(each.fact, ModelReplied | UsageReported)]
+def chart_of(events: Sequence[Event]) -> Chart | None:
+    facts = [each.fact for each in events if isinstance(each.fact, ModelReplied | UsageReported)]
     if not (spent := [(fact.tokens, fact.cost) for fact in facts if fact.tokens]):
         return None
     size = -(-len(spent) // CHART_BARS)

@@ -1,4 +1,4 @@
-"""What waits for a person, deciding it, and the team."""
+"""The inbox of what waits for a person, the forms that decide it, and the team's page."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from retinue.core.permissions.approvals import Scope
 from retinue.core.runs.run import Run, State
 from retinue.core.team.members import Activity
 from retinue.core.tokens import TokenScope
-from retinue.hosts.http.api import places
 from retinue.hosts.http.api import runs as api
+from retinue.hosts.http.api import workspaces
 from retinue.hosts.http.console.pages import PREFIX, Page
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import PAGE_ITEMS
@@ -20,14 +20,14 @@ routes = Routes("console")
 
 @routes.get(f"{PREFIX}/inbox")
 def inbox(ctx: RequestContext) -> Page:
-    runs, members = what_waits(ctx)
-    matters = [matter(ctx, run) for run in runs[:PAGE_ITEMS]]
-    return Page("inbox", {"matters": matters, "more": len(runs) - len(matters), "members": members})
+    runs, members = waiting_for_person(ctx)
+    items = [pending_item(ctx, run) for run in runs[:PAGE_ITEMS]]
+    return Page("inbox", {"items": items, "more": len(runs) - len(items), "members": members})
 
 
 @routes.get(f"{PREFIX}/team")
 def team(ctx: RequestContext) -> Page:
-    return Page("team", {"members": places.list_members(ctx)})
+    return Page("team", {"members": workspaces.list_members(ctx)})
 
 
 @routes.post(f"{PREFIX}/approvals/{{approval}}/approve", TokenScope.APPROVE)
@@ -60,20 +60,24 @@ def cancel(ctx: RequestContext, run: str) -> None:
     api.cancel_run(ctx, run)
 
 
-def what_waits(ctx: RequestContext) -> tuple[list[Run], list[Standing]]:
-    """Of a tree, only the run that the others wait for. Of the team, those whom no such run stands for."""
+def waiting_for_person(ctx: RequestContext) -> tuple[list[Run], list[Standing]]:
+    """Return the runs and the members that need a person.
+
+    Of a tree of runs, only the one that the others wait for counts. A member whose need is already shown by a
+    waiting run is left out.
+    """
     runs = ctx.holder.waiting_runs()
     parents, asked = {run.parent for run in runs}, {run.member for run in runs}
     members = [
         one
-        for one in places.list_members(ctx)
+        for one in workspaces.list_members(ctx)
         if one.stale or one.activity is Activity.DIALOG or (one.needs_person and one.id not in asked)
     ]
     return [run for run in runs if run.id not in parents], members
 
 
-def matter(ctx: RequestContext, run: Run) -> dict[str, Any] | None:
-    """What a person is shown to decide on."""
+def pending_item(ctx: RequestContext, run: Run) -> dict[str, Any] | None:
+    """Return what a person needs to see to decide on a run, or None if it is not waiting."""
     if run.state is not State.WAITING:
         return None
     approval = queries.find_approval(ctx.app, run.approval) if run.approval else None

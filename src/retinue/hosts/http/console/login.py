@@ -1,4 +1,4 @@
-"""Signing in, and what every page asks of a browser: its session's cookie, and with a form its proof."""
+"""Signing in, and the checks on every page: the session's cookie, and a form's CSRF token (`proof`)."""
 
 import hmac
 from collections.abc import AsyncIterator
@@ -16,7 +16,7 @@ from retinue.core.limits import SESSION_DAYS
 from retinue.core.tokens import TokenScope
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.events import event_stream
-from retinue.hosts.http.changes import ANYTHING, rung
+from retinue.hosts.http.changes import ANY_RUN, wait_for_signal
 from retinue.hosts.http.console import apis, inbox, runs
 from retinue.hosts.http.console.pages import PREFIX, Page, link, render
 from retinue.hosts.http.context import RequestContext, ServerState
@@ -28,19 +28,19 @@ from retinue.system.threads import run_to_completion
 
 routes = Routes("console")
 _HOME = link("runs")
-# Ages grow, and a process or a pane can end without a write.
+# Pages also refresh on a timer, since ages grow and a process or a pane can end without a write.
 _REFRESH_SECONDS = 3.0
 
 
 @routes.get(f"{PREFIX}/changes")
 def changes(ctx: RequestContext) -> StreamingResponse:
-    """It says only that a page may have changed."""
+    """Stream an empty event whenever a page may have changed."""
 
     async def ticks() -> AsyncIterator[bytes]:
-        with ctx.server.changes.bell(ANYTHING) as bell:
+        with ctx.server.changes.subscribe(ANY_RUN) as changed:
             while ctx.is_still_valid():
                 yield b"retry: 1000\ndata:\n\n"
-                await rung(bell, _REFRESH_SECONDS)
+                await wait_for_signal(changed, _REFRESH_SECONDS)
 
     return event_stream(ctx, ticks())
 
@@ -49,15 +49,16 @@ def changes(ctx: RequestContext) -> StreamingResponse:
 def sign_out(ctx: RequestContext) -> Response:
     if ctx.holder.token.kind == "session":
         tokens.close(ctx.app, ctx.holder.token)
-    (response := RedirectResponse(link("sign-in"), 303)).delete_cookie(_cookie(ctx.server), PREFIX)
+    response = RedirectResponse(link("sign-in"), 303)
+    response.delete_cookie(_cookie_name(ctx.server), PREFIX)
     return response
 
 
 OPERATIONS = [one for part in (routes, runs.routes, inbox.routes, apis.routes) for one in part.operations]
 
 
-def open_routes(server: ServerState) -> list[BaseRoute]:
-    """Those that need no session."""
+def public_routes(server: ServerState) -> list[BaseRoute]:
+    """Return the routes that need no session."""
     return [
         *(Route(path, RedirectResponse(_HOME, 303), methods=["GET"]) for path in ("/", PREFIX, f"{PREFIX}/")),
         Route(link("sign-in"), partial(_sign_in, server), methods=["GET", "POST"]),
@@ -65,25 +66,27 @@ def open_routes(server: ServerState) -> list[BaseRoute]:
     ]
 
 
-async def show(server: ServerState, operation: HttpOperation, request: Request) -> Response:
+async def handle(server: ServerState, operation: HttpOperation, request: Request) -> Response:
+    """Check a console request's session and CSRF token, call its handler, and render or redirect."""
     try:
-        ctx = server.admit(request, request.cookies.get(_cookie(server), ""), operation.right)
+        ctx = server.admit(request, request.cookies.get(_cookie_name(server), ""), operation.scope)
     except HttpError as error:
         if error.status == 401:
             return render(Page("sign-in", {"is_refused": False}), 401)
         raise
     try:
-        proof, given = digest(f"form {ctx.secret}".encode()), dict(request.query_params)
+        proof = digest(f"form {ctx.secret}".encode())
+        params = dict(request.query_params)
         if operation.method == "POST":
-            given = await _form(request, operation.body_bytes)
-            if not hmac.compare_digest(given.pop("proof", "").encode(), proof.encode()):
+            params = await _form(request, operation.body_bytes)
+            if not hmac.compare_digest(params.pop("proof", "").encode(), proof.encode()):
                 raise HttpError(
-                    403, "wrong_proof", "That form is not of this session.", "Load the page again."
+                    403, "wrong_proof", "That form belongs to another session.", "Load the page again."
                 )
-        back = given.pop("back", _HOME)
-        result = await operation.call(ctx, operation.arguments({**given, **request.path_params}))
+        back = params.pop("back", _HOME)
+        result = await operation.call(ctx, operation.arguments({**params, **request.path_params}))
         if isinstance(result, Page):
-            return await run_to_completion(_framed, ctx, result, proof)
+            return await run_to_completion(_render_in_layout, ctx, result, proof)
     finally:
         ctx.close()
     if isinstance(result, Response):
@@ -91,15 +94,16 @@ async def show(server: ServerState, operation: HttpOperation, request: Request) 
     return RedirectResponse(back if back.startswith(f"{PREFIX}/") else _HOME, 303)
 
 
-def _framed(ctx: RequestContext, page: Page, proof: str) -> Response:
-    scope, (waiting, members) = ctx.request.scope, inbox.what_waits(ctx)
+def _render_in_layout(ctx: RequestContext, page: Page, proof: str) -> Response:
+    scope = ctx.request.scope
+    waiting, members = inbox.waiting_for_person(ctx)
     here = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode("latin-1")
     return render(page, ctx=ctx, proof=proof, here=here, waiting=len(waiting) + len(members))
 
 
 async def _sign_in(server: ServerState, request: Request) -> Response:
-    given = await _form(request, limits.SIGN_IN_BYTES) if request.method == "POST" else request.query_params
-    if not (secret := given.get("token", "").strip()):
+    params = await _form(request, limits.SIGN_IN_BYTES) if request.method == "POST" else request.query_params
+    if not (secret := params.get("token", "").strip()):
         return render(Page("sign-in", {"is_refused": False}))
     try:
         ctx = server.admit(request, secret, TokenScope.READ)
@@ -111,7 +115,7 @@ async def _sign_in(server: ServerState, request: Request) -> Response:
         ctx.close()
     response = RedirectResponse(_HOME, 303)
     response.set_cookie(
-        _cookie(server),
+        _cookie_name(server),
         session,
         max_age=SESSION_DAYS * 86400,
         path=PREFIX,
@@ -121,11 +125,11 @@ async def _sign_in(server: ServerState, request: Request) -> Response:
     return response
 
 
-async def _form(request: Request, most: int) -> dict[str, str]:
-    body = (await read_body(request, most)).decode(errors="replace")
+async def _form(request: Request, max_bytes: int) -> dict[str, str]:
+    body = (await read_body(request, max_bytes)).decode(errors="replace")
     return {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body, keep_blank_values=True)}
 
 
-def _cookie(server: ServerState) -> str:
-    """A browser keeps cookies by host alone."""
+def _cookie_name(server: ServerState) -> str:
+    """Return the cookie's name, which has the port in it because browsers keep cookies by host alone."""
     return f"retinue_{server.port}"

@@ -1,4 +1,4 @@
-"""Rendering. What a template prints is escaped, and shows the characters that could hide or reorder it."""
+"""Renders pages. What a template prints is escaped, and characters that hide or reorder text are shown."""
 
 import re
 from collections.abc import Mapping
@@ -28,12 +28,12 @@ _MARKDOWN.disable(["image", "link", "autolink", "reference", "entity"])
 
 class Page(NamedTuple):
     template: str
-    facts: Mapping[str, Any]
+    context: Mapping[str, Any]
 
 
-def render(page: Page, status: int = 200, **frame: Any) -> HTMLResponse:
-    facts = {"ctx": None, **page.facts, **frame}
-    html = _TEMPLATES.get_template(f"{page.template}.html").render(facts)
+def render(page: Page, status: int = 200, **layout: Any) -> HTMLResponse:
+    context = {"ctx": None, **page.context, **layout}
+    html = _TEMPLATES.get_template(f"{page.template}.html").render(context)
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
@@ -43,7 +43,7 @@ def failure_page(error: RetinueError) -> HTMLResponse:
 
 def link(path: str, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
-    return f"{PREFIX}/{path}{given and '?'}{given}"
+    return f"{PREFIX}/{path}?{given}" if given else f"{PREFIX}/{path}"
 
 
 def _printed(value: object) -> object:
@@ -53,13 +53,14 @@ def _printed(value: object) -> object:
 
 
 def _cut(text: str) -> str:
-    rest = len(text) - limits.SHOWN_CHARACTERS
-    return text if rest <= 0 else f"{text[: limits.SHOWN_CHARACTERS]}\n… and {rest:,} more characters"
+    omitted = len(text) - limits.SHOWN_CHARACTERS
+    return text if omitted <= 0 else f"{text[: limits.SHOWN_CHARACTERS]}\n… and {omitted:,} more characters"
 
 
 def _markdown(text: str) -> Markup:
     html = _MARKDOWN.render(visible(_cut(text).replace("\r\n", "\n")))
-    return Markup(re.sub(r'(<t[hd]) style="[^"]*"', r"\1", html))  # the content policy refuses styles
+    # The content security policy refuses inline styles.
+    return Markup(re.sub(r'(<t[hd]) style="[^"]*"', r"\1", html))
 
 
 def _pretty(value: object) -> str:

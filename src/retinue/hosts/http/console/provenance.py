@@ -35,7 +35,7 @@ _KINDS = {
 
 class SourceLine(NamedTuple):
     place: int
-    """Among all the schema's lines."""
+    """The line's position among all the lines of the schema's files."""
     number: int
     html: Markup
 
@@ -63,12 +63,15 @@ def side_by_side(artifacts: Artifacts, sources: Sources, path: str) -> View:
 
 
 def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], list[SourceExcerpt], bool]:
+    """Return each location's lines, the excerpts to show, and whether they were cut."""
     by_file = defaultdict[str, dict[str, str]](dict)
     for location in filter(None, locations):
         name, _, pointer = ("", "", location) if location.startswith("/") else location.partition("#")
         by_file[name or sources.root][location] = pointer
     is_sdl = is_graphql(sources) and not is_introspection(sources.files[sources.root])
-    extents, excerpts, offset, room = dict[str, Extent](), list[SourceExcerpt](), 0, limits.SHOWN_LINES
+    extents: dict[str, Extent] = {}
+    excerpts: list[SourceExcerpt] = []
+    offset, room = 0, limits.SHOWN_LINES
     for name in sorted(by_file.keys() & sources.files.keys()):
         text = _with_lines(text_of(sources.files[name]))
         found = (graphql_extents if is_sdl else data_extents)(text, by_file[name].values())
@@ -77,20 +80,23 @@ def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], l
                 extents[location] = found[pointer][0] + offset, found[pointer][1] + offset
         lines = text.removesuffix("\n").split("\n")
         kind = "graphql" if is_sdl else "json" if text.lstrip().startswith("{") else "yaml"
-        for first, last in [(1, len(lines))] if len(lines) <= room else _joined(sorted(found.values())):
+        ranges = [(1, len(lines))] if len(lines) <= room else _joined(sorted(found.values()))
+        for first, last in ranges:
             shown = lines[first - 1 : last][: max(0, room)]
             room -= last - first + 1
-            coloured = _coloured(f"schema.{kind}", "\n".join(shown)).split("\n") if shown else []
+            if not shown:
+                continue
+            coloured = _coloured(f"schema.{kind}", "\n".join(shown)).split("\n")
             numbered = [
                 SourceLine(offset + number, number, html) for number, html in enumerate(coloured, first)
             ]
-            excerpts += [SourceExcerpt(name, numbered)] if shown else []
+            excerpts.append(SourceExcerpt(name, numbered))
         offset += len(lines) + 1
     return extents, excerpts, room < 0
 
 
 def _with_lines(text: str) -> str:
-    """JSON that came as one line has none to point at."""
+    """Normalize line endings, and indent JSON that came as one line, which has none to point at."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
         return text if "\n" in text.strip() else msgspec.json.format(text)
@@ -109,7 +115,7 @@ def _joined(extents: Sequence[Extent]) -> list[Extent]:
 
 
 def _code(path: str, content: bytes, spans: Sequence[Span], extents: dict[str, Extent]) -> Iterator[Markup]:
-    """Spans nest, so each is an element. Colours are cut at their edges."""
+    """Yield the code as HTML. Spans nest, so each is an element, and colours are split at their edges."""
     text = content.decode(errors="replace")
     kinds = [kind for piece, kind in _tokens(path, text) for _ in piece.encode()]
     edges = defaultdict[int, list[Markup]](list)
@@ -118,8 +124,8 @@ def _code(path: str, content: bytes, spans: Sequence[Span], extents: dict[str, E
         opening = Markup('<span data-pointer="{}" data-first="{}" data-last="{}">')
         edges[span.start].append(opening.format(span.source, first, last))
         edges[min(span.end, len(content))].insert(0, Markup("</span>"))
-    turns = (at for at in range(1, min(len(kinds), len(content))) if kinds[at] != kinds[at - 1])
-    cuts = sorted({0, len(content), *edges, *turns})
+    colour_changes = (at for at in range(1, min(len(kinds), len(content))) if kinds[at] != kinds[at - 1])
+    cuts = sorted({0, len(content), *edges, *colour_changes})
     for start, end in zip(cuts, [*cuts[1:], len(content)], strict=True):
         yield from edges[start]
         if start < end:
@@ -127,7 +133,7 @@ def _code(path: str, content: bytes, spans: Sequence[Span], extents: dict[str, E
 
 
 def _coloured(name: str, text: str) -> Markup:
-    """No element spans two lines."""
+    """Return the text as highlighted HTML in which no element spans two lines."""
     lines = (
         Markup("\n").join(_painted(line, kind) for line in piece.split("\n"))
         for piece, kind in _tokens(name, text)
@@ -141,7 +147,7 @@ def _tokens(name: str, text: str) -> Iterator[tuple[str, str]]:
     except ClassNotFound:
         lexer = TextLexer()
     if any(len(line) > limits.SHOWN_CHARACTERS for line in text.split("\n")):
-        lexer = TextLexer()  # a lexer's time can grow with the square of a line
+        lexer = TextLexer()  # A lexer's time can grow with the square of a line's length.
     left = len(text)
     for _, token, piece in lexer.get_tokens_unprocessed(text + "\n"):
         yield (

@@ -9,7 +9,7 @@ from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.http import limits
 from retinue.hosts.http.api.runs import RunPage
 from retinue.hosts.http.console.chart import chart_of
-from retinue.hosts.http.console.inbox import matter
+from retinue.hosts.http.console.inbox import pending_item
 from retinue.hosts.http.console.pages import PREFIX, Page
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.routing import Routes
@@ -24,8 +24,8 @@ class Step(NamedTuple):
     seconds: float
     label: str
     text: str
-    whole: str
-    """Where the line is only its start."""
+    full_text: str
+    """The event's whole text, if the line shows only its start."""
 
 
 @routes.get(f"{PREFIX}/runs")
@@ -37,34 +37,37 @@ def runs(ctx: RequestContext, workspace: str | None = None, before: str | None =
 @routes.get(f"{PREFIX}/runs/{{run}}")
 def run_page(ctx: RequestContext, run: str, until: int | None = None) -> Page:
     found, app = ctx.holder.run(run), ctx.app
-    record = list(queries.events(app, found.id))
-    steps = [step for step in _steps(found, record) if until is None or step.seq < until]
+    history = list(queries.events(app, found.id))
+    steps = [step for step in _steps(found, history) if until is None or step.seq < until]
     report = queries.latest_report(app, found)
-    diffs = diffs_of(app, found, record, limits.SHOWN_DIFFS + 1)
-    facts = {
+    diffs = diffs_of(app, found, history, limits.SHOWN_DIFFS + 1)
+    context = {
         "run": found,
-        "prompt": next((each.fact.prompt for each in record if isinstance(each.fact, events.RunCreated)), ""),
-        "matter": matter(ctx, found),
+        "prompt": next(
+            (each.fact.prompt for each in history if isinstance(each.fact, events.RunCreated)), ""
+        ),
+        "item": pending_item(ctx, found),
         "tree": queries.tree(app, queries.get_run(app, found.root)),
         "steps": steps[-limits.SHOWN_EVENTS :],
         "has_earlier": len(steps) > limits.SHOWN_EVENTS,
-        "chart": chart_of(record),
+        "chart": chart_of(history),
         "diffs": diffs[: limits.SHOWN_DIFFS],
         "has_more_diffs": len(diffs) > limits.SHOWN_DIFFS,
         "report": report.text if report else None,
     }
-    return Page("run", facts)
+    return Page("run", context)
 
 
-def _steps(run: Run, record: Sequence[events.Event]) -> Iterable[Step]:
+def _steps(run: Run, history: Sequence[events.Event]) -> Iterable[Step]:
     timeline = Timeline()
-    for event in record:
+    for event in history:
         if line := timeline.describe(event.fact):
-            seconds, whole = max(0.0, (event.at - run.created).total_seconds()), _whole(event.fact)
-            yield Step(event.seq, seconds, *line, "" if whole.strip() in line.text else whole)
+            seconds = max(0.0, (event.at - run.created).total_seconds())
+            full_text = _full_text(event.fact)
+            yield Step(event.seq, seconds, *line, "" if full_text.strip() in line.text else full_text)
 
 
-def _whole(fact: events.Fact) -> str:
+def _full_text(fact: events.Fact) -> str:
     match fact:
         case events.ModelReplied(reply):
             return "\n\n".join(

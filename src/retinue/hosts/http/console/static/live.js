@@ -2,7 +2,7 @@
 // Every page works without it.
 
 const PAUSE_MILLISECONDS = 250;
-// What is put to a person must not come under a click that was meant for something else.
+// A card that has just moved ignores clicks this long, since they were meant for something else.
 const SETTLING_MILLISECONDS = 700;
 const connection = document.getElementById("connection");
 let changes, isStale, isRefreshing, settling;
@@ -16,11 +16,11 @@ function patch(old, fresh) {
     fresh.hasAttribute(name) ? old.setAttribute(name, fresh.getAttribute(name)) : old.removeAttribute(name);
   }
   const keyOf = (node) => node.getAttribute?.("id");
-  const wanted = [...fresh.childNodes].filter(counts);
+  const wanted = [...fresh.childNodes].filter(isSignificant);
   const keys = new Set(wanted.map(keyOf));
   const keyed = new Map([...old.children].map((child) => [keyOf(child), child]));
   for (const child of [...old.childNodes]) {
-    if (!counts(child) || (keyOf(child) && !keys.has(keyOf(child)))) child.remove();
+    if (!isSignificant(child) || (keyOf(child) && !keys.has(keyOf(child)))) child.remove();
   }
   wanted.forEach((child, index) => {
     const there = old.childNodes[index];
@@ -31,8 +31,8 @@ function patch(old, fresh) {
   while (old.childNodes.length > wanted.length) old.lastChild.remove();
 }
 
-/** The white space between blocks would shift every sibling's place. */
-function counts(node) {
+/** Tells whether a node is compared. White space between blocks is not: it would shift every sibling. */
+function isSignificant(node) {
   const isBlank = node.nodeType === Node.TEXT_NODE && !node.data.trim();
   return !(isBlank && node.parentNode.matches("main, ol, ul, tbody, .stack, .grid"));
 }
@@ -42,7 +42,7 @@ async function load(address, parts) {
   if (response.status === 401) return location.reload();
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const layout = () => [...document.querySelectorAll(".matter")].map((each) => `${each.id} ${each.offsetTop}`).join();
+  const layout = () => [...document.querySelectorAll(".pending")].map((each) => `${each.id} ${each.offsetTop}`).join();
   const before = layout();
   document.title = page.title;
   for (const part of parts) patch(part, page.getElementById(part.id) ?? part);
@@ -69,7 +69,7 @@ async function refresh() {
   isRefreshing = false;
 }
 
-/** A hidden tab lets go, since a browser has few connections to one server. */
+/** Listens for changes. A hidden tab disconnects, since a browser has few connections to one server. */
 function listen() {
   changes?.close();
   if (document.hidden || !document.querySelector("main[data-live], main [data-live]")) return;
@@ -87,7 +87,7 @@ function listen() {
 
 document.addEventListener("visibilitychange", listen);
 document.addEventListener("submit", (event) => {
-  if (event.target.closest(".matter") && document.body.hasAttribute("data-settling")) event.preventDefault();
+  if (event.target.closest(".pending") && document.body.hasAttribute("data-settling")) event.preventDefault();
 });
 for (const form of document.querySelectorAll("form[data-instant]")) {
   let searching = Promise.resolve();
@@ -98,6 +98,6 @@ for (const form of document.querySelectorAll("form[data-instant]")) {
     });
   });
 }
-// After a decision, the next card stands where that one stood.
-if (document.querySelector(".matter")) settle();
+// After a decision, the next card appears in the same place.
+if (document.querySelector(".pending")) settle();
 listen();

@@ -1,4 +1,4 @@
-// Selecting a piece of the code or a line of the schema lights up the other.
+// Selecting a piece of the code or a line of the schema highlights the other.
 
 const code = document.getElementById("code");
 const schema = document.getElementById("schema");
@@ -14,7 +14,7 @@ function covers(piece, line) {
   return first <= line.dataset.place && line.dataset.place <= last;
 }
 
-/** Each pane scrolls by itself, and only if what is lit is out of sight. */
+/** Scrolls one pane to an element, but only if that is out of sight. */
 function reveal(pane, element) {
   if (!element) return;
   const frame = pane.getBoundingClientRect(), box = element.getClientRects()[0];

@@ -24,15 +24,16 @@ class AgentEntry(Struct, frozen=True):
 
 @routes.get("/workspaces")
 def list_workspaces(ctx: RequestContext) -> list[WorkspaceEntry]:
-    """List the workspaces that the token has."""
+    """List the workspaces that the token is valid in."""
     roots = ctx.holder.workspaces
     return [WorkspaceEntry(each, str(roots[each]).encode(errors="replace").decode()) for each in roots]
 
 
 @routes.get("/agents")
 def list_agents(ctx: RequestContext, workspace: Id | None = None) -> list[AgentEntry]:
-    """List a workspace's agents. The team is listed apart."""
-    agents = AgentRegistry(app := ctx.holder.enter(workspace), app.workspace)
+    """List a workspace's agents. The team is listed separately."""
+    app = ctx.holder.enter(workspace)
+    agents = AgentRegistry(app, app.workspace)
     files = [file for _, file in sorted(agents.files.items()) if file.origin != "member"]
     return [AgentEntry(file.name, file.origin, agents.describe(file.name)) for file in files]
 
