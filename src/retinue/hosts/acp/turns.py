@@ -98,20 +98,18 @@ async def _continue(
 async def _execute(
     app: AppContext, submitted: ClaimedRun | Run, editor: EditorClient, interrupt: "asyncio.Future[Stop]"
 ) -> schema.PromptResponse:
-    narrator = Narrator(
-        app, submitted.claim.run if isinstance(submitted, ClaimedRun) else submitted.id, editor.send
-    )
+    run_id = submitted.claim.run if isinstance(submitted, ClaimedRun) else submitted.id
+    narrator = Narrator(app, run_id, editor.send)
     attendant = Attendant(
         on_event=narrator.on_event,
         on_text=narrator.on_text,
         on_progress=narrator.remark,
         approve=editor.approve,
     )
-    run = (
-        await execute(app, submitted, attendant, interrupt)
-        if isinstance(submitted, ClaimedRun)
-        else submitted
-    )
+    if isinstance(submitted, ClaimedRun):
+        run = await execute(app, submitted, attendant, interrupt)
+    else:
+        run = submitted
     narrator.conclude(run)
     if run.reason in QUESTIONS.values():  # The next prompt is the answer.
         narrator.say(run.detail or "")

@@ -70,9 +70,9 @@ def ask(
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if detaches else wait
             )
-            return (
-                report_accepted(child, as_json) if detaches else run_foreground(app, child, as_json=as_json)
-            )
+            if detaches:
+                return report_accepted(child, as_json)
+            return run_foreground(app, child, as_json=as_json)
         earlier = app.find_run(continues) if continues is not None else None
         admission = admit(app, replace(request, continues=earlier))
         if prompt is None:

@@ -48,9 +48,8 @@ def worker(concurrency: int, until_empty: bool, as_json: bool) -> None:
 
 
 def report_run(run: Run) -> None:
-    summary = (
-        f"Run {short(run.id)} of {run.agent} {status(run.state, run.reason)} ({usage_summary(run.usage)})"
-    )
+    state = status(run.state, run.reason)
+    summary = f"Run {short(run.id)} of {run.agent} {state} ({usage_summary(run.usage)})"
     tell(visible_line(f"{summary} {run.detail or ''}".rstrip()))
 
 
