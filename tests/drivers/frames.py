@@ -188,4 +188,4 @@ async def play(provider, frames, listener, request=None):
         launch = _Launch(DriverConfig(profile=profile, **fields), provider, {}, request, SESSIONS[provider])
     program.handlers, launch.listener = launch.session.handlers, listener
     async with launch.started("run") as binding:
-        return binding, await launch.within(launch.start(launch.session.converse("Go."))), program.sent
+        return binding, await launch.wait_for(launch.start(launch.session.run_turn("Go."))), program.sent

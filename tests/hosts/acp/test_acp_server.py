@@ -185,7 +185,7 @@ async def test_a_question_left_open_is_asked_again_on_resume(project):
     async with start(project, choices=["not_offered", "allow_once"]) as editor:
         await editor.open(session)
         assert "Send /resume" in editor.seen("agent_thought_chunk")[-1].content.text
-        with pytest.raises(RequestError, match=r"not sent.*Send /resume to carry it on, or /cancel"):
+        with pytest.raises(RequestError, match=r"not sent.*Send /resume to resume it, or /cancel"):
             await editor.prompt("Hello?")
         with pytest.raises(RequestError, match="is waiting: approval"):
             await editor.prompt("/resume")

@@ -5,7 +5,7 @@ import click
 import pexpect
 import pytest
 
-from retinue.hosts.cli.examples import EXAMPLES, epilog_of
+from retinue.hosts.cli.help.examples import EXAMPLES, epilog_of
 from retinue.hosts.cli.main import _MODULES, retinue
 from tests.support.model_server import say
 from tests.support.project import TIMEOUT

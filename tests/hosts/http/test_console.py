@@ -58,7 +58,7 @@ def test_a_person_watches_a_run_live_and_approves_its_call(project, served):
         page.get_by_role("link", name="Renew").click()
         expect(page.locator(".heading .badge")).to_have_text("running")
         may_answer.set()
-        expect(page.locator(".matter .added")).to_have_text("+new")
+        expect(page.locator(".pending .added")).to_have_text("+new")
         expect(page.get_by_role("link", name="Inbox 1")).to_be_visible()
         press(page, "Approve")
         expect(page.locator("#answer")).to_have_text(f"Answer Done. {MARKUP}", use_inner_text=True)
@@ -90,7 +90,7 @@ def test_the_inbox_keeps_a_draft_while_it_changes_and_settles_things_in_place(pr
         asking = served.post("/runs", 202, agent="asker", prompt="Paint")["id"]
         page.get_by_label("Your answer").fill("Blue")
         leading = served.post("/runs", 202, agent="lead", prompt="Lead")["id"]
-        expect(page.locator(".matter h2")).to_have_text(["A question", "Approval needed"])
+        expect(page.locator(".pending h2")).to_have_text(["A question", "Approval needed"])
         expect(page.get_by_label("Your answer")).to_be_focused()
         press(page, "Answer")
         assert served.settled(asking, "completed")["output"] == "Blue"
@@ -168,7 +168,7 @@ def test_links_and_entities_in_an_answer_stay_text(project, served):
 def test_a_card_takes_no_click_just_after_its_page_has_loaded(project, served):
     project.server.script = lambda _: call("write", path="a", content="")
     served.settled(served.post("/runs", 202, agent="coder", prompt="go")["id"], "waiting")
-    submit = """() => document.querySelector('.matter form')
+    submit = """() => document.querySelector('.pending form')
         .dispatchEvent(new Event('submit', {bubbles: true, cancelable: true}))"""
     with signed_in(served) as page:
         page.clock.install(time=0)
