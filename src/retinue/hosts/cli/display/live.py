@@ -9,8 +9,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from retinue.core.runs import events
-from retinue.hosts.cli.progress import Progress
-from retinue.hosts.cli.timeline import TimelineRow, excerpt
+from retinue.hosts.cli.display.progress import Progress
+from retinue.hosts.cli.display.timeline import TimelineRow, excerpt
 from retinue.system.terminal import visible, visible_line
 
 _MARKS = {"call": ("●", "cyan"), "error": ("  ✗", "red"), "approved": ("✓ approved", "green")}
@@ -54,7 +54,7 @@ class LiveProgress(Progress):
             Text.assemble((mark, colour), " ", (line.text, "" if line.label == "call" else "dim"))
         )
 
-    def show_remark(self, text: str) -> None:
+    def show_commentary(self, text: str) -> None:
         self._console.print(markdown(text))
 
     def clear(self) -> None:
@@ -64,7 +64,7 @@ class LiveProgress(Progress):
             self._live = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """The end of the reply so far. It must fit the screen, or it could not be erased."""
+        """Render the end of the reply so far. It must fit the screen, or it could not be erased."""
         if text := self._streamed[-_STREAMED_CHARACTERS:]:
             lines = console.render_lines(markdown(text), options, pad=False)
             yield SegmentLines(lines[-max(1, console.height - 3) :], new_lines=True)

@@ -1,6 +1,5 @@
 """What a run is doing, on stderr."""
 
-import os
 import sys
 
 from retinue.core.permissions.approvals import Approval, Verdict
@@ -8,30 +7,22 @@ from retinue.core.permissions.effects import SEND
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs import events
 from retinue.core.runs.run import short
+from retinue.hosts.cli.display.timeline import Timeline, TimelineRow, excerpt
 from retinue.hosts.cli.output import tell
-from retinue.hosts.cli.timeline import Timeline, TimelineRow, excerpt
 from retinue.system.terminal import is_interactive, visible_line
 
 
 class Progress:
-    """Plain lines, for logs and pipes."""
+    """Shows progress as plain lines, for logs and pipes."""
 
     def __init__(self) -> None:
         self._timeline = Timeline()
         self._root = ""
         self._notes: set[TimelineRow] = set()
 
-    @staticmethod
-    def for_stderr() -> "Progress":
-        if _stderr_is_terminal() and os.environ.get("TERM") != "dumb":
-            from retinue.hosts.cli.live import LiveProgress
-
-            return LiveProgress()
-        return Progress()
-
     @property
     def attendant(self) -> Attendant:
-        approve = self.approve if is_interactive() and _stderr_is_terminal() else None
+        approve = self.approve if is_interactive() and stderr_is_terminal() else None
         return Attendant(on_event=self.on_event, on_text=self.on_text, on_progress=tell, approve=approve)
 
     def on_event(self, event: events.Event) -> None:
@@ -42,7 +33,7 @@ class Progress:
         match event.fact:
             case events.ModelReplied(reply):
                 if reply.calls and reply.text.strip():
-                    self.show_remark(reply.text)
+                    self.show_commentary(reply.text)
             case events.CallFinished(result) if not result.error:
                 pass
             case events.StateChanged(state) if state.ended and event.run == self._root:
@@ -54,7 +45,7 @@ class Progress:
             case events.CallStarted(_, effect) if effect.tool == SEND:
                 pass
             case events.Noted() | events.BudgetUnenforced() if line:
-                # Every turn of a conversation has the same ones.
+                # Every turn of a conversation repeats the same notes.
                 if line not in self._notes:
                     self._notes.add(line)
                     self.show_line(line)
@@ -62,12 +53,12 @@ class Progress:
                 self.show_line(line)
 
     def on_text(self, text: str) -> None:
-        """Plain lines wait for the whole reply."""
+        """Ignore streamed text, since plain lines wait for the whole reply."""
 
     def show_line(self, line: TimelineRow) -> None:
         tell(str(line))
 
-    def show_remark(self, text: str) -> None:
+    def show_commentary(self, text: str) -> None:
         self.show_line(TimelineRow("model", visible_line(excerpt(text))))
 
     def clear(self) -> None:
@@ -80,5 +71,5 @@ class Progress:
         return await ask_consent(approval)
 
 
-def _stderr_is_terminal() -> bool:
+def stderr_is_terminal() -> bool:
     return bool(sys.stderr and sys.stderr.isatty())
