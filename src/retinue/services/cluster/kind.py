@@ -25,7 +25,7 @@ class ClusterKind(LocalKind):
     """A run that anyone who shares the ledger may have queued.
 
     A remote one works in a worker's clone of the repository, and any worker can take it. The others stay
-    on the host that queued them. The executing host's settings cap both.
+    on the host that queued them. The executing host's settings cap both, if it is part of a cluster.
     """
 
     def __init__(self, inner: LocalKind) -> None:
@@ -72,7 +72,10 @@ class ClusterKind(LocalKind):
         return root.is_remote or super().needs_worker(app, root)
 
     def require_startable(self, app: AppContext, run: Run) -> None:
-        ceiling.require_acceptable(app, run)
+        if _is_capped(app, run):
+            ceiling.require_acceptable(app, run)
+        else:
+            self._inner.require_startable(app, run)
 
     def require_unchanged(self, app: AppContext, run: Run, spec: RunSpec) -> None:
         if not run.is_remote:  # A worker does not have the agent files of the person who asked.
@@ -93,6 +96,8 @@ class ClusterKind(LocalKind):
             raise UsageError("worker_differs", message, hint) from None
 
     def effective_spec(self, journal: Journal) -> RunSpec:
+        if not _is_capped(journal.app, journal.ancestry[-1].run):
+            return self._inner.effective_spec(journal)
         return ceiling.capped(journal.app.at(journal.workspace), journal.spec)
 
     def checkout(self, app: AppContext, run: Run) -> Checkout | None:
@@ -103,3 +108,8 @@ class ClusterKind(LocalKind):
     async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
         if journal.run.is_remote:
             await hand_back(journal, checkout)
+
+
+def _is_capped(app: AppContext, root: Run) -> bool:
+    """Return whether this host's settings cap a queued tree. Sharing a ledger does not make a cluster."""
+    return root.is_remote or bool(app.config.cluster)

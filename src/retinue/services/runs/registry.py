@@ -27,9 +27,12 @@ _CLUSTER = "retinue.services.cluster.kind:ClusterKind"
 
 
 def kind_of(app: AppContext, run: Run) -> RunKind:
-    """Return the kind of a stored run."""
-    is_on_cluster = run.is_remote or (run.queued and _has_cluster(app))
-    return _on_cluster(run.kind) if is_on_cluster else _load(run.kind)
+    """Return the kind of a stored run.
+
+    It reads no settings, so that a run can be followed and cancelled while they have an error.
+    """
+    may_be_on_cluster = run.is_remote or (run.queued and app.reader.address)
+    return _on_cluster(run.kind) if may_be_on_cluster else _load(run.kind)
 
 
 def executed_kind_of(app: AppContext, run: Run) -> ExecutedKind:
@@ -47,14 +50,9 @@ def kind_for(app: AppContext, request: RunRequest, *, with_team: bool = True) ->
         if continues_in_pane or team.named(app.reader, request.agent):
             return _load(PANE)
     is_remote = app.workspace.url or (earlier and earlier.is_remote)
-    if is_remote or (request.queue and _has_cluster(app)):
+    if is_remote or (request.queue and app.config.cluster):
         return _on_cluster(request.kind)
     return _load(request.kind)
-
-
-def _has_cluster(app: AppContext) -> bool:
-    # The address comes first, so that a run on SQLite can be cancelled even with broken settings.
-    return bool(app.reader.address and app.config.cluster)
 
 
 @cache
