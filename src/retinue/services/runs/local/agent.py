@@ -1,6 +1,7 @@
 """The usual kind of run: one request to an agent."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import msgspec
 
@@ -24,17 +25,26 @@ from retinue.services.runs.local.kind import LocalKind
 class SpecChangedError(ConflictError):
     """A part of a run's spec, its definition or its tools, is no longer what the run began with."""
 
-    def __init__(self, run: Run, part: str, then: list[str], now: list[str], remedy: str) -> None:
+    part: str
+    difference: str
+
+    @classmethod
+    def describing(cls, run: Run, part: str, then: list[str], now: list[str], remedy: str) -> Self:
+        """Build the error from the part's old and new lines.
+
+        This is not `__init__`, since unpickling calls that with the code, message and hint.
+        """
         from difflib import unified_diff
 
-        self.part = part
-        self.difference = "\n".join(unified_diff(then, now, "when the run began", "now", lineterm=""))
         name = short(run.id)
-        super().__init__(
+        difference = "\n".join(unified_diff(then, now, "when the run began", "now", lineterm=""))
+        error = cls(
             f"{part}_changed",
-            f"The {part} of `{run.agent}` changed after run {name} began:\n{self.difference}",
+            f"The {part} of `{run.agent}` changed after run {name} began:\n{difference}",
             f"{remedy}, or cancel it and go on with `retinue ask {run.agent} PROMPT --continue {name}`.",
         )
+        error.part, error.difference = part, difference
+        return error
 
 
 class AgentKind(LocalKind):
@@ -67,7 +77,7 @@ class AgentKind(LocalKind):
         definition = agents.load(agents.find(run.agent))
         if definition != spec.definition:
             then, now = _definition_lines(spec.definition), _definition_lines(definition)
-            raise SpecChangedError(run, "definition", then, now, "Restore the agent's file")
+            raise SpecChangedError.describing(run, "definition", then, now, "Restore the agent's file")
 
     def rebuild_driver(self, app: AppContext, run: Run, spec: RunSpec, tools: Sequence[Tool]) -> Driver:
         workspace, apis = app.workspace_of(run), None
@@ -94,7 +104,7 @@ def require_same_tools(run: Run, spec: RunSpec, driver: Driver) -> None:
     then, now = (_json_lines({tool.name: tool for tool in tools}) for tools in (spec.tools, driver.tools))
     if then != now:
         remedy = "Resume it with the same tools (from Python, if it was given functions)"
-        raise SpecChangedError(run, "tools", then, now, remedy)
+        raise SpecChangedError.describing(run, "tools", then, now, remedy)
 
 
 def _definition_lines(definition: AgentDefinition) -> list[str]:
