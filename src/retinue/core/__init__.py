@@ -1,1 +1,1 @@
-"""Vocabulary, ports and pure rules. Nothing here does I/O."""
+"""Data types, interfaces and pure rules. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""The one way that content is named."""
+"""SHA-256 digests, by which all stored content is named."""
 
 from hashlib import sha256
 
@@ -10,5 +10,5 @@ def digest(content: bytes) -> str:
 
 
 def digest_of(value: object) -> str:
-    """The digest of a value's JSON, whatever the order of its keys."""
+    """Return the digest of a value's JSON, which does not depend on the order of its keys."""
     return digest(msgspec.json.encode(value, order="sorted"))

@@ -1,4 +1,4 @@
-"""Failures that a person is meant to read."""
+"""Errors whose messages are written for the user."""
 
 import sys
 from collections.abc import Iterable
@@ -26,13 +26,13 @@ class UsageError(RetinueError):
 
 
 class NotFoundError(RetinueError):
-    """No such run, approval or agent."""
+    """The run, approval, agent or other thing that was named does not exist."""
 
     exit_code = 3
 
 
 class ConflictError(RetinueError):
-    """The request does not fit the state that things are in."""
+    """The request conflicts with the current state, as when its run has already ended."""
 
     exit_code = 5
 
@@ -46,18 +46,22 @@ class StorageError(RetinueError):
 
 
 def extra_missing(extra: str, purpose: str, error: ImportError) -> UsageError:
+    """Return the error for a feature whose optional dependencies are not installed."""
     return UsageError("extra_missing", f"{purpose} needs `{error.name or extra}`.", how_to_add(extra))
 
 
 def how_to_add(extra: str) -> str:
-    """With the installer whose environment this is. Without --force, those would leave it as it is."""
+    """Return a hint for adding an extra with the installer that made this environment.
+
+    pipx and uv need `--force`, or they leave an existing installation unchanged.
+    """
     installers = {"/pipx/venvs/": "pipx install --force", "/uv/tools/": "uv tool install --force"}
     installer = next((command for mark, command in installers.items() if mark in sys.prefix), "pip install")
     return f"In Retinue's clone, run `{installer} '.[{extra}]'`, with any other extras that you use."
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A hint for a word that is not among the known ones."""
+    """Return a hint that names the closest known word, or lists them all if none is close."""
     from difflib import get_close_matches
 
     choices = sorted(known)

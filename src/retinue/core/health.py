@@ -1,4 +1,4 @@
-"""What `retinue doctor` finds."""
+"""The results of `retinue doctor`."""
 
 from typing import Literal
 
@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Finding(Struct, frozen=True):
+    """The result of one health check."""
+
     area: str
     level: Literal["ok", "warning", "error"]
     """A warning is for what is missing or stale, and an error for what is broken."""

@@ -1,153 +1,161 @@
-"""Bounds on runs. Other packages keep their own `limits`, and docs/limits.md explains them all."""
+"""Bounds on runs, the ledger and the team. Some packages keep further bounds in their own `limits`."""
 
 KIB = 1024
 MIB = 1024 * KIB
 
 # What people write
 PROMPT_BYTES = 1 * MIB
-"""A prompt. A longer one is refused."""
+"""The size of a prompt. A larger one is refused."""
 SETTINGS_FILE_BYTES = 1 * MIB
-"""An agent file, a TOML file or `AGENTS.md`. A larger one is refused."""
+"""The size of an agent file, a TOML file or `AGENTS.md`. A larger one is refused."""
 GUIDANCE_BYTES = 64 * KIB
-"""The part of `AGENTS.md` that goes into the system prompt."""
+"""How much of `AGENTS.md` goes into the system prompt. The agent is told to read the rest."""
 RULE_CHARACTERS = 512
-"""The path in a rule."""
+"""The length of the path in a rule. A longer one is refused."""
 KEY_CHARACTERS = 255
-"""A run's `--key`."""
-# In one workspace's `ports`
+"""The length of a run's `--key`. A longer one is refused."""
 GRANTED_PORTS = 64
-"""A workspace's `ports`."""
+"""The number of entries in a workspace's `ports`. More are refused."""
 
-# A run's budget where nobody set one
+# A run's default budget
 DEFAULT_TURNS = 200
-"""Model replies in a run, unless a budget says otherwise."""
+"""The model replies after which a run fails, unless its budget says otherwise."""
 DEFAULT_TOOL_CALLS = 1000
-"""Tool calls, likewise."""
+"""The tool calls after which a run fails, unless its budget says otherwise."""
 DEFAULT_TOKENS = 20_000_000
-"""Tokens, likewise. Every request counts its whole input."""
+"""The tokens after which a run fails, unless its budget says otherwise. Each request counts all its input."""
 DEFAULT_COST = 10.0
-"""US dollars, likewise."""
+"""The cost in US dollars after which a run fails, unless its budget says otherwise."""
 DEFAULT_SECONDS = 3600.0
-"""Working time, likewise."""
+"""The working time after which a run fails, unless its budget says otherwise."""
 
-# The loop
+# The agent loop
 CALLS_PER_TURN = 32
-"""Calls in one reply. The model is told that the others were not run."""
+"""The calls that are made from one reply. The model is told that the others were not run."""
 RESULT_BYTES = 1 * MIB
-"""A tool's result. The middle of a larger one is left out."""
+"""The size of a tool's result. The middle of a larger one is left out."""
 INLINE_RESULT_BYTES = 32 * KIB
-"""A result that the model sees at once. A larger one becomes an artifact."""
+"""The size of a result that the model sees at once. A larger one becomes an artifact."""
 LOOP_FAILURES = 3
-"""Equal failing calls in a row that end a run."""
+"""The number of equal failing calls in a row that ends a run."""
 LOOP_REPEATS = 10
-"""Equal calls with equal results in a row that end a run."""
+"""The number of equal calls with equal results in a row that ends a run."""
 LOOP_CYCLES = 5
-"""Rounds of the same calls that end a run."""
+"""The number of repetitions of a cycle of calls that ends a run."""
 LOOP_CYCLE_CALLS = 4
-"""The longest such round that is noticed."""
+"""The number of calls in the longest cycle that is detected."""
 NOTED_PROMPTS = 20
-"""Earlier prompts and answers that the note of a cut may quote."""
+"""How many earlier prompts and answers the note that replaces dropped messages may quote."""
 NOTED_CHARACTERS = 600
-"""Each of those quotes."""
+"""The length of each quote in the note that replaces dropped messages. A longer one is cut."""
 
 # The queue
 QUEUED_RUNS = 10_000
-"""Runs that wait for a worker. One more is refused."""
+"""The number of runs that can wait for a worker. One more is refused."""
 DEFAULT_CONCURRENCY = 4
-"""A worker's runs at a time."""
+"""How many runs a worker executes at a time, without `--concurrency`."""
 MOST_CONCURRENCY = 256
-"""The most that `--concurrency` takes."""
+"""The largest value that `--concurrency` accepts."""
 QUEUE_ATTEMPTS = 6
-"""Interruptions of a queued run with no progress between, before it waits for a person."""
+"""How often a queued run can be interrupted with no progress in between, before it waits for a person."""
 QUEUE_RETRY_SECONDS = 30.0
-"""The pause after the first of them. Each further one is four times as long."""
+"""The pause after a queued run's first interruption. Each further pause is four times as long."""
 DRAIN_SECONDS = 600.0
-"""How long a worker that is told to stop lets its runs finish."""
+"""How long a worker that is told to stop lets its runs finish, before it puts them back in the queue."""
 TICK_SECONDS = 0.5
-"""The time between a worker's looks at schedules and at dead workers' runs."""
+"""The time between a worker's checks for due schedules and for the runs of dead workers."""
 SCHEDULES = 1000
-"""Schedules in a ledger."""
+"""The number of schedules in a ledger. One more is refused."""
 WORKTREE_SECONDS = 300.0
-"""One git command for a worktree."""
+"""How long one git command, or the wait for the lock on worktrees, may take before it fails."""
 PRUNED_AFTER_DAYS = 30
-"""The age in days from which `runs prune` deletes, without `--older-than`."""
+"""The age in days from which `runs prune` deletes runs, without `--older-than`."""
+
+# A cluster
+TEMPORAL_SECONDS = 5.0
+"""How long one request to Temporal may take, before it fails."""
+CHECKOUT_SECONDS = 3600.0
+"""How long a worker keeps a checkout that no run uses, before it removes it."""
 
 # Delegation
 DELEGATION_DEPTH = 4
-"""Levels of runs below a root."""
+"""The levels of child runs below a root. A deeper delegation is refused."""
 HOLD_SECONDS = 3600.0
-"""How long an executor keeps a program waiting for an approval."""
+"""How long an executor keeps a program waiting for an approval, before it parks the run."""
 CALLBACK_BYTES = 8 * MIB
-"""One message from a program to the run that it is inside."""
+"""The size of one message from a program to its enclosing run. A larger one closes the connection."""
 PROJECT_FILES = 2000
-"""Files among a repository's settings for a provider. With more, they are never trusted."""
+"""The number of files in a repository's settings for a provider. With more, they are never trusted."""
 
 # The team
 MEMBERS = 256
-"""Members of the team. Those that have left make way."""
+"""The size of the team. At the limit, a member that has left is removed, or else a new one is refused."""
 NAME_CHARACTERS = 40
-"""A member's name."""
+"""The length of a member's or a token's name. A longer one is refused."""
 ROLE_CHARACTERS = 200
-"""Its role."""
+"""The length of a member's role. A longer one is refused."""
 STATUS_CHARACTERS = 200
-"""Its status."""
+"""The length of a member's status. A longer one is refused."""
 NOTES_CHARACTERS = 2000
-"""Its notes."""
-# To one member
+"""The length of a member's notes. Longer ones are refused."""
 OPEN_REQUESTS = 1000
-"""Open requests to one member. One more is refused."""
+"""The number of open requests to one member. One more is refused."""
 
-# The server's tokens. Past that many sessions, the oldest ends.
+# The server
 TOKENS = 1000
-"""The server's tokens. Past as many sessions, the oldest of the token with the most ends."""
+"""The number of the server's tokens, and separately of its sessions.
+
+One more token is refused. For one more session, the token with the most sessions loses its oldest.
+"""
 LINK_DAYS = 1
-"""The days that a sign-in link lasts."""
+"""The days after which a sign-in link expires."""
 SESSION_DAYS = 7
-"""The days that a browser's session lasts."""
-# Of one name in the registry
+"""The days after which a browser's session expires."""
 SCHEMA_VERSIONS = 10_000
-"""Versions of one registered schema."""
-# For an exporter of telemetry, unless the standard variables say otherwise
+"""The number of versions of one registered schema. One more is refused."""
+
+# Telemetry
 TELEMETRY_SECONDS = 3.0
-"""One export of spans, unless an `OTEL_` variable says otherwise."""
+"""How long one export of spans may take, unless an `OTEL_` variable says otherwise."""
 
 # `retinue api`
 API_REQUEST_BYTES = 8 * MIB
-"""A request to `retinue api`."""
+"""The size of a request to `retinue api`. A larger one is refused."""
 API_ITEMS = 500
-"""Runs or events in one of its answers."""
+"""The most runs or events in one answer of `retinue api`."""
 API_WAIT_SECONDS = 600
-"""Its longest wait for a change."""
-# For each step of an upgrade
+"""The longest wait for a change that a request to `retinue api` can ask for."""
+
+# Upgrading
 UPGRADE_SECONDS = 1800
-"""The installer's time in an upgrade."""
+"""How long the installer may take in an upgrade, before the upgrade fails."""
 
 # Models
 MODEL_ATTEMPTS = 6
-"""Attempts at one request, before the run parks."""
+"""The attempts at one model request, before the run parks."""
 UNREACHABLE_ATTEMPTS = 3
-"""The same, for a server that has not answered yet."""
+"""The attempts at one model request if the server has never answered, before the run parks."""
 BACKOFF_SECONDS = 30.0
-"""The pause between attempts, unless the server asks for more."""
+"""The longest pause between attempts at a model request, unless the server asks for more."""
 
 # The ledger
 LISTED_RUNS = 50
-"""What `retinue runs` lists without `--limit`."""
+"""How many runs `retinue runs` lists without `--limit`."""
 LEDGER_BUSY_SECONDS = 30.0
-"""The wait for another writer of the ledger."""
+"""How long a write waits for another writer of the ledger, before it fails."""
 CLAIM_SECONDS = 0.25
-"""The wait for a run's lock, before the run counts as owned."""
+"""How long a process waits for a run's lock, before the run counts as owned by another."""
 CHANGE_POLL_SECONDS = 0.025
-"""The time between two looks at the change cursor."""
+"""The time between two checks of the ledger for changes."""
 OWNER_SECONDS = 10.0
-"""How long `cancel`, `approve` and `deny` wait for the run's process to react. With another program, the
-last two add `LAST_CALLS_SECONDS`. Also how long `resume`, `answer` and `reconcile` wait for a run that
-has just parked to be let go.
+"""How long a command waits for the process that owns a run.
+
+`cancel`, `approve` and `deny` wait for it to react, and the last two add `LAST_CALLS_SECONDS` if the run uses
+another program. `resume`, `answer` and `reconcile` wait for it to release a run that has just parked.
 """
 CLOCK_GAP_SECONDS = 5.0
-"""A longer standstill of the process counts as sleep, and is not charged."""
-# On PostgreSQL
+"""The longest pause of the process that is charged as working time. A longer one counts as sleep."""
 CONNECT_SECONDS = 5
-"""Connecting to PostgreSQL."""
+"""How long connecting to PostgreSQL may take, before it fails."""
 STALLED_WRITER_SECONDS = 10.0
-"""A standstill within a write, after which PostgreSQL ends the session."""
+"""How long a process may stall within a write, before PostgreSQL ends its session."""

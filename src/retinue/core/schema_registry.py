@@ -7,14 +7,14 @@ from msgspec import Struct
 
 
 class Version(Struct, frozen=True, kw_only=True):
-    """It never changes."""
+    """One version of a registered schema. It never changes."""
 
     workspace: str
     name: str
     number: int
-    """Counts from 1."""
+    """The version's number, counted from 1."""
     document: str
-    """The digest of its files."""
+    """The digest of the schema's files."""
     size: int
     operations: int
     models: int
@@ -22,14 +22,16 @@ class Version(Struct, frozen=True, kw_only=True):
 
 
 class Generation(Struct, frozen=True, kw_only=True):
+    """The record of one run of the generators."""
+
     id: str
-    """Its manifest's trace id."""
+    """The trace id in the generation's manifest."""
     span_id: str
     deployment_id: str | None
     region: str | None
     workspace: str
     name: str | None
-    """Of the schema, if it is in the registry."""
+    """The schema's name, if it is in the registry."""
     version: int | None
     document: str
     generators: tuple[str, ...]

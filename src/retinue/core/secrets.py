@@ -1,4 +1,4 @@
-"""Keeps configured credentials out of the ledger and away from models."""
+"""Keeping configured credentials out of the ledger and away from models."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -8,6 +8,8 @@ _SHORTEST_SECRET = 8
 
 
 class Secrets:
+    """Replaces the values of the named variables, and the ledger's passwords, with placeholders."""
+
     def __init__(
         self, environ: Mapping[str, str], names: Iterable[str], passwords: Iterable[str] = ()
     ) -> None:
@@ -18,7 +20,10 @@ class Secrets:
         self._masks = [(secret, mask) for secret, mask in longest_first if len(secret) >= _SHORTEST_SECRET]
 
     def hide(self, text: str) -> str:
-        """Also replaces what UTF-8 cannot encode, so that the text can be stored and sent."""
+        """Return the text with its secrets masked.
+
+        Characters that UTF-8 cannot encode are replaced too, so that the text can be stored and sent.
+        """
         for secret, mask in self._masks:
             text = text.replace(secret, mask)
         return text if text.isascii() else text.encode(errors="replace").decode()
@@ -29,6 +34,7 @@ class Secrets:
         return content
 
     def restore_in_file(self, content: bytes) -> bytes:
+        """Reverse `hide_in_file`, using the secrets' present values."""
         for secret, mask in self._masks:
             content = content.replace(mask.encode(), os.fsencode(secret))
         return content

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in `1 file` or `2 files`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 

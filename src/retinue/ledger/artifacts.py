@@ -1,4 +1,4 @@
-"""Where artifacts' contents lie: in files beside a ledger's file, or in a table that every host can read."""
+"""Storage for artifacts: files beside a SQLite ledger, or a table that every host can read."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,35 +9,43 @@ from retinue.ledger.sqlite import storage_errors
 from retinue.system.files import write_atomically
 
 
-class Files:
+class ArtifactFiles:
+    """Stores each artifact as a file that is named by its digest."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def place(self, name: str) -> Path:
+    def location(self, name: str) -> Path:
+        """Return the artifact's path."""
         return self._folder / name[:2] / name
 
     def names(self) -> list[str]:
         return [path.name for path in self._folder.glob("*/[!.]*")]
 
     def read(self, name: str) -> bytes:
-        with storage_errors(path := self.place(name)):
+        path = self.location(name)
+        with storage_errors(path):
             return path.read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
-        with storage_errors(path := self.place(name)):
+        path = self.location(name)
+        with storage_errors(path):
             if not path.exists():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 write_atomically(path, content, new_mode=0o400)
 
     def delete(self, name: str) -> None:
-        self.place(name).unlink(missing_ok=True)
+        self.location(name).unlink(missing_ok=True)
 
 
-class Table:
+class ArtifactTable:
+    """Stores each artifact as a row of a shared ledger."""
+
     def __init__(self, select: Callable[..., list[Any]]) -> None:
         self._select = select
 
-    def place(self, name: str) -> str:
+    def location(self, name: str) -> str:
+        """Return how messages refer to the artifact."""
         return f"Artifact {name}"
 
     def names(self) -> list[str]:
@@ -46,7 +54,9 @@ class Table:
     def read(self, name: str) -> bytes:
         for (body,) in self._select("SELECT body FROM artifact_bodies WHERE digest = ?", name):
             return bytes(body)
-        raise StorageError("artifact_damaged", f"{self.place(name)} is missing.", "Restore it from a backup.")
+        raise StorageError(
+            "artifact_damaged", f"{self.location(name)} is missing.", "Restore it from a backup."
+        )
 
     def write(self, name: str, content: bytes) -> None:
         if not self._select("SELECT 1 FROM artifact_bodies WHERE digest = ?", name):

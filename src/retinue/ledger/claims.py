@@ -1,4 +1,8 @@
-"""Owning a run. On one host a lock keeps others out. Across hosts the epoch alone fences a former owner."""
+"""Claims, which give one process the right to write to a run.
+
+On one host, a file lock keeps other processes out. Across hosts, each new claim raises the run's epoch, and
+the ledger refuses writes under an older one.
+"""
 
 import time
 from collections.abc import Callable
@@ -20,10 +24,12 @@ CLAIM_LOST = "claim_lost"
 
 
 class Claim(Struct, frozen=True):
+    """This process's ownership of a run. Leaving a `with` block releases it."""
+
     run: str
     epoch: int
     lock: Lock
-    """Releasing only this leaves the run to a process that has inherited it."""
+    """The run's file lock. Releasing only the lock leaves the run to a process that has inherited it."""
     on_release: Callable[[], object]
 
     def release(self) -> None:
@@ -41,11 +47,16 @@ class Claim(Struct, frozen=True):
 
 
 class Claims:
+    """Takes and checks the claims on one ledger's runs."""
+
     def __init__(self, ledger: "Ledger") -> None:
         self._ledger = ledger
 
     def take(self, run: str, *, inherited: Lock | None = None, under: Claim | None = None) -> Claim | None:
-        """None while another executor owns the run. A child is taken `under` its parent's claim."""
+        """Claim a run, or return None if another executor owns it.
+
+        A child is claimed `under` its parent's claim, which must still be valid.
+        """
         if self._ledger.other_holder(run):
             if self._is_long_parked(run):
                 return self.seize(run)
@@ -53,30 +64,37 @@ class Claims:
         return self._take(run, inherited or self.lock(run), "TRUE", under=under)
 
     def take_if_due(self, run: str, *, by_force: bool = False) -> Claim | None:
-        """For a worker, which does not wait for a lock. `by_force`, another host loses the whole tree."""
+        """Claim a queued run that is due, without waiting for its lock.
+
+        With `by_force`, take it and its whole tree from another host that holds it.
+        """
         due = "(host = ? OR host IS NULL) AND state IN (?, ?) AND due <= ?"
         values = (self._ledger.host, State.QUEUED, State.RUNNING, time.time())
         return self._take(run, self.lock(run, patience=0), due, *values, by_force=by_force, durable=False)
 
     def seize(self, run: str) -> Claim | None:
-        """From another host, with the whole tree."""
+        """Take a run and its whole tree from another host."""
         return self._take(run, self.lock(run), "TRUE", by_force=True)
 
     def require(self, claim: Claim) -> None:
-        """Within a change."""
+        """Raise `ConflictError` if the claim has been lost. Call this within a change."""
         if not self._ledger.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
             raise ConflictError(CLAIM_LOST, f"Another process has taken over run {short(claim.run)}.")
 
     def lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
-        with storage_errors(path := self._ledger.lock_path(run)):
+        """Acquire a run's file lock, or return None if it stays taken for `patience` seconds."""
+        path = self._ledger.lock_path(run)
+        with storage_errors(path):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # A reader's probe holds the lock for a moment, so one refusal proves nothing.
             return Lock.acquire(path, patience)
 
     def held(self, run: str, epoch: int, lock: Lock) -> Claim:
+        """Return the claim for a lock and an epoch that this process has just taken."""
+
         def tell_other_hosts() -> None:
             if self._ledger.address:
-                with suppress(StorageError):  # They then see what a crash would leave.
+                with suppress(StorageError):  # If this fails, they see what a crash would leave.
                     self._ledger.select(
                         "UPDATE runs SET holder = NULL WHERE id = ? AND epoch = ?", run, epoch
                     )
@@ -84,7 +102,10 @@ class Claims:
         return Claim(run, epoch, lock, tell_other_hosts)
 
     def _is_long_parked(self, identifier: str) -> bool:
-        """A cluster's worker keeps no run that waits, so this one was cut off before it could let go."""
+        """Return whether a cluster's run has been parked for long while a host still holds it.
+
+        A worker releases a run as soon as it parks, so that host must have been cut off.
+        """
         run = self._ledger.stored_run(identifier)
         is_parked = run.is_remote and run.queued and run.state is State.WAITING
         return is_parked and time.time() > run.updated.timestamp() + OWNER_SECONDS
@@ -117,4 +138,5 @@ class Claims:
             raise
         if not rows:
             lock.release()
-        return self.held(run, rows[0][0], lock) if rows else None
+            return None
+        return self.held(run, rows[0][0], lock)

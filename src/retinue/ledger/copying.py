@@ -1,4 +1,4 @@
-"""Adding a ledger's file to a shared ledger, in one transaction that is read back before it commits."""
+"""Copying a SQLite ledger into a shared one, in one transaction that is verified before it commits."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from retinue.core.errors import ConflictError, StorageError
 from retinue.ledger.sqlite import SEAL
 from retinue.ledger.writer import Ledger
 
-# Each table with its key, and after those that it refers to
+# Each table with its key. A table comes after those that it refers to.
 TABLES = {
     "workspaces": "id",
     "mandates": "digest",
@@ -23,22 +23,25 @@ TABLES = {
     "versions": "workspace, name, number",
     "generations": "id",
 }
-# Their keys are digests, so what both ledgers have is the same.
+# These tables' keys are digests, so a row that both ledgers have is the same in both.
 _SHARED = ("workspaces", "mandates", "contents")
 
 
 def copy(source: Ledger, target: Ledger) -> dict[str, int]:
-    """The number of rows from each table. The source keeps its content, and takes no more writes."""
-    with source.frozen(), target.change():
+    """Copy every table, and return the number of rows from each.
+
+    The source keeps its content, but is sealed against further writes.
+    """
+    with source.write_lock(), target.change():
         if busy := source.runs_under_way():
             raise ConflictError("runs_under_way", f"{len(busy):,} runs are being executed.", "Wait for them.")
         offset = target.cursor()
         counts = {table: _copy_table(source, target, table, offset) for table in TABLES}
         for (name,) in source.select("SELECT DISTINCT digest FROM artifacts"):
             target.artifacts.write(name, source.artifact(name))
-            target.artifact(name)
+            target.artifact(name)  # Reading it back checks its digest.
         target.select("UPDATE changes SET position = position + ?", source.cursor())
-        # Before the copy commits, so that no crash leaves a run that can be executed from both.
+        # Seal the source first, so that no crash leaves a run that can be executed from both ledgers.
         source.select(SEAL)
         source.select("COMMIT")
     return counts
@@ -48,9 +51,12 @@ def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
     count, key = 0, TABLES[table].split(", ")
     for rows in _batches(source, table):
         for row in rows:
-            row |= {"position": row["position"] + offset} if "position" in row else {}
-            row |= {"host": target.host} if "host" in row else {}
-        columns, values = list(rows[0]), [value for row in rows for value in row.values()]
+            if "position" in row:
+                row["position"] += offset
+            if "host" in row:
+                row["host"] = target.host
+        columns = list(rows[0])
+        values = [value for row in rows for value in row.values()]
         insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {_marks(columns, rows)}"
         added = target.select(f"{insert} ON CONFLICT DO NOTHING RETURNING 1", *values)
         if len(added) < len(rows) and table not in _SHARED:
@@ -67,7 +73,7 @@ def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
 
 
 def _batches(source: Ledger, table: str) -> Iterator[list[dict[str, Any]]]:
-    """In the order of their making, so that a parent comes before its child."""
+    """Yield a table's rows in the order of their insertion, so that a parent comes before its child."""
     query, last = f"SELECT rowid AS made, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?", 0
     while rows := [dict(row) for row in source.select(query, last, 4 if table == "contents" else 200)]:
         last = max([row.pop("made") for row in rows])

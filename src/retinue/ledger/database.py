@@ -1,4 +1,4 @@
-"""What the ledger needs of a database. Its SQL is plain, with `?` for each value."""
+"""The interface between the ledger and a database. The SQL is portable, with `?` for each value."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
@@ -7,28 +7,36 @@ from typing import Any, Protocol, TypeAlias
 from retinue.core.errors import StorageError
 
 Migrations: TypeAlias = "Sequence[Sequence[str | Callable[[Database], None]]]"
-"""For each format, its steps: SQL, or a function for what SQLite and PostgreSQL would spell differently."""
+"""The steps of each format: SQL, or a function for what SQLite and PostgreSQL would spell differently."""
 ADVANCE = "UPDATE changes SET position = position + 1 RETURNING position"
 
 
 class Database(Protocol):
+    """A connection to SQLite or PostgreSQL."""
+
     def execute(self, statement: str, *values: object) -> list[Any]:
-        """A row is indexed by position or by name."""
+        """Run a statement and return its rows, which can be indexed by position or by name."""
 
     def transaction(
-        self, *, durable: bool = True, waits: bool = True, alone: bool = True
+        self, *, durable: bool = True, waits: bool = True, exclusive: bool = True
     ) -> AbstractContextManager[None]:
-        """Rolled back unless it ends with `commit`. Those that are not `alone` may overlap each other."""
+        """Begin a write transaction, which is rolled back unless it ends with `commit`.
+
+        Transactions that are not `exclusive` may overlap each other.
+        """
 
     def commit(self, runs: Collection[str]) -> int:
-        """Advances the cursor and returns it. `runs` are those with new events."""
+        """Advance the change cursor, commit and return the cursor. `runs` are the runs with new events."""
 
-    def faults(self) -> list[str]: ...
+    def faults(self) -> list[str]:
+        """Return the problems that the database's own integrity checks find."""
+        ...
 
     def close(self) -> None: ...
 
 
 def require_known_format(name: object, found: int, migrations: Migrations) -> None:
+    """Refuse a ledger that a newer release of Retinue has migrated."""
     if found > len(migrations):
         raise StorageError(
             "ledger_too_new",

@@ -1,6 +1,7 @@
 """The ledger's format. Migration N takes a ledger from format N-1 to N, and is never edited once released.
 
-A new kind of event needs one too, if only an empty one, since that is what keeps older workers away.
+A new type of event or kind of run needs a migration too, if only an empty one, since that is what keeps older
+workers away.
 """
 
 import msgspec

@@ -1,6 +1,6 @@
-"""All that is particular to PostgreSQL.
+"""The ledger's database on PostgreSQL.
 
-Every commit is durable, since executors outlive this server's crash and act on what they have written.
+Every commit is durable, since executors survive a crash of the server and act on what they have written.
 """
 
 import re
@@ -21,7 +21,7 @@ from retinue.ledger.database import ADVANCE, Migrations, require_known_format
 from retinue.ledger.migrations import MIGRATIONS
 
 _WRITERS = int.from_bytes(b"retinue")
-_ANNOUNCED_RUNS = 100
+_NOTIFIED_RUNS = 100
 _DEFAULTS: dict[str, Any] = {
     "application_name": "retinue",
     "connect_timeout": CONNECT_SECONDS,
@@ -34,16 +34,20 @@ _SESSION = f"""SET search_path = retinue;
     SET idle_in_transaction_session_timeout = '{STALLED_WRITER_SECONDS}s';
     SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'"""
-# Text cannot hold a NUL here, so a noncharacter escapes it.
+# PostgreSQL's text cannot hold a NUL, so a noncharacter escapes it.
 _ESCAPE = "\ufdd0"
 
 
 class PostgreSQL:
+    """A `Database` on a PostgreSQL server. Connecting migrates it to the current format."""
+
     def __init__(self, address: str, migrations: Migrations = MIGRATIONS) -> None:
-        self._address, self.name, self._migrations = address, public_name(address), migrations
+        self._address = address
+        self.name = public_name(address)
+        self._migrations = migrations
         self._in_transaction = False
         self._lost_at: float | None = None
-        with self._explained():
+        with self._storage_errors():
             self._connection = _connect(address)
         try:
             self._migrate()
@@ -52,8 +56,8 @@ class PostgreSQL:
             raise
 
     def execute(self, statement: str, *values: object) -> list[Any]:
-        """Outside a transaction it waits for a server that has gone away, and may then be repeated."""
-        with self._explained():
+        """Run a statement. Outside a transaction, wait for a lost server and then run it again."""
+        with self._storage_errors():
             while True:
                 try:
                     return self._execute(statement, values)
@@ -63,21 +67,26 @@ class PostgreSQL:
                     self._reconnect()
 
     @contextmanager
-    def transaction(self, *, durable: bool = True, waits: bool = True, alone: bool = True) -> Iterator[None]:
-        with self._begun(waits=waits, alone=alone, then="SELECT version FROM format") as version:
+    def transaction(
+        self, *, durable: bool = True, waits: bool = True, exclusive: bool = True
+    ) -> Iterator[None]:
+        with self._begin(waits=waits, exclusive=exclusive, then="SELECT version FROM format") as version:
             require_known_format(f"The ledger at {self.name}", version, self._migrations)
             yield
 
     def commit(self, runs: Collection[str]) -> int:
-        """In one message, so that no network lies between taking the cursor's row and letting it go."""
-        names = " ".join(runs) if len(runs) <= _ANNOUNCED_RUNS else "*"
+        """Advance the cursor, notify listeners and commit.
+
+        This is one message, so that the cursor's row is never locked during a network round trip.
+        """
+        names = " ".join(runs) if len(runs) <= _NOTIFIED_RUNS else "*"
         payload = f"position || {psycopg.sql.quote(f' {names}')}"
-        announce = f"WITH moved AS ({ADVANCE}) SELECT position, pg_notify('retinue', {payload}) FROM moved"
-        with self._explained("The write may have been recorded all the same."):
-            return int(self._connection.execute(f"{announce}; COMMIT").fetchall()[0][0])
+        notify = f"WITH moved AS ({ADVANCE}) SELECT position, pg_notify('retinue', {payload}) FROM moved"
+        with self._storage_errors("The write may have been recorded all the same."):
+            return int(self._connection.execute(f"{notify}; COMMIT").fetchall()[0][0])
 
     def faults(self) -> list[str]:
-        return []  # the server keeps the references whole
+        return []  # The server enforces the foreign keys itself.
 
     def close(self) -> None:
         self._connection.close()
@@ -89,11 +98,11 @@ class PostgreSQL:
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     @contextmanager
-    def _begun(self, *, waits: bool, alone: bool, then: str) -> Iterator[Any]:
-        lock = f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITERS})"
-        haste = "" if waits else "SET LOCAL lock_timeout = 1;"
+    def _begin(self, *, waits: bool, exclusive: bool, then: str) -> Iterator[Any]:
+        lock = f"SELECT pg_advisory_xact_lock{'' if exclusive else '_shared'}({_WRITERS})"
+        no_wait = "" if waits else "SET LOCAL lock_timeout = 1;"
         try:
-            found = self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {haste} {lock}; {then}")[0][0]
+            found = self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {no_wait} {lock}; {then}")[0][0]
             self._in_transaction = True
             yield found
         finally:
@@ -103,7 +112,7 @@ class PostgreSQL:
                     self._connection.execute("ROLLBACK")
 
     def _reconnect(self) -> None:
-        """One outage is waited for once, however many statements meet it."""
+        """Connect again. The time limit applies to the whole outage, however many statements meet it."""
         self._lost_at = lost_at = self._lost_at or time.monotonic()
         while True:
             try:
@@ -115,10 +124,8 @@ class PostgreSQL:
                 time.sleep(0.2)
 
     def _format(self) -> int:
-        is_there = self.execute(
-            "SELECT 1 FROM pg_tables WHERE (schemaname, tablename) = ('retinue', 'format')"
-        )
-        found: int = self.execute("SELECT version FROM format")[0][0] if is_there else 0
+        exists = self.execute("SELECT 1 FROM pg_tables WHERE (schemaname, tablename) = ('retinue', 'format')")
+        found: int = self.execute("SELECT version FROM format")[0][0] if exists else 0
         require_known_format(f"The ledger at {self.name}", found, self._migrations)
         return found
 
@@ -129,7 +136,7 @@ class PostgreSQL:
         if self._format() == len(self._migrations):
             return
         schemas = "SELECT COUNT(*) FROM pg_namespace WHERE nspname = 'retinue'"
-        with self._begun(waits=True, alone=True, then=schemas) as has_schema:
+        with self._begin(waits=True, exclusive=True, then=schemas) as has_schema:
             if not has_schema:
                 self.execute("CREATE SCHEMA retinue")
             if not (found := self._format()):
@@ -143,7 +150,9 @@ class PostgreSQL:
             self.execute("COMMIT")
 
     @contextmanager
-    def _explained(self, hint: str = "Check that it is up, and `ledger` in config.toml.") -> Iterator[None]:
+    def _storage_errors(
+        self, hint: str = "Check that it is up, and `ledger` in config.toml."
+    ) -> Iterator[None]:
         try:
             yield
         except psycopg.errors.LockNotAvailable as error:
@@ -155,8 +164,11 @@ class PostgreSQL:
             raise StorageError("ledger_unavailable", message, hint) from error
 
 
-def announcements(address: str) -> Iterator[tuple[int, list[str] | None]]:
-    """For ever: the cursor after each commit, with the runs that got events, or None where any may have."""
+def notifications(address: str) -> Iterator[tuple[int, list[str] | None]]:
+    """Yield the cursor after each commit, with the runs that got events, or None if any may have.
+
+    It never ends, and reconnects when the connection is lost.
+    """
     while True:
         with suppress(psycopg.Error), _connect(address) as connection:
             connection.execute("LISTEN retinue")
@@ -168,12 +180,13 @@ def announcements(address: str) -> Iterator[tuple[int, list[str] | None]]:
 
 
 def public_name(address: str) -> str:
+    """Return an address without its login, for messages."""
     parts = _parts(address)
     return f"{parts.get('host', 'localhost')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
 
 
 def _parts(address: str) -> dict[str, Any]:
-    with suppress(psycopg.Error, ValueError):  # whose message would quote the password
+    with suppress(psycopg.Error, ValueError):  # Their messages would quote the password.
         parts = conninfo_to_dict(address)
         host, port, database = (str(parts.get(name, "")) for name in ("host", "port", "dbname"))
         if "@" not in host + database and re.fullmatch("[0-9,]*", port):

@@ -1,4 +1,4 @@
-"""The only code that deletes runs."""
+"""Deleting old runs. No other code deletes any."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -8,44 +8,44 @@ from retinue.ledger.writer import Ledger
 
 _ENDED = "('completed', 'failed', 'cancelled')"
 # A person can continue a child, whose later runs need its earlier ones and its parent's worktree.
-_KIN = """WITH RECURSIVE kin (conversation) AS (
+_RELATED = """WITH RECURSIVE related (conversation) AS (
     SELECT conversation FROM runs WHERE id = ?
-    UNION SELECT child.conversation FROM kin
-        JOIN runs AS elder ON elder.conversation = kin.conversation
-        JOIN runs AS child ON child.parent = elder.id
-) SELECT conversation FROM kin"""
-_MEMBERS = f"SELECT id FROM runs WHERE conversation IN ({_KIN})"
+    UNION SELECT child.conversation FROM related
+        JOIN runs AS earlier ON earlier.conversation = related.conversation
+        JOIN runs AS child ON child.parent = earlier.id
+) SELECT conversation FROM related"""
+_RUN_IDS = f"SELECT id FROM runs WHERE conversation IN ({_RELATED})"
 
 
 def conversations(ledger: LedgerReader, workspace: str | None) -> list[str]:
-    """Those that no child began."""
+    """Return the ids of the conversations that did not begin with a child run."""
     rows = ledger.select("SELECT id, workspace FROM runs WHERE parent IS NULL AND id = conversation")
-    return [conversation for conversation, home in rows if workspace in (None, home)]
+    return [conversation for conversation, its_workspace in rows if workspace in (None, its_workspace)]
 
 
 def had_ended(ledger: LedgerReader, conversation: str, before: datetime) -> bool:
-    """Whether it is there, and all its members had ended by then."""
+    """Return whether the conversation exists, and its runs and their descendants had all ended by then."""
     return ledger.knows(conversation) and not ledger.select(
-        f"{_MEMBERS} AND (state NOT IN {_ENDED} OR updated > ?) LIMIT 1",
+        f"{_RUN_IDS} AND (state NOT IN {_ENDED} OR updated > ?) LIMIT 1",
         *(conversation, before.isoformat(timespec="milliseconds")),
     )
 
 
-def members(ledger: LedgerReader, conversation: str) -> list[str]:
-    """Its runs, and all below them."""
-    return [row[0] for row in ledger.select(_MEMBERS, conversation)]
+def run_ids(ledger: LedgerReader, conversation: str) -> list[str]:
+    """Return the ids of a conversation's runs and of all their descendants."""
+    return [row[0] for row in ledger.select(_RUN_IDS, conversation)]
 
 
 def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
-    """False if somebody has continued it meanwhile."""
+    """Delete a conversation with its descendants. Return False if it has been continued meanwhile."""
     with ledger.change(durable=False):
         if not had_ended(ledger, conversation, before):
             return False
-        runs = members(ledger, conversation)
-        ledger.select(f"DELETE FROM bindings WHERE conversation IN ({_KIN})", conversation)
+        runs = run_ids(ledger, conversation)
+        ledger.select(f"DELETE FROM bindings WHERE conversation IN ({_RELATED})", conversation)
         for table in ("events", "approvals", "artifacts"):
-            ledger.select(f"DELETE FROM {table} WHERE run IN ({_MEMBERS})", conversation)
-        ledger.select(f"DELETE FROM runs WHERE id IN ({_MEMBERS})", conversation)
+            ledger.select(f"DELETE FROM {table} WHERE run IN ({_RUN_IDS})", conversation)
+        ledger.select(f"DELETE FROM runs WHERE id IN ({_RUN_IDS})", conversation)
     for run in runs:
         with suppress(OSError):
             ledger.lock_path(run).unlink()
@@ -53,13 +53,13 @@ def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
 
 
 def delete_unused(ledger: Ledger) -> int:
-    """Mandates and artifacts that no run has. Returns the number of artifacts."""
+    """Delete the specs and artifacts that no run refers to, and return the number of artifacts."""
     with ledger.change():
         ledger.select("DELETE FROM mandates WHERE digest NOT IN (SELECT mandate FROM runs)")
     count = 0
     for name in ledger.artifacts.names():
         if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
-            # Under the write lock, or it could go just as another run comes to use it.
+            # Check again under the write lock, since another run may have begun to use it.
             with ledger.change(durable=False):
                 if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
                     ledger.artifacts.delete(name)

@@ -1,10 +1,10 @@
-"""Questions to the ledger."""
+"""Reading the ledger."""
 
 import os
 import re
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,14 +17,14 @@ from msgspec.structs import replace
 from retinue.core.errors import NotFoundError, StorageError, UsageError, extra_missing
 from retinue.core.limits import CHANGE_POLL_SECONDS, QUEUED_RUNS
 from retinue.core.runs.run import Reason, Run, State
-from retinue.ledger.sqlite import LEDGER_FILE, SQLite
+from retinue.ledger.sqlite import LEDGER_FILE, SQLite, storage_errors
 from retinue.system.locks import probe
 
 if TYPE_CHECKING:
     from retinue.core.permissions.approvals import Approval
     from retinue.core.runs.events import Event, Fact
     from retinue.core.runs.spec import RunSpec
-    from retinue.ledger.artifacts import Files, Table
+    from retinue.ledger.artifacts import ArtifactFiles, ArtifactTable
     from retinue.ledger.database import Database
 
 _Spec = TypeVar("_Spec", bound="RunSpec")
@@ -33,28 +33,24 @@ _RUNS = "SELECT *, (SELECT id FROM approvals WHERE run = runs.id AND pending = 1
 
 
 class LedgerReader:
-    """A ledger that does not exist yet reads as an empty one."""
+    """A read-only view of the ledger. A ledger that does not exist yet reads as an empty one."""
 
     def __init__(self, folder: Path, address: str | None = None) -> None:
-        """With an address, the ledger is on that PostgreSQL server, and other hosts share it."""
+        """Use the ledger in `folder`, or the shared one on the PostgreSQL server at `address`."""
         self._folder = folder
         self.address = address
         self._database: Database | None = None
 
     @cached_property
     def host(self) -> str:
-        """Empty where the ledger is not shared."""
-        if not self.address:
-            return ""
-        from retinue.ledger.host import host_of
-
-        return host_of(self._folder)
+        """This host's name, or an empty string if the ledger is not shared."""
+        return _host_name(self._folder) if self.address else ""
 
     @cached_property
-    def artifacts(self) -> "Files | Table":
-        from retinue.ledger.artifacts import Files, Table
+    def artifacts(self) -> "ArtifactFiles | ArtifactTable":
+        from retinue.ledger.artifacts import ArtifactFiles, ArtifactTable
 
-        return Table(self.select) if self.address else Files(self._folder / "artifacts")
+        return ArtifactTable(self.select) if self.address else ArtifactFiles(self._folder / "artifacts")
 
     def close(self) -> None:
         if self._database:
@@ -62,18 +58,18 @@ class LedgerReader:
             self._database = None
 
     def cursor(self) -> int:
-        """A number that grows with every write."""
+        """Return the change cursor, a number that grows with every write."""
         return next((row[0] for row in self.select("SELECT position FROM changes")), 0)
 
     async def wait_for_change(self, after: int, timeout: float, run: str | None = None) -> int:
-        """The cursor, once it has passed `after` or the time is up.
+        """Return the cursor once it has passed `after` or the time is up.
 
-        With a `run`, changes that give it no event may be passed over.
+        With `run`, changes that add no event to that run may be ignored.
         """
         import asyncio
 
         if self.address:
-            self._database = self._database or self._open()  # so that a wrong address is no silent wait
+            self._database = self._database or self._open()  # A wrong address must fail, and not wait.
             from retinue.ledger.notifications import listener_for
 
             return await listener_for(self.address).wait(after, timeout, run)
@@ -83,14 +79,15 @@ class LedgerReader:
         return cursor
 
     def run(self, identifier: str) -> Run:
+        """Return a run in its true state, which allows for a dead executor or a waiting child."""
         return self._observed(self.stored_run(identifier))
 
     def stored_run(self, identifier: str) -> Run:
-        """As last written, whether or not its executor still lives."""
+        """Return a run as it was last written, whether or not its executor is still alive."""
         return _run(self.select(f"{_RUNS} WHERE id = ?", identifier)[0])
 
     def runs(self, workspace: str | None, limit: int) -> list[Run]:
-        """Newest first."""
+        """Return the runs of one workspace or of all, newest first."""
         where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
         rows = self.select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
         return [self._observed(_run(row)) for row in rows]
@@ -98,48 +95,55 @@ class LedgerReader:
     def page_of_runs(
         self, workspaces: Collection[str], limit: int, before: str | None = None, *, roots: bool = False
     ) -> list[Run]:
-        """Newest first, from the one after `before`."""
-        where = [f"workspace IN ({', '.join('?' * len(workspaces)) or 'NULL'})", *["parent IS NULL"] * roots]
+        """Return the workspaces' runs, newest first, starting after the one with the id `before`."""
+        where = [f"workspace IN ({', '.join('?' * len(workspaces)) or 'NULL'})"]
+        values = list(workspaces)
+        if roots:
+            where.append("parent IS NULL")
         if before:
+            values.append(before)
             where.append("position < (SELECT position FROM runs WHERE id = ?)")
         query = f"{_RUNS} WHERE {' AND '.join(where)} ORDER BY position DESC LIMIT ?"
-        rows = self.select(query, *workspaces, *filter(None, [before]), limit)
+        rows = self.select(query, *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
     def waiting_runs(self) -> list[Run]:
-        """Oldest first, with those whose process has died."""
+        """Return the runs that wait, oldest first, including those whose process has died."""
         unended = "state IN ('queued', 'running', 'waiting') AND NOT (queued = 1 AND state = 'queued')"
         return [run for run in map(self._observed, self.runs_where(unended)) if run.state is State.WAITING]
 
     def runs_under_way(self) -> list[Run]:
-        """Those that a process of this host is executing."""
+        """Return the runs that a process on this host is executing."""
         unended = self.runs_where("state IN ('queued', 'running', 'waiting') AND member IS NULL")
         return [run for run in unended if self.is_owned(run.id) and not self.other_holder(run.id)]
 
     def faults(self) -> list[str]:
-        """Found by reading all of it."""
+        """Check the whole ledger for damage, and return a sentence for each problem."""
         if not (self.cursor() and self._database):
             return []
         gaps = "SELECT id FROM runs WHERE last_seq != (SELECT COUNT(*) FROM events WHERE run = runs.id)"
         faults = self._database.faults() or [f"run {row[0]} lacks events." for row in self.select(gaps)]
         names = {row[0] for row in self.select("SELECT DISTINCT digest FROM artifacts")}
         missing = sorted(names.difference(self.artifacts.names()))
-        return faults or [f"{self.artifacts.place(name)} is missing." for name in missing]
+        return faults or [f"{self.artifacts.location(name)} is missing." for name in missing]
 
     def artifact(self, name: str) -> bytes:
+        """Return an artifact's content, after checking it against its digest."""
         from retinue.core.digests import digest
 
-        if digest(content := self.artifacts.read(name)) != name:
-            message = f"{self.artifacts.place(name)} is damaged."
+        content = self.artifacts.read(name)
+        if digest(content) != name:
+            message = f"{self.artifacts.location(name)} is damaged."
             raise StorageError("artifact_damaged", message, "Restore it from a backup.")
         return content
 
     def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
+        """Return the number of each run's latest event."""
         query = f"SELECT id, last_seq FROM runs WHERE id IN ({', '.join('?' * len(runs)) or 'NULL'})"
         return dict(map(tuple, self.select(query, *runs)))
 
     def find_run(self, reference: str, workspace: str) -> Run:
-        """By a unique prefix of its id, or `last` for the workspace's newest that is no child."""
+        """Find a run by a unique prefix of its id. `last` is the workspace's newest that is not a child."""
         if reference == "last":
             query = (
                 "SELECT id FROM runs WHERE workspace = ? AND parent IS NULL ORDER BY position DESC LIMIT 1"
@@ -150,33 +154,33 @@ class LedgerReader:
         return self.run(_only(found, "run", reference))
 
     def runs_where(self, condition: str, *values: object) -> list[Run]:
-        """As stored, oldest first. For the ledger's own modules."""
+        """Return the stored runs that match an SQL condition, oldest first. Only the ledger may call this."""
         return [_run(row) for row in self.select(f"{_RUNS} WHERE {condition} ORDER BY position", *values)]
 
     def children(self, run: str) -> list[Run]:
-        """Oldest first."""
+        """Return a run's children, oldest first."""
         rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
         return [self._observed(_run(row)) for row in rows]
 
     def due_runs(self, limit: int, *, running: bool, movable: Collection[str] = ()) -> list[str]:
-        """This host's from the queue, oldest first, and any host's of the providers in `movable`.
+        """Return the ids of the queued runs that are due on this host, oldest first.
 
-        With `running`, all those come before whose worker may have died.
+        Runs of the providers in `movable` that are pinned to no host count too. With `running`, all the runs
+        that are marked as running come first, since their worker may have died.
         """
         anywhere = " OR host IS NULL AND provider = ?" * len(movable)
         where = f"queued = 1 AND (host = ?{anywhere}) AND due <= ? AND state = ?"
-        query, values = (
-            f"SELECT id FROM runs WHERE {where} ORDER BY position LIMIT ?",
-            (self.host, *movable, time.time()),
-        )
+        query = f"SELECT id FROM runs WHERE {where} ORDER BY position LIMIT ?"
+        values = (self.host, *movable, time.time())
         rows = self.select(query, *values, State.RUNNING, QUEUED_RUNS) if running else []
         return [row[0] for row in rows + self.select(query, *values, State.QUEUED, limit)]
 
     def request_of(self, run: str) -> str:
-        """The digest of all that its caller chose."""
+        """Return the digest of the request that the run was submitted with."""
         return str(self.select("SELECT request FROM runs WHERE id = ?", run)[0][0])
 
     def knows(self, run: str) -> bool:
+        """Return whether the ledger has a run with this id."""
         return bool(self.select("SELECT 1 FROM runs WHERE id = ?", run))
 
     def last_seq(self, run: str) -> int:
@@ -186,17 +190,22 @@ class LedgerReader:
         rows = self.select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
         return self.run(rows[0][0]) if rows else None
 
-    def rival_for_key(self, run: Run) -> Run | None:
-        """The run that has its key. For a cluster's run, every clone is the same workspace."""
+    def run_with_same_key(self, run: Run) -> Run | None:
+        """Return the stored run of the same workspace that has this run's key.
 
-        def is_in_a_clone(other: Run) -> bool:
+        For a cluster's run, every clone of the repository counts as the same workspace.
+        """
+
+        def is_in_another_clone(other: Run) -> bool:
             ours, theirs = run.worktree, other.worktree
             return bool(
                 run.url and ours and theirs and (ours.url, ours.prefix) == (theirs.url, theirs.prefix)
             )
 
         found = self.runs_where("key = ?", run.key) if run.key is not None else []
-        return next((one for one in found if one.workspace == run.workspace or is_in_a_clone(one)), None)
+        return next(
+            (one for one in found if one.workspace == run.workspace or is_in_another_clone(one)), None
+        )
 
     def unended_with_request(self, workspace: str, request: str) -> Run | None:
         query = "SELECT id FROM runs WHERE workspace = ? AND request = ? AND state IN (?, ?, ?) LIMIT 1"
@@ -204,17 +213,19 @@ class LedgerReader:
         return self.run(rows[0][0]) if rows else None
 
     def is_owned(self, run: str) -> bool:
+        """Return whether a process, on this host or another, has claimed the run."""
         with self._unowned(run) as is_unowned:
             return not is_unowned
 
     def other_holder(self, run: str) -> str | None:
-        """The other host that has claimed it. Whether that still lives cannot be known here."""
+        """Return the other host that has claimed the run, if any. That host may have died since."""
         if not self.address:
             return None
         rows = self.select("SELECT holder FROM runs WHERE id = ? AND holder != ?", run, self.host)
         return rows[0][0] if rows else None
 
     def is_elsewhere(self, run: Run) -> bool:
+        """Return whether the run is pinned to another host."""
         return run.host not in (None, self.host)
 
     def workspace_root(self, workspace: str) -> Path:
@@ -236,6 +247,7 @@ class LedgerReader:
         return msgspec.json.decode(rows[0][0], type=spec_type)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
+        """Yield a run's events after number `after`."""
         from retinue.core.runs.events import Event
 
         query = "SELECT seq, at, fact FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
@@ -248,6 +260,7 @@ class LedgerReader:
             after = rows[-1][0]
 
     def conversation(self, conversation: str) -> Iterator["Event"]:
+        """Yield the events of all of a conversation's runs, oldest first."""
         for (run,) in self.select(
             "SELECT id FROM runs WHERE conversation = ? ORDER BY position", conversation
         ):
@@ -258,15 +271,19 @@ class LedgerReader:
         return [self._observed(run) for run in self.runs_where("conversation = ?", conversation)]
 
     def approvals(self, workspace: str | None) -> list["Approval"]:
-        """Those that wait for a verdict, newest first."""
+        """Return the approvals that wait for a verdict, newest first."""
         rows = self.select(
             "SELECT approvals.id, workspace FROM approvals JOIN runs ON run = runs.id"
             " WHERE pending = 1 ORDER BY updated DESC"
         )
-        return [self._approval(identifier) for identifier, home in rows if workspace in (None, home)]
+        return [
+            self._approval(identifier)
+            for identifier, its_workspace in rows
+            if workspace in (None, its_workspace)
+        ]
 
     def find_approval(self, reference: str, workspace: str) -> "Approval":
-        """By a unique prefix of its id or of its waiting run's, or `last` for the workspace's newest."""
+        """Find an approval by a unique prefix of its id or its run's. `last` is the workspace's newest."""
         if reference == "last":
             found = [approval.id for approval in self.approvals(workspace)[:1]]
         else:
@@ -289,8 +306,11 @@ class LedgerReader:
         return [row[0] for row in rows]
 
     def _observed(self, run: Run) -> Run:
-        """A run waits when one below it does. And one whose executor died could not say so itself."""
-        if run.member:  # it has no executor: the member's binding says whether it lives
+        """Correct a stored run's state for what its executor could not record.
+
+        A run waits when one of its descendants does, and is interrupted if its executor has died.
+        """
+        if run.member:  # A request to a member has no executor.
             return run
         awaits_child = run.reason is Reason.APPROVAL and not run.approval
         if run.state is State.RUNNING or awaits_child:
@@ -305,19 +325,18 @@ class LedgerReader:
         if not run.state.active or (run.queued and run.state is State.QUEUED):
             return run
         with self._unowned(run.id) as is_unowned:
-            if is_unowned and (run := self.stored_run(run.id)).state.active and not self.other_holder(run.id):
-                if run.queued:
-                    return replace(
-                        run, state=State.QUEUED, detail="Its worker died. Another will carry it on."
-                    )
-                return replace(
-                    run, state=State.WAITING, reason=Reason.INTERRUPTED, detail="Its process died."
-                )
-        return run
+            if not is_unowned:
+                return run
+            run = self.stored_run(run.id)  # Its executor may have finished since it was read.
+            if not run.state.active or self.other_holder(run.id):
+                return run
+        if run.queued:
+            return replace(run, state=State.QUEUED, detail="Its worker died. Another will continue it.")
+        return replace(run, state=State.WAITING, reason=Reason.INTERRUPTED, detail="Its process died.")
 
     @contextmanager
     def _unowned(self, run: str) -> Iterator[bool]:
-        """On this host it stays so meanwhile."""
+        """Yield whether the run is unclaimed. No process on this host can claim it during the block."""
         with probe(self.lock_path(run)) as is_free:
             yield is_free and not self.other_holder(run)
 
@@ -325,7 +344,7 @@ class LedgerReader:
         return self._folder / "locks" / run
 
     def select(self, query: str, *values: object) -> list[Any]:
-        """For the ledger's own modules. No SQL stands outside them."""
+        """Run any SQL statement and return its rows. Only the ledger's own modules contain SQL."""
         self._database = self._database or self._open()
         return self._database.execute(query, *values) if self._database else []
 
@@ -334,11 +353,28 @@ class LedgerReader:
 
 
 def open_shared(address: str) -> "Database":
+    """Connect to a ledger on PostgreSQL."""
     try:
         from retinue.ledger.postgresql import PostgreSQL
     except ImportError as error:
         raise extra_missing("cluster", "A ledger on PostgreSQL", error) from None
     return PostgreSQL(address)
+
+
+def _host_name(folder: Path) -> str:
+    """Return the state folder's host name, and create it on first use.
+
+    It lasts as long as the folder's locks and worktrees do, even if the machine is renamed.
+    """
+    link = folder / "host"
+    with storage_errors(link):
+        if not link.is_symlink():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            machine = re.sub(r"[^a-z0-9-]", "", os.uname().nodename.lower().partition(".")[0])[:32]
+            # Creating a symlink is atomic, so only one of several processes succeeds.
+            with suppress(FileExistsError):
+                link.symlink_to(f"{machine or 'host'}-{os.urandom(4).hex()}")
+        return os.readlink(link)
 
 
 @cache

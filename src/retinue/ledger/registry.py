@@ -1,6 +1,6 @@
-"""Schemas' versions and past generations. Equal documents and manifests are stored once.
+"""Versions of schemas, and past generations. Equal documents and manifests are stored once.
 
-Each write belongs within a change.
+Call each function that writes within a change.
 """
 
 import zlib
@@ -18,11 +18,13 @@ _Row = TypeVar("_Row")
 
 
 def keep(ledger: Ledger, digest: str, content: Callable[[], bytes]) -> None:
+    """Store content under its digest, unless it is there already. `content` is called only if needed."""
     if not ledger.select("SELECT 1 FROM contents WHERE digest = ?", digest):
         ledger.select("INSERT INTO contents VALUES (?, ?)", digest, zlib.compress(content(), 1))
 
 
 def content(ledger: LedgerReader, digest: str) -> bytes:
+    """Return the content that `keep` stored."""
     return zlib.decompress(ledger.select("SELECT body FROM contents WHERE digest = ?", digest)[0][0])
 
 
@@ -32,9 +34,11 @@ def add_version(ledger: Ledger, version: Version) -> None:
 
 
 def versions(ledger: LedgerReader, workspace: str, name: str, number: int | None = None) -> list[Version]:
-    """Newest first."""
-    query = f"SELECT body FROM versions WHERE workspace = ? AND name = ?{' AND number = ?' * bool(number)}"
-    return _read(ledger, Version, f"{query} ORDER BY number DESC", workspace, name, *filter(None, [number]))
+    """Return a schema's versions, newest first, or only the one with this number."""
+    query = "SELECT body FROM versions WHERE workspace = ? AND name = ?"
+    if number:
+        return _read(ledger, Version, f"{query} AND number = ?", workspace, name, number)
+    return _read(ledger, Version, f"{query} ORDER BY number DESC", workspace, name)
 
 
 def latest_versions(ledger: LedgerReader, workspace: str) -> list[Version]:
@@ -55,9 +59,8 @@ def add_generation(ledger: Ledger, generation: Generation, manifest: str) -> Non
 
 
 def generation(ledger: LedgerReader, identifier: str) -> Generation | None:
-    return next(
-        iter(_read(ledger, Generation, "SELECT body FROM generations WHERE id = ?", identifier)), None
-    )
+    found = _read(ledger, Generation, "SELECT body FROM generations WHERE id = ?", identifier)
+    return found[0] if found else None
 
 
 def manifest_of(ledger: LedgerReader, identifier: str) -> bytes:
@@ -67,13 +70,13 @@ def manifest_of(ledger: LedgerReader, identifier: str) -> bytes:
 def generations(
     ledger: LedgerReader, workspace: str, limit: int, name: str | None = None, before: str | None = None
 ) -> list[Generation]:
-    """Newest first, from the one after `before`."""
-    wishes = {
+    """Return a workspace's generations, newest first, starting after the one with the id `before`."""
+    filters = {
         "workspace = ?": workspace,
         "name = ?": name,
         "position < (SELECT position FROM generations WHERE id = ?)": before,
     }
-    given = {condition: value for condition, value in wishes.items() if value is not None}
+    given = {condition: value for condition, value in filters.items() if value is not None}
     query = f"SELECT body FROM generations WHERE {' AND '.join(given)} ORDER BY position DESC LIMIT ?"
     return _read(ledger, Generation, query, *given.values(), limit)
 
@@ -93,8 +96,11 @@ def delete_generations(ledger: Ledger, workspace: str | None, before: datetime) 
 
 
 def _older(workspace: str | None, before: datetime) -> tuple[str, list[str]]:
-    clause = "FROM generations WHERE created <= ?" + " AND workspace = ?" * bool(workspace)
-    return clause, [before.isoformat(timespec="milliseconds"), *filter(None, [workspace])]
+    clause = "FROM generations WHERE created <= ?"
+    moment = before.isoformat(timespec="milliseconds")
+    if workspace:
+        return f"{clause} AND workspace = ?", [moment, workspace]
+    return clause, [moment]
 
 
 def _read(ledger: LedgerReader, shape: type[_Row], query: str, *values: object) -> list[_Row]:

@@ -13,11 +13,15 @@ from retinue.ledger.writer import Ledger
 
 def schedules(ledger: LedgerReader, workspace: str | None) -> list[Schedule]:
     rows = ledger.select("SELECT workspace, body FROM schedules ORDER BY name")
-    return [msgspec.json.decode(body, type=Schedule) for home, body in rows if workspace in (None, home)]
+    return [
+        msgspec.json.decode(body, type=Schedule)
+        for its_workspace, body in rows
+        if workspace in (None, its_workspace)
+    ]
 
 
 def due(ledger: LedgerReader, now: datetime) -> list[Schedule]:
-    """This host's, and those that any host may fire."""
+    """Return the schedules that are due, among this host's and those that any host may fire."""
     rows = ledger.select(
         "SELECT body FROM schedules WHERE host = ? OR host IS NULL ORDER BY name", ledger.host
     )
@@ -37,7 +41,7 @@ def add(ledger: Ledger, schedule: Schedule, root: Path) -> None:
 
 
 def update(ledger: Ledger, before: Schedule, after: Schedule) -> bool:
-    """False if it has been removed meanwhile, or another host has fired it."""
+    """Replace a schedule. Return False if it has been removed, or fired by another host, meanwhile."""
     with ledger.change():
         if is_current := before in schedules(ledger, before.workspace):
             query = "UPDATE schedules SET body = ? WHERE id = ?"

@@ -1,4 +1,4 @@
-"""All that is particular to SQLite."""
+"""The ledger's database on SQLite."""
 
 import os
 import sqlite3
@@ -14,11 +14,13 @@ from retinue.ledger.migrations import MIGRATIONS
 from retinue.system.locks import Lock
 
 LEDGER_FILE = "ledger.db"
-# Every commit advances the cursor, so this stops the processes that have the file open too.
+# This makes a ledger read-only, even for processes that have it open, since every commit advances the cursor.
 SEAL = "CREATE TRIGGER IF NOT EXISTS sealed BEFORE UPDATE ON changes BEGIN SELECT RAISE(ABORT, 'sealed'); END"
 
 
 class SQLite:
+    """A `Database` in a SQLite file."""
+
     def __init__(self, path: Path, address: str) -> None:
         self._path = path
         self._durable: bool | None = None
@@ -30,6 +32,7 @@ class SQLite:
 
     @classmethod
     def for_writing(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite":
+        """Open the file for writing, creating or migrating it as needed."""
         with storage_errors(path):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -37,14 +40,17 @@ class SQLite:
                 os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
         database = cls(path, path.as_uri())
         if database._format(migrations) < len(migrations):
-            database._migrate_alone(migrations)
+            database._migrate_with_lock(migrations)
         database.execute("PRAGMA foreign_keys = ON")
         database.execute("PRAGMA fullfsync = ON")
         return database
 
     @classmethod
     def for_reading(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite | None":
-        """None where nothing has been recorded yet. Writes only to bring an older format up to date."""
+        """Open the file for reading, or return None if nothing has been recorded yet.
+
+        This writes only to migrate an older format.
+        """
         with storage_errors(path):
             if not path.exists():
                 return None
@@ -63,12 +69,20 @@ class SQLite:
             raise _explain(error, self._path) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True, waits: bool = True, alone: bool = True) -> Iterator[None]:
-        """Every commit outlives its process. A durable one, and all before it, outlives a power cut."""
+    def transaction(
+        self, *, durable: bool = True, waits: bool = True, exclusive: bool = True
+    ) -> Iterator[None]:
+        """Begin a write transaction.
+
+        Every commit survives a crash of its process. A durable one, and all before it, survives a power cut.
+        """
         if durable != self._durable:
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        self.execute("BEGIN IMMEDIATE") if waits else self._begin_at_once()
+        if waits:
+            self.execute("BEGIN IMMEDIATE")
+        else:
+            self._begin_at_once()
         try:
             yield
         finally:
@@ -103,7 +117,7 @@ class SQLite:
         require_known_format(self._path, found, migrations)
         return found
 
-    def _migrate_alone(self, migrations: Migrations) -> None:
+    def _migrate_with_lock(self, migrations: Migrations) -> None:
         # Switching to WAL does not wait for other connections, so first openers take turns.
         with storage_errors(self._path):
             lock = Lock.acquire(self._path.with_suffix(".lock"), LEDGER_BUSY_SECONDS)
@@ -111,7 +125,8 @@ class SQLite:
             raise StorageError("ledger_busy", f"Another process is migrating {self._path}.", "Try again.")
         try:
             self.execute("PRAGMA journal_mode = WAL")
-            if 0 < (found := self._format(migrations)) < len(migrations):
+            found = self._format(migrations)
+            if 0 < found < len(migrations):
                 self._back_up(self._path.with_suffix(f".format-{found}.db"))
             with self.transaction():
                 for migration in migrations[self._format(migrations) :]:
@@ -126,7 +141,7 @@ class SQLite:
             lock.release()
 
     def _back_up(self, backup: Path) -> None:
-        """It appears whole or not at all, and without it nothing is migrated."""
+        """Copy the database atomically before a migration. If this fails, nothing is migrated."""
         draft = backup.with_suffix(".draft")
         with storage_errors(backup):
             os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
@@ -144,6 +159,7 @@ def _reading_mode(path: Path) -> str:
 
 @contextmanager
 def storage_errors(path: Path) -> Iterator[None]:
+    """Turn the block's file and SQLite errors into a `StorageError` about `path`."""
     try:
         yield
     except (OSError, sqlite3.DatabaseError) as error:

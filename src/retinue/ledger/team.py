@@ -1,6 +1,6 @@
-"""Members, and the runs that are requests to them. Each write belongs within a change.
+"""Members, and the runs that are requests to them. Call each function that writes within a change.
 
-A team is on one host, and sees nothing of another's.
+A team belongs to one host, and cannot see another host's team.
 """
 
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ _OPEN = "member IS NOT NULL AND state IN ('queued', 'running', 'waiting')"
 
 
 def members(ledger: LedgerReader) -> list[TeamMember]:
-    """By name, with those that have left."""
+    """Return the members sorted by name, including those that have left."""
     return _members(ledger, "ORDER BY folded")
 
 
@@ -49,6 +49,7 @@ def delete(ledger: "Ledger", identifier: str) -> None:
 
 
 def bind(ledger: "Ledger", identifier: str, provider: str, session: str) -> None:
+    """Store the provider's session for the member with this id."""
     ledger.select(
         "INSERT INTO bindings VALUES (?, ?, ?)"
         " ON CONFLICT (conversation) DO UPDATE SET provider = excluded.provider, session = excluded.session",
@@ -63,14 +64,14 @@ def unbind(ledger: "Ledger", identifier: str) -> None:
 def open_requests(
     ledger: LedgerReader, recipient: str | None = None, stage: Stage | None = None
 ) -> list[Run]:
-    """Oldest first."""
+    """Return this host's requests to members that have not ended, oldest first."""
     wanted = {name: value for name, value in (("member", recipient), ("stage", stage)) if value}
     wanted["host"] = ledger.host
     return ledger.runs_where(" AND ".join([_OPEN, *(f"{name} = ?" for name in wanted)]), *wanted.values())
 
 
 def untold(ledger: LedgerReader, sender: str) -> list[Run]:
-    """Its requests whose end it has not heard of, open ones included."""
+    """Return the member's requests whose end it has not been told of, including those that are open."""
     return ledger.runs_where("sender = ? AND told = 0", sender)
 
 
@@ -83,6 +84,7 @@ def set_stage(ledger: "Ledger", run: str, stage: Stage) -> None:
 
 
 def set_told(ledger: "Ledger", run: str, *, is_told: bool = True) -> None:
+    """Record whether a request's sender has been told of its end."""
     ledger.select("UPDATE runs SET told = ? WHERE id = ?", int(is_told), run)
 
 
@@ -96,12 +98,11 @@ def set_reply(ledger: "Ledger", run: str, text: str, usage: Usage) -> None:
 
 
 def require_room(ledger: LedgerReader, identifier: str) -> None:
+    """Refuse a new request to a member that has left or has too many open ones."""
     if not (recipient := member(ledger, identifier)) or recipient.has_left:
         raise NotFoundError("member_not_found", "That member has just left.", "See `retinue team list`.")
-    if (
-        ledger.select(f"SELECT COUNT(*) FROM runs WHERE {_OPEN} AND member = ?", identifier)[0][0]
-        >= OPEN_REQUESTS
-    ):
+    count = ledger.select(f"SELECT COUNT(*) FROM runs WHERE {_OPEN} AND member = ?", identifier)[0][0]
+    if count >= OPEN_REQUESTS:
         message = f"`{recipient.name}` has {OPEN_REQUESTS:,} open requests, which is the limit."
         raise ConflictError("inbox_full", message, "See `retinue inbox`, and cancel some.")
 

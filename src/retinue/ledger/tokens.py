@@ -1,4 +1,4 @@
-"""The server's tokens, by the hash of their secret. Each write belongs within a change."""
+"""The server's tokens, by the hash of their secret. Call each function that writes within a change."""
 
 import msgspec
 
@@ -8,7 +8,7 @@ from retinue.ledger.writer import Ledger
 
 
 def tokens(ledger: LedgerReader) -> list[Token]:
-    """Oldest first."""
+    """Return all tokens, oldest first."""
     return sorted(_tokens(ledger, ""), key=lambda token: token.created)
 
 

@@ -1,4 +1,4 @@
-"""Changes to the ledger. Each is one transaction, in which events and the state they describe go together."""
+"""Writing to the ledger. Each change is one transaction, which holds events and the state they describe."""
 
 import os
 import time
@@ -36,10 +36,12 @@ if TYPE_CHECKING:
     from retinue.core.runs.spec import RunSpec
 
 Listener: TypeAlias = Callable[[int, Sequence[tuple[str, int, str]]], None]
-"""After a commit with events, it gets the change's position, and each event's run, number and type."""
+"""Called after a commit that has events, with its position and each event's run, number and type."""
 
 
 class Ledger(LedgerReader):
+    """A connection that can write to the ledger. Opening it creates or migrates the ledger."""
+
     def __init__(self, folder: Path, address: str | None = None, listener: Listener | None = None) -> None:
         super().__init__(folder, address)
         self.claims = Claims(self)
@@ -60,33 +62,34 @@ class Ledger(LedgerReader):
         artifacts: Sequence[bytes] = (),
         under: Claim | None = None,
     ) -> Claim:
-        """Commit a new run, owned from its first moment. A child is made `under` its parent's claim."""
+        """Commit a new run and return its claim. A child is created `under` its parent's claim."""
         _require_readable(spec, type(spec))
         lock = self.claims.lock(run.id)
-        assert lock, "nobody else knows this id"
-        frozen, named = digest_of(spec), {digest(content): content for content in artifacts}
+        assert lock, "no other process knows this id"
+        spec_digest = digest_of(spec)
+        named = {digest(content): content for content in artifacts}
         try:
             for name, content in named.items():
                 self.artifacts.write(name, content)
             with self.change():
                 if under:
                     self.claims.require(under)
-                self._refuse_rivals(run)
+                self._require_no_conflict(run)
                 self.add_workspace(run.workspace, root)
-                self._insert_once("mandates", frozen, _json(spec))
+                self._insert_once("mandates", spec_digest, _json(spec))
                 row = msgspec.to_builtins(run)
                 del row["approval"]
-                row |= {"usage": _json(run.usage), "mandate": frozen, "position": self.cursor() + 1}
+                row |= {"usage": _json(run.usage), "mandate": spec_digest, "position": self.cursor() + 1}
                 row |= {"epoch": 1, "last_seq": 0, "request": request, "due": 0}
                 row |= {"queued": int(run.queued), "worktree": _json(run.worktree)}
-                row["host"] = placement.first_host(self, run, row["worktree"])
+                row["host"] = placement.initial_host(self, run, row["worktree"])
                 row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
                 self.select(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
                 self.append(run.id, *facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))
-                    self.artifacts.write(name, content)  # only if it was pruned a moment ago
+                    self.artifacts.write(name, content)  # In case it was pruned a moment ago.
         except BaseException:
             lock.release()
             raise
@@ -95,7 +98,10 @@ class Ledger(LedgerReader):
     def requeue(
         self, claim: Claim, delay: float = 0, detail: str | None = None, after: Sequence[Fact] = ()
     ) -> None:
-        """Its owner's last write. `after` goes with it, or a crash between would leave the run parked."""
+        """Put a run back in the queue, due after `delay` seconds. This must be its owner's last write.
+
+        The events in `after` are written first in the same transaction, so that no crash leaves it parked.
+        """
         with self.change():
             self.claims.require(claim)
             if after:
@@ -106,7 +112,7 @@ class Ledger(LedgerReader):
             self.select(query, time.time() + delay if delay else 0, claim.run)
 
     def add_workspace(self, identifier: str, root: Path) -> None:
-        """Within a change."""
+        """Record a workspace's root, unless it is known. Call this within a change."""
         self._insert_once("workspaces", identifier, quote(os.fsencode(root)))
 
     def record(
@@ -117,8 +123,8 @@ class Ledger(LedgerReader):
         output: str | None = None,
         durable: bool = True,
     ) -> None:
-        """Write as the run's owner. It touches only its own tree, so other owners need not wait."""
-        with self.change(durable=durable, alone=False):
+        """Append events as the run's owner. This touches only its own tree, so other owners need not wait."""
+        with self.change(durable=durable, exclusive=False):
             self.claims.require(claim)
             self.append(claim.run, *facts)
             if usage:
@@ -127,7 +133,7 @@ class Ledger(LedgerReader):
                 self.select("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
 
     def bind(self, claim: Claim, binding: Binding) -> None:
-        """Tie the run's conversation to a session. It is durable with the next durable write."""
+        """Link the run's conversation to a session. The link becomes durable with the next durable write."""
         with self.change(durable=False):
             self.claims.require(claim)
             self.select(
@@ -142,13 +148,17 @@ class Ledger(LedgerReader):
         return Binding(*rows[0]) if rows else None
 
     def post(self, run: str, *facts: Fact) -> None:
-        """Write what a person decided, whoever owns the run."""
+        """Append events to a run without claiming it, as for a person's decision."""
         _require_readable(facts, list[Fact])
         with self.change():
             self.append(run, *facts)
 
     def store_artifact(self, content: bytes, run: str) -> str:
-        """The content is durable before an event mentions it, and never changes. Its row stops pruning."""
+        """Store content for a run, and return its digest.
+
+        The content is durable before an event mentions it, and never changes. Its row keeps it from being
+        pruned.
+        """
         name = digest(content)
         with self.change(durable=False):
             self._link_artifact(name, run, len(content))
@@ -159,23 +169,23 @@ class Ledger(LedgerReader):
         self.select("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)
 
     @contextmanager
-    def change(self, *, durable: bool = True, waits: bool = True, alone: bool = True) -> Iterator[None]:
-        """Unless it `waits`, another writer makes it a `StorageError` at once."""
+    def change(self, *, durable: bool = True, waits: bool = True, exclusive: bool = True) -> Iterator[None]:
+        """Make the block one transaction. Without `waits`, raise `StorageError` if another is writing."""
         database = self._database = self._database or self._open()
-        with database.transaction(durable=durable, waits=waits, alone=alone):
+        with database.transaction(durable=durable, waits=waits, exclusive=exclusive):
             self._appended = []
             yield
             position = database.commit({run for run, _, _ in self._appended})
         if self._appended and self._listener:
             self._listener(position, self._appended)
 
-    def frozen(self) -> AbstractContextManager[None]:
-        """Nobody writes meanwhile."""
+    def write_lock(self) -> AbstractContextManager[None]:
+        """Return a context during which no other connection can write."""
         self._database = self._database or self._open()
         return self._database.transaction()
 
     def append(self, run: str, *facts: Fact) -> None:
-        """Within a change. It checks no claim."""
+        """Append events and apply them to the run's row, checking no claim. Call this within a change."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
         last = self.select(query, len(facts), now, run)[0][0]
@@ -184,7 +194,7 @@ class Ledger(LedgerReader):
             self._appended.append((run, seq, str(fact.__struct_config__.tag)))
             match fact:
                 case StateChanged():
-                    self._move(run, fact)
+                    self._transition(run, fact)
                 case CallStarted(effect=effect) if effect.leaves_traces:
                     placement.pin(self, run)
                 case ApprovalRequested(approval):
@@ -200,7 +210,7 @@ class Ledger(LedgerReader):
                         message = f"Approval {short(approval)} no longer waits for a verdict."
                         raise ConflictError("already_decided", message, f"See `retinue show {short(run)}`.")
 
-    def _move(self, run: str, change: StateChanged) -> None:
+    def _transition(self, run: str, change: StateChanged) -> None:
         state = State(self.select("SELECT state FROM runs WHERE id = ?", run)[0][0])
         if change.state not in TRANSITIONS[state]:
             raise ConflictError(
@@ -211,7 +221,7 @@ class Ledger(LedgerReader):
             *(change.state, change.reason, change.detail, run),
         )
         if change.state is State.QUEUED:
-            # Whoever holds it will requeue it in a moment, and that is left to them unless they die.
+            # A holder will requeue it in a moment, so Temporal is reminded only in case the holder dies.
             query = "UPDATE runs SET reminder = CASE WHEN holder IS NULL THEN 0 ELSE ? END WHERE id = ?"
             self.select(query, time.time() + OWNER_SECONDS, run)
         if state is State.WAITING:
@@ -225,8 +235,9 @@ class Ledger(LedgerReader):
             # A parent's own clock runs while its child works.
             run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
 
-    def _refuse_rivals(self, run: Run) -> None:
-        if self.rival_for_key(run):
+    def _require_no_conflict(self, run: Run) -> None:
+        """Refuse a new run if its key is taken, its queue or inbox is full, or its conversation is busy."""
+        if self.run_with_same_key(run):
             raise ConflictError("key_taken", f"A run with the key `{run.key}` exists.")
         waiting = "SELECT COUNT(*) FROM runs WHERE queued = 1 AND state = ?"
         if run.queued and self.select(waiting, State.QUEUED)[0][0] >= QUEUED_RUNS:
@@ -250,7 +261,10 @@ class Ledger(LedgerReader):
 
 
 def _require_readable(value: object, shape: Any) -> None:
-    """Python callers are not held to the types, and a row that cannot be read back would block its run."""
+    """Refuse a value that could not be decoded again, since its row would block the run.
+
+    Nothing else checks the types of a Python caller's arguments.
+    """
     try:
         msgspec.json.decode(_json(value), type=shape)
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""A question to a person about one effect, and the answer."""
+"""A request for a person's approval of one effect, and their verdict."""
 
 from typing import Literal, TypeAlias
 
@@ -10,16 +10,16 @@ Scope: TypeAlias = Literal["once", "conversation", "workspace"]
 
 
 class Approval(Struct, frozen=True, kw_only=True):
-    """A call that waits for a person."""
+    """A call that waits for a person's approval."""
 
     id: str
     run: str
     call: str
     effect: Effect
     preview: str = ""
-    """A diff, or the call's arguments."""
+    """What the person is shown: a diff, or the call's arguments."""
     rule: str | None = None
-    """What approving for the conversation or the workspace would allow."""
+    """The allow rule that approving for the conversation or the workspace would add."""
 
 
 class Verdict(Struct, frozen=True):
@@ -27,6 +27,6 @@ class Verdict(Struct, frozen=True):
 
     approved: bool
     scope: Scope = "once"
-    """Beyond `once`, the approval's rule is allowed too."""
+    """How far an approval applies. Any scope but `once` also adds the approval's rule."""
     message: str | None = None
-    """For the model, with a denial."""
+    """The text that is passed to the model with a denial."""

@@ -5,17 +5,19 @@ from enum import StrEnum
 from msgspec import Struct
 
 SEND = "send"
-"""The tool in the effect of handing a prompt to another program."""
+"""The tool name in the effect of sending a prompt to another agent program."""
 DELEGATE = "delegate"
 API_CALL = "api_call"
-"""The tool in the effect of every call to an API. A name that a schema chose could pass for another."""
+"""The tool name in the effect of every API call. A name from a schema could imitate another tool's."""
 QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
-"""The tools that only a person can finish, with the reason that each parks a run for."""
+"""The tools that only a person can finish, each with the reason that it parks a run with."""
 START = "start:"
-"""Begins both the tool and the call's id in the effect of starting an MCP server."""
+"""The prefix of both the tool name and the call id in the effect of starting an MCP server."""
 
 
 class Capability(StrEnum):
+    """A kind of action that a policy allows, denies or asks about."""
+
     READ = "read"
     WRITE = "write"
     EXEC = "exec"
@@ -25,12 +27,17 @@ class Capability(StrEnum):
 
 
 class FileVersion(Struct, frozen=True):
+    """A file's path, and the digest of its content at one moment."""
+
     path: str
     digest: str
 
 
 class FileChange(Struct, frozen=True):
-    """A file's digests around a write. `before` is None for a new file, and `after` empty for none."""
+    """A file's digests before and after a write.
+
+    `before` is None for a new file, and `after` is empty for a deleted one.
+    """
 
     path: str
     before: str | None
@@ -38,53 +45,54 @@ class FileChange(Struct, frozen=True):
 
 
 class HttpRequest(Struct, frozen=True, omit_defaults=True):
-    """As it is sent, but for credentials."""
+    """An HTTP request as it is sent, without its credentials."""
 
     method: str
     origin: str
     path: str
     query: str = ""
     operation: str = ""
-    """The name that the schema chose. It can be denied, and allows nothing."""
+    """The operation's name in the schema. A deny rule can match it, but an allow rule cannot."""
     is_query: bool = False
-    """Whether it holds a GraphQL query."""
+    """Whether the request holds a GraphQL query."""
 
     @property
     def url(self) -> str:
-        return f"{self.origin}{self.path}{self.query and '?'}{self.query}"
+        url = self.origin + self.path
+        return f"{url}?{self.query}" if self.query else url
 
 
 class Effect(Struct, frozen=True, omit_defaults=True):
-    """An approval holds for an equal effect only."""
+    """A description of what a call would do. An approval is valid only for an equal effect."""
 
     tool: str
     summary: str
     """One line for a person, such as `edit src/shop.py`."""
     capabilities: tuple[Capability, ...]
     path: str | None = None
-    """Relative to the workspace, with symlinks resolved."""
+    """The file or folder that is affected, relative to the workspace and with symlinks resolved."""
     argv: tuple[str, ...] | None = None
     request: HttpRequest | None = None
     change: FileChange | None = None
     caution: str | None = None
-    """Why to ask even where the capability is allowed."""
+    """A reason to ask for approval even where the capability is allowed."""
     parts: "tuple[Effect, ...]" = ()
-    """Where one call does several things, the policy judges each of these instead."""
+    """The separate effects of a call that does several things. The policy judges these instead."""
     digest: str | None = None
-    """Of whatever else the person is shown, so that an approval holds for that too."""
+    """The digest of anything else that the person is shown, so that an approval covers that too."""
     unconfined: str | None = None
-    """Of a command, what confinement is missing and why. It is shown, and decides nothing."""
+    """Which confinement a command lacks, and why. It is only shown, and decides nothing."""
     repeatable: bool = False
-    """A command that its run makes again and again anyway, so also after a crash."""
+    """Whether this is a command that its run repeats anyway, so that it can run again after a crash."""
 
     @property
     def leaves_traces(self) -> bool:
-        """Whether it may leave files or a provider's session on its host."""
+        """Whether the call may leave files or a provider's session on its host."""
         return self.tool == SEND or not {Capability.WRITE, Capability.EXEC}.isdisjoint(self.capabilities)
 
     @property
     def harmless(self) -> bool:
-        """Whether it changes nothing, so that it cannot matter if it ran."""
+        """Whether the call changes nothing, so that it does not matter whether it ran."""
         if self.request:
             return Capability.EXTERNAL not in self.capabilities
         return self.tool != SEND and all(capability is Capability.READ for capability in self.capabilities)

@@ -27,7 +27,7 @@ _NEVER = "(?!)"
 
 
 def translate(glob: str) -> str:
-    """An expression for the whole of a path, in which only `**` crosses a slash."""
+    """Return a regular expression for a whole path, in which only `**` matches across a slash."""
     runs: list[list[str]] = [[]]  # the segments between one `**` and the next
     glob = re.sub(r"(?<![^/])\*{3,}(?![^/])", "**", glob)
     for segment in (glob + "/*" if glob.split("/")[-1] == "**" else glob).split("/"):
@@ -41,7 +41,7 @@ def translate(glob: str) -> str:
 
 
 def _segment(segment: str) -> str:
-    pieces = [""]  # the fixed stretches between one `*` and the next
+    pieces = [""]  # the fixed parts between one `*` and the next
     for token in _TOKEN.findall(segment):
         if token[0] == "*":
             pieces.append("")
@@ -64,13 +64,15 @@ def _character(token: str) -> str:
         return "[^/]" if token == "?" else re.escape(token[-1])
     negated = token[1] in "!^"
     members = ""
-    for name, low, high in _MEMBER.findall(token[1 + negated : -1]):
+    for name, low, high in _MEMBER.findall(token[2:-1] if negated else token[1:-1]):
         if name and name not in POSIX_CLASSES:
             return _NEVER
         members += POSIX_CLASSES[name] if name else f"{re.escape(low)}-{re.escape(max(low, high))}"
-    return f"(?!/)[{'^' * negated}{members}]" if members else _NEVER
+    if not members:
+        return _NEVER
+    return f"(?!/)[^{members}]" if negated else f"(?!/)[{members}]"
 
 
 def literal(path: str) -> str:
-    """A glob that matches only this path."""
+    """Return a glob that matches only this path."""
     return re.sub(r"[*?[\\]|^~", r"\\\g<0>", path)

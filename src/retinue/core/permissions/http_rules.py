@@ -9,11 +9,11 @@ from retinue.core.permissions.origins import origin_of
 
 ANY_METHOD = "*"
 QUERY = "QUERY"
-"""Stands for a POST that holds a GraphQL query, and so changes nothing."""
+"""In a rule, the method that stands for a POST with a GraphQL query, which changes nothing."""
 
 
 def check(words: tuple[str, ...]) -> None:
-    """Raises ValueError with the fault."""
+    """Raise `ValueError` with the problem unless the words are a valid `http` rule."""
     if len(words) != 2 or not re.fullmatch(r"[A-Z]+|\*", words[0]) or not _split(words[1])[0]:
         raise ValueError(
             "this looks like `http GET https://api.example.com/orders/*`, with `*` for any method"
@@ -23,7 +23,11 @@ def check(words: tuple[str, ...]) -> None:
 
 
 def allows(words: tuple[str, ...], request: HttpRequest) -> bool:
-    """Read strictly: that origin, and a path that fits whether or not the server decodes `%2F`."""
+    """Return whether an allow rule matches the request.
+
+    Matching is strict: the origin must be equal, and the path must match whether or not the server decodes
+    `%2F`.
+    """
     origin, glob = _split(words[1])
     if not _has_method(words[0], request) or origin != request.origin:
         return False
@@ -34,11 +38,14 @@ def allows(words: tuple[str, ...], request: HttpRequest) -> bool:
 
 
 def denies(words: tuple[str, ...], request: HttpRequest) -> bool:
-    """Read generously: either scheme, any case, however the path is spelt, and all that lies below it."""
+    """Return whether a deny rule matches the request.
+
+    Matching is broad: either scheme, any letter case, any spelling of the path, and everything below it.
+    """
     origin, glob = _split(words[1])
-    ruled, asked = urlsplit(origin), urlsplit(request.origin)
-    is_there = (ruled.hostname or "").rstrip(".") == (asked.hostname or "").rstrip(".")
-    if not (_has_method(words[0], request) and is_there and ruled.port in (None, asked.port)):
+    rule_url, request_url = urlsplit(origin), urlsplit(request.origin)
+    is_same_host = (rule_url.hostname or "").rstrip(".") == (request_url.hostname or "").rstrip(".")
+    if not (_has_method(words[0], request) and is_same_host and rule_url.port in (None, request_url.port)):
         return False
     pattern = _pattern(re.sub("(?i)(/|%2F)+", "/", glob), re.IGNORECASE)
     return any(
@@ -49,7 +56,7 @@ def denies(words: tuple[str, ...], request: HttpRequest) -> bool:
 
 
 def suggestion(request: HttpRequest, *, is_safe: bool) -> tuple[str, str]:
-    """Any read of that origin, or this one write."""
+    """Return the words of a rule to suggest: any read of the request's origin, or this one write."""
     if is_safe and not request.is_query:
         return request.method, request.origin
     return QUERY if is_safe else request.method, request.origin + literal(request.path)
@@ -60,7 +67,7 @@ def _has_method(method: str, request: HttpRequest) -> bool:
 
 
 def _split(url: str) -> tuple[str, str]:
-    """The origin, which is empty if there is none, and the path."""
+    """Split a URL into its origin and path. The origin is empty if it is not valid."""
     found = re.fullmatch(r"([^/]*//[^/]*)(.*)", url, re.DOTALL)
     return (origin_of(found[1]) or "", found[2]) if found else ("", "")
 
@@ -71,7 +78,10 @@ def _pattern(glob: str, flags: int = 0) -> re.Pattern[str]:
 
 
 def _readings(path: str) -> list[list[str]]:
-    """The segments, as servers may take them: split before or after decoding, and without `;parameters`."""
+    """Return each way that a server might split the path into segments.
+
+    It may split before or after decoding, and may drop `;parameters`.
+    """
     splits = (
         [unquote(each).replace("/", "%2F") for each in path.split("/")],
         re.split(r"[/\\]", unquote(path)),

@@ -1,4 +1,4 @@
-"""What a run may do. Authority only narrows."""
+"""What a run may do. Each layer of settings can only narrow the one above it."""
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
@@ -11,6 +11,8 @@ from retinue.core.permissions.rules import parse_rule
 
 
 class Decision(StrEnum):
+    """What a policy says about an effect, from the most lenient to the strictest."""
+
     ALLOW = "allow"
     ASK = "ask"
     DENY = "deny"
@@ -21,7 +23,7 @@ def strictest(decisions: Iterable[Decision]) -> Decision:
 
 
 class PolicySettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One layer, as written in a `policy` table."""
+    """One layer of policy, as written in a `policy` table."""
 
     read: Decision | None = None
     write: Decision | None = None
@@ -38,22 +40,26 @@ class PolicySettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class Policy(Struct, frozen=True):
-    """All the layers, folded into one."""
+    """The policy that results from combining all the layers."""
 
     decisions: dict[Capability, Decision]
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     deny_above: tuple[tuple[str, str], ...] = ()
-    """Deny rules of the folders around the workspace, each after the workspace's path within that folder."""
+    """The deny rules of the folders that enclose the workspace.
+
+    Each pair holds the workspace's path within that folder, and the rule.
+    """
     bounds: "tuple[Policy, ...]" = ()
-    """Other people's whole policies, each of which must allow an effect too."""
+    """Other users' complete policies, each of which must also allow an effect."""
 
     @classmethod
     def of_user(cls, settings: PolicySettings) -> "Policy":
+        """Return the default policy with the user's own settings applied, which may widen it."""
         return cls(DEFAULT_POLICY.decisions | settings.decisions, settings.allow, settings.deny)
 
     def narrowed(self, layer: PolicySettings) -> "Policy":
-        """Keeps the stricter decision for each capability, and ignores the layer's allow rules."""
+        """Apply a layer, keeping the stricter decision for each capability and ignoring its allow rules."""
         decisions = {
             capability: strictest([decision, layer.decisions.get(capability, decision)])
             for capability, decision in self.decisions.items()
@@ -61,12 +67,12 @@ class Policy(Struct, frozen=True):
         return replace(self, decisions=decisions, deny=self.deny + layer.deny)
 
     def lifted(self, capabilities: Iterable[Capability]) -> "Policy":
-        """Turns `ask` into `allow`, and leaves `deny` alone."""
+        """Return the policy with `ask` turned into `allow` for these capabilities. `deny` stays."""
         asking = [capability for capability in capabilities if self.decisions[capability] is Decision.ASK]
         return replace(self, decisions=self.decisions | dict.fromkeys(asking, Decision.ALLOW))
 
     def within(self, ceiling: "Policy") -> "Policy":
-        """Allows what both allow, whether by a capability or by a rule."""
+        """Return a policy that allows only what both allow, whether by a capability or by a rule."""
         return Policy(
             {
                 name: strictest([decision, ceiling.decisions[name]])
@@ -79,11 +85,12 @@ class Policy(Struct, frozen=True):
         )
 
     def granting(self, rules: Sequence[str]) -> "Policy":
+        """Return the policy with these allow rules added to it and to its bounds."""
         bounds = tuple(bound.granting(rules) for bound in self.bounds)
         return replace(self, allow=(*self.allow, *rules), bounds=bounds)
 
     def denies_any_of(self, capabilities: Collection[Capability]) -> bool:
-        """Whether one of them is denied, wholly or by a rule."""
+        """Return whether any of the capabilities is denied, entirely or by a rule."""
         subjects = {parse_rule(rule).subject for rule in [*self.deny, *(rule for _, rule in self.deny_above)]}
         return any(self.decisions[each] is Decision.DENY or each in subjects for each in capabilities)
 
@@ -96,9 +103,12 @@ class Policy(Struct, frozen=True):
         return strictest([*own, *(bound.decide(effect) for bound in self.bounds)])
 
     def rules_out(self, effect: Effect) -> bool:
+        """Return whether a deny rule matches the effect."""
         return any(parse_rule(rule).denies(effect) for rule in self.deny) or any(
-            parse_rule(rule).denies(replace(effect, path=effect.path and f"{way}/{effect.path}"))
-            for way, rule in self.deny_above
+            parse_rule(rule).denies(
+                replace(effect, path=f"{prefix}/{effect.path}") if effect.path else effect
+            )
+            for prefix, rule in self.deny_above
         )
 
     def _decide(self, effect: Effect, capability: Capability) -> Decision:
@@ -116,7 +126,9 @@ DEFAULT_POLICY = Policy(
 
 
 class SandboxSettings(Struct, frozen=True, omit_defaults=True):
+    """Whether a run's commands are confined, and which further folders and ports they may use."""
+
     enabled: bool = True
     writable: tuple[str, ...] = ()
-    """Absolute, or from `~`."""
+    """Further writable folders, as absolute paths or starting with `~`."""
     ports: tuple[int, ...] = ()

@@ -1,4 +1,4 @@
-"""Rules on a call, written as `exec pytest ...`, `write tests/`, `http GET URL` or `tool NAME`."""
+"""Allow and deny rules, written as `exec pytest ...`, `write tests/`, `http GET URL` or `tool NAME`."""
 
 import re
 import shlex
@@ -25,6 +25,8 @@ _LAUNCHING_SUBCOMMANDS = ("run", "exec", "x", "dlx", "config")
 
 
 class Rule(Struct, frozen=True):
+    """A parsed rule: its first word, and the words after it."""
+
     subject: str
     words: tuple[str, ...]
 
@@ -32,7 +34,10 @@ class Rule(Struct, frozen=True):
         return shlex.join((self.subject, *self.words))
 
     def allows(self, effect: Effect, capability: Capability) -> bool:
-        """Read strictly: a command word for word, a path from the workspace's root."""
+        """Return whether this allow rule grants the capability for the effect.
+
+        Matching is strict: a command matches word for word, and a path from the workspace's root.
+        """
         if self.subject == "tool":
             return self.words == (effect.tool,) and not effect.caution
         if self.subject == "http":
@@ -48,9 +53,13 @@ class Rule(Struct, frozen=True):
         return _covers(self.words[0], effect.path)
 
     def denies(self, effect: Effect) -> bool:
-        """Read generously: a program in any folder or in a shell's line, a name at any depth."""
+        """Return whether this deny rule matches the effect.
+
+        Matching is broad: a program matches in any folder or inside a shell line, and a name at any depth.
+        """
         if self.subject == "tool":
-            return self.words[0] in (effect.tool, effect.request and effect.request.operation)
+            operation = effect.request.operation if effect.request else None
+            return self.words[0] in (effect.tool, operation)
         if self.subject == "http":
             return effect.request is not None and http_rules.denies(self.words, effect.request)
         if self.subject not in effect.capabilities:
@@ -61,12 +70,13 @@ class Rule(Struct, frozen=True):
             return any(_without_folder(argv[: len(words)]) == _without_folder(words) for argv in commands)
         glob = self.words[0].casefold()
         anchored = "/" in glob.rstrip("/") or glob == "."
-        return _covers(glob if anchored else f"**/{glob}", effect.path and effect.path.casefold())
+        path = None if effect.path is None else effect.path.casefold()
+        return _covers(glob if anchored else f"**/{glob}", path)
 
 
 @cache
 def parse_rule(text: str) -> Rule:
-    """Raises ValueError with the fault."""
+    """Parse a rule, or raise `ValueError` with the problem."""
     subject, *words = shlex.split(text) or [""]
     if subject not in _SUBJECTS or not words:
         examples = "`exec pytest ...`, `write tests/`, `read .env`, `http GET URL` or `tool NAME`"
@@ -83,20 +93,23 @@ def parse_rule(text: str) -> Rule:
 
 
 def seen_from(prefix: str, text: str) -> str | None:
-    """An allow rule of a repository's top, for a workspace in the folder `prefix`. It never allows more."""
+    """Rewrite an allow rule for a repository's root so that it applies to the workspace in `prefix`.
+
+    The result never allows more. It is None if the rule does not apply there.
+    """
     rule = parse_rule(text)
     if not prefix or rule.subject not in ("read", "write"):
         return text
-    glob, way = str(PurePosixPath(rule.words[0])), literal(prefix)
-    if glob.startswith(way):
-        return str(Rule(rule.subject, (glob.removeprefix(way),)))
+    glob, folder = str(PurePosixPath(rule.words[0])), literal(prefix)
+    if glob.startswith(folder):
+        return str(Rule(rule.subject, (glob.removeprefix(folder),)))
     if _covers(glob, prefix):
         return str(Rule(rule.subject, ("**",)))
     return text if glob.startswith("**/") else None
 
 
 def suggest_rule(effect: Effect) -> Rule | None:
-    """A rule that covers this call and its near relatives, to offer to a person."""
+    """Return an allow rule to suggest to a person, which covers this call and similar ones."""
     if effect.parts:
         changing = [part for part in effect.parts if part.caution or not part.harmless]
         rules = set(map(suggest_rule, changing or effect.parts))
@@ -135,7 +148,7 @@ def _without_folder(argv: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _covers(glob: str, path: str | None) -> bool:
-    """Whether the glob names the path, or a folder above it."""
+    """Return whether the glob matches the path or a folder above it."""
     if path is None:
         return False
     place = PurePosixPath(path)
@@ -144,5 +157,5 @@ def _covers(glob: str, path: str | None) -> bool:
 
 @cache
 def _pattern(glob: str) -> re.Pattern[str]:
-    tidy = str(PurePosixPath(glob))
-    return re.compile(translate("**" if tidy == "." else tidy), re.DOTALL)
+    normal = str(PurePosixPath(glob))
+    return re.compile(translate("**" if normal == "." else normal), re.DOTALL)

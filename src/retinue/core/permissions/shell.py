@@ -1,4 +1,4 @@
-"""Reading a line for a shell. What is not plainly understood is not understood at all."""
+"""Finding the commands in a shell line. Only a simple line counts as understood."""
 
 import re
 import shlex
@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 Argv = tuple[str, ...]
 
 _SHELL = re.compile(r"(ba|da|z|k)?sh")
-# In double quotes a backslash is taken only before what it leaves alone, since shlex differs on the rest.
+# In double quotes, a backslash is accepted only where it escapes nothing. Elsewhere shlex and shells differ.
 _WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"(?:[^"$`\\!]|\\[^"$`\\!\n])*")++"""
 _QUIET = r"(?:2>&1|2>[ ]?/dev/null)(?=[ \t;|&\n]|\Z)"
-_TOKEN = re.compile(rf"[ \t]*+(?:{_QUIET}|(?P<word>{_WORD})|(?P<joint>&&|\|\|?|[;\n]))")
+_TOKEN = re.compile(rf"[ \t]*+(?:{_QUIET}|(?P<word>{_WORD})|(?P<operator>&&|\|\|?|[;\n]))")
 _KEYWORDS = frozenset(
     {"if", "then", "else", "elif", "while", "until", "do", "time", "!", "{", "exec", "command"}
 )
@@ -18,13 +18,16 @@ _ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
 def script_of(argv: Argv) -> str | None:
-    """The line in `sh -c LINE`."""
+    """Return LINE if the command is `sh -c LINE`, or the same for a similar shell."""
     is_shell = len(argv) >= 3 and _SHELL.fullmatch(PurePosixPath(argv[0]).name)
     return argv[2] if is_shell and re.fullmatch(r"-[a-z]*c[a-z]*", argv[1]) else None
 
 
 def plain_commands(line: str) -> list[Argv] | None:
-    """Its commands, if it is only words joined by `&&`, `||`, `|` or `;`, with nothing to expand."""
+    """Return the line's commands, or None if the line is not simple.
+
+    A simple line is only words joined by `&&`, `||`, `|` or `;`, with nothing for the shell to expand.
+    """
     commands: list[list[str]] = [[]]
     position, line = 0, line.strip(" \t\n")
     while position < len(line):
@@ -32,7 +35,7 @@ def plain_commands(line: str) -> list[Argv] | None:
             return None
         if token["word"]:
             commands[-1] += shlex.split(token["word"])
-        elif token["joint"]:
+        elif token["operator"]:
             commands.append([])
         position = token.end()
     found = [tuple(words) for words in commands if words]
@@ -41,11 +44,15 @@ def plain_commands(line: str) -> list[Argv] | None:
 
 
 def likely_commands(line: str) -> list[Argv]:
-    """Whatever looks like a command in any line. It is for denying, so finding too many does no harm."""
+    """Return everything in any line that looks like a command.
+
+    The result is matched against deny rules, so finding too many does no harm.
+    """
     found = []
     for piece in re.split(r"[;&|\n()`]", line.replace("\\\n", "")):
         words = re.sub(r"""["'\\]""", "", piece).split()
         while words and (words[0] in _KEYWORDS or _ASSIGNMENT.match(words[0])):
             del words[0]
-        found += [tuple(words)] if words else []
+        if words:
+            found.append(tuple(words))
     return [*(plain_commands(line) or ()), *found]

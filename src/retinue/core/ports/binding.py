@@ -1,28 +1,35 @@
-"""A conversation's tie to a provider's own session."""
+"""The link between a conversation and a provider's own session."""
 
 from collections.abc import Callable
 from typing import NoReturn
 
 
 class Binding:
-    """What is stored, and what a session is resumed by. It cannot be printed, encoded, copied or pickled."""
+    """A provider's session id, which is stored so that the session can be resumed.
+
+    The id must not leak, so a binding cannot be printed, encoded, copied or pickled.
+    """
 
     __slots__ = ("_open", "provider")
 
     def __init__(self, provider: str, session: str) -> None:
         self.provider = provider
-        # In a closure, so that nothing which lists attributes finds it.
+        # The id is kept in a closure, so that listing the attributes does not reveal it.
         self._open: Callable[[], str] = lambda: session
 
     def reveal(self, provider: str) -> str:
-        """For that provider's driver, and for the ledger to store."""
+        """Return the session id. Only that provider's driver, and the ledger that stores it, may ask."""
         if provider != self.provider:
             raise PermissionError(f"`{provider}` cannot read a binding of `{self.provider}`")
         return self._open()
 
     def hide(self, text: str) -> str:
-        """Programs mention their session in paths and errors. A short id would match ordinary text."""
-        return text.replace(session, "[session]") if len(session := self._open()) >= 8 else text
+        """Mask the session id in a text, since programs mention it in paths and errors.
+
+        A short id is left alone, because it would match ordinary text.
+        """
+        session = self._open()
+        return text.replace(session, "[session]") if len(session) >= 8 else text
 
     def __repr__(self) -> str:
         return f"<binding of {self.provider}>"

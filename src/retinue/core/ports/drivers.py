@@ -1,4 +1,4 @@
-"""The port between the services and the code that performs runs for a provider."""
+"""The interface between the services and a driver, which performs runs for one provider."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -23,7 +23,9 @@ from retinue.core.runs.usage import Usage
 from retinue.core.settings.mcp import ServerSettings
 
 Plan: TypeAlias = Callable[[ToolContext], Action]
+"""A function that checks a call and returns its `Action`, without doing anything yet."""
 Handler: TypeAlias = Callable[[dict[str, Any]], Awaitable[Any]]
+"""A function that answers one JSON-RPC method on a run's callback socket."""
 
 
 def _ignore(_: object) -> None:
@@ -31,32 +33,35 @@ def _ignore(_: object) -> None:
 
 
 class Attendant(Struct, frozen=True, kw_only=True):
-    """Whoever is present while a run executes. It attends the run's children too."""
+    """The callbacks of whoever is present while a run executes. They also serve the run's children."""
 
     on_event: Callable[[Event], None] = _ignore
+    """Called with each event once it is recorded."""
     on_text: Callable[[str], None] = _ignore
-    """The model's text as it arrives, but no child's. Only the whole reply is recorded."""
+    """Called with the model's text as it arrives, but not with a child's. Only whole replies are recorded."""
     on_progress: Callable[[str], None] = _ignore
+    """Called with status messages that are not recorded, such as a download's progress."""
     approve: Callable[[Approval], Awaitable[Verdict]] | None = None
-    """Without it, a call that needs approval parks the run."""
+    """Asks a person for a verdict. Without it, a call that needs approval parks the run."""
 
 
 class HoldingAttendant(Attendant, frozen=True, kw_only=True):
-    """Its executor stays while another program awaits an approval that nobody here gives."""
+    """An attendant whose executor keeps an agent program alive until a verdict comes from elsewhere."""
 
     on_hold: Callable[[Approval], None]
+    """Called when the executor starts to wait for that verdict."""
 
 
 class WorkingState(Struct, frozen=True):
-    """Of a conversation, oldest first."""
+    """The files that a conversation has changed and the artifacts that it has stored, oldest first."""
 
     changed: Sequence[str]
     artifacts: Sequence[str]
-    """Each as its id, and the call that it is the result of."""
+    """Each artifact's id, followed by the summary of the call that produced it."""
 
 
 class DelegationRequest(Struct, frozen=True):
-    """What a run asks of a child."""
+    """A run's request for a child run."""
 
     agent: str
     prompt: str
@@ -67,13 +72,17 @@ class DelegationRequest(Struct, frozen=True):
 
 
 class RunContext(Protocol):
-    """A claimed run, as its driver sees it. Any method may raise `Stop`."""
+    """What a driver may do with the run that it performs. Any method may raise `Stop`."""
 
     @property
-    def run(self) -> str: ...
+    def run(self) -> str:
+        """The run's id."""
+        ...
 
     @property
-    def root(self) -> Path: ...
+    def root(self) -> Path:
+        """The folder that the run's tools work in."""
+        ...
 
     @property
     def spec(self) -> RunSpec: ...
@@ -82,126 +91,148 @@ class RunContext(Protocol):
     def attendant(self) -> Attendant: ...
 
     @property
-    def usage(self) -> Usage: ...
-
-    def history(self) -> Iterator[Event]:
-        """The events of the whole conversation so far."""
+    def usage(self) -> Usage:
+        """What the run and its descendants have spent so far."""
         ...
 
-    def record(self, *facts: Fact, usage: Usage | None = None) -> None: ...
+    def history(self) -> Iterator[Event]:
+        """Yield the events of the whole conversation so far."""
+        ...
+
+    def record(self, *facts: Fact, usage: Usage | None = None) -> None:
+        """Append events to the run, and charge `usage` to it and its ancestors."""
+        ...
 
     def enforce(self, *limits: str) -> None:
-        """Stop if the run was cancelled, or one of these limits is spent, by it or by an ancestor."""
+        """Raise `Stop` if the run was cancelled, or if it or an ancestor has spent one of these limits."""
         ...
 
     def left(self, limit: str) -> float | None:
-        """How much of a limit remains, if that is known."""
+        """Return how much of a limit remains, or None if that is unknown."""
         ...
 
-    def hide_secrets(self, text: str) -> str: ...
+    def hide_secrets(self, text: str) -> str:
+        """Return the text with the configured secrets masked."""
+        ...
 
     def uncharged(self) -> AbstractContextManager[None]:
-        """A stretch that is not working time."""
+        """Return a context in which time is charged to neither the run nor its ancestors."""
         ...
 
-    def working_state(self) -> WorkingState: ...
+    def working_state(self) -> WorkingState:
+        """Return the conversation's changed files and stored artifacts."""
+        ...
 
     def steering(self) -> Sequence[str]:
-        """What the user has said since the run began, and the driver has not yet recorded as `Steered`."""
+        """Return the user's messages to the run that are not yet recorded as `Steered`."""
         ...
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
-        """Take a call through the gate."""
+        """Take a tool call through the gate, and return its recorded result."""
         ...
 
     async def delegate(self, call: str, request: DelegationRequest) -> ToolResult:
-        """Take a request to another agent through the gate, and see the child run through."""
+        """Take a request for a child run through the gate, and wait for the child to end."""
         ...
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
-        """Answer a call without attempting it."""
+        """Record an error as the call's result, without attempting the call."""
         ...
 
     async def permit(self, call: str, plan: Plan, *, awaited: bool = True) -> None:
-        """The gate's first half, for what another program will do. A refusal is a `ToolError`.
+        """Authorise a call that another program will make, and record its intent.
 
-        `awaited` says that the program is running, and waits for the answer.
+        A refusal is a `ToolError`. `awaited` says that the program is running and waits for the answer.
         """
         ...
 
     def finish(self, call: str, output: Output) -> ToolResult:
-        """The gate's second half."""
+        """Record the result of a call that `permit` authorised or refused."""
         ...
 
     def withdraw(self, call: str) -> None:
-        """Take back the question about this call, if a person has been asked one."""
+        """Withdraw the pending request to approve this call, if there is one."""
         ...
 
     def witness(self, call: str, plan: Plan, output: Output) -> None:
-        """Record what a program did without asking. Stops the run unless the policy allows it."""
+        """Record a call that a program made without asking. Raise `Stop` unless the policy allows it."""
         ...
 
     async def outlived_approvals(self) -> list[tuple[Approval, Verdict]]:
-        """Those whose program has gone. It parks the run again until each has its verdict."""
+        """Return the approvals that a program asked for before it exited, each with its verdict.
+
+        The run parks again until all of them are decided.
+        """
         ...
 
-    def binding(self) -> Binding | None: ...
+    def binding(self) -> Binding | None:
+        """Return the conversation's link to a session of the provider, if it has one."""
+        ...
 
-    def bind(self, binding: Binding) -> None: ...
+    def bind(self, binding: Binding) -> None:
+        """Store the link between the conversation and a session of the provider."""
+        ...
 
     def callback(self, handlers: Mapping[str, Handler]) -> Callback:
-        """The way back to this run, on which the driver answers these further methods."""
+        """Add handlers to the run's callback socket, and return what a program needs to reach it."""
         ...
 
 
 class DriverConfig(Struct, frozen=True, kw_only=True):
-    """What a driver is built from."""
+    """Everything that a driver is built from."""
 
     profile: Profile
     definition: AgentDefinition
     model: str | None
     tools: Sequence[Tool]
-    """The caller's own, beside those that the definition names."""
+    """The tools that the caller supplies, in addition to those that the definition names."""
     aliases: Mapping[str, ModelSettings]
+    """The user's `[models.NAME]` tables."""
     environ: Mapping[str, str]
     cache: Path
     servers: Mapping[str, ServerSettings] = {}
     api_tools: Sequence[Tool] = ()
-    """Another program calls them through the run's callback."""
+    """The tools of the run's APIs. Another program calls them through the run's callback."""
 
 
 class Driver(Protocol):
     """Performs one agent's runs, one after another. Building it starts nothing."""
 
     @property
-    def model(self) -> str: ...
+    def model(self) -> str:
+        """The name of the model, as it is stored in the run's spec."""
+        ...
 
     @property
-    def tools(self) -> tuple[ToolSpec, ...]: ...
+    def tools(self) -> tuple[ToolSpec, ...]:
+        """The tools that are stored in the run's spec. A resumed run must have the same ones."""
+        ...
 
     @property
     def holds(self) -> bool:
-        """Whether a run may leave another program waiting for an approval."""
+        """Whether a run may keep another program alive while it waits for an approval."""
         ...
 
     def measures(self, limit: str) -> bool:
-        """Whether a budget for this can be kept."""
+        """Return whether the driver can measure this limit, so that a budget for it can be enforced."""
         ...
 
     def evidence(self) -> Evidence:
-        """What is known without starting anything."""
+        """Return what is known of the provider's readiness without starting anything."""
         ...
 
     async def examine(self, root: Path) -> Evidence:
-        """All that can be learnt without sending a prompt."""
+        """Return all that can be learnt of the provider's readiness without sending a prompt."""
         ...
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:
-        """The first request, exactly."""
+        """Return the exact first request that a run would send."""
         ...
 
     async def perform(self, ctx: RunContext) -> str:
-        """Carry the run on from its history, and return the answer or raise `Stop`."""
+        """Continue the run from its history, and return the answer or raise `Stop`."""
         ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Release the processes and connections that the driver keeps between runs."""
+        ...

@@ -1,4 +1,4 @@
-"""The port between the agent loop and a model."""
+"""The interface between the agent loop and a model."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, Protocol, TypeAlias
@@ -13,18 +13,21 @@ _Count: TypeAlias = Annotated[int, Meta(ge=1)]
 
 
 class Price(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """US dollars per million tokens. A cache rate that is not given is the input rate."""
+    """A model's rates in US dollars per million tokens. A missing cache rate defaults to the input rate."""
 
     input: _Rate
     output: _Rate
     cache_read: _Rate | None = None
     cache_write: _Rate | None = None
     above: int = 0
-    """These rates hold for a request with more input tokens than this."""
+    """The number of input tokens above which these rates apply to a request."""
 
 
 def cost_of(tokens: Tokens | None, prices: Sequence[Price]) -> float | None:
-    """What a request cost. `prices` has one entry for each tier, and none where the price is unknown."""
+    """Return a request's cost in US dollars, or None if it is unknown.
+
+    `prices` has one entry for each tier, and is empty if the model's price is unknown.
+    """
     if not prices:
         return None
     if tokens is None:
@@ -41,7 +44,7 @@ def cost_of(tokens: Tokens | None, prices: Sequence[Price]) -> float | None:
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `[models.NAME]` table. A bare `KIND:MODEL` is one with nothing else set."""
+    """A `[models.NAME]` table. A bare `KIND:MODEL` is treated as a table with nothing else set."""
 
     model: str
     base_url: str | None = None
@@ -56,15 +59,22 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ModelRequest(Struct, frozen=True):
+    """One request to a model, independent of any wire format."""
+
     system: str
     tools: Sequence[ToolSpec]
     messages: Sequence[Message]
-    """Every call is followed by its result. Messages are the same objects from one request to the next."""
+    """The transcript, in which every call is followed by its result.
+
+    Messages are the same objects from one request to the next.
+    """
 
 
 class Completion(Struct, frozen=True):
+    """A model's reply to one request, and the tokens that it used if the server reported them."""
+
     reply: ModelReply
-    """Its call ids are as the server sent them: the loop makes empty and repeated ones unique."""
+    """The reply, with call ids as the server sent them. The loop makes empty and repeated ones unique."""
     tokens: Tokens | None
 
 
@@ -72,10 +82,11 @@ FailureKind: TypeAlias = Literal["transient", "unreachable", "auth", "context", 
 
 
 class ModelFailure(Exception):
-    """One attempt failed. `message` names the server, the cause and the next step.
+    """One attempt at a request failed. `message` names the server, the cause and the next step.
 
-    transient: 429, 5xx, a dropped or stalled stream. unreachable: no connection. Both are worth another
-    attempt. auth: a bad key. context: the request is too long. rejected: anything else that will not mend.
+    `kind` is `transient` for a 429, a 5xx or a dropped or stalled stream, and `unreachable` if there was no
+    connection. Both are worth another attempt. It is `auth` for a bad key, `context` for a request that is
+    too long, and `rejected` for anything else that a retry will not fix.
     """
 
     def __init__(self, kind: FailureKind, message: str, *, retry_after: float | None = None) -> None:
@@ -86,11 +97,11 @@ class ModelFailure(Exception):
 
 
 class ChatModel(Protocol):
-    """Building one does no I/O and needs no key, so that `preview` always works."""
+    """A client for one model. Building it does no I/O and needs no key, so that `preview` always works."""
 
     @property
     def reported(self) -> Tokens | None:
-        """What the latest attempt is known to have used, even if it failed or was cancelled."""
+        """The tokens that the latest attempt is known to have used, even if it failed or was cancelled."""
         ...
 
     def check(self) -> None:
@@ -98,7 +109,7 @@ class ChatModel(Protocol):
         ...
 
     def preview(self, request: ModelRequest) -> bytes:
-        """The exact JSON body that `complete` would send."""
+        """Return the exact JSON body that `complete` would send."""
         ...
 
     async def start(self, notify: Callable[[str], None]) -> None:
@@ -109,4 +120,6 @@ class ChatModel(Protocol):
         """Make one attempt, or raise `ModelFailure`. The loop does the retrying."""
         ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Release the connections or the loaded model."""
+        ...

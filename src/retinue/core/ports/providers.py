@@ -14,26 +14,32 @@ if TYPE_CHECKING:
     from retinue.core.ports.registration import HookFile, HookSettings, Registration
 
 UNASKED = tuple(capability for capability in Capability if capability is not Capability.DELEGATE)
-"""What a program can do by itself. Delegation is Retinue's to perform."""
+"""The capabilities that a program can use by itself. Only Retinue can delegate."""
 
 
 class Capabilities(Struct, frozen=True, kw_only=True):
-    """Asking for one that a provider lacks fails before anything starts."""
+    """The features that a provider supports. A request that needs another fails before anything starts."""
 
     create: bool = True
+    """Whether it can start a conversation."""
     exact_resume: bool = True
-    """An interrupted run goes on in the very session that it began in."""
+    """Whether an interrupted run continues in the same session that it began in."""
     observe: bool = True
-    """It reports its calls as it makes them."""
+    """Whether it reports its calls as it makes them."""
     continues: bool = True
+    """Whether it can take a further prompt in an earlier conversation."""
     cancel: bool = True
     steer: bool = False
+    """Whether it accepts a message from the user while it works."""
     instructions: Literal["field", "prefix"] = "field"
-    """How guidance travels: in a field of its own, or before the prompt. The stored prompt has none."""
+    """How instructions are sent: in a field of their own, or before the prompt.
+
+    The stored prompt never includes them.
+    """
     measures: frozenset[str] = frozenset({"turns", "tool_calls", "tokens", "cost", "seconds"})
-    """The budgets that it reports on while it works."""
+    """The limits whose use it reports while it works."""
     asks: bool = True
-    """Whether every call comes to the gate first, so that a denial can be kept."""
+    """Whether every call comes to the gate first, so that a denial can be enforced."""
     confines: bool = False
     """Whether a command that it runs is held to the policy's `write`, `network` and `external`."""
 
@@ -45,29 +51,32 @@ class Profile(Struct, frozen=True, kw_only=True):
     title: str
     capabilities: Capabilities
     driver: "Callable[[DriverConfig], Driver]"
-    """Imports the driver, and builds it."""
+    """A function that imports the provider's driver and builds it."""
     command: tuple[str, ...] = ()
-    """Empty for a provider that is no program of its own."""
+    """The command that starts the provider's program. It is empty for a provider inside Retinue."""
     settings: ProviderSettings = ProviderSettings()
     needs: tuple[Capability, ...] = ()
-    """All that it may do without asking, by which the policy judges it beforehand."""
+    """The capabilities that the program may use without asking. The policy judges them before it starts."""
     oldest: tuple[int, ...] = ()
-    """The oldest version that is known to keep the policy."""
+    """The oldest version of the program that is known to obey the policy."""
     install: str = "Check its `command` in config.toml."
+    """The hint to show when the program is missing."""
     login: str = "Run it by itself, and sign in."
+    """The hint to show when the program is not signed in."""
     keys: tuple[str, ...] | None = ()
-    """The variables with models' keys that it may see. None is all of them."""
+    """The variables with model API keys that the program may see, or None for all of them."""
     logins: tuple[str, ...] = ()
-    """Further variables that it signs in with, whose values are hidden as keys are."""
+    """Further variables that the program signs in with. Their values are hidden like keys."""
     project_files: tuple[str, ...] = ()
-    """What it loads from a repository, and may run."""
+    """The files that the program loads from a repository, and may run."""
     guidance_file: str | None = None
-    """What it would read as guidance, had it not been told to ignore an untrusted repository's files."""
+    """The guidance file that the program would read if it were not told to ignore an untrusted repository."""
     registration: "Callable[[Mapping[str, str], Sequence[str]], Registration] | None" = None
+    """A function that says where and how the program's settings register an MCP server."""
     hooks: "Callable[[Mapping[str, str], Sequence[str]], HookSettings | HookFile] | None" = None
-    """Where the user's own settings take a hook's command."""
+    """A function that says where and how the program's settings register a hook's command."""
     skills: Callable[[Mapping[str, str]], Path] | None = None
-    """The folder of the user's skills."""
+    """A function that returns the folder of the user's skills for the program."""
     project_skills: str | None = None
     """The folder of a repository's skills, which native agents use too."""
 

@@ -1,4 +1,4 @@
-"""What is known of a provider, and what follows from it. Missing evidence denies."""
+"""Deciding whether a provider is ready. A condition with no evidence counts as not met."""
 
 from typing import Literal, TypeAlias
 
@@ -10,48 +10,54 @@ Condition: TypeAlias = Literal[
 
 
 class Observed(Struct, frozen=True):
+    """What was found out about one condition, with the cause and next step if it is not met."""
+
     holds: bool | None = None
-    """None is unknown."""
+    """Whether the condition is met, or None if that is unknown."""
     detail: str | None = None
     hint: str | None = None
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
+    """What is known about each condition of a provider's readiness."""
+
     provider: str | None = None
-    """Which provider this is about."""
+    """The id of the provider that was examined."""
     installed: Observed = Observed()
     identity_verified: Observed = Observed()
-    """The program is the one that its name promises, in a version that will do."""
+    """Whether the program is the one that its name promises, in a supported version."""
     transport_ready: Observed = Observed()
     permission_ready: Observed = Observed()
-    """It is signed in, or has its key."""
+    """Whether the provider is signed in or has its key."""
     has_route: Observed = Observed()
     version: str | None = None
 
 
 class Blocker(Struct, frozen=True):
+    """A condition that is not known to be met."""
+
     condition: Condition
     known: bool
-    """False where the condition could not be examined."""
+    """Whether the condition could be examined at all."""
     detail: str
     hint: str
 
 
 def reduce_readiness(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
-    """All that keeps a provider from being ready. It only informs."""
+    """Return everything that keeps a provider from being ready. The result forbids nothing by itself."""
     return _blockers(
         provider, evidence, "installed", "identity_verified", "transport_ready", "permission_ready"
     )
 
 
 def reduce_execution_admission(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
-    """All that forbids attempting a run. What the attempt will show for itself is not asked here."""
+    """Return everything that forbids attempting a run. Conditions that the attempt will test are skipped."""
     return _blockers(provider, evidence, "installed", "has_route")
 
 
 def _blockers(provider: str, evidence: Evidence, *conditions: Condition) -> tuple[Blocker, ...]:
     if evidence.provider != provider:
-        detail = f"What is known is about `{evidence.provider}`, and not about `{provider}`."
+        detail = f"The evidence is about `{evidence.provider}`, and not about `{provider}`."
         return (Blocker("identity_matches", evidence.provider is not None, detail, "Check its driver."),)
     findings: dict[Condition, Observed] = {name: getattr(evidence, name) for name in conditions}
     return tuple(
@@ -59,7 +65,7 @@ def _blockers(provider: str, evidence: Evidence, *conditions: Condition) -> tupl
             name,
             finding.holds is not None,
             finding.detail or f"`{name}` is {'unknown' if finding.holds is None else 'false'}.",
-            finding.hint or "Mend what comes before it, and run `retinue providers`.",
+            finding.hint or "Fix the conditions before it, and run `retinue providers`.",
         )
         for name, finding in findings.items()
         if finding.holds is not True

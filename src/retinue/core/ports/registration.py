@@ -21,10 +21,12 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
 
 class Registration(Struct, frozen=True):
+    """The entry that registers Retinue's MCP server in a program's settings file."""
+
     path: Path
     format: Literal["json", "toml"]
     keys: tuple[str, ...]
-    """Where the entry goes, such as `("mcpServers", "retinue")`."""
+    """The keys that lead to the entry, such as `("mcpServers", "retinue")`."""
     entry: dict[str, Any]
     command_keys: tuple[str, ...] = ("command", "args")
     """The entry's keys whose values, joined, are the command line."""
@@ -34,16 +36,16 @@ class Registration(Struct, frozen=True):
 
 
 class HookSettings(Struct, frozen=True):
-    """A JSON file whose `hooks` hold a list of groups for each event."""
+    """The hook entries for a JSON settings file whose `hooks` object has a list of groups for each event."""
 
     path: Path
     groups: dict[str, dict[str, Any]]
-    """Retinue's group, by event."""
+    """The group that Retinue adds, by event."""
     dialect: Dialect = Dialect()
 
 
 class HookFile(Struct, frozen=True):
-    """A whole file that the program loads, such as a plugin."""
+    """A hook that is a whole file for the program to load, such as a plugin."""
 
     path: Path
     text: str

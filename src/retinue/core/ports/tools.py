@@ -1,4 +1,4 @@
-"""The port between the gate and a tool."""
+"""The interface between the gate and a tool."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -30,22 +30,28 @@ class Passage(NamedTuple):
 
 
 class GeneratedFileError(ToolError):
-    """Finding where the file came from is too slow for a plan, so the gate adds that."""
+    """A call would change a generated file by hand.
+
+    Finding the file's origin is too slow for `Tool.plan`, so the gate adds that to the message.
+    """
 
     def __init__(self, path: str, passages: Sequence[Passage]) -> None:
-        self.path, self.passages = path, passages
+        self.path = path
+        self.passages = passages
         self.reason = f"Not changed: {path} is generated, so it may not be changed by hand."
         advice = "Change the schema, or the generator (`retinue generators clone NAME`), and generate again."
         super().__init__("generated_file", f"{self.reason} {advice}")
 
 
 class Output(Struct, frozen=True):
+    """What a tool returns. `error` is a stable code if the call failed."""
+
     text: str
     error: str | None = None
     seen: FileVersion | None = None
-    """The file that the model now knows, having read or written it."""
+    """The version of a file that the model now knows, having read or written it."""
     notes: tuple[str, ...] = ()
-    """What of the text the user must see too."""
+    """The parts of the text that the user must see too."""
 
 
 class Action(Struct, frozen=True):
@@ -53,28 +59,30 @@ class Action(Struct, frozen=True):
 
     effect: Effect
     perform: Callable[[], Awaitable[Output]] | None
-    """Acts. It yields to the event loop during anything slow, and cleans up when cancelled.
+    """The function that makes the call, or None if another program will.
 
-    None where another program acts.
+    It yields to the event loop during anything slow, and cleans up when it is cancelled.
     """
     preview: Callable[[], str] | None = None
-    """What a person needs beyond the summary to approve it, such as a diff."""
+    """A function that returns what a person needs besides the summary to approve the call, such as a diff."""
     backup: bytes | None = None
     """The content that `effect.change` replaces, kept for undo."""
 
 
 class Codegen(Protocol):
-    """Plans what the generator's host does for a tool."""
+    """Plans the calls of the tools that need the code generator."""
 
     def generate(self, api: str, *, check: bool) -> Action:
-        """Every API, where none is named."""
+        """Plan the generation of one API, or of all if `api` is empty."""
         ...
 
     def trace_file(self, path: str, line: int) -> Action:
-        """Line 0 is the whole file."""
+        """Plan a look-up of where a generated line came from. Line 0 stands for the whole file."""
         ...
 
-    def trace_model(self, name: str) -> Action: ...
+    def trace_model(self, name: str) -> Action:
+        """Plan a look-up of the code that was generated from a model of the schema."""
+        ...
 
 
 class ToolContext(Struct, frozen=True, kw_only=True):
@@ -82,7 +90,7 @@ class ToolContext(Struct, frozen=True, kw_only=True):
 
     run: str
     root: Path
-    """The workspace, resolved."""
+    """The resolved folder that the run's tools work in."""
     private: tuple[Path, ...]
     """Retinue's own folders, resolved. No tool reads or writes them, even inside the workspace."""
     environment: Mapping[str, str]
@@ -90,29 +98,35 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     seen: Mapping[str, str]
     """The digest of each file as the model last read or wrote it."""
     may_read: Callable[[str], bool]
-    """Whether the policy lets a relative path be read with no further approval."""
+    """Returns whether the policy lets a relative path be read with no further approval."""
     artifact: Callable[[str], bytes | None]
-    """A large result of this conversation, by id."""
+    """Returns a large result of this conversation by its id."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
-    """Whether a deny rule names it."""
+    """Returns whether a deny rule matches an effect."""
     workspace: str | None = None
-    """The folder or URL that the user's settings know it by, if that is not `root`."""
+    """The folder or URL by which the user's settings know the workspace, if that is not `root`."""
     worktree: Path | None = None
-    """The run's own, resolved. It lies in one of the private folders, and `root` is in it."""
+    """The run's own worktree, resolved. It lies in one of the private folders, and contains `root`."""
     clone: Path | None = None
-    """On a worker, git's files for the worktree. They lie in a private folder too."""
-    cache: Path = Path("/dev/null")  # Retinue's cache folder. By default nothing can be kept.
+    """The bare clone that the worktree belongs to on a cluster's worker. It lies in a private folder too."""
+    cache: Path = Path("/dev/null")
+    """Retinue's cache folder. The default is a path in which nothing can be stored."""
     policy: Policy = DEFAULT_POLICY
     confinement: SandboxSettings = SandboxSettings()
     call: str = ""
+    """The id of the call that is being planned."""
     delegate: Callable[[str, str, str], Action] | None = None
     """Plans a child run, given the call's id, an agent and a prompt."""
     codegen: "Callable[[ToolContext], Codegen] | None" = None
 
 
 class Tool(Protocol):
+    """Something that a model can call. It only plans its calls, and the gate performs them."""
+
     @property
-    def spec(self) -> ToolSpec: ...
+    def spec(self) -> ToolSpec:
+        """The tool's name, description and parameters, as the model sees them."""
+        ...
 
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         """Check the call, quickly and with no side effect, or raise `ToolError`.

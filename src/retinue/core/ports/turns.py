@@ -1,4 +1,4 @@
-"""One turn of another agent program, in no protocol's terms."""
+"""One turn of another agent program, independent of its protocol."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,14 +14,14 @@ from retinue.core.runs.usage import Tokens
 
 
 class Callback(Struct, frozen=True):
-    """How a program reaches the run that started it: by a command, which needs these variables."""
+    """The command by which a program reaches the run that started it, and the variables that it needs."""
 
     command: tuple[str, ...]
     environment: Mapping[str, str]
 
 
 class DispatchRequest(Struct, frozen=True, kw_only=True):
-    """Start a new session."""
+    """A request to start a new session of an agent program."""
 
     root: Path
     policy: Policy
@@ -31,21 +31,24 @@ class DispatchRequest(Struct, frozen=True, kw_only=True):
     """Whether the program may load its settings, hooks and servers from the repository."""
     callback: Callback | None = None
     offered: tuple[str, ...] = ()
-    """The tools that it is offered through the callback."""
+    """The names of the tools that the program is offered through the callback."""
     cost_left: float | None = None
+    """The US dollars that remain in the budget, if that is known."""
 
 
 class ContinueRequest(DispatchRequest, frozen=True, kw_only=True):
-    """Go on in exactly this session."""
+    """A request to continue exactly the session that `binding` names."""
 
     binding: Binding
 
 
 class PromptAccepted(Struct, frozen=True):
-    """The provider has taken the prompt."""
+    """The provider has accepted the prompt."""
 
 
 class TextDelta(Struct, frozen=True):
+    """A piece of a message, as it is streamed."""
+
     text: str
 
 
@@ -56,6 +59,8 @@ class AgentMessage(Struct, frozen=True):
 
 
 class Spent(Struct, frozen=True):
+    """The usage that a provider has reported."""
+
     tokens: Tokens | None
     cost: float | None
     turns: int = 1
@@ -71,24 +76,29 @@ class ToolUse(Struct, frozen=True, kw_only=True):
     title: str = ""
     cwd: str | None = None
     command: str | None = None
-    """A line for a shell."""
+    """The shell line that the call runs."""
     reads: tuple[str, ...] = ()
     searches: tuple[str, ...] = ()
-    """Files or folders whose whole content it may show."""
+    """The files or folders whose whole content the call may show."""
     writes: tuple[str, ...] = ()
     needs: tuple[Capability, ...] = ()
-    """What it does beyond those."""
+    """The capabilities that the call uses besides its command and paths."""
     preview: str = ""
     calls_back: bool = False
-    """It goes to Retinue itself, which gates and records it on arrival."""
+    """Whether the call goes to Retinue itself, which gates and records it on arrival."""
 
 
 class ToolEnded(Struct, frozen=True):
+    """A provider's own call has ended."""
+
     use: ToolUse
     text: str
     failed: bool = False
     ran: bool = False
-    """Known to have started. Else a failure that nobody was asked about is taken for bad arguments."""
+    """Whether the call is known to have started.
+
+    If not, a failed call that never came to the gate is assumed to have had bad arguments.
+    """
 
 
 class Withdrawn(Struct, frozen=True):
@@ -98,16 +108,22 @@ class Withdrawn(Struct, frozen=True):
 
 
 class Retrying(Struct, frozen=True):
+    """The provider will retry a failed request after `delay` seconds."""
+
     message: str
     delay: float = 0.0
 
 
 Observation: TypeAlias = PromptAccepted | TextDelta | AgentMessage | Spent | ToolEnded | Withdrawn | Retrying
+"""Anything that a provider reports during a turn."""
 FailureKind: TypeAlias = Literal["permanent", "retryable", "uncertain"]
 
 
 class ProviderFailure(Exception):
-    """A permanent one fails the run, a retryable one interrupts it, and an uncertain one needs a person."""
+    """A provider's turn failed.
+
+    A permanent failure fails the run, a retryable one interrupts it, and an uncertain one needs a person.
+    """
 
     def __init__(
         self, kind: FailureKind, code: str, message: str, hint: str = "", reason: Reason | None = None
@@ -121,7 +137,7 @@ class ProviderFailure(Exception):
 
     @property
     def is_explained(self) -> bool:
-        """Whether the message says it all, so that the program's stderr would only bury it."""
+        """Whether the message is complete, so that showing the program's stderr would only obscure it."""
         return self.reason is Reason.PROVIDER_AUTH
 
 

@@ -16,33 +16,36 @@ _Amount: TypeAlias = Annotated[float, Meta(gt=0, le=1e15)]
 
 
 class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The limits that somebody set. One that is left out has a finite default."""
+    """The limits on a run that were set explicitly. A limit that is left out has a finite default."""
 
     turns: _Count | None = None
-    """Replies of the model."""
+    """The number of model replies."""
     tool_calls: _Count | None = None
     tokens: _Count | None = None
-    """Input and output over all requests, cached input included."""
+    """The input and output tokens of all requests, including cached input."""
     cost: _Amount | None = None
-    """US dollars."""
+    """The cost in US dollars."""
     seconds: _Amount | None = None
-    """Working time."""
+    """The working time."""
     context: _Count | None = None
-    """Tokens in one request."""
+    """The tokens in one request."""
 
     @property
     def stated(self) -> dict[str, Any]:
+        """The limits that are set, by name."""
         return {name: limit for name, limit in asdict(self).items() if limit is not None}
 
     def limit(self, name: str) -> float:
+        """Return the named limit, or its default if it is not set."""
         limit: float = getattr(self, name) or getattr(DEFAULT_BUDGET, name)
         return limit
 
     def overridden_by(self, other: "Budget") -> "Budget":
+        """Return this budget with the limits that `other` sets in place of its own."""
         return replace(self, **other.stated)
 
     def capped_by(self, ceiling: "Budget") -> "Budget":
-        """Lowers each of this budget's limits that is above the ceiling's."""
+        """Return this budget with each of its limits lowered to the ceiling's, where that is lower."""
         caps = ceiling.stated
         return Budget(**{name: min(limit, caps.get(name, limit)) for name, limit in self.stated.items()})
 

@@ -13,10 +13,14 @@ from retinue.core.runs.usage import Tokens
 
 
 class RunCreated(Struct, frozen=True, tag="run_created"):
+    """The run was submitted with this prompt. This is always its first event."""
+
     prompt: str
 
 
 class StateChanged(Struct, frozen=True, omit_defaults=True, tag="state_changed"):
+    """The run moved to another state."""
+
     state: State
     reason: Reason | None = None
     detail: str | None = None
@@ -29,7 +33,7 @@ class Noted(Struct, frozen=True, tag="noted"):
 
 
 class BudgetUnenforced(Struct, frozen=True, tag="budget_unenforced"):
-    """A default limit that cannot be measured."""
+    """A default limit cannot be measured, so it is not enforced."""
 
     limit: str
     why: str
@@ -43,56 +47,66 @@ class ToolsDiscovered(Struct, frozen=True, tag="tools_discovered"):
 
 
 class Checkpoint(Struct, frozen=True):
-    """A position in the transcript, counted in messages, under a version of the rules for reading it."""
+    """A position in the transcript, counted in messages, and the version of the rules for counting."""
 
     version: int
     position: int
 
 
 class ModelRequested(Struct, frozen=True, tag="model_requested"):
+    """The transcript up to the checkpoint is about to be sent to the model."""
+
     checkpoint: Checkpoint
 
 
 class ModelRetried(Struct, frozen=True, tag="model_retried"):
+    """A request to the model failed, and is tried again after `delay` seconds."""
+
     message: str
     delay: float
 
 
 class ModelReplied(Struct, frozen=True, tag="model_replied"):
+    """The model replied. `tokens` and `cost` are None if they are unknown."""
+
     reply: ModelReply
     tokens: Tokens | None
     cost: float | None
 
 
 class ContextCut(Struct, frozen=True, omit_defaults=True, tag="context_cut"):
-    """The model is sent less from here on. The ledger keeps all."""
+    """Older messages are no longer sent to the model. The ledger keeps them all."""
 
     dropped: int
-    """How many of the oldest messages that were still being sent."""
+    """How many of the oldest messages that were still being sent are now dropped."""
     note: str
-    """What stands in their place."""
+    """The text that is sent in place of the dropped messages."""
     longest_result: int | None
-    """The characters that each remaining result keeps, where even the newest were too long."""
+    """The characters that each remaining result is cut to, if even the newest messages were too long."""
     limit: int
-    """In tokens."""
+    """The size in tokens that the context had to fit."""
     refused: bool = False
     """Whether the limit was learnt from the server's refusal."""
 
 
 class LoopWarned(Struct, frozen=True, tag="loop_warned"):
+    """The model was warned that it keeps repeating its calls."""
+
     text: str
 
 
 class UsageReported(Struct, frozen=True, tag="usage_reported"):
-    """By a provider, which tells this apart from its replies. A late report may correct earlier ones."""
+    """A provider reported usage separately from its replies. A late report may correct earlier ones."""
 
     tokens: Tokens | None
     cost: float | None
 
 
 class ProviderFailed(Struct, frozen=True, tag="provider_failed"):
+    """A provider's turn failed."""
+
     kind: str
-    """permanent, retryable or uncertain."""
+    """The kind of failure: `permanent`, `retryable` or `uncertain`."""
     code: str
     message: str
     hint: str
@@ -100,26 +114,32 @@ class ProviderFailed(Struct, frozen=True, tag="provider_failed"):
 
 
 class SteerRequested(Struct, frozen=True, tag="steer_requested"):
+    """The user sent a message to the working agent, which has not received it yet."""
+
     text: str
 
 
 class Steered(Struct, frozen=True, tag="steered"):
-    """The oldest waiting `SteerRequested` is handed to the agent."""
+    """The message of the oldest pending `SteerRequested` was handed to the agent."""
 
     text: str
 
 
 class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
+    """A call was put to a person for approval."""
+
     approval: Approval
 
 
 class ApprovalDecided(Struct, frozen=True, tag="approval_decided"):
+    """A person gave a verdict on the approval with this id."""
+
     approval: str
     verdict: Verdict
 
 
 class CallStarted(Struct, frozen=True, omit_defaults=True, tag="call_started"):
-    """The intent. It is durable before the effect begins."""
+    """A call is about to take effect. This event, its intent, is durable before the effect begins."""
 
     call: str
     effect: Effect
@@ -128,60 +148,70 @@ class CallStarted(Struct, frozen=True, omit_defaults=True, tag="call_started"):
 
 
 class CallFinished(Struct, frozen=True, omit_defaults=True, tag="call_finished"):
+    """A call has its result."""
+
     result: ToolResult
     seen: FileVersion | None = None
+    """The version of a file that the model now knows, having read or written it."""
     artifact: str | None = None
-    """The whole result, where `result` is only its first page."""
+    """The artifact that holds the whole result, if `result` is only its first page."""
     recovered: bool = False
-    """Whether it was worked out after an interruption, so that no provider has seen it."""
+    """Whether the result was worked out after an interruption, so that no provider has seen it."""
 
 
 class FileChanged(Struct, frozen=True, tag="file_changed"):
-    """What a provider's call did to a file."""
+    """A provider's call changed a file. `backup` is the artifact that holds the earlier content."""
 
     change: FileChange
     backup: str | None
 
 
 class StepStarted(Struct, frozen=True, tag="step_started"):
-    """Retinue's own work in a run, which needs no approval and can safely be begun again."""
+    """Retinue began a step of its own, which needs no approval and can safely be started again."""
 
     step: str
     summary: str
 
 
 class StepFinished(Struct, frozen=True, tag="step_finished"):
+    """One of Retinue's own steps finished."""
+
     step: str
     artifact: str
-    """What it gave, as JSON."""
+    """The artifact that holds the step's result as JSON."""
 
 
 class Reported(Struct, frozen=True, tag="reported"):
-    """What the run has found so far. The latest stands, however the run goes on or ends."""
+    """The run reported what it has found so far. The latest report is valid however the run ends."""
 
     text: str
-    """The artifact to print."""
+    """The artifact that holds the text to print."""
     fields: str
-    """The artifact with a JSON object, which joins the run's own fields."""
+    """The artifact that holds a JSON object, whose fields are added to the run's own."""
 
 
 class PatchStored(Struct, frozen=True, tag="patch_stored"):
-    """All that its conversation has changed on a worker so far."""
+    """A worker stored a patch of everything that the conversation has changed so far."""
 
     artifact: str
 
 
 class Deadlocked(Struct, frozen=True, tag="deadlocked"):
-    """Its sender waits for a member who waits for its sender. That ends the wait, and not the request."""
+    """The request's sender waits for a member who waits for the sender.
+
+    This ends the wait, but not the request.
+    """
 
     message: str
 
 
 class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
-    pass
+    """Cancellation was requested. Whichever process owns the run will end it."""
 
 
 class FilesReverted(Struct, frozen=True, tag="files_reverted"):
+    """`undo` reverted these files."""
+
     paths: tuple[str, ...]
 
 
@@ -213,23 +243,24 @@ Fact: TypeAlias = (
     | CancelRequested
     | FilesReverted
 )
+"""The content of an event."""
 
 
 class Event(Struct, frozen=True):
-    """One fact in a run's record."""
+    """One entry in a run's record."""
 
     run: str
     seq: int
-    """Counts from 1 within the run, without gaps."""
+    """The event's number within the run, counted from 1 without gaps."""
     at: datetime
     fact: Fact
 
     @property
     def type(self) -> str:
-        """Such as `call_started`."""
+        """The event's type, such as `call_started`."""
         return str(self.fact.__struct_config__.tag)
 
 
 def event_json(event: Event) -> dict[str, Any]:
-    """As every way in prints it."""
+    """Return an event in the JSON form that every host prints."""
     return {"run": event.run, "seq": event.seq, "at": event.at, **to_builtins(event.fact)}

@@ -1,4 +1,4 @@
-"""A run, its states and the moves between them."""
+"""A run, its states and the transitions between them."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -12,6 +12,8 @@ AGENT = "agent"
 
 
 class State(StrEnum):
+    """Where a run is in its lifecycle. A run that waits is also said to be parked."""
+
     QUEUED = "queued"
     RUNNING = "running"
     WAITING = "waiting"
@@ -21,11 +23,12 @@ class State(StrEnum):
 
     @property
     def ended(self) -> bool:
+        """Whether the state is final."""
         return not TRANSITIONS[self]
 
     @property
     def active(self) -> bool:
-        """Whether the run gets on without a person."""
+        """Whether the run makes progress without a person."""
         return self in (State.QUEUED, State.RUNNING)
 
 
@@ -80,6 +83,7 @@ class Reason(StrEnum):
 
     @property
     def state(self) -> State:
+        """The state that a run enters for this reason."""
         match self:
             case Reason.ANSWERED:
                 return State.COMPLETED
@@ -102,17 +106,17 @@ class Stop(Exception):
 
 
 class Worktree(Struct, frozen=True):
-    """Where a conversation and its children work, in place of the workspace itself."""
+    """The git worktree in which a conversation and its children work, in place of the workspace."""
 
     branch: str
     base: str
-    """The commit that it starts from."""
+    """The commit that the branch starts from."""
     path: str
-    """With a `url`, within the state folder of whichever host executes the run."""
+    """The worktree's folder. With a `url`, it is relative to the state folder of the executing host."""
     prefix: str
-    """The workspace's place in its repository."""
+    """The workspace's path within its repository."""
     url: str | None = None
-    """Where a worker fetches the repository."""
+    """The URL from which a cluster's worker fetches the repository."""
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -120,14 +124,14 @@ class Run(Struct, frozen=True, kw_only=True):
 
     id: str
     kind: str = AGENT
-    """What sort of work it is, such as `agent`, `sync` or `pane`."""
+    """The kind of run, such as `agent`, `sync` or `pane`."""
     agent: str
     state: State
     reason: Reason | None = None
     detail: str | None = None
     """The reason in words."""
     approval: str | None = None
-    """The id of the approval that it, or a run below it, waits for."""
+    """The id of the approval that the run, or one of its descendants, waits for."""
     output: str | None = None
     """The agent's answer."""
     usage: Usage = Usage()
@@ -138,17 +142,20 @@ class Run(Struct, frozen=True, kw_only=True):
     workspace: str
     """The workspace's id."""
     conversation: str
+    """The id of the conversation's first run."""
     parent: str | None = None
+    """The id of the run that delegated this one."""
     root: str
+    """The id of the run at the top of the tree of delegations, which may be this one."""
     key: str | None = None
     """The idempotency key that the run was submitted with."""
     queued: bool = False
-    """Whether it came by the queue, and so goes back there after waiting."""
+    """Whether the run was submitted to the queue, and so returns there after waiting."""
     worktree: Worktree | None = None
     host: str | None = None
-    """Of those that share the ledger, the only one that can execute it."""
+    """The only host that can execute the run, among those that share the ledger."""
     member: str | None = None
-    """The id of the member that it asks."""
+    """The id of the member that is asked."""
     sender: str | None = None
     """The id of the member that asks, if one does."""
     definition: str
@@ -158,15 +165,15 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def url(self) -> str | None:
-        """The repository that workers fetch for it, if it goes through a cluster."""
+        """The repository that workers fetch for the run, if it goes through a cluster."""
         return self.worktree.url if self.worktree else None
 
     @property
     def is_remote(self) -> bool:
-        """Whether its files are in a cluster worker's clone, and not in the user's repository."""
+        """Whether the run's files are in a cluster worker's clone, and not in the user's repository."""
         return self.url is not None
 
 
 def short(identifier: str) -> str:
-    """An id as it is shown. Any unique prefix is accepted back."""
+    """Return the prefix of an id that is shown to people. Any unique prefix is accepted as input."""
     return identifier[:8]

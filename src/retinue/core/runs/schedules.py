@@ -1,4 +1,4 @@
-"""A request that is queued again and again."""
+"""Schedules, which queue a request repeatedly."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from retinue.core.runs.budget import Budget
 
 
 class ScheduledRequest(Struct, frozen=True, kw_only=True):
-    """What `ask` would be given."""
+    """The request that a schedule queues, with the options that `ask` takes."""
 
     agent: str
     prompt: str
@@ -22,7 +22,7 @@ class ScheduledRequest(Struct, frozen=True, kw_only=True):
 
 
 class Upstream(Struct, frozen=True):
-    """A workspace as any host can fetch it."""
+    """The repository, branch and folder from which any host can fetch a workspace."""
 
     url: str
     branch: str
@@ -30,6 +30,8 @@ class Upstream(Struct, frozen=True):
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
+    """A request that is queued at each occurrence of a cron expression."""
+
     id: str
     name: str
     workspace: str
@@ -37,11 +39,11 @@ class Schedule(Struct, frozen=True, kw_only=True):
     timezone: str
     order: ScheduledRequest
     due: datetime | None
-    """The first occurrence that has not fired. None where there will be no more."""
+    """The first occurrence that has not fired, or None if there will be no more."""
     upstream: Upstream | None = None
-    """In a cluster, each occurrence starts from this branch's tip."""
+    """The branch from whose tip each occurrence starts, in a cluster."""
     policy: Policy | None = None
-    """In a cluster, its author's. The host that fires it knows only its own."""
+    """The author's policy, in a cluster. The host that fires the schedule knows only its own."""
     last_run: str | None = None
     error: str | None = None
-    """Why the latest occurrence made no run."""
+    """The reason why the latest occurrence made no run."""

@@ -1,4 +1,4 @@
-"""An agent's definition, and the mandate that a run is frozen with."""
+"""An agent's definition, and the spec that is stored with a run."""
 
 from msgspec import Struct
 
@@ -10,29 +10,36 @@ from retinue.core.settings.providers import ProviderId
 
 
 class FrontMatter(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The settings at the top of an agent's file."""
+
     description: str = ""
     provider: ProviderId = "native"
     model: str | None = None
     tools: tuple[str, ...] | None = None
-    """None gives every built-in tool."""
+    """The names of the agent's tools, or None for every built-in tool."""
     delegates: tuple[str, ...] | None = None
-    """Whom it may ask. None gives no `delegate` tool, and lets a program in the run ask anybody."""
+    """The agents that this one may ask.
+
+    With None it has no `delegate` tool, and a program inside the run may ask any agent.
+    """
     mcp: tuple[str, ...] = ()
-    """MCP servers as `NAME`, or single tools as `NAME.tool`."""
+    """The MCP servers that the agent may use, as `NAME`, or single tools as `NAME.tool`."""
     apis: tuple[str, ...] = ()
-    """Of the workspace's `[apis.*]`, those that it may call."""
+    """The names of the workspace's `[apis.*]` that the agent may call."""
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
 
 
 class AgentDefinition(Struct, frozen=True):
+    """A parsed agent file: the agent's name, settings and prompt."""
+
     name: str
     settings: FrontMatter
     prompt: str
 
 
 class RunSpec(Struct, frozen=True, kw_only=True):
-    """What a run was admitted with. Whoever carries the run on is bound by it."""
+    """Everything that a run was admitted with. It binds any process that continues the run."""
 
     definition: AgentDefinition
     model: str
@@ -41,17 +48,17 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     tools: tuple[ToolSpec, ...]
     policy: Policy
     variables: tuple[str, ...]
-    """Names of the further variables that commands may see."""
+    """The names of the further environment variables that commands may see."""
     budget: Budget
     unattended: bool
     """Whether a call that needs approval is denied instead of parked."""
     trusted: bool = False
     """Whether the provider may load its own settings from the repository."""
     delegates: tuple[str, ...] = ()
-    """Whom it may ask."""
+    """The agents that the run may ask."""
     mcp: tuple[str, ...] = ()
-    """The MCP servers and tools that it may use."""
+    """The MCP servers and tools that the run may use."""
     apis: tuple[ApiGrant, ...] = ()
     confinement: SandboxSettings = SandboxSettings()
     release: str = ""
-    """Of the Retinue that sent it to a cluster. An older worker leaves it alone."""
+    """The version of Retinue that sent the run to a cluster. An older worker does not take the run."""

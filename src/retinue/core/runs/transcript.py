@@ -1,4 +1,4 @@
-"""A conversation with a model, in no wire format's terms."""
+"""A conversation with a model, independent of any wire format."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Prompt(Struct, frozen=True):
+    """A message to the model in the user's role."""
+
     text: str
 
 
@@ -15,15 +17,17 @@ class ToolSpec(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]
-    """A JSON Schema. The gate checks arguments against it before the tool sees them."""
+    """The JSON Schema that the gate checks arguments against before the tool sees them."""
 
 
 class ToolCall(Struct, frozen=True):
+    """A model's request to call a tool."""
+
     id: str
-    """Unique within the conversation."""
+    """The call's id, which is unique within the conversation."""
     name: str
     arguments: str
-    """JSON text as the model wrote it, which may be broken or cut short."""
+    """The JSON text that the model wrote, which may be invalid or cut short."""
 
 
 class Echo(Struct, frozen=True):
@@ -34,9 +38,12 @@ class Echo(Struct, frozen=True):
 
 
 Finish: TypeAlias = Literal["done", "length", "refusal"]
+"""Why the model ended its reply."""
 
 
 class ModelReply(Struct, frozen=True, omit_defaults=True):
+    """A message from the model: its text, and the calls that it makes."""
+
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     finish: Finish = "done"
@@ -44,10 +51,12 @@ class ModelReply(Struct, frozen=True, omit_defaults=True):
 
 
 class ToolResult(Struct, frozen=True, omit_defaults=True):
+    """The result of the call with the id `call`, as the model sees it."""
+
     call: str
     text: str
     error: str | None = None
-    """A stable code, when the call failed."""
+    """A stable error code, if the call failed."""
 
 
 Message: TypeAlias = Prompt | ModelReply | ToolResult

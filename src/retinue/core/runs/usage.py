@@ -10,7 +10,7 @@ _Amount = TypeVar("_Amount", int, float)
 
 
 class Tokens(Struct, frozen=True, omit_defaults=True):
-    """What a server reported for one model request. The two cache counts are parts of `input`."""
+    """The tokens that a server reported for one request. The two cache counts are parts of `input`."""
 
     input: int
     output: int
@@ -21,13 +21,14 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
         return Tokens(*map(add, astuple(self), astuple(other)))
 
     def beyond(self, other: "Tokens") -> "Tokens":
+        """Return the amount by which each count exceeds the other's, or zero where it does not."""
         return Tokens(
             *(max(0, ours - theirs) for ours, theirs in zip(astuple(self), astuple(other), strict=True))
         )
 
 
 class Usage(Struct, frozen=True):
-    """Totals for a run and its descendants. `None` means unknown, and so is any sum that includes it."""
+    """The totals for a run and its descendants. `None` means unknown, as does any sum that includes it."""
 
     turns: int = 0
     tool_calls: int = 0
@@ -36,9 +37,9 @@ class Usage(Struct, frozen=True):
     cached_tokens: int | None = 0
     """The part of `input_tokens` that was read from the provider's cache."""
     cost: float | None = 0.0
-    """US dollars."""
+    """The cost in US dollars."""
     seconds: float = 0.0
-    """Working time. Waiting for a person and a sleeping machine do not count."""
+    """The working time, which excludes waiting for a person and the machine's sleep."""
 
     @property
     def tokens(self) -> int | None:
@@ -58,6 +59,7 @@ class Usage(Struct, frozen=True):
 
     @classmethod
     def of_request(cls, tokens: Tokens | None, cost: float | None, *, turns: int) -> "Usage":
+        """Return the usage of one model request. Without `tokens`, its counts are unknown."""
         if tokens is None:
             return cls(turns, 0, None, None, None, cost)
         return cls(turns, 0, tokens.input, tokens.output, tokens.cache_read, cost)

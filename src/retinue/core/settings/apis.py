@@ -1,4 +1,4 @@
-"""An API as a run is given it, and the user's secrets for one."""
+"""The APIs that a run may call, and the user's credentials for them."""
 
 import re
 from collections.abc import Iterator
@@ -10,13 +10,15 @@ from retinue.core.permissions.origins import is_base_url
 
 
 class ApiGrant(Struct, frozen=True, kw_only=True):
+    """An API that a run may call."""
+
     name: str
     catalog: str
-    """The artifact that holds its operations."""
+    """The digest of the artifact that lists the API's operations."""
     base_url: str = ""
-    """In place of every server that the document names."""
+    """The URL that replaces every server named in the document."""
     source: str = ""
-    """The document's address, if it has one. A relative server starts there."""
+    """The document's URL, if it has one. A relative server URL is resolved against it."""
     seconds: float | None = None
 
 
@@ -28,10 +30,10 @@ class Credential(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     header: str = ""
     query: str = ""
     prefix: str = ""
-    """What comes before the secret in that header."""
+    """The text that comes before the secret in the header."""
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """Each key that is wrong, and how. No value is quoted, since it may be a misplaced secret."""
+        """Yield each invalid key with its problem. No value is quoted, since it may be a misplaced secret."""
         if not is_base_url(self.origin) or urlsplit(self.origin).path.strip("/"):
             yield "origin", "this takes a scheme, a host and perhaps a port, such as https://api.example.com."
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", self.env):

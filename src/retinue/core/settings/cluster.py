@@ -1,4 +1,4 @@
-"""The `[cluster]` table, and the names of repositories that workers fetch."""
+"""The `[cluster]` table, and the URLs of repositories that workers fetch."""
 
 import re
 from collections.abc import Iterator
@@ -10,22 +10,25 @@ _URL = re.compile(r"((https?|ssh|git|file)://|[\w.-]+@[\w.-]+:)[^\x00-\x1f\x7f]{
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[cluster]` table."""
+
     temporal: str
-    """HOST:PORT"""
+    """Temporal's address, as HOST:PORT."""
     namespace: str = "default"
     api_key_env: str = "TEMPORAL_API_KEY"
     tls: bool | None = None
-    """By default, whether there is a key or a certificate."""
+    """Whether to use TLS. By default it is used if an API key or a `tls_` setting is given."""
     tls_ca: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
     tls_name: str | None = None
     providers: tuple[str, ...] | None = None
-    """Those whose runs a worker takes. By default, those that are installed."""
+    """The providers whose runs a worker takes. The default is those that are installed."""
     heartbeat_seconds: Annotated[float, Meta(ge=2, le=3600)] = 30.0
-    """After so long with no sign of its worker, a run is placed again."""
+    """How long a run's worker may be silent before the run is placed again."""
 
     def faults(self) -> Iterator[tuple[str, str]]:
+        """Yield each invalid key with its problem."""
         found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", self.temporal, re.ASCII)
         if not (found and 0 < int(found[2]) < 2**16):
             yield "temporal", "it takes HOST:PORT, as in `temporal.example.com:7233`."
@@ -36,13 +39,13 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def is_git_url(text: str) -> bool:
-    """One that leads where it seems to."""
-    detours = r"\.\.|[/:]\.(/|$)|//|%(?!20)|[?#\\]"
-    return bool(_URL.fullmatch(text)) and not re.search(detours, text.replace("://", ":", 1))
+    """Return whether the text is a git URL with nothing, such as `..`, that could disguise its target."""
+    disguises = r"\.\.|[/:]\.(/|$)|//|%(?!20)|[?#\\]"
+    return bool(_URL.fullmatch(text)) and not re.search(disguises, text.replace("://", ":", 1))
 
 
 def covers(pattern: str, url: str) -> bool:
-    """A pattern is a URL, or ends in `/*` for all below one."""
+    """Return whether a pattern matches a repository's URL. One that ends in `/*` matches all below it."""
     if pattern.endswith("/*"):
         return url.startswith(pattern[:-1])
     return url.rstrip("/").removesuffix(".git") == pattern.rstrip("/").removesuffix(".git")

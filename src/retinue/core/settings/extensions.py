@@ -1,4 +1,4 @@
-"""What an extension brings, as its manifest says."""
+"""An extension's manifest."""
 
 import re
 from typing import Annotated, Literal
@@ -11,29 +11,35 @@ from retinue.core.settings.providers import ProviderSettings
 MANIFEST_FILE = "extension.toml"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 OWN = "./"
-"""Begins a word that names one of the extension's own files."""
+"""The prefix of a word that names one of the extension's own files."""
 
 
 class ExtensionCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[commands.NAME]` table of a manifest."""
+
     program: str
     description: str = ""
 
 
 class ExtensionHook(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[hooks.NAME]` table of a manifest."""
+
     program: str
     events: Annotated[tuple[str, ...], Meta(min_length=1)]
     env: tuple[str, ...] = ()
-    """Names of variables to pass on."""
+    """The names of the variables to pass to the hook."""
 
 
 class ExtensionManifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The content of `extension.toml`."""
+
     name: str
     version: str = ""
     description: str = ""
     api: Literal[1] = 1
-    """The version of `retinue api` that it speaks."""
+    """The version of `retinue api` that the extension uses."""
     programs: str = ""
-    """The folder of its companion programs."""
+    """The folder of the extension's companion programs."""
     skills: tuple[str, ...] = ()
     commands: dict[str, ExtensionCommand] = {}
     hooks: dict[str, ExtensionHook] = {}
@@ -42,7 +48,7 @@ class ExtensionManifest(Struct, frozen=True, forbid_unknown_fields=True, omit_de
 
     @property
     def parts(self) -> list[tuple[str, str]]:
-        """The kind and name of all that must be unique among extensions."""
+        """The kind and name of each part whose name must be unique among extensions."""
         skills = [path.rstrip("/").rpartition("/")[2] for path in self.skills]
         kinds = {"command": self.commands, "skill": skills, "server": self.mcp, "provider": self.providers}
         return [(kind, name) for kind, names in kinds.items() for name in names]

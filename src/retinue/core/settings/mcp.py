@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from retinue.core.permissions.effects import Capability
 
-# Never two underscores in a row, which is what parts it from a tool's name.
+# A name never has two underscores in a row, since those separate it from a tool's name.
 SERVER_NAME = re.compile(r"(?=.{1,32}\Z)[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
 HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
@@ -22,13 +22,13 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     command: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    """Names of variables to pass on."""
+    """The names of the variables to pass to the server."""
     env_values: dict[str, str] = {}
     url: str = ""
     token_env: str = ""
     headers: dict[str, str] = {}
     headers_env: dict[str, str] = {}
-    """For each header, the variable that holds its value."""
+    """The variable that holds each header's value, by the header's name."""
     capabilities: Annotated[tuple[Capability, ...], Meta(min_length=1)] | None = None
     read_only: bool | tuple[str, ...] = False
     seconds: _Seconds | None = None
@@ -39,21 +39,21 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return tuple(filter(None, (*self.env, self.token_env, *self.headers_env.values())))
 
     def needs(self, tool: str) -> tuple[Capability, ...]:
-        """What the server says of its own tools has no part in this."""
+        """Return the capabilities that a tool needs. What the server claims about its tools is ignored."""
         if self.read_only is True or tool in (self.read_only or ()):
             return (Capability.READ,)
-        usual = (Capability.EXTERNAL, Capability.NETWORK) if self.url else (Capability.EXTERNAL,)
-        return self.capabilities or usual
+        default = (Capability.EXTERNAL, Capability.NETWORK) if self.url else (Capability.EXTERNAL,)
+        return self.capabilities or default
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """Each key that is wrong, and how. No value is quoted, since it may be a misplaced secret."""
+        """Yield each invalid key with its problem. No value is quoted, since it may be a misplaced secret."""
         if bool(self.command) == bool(self.url):
             yield "url" if self.url else "command", "a server has either a `command` or a `url`."
         for key in ("env", "env_values") if self.url else ("token_env", "headers", "headers_env"):
             if getattr(self, key):
                 yield key, f"this is only for a server with a `{'command' if self.url else 'url'}`."
         if self.command[:1] == ("",) or "\0" in "".join(self.command):
-            yield "command", "this is no command."
+            yield "command", "this is not a command."
         if self.url and not _is_address(self.url):
             yield "url", "this takes an http or https address with no login in it. Use `token_env` for that."
         if "\0" in "".join(self.env_values.values()):
@@ -72,7 +72,7 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 def chosen_tools(entries: Iterable[str]) -> dict[str, frozenset[str] | None]:
-    """By server, the tools that an agent's `mcp` list names. None stands for all."""
+    """Return the tools that an agent's `mcp` list names, by server. None stands for all of a server's."""
     chosen: dict[str, frozenset[str] | None] = {}
     for entry in entries:
         server, dot, tool = entry.partition(".")

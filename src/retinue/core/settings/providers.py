@@ -10,7 +10,7 @@ from retinue.core.permissions.effects import Capability
 
 
 class PaneHooks(Struct, frozen=True, forbid_unknown_fields=True):
-    """For each moment, the names by which the program reports it."""
+    """The program's own names for each kind of hook event."""
 
     start: tuple[str, ...] = ()
     prompt: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class PaneHooks(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class PayloadFields(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a hook's JSON holds each of these. A dot leads into an object."""
+    """The key under which a hook's JSON holds each value. A dot separates nested keys."""
 
     event: str = "event"
     session: str = "session"
@@ -34,19 +34,20 @@ class PaneSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A `[providers.NAME.pane]` table."""
 
     command: tuple[str, ...]
-    """`{hook}` and `{mcp}` stand for shell commands, here and in `env_values`."""
+    """The program's command. `{hook}` and `{mcp}` stand for shell commands, here and in `env_values`."""
     input: str
-    """What the program shows before the text that is typed."""
+    """The prompt that the program shows before typed text."""
     resume: tuple[str, ...] = ()
     env_values: dict[str, str] = {}
     folded: str = ""
-    """The pattern of what it shows in place of a long paste."""
+    """A regular expression for what the program shows in place of a long paste."""
     hooks: PaneHooks = PaneHooks()
     fields: PayloadFields = PayloadFields()
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        if not all(self.command[:1] or [""]) or "\0" in "".join(self.command):
-            yield "command", "this is no command."
+        """Yield each invalid key with its problem."""
+        if not (self.command and self.command[0]) or "\0" in "".join(self.command):
+            yield "command", "this is not a command."
         if not self.input.strip():
             yield "input", "this takes what the program shows before typed text, such as `> `."
         if self.resume and ("{session}" not in "".join(self.resume) or "\0" in "".join(self.resume)):
@@ -58,7 +59,7 @@ class PaneSettings(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             re.compile(self.folded)
         except (re.error, OverflowError, RecursionError) as error:
-            yield "folded", f"this is no regular expression: {error}."
+            yield "folded", f"this is not a regular expression: {error}."
 
 
 PROVIDER_ID = r"\A[a-z0-9-]{1,64}\Z"
@@ -73,9 +74,9 @@ class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
     protocol: Literal["acp", "command"] | None = None
     description: str = ""
     asks: bool = False
-    """The user's word that this ACP agent asks before every call."""
+    """Whether the user vouches that this ACP agent asks before every call."""
     capabilities: tuple[Capability, ...] | None = None
-    """All that a plain command may do. Without it, that is anything."""
+    """Everything that a plain command may do. None means that it may do anything."""
     start_seconds: _Seconds | None = None
     silence_seconds: _Seconds | None = None
     pane: PaneSettings | None = None

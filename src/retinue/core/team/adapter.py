@@ -1,4 +1,4 @@
-"""What a provider's driver knows of its program in a pane: how to start it, hear it and see its input box."""
+"""The interface to an agent program in a pane: starting it, parsing its hooks and reading its input box."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -12,99 +12,120 @@ from retinue.core.team.panes import Screen
 
 
 class LaunchConfig(Struct, frozen=True, kw_only=True):
-    """What one launch connects the program to."""
+    """The command, hook and MCP server that one launch of a program is given."""
 
     command: Sequence[str]
     arguments: Sequence[str]
-    """The user's own."""
+    """The user's own arguments for the program."""
     hook: Sequence[str]
-    """It reads a payload on standard input, or else as one further argument, and may print an answer."""
+    """The hook's command.
+
+    It reads a payload from standard input or one more argument, and may print a reply.
+    """
     server: Sequence[str]
-    """Retinue's MCP server."""
+    """The command of Retinue's MCP server."""
     variables: Sequence[str]
-    """The names of those that the hook and the server must inherit."""
+    """The names of the variables that the hook and the server must inherit."""
     environ: Mapping[str, str]
     folder: Path
-    """Private to the member, for files that the launch needs."""
+    """The member's private folder, for files that the launch needs."""
     session: str | None
-    """The conversation to reopen, exactly. None is a first launch, and empty a later one with none."""
+    """The exact session to reopen. It is None on a first launch, and empty on a later one with no session."""
 
 
 class LaunchCommand(Struct, frozen=True):
+    """The command line that starts the program, and the variables to add to its environment."""
+
     argv: Sequence[str]
     variables: Mapping[str, str] = {}
 
 
 class HookEventKind(StrEnum):
+    """What a hook reports, independent of the program."""
+
     START = "start"
     """A session begins, is resumed or is cleared. The program is idle."""
     COMPACTED = "compacted"
-    """It says nothing of activity."""
+    """The context was compacted. This says nothing about whether the program is busy."""
     PROMPT = "prompt"
     DIALOG = "dialog"
     PROGRESS = "progress"
-    """The turn goes on, so a dialog has closed."""
+    """The turn is continuing, so any dialog has closed."""
     ANSWER = "answer"
-    """A turn ends as it should."""
+    """A turn ended normally."""
     BREAK = "break"
-    """A turn ends by an interrupt or an error, or the program says that it is idle."""
+    """A turn ended with an interrupt or an error, or the program says that it is idle."""
     EXIT = "exit"
 
 
 class HookEvent(Struct, frozen=True):
-    """What a hook reports."""
+    """The parsed payload of one hook."""
 
     moment: HookEventKind
     session: str
     prompt: str | None = None
-    """As pasted, without the program's wrapping. An answer has it only where no hook reports prompts."""
+    """The prompt as it was pasted, without the program's wrapping.
+
+    An `ANSWER` event has it only if no hook reports prompts.
+    """
     reply: str | None = None
     """The turn's last message, if it is known exactly."""
     was_continued: bool = False
-    """Whether a hook's answer continued the turn that ends."""
+    """Whether the turn that ends had been continued by a hook's answer."""
     can_continue: bool = False
-    """Whether this hook's answer can."""
+    """Whether this hook's answer can continue the turn."""
     can_remind: bool = False
-    """Whether this hook's answer can add to what the model knows."""
+    """Whether this hook's answer can add text to the model's context."""
     usage: Usage | None = None
-    """Of the turn, where it is given."""
+    """The turn's usage, if the program reports it."""
 
 
 class InputBox(Struct, frozen=True):
+    """The program's box for prompts, as it appears on the screen."""
+
     text: str
-    """What is typed there, without the placeholder. Its white space may be the screen's."""
+    """The text in the box, without the placeholder. Its white space may come from the screen's layout."""
     is_folded: bool = False
-    """Whether all that it holds is the program's token for one long paste."""
+    """Whether the box holds only the program's marker for one long paste."""
     is_busy: bool = False
-    """Whether the screen looks as if a turn is under way. It counts only where no hook reports turns."""
+    """Whether the screen shows a turn in progress. This is used only if no hook reports turns."""
 
 
 class PaneAdapter(Protocol):
-    """A provider's `pane` module. A hook imports it, so it imports little."""
+    """The interface of a provider's `pane` module. Every hook imports that module, so it imports little."""
 
     GREETS: bool
     """Whether a hook reports the session at launch, before any prompt."""
     SETTLING_SECONDS: float
-    """After that, in which it may still lose what is typed."""
+    """The seconds after start-up during which the program may drop input."""
     PAUSE_SECONDS: float
-    """Between a paste and its Enter."""
+    """The seconds to wait between a paste and its Enter."""
 
     def launch(self, config: LaunchConfig, /) -> LaunchCommand:
-        """Raises `UsageError` for arguments that would undo the wiring or choose another conversation."""
+        """Return the command that starts the program.
+
+        Raise `UsageError` for arguments that would disable the hook or server, or choose another session.
+        """
         ...
 
     def is_program(self, argv: Sequence[str], /) -> bool:
-        """Whether a process with this command line is the program."""
+        """Return whether a process with this command line is the program."""
         ...
 
     def parse_hook(self, payload: Mapping[str, Any], /) -> HookEvent | None:
-        """None for what is not about the conversation on the screen, such as a subagent or a title."""
+        """Parse a hook's payload.
+
+        Return None if it is not about the conversation on the screen, as for a subagent or a title.
+        """
         ...
 
     def answer(self, payload: Mapping[str, Any], reminder: str | None, continuation: str | None, /) -> str:
-        """What the hook prints. At least one of the two is given, and the signal said that it can be."""
+        """Return what the hook prints to pass a reminder or a continuation to the program.
+
+        At least one of the two is given, and only if the hook's event said that it is supported.
+        """
         ...
 
     def input_box(self, screen: Screen, /) -> InputBox | None:
-        """None unless keys would go to the box for prompts: at a dialog, a menu, or in a shell mode."""
+        """Return the box for prompts, or None if keys would go to a dialog, a menu or a shell mode."""
         ...

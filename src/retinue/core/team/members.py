@@ -10,11 +10,11 @@ from retinue.core.team.panes import PaneAddress
 PANE = "pane"
 """The provider of every request to a member."""
 MEMBER_VARIABLE = "RETINUE_MEMBER"
-"""A launched agent's processes inherit it. It can deny them something, and never proves who they are."""
+"""The variable that a launched agent's processes inherit. It can deny access, but never proves identity."""
 
 
 class Process(Struct, frozen=True):
-    """With its start, since an id alone is reused."""
+    """A process's identity. It includes the start time, since process ids are reused."""
 
     pid: int
     started: str
@@ -30,22 +30,26 @@ class PaneBinding(Struct, frozen=True, kw_only=True):
     incarnation: str
     marker: str
     root: Process
-    """What the pane was started with."""
+    """The process that the pane was started with."""
     process: Process
-    """The member is this and all below it: the launched agent, or the root of an adopted pane."""
+    """The launched agent, or an adopted pane's root. This process and its descendants are the member."""
     taken: datetime
     is_adopted: bool = False
     secret_names: tuple[str, ...] | None = None
-    """Of the launch's variables that hold credentials. They spare a hook reading the settings."""
+    """The launch's variables that hold credentials, stored so that a hook need not read the settings."""
 
 
 class Presence(StrEnum):
+    """Whether a member's program is still running in its pane."""
+
     ACTIVE = "active"
     OFFLINE = "offline"
     UNKNOWN = "unknown"
 
 
 class Activity(StrEnum):
+    """What a member's program is doing."""
+
     IDLE = "idle"
     WORKING = "working"
     DIALOG = "dialog"
@@ -53,55 +57,62 @@ class Activity(StrEnum):
 
 
 class DeliveryStep(StrEnum):
-    """How far a letter has come."""
+    """How far the delivery of a message has come."""
 
     PASTING = "pasting"
     ENTERED = "entered"
     CONTINUED = "continued"
-    """It was a hook's answer."""
+    """The message was delivered as a hook's answer, and not pasted."""
     CONFIRMED = "confirmed"
     DOUBTED = "doubted"
+    """It is unknown whether the program received the message."""
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
-    """The letter that was last handed to a member, until the turn that it began is over."""
+    """The latest message that was handed to a member. It is kept until the turn that it began ends."""
 
     request: str | None
-    """None for a notice."""
+    """The id of the request that the message carries, or None for a notice."""
     fingerprint: str
     sent: datetime
     step: DeliveryStep
     is_mixed: bool = False
-    """Whether something else joined the turn, so that its last message proves nothing."""
+    """Whether other input joined the turn, so that its last message may not be the reply."""
 
 
 class TeamMember(Struct, frozen=True, kw_only=True):
+    """A named identity in the team, usually bound to a pane."""
+
     id: str
     name: str
     role: str = ""
     notes: str = ""
     status: str = ""
-    """In its own words."""
+    """The status that the member has set for itself."""
     saved: bool = False
     has_left: bool = False
-    """A temporary member whose agent has ended. It is kept for `resume` until its name is taken."""
+    """Whether this is a temporary member whose agent has ended.
+
+    It is kept for `resume` until its name is taken.
+    """
     provider: str | None = None
     arguments: tuple[str, ...] = ()
     folder: str
     branch: str | None = None
-    """Of its own worktree."""
+    """The branch of the member's own worktree, if it has one."""
     seat: PaneBinding | None = None
+    """The member's binding to its pane."""
     activity: Activity = Activity.UNKNOWN
     since: datetime
-    """When the activity began."""
+    """When the present activity began."""
     heard: datetime | None = None
-    """When a hook last spoke from this seat."""
+    """When a hook last reported from the present pane."""
     reports_prompts: bool = False
     speaker: Process | None = None
-    """The process that runs its hooks, which tells them from those of an agent that it has started."""
+    """The process that runs the member's hooks, to tell them from those of an agent that it has started."""
     turn: Delivery | None = None
     continuations: int = 0
-    """Letters in a row that were a hook's answer."""
+    """How many messages in a row were delivered as a hook's answer."""
     needs_reminder: bool = False
 
 
@@ -115,7 +126,7 @@ class Stage(StrEnum):
 
 
 def folded(name: str) -> str:
-    """What names are compared by."""
+    """Return the normalised form in which members' names are compared."""
     if name.isascii():
         return name.lower()
     from unicodedata import normalize

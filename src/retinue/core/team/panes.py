@@ -1,4 +1,4 @@
-"""The port to whatever holds the panes that members sit in. tmux is its first implementation."""
+"""The interface to a pane host: a program, such as tmux, that holds the members' panes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -15,66 +15,73 @@ class HostError(RetinueError):
 
 
 class UnsureError(HostError):
-    """The host was asked for input, and did not say whether it gave it."""
+    """The host was asked to type input, and did not say whether it did."""
 
 
 class PaneAddress(Struct, frozen=True):
-    """A pane's address. It may be reused, so it proves nothing."""
+    """A pane's address. Addresses are reused, so one does not prove a pane's identity."""
 
     server: str
-    """For tmux, its socket."""
+    """The host's server. For tmux, this is its socket."""
     pane: str
 
 
 class Pane(Struct, frozen=True, kw_only=True):
-    """What a host says of a pane now."""
+    """A pane's present state, as its host reports it."""
 
     place: PaneAddress
     incarnation: str
-    """It differs after the server restarts."""
+    """A value that changes when the server restarts."""
     pid: int
-    """Of the process that the pane was started with."""
+    """The id of the process that the pane was started with."""
     marker: str = ""
     label: str = ""
-    """Where a person finds it, such as `work:1.0`."""
+    """The pane's name for a person, such as `work:1.0`."""
     folder: str = ""
     hindrance: str = ""
-    """Why input would go astray, as a sentence: copy mode, disabled input or synchronised panes."""
+    """A sentence that says why input would go astray: copy mode, disabled input or synchronised panes."""
     is_typed_in: bool = False
-    """Whether a person pressed a key in it a moment ago."""
+    """Whether a person pressed a key in the pane a moment ago."""
 
 
 class Screen(Struct, frozen=True):
+    """What a pane shows."""
+
     lines: tuple[str, ...]
-    """Its rows, with the SGR sequences that colour them."""
+    """The rows of text, with the SGR sequences that colour them."""
     cursor: tuple[int, int] | None = None
-    """Column and row, from 0. It is known even while the program hides the cursor."""
+    """The cursor's column and row, counted from 0. It is known even while the program hides the cursor."""
 
 
 class PaneHost(Protocol):
-    """Every method has a deadline, and raises `HostError` where it has no answer."""
+    """A program that holds panes.
+
+    Every method has a deadline, and raises `HostError` if it gets no answer.
+    """
 
     def identify(self, environ: Mapping[str, str]) -> PaneAddress | None:
-        """The pane that a process with these variables claims to be in."""
+        """Return the pane that a process with these variables claims to be in."""
         ...
 
     def list(self, server: str) -> Sequence[Pane]:
-        """Those whose process lives. It is empty where the server is certainly gone."""
+        """Return the server's panes whose process is alive, or none if the server is certainly gone."""
         ...
 
     def mark(self, pane: Pane, marker: str) -> None:
-        """An empty marker removes it."""
+        """Set the pane's marker, or remove it if `marker` is empty."""
         ...
 
     def capture(self, pane: Pane, history: int = 0) -> Screen:
-        """What it shows, after that many earlier rows."""
+        """Return what the pane shows, preceded by `history` rows of scrollback."""
         ...
 
     def input(self, pane: Pane, text: str | None) -> bool:
-        """Paste the text, or with None press Enter, unless the pane is hindered or no longer this one.
+        """Paste the text, or press Enter if it is None, unless the pane has a hindrance or was replaced.
 
-        False says that nothing was typed. `UnsureError` says that something may have been.
+        Return False if nothing was typed. Raise `UnsureError` if something may have been.
         """
         ...
 
-    def focus(self, pane: Pane) -> None: ...
+    def focus(self, pane: Pane) -> None:
+        """Bring the pane into the user's view."""
+        ...

@@ -17,13 +17,16 @@ from retinue.services.runs.interface import Admission
 
 
 class ClientAccess(Struct, frozen=True):
-    """A client on standard input acts as the user. One over HTTP has only a token's scope `run`."""
+    """An MCP client's rights. On standard input it acts as the user, and over HTTP it has the scope `run`."""
 
     app: AppContext
     is_over_http: bool
 
     def agents(self, registry: AgentRegistry) -> list[AgentFile]:
-        """Return the agents that it may ask, sorted by name. No policy holds a member."""
+        """Return the agents that the client may ask, sorted by name.
+
+        Members are left out over HTTP, since no policy applies to them.
+        """
         files = (file for _, file in sorted(registry.files.items()))
         return [file for file in files if not (self.is_over_http and file.origin == "member")]
 
@@ -37,7 +40,7 @@ class ClientAccess(Struct, frozen=True):
         return run
 
     def api_call(self, reference: str, apis: Collection[str]) -> Run:
-        """Find a call to one of the APIs that the client was given. It may not read what other runs found."""
+        """Find a call to one of the client's APIs. The client may not read the results of other runs."""
         run = self.run(reference)
         used = {grant.name for grant in self.app.reader.spec(run.id).apis}
         if run.kind != "call" or not used or not used.issubset(apis):

@@ -1,4 +1,7 @@
-"""What a person has allowed a run beyond the settings. Whoever speaks to that run steers it too."""
+"""Finding whether a person has allowed a run more than the settings do.
+
+Anyone who sends such a run a message can make use of that.
+"""
 
 from retinue.core.permissions.policy import Decision
 from retinue.core.runs.events import ApprovalDecided
@@ -8,24 +11,24 @@ from retinue.services.context.app import AppContext
 
 
 def has_approved_rule(app: AppContext, run: Run) -> bool:
-    """It holds for the run's whole conversation, so for any continuation."""
+    """Return whether a rule was approved for the run's conversation, and so for any continuation."""
     facts = (event.fact for event in app.reader.conversation(run.conversation))
     verdicts = (fact.verdict for fact in facts if isinstance(fact, ApprovalDecided))
     return any(verdict.approved and verdict.scope != "once" for verdict in verdicts)
 
 
 def is_tree_elevated(app: AppContext, run: Run) -> bool:
-    """Whether a run of its tree may do what a new one, with no `--allow`, would have to ask for."""
+    """Return whether a run of the tree may do what a new run without `--allow` would have to ask for."""
     root = app.reader.stored_run(run.root)
     return _is_lifted(app, root) or _has_rule_below(app, root)
 
 
 def _is_lifted(app: AppContext, root: Run) -> bool:
     spec = app.reader.spec(root.id)
-    frozen, usual = spec.policy, Authority(app, spec.definition).policy(())
-    allowed = (name for name, decision in frozen.decisions.items() if decision is Decision.ALLOW)
-    is_lifted = any(usual.decisions[name] is not Decision.ALLOW for name in allowed)
-    return is_lifted or not set(frozen.allow).issubset(usual.allow)
+    stored, default = spec.policy, Authority(app, spec.definition).policy(())
+    allowed = (name for name, decision in stored.decisions.items() if decision is Decision.ALLOW)
+    is_lifted = any(default.decisions[name] is not Decision.ALLOW for name in allowed)
+    return is_lifted or not set(stored.allow).issubset(default.allow)
 
 
 def _has_rule_below(app: AppContext, run: Run) -> bool:

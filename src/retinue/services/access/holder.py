@@ -26,9 +26,9 @@ from retinue.services.team.kind import PaneAdmission
 
 
 class TokenHolder:
-    """One request's caller. A run, approval or generation outside its workspaces does not exist for it.
+    """The caller of one HTTP request, who sees only the workspaces that its token is valid for.
 
-    Finding one of those moves `app` to its workspace.
+    Finding a run, an approval or a generation moves `app` to its workspace.
     """
 
     def __init__(self, token: Token, home: Workspace, open_app: Callable[[], AppContext]) -> None:
@@ -42,13 +42,14 @@ class TokenHolder:
         return self._open_app()
 
     def require(self, scope: TokenScope, purpose: str = "That") -> None:
+        """Raise `ForbiddenError` unless the token has the scope. `purpose` is the subject of the message."""
         if not self.token.may(scope):
             message = f"{purpose} needs the scope `{scope}`, which the token `{self.token.name}` lacks."
             raise ForbiddenError("scope_missing", message)
 
     @cached_property
     def workspaces(self) -> Mapping[str, Path]:
-        """The roots of the workspaces that it may see, by id, the current one first."""
+        """The roots of the workspaces that the caller may see, by id, the current one first."""
         current = self.app.workspace
         known = {current.id: current.root, **queries.workspaces(self.app)}
         return {identifier: root for identifier, root in known.items() if self.token.reaches(identifier)}
@@ -78,7 +79,7 @@ class TokenHolder:
     def page_of_runs(
         self, workspace: str | None, limit: int, before: str | None, *, roots: bool = False
     ) -> tuple[list[Run], str | None]:
-        """Return a page of one workspace's runs, or of all that it may see."""
+        """Return a page of one workspace's runs, or of all that the caller may see."""
         workspaces = [self.enter(workspace).workspace.id] if workspace else list(self.workspaces)
         return queries.page_of_runs(
             self.app, workspaces, limit, self.run(before) if before else None, roots=roots
@@ -126,13 +127,13 @@ class TokenHolder:
             self.require(TokenScope.APPROVE, "Naming a model to download or load")
         admission = lifecycle.admit(app, request)
         if isinstance(admission, PaneAdmission):
-            self.require(TokenScope.APPROVE, "Asking a member, whom no policy holds,")
+            self.require(TokenScope.APPROVE, "Asking a member, to whom no policy applies,")
             if not self._reaches_folder(admission.member.folder):
                 message = f"The token `{self.token.name}` is not for the workspace of `{request.agent}`."
                 raise ForbiddenError("workspace_denied", message, "See `GET /team`.")
         if request.budget.stated and not may_approve:
-            usual = lifecycle.admit(app, replace(request, budget=Budget())).spec.budget
-            if request.budget.capped_by(DEFAULT_BUDGET.overridden_by(usual)) != request.budget:
+            default = lifecycle.admit(app, replace(request, budget=Budget())).spec.budget
+            if request.budget.capped_by(DEFAULT_BUDGET.overridden_by(default)) != request.budget:
                 self.require(TokenScope.APPROVE, "Raising the budget")
         return admission
 
@@ -143,7 +144,7 @@ class TokenHolder:
         return lifecycle.answer(self.app, run, text)
 
     def _reaches_folder(self, folder: str) -> bool:
-        """A team spans workspaces, so a member counts by the folder that it works in."""
+        """Return whether a member's folder is in one of the token's workspaces. A team spans workspaces."""
         if self.token.workspaces is None:
             return True
         return any(Path(folder).is_relative_to(root) for root in self.workspaces.values())

@@ -18,7 +18,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outsider, require_person
 
 Issued = tuple[Token, str]
-"""With its secret, which is never seen again."""
+"""A new token and its secret, which cannot be retrieved later."""
 
 
 def issue(
@@ -35,30 +35,34 @@ def issue(
     with app.ledger.change():
         for workspace in workspaces or ():
             app.ledger.add_workspace(workspace.id, workspace.root)
-    reach = None if workspaces is None else tuple(dict.fromkeys(each.id for each in workspaces))
-    return _add(app, _new(name, scopes, reach, days))
+    workspace_ids = None if workspaces is None else tuple(dict.fromkeys(each.id for each in workspaces))
+    return _add(app, _new(name, scopes, workspace_ids, days))
 
 
 def issue_link(app: AppContext) -> Issued:
-    """For whoever started the server, who can do all of it at a terminal anyway."""
+    """Issue a sign-in link with every scope.
+
+    The person who starts the server has those at a terminal anyway.
+    """
     require_person(app, "start the server")
     return _add(app, replace(_new("sign-in link", list(TokenScope), None, limits.LINK_DAYS), kind="link"))
 
 
 def open_session(app: AppContext, token: Token) -> Issued:
-    """A browser gets a secret of its own. It outlasts a link, and no other token."""
+    """Issue a browser's session for a token. It expires with that token, unless the token is a link."""
     session = _new(token.name, token.scopes, token.workspaces, limits.SESSION_DAYS)
     ends = [each for each in (session.expires, token.expires if token.kind != "link" else None) if each]
     return _add(app, replace(session, kind="session", parent=token.parent or token.id, expires=min(ends)))
 
 
 def close(app: AppContext, token: Token) -> None:
-    """End a session, or a link without the sessions that came by it."""
+    """Delete a session, or a link without the sessions that were opened with it."""
     with app.ledger.change():
         tokens.delete(app.ledger, token.id, with_sessions=False)
 
 
 def verify(app: AppContext, secret: str) -> Token | None:
+    """Return the unexpired token that has this secret, if there is one."""
     token = tokens.with_digest(app.reader, _hashed(secret))
     return token if token and not _has_expired(token) else None
 
@@ -68,7 +72,10 @@ def valid_tokens(app: AppContext) -> list[Token]:
 
 
 def revoke(app: AppContext, reference: str) -> str:
-    """By a unique prefix of its id, or all of that name. Their sessions end too. Returns the name."""
+    """Delete the tokens with this name, or the one with this id prefix, and their sessions.
+
+    Return the name.
+    """
     require_outsider(app, "revoke a token")
     known = tokens.tokens(app.reader)
     if not (found := [token for token in known if token.name == reference]):
@@ -90,7 +97,7 @@ def _new(
     return Token(
         id=os.urandom(8).hex(),
         name=name,
-        scopes=tuple(right for right in TokenScope if right is TokenScope.READ or right in scopes),
+        scopes=tuple(scope for scope in TokenScope if scope is TokenScope.READ or scope in scopes),
         workspaces=workspaces,
         created=now,
         expires=now + timedelta(days=days) if days else None,
@@ -108,7 +115,7 @@ def _add(app: AppContext, token: Token) -> Issued:
             )
         if token.kind == "token" and len(peers) >= limits.TOKENS:
             raise ConflictError("too_many_tokens", f"There are {limits.TOKENS:,} tokens.", "Revoke some.")
-        # Whoever has signed in most often makes room, so that one token cannot end the sessions of others.
+        # The token with the most sessions loses one, so that it cannot end the sessions of others.
         counts = Counter(each.parent for each in peers)
         peers.sort(key=lambda each: -counts[each.parent])
         for stale in (*filter(_has_expired, known), *peers[: 1 - limits.TOKENS]):
@@ -118,7 +125,7 @@ def _add(app: AppContext, token: Token) -> Issued:
 
 
 def _hashed(secret: str) -> str:
-    """The secret is random, so a slow hash would add nothing."""
+    """Hash a secret. It is random, so a slow hash would add nothing."""
     return digest(secret.encode(errors="replace"))
 
 

@@ -18,7 +18,11 @@ from retinue.tools.registry import BUILT_IN
 
 
 class AgentRegistry:
-    """The workspace's agents, the user's, members, then built-in ones. A stranger's shadow none."""
+    """The agents that can be asked in a workspace.
+
+    A name means the workspace's agent first, then the user's, a member, and a built-in one. The agents of an
+    untrusted workspace shadow no others.
+    """
 
     def __init__(self, app: AppContext, workspace: Workspace, *, with_team: bool = True) -> None:
         self._workspace = workspace
@@ -30,47 +34,55 @@ class AgentRegistry:
             for name, profile in app.providers.items()
             if profile.is_external
         ]
-        everybody = team.members(app.reader)
-        members = [one for one in everybody if not one.has_left]
-        self._left = {folded(one.name) for one in everybody if one.has_left and one.provider}
+        all_members = team.members(app.reader)
+        members = [one for one in all_members if not one.has_left]
+        self._left = {folded(one.name) for one in all_members if one.has_left and one.provider}
         taken = {file.name for file in self.all if file.origin != "workspace"}
-        seated = {folded(one.name) for one in members}
+        member_names = {folded(one.name) for one in members}
         self.ignored = [
             file
             for file in self.all
             if file.origin == "workspace"
             and not self.trusted
-            and (file.name in taken or folded(file.name) in seated)
+            and (file.name in taken or folded(file.name) in member_names)
         ]
+        """The agents of an untrusted workspace that would have shadowed another."""
         self.files = {file.name: file for file in reversed(self.all) if file not in self.ignored}
+        """The agent that each name means."""
         self._members: dict[str, TeamMember] = {}
         for member in members:
             known = self.files.get(member.name)
             if known is None or (with_team and known.origin == "built-in"):
                 self.files[member.name] = AgentFile(member.name, "member", Path(member.folder))
-                self._members |= {folded(member.name): member} if with_team else {}
+                if with_team:
+                    self._members[folded(member.name)] = member
 
     def member(self, name: str) -> TeamMember | None:
+        """Return the member that a name means, unless an agent takes precedence."""
         known = self.files.get(name)
-        return (
-            None if known and known.origin not in ("member", "built-in") else self._members.get(folded(name))
-        )
+        if known and known.origin not in ("member", "built-in"):
+            return None
+        return self._members.get(folded(name))
 
     def find(self, name: str) -> AgentFile:
-        name = member.name if (member := self.member(name)) else name
+        """Return the agent that a name means, or raise `NotFoundError`."""
+        if member := self.member(name):
+            name = member.name
         if name not in self.files:
-            way_back = f"It has left the team. `retinue team resume {name}` brings it back."
-            hint = way_back if folded(name) in self._left else suggest(name, self.files)
+            resume_hint = f"It has left the team. `retinue team resume {name}` brings it back."
+            hint = resume_hint if folded(name) in self._left else suggest(name, self.files)
             raise NotFoundError("agent_not_found", f"There is no agent `{name}`.", hint)
         return self.files[name]
 
     def describe(self, name: str) -> str:
+        """Return an agent's description, or an empty string if it cannot be loaded."""
         try:
             return self.load(self.find(name)).settings.description
         except RetinueError:
             return ""
 
     def load(self, file: AgentFile) -> AgentDefinition:
+        """Read an agent's definition, and check that everything it names exists."""
         if file.origin == "member":
             if not (member := self.member(file.name)):
                 raise NotFoundError("agent_not_found", f"There is no agent `{file.name}` any more.")
@@ -92,8 +104,9 @@ class AgentRegistry:
         if settings.tools is not None and self._providers[settings.provider].is_external:
             problem = f"`{settings.provider}` brings its own tools."
             raise source.error(["tools"], problem, "Narrow what they may do with `policy`.")
+        known = [*BUILT_IN, DELEGATE]
         for tool in settings.tools or ():
-            if tool not in (known := [*BUILT_IN, DELEGATE]):
+            if tool not in known:
                 raise source.error(["tools"], f"there is no tool `{tool}`.", suggest(tool, known))
             if tool == DELEGATE and not settings.delegates:
                 raise source.error(["tools"], "`delegate` has nobody to ask.", "Name agents in `delegates`.")

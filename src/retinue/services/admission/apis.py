@@ -1,4 +1,4 @@
-"""A workspace's APIs as a run is given them: generated at admission, and frozen in the ledger."""
+"""The APIs that a run may call. Their catalogs are generated at admission and stored in the ledger."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,13 +29,15 @@ from retinue.tools.registry import BUILT_IN
 
 
 class Apis(Struct, frozen=True):
+    """A run's APIs, with the catalog of each one's operations."""
+
     grants: tuple[ApiGrant, ...]
     catalogs: Mapping[str, bytes]
-    """By digest."""
+    """The content of each catalog, by its digest."""
 
     @classmethod
     def generate(cls, app: AppContext, names: Sequence[str]) -> "Apis":
-        """From the schemas as they are now. Nothing in an output folder has a say."""
+        """Generate the catalogs from the schemas as they are now, ignoring any output folder."""
         require_trust(app)
         generators = GeneratorCatalog(str(app.workspace.root))
         tables = load_apis(app.workspace, generators)
@@ -58,7 +60,8 @@ class Apis(Struct, frozen=True):
         return cls(tuple(grants), catalogs)
 
     @classmethod
-    def recall(cls, app: AppContext, grants: tuple[ApiGrant, ...]) -> "Apis":
+    def restore(cls, app: AppContext, grants: tuple[ApiGrant, ...]) -> "Apis":
+        """Load the catalogs that a run was admitted with."""
         return cls(grants, {grant.catalog: app.reader.artifact(grant.catalog) for grant in grants})
 
     def tools(self, app: AppContext) -> list[Tool]:
@@ -84,9 +87,9 @@ def _generate(app: AppContext, generators: GeneratorCatalog, name: str, table: A
     target = confined_target(generators, table.for_agents(), FetchScope(str(root), lambda: True), maps=False)
     runner = make_runner(root, app.environ, cache=True, formatters=False, check=False, force=False)
     artifacts = runner.produce(replace(target, trusted=True)).artifacts
-    faults = [issue for issue in artifacts.manifest.issues if issue.level == "error"]
+    errors = [issue for issue in artifacts.manifest.issues if issue.level == "error"]
     if CATALOG_FILE not in artifacts.files:
-        why = faults[0].message if faults else "It has no operations."
+        why = errors[0].message if errors else "It has no operations."
         raise UsageError("bad_api", f"The API `{name}` gives no tools. {why}", "See `retinue generate`.")
     return artifacts.files[CATALOG_FILE]
 

@@ -1,4 +1,4 @@
-"""A run's policy and budget, folded from the user's settings down. Each layer can only narrow."""
+"""Working out a run's policy and budget from the user's settings down. Each layer can only narrow them."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,8 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.trust import is_trusted
 
 
-def withheld(what: str) -> Noted:
+def untrusted_note(what: str) -> Noted:
+    """Return the note that a setting does not apply because the workspace is not trusted."""
     return Noted(f"This workspace is not trusted as it stands, so {what}. See `retinue trust`.")
 
 
@@ -40,7 +41,7 @@ class Authority:
         *,
         trusted: bool | None = None,
     ) -> None:
-        """A caller that already knows whether the workspace is `trusted` saves hashing its files again."""
+        """Pass `trusted` if it is known already, to save hashing the workspace's files again."""
         self.app = app
         self.definition = definition
         self.parent = parent
@@ -48,6 +49,7 @@ class Authority:
         self.notes: list[Fact] = []
 
     def permissions(self, request: RunRequest, *, from_repository: bool = False) -> Permissions:
+        """Return the run's permissions. `from_repository` says that the workspace defines the agent."""
         return Permissions(
             policy=self.policy(request.allow),
             budget=self._budget(request.budget, from_repository=from_repository),
@@ -57,16 +59,20 @@ class Authority:
         )
 
     def policy(self, allow: Sequence[str]) -> Policy:
+        """Return the run's policy, with the capabilities in `allow` allowed unless a layer denies them.
+
+        A child gets its parent's policy, narrowed by its own definition.
+        """
         if self.parent:
             return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
         user, grants = self.app.config.policy, self.app.config.grants(self.app.workspace)
         rules = (seen_from(self.app.workspace.prefix, rule) for rule in user.allow + grants.allow)
         user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
-        guarded = DEFAULT_POLICY.narrowed(user)
-        if not self.trusted and (policy != guarded or grants.env):
-            self.notes.append(withheld("what your config.toml allows does not apply in it"))
-            policy = guarded
+        untrusted_policy = DEFAULT_POLICY.narrowed(user)
+        if not self.trusted and (policy != untrusted_policy or grants.env):
+            self.notes.append(untrusted_note("what your config.toml allows does not apply in it"))
+            policy = untrusted_policy
         layers: list[PolicySettings] = [
             RepositoryConfig.load(self.app.workspace).policy,
             self.definition.settings.policy,
@@ -76,7 +82,8 @@ class Authority:
         policy = replace(
             self._with_links(policy), deny_above=self.app.config.denials_above(self.app.workspace)
         )
-        lifted = policy.lifted(allowed := [capability_named(name) for name in allow])
+        allowed = [capability_named(name) for name in allow]
+        lifted = policy.lifted(allowed)
         self.notes += [
             Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
             for capability in allowed
@@ -94,7 +101,7 @@ class Authority:
         granted = self.app.config.confinement(self.app.workspace)
         if self.trusted or granted == SandboxSettings():
             return granted
-        self.notes.append(withheld("its commands are confined, with no further folders or ports"))
+        self.notes.append(untrusted_note("its commands are confined, with no further folders or ports"))
         return SandboxSettings()
 
     def _budget(self, requested: Budget, *, from_repository: bool) -> Budget:
@@ -106,7 +113,7 @@ class Authority:
         if from_repository and not self.trusted:
             spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost).overridden_by(user)
             if agent.capped_by(spending) != agent.capped_by(user):
-                self.notes.append(withheld("its agent cannot spend more than the default budget"))
+                self.notes.append(untrusted_note("its agent cannot spend more than the default budget"))
             agent = agent.capped_by(spending)
         elif from_repository:
             agent = agent.capped_by(user)
@@ -115,7 +122,7 @@ class Authority:
 
 
 def _through_link(text: str, root: Path) -> str | None:
-    """The same rule for where a symlink in its path leads, since an effect names the real path."""
+    """Return the same rule for the target of a symlink in its path, since an effect names the real path."""
     rule = parse_rule(text)
     if rule.subject not in ("read", "write") or "\0" in text:
         return None

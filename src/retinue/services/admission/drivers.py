@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def default_model(app: AppContext, profile: Profile) -> str | None:
-    """Another program has a default of its own."""
+    """Return the user's default model, or None for another program, which has its own default."""
     return None if profile.is_external else app.environ.get("RETINUE_MODEL") or app.config.default_model
 
 
@@ -26,6 +26,7 @@ def build_driver(
     tools: Sequence[Tool],
     apis: "Apis | None" = None,
 ) -> Driver:
+    """Build the driver for an agent's provider, without starting anything."""
     if model and not model.isprintable():
         raise UsageError("unknown_model", f"{model!a} is not a model's name.")
     if (profile := app.providers.get(definition.settings.provider)) is None:

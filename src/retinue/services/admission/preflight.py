@@ -1,4 +1,4 @@
-"""Whether a provider can do what a run needs. A refusal comes before anything starts."""
+"""Checking that a provider can do what a run needs, before anything starts."""
 
 from collections.abc import Sequence
 
@@ -13,19 +13,21 @@ from retinue.drivers.registry import DIRECT
 
 
 def require_route(provider: str, driver: Driver) -> None:
+    """Refuse a provider whose program is not installed, or which has no way to reach a model."""
     for blocker in reduce_execution_admission(provider, driver.evidence()):
         code = "provider_missing" if blocker.condition == "installed" else "provider_unavailable"
         raise UsageError(code, blocker.detail, blocker.hint)
 
 
 def require_capable(profile: Profile, spec: RunSpec, continues: Run | None) -> None:
+    """Refuse a provider that cannot start or continue the conversation, or cannot enforce its denials."""
     can = profile.capabilities
     if continues and continues.provider == DIRECT:
-        message = f"Run {short(continues.id)} ({continues.agent}) is no conversation."
+        message = f"Run {short(continues.id)} ({continues.agent}) is not a conversation."
         raise UsageError("other_provider", message, "Continue a child of it, or leave out --continue.")
     if continues and continues.provider != profile.id:
         message = (
-            f"Run {short(continues.id)} is of `{continues.provider}`, so `{profile.id}` cannot continue it."
+            f"Run {short(continues.id)} used `{continues.provider}`, so `{profile.id}` cannot continue it."
         )
         raise UsageError("other_provider", message, f"Ask `{continues.agent}`, or start a new conversation.")
     if not (can.continues if continues else can.create):
@@ -38,7 +40,7 @@ def require_capable(profile: Profile, spec: RunSpec, continues: Run | None) -> N
 
 
 def require_measurable(profile: Profile, driver: Driver, budgets: Sequence[Budget]) -> None:
-    """A run's own budget comes first. Those of its ancestors bind it too."""
+    """Refuse a budget that the provider cannot measure. `budgets` is the run's own, then its ancestors'."""
     stated = {
         *budgets[0].stated,
         *(name for budget in budgets for name in budget.stated if name != "context"),

@@ -7,10 +7,10 @@ from retinue.config.repository import GUIDANCE_FILE, read_guidance
 from retinue.core.errors import UsageError
 from retinue.core.ports.tools import Tool
 from retinue.services.admission.agents import AgentRegistry
-from retinue.services.admission.authority import Authority, withheld
+from retinue.services.admission.authority import Authority, untrusted_note
 from retinue.services.admission.drivers import build_driver, default_model
 from retinue.services.admission.request import RunRequest
-from retinue.services.admission.skills.tool import offer_skills
+from retinue.services.admission.skills.tool import skill_tool_and_instructions
 from retinue.services.admission.spec import build_spec
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted, project_files
@@ -57,7 +57,7 @@ class AgentReview:
 
     def _check_origin(self) -> None:
         if any(file.name == self.request.agent for file in self.agents.ignored):
-            self._withhold(f"its own `{self.request.agent}` agent is ignored")
+            self._note_untrusted(f"its own `{self.request.agent}` agent is ignored")
         if self.is_untrusted and self.profile.is_external:
             message = (
                 f"`{self.definition.name}` chooses the provider `{self.profile.id}`, and is not trusted."
@@ -67,7 +67,7 @@ class AgentReview:
     def _skills(self) -> tuple[Sequence[Tool], str]:
         if self.profile.is_external:  # Another program finds its skills by itself.
             return [], ""
-        return offer_skills(self.app, self.definition, self.notes)
+        return skill_tool_and_instructions(self.app, self.definition, self.notes)
 
     def _model(self) -> str | None:
         if self.request.model:
@@ -77,18 +77,21 @@ class AgentReview:
         if wanted := self.definition.settings.model:
             if not self.is_untrusted:
                 return wanted
-            self._withhold(f"its agent cannot choose the model `{wanted}`")
+            self._note_untrusted(f"its agent cannot choose the model `{wanted}`")
         if self.parent and self.parent.run.provider == self.profile.id:
             return self.parent.run.model
         return default_model(self.app, self.profile)
 
     def _trusts_project_files(self) -> bool:
-        runs = (self.request.continues, self.parent and self.parent.run)
+        """Return whether the provider may load its own settings from the repository."""
+        runs = (self.request.continues, self.parent.run if self.parent else None)
         if self.request.worktree or any(run and run.worktree for run in runs):
-            return False  # they are the commit's or the agent's, and not those that were trusted
+            return False  # A worktree's files come from a commit or an agent, and were never trusted.
         trusted = is_trusted(self.app, self.app.workspace, self.profile)
         if not trusted and (files := project_files(self.app.workspace, self.profile)):
-            self._withhold(f"{self.profile.title} does not load {', '.join(path.name for path in files)}")
+            self._note_untrusted(
+                f"{self.profile.title} does not load {', '.join(path.name for path in files)}"
+            )
         return trusted
 
     def _delegates(self) -> tuple[str, ...]:
@@ -100,12 +103,12 @@ class AgentReview:
         # Naming a delegate would otherwise be a way to choose a provider or a model.
         own = tuple(name for name in names if self.agents.find(name).origin in ("workspace", "built-in"))
         if self.definition.settings.delegates and own != names:
-            self._withhold(f"its agent cannot delegate to {', '.join(sorted(set(names) - set(own)))}")
+            self._note_untrusted(f"its agent cannot delegate to {', '.join(sorted(set(names) - set(own)))}")
         return own
 
     def _mcp(self) -> tuple[str, ...]:
         if (entries := self.definition.settings.mcp) and self.is_untrusted:
-            self._withhold(f"its agent cannot use the MCP tools of {', '.join(entries)}")
+            self._note_untrusted(f"its agent cannot use the MCP tools of {', '.join(entries)}")
             return ()
         return entries
 
@@ -121,12 +124,12 @@ class AgentReview:
         if names := self.definition.settings.delegates:
             listed = (f"- {name}: {self.agents.describe(name)}".rstrip(": ") for name in names)
             parts.append("\n".join(["# The agents that you may ask\n", *listed]))
-        name = (
-            GUIDANCE_FILE if not self.profile.is_external else None if trusted else self.profile.guidance_file
-        )
+        name: str | None = GUIDANCE_FILE
+        if self.profile.is_external:  # A program that is trusted reads its guidance file by itself.
+            name = None if trusted else self.profile.guidance_file
         if name and (guidance := read_guidance(self.app.workspace, name)):
             parts.append(f"# The repository's {name}\n\n{guidance}")
         return "\n\n".join(filter(None, parts))
 
-    def _withhold(self, what: str) -> None:
-        self.notes.append(withheld(what))
+    def _note_untrusted(self, what: str) -> None:
+        self.notes.append(untrusted_note(what))

@@ -30,7 +30,7 @@ def build_spec(
     mcp: tuple[str, ...] = (),
     apis: tuple[ApiGrant, ...] = (),
 ) -> RunSpec:
-    """Return the spec of a new run. It has no driver if Retinue does not execute it."""
+    """Return the spec of a new run. `driver` is None if Retinue does not execute the run."""
     return RunSpec(
         definition=definition,
         model=driver.model if driver else "its own",

@@ -1,4 +1,4 @@
-"""What a worker's own settings make of a run that somebody else admitted."""
+"""The limits that a worker's own settings put on a run that another host admitted."""
 
 import re
 from importlib.metadata import version
@@ -16,11 +16,12 @@ from retinue.services.context.trust import is_trusted
 
 
 def release() -> str:
+    """Return the installed version of Retinue."""
     return version("retinue")
 
 
 def require_acceptable(app: AppContext, run: Run) -> None:
-    """Another worker may take what this one does not."""
+    """Refuse a run that this worker is too old for or does not serve. Another worker may take it."""
     spec, worker = app.reader.spec(run.id), f"The worker on {app.reader.host}"
     if _numbers(spec.release) > _numbers(release()):
         message = f"{worker} has Retinue {release()}, and the run was queued with {spec.release}."
@@ -33,6 +34,7 @@ def require_acceptable(app: AppContext, run: Run) -> None:
 
 
 def require_served_model(app: AppContext, model: str) -> None:
+    """Refuse a local model that this worker's settings do not name."""
     own = [app.config.default_model, app.environ.get("RETINUE_MODEL")]
     own += [alias.model for alias in app.config.models.values()]
     if model.strip().startswith(f"{LOCAL}:") and model not in own:
@@ -41,7 +43,10 @@ def require_served_model(app: AppContext, model: str) -> None:
 
 
 def capped(app: AppContext, spec: RunSpec) -> RunSpec:
-    """`app` is at the run's workspace. What describes a machine comes from the worker alone."""
+    """Return the spec limited by this worker's policy and budget. `app` must be at the run's workspace.
+
+    The variables and the sandbox's folders and ports describe a machine, so they come from the worker alone.
+    """
     config, workspace = app.config, app.workspace
     own = Authority(app, spec.definition).policy(())
     unstated = DEFAULT_BUDGET.capped_by(config.budget).stated

@@ -15,24 +15,25 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from retinue.core.errors import RetinueError, UsageError
+from retinue.core.limits import TEMPORAL_SECONDS
 from retinue.core.settings.cluster import ClusterSettings
-from retinue.services.cluster.limits import TEMPORAL_SECONDS
 
 
 async def connect(settings: ClusterSettings, environ: Mapping[str, str], host: str) -> Client:
+    """Connect to Temporal, and check that the namespace exists."""
     key = environ.get(settings.api_key_env, "").strip() or None
     ca, cert, private_key = map(_read, (settings.tls_ca, settings.tls_cert, settings.tls_key))
     tls = TLSConfig(
         server_root_ca_cert=ca, domain=settings.tls_name, client_cert=cert, client_private_key=private_key
     )
     is_secure = bool(key or ca or cert or settings.tls_name) if settings.tls is None else settings.tls
-    with explained(settings):
+    with temporal_errors(settings):
         async with asyncio.timeout(TEMPORAL_SECONDS):
             client = await Client.connect(
                 settings.temporal,
                 namespace=settings.namespace,
                 api_key=key,
-                tls=is_secure and tls,
+                tls=tls if is_secure else False,
                 identity=f"{os.getpid()}@{host}",
                 runtime=_quiet_runtime(),
             )
@@ -42,13 +43,14 @@ async def connect(settings: ClusterSettings, environ: Mapping[str, str], host: s
 
 
 @contextmanager
-def explained(settings: ClusterSettings) -> Iterator[None]:
+def temporal_errors(settings: ClusterSettings) -> Iterator[None]:
+    """Turn the Temporal SDK's errors in the block into a `RetinueError` that names the cause."""
     try:
         yield
     except (RPCError, RuntimeError, TimeoutError, ValueError) as error:
-        # The SDK nests its causes, and the innermost says most.
-        said = re.findall(r'(?:message|error): "?([^"{}]+?)"?(?:,| \})', str(error))
-        cause = (said[-1] if said else str(error)).strip(" .") or "it does not answer"
+        # The SDK nests its causes, and the innermost is the most useful.
+        causes = re.findall(r'(?:message|error): "?([^"{}]+?)"?(?:,| \})', str(error))
+        cause = (causes[-1] if causes else str(error)).strip(" .") or "it does not answer"
         message = f"Cannot use Temporal at {settings.temporal}: {cause}."
         hint = "Check that it is up, and [cluster] in config.toml."
         raise RetinueError("temporal_unavailable", message, hint) from error
@@ -63,6 +65,9 @@ def _read(path: str | None) -> bytes | None:
 
 @cache
 def _quiet_runtime() -> Runtime:
-    """The SDK would report each failed poll of an outage, which the worker tells of once."""
+    """Return a runtime that does not log.
+
+    The SDK would report each failed poll, and the worker does so once.
+    """
     logging.getLogger("temporalio").addHandler(logging.NullHandler())
     return Runtime(telemetry=TelemetryConfig(logging=None))

@@ -1,4 +1,4 @@
-"""A worker's copies of repositories. Fetching touches no ledger, so that it can be done in a thread."""
+"""A worker's clones of repositories. Fetching does not use the ledger, so that it can run in a thread."""
 
 import os
 import re
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError, UsageError
+from retinue.core.limits import CHECKOUT_SECONDS
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.schedules import Upstream
-from retinue.services.cluster.limits import CHECKOUT_SECONDS
 from retinue.services.context.app import AppContext
-from retinue.services.context.worktrees import alone
+from retinue.services.context.worktrees import lock_worktrees
 from retinue.system.git import git
 
 _FETCHING = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
@@ -22,16 +22,22 @@ _COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
 
 
 def check_out(app: AppContext, run: Run) -> None:
-    """The commit that the run began from, where its settings and agents are read. No tool works there."""
+    """Check out the commit that a run began from.
+
+    Settings and agents are read there, and no tool works there.
+    """
     worktree = run.worktree
     assert run.url and worktree
     names = f"{worktree.base} {worktree.path} {worktree.branch}"
     if not re.fullmatch(f"({_COMMIT}) worktrees/[0-9a-f]{{16}} retinue/[0-9a-f]{{8}}", names):
-        raise UsageError("bad_run", f"The worktree of run {short(run.id)} is not one that Retinue names.")
+        raise UsageError(
+            "bad_run", f"The worktree of run {short(run.id)} does not have a name that Retinue would give it."
+        )
     _check_out(app, run.url, worktree.base, worktree.prefix)
 
 
 def check_out_tip(app: AppContext, upstream: Upstream, workspace: str) -> Workspace:
+    """Fetch and check out the tip of a schedule's branch, and return it as a workspace."""
     with _clone(app, upstream.url) as clone:
         _fetch(app, upstream.url, f"+{upstream.branch}:refs/tip")
         commit = git(app.environ, clone, "rev-parse", "refs/tip").strip()
@@ -40,7 +46,7 @@ def check_out_tip(app: AppContext, upstream: Upstream, workspace: str) -> Worksp
 
 
 def unused(app: AppContext) -> list[tuple[Path, Path]]:
-    """Each clone with a checkout of it that no run needs, or a worktree of it that holds nobody's work."""
+    """Return the checkouts that no run needs and the worktrees that hold no work, each after its clone."""
     ledger, old = app.reader, time.time() - CHECKOUT_SECONDS
     worktrees = [run.worktree for run in ledger.runs_under_way() if run.worktree]
     under_way = {name for each in worktrees for name in (each.base, os.path.basename(each.path))}
@@ -60,7 +66,12 @@ def unused(app: AppContext) -> list[tuple[Path, Path]]:
 
 
 def remove(app: AppContext, clone: Path, folder: Path) -> None:
-    with alone(clone.parent), alone(app.folders.state / "worktrees"), suppress(FileNotFoundError):
+    """Remove a folder that `unused` returned, unless it has been used since."""
+    with (
+        lock_worktrees(clone.parent),
+        lock_worktrees(app.folders.state / "worktrees"),
+        suppress(FileNotFoundError),
+    ):
         if folder.with_suffix(".ready").stat().st_mtime < time.time() - CHECKOUT_SECONDS:
             folder.with_suffix(".ready").unlink()
             shutil.rmtree(folder, ignore_errors=True)
@@ -77,14 +88,13 @@ def _check_out(app: AppContext, url: str, commit: str, prefix: str) -> None:
             if not _has(app, clone, commit):  # Its branch is gone, and the server may still have it.
                 _fetch(app, url, commit)
             shutil.rmtree(folder, ignore_errors=True)
-            with alone(app.folders.state / "worktrees"):
+            with lock_worktrees(app.folders.state / "worktrees"):
                 add = ("worktree", "add", "--quiet", "--force", "--force", "--detach")
                 git(app.environ, clone, *add, str(folder), commit)
         folder.with_suffix(".ready").touch()
-    if os.path.realpath(folder / prefix) != str(folder / prefix) or not (folder / prefix).is_relative_to(
-        folder
-    ):
-        raise UsageError("bad_run", f"`{prefix}` is no folder of {url} at {short(commit)}.")
+    root = folder / prefix
+    if os.path.realpath(root) != str(root) or not root.is_relative_to(folder):
+        raise UsageError("bad_run", f"`{prefix}` is not a folder of {url} at {short(commit)}.")
 
 
 @contextmanager
@@ -94,7 +104,7 @@ def _clone(app: AppContext, url: str) -> Iterator[Path]:
         raise UsageError("not_served", message, f'Its config.toml needs a table [workspaces."{url}"].')
     clone = app.clone_of(url)
     clone.parent.parent.mkdir(mode=0o700, exist_ok=True)
-    with alone(clone.parent):
+    with lock_worktrees(clone.parent):
         if not (clone / "objects/info").is_dir():
             git(app.environ, clone.parent, "init", "--quiet", "--bare", str(clone))
         yield clone

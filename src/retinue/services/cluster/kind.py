@@ -11,7 +11,7 @@ from retinue.core.runs.run import Run, Worktree, short
 from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import ceiling, upstream
-from retinue.services.cluster.results import CloneCheckout, hand_back
+from retinue.services.cluster.results import CloneCheckout, store_changes
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 from retinue.services.context.worktrees import Checkout, plan_worktree
@@ -22,10 +22,10 @@ from retinue.services.runs.local.kind import LocalKind
 
 
 class ClusterKind(LocalKind):
-    """A run that anyone who shares the ledger may have queued.
+    """Wraps the kind of a run that any user of a shared ledger may have queued.
 
-    A remote one works in a worker's clone of the repository, and any worker can take it. The others stay
-    on the host that queued them. The executing host's settings cap both, if it is part of a cluster.
+    A remote run works in a worker's clone of the repository, and any worker can take it. The others stay on
+    the host that queued them. The executing host's settings cap both, if it is part of a cluster.
     """
 
     def __init__(self, inner: LocalKind) -> None:
@@ -50,7 +50,7 @@ class ClusterKind(LocalKind):
             admission,
             kind=self,
             spec=replace(admission.spec, release=ceiling.release()),
-            notes=admission.notes if earlier else (*admission.notes, *upstream.notes_on(app)),
+            notes=admission.notes if earlier else (*admission.notes, *upstream.uncommitted_warning(app)),
         )
 
     def preview(self, app: AppContext, request: RunRequest, prompt: str) -> bytes:
@@ -107,7 +107,7 @@ class ClusterKind(LocalKind):
 
     async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
         if journal.run.is_remote:
-            await hand_back(journal, checkout)
+            await store_changes(journal, checkout)
 
 
 def _is_capped(app: AppContext, root: Run) -> bool:

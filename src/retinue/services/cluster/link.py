@@ -1,4 +1,4 @@
-"""A worker's side of Temporal. It has its own thread, so that no wait for the ledger costs a heartbeat."""
+"""A worker's connection to Temporal. It has its own thread, so that the ledger never delays a heartbeat."""
 
 import asyncio
 import threading
@@ -12,11 +12,11 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
+from retinue.core.limits import TEMPORAL_SECONDS
 from retinue.core.settings.cluster import ClusterSettings
 from retinue.ledger import placement
 from retinue.ledger.reader import LedgerReader
-from retinue.services.cluster.client import connect, explained
-from retinue.services.cluster.limits import TEMPORAL_SECONDS
+from retinue.services.cluster.client import connect, temporal_errors
 from retinue.services.cluster.workflow import WORKFLOWS, Placement, RunWorkflow
 
 _Result = TypeVar("_Result")
@@ -31,6 +31,8 @@ def host_queue(host: str) -> str:
 
 
 class TemporalLink:
+    """Runs the Temporal workers that serve this host's task queues."""
+
     def __init__(
         self,
         settings: ClusterSettings,
@@ -39,35 +41,46 @@ class TemporalLink:
         slots: Mapping[str, int],
         perform: Callable[[str], Future[bool]],
     ) -> None:
-        """It alone uses `ledger`. `slots` has the task queues to serve, and `perform` starts a stretch."""
-        self._settings, self._environ, self._ledger = settings, environ, ledger
-        self._slots, self._perform = slots, perform
+        """Start the link's thread, which must be the only user of `ledger`.
+
+        `slots` gives the concurrency of each task queue to serve. `perform` executes a run until it ends or
+        parks.
+        """
+        self._settings = settings
+        self._environ = environ
+        self._ledger = ledger
+        self._slots = slots
+        self._perform = perform
         self._client: Client | None = None
         self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     async def serve(self) -> None:
-        """Unless it does already. It can be tried again."""
+        """Start serving the task queues, unless they are being served.
+
+        This can be retried after a failure.
+        """
         if not self._workers or any(task.done() for task in self._workers.values()):
-            await self._there(self._serve())
+            await self._in_link_thread(self._serve())
 
     async def wake(self, runs: Sequence[str]) -> None:
-        await self._there(self._wake(runs))
+        """Start each run's workflow, or signal it if it is running."""
+        await self._in_link_thread(self._wake(runs))
 
     def drain(self) -> "asyncio.Future[None]":
-        """It takes nothing more, and is done once Temporal has heard how its stretches ended."""
-        return self._there(self._drain())
+        """Stop taking runs. The future is done once Temporal knows how the current activities ended."""
+        return self._in_link_thread(self._drain())
 
-    def _there(self, work: Coroutine[Any, Any, _Result]) -> "asyncio.Future[_Result]":
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+    def _in_link_thread(self, coroutine: Coroutine[Any, Any, _Result]) -> "asyncio.Future[_Result]":
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
 
     async def _serve(self) -> None:
-        with explained(self._settings):
+        with temporal_errors(self._settings):
             if self._workers:
                 await asyncio.wait([asyncio.create_task(self._drain())], timeout=TEMPORAL_SECONDS)
             client = self._client = await connect(self._settings, self._environ, self._ledger.host)
-            guide = Worker(
+            workflow_worker = Worker(
                 client,
                 task_queue=WORKFLOWS,
                 workflows=[RunWorkflow],
@@ -78,20 +91,22 @@ class TemporalLink:
                 activity_executor=ThreadPoolExecutor(1),
                 no_remote_activities=True,
                 max_concurrent_activities=1,
-                debug_mode=True,  # or a busy interpreter would pass for a deadlock
+                debug_mode=True,  # Otherwise a busy interpreter is taken for a deadlock.
             )
-            performers = (
+            activity_workers = (
                 Worker(
                     client,
                     task_queue=queue,
-                    activities=[self._stretch],
+                    activities=[self._execute],
                     max_concurrent_activities=slots,
                     max_heartbeat_throttle_interval=timedelta(seconds=self._settings.heartbeat_seconds / 4),
                     graceful_shutdown_timeout=timedelta(days=1),
                 )
                 for queue, slots in self._slots.items()
             )
-            self._workers = {worker: asyncio.create_task(worker.run()) for worker in (guide, *performers)}
+            self._workers = {
+                worker: asyncio.create_task(worker.run()) for worker in (workflow_worker, *activity_workers)
+            }
 
     async def _drain(self) -> None:
         workers, self._workers = self._workers, {}
@@ -103,8 +118,8 @@ class TemporalLink:
             start = {"id": f"retinue-{run}", "task_queue": WORKFLOWS, "start_signal": "wake"}
             await client.start_workflow(RunWorkflow.run, run, **start)  # type: ignore[call-overload]
 
-        assert self._client, "it serves first"
-        with explained(self._settings):
+        assert self._client, "`serve` is called first"
+        with temporal_errors(self._settings):
             async with asyncio.timeout(TEMPORAL_SECONDS):
                 await asyncio.gather(*(wake(self._client, run) for run in runs))
 
@@ -120,10 +135,10 @@ class TemporalLink:
         )
 
     @activity.defn(name="stretch")
-    async def _stretch(self, run: str) -> bool:
-        """If Temporal gives up on it, the run goes on all the same. Only the ledger's epoch can stop that."""
-        stretch = asyncio.wrap_future(self._perform(run))
-        patience = activity.info().heartbeat_timeout or timedelta(seconds=self._settings.heartbeat_seconds)
-        while not (await asyncio.wait([stretch], timeout=patience.total_seconds() / 5))[0]:
+    async def _execute(self, run: str) -> bool:
+        """Execute a run, with heartbeats. If Temporal gives up, the run goes on until its claim is lost."""
+        execution = asyncio.wrap_future(self._perform(run))
+        timeout = activity.info().heartbeat_timeout or timedelta(seconds=self._settings.heartbeat_seconds)
+        while not (await asyncio.wait([execution], timeout=timeout.total_seconds() / 5))[0]:
             activity.heartbeat()
-        return stretch.result()
+        return execution.result()

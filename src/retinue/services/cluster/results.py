@@ -4,12 +4,15 @@ import asyncio
 from pathlib import Path
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
+from retinue.core.limits import MIB
 from retinue.core.runs.events import Noted, PatchStored
 from retinue.core.runs.run import short
 from retinue.ledger import placement
-from retinue.services.cluster.limits import PATCH_BYTES
 from retinue.services.context.journal import Journal
 from retinue.services.context.worktrees import Checkout
+
+PATCH_BYTES = 64 * MIB
+"""The size of a run's patch. Larger changes stay on the worker's branch."""
 
 
 class CloneCheckout(Checkout):
@@ -31,20 +34,20 @@ class CloneCheckout(Checkout):
         return (self._repository / "worktrees" / self._folder.name).exists() and super()._is_registered()
 
 
-async def hand_back(journal: Journal, checkout: Checkout) -> None:
-    """Its changes go to the ledger. If it has left nothing on this host, it is free to move."""
+async def store_changes(journal: Journal, checkout: Checkout) -> None:
+    """Store a remote run's changes in the ledger, and unpin it if it has left nothing on this host."""
     if not checkout.exists:
         return
     ledger = journal.app.ledger
     try:
         if journal.stored.host is None:
             await asyncio.to_thread(checkout.remove)
-        elif not await asyncio.to_thread(checkout.is_as_it_began):
+        elif not await asyncio.to_thread(checkout.is_unchanged):
             _store(journal, await asyncio.to_thread(checkout.patch))
         else:
             _store(journal, b"")
-            is_evidence = any(intent.effect.change for intent in journal.intents.values())
-            if not (is_evidence or placement.has_session(ledger, journal.run.id)):
+            is_needed_for_recovery = any(intent.effect.change for intent in journal.intents.values())
+            if not (is_needed_for_recovery or placement.has_session(ledger, journal.run.id)):
                 await asyncio.to_thread(checkout.remove)
                 placement.unpin(ledger, journal.claim)
     except (StorageError, ConflictError):

@@ -11,25 +11,29 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from retinue.services.cluster.limits import UNSERVED_SECONDS
-
+UNSERVED_SECONDS = 3600.0
+"""How long a run waits in a task queue, before the ledger is asked whether it still needs a worker."""
 WORKFLOWS = "retinue"
 """The task queue that every worker serves."""
-_FOR_EVER = timedelta(days=3650)
+_FOREVER = timedelta(days=3650)
 _PAUSE_SECONDS = 1.0
 
 
 @dataclass
 class Placement:
+    """Where and when the workflow should have its run executed."""
+
     queue: str
     first: str | None
-    """The queue of the host that has it. That may be well, and have lost only Temporal."""
+    """The task queue of the host that holds the run. It may be healthy, and have lost only Temporal."""
     delay: float
     heartbeat_seconds: float
 
 
 @workflow.defn(name="retinue.run.1")
 class RunWorkflow:
+    """Sends one run to workers until it needs none."""
+
     def __init__(self) -> None:
         self._is_woken = False
 
@@ -39,7 +43,7 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, run: str) -> None:
-        """It ends when the run ends or waits for a person."""
+        """Place the run again and again, until it ends or waits for a person."""
         while not workflow.info().is_continue_as_new_suggested():
             self._is_woken = False
             placement: Placement | None = await workflow.execute_local_activity(
@@ -53,30 +57,33 @@ class RunWorkflow:
                 if not self._is_woken:
                     return
             elif placement.delay > 0:
-                await self._rest(placement.delay)
+                await self._sleep(placement.delay)
             elif not await _perform(run, placement):
-                await self._rest(_PAUSE_SECONDS)
+                await self._sleep(_PAUSE_SECONDS)
         workflow.continue_as_new(run)
 
-    async def _rest(self, seconds: float) -> None:
+    async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await workflow.wait_condition(lambda: self._is_woken, timeout=seconds)
 
 
 async def _perform(run: str, placement: Placement) -> bool:
-    """Whether a worker performed a stretch. One is never retried, since the run's place may have changed."""
+    """Return whether a worker executed the run.
+
+    The activity is never retried, since the placement may change.
+    """
     tries = [(placement.first, placement.heartbeat_seconds), (placement.queue, UNSERVED_SECONDS)]
-    for queue, patience in tries:
+    for queue, timeout in tries:
         with suppress(ActivityError):
             if queue and await workflow.execute_activity(
                 "stretch",
                 run,
                 task_queue=queue,
-                schedule_to_start_timeout=timedelta(seconds=patience),
-                start_to_close_timeout=_FOR_EVER,
+                schedule_to_start_timeout=timedelta(seconds=timeout),
+                start_to_close_timeout=_FOREVER,
                 heartbeat_timeout=timedelta(seconds=placement.heartbeat_seconds),
                 retry_policy=RetryPolicy(maximum_attempts=1),
-                # One that has lost its worker goes before those that have not begun.
+                # A run that has lost its worker goes before those that have not begun.
                 priority=Priority(priority_key=2) if placement.first else Priority(),
             ):
                 return True

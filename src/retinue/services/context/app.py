@@ -1,4 +1,4 @@
-"""Where Retinue is at work: a user's folders and environment, and one workspace."""
+"""The application context: a user's folders, environment and settings, and one workspace."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 
 class AppContext:
-    """Lasts for one request. It opens and imports each part on first use, so that looking creates nothing."""
+    """Everything that a service needs to handle one request.
+
+    Each part is imported and opened on first use, so that a command that only reads creates nothing.
+    """
 
     def __init__(self, start: Path | Workspace, environ: Mapping[str, str] = os.environ) -> None:
         self.environ = environ
@@ -39,17 +42,23 @@ class AppContext:
         self.close()
 
     def close(self) -> None:
-        """The ledger opens again when it is next used."""
+        """Close the ledger. It opens again when it is next used."""
         for name in ("reader", "ledger"):
             if opened := vars(self).pop(name, None):
                 opened.close()
 
     def at(self, workspace: Workspace, *, afresh: bool = False) -> "AppContext":
-        """A view of another workspace, which shares what is open. `afresh`, it reads the settings again."""
+        """Return a context for another workspace that shares the open ledger.
+
+        `afresh` reloads the settings.
+        """
         view = copy(self)
-        view.workspace, view.reader, view.ledger = workspace, self.reader, self.ledger
-        for name in ("config", "providers", "secrets") if afresh else ():
-            vars(view).pop(name, None)
+        view.workspace = workspace
+        view.reader = self.reader
+        view.ledger = self.ledger
+        if afresh:
+            for name in ("config", "providers", "secrets"):
+                vars(view).pop(name, None)
         return view
 
     @cached_property
@@ -91,33 +100,39 @@ class AppContext:
         return Secrets(self.environ, names, self.config.ledger_passwords)
 
     def make_state_folder(self) -> None:
-        """Call it before writing anything that may lie inside, so that the folder is born private."""
+        """Create the state folder with private permissions. Call this before writing anything inside it."""
         with storage_errors(self.folders.state):
             self.folders.state.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def find_run(self, reference: str) -> Run:
+        """Find a run by a unique prefix of its id, or this workspace's `last`."""
         return self.reader.find_run(reference, self.workspace.id)
 
     def folder_of(self, run: Run) -> Path:
-        """Where its tools work."""
+        """Return the folder that a run's tools work in."""
         if run.worktree:
             return Path(os.path.realpath(self.folders.state / run.worktree.path / run.worktree.prefix))
         return self.workspace_of(run).root
 
     def workspace_of(self, run: Run) -> Workspace:
-        """From whichever folder a run is carried on, it works where it began or in a checkout of that."""
+        """Return the workspace that a run began in, or a worker's checkout of it for a remote run."""
         if run.worktree and run.url:
             return self.checkout_of(run.url, run.worktree.base, run.worktree.prefix, run.workspace)
         return Workspace(self.reader.workspace_root(run.workspace))
 
     def checkout_of(self, url: str, commit: str, prefix: str, stands_for: str) -> Workspace:
+        """Return a worker's checkout of a commit, which stands for the workspace with the id `stands_for`."""
         return Workspace(self.clone_of(url).with_name(commit) / prefix, url, stands_for, prefix)
 
     def clone_of(self, url: str) -> Path:
-        """A bare one. Beside it lies a checkout of each commit that a run began from."""
+        """Return the path of a repository's bare clone.
+
+        Beside it lies a checkout of each commit that a run began from.
+        """
         return self.folders.state.resolve() / "clones" / digest(url.encode())[:16] / "git"
 
     def require_here(self, run: Run) -> None:
+        """Refuse a run whose files are on another host."""
         if self.reader.is_elsewhere(run):
             message = f"The files of run {short(run.id)} are on the host {run.host}."
             raise ConflictError("other_host", message, "Do that there.")
@@ -126,7 +141,7 @@ class AppContext:
 def _post_to_hooks(
     folders: Folders, environ: Mapping[str, str], position: int, events: Sequence[tuple[str, int, str]]
 ) -> None:
-    """Whatever fails here, the commit stands and the command goes on."""
+    """Pass committed events to extensions' hooks. A failure affects neither the commit nor the command."""
     if os.access(folders.hooked_events, os.F_OK):
         with suppress(Exception):
             from retinue.services.context.outbox import Outbox

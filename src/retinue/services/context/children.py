@@ -7,11 +7,12 @@ from retinue.services.context.journal import Journal
 
 
 def key_of(parent: Run, call: str) -> str:
-    """A child is committed under the key of the call that asked for it, which is how recovery finds it."""
+    """Return the key of the child that a call asks for. Recovery finds the child by this key."""
     return f"{parent.id}/{call}"
 
 
 def child_of(journal: Journal, call: str) -> Run | None:
+    """Return the child that a call created, if it got that far."""
     return journal.app.ledger.run_with_key(journal.run.workspace, key_of(journal.run, call))
 
 
@@ -20,6 +21,7 @@ def unended(app: AppContext, run: str) -> list[Run]:
 
 
 def outcome(child: Run | None) -> Output:
+    """Return an ended child's outcome as the result of the call that asked for it."""
     if child is None:
         return Output("This call was interrupted before the agent was asked.", "interrupted")
     if child.state is State.COMPLETED:

@@ -1,4 +1,4 @@
-"""Which member a caller is: the one whose process is its nearest ancestor."""
+"""Finding which member a caller is: the one whose process is the caller's nearest ancestor."""
 
 from collections.abc import Iterable
 
@@ -10,13 +10,19 @@ from retinue.services.context.app import AppContext
 from retinue.system.process_info import ProcessStatus, is_alive, lineage
 
 
-def member_above(ledger: LedgerReader, line: Iterable[ProcessStatus]) -> TeamMember | None:
-    seated = {one.seat.process: one for one in team.members(ledger) if one.seat and not one.has_left}
-    return next((seated[each.process] for each in line if each.process in seated), None) if seated else None
+def member_above(ledger: LedgerReader, ancestors: Iterable[ProcessStatus]) -> TeamMember | None:
+    """Return the member whose process comes first in a list of ancestors."""
+    by_process = {one.seat.process: one for one in team.members(ledger) if one.seat and not one.has_left}
+    if not by_process:  # Reading the ancestors is slow.
+        return None
+    return next((by_process[each.process] for each in ancestors if each.process in by_process), None)
 
 
 def caller(app: AppContext) -> TeamMember | None:
-    """None for a person. A member's sandbox hides its ancestors, and must not pass for one."""
+    """Return the member that this process belongs to, or None for a person.
+
+    A member's sandbox can hide its ancestors. That is an error, so that it cannot pass for a person.
+    """
     if member := member_above(app.reader, lineage()):
         return member
     claimed = team.member(app.reader, app.environ.get(MEMBER_VARIABLE, "").encode(errors="replace").decode())
@@ -35,7 +41,7 @@ def require_member(app: AppContext) -> TeamMember:
 
 
 def is_in_a_members_pane(app: AppContext) -> bool:
-    """Either sign is enough to deny something."""
+    """Return whether the environment or an ancestor suggests a member. Use this only to deny something."""
     return bool(app.environ.get(MEMBER_VARIABLE) or member_above(app.reader, lineage()))
 
 

@@ -1,4 +1,4 @@
-"""A claimed run's record: writes to it, and knows what it says so far."""
+"""The in-memory state of a claimed run, kept in step with its events in the ledger."""
 
 import asyncio
 from collections.abc import Iterator
@@ -35,21 +35,24 @@ if TYPE_CHECKING:
     from retinue.services.context.telemetry.runs import RunTrace
 
 STEP = "step:"
-"""Begins the id of a call that Retinue makes for itself, as a sync does."""
+"""The prefix of the id of a call that Retinue makes for itself, as a sync does."""
 
 
 class Journal:
+    """Records a claimed run's events, and holds the state that its conversation's events add up to."""
+
     def __init__(
         self, app: AppContext, claim: Claim, attendant: Attendant, parent: "Journal | None" = None
     ) -> None:
-        """A tree of runs is executed by one process, so a child has its parent's journal."""
+        """Replay the conversation. One process executes a whole tree, so a child has its parent's journal."""
         self.ancestry: list[Journal] = [self, *(parent.ancestry if parent else ())]
-        """This run, and its ancestors up to the root."""
+        """The journals of this run and of its ancestors, up to the root."""
         self.stopping: Stop | None = None
-        self.is_work_kept = False
-        """Whether what it left in its worktree has been committed."""
-        self.awaited = 0
-        """How many programs in this run wait for a child of it."""
+        """Why the run is stopping, once that is known. Its children read this as they are cancelled."""
+        self.is_worktree_committed = False
+        """Whether the changes in the run's worktree have been committed."""
+        self.waiting_programs = 0
+        """How many programs inside this run are waiting for one of its children."""
         self.app = app
         self.claim = claim
         self.attendant = attendant
@@ -61,57 +64,63 @@ class Journal:
         self.clock = WorkClock()
         self._charged_seconds = 0.0
         self._seq = 0
-        self.asking: asyncio.Lock = parent.asking if parent else asyncio.Lock()
-        """A tree puts one question to a person at a time."""
+        self.approval_lock: asyncio.Lock = parent.approval_lock if parent else asyncio.Lock()
+        """The lock, shared by the whole tree, under which a person is asked for one approval at a time."""
 
         self.trace: RunTrace | None = None
 
         self.state = State.QUEUED
         self.cancel_requested = False
         self.intents: dict[str, CallStarted] = {}
-        """Calls that were started and have no result."""
+        """The calls that were started and have no result, by id."""
         self.approvals: dict[str, Approval] = {}
-        """The latest for each call that has no result."""
+        """The latest approval for each call that has no result."""
         self.verdicts: dict[str, Verdict] = {}
         self.granted: list[str] = []
-        """Rules that a person allowed for this conversation."""
-        self.approved_starts: list[Effect] = []
-        """An approval to start an MCP server, or a repeatable command, holds for the rest of the run."""
+        """The rules that a person allowed for this conversation."""
+        self.standing_approvals: list[Effect] = []
+        """The effects that stay approved for the whole run: MCP server starts and repeatable commands."""
         self.steering: list[str] = []
+        """The user's messages that have not reached the agent yet."""
         self.seen: dict[str, str] = {}
+        """The digest of each file as the model last read or wrote it."""
         self.artifacts: dict[str, str] = {}
-        """Each with the summary of its call."""
+        """The summary of the call that produced each artifact, by the artifact's digest."""
         self.changed: dict[str, None] = {}
-        """Files, the latest last."""
+        """The paths of the files that were changed, the latest last."""
         for event in app.ledger.conversation(self.run.conversation):
             self._apply(event)
 
     @property
     def stored(self) -> Run:
-        """As it is now. `run` is as it was taken up."""
+        """The run as it is stored now. `run` is the run as it was when it was claimed."""
         return self.app.ledger.stored_run(self.run.id)
 
     @property
     def seconds(self) -> float:
+        """The run's working time so far."""
         return self.usage.seconds + self.clock.read() - self._charged_seconds
 
     @property
     def policy(self) -> Policy:
+        """The spec's policy, with the rules that a person has allowed since."""
         return self.spec.policy.granting(self.granted) if self.granted else self.spec.policy
 
     @property
     def spent(self) -> Usage:
+        """The run's usage, including the time that is not recorded yet."""
         return replace(self.usage, seconds=self.seconds)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """A stretch that is working time for nobody in the line."""
+        """Pause the working time of this run and its ancestors."""
         with ExitStack() as clocks:
             for journal in self.ancestry:
                 clocks.enter_context(journal.clock.paused())
             yield
 
     def record(self, *facts: Fact, usage: Usage | None = None, output: str | None = None) -> None:
+        """Append events, and charge `usage` and the time since the last write."""
         now = self.clock.read()
         usage = (usage or Usage()) + Usage(seconds=now - self._charged_seconds)
         durable = not all(map(self._can_be_lost, facts))
@@ -122,20 +131,23 @@ class Journal:
             ancestor.usage += replace(usage, seconds=0.0)
         self.catch_up()
 
-    def cost_of(self, call: str) -> Usage:
-        """Of finishing a call. Sending a prompt, starting a server and a sync's steps are no tool calls."""
+    def usage_of_call(self, call: str) -> Usage:
+        """Return the usage of finishing a call. Prompts, server starts and steps are not tool calls."""
         return Usage(tool_calls=0 if call.startswith((f"{SEND}:", START, STEP)) else 1)
 
     def catch_up(self) -> None:
-        """Take in new events, whoever wrote them."""
+        """Apply the run's new events, whichever process wrote them."""
         for event in self.app.ledger.events(self.run.id, self._seq):
             self._apply(event)
             self.announce(event)
 
     def announce(self, event: Event) -> None:
-        """An attendant that raises is told no more, so that the failure can be recorded."""
+        """Pass an event to the trace and the attendant.
+
+        An attendant that raises is dropped, so that the failure can be recorded.
+        """
         if self.trace:
-            self.trace.see(event)
+            self.trace.on_event(event)
         try:
             self.attendant.on_event(event)
         except Exception:
@@ -144,17 +156,19 @@ class Journal:
                 raise
 
     def enforce(self, *limits: str) -> None:
+        """Raise `Stop` if the run was cancelled, or if it or an ancestor has spent one of these limits."""
         if self.cancel_requested:
             raise Stop(Reason.CANCELLED)
         for journal in self.ancestry:
             journal.spec.budget.enforce(journal.spent, limits)
 
     def left(self, limit: str) -> float | None:
+        """Return how much of a limit remains for this run and its ancestors, or None if that is unknown."""
         spent = [(each.spec.budget.limit(limit), getattr(each.spent, limit)) for each in self.ancestry]
         return min((allowed - used for allowed, used in spent if used is not None), default=None)
 
     def _can_be_lost(self, fact: Fact) -> bool:
-        """Whether a power cut may take this back, at the price of asking or reading again."""
+        """Return whether losing this event in a power cut would only mean asking or reading again."""
         match fact:
             case ModelRequested():
                 return True
@@ -170,7 +184,7 @@ class Journal:
             case RunCreated():
                 self.state, self.cancel_requested = State.QUEUED, False
                 self.approvals.clear()
-                self.approved_starts.clear()
+                self.standing_approvals.clear()
                 self.steering.clear()
             case StateChanged(state):
                 self.state = state
@@ -190,9 +204,10 @@ class Journal:
                 self.intents[call] = intent
                 is_standing = intent.effect.repeatable or intent.effect.tool.startswith(START)
                 if is_standing and call in self.approvals:
-                    self.approved_starts.append(intent.effect)
+                    self.standing_approvals.append(intent.effect)
             case CallFinished(result, seen, artifact):
-                effect = started.effect if (started := self.intents.pop(result.call, None)) else None
+                started = self.intents.pop(result.call, None)
+                effect = started.effect if started else None
                 if effect and effect.change and not result.error:
                     self.changed[effect.change.path] = self.changed.pop(effect.change.path, None)
                 self.approvals.pop(result.call, None)

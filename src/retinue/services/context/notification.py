@@ -1,4 +1,4 @@
-"""Running the user's `notify` command. Nothing that it does or fails to do can touch the run."""
+"""Running the user's `notify` command. Its failure never affects the run."""
 
 import os
 from contextlib import suppress
@@ -14,7 +14,7 @@ from retinue.system.programs import find_program
 
 
 def notify(app: AppContext, root: str) -> None:
-    """The run has ended, or has started to wait."""
+    """Start the user's `notify` command for a run that has ended or has started to wait."""
     with suppress(RetinueError):
         if not (command := app.config.notify):
             return
@@ -23,12 +23,12 @@ def notify(app: AppContext, root: str) -> None:
             app.ledger.post(root, Noted(f"Nobody was notified: there is no program `{command[0]}`."))
             return
         run = app.ledger.run(root)
-        said = f"{run.agent}: {run.state} ({run.reason}). {run.detail or run.title}"
+        message = f"{run.agent}: {run.state} ({run.reason}). {run.detail or run.title}"
         variables = {
             "ID": run.id,
             "STATE": run.state,
             "REASON": run.reason or "",
-            "MESSAGE": said.replace("\0", "")[:1000],
+            "MESSAGE": message.replace("\0", "")[:1000],
         }
         environment = {
             **app.environ,
@@ -39,7 +39,7 @@ def notify(app: AppContext, root: str) -> None:
 
 
 def _start(argv: list[str], environment: dict[str, str], content: bytes) -> None:
-    """Under a keeper of its own, which bounds its time even when this process has gone."""
+    """Start the command under a supervisor, which limits its time even after this process has exited."""
     from tempfile import TemporaryFile
 
     with TemporaryFile() as stdin:

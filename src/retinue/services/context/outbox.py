@@ -1,4 +1,4 @@
-"""Committed events that wait for hooks. A command only leaves a note here, so no hook can hold it up."""
+"""Committed events that wait for extensions' hooks. A command only leaves a note, so no hook delays it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -14,11 +14,14 @@ HOOK_VARIABLE = "RETINUE_EXTENSION_HOOK"
 
 
 class Outbox:
+    """A folder of notes, each of which lists the events of one commit."""
+
     def __init__(self, folders: Folders) -> None:
         self._folders = folders
         self._notes = folders.extensions / "outbox"
 
     def subscribe(self, types: Collection[str]) -> None:
+        """Record which types of event the installed hooks want."""
         if types:
             self._notes.mkdir(exist_ok=True)
             write_atomically(self._folders.hooked_events, "\n".join(sorted(types)).encode())
@@ -26,9 +29,13 @@ class Outbox:
             self._folders.hooked_events.unlink(missing_ok=True)
 
     def post(self, environ: Mapping[str, str], position: int, events: Sequence[tuple[str, int, str]]) -> None:
-        """Each event is its run, number and type. What a hook causes is left out, or it might never end."""
+        """Leave a note of the wanted events, and start the process that calls hooks if none is running.
+
+        Each event is its run, number and type. Events that a hook causes are left out, to prevent a loop.
+        """
         wanted = self._folders.hooked_events.read_text().split()
-        if HOOK_VARIABLE in environ or not (chosen := [each[:2] for each in events if each[2] in wanted]):
+        chosen = [(run, seq) for run, seq, event_type in events if event_type in wanted]
+        if HOOK_VARIABLE in environ or not chosen:
             return
         draft = self._notes / f".{position}"
         draft.write_bytes(msgspec.json.encode(chosen))
@@ -39,11 +46,11 @@ class Outbox:
             spawn_with_lock(lock, self._folders.anchored(environ), "retinue.services.admin.extensions.hooks")
 
     def notes(self) -> list[Path]:
-        """In the order of their commits."""
+        """Return the waiting notes in the order of their commits."""
         return sorted(self._notes.glob("[0-9]*"))
 
     def take(self, note: Path) -> list[tuple[str, int]]:
-        """It is gone before any hook hears of it, so that none hears of it twice."""
+        """Read a note and delete it before any hook is called, so that no hook gets an event twice."""
         content = note.read_bytes()
         note.unlink()
         with suppress(ValueError):  # a power cut may have emptied it
@@ -51,5 +58,5 @@ class Outbox:
         return []
 
     def lock(self) -> Lock | None:
-        """Only its holder calls hooks."""
+        """Try to take the lock whose holder alone calls hooks."""
         return Lock.acquire(self._folders.extensions / "outbox.lock", 0)

@@ -1,4 +1,4 @@
-"""Text that is stored exactly, or refused."""
+"""Checking that a person's text can be stored exactly."""
 
 import re
 
@@ -8,16 +8,17 @@ from retinue.services.context.app import AppContext
 
 
 def checked_text(app: AppContext, text: str, noun: str = "prompt") -> str:
-    """With configured secrets hidden."""
+    """Check that a text can be stored, and return it with the configured secrets hidden."""
     return app.secrets.hide(storable_text(text, noun))
 
 
 def checked_message(app: AppContext, text: str | None) -> str | None:
-    """What a person may add to a decision."""
+    """Check the message that a person may add to a decision. Return None if it is blank."""
     return checked_text(app, text, "message") if text and text.strip() else None
 
 
 def storable_text(text: str, noun: str) -> str:
+    """Return the text, or raise `UsageError` if it is blank, too large or not UTF-8 text."""
     code = f"bad_{noun}"
     if not text.strip():
         hint = "Say what the agent should do." if noun == "prompt" else "Give some text."

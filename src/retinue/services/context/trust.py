@@ -1,4 +1,4 @@
-"""What the user has trusted, by digest, so that trust lapses when the thing changes."""
+"""Which workspaces the user trusts. Trust is recorded by digest, so it lapses when the files change."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator
@@ -19,31 +19,35 @@ from retinue.services.context.callers import require_outsider
 from retinue.system.files import current_digest, write_atomically
 
 _OWN = ""
-# What programs keep among their settings, and change by themselves
+# Folders that programs keep among their settings and change by themselves, which trust ignores
 _VOLATILE = frozenset({"node_modules", "worktrees", ".git"})
 
 
 def covered_files(app: AppContext, workspace: Workspace) -> list[Path]:
-    """The repository's files that can choose more once it is trusted."""
+    """Return the repository's files that trust applies to: its settings, agents and generators."""
     agents = [file.path for file in agent_files(workspace, app.folders.config) if file.origin == "workspace"]
     generators = map(Path, GeneratorCatalog(str(workspace.root)).own_files.values())
     return [path for path in (workspace.root / SETTINGS_FILE, *agents, *generators) if os.path.lexists(path)]
 
 
 def project_files(workspace: Workspace, profile: Profile) -> list[Path]:
-    """What a provider would load from the repository, of which the workspace may be a part."""
-    line = [workspace.root, *workspace.root.parents]
-    top = next((index for index, folder in enumerate(line) if has_content(folder / ".git")), 0)
-    paths = (folder / name for folder in line[: top + 1] for name in profile.project_files)
+    """Return the files that a provider would load from the workspace and the repository around it."""
+    folders = [workspace.root, *workspace.root.parents]
+    top = next((index for index, folder in enumerate(folders) if has_content(folder / ".git")), 0)
+    paths = (folder / name for folder in folders[: top + 1] for name in profile.project_files)
     return [path for path in paths if has_content(path)]
 
 
 def trusts_all(app: AppContext) -> bool:
+    """Return whether `RETINUE_TRUST` makes every workspace trusted."""
     return app.environ.get("RETINUE_TRUST") == "1"
 
 
 def is_trusted(app: AppContext, workspace: Workspace, profile: Profile | None = None) -> bool:
-    """With a profile, that provider's files must be as they were too. They lapse apart from the rest."""
+    """Return whether the workspace's files are as they were when the user trusted them.
+
+    With `profile`, that provider's files must be unchanged too. Their trust lapses separately.
+    """
     if trusts_all(app):
         return True
     if workspace.url:
@@ -59,38 +63,41 @@ def is_trusted(app: AppContext, workspace: Workspace, profile: Profile | None = 
 
 
 def trust(app: AppContext) -> None:
+    """Trust the current workspace's files as they are now."""
     require_outsider(app, "trust a workspace")
     _save(app, _groups(app))
 
 
 def trust_written(app: AppContext, written: Collection[Path]) -> None:
-    """Trust what Retinue has just written for the user, unless that would cover files that nobody read."""
+    """Trust the files that Retinue has just written, unless that would cover others that are unread."""
     require_outsider(app, "trust a workspace")
-    if _OWN not in (unread := unread_files(app, written)):
+    unread = unread_files(app, written)
+    if _OWN not in unread:
         _save(app, {name: paths for name, paths in _groups(app).items() if name not in unread})
 
 
 def unread_files(app: AppContext, written: Collection[Path]) -> dict[str, list[Path]]:
-    """The groups with other files than those written, where these are not as they were trusted."""
+    """Return the files besides `written` in each group where those are not trusted as they are now."""
     known = _recorded(app, app.workspace)
     others = {name: [each for each in paths if each not in written] for name, paths in _groups(app).items()}
     return {name: paths for name, paths in others.items() if paths and known.get(name) != _fingerprint(paths)}
 
 
 def _groups(app: AppContext) -> dict[str, list[Path]]:
+    """Return the files to trust, by provider. Retinue's own are under `_OWN`."""
     files = {name: project_files(app.workspace, profile) for name, profile in app.providers.items()}
     return files | {_OWN: covered_files(app, app.workspace)}
 
 
 def _recorded(app: AppContext, workspace: Workspace) -> dict[str, str]:
     try:
-        return msgspec.json.decode(_record(app, workspace).read_bytes(), type=dict[str, str])
+        return msgspec.json.decode(_record_path(app, workspace).read_bytes(), type=dict[str, str])
     except (OSError, ValueError):
         return {}
 
 
 def _save(app: AppContext, groups: dict[str, list[Path]]) -> None:
-    record = _record(app, app.workspace)
+    record = _record_path(app, app.workspace)
     app.make_state_folder()
     with storage_errors(record):
         digests = {name: _fingerprint(paths) for name, paths in groups.items()}
@@ -98,13 +105,13 @@ def _save(app: AppContext, groups: dict[str, list[Path]]) -> None:
 
 
 def revoke(app: AppContext) -> None:
-    record = _record(app, app.workspace)
+    record = _record_path(app, app.workspace)
     with storage_errors(record):
         record.unlink(missing_ok=True)
 
 
 def _fingerprint(paths: Iterable[Path]) -> str:
-    """Too many files to look at give one that never matches."""
+    """Return a digest of the files and folders. With too many files, return one that never matches."""
     files = list(islice(_files_in(paths), PROJECT_FILES + 1))
     if len(files) > PROJECT_FILES:
         return os.urandom(32).hex()
@@ -118,5 +125,5 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
             yield from _files_in(sorted(each for each in path.iterdir() if each.name not in _VOLATILE))
 
 
-def _record(app: AppContext, workspace: Workspace) -> Path:
+def _record_path(app: AppContext, workspace: Workspace) -> Path:
     return app.folders.state / "trust" / f"workspace-{workspace.id}"

@@ -24,21 +24,23 @@ _DIFF = (
     "--src-prefix=a/",
     "--dst-prefix=b/",
 )
-# Whatever the user has git hide
+# These flags override any setting of the user's that would hide changes.
 _STATUS = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
 _SUBMODULE_MODE = "160000"
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
-    """It starts from the commit that is checked out now, however long the run waits for its turn."""
+    """Describe a new run's worktree without creating it.
+
+    It will start from the commit that is checked out now, however long the run waits in the queue.
+    """
     try:
-        base, prefix = git(app.environ, app.workspace.root, "rev-parse", "HEAD", "--show-prefix").split("\n")[
-            :2
-        ]
+        output = git(app.environ, app.workspace.root, "rev-parse", "HEAD", "--show-prefix")
     except RetinueError as error:
         raise UsageError(
             "no_repository", "A worktree needs a git repository with a commit.", error.message
         ) from None
+    base, prefix = output.split("\n")[:2]
     if prefix and not git(app.environ, app.workspace.root, "ls-tree", base):
         message = f"The workspace {prefix} is not in the commit that a worktree would start from."
         raise UsageError("no_repository", message, "Commit it first.")
@@ -49,15 +51,17 @@ def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree
 
 
 def add_worktree(app: AppContext, identifier: str) -> Worktree:
-    """For a member. It is the user's from then on, and Retinue never removes it."""
+    """Create a worktree for a member. It then belongs to the user, and Retinue never removes it."""
     worktree = plan_worktree(app, identifier)
-    with alone(Path(worktree.path).parent):
+    with lock_worktrees(Path(worktree.path).parent):
         start = ("-b", worktree.branch, worktree.base)
         git(app.environ, app.workspace.root, "worktree", "add", "--quiet", worktree.path, *start)
     return worktree
 
 
 class Checkout:
+    """A run's worktree on this host's disk."""
+
     def __init__(self, app: AppContext, run: Run, worktree: Worktree) -> None:
         self._app = app
         self._run = run
@@ -65,7 +69,7 @@ class Checkout:
         self._base = worktree.base
         self._folder = app.folders.state / worktree.path
         self._ready = self._folder.with_suffix(".ready")
-        """Until this is there, nobody has worked in the folder."""
+        """The file that marks the checkout as complete. Until it exists, no work was done in the folder."""
         self.branch = worktree.branch
 
     @property
@@ -73,21 +77,23 @@ class Checkout:
         return self._ready.exists() and self._folder.is_dir()
 
     def prepare(self) -> None:
-        """It can be done again, whichever step a crash came at."""
+        """Create the worktree if it is missing. This is safe to repeat after a crash at any step."""
         if self.exists:
             return
-        with alone(self._folder.parent):
+        with lock_worktrees(self._folder.parent):
             self._discard()
             start = [self.branch] if self._has_branch() else ["-b", self.branch, self._base]
             self._in_repository("worktree", "add", "--quiet", str(self._folder), *start)
             self._ready.touch()
 
     def commit(self) -> None:
-        """An agent cannot write to git's files, so what it leaves is put on the branch for it."""
+        """Commit the worktree's changes to its branch, since an agent cannot write to git's files."""
         if self._ready.exists() and self._inside(*_STATUS):
             self._inside("add", "--all")
             identity = (
-                [] if self._is_known() else ["-c", "user.name=Retinue", "-c", "user.email=retinue@localhost"]
+                []
+                if self._has_identity()
+                else ["-c", "user.name=Retinue", "-c", "user.email=retinue@localhost"]
             )
             message = f"{self._run.title}\n\nBy {self._run.agent}, in run {self._run.id}."
             self._inside(
@@ -102,7 +108,7 @@ class Checkout:
             )
 
     def patch(self) -> bytes:
-        """All that differs from where it began, committed or not."""
+        """Return a patch of everything that differs from the base commit, whether committed or not."""
         environ, diff = self._app.environ, (*_DIFF, "--binary", self._base)
         if not self.exists:
             return (
@@ -112,16 +118,17 @@ class Checkout:
             index = f"{scratch}/index"
             self._inside("read-tree", "HEAD", GIT_INDEX_FILE=index)
             self._inside("add", "--intent-to-add", ".", GIT_INDEX_FILE=index)
-            return git_bytes(environ, self._folder, *diff, "--", **self._places, GIT_INDEX_FILE=index)
+            return git_bytes(environ, self._folder, *diff, "--", **self._git_variables, GIT_INDEX_FILE=index)
 
-    def is_as_it_began(self) -> bool:
-        """With not even a file that git ignores."""
+    def is_unchanged(self) -> bool:
+        """Return whether the worktree equals the base commit, without even a file that git ignores."""
         return (
             not self._inside(*_STATUS, "--ignored")
             and self._inside("rev-parse", "HEAD").strip() == self._base
         )
 
     def require_merged(self) -> None:
+        """Raise `RetinueError` if removing the worktree and its branch would lose work."""
         if self._has_branch() and self._is_ahead(self.branch):
             raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
         if not self.exists:
@@ -136,7 +143,8 @@ class Checkout:
                 raise RetinueError("unmerged", f"{inner} is a repository of its own. Move or delete it.")
 
     def remove(self) -> None:
-        with alone(self._folder.parent):
+        """Delete the worktree and its branch."""
+        with lock_worktrees(self._folder.parent):
             self._discard()
             if self._has_branch():
                 self._in_repository("branch", "--delete", "--force", self.branch)
@@ -163,28 +171,28 @@ class Checkout:
     def _has_branch(self) -> bool:
         return bool(self._in_repository("for-each-ref", f"refs/heads/{self.branch}"))
 
-    def _is_known(self) -> bool:
+    def _has_identity(self) -> bool:
         return bool(self._inside("config", "--default=", "user.email").strip())
 
     def _in_repository(self, *arguments: str) -> str:
         return git(self._app.environ, self._repository, *arguments)
 
     def _inside(self, *arguments: str, **variables: str) -> str:
-        return git(self._app.environ, self._folder, *arguments, **self._places, **variables)
+        return git(self._app.environ, self._folder, *arguments, **self._git_variables, **variables)
 
     @cached_property
-    def _places(self) -> dict[str, str]:
-        """Git is told where its files are, since the `.git` file in there is within a command's reach."""
+    def _git_variables(self) -> dict[str, str]:
+        """The variables that locate git's files, since a command could alter the worktree's `.git` file."""
         common = self._git_folder()
         return {"GIT_DIR": f"{common}/worktrees/{self._folder.name}", "GIT_WORK_TREE": str(self._folder)}
 
 
 @contextmanager
-def alone(worktrees: Path) -> Iterator[None]:
-    """Git stumbles over a worktree that another git has half made."""
+def lock_worktrees(worktrees: Path) -> Iterator[None]:
+    """Hold the lock on a folder of worktrees. Git fails on a worktree that another git has half made."""
     worktrees.mkdir(mode=0o700, exist_ok=True)
     if not (lock := Lock.acquire(worktrees / "lock", WORKTREE_SECONDS)):
-        raise RetinueError("git_failed", "Another process is taking too long over a worktree.")
+        raise RetinueError("git_failed", "Another process has held the lock on worktrees for too long.")
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Putting a call to a person, here or in another process, and recording what they say."""
+"""Asking a person to approve a call, in this process or another, and recording the verdict."""
 
 import asyncio
 import os
@@ -27,9 +27,9 @@ from retinue.services.context.trust import is_trusted
 
 
 async def obtain_approval(journal: Journal, call: str, action: Action, *, awaited: bool) -> Effect:
-    """The effect that a person approved. A denial is a `ToolError`, and nobody to ask parks the run.
+    """Return the effect that a person approved. Raise `ToolError` if it is denied.
 
-    `awaited` says that a program is waiting for the answer.
+    If no one is there to ask, the run parks. `awaited` says that a program is waiting for the answer.
     """
     approval = journal.approvals.get(call)
     if approval is None or approval.id not in journal.verdicts:
@@ -38,17 +38,17 @@ async def obtain_approval(journal: Journal, call: str, action: Action, *, awaite
                 "denied", f"This needs approval, and nobody is here to give it: {action.effect.summary}."
             )
         if approval is None or approval.effect != action.effect:
-            approval = _draw_up(journal, call, action)
-        await put_to_person(journal, approval, awaited=awaited)
+            approval = _new_approval(journal, call, action)
+        await ask_person(journal, approval, awaited=awaited)
     verdict = journal.verdicts[approval.id]
     if not verdict.approved:
-        raise ToolError(
-            "denied", "The user denied this." + (f" They say: {verdict.message}" if verdict.message else "")
-        )
+        added = f" They say: {verdict.message}" if verdict.message else ""
+        raise ToolError("denied", f"The user denied this.{added}")
     return approval.effect
 
 
-async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) -> None:
+async def ask_person(journal: Journal, approval: Approval, *, awaited: bool) -> None:
+    """Record the request for approval and wait for its verdict, or raise `Stop` to park the run."""
     waiting = StateChanged(State.WAITING, Reason.APPROVAL, approval.effect.summary)
     journal.record(ApprovalRequested(approval), waiting)
     notify(journal.app, journal.run.root)
@@ -56,9 +56,8 @@ async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) 
     if attendant.approve and is_in_a_members_pane(journal.app):
         attendant = replace(attendant, approve=None)
     ask = attendant.approve
-    if isinstance(attendant, HoldingAttendant) and (
-        awaited or any(each.awaited for each in journal.ancestry[1:])
-    ):
+    is_program_waiting = awaited or any(each.waiting_programs for each in journal.ancestry[1:])
+    if isinstance(attendant, HoldingAttendant) and is_program_waiting:
         ask = partial(_ask_or_hold, attendant)
     if not ask:
         raise Stop(Reason.APPROVAL)
@@ -68,7 +67,7 @@ async def put_to_person(journal: Journal, approval: Approval, *, awaited: bool) 
 
 
 def withdraw_approval(journal: Journal, call: str) -> None:
-    """Only the latest can be pending, and a run that goes on has none."""
+    """Withdraw a call's pending approval. Only the latest can be pending, and a running run has none."""
     if journal.state is not State.RUNNING and call == next(reversed(journal.approvals), None):
         journal.record(StateChanged(State.RUNNING))
 
@@ -83,14 +82,14 @@ async def _ask_or_hold(attendant: HoldingAttendant, approval: Approval) -> Verdi
 
 
 def commit_verdict(app: AppContext, approval: Approval, verdict: Verdict) -> None:
-    """The first verdict wins, and a later one is a `ConflictError`."""
+    """Record a verdict. The first one wins, and a later one is a `ConflictError`."""
     verdict = replace(verdict, message=checked_message(app, verdict.message))
     app.ledger.post(approval.run, ApprovalDecided(approval.id, verdict), StateChanged(State.QUEUED))
     if verdict.approved and verdict.scope == "workspace" and approval.rule:
-        _keep_rule(app, approval.run, approval.rule)
+        _save_rule(app, approval.run, approval.rule)
 
 
-def _keep_rule(app: AppContext, run: str, rule: str) -> None:
+def _save_rule(app: AppContext, run: str, rule: str) -> None:
     approved = app.ledger.run(run)
     if approved.is_remote or app.ledger.is_elsewhere(approved):
         app.ledger.post(
@@ -107,7 +106,7 @@ def _keep_rule(app: AppContext, run: str, rule: str) -> None:
         app.ledger.post(run, Noted("The rule is saved. Other conversations get it after `retinue trust`."))
 
 
-def _draw_up(journal: Journal, call: str, action: Action) -> Approval:
+def _new_approval(journal: Journal, call: str, action: Action) -> Approval:
     rule = suggest_rule(action.effect)
     return Approval(
         id=os.urandom(8).hex(),

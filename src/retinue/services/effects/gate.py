@@ -1,4 +1,4 @@
-"""The order of things for one call."""
+"""The gate, which takes a call through policy, approval, intent, action and result, in that order."""
 
 import errno
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolCall, ToolResult
 from retinue.services.context.journal import Journal
 from retinue.services.effects.approval import obtain_approval
-from retinue.services.effects.revisions import Revisions
+from retinue.services.effects.changes import ChangeTracker
 from retinue.system.environment import child_environment
 from retinue.tools.definition import ArgumentReader
 from retinue.tools.files.artifacts import page
@@ -27,14 +27,16 @@ if TYPE_CHECKING:
 
 
 class Gate:
+    """Authorises, performs and records the calls of one run."""
+
     def __init__(
         self, journal: Journal, delegate: Callable[[str, str, str], Action], variables: Mapping[str, str]
     ) -> None:
-        """`variables` join the environment of commands."""
+        """`delegate` plans a child run, and `variables` are added to the environment of commands."""
         self._journal = journal
         self._app = app = journal.app
         self._arguments = ArgumentReader()
-        self._revisions = Revisions(journal)
+        self._changes = ChangeTracker(journal)
         own_folders = {
             folder.resolve() for folder in (app.folders.config, app.folders.state, app.folders.cache)
         }
@@ -59,6 +61,7 @@ class Gate:
         )
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
+        """Check a model's arguments against the tool's schema, then perform the call."""
         try:
             arguments = self._arguments.read(call.arguments, tool.spec)
         except ToolError as error:
@@ -66,6 +69,7 @@ class Gate:
         return await self.perform(call.id, partial(tool.plan, arguments), awaited=False)
 
     async def perform(self, call: str, plan: Plan, *, awaited: bool) -> ToolResult:
+        """Authorise a call, make it and record its result. A refusal or a failure becomes the result."""
         try:
             action = await self.permit(call, plan, awaited=awaited)
             assert action.perform
@@ -79,20 +83,21 @@ class Gate:
         return self.finish(call, output)
 
     async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
-        """Policy, approval and intent. A refusal is a `ToolError`."""
+        """Apply the policy, get any approval and record the call's intent. A refusal is a `ToolError`."""
         try:
             action = await self._authorise(call, partial(plan, replace(self._context, call=call)), awaited)
         except GeneratedFileError as refusal:
             raise await self._codegen(self._context).explain(refusal) from None
         if action.perform is None:
-            self._revisions.before(call, action.effect)
+            self._changes.before(call, action.effect)
         self._record_intent(call, action)
         return action
 
     def finish(self, call: str, output: Output) -> ToolResult:
         """Record a call's result, as the model will see it."""
         text, artifact = self._app.secrets.hide(output.text), None
-        if len(content := text.encode()) > INLINE_RESULT_BYTES:
+        content = text.encode()
+        if len(content) > INLINE_RESULT_BYTES:
             content = _within_limit(content)
             artifact = self._app.ledger.store_artifact(content, self._journal.run.id)
             text = page(artifact_id(artifact), content, 1)
@@ -100,33 +105,34 @@ class Gate:
         finished = CallFinished(result, output.seen, artifact)
         notes = (Noted(self._app.secrets.hide(note)) for note in output.notes)
         self._journal.record(
-            *self._revisions.after(call), *notes, finished, usage=self._journal.cost_of(call)
+            *self._changes.after(call), *notes, finished, usage=self._journal.usage_of_call(call)
         )
         return result
 
     def witness(self, call: str, plan: Plan, output: Output) -> None:
-        """A program has done this without asking."""
+        """Record a call that a program made without asking. Raise `Stop` unless the policy allows it."""
         try:
             effect = plan(self._context).effect
         except ToolError as error:
-            fault = error.message
+            breach = error.message
         else:
-            fault = "" if self._journal.policy.decide(effect) is Decision.ALLOW else effect.summary
+            breach = "" if self._journal.policy.decide(effect) is Decision.ALLOW else effect.summary
             self._journal.record(CallStarted(call, effect))
         self.finish(call, output)
-        if fault:
-            raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {fault}")
+        if breach:
+            raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {breach}")
 
     async def _authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
         journal, action = self._journal, plan()
         if self._is_allowed(call, action.effect):
             return action
-        async with journal.asking:
+        async with journal.approval_lock:
             # The answer to another call may have settled this one meanwhile.
-            if self._is_allowed(call, action.effect) or self._redeem(call, action.effect):
+            if self._is_allowed(call, action.effect) or self._reuse_approval(call, action.effect):
                 return action
             approved = await obtain_approval(journal, call, action, awaited=awaited)
-        if (action := plan()).effect != approved:
+        action = plan()
+        if action.effect != approved:
             raise ToolError(
                 "changed", "Not done: its target changed after it was approved. Look at it again."
             )
@@ -136,12 +142,12 @@ class Gate:
         decision = self._journal.policy.decide(effect)
         if decision is Decision.DENY:
             raise ToolError("denied", f"The policy denies this: {effect.summary}. Do not try it another way.")
-        # A call that was put to a person stays bound to what they saw, whatever they have allowed since.
-        is_settled = decision is Decision.ALLOW or effect in self._journal.approved_starts
+        # Once a person was asked about a call, their verdict decides it, whatever they have allowed since.
+        is_settled = decision is Decision.ALLOW or effect in self._journal.standing_approvals
         return is_settled and call not in self._journal.approvals
 
-    def _redeem(self, call: str, effect: Effect) -> bool:
-        """An approval that outlived its program holds, once, for the same effect under a new id."""
+    def _reuse_approval(self, call: str, effect: Effect) -> bool:
+        """Use up an approval whose program has exited, if the same effect now comes under a new call id."""
         journal = self._journal
         for earlier, approval in journal.approvals.items():
             verdict = journal.verdicts.get(approval.id)

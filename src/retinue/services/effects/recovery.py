@@ -1,4 +1,4 @@
-"""Calls that were started and have no result. None is executed again, unless its effect is repeatable."""
+"""Resolving calls that were started and have no result. None is repeated, unless its effect is repeatable."""
 
 from msgspec.structs import replace
 
@@ -24,6 +24,7 @@ def settle(journal: Journal) -> list[CallStarted]:
 
 
 def settle_or_park(journal: Journal) -> None:
+    """Settle the run's unfinished calls, and raise `Stop` if one is in doubt or is an open question."""
     if in_doubt := settle(journal):
         raise Stop(
             Reason.RECONCILIATION, f"This was started, and may have happened: {in_doubt[0].effect.summary}"
@@ -33,6 +34,7 @@ def settle_or_park(journal: Journal) -> None:
 
 
 def open_question(journal: Journal) -> CallStarted | None:
+    """Return the call that waits for a person's answer, if there is one."""
     return next((intent for intent in journal.intents.values() if intent.effect.tool in QUESTIONS), None)
 
 
@@ -41,7 +43,7 @@ def record_answer(journal: Journal, question: CallStarted, text: str) -> None:
 
 
 def abandon(journal: Journal) -> None:
-    """The run is ending. Whoever continues its conversation learns what is in doubt."""
+    """Give each unfinished call of an ending run a result, so that a continuation knows what is in doubt."""
     for intent in settle(journal):
         text = "The run was stopped during this call. It may have happened wholly, partly or not at all."
         _record(journal, CallFinished(ToolResult(intent.call, text, "uncertain")))
@@ -52,7 +54,7 @@ def abandon(journal: Journal) -> None:
 
 
 def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, message: str | None) -> None:
-    """Record what a person found out."""
+    """Record what a person found out about a call that was in doubt."""
     finding = "it did happen, so do not repeat it. Its output was lost" if happened else "it did not happen"
     added = f" They add: {message}" if message else ""
     text = f"This call was interrupted. The user checked: {finding}.{added}"
@@ -60,6 +62,7 @@ def record_finding(journal: Journal, intent: CallStarted, *, happened: bool, mes
 
 
 def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None:
+    """Return an unfinished call's result, if its effect, its child or the files show what happened."""
     if intent.effect.tool in QUESTIONS:
         return None
     if intent.effect.harmless:
@@ -96,4 +99,4 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
 
 
 def _record(journal: Journal, finished: CallFinished) -> None:
-    journal.record(replace(finished, recovered=True), usage=journal.cost_of(finished.result.call))
+    journal.record(replace(finished, recovered=True), usage=journal.usage_of_call(finished.result.call))

@@ -19,27 +19,32 @@ from retinue.tools.workspace.opening import read_up_to
 
 
 class Diff(NamedTuple):
+    """The unified diff of one file, or of a whole worktree."""
+
     path: str
     text: str | None
-    """None where the file has changed since. The ledger keeps only what was replaced."""
+    """The diff, or None if the file has changed since.
+
+    The ledger keeps only the content that was replaced.
+    """
 
 
-def diffs_of(app: AppContext, run: Run, record: Sequence[Event], most: int) -> list[Diff]:
-    """One for each file. Of a worktree, one for all that differs from where it began."""
+def diffs_of(app: AppContext, run: Run, events: Sequence[Event], limit: int) -> list[Diff]:
+    """Return a diff for each of the first `limit` files that a run changed, or one for its whole worktree."""
     if run.worktree:
         with suppress(RetinueError):
             text = worktree_diff(app, run)
             return [Diff(run.worktree.branch, text)] if text else []
     backups: dict[str, str | None] = {}
     latest: dict[str, FileChange] = {}
-    for change, backup, _ in file_changes(record):
+    for change, backup, _ in file_changes(events):
         backups.setdefault(change.path, backup)
         latest[change.path] = change
-    return [Diff(path, _diff(app, run, backups[path], latest[path])) for path in list(latest)[:most]]
+    return [Diff(path, _diff(app, run, backups[path], latest[path])) for path in list(latest)[:limit]]
 
 
 def worktree_patch(app: AppContext, run: Run) -> bytes:
-    """As `git apply` takes it."""
+    """Return the changes in a run's worktree as a patch for `git apply`."""
     from retinue.services.context.worktrees import Checkout
 
     if run.is_remote:
@@ -49,24 +54,27 @@ def worktree_patch(app: AppContext, run: Run) -> bytes:
 
 
 def worktree_diff(app: AppContext, run: Run) -> str:
-    """For reading."""
+    """Return the changes in a run's worktree as text to read, without binary content."""
     patch = worktree_patch(app, run).decode(errors="replace")
     return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", patch)
 
 
 def stored_patch(app: AppContext, run: Run) -> bytes:
-    """As it was when a worker last ended or parked a run of the conversation."""
+    """Return the patch that a worker stored when it last ended or parked a run of the conversation."""
     events = app.reader.conversation(app.reader.stored_run(run.root).conversation)
     stored = [event.fact.artifact for event in events if isinstance(event.fact, PatchStored)]
     return app.reader.artifact(stored[-1]) if stored else b""
 
 
 def is_patch_behind(app: AppContext, run: Run) -> bool:
-    """Whether a cluster's worker may have changed files since it last stored the patch."""
-    root, is_behind = app.reader.stored_run(run.root), False
-    for event in app.reader.conversation(root.conversation) if root.is_remote and root.host else ():
+    """Return whether a cluster's worker may have changed files since it last stored the patch."""
+    root = app.reader.stored_run(run.root)
+    if not (root.is_remote and root.host):
+        return False
+    is_behind = False
+    for event in app.reader.conversation(root.conversation):
         match event.fact:
-            case StateChanged(State.RUNNING, detail=str()):  # which names the host that takes it up
+            case StateChanged(State.RUNNING, detail=str()):  # The detail names the host that claimed it.
                 is_behind = True
             case PatchStored():
                 is_behind = False
@@ -75,20 +83,22 @@ def is_patch_behind(app: AppContext, run: Run) -> bool:
 
 def _diff(app: AppContext, run: Run, backup: str | None, change: FileChange) -> str | None:
     before = app.reader.artifact(backup).decode(errors="replace") if backup else None
-    if (after := _left(app, run, change)) is None:
+    if (after := _content_after(app, run, change)) is None:
         return None
     return unified_diff(change.path, before, app.secrets.hide(after.decode(errors="replace")))
 
 
-def _left(app: AppContext, run: Run, change: FileChange) -> bytes | None:
-    """A later run that replaced it has kept it."""
+def _content_after(app: AppContext, run: Run, change: FileChange) -> bytes | None:
+    """Return the content that a change left, from the file itself or from a later run's backup of it."""
     if not change.after:
         return b""
     with suppress(OSError, RetinueError):
         app.require_here(run)
         path = os.path.realpath(app.folder_of(run) / change.path)
-        if os.path.isfile(path) and digest(content := read_up_to(path, FILE_BYTES)) == change.after:
-            return content
+        if os.path.isfile(path):
+            content = read_up_to(path, FILE_BYTES)
+            if digest(content) == change.after:
+                return content
     with suppress(RetinueError):
         return app.reader.artifact(change.after)
     return None

@@ -1,4 +1,4 @@
-"""Removing old runs, with what only they need, and old caches."""
+"""Deleting old runs, the data that only they use, and old cache files."""
 
 import os
 from contextlib import suppress
@@ -17,27 +17,32 @@ _CACHES = ("generated", "prices", "search")
 
 
 class Pruned(Struct):
+    """What `prune` deleted, or would delete."""
+
     runs: list[str] = []
     worktrees: list[str] = []
     kept: dict[str, str] = {}
-    """Old runs that stay, with the reason."""
+    """The reason why each old run that stays was not deleted."""
     artifacts: int = 0
     cache_files: int = 0
     generations: int = 0
 
 
 def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
+    """Delete the conversations that ended over `days` ago, unless work or news of their end would be lost."""
     require_outsider(app, "delete runs")
-    before, pruned = datetime.now(UTC) - timedelta(days=days), Pruned()
+    before = datetime.now(UTC) - timedelta(days=days)
+    pruned = Pruned()
     senders = (one for one in team.members(app.reader) if not one.has_left)
-    unheard = {run.conversation: one.name for one in senders for run in team.untold(app.reader, one.id)}
+    untold = {run.conversation: one.name for one in senders for run in team.untold(app.reader, one.id)}
     for conversation in pruning.conversations(app.reader, None if everywhere else app.workspace.id):
         if not pruning.had_ended(app.reader, conversation, before):
             continue
-        if conversation in unheard:
-            pruned.kept[conversation] = f"`{unheard[conversation]}` has yet to hear of its end."
+        if conversation in untold:
+            pruned.kept[conversation] = f"`{untold[conversation]}` has yet to hear of its end."
             continue
-        run, members = app.reader.run(conversation), pruning.members(app.reader, conversation)
+        run = app.reader.run(conversation)
+        run_ids = pruning.run_ids(app.reader, conversation)
         if is_patch_behind(app, run):
             pruned.kept[conversation] = f"Its latest changes are only on the host {run.host}."
             continue
@@ -53,8 +58,9 @@ def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> P
             pruned.kept[conversation] = error.message
             continue
         if dry_run or pruning.delete(app.ledger, conversation, before):
-            pruned.runs += members
-            pruned.worktrees += [checkout.branch] if checkout else []
+            pruned.runs += run_ids
+            if checkout:
+                pruned.worktrees.append(checkout.branch)
     if not dry_run and app.reader.cursor():
         pruned.artifacts = pruning.delete_unused(app.ledger)
     workspace = None if everywhere else app.workspace.id

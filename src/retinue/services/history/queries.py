@@ -1,4 +1,4 @@
-"""The questions that hosts ask about runs. Nothing here writes, or imports what executes a run."""
+"""The queries that hosts make about runs. Nothing here writes, or imports the code that executes a run."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -25,7 +25,7 @@ class RunReport(NamedTuple):
 
     text: str
     fields: dict[str, Any]
-    """The same as JSON."""
+    """The same report as a JSON object."""
 
 
 def get_run(app: AppContext, run: str) -> Run:

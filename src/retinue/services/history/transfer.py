@@ -12,7 +12,10 @@ from retinue.services.context.callers import require_outsider
 
 
 def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
-    """By default to the one in the user's settings."""
+    """Copy the SQLite ledger to `address`, or to the one in the user's settings.
+
+    Return the rows per table.
+    """
     require_outsider(app, "copy the ledger")
     state, address = app.folders.state, address or app.reader.address
     if not (address and address.startswith(SCHEMES)):

@@ -24,7 +24,7 @@ class Undone(Struct, frozen=True):
 
     reverted: tuple[str, ...]
     kept: tuple[str, ...]
-    """Files that somebody else has changed too."""
+    """The files that were not reverted, because something else has changed them too."""
 
 
 class _Revision(Struct):
@@ -33,15 +33,24 @@ class _Revision(Struct):
     before: str | None
     backup: str | None
     outcomes: set[str]
-    """What the run may have left there. A generation is recorded before it writes, and may not get to."""
+    """The digests that the run may have left.
+
+    A generation is recorded before it writes, and may not finish.
+    """
     output: str | None
-    """The folder that it was generated into. Its files go back together, or its record would disown them."""
+    """The folder that the file was generated into, if any.
+
+    Its files are reverted together, or they would no longer match the generation's record.
+    """
     unbroken: bool = True
-    """False if the file was changed in another way between two of them."""
+    """Whether nothing else changed the file between two of the run's changes."""
 
 
 def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
-    """Reverts all files or none, unless told to keep those that changed since. Doing it twice is harmless."""
+    """Revert all of a run's files or none, unless `keep_changed` skips those that changed since.
+
+    Undoing a run twice is harmless.
+    """
     require_outsider(app, "undo a run")
     app.require_here(run)
     name = short(run.id)
@@ -82,10 +91,10 @@ def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
                     (root / path).unlink()
                 else:
                     write_atomically(root / path, content)
-            _tidy_outputs(root, {path: revisions[path].output for path in originals})
+            _clean_outputs(root, {path: revisions[path].output for path in originals})
         except OSError as error:
             message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
-            raise RetinueError("undo_failed", message, "Mend that and undo again.") from error
+            raise RetinueError("undo_failed", message, "Fix that, and undo again.") from error
         if originals:
             app.ledger.record(claim, FilesReverted(tuple(originals)))
     return Undone(tuple(originals), tuple(kept))
@@ -104,6 +113,7 @@ def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
 
 
 def file_changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None, str | None]]:
+    """Yield each change to a file, with its backup artifact and the folder that it was generated into."""
     intents: dict[str, CallStarted] = {}
     for event in events:
         match event.fact:
@@ -124,8 +134,11 @@ def _output_of(path: str, under_way: Iterable[Effect]) -> str | None:
     return max((each for each in outputs if Path(path).is_relative_to(each)), key=len, default=None)
 
 
-def _tidy_outputs(root: Path, reverted: dict[str, str | None]) -> None:
-    """The manifest and maps tell of code that is gone, and Python would import an empty folder."""
+def _clean_outputs(root: Path, reverted: dict[str, str | None]) -> None:
+    """Remove the manifests, maps and empty folders that reverted generations leave behind.
+
+    The first two describe code that is gone, and Python would import an empty folder.
+    """
     for output in filter(None, set(reverted.values())):
         own = root / output / ".retinue"
         if own.resolve() == own:

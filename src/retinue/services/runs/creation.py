@@ -16,14 +16,16 @@ _TITLE_CHARACTERS = 100
 
 
 def draft_run(app: AppContext, admission: Admission, prompt: str, key: str | None) -> RunDraft:
-    """Return the run as every kind starts it. The kind adds what is its own, then commits it."""
+    """Return a new run with the fields that all kinds share. Its kind adds the rest, then commits it."""
     request, spec = admission.request, admission.spec
     parent = request.parent.run if request.parent else None
     if key == "":
         raise UsageError("bad_usage", "The key is empty.", "Give one that names this request, or none.")
     if key and len(key) > KEY_CHARACTERS and not parent:
         raise UsageError("bad_usage", f"The key is longer than {KEY_CHARACTERS} characters.")
-    earlier, identifier, now = request.continues, os.urandom(8).hex(), datetime.now(UTC)
+    earlier = request.continues
+    identifier = os.urandom(8).hex()
+    now = datetime.now(UTC)
     run = Run(
         id=identifier,
         kind=request.kind,
@@ -36,7 +38,7 @@ def draft_run(app: AppContext, admission: Admission, prompt: str, key: str | Non
         conversation=earlier.conversation if earlier else identifier,
         parent=parent.id if parent else None,
         root=parent.root if parent else identifier,
-        key=key and app.secrets.hide(key),
+        key=app.secrets.hide(key) if key else None,
         queued=request.queue,
         definition=digest_of(spec.definition),
         created=now,
@@ -47,7 +49,8 @@ def draft_run(app: AppContext, admission: Admission, prompt: str, key: str | Non
 
 def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> Claim | Run:
     """Write a new run to the ledger and return its claim, or return the earlier run with its key."""
-    parent, content = admission.request.parent, request_digest(admission, prompt)
+    parent = admission.request.parent
+    content = request_digest(admission, prompt)
     try:
         return app.ledger.create(
             run,
@@ -59,7 +62,7 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
             parent.claim if parent else None,
         )
     except ConflictError as conflict:
-        earlier = app.ledger.rival_for_key(run)
+        earlier = app.ledger.run_with_same_key(run)
         if earlier is None or conflict.code == CLAIM_LOST:
             raise
         if app.ledger.request_of(earlier.id) != content:
@@ -69,7 +72,7 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
 
 
 def request_digest(admission: Admission, prompt: str) -> str:
-    """Return what a key stands for: all that the caller chose, and nothing that settings may change.
+    """Return the digest that a key stands for: all that the caller chose, and nothing from the settings.
 
     It is stored with the run, so a change here would make the keys of stored runs conflict.
     """

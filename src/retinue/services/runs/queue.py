@@ -17,16 +17,16 @@ from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of
 
 _FOR_ANOTHER_WORKER = ("not_served", "worker_outdated", "worker_differs")
-_OFFERED = "It waits for a worker that can take it."
-_OFFER_SECONDS = 2.0
+_DECLINED = "It waits for a worker that can take it."
+_DECLINE_SECONDS = 2.0
 
 
 def prepare(app: AppContext, claim: Claim) -> ClaimedRun | Run:
-    """A run that cannot start is put off or parked, and returned."""
+    """Make a claimed run from the queue ready to execute. If it cannot start, postpone or park it."""
     try:
         run = app.ledger.stored_run(claim.run)
         there = app.at(app.workspace_of(run))
-        if run.state is State.RUNNING and _setbacks(app, run) + 1 >= QUEUE_ATTEMPTS:
+        if run.state is State.RUNNING and _count_interruptions(app, run) + 1 >= QUEUE_ATTEMPTS:
             raise ConflictError("gave_up", f"{QUEUE_ATTEMPTS} workers in a row have died executing it.")
         kind = executed_kind_of(there, run)
         kind.require_startable(there, run)
@@ -34,18 +34,22 @@ def prepare(app: AppContext, claim: Claim) -> ClaimedRun | Run:
     except StorageError:
         raise
     except Exception as error:
-        return set_aside(app, claim, error)
+        return postpone_or_park(app, claim, error)
 
 
-def set_aside(app: AppContext, claim: Claim, error: Exception) -> Run:
-    """Releases the claim. What may pass, as a missing key or folder, is tried again. The rest is parked."""
-    ledger, is_known = app.ledger, isinstance(error, RetinueError)
+def postpone_or_park(app: AppContext, claim: Claim, error: Exception) -> Run:
+    """Postpone or park a run that could not start, release its claim and return it.
+
+    An error that may be temporary, such as a missing key or folder, is retried. Any other parks the run.
+    """
+    ledger = app.ledger
+    is_expected = isinstance(error, RetinueError)
     with claim:
         if isinstance(error, RetinueError) and error.code in _FOR_ANOTHER_WORKER:
             return _decline(app, claim, app.secrets.hide(str(error)))
-        may_pass = is_known and not isinstance(error, ConflictError)
-        delay = retry_delay(app, ledger.stored_run(claim.run)) if may_pass else None
-        detail = app.secrets.hide(str(error) if is_known else describe_bug(error))
+        may_be_temporary = is_expected and not isinstance(error, ConflictError)
+        delay = retry_delay(app, ledger.stored_run(claim.run)) if may_be_temporary else None
+        detail = app.secrets.hide(str(error) if is_expected else describe_bug(error))
         interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)
         if delay is None:
             ledger.record(claim, interrupted)
@@ -56,25 +60,25 @@ def set_aside(app: AppContext, claim: Claim, error: Exception) -> Run:
 
 
 def _decline(app: AppContext, claim: Claim, why: str) -> Run:
-    """It is offered for as long as it takes, ever more slowly, and only the first refusal is recorded."""
+    """Requeue a run for another worker, with a growing delay and no limit. Record only the first refusal."""
     run = app.ledger.stored_run(claim.run)
-    is_known = run.state is State.QUEUED and (run.detail or "").endswith(_OFFERED)
-    waited = time.time() - run.updated.timestamp() if is_known else 0
-    facts = [] if is_known else [StateChanged(State.WAITING, Reason.INTERRUPTED, why)]
+    was_declined = run.state is State.QUEUED and (run.detail or "").endswith(_DECLINED)
+    waited = time.time() - run.updated.timestamp() if was_declined else 0
+    facts = [] if was_declined else [StateChanged(State.WAITING, Reason.INTERRUPTED, why)]
     app.ledger.requeue(
-        claim, min(_OFFER_SECONDS + waited / 10, QUEUE_RETRY_SECONDS), f"{why} {_OFFERED}", facts
+        claim, min(_DECLINE_SECONDS + waited / 10, QUEUE_RETRY_SECONDS), f"{why} {_DECLINED}", facts
     )
     return app.ledger.run(claim.run)
 
 
 def retry_delay(app: AppContext, run: Run) -> float | None:
-    """When to try an interrupted run again, as after an outage. None leaves it to a person."""
-    setbacks = _setbacks(app, run)
-    return QUEUE_RETRY_SECONDS * 4**setbacks if setbacks + 1 < QUEUE_ATTEMPTS else None
+    """Return the seconds until an interrupted run is retried, or None if it must wait for a person."""
+    interruptions = _count_interruptions(app, run)
+    return QUEUE_RETRY_SECONDS * 4**interruptions if interruptions + 1 < QUEUE_ATTEMPTS else None
 
 
-def _setbacks(app: AppContext, run: Run) -> int:
-    """How often it has been interrupted since it, or a run below it, last got anywhere."""
+def _count_interruptions(app: AppContext, run: Run) -> int:
+    """Return how often a run was interrupted since it, or a descendant, last made progress."""
     latest = max(_progress(app, run), default=None)
     return sum(
         isinstance(event.fact, StateChanged) and event.fact.reason is Reason.INTERRUPTED
@@ -84,11 +88,12 @@ def _setbacks(app: AppContext, run: Run) -> int:
 
 
 def _progress(app: AppContext, run: Run) -> Iterator[datetime]:
+    """Yield the time of each event in which the run or a descendant made progress."""
     for event in app.ledger.events(run.id):
         match event.fact:
             case ModelReplied():
                 yield event.at
-            # Every attempt starts its servers and sends its prompt.
+            # Starting servers and sending the prompt are not progress, since every attempt does both.
             case CallFinished(result, recovered=False) if not result.call.startswith((f"{SEND}:", START)):
                 yield event.at
     for child in app.ledger.children(run.id):

@@ -19,7 +19,7 @@ from retinue.services.effects.approval import commit_verdict
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of
 
-_Held = TypeVar("_Held", bound=Claim | None)
+_OptionalClaim = TypeVar("_OptionalClaim", bound=Claim | None)
 
 
 def decide(
@@ -38,7 +38,7 @@ def decide(
     def is_waiting_for_owner() -> bool:
         return ledger.stored_run(approval.run).state is State.QUEUED
 
-    # An owner either wakes and continues, or is parking the run and lets go once a program's calls end.
+    # An owner either continues the run itself, or is parking it and releases it once a program's calls end.
     providers = {ledger.stored_run(run).provider for run in (approval.run, root)}
     deadline = time.monotonic() + OWNER_SECONDS
     if any(profile.is_external for name, profile in app.providers.items() if name in providers):
@@ -60,7 +60,7 @@ def continue_run(app: AppContext, claim: Claim, tools: Sequence[Tool]) -> Claime
         try:
             app.ledger.requeue(claim)
         except ConflictError as conflict:
-            if conflict.code != CLAIM_LOST:  # which means that a cluster's worker has it already
+            if conflict.code != CLAIM_LOST:  # A lost claim means that a cluster's worker has it already.
                 raise
         return app.ledger.run(claim.run)
 
@@ -84,13 +84,14 @@ def claim_unended(app: AppContext, run: Run) -> Claim:
     name = short(run.id)
     deadline = time.monotonic() + OWNER_SECONDS
     while not (claim := app.ledger.claims.take(run.id)):
-        # An owner lets go just after it has parked or ended its run. Only for an approval may it stay.
+        # An owner releases a run just after parking or ending it, unless it is waiting for an approval.
         stored = app.ledger.stored_run(run.id)
         if stored.state.active or stored.reason is Reason.APPROVAL or time.monotonic() > deadline:
             raise ConflictError(
                 "run_owned", f"Another process is executing run {name}.", f"See `retinue watch {name}`."
             )
-    if (state := app.ledger.run(run.id).state).ended:
+    state = app.ledger.run(run.id).state
+    if state.ended:
         claim.release()
         hint = "Start a new one."
         if run.kind == AGENT:
@@ -100,7 +101,7 @@ def claim_unended(app: AppContext, run: Run) -> Claim:
 
 
 @contextmanager
-def released_on_failure(claim: _Held) -> Iterator[_Held]:
+def released_on_failure(claim: _OptionalClaim) -> Iterator[_OptionalClaim]:
     """Release the claim if the block raises, and keep it otherwise."""
     try:
         yield claim

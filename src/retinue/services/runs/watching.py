@@ -11,8 +11,8 @@ from retinue.services.context.app import AppContext
 from retinue.services.runs.interface import Watcher
 from retinue.services.runs.registry import kind_of
 
-# An executor's death writes nothing, so the claim is looked at this often.
-_LOOK_SECONDS = 0.2
+# An executor's death writes nothing, so its claim is checked this often.
+_POLL_SECONDS = 0.2
 
 
 async def follow(
@@ -41,10 +41,10 @@ async def follow(
             if is_over or left <= 0:
                 return
             watcher.on_poll()
-            await ledger.wait_for_change(cursor, min(left, _LOOK_SECONDS), run)
+            await ledger.wait_for_change(cursor, min(left, _POLL_SECONDS), run)
 
 
 def poll(app: AppContext, run: Run) -> None:
-    """Do once what `follow` does while it waits, for a caller that reads the events by itself."""
+    """Do once what `follow` does between events, for a caller that reads the events by itself."""
     with kind_of(app, run).watch(app, run) as watcher:
         watcher.on_poll()

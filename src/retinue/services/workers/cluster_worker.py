@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from retinue.core.errors import RetinueError, StorageError, UsageError, suggest
+from retinue.core.limits import CHECKOUT_SECONDS, TEMPORAL_SECONDS
 from retinue.core.runs.run import Run
 from retinue.core.settings.cluster import ClusterSettings
 from retinue.drivers.registry import DIRECT
@@ -14,12 +15,6 @@ from retinue.ledger import placement
 from retinue.ledger.claims import Claim
 from retinue.ledger.reader import LedgerReader
 from retinue.services.cluster import clones
-from retinue.services.cluster.limits import (
-    CHECKOUT_SECONDS,
-    REMINDER_SECONDS,
-    REMINDERS_AT_ONCE,
-    TEMPORAL_SECONDS,
-)
 from retinue.services.cluster.link import TemporalLink, host_queue, provider_queue
 from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
@@ -27,18 +22,25 @@ from retinue.services.runs.interface import ClaimedRun
 from retinue.services.workers.worker import Worker
 from retinue.system.programs import find_program
 
-_ROOM_SECONDS = 5.0
+REMINDER_SECONDS = 300.0
+"""The time after which Temporal is told of an open run again, in case it has lost its data."""
+REMINDERS_AT_ONCE = 50
+"""How many runs a worker tells Temporal of at a time."""
+_SLOT_SECONDS = 5.0
 
 
 class ClusterWorker(Worker):
+    """A worker that is one host of a cluster."""
+
     def __init__(
         self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
     ) -> None:
         super().__init__(app, concurrency, on_run, tell)
-        settings, ledger, loop = app.config.cluster, app.ledger, asyncio.get_running_loop()
+        settings, ledger = app.config.cluster, app.ledger
+        loop = asyncio.get_running_loop()
         assert settings
         providers = self._providers = _providers(app, settings)
-        # A run that is here already must find a slot, even while one that Temporal gave up on holds its own.
+        # This host's own runs need slots even while activities that Temporal gave up on still hold theirs.
         slots = dict.fromkeys(map(provider_queue, providers), concurrency)
         slots[host_queue(ledger.host)] = 2 * concurrency
         self._link = TemporalLink(
@@ -46,14 +48,14 @@ class ClusterWorker(Worker):
             app.environ,
             LedgerReader(app.folders.state, ledger.address),
             slots,
-            lambda run: asyncio.run_coroutine_threadsafe(self._stretch(run), loop),
+            lambda run: asyncio.run_coroutine_threadsafe(self._execute_placed(run), loop),
         )
         self._drained: asyncio.Future[None] | None = None
         self._swept = -math.inf
-        offer = (
+        others = (
             f"and those of {', '.join(providers)}" if providers else 'only, as it has no [workspaces."URL"]'
         )
-        tell(f"This is the host {ledger.host}. It takes its own runs {offer}.")
+        tell(f"This is the host {ledger.host}. It takes its own runs {others}.")
 
     def stop(self) -> None:
         super().stop()
@@ -66,15 +68,15 @@ class ClusterWorker(Worker):
             await asyncio.wait([self._drained or self._link.drain()], timeout=TEMPORAL_SECONDS)
 
     async def _fill(self, *, is_tick: bool) -> None:
-        """The ledger is the outbox: a run comes up again until Temporal has been told."""
+        """Tell Temporal of queued runs. The ledger offers a run again until that has succeeded."""
         await self._link.serve()
         ledger, lease = self._app.ledger, time.time() + 2 * TEMPORAL_SECONDS
         if runs := placement.take_reminders(ledger, REMINDERS_AT_ONCE, lease):
             await self._link.wake(runs)
-            placement.put_off_reminders(ledger, runs, lease, time.time() + REMINDER_SECONDS)
+            placement.postpone_reminders(ledger, runs, lease, time.time() + REMINDER_SECONDS)
 
-    async def _do_chores(self, app: AppContext) -> None:
-        await super()._do_chores(app)
+    async def _do_periodic_tasks(self, app: AppContext) -> None:
+        await super()._do_periodic_tasks(app)
         if time.monotonic() > self._swept + CHECKOUT_SECONDS:
             self._swept = time.monotonic()
             for clone, folder in clones.unused(app):
@@ -83,15 +85,18 @@ class ClusterWorker(Worker):
     def _has_more(self) -> bool:
         return bool(self._app.ledger.due_runs(1, running=True, movable=self._providers))
 
-    async def _stretch(self, run: str) -> bool:
-        """False has the run placed again. Temporal bounds each task queue's runs, and not their sum."""
-        deadline = time.monotonic() + _ROOM_SECONDS
+    async def _execute_placed(self, run: str) -> bool:
+        """Execute a run that Temporal sent here. Return False to have it placed again.
+
+        This may wait for a free slot, since Temporal limits each task queue's runs but not their sum.
+        """
+        deadline = time.monotonic() + _SLOT_SECONDS
         while run not in self._tasks and len(self._tasks) >= self._concurrency:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             await asyncio.wait(self._tasks.values(), timeout=left, return_when=asyncio.FIRST_COMPLETED)
         if run not in self._tasks and self._deadline is None:
-            with suppress(RetinueError):  # which the main loop tells of
+            with suppress(RetinueError):  # The main loop reports it.
                 app = self._with_current_settings()
                 if claim := app.ledger.claims.take_if_due(run, by_force=True):
                     self._start(app, claim)
@@ -106,11 +111,12 @@ class ClusterWorker(Worker):
         except StorageError:
             raise
         except Exception as error:
-            return queue.set_aside(app, claim, error)
+            return queue.postpone_or_park(app, claim, error)
         return queue.prepare(app, claim)
 
 
 def _providers(app: AppContext, settings: ClusterSettings) -> list[str]:
+    """Return the providers whose runs this worker takes from other hosts."""
     known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
     for name in settings.providers or ():
         if name not in known:

@@ -1,4 +1,4 @@
-"""Requests that are queued by the clock."""
+"""Adding, removing and firing schedules."""
 
 import asyncio
 import os
@@ -34,20 +34,21 @@ _EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
 def add(
     app: AppContext, order: ScheduledRequest, cron: str, timezone: str | None, name: str | None
 ) -> Schedule:
-    """The order is admitted now, to find its faults, and again at each occurrence."""
+    """Store a schedule. Its request is admitted now to find any errors, and again at each occurrence."""
     require_outsider(app, "add a schedule")
     identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
     if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
         raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
     if (due := next_after(cron, zone, datetime.now(UTC))) is None:
-        raise UsageError("bad_cron", f"`{cron}` never comes.", _EXAMPLE)
+        raise UsageError("bad_cron", f"`{cron}` never occurs.", _EXAMPLE)
     if len(stored.schedules(app.reader, None)) >= SCHEDULES:
         raise ConflictError(
             "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
         )
     order = replace(order, prompt=checked_text(app, order.prompt))
     spec = admit(app, _request(order)).spec
-    if upstream := upstream_of(app) if app.config.cluster else None:
+    upstream = upstream_of(app) if app.config.cluster else None
+    if upstream:
         order = _for_any_host(app, order, spec)
     if order.worktree:
         plan_worktree(app, identifier)
@@ -71,7 +72,7 @@ def listed(app: AppContext, *, everywhere: bool = False) -> list[Schedule]:
 
 
 def remove(app: AppContext, reference: str) -> Schedule:
-    """By its name here, or by the start of its id in any workspace."""
+    """Remove a schedule by its name in this workspace, or by a prefix of its id in any workspace."""
     require_outsider(app, "remove a schedule")
     found = [each for each in listed(app) if each.name == reference]
     found = found or [
@@ -85,52 +86,64 @@ def remove(app: AppContext, reference: str) -> Schedule:
 
 
 async def fire_due(app: AppContext, now: datetime) -> list[Schedule]:
-    """For the worker that owns a host's clock. However many occurrences were missed, one run is queued."""
+    """Queue one run for each due schedule, however many occurrences it missed, and return those schedules.
+
+    Only the worker that holds the host's scheduler lock calls this.
+    """
     fired = []
     for schedule in stored.due(app.ledger, now):
         if schedule.due and (not schedule.upstream or app.config.serves(schedule.upstream.url)):
-            due, last, fault = None, schedule.last_run, None
+            due, last, problem = None, schedule.last_run, None
             try:
                 due = next_after(schedule.cron, schedule.timezone, now)
                 last = (await _fire(app, schedule, schedule.due)).id
             except StorageError:
                 raise
             except Exception as error:
-                fault = app.secrets.hide(
+                problem = app.secrets.hide(
                     str(error) if isinstance(error, RetinueError) else describe_bug(error)
                 )
-            after = replace(schedule, due=due, last_run=last, error=fault)
-            fired += [after] if stored.update(app.ledger, schedule, after) else []
+            after = replace(schedule, due=due, last_run=last, error=problem)
+            if stored.update(app.ledger, schedule, after):
+                fired.append(after)
     return fired
 
 
 def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
-    """A fixed time that daylight saving skips comes just after the change. A repeated one comes once."""
+    """Return the first occurrence after `moment`, or None if there is none.
+
+    A fixed time that daylight saving skips occurs just after the change, and a repeated one occurs once.
+    """
     try:
         occurrences = CronSim(_NICKNAMES.get(cron.strip(), cron), moment.astimezone(_zone(timezone)))
         return next((utc for each in occurrences if (utc := each.astimezone(UTC)) > moment), None)
     except CronSimError as error:
         raise UsageError(
-            "bad_cron", f"`{cron}` is no cron expression: {str(error).lower()}.", _EXAMPLE
+            "bad_cron", f"`{cron}` is not a cron expression: {str(error).lower()}.", _EXAMPLE
         ) from None
 
 
 async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
-    """The key makes it safe to fire again after a crash, or on several hosts at once."""
+    """Queue the run for one occurrence.
+
+    Its key makes this safe after a crash, and on several hosts at once.
+    """
     ledger, key = app.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
     if earlier := ledger.run_with_key(schedule.workspace, key):
         return earlier
     last = schedule.last_run
-    if last and ledger.knows(last) and (waiting := ledger.run(last)).state is State.QUEUED:
-        return waiting
+    previous = ledger.run(last) if last and ledger.knows(last) else None
+    if previous and previous.state is State.QUEUED:
+        return previous
     if schedule.upstream:
         workspace = await asyncio.to_thread(clones.check_out_tip, app, schedule.upstream, schedule.workspace)
     else:
         workspace = Workspace(ledger.workspace_root(schedule.workspace))
     if not workspace.root.is_dir():
         raise NotFoundError("workspace_not_found", f"The workspace {workspace.root} is gone.")
-    there, request = app.at(workspace), replace(_request(schedule.order), queue=bool(schedule.upstream))
-    admission = admit(there, request)
+    there = app.at(workspace)
+    # Only a schedule with an upstream may go to a cluster, so any other is queued after it is admitted.
+    admission = admit(there, replace(_request(schedule.order), queue=bool(schedule.upstream)))
     if schedule.policy:
         spec = replace(admission.spec, policy=admission.spec.policy.within(schedule.policy))
         admission = replace(admission, spec=spec)
@@ -141,17 +154,14 @@ async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
 
 
 def _for_any_host(app: AppContext, order: ScheduledRequest, spec: RunSpec) -> ScheduledRequest:
-    """With what it took from its author's settings."""
-    if AgentRegistry(app, app.workspace).find(order.agent).origin not in (
-        "workspace",
-        "built-in",
-        "provider",
-    ):
+    """Return the request with its author's model and budget filled in, which other hosts do not know."""
+    origin = AgentRegistry(app, app.workspace).find(order.agent).origin
+    if origin not in ("workspace", "built-in", "provider"):
         message = f"A cluster's workers will not have your agent `{order.agent}`."
         raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
     settings = spec.definition.settings
-    usual = None if settings.model else default_model(app, app.providers[settings.provider])
-    return replace(order, model=order.model or usual, budget=spec.budget)
+    default = None if settings.model else default_model(app, app.providers[settings.provider])
+    return replace(order, model=order.model or default, budget=spec.budget)
 
 
 def _request(order: ScheduledRequest) -> RunRequest:

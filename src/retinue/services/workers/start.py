@@ -11,6 +11,7 @@ from retinue.services.workers.worker import Worker
 def make_worker(
     app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
 ) -> Worker:
+    """Return a cluster's worker if the settings have `[cluster]`, and otherwise a local one."""
     try:
         is_clustered = bool(app.reader.address and app.config.cluster)
         if is_clustered:

@@ -1,4 +1,4 @@
-"""Executing queued runs, several at a time, and keeping the clock if no other worker does."""
+"""Executing queued runs, several at a time, and firing schedules if no other worker on the host does."""
 
 import asyncio
 import time
@@ -21,11 +21,12 @@ from retinue.system.locks import Lock
 
 
 class Worker:
-    """Its attendant has nobody to ask, so a call that needs approval always parks."""
+    """Executes queued runs. There is no person to ask, so a call that needs approval always parks its run."""
 
     def __init__(
         self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
     ) -> None:
+        """`on_run` gets each run that the worker is done with, and `tell` gets messages for the user."""
         require_outsider(app, "start a worker")
         app.make_state_folder()
         self._app = app
@@ -34,13 +35,13 @@ class Worker:
         self._tell = tell
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._interrupt: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
-        self._clock: Lock | None = None
-        self._chores: asyncio.Task[None] | None = None
+        self._scheduler_lock: Lock | None = None
+        self._periodic_tasks: asyncio.Task[None] | None = None
         self._deadline: float | None = None
-        """Set once it drains."""
+        """When the remaining runs are put back in the queue. It is set once the worker is told to stop."""
 
     def stop(self) -> None:
-        """The first time it takes no more runs. The second, or too long after, it puts its runs back."""
+        """Stop taking runs. A second call, or the end of `DRAIN_SECONDS`, puts the running ones back."""
         if self._deadline is None:
             self._deadline = time.monotonic() + DRAIN_SECONDS
             self._tell(f"Finishing {len(self._tasks)} runs. Signal again to put them back in the queue.")
@@ -48,36 +49,45 @@ class Worker:
             self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
 
     async def run(self, *, until_empty: bool = False) -> None:
-        ledger, seen, next_tick, complaint = self._app.ledger, (0, 0), 0.0, ""
+        """Take and execute runs until the worker is stopped or, with `until_empty`, none is due."""
+        ledger = self._app.ledger
+        seen = (0, 0)
+        next_tick = 0.0
+        last_error = ""
         while self._deadline is None:
             try:
-                if is_tick := time.monotonic() >= next_tick:
+                is_tick = time.monotonic() >= next_tick
+                if is_tick:
                     next_tick = time.monotonic() + TICK_SECONDS
                     await self._tick()
-                # A worker's death changes nothing in the ledger, so the claims are looked at with each tick.
-                if seen != (seen := (await ledger.wait_for_change(0, 0), len(self._tasks))) or is_tick:
+                current = (await ledger.wait_for_change(0, 0), len(self._tasks))
+                # A worker's death changes nothing in the ledger, so the claims are checked on every tick.
+                if current != seen or is_tick:
+                    seen = current
                     await self._fill(is_tick=is_tick)
-                if until_empty and not (self._tasks or self._chores or self._has_more()):
+                if until_empty and not (self._tasks or self._periodic_tasks or self._has_more()):
                     break
-                complaint = ""
+                last_error = ""
             except RetinueError as error:
                 if until_empty and not isinstance(error, StorageError) and not self._tasks:
                     raise
-                if complaint != (complaint := str(error)):
-                    self._tell(f"The queue is held. {complaint}")
+                if str(error) != last_error:
+                    last_error = str(error)
+                    self._tell(f"The queue is held. {last_error}")
                 await asyncio.sleep(TICK_SECONDS)
             await asyncio.sleep(CHANGE_POLL_SECONDS)
-        if self._chores:
-            self._chores.cancel()
-            await asyncio.gather(self._chores, return_exceptions=True)
-        if self._clock:
-            self._clock.release()
+        if self._periodic_tasks:
+            self._periodic_tasks.cancel()
+            await asyncio.gather(self._periodic_tasks, return_exceptions=True)
+        if self._scheduler_lock:
+            self._scheduler_lock.release()
         while self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=TICK_SECONDS)
             if self._deadline and time.monotonic() > self._deadline:
                 self.stop()
 
     async def _fill(self, *, is_tick: bool) -> None:
+        """Start due runs until every slot is taken."""
         if len(self._tasks) >= self._concurrency:
             return
         app: AppContext | None = None
@@ -93,51 +103,60 @@ class Worker:
         return bool(self._app.ledger.due_runs(1, running=True))
 
     def _start(self, app: AppContext, claim: Claim) -> None:
-        self._tasks[claim.run] = asyncio.create_task(self._see_through(app, claim))
+        self._tasks[claim.run] = asyncio.create_task(self._run_claimed(app, claim))
 
     async def _prepare(self, app: AppContext, claim: Claim) -> ClaimedRun | Run:
         return queue.prepare(app, claim)
 
-    async def _see_through(self, app: AppContext, claim: Claim) -> None:
+    async def _run_claimed(self, app: AppContext, claim: Claim) -> None:
         try:
             with claim:
-                work = await self._prepare(app, claim)
-                self._on_run(await self._execute(app, work) if isinstance(work, ClaimedRun) else work)
+                prepared = await self._prepare(app, claim)
+                if isinstance(prepared, ClaimedRun):
+                    self._on_run(await self._execute(app, prepared))
+                else:
+                    self._on_run(prepared)
         except Exception as error:
             self._tell(f"Run {claim.run}: {error}")
-            # Left as it is, it would be taken again at once, and for ever.
+            # Unless it is postponed or parked, the run would be taken again at once, endlessly.
             if not isinstance(error, StorageError) and getattr(error, "code", None) != CLAIM_LOST:
                 with suppress(RetinueError):
                     if again := app.ledger.claims.take_if_due(claim.run):
-                        self._on_run(queue.set_aside(app, again, error))
+                        self._on_run(queue.postpone_or_park(app, again, error))
         finally:
             del self._tasks[claim.run]
 
-    async def _execute(self, app: AppContext, work: ClaimedRun) -> Run:
+    async def _execute(self, app: AppContext, claimed: ClaimedRun) -> Run:
         def retry(run: Run) -> float | None:
             return 0 if self._interrupt.done() else queue.retry_delay(app, run)
 
         try:
-            return await execute(app, work, Attendant(), self._interrupt, retry=retry)
+            return await execute(app, claimed, Attendant(), self._interrupt, retry=retry)
         finally:
-            await work.driver.close()
+            await claimed.driver.close()
 
     def _with_current_settings(self) -> AppContext:
-        """Raises a fault in the user's own settings, which is no run's or schedule's to bear."""
+        """Reload the user's settings.
+
+        An error in them is raised here, so that it fails no run or schedule.
+        """
         app = self._app.at(self._app.workspace, afresh=True)
         _ = app.secrets
         return app
 
     async def _tick(self) -> None:
-        """The queue does not wait for chores that take long, as a fetch may."""
+        """Start the periodic tasks unless they are still running. The queue never waits for a slow one."""
         app = self._with_current_settings()
-        chores = self._chores = self._chores or asyncio.create_task(self._do_chores(app))
+        task = self._periodic_tasks or asyncio.create_task(self._do_periodic_tasks(app))
+        self._periodic_tasks = task
         await asyncio.sleep(0)
-        if chores.done():
-            self._chores = None
-            chores.result()
+        if task.done():
+            self._periodic_tasks = None
+            task.result()
 
-    async def _do_chores(self, app: AppContext) -> None:
-        self._clock = self._clock or Lock.acquire(self._app.folders.state / "clock.lock", 0)
-        for schedule in await schedules.fire_due(app, datetime.now(UTC)) if self._clock else ():
+    async def _do_periodic_tasks(self, app: AppContext) -> None:
+        self._scheduler_lock = self._scheduler_lock or Lock.acquire(self._app.folders.state / "clock.lock", 0)
+        if not self._scheduler_lock:
+            return
+        for schedule in await schedules.fire_due(app, datetime.now(UTC)):
             self._tell(f"Schedule {schedule.name}: {schedule.error or f'run {schedule.last_run}'}")

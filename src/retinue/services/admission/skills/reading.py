@@ -1,4 +1,4 @@
-"""One skill's folder, as the Agent Skills format has it."""
+"""Reading a skill's folder in the Agent Skills format."""
 
 import os
 import re
@@ -11,16 +11,20 @@ from msgspec import Struct
 from retinue.config.agents import split_front_matter
 from retinue.config.source import Source, refuse_misnamed
 from retinue.core.errors import UsageError
-from retinue.services.admission.skills.limits import (
-    DESCRIPTION_CHARACTERS,
-    NAME_CHARACTERS,
-    SKILL_BYTES,
-    SKILL_FILES,
-)
+from retinue.core.limits import MIB
+
+NAME_CHARACTERS = 64
+"""The length of a skill's name. A skill with a longer one is refused."""
+DESCRIPTION_CHARACTERS = 1024
+"""The length of a skill's description. A skill with a longer one is refused."""
+SKILL_FILES = 200
+"""The number of files in a skill. One with more is not installed."""
+SKILL_BYTES = 8 * MIB
+"""The total size of a skill's files. A larger skill is not installed."""
 
 SKILL_FILE = "SKILL.md"
-ENDINGS = (".markdown", ".txt")
-"""Those that it is given by mistake."""
+MISTAKEN_SUFFIXES = (".markdown", ".txt")
+"""The suffixes that SKILL.md is sometimes given by mistake."""
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
@@ -37,8 +41,8 @@ class SkillFile(NamedTuple):
 
 
 def read_skill(folder: Path) -> Skill:
-    """Keys beyond `name` and `description` are the providers' business."""
-    refuse_misnamed(folder / SKILL_FILE, *ENDINGS)
+    """Read and check a skill. Keys other than `name` and `description` are left to the providers."""
+    refuse_misnamed(folder / SKILL_FILE, *MISTAKEN_SUFFIXES)
     if not os.path.lexists(folder / SKILL_FILE):
         raise UsageError("bad_skill", f"There is no {SKILL_FILE} in {folder}.", "Name a skill's folder.")
     source = Source.read(folder / SKILL_FILE)
@@ -57,11 +61,12 @@ def read_skill(folder: Path) -> Skill:
 
 
 def files_of(skill: Skill) -> dict[str, SkillFile]:
-    """SKILL.md comes last, so that no provider finds half a skill."""
-    files, room = {}, SKILL_BYTES
+    """Return a skill's files to install. SKILL.md comes last, so that no provider finds half a skill."""
+    files, bytes_left = {}, SKILL_BYTES
     for name in sorted(file_names(skill), key=lambda name: name == SKILL_FILE):
         path = skill.folder / name
-        if (room := room - path.stat().st_size) < 0:
+        bytes_left -= path.stat().st_size
+        if bytes_left < 0:
             raise UsageError("bad_skill", f"{skill.folder} holds more than {SKILL_BYTES:,} bytes.")
         files[name] = SkillFile(path.read_bytes(), bool(path.stat().st_mode & 0o100))
     # Some providers find no front matter behind a byte order mark or an empty line.
@@ -70,6 +75,7 @@ def files_of(skill: Skill) -> dict[str, SkillFile]:
 
 
 def file_names(skill: Skill) -> list[str]:
+    """Return the relative paths of a skill's files, which must be regular files inside its folder."""
     names: list[str] = []
     for path in _files_in(skill.folder):
         is_inside = path.resolve().is_relative_to(skill.folder.resolve()) or path == skill.folder / SKILL_FILE
@@ -84,5 +90,9 @@ def file_names(skill: Skill) -> list[str]:
 
 def _files_in(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and path.name != "__pycache__":
-            yield from _files_in(path) if path.is_dir() and not path.is_symlink() else [path]
+        if path.name.startswith(".") or path.name == "__pycache__":
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _files_in(path)
+        else:
+            yield path

@@ -1,4 +1,4 @@
-"""Skills for native agents, which know each by name and description until they load it."""
+"""Skills for native agents, which see only a skill's name and description until they load it."""
 
 import os
 from collections.abc import Sequence
@@ -13,16 +13,20 @@ from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolErro
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.spec import AgentDefinition
 from retinue.core.runs.transcript import ToolSpec
-from retinue.services.admission.skills.limits import LISTED_SKILLS
 from retinue.services.admission.skills.reading import SKILL_FILE, Skill, file_names
 from retinue.services.admission.skills.sources import workspace_skills
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import closed_spec, string
 from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
+LISTED_SKILLS = 100
+"""The number of skills that a native agent's instructions list. The user is told of any more."""
+
 
 class SkillTool:
-    # It names no skill, so that a run can be resumed after they have changed.
+    """The `load_skill` tool."""
+
+    # The spec names no skill, so that a run can be resumed after they have changed.
     spec = closed_spec(
         "load_skill",
         "Get the instructions of one of the listed skills, or a file that they refer to.",
@@ -32,15 +36,18 @@ class SkillTool:
     )
 
     def __init__(self, app: AppContext, workspace: Workspace) -> None:
-        self._app, self._workspace = app, workspace
+        self._app = app
+        self._workspace = workspace
 
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        skills, name = workspace_skills(self._app, self._workspace)[0], arguments["name"]
+        skills, _ = workspace_skills(self._app, self._workspace)
+        name = arguments["name"]
         if not (skill := skills.get(name)):
             raise ToolError(
                 "not_found", f"There is no skill {name!r}. {suggest(name, skills) if skills else ''}"
             )
-        others, file = _other_files(skill), arguments.get("file") or SKILL_FILE
+        others = _other_files(skill)
+        file = arguments.get("file") or SKILL_FILE
         if file not in (SKILL_FILE, *others):
             raise ToolError(
                 "not_found", f"{name} has no file {file!r}. {suggest(file, [SKILL_FILE, *others])}"
@@ -53,10 +60,10 @@ class SkillTool:
 
         async def perform() -> Output:
             if file == SKILL_FILE:
+                if not others:
+                    return Output(skill.body)
                 where = f", in {skill.folder.relative_to(root)}" if is_own else ""
-                return Output(
-                    skill.body + f"\n\n[Its other files{where}: {', '.join(others)}]" * bool(others)
-                )
+                return Output(f"{skill.body}\n\n[Its other files{where}: {', '.join(others)}]")
             try:
                 return Output(Source.read(path).text)
             except UsageError as error:
@@ -69,12 +76,17 @@ class SkillTool:
         return Action(effect, perform)
 
 
-def offer_skills(app: AppContext, definition: AgentDefinition, notes: list[Fact]) -> tuple[list[Tool], str]:
-    """The tool and the instructions, for an agent that reads the workspace, if that has skills."""
+def skill_tool_and_instructions(
+    app: AppContext, definition: AgentDefinition, notes: list[Fact]
+) -> tuple[list[Tool], str]:
+    """Return the tool and the instructions that give an agent the workspace's skills.
+
+    Both are empty if there are no skills, or if the agent has no `read` tool.
+    """
     if definition.settings.tools is not None and "read" not in definition.settings.tools:
         return [], ""
-    skills, faults = workspace_skills(app, app.workspace)
-    notes += [Noted(f"A skill is left out. {fault.message}") for fault in faults]
+    skills, errors = workspace_skills(app, app.workspace)
+    notes += [Noted(f"A skill is left out. {error.message}") for error in errors]
     if len(skills) > LISTED_SKILLS:
         notes.append(Noted(f"Only the first {LISTED_SKILLS} of {len(skills)} skills are listed."))
     if not skills:
@@ -86,13 +98,13 @@ def offer_skills(app: AppContext, definition: AgentDefinition, notes: list[Fact]
     return [SkillTool(app, app.workspace)], "\n".join([heading, *listed])
 
 
-def skill_tools(app: AppContext, workspace: Workspace, frozen: Sequence[ToolSpec]) -> list[Tool]:
-    """For a run that is resumed, which has the tool only if it began with it."""
-    return [SkillTool(app, workspace)] if SkillTool.spec in frozen else []
+def skill_tools(app: AppContext, workspace: Workspace, stored: Sequence[ToolSpec]) -> list[Tool]:
+    """Return the skill tool for a resumed run, if the run began with it."""
+    return [SkillTool(app, workspace)] if SkillTool.spec in stored else []
 
 
 def _other_files(skill: Skill) -> list[str]:
     try:
         return [name for name in file_names(skill) if name != SKILL_FILE]
-    except (UsageError, OSError):  # Those in the workspace can still be read as any others.
+    except (UsageError, OSError):  # Files in the workspace can still be read with `read`.
         return []

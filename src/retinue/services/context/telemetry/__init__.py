@@ -1,4 +1,4 @@
-"""OpenTelemetry. Nothing of it is imported unless the standard variables ask for it."""
+"""Tracing with OpenTelemetry. Its SDK is imported only if the standard variables ask for traces."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,20 +11,22 @@ if TYPE_CHECKING:
 
 
 def trace_run(app: "AppContext", run: "Run", parent: "RunTrace | None") -> "RunTrace | None":
-    if not _is_on(environ := app.environ):
+    """Start a run's span, or return None if tracing is off."""
+    if not _is_on(app.environ):
         return None
     from retinue.core.runs.events import RunCreated
     from retinue.services.context.telemetry.runs import RunTrace
 
-    wish = environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
-    if wish not in ("true", "span_only", "span_and_event"):
+    capture = app.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
+    if capture not in ("true", "span_only", "span_and_event"):
         return RunTrace(run, parent, prompt=None)
-    # It was recorded before, and perhaps by another process.
+    # The prompt was recorded earlier, perhaps by another process.
     first = next(app.reader.events(run.id)).fact
     return RunTrace(run, parent, prompt=first.prompt if isinstance(first, RunCreated) else "")
 
 
 def trace_generation(environ: Mapping[str, str], report: "Report") -> None:
+    """Export a span for a finished generation, if tracing is on."""
     if not _is_on(environ):
         return
     from retinue.services.context.telemetry.spans import end_span, start_span
@@ -41,7 +43,7 @@ def trace_generation(environ: Mapping[str, str], report: "Report") -> None:
 
 
 def flush(environ: Mapping[str, str]) -> None:
-    """For a command that ends before its process does."""
+    """Export the remaining spans now, for a command that ends before its process does."""
     if _is_on(environ):
         from retinue.services.context.telemetry.exporting import finish
 

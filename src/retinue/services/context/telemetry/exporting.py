@@ -1,4 +1,4 @@
-"""The process's one source of spans. It exports in the background, and once more as the process ends."""
+"""The process's tracer provider. It exports in the background, and once more when the process ends."""
 
 import atexit
 import os
@@ -15,36 +15,36 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
 chosen_ids: ContextVar[tuple[str, str]] = ContextVar("chosen_ids", default=("", ""))
-"""For the next span: its trace's id and its own, where Retinue has them already."""
+"""The trace id and span id for the next span, if Retinue has them already."""
 _ending, _ended = Event(), Event()
 
 
 @cache
 def provider() -> "TracerProvider | None":
-    """Telemetry that cannot be set up is said once, and stops no work."""
+    """Return the tracer provider. If it cannot be set up, warn once and return None."""
     try:
         return _provider()
     except ImportError as error:
-        trouble = f"`{error.name}` is missing. Install Retinue with `[server]`, and use http/protobuf."
+        problem = f"`{error.name}` is missing. Install Retinue with `[server]`, and use http/protobuf."
     except ValueError as error:
-        trouble = f"an OTEL_ variable is not valid: {error}"
-    print(f"warning: no telemetry is exported, since {trouble}", file=sys.stderr)
+        problem = f"an OTEL_ variable is not valid: {error}"
+    print(f"warning: no telemetry is exported, since {problem}", file=sys.stderr)
     return None
 
 
 def finish() -> None:
-    """Export what is left. The SDK would wait for each batch in turn, so a thread waits in its place."""
+    """Export the remaining spans. The SDK would wait for each batch in turn, so a thread does the waiting."""
     _ending.set()
     _ended.wait(None if _setting("TIMEOUT") else TELEMETRY_SECONDS)
 
 
-def _start_closer(ours: "TracerProvider") -> None:
-    """Ahead of time, since no thread can start once the process is ending."""
+def _start_closer(tracer_provider: "TracerProvider") -> None:
+    """Start the thread that will shut the provider down. No thread can start once the process is ending."""
 
     def close() -> None:
         _ending.wait()
         try:
-            ours.shutdown()
+            tracer_provider.shutdown()
         finally:
             _ended.set()
 
@@ -64,18 +64,18 @@ def _provider() -> "TracerProvider":
         def generate_span_id(self) -> int:
             return int(chosen_ids.get()[1] or "0", 16) or super().generate_span_id()
 
-    wire = "grpc" if _setting("PROTOCOL") == "grpc" else "http"
-    exporter = import_module(f"opentelemetry.exporter.otlp.proto.{wire}.trace_exporter").OTLPSpanExporter
+    protocol = "grpc" if _setting("PROTOCOL") == "grpc" else "http"
+    exporter = import_module(f"opentelemetry.exporter.otlp.proto.{protocol}.trace_exporter").OTLPSpanExporter
     resource = Resource.create()
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(Resource({"service.name": "retinue"}))
-    ours = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
+    tracer_provider = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
     timeout = None if _setting("TIMEOUT") else TELEMETRY_SECONDS
-    ours.add_span_processor(BatchSpanProcessor(exporter(timeout=timeout)))
-    _start_closer(ours)
-    os.register_at_fork(after_in_child=lambda: _start_closer(ours))
+    tracer_provider.add_span_processor(BatchSpanProcessor(exporter(timeout=timeout)))
+    _start_closer(tracer_provider)
+    os.register_at_fork(after_in_child=lambda: _start_closer(tracer_provider))
     atexit.register(finish)
-    return ours
+    return tracer_provider
 
 
 def _setting(name: str) -> str | None:

@@ -12,22 +12,22 @@ from retinue.core.runs import events
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.usage import Tokens
 from retinue.models.kinds import KINDS, LOCAL
-from retinue.services.context.telemetry.spans import end_span, known, start_span
+from retinue.services.context.telemetry.spans import end_span, start_span, without_none
 
 _WELL_KNOWN = {"openai-chat": "openai", "gemini": "gcp.gemini", "xai": "x_ai", "mistral": "mistral_ai"}
 
 
 class RunTrace:
-    """One stretch of a run: from when a process takes it up until it ends or parks."""
+    """The spans of one execution of a run, from when a process claims it until it ends or parks."""
 
     def __init__(self, run: Run, parent: "RunTrace | None", *, prompt: str | None) -> None:
-        """Without the prompt, no other words are exported either."""
+        """Start the run's span. If `prompt` is None, no other content is exported either."""
         self._with_content = prompt is not None
         self._is_asking = False
         self._reported: Tokens | None = None
         kind, _, model = run.model.partition(":")
         model = model if kind in (*KINDS, LOCAL) else ""  # another program names its models its own way
-        self._about = {
+        self._attributes = {
             "gen_ai.provider.name": _WELL_KNOWN.get(kind, kind) if model else run.provider,
             "gen_ai.request.model": model or run.model,
             "gen_ai.conversation.id": run.conversation,
@@ -44,13 +44,14 @@ class RunTrace:
                 "gen_ai.agent.name": run.agent,
                 "retinue.run.id": run.id,
             }
-            | self._about,
+            | self._attributes,
             parent=parent._calls.get(call, parent._span) if parent else None,
             trace_id=digest(run.root.encode())[:32],
         )
-        self._say(self._span, "gen_ai.input.messages", _messages("user", prompt or ""))
+        self._set_content(self._span, "gen_ai.input.messages", _messages("user", prompt or ""))
 
-    def see(self, event: events.Event) -> None:
+    def on_event(self, event: events.Event) -> None:
+        """Start or end the spans that an event implies."""
         at = max(event.at, self._latest)  # the ledger counts in milliseconds
         match event.fact:
             case events.UsageReported(tokens) if tokens:  # another program's replies have no counts
@@ -61,10 +62,13 @@ class RunTrace:
                 end_span(self._chat(), at, "retried")
                 self._asked = at
             case events.ModelReplied(reply, tokens, cost):
-                span, self._is_asking = self._chat(), False
+                span = self._chat()
+                self._is_asking = False
                 finish = "tool_call" if reply.calls else {"done": "stop"}.get(reply.finish, reply.finish)
-                span.set_attributes(_spent(tokens, cost) | {"gen_ai.response.finish_reasons": [finish]})
-                self._say(
+                span.set_attributes(
+                    _usage_attributes(tokens, cost) | {"gen_ai.response.finish_reasons": [finish]}
+                )
+                self._set_content(
                     span, "gen_ai.output.messages", _messages("assistant", reply.text, finish_reason=finish)
                 )
                 self._arguments = {call.id: call.arguments for call in reply.calls}
@@ -76,52 +80,57 @@ class RunTrace:
                 self._calls[call] = span = start_span(
                     f"execute_tool {effect.tool}", at, attributes, parent=self._span
                 )
-                self._say(span, "gen_ai.tool.call.arguments", self._arguments.get(call) or effect.summary)
+                self._set_content(
+                    span, "gen_ai.tool.call.arguments", self._arguments.get(call) or effect.summary
+                )
             case events.CallFinished(result) if result.call in self._calls:
-                self._say(span := self._calls.pop(result.call), "gen_ai.tool.call.result", result.text)
+                span = self._calls.pop(result.call)
+                self._set_content(span, "gen_ai.tool.call.result", result.text)
                 end_span(span, at, result.error)
                 self._asked = at
         self._latest = at
 
     def end(self, run: Run) -> None:
+        """End the run's span, and any that are still open within it."""
         now, usage = datetime.now(UTC), run.usage
         for span in self._calls.values():
             end_span(span, now, "interrupted")
         if self._is_asking:
             end_span(self._chat(), now, str(run.reason or "interrupted"))
-        outcome = {"retinue.run.state": str(run.state), "retinue.run.reason": run.reason and str(run.reason)}
+        outcome = {
+            "retinue.run.state": str(run.state),
+            "retinue.run.reason": str(run.reason) if run.reason else None,
+        }
         totals = {
             "retinue.run.input_tokens": usage.input_tokens,
             "retinue.run.output_tokens": usage.output_tokens,
             "retinue.run.cost": usage.cost,
         }
-        self._span.set_attributes(known(outcome | totals) | _spent(self._reported, None))
+        self._span.set_attributes(without_none(outcome | totals) | _usage_attributes(self._reported, None))
         if run.output:
-            self._say(
+            self._set_content(
                 self._span, "gen_ai.output.messages", _messages("assistant", run.output, finish_reason="stop")
             )
         end_span(self._span, now, str(run.reason) if run.state is State.FAILED else None)
 
     def _chat(self) -> Span:
-        name, attributes = (
-            self._about["gen_ai.request.model"],
-            {"gen_ai.operation.name": "chat", **self._about},
-        )
+        name = self._attributes["gen_ai.request.model"]
+        attributes = {"gen_ai.operation.name": "chat", **self._attributes}
         return start_span(f"chat {name}", self._asked, attributes, parent=self._span, kind=SpanKind.CLIENT)
 
-    def _say(self, span: Span, name: str, content: str) -> None:
+    def _set_content(self, span: Span, name: str, content: str) -> None:
         if self._with_content:
             span.set_attribute(name, content)
 
 
-def _spent(tokens: Tokens | None, cost: float | None) -> dict[str, Any]:
+def _usage_attributes(tokens: Tokens | None, cost: float | None) -> dict[str, Any]:
     counts = {
         "gen_ai.usage.input_tokens": tokens.input if tokens else None,
         "gen_ai.usage.output_tokens": tokens.output if tokens else None,
         "gen_ai.usage.cache_read.input_tokens": tokens.cache_read if tokens else None,
         "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write if tokens else None,
     }
-    return known({**counts, "retinue.cost": cost})
+    return without_none({**counts, "retinue.cost": cost})
 
 
 def _messages(role: str, text: str, **more: str) -> str:

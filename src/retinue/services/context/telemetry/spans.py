@@ -1,4 +1,4 @@
-"""Spans with the times and ids of the record."""
+"""Starting and ending spans with the times and ids that Retinue has recorded."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -20,13 +20,13 @@ def start_span(
     trace_id: str = "",
     span_id: str = "",
 ) -> Span:
-    ours = provider()
-    assert ours
+    tracer_provider = provider()
+    assert tracer_provider
     context = set_span_in_context(parent) if parent else Context()
     chosen = chosen_ids.set((trace_id, span_id))
     try:
-        return ours.get_tracer("retinue").start_span(
-            name, context, kind, known(attributes), start_time=_nanoseconds(at)
+        return tracer_provider.get_tracer("retinue").start_span(
+            name, context, kind, without_none(attributes), start_time=_nanoseconds(at)
         )
     finally:
         chosen_ids.reset(chosen)
@@ -39,7 +39,8 @@ def end_span(span: Span, at: datetime, error: str | None = None) -> None:
     span.end(_nanoseconds(at))
 
 
-def known(attributes: Mapping[str, Any]) -> dict[str, Any]:
+def without_none(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the attributes whose value is not None."""
     return {name: value for name, value in attributes.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""What a driver may do with its run."""
+"""The implementation of `RunContext`, which is all that a driver may do with its run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,13 +13,15 @@ from retinue.core.runs.events import Event, Fact
 from retinue.core.runs.transcript import ToolCall, ToolResult
 from retinue.core.runs.usage import Usage
 from retinue.services.context.journal import Journal
-from retinue.services.effects.approval import put_to_person, withdraw_approval
+from retinue.services.effects.approval import ask_person, withdraw_approval
 from retinue.services.effects.gate import Gate, artifact_id
 from retinue.services.runs.execution.callback.server import CallbackServer
 from retinue.services.runs.execution.delegation import Delegation
 
 
 class LiveRunContext:
+    """The `RunContext` of a run that this process executes. The protocol describes its methods."""
+
     def __init__(self, journal: Journal, delegation: Delegation) -> None:
         self._journal = journal
         self._delegation = delegation
@@ -30,9 +32,10 @@ class LiveRunContext:
         self.spec = journal.spec
         self.attendant = journal.attendant
         self.aborted = self._server.aborted
-        """Ends when what a program asked for stops the whole run."""
+        """A future that completes if a request from a program inside the run stops the whole run."""
 
     async def prepare(self) -> None:
+        """Finish the children of an earlier attempt, then open the callback socket."""
         await self._delegation.finish_children()
         await self._server.start(self._gate)
 
@@ -96,8 +99,8 @@ class LiveRunContext:
         approvals = [approval for approval in journal.approvals.values() if approval.effect.tool != SEND]
         for approval in approvals:
             if approval.id not in journal.verdicts:
-                async with journal.asking:
-                    await put_to_person(journal, approval, awaited=False)
+                async with journal.approval_lock:
+                    await ask_person(journal, approval, awaited=False)
         return [(approval, journal.verdicts[approval.id]) for approval in approvals]
 
     def binding(self) -> Binding | None:

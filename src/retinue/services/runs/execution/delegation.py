@@ -34,11 +34,13 @@ class Delegation:
         self._one_at_a_time = asyncio.Lock()
 
     def plan(self, call: str, agent: str, prompt: str) -> Action:
+        """Plan a child run for the `delegate` tool."""
         return self.plan_request(call, DelegationRequest(agent, prompt))
 
     def plan_request(self, call: str, request: DelegationRequest) -> Action:
+        """Admit a child run, and return the action that submits it and waits for its outcome."""
         journal, agent = self._journal, request.agent
-        self._require_within_reach(agent)
+        self._require_delegable(agent)
         child = RunRequest(
             agent=agent,
             model=request.model,
@@ -95,7 +97,8 @@ class Delegation:
             child = self._app.ledger.run(child.id)
         return child
 
-    def _require_within_reach(self, agent: str) -> None:
+    def _require_delegable(self, agent: str) -> None:
+        """Refuse an agent that is an ancestor, is not one of this run's delegates, or would be too deep."""
         ancestry, delegates = self._journal.ancestry, self._journal.spec.delegates
         chain = " > ".join([*(journal.run.agent for journal in reversed(ancestry)), agent])
         if any(journal.run.agent == agent for journal in ancestry):
@@ -108,14 +111,15 @@ class Delegation:
 
 
 def inherited_stop(journal: Journal) -> Stop | None:
-    """What becomes of a child when an ancestor stops: it waits with it, or shares its budget's end."""
+    """Return how a child stops because an ancestor is stopping, or None if none is.
+
+    It parks if the ancestor parks, fails if the ancestor's budget is spent, and is otherwise cancelled.
+    """
     stop = next((ancestor.stopping for ancestor in journal.ancestry[1:] if ancestor.stopping), None)
     if stop is None:
         return None
     if not stop.reason.state.ended:
         return Stop(Reason.INTERRUPTED, "Its parent was interrupted.")
-    return (
-        Stop(stop.reason, stop.detail)
-        if stop.reason.startswith("max_")
-        else Stop(Reason.CANCELLED, "Its parent ended.")
-    )
+    if stop.reason.startswith("max_"):
+        return Stop(stop.reason, stop.detail)
+    return Stop(Reason.CANCELLED, "Its parent ended.")

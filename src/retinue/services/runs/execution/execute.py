@@ -27,53 +27,54 @@ if TYPE_CHECKING:
     from retinue.services.context.worktrees import Checkout
 
 _WATCH_SECONDS = 0.1
-_LOOK_SECONDS = 3.0
+_REFRESH_SECONDS = 3.0
 
 
-class _Unstopped(Stop):
-    """The driver was told to stop, and cannot say that it has."""
+class _UnconfirmedStop(Stop):
+    """The driver was told to stop, and cannot confirm that it has."""
 
 
 async def execute(
     app: AppContext,
-    work: ClaimedRun,
+    claimed: ClaimedRun,
     attendant: Attendant,
     interrupt: "asyncio.Future[Stop] | None" = None,
     parent: Journal | None = None,
     retry: Callable[[Run], float | None] | None = None,
 ) -> Run:
-    """Releases the claim. Cancelling the calling task cancels the run. So can `interrupt`, or park it.
+    """Execute a claimed run until it ends or parks, then release its claim and return it.
 
-    `retry` says after how many seconds an interrupted run is due in the queue again, if at all.
+    Cancelling the calling task cancels the run. Completing `interrupt` cancels or parks it, as its `Stop`
+    says. `retry` returns the seconds after which an interrupted run is due in the queue again, or None.
     """
-    with work.claim, _traced(Journal(app, work.claim, attendant, parent), parent) as journal:
+    with claimed.claim, _traced(Journal(app, claimed.claim, attendant, parent), parent) as journal:
         try:
             try:
-                stop = await _first_stop(journal, work, interrupt)
+                stop = await _first_stop(journal, claimed, interrupt)
                 if checkout := _own_checkout(journal):
                     await executed_kind_of(app, journal.run).after_execution(journal, checkout)
                 if checkout and stop.reason.state.ended:
-                    # `conclude` would do it too, and hold up a worker's other runs meanwhile.
+                    # `conclude` would commit too, but would block a worker's other runs meanwhile.
                     with suppress(RetinueError):
                         await asyncio.to_thread(checkout.commit)
-                        journal.is_work_kept = True
+                        journal.is_worktree_committed = True
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
                 raise
             conclude(journal, stop, retry)
         except StorageError as error:
-            # If not even this can be written, the released claim says as much.
+            # If this cannot be written either, the released claim shows the run as interrupted.
             with suppress(StorageError):
                 conclude(journal, Stop(Reason.INTERRUPTED, str(error)), retry)
-                return app.ledger.run(work.claim.run)
+                return app.ledger.run(claimed.claim.run)
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
-        run = app.ledger.run(work.claim.run)
+        run = app.ledger.run(claimed.claim.run)
         if retry and run.reason is Reason.APPROVAL and not run.approval:
-            app.ledger.requeue(work.claim)  # A child's verdict came as it parked.
+            app.ledger.requeue(claimed.claim)  # A child's verdict came as it parked.
             return app.ledger.run(run.id)
         if parent and run.state is State.QUEUED:
-            # A verdict came as it parked. Its tree parks all the same, and whoever decided carries it on.
+            # A verdict came as it parked. Its tree parks anyway, and the process that decided continues it.
             return replace(run, state=State.WAITING, reason=stop.reason)
         return run
 
@@ -90,30 +91,36 @@ def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
 
 
 def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] | None = None) -> None:
+    """Record that a run has ended or parked. An ending run first settles its children, calls and worktree."""
     journal.catch_up()
-    if journal.cancel_requested and stop.reason.state is State.WAITING and not isinstance(stop, _Unstopped):
+    if (
+        journal.cancel_requested
+        and stop.reason.state is State.WAITING
+        and not isinstance(stop, _UnconfirmedStop)
+    ):
         stop = Stop(Reason.CANCELLED)
     state = stop.reason.state
     if state.ended:
         _cancel_children(journal)
         recovery.abandon(journal)
-        _keep_work(journal)
+        _commit_worktree(journal)
         if journal.steering:
             journal.record(Noted("The run ended before what you said reached the agent."))
-    elif journal.state is not State.RUNNING and not isinstance(stop, _Unstopped):
+    elif journal.state is not State.RUNNING and not isinstance(stop, _UnconfirmedStop):
         return
     if state is not State.CANCELLED and journal.state is not State.RUNNING:
         journal.record(StateChanged(State.RUNNING))
-    detail = stop.detail and journal.app.secrets.hide(stop.detail)
+    detail = journal.app.secrets.hide(stop.detail) if stop.detail else stop.detail
     change = StateChanged(state, stop.reason, detail)
     if retry and stop.reason is Reason.INTERRUPTED and (delay := retry(journal.run)) is not None:
         again = f"It is tried again in {delay:g} seconds." if delay else ""
-        journal.record()  # its time
+        journal.record()  # Charge the working time so far.
         journal.app.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
         journal.catch_up()
         return
     journal.record(change, output=stop.output)
-    if not journal.run.parent and stop.reason is not Reason.APPROVAL:  # which was told when it was asked
+    # The user was notified of an approval when it was requested.
+    if not journal.run.parent and stop.reason is not Reason.APPROVAL:
         notify(journal.app, journal.run.id)
 
 
@@ -124,9 +131,9 @@ def _own_checkout(journal: Journal) -> "Checkout | None":
     return executed_kind_of(journal.app, journal.run).checkout(journal.app, journal.run)
 
 
-def _keep_work(journal: Journal) -> None:
+def _commit_worktree(journal: Journal) -> None:
     try:
-        if not journal.is_work_kept and (checkout := _own_checkout(journal)):
+        if not journal.is_worktree_committed and (checkout := _own_checkout(journal)):
             checkout.commit()
     except RetinueError as error:
         journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
@@ -138,7 +145,11 @@ def _cancel_children(journal: Journal) -> None:
         kind_of(journal.app, child).cancel_child(journal, child, has_parent_ended=True)
 
 
-async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Future[Stop] | None") -> Stop:
+async def _first_stop(
+    journal: Journal, claimed: ClaimedRun, interrupt: "asyncio.Future[Stop] | None"
+) -> Stop:
+    """Run the driver until it answers or anything stops the run, and return the reason."""
+
     async def execute_child(child: ClaimedRun, parent: Journal) -> Run:
         return await execute(
             journal.app, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
@@ -146,9 +157,11 @@ async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Fu
 
     journal.spec = executed_kind_of(journal.app, journal.ancestry[-1].run).effective_spec(journal)
     ctx = LiveRunContext(journal, Delegation(journal, execute_child))
-    performing = asyncio.create_task(_perform(journal, work, ctx))
+    performing = asyncio.create_task(_perform(journal, claimed, ctx))
     tasks = [performing, asyncio.create_task(_watch(journal))]
-    endings = [*tasks, ctx.aborted, *([interrupt] if interrupt else [])]
+    endings = [*tasks, ctx.aborted]
+    if interrupt:
+        endings.append(interrupt)
     try:
         done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         journal.stopping = _stop_of(next(ending for ending in endings if ending in done))
@@ -164,11 +177,12 @@ async def _first_stop(journal: Journal, work: ClaimedRun, interrupt: "asyncio.Fu
             and ending is not journal.stopping
             and ending.reason is Reason.RECONCILIATION
         ):
-            journal.stopping = _Unstopped(ending.reason, ending.detail)
+            journal.stopping = _UnconfirmedStop(ending.reason, ending.detail)
     return journal.stopping
 
 
 def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
+    """Return the `Stop` that a finished task gave or raised. Any other error becomes one too, if it can."""
     try:
         return ending.result()
     except Stop as stop:
@@ -181,35 +195,42 @@ def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
         return Stop(Reason.INTERNAL_ERROR, describe_bug(error))
 
 
-async def _perform(journal: Journal, work: ClaimedRun, ctx: LiveRunContext) -> Stop:
-    for event in journal.app.ledger.events(journal.run.id) if work.new else ():
-        journal.announce(event)
-    died = StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died.")
+async def _perform(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext) -> Stop:
+    """Mark the run as running, recover what an earlier attempt left, and let the driver perform it."""
+    if claimed.new:
+        for event in journal.app.ledger.events(journal.run.id):
+            journal.announce(event)
     host = journal.app.ledger.host
     running = StateChanged(State.RUNNING, detail=f"On {host}." if host else None)
-    journal.record(*([died] if journal.state is State.RUNNING else []), running)
+    if journal.state is State.RUNNING:
+        journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."), running)
+    else:
+        journal.record(running)
     journal.enforce()
     if checkout := _own_checkout(journal):
         await asyncio.to_thread(checkout.prepare)
     await ctx.prepare()
     recovery.settle_or_park(journal)
-    return Stop(Reason.ANSWERED, output=await work.driver.perform(ctx))
+    return Stop(Reason.ANSWERED, output=await claimed.driver.perform(ctx))
 
 
 async def _watch(journal: Journal) -> NoReturn:
-    """Raises `Stop` when somebody cancels the run or its time is up."""
-    ledger, cursor, looked = journal.app.ledger, 0, 0.0
+    """Raise `Stop` when the run is cancelled or its time is up."""
+    ledger = journal.app.ledger
+    cursor = 0
+    refreshed = 0.0
     while True:
         await asyncio.sleep(0)
         before, cursor = cursor, await ledger.wait_for_change(cursor, _WATCH_SECONDS, journal.run.id)
-        # Now and then regardless, since news of a shared ledger may not get through.
-        if cursor != before or time.monotonic() > looked + _LOOK_SECONDS:
-            looked = time.monotonic()
+        # Also refresh now and then without a change, since a shared ledger's notifications can be lost.
+        if cursor != before or time.monotonic() > refreshed + _REFRESH_SECONDS:
+            refreshed = time.monotonic()
             journal.catch_up()
         journal.enforce("seconds")
 
 
 def describe_bug(error: Exception) -> str:
+    """Describe an unexpected exception in one line, with the place where it was raised."""
     from traceback import extract_tb
 
     place = extract_tb(error.__traceback__)[-1]

@@ -24,13 +24,16 @@ _STOPS = {
 
 
 def stopping_signals() -> list[signal.Signals]:
-    """Under nohup, a hang-up stays ignored."""
+    """Return the signals that stop a run. SIGHUP is left out if it is ignored, as under nohup."""
     return [each for each in _STOPS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
 
 
 @contextmanager
 def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
-    """Ctrl-C cancels the run. Any other signal parks it, since nobody has given the task up."""
+    """Yield a future that a stopping signal completes.
+
+    Ctrl-C cancels the run. Any other signal only parks it, since the user has not given up the task.
+    """
     loop = asyncio.get_running_loop()
     interrupt: asyncio.Future[Stop] = loop.create_future()
 
@@ -38,22 +41,23 @@ def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
         if not interrupt.done():
             interrupt.set_result(Stop(*_STOPS[number]))
 
-    for number in (heeded := stopping_signals()):
+    signals = stopping_signals()
+    for number in signals:
         loop.add_signal_handler(number, receive, number)
     try:
         yield interrupt
     finally:
-        for number in heeded:
+        for number in signals:
             loop.remove_signal_handler(number)
 
 
-async def execute_as_main(app: AppContext, work: ClaimedRun, attendant: Attendant) -> Run:
+async def execute_as_main(app: AppContext, claimed: ClaimedRun, attendant: Attendant) -> Run:
     """Execute one run as this process's only job."""
     with signals_as_stops() as interrupt:
         try:
-            return await execute(app, work, attendant, interrupt)
+            return await execute(app, claimed, attendant, interrupt)
         finally:
-            await work.driver.close()
+            await claimed.driver.close()
 
 
 def detach(app: AppContext, submitted: ClaimedRun | Run) -> Run:

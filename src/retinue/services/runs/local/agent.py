@@ -84,7 +84,7 @@ class AgentKind(LocalKind):
         if spec.apis:
             from retinue.services.admission.apis import Apis
 
-            apis = Apis.recall(app, spec.apis)
+            apis = Apis.restore(app, spec.apis)
         tools = [*tools, *skill_tools(app, workspace, spec.tools)]
         driver = build_driver(app, spec.definition, spec.model, tools, apis)
         require_same_tools(run, spec, driver)

@@ -39,10 +39,8 @@ class CallKind(LocalKind):
 
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
         assert isinstance(request, CallRequest)
-        definition, apis = (
-            AgentDefinition(request.agent, FrontMatter(provider=DIRECT), ""),
-            request.generated_apis,
-        )
+        definition = AgentDefinition(request.agent, FrontMatter(provider=DIRECT), "")
+        apis = request.generated_apis
         authority = Authority(app, definition)
         driver = build_driver(app, definition, None, request.tools)
         permissions = self.permissions(app, authority, request)
@@ -63,6 +61,7 @@ class CallKind(LocalKind):
         return driver
 
     def permissions(self, app: AppContext, authority: Authority, request: CallRequest) -> Permissions:
+        """Return what the call may do."""
         budget = Budget(seconds=app.config.budget.seconds)
         return Permissions(policy=authority.policy(request.granted), budget=budget)
 
@@ -72,4 +71,4 @@ class CallKind(LocalKind):
             return list(BUILT_IN.values())
         from retinue.services.admission.apis import Apis
 
-        return Apis.recall(app, spec.apis).tools(app)
+        return Apis.restore(app, spec.apis).tools(app)

@@ -34,6 +34,7 @@ async def cancel_run(app: AppContext, run: Run) -> Run:
 
 
 def _end(app: AppContext, claim: Claim | None, since: int, detail: str | None = None) -> None:
+    """Cancel the run in this process, if it could be claimed and has not stopped already."""
     if claim:
         with claim:
             if not _has_stopped(app, claim.run, since):
@@ -41,16 +42,17 @@ def _end(app: AppContext, claim: Claim | None, since: int, detail: str | None = 
 
 
 def _requeue_tree(app: AppContext, root: str) -> None:
-    """If it came from the queue and is parked, since what it waited for has gone."""
+    """Put a parked tree that came from the queue back there, since the child that it waited for is gone."""
     ledger = app.ledger
     if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claims.take(root)):
         with claim:
-            if (run := ledger.stored_run(root)).state is State.WAITING and not run.approval:
+            run = ledger.stored_run(root)
+            if run.state is State.WAITING and not run.approval:
                 ledger.requeue(claim)
 
 
 def _has_stopped(app: AppContext, run: str, since: int) -> bool:
-    """It has ended, or it has been parked because its provider could not be stopped."""
+    """Return whether the run has ended, or was parked because its provider could not be stopped."""
     facts = (event.fact for event in app.ledger.events(run, since))
     failed = any(isinstance(fact, StateChanged) and fact.reason is Reason.RECONCILIATION for fact in facts)
     return failed or app.ledger.run(run).state.ended

@@ -159,7 +159,8 @@ class LocalKind(ExecutedKind):
     def choose_worktree(self, app: AppContext, admission: Admission, run: str) -> Worktree | None:
         """Return a new run's worktree. A child shares its parent's, and a conversation keeps its own."""
         request = admission.request
-        if related := request.parent.run if request.parent else request.continues:
+        related = request.parent.run if request.parent else request.continues
+        if related:
             if request.worktree and not related.worktree:
                 message = f"Run {short(related.id)} has no worktree, so neither can its continuation."
                 raise UsageError("bad_usage", message)

@@ -1,1 +1,1 @@
-"""Programs inside a run asking for more runs, which become its children."""
+"""The callback socket, by which programs inside a run call tools and ask for child runs."""

@@ -14,6 +14,7 @@ _KINDS = {kind.exit_code: kind for kind in (UsageError, NotFoundError, ConflictE
 
 
 def ask_from_inside(enclosing: Mapping[str, str], ask: Ask) -> Run:
+    """Ask the enclosing run for a child run, and return the child."""
     params = msgspec.json.encode(
         msgspec.structs.replace(ask, prompt=ask.prompt.encode(errors="replace").decode())
     )
@@ -28,7 +29,7 @@ def ask_from_inside(enclosing: Mapping[str, str], ask: Ask) -> Run:
 
 
 def relay_from_inside(enclosing: Mapping[str, str]) -> None:
-    """Be an MCP server whose runs are children of the enclosing one."""
+    """Serve MCP on standard input and output by relaying it to the enclosing run."""
     try:
         bridge.relay(enclosing[bridge.CALLBACK_VARIABLE])
     except (KeyError, OSError) as error:

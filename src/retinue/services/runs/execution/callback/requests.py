@@ -42,14 +42,16 @@ class Ask(Struct, frozen=True, kw_only=True):
     continues: str | None = None
     budget: Budget = Budget()
     wait_seconds: float | None = None
-    """None waits for the end."""
+    """How long to wait for the child, or None to wait until it ends."""
 
 
 def _new_call() -> str:
     return f"callback:{os.urandom(6).hex()}"
 
 
-class Requests:
+class CallbackHandlers:
+    """The JSON-RPC methods that a run's callback socket answers."""
+
     def __init__(self, journal: Journal, gate: Gate, delegation: Delegation, spawn: Spawn) -> None:
         self._journal = journal
         self._ledger = journal.app.ledger
@@ -58,7 +60,7 @@ class Requests:
         self._spawn = spawn
         self._arguments = ArgumentReader()
         self._calls: dict[str, asyncio.Task[ToolResult]] = {}
-        """By the child's id."""
+        """The task of the call that waits for each child, by the child's id."""
         self.handlers: dict[str, Handler] = {
             "ask": lambda params: self._ask(msgspec.convert(params, Ask)),
             "initialize": self._initialize,
@@ -90,37 +92,40 @@ class Requests:
     async def _call_tool(self, params: Message) -> Message:
         try:
             name = str(params.get("name"))
-            if name not in ASK_TOOLS and name not in self._lent:
+            if name not in ASK_TOOLS and name not in self._own_tools:
                 raise ToolError("unknown_tool", f"There is no tool `{name}`.")
-            spec = ASK_TOOLS[name] if name in ASK_TOOLS else self._lent[name].spec
+            spec = ASK_TOOLS[name] if name in ASK_TOOLS else self._own_tools[name].spec
             arguments = self._arguments.read(
                 msgspec.json.encode(params.get("arguments") or {}).decode(), spec
             )
             if name not in ASK_TOOLS:
-                result = await self._use(self._lent[name], arguments)
+                result = await self._call_own_tool(self._own_tools[name], arguments)
                 text, failed = result.text, bool(result.error)
             elif name == "list_agents":
                 text, failed = self._list_agents(), False
             else:
-                run = await self._act(spec.name, arguments)
+                run = await self._call_ask_tool(spec.name, arguments)
                 text, failed = describe_run(run), run.state in (State.FAILED, State.CANCELLED)
         except (ToolError, UsageError, NotFoundError) as error:
             text, failed = str(error), True
         return {"content": [{"type": "text", "text": text}], "isError": failed}
 
     @cached_property
-    def _lent(self) -> dict[str, Tool]:
-        """Retinue's own tools, which go through the gate as a native agent's do."""
+    def _own_tools(self) -> dict[str, Tool]:
+        """Retinue's own tools that the program is offered.
+
+        They go through the gate as a native agent's do.
+        """
         app, spec = self._journal.app, self._journal.spec
         offered = {spec.name for spec in offered_tools(spec)}
         tools = [BUILT_IN[name] for name in offered & BUILT_IN.keys()]
         if spec.apis:
             from retinue.services.admission.apis import Apis
 
-            tools += Apis.recall(app, spec.apis).tools(app)
+            tools += Apis.restore(app, spec.apis).tools(app)
         return {tool.spec.name: tool for tool in tools}
 
-    async def _use(self, tool: Tool, arguments: Message) -> ToolResult:
+    async def _call_own_tool(self, tool: Tool, arguments: Message) -> ToolResult:
         self._journal.enforce("tool_calls", "turns", "tokens", "cost")
         return await self._gate.perform(_new_call(), partial(tool.plan, arguments), awaited=True)
 
@@ -130,7 +135,7 @@ class Requests:
         names = [name for name in self._journal.spec.delegates if name not in above]
         return "\n".join(f"{name}: {agents.describe(name)}" for name in names) or "You may ask nobody."
 
-    async def _act(self, tool: str, arguments: Message) -> Run:
+    async def _call_ask_tool(self, tool: str, arguments: Message) -> Run:
         seconds = arguments.get("wait_seconds", DEFAULT_WAIT_SECONDS)
         if tool == "ask":
             return await self._ask(
@@ -151,7 +156,7 @@ class Requests:
         request = DelegationRequest(ask.agent, ask.prompt, earlier, ask.budget)
 
         async def delegate() -> ToolResult:
-            journal.awaited += 1
+            journal.waiting_programs += 1
             try:
                 return await self._gate.perform(
                     call,
@@ -159,7 +164,7 @@ class Requests:
                     awaited=True,
                 )
             finally:
-                journal.awaited -= 1
+                journal.waiting_programs -= 1
 
         task = self._spawn(delegate())
         while not (child := children.child_of(journal, call)):
@@ -171,14 +176,18 @@ class Requests:
         return await self._wait(child.id, ask.wait_seconds)
 
     async def _wait(self, child: str, seconds: float | None) -> Run:
-        """By the run's own clock, which stands still while a person is asked. Polling would cost tokens."""
+        """Wait for a child for `seconds` of this run's working time, and return it.
+
+        That clock stops while a person is asked, which saves the tokens that the program would spend on
+        polling.
+        """
         journal, task = self._journal, self._calls.get(child)
         deadline = journal.seconds + (math.inf if seconds is None else seconds)
         while task and not task.done() and (left := deadline - journal.seconds) > 0:
             await asyncio.wait([task], timeout=max(CHANGE_POLL_SECONDS, min(left, 1)))
         if task and task.done():
             task.result()
-        # Given the result, the program would at once ask its model again.
+        # The program asks its model again as soon as it has the result, so check the budget first.
         journal.enforce("turns", "tokens", "cost")
         return self._ledger.run(child)
 

@@ -1,4 +1,4 @@
-"""The socket on which a run's executor hears the programs inside the run.
+"""The socket on which a run's executor answers the programs inside the run.
 
 It speaks JSON-RPC, and enough of MCP to offer tools. The official SDK would add over a second to each turn.
 """
@@ -8,8 +8,9 @@ import hmac
 import os
 import socket
 import sys
+from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -20,17 +21,16 @@ from retinue.core.ports.turns import Callback
 from retinue.core.runs.run import Stop
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
-from retinue.services.runs.execution.callback.requests import Requests
+from retinue.services.runs.execution.callback.requests import CallbackHandlers
 from retinue.services.runs.execution.delegation import Delegation
 from retinue.system.bridge import CALLBACK_VARIABLE, address_of
 from retinue.system.interpreter import python_command
 from retinue.system.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message, Peer, RpcError
 
-if TYPE_CHECKING:
-    from collections.abc import Coroutine
-
 
 class CallbackServer:
+    """Serves one run's callback socket. A client must first send the token from `callback.environment`."""
+
     def __init__(self, journal: Journal, delegation: Delegation) -> None:
         self._journal = journal
         self._delegation = delegation
@@ -46,7 +46,7 @@ class CallbackServer:
         self.callback = Callback(tuple(python_command("retinue.system.bridge")), variables)
 
     async def start(self, gate: Gate) -> None:
-        self.handlers |= Requests(self._journal, gate, self._delegation, self._spawn).handlers
+        self.handlers |= CallbackHandlers(self._journal, gate, self._delegation, self._spawn).handlers
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(address_of(self._address))
         self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=CALLBACK_BYTES)
@@ -57,25 +57,31 @@ class CallbackServer:
             if not self._address.startswith("@"):
                 with suppress(OSError):
                     os.unlink(self._address)
-        for task in (tasks := list(self._tasks)):
+        tasks = list(self._tasks)
+        for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _spawn(self, work: "Coroutine[Any, Any, Any]") -> "asyncio.Task[Any]":
-        task = asyncio.create_task(work)
+    def _spawn(self, coroutine: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
+        task = asyncio.create_task(coroutine)
         self._tasks.add(task)
         task.add_done_callback(self._reap)
         return task
 
     def _reap(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) and not self.aborted.done():
-            self.aborted.set_result(error) if isinstance(error, Stop) else self.aborted.set_exception(error)
+        error = None if task.cancelled() else task.exception()
+        if error is None or self.aborted.done():
+            return
+        if isinstance(error, Stop):
+            self.aborted.set_result(error)
+        else:
+            self.aborted.set_exception(error)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._spawn(self._converse(reader, writer))
+        self._spawn(self._serve_connection(reader, writer))
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def send(message: Message) -> None:
             if not writer.is_closing():
                 writer.write(msgspec.json.encode(message) + b"\n")

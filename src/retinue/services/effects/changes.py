@@ -1,4 +1,4 @@
-"""What a provider's calls do to files, kept so that `undo` can revert it."""
+"""Tracking what a provider's own calls do to files, so that `undo` can revert it."""
 
 from contextlib import suppress
 
@@ -10,7 +10,9 @@ from retinue.system.files import current_digest
 from retinue.tools.limits import FILE_BYTES
 
 
-class Revisions:
+class ChangeTracker:
+    """Compares the files that a provider's call may write, before and after the call."""
+
     def __init__(self, journal: Journal) -> None:
         self._app = journal.app
         self._root = journal.root
@@ -18,6 +20,7 @@ class Revisions:
         self._originals: dict[str, dict[str, bytes | None]] = {}
 
     def before(self, call: str, effect: Effect) -> None:
+        """Remember the content of the files that the call is about to write."""
         for part in effect.parts or [effect]:
             if part.path and part.capabilities == (Capability.WRITE,):
                 file = self._root / part.path
@@ -28,11 +31,13 @@ class Revisions:
                         self._originals.setdefault(call, {})[part.path] = file.read_bytes()
 
     def after(self, call: str) -> list[FileChanged]:
+        """Return an event for each of those files that changed, and store its earlier content."""
         changes = []
         for path, original in self._originals.pop(call, {}).items():
             before = None if original is None else digest(original)
             with suppress(OSError):
-                if (after := current_digest(self._root / path)) != before:
+                after = current_digest(self._root / path)
+                if after != before:
                     changes.append(FileChanged(FileChange(path, before, after or ""), self._keep(original)))
         return changes
 
