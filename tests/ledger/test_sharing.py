@@ -149,3 +149,14 @@ def test_ledgers_are_copied_whole_into_one_and_their_runs_go_on(project, postgre
         assert (each.json("schedule", "list"), len(each.json("runs", "--all"))) == (schedules, 2)
         assert each.json("answer", "last", "Yes.")["output"] == "\0"
         assert (each.json("undo", "last")["reverted"], each.read("a")) == (["a"], "1")
+
+
+def test_a_queued_run_can_be_followed_and_cancelled_despite_a_typo_in_the_settings(project, postgresql):
+    project.share_ledger(postgresql.new_database())
+    queued = project.json("ask", "scout", "Go.", "--queue")["id"]
+    project.configure('[policy]\nwrite = "alow"')
+
+    with project.start("watch", queued) as watching:
+        assert watching.stdout.readline()
+        assert project.json("cancel", queued)["state"] == "cancelled"
+        assert "cancelled" in watching.stdout.read()

@@ -271,7 +271,7 @@ def test_an_occurrence_comes_once_across_daylight_saving(cron, start, expected):
     ("arguments", "code", "said"),
     [
         (["61 * * * *", "scout", "Go."], 2, "bad minute"),
-        (["every day", "scout", "Go."], 2, "no cron expression"),
+        (["every day", "scout", "Go."], 2, "not a cron expression"),
         (["0 0 31 2 *", "scout", "Go."], 2, "0 0 31 2 *"),
         (["@daily", "scout", "Go.", "--timezone", "paris"], 2, "Europe/Paris"),
         (["@daily", "scout", "Go.", "--timezone", "../../etc"], 2, "no time zone"),

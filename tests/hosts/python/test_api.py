@@ -1,4 +1,5 @@
 import asyncio
+import pickle
 
 import pytest
 
@@ -71,6 +72,9 @@ def test_a_run_cannot_go_on_without_its_tools_but_the_decision_stands(project, c
     error = project.json("deny", "last", code=5)["error"]
     assert error["code"] == "tools_changed"
     assert "is recorded" in error["message"] and '-  "send_mail": {' in error["message"]
+    with pytest.raises(retinue.ConflictError) as refusal:
+        client.resume(run)
+    assert pickle.loads(pickle.dumps(refusal.value)).code == "tools_changed"  # as a process pool would
     assert client.resume(run, tools=[mailer(outbox)]).output == "Not sent." and outbox == []
 
 

@@ -9,8 +9,7 @@ import pytest
 from retinue.core.errors import UsageError
 from retinue.core.settings.extensions import MANIFEST_FILE
 from retinue.hosts.cli.main import retinue as cli
-from retinue.services.admission.skills.limits import SKILL_FILES
-from retinue.services.admission.skills.reading import read_skill
+from retinue.services.admission.skills.reading import SKILL_FILES, read_skill
 from retinue.services.admission.skills.sources import offered_skills
 from retinue.services.context.app import AppContext
 from retinue.services.setup.skills import inventory
