@@ -75,7 +75,7 @@ def _drain(cluster: Cluster, program: Path, count: int, workers: int, latency: f
     with cluster.user.reader() as ledger:
         deadline = now() + limits.PROGRAM_SECONDS
         while (
-            ledger.select("SELECT 1 FROM runs WHERE state IN ('queued', 'running') LIMIT 1")
+            ledger.execute("SELECT 1 FROM runs WHERE state IN ('queued', 'running') LIMIT 1")
             and now() < deadline
         ):
             time.sleep(0.05)

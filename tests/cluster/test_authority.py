@@ -3,7 +3,7 @@
 import pytest
 
 from retinue.config.user import Grants, UserConfig
-from retinue.core.permissions.rules import seen_from
+from retinue.core.permissions.rules import rebase_rule
 from tests.support.model_server import call, say
 from tests.support.waiting import wait_until
 
@@ -34,7 +34,7 @@ def test_a_workers_rules_hold_from_the_top_of_the_repository(cluster, project):
     ],
 )
 def test_an_allow_rule_moves_with_the_workspace(glob, seen):
-    assert seen_from("a/b/", f"write {glob}") == (seen and f"write {seen}")
+    assert rebase_rule("a/b/", f"write {glob}") == (seen and f"write {seen}")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_workers_that_cannot_take_a_run_do_not_use_up_its_attempts(cluster, proj
     unfit.configure('[workspaces."https://host/other"]')
     unfit.work()
     with project.reader() as ledger:
-        wait_until(lambda: ledger.select("SELECT epoch FROM runs")[0][0] >= 3)
+        wait_until(lambda: ledger.execute("SELECT epoch FROM runs")[0][0] >= 3)
         assert ledger.last_seq(run) == 3
     unfit.kill()
     cluster.host().work()

@@ -41,7 +41,7 @@ def test_no_effect_is_repeated_and_no_run_is_lost(cluster, project, api, postgre
     with project.reader() as ledger:
 
         def open_runs():
-            return ledger.select("SELECT holder, host FROM runs WHERE state IN ('queued', 'running')")
+            return ledger.execute("SELECT holder, host FROM runs WHERE state IN ('queued', 'running')")
 
         def busy_host(is_movable):
             """One that has such a run, if any has."""

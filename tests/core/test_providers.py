@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.readiness import Evidence, Observed, reduce_execution_admission, reduce_readiness
+from retinue.core.ports.readiness import Evidence, Observed, execution_blockers, readiness_blockers
 from retinue.core.settings.providers import ProviderId
 from retinue.drivers.registry import BUILT_IN
 
@@ -18,11 +18,11 @@ def test_each_reducer_passes_only_where_all_its_evidence_is_there():
     for provider, *values in itertools.product(["it", "other", None], *[[True, False, None]] * 5):
         known = dict(zip(CONDITIONS, values, strict=True))
         evidence = Evidence(provider=provider, **{name: Observed(holds) for name, holds in known.items()})
-        blockers = reduce_readiness("it", evidence)
+        blockers = readiness_blockers("it", evidence)
         assert (not blockers) == (provider == "it" and all(values[:4]))
         assert all(blocker.hint for blocker in blockers)
         admitted = provider == "it" and known["installed"] and known["has_route"]
-        assert (not reduce_execution_admission("it", evidence)) == bool(admitted)
+        assert (not execution_blockers("it", evidence)) == bool(admitted)
 
 
 @pytest.mark.parametrize("leak", [pickle.dumps, copy.deepcopy, json.dumps, msgspec.json.encode, vars])

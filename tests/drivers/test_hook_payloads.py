@@ -52,7 +52,7 @@ def check_payloads(provider, payloads, folder):
 def test_odd_values_give_a_signal_that_can_be_stored_or_none(provider, tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
     ending = parse_hook(provider, PAYLOADS[provider][0], tmp_path)
-    assert (ending.moment, ending.reply) == (HookEventKind.ANSWER, "Done.")
+    assert (ending.kind, ending.reply) == (HookEventKind.ANSWER, "Done.")
 
     @settings(max_examples=100)
     @given(mutated(PAYLOADS[provider]))

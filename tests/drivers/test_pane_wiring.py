@@ -114,7 +114,7 @@ def test_geminis_reply_is_taken_only_where_its_record_and_its_hook_agree(tmp_pat
 
     signal = built_in_adapter("gemini").parse_hook(payload)
 
-    assert (signal.moment, signal.reply) == expected
+    assert (signal.kind, signal.reply) == expected
 
 
 @pytest.mark.parametrize(("task", "reply"), [("shell", "Started"), ("subagent", None)])

@@ -137,9 +137,9 @@ def test_an_artifact_is_stored_once_and_damage_is_noticed(ledger):
     create(ledger, "aa")
     name = ledger.store_artifact(content := bytes(range(256)), "aa")
     assert ledger.store_artifact(content, "aa") == name and ledger.artifact(name) == content
-    assert (ledger.artifacts.names(), ledger.faults()) == ([name], [])
+    assert (ledger.artifacts.names(), ledger.problems()) == ([name], [])
     ledger.artifacts.delete(name)
-    assert "is missing" in ledger.faults()[0]
+    assert "is missing" in ledger.problems()[0]
     ledger.artifacts.write(name, b"altered")
     with pytest.raises(StorageError, match="damaged"):
         ledger.artifact(name)
@@ -192,7 +192,7 @@ def test_a_writer_that_does_not_wait_is_refused_at_once_and_can_go_on(ledger, tm
         with ledger.change(), pytest.raises(StorageError, match="locked"), other.change(waits=False):
             pass
         create(other, "aa").release()
-    assert ledger.knows("aa")
+    assert ledger.has_run("aa")
 
 
 def test_events_after_a_negative_number_come_once_each(ledger):

@@ -44,6 +44,7 @@ HEADER = "# A line goes only with an upgrade step in CHANGELOG.md. See docs/cont
 
 _SOURCES = sorted(Path(retinue.__file__).parent.rglob("*.py"))
 _FAILURES = {name: kind.exit_code for name, kind in vars(errors).items() if hasattr(kind, "exit_code")}
+del _FAILURES["ForbiddenError"]  # Only the server raises it, as status 403.
 _AUTHORING = """authoring
     lang.kotlin lang.kotlin.patterns lang.python lang.python.patterns lang.typescript lang.typescript.patterns
     generators.python_http.annotations generators.python_http.literals

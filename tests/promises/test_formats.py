@@ -40,7 +40,7 @@ def test_every_run_event_and_record_reads_as_it_did(project, stored):
     for command, printed in stored["printed"].items():
         assert holds(project.json(*command.split()), printed), command
     with project.reader() as ledger:
-        assert ledger.faults() == []
+        assert ledger.problems() == []
         for run, events in stored["events"].items():
             assert ledger.spec(run) and holds(
                 json.loads(msgspec.json.encode(list(ledger.events(run)))), events

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from retinue.core.team.panes import HostError, Pane, PaneAddress, UnsureError
+from retinue.core.team.panes import HostError, InputUncertainError, Pane, PaneAddress
 from retinue.services.context.app import AppContext
 from retinue.services.team.hosts import host_named, locate
 from retinue.system.external_host import ExternalHost
@@ -90,7 +90,7 @@ def test_a_program_runs_only_while_it_is_as_approved(project, app, install):
     def refusal(host):
         with pytest.raises(HostError) as caught:
             host.input(PANE, "text")
-        assert not isinstance(caught.value, UnsureError)
+        assert not isinstance(caught.value, InputUncertainError)
         return caught.value.message
 
     assert (states(project), locate(app)) == ({"panes": "unapproved"}, None)
@@ -168,7 +168,7 @@ def test_a_bad_answer_is_no_answer_and_leaves_input_in_doubt(project, app, insta
     approve(project, install(script))
     with pytest.raises(HostError, match=words):
         host_named(app, "panes").list("server")
-    with pytest.raises(UnsureError, match=words):
+    with pytest.raises(InputUncertainError, match=words):
         host_named(app, "panes").input(PANE, None)
 
 
@@ -182,7 +182,7 @@ def test_a_silent_host_is_ended_with_its_children(project, app, install, monkeyp
 
     monkeypatch.setattr(ExternalHost, "_wait", wait_once_it_has_a_child)
     monkeypatch.setattr("retinue.system.external_host.ANSWER_SECONDS", 0.1)
-    with pytest.raises(UnsureError, match=r"no answer in 0\.1 s"):
+    with pytest.raises(InputUncertainError, match=r"no answer in 0\.1 s"):
         host_named(app, "panes").input(PANE, "x" * 2**20)
 
     def has_ended():

@@ -10,7 +10,7 @@ import pexpect
 import pytest
 from msgspec.structs import replace
 
-from retinue.core.team.panes import HostError, PaneAddress, UnsureError
+from retinue.core.team.panes import HostError, InputUncertainError, PaneAddress
 from retinue.system import limits
 from retinue.system.tmux.host import Tmux
 from tests.support.waiting import wait_until
@@ -236,7 +236,7 @@ def test_a_denied_socket_is_not_taken_for_a_server_that_is_gone(project, tmux, h
             host.input(recorder.pane, "text")
     finally:
         os.chmod(tmux.socket, 0o600)
-    assert not isinstance(caught.value, UnsureError) and recorder.received() == b""
+    assert not isinstance(caught.value, InputUncertainError) and recorder.received() == b""
 
 
 def test_a_stopped_server_is_silent_and_types_nothing_later(tmux, host, monkeypatch):
@@ -246,7 +246,7 @@ def test_a_stopped_server_is_silent_and_types_nothing_later(tmux, host, monkeypa
     os.kill(server, signal.SIGSTOP)
     try:
         assert failure_of(host, tmux) == "host_silent"
-        with pytest.raises(UnsureError):
+        with pytest.raises(InputUncertainError):
             host.input(recorder.pane, "late")
     finally:
         os.kill(server, signal.SIGCONT)

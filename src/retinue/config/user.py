@@ -80,7 +80,7 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
             hint = 'Put `ledger = "postgresql://..."` at the top of the file.'
             raise source.error(["cluster"], "a cluster needs a ledger that its hosts share.", hint)
         if config.cluster:
-            for key, problem in config.cluster.faults():
+            for key, problem in config.cluster.problems():
                 raise source.error(["cluster", key], problem)
         check_providers(source, config.providers)
         check_servers(source, config.mcp)
@@ -171,7 +171,7 @@ def check_providers(source: Source, providers: dict[str, ProviderSettings]) -> N
         if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
             raise source.error(["providers", name, "command"], "this is not a command.")
         if provider.pane:
-            for key, problem in provider.pane.faults():
+            for key, problem in provider.pane.problems():
                 raise source.error(["providers", name, "pane", key], problem)
 
 
@@ -180,14 +180,14 @@ def check_servers(source: Source, servers: dict[str, ServerSettings]) -> None:
         if not SERVER_NAME.fullmatch(name):
             problem = "a server's name is a letter, then up to 31 letters, digits and single `-` or `_`."
             raise source.error(["mcp", name], problem)
-        for key, problem in server.faults():
+        for key, problem in server.problems():
             raise source.error(["mcp", name, key], problem)
 
 
 def _check_credentials(source: Source, credentials: dict[str, Credential]) -> None:
     places: dict[tuple[str | None, str, str], str] = {}
     for name, credential in credentials.items():
-        for key, problem in credential.faults():
+        for key, problem in credential.problems():
             raise source.error(["credentials", name, key], problem)
         place = (origin_of(credential.origin), credential.header.lower(), credential.query)
         if (other := places.setdefault(place, name)) != name:

@@ -80,12 +80,12 @@ def _handle(
 
     from retinue.models.json_text import decode
     from retinue.services.context.app import AppContext
-    from retinue.services.team.hooks import Hearing
+    from retinue.services.team.hooks import HookHandler
 
     provider, *given = arguments
     content = os.fsencode(given[-1]) if given else sys.stdin.buffer.read(HOOK_BYTES)
     with AppContext(Path("/")) as app:
-        hearing = Hearing(app, provider, ancestors, at)
+        hearing = HookHandler(app, provider, ancestors, at)
         answer = hearing.handle(decode(content), deadline)
         try:
             with open(pipe, "wb") as parent:

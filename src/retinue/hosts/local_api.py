@@ -133,9 +133,9 @@ def _events(app: AppContext, params: EventsParams) -> object:
 
 
 def _list_members(app: AppContext, params: _Params) -> object:
-    from retinue.services.team.board import standings
+    from retinue.services.team.board import member_statuses
 
-    return standings(app)
+    return member_statuses(app)
 
 
 def _dispatch(app: AppContext, params: DispatchParams) -> Run:

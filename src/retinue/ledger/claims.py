@@ -78,7 +78,7 @@ class Claims:
 
     def require(self, claim: Claim) -> None:
         """Raise `ConflictError` if the claim has been lost. Call this within a change."""
-        if not self._ledger.select("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
+        if not self._ledger.execute("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
             raise ConflictError(CLAIM_LOST, f"Another process has taken over run {short(claim.run)}.")
 
     def lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
@@ -95,7 +95,7 @@ class Claims:
         def tell_other_hosts() -> None:
             if self._ledger.address:
                 with suppress(StorageError):  # If this fails, they see what a crash would leave.
-                    self._ledger.select(
+                    self._ledger.execute(
                         "UPDATE runs SET holder = NULL WHERE id = ? AND epoch = ?", run, epoch
                     )
 
@@ -129,10 +129,10 @@ class Claims:
                     self.require(under)
                 if by_force or not ledger.other_holder(run):
                     query = f"UPDATE runs SET epoch = epoch + 1, holder = ? WHERE id = ? AND {condition}"
-                    rows = ledger.select(f"{query} RETURNING epoch", ledger.host or None, run, *values)
+                    rows = ledger.execute(f"{query} RETURNING epoch", ledger.host or None, run, *values)
                 if rows and by_force:
                     query = "UPDATE runs SET epoch = epoch + 1, holder = NULL WHERE root = ? AND holder != ?"
-                    ledger.select(query, run, ledger.host)
+                    ledger.execute(query, run, ledger.host)
         except BaseException:
             lock.release()
             raise

@@ -37,13 +37,13 @@ def copy(source: Ledger, target: Ledger) -> dict[str, int]:
             raise ConflictError("runs_under_way", f"{len(busy):,} runs are being executed.", "Wait for them.")
         offset = target.cursor()
         counts = {table: _copy_table(source, target, table, offset) for table in TABLES}
-        for (name,) in source.select("SELECT DISTINCT digest FROM artifacts"):
+        for (name,) in source.execute("SELECT DISTINCT digest FROM artifacts"):
             target.artifacts.write(name, source.artifact(name))
             target.artifact(name)  # Reading it back checks its digest.
-        target.select("UPDATE changes SET position = position + ?", source.cursor())
+        target.execute("UPDATE changes SET position = position + ?", source.cursor())
         # Seal the source first, so that no crash leaves a run that can be executed from both ledgers.
-        source.select(SEAL)
-        source.select("COMMIT")
+        source.execute(SEAL)
+        source.execute("COMMIT")
     return counts
 
 
@@ -58,13 +58,13 @@ def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
         columns = list(rows[0])
         values = [value for row in rows for value in row.values()]
         insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {_marks(columns, rows)}"
-        added = target.select(f"{insert} ON CONFLICT DO NOTHING RETURNING 1", *values)
+        added = target.execute(f"{insert} ON CONFLICT DO NOTHING RETURNING 1", *values)
         if len(added) < len(rows) and table not in _SHARED:
             message = f"Some of this ledger's {table} are there already, or have names that are taken there."
             raise ConflictError("already_copied", message, "Nothing has been copied now.")
         compared = key if table == "contents" else columns  # since compression may differ
         query = f"SELECT {', '.join(compared)} FROM {table} WHERE ({', '.join(key)}) IN ({_marks(key, rows)})"
-        found = target.select(query, *(row[name] for row in rows for name in key))
+        found = target.execute(query, *(row[name] for row in rows for name in key))
         if set(map(tuple, found)) != {tuple(row[name] for name in compared) for row in rows}:
             message = f"The {table} did not read back as they were written."
             raise StorageError("copy_failed", message, "Nothing has been copied.")
@@ -75,7 +75,7 @@ def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
 def _batches(source: Ledger, table: str) -> Iterator[list[dict[str, Any]]]:
     """Yield a table's rows in the order of their insertion, so that a parent comes before its child."""
     query, last = f"SELECT rowid AS made, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?", 0
-    while rows := [dict(row) for row in source.select(query, last, 4 if table == "contents" else 200)]:
+    while rows := [dict(row) for row in source.execute(query, last, 4 if table == "contents" else 200)]:
         last = max([row.pop("made") for row in rows])
         yield rows
 

@@ -28,7 +28,7 @@ class Database(Protocol):
     def commit(self, runs: Collection[str]) -> int:
         """Advance the change cursor, commit and return the cursor. `runs` are the runs with new events."""
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         """Return the problems that the database's own integrity checks find."""
         ...
 

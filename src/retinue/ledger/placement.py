@@ -32,7 +32,7 @@ def initial_host(ledger: LedgerReader, run: Run, worktree: str) -> str | None:
     """
     if not run.is_remote:
         return ledger.host
-    related = ledger.select(
+    related = ledger.execute(
         "SELECT host FROM runs WHERE worktree != 'null' AND worktree = ? LIMIT 1", worktree
     )
     return related[0][0] if related else None
@@ -41,25 +41,25 @@ def initial_host(ledger: LedgerReader, run: Run, worktree: str) -> str | None:
 def pin(ledger: "Ledger", run: str) -> None:
     """Pin a run, and all that share its worktree, to this host. Call this within its owner's change."""
     if ledger.address:
-        ledger.select(f"UPDATE runs SET host = ? WHERE host IS NULL AND {_SAME_WORKTREE}", ledger.host, run)
+        ledger.execute(f"UPDATE runs SET host = ? WHERE host IS NULL AND {_SAME_WORKTREE}", ledger.host, run)
 
 
 def unpin(ledger: "Ledger", claim: Claim) -> None:
     """Let any host take the claimed run, and all that share its worktree."""
     with ledger.change():
         ledger.claims.require(claim)
-        ledger.select(f"UPDATE runs SET host = NULL WHERE {_SAME_WORKTREE}", claim.run)
+        ledger.execute(f"UPDATE runs SET host = NULL WHERE {_SAME_WORKTREE}", claim.run)
 
 
 def has_session(ledger: LedgerReader, run: str) -> bool:
     """Return whether a provider has a session for a conversation in the run's worktree."""
     query = f"SELECT 1 FROM bindings JOIN runs USING (conversation) WHERE {_SAME_WORKTREE} LIMIT 1"
-    return bool(ledger.select(query, run))
+    return bool(ledger.execute(query, run))
 
 
 def placement_of(ledger: LedgerReader, run: str) -> RunPlacement | None:
     """Return a run's placement, or None unless it needs an executor."""
-    rows = ledger.select(f"SELECT provider, host, holder, due FROM runs WHERE id = ? AND {_TO_PLACE}", run)
+    rows = ledger.execute(f"SELECT provider, host, holder, due FROM runs WHERE id = ? AND {_TO_PLACE}", run)
     return RunPlacement(*rows[0]) if rows else None
 
 
@@ -69,11 +69,11 @@ def take_reminders(ledger: "Ledger", limit: int, again_at: float) -> list[str]:
     They are due again at `again_at` unless postponed.
     """
     query = f"SELECT id FROM runs WHERE {_TO_PLACE} AND reminder <= ? ORDER BY reminder, position LIMIT ?"
-    if not ledger.select(query, time.time(), 1):
+    if not ledger.execute(query, time.time(), 1):
         return []
     with ledger.change():
-        if runs := [row[0] for row in ledger.select(query, time.time(), limit)]:
-            ledger.select(f"UPDATE runs SET reminder = ? WHERE {_id_in(runs)}", again_at, *runs)
+        if runs := [row[0] for row in ledger.execute(query, time.time(), limit)]:
+            ledger.execute(f"UPDATE runs SET reminder = ? WHERE {_id_in(runs)}", again_at, *runs)
     return runs
 
 
@@ -81,7 +81,7 @@ def postpone_reminders(ledger: "Ledger", runs: list[str], taken_until: float, un
     """Postpone the runs' next reminder, except for those that were requeued since they were taken."""
     with ledger.change():
         query = f"UPDATE runs SET reminder = ? WHERE reminder = ? AND {_id_in(runs)}"
-        ledger.select(query, until, taken_until, *runs)
+        ledger.execute(query, until, taken_until, *runs)
 
 
 def _id_in(runs: list[str]) -> str:

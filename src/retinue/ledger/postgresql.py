@@ -85,7 +85,7 @@ class PostgreSQL:
         with self._storage_errors("The write may have been recorded all the same."):
             return int(self._connection.execute(f"{notify}; COMMIT").fetchall()[0][0])
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         return []  # The server enforces the foreign keys itself.
 
     def close(self) -> None:

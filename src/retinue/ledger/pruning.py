@@ -19,13 +19,13 @@ _RUN_IDS = f"SELECT id FROM runs WHERE conversation IN ({_RELATED})"
 
 def conversations(ledger: LedgerReader, workspace: str | None) -> list[str]:
     """Return the ids of the conversations that did not begin with a child run."""
-    rows = ledger.select("SELECT id, workspace FROM runs WHERE parent IS NULL AND id = conversation")
+    rows = ledger.execute("SELECT id, workspace FROM runs WHERE parent IS NULL AND id = conversation")
     return [conversation for conversation, its_workspace in rows if workspace in (None, its_workspace)]
 
 
 def had_ended(ledger: LedgerReader, conversation: str, before: datetime) -> bool:
     """Return whether the conversation exists, and its runs and their descendants had all ended by then."""
-    return ledger.knows(conversation) and not ledger.select(
+    return ledger.has_run(conversation) and not ledger.execute(
         f"{_RUN_IDS} AND (state NOT IN {_ENDED} OR updated > ?) LIMIT 1",
         *(conversation, before.isoformat(timespec="milliseconds")),
     )
@@ -33,7 +33,7 @@ def had_ended(ledger: LedgerReader, conversation: str, before: datetime) -> bool
 
 def run_ids(ledger: LedgerReader, conversation: str) -> list[str]:
     """Return the ids of a conversation's runs and of all their descendants."""
-    return [row[0] for row in ledger.select(_RUN_IDS, conversation)]
+    return [row[0] for row in ledger.execute(_RUN_IDS, conversation)]
 
 
 def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
@@ -42,10 +42,10 @@ def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
         if not had_ended(ledger, conversation, before):
             return False
         runs = run_ids(ledger, conversation)
-        ledger.select(f"DELETE FROM bindings WHERE conversation IN ({_RELATED})", conversation)
+        ledger.execute(f"DELETE FROM bindings WHERE conversation IN ({_RELATED})", conversation)
         for table in ("events", "approvals", "artifacts"):
-            ledger.select(f"DELETE FROM {table} WHERE run IN ({_RUN_IDS})", conversation)
-        ledger.select(f"DELETE FROM runs WHERE id IN ({_RUN_IDS})", conversation)
+            ledger.execute(f"DELETE FROM {table} WHERE run IN ({_RUN_IDS})", conversation)
+        ledger.execute(f"DELETE FROM runs WHERE id IN ({_RUN_IDS})", conversation)
     for run in runs:
         with suppress(OSError):
             ledger.lock_path(run).unlink()
@@ -55,13 +55,13 @@ def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
 def delete_unused(ledger: Ledger) -> int:
     """Delete the specs and artifacts that no run refers to, and return the number of artifacts."""
     with ledger.change():
-        ledger.select("DELETE FROM mandates WHERE digest NOT IN (SELECT mandate FROM runs)")
+        ledger.execute("DELETE FROM mandates WHERE digest NOT IN (SELECT mandate FROM runs)")
     count = 0
     for name in ledger.artifacts.names():
-        if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
+        if not ledger.execute("SELECT 1 FROM artifacts WHERE digest = ?", name):
             # Check again under the write lock, since another run may have begun to use it.
             with ledger.change(durable=False):
-                if not ledger.select("SELECT 1 FROM artifacts WHERE digest = ?", name):
+                if not ledger.execute("SELECT 1 FROM artifacts WHERE digest = ?", name):
                     ledger.artifacts.delete(name)
                     count += 1
     return count

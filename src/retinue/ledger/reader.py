@@ -50,7 +50,7 @@ class LedgerReader:
     def artifacts(self) -> "ArtifactFiles | ArtifactTable":
         from retinue.ledger.artifacts import ArtifactFiles, ArtifactTable
 
-        return ArtifactTable(self.select) if self.address else ArtifactFiles(self._folder / "artifacts")
+        return ArtifactTable(self.execute) if self.address else ArtifactFiles(self._folder / "artifacts")
 
     def close(self) -> None:
         if self._database:
@@ -59,7 +59,7 @@ class LedgerReader:
 
     def cursor(self) -> int:
         """Return the change cursor, a number that grows with every write."""
-        return next((row[0] for row in self.select("SELECT position FROM changes")), 0)
+        return next((row[0] for row in self.execute("SELECT position FROM changes")), 0)
 
     async def wait_for_change(self, after: int, timeout: float, run: str | None = None) -> int:
         """Return the cursor once it has passed `after` or the time is up.
@@ -84,12 +84,12 @@ class LedgerReader:
 
     def stored_run(self, identifier: str) -> Run:
         """Return a run as it was last written, whether or not its executor is still alive."""
-        return _run(self.select(f"{_RUNS} WHERE id = ?", identifier)[0])
+        return _run(self.execute(f"{_RUNS} WHERE id = ?", identifier)[0])
 
     def runs(self, workspace: str | None, limit: int) -> list[Run]:
         """Return the runs of one workspace or of all, newest first."""
         where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
-        rows = self.select(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
+        rows = self.execute(f"{_RUNS} {where} ORDER BY position DESC LIMIT ?", *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
     def page_of_runs(
@@ -104,7 +104,7 @@ class LedgerReader:
             values.append(before)
             where.append("position < (SELECT position FROM runs WHERE id = ?)")
         query = f"{_RUNS} WHERE {' AND '.join(where)} ORDER BY position DESC LIMIT ?"
-        rows = self.select(query, *values, limit)
+        rows = self.execute(query, *values, limit)
         return [self._observed(_run(row)) for row in rows]
 
     def waiting_runs(self) -> list[Run]:
@@ -117,13 +117,13 @@ class LedgerReader:
         unended = self.runs_where("state IN ('queued', 'running', 'waiting') AND member IS NULL")
         return [run for run in unended if self.is_owned(run.id) and not self.other_holder(run.id)]
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         """Check the whole ledger for damage, and return a sentence for each problem."""
         if not (self.cursor() and self._database):
             return []
         gaps = "SELECT id FROM runs WHERE last_seq != (SELECT COUNT(*) FROM events WHERE run = runs.id)"
-        faults = self._database.faults() or [f"run {row[0]} lacks events." for row in self.select(gaps)]
-        names = {row[0] for row in self.select("SELECT DISTINCT digest FROM artifacts")}
+        faults = self._database.problems() or [f"run {row[0]} lacks events." for row in self.execute(gaps)]
+        names = {row[0] for row in self.execute("SELECT DISTINCT digest FROM artifacts")}
         missing = sorted(names.difference(self.artifacts.names()))
         return faults or [f"{self.artifacts.location(name)} is missing." for name in missing]
 
@@ -140,7 +140,7 @@ class LedgerReader:
     def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
         """Return the number of each run's latest event."""
         query = f"SELECT id, last_seq FROM runs WHERE id IN ({', '.join('?' * len(runs)) or 'NULL'})"
-        return dict(map(tuple, self.select(query, *runs)))
+        return dict(map(tuple, self.execute(query, *runs)))
 
     def find_run(self, reference: str, workspace: str) -> Run:
         """Find a run by a unique prefix of its id. `last` is the workspace's newest that is not a child."""
@@ -148,18 +148,18 @@ class LedgerReader:
             query = (
                 "SELECT id FROM runs WHERE workspace = ? AND parent IS NULL ORDER BY position DESC LIMIT 1"
             )
-            found = [row[0] for row in self.select(query, workspace)]
+            found = [row[0] for row in self.execute(query, workspace)]
         else:
             found = self._starting_with("runs", reference)
         return self.run(_only(found, "run", reference))
 
     def runs_where(self, condition: str, *values: object) -> list[Run]:
         """Return the stored runs that match an SQL condition, oldest first. Only the ledger may call this."""
-        return [_run(row) for row in self.select(f"{_RUNS} WHERE {condition} ORDER BY position", *values)]
+        return [_run(row) for row in self.execute(f"{_RUNS} WHERE {condition} ORDER BY position", *values)]
 
     def children(self, run: str) -> list[Run]:
         """Return a run's children, oldest first."""
-        rows = self.select(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
+        rows = self.execute(f"{_RUNS} WHERE parent = ? ORDER BY position", run)
         return [self._observed(_run(row)) for row in rows]
 
     def due_runs(self, limit: int, *, running: bool, movable: Collection[str] = ()) -> list[str]:
@@ -172,22 +172,22 @@ class LedgerReader:
         where = f"queued = 1 AND (host = ?{anywhere}) AND due <= ? AND state = ?"
         query = f"SELECT id FROM runs WHERE {where} ORDER BY position LIMIT ?"
         values = (self.host, *movable, time.time())
-        rows = self.select(query, *values, State.RUNNING, QUEUED_RUNS) if running else []
-        return [row[0] for row in rows + self.select(query, *values, State.QUEUED, limit)]
+        rows = self.execute(query, *values, State.RUNNING, QUEUED_RUNS) if running else []
+        return [row[0] for row in rows + self.execute(query, *values, State.QUEUED, limit)]
 
     def request_of(self, run: str) -> str:
         """Return the digest of the request that the run was submitted with."""
-        return str(self.select("SELECT request FROM runs WHERE id = ?", run)[0][0])
+        return str(self.execute("SELECT request FROM runs WHERE id = ?", run)[0][0])
 
-    def knows(self, run: str) -> bool:
+    def has_run(self, run: str) -> bool:
         """Return whether the ledger has a run with this id."""
-        return bool(self.select("SELECT 1 FROM runs WHERE id = ?", run))
+        return bool(self.execute("SELECT 1 FROM runs WHERE id = ?", run))
 
     def last_seq(self, run: str) -> int:
-        return int(self.select("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
+        return int(self.execute("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
 
     def run_with_key(self, workspace: str, key: str) -> Run | None:
-        rows = self.select("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
+        rows = self.execute("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
         return self.run(rows[0][0]) if rows else None
 
     def run_with_same_key(self, run: Run) -> Run | None:
@@ -209,7 +209,7 @@ class LedgerReader:
 
     def unended_with_request(self, workspace: str, request: str) -> Run | None:
         query = "SELECT id FROM runs WHERE workspace = ? AND request = ? AND state IN (?, ?, ?) LIMIT 1"
-        rows = self.select(query, workspace, request, *(state.value for state in State if not state.ended))
+        rows = self.execute(query, workspace, request, *(state.value for state in State if not state.ended))
         return self.run(rows[0][0]) if rows else None
 
     def is_owned(self, run: str) -> bool:
@@ -221,7 +221,7 @@ class LedgerReader:
         """Return the other host that has claimed the run, if any. That host may have died since."""
         if not self.address:
             return None
-        rows = self.select("SELECT holder FROM runs WHERE id = ? AND holder != ?", run, self.host)
+        rows = self.execute("SELECT holder FROM runs WHERE id = ? AND holder != ?", run, self.host)
         return rows[0][0] if rows else None
 
     def is_elsewhere(self, run: Run) -> bool:
@@ -229,11 +229,11 @@ class LedgerReader:
         return run.host not in (None, self.host)
 
     def workspace_root(self, workspace: str) -> Path:
-        return _path(self.select("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0])
+        return _path(self.execute("SELECT root FROM workspaces WHERE id = ?", workspace)[0][0])
 
     def workspaces(self) -> dict[str, Path]:
         return {
-            identifier: _path(root) for identifier, root in self.select("SELECT id, root FROM workspaces")
+            identifier: _path(root) for identifier, root in self.execute("SELECT id, root FROM workspaces")
         }
 
     def spec(self, run: str) -> "RunSpec":
@@ -243,7 +243,7 @@ class LedgerReader:
 
     def spec_as(self, spec_type: type[_Spec], run: str) -> _Spec:
         """Return a run's spec as the subclass of `RunSpec` that its kind stored."""
-        rows = self.select("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
+        rows = self.execute("SELECT body FROM mandates JOIN runs ON mandate = digest WHERE id = ?", run)
         return msgspec.json.decode(rows[0][0], type=spec_type)
 
     def events(self, run: str, after: int = 0) -> Iterator["Event"]:
@@ -252,7 +252,7 @@ class LedgerReader:
 
         query = "SELECT seq, at, fact FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
         while True:
-            rows = self.select(query, run, after, _EVENT_BATCH)
+            rows = self.execute(query, run, after, _EVENT_BATCH)
             for seq, at, fact in rows:
                 yield Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
             if len(rows) < _EVENT_BATCH:
@@ -261,7 +261,7 @@ class LedgerReader:
 
     def conversation(self, conversation: str) -> Iterator["Event"]:
         """Yield the events of all of a conversation's runs, oldest first."""
-        for (run,) in self.select(
+        for (run,) in self.execute(
             "SELECT id FROM runs WHERE conversation = ? ORDER BY position", conversation
         ):
             yield from self.events(run)
@@ -272,7 +272,7 @@ class LedgerReader:
 
     def approvals(self, workspace: str | None) -> list["Approval"]:
         """Return the approvals that wait for a verdict, newest first."""
-        rows = self.select(
+        rows = self.execute(
             "SELECT approvals.id, workspace FROM approvals JOIN runs ON run = runs.id"
             " WHERE pending = 1 ORDER BY updated DESC"
         )
@@ -294,7 +294,7 @@ class LedgerReader:
 
     def _approval(self, identifier: str) -> "Approval":
         query = "SELECT fact FROM approvals JOIN events USING (run, seq) WHERE id = ?"
-        requested: Any = _fact_decoder().decode(self.select(query, identifier)[0][0])
+        requested: Any = _fact_decoder().decode(self.execute(query, identifier)[0][0])
         approval: Approval = requested.approval
         return approval
 
@@ -302,7 +302,7 @@ class LedgerReader:
         prefix = prefix.lower()
         if not re.fullmatch("[0-9a-f]+", prefix):
             return []
-        rows = self.select(f"SELECT id FROM {table} WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "g")
+        rows = self.execute(f"SELECT id FROM {table} WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "g")
         return [row[0] for row in rows]
 
     def _observed(self, run: Run) -> Run:
@@ -343,7 +343,7 @@ class LedgerReader:
     def lock_path(self, run: str) -> Path:
         return self._folder / "locks" / run
 
-    def select(self, query: str, *values: object) -> list[Any]:
+    def execute(self, query: str, *values: object) -> list[Any]:
         """Run any SQL statement and return its rows. Only the ledger's own modules contain SQL."""
         self._database = self._database or self._open()
         return self._database.execute(query, *values) if self._database else []

@@ -17,20 +17,20 @@ from retinue.ledger.writer import Ledger
 _Row = TypeVar("_Row")
 
 
-def keep(ledger: Ledger, digest: str, content: Callable[[], bytes]) -> None:
+def store_content(ledger: Ledger, digest: str, content: Callable[[], bytes]) -> None:
     """Store content under its digest, unless it is there already. `content` is called only if needed."""
-    if not ledger.select("SELECT 1 FROM contents WHERE digest = ?", digest):
-        ledger.select("INSERT INTO contents VALUES (?, ?)", digest, zlib.compress(content(), 1))
+    if not ledger.execute("SELECT 1 FROM contents WHERE digest = ?", digest):
+        ledger.execute("INSERT INTO contents VALUES (?, ?)", digest, zlib.compress(content(), 1))
 
 
 def content(ledger: LedgerReader, digest: str) -> bytes:
-    """Return the content that `keep` stored."""
-    return zlib.decompress(ledger.select("SELECT body FROM contents WHERE digest = ?", digest)[0][0])
+    """Return the content that `store_content` stored."""
+    return zlib.decompress(ledger.execute("SELECT body FROM contents WHERE digest = ?", digest)[0][0])
 
 
 def add_version(ledger: Ledger, version: Version) -> None:
     row = (version.workspace, version.name, version.number, version.document, _json(version))
-    ledger.select("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", *row)
+    ledger.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", *row)
 
 
 def versions(ledger: LedgerReader, workspace: str, name: str, number: int | None = None) -> list[Version]:
@@ -50,7 +50,7 @@ def latest_versions(ledger: LedgerReader, workspace: str) -> list[Version]:
 
 
 def add_generation(ledger: Ledger, generation: Generation, manifest: str) -> None:
-    ledger.select(
+    ledger.execute(
         "INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(generation.id, ledger.cursor() + 1, generation.workspace, generation.name),
         *(generation.document, manifest),
@@ -64,7 +64,7 @@ def generation(ledger: LedgerReader, identifier: str) -> Generation | None:
 
 
 def manifest_of(ledger: LedgerReader, identifier: str) -> bytes:
-    return content(ledger, ledger.select("SELECT manifest FROM generations WHERE id = ?", identifier)[0][0])
+    return content(ledger, ledger.execute("SELECT manifest FROM generations WHERE id = ?", identifier)[0][0])
 
 
 def generations(
@@ -83,13 +83,13 @@ def generations(
 
 def count_generations(ledger: LedgerReader, workspace: str | None, before: datetime) -> int:
     old, values = _older(workspace, before)
-    return sum(row[0] for row in ledger.select(f"SELECT COUNT(*) {old}", *values))
+    return sum(row[0] for row in ledger.execute(f"SELECT COUNT(*) {old}", *values))
 
 
 def delete_generations(ledger: Ledger, workspace: str | None, before: datetime) -> None:
     old, values = _older(workspace, before)
-    ledger.select(f"DELETE {old}", *values)
-    ledger.select(
+    ledger.execute(f"DELETE {old}", *values)
+    ledger.execute(
         "DELETE FROM contents WHERE digest NOT IN (SELECT document FROM versions"
         " UNION SELECT document FROM generations UNION SELECT manifest FROM generations)"
     )
@@ -104,7 +104,7 @@ def _older(workspace: str | None, before: datetime) -> tuple[str, list[str]]:
 
 
 def _read(ledger: LedgerReader, shape: type[_Row], query: str, *values: object) -> list[_Row]:
-    return [msgspec.json.decode(row[0], type=shape) for row in ledger.select(query, *values)]
+    return [msgspec.json.decode(row[0], type=shape) for row in ledger.execute(query, *values)]
 
 
 def _json(value: object) -> str:

@@ -12,7 +12,7 @@ from retinue.ledger.writer import Ledger
 
 
 def schedules(ledger: LedgerReader, workspace: str | None) -> list[Schedule]:
-    rows = ledger.select("SELECT workspace, body FROM schedules ORDER BY name")
+    rows = ledger.execute("SELECT workspace, body FROM schedules ORDER BY name")
     return [
         msgspec.json.decode(body, type=Schedule)
         for its_workspace, body in rows
@@ -22,7 +22,7 @@ def schedules(ledger: LedgerReader, workspace: str | None) -> list[Schedule]:
 
 def due(ledger: LedgerReader, now: datetime) -> list[Schedule]:
     """Return the schedules that are due, among this host's and those that any host may fire."""
-    rows = ledger.select(
+    rows = ledger.execute(
         "SELECT body FROM schedules WHERE host = ? OR host IS NULL ORDER BY name", ledger.host
     )
     found = (msgspec.json.decode(row[0], type=Schedule) for row in rows)
@@ -37,7 +37,7 @@ def add(ledger: Ledger, schedule: Schedule, root: Path) -> None:
         ledger.add_workspace(schedule.workspace, root)
         host = None if schedule.upstream else ledger.host
         row = (schedule.id, schedule.workspace, schedule.name, host, msgspec.json.encode(schedule).decode())
-        ledger.select("INSERT INTO schedules VALUES (?, ?, ?, ?, ?)", *row)
+        ledger.execute("INSERT INTO schedules VALUES (?, ?, ?, ?, ?)", *row)
 
 
 def update(ledger: Ledger, before: Schedule, after: Schedule) -> bool:
@@ -45,10 +45,10 @@ def update(ledger: Ledger, before: Schedule, after: Schedule) -> bool:
     with ledger.change():
         if is_current := before in schedules(ledger, before.workspace):
             query = "UPDATE schedules SET body = ? WHERE id = ?"
-            ledger.select(query, msgspec.json.encode(after).decode(), after.id)
+            ledger.execute(query, msgspec.json.encode(after).decode(), after.id)
     return is_current
 
 
 def remove(ledger: Ledger, schedule: Schedule) -> None:
     with ledger.change():
-        ledger.select("DELETE FROM schedules WHERE id = ?", schedule.id)
+        ledger.execute("DELETE FROM schedules WHERE id = ?", schedule.id)

@@ -94,7 +94,7 @@ class SQLite:
         self.execute("COMMIT")
         return position
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         broken = [row[0] for row in self.execute("PRAGMA integrity_check") if row[0] != "ok"]
         return broken or [
             f"a row of {row[0]} lacks its {row[2]}." for row in self.execute("PRAGMA foreign_key_check")

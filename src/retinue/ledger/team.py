@@ -35,7 +35,7 @@ def named(ledger: LedgerReader, name: str) -> TeamMember | None:
 
 
 def save(ledger: "Ledger", saved: TeamMember) -> TeamMember:
-    ledger.select(
+    ledger.execute(
         "INSERT INTO members VALUES (?, ?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET folded = excluded.folded, body = excluded.body",
         *(saved.id, ledger.host, folded(saved.name), msgspec.json.encode(saved).decode()),
@@ -44,13 +44,13 @@ def save(ledger: "Ledger", saved: TeamMember) -> TeamMember:
 
 
 def delete(ledger: "Ledger", identifier: str) -> None:
-    ledger.select("DELETE FROM members WHERE id = ?", identifier)
+    ledger.execute("DELETE FROM members WHERE id = ?", identifier)
     unbind(ledger, identifier)
 
 
 def bind(ledger: "Ledger", identifier: str, provider: str, session: str) -> None:
     """Store the provider's session for the member with this id."""
-    ledger.select(
+    ledger.execute(
         "INSERT INTO bindings VALUES (?, ?, ?)"
         " ON CONFLICT (conversation) DO UPDATE SET provider = excluded.provider, session = excluded.session",
         *(identifier, provider, session),
@@ -58,7 +58,7 @@ def bind(ledger: "Ledger", identifier: str, provider: str, session: str) -> None
 
 
 def unbind(ledger: "Ledger", identifier: str) -> None:
-    ledger.select("DELETE FROM bindings WHERE conversation = ?", identifier)
+    ledger.execute("DELETE FROM bindings WHERE conversation = ?", identifier)
 
 
 def open_requests(
@@ -76,37 +76,37 @@ def untold(ledger: LedgerReader, sender: str) -> list[Run]:
 
 
 def stage_of(ledger: LedgerReader, run: str) -> Stage:
-    return Stage(ledger.select("SELECT stage FROM runs WHERE id = ?", run)[0][0])
+    return Stage(ledger.execute("SELECT stage FROM runs WHERE id = ?", run)[0][0])
 
 
 def set_stage(ledger: "Ledger", run: str, stage: Stage) -> None:
-    ledger.select("UPDATE runs SET stage = ? WHERE id = ?", stage, run)
+    ledger.execute("UPDATE runs SET stage = ? WHERE id = ?", stage, run)
 
 
 def set_told(ledger: "Ledger", run: str, *, is_told: bool = True) -> None:
     """Record whether a request's sender has been told of its end."""
-    ledger.select("UPDATE runs SET told = ? WHERE id = ?", int(is_told), run)
+    ledger.execute("UPDATE runs SET told = ? WHERE id = ?", int(is_told), run)
 
 
 def set_detail(ledger: "Ledger", run: str, detail: str) -> None:
-    ledger.select("UPDATE runs SET detail = ? WHERE id = ?", detail, run)
+    ledger.execute("UPDATE runs SET detail = ? WHERE id = ?", detail, run)
 
 
 def set_reply(ledger: "Ledger", run: str, text: str, usage: Usage) -> None:
     spent = msgspec.json.encode(usage).decode()
-    ledger.select("UPDATE runs SET output = ?, usage = ? WHERE id = ?", text, spent, run)
+    ledger.execute("UPDATE runs SET output = ?, usage = ? WHERE id = ?", text, spent, run)
 
 
 def require_room(ledger: LedgerReader, identifier: str) -> None:
     """Refuse a new request to a member that has left or has too many open ones."""
     if not (recipient := member(ledger, identifier)) or recipient.has_left:
         raise NotFoundError("member_not_found", "That member has just left.", "See `retinue team list`.")
-    count = ledger.select(f"SELECT COUNT(*) FROM runs WHERE {_OPEN} AND member = ?", identifier)[0][0]
+    count = ledger.execute(f"SELECT COUNT(*) FROM runs WHERE {_OPEN} AND member = ?", identifier)[0][0]
     if count >= OPEN_REQUESTS:
         message = f"`{recipient.name}` has {OPEN_REQUESTS:,} open requests, which is the limit."
         raise ConflictError("inbox_full", message, "See `retinue inbox`, and cancel some.")
 
 
 def _members(ledger: LedgerReader, clause: str, *values: object) -> list[TeamMember]:
-    rows = ledger.select(f"SELECT body FROM members WHERE host = ? {clause}", ledger.host, *values)
+    rows = ledger.execute(f"SELECT body FROM members WHERE host = ? {clause}", ledger.host, *values)
     return [msgspec.json.decode(row[0], type=TeamMember) for row in rows]

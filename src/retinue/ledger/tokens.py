@@ -18,15 +18,15 @@ def with_digest(ledger: LedgerReader, digest: str) -> Token | None:
 
 def save(ledger: Ledger, token: Token, digest: str) -> None:
     body = msgspec.json.encode(token).decode()
-    ledger.select("INSERT INTO tokens VALUES (?, ?, ?, ?)", token.id, digest, token.parent, body)
+    ledger.execute("INSERT INTO tokens VALUES (?, ?, ?, ?)", token.id, digest, token.parent, body)
 
 
 def delete(ledger: Ledger, identifier: str, *, with_sessions: bool) -> None:
-    ledger.select("DELETE FROM tokens WHERE id = ?", identifier)
+    ledger.execute("DELETE FROM tokens WHERE id = ?", identifier)
     if with_sessions:
-        ledger.select("DELETE FROM tokens WHERE parent = ?", identifier)
+        ledger.execute("DELETE FROM tokens WHERE parent = ?", identifier)
 
 
 def _tokens(ledger: LedgerReader, clause: str, *values: object) -> list[Token]:
-    rows = ledger.select(f"SELECT body FROM tokens {clause}", *values)
+    rows = ledger.execute(f"SELECT body FROM tokens {clause}", *values)
     return [msgspec.json.decode(row[0], type=Token) for row in rows]

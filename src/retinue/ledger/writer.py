@@ -85,7 +85,7 @@ class Ledger(LedgerReader):
                 row["host"] = placement.initial_host(self, run, row["worktree"])
                 row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
-                self.select(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
+                self.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
                 self.append(run.id, *facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))
@@ -109,7 +109,7 @@ class Ledger(LedgerReader):
             if self.stored_run(claim.run).state is State.WAITING:
                 self.append(claim.run, StateChanged(State.QUEUED, detail=detail))
             query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"
-            self.select(query, time.time() + delay if delay else 0, claim.run)
+            self.execute(query, time.time() + delay if delay else 0, claim.run)
 
     def add_workspace(self, identifier: str, root: Path) -> None:
         """Record a workspace's root, unless it is known. Call this within a change."""
@@ -130,13 +130,13 @@ class Ledger(LedgerReader):
             if usage:
                 self._charge(claim.run, usage)
             if output is not None:
-                self.select("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+                self.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
 
     def bind(self, claim: Claim, binding: Binding) -> None:
         """Link the run's conversation to a session. The link becomes durable with the next durable write."""
         with self.change(durable=False):
             self.claims.require(claim)
-            self.select(
+            self.execute(
                 "INSERT INTO bindings SELECT conversation, ?, ? FROM runs WHERE id = ?"
                 " ON CONFLICT (conversation) DO UPDATE SET session = excluded.session",
                 *(binding.provider, binding.reveal(binding.provider), claim.run),
@@ -144,7 +144,7 @@ class Ledger(LedgerReader):
             placement.pin(self, claim.run)
 
     def binding(self, conversation: str) -> Binding | None:
-        rows = self.select("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
+        rows = self.execute("SELECT provider, session FROM bindings WHERE conversation = ?", conversation)
         return Binding(*rows[0]) if rows else None
 
     def post(self, run: str, *facts: Fact) -> None:
@@ -166,7 +166,7 @@ class Ledger(LedgerReader):
         return name
 
     def _link_artifact(self, name: str, run: str, size: int) -> None:
-        self.select("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)
+        self.execute("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)
 
     @contextmanager
     def change(self, *, durable: bool = True, waits: bool = True, exclusive: bool = True) -> Iterator[None]:
@@ -188,9 +188,9 @@ class Ledger(LedgerReader):
         """Append events and apply them to the run's row, checking no claim. Call this within a change."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
-        last = self.select(query, len(facts), now, run)[0][0]
+        last = self.execute(query, len(facts), now, run)[0][0]
         for seq, fact in enumerate(facts, last - len(facts) + 1):
-            self.select("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
+            self.execute("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
             self._appended.append((run, seq, str(fact.__struct_config__.tag)))
             match fact:
                 case StateChanged():
@@ -198,7 +198,7 @@ class Ledger(LedgerReader):
                 case CallStarted(effect=effect) if effect.leaves_traces:
                     placement.pin(self, run)
                 case ApprovalRequested(approval):
-                    self.select(
+                    self.execute(
                         "INSERT INTO approvals VALUES (?, ?, ?, 1)"
                         " ON CONFLICT (id) DO UPDATE SET pending = 1",
                         *(approval.id, run, seq),
@@ -206,32 +206,32 @@ class Ledger(LedgerReader):
                 case SteerRequested() if self.stored_run(run).state.ended:
                     raise ConflictError("run_ended", f"Run {short(run)} has ended.")
                 case ApprovalDecided(approval):
-                    if not self.select("SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval):
+                    if not self.execute("SELECT 1 FROM approvals WHERE id = ? AND pending = 1", approval):
                         message = f"Approval {short(approval)} no longer waits for a verdict."
                         raise ConflictError("already_decided", message, f"See `retinue show {short(run)}`.")
 
     def _transition(self, run: str, change: StateChanged) -> None:
-        state = State(self.select("SELECT state FROM runs WHERE id = ?", run)[0][0])
+        state = State(self.execute("SELECT state FROM runs WHERE id = ?", run)[0][0])
         if change.state not in TRANSITIONS[state]:
             raise ConflictError(
                 "wrong_state", f"Run {short(run)} is {state}, and cannot become {change.state}."
             )
-        self.select(
+        self.execute(
             "UPDATE runs SET state = ?, reason = ?, detail = ? WHERE id = ?",
             *(change.state, change.reason, change.detail, run),
         )
         if change.state is State.QUEUED:
             # A holder will requeue it in a moment, so Temporal is reminded only in case the holder dies.
             query = "UPDATE runs SET reminder = CASE WHEN holder IS NULL THEN 0 ELSE ? END WHERE id = ?"
-            self.select(query, time.time() + OWNER_SECONDS, run)
+            self.execute(query, time.time() + OWNER_SECONDS, run)
         if state is State.WAITING:
-            self.select("UPDATE approvals SET pending = 0 WHERE run = ? AND pending = 1", run)
+            self.execute("UPDATE approvals SET pending = 0 WHERE run = ? AND pending = 1", run)
 
     def _charge(self, run: str | None, usage: Usage) -> None:
         while run:
-            spent, parent = self.select("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
+            spent, parent = self.execute("SELECT usage, parent FROM runs WHERE id = ?", run)[0]
             total = msgspec.json.decode(spent, type=Usage) + usage
-            self.select("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
+            self.execute("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
             # A parent's own clock runs while its child works.
             run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
 
@@ -240,7 +240,7 @@ class Ledger(LedgerReader):
         if self.run_with_same_key(run):
             raise ConflictError("key_taken", f"A run with the key `{run.key}` exists.")
         waiting = "SELECT COUNT(*) FROM runs WHERE queued = 1 AND state = ?"
-        if run.queued and self.select(waiting, State.QUEUED)[0][0] >= QUEUED_RUNS:
+        if run.queued and self.execute(waiting, State.QUEUED)[0][0] >= QUEUED_RUNS:
             hint = "Let `retinue worker` take some, or cancel some."
             raise ConflictError(
                 "queue_full", f"The queue holds {QUEUED_RUNS:,} runs, which is its limit.", hint
@@ -248,7 +248,7 @@ class Ledger(LedgerReader):
         if run.member:
             require_room(self, run.member)
         query = "SELECT id, state FROM runs WHERE conversation = ? ORDER BY position DESC LIMIT 1"
-        for latest, state in self.select(query, run.conversation):
+        for latest, state in self.execute(query, run.conversation):
             if not State(state).ended:
                 raise ConflictError(
                     "conversation_busy",
@@ -257,7 +257,7 @@ class Ledger(LedgerReader):
                 )
 
     def _insert_once(self, table: str, key: str, value: object) -> None:
-        self.select(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
+        self.execute(f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
 
 
 def _require_readable(value: object, shape: Any) -> None:

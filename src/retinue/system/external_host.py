@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.limits import MIB
-from retinue.core.team.panes import HostError, Pane, PaneAddress, Screen, UnsureError
+from retinue.core.team.panes import HostError, InputUncertainError, Pane, PaneAddress, Screen
 from retinue.system.tmux.host import pastable
 
 VERSION = 1
@@ -72,7 +72,9 @@ class ExternalHost:
         except _NotStartedError:
             raise
         except HostError as error:
-            raise UnsureError(error.code, error.message, "Look at the pane before you send again.") from None
+            raise InputUncertainError(
+                error.code, error.message, "Look at the pane before you send again."
+            ) from None
 
     def focus(self, pane: Pane) -> None:
         self._ask("focus", Any, pane=pane)

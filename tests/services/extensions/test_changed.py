@@ -19,7 +19,7 @@ CAUSE = "The extension `acme` is not as it was installed: `bin/run` has changed.
 def test_nothing_of_a_changed_extension_is_used_and_each_part_says_why(project, app, install):
     program = Store(app.folders).folder(install(MANIFEST, FILES)) / "bin/run"
     os.utime(program)
-    assert health.standing(app, "acme").state == "enabled"
+    assert health.extension_status(app, "acme").state == "enabled"
     assert list(workspace_skills(app, app.workspace)[0]) == ["triage"]
 
     program.write_text(f"#!/bin/sh\ntouch {project.root}/ran\n")

@@ -50,9 +50,9 @@ def test_a_command_finds_its_companions_until_it_is_changed_or_disabled(project,
     (folder / "bin/retinue-host-zed").chmod(0o755)
     installing.install(app, folder, [])
     assert project.run("greet").stdout == "companion\n"
-    assert [(each.name, each.state) for each in host_programs.listed(app)] == [("zed", "unapproved")]
+    assert [(each.name, each.state) for each in host_programs.list_programs(app)] == [("zed", "unapproved")]
     external_commands(app)["greet"].program.write_text("#!/bin/sh\n")
     assert "`acme` is not as it was installed: `run` has changed" in project.run("greet", code=5).stderr
     installing.disable(app, "acme", only_hooks=False)
     assert "retinue extensions enable acme" in project.run("greet", code=2).stderr
-    assert host_programs.listed(app) == []
+    assert host_programs.list_programs(app) == []

@@ -55,7 +55,7 @@ def test_a_hook_hears_only_what_was_committed_while_it_was_enabled_and_unchanged
 
     (Store(app.folders).folder(extension) / "log").write_text(LOGS + "\n")
     assert note("after the change") == ["first"]
-    standing = health.standing(app, "acme")
+    standing = health.extension_status(app, "acme")
     assert (standing.state, standing.hooks) == ("changed", "stopped")
     assert "`log` has changed" in standing.problems[0].message
 

@@ -84,7 +84,7 @@ def test_an_update_that_is_killed_leaves_a_whole_version_and_the_next_change_tid
     with project.start("extensions", "install", folder) as process:
         wait_until(lambda: os.listdir(store.copies) != [old.copy])
         process.kill()
-    assert health.standing(app, "acme").problems == []
+    assert health.extension_status(app, "acme").problems == []
     assert len((kept := installing.disable(app, "acme", only_hooks=True)).files) in (2, 1502)
     assert os.listdir(store.copies) == [kept.copy]
 
@@ -119,11 +119,11 @@ def test_hooks_stay_enabled_only_through_an_update_that_changes_nothing(app, ins
 def test_enabling_hooks_asks_a_person(project, app, install):
     extension = install(HOOK, RUN)
     assert extension.sha256 in project.run("extensions", "enable", "acme", "--hooks", code=2).stderr
-    assert health.standing(app, "acme").hooks == "off"
+    assert health.extension_status(app, "acme").hooks == "off"
     terminal = project.terminal("extensions", "enable", "acme", "--hooks")
     terminal.expect(f"(?s)run runs on state_changed.*{extension.sha256}.*Enable them")
     terminal.sendline("y")
-    assert (finish(terminal), health.standing(app, "acme").hooks) == (0, "on")
+    assert (finish(terminal), health.extension_status(app, "acme").hooks) == (0, "on")
 
 
 def test_a_run_can_change_no_extension(project, app, install):

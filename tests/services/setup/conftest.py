@@ -7,7 +7,7 @@ import pytest
 from retinue.core.ports.tools import ToolContext
 from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.tool import SetupTool
 
 
@@ -48,7 +48,7 @@ class Setup:
 
     def order(self, *order):
         with AppContext(self.project.root, self.project.environ) as app:
-            return survey_for(app, SetupRequest(*order))
+            return plan_for(app, SetupRequest(*order))
 
     def perform(self, *order):
         return self.apply(self.order(*order))

@@ -78,13 +78,13 @@ KILLED = """
 import os, signal, sys
 from pathlib import Path
 from retinue.services.setup.apply import apply
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.context.app import AppContext
 
 os.fsync = lambda _: None  # Only a power cut could tell.
 app = AppContext(Path.cwd())
 app.make_state_folder()
-plan = survey_for(app, SetupRequest("setup")).edits
+plan = plan_for(app, SetupRequest("setup")).edits
 for line in sys.stdin:
     if not os.fork():
         steps = iter(range(int(line), -1, -1))
@@ -93,10 +93,10 @@ for line in sys.stdin:
                 os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(kill)
         apply(plan, app.folders.state, "first")
-        apply(survey_for(app, SetupRequest("uninstall")).edits, app.folders.state, "second")
+        apply(plan_for(app, SetupRequest("uninstall")).edits, app.folders.state, "second")
         os._exit(0)
     code = os.waitstatus_to_exitcode(os.wait()[1])
-    apply(survey_for(app, SetupRequest("uninstall")).edits, app.folders.state, "third")
+    apply(plan_for(app, SetupRequest("uninstall")).edits, app.folders.state, "third")
     print(code, flush=True)
 """
 

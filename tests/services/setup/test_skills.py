@@ -10,7 +10,7 @@ from retinue.core.errors import UsageError
 from retinue.core.settings.extensions import MANIFEST_FILE
 from retinue.hosts.cli.main import retinue as cli
 from retinue.services.admission.skills.reading import SKILL_FILES, read_skill
-from retinue.services.admission.skills.sources import offered_skills
+from retinue.services.admission.skills.sources import installable_skills
 from retinue.services.context.app import AppContext
 from retinue.services.setup.skills import inventory
 from tests.support.agents import approve
@@ -101,7 +101,7 @@ def test_a_skill_as_windows_saves_it_reads_the_same(project):
 
 
 def test_every_command_in_the_shipped_skills_is_one_that_retinue_accepts(project):
-    skills, faults = offered_skills(AppContext(project.root, project.environ))
+    skills, faults = installable_skills(AppContext(project.root, project.environ))
     assert (len(skills), faults) == (4, [])
     for skill in skills.values():
         lines = re.findall(r"^retinue (.*)", skill.body, re.M)

@@ -44,7 +44,7 @@ def test_adding_is_idempotent_shows_no_other_value_and_is_undone_exactly(setup, 
     if content is not None:
         setup.write(provider, content)
     home = setup.home()
-    assert not setup.tool.survey(provider, True).needed
+    assert not setup.tool.file_plan(provider, True).needed
     shown = setup.plan(provider).preview()
     assert setup.home() == home
     setup.add(provider)
@@ -93,7 +93,7 @@ def test_invalid_settings_are_reported_and_left_alone(setup, provider, content, 
     file = setup.write(provider, content)
     home = setup.home()
     with pytest.raises(UsageError) as caught:
-        setup.tool.survey(provider, False)
+        setup.tool.file_plan(provider, False)
     assert caught.value.message.startswith(str(file)) and complaint in caught.value.message
     assert "SECRET" not in str(caught.value)
     with pytest.raises(ToolError):
@@ -114,7 +114,7 @@ def test_invalid_settings_are_reported_and_left_alone(setup, provider, content, 
 def test_a_file_that_cannot_be_replaced_is_reported(setup, spoil, complaint):
     spoil(setup.write("gemini", "{}"))
     with pytest.raises(UsageError, match=complaint):
-        setup.tool.survey("gemini", False)
+        setup.tool.file_plan("gemini", False)
 
 
 @pytest.mark.parametrize("remove", [False, True])
@@ -129,7 +129,7 @@ def test_a_file_that_cannot_be_replaced_is_reported(setup, spoil, complaint):
 def test_somebody_elses_entry_of_our_name_is_a_conflict(setup, provider, content, remove):
     setup.write(provider, content)
     with pytest.raises(ConflictError, match=r":2: .* does not run `retinue mcp`"):
-        setup.tool.survey(provider, remove)
+        setup.tool.file_plan(provider, remove)
 
 
 def test_a_symlink_and_the_mode_are_kept_and_the_backup_is_private(project, setup):
@@ -150,11 +150,11 @@ def test_a_symlink_and_the_mode_are_kept_and_the_backup_is_private(project, setu
 
 def test_a_changed_file_makes_the_plan_stale(setup):
     setup.write("claude", "{}")
-    action, plan = setup.plan("claude"), setup.tool.survey("claude", False)
+    action, plan = setup.plan("claude"), setup.tool.file_plan("claude", False)
     assert setup.plan("claude").effect == action.effect
     file = setup.write("claude", "{ }")
     assert setup.plan("claude").effect != action.effect
-    assert setup.tool.survey("claude", False).digest != plan.digest
+    assert setup.tool.file_plan("claude", False).digest != plan.digest
     with pytest.raises(ToolError, match="changed after the plan"):
         asyncio.run(action.perform())
     assert file.read_text() == "{ }"
@@ -186,7 +186,7 @@ def test_removal_keeps_what_was_added_since(setup):
 )
 def test_an_old_entry_gets_this_launcher_and_keeps_the_users_values(setup, content):
     file = setup.write("codex", content + "\n[other]\n")
-    plan = setup.tool.survey("codex", False)
+    plan = setup.tool.file_plan("codex", False)
     assert plan.step == "update" and "SECRET" not in plan.diff
     setup.add("codex")
     entry = setup.registration("codex", [RETINUE, "mcp", "SECRET"]).entry | {"tool_timeout_sec": 7}
@@ -211,7 +211,7 @@ def test_the_launchers_link_is_registered_unresolved(project, setup):
     setup.add("claude")
     assert json.loads(setup.path("claude").read_text())["mcpServers"]["retinue"]["command"] == str(link)
     project.environ["PATH"] = ""
-    assert not setup.tool.survey("claude", False).needed
+    assert not setup.tool.file_plan("claude", False).needed
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_the_launchers_link_is_registered_unresolved(project, setup):
 )
 def test_a_programs_own_variable_moves_its_file(project, setup, provider, variable, file):
     project.environ[variable] = str(project.home / "moved")
-    assert setup.tool.survey(provider, False).path == str(project.home / "moved" / file)
+    assert setup.tool.file_plan(provider, False).path == str(project.home / "moved" / file)
 
 
 def test_the_entry_is_found_after_a_preferred_file_appears(project, setup):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from retinue.config.extensions.store import Store
 from retinue.core.errors import RetinueError
-from retinue.core.settings.extensions import OWN
+from retinue.core.settings.extensions import OWN_FILE_PREFIX
 from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
@@ -58,4 +58,4 @@ def _resolve_command(folder: Path, refusal: RetinueError | None, words: Sequence
     """
     if refusal and words:
         return ("/bin/sh", "-c", f'printf "%s\\n" "$0" >&2; exit {refusal.exit_code}', str(refusal))
-    return tuple(str(folder / word) if word.startswith(OWN) else word for word in words)
+    return tuple(str(folder / word) if word.startswith(OWN_FILE_PREFIX) else word for word in words)

@@ -10,7 +10,7 @@ from retinue.config.source import Keys, Source
 from retinue.config.user import check_providers, check_servers
 from retinue.core.errors import suggest
 from retinue.core.runs.events import Fact
-from retinue.core.settings.extensions import NAME, OWN, ExtensionManifest
+from retinue.core.settings.extensions import NAME, OWN_FILE_PREFIX, ExtensionManifest
 
 _NAME_RULE = "a name is up to 40 lowercase letters, digits, `-` and `_`, and starts with a letter or digit."
 
@@ -82,7 +82,7 @@ def _check_files(source: Source, manifest: ExtensionManifest) -> None:
             raise source.error(keys, f"the system could not read the `#!` line of `{word}`.", hint)
     for keys, words in _command_lines(manifest):
         for word in words:
-            if word.startswith(OWN):
+            if word.startswith(OWN_FILE_PREFIX):
                 _path_inside(source, keys, word)
     for word in manifest.skills:
         skill = _path_inside(source, ["skills"], word)
@@ -95,8 +95,8 @@ def _check_files(source: Source, manifest: ExtensionManifest) -> None:
 
 def _path_inside(source: Source, keys: Keys, word: str) -> Path:
     """Return the path that `word` names, which must exist inside the extension."""
-    if not word.startswith(OWN) or ".." in word.split("/") or "\0" in word:
-        hint = f"Begin it with `{OWN}`, and use no `..`."
+    if not word.startswith(OWN_FILE_PREFIX) or ".." in word.split("/") or "\0" in word:
+        hint = f"Begin it with `{OWN_FILE_PREFIX}`, and use no `..`."
         raise source.error(keys, f"`{word}` is not a path inside the extension.", hint)
     if not os.path.exists(path := source.path.parent / word):
         raise source.error(keys, f"the extension has no `{word}`.")

@@ -11,7 +11,7 @@ API_CALL = "api_call"
 """The tool name in the effect of every API call. A name from a schema could imitate another tool's."""
 QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
 """The tools that only a person can finish, each with the reason that it parks a run with."""
-START = "start:"
+SERVER_START = "start:"
 """The prefix of both the tool name and the call id in the effect of starting an MCP server."""
 
 

@@ -92,7 +92,7 @@ def parse_rule(text: str) -> Rule:
     return Rule(subject, tuple(words))
 
 
-def seen_from(prefix: str, text: str) -> str | None:
+def rebase_rule(prefix: str, text: str) -> str | None:
     """Rewrite an allow rule for a repository's root so that it applies to the workspace in `prefix`.
 
     The result never allows more. It is None if the rule does not apply there.

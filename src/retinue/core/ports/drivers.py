@@ -154,11 +154,11 @@ class RunContext(Protocol):
         """Withdraw the pending request to approve this call, if there is one."""
         ...
 
-    def witness(self, call: str, plan: Plan, output: Output) -> None:
+    def record_unasked(self, call: str, plan: Plan, output: Output) -> None:
         """Record a call that a program made without asking. Raise `Stop` unless the policy allows it."""
         ...
 
-    async def outlived_approvals(self) -> list[tuple[Approval, Verdict]]:
+    async def orphaned_approvals(self) -> list[tuple[Approval, Verdict]]:
         """Return the approvals that a program asked for before it exited, each with its verdict.
 
         The run parks again until all of them are decided.
@@ -209,7 +209,7 @@ class Driver(Protocol):
         ...
 
     @property
-    def holds(self) -> bool:
+    def may_block_on_approval(self) -> bool:
         """Whether a run may keep another program alive while it waits for an approval."""
         ...
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from retinue.core.ports.drivers import Driver, DriverConfig
     from retinue.core.ports.registration import HookFile, HookSettings, Registration
 
-UNASKED = tuple(capability for capability in Capability if capability is not Capability.DELEGATE)
+PROGRAM_CAPABILITIES = tuple(capability for capability in Capability if capability is not Capability.DELEGATE)
 """The capabilities that a program can use by itself. Only Retinue can delegate."""
 
 

@@ -43,14 +43,14 @@ class Blocker(Struct, frozen=True):
     hint: str
 
 
-def reduce_readiness(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
+def readiness_blockers(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
     """Return everything that keeps a provider from being ready. The result forbids nothing by itself."""
     return _blockers(
         provider, evidence, "installed", "identity_verified", "transport_ready", "permission_ready"
     )
 
 
-def reduce_execution_admission(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
+def execution_blockers(provider: str, evidence: Evidence) -> tuple[Blocker, ...]:
     """Return everything that forbids attempting a run. Conditions that the attempt will test are skipped."""
     return _blockers(provider, evidence, "installed", "has_route")
 

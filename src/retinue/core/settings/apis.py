@@ -32,7 +32,7 @@ class Credential(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     prefix: str = ""
     """The text that comes before the secret in the header."""
 
-    def faults(self) -> Iterator[tuple[str, str]]:
+    def problems(self) -> Iterator[tuple[str, str]]:
         """Yield each invalid key with its problem. No value is quoted, since it may be a misplaced secret."""
         if not is_base_url(self.origin) or urlsplit(self.origin).path.strip("/"):
             yield "origin", "this takes a scheme, a host and perhaps a port, such as https://api.example.com."

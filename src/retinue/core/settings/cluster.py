@@ -27,7 +27,7 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     heartbeat_seconds: Annotated[float, Meta(ge=2, le=3600)] = 30.0
     """How long a run's worker may be silent before the run is placed again."""
 
-    def faults(self) -> Iterator[tuple[str, str]]:
+    def problems(self) -> Iterator[tuple[str, str]]:
         """Yield each invalid key with its problem."""
         found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", self.temporal, re.ASCII)
         if not (found and 0 < int(found[2]) < 2**16):

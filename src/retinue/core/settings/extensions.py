@@ -10,7 +10,7 @@ from retinue.core.settings.providers import ProviderSettings
 
 MANIFEST_FILE = "extension.toml"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-OWN = "./"
+OWN_FILE_PREFIX = "./"
 """The prefix of a word that names one of the extension's own files."""
 
 

@@ -45,7 +45,7 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         default = (Capability.EXTERNAL, Capability.NETWORK) if self.url else (Capability.EXTERNAL,)
         return self.capabilities or default
 
-    def faults(self) -> Iterator[tuple[str, str]]:
+    def problems(self) -> Iterator[tuple[str, str]]:
         """Yield each invalid key with its problem. No value is quoted, since it may be a misplaced secret."""
         if bool(self.command) == bool(self.url):
             yield "url" if self.url else "command", "a server has either a `command` or a `url`."

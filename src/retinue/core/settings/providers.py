@@ -44,7 +44,7 @@ class PaneSettings(Struct, frozen=True, forbid_unknown_fields=True):
     hooks: PaneHooks = PaneHooks()
     fields: PayloadFields = PayloadFields()
 
-    def faults(self) -> Iterator[tuple[str, str]]:
+    def problems(self) -> Iterator[tuple[str, str]]:
         """Yield each invalid key with its problem."""
         if not (self.command and self.command[0]) or "\0" in "".join(self.command):
             yield "command", "this is not a command."

@@ -61,7 +61,7 @@ class HookEventKind(StrEnum):
 class HookEvent(Struct, frozen=True):
     """The parsed payload of one hook."""
 
-    moment: HookEventKind
+    kind: HookEventKind
     session: str
     prompt: str | None = None
     """The prompt as it was pasted, without the program's wrapping.
@@ -94,7 +94,7 @@ class InputBox(Struct, frozen=True):
 class PaneAdapter(Protocol):
     """The interface of a provider's `pane` module. Every hook imports that module, so it imports little."""
 
-    GREETS: bool
+    REPORTS_START: bool
     """Whether a hook reports the session at launch, before any prompt."""
     SETTLING_SECONDS: float
     """The seconds after start-up during which the program may drop input."""

@@ -14,7 +14,7 @@ class HostError(RetinueError):
     """The host gave no answer, so nothing is known of its panes."""
 
 
-class UnsureError(HostError):
+class InputUncertainError(HostError):
     """The host was asked to type input, and did not say whether it did."""
 
 
@@ -78,7 +78,7 @@ class PaneHost(Protocol):
     def input(self, pane: Pane, text: str | None) -> bool:
         """Paste the text, or press Enter if it is None, unless the pane has a hindrance or was replaced.
 
-        Return False if nothing was typed. Raise `UnsureError` if something may have been.
+        Return False if nothing was typed. Raise `InputUncertainError` if something may have been.
         """
         ...
 

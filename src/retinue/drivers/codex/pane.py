@@ -24,7 +24,7 @@ from retinue.drivers.pane.hook_table import (
 )
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
-GREETS = False
+REPORTS_START = False
 SETTLING_SECONDS = 0.0
 PAUSE_SECONDS = 0.05
 

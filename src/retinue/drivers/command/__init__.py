@@ -1,7 +1,7 @@
 """A plain command: the prompt on its input, and the answer on its output."""
 
 from retinue.core.ports.drivers import Driver, DriverConfig
-from retinue.core.ports.providers import UNASKED, Capabilities, Profile
+from retinue.core.ports.providers import PROGRAM_CAPABILITIES, Capabilities, Profile
 from retinue.core.settings.providers import ProviderSettings
 
 _CAPABILITIES = Capabilities(
@@ -29,6 +29,6 @@ def profile(name: str, settings: ProviderSettings) -> Profile:
         driver=_driver,
         command=settings.command,
         settings=settings,
-        needs=UNASKED if settings.capabilities is None else settings.capabilities,
+        needs=PROGRAM_CAPABILITIES if settings.capabilities is None else settings.capabilities,
         keys=None,
     )

@@ -15,7 +15,7 @@ _CALL = "call"
 
 class DirectDriver:
     model = "none"
-    holds = False
+    may_block_on_approval = False
 
     def __init__(self, config: DriverConfig) -> None:
         if len(config.tools) != 1:

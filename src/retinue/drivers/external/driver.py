@@ -23,7 +23,7 @@ OWN_MODEL = "default"
 
 
 class ProgramDriver:
-    holds = True
+    may_block_on_approval = True
 
     def __init__(self, config: DriverConfig, open_session: OpenSession) -> None:
         if config.tools:

@@ -215,7 +215,7 @@ class Recorder:
                 if ended.failed and not ended.ran:
                     ctx.finish(use.id, output)
                 else:
-                    ctx.witness(use.id, self._plan(use), output)
+                    ctx.record_unasked(use.id, self._plan(use), output)
         if not self._open:
             ctx.enforce("turns", "tokens", "cost")
 

@@ -49,7 +49,7 @@ class Turn:
         ctx, history, capabilities = self._ctx, self._history, self._profile.capabilities
         if history.delivered and not capabilities.exact_resume:
             raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} was interrupted, and cannot be resumed.")
-        text = history.message(await ctx.outlived_approvals())
+        text = history.message(await ctx.orphaned_approvals())
         text = wire_prompt(self._profile, "" if history.has_session else ctx.spec.instructions, text)
         ctx.enforce("turns", "tokens", "cost")
         if not history.sends:

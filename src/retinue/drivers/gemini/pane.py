@@ -14,7 +14,7 @@ from retinue.drivers.pane.arguments import Grammar, incompatible_error, runs_pro
 from retinue.drivers.pane.hook_table import GEMINI_EVENTS, gemini_hooks, hook_answer, text_at
 from retinue.drivers.pane.screens import between_rules, box_of, text_of
 
-GREETS = True
+REPORTS_START = True
 # Gemini CLI drops keys while it loads a conversation, though its screen already shows the input box.
 SETTLING_SECONDS = 3.0
 # An Enter that comes sooner counts as a line of the paste.

@@ -28,7 +28,7 @@ class NativeDriver:
     def __init__(self, config: DriverConfig) -> None:
         self._provider = config.profile.id
         self._servers, self._environ = config.servers, config.environ
-        self.holds = bool(config.definition.settings.delegates)
+        self.may_block_on_approval = bool(config.definition.settings.delegates)
         self.model = config.model or default_model(config.environ)
         self._settings = resolve_model(self.model, config.aliases)
         self._client = open_model(self._settings, config.environ)

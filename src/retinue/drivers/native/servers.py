@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from retinue.core.permissions.effects import START
+from retinue.core.permissions.effects import SERVER_START
 from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.events import CallFinished, Noted, ToolsDiscovered
@@ -43,7 +43,7 @@ class _ServerHistory:
         self.specs: tuple[ToolSpec, ...] | None = None
         for event in ctx.history():
             match event.fact:
-                case CallFinished(result) if result.call.startswith(f"{START}{server}:"):
+                case CallFinished(result) if result.call.startswith(f"{SERVER_START}{server}:"):
                     self.starts += 1
                     self.denied = event.run == ctx.run and result.error == "denied"
                 case ToolsDiscovered(name, specs) if (event.run, name) == (ctx.run, server):

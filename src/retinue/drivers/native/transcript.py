@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import StorageError
 from retinue.core.limits import NOTED_PROMPTS
-from retinue.core.permissions.effects import QUESTIONS, SEND, START
+from retinue.core.permissions.effects import QUESTIONS, SEND, SERVER_START
 from retinue.core.runs.events import (
     CallFinished,
     Checkpoint,
@@ -77,7 +77,7 @@ class Transcript:
         calls: dict[str, ToolCall] = {}
         for call in reply.calls:
             # Some ids are reserved for Retinue's own effects.
-            identifier = "" if call.id.startswith((f"{SEND}:", START)) else call.id
+            identifier = "" if call.id.startswith((f"{SEND}:", SERVER_START)) else call.id
             number = len(self._call_ids) + len(calls)
             while not identifier or identifier in self._call_ids or identifier in calls:
                 number += 1

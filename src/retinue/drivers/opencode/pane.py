@@ -19,7 +19,7 @@ from retinue.drivers.pane.hook_table import text_at
 from retinue.drivers.pane.screens import around_cursor, box_of, rows_of
 from retinue.models.amounts import Count, Dollars
 
-GREETS = True
+REPORTS_START = True
 SETTLING_SECONDS = 0.0
 PAUSE_SECONDS = 0.05
 

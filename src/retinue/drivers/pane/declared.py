@@ -19,7 +19,7 @@ class DeclaredPaneAdapter:
 
     def __init__(self, settings: PaneSettings) -> None:
         self._settings = settings
-        self.GREETS = bool(settings.hooks.start)
+        self.REPORTS_START = bool(settings.hooks.start)
 
     def launch(self, config: LaunchConfig) -> LaunchCommand:
         for word in config.arguments:

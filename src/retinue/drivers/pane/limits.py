@@ -18,12 +18,12 @@ CONFIRM_SECONDS = 20.0
 """A paste that the prompt hook has not reported within this time counts as uncertain."""
 ECHO_SECONDS = 3.0
 """A paste gets this long to appear in the input box, and to leave it after Enter. Then it is uncertain."""
-SEATING_SECONDS = 120.0
+SPLIT_SECONDS = 120.0
 """`--split` waits this long for the member to appear in the new pane, which may first check out a worktree.
 
 Then it fails, and leaves the pane open.
 """
-GREETING_SECONDS = 30.0
+FIRST_HOOK_SECONDS = 30.0
 """Messages wait this long for a launched program's first hook.
 
 Within this time, nothing is pasted to Gemini CLI until 3 s after a hook.
@@ -32,13 +32,13 @@ RETRY_SECONDS = 0.4
 """The first pause before a held message is tried again."""
 SLOWEST_RETRY_SECONDS = 3.0
 """The longest pause before a held message is tried again."""
-COURIER_SECONDS = 86400.0
+DELIVERY_SECONDS = 86400.0
 """A delivery worker retries a held message this long. It then stays queued until delivery starts again."""
 HOLD_EVENTS = 50
 """This many reasons for holding a request back become events. Later ones only replace its detail."""
 STALE_SECONDS = 600.0
 """A working member that has been silent this long is shown as stale."""
-LAST_BREATH_SECONDS = 10.0
+EXIT_WAIT_SECONDS = 10.0
 """`team resume` waits this long for an agent whose pane has gone to exit.
 
 A hook waits as long for a delivery worker in a sandbox to give up.

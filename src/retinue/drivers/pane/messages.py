@@ -18,7 +18,7 @@ _UNSAFE = r"(?m)(?<![\w\\])@|\[retinue |^\[End of "
 _BY_HAND = "Retinue's `reply` tool, or run: retinue reply {} TEXT"
 
 
-def request_letter(run: Run, sender: str, text: str, *, takes_last_message: bool) -> str:
+def request_message(run: Run, sender: str, text: str, *, takes_last_message: bool) -> str:
     """Return the message that delivers a request, or says where to read it if it cannot be pasted."""
     if not can_be_pasted(text):
         text = (

@@ -14,7 +14,7 @@ from retinue.system.process_info import command_lines, status_of
 _POLL_SECONDS = 0.03
 
 
-def program_in_front(member: TeamMember) -> str | None:
+def foreground_provider(member: TeamMember) -> str | None:
     """Return the provider whose program gets the pane's keys, or None for anything else, such as a shell."""
     assert member.seat
     status = status_of(member.seat.process.pid)
@@ -32,7 +32,7 @@ class PaneWriter:
         self._pane = pane
         self._adapter = adapter
 
-    def veto(self, *, heeds_busy: bool) -> str | None:
+    def veto(self, *, check_busy: bool) -> str | None:
         """Return why nothing may be pasted now, or None."""
         if self._pane.hindrance:
             return self._pane.hindrance
@@ -42,7 +42,7 @@ class PaneWriter:
             return "Its pane shows a dialog, or something else than the input box."
         if box.text.strip() or box.is_folded:
             return "Its input box holds a draft."
-        if heeds_busy and box.is_busy:
+        if check_busy and box.is_busy:
             return "It seems to be working, and no hook says when it stops."
         return None
 
@@ -60,7 +60,7 @@ class PaneWriter:
     def enter(self) -> bool:
         return self._host.input(self._pane, None)
 
-    def lets_go_of(self, message: str) -> bool:
+    def wait_until_cleared(self, message: str) -> bool:
         """Return whether the message leaves the input box in time."""
         return _wait_until(lambda: not self._holds(message))
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 import click
 
 from retinue.core.errors import UsageError, suggest
-from retinue.services.admin.extensions.commands import become, external_commands, refuse_disabled
+from retinue.services.admin.extensions.commands import exec_command, external_commands, refuse_disabled
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
@@ -19,7 +19,7 @@ def run(name: str, arguments: Sequence[str], built_in: Collection[str]) -> NoRet
     app = AppContext(_NO_WORKSPACE)
     known = external_commands(app)
     if name in known:
-        become(app, known[name], arguments)
+        exec_command(app, known[name], arguments)
     refuse_disabled(app, name)
     raise UsageError("bad_usage", f"There is no command `{name}`.", suggest(name, {*built_in, *known}))
 

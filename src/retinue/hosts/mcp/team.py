@@ -34,8 +34,8 @@ async def _decline(call: McpCall) -> McpResult:
 
 
 async def _status(call: McpCall) -> McpResult:
-    traits = members.Traits(status=call.arguments["text"])
-    await to_thread.run_sync(members.describe, call.app, require_member(call.app), traits)
+    traits = members.ProfileChanges(status=call.arguments["text"])
+    await to_thread.run_sync(members.update_profile, call.app, require_member(call.app), traits)
     return McpResult("The team can see it.", None)
 
 

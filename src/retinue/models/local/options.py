@@ -43,7 +43,9 @@ class LocalModelOptions(Sampling, frozen=True):
             return msgspec.convert(settings.options, cls)
         except msgspec.ValidationError as error:
             message = f"An option of {settings.model} is wrong: {str(error).replace('`$.', '`')}."
-            raise UsageError("bad_settings", message, "docs/local-model.md lists the options.") from None
+            raise UsageError(
+                "bad_settings", message, "docs/guides/local-model.md lists the options."
+            ) from None
 
     def sampling(self) -> dict[str, float]:
         values = {name: getattr(self, name) for name in Sampling.__struct_fields__}

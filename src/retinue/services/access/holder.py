@@ -21,7 +21,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs import lifecycle
 from retinue.services.runs.interface import Admission, ClaimedRun
-from retinue.services.team.board import Standing, standings
+from retinue.services.team.board import Standing, member_statuses
 from retinue.services.team.kind import PaneAdmission
 
 
@@ -110,7 +110,7 @@ class TokenHolder:
         return found
 
     def members(self) -> list[Standing]:
-        return [one for one in standings(self.app) if self._reaches_folder(one.folder)]
+        return [one for one in member_statuses(self.app) if self._reaches_folder(one.folder)]
 
     def admit(self, request: RunRequest, workspace: str | None) -> Admission:
         """Admit a request. Whatever goes beyond the user's settings needs the scope `approve` too."""

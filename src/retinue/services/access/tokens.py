@@ -15,7 +15,7 @@ from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.tokens import Token, TokenScope
 from retinue.ledger import tokens
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.callers import require_outside_run, require_person
 
 Issued = tuple[Token, str]
 """A new token and its secret, which cannot be retrieved later."""
@@ -76,7 +76,7 @@ def revoke(app: AppContext, reference: str) -> str:
 
     Return the name.
     """
-    require_outsider(app, "revoke a token")
+    require_outside_run(app, "revoke a token")
     known = tokens.tokens(app.reader)
     if not (found := [token for token in known if token.name == reference]):
         found = [token for token in known if reference and token.id.startswith(reference)]

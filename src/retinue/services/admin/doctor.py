@@ -26,7 +26,7 @@ from retinue.tools.exec.confined import shortfall
 _OLDEST_TMUX = (3, 2)
 
 
-def examine(app: AppContext) -> Iterator[Finding]:
+def run_checks(app: AppContext) -> Iterator[Finding]:
     """Yield at least one finding for each area. An error that several checks hit is reported by the first."""
     seen: set[str] = set()
     for area, check in _CHECKS.items():
@@ -50,7 +50,7 @@ def _run_check(
 
 def _ledger(app: AppContext) -> Iterator[Finding]:
     state = app.folders.state
-    if problems := app.reader.faults():
+    if problems := app.reader.problems():
         hint = "Restore it from a backup, or move it aside to start a new one."
         yield Finding("ledger", "error", f"The ledger is damaged: {problems[0]}", hint)
     if state.exists() and state.stat().st_mode & 0o077:
@@ -87,7 +87,7 @@ def _models(app: AppContext) -> Iterator[Finding]:
     for alias in app.config.models:
         resolve_model(alias, app.config.models)
     own = [name for name, profile in app.providers.items() if not profile.is_external and name != DIRECT]
-    for each in asyncio.run(providers.survey(app, own)):
+    for each in asyncio.run(providers.probe_providers(app, own)):
         known = (one for one in each.blockers if one.known)
         yield from (Finding("models", "warning", one.detail, one.hint) for one in known)
 
@@ -98,7 +98,7 @@ def _providers(app: AppContext) -> Iterator[Finding]:
     wanted = [
         name for name in programs if name in app.config.providers or find_program(programs[name], app.environ)
     ]
-    for each in asyncio.run(providers.survey(app, wanted)) if wanted else ():
+    for each in asyncio.run(providers.probe_providers(app, wanted)) if wanted else ():
         if each.ready:
             yield Finding("providers", "ok", f"{each.id} {each.version or ''}".strip() + " is ready.")
         for blocker in [one for one in each.blockers if one.known] or each.blockers:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from retinue.core.errors import NotFoundError, UsageError, suggest
 from retinue.core.ports.providers import Capabilities, Profile
-from retinue.core.ports.readiness import Blocker, Evidence, Observed, reduce_readiness
+from retinue.core.ports.readiness import Blocker, Evidence, Observed, readiness_blockers
 from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.drivers import build_driver, default_model
@@ -23,7 +23,7 @@ class Readiness(Struct, frozen=True):
     capabilities: Capabilities
 
 
-async def survey(app: AppContext, names: Sequence[str] = ()) -> list[Readiness]:
+async def probe_providers(app: AppContext, names: Sequence[str] = ()) -> list[Readiness]:
     """Return the readiness of the named providers, or of all of them."""
     known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
     for name in names:
@@ -46,7 +46,7 @@ async def _examine(app: AppContext, profile: Profile) -> Readiness:
             transport_ready=present,
             permission_ready=lacking,
         )
-    blockers = reduce_readiness(profile.id, evidence)
+    blockers = readiness_blockers(profile.id, evidence)
     return Readiness(
         profile.id, profile.title, not blockers, evidence.version, blockers, profile.capabilities
     )

@@ -14,7 +14,7 @@ from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.globs import literal
 from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettings, SandboxSettings
-from retinue.core.permissions.rules import Rule, parse_rule, seen_from
+from retinue.core.permissions.rules import Rule, parse_rule, rebase_rule
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.spec import AgentDefinition
@@ -66,7 +66,7 @@ class Authority:
         if self.parent:
             return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
         user, grants = self.app.config.policy, self.app.config.grants(self.app.workspace)
-        rules = (seen_from(self.app.workspace.prefix, rule) for rule in user.allow + grants.allow)
+        rules = (rebase_rule(self.app.workspace.prefix, rule) for rule in user.allow + grants.allow)
         user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
         untrusted_policy = DEFAULT_POLICY.narrowed(user)

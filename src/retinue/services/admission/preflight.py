@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.drivers import Driver
-from retinue.core.ports.providers import UNASKED, Profile
-from retinue.core.ports.readiness import reduce_execution_admission
+from retinue.core.ports.providers import PROGRAM_CAPABILITIES, Profile
+from retinue.core.ports.readiness import execution_blockers
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.spec import RunSpec
@@ -14,7 +14,7 @@ from retinue.drivers.registry import DIRECT
 
 def require_route(provider: str, driver: Driver) -> None:
     """Refuse a provider whose program is not installed, or which has no way to reach a model."""
-    for blocker in reduce_execution_admission(provider, driver.evidence()):
+    for blocker in execution_blockers(provider, driver.evidence()):
         code = "provider_missing" if blocker.condition == "installed" else "provider_unavailable"
         raise UsageError(code, blocker.detail, blocker.hint)
 
@@ -33,7 +33,7 @@ def require_capable(profile: Profile, spec: RunSpec, continues: Run | None) -> N
     if not (can.continues if continues else can.create):
         message = f"`{profile.id}` cannot {'continue' if continues else 'start'} a conversation."
         raise UsageError("unsupported", message, "Ask it without --continue." if continues else None)
-    if not can.asks and spec.policy.denies_any_of(UNASKED if can.observe else profile.needs):
+    if not can.asks and spec.policy.denies_any_of(PROGRAM_CAPABILITIES if can.observe else profile.needs):
         message = f"`{profile.id}` is not known to ask before it acts, so denials cannot be kept."
         hint = "if it always asks, say `asks = true`" if can.observe else "list its `capabilities`"
         raise UsageError("policy_unenforceable", message, f"In [providers.{profile.id}], {hint}.")

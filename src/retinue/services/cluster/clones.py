@@ -57,7 +57,7 @@ def unused(app: AppContext) -> list[tuple[Path, Path]]:
             folder, is_needed = clone.with_name(name), name in under_way
         else:
             folder = app.folders.state / "worktrees" / name
-            is_pinned_here = ledger.knows(name) and ledger.stored_run(name).host == ledger.host
+            is_pinned_here = ledger.has_run(name) and ledger.stored_run(name).host == ledger.host
             is_needed = is_pinned_here or name in under_way
         with suppress(OSError):
             if not is_needed and folder.with_suffix(".ready").stat().st_mtime < old:

@@ -22,39 +22,35 @@ from retinue.services.runs.local.kind import LocalKind
 
 
 class ClusterKind(LocalKind):
-    """Wraps the kind of a run that any user of a shared ledger may have queued.
+    """A mixin for the kind of a run that any user of a shared ledger may have queued.
 
     A remote run works in a worker's clone of the repository, and any worker can take it. The others stay on
     the host that queued them. The executing host's settings cap both, if it is part of a cluster.
     """
 
-    def __init__(self, inner: LocalKind) -> None:
-        self._inner = inner
-
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
         if request.parent:
-            admission = self._inner.admit(app, request)
+            admission = self._admit_here(app, request)
             if app.workspace.url:
                 ceiling.require_served_model(app, admission.spec.model)
-            return replace(admission, kind=self)
+            return admission
         earlier, is_sent = request.continues, request.queue and app.config.cluster
         is_remote = earlier.is_remote if earlier else is_sent
-        if not (is_remote and self._inner.is_movable):
-            return self._inner.admit(app, request)
+        if not (is_remote and self.is_movable):
+            return self._admit_here(app, request)
         if not is_sent:
             hint = "Continue it with --queue, and with [cluster] in your config.toml."
             raise UsageError("needs_queue", "That conversation's files are with a cluster's workers.", hint)
         url = upstream.url_of(app, is_pushed=bool(earlier))
-        admission = self._inner.admit(app, replace(request, remote=url))
+        admission = self._admit_here(app, replace(request, remote=url))
         return replace(
             admission,
-            kind=self,
             spec=replace(admission.spec, release=ceiling.release()),
             notes=admission.notes if earlier else (*admission.notes, *upstream.uncommitted_warning(app)),
         )
 
-    def preview(self, app: AppContext, request: RunRequest, prompt: str) -> bytes:
-        return self._inner.preview(app, request, prompt)
+    def _admit_here(self, app: AppContext, request: RunRequest) -> Admission:
+        return super().admit(app, request)  # type: ignore[safe-super]
 
     def require_continuable(self, app: AppContext, admission: Admission, earlier: Run) -> None:
         if not earlier.url:
@@ -75,15 +71,15 @@ class ClusterKind(LocalKind):
         if _is_capped(app, run):
             ceiling.require_acceptable(app, run)
         else:
-            self._inner.require_startable(app, run)
+            super().require_startable(app, run)
 
     def require_unchanged(self, app: AppContext, run: Run, spec: RunSpec) -> None:
         if not run.is_remote:  # A worker does not have the agent files of the person who asked.
-            self._inner.require_unchanged(app, run, spec)
+            super().require_unchanged(app, run, spec)
 
     def rebuild_driver(self, app: AppContext, run: Run, spec: RunSpec, tools: Sequence[Tool]) -> Driver:
         try:
-            return self._inner.rebuild_driver(app, run, spec, tools)
+            return super().rebuild_driver(app, run, spec, tools)  # type: ignore[safe-super]
         except SpecChangedError as changed:
             if not run.is_remote:
                 raise
@@ -97,7 +93,7 @@ class ClusterKind(LocalKind):
 
     def effective_spec(self, journal: Journal) -> RunSpec:
         if not _is_capped(journal.app, journal.ancestry[-1].run):
-            return self._inner.effective_spec(journal)
+            return super().effective_spec(journal)
         return ceiling.capped(journal.app.at(journal.workspace), journal.spec)
 
     def checkout(self, app: AppContext, run: Run) -> Checkout | None:
@@ -106,6 +102,7 @@ class ClusterKind(LocalKind):
         return super().checkout(app, run)
 
     async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
+        await super().after_execution(journal, checkout)
         if journal.run.is_remote:
             await store_changes(journal, checkout)
 

@@ -22,12 +22,12 @@ def enclosing_run(app: AppContext) -> Mapping[str, str] | None:
     for environ in inherited_environments(RUN_VARIABLE):
         run = environ[RUN_VARIABLE]
         is_read_only = app.folders.state.exists() and not os.access(app.folders.state, os.W_OK)
-        if is_read_only or (app.reader.knows(run) and app.reader.is_owned(run)):
+        if is_read_only or (app.reader.has_run(run) and app.reader.is_owned(run)):
             return environ
     return None
 
 
-def require_outsider(app: AppContext, action: str) -> None:
+def require_outside_run(app: AppContext, action: str) -> None:
     """Refuse a caller that is inside a run. `action` completes the sentence "a run cannot"."""
     if environ := enclosing_run(app):
         message = f"This process is inside run {short(environ[RUN_VARIABLE])}, and a run cannot {action}."
@@ -38,7 +38,7 @@ def require_person(app: AppContext, action: str) -> None:
     """Refuse a caller that is inside a run or in a member's pane."""
     from retinue.services.context.identity import is_in_a_members_pane
 
-    require_outsider(app, action)
+    require_outside_run(app, action)
     if is_in_a_members_pane(app):
         message = f"This is a member's pane, where an agent could be typing, so it cannot {action}."
         raise UsageError("inside_member", message, "Do it in a terminal that is no member's.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from retinue.core.permissions.approvals import Approval, Verdict
-from retinue.core.permissions.effects import SEND, START, Effect
+from retinue.core.permissions.effects import SEND, SERVER_START, Effect
 from retinue.core.permissions.policy import Policy
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.events import (
@@ -133,7 +133,7 @@ class Journal:
 
     def usage_of_call(self, call: str) -> Usage:
         """Return the usage of finishing a call. Prompts, server starts and steps are not tool calls."""
-        return Usage(tool_calls=0 if call.startswith((f"{SEND}:", START, STEP)) else 1)
+        return Usage(tool_calls=0 if call.startswith((f"{SEND}:", SERVER_START, STEP)) else 1)
 
     def catch_up(self) -> None:
         """Apply the run's new events, whichever process wrote them."""
@@ -202,7 +202,7 @@ class Journal:
                     self.granted += [a.rule for a in self.approvals.values() if a.id == identifier and a.rule]
             case CallStarted(call) as intent:
                 self.intents[call] = intent
-                is_standing = intent.effect.repeatable or intent.effect.tool.startswith(START)
+                is_standing = intent.effect.repeatable or intent.effect.tool.startswith(SERVER_START)
                 if is_standing and call in self.approvals:
                     self.standing_approvals.append(intent.effect)
             case CallFinished(result, seen, artifact):

@@ -15,7 +15,7 @@ from retinue.core.limits import PROJECT_FILES
 from retinue.core.ports.providers import Profile
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.system.files import current_digest, write_atomically
 
 _OWN = ""
@@ -64,13 +64,13 @@ def is_trusted(app: AppContext, workspace: Workspace, profile: Profile | None = 
 
 def trust(app: AppContext) -> None:
     """Trust the current workspace's files as they are now."""
-    require_outsider(app, "trust a workspace")
+    require_outside_run(app, "trust a workspace")
     _save(app, _groups(app))
 
 
 def trust_written(app: AppContext, written: Collection[Path]) -> None:
     """Trust the files that Retinue has just written, unless that would cover others that are unread."""
-    require_outsider(app, "trust a workspace")
+    require_outside_run(app, "trust a workspace")
     unread = unread_files(app, written)
     if _OWN not in unread:
         _save(app, {name: paths for name, paths in _groups(app).items() if name not in unread})

@@ -109,7 +109,7 @@ class Gate:
         )
         return result
 
-    def witness(self, call: str, plan: Plan, output: Output) -> None:
+    def record_unasked(self, call: str, plan: Plan, output: Output) -> None:
         """Record a call that a program made without asking. Raise `Stop` unless the policy allows it."""
         try:
             effect = plan(self._context).effect

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from retinue.core.permissions.effects import DELEGATE, QUESTIONS, START, FileVersion
+from retinue.core.permissions.effects import DELEGATE, QUESTIONS, SERVER_START, FileVersion
 from retinue.core.ports.tools import GENERATE
 from retinue.core.runs.events import CallFinished, CallStarted
 from retinue.core.runs.run import Reason, Stop
@@ -69,7 +69,7 @@ def _from_evidence(journal: Journal, intent: CallStarted) -> CallFinished | None
         return CallFinished(
             ToolResult(intent.call, "This call was interrupted, and changed nothing.", "interrupted")
         )
-    if intent.call.startswith(START) and intent.effect.tool.startswith(START):
+    if intent.call.startswith(SERVER_START) and intent.effect.tool.startswith(SERVER_START):
         return CallFinished(ToolResult(intent.call, "The server's start was cut off.", "interrupted"))
     if intent.effect.repeatable:
         return CallFinished(ToolResult(intent.call, "This command was cut off.", "interrupted"))

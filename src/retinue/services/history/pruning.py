@@ -9,7 +9,7 @@ from msgspec import Struct
 from retinue.core.errors import RetinueError
 from retinue.ledger import pruning, registry, team
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.diffs import is_patch_behind
 
@@ -30,7 +30,7 @@ class Pruned(Struct):
 
 def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
     """Delete the conversations that ended over `days` ago, unless work or news of their end would be lost."""
-    require_outsider(app, "delete runs")
+    require_outside_run(app, "delete runs")
     before = datetime.now(UTC) - timedelta(days=days)
     pruned = Pruned()
     senders = (one for one in team.members(app.reader) if not one.has_left)

@@ -35,7 +35,7 @@ def get_run(app: AppContext, run: str) -> Run:
 
 def exists(app: AppContext, run: str) -> bool:
     """Return whether the ledger has the run, which may have been pruned."""
-    return app.reader.knows(run)
+    return app.reader.has_run(run)
 
 
 def has_ended(app: AppContext, run: str) -> bool:

@@ -8,7 +8,7 @@ from retinue.ledger import copying
 from retinue.ledger.sqlite import LEDGER_FILE
 from retinue.ledger.writer import Ledger
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 
 
 def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
@@ -16,7 +16,7 @@ def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
 
     Return the rows per table.
     """
-    require_outsider(app, "copy the ledger")
+    require_outside_run(app, "copy the ledger")
     state, address = app.folders.state, address or app.reader.address
     if not (address and address.startswith(SCHEMES)):
         hint = "Give postgresql://USER@HOST/DATABASE, here or as `ledger` in config.toml."
@@ -26,7 +26,7 @@ def copy_ledger(app: AppContext, address: str | None) -> dict[str, int]:
             "ledger_not_found", f"There is no {state / LEDGER_FILE}, so there is nothing to copy."
         )
     with closing(Ledger(state)) as source, closing(Ledger(state, address)) as target:
-        if faults := source.faults():
+        if faults := source.problems():
             raise StorageError("ledger_damaged", f"The ledger is damaged: {faults[0]}", "Nothing was copied.")
         return copying.copy(source, target)
 

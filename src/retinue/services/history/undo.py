@@ -15,7 +15,7 @@ from retinue.core.ports.tools import GENERATE
 from retinue.core.runs.events import CallFinished, CallStarted, Event, FileChanged, FilesReverted
 from retinue.core.runs.run import Run, short
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.system.files import current_digest, write_atomically
 
 
@@ -51,7 +51,7 @@ def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
 
     Undoing a run twice is harmless.
     """
-    require_outsider(app, "undo a run")
+    require_outside_run(app, "undo a run")
     app.require_here(run)
     name = short(run.id)
     claim = app.ledger.claims.take(run.id) if run.state.ended else None

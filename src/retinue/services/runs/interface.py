@@ -1,32 +1,34 @@
 """What a kind of run implements. The lifecycle knows a kind only through `RunKind`."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
-from retinue.core.ports.drivers import Driver
-from retinue.core.ports.tools import Tool
-from retinue.core.runs.events import Event, Fact
-from retinue.core.runs.run import Run
-from retinue.core.runs.spec import RunSpec
-from retinue.ledger.claims import Claim
-from retinue.services.admission.request import RunRequest
-from retinue.services.context.app import AppContext
-from retinue.services.context.journal import Journal
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Following a run imports this module, and needs none of these.
+    from collections.abc import Sequence
+
+    from retinue.core.ports.drivers import Driver
+    from retinue.core.ports.tools import Tool
+    from retinue.core.runs.events import Event, Fact
+    from retinue.core.runs.run import Run
+    from retinue.core.runs.spec import RunSpec
+    from retinue.ledger.claims import Claim
+    from retinue.services.admission.request import RunRequest
+    from retinue.services.context.app import AppContext
+    from retinue.services.context.journal import Journal
     from retinue.services.context.worktrees import Checkout
 
 
 class Admission(Struct, frozen=True, kw_only=True):
     """A request that has passed its checks and can be submitted. Nothing has been recorded yet."""
 
-    kind: "RunKind"
+    kind: RunKind
     request: RunRequest
     spec: RunSpec
     driver: Driver | None
@@ -123,10 +125,6 @@ class RunKind(ABC):
         """Return the first request that such a run would send to its model."""
         raise UsageError("unsupported", f"Retinue sends no request to a model for `{request.agent}`.")
 
-    def watch(self, app: AppContext, run: Run) -> AbstractContextManager[Watcher]:
-        """Return the watcher for one caller's wait on the run."""
-        return nullcontext(Watcher())
-
 
 class ExecutedKind(RunKind):
     """A kind whose runs a Retinue process executes with a driver, under the gate."""
@@ -143,12 +141,12 @@ class ExecutedKind(RunKind):
         """Raise a `RetinueError` unless this worker may start the queued run without asking a person."""
 
     @abstractmethod
-    def checkout(self, app: AppContext, run: Run) -> "Checkout | None":
+    def checkout(self, app: AppContext, run: Run) -> Checkout | None:
         """Return the run's worktree, if it has one."""
 
     def effective_spec(self, journal: Journal) -> RunSpec:
         """Return the spec that a run in a tree of this kind is executed under."""
         return journal.spec
 
-    async def after_execution(self, journal: Journal, checkout: "Checkout") -> None:
+    async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
         """Called when a run with its own worktree has stopped, before its outcome is recorded."""

@@ -8,7 +8,7 @@ from retinue.core.runs.events import SteerRequested
 from retinue.core.runs.run import Run, State
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.context.texts import checked_message, checked_text
 from retinue.services.runs.creation import draft_run
 from retinue.services.runs.interface import Admission, ClaimedRun
@@ -29,13 +29,13 @@ def submit(app: AppContext, admission: Admission, prompt: str, *, key: str | Non
     """Commit a new run. With a `key` that was used for the same request, return that earlier run."""
     prompt = checked_text(app, prompt)
     if admission.request.parent is None:
-        require_outsider(app, "start a run that is not its child")
+        require_outside_run(app, "start a run that is not its child")
     return admission.kind.submit(app, admission, draft_run(app, admission, prompt, key))
 
 
 def resume(app: AppContext, run: Run, tools: Sequence[Tool] = ()) -> ClaimedRun | Run:
     """Continue an interrupted run, repeating nothing. A completed run is returned as it is."""
-    require_outsider(app, "resume a run")
+    require_outside_run(app, "resume a run")
     if run.state is State.COMPLETED:
         return run
     return kind_of(app, run).resume(app, run, tools)
@@ -43,7 +43,7 @@ def resume(app: AppContext, run: Run, tools: Sequence[Tool] = ()) -> ClaimedRun 
 
 async def cancel(app: AppContext, run: Run) -> Run:
     """Stop a run and return it. If its owner does not respond in time, the request stays on record."""
-    require_outsider(app, "cancel a run this way")
+    require_outside_run(app, "cancel a run this way")
     if run.state is State.CANCELLED:
         return run
     return await kind_of(app, run).cancel(app, run)
@@ -53,20 +53,20 @@ def reconcile(
     app: AppContext, run: Run, *, happened: bool, message: str | None, tools: Sequence[Tool] = ()
 ) -> ClaimedRun | Run:
     """Record what a person found out about the effect that is in doubt, and continue the run."""
-    require_outsider(app, "reconcile a run")
+    require_outside_run(app, "reconcile a run")
     message = checked_message(app, message)
     return kind_of(app, run).reconcile(app, run, happened=happened, message=message, tools=tools)
 
 
 def answer(app: AppContext, run: Run, text: str, tools: Sequence[Tool] = ()) -> ClaimedRun | Run:
     """Record a person's answer to the run's question, and continue the run."""
-    require_outsider(app, "answer a question")
+    require_outside_run(app, "answer a question")
     return kind_of(app, run).answer(app, run, checked_text(app, text), tools)
 
 
 def steer(app: AppContext, run: Run, text: str) -> Run:
     """Record a message for a working agent. Its executor hands it over at the next step."""
-    require_outsider(app, "steer a run")
+    require_outside_run(app, "steer a run")
     profile = app.providers.get(run.provider)
     if not (profile and profile.capabilities.steer):
         hint = "Let the run end or cancel it, then use `retinue ask --continue`."

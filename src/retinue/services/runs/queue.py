@@ -6,7 +6,7 @@ from datetime import datetime
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.limits import QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
-from retinue.core.permissions.effects import SEND, START
+from retinue.core.permissions.effects import SEND, SERVER_START
 from retinue.core.runs.events import CallFinished, ModelReplied, StateChanged
 from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger.claims import Claim
@@ -94,7 +94,9 @@ def _progress(app: AppContext, run: Run) -> Iterator[datetime]:
             case ModelReplied():
                 yield event.at
             # Starting servers and sending the prompt are not progress, since every attempt does both.
-            case CallFinished(result, recovered=False) if not result.call.startswith((f"{SEND}:", START)):
+            case CallFinished(result, recovered=False) if not result.call.startswith(
+                (f"{SEND}:", SERVER_START)
+            ):
                 yield event.at
     for child in app.ledger.children(run.id):
         yield from _progress(app, child)

@@ -3,15 +3,19 @@
 A kind is imported by name when it is first needed, so the lifecycle depends on none of them.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from retinue.core.runs.run import AGENT, Run
 from retinue.core.team.members import PANE
 from retinue.ledger import team
-from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.runs.interface import ExecutedKind, RunKind
+from retinue.services.runs.interface import ExecutedKind, RunKind, Watcher
+
+if TYPE_CHECKING:
+    from retinue.services.admission.request import RunRequest
 
 KINDS = {
     AGENT: "retinue.services.runs.local.agent:AgentKind",
@@ -22,8 +26,11 @@ KINDS = {
 }
 """Each kind's class, by the name that is stored in `Run.kind`."""
 
+WATCHERS = {PANE: "retinue.services.team.delivery.waiting:RequestWatcher"}
+"""The kinds with work to do while a caller waits. They are listed apart, since a kind is slow to import."""
+
 _CLUSTER = "retinue.services.cluster.kind:ClusterKind"
-"""A cluster is where a run is executed and not what it does, so this kind wraps any executed one."""
+"""A cluster is where a run is executed and not what it does, so this kind is mixed into any executed one."""
 
 
 def kind_of(app: AppContext, run: Run) -> RunKind:
@@ -42,7 +49,7 @@ def executed_kind_of(app: AppContext, run: Run) -> ExecutedKind:
     return kind
 
 
-def kind_for(app: AppContext, request: RunRequest, *, with_team: bool = True) -> RunKind:
+def kind_for(app: AppContext, request: "RunRequest", *, with_team: bool = True) -> RunKind:
     """Return the kind that admits a request."""
     earlier = request.continues
     if with_team and request.kind == AGENT:
@@ -55,6 +62,14 @@ def kind_for(app: AppContext, request: RunRequest, *, with_team: bool = True) ->
     return _load(request.kind)
 
 
+def watcher_for(app: AppContext, run: Run) -> AbstractContextManager[Watcher]:
+    """Return the watcher for one caller's wait on a run."""
+    if run.kind not in WATCHERS:
+        return nullcontext(Watcher())
+    watcher: AbstractContextManager[Watcher] = resolve_name(WATCHERS[run.kind])(app, run)
+    return watcher
+
+
 @cache
 def _load(name: str) -> RunKind:
     kind: RunKind = resolve_name(KINDS[name])()
@@ -63,5 +78,6 @@ def _load(name: str) -> RunKind:
 
 @cache
 def _on_cluster(name: str) -> RunKind:
-    kind: RunKind = resolve_name(_CLUSTER)(_load(name))
+    bases = (resolve_name(_CLUSTER), resolve_name(KINDS[name]))
+    kind: RunKind = type(f"Cluster{bases[1].__name__}", bases, {})()
     return kind

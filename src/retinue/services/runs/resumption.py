@@ -14,7 +14,7 @@ from retinue.core.runs.run import AGENT, Reason, Run, State, short
 from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.effects.approval import commit_verdict
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of
@@ -26,7 +26,7 @@ def decide(
     app: AppContext, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()
 ) -> ClaimedRun | Run:
     """Record a verdict. Return the tree's root: claimed, unless its present owner continues it."""
-    require_outsider(app, "approve or deny a call")
+    require_outside_run(app, "approve or deny a call")
     if verdict.approved:
         require_person(app, "approve a call")
     ledger = app.ledger

@@ -3,13 +3,11 @@
 import math
 import time
 from collections.abc import AsyncIterator
-from contextlib import nullcontext
 
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
-from retinue.services.runs.interface import Watcher
-from retinue.services.runs.registry import kind_of
+from retinue.services.runs.registry import watcher_for
 
 # An executor's death writes nothing, so its claim is checked this often.
 _POLL_SECONDS = 0.2
@@ -24,10 +22,7 @@ async def follow(
     """
     ledger, deadline = app.reader, time.monotonic() + timeout
     first_new = ledger.last_seq(run) + 1
-    followed = ledger.stored_run(run)
-    # Replaying an ended run needs nothing from its kind, which is slow to import.
-    is_replay = followed.state.ended and not reads
-    with nullcontext(Watcher()) if is_replay else kind_of(app, followed).watch(app, followed) as watcher:
+    with watcher_for(app, ledger.stored_run(run)) as watcher:
         while True:
             cursor, state = ledger.cursor(), ledger.run(run).state
             is_over = not state.active
@@ -46,5 +41,5 @@ async def follow(
 
 def poll(app: AppContext, run: Run) -> None:
     """Do once what `follow` does between events, for a caller that reads the events by itself."""
-    with kind_of(app, run).watch(app, run) as watcher:
+    with watcher_for(app, run) as watcher:
         watcher.on_poll()

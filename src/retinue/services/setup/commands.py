@@ -8,7 +8,7 @@ from msgspec import Struct
 from retinue.core.errors import NotFoundError, UsageError, suggest
 from retinue.core.ports.providers import Profile
 from retinue.services.admission.skills.reading import Skill, files_of, read_skill
-from retinue.services.admission.skills.sources import offered_skills
+from retinue.services.admission.skills.sources import installable_skills
 from retinue.services.context.app import AppContext
 from retinue.services.setup.plan import SetupPlan
 from retinue.services.setup.receipts import Receipt
@@ -21,7 +21,7 @@ class SetupRequest(Struct, frozen=True, omit_defaults=True):
     providers: tuple[str, ...] = ()
 
 
-def survey_for(app: AppContext, request: SetupRequest) -> SetupPlan:
+def plan_for(app: AppContext, request: SetupRequest) -> SetupPlan:
     """Return the plan for a request. Nothing is written."""
     plan = SetupPlan(app)
     match request.act:
@@ -40,7 +40,7 @@ def survey_for(app: AppContext, request: SetupRequest) -> SetupPlan:
 
 def available_skills(plan: SetupPlan) -> dict[str, Skill]:
     """Return the skills that can be installed, and add a warning to the plan for each broken one."""
-    skills, errors = offered_skills(plan.app)
+    skills, errors = installable_skills(plan.app)
     for error in errors:
         plan.warn("skill", error.message, error.hint)
     return skills

@@ -4,7 +4,7 @@ import os
 
 from retinue.core.health import Finding
 from retinue.services.context.app import AppContext
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.plan import AREAS
 from retinue.services.setup.planning.edits import Edit
 
@@ -12,7 +12,7 @@ _REFRESH = "Run `retinue setup --refresh`."
 
 
 def findings(app: AppContext) -> list[Finding]:
-    plan = survey_for(app, SetupRequest("refresh"))
+    plan = plan_for(app, SetupRequest("refresh"))
     found = [*plan.findings, *dict.fromkeys(map(_stale, plan.edits))]
     for part, area in AREAS.items():
         if all(each.area != area for each in found):

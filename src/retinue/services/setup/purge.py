@@ -111,7 +111,7 @@ class Purge:
 
     def _merged_checkout(self, name: str) -> Checkout:
         reader = self._app.reader
-        run = reader.run(name) if reader.knows(name) else None
+        run = reader.run(name) if reader.has_run(name) else None
         checkout = executed_kind_of(self._app, run).checkout(self._app, run) if run else None
         if not checkout:
             raise RetinueError("unmerged", "It may hold a member's work. `git worktree remove` deletes it.")

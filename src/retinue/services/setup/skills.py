@@ -9,7 +9,7 @@ from retinue.core.errors import UsageError
 from retinue.core.health import Finding
 from retinue.services.admission.skills.sources import workspace_skills
 from retinue.services.context.app import AppContext
-from retinue.services.setup.commands import SetupRequest, available_skills, source_of, survey_for
+from retinue.services.setup.commands import SetupRequest, available_skills, plan_for, source_of
 
 
 class SkillListing(Struct, frozen=True):
@@ -22,7 +22,7 @@ class SkillListing(Struct, frozen=True):
 
 
 def inventory(app: AppContext) -> tuple[list[SkillListing], list[Finding]]:
-    plan = survey_for(app, SetupRequest("refresh"))
+    plan = plan_for(app, SetupRequest("refresh"))
     skills = available_skills(plan)
     stale = {edit.receipt.copy for edit in plan.edits}
     entries = []

@@ -10,7 +10,7 @@ from retinue.core.permissions.effects import Capability, Effect, FileChange
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.services.context.app import AppContext
 from retinue.services.setup.apply import apply
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.launcher import server_command
 from retinue.services.setup.planning.edits import Edit, FilePlan, plan_server_entry
 from retinue.tools.definition import closed_spec
@@ -33,7 +33,7 @@ class SetupTool:
     def __init__(self, app: AppContext) -> None:
         self._app = app
 
-    def survey(self, provider: str, remove: bool = False) -> FilePlan:
+    def file_plan(self, provider: str, remove: bool = False) -> FilePlan:
         """Return the plan for one provider. Raise `RetinueError` for settings that must be left alone."""
         return self._plan_edit(provider, remove).plan
 
@@ -93,7 +93,7 @@ class InstallationTool:
     def plan(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         request = msgspec.convert(arguments["order"], SetupRequest)
         try:
-            plan = survey_for(self._app, request)
+            plan = plan_for(self._app, request)
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from error
         if plan.digest != arguments["digest"]:

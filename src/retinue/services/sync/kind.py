@@ -14,7 +14,7 @@ from retinue.core.permissions.effects import DELEGATE, Capability, Effect
 from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.permissions.rules import parse_rule
 from retinue.core.ports.drivers import Driver, RunContext
-from retinue.core.ports.readiness import Evidence, Observed, reduce_readiness
+from retinue.core.ports.readiness import Evidence, Observed, readiness_blockers
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.run import Run
 from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
@@ -28,7 +28,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.admission.spec import build_spec
 from retinue.services.codegen.generation import workspace_targets
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.lifecycle import admit
 from retinue.services.runs.local.kind import LocalKind
@@ -49,7 +49,7 @@ class SyncDriver:
         self._app = app
         self._settings = settings
         self.model = fixer.model if fixer else "none"
-        self.holds = bool(fixer and fixer.holds)
+        self.may_block_on_approval = bool(fixer and fixer.may_block_on_approval)
 
     def measures(self, limit: str) -> bool:
         return True
@@ -74,7 +74,7 @@ class SyncKind(LocalKind):
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
         """Validate a sync, so that any refusal comes before anything is regenerated."""
         assert isinstance(request, SyncRequest)
-        require_outsider(app, "start a sync")
+        require_outside_run(app, "start a sync")
         root, options = app.workspace.root, request.options
         workspace_targets(root, app.environ, maps=False, options={})
         if options.commit:
@@ -119,7 +119,7 @@ class SyncKind(LocalKind):
         return SyncDriver(app, settings, fixer)
 
 
-def report_place(given: str) -> str:
+def report_path(given: str) -> str:
     """Validate the file for `--report`, and return its absolute path for any process that resumes the run."""
     path = Path(os.path.realpath(given))
     folder = next(each for each in path.parents if os.path.lexists(each))
@@ -176,6 +176,6 @@ def _admit_fixer(app: AppContext, agent: str, sync: SyncRequest, policy: Policy)
     _require_write_access(request.agent, fixer.spec.policy, unattended=request.unattended)
     profile = app.providers[fixer.spec.definition.settings.provider]
     if profile.is_external:  # Only starting the program shows that it is signed in and recent enough.
-        for blocker in reduce_readiness(profile.id, asyncio.run(driver.examine(app.workspace.root))):
+        for blocker in readiness_blockers(profile.id, asyncio.run(driver.examine(app.workspace.root))):
             raise UsageError("provider_unavailable", blocker.detail, blocker.hint)
     return driver

@@ -47,7 +47,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     needs_person: str | None
 
 
-def standings(app: AppContext, only: Sequence[TeamMember] | None = None) -> list[Standing]:
+def member_statuses(app: AppContext, only: Sequence[TeamMember] | None = None) -> list[Standing]:
     """Return the status of the members in `only`, or else of every member that has not left."""
     members = [one for one in team.members(app.reader) if not one.has_left] if only is None else only
     found = []
@@ -60,7 +60,7 @@ def standings(app: AppContext, only: Sequence[TeamMember] | None = None) -> list
     return found
 
 
-def reach(app: AppContext, member: TeamMember) -> tuple[PaneHost, Pane]:
+def active_pane(app: AppContext, member: TeamMember) -> tuple[PaneHost, Pane]:
     """Return a member's host and pane, or raise if the member is not active."""
     check = check_presence(app, member)
     if not (member.seat and check.pane):

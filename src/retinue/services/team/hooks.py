@@ -26,7 +26,7 @@ from retinue.system.process_info import ProcessStatus, is_alive
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"})
 
 
-class Hearing:
+class HookHandler:
     """The handling of one hook invocation."""
 
     def __init__(
@@ -55,11 +55,11 @@ class Hearing:
         if not (found := member_above(ledger, self._ancestors)):
             return ""
         event = replace(event, reply=self._storable_reply(event.reply, found) if found.turn else None)
-        with ledger.change(durable=event.moment is HookEventKind.ANSWER):
+        with ledger.change(durable=event.kind is HookEventKind.ANSWER):
             member = team.member(ledger, found.id)
             if not (member and member.seat == found.seat and self._is_own_event(member, event)):
                 return ""
-            self._event_kind = event.moment
+            self._event_kind = event.kind
             self._request = member.turn.request if member.turn else None
             if self._is_out_of_order(member):
                 self._member = team.save(ledger, self._apply_late(member, event))
@@ -106,12 +106,12 @@ class Hearing:
         try_deliver(self._app, member.id)
         # The member may have sent requests from a sandbox. A hook runs outside it, so it can deliver them.
         is_delivered = self._deliver_own_requests(member)
-        if self._request and self._app.ledger.knows(self._request):
+        if self._request and self._app.ledger.has_run(self._request):
             notify_sender(self._app, self._app.ledger.stored_run(self._request))
         if self._is_new_session or snapshots.is_due(self._app):
             snapshots.capture(self._app)
         # A delivery worker started in that sandbox may still hold the pane's lock, but will soon give up.
-        deadline = time.monotonic() + limits.LAST_BREATH_SECONDS
+        deadline = time.monotonic() + limits.EXIT_WAIT_SECONDS
         while not is_delivered and time.monotonic() < deadline:
             time.sleep(limits.RETRY_SECONDS)
             is_delivered = self._deliver_own_requests(member)
@@ -122,7 +122,7 @@ class Hearing:
     def _await_exit(self, member: TeamMember) -> None:
         """Wait for an exiting agent to end, and tell its senders, since no other process may notice."""
         if member.seat and team.open_requests(self._app.ledger, member.id):
-            deadline = time.monotonic() + limits.LAST_BREATH_SECONDS
+            deadline = time.monotonic() + limits.EXIT_WAIT_SECONDS
             while is_alive(member.seat.process) and time.monotonic() < deadline:
                 time.sleep(limits.RETRY_SECONDS)
             try_deliver(self._app, member.id)
@@ -141,7 +141,7 @@ class Hearing:
         if member.seat and not member.seat.is_adopted and member.provider != self._provider:
             return False
         is_duplicate = (
-            event.moment is HookEventKind.ANSWER and event.prompt is not None and member.reports_prompts
+            event.kind is HookEventKind.ANSWER and event.prompt is not None and member.reports_prompts
         )
         return not is_duplicate and member.speaker not in self._programs[1:]
 
@@ -152,14 +152,14 @@ class Hearing:
 
     def _apply_late(self, member: TeamMember, event: HookEvent) -> TeamMember:
         """Apply an event that arrived out of order. Only a prompt still matters."""
-        if event.moment is not HookEventKind.PROMPT:
+        if event.kind is not HookEventKind.PROMPT:
             return member
         member = turns.apply_prompt(self._app.ledger, member, event.prompt or "")
         return replace(member, turn=replace(member.turn, is_mixed=True) if member.turn else None)
 
     def _record_session(self, member: TeamMember, event: HookEvent) -> None:
         """Record the provider's session once it has a prompt, since it cannot be resumed before that."""
-        if event.moment in (HookEventKind.PROMPT, HookEventKind.ANSWER) and event.session:
+        if event.kind in (HookEventKind.PROMPT, HookEventKind.ANSWER) and event.session:
             known = self._app.ledger.binding(member.id)
             if not known or known.provider != self._provider or known.reveal(known.provider) != event.session:
                 team.bind(self._app.ledger, member.id, self._provider, event.session)
@@ -180,7 +180,7 @@ class Hearing:
 
     def _continue(self, member: TeamMember, event: HookEvent) -> tuple[TeamMember, str | None]:
         """Hand over the next message as the answer to a turn's end, which needs no keystroke."""
-        if event.moment is not HookEventKind.ANSWER:
+        if event.kind is not HookEventKind.ANSWER:
             return member, None
         chain = member.continuations if event.was_continued else 0
         is_pasting = member.turn and member.turn.step is not DeliveryStep.DOUBTED

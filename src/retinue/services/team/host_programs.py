@@ -15,7 +15,7 @@ from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.team.panes import TMUX, HostError, PaneHost
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.callers import require_outside_run, require_person
 from retinue.system.external_host import ExternalHost
 from retinue.system.files import write_atomically
 from retinue.system.programs import search_path
@@ -66,7 +66,7 @@ def approved_names(app: AppContext) -> list[str]:
     return sorted(path.name.removeprefix("host-") for path in (app.folders.state / "trust").glob("host-*"))
 
 
-def listed(app: AppContext) -> list[HostProgram]:
+def list_programs(app: AppContext) -> list[HostProgram]:
     """Return every host program that is installed or approved, sorted by name."""
     programs = {}
     for folder in _folders(app):
@@ -115,7 +115,7 @@ def approve(app: AppContext, name: str, sha256: str) -> HostProgram:
 
 
 def revoke(app: AppContext, name: str) -> None:
-    require_outsider(app, "revoke a host")
+    require_outside_run(app, "revoke a host")
     if name not in approved_names(app):
         raise NotFoundError(
             "host_not_found", f"No host `{name}` is approved.", "See `retinue team host list`."

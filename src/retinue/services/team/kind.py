@@ -21,7 +21,6 @@ from retinue.services.runs.interface import Admission, RunDraft, RunKind
 from retinue.services.runs.registry import kind_for
 from retinue.services.team import replies
 from retinue.services.team.delivery.scheduling import handle_absence, try_deliver
-from retinue.services.team.delivery.waiting import RequestWatcher
 from retinue.system.process_info import is_alive
 
 
@@ -90,9 +89,6 @@ class PaneKind(RunKind):
         if not _recipient(app, AgentRegistry(app, app.workspace), request):
             return kind_for(app, request, with_team=False).preview(app, request, prompt)
         raise UsageError("unsupported", "A member's own program makes its requests to the model.")
-
-    def watch(self, app: AppContext, run: Run) -> RequestWatcher:
-        return RequestWatcher(app, run)
 
 
 def _recipient(app: AppContext, agents: AgentRegistry, request: RunRequest) -> TeamMember | None:

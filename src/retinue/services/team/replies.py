@@ -10,7 +10,7 @@ from retinue.core.runs.run import Reason, Run, State, short
 from retinue.core.team.members import Activity, Stage, TeamMember
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.context.identity import caller
 from retinue.services.context.texts import checked_text
 from retinue.services.team.delivery import transitions, turns
@@ -97,7 +97,7 @@ def notify_sender(app: AppContext, run: Run) -> None:
 
 
 def _finish(app: AppContext, run: Run, reason: Reason, text: str) -> Run:
-    require_outsider(app, "reply to a member's request")
+    require_outside_run(app, "reply to a member's request")
     ledger, member = app.ledger, caller(app)
     if not run.member:
         hint = "`retinue answer` answers a run's question."

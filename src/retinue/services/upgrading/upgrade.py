@@ -16,7 +16,7 @@ from msgspec import Struct
 from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.limits import UPGRADE_SECONDS
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.upgrading.installation import installation, upgrade_commands
 from retinue.system.locks import Lock
 
@@ -43,7 +43,7 @@ def plan_upgrade(app: AppContext) -> Upgrade:
 
 
 def upgrade(app: AppContext, *, force: bool) -> Upgrade:
-    require_outsider(app, "upgrade Retinue")
+    require_outside_run(app, "upgrade Retinue")
     plan, environ = plan_upgrade(app), app.environ
     if not force and (busy := app.reader.runs_under_way()):
         message = f"Run {busy[0].id[:8]} is under way, and its process would load parts of two versions."

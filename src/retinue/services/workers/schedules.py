@@ -21,7 +21,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import upstream_of
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
 from retinue.services.runs.execution.execute import describe_bug
@@ -35,7 +35,7 @@ def add(
     app: AppContext, order: ScheduledRequest, cron: str, timezone: str | None, name: str | None
 ) -> Schedule:
     """Store a schedule. Its request is admitted now to find any errors, and again at each occurrence."""
-    require_outsider(app, "add a schedule")
+    require_outside_run(app, "add a schedule")
     identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
     if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
         raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
@@ -73,7 +73,7 @@ def listed(app: AppContext, *, everywhere: bool = False) -> list[Schedule]:
 
 def remove(app: AppContext, reference: str) -> Schedule:
     """Remove a schedule by its name in this workspace, or by a prefix of its id in any workspace."""
-    require_outsider(app, "remove a schedule")
+    require_outside_run(app, "remove a schedule")
     found = [each for each in listed(app) if each.name == reference]
     found = found or [
         each for each in listed(app, everywhere=True) if reference and each.id.startswith(reference)
@@ -132,7 +132,7 @@ async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
     if earlier := ledger.run_with_key(schedule.workspace, key):
         return earlier
     last = schedule.last_run
-    previous = ledger.run(last) if last and ledger.knows(last) else None
+    previous = ledger.run(last) if last and ledger.has_run(last) else None
     if previous and previous.state is State.QUEUED:
         return previous
     if schedule.upstream:

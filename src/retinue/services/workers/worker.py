@@ -12,7 +12,7 @@ from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.run import Reason, Run, Stop
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.runs import queue
 from retinue.services.runs.execution.execute import execute
 from retinue.services.runs.interface import ClaimedRun
@@ -27,7 +27,7 @@ class Worker:
         self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
     ) -> None:
         """`on_run` gets each run that the worker is done with, and `tell` gets messages for the user."""
-        require_outsider(app, "start a worker")
+        require_outside_run(app, "start a worker")
         app.make_state_folder()
         self._app = app
         self._concurrency = concurrency

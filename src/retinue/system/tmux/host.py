@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from retinue.core.team.panes import HostError, Pane, PaneAddress, Screen, UnsureError
+from retinue.core.team.panes import HostError, InputUncertainError, Pane, PaneAddress, Screen
 from retinue.system.tmux.client import GoneError, NoAnswerError, call
 from retinue.system.tmux.syntax import (
     Command,
@@ -101,7 +101,9 @@ class Tmux:
         except GoneError:
             return False
         except NoAnswerError as error:
-            raise UnsureError(error.code, error.message, "Look at the pane before you send again.") from None
+            raise InputUncertainError(
+                error.code, error.message, "Look at the pane before you send again."
+            ) from None
 
     def focus(self, pane: Pane) -> None:
         target = ["-t", pane.place.pane]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from retinue.core.digests import digest_of
-from retinue.core.permissions.effects import START, Capability, Effect
+from retinue.core.permissions.effects import SERVER_START, Capability, Effect
 from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.transcript import ToolSpec
@@ -48,7 +48,7 @@ class McpServer:
         if unset := [name for name in self.settings.secret_variables if not self._environ.get(name)]:
             raise ServerFailure(f"needs {', '.join(unset)}, which is not set")
         self._starts += 1
-        call = f"{START}{self.name}:{self._starts}"
+        call = f"{SERVER_START}{self.name}:{self._starts}"
         try:
             await ctx.permit(call, lambda _: Action(self._start_effect(), None), awaited=False)
             self.catalog = await self._discover()
@@ -102,7 +102,7 @@ class McpServer:
         return await asyncio.to_thread(build_catalog, self.name, listed, self._chosen, ctx.hide_secrets)
 
     def _start_effect(self) -> Effect:
-        settings, tool = self.settings, f"{START}{self.name}"
+        settings, tool = self.settings, f"{SERVER_START}{self.name}"
         given = digest_of(
             [
                 settings.url,

@@ -12,7 +12,7 @@ from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.prompts import ask_yes_no, describe
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.history import queries
 from retinue.system.terminal import is_interactive, visible_line
 
@@ -83,7 +83,7 @@ def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.services.runs.resumption import decide
 
     with AppContext(Path()) as app:
-        require_outsider(app, "approve or deny a call")
+        require_outside_run(app, "approve or deny a call")
         approval = queries.find_approval(app, reference)
         # By now, `last` or a run's id may refer to a call that the person has never seen.
         if verdict.approved and not approval.id.startswith(reference.lower()) and not _confirmed(approval):

@@ -12,7 +12,7 @@ from retinue.hosts.cli.options import read_prompt
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.history import undo as undoing
 from retinue.services.runs import lifecycle
 from retinue.system.terminal import visible_line
@@ -124,5 +124,5 @@ def _find(app: AppContext, reference: str) -> Run:
 
     A confined command sees no ledger, and should be told why it is refused, not that the run does not exist.
     """
-    require_outsider(app, f"use `retinue {click.get_current_context().info_name}`")
+    require_outside_run(app, f"use `retinue {click.get_current_context().info_name}`")
     return app.find_run(reference)

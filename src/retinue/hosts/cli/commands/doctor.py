@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from retinue.hosts.cli.output import emit, emit_json, json_option
-from retinue.services.admin.doctor import examine
+from retinue.services.admin.doctor import run_checks
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
@@ -21,7 +21,7 @@ def doctor(as_json: bool) -> int:
     """
     findings = []
     with AppContext(Path()) as app:
-        for finding in examine(app):
+        for finding in run_checks(app):
             findings.append(finding)
             if not as_json:
                 text = visible("\n".join(filter(None, [finding.message, finding.hint])))

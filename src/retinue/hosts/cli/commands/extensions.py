@@ -8,7 +8,7 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.main import BUILT_IN
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_table, json_option, tell
 from retinue.hosts.cli.prompts import confirm_or_require
-from retinue.services.admin.extensions.health import ExtensionStatus, standing, standings
+from retinue.services.admin.extensions.health import ExtensionStatus, extension_status, extension_statuses
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible_line
 
@@ -23,7 +23,7 @@ def extensions() -> None:
 def list_extensions(as_json: bool) -> None:
     """List the extensions, with what they add and what is wrong with them."""
     with AppContext(Path()) as app:
-        found = standings(app)
+        found = extension_statuses(app)
     if as_json:
         emit_json(found)
     elif found:
@@ -45,7 +45,9 @@ def install(folder: Path, as_json: bool) -> None:
     from retinue.services.admin.extensions import installing
 
     with AppContext(Path()) as app:
-        _report(standing(app, installing.install(app, folder, BUILT_IN).name), "installed and ", as_json)
+        _report(
+            extension_status(app, installing.install(app, folder, BUILT_IN).name), "installed and ", as_json
+        )
 
 
 @extensions.command()
@@ -73,7 +75,7 @@ def enable(name: str, hooks: bool, sha256: str | None, as_json: bool) -> int:
                 tell("Nothing was enabled.")
                 return 1
         installing.enable(app, name, sha256)
-        _report(standing(app, name), "", as_json)
+        _report(extension_status(app, name), "", as_json)
     return 0
 
 
@@ -87,7 +89,7 @@ def disable(name: str, hooks: bool, as_json: bool) -> None:
 
     with AppContext(Path()) as app:
         installing.disable(app, name, only_hooks=hooks)
-        _report(standing(app, name), "", as_json)
+        _report(extension_status(app, name), "", as_json)
 
 
 @extensions.command()

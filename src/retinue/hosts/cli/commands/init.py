@@ -7,12 +7,12 @@ import click
 from msgspec.structs import asdict
 
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.services.admin.initialization.offers import (
-    Offer,
+from retinue.services.admin.initialization.choices import (
+    ModelChoice,
+    available_models,
     check_model,
     choose_model,
     installed_providers,
-    offered_models,
 )
 from retinue.services.admin.initialization.workspace import Initialized, initialize
 from retinue.services.context.app import AppContext
@@ -29,7 +29,7 @@ def init(model: str | None, as_json: bool) -> None:
             check_model(app, model)
         done = initialize(app)
         providers = installed_providers(app)
-        offers = offered_models(app)
+        offers = available_models(app)
         default = app.config.default_model
         if not as_json:
             _describe(done, providers)
@@ -64,7 +64,7 @@ def _describe(done: Initialized, providers: list[str]) -> None:
     emit("\n".join(map(visible_line, lines)))
 
 
-def _ask_for_model(offers: list[Offer]) -> str | None:
+def _ask_for_model(offers: list[ModelChoice]) -> str | None:
     """List the models, and return the one whose number a person types. None is chosen by default."""
     if not offers:
         emit("No model was found. Set an API key or install Ollama, then put `default_model` in config.toml.")

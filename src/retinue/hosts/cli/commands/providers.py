@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option
-from retinue.services.admin.providers import Readiness, survey
+from retinue.services.admin.providers import Readiness, probe_providers
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import visible
 
@@ -21,7 +21,7 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
     Each installed program is started, and sent no prompt.
     """
     with AppContext(Path()) as app:
-        found = asyncio.run(survey(app, names))
+        found = asyncio.run(probe_providers(app, names))
     if as_json:
         emit_json(msgspec.to_builtins(found, order="deterministic"))
         return

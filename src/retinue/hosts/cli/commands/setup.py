@@ -8,8 +8,8 @@ from retinue.hosts.cli.output import emit_result, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.context.callers import require_outside_run, require_person
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.kind import apply_plan, submit_registration
 from retinue.services.setup.tool import SetupTool
 from retinue.system.terminal import is_interactive, visible
@@ -35,10 +35,10 @@ def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json:
     with AppContext(Path()) as app:
         if provider is not None:
             return _register(app, provider, remove, as_json)
-        require_caller = require_outsider if refresh else require_person
+        require_caller = require_outside_run if refresh else require_person
         require_caller(app, "set up providers")
         request = SetupRequest("refresh" if refresh else "setup")
-        survey = survey_for(app, request)
+        survey = plan_for(app, request)
         if survey.edits and not (refresh or yes) and not confirm(describe(survey)):
             return conclude(survey, is_done=False, as_json=as_json)
         apply_plan(request, survey)
@@ -46,7 +46,7 @@ def setup(provider: str | None, remove: bool, refresh: bool, yes: bool, as_json:
 
 
 def _register(app: AppContext, provider: str, remove: bool, as_json: bool) -> int:
-    plan = SetupTool(app).survey(provider, remove)
+    plan = SetupTool(app).file_plan(provider, remove)
     if not plan.needed:
         emit_result(plan, visible(f"Nothing to do: {plan.summary}."), as_json=as_json)
         return 0

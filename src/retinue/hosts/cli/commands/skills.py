@@ -11,7 +11,7 @@ from retinue.hosts.cli.plans import conclude, tell_findings
 from retinue.services.admission.skills.reading import SKILL_FILE
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.kind import apply_plan
 from retinue.services.setup.skills import inventory
 
@@ -71,6 +71,6 @@ def _resolve(given: str) -> str:
 def _perform(request: SetupRequest, as_json: bool) -> int:
     with AppContext(Path()) as app:
         require_person(app, request.act)
-        survey = survey_for(app, request)
+        survey = plan_for(app, request)
         apply_plan(request, survey)
         return conclude(survey, is_done=True, as_json=as_json)

@@ -13,7 +13,7 @@ from retinue.hosts.cli.running.foreground import run_or_detach
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs.lifecycle import admit, submit
-from retinue.services.sync.kind import report_place
+from retinue.services.sync.kind import report_path
 from retinue.services.sync.spec import SYNC, SyncOptions, SyncRequest
 
 
@@ -51,7 +51,7 @@ def sync(
     if markdown and as_json:
         hint = "Use --json with `--report FILE.md`."
         raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.", hint)
-    place = None if report is None else report_place(report)
+    place = None if report is None else report_path(report)
     options = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown)
     budget = pop_budget(flags)
     with AppContext(Path()) as app:

@@ -15,9 +15,9 @@ from retinue.hosts.cli.listing import listing_group
 from retinue.hosts.cli.output import emit, emit_json, emit_removal, emit_result, json_option, tell
 from retinue.services.context.app import AppContext
 from retinue.services.context.identity import find_member, require_member
-from retinue.services.team.board import reach, standings
+from retinue.services.team.board import active_pane, member_statuses
 from retinue.services.team.membership import binding, members
-from retinue.services.team.membership.members import Traits
+from retinue.services.team.membership.members import ProfileChanges
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _RECOVERY_COMMANDS = ("restore", "snapshot", "relaunch", "host")
@@ -68,7 +68,7 @@ def launch(
     from retinue.services.team.membership import launcher
 
     request = launcher.LaunchRequest(
-        name=name, provider=provider, arguments=arguments, traits=Traits(**traits), worktree=worktree
+        name=name, provider=provider, arguments=arguments, traits=ProfileChanges(**traits), worktree=worktree
     )
     with AppContext(Path()) as app:
         if not split:
@@ -103,7 +103,7 @@ def resume(name: str, split: bool) -> None:
 def adopt(name: str, pane: str | None, as_json: bool, **traits: Any) -> None:
     """Make a pane a member, as it is."""
     with AppContext(Path()) as app:
-        member = binding.adopt(app, name, Traits(**traits), pane)
+        member = binding.adopt(app, name, ProfileChanges(**traits), pane)
         _report(app, member, as_json, f"The pane is `{member.name}` now.")
 
 
@@ -116,7 +116,7 @@ def list_members(watch: bool = False, as_json: bool = False) -> None:
         if watch:
             team_board.watch(app, as_json=as_json)
         else:
-            team_board.show(standings(app), as_json=as_json)
+            team_board.show(member_statuses(app), as_json=as_json)
 
 
 @team.command()
@@ -126,7 +126,7 @@ def whoami(as_json: bool) -> None:
     with AppContext(Path()) as app:
         member = require_member(app)
         if as_json:
-            emit_json(standings(app, [member])[0])
+            emit_json(member_statuses(app, [member])[0])
         else:
             emit(member.name)
 
@@ -142,7 +142,7 @@ def describe(name: str, as_json: bool, **traits: Any) -> None:
             "bad_usage", "There is nothing to set.", "Give --role, --notes, --save or --no-save."
         )
     with AppContext(Path()) as app:
-        member = members.describe(app, find_member(app, name), Traits(**traits))
+        member = members.update_profile(app, find_member(app, name), ProfileChanges(**traits))
         _report(app, member, as_json, f"`{member.name}` is changed.")
 
 
@@ -152,7 +152,7 @@ def describe(name: str, as_json: bool, **traits: Any) -> None:
 def status(text: str, as_json: bool) -> None:
     """Say what this member is doing. An empty TEXT clears it."""
     with AppContext(Path()) as app:
-        member = members.describe(app, require_member(app), Traits(status=text))
+        member = members.update_profile(app, require_member(app), ProfileChanges(status=text))
         _report(app, member, as_json, "The team can see it.")
 
 
@@ -198,7 +198,7 @@ def mark_idle(name: str, as_json: bool) -> None:
 def peek(name: str, history: int, as_json: bool) -> None:
     """Print what a member's pane shows."""
     with AppContext(Path()) as app:
-        host, pane = reach(app, find_member(app, name))
+        host, pane = active_pane(app, find_member(app, name))
         text = team_board.plain_text(host.capture(pane, history))
     emit_result({"screen": text}, text, as_json=as_json)
 
@@ -208,12 +208,12 @@ def peek(name: str, history: int, as_json: bool) -> None:
 def focus(name: str) -> None:
     """Go to a member's pane."""
     with AppContext(Path()) as app:
-        host, pane = reach(app, find_member(app, name))
+        host, pane = active_pane(app, find_member(app, name))
         host.focus(pane)
 
 
 def _report(app: AppContext, member: TeamMember, as_json: bool, text: str) -> None:
     if as_json:
-        emit_json(standings(app, [member])[0])
+        emit_json(member_statuses(app, [member])[0])
     else:
         tell(text)

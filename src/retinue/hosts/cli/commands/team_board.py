@@ -11,7 +11,7 @@ from retinue.core.team.panes import Screen
 from retinue.hosts.cli.output import emit_list
 from retinue.hosts.cli.wording import age
 from retinue.services.context.app import AppContext
-from retinue.services.team.board import Standing, standings
+from retinue.services.team.board import Standing, member_statuses
 from retinue.system.terminal import visible, visible_line
 
 _HEADING = ("NAME", "PROVIDER", "PANE", "STATE", "OPEN", "DOING")
@@ -61,7 +61,7 @@ def _draw(app: AppContext) -> None:
 
 def _poll(app: AppContext) -> Iterator[list[Standing]]:
     while True:
-        yield standings(app)
+        yield member_statuses(app)
         time.sleep(_POLL_SECONDS)
 
 

@@ -131,7 +131,7 @@ def list_hosts(as_json: bool) -> None:
     from retinue.services.team import host_programs
 
     with AppContext(Path()) as app:
-        found = host_programs.listed(app)
+        found = host_programs.list_programs(app)
     emit_list(
         found,
         ["HOST", "STATE", "SHA-256", "PROGRAM"],

@@ -11,7 +11,7 @@ from retinue.hosts.cli.output import emit, json_option, tell
 from retinue.hosts.cli.plans import conclude, confirm, describe, yes_option
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_person
-from retinue.services.setup.commands import SetupRequest, survey_for
+from retinue.services.setup.commands import SetupRequest, plan_for
 from retinue.services.setup.kind import apply_plan
 from retinue.services.setup.purge import Purge
 from retinue.services.upgrading.installation import installation
@@ -29,7 +29,7 @@ def uninstall(purges: bool, yes: bool, as_json: bool) -> int:
     with AppContext(Path()) as app:
         require_person(app, "uninstall Retinue")
         request = SetupRequest("uninstall")
-        survey = survey_for(app, request)
+        survey = plan_for(app, request)
         # The data includes the receipts of what could not be reversed, so a failure keeps it.
         purge = Purge(app) if purges and not survey.has_failed else None
         deletions, kept = (purge.steps, purge.kept) if purge else ([], {})

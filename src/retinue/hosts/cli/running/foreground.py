@@ -43,7 +43,7 @@ def run_foreground(app: AppContext, submitted: ClaimedRun | Run, *, as_json: boo
     progress = make_progress()
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     exit_command = None
-    if submitted.driver.holds:
+    if submitted.driver.may_block_on_approval:
         from retinue.hosts.cli.running.daemonize import fork_executor
 
         exit_command = fork_executor(app, submitted)

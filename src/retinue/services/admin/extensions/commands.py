@@ -51,7 +51,7 @@ def refuse_disabled(app: AppContext, name: str) -> None:
             raise UsageError("bad_usage", message, f"Run `retinue extensions enable {each.name}`.")
 
 
-def become(app: AppContext, command: External, arguments: Sequence[str]) -> NoReturn:
+def exec_command(app: AppContext, command: External, arguments: Sequence[str]) -> NoReturn:
     """Replace this process with an external command."""
     variables = dict(app.environ)
     if extension := command.extension:

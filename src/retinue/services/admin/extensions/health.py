@@ -26,11 +26,11 @@ class ExtensionStatus(Struct, frozen=True, kw_only=True):
     problems: list[Finding] = []
 
 
-def standings(app: AppContext) -> list[ExtensionStatus]:
-    return [standing(app, name) for name in Store(app.folders).names()]
+def extension_statuses(app: AppContext) -> list[ExtensionStatus]:
+    return [extension_status(app, name) for name in Store(app.folders).names()]
 
 
-def standing(app: AppContext, name: str) -> ExtensionStatus:
+def extension_status(app: AppContext, name: str) -> ExtensionStatus:
     store = Store(app.folders)
     try:
         extension = store.read(name)
@@ -58,7 +58,7 @@ def standing(app: AppContext, name: str) -> ExtensionStatus:
 
 def findings(app: AppContext) -> list[Finding]:
     found = []
-    for each in standings(app):
+    for each in extension_statuses(app):
         hooks = "" if each.hooks == "none" else f", with its hooks {each.hooks}"
         found += each.problems or [Finding(_AREA, "ok", f"`{each.name}` is {each.state}{hooks}.")]
     return found

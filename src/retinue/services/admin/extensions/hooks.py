@@ -119,7 +119,7 @@ class _Batch:
 def _events(app: AppContext, positions: Sequence[tuple[str, int]]) -> Iterator[dict[str, Any]]:
     """Yield events as `retinue watch --json` prints them, with their workspace's folder."""
     for run, seq in positions:
-        if app.reader.knows(run):  # The run may have been pruned.
+        if app.reader.has_run(run):  # The run may have been pruned.
             root = app.workspace_of(app.reader.stored_run(run)).root
             for event in islice(app.reader.events(run, seq - 1), 1):
                 position = {"run": run, "seq": seq, "workspace": str(root).encode(errors="replace").decode()}

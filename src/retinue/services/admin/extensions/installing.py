@@ -19,7 +19,7 @@ from retinue.core.team.members import PANE
 from retinue.drivers.registry import BUILT_IN
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider, require_person
+from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.context.outbox import Outbox
 from retinue.system.files import write_atomically
 from retinue.system.locks import Lock
@@ -91,7 +91,7 @@ def require_hooks(extension: Installed) -> None:
 
 
 def disable(app: AppContext, name: str, *, only_hooks: bool) -> Installed:
-    require_outsider(app, "disable an extension")
+    require_outside_run(app, "disable an extension")
     Store(app.folders).require(name)
     with _changing(app) as store:
         extension = store.read(name)
@@ -99,7 +99,7 @@ def disable(app: AppContext, name: str, *, only_hooks: bool) -> Installed:
 
 
 def remove(app: AppContext, name: str) -> None:
-    require_outsider(app, "remove an extension")
+    require_outside_run(app, "remove an extension")
     Store(app.folders).require(name)
     with _changing(app) as store:
         store.record(name).unlink(missing_ok=True)

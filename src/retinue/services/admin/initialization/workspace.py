@@ -13,7 +13,7 @@ from retinue.services.admin.initialization.proposal import propose_apis, setting
 from retinue.services.admin.initialization.schemas import FoundSchema, find_schemas
 from retinue.services.admin.initialization.tree import read_tree
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.context.trust import is_trusted, trust_written, unread_files
 
 
@@ -32,7 +32,7 @@ class Initialized(Struct, frozen=True, kw_only=True):
 
 
 def initialize(app: AppContext) -> Initialized:
-    require_outsider(app, "run `retinue init`, which trusts the workspace")
+    require_outside_run(app, "run `retinue init`, which trusts the workspace")
     root = app.workspace.root
     path = root / SETTINGS_FILE
     if os.path.lexists(path):

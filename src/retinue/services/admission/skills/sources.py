@@ -13,7 +13,7 @@ Found = tuple[dict[str, Skill], list[RetinueError]]
 """The skills by name, and an error for each one that was left out."""
 
 
-def offered_skills(app: AppContext) -> Found:
+def installable_skills(app: AppContext) -> Found:
     """Return the skills that Retinue and its extensions supply."""
     return _with_extensions(app, _within(Path(__file__).with_name("shipped")), [])
 

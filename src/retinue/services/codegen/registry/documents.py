@@ -36,7 +36,7 @@ def store_document(app: AppContext, sources: Sources) -> str:
 
     app.ledger.add_workspace(app.workspace.id, app.workspace.root)
     name = fingerprint(sources)
-    registry.keep(app.ledger, name, encoded)
+    registry.store_content(app.ledger, name, encoded)
     return name
 
 

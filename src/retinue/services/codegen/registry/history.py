@@ -36,7 +36,9 @@ async def generate(
         levels = [issue.level for issue in done.issues]
         manifest = product.manifest_digest
         with app.ledger.change(durable=False, waits=waits):
-            registry.keep(app.ledger, manifest, lambda: app.secrets.hide_in_file(product.manifest_json))
+            registry.store_content(
+                app.ledger, manifest, lambda: app.secrets.hide_in_file(product.manifest_json)
+            )
             generation = Generation(
                 id=done.trace_id,
                 span_id=done.span_id,

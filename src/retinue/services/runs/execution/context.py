@@ -91,10 +91,10 @@ class LiveRunContext:
     def withdraw(self, call: str) -> None:
         withdraw_approval(self._journal, call)
 
-    def witness(self, call: str, plan: Plan, output: Output) -> None:
-        self._gate.witness(call, plan, output)
+    def record_unasked(self, call: str, plan: Plan, output: Output) -> None:
+        self._gate.record_unasked(call, plan, output)
 
-    async def outlived_approvals(self) -> list[tuple[Approval, Verdict]]:
+    async def orphaned_approvals(self) -> list[tuple[Approval, Verdict]]:
         journal = self._journal
         approvals = [approval for approval in journal.approvals.values() if approval.effect.tool != SEND]
         for approval in approvals:

@@ -61,7 +61,7 @@ def hand_over(
     if run := mail.request:
         sender = messages.sender_of(run, team.member(ledger, run.sender) if run.sender else None)
         has_hooks = bool(member.heard or (member.seat and not member.seat.is_adopted))
-        message = messages.request_letter(run, sender, text_of(ledger, run), takes_last_message=has_hooks)
+        message = messages.request_message(run, sender, text_of(ledger, run), takes_last_message=has_hooks)
         how = "continue the turn of" if step is DeliveryStep.CONTINUED else "paste into the pane of"
         transitions.begin_delivery(ledger, run, f"{how} {member.name}")
         if step is DeliveryStep.CONTINUED:

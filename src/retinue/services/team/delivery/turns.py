@@ -27,7 +27,7 @@ _ACTIVITY = {
 
 def apply(ledger: Ledger, member: TeamMember, event: HookEvent, at: datetime) -> TeamMember:
     """Return the member as it is after a hook event, and update its requests."""
-    match event.moment:
+    match event.kind:
         case HookEventKind.PROMPT:
             member = apply_prompt(ledger, member, event.prompt or "")
         case HookEventKind.ANSWER:
@@ -36,11 +36,11 @@ def apply(ledger: Ledger, member: TeamMember, event: HookEvent, at: datetime) ->
             member = interrupt(ledger, member, "Its turn was interrupted or failed before it replied.")
         case HookEventKind.PROGRESS if member.activity is Activity.IDLE:
             return member  # The event came late, or from background work.
-    if event.moment in (HookEventKind.START, HookEventKind.PROMPT):
+    if event.kind in (HookEventKind.START, HookEventKind.PROMPT):
         member = replace(member, reports_prompts=True)
-    if event.moment in (HookEventKind.START, HookEventKind.COMPACTED):
+    if event.kind in (HookEventKind.START, HookEventKind.COMPACTED):
         member = replace(member, needs_reminder=True)
-    return with_activity(member, _ACTIVITY.get(event.moment, member.activity), at)
+    return with_activity(member, _ACTIVITY.get(event.kind, member.activity), at)
 
 
 def with_activity(member: TeamMember, activity: Activity, at: datetime) -> TeamMember:
@@ -104,7 +104,7 @@ def _apply_answer(ledger: Ledger, member: TeamMember, event: HookEvent) -> TeamM
         member = apply_prompt(ledger, member, event.prompt)
     turn, sent = member.turn, team.untold(ledger, member.id)
     if turn and turn.step in (DeliveryStep.CONFIRMED, DeliveryStep.CONTINUED):
-        if turn.request and ledger.knows(turn.request):
+        if turn.request and ledger.has_run(turn.request):
             run = ledger.stored_run(turn.request)
             if turn.step is DeliveryStep.CONTINUED and not event.was_continued:
                 transitions.mark_uncertain(ledger, run, "Its next turn did not begin with it.")

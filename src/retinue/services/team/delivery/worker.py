@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.team.members import Activity, Delivery, DeliveryStep, Presence, TeamMember
-from retinue.core.team.panes import HostError, UnsureError
+from retinue.core.team.panes import HostError, InputUncertainError
 from retinue.drivers.pane import limits
-from retinue.drivers.pane.paste import PaneWriter, program_in_front
+from retinue.drivers.pane.paste import PaneWriter, foreground_provider
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.team.adapters import adapter_for
@@ -43,7 +43,7 @@ class DeliveryWorker:
         self._started = time.monotonic()
 
     def serve(self, lock: Lock | None) -> None:
-        deadline = self._started + limits.COURIER_SECONDS
+        deadline = self._started + limits.DELIVERY_SECONDS
         while lock:
             while (member := self._member_with_work()) and time.monotonic() < deadline:
                 if not self._attempt(member):
@@ -97,20 +97,20 @@ class DeliveryWorker:
             handle_absence(self._app, member, check)
             return None
         assert member.seat and check.pane
-        if not (provider := program_in_front(member)):
+        if not (provider := foreground_provider(member)):
             raise _Held("No agent is in the foreground of its pane.")
         adapter, binding = adapter_for(self._app, provider), member.seat
         is_new = (
-            adapter.GREETS
+            adapter.REPORTS_START
             and not binding.is_adopted
-            and seconds_since(binding.taken) < limits.GREETING_SECONDS
+            and seconds_since(binding.taken) < limits.FIRST_HOOK_SECONDS
         )
         if is_new and (
             member.activity is Activity.UNKNOWN or 0 <= seconds_since(member.since) < adapter.SETTLING_SECONDS
         ):
             raise _Held(f"{member.name} is starting.")
         writer = PaneWriter(host_named(self._app, binding.host), check.pane, adapter)
-        if why := writer.veto(heeds_busy=not member.reports_prompts):
+        if why := writer.veto(check_busy=not member.reports_prompts):
             raise _Held(why)
         return writer
 
@@ -125,7 +125,7 @@ class DeliveryWorker:
         assert member.turn
         try:
             refusal = None if writer.paste(message) else "Its pane changed just before the paste."
-        except UnsureError as error:
+        except InputUncertainError as error:
             self._mark_uncertain(member.turn, str(error))
             return
         except HostError as error:
@@ -147,10 +147,10 @@ class DeliveryWorker:
         assert member.turn
         is_shown = writer.shows(message)
         current = team.member(self._ledger, self._id)
-        is_free = current and current.activity is not Activity.DIALOG and program_in_front(member)
+        is_free = current and current.activity is not Activity.DIALOG and foreground_provider(member)
         if not (is_shown and is_free and writer.enter()):
             return "Its pane changed after the paste, so Enter was not pressed. Look at its input box."
-        if not member.reports_prompts and not writer.lets_go_of(message):
+        if not member.reports_prompts and not writer.wait_until_cleared(message):
             return "It is still in the input box."
         with self._changing(member.turn) as current:
             if current and current.turn:

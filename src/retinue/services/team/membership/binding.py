@@ -13,11 +13,17 @@ from retinue.core.team.members import PaneBinding, Presence, Stage, TeamMember
 from retinue.core.team.panes import Pane
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.team.delivery import transitions
 from retinue.services.team.delivery.absence import mark_offline
 from retinue.services.team.hosts import host_named, locate
-from retinue.services.team.membership.members import Traits, after_change, checked_name, claim_name, holder_of
+from retinue.services.team.membership.members import (
+    ProfileChanges,
+    after_change,
+    checked_name,
+    claim_name,
+    holder_of,
+)
 from retinue.services.team.presence import check_presences
 from retinue.system.process_info import lineage, status_of
 
@@ -60,12 +66,14 @@ def require_vacant(app: AppContext, hosted: HostedPane) -> None:
             raise ConflictError("pane_taken", f"This pane belongs to `{member.name}`.", hint)
 
 
-def prepare_member(app: AppContext, name: str, traits: Traits) -> tuple[TeamMember, TeamMember | None]:
+def prepare_member(
+    app: AppContext, name: str, traits: ProfileChanges
+) -> tuple[TeamMember, TeamMember | None]:
     """Return the member that would take `name`, and the name's current holder.
 
     A saved member keeps its identity. Otherwise the member is new.
     """
-    require_outsider(app, "change the team")
+    require_outside_run(app, "change the team")
     name = checked_name(app, name)
     former = holder_of(app, name)
     if former and former.saved:
@@ -116,7 +124,7 @@ def bind_to_pane(
     return member
 
 
-def adopt(app: AppContext, name: str, traits: Traits, pane: str | None) -> TeamMember:
+def adopt(app: AppContext, name: str, traits: ProfileChanges, pane: str | None) -> TeamMember:
     """Make the agent that already runs in a pane a member."""
     member, former = prepare_member(app, name, traits)
     hosted = caller_pane(app, pane)

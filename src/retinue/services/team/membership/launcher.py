@@ -14,11 +14,11 @@ from retinue.core.errors import ConflictError, NotFoundError, RetinueError, Usag
 from retinue.core.team.adapter import LaunchCommand, LaunchConfig
 from retinue.core.team.members import MEMBER_VARIABLE, Presence, TeamMember
 from retinue.core.team.panes import PaneAddress, PaneHost
-from retinue.drivers.pane.limits import LAST_BREATH_SECONDS, SEATING_SECONDS
+from retinue.drivers.pane.limits import EXIT_WAIT_SECONDS, SPLIT_SECONDS
 from retinue.ledger import team
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.setup.launcher import server_command
 from retinue.services.team.adapters import adapter_for
 from retinue.services.team.hosts import host_named
@@ -29,7 +29,7 @@ from retinue.services.team.membership.binding import (
     require_utf8,
     require_vacant,
 )
-from retinue.services.team.membership.members import Traits, folder_of
+from retinue.services.team.membership.members import ProfileChanges, folder_of
 from retinue.services.team.presence import check_presence
 from retinue.system.process_info import is_alive
 from retinue.system.programs import exec_program, find_program
@@ -51,7 +51,7 @@ class LaunchRequest(Struct, frozen=True, kw_only=True):
     name: str
     provider: str
     arguments: Sequence[str] = ()
-    traits: Traits = Traits()
+    traits: ProfileChanges = ProfileChanges()
     worktree: bool = False
 
 
@@ -110,12 +110,12 @@ def split(app: AppContext, target: LaunchRequest | TeamMember, arguments: Sequen
 
 
 def _await_binding(app: AppContext, host: PaneHost, place: PaneAddress, name: str) -> None:
-    deadline = time.monotonic() + SEATING_SECONDS
+    deadline = time.monotonic() + SPLIT_SECONDS
     while pane := next((pane for pane in host.list(place.server) if pane.place == place), None):
         if any(one.seat and one.seat.marker == pane.marker for one in team.members(app.ledger)):
             return
         if time.monotonic() > deadline:
-            message = f"`{name}` has not started in pane {pane.label} after {SEATING_SECONDS:g} s."
+            message = f"`{name}` has not started in pane {pane.label} after {SPLIT_SECONDS:g} s."
             raise RetinueError("launch_failed", message, "Look at that pane.")
         time.sleep(0.05)
     raise RetinueError(
@@ -170,7 +170,7 @@ def _with_worktree(app: AppContext, member: TeamMember, former: TeamMember | Non
 
 
 def _require_resumable(app: AppContext, member: TeamMember) -> None:
-    require_outsider(app, "change the team")
+    require_outside_run(app, "change the team")
     if not member.provider:
         hint = f"Start its agent yourself, and run `retinue team name {member.name}` there."
         raise UsageError(
@@ -179,7 +179,7 @@ def _require_resumable(app: AppContext, member: TeamMember) -> None:
     if not os.path.isdir(member.folder):
         raise NotFoundError("workspace_not_found", f"Its folder, {member.folder}, is gone.", "Put it back.")
     check = check_presence(app, member)
-    deadline = time.monotonic() + LAST_BREATH_SECONDS
+    deadline = time.monotonic() + EXIT_WAIT_SECONDS
     while member.seat and is_alive(member.seat.process) is not False:
         if check.presence is not Presence.OFFLINE or time.monotonic() > deadline:
             where = f"in pane {check.pane.label}" if check.pane else f"as process {member.seat.process.pid}"

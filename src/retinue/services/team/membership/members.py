@@ -16,7 +16,7 @@ from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.team.members import PANE, Activity, Presence, TeamMember, folded
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.team.delivery import turns
 from retinue.services.team.delivery.absence import fail_requests
 from retinue.services.team.delivery.scheduling import handle_absence, try_deliver
@@ -32,7 +32,7 @@ _MAX_CHARACTERS = {
 }
 
 
-class Traits(Struct, frozen=True, kw_only=True):
+class ProfileChanges(Struct, frozen=True, kw_only=True):
     """Changes to a member's profile. A field that is None stays as it is."""
 
     role: str | None = None
@@ -111,7 +111,7 @@ def claim_name(app: AppContext, name: str, former: TeamMember | None, member: Te
     return _delete(app, holder) if holder and holder.id != member.id else []
 
 
-def describe(app: AppContext, member: TeamMember, traits: Traits) -> TeamMember:
+def update_profile(app: AppContext, member: TeamMember, traits: ProfileChanges) -> TeamMember:
     """Update a member's profile."""
     return _update(app, member, lambda current: traits.apply_to(app, current))
 
@@ -144,7 +144,7 @@ def mark_idle(app: AppContext, member: TeamMember) -> TeamMember:
 
 def remove(app: AppContext, member: TeamMember) -> None:
     """Remove a member from the team. Its agent, its pane and its worktree are left alone."""
-    require_outsider(app, "change the team")
+    require_outside_run(app, "change the team")
     with app.ledger.change():
         senders = _delete(app, member)
     after_change(app, senders)
@@ -163,7 +163,7 @@ def folder_of(app: AppContext, member: TeamMember) -> Path:
 
 
 def _update(app: AppContext, member: TeamMember, change: Callable[[TeamMember], TeamMember]) -> TeamMember:
-    require_outsider(app, "change the team")
+    require_outside_run(app, "change the team")
     with app.ledger.change():
         if not (current := team.member(app.ledger, member.id)):
             raise NotFoundError("member_not_found", f"`{member.name}` has just been removed.")

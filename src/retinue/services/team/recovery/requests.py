@@ -7,7 +7,7 @@ from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.team.members import Process
 from retinue.core.team.panes import TMUX, Pane
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.team.membership.binding import caller_pane
 from retinue.services.team.recovery.markers import marker_for
 from retinue.services.team.recovery.snapshots import servers
@@ -22,7 +22,7 @@ RELAUNCH_CHARACTERS = 4000
 
 def snapshot_now(app: AppContext) -> list[LayoutSnapshot]:
     """Take snapshots of the caller's server and of those with members, even if they have lost panes."""
-    require_outsider(app, "take a snapshot")
+    require_outside_run(app, "take a snapshot")
     own = Tmux(app.environ).identify(app.environ)
     wanted = sorted({*servers(app), *([own.server] if own else [])})
     taken = [snapshot for server in wanted if (snapshot := take(app, server, force=True))]
@@ -53,7 +53,7 @@ def withdraw_relaunch(app: AppContext) -> None:
 
 
 def _own_pane(app: AppContext) -> Pane:
-    require_outsider(app, "have a command relaunched")
+    require_outside_run(app, "have a command relaunched")
     hosted = caller_pane(app)
     if hosted.host != TMUX:
         raise UsageError("unsupported", f"Only tmux panes are restored, and this is one of `{hosted.host}`.")

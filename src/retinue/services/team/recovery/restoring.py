@@ -10,7 +10,7 @@ from retinue.core.team.members import MEMBER_VARIABLE
 from retinue.core.team.panes import PaneAddress
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.services.team.membership.launcher import FORWARDED_VARIABLES, retinue_command
 from retinue.services.team.recovery import snapshots
 from retinue.services.team.recovery.plan import PlannedPane, PlannedWindow, RestorePlan, plan
@@ -31,7 +31,7 @@ class _Awaited(NamedTuple):
 
 
 def preview(app: AppContext) -> RestorePlan:
-    require_outsider(app, "restore the team")
+    require_outside_run(app, "restore the team")
     return plan(app)
 
 
@@ -40,7 +40,7 @@ def restore(app: AppContext, agreed: RestorePlan) -> RestorePlan:
 
     Nothing is run that was not agreed, or that another restore has done meanwhile.
     """
-    require_outsider(app, "restore the team")
+    require_outside_run(app, "restore the team")
     with locked(app, "restore", RESTORE_LOCK_SECONDS):
         current = plan(app)
         done = RestorePlan([], current.problems)

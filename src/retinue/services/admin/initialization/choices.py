@@ -11,11 +11,11 @@ from retinue.models import discovery
 from retinue.models.kinds import KINDS
 from retinue.models.limits import LISTED_MODELS
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outsider
+from retinue.services.context.callers import require_outside_run
 from retinue.system.programs import find_program
 
 
-class Offer(Struct, frozen=True):
+class ModelChoice(Struct, frozen=True):
     """A model that the user could choose as the default."""
 
     model: str
@@ -28,13 +28,15 @@ def installed_providers(app: AppContext) -> list[str]:
     return [name for name, each in providers if each.command and find_program(each.command[0], app.environ)]
 
 
-def offered_models(app: AppContext) -> list[Offer]:
+def available_models(app: AppContext) -> list[ModelChoice]:
     """Return the available models, with the free ones first."""
     local = islice(discovery.ollama_models(app.environ), LISTED_MODELS)
-    offers = [Offer(model, reason, paid=False) for model, reason in local]
+    offers = [ModelChoice(model, reason, paid=False) for model, reason in local]
     with suppress(UsageError):
-        offers.append(Offer(discovery.default_model(app.environ), "the embedded model", paid=False))
-    return offers + [Offer(model, reason, paid=True) for model, reason in discovery.found_keys(app.environ)]
+        offers.append(ModelChoice(discovery.default_model(app.environ), "the embedded model", paid=False))
+    return offers + [
+        ModelChoice(model, reason, paid=True) for model, reason in discovery.found_keys(app.environ)
+    ]
 
 
 def check_model(app: AppContext, model: str) -> None:
@@ -46,5 +48,5 @@ def check_model(app: AppContext, model: str) -> None:
 
 
 def choose_model(app: AppContext, model: str) -> None:
-    require_outsider(app, "choose the default model")
+    require_outside_run(app, "choose the default model")
     save_default_model(app.folders.config, model)
