@@ -10,7 +10,8 @@ from retinue.ledger.migrations import MIGRATIONS
 from retinue.ledger.postgresql import PostgreSQL
 from retinue.ledger.reader import LedgerReader
 from retinue.ledger.sqlite import SQLite
-from retinue.services.sync.spec import ApiPaths, SyncOptions, SyncSettings, SyncSpec
+from retinue.services.runs.local.workflow import WorkflowSpec
+from retinue.services.sync.spec import ApiPaths, SyncOptions, SyncSettings
 from tests.support.ledgers import SPEC
 
 TOOL = {"name": "any", "description": "", "parameters": {}}
@@ -64,7 +65,7 @@ def test_runs_get_their_kinds_and_a_sync_its_typed_settings(backend, tmp_path, r
             insert(old, number, *stored)
     with closing(LedgerReader(tmp_path, address)) as ledger:
         assert [run.kind for run in reversed(ledger.runs("w", 99))] == [kind for kind, *_ in STORED]
-        spec = ledger.spec_as(SyncSpec, "2")
+        spec = ledger.spec_as(WorkflowSpec[SyncSettings], "2")
     assert spec.instructions == ""
     assert spec.settings == SyncSettings(
         options=SyncOptions(agent="coder", commit=True),

@@ -1,100 +1,79 @@
-"""A new kind of run needs only its class and one registration. This one writes some files."""
+"""A new kind of run needs only its class and one registration. See tests/support/example_kind.py."""
 
-import asyncio
-import json
-from typing import ClassVar
+import sys
 
 import pytest
-from msgspec.structs import asdict
 
-from retinue.core.permissions.approvals import Verdict
-from retinue.core.ports.drivers import Attendant
-from retinue.core.runs.events import CallFinished
-from retinue.core.runs.spec import AgentDefinition, FrontMatter, RunSpec
-from retinue.core.runs.transcript import ToolCall
-from retinue.drivers.registry import DIRECT
-from retinue.services.admission.authority import Authority
-from retinue.services.admission.request import RunRequest
-from retinue.services.admission.spec import build_spec
+from retinue.core.errors import ConflictError
 from retinue.services.context.app import AppContext
-from retinue.services.history import queries
 from retinue.services.runs import lifecycle, registry
-from retinue.services.runs.execution.execute import execute
-from retinue.services.runs.interface import Admission
-from retinue.services.runs.local.kind import LocalKind
-from retinue.services.runs.resumption import decide
-from retinue.services.workers.worker import Worker
-from retinue.tools.registry import BUILT_IN
+from tests.support import example_kind
+from tests.support.agents import approve, script
+from tests.support.example_kind import CopyRequest, CopySettings
+from tests.support.model_server import call, say
 
 
-class TouchRequest(RunRequest, frozen=True, kw_only=True):
-    kind: ClassVar[str] = "touch"
-    paths: tuple[str, ...]
+@pytest.fixture(autouse=True)
+def registered(project, monkeypatch):
+    monkeypatch.setitem(registry.KINDS, "copy", example_kind.REGISTRATION["copy"])
+    program = project.write(
+        project.home / "retinue-with-copy", f'#!/bin/sh\nexec {sys.executable} {example_kind.__file__} "$@"\n'
+    )
+    program.chmod(0o700)
+    project.program = str(program)
+    project.server.script = script(call("write", path="a", content="text"), say("Written."))
 
 
-class TouchSpec(RunSpec, frozen=True, kw_only=True):
-    paths: tuple[str, ...]
-
-
-class TouchDriver:
-    model, tools = "none", ()
-
-    def __init__(self, paths):
-        self.paths = paths
-
-    async def perform(self, ctx):
-        done = {event.fact.result.call for event in ctx.history() if isinstance(event.fact, CallFinished)}
-        for path in (path for path in self.paths if path not in done):
-            await ctx.call(
-                ToolCall(path, "write", json.dumps({"path": path, "content": path})), BUILT_IN["write"]
-            )
-        return "Touched."
-
-    async def close(self):
-        pass
-
-
-class TouchKind(LocalKind):
-    def admit(self, app, request):
-        definition, driver = (
-            AgentDefinition("touch", FrontMatter(provider=DIRECT), ""),
-            TouchDriver(request.paths),
-        )
-        spec = build_spec(definition, driver, Authority(app, definition).permissions(request))
-        return Admission(
-            kind=self, request=request, spec=TouchSpec(**asdict(spec), paths=request.paths), driver=driver
-        )
-
-    def rebuild_driver(self, app, run, spec, tools):
-        return TouchDriver(app.ledger.spec_as(TouchSpec, run.id).paths)
-
-
-@pytest.fixture
-def app(project, monkeypatch):
-    monkeypatch.setitem(registry.KINDS, "touch", f"{__name__}:TouchKind")
+def submit(project, target="b", key=None, **flags):
+    """Commit a run, and leave it as a process that died would."""
     with AppContext(project.root, project.environ) as app:
-        yield app
+        request = CopyRequest(settings=CopySettings("coder", "a", target), **flags)
+        submitted = lifecycle.submit(app, lifecycle.admit(app, request), "Copy.", key=key)
+        if request.queue:
+            return submitted.id
+        submitted.claim.release()
+        return submitted.claim.run
 
 
-def submit(app, **flags):
-    request = TouchRequest(agent="touch", paths=("a", "b"), **flags)
-    return lifecycle.submit(app, lifecycle.admit(app, request), "Touch.")
+def test_it_is_resumed_parks_for_approvals_and_repeats_no_step(project):
+    run = project.json("resume", submit(project), code=4)
+    assert (run["kind"], run["reason"], project.read("a")) == ("copy", "approval", None)
+    assert approve(project, run) == 4
+    assert (project.read("a"), project.read("b")) == ("text", None)
+    project.write("a", "changed since it was read")
+    assert approve(project, project.json("show", run["id"])) == 0
+    assert (project.read("b"), len(project.server.requests)) == ("text", 2)
 
 
-def test_it_parks_for_approval_continues_from_its_stored_settings_and_is_cancelled(project, app):
-    run = asyncio.run(execute(app, submit(app), Attendant()))
-    assert (run.kind, run.reason, project.read("a")) == ("touch", "approval", None)
-    claimed = decide(app, queries.find_approval(app, run.approval), Verdict(approved=True))
-    run = asyncio.run(execute(app, claimed, Attendant()))
-    assert (run.reason, project.read("a"), project.read("b")) == ("approval", "a", None)
-    assert asyncio.run(lifecycle.cancel(app, run)).state == "cancelled"
+def test_cancelling_it_cancels_its_child(project):
+    run = project.json("resume", submit(project), code=4)
+    project.run("cancel", run["id"])
+    assert [(each["kind"], each["state"]) for each in project.json("runs")] == [
+        ("agent", "cancelled"),
+        ("copy", "cancelled"),
+    ]
 
 
-def test_it_can_be_queued_for_a_worker(project, app):
-    async def work():
-        await Worker(app, 1, ended.append, print).run(until_empty=True)
+def test_its_key_covers_its_own_settings(project):
+    assert submit(project, key="k", queue=True) == submit(project, key="k", queue=True)
+    with pytest.raises(ConflictError, match="asked something else"):
+        submit(project, target="c", key="k", queue=True)
 
-    ended, queued = [], submit(app, queue=True, allow=["write"])
-    asyncio.run(work())
-    assert [(run.id, run.output) for run in ended] == [(queued.id, "Touched.")]
-    assert (project.read("a"), project.read("b")) == ("a", "b")
+
+def test_a_worker_executes_it_in_a_worktree(project):
+    project.write("README.md", "")
+    project.commit()
+    run = submit(project, queue=True, worktree=True, allow=["write"])
+    project.run("worker", "--until-empty")
+    assert project.git("show", f"{project.json('show', run)['worktree']['branch']}:b") == "text"
+    assert project.read("b") is None
+
+
+def test_a_worker_on_another_host_executes_it(project, cluster):
+    del project.environ["OPENAI_API_KEY"]
+    host = cluster.host()
+    host.program = project.program
+    host.work()
+    run = cluster.settled(submit(project, queue=True, allow=["write"]))
+    assert (run.output, run.host) == ("Copied.", host.name)
+    assert "+++ b/b\n" in project.run("show", run.id, "--patch").stdout

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 _ERRORS_SHOWN = 5
 _ERROR_CHARACTERS = 300
 
-Plan = Callable[[dict[str, Any], ToolContext], Action]
+PlanFunction = Callable[[dict[str, Any], ToolContext], Action]
 
 
 class BuiltInTool:
     """A tool made of a spec and a function that plans its calls."""
 
-    def __init__(self, spec: ToolSpec, plan: Plan) -> None:
+    def __init__(self, spec: ToolSpec, plan: PlanFunction) -> None:
         self.spec = spec
         self._plan = plan
 
@@ -44,7 +44,7 @@ def closed_spec(
 
 def built_in(
     name: str, description: str, required: tuple[str, ...] = (), **parameters: dict[str, Any]
-) -> Callable[[Plan], BuiltInTool]:
+) -> Callable[[PlanFunction], BuiltInTool]:
     """Turn a planning function into a tool."""
     return lambda plan: BuiltInTool(closed_spec(name, description, required, **parameters), plan)
 

@@ -1,4 +1,4 @@
-"""The interface between the services and a driver, which performs runs for one provider."""
+"""The interface between the services and a driver, which does a run's work."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager

@@ -120,7 +120,7 @@ class Worktree(Struct, frozen=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    """One request to one agent."""
+    """One request, to an agent or for a job such as a sync, with its events and one outcome."""
 
     id: str
     kind: str = AGENT
@@ -150,7 +150,10 @@ class Run(Struct, frozen=True, kw_only=True):
     key: str | None = None
     """The idempotency key that the run was submitted with."""
     queued: bool = False
-    """Whether the run was submitted to the queue, and so returns there after waiting."""
+    """Whether the run was submitted to the queue, and so returns there after waiting.
+
+    It is not `State.QUEUED`, in which every run is until its executor starts.
+    """
     worktree: Worktree | None = None
     host: str | None = None
     """The only host that can execute the run, among those that share the ledger."""

@@ -1,4 +1,4 @@
-"""The provider of a single tool call with no agent. The prompt holds the call's arguments."""
+"""The provider of runs that Retinue's own code performs: a single tool call, or the steps of a workflow."""
 
 from retinue.core.ports.drivers import Driver, DriverConfig
 from retinue.core.ports.providers import Capabilities, Profile

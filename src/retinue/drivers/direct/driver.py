@@ -1,4 +1,4 @@
-"""The driver that takes one call through the gate."""
+"""The drivers of runs that ask no model."""
 
 from pathlib import Path
 
@@ -8,35 +8,43 @@ from retinue.core.ports.readiness import Evidence, Observed
 from retinue.core.runs.events import CallFinished, RunCreated
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.spec import RunSpec
-from retinue.core.runs.transcript import ToolCall
+from retinue.core.runs.transcript import ToolCall, ToolSpec
 
+_PROVIDER = "direct"
 _CALL = "call"
 
 
-class DirectDriver:
-    model = "none"
-    may_block_on_approval = False
+class ModellessDriver:
+    """The parts of a `Driver` that are the same wherever Retinue's own code does the work."""
 
-    def __init__(self, config: DriverConfig) -> None:
-        if len(config.tools) != 1:
-            raise UsageError(
-                "bad_settings", f"`{config.profile.id}` performs calls, and is no agent's provider."
-            )
-        self._provider = config.profile.id
-        (self._tool,) = config.tools
-        self.tools = (self._tool.spec,)
+    model = "none"
+    tools: tuple[ToolSpec, ...] = ()
+    may_block_on_approval = False
 
     def measures(self, limit: str) -> bool:
         return True
 
     def evidence(self) -> Evidence:
-        return Evidence(provider=self._provider, installed=Observed(True), has_route=Observed(True))
+        return Evidence(provider=_PROVIDER, installed=Observed(True), has_route=Observed(True))
 
     async def examine(self, root: Path) -> Evidence:
         return self.evidence()
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:
         return prompt.encode()
+
+    async def close(self) -> None:
+        pass
+
+
+class DirectDriver(ModellessDriver):
+    """Takes one call through the gate."""
+
+    def __init__(self, config: DriverConfig) -> None:
+        if len(config.tools) != 1:
+            raise UsageError("bad_settings", f"`{_PROVIDER}` performs calls, and is no agent's provider.")
+        (self._tool,) = config.tools
+        self.tools = (self._tool.spec,)
 
     async def perform(self, ctx: RunContext) -> str:
         facts = [event.fact for event in ctx.history()]
@@ -46,6 +54,3 @@ class DirectDriver:
         if result.error:
             raise Stop(Reason.CALL_FAILED, result.text)
         return result.text
-
-    async def close(self) -> None:
-        pass

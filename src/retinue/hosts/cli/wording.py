@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from retinue.core.runs.run import Reason, Run, State, short
+from retinue.core.runs.run import AGENT, Reason, Run, State, short
 from retinue.core.runs.usage import Usage
 from retinue.core.team.members import PANE
 from retinue.core.wording import counted
@@ -70,6 +70,6 @@ def next_step(run: Run) -> str | None:
         return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
         return f"Take its work with `git merge {run.worktree.branch}`."
-    if run.state is State.FAILED and run.reason not in _NOT_CONTINUABLE:
+    if run.kind in (AGENT, PANE) and run.state is State.FAILED and run.reason not in _NOT_CONTINUABLE:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

@@ -17,7 +17,7 @@ from retinue.hosts.python.records import Records, find, request_of
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.history import queries
-from retinue.services.runs import lifecycle, resumption
+from retinue.services.runs import lifecycle
 from retinue.services.runs.execution.execute import execute
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
@@ -124,7 +124,7 @@ class AsyncRetinue(Records):
             reference = approval.id if isinstance(approval, Approval) else approval
             found = queries.find_approval(app, reference)
             return await _execute_or_follow(
-                app, resumption.decide(app, found, verdict, _tools(options)), options
+                app, lifecycle.decide(app, found, verdict, _tools(options)), options
             )
 
 

@@ -30,3 +30,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     """The run that delegates this one."""
     remote: str | None = None
     """The repository's URL, which a cluster sets when a worker will fetch the workspace."""
+
+    def further_choices(self) -> list[object]:
+        """Return what a subclass adds. A key that is used again must come with the same."""
+        return [getattr(self, name) for name in self.__struct_fields__[len(RunRequest.__struct_fields__) :]]

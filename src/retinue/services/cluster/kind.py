@@ -17,7 +17,7 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.worktrees import Checkout, plan_worktree
 from retinue.services.runs.creation import require_same_workspace
 from retinue.services.runs.interface import Admission
-from retinue.services.runs.local.agent import SpecChangedError
+from retinue.services.runs.local.drift import SpecChangedError
 from retinue.services.runs.local.kind import LocalKind
 
 

@@ -85,7 +85,9 @@ class Gate:
     async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
         """Apply the policy, get any approval and record the call's intent. A refusal is a `ToolError`."""
         try:
-            action = await self._authorise(call, partial(plan, replace(self._context, call=call)), awaited)
+            action = await self._plan_and_authorise(
+                call, partial(plan, replace(self._context, call=call)), awaited
+            )
         except GeneratedFileError as refusal:
             raise await self._codegen(self._context).explain(refusal) from None
         if action.perform is None:
@@ -122,7 +124,7 @@ class Gate:
         if breach:
             raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {breach}")
 
-    async def _authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
+    async def _plan_and_authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
         journal, action = self._journal, plan()
         if self._is_allowed(call, action.effect):
             return action

@@ -80,7 +80,7 @@ def request_digest(admission: Admission, prompt: str) -> str:
     flags = [request.model, sorted(set(request.allow)), request.budget, request.unattended, request.worktree]
     conversation = request.continues.conversation if request.continues else None
     chosen = [admission.spec.definition.name, prompt, conversation, flags]
-    return digest_of([*chosen, *sorted(set(request.apis))])
+    return digest_of([*chosen, *sorted(set(request.apis)), *request.further_choices()])
 
 
 def require_same_workspace(app: AppContext, earlier: Run) -> None:

@@ -130,7 +130,10 @@ class ExecutedKind(RunKind):
     """A kind whose runs a Retinue process executes with a driver, under the gate."""
 
     is_movable = False
-    """Whether any worker of a cluster can execute its runs, given the repository's URL."""
+    """Whether any worker of a cluster can execute its runs, given the repository's URL.
+
+    Otherwise a queued run stays on the host that submitted it. `admit` must then honour `request.remote`.
+    """
 
     @abstractmethod
     def restore_driver(self, app: AppContext, run: Run, tools: Sequence[Tool]) -> Driver:

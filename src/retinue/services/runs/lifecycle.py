@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from retinue.core.errors import UsageError
+from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.events import SteerRequested
 from retinue.core.runs.run import Run, State
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outside_run
+from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.context.texts import checked_message, checked_text
 from retinue.services.runs.creation import draft_run
 from retinue.services.runs.interface import Admission, ClaimedRun
@@ -62,6 +63,18 @@ def answer(app: AppContext, run: Run, text: str, tools: Sequence[Tool] = ()) -> 
     """Record a person's answer to the run's question, and continue the run."""
     require_outside_run(app, "answer a question")
     return kind_of(app, run).answer(app, run, checked_text(app, text), tools)
+
+
+def decide(
+    app: AppContext, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()
+) -> ClaimedRun | Run:
+    """Approve or deny a call, and continue the tree of runs that waits for it."""
+    from retinue.services.runs.resumption import apply_verdict
+
+    require_outside_run(app, "approve or deny a call")
+    if verdict.approved:
+        require_person(app, "approve a call")
+    return apply_verdict(app, approval, verdict, tools)
 
 
 def steer(app: AppContext, run: Run, text: str) -> Run:

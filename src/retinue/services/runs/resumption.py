@@ -14,7 +14,6 @@ from retinue.core.runs.run import AGENT, Reason, Run, State, short
 from retinue.drivers.external.limits import LAST_CALLS_SECONDS
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
-from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.effects.approval import commit_verdict
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of
@@ -22,13 +21,10 @@ from retinue.services.runs.registry import executed_kind_of
 _OptionalClaim = TypeVar("_OptionalClaim", bound=Claim | None)
 
 
-def decide(
+def apply_verdict(
     app: AppContext, approval: Approval, verdict: Verdict, tools: Sequence[Tool] = ()
 ) -> ClaimedRun | Run:
     """Record a verdict. Return the tree's root: claimed, unless its present owner continues it."""
-    require_outside_run(app, "approve or deny a call")
-    if verdict.approved:
-        require_person(app, "approve a call")
     ledger = app.ledger
     root = ledger.stored_run(approval.run).root
     claim = ledger.claims.take(root) if ledger.other_holder(root) or not ledger.is_owned(root) else None

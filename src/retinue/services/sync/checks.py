@@ -11,9 +11,9 @@ from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.tools import Action, ToolContext
 from retinue.core.runs.transcript import ToolCall
+from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync.limits import CHECK_OUTPUT_CHARACTERS
 from retinue.services.sync.reporting.report import Check
-from retinue.services.sync.steps import Steps
 from retinue.tools.exec.tool import execute
 from retinue.tools.limits import EXEC_MAX_SECONDS
 

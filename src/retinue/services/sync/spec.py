@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.request import RunRequest
 
 SYNC = "sync"
@@ -53,10 +52,6 @@ class SyncSettings(Struct, frozen=True, kw_only=True):
     """The digest of the `[apis.*]` tables."""
 
 
-class SyncSpec(RunSpec, frozen=True, kw_only=True):
-    settings: SyncSettings
-
-
 class SyncRequest(RunRequest, frozen=True, kw_only=True):
     """A request for a sync. Its model and APIs are for the agent that `options` names."""
 
@@ -64,3 +59,6 @@ class SyncRequest(RunRequest, frozen=True, kw_only=True):
 
     agent: str = SYNC
     options: SyncOptions
+
+    def further_choices(self) -> list[object]:
+        return []  # The prompt spells the options out.

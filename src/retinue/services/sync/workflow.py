@@ -18,6 +18,7 @@ from retinue.core.ports.drivers import RunContext
 from retinue.core.runs.run import Reason, Stop
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
+from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync import committing
 from retinue.services.sync.checks import is_allowed, run_check, truncate_output
 from retinue.services.sync.fixing.loop import FixLoop
@@ -28,7 +29,6 @@ from retinue.services.sync.limits import COMMIT_ATTEMPTS
 from retinue.services.sync.reporting.rendering import as_markdown, as_text, commit_message
 from retinue.services.sync.reporting.report import ApiReport, Check, Result, SyncReport
 from retinue.services.sync.spec import SyncSettings
-from retinue.services.sync.steps import Steps
 from retinue.system.files import write_atomically
 
 

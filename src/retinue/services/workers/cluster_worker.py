@@ -39,9 +39,11 @@ class ClusterWorker(Worker):
         settings, ledger = app.config.cluster, app.ledger
         loop = asyncio.get_running_loop()
         assert settings
-        providers = self._providers = _providers(app, settings)
+        providers = _providers(app, settings)
+        # A multi-step run has no provider of its own, so any worker that fetches repositories may take it.
+        self._providers = [*providers, DIRECT] if providers else []
         # This host's own runs need slots even while activities that Temporal gave up on still hold theirs.
-        slots = dict.fromkeys(map(provider_queue, providers), concurrency)
+        slots = dict.fromkeys(map(provider_queue, self._providers), concurrency)
         slots[host_queue(ledger.host)] = 2 * concurrency
         self._link = TemporalLink(
             settings,

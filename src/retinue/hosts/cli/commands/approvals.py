@@ -80,7 +80,7 @@ def _confirmed(approval: Approval) -> bool:
 def _decide(reference: str, verdict: Verdict, as_json: bool) -> int:
     from retinue.hosts.cli.running.foreground import follow_and_approve, run_foreground
     from retinue.services.runs.interface import ClaimedRun
-    from retinue.services.runs.resumption import decide
+    from retinue.services.runs.lifecycle import decide
 
     with AppContext(Path()) as app:
         require_outside_run(app, "approve or deny a call")

@@ -13,7 +13,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Event, event_json
 from retinue.core.runs.run import Run, short
 from retinue.core.team.members import PANE
-from retinue.hosts.cli.display.outcome import advice, exit_code, run_fields
+from retinue.hosts.cli.display.outcome import exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
 from retinue.hosts.cli.wording import next_step, status, usage_summary
@@ -42,7 +42,7 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
             emit_json(fields)
             return
         reported = queries.latest_report(app, run)
-        summary = [*_summary(app, run), ("next", advice(run, reported))]
+        summary = [*_summary(app, run), ("next", next_step(run))]
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in summary if value)))
         tree = queries.tree(app, queries.get_run(app, run.root))
         if tree.children:

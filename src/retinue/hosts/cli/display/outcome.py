@@ -34,7 +34,7 @@ def report(app: AppContext, run: Run, *, as_json: bool) -> int:
     elif run.output:
         emit_answer(run.output)
     tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({usage_summary(run.usage)})")
-    for line in filter(None, [detail, advice(run, reported)]):
+    for line in filter(None, [detail, next_step(run)]):
         tell(line)
     return exit_code(run)
 
@@ -43,11 +43,6 @@ def run_fields(run: Run, report: RunReport | None) -> dict[str, Any]:
     """Return what `--json` prints. No field of a report takes the place of the run's own."""
     own: dict[str, Any] = msgspec.to_builtins(run)
     return {**own, **report.fields, **own} if report else own
-
-
-def advice(run: Run, reported: RunReport | None) -> str | None:
-    """Return the next step. A failed run with a report has none, as it is no conversation to continue."""
-    return None if reported and run.state is State.FAILED else next_step(run)
 
 
 def emit_answer(answer: str) -> None:

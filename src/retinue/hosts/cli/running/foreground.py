@@ -21,7 +21,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.runs.execution.process import detach, execute_as_main
 from retinue.services.runs.interface import ClaimedRun
-from retinue.services.runs.resumption import decide
+from retinue.services.runs.lifecycle import decide
 from retinue.services.runs.watching import follow
 
 

@@ -17,7 +17,7 @@ from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes, WithStatus
 from retinue.services.admission.request import RunRequest
 from retinue.services.history import queries
-from retinue.services.runs import lifecycle, resumption
+from retinue.services.runs import lifecycle
 from retinue.services.runs.execution.process import detach
 from retinue.services.runs.lifecycle import submit
 
@@ -147,7 +147,7 @@ def list_approvals(ctx: RequestContext) -> list[Approval]:
 def approve(ctx: RequestContext, approval: Id, body: Consent) -> Run:
     """Approve a waiting call. The result is the root of its run's tree."""
     return detach(
-        ctx.app, resumption.decide(ctx.app, ctx.holder.approval(approval), Verdict(True, body.scope))
+        ctx.app, lifecycle.decide(ctx.app, ctx.holder.approval(approval), Verdict(True, body.scope))
     )
 
 
@@ -155,4 +155,4 @@ def approve(ctx: RequestContext, approval: Id, body: Consent) -> Run:
 def deny(ctx: RequestContext, approval: Id, body: Denial) -> Run:
     """Deny a waiting call, with a message for the model."""
     verdict = Verdict(False, message=body.message)
-    return detach(ctx.app, resumption.decide(ctx.app, ctx.holder.approval(approval), verdict))
+    return detach(ctx.app, lifecycle.decide(ctx.app, ctx.holder.approval(approval), verdict))

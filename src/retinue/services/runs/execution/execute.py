@@ -157,7 +157,7 @@ async def _first_stop(
 
     journal.spec = executed_kind_of(journal.app, journal.ancestry[-1].run).effective_spec(journal)
     ctx = LiveRunContext(journal, Delegation(journal, execute_child))
-    performing = asyncio.create_task(_perform(journal, claimed, ctx))
+    performing = asyncio.create_task(_run_driver(journal, claimed, ctx))
     tasks = [performing, asyncio.create_task(_watch(journal))]
     endings = [*tasks, ctx.aborted]
     if interrupt:
@@ -195,7 +195,7 @@ def _stop_of(ending: "asyncio.Future[Stop]") -> Stop:
         return Stop(Reason.INTERNAL_ERROR, describe_bug(error))
 
 
-async def _perform(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext) -> Stop:
+async def _run_driver(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext) -> Stop:
     """Mark the run as running, recover what an earlier attempt left, and let the driver perform it."""
     if claimed.new:
         for event in journal.app.ledger.events(journal.run.id):

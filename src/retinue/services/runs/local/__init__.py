@@ -1,1 +1,1 @@
-"""The kinds of run that a Retinue process executes on the host where they were submitted."""
+"""The kinds of run that a Retinue process executes itself, unlike a request to a team member."""

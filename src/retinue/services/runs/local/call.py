@@ -15,7 +15,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.admission.spec import Permissions, build_spec
 from retinue.services.context.app import AppContext
 from retinue.services.runs.interface import Admission
-from retinue.services.runs.local.agent import require_same_tools
+from retinue.services.runs.local.drift import require_same_tools
 from retinue.services.runs.local.kind import LocalKind
 from retinue.tools.registry import BUILT_IN
 
@@ -32,6 +32,9 @@ class CallRequest(RunRequest, frozen=True, kw_only=True):
     """Capabilities that the user allowed. Unlike `allow`, they do not make an equal call a different one."""
     generated_apis: "Apis | None" = None
     """The APIs that the tool was made from."""
+
+    def further_choices(self) -> list[object]:
+        return []  # The server supplies these, and the client does not choose them.
 
 
 class CallKind(LocalKind):

@@ -35,7 +35,7 @@ class LocalKind(ExecutedKind):
 
     @abstractmethod
     def rebuild_driver(self, app: AppContext, run: Run, spec: RunSpec, tools: Sequence[Tool]) -> Driver:
-        """Build the run's driver from its stored spec, with the `tools` that a Python caller supplied."""
+        """Build the driver from the stored spec and a Python caller's `tools`. `app` is at its workspace."""
 
     def submit(self, app: AppContext, admission: Admission, draft: RunDraft) -> ClaimedRun | Run:
         if earlier := admission.request.continues:
@@ -114,7 +114,8 @@ class LocalKind(ExecutedKind):
 
     def restore_driver(self, app: AppContext, run: Run, tools: Sequence[Tool]) -> Driver:
         app.require_here(run)
-        root = app.workspace_of(run).root
+        app = app.at(app.workspace_of(run))
+        root = app.workspace.root
         if not root.is_dir():
             message = f"The workspace of run {short(run.id)}, {root}, is gone."
             raise NotFoundError("workspace_not_found", message, "Put it back, or cancel the run.")

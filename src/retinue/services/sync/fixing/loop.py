@@ -10,6 +10,7 @@ from retinue.core.ports.drivers import DelegationRequest, RunContext
 from retinue.core.runs.run import Reason, Run, State, Stop, short
 from retinue.services.context import children
 from retinue.services.context.app import AppContext
+from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync.committing import Unsaved, unsaved_work
 from retinue.services.sync.fixing.flags import flags
 from retinue.services.sync.fixing.prompts import fix_prompt
@@ -19,7 +20,6 @@ from retinue.services.sync.git import Git
 from retinue.services.sync.limits import FIX_ROUNDS, REPORTED_EDITS
 from retinue.services.sync.reporting.report import Flag, SyncReport
 from retinue.services.sync.spec import SyncSettings
-from retinue.services.sync.steps import Steps
 
 _BUDGET_LIMITS = ("turns", "tool_calls", "tokens", "cost")
 

@@ -1,4 +1,4 @@
-"""A sync's durable steps. A resumed sync starts from the top, and a finished step returns its record."""
+"""Durable steps. A resumed multi-step run starts from the top, and a finished step returns its record."""
 
 from collections.abc import Awaitable, Callable
 from itertools import count

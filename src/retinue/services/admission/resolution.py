@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
 
 
-class AgentReview:
+class ResolvedAgent:
     """The spec and driver for one request to an agent. Constructing it raises if the request is refused."""
 
     def __init__(self, app: AppContext, request: RunRequest) -> None:
