@@ -67,7 +67,7 @@ def test_a_denied_check_is_no_pass_and_no_agent_is_asked(project):
     assert (run["result"], run["checks"][0]["ran"], verdicts(run)["app"]) == ("failing", False, False)
     assert project.server.requests == []
     assert project.json("resume", "last", code=5)["error"]["hint"] == "Start a new one."
-    assert "no conversation" in project.run("ask", "coder", "Go on", "--continue", "last", code=2).stderr
+    assert "not a conversation" in project.run("ask", "coder", "Go on", "--continue", "last", code=2).stderr
 
 
 def test_one_approval_serves_every_round_and_whoever_finishes_writes_the_report(project):
