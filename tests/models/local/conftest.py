@@ -30,4 +30,7 @@ def offline(small_folder, tmp_path_factory):
         "RETINUE_HOME": str(home / "retinue"),
         "HF_HUB_CACHE": str(Path(small_folder).parents[2]),
         "HF_HUB_OFFLINE": "1",
+        # The library's threads spin while they wait for each other, which starves the other tests.
+        "RAYON_NUM_THREADS": "1",
+        "CANDLE_NUM_THREADS": "1",
     }
