@@ -80,6 +80,9 @@ def test_killing_retinue_leaves_no_orphan_and_the_call_is_not_repeated(project, 
     project.server.script = script(shell(agent, "echo once >> log; sleep 600"), say("Finished."))
     with project.start("ask", agent, "Go.", "--allow", "exec") as asking:
         wait_until(lambda: project.read("log"), timeout=TIMEOUT)
+        if agent == "claude":  # It saves its session in the background, and cannot resume without it.
+            sessions = project.home / ".claude/projects"
+            wait_until(lambda: any(b"echo once" in file.read_bytes() for file in sessions.rglob("*.jsonl")))
         asking.send_signal(signal.SIGKILL)
     wait_until(lambda: not survivors(project))
     project.server.script = lambda request: say("Finished.")

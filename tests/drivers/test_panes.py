@@ -72,7 +72,7 @@ def test_a_request_waits_out_a_draft_and_a_dialog_and_is_answered_exactly(projec
     team.scenes.add("second", retinue_tool(provider, "reply", run=second, text="Second"), say("Sent"))
     team.held(second, "waits for a person")
     assert project.read("approved") is None
-    team.press("coder", "Enter")
+    team.confirm("coder", (project.root / "approved").exists)
     if provider == "gemini":
         team.shows("coder", "Allow execution of MCP tool")
         team.press("coder", "Enter")

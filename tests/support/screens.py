@@ -133,8 +133,23 @@ class RealTeam(Team):
     def press(self, name, *keys):
         self.tmux("send-keys", "-t", self.panes[name], *keys)
 
+    def confirm(self, name, has_effect):
+        """Press Enter until it has its effect, since a dialog that has just opened may ignore keys."""
+        next_press = 0
+
+        def attempt():
+            nonlocal next_press
+            if has_effect():
+                return True
+            if time.monotonic() > next_press:
+                self.press(name, "Enter")
+                next_press = time.monotonic() + 1
+            return False
+
+        self.until(attempt)
+
     def say(self, name, text):
-        """As a person, who pauses before Enter."""
+        """Type a prompt as a person does, with a pause before Enter."""
         self.press(name, "-l", text)
         self.shows(name, text)
         time.sleep(built_in_adapter(self.providers[name]).PAUSE_SECONDS + 0.2)
@@ -147,7 +162,7 @@ class RealTeam(Team):
             raise AssertionError(self.request(run)) from error
 
     def until(self, condition):
-        """It looks seldom, to leave the processor to the programs."""
+        """Wait for a condition. It is checked seldom, to leave the processor to the programs."""
         try:
             return wait_until(lambda: condition() or time.sleep(0.1), PATIENCE)
         except AssertionError as error:
