@@ -7,7 +7,10 @@ SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
-.PHONY: run programs test lint installs crash-campaign cluster-storm corpus benchmark
+# Or each worker of each run would compile the tests and their libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run programs quick test lint installs crash-campaign cluster-storm corpus benchmark
 
 # The embedded model is installed only where no other is chosen.
 run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
@@ -15,6 +18,10 @@ run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
 
 # Without these, the tests that need them are skipped, and named.
 programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) .venv/small-model
+
+# It needs none of those programs.
+quick: .venv/has-dev
+	$(BIN)/pytest --quick --numprocesses auto -rfE $(PYTEST_FLAGS)
 
 test: .venv/has-dev
 	$(BIN)/pytest --numprocesses auto $(PYTEST_FLAGS)
@@ -26,7 +33,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 installs: .venv/has-dev
-	$(BIN)/pytest --numprocesses 2 tests/installs.py $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist load tests/installs.py $(PYTEST_FLAGS)
 
 crash-campaign: .venv/has-dev
 	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no

@@ -7,13 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from retinue.core.ports.models import ModelSettings
-from retinue.models.prices import prices_of
 from tests.support.api import serve_api
 from tests.support.cluster import Cluster
 from tests.support.daemons import PostgreSQL, Temporal
+from tests.support.forking import ForkServer
 from tests.support.model_server import ModelServer
-from tests.support.project import MODELS, Project
+from tests.support.project import Project
 from tests.support.serving import Served
 from tests.support.team import Team
 from tests.support.tmux import TmuxServer
@@ -27,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--fresh", action="store_true", help="start a new interpreter for every command")
     parser.addoption("--postgresql", action="store_true", help="keep every project's ledger there")
     parser.addoption("--kills", type=int, default=20, help="how many kills the crash campaign makes")
     parser.addoption("--storm", type=int, default=24, help="how many runs the cluster's storm has")
@@ -53,18 +53,25 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def prices(tmp_path_factory):
-    """Looking a price up takes as long as a short run, so projects share those of the usual models."""
-    cache = tmp_path_factory.mktemp("cache")
-    for model in MODELS.values():
-        prices_of(ModelSettings(model), cache)
-    return cache / "prices"
+    """A price cache for the whole run. Each worker's temporary folder lies in one that they share."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache/prices"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    with closing(ForkServer()) as server:
+        yield server
 
 
 @pytest.fixture
-def project(tmp_path, request, prices):
+def project(tmp_path, request, prices, fork_server):
+    markers = {marker.name for marker in request.node.iter_markers()}
+    is_fresh = request.config.getoption("--fresh") or markers & {"fresh", "smoke"}
     with ModelServer() as server:
-        project = Project(tmp_path.resolve(), server)
-        project.prices = prices
+        project = Project(tmp_path.resolve(), server, forks=None if is_fresh else fork_server, prices=prices)
         if request.config.getoption("--postgresql"):
             project.share_ledger(request.getfixturevalue("postgresql").new_database())
         yield project
@@ -77,9 +84,9 @@ def postgresql(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # an idle one still uses the processor
 def temporal(tmp_path_factory):
-    with Temporal(tmp_path_factory.mktemp("temporal")) as server:
+    with Temporal(tmp_path_factory.mktemp("temporal"), workflow_task_seconds=2) as server:
         yield server
 
 

@@ -8,6 +8,7 @@ from base64 import b64decode
 
 import psycopg
 
+from retinue.core import limits
 from retinue.core.runs.run import short
 from tests.support.agents import approve, install, script, shell
 from tests.support.cluster import ALLOW_ALL
@@ -156,6 +157,7 @@ def test_a_run_is_cancelled_from_anywhere_even_if_its_host_is_gone(cluster, proj
     assert project.json("cancel", runs[0])["detail"] is None
     assert "+++ b/a" in project.json("show", runs[0])["diff"]
     worker.kill()
+    project.override_limits(limits, OWNER_SECONDS=1)
     assert f"{worker.name} did not respond" in project.json("cancel", runs[1])["detail"]
     assert "may have later changes" in project.run("show", runs[1], "--patch").stderr
     pruned = project.json("runs", "prune", "--older-than=0")
@@ -281,8 +283,10 @@ def test_a_verdict_for_a_child_that_comes_while_the_work_is_handed_back_is_not_m
     project.write(project.state / "agents/lead.md", "---\ntools: []\ndelegates: [coder]\n---\nLead.")
     worker.work()
     run = cluster.queue("lead", "Go.")
+    [approval] = wait_until(lambda: project.json("approvals"))
+    project.override_limits(limits, OWNER_SECONDS=2)  # `deny` waits that long for the worker to let go
 
-    project.run("deny", wait_until(lambda: project.json("approvals"))[0]["id"], code=None)
+    project.run("deny", approval["id"], code=None)
     hold.unlink()
 
     assert wait_until(lambda: project.json("show", run)["output"]) == "Done."

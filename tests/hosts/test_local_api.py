@@ -60,8 +60,7 @@ def test_what_it_does_not_know_is_named(project, sent, code, words):
 
 
 def test_every_write_to_every_table_advances_the_cursor(project, team):
-    logs = project.write(project.home / "tracing/sitecustomize.py", TRACING).parent
-    project.environ["PYTHONPATH"] = str(logs)
+    logs = project.on_startup(TRACING)
     project.write("a", "old")
     steps = [call("read", path="a"), call("write", path="a", content="new"), say("Done.")]
     project.server.script = lambda request: steps[request.turn]

@@ -104,7 +104,7 @@ def test_a_ledger_that_cannot_be_used_is_named_without_its_password(project, pos
 
 def test_a_run_in_a_hosts_own_folder_is_seen_by_all_and_executed_only_there(project, postgresql):
     (project.home / "other").mkdir()
-    other = Project(project.home / "other", project.server)
+    other = Project(project.home / "other", project.server, forks=project.forks)
     for each in (project, other):
         each.share_ledger(project.address or postgresql.new_database())
     project.write("a", PASSWORD)
@@ -123,7 +123,7 @@ def test_a_run_in_a_hosts_own_folder_is_seen_by_all_and_executed_only_there(proj
 def test_ledgers_are_copied_whole_into_one_and_their_runs_go_on(project, postgresql):
     address, dumps = postgresql.new_database(), {}
     (project.home / "other").mkdir()
-    people = [project, Project(project.home / "other", project.server)]
+    people = [project, Project(project.home / "other", project.server, forks=project.forks)]
     project.server.script = [
         call("edit", path="a", old="1", new="2"),
         call("ask_user", question="?"),

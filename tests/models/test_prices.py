@@ -23,10 +23,10 @@ def test_a_price_in_the_settings_wins_and_a_model_on_this_machine_is_free(tmp_pa
     ("name", "vendor"),
     [(SONNET.model, "anthropic"), ("openai-chat:gpt-5.5", "openai"), ("gemini:gemini-2.5-pro", "google")],
 )
-def test_costs_agree_with_the_library_in_every_tier(tmp_path, name, vendor, size):
+def test_costs_agree_with_the_library_in_every_tier(prices, name, vendor, size):
     usage = Usage(input_tokens=size, output_tokens=50, cache_read_tokens=400, cache_write_tokens=100)
     expected = calc_price(usage, name.partition(":")[2], provider_id=vendor).total_price
-    cost = cost_of(Tokens(size, 50, 400, 100), prices_of(ModelSettings(name), tmp_path))
+    cost = cost_of(Tokens(size, 50, 400, 100), prices_of(ModelSettings(name), prices.parent))
     assert cost == pytest.approx(float(expected))
 
 

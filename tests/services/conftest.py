@@ -14,8 +14,7 @@ clock.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() if os.path
 @pytest.fixture
 def timed_hang(project):
     """A step that hangs. No working time passes before it, so that is where a budget of seconds ends."""
-    folder = project.write(project.home / "clock/sitecustomize.py", HELD_CLOCK).parent
-    project.environ["PYTHONPATH"] = str(folder)
+    folder = project.on_startup(HELD_CLOCK)
 
     def step(_):
         (folder / "released").touch()

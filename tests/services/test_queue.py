@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from retinue import Retinue
-from retinue.core.limits import OWNER_SECONDS, QUEUED_RUNS
+from retinue.core import limits
 from retinue.ledger import schedules as stored
 from retinue.services.context.app import AppContext
 from retinue.services.workers import schedules
@@ -68,6 +68,7 @@ def test_a_key_gives_the_same_run_and_refuses_other_content(project):
         project.run("ask", "coder", *other, "--queue", "--key", "k", code=5)
 
 
+@pytest.mark.smoke
 def test_a_worker_never_approves_and_a_decision_puts_the_run_back_in_the_queue(project):
     project.server.script = [
         call("write", path="made", content="x"),
@@ -179,7 +180,7 @@ def test_the_queue_has_a_limit(project):
     columns = [row[1] for row in sql(project, "PRAGMA table_info(runs)")]
     copied = ", ".join({"id": "id || n", "position": "position + n"}.get(name, name) for name in columns)
     numbers = "WITH RECURSIVE numbers(n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM numbers LIMIT ?)"
-    sql(project, f"INSERT INTO runs {numbers} SELECT {copied} FROM runs, numbers", QUEUED_RUNS - 2)
+    sql(project, f"INSERT INTO runs {numbers} SELECT {copied} FROM runs, numbers", limits.QUEUED_RUNS - 2)
     sql(project, "UPDATE changes SET position = 100000")
     queue(project, "scout", "The last.")
     assert project.json("ask", "scout", "One more.", "--queue", code=5)["error"]["code"] == "queue_full"
@@ -397,7 +398,8 @@ def test_an_approval_that_comes_while_a_provider_is_still_parking_is_not_lost(pr
     project.write(project.state / "agents/lead.md", "---\ndelegates: [codex]\n---\nLead.")
     project.run("trust")
     leading = [call("delegate", agent="codex", prompt="Work."), say("Led.")]
-    slow = call("exec_command", cmd=f"sleep {OWNER_SECONDS + 4:g}", yield_time_ms=250)
+    project.override_limits(limits, OWNER_SECONDS=1)
+    slow = call("exec_command", cmd="sleep 5", yield_time_ms=250)  # well past that limit
     working = script(slow, shell("codex", "touch asked"), say("Done."))
     project.server.script = lambda request: (
         leading[request.turn] if request.system.startswith("Lead.") else working(request)

@@ -52,6 +52,7 @@ def lose_events_after_the_intent(project):
         ledger.execute("UPDATE runs SET last_seq = ?", [seq])
 
 
+@pytest.mark.smoke
 def test_resume_reuses_stored_results(project):
     crash_during_a_request(
         project, before=[call("exec", argv=["sh", "-c", "echo once >> marks; echo result-$$"])]

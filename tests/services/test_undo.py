@@ -1,5 +1,7 @@
 import stat
 
+import pytest
+
 from tests.support.model_server import call, say
 
 
@@ -8,6 +10,7 @@ def run_coder(project, *steps):
     project.run("ask", "coder", "Go", "--allow", "write", "--allow", "exec")
 
 
+@pytest.mark.smoke
 def test_undo_restores_bytes_and_mode_and_removes_new_files(project):
     original = "\ufeffone\r\ntwo\r\n".encode()
     file = project.write("a.sh", original)

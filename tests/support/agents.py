@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.model_server import call, say
 from tests.support.project import finish
+from tests.support.tiers import slow_step
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "agents" / "node_modules" / ".bin"
 PROVIDERS = ("claude", "codex", "gemini", "opencode")
@@ -34,6 +35,7 @@ CALLBACK_TOOLS = {
 
 
 def require(name):
+    slow_step(name)
     if not (PROGRAMS / name).exists():
         pytest.skip(f"{name} is not installed in tests/agents: `make programs` does that")
     return PROGRAMS / name
@@ -48,6 +50,7 @@ def install(project, *providers):
     (project.home / "tmp").mkdir(exist_ok=True)
     path = f"{PROGRAMS}{os.pathsep}{project.environ['PATH']}"
     project.environ |= {"PATH": path, "SHELL": "/bin/bash", "TMPDIR": str(project.home / "tmp")}
+    project.environ["NODE_COMPILE_CACHE"] = str(PROGRAMS.parent / ".cache/node")
     # Whatever a program tries beyond the model goes to the scripted server too, which refuses it.
     project.environ |= dict.fromkeys(["HTTPS_PROXY", "https_proxy"], project.server.url)
     project.environ |= dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost")

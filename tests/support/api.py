@@ -63,8 +63,7 @@ def bind_secret(project, origin, more=""):
 
 def fast_forward(project):
     """Gives a function that puts the event loop of the project's commands ahead by some seconds."""
-    folder = project.write(project.home / "clock/sitecustomize.py", _CLOCK).parent
-    project.environ["PYTHONPATH"] = str(folder)
+    folder = project.on_startup(_CLOCK)
     skipped = project.write(folder / "skipped", "")
     return lambda seconds: os.truncate(skipped, skipped.stat().st_size + seconds)
 

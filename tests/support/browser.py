@@ -11,6 +11,7 @@ from threading import Thread
 import pytest
 
 from tests.support.node import TIMEOUT, node_environment, node_modules, run_typescript
+from tests.support.tiers import slow_step
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Test</title>
@@ -54,6 +55,7 @@ def site(entry):
 @contextmanager
 def chromium():
     """A browser with a fresh profile. Skips the test where there is none."""
+    slow_step("chromium")
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not installed")
     playwright = pytest.importorskip("playwright.sync_api")

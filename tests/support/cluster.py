@@ -31,10 +31,7 @@ class Host(Project):
 
     def work(self, *flags):
         with (self.home / "worker.log").open("a") as log:
-            options = {"cwd": self.root, "env": self.environ, "stdin": subprocess.DEVNULL}
-            self.process = subprocess.Popen(
-                [self.program, "worker", *flags], stdout=log, stderr=log, **options
-            )
+            self.process = self.popen("worker", *flags, fresh=True, stdout=log, stderr=log)
         return self
 
     def kill(self):
@@ -69,7 +66,8 @@ class Cluster:
 
     def host(self, policy=ALLOW_ALL, grants="", **settings):
         (folder := self.user.root.parent / f"host{len(self.hosts)}").mkdir()
-        self.hosts.append(host := Host(folder, self.user.server))
+        host = Host(folder, self.user.server, forks=self.user.forks, prices=self.user.prices)
+        self.hosts.append(host)
         self._join(host, **{"providers": ["native"], **settings})
         host.configure(f'{policy}\n[workspaces."{self.url}"]\n{grants}')
         return host
@@ -78,12 +76,12 @@ class Cluster:
         return self.user.json("ask", *arguments, "--queue")["id"]
 
     def queue_many(self, agent, numbers, *allowed):
-        """Each has its number from the range as its prompt."""
+        """Queue a run for each number in the range, with that number as its prompt."""
         command = [sys.executable, "-c", _ENQUEUE, agent, str(numbers.start), str(numbers.stop), *allowed]
         subprocess.run(command, cwd=self.user.root, env=self.user.environ, check=True)
 
     def settled(self, run):
-        """Once it has ended or parked, and its worker has let go."""
+        """Return the run once it has ended or parked, and its worker has let go."""
         with self.user.reader() as ledger:
             wait_until(lambda: not ledger.stored_run(run).state.active and not ledger.is_owned(run))
             return ledger.run(run)

@@ -14,6 +14,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.support.tiers import slow_step
 from tests.support.waiting import wait_until
 
 PROGRAMS = Path(__file__).parents[2] / ".programs/bin"
@@ -21,7 +22,7 @@ PASSWORD = "ledger-pass-word"
 
 
 def free_port():
-    """It refuses connections until a server asks for it by number, and no other test is given it."""
+    """Reserve a port. It refuses connections until a server binds it, and no other test is given it."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
@@ -37,6 +38,7 @@ class _Daemon:
     program: str
 
     def __init__(self, folder):
+        slow_step(self.program)
         if not shutil.which(self.program, path=PROGRAMS):
             pytest.skip(f"{self.program} is not installed: `make programs` does that")
         self.folder, self.port, self.process = folder, free_port(), None
@@ -86,7 +88,7 @@ class PostgreSQL(_Daemon):
         return self.address(name)
 
     def crash(self):
-        """With no checkpoint, so that it must recover."""
+        """Stop the server with no checkpoint, so that it must recover."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
@@ -100,7 +102,13 @@ class PostgreSQL(_Daemon):
 
 
 class Temporal(_Daemon):
+    """It hands out a task again after `workflow_task_seconds`, if its worker was killed or frozen."""
+
     program = "temporal"
+
+    def __init__(self, folder, workflow_task_seconds=10):
+        super().__init__(folder)
+        self._setting = f'history.defaultWorkflowTaskTimeout="{workflow_task_seconds}s"'
 
     @property
     def address(self):
@@ -122,7 +130,8 @@ class Temporal(_Daemon):
     def _command(self):
         place = ["--ip", "127.0.0.1", "--port", str(self.port), "--db-filename", self.folder / "temporal.db"]
         journal = ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL"]
-        return [PROGRAMS / "temporal", "server", "start-dev", "--headless", *place, *journal]
+        setting = ["--dynamic-config-value", self._setting]
+        return [PROGRAMS / "temporal", "server", "start-dev", "--headless", *place, *journal, *setting]
 
     def _answers(self):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):

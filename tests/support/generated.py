@@ -9,6 +9,7 @@ from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import load_generator
 from tests.support.node import run_typescript
+from tests.support.tiers import slow_step
 
 OF_MODELS = ("pydantic", "typescript", "zod")
 REFUSED = "refused"
@@ -90,6 +91,7 @@ def verdicts(target, folder, trials):
 
 def check_python(folder, *packages):
     """mypy and ruff, as a user's project would run them."""
+    slow_step("mypy")
     mypy = ["mypy", "--strict", "--config-file", "", *packages]
     ruff = ["ruff", "check", "--isolated", "--no-cache", "--output-format", "concise", *packages]
     for command in (mypy, ruff):

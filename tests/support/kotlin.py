@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.tiers import slow_step
+
 TIMEOUT = 900
 JARS = Path("/usr/share/java")
 NEEDED = [
@@ -20,6 +22,7 @@ NEEDED = [
 
 def _prefix():
     """Where kotlinc is installed. Skips the test where it or a jar is missing."""
+    slow_step("kotlinc")
     if not (kotlinc := shutil.which("kotlinc")) or not shutil.which("java"):
         pytest.skip("kotlinc or java is not installed")
     if missing := [name for name in NEEDED if not (JARS / f"{name}.jar").exists()]:

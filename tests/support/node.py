@@ -9,12 +9,15 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from tests.support.tiers import slow_step
+
 PACKAGE = Path(__file__).resolve().parent.parent / "node"
 TIMEOUT = 300
 
 
 def node_modules():
     """The folder of the packages in tests/node/package.json. Skips the test where one is missing."""
+    slow_step("node")
     if not shutil.which("node"):
         pytest.skip("node is not installed")
     folder = PACKAGE / "node_modules"

@@ -21,15 +21,16 @@ MODELS = {
     "openai": "openai:gpt-5",
     "openai-chat": "openai-chat:gpt-4.1",
 }
+_COMMANDS_THAT_RUN_AGENTS = {"acp", "ask", "mcp", "serve", "sync", "worker"}
 
 
 class Project:
-    program = RETINUE
-    prices = None
-    """A price cache, for the first run to find."""
+    """`run` forks its commands from `forks`, if given. `prices` is a price cache that projects share."""
 
-    def __init__(self, folder, server):
-        self.server = server
+    program = RETINUE
+
+    def __init__(self, folder, server, *, forks=None, prices=None):
+        self.server, self.forks, self.prices = server, forks, prices
         self.root = folder / "repo"
         self.home = folder / "home"
         self.state = self.home / "retinue"
@@ -51,7 +52,7 @@ class Project:
         self.git("init", "--quiet")
 
     def share_ledger(self, address, more=""):
-        """It stays so, whatever is configured later."""
+        """Keep the ledger in PostgreSQL, whatever is configured later."""
         self.address, self._first_settings = address, f'ledger = "{address}"\n{more}\n'
         self.configure("")
 
@@ -71,6 +72,19 @@ class Project:
     def configure(self, toml):
         return self.write(self.state / "config.toml", self._first_settings + toml if self.address else toml)
 
+    def on_startup(self, code):
+        """Have each Python with the project's environment run this code first. Return the code's folder."""
+        file = self.home / "startup/sitecustomize.py"
+        self.write(file, f"{self.read(file) or ''}\n{code}")
+        self.environ["PYTHONPATH"] = str(file.parent)
+        return file.parent
+
+    def override_limits(self, module, **values):
+        """Change constants for the commands that follow, so that a test need not wait out a long timeout."""
+        assert values.keys() <= vars(module).keys()
+        self.on_startup(f"import {module.__name__} as limits\nvars(limits).update({values!r})")
+        self.forks = None  # a fork has imported the old values
+
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         options = {"cwd": self.root, "env": self.environ, "text": True}
@@ -80,16 +94,26 @@ class Project:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", "Start")
 
-    def run(self, *arguments, code=0, **options):
-        """Run a command with no terminal, and check its exit code."""
-        self._lend_prices(arguments)
-        options = {"cwd": self.root, "env": self.environ, "text": True, "timeout": TIMEOUT} | options
-        if "input" not in options:
-            options.setdefault("stdin", subprocess.DEVNULL)
-        done = subprocess.run([self.program, *arguments], capture_output=True, **options)
-        assert "Traceback" not in str(done.stderr)
-        assert code is None or done.returncode == code, (done.returncode, done.stdout, done.stderr)
-        return done
+    def popen(self, *arguments, fresh=False, **options):
+        """Start a command with no terminal. With `fresh` it gets a new interpreter, and is never a fork."""
+        self._prepare_for(arguments)
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = {"cwd": self.root, "env": self.environ, "text": True} | pipes | options
+        may_fork = self.forks and not fresh and self.program == RETINUE
+        return (self.forks.popen if may_fork else subprocess.Popen)([self.program, *arguments], **options)
+
+    def run(self, *arguments, code=0, input=None, timeout=TIMEOUT, **options):
+        """Run a command to its end, and check its exit code."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        with self.popen(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate(input, timeout)
+            finally:
+                process.kill()
+        assert "Traceback" not in str(stderr)
+        assert code is None or process.returncode == code, (process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
@@ -100,32 +124,34 @@ class Project:
 
     @contextmanager
     def start(self, *arguments, **options):
-        self._lend_prices(arguments)
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        options = {"cwd": self.root, "env": self.environ, "text": True} | pipes | options
-        with subprocess.Popen([self.program, *arguments], **options) as process:
+        """Start a command in a new interpreter, for a test to signal or talk to. It is killed at the end."""
+        with self.popen(*arguments, fresh=True, **options) as process:
             try:
                 yield process
             finally:
                 process.kill()
 
     def terminal(self, *arguments):
-        """Start a command on a real pty."""
-        self._lend_prices(arguments)
+        """Start a command in a new interpreter, on a real pty."""
+        self._prepare_for(arguments)
         options = {"cwd": self.root, "env": self.environ, "timeout": TIMEOUT, "dimensions": (40, 200)}
         return pexpect.spawn(self.program, list(arguments), encoding="utf-8", **options)
 
-    def _lend_prices(self, arguments):
-        if (
-            self.prices
-            and arguments[:1] in (("ask",), ("sync",), ("acp",))
-            and not (self.state / "cache").exists()
-        ):
+    def share_prices(self):
+        """Link to the shared price cache, since looking a price up takes longer than a short run."""
+        if self.prices and not (link := self.state / "cache/prices").exists():
             self.state.mkdir(mode=0o700, exist_ok=True)
-            shutil.copytree(self.prices, self.state / "cache/prices")
+            link.parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError):  # another thread was first
+                link.symlink_to(self.prices)
+
+    def _prepare_for(self, arguments):
+        """Other commands find no state folder, as on a new machine."""
+        if _COMMANDS_THAT_RUN_AGENTS.intersection(arguments[:1]):
+            self.share_prices()
 
     def end_executors(self):
-        """One that holds a provider's process would stay for an hour."""
+        """Cancel runs whose executor keeps a provider waiting, since it would stay for an hour."""
         with suppress(RetinueError), self.reader() as ledger:
             for run in ledger.runs(None, 1000):
                 if run.approval and not run.parent and ledger.is_owned(run.id):

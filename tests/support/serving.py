@@ -2,7 +2,6 @@
 
 import json
 import socket
-import subprocess
 from itertools import count
 
 import httpx2
@@ -55,11 +54,10 @@ class Served:
         assert "Traceback" not in self.log.read_text(), self.log.read_text()[-6000:]
 
     def start(self):
-        """Again, it takes the same port."""
-        command = [self.project.program, "serve", "--port", str(self.port), "--json", *self.flags]
+        """Start the server. A restart keeps the port."""
+        arguments = ["serve", "--port", str(self.port), "--json", *self.flags]
         with self.log.open("a") as log:
-            options = {"cwd": self.project.root, "env": self.project.environ, "stdin": subprocess.DEVNULL}
-            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, **options)
+            self.process = self.project.popen(*arguments, stderr=log)
         line = self.process.stdout.readline()
         assert line, self.log.read_text()
         said = json.loads(line)
@@ -93,7 +91,7 @@ class Served:
         return self.http.stream("GET", f"/runs/{run}/events", headers=headers)
 
     def connect(self, start=b""):
-        """A connection that has sent only this much."""
+        """Open a connection, and send only `start`."""
         connection = socket.create_connection(("127.0.0.1", self.port), TIMEOUT)
         connection.sendall(start)
         return connection

@@ -3,12 +3,18 @@
 import json
 import shlex
 import sys
+from contextlib import closing
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
+from retinue.core.team.members import DeliveryStep
+from retinue.drivers.pane.limits import CONFIRM_SECONDS
 from retinue.ledger import team as stored
+from retinue.ledger.writer import Ledger
 from tests.support.agents import running
 from tests.support.waiting import wait_until
 
@@ -21,9 +27,8 @@ if "hook" in sys.orig_argv:
 
 
 def widen_hook_deadline(project):
-    """Before the first pane opens. A busy machine can miss the real one, and a late hook changes a turn."""
-    file = project.write(project.home / "startup/sitecustomize.py", _WIDER_DEADLINE)
-    project.environ["PYTHONPATH"] = str(file.parent)
+    """Give hooks more time, since a busy machine can miss the real deadline. Call it before a pane opens."""
+    project.on_startup(_WIDER_DEADLINE)
 
 
 class Team:
@@ -120,6 +125,14 @@ class Team:
 
     def wait_for(self, name, activity):
         wait_until(lambda: self.stored(name).activity == activity)
+
+    def expire_delivery(self, name):
+        """Wait until a message has been entered, then backdate it until its confirmation is overdue."""
+        wait_until(lambda: (turn := self.stored(name).turn) and turn.step is DeliveryStep.ENTERED)
+        with closing(Ledger(self.project.state, self.project.address)) as ledger, ledger.change():
+            member = stored.named(ledger, name)
+            sent = member.turn.sent - timedelta(seconds=CONFIRM_SECONDS)
+            stored.save(ledger, replace(member, turn=replace(member.turn, sent=sent)))
 
     def wait_for_hooks(self):
         """A hook goes on to offer mail and take a snapshot after its program has been answered."""

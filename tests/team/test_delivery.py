@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pexpect
 import pytest
@@ -60,7 +61,10 @@ def test_a_dialog_is_never_answered(team, tmux):
 
 def test_a_lost_enter_is_no_success_and_the_next_request_does_not_fuse_with_it(project, team):
     team.launch("ann", extra=["--lost-enters=1"])
-    first = project.json("ask", "ann", "one", code=4)
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(project.json, "ask", "ann", "one", code=4)
+        team.expire_delivery("ann")
+    first = asking.result()
     assert (first["state"], first["reason"]) == ("waiting", "reconciliation")
     team.held(second := team.send("ann", "two"), "draft")
     team.tmux("send-keys", "-t", team.panes["ann"], "C-u")

@@ -51,6 +51,7 @@ def test_a_reminder_whose_enter_is_lost_ends_the_wait(project, team):
     team.quit("ann")
     team.launch("ann", extra=["--lost-enters=1"])
     project.run("resume", run)
+    team.expire_delivery("ann")
     wait_until(lambda: "reminder may not have reached" in team.request(run).detail, 40)
     assert team.request(run).reason == "interrupted"
 

@@ -331,6 +331,7 @@ def test_usual_tools_work(workspace, argv):
 
 
 def ask(project, *commands, flags=("--allow", "exec"), code=0, **options):
+    options["fresh"] = True  # the sandbox is entered from this process
     project.write(".retinue/agents/worker.md", "Work.")
     project.server.script = [*(call("exec", argv=argv) for argv in commands), say("Done.")]
     return project.run("ask", "worker", "Go", *flags, code=code, **options)

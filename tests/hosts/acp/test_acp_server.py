@@ -57,6 +57,7 @@ class Editor:
 
 @asynccontextmanager
 async def start(project, *arguments, choices=()):
+    project.share_prices()
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], asyncio.subprocess.PIPE)
     process = await asyncio.create_subprocess_exec(
         RETINUE, "acp", *arguments, cwd=project.home, env=project.environ, **pipes

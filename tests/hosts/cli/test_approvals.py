@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from retinue.core import limits
 from tests.support.model_server import call, say
 from tests.support.project import finish
 
@@ -103,6 +104,7 @@ def test_always_saves_the_rule_in_the_users_config_and_it_needs_trust(project):
     project.run("ask", "coder", "Again")
 
 
+@pytest.mark.smoke
 def test_with_no_terminal_the_run_parks_until_a_person_approves(project):
     project.server.script = [TOUCH, say("Done.")]
     run = project.json("ask", "coder", "Go", input="y\n", code=4)
@@ -132,6 +134,7 @@ def test_a_verdict_stands_while_the_prompts_process_is_suspended(project):
     terminal = project.terminal("ask", "coder", "Go")
     terminal.expect(QUESTION)
     terminal.kill(signal.SIGSTOP)
+    project.override_limits(limits, OWNER_SECONDS=1)
     assert "does not respond" in project.run("deny", "last", code=4).stderr
     terminal.kill(signal.SIGCONT)
     assert finish(terminal) == 0 and "denied" in project.results[0]

@@ -43,6 +43,7 @@ def test_coder_mends_a_failing_test(project, wire):
     assert run["usage"]["cost"] > 0
 
 
+@pytest.mark.smoke
 def test_ask_show_and_runs_print_the_same_run(project):
     project.server.script = [say("Größe ✓")]
     run = project.json("ask", "scout", "How big?")
@@ -76,6 +77,7 @@ def test_no_prompt_and_no_terminal_is_an_error(project):
     assert project.json("ask", "scout", code=2)["error"]["code"] == "bad_prompt"
 
 
+@pytest.mark.fresh
 def test_failures_are_json_too(project):
     assert project.json("ask", "scuot", "hi", code=3) == {
         "error": {
@@ -133,6 +135,7 @@ def test_a_key_gives_the_same_run_again_and_refuses_other_content(project):
     assert len(project.server.requests) == 1
 
 
+@pytest.mark.fresh
 def test_a_detached_run_outlives_the_command_and_can_be_watched(project):
     project.write("asyncio.py", "raise SystemExit('the repository was imported')")
     os.mkfifo(project.root / "gate")
@@ -159,6 +162,7 @@ def test_wait_ends_only_the_wait(project):
     assert project.run("ask", "scout", "Quick", "--wait", "100").stdout == "Quick.\n"
 
 
+@pytest.mark.fresh
 def test_closed_pipes_lose_nothing(project):
     project.server.script = [call("list"), say("Recorded all the same.")]
     reading, writing = os.pipe()

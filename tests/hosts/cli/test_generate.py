@@ -36,6 +36,7 @@ def schema(project):
     project.write("api.json", document(Pet=PET))
 
 
+@pytest.mark.smoke
 def test_the_manifest_describes_the_generation(project):
     project.environ |= {"RETINUE_DEPLOYMENT_ID": "blue", "RETINUE_REGION": "north"}
     manifest = project.json(*GENERATE)

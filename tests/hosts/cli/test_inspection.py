@@ -36,6 +36,7 @@ def test_looking_changes_nothing_and_needs_no_key_or_valid_config(project):
 
 
 def test_the_state_folder_is_private(project):
+    project.prices = None  # or the folder would be made for them
     project.server.script = [say("Hello.")]
     project.run("ask", "scout", "Hi")
     assert stat.S_IMODE(project.state.stat().st_mode) == 0o700

@@ -199,7 +199,9 @@ def test_bad_bodies_get_a_4xx_that_names_the_cause(served):
         assert b" 413 " in connection.recv(100)
 
 
-def test_clients_that_stall_or_leave_are_let_go_and_hold_up_nobody(project, served):
+def test_clients_that_stall_or_leave_are_let_go_and_hold_up_nobody(project, request):
+    project.override_limits(limits, STALL_SECONDS=5)
+    served = request.getfixturevalue("served")
     project.server.script = lambda _: say("Done.")
     run = served.post("/runs", 202, agent="scout", prompt="go")["id"]
     served.settled(run, "completed")

@@ -1,6 +1,8 @@
 import signal
 from itertools import islice
 
+import pytest
+
 from tests.support.model_server import call, say
 from tests.support.serving import events_of
 from tests.support.waiting import wait_until
@@ -93,6 +95,7 @@ def test_events_go_on_from_the_last_id_across_a_restart(project, served):
         assert response.status_code == 204
 
 
+@pytest.mark.fresh
 def test_a_signal_lets_runs_finish_and_ends_streams_and_the_link(project, served):
     project.server.script = once(
         call("exec", argv=["sh", "-c", "touch begun; until [ -e go ]; do sleep 0.05; done"])

@@ -18,6 +18,7 @@ from tests.support.waiting import wait_until
 
 @asynccontextmanager
 async def connect(project, **options):
+    project.share_prices()
     server = StdioServerParameters(command=RETINUE, args=["mcp"], env=project.environ, cwd=project.root)
     async with asyncio.timeout(TIMEOUT), Client(server, **options) as client:
         yield client

@@ -12,11 +12,13 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture
 def client(project):
+    project.share_prices()
     return retinue.Retinue(project.root, environ=project.environ)
 
 
 @pytest.fixture
 def async_client(project):
+    project.share_prices()
     return retinue.AsyncRetinue(project.root, environ=project.environ)
 
 

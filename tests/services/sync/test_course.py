@@ -70,6 +70,7 @@ def test_a_denied_check_is_no_pass_and_no_agent_is_asked(project):
     assert "no conversation" in project.run("ask", "coder", "Go on", "--continue", "last", code=2).stderr
 
 
+@pytest.mark.smoke
 def test_one_approval_serves_every_round_and_whoever_finishes_writes_the_report(project):
     rename_a_field(project, app=CHECK)
     project.server.script = [call("write", path="new.py", content=""), say("Done?"), *MEND, say("Done.")]
