@@ -37,9 +37,15 @@ def pytest_xdist_auto_num_workers():
     return os.cpu_count() + 1  # since tests spend a third of their time waiting
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or the collector walks every test and library over and over
-    gc.set_threshold(5000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()  # or the collector walks every test and library over and over
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(5000)
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)

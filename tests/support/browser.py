@@ -4,12 +4,12 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from tempfile import TemporaryDirectory
-from threading import Thread
 
 import pytest
 
+from tests.support.loopback import serve_http
 from tests.support.node import TIMEOUT, node_environment, node_modules, run_typescript
 from tests.support.tiers import slow_step
 
@@ -44,12 +44,8 @@ def site(entry):
         shutil.copy(node_modules() / "msw" / "lib" / "mockServiceWorker.js", folder)
         with open(f"{folder}/index.html", "w") as page:
             page.write(_PAGE)
-        with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=folder)) as server:
-            Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-            try:
-                yield f"http://127.0.0.1:{server.server_port}"
-            finally:
-                server.shutdown()
+        with serve_http(partial(_Files, directory=folder)) as server:
+            yield f"http://127.0.0.1:{server.server_port}"
 
 
 @contextmanager

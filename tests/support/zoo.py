@@ -1,11 +1,12 @@
 """A small GraphQL schema with one of everything, and a real graphql-core server for it."""
 
 import json
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import graphql
+
+from tests.support.loopback import serve_http
 
 SDL = """
 "An instant."
@@ -75,7 +76,5 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def zoo_server():
     """Yields its address."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    with serve_http(_Handler) as server:
         yield f"http://127.0.0.1:{server.server_port}/graphql"
-        server.shutdown()

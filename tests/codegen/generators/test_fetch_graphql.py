@@ -1,13 +1,13 @@
 """The generated client against graphql-core."""
 
 import json
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from graphql import build_schema, graphql_sync
 
 from tests.support.generated import generate, write
+from tests.support.loopback import serve_http
 from tests.support.node import check_types
 from tests.support.node_console import node_console
 
@@ -55,8 +55,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serve_http(Endpoint) as server:
         prelude = f"""
             import * as api from "./fetch/index.js";
             import * as checked from "./checked/fetch/index.js";
@@ -64,7 +63,6 @@ def run(folder):
             for (const one of [api, checked]) one.configure({{ baseUrl: scope.home + "/graphql/?v=1" }});"""
         with node_console(folder, prelude) as console:
             yield console
-        server.shutdown()
 
 
 @pytest.mark.parametrize("client", ["api", "checked"])

@@ -6,15 +6,15 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from threading import Thread
 
 import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.support.loopback import serve_http
 from tests.support.model_server import say
 from tests.support.node import node_environment, node_modules
 from tests.support.serving import PETS
@@ -77,10 +77,8 @@ def with_token(served):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
-        Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
+    with serve_http(Relay) as relay:
         yield f"http://127.0.0.1:{relay.server_port}/mcp"
-        relay.shutdown()
 
 
 def test_the_official_mcp_suite_passes_for_what_is_declared(served, tmp_path):

@@ -11,7 +11,6 @@ import pytest
 from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp.connection import McpConnection
 from retinue.tools.mcp.link import ServerFailure
-from tests.support.daemons import free_port
 
 RESULTS = {
     "initialize": {
@@ -60,8 +59,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def shop():
-    # A reserved port, so that no other server can take it once this one is closed.
-    with ThreadingHTTPServer(("127.0.0.1", free_port()), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.pages = [], None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
