@@ -22,6 +22,12 @@ def said(request):
     return "\n".join(request.prompts)
 
 
+def claude_has_saved_a_reply(project):
+    """Claude Code saves its messages in the background, and cannot resume a session that has none."""
+    sessions = (project.home / ".claude/projects").rglob("*.jsonl")
+    return any(b'"role":"assistant"' in file.read_bytes() for file in sessions)
+
+
 def test_it_answers_and_a_conversation_goes_on_in_exactly_its_own_session(project, agent):
     project.server.script = script(say("Noted."), say("It was blue."))
     first = project.json("ask", agent, "/help The colour is blue.")
@@ -80,9 +86,8 @@ def test_killing_retinue_leaves_no_orphan_and_the_call_is_not_repeated(project, 
     project.server.script = script(shell(agent, "echo once >> log; sleep 600"), say("Finished."))
     with project.start("ask", agent, "Go.", "--allow", "exec") as asking:
         wait_until(lambda: project.read("log"), timeout=TIMEOUT)
-        if agent == "claude":  # It saves its session in the background, and cannot resume without it.
-            sessions = project.home / ".claude/projects"
-            wait_until(lambda: any(b"echo once" in file.read_bytes() for file in sessions.rglob("*.jsonl")))
+        if agent == "claude":
+            wait_until(lambda: claude_has_saved_a_reply(project))
         asking.send_signal(signal.SIGKILL)
     wait_until(lambda: not survivors(project))
     project.server.script = lambda request: say("Finished.")
