@@ -285,7 +285,7 @@ def test_a_bad_schedule_is_refused(project, arguments, code, said):
     assert project.json("schedule", "list") == []
 
 
-def test_a_typo_in_the_users_settings_holds_the_queue_until_it_is_mended(project):
+def test_a_typo_in_the_users_settings_holds_the_queue_until_it_is_fixed(project):
     project.server.script = [say("Done.")]
     run, path = queue(project, "scout", "Go."), project.state / "config.toml"
     project.write(path, "[policy")

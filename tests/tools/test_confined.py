@@ -348,7 +348,7 @@ def test_a_run_cannot_write_outside_read_the_ledger_or_reach_the_models_server(p
     assert [event["effect"].get("unconfined") for event in project.events(type="call_started")] == [None] * 3
 
 
-def test_the_suggested_line_mends_the_failure_in_a_trusted_workspace_only(project):
+def test_the_suggested_line_fixes_the_failure_in_a_trusted_workspace_only(project):
     (project.home / "out").mkdir()
     command = ["sh", "-c", "echo x > ~/out/file"]
     ask(project, command)

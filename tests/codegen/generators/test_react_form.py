@@ -259,7 +259,7 @@ def test_input_that_cannot_be_read_is_an_error_and_not_absent(page):
     )
 
 
-def test_a_lists_own_error_takes_the_focus_and_goes_when_it_is_mended(page):
+def test_a_lists_own_error_takes_the_focus_and_goes_when_it_is_fixed(page):
     page.goto("/?edit")
     press(page, "Add to Nicknames")
     box(page, "Nicknames 2").fill("R")

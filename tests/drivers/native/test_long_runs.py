@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult
+from retinue.drivers.native.repetition import LoopDetector
 from retinue.drivers.native.window import ContextWindow
 from tests.support.model_server import WIRES, call, error, say, turn
 from tests.support.project import MODELS
@@ -186,3 +187,13 @@ def test_what_the_model_itself_has_just_written_may_be_dense_too(project):
     project.server.script = reply
     project.run("ask", "long", "Go.", "--allow", "write")
     assert max(sizes) <= 12_000
+
+
+def test_a_call_that_crashes_cut_off_again_and_again_is_no_loop():
+    def detected(error):
+        detector = LoopDetector()
+        for number in map(str, range(5)):
+            detector.add(ToolCall(number, "read", "{}"), ToolResult(number, "", error))
+        return detector.detect()
+
+    assert detected("interrupted") is None and detected("not_found").reason == "loop_failure"

@@ -13,7 +13,7 @@ PYTEST = ["python", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
 
 @pytest.mark.parametrize("wire", WIRES)
-def test_coder_mends_a_failing_test(project, wire):
+def test_coder_fixes_a_failing_test(project, wire):
     project.write("sums.py", "def add(a, b):\n    return a - b\n")
     project.write("test_sums.py", "from sums import add\n\ndef test_add():\n    assert add(2, 3) == 5\n")
     project.commit()

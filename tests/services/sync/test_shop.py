@@ -37,7 +37,7 @@ def assert_fixed(project, run):
     assert len(lines_with(project, "product.unit_price")) == 2
 
 
-def test_sync_names_the_breaking_change_and_its_lines_and_coder_mends_them(shop):
+def test_sync_names_the_breaking_change_and_its_lines_and_coder_fixes_them(shop):
     broken = lines_with(shop, "product.price")
     run = shop.json("sync", "--allow", "exec", code=1)
     ((change,),) = [api["changes"] for api in run["apis"]]
@@ -60,7 +60,7 @@ def test_sync_names_the_breaking_change_and_its_lines_and_coder_mends_them(shop)
     assert [f"{path}:{line}: error" in second for path, line in broken] == [False, True]
 
 
-def test_codex_mends_them(shop):
+def test_codex_fixes_them(shop):
     agents.install(shop, "codex")
 
     def patch(path):

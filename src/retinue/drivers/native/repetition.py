@@ -33,6 +33,8 @@ class LoopDetector:
         self._ignored_warning = False
 
     def add(self, call: ToolCall, result: ToolResult) -> None:
+        if result.error == "interrupted":  # Retinue cut the call off, so making it again is no loop.
+            return
         outcome = "" if result.error else digest(result.text.encode())
         step = _Step(call.name, digest(_canonical(call.arguments)), result.error, outcome)
         self._steps.append(step)
