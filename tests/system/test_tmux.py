@@ -242,7 +242,7 @@ def test_a_denied_socket_is_not_taken_for_a_server_that_is_gone(project, tmux, h
 def test_a_stopped_server_is_silent_and_types_nothing_later(tmux, host, monkeypatch):
     recorder = Recorder(tmux, host)
     server = int(tmux("display-message", "-p", "#{pid}"))
-    monkeypatch.setattr(limits, "ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr(limits, "TMUX_ANSWER_SECONDS", 0.2)
     os.kill(server, signal.SIGSTOP)
     try:
         assert failure_of(host, tmux) == "host_silent"
