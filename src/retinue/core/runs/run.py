@@ -9,6 +9,8 @@ from retinue.core.runs.usage import Usage
 
 AGENT = "agent"
 """The kind of most runs: one request to an agent that Retinue executes."""
+PANE = "pane"
+"""The kind, and the provider, of every request to a member of the team."""
 
 
 class State(StrEnum):

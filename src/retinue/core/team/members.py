@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from retinue.core.team.panes import PaneAddress
 
-PANE = "pane"
-"""The provider of every request to a member."""
 MEMBER_VARIABLE = "RETINUE_MEMBER"
 """The variable that a launched agent's processes inherit. It can deny access, but never proves identity."""
 

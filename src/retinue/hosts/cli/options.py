@@ -9,17 +9,7 @@ import click
 from retinue.core.limits import PROMPT_BYTES
 from retinue.core.permissions.effects import Capability
 from retinue.core.runs.budget import Budget
-
-
-class Amount(click.FloatRange):
-    """A range of floats that refuses `nan`, which click lets through any range."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        amount = super().convert(value, param, ctx)
-        if amount != amount:
-            self.fail("it is not a number.", param, ctx)
-        return amount
-
+from retinue.hosts.cli.amounts import Amount
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _COUNT = click.IntRange(min=1)

@@ -2,9 +2,8 @@
 
 from datetime import UTC, datetime
 
-from retinue.core.runs.run import AGENT, Reason, Run, State, short
+from retinue.core.runs.run import AGENT, PANE, Reason, Run, State, short
 from retinue.core.runs.usage import Usage
-from retinue.core.team.members import PANE
 from retinue.core.wording import counted
 
 _NOT_CONTINUABLE = (

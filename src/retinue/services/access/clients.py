@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from retinue.config.agents import AgentFile
 from retinue.core.errors import ForbiddenError, NotFoundError
-from retinue.core.runs.run import Run
-from retinue.core.team.members import PANE
+from retinue.core.runs.run import PANE, Run
 from retinue.services.access.elevation import has_approved_rule
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest

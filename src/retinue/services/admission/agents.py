@@ -7,9 +7,10 @@ from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.errors import NotFoundError, RetinueError, suggest
 from retinue.core.permissions.effects import DELEGATE
+from retinue.core.runs.run import PANE
 from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.core.settings.mcp import chosen_tools
-from retinue.core.team.members import PANE, TeamMember, folded
+from retinue.core.team.members import TeamMember, folded
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted

@@ -8,8 +8,7 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from retinue.core.runs.run import AGENT, Run
-from retinue.core.team.members import PANE
+from retinue.core.runs.run import AGENT, PANE, Run
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.runs.interface import ExecutedKind, RunKind, Watcher

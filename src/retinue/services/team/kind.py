@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
 from retinue.core.ports.tools import Tool
-from retinue.core.runs.run import Run, short
+from retinue.core.runs.run import PANE, Run, short
 from retinue.core.runs.usage import UNKNOWN_USAGE
-from retinue.core.team.members import PANE, Presence, TeamMember
+from retinue.core.team.members import Presence, TeamMember
 from retinue.ledger import team
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest

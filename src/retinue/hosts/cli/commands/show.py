@@ -11,8 +11,7 @@ import click
 
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Event, event_json
-from retinue.core.runs.run import Run, short
-from retinue.core.team.members import PANE
+from retinue.core.runs.run import PANE, Run, short
 from retinue.hosts.cli.display.outcome import exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell

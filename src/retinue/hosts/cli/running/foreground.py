@@ -11,8 +11,7 @@ from msgspec.structs import asdict, replace
 from retinue.core.errors import ConflictError
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.ports.drivers import HoldingAttendant
-from retinue.core.runs.run import Reason, Run, Stop, short
-from retinue.core.team.members import PANE
+from retinue.core.runs.run import PANE, Reason, Run, Stop, short
 from retinue.hosts.cli.display.outcome import report
 from retinue.hosts.cli.display.progress import Progress, stderr_is_terminal
 from retinue.hosts.cli.output import emit_result, tell

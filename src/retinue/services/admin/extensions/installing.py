@@ -14,8 +14,8 @@ from retinue.config.extensions.manifest import own_programs, read_manifest
 from retinue.config.extensions.store import Installed, Store
 from retinue.config.source import Source, refuse_misnamed
 from retinue.core.errors import ConflictError, NotFoundError, StorageError, UsageError
+from retinue.core.runs.run import PANE
 from retinue.core.settings.extensions import MANIFEST_FILE, ExtensionManifest
-from retinue.core.team.members import PANE
 from retinue.drivers.registry import BUILT_IN
 from retinue.ledger.sqlite import storage_errors
 from retinue.services.context.app import AppContext

@@ -13,7 +13,8 @@ from msgspec.structs import asdict, replace
 from retinue.config.agents import agent_files
 from retinue.core import limits
 from retinue.core.errors import ConflictError, NotFoundError, UsageError
-from retinue.core.team.members import PANE, Activity, Presence, TeamMember, folded
+from retinue.core.runs.run import PANE
+from retinue.core.team.members import Activity, Presence, TeamMember, folded
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
