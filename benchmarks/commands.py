@@ -14,7 +14,7 @@ from retinue.core.ports.tools import ToolContext
 from retinue.system.bridge import CALLBACK_VARIABLE
 from retinue.system.environment import child_environment
 from retinue.system.folders import Folders
-from retinue.tools.exec.tool import execute
+from retinue.tools.exec import execute
 
 ROUNDS = 100
 

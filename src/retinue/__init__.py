@@ -4,7 +4,8 @@ The names here are the public API. Each is imported on first use, so that the co
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # Importing `typing` would slow the small processes that Retinue starts.
 
 if TYPE_CHECKING:
     from retinue.core.errors import ConflictError as ConflictError

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from retinue.core.output import OutputExcerpt
 from retinue.system import limits
-from retinue.system.processes import OutputExcerpt, Supervised, capture, kill_marked, supervised
+from retinue.system.processes import Supervised, capture, kill_marked, supervised
 from tests.support.waiting import wait_until
 
 # Starts one child of each kind that is hard to kill, prints every pid on one line, and waits for stdin.

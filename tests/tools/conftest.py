@@ -3,12 +3,16 @@ import os
 import shutil
 import subprocess
 import uuid
+from contextlib import closing
+from functools import cached_property
 
 import jsonschema_rs
 import pytest
 
 from retinue.core.permissions.policy import DEFAULT_POLICY, SandboxSettings
 from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.sandbox.run import RunSandboxes
+from retinue.sandbox.scope import SandboxScope
 from retinue.system.environment import child_environment
 from retinue.tools.registry import BUILT_IN
 
@@ -25,8 +29,37 @@ class Workspace:
             {"PATH": os.environ["PATH"], "HOME": str(self.outside), "GIT_CONFIG_NOSYSTEM": "1"}
         )
         self.seen, self.artifacts, self.denied = {}, {}, set()
+        self.events = []
         self.private = (self.root / "state",)
         self.policy, self.confinement = DEFAULT_POLICY, SandboxSettings()
+
+    @cached_property
+    def loop(self):
+        return asyncio.Runner()
+
+    @cached_property
+    def sandboxes(self):
+        """They keep the settings that they are first used with, until `close`."""
+        return RunSandboxes(
+            SandboxScope(
+                run=self.run,
+                root=self.root,
+                workspace=str(self.root),
+                environ=self.environment,
+                private=self.private,
+                settings=self.confinement,
+                policy=lambda: self.policy,
+                record=self.events.append,
+            )
+        )
+
+    def close(self):
+        """End the run. A later call belongs to a new one."""
+        sandboxes, loop = vars(self).pop("sandboxes", None), vars(self).pop("loop", None)
+        if loop:
+            with loop:
+                if sandboxes:
+                    loop.run(sandboxes.close())
 
     def add(self, files):
         for name, content in files.items():
@@ -41,7 +74,7 @@ class Workspace:
             root=self.root,
             private=self.private,
             policy=self.policy,
-            confinement=self.confinement,
+            sandboxes=self.sandboxes,
             environment=self.environment,
             seen=self.seen,
             may_read=lambda path: path not in self.denied,
@@ -50,7 +83,7 @@ class Workspace:
         return tool.plan(arguments, context)
 
     def output(self, tool, /, **arguments):
-        output = asyncio.run(self.plan(tool, **arguments).perform())
+        output = self.loop.run(self.plan(tool, **arguments).perform())
         output.text.encode()  # no surrogate may reach the ledger
         if output.seen:
             self.seen[output.seen.path] = output.seen.digest
@@ -87,4 +120,5 @@ def new_workspace(tmp_path_factory):
 
 @pytest.fixture
 def workspace(new_workspace):
-    return new_workspace()
+    with closing(new_workspace()) as workspace:
+        yield workspace

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from retinue.core.permissions.secret_files import is_secret
 from retinue.core.ports.tools import ToolError
-from retinue.tools.workspace.sensitive import is_secret
 
 LINKS = {"out": "..", "leak": "../file", "in": "sub", "sub/up": "..", "loop": "loop", "dangling": "../new"}
 

@@ -52,6 +52,10 @@ def parse_agent(name: str, source: Source) -> AgentDefinition:
     if not _is_markdown(source.path):
         hint = f"Name it {name}.md, or move it out of that folder."
         raise UsageError("bad_settings", f"{source.path} is not read: an agent is a Markdown file.", hint)
+    if not source.text.strip():  # It may have been cut off, and would run with no policy of its own.
+        raise UsageError(
+            "bad_settings", f"{source.path} is empty.", "Write the agent's prompt in it, or delete it."
+        )
     data, prompt = split_front_matter(source)
     if not _OPENING.match(source.text):
         _refuse_stray_keys(source)

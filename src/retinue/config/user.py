@@ -19,6 +19,7 @@ from retinue.core.permissions.origins import origin_of
 from retinue.core.permissions.policy import PolicySettings, SandboxSettings
 from retinue.core.ports.models import ModelSettings
 from retinue.core.runs.budget import Budget
+from retinue.core.settings.access import VARIABLE_NAME, Access
 from retinue.core.settings.apis import Credential
 from retinue.core.settings.cluster import ClusterSettings, covers, is_git_url
 from retinue.core.settings.mcp import SERVER_NAME, ServerSettings
@@ -26,24 +27,31 @@ from retinue.core.settings.providers import PROVIDER_ID, ProviderSettings
 from retinue.system.files import write_atomically
 from retinue.system.folders import CONFIG_FILE
 
+_Cap = Annotated[int, Meta(ge=16, le=2**31 - 1)]
 
-class Grants(Struct, frozen=True, forbid_unknown_fields=True):
+
+class SandboxTable(Access, frozen=True, kw_only=True):
+    """The sandbox's keys, which the top of the file and a workspace's table both take."""
+
+    memory_mb: _Cap | None = None
+    temporary_mb: _Cap | None = None
+    processes: _Cap | None = None
+
+
+class Grants(SandboxTable, frozen=True, forbid_unknown_fields=True):
     """A `[workspaces."PATH"]` table, or a worker's `[workspaces."URL"]`."""
 
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     """The extra environment variables that commands may see."""
-    writable: tuple[str, ...] = ()
     ports: Annotated[tuple[Annotated[int, Meta(ge=1, le=65535)], ...], Meta(max_length=GRANTED_PORTS)] = ()
-    confine: bool | None = None
 
 
-class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
+class UserConfig(SandboxTable, Struct, frozen=True, forbid_unknown_fields=True):
     default_model: str | None = None
     ledger: str | None = None
     cluster: ClusterSettings | None = None
-    confine: bool = True
     policy: PolicySettings = PolicySettings()
     budget: Budget = Budget()
     workspaces: dict[str, Grants] = {}
@@ -63,6 +71,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         config = source.toml(cls)
         source.check_rules(["policy", "allow"], config.policy.allow)
         source.check_rules(["policy", "deny"], config.policy.deny)
+        for key, problem in config.access_problems():
+            raise source.error([key], problem)
         for path, grants in config.workspaces.items():
             if not (os.path.isabs(os.path.expanduser(path)) or is_git_url(path)) or "\0" in path:
                 raise source.error(
@@ -70,10 +80,8 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
                 )
             source.check_rules(["workspaces", path, "allow"], grants.allow)
             source.check_rules(["workspaces", path, "deny"], grants.deny)
-            if not all(
-                f"{each}/".startswith(("/", "~/")) and each and "\0" not in each for each in grants.writable
-            ):
-                raise source.error(["workspaces", path, "writable"], "each path starts with `/` or `~/`.")
+            for key, problem in grants.access_problems():
+                raise source.error(["workspaces", path, key], problem)
         if any("\0" in word for word in config.notify):
             raise source.error(["notify"], "this is not a command.")
         if config.cluster and not config.ledger:
@@ -104,10 +112,16 @@ class UserConfig(Struct, frozen=True, forbid_unknown_fields=True):
         """Return a workspace's sandbox settings. If its tables disagree, it is confined."""
         tables = self._tables(workspace)
         switches = [table.confine for table in tables if table.confine is not None]
+        layers: list[SandboxTable] = [*tables, self]
         return SandboxSettings(
-            any(switches or [self.confine]),
-            sum((table.writable for table in tables), ()),
-            tuple(sorted({port for table in tables for port in table.ports})),
+            enabled=any(switches or [self.confine is not False]),
+            readable=sum((table.readable for table in layers), ()),
+            writable=sum((table.writable for table in layers), ()),
+            hosts=sum((table.hosts for table in layers), ()),
+            ports=tuple(sorted({port for table in tables for port in table.ports})),
+            memory_mb=next(filter(None, (table.memory_mb for table in layers)), None),
+            temporary_mb=next(filter(None, (table.temporary_mb for table in layers)), None),
+            processes=next(filter(None, (table.processes for table in layers)), None),
         )
 
     @property
@@ -170,6 +184,10 @@ def check_providers(source: Source, providers: dict[str, ProviderSettings]) -> N
             raise source.error(["providers", name], "a provider's id is 1 to 64 of a-z, 0-9 and `-`.")
         if provider.command[:1] == ("",) or any("\0" in word for word in provider.command):
             raise source.error(["providers", name, "command"], "this is not a command.")
+        for key, problem in provider.access_problems():
+            raise source.error(["providers", name, key], problem)
+        if not all(map(VARIABLE_NAME.fullmatch, provider.env)):
+            raise source.error(["providers", name, "env"], "this takes variables' names.")
         if provider.pane:
             for key, problem in provider.pane.problems():
                 raise source.error(["providers", name, "pane", key], problem)

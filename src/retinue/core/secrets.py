@@ -16,8 +16,16 @@ class Secrets:
         self.names = tuple(sorted(name for name in names if name in environ))
         found = {environ[name].strip(): f"[hidden: {name}]" for name in self.names}
         found |= dict.fromkeys(passwords, "[hidden: ledger]")
-        longest_first = sorted(found.items(), key=lambda item: -len(item[0]))
-        self._masks = [(secret, mask) for secret, mask in longest_first if len(secret) >= _SHORTEST_SECRET]
+        self._configured = self._masks = _longest_first(found)
+
+    def add(self, values: Mapping[str, str]) -> None:
+        """Hide these values too, each under its name. Files keep them, since only this process knows them."""
+        found = {value: f"[hidden: {name}]" for value, name in values.items()}
+        self._masks = _longest_first(found | dict(self._masks))
+
+    def mask_in(self, text: str) -> str | None:
+        """Return a placeholder that the text holds in place of a secret, if there is one."""
+        return next((mask for _, mask in self._masks if mask in text), None)
 
     def hide(self, text: str) -> str:
         """Return the text with its secrets masked.
@@ -29,12 +37,17 @@ class Secrets:
         return text if text.isascii() else text.encode(errors="replace").decode()
 
     def hide_in_file(self, content: bytes) -> bytes:
-        for secret, mask in self._masks:
+        for secret, mask in self._configured:
             content = content.replace(os.fsencode(secret), mask.encode())
         return content
 
     def restore_in_file(self, content: bytes) -> bytes:
         """Reverse `hide_in_file`, using the secrets' present values."""
-        for secret, mask in self._masks:
+        for secret, mask in self._configured:
             content = content.replace(mask.encode(), os.fsencode(secret))
         return content
+
+
+def _longest_first(masks: Mapping[str, str]) -> list[tuple[str, str]]:
+    long_enough = (item for item in masks.items() if len(item[0]) >= _SHORTEST_SECRET)
+    return sorted(long_enough, key=lambda item: -len(item[0]))

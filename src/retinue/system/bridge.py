@@ -9,21 +9,19 @@ import socket
 import sys
 
 CALLBACK_VARIABLE = "RETINUE_CALLBACK"
-"""The run's token, a space, and the address of its socket. `@` stands for Linux's abstract namespace."""
+"""The run's token, a space, and the loopback port on which it listens."""
 _CHUNK_BYTES = 65536
-
-
-def address_of(text: str) -> str:
-    """Return a socket address as the system takes it, with a leading `@` replaced by NUL."""
-    return f"\0{text[1:]}" if text.startswith("@") else text
 
 
 def connect(callback: str) -> socket.socket:
     """Connect to the run's socket and send its token."""
-    token, _, address = callback.partition(" ")
-    connection = socket.socket(socket.AF_UNIX)
+    token, _, port = callback.partition(" ")
+    if not port.isdecimal() or int(port) > 65535:
+        raise ConnectionError(f"{CALLBACK_VARIABLE} names no port")
+    connection = socket.socket()
     try:
-        connection.connect(address_of(address))
+        connection.connect(("127.0.0.1", int(port)))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         connection.sendall(f"{token}\n".encode())
     except OSError:
         connection.close()

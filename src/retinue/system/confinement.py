@@ -9,15 +9,17 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SIGKILL = 1, 22, 38, 9
+from retinue.system import seccomp
+from retinue.system.seccomp import ALLOW, DENY, IF_ABOVE, IF_ANY_BIT, IF_EQUAL, LOAD, NO_SUCH_CALL, RETURN
+
+_PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS, _SIGKILL = 1, 38, 9
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _READ_FILE, _READ_FOLDER = 1 << 2, 1 << 3
 # The number of file access rights in each version of Landlock
 _RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
 
-# For each architecture, its column in the tables below and its seccomp identifier
-_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+# The numbers of each system call, on x86-64 and on aarch64
 _ALLOWED = {
     "read": (0, 63),
     "write": (1, 64),
@@ -63,17 +65,15 @@ _ALLOWED = {
     "statx": (332, 291),
     "rseq": (334, 293),
 }
-_LOAD, _IF_EQUAL, _IF_ANY_BIT, _IF_ABOVE, _RETURN = 0x20, 0x15, 0x45, 0x25, 0x06
-_ALLOW, _KILL, _DENY, _NO_SUCH_CALL = 0x7FFF0000, 0x80000000, 0x50000 | 13, 0x50000 | 38
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE3, _CLONE_THREAD, _F_SETFL = 435, 0x10000, 4
 # System calls that are judged by one argument. Each has its numbers, the argument's position, a test, the
 # value to test against, and the action if the test holds and if it does not.
 _GUARDED = {
-    "open": ((2, None), 1, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
-    "openat": ((257, 56), 2, _IF_ANY_BIT, _WRITING, _DENY, _ALLOW),
-    "clone": ((56, 220), 0, _IF_ANY_BIT, _CLONE_THREAD, _ALLOW, _DENY),
-    "fcntl": ((72, 25), 1, _IF_ABOVE, _F_SETFL, _DENY, _ALLOW),
+    "open": ((2, None), 1, IF_ANY_BIT, _WRITING, DENY, ALLOW),
+    "openat": ((257, 56), 2, IF_ANY_BIT, _WRITING, DENY, ALLOW),
+    "clone": ((56, 220), 0, IF_ANY_BIT, _CLONE_THREAD, ALLOW, DENY),
+    "fcntl": ((72, 25), 1, IF_ABOVE, _F_SETFL, DENY, ALLOW),
 }
 
 
@@ -147,20 +147,18 @@ def _restrict_files(readable: Iterable[str]) -> bool:
 
 def _restrict_calls() -> bool:
     """Install the seccomp filter, and return whether that worked."""
-    if os.uname().machine not in _MACHINES or sys.maxsize < 2**32:
+    if (column := seccomp.column()) is None:
         return False
-    column, machine = _MACHINES[os.uname().machine]
-    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine), (_RETURN, 0, 0, _KILL), (_LOAD, 0, 0, 0)]
+    steps = []
     for numbers in _ALLOWED.values():
         if (number := numbers[column]) is not None:
-            steps += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ALLOW)]
+            steps += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, ALLOW)]
     for numbers, position, test, value, if_so, if_not in _GUARDED.values():
         if (number := numbers[column]) is not None:
-            steps += [(_IF_EQUAL, 0, 4, number), (_LOAD, 0, 0, 16 + 8 * position), (test, 0, 1, value)]
-            steps += [(_RETURN, 0, 0, if_so), (_RETURN, 0, 0, if_not)]
+            steps += [(IF_EQUAL, 0, 4, number), (LOAD, 0, 0, 16 + 8 * position), (test, 0, 1, value)]
+            steps += [(RETURN, 0, 0, if_so), (RETURN, 0, 0, if_not)]
     # A filter cannot see the flags of clone3. On ENOSYS, libc falls back to clone.
-    steps += [(_IF_EQUAL, 0, 1, _CLONE3), (_RETURN, 0, 0, _NO_SUCH_CALL), (_RETURN, 0, 0, _DENY)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
-    return (
-        _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
-    )
+    steps += [(IF_EQUAL, 0, 1, _CLONE3), (RETURN, 0, 0, NO_SUCH_CALL), (RETURN, 0, 0, DENY)]
+    with suppress(OSError):
+        return seccomp.install(steps) == 0
+    return False

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from retinue.core.digests import digest
@@ -40,6 +41,17 @@ def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: 
 def temporary_path(path: Path, writer: str) -> Path:
     """Return the temporary file that `writer` uses to write `path`."""
     return path.with_name(f".retinue-{writer}.tmp")
+
+
+@contextmanager
+def opened_beneath(folder: Path, relative: str) -> Iterator[int]:
+    """Yield a descriptor of a folder inside one that others can write. A symlink on the way is an error."""
+    with ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        for name in filter(None, relative.split("/")):
+            descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            stack.callback(os.close, descriptor)
+        yield descriptor
 
 
 def make_folders(folder: Path) -> None:

@@ -22,6 +22,10 @@ class Folders(Struct, frozen=True):
         """The file that lists the event types that hooks subscribe to. It is absent if there are none."""
         return self.extensions / "hooked"
 
+    def conversation(self, identifier: str) -> Path:
+        """Return the folder for a conversation's private files: its programs' settings, and git's."""
+        return self.state.resolve() / "conversations" / identifier
+
     def anchored(self, environ: Mapping[str, str]) -> dict[str, str]:
         """Return `environ` with RETINUE_HOME made absolute, for a process that starts in another folder."""
         if environ.get("RETINUE_HOME"):

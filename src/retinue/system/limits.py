@@ -26,7 +26,3 @@ TMUX_ANSWER_SECONDS = 3.0
 """The time that one call to tmux may take. After a timeout, the state of the server's panes is unknown."""
 NOTIFY_SECONDS = 30.0
 """The time that the user's `notify` command may take before it is killed."""
-RELAYED_CONNECTIONS = 128
-"""The most connections open at once from a confined command to one granted port. Further ones wait."""
-LINKED_ENTRIES = 5000
-"""The most entries of the machine's `/tmp` that are examined for folders to show a confined command."""

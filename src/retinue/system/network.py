@@ -32,7 +32,7 @@ def transport_for(
     is_proxy_secure = address.startswith("https:")
     # Loading certificates is slow, and plain HTTP checks none.
     uses_tls = target.scheme == "https" or is_proxy_secure or may_upgrade
-    certificates = _trusted_certificates(environ) if uses_tls else None
+    certificates = trusted_certificates(environ) if uses_tls else None
     try:
         proxy = (
             httpx2.Proxy(address, ssl_context=certificates if is_proxy_secure else None) if address else None
@@ -55,7 +55,7 @@ def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> tuple[str, str] |
     return proxy if "://" in proxy else f"http://{proxy}", variable
 
 
-def _trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
+def trusted_certificates(environ: Mapping[str, str]) -> "SSLContext":
     import ssl
 
     import httpx2

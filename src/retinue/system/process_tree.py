@@ -36,6 +36,8 @@ class ProcessTree:
     def __init__(self, mark: str, *, leader: int | None = None, skip_existing: bool = False) -> None:
         self.mark = mark
         self.leader = leader
+        self.is_gone = False
+        """Whether every member is known to have exited, so that no search is needed."""
         self._existing = _process_ids() if skip_existing else set()
         self._created = time.monotonic()
         self._examined: set[int] = set()
@@ -73,6 +75,8 @@ class ProcessTree:
             self._scanned[pid].process.send_signal(number)
 
     def _search(self) -> None:
+        if self.is_gone:
+            return
         if time.monotonic() - self._created > limits.PID_REUSE_SECONDS:
             self._existing = set()
         for _ in range(limits.SCAN_ROUNDS):

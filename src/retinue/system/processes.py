@@ -10,11 +10,12 @@ import signal
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
+from retinue.core.output import Captured, OutputExcerpt
 from retinue.system import limits
 from retinue.system.interpreter import python_command
 from retinue.system.process_tree import MARKS_VARIABLE, RUN_VARIABLE, ProcessTree
@@ -45,18 +46,32 @@ class Supervised(asyncio.subprocess.Process):
     """A running program, as `supervised` yields it."""
 
     def __init__(
-        self, transport: asyncio.SubprocessTransport, protocol: _Protocol, tree: ProcessTree
+        self,
+        transport: asyncio.SubprocessTransport,
+        protocol: _Protocol,
+        tree: ProcessTree,
+        marks: dict[str, str],
     ) -> None:
         super().__init__(transport, protocol, asyncio.get_running_loop())
         self.transport = transport
         self._exited = protocol.exited
         self._tree = tree
+        self.marks = marks
+        """The variables by which the program's processes are found."""
 
     async def wait(self) -> int:
         """Wait for the exit status. Unlike asyncio's method, do not wait for others that hold the pipes."""
         await self._exited.wait()
         assert self.returncode is not None
         return self.returncode
+
+    async def end_tree(self) -> None:
+        """End the program and all that it has started, before the block ends."""
+        await end_tree(self._tree)
+
+    def forget_tree(self) -> None:
+        """Skip the search for what the program has left, which is known to be nothing."""
+        self._tree.is_gone = True
 
     def survives(self) -> bool:
         """Return whether part of the tree is still alive after the `supervised` block and a longer wait.
@@ -78,15 +93,14 @@ async def supervised(
     stdin: Stream = DEVNULL,
     stdout: Stream = PIPE,
     stderr: Stream = DEVNULL,
-    prepare: Callable[[], None] | None = None,
 ) -> AsyncIterator[Supervised]:
     """Run `argv` in a session of its own. Its whole tree dies when the block ends, or Retinue does.
 
     `mark` is the id of the run, for `kill_marked`. A program that cannot start raises `OSError`.
-    `prepare` runs in the child, between fork and exec.
     """
     command = os.urandom(8).hex()
-    marks = [*os.environ.get(MARKS_VARIABLE, "").split(), mark, command]
+    enclosing = os.environ.get(MARKS_VARIABLE, "").split()
+    marks = {RUN_VARIABLE: mark, MARKS_VARIABLE: " ".join([*enclosing, mark, command])}
     with _watchdog(command) as tell_watchdog:
         tree = ProcessTree(command, skip_existing=True)
 
@@ -95,16 +109,15 @@ async def supervised(
                 _Protocol,
                 *argv,
                 cwd=cwd,
-                env={**environment, RUN_VARIABLE: mark, MARKS_VARIABLE: " ".join(marks)},
+                env={**environment, **marks},
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=prepare,
             )
             tree.leader = transport.get_pid()
             tell_watchdog(tree.leader)
-            return Supervised(transport, protocol, tree)
+            return Supervised(transport, protocol, tree, marks)
 
         # Cancelled half-way, asyncio would kill the program alone and wait for its children.
         starting = asyncio.create_task(start())
@@ -119,10 +132,7 @@ async def _terminate(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> N
     try:
         if not starting.done():
             await asyncio.wait([starting])
-        tree.send(signal.SIGTERM)
-        deadline = time.monotonic() + limits.GRACE_SECONDS
-        while tree.alive() and time.monotonic() < deadline:
-            await asyncio.sleep(limits.EXIT_POLL_SECONDS)
+        await _ask_to_end(tree)
     finally:
         tree.kill(limits.KILL_SECONDS)  # never awaits, so a second cancellation cannot skip it
         if starting.done() and not starting.cancelled() and not starting.exception():
@@ -134,6 +144,21 @@ async def _terminate(tree: ProcessTree, starting: asyncio.Task[Supervised]) -> N
             finally:
                 with suppress(PermissionError):
                     process.transport.close()
+
+
+async def end_tree(tree: ProcessTree) -> None:
+    """Send SIGTERM to a tree, and SIGKILL after a grace period."""
+    try:
+        await _ask_to_end(tree)
+    finally:
+        tree.kill(limits.KILL_SECONDS)
+
+
+async def _ask_to_end(tree: ProcessTree) -> None:
+    tree.send(signal.SIGTERM)
+    deadline = time.monotonic() + limits.GRACE_SECONDS
+    while tree.alive() and time.monotonic() < deadline:
+        await asyncio.sleep(limits.EXIT_POLL_SECONDS)
 
 
 @contextmanager
@@ -171,40 +196,6 @@ def kill_marked(run: str) -> int:
     return ProcessTree(run).kill(limits.RECOVERY_KILL_SECONDS)
 
 
-class OutputExcerpt:
-    """The first and last bytes of a stream, `limit` in all, and how many were omitted between them."""
-
-    def __init__(self, limit: int) -> None:
-        self.head = bytearray()
-        self.tail = bytearray()
-        self.omitted = 0
-        self._limit = limit
-
-    def add(self, chunk: bytes) -> None:
-        room = self._limit // 2 - len(self.head)
-        self.head += chunk[:room]
-        self.tail += chunk[room:]
-        if (excess := len(self.head) + len(self.tail) - self._limit) > 0:
-            del self.tail[:excess]
-            self.omitted += excess
-
-    def start(self) -> bytes:
-        """Return the bytes from the start of the stream up to the first omission."""
-        return bytes(self.head if self.omitted else self.head + self.tail)
-
-    def text(self) -> str:
-        gap = f"\n[{self.omitted:,} bytes omitted]\n" if self.omitted else ""
-        return (self.head + gap.encode() + self.tail).decode(errors="replace")
-
-
-class Captured(NamedTuple):
-    status: int | None
-    """The exit status, which is negative for a signal and None after a timeout."""
-    output: OutputExcerpt
-    errors: OutputExcerpt
-    """Standard error, which is empty if it was interleaved with the output."""
-
-
 async def capture(
     argv: Sequence[str],
     *,
@@ -215,20 +206,18 @@ async def capture(
     limit: int,
     feed: bytes | None = None,
     interleave: bool = True,
-    prepare: Callable[[], None] | None = None,
 ) -> Captured:
     """Run `argv` for at most `seconds`, with `feed` as its stdin, keeping `limit` bytes of each stream."""
-    status, output, errors = None, OutputExcerpt(limit), OutputExcerpt(limit)
-    with _pipe_into(output) as stdout, _pipe_into(errors) as stderr:
+    status = None
+    with closing(OutputPipe(limit)) as output, closing(OutputPipe(limit)) as errors:
         async with supervised(
             argv,
             cwd=cwd,
             environment=environment,
             mark=mark,
             stdin=DEVNULL if feed is None else PIPE,
-            stdout=stdout,
-            stderr=stdout if interleave else stderr,
-            prepare=prepare,
+            stdout=output.sink,
+            stderr=(output if interleave else errors).sink,
         ) as process:
             if process.stdin:
                 process.stdin.write(feed or b"")
@@ -236,28 +225,48 @@ async def capture(
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     status = await process.wait()
-    return Captured(status, output, errors)
+        return Captured(status, output.take(), errors.take())
 
 
-@contextmanager
-def _pipe_into(excerpt: OutputExcerpt) -> Iterator[int]:
-    """Yield a descriptor whose data goes into `excerpt`.
+class OutputPipe:
+    """A pipe whose data is kept, up to a limit, as it arrives."""
 
-    Reading stops when the block ends, so a process that keeps the pipe open cannot delay it.
-    """
-    loop = asyncio.get_running_loop()
-    source, sink = os.pipe()
-    os.set_blocking(source, False)
+    def __init__(self, limit: int) -> None:
+        self._excerpt = OutputExcerpt(limit)
+        self._source, self.sink = os.pipe()
+        os.set_blocking(self._source, False)
+        asyncio.get_running_loop().add_reader(self._source, self._read, limits.READ_BYTES)
 
-    def read(size: int) -> None:
+    @property
+    def is_open(self) -> bool:
+        return self._source >= 0
+
+    def take(self) -> OutputExcerpt:
+        """Return what has been written so far, without waiting for a process that keeps the pipe open.
+
+        What such a process writes later is discarded, since it would block if nothing read it.
+        """
+        self._close_sink()
+        excerpt = self._excerpt
+        self._read(limits.PIPE_BYTES)
+        self._excerpt = OutputExcerpt(0)
+        return excerpt
+
+    def close(self) -> None:
+        self._close_sink()
+        if self.is_open:
+            asyncio.get_running_loop().remove_reader(self._source)
+            os.close(self._source)
+            self._source = -1
+
+    def _close_sink(self) -> None:
+        if self.sink >= 0:
+            os.close(self.sink)
+            self.sink = -1
+
+    def _read(self, size: int) -> None:
         with suppress(BlockingIOError):
-            excerpt.add(os.read(source, size))
-
-    loop.add_reader(source, read, limits.READ_BYTES)
-    try:
-        yield sink
-        read(limits.PIPE_BYTES)
-    finally:
-        loop.remove_reader(source)
-        os.close(source)
-        os.close(sink)
+            if self.is_open and (chunk := os.read(self._source, size)):
+                self._excerpt.add(chunk)
+            else:
+                self.close()

@@ -23,11 +23,6 @@ SUGGESTION_ENTRIES = 5000
 """The most entries that are examined for names close to a missing path."""
 SUGGESTIONS = 3
 """The most names that are suggested for a missing path."""
-LINK_SCAN_ENTRIES = 20_000
-"""The most entries that are examined for symlinked settings, or for secrets in a provider's search.
-
-The folders above a written file are always examined.
-"""
 ALIGNED_LINES = 2000
 """The most changed lines that a diff aligns, which can take quadratic time. More show as one replacement."""
 NAMED_IN_NOTE = 10
@@ -75,16 +70,6 @@ EXEC_OUTPUT_BYTES = (RESULT_BYTES - 64 * KIB) // 3
 
 An undecodable byte takes three bytes to show, and the text must fit in one result.
 """
-RULE_SCAN_ENTRIES = 200_000
-"""The most entries that deny rules are tried on before a command. Past it, the result says so."""
-GUARDED_PATHS = 5000
-"""The most paths that can be guarded from one command, with a mount each. With more, it is not run."""
-REMEMBERED_FOLDERS = 50_000
-"""The most folder listings that are cached for the next command. Further folders are listed each time."""
-SETTLED_SECONDS = 2.0
-"""How long a folder must be unchanged for its listing to be cached."""
-EXPLAINED_LINES = 50
-"""The most error lines of a failed command that are examined for a refused path."""
 
 # generate and trace
 PLANNED_SCHEMA_BYTES = 1 * MIB

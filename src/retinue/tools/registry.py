@@ -8,7 +8,7 @@ from retinue.core.ports.tools import Tool
 from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.transcript import ToolSpec
 from retinue.tools.agents import ASK_TOOLS, ask_user, blocked
-from retinue.tools.exec.tool import execute
+from retinue.tools.exec import execute
 from retinue.tools.files.artifacts import read_artifact
 from retinue.tools.files.generating import generate, trace
 from retinue.tools.files.grep import grep

@@ -13,6 +13,8 @@ QUESTIONS = {"ask_user": "input", "blocked": "blocked"}
 """The tools that only a person can finish, each with the reason that it parks a run with."""
 SERVER_START = "start:"
 """The prefix of both the tool name and the call id in the effect of starting an MCP server."""
+CONNECT = "connect:"
+"""The tool name in the effect of a connection through the sandbox's proxy, and the prefix of its call id."""
 
 
 class Capability(StrEnum):
@@ -73,6 +75,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The file or folder that is affected, relative to the workspace and with symlinks resolved."""
     argv: tuple[str, ...] | None = None
     request: HttpRequest | None = None
+    host: str | None = None
+    """The `HOST:PORT` that is connected to."""
     change: FileChange | None = None
     caution: str | None = None
     """A reason to ask for approval even where the capability is allowed."""
@@ -81,7 +85,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     digest: str | None = None
     """The digest of anything else that the person is shown, so that an approval covers that too."""
     unconfined: str | None = None
-    """Which confinement a command lacks, and why. It is only shown, and decides nothing."""
+    """Why a command is not confined. It is only shown, and decides nothing."""
     repeatable: bool = False
     """Whether this is a command that its run repeats anyway, so that it can run again after a crash."""
 
@@ -96,3 +100,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
         if self.request:
             return Capability.EXTERNAL not in self.capabilities
         return self.tool != SEND and all(capability is Capability.READ for capability in self.capabilities)
+
+
+def connection_effect(host: str) -> Effect:
+    """Return the effect of connecting to `HOST:PORT` from a sandbox."""
+    return Effect(CONNECT, f"connect to {host}", (Capability.NETWORK,), host=host)

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retinue.core.permissions.effects import Capability, Effect
-from retinue.core.permissions.rules import parse_rule
+from retinue.core.permissions.rules import Rule, parse_rule
+from retinue.core.permissions.secret_files import is_secret
 
 
 class Decision(StrEnum):
@@ -91,8 +92,17 @@ class Policy(Struct, frozen=True):
 
     def denies_any_of(self, capabilities: Collection[Capability]) -> bool:
         """Return whether any of the capabilities is denied, entirely or by a rule."""
-        subjects = {parse_rule(rule).subject for rule in [*self.deny, *(rule for _, rule in self.deny_above)]}
-        return any(self.decisions[each] is Decision.DENY or each in subjects for each in capabilities)
+        return any(self.decisions[each] is Decision.DENY or self.deny_rules(each) for each in capabilities)
+
+    def deny_rules(self, *subjects: str) -> list[Rule]:
+        """Return the deny rules about these subjects, including those of enclosing folders."""
+        rules = map(parse_rule, [*self.deny, *(rule for _, rule in self.deny_above)])
+        return [rule for rule in rules if rule.subject in subjects]
+
+    def allows_secret_file(self) -> bool:
+        """Return whether an allow rule names a secret file."""
+        rules = map(parse_rule, self.allow)
+        return any(rule.subject == "read" and is_secret(rule.words[0]) for rule in rules)
 
     def decide(self, effect: Effect) -> Decision:
         if effect.parts:
@@ -126,9 +136,21 @@ DEFAULT_POLICY = Policy(
 
 
 class SandboxSettings(Struct, frozen=True, omit_defaults=True):
-    """Whether a run's commands are confined, and which further folders and ports they may use."""
+    """Whether a run's processes are confined, and what the user's settings grant them.
+
+    Paths are absolute, or start with `~`. A cap of None is the default one.
+    """
 
     enabled: bool = True
     writable: tuple[str, ...] = ()
-    """Further writable folders, as absolute paths or starting with `~`."""
     ports: tuple[int, ...] = ()
+    readable: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """The hosts that the settings list. The policy has an allow rule for each."""
+    memory_mb: int | None = None
+    temporary_mb: int | None = None
+    processes: int | None = None
+
+    def without_grants(self) -> "SandboxSettings":
+        """Return what holds in a workspace that is not trusted: only the caps."""
+        return replace(self, enabled=True, writable=(), ports=(), readable=(), hosts=())

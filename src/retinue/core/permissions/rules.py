@@ -1,4 +1,4 @@
-"""Allow and deny rules, written as `exec pytest ...`, `write tests/`, `http GET URL` or `tool NAME`."""
+"""Allow and deny rules, written as `exec pytest ...`, `write tests/`, `host HOST` and so on."""
 
 import re
 import shlex
@@ -11,10 +11,11 @@ from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.permissions import http_rules
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.globs import literal, translate
+from retinue.core.permissions.hosts import Endpoint, parse_host_pattern
 from retinue.core.permissions.shell import likely_commands, script_of
 
 ANY_ARGUMENTS = "..."
-_SUBJECTS = ("read", "write", "exec", "http", "tool")
+_SUBJECTS = ("read", "write", "exec", "http", "host", "tool")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9_:-]*")
 # Allowing any arguments for one of these would allow every program.
 _LAUNCHER = re.compile(
@@ -42,6 +43,8 @@ class Rule(Struct, frozen=True):
             return self.words == (effect.tool,) and not effect.caution
         if self.subject == "http":
             return effect.request is not None and http_rules.allows(self.words, effect.request)
+        if self.subject == "host":
+            return capability is Capability.NETWORK and self._covers_host(effect.host)
         if self.subject != capability:
             return False
         if effect.argv is not None:
@@ -62,6 +65,9 @@ class Rule(Struct, frozen=True):
             return self.words[0] in (effect.tool, operation)
         if self.subject == "http":
             return effect.request is not None and http_rules.denies(self.words, effect.request)
+        if self.subject == "host":
+            origin = Endpoint.of_url(effect.request.origin) if effect.request else None
+            return self._covers_host(str(origin) if origin else effect.host)
         if self.subject not in effect.capabilities:
             return False
         if effect.argv is not None:
@@ -73,23 +79,35 @@ class Rule(Struct, frozen=True):
         path = None if effect.path is None else effect.path.casefold()
         return _covers(glob if anchored else f"**/{glob}", path)
 
+    def _covers_host(self, host: str | None) -> bool:
+        return host is not None and parse_host_pattern(self.words[0]).covers(Endpoint.parse(host))
+
 
 @cache
 def parse_rule(text: str) -> Rule:
     """Parse a rule, or raise `ValueError` with the problem."""
     subject, *words = shlex.split(text) or [""]
     if subject not in _SUBJECTS or not words:
-        examples = "`exec pytest ...`, `write tests/`, `read .env`, `http GET URL` or `tool NAME`"
+        examples = (
+            "`exec pytest ...`, `write tests/`, `read .env`, `http GET URL`, `host HOST` or `tool NAME`"
+        )
         raise ValueError(f"a rule looks like {examples}")
     if subject == "http":
         http_rules.check(tuple(words))
     elif subject != "exec" and len(words) > 1:
         raise ValueError(f"`{subject}` takes one word, so quote a name that holds spaces")
+    if subject == "host":
+        parse_host_pattern(words[0])
     if subject in ("read", "write") and (words[0][:1] in "/~" or ".." in words[0].split("/")):
         raise ValueError("a rule's path is relative to the workspace and stays inside it")
     if subject != "exec" and len(words[-1]) > RULE_CHARACTERS:
         raise ValueError(f"a rule's path has at most {RULE_CHARACTERS} characters")
     return Rule(subject, tuple(words))
+
+
+def host_rule(pattern: str) -> str:
+    """Return the rule for a host pattern."""
+    return str(Rule("host", (pattern,)))
 
 
 def rebase_rule(prefix: str, text: str) -> str | None:
@@ -114,11 +132,13 @@ def suggest_rule(effect: Effect) -> Rule | None:
         changing = [part for part in effect.parts if part.caution or not part.harmless]
         rules = set(map(suggest_rule, changing or effect.parts))
         return rules.pop() if len(rules) == 1 else None
-    if effect.caution and (effect.path or "/").startswith("/"):
+    if (effect.path or "").startswith("/") or (effect.caution and not effect.path):
         return None
     if effect.request:
         words = http_rules.suggestion(effect.request, is_safe=effect.harmless)
         return Rule("http", words) if len(words[1]) <= RULE_CHARACTERS else None
+    if effect.host:
+        return Rule("host", (effect.host.removesuffix(":443"),))
     if effect.argv is not None:
         return None if ANY_ARGUMENTS in effect.argv else Rule("exec", _command_words(effect.argv))
     if effect.path is None:

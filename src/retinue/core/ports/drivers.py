@@ -12,6 +12,7 @@ from retinue.core.ports.binding import Binding
 from retinue.core.ports.models import ModelSettings
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.readiness import Evidence
+from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.ports.turns import Callback
 from retinue.core.runs.budget import Budget
@@ -85,10 +86,23 @@ class RunContext(Protocol):
         ...
 
     @property
+    def workspace(self) -> Path:
+        """The workspace's own folder, which is not `root` if the run has a worktree."""
+        ...
+
+    @property
     def spec(self) -> RunSpec: ...
 
     @property
     def attendant(self) -> Attendant: ...
+
+    @property
+    def sandboxes(self) -> Sandboxes: ...
+
+    @property
+    def folder(self) -> Path:
+        """The folder for the conversation's private files. It may not exist yet."""
+        ...
 
     @property
     def usage(self) -> Usage:
@@ -109,6 +123,10 @@ class RunContext(Protocol):
 
     def left(self, limit: str) -> float | None:
         """Return how much of a limit remains, or None if that is unknown."""
+        ...
+
+    def add_secrets(self, values: Mapping[str, str]) -> None:
+        """Hide these values from now on, each under its name."""
         ...
 
     def hide_secrets(self, text: str) -> str:
@@ -162,6 +180,17 @@ class RunContext(Protocol):
         """Return the approvals that a program asked for before it exited, each with its verdict.
 
         The run parks again until all of them are decided.
+        """
+        ...
+
+    async def settle_hosts(self) -> None:
+        """Get a verdict on each host that a call was refused for now, which may park the run."""
+        ...
+
+    def settings_to_replace(self, profile: Profile) -> Mapping[str, str] | None:
+        """Return a provider's settings in the worktree that differ from the workspace's, each with that one.
+
+        It is None if showing the workspace's in their place would not make them equal.
         """
         ...
 
@@ -221,7 +250,7 @@ class Driver(Protocol):
         """Return what is known of the provider's readiness without starting anything."""
         ...
 
-    async def examine(self, root: Path) -> Evidence:
+    async def examine(self, root: Path, sandboxes: Sandboxes) -> Evidence:
         """Return all that can be learnt of the provider's readiness without sending a prompt."""
         ...
 

@@ -40,8 +40,6 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """The limits whose use it reports while it works."""
     asks: bool = True
     """Whether every call comes to the gate first, so that a denial can be enforced."""
-    confines: bool = False
-    """Whether a command that it runs is held to the policy's `write`, `network` and `external`."""
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -64,11 +62,15 @@ class Profile(Struct, frozen=True, kw_only=True):
     login: str = "Run it by itself, and sign in."
     """The hint to show when the program is not signed in."""
     keys: tuple[str, ...] | None = ()
-    """The variables with model API keys that the program may see, or None for all of them."""
+    """The variables with model API keys that the program sees if it is not confined, or None for all."""
     logins: tuple[str, ...] = ()
     """Further variables that the program signs in with. Their values are hidden like keys."""
     project_files: tuple[str, ...] = ()
     """The files that the program loads from a repository, and may run."""
+    restrictions: Callable[[Mapping[str, str], Sequence[Path]], list[str]] = lambda *_: []
+    """A function that returns what the settings in those files deny, given the user's environment."""
+    trusted_content: Callable[[Path, bytes], bytes | None] = lambda _, content: content
+    """A function that returns such a file without what the program adds by itself, or None if that is all."""
     guidance_file: str | None = None
     """The guidance file that the program would read if it were not told to ignore an untrusted repository."""
     registration: "Callable[[Mapping[str, str], Sequence[str]], Registration] | None" = None

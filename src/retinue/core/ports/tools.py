@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct
 
 from retinue.core.permissions.effects import Effect, FileVersion
-from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy
+from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.runs.transcript import ToolSpec
 
 GENERATE = "generate"
@@ -101,18 +102,16 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """Returns whether the policy lets a relative path be read with no further approval."""
     artifact: Callable[[str], bytes | None]
     """Returns a large result of this conversation by its id."""
+    sandboxes: Sandboxes
+    hidden_in: Callable[[str], str | None] = lambda _: None
+    """Returns a placeholder that a text holds in place of a secret, if there is one."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
     """Returns whether a deny rule matches an effect."""
-    workspace: str | None = None
-    """The folder or URL by which the user's settings know the workspace, if that is not `root`."""
     worktree: Path | None = None
     """The run's own worktree, resolved. It lies in one of the private folders, and contains `root`."""
-    clone: Path | None = None
-    """The bare clone that the worktree belongs to on a cluster's worker. It lies in a private folder too."""
     cache: Path = Path("/dev/null")
     """Retinue's cache folder. The default is a path in which nothing can be stored."""
     policy: Policy = DEFAULT_POLICY
-    confinement: SandboxSettings = SandboxSettings()
     call: str = ""
     """The id of the call that is being planned."""
     delegate: Callable[[str, str, str], Action] | None = None

@@ -18,17 +18,28 @@ class Callback(Struct, frozen=True):
 
     command: tuple[str, ...]
     environment: Mapping[str, str]
+    port: int
+    """The port of the machine's loopback on which the run listens."""
 
 
 class DispatchRequest(Struct, frozen=True, kw_only=True):
     """A request to start a new session of an agent program."""
 
     root: Path
+    workspace: Path | None = None
+    """The workspace, if `root` is in a worktree of it."""
+    folder: Path
+    """The folder for the program's private settings and its conversation. It may not exist yet."""
+    is_confined: bool = True
     policy: Policy
     instructions: str = ""
     model: str | None = None
     trusted: bool = False
     """Whether the program may load its settings, hooks and servers from the repository."""
+    replaced: Mapping[str, str] = {}
+    """The paths in a worktree that must show the workspace's trusted settings instead, with their sources."""
+    restrictions: tuple[str, ...] = ()
+    """What the repository's settings for the program deny, which holds whether or not it loads them."""
     callback: Callback | None = None
     offered: tuple[str, ...] = ()
     """The names of the tools that the program is offered through the callback."""
@@ -81,6 +92,8 @@ class ToolUse(Struct, frozen=True, kw_only=True):
     searches: tuple[str, ...] = ()
     """The files or folders whose whole content the call may show."""
     writes: tuple[str, ...] = ()
+    url: str = ""
+    """The address that the call fetches."""
     needs: tuple[Capability, ...] = ()
     """The capabilities that the call uses besides its command and paths."""
     preview: str = ""

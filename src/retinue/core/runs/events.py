@@ -102,6 +102,22 @@ class UsageReported(Struct, frozen=True, tag="usage_reported"):
     cost: float | None
 
 
+class ModelMetered(Struct, frozen=True, tag="model_metered"):
+    """Retinue passed a sandboxed program's request to its model, whose reply gave this usage, if any."""
+
+    host: str
+    model: str | None
+    tokens: Tokens | None
+
+
+class HostRequested(Struct, frozen=True, omit_defaults=True, tag="host_requested"):
+    """A sandboxed process asked for this `HOST:PORT`. Each is recorded once for each outcome."""
+
+    host: str
+    refusal: str | None = None
+    """Why it was refused, or None if it was allowed."""
+
+
 class ProviderFailed(Struct, frozen=True, tag="provider_failed"):
     """A provider's turn failed."""
 
@@ -227,6 +243,8 @@ Fact: TypeAlias = (
     | ContextCut
     | LoopWarned
     | UsageReported
+    | ModelMetered
+    | HostRequested
     | ProviderFailed
     | SteerRequested
     | Steered

@@ -54,6 +54,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     """Whether a call that needs approval is denied instead of parked."""
     trusted: bool = False
     """Whether the provider may load its own settings from the repository."""
+    restrictions: tuple[str, ...] = ()
+    """What the repository's settings for the provider deny, in its own terms. They hold without trust."""
     delegates: tuple[str, ...] = ()
     """The agents that the run may ask."""
     mcp: tuple[str, ...] = ()

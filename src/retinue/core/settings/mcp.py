@@ -8,16 +8,16 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from retinue.core.permissions.effects import Capability
+from retinue.core.settings.access import VARIABLE_NAME, Access
 
 # A name never has two underscores in a row, since those separate it from a tool's name.
 SERVER_NAME = re.compile(r"(?=.{1,32}\Z)[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
 HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ServerSettings(Access, Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """An `[mcp.NAME]` table."""
 
     command: tuple[str, ...] = ()
@@ -49,7 +49,9 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """Yield each invalid key with its problem. No value is quoted, since it may be a misplaced secret."""
         if bool(self.command) == bool(self.url):
             yield "url" if self.url else "command", "a server has either a `command` or a `url`."
-        for key in ("env", "env_values") if self.url else ("token_env", "headers", "headers_env"):
+        yield from self.access_problems()
+        of_commands = ("env", "env_values", "readable", "writable", "hosts")
+        for key in of_commands if self.url else ("token_env", "headers", "headers_env"):
             if getattr(self, key):
                 yield key, f"this is only for a server with a `{'command' if self.url else 'url'}`."
         if self.command[:1] == ("",) or "\0" in "".join(self.command):
@@ -59,13 +61,13 @@ class ServerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if "\0" in "".join(self.env_values.values()):
             yield "env_values", "a value cannot hold NUL."
         for key, words, pattern, what in (
-            ("env", self.env, _VARIABLE, "variables' names"),
-            ("env_values", self.env_values, _VARIABLE, "variables' names"),
-            ("token_env", filter(None, [self.token_env]), _VARIABLE, "a variable's name"),
+            ("env", self.env, VARIABLE_NAME, "variables' names"),
+            ("env_values", self.env_values, VARIABLE_NAME, "variables' names"),
+            ("token_env", filter(None, [self.token_env]), VARIABLE_NAME, "a variable's name"),
             ("headers", self.headers, _HEADER_NAME, "headers' names"),
             ("headers", self.headers.values(), HEADER_VALUE, "values of printable ASCII"),
             ("headers_env", self.headers_env, _HEADER_NAME, "headers' names"),
-            ("headers_env", self.headers_env.values(), _VARIABLE, "variables' names"),
+            ("headers_env", self.headers_env.values(), VARIABLE_NAME, "variables' names"),
         ):
             if not all(map(pattern.fullmatch, words)):
                 yield key, f"this takes {what}."

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from retinue.core.permissions.effects import Capability
+from retinue.core.settings.access import Access
 
 
 class PaneHooks(Struct, frozen=True, forbid_unknown_fields=True):
@@ -67,12 +68,14 @@ ProviderId: TypeAlias = Annotated[str, Meta(pattern=PROVIDER_ID)]
 _Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e6)]
 
 
-class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
+class ProviderSettings(Access, frozen=True, forbid_unknown_fields=True):
     """A `[providers.NAME]` table."""
 
     command: tuple[str, ...] = ()
     protocol: Literal["acp", "command"] | None = None
     description: str = ""
+    env: tuple[str, ...] = ()
+    """The names of further variables to pass to the program, as they are."""
     asks: bool = False
     """Whether the user vouches that this ACP agent asks before every call."""
     capabilities: tuple[Capability, ...] | None = None

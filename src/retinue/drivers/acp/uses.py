@@ -37,6 +37,7 @@ def use_of(call: Message) -> ToolUse:
             fields = {"title": title, "needs": (Capability.EXEC,), "preview": shown}
         case "fetch":
             fields = {"title": title, "needs": (Capability.NETWORK,), "preview": shown}
+            fields["url"] = str(arguments.get("url") or "")
         case "think":
             fields = {"title": title}
         case _:

@@ -1,5 +1,7 @@
 """Claude Code, through stream-json and its control channel."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.core.ports.providers import Capabilities, Profile
@@ -11,9 +13,16 @@ if TYPE_CHECKING:  # A hook imports this package.
 
 def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.claude.session import ClaudeSession
+    from retinue.drivers.claude.setup import ClaudeSetup
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(config, ClaudeSession)
+    return ProgramDriver(config, ClaudeSession, ClaudeSetup)
+
+
+def _restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
+    from retinue.drivers.claude.setup import restrictions
+
+    return restrictions(environ, project_files)
 
 
 PROFILE = Profile(
@@ -29,6 +38,8 @@ PROFILE = Profile(
     logins=("CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
     project_files=(".claude", ".mcp.json"),
     guidance_file="CLAUDE.md",
+    restrictions=_restrictions,
+    trusted_content=lambda path, content: None if "/.claude/.cc-writes/" in f"{path}/" else content,
     registration=registration,
     hooks=hooks,
     skills=skills,

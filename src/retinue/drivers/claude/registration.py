@@ -17,7 +17,7 @@ from retinue.core.ports.registration import (
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     chosen, home = environ.get("CLAUDE_CONFIG_DIR"), home_of(environ)
     # The file of early versions is still used wherever it exists.
-    legacy = _folder(environ) / ".config.json"
+    legacy = user_folder(environ) / ".config.json"
     return Registration(
         path=legacy if os.path.exists(legacy) else Path(chosen or home) / ".claude.json",
         format="json",
@@ -37,13 +37,13 @@ def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
 
     groups = {event: group for event, (group,) in claude_hooks(hook).items()}
     return HookSettings(
-        _folder(environ) / "settings.json", groups, Dialect(byte_order_mark=True, empty_file=True)
+        user_folder(environ) / "settings.json", groups, Dialect(byte_order_mark=True, empty_file=True)
     )
 
 
 def skills(environ: Mapping[str, str]) -> Path:
-    return _folder(environ) / "skills"
+    return user_folder(environ) / "skills"
 
 
-def _folder(environ: Mapping[str, str]) -> Path:
+def user_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("CLAUDE_CONFIG_DIR") or home_of(environ) / ".claude")

@@ -36,8 +36,6 @@ _STREAMING = (
     "--include-partial-messages",
     "--permission-prompt-tool=stdio",
     "--permission-mode=default",
-    # A skill's own commands would run as it is loaded, and no hook sees them.
-    '--settings={"disableSkillShellExecution":true}',
 )
 _STOP_REASONS = {"refusal": Reason.MODEL_REFUSED, "max_tokens": Reason.ANSWER_TRUNCATED}
 # A result lists at most this many of the user messages that it covers.
@@ -73,6 +71,14 @@ class ClaudeSession:
     def arguments(self) -> list[str]:
         request = self._context.request
         arguments = [*_STREAMING, f"--{'resume' if self._context.session else 'session-id'}={self._session}"]
+        # A skill's own commands would run as it is loaded, and no hook sees them.
+        settings: Message = {
+            "disableSkillShellExecution": True,
+            "permissions": {"deny": request.restrictions},
+        }
+        if request.is_confined:  # Its own sandbox cannot nest, and its check of a URL needs a closed host.
+            settings |= {"sandbox": {"enabled": False}, "skipWebFetchPreflight": True}
+        arguments += [f"--settings={msgspec.json.encode(settings).decode()}"]
         if request.model:
             arguments += [f"--model={request.model.removeprefix('anthropic:')}"]
         if request.cost_left is not None:

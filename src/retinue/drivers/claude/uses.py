@@ -59,7 +59,11 @@ def use_of(identifier: str, tool: str, arguments: dict[str, Any], cwd: str | Non
         case "MultiEdit" | "NotebookEdit":
             changes = {"writes": (path,), "preview": indented(arguments)}
         case "WebFetch" | "WebSearch":
-            changes = {"title": text("url") or text("query"), "needs": (Capability.NETWORK,)}
+            changes = {
+                "title": text("url") or text("query"),
+                "url": text("url"),
+                "needs": (Capability.NETWORK,),
+            }
         case _ if tool.startswith(f"mcp__{SERVER_NAME}__"):
             changes = {"calls_back": True}
         case _ if tool in _INTERNAL_TOOLS and not arguments.get("isolation"):

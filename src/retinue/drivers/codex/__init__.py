@@ -1,5 +1,7 @@
 """Codex, through its app-server."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.core.ports.providers import Capabilities, Profile
@@ -11,15 +13,22 @@ if TYPE_CHECKING:  # A hook imports this package.
 
 def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.codex.session import CodexSession
+    from retinue.drivers.codex.setup import CodexSetup
     from retinue.drivers.external.driver import ProgramDriver
 
-    return ProgramDriver(config, CodexSession)
+    return ProgramDriver(config, CodexSession, CodexSetup)
+
+
+def _restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
+    from retinue.drivers.codex.setup import restrictions
+
+    return restrictions(environ, project_files)
 
 
 PROFILE = Profile(
     id="codex",
     title="Codex",
-    capabilities=Capabilities(steer=True, confines=True),
+    capabilities=Capabilities(steer=True),
     driver=_driver,
     command=("codex",),
     oldest=(0, 177),
@@ -29,6 +38,7 @@ PROFILE = Profile(
     logins=("CODEX_API_KEY",),
     project_files=(".codex",),
     guidance_file="AGENTS.md",
+    restrictions=_restrictions,
     registration=registration,
     hooks=hooks,
     skills=skills,

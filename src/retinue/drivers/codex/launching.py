@@ -56,15 +56,23 @@ def overrides(settings: Mapping[str, object]) -> list[str]:
     return [f"--config={key}={_toml(value)}" for key, value in settings.items()]
 
 
+def toml_file(settings: Mapping[str, object]) -> str:
+    return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in settings.items())
+
+
+def turn_sandbox(request: DispatchRequest) -> Message:
+    """Return the field of a turn that tells Codex that it is sandboxed from outside. Its own cannot nest."""
+    return (
+        {"sandboxPolicy": {"type": "externalSandbox", "networkAccess": "enabled"}}
+        if request.is_confined
+        else {}
+    )
+
+
 def sandbox(policy: Policy) -> tuple[str, str]:
-    """Return the sandbox mode as a request spells it, and as Codex's response does."""
+    """Return the mode of Codex's own sandbox, as a request spells it, and as Codex's response does."""
     is_read_only = Decision.DENY in (policy.decisions[Capability.WRITE], policy.decisions[Capability.EXEC])
     return ("read-only", "readOnly") if is_read_only else ("workspace-write", "workspaceWrite")
-
-
-def may_leave_sandbox(policy: Policy) -> bool:
-    beyond = (Capability.WRITE, Capability.EXEC, Capability.NETWORK, Capability.EXTERNAL)
-    return all(policy.decisions[capability] is not Decision.DENY for capability in beyond)
 
 
 def hook_command(request: DispatchRequest) -> str:

@@ -14,7 +14,7 @@ _XDG_VARIABLES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DA
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     urls = {kind.url_variable for kind in KINDS.values() if kind.url_variable}
     return Registration(
-        path=_folder(environ) / "config.toml",
+        path=user_folder(environ) / "config.toml",
         format="toml",
         keys=("mcp_servers", SERVER_NAME),
         entry={
@@ -31,12 +31,12 @@ def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
     from retinue.drivers.pane.hook_table import codex_hooks
 
     groups = {event: group for event, (group,) in codex_hooks(hook).items()}
-    return HookSettings(_folder(environ) / "hooks.json", groups)
+    return HookSettings(user_folder(environ) / "hooks.json", groups)
 
 
 def skills(environ: Mapping[str, str]) -> Path:
-    return _folder(environ) / "skills"
+    return user_folder(environ) / "skills"
 
 
-def _folder(environ: Mapping[str, str]) -> Path:
+def user_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("CODEX_HOME") or home_of(environ) / ".codex")

@@ -93,7 +93,10 @@ class CodexSession:
 
     async def run_turn(self, prompt: str) -> str:
         started = await self._call(
-            "turn/start", threadId=self._thread, input=[{"type": "text", "text": prompt}]
+            "turn/start",
+            threadId=self._thread,
+            input=[{"type": "text", "text": prompt}],
+            **launching.turn_sandbox(self._context.request),
         )
         self._turn = started["turn"]["id"]
         self._observer.observe(PromptAccepted())
@@ -206,16 +209,16 @@ class CodexSession:
     def _on_request(self, request: Message) -> object:
         """Answer an approval request for a call that has already been through the gate.
 
-        A command asks for approval in order to leave the sandbox.
+        A command asks for approval in order to leave Codex's own sandbox, which it may not.
         """
         params = request.get("params") or {}
-        dispatch = self._context.request
         is_permitted = params.get("itemId") in self._permitted
         match request["method"]:
             case "item/commandExecution/requestApproval":
-                is_system_shell = uses.uses_system_shell(params.get("command") or "", dispatch.root)
-                may_leave = is_permitted and is_system_shell and launching.may_leave_sandbox(dispatch.policy)
-                return {"decision": "accept" if may_leave else "decline"}
+                # Retinue's sandbox holds the command either way.
+                return {
+                    "decision": "accept" if is_permitted and self._context.request.is_confined else "decline"
+                }
             case "item/fileChange/requestApproval":
                 return {"decision": "accept" if is_permitted else "decline"}
             case "mcpServer/elicitation/request":

@@ -5,6 +5,7 @@ from pathlib import Path
 from retinue.core.errors import UsageError
 from retinue.core.ports.drivers import DriverConfig, RunContext
 from retinue.core.ports.readiness import Evidence, Observed
+from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.runs.events import CallFinished, RunCreated
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.spec import RunSpec
@@ -27,7 +28,7 @@ class ModellessDriver:
     def evidence(self) -> Evidence:
         return Evidence(provider=_PROVIDER, installed=Observed(True), has_route=Observed(True))
 
-    async def examine(self, root: Path) -> Evidence:
+    async def examine(self, root: Path, sandboxes: Sandboxes) -> Evidence:
         return self.evidence()
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:

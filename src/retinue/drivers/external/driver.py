@@ -1,21 +1,26 @@
 """The driver that runs an external agent program."""
 
-import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.errors import UsageError
+from retinue.core.errors import RetinueError, UsageError
 from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.core.ports.drivers import DriverConfig, RunContext
 from retinue.core.ports.readiness import Evidence, Observed
+from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.ports.turns import DispatchRequest, ProviderFailure
 from retinue.core.runs.spec import RunSpec
+from retinue.core.secrets import Secrets
+from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
-from retinue.drivers.external.turn import Turn, wire_prompt
-from retinue.models.registry import key_variables
+from retinue.drivers.external.setup import ProgramSetup
+from retinue.drivers.external.turn import perform_turn, wire_prompt
 from retinue.system.programs import find_program
 
 OWN_MODEL = "default"
@@ -25,7 +30,9 @@ OWN_MODEL = "default"
 class ProgramDriver:
     may_block_on_approval = True
 
-    def __init__(self, config: DriverConfig, open_session: OpenSession) -> None:
+    def __init__(
+        self, config: DriverConfig, open_session: OpenSession, setup: type[ProgramSetup] = ProgramSetup
+    ) -> None:
         if config.tools:
             raise UsageError(
                 "unsupported", f"`{config.profile.id}` cannot be given Python functions as tools."
@@ -37,10 +44,8 @@ class ProgramDriver:
         self._config = config
         self._profile = profile = config.profile
         self._open_session = open_session
-        # The program's settings can name any variable, so it gets all but other vendors' keys.
-        foreign = () if profile.keys is None else key_variables(config.aliases).difference(profile.keys)
-        self._environ = {name: value for name, value in config.environ.items() if name not in foreign}
-        self._program = find_program(profile.command[0], self._environ)
+        self._setup = setup
+        self._program = find_program(profile.command[0], config.environ)
 
     def measures(self, limit: str) -> bool:
         return limit in self._profile.capabilities.measures
@@ -53,20 +58,34 @@ class ProgramDriver:
             provider=profile.id, installed=found, has_route=Observed(self._program is not None or None)
         )
 
-    async def examine(self, root: Path) -> Evidence:
+    async def examine(self, root: Path, sandboxes: Sandboxes) -> Evidence:
         evidence = self.evidence()
         met = Observed(True)
         if not self._program:
             return evidence
         if not self._profile.capabilities.observe:  # Starting a plain command would run it.
             return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
-        launch = self._launch(DispatchRequest(root=root, policy=DEFAULT_POLICY))
+        secrets = Secrets({}, ())
+        with TemporaryDirectory(prefix="retinue-", ignore_cleanup_errors=True) as folder:
+            request = DispatchRequest(
+                root=root,
+                folder=Path(folder).resolve() / "settings",
+                is_confined=self._is_confined(sandboxes),
+                policy=DEFAULT_POLICY,
+            )
+            with self._launch(
+                request, sandboxes, ModelGateway(self._config.environ, str, lambda _: None), secrets.add
+            ) as launch:
+                return await self._try(launch, evidence, secrets)
+
+    async def _try(self, launch: Launch, evidence: Evidence, secrets: Secrets) -> Evidence:
+        met = Observed(True)
         try:
-            async with launch.started(os.urandom(8).hex()):
+            async with launch.started():
                 pass
         except ProviderFailure as failure:
             stderr = "" if failure.is_explained else launch.program.stderr
-            unmet = Observed(False, f"{failure.message}\n{stderr}".strip(), failure.hint)
+            unmet = Observed(False, secrets.hide(f"{failure.message}\n{stderr}".strip()), failure.hint)
             evidence = replace(evidence, version=launch.session.version)
             if failure.code == "outdated":
                 return replace(evidence, identity_verified=unmet)
@@ -86,13 +105,35 @@ class ProgramDriver:
         return msgspec.json.encode(fields | {"prompt": wire_prompt(self._profile, spec.instructions, prompt)})
 
     async def perform(self, ctx: RunContext) -> str:
-        return await Turn(
-            ctx, self._profile, self._launch, None if self.model == OWN_MODEL else self.model
-        ).run()
+        def launch(request: DispatchRequest) -> AbstractContextManager[Launch]:
+            gateway = ModelGateway(self._config.environ, ctx.hide_secrets, ctx.record)
+            return self._launch(request, ctx.sandboxes, gateway, ctx.add_secrets)
+
+        model = None if self.model == OWN_MODEL else self.model
+        return await perform_turn(
+            ctx, self._profile, launch, model, is_confined=self._is_confined(ctx.sandboxes)
+        )
 
     async def close(self) -> None:
         pass
 
-    def _launch(self, request: DispatchRequest) -> Launch:
+    def _is_confined(self, sandboxes: Sandboxes) -> bool:
+        return not sandboxes.commands.unconfined and self._profile.settings.confine is not False
+
+    @contextmanager
+    def _launch(
+        self,
+        request: DispatchRequest,
+        sandboxes: Sandboxes,
+        gateway: ModelGateway,
+        add_secrets: Callable[[Mapping[str, str]], None],
+    ) -> Iterator[Launch]:
         assert self._program
-        return Launch(self._config, self._program, self._environ, request, self._open_session)
+        with closing(gateway):
+            setup = self._setup(self._profile, request, self._config.environ, gateway, add_secrets)
+            try:
+                setup.prepare()
+            except OSError as error:
+                message = f"The private settings of {self._profile.title} cannot be made: {error}."
+                raise RetinueError("os_error", message) from error
+            yield Launch(self._config, self._program, setup, sandboxes, self._open_session)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from retinue.core.permissions.approvals import Approval, Verdict
-from retinue.core.permissions.effects import SEND
+from retinue.core.permissions.effects import CONNECT, SEND
 from retinue.core.runs.events import CallFinished, CallStarted, Event, RunCreated
 from retinue.drivers.external.limits import RECOVERED_RESULT_CHARACTERS
 
@@ -47,6 +47,9 @@ class History:
 
 
 def _describe_verdict(approval: Approval, verdict: Verdict) -> str:
+    if approval.effect.tool == CONNECT:
+        outcome = "approved it, so what failed for that reason now works" if verdict.approved else "denied it"
+        return f"- `{approval.effect.summary}`: The user has {outcome}."
     if verdict.approved:
         return (
             f"- `{approval.effect.summary}`: It has not run. The user has now approved it, so make it again."

@@ -2,19 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import DriverConfig
 from retinue.core.ports.models import ModelSettings, Price
-from retinue.core.ports.turns import DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.core.ports.sandbox import SandboxError, Sandboxes
+from retinue.core.ports.turns import Observation, ProviderFailure, ToolUse
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
 from retinue.drivers.external.session import MALFORMED_ERRORS, OpenSession, SessionContext, validated
+from retinue.drivers.external.setup import ProgramSetup
 from retinue.models.prices import prices_of
-from retinue.system.processes import capture
 
 _Result = TypeVar("_Result")
 
@@ -39,39 +40,41 @@ class Launch:
         self,
         config: DriverConfig,
         program: str,
-        environ: Mapping[str, str],
-        request: DispatchRequest,
+        setup: ProgramSetup,
+        sandboxes: Sandboxes,
         open_session: OpenSession,
     ) -> None:
         self._config = config
         self._profile = profile = config.profile
         self._command = [program, *profile.command[1:]]
+        self._setup = setup
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._prices: dict[str, Sequence[Price]] = {}
-        self.environ = environ
         self.listener: Listener | None = None
         self.program = Program(profile.title)
-        self._context = SessionContext(profile, request, self.program, self, environ)
+        self.sandbox = sandboxes.open(setup.sandbox_request(self._command))
+        self._context = SessionContext(profile, setup.request, self.program, self, setup.variables)
         self.session = open_session(self._context)
 
     @asynccontextmanager
-    async def started(self, mark: str) -> AsyncIterator[Binding | None]:
+    async def started(self) -> AsyncIterator[Binding | None]:
         """Start the program, open its session and yield the binding. On exit, end its tasks and processes."""
         request, session = self._context.request, self.session
         callback = request.callback.environment if request.callback else {}
-        environment = {**self._context.environ, **callback, **session.variables}
+        variables = {**self._setup.variables, **callback, **session.variables}
         try:
-            async with self.program.running(
-                [*self._command, *session.arguments], request.root, environment, mark
-            ):
-                yield await self._open(mark)
+            async with self.program.running(self.sandbox, [*self._command, *session.arguments], variables):
+                self.spawn(self._setup.gateway.serve())
+                self.spawn(self._keep_logins())
+                yield await self._open()
         finally:
             tasks = list(self._tasks)
             for task in tasks:
                 task.cancel()
+            self._setup.sync_logins()
             await asyncio.gather(*tasks, return_exceptions=True)
-            if self.program.survives():
+            if self.sandbox.has_survivors:
                 message = f"Some processes of {self._profile.title} are still there after being killed."
                 raise ProviderFailure(
                     "uncertain", "cancel_failed", message, "See what they do, and end them."
@@ -134,7 +137,12 @@ class Launch:
             self._prices[model] = prices_of(next(priced, ModelSettings(model)), self._config.cache)
         return self._prices[model]
 
-    async def _open(self, mark: str) -> Binding | None:
+    async def _keep_logins(self) -> None:
+        while self._setup.logins:
+            await asyncio.sleep(limits.LOGIN_POLL_SECONDS)
+            self._setup.sync_logins()
+
+    async def _open(self) -> Binding | None:
         seconds = self._profile.settings.start_seconds or limits.START_SECONDS
         try:
             async with asyncio.timeout(seconds):
@@ -148,18 +156,16 @@ class Launch:
                 raise ProviderFailure(failure.kind, failure.code, failure.message, hint) from None
             if failure.code != "died":
                 raise
-            await self._check_version(mark)
+            await self._check_version()
             raise ProviderFailure("permanent", failure.code, failure.message, failure.hint) from None
 
-    async def _check_version(self, mark: str) -> None:
+    async def _check_version(self) -> None:
         """Raise if the program is too old. An old version exits at the first argument it does not know."""
-        with suppress(OSError):
+        with suppress(OSError, SandboxError):
             if self._profile.oldest:
-                status, output, _ = await capture(
+                status, output, _ = await self.sandbox.run(
                     [*self._command, "--version"],
-                    cwd=self._context.request.root,
-                    environment=self._context.environ,
-                    mark=mark,
+                    variables=self._setup.variables,
                     seconds=limits.VERSION_SECONDS,
                     limit=limits.STDERR_BYTES,
                     interleave=False,

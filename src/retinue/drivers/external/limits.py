@@ -33,3 +33,14 @@ STDERR_LINES = 10
 """A failure shows this many of the last lines of a program's stderr."""
 PREVIEW_CHARACTERS = 64 * KIB
 """An approval shows this much of a call's diff or arguments, and says how much is left out."""
+
+REQUEST_BYTES = 128 * MIB
+"""A program's request to its model that is larger than this is refused."""
+IDLE_SECONDS = 60.0
+"""A connection to a program's model is kept this long for the next request."""
+HANG_UP_POLL_SECONDS = 0.25
+"""While its model is silent, this is how soon a program that has hung up is noticed."""
+LOGIN_POLL_SECONDS = 0.5
+"""A refreshed login is passed on between the private copy and the user's own within this time."""
+KEY_HELPER_SECONDS = 60.0
+"""The user's command that prints a key gets this long."""

@@ -1,24 +1,20 @@
 """An agent program's process, as bounded streams."""
 
 import asyncio
-import os
 import re
 import signal
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib import import_module
-from pathlib import Path
-from subprocess import PIPE
 
 import msgspec
 
+from retinue.core.ports.sandbox import Sandbox, SandboxError, SandboxProcess
 from retinue.core.ports.turns import ProviderFailure
 from retinue.drivers.external import limits
 from retinue.models.json_text import decode, sanitized
 from retinue.system.jsonrpc import Message
 from retinue.system.limits import READ_BYTES
-from retinue.system.processes import Supervised, supervised
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HINT = "Run it by itself, to see what it prints."
@@ -37,26 +33,25 @@ class Program:
         self.last_output_at = time.monotonic()
         self.ignores_eof = False
         """Whether the program keeps running after the end of its input, so that waiting is no use."""
-        self._process: Supervised | None = None
+        self._process: SandboxProcess | None = None
         self._stderr = b""
         self._buffer = bytearray()
         self._bytes = self._frames = 0
 
     @asynccontextmanager
     async def running(
-        self, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
+        self, sandbox: Sandbox, argv: Sequence[str], variables: Mapping[str, str]
     ) -> AsyncIterator[None]:
-        """Run the program. On exit, close its input, then send SIGINT, and then kill its whole tree."""
+        """Run the program. On exit, close its input, then send SIGINT, and then close its sandbox."""
         async with AsyncExitStack() as stack:
             try:
-                starting = supervised(
-                    argv, cwd=cwd, environment=environment, mark=mark, stdin=PIPE, stdout=PIPE, stderr=PIPE
-                )
-                self._process = process = await stack.enter_async_context(starting)
+                self._process = process = await stack.enter_async_context(sandbox.spawn(argv, variables))
+            except SandboxError as error:
+                message = f"{self.title} was not started: {error}"
+                raise ProviderFailure("permanent", "cannot_confine", message) from error
             except OSError as error:
                 message = f"{self.title} cannot start: {error.strerror}."
                 raise ProviderFailure("permanent", "cannot_start", message, _HINT) from error
-            import_module("psutil")  # The supervisor needs it at the end, and now there is time.
             stack.callback(asyncio.create_task(self._keep_stderr(process)).cancel)
             try:
                 yield
@@ -66,34 +61,29 @@ class Program:
                     self.signal()
                     await self._exits_within(limits.EXIT_SECONDS)
 
-    def survives(self) -> bool:
-        """Return whether some of the program's processes outlive the kill."""
-        return bool(self._process and self._process.survives())
-
     @property
     def stderr(self) -> str:
         lines = _COLOURS.sub("", self._stderr.decode(errors="replace")).splitlines()
         return "\n".join([line for line in lines if line.strip()][-limits.STDERR_LINES :])
 
     def write(self, content: bytes) -> None:
-        if self._process and (stdin := self._process.stdin) and not stdin.is_closing():
-            stdin.write(content)
+        if self._process and not self._process.stdin.is_closing():
+            self._process.stdin.write(content)
 
     def send(self, message: Message) -> None:
         self.write(msgspec.json.encode(message) + b"\n")
 
     def end_input(self) -> None:
-        if self._process and self._process.stdin:
+        if self._process:
             self._process.stdin.close()
 
     def signal(self) -> None:
-        with suppress(OSError):
-            if self._process and self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGINT)
+        if self._process and self._process.returncode is None:
+            self._process.signal(signal.SIGINT)
 
     async def read(self) -> bytes:
         """Return the next chunk of output, or no bytes once the program has closed it or exited."""
-        assert self._process and self._process.stdout
+        assert self._process
         await asyncio.sleep(0)  # A flood of output must leave time for a cancellation.
         reading = asyncio.ensure_future(self._process.stdout.read(READ_BYTES))
         try:
@@ -166,8 +156,7 @@ class Program:
                 return True
         return False
 
-    async def _keep_stderr(self, process: Supervised) -> None:
-        assert process.stderr
+    async def _keep_stderr(self, process: SandboxProcess) -> None:
         while chunk := await process.stderr.read(READ_BYTES):
             self._stderr = (self._stderr + chunk)[-limits.STDERR_BYTES :]
             await asyncio.sleep(0)

@@ -1,7 +1,6 @@
 """Turns what a program reports into events, and takes its calls to the gate."""
 
 import asyncio
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from retinue.core.permissions.effects import Effect
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Plan, RunContext
 from retinue.core.ports.providers import Profile
+from retinue.core.ports.sandbox import Sandbox, SandboxError
 from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.core.ports.turns import (
     AgentMessage,
@@ -25,21 +25,17 @@ from retinue.core.ports.turns import (
     ToolUse,
     Withdrawn,
 )
-from retinue.core.runs.events import ModelReplied, ModelRetried, UsageReported
+from retinue.core.runs.events import ModelReplied, ModelRetried, Noted, UsageReported
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Usage
-from retinue.core.secrets import Secrets
 from retinue.drivers.external import limits
 from retinue.tools.external.provider_calls import plan_use
 
-# A program gets the whole environment, and its settings can name any variable as its login.
-_CREDENTIAL = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET|PASSWORD|TOKEN(_BEDROCK)?)$")
-
 
 class Recorder:
-    def __init__(self, ctx: RunContext, profile: Profile, send: str, environ: Mapping[str, str]) -> None:
-        self._credentials = Secrets(environ, filter(_CREDENTIAL.search, environ))
+    def __init__(self, ctx: RunContext, profile: Profile, send: str, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
         self._ctx = ctx
         self._profile = profile
         self._send = send
@@ -62,7 +58,7 @@ class Recorder:
         return bool(self._open) or not self._profile.capabilities.observe
 
     def hide(self, text: str) -> str:
-        text = self._credentials.hide(self._ctx.hide_secrets(text))
+        text = self._ctx.hide_secrets(text)
         return self.binding.hide(text) if self.binding else text
 
     def observe(self, observation: Observation) -> None:
@@ -107,6 +103,7 @@ class Recorder:
         self._undecided[use.id] = asyncio.current_task()
         try:
             await self._ctx.permit(use.id, self._plan(use))
+            await self._guard(use)
         except ToolError as error:
             self._refuse(use.id, error)
             return error.message
@@ -124,8 +121,21 @@ class Recorder:
         self._acknowledge()
         if self._profile.capabilities.observe:  # A command's answer was measured before it was decoded.
             self._checked_size(answer, 0)
+        self.note_refusals("", has_failed=False)
         self._ctx.record(ModelReplied(ModelReply(self._take_messages() or self.hide(answer)), None, None))
         return self.hide(answer)
+
+    def note_refusals(self, errors: str, *, has_failed: bool) -> None:
+        """Record what the sandbox has refused the program outside any call."""
+        if notes := self._sandbox.after_call(errors, has_failed=has_failed):
+            self._ctx.record(*map(Noted, map(self.hide, notes)))
+
+    async def _guard(self, use: ToolUse) -> None:
+        try:
+            if _has_effects(use):
+                await self._sandbox.before_call()
+        except SandboxError as error:
+            raise ToolError("cannot_confine", f"Not run: {error}") from None
 
     def _refuse(self, call: str, error: ToolError) -> None:
         self._open.discard(call)
@@ -191,7 +201,7 @@ class Recorder:
 
     def _plan(self, use: ToolUse) -> Plan:
         def plan(context: ToolContext) -> Action:
-            action = plan_use(use, self._profile, context)
+            action = plan_use(use, self._profile, context, self._sandbox)
             preview = _shortened(self.hide(use.preview))
             return Action(_hidden(action.effect, self.hide), None, lambda: preview)
 
@@ -207,7 +217,8 @@ class Recorder:
                     Reason.POLICY_BREACH, f"{self._profile.title} went on with a call that was denied."
                 )
         elif not use.calls_back:
-            output = Output(self.hide(ended.text), "failed" if ended.failed else None)
+            notes = self._sandbox.after_call(ended.text, has_failed=ended.failed) if _has_effects(use) else []
+            output = Output(self.hide(ended.text), "failed" if ended.failed else None, notes=tuple(notes))
             if self._permitted.pop(use.id, None):
                 ctx.finish(use.id, output)
             else:

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+
+from msgspec.structs import asdict
 
 from retinue.core.digests import digest
 from retinue.core.limits import CHANGE_POLL_SECONDS
@@ -11,7 +13,7 @@ from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.ports.turns import ContinueRequest, DispatchRequest, ProviderFailure
-from retinue.core.runs.events import BudgetUnenforced, ProviderFailed, Steered
+from retinue.core.runs.events import BudgetUnenforced, Noted, ProviderFailed, Steered
 from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.external import limits
 from retinue.drivers.external.history import History
@@ -26,24 +28,58 @@ def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
     return f"<instructions>\n{instructions}\n</instructions>\n\n{text}" if is_prefixed else text
 
 
+async def perform_turn(
+    ctx: RunContext,
+    profile: Profile,
+    launch: Callable[[DispatchRequest], AbstractContextManager[Launch]],
+    model: str | None,
+    *,
+    is_confined: bool,
+) -> str:
+    """Start the program, in the conversation's session if it has one, and return its answer."""
+    spec, history = ctx.spec, History(ctx.history())
+    replaced = ctx.settings_to_replace(profile) if spec.trusted else {}
+    is_loadable = replaced == {} or (
+        replaced is not None and is_confined and await ctx.sandboxes.has_mounts()
+    )
+    if not is_loadable:
+        why = "the worktree's settings for it are not the trusted ones"
+        ctx.record(Noted(f"{profile.title} loads only the repository's restrictions, since {why}."))
+    request = DispatchRequest(
+        root=ctx.root,
+        workspace=ctx.workspace,
+        folder=ctx.folder / profile.id,
+        is_confined=is_confined,
+        policy=spec.policy,
+        instructions=spec.instructions,
+        model=model,
+        trusted=spec.trusted and is_loadable,
+        replaced=replaced if replaced and is_loadable else {},
+        restrictions=spec.restrictions,
+        callback=ctx.callback({}),
+        offered=tuple(tool.name for tool in offered_tools(spec)),
+        cost_left=ctx.left("cost"),
+    )
+    # A session that never took a prompt may not exist.
+    if history.has_session and (binding := ctx.binding()):
+        request = ContinueRequest(**asdict(request), binding=binding)
+    with launch(request) as launched:
+        return await Turn(ctx, profile, history, request, launched).run()
+
+
 class Turn:
     def __init__(
-        self,
-        ctx: RunContext,
-        profile: Profile,
-        launch: Callable[[DispatchRequest], Launch],
-        model: str | None,
+        self, ctx: RunContext, profile: Profile, history: History, request: DispatchRequest, launch: Launch
     ) -> None:
         self._ctx = ctx
         self._profile = profile
-        self._history = History(ctx.history())
-        self._send = f"{SEND}:{self._history.sends + 1}"
-        request = self._request(model)
-        self._launch = launch(request)
-        self._recorder = Recorder(ctx, profile, self._send, self._launch.environ)
+        self._history = history
+        self._send = f"{SEND}:{history.sends + 1}"
+        self._launch = launch
+        self._recorder = Recorder(ctx, profile, self._send, launch.sandbox)
         self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
-        self._launch.listener = self._recorder
-        ctx.callback(self._launch.session.handlers)
+        launch.listener = self._recorder
+        ctx.callback(launch.session.handlers)
 
     async def run(self) -> str:
         ctx, history, capabilities = self._ctx, self._history, self._profile.capabilities
@@ -65,33 +101,17 @@ class Turn:
             answer = await self._exchange(text)
         except ProviderFailure as failure:
             raise self._stop_for(failure) from failure
+        await ctx.settle_hosts()
         if not answer.strip():
             raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} answered with nothing.")
         return answer
-
-    def _request(self, model: str | None) -> DispatchRequest:
-        ctx, spec = self._ctx, self._ctx.spec
-        fields = {
-            "root": ctx.root,
-            "policy": spec.policy,
-            "instructions": spec.instructions,
-            "model": model,
-            "trusted": spec.trusted,
-            "callback": ctx.callback({}),
-            "offered": tuple(tool.name for tool in offered_tools(spec)),
-            "cost_left": ctx.left("cost"),
-        }
-        # A session that never took a prompt may not exist.
-        if self._history.has_session and (binding := ctx.binding()):
-            return ContinueRequest(**fields, binding=binding)  # type: ignore[arg-type]
-        return DispatchRequest(**fields)  # type: ignore[arg-type]
 
     async def _exchange(self, text: str) -> str:
         launch, recorder = self._launch, self._recorder
         is_observable = self._profile.capabilities.observe
         if not is_observable:
             await self._record_intent(text, self._profile.needs)
-        async with launch.started(self._ctx.run) as binding:
+        async with launch.started() as binding:
             if binding:
                 recorder.binding = binding
                 self._ctx.bind(binding)
@@ -145,5 +165,6 @@ class Turn:
                 self._ctx.finish(self._send, Output("The prompt was not taken.", failure.code))
         message, stderr = recorder.hide(failure.message), recorder.hide(self._launch.program.stderr)
         self._ctx.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
+        recorder.note_refusals(stderr, has_failed=not recorder.received)
         details = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
         return Stop(failure.reason, f"{message} {failure.hint}".strip() + details)

@@ -1,5 +1,7 @@
 """Gemini CLI, through ACP."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.core.ports.providers import Capabilities, Profile
@@ -12,8 +14,15 @@ if TYPE_CHECKING:  # A hook imports this package.
 def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.external.driver import ProgramDriver
     from retinue.drivers.gemini.session import GeminiSession
+    from retinue.drivers.gemini.setup import GeminiSetup
 
-    return ProgramDriver(config, GeminiSession)
+    return ProgramDriver(config, GeminiSession, GeminiSetup)
+
+
+def _restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
+    from retinue.drivers.gemini.setup import restrictions
+
+    return restrictions(environ, project_files)
 
 
 PROFILE = Profile(
@@ -27,6 +36,7 @@ PROFILE = Profile(
     login="Run `gemini` and sign in, or set GEMINI_API_KEY.",
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     project_files=(".gemini", ".env"),
+    restrictions=_restrictions,
     registration=registration,
     hooks=hooks,
     skills=skills,

@@ -16,7 +16,7 @@ from retinue.models.registry import key_variables
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
     return Registration(
-        path=_folder(environ) / "settings.json",
+        path=user_folder(environ) / "settings.json",
         format="json",
         keys=("mcpServers", SERVER_NAME),
         entry={
@@ -34,12 +34,12 @@ def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookSettings:
     from retinue.drivers.pane.hook_table import gemini_hooks
 
     groups = {event: group for event, (group,) in gemini_hooks(hook).items()}
-    return HookSettings(_folder(environ) / "settings.json", groups, Dialect(comments=True))
+    return HookSettings(user_folder(environ) / "settings.json", groups, Dialect(comments=True))
 
 
 def skills(environ: Mapping[str, str]) -> Path:
-    return _folder(environ) / "skills"
+    return user_folder(environ) / "skills"
 
 
-def _folder(environ: Mapping[str, str]) -> Path:
+def user_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("GEMINI_CLI_HOME") or home_of(environ)) / ".gemini"

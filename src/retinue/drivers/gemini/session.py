@@ -13,6 +13,7 @@ from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.session import AcpSession, tokens_of
 from retinue.drivers.acp.uses import text_of
 from retinue.drivers.external.session import SessionContext
+from retinue.drivers.gemini.setup import DENIALS
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
 
@@ -39,6 +40,8 @@ class GeminiSession(AcpSession):
             "--approval-mode=default",
             f"--admin-policy={Path(__file__).with_name('ask.toml')}",
         ]
+        if request.restrictions:
+            self.arguments += [f"--admin-policy={request.folder / DENIALS}"]
         if request.model:
             self.arguments += [f"--model={request.model.removeprefix('gemini:')}"]
         # In an untrusted folder Gemini CLI starts no MCP server, not even Retinue's.
@@ -49,6 +52,8 @@ class GeminiSession(AcpSession):
         self.variables = {
             "GEMINI_CLI_TRUST_WORKSPACE": "true" if request.trusted or not has_settings else "false"
         }
+        if request.is_confined:  # Its own sandbox needs Docker, which Retinue's hides.
+            self.variables |= {"GEMINI_SANDBOX": "false"}
 
     async def open(self) -> Binding:
         if any(next(Path(folder).glob("*.toml"), None) for folder in _SYSTEM_POLICIES):

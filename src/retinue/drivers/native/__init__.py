@@ -13,6 +13,6 @@ def _driver(config: DriverConfig) -> Driver:
 PROFILE = Profile(
     id="native",
     title="Retinue's own agents",
-    capabilities=Capabilities(steer=True, confines=True, measures=Capabilities().measures | {"context"}),
+    capabilities=Capabilities(steer=True, measures=Capabilities().measures | {"context"}),
     driver=_driver,
 )

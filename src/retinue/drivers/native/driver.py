@@ -11,6 +11,7 @@ from retinue.core.permissions.effects import DELEGATE
 from retinue.core.ports.drivers import DriverConfig, RunContext
 from retinue.core.ports.models import ModelRequest
 from retinue.core.ports.readiness import Evidence, Observed
+from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.spec import RunSpec
 from retinue.core.runs.transcript import Prompt
@@ -45,7 +46,7 @@ class NativeDriver:
         self._client.check()
         return Evidence(provider=self._provider, installed=Observed(True), has_route=Observed(True))
 
-    async def examine(self, root: Path) -> Evidence:
+    async def examine(self, root: Path, sandboxes: Sandboxes) -> Evidence:
         known = Observed(True)
         return replace(
             self.evidence(), identity_verified=known, transport_ready=known, permission_ready=known

@@ -1,5 +1,7 @@
 """opencode, through ACP."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.core.ports.providers import Capabilities, Profile
@@ -12,8 +14,21 @@ if TYPE_CHECKING:  # A hook imports this package.
 def _driver(config: "DriverConfig") -> "Driver":
     from retinue.drivers.external.driver import ProgramDriver
     from retinue.drivers.opencode.session import OpencodeSession
+    from retinue.drivers.opencode.setup import OpencodeSetup
 
-    return ProgramDriver(config, OpencodeSession)
+    return ProgramDriver(config, OpencodeSession, OpencodeSetup)
+
+
+def _restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
+    from retinue.drivers.opencode.setup import restrictions
+
+    return restrictions(environ, project_files)
+
+
+def _trusted_content(path: Path, content: bytes) -> bytes | None:
+    from retinue.drivers.opencode.settings import without_own_additions
+
+    return without_own_additions(path, content)
 
 
 PROFILE = Profile(
@@ -28,6 +43,8 @@ PROFILE = Profile(
     keys=None,
     project_files=(".opencode", "opencode.json", "opencode.jsonc"),
     guidance_file="AGENTS.md",
+    restrictions=_restrictions,
+    trusted_content=_trusted_content,
     registration=registration,
     hooks=hooks,
     skills=skills,

@@ -15,7 +15,7 @@ from retinue.core.ports.registration import (
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
-    folder = _folder(environ)
+    folder = user_folder(environ)
     paths = (folder / "opencode.json", folder / "opencode.jsonc")
     path = next(filter(os.path.lexists, paths), paths[0])
     return Registration(
@@ -39,12 +39,12 @@ def hooks(environ: Mapping[str, str], hook: Sequence[str]) -> HookFile:
     plugin = Path(__file__).with_name("plugin.js").read_text(encoding="utf-8")
     start = f"export const Retinue = (input) => report(input, {{ hook: {json.dumps([*hook])} }});"
     text = f"{plugin.replace('export const Retinue', 'const report')}\n{start}\n"
-    return HookFile(_folder(environ) / "plugins" / f"{SERVER_NAME}.js", text)
+    return HookFile(user_folder(environ) / "plugins" / f"{SERVER_NAME}.js", text)
 
 
 def skills(environ: Mapping[str, str]) -> Path:
-    return _folder(environ) / "skills"
+    return user_folder(environ) / "skills"
 
 
-def _folder(environ: Mapping[str, str]) -> Path:
+def user_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("XDG_CONFIG_HOME") or home_of(environ) / ".config") / "opencode"

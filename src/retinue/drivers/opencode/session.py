@@ -1,5 +1,8 @@
 """The ACP session, adapted to opencode."""
 
+import json
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from retinue.core.ports.registration import SERVER_NAME
@@ -29,7 +32,7 @@ class OpencodeSession(AcpSession):
         self._offered = context.request.offered
         settings = {
             "default_agent": _AGENT,
-            "agent": {_AGENT: {"mode": "primary", "permission": _PERMISSIONS}},
+            "agent": {_AGENT: {"mode": "primary", "permission": _permissions(context.request.restrictions)}},
             "experimental": {"continue_loop_on_deny": True, "mcp_timeout": ENDLESS_SECONDS * 1000},
         }
         self.arguments = ["acp"]
@@ -58,3 +61,16 @@ class OpencodeSession(AcpSession):
         """Leave out the tokens if a tool was called, since opencode counts only the last request."""
         report = super().final_usage(response)
         return replace(report, tokens=None) if self.has_called_tool else report
+
+
+def _permissions(restrictions: Sequence[str]) -> dict[str, object]:
+    """Return the agent's permissions, followed by the denials that they would otherwise override."""
+    tables: dict[str, dict[str, str]] = {}
+    for tool, pattern, action in map(json.loads, restrictions):
+        table = tables.setdefault(tool, {"*": _PERMISSIONS.get(tool, "ask")})
+        table.pop(pattern, None)
+        table[pattern] = action
+    return {
+        **_PERMISSIONS,
+        **{tool: table for tool, table in tables.items() if _PERMISSIONS.get(tool) != "deny"},
+    }

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import click
 
 from retinue.core.limits import PROMPT_BYTES
 from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.rules import host_rule
 from retinue.core.runs.budget import Budget
 from retinue.hosts.cli.amounts import Amount
 
@@ -30,6 +32,12 @@ _RUN_OPTIONS = (
         help="KIND:MODEL, an alias from your config, or a provider's own name for one.",
     ),
     allow_option,
+    click.option(
+        "--allow-host",
+        multiple=True,
+        metavar="HOST[:PORT]",
+        help="Let the sandbox reach that host. `*` is a wildcard. Repeatable.",
+    ),
     api_option,
     click.option("--unattended", is_flag=True, help="Deny what needs approval, instead of waiting."),
     click.option("--max-turns", type=_COUNT, metavar="N", help="Budget of model replies."),
@@ -50,7 +58,15 @@ worktree_option = click.option(
 
 
 def run_options(command: _Command) -> _Command:
-    return _add_options(_RUN_OPTIONS, command)
+    """Add the flags that shape a run. The command gets each `--allow-host` as a rule in `allow`."""
+
+    @wraps(command)
+    def with_hosts(
+        *arguments: object, allow: Sequence[str], allow_host: Sequence[str], **flags: object
+    ) -> object:
+        return command(*arguments, allow=(*allow, *map(host_rule, allow_host)), **flags)
+
+    return _add_options(_RUN_OPTIONS, cast(_Command, with_hosts))
 
 
 def submission_options(command: _Command) -> _Command:

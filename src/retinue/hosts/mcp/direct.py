@@ -16,6 +16,7 @@ from retinue.core.runs.run import Reason, Run, State
 from retinue.core.runs.transcript import ToolSpec
 from retinue.hosts.mcp.tools import McpCall, McpResult, McpTool
 from retinue.services.context.app import AppContext
+from retinue.services.context.sandboxes import workspace_sandboxes
 from retinue.services.context.texts import checked_text
 from retinue.services.effects.gate import artifact_id
 from retinue.services.history import queries
@@ -89,6 +90,7 @@ class DirectCalls:
             seen={},
             may_read=lambda _: False,
             artifact=artifact,
+            sandboxes=workspace_sandboxes(call.app),
         )
         perform = tool.plan(call.arguments, context).perform
         assert perform

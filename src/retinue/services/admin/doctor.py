@@ -13,7 +13,7 @@ from retinue.core.errors import RetinueError, extra_missing
 from retinue.core.health import Finding
 from retinue.drivers.registry import DIRECT
 from retinue.models.registry import resolve_model
-from retinue.services.admin import providers
+from retinue.services.admin import confinement, providers
 from retinue.services.admin.extensions import health as extensions
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.codegen import generators
@@ -21,7 +21,6 @@ from retinue.services.context.app import AppContext
 from retinue.services.setup import health as setup
 from retinue.system.limits import TMUX_ANSWER_SECONDS
 from retinue.system.programs import find_program
-from retinue.tools.exec.confined import shortfall
 
 _OLDEST_TMUX = (3, 2)
 
@@ -124,10 +123,7 @@ def _tmux(app: AppContext) -> Iterator[Finding]:
 
 
 def _confinement(app: AppContext) -> Iterator[Finding]:
-    confinement = app.config.confinement(app.workspace)
-    if problem := shortfall(confinement):
-        hint = "Use Linux with user namespaces allowed, or keep `exec` at `ask`."
-        yield Finding("confinement", "warning", problem, hint if confinement.enabled else "Remove that line.")
+    yield asyncio.run(confinement.finding(app))
 
 
 def _maps(app: AppContext) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.drivers import build_driver, default_model
 from retinue.services.context.app import AppContext
+from retinue.services.context.sandboxes import workspace_sandboxes
 
 
 class Readiness(Struct, frozen=True):
@@ -36,7 +37,7 @@ async def _examine(app: AppContext, profile: Profile) -> Readiness:
     definition = AgentDefinition(profile.id, FrontMatter(provider=profile.id), "")
     try:
         driver = build_driver(app, definition, default_model(app, profile), ())
-        evidence = await driver.examine(app.workspace.root)
+        evidence = await driver.examine(app.workspace.root, workspace_sandboxes(app))
     except UsageError as error:
         present, lacking = Observed(True), Observed(False, error.message, error.hint)
         evidence = Evidence(

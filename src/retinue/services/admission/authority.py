@@ -14,7 +14,7 @@ from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.globs import literal
 from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettings, SandboxSettings
-from retinue.core.permissions.rules import Rule, parse_rule, rebase_rule
+from retinue.core.permissions.rules import Rule, host_rule, parse_rule, rebase_rule
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.spec import AgentDefinition
@@ -59,14 +59,17 @@ class Authority:
         )
 
     def policy(self, allow: Sequence[str]) -> Policy:
-        """Return the run's policy, with the capabilities in `allow` allowed unless a layer denies them.
+        """Return the run's policy, with the capabilities and `host` rules of `allow` added. Denials stay.
 
         A child gets its parent's policy, narrowed by its own definition.
         """
         if self.parent:
             return self._with_links(self.parent.policy.narrowed(self.definition.settings.policy))
         user, grants = self.app.config.policy, self.app.config.grants(self.app.workspace)
-        rules = (rebase_rule(self.app.workspace.prefix, rule) for rule in user.allow + grants.allow)
+        hosts = map(host_rule, self.app.config.confinement(self.app.workspace).hosts)
+        rules = (
+            rebase_rule(self.app.workspace.prefix, rule) for rule in (*user.allow, *grants.allow, *hosts)
+        )
         user = replace(user, allow=tuple(filter(None, rules)), deny=user.deny + grants.deny)
         policy = Policy.of_user(user)
         untrusted_policy = DEFAULT_POLICY.narrowed(user)
@@ -82,8 +85,11 @@ class Authority:
         policy = replace(
             self._with_links(policy), deny_above=self.app.config.denials_above(self.app.workspace)
         )
-        allowed = [capability_named(name) for name in allow]
-        lifted = policy.lifted(allowed)
+        host_rules = [_checked_host_rule(each) for each in allow if each.startswith("host ")]
+        allowed = [capability_named(each) for each in allow if each not in host_rules]
+        lifted = policy.lifted(allowed).granting(host_rules)
+        if host_rules and lifted.decisions[Capability.NETWORK] == "deny":
+            self.notes.append(Noted("`--allow-host` has no effect: the policy denies network."))
         self.notes += [
             Noted(f"`--allow {capability}` has no effect: the policy denies {capability}.")
             for capability in allowed
@@ -99,10 +105,10 @@ class Authority:
         if self.parent:
             return self.parent.spec.confinement
         granted = self.app.config.confinement(self.app.workspace)
-        if self.trusted or granted == SandboxSettings():
+        if self.trusted or granted == granted.without_grants():
             return granted
         self.notes.append(untrusted_note("its commands are confined, with no further folders or ports"))
-        return SandboxSettings()
+        return granted.without_grants()
 
     def _budget(self, requested: Budget, *, from_repository: bool) -> Budget:
         try:
@@ -133,6 +139,15 @@ def _through_link(text: str, root: Path) -> str | None:
         return None
     glob = "/".join([".", literal(real.relative_to(root).as_posix()), *parts[len(fixed) :]])
     return str(Rule(rule.subject, (glob,))) if len(glob) <= RULE_CHARACTERS else None
+
+
+def _checked_host_rule(text: str) -> str:
+    try:
+        parse_rule(text)
+    except ValueError as error:
+        hint = "`--allow network` opens every host."
+        raise UsageError("bad_usage", f"{text!a} cannot be allowed: {error}.", hint) from None
+    return text
 
 
 def capability_named(name: str) -> Capability:

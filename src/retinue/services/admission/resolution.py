@@ -11,9 +11,9 @@ from retinue.services.admission.authority import Authority, untrusted_note
 from retinue.services.admission.drivers import build_driver, default_model
 from retinue.services.admission.request import RunRequest
 from retinue.services.admission.skills.tool import skill_tool_and_instructions
-from retinue.services.admission.spec import build_spec
+from retinue.services.admission.spec import build_spec, without_secrets
 from retinue.services.context.app import AppContext
-from retinue.services.context.trust import is_trusted, project_files
+from retinue.services.context.trust import is_trusted, project_files, restrictions
 
 if TYPE_CHECKING:
     from retinue.services.admission.apis import Apis
@@ -45,11 +45,12 @@ class ResolvedAgent:
         self.driver = build_driver(app, self.definition, self._model(), [*request.tools, *skill_tools], apis)
         self.artifacts = tuple(apis.catalogs.values()) if apis else ()
         self.spec = build_spec(
-            self.definition,
+            without_secrets(app, self.definition),
             self.driver,
             permissions,
             instructions=app.secrets.hide(self._instructions(trusted, skills)),
             trusted=trusted,
+            restrictions=restrictions(app, app.workspace, self.profile) if self.profile.is_external else (),
             delegates=self._delegates(),
             mcp=self._mcp(),
             apis=apis.grants if apis else (),
@@ -84,9 +85,6 @@ class ResolvedAgent:
 
     def _trusts_project_files(self) -> bool:
         """Return whether the provider may load its own settings from the repository."""
-        runs = (self.request.continues, self.parent.run if self.parent else None)
-        if self.request.worktree or any(run and run.worktree for run in runs):
-            return False  # A worktree's files come from a commit or an agent, and were never trusted.
         trusted = is_trusted(self.app, self.app.workspace, self.profile)
         if not trusted and (files := project_files(self.app.workspace, self.profile)):
             self._note_untrusted(

@@ -1,5 +1,6 @@
 """The one place where a run's spec is built, whatever its kind."""
 
+import msgspec
 from msgspec import Struct
 
 from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
@@ -7,6 +8,7 @@ from retinue.core.ports.drivers import Driver
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.settings.apis import ApiGrant
+from retinue.services.context.app import AppContext
 
 
 class Permissions(Struct, frozen=True, kw_only=True):
@@ -19,6 +21,12 @@ class Permissions(Struct, frozen=True, kw_only=True):
     unattended: bool = False
 
 
+def without_secrets(app: AppContext, definition: AgentDefinition) -> AgentDefinition:
+    """Return a definition as it is stored. Its file may hold a key that was pasted there."""
+    hidden = app.secrets.hide(msgspec.json.encode(definition).decode())
+    return msgspec.json.decode(hidden, type=AgentDefinition)
+
+
 def build_spec(
     definition: AgentDefinition,
     driver: Driver | None,
@@ -26,6 +34,7 @@ def build_spec(
     *,
     instructions: str = "",
     trusted: bool = False,
+    restrictions: tuple[str, ...] = (),
     delegates: tuple[str, ...] = (),
     mcp: tuple[str, ...] = (),
     apis: tuple[ApiGrant, ...] = (),
@@ -41,6 +50,7 @@ def build_spec(
         budget=permissions.budget,
         unattended=permissions.unattended,
         trusted=trusted,
+        restrictions=restrictions,
         delegates=delegates,
         mcp=mcp,
         apis=apis,

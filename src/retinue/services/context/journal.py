@@ -19,6 +19,7 @@ from retinue.core.runs.events import (
     CancelRequested,
     Event,
     Fact,
+    ModelMetered,
     ModelRequested,
     RunCreated,
     StateChanged,
@@ -170,7 +171,7 @@ class Journal:
     def _can_be_lost(self, fact: Fact) -> bool:
         """Return whether losing this event in a power cut would only mean asking or reading again."""
         match fact:
-            case ModelRequested():
+            case ModelRequested() | ModelMetered():
                 return True
             case CallStarted(effect=effect):
                 return effect.harmless

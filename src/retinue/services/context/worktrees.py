@@ -11,6 +11,9 @@ from tempfile import TemporaryDirectory
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
 from retinue.core.runs.run import Run, Worktree, short
+from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.private_git import PrivateGit
+from retinue.sandbox.files.worktree import remove_mount_points
 from retinue.services.context.app import AppContext
 from retinue.system.git import git, git_bytes
 from retinue.system.locks import Lock
@@ -86,9 +89,20 @@ class Checkout:
             self._in_repository("worktree", "add", "--quiet", str(self._folder), *start)
             self._ready.touch()
 
-    def commit(self) -> None:
-        """Commit the worktree's changes to its branch, since an agent cannot write to git's files."""
-        if self._ready.exists() and self._inside(*_STATUS):
+    def commit(self) -> list[str]:
+        """Bring the agent's own commits to the branch, and commit what it has left uncommitted.
+
+        Return the further branches that were made for its stashes and its other branches.
+        """
+        if not self._ready.exists():
+            return []
+        try:
+            return self._private_git().bring_back(self.branch)
+        finally:
+            self._commit_changes()
+
+    def _commit_changes(self) -> None:
+        if self._inside(*_STATUS):
             self._inside("add", "--all")
             identity = (
                 []
@@ -125,6 +139,7 @@ class Checkout:
         return (
             not self._inside(*_STATUS, "--ignored")
             and self._inside("rev-parse", "HEAD").strip() == self._base
+            and not self._private_git().has_commits()
         )
 
     def require_merged(self) -> None:
@@ -133,7 +148,7 @@ class Checkout:
             raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
         if not self.exists:
             return
-        if self._inside(*_STATUS):
+        if self._inside(*_STATUS) or self._private_git().has_commits():
             raise RetinueError("unmerged", f"{self._folder} has changes that are not committed.")
         if self._is_ahead(self._inside("rev-parse", "HEAD").strip()):
             raise RetinueError("unmerged", f"{self._folder} has left its branch for an unmerged commit.")
@@ -146,6 +161,7 @@ class Checkout:
         """Delete the worktree and its branch."""
         with lock_worktrees(self._folder.parent):
             self._discard()
+            self._private_git().discard()
             if self._has_branch():
                 self._in_repository("branch", "--delete", "--force", self.branch)
 
@@ -154,6 +170,11 @@ class Checkout:
         shutil.rmtree(self._folder, ignore_errors=True)
         if self._is_registered():
             self._in_repository("worktree", "remove", "--force", "--force", str(self._folder))
+
+    def _private_git(self) -> PrivateGit:
+        git_folder = Path(self._git_variables["GIT_DIR"])
+        folders = GitFolders(self._folder, git_folder, git_folder.parents[1])
+        return PrivateGit(self._app.folders.conversation(self._folder.name), folders, self._app.environ)
 
     def _find_repository(self) -> Path:
         return self._app.workspace_of(self._run).root
@@ -178,6 +199,7 @@ class Checkout:
         return git(self._app.environ, self._repository, *arguments)
 
     def _inside(self, *arguments: str, **variables: str) -> str:
+        remove_mount_points(self._app.folders.conversation(self._folder.name), self._folder)
         return git(self._app.environ, self._folder, *arguments, **self._git_variables, **variables)
 
     @cached_property

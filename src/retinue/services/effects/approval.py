@@ -52,18 +52,26 @@ async def ask_person(journal: Journal, approval: Approval, *, awaited: bool) -> 
     waiting = StateChanged(State.WAITING, Reason.APPROVAL, approval.effect.summary)
     journal.record(ApprovalRequested(approval), waiting)
     notify(journal.app, journal.run.root)
-    attendant = journal.attendant
-    if attendant.approve and is_in_a_members_pane(journal.app):
-        attendant = replace(attendant, approve=None)
-    ask = attendant.approve
-    is_program_waiting = awaited or any(each.waiting_programs for each in journal.ancestry[1:])
-    if isinstance(attendant, HoldingAttendant) and is_program_waiting:
-        ask = partial(_ask_or_hold, attendant)
-    if not ask:
+    if not (ask := _asker(journal, awaited)):
         raise Stop(Reason.APPROVAL)
     with journal.paused():
         await _await_verdict(journal, approval, ask)
     journal.record(StateChanged(State.RUNNING))
+
+
+def can_wait_for_verdict(journal: Journal, *, awaited: bool) -> bool:
+    """Return whether asking for an approval would wait for the verdict, and not park the run."""
+    return _asker(journal, awaited) is not None
+
+
+def _asker(journal: Journal, awaited: bool) -> Callable[[Approval], Awaitable[Verdict]] | None:
+    attendant = journal.attendant
+    if attendant.approve and is_in_a_members_pane(journal.app):
+        attendant = replace(attendant, approve=None)
+    is_program_waiting = awaited or any(each.waiting_programs for each in journal.ancestry[1:])
+    if isinstance(attendant, HoldingAttendant) and is_program_waiting:
+        return partial(_ask_or_hold, attendant)
+    return attendant.approve
 
 
 def withdraw_approval(journal: Journal, call: str) -> None:

@@ -1,5 +1,6 @@
 """Tracking what a provider's own calls do to files, so that `undo` can revert it."""
 
+import os
 from contextlib import suppress
 
 from retinue.core.digests import digest
@@ -22,7 +23,7 @@ class ChangeTracker:
     def before(self, call: str, effect: Effect) -> None:
         """Remember the content of the files that the call is about to write."""
         for part in effect.parts or [effect]:
-            if part.path and part.capabilities == (Capability.WRITE,):
+            if part.path and not os.path.isabs(part.path) and part.capabilities == (Capability.WRITE,):
                 file = self._root / part.path
                 with suppress(OSError):
                     if not file.exists():

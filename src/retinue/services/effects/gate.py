@@ -1,7 +1,7 @@
 """The gate, which takes a call through policy, approval, intent, action and result, in that order."""
 
 import errno
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,14 +10,19 @@ from msgspec.structs import replace
 from retinue.core.limits import INLINE_RESULT_BYTES, RESULT_BYTES
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.policy import Decision
+from retinue.core.permissions.secret_files import is_secret
 from retinue.core.ports.drivers import Plan
 from retinue.core.ports.tools import Action, GeneratedFileError, Output, Tool, ToolContext, ToolError
+from retinue.core.ports.turns import Callback
 from retinue.core.runs.events import CallFinished, CallStarted, Noted
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolCall, ToolResult
+from retinue.sandbox.run import RunSandboxes
 from retinue.services.context.journal import Journal
+from retinue.services.context.sandboxes import run_scope
 from retinue.services.effects.approval import obtain_approval
 from retinue.services.effects.changes import ChangeTracker
+from retinue.services.effects.hosts import HostApprovals
 from retinue.system.environment import child_environment
 from retinue.tools.definition import ArgumentReader
 from retinue.tools.files.artifacts import page
@@ -30,32 +35,32 @@ class Gate:
     """Authorises, performs and records the calls of one run."""
 
     def __init__(
-        self, journal: Journal, delegate: Callable[[str, str, str], Action], variables: Mapping[str, str]
+        self, journal: Journal, delegate: Callable[[str, str, str], Action], callback: Callback
     ) -> None:
-        """`delegate` plans a child run, and `variables` are added to the environment of commands."""
+        """`delegate` plans a child run, and `callback` is how commands reach this one."""
         self._journal = journal
         self._app = app = journal.app
         self._arguments = ArgumentReader()
         self._changes = ChangeTracker(journal)
-        own_folders = {
-            folder.resolve() for folder in (app.folders.config, app.folders.state, app.folders.cache)
-        }
-        worktree = journal.run.worktree
+        self.hosts = HostApprovals(journal)
+        scope = replace(
+            run_scope(journal), callback=callback.environment, ports=(callback.port,), ask=self.hosts.ask
+        )
+        self.sandboxes = RunSandboxes(scope)
         self._context = ToolContext(
             run=journal.run.id,
             root=journal.root,
-            workspace=journal.workspace.url or str(journal.workspace.root),
-            worktree=(app.folders.state / worktree.path).resolve() if worktree else None,
-            clone=app.clone_of(worktree.url) if worktree and worktree.url else None,
-            private=tuple(own_folders),
+            worktree=scope.worktree,
+            private=scope.private,
+            sandboxes=self.sandboxes,
+            hidden_in=app.secrets.mask_in,
             cache=app.folders.cache,
-            environment={**child_environment(app.environ, journal.spec.variables), **variables},
+            environment={**child_environment(app.environ, journal.spec.variables), **callback.environment},
             seen=journal.seen,
             may_read=self._may_read,
             artifact=self._artifact,
             is_ruled_out=journal.spec.policy.rules_out,
             policy=journal.spec.policy,
-            confinement=journal.spec.confinement,
             delegate=delegate,
             codegen=self._codegen,
         )
@@ -74,22 +79,31 @@ class Gate:
             action = await self.permit(call, plan, awaited=awaited)
             assert action.perform
             output = await action.perform()
+            if action.effect.repeatable and self.hosts.is_pending:  # It is run again, with the verdict.
+                output = Output("This command needed a host that was not approved yet.", "interrupted")
         except ToolError as error:
             output = Output(error.message, error.code)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise Stop(Reason.INTERRUPTED, "A call found the disk full.") from error
             output = Output(f"The system refused: {error.strerror or error}.", "os_error")
-        return self.finish(call, output)
+        result = self.finish(call, output)
+        await self.hosts.settle()
+        return result
 
     async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
         """Apply the policy, get any approval and record the call's intent. A refusal is a `ToolError`."""
+        await self.hosts.settle()
         try:
             action = await self._plan_and_authorise(
                 call, partial(plan, replace(self._context, call=call)), awaited
             )
         except GeneratedFileError as refusal:
             raise await self._codegen(self._context).explain(refusal) from None
+        self.hosts.include(action.effect)
+        for part in action.effect.parts or [action.effect]:
+            if part.path and part.caution and is_secret(part.path):
+                self.sandboxes.reveal(part.path)
         if action.perform is None:
             self._changes.before(call, action.effect)
         self._record_intent(call, action)
@@ -123,6 +137,13 @@ class Gate:
         self.finish(call, output)
         if breach:
             raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {breach}")
+
+    async def close(self) -> None:
+        """End the run's sandboxes, with all that still runs in them."""
+        try:
+            await self.sandboxes.close()
+        finally:
+            await self.hosts.close()
 
     async def _plan_and_authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
         journal, action = self._journal, plan()

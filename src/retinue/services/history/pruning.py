@@ -1,6 +1,7 @@
 """Deleting old runs, the data that only they use, and old cache files."""
 
 import os
+import shutil
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -59,6 +60,9 @@ def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> P
             continue
         if dry_run or pruning.delete(app.ledger, conversation, before):
             pruned.runs += run_ids
+            if not dry_run:
+                for name in run_ids:
+                    shutil.rmtree(app.folders.conversation(name), ignore_errors=True)
             if checkout:
                 pruned.worktrees.append(checkout.branch)
     if not dry_run and app.reader.cursor():

@@ -22,6 +22,7 @@ _STATE = {
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
     "clones": r"[0-9a-f]{16}",
+    "conversations": r"[0-9a-f]{16}",
     "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",
     "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}",
     "members": r"[0-9a-f-]{36}",
@@ -62,7 +63,7 @@ class Purge:
         config = self._app.folders.config
         _, others = self._partition()
         user_files = [config / name for name in _USER_FILES if (config / name).exists()]
-        foreign = (path for path in others if path.parent.name != "worktrees")
+        foreign = (path for path in others if path.parent.name not in ("worktrees", "conversations"))
         reasons = dict.fromkeys(foreign, "Retinue does not recognize it as its own.") | dict.fromkeys(
             user_files, "It is yours."
         )
@@ -103,7 +104,9 @@ class Purge:
         }
         for folder, pattern in patterns.items():
             for path in sorted(set(folder.iterdir()) - patterns.keys()):
-                if re.fullmatch(f"{pattern}|{_TEMPORARY}", path.name):
+                # An unmerged worktree's commits may still be in its conversation's folder.
+                is_needed = folders.state / "worktrees" / path.name in self._unmerged
+                if re.fullmatch(f"{pattern}|{_TEMPORARY}", path.name) and not is_needed:
                     own.append(path)
                 else:
                     others.append(path)

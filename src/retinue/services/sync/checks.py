@@ -14,7 +14,7 @@ from retinue.core.runs.transcript import ToolCall
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync.limits import CHECK_OUTPUT_CHARACTERS
 from retinue.services.sync.reporting.report import Check
-from retinue.tools.exec.tool import execute
+from retinue.tools.exec import execute
 from retinue.tools.limits import EXEC_MAX_SECONDS
 
 _ERRORS_AFTER_RUNNING = (None, "exit_status", "timeout")

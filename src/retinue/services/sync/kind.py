@@ -17,6 +17,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.codegen.generation import workspace_targets
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.sandboxes import workspace_sandboxes
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.local.workflow import WorkflowKind
 from retinue.services.sync.committing import require_committable
@@ -55,7 +56,9 @@ class SyncKind(WorkflowKind[SyncSettings]):
         _require_write_access(agent.request.agent, agent.spec.policy, unattended=agent.request.unattended)
         profile = app.providers[agent.spec.definition.settings.provider]
         if profile.is_external:  # Only starting it shows that it is signed in, and recent enough.
-            evidence = asyncio.run(agent.require_driver("a sync").examine(app.workspace.root))
+            evidence = asyncio.run(
+                agent.require_driver("a sync").examine(app.workspace.root, workspace_sandboxes(app))
+            )
             for blocker in readiness_blockers(profile.id, evidence):
                 raise UsageError("provider_unavailable", blocker.detail, blocker.hint)
 

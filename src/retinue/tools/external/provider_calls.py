@@ -12,27 +12,32 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.hosts import Endpoint
 from retinue.core.permissions.policy import Decision
+from retinue.core.permissions.secret_files import is_secret
 from retinue.core.permissions.shell import plain_commands
 from retinue.core.ports.providers import Profile
+from retinue.core.ports.sandbox import Sandbox
 from retinue.core.ports.tools import Action, Passage, ToolContext, ToolError
 from retinue.core.ports.turns import ToolUse
+from retinue.sandbox.files.protected import BULKY, is_within
+from retinue.sandbox.limits import LINK_SCAN_ENTRIES
 from retinue.tools import limits
 from retinue.tools.external.readonly_commands import paths_read_by
 from retinue.tools.workspace.ownership import locate_editable
-from retinue.tools.workspace.paths import is_private, is_within, locate
-from retinue.tools.workspace.protection import BULKY
-from retinue.tools.workspace.sensitive import is_secret
+from retinue.tools.workspace.paths import is_private, locate
+from retinue.tools.workspace.sensitive import refuse_placeholder
 
 _UNSEARCHED = BULKY | {".git"}
 _BEYOND_EXEC = (Capability.WRITE, Capability.NETWORK, Capability.EXTERNAL)
 _REMOVED_LINE = re.compile(r"^-(?!-- )(.*)", re.MULTILINE)
+_ADDED_LINE = re.compile(r"^\+.*", re.MULTILINE)
 _OUTSIDE = "This lies outside the workspace."
 
 
-def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
+def plan_use(use: ToolUse, profile: Profile, context: ToolContext, sandbox: Sandbox) -> Action:
     """Return the action that the policy judges for a tool call that a provider performs itself."""
-    planner = _Planner(use, profile.project_files, context)
+    planner = _Planner(use, profile.project_files, context, sandbox)
     parts = list(dict.fromkeys(planner.parts()))
     paths = [part.path for part in parts if part.path]
     whole = parts[0] if len(parts) == 1 else Effect(use.tool, "", (), parts=tuple(parts))
@@ -43,11 +48,11 @@ def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
         caution=next((part.caution for part in parts if part.caution), None),
         digest=digest(use.preview.encode()) if use.preview else None,
     )
-    if Capability.EXEC in effect.capabilities and not profile.capabilities.confines:
-        effect = replace(effect, unconfined=f"Not confined: {profile.title} runs it.")
+    if Capability.EXEC in effect.capabilities and sandbox.unconfined:
+        effect = replace(effect, unconfined=sandbox.unconfined)
         denied = [each for each in _BEYOND_EXEC if context.policy.decisions[each] is Decision.DENY]
         if denied and context.policy.decide(effect) is not Decision.DENY:
-            why = f"{profile.title} cannot confine a command, and the policy denies {' and '.join(denied)}"
+            why = f"{profile.title} is not confined, and the policy denies {' and '.join(denied)}"
             raise ToolError("denied", f"Not run: {why}. Commands that only read files still work.")
     if use.command and planner.folder != str(context.root):
         effect = replace(
@@ -59,8 +64,11 @@ def plan_use(use: ToolUse, profile: Profile, context: ToolContext) -> Action:
 class _Planner:
     """Splits a provider's call into the effects that it has."""
 
-    def __init__(self, use: ToolUse, project_files: Sequence[str], context: ToolContext) -> None:
+    def __init__(
+        self, use: ToolUse, project_files: Sequence[str], context: ToolContext, sandbox: Sandbox
+    ) -> None:
         self._use = use
+        self._sandbox = sandbox
         self._project_files = project_files
         self._context = context
         removals = islice(_REMOVED_LINE.finditer(use.preview), limits.SOUGHT_LINES)
@@ -77,7 +85,8 @@ class _Planner:
         yield from map(self._writing, use.writes)
         for need in use.needs:
             caution = "It does not say which files." if need is Capability.WRITE else None
-            yield Effect(use.tool, "", (need,), caution=caution)
+            host = Endpoint.of_url(use.url) if need is Capability.NETWORK else None
+            yield Effect(use.tool, "", (need,), caution=caution, host=str(host) if host else None)
 
     def _commands(self, line: str) -> Iterator[Effect]:
         commands = plain_commands(line)
@@ -97,20 +106,22 @@ class _Planner:
 
     def _reading(self, given: str) -> Effect:
         if outside := self._outside(given):
-            return Effect(self._use.tool, "", (Capability.READ,), outside, caution=_OUTSIDE)
+            caution = None if self._is_scratch(outside, write=False) else _OUTSIDE
+            return Effect(self._use.tool, "", (Capability.READ,), outside, caution=caution)
         place = locate(os.path.join(self.folder, given), self._context)
         return Effect(self._use.tool, "", (Capability.READ,), place.name, caution=place.caution)
 
     def _search(self, given: str) -> Iterator[Effect]:
-        """Yield the effects of a search: reading its start, and reading each secret file below that.
+        """Yield the effects of a search: reading its start and, with no sandbox, each secret file below that.
 
-        No file can be left out of another program's search, so a denied file refuses the whole search.
+        Only the sandbox can leave a file out of another program's search. Without it, a denied file refuses
+        the whole search.
         """
         start = self._reading(given)
         yield start
-        if start.caution or not start.path:
+        if start.caution or not start.path or not self._sandbox.unconfined:
             return
-        root, remaining = f"{self._context.root}/", limits.LINK_SCAN_ENTRIES
+        root, remaining = f"{self._context.root}/", LINK_SCAN_ENTRIES
         folders = deque([os.path.normpath(root + start.path)])
         while folders:
             with suppress(OSError), os.scandir(folders.popleft()) as entries:
@@ -134,10 +145,13 @@ class _Planner:
 
     def _writing(self, given: str) -> Effect:
         if outside := self._outside(given):
+            if self._is_scratch(outside, write=True):
+                return Effect(self._use.tool, "", (Capability.WRITE,), outside)
             return Effect(
                 self._use.tool, "", (Capability.WRITE, Capability.EXTERNAL), outside, caution=_OUTSIDE
             )
         place = locate_editable(os.path.join(self.folder, given), self._context, self._removed)
+        refuse_placeholder(place, "\n".join(_ADDED_LINE.findall(self._use.preview)), self._context)
         spelled = os.path.relpath(os.path.join(self.folder, given), self._context.root)
         configures = any(
             f"/{name}/" in f"/{place.name}/{spelled}/".casefold() for name in self._project_files
@@ -148,9 +162,18 @@ class _Planner:
     def _outside(self, given: str) -> str | None:
         """Return the real path if it is outside the workspace. Retinue's own folders are refused."""
         path = self._real(self.folder, os.path.expanduser(given))
-        if is_private(path, self._context):
+        if is_private(path, self._context) and self._sandbox.access_to(path) != "private":
             raise ToolError("private_path", f"{given} is in Retinue's own folder, which no tool may use.")
         return None if is_within(path, str(self._context.root)) else path
+
+    def _is_scratch(self, path: str, *, write: bool) -> bool:
+        """Return whether a path outside the workspace is the sandbox's own. One that it lacks is refused."""
+        access = self._sandbox.access_to(path)
+        if access == "private" and not (write and is_private(path, self._context)):
+            return True
+        if access != "write" and (write or (access == "none" and os.path.exists(path))):
+            raise ToolError("denied", f"Not run. {self._sandbox.hint_for(path, write=write)}")
+        return False
 
     @staticmethod
     def _real(folder: str, given: str) -> str:

@@ -22,6 +22,7 @@ from retinue.tools.workspace.paths import (
     require_regular,
     unreadable_error,
 )
+from retinue.tools.workspace.sensitive import refuse_placeholder
 
 
 @built_in(
@@ -101,6 +102,7 @@ def _change(
     if before and context.seen.get(place.name, before) != before:
         raise _stale(place)
     text = revise(former)
+    refuse_placeholder(place, text, context)
     content = _encode(text, encoding, place)
     change = FileChange(place.name, before, digest(content))
 

@@ -16,7 +16,7 @@ from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.paths import is_private, locate
 from retinue.tools.workspace.sensitive import is_withheld, withheld_note
 
-_OPTIONS = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short", "-M")
+_OPTIONS = ("--no-ext-diff", "--no-textconv", "--submodule=short", "-M")
 
 Change = tuple[str | None, list[str]]
 """The counts of changed lines (None for an untracked file), and the name, or both names of a rename."""
@@ -40,7 +40,7 @@ def git_diff(arguments: dict[str, Any], context: ToolContext) -> Action:
 
     async def perform() -> Output:
         repository = await Repository.open(context)
-        command = [*await _comparison(repository, revision, only), *_OPTIONS]
+        command = [*await _comparison(repository, revision, only), *_OPTIONS, repository.submodules]
         if repository.prefix:
             command.append(f"--relative={repository.prefix}")
         scope = repository.pathspec(place.name)

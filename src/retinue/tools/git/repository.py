@@ -1,12 +1,15 @@
-"""Running git for a tool, without running any program that the repository configures."""
+"""Running git for a tool. A program that the repository configures runs only in a read-only sandbox."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Self
 
+from retinue.core.output import Captured
+from retinue.core.ports.sandbox import Sandbox, SandboxError
 from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.sandbox.files.protected import repository_of
 from retinue.tools import limits
-from retinue.tools.workspace.ignore import repository_of
 
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -30,6 +33,9 @@ class Repository:
         self.prefix = "" if top == context.root else f"{context.root.relative_to(top).as_posix()}/"
         self._top = top
         self._context = context
+        self._sandbox: Sandbox | None = None
+        self.submodules = "--ignore-submodules=dirty"
+        """The option for submodules. Looking inside one runs git there, with its own settings."""
         # The work tree is named because `core.worktree` could point anywhere.
         self._argv = [_find_git(context), *HARDENED, f"--work-tree={top}"]
         self._environment = {
@@ -40,10 +46,16 @@ class Repository:
 
     @classmethod
     async def open(cls, context: ToolContext) -> Self:
-        """Open the repository with each configured filter disabled, since no option disables them all."""
+        """Open the repository, in the sandbox if it needs one. With none, its filters are disabled."""
         self = cls(context)
         keys = await self.fields("config", "--list", "--name-only", "-z")
-        for driver in {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}:
+        drivers = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
+        # Only the sandbox has the commits that an agent has made in its worktree.
+        needs_sandbox = drivers or context.worktree or (self._top / ".gitmodules").exists()
+        if needs_sandbox and await context.sandboxes.has_mounts():
+            self._sandbox, self.submodules = context.sandboxes.read_only, "--ignore-submodules=none"
+            return self
+        for driver in drivers:
             for key in (f"{driver}.{part}" for part in ("clean", "smudge", "process", "required")):
                 # `-c` would split the name at its "=".
                 self._argv += [f"--config-env={key}=RETINUE_EMPTY"] if "=" in key else ["-c", f"{key}="]
@@ -59,17 +71,7 @@ class Repository:
 
     async def run(self, *arguments: str) -> tuple[bytes, bool]:
         """Run git, and return its output and whether that is complete."""
-        from retinue.system.processes import capture
-
-        status, output, errors = await capture(
-            [*self._argv, *arguments],
-            cwd=self._top,
-            environment=self._environment,
-            mark=self._context.run,
-            seconds=limits.GIT_SECONDS,
-            limit=limits.GIT_OUTPUT_BYTES,
-            interleave=False,
-        )
+        status, output, errors = await self._capture([*self._argv, *arguments])
         if status is None:
             raise ToolError("timeout", f"git {arguments[0]} took over {limits.GIT_SECONDS:g} s.")
         if status and (cause := errors.text().strip()[-limits.QUOTED_CHARACTERS :]):
@@ -77,6 +79,24 @@ class Repository:
         if status not in (0, 1):  # a silent 1 is the answer "none"
             raise ToolError("git_failed", f"git {arguments[0]} ended with status {status}.")
         return output.start(), not output.omitted
+
+    async def _capture(self, argv: list[str]) -> Captured:
+        from retinue.system.processes import capture
+
+        if self._sandbox:
+            run = partial(self._sandbox.run, variables=_ENVIRONMENT)
+        else:
+            run = partial(capture, environment=self._environment, mark=self._context.run)
+        try:
+            return await run(
+                argv,
+                cwd=self._top,
+                seconds=limits.GIT_SECONDS,
+                limit=limits.GIT_OUTPUT_BYTES,
+                interleave=False,
+            )
+        except SandboxError as error:
+            raise ToolError("cannot_confine", f"Not run: {error}") from None
 
     async def line(self, *arguments: str) -> str:
         output, _ = await self.run(*arguments)

@@ -10,8 +10,7 @@ from retinue.tools.git.repository import Repository
 from retinue.tools.text import printable_name, with_notes
 from retinue.tools.workspace.paths import is_private, locate
 
-# Looking for changes inside a submodule would run git there, under the submodule's own settings.
-_STATUS = ("status", "--porcelain", "-z", "--branch", "--untracked-files=all", "--ignore-submodules=dirty")
+_STATUS = ("status", "--porcelain", "-z", "--branch", "--untracked-files=all")
 
 
 @built_in(
@@ -25,7 +24,9 @@ def git_status(arguments: dict[str, Any], context: ToolContext) -> Action:
 
     async def perform() -> Output:
         repository = await Repository.open(context)
-        fields = iter(await repository.fields(*_STATUS, "--", repository.pathspec(place.name)))
+        fields = iter(
+            await repository.fields(*_STATUS, repository.submodules, "--", repository.pathspec(place.name))
+        )
         branch = printable_name(next(fields))
         lines = []
         for field in fields:

@@ -5,17 +5,16 @@ import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import httpx2
 from mcp import Client, ClientSession, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from retinue.core.ports.sandbox import Sandbox
 from retinue.core.ports.tools import Output
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
-from retinue.system.environment import child_environment
 from retinue.system.network import describe_error, root_cause
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.content import output_of
@@ -50,10 +49,14 @@ class McpConnection:
         """Why the connection can take no more calls, or None while it can."""
         return self._monitor.problem
 
-    async def open(self, root: Path, run: str) -> list[ToolSpec]:
+    @property
+    def stderr(self) -> str:
+        return self._monitor.stderr.decode(errors="replace")
+
+    async def open(self, sandbox: Sandbox) -> list[ToolSpec]:
         """Start or reach the server, and list its tools as it names them."""
         listed: asyncio.Future[list[ToolSpec]] = asyncio.get_running_loop().create_future()
-        self._session_task = task = asyncio.create_task(self._run_session(root, run, listed))
+        self._session_task = task = asyncio.create_task(self._run_session(sandbox, listed))
         seconds = self._settings.start_seconds or limits.START_SECONDS
         endings: list[asyncio.Future[Any]] = [listed, task]
         await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -104,7 +107,7 @@ class McpConnection:
         finally:
             task.cancel()
 
-    async def _run_session(self, root: Path, run: str, listed: "asyncio.Future[list[ToolSpec]]") -> None:
+    async def _run_session(self, sandbox: Sandbox, listed: "asyncio.Future[list[ToolSpec]]") -> None:
         """Keep the session open until `close` is called.
 
         This runs as its own task, since the SDK's cancel scopes must end in the task that began them, and
@@ -114,8 +117,8 @@ class McpConnection:
         if settings.url:
             transport = over_http(monitor, settings, self._environ)
         else:
-            environment = child_environment(self._environ, settings.env) | settings.env_values
-            transport = over_stdio(monitor, settings.command, root, environment, run)
+            variables = {name: self._environ[name] for name in settings.env} | settings.env_values
+            transport = over_stdio(monitor, sandbox, settings.command, variables)
         try:
             # With no callbacks the SDK declines sampling, elicitation and roots.
             client = Client(transport, client_info=_IDENTITY, cache=None, validate_tool_results=False)

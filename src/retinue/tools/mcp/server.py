@@ -7,15 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from retinue.core.digests import digest_of
 from retinue.core.permissions.effects import SERVER_START, Capability, Effect
 from retinue.core.ports.drivers import RunContext
+from retinue.core.ports.sandbox import SandboxError, SandboxRequest
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.mcp import ServerSettings
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.catalog import McpCatalog, build_catalog
 from retinue.tools.mcp.link import ServerFailure
+from retinue.tools.text import with_notes
 
 if TYPE_CHECKING:
     from retinue.tools.mcp.connection import McpConnection
@@ -40,6 +44,10 @@ class McpServer:
         self._environ = environ
         self._starts = starts
         self._restarts = 0
+        request = SandboxRequest(
+            table=f"mcp.{name}", access=settings, command=self._command(), is_server=True
+        )
+        self._sandbox = ctx.sandboxes.open(request)
         self._connection: McpConnection | None = None
 
     async def start(self) -> None:
@@ -57,7 +65,10 @@ class McpServer:
             raise
         except ServerFailure as failure:
             await self.close()
-            ctx.finish(call, Output(self.describe_failure(failure), "server_failed"))
+            notes = self._sandbox.after_call(
+                self._connection.stderr if self._connection else "", has_failed=True
+            )
+            ctx.finish(call, Output(self.describe_failure(failure), "server_failed", notes=tuple(notes)))
             raise
         ctx.finish(call, Output(f"`{self.name}` is ready."))
 
@@ -81,7 +92,14 @@ class McpServer:
             await self.start()
         tool = self.own_name(spec)
         assert self._connection
-        return await self._connection.call(tool, arguments)
+        if not self.settings.url:
+            try:
+                await self._sandbox.before_call()
+            except SandboxError as error:
+                raise ToolError("cannot_confine", f"Not run: {error}") from None
+        output = await self._connection.call(tool, arguments)
+        notes = self._sandbox.after_call(output.text, has_failed=bool(output.error))
+        return replace(output, text=with_notes(output.text, *notes), notes=tuple(notes)) if notes else output
 
     async def close(self) -> None:
         if self._connection:
@@ -98,8 +116,11 @@ class McpServer:
         from retinue.tools.mcp.connection import McpConnection
 
         self._connection = connection = McpConnection(self.settings, self._environ, ctx.hide_secrets)
-        listed = await connection.open(ctx.root, ctx.run)
+        listed = await connection.open(self._sandbox)
         return await asyncio.to_thread(build_catalog, self.name, listed, self._chosen, ctx.hide_secrets)
+
+    def _command(self) -> tuple[str, ...]:
+        return (*self.settings.command, *self.settings.env_values.values())
 
     def _start_effect(self) -> Effect:
         settings, tool = self.settings, f"{SERVER_START}{self.name}"
@@ -119,4 +140,6 @@ class McpServer:
             return Effect(tool, summary, (Capability.NETWORK,), digest=given)
         argv = tuple(map(self._ctx.hide_secrets, settings.command))
         summary = f"start the MCP server {self.name}: {shlex.join(argv)}"
-        return Effect(tool, summary, (Capability.EXEC,), argv=argv, digest=given)
+        return Effect(
+            tool, summary, (Capability.EXEC,), argv=argv, digest=given, unconfined=self._sandbox.unconfined
+        )

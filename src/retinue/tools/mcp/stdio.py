@@ -1,18 +1,16 @@
-"""A supervised process, as the pair of streams that the SDK takes."""
+"""A sandboxed process, as the pair of streams that the SDK takes."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
-from subprocess import PIPE
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from retinue.core.ports.sandbox import Sandbox, SandboxError, SandboxProcess
 from retinue.system.limits import READ_BYTES
-from retinue.system.processes import Supervised, supervised
 from retinue.tools.mcp import limits
 from retinue.tools.mcp.link import ServerFailure, TrafficMonitor
 
@@ -21,15 +19,13 @@ _Incoming = SessionMessage | Exception
 
 @asynccontextmanager
 async def over_stdio(
-    monitor: TrafficMonitor, argv: Sequence[str], cwd: Path, environment: Mapping[str, str], mark: str
+    monitor: TrafficMonitor, sandbox: Sandbox, argv: Sequence[str], variables: Mapping[str, str]
 ) -> AsyncIterator[tuple[MemoryObjectReceiveStream[_Incoming], MemoryObjectSendStream[SessionMessage]]]:
     async with AsyncExitStack() as stack:
         try:
-            process = await stack.enter_async_context(
-                supervised(
-                    argv, cwd=cwd, environment=environment, mark=mark, stdin=PIPE, stdout=PIPE, stderr=PIPE
-                )
-            )
+            process = await stack.enter_async_context(sandbox.spawn(argv, variables))
+        except SandboxError as error:
+            raise ServerFailure(f"was not started: {str(error).removesuffix('.')}") from error
         except OSError as error:
             raise ServerFailure(f"cannot start, as `{argv[0]}`: {error.strerror}") from error
         to_sdk, incoming = anyio.create_memory_object_stream[_Incoming]()
@@ -43,13 +39,12 @@ async def over_stdio(
         ):
             stack.callback(asyncio.create_task(pump).cancel)
         yield incoming, outgoing
-        assert process.stdin
         process.stdin.close()
         await _wait_for_exit(process)
 
 
 async def _read_messages(
-    monitor: TrafficMonitor, process: Supervised, to_sdk: MemoryObjectSendStream[_Incoming]
+    monitor: TrafficMonitor, process: SandboxProcess, to_sdk: MemoryObjectSendStream[_Incoming]
 ) -> None:
     """Pass the server's messages to the SDK, and then close the stream to show that no more will come."""
     with to_sdk, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
@@ -67,7 +62,7 @@ async def _read_messages(
                 await to_sdk.send(SessionMessage(message))
 
 
-async def _lines(monitor: TrafficMonitor, process: Supervised) -> AsyncIterator[bytes]:
+async def _lines(monitor: TrafficMonitor, process: SandboxProcess) -> AsyncIterator[bytes]:
     unfinished = bytearray()
     while not monitor.problem:
         if not (chunk := await _read(process)):
@@ -83,8 +78,7 @@ async def _lines(monitor: TrafficMonitor, process: Supervised) -> AsyncIterator[
         unfinished += rest
 
 
-async def _read(process: Supervised) -> bytes:
-    assert process.stdout
+async def _read(process: SandboxProcess) -> bytes:
     await asyncio.sleep(0)  # a flood must leave time for other runs
     while True:
         # Its children may keep the pipe open after it has exited.
@@ -97,27 +91,25 @@ async def _read(process: Supervised) -> bytes:
 
 
 async def _write_messages(
-    monitor: TrafficMonitor, process: Supervised, from_sdk: MemoryObjectReceiveStream[SessionMessage]
+    monitor: TrafficMonitor, process: SandboxProcess, from_sdk: MemoryObjectReceiveStream[SessionMessage]
 ) -> None:
     """Write the SDK's messages without waiting, so a server that does not read cannot block cancelling."""
-    assert process.stdin
     with suppress(anyio.ClosedResourceError):
         async for each in from_sdk:
-            if process.stdin.transport.get_write_buffer_size() > limits.UNREAD_BYTES:
+            if process.stdin.get_write_buffer_size() > limits.UNREAD_BYTES:
                 monitor.fail("does not read its input")
             elif not process.stdin.is_closing():
                 text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
                 process.stdin.write(text.encode() + b"\n")
 
 
-async def _read_stderr(monitor: TrafficMonitor, process: Supervised) -> None:
-    assert process.stderr
+async def _read_stderr(monitor: TrafficMonitor, process: SandboxProcess) -> None:
     while chunk := await process.stderr.read(READ_BYTES):
         monitor.record_stderr(chunk)
         await asyncio.sleep(0)
 
 
-async def _wait_for_exit(process: Supervised) -> str:
+async def _wait_for_exit(process: SandboxProcess) -> str:
     """Wait briefly for the process to exit, and describe how it ended."""
     with suppress(TimeoutError):
         async with asyncio.timeout(limits.EXIT_SECONDS):

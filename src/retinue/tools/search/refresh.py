@@ -13,6 +13,7 @@ from time import time_ns
 from typing import NamedTuple
 
 from retinue.core.limits import MIB
+from retinue.core.permissions.secret_files import is_secret
 from retinue.core.ports.tools import ToolContext
 from retinue.tools.search import limits
 from retinue.tools.search.index import CHUNK_BITS, in_background, in_thread, open_for_writing
@@ -21,7 +22,6 @@ from retinue.tools.text import decode, list_names, with_plain_line_ends
 from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.paths import WorkspacePath
-from retinue.tools.workspace.sensitive import is_secret
 from retinue.tools.workspace.walk import Walk
 
 WITHIN = "(name = :name OR name >= :low AND name < :high)"

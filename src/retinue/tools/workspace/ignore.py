@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from retinue.core.permissions.globs import translate
+from retinue.sandbox.files.protected import repository_of
 from retinue.tools import limits
 from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
@@ -92,7 +93,3 @@ async def rules_above(folder: Path, root: Path, deadline: Deadline) -> Rules:
         if step != folder and step.is_relative_to(top):
             rules = await rules_inside(str(step), rules, deadline)
     return rules
-
-
-def repository_of(folder: Path) -> Path | None:
-    return next((step for step in (folder, *folder.parents) if os.path.exists(step / ".git")), None)

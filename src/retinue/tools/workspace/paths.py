@@ -9,10 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from retinue.core.permissions.secret_files import CAUTION, is_secret
 from retinue.core.ports.tools import ToolContext, ToolError
+from retinue.sandbox.files.protected import is_within
 from retinue.tools import limits
 from retinue.tools.text import list_names, printable, printable_name
-from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
 
 class WorkspacePath(Struct, frozen=True):
@@ -82,11 +83,6 @@ def is_private(path: str, context: ToolContext) -> bool:
     if context.worktree and is_within(path, str(context.root)):
         return False
     return any(is_within(path, str(folder)) for folder in context.private)
-
-
-def is_within(path: str, folder: str) -> bool:
-    """Return whether `path` is `folder` or inside it, ignoring letter case as some file systems do."""
-    return f"{path}/".casefold().startswith(f"{folder.rstrip('/')}/".casefold())
 
 
 def not_found_error(place: WorkspacePath, context: ToolContext) -> ToolError:

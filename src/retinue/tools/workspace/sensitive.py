@@ -1,38 +1,9 @@
-"""The files that usually hold secrets, known by their names."""
+"""Leaving secret files out of a tool's results."""
 
-import re
-
-from retinue.core.ports.tools import ToolContext
+from retinue.core.permissions.secret_files import is_secret
+from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.tools.text import list_names
-
-CAUTION = "This kind of file usually holds secrets."
-
-_NAME = re.compile(
-    r"""
-      \.env([._-].*|~)? | .*\.env | \.envrc | \.dev\.vars
-    | id_(rsa|dsa|ecdsa|ed25519)([._-][^.]*|\.bak|\.old)? | [^.]*_(rsa|ecdsa|ed25519)(_key)?
-    | .*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfvars\.json|tfstate|tfstate\.backup)
-    | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.git-credentials
-    | \.dockercfg | \.s3cfg | \.boto | \.vault-token | kubeconfig | auth\.json
-    | \.?credentials | \.secrets? | (.*[._-])?(credentials|secrets?)\.(json|ya?ml|toml|ini|xml|csv|properties)
-    | (client_secret|service[_-]?account).*\.json
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_PLACE = re.compile(
-    r"""(^|/)(
-      \.(ssh|gnupg|aws|azure|secrets)/
-    | (\.git/(.*/)?config(\.worktree)? | \.kube/config | \.docker/config\.json | gh/hosts\.yml)$
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
-_HARMLESS = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$|\.pub$")
-
-
-def is_secret(path: str) -> bool:
-    path = path.lower()
-    name = path.rpartition("/")[2]
-    return bool(_NAME.fullmatch(name) or _PLACE.search(path)) and not _HARMLESS.search(name)
+from retinue.tools.workspace.paths import WorkspacePath
 
 
 def is_withheld(path: str, context: ToolContext) -> bool:
@@ -42,3 +13,10 @@ def is_withheld(path: str, context: ToolContext) -> bool:
 
 def withheld_note(paths: list[str]) -> str | None:
     return f"Left out, since reading them needs approval: {list_names(paths)}." if paths else None
+
+
+def refuse_placeholder(place: WorkspacePath, text: str, context: ToolContext) -> None:
+    """Refuse to write a secret file with the placeholder that the model saw, which would lose the value."""
+    if place.caution and (mask := context.hidden_in(text)):
+        message = f"Not changed: {mask} only stands for a secret. Edit the other lines, and leave that one."
+        raise ToolError("hidden_value", message)

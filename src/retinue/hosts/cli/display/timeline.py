@@ -58,6 +58,10 @@ class Timeline:
                 return TimelineRow("warning", excerpt(text))
             case events.UsageReported(tokens, cost):
                 return TimelineRow("usage", _spent(tokens, cost))
+            case events.ModelMetered():
+                return None
+            case events.HostRequested(host, refusal):
+                return TimelineRow("refused", f"{host}: {refusal}") if refusal else TimelineRow("host", host)
             case events.ProviderFailed(kind, code, message):
                 return TimelineRow("failure", f"{code} ({kind}): {excerpt(message)}")
             case events.SteerRequested(text):

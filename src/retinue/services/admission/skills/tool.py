@@ -9,6 +9,7 @@ from retinue.config.source import Source
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError, suggest
 from retinue.core.permissions.effects import Capability, Effect
+from retinue.core.permissions.secret_files import CAUTION, is_secret
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.spec import AgentDefinition
@@ -17,7 +18,6 @@ from retinue.services.admission.skills.reading import SKILL_FILE, Skill, file_na
 from retinue.services.admission.skills.sources import workspace_skills
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import closed_spec, string
-from retinue.tools.workspace.sensitive import CAUTION, is_secret
 
 LISTED_SKILLS = 100
 """The number of skills that a native agent's instructions list. The user is told of any more."""

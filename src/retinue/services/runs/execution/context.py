@@ -7,12 +7,14 @@ from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import DelegationRequest, Handler, Plan, WorkingState
+from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Output, Tool, ToolError
 from retinue.core.ports.turns import Callback
 from retinue.core.runs.events import Event, Fact
 from retinue.core.runs.transcript import ToolCall, ToolResult
 from retinue.core.runs.usage import Usage
 from retinue.services.context.journal import Journal
+from retinue.services.context.trust import differing_files
 from retinue.services.effects.approval import ask_person, withdraw_approval
 from retinue.services.effects.gate import Gate, artifact_id
 from retinue.services.runs.execution.callback.server import CallbackServer
@@ -26,11 +28,14 @@ class LiveRunContext:
         self._journal = journal
         self._delegation = delegation
         self._server = CallbackServer(journal, delegation)
-        self._gate = Gate(journal, delegation.plan, self._server.callback.environment)
+        self._gate = Gate(journal, delegation.plan, self._server.callback)
         self.run = journal.run.id
         self.root = journal.root
+        self.workspace = journal.workspace.root
         self.spec = journal.spec
         self.attendant = journal.attendant
+        self.sandboxes = self._gate.sandboxes
+        self.folder = journal.app.folders.conversation(journal.run.conversation)
         self.aborted = self._server.aborted
         """A future that completes if a request from a program inside the run stops the whole run."""
 
@@ -39,8 +44,14 @@ class LiveRunContext:
         await self._delegation.finish_children()
         await self._server.start(self._gate)
 
+    async def settle_hosts(self) -> None:
+        await self._gate.hosts.settle()
+
     async def close(self) -> None:
         await self._server.close()
+
+    async def close_sandboxes(self) -> None:
+        await self._gate.close()
 
     @property
     def usage(self) -> Usage:
@@ -57,6 +68,9 @@ class LiveRunContext:
 
     def left(self, limit: str) -> float | None:
         return self._journal.left(limit)
+
+    def add_secrets(self, values: Mapping[str, str]) -> None:
+        self._journal.app.secrets.add(values)
 
     def hide_secrets(self, text: str) -> str:
         return self._journal.app.secrets.hide(text)
@@ -103,6 +117,10 @@ class LiveRunContext:
                     await ask_person(journal, approval, awaited=False)
         return [(approval, journal.verdicts[approval.id]) for approval in approvals]
 
+    def settings_to_replace(self, profile: Profile) -> Mapping[str, str] | None:
+        worktree = self._journal.run.worktree
+        return differing_files(self.workspace, self.root, worktree.prefix, profile) if worktree else {}
+
     def binding(self) -> Binding | None:
         return self._journal.app.ledger.binding(self._journal.run.conversation)
 
@@ -110,5 +128,6 @@ class LiveRunContext:
         self._journal.app.ledger.bind(self._journal.claim, binding)
 
     def callback(self, handlers: Mapping[str, Handler]) -> Callback:
+        self._gate.hosts.is_program_waiting = True
         self._server.handlers |= handlers
         return self._server.callback

@@ -56,7 +56,7 @@ async def execute(
                 if checkout and stop.reason.state.ended:
                     # `conclude` would commit too, but would block a worker's other runs meanwhile.
                     with suppress(RetinueError):
-                        await asyncio.to_thread(checkout.commit)
+                        _note_branches(journal, await asyncio.to_thread(checkout.commit))
                         journal.is_worktree_committed = True
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
@@ -134,9 +134,14 @@ def _own_checkout(journal: Journal) -> "Checkout | None":
 def _commit_worktree(journal: Journal) -> None:
     try:
         if not journal.is_worktree_committed and (checkout := _own_checkout(journal)):
-            checkout.commit()
+            _note_branches(journal, checkout.commit())
     except RetinueError as error:
         journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
+
+
+def _note_branches(journal: Journal, branches: list[str]) -> None:
+    if branches:
+        journal.record(Noted(f"What it left on other branches, or stashed, is in {', '.join(branches)}."))
 
 
 def _cancel_children(journal: Journal) -> None:
@@ -172,6 +177,7 @@ async def _first_stop(
         for task in tasks:
             task.cancel()
         ending, *_ = await asyncio.gather(*tasks, ctx.close(), return_exceptions=True)
+        await ctx.close_sandboxes()
         if (
             isinstance(ending, Stop)
             and ending is not journal.stopping
@@ -211,6 +217,7 @@ async def _run_driver(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext
         await asyncio.to_thread(checkout.prepare)
     await ctx.prepare()
     recovery.settle_or_park(journal)
+    await ctx.settle_hosts()
     return Stop(Reason.ANSWERED, output=await claimed.driver.perform(ctx))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from retinue.core.errors import ConflictError
 from retinue.core.ports.drivers import Driver
 from retinue.core.ports.tools import Tool
@@ -13,6 +15,7 @@ from retinue.services.admission.preflight import require_capable, require_measur
 from retinue.services.admission.request import RunRequest
 from retinue.services.admission.resolution import ResolvedAgent
 from retinue.services.admission.skills.tool import skill_tools
+from retinue.services.admission.spec import without_secrets
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.services.runs.interface import Admission
@@ -51,7 +54,8 @@ class AgentKind(LocalKind):
     def require_unchanged(self, app: AppContext, run: Run, spec: RunSpec) -> None:
         agents = AgentRegistry(app, app.workspace, with_team=False)
         definition = agents.load(agents.find(run.agent))
-        require_same_definition(run, spec, definition)
+        stored = replace(spec, definition=without_secrets(app, spec.definition))
+        require_same_definition(run, stored, without_secrets(app, definition))
 
     def rebuild_driver(self, app: AppContext, run: Run, spec: RunSpec, tools: Sequence[Tool]) -> Driver:
         workspace, apis = app.workspace, None

@@ -8,6 +8,7 @@ from retinue.core.errors import ConflictError
 from retinue.core.ports.drivers import Driver
 from retinue.core.runs.run import Run, short
 from retinue.core.runs.spec import AgentDefinition, RunSpec
+from retinue.tools.registry import BUILT_IN
 
 
 class SpecChangedError(ConflictError):
@@ -43,8 +44,14 @@ def require_same_definition(run: Run, spec: RunSpec, definition: AgentDefinition
 
 
 def require_same_tools(run: Run, spec: RunSpec, driver: Driver) -> None:
-    """Refuse a rebuilt driver whose tools are not those that the run began with."""
-    then, now = (_json_lines({tool.name: tool for tool in tools}) for tools in (spec.tools, driver.tools))
+    """Refuse a rebuilt driver whose tools are not those that the run began with.
+
+    A built-in tool's description may change with a release, and its calls still mean the same.
+    """
+    then, now = (
+        _json_lines({tool.name: tool.parameters if tool.name in BUILT_IN else tool for tool in tools})
+        for tools in (spec.tools, driver.tools)
+    )
     if then != now:
         remedy = "Resume it with the same tools (from Python, if it was given functions)"
         raise SpecChangedError.describing(run, "tools", then, now, remedy)

@@ -7,7 +7,6 @@ import asyncio
 import hmac
 import os
 import socket
-import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
@@ -23,7 +22,7 @@ from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
 from retinue.services.runs.execution.callback.requests import CallbackHandlers
 from retinue.services.runs.execution.delegation import Delegation
-from retinue.system.bridge import CALLBACK_VARIABLE, address_of
+from retinue.system.bridge import CALLBACK_VARIABLE
 from retinue.system.interpreter import python_command
 from retinue.system.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message, Peer, RpcError
 
@@ -35,28 +34,22 @@ class CallbackServer:
         self._journal = journal
         self._delegation = delegation
         self._token = os.urandom(16).hex()
-        # An abstract socket leaves no file behind, however its process ends.
-        folder = "@" if sys.platform == "linux" else "/tmp/"
-        self._address = f"{folder}retinue-{os.urandom(12).hex()}"
+        # A port, unlike a Unix socket, can be opened to every kind of sandbox.
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        port = self._listener.getsockname()[1]
         self._server: asyncio.Server | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self.handlers: dict[str, Handler] = {}
         self.aborted: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
-        variables = {CALLBACK_VARIABLE: f"{self._token} {self._address}"}
-        self.callback = Callback(tuple(python_command("retinue.system.bridge")), variables)
+        variables = {CALLBACK_VARIABLE: f"{self._token} {port}"}
+        self.callback = Callback(tuple(python_command("retinue.system.bridge")), variables, port)
 
     async def start(self, gate: Gate) -> None:
         self.handlers |= CallbackHandlers(self._journal, gate, self._delegation, self._spawn).handlers
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(address_of(self._address))
-        self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=CALLBACK_BYTES)
+        self._server = await asyncio.start_server(self._accept, sock=self._listener, limit=CALLBACK_BYTES)
 
     async def close(self) -> None:
-        if self._server:
-            self._server.close()
-            if not self._address.startswith("@"):
-                with suppress(OSError):
-                    os.unlink(self._address)
+        (self._server or self._listener).close()
         tasks = list(self._tasks)
         for task in tasks:
             task.cancel()

@@ -1,0 +1,102 @@
+"""Codex's private settings, and the restrictions in a repository's."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from retinue.core.permissions.hosts import Endpoint
+from retinue.drivers.codex.launching import toml_file
+from retinue.drivers.codex.registration import user_folder
+from retinue.drivers.external.settings import SECRET_NAME, Settings, load_settings, table_of, texts_of
+from retinue.drivers.external.setup import ProgramSetup
+from retinue.models.kinds import KINDS
+from retinue.sandbox.files.redaction import read_settings
+
+_SHARED = "*.md prompts skills rules hooks hooks.json agents plugins"
+_LOGIN_HOSTS = ("chatgpt.com", "auth.openai.com")
+_LOCAL_PROVIDERS = {"ollama": "localhost:11434", "lmstudio": "localhost:1234"}
+_KEY = "OPENAI_API_KEY"
+
+
+class CodexSetup(ProgramSetup):
+    own_variables = r"CODEX_.*|OPENAI_(ORGANIZATION|PROJECT)"
+    conversation_files = ("sessions", "archived_sessions", "*.sqlite*", "installation_id")
+    background_hosts = ("github.com", "api.github.com", "chatgpt.com", "*.chatgpt.com", "*.oaistatic.com")
+
+    def needs_folder(self) -> bool:
+        return bool(self.request.restrictions) and not self.request.trusted
+
+    def build(self) -> None:
+        real = user_folder(self.environ)
+        config, login = load_settings(real / "config.toml"), load_settings(real / "auth.json")
+        key = str(login.get(_KEY) or "") if login else self.environ.get("CODEX_API_KEY", "")
+        has_login = bool(login.get("tokens")) and login.get("auth_mode") != "apikey"
+        if key:
+            login[_KEY] = self.gateway.placeholder(key)
+        if has_login:
+            self.hosts += _LOGIN_HOSTS
+            self._open(config.get("openai_base_url"), config.get("chatgpt_base_url"))
+        elif key:
+            upstream = (
+                config.get("openai_base_url") or self.environ.get("OPENAI_BASE_URL") or KINDS["openai"].url
+            )
+            config["openai_base_url"] = self.gateway.route(str(upstream), key)
+        for provider in table_of(config, "model_providers").values():
+            self._route(table_of(provider), "" if has_login else key)
+        self.hosts += filter(None, [_LOCAL_PROVIDERS.get(str(config.get("model_provider")))])
+        # These would put its state where the sandbox keeps nothing, or name other projects.
+        config = {
+            name: value
+            for name, value in config.items()
+            if name not in ("sqlite_home", "log_dir", "projects")
+        }
+        if self.request.trusted:
+            config["projects"] = {str(self.request.root): {"trust_level": "trusted"}}
+        self.variables = {
+            name: value for name, value in self.variables.items() if name != "CODEX_SQLITE_HOME"
+        }
+        self.variables["CODEX_HOME"] = str(self.folder)
+        self.write("config.toml", toml_file(config))
+        if (real / "auth.json").exists():
+            self.write_login(real / "auth.json", "auth.json", login)
+        elif login:
+            self.write("auth.json", login)
+        for number, rules in enumerate(self.request.restrictions):
+            self.write(f"rules/repository-{number}.rules", rules)
+        self.link(real, _SHARED)
+        self.readable += [self.home / ".agents/skills", *self.home.glob(".agents/skills/*")]
+        self.readable += [Path(str(value)) for name, value in config.items() if name.endswith("_file")]
+        self.take_in(config | {"hooks.json": load_settings(real / "hooks.json")}, config.get("mcp_servers"))
+
+    def import_conversation(self, session: str) -> None:
+        self.copy(user_folder(self.environ), [f"sessions/*/*/*/rollout-*{session}*"])
+
+    def _route(self, provider: Settings, own_key: str) -> None:
+        """Send one provider's requests through the gateway. Codex is signed in with `own_key`."""
+        names = texts_of([provider.get("env_key"), *table_of(provider, "env_http_headers").values()])
+        keys = [own_key] if provider.get("requires_openai_auth") else []
+        for name, key in self.passed(names).items():
+            self.variables[name] = self.gateway.placeholder(key)
+            keys.append(key)
+        for table in (provider, table_of(provider, "http_headers"), table_of(provider, "query_params")):
+            for name, value in table.items():
+                if SECRET_NAME.search(name) and name != "env_key" and isinstance(value, str):
+                    table[name] = self.gateway.placeholder(value)
+                    keys.append(value)
+        if upstream := provider.get("base_url") or (any(keys) and KINDS["openai"].url):
+            provider["base_url"] = self.gateway.route(str(upstream), *keys)
+
+    def _open(self, *urls: object) -> None:
+        self.hosts += map(str, filter(None, map(Endpoint.of_url, texts_of(list(urls)))))
+
+
+def restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
+    """Return the text of each of a repository's files of rules that forbids something.
+
+    What such a file allows has no effect, since every call still comes to the gate.
+    """
+    texts = (
+        read_settings(str(file)) or ""
+        for path in project_files
+        for file in sorted(path.glob("rules/*.rules"))
+    )
+    return [text.encode(errors="replace").decode() for text in texts if "forbidden" in text]

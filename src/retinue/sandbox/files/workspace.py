@@ -1,0 +1,113 @@
+"""The files of one sandbox: its mounts, its guards, and what is put right after each call."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+from retinue.core.ports.sandbox import SandboxError, SandboxRequest
+from retinue.sandbox.files import grants
+from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.guards import Guards
+from retinue.sandbox.files.machine import Machine
+from retinue.sandbox.files.plan import is_under
+from retinue.sandbox.files.protected import is_protected
+from retinue.sandbox.helper.protocol import READ, Mounts
+from retinue.sandbox.hints import WITHOUT_NAMESPACES
+from retinue.sandbox.scope import SandboxScope
+
+
+class SandboxFiles:
+    def __init__(
+        self,
+        scope: SandboxScope,
+        request: SandboxRequest,
+        environment: Mapping[str, str],
+        *,
+        shares_network: bool,
+    ) -> None:
+        """Plan the mounts and search the workspace, changing nothing in it."""
+        self._scope = scope
+        self._request = request
+        self._git = GitFolders.find(scope)
+        self._guards = Guards(scope, self._git, keeps_proxy=shares_network)
+        self._found: Mounts | None = self._guards.find()
+        self._fixed: Mounts = {}
+        self._current: Mounts = {}
+        self._git_file = b""
+        self.mounts = Machine(scope, request, environment, shares_network=shares_network).mounts(self._git)
+        self.environment = {**environment, "HOME": scope.home, "TMPDIR": "/tmp"}
+        self.environment |= dict.fromkeys(environment.keys() & {"TMP", "TEMP"}, "/tmp")
+        self.stand_ins: Path | None = None
+        """Without namespaces, the real folder that stands in for the private ones."""
+
+    @property
+    def has_namespaces(self) -> bool:
+        return self.stand_ins is None
+
+    @property
+    def masked(self) -> list[str]:
+        return self._guards.masked
+
+    @property
+    def all_mounts(self) -> Mounts:
+        return self.mounts | self._current
+
+    def prepare(self, *, has_namespaces: bool) -> None:
+        """Make what the mounts need on the disk."""
+        scope, git = self._scope, self._git
+        if has_namespaces and git and scope.private_git:
+            from retinue.sandbox.files.private_git import PrivateGit
+            from retinue.sandbox.files.worktree import worktree_mounts
+
+            private = PrivateGit(scope.private_git, git, scope.environ)
+            mounts, self._fixed = worktree_mounts(private, git, self._request.replaced, self._guards.hidden)
+            self.mounts |= mounts
+        elif git and (git.common / "lfs").is_dir():  # Its filter stores each file that `git status` looks at.
+            self.environment |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "lfs.storage"}
+            self.environment["GIT_CONFIG_VALUE_0"] = "/tmp/git-lfs"
+        if not has_namespaces:
+            self.stand_ins = Path(mkdtemp(prefix="retinue-")).resolve()
+            grants.make_stand_ins(str(self.stand_ins), self.mounts)
+            self.environment = grants.with_stand_ins(str(self.stand_ins), self.mounts, self.environment)
+            self._git_file = (scope.worktree / ".git").read_bytes() if scope.worktree else b""
+
+    def guards(self) -> Mounts:
+        """Return the rules that the helper must apply before the next call."""
+        # The first search was made moments ago.
+        found, self._found = self._guards.find() if self._found is None else self._found, None
+        self._current = found | self._fixed
+        if not self.stand_ins:
+            return self._current
+        root = str(self._scope.root)
+        for path, (kind, _) in found.items():
+            if kind != READ and is_under(path, [root]):
+                message = (
+                    f"without namespaces, {os.path.relpath(path, root)} cannot be hidden in the workspace."
+                )
+                raise SandboxError(f"{message} A --worktree has no untracked secrets. {WITHOUT_NAMESPACES}")
+        if self._scope.worktree:  # Nothing there is read as settings, and `repair` restores its `.git` file.
+            self._current = {
+                path: each for path, each in found.items() if not is_protected(os.path.basename(path))
+            }
+        return grants.grants_for(str(self.stand_ins), self.all_mounts)
+
+    def repair(self) -> list[str]:
+        """Undo what a call did that no rule could prevent, and return notes on it."""
+        notes = self._guards.set_aside()
+        if self._git_file and self._scope.worktree:
+            file = self._scope.worktree / ".git"
+            if file.is_symlink() or not file.is_file() or file.read_bytes() != self._git_file:
+                with suppress(FileNotFoundError):
+                    file.rename(file.with_name(f".git.refused-{os.urandom(3).hex()}"))
+                file.write_bytes(self._git_file)
+                notes.append("No command may change .git, so it was restored.")
+        return notes
+
+    def close(self) -> None:
+        with suppress(OSError, SandboxError):
+            self.repair()
+        if self.stand_ins:
+            shutil.rmtree(self.stand_ins, ignore_errors=True)

@@ -1,0 +1,257 @@
+"""One sandbox, from its first process until it is closed."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
+from typing import Literal
+
+from retinue.core.output import Captured
+from retinue.core.permissions.effects import Capability
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.sandbox import SandboxError, SandboxRequest
+from retinue.sandbox import limits
+from retinue.sandbox.caps import Caps
+from retinue.sandbox.client import HelperClient, HelperError, PipedProcess, StartedProcess, started_helper
+from retinue.sandbox.files.workspace import SandboxFiles
+from retinue.sandbox.helper.protocol import (
+    COPY,
+    LIBRARY,
+    NAMESPACES,
+    PRIVATE,
+    READ,
+    UNCONFINED,
+    WRITE,
+    kind_at,
+)
+from retinue.sandbox.hints import WITHOUT_NAMESPACES, Hints
+from retinue.sandbox.network.connections import loopback_listener
+from retinue.sandbox.network.egress import Egress
+from retinue.sandbox.network.server import NetworkServer, proxy_variables
+from retinue.sandbox.scope import SandboxScope
+from retinue.system.environment import PROXY_VARIABLES, child_environment
+from retinue.system.processes import OutputPipe
+
+_namespace_refusal: list[str] = [] if sys.platform == "linux" else ["it is not Linux"]
+"""Why this system gives no namespaces, once that is known."""
+
+
+class LiveSandbox:
+    """The implementation of `Sandbox`, whose protocol describes its methods."""
+
+    def __init__(self, scope: SandboxScope, request: SandboxRequest) -> None:
+        self._scope = scope
+        self._request = request
+        self._hints = Hints(scope, request)
+        self._egress = Egress(scope, request, self._hints)
+        self._caps = Caps(scope.settings)
+        policy = scope.policy()
+        is_open = policy.decisions[Capability.NETWORK] is Decision.ALLOW and not policy.deny_rules("host")
+        self._shares_network = is_open and not request.is_read_only
+        self._lock = asyncio.Lock()
+        self._stack = AsyncExitStack()
+        self._helper: HelperClient | None = None
+        self._files: SandboxFiles | None = None
+        self._network: NetworkServer | None = None
+        self._environment: dict[str, str] = {}
+        self._pipes: list[OutputPipe] = []
+        self._has_explained_masks = False
+        self.has_survivors = False
+
+    @property
+    def unconfined(self) -> str | None:
+        is_confined = self._scope.settings.enabled and self._request.access.confine is not False
+        return None if is_confined else "Not confined: `confine = false` is in your config.toml."
+
+    @property
+    def namespace_refusal(self) -> str | None:
+        """Why a sandbox that has started has no namespaces, if it lacks them."""
+        return next(iter(_namespace_refusal), None)
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        seconds: float,
+        limit: int,
+        variables: Mapping[str, str] = {},
+        cwd: Path | None = None,
+        interleave: bool = True,
+    ) -> Captured:
+        output, errors, status = OutputPipe(limit), OutputPipe(limit), None
+        try:
+            streams = [output.sink, (output if interleave else errors).sink]
+            with closing(await self._start_process(argv, variables, cwd, streams)) as process:
+                try:
+                    with suppress(TimeoutError):
+                        status = await asyncio.wait_for(process.wait(), seconds)
+                finally:
+                    if status is None:
+                        await process.kill()
+        finally:
+            excerpts = output.take(), errors.take()
+            self._pipes = [pipe for pipe in (*self._pipes, output, errors) if pipe.is_open]
+        return Captured(status, *excerpts)
+
+    @asynccontextmanager
+    async def spawn(self, argv: Sequence[str], variables: Mapping[str, str]) -> AsyncIterator[PipedProcess]:
+        try:
+            async with PipedProcess.started(
+                lambda ends: self._start_process(argv, variables, None, ends)
+            ) as process:
+                yield process
+        finally:
+            await self.close()
+
+    async def before_call(self) -> None:
+        async with self._preparing() as helper:
+            if self._files and helper.mode == NAMESPACES:
+                await helper.guard(await asyncio.to_thread(self._files.guards))
+
+    def after_call(self, output: str, *, has_failed: bool) -> list[str]:
+        if not (self._files and self._network):
+            return []
+        notes = self._files.repair()
+        refusals = self._network.take_notes()
+        for name in self._helper.killed_for_memory() if self._helper else ():
+            cause = f"The sandbox killed `{name}`, since its processes used over {self._caps.memory_mb:,} MB."
+            refusals.append(self._hints.for_cap(cause, "memory_mb", self._caps.memory_mb))
+        if has_failed and not refusals:
+            refusals += filter(None, [self._explain(output, self._files)])
+        return notes + refusals
+
+    def access_to(self, path: str) -> Literal["none", "read", "write", "private"]:
+        if not self._files:
+            return "write"
+        kind = kind_at(path, self._files.mounts)
+        own = filter(None, [self._request.folder, self._files.stand_ins])
+        is_temporary = kind == PRIVATE and not Path(path).is_relative_to(os.path.realpath(self._scope.home))
+        if any(map(Path(path).is_relative_to, own)) or (is_temporary and not os.path.isfile(path)):
+            return "private"
+        return "write" if kind == WRITE else "read" if kind in (READ, COPY) else "none"
+
+    def hint_for(self, path: str, *, write: bool) -> str:
+        return self._hints.for_path(path, write=write)
+
+    async def start(self) -> None:
+        """Start the sandbox with no process in it."""
+        async with self._preparing():
+            pass
+
+    async def close(self) -> None:
+        """End every process. The next one would get a new sandbox."""
+        helper, self._helper = self._helper, None
+        try:
+            await self._stack.aclose()
+        finally:
+            for pipe in self._pipes:
+                pipe.close()
+            self.has_survivors = self.has_survivors or bool(helper and helper.process.survives())
+
+    def _explain(self, output: str, files: SandboxFiles) -> str | None:
+        if files.has_namespaces and (cap := self._caps.reached_in(output)):
+            return self._hints.for_cap(*cap)
+        hint = self._hints.for_failure(
+            output, files.all_mounts, has_namespaces=files.has_namespaces, has_proxy=not self._shares_network
+        )
+        if not hint and files.masked and not self._has_explained_masks:
+            self._has_explained_masks = True
+            return self._hints.for_masks(files.masked)
+        return hint
+
+    async def _start_process(
+        self, argv: Sequence[str], variables: Mapping[str, str], cwd: Path | None, streams: Sequence[int]
+    ) -> StartedProcess:
+        async with self._preparing() as helper:
+            guards = await asyncio.to_thread(self._files.guards) if self._files else {}
+            environment = {**self._environment, **variables}
+            return await helper.start(guards, argv, cwd or self._scope.root, environment, streams)
+
+    @asynccontextmanager
+    async def _preparing(self) -> AsyncIterator[HelperClient]:
+        """Yield the helper, starting it if there is none. One caller at a time has it."""
+        async with self._lock:
+            try:
+                if not self._helper or self._helper.process.returncode is not None:
+                    await self.close()
+                    self._helper = await self._start()
+                yield self._helper
+            except HelperError as error:
+                await self.close()
+                raise SandboxError(
+                    f"the sandbox cannot be set up here ({error}). {WITHOUT_NAMESPACES}"
+                ) from None
+
+    async def _start(self) -> HelperClient:
+        scope = self._scope
+        self._environment = child_environment(scope.environ)
+        if not (self._request.is_server or self._request.is_read_only):
+            self._environment = {**child_environment(scope.environ, scope.variables), **scope.callback}
+        if self.unconfined:
+            helper = await self._enter(UNCONFINED)
+            await helper.ready()
+            return helper
+        helper = await self._enter(LIBRARY if _namespace_refusal else NAMESPACES)
+        # This is worked out while the helper's interpreter starts.
+        files = await asyncio.to_thread(
+            SandboxFiles, scope, self._request, self._environment, shares_network=self._shares_network
+        )
+        helper = await self._confining(helper)
+        if helper.mode == LIBRARY:
+            self._caps.require_unset()
+        await asyncio.to_thread(files.prepare, has_namespaces=helper.mode == NAMESPACES)
+        self._stack.callback(files.close)
+        self._files, self._environment = files, files.environment
+        await self._set_up(helper, files)
+        # The stack ends the processes first, since they could undo the files' last repair.
+        self._stack.push_async_callback(helper.end)
+        return helper
+
+    async def _enter(self, mode: str) -> HelperClient:
+        starting = started_helper(mode, self._scope.run, shares_network=self._shares_network)
+        return await self._stack.enter_async_context(starting)
+
+    async def _confining(self, helper: HelperClient) -> HelperClient:
+        """Return a helper that confines: this one, or else one that needs no namespaces."""
+        try:
+            await helper.ready()
+            return helper
+        except HelperError as error:
+            if helper.mode == LIBRARY:
+                raise HelperError(f"it has no namespaces, as {_namespace_refusal[0]}, and {error}") from None
+            _namespace_refusal.append(str(error))
+        await self._stack.aclose()
+        return await self._confining(await self._enter(LIBRARY))
+
+    async def _set_up(self, helper: HelperClient, files: SandboxFiles) -> None:
+        scope, caps = self._scope, self._caps
+        own = () if self._request.is_read_only else (*scope.ports, *self._request.ports)
+        granted = (
+            () if self._request.is_read_only else (*scope.settings.ports, *self._egress.loopback_ports())
+        )
+        self._network = network = NetworkServer(self._egress, scope.environ, own)
+        self._stack.push_async_callback(network.close)
+        # With the whole network, the proxy is needed only to keep the login of the user's own outside.
+        has_proxy = not self._shares_network or any(
+            name in scope.environ and name not in self._environment for name in PROXY_VARIABLES
+        )
+        with loopback_listener() as outside:
+            port = outside.getsockname()[1]
+            ports = list(dict.fromkeys([port, *own, *granted]))[: limits.FORWARDED_PORTS]
+            sockets = await helper.set_up(
+                files.mounts,
+                ports,
+                memory=caps.memory_mb << 20,
+                temporary=caps.temporary_mb << 20,
+                processes=caps.processes,
+            )
+            if sockets:
+                network.watch(sockets.pop(0))
+            elif has_proxy:
+                sockets = [outside.dup()]
+        for listener in sockets:
+            network.add(listener, is_proxy=listener.getsockname()[1] == port)
+        if has_proxy:
+            self._environment |= proxy_variables(port)

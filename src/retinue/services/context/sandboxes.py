@@ -1,0 +1,54 @@
+"""Describing a workspace, or a run in it, to the sandbox."""
+
+import os
+from functools import cache
+
+from msgspec.structs import replace
+
+from retinue.config.workspace import Workspace
+from retinue.sandbox.run import RunSandboxes
+from retinue.sandbox.scope import SandboxScope
+from retinue.services.context.app import AppContext
+from retinue.services.context.journal import Journal
+from retinue.services.context.trust import is_trusted
+
+
+def workspace_sandboxes(app: AppContext) -> RunSandboxes:
+    """Return sandboxes that belong to no run, as when `doctor` starts a program."""
+    scope, settings = _scope(app, app.workspace), app.config.confinement(app.workspace)
+    return RunSandboxes(
+        replace(scope, settings=settings if scope.is_trusted() else settings.without_grants())
+    )
+
+
+def run_scope(journal: Journal) -> SandboxScope:
+    app, spec = journal.app, journal.spec
+    scope = replace(
+        _scope(app, journal.workspace),
+        run=journal.run.id,
+        root=journal.root,
+        settings=spec.confinement,
+        variables=spec.variables,
+        policy=lambda: journal.policy,
+        record=journal.record,
+    )
+    if not (worktree := journal.run.worktree):
+        return scope
+    folder = (app.folders.state / worktree.path).resolve()
+    repository = app.clone_of(worktree.url) if worktree.url else journal.workspace.root
+    return replace(
+        scope, worktree=folder, repository=repository, private_git=app.folders.conversation(folder.name)
+    )
+
+
+def _scope(app: AppContext, workspace: Workspace) -> SandboxScope:
+    folders = app.folders
+    return SandboxScope(
+        run=os.urandom(8).hex(),
+        root=workspace.root,
+        workspace=workspace.url or str(workspace.root),
+        environ=app.environ,
+        private=tuple({folder.resolve() for folder in (folders.config, folders.state, folders.cache)}),
+        is_trusted=cache(lambda: is_trusted(app, workspace)),
+        secrets=app.secrets,
+    )

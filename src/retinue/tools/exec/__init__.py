@@ -1,1 +1,0 @@
-"""The `exec` tool, and the sandbox policy for its commands."""
