@@ -14,6 +14,8 @@ from benchmarks import BenchmarkError
 from benchmarks.measure import interleave, now
 from benchmarks.report import RETINUE, Row, Table, Target, absolute, lead, tell
 from retinue.core.ports.tools import ToolContext
+from retinue.sandbox.run import RunSandboxes
+from retinue.sandbox.scope import SandboxScope
 from retinue.tools.registry import BUILT_IN
 from retinue.tools.search import limits
 from retinue.tools.search.index import index_of
@@ -42,6 +44,7 @@ def run(scratch: Path, *, quick: bool) -> Table:
         run=os.urandom(8).hex(),
         root=root,
         private=(),
+        sandboxes=RunSandboxes(SandboxScope(run="benchmark", root=root, workspace=str(root), environ={})),
         cache=scratch / "cache",
         environment={},
         seen={},

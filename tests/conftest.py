@@ -16,6 +16,7 @@ from tests.support.project import Project
 from tests.support.serving import Served
 from tests.support.team import Team
 from tests.support.tmux import TmuxServer
+from tests.support.workspace import Workspace
 
 # Where `make programs` installs the programs that machines seldom have in a recent version.
 os.environ["PATH"] = f"{Path(__file__).parent.parent / '.programs/bin'}{os.pathsep}{os.environ['PATH']}"
@@ -127,3 +128,14 @@ def served(project):
 def api():
     with serve_api() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory):
+    return lambda: Workspace(tmp_path_factory.mktemp("tools"))
+
+
+@pytest.fixture
+def workspace(new_workspace):
+    with closing(new_workspace()) as workspace:
+        yield workspace

@@ -16,11 +16,15 @@ from retinue.core.settings.providers import ProviderSettings
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.claude.session import ClaudeSession
 from retinue.drivers.codex.session import CodexSession
+from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.program import Program
+from retinue.drivers.external.setup import ProgramSetup
 from retinue.drivers.gemini.session import GeminiSession
 from retinue.drivers.opencode.session import OpencodeSession
 from retinue.drivers.registry import profiles
+from retinue.sandbox.run import RunSandboxes
+from retinue.sandbox.scope import SandboxScope
 
 PROFILES = profiles({"other": ProviderSettings(command=("other",), protocol="acp")})
 SESSIONS = {
@@ -182,10 +186,15 @@ async def play(provider, frames, listener, request=None):
     """The session's binding, its answer, and what it sent."""
     profile = PROFILES[provider]
     fields = {"definition": None, "model": None, "tools": (), "aliases": {}, "environ": {}, "cache": None}
-    request = request or DispatchRequest(root=Path("/no-such-workspace"), policy=DEFAULT_POLICY)
+    nowhere = Path("/no-such-workspace")
+    request = request or DispatchRequest(root=nowhere, folder=nowhere, policy=DEFAULT_POLICY)
+    setup = ProgramSetup(profile, request, {}, ModelGateway({}, str, print), print)
+    sandboxes = RunSandboxes(SandboxScope(run="run", root=nowhere, workspace="", environ={}))
     program = _Played(frames)
     with patch("retinue.drivers.external.launch.Program", lambda _: program):
-        launch = _Launch(DriverConfig(profile=profile, **fields), provider, {}, request, SESSIONS[provider])
+        launch = _Launch(
+            DriverConfig(profile=profile, **fields), provider, setup, sandboxes, SESSIONS[provider]
+        )
     program.handlers, launch.listener = launch.session.handlers, listener
-    async with launch.started("run") as binding:
+    async with launch.started() as binding:
         return binding, await launch.wait_for(launch.start(launch.session.run_turn("Go."))), program.sent

@@ -87,23 +87,22 @@ def test_settings_above_an_untrusted_workspace_are_not_loaded(project, provider)
 
 
 def test_a_login_in_the_environment_stays_out_of_the_ledger(project):
-    install(project, "codex")
-    names = ("CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
-    project.environ |= {name: f"made-up-{name.lower()}" for name in names}
-    project.server.script = script(shell("codex", "env"), lambda request: say(request.results[0]))
-    project.run("ask", "codex", "Go.", "--allow", "exec")
-    assert b"made-up-" in turns(project)[-1].raw
+    install(project, "claude")
+    del project.environ["ANTHROPIC_API_KEY"]
+    project.environ |= {"CLAUDE_CODE_OAUTH_TOKEN": "made-up-login", "CODEX_API_KEY": "made-up-key"}
+    project.write("found", "made-up-login made-up-key")
+    project.server.script = script(shell("claude", "cat found"), say("It is made-up-login."))
+    project.run("ask", "claude", "Go.")
+    assert turns(project)[-1].headers["authorization"] == "Bearer made-up-login"
     assert "made-up-" not in public_record(project)
 
 
-@pytest.mark.parametrize(
-    ("provider", "folder"), [("claude", ".claude/projects"), ("codex", ".codex/sessions")]
-)
+@pytest.mark.parametrize(("provider", "folder"), [("claude", "projects"), ("codex", "sessions")])
 def test_a_session_that_is_gone_is_reported_without_its_id(project, provider, folder):
     install(project, provider)
     project.server.script = script(say("Hello."))
     project.run("ask", provider, "Go.")
-    shutil.rmtree(project.home / folder)
+    shutil.rmtree(*project.state.glob(f"conversations/*/{provider}/{folder}"))
     detail = project.json("ask", provider, "More.", "--continue", "last", code=1)["detail"]
     assert "without `--continue`" in detail
     assert not re.search(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}", public_record(project))

@@ -24,7 +24,7 @@ def said(request):
 
 def claude_has_saved_a_reply(project):
     """Claude Code saves its messages in the background, and cannot resume a session that has none."""
-    sessions = (project.home / ".claude/projects").rglob("*.jsonl")
+    sessions = (project.state / "conversations").rglob("*.jsonl")
     return any(b'"role":"assistant"' in file.read_bytes() for file in sessions)
 
 

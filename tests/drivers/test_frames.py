@@ -121,7 +121,9 @@ def test_an_acp_error_of_the_wrong_shape_is_garbage():
 
 def test_an_acp_agent_that_can_only_resume_a_session_is_continued(tmp_path):
     frames = turn_of("other")
-    request = ContinueRequest(root=tmp_path, policy=DEFAULT_POLICY, binding=Binding("other", "s"))
+    request = ContinueRequest(
+        root=tmp_path, folder=tmp_path, policy=DEFAULT_POLICY, binding=Binding("other", "s")
+    )
     assert outcome("other", frames, request=request)[0] == "unsupported"
     frames[0]["result"]["agentCapabilities"] = {"sessionCapabilities": {"resume": {}}}
     answer, sent = outcome("other", frames, request=request)

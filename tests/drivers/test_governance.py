@@ -93,13 +93,13 @@ def test_a_read_only_agent_reads_and_does_no_more_though_the_programs_settings_a
         shell(provider, "cat price.txt | head -n 1"),
         shell(provider, "touch made"),
         write(project, provider, "written", "x"),
-        shell(provider, "grep -r TOKEN ."),
+        shell(provider, "grep -r -e TOKEN -e forty ."),
         say("Looked."),
     )
 
     assert project.json("ask", "looker", "Look.", "--unattended")["output"] == "Looked."
 
-    assert errors(project) == [None, "denied", "denied", "denied"]
+    assert errors(project) == [None, "denied", "denied", None]
     assert (project.read("made"), project.read("written")) == (None, None)
     last = turns(project)[-1]
     assert "forty-two" in last.results[0]
@@ -134,7 +134,7 @@ def test_allowing_commands_is_no_way_round_a_denial_of_writing(project, provider
     project.server.script = script(shell(provider, "touch made"), shell(provider, "ls"), say("Done."))
     project.run("ask", provider, "Go.", "--allow", "exec")
     assert project.read("made") is None
-    assert errors(project) == ["denied" if provider == "claude" else "failed", None]
+    assert errors(project) == ["failed", None]
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex", "gemini"])
@@ -234,16 +234,13 @@ def test_on_a_terminal_the_question_is_asked_there_and_ctrl_c_cancels(project):
     wait_until(lambda: not survivors(project))
 
 
-def test_codex_leaves_its_sandbox_only_where_the_policy_denies_nothing(project):
+def test_codex_cannot_escalate(project):
     install(project, "codex")
     escalated = {"sandbox_permissions": "require_escalated", "justification": "It is outside."}
-    project.server.script = script(call("exec_command", cmd="touch out", **escalated), say("Done."))
-    project.write("retinue.toml", '[policy]\nnetwork = "deny"\n')
-    project.run("ask", "codex", "Go.", "--allow", "exec")
-    assert project.read("out") is None
-    project.write("retinue.toml", "")
-    project.run("ask", "codex", "Go.", "--allow", "exec")
-    assert project.read("out") == ""
+    command = f"touch {project.home}/out {project.root.parent}/out"
+    project.server.script = script(call("exec_command", cmd=command, **escalated), say("Done."))
+    project.run("ask", "codex", "Go.", "--allow", "exec", "--allow", "write")
+    assert list(project.root.parent.rglob("out")) == []
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex", "gemini"])

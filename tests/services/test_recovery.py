@@ -11,17 +11,20 @@ from retinue import Retinue
 from retinue.core.limits import CLOCK_GAP_SECONDS
 from retinue.system.files import temporary_path
 from retinue.system.locks import Lock
+from tests.support.agents import running
 from tests.support.model_server import call, hang, say
 from tests.support.waiting import wait_until
 
 # Leaves a mark, starts a child that escapes the process group, and never ends.
-ESCAPE = "import os, signal; os.setsid(); open('escaped', 'w').write(str(os.getpid())); signal.pause()"
-STUCK = ["sh", "-c", f'echo once >> marks; python -c "{ESCAPE}" & echo $$ > shell; wait']
+ESCAPE = "import os, signal; os.setsid(); open('escaped', 'w'); signal.pause()"
+STUCK = ["sh", "-c", f'echo once >> marks; python -c "{ESCAPE}" & wait']
 
 
 def stuck_processes(project):
-    pids = [wait_until(lambda name=name: (project.read(name) or "").strip()) for name in ("shell", "escaped")]
-    return [psutil.Process(int(pid)) for pid in pids]
+    wait_until((project.root / "escaped").exists)
+    shell, escaped = running(project, STUCK[-1]), running(project, ESCAPE)
+    assert len(shell) == len(escaped) == 1
+    return shell + escaped
 
 
 def is_gone(process):

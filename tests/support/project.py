@@ -111,7 +111,7 @@ class Project:
                 stdout, stderr = process.communicate(input, timeout)
             finally:
                 process.kill()
-        assert "Traceback" not in str(stderr)
+        assert "Traceback" not in str(stderr), stderr
         assert code is None or process.returncode == code, (process.returncode, stdout, stderr)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 

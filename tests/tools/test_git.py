@@ -131,7 +131,7 @@ def trap(workspace):
     return make
 
 
-def test_nothing_that_the_repository_configures_runs_and_nothing_is_written(workspace, trap):
+def test_nothing_that_the_repository_configures_runs_unconfined_and_nothing_is_written(workspace, trap):
     attributes = "a filter=one\nb filter=Odd=name.x\nc diff=converted\nd diff=external\n"
     workspace.commit({".gitattributes": attributes} | dict.fromkeys([*"abcde", "touched"], "1\n"))
     top, workspace.root = workspace.root, workspace.root / "module"
@@ -161,7 +161,7 @@ def test_nothing_that_the_repository_configures_runs_and_nothing_is_written(work
         return {path: path.stat().st_mtime_ns for path in top.rglob("*")}
 
     before = files()
-    assert workspace.call("git_status") == "## main\n M a\n M b\n M c\n M d\n M e"
+    assert workspace.call("git_status") == "## main\n M a\n M b\n M c\n M d\n M e\n M module"
     assert changed(workspace.call("git_diff")) == [*"abcde"]
     assert changed(workspace.call("git_diff", only="unstaged")) == [*"abcde"]
     assert changed(workspace.call("git_diff", revision="HEAD~1..HEAD")) == [".gitmodules", "module"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.core.permissions.policy import DEFAULT_POLICY, PolicySettings
+from retinue.core.permissions.policy import DEFAULT_POLICY, PolicySettings, SandboxSettings
 from retinue.core.permissions.shell import plain_commands
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.core.ports.turns import ToolUse
@@ -18,8 +18,9 @@ POLICY = DEFAULT_POLICY.narrowed(PolicySettings(deny=DENIED)).granting(["exec py
 
 
 @pytest.fixture
-def judge(tmp_path):
-    root = tmp_path.resolve() / "repo"
+def judge(workspace):
+    """It judges the calls of a program that is not confined, for which the policy alone must do."""
+    root, workspace.confinement = workspace.root, SandboxSettings(enabled=False)
     for name in ("src/a.py", "conf/.env", "vault/key.txt"):
         (root / name).parent.mkdir(parents=True)
         (root / name).touch()
@@ -28,6 +29,7 @@ def judge(tmp_path):
         run="run",
         root=root,
         private=(root.parent / "state",),
+        sandboxes=workspace.sandboxes,
         environment={},
         seen={},
         may_read=lambda path: path != "vault/key.txt",
@@ -38,7 +40,12 @@ def judge(tmp_path):
     def judge(**fields):
         try:
             return POLICY.decide(
-                plan_use(ToolUse(id="1", tool="t", **fields), BUILT_IN["claude"], context).effect
+                plan_use(
+                    ToolUse(id="1", tool="t", **fields),
+                    BUILT_IN["claude"],
+                    context,
+                    context.sandboxes.commands,
+                ).effect
             )
         except ToolError:
             return "deny"

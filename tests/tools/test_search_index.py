@@ -27,10 +27,13 @@ SEARCHER = """
 import asyncio, sys
 from pathlib import Path
 from retinue.core.ports.tools import ToolContext
+from retinue.sandbox.run import RunSandboxes
+from retinue.sandbox.scope import SandboxScope
 from retinue.tools.registry import BUILT_IN
 root, cache, *words = sys.argv[1:]
+sandboxes = RunSandboxes(SandboxScope(run="r", root=Path(root), workspace=root, environ={}))
 context = ToolContext(run="r", root=Path(root), private=(), cache=Path(cache), environment={}, seen={},
-                      may_read=lambda _: True, artifact=lambda _: None)
+                      may_read=lambda _: True, artifact=lambda _: None, sandboxes=sandboxes)
 for word in words:
     Path(root, word + ".txt").write_text(word)
     print(asyncio.run(BUILT_IN["search"].plan({"query": word}, context).perform()).text)

@@ -19,7 +19,7 @@ from retinue.core.permissions.origins import origin_of
 from retinue.core.permissions.policy import PolicySettings, SandboxSettings
 from retinue.core.ports.models import ModelSettings
 from retinue.core.runs.budget import Budget
-from retinue.core.settings.access import VARIABLE_NAME, Access
+from retinue.core.settings.access import VARIABLE_NAME, SandboxAccess
 from retinue.core.settings.apis import Credential
 from retinue.core.settings.cluster import ClusterSettings, covers, is_git_url
 from retinue.core.settings.mcp import SERVER_NAME, ServerSettings
@@ -30,7 +30,7 @@ from retinue.system.folders import CONFIG_FILE
 _Cap = Annotated[int, Meta(ge=16, le=2**31 - 1)]
 
 
-class SandboxTable(Access, frozen=True, kw_only=True):
+class SandboxTable(SandboxAccess, frozen=True, kw_only=True):
     """The sandbox's keys, which the top of the file and a workspace's table both take."""
 
     memory_mb: _Cap | None = None

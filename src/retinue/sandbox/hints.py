@@ -8,7 +8,7 @@ from itertools import islice
 
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.globs import literal
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.core.permissions.policy import Decision
 from retinue.core.permissions.rules import Rule
 from retinue.core.ports.sandbox import SandboxRequest
@@ -43,8 +43,8 @@ class Hints:
         self._request = request
         self._root = str(scope.root)
 
-    def for_host(self, endpoint: Endpoint) -> str:
-        host = str(endpoint).removesuffix(":443")
+    def for_host(self, destination: Destination) -> str:
+        host = str(destination).removesuffix(":443")
         line = self._add_to("hosts", host, self._scope.settings.hosts, self._request.access.hosts)
         return f"The user can pass `--allow-host {host}`, or {line}"
 

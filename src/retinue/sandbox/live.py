@@ -242,7 +242,7 @@ class LiveSandbox:
             ports = list(dict.fromkeys([port, *own, *granted]))[: limits.FORWARDED_PORTS]
             sockets = await helper.set_up(
                 files.mounts,
-                ports,
+                ports if files.has_namespaces else [*ports, *self._request.listens],
                 memory=caps.memory_mb << 20,
                 temporary=caps.temporary_mb << 20,
                 processes=caps.processes,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
 from retinue.core.runs.events import Fact
 from retinue.core.secrets import Secrets
@@ -15,7 +15,7 @@ UNAPPROVED = "it is not an allowed host"
 """The reason for refusing a host that a setting would allow."""
 
 
-async def _ask_nobody(endpoint: Endpoint) -> str | None:
+async def _ask_nobody(destination: Destination) -> str | None:
     return UNAPPROVED
 
 
@@ -48,7 +48,7 @@ class SandboxScope(Struct, frozen=True, kw_only=True):
     """Returns the policy, with what a person has allowed so far."""
     is_trusted: Callable[[], bool] = lambda: True
     """Returns whether the user's grants apply in the workspace."""
-    ask: Callable[[Endpoint], Awaitable[str | None]] = _ask_nobody
+    ask: Callable[[Destination], Awaitable[str | None]] = _ask_nobody
     """Asks for approval of a host, and returns why it is refused, or None."""
     record: Callable[[Fact], None] = lambda _: None
     secrets: Secrets = field(default_factory=lambda: Secrets({}, ()))

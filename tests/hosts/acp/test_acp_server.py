@@ -6,10 +6,10 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-import psutil
 import pytest
 from acp import PROTOCOL_VERSION, RequestError, connect_to_agent, schema
 
+from tests.support.agents import running
 from tests.support.model_server import call, error, hang, say, turn
 from tests.support.project import RETINUE, TIMEOUT
 from tests.support.waiting import wait_until
@@ -196,18 +196,18 @@ async def test_a_question_left_open_is_asked_again_on_resume(project):
 
 @pytest.mark.parametrize("leave", [lambda p: p.stdin.close(), lambda p: p.send_signal(signal.SIGTERM)])
 def test_an_editor_that_leaves_parks_the_run_and_leaves_no_process(project, leave):
-    program = "import os, signal; print(os.getpid(), file=open('pid', 'w'), flush=True); signal.pause()"
+    program = "import signal; signal.pause()"
     project.server.script = [call("exec", argv=[sys.executable, "-c", program]), say("Onward.")]
 
     async def main():
         async with start(project, "--allow", "exec") as editor:
             session = await editor.open()
             left = asyncio.create_task(editor.prompt("Run"))
-            pid = int(await asyncio.to_thread(wait_until, lambda: project.read("pid")))
+            await asyncio.to_thread(wait_until, lambda: running(project, program))
             leave(editor.process)
             await editor.process.wait()
         await asyncio.gather(left, return_exceptions=True)
-        assert not psutil.pid_exists(pid)
+        assert not running(project, program)
         assert outcomes(project) == [("waiting", "interrupted")]
         async with start(project) as editor:
             await editor.open(session)

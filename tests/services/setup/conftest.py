@@ -33,6 +33,7 @@ class Setup:
             run=uuid.uuid4().hex,
             root=self.project.root,
             private=(),
+            sandboxes=None,
             environment={},
             seen={},
             may_read=lambda path: False,

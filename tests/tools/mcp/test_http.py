@@ -66,14 +66,14 @@ def shop():
         server.shutdown()
 
 
-def failure_of(shop, folder, arguments, meanwhile=lambda: None):
+def failure_of(shop, arguments, meanwhile=lambda: None):
     url = f"http://127.0.0.1:{shop.server_port}/mcp"
     settings = ServerSettings(url=url, token_env="TOKEN", headers={"X-A": "1"}, headers_env={"X-Key": "KEY"})
 
     async def attempt():
         connection = McpConnection(settings, {"TOKEN": "dummy-token\n", "KEY": "dummy-key"}, str)
         try:
-            await connection.open(folder, "run")
+            await connection.open(None)
             meanwhile()
             with pytest.raises(ServerFailure) as raised:
                 await connection.call("act", arguments)
@@ -103,15 +103,15 @@ NOTICE = 'data: {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
         ({"status": 429}, "HTTP 429", False),
     ],
 )
-def test_a_call_is_posted_once_and_is_in_doubt_unless_refused(shop, tmp_path, arguments, problem, in_doubt):
-    failure = failure_of(shop, tmp_path, arguments)
+def test_a_call_is_posted_once_and_is_in_doubt_unless_refused(shop, arguments, problem, in_doubt):
+    failure = failure_of(shop, arguments)
     assert problem in failure.problem
     assert failure.in_doubt == in_doubt
     assert [method for method, _ in shop.seen].count("tools/call") == 1
 
 
-def test_a_call_that_found_no_server_is_not_in_doubt(shop, tmp_path):
-    failure = failure_of(shop, tmp_path, {}, lambda: (shop.shutdown(), shop.server_close()))
+def test_a_call_that_found_no_server_is_not_in_doubt(shop):
+    failure = failure_of(shop, {}, lambda: (shop.shutdown(), shop.server_close()))
     assert (failure.problem, failure.in_doubt) == ("cannot be reached: Connection refused", False)
 
 
@@ -123,13 +123,13 @@ def test_credentials_are_sent_and_follow_no_redirect_to_another_origin(shop, pro
     assert sent == {("Bearer dummy-token", "1", "dummy-key")}
 
 
-def listed_by(shop, folder, **environ):
+def listed_by(shop, **environ):
     async def attempt():
         connection = McpConnection(
             ServerSettings(url=f"http://127.0.0.1:{shop.server_port}/mcp"), environ, str
         )
         try:
-            return [tool.name for tool in await connection.open(folder, "run")]
+            return [tool.name for tool in await connection.open(None)]
         finally:
             await connection.close()
 
@@ -148,9 +148,9 @@ def page(tool, cursor):
     ],
     ids=["as a cursor", "as the end"],
 )
-def test_an_empty_cursor_loses_no_tool(shop, tmp_path, pages):
+def test_an_empty_cursor_loses_no_tool(shop, pages):
     shop.pages = pages
-    assert listed_by(shop, tmp_path) == ["a", "b"]
+    assert listed_by(shop) == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +163,6 @@ def test_an_empty_cursor_loses_no_tool(shop, tmp_path, pages):
         ),
     ],
 )
-def test_a_setting_of_the_network_that_cannot_be_used_is_named(shop, tmp_path, environ, problem):
+def test_a_setting_of_the_network_that_cannot_be_used_is_named(shop, environ, problem):
     with pytest.raises(ServerFailure, match=problem):
-        listed_by(shop, tmp_path, **environ)
+        listed_by(shop, **environ)

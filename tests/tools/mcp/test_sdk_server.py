@@ -39,7 +39,7 @@ def test_runs_in_one_event_loop_each_have_their_own_server(project, set_up):
     assert [run.output for run in asyncio.run(ask_both())] == [f"Hello {n}, over 2026-07-28" for n in "AB"]
 
 
-def test_a_server_that_is_still_at_work_gets_its_state_back(tmp_path, monkeypatch):
+def test_a_server_that_is_still_at_work_gets_its_state_back(monkeypatch):
     states = []
 
     async def list_tools(*_):
@@ -57,7 +57,7 @@ def test_a_server_that_is_still_at_work_gets_its_state_back(tmp_path, monkeypatc
     async def attempt():
         connection = McpConnection(ServerSettings(command=("shop",)), {}, str)
         try:
-            await connection.open(tmp_path, "run")
+            await connection.open(None)
             return await connection.call("act", {})
         finally:
             await connection.close()

@@ -14,7 +14,7 @@ _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_*-]+(?:\.[a-z0-9_*-]+)*)
 _LONGEST_NAME = 253
 
 
-class Endpoint(NamedTuple):
+class Destination(NamedTuple):
     """A host in its normal form, and a port. In a pattern, port 0 stands for any."""
 
     host: str
@@ -38,8 +38,8 @@ class Endpoint(NamedTuple):
         """Return where an http or https URL leads, or None if it is not one."""
         with suppress(ValueError):
             if found := re.match(r"(https?)://([^/?#\\]*)", url, re.I):
-                endpoint = cls.parse(found[2], 443 if found[1].lower() == "https" else 80)
-                return None if "*" in endpoint.host else endpoint
+                destination = cls.parse(found[2], 443 if found[1].lower() == "https" else 80)
+                return None if "*" in destination.host else destination
         return None
 
     def __str__(self) -> str:
@@ -53,17 +53,17 @@ class Endpoint(NamedTuple):
             return self.host == LOOPBACK or bool(ip_address(self.host))
         return False
 
-    def covers(self, other: "Endpoint") -> bool:
-        """Return whether this pattern matches an endpoint. A wildcard never matches an address."""
+    def covers(self, other: "Destination") -> bool:
+        """Return whether this pattern matches a destination. A wildcard never matches an address."""
         if self.port not in (0, other.port):
             return False
         return self.host == other.host or (fnmatchcase(other.host, self.host) and not other.is_address)
 
 
 @cache
-def parse_host_pattern(text: str) -> Endpoint:
+def parse_host_pattern(text: str) -> Destination:
     """Parse a pattern, or raise `ValueError` with the problem."""
-    pattern = Endpoint.parse(text)
+    pattern = Destination.parse(text)
     _, wildcard, rest = pattern.host.rpartition("*")
     if wildcard and not re.search(r"\.[^.]+\.[^.]*[a-z][^.]*$", rest):
         raise ValueError("a wildcard needs a domain after it, as in `*.example.com`")

@@ -11,7 +11,7 @@ from retinue.core.limits import RULE_CHARACTERS
 from retinue.core.permissions import http_rules
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.globs import literal, translate
-from retinue.core.permissions.hosts import Endpoint, parse_host_pattern
+from retinue.core.permissions.hosts import Destination, parse_host_pattern
 from retinue.core.permissions.shell import likely_commands, script_of
 
 ANY_ARGUMENTS = "..."
@@ -66,7 +66,7 @@ class Rule(Struct, frozen=True):
         if self.subject == "http":
             return effect.request is not None and http_rules.denies(self.words, effect.request)
         if self.subject == "host":
-            origin = Endpoint.of_url(effect.request.origin) if effect.request else None
+            origin = Destination.of_url(effect.request.origin) if effect.request else None
             return self._covers_host(str(origin) if origin else effect.host)
         if self.subject not in effect.capabilities:
             return False
@@ -80,7 +80,7 @@ class Rule(Struct, frozen=True):
         return _covers(glob if anchored else f"**/{glob}", path)
 
     def _covers_host(self, host: str | None) -> bool:
-        return host is not None and parse_host_pattern(self.words[0]).covers(Endpoint.parse(host))
+        return host is not None and parse_host_pattern(self.words[0]).covers(Destination.parse(host))
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from msgspec import Struct
 
 from retinue.core.output import Captured
-from retinue.core.settings.access import Access
+from retinue.core.settings.access import SandboxAccess
 
 if TYPE_CHECKING:
     import asyncio
@@ -23,7 +23,7 @@ class SandboxRequest(Struct, frozen=True, kw_only=True):
 
     table: str = ""
     """The program's table in `config.toml`, such as `mcp.github`, which hints name."""
-    access: Access = Access()
+    access: SandboxAccess = SandboxAccess()
     """What that table grants."""
     command: tuple[str, ...] = ()
     """The program's command. The files that it names can be read."""
@@ -37,6 +37,8 @@ class SandboxRequest(Struct, frozen=True, kw_only=True):
     """The paths that show a part of `folder`."""
     ports: tuple[int, ...] = ()
     """The loopback ports of Retinue's own servers for it."""
+    listens: tuple[int, ...] = ()
+    """The loopback ports that it must be able to listen on, even where the sandbox allows no servers."""
     hosts: tuple[str, ...] = ()
     """The hosts of its model and its login, which are open whatever the policy says."""
     background_hosts: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from retinue.core.permissions.hosts import parse_host_pattern
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-class Access(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SandboxAccess(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What sandboxed processes may use beyond the defaults. Paths are absolute, or start with `~`."""
 
     readable: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from retinue.core.permissions.effects import Capability
-from retinue.core.settings.access import VARIABLE_NAME, Access
+from retinue.core.settings.access import VARIABLE_NAME, SandboxAccess
 
 # A name never has two underscores in a row, since those separate it from a tool's name.
 SERVER_NAME = re.compile(r"(?=.{1,32}\Z)[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*")
@@ -17,7 +17,7 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class ServerSettings(Access, Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ServerSettings(SandboxAccess, Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """An `[mcp.NAME]` table."""
 
     command: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from retinue.core.permissions.effects import Capability
-from retinue.core.settings.access import Access
+from retinue.core.settings.access import SandboxAccess
 
 
 class PaneHooks(Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,7 +68,7 @@ ProviderId: TypeAlias = Annotated[str, Meta(pattern=PROVIDER_ID)]
 _Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e6)]
 
 
-class ProviderSettings(Access, frozen=True, forbid_unknown_fields=True):
+class ProviderSettings(SandboxAccess, frozen=True, forbid_unknown_fields=True):
     """A `[providers.NAME]` table."""
 
     command: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retinue.core.errors import UsageError
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.drivers.claude.registration import registration, user_folder
 from retinue.drivers.external import limits
 from retinue.drivers.external.settings import SECRET_NAME, Settings, load_settings, table_of, texts_of
@@ -70,7 +70,7 @@ class ClaudeSetup(ProgramSetup):
                     for name, value in environ.items()
                     if name.startswith("ANTHROPIC_") and "URL" in name
                 )
-                self.hosts += [*hosts, *map(str, filter(None, map(Endpoint.of_url, urls)))]
+                self.hosts += [*hosts, *map(str, filter(None, map(Destination.of_url, urls)))]
                 return
         stored = load_settings(login)
         has_key = any(map(environ.get, _KEYS))

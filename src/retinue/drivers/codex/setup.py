@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.drivers.codex.launching import toml_file
 from retinue.drivers.codex.registration import user_folder
 from retinue.drivers.external.settings import SECRET_NAME, Settings, load_settings, table_of, texts_of
@@ -86,7 +86,7 @@ class CodexSetup(ProgramSetup):
             provider["base_url"] = self.gateway.route(str(upstream), *keys)
 
     def _open(self, *urls: object) -> None:
-        self.hosts += map(str, filter(None, map(Endpoint.of_url, texts_of(list(urls)))))
+        self.hosts += map(str, filter(None, map(Destination.of_url, texts_of(list(urls)))))
 
 
 def restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:

@@ -63,8 +63,9 @@ class Launch:
         request, session = self._context.request, self.session
         callback = request.callback.environment if request.callback else {}
         variables = {**self._setup.variables, **callback, **session.variables}
+        argv = [*self._command, *session.arguments, *self._setup.arguments]
         try:
-            async with self.program.running(self.sandbox, [*self._command, *session.arguments], variables):
+            async with self.program.running(self.sandbox, argv, variables):
                 self.spawn(self._setup.gateway.serve())
                 self.spawn(self._keep_logins())
                 yield await self._open()

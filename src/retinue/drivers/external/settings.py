@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from retinue.core.errors import UsageError
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 
 Settings = dict[str, Any]
 
@@ -83,8 +83,8 @@ def scripts_in(settings: object, home: str) -> Iterator[str]:
 def hosts_in(servers: object) -> Iterator[str]:
     """Yield the host of each MCP server that has an address."""
     for name, value in _fields(servers):
-        if name in ("url", "httpUrl") and (endpoint := Endpoint.of_url(value)):
-            yield str(endpoint)
+        if name in ("url", "httpUrl") and (destination := Destination.of_url(value)):
+            yield str(destination)
 
 
 def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:

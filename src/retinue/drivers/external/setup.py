@@ -32,7 +32,7 @@ class ProgramSetup:
 
     own_variables: ClassVar[str] = r"(?!)"
     """A pattern for the variables that the program reads. Those that look secret are left out."""
-    conversation_files: ClassVar[tuple[str, ...]] = ()
+    conversation_files: ClassVar[tuple[str, ...]] = ("home",)
     """Patterns for the paths in the private folder that last from one launch to the next."""
     background_hosts: ClassVar[tuple[str, ...]] = ()
 
@@ -57,6 +57,8 @@ class ProgramSetup:
         """The hosts that the program reaches itself, for its model or its login."""
         self.readable: list[Path] = []
         self.mapped: dict[str, str] = {}
+        self.listens: list[int] = []
+        self.arguments: list[str] = []
         self.logins: list[LoginFile] = []
         self.secrets: dict[str, str] = {}
         """The secrets that the program holds or has a placeholder for, each with a name."""
@@ -98,6 +100,7 @@ class ProgramSetup:
             replaced=self.request.replaced,
             mapped=self.mapped,
             ports=self.gateway.ports,
+            listens=tuple(self.listens),
             hosts=tuple(self.hosts),
             background_hosts=self.background_hosts,
         )
@@ -105,8 +108,11 @@ class ProgramSetup:
     def build(self) -> None:
         """Fill the private folder, and give the program placeholders for its keys.
 
-        Any program can be given the vendors whose base URL has a usual variable.
+        Any program can be given the vendors whose base URL has a usual variable. Its conversation may be
+        anywhere in its home folder, so all of that is kept.
         """
+        (self.folder / "home").mkdir(exist_ok=True)
+        self.mapped[str(self.home)] = str(self.folder / "home")
         for kind in {kind.url_variable: kind for kind in KINDS.values() if kind.key_variables}.values():
             if kind.url_variable and self.passed(set(kind.key_variables) - set(self.profile.settings.env)):
                 self.route_variables(self.environ, kind.url_variable, kind.url, kind.key_variables)

@@ -58,7 +58,12 @@ class GeminiSetup(ProgramSetup):
             login = real / "oauth_creds.json"
             self.write_login(login, f"{_HOME}/{login.name}", load_settings(login))
             self.copy(real, _COPIED[:2], _HOME)
-        self.write(f"{_HOME}/settings.json", settings | {"security": security | {"auth": auth}})
+        # Nobody types into its commands, and without namespaces the sandbox has no terminal to give them.
+        shell = table_of(settings, "tools", "shell") | {"enableInteractiveShell": False}
+        tools = table_of(settings, "tools") | {"shell": shell}
+        self.write(
+            f"{_HOME}/settings.json", settings | {"security": security | {"auth": auth}, "tools": tools}
+        )
         if self.request.restrictions:
             self.write(DENIALS, "".join(self.request.restrictions))
         self.copy(real, _COPIED[2:], _HOME)

@@ -22,6 +22,7 @@ from retinue.drivers.opencode.registration import user_folder
 from retinue.drivers.opencode.settings import SETTINGS_VARIABLE
 from retinue.models.kinds import KINDS
 from retinue.sandbox.files.redaction import read_settings
+from retinue.sandbox.network.connections import loopback_listener
 
 _CONFIG, _DATA = "config/opencode", "data/opencode"
 _SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
@@ -76,6 +77,9 @@ class OpencodeSetup(ProgramSetup):
         self.write(f"{_CONFIG}/opencode.json", settings)
         self.write_login(self._data / "auth.json", f"{_DATA}/auth.json", logins)
         self._mount(real)
+        with loopback_listener() as free:  # It talks to itself over HTTP.
+            self.listens.append(free.getsockname()[1])
+        self.arguments += ["--port", str(self.listens[0])]
         self.take_in(settings, settings.get("mcp"))
 
     def import_conversation(self, session: str) -> None:

@@ -40,11 +40,12 @@ def make_stand_ins(folder: str, mounts: Mounts) -> None:
 
 
 def _make_stand_in(place: str, path: str, kind: str, detail: str | bytes) -> None:
-    os.makedirs(place if kind in _STAND_INS else os.path.dirname(place), exist_ok=True)
+    is_empty = kind in _STAND_INS and not detail
+    os.makedirs(place if is_empty else os.path.dirname(place), exist_ok=True)
     if kind == TEXT:
         with open(place, "xb") as file:
             file.write(os.fsencode(detail))
-    elif kind not in _STAND_INS:
+    elif not is_empty:
         os.symlink(os.path.realpath(path) if kind == LINK else os.fsdecode(detail) or path, place)
 
 

@@ -99,7 +99,7 @@ class Machine:
         if request.folder:
             plan.add(str(request.folder), WRITE)
         for path, source in request.mapped.items():
-            plan.add(path, WRITE, source)
+            plan.add(path, PRIVATE, source)
 
     def _add_grants(self) -> set[str]:
         """Add what the user's settings open, and return the real paths."""

@@ -79,7 +79,7 @@ class MountPlan:
                 or (kind == READ and not detail and outer in _REAL)
                 or (kind in (COPY, WRITE) and not detail and outer == WRITE)
                 or (kind == COPY and outer == COPY)
-                or (kind == outer and kind in (PRIVATE, HIDE) and not os.path.isdir(path))
+                or (kind == outer and kind in (PRIVATE, HIDE) and not (detail or os.path.isdir(path)))
             )
             if not is_given:
                 kept[path] = kind, detail

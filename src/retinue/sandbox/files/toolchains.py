@@ -35,7 +35,7 @@ class Toolchains:
                 self._plan.show(path)
         self._show_programs(os.path.dirname(sys.executable))
         installed = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
-        for path in (sys.base_prefix, str(Path(__file__).parents[2]), *installed):
+        for path in (sys.base_prefix, str(Path(__file__).parents[3]), *installed):
             self._plan.show(path)
 
     def show_command(self, command: Sequence[str]) -> None:

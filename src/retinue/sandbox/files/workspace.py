@@ -14,7 +14,7 @@ from retinue.sandbox.files.guards import Guards
 from retinue.sandbox.files.machine import Machine
 from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import is_protected
-from retinue.sandbox.helper.protocol import READ, Mounts
+from retinue.sandbox.helper.protocol import PRIVATE, READ, Mounts, above
 from retinue.sandbox.hints import WITHOUT_NAMESPACES
 from retinue.sandbox.scope import SandboxScope
 
@@ -58,6 +58,7 @@ class SandboxFiles:
     def prepare(self, *, has_namespaces: bool) -> None:
         """Make what the mounts need on the disk."""
         scope, git = self._scope, self._git
+        _clear_mount_points(self.mounts)
         if has_namespaces and git and scope.private_git:
             from retinue.sandbox.files.private_git import PrivateGit
             from retinue.sandbox.files.worktree import worktree_mounts
@@ -111,3 +112,18 @@ class SandboxFiles:
             self.repair()
         if self.stand_ins:
             shutil.rmtree(self.stand_ins, ignore_errors=True)
+
+
+def _clear_mount_points(mounts: Mounts) -> None:
+    """Delete what stands in the way of a mount in a kept folder. A link there would lead the mount astray."""
+    for folder, source in (
+        (path, detail) for path, (kind, detail) in mounts.items() if kind == PRIVATE and detail
+    ):
+        for path in (path for path in mounts if path.startswith(f"{folder}/")):
+            name = path.removeprefix(folder)
+            for step in (*above(name), name):
+                place = Path(os.fsdecode(source) + step)
+                if place.is_symlink() or not place.is_dir():
+                    place.unlink(missing_ok=True)
+                elif step == name and not os.path.isdir(path) and mounts[path][0] != PRIVATE:
+                    shutil.rmtree(place)

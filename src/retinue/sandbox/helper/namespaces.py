@@ -11,7 +11,7 @@ from retinue.sandbox.helper import identity, landlock
 from retinue.sandbox.helper.isolation import Isolation
 from retinue.sandbox.helper.kernel import call, write_setting
 from retinue.sandbox.helper.protocol import PRIVATE, WRITE, Mounts
-from retinue.sandbox.helper.view import View
+from retinue.sandbox.helper.view import MountTree
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_PROCESSES, _NEW_NETWORK = 0x20000, 0x8000000, 0x20000000, 0x40000000
 _SET_INTERFACE_FLAGS, _UP, _ATTACH_FILTER = 0x8914, 1, 26
@@ -40,7 +40,7 @@ class NamespaceIsolation(Isolation):
             os._exit(0)
         call("prctl", _DIE_WITH_PARENT, _SIGKILL, 0, 0, 0)
         self._shares_network = shares_network
-        self._view = View()
+        self._view = MountTree()
         self._writable: list[str] = []
 
     def set_up(self, mounts: Mounts, ports: list[int], temporary_bytes: int, processes: int) -> list[int]:

@@ -39,7 +39,7 @@ _STORE = "/.sandbox"
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EROFS)
 
 
-class View:
+class MountTree:
     """Builds the tree, moves this process into it, and keeps the guards on it."""
 
     def __init__(self) -> None:
@@ -142,7 +142,7 @@ class View:
         return True
 
     def _tree_for(self, path: str, kind: str, detail: str | bytes, target: str) -> int:
-        if kind == WRITE:
+        if kind == WRITE or (kind == PRIVATE and detail):
             return _clone(detail or path)
         if kind == COPY:
             return _clone(self._overlay(path), self._store)

@@ -5,18 +5,18 @@ import socket
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 
-from retinue.core.permissions.hosts import LOOPBACK, Endpoint
+from retinue.core.permissions.hosts import LOOPBACK, Destination
 
 _TRANSLATED = ip_network("64:ff9b::/96")
 # Azure serves its machines' metadata at an address that is otherwise public.
 _METADATA = ip_address("168.63.129.16")
 
 
-async def look_up(endpoint: Endpoint) -> list[str]:
+async def look_up(destination: Destination) -> list[str]:
     """Return a host's addresses, in the order in which to try them."""
-    if endpoint.is_address:
-        return ["127.0.0.1", "::1"] if endpoint.host == LOOPBACK else [endpoint.host]
-    found = await asyncio.get_running_loop().getaddrinfo(endpoint.host, None, type=socket.SOCK_STREAM)
+    if destination.is_address:
+        return ["127.0.0.1", "::1"] if destination.host == LOOPBACK else [destination.host]
+    found = await asyncio.get_running_loop().getaddrinfo(destination.host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(address[0]).partition("%")[0] for *_, address in found))
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from retinue.core.permissions.effects import connection_effect
-from retinue.core.permissions.hosts import LOOPBACK, Endpoint, parse_host_pattern
+from retinue.core.permissions.hosts import LOOPBACK, Destination, parse_host_pattern
 from retinue.core.permissions.policy import Decision
 from retinue.core.permissions.rules import parse_rule
 from retinue.core.ports.sandbox import SandboxRequest
@@ -35,34 +35,38 @@ class Egress:
         patterns = [*self._own, *self._granted]
         patterns += [parse_host_pattern(rule.words[0]) for rule in rules if rule.subject == "host"]
         named = [pattern.port for pattern in patterns if pattern.host == LOOPBACK]
-        if 0 in named or self._decide(Endpoint(LOOPBACK, 1)) is Decision.ALLOW:
+        if 0 in named or self._decide(Destination(LOOPBACK, 1)) is Decision.ALLOW:
             named += sorted(listening_ports())
-        return [port for port in named if port and self._decide(Endpoint(LOOPBACK, port)) is Decision.ALLOW]
+        return [
+            port for port in named if port and self._decide(Destination(LOOPBACK, port)) is Decision.ALLOW
+        ]
 
-    async def admit(self, endpoint: Endpoint, *, has_upstream: bool) -> list[str]:
+    async def admit(self, destination: Destination, *, has_upstream: bool) -> list[str]:
         """Return the addresses at which a host may be reached, or raise `RefusedError`.
 
         It is looked up once, and only when it is allowed, since a look-up already carries its name out.
         """
-        await self._authorise(endpoint)
+        await self._authorise(destination)
         addresses = []
         # An upstream proxy may know names that this machine does not.
         with suppress(*([OSError] if has_upstream else [])):
-            addresses = await look_up(endpoint)
-        usable = [each for each in addresses if self._is_usable(each, endpoint)]
+            addresses = await look_up(destination)
+        usable = [each for each in addresses if self._is_usable(each, destination)]
         if addresses and not usable:
-            address = _endpoint_at(addresses[0], endpoint.port)
-            raise self._refuse(endpoint, f"it leads to {addresses[0]}, which is not public", fixed_by=address)
-        self.record(endpoint)
+            address = _destination_at(addresses[0], destination.port)
+            raise self._refuse(
+                destination, f"it leads to {addresses[0]}, which is not public", fixed_by=address
+            )
+        self.record(destination)
         return usable
 
     def note_refused_port(self, port: int) -> None:
         """Record that a process has tried a loopback port on which only the machine has a server."""
-        endpoint = Endpoint(LOOPBACK, port)
-        if self._decide(endpoint) is Decision.DENY:
-            self._refuse(endpoint, "the policy denies it")
+        destination = Destination(LOOPBACK, port)
+        if self._decide(destination) is Decision.DENY:
+            self._refuse(destination, "the policy denies it")
         else:
-            self._refuse(endpoint, UNAPPROVED, fixed_by=endpoint)
+            self._refuse(destination, UNAPPROVED, fixed_by=destination)
 
     def note(self, text: str) -> None:
         self._notes[text] = None
@@ -72,53 +76,55 @@ class Egress:
         notes, self._notes = list(self._notes), {}
         return notes[: limits.EXPLAINED_HOSTS]
 
-    def record(self, endpoint: Endpoint, refusal: str | None = None) -> None:
-        event = HostRequested(self._scope.secrets.hide(str(endpoint)), refusal)
+    def record(self, destination: Destination, refusal: str | None = None) -> None:
+        event = HostRequested(self._scope.secrets.hide(str(destination)), refusal)
         if event not in self._recorded and len(self._recorded) < limits.RECORDED_HOSTS:
             self._recorded.add(event)
             self._scope.record(event)
 
-    async def _authorise(self, endpoint: Endpoint) -> None:
-        is_known = HostRequested(str(endpoint)) in self._recorded
+    async def _authorise(self, destination: Destination) -> None:
+        is_known = HostRequested(str(destination)) in self._recorded
         if len(self._recorded) >= limits.RECORDED_HOSTS and not is_known:
-            raise self._refuse(endpoint, f"over {limits.RECORDED_HOSTS:,} hosts were asked for")
-        decision = self._decide(endpoint)
+            raise self._refuse(destination, f"over {limits.RECORDED_HOSTS:,} hosts were asked for")
+        decision = self._decide(destination)
         if decision is Decision.ALLOW:
             return
-        if any(pattern.covers(endpoint) for pattern in self._background):
-            self.record(endpoint, "the program works without it")
-            hint = self._hints.for_host(endpoint) if decision is Decision.ASK else ""
-            raise RefusedError(f"The sandbox refused {endpoint}. {hint}".strip())
+        if any(pattern.covers(destination) for pattern in self._background):
+            self.record(destination, "the program works without it")
+            hint = self._hints.for_host(destination) if decision is Decision.ASK else ""
+            raise RefusedError(f"The sandbox refused {destination}. {hint}".strip())
         if decision is Decision.DENY:
-            raise self._refuse(endpoint, "the policy denies it")
-        if refusal := await self._scope.ask(endpoint):
-            raise self._refuse(endpoint, refusal, fixed_by=endpoint if refusal == UNAPPROVED else None)
+            raise self._refuse(destination, "the policy denies it")
+        if refusal := await self._scope.ask(destination):
+            raise self._refuse(destination, refusal, fixed_by=destination if refusal == UNAPPROVED else None)
 
-    def _decide(self, endpoint: Endpoint) -> Decision:
+    def _decide(self, destination: Destination) -> Decision:
         if self._is_closed:
             return Decision.DENY
-        if any(pattern.covers(endpoint) for pattern in self._own):
+        if any(pattern.covers(destination) for pattern in self._own):
             return Decision.ALLOW
-        decision = self._scope.policy().decide(connection_effect(str(endpoint)))
-        is_granted = any(pattern.covers(endpoint) for pattern in self._granted)
+        decision = self._scope.policy().decide(connection_effect(str(destination)))
+        is_granted = any(pattern.covers(destination) for pattern in self._granted)
         return Decision.ALLOW if is_granted and decision is Decision.ASK else decision
 
-    def _is_usable(self, address: str, endpoint: Endpoint) -> bool:
+    def _is_usable(self, address: str, destination: Destination) -> bool:
         """Return whether a host may be reached at an address. A private one must be allowed itself."""
-        if endpoint.is_address or any(pattern.covers(endpoint) for pattern in self._own):
+        if destination.is_address or any(pattern.covers(destination) for pattern in self._own):
             return True
-        decision = self._decide(literal := _endpoint_at(address, endpoint.port))
+        decision = self._decide(literal := _destination_at(address, destination.port))
         if self._scope.policy().rules_out(connection_effect(str(literal))):
             return False
         return decision is Decision.ALLOW or is_public(address)
 
-    def _refuse(self, endpoint: Endpoint, reason: str, fixed_by: Endpoint | None = None) -> RefusedError:
-        self.record(endpoint, reason)
+    def _refuse(
+        self, destination: Destination, reason: str, fixed_by: Destination | None = None
+    ) -> RefusedError:
+        self.record(destination, reason)
         hint = self._hints.for_host(fixed_by) if fixed_by else ""
-        message = f"The sandbox refused {endpoint}: {reason}. {hint}".strip()
+        message = f"The sandbox refused {destination}: {reason}. {hint}".strip()
         self.note(message)
         return RefusedError(message)
 
 
-def _endpoint_at(address: str, port: int) -> Endpoint:
-    return Endpoint.parse(str(Endpoint(address, port)))
+def _destination_at(address: str, port: int) -> Destination:
+    return Destination.parse(str(Destination(address, port)))

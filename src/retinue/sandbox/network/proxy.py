@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.sandbox import limits
 from retinue.sandbox.network.connections import Stream, dial, join
 from retinue.sandbox.network.egress import Egress, RefusedError
@@ -49,22 +49,24 @@ class Proxy:
         client = HttpPeer(stream, is_server=True)
         async for request in client.requests():
             is_tunnel, target = request.method == b"CONNECT", request.target.decode("latin-1")
-            endpoint = Endpoint.of_url(f"https://{target}" if is_tunnel else target)
-            if not endpoint or not (is_tunnel or target.lower().startswith("http://")):
+            destination = Destination.of_url(f"https://{target}" if is_tunnel else target)
+            if not destination or not (is_tunnel or target.lower().startswith("http://")):
                 return await client.refuse(
                     400, "Bad Request", b"This is Retinue's proxy, and that is no host.\n"
                 )
             upstream = None
             try:
-                upstream = self._upstream_for(endpoint, "https" if is_tunnel else "http")
-                server = await self._connect(endpoint, upstream, is_tunnel=is_tunnel)
+                upstream = self._upstream_for(destination, "https" if is_tunnel else "http")
+                server = await self._connect(destination, upstream, is_tunnel=is_tunnel)
             except RefusedError as refusal:
-                reason = f"Retinue's sandbox refused {endpoint}"
+                reason = f"Retinue's sandbox refused {destination}"
                 return await client.refuse(403, reason, f"{refusal}\n".encode())
             except (OSError, NetworkSettingsError) as error:
                 route = f" through the proxy in {upstream.variable}" if upstream else ""
                 cause = describe_error(error) or "it does not answer"
-                self._egress.note(message := f"Retinue cannot reach {endpoint}{route}: {cause.rstrip('.')}.")
+                self._egress.note(
+                    message := f"Retinue cannot reach {destination}{route}: {cause.rstrip('.')}."
+                )
                 return await client.refuse(502, "Bad Gateway", f"{message}\n".encode())
             with closing(server):
                 if is_tunnel:
@@ -72,30 +74,32 @@ class Proxy:
                 await _forward(client, request, server, upstream)
         return None
 
-    def _upstream_for(self, endpoint: Endpoint, scheme: str) -> _Upstream | None:
-        found = proxy_for(SplitResult(scheme, str(endpoint), "", "", ""), self._environ)
+    def _upstream_for(self, destination: Destination, scheme: str) -> _Upstream | None:
+        found = proxy_for(SplitResult(scheme, str(destination), "", "", ""), self._environ)
         return _Upstream(*found) if found else None
 
-    async def _connect(self, endpoint: Endpoint, upstream: _Upstream | None, *, is_tunnel: bool) -> Stream:
-        addresses = await self._egress.admit(endpoint, has_upstream=bool(upstream))
+    async def _connect(
+        self, destination: Destination, upstream: _Upstream | None, *, is_tunnel: bool
+    ) -> Stream:
+        addresses = await self._egress.admit(destination, has_upstream=bool(upstream))
         async with asyncio.timeout(limits.CONNECT_SECONDS):
             if not upstream:
-                return await dial(addresses, endpoint.port)
+                return await dial(addresses, destination.port)
             stream = await Stream.to(upstream.url.hostname or "", upstream.port)
             try:
                 if upstream.url.scheme == "https":
                     certificates = trusted_certificates(self._environ)
                     await stream.writer.start_tls(certificates, server_hostname=upstream.url.hostname)
                 if is_tunnel:
-                    await _open_tunnel(stream, endpoint, upstream)
+                    await _open_tunnel(stream, destination, upstream)
             except BaseException:
                 stream.close()
                 raise
             return stream
 
 
-async def _open_tunnel(stream: Stream, endpoint: Endpoint, upstream: _Upstream) -> None:
-    peer, target = HttpPeer(stream, is_server=False), str(endpoint).encode()
+async def _open_tunnel(stream: Stream, destination: Destination, upstream: _Upstream) -> None:
+    peer, target = HttpPeer(stream, is_server=False), str(destination).encode()
     request = h11.Request(method=b"CONNECT", target=target, headers=[(b"host", target), *upstream.headers])
     await peer.send(request, h11.EndOfMessage())
     if (status := (await peer.response()).status_code) // 100 != 2:

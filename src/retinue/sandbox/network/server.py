@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from functools import partial
 
-from retinue.core.permissions.hosts import LOOPBACK, Endpoint
+from retinue.core.permissions.hosts import LOOPBACK, Destination
 from retinue.sandbox.network.addresses import listening_ports
 from retinue.sandbox.network.connections import Stream, dial, join, serve
 from retinue.sandbox.network.egress import Egress
@@ -53,7 +53,7 @@ class NetworkServer:
     def take_notes(self) -> list[str]:
         """Return what was refused since the last time. An error in serving is raised here."""
         for task in self._tasks:
-            if task.done() and isinstance(error := task.exception(), ExceptionGroup):
+            if task.done() and not task.cancelled() and isinstance(error := task.exception(), ExceptionGroup):
                 raise error.exceptions[0]
         ports = set()
         with suppress(OSError):
@@ -79,6 +79,6 @@ class NetworkServer:
 
     async def _forward(self, port: int, client: Stream) -> None:
         if port not in self._own_ports:
-            self._egress.record(Endpoint(LOOPBACK, port))
+            self._egress.record(Destination(LOOPBACK, port))
         with closing(await dial(["127.0.0.1", "::1"], port)) as server:
             await join(client, server)

@@ -3,7 +3,7 @@
 import asyncio
 
 from retinue.core.permissions.effects import CONNECT, Capability, Effect, connection_effect
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.core.ports.tools import Action, ToolError
 from retinue.core.runs.run import Stop
 from retinue.sandbox.limits import PENDING_HOSTS
@@ -43,9 +43,9 @@ class HostApprovals:
         """Allow the hosts that a permitted call names, so that nobody is asked twice."""
         self._approved.update(part.host for part in effect.parts or [effect] if part.host)
 
-    async def ask(self, endpoint: Endpoint) -> str | None:
+    async def ask(self, destination: Destination) -> str | None:
         """Return why a host that the policy asks about is refused, or None if it is approved."""
-        journal, host = self._journal, str(endpoint)
+        journal, host = self._journal, str(destination)
         if host in self._approved:
             return None
         approval = journal.approvals.get(CONNECT + host)

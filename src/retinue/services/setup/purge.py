@@ -105,7 +105,8 @@ class Purge:
         for folder, pattern in patterns.items():
             for path in sorted(set(folder.iterdir()) - patterns.keys()):
                 # An unmerged worktree's commits may still be in its conversation's folder.
-                is_needed = folders.state / "worktrees" / path.name in self._unmerged
+                worktree = folders.state / "worktrees" / path.name
+                is_needed = folder.name == "conversations" and worktree in self._unmerged
                 if re.fullmatch(f"{pattern}|{_TEMPORARY}", path.name) and not is_needed:
                     own.append(path)
                 else:

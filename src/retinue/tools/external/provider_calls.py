@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.permissions.effects import Capability, Effect
-from retinue.core.permissions.hosts import Endpoint
+from retinue.core.permissions.hosts import Destination
 from retinue.core.permissions.policy import Decision
 from retinue.core.permissions.secret_files import is_secret
 from retinue.core.permissions.shell import plain_commands
@@ -85,7 +85,7 @@ class _Planner:
         yield from map(self._writing, use.writes)
         for need in use.needs:
             caution = "It does not say which files." if need is Capability.WRITE else None
-            host = Endpoint.of_url(use.url) if need is Capability.NETWORK else None
+            host = Destination.of_url(use.url) if need is Capability.NETWORK else None
             yield Effect(use.tool, "", (need,), caution=caution, host=str(host) if host else None)
 
     def _commands(self, line: str) -> Iterator[Effect]:

@@ -1,9 +1,10 @@
+"""A folder in which the built-in tools are called directly, with the real sandbox and no model."""
+
 import asyncio
 import os
 import shutil
 import subprocess
 import uuid
-from contextlib import closing
 from functools import cached_property
 
 import jsonschema_rs
@@ -112,13 +113,5 @@ class Workspace:
         self.git("add", "--all", "--force")
         self.git("commit", "-m", "Change")
 
-
-@pytest.fixture(scope="session")
-def new_workspace(tmp_path_factory):
-    return lambda: Workspace(tmp_path_factory.mktemp("tools"))
-
-
-@pytest.fixture
-def workspace(new_workspace):
-    with closing(new_workspace()) as workspace:
-        yield workspace
+    def shell(self, script, **arguments):
+        return self.call("exec", argv=["sh", "-c", script], **arguments)
