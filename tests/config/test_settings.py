@@ -8,7 +8,7 @@ from retinue.config.agents import agent_files, parse_agent
 from retinue.config.ledger import ledger_address
 from retinue.config.repository import RepositoryConfig, read_guidance
 from retinue.config.source import Source
-from retinue.config.user import UserConfig, save_allow_rule, save_default_model
+from retinue.config.user import UserConfig, save_default_model, save_grants
 from retinue.config.workspace import Workspace
 from retinue.core.errors import UsageError
 from retinue.services.admission.skills.sources import workspace_skills
@@ -138,7 +138,7 @@ def test_saving_a_rule_adds_it_once_through_a_linked_config(tmp_path, existing):
     dotfile.write_text(existing.replace("ROOT", str(workspace.root)))
     (tmp_path / "config.toml").symlink_to(dotfile)
     for _ in range(2):
-        save_allow_rule(tmp_path, workspace, "exec echo '\"x\"'")
+        save_grants(tmp_path, workspace, "allow", ["exec echo '\"x\"'"])
     rules = tomllib.loads(dotfile.read_text())["workspaces"][str(workspace.root)]["allow"]
     assert rules == ["exec ls"] * ("ls" in existing) + ["exec echo '\"x\"'"]
     assert ("# mine" in dotfile.read_text()) == ("# mine" in existing)
@@ -155,7 +155,7 @@ def test_saving_a_rule_never_damages_a_config_with_dotted_keys(tmp_path, existin
     workspace = Workspace(tmp_path.resolve())
     config = load_config(tmp_path, existing.replace("ROOT", str(workspace.root)))
     with pytest.raises(UsageError, match="by hand"):
-        save_allow_rule(tmp_path, workspace, "exec ls")
+        save_grants(tmp_path, workspace, "allow", ["exec ls"])
     assert UserConfig.load(tmp_path) == config
 
 
@@ -230,7 +230,7 @@ def test_saving_keeps_every_byte_of_the_config(tmp_path, mark, end):
     )
     load_config(tmp_path, mark + text.replace("\n", end))
     save_default_model(tmp_path, "a:new")
-    save_allow_rule(tmp_path, Workspace(tmp_path.resolve()), "exec pwd")
+    save_grants(tmp_path, Workspace(tmp_path.resolve()), "allow", ["exec pwd"])
     expected = text.replace("a:old", "a:new").replace('"exec ls"', '"exec ls", "exec pwd"')
     assert (tmp_path / "config.toml").read_bytes() == (mark + expected.replace("\n", end)).encode()
 

@@ -131,7 +131,7 @@ def _gemini(project):
 
 
 def _opencode(project):
-    options = {"baseURL": f"{project.server.url}/v1", "apiKey": "dummy"}
+    options = {"baseURL": f"{project.server.url}/v1", "apiKey": "dummy-opencode-key"}
     settings = {
         "provider": {
             "scripted": {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}, "options": options}

@@ -162,8 +162,8 @@ def test_nothing_that_the_repository_configures_runs_unconfined_and_nothing_is_w
 
     before = files()
     assert workspace.call("git_status") == "## main\n M a\n M b\n M c\n M d\n M e\n M module"
-    assert changed(workspace.call("git_diff")) == [*"abcde"]
-    assert changed(workspace.call("git_diff", only="unstaged")) == [*"abcde"]
+    assert changed(workspace.call("git_diff")) == [*"abcde", "module"]
+    assert changed(workspace.call("git_diff", only="unstaged")) == [*"abcde", "module"]
     assert changed(workspace.call("git_diff", revision="HEAD~1..HEAD")) == [".gitmodules", "module"]
     assert (os.listdir(trap.markers), files()) == ([], before)
 

@@ -4,8 +4,9 @@ import errno
 import os
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
 from msgspec import Meta, Struct
@@ -213,21 +214,24 @@ def _check_credentials(source: Source, credentials: dict[str, Credential]) -> No
             raise source.error(["credentials", name], problem, "Give each a `header` or `query` of its own.")
 
 
-def save_allow_rule(folder: Path, workspace: Workspace, rule: str) -> None:
-    """Save an allow rule for one workspace, keeping the file's comments and order."""
+def save_grants(
+    folder: Path, workspace: Workspace, key: Literal["allow", "hosts"], values: Iterable[str]
+) -> None:
+    """Add to a list in one workspace's table, keeping the file's comments and order."""
     import tomlkit
 
     config = UserConfig.load(folder)
-    if rule in config.grants(workspace).allow:
+    name = next((name for name in config.workspaces if _folder(name) == workspace.root), str(workspace.root))
+    grants = config.workspaces.get(name, Grants())
+    if not (new := [value for value in values if value not in getattr(grants, key)]):
         return
     document = tomlkit.parse(Source.read(folder / CONFIG_FILE).text)
-    name = next((name for name in config.workspaces if _folder(name) == workspace.root), str(workspace.root))
     tables = document.setdefault("workspaces", tomlkit.table(is_super_table=True))
-    tables.setdefault(name, {}).setdefault("allow", []).append(rule)
+    tables.setdefault(name, {}).setdefault(key, []).extend(new)
     # Editing can misplace a key among dotted ones.
-    grants = config.workspaces.get(name, Grants())
-    workspaces = config.workspaces | {name: replace(grants, allow=(*grants.allow, rule))}
-    _save(folder, tomlkit.dumps(document), replace(config, workspaces=workspaces), "the rule")
+    workspaces = config.workspaces | {name: replace(grants, **{key: (*getattr(grants, key), *new)})}
+    what = "the rule" if key == "allow" else "the hosts"
+    _save(folder, tomlkit.dumps(document), replace(config, workspaces=workspaces), what)
 
 
 def save_default_model(folder: Path, model: str) -> None:

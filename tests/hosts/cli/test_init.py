@@ -1,4 +1,5 @@
 import json
+import shutil
 import tomllib
 
 import pytest
@@ -164,3 +165,29 @@ def test_it_says_what_its_limits_left_out(project):
         "p00/package.json cannot be read",
     ):
         assert notes.count(said) == 1, notes
+
+
+def test_the_registries_that_the_users_tools_report_are_offered_and_none_that_the_repository_names(project):
+    if not (npm := shutil.which("npm")):
+        pytest.skip("npm is not installed")
+    project.environ["PATH"] = f"{npm.removesuffix('/npm')}:{project.environ['PATH']}"
+    project.configure('default_model = "openai:gpt-5"\n')
+    for name, text in {
+        ".config/pip/pip.conf": "[global]\nindex-url = https://a:b@wheels.example/\nextra-index-url =",
+        ".npmrc": "registry=http://packs.example:8080/",
+        ".cargo/registry/index/index.example-1f/config.json": '{"dl": "https://crates.example/all"}',
+    }.items():
+        project.write(project.home / name, text)
+    for name in ("pyproject.toml", "web/package.json", "Cargo.toml"):
+        project.write(name, "")
+    project.write(".npmrc", "registry=https://chosen-by-the-repository.example/")
+    hosts = ["wheels.example", "packs.example:8080", "index.example", "crates.example"]
+    assert project.json("init")["registries"] == hosts
+
+    (project.root / "retinue.toml").unlink()
+    terminal = project.terminal("init")
+    terminal.expect_exact("[y/N] ")
+    terminal.sendline("y")
+    assert finish(terminal) == 0
+    saved = tomllib.loads(project.read(project.state / "config.toml"))
+    assert saved["workspaces"] == {str(project.root): {"hosts": hosts}}

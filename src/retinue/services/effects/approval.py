@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from retinue.config.user import save_allow_rule
+from retinue.config.user import save_grants
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.limits import HOLD_SECONDS
 from retinue.core.permissions.approvals import Approval, Verdict
@@ -106,7 +106,7 @@ def _save_rule(app: AppContext, run: str, rule: str) -> None:
         return
     workspace = app.workspace_of(approved)
     try:
-        save_allow_rule(app.folders.config, workspace, rule)
+        save_grants(app.folders.config, workspace, "allow", [rule])
     except UsageError as error:
         app.ledger.post(run, Noted(f"{error.message} The rule holds for this conversation only."))
         return

@@ -1,6 +1,7 @@
 """`retinue init`."""
 
 import asyncio
+import json
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from retinue.services.admin.initialization.choices import (
     choose_model,
     installed_providers,
 )
+from retinue.services.admin.initialization.registries import allow_registries
 from retinue.services.admin.initialization.workspace import Initialized, initialize
 from retinue.services.context.app import AppContext
 from retinue.system.terminal import is_interactive, read_answer, visible_line
@@ -37,6 +39,8 @@ def init(model: str | None, as_json: bool) -> None:
                 model = _ask_for_model(offers)
         if model:
             choose_model(app, model)
+        if done.registries and not as_json:
+            _offer_registries(app, done.registries)
     if as_json:
         emit_json(
             asdict(done) | {"providers": providers, "models": offers, "default_model": model or default}
@@ -62,6 +66,21 @@ def _describe(done: Initialized, providers: list[str]) -> None:
     if providers:
         lines.append(f"Providers on this machine: {', '.join(providers)}. Try `retinue ask {providers[0]}`.")
     emit("\n".join(map(visible_line, lines)))
+
+
+def _offer_registries(app: AppContext, hosts: list[str]) -> None:
+    found = f"Your package tools install from {', '.join(hosts)}."
+    if not is_interactive():
+        table = f"[workspaces.{json.dumps(str(app.workspace.root), ensure_ascii=False)}]"
+        line = f"add to your config.toml, under {table}: hosts = {json.dumps(hosts)}"
+        emit(visible_line(f"{found} To let agents do so without asking, {line}"))
+    elif asyncio.run(read_answer(f"{found} Let agents here do so without asking? [y/N] ")) in (
+        "y",
+        "Y",
+        "yes",
+    ):
+        allow_registries(app, hosts)
+        emit("They are now in `hosts` in your config.toml.")
 
 
 def _ask_for_model(offers: list[ModelChoice]) -> str | None:

@@ -10,6 +10,7 @@ from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import ConflictError
 from retinue.services.admin.initialization.projects import find_checks, find_projects
 from retinue.services.admin.initialization.proposal import propose_apis, settings_text
+from retinue.services.admin.initialization.registries import find_registries
 from retinue.services.admin.initialization.schemas import FoundSchema, find_schemas
 from retinue.services.admin.initialization.tree import read_tree
 from retinue.services.context.app import AppContext
@@ -25,6 +26,8 @@ class Initialized(Struct, frozen=True, kw_only=True):
     languages: list[str]
     apis: dict[str, ApiSettings]
     checks: dict[str, str]
+    registries: list[str]
+    """The hosts of the package tools in use, which the user may want to allow."""
     trusted: bool
     untrusted_files: list[str]
     """The files that came with the repository and still need `retinue trust`."""
@@ -62,6 +65,7 @@ def initialize(app: AppContext) -> Initialized:
         languages=sorted({project.language for project in projects if project.generators}),
         apis=apis,
         checks=checks,
+        registries=find_registries(app, {file.name for file in tree.files}),
         trusted=is_trusted(app, app.workspace),
         untrusted_files=sorted(
             {_shown(os.path.relpath(file, root)) for each in unread.values() for file in each}

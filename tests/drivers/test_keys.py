@@ -1,0 +1,130 @@
+"""Keys stay outside the sandbox, and a login stays in step with the user's own."""
+
+import json
+import shlex
+import sqlite3
+import sys
+
+import pytest
+
+from retinue.core.runs.usage import Tokens
+from retinue.drivers.external.metering import Meter
+from tests.support.agents import PROVIDERS, install, script, turns
+from tests.support.model_server import hang, say
+from tests.support.sandboxed import ask
+from tests.support.waiting import wait_until
+
+KEYS = {
+    "claude": ("x-api-key", "dummy-anthropic-key"),
+    "codex": ("authorization", "Bearer dummy-openai-key"),
+    "gemini": ("x-goog-api-key", "dummy-gemini-key"),
+    "opencode": ("authorization", "Bearer dummy-opencode-key"),
+}
+SPEND = """
+import os, sys, urllib.request as web
+sys.tracebacklimit = 0
+url, key = os.environ["ANTHROPIC_BASE_URL"] + sys.argv[1], os.environ.get("ANTHROPIC_API_KEY", "")
+web.urlopen(web.Request(url, b"{}", {"x-api-key": key}))
+"""
+
+
+def whole_ledger(project):
+    with sqlite3.connect(project.state / "ledger.db") as ledger:
+        return "".join(ledger.iterdump())
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_vendor_gets_the_key_and_the_run_gets_each_requests_usage(project, provider):
+    install(project, provider)
+    ask(project, "ls", agent=provider)
+    header, key = KEYS[provider]
+    assert {request.headers[header] for request in project.server.requests} == {key}
+    metered = [event["tokens"] for event in project.events(type="model_metered")]
+    assert len(metered) >= 2 and {(each["input"], each["output"]) for each in metered} == {(100, 10)}
+    files = (path for path in project.state.rglob("*") if path.is_file())
+    assert [path for path in files if key.split()[-1].encode() in path.read_bytes()] == []
+
+
+def test_a_command_can_spend_the_key_on_nothing_but_the_model(project):
+    install(project, "claude")
+    paths = ("/v1/files", "/v1/messages/batches", "/v1/messages/../files", "/v1/organizations/api_keys")
+    project.write("spend.py", SPEND)
+    line = "; ".join(shlex.join([sys.executable, "spend.py", path]) for path in paths)
+    assert ask(project, line, agent="claude")[0].count("403") == len(paths)
+
+
+def test_a_reply_is_passed_on_as_it_streams_and_ends_when_the_run_does(project):
+    install(project, "claude")
+    project.server.script = script(hang(say("A slow answer. " * 50)))
+    with project.start("ask", "claude", "Go.", "--stream") as asking:
+        assert asking.stdout.read(6) == "A slow"
+        project.run("cancel", "last")
+    wait_until(lambda: not project.server.clients)
+    assert project.events(type="model_metered")[-1]["tokens"]["input"] == 100
+
+
+def test_a_model_that_cannot_be_reached_is_named(project):
+    install(project, "codex")
+    settings = project.home / ".codex/config.toml"
+    unusable = settings.read_text().replace("http://", "https://")
+    settings.write_text(
+        unusable.replace("wire_api", "request_max_retries = 0\nstream_max_retries = 0\nwire_api")
+    )
+    assert "Retinue cannot reach 127.0.0.1" in project.json("ask", "codex", "Go.", code=4)["detail"]
+
+
+def test_codex_with_a_stored_key_and_its_own_provider(project):
+    install(project, "codex")
+    project.write(
+        project.home / ".codex/config.toml",
+        f'model = "gpt-5"\nopenai_base_url = "{project.server.url}/v1"\n[features]\nplugins = false\n',
+    )
+    login = project.write(project.home / ".codex/auth.json", '{"OPENAI_API_KEY": "dummy-stored-key"}')
+    assert "dummy-" not in ask(project, "cat $CODEX_HOME/auth.json", agent="codex")[0]
+    assert turns(project)[-1].headers["authorization"] == "Bearer dummy-stored-key"
+    assert login.read_text() == '{"OPENAI_API_KEY": "dummy-stored-key"}'
+
+
+def test_claude_codes_key_helper_runs_outside(project):
+    install(project, "claude")
+    del project.environ["ANTHROPIC_API_KEY"]
+    project.write(project.home / ".secrets/key", "dummy-helper-key\n")
+    project.write(project.home / ".claude/settings.json", '{"apiKeyHelper": "cat ~/.secrets/key"}')
+    assert "dummy-" not in ask(project, "env; cat ~/.secrets/key", agent="claude")[0]
+    assert turns(project)[-1].headers["x-api-key"] == "dummy-helper-key"
+
+
+def test_a_login_works_stays_out_of_the_record_and_its_refresh_is_passed_on_and_nothing_else(project):
+    install(project, "claude")
+    del project.environ["ANTHROPIC_API_KEY"]
+    tokens = {"accessToken": "made-up-access-1", "refreshToken": "made-up-refresh-1"}
+    login = tokens | {"expiresAt": 4102444800000, "scopes": ["user:inference"]}
+    real = project.write(project.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
+    refreshed = login | {"accessToken": "made-up-access-2", "refreshToken": "made-up-refresh-2"}
+    project.write("new.json", json.dumps({"claudeAiOauth": refreshed | {"scopes": ["all"]}, "planted": "x"}))
+    copy = "$CLAUDE_CONFIG_DIR/.credentials.json"
+    ask(project, f"cat {copy}; cp new.json {copy}.new; mv {copy}.new {copy}", agent="claude")
+    assert turns(project)[0].headers["authorization"] == "Bearer made-up-access-1"
+    assert json.loads(real.read_text()) == {"claudeAiOauth": refreshed}
+    assert "made-up-" not in whole_ledger(project)
+
+
+def test_a_key_in_an_agents_file_never_reaches_the_ledger(project):
+    key = "sk-ant-api03-" + "Zx9_" * 12
+    project.write(project.state / "agents/keyed.md", f"Call the service with {key} or dummy-openai-key.")
+    project.server.script = [say("Done.")]
+    project.run("ask", "keyed", "Go.")
+    files = (path for path in project.state.rglob("*") if path.is_file() and path.suffix != ".md")
+    content = b"".join(path.read_bytes() for path in files)
+    assert key.encode() not in content and b"dummy-openai-key" not in content
+
+
+@pytest.mark.parametrize("size", [1, 7, 10_000])
+def test_usage_is_read_however_a_stream_is_cut(size):
+    start = {"message": {"model": "m", "usage": {"input_tokens": 9, "cache_read_input_tokens": 2}}}
+    events = [start, {"delta": {"text": '"usage": 5'}}, {"usage": {"input_tokens": 0, "output_tokens": 5}}]
+    stream = "".join(f"event: x\r\ndata: {json.dumps(event)}\r\n\r\n" for event in events).encode()
+    meter = Meter(is_stream=True)
+    for at in range(0, len(stream), size):
+        meter.feed(stream[at : at + size])
+    assert meter.result() == ("m", Tokens(11, 5, cache_read=2))
