@@ -1,16 +1,20 @@
 """Keys stay outside the sandbox, and a login stays in step with the user's own."""
 
+import asyncio
 import json
 import shlex
 import sqlite3
 import sys
+from contextlib import closing
 
+import httpx2
 import pytest
 
 from retinue.core.runs.usage import Tokens
+from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.metering import Meter
-from tests.support.agents import PROVIDERS, install, script, turns
-from tests.support.model_server import hang, say
+from tests.support.agents import PROVIDERS, install, turns
+from tests.support.model_server import ModelServer, hang, say
 from tests.support.sandboxed import ask
 from tests.support.waiting import wait_until
 
@@ -53,14 +57,26 @@ def test_a_command_can_spend_the_key_on_nothing_but_the_model(project):
     assert ask(project, line, agent="claude")[0].count("403") == len(paths)
 
 
-def test_a_reply_is_passed_on_as_it_streams_and_ends_when_the_run_does(project):
-    install(project, "claude")
-    project.server.script = script(hang(say("A slow answer. " * 50)))
-    with project.start("ask", "claude", "Go.", "--stream") as asking:
-        assert asking.stdout.read(6) == "A slow"
-        project.run("cancel", "last")
-    wait_until(lambda: not project.server.clients)
-    assert project.events(type="model_metered")[-1]["tokens"]["input"] == 100
+def test_a_reply_is_passed_on_as_it_streams_and_ends_when_the_program_hangs_up():
+    async def read_the_start(url):
+        serving = asyncio.create_task(gateway.serve())
+        request = {
+            "model": "m",
+            "max_tokens": 9,
+            "stream": True,
+            "messages": [{"role": "user", "content": "?"}],
+        }
+        client = httpx2.AsyncClient(trust_env=False)
+        async with client, client.stream("POST", f"{url}/v1/messages", json=request) as response:
+            assert "message_start" in await anext(response.aiter_lines())
+        await asyncio.to_thread(wait_until, lambda: recorded and not server.clients)
+        serving.cancel()
+
+    recorded = []
+    gateway = ModelGateway({}, str, recorded.append)
+    with ModelServer([hang(say("A slow answer."))]) as server, closing(gateway):
+        asyncio.run(read_the_start(gateway.route(server.url)))
+    assert [event.tokens.input for event in recorded] == [100]
 
 
 def test_a_model_that_cannot_be_reached_is_named(project):
@@ -101,7 +117,9 @@ def test_a_login_works_stays_out_of_the_record_and_its_refresh_is_passed_on_and_
     login = tokens | {"expiresAt": 4102444800000, "scopes": ["user:inference"]}
     real = project.write(project.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     refreshed = login | {"accessToken": "made-up-access-2", "refreshToken": "made-up-refresh-2"}
-    project.write("new.json", json.dumps({"claudeAiOauth": refreshed | {"scopes": ["all"]}, "planted": "x"}))
+    project.write(
+        "new.json", json.dumps({"claudeAiOauth": refreshed | {"subscriptionType": "x"}, "planted": "x"})
+    )
     copy = "$CLAUDE_CONFIG_DIR/.credentials.json"
     ask(project, f"cat {copy}; cp new.json {copy}.new; mv {copy}.new {copy}", agent="claude")
     assert turns(project)[0].headers["authorization"] == "Bearer made-up-access-1"
@@ -110,13 +128,14 @@ def test_a_login_works_stays_out_of_the_record_and_its_refresh_is_passed_on_and_
 
 
 def test_a_key_in_an_agents_file_never_reaches_the_ledger(project):
-    key = "sk-ant-api03-" + "Zx9_" * 12
-    project.write(project.state / "agents/keyed.md", f"Call the service with {key} or dummy-openai-key.")
+    keys = ["sk-ant-api03-" + "Zx9_" * 12, "9f" * 16, "dummy-openai-key"]
+    text = "Use {}, or `Bearer {}`, or {}. See commit 0123456789abcdef0123.".format(*keys)
+    project.write(project.state / "agents/keyed.md", text)
     project.server.script = [say("Done.")]
     project.run("ask", "keyed", "Go.")
     files = (path for path in project.state.rglob("*") if path.is_file() and path.suffix != ".md")
     content = b"".join(path.read_bytes() for path in files)
-    assert key.encode() not in content and b"dummy-openai-key" not in content
+    assert [key for key in keys if key.encode() in content] == [] and b"0123456789abcdef0123" in content
 
 
 @pytest.mark.parametrize("size", [1, 7, 10_000])

@@ -154,6 +154,6 @@ def test_an_mcp_server_is_confined_and_its_table_opens_what_it_needs(project):
     project.server.script = [call("reader__read", path=str(notes)), say("Done.")]
     for more, expected in (("", False), ('readable = ["~/notes"]', True)):
         project.configure(f"[mcp.reader]\ncommand = {command}\n{more}")
-        project.run("ask", "clerk", "Go.", "--allow", "external")
+        project.run("ask", "clerk", "Go.", "--allow", "external", "--allow", "exec")
         assert ("plain" in project.results[0]) == expected
         assert expected or f'under [mcp.reader]: readable = ["{notes.parent}"]' in project.results[0]

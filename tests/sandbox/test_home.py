@@ -59,7 +59,7 @@ def test_what_is_on_path_works_with_its_libraries_and_a_login_beside_it_stays_hi
     (workspace.outside / "bin/two").symlink_to("../kits/two/bin/two")
     for folder in ("tools/one/bin", "bin", ".fly/bin"):
         workspace.environment["PATH"] += f":{workspace.outside / folder}"
-    assert workspace.shell("one && two && fly && ! cat ~/.fly/config.yml 2>&-") == f"12\n{DONE}"
+    assert workspace.shell("one && two && fly && ! cat ~/.fly/config.yml 2>&-") == f"12\n\n{DONE}"
 
 
 def test_a_folder_on_path_in_the_workspace_cannot_be_made_to_open_anything(workspace):
@@ -88,7 +88,7 @@ def test_tools_keep_their_settings_and_lose_their_credentials(workspace):
 def test_a_package_cache_works_from_its_first_use(workspace):
     if not shutil.which("npm"):
         pytest.skip("npm is not installed")
-    assert workspace.shell('mkdir -p "$HOME/.cache/uv/sdists" && npm cache verify > /dev/null') == DONE
+    assert workspace.shell('mkdir -p "$HOME/.cache/uv/sdists" && npm cache verify').endswith(DONE)
     assert [path.name for path in workspace.outside.iterdir()] == ["workspace"]
 
 
@@ -96,10 +96,10 @@ def test_a_cache_is_warm_inside_and_no_run_changes_it(workspace):
     put(workspace, {".cache/pip/wheel": "warm", ".cache/browser/cookies": "kept"})
     before = files_in(workspace.outside)
     line = "cd ~/.cache; cat pip/wheel && echo poison > pip/wheel && touch pip/new && ! cat browser/* 2>&-"
-    assert workspace.shell(line) == f"warm\n{DONE}"
-    assert workspace.shell("cat ~/.cache/pip/wheel") == f"poison\n{DONE}"
+    assert workspace.shell(line) == f"warm\n\n{DONE}"
+    assert workspace.shell("cat ~/.cache/pip/wheel") == f"poison\n\n{DONE}"
     workspace.close()
-    assert workspace.shell("cat ~/.cache/pip/wheel") == f"warm\n{DONE}"
+    assert workspace.shell("cat ~/.cache/pip/wheel") == f"warm\n\n{DONE}"
     assert files_in(workspace.outside) == before
 
 
@@ -144,7 +144,7 @@ def test_a_hint_to_a_program_names_its_own_table(project):
     install(project, "claude")
     project.write(project.home / "data/file", "plain")
     (failed,) = ask(project, "cat ~/data/* ~/data/file", agent="claude")
-    project.configure(suggested(project.events(type="noted")[-1]["text"]))
+    project.configure(suggested(project.events(type="noted")[-1]["message"]))
     assert "plain" not in failed and "plain" in ask(project, "cat ~/data/*", agent="claude")[0]
 
 

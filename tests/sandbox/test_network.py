@@ -202,10 +202,10 @@ def test_unix_sockets_outside_are_closed_until_granted(workspace, network):
     workspace.policy = workspace.policy.lifted(network)
     with counter(str(workspace.outside / "s")) as path, counter(f"\0{workspace.run}"):
         assert "Error" in connect(workspace, f"@{workspace.run}")
-        assert f'writable = ["{path}"]' in connect(workspace, path)
+        assert "Error" in connect(workspace, path)
         workspace.close()
         workspace.confinement = SandboxSettings(writable=(path,))
-        assert connect(workspace, path) == f"got 3000000\n{DONE}"
+        assert connect(workspace, path) == f"got 3000000\n\n{DONE}"
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ def test_servers(tmp_path):
         socket.socket(socket.AF_UNIX).connect(server.getsockname())
 
 def test_files():
+    os.makedirs("a/b")
+    os.rename("a/b", "b")
     tempfile.TemporaryFile(dir="/tmp").close()
     with open("/dev/stderr", "w") as errors:
         errors.write("x")
@@ -79,7 +81,7 @@ def test_a_command_that_times_out_takes_its_own_processes_with_it_and_no_others(
 
 def test_a_command_cannot_end_the_sandbox_for_the_next(workspace):
     workspace.shell("echo kept > /tmp/file; kill -TERM 1; kill -KILL 1")
-    assert workspace.shell("cat /tmp/file") == f"kept\n{DONE}"
+    assert workspace.shell("cat /tmp/file") == f"kept\n\n{DONE}"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_git_status_and_diff_work_with_filters_and_submodules(workspace):
     workspace.commit({".gitattributes": "*.txt filter=upper", "same.txt": "one\n", "other.txt": "one\n"})
     workspace.add({"same.txt": "one\n", "other.txt": "two\n", "module/inner": "2\n"})
     assert workspace.call("git_status") == "## main\n M module\n M other.txt"
-    assert workspace.shell("git status --short") == f" m module\n M other.txt\n{DONE}"
+    assert workspace.shell("git status --short") == f" m module\n M other.txt\n\n{DONE}"
     assert "+TWO" in workspace.call("git_diff") and "+TWO" in workspace.shell("git diff")
 
 
@@ -117,6 +119,6 @@ def test_git_status_and_diff_work_with_filters_and_submodules(workspace):
     [("ordinary", "ok", "Namespaces confine"), ("without namespaces", "warning", "without namespaces")],
 )
 def test_doctor_says_what_is_in_force(project, who, status, said):
-    findings = project.json("doctor", code=None, **as_user(who, project))["findings"]
-    (found,) = [each for each in findings if each["check"] == "confinement"]
-    assert found["status"] == status and said in found["message"]
+    findings = project.json("doctor", code=None, **as_user(who, project))
+    (found,) = [each for each in findings if each["area"] == "confinement"]
+    assert found["level"] == status and said in found["message"]

@@ -99,7 +99,7 @@ def test_only_the_secret_files_that_git_does_not_track_are_masked(workspace):
 
 def test_a_secret_file_that_a_command_makes_is_its_own(workspace):
     assert workspace.shell("echo mine > .env") == DONE
-    assert workspace.shell("echo too >> .env; cat .env") == f"mine\ntoo\n{DONE}"
+    assert workspace.shell("echo too >> .env; cat .env") == f"mine\ntoo\n\n{DONE}"
 
 
 def test_git_takes_no_hidden_file_for_a_change(workspace):
@@ -116,7 +116,7 @@ def test_a_search_of_everything_neither_waits_nor_leaks_nor_changes_anything(pro
     flags = ("--allow", "exec") if agent == "coder" else ()
     (result,) = ask(project, "grep -r TOKEN .", agent=agent, flags=flags)
     assert "TOKEN = read()" in result and TOKEN not in result
-    assert project.read(".env") == f"TOKEN={TOKEN}\n" and project.json("show", "last")["changes"] == []
+    assert project.read(".env") == f"TOKEN={TOKEN}\n" and project.events(type="file_changed") == []
 
 
 @pytest.mark.parametrize("agent", ["coder", *PROVIDERS])
@@ -126,7 +126,7 @@ def test_a_secret_file_that_a_rule_allows_works_and_its_values_stay_hidden(proje
     line = f'. ./.env; echo "$MODE $TOKEN"; test ${{#TOKEN}} = {len(TOKEN)} && touch loaded'
     ask(project, line, agent=agent)
     assert project.read("loaded") is None
-    project.configure(suggested(project.events(type="noted")[-1]["text"]))
+    project.configure(suggested(project.events(type="noted")[-1]["message"]))
     project.run("trust")
     (result,) = ask(project, line, agent=agent)
     assert project.read("loaded") == "" and "development" in result

@@ -87,7 +87,10 @@ def test_the_rest_of_retinues_folder_and_the_users_checkout_are_closed(project):
 
 def test_without_namespaces_a_worktree_takes_new_files_and_needs_no_mask(project):
     project.write(".env", "kept")
-    lines = "echo new > new && git status --short", f"cat {project.root}/.env; echo 'gitdir: /' > .git"
+    lines = (
+        "mkdir a; echo new > a/new && ln a/new new && rm -r a && git status --short",
+        f"cat {project.root}/.env; echo 'gitdir: /' > .git",
+    )
     made, refused = ask(project, *lines, flags=FLAGS, **as_user("without namespaces", project))
-    assert made == f"?? new\n{DONE}" and "kept" not in refused and "restored" in refused
+    assert made == f"?? new\n\n{DONE}" and "kept" not in refused and "restored" in refused
     assert project.git("diff", "--name-only", "HEAD", branch_of(project)) == "new\n"

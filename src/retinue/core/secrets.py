@@ -1,10 +1,17 @@
 """Keeping configured credentials out of the ledger and away from models."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 # Replacing a shorter value, which can only be a placeholder, would damage ordinary text.
 _SHORTEST_SECRET = 8
+# A long word with a digit, after a prefix that vendors give their keys, or after a word for a secret
+_KEY = r"""(?ax)
+    (?: \b(?=sk[-_]|[gr][sk]k?_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|hf_|npm_|pypi-|AIza|AKIA)
+      | (?i:key|token|secret|password|bearer)(?:\ is)?[\s:="'`]+ )
+    ((?=[\w.+=-]*\d)[\w+=-][\w.+=-]{18,}[\w+=-])
+"""
 
 
 class Secrets:
@@ -46,6 +53,11 @@ class Secrets:
         for secret, mask in self._configured:
             content = content.replace(mask.encode(), os.fsencode(secret))
         return content
+
+
+def pasted_keys(text: str) -> dict[str, str]:
+    """Return what looks like a key in a text that a person wrote, in the form that `Secrets.add` takes."""
+    return dict.fromkeys(re.findall(_KEY, text), "key")
 
 
 def _longest_first(masks: Mapping[str, str]) -> list[tuple[str, str]]:

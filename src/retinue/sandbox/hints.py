@@ -68,7 +68,7 @@ class Hints:
             return message
         allowed = [rule for rule in self._scope.policy().allow if not rule.startswith("host ")]
         line = self._line(self._workspace_table, "allow", [*dict.fromkeys([*allowed, *rules[:3]])])
-        return f"{message} If that is the cause, the user can {line}"
+        return f"{message} If a command needs that, the user can {line}"
 
     def for_cap(self, cause: str, key: str, value: int) -> str:
         line = self._line(self._workspace_table, key, 2 * value, needs_trust=False)

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 import tomllib
 
 import pytest
@@ -170,7 +172,7 @@ def test_it_says_what_its_limits_left_out(project):
 def test_the_registries_that_the_users_tools_report_are_offered_and_none_that_the_repository_names(project):
     if not (npm := shutil.which("npm")):
         pytest.skip("npm is not installed")
-    project.environ["PATH"] = f"{npm.removesuffix('/npm')}:{project.environ['PATH']}"
+    project.environ["PATH"] = f"{os.path.dirname(sys.executable)}:{os.path.dirname(npm)}"
     project.configure('default_model = "openai:gpt-5"\n')
     for name, text in {
         ".config/pip/pip.conf": "[global]\nindex-url = https://a:b@wheels.example/\nextra-index-url =",

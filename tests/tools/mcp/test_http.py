@@ -116,7 +116,7 @@ def test_a_call_that_found_no_server_is_not_in_doubt(shop):
 
 
 def test_credentials_are_sent_and_follow_no_redirect_to_another_origin(shop, project):
-    failure = failure_of(shop, project.root, {"status": 307, "headers": {"location": project.server.url}})
+    failure = failure_of(shop, {"status": 307, "headers": {"location": project.server.url}})
     assert "not followed" in failure.problem
     assert project.server.accepted == 0
     sent = {(headers["authorization"], headers["x-a"], headers["x-key"]) for _, headers in shop.seen}

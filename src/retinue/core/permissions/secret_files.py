@@ -28,7 +28,7 @@ _HARMLESS = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$|\.pub$")
 # Each name above has one of these.
 _FRAGMENT = re.compile(
     r"env|\.dev|_[rde]c?[sd]|\.(?:p[e81fpg]|k[ed]|jks|tf|my|ht|s3|boto|aws|ssh|gnupg|azure|docker|vault)|netrc|npmrc"
-    r"|pypirc|kube|auth|credential|secret|service|hosts"
+    r"|pypirc|kube|auth|credential|secret|service|hosts|\.git/"
 )
 
 

@@ -112,6 +112,8 @@ class ToolEnded(Struct, frozen=True):
 
     If not, a failed call that never came to the gate is assumed to have had bad arguments.
     """
+    may_have_failed: bool = False
+    """Whether it ran a command that is not known to have succeeded."""
 
 
 class Withdrawn(Struct, frozen=True):

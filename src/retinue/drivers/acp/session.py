@@ -26,6 +26,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.uses import text_of, use_of
 from retinue.drivers.external.session import SessionContext
+from retinue.drivers.external.settings import table_of
 from retinue.models.amounts import count_of, dollars_of
 from retinue.system.jsonrpc import Message
 
@@ -165,7 +166,8 @@ class AcpSession:
             use = self.use_of(self._calls.pop(call["toolCallId"]))
             if use.id not in self._asked and use.needs == (Capability.EXTERNAL,):
                 use = replace(use, needs=())  # Agents do not ask permission for their own notes and plans.
-            self.observer.observe(ToolEnded(use, text_of(call), status == "failed"))
+            in_doubt = use.command is not None and table_of(call, "rawOutput", "metadata").get("exit") != 0
+            self.observer.observe(ToolEnded(use, text_of(call), status == "failed", may_have_failed=in_doubt))
 
     def _take_text(self) -> str:
         text, self._text = "".join(self._text), []

@@ -217,7 +217,8 @@ class Recorder:
                     Reason.POLICY_BREACH, f"{self._profile.title} went on with a call that was denied."
                 )
         elif not use.calls_back:
-            notes = self._sandbox.after_call(ended.text, has_failed=ended.failed) if _has_effects(use) else []
+            has_failed = ended.failed or ended.may_have_failed
+            notes = self._sandbox.after_call(ended.text, has_failed=has_failed) if _has_effects(use) else []
             output = Output(self.hide(ended.text), "failed" if ended.failed else None, notes=tuple(notes))
             if self._permitted.pop(use.id, None):
                 ctx.finish(use.id, output)

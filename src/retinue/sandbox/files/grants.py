@@ -26,13 +26,14 @@ _SYSTEM: Mounts = {
     **{f"/dev/{name}": (WRITE, "") for name in ("null", "zero", "full", "random", "urandom", "tty", "shm")},
 }
 _STAND_INS = (PRIVATE, COPY)
+_SYSTEM_SETTINGS = {"GIT_CONFIG_SYSTEM": "/etc/gitconfig", "PIP_CONFIG_FILE": "/etc/pip.conf"}
 
 
 def make_stand_ins(folder: str, mounts: Mounts) -> None:
     """Fill `folder` with an empty stand-in for each private folder, with links to what is shown in it."""
     for path, (kind, detail) in sorted(mounts.items()):
         outer = kind_at(os.path.dirname(path), mounts)
-        if kind in _STAND_INS or (outer in _STAND_INS and kind != HIDE):
+        if kind in (*_STAND_INS, TEXT) or (outer in _STAND_INS and kind != HIDE):
             with suppress(FileExistsError):
                 # A path under one of these links is a real one, and is left alone.
                 if os.path.realpath(folder + os.path.dirname(path)).startswith(folder):
@@ -51,9 +52,10 @@ def _make_stand_in(place: str, path: str, kind: str, detail: str | bytes) -> Non
 
 def with_stand_ins(folder: str, mounts: Mounts, environment: Mapping[str, str]) -> dict[str, str]:
     """Return the environment, with each path of a private folder leading to its stand-in instead."""
+    redacted = {name: path for name, path in _SYSTEM_SETTINGS.items() if kind_at(path, mounts) == TEXT}
     moved = {
         name: folder + real
-        for name, value in environment.items()
+        for name, value in {**redacted, **environment}.items()
         if os.path.isabs(value) and os.pathsep not in value
         if kind_at(real := os.path.realpath(value), mounts) in (*_STAND_INS, TEXT)
     }

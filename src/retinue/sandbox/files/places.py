@@ -31,7 +31,7 @@ TOOL_SETTINGS = """
     ~/.gitconfig $CONFIG/git/config /etc/gitconfig ~/.npmrc ~/.yarnrc ~/.yarnrc.yml ~/.bunfig.toml
     $CONFIG/pnpm/rc $CONFIG/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf $CONFIG/uv/uv.toml ~/.condarc
     $CONFIG/pypoetry/config.toml $CARGO/config.toml $CARGO/config $CONFIG/go/env ~/.m2/settings.xml
-    $GRADLE/gradle.properties ~/.gemrc
+    $GRADLE/gradle.properties ~/.gemrc /etc/xdg/pip/pip.conf /etc/npmrc /etc/uv/uv.toml
 """
 CREDENTIALS = """
     ~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.oci ~/.password-store ~/.secrets ~/.pki ~/.mozilla

@@ -101,8 +101,9 @@ class SandboxFiles:
         if self._git_file and self._scope.worktree:
             file = self._scope.worktree / ".git"
             if file.is_symlink() or not file.is_file() or file.read_bytes() != self._git_file:
-                with suppress(FileNotFoundError):
+                if file.is_dir() and not file.is_symlink():  # It may hold commits.
                     file.rename(file.with_name(f".git.refused-{os.urandom(3).hex()}"))
+                file.unlink(missing_ok=True)
                 file.write_bytes(self._git_file)
                 notes.append("No command may change .git, so it was restored.")
         return notes

@@ -8,8 +8,8 @@ from retinue.sandbox.helper.kernel import call
 TRUNCATION, PORTS, SCOPES, SOCKETS = 3, 4, 6, 9
 """The versions of Landlock that brought rules on truncation, TCP ports, scopes and sockets with a path."""
 
+ABSTRACT_SOCKETS, SIGNALS = 1, 2
 _MOVE, _CONNECT = 1 << 13, 1 << 16
-_ABSTRACT_SOCKETS_AND_SIGNALS = 3
 
 
 def version() -> int:
@@ -20,24 +20,23 @@ def version() -> int:
         return 0
 
 
-def restrict_scope() -> None:
-    """Keep this process and its children from the abstract sockets and the processes of all others."""
-    if version() >= SCOPES:
-        _enforce(_ruleset(0, _ABSTRACT_SOCKETS_AND_SIGNALS))
+def restrict(scopes: int, socket_folders: list[str] | None = None) -> None:
+    """Restrict this process and its children, as far as the kernel can. They can then make no mount.
 
-
-def restrict_sockets(writable: list[str]) -> None:
-    """Let this process connect only to its own Unix sockets, and to those in the writable paths."""
-    if version() >= SOCKETS:
-        rules = _ruleset(_CONNECT | _MOVE, 0)
-        _allow(rules, "/", _MOVE)  # Any rule on files would otherwise forbid moves between folders.
-        for path in writable:
-            _allow(rules, path, _CONNECT)
-        _enforce(rules)
-
-
-def _ruleset(rights: int, scopes: int) -> int:
-    return call("landlock_create_ruleset", struct.pack("=3Q", rights, 0, scopes), 24, 0)
+    `scopes` keep them from the abstract sockets or the processes of others. With `socket_folders`, they
+    can connect to no other Unix socket that has a path.
+    """
+    found = version()
+    scopes = scopes if found >= SCOPES else 0
+    connect = _CONNECT if socket_folders is not None and found >= SOCKETS else 0
+    if not (scopes or connect):
+        return
+    rules = call("landlock_create_ruleset", struct.pack("=3Q", connect | _MOVE, 0, scopes), 24, 0)
+    _allow(rules, "/", _MOVE)  # A ruleset that does not allow moves between folders forbids them.
+    for path in (socket_folders or []) if connect else []:
+        _allow(rules, path, _CONNECT)
+    call("landlock_restrict_self", rules, 0)
+    os.close(rules)
 
 
 def _allow(rules: int, path: str, rights: int) -> None:
@@ -45,8 +44,3 @@ def _allow(rules: int, path: str, rights: int) -> None:
         place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         call("landlock_add_rule", rules, 1, struct.pack("=Qi", rights, place), 0)
         os.close(place)
-
-
-def _enforce(rules: int) -> None:
-    call("landlock_restrict_self", rules, 0)
-    os.close(rules)

@@ -47,7 +47,7 @@ class LibraryIsolation(Isolation):
             return
         from retinue.sandbox.helper import identity, landlock
 
-        landlock.restrict_sockets([path for path, (kind, _) in self._grants.items() if kind == WRITE])
+        landlock.restrict(0, [path for path, (kind, _) in self._grants.items() if kind == WRITE])
         nono_py.apply_landlock(capabilities)
         identity.drop_capabilities(in_namespace=False)
 
@@ -62,4 +62,4 @@ def _restrict_linux(shares_network: bool) -> None:
         )
     sockets.supervise(loopback_only=not shares_network, unix=found >= landlock.SOCKETS)
     identity.forbid_new_privileges(in_namespace=False)
-    landlock.restrict_scope()
+    landlock.restrict(landlock.ABSTRACT_SOCKETS | landlock.SIGNALS)

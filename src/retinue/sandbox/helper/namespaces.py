@@ -49,7 +49,6 @@ class NamespaceIsolation(Isolation):
         self._writable = [path for path, (kind, _) in mounts.items() if kind in (WRITE, PRIVATE)]
         call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
         identity.forbid_new_privileges(in_namespace=True)
-        landlock.restrict_scope()
         if self._shares_network:
             return []
         refusals = _watch_refusals()
@@ -60,7 +59,7 @@ class NamespaceIsolation(Isolation):
         self._view.guard(guards)
 
     def confine_child(self) -> None:
-        landlock.restrict_sockets(self._writable)
+        landlock.restrict(landlock.ABSTRACT_SOCKETS if self._shares_network else 0, self._writable)
         identity.drop_capabilities(in_namespace=True)
 
 

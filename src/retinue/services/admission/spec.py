@@ -7,6 +7,7 @@ from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSetti
 from retinue.core.ports.drivers import Driver
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.spec import AgentDefinition, RunSpec
+from retinue.core.secrets import pasted_keys
 from retinue.core.settings.apis import ApiGrant
 from retinue.services.context.app import AppContext
 
@@ -23,6 +24,7 @@ class Permissions(Struct, frozen=True, kw_only=True):
 
 def without_secrets(app: AppContext, definition: AgentDefinition) -> AgentDefinition:
     """Return a definition as it is stored. Its file may hold a key that was pasted there."""
+    app.secrets.add(pasted_keys(f"{definition.settings.description}\n{definition.prompt}"))
     hidden = app.secrets.hide(msgspec.json.encode(definition).decode())
     return msgspec.json.decode(hidden, type=AgentDefinition)
 
