@@ -18,6 +18,7 @@ SUITES = {
     "providers": "benchmarks.providers",
     "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
+    "sandbox": "benchmarks.sandbox.suite",
     "search": "benchmarks.search",
     "server": "benchmarks.server",
     "stack": "benchmarks.generate.stack",

@@ -60,6 +60,20 @@ def install_packages(name: str, pins: Mapping[str, str]) -> Path:
     return folder / "node_modules"
 
 
+def install_programs(name: str, *packages: str) -> Path:
+    """Returns the folder of their commands. They come from conda-forge, and are kept."""
+    folder = CACHE / name
+    if not (receipt := folder / "installed.txt").exists():
+        tell(f"Installing {', '.join(packages)}")
+        command = ["micromamba", "create", "--quiet", "--yes", "--prefix", folder, "--channel", "conda-forge"]
+        try:
+            subprocess.run([*command, *packages], check=True, timeout=limits.PROGRAM_SECONDS)
+        except (OSError, subprocess.SubprocessError) as error:
+            raise BenchmarkError(f"Cannot install {', '.join(packages)} with micromamba: {error}") from error
+        receipt.touch()
+    return folder / "bin"
+
+
 def _new_environment(folder: Path) -> Path:
     # With pip would come a start-up hook of setuptools, which pads both sides of every ratio.
     venv.create(folder, clear=True, symlinks=True, with_pip=False)

@@ -16,14 +16,18 @@ from tests.support.model_server import ModelServer, say
 from tests.support.project import Project
 
 _PACKAGES = ("@anthropic-ai/claude-code", "@openai/codex", "node")
+_PINS = json.loads((CHECKOUT / "tests/agents/package.json").read_text())["devDependencies"]
 _BARE = {"claude": ["--print"], "codex": ["exec"]}
 _PROMPT, _ANSWER = "What is the price?", "It is 42."
 
 
+def install_agents() -> Path:
+    """Returns the folder of their commands."""
+    return install_packages("agents", {name: _PINS[name] for name in _PACKAGES}) / ".bin"
+
+
 def run(scratch: Path, *, quick: bool) -> Table:
-    pins = json.loads((CHECKOUT / "tests/agents/package.json").read_text())["devDependencies"]
-    programs = install_packages("agents", {name: pins[name] for name in _PACKAGES}) / ".bin"
-    retinue, rows = install_retinue() / "retinue", []
+    programs, retinue, rows = install_agents(), install_retinue() / "retinue", []
     with ModelServer(script(say(_ANSWER)), record=False) as server:
         project = Project(scratch, server)
         project.environ["PATH"] = f"{programs}{os.pathsep}{os.defpath}"
@@ -40,7 +44,7 @@ def run(scratch: Path, *, quick: bool) -> Table:
             rows.append(
                 Row(f"`{name}`, one turn, s", seconds, Result(added, " s", "added"), Target(most=0.4))
             )
-    return Table("Other agents", rows, f"With {', '.join(f'{name} {pins[name]}' for name in _PACKAGES)}.")
+    return Table("Other agents", rows, f"With {', '.join(f'{name} {_PINS[name]}' for name in _PACKAGES)}.")
 
 
 def _seconds(project: Project, command: list[str | Path]) -> float:

@@ -51,6 +51,9 @@ class ClaudeSetup(ProgramSetup):
         servers = [table_of(each, "mcpServers") for each in (state, *state["projects"].values())]
         self.take_in({"settings": settings, "servers": servers}, servers)
 
+    def filters_model_requests(self) -> bool:
+        return bool(self.gateway.ports)
+
     def import_conversation(self, session: str) -> None:
         self.copy(user_folder(self.environ), [f"projects/*/{session}.jsonl", f"projects/*/{session}"])
 

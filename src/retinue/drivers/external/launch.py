@@ -52,6 +52,7 @@ class Launch:
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._prices: dict[str, Sequence[Price]] = {}
         self.listener: Listener | None = None
+        self.filters_model_requests = setup.filters_model_requests()
         self.program = Program(profile.title)
         self.sandbox = sandboxes.open(setup.sandbox_request(self._command))
         self._context = SessionContext(profile, setup.request, self.program, self, setup.variables)

@@ -117,6 +117,10 @@ class ProgramSetup:
             if kind.url_variable and self.passed(set(kind.key_variables) - set(self.profile.settings.env)):
                 self.route_variables(self.environ, kind.url_variable, kind.url, kind.key_variables)
 
+    def filters_model_requests(self) -> bool:
+        """Return whether all that the program sends its model passes the gateway, which hides secrets."""
+        return bool(self.gateway.ports) and not self.hosts
+
     def needs_folder(self) -> bool:
         """Return whether the program needs private settings even if it is not confined."""
         return False

@@ -64,6 +64,9 @@ async def perform_turn(
     if history.has_session and (binding := ctx.binding()):
         request = ContinueRequest(**asdict(request), binding=binding)
     with launch(request) as launched:
+        if is_confined and spec.policy.allows_secret_file() and not launched.filters_model_requests:
+            what = "the values in a secret file that a rule allows"
+            ctx.record(Noted(f"{profile.title} may reach its model directly, and so can show it {what}."))
         return await Turn(ctx, profile, history, request, launched).run()
 
 

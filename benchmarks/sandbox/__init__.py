@@ -1,0 +1,1 @@
+"""What the sandbox costs, beside Anthropic's sandbox-runtime (srt)."""
