@@ -88,7 +88,7 @@ def test_tools_keep_their_settings_and_lose_their_credentials(workspace):
 def test_a_package_cache_works_from_its_first_use(workspace):
     if not shutil.which("npm"):
         pytest.skip("npm is not installed")
-    assert workspace.shell('mkdir -p "$HOME/.cache/uv/sdists" && npm cache verify').endswith(DONE)
+    assert workspace.shell('mkdir -p "$HOME/.cache/uv/sdists" && npm cache verify > /dev/null') == DONE
     assert [path.name for path in workspace.outside.iterdir()] == ["workspace"]
 
 

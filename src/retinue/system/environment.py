@@ -50,6 +50,13 @@ _NON_INTERACTIVE = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PIP_NO_INPUT": "1",
     "PYTHONUNBUFFERED": "1",
+    # A check for updates, or telemetry, would have the user asked about its host.
+    "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+    "NO_UPDATE_NOTIFIER": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "CHECKPOINT_DISABLE": "1",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "NEXT_TELEMETRY_DISABLED": "1",
 }
 
 # A user name with no password counts too, since tokens go there. Proxies often have no scheme.

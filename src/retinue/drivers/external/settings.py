@@ -100,7 +100,8 @@ def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:
 
 def _unreadable(path: Path, error: Exception) -> UsageError:
     # A parser's own message may quote a key.
-    cause = error.strerror if isinstance(error, OSError) else "it is not valid"
+    language = "TOML" if path.suffix == ".toml" else "a JSON object"
+    cause = error.strerror if isinstance(error, OSError) else f"it is not {language}"
     return UsageError(
         "bad_settings", f"{path} cannot be read: {cause}.", "Correct it, since it may hold restrictions."
     )
