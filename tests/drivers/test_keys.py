@@ -66,7 +66,9 @@ def test_a_reply_is_passed_on_as_it_streams_and_ends_when_the_program_hangs_up()
             "stream": True,
             "messages": [{"role": "user", "content": "?"}],
         }
-        client = httpx2.AsyncClient(trust_env=False)
+        client = httpx2.AsyncClient(
+            trust_env=False, headers={"anthropic-version": "2023-06-01", "x-api-key": "k"}
+        )
         async with client, client.stream("POST", f"{url}/v1/messages", json=request) as response:
             assert "message_start" in await anext(response.aiter_lines())
         await asyncio.to_thread(wait_until, lambda: recorded and not server.clients)
