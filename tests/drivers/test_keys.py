@@ -14,7 +14,7 @@ from retinue.core.runs.usage import Tokens
 from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.metering import Meter
 from tests.support.agents import PROVIDERS, install, turns
-from tests.support.model_server import ModelServer, hang, say
+from tests.support.model_server import ModelServer, error, hang, say
 from tests.support.sandboxed import ask
 from tests.support.waiting import wait_until
 
@@ -149,3 +149,31 @@ def test_usage_is_read_however_a_stream_is_cut(size):
     for at in range(0, len(stream), size):
         meter.feed(stream[at : at + size])
     assert meter.result() == ("m", Tokens(11, 5, cache_read=2))
+
+
+def test_a_key_goes_only_where_keys_go_and_an_error_that_quotes_it_is_masked():
+    async def post(url):
+        serving = asyncio.create_task(gateway.serve())
+        headers = {"x-api-key": stand_in, "anthropic-beta": stand_in, "anthropic-version": "2023-06-01"}
+        request = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "?"}]}
+        async with httpx2.AsyncClient(trust_env=False, headers=headers) as client:
+            response = await client.post(f"{url}/v1/messages?key={stand_in}&other={stand_in}", json=request)
+        serving.cancel()
+        return response.text
+
+    gateway = ModelGateway({}, str, print)
+    stand_in = gateway.placeholder("dummy-real-key")
+    with ModelServer([error(401, "dummy-real-key is wrong")]) as server, closing(gateway):
+        assert f"{stand_in} is wrong" in asyncio.run(post(gateway.route(server.url, "dummy-real-key")))
+    (sent,) = server.requests
+    assert (sent.headers["x-api-key"], sent.headers["anthropic-beta"]) == ("dummy-real-key", stand_in)
+    assert sent.path == f"/v1/messages?key=dummy-real-key&other={stand_in}"
+
+
+def test_other_keys_in_claude_codes_settings_stay_outside_unless_they_are_named(project):
+    install(project, "claude")
+    own = {"OTHER_API_KEY": "kept-1", "FORGE": "ghp_" + "kept2" * 7, "SHOP_TOKEN": "named", "REGION": "north"}
+    project.write(project.home / ".claude/settings.json", json.dumps({"env": own}))
+    project.configure('[providers.claude]\nenv = ["SHOP_TOKEN"]')
+    (printed,) = ask(project, "echo $OTHER_API_KEY $FORGE $SHOP_TOKEN $REGION", agent="claude")
+    assert printed.strip() == "named north"

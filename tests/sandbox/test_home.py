@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from retinue.core.permissions.policy import SandboxSettings
+from retinue.sandbox.files.redaction import redacted
 from tests.support.agents import install
 from tests.support.confinement import NOBODY, as_user
 from tests.support.sandboxed import DONE, ask, files_in, suggested
@@ -200,3 +201,30 @@ def test_a_readable_path_that_is_missing_runs_nothing(project):
 def test_an_empty_agent_file_is_refused(project):
     file = project.write(project.state / "agents/empty.md", "\n")
     assert str(file) in project.run("ask", "empty", "Go.", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "safe"),
+    [
+        (
+            'registry = { url = "https://a.example", token = "kept" }',
+            'registry = { url = "https://a.example", token = "" }',
+        ),
+        ("gpr.key=kept\nsigningKey = kept\nkeyring-provider = import\n", "keyring-provider = import\n"),
+        ("- https://a.example/t/kept-kept/channel", "- https://a.example/channel"),
+        ('[credential]\nhelper = "!f() { \\\n echo kept; }; f"\n[user]\n', "[credential]\n[user]\n"),
+    ],
+)
+def test_each_way_to_write_a_credential_is_taken_out_whole(text, safe):
+    assert redacted(text, keeps_proxy=False) == safe
+
+
+def test_a_writable_repository_keeps_its_hooks(workspace):
+    put(workspace, {"other/.git/config": ""})
+    workspace.confinement = SandboxSettings(writable=("~/other",))
+    assert "Read-only" in workspace.shell("touch ~/other/file && touch ~/other/.git/hook")
+    assert sorted(path.name for path in (workspace.outside / "other").rglob("*")) == [
+        ".git",
+        "config",
+        "file",
+    ]

@@ -7,12 +7,14 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from retinue.core.permissions import secret_files
 from retinue.core.permissions.policy import Decision, PolicySettings, SandboxSettings
 from retinue.sandbox import limits
-from tests.support.agents import PROVIDERS, install
+from tests.support.agents import PROVIDERS, install, script, shell
 from tests.support.confinement import as_user
+from tests.support.model_server import say
 from tests.support.sandboxed import DONE, ask, files_in, suggested
 from tests.support.waiting import wait_until
 
@@ -139,3 +141,55 @@ def test_a_secret_file_that_a_rule_allows_works_and_its_values_stay_hidden(proje
 def test_the_quick_test_of_a_folder_misses_no_secret_file(path):
     folder, _, name = path.rpartition("/")
     assert secret_files.may_hold_secret_name(folder, [name]) or not secret_files.is_secret(path)
+
+
+def test_what_the_user_creates_between_calls_is_left_alone(workspace):
+    deny(workspace, "write *.sql")
+    assert workspace.shell("true") == DONE
+    workspace.add({".retinue/agents/mine.md": "Mine.", "2.sql": ""})
+    workspace.close()
+    assert sorted(os.listdir(workspace.root)) == [".retinue", "2.sql"]
+
+
+def test_deny_rules_bind_the_rest_of_the_repository_around_the_workspace(workspace):
+    workspace.commit({"app/a": "", "private/x": "kept", "db/dump.sql": "kept", "open": "plain"})
+    workspace.root /= "app"
+    deny(workspace, "read *.sql")
+    workspace.policy = replace(workspace.policy, deny_above=(("app", "read private/"),))
+    text = workspace.shell("cat ../private/x ../db/dump.sql ../open")
+    assert "kept" not in text and "plain" in text
+
+
+def test_hooks_that_git_is_told_to_look_for_elsewhere_cannot_be_written(workspace):
+    workspace.commit({".husky/_/pre-commit": "kept"})
+    workspace.git("config", "core.hooksPath", ".husky/_")
+    workspace.git("config", "include.path", "../shared.config")
+    assert "Read-only" in workspace.shell("echo x >> .husky/_/pre-commit")
+    assert "No command may create shared.config" in workspace.shell("echo x > shared.config")
+    assert workspace.failure("write", path=".husky/_/pre-push", content="x").code == "protected_path"
+
+
+def test_a_secret_file_beside_an_environment_or_in_a_pipe_is_masked(workspace):
+    workspace.add({"service/pyvenv.cfg": "", "service/.env": "kept"})
+    os.mkfifo(workspace.root / ".env")
+    assert workspace.shell("cat service/.env .env", timeout=20).count("Retinue masks") == 2
+
+
+def test_the_values_of_a_secret_file_that_is_saved_during_a_call_are_hidden(project):
+    line = "touch started; until test -e .env.local; do sleep 0.2; done; cat .env.local"
+    project.server.script = script(shell("coder", line), say("Done."))
+    with project.start("ask", "coder", "Go.", "--allow", "exec") as asking:
+        wait_until((project.root / "started").exists)
+        project.write("draft", f"TOKEN={TOKEN}").rename(project.root / ".env.local")
+        assert asking.wait() == 0
+    assert "[hidden: " in project.results[0] and TOKEN not in project.results[0]
+
+
+def test_what_a_command_made_stays_its_own_in_the_conversation_until_the_user_changes_it(project):
+    make = shell("coder", "echo mine > .env; echo mine > b.env; git init -q build/dep")
+    use = shell("coder", "cat .env b.env; rm -r build")
+    project.server.script = script(make, say("Done."), use, say("Done."))
+    project.run("ask", "coder", "Go.", "--allow", "exec")
+    project.write("b.env", "kept")
+    project.run("ask", "coder", "More.", "--continue", "last", "--allow", "exec")
+    assert project.results[-1].startswith("mine\n# Retinue masks") and project.results[-1].endswith(DONE)

@@ -94,3 +94,45 @@ def test_without_namespaces_a_worktree_takes_new_files_and_needs_no_mask(project
     made, refused = ask(project, *lines, flags=FLAGS, **as_user("without namespaces", project))
     assert made == f"?? new\n\n{DONE}" and "kept" not in refused and "restored" in refused
     assert project.git("diff", "--name-only", "HEAD", branch_of(project)) == "new\n"
+
+
+def test_leaving_its_branch_in_a_later_run_keeps_the_earlier_runs_work(project):
+    steps = (
+        shell("coder", "echo work > work"),
+        say("Done."),
+        shell("coder", "git checkout -q other"),
+        say("Done."),
+    )
+    project.server.script = script(*steps)
+    project.run("ask", "coder", "Go.", *FLAGS)
+    project.run("ask", "coder", "More.", "--continue", "last", *FLAGS[1:])
+    (kept,) = project.git("branch", "--format=%(refname:short)", "--list", "retinue/*-*").split()
+    assert project.git("show", f"{kept}:work") == "work\n" and kept in project.run("show", "last").stdout
+
+
+def test_a_repository_that_it_makes_is_kept_and_nothing_that_it_configures_runs_outside(project):
+    trap = f"git config filter.x.clean 'touch {project.home}/ran; cat'; echo '* filter=x' > .gitattributes"
+    make = "git init -q --separate-git-dir $(git rev-parse --git-dir)/modules inner && cd inner"
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qm Inner"
+    steps = [
+        shell(
+            "coder", f"({make}; {trap}; echo 1 > a; git add .; {commit}); git add inner; git commit -qm Add"
+        ),
+        shell("coder", "echo 2 > inner/a; echo work > work"),
+        say("Done."),
+        shell("coder", "git -C inner log --format=%s"),
+        say("Done."),
+    ]
+    project.server.script = script(*steps)
+    project.run("ask", "coder", "Go.", *FLAGS)
+    assert "not on its branch: inner" in project.run("show", "last").stdout
+    assert project.git("show", f"{branch_of(project)}:work") == "work\n"
+    project.run("ask", "coder", "More.", "--continue", "last", *FLAGS[1:])
+    assert project.results[-1].startswith("Inner") and not (project.home / "ran").exists()
+
+
+def test_it_commits_under_the_identity_that_the_user_has_for_the_repository(project):
+    project.write(project.home / ".gitconfig", f'[includeIf "gitdir:{project.root}/"]\npath = ~/.work\n')
+    project.write(project.home / ".work", '[user]\nname = "A \\"B\\" C"\nemail = work@example.com\n')
+    ask(project, "git commit -q --allow-empty -m Empty", flags=FLAGS)
+    assert project.git("log", "-1", "--format=%an %ae", branch_of(project)) == 'A "B" C work@example.com\n'

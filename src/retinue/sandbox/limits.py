@@ -19,6 +19,8 @@ GUARDED_PATHS = 5000
 """The most paths that can be guarded in one sandbox, with a mount each. With more, nothing is run."""
 SETTLED_SECONDS = 2.0
 """How long a folder must be unchanged for its listing to be used again."""
+RESCAN_SECONDS = 0.1
+"""After a longer call, the workspace is searched for secret files that were saved meanwhile."""
 SETTINGS_BYTES = 1024 * 1024
 """The most that is read of a tool's settings, or of a secret file."""
 

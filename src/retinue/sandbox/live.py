@@ -12,6 +12,7 @@ from retinue.core.output import Captured
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.sandbox import SandboxError, SandboxRequest
+from retinue.core.runs.events import Noted
 from retinue.sandbox import limits
 from retinue.sandbox.caps import Caps
 from retinue.sandbox.client import HelperClient, HelperError, PipedProcess, StartedProcess, started_helper
@@ -34,9 +35,6 @@ from retinue.sandbox.scope import SandboxScope
 from retinue.system.environment import PROXY_VARIABLES, child_environment
 from retinue.system.processes import OutputPipe
 
-_namespace_refusal: list[str] = [] if sys.platform == "linux" else ["it is not Linux"]
-"""Why this system gives no namespaces, once that is known."""
-
 
 class LiveSandbox:
     """The implementation of `Sandbox`, whose protocol describes its methods."""
@@ -58,17 +56,15 @@ class LiveSandbox:
         self._environment: dict[str, str] = {}
         self._pipes: list[OutputPipe] = []
         self._has_explained_masks = False
+        self._open_calls = 0
         self.has_survivors = False
+        self.namespace_refusal = None if sys.platform == "linux" else "it is not Linux"
+        """Why a sandbox that has started has no namespaces, if it lacks them."""
 
     @property
     def unconfined(self) -> str | None:
         is_confined = self._scope.settings.enabled and self._request.access.confine is not False
         return None if is_confined else "Not confined: `confine = false` is in your config.toml."
-
-    @property
-    def namespace_refusal(self) -> str | None:
-        """Why a sandbox that has started has no namespaces, if it lacks them."""
-        return next(iter(_namespace_refusal), None)
 
     async def run(
         self,
@@ -82,6 +78,7 @@ class LiveSandbox:
     ) -> Captured:
         output, errors, status = OutputPipe(limit), OutputPipe(limit), None
         try:
+            self._open_calls += not self._request.is_read_only
             streams = [output.sink, (output if interleave else errors).sink]
             with closing(await self._start_process(argv, variables, cwd, streams)) as process:
                 try:
@@ -106,6 +103,7 @@ class LiveSandbox:
             await self.close()
 
     async def before_call(self) -> None:
+        self._open_calls += 1
         async with self._preparing() as helper:
             if self._files and helper.mode == NAMESPACES:
                 await helper.guard(await asyncio.to_thread(self._files.guards))
@@ -113,13 +111,13 @@ class LiveSandbox:
     def after_call(self, output: str, *, has_failed: bool) -> list[str]:
         if not (self._files and self._network):
             return []
-        notes = self._files.repair()
+        notes = self._end_call(self._files)
         refusals = self._network.take_notes()
         for name in self._helper.killed_for_memory() if self._helper else ():
             cause = f"The sandbox killed `{name}`, since its processes used over {self._caps.memory_mb:,} MB."
             refusals.append(self._hints.for_cap(cause, "memory_mb", self._caps.memory_mb))
-        if has_failed and not refusals:
-            refusals += filter(None, [self._explain(output, self._files)])
+        if has_failed:
+            refusals += filter(None, [self._explain(output, self._files, is_explained=bool(refusals))])
         return notes + refusals
 
     def access_to(self, path: str) -> Literal["none", "read", "write", "private"]:
@@ -150,13 +148,28 @@ class LiveSandbox:
                 pipe.close()
             self.has_survivors = self.has_survivors or bool(helper and helper.process.survives())
 
-    def _explain(self, output: str, files: SandboxFiles) -> str | None:
+    def _end_call(self, files: SandboxFiles) -> list[str]:
+        """Repair the workspace if a call was under way. What has appeared at any other time is the user's."""
+        if not self._open_calls:
+            return []
+        self._open_calls -= 1
+        return files.repair()
+
+    def _close_files(self, files: SandboxFiles) -> None:
+        with closing(files), suppress(OSError, SandboxError):
+            for note in self._end_call(files):
+                self._scope.record(Noted(note))
+
+    def _explain(self, output: str, files: SandboxFiles, *, is_explained: bool) -> str | None:
         if files.has_namespaces and (cap := self._caps.reached_in(output)):
             return self._hints.for_cap(*cap)
         hint = self._hints.for_failure(
-            output, files.all_mounts, has_namespaces=files.has_namespaces, has_proxy=not self._shares_network
+            output,
+            files.all_mounts,
+            has_namespaces=files.has_namespaces,
+            has_proxy=not (self._shares_network or is_explained),
         )
-        if not hint and files.masked and not self._has_explained_masks:
+        if files.masked and not (hint or is_explained or self._has_explained_masks):
             self._has_explained_masks = True
             return self._hints.for_masks(files.masked)
         return hint
@@ -193,7 +206,7 @@ class LiveSandbox:
             helper = await self._enter(UNCONFINED)
             await helper.ready()
             return helper
-        helper = await self._enter(LIBRARY if _namespace_refusal else NAMESPACES)
+        helper = await self._enter(LIBRARY if self.namespace_refusal else NAMESPACES)
         # This is worked out while the helper's interpreter starts.
         files = await asyncio.to_thread(
             SandboxFiles, scope, self._request, self._environment, shares_network=self._shares_network
@@ -202,7 +215,7 @@ class LiveSandbox:
         if helper.mode == LIBRARY:
             self._caps.require_unset()
         await asyncio.to_thread(files.prepare, has_namespaces=helper.mode == NAMESPACES)
-        self._stack.callback(files.close)
+        self._stack.callback(self._close_files, files)
         self._files, self._environment = files, files.environment
         await self._set_up(helper, files)
         # The stack ends the processes first, since they could undo the files' last repair.
@@ -220,8 +233,8 @@ class LiveSandbox:
             return helper
         except HelperError as error:
             if helper.mode == LIBRARY:
-                raise HelperError(f"it has no namespaces, as {_namespace_refusal[0]}, and {error}") from None
-            _namespace_refusal.append(str(error))
+                raise HelperError(f"it has no namespaces, as {self.namespace_refusal}, and {error}") from None
+            self.namespace_refusal = str(error)
         await self._stack.aclose()
         return await self._confining(await self._enter(LIBRARY))
 

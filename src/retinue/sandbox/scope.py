@@ -37,6 +37,8 @@ class SandboxScope(Struct, frozen=True, kw_only=True):
     """The checkout or bare clone that the worktree belongs to."""
     private_git: Path | None = None
     """The folder in which the worktree's private git folder is kept."""
+    folder: Path | None = None
+    """The folder for the private files of the run's conversation."""
     settings: SandboxSettings = SandboxSettings()
     variables: tuple[str, ...] = ()
     """The names of the further variables that commands may see."""

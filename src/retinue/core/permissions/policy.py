@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
+from posixpath import normpath
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -116,7 +117,7 @@ class Policy(Struct, frozen=True):
         """Return whether a deny rule matches the effect."""
         return any(parse_rule(rule).denies(effect) for rule in self.deny) or any(
             parse_rule(rule).denies(
-                replace(effect, path=f"{prefix}/{effect.path}") if effect.path else effect
+                replace(effect, path=normpath(f"{prefix}/{effect.path}")) if effect.path else effect
             )
             for prefix, rule in self.deny_above
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from retinue.core.errors import UsageError
 from retinue.core.permissions.hosts import Destination
+from retinue.core.secrets import pasted_keys
 from retinue.drivers.claude.registration import registration, user_folder
 from retinue.drivers.external import limits
 from retinue.drivers.external.settings import SECRET_NAME, Settings, load_settings, table_of, texts_of
@@ -13,6 +14,7 @@ from retinue.drivers.external.setup import ProgramSetup
 from retinue.models.kinds import KINDS
 
 _URL, _HEADERS = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"
+_LOGIN = "CLAUDE_CODE_OAUTH_TOKEN"
 _KEYS = KINDS["anthropic"].key_variables
 _SHARED = "CLAUDE.md *.md rules skills commands agents output-styles hooks plugins"
 _LOGIN_HOSTS = ("platform.claude.com", "console.anthropic.com")
@@ -42,7 +44,9 @@ class ClaudeSetup(ProgramSetup):
         environ = {**self.environ, **own}
         if key := self._stored_key(settings.pop("apiKeyHelper", None), state.pop("primaryApiKey", None)):
             environ.setdefault(_KEYS[0], key)
-        settings["env"] = {name: value for name, value in own.items() if name not in (_URL, _HEADERS, *_KEYS)}
+        secret = {name for name, value in own.items() if SECRET_NAME.search(name) or pasted_keys(value)}
+        withheld = {_URL, _HEADERS, *_KEYS, *secret.difference(self.profile.settings.env)}
+        settings["env"] = {name: value for name, value in own.items() if name not in withheld}
         self.variables["CLAUDE_CONFIG_DIR"] = str(self.folder)
         self._connect(environ, real / ".credentials.json")
         self.write("settings.json", settings)
@@ -67,7 +71,9 @@ class ClaudeSetup(ProgramSetup):
     def _connect(self, environ: Mapping[str, str], login: Path) -> None:
         for switch, (prefixes, hosts) in _CLOUDS.items():
             if environ.get(switch, "") not in ("", "0", "false"):
-                self.variables |= self.passed(name for name in self.environ if name.startswith(prefixes))
+                self.variables |= {
+                    name: value for name, value in environ.items() if name.startswith(prefixes)
+                }
                 urls = (
                     value
                     for name, value in environ.items()
@@ -80,7 +86,7 @@ class ClaudeSetup(ProgramSetup):
         if has_key:  # The logins of its MCP servers are in the same file.
             stored.pop("claudeAiOauth", None)
         else:
-            self.variables |= self.passed(["CLAUDE_CODE_OAUTH_TOKEN"])
+            self.variables |= {_LOGIN: environ[_LOGIN]} if environ.get(_LOGIN) else {}
             self.hosts += ["api.anthropic.com", *_LOGIN_HOSTS]
         self.write_login(login, ".credentials.json", stored)
         # A login's requests are passed on only where secrets must be taken out of them.

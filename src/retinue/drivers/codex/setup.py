@@ -83,7 +83,9 @@ class CodexSetup(ProgramSetup):
                     table[name] = self.gateway.placeholder(value)
                     keys.append(value)
         if upstream := provider.get("base_url") or (any(keys) and KINDS["openai"].url):
-            provider["base_url"] = self.gateway.route(str(upstream), *keys)
+            provider["base_url"] = self.gateway.route(
+                str(upstream), *keys, headers=table_of(provider, "env_http_headers")
+            )
 
     def _open(self, *urls: object) -> None:
         self.hosts += map(str, filter(None, map(Destination.of_url, texts_of(list(urls)))))

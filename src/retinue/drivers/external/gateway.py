@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,7 @@ import msgspec
 from retinue.core.runs.events import Fact, ModelMetered
 from retinue.drivers.external import limits
 from retinue.drivers.external.metering import Meter
+from retinue.drivers.external.settings import SECRET_NAME
 from retinue.sandbox.limits import CONNECT_SECONDS
 from retinue.sandbox.network.connections import Stream, loopback_listener, serve
 from retinue.system.network import NetworkSettingsError, describe_error, root_cause, transport_for
@@ -36,10 +37,28 @@ _MODEL_ROUTES = {
 }
 
 
+_PARAMETER = re.compile(rb"(?<=[?&])([^=&?]+)=[^&]*")
+_SHORTEST_KEY = 8
+
+
 class _Route(NamedTuple):
     upstream: str
     keys: dict[bytes, bytes]
     """Each key that may be sent there, by its placeholder."""
+    headers: frozenset[bytes]
+    """The further headers that carry one."""
+
+    def with_keys(self, name: bytes, value: bytes) -> bytes:
+        """Fill in a header or a parameter that is meant for a key. An error could quote any other."""
+        if name in self.headers or SECRET_NAME.search(name.decode("latin-1")):
+            for placeholder, key in self.keys.items():
+                value = value.replace(placeholder, key)
+        return value
+
+    def without_keys(self, content: bytes) -> bytes:
+        for placeholder, key in self.keys.items():
+            content = content.replace(key, placeholder) if len(key) >= _SHORTEST_KEY else content
+        return content
 
 
 class ModelGateway:
@@ -64,12 +83,14 @@ class ModelGateway:
     def placeholder(self, key: str) -> str:
         return self.placeholders.setdefault(key.strip(), f"retinue-placeholder-{os.urandom(12).hex()}")
 
-    def route(self, upstream: str, *keys: str) -> str:
+    def route(self, upstream: str, *keys: str, headers: Iterable[str] = ()) -> str:
         """Return the base URL that stands for `upstream`. Only there do these keys' placeholders work."""
         self._listener = self._listener or loopback_listener()
         name = os.urandom(12).hex()
         pairs = {self.placeholder(key).encode(): key.strip().encode(errors="replace") for key in keys if key}
-        self._routes[name] = _Route(upstream.strip().rstrip("/"), pairs)
+        self._routes[name] = _Route(
+            upstream.strip().rstrip("/"), pairs, frozenset(each.lower().encode() for each in headers)
+        )
         return f"http://127.0.0.1:{self.ports[0]}/{name}"
 
     async def serve(self) -> None:
@@ -115,21 +136,19 @@ class ModelGateway:
 
         from retinue.sandbox.network.http import end_to_end
 
-        def with_keys(value: bytes) -> bytes:
-            for placeholder, key in route.keys.items():
-                value = value.replace(placeholder, key)
-            return value
-
         passed = end_to_end(
             request.headers, b"host", b"content-length", b"transfer-encoding", b"accept-encoding"
         )
-        headers = [(name, with_keys(value)) for name, value in passed] + [(b"accept-encoding", b"identity")]
+        headers = [(name, route.with_keys(name, value)) for name, value in passed] + [
+            (b"accept-encoding", b"identity")
+        ]
         with suppress(UnicodeDecodeError):
             body = self._hide(body.decode()).encode()
         host = urlsplit(route.upstream).netloc.rpartition("@")[2]
         try:
             sender = await self._client_for(route.upstream)
-            url = route.upstream + with_keys(path.encode("latin-1")).decode("latin-1")
+            filled = _PARAMETER.sub(lambda found: route.with_keys(found[1], found[0]), path.encode("latin-1"))
+            url = route.upstream + filled.decode("latin-1")
             outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=body)
             outgoing.extensions["timeout"] = httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()
             response = await sender.send(outgoing, stream=True)
@@ -144,7 +163,10 @@ class ModelGateway:
                 response.headers.raw, b"content-length", b"transfer-encoding", b"content-encoding"
             )
             await client.send(h11.Response(status_code=response.status_code, headers=head))
-            await client.send_body(_metered(response.aiter_bytes(), meter))
+            if response.is_success:
+                await client.send_body(_metered(response.aiter_bytes(), meter))
+            else:
+                await client.send(h11.Data(route.without_keys(await response.aread())), h11.EndOfMessage())
         except httpx2.HTTPError as error:
             raise ConnectionError(str(error)) from None
         finally:

@@ -13,6 +13,7 @@ import msgspec
 
 from retinue.core.errors import UsageError
 from retinue.core.permissions.hosts import Destination
+from retinue.core.secrets import pasted_keys
 
 Settings = dict[str, Any]
 
@@ -59,7 +60,9 @@ def texts_of(value: object) -> list[str]:
 def secrets_in(settings: object) -> dict[str, str]:
     """Return the tokens and keys at any depth, each with the name of its field."""
     found = (
-        (name, value.removeprefix("Bearer ")) for name, value in _fields(settings) if SECRET_NAME.search(name)
+        (name, value.removeprefix("Bearer "))
+        for name, value in _fields(settings)
+        if SECRET_NAME.search(name) or value in pasted_keys(value)
     )
     return {
         value: name

@@ -1,5 +1,7 @@
 """What a sandbox must keep from being written, or read, in the workspace."""
 
+import json
+import math
 import os
 import time
 from collections import defaultdict, deque
@@ -21,6 +23,7 @@ from retinue.sandbox.files.protected import BULKY, PROTECTED, is_protected, real
 from retinue.sandbox.files.redaction import read_settings, redacted, secret_values
 from retinue.sandbox.helper.protocol import HIDE, READ, TEXT, Mount, Mounts, above
 from retinue.sandbox.scope import SandboxScope
+from retinue.system.files import write_atomically
 
 MASK = b"# Retinue masks this file, since it may hold secrets.\n"
 
@@ -28,6 +31,7 @@ MASK = b"# Retinue masks this file, since it may hold secrets.\n"
 _BULKY_MARKERS = frozenset({"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"})
 # Files of these kinds as often hold public certificates.
 _MAYBE_PUBLIC = (".pem",)
+_OWN_FILES = "own-files.json"
 
 
 class _Listing(NamedTuple):
@@ -56,7 +60,11 @@ class Guards:
         self._listings: dict[str, _Listing] = {}
         self._is_guarded: dict[str, bool] = {}
         """Whether each protected or secret file that was seen is the user's, and so needs a guard."""
-        self._idle_since = 0.0
+        self._idle_since = self._busy_since = 0.0
+        record = read_settings(str(scope.folder / _OWN_FILES)) if scope.folder else None
+        self._remembered: dict[str, float] = json.loads(record or "{}")
+        self._own: set[str] = set()
+        """Those of the files that a command made."""
         self._denied: Mounts = {}
         self._absent: list[str] = []
         self._index: tuple[object, Mounts] = None, {}
@@ -69,9 +77,13 @@ class Guards:
         self._denied = {path: mount for listing in listings for path, mount in listing.denied.items()}
         self._absent = [path for name in PROTECTED if not os.path.lexists(path := f"{self._root}/{name}")]
         self._sort_new_files(listings)
+        self._busy_since = time.time()
         protected = [path for each in listings for path in each.protected if self._is_guarded[path]]
-        linked = filter(os.path.exists, real_places(protected, Path(self._top)))
-        guards: Mounts = dict.fromkeys([*protected, *linked], (READ, ""))
+        linked = list(real_places(protected, Path(self._top)))
+        self._absent += [
+            path for path in linked if is_under(path, [self._root]) and not os.path.lexists(path)
+        ]
+        guards: Mounts = dict.fromkeys([*protected, *filter(os.path.exists, linked)], (READ, ""))
         secrets = {path for each in listings for path in each.secrets if self._is_guarded[path]}
         masks = dict(filter(None, map(self._mask, sorted(secrets))))
         self.masked = list(masks)
@@ -95,7 +107,11 @@ class Guards:
         created = list(filter(os.path.lexists, self._absent))
         if self._rules:
             found = (path for listing in self._scan() for path in listing.denied if path not in self._denied)
-            created += [path for path in found if self._denies(Capability.WRITE, path)]
+            created += [
+                path
+                for path in found
+                if is_under(path, [self._root]) and self._denies(Capability.WRITE, path)
+            ]
         notes = []
         for path in created:
             aside = f"{path}.refused-{os.urandom(3).hex()}"
@@ -104,8 +120,18 @@ class Guards:
                 self._denied[aside] = READ, ""
                 name = os.path.relpath(path, self._root)
                 notes.append(f"No command may create {name}, so it was renamed to {os.path.basename(aside)}.")
-        self._idle_since = time.time()
+        started, self._idle_since = self._busy_since, time.time()
+        if self._idle_since - started > limits.RESCAN_SECONDS:
+            self._sort_new_files(list(self._scan()))
         return notes
+
+    def remember_own_files(self) -> None:
+        """Record which files the commands have made, for the conversation's next sandbox."""
+        if self._idle_since and self._scope.folder:
+            self._sort_new_files(list(self._scan()))
+            own = {path: _changed_at(path) for path in self._own}
+            if own != self._remembered:
+                write_atomically(self._scope.folder / _OWN_FILES, json.dumps(own).encode())
 
     def _scan(self) -> Iterator[_Listing]:
         folders, seen, room = deque([*self._named_folders(), self._top]), set(), limits.SCANNED_ENTRIES
@@ -132,10 +158,11 @@ class Guards:
         with os.scandir(folder) as scan:
             entries = {entry.name: entry for entry in scan}
         listing = _Listing(changed, len(entries), [], [], [], {})
-        if self._rules and is_under(folder, [self._root]):
+        if self._rules:
             listing.denied.update(filter(None, map(self._denial, entries.values())))
-        if folder == self._top or _BULKY_MARKERS.isdisjoint(entries):
-            self._sort_entries(folder, entries, listing)
+        self._sort_entries(folder, entries, listing)
+        if folder != self._top and not _BULKY_MARKERS.isdisjoint(entries):
+            listing.folders.clear()
         # A second change within one tick of the file system's clock would go unnoticed.
         if time.time() - changed > limits.SETTLED_SECONDS:
             self._listings[folder] = listing
@@ -160,7 +187,11 @@ class Guards:
         return (entry.path, (READ, "")) if self._denies(Capability.WRITE, entry.path) else None
 
     def _denies(self, capability: Capability, path: str) -> bool:
-        return self._policy.rules_out(Effect("", "", (capability,), path[len(self._root) :].lstrip("/")))
+        is_inside = path.startswith(f"{self._root}/")
+        if not is_inside and is_under(self._root, [path]):
+            return False
+        name = path[len(self._root) + 1 :] if is_inside else os.path.relpath(path, self._root)
+        return self._policy.rules_out(Effect("", "", (capability,), name))
 
     def _named_folders(self) -> Iterator[str]:
         """Yield the folders that the deny rules spell out, which are searched even if they are bulky."""
@@ -175,11 +206,16 @@ class Guards:
         secrets = defaultdict(list)
         for listing in listings:
             for path in {*listing.protected, *listing.secrets} - self._is_guarded.keys():
-                self._is_guarded[path] = True
-                with suppress(OSError):
-                    self._is_guarded[path] = os.lstat(path).st_ctime >= self._idle_since
+                changed = _changed_at(path)
+                is_own = changed < self._idle_since or changed == self._remembered.get(path)
+                self._is_guarded[path] = not is_own
+                self._own.update([path] if is_own else [])
                 if path in listing.secrets:
                     secrets[repository_of(Path(path).parent)].append(path)
+            # The user may have saved one of these during a call, when no mask could be put on it.
+            for path in listing.secrets if self._idle_since else ():
+                if _changed_at(path) > self._busy_since - limits.SETTLED_SECONDS:
+                    self._hide_values(path)
         for top, paths in secrets.items():
             if top:
                 self._is_guarded |= dict.fromkeys(
@@ -189,17 +225,21 @@ class Guards:
     def _mask(self, path: str) -> tuple[str, Mount] | None:
         """Return the mask of a secret file. If it may be read instead, hide its values."""
         real, name = os.path.realpath(path), os.path.relpath(path, self._root)
-        if not is_under(real, [self._top]) or (text := read_settings(real)) is None:
+        if not is_under(real, [self._top]) or not os.path.exists(real) or os.path.isdir(real):
             return None
+        text = read_settings(real) or ""
         if path.endswith(_MAYBE_PUBLIC) and "PRIVATE KEY" not in text:
             return None
         reading = Effect("", "", (Capability.READ,), name, caution=CAUTION)
         if real in self._scope.revealed or self._scope.policy().decide(reading) is Decision.ALLOW:
-            self._scope.secrets.add(secret_values(text, os.path.basename(path)))
+            self._hide_values(path)
             return None
         if os.path.basename(path) == ".npmrc":  # It also names the project's registry.
             return real, (TEXT, MASK + os.fsencode(redacted(text, keeps_proxy=self._keeps_proxy)))
         return real, (TEXT, MASK)
+
+    def _hide_values(self, path: str) -> None:
+        self._scope.secrets.add(secret_values(read_settings(path) or "", os.path.basename(path)))
 
     def _git_settings(self, protected: list[str]) -> Mounts:
         """Return git's settings without credentials, for each repository whose settings have some."""
@@ -223,6 +263,13 @@ class Guards:
             copy = self._git.index_skipping(self._scope.environ, index.read_bytes(), self.hidden)
             self._index = key, {str(index): (TEXT, copy)} if copy else {}
         return self._index[1]
+
+
+def _changed_at(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return math.inf
 
 
 def _is_covered(path: str, mount: Mount, guards: Mounts) -> bool:

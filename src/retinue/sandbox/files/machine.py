@@ -118,6 +118,8 @@ class Machine:
                             os.makedirs(real)
                     plan.add(real, kind)
                     granted.add(real)
+                    if kind == WRITE and os.path.isdir(git := f"{real}/.git") and not os.path.islink(git):
+                        plan.mounts[git] = READ, git  # Its hooks would run outside.
         return granted
 
     def _add_tool_settings(self, granted: set[str]) -> None:

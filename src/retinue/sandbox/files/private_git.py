@@ -36,6 +36,7 @@ class PrivateGit:
         self.folder = conversation / _NAME
         self._start = conversation / "start.json"
         """The refs that the folder began with, where no command can change them."""
+        self._modules = conversation / "modules"
         self._git = git
         self._environ = environ
 
@@ -46,7 +47,8 @@ class PrivateGit:
         listed = self._run("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
         refs = {name: commit for name, commit in map(str.split, listed) if name != _STASH}
         head, branch = self._run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()
-        settings = redacted(read_settings(f"{self._git.common}/config") or "", keeps_proxy=False)
+        sources = (self._git.common / "config", self._git.own / "config.worktree")
+        settings = redacted("\n".join(read_settings(str(file)) or "" for file in sources), keeps_proxy=False)
         files = {
             "HEAD": f"{head}\n" if branch == "HEAD" else f"ref: {branch}\n",
             "packed-refs": "".join(f"{commit} {name}\n" for name, commit in refs.items()),
@@ -54,6 +56,8 @@ class PrivateGit:
             "config": f"{_OWN_SETTINGS.sub('', settings)}\n[gc]\nauto = 0\n{self._identity()}",
             **{name: text for name in _COPIED if (text := read_settings(f"{self._git.common}/{name}"))},
         }
+        if sparse := read_settings(f"{self._git.own}/info/sparse-checkout"):
+            files["info/sparse-checkout"] = sparse
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = Path(mkdtemp(dir=self.folder.parent))
         for name in ("refs", "info", "objects/info"):
@@ -68,6 +72,8 @@ class PrivateGit:
             draft.rename(self.folder)
         except OSError:  # Another sandbox of the run was first.
             shutil.rmtree(draft)
+        with suppress(FileNotFoundError):
+            self._modules.rename(self.folder / "modules")
 
     def skip(self, paths: Collection[str]) -> None:
         """Keep git from taking the mounts at these paths for changes."""
@@ -94,8 +100,13 @@ class PrivateGit:
             # The user may have committed in the worktree while the run was parked.
             if (now := self._run("rev-parse", "HEAD").strip()) != start["HEAD"]:
                 moved["before"] = now
+            moved.setdefault(f"refs/heads/{branch}", start["HEAD"])
+            others = {
+                commit for name, commit in start.items() if name not in ("HEAD", f"refs/heads/{branch}")
+            }
+            safe = "".join(f"^{commit}\n" for commit in {head, *others}).encode()
             for name, commit in moved.items():
-                if self._run("rev-list", "-1", commit, f"^{head}", f"^{start['HEAD']}", "--"):
+                if self._run("rev-list", "-1", commit, "--stdin", given=safe):
                     label = re.sub(
                         r"\W+", "-", name.removeprefix(f"refs/heads/{branch}").rpartition("/")[2] or "old"
                     )
@@ -106,14 +117,19 @@ class PrivateGit:
         return saved
 
     def discard(self) -> None:
+        with suppress(FileNotFoundError):  # The submodules that the agent has cloned keep their commits here.
+            (self.folder / "modules").rename(self._modules)
         with suppress(FileNotFoundError):  # A rename ends it at once, however long deleting takes.
             trash = self.folder.rename(self.folder.with_name(f"discarded-{os.urandom(4).hex()}"))
             shutil.rmtree(trash, ignore_errors=True)
 
     def _identity(self) -> str:
-        if self._run("config", "--default=", "user.email").strip():
-            return ""
-        return "[user]\nname = Retinue\nemail = retinue@localhost\n"
+        """Return the user's identity here. Settings that depend on the git folder's path would miss it."""
+        name, email = (self._run("config", "--default=", f"user.{key}").strip() for key in ("name", "email"))
+        values = {"name": name or "Retinue", "email": email or "retinue@localhost"}
+        return "[user]\n" + "".join(
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items()
+        )
 
     def _moved_refs(self) -> dict[str, str]:
         """Return the object of each ref that has changed, with HEAD and each entry of the stash."""
@@ -187,8 +203,8 @@ class PrivateGit:
     def _variables(self) -> dict[str, str]:
         return {"GIT_DIR": str(self._git.own), "GIT_WORK_TREE": str(self._git.top)}
 
-    def _run(self, *arguments: str) -> str:
-        return os.fsdecode(run_git(self._environ, self._git.top, arguments, self._variables))
+    def _run(self, *arguments: str, given: bytes = b"") -> str:
+        return os.fsdecode(run_git(self._environ, self._git.top, arguments, self._variables, given=given))
 
 
 def _regular_files(folder: Path) -> Iterator[Path]:

@@ -9,12 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from retinue.sandbox import limits
+from retinue.sandbox.files.redaction import read_settings
 
 PROTECTED = frozenset({".git", ".retinue", "retinue.toml"})
 BULKY = frozenset({"node_modules", ".venv", "__pycache__"})
 
 _GIT_STORES = frozenset({"objects", "refs", "logs", "lfs"})
 _GIT_FILE_BYTES = 4096
+_CONFIGURED = re.compile(r'^\s*(hookspath|fsmonitor|path)\s*=\s*"?([^"\n\0~][^"\n\0]*?)"?\s*$', re.I | re.M)
 # Some file systems on macOS skip these when they compare names.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
@@ -40,11 +42,14 @@ def real_places(paths: Iterable[str], root: Path, search: Iterable[str] = ()) ->
     while settings or folders:
         protected = bool(settings)
         if protected:
-            folder = os.path.realpath(follow_git_file(settings.popleft()))
+            path = settings.popleft()
+            folder = os.path.realpath(follow_git_file(path))
             if folder in known or is_within(str(root), folder):  # a link back up would protect everything
                 continue
             known.add(folder)
             yield folder
+            if path.endswith("/.git"):
+                settings += _configured(folder, os.path.dirname(path))
         else:
             folder = folders.popleft()
         with suppress(OSError), os.scandir(folder) as entries:
@@ -60,6 +65,14 @@ def real_places(paths: Iterable[str], root: Path, search: Iterable[str] = ()) ->
                     folders.append(entry.path)
         if not room:
             folders.clear()
+
+
+def _configured(git_folder: str, top: str) -> Iterator[str]:
+    """Yield the hooks and further settings that a repository's settings put in its working tree."""
+    for key, value in _CONFIGURED.findall(read_settings(f"{git_folder}/config") or ""):
+        path = os.path.normpath(os.path.join(git_folder if key.lower() == "path" else top, value))
+        if is_within(path, top) and value.lower() not in ("true", "false"):
+            yield path
 
 
 def follow_git_file(path: str) -> str:

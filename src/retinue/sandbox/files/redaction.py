@@ -12,8 +12,11 @@ from retinue.sandbox import limits
 _SECRET_NAME = r"token|passw|passphrase|secret|_auth|authident|api_?-?key|extraheader|cookie"
 # Signing and credential helpers need what the sandbox hides.
 _SECRET_LINE = re.compile(
-    rf"^[ \t]*(?:[^\s=\[]*?(?:{_SECRET_NAME})[^\s=]*|helper|gpgsign)[ \t]*[=: ].*\n?", re.I | re.M
+    rf"^[ \t]*(?:[^\s=\[]*?(?:(?:{_SECRET_NAME})[^\s=]*|key)|helper|gpgsign)[ \t]*[=: ](?:.*\\\r?\n)*.*\n?",
+    re.I | re.M,
 )
+_SECRET_FIELD = re.compile(rf"""((?:{_SECRET_NAME})\w*["']?[ \t]*[=:][ \t]*)(["']).*?\2""", re.I)
+_TOKEN_IN_PATH = re.compile(r"(?<=\w)/t/[\w-]{8,}(?=/)")  # as conda has it
 _PROXY_LINE = re.compile(r"^[ \t]*(?:https?-?)?proxy[ \t]*[=: ].*\n?", re.I | re.M)
 _SECRET_ELEMENT = re.compile(r"<(password|passphrase|privateKey|httpHeaders)>.*?</\1>", re.S)
 # An SSH address needs its user's name, while a token may stand alone before the `@` of a web address.
@@ -28,6 +31,8 @@ _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,11}|[a-z]+://[^@]*|[/$.~].*")
 
 def read_settings(path: str) -> str | None:
     """Return the text of a regular file, or None if there is none to read."""
+    if not os.path.isfile(path):  # Opening a named pipe would disturb its writer.
+        return None
     with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             return os.fsdecode(file.read(limits.SETTINGS_BYTES))
@@ -37,6 +42,7 @@ def read_settings(path: str) -> str | None:
 def redacted(text: str, *, keeps_proxy: bool) -> str:
     """Return a tool's settings without credentials. A proxy there would bypass the sandbox's, and fail."""
     text = _LOGIN.sub("", _SECRET_ELEMENT.sub("", _SECRET_LINE.sub("", text)))
+    text = _TOKEN_IN_PATH.sub("", _SECRET_FIELD.sub(r"\1\2\2", text))
     return text if keeps_proxy else _PROXY_LINE.sub("", text)
 
 

@@ -110,7 +110,7 @@ class SandboxFiles:
 
     def close(self) -> None:
         with suppress(OSError, SandboxError):
-            self.repair()
+            self._guards.remember_own_files()
         if self.stand_ins:
             shutil.rmtree(self.stand_ins, ignore_errors=True)
 

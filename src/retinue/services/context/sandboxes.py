@@ -27,6 +27,7 @@ def run_scope(journal: Journal) -> SandboxScope:
         _scope(app, journal.workspace),
         run=journal.run.id,
         root=journal.root,
+        folder=app.folders.conversation(journal.run.conversation),
         settings=spec.confinement,
         variables=spec.variables,
         policy=lambda: journal.policy,

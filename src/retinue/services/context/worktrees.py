@@ -30,6 +30,7 @@ _DIFF = (
 # These flags override any setting of the user's that would hide changes.
 _STATUS = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
 _SUBMODULE_MODE = "160000"
+_IDENTITY = ("-c", "user.name=Retinue", "-c", "user.email=retinue@localhost")
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
@@ -92,34 +93,45 @@ class Checkout:
     def commit(self) -> list[str]:
         """Bring the agent's own commits to the branch, and commit what it has left uncommitted.
 
-        Return the further branches that were made for its stashes and its other branches.
+        Return notes on any work that is kept elsewhere.
         """
         if not self._ready.exists():
             return []
         try:
-            return self._private_git().bring_back(self.branch)
+            branches = self._private_git().bring_back(self.branch)
         finally:
             self._commit_changes()
+        notes = {
+            "What it left on other branches, or stashed, is in {}.": branches,
+            "These repositories stay in its worktree, and not on its branch: {}.": self.nested_repositories(),
+        }
+        return [note.format(", ".join(names)) for note, names in notes.items() if names]
+
+    def nested_repositories(self) -> list[str]:
+        """Return the folders that have a `.git` of their own. Their settings are the agent's."""
+        entries = self._inside("ls-files", "--stage", "-z").split("\0")
+        linked = [entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE)]
+        untracked = self._inside("ls-files", "--others", "--exclude-standard", "-z").split("\0")
+        folders = [*linked, *(name[:-1] for name in untracked if name.endswith("/"))]
+        return [name for name in folders if os.path.lexists(self._folder / name / ".git")]
 
     def _commit_changes(self) -> None:
-        if self._inside(*_STATUS):
-            self._inside("add", "--all")
-            identity = (
-                []
-                if self._has_identity()
-                else ["-c", "user.name=Retinue", "-c", "user.email=retinue@localhost"]
-            )
+        self._inside("add", "--all", *self._without_nested())
+        tree, head = (
+            self._inside("write-tree").strip(),
+            self._inside("rev-parse", "HEAD", "HEAD^{tree}").split(),
+        )
+        if tree != head[1]:
+            identity = () if self._has_identity() else _IDENTITY
             message = f"{self._run.title}\n\nBy {self._run.agent}, in run {self._run.id}."
-            self._inside(
-                *identity,
-                "-c",
-                "maintenance.auto=false",
-                "commit",
-                "--quiet",
-                "--no-gpg-sign",
-                "--message",
-                message,
+            commit = self._inside(
+                *identity, "commit-tree", "--no-gpg-sign", "-p", head[0], "-m", message, tree
             )
+            self._inside("update-ref", "HEAD", commit.strip(), head[0])
+
+    def _without_nested(self) -> list[str]:
+        """Return a pathspec for all else. Git would look into those, and so run what they configure."""
+        return ["--", ".", *(f":(exclude,literal){name}" for name in self.nested_repositories())]
 
     def patch(self) -> bytes:
         """Return a patch of everything that differs from the base commit, whether committed or not."""
@@ -131,13 +143,17 @@ class Checkout:
         with TemporaryDirectory() as scratch:
             index = f"{scratch}/index"
             self._inside("read-tree", "HEAD", GIT_INDEX_FILE=index)
-            self._inside("add", "--intent-to-add", ".", GIT_INDEX_FILE=index)
-            return git_bytes(environ, self._folder, *diff, "--", **self._git_variables, GIT_INDEX_FILE=index)
+            paths = self._without_nested()
+            self._inside("add", "--intent-to-add", *paths, GIT_INDEX_FILE=index)
+            return git_bytes(
+                environ, self._folder, *diff, *paths, **self._git_variables, GIT_INDEX_FILE=index
+            )
 
     def is_unchanged(self) -> bool:
         """Return whether the worktree equals the base commit, without even a file that git ignores."""
         return (
-            not self._inside(*_STATUS, "--ignored")
+            not self.nested_repositories()
+            and not self._inside(*_STATUS, "--ignored")
             and self._inside("rev-parse", "HEAD").strip() == self._base
             and not self._private_git().has_commits()
         )
@@ -148,14 +164,13 @@ class Checkout:
             raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
         if not self.exists:
             return
+        for name in self.nested_repositories():
+            message = f"{self._folder / name} is a repository of its own. Move or delete it."
+            raise RetinueError("unmerged", message)
         if self._inside(*_STATUS) or self._private_git().has_commits():
             raise RetinueError("unmerged", f"{self._folder} has changes that are not committed.")
         if self._is_ahead(self._inside("rev-parse", "HEAD").strip()):
             raise RetinueError("unmerged", f"{self._folder} has left its branch for an unmerged commit.")
-        for entry in self._inside("ls-files", "--stage", "-z").split("\0"):
-            inner = self._folder / entry.partition("\t")[2]
-            if entry.startswith(_SUBMODULE_MODE) and os.path.lexists(inner / ".git"):
-                raise RetinueError("unmerged", f"{inner} is a repository of its own. Move or delete it.")
 
     def remove(self) -> None:
         """Delete the worktree and its branch."""

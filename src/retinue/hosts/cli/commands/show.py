@@ -37,7 +37,7 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
         if as_json:
             fields = _tree_fields(app, queries.tree(app, run))
             if run.worktree:
-                fields["diff"] = _diff(app, run)
+                fields["diff"] = _diff(app, run) or ""
             emit_json(fields)
             return
         reported = queries.latest_report(app, run)
@@ -52,7 +52,9 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
         if output := reported.text if reported else run.output:
             emit("\n" + visible(output))
         if run.worktree:
-            emit("\n" + visible(_diff(app, run).removesuffix("\n") or "Nothing has changed in its worktree."))
+            diff = _diff(app, run)
+            if diff is not None:
+                emit("\n" + visible(diff.removesuffix("\n") or "Nothing has changed in its worktree."))
 
 
 @click.command()
@@ -128,14 +130,14 @@ def _emit_patch(app: AppContext, run: Run, as_json: bool) -> None:
         )
 
 
-def _diff(app: AppContext, run: Run) -> str:
+def _diff(app: AppContext, run: Run) -> str | None:
     from retinue.services.history.diffs import worktree_diff
 
     try:
         return worktree_diff(app, run)
     except RetinueError as error:
         tell(f"The diff cannot be shown. {error}")
-        return ""
+        return None
 
 
 def _tree_fields(app: AppContext, tree: RunTree) -> dict[str, Any]:

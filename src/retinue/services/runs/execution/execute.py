@@ -56,7 +56,7 @@ async def execute(
                 if checkout and stop.reason.state.ended:
                     # `conclude` would commit too, but would block a worker's other runs meanwhile.
                     with suppress(RetinueError):
-                        _note_branches(journal, await asyncio.to_thread(checkout.commit))
+                        _note(journal, await asyncio.to_thread(checkout.commit))
                         journal.is_worktree_committed = True
             except asyncio.CancelledError:
                 conclude(journal, journal.stopping or Stop(Reason.CANCELLED))
@@ -134,14 +134,14 @@ def _own_checkout(journal: Journal) -> "Checkout | None":
 def _commit_worktree(journal: Journal) -> None:
     try:
         if not journal.is_worktree_committed and (checkout := _own_checkout(journal)):
-            _note_branches(journal, checkout.commit())
+            _note(journal, checkout.commit())
     except RetinueError as error:
         journal.record(Noted(f"Its changes are in its worktree, and could not be committed. {error}"))
 
 
-def _note_branches(journal: Journal, branches: list[str]) -> None:
-    if branches:
-        journal.record(Noted(f"What it left on other branches, or stashed, is in {', '.join(branches)}."))
+def _note(journal: Journal, notes: list[str]) -> None:
+    if notes:
+        journal.record(*map(Noted, notes))
 
 
 def _cancel_children(journal: Journal) -> None:
