@@ -159,3 +159,5 @@ CONNECT_SECONDS = 5
 """How long connecting to PostgreSQL may take, before it fails."""
 STALLED_WRITER_SECONDS = 10.0
 """How long a process may stall within a write, before PostgreSQL ends its session."""
+LISTED_CHANGES = 50
+"""The most files of one call that get an event each. The call's snapshot has them all."""

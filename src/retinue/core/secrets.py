@@ -43,6 +43,9 @@ class Secrets:
             text = text.replace(secret, mask)
         return text if text.isascii() else text.encode(errors="replace").decode()
 
+    def are_in(self, content: bytes) -> bool:
+        return any(os.fsencode(secret) in content for secret, _ in self._masks)
+
     def hide_in_file(self, content: bytes) -> bytes:
         for secret, mask in self._configured:
             content = content.replace(os.fsencode(secret), mask.encode())

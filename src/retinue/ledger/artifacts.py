@@ -1,12 +1,16 @@
 """Storage for artifacts: files beside a SQLite ledger, or a table that every host can read."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from retinue.core.errors import StorageError
 from retinue.ledger.sqlite import storage_errors
-from retinue.system.files import write_atomically
+from retinue.system.files import temporary_path, write_atomically
+
+_SYNCED_ONE_BY_ONE = 200
 
 
 class ArtifactFiles:
@@ -33,6 +37,27 @@ class ArtifactFiles:
             if not path.exists():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 write_atomically(path, content, new_mode=0o400)
+
+    def write_all(self, contents: Mapping[str, bytes]) -> None:
+        new = {name: content for name, content in contents.items() if not self.location(name).exists()}
+        if len(new) <= _SYNCED_ONE_BY_ONE:
+            for name, content in new.items():
+                self.write(name, content)
+            return
+        # All are on the disk before any has its name, since a file that has one counts as whole.
+        writer = os.urandom(8).hex()
+        drafts = {name: temporary_path(self.location(name), writer + name) for name in new}
+        with storage_errors(self._folder), ExitStack() as stack:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            for name, draft in drafts.items():
+                draft.parent.mkdir(exist_ok=True)
+                stack.callback(draft.unlink, missing_ok=True)
+                with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
+                    file.write(new[name])
+            os.sync()
+            for name, draft in drafts.items():
+                draft.replace(self.location(name))
+            os.sync()
 
     def delete(self, name: str) -> None:
         self.location(name).unlink(missing_ok=True)
@@ -61,6 +86,10 @@ class ArtifactTable:
     def write(self, name: str, content: bytes) -> None:
         if not self._select("SELECT 1 FROM artifact_bodies WHERE digest = ?", name):
             self._select("INSERT INTO artifact_bodies VALUES (?, ?) ON CONFLICT DO NOTHING", name, content)
+
+    def write_all(self, contents: Mapping[str, bytes]) -> None:
+        for name, content in contents.items():
+            self.write(name, content)
 
     def delete(self, name: str) -> None:
         self._select("DELETE FROM artifact_bodies WHERE digest = ?", name)

@@ -159,11 +159,16 @@ class Ledger(LedgerReader):
         The content is durable before an event mentions it, and never changes. Its row keeps it from being
         pruned.
         """
-        name = digest(content)
+        return self.store_artifacts([content], run)[0]
+
+    def store_artifacts(self, contents: Sequence[bytes], run: str) -> list[str]:
+        """Do as `store_artifact` does, for many at once."""
+        named = {digest(content): content for content in contents}
         with self.change(durable=False):
-            self._link_artifact(name, run, len(content))
-        self.artifacts.write(name, content)
-        return name
+            for name, content in named.items():
+                self._link_artifact(name, run, len(content))
+        self.artifacts.write_all(named)
+        return list(named)
 
     def _link_artifact(self, name: str, run: str, size: int) -> None:
         self.execute("INSERT INTO artifacts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", name, run, size)

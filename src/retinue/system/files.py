@@ -9,19 +9,23 @@ from pathlib import Path
 from retinue.core.digests import digest
 
 
-def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: int = 0o666) -> None:
-    """Replace or create `path` durably, keeping its mode and, where allowed, its owner.
+def write_atomically(
+    path: Path, content: bytes, *, writer: str = "", new_mode: int = 0o666, mode: int | None = None
+) -> None:
+    """Replace or create `path` durably, keeping its owner where allowed, and its mode unless one is given.
 
     A named `writer` can find and remove its temporary file after a crash: see `temporary_path`.
     """
     draft = temporary_path(path, writer or os.urandom(8).hex())
     make_folders(path.parent)
     try:
-        existing = path.stat()
+        existing = path.stat() if mode is None else path.lstat()
     except FileNotFoundError:
         existing = None
+    if existing and mode is None:
+        mode = stat.S_IMODE(existing.st_mode)
     draft.unlink(missing_ok=True)
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if existing else new_mode)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode if mode is None else 0o600)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)
@@ -29,7 +33,8 @@ def write_atomically(path: Path, content: bytes, *, writer: str = "", new_mode: 
             if existing:
                 with suppress(PermissionError):
                     os.fchown(descriptor, existing.st_uid, existing.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(existing.st_mode))
+            if mode is not None:
+                os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         draft.replace(path)
     except BaseException:

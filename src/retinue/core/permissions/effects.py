@@ -15,6 +15,8 @@ SERVER_START = "start:"
 """The prefix of both the tool name and the call id in the effect of starting an MCP server."""
 CONNECT = "connect:"
 """The tool name in the effect of a connection through the sandbox's proxy, and the prefix of its call id."""
+UNDO = "undo:"
+"""The call id in the snapshot of an undo or a rewind."""
 
 
 class Capability(StrEnum):

@@ -1,7 +1,7 @@
 """The interface between the services and a driver, which does a run's work."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -166,6 +166,10 @@ class RunContext(Protocol):
 
     def finish(self, call: str, output: Output) -> ToolResult:
         """Record the result of a call that `permit` authorised or refused."""
+        ...
+
+    def changing_files(self, step: str) -> AbstractAsyncContextManager[None]:
+        """Return a block in which Retinue itself changes files, with a snapshot before and after it."""
         ...
 
     def withdraw(self, call: str) -> None:

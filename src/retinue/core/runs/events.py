@@ -12,10 +12,16 @@ from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 
 
-class RunCreated(Struct, frozen=True, tag="run_created"):
+class RunCreated(Struct, frozen=True, omit_defaults=True, tag="run_created"):
     """The run was submitted with this prompt. This is always its first event."""
 
     prompt: str
+    notice: str = ""
+    """What the agent is told before the prompt: that the user has undone some of its changes."""
+
+    @property
+    def text(self) -> str:
+        return f"[{self.notice}]\n\n{self.prompt}" if self.notice else self.prompt
 
 
 class StateChanged(Struct, frozen=True, omit_defaults=True, tag="state_changed"):
@@ -175,11 +181,25 @@ class CallFinished(Struct, frozen=True, omit_defaults=True, tag="call_finished")
     """Whether the result was worked out after an interruption, so that no provider has seen it."""
 
 
-class FileChanged(Struct, frozen=True, tag="file_changed"):
-    """A provider's call changed a file. `backup` is the artifact that holds the earlier content."""
+class FileChanged(Struct, frozen=True, omit_defaults=True, tag="file_changed"):
+    """A call changed a file. `backup` is the artifact that holds the earlier content."""
 
     change: FileChange
     backup: str | None
+    call: str | None = None
+    """The call, if its snapshot follows."""
+
+
+class SnapshotTaken(Struct, frozen=True, tag="snapshot_taken"):
+    """A call has changed the working tree, or an undo is about to."""
+
+    call: str
+    artifact: str
+    """The artifact that lists the changes."""
+    files: int
+    """How many files and links it has, of which the first few have just had an event each."""
+    left_out: tuple[str, ...]
+    """The first few paths that have changed and cannot be restored."""
 
 
 class StepStarted(Struct, frozen=True, tag="step_started"):
@@ -225,10 +245,12 @@ class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
     """Cancellation was requested. Whichever process owns the run will end it."""
 
 
-class FilesReverted(Struct, frozen=True, tag="files_reverted"):
-    """`undo` reverted these files."""
+class FilesReverted(Struct, frozen=True, omit_defaults=True, tag="files_reverted"):
+    """An undo or a rewind restored these paths."""
 
     paths: tuple[str, ...]
+    notice: str = ""
+    """What the agent is told if its conversation is continued."""
 
 
 Fact: TypeAlias = (
@@ -253,6 +275,7 @@ Fact: TypeAlias = (
     | CallStarted
     | CallFinished
     | FileChanged
+    | SnapshotTaken
     | StepStarted
     | StepFinished
     | Reported

@@ -25,8 +25,8 @@ class History:
         summaries: dict[str, str] = {}
         for event in events:
             match event.fact:
-                case RunCreated(prompt):
-                    self.prompt, self.sends, self.delivered = prompt, 0, False
+                case RunCreated() as created:
+                    self.prompt, self.sends, self.delivered = created.text, 0, False
                 case CallStarted(call, effect):
                     summaries[call] = effect.summary
                 case CallFinished(result) if result.call.startswith(f"{SEND}:"):

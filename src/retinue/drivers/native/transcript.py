@@ -48,11 +48,11 @@ class Transcript:
 
     def apply(self, fact: Fact) -> None:
         match fact:
-            case RunCreated(prompt):
+            case RunCreated(prompt) as created:
                 if self._objective:
                     self.user_messages.append(self._objective)
                 self._objective, self.loop_detector = prompt, LoopDetector()
-                self._add_prompt(prompt, is_objective=True)
+                self._add_prompt(created.text, is_objective=True)
             case Steered(text):
                 self.user_messages.append(text)
                 self.loop_detector = LoopDetector()

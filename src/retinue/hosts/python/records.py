@@ -14,7 +14,7 @@ from retinue.core.runs.run import Run
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
-from retinue.services.history.undo import Undone, undo
+from retinue.services.history.undo import Undone, redo, rewind, undo
 from retinue.services.runs.lifecycle import admit, steer, submit
 
 
@@ -80,9 +80,19 @@ class Records:
             return steer(app, find(app, run), text)
 
     def undo(self, run: Run | str, *, keep_changed: bool = False) -> Undone:
-        """Revert the files that an ended run wrote or edited."""
+        """Restore the files that an ended run and its children changed, keeping later edits."""
         with self._app() as app:
             return undo(app, find(app, run), keep_changed=keep_changed)
+
+    def rewind(self, run: Run | str, step: int) -> Undone:
+        """Put the files as they were at the run's event with this `seq`."""
+        with self._app() as app:
+            return rewind(app, find(app, run), step)
+
+    def redo(self, run: Run | str) -> Undone:
+        """Take back the run's last undo or rewind."""
+        with self._app() as app:
+            return redo(app, find(app, run))
 
     def _app(self) -> AppContext:
         return AppContext(self._start, self._environ)

@@ -19,6 +19,7 @@ from retinue.core.runs.events import (
     CancelRequested,
     Event,
     Fact,
+    FileChanged,
     ModelMetered,
     ModelRequested,
     RunCreated,
@@ -64,7 +65,7 @@ class Journal:
         self.usage = self.run.usage
         self.clock = WorkClock()
         self._charged_seconds = 0.0
-        self._seq = 0
+        self.last_seq = 0
         self.approval_lock: asyncio.Lock = parent.approval_lock if parent else asyncio.Lock()
         """The lock, shared by the whole tree, under which a person is asked for one approval at a time."""
 
@@ -138,7 +139,7 @@ class Journal:
 
     def catch_up(self) -> None:
         """Apply the run's new events, whichever process wrote them."""
-        for event in self.app.ledger.events(self.run.id, self._seq):
+        for event in self.app.ledger.events(self.run.id, self.last_seq):
             self._apply(event)
             self.announce(event)
 
@@ -180,7 +181,7 @@ class Journal:
         return False
 
     def _apply(self, event: Event) -> None:
-        self._seq = event.seq
+        self.last_seq = event.seq
         match event.fact:
             case RunCreated():
                 self.state, self.cancel_requested = State.QUEUED, False
@@ -201,6 +202,8 @@ class Journal:
                 self.verdicts[identifier] = verdict
                 if verdict.approved and verdict.scope != "once":
                     self.granted += [a.rule for a in self.approvals.values() if a.id == identifier and a.rule]
+            case FileChanged(change):
+                self.changed[change.path] = self.changed.pop(change.path, None)
             case CallStarted(call) as intent:
                 self.intents[call] = intent
                 is_standing = intent.effect.repeatable or intent.effect.tool.startswith(SERVER_START)

@@ -6,6 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from retinue.config.workspace import Workspace
+from retinue.core.runs.run import Run
 from retinue.sandbox.run import RunSandboxes
 from retinue.sandbox.scope import SandboxScope
 from retinue.services.context.app import AppContext
@@ -22,21 +23,24 @@ def workspace_sandboxes(app: AppContext) -> RunSandboxes:
 
 
 def run_scope(journal: Journal) -> SandboxScope:
-    app, spec = journal.app, journal.spec
-    scope = replace(
-        _scope(app, journal.workspace),
-        run=journal.run.id,
-        root=journal.root,
-        folder=app.folders.conversation(journal.run.conversation),
+    spec = journal.spec
+    return replace(
+        scope_of(journal.app, journal.run),
         settings=spec.confinement,
         variables=spec.variables,
         policy=lambda: journal.policy,
         record=journal.record,
     )
-    if not (worktree := journal.run.worktree):
+
+
+def scope_of(app: AppContext, run: Run) -> SandboxScope:
+    """Return where a run works, without what it may do there."""
+    workspace, conversation = app.workspace_of(run), app.folders.conversation(run.conversation)
+    scope = replace(_scope(app, workspace), run=run.id, root=app.folder_of(run), folder=conversation)
+    if not (worktree := run.worktree):
         return scope
     folder = (app.folders.state / worktree.path).resolve()
-    repository = app.clone_of(worktree.url) if worktree.url else journal.workspace.root
+    repository = app.clone_of(worktree.url) if worktree.url else workspace.root
     return replace(
         scope, worktree=folder, repository=repository, private_git=app.folders.conversation(folder.name)
     )

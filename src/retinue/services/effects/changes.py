@@ -1,48 +1,100 @@
-"""Tracking what a provider's own calls do to files, so that `undo` can revert it."""
+"""Which calls may change the working tree, and so get a turn and a snapshot."""
 
 import os
-from contextlib import suppress
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from retinue.core.digests import digest
-from retinue.core.permissions.effects import Capability, Effect, FileChange
-from retinue.core.runs.events import FileChanged
+from retinue.core.permissions.effects import SEND, Capability, Effect
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.tools import GENERATE, Action, ToolError
 from retinue.services.context.journal import Journal
-from retinue.system.files import current_digest
-from retinue.tools.limits import FILE_BYTES
+from retinue.services.context.sandboxes import scope_of
+
+if TYPE_CHECKING:
+    from retinue.services.snapshots.tracker import ChangeTracker
+
+_WHOLE_TURN = "turn:"
+# A program may read the file that it is about to replace this long before it asks.
+_READ_AHEAD_SECONDS = 1.0
 
 
-class ChangeTracker:
-    """Compares the files that a provider's call may write, before and after the call."""
+class CallSnapshots:
+    """The snapshots of one tree of runs. A tree that only reads imports no more than this."""
 
     def __init__(self, journal: Journal) -> None:
-        self._app = journal.app
-        self._root = journal.root
-        self._run = journal.run.id
-        self._originals: dict[str, dict[str, bytes | None]] = {}
+        """`journal` is that of the run at the top."""
+        self._journal = journal
+        self._is_used = False
 
-    def before(self, call: str, effect: Effect) -> None:
-        """Remember the content of the files that the call is about to write."""
-        for part in effect.parts or [effect]:
-            if part.path and not os.path.isabs(part.path) and part.capabilities == (Capability.WRITE,):
-                file = self._root / part.path
-                with suppress(OSError):
-                    if not file.exists():
-                        self._originals.setdefault(call, {})[part.path] = None
-                    elif file.is_file() and file.stat().st_size <= FILE_BYTES:
-                        self._originals.setdefault(call, {})[part.path] = file.read_bytes()
+    async def before(self, journal: Journal, call: str, action: Action) -> None:
+        """Wait for the turn and take a snapshot, if the call may change files."""
+        effect, start = action.effect, time.time()
+        if effect.tool == SEND:
+            if not journal.app.providers[journal.run.provider].capabilities.asks and _can_write(journal):
+                await self._tracker.begin(journal, _WHOLE_TURN, None)
+        elif _may_change_anything(journal, action):
+            await self._tracker.begin(journal, call, None)
+        elif (paths := _written_paths(effect)) and effect.tool == GENERATE:  # It records its own changes.
+            self._tracker.spare(paths)
+            await self._tracker.begin(journal, call, ())
+        elif paths and await self._tracker.begin(journal, call, paths) and not action.perform:
+            files = (file for path in paths if (file := journal.root / path).exists())
+            if any(file.stat().st_ctime > start - _READ_AHEAD_SECONDS for file in files):
+                raise ToolError("changed", "Not done: another run has just changed that file. Read it again.")
 
-    def after(self, call: str) -> list[FileChanged]:
-        """Return an event for each of those files that changed, and store its earlier content."""
-        changes = []
-        for path, original in self._originals.pop(call, {}).items():
-            before = None if original is None else digest(original)
-            with suppress(OSError):
-                after = current_digest(self._root / path)
-                if after != before:
-                    changes.append(FileChanged(FileChange(path, before, after or ""), self._keep(original)))
-        return changes
+    async def before_step(self, journal: Journal, step: str) -> None:
+        await self._tracker.begin(journal, step, None)
 
-    def _keep(self, original: bytes | None) -> str | None:
-        if original is None:
-            return None
-        return self._app.ledger.store_artifact(self._app.secrets.hide_in_file(original), self._run)
+    def after(self, journal: Journal, call: str) -> None:
+        if self._is_used:
+            self._tracker.end(journal, call)
+
+    def after_unasked(self, journal: Journal, call: str) -> None:
+        if self._is_used:
+            self._tracker.capture(journal, call)
+
+    def close(self, journal: Journal) -> None:
+        """End a run's open calls, once its processes are gone."""
+        if self._is_used:
+            try:
+                self._tracker.end(journal)
+            finally:
+                if journal is self._journal:
+                    self._tracker.close()
+
+    @cached_property
+    def _tracker(self) -> "ChangeTracker":
+        from retinue.services.snapshots.tracker import ChangeTracker
+
+        self._is_used = True
+        return ChangeTracker(self._journal, scope_of(self._journal.app, self._journal.run))
+
+
+def recover_changes(journal: Journal) -> None:
+    """Record what the run's open calls had changed when its process died."""
+    if any(not intent.effect.harmless for intent in journal.intents.values()):
+        from retinue.services.snapshots.tree import WorkingTree
+
+        WorkingTree(journal.app, scope_of(journal.app, journal.run)).recover()
+
+
+def _may_change_anything(journal: Journal, action: Action) -> bool:
+    # A program's other tools, and a local MCP server's, run with the workspace open to them.
+    servers = {name.partition(".")[0] for name in journal.spec.mcp}
+    is_in_workspace = not action.perform or action.effect.tool.partition("__")[0] in servers
+    for part in action.effect.parts or [action.effect]:
+        needs = set(part.capabilities)
+        is_local_tool = is_in_workspace and needs == {Capability.EXTERNAL}
+        if Capability.EXEC in needs or is_local_tool or (Capability.WRITE in needs and not part.path):
+            return bool(action.effect.unconfined) or _can_write(journal)
+    return False
+
+
+def _can_write(journal: Journal) -> bool:
+    return journal.policy.decisions[Capability.WRITE] is not Decision.DENY
+
+
+def _written_paths(effect: Effect) -> list[str]:
+    written = (part.path for part in effect.parts or [effect] if Capability.WRITE in part.capabilities)
+    return [path for path in written if path and not os.path.isabs(path)]

@@ -21,9 +21,10 @@ from retinue.sandbox.run import RunSandboxes
 from retinue.services.context.journal import Journal
 from retinue.services.context.sandboxes import run_scope
 from retinue.services.effects.approval import obtain_approval
-from retinue.services.effects.changes import ChangeTracker
+from retinue.services.effects.changes import CallSnapshots
 from retinue.services.effects.hosts import HostApprovals
 from retinue.system.environment import child_environment
+from retinue.system.files import current_digest
 from retinue.tools.definition import ArgumentReader
 from retinue.tools.files.artifacts import page
 
@@ -35,13 +36,17 @@ class Gate:
     """Authorises, performs and records the calls of one run."""
 
     def __init__(
-        self, journal: Journal, delegate: Callable[[str, str, str], Action], callback: Callback
+        self,
+        journal: Journal,
+        delegate: Callable[[str, str, str], Action],
+        callback: Callback,
+        snapshots: CallSnapshots,
     ) -> None:
         """`delegate` plans a child run, and `callback` is how commands reach this one."""
         self._journal = journal
         self._app = app = journal.app
         self._arguments = ArgumentReader()
-        self._changes = ChangeTracker(journal)
+        self._snapshots = snapshots
         self.hosts = HostApprovals(journal)
         scope = replace(
             run_scope(journal), callback=callback.environment, ports=(callback.port,), ask=self.hosts.ask
@@ -94,18 +99,17 @@ class Gate:
     async def permit(self, call: str, plan: Plan, *, awaited: bool) -> Action:
         """Apply the policy, get any approval and record the call's intent. A refusal is a `ToolError`."""
         await self.hosts.settle()
+        planning = partial(plan, replace(self._context, call=call))
         try:
-            action = await self._plan_and_authorise(
-                call, partial(plan, replace(self._context, call=call)), awaited
-            )
+            action = await self._plan_and_authorise(call, planning, awaited)
+            await self._snapshots.before(self._journal, call, action)
+            action = self._brought_up_to_date(call, action, planning)
         except GeneratedFileError as refusal:
             raise await self._codegen(self._context).explain(refusal) from None
         self.hosts.include(action.effect)
         for part in action.effect.parts or [action.effect]:
             if part.path and part.caution and is_secret(part.path):
                 self.sandboxes.reveal(part.path)
-        if action.perform is None:
-            self._changes.before(call, action.effect)
         self._record_intent(call, action)
         return action
 
@@ -120,9 +124,10 @@ class Gate:
         result = ToolResult(call, text, output.error)
         finished = CallFinished(result, output.seen, artifact)
         notes = (Noted(self._app.secrets.hide(note)) for note in output.notes)
-        self._journal.record(
-            *self._changes.after(call), *notes, finished, usage=self._journal.usage_of_call(call)
-        )
+        try:
+            self._snapshots.after(self._journal, call)
+        finally:
+            self._journal.record(*notes, finished, usage=self._journal.usage_of_call(call))
         return result
 
     def record_unasked(self, call: str, plan: Plan, output: Output) -> None:
@@ -134,6 +139,7 @@ class Gate:
         else:
             breach = "" if self._journal.policy.decide(effect) is Decision.ALLOW else effect.summary
             self._journal.record(CallStarted(call, effect))
+        self._snapshots.after_unasked(self._journal, call)
         self.finish(call, output)
         if breach:
             raise Stop(Reason.POLICY_BREACH, f"The provider acted without asking: {breach}")
@@ -144,6 +150,7 @@ class Gate:
             await self.sandboxes.close()
         finally:
             await self.hosts.close()
+            self._snapshots.close(self._journal)
 
     async def _plan_and_authorise(self, call: str, plan: Callable[[], Action], awaited: bool) -> Action:
         journal, action = self._journal, plan()
@@ -160,6 +167,21 @@ class Gate:
                 "changed", "Not done: its target changed after it was approved. Look at it again."
             )
         return action
+
+    def _brought_up_to_date(self, call: str, action: Action, plan: Callable[[], Action]) -> Action:
+        """Plan an edit again if its file has changed while it waited, unless a person has seen it."""
+        journal, change = self._journal, action.effect.change
+        if (
+            not change
+            or call in journal.approvals
+            or current_digest(journal.root / change.path) == change.before
+        ):
+            return action
+        again = plan()
+        is_allowed = (
+            again.effect.path == action.effect.path and journal.policy.decide(again.effect) is Decision.ALLOW
+        )
+        return again if is_allowed else action
 
     def _is_allowed(self, call: str, effect: Effect) -> bool:
         decision = self._journal.policy.decide(effect)
@@ -182,7 +204,7 @@ class Gate:
 
     def _record_intent(self, call: str, action: Action) -> None:
         backup = None
-        if action.backup is not None:
+        if action.backup is not None and not is_secret(action.effect.path or ""):
             backup = self._app.ledger.store_artifact(
                 self._app.secrets.hide_in_file(action.backup), self._journal.run.id
             )

@@ -9,6 +9,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolResult
 from retinue.services.context import children
 from retinue.services.context.journal import Journal
+from retinue.services.effects.changes import recover_changes
 from retinue.system.files import current_digest, temporary_path
 from retinue.system.processes import kill_marked
 
@@ -17,6 +18,7 @@ def settle(journal: Journal) -> list[CallStarted]:
     """Record every result that the evidence gives, and return the calls that are still in doubt."""
     if any(not intent.effect.harmless and not intent.effect.change for intent in journal.intents.values()):
         kill_marked(journal.run.id)
+    recover_changes(journal)
     for intent in list(journal.intents.values()):
         if finished := _from_evidence(journal, intent):
             _record(journal, finished)

@@ -1,21 +1,20 @@
 """What a run changed in files, as far as its record and the files still show."""
 
-import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import NamedTuple
 
-from retinue.core.digests import digest
+from msgspec.structs import replace
+
 from retinue.core.errors import RetinueError
-from retinue.core.permissions.effects import FileChange
-from retinue.core.runs.events import Event, PatchStored, StateChanged
-from retinue.core.runs.run import Run, State
+from retinue.core.runs.events import PatchStored, StateChanged
+from retinue.core.runs.run import Run, State, short
 from retinue.services.context.app import AppContext
-from retinue.services.history.undo import file_changes
-from retinue.tools.files.diffs import unified_diff
-from retinue.tools.limits import FILE_BYTES
-from retinue.tools.workspace.opening import read_up_to
+from retinue.services.history.patches import patches_of
+from retinue.services.history.steps import steps_of
+from retinue.services.snapshots.changes import Change
+from retinue.system.terminal import visible_line
 
 
 class Diff(NamedTuple):
@@ -23,24 +22,53 @@ class Diff(NamedTuple):
 
     path: str
     text: str | None
-    """The diff, or None if the file has changed since.
-
-    The ledger keeps only the content that was replaced.
-    """
+    """The diff, or None if the content is secret or was not kept."""
 
 
-def diffs_of(app: AppContext, run: Run, events: Sequence[Event], limit: int) -> list[Diff]:
+def diffs_of(app: AppContext, run: Run, limit: int) -> list[Diff]:
     """Return a diff for each of the first `limit` files that a run changed, or one for its whole worktree."""
     if run.worktree:
         with suppress(RetinueError):
             text = worktree_diff(app, run)
             return [Diff(run.worktree.branch, text)] if text else []
-    backups: dict[str, str | None] = {}
-    latest: dict[str, FileChange] = {}
-    for change, backup, _ in file_changes(events):
-        backups.setdefault(change.path, backup)
-        latest[change.path] = change
-    return [Diff(path, _diff(app, run, backups[path], latest[path])) for path in list(latest)[:limit]]
+    net: dict[bytes, Change] = {}
+    for change in (change for step in steps_of(app, [run]) if not step.is_undo for change in step.changes):
+        net[change.path] = replace(net.get(change.path, change), after=change.after)
+    changes = [
+        each
+        for each in net.values()
+        if each.omission or (each.before != each.after and not each.name.endswith("/"))
+    ]
+    patches = patches_of(app, run, [[change] for change in changes[:limit]])
+    return [
+        Diff(change.name, readable(patch.diff) or None)
+        for change, patch in zip(changes, patches, strict=False)
+    ]
+
+
+def step_patches(app: AppContext, run: Run, only: int | None = None) -> list[bytes]:
+    """Return a patch for each step of a run and its children, under a comment that names the step."""
+    steps = [step for step in steps_of(app, [run]) if not step.is_undo]
+    if only is not None:
+        steps = [step for step in steps if step.run == run.id and step.seq <= only][-1:]
+    groups = [
+        list(group) for _, group in groupby(steps, lambda step: (step.run, step.output or step.seq, step.at))
+    ]
+    patches = patches_of(
+        app, run, [[change for step in group for change in step.changes] for group in groups]
+    )
+    found = []
+    for (step, *_), patch in zip(groups, patches, strict=True):
+        where = f"Step {step.seq}" + ("" if step.run == run.id else f" of run {short(step.run)}")
+        comments = [f"{where}: {step.summary}", *patch.notes]
+        found.append("".join(f"# {visible_line(comment)}\n" for comment in comments).encode() + patch.diff)
+    return found
+
+
+def readable(patch: bytes) -> str:
+    """Return a patch as text to read, without binary content."""
+    text = patch.decode(errors="replace")
+    return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", text)
 
 
 def worktree_patch(app: AppContext, run: Run) -> bytes:
@@ -55,8 +83,7 @@ def worktree_patch(app: AppContext, run: Run) -> bytes:
 
 def worktree_diff(app: AppContext, run: Run) -> str:
     """Return the changes in a run's worktree as text to read, without binary content."""
-    patch = worktree_patch(app, run).decode(errors="replace")
-    return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "The binary file differs.\n", patch)
+    return readable(worktree_patch(app, run))
 
 
 def stored_patch(app: AppContext, run: Run) -> bytes:
@@ -79,26 +106,3 @@ def is_patch_behind(app: AppContext, run: Run) -> bool:
             case PatchStored():
                 is_behind = False
     return is_behind
-
-
-def _diff(app: AppContext, run: Run, backup: str | None, change: FileChange) -> str | None:
-    before = app.reader.artifact(backup).decode(errors="replace") if backup else None
-    if (after := _content_after(app, run, change)) is None:
-        return None
-    return unified_diff(change.path, before, app.secrets.hide(after.decode(errors="replace")))
-
-
-def _content_after(app: AppContext, run: Run, change: FileChange) -> bytes | None:
-    """Return the content that a change left, from the file itself or from a later run's backup of it."""
-    if not change.after:
-        return b""
-    with suppress(OSError, RetinueError):
-        app.require_here(run)
-        path = os.path.realpath(app.folder_of(run) / change.path)
-        if os.path.isfile(path):
-            content = read_up_to(path, FILE_BYTES)
-            if digest(content) == change.after:
-                return content
-    with suppress(RetinueError):
-        return app.reader.artifact(change.after)
-    return None

@@ -1,170 +1,163 @@
-"""Reverting what a run wrote with `write`, `edit` and `generate`, or with a provider's file tools."""
+"""Taking back what a run changed in files: all of it, all after one step, or the last undo."""
 
-import os
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 
 from msgspec import Struct
 
-from retinue.core.digests import digest
-from retinue.core.errors import ConflictError, RetinueError
-from retinue.core.permissions.effects import Capability, Effect, FileChange
-from retinue.core.ports.tools import GENERATE
-from retinue.core.runs.events import CallFinished, CallStarted, Event, FileChanged, FilesReverted
+from retinue.core.errors import ConflictError, RetinueError, UsageError
+from retinue.core.limits import LISTED_CHANGES
+from retinue.core.permissions.effects import UNDO
+from retinue.core.runs.events import CallStarted, FilesReverted
 from retinue.core.runs.run import Run, short
+from retinue.core.wording import abridged
+from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
-from retinue.system.files import current_digest, write_atomically
+from retinue.services.context.sandboxes import scope_of
+from retinue.services.context.worktrees import Checkout
+from retinue.services.history.restoring import restore
+from retinue.services.history.reversal import Reversal
+from retinue.services.history.steps import Contents, Step, steps_of
+from retinue.services.snapshots import limits
+from retinue.services.snapshots.changes import Change, SnapshotWriter, Version
+from retinue.services.snapshots.tree import WorkingTree
 
 
-class Undone(Struct, frozen=True):
-    """What `undo` did. Paths are relative to the workspace."""
+class Undone(Struct, frozen=True, omit_defaults=True):
+    """What an undo or a rewind did. Paths are relative to the workspace."""
 
     reverted: tuple[str, ...]
     kept: tuple[str, ...]
-    """The files that were not reverted, because something else has changed them too."""
-
-
-class _Revision(Struct):
-    """All of a run's changes to one file."""
-
-    before: str | None
-    backup: str | None
-    outcomes: set[str]
-    """The digests that the run may have left.
-
-    A generation is recorded before it writes, and may not finish.
-    """
-    output: str | None
-    """The folder that the file was generated into, if any.
-
-    Its files are reverted together, or they would no longer match the generation's record.
-    """
-    unbroken: bool = True
-    """Whether nothing else changed the file between two of the run's changes."""
+    """The paths that were not restored."""
+    reasons: dict[str, str] = {}
+    """Why each of those was not."""
 
 
 def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
-    """Revert all of a run's files or none, unless `keep_changed` skips those that changed since.
+    """Take back all that a run and its children changed. Doing so twice is harmless.
 
-    Undoing a run twice is harmless.
+    Later edits are kept, by merging or, with `keep_changed`, by leaving those files alone.
     """
+    news = "The user has undone the changes that you made to files for an earlier request."
+    return _take_back(app, run, [run], lambda steps: steps, news, merges=not keep_changed)
+
+
+def rewind(app: AppContext, run: Run, step: int) -> Undone:
+    """Put the files as they were at one of a run's events, taking back its conversation's later runs too."""
+    history = list(app.reader.events(run.id))
+    if not 0 <= step <= len(history):
+        message = f"Run {short(run.id)} has no step {step}."
+        raise UsageError(
+            "bad_usage", message, f"`retinue show {short(run.id)}` numbers them, up to {len(history)}."
+        )
+    conversation = app.reader.runs_of_conversation(run.conversation)
+    later = conversation[[each.id for each in conversation].index(run.id) :]
+    moment = history[step - 1].at if step else run.created
+
+    def select(steps: list[Step]) -> list[Step]:
+        return [each for each in steps if (step < each.seq if each.run == run.id else moment < each.at)]
+
+    following = (each.fact for each in history[max(step - 1, 0) :] if isinstance(each.fact, CallStarted))
+    call = next((fact.effect.summary for fact in following if not fact.effect.harmless), None)
+    when = f"before your call `{call}`" if call else "at the end of an earlier request"
+    return _take_back(app, run, later, select, f"The user has put the files back as they were {when}.")
+
+
+def redo(app: AppContext, run: Run) -> Undone:
+    """Take back a run's last undo or rewind."""
+
+    def select(steps: list[Step]) -> list[Step]:
+        undos = [step for step in steps if step.is_undo and step.run == run.id]
+        if not undos:
+            raise ConflictError("wrong_state", f"Run {short(run.id)} has not been undone.")
+        # One that was cut off goes together with the one that finished it.
+        first = max((index + 1 for index, step in enumerate(undos[:-1]) if step.is_certain), default=0)
+        return undos[first:]
+
+    return _take_back(app, run, [run], select, "The user has taken back their last undo of your changes.")
+
+
+def _take_back(
+    app: AppContext,
+    run: Run,
+    runs: Sequence[Run],
+    select: Callable[[list[Step]], list[Step]],
+    news: str,
+    *,
+    merges: bool = True,
+) -> Undone:
+    """Reverse the selected steps of `runs`, and record that in `run` with the `news` for its agent."""
     require_outside_run(app, "undo a run")
     app.require_here(run)
-    name = short(run.id)
-    claim = app.ledger.claims.take(run.id) if run.state.ended else None
-    if claim is None:
+    root = app.folder_of(run)
+    try:
+        with _claimed(app, run, runs) as claim, _turn(app, run):
+            steps = select(steps_of(app, runs))
+            reversal = Reversal(app, root, Contents(app, run), merges=merges)
+            reversal.plan(steps)
+            reverted = _names(list(reversal.changes.values()))
+            if reversal.changes or any(step.is_undo and not step.is_certain for step in steps[-1:]):
+                _record_plan(app, claim, reversal)
+                restore(root, reversal)
+                listed = ", ".join(abridged(reverted, LISTED_CHANGES))
+                note = f"{news} Read a file again before you rely on it. These have changed: {listed}."
+                app.ledger.record(claim, FilesReverted(reverted, note))
+                _update_branch(app, run)
+    except OSError as error:
+        message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
+        raise RetinueError("undo_failed", message, "Fix that, and run this again.") from error
+    return Undone(reverted, tuple(sorted(reversal.kept)), reversal.kept)
+
+
+def _claimed(app: AppContext, run: Run, runs: Sequence[Run]) -> Claim:
+    unended = next((each for each in runs if not each.state.ended), None)
+    if unended or not (claim := app.ledger.claims.take(run.id)):
+        name = short((unended or run).id)
         raise ConflictError(
             "run_not_ended", f"Run {name} has not ended.", f"Run `retinue cancel {name}` first."
         )
-    root = app.folder_of(run)
-    with claim:
-        revisions = _revisions(app.ledger.events(run.id))
-        intact, kept = [], []
-        try:
-            for path, revision in revisions.items():
-                found = current_digest(root / path)
-                if found == revision.before:
-                    continue
-                if (
-                    (found or "") in revision.outcomes
-                    and revision.unbroken
-                    and os.path.realpath(root / path) == str(root / path)
-                ):
-                    intact.append(path)
-                else:
-                    kept.append(path)
-            if kept and not keep_changed:
-                message = f"Nothing was reverted, because other changes would be lost in: {', '.join(kept)}."
-                raise ConflictError("files_changed", message, "`--keep-changed` reverts the other files.")
-            kept_outputs = {revisions[path].output for path in kept} - {None}
-            kept += [path for path in intact if revisions[path].output in kept_outputs]
-            originals = {
-                path: _original(app, path, revisions[path])
-                for path in intact
-                if revisions[path].output not in kept_outputs
-            }
-            for path, content in originals.items():
-                if content is None:
-                    (root / path).unlink()
-                else:
-                    write_atomically(root / path, content)
-            _clean_outputs(root, {path: revisions[path].output for path in originals})
-        except OSError as error:
-            message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
-            raise RetinueError("undo_failed", message, "Fix that, and undo again.") from error
-        if originals:
-            app.ledger.record(claim, FilesReverted(tuple(originals)))
-    return Undone(tuple(originals), tuple(kept))
+    return claim
 
 
-def _revisions(events: Iterable[Event]) -> dict[str, _Revision]:
-    revisions: dict[str, _Revision] = {}
-    for change, backup, output in file_changes(events):
-        outcomes = {change.after, change.before or ""} if output else {change.after}
-        if revision := revisions.get(change.path):
-            revision.unbroken &= (change.before or "") in revision.outcomes
-            revision.outcomes, revision.output = outcomes, output or revision.output
-        else:
-            revisions[change.path] = _Revision(change.before, backup, outcomes, output)
-    return revisions
+@contextmanager
+def _turn(app: AppContext, run: Run) -> Iterator[None]:
+    tree = WorkingTree(app, scope_of(app, run))
+    if not tree.lock(limits.UNDO_WAIT_SECONDS):
+        raise ConflictError("busy", "Another run is changing this folder.", "Wait for it, or cancel it.")
+    try:
+        with closing(tree.baseline):
+            yield
+    finally:
+        tree.baseline.unlock()
 
 
-def file_changes(events: Iterable[Event]) -> Iterator[tuple[FileChange, str | None, str | None]]:
-    """Yield each change to a file, with its backup artifact and the folder that it was generated into."""
-    intents: dict[str, CallStarted] = {}
-    for event in events:
-        match event.fact:
-            case FileChanged(change, backup):
-                yield change, backup, _output_of(change.path, (each.effect for each in intents.values()))
-            case CallStarted(call) as intent:
-                intents[call] = intent
-            case CallFinished(result) if result.call in intents:
-                intent = intents.pop(result.call)
-                # What `setup` changes lies outside the workspace, and `--remove` undoes it.
-                if not result.error and intent.effect.change and not os.path.isabs(intent.effect.change.path):
-                    yield intent.effect.change, intent.backup, None
+def _record_plan(app: AppContext, claim: Claim, reversal: Reversal) -> None:
+    """Store what is about to be replaced, so that this can be finished after a crash, or taken back."""
+    writer = SnapshotWriter(app, claim.run)
+
+    def stored(path: bytes, version: Version | None) -> Version | None:
+        if not version or version.is_folder:
+            return version
+        return writer.version(path, version.mode, reversal.content(version))
+
+    changes = [
+        Change(path, stored(path, change.before), stored(path, change.after))
+        for path, change in sorted(reversal.changes.items())
+    ]
+    app.ledger.record(claim, writer.finish(UNDO, changes))
 
 
-def _output_of(path: str, under_way: Iterable[Effect]) -> str | None:
-    parts = [part for effect in under_way if effect.tool == GENERATE for part in effect.parts]
-    outputs = [part.path for part in parts if part.path and Capability.WRITE in part.capabilities]
-    return max((each for each in outputs if Path(path).is_relative_to(each)), key=len, default=None)
+def _update_branch(app: AppContext, run: Run) -> None:
+    """Commit the result in a run's own worktree, unless an agent may still be at work there."""
+    conversation = app.reader.runs_of_conversation(app.reader.stored_run(run.root).conversation)
+    if run.worktree and not run.is_remote and all(each.state.ended for each in conversation):
+        with suppress(RetinueError):  # The files are restored, and `show` gives the worktree as it is.
+            Checkout(app, run, run.worktree).commit()
 
 
-def _clean_outputs(root: Path, reverted: dict[str, str | None]) -> None:
-    """Remove the manifests, maps and empty folders that reverted generations leave behind.
-
-    The first two describe code that is gone, and Python would import an empty folder.
-    """
-    for output in filter(None, set(reverted.values())):
-        own = root / output / ".retinue"
-        if own.resolve() == own:
-            shutil.rmtree(own / "maps", ignore_errors=True)
-            (own / "manifest.json").unlink(missing_ok=True)
-            if [each.name for each in own.glob("*")] == [".gitignore"]:
-                (own / ".gitignore").unlink()
-    folders = {
-        folder
-        for path, output in reverted.items()
-        for folder in Path(path).parents[:-1]
-        if output and folder.is_relative_to(output)
-    }
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):
-            (root / folder).rmdir()
-
-
-def _original(app: AppContext, path: str, revision: _Revision) -> bytes | None:
-    if revision.backup is None:
-        return None
-    stored = app.reader.artifact(revision.backup)
-    for content in (stored, app.secrets.restore_in_file(stored)):
-        if digest(content) == revision.before:
-            return content
-    message = f"Nothing was reverted: {path} held an API key, which Retinue does not store."
-    raise ConflictError(
-        "key_needed", message, "Set the key's variable as it was during the run, and undo again."
-    )
+def _names(changes: Sequence[Change]) -> tuple[str, ...]:
+    """Return the changed paths as they are shown, without the folders around any other."""
+    around = {change.path.rpartition(b"/")[0] for change in changes}
+    shown = (change for change in changes if not (change.name.endswith("/") and change.path in around))
+    return tuple(sorted(change.name for change in shown))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.limits import KEY_CHARACTERS
-from retinue.core.runs.events import RunCreated
+from retinue.core.runs.events import FilesReverted, RunCreated
 from retinue.core.runs.run import Run, State, short
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
@@ -56,7 +56,7 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
             run,
             app.workspace.root,
             admission.spec,
-            [RunCreated(prompt), *admission.notes],
+            [RunCreated(prompt, _news_of_undo(app, run)), *admission.notes],
             content,
             admission.artifacts,
             parent.claim if parent else None,
@@ -89,3 +89,17 @@ def require_same_workspace(app: AppContext, earlier: Run) -> None:
         root = app.reader.workspace_root(earlier.workspace)
         message = f"Run {short(earlier.id)} belongs to {root}."
         raise UsageError("other_workspace", message, "Continue it from there.")
+
+
+def _news_of_undo(app: AppContext, run: Run) -> str:
+    """Return what the user has undone of a conversation's changes since its last run began."""
+    if run.conversation == run.id:
+        return ""
+    history = sorted(app.ledger.conversation(run.conversation), key=lambda event: event.at)
+    notices: list[str] = []
+    for event in history:
+        if isinstance(event.fact, RunCreated):
+            notices.clear()
+        elif isinstance(event.fact, FilesReverted):
+            notices.append(event.fact.notice)
+    return " ".join(filter(None, notices))

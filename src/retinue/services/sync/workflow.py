@@ -82,7 +82,8 @@ class SyncWorkflow:
         while not all(check.passed for check in self._report.checks):
             self._publish()
             await self._fix(fix_loop, protected)
-        await steps.once("settle", None, partial(accept_baselines, self._root, self._environ))
+        async with self._ctx.changing_files("settle"):
+            await steps.once("settle", None, partial(accept_baselines, self._root, self._environ))
         if not (fix_loop.rounds or has_changed):
             self._end_unchanged()
             return
@@ -107,7 +108,8 @@ class SyncWorkflow:
             except RetinueError as error:
                 return str(error)
 
-        apis = await self._steps.once("regenerate", list[ApiReport] | str, regenerate, "regenerate")
+        async with self._ctx.changing_files("regenerate"):
+            apis = await self._steps.once("regenerate", list[ApiReport] | str, regenerate, "regenerate")
         if isinstance(apis, str):
             raise _SyncFailed(Reason.GENERATION_FAILED, apis)
         self._update(apis=tuple(apis))

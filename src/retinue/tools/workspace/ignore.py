@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
@@ -13,6 +14,8 @@ from retinue.tools import limits
 from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import read_up_to
 
+IGNORE_FILES = (".git/info/exclude", ".gitignore")
+
 
 class IgnoreFile:
     """The rules of one file, which apply below `folder`."""
@@ -22,6 +25,13 @@ class IgnoreFile:
         self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
 
     async def load(self, content: bytes, deadline: Deadline) -> Self:
+        for _ in self.loading(content):
+            if not await deadline.in_time():
+                break
+        return self
+
+    def loading(self, content: bytes) -> Iterator[None]:
+        """Compile a file's rules, and yield before each batch of them."""
         lines = re.split(r"\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
         rules = [
             "".join(re.findall(r"\\.?| ++(?!$)|[^ ]", line))  # without trailing spaces
@@ -30,9 +40,9 @@ class IgnoreFile:
         ]
         # The last rule that matches decides, so neighbours that agree can be tried as one.
         for negated, group in groupby(reversed(rules), lambda rule: rule.startswith("!")):
-            while (batch := list(islice(group, limits.IGNORE_BATCH_RULES))) and await deadline.in_time():
+            while batch := list(islice(group, limits.IGNORE_BATCH_RULES)):
+                yield
                 self._groups.append((not negated, *_compile([rule.removeprefix("!") for rule in batch])))
-        return self
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """Return whether an absolute path is ignored, or None if no rule matches it."""
@@ -73,10 +83,20 @@ def is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
 
 async def rules_inside(folder: str, outer: Rules, deadline: Deadline) -> Rules:
     """Return `outer` with the ignore files of `folder` added."""
-    for name in (".git/info/exclude", ".gitignore"):
+    for name in IGNORE_FILES:
         with suppress(OSError):
             content = read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)
             outer = (await IgnoreFile(folder).load(content, deadline), *outer)
+    return outer
+
+
+def read_rules(folder: str, outer: Rules) -> Rules:
+    """Do as `rules_inside` does, with no deadline."""
+    for name in IGNORE_FILES:
+        with suppress(OSError):
+            file = IgnoreFile(folder)
+            list(file.loading(read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)))
+            outer = (file, *outer)
     return outer
 
 

@@ -1,4 +1,4 @@
-"""`retinue cancel`, `resume`, `answer`, `steer`, `reconcile` and `undo`."""
+"""`retinue cancel`, `resume`, `answer`, `steer` and `reconcile`."""
 
 import asyncio
 from pathlib import Path
@@ -9,13 +9,11 @@ from retinue.core.errors import UsageError
 from retinue.core.runs.run import Reason, Run, State, short
 from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.options import read_prompt
-from retinue.hosts.cli.output import emit, emit_json, json_option, tell
+from retinue.hosts.cli.output import emit_json, json_option, tell
 from retinue.hosts.cli.running.foreground import run_foreground
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
-from retinue.services.history import undo as undoing
 from retinue.services.runs import lifecycle
-from retinue.system.terminal import visible_line
 
 _run_argument = click.argument("reference", metavar="RUN")
 
@@ -95,28 +93,6 @@ def reconcile(
     with AppContext(Path()) as app:
         submitted = lifecycle.reconcile(app, _find(app, reference), happened=happened, message=message)
         return run_foreground(app, submitted, as_json=as_json)
-
-
-@click.command()
-@_run_argument
-@click.option(
-    "--keep-changed", is_flag=True, help="Leave the files that changed since, and revert the others."
-)
-@json_option
-def undo(reference: str, keep_changed: bool, as_json: bool) -> None:
-    """Revert the files that a run wrote or edited.
-
-    What its commands did is not reverted.
-    """
-    with AppContext(Path()) as app:
-        undone = undoing.undo(app, _find(app, reference), keep_changed=keep_changed)
-    lines = [f"reverted {path}" for path in undone.reverted] + [f"kept     {path}" for path in undone.kept]
-    if as_json:
-        emit_json(undone)
-    elif lines:
-        emit("\n".join(map(visible_line, lines)))
-    else:
-        tell("Nothing to revert.")
 
 
 def _find(app: AppContext, reference: str) -> Run:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from retinue.core.errors import RetinueError, UsageError
-from retinue.core.runs.events import Event, event_json
+from retinue.core.runs.events import CallStarted, Event, StepStarted, event_json
 from retinue.core.runs.run import PANE, Run, short
 from retinue.hosts.cli.display.outcome import exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
@@ -25,14 +25,17 @@ from retinue.system.terminal import visible
 
 @click.command()
 @click.argument("reference", metavar="RUN")
-@click.option("--patch", is_flag=True, help="Print only its worktree's changes, for `git apply`.")
+@click.option("--patch", is_flag=True, help="Print only its changes, for `git apply`.")
+@click.option(
+    "--step", type=int, metavar="STEP", help="With --patch, only the changes on that line of its timeline."
+)
 @json_option
-def show(reference: str, patch: bool, as_json: bool) -> None:
-    """Show a run: its state, usage, tree, timeline and answer, and its worktree's diff."""
+def show(reference: str, patch: bool, step: int | None, as_json: bool) -> None:
+    """Show a run: its state, usage, tree, timeline and answer, and what it changed."""
     with AppContext(Path()) as app:
         run = app.find_run(reference)
-        if patch:
-            _emit_patch(app, run, as_json)
+        if patch or step is not None:
+            _emit_patch(app, run, step, as_json)
             return
         if as_json:
             fields = _tree_fields(app, queries.tree(app, run))
@@ -46,15 +49,15 @@ def show(reference: str, patch: bool, as_json: bool) -> None:
         tree = queries.tree(app, queries.get_run(app, run.root))
         if tree.children:
             emit(visible("\n".join([*_tree_lines(tree), ""])))
-        timeline = Timeline()
+        timeline, may_have_changes = Timeline(), bool(run.worktree or tree.children)
         for event in queries.events(app, run.id):
             _emit_line(timeline, run, event)
+            may_have_changes |= isinstance(event.fact, CallStarted | StepStarted)
         if output := reported.text if reported else run.output:
             emit("\n" + visible(output))
-        if run.worktree:
-            diff = _diff(app, run)
-            if diff is not None:
-                emit("\n" + visible(diff.removesuffix("\n") or "Nothing has changed in its worktree."))
+        diff = _diff(app, run) if may_have_changes else ""
+        if diff or (run.worktree and diff is not None):
+            emit("\n" + visible(diff.removesuffix("\n") or "Nothing has changed in its worktree."))
 
 
 @click.command()
@@ -109,32 +112,29 @@ def _summary(app: AppContext, run: Run) -> Iterator[tuple[str, object]]:
     yield "usage", usage_summary(run.usage).removeprefix("usage ")
 
 
-def _emit_patch(app: AppContext, run: Run, as_json: bool) -> None:
-    from retinue.services.history.diffs import is_patch_behind, worktree_diff, worktree_patch
+def _emit_patch(app: AppContext, run: Run, step: int | None, as_json: bool) -> None:
+    from retinue.services.history.diffs import is_patch_behind, readable, step_patches, worktree_patch
 
     if as_json:
-        raise UsageError("bad_usage", "A patch cannot be printed as JSON.", "`show --json` has the `diff`.")
-    if not run.worktree:
-        message = f"Run {short(run.id)} has no worktree."
-        raise UsageError("bad_usage", message, "Its changes are in the workspace itself.")
-    patch = worktree_patch(app, run)
+        raise UsageError("bad_usage", "A patch cannot be printed as JSON.", "Leave `--json` out.")
+    worktree = run.worktree if step is None else None
+    patches = [worktree_patch(app, run)] if worktree else step_patches(app, run, step)
     if sys.stdout.isatty():
-        emit(visible(worktree_diff(app, run)))
+        emit(visible("".join(map(readable, patches))))
     else:
-        click.echo(patch, nl=False)
-    if is_patch_behind(app, run):
-        tell(f"The host {run.host} may have later changes than these, on {run.worktree.branch}.")
-    if b"[hidden: " in patch:
-        tell(
-            f"A secret's value reads [hidden: NAME] here. The branch {run.worktree.branch} has the real text."
-        )
+        click.echo(b"".join(patches), nl=False)
+    if worktree and is_patch_behind(app, run):
+        tell(f"The host {run.host} may have later changes than these, on {worktree.branch}.")
+    if any(b"[hidden: " in patch for patch in patches):
+        where = f"The branch {worktree.branch}" if worktree else "The file"
+        tell(f"A secret's value reads [hidden: NAME] here. {where} has the real text.")
 
 
 def _diff(app: AppContext, run: Run) -> str | None:
-    from retinue.services.history.diffs import worktree_diff
+    from retinue.services.history.diffs import readable, step_patches, worktree_diff
 
     try:
-        return worktree_diff(app, run)
+        return worktree_diff(app, run) if run.worktree else "\n".join(map(readable, step_patches(app, run)))
     except RetinueError as error:
         tell(f"The diff cannot be shown. {error}")
         return None

@@ -40,7 +40,12 @@ class Progress:
                 self._root = ""
             case events.RunCreated() | events.StateChanged() | events.ApprovalRequested():
                 pass
-            case events.UsageReported() | events.FileChanged() | events.ProviderFailed():
+            case (
+                events.UsageReported()
+                | events.FileChanged()
+                | events.SnapshotTaken()
+                | events.ProviderFailed()
+            ):
                 pass
             case events.CallStarted(_, effect) if effect.tool == SEND:
                 pass

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple, assert_never
 
+from retinue.core.limits import LISTED_CHANGES
+from retinue.core.permissions.effects import UNDO
 from retinue.core.runs import events
 from retinue.core.runs.run import short
 from retinue.core.runs.usage import Tokens
+from retinue.core.wording import abridged
 from retinue.hosts.cli.wording import money, status
 from retinue.system.terminal import visible_line
 
@@ -70,6 +73,11 @@ class Timeline:
                 return TimelineRow("steer", "handed over")
             case events.FileChanged(change):
                 return TimelineRow("changed", change.path)
+            case events.SnapshotTaken(call, _, files, left_out):
+                more = [f"{files - LISTED_CHANGES:,} more files"] if files > LISTED_CHANGES else []
+                lost = [f"{', '.join(left_out)}, which cannot be undone"] if left_out else []
+                is_shown = (more or lost) and call != UNDO
+                return TimelineRow("changed", ", and ".join([*more, *lost])) if is_shown else None
             case events.ApprovalRequested(approval):
                 return TimelineRow("ask", f"{approval.effect.summary} (approval {short(approval.id)})")
             case events.ApprovalDecided(_, verdict):
@@ -98,7 +106,7 @@ class Timeline:
             case events.CancelRequested():
                 return TimelineRow("cancel", "requested")
             case events.FilesReverted(paths):
-                return TimelineRow("undo", ", ".join(paths))
+                return TimelineRow("undo", ", ".join(abridged(paths, LISTED_CHANGES)))
             case _:
                 assert_never(fact)
 

@@ -40,7 +40,7 @@ def run_page(ctx: RequestContext, run: str, until: int | None = None) -> Page:
     history = list(queries.events(app, found.id))
     steps = [step for step in _steps(found, history) if until is None or step.seq < until]
     report = queries.latest_report(app, found)
-    diffs = diffs_of(app, found, history, limits.SHOWN_DIFFS + 1)
+    diffs = diffs_of(app, found, limits.SHOWN_DIFFS + 1)
     context = {
         "run": found,
         "prompt": next(

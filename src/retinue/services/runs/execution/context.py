@@ -1,7 +1,7 @@
 """The implementation of `RunContext`, which is all that a driver may do with its run."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager
 
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
@@ -16,6 +16,7 @@ from retinue.core.runs.usage import Usage
 from retinue.services.context.journal import Journal
 from retinue.services.context.trust import differing_files
 from retinue.services.effects.approval import ask_person, withdraw_approval
+from retinue.services.effects.changes import CallSnapshots
 from retinue.services.effects.gate import Gate, artifact_id
 from retinue.services.runs.execution.callback.server import CallbackServer
 from retinue.services.runs.execution.delegation import Delegation
@@ -24,11 +25,12 @@ from retinue.services.runs.execution.delegation import Delegation
 class LiveRunContext:
     """The `RunContext` of a run that this process executes. The protocol describes its methods."""
 
-    def __init__(self, journal: Journal, delegation: Delegation) -> None:
+    def __init__(self, journal: Journal, delegation: Delegation, snapshots: CallSnapshots) -> None:
         self._journal = journal
         self._delegation = delegation
         self._server = CallbackServer(journal, delegation)
-        self._gate = Gate(journal, delegation.plan, self._server.callback)
+        self._gate = Gate(journal, delegation.plan, self._server.callback, snapshots)
+        self._snapshots = snapshots
         self.run = journal.run.id
         self.root = journal.root
         self.workspace = journal.workspace.root
@@ -77,6 +79,14 @@ class LiveRunContext:
 
     def uncharged(self) -> AbstractContextManager[None]:
         return self._journal.paused()
+
+    @asynccontextmanager
+    async def changing_files(self, step: str) -> AsyncIterator[None]:
+        await self._snapshots.before_step(self._journal, step)
+        try:
+            yield
+        finally:
+            self._snapshots.after(self._journal, step)
 
     def working_state(self) -> WorkingState:
         artifacts = [f"{artifact_id(name)} ({call[:60]})" for name, call in self._journal.artifacts.items()]

@@ -18,6 +18,7 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.notification import notify
 from retinue.services.context.telemetry import trace_run
 from retinue.services.effects import recovery
+from retinue.services.effects.changes import CallSnapshots
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.delegation import Delegation, inherited_stop
 from retinue.services.runs.interface import ClaimedRun
@@ -41,16 +42,18 @@ async def execute(
     interrupt: "asyncio.Future[Stop] | None" = None,
     parent: Journal | None = None,
     retry: Callable[[Run], float | None] | None = None,
+    snapshots: CallSnapshots | None = None,
 ) -> Run:
     """Execute a claimed run until it ends or parks, then release its claim and return it.
 
     Cancelling the calling task cancels the run. Completing `interrupt` cancels or parks it, as its `Stop`
     says. `retry` returns the seconds after which an interrupted run is due in the queue again, or None.
+    A child is given its parent's `snapshots`.
     """
     with claimed.claim, _traced(Journal(app, claimed.claim, attendant, parent), parent) as journal:
         try:
             try:
-                stop = await _first_stop(journal, claimed, interrupt)
+                stop = await _first_stop(journal, claimed, interrupt, snapshots or CallSnapshots(journal))
                 if checkout := _own_checkout(journal):
                     await executed_kind_of(app, journal.run).after_execution(journal, checkout)
                 if checkout and stop.reason.state.ended:
@@ -151,17 +154,21 @@ def _cancel_children(journal: Journal) -> None:
 
 
 async def _first_stop(
-    journal: Journal, claimed: ClaimedRun, interrupt: "asyncio.Future[Stop] | None"
+    journal: Journal, claimed: ClaimedRun, interrupt: "asyncio.Future[Stop] | None", snapshots: CallSnapshots
 ) -> Stop:
     """Run the driver until it answers or anything stops the run, and return the reason."""
 
     async def execute_child(child: ClaimedRun, parent: Journal) -> Run:
         return await execute(
-            journal.app, child, replace(parent.attendant, on_text=Attendant().on_text), parent=parent
+            journal.app,
+            child,
+            replace(parent.attendant, on_text=Attendant().on_text),
+            parent=parent,
+            snapshots=snapshots,
         )
 
     journal.spec = executed_kind_of(journal.app, journal.ancestry[-1].run).effective_spec(journal)
-    ctx = LiveRunContext(journal, Delegation(journal, execute_child))
+    ctx = LiveRunContext(journal, Delegation(journal, execute_child), snapshots)
     performing = asyncio.create_task(_run_driver(journal, claimed, ctx))
     tasks = [performing, asyncio.create_task(_watch(journal))]
     endings = [*tasks, ctx.aborted]
