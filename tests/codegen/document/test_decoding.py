@@ -96,7 +96,7 @@ def test_empty_yaml_documents_around_the_real_one_are_ignored():
         ('{\n  // why\n  "a": 1}', "Line 2, column 3: JSON has no comments"),
         ('{"a": tru}', "Line 1, column 7: This is not valid JSON"),
         ('{"a": 1}\n{"a": 2}', "Line 2, column 1: More text follows"),
-        ("a: 1\nb: café!".encode("cp1252"), "Line 2, column 7: This is not UTF-8"),
+        ("a: é ü\nb: caf".encode() + b"\xe9!", "Line 2, column 7: This is not UTF-8"),
         ("a: 1\nb: \0c", "Line 2, column 4: The file holds a zero byte"),
         ("a:\n\tb: 1", "Line 2, column 1: .* Indent with spaces"),
         ("a:\xa01\nb: 2", "no-break space"),

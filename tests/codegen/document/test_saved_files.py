@@ -36,7 +36,7 @@ WAYS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
 }
 SLIPS = {
-    "not UTF-8": lambda text: text.encode("cp1251", "replace"),
+    "not UTF-8": lambda text: text.encode().replace("ц".encode(), b"\xf6"),
     "no-break space": lambda text: indented_with("\xa0", text),
     "ideographic space": lambda text: indented_with("\u3000", text),
     "headers of an HTTP response": lambda text: f"HTTP/2 200\r\nserver: a\r\n\r\n{text}".encode(),
@@ -66,8 +66,26 @@ def test_the_encoding_and_line_ends_change_nothing(kind, way):
     assert generated(WAYS[way](TEXTS[kind])) == clean
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "words"),
+    [
+        ("cp1251", "Windows-1251", "Питомец, которого можно купить"),
+        ("cp932", "Shift-JIS", "価格を表示する前に確認してください"),
+        ("cp1252", "Windows-1252", "Le système a été arrêté"),
+    ],
+)
+@pytest.mark.parametrize("kind", TEXTS)
+def test_a_legacy_encoding_gives_the_same_code_and_a_warning(kind, encoding, name, words):
+    text = TEXTS[kind].replace(", 宠物", "").replace("Питомец", words)
+    legacy = generated(text.encode(encoding))
+    assert legacy.files == generated(text).files
+    (issue,) = legacy.manifest.issues
+    assert issue.level == "warning"
+    assert re.search(rf"read as {name}, in which line \d+ has '(Питомец|価格|système)", issue.message)
+
+
 @pytest.mark.parametrize("way", WAYS)
-def test_nor_do_they_in_files_that_refer_to_each_other(way):
+def test_the_encoding_changes_nothing_in_files_that_refer_to_each_other(way):
     root = "openapi: 3.0.3\ncomponents:\n  $ref: parts#/components\n"
     assert referenced_files("schema", WAYS[way](root)) == ["parts"]
     assert generated(WAYS[way](root), parts=WAYS[way](YAML)).files == generated(YAML).files

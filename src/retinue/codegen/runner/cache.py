@@ -19,7 +19,7 @@ from retinue.codegen.runner.jobs import Task
 from retinue.codegen.runner.process import import_path
 
 # The libraries that the worker reads documents with, as prefixes of their metadata folders
-_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-")
+_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-", "charset_normalizer-")
 
 
 class CacheEntry:

@@ -1,7 +1,9 @@
 """Recognizing GraphQL schemas. The modules that read them into the typed model are slow to import."""
 
 import re
+from codecs import BOM_UTF8
 
+from retinue.codegen.charsets import likely_encodings
 from retinue.codegen.document.sources import Sources
 
 EXTENSIONS = (".graphql", ".graphqls", ".gql")
@@ -28,5 +30,8 @@ def is_introspection(content: bytes) -> bool:
 
 
 def _start(content: bytes) -> bytes:
-    """Return the start of a file without zero bytes or a byte order mark, so any encoding reads as ASCII."""
-    return content[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(b"\xff\xfe\xef\xbb\xbf")
+    """Return the start of a file with ASCII as single bytes, and no byte order mark."""
+    start = content[:_SNIFFED_BYTES]
+    if b"\0" in start:
+        start = start.decode(likely_encodings(start)[0], "replace").encode()
+    return start.lstrip(BOM_UTF8)

@@ -11,7 +11,13 @@ from retinue.codegen.document import limits
 from retinue.codegen.document.graphql import is_introspection
 from retinue.codegen.document.issues import DocumentError, Issue, Level
 from retinue.codegen.document.load.decoding import decode
-from retinue.codegen.document.load.text import UnreadableTextError, as_text, lookalike, refuse_wrapping
+from retinue.codegen.document.load.text import (
+    UnreadableTextError,
+    as_text,
+    encoding_warnings,
+    lookalike,
+    refuse_wrapping,
+)
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 
@@ -84,7 +90,7 @@ class Sdl:
         files = [
             (f"{name}#" if has_several else "", content) for name, content in sorted(sources.files.items())
         ]
-        nodes = [(file, node) for file, content in files for node in _parse(file, content)]
+        nodes = [(file, node) for file, content in files for node in _parse(file, content, self.issues)]
         for file, node in sorted(nodes, key=lambda pair: pair[1].kind.endswith("extension")):
             self._add(file, node)
         if not self.types:
@@ -206,12 +212,13 @@ def _field(owner: str, node: FieldNode) -> Field:
     )
 
 
-def _parse(file: str, content: bytes) -> Iterable[ast.DefinitionNode]:
+def _parse(file: str, content: bytes, issues: list[Issue]) -> Iterable[ast.DefinitionNode]:
     if len(content) > limits.GRAPHQL_BYTES:
         raise DocumentError(file, f"A GraphQL file may have {limits.GRAPHQL_BYTES:,} bytes. Split it up.")
     try:
         text = _introspection_to_sdl(file, content) if is_introspection(content) else as_text(content)
         refuse_wrapping(text, file)
+        issues += encoding_warnings(content, file)
         is_blank = all(line.strip()[:1] in "#" for line in text.splitlines())
         return () if is_blank else graphql.parse(text).definitions
     except UnreadableTextError as error:

@@ -17,6 +17,7 @@ from retinue.codegen.document.load.text import (
     TOO_LONG,
     UnreadableTextError,
     as_text,
+    encoding_warnings,
     lookalike,
     refuse_wrapping,
     well_formed,
@@ -41,6 +42,7 @@ def decode(content: bytes, location: str, issues: list[Issue]) -> object:
         if not text or text.isspace():
             raise DocumentError(location, "The file is empty. Check the step that wrote or fetched it.")
         refuse_wrapping(text, location)
+        issues += encoding_warnings(content, location)
         if re.match(_JSON_START, text):
             return _read_json(text, location, issues)
         from retinue.codegen.document.load.yaml.reading import read_yaml

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from retinue.codegen.charsets import likely_encodings
 from retinue.codegen.document.issues import DocumentError, child
 from retinue.codegen.document.load.decoding import decode
 from retinue.codegen.document.load.text import UnreadableTextError, as_text
@@ -38,8 +39,8 @@ _FILE_IN_MAPPING = re.compile(
 def referenced_files(name: str, content: bytes) -> list[str]:
     """Return the other files that this one refers to, by the names under which `Tree` looks for them."""
     try:
-        wide = b"\0" in content[:4]
-        if not _may_refer_outside(as_text(content).encode() if wide else content):
+        is_utf8 = likely_encodings(content) == ["utf-8"]
+        if not _may_refer_outside(content if is_utf8 else as_text(content).encode()):
             return []
         root = decode(content, "", [])
     except (DocumentError, UnreadableTextError):

@@ -2,8 +2,9 @@
 
 import re
 
+from retinue.codegen.charsets import LEGACY, likely_encodings
 from retinue.codegen.document import limits
-from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.issues import DocumentError, Issue
 
 TOO_DEEP = f"Objects and lists are nested past the limit of {limits.NESTING_LEVELS:,} levels. Flatten them."
 TOO_LONG = f"An integer has more than {limits.INTEGER_DIGITS:,} digits. Put quotes around it."
@@ -31,10 +32,8 @@ class UnreadableTextError(Exception):
 
 
 def as_text(content: bytes) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, dropping any byte order mark and normalizing line ends."""
-    from json import detect_encoding
-
-    encoding = detect_encoding(content)
+    """Decode a file, dropping any byte order mark and normalizing line ends."""
+    encoding = _encoding(content)
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -46,6 +45,25 @@ def as_text(content: bytes) -> str:
     if (offset := text.find("\0")) >= 0:
         raise UnreadableTextError.at(text, offset, "The file holds a zero byte, so it is binary or damaged.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(content: bytes) -> str:
+    return next(iter(likely_encodings(content)), "utf-8")
+
+
+def encoding_warnings(content: bytes, location: str) -> list[Issue]:
+    """Return a warning if a file's encoding is a guess, quoting the first word that depends on it."""
+    if not (name := LEGACY.get(_encoding(content))):
+        return []
+    text = as_text(content)
+    if not (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        return []
+    line = text.count("\n", 0, word.start()) + 1
+    message = (
+        f"The file is not UTF-8, so it was read as {name}, in which line {line} has {word[0]!r}. "
+        "Check that, and save the file as UTF-8."
+    )
+    return [Issue("warning", location, message)]
 
 
 def refuse_wrapping(text: str, location: str) -> None:
