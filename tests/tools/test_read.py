@@ -17,7 +17,9 @@ from retinue.tools import limits
 def test_a_file_reads_the_same_however_it_was_saved(workspace, encoding, line_end):
     content = f"café{line_end}5 €{line_end}".encode(encoding)
     workspace.add({"a": content})
-    assert workspace.output("read", path="a") == Output("café\n5 €\n", seen=FileVersion("a", digest(content)))
+    note = "\n[Not UTF-8. Read as Windows-1252, which is a guess from the file's bytes.]"
+    text = "café\n5 €\n" + (note if encoding == "cp1252" else "")
+    assert workspace.output("read", path="a") == Output(text, seen=FileVersion("a", digest(content)))
 
 
 def test_a_stray_byte_does_not_garble_the_rest(workspace):

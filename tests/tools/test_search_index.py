@@ -159,6 +159,13 @@ def test_a_partial_match_says_so(workspace, search):
     assert search("thimble") == "No matches."
 
 
+@pytest.mark.parametrize("encoding", ["cp932", "euc_jp"])
+def test_a_file_in_a_japanese_encoding_is_searched_as_japanese(workspace, search, encoding):
+    line = "// 価格を表示する前に、税率を確認してください。"
+    workspace.add({"price.c": f"{line}\n".encode(encoding)})
+    assert search("価格") == f"price.c:1:{line}"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_line_numbers_are_real_deep_in_a_file(workspace, search, encoding, end):

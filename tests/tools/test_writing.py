@@ -52,7 +52,7 @@ def test_a_change_keeps_every_other_byte(new_workspace, encoding, above, below, 
         assert (workspace.root / "a").read_bytes() == saved("new")
     else:
         workspace.call(
-            "write", path="a", content="".join(text + "\n" for text, _ in [*above, ("<old>", ""), *below])
+            "write", path="a", content=workspace.call("read", path="a").partition("\n[Not UTF-8")[0]
         )
         assert (workspace.root / "a").read_bytes() == saved("old")
 
@@ -71,6 +71,7 @@ def test_an_edit_keeps_bytes_that_are_in_no_encoding(new_workspace, above, below
         (b"a\r\nb\r\nc\r\n", b"A\r\nb\r\nnew\r\nC\r\n"),
         (b"a\rb\rc\r", b"A\rb\rnew\rC\r"),
         (b"a\r\nb\nc\r\n", b"A\r\nb\nnew\r\nC\r\n"),
+        (b"a\nb\r\nc\r\n", b"A\nb\r\nnew\r\nC\r\n"),
         (b"a\nb\r\nc\n", b"A\nb\r\nnew\nC\n"),
     ],
 )
@@ -91,6 +92,55 @@ def test_a_long_mixed_file_keeps_its_line_ends_too(workspace):
 def test_a_character_that_the_encoding_lacks_is_refused(workspace):
     workspace.add({"a": b"caf\xe9"})
     assert workspace.failure("edit", path="a", old="caf", new="😀").code == "unencodable"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "verb"),
+    [("edit", {"old": "1", "new": "2"}, "Edited"), ("write", {"content": "port = 2"}, "Replaced")],
+)
+def test_a_change_to_a_hard_link_leaves_the_other_name_and_says_so(workspace, tool, arguments, verb):
+    workspace.add({"depot.conf": "port = 1"})
+    (workspace.root / "deployed.conf").hardlink_to(workspace.root / "depot.conf")
+    assert workspace.call(tool, path="depot.conf", **arguments) == (
+        f"{verb} depot.conf.\n\n"
+        "[depot.conf was a hard link, and the link is now broken: the old text stays under 1 other name.]"
+    )
+    assert (workspace.root / "depot.conf").read_text() == "port = 2"
+    assert (workspace.root / "deployed.conf").read_text() == "port = 1"
+    assert workspace.call("edit", path="depot.conf", old="2", new="3") == "Edited depot.conf."
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "named"),
+    [
+        ("The cafe\u0301 opens at nine.", "caf\xe9", '"\\u0301" (combining acute accent)'),
+        ("The caf\xe9 opens at nine.", "cafe\u0301 opens", '"\\u00e9" (latin small letter e with acute)'),
+        ("\u1112\u1161\u11ab", "\ud55c", "hangul choseong hieuh"),
+        ("The sign says \u201cclosed\u201d.", 'says "closed"', "left double quotation mark"),
+        ("it's shut", "it\u2019s", '`old` has "\\u2019"'),
+        ("9\u201317, \u22125", "9-17, -5", "(minus sign)"),
+        ("pass\u200bword = \u202a1", "password = 1", "zero width space"),
+        ("co\xadoperate", "cooperate", "soft hyphen"),
+        ("\ufb01le\u2026", "file...", "latin small ligature fi"),
+        ("f\uff08x\uff09", "f(x)", "fullwidth left parenthesis"),
+        ("ok \u2714\ufe0f done", "\u2714 done", "variation selector-16"),
+        ("\ta \u2014\n\tb", "  a -\n  b", "em dash"),
+    ],
+)
+def test_text_that_only_looks_the_same_is_quoted_so_that_it_can_be_copied(workspace, line, old, named):
+    workspace.add({"a": f"\u200bfirst\n\n{line}\nlast\n".replace("\n", "\r\n")})
+    error = workspace.failure("edit", path="a", old=old, new="x")
+    hint, _, quoted = error.message.partition("\n")
+    assert (error.code, quoted) == ("no_match", f"{line}\n")
+    assert "Line 3 only looks the same" in hint and named in hint
+    workspace.call("edit", path="a", old=quoted, new="")
+    assert (workspace.root / "a").read_bytes() == "\u200bfirst\r\n\r\nlast\r\n".encode()
+
+
+def test_a_look_alike_in_a_long_line_is_quoted_without_the_rest(workspace):
+    workspace.add({"a": "x " * 5000 + "say \u201chi\u201d" + " y" * 5000})
+    message = workspace.failure("edit", path="a", old='say "hi"', new="x").message
+    assert message.endswith(":\nsay \u201chi\u201d")
 
 
 def test_the_mode_is_kept_and_a_read_only_file_is_respected(workspace):

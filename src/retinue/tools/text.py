@@ -1,56 +1,41 @@
 """Lossless conversion between bytes and text. The `grep` worker imports this, so it imports little."""
 
-import codecs
 import re
 from collections.abc import Sequence
 
+from retinue.codegen.charsets import LEGACY, likely_encodings
 from retinue.core.wording import abridged
 from retinue.tools import limits
-
-_BOMS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark starts this one
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-# Windows-1252, with its five gaps filled from Latin-1 so that every byte has a character
-_LEGACY = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
 class TextEncoding:
     """How a file stores its text. Bytes that are invalid in the encoding are kept as surrogates."""
 
-    def __init__(self, name: str = "utf-8", mark: bytes = b"") -> None:
+    def __init__(self, name: str = "utf-8", mark: bytes = b"", rivals: Sequence[str] = ()) -> None:
         self.name = name
         self.mark = mark
-        self._errors = "surrogateescape" if name == "utf-8" else "surrogatepass"
+        self.rivals = rivals
+        """The other encodings that the file is about as likely to be in."""
+        self.legacy_name = LEGACY.get(name)
+        self._errors = "surrogatepass" if name.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
     def decode(self, content: bytes) -> str:
-        if self.name == "cp1252":
-            return codecs.charmap_decode(content, "strict", _LEGACY)[0]
-        return content[len(self.mark) :].decode(self.name, self._errors)
+        return content.decode(self.name, self._errors)
 
     def encode(self, text: str) -> bytes:
-        if self.name == "cp1252":
-            return codecs.charmap_encode(text, "strict", codecs.charmap_build(_LEGACY))[0]
-        return self.mark + text.encode(self.name, self._errors)
+        return text.encode(self.name, self._errors)
 
 
 def sniff(content: bytes) -> TextEncoding | None:
     """Return the encoding of a file that starts with `content`, or None if it is binary."""
-    for mark, name in _BOMS.items():
-        if content.startswith(mark):
-            return TextEncoding(name, mark)
-    if b"\0" in content[: limits.SNIFF_BYTES]:
+    name, *rivals = likely_encodings(content) or ["ascii"]
+    if name in ("utf-16", "utf-32"):  # these have a byte order mark, whose order an edit must keep
+        name += "-le" if content[0] == 0xFF else "-be"
+    elif b"\0" in content[: limits.SNIFF_BYTES]:
         return None
-    if content.isascii():
-        return TextEncoding()
-    # A few stray bytes do not turn a UTF-8 file into a legacy one.
-    valid = content.decode(errors="ignore")
-    stray = len(content) - len(valid.encode())
-    wide = len(valid) - len(valid.encode("ascii", "ignore"))
-    return TextEncoding("utf-8" if wide >= stray else "cp1252")
+    name = name.removesuffix("-sig")
+    mark = "\ufeff".encode(name) if name.startswith("utf") else b""
+    return TextEncoding(name, mark if content.startswith(mark) else b"", rivals)
 
 
 def decode(content: bytes) -> tuple[str, TextEncoding] | None:
@@ -58,7 +43,7 @@ def decode(content: bytes) -> tuple[str, TextEncoding] | None:
     if not (encoding := sniff(content)):
         return None
     try:
-        return encoding.decode(content), encoding
+        return encoding.decode(content[len(encoding.mark) :]), encoding
     except UnicodeDecodeError:
         return None
 

@@ -18,7 +18,7 @@ from retinue.core.runs.events import CallStarted
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.system.terminal import visible
-from retinue.tools.text import decode
+from retinue.tools.text import decode, printable
 
 DIFF_BYTES = 1 * MIB
 """The largest side of a finished edit's diff. For a larger file, the editor shows the call's result."""
@@ -114,10 +114,9 @@ def diff_content(app: AppContext, intent: CallStarted) -> list[CallContent]:
     old, new = decode(before or b""), decode(after)
     if not (old and new):
         return []
-    old_text = None if before is None else app.secrets.hide(old[0])
-    return [
-        schema.FileEditToolCallContent(path=str(path), old_text=old_text, new_text=app.secrets.hide(new[0]))
-    ]
+    old_text = None if before is None else app.secrets.hide(printable(old[0]))
+    new_text = app.secrets.hide(printable(new[0]))
+    return [schema.FileEditToolCallContent(path=str(path), old_text=old_text, new_text=new_text)]
 
 
 def _side(hunk: str, sign: str) -> str:

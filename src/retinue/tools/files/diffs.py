@@ -23,9 +23,17 @@ def with_line_ends_of(former: str, text: str, usual: str) -> str:
         return text.replace("\n", usual)
     originals = lines_of(former)
     old, new = [line.replace("\r\n", "\n") for line in originals], lines_of(text)
-    result = [line.replace("\n", usual) for line in new]
-    for source, target, size in _unchanged(old, new):
-        result[target : target + size] = originals[source : source + size]
+    sources = unchanged_lines(old, new)
+    kept = set(sources.values())
+    result, source = [], -1
+    for target, line in enumerate(new):
+        end = usual
+        # A changed line stands for the next former one, unless that is still there.
+        if target in sources or source + 1 not in kept:
+            source = sources.get(target, source + 1)
+            if source < len(old) and old[source].endswith("\n"):
+                end = "\r\n" if originals[source].endswith("\r\n") else "\n"
+        result.append(line.replace("\n", end))
     return "".join(result)
 
 
@@ -58,8 +66,8 @@ def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
 
 
-def _unchanged(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    """Return the runs of equal lines, each as its start in `old`, its start in `new` and its length."""
+def unchanged_lines(old: list[str], new: list[str]) -> dict[int, int]:
+    """Return the index in `old` of each unchanged line, by its index in `new`."""
     from difflib import SequenceMatcher
 
     head, tail = _common_ends(old, new)
@@ -70,7 +78,8 @@ def _unchanged(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     else:  # too many to align: pair each line's first use with its first, and so on
         places = {key: index for index, key in enumerate(_numbered(old))}
         middle = [(places[key], index, 1) for index, key in enumerate(_numbered(new)) if key in places]
-    return ends + [(head + source, head + target, size) for source, target, size in middle]
+    runs = ends + [(head + source, head + target, size) for source, target, size in middle]
+    return {target + step: source + step for source, target, size in runs for step in range(size)}
 
 
 def _numbered(lines: list[str]) -> list[tuple[str, int]]:

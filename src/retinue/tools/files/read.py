@@ -9,7 +9,7 @@ from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.core.wording import counted
 from retinue.tools import limits
 from retinue.tools.definition import built_in, integer, string
-from retinue.tools.text import clip, decode, printable, sniff, with_notes, with_plain_line_ends
+from retinue.tools.text import TextEncoding, clip, decode, printable, sniff, with_notes, with_plain_line_ends
 from retinue.tools.workspace.deadline import Deadline
 from retinue.tools.workspace.opening import open_regular
 from retinue.tools.workspace.paths import WorkspacePath, locate_existing, require_regular, unreadable_error
@@ -34,8 +34,9 @@ def read(arguments: dict[str, Any], context: ToolContext) -> Action:
         try:
             with open_regular(place.path) as file:
                 if place.status and place.status.st_size > limits.FILE_BYTES:
-                    stream = _streamed(place, file)
-                    return Output(await _part(stream, offset, column, limit, total=None))
+                    stream, encoding = _streamed(place, file)
+                    part = await _part(stream, offset, column, limit, total=None)
+                    return Output(with_notes(part, _encoding_note(encoding)))
                 content = file.read()
         except OSError as error:
             raise unreadable_error(place, error) from None
@@ -44,7 +45,9 @@ def read(arguments: dict[str, Any], context: ToolContext) -> Action:
         text = with_plain_line_ends(decoded[0])
         total = text.count("\n") + (not text.endswith("\n"))
         part = await _part(io.StringIO(text), offset, column, limit, total) if text else "[Empty file.]"
-        return Output(part, seen=FileVersion(place.name, digest(content)))
+        return Output(
+            with_notes(part, _encoding_note(decoded[1])), seen=FileVersion(place.name, digest(content))
+        )
 
     effect = Effect("read", f"read {place.name}", (Capability.READ,), place.name, caution=place.caution)
     return Action(effect, perform)
@@ -54,12 +57,20 @@ def binary_file_error(place: WorkspacePath) -> ToolError:
     return ToolError("binary_file", f"{place.name} is a binary file. This tool handles only text.")
 
 
-def _streamed(place: WorkspacePath, file: io.BufferedReader) -> TextIO:
+def _encoding_note(encoding: TextEncoding) -> str | None:
+    if encoding.name == "ascii":
+        return "Not UTF-8, and no other encoding fits. Each byte outside ASCII is shown as \ufffd."
+    if not encoding.legacy_name:
+        return None
+    return f"Not UTF-8. Read as {encoding.legacy_name}, which is a guess from the file's bytes."
+
+
+def _streamed(place: WorkspacePath, file: io.BufferedReader) -> tuple[TextIO, TextEncoding]:
     start = file.read(limits.SNIFF_BYTES)
     if not (encoding := sniff(start.rpartition(b"\n")[0] or start)):
         raise binary_file_error(place)
     file.seek(len(encoding.mark))
-    return io.TextIOWrapper(file, encoding.name, errors="replace")
+    return io.TextIOWrapper(file, encoding.name, errors="replace"), encoding
 
 
 async def _part(stream: TextIO, offset: int, column: int, limit: int, total: int | None) -> str:

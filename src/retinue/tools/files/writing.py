@@ -7,12 +7,15 @@ from typing import Any
 from retinue.core.digests import digest
 from retinue.core.permissions.effects import Capability, Effect, FileChange, FileVersion
 from retinue.core.ports.tools import Action, Output, Passage, ToolContext, ToolError
+from retinue.core.wording import counted
 from retinue.system.files import current_digest, write_atomically
 from retinue.tools import limits
 from retinue.tools.definition import built_in, string
 from retinue.tools.files.diffs import unified_diff, usual_line_end, with_line_ends_of
+from retinue.tools.files.near_misses import near_miss
 from retinue.tools.files.read import binary_file_error
-from retinue.tools.text import TextEncoding, decode, lines_of, printable, with_plain_line_ends
+from retinue.tools.files.splicing import Splice, spliced
+from retinue.tools.text import TextEncoding, decode, printable, with_notes, with_plain_line_ends
 from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.ownership import locate_editable
 from retinue.tools.workspace.paths import (
@@ -37,8 +40,9 @@ def write(arguments: dict[str, Any], context: ToolContext) -> Action:
     if given.endswith("/"):
         raise ToolError("not_a_file", f"{given} names a folder. Write a file in it, and it is created.")
 
-    def rewritten(former: str) -> str:
-        return content if "\r\n" in content else with_line_ends_of(former, content, usual_line_end(former))
+    def rewritten(former: str) -> Splice:
+        text = content if "\r\n" in content else with_line_ends_of(former, content, usual_line_end(former))
+        return Splice(0, len(former), text)
 
     return _change("write", given, locate_editable(given, context), rewritten, context)
 
@@ -92,31 +96,33 @@ def _change(
     tool: str,
     given: str,
     place: WorkspacePath,
-    revise: Callable[[str], str],
+    revise: Callable[[str], Splice],
     context: ToolContext,
     needs: tuple[Capability, ...] = (Capability.WRITE,),
 ) -> Action:
-    """Plan a write that replaces a file's text with what `revise` makes of it."""
+    """Plan a write that makes the splice that `revise` chooses for a file's text."""
     backup, former, encoding = _load(place)
     before = None if backup is None else digest(backup)
     if before and context.seen.get(place.name, before) != before:
         raise _stale(place)
-    text = revise(former)
+    splice = revise(printable(former))
+    text = former[: splice.start] + splice.text + former[splice.end :]
     refuse_placeholder(place, text, context)
-    content = _encode(text, encoding, place)
+    content = _encode(backup or b"", former, encoding, splice, place)
     change = FileChange(place.name, before, digest(content))
 
     async def perform() -> Output:
         if locate(given, context).path != place.path or current_digest(place.path) != before:
             raise _stale(place)
+        note = _link_note(place) if before else None
         write_atomically(place.path, content, writer=context.run)
         verb = "Edited" if tool == "edit" else "Replaced" if before else "Created"
-        return Output(f"{verb} {place.name}.", seen=FileVersion(place.name, change.after))
+        return Output(with_notes(f"{verb} {place.name}.", note), seen=FileVersion(place.name, change.after))
 
     def preview() -> str:
-        old, new = with_plain_line_ends(former), with_plain_line_ends(text)
+        old, new = (printable(with_plain_line_ends(version)) for version in (former, text))
         if old == new:  # only line ends differ, so show them
-            old, new = former, text
+            old, new = printable(former), printable(text)
         return unified_diff(place.name, old if before else None, new)
 
     caution = place.caution if before else None
@@ -139,19 +145,48 @@ def _load(place: WorkspacePath) -> tuple[bytes | None, str, TextEncoding]:
     return content, *decoded
 
 
-def _encode(text: str, encoding: TextEncoding, place: WorkspacePath) -> bytes:
+def _encode(
+    content: bytes, former: str, encoding: TextEncoding, splice: Splice, place: WorkspacePath
+) -> bytes:
+    """Return the file's new bytes. A character that is new to it must be the same in all likely encodings."""
+
+    def unencodable(problem: str) -> ToolError:
+        name = encoding.legacy_name or encoding.name.upper()
+        advice = "Use an escape or another character."
+        return ToolError("unencodable", f"{place.name} is read as {name}, {problem}. {advice}")
+
+    added = set() if splice.text.isascii() else set(splice.text).difference(printable(former))
+    for character in sorted(added):
+        if not (spelling := _spelling(character, encoding.name)):
+            raise unencodable(f"which cannot hold {character!a}")
+        if any(_spelling(character, rival) not in (None, spelling) for rival in encoding.rivals):
+            raise unencodable(f"but may be in another encoding, which stores {character!a} differently")
     try:
-        content = encoding.encode(text)
-    except UnicodeEncodeError as error:
-        kind = "a legacy single-byte encoding" if encoding.name == "cp1252" else encoding.name
-        raise ToolError(
-            "unencodable",
-            f"{place.name} is stored in {kind}, which cannot hold {text[error.start]!a}. "
-            "Use an escape or another character.",
-        ) from None
-    if len(content) > limits.FILE_BYTES:
+        changed = spliced(content, former, encoding, splice)
+    except UnicodeEncodeError as error:  # a copy of the mark that stands for an undecodable byte
+        raise unencodable(f"which cannot hold {error.object[error.start]!a}") from None
+    if len(changed) > limits.FILE_BYTES:
         raise _too_large(place)
-    return content
+    return changed
+
+
+def _spelling(character: str, codec: str) -> bytes | None:
+    """Return a character's bytes, unless they read as another: EUC-JP stores a yen sign as a backslash."""
+    spelling = character.encode(codec, "ignore")
+    return spelling if spelling.decode(codec) == character else None
+
+
+def _link_note(place: WorkspacePath) -> str | None:
+    """Say that replacing the file parts it from its other names.
+
+    Writing in place would keep them together, but would also change a package manager's shared store.
+    """
+    if not (others := place.path.stat().st_nlink - 1):
+        return None
+    return (
+        f"{place.name} was a hard link, and the link is now broken: "
+        f"the old text stays under {counted(others, 'other name')}."
+    )
 
 
 def _too_large(place: WorkspacePath) -> ToolError:
@@ -162,11 +197,11 @@ def _stale(place: WorkspacePath) -> ToolError:
     return ToolError("stale_file", f"{place.name} has changed since you saw it. Read it again, then retry.")
 
 
-def _replace(text: str, old: str, new: str, name: str) -> str:
+def _replace(text: str, old: str, new: str, name: str) -> Splice:
     plain = with_plain_line_ends(text)
     first = _only_match(plain, old, name)
     start, end = _position_in(text, first), _position_in(text, first + len(old))
-    return text[:start] + with_line_ends_of(text[start:end], new, usual_line_end(text)) + text[end:]
+    return Splice(start, end, with_line_ends_of(text[start:end], new, usual_line_end(text)))
 
 
 def _position_in(text: str, position: int) -> int:
@@ -182,7 +217,7 @@ def _only_match(text: str, old: str, name: str) -> int:
     """Return the position of `old`, which must occur exactly once."""
     starts = [text.find(old)]
     if starts[0] < 0:
-        raise ToolError("no_match", f"`old` does not occur in {name}. {_near_miss(text, old)}")
+        raise ToolError("no_match", f"`old` does not occur in {name}. {near_miss(text, old)}")
     while len(starts) < limits.NAMED_IN_NOTE and (start := text.find(old, starts[-1] + 1)) >= 0:
         starts.append(start)
     if len(starts) == 1:
@@ -196,17 +231,3 @@ def _only_match(text: str, old: str, name: str) -> int:
         f"`old` occurs {count} times in {name}, at lines {lines}. "
         "Include more of the text around the one that you mean.",
     )
-
-
-def _near_miss(text: str, old: str) -> str:
-    """Return a hint for an `old` that was not found, quoting any text that differs only in whitespace."""
-
-    def squeezed(value: str) -> str:
-        return re.sub(r"[^\S\n]+", "", value)
-
-    loose, wanted = squeezed(text), squeezed(old).strip()
-    if not wanted or (start := loose.find(wanted)) < 0:
-        return "Read the file again and copy the text exactly."
-    line = loose.count("\n", 0, start)
-    actual = "".join(lines_of(text)[line : line + wanted.count("\n") + 1])
-    return f"Line {line + 1} differs only in whitespace:\n{printable(actual[: limits.QUOTED_CHARACTERS])}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from retinue.core.permissions.effects import Capability, Effect
@@ -9,6 +10,7 @@ from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.tools import limits
 from retinue.tools.definition import boolean, built_in, string
 from retinue.tools.files.diffs import unified_diff
+from retinue.tools.git.patches import patch_text
 from retinue.tools.git.repository import Repository
 from retinue.tools.text import clip, decode, printable_name, with_notes
 from retinue.tools.workspace.deadline import Deadline
@@ -114,7 +116,7 @@ async def _report(
     if stat:
         text = "\n".join(f"{printable_name(' -> '.join(names))} {counts or 'new'}" for counts, names in shown)
     else:
-        text = await _patch(repository, command, shown, withheld + private)
+        text = await _patch(repository, command, shown, withheld + private, context.root)
         for counts, names in shown:
             if not counts and len(text) <= limits.DIFF_BYTES:
                 await deadline.in_time()
@@ -128,7 +130,9 @@ async def _report(
     )
 
 
-async def _patch(repository: Repository, command: list[str], shown: list[Change], hidden: list[str]) -> str:
+async def _patch(
+    repository: Repository, command: list[str], shown: list[Change], hidden: list[str], root: Path
+) -> str:
     if not (tracked := [name for counts, names in shown if counts for name in names]):
         return ""
     # A name also selects all below it, where a file has become a folder.
@@ -136,7 +140,7 @@ async def _patch(repository: Repository, command: list[str], shown: list[Change]
     below = [name for name in hidden if name.startswith(folders)]
     pathspecs = [*map(repository.pathspec, tracked), *(repository.pathspec(n, exclude=True) for n in below)]
     patch, _ = await repository.run(*command, "--patch", "--", *pathspecs)
-    return patch.decode(errors="replace")
+    return await patch_text(patch, repository, root, tracked)
 
 
 def _new_file(name: str, context: ToolContext) -> str:

@@ -15,7 +15,7 @@ from retinue.system.locks import Lock
 from retinue.tools.search import limits
 
 # Raise it with any change to the tables, or to how text becomes chunks and tokens.
-FORMAT = 1
+FORMAT = 2
 # A chunk's rowid is its file's id, then this many bits for its number in the file.
 CHUNK_BITS = 16
 
