@@ -21,6 +21,7 @@ SUITES = {
     "sandbox": "benchmarks.sandbox.suite",
     "search": "benchmarks.search",
     "server": "benchmarks.server",
+    "snapshots": "benchmarks.snapshots",
     "stack": "benchmarks.generate.stack",
     "team": "benchmarks.team.suite",
 }

@@ -1,5 +1,6 @@
 """Whatever a run does to a dirty tree, undo and rewind give each earlier tree back, byte for byte."""
 
+import shutil
 import signal
 from itertools import pairwise
 from random import Random
@@ -93,11 +94,14 @@ def test_each_steps_patch_turns_the_tree_before_it_into_the_one_after(project, s
         return {path: (int(mode, 8) & 0o170100, content) for path, (mode, content) in files.items()}
 
     trees, client = run_randomly(project, "coder", seed), Retinue(project.root, environ=project.environ)
+    applied = 0
     for (earlier, before), (step, after) in pairwise(trees):
         if as_git_sees(before) != as_git_sees(after) and ".env" not in {*before, *after}:
             client.rewind("last", earlier)
             with project.write("../step.patch", "").open("wb") as file:
                 project.run("show", "last", "--patch", "--step", str(step), stdout=file)
-            project.git("apply", "../step.patch")
-            assert as_git_sees(state_of(project.root)) == as_git_sees(after), step
-            project.git("apply", "--reverse", "../step.patch")
+            copy = shutil.copytree(project.root, project.root.with_name(str(step)), symlinks=True)
+            project.git("-C", copy, "apply", "../step.patch")
+            assert as_git_sees(state_of(copy)) == as_git_sees(after), step
+            applied += 1
+    assert applied

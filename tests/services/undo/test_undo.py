@@ -1,7 +1,10 @@
 import os
+import re
 import resource
 import shutil
 import signal
+import subprocess
+from random import Random
 
 import pytest
 
@@ -9,7 +12,7 @@ from retinue.services.snapshots import limits
 from tests.support.agents import PROVIDERS, install, script, shell, survivors, turns
 from tests.support.confinement import as_user
 from tests.support.model_server import call, say
-from tests.support.trees import make_dirty, state_of
+from tests.support.trees import make_dirty, random_line, state_of
 from tests.support.waiting import wait_until
 
 ALLOWED = ("--allow", "write", "--allow", "exec", "--unattended")
@@ -335,3 +338,17 @@ def test_show_gives_each_steps_changes_whichever_tool_made_them(project):
     assert f"# Step {edit}: edit a\ndiff --git a/a b/a" in shown and "-old\n+new" in shown
     assert f"# Step {command}: sh -c 'mv a b" in shown and "rename from a\nrename to b" in shown
     assert "# The folder folder/ was made." in shown and "changed   12 more files" in shown
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_that_the_user_does_between_calls_is_taken_for_the_runs(project, seed):
+    def meanwhile(request):
+        line = re.sub(r"\bln (?!-)", "cp ", random_line(random))
+        subprocess.run(line, shell=True, cwd=project.root, env=project.environ, capture_output=True)
+        return shell("coder", f"echo {request.turn}") if request.turn < 25 else say("Done.")
+
+    random = Random(seed)
+    make_dirty(project)
+    project.server.script = meanwhile
+    project.run("ask", "coder", "Go.", *ALLOWED, "--max-turns", "30")
+    assert project.events(type="snapshot_taken") == []

@@ -20,10 +20,12 @@ from retinue.services.snapshots import limits
 from retinue.services.snapshots.baseline import Baseline, Entry, Listing, Omission
 from retinue.services.snapshots.omissions import Omissions
 from retinue.services.snapshots.repository import GitObjects, blob_of
+from retinue.system.folder_watch import FolderWatch
 from retinue.tools.text import printable_name
 from retinue.tools.workspace.ignore import IGNORE_FILES
 
 _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_SLASH = ord("/")
 _BY_NAME = (Omission.IGNORED, Omission.CACHE)
 
 
@@ -39,19 +41,33 @@ class Scanner:
     After a call it keeps each known path's verdict, or a file that is no longer ignored would seem new.
     """
 
-    def __init__(self, baseline: Baseline, git: GitObjects, omissions: Omissions, *, is_after: bool) -> None:
+    def __init__(
+        self,
+        baseline: Baseline,
+        git: GitObjects,
+        omissions: Omissions,
+        watch: FolderWatch | None,
+        *,
+        is_after: bool,
+    ) -> None:
         self.differences: list[Difference] = []
         self.omitted_folders: list[bytes] = []
         self._baseline = baseline
         self._git = git
         self._omissions = omissions
+        self._watch = watch
         self._is_after = is_after
+        self._wanted: set[bytes] | None = None
+        """The folders that may have changed, with those around them. None stands for all."""
         self._room = limits.SNAPSHOT_ENTRIES
         omissions.refresh()
         git.refresh()
 
-    def scan(self, paths: Sequence[bytes] | None) -> Generator[None]:
-        """Scan these files, or everything. It yields between folders, for the caller to do other work."""
+    def scan(self, paths: Sequence[bytes] | None, *, trusts_watch: bool = False) -> Generator[None]:
+        """Scan these files, or everything. It yields between folders, for the caller to do other work.
+
+        The watch misses a change through a hard link or a memory map, so no call's own changes rest on it.
+        """
         try:
             root = os.open(self._omissions.root, os.O_RDONLY | os.O_DIRECTORY)
         except OSError as error:
@@ -61,7 +77,11 @@ class Scanner:
             for path in paths or ():
                 self._scan_file(root, path)
             if paths is None:
-                self._check_index()
+                changed = self._watch.take_changed() if self._watch else None
+                if self._is_index_unchanged() and trusts_watch and changed is not None:
+                    self._wanted = {
+                        name[: at + 1] for name in changed for at, byte in enumerate(name) if byte == _SLASH
+                    }
                 folders = [self._scan_folder(b"", root, os.fstat(root), self._omissions.outer_rules())]
                 stack.callback(folders.clear)
                 while folders:  # Not by recursion, since a tree can be deeper than the stack.
@@ -71,12 +91,12 @@ class Scanner:
                         folders.pop()
                     yield
 
-    def _check_index(self) -> None:
+    def _is_index_unchanged(self) -> bool:
         """If git's index has changed, look again at the files that it has dropped or begun to track."""
         baseline, stamp = self._baseline, self._git.index_stamp()
         listings = baseline.load()
         if self._is_after or baseline.header.index == stamp:
-            return
+            return True
         baseline.header.index = stamp
         for folder, listing in listings.items():
             for name, entry in listing.entries.items():
@@ -84,11 +104,14 @@ class Scanner:
                     listing.entries[name] = replace(entry, changed=0)
                 elif entry.omitted in _BY_NAME and self._git.tracks(folder + name):
                     listing.rules = 0
+        return False
 
     def _scan_folder(
         self, folder: bytes, opened: int, status: os.stat_result, rules: int
     ) -> Iterator[object]:
         """Scan one folder's entries, and yield the scan of each folder in it."""
+        if self._watch:
+            self._watch.add(folder, opened, status)
         listing = self._baseline.listing(folder)
         is_same = listing.changed == status.st_ctime_ns and listing.inode == status.st_ino
         statuses = _statuses(folder, opened, listing.entries if is_same else None)
@@ -101,23 +124,28 @@ class Scanner:
                 "too_many_files", message, "Work in a smaller one, or list some in .gitignore."
             )
         self._room = room
+        has_new_rules = listing.rules != rules
         times = [each.st_ctime_ns for each in statuses.values()]
         if not (
-            is_same
-            and listing.rules == rules
-            and times == [each.changed for each in listing.entries.values()]
+            is_same and not has_new_rules and times == [each.changed for each in listing.entries.values()]
         ):
-            self._update(
-                folder, opened, listing, statuses, judges=listing.rules != rules and not self._is_after
-            )
+            self._update(folder, opened, listing, statuses, judges=has_new_rules and not self._is_after)
             listing.changed, listing.inode = _stamp(status), status.st_ino
             listing.rules = listing.rules if self._is_after and listing.rules else rules
         for name, entry in listing.entries.items():
             if not entry.blob and stat.S_ISDIR(entry.mode):
                 if entry.omitted is Omission.IGNORED:
                     self.omitted_folders.append(folder + name)
-                elif not entry.omitted:
+                elif not entry.omitted and (
+                    has_new_rules or not self._is_quiet(folder + name + b"/", statuses[name])
+                ):
                     yield self._enter(folder + name, opened, name, statuses[name], rules)
+
+    def _is_quiet(self, folder: bytes, status: os.stat_result) -> bool:
+        """Return whether the watch vouches for a folder and all that is in it."""
+        if self._wanted is None or not self._watch:
+            return False
+        return folder not in self._wanted and self._watch.has(folder, status)
 
     def _enter(
         self, path: bytes, parent: int, name: bytes, status: os.stat_result, rules: int

@@ -17,6 +17,7 @@ from retinue.services.snapshots import limits
 from retinue.services.snapshots.baseline import Entry, Omission, OpenCall
 from retinue.services.snapshots.scanner import Difference
 from retinue.services.snapshots.tree import WorkingTree
+from retinue.system.folder_watch import FolderWatch
 from retinue.tools.text import list_names
 
 
@@ -26,7 +27,8 @@ class ChangeTracker:
     def __init__(self, journal: Journal, scope: SandboxScope) -> None:
         """`journal` is that of the run at the top."""
         self._journal = journal
-        self._tree = WorkingTree(journal.app, scope)
+        self._watch = FolderWatch()
+        self._tree = WorkingTree(journal.app, scope, self._watch)
         self._baseline = self._tree.baseline
         self._open: dict[OpenCall, Journal] = {}
         self._beginning = asyncio.Lock()
@@ -34,6 +36,7 @@ class ChangeTracker:
         self._first_scan = 0
         """When the first call that could change anything began, in nanoseconds."""
         self._spared: set[bytes] = set()
+        self._omitted_folders: dict[bytes, None] = {}
         self._unexplained: dict[bytes, None] = {}
 
     async def begin(self, journal: Journal, call: str, paths: Sequence[str] | None) -> bool:
@@ -83,13 +86,13 @@ class ChangeTracker:
         journal = self._journal
         try:
             if self._first_scan and self._tree.lock():
-                scanner = self._tree.scan(None)
-                self._note_unexplained(scanner.differences)
-                self._record_omitted(scanner.omitted_folders)
+                self._note_unexplained(self._tree.scan(None, trusts_watch=True).differences)
+                self._record_omitted()
                 self._baseline.commit([])
         except RetinueError as error:
             journal.record(Noted(f"What else it has changed is not known. {error.message}"))
         finally:
+            self._watch.close()
             self._baseline.close()
             self._baseline.unlock()
         if self._unexplained:
@@ -117,7 +120,7 @@ class ChangeTracker:
         if paths is None and any(each.paths is None for each in self._open):
             return  # That call has just been given everything.
         scanner, pause_at = self._tree.scanner(is_after=False), time.monotonic() + limits.SLICE_SECONDS
-        with closing(scanner.scan(paths)) as steps:
+        with closing(scanner.scan(paths, trusts_watch=not self._baseline.is_stale)) as steps:
             for _ in steps:
                 # An open call could end meanwhile, and start a scan of its own.
                 if not self._open and time.monotonic() > pause_at:
@@ -129,7 +132,9 @@ class ChangeTracker:
             self._first_scan = _file_time(self._baseline.path)
 
     def _capture(self, journal: Journal, call: str, paths: Sequence[bytes] | None) -> None:
-        if facts := self._tree.events(journal.run.id, call, self._tree.scan(paths).differences):
+        scanner = self._tree.scan(paths)
+        self._omitted_folders.update(dict.fromkeys(scanner.omitted_folders))
+        if facts := self._tree.events(journal.run.id, call, scanner.differences):
             journal.record(*facts)
 
     def _distinct_calls(self) -> list[OpenCall]:
@@ -163,10 +168,14 @@ class ChangeTracker:
             if all(entry.blob for entry in entries) and not path.startswith(spared):
                 self._unexplained[path] = None
 
-    def _record_omitted(self, folders: Iterable[bytes]) -> None:
+    def _record_omitted(self) -> None:
         omissions, entry = self._tree.omissions, Entry(0, 0, stat.S_IFDIR, 0, omitted=Omission.IGNORED)
         spared = self._spared | omissions.named
-        changed = (folder for folder in folders if omissions.has_changed(folder, self._first_scan, spared))
+        changed = (
+            folder
+            for folder in self._omitted_folders
+            if omissions.has_changed(folder, self._first_scan, spared)
+        )
         if facts := self._tree.events(
             self._journal.run.id, "", [Difference(each, entry, entry) for each in changed]
         ):

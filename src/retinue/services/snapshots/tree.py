@@ -13,13 +13,15 @@ from retinue.services.snapshots.changes import Change, SnapshotWriter, Version, 
 from retinue.services.snapshots.omissions import Omissions
 from retinue.services.snapshots.repository import GitObjects
 from retinue.services.snapshots.scanner import Difference, Scanner
+from retinue.system.folder_watch import FolderWatch
 
 _MISSED_BEATS = 3
 
 
 class WorkingTree:
-    def __init__(self, app: AppContext, scope: SandboxScope) -> None:
+    def __init__(self, app: AppContext, scope: SandboxScope, watch: FolderWatch | None = None) -> None:
         self._app = app
+        self._watch = watch
         self._git = GitObjects(scope)
         self.baseline = Baseline(app, scope.root)
         self.omissions = Omissions(scope.root, scope.private, self._git)
@@ -45,12 +47,12 @@ class WorkingTree:
             self.baseline.unlock()
 
     def scanner(self, *, is_after: bool) -> Scanner:
-        return Scanner(self.baseline, self._git, self.omissions, is_after=is_after)
+        return Scanner(self.baseline, self._git, self.omissions, self._watch, is_after=is_after)
 
-    def scan(self, paths: Sequence[bytes] | None) -> Scanner:
+    def scan(self, paths: Sequence[bytes] | None, *, trusts_watch: bool = False) -> Scanner:
         """Scan after a call."""
         scanner = self.scanner(is_after=True)
-        for _ in scanner.scan(paths):
+        for _ in scanner.scan(paths, trusts_watch=trusts_watch):
             pass
         return scanner
 
