@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.setup import ProgramSetup
 from retinue.drivers.external.turn import perform_turn, wire_prompt
+from retinue.sandbox.scratch import scratch_folder
 from retinue.system.programs import find_program
 
 OWN_MODEL = "default"
@@ -66,10 +66,10 @@ class ProgramDriver:
         if not self._profile.capabilities.observe:  # Starting a plain command would run it.
             return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
         secrets = Secrets({}, ())
-        with TemporaryDirectory(prefix="retinue-", ignore_cleanup_errors=True) as folder:
+        with scratch_folder() as folder:
             request = DispatchRequest(
                 root=root,
-                folder=Path(folder).resolve() / "settings",
+                folder=folder / "settings",
                 is_confined=self._is_confined(sandboxes),
                 policy=DEFAULT_POLICY,
             )
