@@ -2,7 +2,7 @@ from retinue.services.sync.committing import draft, land
 from retinue.services.sync.generated.protected_files import ProtectedFiles
 from retinue.services.sync.git import Git
 from tests.support.model_server import call, say
-from tests.support.pets import ALLOW, APP, CHECK, MEND, MENDED, rename_a_field
+from tests.support.pets import ALLOW, APP, CHECK, MEND, MENDED, rename_a_field, write_schema
 
 COMMIT = ("sync", "--fix", "coder", "--commit", *ALLOW)
 
@@ -62,3 +62,15 @@ def test_a_draft_lands_once_and_never_over_a_commit_that_came_between(project):
     project.git("commit", "--quiet", "--allow-empty", "--message", "Between")
     assert (land(git, first), land(git, second)) == (True, False)
     assert project.git("log", "--format=%s") == "Between\nFirst\n"
+
+
+def test_another_version_of_the_schema_stays_staged(project):
+    rename_a_field(project)
+    write_schema(project, "label")
+    project.git("add", "pets.json")
+    staged = project.read("pets.json")
+    write_schema(project, "title")
+    project.run("sync", "--commit")
+    assert project.git("show", "HEAD:pets.json") == project.read("pets.json")
+    assert project.git("show", ":pets.json") == staged
+    assert project.git("status", "--porcelain") == "MM pets.json\n"

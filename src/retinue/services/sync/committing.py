@@ -6,12 +6,12 @@ The commit is drafted in a separate index and only then put on the branch, so a 
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
 from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
+from retinue.sandbox.scratch import scratch_folder
 from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.generated.protected_files import ProtectedFiles
 from retinue.services.sync.git import Git, null_terminated
@@ -44,6 +44,8 @@ class CommitDraft(Struct, frozen=True):
     """Files in which the agent's edits cannot be told from the user's uncommitted ones."""
     left_out: list[str] = []
     """Files that the agent edited and that git does not track yet."""
+    still_staged: list[str] = []
+    """Schemas of which the user has staged another version than the commit has."""
 
 
 def require_committable(git: Git) -> None:
@@ -88,7 +90,7 @@ def draft(
     edits = {git.prefix + path for path in edited} - ours
     left_out = {path for path in edits - committed.keys() if path not in visible or _is_within(path, unsaved)}
     shared = sorted((edits - left_out) & unsaved.keys())
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         index = f"{scratch}/index"
         top("read-tree", parent or "--empty", index=index)
         paths = ours | (edits - left_out)
@@ -122,7 +124,16 @@ def draft(
     gone = f"0 {'0' * len(tree)}"
     entries = {path: present.get(path, gone) for path in paths} | for_index
     differing = {path: entry for path, entry in entries.items() if entry != staged.get(path, gone)}
-    return CommitDraft(commit, parent, differing, left_out=_relative_to_workspace(git, left_out))
+    # The index may hold the only copy of a schema that the user staged and then changed again.
+    schemas = {git.prefix + path for path in protected.schemas} & differing.keys()
+    still_staged = schemas.intersection(top.fields("diff", "--cached", "--name-only", "--no-renames"))
+    return CommitDraft(
+        commit,
+        parent,
+        {path: entry for path, entry in differing.items() if path not in still_staged},
+        left_out=_relative_to_workspace(git, left_out),
+        still_staged=_relative_to_workspace(git, still_staged),
+    )
 
 
 def land(git: Git, commit_draft: CommitDraft) -> bool:
@@ -162,7 +173,7 @@ def _replay_edit(top: Git, before: str, after: str | None, onto: str | None) -> 
     if not (before and after and onto):
         return ""
     mode, ours = onto.split()
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         files = [f"{scratch}/{name}" for name in ("ours", "base", "theirs")]
         for file, blob in zip(files, (ours, before, after.split()[1]), strict=True):
             Path(file).write_bytes(top("cat-file", "blob", blob))
