@@ -183,3 +183,27 @@ def test_a_worktree_needs_the_workspace_to_be_in_the_commit(repository):
     assert (
         "not in the commit" in repository.run("ask", "coder", "Go.", "--worktree", code=2, cwd=folder).stderr
     )
+
+
+def test_the_patch_has_every_kind_of_new_file_that_is_not_committed_yet(repository):
+    project = repository
+    project.server.script = [say("Done.")]
+    run = ask(project, "Go.", "--worktree")
+    folder = Path(run["worktree"]["path"])
+    (folder / "app/a.txt").unlink()
+    for name, content in {
+        "app/a.txt/inside": b"x",
+        "empty": b"",
+        "binary": b"\0\xff",
+        "a *b": b"\xe9\n",
+    }.items():
+        project.write(folder / name, content)
+    (folder / "binary").chmod(0o755)
+    (folder / "link").symlink_to("empty")
+    with open(project.home / "patch", "wb") as patch:
+        project.run("show", run["id"], "--patch", stdout=patch, fresh=True)
+
+    project.git("apply", "--index", patch.name)
+
+    project.git("-C", folder, "add", "--all")
+    assert project.git("write-tree") == project.git("-C", folder, "write-tree")

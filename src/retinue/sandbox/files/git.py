@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
 from retinue.core.errors import RetinueError
@@ -12,6 +11,7 @@ from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import follow_git_file, repository_of
 from retinue.sandbox.files.redaction import read_settings
 from retinue.sandbox.scope import SandboxScope
+from retinue.sandbox.scratch import scratch_folder
 from retinue.system.git import run_git
 
 
@@ -67,8 +67,8 @@ class GitFolders(NamedTuple):
         self, environ: Mapping[str, str], index: bytes, paths: Collection[str]
     ) -> bytes | None:
         """Return an index in which git ignores changes to `paths`, or None if it tracks none of them."""
-        with TemporaryDirectory() as folder:
-            copy = Path(folder, "index")
+        with scratch_folder() as folder:
+            copy = folder / "index"
             copy.write_bytes(index)
             if not (files := self.tracked(environ, paths, str(copy))):
                 return None
@@ -76,6 +76,12 @@ class GitFolders(NamedTuple):
             arguments = ["update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin"]
             self._git(environ, arguments, str(copy), names)
             return copy.read_bytes()
+
+    def list_index(self, environ: Mapping[str, str], index: bytes, kind: str) -> bytes:
+        """Return the entries of an index that an option of `git ls-files` selects."""
+        with scratch_folder() as folder:
+            (folder / "index").write_bytes(index)
+            return self._git(environ, ["ls-files", kind], f"{folder}/index")
 
     def _git(self, environ: Mapping[str, str], arguments: list[str], index: str, given: bytes = b"") -> bytes:
         variables = {"GIT_DIR": str(self.own), "GIT_WORK_TREE": str(self.top), "GIT_INDEX_FILE": index}

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
@@ -16,6 +16,7 @@ from tempfile import mkdtemp
 
 from retinue.core.errors import RetinueError
 from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.merging import read_plain
 from retinue.sandbox.files.redaction import read_settings, redacted
 from retinue.system.files import write_atomically
 from retinue.system.git import run_git
@@ -27,7 +28,10 @@ _OWN_SETTINGS = re.compile(
     r"^\s*(bare|worktree|worktreeConfig|refStorage|splitIndex|fsmonitor)\s*=.*\n?", re.I | re.M
 )
 _COPIED = ("shallow", "info/exclude", "info/attributes")
+_ALTERNATES = "objects/info/alternates"
 _STASH = "refs/stash"
+_TEMPORARY = "temporary.git-"
+_UNFINISHED = "unfinished"
 
 
 class PrivateGit:
@@ -36,7 +40,10 @@ class PrivateGit:
         self.folder = conversation / _NAME
         self._start = conversation / "start.json"
         """The refs that the folder began with, where no command can change them."""
+        self._brought = conversation / "brought.json"
+        """The refs that were brought back from unfinished work, and the real HEAD at that time."""
         self._modules = conversation / "modules"
+        self._alternates = f"{git.common}/objects\n"
         self._git = git
         self._environ = environ
 
@@ -52,14 +59,14 @@ class PrivateGit:
         files = {
             "HEAD": f"{head}\n" if branch == "HEAD" else f"ref: {branch}\n",
             "packed-refs": "".join(f"{commit} {name}\n" for name, commit in refs.items()),
-            "objects/info/alternates": f"{self._git.common}/objects\n",
+            _ALTERNATES: self._alternates,
             "config": f"{_OWN_SETTINGS.sub('', settings)}\n[gc]\nauto = 0\n{self._identity()}",
             **{name: text for name in _COPIED if (text := read_settings(f"{self._git.common}/{name}"))},
         }
         if sparse := read_settings(f"{self._git.own}/info/sparse-checkout"):
             files["info/sparse-checkout"] = sparse
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = Path(mkdtemp(dir=self.folder.parent))
+        draft = Path(mkdtemp(prefix=_TEMPORARY, dir=self.folder.parent))
         for name in ("refs", "info", "objects/info"):
             (draft / name).mkdir(parents=True)
         for name, text in files.items():
@@ -84,44 +91,84 @@ class PrivateGit:
             write_atomically(index, skipping)
 
     def has_commits(self) -> bool:
-        """Return whether the agent has moved or made any branch, or has stashed something."""
-        return self.folder.exists() and bool(self._moved_refs())
+        """Return whether the agent has made or moved a branch, or stashed, since any were brought back."""
+        return self.folder.exists() and self._moved_refs() not in ({}, self._brought_back().get("refs"))
 
-    def bring_back(self, branch: str) -> list[str]:
+    def bring_back(self, branch: str, clean: Callable[[str], str], *, is_finished: bool) -> list[str]:
         """Move the worktree's branch to the agent's HEAD, delete the folder, and return any further branches.
 
-        Those hold what would otherwise be lost, such as a stash. This is safe to repeat after a crash.
+        Those hold what would otherwise be lost, such as a stash. `clean` returns the commit to take in place
+        of the agent's. Unfinished work leaves the branch and the folder as they are, for a later run to
+        finish. This is safe to repeat after a crash.
         """
         saved = []
-        if self.folder.exists() and (moved := self._moved_refs()):
+        moved = self._moved_refs() if self.folder.exists() else {}
+        if moved:
             start = json.loads(self._start.read_bytes())
             self._copy_objects(moved.values(), start.values())
-            head = moved.pop("HEAD", start["HEAD"])
-            # The user may have committed in the worktree while the run was parked.
-            if (now := self._run("rev-parse", "HEAD").strip()) != start["HEAD"]:
-                moved["before"] = now
-            moved.setdefault(f"refs/heads/{branch}", start["HEAD"])
-            others = {
-                commit for name, commit in start.items() if name not in ("HEAD", f"refs/heads/{branch}")
-            }
-            safe = "".join(f"^{commit}\n" for commit in {head, *others}).encode()
-            for name, commit in moved.items():
-                if self._run("rev-list", "-1", commit, "--stdin", given=safe):
-                    label = re.sub(
-                        r"\W+", "-", name.removeprefix(f"refs/heads/{branch}").rpartition("/")[2] or "old"
-                    )
-                    saved.append(f"{branch}-{label}-{commit[:7]}")
-                    self._run("update-ref", f"refs/heads/{saved[-1]}", f"{commit}^{{commit}}")
-            self._run("reset", "--quiet", "--mixed", head, "--")
-        self.discard()
+            tips = {name: clean(self._commit_of(tip)) for name, tip in moved.items()}
+            own, now = f"refs/heads/{branch}", self._commit_of("HEAD")
+            head = tips.pop("HEAD", start["HEAD"])
+            others = [commit for name, commit in start.items() if name not in ("HEAD", own)]
+            if is_finished:
+                # The user may have committed in the worktree while the run was parked.
+                if now != start["HEAD"]:
+                    tips["before"] = now
+                tips.setdefault(own, start["HEAD"])
+                saved = self._save(branch, tips, [head, *others])
+                self._run("reset", "--quiet", "--mixed", head, "--")
+                self._drop_unfinished(branch)
+            else:
+                saved = self._save(branch, {_UNFINISHED: head}, [now, *others])
+                saved += self._save(branch, tips, [now, head, *others])
+        if is_finished:
+            self.discard()
+        elif self.folder.exists():
+            write_atomically(
+                self._brought, json.dumps({"refs": moved, "head": self._commit_of("HEAD")}).encode()
+            )
         return saved
 
+    def discard_if_overtaken(self) -> None:
+        """Delete a folder with unfinished work if the user has since finished it, by committing."""
+        head = self._brought_back().get("head")
+        if head and not self.has_commits() and head != self._commit_of("HEAD"):
+            self.discard()
+
     def discard(self) -> None:
+        """Delete the folder, with any that a killed run has left half made or half deleted."""
         with suppress(FileNotFoundError):  # The submodules that the agent has cloned keep their commits here.
             (self.folder / "modules").rename(self._modules)
         with suppress(FileNotFoundError):  # A rename ends it at once, however long deleting takes.
-            trash = self.folder.rename(self.folder.with_name(f"discarded-{os.urandom(4).hex()}"))
-            shutil.rmtree(trash, ignore_errors=True)
+            self.folder.rename(self.folder.with_name(f"{_TEMPORARY}{os.urandom(4).hex()}"))
+        self._brought.unlink(missing_ok=True)
+        for folder in self.folder.parent.glob(f"{_TEMPORARY}*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _save(self, branch: str, tips: Mapping[str, str], safe: Collection[str]) -> list[str]:
+        """Make a branch for each of the tips that no `safe` commit leads to, and return their names."""
+        saved = []
+        excluded = "".join(f"^{commit}\n" for commit in set(safe)).encode()
+        for name, commit in tips.items():
+            if self._run("rev-list", "-1", commit, "--stdin", given=excluded):
+                label = name.removeprefix(f"refs/heads/{branch}").rpartition("/")[2] or "old"
+                saved.append("-".join([branch, *re.split(r"\W+", label), commit[:7]]))
+                self._run("update-ref", f"refs/heads/{saved[-1]}", commit)
+        return saved
+
+    def _drop_unfinished(self, branch: str) -> None:
+        """Delete the branches of once unfinished work that the run's own branch now has."""
+        listing = ("for-each-ref", "--format=delete %(refname)", f"--merged=refs/heads/{branch}")
+        if self._brought.exists() and (merged := self._run(*listing, f"refs/heads/{branch}-{_UNFINISHED}-*")):
+            self._run("update-ref", "--stdin", given=merged.encode())
+
+    def _brought_back(self) -> dict[str, object]:
+        with suppress(FileNotFoundError):
+            return dict(json.loads(self._brought.read_bytes()))
+        return {}
+
+    def _commit_of(self, name: str) -> str:
+        return self._run("rev-parse", f"{name}^{{commit}}").strip()
 
     def _identity(self) -> str:
         """Return the user's identity here. Settings that depend on the git folder's path would miss it."""
@@ -152,11 +199,7 @@ class PrivateGit:
         }
 
     def _read(self, name: str) -> str:
-        path = self.folder / name
-        with suppress(OSError):
-            if path.resolve() == self.folder.resolve() / name and path.is_file():
-                return os.fsdecode(path.read_bytes())
-        return ""
+        return os.fsdecode(read_plain(self.folder, name))
 
     def _copy_objects(self, tips: Collection[str], known: Collection[str]) -> None:
         """Copy what `tips` need into the repository, checking each object as a fetch does."""
@@ -164,9 +207,13 @@ class PrivateGit:
         if objects.is_symlink():
             raise RetinueError("git_failed", f"The agent has replaced {objects} with a link.")
         # Neither a link nor a list of other repositories may lead git elsewhere.
+        is_intact = self._read(_ALTERNATES) == self._alternates
         for folder, folders, files in os.walk(objects):
             for path in (Path(folder, name) for name in (*folders, *files)):
-                if path.is_symlink() or not (path.is_dir() or path.is_file()) or path.name == "alternates":
+                leads_away = path.name == "alternates" and not (
+                    is_intact and path == self.folder / _ALTERNATES
+                )
+                if path.is_symlink() or not (path.is_dir() or path.is_file()) or leads_away:
                     path.unlink()
         revisions = "".join(f"{line}\n" for line in (*tips, "--not", *known)).encode()
         options = [

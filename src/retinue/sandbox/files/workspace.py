@@ -3,9 +3,8 @@
 import os
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 
 from retinue.core.ports.sandbox import SandboxError, SandboxRequest
 from retinue.sandbox.files import grants
@@ -14,9 +13,11 @@ from retinue.sandbox.files.guards import Guards
 from retinue.sandbox.files.machine import Machine
 from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import is_protected
+from retinue.sandbox.files.submodules import read_submodules
 from retinue.sandbox.helper.protocol import PRIVATE, READ, Mounts, above
 from retinue.sandbox.hints import WITHOUT_NAMESPACES
 from retinue.sandbox.scope import SandboxScope
+from retinue.sandbox.scratch import scratch_folder
 
 
 class SandboxFiles:
@@ -36,7 +37,8 @@ class SandboxFiles:
         self._found: Mounts | None = self._guards.find()
         self._fixed: Mounts = {}
         self._current: Mounts = {}
-        self._git_file = b""
+        self._git_files: dict[Path, bytes] = {}
+        self._stack = ExitStack()
         self.mounts = Machine(scope, request, environment, shares_network=shares_network).mounts(self._git)
         self.environment = {**environment, "HOME": scope.home, "TMPDIR": "/tmp"}
         self.environment |= dict.fromkeys(environment.keys() & {"TMP", "TEMP"}, "/tmp")
@@ -63,17 +65,23 @@ class SandboxFiles:
             from retinue.sandbox.files.private_git import PrivateGit
             from retinue.sandbox.files.worktree import worktree_mounts
 
-            private = PrivateGit(scope.private_git, git, scope.environ)
-            mounts, self._fixed = worktree_mounts(private, git, self._request.replaced, self._guards.hidden)
-            self.mounts |= mounts
+            for folders, folder in self._repositories():
+                private = PrivateGit(folder, folders, scope.environ)
+                replaced = self._request.replaced if folders == git else {}
+                mounts, guards = worktree_mounts(private, folders, replaced, self._guards.hidden)
+                self.mounts |= mounts
+                self._fixed |= guards
         elif git and (git.common / "lfs").is_dir():  # Its filter stores each file that `git status` looks at.
             self.environment |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "lfs.storage"}
             self.environment["GIT_CONFIG_VALUE_0"] = "/tmp/git-lfs"
         if not has_namespaces:
-            self.stand_ins = Path(mkdtemp(prefix="retinue-")).resolve()
+            self.stand_ins = self._stack.enter_context(scratch_folder())
             grants.make_stand_ins(str(self.stand_ins), self.mounts)
             self.environment = grants.with_stand_ins(str(self.stand_ins), self.mounts, self.environment)
-            self._git_file = (scope.worktree / ".git").read_bytes() if scope.worktree else b""
+            files = (folders.top / ".git" for folders, _ in self._repositories())
+            self._git_files = {
+                file: file.read_bytes() for file in files if file.is_file() and not file.is_symlink()
+            }
 
     def guards(self) -> Mounts:
         """Return the rules that the helper must apply before the next call."""
@@ -98,21 +106,41 @@ class SandboxFiles:
     def repair(self) -> list[str]:
         """Undo what a call did that no rule could prevent, and return notes on it."""
         notes = self._guards.set_aside()
-        if self._git_file and self._scope.worktree:
-            file = self._scope.worktree / ".git"
-            if file.is_symlink() or not file.is_file() or file.read_bytes() != self._git_file:
-                if file.is_dir() and not file.is_symlink():  # It may hold commits.
-                    file.rename(file.with_name(f".git.refused-{os.urandom(3).hex()}"))
-                file.unlink(missing_ok=True)
-                file.write_bytes(self._git_file)
-                notes.append("No command may change .git, so it was restored.")
+        for file, content in self._git_files.items():
+            if _restore(file, content):
+                notes.append(
+                    f"No command may change {os.path.relpath(file, self._scope.root)}, so it was restored."
+                )
         return notes
 
     def close(self) -> None:
         with suppress(OSError, SandboxError):
             self._guards.remember_own_files()
-        if self.stand_ins:
-            shutil.rmtree(self.stand_ins, ignore_errors=True)
+        self._stack.close()
+
+    def _repositories(self) -> list[tuple[GitFolders, Path]]:
+        """Return the repositories of the run's worktree, each with the folder for its private files."""
+        git, conversation = self._git, self._scope.private_git
+        if not (git and conversation):
+            return []
+        submodules = (each for each in read_submodules(conversation) if each.is_in(git.top))
+        return [
+            (git, conversation),
+            *((each.folders(git.top), each.private_folder(conversation)) for each in submodules),
+        ]
+
+
+def _restore(file: Path, content: bytes) -> bool:
+    """Put a `.git` file back unless its folder is gone, and return whether that was needed."""
+    if not file.parent.is_dir() or file.parent.resolve() != file.parent:
+        return False
+    if file.is_file() and not file.is_symlink() and file.read_bytes() == content:
+        return False
+    if file.is_dir() and not file.is_symlink():  # It may hold commits.
+        file.rename(file.with_name(f".git.refused-{os.urandom(3).hex()}"))
+    file.unlink(missing_ok=True)
+    file.write_bytes(content)
+    return True
 
 
 def _clear_mount_points(mounts: Mounts) -> None:

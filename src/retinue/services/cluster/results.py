@@ -18,7 +18,7 @@ PATCH_BYTES = 64 * MIB
 class CloneCheckout(Checkout):
     """A remote run's worktree, in a worker's bare clone of the repository."""
 
-    def require_merged(self) -> None:
+    def require_merged(self, *, delete_ignored: bool = False) -> None:
         if not self._run.state.ended:  # Once it has, its patch is in the ledger.
             raise RetinueError("unmerged", f"Run {short(self._run.id)} has yet to finish its work there.")
 
@@ -29,9 +29,8 @@ class CloneCheckout(Checkout):
     def _git_folder(self) -> str:
         return str(self._repository)
 
-    def _is_registered(self) -> bool:
-        # Listing takes longer with each worktree that a worker has.
-        return (self._repository / "worktrees" / self._folder.name).exists() and super()._is_registered()
+    def _users_checkout(self) -> Path:
+        return self._repository  # It is bare, so it has no submodules.
 
 
 async def store_changes(journal: Journal, checkout: Checkout) -> None:

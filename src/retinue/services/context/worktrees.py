@@ -3,34 +3,24 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
 from retinue.core.runs.run import Run, Worktree, short
 from retinue.sandbox.files.git import GitFolders
-from retinue.sandbox.files.private_git import PrivateGit
+from retinue.sandbox.files.protected import repository_of
+from retinue.sandbox.files.submodules import Submodule, read_submodules, write_submodules
 from retinue.sandbox.files.worktree import remove_mount_points
 from retinue.services.context.app import AppContext
-from retinue.system.git import git, git_bytes
+from retinue.services.context.submodules import find_submodules
+from retinue.services.context.worktree_part import WorktreePart
+from retinue.system.git import git
 from retinue.system.locks import Lock
 
-_DIFF = (
-    "diff",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--no-relative",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-)
-# These flags override any setting of the user's that would hide changes.
-_STATUS = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
-_SUBMODULE_MODE = "160000"
-_IDENTITY = ("-c", "user.name=Retinue", "-c", "user.email=retinue@localhost")
+_LISTED_NAMES = 10
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
@@ -64,14 +54,15 @@ def add_worktree(app: AppContext, identifier: str) -> Worktree:
 
 
 class Checkout:
-    """A run's worktree on this host's disk."""
+    """A run's worktree on this host's disk, with its submodules."""
 
     def __init__(self, app: AppContext, run: Run, worktree: Worktree) -> None:
         self._app = app
         self._run = run
         self._repository = self._find_repository()
         self._base = worktree.base
-        self._folder = app.folders.state / worktree.path
+        self._folder = Path(os.path.realpath(app.folders.state / worktree.path))
+        self._conversation = app.folders.conversation(self._folder.name)
         self._ready = self._folder.with_suffix(".ready")
         """The file that marks the checkout as complete. Until it exists, no work was done in the folder."""
         self.branch = worktree.branch
@@ -83,145 +74,255 @@ class Checkout:
     def prepare(self) -> None:
         """Create the worktree if it is missing. This is safe to repeat after a crash at any step."""
         if self.exists:
+            for tree in (self._top, *self._checked_out().values()):
+                tree.private.discard_if_overtaken()
             return
         with lock_worktrees(self._folder.parent):
             self._discard()
-            start = [self.branch] if self._has_branch() else ["-b", self.branch, self._base]
-            self._in_repository("worktree", "add", "--quiet", str(self._folder), *start)
+            for tree in (self._top, *self._submodules().values()):
+                if not tree.private.has_commits():  # It would describe files that are gone.
+                    tree.private.discard()
+            self._in_repository("worktree", "add", "--quiet", str(self._folder), *self._top.start_point())
+            self._add_submodules()
             self._ready.touch()
 
     def commit(self) -> list[str]:
         """Bring the agent's own commits to the branch, and commit what it has left uncommitted.
 
-        Return notes on any work that is kept elsewhere.
+        Return notes on any work that is kept elsewhere. While a merge is unfinished, the branch stays put.
         """
         if not self._ready.exists():
+            if self._folder.exists():  # The run was killed while the folder was being made.
+                with lock_worktrees(self._folder.parent):
+                    self._discard()
             return []
-        try:
-            branches = self._private_git().bring_back(self.branch)
-        finally:
-            self._commit_changes()
-        notes = {
-            "What it left on other branches, or stashed, is in {}.": branches,
-            "These repositories stay in its worktree, and not on its branch: {}.": self.nested_repositories(),
-        }
-        return [note.format(", ".join(names)) for note, names in notes.items() if names]
+        trees = self._trees()
+        unfinished = [_placed(what, tree) for tree in trees if (what := tree.unfinished())]
+        if not unfinished:
+            return self._commit(trees) + self._notes_on_the_rest(trees)
+        saved = [_placed(name, tree) for tree in trees for name in tree.bring_back(is_finished=False)]
+        finish = f"`retinue ask {self._run.agent} PROMPT --continue {short(self._run.id)}`"
+        return [
+            f"Its work is not finished, so Retinue committed nothing to {self.branch}: its worktree has "
+            f"{_listed(unfinished)}. Finish it with {finish}, or by hand in {self._folder}.",
+            *_notes({"Its commits so far are in {}.": saved}),
+            *self._notes_on_the_rest(trees),
+        ]
 
     def nested_repositories(self) -> list[str]:
-        """Return the folders that have a `.git` of their own. Their settings are the agent's."""
-        entries = self._inside("ls-files", "--stage", "-z").split("\0")
-        linked = [entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE)]
-        untracked = self._inside("ls-files", "--others", "--exclude-standard", "-z").split("\0")
-        folders = [*linked, *(name[:-1] for name in untracked if name.endswith("/"))]
-        return [name for name in folders if os.path.lexists(self._folder / name / ".git")]
-
-    def _commit_changes(self) -> None:
-        self._inside("add", "--all", *self._without_nested())
-        tree, head = (
-            self._inside("write-tree").strip(),
-            self._inside("rev-parse", "HEAD", "HEAD^{tree}").split(),
-        )
-        if tree != head[1]:
-            identity = () if self._has_identity() else _IDENTITY
-            message = f"{self._run.title}\n\nBy {self._run.agent}, in run {self._run.id}."
-            commit = self._inside(
-                *identity, "commit-tree", "--no-gpg-sign", "-p", head[0], "-m", message, tree
-            )
-            self._inside("update-ref", "HEAD", commit.strip(), head[0])
-
-    def _without_nested(self) -> list[str]:
-        """Return a pathspec for all else. Git would look into those, and so run what they configure."""
-        return ["--", ".", *(f":(exclude,literal){name}" for name in self.nested_repositories())]
+        """Return the folders that no commit covers: the agent's own repositories, and empty submodules."""
+        trees = self._trees()
+        covered = {tree.prefix for tree in trees}
+        names = (tree.prefix + name for tree in trees for name in tree.nested())
+        return [name for name in names if f"{name}/" not in covered]
 
     def patch(self) -> bytes:
         """Return a patch of everything that differs from the base commit, whether committed or not."""
-        environ, diff = self._app.environ, (*_DIFF, "--binary", self._base)
-        if not self.exists:
-            return (
-                git_bytes(environ, self._repository, *diff, self.branch, "--") if self._has_branch() else b""
-            )
-        with TemporaryDirectory() as scratch:
-            index = f"{scratch}/index"
-            self._inside("read-tree", "HEAD", GIT_INDEX_FILE=index)
-            paths = self._without_nested()
-            self._inside("add", "--intent-to-add", *paths, GIT_INDEX_FILE=index)
-            return git_bytes(
-                environ, self._folder, *diff, *paths, **self._git_variables, GIT_INDEX_FILE=index
-            )
+        if self.exists:
+            trees, linked = self._trees(), {each.path: each.linked for each in self._checked_out()}
+            parts = [tree.patch(linked) for tree in trees]
+        else:
+            trees = [self._top, *self._submodules().values()]
+            linked = {each.path: each.linked for each in self._submodules()}
+            parts = [tree.branch_patch(linked) for tree in trees]
+        return os.fsencode("".join([*parts, *(tree.pointer_patch(linked) for tree in trees)]))
 
     def is_unchanged(self) -> bool:
         """Return whether the worktree equals the base commit, without even a file that git ignores."""
-        return (
-            not self.nested_repositories()
-            and not self._inside(*_STATUS, "--ignored")
-            and self._inside("rev-parse", "HEAD").strip() == self._base
-            and not self._private_git().has_commits()
+        return not self.nested_repositories() and not any(
+            tree.has_changes() or tree.ignored() or tree.head() != tree.base or tree.private.has_commits()
+            for tree in self._trees()
         )
 
-    def require_merged(self) -> None:
+    def require_merged(self, *, delete_ignored: bool = False) -> None:
         """Raise `RetinueError` if removing the worktree and its branch would lose work."""
-        if self._has_branch() and self._is_ahead(self.branch):
-            raise RetinueError("unmerged", f"{self.branch} is not merged. Merge or delete it.")
-        if not self.exists:
-            return
-        for name in self.nested_repositories():
-            message = f"{self._folder / name} is a repository of its own. Move or delete it."
-            raise RetinueError("unmerged", message)
-        if self._inside(*_STATUS) or self._private_git().has_commits():
-            raise RetinueError("unmerged", f"{self._folder} has changes that are not committed.")
-        if self._is_ahead(self._inside("rev-parse", "HEAD").strip()):
-            raise RetinueError("unmerged", f"{self._folder} has left its branch for an unmerged commit.")
+        if reason := next(self._reasons_to_keep(delete_ignored), None):
+            raise RetinueError("unmerged", reason)
+
+    def lasting_branches(self) -> list[str]:
+        """Return the submodules in which the branch outlasts `remove`, as the only name of its commits."""
+        return [each.path for each, tree in self._submodules().items() if tree.is_only_name(tree.base)]
 
     def remove(self) -> None:
         """Delete the worktree and its branch."""
         with lock_worktrees(self._folder.parent):
+            lasting = {f"{path}/" for path in self.lasting_branches()}
             self._discard()
-            self._private_git().discard()
-            if self._has_branch():
-                self._in_repository("branch", "--delete", "--force", self.branch)
+            for tree in (*self._submodules().values(), self._top):
+                tree.private.discard()
+                if tree.prefix not in lasting and tree.has_branch():
+                    tree.in_repository("branch", "--delete", "--force", self.branch)
+
+    def _add_submodules(self) -> None:
+        """Check out each submodule as a worktree of the user's repository for it, on the same branch name."""
+        earlier = {each.path: each for each in read_submodules(self._conversation) if each.repository}
+        found = [
+            each._replace(linked=earlier.get(each.path, each).linked) for each in self._find_submodules()
+        ]
+        if not (found or earlier):
+            return
+        # The user may no longer have one checked out in which the conversation has worked.
+        recorded = earlier | {
+            each.path: each for each in found if each.repository or each.path not in earlier
+        }
+        write_submodules(self._conversation, sorted(recorded.values()))
+        draft = str(self._folder / self._folder.name)  # Git names its own folder after this one.
+        for submodule, tree in self._submodules().items():
+            top = tree.folders.top
+            if submodule in found and top.is_dir() and top.resolve() == top and not os.listdir(top):
+                tree.in_repository("worktree", "add", "--quiet", draft, *tree.start_point())
+                top.rmdir()
+                tree.in_repository("worktree", "move", draft, str(top))
+
+    def _commit(self, trees: list[WorktreePart]) -> list[str]:
+        """Commit each submodule, and then the repository around it."""
+        message = f"{self._run.title}\n\nBy {self._run.agent}, in run {self._run.id}."
+        submodules = read_submodules(self._conversation)
+        linked = {f"{each.path}/": each.linked for each in submodules}
+        moved: dict[str, str] = {}
+        saved, marked = [], []
+        for tree in reversed(trees):
+            marked += [tree.prefix + name for name in tree.with_markers("HEAD")]
+            try:
+                saved += [_placed(name, tree) for name in tree.bring_back(is_finished=True)]
+            finally:
+                tree.commit(message, moved)
+            # One that has stayed put must not undo a merge that names another commit for it.
+            if tree.prefix and (head := tree.head()) != linked[tree.prefix]:
+                moved[tree.prefix[:-1]] = head
+        if moved:
+            now = (each._replace(linked=moved.get(each.path, each.linked)) for each in submodules)
+            write_submodules(self._conversation, now)
+        return _notes(
+            {
+                "What it left on other branches, or stashed, is in {}.": saved,
+                "These files were committed with what look like conflict markers: {}.": marked,
+                f"These submodules have its work on a {self.branch} of their own: {{}}. "
+                "After merging, run `git submodule update --recursive`.": sorted(moved),
+            }
+        )
+
+    def _notes_on_the_rest(self, trees: list[WorktreePart]) -> list[str]:
+        links = sorted(tree.prefix + name for tree in trees for name in tree.links.removed)
+        empty = [each.path for each in read_submodules(self._conversation) if not each.repository]
+        return _notes(
+            {
+                "These links lead out of its worktree or would replace a folder of yours, "
+                "so they are in no commit: {}.": links,
+                "These repositories stay in its worktree, and not on its branch: {}.": (
+                    self.nested_repositories()
+                ),
+                "These submodules were empty in its worktree: {}. For later runs to have them, run "
+                "`git submodule absorbgitdirs` and `git submodule update --recursive`.": empty,
+            }
+        )
+
+    def _reasons_to_keep(self, delete_ignored: bool) -> Iterator[str]:
+        if self._top.has_branch():
+            if self._is_ahead(self.branch, self._base):
+                yield f"{self.branch} is not merged. Merge or delete it."
+            if not self._is_ahead(self.branch) and self._top.is_only_name():
+                yield f"{self.branch} is the only name of commits that you have checked out. Make a branch."
+            if self._in_repository("branch", "--show-current").strip() == self.branch:
+                yield f"You have {self.branch} checked out."
+        for tree in (self._top, *self._submodules().values()):
+            if tree.private.has_commits():
+                yield f"Some commits are only in {tree.private.folder}. Continue the run, or delete that."
+        if not self.exists:
+            return
+        for name in self.nested_repositories():
+            yield f"{self._folder / name} is a repository that no commit covers. Move or delete it."
+        for tree in self._trees():
+            folder = tree.folders.top
+            if tree.has_changes():
+                yield f"{folder} has changes that are not committed."
+            if tree.has_nameless_commits() or (tree is self._top and self._is_ahead(tree.head(), self._base)):
+                yield f"{folder} has left its branch for an unmerged commit."
+            if not delete_ignored and (names := tree.ignored_results()):
+                advice = "Move them, or use `retinue runs prune --delete-ignored`."
+                yield f"{folder} has files that git ignores ({_listed(names)}). {advice}"
 
     def _discard(self) -> None:
         self._ready.unlink(missing_ok=True)
-        shutil.rmtree(self._folder, ignore_errors=True)
-        if self._is_registered():
-            self._in_repository("worktree", "remove", "--force", "--force", str(self._folder))
+        _remove_folder(self._folder)
+        for tree in (*self._submodules().values(), self._top):
+            tree.unregister()
 
-    def _private_git(self) -> PrivateGit:
-        git_folder = Path(self._git_variables["GIT_DIR"])
-        folders = GitFolders(self._folder, git_folder, git_folder.parents[1])
-        return PrivateGit(self._app.folders.conversation(self._folder.name), folders, self._app.environ)
+    def _trees(self) -> list[WorktreePart]:
+        """Return the working trees, each before those inside it, without what sandboxes have left there."""
+        remove_mount_points(self._conversation, self._folder)
+        return [self._top, *self._checked_out().values()]
+
+    def _checked_out(self) -> dict[Submodule, WorktreePart]:
+        return {each: tree for each, tree in self._submodules().items() if each.is_in(self._folder)}
+
+    def _submodules(self) -> dict[Submodule, WorktreePart]:
+        return {
+            each: self._tree(
+                each.folders(self._folder),
+                each.private_folder(self._conversation),
+                each.base,
+                f"{each.path}/",
+            )
+            for each in read_submodules(self._conversation)
+            if each.repository
+        }
+
+    @cached_property
+    def _top(self) -> WorktreePart:
+        common = Path(self._git_folder())
+        folders = GitFolders(self._folder, common / "worktrees" / self._folder.name, common)
+        return self._tree(folders, self._conversation, self._base, "")
+
+    def _tree(self, folders: GitFolders, private: Path, base: str, prefix: str) -> WorktreePart:
+        environ, checkout = self._app.environ, self._users_checkout()
+        return WorktreePart(
+            environ, folders, private, branch=self.branch, base=base, prefix=prefix, checkout=checkout
+        )
 
     def _find_repository(self) -> Path:
         return self._app.workspace_of(self._run).root
 
+    def _users_checkout(self) -> Path:
+        return repository_of(self._repository) or self._repository
+
+    def _find_submodules(self) -> Iterator[Submodule]:
+        return find_submodules(self._app.environ, GitFolders.at(self._users_checkout()), self._base)
+
     def _git_folder(self) -> str:
         return self._in_repository("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1]
 
-    def _is_registered(self) -> bool:
-        listed = self._in_repository("worktree", "list", "--porcelain").split("\n")
-        return f"worktree {os.path.realpath(self._folder)}" in listed
-
-    def _is_ahead(self, commit: str) -> bool:
-        return bool(self._in_repository("rev-list", "-1", commit, f"^{self._base}", "^HEAD", "--"))
-
-    def _has_branch(self) -> bool:
-        return bool(self._in_repository("for-each-ref", f"refs/heads/{self.branch}"))
-
-    def _has_identity(self) -> bool:
-        return bool(self._inside("config", "--default=", "user.email").strip())
+    def _is_ahead(self, commit: str, *others: str) -> bool:
+        """Return whether a commit's history has any that neither the user's HEAD nor `others` have."""
+        return bool(self._in_repository("rev-list", "-1", commit, "--not", "HEAD", *others, "--"))
 
     def _in_repository(self, *arguments: str) -> str:
         return git(self._app.environ, self._repository, *arguments)
 
-    def _inside(self, *arguments: str, **variables: str) -> str:
-        remove_mount_points(self._app.folders.conversation(self._folder.name), self._folder)
-        return git(self._app.environ, self._folder, *arguments, **self._git_variables, **variables)
 
-    @cached_property
-    def _git_variables(self) -> dict[str, str]:
-        """The variables that locate git's files, since a command could alter the worktree's `.git` file."""
-        common = self._git_folder()
-        return {"GIT_DIR": f"{common}/worktrees/{self._folder.name}", "GIT_WORK_TREE": str(self._folder)}
+def _placed(what: str, tree: WorktreePart) -> str:
+    return f"{what} (in the submodule {tree.prefix[:-1]})" if tree.prefix else what
+
+
+def _notes(notes: dict[str, list[str]]) -> list[str]:
+    """Fill each note with its names, and drop those that have none."""
+    return [note.format(_listed(names)) for note, names in notes.items() if names]
+
+
+def _listed(names: list[str]) -> str:
+    text = os.fsencode(", ".join(names[:_LISTED_NAMES])).decode(errors="replace")
+    return f"{text} and {len(names) - _LISTED_NAMES:,} more" if len(names) > _LISTED_NAMES else text
+
+
+def _remove_folder(folder: Path) -> None:
+    """Delete a folder, even if a command has made parts of it read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in (".", *names)):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -27,9 +27,13 @@ class Pruned(Struct):
     artifacts: int = 0
     cache_files: int = 0
     generations: int = 0
+    submodule_branches: dict[str, list[str]] = {}
+    """The submodules in which each deleted branch stays, since nothing else there leads to its commits."""
 
 
-def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> Pruned:
+def prune(
+    app: AppContext, days: float, *, everywhere: bool, dry_run: bool, delete_ignored: bool = False
+) -> Pruned:
     """Delete the conversations that ended over `days` ago, unless work or news of their end would be lost."""
     require_outside_run(app, "delete runs")
     before = datetime.now(UTC) - timedelta(days=days)
@@ -52,7 +56,8 @@ def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> P
             checkout = Checkout(app, run, run.worktree) if run.worktree and not run.is_remote else None
             if checkout:
                 app.require_here(run)
-                checkout.require_merged()
+                checkout.require_merged(delete_ignored=delete_ignored)
+            lasting = checkout.lasting_branches() if checkout else []
             if not dry_run and checkout and pruning.had_ended(app.reader, conversation, before):
                 checkout.remove()
         except RetinueError as error:
@@ -65,6 +70,8 @@ def prune(app: AppContext, days: float, *, everywhere: bool, dry_run: bool) -> P
                     shutil.rmtree(app.folders.conversation(name), ignore_errors=True)
             if checkout:
                 pruned.worktrees.append(checkout.branch)
+                if lasting:
+                    pruned.submodule_branches[checkout.branch] = lasting
     if not dry_run and app.reader.cursor():
         pruned.artifacts = pruning.delete_unused(app.ledger)
     workspace = None if everywhere else app.workspace.id

@@ -48,14 +48,19 @@ def _row(run: Run) -> list[str]:
     help=f"Keep newer runs. Default: {PRUNED_AFTER_DAYS}.",
 )
 @click.option("--all", "everywhere", is_flag=True, help="Include every workspace.")
+@click.option(
+    "--delete-ignored", is_flag=True, help="Also delete worktrees that hold files which git ignores."
+)
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @json_option
-def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
+def prune(days: float, everywhere: bool, delete_ignored: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old finished runs with their artifacts and merged worktrees, and old caches."""
     from retinue.services.history import pruning
 
     with AppContext(Path()) as app:
-        pruned = pruning.prune(app, days, everywhere=everywhere, dry_run=dry_run)
+        pruned = pruning.prune(
+            app, days, everywhere=everywhere, dry_run=dry_run, delete_ignored=delete_ignored
+        )
     if as_json:
         emit_json(pruned)
         return
@@ -68,3 +73,5 @@ def prune(days: float, everywhere: bool, dry_run: bool, as_json: bool) -> None:
     emit(f"{'Would remove' if dry_run else 'Removed'} {listed}.")
     for run, why in pruned.kept.items():
         tell(f"Kept run {short(run)}: {why}")
+    for branch, submodules in pruned.submodule_branches.items():
+        tell(f"Kept {branch} in {', '.join(submodules)}: no other branch there has its commits.")
