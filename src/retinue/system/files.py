@@ -31,7 +31,7 @@ def write_atomically(
             file.write(content)
             file.flush()
             if existing:
-                with suppress(PermissionError):
+                with suppress(OSError):  # It is EINVAL for an owner with no id in this namespace.
                     os.fchown(descriptor, existing.st_uid, existing.st_gid)
             if mode is not None:
                 os.fchmod(descriptor, mode)

@@ -178,6 +178,9 @@ class SyncWorkflow:
             self._note(
                 f"Edited and not committed, since git did not track them: {', '.join(commit_draft.left_out)}."
             )
+        if commit_draft.still_staged:
+            names = ", ".join(commit_draft.still_staged)
+            self._note(f"You had staged another version of {names}, which is still staged.")
         if not commit_draft.commit:
             self._note("There was nothing to commit.")
 
