@@ -17,7 +17,8 @@ def traced(*arguments, **options):
     def log(statement):
         with open(os.path.join(os.path.dirname(__file__), name + ".sql"), "a") as file:
             print(" ".join(statement[:80].split()), file=file)
-    connection.set_trace_callback(log)
+    if "ledger.db" in str(arguments[0]):
+        connection.set_trace_callback(log)
     return connection
 sqlite3.connect = traced
 """

@@ -140,7 +140,7 @@ def test_ledgers_are_copied_whole_into_one_and_their_runs_go_on(project, postgre
 
         counts = each.json("ledger", "copy", address)
 
-        assert [counts[name] for name in ("runs", "events", "artifacts")] == [1, len(dumps[each][1]), 1]
+        assert [counts[name] for name in ("runs", "events", "artifacts")] == [1, len(dumps[each][1]), 3]
         assert each.json("ledger", "copy", address, code=5)["error"]["code"] == "already_copied"
         assert each.json("answer", "last", "Twice?", code=1)["error"]["code"] == "ledger_moved"
     for each, (run, events, schedules) in dumps.items():

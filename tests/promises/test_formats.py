@@ -63,7 +63,8 @@ def test_its_runs_go_on(project, stored):
         "one",
     )
     project.run("ask", "hand", "More.", "--continue", runs["Edit."]["id"])
-    assert project.server.requests[-1].prompts == ["Edit.", "More."] and len(project.results) == 2
+    first, second = project.server.requests[-1].prompts
+    assert first == "Edit." and second.endswith("changed: a.txt.]\n\nMore.") and len(project.results) == 2
 
 
 def test_its_generated_output_is_traced_guarded_and_replaced(project, stored):

@@ -128,7 +128,8 @@ def test_pruning_removes_only_old_finished_conversations_and_what_only_they_use(
 
     pruned = project.json("runs", "prune", "--older-than", "0")
 
-    assert (sorted(pruned["runs"]), pruned["artifacts"], len(project.json("runs"))) == (sorted(gone), 1, 3)
+    # Their two lists of changes go, and the one content that no other run has.
+    assert (sorted(pruned["runs"]), pruned["artifacts"], len(project.json("runs"))) == (sorted(gone), 3, 3)
     assert (pruned["cache_files"], list(project.state.glob("cache/*/*"))) == (1, [])
     assert len(list(project.state.glob("locks/*"))) == 3
     project.run("cancel", waiting)

@@ -164,10 +164,11 @@ class Ledger(LedgerReader):
     def store_artifacts(self, contents: Sequence[bytes], run: str) -> list[str]:
         """Do as `store_artifact` does, for many at once."""
         named = {digest(content): content for content in contents}
+        self.artifacts.write_all(named)
         with self.change(durable=False):
             for name, content in named.items():
                 self._link_artifact(name, run, len(content))
-        self.artifacts.write_all(named)
+        self.artifacts.write_all(named)  # In case one was pruned a moment ago.
         return list(named)
 
     def _link_artifact(self, name: str, run: str, size: int) -> None:

@@ -10,13 +10,14 @@ from retinue.codegen.runner import limits
 from retinue.core.errors import RetinueError
 from retinue.system.environment import child_environment
 from retinue.system.processes import supervised
+from retinue.system.scratch import scratch_folder
 
 
 def formatted(
     files: dict[str, bytes], formatters: Mapping[str, Sequence[str]], cwd: Path, environ: Mapping[str, str]
 ) -> dict[str, bytes]:
     result = dict(files)
-    with tempfile.TemporaryDirectory(prefix="retinue-") as folder:
+    with scratch_folder() as folder:
         for extension, argv in formatters.items():
             copies = {path: Path(folder, path) for path in files if os.path.splitext(path)[1] == extension}
             try:

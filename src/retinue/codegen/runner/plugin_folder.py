@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 
 from retinue.core.errors import RetinueError
+from retinue.system.scratch import scratch_folder
 
 
 @contextmanager
 def plugin_folder(files: Mapping[str, bytes]) -> Iterator[str]:
     """Write the files to a private temporary folder, and yield its path."""
-    with TemporaryDirectory(prefix="retinue-generators-") as folder:
+    with scratch_folder() as folder:
         try:
             for name, content in files.items():
                 path = os.path.join(folder, name)
@@ -21,4 +21,4 @@ def plugin_folder(files: Mapping[str, bytes]) -> Iterator[str]:
         except OSError as error:
             message = f"Cannot copy the generators to a temporary folder: {error.strerror}."
             raise RetinueError("os_error", message) from error
-        yield os.path.realpath(folder)
+        yield str(folder)

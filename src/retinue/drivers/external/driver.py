@@ -20,8 +20,8 @@ from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.setup import ProgramSetup
 from retinue.drivers.external.turn import perform_turn, wire_prompt
-from retinue.sandbox.scratch import scratch_folder
 from retinue.system.programs import find_program
+from retinue.system.scratch import scratch_folder
 
 OWN_MODEL = "default"
 """The name for whichever model the program's own settings choose."""

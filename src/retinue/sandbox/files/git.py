@@ -11,8 +11,8 @@ from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import follow_git_file, repository_of
 from retinue.sandbox.files.redaction import read_settings
 from retinue.sandbox.scope import SandboxScope
-from retinue.sandbox.scratch import scratch_folder
 from retinue.system.git import run_git
+from retinue.system.scratch import scratch_folder
 
 
 class GitFolders(NamedTuple):

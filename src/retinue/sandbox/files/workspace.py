@@ -17,7 +17,7 @@ from retinue.sandbox.files.submodules import read_submodules
 from retinue.sandbox.helper.protocol import PRIVATE, READ, Mounts, above
 from retinue.sandbox.hints import WITHOUT_NAMESPACES
 from retinue.sandbox.scope import SandboxScope
-from retinue.sandbox.scratch import scratch_folder
+from retinue.system.scratch import scratch_folder
 
 
 class SandboxFiles:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.sandbox.scratch import scratch_folder
+from retinue.system.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from retinue.services.context.worktree_part import GitCommand

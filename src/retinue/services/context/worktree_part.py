@@ -11,9 +11,9 @@ from retinue.core.limits import MIB
 from retinue.sandbox.files.git import GitFolders
 from retinue.sandbox.files.merging import MergeState
 from retinue.sandbox.files.private_git import PrivateGit
-from retinue.sandbox.scratch import scratch_folder
 from retinue.services.context.outward_links import USERS_REFS, OutwardLinks
 from retinue.system.git import run_git
+from retinue.system.scratch import scratch_folder
 
 SUBMODULE_MODE = "160000"
 _DIFF = (

@@ -119,7 +119,9 @@ class Checkout:
     def patch(self) -> bytes:
         """Return a patch of everything that differs from the base commit, whether committed or not."""
         if self.exists:
-            trees, linked = self._trees(), {each.path: each.linked for each in self._checked_out()}
+            # The run may be live, and its sandbox would lose a mount whose mount point is removed.
+            trees = [self._top, *self._checked_out().values()]
+            linked = {each.path: each.linked for each in self._checked_out()}
             parts = [tree.patch(linked) for tree in trees]
         else:
             trees = [self._top, *self._submodules().values()]

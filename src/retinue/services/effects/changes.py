@@ -74,9 +74,9 @@ class CallSnapshots:
 def recover_changes(journal: Journal) -> None:
     """Record what the run's open calls had changed when its process died."""
     if any(not intent.effect.harmless for intent in journal.intents.values()):
-        from retinue.services.snapshots.tree import WorkingTree
+        from retinue.services.snapshots.tree import TrackedTree
 
-        WorkingTree(journal.app, scope_of(journal.app, journal.run)).recover()
+        TrackedTree(journal.app, scope_of(journal.app, journal.run)).recover()
 
 
 def _may_change_anything(journal: Journal, action: Action) -> bool:

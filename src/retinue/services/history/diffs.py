@@ -13,7 +13,7 @@ from retinue.core.runs.run import Run, State, short
 from retinue.services.context.app import AppContext
 from retinue.services.history.patches import patches_of
 from retinue.services.history.steps import steps_of
-from retinue.services.snapshots.changes import Change
+from retinue.services.snapshots.changes import PathChange
 from retinue.system.terminal import visible_line
 
 
@@ -31,7 +31,7 @@ def diffs_of(app: AppContext, run: Run, limit: int) -> list[Diff]:
         with suppress(RetinueError):
             text = worktree_diff(app, run)
             return [Diff(run.worktree.branch, text)] if text else []
-    net: dict[bytes, Change] = {}
+    net: dict[bytes, PathChange] = {}
     for change in (change for step in steps_of(app, [run]) if not step.is_undo for change in step.changes):
         net[change.path] = replace(net.get(change.path, change), after=change.after)
     changes = [

@@ -3,15 +3,14 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
 from retinue.services.history.steps import Contents
-from retinue.services.snapshots.changes import Change, Version
+from retinue.services.snapshots.changes import PathChange, PathVersion
 from retinue.system.git import run_git
+from retinue.system.scratch import scratch_folder
 
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": "."}
 
@@ -22,7 +21,7 @@ class Patch(NamedTuple):
     """A sentence on each change that the diff cannot show."""
 
 
-def patches_of(app: AppContext, run: Run, groups: Sequence[Sequence[Change]]) -> list[Patch]:
+def patches_of(app: AppContext, run: Run, groups: Sequence[Sequence[PathChange]]) -> list[Patch]:
     """Return a patch for each group of a run's changes."""
     if not groups:
         return []
@@ -44,17 +43,17 @@ def patches_of(app: AppContext, run: Run, groups: Sequence[Sequence[Change]]) ->
         "--binary",
         "--find-renames",
     ]
-    with TemporaryDirectory(prefix="retinue-") as name:
+    with scratch_folder() as folder:
         environ = {"PATH": app.environ.get("PATH", os.defpath)}
-        run_git(environ, Path(name), ["init", "--bare", "--template="], _NO_SETTINGS)
-        run_git(environ, Path(name), ["fast-import", "--quiet"], _NO_SETTINGS, given=b"".join(commands))
-        output = run_git(environ, Path(name), [*log, "--"], _NO_SETTINGS, given=branches.encode())
+        run_git(environ, folder, ["init", "--bare", "--template="], _NO_SETTINGS)
+        run_git(environ, folder, ["fast-import", "--quiet"], _NO_SETTINGS, given=b"".join(commands))
+        output = run_git(environ, folder, [*log, "--"], _NO_SETTINGS, given=branches.encode())
     diffs = [diff.lstrip(b"\n") for diff in output.split(separator.encode())[1:]]
     return [Patch(*each) for each in zip(diffs, notes, strict=True)]
 
 
 def _add_changes(
-    contents: Contents, changes: Sequence[Change], sides: Sequence[list[bytes]]
+    contents: Contents, changes: Sequence[PathChange], sides: Sequence[list[bytes]]
 ) -> Iterator[str]:
     """Add each file's two versions to the two sides, and yield a note on each change that is left out."""
     around = {change.path.rpartition(b"/")[0] for change in changes}
@@ -73,7 +72,7 @@ def _add_changes(
                 side += [_file_command(change.path, version, text or b"")] if version else []
 
 
-def _file_command(path: bytes, version: Version, content: bytes) -> bytes:
+def _file_command(path: bytes, version: PathVersion, content: bytes) -> bytes:
     mode = b"120000" if not version.is_file else b"755" if version.mode & stat.S_IXUSR else b"644"
     quoted = b"".join(b"\\%03o" % byte for byte in path)
     return b'M %b inline "%b"\ndata %d\n%b\n' % (mode, quoted, len(content), content)

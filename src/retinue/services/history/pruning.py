@@ -13,6 +13,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.diffs import is_patch_behind
+from retinue.services.snapshots.baseline import prune_baselines
 
 _CACHES = ("generated", "prices", "search")
 
@@ -74,6 +75,7 @@ def prune(
                     pruned.submodule_branches[checkout.branch] = lasting
     if not dry_run and app.reader.cursor():
         pruned.artifacts = pruning.delete_unused(app.ledger)
+        prune_baselines(app, before, everywhere=everywhere)
     workspace = None if everywhere else app.workspace.id
     pruned.generations = registry.count_generations(app.reader, workspace, before)
     if pruned.generations and not dry_run:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from retinue.services.history.reversal import Reversal
-from retinue.services.snapshots.changes import Version
+from retinue.services.snapshots.changes import PathVersion
 from retinue.services.snapshots.omissions import is_cache
 from retinue.system.files import sync_folder, temporary_path, write_atomically
 
@@ -37,7 +37,7 @@ def restore(root: Path, reversal: Reversal) -> None:
     )
 
 
-def _remove(path: Path, version: Version) -> None:
+def _remove(path: Path, version: PathVersion) -> None:
     if not version.is_folder:
         path.unlink()
         return
@@ -46,7 +46,7 @@ def _remove(path: Path, version: Version) -> None:
     path.rmdir()
 
 
-def _write(path: Path, version: Version, content: bytes) -> None:
+def _write(path: Path, version: PathVersion, content: bytes) -> None:
     if version.is_file:
         write_atomically(path, content, writer=_WRITER, mode=stat.S_IMODE(version.mode))
         return

@@ -6,24 +6,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError
 from retinue.services.context.app import AppContext
-from retinue.services.history.steps import Contents, Step
+from retinue.services.history.steps import ChangeStep, Contents
 from retinue.services.snapshots.baseline import Omission
-from retinue.services.snapshots.changes import Change, Version
+from retinue.services.snapshots.changes import PathChange, PathVersion
 from retinue.services.snapshots.limits import SNAPSHOT_FILE_BYTES
 from retinue.services.snapshots.omissions import is_cache
 from retinue.services.snapshots.scanner import read_entry
 from retinue.system.files import opened_beneath
 from retinue.system.git import git_bytes
+from retinue.system.scratch import scratch_folder
 
 _CHANGED = "it has changed since"
-_NEW_FOLDER = Version(stat.S_IFDIR | 0o755)
+_NEW_FOLDER = PathVersion(stat.S_IFDIR | 0o755)
 
 
 class _KeptError(Exception):
@@ -38,7 +38,7 @@ class Reversal:
         self._root = root
         self._contents = contents
         self._merges = merges
-        self.changes: dict[bytes, Change] = {}
+        self.changes: dict[bytes, PathChange] = {}
         """For each path to change, how it is now and what it is to become."""
         self.kept: dict[str, str] = {}
         """Why each path that is not restored stays as it is."""
@@ -47,11 +47,11 @@ class Reversal:
         self._known: dict[str, bytes] = {}
         """The content of the present files and of their targets, by digest."""
 
-    def content(self, version: Version) -> bytes:
+    def content(self, version: PathVersion) -> bytes:
         return self._known[version.digest]
 
-    def plan(self, steps: Sequence[Step]) -> None:
-        chains: dict[bytes, list[tuple[Change, bool]]] = defaultdict(list)
+    def plan(self, steps: Sequence[ChangeStep]) -> None:
+        chains: dict[bytes, list[tuple[PathChange, bool]]] = defaultdict(list)
         for step in steps:
             for change in step.changes:
                 chains[change.path].append((change, step.is_certain))
@@ -62,7 +62,7 @@ class Reversal:
             present, first = self._look(path), chain[0][0]
             try:
                 if not _is_same(present, target := self._target(path, present, chain)):
-                    self.changes[path] = Change(path, present, self._restorable(path, present, target))
+                    self.changes[path] = PathChange(path, present, self._restorable(path, present, target))
             except _KeptError as error:
                 self.kept[first.name] = str(error)
                 if first.before and first.before.size and not present:
@@ -75,8 +75,8 @@ class Reversal:
         self._provide_folders()
 
     def _target(
-        self, path: bytes, version: Version | None, chain: list[tuple[Change, bool]]
-    ) -> Version | None:
+        self, path: bytes, version: PathVersion | None, chain: list[tuple[PathChange, bool]]
+    ) -> PathVersion | None:
         """Go back through a path's changes: exactly for as long as they match, and then by merging."""
         rest = list(chain)
         while rest:
@@ -95,7 +95,7 @@ class Reversal:
                 version = self._merged(path, version, change)
         return version
 
-    def _merged(self, path: bytes, ours: Version | None, change: Change) -> Version | None:
+    def _merged(self, path: bytes, ours: PathVersion | None, change: PathChange) -> PathVersion | None:
         """Take one change back out of a version that has later edits too."""
         base, theirs = change.after, change.before
         if _is_same(ours, base) or _is_same(ours, theirs):
@@ -106,7 +106,7 @@ class Reversal:
             raise _KeptError(_CHANGED)
         mode = theirs.mode if ours.mode == base.mode else ours.mode
         if ours.is_folder and base.is_folder and theirs.is_folder:
-            return Version(mode)
+            return PathVersion(mode)
         if not (ours.is_file and base.is_file and theirs.is_file):
             raise _KeptError(_CHANGED)
         if base.digest in (ours.digest, theirs.digest):
@@ -114,21 +114,23 @@ class Reversal:
         texts = [self._content_of(path, version) for version in (ours, base, theirs)]
         merged = self._merge_texts(*(_required(text, _CHANGED) for text in texts))
         self._known[name := digest(merged)] = merged
-        return Version(mode, name, size=len(merged))
+        return PathVersion(mode, name, size=len(merged))
 
     def _merge_texts(self, *texts: bytes) -> bytes:
-        with TemporaryDirectory(prefix="retinue-") as folder:
+        with scratch_folder() as folder:
             names = [str(number) for number in range(len(texts))]
             for name, text in zip(names, texts, strict=True):
-                Path(folder, name).write_bytes(text)
+                (folder / name).write_bytes(text)
             try:
-                return git_bytes(self._app.environ, Path(folder), "merge-file", "--stdout", "--quiet", *names)
+                return git_bytes(self._app.environ, folder, "merge-file", "--stdout", "--quiet", *names)
             except RetinueError:
                 raise _KeptError("a later edit touches the same part of it") from None
 
-    def _restorable(self, path: bytes, present: Version | None, target: Version | None) -> Version | None:
+    def _restorable(
+        self, path: bytes, present: PathVersion | None, target: PathVersion | None
+    ) -> PathVersion | None:
         """Return the target, having checked that its content is there, and that nothing would be lost."""
-        if omission := Change(path, target, present).omission:
+        if omission := PathChange(path, target, present).omission:
             raise _KeptError(omission)
         if not target or target.is_folder:
             return target
@@ -138,18 +140,18 @@ class Reversal:
             return target
         return replace(target, mode=present.mode if present and present.is_file else stat.S_IFREG | 0o644)
 
-    def _content_of(self, path: bytes, version: Version) -> bytes | None:
+    def _content_of(self, path: bytes, version: PathVersion) -> bytes | None:
         return (
             self._known[version.digest] if version.digest in self._known else self._contents.of(path, version)
         )
 
-    def _look(self, path: bytes) -> Version | None:
+    def _look(self, path: bytes) -> PathVersion | None:
         """Return what is at a path now. Behind a link there is nothing."""
         folder, _, name = path.rpartition(b"/")
         try:
             with opened_beneath(self._root, os.fsdecode(folder)) as opened:
                 status = os.lstat(name, dir_fd=opened)
-                version = Version(status.st_mode)
+                version = PathVersion(status.st_mode)
                 if version.is_folder:
                     return version
                 if not (version.is_file or stat.S_ISLNK(version.mode)):
@@ -158,7 +160,7 @@ class Reversal:
                     return replace(version, omitted=Omission.LARGE.name)
                 content = read_entry(name, opened, version.mode)
         except PermissionError:
-            return Version(0, omitted=Omission.UNREADABLE.name)
+            return PathVersion(0, omitted=Omission.UNREADABLE.name)
         except (FileNotFoundError, NotADirectoryError):
             return None
         self._known[identity := digest(content)] = content
@@ -210,32 +212,32 @@ class Reversal:
                     break
                 if not final:
                     present = planned.before if planned else None
-                    self.changes[folder] = Change(
+                    self.changes[folder] = PathChange(
                         folder, present, present if present and present.is_folder else _NEW_FOLDER
                     )
 
 
-def _is_same(one: Version | None, other: Version | None) -> bool:
+def _is_same(one: PathVersion | None, other: PathVersion | None) -> bool:
     if not (one and other) or one.omitted or other.omitted:
         return one == other
     is_same_kind = one.mode == other.mode if one.mode and other.mode else one.is_file and other.is_file
     return is_same_kind and one.digest == other.digest
 
 
-def _is_half_made(version: Version | None, change: Change) -> bool:
+def _is_half_made(version: PathVersion | None, change: PathChange) -> bool:
     kinds = {each.is_folder for each in change.versions}
     if version is None:
         return len(kinds) == 2
     return version.is_folder and bool(change.after and change.after.is_folder)
 
 
-def _removes_folder(change: Change) -> bool:
+def _removes_folder(change: PathChange) -> bool:
     return bool(change.before and change.before.is_folder) and not (change.after and change.after.is_folder)
 
 
-def _joined(changes: Sequence[Change]) -> list[Change]:
+def _joined(changes: Sequence[PathChange]) -> list[PathChange]:
     """Return the changes, with those that nothing else came between as one."""
-    joined: list[Change] = []
+    joined: list[PathChange] = []
     for change in changes:
         if joined and _is_same(joined[-1].after, change.before):
             joined[-1] = replace(joined[-1], after=change.after)

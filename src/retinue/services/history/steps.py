@@ -16,12 +16,12 @@ from retinue.core.ports.tools import GENERATE
 from retinue.core.runs import events
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
-from retinue.services.snapshots.changes import Change, Version, changes_in
+from retinue.services.snapshots.changes import PathChange, PathVersion, changes_in
 from retinue.services.snapshots.sealing import Sealer
 from retinue.system.files import current_digest
 
 
-class Step(Struct, kw_only=True):
+class ChangeStep(Struct, kw_only=True):
     """The changes of one call, or of one undo."""
 
     run: str
@@ -29,7 +29,7 @@ class Step(Struct, kw_only=True):
     """The number of its first event."""
     at: datetime
     summary: str
-    changes: list[Change]
+    changes: list[PathChange]
     is_undo: bool = False
     is_certain: bool = True
     """Whether the changes are known to have been made. An undo and a generation record theirs beforehand."""
@@ -37,9 +37,9 @@ class Step(Struct, kw_only=True):
     """The folder that the files were generated into, if they were."""
 
 
-def steps_of(app: AppContext, runs: Iterable[Run]) -> list[Step]:
+def steps_of(app: AppContext, runs: Iterable[Run]) -> list[ChangeStep]:
     """Return the steps of these runs and of their descendants, oldest first."""
-    steps: list[Step] = []
+    steps: list[ChangeStep] = []
     for run in runs:
         steps += steps_of(app, app.reader.children(run.id))
         steps += _own_steps(app, list(app.reader.events(run.id)))
@@ -54,7 +54,7 @@ class Contents:
         self._run = run
         self._sealer = Sealer(app)
 
-    def of(self, path: bytes, version: Version) -> bytes | None:
+    def of(self, path: bytes, version: PathVersion) -> bytes | None:
         """Return a version's content, or None if it cannot be had. A damaged artifact is an error."""
         if not version.artifact:
             return self._unrecorded(path, version)
@@ -65,14 +65,14 @@ class Contents:
         candidates = (stored, self._app.secrets.restore_in_file(stored))
         return next((each for each in candidates if digest(each) == version.digest), None)
 
-    def to_show(self, path: bytes, version: Version) -> bytes | None:
+    def to_show(self, path: bytes, version: PathVersion) -> bytes | None:
         """Return a version's content with keys hidden, or None if it is secret or cannot be had."""
         if version.is_sealed or version.omitted or is_secret(os.fsdecode(path)):
             return None
         content = self._app.reader.artifact(version.artifact) if version.artifact else self.of(path, version)
         return None if content is None else self._app.secrets.hide_in_file(content)
 
-    def _unrecorded(self, path: bytes, version: Version) -> bytes | None:
+    def _unrecorded(self, path: bytes, version: PathVersion) -> bytes | None:
         """Look for what a call wrote without a snapshot: in the file itself, or in a later backup of it."""
         if version.digest:
             with suppress(OSError, RetinueError):
@@ -87,16 +87,16 @@ class Contents:
         return None
 
 
-def _own_steps(app: AppContext, history: Sequence[events.Event]) -> list[Step]:
+def _own_steps(app: AppContext, history: Sequence[events.Event]) -> list[ChangeStep]:
     snapshots = {event.fact.call for event in history if isinstance(event.fact, events.SnapshotTaken)}
     intents: dict[str, events.CallStarted] = {}
     summaries = {UNDO: "undo"}
-    steps: list[Step] = []
+    steps: list[ChangeStep] = []
     listed: list[events.Event] = []
 
-    def add(first: events.Event, call: str, changes: list[Change]) -> Step:
+    def add(first: events.Event, call: str, changes: list[PathChange]) -> ChangeStep:
         summary = summaries.get(call, "outside its calls")
-        steps.append(Step(run=first.run, seq=first.seq, at=first.at, summary=summary, changes=changes))
+        steps.append(ChangeStep(run=first.run, seq=first.seq, at=first.at, summary=summary, changes=changes))
         return steps[-1]
 
     for event in history:
@@ -125,10 +125,12 @@ def _own_steps(app: AppContext, history: Sequence[events.Event]) -> list[Step]:
     return steps
 
 
-def _unsnapshotted(change: FileChange, backup: str | None) -> Change:
+def _unsnapshotted(change: FileChange, backup: str | None) -> PathChange:
     """Return a change that only digests record, as those of `generate` and all of format 1."""
-    before = Version(0, change.before, backup) if change.before else None
-    return Change(os.fsencode(change.path), before, Version(0, change.after) if change.after else None)
+    before = PathVersion(0, change.before, backup) if change.before else None
+    return PathChange(
+        os.fsencode(change.path), before, PathVersion(0, change.after) if change.after else None
+    )
 
 
 def _output_of(path: str, under_way: Iterable[Effect]) -> str | None:

@@ -18,10 +18,10 @@ from retinue.services.context.sandboxes import scope_of
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.restoring import restore
 from retinue.services.history.reversal import Reversal
-from retinue.services.history.steps import Contents, Step, steps_of
+from retinue.services.history.steps import ChangeStep, Contents, steps_of
 from retinue.services.snapshots import limits
-from retinue.services.snapshots.changes import Change, SnapshotWriter, Version
-from retinue.services.snapshots.tree import WorkingTree
+from retinue.services.snapshots.changes import PathChange, PathVersion, SnapshotWriter
+from retinue.services.snapshots.tree import TrackedTree
 
 
 class Undone(Struct, frozen=True, omit_defaults=True):
@@ -55,7 +55,7 @@ def rewind(app: AppContext, run: Run, step: int) -> Undone:
     later = conversation[[each.id for each in conversation].index(run.id) :]
     moment = history[step - 1].at if step else run.created
 
-    def select(steps: list[Step]) -> list[Step]:
+    def select(steps: list[ChangeStep]) -> list[ChangeStep]:
         return [each for each in steps if (step < each.seq if each.run == run.id else moment < each.at)]
 
     following = (each.fact for each in history[max(step - 1, 0) :] if isinstance(each.fact, CallStarted))
@@ -67,7 +67,7 @@ def rewind(app: AppContext, run: Run, step: int) -> Undone:
 def redo(app: AppContext, run: Run) -> Undone:
     """Take back a run's last undo or rewind."""
 
-    def select(steps: list[Step]) -> list[Step]:
+    def select(steps: list[ChangeStep]) -> list[ChangeStep]:
         undos = [step for step in steps if step.is_undo and step.run == run.id]
         if not undos:
             raise ConflictError("wrong_state", f"Run {short(run.id)} has not been undone.")
@@ -82,7 +82,7 @@ def _take_back(
     app: AppContext,
     run: Run,
     runs: Sequence[Run],
-    select: Callable[[list[Step]], list[Step]],
+    select: Callable[[list[ChangeStep]], list[ChangeStep]],
     news: str,
     *,
     merges: bool = True,
@@ -122,7 +122,7 @@ def _claimed(app: AppContext, run: Run, runs: Sequence[Run]) -> Claim:
 
 @contextmanager
 def _turn(app: AppContext, run: Run) -> Iterator[None]:
-    tree = WorkingTree(app, scope_of(app, run))
+    tree = TrackedTree(app, scope_of(app, run))
     if not tree.lock(limits.UNDO_WAIT_SECONDS):
         raise ConflictError("busy", "Another run is changing this folder.", "Wait for it, or cancel it.")
     try:
@@ -136,13 +136,13 @@ def _record_plan(app: AppContext, claim: Claim, reversal: Reversal) -> None:
     """Store what is about to be replaced, so that this can be finished after a crash, or taken back."""
     writer = SnapshotWriter(app, claim.run)
 
-    def stored(path: bytes, version: Version | None) -> Version | None:
+    def stored(path: bytes, version: PathVersion | None) -> PathVersion | None:
         if not version or version.is_folder:
             return version
         return writer.version(path, version.mode, reversal.content(version))
 
     changes = [
-        Change(path, stored(path, change.before), stored(path, change.after))
+        PathChange(path, stored(path, change.before), stored(path, change.after))
         for path, change in sorted(reversal.changes.items())
     ]
     app.ledger.record(claim, writer.finish(UNDO, changes))
@@ -156,7 +156,7 @@ def _update_branch(app: AppContext, run: Run) -> None:
             Checkout(app, run, run.worktree).commit()
 
 
-def _names(changes: Sequence[Change]) -> tuple[str, ...]:
+def _names(changes: Sequence[PathChange]) -> tuple[str, ...]:
     """Return the changed paths as they are shown, without the folders around any other."""
     around = {change.path.rpartition(b"/")[0] for change in changes}
     shown = (change for change in changes if not (change.name.endswith("/") and change.path in around))

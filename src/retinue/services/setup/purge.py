@@ -18,9 +18,11 @@ from retinue.system.process_info import is_alive
 _TEMPORARY = r"\.retinue-\w+\.tmp"
 # The names that are Retinue's in each folder
 _STATE = {
-    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host",
+    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host"
+    r"|snapshot\.key",
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
+    "baselines": r"[0-9a-f]{16}\.(db(-wal|-shm)?|lock)",
     "clones": r"[0-9a-f]{16}",
     "conversations": r"[0-9a-f]{16}",
     "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",

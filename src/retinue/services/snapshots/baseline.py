@@ -60,7 +60,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     omitted: Omission | None = None
 
 
-class Listing(Struct, array_like=True, gc=False):
+class FolderListing(Struct, array_like=True, gc=False):
     """One folder's entries, with what shows whether they still hold. Zero never matches."""
 
     changed: int = 0
@@ -90,10 +90,10 @@ class Header(Struct):
     alive_at: float = 0.0
 
 
-_LISTING = msgspec.msgpack.Decoder(Listing)
+_LISTING = msgspec.msgpack.Decoder(FolderListing)
 
 
-class Baseline:
+class TreeBaseline:
     """Only the holder of the lock uses it. Changes last once they are committed."""
 
     def __init__(self, app: AppContext, root: Path) -> None:
@@ -106,7 +106,7 @@ class Baseline:
         self._lock: Lock | None = None
         self._sealer = Sealer(app)
         self._connection: sqlite3.Connection | None = None
-        self._listings: dict[bytes, Listing] = {}
+        self._listings: dict[bytes, FolderListing] = {}
         self._is_loaded = False
         self._dirty: set[bytes] = set()
         self._superseded: list[tuple[bytes, bytes]] = []
@@ -147,7 +147,7 @@ class Baseline:
         self._connection, self.header.generation = None, -1
         self._dirty, self._superseded = set(), []
 
-    def load(self) -> dict[bytes, Listing]:
+    def load(self) -> dict[bytes, FolderListing]:
         """Return every listing, by its folder. The root's is empty, and any other ends in a slash."""
         if not self._is_loaded:
             rows = self._execute("SELECT folder, body FROM listings")
@@ -155,12 +155,12 @@ class Baseline:
             self._is_loaded = True
         return self._listings
 
-    def listing(self, folder: bytes) -> Listing:
+    def listing(self, folder: bytes) -> FolderListing:
         if folder not in self._listings:
             rows = (
                 [] if self._is_loaded else self._execute("SELECT body FROM listings WHERE folder = ?", folder)
             )
-            self._listings[folder] = _LISTING.decode(rows[0][0]) if rows else Listing()
+            self._listings[folder] = _LISTING.decode(rows[0][0]) if rows else FolderListing()
         return self._listings[folder]
 
     def mark_changed(self, folder: bytes) -> None:
@@ -192,7 +192,7 @@ class Baseline:
             if not entry or entry.blob != blob or entry.in_git:
                 self._write("DELETE FROM contents WHERE path = ? AND blob = ?", path, blob)
         for folder in self._dirty:
-            if (listing := self._listings[folder]) == Listing():
+            if (listing := self._listings[folder]) == FolderListing():
                 self._write("DELETE FROM listings WHERE folder = ?", folder)
             else:
                 self._write("REPLACE INTO listings VALUES (?, ?)", folder, msgspec.msgpack.encode(listing))
@@ -242,7 +242,7 @@ class Baseline:
 def prune_baselines(app: AppContext, before: datetime, *, everywhere: bool) -> None:
     """Delete the baselines whose folders are gone, or that no run has used since `before`."""
     for root in _roots(app.folders.state / _FOLDER):
-        baseline, is_gone = Baseline(app, root), not root.exists()
+        baseline, is_gone = TreeBaseline(app, root), not root.exists()
         with closing(baseline):
             if not (is_gone or everywhere or root == app.workspace.root) or not baseline.lock():
                 continue

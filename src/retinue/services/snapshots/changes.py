@@ -19,7 +19,7 @@ from retinue.services.snapshots.sealing import Sealer
 from retinue.tools.text import printable_name
 
 
-class Version(Struct, frozen=True, array_like=True):
+class PathVersion(Struct, frozen=True, array_like=True):
     """A file, link or folder at one moment."""
 
     mode: int
@@ -41,14 +41,14 @@ class Version(Struct, frozen=True, array_like=True):
         return not self.mode or stat.S_ISREG(self.mode)
 
 
-class Change(Struct, frozen=True, array_like=True):
+class PathChange(Struct, frozen=True, array_like=True):
     path: bytes
     """Relative to the folder that the run works in."""
-    before: Version | None
-    after: Version | None
+    before: PathVersion | None
+    after: PathVersion | None
 
     @property
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[PathVersion]:
         return [version for version in (self.before, self.after) if version]
 
     @property
@@ -72,16 +72,18 @@ class SnapshotWriter:
         self._batch: list[bytes] = []
         self._size = 0
 
-    def version(self, path: bytes, mode: int, content: bytes) -> Version:
+    def version(self, path: bytes, mode: int, content: bytes) -> PathVersion:
         is_sealed, name = self._sealer.is_needed(path, content), digest(content)
         self._batch.append(self._sealer.seal(content) if is_sealed else content)
-        version = Version(mode, name, digest(self._batch[-1]) if is_sealed else name, is_sealed, len(content))
+        version = PathVersion(
+            mode, name, digest(self._batch[-1]) if is_sealed else name, is_sealed, len(content)
+        )
         self._size += len(content)
         if self._size > limits.BATCH_BYTES:
             self._flush()
         return version
 
-    def finish(self, call: str, changes: Sequence[Change]) -> SnapshotTaken:
+    def finish(self, call: str, changes: Sequence[PathChange]) -> SnapshotTaken:
         """Store the list of changes, and return the event that refers to it."""
         self._batch.append(listed := msgspec.msgpack.encode(changes))
         self._flush()
@@ -94,7 +96,7 @@ class SnapshotWriter:
         self._batch, self._size = [], 0
 
 
-def file_events(call: str, changes: Iterable[Change]) -> Iterator[Fact]:
+def file_events(call: str, changes: Iterable[PathChange]) -> Iterator[Fact]:
     """Yield an event for each of the first files that a call changed."""
     for change in islice(_of_files(changes), LISTED_CHANGES):
         before, after = (
@@ -105,9 +107,9 @@ def file_events(call: str, changes: Iterable[Change]) -> Iterator[Fact]:
         yield FileChanged(FileChange(change.name, *digests), backup, call)
 
 
-def changes_in(app: AppContext, snapshot: SnapshotTaken) -> list[Change]:
-    return msgspec.msgpack.decode(app.reader.artifact(snapshot.artifact), type=list[Change])
+def changes_in(app: AppContext, snapshot: SnapshotTaken) -> list[PathChange]:
+    return msgspec.msgpack.decode(app.reader.artifact(snapshot.artifact), type=list[PathChange])
 
 
-def _of_files(changes: Iterable[Change]) -> Iterator[Change]:
+def _of_files(changes: Iterable[PathChange]) -> Iterator[PathChange]:
     return (each for each in changes if not (each.omission or each.name.endswith("/")))

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import RetinueError
 from retinue.services.snapshots import limits
-from retinue.services.snapshots.baseline import Baseline, Entry, Listing, Omission
+from retinue.services.snapshots.baseline import Entry, FolderListing, Omission, TreeBaseline
 from retinue.services.snapshots.omissions import Omissions
 from retinue.services.snapshots.repository import GitObjects, blob_of
 from retinue.system.folder_watch import FolderWatch
@@ -29,7 +29,7 @@ _SLASH = ord("/")
 _BY_NAME = (Omission.IGNORED, Omission.CACHE)
 
 
-class Difference(NamedTuple):
+class EntryChange(NamedTuple):
     path: bytes
     before: Entry | None
     after: Entry | None
@@ -43,14 +43,14 @@ class Scanner:
 
     def __init__(
         self,
-        baseline: Baseline,
+        baseline: TreeBaseline,
         git: GitObjects,
         omissions: Omissions,
         watch: FolderWatch | None,
         *,
         is_after: bool,
     ) -> None:
-        self.differences: list[Difference] = []
+        self.differences: list[EntryChange] = []
         self.omitted_folders: list[bytes] = []
         self._baseline = baseline
         self._git = git
@@ -167,7 +167,7 @@ class Scanner:
         self,
         folder: bytes,
         opened: int,
-        listing: Listing,
+        listing: FolderListing,
         statuses: dict[bytes, os.stat_result],
         *,
         judges: bool,
@@ -255,7 +255,7 @@ class Scanner:
         while gone:
             path, before, after = gone.pop()
             if _differs(before, after):
-                self.differences.append(Difference(path, before, after))
+                self.differences.append(EntryChange(path, before, after))
             if before and before.blob and not before.in_git and not (after and after.blob == before.blob):
                 self._baseline.drop_content(path, before)
             if _is_scanned(before) and not _is_scanned(after):

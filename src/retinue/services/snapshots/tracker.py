@@ -15,8 +15,8 @@ from retinue.sandbox.scope import SandboxScope
 from retinue.services.context.journal import Journal
 from retinue.services.snapshots import limits
 from retinue.services.snapshots.baseline import Entry, Omission, OpenCall
-from retinue.services.snapshots.scanner import Difference
-from retinue.services.snapshots.tree import WorkingTree
+from retinue.services.snapshots.scanner import EntryChange
+from retinue.services.snapshots.tree import TrackedTree
 from retinue.system.folder_watch import FolderWatch
 from retinue.tools.text import list_names
 
@@ -28,7 +28,7 @@ class ChangeTracker:
         """`journal` is that of the run at the top."""
         self._journal = journal
         self._watch = FolderWatch()
-        self._tree = WorkingTree(journal.app, scope, self._watch)
+        self._tree = TrackedTree(journal.app, scope, self._watch)
         self._baseline = self._tree.baseline
         self._open: dict[OpenCall, Journal] = {}
         self._beginning = asyncio.Lock()
@@ -161,7 +161,7 @@ class ChangeTracker:
                 self._heartbeat = None
             self._baseline.unlock()
 
-    def _note_unexplained(self, differences: Iterable[Difference]) -> None:
+    def _note_unexplained(self, differences: Iterable[EntryChange]) -> None:
         spared = tuple(folder + b"/" for folder in self._spared)
         for path, before, after in differences:
             entries = [entry for entry in (before, after) if entry]
@@ -177,7 +177,7 @@ class ChangeTracker:
             if omissions.has_changed(folder, self._first_scan, spared)
         )
         if facts := self._tree.events(
-            self._journal.run.id, "", [Difference(each, entry, entry) for each in changed]
+            self._journal.run.id, "", [EntryChange(each, entry, entry) for each in changed]
         ):
             self._journal.record(*facts)
 

@@ -8,22 +8,22 @@ from retinue.core.runs.events import Fact, SnapshotTaken
 from retinue.sandbox.scope import SandboxScope
 from retinue.services.context.app import AppContext
 from retinue.services.snapshots import limits
-from retinue.services.snapshots.baseline import Baseline, Entry, Omission, OpenCall
-from retinue.services.snapshots.changes import Change, SnapshotWriter, Version, file_events
+from retinue.services.snapshots.baseline import Entry, Omission, OpenCall, TreeBaseline
+from retinue.services.snapshots.changes import PathChange, PathVersion, SnapshotWriter, file_events
 from retinue.services.snapshots.omissions import Omissions
 from retinue.services.snapshots.repository import GitObjects
-from retinue.services.snapshots.scanner import Difference, Scanner
+from retinue.services.snapshots.scanner import EntryChange, Scanner
 from retinue.system.folder_watch import FolderWatch
 
 _MISSED_BEATS = 3
 
 
-class WorkingTree:
+class TrackedTree:
     def __init__(self, app: AppContext, scope: SandboxScope, watch: FolderWatch | None = None) -> None:
         self._app = app
         self._watch = watch
         self._git = GitObjects(scope)
-        self.baseline = Baseline(app, scope.root)
+        self.baseline = TreeBaseline(app, scope.root)
         self.omissions = Omissions(scope.root, scope.private, self._git)
 
     def lock(self, seconds: float = 0) -> bool:
@@ -56,20 +56,20 @@ class WorkingTree:
             pass
         return scanner
 
-    def events(self, run: str, call: str, differences: Sequence[Difference], until: float = 0) -> list[Fact]:
+    def events(self, run: str, call: str, differences: Sequence[EntryChange], until: float = 0) -> list[Fact]:
         """Store the differences for a run, and return their events. Any after `until` is in doubt."""
         if not differences:
             return []
         writer = SnapshotWriter(self._app, run)
 
-        def version(path: bytes, entry: Entry | None, from_git: dict[bytes, bytes]) -> Version | None:
+        def version(path: bytes, entry: Entry | None, from_git: dict[bytes, bytes]) -> PathVersion | None:
             if not entry or entry.omitted is Omission.CACHE:
                 return None
             if not (entry.omitted or entry.blob):
-                return Version(entry.mode)
+                return PathVersion(entry.mode)
             content = from_git.get(entry.blob) if entry.in_git else self.baseline.content(path, entry)
             if content is None:
-                return Version(entry.mode, size=entry.size, omitted=(entry.omitted or Omission.LOST).name)
+                return PathVersion(entry.mode, size=entry.size, omitted=(entry.omitted or Omission.LOST).name)
             return writer.version(path, entry.mode, content)
 
         changes = []
@@ -77,9 +77,11 @@ class WorkingTree:
             entries = (entry for each in batch for entry in (each.before, each.after) if entry)
             from_git = self._git.contents(list({entry.blob for entry in entries if entry.in_git}))
             for path, before, after in batch:
-                change = Change(path, version(path, before, from_git), version(path, after, from_git))
+                change = PathChange(path, version(path, before, from_git), version(path, after, from_git))
                 if until and after and not stat.S_ISDIR(after.mode) and abs(after.changed) > until * 1e9:
-                    change = Change(path, change.before, Version(after.mode, omitted=Omission.UNCERTAIN.name))
+                    change = PathChange(
+                        path, change.before, PathVersion(after.mode, omitted=Omission.UNCERTAIN.name)
+                    )
                 changes.append(change)
         return [*file_events(call, changes), writer.finish(call, changes)]
 
@@ -95,7 +97,7 @@ class WorkingTree:
                 ledger.post(call.run, *facts)
 
 
-def _batches(differences: Sequence[Difference]) -> Iterator[list[Difference]]:
+def _batches(differences: Sequence[EntryChange]) -> Iterator[list[EntryChange]]:
     batch, size = [], 0
     for difference in differences:
         batch.append(difference)
