@@ -18,6 +18,7 @@ from retinue.ledger.sqlite import storage_errors
 from retinue.system.locks import Lock
 
 if TYPE_CHECKING:
+    from retinue.core.runs.events import Fact
     from retinue.ledger.writer import Ledger
 
 CLAIM_LOST = "claim_lost"
@@ -77,9 +78,19 @@ class Claims:
         return self._take(run, self.lock(run), "TRUE", by_force=True)
 
     def require(self, claim: Claim) -> None:
-        """Raise `ConflictError` if the claim has been lost. Call this within a change."""
+        """Raise `ConflictError` if the claim has been lost. Before a write, call this within its change."""
         if not self._ledger.execute("SELECT 1 FROM runs WHERE id = ? AND epoch = ?", claim.run, claim.epoch):
+            if self._ledger.restored_from(claim.run) or not self._ledger.has_run(claim.run):
+                message = f"The ledger was restored from a backup, so run {short(claim.run)} was stopped."
+                raise ConflictError(CLAIM_LOST, message, "See `retinue runs`.")
             raise ConflictError(CLAIM_LOST, f"Another process has taken over run {short(claim.run)}.")
+
+    def mark_reconciled(self, claim: Claim, *facts: "Fact") -> None:
+        """Append events to a run that was restored from a backup, and let it be executed again."""
+        with self._ledger.change():
+            self.require(claim)
+            self._ledger.append(claim.run, *facts)
+            self._ledger.execute("UPDATE runs SET restored = NULL WHERE id = ?", claim.run)
 
     def lock(self, run: str, patience: float = CLAIM_SECONDS) -> Lock | None:
         """Acquire a run's file lock, or return None if it stays taken for `patience` seconds."""

@@ -9,6 +9,10 @@ from retinue.core.errors import StorageError
 Migrations: TypeAlias = "Sequence[Sequence[str | Callable[[Database], None]]]"
 """The steps of each format: SQL, or a function for what SQLite and PostgreSQL would spell differently."""
 ADVANCE = "UPDATE changes SET position = position + 1 RETURNING position"
+LONG_PAUSES = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
+"""Has PostgreSQL wait for a transaction whose process copies and checks files between its statements."""
+RESTORE_HINT = "Restore it from a backup with `retinue ledger restore FOLDER`."
+DAMAGED_HINT = f"{RESTORE_HINT} Or move it aside to start a new one."
 
 
 class Database(Protocol):
@@ -24,6 +28,9 @@ class Database(Protocol):
 
         Transactions that are not `exclusive` may overlap each other.
         """
+
+    def frozen(self) -> AbstractContextManager[None]:
+        """Return a context in which every read sees the same moment. It keeps no writer waiting."""
 
     def commit(self, runs: Collection[str]) -> int:
         """Advance the change cursor, commit and return the cursor. `runs` are the runs with new events."""

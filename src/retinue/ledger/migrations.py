@@ -4,6 +4,8 @@ A new type of event or kind of run needs a migration too, if only an empty one, 
 workers away.
 """
 
+import os
+
 import msgspec
 
 from retinue.ledger.database import Database, Migrations
@@ -147,10 +149,18 @@ def _name_direct_kinds(database: Database) -> None:
         database.execute("UPDATE runs SET kind = ? WHERE mandate = ?", kind, digest)
 
 
+def _name_ledger(database: Database) -> None:
+    """Give the ledger an id, so that its backup is never replaced by that of another."""
+    database.execute("INSERT INTO identity VALUES (?)", os.urandom(8).hex())
+
+
 _FORMAT_2 = (
     "ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'agent'",
     "UPDATE runs SET kind = 'pane' WHERE member IS NOT NULL",
     _name_direct_kinds,
+    "CREATE TABLE identity (id TEXT NOT NULL)",
+    _name_ledger,
+    "ALTER TABLE runs ADD COLUMN restored TEXT",
 )
 
 MIGRATIONS: Migrations = (_FORMAT_1, _FORMAT_2)

@@ -6,7 +6,7 @@ Every commit is durable, since executors survive a crash of the server and act o
 import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -17,7 +17,7 @@ from psycopg.pq import TransactionStatus
 
 from retinue.core.errors import StorageError, UsageError
 from retinue.core.limits import CONNECT_SECONDS, LEDGER_BUSY_SECONDS, STALLED_WRITER_SECONDS
-from retinue.ledger.database import ADVANCE, Migrations, require_known_format
+from retinue.ledger.database import ADVANCE, LONG_PAUSES, Migrations, require_known_format
 from retinue.ledger.migrations import MIGRATIONS
 
 _WRITERS = int.from_bytes(b"retinue")
@@ -74,6 +74,12 @@ class PostgreSQL:
             require_known_format(f"The ledger at {self.name}", version, self._migrations)
             yield
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self._within(f"{begin}; {LONG_PAUSES}; SELECT version FROM format"):
+            yield
+
     def commit(self, runs: Collection[str]) -> int:
         """Advance the cursor, notify listeners and commit.
 
@@ -97,12 +103,16 @@ class PostgreSQL:
             pass
         return cursor.fetchall() if cursor.rownumber is not None else []
 
-    @contextmanager
-    def _begin(self, *, waits: bool, exclusive: bool, then: str) -> Iterator[Any]:
+    def _begin(self, *, waits: bool, exclusive: bool, then: str) -> AbstractContextManager[Any]:
         lock = f"SELECT pg_advisory_xact_lock{'' if exclusive else '_shared'}({_WRITERS})"
         no_wait = "" if waits else "SET LOCAL lock_timeout = 1;"
+        return self._within(f"BEGIN ISOLATION LEVEL READ COMMITTED; {no_wait} {lock}; {then}")
+
+    @contextmanager
+    def _within(self, opening: str) -> Iterator[Any]:
+        """Begin a transaction with these statements, and yield the value that the last one gives."""
         try:
-            found = self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {no_wait} {lock}; {then}")[0][0]
+            found = self.execute(opening)[0][0]
             self._in_transaction = True
             yield found
         finally:

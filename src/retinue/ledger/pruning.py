@@ -5,7 +5,10 @@ from datetime import datetime
 
 from retinue.ledger.reader import LedgerReader
 from retinue.ledger.writer import Ledger
+from retinue.system.locks import probe
 
+BACKUP_LOCK = "backup"
+"""The name of the lock that a backup or a restore holds."""
 _ENDED = "('completed', 'failed', 'cancelled')"
 # A person can continue a child, whose later runs need its earlier ones and its parent's worktree.
 _RELATED = """WITH RECURSIVE related (conversation) AS (
@@ -53,15 +56,18 @@ def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
 
 
 def delete_unused(ledger: Ledger) -> int:
-    """Delete the specs and artifacts that no run refers to, and return the number of artifacts."""
+    """Delete the specs and artifacts that no run refers to, and return the number of artifacts.
+
+    While a backup or a restore is at work the artifacts stay, since it may need them.
+    """
     with ledger.change():
         ledger.execute("DELETE FROM mandates WHERE digest NOT IN (SELECT mandate FROM runs)")
     count = 0
     for name in ledger.artifacts.names():
         if not ledger.execute("SELECT 1 FROM artifacts WHERE digest = ?", name):
             # Check again under the write lock, since another run may have begun to use it.
-            with ledger.change(durable=False):
-                if not ledger.execute("SELECT 1 FROM artifacts WHERE digest = ?", name):
+            with probe(ledger.lock_path(BACKUP_LOCK)) as is_free, ledger.change(durable=False):
+                if is_free and not ledger.execute("SELECT 1 FROM artifacts WHERE digest = ?", name):
                     ledger.artifacts.delete(name)
                     count += 1
     return count

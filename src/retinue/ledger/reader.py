@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,9 +14,10 @@ from urllib.parse import unquote_to_bytes
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.errors import NotFoundError, StorageError, UsageError, extra_missing
+from retinue.core.errors import NotFoundError, RetinueError, StorageError, UsageError, extra_missing
 from retinue.core.limits import CHANGE_POLL_SECONDS, QUEUED_RUNS
-from retinue.core.runs.run import Reason, Run, State
+from retinue.core.runs.run import Reason, Run, State, short
+from retinue.ledger.database import RESTORE_HINT
 from retinue.ledger.sqlite import LEDGER_FILE, SQLite, storage_errors
 from retinue.system.locks import probe
 
@@ -84,7 +85,7 @@ class LedgerReader:
 
     def stored_run(self, identifier: str) -> Run:
         """Return a run as it was last written, whether or not its executor is still alive."""
-        return _run(self.execute(f"{_RUNS} WHERE id = ?", identifier)[0])
+        return _run(self._row_of(identifier, f"{_RUNS} WHERE id = ?"))
 
     def runs(self, workspace: str | None, limit: int) -> list[Run]:
         """Return the runs of one workspace or of all, newest first."""
@@ -119,22 +120,53 @@ class LedgerReader:
 
     def problems(self) -> list[str]:
         """Check the whole ledger for damage, and return a sentence for each problem."""
-        if not (self.cursor() and self._database):
-            return []
-        gaps = "SELECT id FROM runs WHERE last_seq != (SELECT COUNT(*) FROM events WHERE run = runs.id)"
-        faults = self._database.problems() or [f"run {row[0]} lacks events." for row in self.execute(gaps)]
-        names = {row[0] for row in self.execute("SELECT DISTINCT digest FROM artifacts")}
-        missing = sorted(names.difference(self.artifacts.names()))
-        return faults or [f"{self.artifacts.location(name)} is missing." for name in missing]
+        faults = self.record_problems()
+        return faults or list(filter(None, map(self._artifact_problem, self.artifact_names())))
+
+    def record_problems(self) -> list[str]:
+        """Check all but the artifacts for damage, and return a sentence for each problem."""
+        from retinue.ledger.integrity import unreadable_records
+
+        self._database = self._database or self._open()
+        if not self._database:
+            return (
+                [f"{self._folder / LEDGER_FILE} is empty."] if (self._folder / LEDGER_FILE).exists() else []
+            )
+        return self._database.problems() or list(unreadable_records(self._database, _run))
+
+    def artifact_names(self) -> list[str]:
+        """Return the digests of the artifacts that runs refer to."""
+        return [row[0] for row in self.execute("SELECT DISTINCT digest FROM artifacts ORDER BY digest")]
+
+    def _artifact_problem(self, name: str) -> str | None:
+        try:
+            self.artifact(name)
+        except StorageError as error:
+            # It may have been pruned meanwhile.
+            return error.message if self.execute("SELECT 1 FROM artifacts WHERE digest = ?", name) else None
+        return None
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Make every read in the block see the same moment. No writer has to wait."""
+        self._database = self._database or self._open()
+        with self._database.frozen() if self._database else nullcontext():
+            yield
 
     def artifact(self, name: str) -> bytes:
         """Return an artifact's content, after checking it against its digest."""
         from retinue.core.digests import digest
 
-        content = self.artifacts.read(name)
+        try:
+            content = self.artifacts.read(name)
+        except StorageError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                message = f"{self.artifacts.location(name)} is missing."
+                raise StorageError("artifact_damaged", message, RESTORE_HINT) from None
+            raise
         if digest(content) != name:
             message = f"{self.artifacts.location(name)} is damaged."
-            raise StorageError("artifact_damaged", message, "Restore it from a backup.")
+            raise StorageError("artifact_damaged", message, RESTORE_HINT)
         return content
 
     def last_seqs(self, runs: Collection[str]) -> dict[str, int]:
@@ -184,7 +216,17 @@ class LedgerReader:
         return bool(self.execute("SELECT 1 FROM runs WHERE id = ?", run))
 
     def last_seq(self, run: str) -> int:
-        return int(self.execute("SELECT last_seq FROM runs WHERE id = ?", run)[0][0])
+        return int(self._row_of(run, "SELECT last_seq FROM runs WHERE id = ?")[0])
+
+    def restored_from(self, run: str) -> str | None:
+        """Return the time of the backup that a run was restored from, until a person has reconciled it."""
+        return next((row[0] for row in self.execute("SELECT restored FROM runs WHERE id = ?", run)), None)
+
+    def _row_of(self, run: str, query: str) -> Any:
+        for row in self.execute(query, run):
+            return row
+        message = f"Run {short(run)} is no longer in the ledger."
+        raise NotFoundError("run_not_found", message, "It was pruned, or an earlier backup was restored.")
 
     def run_with_key(self, workspace: str, key: str) -> Run | None:
         rows = self.execute("SELECT id FROM runs WHERE workspace = ? AND key = ?", workspace, key)
@@ -254,7 +296,13 @@ class LedgerReader:
         while True:
             rows = self.execute(query, run, after, _EVENT_BATCH)
             for seq, at, fact in rows:
-                yield Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
+                try:
+                    event = Event(run, seq, datetime.fromisoformat(at), _fact_decoder().decode(fact))
+                except (ValueError, TypeError) as error:
+                    message = f"Event {seq} of run {short(run)} is damaged."
+                    # A `StorageError` would hold the whole queue, and only this run is affected.
+                    raise RetinueError("ledger_damaged", message, RESTORE_HINT) from error
+                yield event
             if len(rows) < _EVENT_BATCH:
                 return
             after = rows[-1][0]

@@ -1,48 +1,58 @@
 """The ledger's database on SQLite."""
 
+import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from retinue.core.errors import StorageError
 from retinue.core.limits import LEDGER_BUSY_SECONDS
-from retinue.ledger.database import ADVANCE, Migrations, require_known_format
+from retinue.ledger.database import ADVANCE, DAMAGED_HINT, RESTORE_HINT, Migrations, require_known_format
 from retinue.ledger.migrations import MIGRATIONS
 from retinue.system.locks import Lock
 
 LEDGER_FILE = "ledger.db"
 # This makes a ledger read-only, even for processes that have it open, since every commit advances the cursor.
 SEAL = "CREATE TRIGGER IF NOT EXISTS sealed BEFORE UPDATE ON changes BEGIN SELECT RAISE(ABORT, 'sealed'); END"
+# A backup refuses writes too, so that no run executes from one that was copied into place by hand.
+SEAL_BACKUP = SEAL.replace("'sealed'", "'backup'")
+RESTORING = "ledger.restoring"
+"""A link that exists while a restore exchanges the ledger's files. It leads to where the old ones go."""
+OLDEST_SQLITE = (3, 35)
+"""The first version that has RETURNING."""
 
 
 class SQLite:
-    """A `Database` in a SQLite file."""
+    """A `Database` in a SQLite file. If a restore replaces the file, it goes on with the new one."""
 
     def __init__(self, path: Path, address: str) -> None:
         self._path = path
+        self._address = address
         self._durable: bool | None = None
-        with storage_errors(path):
-            self._connection = sqlite3.connect(
-                address, LEDGER_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-            )
-        self._connection.row_factory = sqlite3.Row
+        self._settings: list[str] = []
+        self._former: list[sqlite3.Connection] = []
+        """The connections to files that were replaced. Another thread may still be reading from one."""
+        self._connection, self._file = self._connect()
 
     @classmethod
     def for_writing(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite":
         """Open the file for writing, creating or migrating it as needed."""
+        require_recent_sqlite()
         with storage_errors(path):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
-                # SQLite gives its side files the mode of this one.
-                os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+                with _between_restores(path), suppress(FileExistsError):
+                    # SQLite gives its side files the mode of this one.
+                    os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         database = cls(path, path.as_uri())
         if database._format(migrations) < len(migrations):
             database._migrate_with_lock(migrations)
-        database.execute("PRAGMA foreign_keys = ON")
-        database.execute("PRAGMA fullfsync = ON")
+        database._set("PRAGMA foreign_keys = ON")
+        database._set("PRAGMA fullfsync = ON")
         return database
 
     @classmethod
@@ -52,18 +62,20 @@ class SQLite:
         This writes only to migrate an older format.
         """
         with storage_errors(path):
-            if not path.exists():
+            if not (path.exists() or path.with_name(RESTORING).is_symlink()):
                 return None
         database = cls(path, f"{path.as_uri()}?{_reading_mode(path)}")
         found = database._format(migrations)
         if found < len(migrations):
             database.close()
             return cls.for_writing(path, migrations) if found else None
-        database.execute("PRAGMA query_only = ON")
+        database._set("PRAGMA query_only = ON")
         return database
 
     def execute(self, statement: str, *values: object) -> list[Any]:
         try:
+            if not self._connection.in_transaction and self._is_replaced():
+                self._reconnect()
             return self._connection.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise _explain(error, self._path) from error
@@ -76,18 +88,29 @@ class SQLite:
 
         Every commit survives a crash of its process. A durable one, and all before it, survives a power cut.
         """
-        if durable != self._durable:
-            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._durable = durable
-        if waits:
-            self.execute("BEGIN IMMEDIATE")
-        else:
-            self._begin_at_once()
+        while True:
+            if durable != self._durable:
+                self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._durable = durable
+            if waits:
+                self.execute("BEGIN IMMEDIATE")
+            else:
+                self._begin_at_once()
+            if not self._is_replaced():
+                break
+            self._roll_back()  # What it waited for was a restore.
         try:
             yield
         finally:
-            if self._connection.in_transaction:
-                self.execute("ROLLBACK")
+            self._roll_back()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._roll_back()
 
     def commit(self, runs: Collection[str]) -> int:
         position: int = self.execute(ADVANCE)[0][0]
@@ -101,7 +124,46 @@ class SQLite:
         ]
 
     def close(self) -> None:
-        self._connection.close()
+        for connection in (*self._former, self._connection):
+            connection.close()
+
+    def _connect(self) -> tuple[sqlite3.Connection, int]:
+        """Return a new connection, and the inode of its file."""
+        with storage_errors(self._path), _between_restores(self._path):
+            file = self._path.stat().st_ino
+            connection = sqlite3.connect(
+                self._address, LEDGER_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
+            try:
+                # The first read opens the side files, which must be those of the same database.
+                for statement in ("PRAGMA user_version", *self._settings):
+                    connection.execute(statement).fetchall()
+            except BaseException:
+                connection.close()
+                raise
+        connection.row_factory = sqlite3.Row
+        return connection, file
+
+    def _is_replaced(self) -> bool:
+        try:
+            return os.stat(self._path).st_ino != self._file
+        except OSError:
+            return True
+
+    def _reconnect(self) -> None:
+        former = self._connection
+        self._connection, self._file = self._connect()
+        self._former.append(former)
+        self._connection.execute("PRAGMA synchronous = FULL")
+        self._durable = None
+
+    def _set(self, pragma: str) -> None:
+        self.execute(pragma)
+        self._settings.append(pragma)
+
+    def _roll_back(self) -> None:
+        if self._connection.in_transaction:
+            self.execute("ROLLBACK")
 
     def _begin_at_once(self) -> None:
         self.execute("PRAGMA busy_timeout = 0")
@@ -150,6 +212,42 @@ class SQLite:
             draft.replace(backup)
 
 
+def require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        found, needed = (".".join(map(str, each)) for each in (sqlite3.sqlite_version_info, OLDEST_SQLITE))
+        message = f"This Python has SQLite {found}, and the ledger needs {needed} or newer."
+        hint = "Install Retinue with another Python, as `uv tool install --managed-python` does."
+        raise StorageError("ledger_unavailable", message, hint)
+
+
+@contextmanager
+def folder_lock(folder: Path, mode: int) -> Iterator[None]:
+    """Lock the ledger's folder: shared to open the ledger, and exclusive to exchange its files."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    deadline = time.monotonic() + LEDGER_BUSY_SECONDS
+    try:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise StorageError("ledger_busy", f"Another program keeps {folder} locked.", "Try again.")
+            time.sleep(0.005)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # Another thread may have forked meanwhile.
+        os.close(descriptor)
+
+
+@contextmanager
+def _between_restores(path: Path) -> Iterator[None]:
+    with folder_lock(path.parent, fcntl.LOCK_SH):
+        if path.with_name(RESTORING).is_symlink():
+            hint = "Run `retinue ledger restore FOLDER` again."
+            raise StorageError("ledger_damaged", f"A restore of {path} was cut off.", hint)
+        yield
+
+
 def _reading_mode(path: Path) -> str:
     # Only a connection that may write removes the WAL's side files when it closes.
     if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
@@ -170,8 +268,14 @@ def _explain(error: OSError | sqlite3.DatabaseError, path: Path) -> StorageError
     kind = getattr(error, "sqlite_errorname", "")
     cause = getattr(error, "strerror", None) or str(error)
     if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        hint = "Restore it from a backup, or move it aside to start a new one."
-        return StorageError("ledger_damaged", f"{path} is damaged: {cause}.", hint)
+        return StorageError("ledger_damaged", f"{path} is damaged: {cause}.", DAMAGED_HINT)
+    if cause.startswith("Could not decode to UTF-8"):
+        return StorageError("ledger_damaged", f"{path} is damaged: a text in it is not UTF-8.", DAMAGED_HINT)
+    if isinstance(error, FileNotFoundError) and path.name == LEDGER_FILE:
+        return StorageError("ledger_unavailable", f"{path} is gone.", RESTORE_HINT)
+    if cause == "backup":
+        hint = "Put it in place with `retinue ledger restore FOLDER`, which keeps runs from being repeated."
+        return StorageError("ledger_moved", f"{path} is a backup, and is read-only.", hint)
     if cause == "sealed":
         hint = 'Put `ledger = "postgresql://..."` at the top of your config.toml, and start workers again.'
         return StorageError("ledger_moved", f"{path} has been copied to PostgreSQL, and is read-only.", hint)

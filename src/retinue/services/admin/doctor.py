@@ -11,7 +11,10 @@ from retinue.config.repository import RepositoryConfig, load_apis
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError, extra_missing
 from retinue.core.health import Finding
+from retinue.core.wording import counted
 from retinue.drivers.registry import DIRECT
+from retinue.ledger.database import DAMAGED_HINT
+from retinue.ledger.sqlite import require_recent_sqlite
 from retinue.models.registry import resolve_model
 from retinue.services.admin import confinement, providers
 from retinue.services.admin.extensions import health as extensions
@@ -49,9 +52,11 @@ def _run_check(
 
 def _ledger(app: AppContext) -> Iterator[Finding]:
     state = app.folders.state
+    if not app.reader.address:
+        require_recent_sqlite()
     if problems := app.reader.problems():
-        hint = "Restore it from a backup, or move it aside to start a new one."
-        yield Finding("ledger", "error", f"The ledger is damaged: {problems[0]}", hint)
+        more = f" It has {counted(len(problems), 'fault')} in all." if problems[1:] else ""
+        yield Finding("ledger", "error", f"The ledger is damaged: {problems[0]}{more}", DAMAGED_HINT)
     if state.exists() and state.stat().st_mode & 0o077:
         yield Finding("ledger", "warning", f"Other users can access {state}.", f"Run `chmod 700 {state}`.")
 

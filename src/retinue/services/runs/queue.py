@@ -47,7 +47,8 @@ def postpone_or_park(app: AppContext, claim: Claim, error: Exception) -> Run:
     with claim:
         if isinstance(error, RetinueError) and error.code in _FOR_ANOTHER_WORKER:
             return _decline(app, claim, app.secrets.hide(str(error)))
-        may_be_temporary = is_expected and not isinstance(error, ConflictError)
+        is_lasting = isinstance(error, ConflictError) or getattr(error, "code", None) == "ledger_damaged"
+        may_be_temporary = is_expected and not is_lasting
         delay = retry_delay(app, ledger.stored_run(claim.run)) if may_be_temporary else None
         detail = app.secrets.hide(str(error) if is_expected else describe_bug(error))
         interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)

@@ -3,9 +3,7 @@
 import asyncio
 import os
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
 from msgspec.structs import replace
 
 from retinue.config.workspace import Workspace
@@ -22,13 +20,11 @@ from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import upstream_of
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.cron import CRON_HINT, next_after
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
 from retinue.services.runs.execution.execute import describe_bug
 from retinue.services.runs.lifecycle import admit, submit
-
-_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
-_EXAMPLE = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
 
 
 def add(
@@ -40,7 +36,7 @@ def add(
     if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
         raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
     if (due := next_after(cron, zone, datetime.now(UTC))) is None:
-        raise UsageError("bad_cron", f"`{cron}` never occurs.", _EXAMPLE)
+        raise UsageError("bad_cron", f"`{cron}` never occurs.", CRON_HINT)
     if len(stored.schedules(app.reader, None)) >= SCHEDULES:
         raise ConflictError(
             "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
@@ -109,20 +105,6 @@ async def fire_due(app: AppContext, now: datetime) -> list[Schedule]:
     return fired
 
 
-def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
-    """Return the first occurrence after `moment`, or None if there is none.
-
-    A fixed time that daylight saving skips occurs just after the change, and a repeated one occurs once.
-    """
-    try:
-        occurrences = CronSim(_NICKNAMES.get(cron.strip(), cron), moment.astimezone(_zone(timezone)))
-        return next((utc for each in occurrences if (utc := each.astimezone(UTC)) > moment), None)
-    except CronSimError as error:
-        raise UsageError(
-            "bad_cron", f"`{cron}` is not a cron expression: {str(error).lower()}.", _EXAMPLE
-        ) from None
-
-
 async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
     """Queue the run for one occurrence.
 
@@ -175,16 +157,6 @@ def _request(order: ScheduledRequest) -> RunRequest:
         worktree=order.worktree,
         queue=True,
     )
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError):
-        place = name.rpartition("/")[2].replace(" ", "_").casefold()
-        near = sorted(zone for zone in available_timezones() if zone.rpartition("/")[2].casefold() == place)
-        hint = f"Did you mean `{near[0]}`?" if near else "Give one such as Europe/Paris or UTC."
-        raise UsageError("bad_timezone", f"There is no time zone {name!a}.", hint) from None
 
 
 def _local_zone() -> str:

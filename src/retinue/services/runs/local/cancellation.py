@@ -11,6 +11,7 @@ from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 from retinue.services.runs.execution.execute import conclude
+from retinue.services.runs.local import restored
 
 
 async def cancel_run(app: AppContext, run: Run) -> Run:
@@ -38,7 +39,9 @@ def _end(app: AppContext, claim: Claim | None, since: int, detail: str | None = 
     if claim:
         with claim:
             if not _has_stopped(app, claim.run, since):
-                conclude(Journal(app, claim, Attendant()), Stop(Reason.CANCELLED, detail))
+                journal = Journal(app, claim, Attendant())
+                restored.abandon(journal)
+                conclude(journal, Stop(Reason.CANCELLED, detail))
 
 
 def _requeue_tree(app: AppContext, root: str) -> None:
@@ -47,7 +50,7 @@ def _requeue_tree(app: AppContext, root: str) -> None:
     if ledger.stored_run(root).queued and not ledger.is_owned(root) and (claim := ledger.claims.take(root)):
         with claim:
             run = ledger.stored_run(root)
-            if run.state is State.WAITING and not run.approval:
+            if run.state is State.WAITING and not run.approval and not ledger.restored_from(root):
                 ledger.requeue(claim)
 
 

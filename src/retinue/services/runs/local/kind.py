@@ -22,6 +22,7 @@ from retinue.services.effects import recovery
 from retinue.services.runs.creation import commit_run, require_same_workspace
 from retinue.services.runs.execution.execute import conclude
 from retinue.services.runs.interface import Admission, ClaimedRun, ExecutedKind, RunDraft
+from retinue.services.runs.local import restored
 from retinue.services.runs.local.cancellation import cancel_run
 from retinue.services.runs.registry import executed_kind_of, kind_of
 from retinue.services.runs.resumption import claim_unended, continue_run, released_on_failure, restore_run
@@ -54,6 +55,7 @@ class LocalKind(ExecutedKind):
         """Continue the run's tree from its root, in this process if the root's files are here."""
         root = _root_of(app, run)
         with released_on_failure(claim_unended(app, root)) as claim:
+            restored.require_reconciled(app, root)
             if self.needs_worker(app, root):
                 return continue_run(app, claim, tools)
             return ClaimedRun(claim, executed_kind_of(app, root).restore_driver(app, root, tools))
@@ -74,6 +76,13 @@ class LocalKind(ExecutedKind):
                 recovery.record_finding(journal, in_doubt[0], happened=happened, message=message)
             return bool(in_doubt)
 
+        if not run.state.ended and app.ledger.restored_from(run.root):
+            with released_on_failure(claim_unended(app, _root_of(app, run))) as claim:
+                restored.reconcile_tree(app, claim, happened=happened, message=message)
+            if app.ledger.stored_run(claim.run).state.ended:
+                with claim:
+                    return app.ledger.run(claim.run)
+            return continue_run(app, claim, tools)
         name = short(run.id)
         refusal = ConflictError(
             "nothing_to_reconcile", f"Run {name} has no call in doubt.", f"See `retinue show {name}`."
@@ -110,9 +119,11 @@ class LocalKind(ExecutedKind):
         elif claim := ledger.claims.take(child.id, under=parent.claim):
             with claim:
                 journal = Journal(parent.app, claim, Attendant(), parent)
+                restored.abandon(journal)
                 conclude(journal, Stop(Reason.CANCELLED, "Its parent ended."))
 
     def restore_driver(self, app: AppContext, run: Run, tools: Sequence[Tool]) -> Driver:
+        restored.require_reconciled(app, run)
         app.require_here(run)
         app = app.at(app.workspace_of(run))
         root = app.workspace.root
@@ -193,6 +204,7 @@ def _record_and_continue(
     tools: Sequence[Tool],
 ) -> ClaimedRun | Run:
     with released_on_failure(claim_unended(app, _root_of(app, run))) as claim:
+        restored.require_reconciled(app, app.ledger.stored_run(claim.run))
         if not _record_in_tree(app, claim, record):
             raise refusal
     return continue_run(app, claim, tools)
