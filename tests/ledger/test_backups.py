@@ -8,11 +8,15 @@ import sqlite3
 import stat
 import tarfile
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from retinue.core.runs.events import Noted
+from retinue.ledger.reader import LedgerReader
 from retinue.ledger.tables import TABLES
 from retinue.ledger.writer import Ledger
 from tests.support.ledgers import create
@@ -380,3 +384,38 @@ def test_a_revoked_token_does_not_come_back(project, either, folder):
     project.run("tokens", "revoke", revoked)
     assert project.json("ledger", "restore", folder, "--yes")["revoked_tokens"] == 1
     assert [token["id"] for token in project.json("tokens", "list")] == [kept]
+
+
+def test_a_killed_restore_leaves_a_shared_ledger_as_it_was(project, postgresql, folder):
+    project.share_ledger(postgresql.new_database())
+    first = edit(project, "one")
+    project.write(project.state / "snapshot.key", KEY)
+    project.run("ledger", "backup", folder)
+    second = edit(project, "two")
+    project.on_startup(SIGNAL_AT)
+    # The kept ledger's two artifacts, key and database come first, then the key and the commit.
+    killed = signalled(project, signal.SIGKILL, "os.rename", 5)
+    project.run("ledger", "restore", folder, "--yes", env=killed, fresh=True, code=-signal.SIGKILL)
+    assert ids(project) == [second, first]
+    project.run("ledger", "restore", folder, "--yes")
+    assert ids(project) == [first]
+
+
+def test_a_busy_writers_last_write_is_kept_and_none_reaches_the_restored_ledger(project, either, folder):
+    written = []
+
+    def write(ledger, claim):
+        while True:
+            ledger.record(claim, Noted("x"), durable=False)
+            written.append(1)
+            time.sleep(0.001)  # SQLite's lock is not fair
+
+    with closing(Ledger(project.state, project.address)) as ledger, create(ledger, "aa") as claim:
+        project.run("ledger", "backup", folder)
+        with ThreadPoolExecutor() as pool:
+            writer = pool.submit(write, ledger, claim)
+            kept = project.json("ledger", "restore", folder, "--yes")["kept"]
+            assert writer.exception(60).code == "claim_lost"
+        assert [event.type for event in ledger.events("aa")] == ["run_created", "state_changed"]
+    with closing(LedgerReader(Path(kept))) as replaced:
+        assert replaced.last_seq("aa") == 1 + len(written) > 1
