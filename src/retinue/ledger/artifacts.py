@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from retinue.core.errors import StorageError
+from retinue.ledger.database import RESTORE_HINT
 from retinue.ledger.sqlite import storage_errors
 from retinue.system.files import write_atomically
 
@@ -54,9 +55,7 @@ class ArtifactTable:
     def read(self, name: str) -> bytes:
         for (body,) in self._select("SELECT body FROM artifact_bodies WHERE digest = ?", name):
             return bytes(body)
-        raise StorageError(
-            "artifact_damaged", f"{self.location(name)} is missing.", "Restore it from a backup."
-        )
+        raise StorageError("artifact_damaged", f"{self.location(name)} is missing.", RESTORE_HINT)
 
     def write(self, name: str, content: bytes) -> None:
         if not self._select("SELECT 1 FROM artifact_bodies WHERE digest = ?", name):

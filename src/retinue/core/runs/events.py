@@ -225,6 +225,12 @@ class CancelRequested(Struct, frozen=True, tag="cancel_requested"):
     """Cancellation was requested. Whichever process owns the run will end it."""
 
 
+class RestoreReconciled(Struct, frozen=True, tag="restore_reconciled"):
+    """A run that was restored from a backup no longer waits for that reason. Its agent is told `text`."""
+
+    text: str
+
+
 class FilesReverted(Struct, frozen=True, tag="files_reverted"):
     """`undo` reverted these files."""
 
@@ -259,6 +265,7 @@ Fact: TypeAlias = (
     | PatchStored
     | Deadlocked
     | CancelRequested
+    | RestoreReconciled
     | FilesReverted
 )
 """The content of an event."""

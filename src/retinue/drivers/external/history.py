@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import CONNECT, SEND
-from retinue.core.runs.events import CallFinished, CallStarted, Event, RunCreated
+from retinue.core.runs.events import CallFinished, CallStarted, Event, RestoreReconciled, RunCreated
 from retinue.drivers.external.limits import RECOVERED_RESULT_CHARACTERS
 
 _INTERRUPTED = (
@@ -34,6 +34,8 @@ class History:
                     if not result.error:
                         self.delivered = self.has_session = True
                         self._updates.clear()
+                case RestoreReconciled(text):
+                    self._updates.append(f"- {text}")
                 case CallFinished(result, recovered=True):
                     self._updates.append(
                         f"- `{summaries.get(result.call)}`: {result.text[:RECOVERED_RESULT_CHARACTERS]}"

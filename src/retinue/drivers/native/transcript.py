@@ -17,6 +17,7 @@ from retinue.core.runs.events import (
     LoopWarned,
     ModelReplied,
     ModelRequested,
+    RestoreReconciled,
     RunCreated,
     Steered,
 )
@@ -37,6 +38,8 @@ class Transcript:
         self.user_messages: deque[str] = deque(maxlen=NOTED_PROMPTS)
         """The user's latest messages, apart from the objective."""
         self._objective: str | None = None
+        self._notices: list[str] = []
+        """What the model is told as soon as all its calls have their results."""
         self._length = 0
         self._call_ids: set[str] = set()
         for event in history:
@@ -71,6 +74,11 @@ class Transcript:
                 self._add_result(result)
             case ContextCut():
                 self.window.apply(fact)
+            case RestoreReconciled(text):
+                self.user_messages.append(text)
+                self._notices.append(text)
+        while self._notices and not self.unanswered:
+            self._add_prompt(self._notices.pop(0))
 
     def with_unique_ids(self, reply: ModelReply) -> ModelReply:
         """Give each call a unique id, which recovery needs. Some servers omit or repeat ids."""

@@ -18,14 +18,15 @@ from retinue.system.process_info import is_alive
 _TEMPORARY = r"\.retinue-\w+\.tmp"
 # The names that are Retinue's in each folder
 _STATE = {
-    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host",
+    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|restoring|format-\d+\.(db|draft))|(clock|upgrade)\.lock|host",
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
     "clones": r"[0-9a-f]{16}",
     "conversations": r"[0-9a-f]{16}",
     "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",
-    "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}",
+    "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}|backup",
     "members": r"[0-9a-f-]{36}",
+    "restores": r"draft|\d{8}T[\d.]+Z",
     "setup": r"[0-9a-f]{32}\.json|lock",
     "snapshots": r"[0-9a-f]{16}\.json|\w+\.lock|tried",
     "trust": r"(workspace|host)-.+",

@@ -54,7 +54,7 @@ class Timeline:
                 return TimelineRow(
                     "context", f"{dropped} messages are left out{shortened}, to fit {limit:,} tokens"
                 )
-            case events.LoopWarned(text):
+            case events.LoopWarned(text) | events.RestoreReconciled(text):
                 return TimelineRow("warning", excerpt(text))
             case events.UsageReported(tokens, cost):
                 return TimelineRow("usage", _spent(tokens, cost))

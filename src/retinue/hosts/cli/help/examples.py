@@ -72,6 +72,8 @@ EXAMPLES = {
     "tokens create": "retinue tokens create ci --scope run --days 90",
     "tokens list": "retinue tokens list",
     "tokens revoke": "retinue tokens revoke ci",
+    "ledger backup": "retinue ledger backup /mnt/backups/retinue",
+    "ledger restore": "retinue ledger restore /mnt/backups/retinue",
     "ledger copy": "retinue ledger copy postgresql://retinue@db.example.com/retinue",
     "mcp": "retinue mcp --api shop --allow network",
     "acp": "retinue acp coder --allow write",

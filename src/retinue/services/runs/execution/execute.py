@@ -232,6 +232,7 @@ async def _watch(journal: Journal) -> NoReturn:
         # Also refresh now and then without a change, since a shared ledger's notifications can be lost.
         if cursor != before or time.monotonic() > refreshed + _REFRESH_SECONDS:
             refreshed = time.monotonic()
+            ledger.claims.require(journal.claim)
             journal.catch_up()
         journal.enforce("seconds")
 
