@@ -26,9 +26,9 @@ from retinue.ledger.reader import LedgerReader
 from retinue.ledger.sqlite import LEDGER_FILE, SEAL_BACKUP, SQLite, storage_errors
 from retinue.ledger.writer import Ledger
 from retinue.system.files import make_folders, sync_folder, write_atomically
+from retinue.system.folders import KEY_FILE
 from retinue.system.locks import Lock, probe
 
-KEY_FILE = "snapshot.key"
 DRAFT = "draft"
 _FOLDER_LOCK = "backup.lock"
 

@@ -24,7 +24,6 @@ from retinue.core.team.members import Stage, TeamMember
 from retinue.ledger import team
 from retinue.ledger.artifacts import ArtifactFiles
 from retinue.ledger.backups import (
-    KEY_FILE,
     Backup,
     VerifiedBackup,
     copy_missing_artifacts,
@@ -36,6 +35,7 @@ from retinue.ledger.database import LONG_PAUSES
 from retinue.ledger.sqlite import LEDGER_FILE, RESTORING, SQLite, folder_lock, storage_errors
 from retinue.ledger.writer import Ledger
 from retinue.system.files import sync_folder, write_atomically
+from retinue.system.folders import KEY_FILE
 
 RESTORES = "restores"
 """The folder, in the state folder, that keeps what each restore replaced."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 CONFIG_FILE = "config.toml"
+KEY_FILE = "snapshot.key"
+"""The file in the state folder with the key that encrypts the secret files in snapshots."""
 
 
 class Folders(Struct, frozen=True):

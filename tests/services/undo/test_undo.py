@@ -320,14 +320,15 @@ def test_a_run_that_only_reads_takes_no_snapshot(project):
     assert not (project.state / "baselines").exists()
 
 
-def test_a_damaged_baseline_is_made_again(project):
-    project.write("a", "mine")
+@pytest.mark.parametrize("damaged", ["baselines/*.db", "snapshot.key"])
+def test_a_baseline_that_cannot_be_used_is_made_again(project, damaged):
+    project.write("a", "dummy-openai-key")
     run(project, "true")
-    (baseline,) = project.state.glob("baselines/*.db")
-    baseline.write_bytes(b"damaged" * 1000)
+    (file,) = project.state.glob(damaged)
+    file.write_bytes(os.urandom(32))
     run(project, "rm a")
     project.run("undo", "last")
-    assert project.read("a") == "mine"
+    assert project.read("a") == "dummy-openai-key"
 
 
 def test_show_gives_each_steps_changes_whichever_tool_made_them(project):

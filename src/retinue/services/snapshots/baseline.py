@@ -88,6 +88,8 @@ class Header(Struct):
     open_calls: list[tuple[OpenCall, int]] = []
     """Each with the number of its run's latest event."""
     alive_at: float = 0.0
+    key: str | None = None
+    """The fingerprint of the key that its secret files are encrypted with."""
 
 
 _LISTING = msgspec.msgpack.Decoder(FolderListing)
@@ -178,6 +180,8 @@ class TreeBaseline:
             body = self._sealer.seal(content) if is_sealed else content
         self._write("INSERT OR REPLACE INTO contents VALUES (?, ?, ?, ?)", path, entry.blob, is_sealed, body)
         self.header.copied_bytes += entry.size
+        if is_sealed:
+            self.header.key = self._sealer.fingerprint()
 
     def drop_content(self, path: bytes, entry: Entry) -> None:
         """Delete a copy at the next commit. Until then it can be read."""
@@ -215,16 +219,18 @@ class TreeBaseline:
     def _read_header(self) -> Header:
         if not self.path.exists():  # It is new, or was pruned.
             self.close()
+        fresh = Header(self.header.root, generation=time.time_ns())
         try:
             rows = self._execute("SELECT body FROM header")
+            header = msgspec.msgpack.decode(rows[0][0], type=Header) if rows else fresh
+            if not header.key or header.key == self._sealer.fingerprint():
+                return header
         except StorageError as error:
             if error.code != "ledger_damaged":
                 raise
-            self.close()
-            _delete(self.path)
-            rows = []
-        fresh = Header(self.header.root, generation=time.time_ns())
-        return msgspec.msgpack.decode(rows[0][0], type=Header) if rows else fresh
+        self.close()
+        _delete(self.path)
+        return fresh
 
     def _write(self, statement: str, *values: object) -> None:
         if not (self._connection and self._connection.in_transaction):

@@ -2,18 +2,17 @@
 
 import os
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.core.permissions.secret_files import is_secret
 from retinue.services.context.app import AppContext
-from retinue.system.files import sync_folder, write_atomically
+from retinue.system.files import current_digest, sync_folder, write_atomically
+from retinue.system.folders import KEY_FILE
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-KEY_FILE = "snapshot.key"
 _VERSION = b"\1"
 
 
@@ -23,6 +22,10 @@ class Sealer:
     def __init__(self, app: AppContext) -> None:
         self._secrets = app.secrets
         self._path = app.folders.state / KEY_FILE
+
+    def fingerprint(self) -> str | None:
+        """Return what tells the key from another, if there is one. Restoring a backup may replace it."""
+        return current_digest(self._path)
 
     def is_needed(self, path: bytes, content: bytes) -> bool:
         return is_secret(os.fsdecode(path)) or self._secrets.are_in(content)
@@ -40,7 +43,7 @@ class Sealer:
             return self._cipher.decrypt(sealed, None).removeprefix(_VERSION)
         return None
 
-    @cached_property
+    @property
     def _cipher(self) -> "AESSIV":
         from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
