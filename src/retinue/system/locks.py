@@ -29,6 +29,25 @@ class Lock:
             time.sleep(0.005)
         return cls(descriptor)
 
+    @classmethod
+    async def when_free(cls, path: Path) -> "Lock":
+        """Take the lock in the kernel's queue, which is fairer and cheaper than polling."""
+        from retinue.system.threads import run_abandonable
+
+        lock = cls(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+        copy = os.fdopen(os.dup(lock.descriptor))
+
+        def wait() -> None:
+            with copy:  # If the caller has given up, this lets the lock go again.
+                fcntl.flock(copy, fcntl.LOCK_EX)
+
+        try:
+            await run_abandonable(wait)
+        except BaseException:
+            lock.release()
+            raise
+        return lock
+
     def release(self) -> None:
         """Close the descriptor without unlocking, so that a child that inherited it keeps the lock."""
         if self.descriptor >= 0:

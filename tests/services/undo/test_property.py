@@ -100,6 +100,8 @@ def test_each_steps_patch_turns_the_tree_before_it_into_the_one_after(project, s
             client.rewind("last", earlier)
             with project.write("../step.patch", "").open("wb") as file:
                 project.run("show", "last", "--patch", "--step", str(step), stdout=file)
+            if b"Its content is secret" in (project.root / "../step.patch").read_bytes():  # A moved `.env`.
+                continue
             copy = shutil.copytree(project.root, project.root.with_name(str(step)), symlinks=True)
             project.git("-C", copy, "apply", "../step.patch")
             assert as_git_sees(state_of(copy)) == as_git_sees(after), step

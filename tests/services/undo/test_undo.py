@@ -153,6 +153,7 @@ def test_a_file_tools_change_to_an_ignored_file_is_undone(project):
         "true",
         call("write", path="build/a", content="new"),
         call("write", path="build/b/c", content=""),
+        "echo more >> build/a",
     )
     project.run("undo", "last")
     assert state_of(project.root) == before
@@ -175,6 +176,62 @@ def test_a_file_that_was_moved_keeps_a_copy(project, is_ignored):
     run(project, call("write", path="new", content="the only copy"), "rm old")
     project.run("undo", "last", code=int(is_ignored))
     assert [project.read("old"), project.read("new")] == [None, "the only copy"][:: 1 if is_ignored else -1]
+
+
+@pytest.mark.parametrize(
+    ("line", "copy"),
+    [
+        ("mv data dataset; echo more >> dataset/a", "dataset/a"),
+        ("mv data/a moved", "moved"),
+        ("mv x.log x.txt; echo more >> x.txt", "x.txt"),
+    ],
+)
+def test_what_was_moved_out_of_an_ignored_place_is_kept(project, line, copy):
+    project.write(".gitignore", "data/\n*.log\n")
+    for name in ("data/a", "x.log"):
+        project.write(name, "precious")
+    run(project, line, "echo new > new")
+    assert project.json("undo", "last", code=1)["reverted"] == ["new"]
+    assert project.read(copy).startswith("precious")
+
+
+@pytest.mark.parametrize("hiding", ["echo notes/ > .gitignore", "touch notes/CACHEDIR.TAG .gitignore"])
+def test_a_run_cannot_take_files_out_of_its_snapshots(project, hiding):
+    project.write("notes/a", "mine")
+    before = state_of(project.root)
+    run(project, hiding, "rm -r notes")
+    project.run("undo", "last")
+    assert state_of(project.root) == before
+
+
+def test_a_killed_runs_change_to_an_ignored_folder_is_named(project):
+    project.write(".gitignore", "data/\n")
+    project.write("data/a", "mine")
+    project.server.script = script(shell("coder", "rm data/a"), shell("coder", "touch started; sleep 600"))
+    with project.start("ask", "coder", "Go.", *ALLOWED) as asking:
+        wait_until((project.root / "started").exists)
+        asking.send_signal(signal.SIGKILL)
+    project.run("cancel", "last")
+    assert project.json("undo", "last", code=1)["kept"] == ["data/"]
+
+
+def test_a_secret_under_another_name_is_not_shown(project):
+    def meanwhile():
+        with open(project.root / ".env", "a") as file:
+            file.write("B=tok-77e2b0\n")
+        (project.root / "app/.env").rename(project.root / "app/old")
+        project.write("go", "")
+
+    project.write("real", "A=1\n")
+    (project.root / ".env").symlink_to("real")
+    project.write("app/.env", "PASSWORD=tok-4f9a1c\n")
+    project.server.script = script(shell("coder", "touch started; until [ -e go ]; do :; done"), say("Done."))
+    with project.start("ask", "coder", "Go.", *ALLOWED) as asking:
+        wait_until((project.root / "started").exists)
+        meanwhile()
+        asking.wait()
+    patch = project.run("show", "last", "--patch").stdout
+    assert "# real changed" in patch and "# app/old changed" in patch and "tok-" not in patch
 
 
 def test_secret_files_are_restored_and_never_shown_or_stored_in_the_clear(project):
@@ -210,6 +267,22 @@ def test_a_folder_that_a_command_made_read_only_is_no_obstacle(project):
     assert state_of(project.root) == before
 
 
+def test_what_is_in_a_folder_that_a_command_closed_is_said_to_be_unknown(project):
+    project.write("folder/a", "mine")
+    options = as_user("ordinary", project)
+    run(project, "echo theirs > folder/a; chmod 0 folder", **options)
+    assert project.json("undo", "last", code=1, **options)["reasons"] == {"folder/*": "it cannot be read"}
+
+
+def test_undo_changes_no_mode_behind_a_link(project):
+    (outside := project.home / "outside/inner").mkdir(0o500, parents=True)
+    project.write("a/inner/file", "mine")
+    options = as_user("ordinary", project)
+    run(project, f"rm -r a; ln -s {outside.parent} a", **options)
+    project.run("undo", "last", **options)
+    assert (outside.stat().st_mode & 0o777, project.read("a/inner/file")) == (0o500, "mine")
+
+
 def test_undo_waits_for_the_run_to_end_and_a_step_must_exist(project):
     run(project, call("write", path="a", content="a"), flags=(), code=4)
     assert project.json("undo", "last", code=5)["error"]["code"] == "run_not_ended"
@@ -235,6 +308,35 @@ def test_a_rewind_takes_back_later_runs_too_and_the_agent_is_told_once(project, 
         and "These have changed: a." in said
     )
     assert said.index("echo 2 >> a") < said.index("Again.")
+
+
+def test_rewinds_and_undos_of_one_conversation_do_not_bring_each_others_changes_back(project):
+    one, two = shell("coder", "echo 1 > one"), shell("coder", "echo 2 > two")
+    project.server.script = script(one, say("Done."), two, say("Done."))
+    first = project.json("ask", "coder", "Go.", *ALLOWED)["id"]
+    second = project.json("ask", "coder", "More.", "--continue", "last", *ALLOWED)["id"]
+    end = str(len(project.events(second)))
+    for command, left in [
+        (("rewind", first, "--to", "0"), []),
+        (("undo", first), []),
+        (("rewind", second, "--to", end), ["one", "two"]),
+        (("undo", first), ["two"]),
+    ]:
+        project.run(*command)
+        assert sorted(state_of(project.root)) == left
+
+
+def test_undo_fails_if_it_cannot_reach_a_worktrees_branch(project):
+    project.write("b", "")
+    project.commit()
+    worktree = run(project, "touch a", flags=("--worktree", *ALLOWED))["worktree"]
+    lock = project.write(f".git/refs/heads/{worktree['branch']}.lock", "")
+    assert "The files are restored, but" in project.run("undo", "last", code=1).stderr
+    lock.unlink()
+    project.run("undo", "last")
+    assert project.git("diff", "HEAD", worktree["branch"]) == ""
+    project.git("worktree", "remove", "--force", worktree["path"])
+    assert "is gone" in project.run("undo", "last", "--redo", code=5).stderr
 
 
 def test_undo_in_a_worktree_reaches_its_branch(project):
@@ -329,6 +431,16 @@ def test_a_baseline_that_cannot_be_used_is_made_again(project, damaged):
     run(project, "rm a")
     project.run("undo", "last")
     assert project.read("a") == "dummy-openai-key"
+
+
+def test_a_large_file_is_undone_and_is_only_in_the_patch(project):
+    content = os.urandom(600_000).hex()
+    project.write("large", content)
+    run(project, "echo more >> large")
+    assert "large changed, and is too large to show" in project.run("show", "last").stdout
+    assert content in project.run("show", "last", "--patch").stdout
+    project.run("undo", "last")
+    assert project.read("large") == content
 
 
 def test_show_gives_each_steps_changes_whichever_tool_made_them(project):

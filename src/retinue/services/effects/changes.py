@@ -2,12 +2,15 @@
 
 import os
 import time
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from retinue.core.permissions.effects import SEND, Capability, Effect
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import GENERATE, Action, ToolError
+from retinue.core.runs.events import CallStarted, StateChanged
+from retinue.core.runs.run import State
 from retinue.services.context.journal import Journal
 from retinue.services.context.sandboxes import scope_of
 
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
 _WHOLE_TURN = "turn:"
 # A program may read the file that it is about to replace this long before it asks.
 _READ_AHEAD_SECONDS = 1.0
+# The clock that files get their times from is up to this many nanoseconds behind.
+_FILE_CLOCK_LAG = 10**7
 
 
 class CallSnapshots:
@@ -72,11 +77,28 @@ class CallSnapshots:
 
 
 def recover_changes(journal: Journal) -> None:
-    """Record what the run's open calls had changed when its process died."""
-    if any(not intent.effect.harmless for intent in journal.intents.values()):
+    """Record what the run had changed when its process died: by its open calls, and in ignored folders."""
+    has_open_calls = any(not intent.effect.harmless for intent in journal.intents.values())
+    first_command = _first_command(journal) if journal.run.state is State.RUNNING else None
+    if has_open_calls or first_command:
         from retinue.services.snapshots.tree import TrackedTree
 
-        TrackedTree(journal.app, scope_of(journal.app, journal.run)).recover()
+        tree = TrackedTree(journal.app, scope_of(journal.app, journal.run))
+        tree.recover()
+        if first_command and tree.baseline.path.exists():
+            with closing(tree.baseline):
+                tree.record_omitted(journal, tree.baseline.ignored_folders(), first_command)
+
+
+def _first_command(journal: Journal) -> int | None:
+    """Return when the run's latest process started its first command, in nanoseconds."""
+    first = None
+    for event in journal.app.ledger.events(journal.run.id):
+        if isinstance(event.fact, StateChanged):
+            first = None
+        elif isinstance(event.fact, CallStarted) and Capability.EXEC in event.fact.effect.capabilities:
+            first = first or int(event.at.timestamp() * 1e9) - _FILE_CLOCK_LAG
+    return first
 
 
 def _may_change_anything(journal: Journal, action: Action) -> bool:

@@ -22,7 +22,7 @@ class Diff(NamedTuple):
 
     path: str
     text: str | None
-    """The diff, or None if the content is secret or was not kept."""
+    """The diff, or None if the content is secret, large or was not kept."""
 
 
 def diffs_of(app: AppContext, run: Run, limit: int) -> list[Diff]:
@@ -46,7 +46,9 @@ def diffs_of(app: AppContext, run: Run, limit: int) -> list[Diff]:
     ]
 
 
-def step_patches(app: AppContext, run: Run, only: int | None = None) -> list[bytes]:
+def step_patches(
+    app: AppContext, run: Run, only: int | None = None, *, is_whole: bool = False
+) -> list[bytes]:
     """Return a patch for each step of a run and its children, under a comment that names the step."""
     steps = [step for step in steps_of(app, [run]) if not step.is_undo]
     if only is not None:
@@ -55,7 +57,10 @@ def step_patches(app: AppContext, run: Run, only: int | None = None) -> list[byt
         list(group) for _, group in groupby(steps, lambda step: (step.run, step.output or step.seq, step.at))
     ]
     patches = patches_of(
-        app, run, [[change for step in group for change in step.changes] for group in groups]
+        app,
+        run,
+        [[change for step in group for change in step.changes] for group in groups],
+        is_whole=is_whole,
     )
     found = []
     for (step, *_), patch in zip(groups, patches, strict=True):

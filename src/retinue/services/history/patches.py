@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from retinue.core.limits import MIB
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
 from retinue.services.history.steps import Contents
@@ -12,6 +13,7 @@ from retinue.services.snapshots.changes import PathChange, PathVersion
 from retinue.system.git import run_git
 from retinue.system.scratch import scratch_folder
 
+_SHOWN_BYTES = MIB
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": "."}
 
 
@@ -21,14 +23,16 @@ class Patch(NamedTuple):
     """A sentence on each change that the diff cannot show."""
 
 
-def patches_of(app: AppContext, run: Run, groups: Sequence[Sequence[PathChange]]) -> list[Patch]:
-    """Return a patch for each group of a run's changes."""
+def patches_of(
+    app: AppContext, run: Run, groups: Sequence[Sequence[PathChange]], *, is_whole: bool = False
+) -> list[Patch]:
+    """Return a patch for each group of a run's changes. Unless it is whole, it leaves large files out."""
     if not groups:
         return []
     contents, commands, notes = Contents(app, run), [], []
     for number, changes in enumerate(groups):
         sides: tuple[list[bytes], list[bytes]] = [], []
-        notes.append(list(_add_changes(contents, changes, sides)))
+        notes.append(list(_add_changes(contents, changes, sides, is_whole)))
         for files in sides:
             commands += [
                 b"commit refs/heads/%d\ncommitter - <-> %d +0000\ndata 0\ndeleteall\n" % (number, number),
@@ -53,11 +57,14 @@ def patches_of(app: AppContext, run: Run, groups: Sequence[Sequence[PathChange]]
 
 
 def _add_changes(
-    contents: Contents, changes: Sequence[PathChange], sides: Sequence[list[bytes]]
+    contents: Contents, changes: Sequence[PathChange], sides: Sequence[list[bytes]], is_whole: bool
 ) -> Iterator[str]:
     """Add each file's two versions to the two sides, and yield a note on each change that is left out."""
     around = {change.path.rpartition(b"/")[0] for change in changes}
     for change in changes:
+        if not (is_whole or change.omission) and any(each.size > _SHOWN_BYTES for each in change.versions):
+            yield f"{change.name} changed, and is too large to show without `--patch`."
+            continue
         files = [each if each and not each.is_folder else None for each in (change.before, change.after)]
         texts = [contents.to_show(change.path, version) if version else b"" for version in files]
         if change.omission:

@@ -27,7 +27,7 @@ def restore(root: Path, reversal: Reversal) -> None:
             if change.after and change.after.is_folder:
                 path.mkdir(0o700, exist_ok=True)
             elif change.after:
-                _write(path, change.after, reversal.content(change.after))
+                _write(path, change.after, reversal.content(change.path, change.after))
     for path, change in reversed(changes.items()):
         if change.after and change.after.is_folder:
             path.chmod(stat.S_IMODE(change.after.mode))
@@ -62,16 +62,20 @@ def _writable(folders: Iterable[Path]) -> Iterator[None]:
     """Let the owner change these folders during the block, even if a command has made them read-only."""
 
     def reset(folder: Path, mode: int) -> None:
-        if folder.is_dir() and not folder.is_symlink():
+        if _is_real_folder(folder):
             folder.chmod(mode)
 
     with ExitStack() as stack:
         for folder in sorted(folders):
-            if folder.is_dir() and not folder.is_symlink() and not os.access(folder, os.W_OK):
+            if _is_real_folder(folder) and not os.access(folder, os.W_OK):
                 mode = stat.S_IMODE(folder.stat().st_mode)
                 folder.chmod(mode | stat.S_IRWXU)
                 stack.callback(reset, folder, mode)
         yield
+
+
+def _is_real_folder(path: Path) -> bool:
+    return os.path.isdir(path) and path.resolve() == path
 
 
 def _clean_outputs(root: Path, reverted: dict[str, str]) -> None:

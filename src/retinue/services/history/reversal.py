@@ -1,10 +1,13 @@
 """Working out what each path must become when some steps are taken back, without losing a later edit."""
 
+import errno
+import math
 import os
 import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,6 +26,7 @@ from retinue.system.git import git_bytes
 from retinue.system.scratch import scratch_folder
 
 _CHANGED = "it has changed since"
+_REMEMBERED_BYTES = 16 * 1024
 _NEW_FOLDER = PathVersion(stat.S_IFDIR | 0o755)
 
 
@@ -45,19 +49,24 @@ class Reversal:
         self.outputs: dict[bytes, str] = {}
         """The folder that each generated file belongs to."""
         self._known: dict[str, bytes] = {}
-        """The content of the present files and of their targets, by digest."""
+        """The content of merged files, links and small files, by digest."""
+        self._modified: dict[bytes, float] = {}
+        """When each present file was last written."""
 
-    def content(self, version: PathVersion) -> bytes:
-        return self._known[version.digest]
+    def content(self, path: bytes, version: PathVersion) -> bytes:
+        if (content := self._content_of(path, version)) is None:
+            raise OSError(errno.EAGAIN, "it has just changed", os.fsdecode(path))
+        return content
 
-    def plan(self, steps: Sequence[ChangeStep]) -> None:
+    def plan(self, steps: Sequence[ChangeStep], started: datetime) -> None:
+        """`started` is when the first of the steps' runs began."""
         chains: dict[bytes, list[tuple[PathChange, bool]]] = defaultdict(list)
         for step in steps:
             for change in step.changes:
                 chains[change.path].append((change, step.is_certain))
                 if step.output:
                     self.outputs[change.path] = step.output
-        lost_sizes = set()
+        lost: list[PathChange] = []
         for path, chain in sorted(chains.items()):
             present, first = self._look(path), chain[0][0]
             try:
@@ -65,9 +74,9 @@ class Reversal:
                     self.changes[path] = PathChange(path, present, self._restorable(path, present, target))
             except _KeptError as error:
                 self.kept[first.name] = str(error)
-                if first.before and first.before.size and not present:
-                    lost_sizes.add(first.before.size)
-        self._keep_last_copies(lost_sizes)
+                if first.before and (not present or (first.omission and first.before.is_folder)):
+                    lost.append(first)
+        self._keep_last_copies(steps, lost, started)
         self._keep_outputs_whole(
             {output for path, output in self.outputs.items() if chains[path][0][0].name in self.kept}
         )
@@ -86,7 +95,8 @@ class Reversal:
             if _is_same(version, change.after) or is_half_made:
                 version = change.before
             elif is_certain and not _is_same(version, change.before):
-                break
+                if not any(_is_same(version, each.before) for each, _ in rest if each.before):
+                    break
             elif not is_certain and not _is_same(version, change.before) and path in self.outputs:
                 raise _KeptError(_CHANGED)
             rest.pop()
@@ -135,7 +145,7 @@ class Reversal:
         if not target or target.is_folder:
             return target
         missing = "it held a secret, whose key Retinue does not have here"
-        self._known[target.digest] = _required(self._content_of(path, target), missing)
+        self._remember(target.digest, _required(self._content_of(path, target), missing))
         if target.mode:
             return target
         return replace(target, mode=present.mode if present and present.is_file else stat.S_IFREG | 0o644)
@@ -163,15 +173,35 @@ class Reversal:
             return PathVersion(0, omitted=Omission.UNREADABLE.name)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        self._known[identity := digest(content)] = content
+        self._remember(identity := digest(content), content)
+        self._modified[path] = status.st_mtime
         return replace(version, digest=identity, size=len(content))
+
+    def _remember(self, identity: str, content: bytes) -> None:
+        if len(content) <= _REMEMBERED_BYTES:
+            self._known[identity] = content
 
     def _keep(self, path: bytes, why: str) -> None:
         self.kept[self.changes.pop(path).name] = why
 
-    def _keep_last_copies(self, lost_sizes: set[int]) -> None:
+    def _keep_last_copies(
+        self, steps: Sequence[ChangeStep], lost: list[PathChange], started: datetime
+    ) -> None:
+        """Keep each new file that may have come from something which cannot be restored."""
+        if not lost:
+            return
+        sizes = {each.path: 0 if each.before.is_folder else each.before.size for each in lost if each.before}
+        stored = {change.before.digest for step in steps for change in step.changes if change.before}
+        least: dict[bytes, int] = {}  # The smallest thing that vanished in the step that made a path.
+        for step in steps:
+            if gone := [sizes[each.path] for each in step.changes if each.path in sizes and not each.after]:
+                least |= dict.fromkeys((each.path for each in step.changes if not each.before), min(gone))
         for path, change in list(self.changes.items()):
-            if change.before and not change.after and change.before.size in lost_sizes:
+            new = change.before
+            if not new or change.after or not new.size:
+                continue
+            is_moved = self._modified[path] < started.timestamp() or new.size >= least.get(path, math.inf)
+            if new.size in sizes.values() or (is_moved and new.digest not in stored):
                 self._keep(path, "it may be the only copy of a file that cannot be restored")
 
     def _keep_outputs_whole(self, outputs: set[str]) -> None:

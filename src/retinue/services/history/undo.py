@@ -1,7 +1,7 @@
 """Taking back what a run changed in files: all of it, all after one step, or the last undo."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from msgspec import Struct
 
@@ -40,7 +40,13 @@ def undo(app: AppContext, run: Run, *, keep_changed: bool = False) -> Undone:
     Later edits are kept, by merging or, with `keep_changed`, by leaving those files alone.
     """
     news = "The user has undone the changes that you made to files for an earlier request."
-    return _take_back(app, run, [run], lambda steps: steps, news, merges=not keep_changed)
+    is_alone = len(app.reader.runs_of_conversation(run.conversation)) <= 1
+
+    def select(steps: list[ChangeStep]) -> list[ChangeStep]:
+        # A rewind may have taken back the conversation's other runs too, which must not return.
+        return [step for step in steps if is_alone or not (step.is_undo and step.is_certain)]
+
+    return _take_back(app, run, [run], select, news, merges=not keep_changed)
 
 
 def rewind(app: AppContext, run: Run, step: int) -> Undone:
@@ -52,7 +58,6 @@ def rewind(app: AppContext, run: Run, step: int) -> Undone:
             "bad_usage", message, f"`retinue show {short(run.id)}` numbers them, up to {len(history)}."
         )
     conversation = app.reader.runs_of_conversation(run.conversation)
-    later = conversation[[each.id for each in conversation].index(run.id) :]
     moment = history[step - 1].at if step else run.created
 
     def select(steps: list[ChangeStep]) -> list[ChangeStep]:
@@ -61,7 +66,7 @@ def rewind(app: AppContext, run: Run, step: int) -> Undone:
     following = (each.fact for each in history[max(step - 1, 0) :] if isinstance(each.fact, CallStarted))
     call = next((fact.effect.summary for fact in following if not fact.effect.harmless), None)
     when = f"before your call `{call}`" if call else "at the end of an earlier request"
-    return _take_back(app, run, later, select, f"The user has put the files back as they were {when}.")
+    return _take_back(app, run, conversation, select, f"The user has put the files back as they were {when}.")
 
 
 def redo(app: AppContext, run: Run) -> Undone:
@@ -94,15 +99,19 @@ def _take_back(
     try:
         with _claimed(app, run, runs) as claim, _turn(app, run):
             steps = select(steps_of(app, runs))
+            if steps and not root.is_dir():
+                advice = f"Its work is on {run.worktree.branch}, if that is left." if run.worktree else None
+                raise ConflictError("wrong_state", f"The folder {root} is gone.", advice)
             reversal = Reversal(app, root, Contents(app, run), merges=merges)
-            reversal.plan(steps)
+            reversal.plan(steps, runs[0].created)
             reverted = _names(list(reversal.changes.values()))
             if reversal.changes or any(step.is_undo and not step.is_certain for step in steps[-1:]):
-                _record_plan(app, claim, reversal)
+                _record_plan(app, claim, reversal, steps)
                 restore(root, reversal)
                 listed = ", ".join(abridged(reverted, LISTED_CHANGES))
                 note = f"{news} Read a file again before you rely on it. These have changed: {listed}."
                 app.ledger.record(claim, FilesReverted(reverted, note))
+            if steps:
                 _update_branch(app, run)
     except OSError as error:
         message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
@@ -132,14 +141,16 @@ def _turn(app: AppContext, run: Run) -> Iterator[None]:
         tree.baseline.unlock()
 
 
-def _record_plan(app: AppContext, claim: Claim, reversal: Reversal) -> None:
+def _record_plan(app: AppContext, claim: Claim, reversal: Reversal, steps: Sequence[ChangeStep]) -> None:
     """Store what is about to be replaced, so that this can be finished after a crash, or taken back."""
     writer = SnapshotWriter(app, claim.run)
+    recorded = (change for step in steps for change in step.changes)
+    secret = {change.path for change in recorded if any(each.is_sealed for each in change.versions)}
 
     def stored(path: bytes, version: PathVersion | None) -> PathVersion | None:
         if not version or version.is_folder:
             return version
-        return writer.version(path, version.mode, reversal.content(version))
+        return writer.version(path, version.mode, reversal.content(path, version), is_secret=path in secret)
 
     changes = [
         PathChange(path, stored(path, change.before), stored(path, change.after))
@@ -152,8 +163,11 @@ def _update_branch(app: AppContext, run: Run) -> None:
     """Commit the result in a run's own worktree, unless an agent may still be at work there."""
     conversation = app.reader.runs_of_conversation(app.reader.stored_run(run.root).conversation)
     if run.worktree and not run.is_remote and all(each.state.ended for each in conversation):
-        with suppress(RetinueError):  # The files are restored, and `show` gives the worktree as it is.
+        try:
             Checkout(app, run, run.worktree).commit()
+        except RetinueError as error:
+            message = f"The files are restored, but {run.worktree.branch} is not. {error.message}"
+            raise RetinueError("undo_failed", message, "Fix that, and run this again.") from error
 
 
 def _names(changes: Sequence[PathChange]) -> tuple[str, ...]:

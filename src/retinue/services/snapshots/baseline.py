@@ -6,6 +6,7 @@ what that call may replace.
 
 import os
 import sqlite3
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.errors import StorageError
+from retinue.core.permissions.secret_files import is_secret
 from retinue.ledger.sqlite import storage_errors
 from retinue.sandbox.files.protected import repository_of
 from retinue.services.context.app import AppContext
@@ -30,7 +32,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS header (id INTEGER PRIMARY KEY, body BLOB);
 CREATE TABLE IF NOT EXISTS listings (folder BLOB PRIMARY KEY, body BLOB);
-CREATE TABLE IF NOT EXISTS contents (path BLOB, blob BLOB, is_sealed INTEGER, body BLOB, UNIQUE (path, blob));
+CREATE TABLE IF NOT EXISTS contents (path BLOB, blob BLOB, is_sealed INTEGER, body BLOB, UNIQUE (blob, path));
 """
 
 
@@ -90,6 +92,8 @@ class Header(Struct):
     alive_at: float = 0.0
     key: str | None = None
     """The fingerprint of the key that its secret files are encrypted with."""
+    secret_paths: set[bytes] = set()
+    """The files that hold a secret under an ordinary name: its copies, and what its links lead to."""
 
 
 _LISTING = msgspec.msgpack.Decoder(FolderListing)
@@ -121,7 +125,7 @@ class TreeBaseline:
         """Take the turn in this checkout, and return whether that worked in time."""
         with storage_errors(self.path):
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            self._lock = Lock.acquire(self._lock_path, seconds)
+            self._lock = self._lock or Lock.acquire(self._lock_path, seconds)
         if not self._lock:
             return False
         try:
@@ -134,6 +138,11 @@ class TreeBaseline:
             self._listings, self._is_loaded = {}, False
         self.header = header
         return True
+
+    async def wait_for_turn(self) -> None:
+        """Wait until `lock` is sure to work."""
+        with storage_errors(self.path):
+            self._lock = await Lock.when_free(self._lock_path)
 
     def unlock(self) -> None:
         """End the turn, dropping what was not committed."""
@@ -157,6 +166,14 @@ class TreeBaseline:
             self._is_loaded = True
         return self._listings
 
+    def ignored_folders(self) -> list[bytes]:
+        return [
+            folder + name
+            for folder, listing in self.load().items()
+            for name, entry in listing.entries.items()
+            if entry.omitted is Omission.IGNORED and stat.S_ISDIR(entry.mode)
+        ]
+
     def listing(self, folder: bytes) -> FolderListing:
         if folder not in self._listings:
             rows = (
@@ -175,13 +192,22 @@ class TreeBaseline:
         return None
 
     def add_content(self, path: bytes, entry: Entry, content: bytes) -> None:
-        is_sealed = self._sealer.is_needed(path, content)
+        if stat.S_ISLNK(entry.mode) and self.is_secret(path):
+            target = os.path.realpath(os.path.join(self.header.root, path))
+            self.header.secret_paths.add(os.path.relpath(target, self.header.root))
+        twins = self._execute("SELECT path FROM contents WHERE blob = ? AND is_sealed", entry.blob)
+        if content.strip() and any(self.is_secret(twin) for (twin,) in twins):
+            self.header.secret_paths.add(path)
+        is_sealed = self.is_secret(path) or self._sealer.is_needed(path, content)
         with storage_errors(self.path):
             body = self._sealer.seal(content) if is_sealed else content
         self._write("INSERT OR REPLACE INTO contents VALUES (?, ?, ?, ?)", path, entry.blob, is_sealed, body)
         self.header.copied_bytes += entry.size
         if is_sealed:
             self.header.key = self._sealer.fingerprint()
+
+    def is_secret(self, path: bytes) -> bool:
+        return path in self.header.secret_paths or is_secret(os.fsdecode(path))
 
     def drop_content(self, path: bytes, entry: Entry) -> None:
         """Delete a copy at the next commit. Until then it can be read."""
@@ -193,6 +219,8 @@ class TreeBaseline:
         for path, blob in self._superseded:
             folder, slash, name = path.rpartition(b"/")
             entry = self.listing(folder + slash).entries.get(name)
+            if not (entry and entry.blob):
+                self.header.secret_paths.discard(path)
             if not entry or entry.blob != blob or entry.in_git:
                 self._write("DELETE FROM contents WHERE path = ? AND blob = ?", path, blob)
         for folder in self._dirty:

@@ -72,8 +72,8 @@ class SnapshotWriter:
         self._batch: list[bytes] = []
         self._size = 0
 
-    def version(self, path: bytes, mode: int, content: bytes) -> PathVersion:
-        is_sealed, name = self._sealer.is_needed(path, content), digest(content)
+    def version(self, path: bytes, mode: int, content: bytes, *, is_secret: bool) -> PathVersion:
+        is_sealed, name = is_secret or self._sealer.is_needed(path, content), digest(content)
         self._batch.append(self._sealer.seal(content) if is_sealed else content)
         version = PathVersion(
             mode, name, digest(self._batch[-1]) if is_sealed else name, is_sealed, len(content)
@@ -103,7 +103,8 @@ def file_events(call: str, changes: Iterable[PathChange]) -> Iterator[Fact]:
             each if each and not each.is_folder else None for each in (change.before, change.after)
         )
         backup = before.artifact if before and not before.is_sealed else None
-        digests = before.digest if before else None, after.digest if after else ""
+        # A secret file's own digest would let its content be guessed.
+        digests = before.artifact if before else None, after.artifact or "" if after else ""
         yield FileChanged(FileChange(change.name, *digests), backup, call)
 
 

@@ -24,7 +24,5 @@ UNDO_WAIT_SECONDS = 10.0
 """The same wait for `undo`, which then fails."""
 QUIET_WAIT_SECONDS = 1.0
 """A wait for a turn that is longer than this is noted."""
-TURN_POLL_SECONDS = 0.01
-"""The time between two tries to take a turn."""
 HEARTBEAT_SECONDS = 1.0
 """An open call says this often that it is alive. A change well after its last beat may be the user's."""

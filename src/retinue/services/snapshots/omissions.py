@@ -29,6 +29,8 @@ class Omissions:
         self.root = os.fsencode(root).rstrip(b"/") + b"/"
         self.named: set[bytes] = set()
         """The paths that a call has named, which are kept even if they are ignored."""
+        self.is_settled = False
+        """Whether what is scanned stays so, since the run itself may have written any new rule."""
         self._top = str(repository_of(root) or root)
         self._private = set(map(os.fsencode, private))
         self._git = git
@@ -76,9 +78,8 @@ class Omissions:
                     if entries[path].stat(follow_symlinks=False).st_ctime_ns >= since:
                         return True
                 # A change to the folder itself is a deletion, unless something new in it explains that.
-                if os.lstat(self.root + folder).st_ctime_ns >= since and not self._is_explained(
-                    entries, since, spared
-                ):
+                changed = os.lstat(self.root + folder).st_ctime_ns
+                if changed >= since and not self._is_explained(entries, changed, spared):
                     return True
                 folders += inner
         return False

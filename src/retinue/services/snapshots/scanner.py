@@ -74,8 +74,6 @@ class Scanner:
             raise _unreadable(b".", error) from None
         with ExitStack() as stack:
             stack.callback(os.close, root)
-            for path in paths or ():
-                self._scan_file(root, path)
             if paths is None:
                 changed = self._watch.take_changed() if self._watch else None
                 if self._is_index_unchanged() and trusts_watch and changed is not None:
@@ -90,6 +88,13 @@ class Scanner:
                     else:
                         folders.pop()
                     yield
+            # The walk does not enter ignored folders, where a call may have named a file.
+            for path in sorted(self._omissions.named) if paths is None else paths:
+                try:
+                    self._scan_file(root, path)
+                except OSError as error:
+                    if not self._is_after:
+                        raise _unreadable(path, error) from None
 
     def _is_index_unchanged(self) -> bool:
         """If git's index has changed, look again at the files that it has dropped or begun to track."""
@@ -114,7 +119,7 @@ class Scanner:
             self._watch.add(folder, opened, status)
         listing = self._baseline.listing(folder)
         is_same = listing.changed == status.st_ctime_ns and listing.inode == status.st_ino
-        statuses = _statuses(folder, opened, listing.entries if is_same else None)
+        statuses = _statuses(opened, listing.entries if is_same else None)
         for file in IGNORE_FILES if b".git" in statuses or b".gitignore" in statuses else ():
             with suppress(OSError):
                 rules = crc32(b"%d" % lstat(file, dir_fd=opened).st_ctime_ns, rules)
@@ -129,9 +134,9 @@ class Scanner:
         if not (
             is_same and not has_new_rules and times == [each.changed for each in listing.entries.values()]
         ):
+            listing.rules = listing.rules if self._is_after and listing.rules else rules
             self._update(folder, opened, listing, statuses, judges=has_new_rules and not self._is_after)
             listing.changed, listing.inode = _stamp(status), status.st_ino
-            listing.rules = listing.rules if self._is_after and listing.rules else rules
         for name, entry in listing.entries.items():
             if not entry.blob and stat.S_ISDIR(entry.mode):
                 if entry.omitted is Omission.IGNORED:
@@ -159,6 +164,8 @@ class Scanner:
         except OSError as error:
             if not self._is_after:
                 raise _unreadable(path, error) from None
+            unknown = Entry(0, 0, stat.S_IFREG, 0, omitted=Omission.UNREADABLE)
+            self.differences.append(EntryChange(path + b"/*", unknown, unknown))
         finally:
             if opened >= 0:
                 os.close(opened)
@@ -181,6 +188,8 @@ class Scanner:
                     omitted = known.omitted if known.omitted in _BY_NAME else None
                 else:
                     omitted = self._omissions.of(path, status.st_mode)
+                    if omitted and judges and known and not known.omitted and self._omissions.is_settled:
+                        omitted, listing.rules = None, 0
                 listing.entries[name] = self._look(path, opened, status, known, omitted)
                 self._replace(path, old.pop(name, None), listing.entries[name])
         except BaseException:
@@ -197,7 +206,7 @@ class Scanner:
             for name in path.split(b"/"):
                 listing = self._baseline.listing(folder)
                 known, entry = listing.entries.get(name), None
-                if status := _statuses(folder, opened, [name]).get(name) if opened >= 0 else None:
+                if status := _statuses(opened, [name]).get(name) if opened >= 0 else None:
                     is_known_folder = known and stat.S_ISDIR(known.mode) and stat.S_ISDIR(status.st_mode)
                     entry = (
                         known if is_known_folder else self._look(folder + name, opened, status, known, None)
@@ -209,10 +218,7 @@ class Scanner:
                     self._baseline.mark_changed(folder)
                 folder += name + b"/"
                 if entry and stat.S_ISDIR(entry.mode) and folder != path + b"/":
-                    try:
-                        stack.callback(os.close, opened := os.open(name, _AS_FOLDER, dir_fd=opened))
-                    except OSError as error:
-                        raise _unreadable(folder, error) from None
+                    stack.callback(os.close, opened := os.open(name, _AS_FOLDER, dir_fd=opened))
                 else:
                     opened = -1
 
@@ -244,7 +250,8 @@ class Scanner:
         # Only a whole scan before a call is worth reading git's index for.
         if not (self._is_after or path in self._omissions.named) and self._git.has(entry.blob):
             return replace(entry, in_git=True)
-        if self._baseline.header.copied_bytes + entry.size > limits.BASELINE_BYTES and not self._is_after:
+        is_full = self._baseline.header.copied_bytes + entry.size > limits.BASELINE_BYTES
+        if is_full and not (self._is_after and known):
             return replace(entry, blob=b"", omitted=Omission.LARGE)
         self._baseline.add_content(path, entry, content)
         return entry
@@ -273,7 +280,7 @@ def read_entry(name: bytes, folder: int, mode: int) -> bytes:
         return file.readall()
 
 
-def _statuses(folder: bytes, opened: int, names: Collection[bytes] | None) -> dict[bytes, os.stat_result]:
+def _statuses(opened: int, names: Collection[bytes] | None) -> dict[bytes, os.stat_result]:
     """Return the status of each of these names that exists, or of all that the folder has."""
     names = list(map(os.fsencode, os.listdir(opened))) if names is None else names
     with suppress(OSError):
@@ -282,10 +289,9 @@ def _statuses(folder: bytes, opened: int, names: Collection[bytes] | None) -> di
     for name in names:
         try:
             found[name] = lstat(name, dir_fd=opened)
-        except PermissionError as error:
-            raise _unreadable(folder + name, error) from None
-        except OSError:
-            continue
+        except OSError as error:
+            if isinstance(error, PermissionError):
+                raise
     return found
 
 

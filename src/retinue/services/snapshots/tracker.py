@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import stat
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -14,7 +13,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.sandbox.scope import SandboxScope
 from retinue.services.context.journal import Journal
 from retinue.services.snapshots import limits
-from retinue.services.snapshots.baseline import Entry, Omission, OpenCall
+from retinue.services.snapshots.baseline import OpenCall
 from retinue.services.snapshots.scanner import EntryChange
 from retinue.services.snapshots.tree import TrackedTree
 from retinue.system.folder_watch import FolderWatch
@@ -87,8 +86,9 @@ class ChangeTracker:
         try:
             if self._first_scan and self._tree.lock():
                 self._note_unexplained(self._tree.scan(None, trusts_watch=True).differences)
-                self._record_omitted()
                 self._baseline.commit([])
+            if self._first_scan:
+                self._tree.record_omitted(journal, self._omitted_folders, self._first_scan, self._spared)
         except RetinueError as error:
             journal.record(Noted(f"What else it has changed is not known. {error.message}"))
         finally:
@@ -104,17 +104,17 @@ class ChangeTracker:
     async def _take_turn(self, journal: Journal) -> bool:
         if self._tree.lock():
             return self._baseline.is_stale
-        start, is_noted = time.monotonic(), False
-        with journal.paused():
-            while not self._tree.lock():
-                waited = time.monotonic() - start
-                if waited > limits.TURN_SECONDS:
-                    raise Stop(Reason.INTERRUPTED, "Other runs have kept this folder busy for too long.")
-                if waited > limits.QUIET_WAIT_SECONDS and not is_noted:
-                    is_noted = True
-                    journal.record(Noted("It waits for its turn, since another run is changing this folder."))
-                await asyncio.sleep(limits.TURN_POLL_SECONDS)
-        return True
+        waiting = Noted("It waits for its turn, since another run is changing this folder.")
+        note = asyncio.get_running_loop().call_later(limits.QUIET_WAIT_SECONDS, journal.record, waiting)
+        try:
+            with journal.paused():
+                async with asyncio.timeout(limits.TURN_SECONDS):
+                    await self._baseline.wait_for_turn()
+        except TimeoutError:
+            raise Stop(Reason.INTERRUPTED, "Other runs have kept this folder busy for too long.") from None
+        finally:
+            note.cancel()
+        return self._tree.lock()
 
     async def _scan_before(self, paths: Sequence[bytes] | None) -> None:
         if paths is None and any(each.paths is None for each in self._open):
@@ -130,6 +130,7 @@ class ChangeTracker:
             self._note_unexplained(each for each in scanner.differences if paths is None)
         elif paths is None:
             self._first_scan = _file_time(self._baseline.path)
+            self._tree.omissions.is_settled = True
 
     def _capture(self, journal: Journal, call: str, paths: Sequence[bytes] | None) -> None:
         scanner = self._tree.scan(paths)
@@ -167,19 +168,6 @@ class ChangeTracker:
             entries = [entry for entry in (before, after) if entry]
             if all(entry.blob for entry in entries) and not path.startswith(spared):
                 self._unexplained[path] = None
-
-    def _record_omitted(self) -> None:
-        omissions, entry = self._tree.omissions, Entry(0, 0, stat.S_IFDIR, 0, omitted=Omission.IGNORED)
-        spared = self._spared | omissions.named
-        changed = (
-            folder
-            for folder in self._omitted_folders
-            if omissions.has_changed(folder, self._first_scan, spared)
-        )
-        if facts := self._tree.events(
-            self._journal.run.id, "", [EntryChange(each, entry, entry) for each in changed]
-        ):
-            self._journal.record(*facts)
 
 
 def _file_time(path: Path) -> int:

@@ -2,11 +2,12 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from retinue.core.runs.events import Fact, SnapshotTaken
 from retinue.sandbox.scope import SandboxScope
 from retinue.services.context.app import AppContext
+from retinue.services.context.journal import Journal
 from retinue.services.snapshots import limits
 from retinue.services.snapshots.baseline import Entry, Omission, OpenCall, TreeBaseline
 from retinue.services.snapshots.changes import PathChange, PathVersion, SnapshotWriter, file_events
@@ -65,12 +66,14 @@ class TrackedTree:
         def version(path: bytes, entry: Entry | None, from_git: dict[bytes, bytes]) -> PathVersion | None:
             if not entry or entry.omitted is Omission.CACHE:
                 return None
-            if not (entry.omitted or entry.blob):
+            if entry.omitted:
+                return PathVersion(entry.mode, size=entry.size, omitted=entry.omitted.name)
+            if not entry.blob:
                 return PathVersion(entry.mode)
             content = from_git.get(entry.blob) if entry.in_git else self.baseline.content(path, entry)
             if content is None:
-                return PathVersion(entry.mode, size=entry.size, omitted=(entry.omitted or Omission.LOST).name)
-            return writer.version(path, entry.mode, content)
+                return PathVersion(entry.mode, size=entry.size, omitted=Omission.LOST.name)
+            return writer.version(path, entry.mode, content, is_secret=self.baseline.is_secret(path))
 
         changes = []
         for batch in _batches(sorted(differences, key=lambda each: each.path)):
@@ -78,19 +81,33 @@ class TrackedTree:
             from_git = self._git.contents(list({entry.blob for entry in entries if entry.in_git}))
             for path, before, after in batch:
                 change = PathChange(path, version(path, before, from_git), version(path, after, from_git))
-                if until and after and not stat.S_ISDIR(after.mode) and abs(after.changed) > until * 1e9:
+                is_late = until and after and abs(after.changed) > until * 1e9
+                if is_late and after and not (before and stat.S_ISDIR(after.mode)):
                     change = PathChange(
                         path, change.before, PathVersion(after.mode, omitted=Omission.UNCERTAIN.name)
                     )
                 changes.append(change)
         return [*file_events(call, changes), writer.finish(call, changes)]
 
+    def record_omitted(
+        self, journal: Journal, folders: Iterable[bytes], since: int, spared: Iterable[bytes] = ()
+    ) -> None:
+        """Name those of the ignored folders that have changed since a time. This needs no turn."""
+        entry, spared = (
+            Entry(0, 0, stat.S_IFDIR, 0, omitted=Omission.IGNORED),
+            {*spared, *self.omissions.named},
+        )
+        changed = (folder for folder in folders if self.omissions.has_changed(folder, since, spared))
+        if facts := self.events(journal.run.id, "", [EntryChange(each, entry, entry) for each in changed]):
+            journal.record(*facts)
+
     def _recover(self, call: OpenCall, seq: int) -> None:
         ledger = self._app.ledger
         differences = self.scan(call.paths).differences
         # The process may have died between recording the changes and committing the baseline.
         if ledger.has_run(call.run) and not any(
-            isinstance(event.fact, SnapshotTaken) for event in ledger.events(call.run, seq)
+            isinstance(event.fact, SnapshotTaken) and event.fact.call == call.call
+            for event in ledger.events(call.run, seq)
         ):
             until = self.baseline.header.alive_at + _MISSED_BEATS * limits.HEARTBEAT_SECONDS
             if facts := self.events(call.run, call.call, differences, until):

@@ -118,7 +118,7 @@ def _emit_patch(app: AppContext, run: Run, step: int | None, as_json: bool) -> N
     if as_json:
         raise UsageError("bad_usage", "A patch cannot be printed as JSON.", "Leave `--json` out.")
     worktree = run.worktree if step is None else None
-    patches = [worktree_patch(app, run)] if worktree else step_patches(app, run, step)
+    patches = [worktree_patch(app, run)] if worktree else step_patches(app, run, step, is_whole=True)
     if sys.stdout.isatty():
         emit(visible("".join(map(readable, patches))))
     else:
