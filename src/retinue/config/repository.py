@@ -57,11 +57,25 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options)
 
 
+class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[worktree]` table."""
+
+    setup: str | tuple[str, ...] = ()
+    """The command lines that prepare a new worktree. With any, no folder of the user's is shared with it."""
+    copy: tuple[str, ...] = ()
+    """The ignored files that a new worktree gets a copy of, written as in `.gitignore`."""
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return (self.setup,) if isinstance(self.setup, str) else self.setup
+
+
 class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
     policy: PolicySettings = PolicySettings()
     apis: dict[str, ApiSettings] = {}
     checks: dict[str, str] = {}
     """The command line of each check, by name. It runs without a shell, and exits 0 if all is well."""
+    worktree: WorktreeSettings = WorktreeSettings()
 
     @classmethod
     def load(cls, workspace: Workspace) -> "RepositoryConfig":

@@ -71,6 +71,7 @@ class Reason(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     ANSWER_TRUNCATED = "answer_truncated"
     ANSWER_EMPTY = "answer_empty"
+    ANSWER_INVALID = "answer_invalid"
     PROVIDER_AUTH = "provider_auth"
     PROVIDER_OUTDATED = "provider_outdated"
     PROVIDER_ERROR = "provider_error"

@@ -62,5 +62,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     """The MCP servers and tools that the run may use."""
     apis: tuple[ApiGrant, ...] = ()
     confinement: SandboxSettings = SandboxSettings()
+    has_default_limits: bool = True
+    """Whether the limits that `budget` leaves out apply. They do not to a run that only starts others."""
     release: str = ""
     """The version of Retinue that sent the run to a cluster. An older worker does not take the run."""

@@ -1,10 +1,11 @@
 """What a caller asks for."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from retinue.core.permissions.policy import PolicySettings
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import AGENT, Run
@@ -26,6 +27,10 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     continues: Run | None = None
     worktree: bool = False
     queue: bool = False
+    schema: Mapping[str, Any] | None = None
+    """The JSON Schema that the answer must fit."""
+    policy: PolicySettings = PolicySettings()
+    """A further layer of policy, which can only narrow it."""
     parent: Journal | None = None
     """The run that delegates this one."""
     remote: str | None = None
