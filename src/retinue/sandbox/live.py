@@ -134,9 +134,9 @@ class LiveSandbox:
         return self._hints.for_path(path, write=write)
 
     async def start(self) -> None:
+        """Start the sandbox with no process in it."""
         async with self._preparing():
-            if self._files:
-                self._files.forget_search()
+            pass
 
     async def close(self) -> None:
         """End every process. The next one would get a new sandbox."""

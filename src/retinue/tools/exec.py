@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import signal
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +49,6 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
 
     sandbox = context.sandboxes.commands
 
-    async def warm_up() -> None:
-        with suppress(SandboxError):  # Running the command will meet it again.
-            await sandbox.start()
-
     async def perform() -> Output:
         try:
             status, output, _ = await sandbox.run(argv, seconds=seconds, limit=limits.EXEC_OUTPUT_BYTES)
@@ -72,7 +67,7 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
         return Output(text, "exit_status" if status else None, notes=tuple(notes))
 
     effect = Effect("exec", shlex.join(argv), (Capability.EXEC,), argv=argv, unconfined=sandbox.unconfined)
-    return Action(effect, perform, warm_up=warm_up)
+    return Action(effect, perform)
 
 
 def _cannot_start(name: str, program: Path, number: int, sandbox: Sandbox) -> Output:

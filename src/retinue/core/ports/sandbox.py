@@ -101,10 +101,6 @@ class Sandbox(Protocol):
         """Start the program that the sandbox is for. The sandbox closes when the block ends."""
         ...
 
-    async def start(self) -> None:
-        """Start the sandbox with no process in it, unless it has started."""
-        ...
-
     async def before_call(self) -> None:
         """Bring the guards on the workspace's files up to date, before the running program acts."""
         ...

@@ -68,8 +68,6 @@ class Action(Struct, frozen=True):
     """A function that returns what a person needs besides the summary to approve the call, such as a diff."""
     backup: bytes | None = None
     """The content that `effect.change` replaces, kept for undo."""
-    warm_up: Callable[[], Awaitable[None]] | None = None
-    """Work with no effect, which is done before the call takes its turn in the checkout."""
 
 
 class Codegen(Protocol):

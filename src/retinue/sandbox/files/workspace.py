@@ -83,10 +83,6 @@ class SandboxFiles:
                 file: file.read_bytes() for file in files if file.is_file() and not file.is_symlink()
             }
 
-    def forget_search(self) -> None:
-        """Search the workspace again before the first call, which may not come at once."""
-        self._found = None
-
     def guards(self) -> Mounts:
         """Return the rules that the helper must apply before the next call."""
         # The first search was made moments ago.

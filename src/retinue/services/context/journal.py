@@ -22,6 +22,7 @@ from retinue.core.runs.events import (
     FileChanged,
     ModelMetered,
     ModelRequested,
+    Noted,
     RunCreated,
     StateChanged,
     Steered,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 STEP = "step:"
 """The prefix of the id of a call that Retinue makes for itself, as a sync does."""
+WAITING_FOR_TURN = Noted("It waits for its turn, since another run is changing this folder.")
 
 
 class Journal:

@@ -102,8 +102,6 @@ class Gate:
         planning = partial(plan, replace(self._context, call=call))
         try:
             action = await self._plan_and_authorise(call, planning, awaited)
-            if action.warm_up:
-                await action.warm_up()
             await self._snapshots.before(self._journal, call, action)
             action = self._brought_up_to_date(call, action, planning)
         except GeneratedFileError as refusal:

@@ -11,6 +11,7 @@ from retinue.core.runs.events import CallFinished, ModelReplied, StateChanged
 from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
+from retinue.services.context.journal import WAITING_FOR_TURN
 from retinue.services.context.notification import notify
 from retinue.services.runs.execution.execute import describe_bug
 from retinue.services.runs.interface import ClaimedRun
@@ -93,6 +94,8 @@ def _progress(app: AppContext, run: Run) -> Iterator[datetime]:
     for event in app.ledger.events(run.id):
         match event.fact:
             case ModelReplied():
+                yield event.at
+            case fact if fact == WAITING_FOR_TURN:  # What then kills its worker is another run's doing.
                 yield event.at
             # Starting servers and sending the prompt are not progress, since every attempt does both.
             case CallFinished(result, recovered=False) if not result.call.startswith(

@@ -11,7 +11,7 @@ from retinue.core.errors import RetinueError
 from retinue.core.runs.events import Noted
 from retinue.core.runs.run import Reason, Stop
 from retinue.sandbox.scope import SandboxScope
-from retinue.services.context.journal import Journal
+from retinue.services.context.journal import WAITING_FOR_TURN, Journal
 from retinue.services.snapshots import limits
 from retinue.services.snapshots.baseline import OpenCall
 from retinue.services.snapshots.scanner import EntryChange
@@ -104,8 +104,9 @@ class ChangeTracker:
     async def _take_turn(self, journal: Journal) -> bool:
         if self._tree.lock():
             return self._baseline.is_stale
-        waiting = Noted("It waits for its turn, since another run is changing this folder.")
-        note = asyncio.get_running_loop().call_later(limits.QUIET_WAIT_SECONDS, journal.record, waiting)
+        note = asyncio.get_running_loop().call_later(
+            limits.QUIET_WAIT_SECONDS, journal.record, WAITING_FOR_TURN
+        )
         try:
             with journal.paused():
                 async with asyncio.timeout(limits.TURN_SECONDS):
