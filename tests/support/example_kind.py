@@ -9,7 +9,6 @@ from typing import ClassVar
 from msgspec import Struct
 
 from retinue.__main__ import main
-from retinue.core.ports.drivers import DelegationRequest
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolCall
 from retinue.services.admission.request import RunRequest
@@ -33,7 +32,9 @@ class CopyRequest(RunRequest, frozen=True, kw_only=True):
 
 class CopyKind(WorkflowKind[CopySettings]):
     settings_type = CopySettings
-    is_movable = True
+
+    def is_movable(self, request):
+        return True
 
     def plan(self, app, request):
         return request.settings
@@ -43,8 +44,8 @@ class CopyKind(WorkflowKind[CopySettings]):
 
     async def perform(self, app, settings, ctx):
         steps = Steps(app.ledger, ctx)
-        request = DelegationRequest(settings.author, f"Write {settings.source}.")
-        await steps.gated("ask", lambda call: ctx.delegate(call, request))
+        request, prompt = RunRequest(agent=settings.author), f"Write {settings.source}."
+        await steps.gated("ask", lambda call: ctx.start_child(call, request, prompt))
         text = await steps.once("read", str, (ctx.root / settings.source).read_text)
         arguments = json.dumps({"path": settings.target, "content": text})
         result = await steps.gated(

@@ -1,6 +1,7 @@
 """Agent files: Markdown with YAML front matter."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -15,7 +16,6 @@ from retinue.core.runs.spec import AgentDefinition, FrontMatter
 Origin: TypeAlias = Literal["workspace", "user", "member", "built-in", "provider"]
 _OPENING = re.compile(r"\s*---[^\S\n]*(\n|\Z)")
 _CLOSING = re.compile(r"^---[^\S\n]*$", re.M)
-_KEY = re.compile(rf"\s*({'|'.join(FrontMatter.__struct_fields__)})\s*[:=]")
 # Other extensions match too, so that such a file is refused instead of losing to a built-in agent.
 _FILE_NAME = re.compile(r"([^.].*?)(\.md|\.markdown|(\.md)?\.txt|\.ya?ml|\.toml)", re.I | re.S)
 
@@ -58,7 +58,7 @@ def parse_agent(name: str, source: Source) -> AgentDefinition:
         )
     data, prompt = split_front_matter(source)
     if not _OPENING.match(source.text):
-        _refuse_stray_keys(source)
+        refuse_stray_keys(source, FrontMatter.__struct_fields__)
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value is not None}
     settings = source.convert({} if data is None else data, FrontMatter)
@@ -83,7 +83,7 @@ def _is_markdown(path: Path) -> bool:
     return path.suffix.lower() == ".md"
 
 
-def _refuse_stray_keys(source: Source) -> None:
+def refuse_stray_keys(source: Source, keys: Sequence[str]) -> None:
     """Refuse a setting in the first three lines of a file that has no front matter.
 
     It would be read as part of the prompt, so a policy would silently not apply. Three lines allow for a
@@ -91,7 +91,7 @@ def _refuse_stray_keys(source: Source) -> None:
     """
     lines = [(number, line) for number, line in enumerate(source.text.split("\n"), 1) if line.strip()]
     for number, line in lines[:3]:
-        if key := _KEY.match(line):
+        if key := re.match(rf"\s*({'|'.join(keys)})\s*[:=]", line):
             hint = "Front matter is YAML between two lines of `---`, and the file begins with it."
             raise source.error_at(number, f"`{key[1]}` is outside the front matter.", hint)
 

@@ -189,6 +189,10 @@ class LedgerReader:
         """Return the stored runs that match an SQL condition, oldest first. Only the ledger may call this."""
         return [_run(row) for row in self.execute(f"{_RUNS} WHERE {condition} ORDER BY position", *values)]
 
+    def runs_of_kind(self, kind: str, workspace: str) -> list[Run]:
+        """Return a workspace's runs of one kind, oldest first."""
+        return [self._observed(run) for run in self.runs_where("kind = ? AND workspace = ?", kind, workspace)]
+
     def children(self, run: str) -> list[Run]:
         """Return a run's children, oldest first."""
         rows = self.execute(f"{_RUNS} WHERE parent = ? ORDER BY position", run)

@@ -23,7 +23,7 @@ from retinue.core.runs.events import (
     StateChanged,
     SteerRequested,
 )
-from retinue.core.runs.run import TRANSITIONS, Run, State, short
+from retinue.core.runs.run import TRANSITIONS, Run, State, Worktree, short
 from retinue.core.runs.usage import Usage
 from retinue.ledger import placement
 from retinue.ledger.claims import Claim, Claims
@@ -131,6 +131,12 @@ class Ledger(LedgerReader):
                 self._charge(claim.run, usage)
             if output is not None:
                 self.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+
+    def move_worktree(self, claim: Claim, worktree: Worktree) -> None:
+        """Give a run and its children a worktree that differs from theirs only in its base."""
+        with self.change():
+            self.claims.require(claim)
+            self.execute("UPDATE runs SET worktree = ? WHERE ? IN (id, parent)", _json(worktree), claim.run)
 
     def bind(self, claim: Claim, binding: Binding) -> None:
         """Link the run's conversation to a session. The link becomes durable with the next durable write."""

@@ -3,7 +3,10 @@
 import os
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from retinue.core.ports.sandbox import SandboxError, SandboxRequest
 from retinue.sandbox.scope import SandboxScope
@@ -38,6 +41,12 @@ class RunSandboxes:
 
         self._opened.append(LiveSandbox(self._scope, request))
         return self._opened[-1]
+
+    def elsewhere(self, root: Path, worktree: Path, folder: Path) -> "RunSandboxes":
+        """Return sandboxes with the same authority in another worktree. `folder` has its private files."""
+        return RunSandboxes(
+            replace(self._scope, root=root, worktree=worktree, private_git=folder, folder=folder)
+        )
 
     def reveal(self, name: str) -> None:
         """Unmask a secret file of the workspace that an approved call names, and hide its values instead."""

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from retinue.core.errors import RetinueError
@@ -30,8 +30,14 @@ def run_git(
     *,
     given: bytes = b"",
     seconds: float = WORKTREE_SECONDS,
+    statuses: Collection[int] = (0,),
+    holding: int | None = None,
 ) -> bytes:
-    """Run git in `folder` with `given` as its input, and return its output. A failure raises `git_failed`."""
+    """Run git in `folder` with `given` as its input, and return its output.
+
+    An exit status outside `statuses` raises `git_failed`. A git that is `holding` a lock's descriptor keeps
+    the lock and finishes its work, even if this process and its group are killed.
+    """
     environment = {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES} | dict(
         variables
     )
@@ -44,10 +50,12 @@ def run_git(
             input=given,
             capture_output=True,
             timeout=seconds,
+            pass_fds=() if holding is None else (holding,),
+            start_new_session=holding is not None,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RetinueError("git_failed", f"git cannot be run in {folder}: {error}.") from error
-    if done.returncode:
+    if done.returncode not in statuses:
         raise RetinueError("git_failed", f"git failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 

@@ -1,6 +1,6 @@
+from retinue.services.context.git import Git
 from retinue.services.sync.committing import draft, land
 from retinue.services.sync.generated.protected_files import ProtectedFiles
-from retinue.services.sync.git import Git
 from tests.support.model_server import call, say
 from tests.support.pets import ALLOW, APP, CHECK, MEND, MENDED, rename_a_field, write_schema
 

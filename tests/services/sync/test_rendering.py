@@ -4,14 +4,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from retinue.codegen.evolution.changes import Change
+from retinue.services.fixing.checks import Check
+from retinue.services.fixing.suspects import Flag
 from retinue.services.sync import limits
 from retinue.services.sync.reporting.rendering import as_markdown, as_text
 from retinue.services.sync.reporting.report import (
     ApiReport,
     ChangedDefinition,
     ChangedFile,
-    Check,
-    Flag,
     SyncReport,
     Use,
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from retinue.services.sync.fixing.suspects import is_configuration, is_test, suppressions
+from retinue.services.fixing.suspects import is_configuration, is_test, suppressions
 
 SUPPRESSING = [
     "x = y  # type: ignore[attr-defined]",

@@ -68,8 +68,6 @@ class DelegationRequest(Struct, frozen=True):
     prompt: str
     continues: Run | None = None
     budget: Budget = Budget()
-    model: str | None = None
-    apis: Sequence[str] = ()
 
 
 class RunContext(Protocol):
@@ -147,10 +145,6 @@ class RunContext(Protocol):
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         """Take a tool call through the gate, and return its recorded result."""
-        ...
-
-    async def delegate(self, call: str, request: DelegationRequest) -> ToolResult:
-        """Take a request for a child run through the gate, and wait for the child to end."""
         ...
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:

@@ -13,6 +13,10 @@ from retinue.hosts.cli.output import report_error
 
 _COMPLETE_VARIABLE = "_RETINUE_COMPLETE"
 _MODULES = {
+    "task": "task",
+    "land": "land",
+    "discard": "land",
+    "compare": "land",
     "ask": "ask",
     "runs": "runs",
     "show": "show",

@@ -52,6 +52,16 @@ _SUBMISSION_OPTIONS = (
     click.option("--wait", type=Amount(min=0), metavar="SECONDS", help="Detach, and wait this long."),
     click.option("--key", metavar="K", help="Asking again with this key gives the same run."),
 )
+_TASK_OPTIONS = (
+    click.option("--check", "checks", multiple=True, metavar="COMMAND", help="A further check. Repeatable."),
+    click.option("--attempts", type=_COUNT, metavar="N", help="How often the agent is asked. Default: 3."),
+    click.option("--review", metavar="AGENT", help="Have this agent review the work, without writing."),
+    click.option(
+        "--base", metavar="REF", help="Start from this commit or branch. A branch is the target too."
+    ),
+    click.option("--best-of", type=_COUNT, metavar="N", help="Have N candidates work at once."),
+    click.option("--land", is_flag=True, help="Put verified work on the branch."),
+)
 worktree_option = click.option(
     "--worktree", is_flag=True, help="Work in a git worktree and branch of its own."
 )
@@ -72,6 +82,11 @@ def run_options(command: _Command) -> _Command:
 def submission_options(command: _Command) -> _Command:
     """Add the flags that say who executes the run, and whether the command waits for it."""
     return _add_options(_SUBMISSION_OPTIONS, command)
+
+
+def task_options(command: _Command) -> _Command:
+    """Add the flags that say how a task is judged, and where it starts and lands."""
+    return _add_options(_TASK_OPTIONS, command)
 
 
 def _add_options(options: Sequence[Callable[[_Command], _Command]], command: _Command) -> _Command:

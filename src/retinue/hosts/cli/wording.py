@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from retinue.core.runs.run import AGENT, PANE, Reason, Run, State, short
+from retinue.core.runs.run import AGENT, CONTEST, PANE, PLAN, TASK, Reason, Run, State, short
 from retinue.core.runs.usage import Usage
-from retinue.core.wording import counted
+from retinue.core.wording import counted, money
 
 _NOT_CONTINUABLE = (
     Reason.CONTEXT_OVERFLOW,
@@ -20,12 +20,6 @@ _NOT_CONTINUABLE = (
 
 def status(state: State, reason: Reason | None) -> str:
     return f"{state}: {reason}" if reason and state in (State.WAITING, State.FAILED) else state
-
-
-def money(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
 
 
 def usage_summary(usage: Usage) -> str:
@@ -65,10 +59,13 @@ def next_step(run: Run) -> str | None:
             return f"Resume it with `retinue resume {name}`."
         case None:
             return f"Follow it with `retinue watch {name}`."
+    if run.kind in (TASK, PLAN, CONTEST):  # Its report says.
+        return None
     if run.is_remote and run.state is State.COMPLETED:
         return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
-        return f"Take its work with `git merge {run.worktree.branch}`."
+        landing = f", and `retinue land {name}` checks and lands it" if run.kind == AGENT else ""
+        return f"`retinue show {name}` has what is on {run.worktree.branch}{landing}."
     if run.kind in (AGENT, PANE) and run.state is State.FAILED and run.reason not in _NOT_CONTINUABLE:
         return f"To go on from here: `retinue ask {run.agent} PROMPT --continue {name}`."
     return None

@@ -51,7 +51,7 @@ class Authority:
     def permissions(self, request: RunRequest, *, from_repository: bool = False) -> Permissions:
         """Return the run's permissions. `from_repository` says that the workspace defines the agent."""
         return Permissions(
-            policy=self.policy(request.allow),
+            policy=self.policy(request.allow).narrowed(request.policy),
             budget=self._budget(request.budget, from_repository=from_repository),
             variables=self.app.config.grants(self.app.workspace).env if self.trusted else (),
             sandbox=self._sandbox(),

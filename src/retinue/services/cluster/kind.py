@@ -36,7 +36,7 @@ class ClusterKind(LocalKind):
             return admission
         earlier, is_sent = request.continues, request.queue and app.config.cluster
         is_remote = earlier.is_remote if earlier else is_sent
-        if not (is_remote and self.is_movable):
+        if not (is_remote and self.is_movable(request)):
             return self._admit_here(app, request)
         if not is_sent:
             hint = "Continue it with --queue, and with [cluster] in your config.toml."

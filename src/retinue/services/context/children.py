@@ -20,6 +20,11 @@ def unended(app: AppContext, run: str) -> list[Run]:
     return [child for child in app.ledger.children(run) if not child.state.ended]
 
 
+def is_apart(child: Run, parent: Run) -> bool:
+    """Return whether a child has a worktree of its own, and so can work beside its siblings."""
+    return bool(child.worktree and not parent.worktree)
+
+
 def outcome(child: Run | None) -> Output:
     """Return an ended child's outcome as the result of the call that asked for it."""
     if child is None:

@@ -39,6 +39,10 @@ if TYPE_CHECKING:
 
 STEP = "step:"
 """The prefix of the id of a call that Retinue makes for itself, as a sync does."""
+CLEAN_STEP = "clean:"
+"""The prefix of a step whose call runs in a checkout of its own, and so cannot change the run's files."""
+MOVE_STEP, LAND_STEP = "move:", "land:"
+"""The prefixes of the steps that put a task on another base, and on its target. No undo reaches past one."""
 WAITING_FOR_TURN = Noted("It waits for its turn, since another run is changing this folder.")
 
 
@@ -164,12 +168,19 @@ class Journal:
         if self.cancel_requested:
             raise Stop(Reason.CANCELLED)
         for journal in self.ancestry:
-            journal.spec.budget.enforce(journal.spent, limits)
+            journal.spec.budget.enforce(journal.spent, filter(journal._has_limit, limits))
 
     def left(self, limit: str) -> float | None:
         """Return how much of a limit remains for this run and its ancestors, or None if that is unknown."""
-        spent = [(each.spec.budget.limit(limit), getattr(each.spent, limit)) for each in self.ancestry]
+        spent = [
+            (each.spec.budget.limit(limit), getattr(each.spent, limit))
+            for each in self.ancestry
+            if each._has_limit(limit)
+        ]
         return min((allowed - used for allowed, used in spent if used is not None), default=None)
+
+    def _has_limit(self, name: str) -> bool:
+        return self.spec.has_default_limits or name in self.spec.budget.stated
 
     def _can_be_lost(self, fact: Fact) -> bool:
         """Return whether losing this event in a power cut would only mean asking or reading again."""

@@ -71,6 +71,17 @@ class Checkout:
     def exists(self) -> bool:
         return self._ready.exists() and self._folder.is_dir()
 
+    @property
+    def is_set_up(self) -> bool:
+        return bool(self._ready.read_bytes())
+
+    def mark_set_up(self) -> None:
+        self._ready.write_text("set up\n")
+
+    def unfinished(self) -> list[str]:
+        """Describe each merge or similar operation that was left unfinished."""
+        return [_placed(what, tree) for tree in self._trees() if (what := tree.unfinished())]
+
     def prepare(self) -> None:
         """Create the worktree if it is missing. This is safe to repeat after a crash at any step."""
         if self.exists:

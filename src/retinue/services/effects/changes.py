@@ -11,7 +11,7 @@ from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import GENERATE, Action, ToolError
 from retinue.core.runs.events import CallStarted, StateChanged
 from retinue.core.runs.run import State
-from retinue.services.context.journal import Journal
+from retinue.services.context.journal import CLEAN_STEP, STEP, Journal
 from retinue.services.context.sandboxes import scope_of
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class CallSnapshots:
     async def before(self, journal: Journal, call: str, action: Action) -> None:
         """Wait for the turn and take a snapshot, if the call may change files."""
         effect, start = action.effect, time.time()
+        if call.startswith(STEP + CLEAN_STEP):
+            return
         if effect.tool == SEND:
             if not journal.app.providers[journal.run.provider].capabilities.asks and _can_write(journal):
                 await self._tracker.begin(journal, _WHOLE_TURN, None)

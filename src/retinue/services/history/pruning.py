@@ -13,6 +13,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.diffs import is_patch_behind
+from retinue.services.history.discarding import worktree_owners
 from retinue.services.snapshots.baseline import prune_baselines
 
 _CACHES = ("generated", "prices", "search")
@@ -54,13 +55,16 @@ def prune(
             continue
         try:
             # A cluster's workers remove their own worktrees once the run is gone.
-            checkout = Checkout(app, run, run.worktree) if run.worktree and not run.is_remote else None
-            if checkout:
-                app.require_here(run)
+            owners = worktree_owners(app, run)
+            checkouts = [Checkout(app, each, each.worktree) for each in owners if each.worktree]
+            for owner, checkout in zip(owners, checkouts, strict=True):
+                app.require_here(owner)
                 checkout.require_merged(delete_ignored=delete_ignored)
-            lasting = checkout.lasting_branches() if checkout else []
-            if not dry_run and checkout and pruning.had_ended(app.reader, conversation, before):
-                checkout.remove()
+            lasting = {checkout.branch: checkout.lasting_branches() for checkout in checkouts}
+            if not dry_run and checkouts and pruning.had_ended(app.reader, conversation, before):
+                for checkout in checkouts:
+                    checkout.remove()
+                    checkout.forget_kept_work()
         except RetinueError as error:
             pruned.kept[conversation] = error.message
             continue
@@ -69,10 +73,8 @@ def prune(
             if not dry_run:
                 for name in run_ids:
                     shutil.rmtree(app.folders.conversation(name), ignore_errors=True)
-            if checkout:
-                pruned.worktrees.append(checkout.branch)
-                if lasting:
-                    pruned.submodule_branches[checkout.branch] = lasting
+            pruned.worktrees += lasting
+            pruned.submodule_branches |= {branch: paths for branch, paths in lasting.items() if paths}
     if not dry_run and app.reader.cursor():
         pruned.artifacts = pruning.delete_unused(app.ledger)
         prune_baselines(app, before, everywhere=everywhere)

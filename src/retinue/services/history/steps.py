@@ -16,6 +16,7 @@ from retinue.core.ports.tools import GENERATE
 from retinue.core.runs import events
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
+from retinue.services.context.children import is_apart
 from retinue.services.snapshots.changes import PathChange, PathVersion, changes_in
 from retinue.services.snapshots.sealing import Sealer
 from retinue.system.files import current_digest
@@ -41,7 +42,7 @@ def steps_of(app: AppContext, runs: Iterable[Run]) -> list[ChangeStep]:
     """Return the steps of these runs and of their descendants, oldest first."""
     steps: list[ChangeStep] = []
     for run in runs:
-        steps += steps_of(app, app.reader.children(run.id))
+        steps += steps_of(app, (each for each in app.reader.children(run.id) if not is_apart(each, run)))
         steps += _own_steps(app, list(app.reader.events(run.id)))
     return sorted(steps, key=lambda step: step.at)
 

@@ -8,12 +8,13 @@ from msgspec import Struct
 from retinue.core.errors import ConflictError, RetinueError, UsageError
 from retinue.core.limits import LISTED_CHANGES
 from retinue.core.permissions.effects import UNDO
-from retinue.core.runs.events import CallStarted, FilesReverted
-from retinue.core.runs.run import Run, short
+from retinue.core.runs.events import CallStarted, FilesReverted, StepStarted
+from retinue.core.runs.run import CONTEST, PLAN, TASK, Run, short
 from retinue.core.wording import abridged
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.journal import LAND_STEP, MOVE_STEP
 from retinue.services.context.sandboxes import scope_of
 from retinue.services.context.worktrees import Checkout
 from retinue.services.history.restoring import restore
@@ -95,6 +96,7 @@ def _take_back(
     """Reverse the selected steps of `runs`, and record that in `run` with the `news` for its agent."""
     require_outside_run(app, "undo a run")
     app.require_here(run)
+    _require_own_files(app, run)
     root = app.folder_of(run)
     try:
         with _claimed(app, run, runs) as claim, _turn(app, run):
@@ -117,6 +119,20 @@ def _take_back(
         message = f"Cannot revert {error.filename or 'a file'}: {error.strerror}."
         raise RetinueError("undo_failed", message, "Fix that, and run this again.") from error
     return Undone(reverted, tuple(sorted(reversal.kept)), reversal.kept)
+
+
+def _require_own_files(app: AppContext, run: Run) -> None:
+    """Refuse a run whose work is not simply the changes in one folder."""
+    hint = f"`retinue discard {short(run.id)}` removes branches, and `git revert` takes back what has landed."
+    if run.kind in (PLAN, CONTEST):
+        raise ConflictError(
+            "wrong_state", f"Run {short(run.id)} changed no files itself: its tasks did.", hint
+        )
+    owner = app.reader.stored_run(run.parent) if run.parent and run.kind != TASK else run
+    history = app.reader.conversation(owner.conversation) if owner.kind == TASK else ()
+    steps = (event.fact.step for event in history if isinstance(event.fact, StepStarted))
+    if any(step.startswith((MOVE_STEP, LAND_STEP)) for step in steps):
+        raise ConflictError("wrong_state", f"The work of {short(run.id)} has been rebased or landed.", hint)
 
 
 def _claimed(app: AppContext, run: Run, runs: Sequence[Run]) -> Claim:

@@ -129,11 +129,12 @@ class RunKind(ABC):
 class ExecutedKind(RunKind):
     """A kind whose runs a Retinue process executes with a driver, under the gate."""
 
-    is_movable = False
-    """Whether any worker of a cluster can execute its runs, given the repository's URL.
+    def is_movable(self, request: RunRequest) -> bool:
+        """Return whether any worker of a cluster can execute such a run, given the repository's URL.
 
-    Otherwise a queued run stays on the host that submitted it. `admit` must then honour `request.remote`.
-    """
+        `admit` must then honour `request.remote`. Any other queued run stays on the host that submitted it.
+        """
+        return False
 
     @abstractmethod
     def restore_driver(self, app: AppContext, run: Run, tools: Sequence[Tool]) -> Driver:
@@ -150,6 +151,9 @@ class ExecutedKind(RunKind):
     def effective_spec(self, journal: Journal) -> RunSpec:
         """Return the spec that a run in a tree of this kind is executed under."""
         return journal.spec
+
+    def clean_up(self, journal: Journal) -> None:
+        """Called as a run ends, to remove what a process that died may have left."""
 
     async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
         """Called when a run with its own worktree has stopped, before its outcome is recorded."""

@@ -8,7 +8,8 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from retinue.core.runs.run import AGENT, PANE, Run
+from retinue.core.errors import UsageError
+from retinue.core.runs.run import AGENT, CONTEST, PANE, PLAN, TASK, Run, short
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
 from retinue.services.runs.interface import ExecutedKind, RunKind, Watcher
@@ -21,6 +22,9 @@ KINDS = {
     "call": "retinue.services.runs.local.call:CallKind",
     "setup": "retinue.services.setup.kind:SetupKind",
     "sync": "retinue.services.sync.kind:SyncKind",
+    TASK: "retinue.services.tasks.kind:TaskKind",
+    PLAN: "retinue.services.tasks.groups.plan:PlanKind",
+    CONTEST: "retinue.services.tasks.groups.contest:ContestKind",
     PANE: "retinue.services.team.kind:PaneKind",
 }
 """Each kind's class, by the name that is stored in `Run.kind`."""
@@ -51,6 +55,9 @@ def executed_kind_of(app: AppContext, run: Run) -> ExecutedKind:
 def kind_for(app: AppContext, request: "RunRequest", *, with_team: bool = True) -> RunKind:
     """Return the kind that admits a request."""
     earlier = request.continues
+    if earlier and earlier.kind in (TASK, PLAN, CONTEST) and request.kind == AGENT:
+        hint = f"Use `retinue task {request.agent} PROMPT --continue {short(earlier.id)}`."
+        raise UsageError("bad_usage", f"Run {short(earlier.id)} is a {earlier.kind}.", hint)
     if with_team and request.kind == AGENT:
         continues_in_pane = earlier and earlier.kind == PANE
         if continues_in_pane or team.named(app.reader, request.agent):

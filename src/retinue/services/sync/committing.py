@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
+from retinue.services.context.git import Git, null_terminated
 from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.generated.protected_files import ProtectedFiles
-from retinue.services.sync.git import Git, null_terminated
 from retinue.services.sync.spec import ApiPaths
 from retinue.system.scratch import scratch_folder
 from retinue.tools.text import printable

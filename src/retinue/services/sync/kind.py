@@ -11,18 +11,18 @@ from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.permissions.rules import parse_rule
-from retinue.core.ports.drivers import RunContext
 from retinue.core.ports.readiness import readiness_blockers
 from retinue.services.admission.request import RunRequest
 from retinue.services.codegen.generation import workspace_targets
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.git import Git
 from retinue.services.context.sandboxes import workspace_sandboxes
+from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.local.workflow import WorkflowKind
 from retinue.services.sync.committing import require_committable
 from retinue.services.sync.generated.protected_files import ProtectedFiles
-from retinue.services.sync.git import Git
 from retinue.services.sync.spec import ApiPaths, SyncRequest, SyncSettings
 from retinue.services.sync.workflow import SyncWorkflow
 
@@ -62,7 +62,7 @@ class SyncKind(WorkflowKind[SyncSettings]):
             for blocker in readiness_blockers(profile.id, evidence):
                 raise UsageError("provider_unavailable", blocker.detail, blocker.hint)
 
-    async def perform(self, app: AppContext, settings: SyncSettings, ctx: RunContext) -> str:
+    async def perform(self, app: AppContext, settings: SyncSettings, ctx: LiveRunContext) -> str:
         return await SyncWorkflow(app, ctx, settings).run()
 
 

@@ -1,7 +1,5 @@
 """Bounds on a sync."""
 
-from retinue.core.limits import MIB
-
 REPORTED_CHANGES = 500
 """The changes of one API in the report. Used breaking changes come first, and the rest are counted."""
 REPORTED_USES = 500
@@ -25,21 +23,11 @@ FLOW_SECONDS = 120.0
 
 FIX_ROUNDS = 5
 """How many times a sync asks its agent. If the checks still fail, so does the sync."""
-CHECK_OUTPUT_CHARACTERS = 8000
-"""The length of a check's output in the report, which keeps its start and its end. The ledger has more."""
-BRIEF_CHARACTERS = 60_000
-"""The length of the API's changes in a prompt, and separately of the failures. The rest is cut."""
 WATCHED_FILES = 200_000
 """The files in a workspace in which an agent fixes code. With more, the sync waits as `interrupted`."""
-SCANNED_FILE_BYTES = 4 * MIB
-"""The size of a file that is searched for suppressions. A larger one is skipped."""
 REPORTED_EDITS = 500
 """The edited files in the report, and separately its flags. The rest are counted, and still committed."""
-FLAG_CHARACTERS = 200
-"""The length of the line that a flag quotes. A longer one is cut."""
 
-GIT_COMMAND_SECONDS = 300.0
-"""How long one git command may take before it fails."""
 COMMIT_ATTEMPTS = 3
 """How many times a sync tries to commit on a branch that keeps moving. Then it fails."""
 SUMMARISED_ITEMS = 30

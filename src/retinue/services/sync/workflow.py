@@ -14,20 +14,25 @@ from retinue.config.repository import RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.digests import digest_of
 from retinue.core.errors import RetinueError
-from retinue.core.ports.drivers import RunContext
+from retinue.core.permissions.policy import Decision
 from retinue.core.runs.run import Reason, Stop
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
+from retinue.services.context.git import Git
 from retinue.services.context.trust import is_trusted
+from retinue.services.fixing.checks import Check, check_of, decision_on, trim_output
+from retinue.services.fixing.loop import FixLoop, Problem
+from retinue.services.runs.execution.commands import run_command
+from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync import committing
-from retinue.services.sync.checks import is_allowed, run_check, truncate_output
-from retinue.services.sync.fixing.loop import FixLoop
+from retinue.services.sync.fixing.edits import SyncEdits
+from retinue.services.sync.fixing.prompts import fix_prompts
 from retinue.services.sync.generated.protected_files import ProtectedFiles, settings_digests
 from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
-from retinue.services.sync.git import Git
-from retinue.services.sync.limits import COMMIT_ATTEMPTS
+from retinue.services.sync.limits import COMMIT_ATTEMPTS, FIX_ROUNDS
 from retinue.services.sync.reporting.rendering import as_markdown, as_text, commit_message
-from retinue.services.sync.reporting.report import ApiReport, Check, Result, SyncReport
+from retinue.services.sync.reporting.report import ApiReport, Result, SyncReport
 from retinue.services.sync.spec import SyncSettings
 from retinue.system.files import write_atomically
 
@@ -36,16 +41,18 @@ class _SyncFailed(Stop):
     """A stop that the sync itself decided on, as opposed to one that is imposed on its run."""
 
 
-class SyncWorkflow:
-    def __init__(self, app: AppContext, ctx: RunContext, settings: SyncSettings) -> None:
+class SyncWorkflow(FixLoop):
+    def __init__(self, app: AppContext, ctx: LiveRunContext, settings: SyncSettings) -> None:
+        agent, spec = settings.options.agent or "", ctx.spec
+        request = RunRequest(agent=agent, model=spec.model, budget=spec.budget, apis=settings.apis)
+        super().__init__(ctx, Steps(app.ledger, ctx), request, FIX_ROUNDS)
         self._app = app
-        self._ctx = ctx
         self._root = ctx.root
         self._settings = settings
-        self._steps = Steps(app.ledger, ctx)
         self._git = Git(self._root, app.environ)
         self._report = SyncReport(result=None)
-        self._fix_loop: FixLoop | None = None
+        self._protected: ProtectedFiles
+        self._edits: SyncEdits
 
     async def run(self) -> str:
         try:
@@ -56,8 +63,9 @@ class SyncWorkflow:
             raise Stop(failure.reason, failure.detail, self._publish()) from None
         except asyncio.CancelledError:
             if (self._ctx.left("seconds") or 0) <= 0:
-                if self._fix_loop:
-                    self._report = await self._fix_loop.add_partial_round(self._report)
+                if self.rounds != self._report.attempts:  # That round's edits stay in the workspace.
+                    await self._edits.collect(self.rounds)
+                    self._report = await self._edits.review(self._report, self.rounds, "asked")
                 self._note("The budget of time is spent.", result=self._report.result or "failing")
                 self._publish()
             raise
@@ -67,30 +75,34 @@ class SyncWorkflow:
         steps, settings = self._steps, self._settings
         await self._regenerate()
         has_changed = any(api.changed for api in self._report.apis)
-        are_checks_allowed = all(is_allowed(each, self._ctx.spec.policy) for each in settings.checks.values())
+        are_checks_allowed = all(
+            decision_on(each, self._ctx.spec.policy) is Decision.ALLOW for each in settings.checks.values()
+        )
         if not (has_changed or are_checks_allowed or settings.options.agent):
             self._note("The checks were not run, since nothing changed and they need `exec`.")
             self._end_unchanged()
             return
-        protected = await steps.once(
+        self._protected = await steps.once(
             "holdings", ProtectedFiles, partial(ProtectedFiles.find, self._root, settings.paths)
         )
         if not settings.checks:
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
-        self._fix_loop = fix_loop = FixLoop(self._app, self._ctx, settings, steps, self._git, protected)
-        await self._check(0, protected)
-        while not all(check.passed for check in self._report.checks):
-            self._publish()
-            await self._fix(fix_loop, protected)
+        self._edits = SyncEdits(settings, steps, self._git, self._protected)
+        await self._check()
+        problem = self._problem()
+        if problem and problem.prompt:
+            await self._edits.begin()
+        if stop := await self.fix(problem):
+            raise _SyncFailed(stop.reason, stop.detail)
         async with self._ctx.changing_files("settle"):
             await steps.once("settle", None, partial(accept_baselines, self._root, self._environ))
-        if not (fix_loop.rounds or has_changed):
+        if not (self.rounds or has_changed):
             self._end_unchanged()
             return
-        result: Result = "fixed" if fix_loop.rounds else "green"
+        result: Result = "fixed" if self.rounds else "green"
         if settings.options.commit:
             self._publish()
-            await self._commit(fix_loop, result)
+            await self._commit(result)
         self._update(result=result)
 
     def _end_unchanged(self) -> None:
@@ -118,7 +130,9 @@ class SyncWorkflow:
             raise _SyncFailed(Reason.GENERATION_FAILED, detail)
         self._publish()
 
-    async def _check(self, round_number: int, protected: ProtectedFiles) -> None:
+    async def _check(self) -> None:
+        round_number, protected = self.rounds, self._protected
+
         def find_problems() -> list[str]:
             try:
                 # With changed settings or generators, `generate --check` would prove nothing.
@@ -128,35 +142,56 @@ class SyncWorkflow:
                 return [str(error)]
 
         checks = [
-            await run_check(self._steps, self._ctx, round_number, name, command)
+            check_of(
+                name,
+                command,
+                await run_command(self._steps, self._ctx, f"check:{round_number}:{name}", command),
+            )
             for name, command in self._settings.checks.items()
         ]
         found = await self._steps.once(f"drift:{round_number}", list[str], find_problems, "generate --check")
-        output = truncate_output("\n".join(found))
+        output = trim_output("\n".join(found))
         last = Check(
             name="generate --check", command="retinue generate --check", passed=not found, output=output
         )
         self._update(checks=(*checks, last))
 
-    async def _fix(self, fix_loop: FixLoop, protected: ProtectedFiles) -> None:
-        """Run one round of the agent and the checks. Raise `_SyncFailed` if no further round can help."""
-        if stop_reason := fix_loop.stop_reason(self._report):
-            raise _SyncFailed(stop_reason.reason, stop_reason.detail)
-        has_edited = await fix_loop.ask(self._report)
-        self._report = await fix_loop.review(self._report, "asked")
+    async def after_round(self, problem: Problem) -> Problem | None:
+        has_edited = await self._edits.collect(self.rounds)
+        self._report = await self._edits.review(self._report, self.rounds, "asked")
         self._publish()
-        if has_edited:
-            await self._check(fix_loop.rounds, protected)
-            self._report = await fix_loop.review(self._report, "checked")
-        if breach := fix_loop.breach:
-            raise _SyncFailed(breach.reason, breach.detail)
+        if not has_edited:
+            detail = (
+                f"`{self._request.agent}` changed nothing in round {self.rounds}, and the checks still fail."
+            )
+            return Problem(Stop(Reason.CHECKS_FAILED, detail))
+        await self._check()
+        self._report = await self._edits.review(self._report, self.rounds, "checked")
+        return self._problem()
 
-    async def _commit(self, fix_loop: FixLoop, result: Result) -> None:
+    def _problem(self) -> Problem | None:
+        *checks, drift = self._report.checks
+        are_passed = all(check.passed for check in checks)
+        if are_passed and drift.passed:
+            return None
+        self._publish()
+        if unrun := [check.name for check in checks if not check.ran]:
+            detail = f"Not run, and so not passed: {', '.join(unrun)}."
+        elif are_passed and not self._edits.has_touched_protected:
+            detail = "The generated code is no longer that of the schema. Sync again."
+        elif not self._request.agent:
+            detail = "The checks fail. `retinue sync --fix AGENT` has an agent fix the code."
+        else:
+            detail = f"The checks still fail after {FIX_ROUNDS} rounds, which is the limit."
+            return Problem(Stop(Reason.CHECKS_FAILED, detail), *fix_prompts(self._report))
+        return Problem(Stop(Reason.CHECKS_FAILED, detail))
+
+    async def _commit(self, result: Result) -> None:
         def draft() -> committing.CommitDraft:
             api_paths, message = self._settings.paths, commit_message(self._report, self._ctx.run)
             protected = ProtectedFiles.find(self._root, api_paths)
             return committing.draft(
-                self._git, api_paths, protected, fix_loop.edited, fix_loop.unsaved, message
+                self._git, api_paths, protected, self._edits.edited, self._edits.unsaved, message
             )
 
         for attempt in range(COMMIT_ATTEMPTS):

@@ -6,10 +6,10 @@ import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
 from retinue.core.runs.run import Run, short
-from retinue.core.wording import counted
+from retinue.core.wording import counted, money
 from retinue.hosts.cli.amounts import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_list, json_option, tell
-from retinue.hosts.cli.wording import age, money, status
+from retinue.hosts.cli.wording import age, status
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 

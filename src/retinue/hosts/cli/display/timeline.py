@@ -7,8 +7,8 @@ from retinue.core.permissions.effects import UNDO
 from retinue.core.runs import events
 from retinue.core.runs.run import short
 from retinue.core.runs.usage import Tokens
-from retinue.core.wording import abridged
-from retinue.hosts.cli.wording import money, status
+from retinue.core.wording import abridged, money
+from retinue.hosts.cli.wording import status
 from retinue.system.terminal import visible_line
 
 _EXCERPT_CHARACTERS = 160

@@ -1,6 +1,10 @@
 """An example for each command's help. A group shows those of its commands."""
 
 EXAMPLES = {
+    "task": 'retinue task claude "Add a --json flag to export" --review codex --land',
+    "land": "retinue land --all",
+    "discard": "retinue discard 3f2a",
+    "compare": "retinue compare last --patch",
     "ask": 'retinue ask coder "Fix the failing test" --allow write --max-cost 0.50',
     "runs": "retinue runs --all --limit 10",
     "runs prune": "retinue runs prune --older-than 7 --dry-run",

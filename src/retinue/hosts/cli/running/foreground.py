@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from retinue.core.errors import ConflictError
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.ports.drivers import HoldingAttendant
-from retinue.core.runs.run import PANE, Reason, Run, Stop, short
+from retinue.core.runs.run import CONTEST, PANE, PLAN, Reason, Run, Stop, short
 from retinue.hosts.cli.display.outcome import report
 from retinue.hosts.cli.display.progress import Progress, stderr_is_terminal
 from retinue.hosts.cli.output import emit_result, tell
@@ -24,9 +24,22 @@ from retinue.services.runs.lifecycle import decide
 from retinue.services.runs.watching import follow
 
 
+def progress_of(app: AppContext, run: str) -> Progress:
+    """Return the display for a run that this process executes."""
+    if (stored := queries.get_run(app, run)).kind not in (PLAN, CONTEST):
+        return make_progress()
+    from retinue.hosts.cli.display.board import BoardProgress
+
+    return BoardProgress(app, stored, is_live=_can_redraw())
+
+
+def _can_redraw() -> bool:
+    return stderr_is_terminal() and os.environ.get("TERM") != "dumb"
+
+
 def make_progress() -> Progress:
     """Return a live display if stderr is a terminal that can show one, and plain lines otherwise."""
-    if stderr_is_terminal() and os.environ.get("TERM") != "dumb":
+    if _can_redraw():
         from retinue.hosts.cli.display.live import LiveProgress
 
         return LiveProgress()
@@ -39,7 +52,7 @@ def run_foreground(app: AppContext, submitted: ClaimedRun | Run, *, as_json: boo
         code = report(app, submitted, as_json=as_json)
         runs_elsewhere = submitted.queued or (submitted.kind == PANE and not submitted.parent)
         return 0 if runs_elsewhere and submitted.state.active else code
-    progress = make_progress()
+    progress = progress_of(app, submitted.claim.run)
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
     exit_command = None
     if submitted.driver.may_block_on_approval:

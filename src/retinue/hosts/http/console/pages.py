@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import short
-from retinue.core.wording import counted
+from retinue.core.wording import counted, money
 from retinue.hosts.cli import wording
 from retinue.hosts.http import limits
 from retinue.hosts.http.errors import problem_of, status_of
@@ -80,7 +80,7 @@ _TEMPLATES.globals |= {"link": link, "counted": counted}
 _TEMPLATES.filters |= {
     "short": short,
     "age": wording.age,
-    "money": wording.money,
+    "money": money,
     "number": "{:,}".format,
     "cut": _cut,
     "markdown": _markdown,

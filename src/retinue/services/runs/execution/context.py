@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.drivers import DelegationRequest, Handler, Plan, WorkingState
+from retinue.core.ports.drivers import Handler, Plan, WorkingState
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.tools import Output, Tool, ToolError
 from retinue.core.ports.turns import Callback
 from retinue.core.runs.events import Event, Fact
 from retinue.core.runs.transcript import ToolCall, ToolResult
 from retinue.core.runs.usage import Usage
+from retinue.services.admission.request import RunRequest
 from retinue.services.context.journal import Journal
 from retinue.services.context.trust import differing_files
 from retinue.services.effects.approval import ask_person, withdraw_approval
@@ -26,7 +27,7 @@ class LiveRunContext:
     """The `RunContext` of a run that this process executes. The protocol describes its methods."""
 
     def __init__(self, journal: Journal, delegation: Delegation, snapshots: CallSnapshots) -> None:
-        self._journal = journal
+        self.journal = journal
         self._delegation = delegation
         self._server = CallbackServer(journal, delegation)
         self._gate = Gate(journal, delegation.plan, self._server.callback, snapshots)
@@ -57,50 +58,51 @@ class LiveRunContext:
 
     @property
     def usage(self) -> Usage:
-        return self._journal.spent
+        return self.journal.spent
 
     def history(self) -> Iterator[Event]:
-        return self._journal.app.ledger.conversation(self._journal.run.conversation)
+        return self.journal.app.ledger.conversation(self.journal.run.conversation)
 
     def record(self, *facts: Fact, usage: Usage | None = None) -> None:
-        self._journal.record(*facts, usage=usage)
+        self.journal.record(*facts, usage=usage)
 
     def enforce(self, *limits: str) -> None:
-        self._journal.enforce(*limits)
+        self.journal.enforce(*limits)
 
     def left(self, limit: str) -> float | None:
-        return self._journal.left(limit)
+        return self.journal.left(limit)
 
     def add_secrets(self, values: Mapping[str, str]) -> None:
-        self._journal.app.secrets.add(values)
+        self.journal.app.secrets.add(values)
 
     def hide_secrets(self, text: str) -> str:
-        return self._journal.app.secrets.hide(text)
+        return self.journal.app.secrets.hide(text)
 
     def uncharged(self) -> AbstractContextManager[None]:
-        return self._journal.paused()
+        return self.journal.paused()
 
     @asynccontextmanager
     async def changing_files(self, step: str) -> AsyncIterator[None]:
-        await self._snapshots.before_step(self._journal, step)
+        await self._snapshots.before_step(self.journal, step)
         try:
             yield
         finally:
-            self._snapshots.after(self._journal, step)
+            self._snapshots.after(self.journal, step)
 
     def working_state(self) -> WorkingState:
-        artifacts = [f"{artifact_id(name)} ({call[:60]})" for name, call in self._journal.artifacts.items()]
-        return WorkingState(list(self._journal.changed), artifacts)
+        artifacts = [f"{artifact_id(name)} ({call[:60]})" for name, call in self.journal.artifacts.items()]
+        return WorkingState(list(self.journal.changed), artifacts)
 
     def steering(self) -> Sequence[str]:
-        return tuple(self._journal.steering)
+        return tuple(self.journal.steering)
 
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         return await self._gate.call(call, tool)
 
-    async def delegate(self, call: str, request: DelegationRequest) -> ToolResult:
+    async def start_child(self, call: str, request: RunRequest, prompt: str) -> ToolResult:
+        """Take a request for a child run through the gate, and wait for the child to end."""
         return await self._gate.perform(
-            call, lambda _: self._delegation.plan_request(call, request), awaited=False
+            call, lambda _: self._delegation.plan_child(call, request, prompt), awaited=False
         )
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:
@@ -113,13 +115,13 @@ class LiveRunContext:
         return self._gate.finish(call, output)
 
     def withdraw(self, call: str) -> None:
-        withdraw_approval(self._journal, call)
+        withdraw_approval(self.journal, call)
 
     def record_unasked(self, call: str, plan: Plan, output: Output) -> None:
         self._gate.record_unasked(call, plan, output)
 
     async def orphaned_approvals(self) -> list[tuple[Approval, Verdict]]:
-        journal = self._journal
+        journal = self.journal
         approvals = [approval for approval in journal.approvals.values() if approval.effect.tool != SEND]
         for approval in approvals:
             if approval.id not in journal.verdicts:
@@ -128,14 +130,14 @@ class LiveRunContext:
         return [(approval, journal.verdicts[approval.id]) for approval in approvals]
 
     def settings_to_replace(self, profile: Profile) -> Mapping[str, str] | None:
-        worktree = self._journal.run.worktree
+        worktree = self.journal.run.worktree
         return differing_files(self.workspace, self.root, worktree.prefix, profile) if worktree else {}
 
     def binding(self) -> Binding | None:
-        return self._journal.app.ledger.binding(self._journal.run.conversation)
+        return self.journal.app.ledger.binding(self.journal.run.conversation)
 
     def bind(self, binding: Binding) -> None:
-        self._journal.app.ledger.bind(self._journal.claim, binding)
+        self.journal.app.ledger.bind(self.journal.claim, binding)
 
     def callback(self, handlers: Mapping[str, Handler]) -> Callback:
         self._gate.hosts.is_program_waiting = True

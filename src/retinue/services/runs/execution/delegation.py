@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError, StorageError, suggest
@@ -10,7 +13,7 @@ from retinue.core.limits import DELEGATION_DEPTH
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
 from retinue.core.ports.drivers import DelegationRequest
 from retinue.core.ports.tools import Action, Output, ToolError
-from retinue.core.runs.run import Reason, Run, Stop, short
+from retinue.core.runs.run import AGENT, PANE, Reason, Run, Stop, short
 from retinue.services.admission.request import RunRequest
 from retinue.services.context import children
 from retinue.services.context.journal import Journal
@@ -38,23 +41,26 @@ class Delegation:
         return self.plan_request(call, DelegationRequest(agent, prompt))
 
     def plan_request(self, call: str, request: DelegationRequest) -> Action:
+        child = RunRequest(agent=request.agent, continues=request.continues, budget=request.budget)
+        return self.plan_child(call, child, request.prompt)
+
+    def plan_child(self, call: str, request: RunRequest, prompt: str) -> Action:
         """Admit a child run, and return the action that submits it and waits for its outcome."""
         journal, agent = self._journal, request.agent
-        self._require_delegable(agent)
-        child = RunRequest(
-            agent=agent,
-            model=request.model,
-            continues=request.continues,
-            budget=request.budget,
-            apis=request.apis,
-            parent=journal,
-        )
+        if request.kind == AGENT:
+            self._require_delegable(agent)
+        # `finish_children` leaves a child that works beside others to the call that is made again.
+        earlier = children.child_of(journal, call) if request.kind != AGENT else None
         try:
-            prompt, admission = checked_text(self._app, request.prompt), admit(self._app, child)
+            prompt = checked_text(self._app, prompt)
+            admission = None if earlier else admit(self._app, replace(request, parent=journal))
         except RetinueError as error:
             raise ToolError(error.code, str(error)) from None
 
         async def perform() -> Output:
+            if earlier:
+                return children.outcome(await self._resume(earlier))
+            assert admission
             try:
                 submitted = submit(self._app, admission, prompt, key=children.key_of(journal.run, call))
             except StorageError:
@@ -65,14 +71,19 @@ class Delegation:
 
         summary = f"ask {agent}: {' '.join(prompt[: 4 * SUMMARY_CHARACTERS].split())[:SUMMARY_CHARACTERS]}"
         # A child that Retinue does not execute is beyond this run's policy.
-        needs = (Capability.DELEGATE,) if admission.driver else (Capability.DELEGATE, Capability.EXTERNAL)
+        is_beyond = admission and not admission.driver
+        needs = (Capability.DELEGATE, Capability.EXTERNAL) if is_beyond else (Capability.DELEGATE,)
         effect = Effect(DELEGATE, summary, needs, digest=digest(prompt.encode()))
         return Action(effect, perform, lambda: prompt)
 
     async def finish_children(self) -> None:
-        """Finish the children of an earlier attempt, whose outcomes are the results of this run's calls."""
+        """Finish the agents of an earlier attempt, whose outcomes are the results of this run's calls."""
         for child in children.unended(self._app, self._journal.run.id):
-            await self._finish(kind_of(self._app, child).resume_child(self._journal, child))
+            if child.kind in (AGENT, PANE):
+                await self._resume(child)
+
+    async def _resume(self, child: Run) -> Run:
+        return await self._finish(kind_of(self._app, child).resume_child(self._journal, child))
 
     async def _finish(self, child: ClaimedRun | Run) -> Run:
         """Return the child once it has ended. If it parks instead, this run parks with it."""
@@ -85,7 +96,9 @@ class Delegation:
     async def _execute_child(self, child: ClaimedRun) -> Run:
         with child.claim:
             try:
-                async with self._one_at_a_time:
+                # Agents share their parent's files, while a task has its own.
+                is_agent = self._app.ledger.stored_run(child.claim.run).kind == AGENT
+                async with self._one_at_a_time if is_agent else nullcontext():
                     return await self._execute(child, self._journal)
             finally:
                 await child.driver.close()
@@ -99,7 +112,8 @@ class Delegation:
 
     def _require_delegable(self, agent: str) -> None:
         """Refuse an agent that is an ancestor, is not one of this run's delegates, or would be too deep."""
-        ancestry, delegates = self._journal.ancestry, self._journal.spec.delegates
+        ancestry = [journal for journal in self._journal.ancestry if journal.run.kind == AGENT]
+        delegates = self._journal.spec.delegates
         chain = " > ".join([*(journal.run.agent for journal in reversed(ancestry)), agent])
         if any(journal.run.agent == agent for journal in ancestry):
             raise ToolError("delegation_cycle", f"That would go round in a circle: {chain}.")

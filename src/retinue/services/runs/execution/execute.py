@@ -48,7 +48,7 @@ async def execute(
 
     Cancelling the calling task cancels the run. Completing `interrupt` cancels or parks it, as its `Stop`
     says. `retry` returns the seconds after which an interrupted run is due in the queue again, or None.
-    A child is given its parent's `snapshots`.
+    A child in its parent's folder is given its parent's `snapshots`.
     """
     with claimed.claim, _traced(Journal(app, claimed.claim, attendant, parent), parent) as journal:
         try:
@@ -56,7 +56,7 @@ async def execute(
                 stop = await _first_stop(journal, claimed, interrupt, snapshots or CallSnapshots(journal))
                 if checkout := _own_checkout(journal):
                     await executed_kind_of(app, journal.run).after_execution(journal, checkout)
-                if checkout and stop.reason.state.ended:
+                if checkout and stop.reason.state.ended and not journal.is_worktree_committed:
                     # `conclude` would commit too, but would block a worker's other runs meanwhile.
                     with suppress(RetinueError):
                         _note(journal, await asyncio.to_thread(checkout.commit))
@@ -106,6 +106,7 @@ def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] 
     if state.ended:
         _cancel_children(journal)
         recovery.abandon(journal)
+        executed_kind_of(journal.app, journal.run).clean_up(journal)
         _commit_worktree(journal)
         if journal.steering:
             journal.record(Noted("The run ended before what you said reached the agent."))
@@ -128,8 +129,9 @@ def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] 
 
 
 def _own_checkout(journal: Journal) -> "Checkout | None":
-    """Return the run's worktree, unless it is a child and so only works in its parent's."""
-    if journal.run.parent:
+    """Return the run's worktree, unless it is a child that only works in its parent's."""
+    run = journal.run
+    if run.parent and not children.is_apart(run, journal.app.ledger.stored_run(run.parent)):
         return None
     return executed_kind_of(journal.app, journal.run).checkout(journal.app, journal.run)
 
@@ -164,7 +166,9 @@ async def _first_stop(
             child,
             replace(parent.attendant, on_text=Attendant().on_text),
             parent=parent,
-            snapshots=snapshots,
+            snapshots=None
+            if children.is_apart(journal.app.ledger.stored_run(child.claim.run), parent.run)
+            else snapshots,
         )
 
     journal.spec = executed_kind_of(journal.app, journal.ancestry[-1].run).effective_spec(journal)
@@ -225,6 +229,10 @@ async def _run_driver(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext
     await ctx.prepare()
     recovery.settle_or_park(journal)
     await ctx.settle_hosts()
+    if checkout and not checkout.is_set_up:
+        from retinue.services.runs.execution.commands import set_up_worktree
+
+        await set_up_worktree(ctx, checkout)
     return Stop(Reason.ANSWERED, output=await claimed.driver.perform(ctx))
 
 

@@ -27,7 +27,8 @@ from retinue.services.runs.local.kind import LocalKind
 
 
 class AgentKind(LocalKind):
-    is_movable = True
+    def is_movable(self, request: RunRequest) -> bool:
+        return True
 
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
         resolved = ResolvedAgent(app, request)

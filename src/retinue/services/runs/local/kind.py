@@ -205,17 +205,27 @@ def _record_and_continue(
 ) -> ClaimedRun | Run:
     with released_on_failure(claim_unended(app, _root_of(app, run))) as claim:
         restored.require_reconciled(app, app.ledger.stored_run(claim.run))
-        if not _record_in_tree(app, claim, record):
+        if not _record_in_tree(app, claim, record, _lineage(app, run)):
             raise refusal
     return continue_run(app, claim, tools)
 
 
-def _record_in_tree(app: AppContext, claim: Claim, record: Callable[[Journal], bool]) -> bool:
-    """Apply `record` to the first run that accepts it, in the order in which the tree would continue."""
-    for child in children.unended(app, claim.run):
+def _lineage(app: AppContext, run: Run) -> list[str]:
+    return [run.id, *(_lineage(app, app.ledger.stored_run(run.parent)) if run.parent else ())]
+
+
+def _record_in_tree(
+    app: AppContext, claim: Claim, record: Callable[[Journal], bool], lineage: Sequence[str]
+) -> bool:
+    """Apply `record` to the first run that accepts it, in the order in which the tree would continue.
+
+    Where several children wait, only the one in `lineage` is meant.
+    """
+    unended = children.unended(app, claim.run)
+    for child in [each for each in unended if each.id in lineage] or unended:
         if isinstance(kind_of(app, child), ExecutedKind):
             with claim_unended(app, child) as child_claim:
-                if _record_in_tree(app, child_claim, record):
+                if _record_in_tree(app, child_claim, record, lineage):
                     return True
     journal = Journal(app, claim, Attendant())
     is_recorded = record(journal)

@@ -23,6 +23,7 @@ from retinue.services.admission.preflight import require_route
 from retinue.services.admission.request import RunRequest
 from retinue.services.admission.spec import build_spec
 from retinue.services.context.app import AppContext
+from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.lifecycle import admit
 from retinue.services.runs.local.kind import LocalKind
@@ -31,7 +32,7 @@ Settings = TypeVar("Settings")
 
 
 class WorkflowSpec(RunSpec, Generic[Settings], frozen=True, kw_only=True):
-    """The spec of a multi-step run. It is named after its kind, and `delegates` holds its agent, if any."""
+    """The spec of a multi-step run. It is named after its kind, and `delegates` holds its agents."""
 
     settings: Settings
 
@@ -47,15 +48,19 @@ class WorkflowKind(LocalKind, Generic[Settings]):
         """Check a request and return its settings. Whatever can be refused is refused here."""
 
     @abstractmethod
-    async def perform(self, app: AppContext, settings: Settings, ctx: RunContext) -> str:
+    async def perform(self, app: AppContext, settings: Settings, ctx: LiveRunContext) -> str:
         """Do the steps, and return the answer or raise `Stop`.
 
         It starts from the top on every resume, so each step goes through `Steps`, which remembers results.
         """
 
     def agent_of(self, settings: Settings) -> str | None:
-        """Return the agent that `perform` asks through `ctx.delegate`, if any."""
+        """Return the agent that `perform` asks through `ctx.start_child`, if any."""
         return None
+
+    def other_agents(self, settings: Settings) -> Sequence[str]:
+        """Return any further agents that it may ask, which `plan` has tried."""
+        return ()
 
     def check_agent(self, app: AppContext, agent: Admission) -> None:
         """Refuse an agent that could be asked, but could not do this kind's job."""
@@ -63,15 +68,16 @@ class WorkflowKind(LocalKind, Generic[Settings]):
     def admit(self, app: AppContext, request: RunRequest) -> Admission:
         settings = self.plan(app, request)
         definition = AgentDefinition(request.kind, FrontMatter(provider=DIRECT), "")
-        authority = Authority(app, definition)
+        authority = Authority(app, definition, request.parent)
         permissions = authority.permissions(request)
         agent, agent_driver = self.agent_of(settings), None
         if agent:
-            trial = _admit_agent(app, agent, request, permissions.policy)
+            trial = try_agent(app, agent, request, permissions.policy)
             agent_driver = trial.require_driver(f"a {request.kind}")
             self.check_agent(app, trial)
-        driver = _WorkflowDriver(partial(self.perform, app, settings), agent_driver)
-        spec = build_spec(definition, driver, permissions, delegates=(agent,) if agent else ())
+        driver = self._driver(app, settings, agent_driver)
+        delegates = tuple(filter(None, [agent, *self.other_agents(settings)]))
+        spec = build_spec(definition, driver, permissions, delegates=delegates)
         app.make_state_folder()
         return Admission(
             kind=self,
@@ -90,21 +96,28 @@ class WorkflowKind(LocalKind, Generic[Settings]):
             definition = agents.load(agents.find(agent))
             agent_driver = build_driver(app, definition, spec.model, ())
             require_route(definition.settings.provider, agent_driver)
-        return _WorkflowDriver(partial(self.perform, app, settings), agent_driver)
+        return self._driver(app, settings, agent_driver)
+
+    def _driver(self, app: AppContext, settings: Settings, agent: Driver | None) -> Driver:
+        """The agent's driver is only inspected, since each child run builds its own."""
+        driver = _WorkflowDriver(partial(self.perform, app, settings))
+        driver.model = agent.model if agent else driver.model
+        driver.may_block_on_approval = bool(
+            self.other_agents(settings) or (agent and agent.may_block_on_approval)
+        )
+        return driver
 
 
 class _WorkflowDriver(ModellessDriver):
-    def __init__(self, perform: Callable[[RunContext], Awaitable[str]], agent: Driver | None) -> None:
-        """The agent's driver is only inspected, since each child run builds its own."""
+    def __init__(self, perform: Callable[[LiveRunContext], Awaitable[str]]) -> None:
         self._perform = perform
-        if agent:
-            self.model, self.may_block_on_approval = agent.model, agent.may_block_on_approval
 
     async def perform(self, ctx: RunContext) -> str:
+        assert isinstance(ctx, LiveRunContext)
         return await self._perform(ctx)
 
 
-def _admit_agent(app: AppContext, agent: str, request: RunRequest, policy: Policy) -> Admission:
+def try_agent(app: AppContext, agent: str, request: RunRequest, policy: Policy) -> Admission:
     """Admit a request to the workflow's agent as a trial, so that a problem shows before any step is done."""
     if agent == request.kind:
         message = f"A {request.kind} cannot ask an agent that is called `{agent}`."
@@ -118,6 +131,7 @@ def _admit_agent(app: AppContext, agent: str, request: RunRequest, policy: Polic
         unattended=request.unattended,
         worktree=request.worktree,
         remote=request.remote,
+        policy=request.policy,
     )
     admission = admit(app, trial)
     decision = policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,)))

@@ -12,9 +12,9 @@ from msgspec import Struct
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError
-from retinue.services.sync.fixing.suspects import is_configuration, suppressions
+from retinue.services.context.git import Git
+from retinue.services.fixing.suspects import Markers, is_configuration, markers_of, suppressions
 from retinue.services.sync.generated.protected_files import Digests
-from retinue.services.sync.git import Git
 from retinue.services.sync.limits import WATCHED_FILES
 from retinue.tools.text import printable
 
@@ -28,8 +28,7 @@ class FileState(Struct, frozen=True, array_like=True):
     stamp: tuple[int, ...]
     """The file's inode, size and times. While they stay the same, so does the content."""
     digest: str
-    suppressions: dict[str, list[str]]
-    """For each suppression marker, the digests of the lines that have it."""
+    suppressions: Markers
 
 
 Inventory = dict[str, FileState]
@@ -47,10 +46,7 @@ class WorkingTree:
         for path in self._paths():
             stamp = self._stamp(path)
             if stamp and (content := self._digest(path)):
-                markers: dict[str, list[str]] = {}
-                for found in suppressions(self._root / path):
-                    markers.setdefault(found.marker, []).append(found.digest)
-                entries[path] = FileState(stamp, content, markers)
+                entries[path] = FileState(stamp, content, markers_of(suppressions(self._root / path)))
         return entries
 
     def changes(self, inventory: Inventory) -> Digests:

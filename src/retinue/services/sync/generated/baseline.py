@@ -19,7 +19,7 @@ from retinue.codegen.runner.ownership import (
 )
 from retinue.core.digests import digest
 from retinue.core.errors import ConflictError, RetinueError
-from retinue.services.sync.git import Git
+from retinue.services.context.git import Git
 from retinue.system.files import write_atomically
 
 _FOLDER = f"{RECORDS_FOLDER}/baseline"

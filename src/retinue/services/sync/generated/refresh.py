@@ -15,9 +15,9 @@ from retinue.codegen.runner.report import Report, Stamp
 from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError
 from retinue.services.codegen.generation import make_runner, workspace_targets
+from retinue.services.context.git import Git
 from retinue.services.sync import limits
 from retinue.services.sync.generated import baseline
-from retinue.services.sync.git import Git
 from retinue.services.sync.reporting.impact import assess
 from retinue.services.sync.reporting.report import ApiReport
 from retinue.services.sync.uses.sources import SourceFiles

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
 from retinue.core.wording import counted
-from retinue.services.sync.reporting.report import ApiReport, Check, SyncReport
+from retinue.services.fixing.checks import Check
+from retinue.services.sync.reporting.report import ApiReport, SyncReport
 
 
 class Quoted(str):

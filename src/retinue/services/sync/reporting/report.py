@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import Change
+from retinue.services.fixing.checks import Check
+from retinue.services.fixing.suspects import Flag
 
 Result: TypeAlias = Literal["unchanged", "green", "fixed", "failing"]
 
@@ -67,26 +69,6 @@ class ApiReport(Struct, frozen=True, kw_only=True):
     @property
     def breaking(self) -> int:
         return sum(bool(change.breaks) for change in self.changes) + self.left_out.breaking
-
-
-class Check(Struct, frozen=True, kw_only=True):
-    name: str
-    command: str
-    passed: bool
-    ran: bool = True
-    """Whether the command ran. If it was denied or could not start, `output` says so."""
-    output: str = ""
-    """The command's output. Of a long one, only the start and the end are kept."""
-
-
-class Flag(Struct, frozen=True, kw_only=True):
-    """An edit of the agent's that a reviewer should look at."""
-
-    kind: str
-    """The kind of edit, such as `changed_test`. It is shown with spaces for the underscores."""
-    path: str
-    line: int | None = None
-    text: str = ""
 
 
 class SyncReport(Struct, frozen=True, kw_only=True):

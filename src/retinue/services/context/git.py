@@ -1,4 +1,4 @@
-"""Runs git for a sync. Git hooks never run, since an agent may have written them."""
+"""Runs git for a sync or a task. Git hooks never run, since an agent may have written them."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from retinue.core.errors import RetinueError
-from retinue.services.sync.limits import GIT_COMMAND_SECONDS
 from retinue.system.git import run_git
 
 _OPTIONS = ("--literal-pathspecs", "--no-optional-locks", "-c", "user.useConfigOnly=true")
@@ -22,7 +21,7 @@ class Git:
     def __call__(self, *arguments: str, given: bytes = b"", index: str | None = None) -> bytes:
         argv = [*_OPTIONS, *arguments]
         variables = {"GIT_INDEX_FILE": index} if index else {}
-        return run_git(self._environ, self.folder, argv, variables, given=given, seconds=GIT_COMMAND_SECONDS)
+        return run_git(self._environ, self.folder, argv, variables, given=given)
 
     def line(self, *arguments: str, given: bytes = b"", index: str | None = None) -> str:
         """Run a command, and return its output without the final newline."""

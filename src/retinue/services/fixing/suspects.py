@@ -2,14 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from retinue.codegen.runner.ownership import read_regular
+from msgspec import Struct
+
+from retinue.config.repository import check_argv
 from retinue.core.digests import digest
-from retinue.services.sync.limits import SCANNED_FILE_BYTES
+from retinue.core.permissions.shell import likely_commands, script_of
+from retinue.services.fixing.limits import FLAG_CHARACTERS, SCANNED_FILE_BYTES
 
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|e2e|__tests__|__snapshots__|__mocks__|testdata|\w+Test)/"
@@ -39,6 +43,20 @@ _SUPPRESSION = re.compile(
 _PROSE = (".md", ".rst", ".txt", ".adoc")
 
 
+Markers: TypeAlias = dict[str, list[str]]
+"""For each suppression marker in a file, the digests of the lines that have it."""
+
+
+class Flag(Struct, frozen=True, kw_only=True):
+    """An edit of the agent's that a reviewer should look at."""
+
+    kind: str
+    """The kind of edit, such as `changed_test`. It is shown with spaces for the underscores."""
+    path: str
+    line: int | None = None
+    text: str = ""
+
+
 class Suppression(NamedTuple):
     """A marker that silences a checker or skips a test, with its line."""
 
@@ -60,12 +78,48 @@ def is_configuration(path: str) -> bool:
     return bool(_CONFIGURATION.search(path))
 
 
-def suppressions(file: Path) -> Iterator[Suppression]:
-    content = None
+def check_programs(commands: Iterable[str]) -> Iterator[str]:
+    """Yield the workspace's files that a check may run, or that may shadow what it runs."""
+    for argv in map(tuple, map(check_argv, commands)):
+        for words in [argv, *likely_commands(script_of(argv) or "")]:
+            program, *arguments = words
+            yield os.path.normpath(program)
+            if os.path.basename(program).rstrip("0123456789.") in ("sh", "bash", "python", "node"):
+                script = next((word for word in arguments if not word.startswith("-")), ".")
+                yield from (os.path.normpath(script), f"{script}.py", f"{script}/__main__.py")
+
+
+def markers_of(found: Iterable[Suppression]) -> Markers:
+    markers: Markers = {}
+    for each in found:
+        markers.setdefault(each.marker, []).append(each.digest)
+    return markers
+
+
+def new_suppressions(path: str, known: Markers, present: Sequence[Suppression]) -> Iterator[Flag]:
+    """Yield a flag for each added suppression. An old one on a moved or edited line is not new."""
+    counts = Counter(each.marker for each in present)
+    unmatched = Counter((marker, line) for marker, lines in known.items() for line in lines)
+    flagged = set()
+    for each in present:
+        unmatched[each.marker, each.digest] -= 1
+        is_more = counts[each.marker] > len(known.get(each.marker, ()))
+        if is_more and unmatched[each.marker, each.digest] < 0 and each.line not in flagged:
+            flagged.add(each.line)
+            yield Flag(kind="new_suppression", path=path, line=each.line, text=each.text[:FLAG_CHARACTERS])
+
+
+def suppressions(file: Path) -> list[Suppression]:
+    from retinue.codegen.runner.ownership import read_regular
+
     with suppress(OSError):
-        if file.suffix not in _PROSE and os.lstat(file).st_size <= SCANNED_FILE_BYTES:
-            content = read_regular(str(file))
-    if not content or b"\0" in content:
+        if os.lstat(file).st_size <= SCANNED_FILE_BYTES:
+            return list(suppressions_in(file.name, read_regular(str(file))))
+    return []
+
+
+def suppressions_in(path: str, content: bytes | None) -> Iterator[Suppression]:
+    if not content or path.endswith(_PROSE) or b"\0" in content:
         return
     for number, line in enumerate(content.splitlines(), 1):
         text = line.decode(errors="replace").strip()

@@ -1,0 +1,1 @@
+"""The check-and-fix loop, which tasks and syncs share."""

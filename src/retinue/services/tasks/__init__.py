@@ -1,0 +1,1 @@
+"""Tasks: runs that work in their own worktree until the checks pass, and whose work can then land."""

@@ -1,0 +1,83 @@
+"""Running the checks on a new checkout of a commit, which nothing that an agent left can reach."""
+
+import shutil
+from functools import partial
+
+from msgspec.structs import replace
+
+from retinue.core.ports.tools import ToolContext
+from retinue.core.runs.run import Run
+from retinue.services.context.app import AppContext
+from retinue.services.context.journal import CLEAN_STEP
+from retinue.services.fixing.checks import Check, check_of
+from retinue.services.runs.execution.commands import Relocation, run_command
+from retinue.services.runs.execution.context import LiveRunContext
+from retinue.services.runs.execution.steps import Steps
+from retinue.services.runs.registry import executed_kind_of
+from retinue.services.tasks.spec import TaskSettings
+from retinue.system.threads import run_to_completion
+
+_SUFFIX = "-check"
+
+
+class CleanCheckout:
+    """The second worktree of a task, which lasts for one round of checks."""
+
+    def __init__(self, app: AppContext, run: Run, commit: str | None = None) -> None:
+        own = run.worktree
+        assert own
+        worktree = replace(own, branch=own.branch + _SUFFIX, base=commit or own.base, path=own.path + _SUFFIX)
+        run = replace(run, worktree=worktree)
+        checkout = executed_kind_of(app, run).checkout(app, run)
+        assert checkout
+        self._checkout = checkout
+        self.root = app.folder_of(run)
+        self.top = (app.folders.state / worktree.path).resolve()
+        self.private = app.folders.conversation(self.top.name)
+        """The folder for its private files. While it exists, so may the worktree and its branch."""
+
+    def prepare(self) -> None:
+        self.remove()
+        self.private.mkdir(mode=0o700, parents=True)
+        self._checkout.prepare()
+
+    def remove(self) -> None:
+        if self.private.exists():
+            self._checkout.remove()
+            shutil.rmtree(self.private, ignore_errors=True)
+
+
+class CleanChecks:
+    def __init__(self, ctx: LiveRunContext, steps: Steps, settings: TaskSettings) -> None:
+        self._ctx = ctx
+        self._steps = steps
+        self._settings = settings
+
+    async def on(self, commit: str, what: str) -> tuple[Check, ...]:
+        """Return the results for a commit. A cut-off round starts again, as one check may need another."""
+        run = partial(self._run, commit)
+        return await self._steps.awaited_once(f"checks:{commit}", tuple[Check, ...], run, f"check {what}")
+
+    async def _run(self, commit: str) -> tuple[Check, ...]:
+        journal = self._ctx.journal
+        checkout = CleanCheckout(journal.app, journal.run, commit)
+        sandboxes = self._ctx.sandboxes.elsewhere(checkout.root, checkout.top, checkout.private)
+
+        def relocate(context: ToolContext) -> ToolContext:
+            return replace(context, root=checkout.root, worktree=checkout.top, sandboxes=sandboxes)
+
+        try:
+            await run_to_completion(checkout.prepare)
+            for command in self._settings.setup:
+                if not (setup := await self._check(commit, "setup", command, relocate)).passed:
+                    return (setup,)
+            checks = self._settings.checks.items()
+            return tuple([await self._check(commit, name, command, relocate) for name, command in checks])
+        finally:
+            await sandboxes.close()
+            await run_to_completion(checkout.remove)
+
+    async def _check(self, commit: str, name: str, command: str, relocate: Relocation) -> Check:
+        step = f"{CLEAN_STEP}{commit[:12]}:{name}"
+        result = await run_command(self._steps, self._ctx, step, command, relocate, reuses=False)
+        return check_of(name, command, result)

@@ -1,0 +1,431 @@
+"""A task from start to end: ask, commit, check, look for weakened tests, review, and land."""
+
+import re
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from retinue.core.errors import RetinueError
+from retinue.core.runs.run import AGENT, Reason, Run, State, Stop, short
+from retinue.services.admission.request import RunRequest
+from retinue.services.context.app import AppContext
+from retinue.services.context.journal import LAND_STEP, MOVE_STEP
+from retinue.services.fixing.checks import Check
+from retinue.services.fixing.loop import FixLoop, Problem
+from retinue.services.fixing.suspects import Flag
+from retinue.services.runs.execution.context import LiveRunContext
+from retinue.services.runs.execution.steps import Steps
+from retinue.services.runs.watching import follow
+from retinue.services.tasks import limits, prompts, records
+from retinue.services.tasks.branch import TaskBranch, Work
+from retinue.services.tasks.clean_checks import CleanChecks
+from retinue.services.tasks.commits import Merge
+from retinue.services.tasks.inspection import Inspection, inspect
+from retinue.services.tasks.landing import fast_forward, merge_queue, users_checkout
+from retinue.services.tasks.rendering import task_text
+from retinue.services.tasks.report import DiffSize, Review, TaskCheck, TaskReport
+from retinue.services.tasks.review import VERDICT, reviewer_request
+from retinue.services.tasks.spec import TaskSettings
+from retinue.system.locks import Lock
+from retinue.system.terminal import visible, visible_line
+
+# An agent that was stopped for one of these may do better when it is told how things stand.
+_WORTH_ANOTHER_TRY = (
+    Reason.LOOP_FAILURE,
+    Reason.LOOP_CYCLE,
+    Reason.LOOP_REPEAT,
+    Reason.ANSWER_EMPTY,
+    Reason.ANSWER_TRUNCATED,
+)
+
+
+class TaskWorkflow(FixLoop):
+    def __init__(self, app: AppContext, ctx: LiveRunContext, settings: TaskSettings) -> None:
+        self._run = run = ctx.journal.run
+        assert run.worktree
+        request = RunRequest(
+            agent=settings.agent,
+            model=settings.model,
+            apis=settings.apis,
+            budget=ctx.spec.budget,
+            continues=records.author_of(app, run, settings.agent),
+        )
+        super().__init__(ctx, Steps(app.ledger, ctx), request, settings.attempts)
+        self._app = app
+        self._settings = settings
+        self._branch = TaskBranch(app, run)
+        self._commits = self._branch.commits
+        self._checks = CleanChecks(ctx, self._steps, settings)
+        self._requests = list(records.requests_of(app, run)) or [run.title]
+        self._earlier = records.report_of(app, app.ledger.run(settings.earlier)) if settings.earlier else None
+        self._accepted: set[tuple[str, str, str]] = set()
+        """The flags that a reviewer or a person has accepted."""
+        self._work = Work()
+        self._rebases = 0
+        self._returns = 0
+        self._report = TaskReport(
+            subject=_subject(self._requests[-1 if self._earlier and self._earlier.landed else 0]),
+            author=settings.agent,
+            base=settings.base,
+            branch=run.worktree.branch,
+            target=settings.target,
+        )
+
+    async def run(self) -> str:
+        try:
+            stop = await self._start() or await self.fix(await self._first_problem())
+        except Stop as imposed:
+            if imposed.reason.state is not State.FAILED:
+                raise
+            stop = imposed
+        if stop:
+            self._update(notes=(*self._report.notes, stop.detail or ""))
+            raise Stop(stop.reason, stop.detail, self._publish(is_final=True))
+        return self._publish(is_final=True)
+
+    def before_round(self) -> None:
+        self._ctx.journal.is_worktree_committed = False
+        self._update(result="unchecked")
+        self._publish()
+
+    async def after_round(self, problem: Problem) -> Problem | None:
+        was_stopped = self.stop
+        has_edited = await self._take_work()
+        if was_stopped:  # Its work may pass the checks, and still be half done.
+            self._update(result="unchecked" if self._report.commit else "unchanged", checks=())
+            if was_stopped.reason not in _WORTH_ANOTHER_TRY:
+                return Problem(was_stopped)
+            self.stop = None
+            return self._problem(was_stopped.reason, was_stopped.detail, prompts.WAS_STOPPED)
+        if left := await self._verify(has_edited):
+            return left
+        return await self._deliver()
+
+    async def _start(self) -> Stop | None:
+        """Wait for the tasks that it comes after, and put their work, or adopted work, in the worktree."""
+        settings = self._settings
+        base = settings.base
+        for identifier in settings.after if not settings.earlier else ():
+            wait = partial(self._work_of, identifier)
+            step, summary = f"after:{identifier}", f"wait for run {short(identifier)}"
+            if not (commit := await self._steps.awaited_once(step, str | None, wait, summary)):
+                self._update(result="unchanged")
+                return Stop(
+                    Reason.TASKS_FAILED, f"It comes after {short(identifier)}, which is not verified."
+                )
+            joined = await self._steps.once(
+                f"join:{identifier}", str | None, partial(self._join, base, commit)
+            )
+            if not joined:
+                self._update(result="unchanged")
+                return Stop(Reason.TASKS_FAILED, f"The work of {short(identifier)} conflicts with its base.")
+            base = joined
+        if base != settings.base or settings.adopted:
+            await self._move("start", settings.adopted or base, base)
+        return None
+
+    async def _work_of(self, identifier: str) -> str | None:
+        ledger = self._app.ledger
+        with self._ctx.uncharged():
+            while (task := records.latest_of(self._app, ledger.run(identifier))).state.active:
+                async for _ in follow(self._app, task.id, reads=False):
+                    pass
+        if not task.state.ended:
+            raise Stop(Reason.INTERRUPTED, f"It comes after {short(task.id)}, which waits: {task.detail}")
+        report = records.report_of(self._app, task)
+        return report.commit if report.result == "verified" else None
+
+    def _join(self, base: str, commit: str) -> str | None:
+        commits = self._commits
+        if commits.contains(base, commit):
+            return base
+        if commits.contains(commit, base):
+            return commit
+        merged = commits.merge(base, commit)
+        return None if merged.conflicts else commits.create(merged.tree, "Join earlier tasks", base, commit)
+
+    async def _first_problem(self) -> Problem | None:
+        earlier, landing = self._earlier, self._settings.landing
+        if earlier and not earlier.landed:
+            self._update(commit=earlier.commit if earlier.base == self._report.base else None)
+            if earlier.result == "verified" or (landing and landing.accepts):
+                self._accept(earlier.flags)
+        if not landing:
+            commands = self._settings.checks.values()
+            whole, latest = (prompts.first(each, commands) for each in (self._brief, self._requests[-1]))
+            return Problem(Stop(Reason.UNCHECKED), whole, latest)
+        has_edited = await self._take_work()
+        if has_edited or not (earlier and (earlier.result == "verified" or landing.accepts)):
+            return await self._verify(True) or await self._deliver()
+        notes = ("A person has accepted it as it is.",) if earlier.result != "verified" else ()
+        self._update(result="verified", flags=earlier.flags, review=earlier.review, notes=notes)
+        return await self._deliver()
+
+    async def _take_work(self) -> bool:
+        """Commit what is in the worktree, and return whether it differs from the last commit."""
+        before = self._report.commit
+        take = partial(self._branch.take_work, self._report.base, self._message(), before)
+        self._work = work = await self._steps.once(f"commit:{self.rounds}", Work, take)
+        self._ctx.journal.is_worktree_committed = not work.unfinished
+        self._update(commit=work.commit, diff=work.size, notes=work.notes)
+        return work.commit != before
+
+    async def _verify(self, has_edited: bool) -> Problem | None:
+        """Decide the result of the work as it stands."""
+        report, settings = self._report, self._settings
+        remark = "" if has_edited else f"{prompts.NO_EDITS} "
+        self._update(result="failing", checks=(), flags=(), review=None)
+        if self._work.unfinished:
+            return self._unfinished(", ".join(self._work.unfinished))
+        if not report.commit:
+            return await self._unchanged()
+        assert self._run.worktree
+        arguments = report.base, report.commit, settings.checks.values(), self._run.worktree.prefix
+        look = partial(inspect, self._commits, *arguments)
+        inspection = await self._steps.once(f"inspect:{report.commit}", Inspection, look)
+        if inspection.conflicted:
+            return self._unfinished(f"conflict markers in {', '.join(inspection.conflicted)}")
+        if not await self._check():
+            return self._failing(remark + prompts.failing(self._report.checks))
+        old_tests: tuple[Check, ...] = ()
+        if inspection.with_old_tests and settings.checks:
+            old_tests = await self._checks.on(inspection.with_old_tests, "its code with the base's tests")
+        failed = ", ".join(check.name for check in old_tests if not check.passed)
+        edits = [replace(flag, text=f"without it, {failed} fails") for flag in inspection.edits if failed]
+        self._update(result="unchecked", flags=_bounded([*edits, *inspection.suppressions]))
+        if settings.review and (problem := await self._review(settings.review, old_tests, remark)):
+            return problem
+        if not settings.checks:
+            return Problem(Stop(Reason.UNCHECKED, "Nothing was checked, since there are no checks."))
+        if not self._accepted.issuperset(map(_identity, self._report.flags)):
+            self._update(result="flagged")
+            return Problem(Stop(Reason.FLAGGED, "The checks pass, but it may have weakened them."))
+        self._update(result="verified")
+        return None
+
+    async def _unchanged(self) -> Problem:
+        detail = f"`{self._settings.agent}` changed nothing."
+        self._update(result="unchanged")
+        # If the checks fail already, their output may be what the agent lacked.
+        if await self._check() or not all(check.ran for check in self._report.checks):
+            return Problem(Stop(Reason.UNCHANGED, detail))
+        return self._problem(
+            Reason.UNCHANGED, detail, f"{prompts.NO_EDITS} {prompts.failing(self._report.checks)}"
+        )
+
+    async def _check(self) -> bool:
+        """Run the checks on its commit, and on the base if they fail. Return whether they pass."""
+        report = self._report
+        if not self._settings.checks:
+            return True
+        results = await self._checks.on(report.commit or report.base, "its commit")
+        on_base = (
+            () if all(each.passed for each in results) else await self._checks.on(report.base, "the base")
+        )
+        old = {check.name for check in on_base if not check.passed}
+        checks = (
+            TaskCheck(**asdict(each), fails_on_base=not each.passed and each.name in old) for each in results
+        )
+        self._update(checks=tuple(checks))
+        return not on_base
+
+    async def _review(self, reviewer: str, old_tests: tuple[Check, ...], remark: str) -> Problem | None:
+        report, ctx = self._report, self._ctx
+        assert report.commit
+        patch = self._commits.patch(report.base, report.commit)
+        prompt = prompts.review(self._brief, report.base, patch, report.flags, old_tests)
+        request = reviewer_request(self._app, reviewer, VERDICT, ctx.spec.budget)
+        answer = await self._steps.gated(
+            f"review:{report.commit[:12]}", lambda call: ctx.start_child(call, request, prompt)
+        )
+        if answer.error:
+            cause = answer.text.partition("\n")[0]
+            return Problem(Stop(Reason.UNCHECKED, f"`{reviewer}` gave no verdict. {cause}"))
+        review = replace(msgspec.json.decode(answer.text, type=Review, strict=False), reviewer=reviewer)
+        self._update(review=review)
+        if review.verdict == "reject":
+            self._update(result="rejected")
+            return self._problem(
+                Reason.REJECTED, f"`{reviewer}` has rejected it.", remark + prompts.rejected(review)
+            )
+        if review.accepts_flags:
+            self._accept(report.flags)
+        return None
+
+    async def _deliver(self) -> Problem | None:
+        """Land verified work, or open its pull request, if that was asked for."""
+        settings, target = self._settings, self._settings.target
+        if not (settings.land and target):
+            return None
+        self._publish()
+        try:
+            if settings.landing and settings.landing.is_pull_request:
+                return await self._open_pull_request(target)
+            if name := self._unlanded_dependency(target):
+                return Problem(Stop(Reason.NOT_LANDED, f"It comes after {name}, which has not landed."))
+            async with merge_queue(self._ctx, self._commits, target) as lock:
+                return await self._land(target, lock)
+        except RetinueError as error:
+            if error.code not in ("busy", "git_failed", "gh_failed"):
+                raise
+            return Problem(Stop(Reason.NOT_LANDED, f"It has not landed. {error.message}"))
+
+    def _unlanded_dependency(self, target: str) -> str | None:
+        app = self._app
+        for identifier in filter(app.ledger.has_run, self._settings.after):
+            task = records.latest_of(app, app.ledger.run(identifier))
+            first = app.ledger.run(task.conversation)  # It may have been continued since it landed.
+            if not records.has_landed(self._commits, first, target, records.report_of(app, task).commit):
+                return short(identifier)
+        return None
+
+    async def _land(self, target: str, lock: Lock) -> Problem | None:
+        for _ in range(limits.LANDING_ROUNDS):
+            self._rebases += 1
+            step, rebase = str(self._rebases), partial(self._rebase, target)
+            tip, commit, merge = await self._steps.once(f"rebase:{step}", tuple[str, str, Merge], rebase)
+            if merge.conflicts:
+                await self._move(step, tip, tip, merge.tree)
+                self._update(result="failing", commit=None, checks=())
+                self._grant_return()
+                prompt = prompts.conflicting(target, merge.conflicts)
+                return self._problem(Reason.CHECKS_FAILED, f"It conflicts with {target}.", prompt)
+            has_moved = tip != self._report.base
+            if has_moved:
+                await self._move(step, commit, tip)
+                self._update(commit=commit, diff=self._commits.size(tip, commit))
+            if not await self._check():
+                self._update(result="failing")
+                self._grant_return()
+                return self._failing(prompts.failing(self._report.checks, target if has_moved else None))
+            advance = partial(fast_forward, self._commits, self._app.environ, target, tip, commit, lock)
+            async with users_checkout(self._ctx):
+                if await self._steps.once(LAND_STEP + step, bool, advance, f"land on {target}"):
+                    self._update(landed=True)
+                    return None
+        return Problem(Stop(Reason.NOT_LANDED, f"It has not landed, since {target} keeps moving."))
+
+    def _rebase(self, target: str) -> tuple[str, str, Merge]:
+        """Return the target's tip, the commit that is to follow it, and the merge that made it."""
+        commits, base, commit = self._commits, self._report.base, self._report.commit
+        assert commit
+        if not (tip := commits.tip_of(target)):
+            raise RetinueError("git_failed", f"The branch {target} is gone.")
+        if tip == base:
+            return tip, commit, Merge("")
+        merge = commits.rebase(commit, base, tip, target)
+        if merge.conflicts or [merge.tree] == commits.trees_of(tip):
+            return tip, tip, merge
+        return tip, commits.create(merge.tree, commits.message_of(commit), tip), merge
+
+    async def _open_pull_request(self, target: str) -> Problem | None:
+        from retinue.services.tasks.pull_requests import PullRequests
+
+        if not await self._check():
+            self._update(result="failing")
+            return self._failing(prompts.failing(self._report.checks))
+        self._publish()
+        work = partial(PullRequests(self._commits.git, self._app.environ, target).open, self._report)
+        self._update(pull_request=await self._steps.once("pull request", str, work, "open a pull request"))
+        return None
+
+    async def _move(self, step: str, commit: str, base: str, files: str | None = None) -> None:
+        """Put the worktree at a commit on another base."""
+        journal, report = self._ctx.journal, self._report
+        move = partial(self._branch.move, commit, report.commit or report.base, files)
+        async with self._ctx.changing_files(MOVE_STEP + step):
+            await self._steps.once(MOVE_STEP + step, None, move, f"rebase onto {base[:12]}")
+        assert journal.run.worktree
+        worktree = replace(journal.run.worktree, base=base)
+        self._app.ledger.move_worktree(journal.claim, worktree)
+        self._run = journal.run = replace(journal.run, worktree=worktree)
+        self._branch = TaskBranch(self._app, self._run)
+        self._update(base=base)
+
+    def _grant_return(self) -> None:
+        self._returns += 1
+        if self._returns <= limits.LANDING_RETURNS:
+            self.limit = max(self.limit, self.rounds + 1)
+
+    def _unfinished(self, what: str) -> Problem:
+        return self._problem(Reason.CHECKS_FAILED, f"Its work has {what}.", prompts.unfinished(what))
+
+    def _failing(self, prompt: str) -> Problem:
+        failed = [check for check in self._report.checks if not check.passed]
+        if broken := [check.name for check in failed if check.fails_on_base and not check.ran]:
+            return Problem(Stop(Reason.CHECKS_FAILED, f"These checks cannot run here: {', '.join(broken)}."))
+        detail = "The checks fail."
+        if all(check.fails_on_base for check in failed):
+            detail = "The checks fail, as they already do on its base."
+        return self._problem(Reason.CHECKS_FAILED, detail, prompt)
+
+    def _problem(self, reason: Reason, detail: str | None, follow_up: str) -> Problem:
+        request = f"Another agent has begun this in the files here:\n\n{self._brief}\n\n---\n{follow_up}"
+        return Problem(Stop(reason, detail), request, follow_up)
+
+    def _accept(self, flags: tuple[Flag, ...]) -> None:
+        self._accepted.update(map(_identity, flags))
+
+    @property
+    def _brief(self) -> str:
+        return "\n\n".join(self._requests)
+
+    def _message(self) -> str:
+        settings, child = self._settings, self.child
+        adopts = settings.landing.adopts if settings.landing else None
+        adopted = self._app.ledger.run(adopts) if adopts else None
+        child = child or adopted
+        summary = (
+            (child.output or "") if child and child.kind == AGENT and child.state is State.COMPLETED else ""
+        )
+        # An agent's own words must not pass for the trailer of another task.
+        body = visible(summary[: limits.SUMMARY_CHARACTERS]).replace("Retinue-", "Retinue ").strip()
+        trailers = [records.run_trailer(each.conversation) for each in (self._run, adopted) if each]
+        trailers += [records.entry_trailer(settings.entry)] if settings.entry else []
+        return "\n\n".join(filter(None, [self._report.subject, body, "\n".join(trailers)]))
+
+    def _update(self, **fields: Any) -> None:
+        self._report = replace(self._report, **fields)
+
+    def _publish(self, *, is_final: bool = False) -> str:
+        before = self._earlier.attempts if self._earlier else 0
+        self._update(attempts=before + self.rounds, cost=self._ctx.usage.cost)
+        if is_final:
+            self._update(next=_next_command(self._run, self._report))
+        text = self._ctx.hide_secrets(task_text(self._report))
+        self._steps.report(text, msgspec.json.encode(self._report).decode())
+        return text
+
+
+def _subject(request: str) -> str:
+    """Return a request's heading or first sentence."""
+    line = visible_line(re.split(r"(?<=[a-z]{3})\. |\n", request.strip().lstrip("# "))[0]).rstrip(". ")
+    if len(line) <= limits.SUBJECT_CHARACTERS:
+        return line or "A task"
+    return line[: limits.SUBJECT_CHARACTERS - 3].rsplit(" ", 1)[0] + "..."
+
+
+def _identity(flag: Flag) -> tuple[str, str, str]:
+    return flag.kind, flag.path, flag.text
+
+
+def _bounded(flags: list[Flag]) -> tuple[Flag, ...]:
+    more = len(flags) - limits.REPORTED_FLAGS
+    rest = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")] if more > 0 else []
+    return *flags[: limits.REPORTED_FLAGS], *rest
+
+
+def _next_command(run: Run, report: TaskReport) -> str | None:
+    name = short(run.id)
+    if report.landed or report.pull_request:
+        return None
+    if report.result == "verified":
+        return f"retinue land {name}"
+    if report.result == "flagged":
+        return f"retinue land {name} --accept"
+    if report.result == "unchecked" and report.diff != DiffSize():
+        return f"retinue show {name}"
+    queue = " --queue" if run.is_remote else ""
+    return f"retinue task {report.author} PROMPT --continue {name}{queue}"
