@@ -49,6 +49,14 @@ NOTED_PROMPTS = 20
 NOTED_CHARACTERS = 600
 """The length of each quote in the note that replaces dropped messages. A longer one is cut."""
 
+# Typed answers
+ANSWER_SCHEMA_BYTES = 64 * KIB
+"""The size of an answer's JSON Schema, without its spaces. A larger one is refused."""
+ANSWER_RETRIES = 2
+"""How often an agent is asked again for an answer that fits the schema, before the run fails."""
+ANSWER_BRACKETS = 1000
+"""The brackets in the prose around an answer's JSON. With more, the answer does not fit."""
+
 # The queue
 QUEUED_RUNS = 10_000
 """The number of runs that can wait for a worker. One more is refused."""

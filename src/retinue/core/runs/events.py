@@ -11,6 +11,11 @@ from retinue.core.runs.run import Reason, State
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 
+_SCHEMA_NOTE = (
+    "[Note from the runtime] For this request only, a program reads your final answer. Do the work as usual,"
+    " then reply with one JSON value and nothing else. It must fit this JSON Schema:"
+)
+
 
 class RunCreated(Struct, frozen=True, omit_defaults=True, tag="run_created"):
     """The run was submitted with this prompt. This is always its first event."""
@@ -18,10 +23,14 @@ class RunCreated(Struct, frozen=True, omit_defaults=True, tag="run_created"):
     prompt: str
     notice: str = ""
     """What the agent is told before the prompt: that the user has undone some of its changes."""
+    schema: str = ""
+    """The JSON Schema that the answer must fit, as JSON. The agent is told it after the prompt."""
 
     @property
     def text(self) -> str:
-        return f"[{self.notice}]\n\n{self.prompt}" if self.notice else self.prompt
+        notice = f"[{self.notice}]\n\n" if self.notice else ""
+        demand = f"\n\n{_SCHEMA_NOTE}\n{self.schema}" if self.schema else ""
+        return notice + self.prompt + demand
 
 
 class StateChanged(Struct, frozen=True, omit_defaults=True, tag="state_changed"):
@@ -99,6 +108,19 @@ class LoopWarned(Struct, frozen=True, tag="loop_warned"):
     """The model was warned that it keeps repeating its calls."""
 
     text: str
+
+
+class AnswerRejected(Struct, frozen=True, tag="answer_rejected"):
+    """The agent's answer did not fit the run's schema, so it is asked again."""
+
+    problem: str
+
+    @property
+    def text(self) -> str:
+        return (
+            f"[Note from the runtime] {self.problem} Repeat no work that is done."
+            " Reply with one JSON value that fits the JSON Schema you were given, and nothing else."
+        )
 
 
 class UsageReported(Struct, frozen=True, tag="usage_reported"):
@@ -270,6 +292,7 @@ Fact: TypeAlias = (
     | ModelReplied
     | ContextCut
     | LoopWarned
+    | AnswerRejected
     | UsageReported
     | ModelMetered
     | HostRequested

@@ -1,6 +1,7 @@
 """Schedules, which queue a request repeatedly."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,6 +20,7 @@ class ScheduledRequest(Struct, frozen=True, kw_only=True):
     budget: Budget = Budget()
     unattended: bool = False
     worktree: bool = False
+    schema: dict[str, Any] | None = None
 
 
 class Upstream(Struct, frozen=True):

@@ -62,6 +62,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     """The MCP servers and tools that the run may use."""
     apis: tuple[ApiGrant, ...] = ()
     confinement: SandboxSettings = SandboxSettings()
+    schema: str = ""
+    """The JSON Schema that the answer must fit, as JSON, if the answer is typed."""
     has_default_limits: bool = True
     """Whether the limits that `budget` leaves out apply. They do not to a run that only starts others."""
     release: str = ""

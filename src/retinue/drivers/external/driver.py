@@ -109,10 +109,16 @@ class ProgramDriver:
             gateway = ModelGateway(self._config.environ, ctx.hide_secrets, ctx.record)
             return self._launch(request, ctx.sandboxes, gateway, ctx.add_secrets)
 
-        model = None if self.model == OWN_MODEL else self.model
-        return await perform_turn(
-            ctx, self._profile, launch, model, is_confined=self._is_confined(ctx.sandboxes)
-        )
+        async def ask() -> str:
+            model = None if self.model == OWN_MODEL else self.model
+            is_confined = self._is_confined(ctx.sandboxes)
+            return await perform_turn(ctx, self._profile, launch, model, is_confined=is_confined)
+
+        if not ctx.spec.schema:
+            return await ask()
+        from retinue.drivers.answers import typed_answer
+
+        return await typed_answer(ctx, ask, can_ask_again=self._profile.capabilities.continues)
 
     async def close(self) -> None:
         pass

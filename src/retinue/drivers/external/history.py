@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import CONNECT, SEND
-from retinue.core.runs.events import CallFinished, CallStarted, Event, RestoreReconciled, RunCreated
+from retinue.core.runs.events import (
+    AnswerRejected,
+    CallFinished,
+    CallStarted,
+    Event,
+    RestoreReconciled,
+    RunCreated,
+)
 from retinue.drivers.external.limits import RECOVERED_RESULT_CHARACTERS
 
 _INTERRUPTED = (
@@ -18,7 +25,7 @@ class History:
         self.sends = 0
         """How often this run has tried to send."""
         self.delivered = False
-        """Whether the provider has this run's prompt."""
+        """Whether the provider has this run's latest prompt."""
         self.has_session = False
         """Whether it has any prompt of the conversation."""
         self._updates: list[str] = []
@@ -27,6 +34,8 @@ class History:
             match event.fact:
                 case RunCreated() as created:
                     self.prompt, self.sends, self.delivered = created.text, 0, False
+                case AnswerRejected() as rejected if self.delivered:
+                    self.prompt, self.delivered = rejected.text, False
                 case CallStarted(call, effect):
                     summaries[call] = effect.summary
                 case CallFinished(result) if result.call.startswith(f"{SEND}:"):

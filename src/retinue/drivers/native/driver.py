@@ -1,5 +1,6 @@
 """The native driver, which gathers the model and the tools for an agent's loop."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -57,13 +58,22 @@ class NativeDriver:
 
     async def perform(self, ctx: RunContext) -> str:
         requester = Requester(ctx, self._client, self._prices, self._settings.attempts or MODEL_ATTEMPTS)
-        window = self._settings.context_window
         if not ctx.spec.mcp:
-            return await Loop(ctx, requester, self._tools, window).run()
+            return await self._answer(ctx, requester, self._tools)
         from retinue.drivers.native.servers import with_server_tools
 
         async with with_server_tools(ctx, self._tools, self._servers, self._environ) as tools:
-            return await Loop(ctx, requester, tools, window).run()
+            return await self._answer(ctx, requester, tools)
+
+    async def _answer(self, ctx: RunContext, requester: Requester, tools: Mapping[str, Tool]) -> str:
+        async def ask() -> str:
+            return await Loop(ctx, requester, tools, self._settings.context_window).run()
+
+        if not ctx.spec.schema:
+            return await ask()
+        from retinue.drivers.answers import typed_answer
+
+        return await typed_answer(ctx, ask, can_ask_again=True)
 
     async def close(self) -> None:
         await self._client.close()

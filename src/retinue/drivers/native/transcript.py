@@ -9,6 +9,7 @@ from retinue.core.errors import StorageError
 from retinue.core.limits import NOTED_PROMPTS
 from retinue.core.permissions.effects import QUESTIONS, SEND, SERVER_START
 from retinue.core.runs.events import (
+    AnswerRejected,
     CallFinished,
     Checkpoint,
     ContextCut,
@@ -63,6 +64,8 @@ class Transcript:
             case LoopWarned(text):
                 self.loop_detector.note_warning()
                 self._add_prompt(text)
+            case AnswerRejected() as rejected:
+                self._add_prompt(rejected.text)
             case ModelRequested(checkpoint):
                 self._verify(checkpoint)
             case ModelReplied(reply, tokens):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from msgspec.structs import replace
 
@@ -13,7 +13,16 @@ from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
-from retinue.hosts.python.records import Records, find, request_of
+from retinue.hosts.python.records import (
+    Records,
+    RequestOptions,
+    T,
+    find,
+    request_of,
+    require_known,
+    schema_for,
+    with_value,
+)
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import enclosing_run
 from retinue.services.history import queries
@@ -22,6 +31,9 @@ from retinue.services.runs.execution.execute import execute
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.watching import follow
+
+if TYPE_CHECKING:
+    from retinue.hosts.python.typed import TypedRun
 
 
 class ExecutionOptions(TypedDict, total=False):
@@ -33,39 +45,55 @@ class ExecutionOptions(TypedDict, total=False):
     """Callbacks for events, streamed text and approvals."""
 
 
+class AskOptions(RequestOptions, ExecutionOptions, total=False):
+    """What `ask` accepts."""
+
+
 class AsyncRetinue(Records):
     """Executes runs in the calling task. Cancelling the task cancels the run.
 
     A run that fails or parks is returned, not raised: look at its `state` and `reason`.
     """
 
+    @overload
     async def ask(
-        self,
-        agent: str,
-        prompt: str,
-        *,
-        model: str | None = None,
-        allow: Sequence[str] = (),
-        apis: Sequence[str] = (),
-        budget: Budget | None = None,
-        continues: Run | str | None = None,
-        key: str | None = None,
-        unattended: bool = False,
-        worktree: bool = False,
-        **options: Unpack[ExecutionOptions],
+        self, agent: str, prompt: str, *, output: None = None, **options: Unpack[AskOptions]
+    ) -> Run: ...
+
+    @overload
+    async def ask(
+        self, agent: str, prompt: str, *, output: type[T], **options: Unpack[AskOptions]
+    ) -> "TypedRun[T]": ...
+
+    @overload
+    async def ask(
+        self, agent: str, prompt: str, *, output: object, **options: Unpack[AskOptions]
+    ) -> "TypedRun[Any]": ...
+
+    async def ask(
+        self, agent: str, prompt: str, *, output: object = None, **options: Unpack[AskOptions]
     ) -> Run:
-        """Execute a new run until it ends or parks. The arguments are the flags of `retinue ask`."""
+        """Execute a new run until it ends or parks. The options are the flags of `retinue ask`.
+
+        With `output`, a type or a JSON Schema, the answer must fit it, and is the run's `value`.
+        """
+        tools = _tools(options, AskOptions)
         with self._app() as app:
-            if (enclosing := enclosing_run(app)) and not _tools(options):
+            if (enclosing := enclosing_run(app)) and not tools:
                 from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
-                reference = continues.id if isinstance(continues, Run) else continues
-                child = Ask(agent=agent, prompt=prompt, continues=reference, budget=budget or Budget())
-                return await asyncio.to_thread(ask_from_inside, enclosing, child)
-            asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
-            request = replace(asked, tools=_tools(options))
-            submitted = submit(app, admit(app, request), prompt, key=key)
-            return await _execute_or_follow(app, submitted, options)
+                continues = options.get("continues")
+                child = Ask(
+                    agent=agent,
+                    prompt=prompt,
+                    continues=continues.id if isinstance(continues, Run) else continues,
+                    budget=options.get("budget") or Budget(),
+                    schema=schema_for(output),
+                )
+                return with_value(await asyncio.to_thread(ask_from_inside, enclosing, child), output)
+            request = replace(request_of(app, agent, output, options), tools=tools)
+            submitted = submit(app, admit(app, request), prompt, key=options.get("key"))
+            return with_value(await _execute_or_follow(app, submitted, options), output)
 
     async def resume(self, run: Run | str, **options: Unpack[ExecutionOptions]) -> Run:
         """Resume an interrupted run, repeating nothing."""
@@ -128,9 +156,8 @@ class AsyncRetinue(Records):
             )
 
 
-def _tools(options: ExecutionOptions) -> Sequence[Tool]:
-    if unknown := options.keys() - ExecutionOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+def _tools(options: ExecutionOptions, known: type = ExecutionOptions) -> Sequence[Tool]:
+    require_known(options, known)
     tools = options.get("tools", ())
     for tool in tools:
         if not hasattr(tool, "plan"):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from msgspec.structs import replace
 
@@ -17,6 +18,24 @@ from retinue.services.history import queries
 from retinue.services.history.undo import Undone, redo, rewind, undo
 from retinue.services.runs.lifecycle import admit, steer, submit
 
+if TYPE_CHECKING:
+    from retinue.hosts.python.typed import TypedRun
+
+T = TypeVar("T")
+
+
+class RequestOptions(TypedDict, total=False):
+    """What `ask` and `enqueue` accept: the flags of `retinue ask`."""
+
+    model: str | None
+    allow: Sequence[str]
+    apis: Sequence[str]
+    budget: Budget | None
+    continues: Run | str | None
+    key: str | None
+    unattended: bool
+    worktree: bool
+
 
 class Records:
     """Reads and queues runs. A run is named by its `Run`, any unique prefix of its id, or `"last"`."""
@@ -28,10 +47,19 @@ class Records:
         self._start = Path(workspace).absolute()
         self._environ = os.environ if environ is None else environ
 
-    def run(self, run: Run | str) -> Run:
-        """Return the run as it is now."""
+    @overload
+    def run(self, run: Run | str, *, output: None = None) -> Run: ...
+
+    @overload
+    def run(self, run: Run | str, *, output: type[T]) -> "TypedRun[T]": ...
+
+    @overload
+    def run(self, run: Run | str, *, output: object) -> "TypedRun[Any]": ...
+
+    def run(self, run: Run | str, *, output: object = None) -> Run:
+        """Return the run as it is now. With the `output` that it was asked for, it has a `value`."""
         with self._app() as app:
-            return find(app, run)
+            return with_value(find(app, run), output)
 
     def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
         """Return the workspace's runs, newest first."""
@@ -48,26 +76,31 @@ class Records:
         with self._app() as app:
             return queries.approvals(app)
 
+    @overload
     def enqueue(
-        self,
-        agent: str,
-        prompt: str,
-        *,
-        model: str | None = None,
-        allow: Sequence[str] = (),
-        apis: Sequence[str] = (),
-        budget: Budget | None = None,
-        continues: Run | str | None = None,
-        key: str | None = None,
-        unattended: bool = False,
-        worktree: bool = False,
+        self, agent: str, prompt: str, *, output: None = None, **options: Unpack[RequestOptions]
+    ) -> Run: ...
+
+    @overload
+    def enqueue(
+        self, agent: str, prompt: str, *, output: type[T], **options: Unpack[RequestOptions]
+    ) -> "TypedRun[T]": ...
+
+    @overload
+    def enqueue(
+        self, agent: str, prompt: str, *, output: object, **options: Unpack[RequestOptions]
+    ) -> "TypedRun[Any]": ...
+
+    def enqueue(
+        self, agent: str, prompt: str, *, output: object = None, **options: Unpack[RequestOptions]
     ) -> Run:
         """Commit a run for a `retinue worker`, as `retinue ask --queue` does."""
+        require_known(options, RequestOptions)
         with self._app() as app:
-            asked = request_of(app, agent, model, allow, apis, budget, continues, unattended, worktree)
-            run = submit(app, admit(app, replace(asked, queue=True)), prompt, key=key)
+            request = replace(request_of(app, agent, output, options), queue=True)
+            run = submit(app, admit(app, request), prompt, key=options.get("key"))
             assert isinstance(run, Run), "it is queued"
-            return run
+            return with_value(run, output)
 
     def children(self, run: Run | str) -> Sequence[Run]:
         """Return the runs that the run delegated, oldest first."""
@@ -98,27 +131,40 @@ class Records:
         return AppContext(self._start, self._environ)
 
 
-def request_of(
-    app: AppContext,
-    agent: str,
-    model: str | None,
-    allow: Sequence[str],
-    apis: Sequence[str],
-    budget: Budget | None,
-    continues: Run | str | None,
-    unattended: bool,
-    worktree: bool,
-) -> RunRequest:
+def request_of(app: AppContext, agent: str, output: object, options: RequestOptions) -> RunRequest:
+    continues = options.get("continues")
     return RunRequest(
         agent=agent,
-        model=model,
-        allow=_as_list(allow),
-        apis=_as_list(apis),
-        budget=budget or Budget(),
+        model=options.get("model"),
+        allow=_as_list(options.get("allow", ())),
+        apis=_as_list(options.get("apis", ())),
+        budget=options.get("budget") or Budget(),
         continues=None if continues is None else find(app, continues),
-        unattended=unattended,
-        worktree=worktree,
+        unattended=options.get("unattended", False),
+        worktree=options.get("worktree", False),
+        schema=schema_for(output),
     )
+
+
+def require_known(options: Mapping[str, object], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+
+
+def schema_for(output: object) -> Mapping[str, Any] | None:
+    if output is None:
+        return None
+    from retinue.hosts.python.typed import schema_of
+
+    return schema_of(output)
+
+
+def with_value(run: Run, output: object) -> Run:
+    if output is None:
+        return run
+    from retinue.hosts.python.typed import typed_run
+
+    return typed_run(run, output)
 
 
 def _as_list(words: Sequence[str]) -> Sequence[str]:

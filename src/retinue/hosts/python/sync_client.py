@@ -4,12 +4,15 @@ import asyncio
 import functools
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
 
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
-from retinue.hosts.python.async_client import AsyncRetinue
+from retinue.hosts.python.async_client import AskOptions, AsyncRetinue
 from retinue.hosts.python.records import Records
+
+if TYPE_CHECKING:
+    from retinue.hosts.python.typed import TypedRun
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -31,7 +34,26 @@ class Retinue(Records):
     A run that fails or parks is returned, not raised: look at its `state` and `reason`.
     """
 
-    ask = _blocking(AsyncRetinue.ask)
+    @overload
+    def ask(self, agent: str, prompt: str, *, output: None = None, **options: Unpack[AskOptions]) -> Run: ...
+
+    @overload
+    def ask(
+        self, agent: str, prompt: str, *, output: type[_T], **options: Unpack[AskOptions]
+    ) -> "TypedRun[_T]": ...
+
+    @overload
+    def ask(
+        self, agent: str, prompt: str, *, output: object, **options: Unpack[AskOptions]
+    ) -> "TypedRun[Any]": ...
+
+    def ask(self, agent: str, prompt: str, *, output: object = None, **options: Unpack[AskOptions]) -> Run:
+        """Execute a new run until it ends or parks. The options are the flags of `retinue ask`.
+
+        With `output`, a type or a JSON Schema, the answer must fit it, and is the run's `value`.
+        """
+        return _complete(self._async.ask(agent, prompt, output=output, **options))
+
     resume = _blocking(AsyncRetinue.resume)
     approve = _blocking(AsyncRetinue.approve)
     deny = _blocking(AsyncRetinue.deny)

@@ -38,6 +38,7 @@ class ResolvedAgent:
         self.notes = authority.notes
 
         self._check_origin()
+        schema = self._schema()
         permissions = authority.permissions(request, from_repository=file.origin == "workspace")
         trusted = not request.remote and self._trusts_project_files()
         apis = self._apis()
@@ -54,6 +55,7 @@ class ResolvedAgent:
             delegates=self._delegates(),
             mcp=self._mcp(),
             apis=apis.grants if apis else (),
+            schema=schema,
         )
 
     def _check_origin(self) -> None:
@@ -64,6 +66,13 @@ class ResolvedAgent:
                 f"`{self.definition.name}` chooses the provider `{self.profile.id}`, and is not trusted."
             )
             raise UsageError("untrusted", message, "Read its file, then run `retinue trust`.")
+
+    def _schema(self) -> str:
+        if self.request.schema is None:
+            return ""
+        from retinue.services.admission.schemas import schema_text
+
+        return self.app.secrets.hide(schema_text(self.request.schema))
 
     def _skills(self) -> tuple[Sequence[Tool], str]:
         if self.profile.is_external:  # Another program finds its skills by itself.

@@ -40,6 +40,7 @@ def build_spec(
     delegates: tuple[str, ...] = (),
     mcp: tuple[str, ...] = (),
     apis: tuple[ApiGrant, ...] = (),
+    schema: str = "",
 ) -> RunSpec:
     """Return the spec of a new run. `driver` is None if Retinue does not execute the run."""
     return RunSpec(
@@ -56,5 +57,6 @@ def build_spec(
         delegates=delegates,
         mcp=mcp,
         apis=apis,
+        schema=schema,
         confinement=permissions.sandbox,
     )

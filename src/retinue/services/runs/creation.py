@@ -56,7 +56,7 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
             run,
             app.workspace.root,
             admission.spec,
-            [RunCreated(prompt, _news_of_undo(app, run)), *admission.notes],
+            [RunCreated(prompt, _news_of_undo(app, run), admission.spec.schema), *admission.notes],
             content,
             admission.artifacts,
             parent.claim if parent else None,
@@ -80,7 +80,8 @@ def request_digest(admission: Admission, prompt: str) -> str:
     flags = [request.model, sorted(set(request.allow)), request.budget, request.unattended, request.worktree]
     conversation = request.continues.conversation if request.continues else None
     chosen = [admission.spec.definition.name, prompt, conversation, flags]
-    return digest_of([*chosen, *sorted(set(request.apis)), *request.further_choices()])
+    typed = [] if request.schema is None else [{"schema": dict(request.schema)}]
+    return digest_of([*chosen, *sorted(set(request.apis)), *request.further_choices(), *typed])
 
 
 def require_same_workspace(app: AppContext, earlier: Run) -> None:

@@ -30,6 +30,7 @@ from retinue.system.terminal import is_interactive
 @click.argument("agent")
 @click.argument("prompt", required=False)
 @click.option("--continue", "continues", metavar="RUN", help="Continue that run's conversation.")
+@click.option("--schema", type=Path, metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
 @submission_options
 @worktree_option
 @run_options
@@ -55,6 +56,10 @@ def ask(
         hint = "Give one, or `-` for standard input. A conversation needs a terminal and no scripting flags."
         raise UsageError("bad_prompt", "There is no prompt.", hint)
     budget = pop_budget(flags)
+    if path := flags["schema"]:
+        from retinue.services.admission.schemas import read_schema
+
+        flags["schema"] = read_schema(path)
     request = RunRequest(agent=agent, budget=budget, queue=queue, **flags)
     with AppContext(Path()) as app:
         if "," in agent and agent not in AgentRegistry(app, app.workspace).files:
@@ -93,6 +98,11 @@ def _ask_as_child(
     from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
     child = Ask(
-        agent=request.agent, prompt=prompt, continues=continues, budget=request.budget, wait_seconds=seconds
+        agent=request.agent,
+        prompt=prompt,
+        continues=continues,
+        budget=request.budget,
+        schema=request.schema,
+        wait_seconds=seconds,
     )
     return ask_from_inside(enclosing, child)

@@ -26,6 +26,7 @@ def schedule() -> None:
 @click.argument("prompt")
 @click.option("--name", help="What to call it. Default: its id.")
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
+@click.option("--schema", type=Path, metavar="FILE", help="Answer with JSON that fits this JSON Schema.")
 @run_options
 @worktree_option
 @json_option
@@ -34,6 +35,10 @@ def add(
 ) -> None:
     """Add a schedule."""
     budget = pop_budget(flags)
+    if path := flags["schema"]:
+        from retinue.services.admission.schemas import read_schema
+
+        flags["schema"] = read_schema(path)
     with AppContext(Path()) as app:
         request = ScheduledRequest(agent=agent, prompt=read_prompt(prompt), budget=budget, **flags)
         added = schedules.add(app, request, cron, timezone, name)

@@ -59,6 +59,8 @@ class Timeline:
                 )
             case events.LoopWarned(text) | events.RestoreReconciled(text):
                 return TimelineRow("warning", excerpt(text))
+            case events.AnswerRejected(problem):
+                return TimelineRow("retry", excerpt(problem))
             case events.UsageReported(tokens, cost):
                 return TimelineRow("usage", _spent(tokens, cost))
             case events.ModelMetered():

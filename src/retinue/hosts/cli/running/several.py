@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
@@ -49,6 +50,10 @@ class FanOut:
         elif detaches:
             for run in runs:
                 emit(run.id)
+        elif self._request.schema is not None:
+            emit_json({run.agent: Raw(run.output) for run in runs if run.output})
+            for run in runs:
+                report(self._app, replace(run, output=None), as_json=False)
         else:
             for run in runs:
                 emit(f"## {run.agent}")
@@ -77,7 +82,13 @@ class FanOut:
         from retinue.services.runs.execution.callback.client import Ask, ask_from_inside
 
         def ask(name: str) -> Run:
-            child = Ask(agent=name, prompt=self._prompt, budget=self._request.budget, wait_seconds=seconds)
+            child = Ask(
+                agent=name,
+                prompt=self._prompt,
+                budget=self._request.budget,
+                schema=self._request.schema,
+                wait_seconds=seconds,
+            )
             return ask_from_inside(enclosing, child)
 
         with ThreadPoolExecutor(len(self._names)) as pool:

@@ -1,7 +1,7 @@
 """Runs: submitting, reading and deciding."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -38,6 +38,7 @@ class Submission(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     budget: Budget = Budget()
     unattended: bool = False
     worktree: bool = False
+    schema: dict[str, Any] | None = None
 
 
 class RunPage(Struct, frozen=True):
@@ -79,6 +80,7 @@ def submit_run(ctx: RequestContext, body: Submission) -> WithStatus[Run]:
         budget=body.budget,
         unattended=body.unattended,
         worktree=body.worktree,
+        schema=body.schema,
         continues=ctx.holder.run(body.continues) if body.continues else None,
         queue=True,
     )

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -41,6 +41,7 @@ class Ask(Struct, frozen=True, kw_only=True):
     prompt: str
     continues: str | None = None
     budget: Budget = Budget()
+    schema: Mapping[str, Any] | None = None
     wait_seconds: float | None = None
     """How long to wait for the child, or None to wait until it ends."""
 
@@ -153,7 +154,7 @@ class CallbackHandlers:
         journal, call = self._journal, _new_call()
         earlier = None if ask.continues is None else self._child(ask.continues)
         journal.enforce("tool_calls", "turns", "tokens", "cost")
-        request = DelegationRequest(ask.agent, ask.prompt, earlier, ask.budget)
+        request = DelegationRequest(ask.agent, ask.prompt, earlier, ask.budget, schema=ask.schema)
 
         async def delegate() -> ToolResult:
             journal.waiting_programs += 1
