@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from retinue.core.runs.usage import Usage as Usage
     from retinue.hosts.python.async_client import AsyncRetinue as AsyncRetinue
     from retinue.hosts.python.sync_client import Retinue as Retinue
+    from retinue.hosts.python.typed import TypedRun as TypedRun
     from retinue.services.history.undo import Undone as Undone
     from retinue.tools.function import tool as tool
 else:
@@ -36,6 +37,7 @@ else:
         "core.runs.usage": ["Usage"],
         "hosts.python.async_client": ["AsyncRetinue"],
         "hosts.python.sync_client": ["Retinue"],
+        "hosts.python.typed": ["TypedRun"],
         "services.history.undo": ["Undone"],
         "tools.function": ["tool"],
     }

@@ -96,12 +96,20 @@ def test_the_python_examples_run(project):
     def reply(request):
         if "open_ticket" in request.tools and not request.turn:
             return call("open_ticket", title="Flaky test")
+        if "JSON Schema" in request.prompts[0]:
+            return say('[{"path": "cart.py", "problem": "Unused."}]')
         return say(request.results[-1] if request.results else "A shop.")
 
     project.server.script = reply
     program = [sys.executable, "-c", "\n".join(blocks("python.md", "python"))]
     printed = subprocess.check_output(program, cwd=project.root, env=project.environ, text=True)
-    assert printed.splitlines() == ["completed A shop.", "Opened: Flaky test", "A shop.", "A shop."]
+    assert printed.splitlines() == [
+        "completed A shop.",
+        "cart.py Unused.",
+        "Opened: Flaky test",
+        "A shop.",
+        "A shop.",
+    ]
 
 
 def test_the_example_tool_is_called(project):

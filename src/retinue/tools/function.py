@@ -141,7 +141,7 @@ class _Parameters:
             self._signature = inspect.signature(function, eval_str=True)
             fields = [_field(parameter) for parameter in self._signature.parameters.values()]
             self._struct = msgspec.defstruct("_Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-            definitions = msgspec.json.schema(self._struct, schema_hook=_path_schema)["$defs"]
+            definitions = msgspec.json.schema(self._struct, schema_hook=path_schema)["$defs"]
         except (AttributeError, NameError, TypeError, ValueError) as error:
             raise UsageError(
                 "bad_tool",
@@ -156,7 +156,7 @@ class _Parameters:
     def bind(self, arguments: dict[str, Any]) -> inspect.BoundArguments:
         try:
             # Not strict, because JSON Schema counts 2.0 as an integer.
-            converted = msgspec.convert(arguments, self._struct, strict=False, dec_hook=_to_path)
+            converted = msgspec.convert(arguments, self._struct, strict=False, dec_hook=to_path)
         except msgspec.ValidationError as error:
             raise ToolError("bad_arguments", f"{error}.") from None
         bound = self._signature.bind_partial()
@@ -178,13 +178,13 @@ def _field(parameter: inspect.Parameter) -> tuple[str, Any, Any]:
     return parameter.name, hint, msgspec.field(default_factory=lambda: default)
 
 
-def _path_schema(kind: type) -> dict[str, str]:
+def path_schema(kind: type) -> dict[str, str]:
     if issubclass(kind, PurePath):
         return {"type": "string"}
     raise TypeError(f"{kind.__name__} has no JSON form")
 
 
-def _to_path(kind: type, value: object) -> object:
+def to_path(kind: type, value: object) -> object:
     return kind(value)
 
 

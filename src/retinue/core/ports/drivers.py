@@ -70,6 +70,7 @@ class DelegationRequest(Struct, frozen=True):
     budget: Budget = Budget()
     model: str | None = None
     apis: Sequence[str] = ()
+    schema: Mapping[str, Any] | None = None
 
 
 class RunContext(Protocol):

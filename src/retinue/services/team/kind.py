@@ -126,6 +126,7 @@ def _require_no_settings(member: TeamMember, request: RunRequest) -> None:
         "--api": request.apis,
         "--worktree": request.worktree,
         "--unattended": request.unattended,
+        "--schema": request.schema is not None,
         "a budget": request.budget.stated,
         "a tool": request.tools,
     }

@@ -155,6 +155,7 @@ def _request(order: ScheduledRequest) -> RunRequest:
         budget=order.budget,
         unattended=order.unattended,
         worktree=order.worktree,
+        schema=order.schema,
         queue=True,
     )
 

@@ -24,14 +24,19 @@ def usable_schema(schema: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("is a combination of schemas, which model servers refuse")
     kept = {key: value for key, value in schema.items() if key not in _NOT_AT_TOP}
     kept |= {"type": "object", "properties": schema.get("properties") or {}}
-    branches = _Branches(kept)
-    for node in _objects(kept):
-        branches.count(node)
+    require_bounded(kept)
     try:
         jsonschema_rs.validator_for(kept, offline=True)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise ValueError(f"is not valid ({str(error).splitlines()[0]})") from error
     return kept
+
+
+def require_bounded(schema: dict[str, Any]) -> None:
+    """Raise `ValueError` with the reason if a schema refers elsewhere, or validating might never end."""
+    branches = _Branches(schema)
+    for node in _objects(schema):
+        branches.count(node)
 
 
 def _objects(value: object, depth: int = 0) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from retinue.hosts.cli.wording import next_step, status, usage_summary
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.history.queries import RunReport
-from retinue.system.terminal import visible_line
+from retinue.system.terminal import visible, visible_line
 
 NOT_FINISHED = 4
 
@@ -46,8 +46,10 @@ def run_fields(run: Run, report: RunReport | None) -> dict[str, Any]:
 
 
 def emit_answer(answer: str) -> None:
-    """Print an answer: as rendered Markdown on a terminal, and exactly in a pipe."""
-    if sys.stdout.isatty():
+    """Print an answer: as rendered Markdown on a terminal unless it is JSON, and exactly in a pipe."""
+    if sys.stdout.isatty() and _is_json(answer):
+        emit(visible(answer))
+    elif sys.stdout.isatty():
         from rich.console import Console
 
         from retinue.hosts.cli.display.live import markdown
@@ -55,3 +57,11 @@ def emit_answer(answer: str) -> None:
         Console().print(markdown(answer))
     else:
         emit(answer.removesuffix("\n"))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -47,6 +47,7 @@ class Delegation:
             continues=request.continues,
             budget=request.budget,
             apis=request.apis,
+            schema=request.schema,
             parent=journal,
         )
         try:
