@@ -15,9 +15,7 @@ from retinue.core.ports.readiness import Evidence
 from retinue.core.ports.sandbox import Sandboxes
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.ports.turns import Callback
-from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event, Fact
-from retinue.core.runs.run import Run
 from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.runs.transcript import ToolCall, ToolResult, ToolSpec
 from retinue.core.runs.usage import Usage
@@ -59,15 +57,6 @@ class WorkingState(Struct, frozen=True):
     changed: Sequence[str]
     artifacts: Sequence[str]
     """Each artifact's id, followed by the summary of the call that produced it."""
-
-
-class DelegationRequest(Struct, frozen=True):
-    """A run's request for a child run."""
-
-    agent: str
-    prompt: str
-    continues: Run | None = None
-    budget: Budget = Budget()
 
 
 class RunContext(Protocol):

@@ -11,7 +11,6 @@ from retinue.core.digests import digest
 from retinue.core.errors import RetinueError, StorageError, suggest
 from retinue.core.limits import DELEGATION_DEPTH
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
-from retinue.core.ports.drivers import DelegationRequest
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.run import AGENT, PANE, Reason, Run, Stop, short
 from retinue.services.admission.request import RunRequest
@@ -38,11 +37,7 @@ class Delegation:
 
     def plan(self, call: str, agent: str, prompt: str) -> Action:
         """Plan a child run for the `delegate` tool."""
-        return self.plan_request(call, DelegationRequest(agent, prompt))
-
-    def plan_request(self, call: str, request: DelegationRequest) -> Action:
-        child = RunRequest(agent=request.agent, continues=request.continues, budget=request.budget)
-        return self.plan_child(call, child, request.prompt)
+        return self.plan_child(call, RunRequest(agent=agent), prompt)
 
     def plan_child(self, call: str, request: RunRequest, prompt: str) -> Action:
         """Admit a child run, and return the action that submits it and waits for its outcome."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,13 +12,14 @@ from msgspec import Struct
 
 from retinue.core.errors import NotFoundError, UsageError
 from retinue.core.limits import CHANGE_POLL_SECONDS
-from retinue.core.ports.drivers import DelegationRequest, Handler
+from retinue.core.ports.drivers import Handler
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolResult
 from retinue.services.admission.agents import AgentRegistry
+from retinue.services.admission.request import RunRequest
 from retinue.services.context import children
 from retinue.services.context.journal import Journal
 from retinue.services.effects.gate import Gate
@@ -41,6 +42,7 @@ class Ask(Struct, frozen=True, kw_only=True):
     prompt: str
     continues: str | None = None
     budget: Budget = Budget()
+    schema: Mapping[str, Any] | None = None
     wait_seconds: float | None = None
     """How long to wait for the child, or None to wait until it ends."""
 
@@ -153,14 +155,14 @@ class CallbackHandlers:
         journal, call = self._journal, _new_call()
         earlier = None if ask.continues is None else self._child(ask.continues)
         journal.enforce("tool_calls", "turns", "tokens", "cost")
-        request = DelegationRequest(ask.agent, ask.prompt, earlier, ask.budget)
+        request = RunRequest(agent=ask.agent, continues=earlier, budget=ask.budget, schema=ask.schema)
 
         async def delegate() -> ToolResult:
             journal.waiting_programs += 1
             try:
                 return await self._gate.perform(
                     call,
-                    lambda _: self._delegation.plan_request(call, request),
+                    lambda _: self._delegation.plan_child(call, request, ask.prompt),
                     awaited=True,
                 )
             finally:
