@@ -82,7 +82,7 @@ def test_the_rest_of_retinues_folder_and_the_users_checkout_are_closed(project):
         project, f"cat {project.state}/ledger.db", f"cat {project.root}/untracked", flags=FLAGS
     )
     assert "Nothing opens" in ledger and "kept" not in checkout
-    assert f'[workspaces."{project.root}"]' in checkout
+    assert "No such file" in checkout
 
 
 def test_without_namespaces_a_worktree_takes_new_files_and_needs_no_mask(project):

@@ -82,7 +82,7 @@ class RepositoryConfig(Struct, frozen=True, forbid_unknown_fields=True):
         source = _read_settings(workspace)
         config = source.toml(cls)
         check_narrowing(source, config.policy)
-        _check_commands(source, config.checks)
+        _check_commands(source, config)
         return config
 
 
@@ -90,7 +90,7 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
     """Return the `[apis.*]` tables, after checking their generator names and paths."""
     source = _read_settings(workspace)
     config = source.toml(RepositoryConfig)
-    _check_commands(source, config.checks)
+    _check_commands(source, config)
     outputs: dict[str, str] = {}
     for name, api in config.apis.items():
         _check_generators(source, name, api, catalog)
@@ -127,19 +127,30 @@ def _check_generators(source: Source, name: str, api: ApiSettings, catalog: Gene
             raise source.error(["apis", name, "generators"], problem, catalog.suggestion(generator))
 
 
-def _check_commands(source: Source, checks: dict[str, str]) -> None:
-    for name, command in checks.items():
+def _check_commands(source: Source, config: RepositoryConfig) -> None:
+    for name, command in config.checks.items():
         if not _CHECK_NAME.fullmatch(name):
             raise source.error(
                 ["checks", name], "a check's name is 1 to 64 letters, digits, `-`, `_` and `:`."
             )
-        if hint := retyping_hint(_QUOTED.sub("x", command)):
-            raise source.error(["checks", name], "this would not be split as it seems to be.", hint)
-        try:
-            check_argv(command)
-        except ValueError as error:
-            hint = """For example: test = "pytest -q". For a shell: test = "sh -c 'cd web && npm test'"."""
-            raise source.error(["checks", name], f"{error}.", hint) from error
+        example = """For example: test = "pytest -q". For a shell: test = "sh -c 'cd web && npm test'"."""
+        _check_command(source, ["checks", name], command, example)
+    for command in config.worktree.commands:
+        example = """For example: setup = ["uv sync", "sh -c 'cd web && npm ci'"]."""
+        _check_command(source, ["worktree", "setup"], command, example)
+    for pattern in config.worktree.copy:
+        if (hint := retyping_hint(pattern)) or not pattern.isprintable() or ".." in pattern.split("/"):
+            problem = f"{pattern!r} is not a pattern for files in the workspace."
+            raise source.error(["worktree", "copy"], problem, hint or """For example: copy = [".env"].""")
+
+
+def _check_command(source: Source, keys: list[str], command: str, example: str) -> None:
+    if hint := retyping_hint(_QUOTED.sub("x", command)):
+        raise source.error(keys, "this would not be split as it seems to be.", hint)
+    try:
+        check_argv(command)
+    except ValueError as error:
+        raise source.error(keys, f"{error}.", example) from error
 
 
 def check_argv(command: str) -> list[str]:
@@ -152,7 +163,7 @@ def check_argv(command: str) -> list[str]:
         raise ValueError("this is not a command")
     unquoted = _QUOTED.sub("x", command.strip())
     if found := re.search(r"[|&;<>`\n]+|\$[({\w]|^\w+=", unquoted):
-        raise ValueError(f"no shell reads a check, so {found[0]!r} would not work")
+        raise ValueError(f"no shell reads this command, so {found[0]!r} would not work")
     return words
 
 

@@ -11,7 +11,7 @@ from retinue.core.permissions.globs import literal
 from retinue.core.permissions.hosts import Destination
 from retinue.core.permissions.policy import Decision
 from retinue.core.permissions.rules import Rule
-from retinue.core.ports.sandbox import SandboxRequest
+from retinue.core.ports.sandbox import SandboxPaths, SandboxRequest
 from retinue.sandbox import limits
 from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.helper.protocol import COPY, HIDE, READ, TEXT, WRITE, Mounts, above, kind_at, nearest
@@ -75,10 +75,10 @@ class Hints:
         return f"{cause} The user can {line}"
 
     def for_failure(
-        self, output: str, mounts: Mounts, *, has_namespaces: bool, has_proxy: bool
+        self, output: str, mounts: Mounts, paths: SandboxPaths, *, has_namespaces: bool, has_proxy: bool
     ) -> str | None:
         """Return what in the sandbox may explain a command's error messages, other than a cap."""
-        if hint := next(self._about_files(output, mounts, has_namespaces), None):
+        if hint := next(self._about_files(output, mounts, paths, has_namespaces), None):
             return hint
         is_refused = _NO_NETWORK.search(output) or (not has_namespaces and _DENIED.search(output))
         if not (has_proxy and is_refused):
@@ -92,7 +92,9 @@ class Hints:
             return "The sandbox has no network but its proxy, since the policy denies some or all of it."
         return "This did not use the sandbox's proxy, its only way out. The user can pass `--allow network`."
 
-    def _about_files(self, output: str, mounts: Mounts, has_namespaces: bool) -> Iterator[str]:
+    def _about_files(
+        self, output: str, mounts: Mounts, paths: SandboxPaths, has_namespaces: bool
+    ) -> Iterator[str]:
         lines = (
             line[: limits.EXPLAINED_CHARACTERS] for line in reversed(output.splitlines()) if "\0" not in line
         )
@@ -102,7 +104,7 @@ class Hints:
         for line in islice(errors, limits.EXPLAINED_LINES):
             # The program's own name usually comes first.
             for found in reversed(_PATH.findall(line)):
-                path = os.path.realpath(os.path.join(self._root, self._scope.expand("".join(found))))
+                path = paths.resolve(os.path.join(self._root, self._scope.expand("".join(found))))
                 if not is_under(path, [self._root]):
                     yield from self._about_outside(path, line, mounts, has_namespaces)
                 elif not _MISSING.search(line) and (
@@ -129,11 +131,19 @@ class Hints:
 
     def _about_workspace(self, path: str, line: str, mounts: Mounts, has_namespaces: bool) -> Iterator[str]:
         guard = nearest(path, mounts)
-        holds_guard = any(is_under(other, [path]) for other, (kind, _) in mounts.items() if kind != WRITE)
+        holds_guard = any(
+            is_under(other, [path]) for other, (kind, _) in mounts.items() if kind not in (WRITE, COPY)
+        )
         if guard and mounts[guard][0] == TEXT and ".git" not in guard.split("/"):
             yield self.for_masks([guard])
         elif ".git" in path.split("/"):
             yield self._about_git(has_namespaces)
+        elif guard and mounts[guard][0] == COPY:
+            if _READ_ONLY.search(line):
+                yield (
+                    f"{os.path.relpath(guard, self._root)} is shared from the user's checkout, and cannot be "
+                    "replaced. With `[worktree] setup` in retinue.toml, a worktree has its own."
+                )
         elif (guard and mounts[guard][0] != WRITE) or (
             holds_guard and path != self._root and _READ_ONLY.search(line)
         ):

@@ -23,6 +23,10 @@ RESCAN_SECONDS = 0.1
 """After a longer call, the workspace is searched for secret files that were saved meanwhile."""
 SETTINGS_BYTES = 1024 * 1024
 """The most that is read of a tool's settings, or of a secret file."""
+COPIED_FILES = 10_000
+"""The most ignored files that are copied into a new worktree. With more, it is not made."""
+COPIED_BYTES = 1024 * 1024 * 1024
+"""The most that those files may hold together."""
 
 FORWARDED_PORTS = 100
 """The most loopback ports that are forwarded into one sandbox."""

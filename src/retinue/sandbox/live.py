@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ from retinue.core.runs.events import Noted
 from retinue.sandbox import limits
 from retinue.sandbox.caps import Caps
 from retinue.sandbox.client import HelperClient, HelperError, PipedProcess, StartedProcess, started_helper
+from retinue.sandbox.files.paths import WorktreePaths
 from retinue.sandbox.files.workspace import SandboxFiles
 from retinue.sandbox.helper.protocol import (
     COPY,
@@ -65,6 +67,16 @@ class LiveSandbox:
     def unconfined(self) -> str | None:
         is_confined = self._scope.settings.enabled and self._request.access.confine is not False
         return None if is_confined else "Not confined: `confine = false` is in your config.toml."
+
+    @cached_property
+    def paths(self) -> WorktreePaths:
+        return WorktreePaths(self._scope, has_mounts=not (self.unconfined or self.namespace_refusal))
+
+    async def shown(self, real: Path) -> Path:
+        if self.paths.is_mounted:
+            with suppress(SandboxError):  # Starting a process will meet it again.
+                await self.start()
+        return Path(self.paths.shown(str(real)))
 
     async def run(
         self,
@@ -166,6 +178,7 @@ class LiveSandbox:
         hint = self._hints.for_failure(
             output,
             files.all_mounts,
+            self.paths,
             has_namespaces=files.has_namespaces,
             has_proxy=not (self._shares_network or is_explained),
         )
@@ -202,14 +215,21 @@ class LiveSandbox:
         self._environment = child_environment(scope.environ)
         if not (self._request.is_server or self._request.is_read_only):
             self._environment = {**child_environment(scope.environ, scope.variables), **scope.callback}
+        self._environment = self.paths.redirect(self._environment)
         if self.unconfined:
             helper = await self._enter(UNCONFINED)
+            self._note_worktree()
             await helper.ready()
             return helper
         helper = await self._enter(LIBRARY if self.namespace_refusal else NAMESPACES)
         # This is worked out while the helper's interpreter starts.
         files = await asyncio.to_thread(
-            SandboxFiles, scope, self._request, self._environment, shares_network=self._shares_network
+            SandboxFiles,
+            scope,
+            self._request,
+            self._environment,
+            self.paths,
+            shares_network=self._shares_network,
         )
         helper = await self._confining(helper)
         if helper.mode == LIBRARY:
@@ -218,9 +238,20 @@ class LiveSandbox:
         self._stack.callback(self._close_files, files)
         self._files, self._environment = files, files.environment
         await self._set_up(helper, files)
+        self._note_worktree()
         # The stack ends the processes first, since they could undo the files' last repair.
         self._stack.push_async_callback(helper.end)
         return helper
+
+    def _note_worktree(self) -> None:
+        scope = self._scope
+        if scope.worktree and not self._request.is_read_only:
+            from retinue.sandbox.files.installs import worktree_notes
+
+            for note in worktree_notes(scope, self.paths):
+                if note not in scope.noted:
+                    scope.noted.add(note)
+                    scope.record(Noted(note))
 
     async def _enter(self, mode: str) -> HelperClient:
         starting = started_helper(mode, self._scope.run, shares_network=self._shares_network)
@@ -235,6 +266,7 @@ class LiveSandbox:
             if helper.mode == LIBRARY:
                 raise HelperError(f"it has no namespaces, as {self.namespace_refusal}, and {error}") from None
             self.namespace_refusal = str(error)
+            self.paths.unmount()
         await self._stack.aclose()
         return await self._confining(await self._enter(LIBRARY))
 
@@ -254,7 +286,7 @@ class LiveSandbox:
             port = outside.getsockname()[1]
             ports = list(dict.fromkeys([port, *own, *granted]))[: limits.FORWARDED_PORTS]
             sockets = await helper.set_up(
-                files.mounts,
+                files.shown_mounts,
                 ports if files.has_namespaces else [*ports, *self._request.listens],
                 memory=caps.memory_mb << 20,
                 temporary=caps.temporary_mb << 20,

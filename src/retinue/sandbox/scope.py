@@ -57,6 +57,8 @@ class SandboxScope(Struct, frozen=True, kw_only=True):
     """What is hidden from the model and the ledger. The values of secret files that are opened join it."""
     revealed: set[str] = set()
     """The secret files that an approved call has named."""
+    noted: set[str] = set()
+    """The notes on the worktree that were recorded, which each sandbox would otherwise repeat."""
 
     @property
     def home(self) -> str:

@@ -46,9 +46,8 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
     seconds = int(arguments.get("timeout") or limits.EXEC_SECONDS)
     if any("\0" in word or printable(word) != word for word in argv):
         raise ToolError("bad_arguments", "An argument holds NUL or a lone surrogate, which none can.")
-    program = _find_program(argv[0], context)
-
     sandbox = context.sandboxes.commands
+    program = _find_program(argv[0], context)
 
     async def warm_up() -> None:
         with suppress(SandboxError):  # Running the command will meet it again.
@@ -62,6 +61,8 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
         except OSError as error:
             if error.errno not in _CANNOT_START:
                 raise
+            if not program:
+                raise _missing_error(argv[0], context) from None
             return _cannot_start(argv[0], program, error.errno, sandbox)
         notes = sandbox.after_call(text := output.text(), has_failed=status != 0)
         if status is None:
@@ -77,8 +78,8 @@ def execute(arguments: dict[str, Any], context: ToolContext) -> Action:
 
 def _cannot_start(name: str, program: Path, number: int, sandbox: Sandbox) -> Output:
     """Explain why a program did not start. It, or its interpreter, may be where the sandbox cannot see."""
-    interpreter = re.match(r"#!\s*(/\S+)", read_settings(str(program)) or "")
-    for path in map(os.path.realpath, [program, *(interpreter.groups() if interpreter else ())]):
+    interpreter = re.match(r"#!\s*(/\S+)", read_settings(sandbox.paths.source(str(program))) or "")
+    for path in [str(program), *map(sandbox.paths.resolve, interpreter.groups() if interpreter else ())]:
         if os.path.exists(path) and sandbox.access_to(path) == "none":
             # A program seldom runs without the libraries beside its folder.
             hint = sandbox.hint_for(re.sub(r"/s?bin/[^/]+$", "", path), write=False)
@@ -86,22 +87,35 @@ def _cannot_start(name: str, program: Path, number: int, sandbox: Sandbox) -> Ou
     raise ToolError("cannot_start", f"{name} cannot start. {_CANNOT_START[number]}")
 
 
-def _find_program(program: str, context: ToolContext) -> Path:
-    folders = [""] if "/" in program else os.get_exec_path(context.environment)
-    files = [path for folder in folders if os.path.isfile(path := context.root / folder / program)]
-    if found := next((path for path in files if os.access(path, os.X_OK)), None):
-        return found
+def _find_program(program: str, context: ToolContext) -> Path | None:
+    """Return a program's real path, or None if only the sandbox can tell whether it exists."""
+    paths = context.sandboxes.commands.paths
+    folders = [""] if "/" in program else os.get_exec_path(paths.redirect(context.environment))
+    places = [paths.resolve(context.root / folder / program) for folder in folders]
+    files = [path for path in places if os.path.isfile(paths.source(path))]
+    if found := next((path for path in files if os.access(paths.source(path), os.X_OK)), None):
+        return Path(found)
     if files:
         raise ToolError("cannot_start", f"{program} is not executable. Name its interpreter first.")
-    if program in _SHELL_WORDS or re.search(r"[\s|&;<>$=*]", program):
+    if any(paths.source(path) != path for path in places) and not _needs_shell(program):
+        return None  # A command may have installed it in a shared folder.
+    raise _missing_error(program, context)
+
+
+def _needs_shell(program: str) -> bool:
+    return program in _SHELL_WORDS or bool(re.search(r"[\s|&;<>$=*]", program))
+
+
+def _missing_error(program: str, context: ToolContext) -> ToolError:
+    if _needs_shell(program):
         advice = _NO_SHELL
     elif os.path.isfile(context.root / program):
         advice = f"For the file in the workspace, use ./{program}."
     elif "/" in program and os.path.isfile(context.root / ".git"):
-        advice = "This is a git worktree, which has no ignored files such as .venv or node_modules."
+        advice = "This is a git worktree, which may lack ignored files such as .venv or node_modules."
     else:
         advice = "Check the path." if "/" in program else "It is not on PATH."
-    raise ToolError("program_not_found", f"There is no program {program!r}. {advice}")
+    return ToolError("program_not_found", f"There is no program {program!r}. {advice}")
 
 
 def _ending(status: int) -> str:

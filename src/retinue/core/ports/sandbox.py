@@ -68,6 +68,22 @@ class SandboxProcess(Protocol):
         ...
 
 
+class SandboxPaths(Protocol):
+    """What paths mean to a sandbox's processes, which may have a run's worktree at the repository's path."""
+
+    def resolve(self, path: str | Path) -> str:
+        """Return the real path that an absolute one leads to, where the worktree has its own path."""
+        ...
+
+    def source(self, real: str) -> str:
+        """Return where a real path's content is. For a shared folder, that is in the user's checkout."""
+        ...
+
+    def redirect(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return the environment, with the paths in the user's checkout leading to the worktree instead."""
+        ...
+
+
 class Sandbox(Protocol):
     """What the kernel holds some of a run's processes in. It starts with the first, and they end with it.
 
@@ -77,6 +93,13 @@ class Sandbox(Protocol):
     @property
     def unconfined(self) -> str | None:
         """A sentence that says why the processes are not confined, or None if they are."""
+        ...
+
+    @property
+    def paths(self) -> SandboxPaths: ...
+
+    async def shown(self, real: Path) -> Path:
+        """Return the path by which processes know a real one. In a worktree, this starts the sandbox."""
         ...
 
     async def run(

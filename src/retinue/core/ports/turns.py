@@ -26,6 +26,8 @@ class DispatchRequest(Struct, frozen=True, kw_only=True):
     """A request to start a new session of an agent program."""
 
     root: Path
+    shown_root: Path | None = None
+    """The path at which the program's sandbox shows `root`, if that may be another."""
     workspace: Path | None = None
     """The workspace, if `root` is in a worktree of it."""
     folder: Path
@@ -45,6 +47,11 @@ class DispatchRequest(Struct, frozen=True, kw_only=True):
     """The names of the tools that the program is offered through the callback."""
     cost_left: float | None = None
     """The US dollars that remain in the budget, if that is known."""
+
+    @property
+    def cwd(self) -> Path:
+        """The folder that the program works in, as it knows it."""
+        return self.shown_root or self.root
 
 
 class ContinueRequest(DispatchRequest, frozen=True, kw_only=True):

@@ -69,7 +69,7 @@ class AcpSession:
         if handshake.protocol_version != acp.PROTOCOL_VERSION:
             what = f"speaks version {handshake.protocol_version} of ACP, and Retinue {acp.PROTOCOL_VERSION}"
             raise self._unsupported(what, "Upgrade whichever is behind.")
-        params: dict[str, Any] = {"cwd": str(request.root), "mcp_servers": self._servers()}
+        params: dict[str, Any] = {"cwd": str(request.cwd), "mcp_servers": self._servers()}
         opened: _Opened
         if session := context.session:
             capabilities = handshake.agent_capabilities or schema.AgentCapabilities()

@@ -66,7 +66,7 @@ class ClaudeSetup(ProgramSetup):
         state = load_settings(registration(self.environ, [""]).path)
         project = table_of(state, "projects", str(self.request.workspace or self.request.root))
         state.pop("githubRepoPaths", None)
-        return state | {"projects": {str(self.request.root): project} if project else {}}
+        return state | {"projects": {str(self.request.cwd): project} if project else {}}
 
     def _connect(self, environ: Mapping[str, str], login: Path) -> None:
         for switch, (prefixes, hosts) in _CLOUDS.items():

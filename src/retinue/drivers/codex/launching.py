@@ -34,7 +34,7 @@ def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]
         settings["web_search"] = "disabled"
     if not request.trusted:
         # Codex also loads settings from the folders above the workspace.
-        folders = (request.root, *request.root.parents)
+        folders = (request.cwd, *request.cwd.parents)
         settings["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
     if request.callback:
         hook = {"type": "command", "command": hook_command(request), "timeout": ENDLESS_SECONDS}

@@ -64,7 +64,7 @@ class CodexSession:
         self.version = context.require_version(handshake.get("userAgent", "").partition(" ")[0])
         self._peer.notify("initialized", {})
         account, hooks = await asyncio.gather(
-            self._call("account/read"), self._call("hooks/list", cwds=[str(request.root)])
+            self._call("account/read"), self._call("hooks/list", cwds=[str(request.cwd)])
         )
         if account["requiresOpenaiAuth"] and not account["account"]:
             raise context.logged_out_error()
@@ -73,7 +73,7 @@ class CodexSession:
             raise context.unenforceable_error("it did not accept Retinue's hook")
         sandbox, sandbox_type = launching.sandbox(request.policy)
         fields = {
-            "cwd": str(request.root),
+            "cwd": str(request.cwd),
             "approvalPolicy": "on-request",
             "approvalsReviewer": "user",
             "sandbox": sandbox,
@@ -160,7 +160,7 @@ class CodexSession:
     def _on_start(self, item: Message) -> None:
         self._items.add(item["id"])
         if item["type"] == "commandExecution" and not uses.uses_system_shell(
-            item["command"], self._context.request.root
+            item["command"], self._context.request.root, self._context.request.cwd
         ):
             raise Stop(Reason.POLICY_BREACH, "Codex chose a shell that is not the system's.")
 

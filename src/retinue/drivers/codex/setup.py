@@ -50,7 +50,7 @@ class CodexSetup(ProgramSetup):
             if name not in ("sqlite_home", "log_dir", "projects")
         }
         if self.request.trusted:
-            config["projects"] = {str(self.request.root): {"trust_level": "trusted"}}
+            config["projects"] = {str(self.request.cwd): {"trust_level": "trusted"}}
         self.variables = {
             name: value for name, value in self.variables.items() if name != "CODEX_SQLITE_HOME"
         }

@@ -94,13 +94,17 @@ def missing_result(use: ToolUse) -> ToolEnded:
     return ToolEnded(use, "")
 
 
-def uses_system_shell(command: str, root: Path) -> bool:
+def uses_system_shell(command: str, *roots: Path) -> bool:
     """Return whether the command runs in a shell from outside the repository.
 
     The model may name the shell, and the hook is not told. One from the repository could do anything.
     """
     argv = tuple(shlex.split(command))
-    return script_of(argv) is not None and not Path(os.path.realpath(root / argv[0])).is_relative_to(root)
+    if script_of(argv) is None:
+        return False
+    # A sandbox may show a worktree at a second path, where the links are not those of this machine.
+    spellings = (Path(spell(roots[0] / argv[0])) for spell in (os.path.realpath, os.path.normpath))
+    return not any(shell.is_relative_to(root) for shell in spellings for root in roots)
 
 
 def _patch_in(line: str) -> str | None:

@@ -45,7 +45,7 @@ class GeminiSession(AcpSession):
         if request.model:
             self.arguments += [f"--model={request.model.removeprefix('gemini:')}"]
         # In an untrusted folder Gemini CLI starts no MCP server, not even Retinue's.
-        folders = [folder for folder in (request.root, *request.root.parents) if folder != Path.home()]
+        folders = {request.root, *request.root.parents, *request.cwd.parents} - {Path.home()}
         has_settings = any(
             (folder / name).exists() for folder in folders for name in context.profile.project_files
         )

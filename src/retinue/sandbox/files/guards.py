@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -19,7 +19,14 @@ from retinue.core.ports.sandbox import SandboxError
 from retinue.sandbox import limits
 from retinue.sandbox.files.git import GitFolders, settings_files
 from retinue.sandbox.files.plan import is_under
-from retinue.sandbox.files.protected import BULKY, PROTECTED, is_protected, real_places, repository_of
+from retinue.sandbox.files.protected import (
+    BULKY,
+    BULKY_MARKERS,
+    PROTECTED,
+    is_protected,
+    real_places,
+    repository_of,
+)
 from retinue.sandbox.files.redaction import read_settings, redacted, secret_values
 from retinue.sandbox.helper.protocol import HIDE, READ, TEXT, Mount, Mounts, above
 from retinue.sandbox.scope import SandboxScope
@@ -27,8 +34,6 @@ from retinue.system.files import write_atomically
 
 MASK = b"# Retinue masks this file, since it may hold secrets.\n"
 
-# A folder with one of these is a cache, a build's output or a Python environment.
-_BULKY_MARKERS = frozenset({"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"})
 # Files of these kinds as often hold public certificates.
 _MAYBE_PUBLIC = (".pem",)
 _OWN_FILES = "own-files.json"
@@ -48,7 +53,18 @@ class _Listing(NamedTuple):
 class Guards:
     """Searches the workspace before each call. A folder that has not changed is not listed again."""
 
-    def __init__(self, scope: SandboxScope, git: GitFolders | None, *, keeps_proxy: bool) -> None:
+    def __init__(
+        self,
+        scope: SandboxScope,
+        git: GitFolders | None,
+        *,
+        keeps_proxy: bool,
+        copied: Collection[str] = (),
+        within: Collection[str] = (),
+    ) -> None:
+        """`copied` names the user's files in a worktree. With `within`, only those folders are searched."""
+        self._copied = copied
+        self._within = within
         self._scope = scope
         self._git = git
         self._keeps_proxy = keeps_proxy
@@ -92,7 +108,7 @@ class Guards:
         if len(guards) > limits.GUARDED_PATHS:
             message = f"over {limits.GUARDED_PATHS:,} paths would have to be guarded."
             raise SandboxError(f"{message} Deny rules can name folders instead of files.")
-        return guards if self._scope.worktree else guards | self._index_without_hidden()
+        return guards if self._scope.worktree or self._within else guards | self._index_without_hidden()
 
     @property
     def hidden(self) -> Mounts:
@@ -134,7 +150,7 @@ class Guards:
                 write_atomically(self._scope.folder / _OWN_FILES, json.dumps(own).encode())
 
     def _scan(self) -> Iterator[_Listing]:
-        folders, seen, room = deque([*self._named_folders(), self._top]), set(), limits.SCANNED_ENTRIES
+        folders, seen, room = deque(self._starts()), set(), limits.SCANNED_ENTRIES
         while folders:
             if (folder := folders.popleft()) in seen or folder in self._skipped:
                 continue
@@ -151,6 +167,12 @@ class Guards:
             folders += listing.folders
             yield listing
 
+    def _starts(self) -> list[str]:
+        if not self._within:
+            return [*self._named_folders(), self._top]
+        named = (folder for folder in self._named_folders() if is_under(folder, self._within))
+        return [*named, *(folder for folder in self._within if os.path.basename(folder) not in BULKY)]
+
     def _listing(self, folder: str) -> _Listing:
         changed = os.stat(folder).st_ctime
         if (known := self._listings.get(folder)) and known.changed == changed:
@@ -161,7 +183,7 @@ class Guards:
         if self._rules:
             listing.denied.update(filter(None, map(self._denial, entries.values())))
         self._sort_entries(folder, entries, listing)
-        if folder != self._top and not _BULKY_MARKERS.isdisjoint(entries):
+        if folder != self._top and not BULKY_MARKERS.isdisjoint(entries):
             listing.folders.clear()
         # A second change within one tick of the file system's clock would go unnoticed.
         if time.time() - changed > limits.SETTLED_SECONDS:
@@ -170,15 +192,20 @@ class Guards:
 
     def _sort_entries(self, folder: str, entries: "dict[str, os.DirEntry[str]]", listing: _Listing) -> None:
         inside = folder[len(self._top) :]
-        # A worktree holds no file of the user's that git does not track.
-        has_secrets = not self._scope.worktree and may_hold_secret_name(inside, entries)
+        # The copies are a worktree's only files of the user's that git does not track.
+        is_users = not self._scope.worktree
+        has_secrets = (is_users or self._copied) and may_hold_secret_name(inside, entries)
         for name, entry in entries.items():
             if is_protected(name):
                 listing.protected.append(entry.path)
             if entry.is_dir(follow_symlinks=False):
                 if name not in BULKY and name != ".git" and listing.denied.get(entry.path) != (HIDE, ""):
                     listing.folders.append(entry.path)
-            elif has_secrets and is_secret(f"{inside}/{name}"):
+            elif (
+                has_secrets
+                and is_secret(path := f"{inside}/{name}")
+                and (is_users or path[1:] in self._copied)
+            ):
                 listing.secrets.append(entry.path)
 
     def _denial(self, entry: "os.DirEntry[str]") -> tuple[str, Mount] | None:
@@ -210,7 +237,7 @@ class Guards:
                 is_own = changed < self._idle_since or changed == self._remembered.get(path)
                 self._is_guarded[path] = not is_own
                 self._own.update([path] if is_own else [])
-                if path in listing.secrets:
+                if path in listing.secrets and not self._scope.worktree:
                     secrets[repository_of(Path(path).parent)].append(path)
             # The user may have saved one of these during a call, when no mask could be put on it.
             for path in listing.secrets if self._idle_since else ():

@@ -11,6 +11,7 @@ from retinue.core.permissions.policy import Decision
 from retinue.core.ports.sandbox import SandboxError, SandboxRequest
 from retinue.sandbox.files import places
 from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.paths import WorktreePaths
 from retinue.sandbox.files.plan import MountPlan, is_under
 from retinue.sandbox.files.redaction import read_settings, redacted, secret_values
 from retinue.sandbox.files.toolchains import Toolchains
@@ -47,13 +48,13 @@ class Machine:
         changeable = [self._root, *map(os.path.realpath, self._writable)]
         self._plan = MountPlan(scope.home, changeable, map(str, scope.private))
 
-    def mounts(self, git: GitFolders | None) -> Mounts:
+    def mounts(self, git: GitFolders | None, paths: WorktreePaths) -> Mounts:
         plan = self._plan
         for path in self._places(places.SYSTEM):
             plan.show(path)
         self._add_private_folders()
         self._add_tools()
-        self._add_workspace(git)
+        self._add_workspace(git, paths)
         granted = self._add_grants()
         self._add_tool_settings(granted)
         self._hide(granted)
@@ -84,10 +85,10 @@ class Machine:
             if not (plan.show(path, COPY) or os.path.exists(path) or is_under(path, [self._root])):
                 plan.add(path, PRIVATE)
 
-    def _add_workspace(self, git: GitFolders | None) -> None:
+    def _add_workspace(self, git: GitFolders | None, paths: WorktreePaths) -> None:
         plan, request = self._plan, self._request
         top = str(git.top) if git else self._root
-        parent = os.path.dirname(top)
+        parent = os.path.dirname(paths.shown(top))
         # A file that is written beside the workspace must not seem to be kept.
         if kind_at(parent, plan.mounts) == PRIVATE and not (parent in plan.mounts or plan.is_wide(parent)):
             plan.add(parent, HIDE)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from retinue.sandbox.helper.protocol import COPY, HIDE, LINK, PRIVATE, READ, WRITE, Mounts, above, kind_at
 
-_MOST_LINKS = 40
+MOST_LINKS = 40
 # The sandbox has its own.
 _NEVER_SHOWN = ("/proc", "/dev", "/dev/pts", "/dev/shm")
 _REAL = (READ, WRITE, COPY)
@@ -57,7 +57,7 @@ class MountPlan:
                 continue
             real = real.rpartition("/")[0] if step == ".." else f"{real}/{step}"
             if os.path.islink(real):
-                if (links := links + 1) > _MOST_LINKS or is_under(real, self._writable):
+                if (links := links + 1) > MOST_LINKS or is_under(real, self._writable):
                     return None
                 target = os.readlink(real)
                 self.mounts[real] = LINK, target

@@ -43,7 +43,9 @@ class PrivateGit:
         self._brought = conversation / "brought.json"
         """The refs that were brought back from unfinished work, and the real HEAD at that time."""
         self._modules = conversation / "modules"
-        self._alternates = f"{git.common}/objects\n"
+        self.link = conversation / "repository.git"
+        """A link to the real git folder, which a sandbox may have at another path."""
+        self._alternates = f"{self.link}/objects\n"
         self._git = git
         self._environ = environ
 
@@ -66,6 +68,8 @@ class PrivateGit:
         if sparse := read_settings(f"{self._git.own}/info/sparse-checkout"):
             files["info/sparse-checkout"] = sparse
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            self.link.symlink_to(self._git.common)
         draft = Path(mkdtemp(prefix=_TEMPORARY, dir=self.folder.parent))
         for name in ("refs", "info", "objects/info"):
             (draft / name).mkdir(parents=True)
@@ -73,7 +77,7 @@ class PrivateGit:
             (draft / name).write_bytes(os.fsencode(text))
         for file in (self._git.own / "index", *self._git.own.glob("sharedindex.*")):
             shutil.copy2(file, draft)
-        (draft / "hooks").symlink_to(self._git.common / "hooks")
+        (draft / "hooks").symlink_to(self.link / "hooks")
         write_atomically(self._start, json.dumps({**refs, "HEAD": head}).encode())
         try:
             draft.rename(self.folder)
@@ -142,6 +146,7 @@ class PrivateGit:
         with suppress(FileNotFoundError):  # A rename ends it at once, however long deleting takes.
             self.folder.rename(self.folder.with_name(f"{_TEMPORARY}{os.urandom(4).hex()}"))
         self._brought.unlink(missing_ok=True)
+        self.link.unlink(missing_ok=True)
         for folder in self.folder.parent.glob(f"{_TEMPORARY}*"):
             shutil.rmtree(folder, ignore_errors=True)
 

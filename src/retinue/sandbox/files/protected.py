@@ -13,6 +13,8 @@ from retinue.sandbox.files.redaction import read_settings
 
 PROTECTED = frozenset({".git", ".retinue", "retinue.toml"})
 BULKY = frozenset({"node_modules", ".venv", "__pycache__"})
+BULKY_MARKERS = frozenset({"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"})
+"""A folder with one of these is a cache, a build's output or a Python environment."""
 
 _GIT_STORES = frozenset({"objects", "refs", "logs", "lfs"})
 _GIT_FILE_BYTES = 4096

@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from retinue.core.ports.sandbox import SandboxError, SandboxRequest
 from retinue.sandbox.files import grants
 from retinue.sandbox.files.git import GitFolders
 from retinue.sandbox.files.guards import Guards
 from retinue.sandbox.files.machine import Machine
+from retinue.sandbox.files.paths import WorktreePaths
 from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import is_protected
 from retinue.sandbox.files.submodules import read_submodules
-from retinue.sandbox.helper.protocol import PRIVATE, READ, Mounts, above
+from retinue.sandbox.helper.protocol import COPY, PRIVATE, READ, Mounts, above
 from retinue.sandbox.hints import WITHOUT_NAMESPACES
 from retinue.sandbox.scope import SandboxScope
 from retinue.system.scratch import scratch_folder
@@ -26,6 +29,7 @@ class SandboxFiles:
         scope: SandboxScope,
         request: SandboxRequest,
         environment: Mapping[str, str],
+        paths: WorktreePaths,
         *,
         shares_network: bool,
     ) -> None:
@@ -33,13 +37,26 @@ class SandboxFiles:
         self._scope = scope
         self._request = request
         self._git = GitFolders.find(scope)
-        self._guards = Guards(scope, self._git, keeps_proxy=shares_network)
+        self._paths = paths
+        copied = paths.layout.copied if paths.layout else ()
+        self._guards = Guards(scope, self._git, keeps_proxy=shares_network, copied=copied)
+        self._shared_guards: Guards | None = None
+        """What guards the shared folders, as they are guarded in the user's checkout."""
+        if self._git and paths.shared:
+            self._shared_guards = Guards(
+                replace(scope, root=Path(paths.shown(str(scope.root))), worktree=None, folder=None),
+                self._git._replace(top=Path(paths.checkout)),
+                keeps_proxy=shares_network,
+                within=list(paths.shared.values()),
+            )
         self._found: Mounts | None = self._guards.find()
         self._fixed: Mounts = {}
         self._current: Mounts = {}
         self._git_files: dict[Path, bytes] = {}
         self._stack = ExitStack()
-        self.mounts = Machine(scope, request, environment, shares_network=shares_network).mounts(self._git)
+        self.mounts = Machine(scope, request, environment, shares_network=shares_network).mounts(
+            self._git, paths
+        )
         self.environment = {**environment, "HOME": scope.home, "TMPDIR": "/tmp"}
         self.environment |= dict.fromkeys(environment.keys() & {"TMP", "TEMP"}, "/tmp")
         self.stand_ins: Path | None = None
@@ -57,6 +74,12 @@ class SandboxFiles:
     def all_mounts(self) -> Mounts:
         return self.mounts | self._current
 
+    @property
+    def shown_mounts(self) -> Mounts:
+        """The mounts as the helper must make them."""
+        paths, git = self._paths, self._git
+        return paths.shown_mounts(self.mounts, git.common) if git and paths.is_mounted else self.mounts
+
     def prepare(self, *, has_namespaces: bool) -> None:
         """Make what the mounts need on the disk."""
         scope, git = self._scope, self._git
@@ -65,10 +88,14 @@ class SandboxFiles:
             from retinue.sandbox.files.private_git import PrivateGit
             from retinue.sandbox.files.worktree import worktree_mounts
 
+            layout, kind = self._paths.layout, READ if self._request.is_read_only else COPY
+            untracked = [f"{git.top}/{name}" for name in sorted(layout.names)] if layout else []
+            self.mounts |= {folder: (kind, source) for folder, source in self._paths.shared.items()}
+            self.environment = self._paths.shown_environment(self.environment)
             for folders, folder in self._repositories():
                 private = PrivateGit(folder, folders, scope.environ)
                 replaced = self._request.replaced if folders == git else {}
-                mounts, guards = worktree_mounts(private, folders, replaced, self._guards.hidden)
+                mounts, guards = worktree_mounts(private, folders, replaced, self._guards.hidden, untracked)
                 self.mounts |= mounts
                 self._fixed |= guards
         elif git and (git.common / "lfs").is_dir():  # Its filter stores each file that `git status` looks at.
@@ -92,6 +119,9 @@ class SandboxFiles:
         # The first search was made moments ago.
         found, self._found = self._guards.find() if self._found is None else self._found, None
         self._current = found | self._fixed
+        if self._git and self._paths.is_mounted:
+            shared = self._shared_guards.find() if self._shared_guards else {}
+            return self._paths.shown_guards(shared | self._current, self._git.common)
         if not self.stand_ins:
             return self._current
         root = str(self._scope.root)
@@ -100,7 +130,8 @@ class SandboxFiles:
                 message = (
                     f"without namespaces, {os.path.relpath(path, root)} cannot be hidden in the workspace."
                 )
-                raise SandboxError(f"{message} A --worktree has no untracked secrets. {WITHOUT_NAMESPACES}")
+                advice = "A --worktree has no untracked secrets, unless it is told to copy them."
+                raise SandboxError(f"{message} {advice} {WITHOUT_NAMESPACES}")
         if self._scope.worktree:  # Nothing there is read as settings, and `repair` restores its `.git` file.
             self._current = {
                 path: each for path, each in found.items() if not is_protected(os.path.basename(path))

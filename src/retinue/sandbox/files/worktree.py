@@ -9,26 +9,33 @@ from retinue.core.permissions.globs import literal
 from retinue.sandbox.files.git import GitFolders
 from retinue.sandbox.files.private_git import PrivateGit
 from retinue.sandbox.files.redaction import read_settings
-from retinue.sandbox.helper.protocol import READ, TEXT, WRITE, Mounts
+from retinue.sandbox.helper.protocol import LINK, READ, TEXT, WRITE, Mounts
 from retinue.system.files import opened_beneath
 
 _MOUNT_POINTS = "mount-points"
 
 
 def worktree_mounts(
-    private: PrivateGit, git: GitFolders, replaced: Mapping[str, str], hidden: Collection[str]
+    private: PrivateGit,
+    git: GitFolders,
+    replaced: Mapping[str, str],
+    hidden: Collection[str],
+    untracked: Collection[str],
 ) -> tuple[Mounts, Mounts]:
-    """Prepare the worktree for a sandbox, and return the mounts and the guards that it needs."""
+    """Prepare the worktree for a sandbox, and return the mounts and the guards that it needs.
+
+    `untracked` has the paths that came from the user's checkout.
+    """
     private.create()
     private.skip([*replaced, *hidden])
-    mounts: Mounts = {str(private.folder): (WRITE, "")}
+    mounts: Mounts = {str(private.folder): (WRITE, ""), str(private.link): (LINK, str(git.common))}
     guards: Mounts = {f"{git.top}/.git": (TEXT, os.fsencode(f"gitdir: {private.folder}\n"))}
     for path, source in replaced.items():
         _make_mount_point(private.folder.parent, git.top, path, is_folder=os.path.isdir(source))
         mounts[path] = READ, os.path.realpath(source)
-    if replaced:
+    if unlisted := [path for path in (*replaced, *untracked) if path.startswith(f"{git.top}/")]:
         excluded = read_settings(f"{git.common}/info/exclude") or ""
-        excluded += "".join(f"\n/{literal(os.path.relpath(path, git.top))}" for path in replaced)
+        excluded += "".join(f"\n/{literal(os.path.relpath(path, git.top))}" for path in unlisted)
         guards[f"{private.folder}/info/exclude"] = TEXT, os.fsencode(excluded)
     return mounts, guards
 

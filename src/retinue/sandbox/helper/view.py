@@ -144,9 +144,10 @@ class MountTree:
     def _tree_for(self, path: str, kind: str, detail: str | bytes, target: str) -> int:
         if kind == WRITE or (kind == PRIVATE and detail):
             return _clone(detail or path)
-        if kind == COPY:
-            return _clone(self._overlay(path), self._store)
-        if kind == PRIVATE:
+        if kind == COPY and (overlay := self._overlay(detail or path)):
+            return _clone(overlay, self._store)
+        # With no overlay, an empty cache still works, and so does a read-only folder of dependencies.
+        if kind == PRIVATE or (kind == COPY and not detail):
             return _clone(
                 self._new_folder("private/", 0o1777 if path.endswith("/tmp") else 0o755), self._store
             )
@@ -161,15 +162,15 @@ class MountTree:
         _freeze(tree, "", _EMPTY_PATH | _RECURSIVE, attributes)
         return tree
 
-    def _overlay(self, path: str) -> str:
+    def _overlay(self, path: str | bytes) -> str | None:
         """Return a folder of the store that shows a real one, and keeps all changes to itself."""
         merged, upper, work = (self._new_folder("private/") for _ in range(3))
         store, lower = _STAGE + _STORE, os.open(path, os.O_PATH)  # Its path may hold `,` or `:`.
         options = f"lowerdir=/proc/self/fd/{lower},upperdir={store}/{upper},workdir={store}/{work},userxattr"
         try:
             call("mount", "overlay", f"{store}/{merged}", "overlay", _NO_SETUID | _NO_DEVICES, options)
-        except OSError:  # Not every file system can be overlaid, and an empty cache still works.
-            return upper
+        except OSError:  # Not every file system can be overlaid.
+            return None
         finally:
             os.close(lower)
         return merged

@@ -1,7 +1,8 @@
 """Keeping the symlinks that lead out of a worktree from its commits.
 
 Git deletes an ignored folder without asking when it checks out a link in its place, so such a link must be
-in no commit that the user may merge, rebase or bisect.
+in no commit that the user may merge, rebase or bisect. Nor must what the worktree was given from the
+user's checkout.
 """
 
 import os
@@ -11,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from retinue.sandbox.helper.protocol import above
 from retinue.system.scratch import scratch_folder
 
 if TYPE_CHECKING:
@@ -26,8 +28,14 @@ _REWRITTEN_HEADERS = re.compile(r"^(tree|parent|gpgsig|gpgsig-sha256|mergetag) .
 class OutwardLinks:
     """The outward links of one repository in a worktree. Those in the user's own commits are left alone."""
 
-    def __init__(self, git: "GitCommand", base: str, prefix: str, checkout: Path) -> None:
-        """`prefix` is the repository's path in the worktree, and `checkout` the user's own working tree."""
+    def __init__(
+        self, git: "GitCommand", base: str, prefix: str, checkout: Path, untracked: Iterable[str]
+    ) -> None:
+        """`prefix` is the repository's path in the worktree, and `checkout` the user's own working tree.
+
+        `untracked` names the files and folders that came from there.
+        """
+        self._untracked = frozenset(untracked)
         self._git = git
         self._base = base
         self._prefix = prefix
@@ -35,6 +43,12 @@ class OutwardLinks:
         self._target_of = cache(lambda blob: git("cat-file", "blob", blob))
         self.removed: set[str] = set()
         """The links that were taken out of commits."""
+        self.removed_untracked: set[str] = set()
+        """The user's files and folders that were."""
+
+    def untracked_at(self, name: str) -> str | None:
+        """Return the file or folder from the user's checkout that a path is, or is in."""
+        return next((each for each in (*above(name), name) if each in self._untracked), None)
 
     def among(self, top: Path, names: Iterable[str]) -> list[str]:
         """Return the outward links among some files of the working tree at `top`."""
@@ -48,21 +62,32 @@ class OutwardLinks:
         """Return `tip` with the links taken out of its history. The same input gives the same commit."""
         new = (tip, "--not", self._base, *USERS_REFS, "--")
         commits = self._git("rev-list", *new)
-        changes = self._git("diff-tree", "--stdin", "--root", "-m", "-r", given=commits) if commits else ""
-        if not re.search(rf"^:\d+ {_LINK_MODE} ", changes, re.M):
+        listing = ("diff-tree", "--stdin", "--root", "-m", "-r", "-z", "--no-commit-id")
+        changes = self._git(*listing, given=commits).split("\0") if commits else []
+        untracked = sorted(set(filter(None, map(self.untracked_at, changes[1::2]))))
+        if not (untracked or any(re.match(rf":\d+ {_LINK_MODE} ", change) for change in changes[::2])):
             return tip
         listed = self._git("rev-list", "--reverse", "--topo-order", "--parents", *new).splitlines()
         parents = {commit: rest for commit, *rest in map(str.split, listed)}
         known = {self._base}.union(*parents.values()) - parents.keys()
         theirs = {link for commit in known for link in self._links_in(commit).items()}
+        tracked = {name for commit in known for name in self._among(commit, untracked)}
         rewritten: dict[str, str] = {}
         for commit, old in parents.items():
             links = self._links_in(commit)
             outward = self._outward_in(links, [name for name, _ in links.items() - theirs])
             now = [rewritten.get(parent, parent) for parent in old]
-            if outward or now != old:
-                rewritten[commit] = self._rewrite(commit, now, outward)
+            added = self._among(commit, untracked) - tracked
+            self.removed.update(set(outward) - added)
+            self.removed_untracked.update(added)
+            if outward or added or now != old:
+                rewritten[commit] = self._rewrite(commit, now, [*outward, *added])
         return rewritten.get(tip, tip)
+
+    def _among(self, commit: str, names: list[str]) -> set[str]:
+        """Return those of the files and folders that a commit has."""
+        listing = ("--literal-pathspecs", "ls-tree", "-z", "--name-only", commit, "--", *names)
+        return set(self._git(*listing).split("\0")[:-1]) if names else set()
 
     def _links_in(self, commit: str) -> dict[str, str]:
         """Return the blob of each link in a commit."""
@@ -99,7 +124,6 @@ class OutwardLinks:
 
     def _rewrite(self, commit: str, parents: list[str], links: list[str]) -> str:
         """Return a copy of a commit that has, in place of each link, what its first parent has there."""
-        self.removed.update(links)
         with scratch_folder() as scratch:
             index = scratch / "index"
             self._git("read-tree", commit, index=index)

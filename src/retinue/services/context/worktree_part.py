@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from retinue.core.limits import MIB
 from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.layout import WorktreeLayout, stamp
 from retinue.sandbox.files.merging import MergeState
 from retinue.sandbox.files.private_git import PrivateGit
 from retinue.services.context.outward_links import USERS_REFS, OutwardLinks
@@ -60,6 +61,7 @@ class WorktreePart:
         base: str,
         prefix: str,
         checkout: Path,
+        layout: WorktreeLayout | None,
     ) -> None:
         """`prefix` is its path in the worktree with a trailing slash, and `checkout` is the user's own."""
         self.folders = folders
@@ -68,7 +70,10 @@ class WorktreePart:
         self.private = PrivateGit(private_folder, folders, environ)
         self.in_repository = GitCommand(environ, folders.common, folders.common)
         self._git = GitCommand(environ, folders.top, folders.own)
-        self.links = OutwardLinks(self._git, base, prefix, checkout)
+        self._layout = layout
+        self.links = OutwardLinks(
+            self._git, base, prefix, checkout, self._own(layout.names if layout else ())
+        )
         self._branch = branch
         self._merges = [MergeState(each, folders, environ) for each in (self.private.folder, folders.own)]
 
@@ -154,7 +159,7 @@ class WorktreePart:
             tip = parent if self._tree_of(commit) == self._tree_of(parent) else commit
         if tip != head:
             self._git("update-ref", "HEAD", tip, head)
-        if self.links.removed:
+        if self.links.removed or self.links.removed_untracked:
             self._git("reset", "--quiet", "--mixed", "HEAD", "--")
 
     def patch(self, submodules: Iterable[str]) -> str:
@@ -188,19 +193,20 @@ class WorktreePart:
 
     def has_changes(self) -> bool:
         """Return whether anything is uncommitted. An outward link holds no work, and does not count."""
-        return bool(self._git(*_STATUS, *_all_but([*self.nested(), *self._outward_links()])))
+        entries = self._git.fields(*_STATUS, *_all_but([*self.nested(), *self._outward_links()]))
+        return not all(self._is_unchanged_copy(self.folders.top / entry[3:]) for entry in entries)
 
     def ignored(self) -> list[str]:
         return self._git.fields("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
     def ignored_results(self) -> list[str]:
-        """Return the ignored files and folders that hold more than caches and links."""
+        """Return the ignored files and folders that hold more than caches, links and unchanged copies."""
         top = self.folders.top
         return [
             name
             for name in self.ignored()
             if not any(_is_cache(top / folder) for folder in PurePosixPath(name).parents[:-1])
-            and _holds_results(top / name)
+            and _holds_results(top / name, self._is_unchanged_copy)
         ]
 
     @property
@@ -212,7 +218,11 @@ class WorktreePart:
 
     def _untracked(self, paths: list[str], index: Path | None = None) -> list[str]:
         listed = self._git("ls-files", "-z", "--others", "--exclude-standard", *paths, index=index)
-        return listed.split("\0")[:-1]
+        return [name for name in listed.split("\0")[:-1] if not self.links.untracked_at(name)]
+
+    def _is_unchanged_copy(self, file: Path) -> bool:
+        name = str(file.relative_to(self.folders.top))
+        return bool(self._layout and self._layout.copied.get(self.prefix + name) == stamp(file))
 
     def _own(self, paths: Iterable[str]) -> list[str]:
         """Return those of the worktree's paths that are in this working tree, from its root."""
@@ -261,12 +271,12 @@ def _is_cache(folder: Path) -> bool:
     return folder.name == "__pycache__" or os.path.isfile(folder / "CACHEDIR.TAG")
 
 
-def _holds_results(start: Path) -> bool:
+def _holds_results(start: Path, is_copy: Callable[[Path], bool]) -> bool:
     paths = [start]
     while paths:
         path = paths.pop()
         try:
-            if not (path.is_symlink() or _is_cache(path)):
+            if not (path.is_symlink() or _is_cache(path) or is_copy(path)):
                 paths += path.iterdir()
         except OSError:  # It is a file, or a folder that may hold some.
             return True

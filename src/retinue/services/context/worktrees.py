@@ -11,6 +11,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
 from retinue.core.runs.run import Run, Worktree, short
 from retinue.sandbox.files.git import GitFolders
+from retinue.sandbox.files.layout import read_layout, write_layout
 from retinue.sandbox.files.protected import repository_of
 from retinue.sandbox.files.submodules import Submodule, read_submodules, write_submodules
 from retinue.sandbox.files.worktree import remove_mount_points
@@ -84,6 +85,7 @@ class Checkout:
                     tree.private.discard()
             self._in_repository("worktree", "add", "--quiet", str(self._folder), *self._top.start_point())
             self._add_submodules()
+            self._furnish()
             self._ready.touch()
 
     def commit(self) -> list[str]:
@@ -155,6 +157,15 @@ class Checkout:
                 if tree.prefix not in lasting and tree.has_branch():
                     tree.in_repository("branch", "--delete", "--force", self.branch)
 
+    def _furnish(self) -> None:
+        from retinue.services.context.furnishing import furnish
+
+        parts = ["", *(tree.prefix for tree in self._checked_out().values())]
+        workspace = self._app.workspace_of(self._run)
+        layout = None if workspace.url else furnish(self._app, workspace, self._folder, parts)
+        write_layout(self._conversation, layout)
+        del self._top  # It was made with no layout.
+
     def _add_submodules(self) -> None:
         """Check out each submodule as a worktree of the user's repository for it, on the same branch name."""
         earlier = {each.path: each for each in read_submodules(self._conversation) if each.repository}
@@ -206,11 +217,13 @@ class Checkout:
 
     def _notes_on_the_rest(self, trees: list[WorktreePart]) -> list[str]:
         links = sorted(tree.prefix + name for tree in trees for name in tree.links.removed)
+        users = sorted(tree.prefix + name for tree in trees for name in tree.links.removed_untracked)
         empty = [each.path for each in read_submodules(self._conversation) if not each.repository]
         return _notes(
             {
                 "These links lead out of its worktree or would replace a folder of yours, "
                 "so they are in no commit: {}.": links,
+                "These came from your checkout, so they were taken out of its commits: {}.": users,
                 "These repositories stay in its worktree, and not on its branch: {}.": (
                     self.nested_repositories()
                 ),
@@ -279,7 +292,14 @@ class Checkout:
     def _tree(self, folders: GitFolders, private: Path, base: str, prefix: str) -> WorktreePart:
         environ, checkout = self._app.environ, self._users_checkout()
         return WorktreePart(
-            environ, folders, private, branch=self.branch, base=base, prefix=prefix, checkout=checkout
+            environ,
+            folders,
+            private,
+            branch=self.branch,
+            base=base,
+            prefix=prefix,
+            checkout=checkout,
+            layout=read_layout(self._conversation),
         )
 
     def _find_repository(self) -> Path:

@@ -175,9 +175,8 @@ class _Planner:
             raise ToolError("denied", f"Not run. {self._sandbox.hint_for(path, write=write)}")
         return False
 
-    @staticmethod
-    def _real(folder: str, given: str) -> str:
+    def _real(self, folder: str, given: str) -> str:
         try:
-            return os.path.realpath(os.path.join(folder, given))
+            return self._sandbox.paths.resolve(os.path.join(folder, given))
         except (ValueError, OSError, RecursionError):
             raise ToolError("bad_path", f"{given!a} is not a usable path.") from None

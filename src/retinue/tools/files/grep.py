@@ -37,7 +37,7 @@ def grep(arguments: dict[str, Any], context: ToolContext) -> Action:
         names, notes = await _files(place, arguments.get("glob"), context)
         result = await capture(
             python_command("retinue.tools.files.matcher"),
-            cwd=context.root,
+            cwd=place.root,
             environment=context.environment,
             mark=context.run,
             seconds=limits.GREP_SECONDS,

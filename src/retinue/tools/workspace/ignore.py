@@ -21,8 +21,18 @@ class IgnoreFile:
     """The rules of one file, which apply below `folder`."""
 
     def __init__(self, folder: str) -> None:
-        self._prefix = len(folder.rstrip("/")) + 1
+        self._folder = f"{folder.rstrip('/')}/"
         self._groups: list[tuple[bool, re.Pattern[str], re.Pattern[str]]] = []
+
+    @classmethod
+    def of(cls, folder: str, content: bytes) -> Self:
+        """Compile a file's rules, with no deadline."""
+        self = cls(folder)
+        list(self.loading(content))
+        return self
+
+    def applies_to(self, path: str) -> bool:
+        return path.startswith(self._folder)
 
     async def load(self, content: bytes, deadline: Deadline) -> Self:
         for _ in self.loading(content):
@@ -46,7 +56,7 @@ class IgnoreFile:
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """Return whether an absolute path is ignored, or None if no rule matches it."""
-        path = path[self._prefix :]
+        path = path[len(self._folder) :]
         if is_folder:
             path += "/"
         name = path[path.rfind("/", 0, -1) + 1 :]
@@ -94,9 +104,7 @@ def read_rules(folder: str, outer: Rules) -> Rules:
     """Do as `rules_inside` does, with no deadline."""
     for name in IGNORE_FILES:
         with suppress(OSError):
-            file = IgnoreFile(folder)
-            list(file.loading(read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)))
-            outer = (file, *outer)
+            outer = (IgnoreFile.of(folder, read_up_to(f"{folder}/{name}", limits.IGNORE_FILE_BYTES)), *outer)
     return outer
 
 

@@ -27,6 +27,11 @@ class WorkspacePath(Struct, frozen=True):
     """A warning for the user if the file may hold secrets."""
 
     @property
+    def root(self) -> Path:
+        """The folder at which `name` starts. For a worktree's shared folder, it is in the user's checkout."""
+        return self.path.parents[self.name.count("/")] if self.name != "." else self.path
+
+    @property
     def is_folder(self) -> bool:
         return self.status is not None and stat.S_ISDIR(self.status.st_mode)
 
@@ -38,13 +43,15 @@ def locate(given: str, context: ToolContext) -> WorkspacePath:
     if "\0" in given or printable(given) != given:
         raise ToolError("bad_path", f"{given!a} has a character that no path can hold.")
     try:
-        path = Path(os.path.realpath(context.root / given))
-        if not path.is_relative_to(context.root):
+        paths = context.sandboxes.commands.paths if context.worktree else None
+        real = (paths.resolve if paths else os.path.realpath)(context.root / given)
+        path = Path(paths.source(real) if paths else real)
+        if not Path(real).is_relative_to(context.root):
             raise ToolError(
                 "outside_workspace",
                 f"{given} leads outside the workspace. Give a path relative to its root, such as `.`.",
             )
-        if is_private(str(path), context):
+        if is_private(real, context):
             raise ToolError("private_path", f"{given} is in Retinue's own folder, which no tool may use.")
         # At a loop `realpath` gives up, and leaves the rest of the path unresolved.
         if any(step.is_symlink() for step in (path, *path.parents)):
@@ -56,7 +63,7 @@ def locate(given: str, context: ToolContext) -> WorkspacePath:
         raise ToolError("bad_path", f"{given} leads through too many symlinks.") from None
     except OSError as error:
         raise ToolError("bad_path", f"{given} cannot be used: {error.strerror}.") from None
-    name = path.relative_to(context.root).as_posix()
+    name = Path(real).relative_to(context.root).as_posix()
     if printable(name) != name:
         raise ToolError("bad_path", f"{given} leads to {printable_name(name)}, whose name is not UTF-8.")
     secret = is_secret(name) or is_secret(os.path.relpath(context.root / given, context.root))

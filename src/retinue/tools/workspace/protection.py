@@ -12,6 +12,12 @@ from retinue.tools.workspace.paths import WorkspacePath, locate
 def locate_writable(given: str, context: ToolContext) -> WorkspacePath:
     """Locate a path for writing, and refuse one that is protected or read-only."""
     place = locate(given, context)
+    if place.root != context.root:
+        raise ToolError(
+            "read_only",
+            f"{place.name} is in a folder that is shared from the user's checkout, which no tool may write. "
+            "A command can change it, until the run ends.",
+        )
     spelled = os.path.relpath(context.root / given, context.root)
     if any(map(is_protected, f"{spelled}/{place.name}".split("/"))) or any(
         is_within(str(place.path), target) for target in _linked_settings(place.path, context.root)

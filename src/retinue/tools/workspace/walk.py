@@ -29,9 +29,9 @@ class Walk:
         context = self._context
         deadline = Deadline(limits.WALK_SECONDS)
         room = limits.WALK_ENTRIES
-        prefix = len(str(context.root).rstrip("/")) + 1
+        prefix = len(str(self._start.root).rstrip("/")) + 1
         folders = deque(
-            [(str(self._start.path), await rules_above(self._start.path, context.root, deadline), 1)]
+            [(str(self._start.path), await rules_above(self._start.path, self._start.root, deadline), 1)]
         )
         while folders:
             folder, rules, level = folders.popleft()
