@@ -21,7 +21,7 @@ MODELS = {
     "openai": "openai:gpt-5",
     "openai-chat": "openai-chat:gpt-4.1",
 }
-_COMMANDS_THAT_RUN_AGENTS = {"acp", "ask", "mcp", "serve", "sync", "worker"}
+_COMMANDS_THAT_RUN_AGENTS = {"acp", "ask", "land", "mcp", "serve", "sync", "task", "worker"}
 
 
 class Project:

@@ -47,6 +47,7 @@ async def perform_turn(
         ctx.record(Noted(f"{profile.title} loads only the repository's restrictions, since {why}."))
     request = DispatchRequest(
         root=ctx.root,
+        shown_root=await ctx.sandboxes.read_only.shown(ctx.root) if is_confined else None,
         workspace=ctx.workspace,
         folder=ctx.folder / profile.id,
         is_confined=is_confined,

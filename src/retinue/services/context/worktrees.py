@@ -22,6 +22,7 @@ from retinue.system.git import git
 from retinue.system.locks import Lock
 
 _LISTED_NAMES = 10
+_DISCARDED = "discarded"
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
@@ -67,6 +68,8 @@ class Checkout:
         self._ready = self._folder.with_suffix(".ready")
         """The file that marks the checkout as complete. Until it exists, no work was done in the folder."""
         self.branch = worktree.branch
+        self.kept_refs = f"refs/{worktree.branch}"
+        """The refs under this one hold work that the branch no longer has."""
 
     @property
     def exists(self) -> bool:
@@ -94,6 +97,8 @@ class Checkout:
             for tree in (self._top, *self._submodules().values()):
                 if not tree.private.has_commits():  # It would describe files that are gone.
                     tree.private.discard()
+            if self._run.conversation != self._run.id and not self._top.has_branch():
+                self._restore_discarded()
             self._in_repository("worktree", "add", "--quiet", str(self._folder), *self._top.start_point())
             self._add_submodules()
             self._furnish()
@@ -154,6 +159,28 @@ class Checkout:
         if reason := next(self._reasons_to_keep(delete_ignored), None):
             raise RetinueError("unmerged", reason)
 
+    def require_discardable(self, *, delete_ignored: bool) -> None:
+        """Raise `RetinueError` if `set_aside` would lose work."""
+        reasons = [*self._files_outside_git(delete_ignored, "discard")] if self.exists else []
+        if self._in_repository("branch", "--show-current").strip() == self.branch:
+            reasons.append(f"You have {self.branch} checked out.")
+        if reasons:
+            raise RetinueError("unmerged", reasons[0])
+
+    def set_aside(self) -> str | None:
+        """Commit all that is in the worktree, finished or not, and replace it and its branch with a ref."""
+        if self.exists:
+            self._commit(self._trees())
+        ref = f"{self.kept_refs}/{_DISCARDED}" if self._top.has_branch() else None
+        if ref:
+            self._in_repository("update-ref", ref, f"refs/heads/{self.branch}")
+        self.remove()
+        return ref
+
+    def forget_kept_work(self) -> None:
+        if listed := self._top.in_repository("for-each-ref", "--format=delete %(refname)", self.kept_refs):
+            self._top.in_repository("update-ref", "--stdin", given=listed)
+
     def lasting_branches(self) -> list[str]:
         """Return the submodules in which the branch outlasts `remove`, as the only name of its commits."""
         return [each.path for each, tree in self._submodules().items() if tree.is_only_name(tree.base)]
@@ -167,6 +194,10 @@ class Checkout:
                 tree.private.discard()
                 if tree.prefix not in lasting and tree.has_branch():
                     tree.in_repository("branch", "--delete", "--force", self.branch)
+
+    def _restore_discarded(self) -> None:
+        if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{_DISCARDED}"):
+            self._in_repository("branch", "--no-track", self.branch, ref)
 
     def _furnish(self) -> None:
         from retinue.services.context.furnishing import furnish
@@ -256,17 +287,21 @@ class Checkout:
                 yield f"Some commits are only in {tree.private.folder}. Continue the run, or delete that."
         if not self.exists:
             return
-        for name in self.nested_repositories():
-            yield f"{self._folder / name} is a repository that no commit covers. Move or delete it."
         for tree in self._trees():
             folder = tree.folders.top
             if tree.has_changes():
                 yield f"{folder} has changes that are not committed."
             if tree.has_nameless_commits() or (tree is self._top and self._is_ahead(tree.head(), self._base)):
                 yield f"{folder} has left its branch for an unmerged commit."
-            if not delete_ignored and (names := tree.ignored_results()):
-                advice = "Move them, or use `retinue runs prune --delete-ignored`."
-                yield f"{folder} has files that git ignores ({_listed(names)}). {advice}"
+        yield from self._files_outside_git(delete_ignored, "runs prune")
+
+    def _files_outside_git(self, delete_ignored: bool, command: str) -> Iterator[str]:
+        for name in self.nested_repositories():
+            yield f"{self._folder / name} is a repository that no commit covers. Move or delete it."
+        for tree in self._trees() if not delete_ignored else ():
+            if names := tree.ignored_results():
+                advice = f"Move them, or use `retinue {command} --delete-ignored`."
+                yield f"{tree.folders.top} has files that git ignores ({_listed(names)}). {advice}"
 
     def _discard(self) -> None:
         self._ready.unlink(missing_ok=True)

@@ -35,7 +35,7 @@ def worktree_owners(app: AppContext, run: Run) -> list[Run]:
 def discard(app: AppContext, run: Run, *, delete_ignored: bool = False) -> list[Discarded]:
     """Remove the worktrees of a run and its descendants. If one cannot go, none does."""
     require_outside_run(app, "discard a run")
-    if run.worktree:  # A child works in its parent's, which is named after the first run in it.
+    if run.worktree:  # A worktree is named after the first run in it.
         run = app.reader.run(run.worktree.path.rpartition("/")[2])
     if not (owners := worktree_owners(app, run)):
         raise UsageError(

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from retinue.core.runs.run import Run, short
+from retinue.core.runs.run import Run
 from retinue.sandbox.files.git import GitFolders
 from retinue.sandbox.files.protected import repository_of
 from retinue.services.context.app import AppContext
@@ -11,9 +11,6 @@ from retinue.services.context.worktree_part import GitCommand
 from retinue.services.runs.registry import executed_kind_of
 from retinue.services.tasks.commits import Commits
 from retinue.services.tasks.report import DiffSize
-
-KEPT_REFS = "refs/retinue"
-"""Where commits are kept that a task's branch no longer has."""
 
 
 class Work(Struct, frozen=True):
@@ -43,7 +40,6 @@ class TaskBranch:
         self.commits = commits_of(app, run)
         self._checkout = checkout
         self._git = GitCommand(app.environ, folders.top, folders.own)
-        self._kept = f"{KEPT_REFS}/{short(run.conversation)}"
 
     def take_work(self, base: str, message: str, earlier: str | None) -> Work:
         """Commit the worktree as one commit on `base`. The `earlier` one serves if the files are the same."""
@@ -69,6 +65,6 @@ class TaskBranch:
             self._checkout.commit()
         head = self._git("rev-parse", "HEAD").strip()
         if files or head not in (expected, commit):
-            self._git("update-ref", f"{self._kept}/{head[:12]}", head)
+            self._git("update-ref", f"{self._checkout.kept_refs}/{head[:12]}", head)
         self._git("read-tree", "--reset", "-u", files or commit)
         self._git("reset", "--quiet", "--mixed", commit, "--")

@@ -50,8 +50,6 @@ class TaskKind(WorkflowKind[TaskSettings]):
         spec = admission.spec
         assert isinstance(spec, WorkflowSpec)
         settings: TaskSettings = spec.settings
-        if spec.policy.decisions[Capability.WRITE] is Decision.DENY:
-            raise UsageError("denied", "The policy denies `write`, which a task needs.")
         for command in (*settings.setup, *settings.checks.values()):
             if decision_on(command, spec.policy) is Decision.DENY:
                 raise UsageError("denied", f"The policy denies `{command}`, so nothing could be verified.")
@@ -104,6 +102,11 @@ class TaskKind(WorkflowKind[TaskSettings]):
 
     def agent_of(self, settings: TaskSettings) -> str:
         return settings.agent
+
+    def check_agent(self, app: AppContext, agent: Admission) -> None:
+        if agent.spec.policy.decisions[Capability.WRITE] is Decision.DENY:
+            message = f"The policy denies `write` to `{agent.request.agent}`, so it cannot do a task."
+            raise UsageError("denied", message, "Name another agent.")
 
     def other_agents(self, settings: TaskSettings) -> Sequence[str]:
         return [settings.review] if settings.review else []
