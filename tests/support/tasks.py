@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 from tests.support.agents import shell
 from tests.support.model_server import say
@@ -52,7 +53,6 @@ class Players(dict):
         self.prompts = {}
         """What each task's agent was told in each round."""
         self.review_prompts = []
-        self._ends = {}
 
     def __call__(self, request):
         if not request.tools:
@@ -70,7 +70,8 @@ class Players(dict):
         steps = self[word](request) if callable(self[word]) else self[word]
         step = steps[min(len(told), len(steps)) - 1]
         acted = sum(steps[min(number, len(steps) - 1)] is not None for number in range(len(told)))
-        if step is None or len(request.results) >= acted:
+        made = [each for each in request.results if "interrupted" not in each or "did happen" in each]
+        if step is None or len(made) >= acted:
             return say(f"This does {word}.")
         agent = next(agent for tool, agent in _SHELL_TOOLS.items() if tool in request.tools)
         return shell(agent, step) if isinstance(step, str) else step
@@ -85,3 +86,15 @@ def write_plan(project, **tasks):
     """Each is a task's front matter. Its text is `Do NAME`."""
     for name, matter in tasks.items():
         project.write(f"backlog/{name}.md", (f"---\n{matter}\n---\n" if matter else "") + f"Do {name}\n")
+
+
+def red_commits(project, check=("python", "-m", "unittest", "-q")):
+    """The commits of `main` on which a check fails, in a clone and without Retinue."""
+    clone = project.root.with_name("clone")
+    project.git("clone", "--quiet", ".", clone)
+    red = []
+    for commit in project.git("rev-list", "main").split():
+        project.git("-C", clone, "checkout", "--quiet", commit)
+        environ = project.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        red += [commit] * bool(subprocess.run(check, cwd=clone, env=environ, capture_output=True).returncode)
+    return red
