@@ -12,9 +12,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run programs quick test lint installs crash-campaign cluster-storm corpus benchmark
 
-# The embedded model is installed only where no other is chosen.
-run: .venv/$(if $(filter-out local:%,$(RETINUE_MODEL)),has-core,has-local)
-	@$(BIN)/python examples/tour.py "$$QUESTION"
+# The embedded model is installed only once it is needed, and only where no other is chosen.
+run: .venv/has-core
+	@$(BIN)/python examples/tour.py --part 1
+	@$(if $(AGENT)$(filter-out local:%,$(RETINUE_MODEL)),,$(MAKE) --no-print-directory .venv/has-local)
+	@$(BIN)/python examples/tour.py --part 2 --agent "$$AGENT" -- "$$QUESTION"
 
 # Without these, the tests that need them are skipped, and named.
 programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) .venv/small-model
@@ -72,7 +74,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-core: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+	$(INSTALL) --editable . mypy pydantic pytest
 	@touch $@
 
 .venv/has-local: pyproject.toml constraints.txt | $(BIN)/python

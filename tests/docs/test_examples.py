@@ -18,6 +18,7 @@ from tests.docs.pages import PAGES, ROOT, blocks
 from tests.support import agents
 from tests.support.model_server import call, say
 from tests.support.shop import EXAMPLE, copy_shop
+from tests.support.tasks import agent_of
 
 
 def test_every_command_line_would_be_accepted():
@@ -57,19 +58,26 @@ def test_every_example_of_settings_is_valid(file, tmp_path):
 
 
 def test_the_readmes_commands_work_one_after_another(project, api):
-    agents.install(project, "claude")
+    agents.install(project, "claude", "codex")
     lines = re.findall(r"(?m)^retinue (?!team|resume|setup).*", (ROOT / "README.md").read_text())
 
     steps = {"Which": call("list_products"), "Fix": call("write", path="fixed", content="")}
 
     def reply(request):
+        text = "\n".join(request.prompts)
+        if "JSON Schema" in text:
+            return say('{"verdict": "approve"}')
+        if "for its commit message" in text and request.tools and not request.turn:
+            return agents.shell(agent_of(request), f"touch made-{len(project.server.requests)}")
         return (None if request.turn else steps.get(request.prompts[0].partition(" ")[0])) or say("Done.")
 
     project.server.script = reply
     project.write(
         "openapi.yaml", re.sub("http://127.0.0.1:8642", api.url, (EXAMPLE / "openapi.yaml").read_text())
     )
-    project.write("pyproject.toml", '[project]\nname = "shop"')
+    project.write("pyproject.toml", '[project]\nname = "shop"\n[tool.pytest.ini_options]')
+    project.write("tests/test_it.py", "def test_it():\n    assert __name__")
+    project.write("backlog/one.md", "Make a file")
     project.commit()
     for line in lines:
         project.run(*shlex.split(line, comments=True)[1:])

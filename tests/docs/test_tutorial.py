@@ -15,6 +15,12 @@ from tests.support.shop import copy_shop
 
 DISCOUNTS = "shop/discounts.py"
 SCRIPTS = {
+    "any letter case": [
+        call("edit", path=DISCOUNTS, old="[code]", new="[code.upper]"),
+        say("Codes are looked up in upper case."),
+        call("edit", path=DISCOUNTS, old="upper]", new="upper()]"),
+        say("Codes are looked up in upper case."),
+    ],
     "What discount": [
         call("read", path=DISCOUNTS),
         say("HARVEST takes 15% off the goods, according to shop/discounts.py."),
@@ -70,7 +76,8 @@ def pattern(line):
 def test_the_tutorial_prints_what_it_says(project):
     copy_shop(project.root / "examples/shop")
     project.server.script = reply
-    environ = project.environ | {"RETINUE_MODEL": MODELS["anthropic"], "PS1": "<exit $?>"}
+    project.write(project.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
+    environ = project.environ | {"RETINUE_MODEL": MODELS["anthropic"], "PS1": "<exit $?>", "GIT_PAGER": "cat"}
     options = {"cwd": project.root, "env": environ, "timeout": TIMEOUT, "dimensions": (40, 200)}
     unsuccessful = []
     with closing(pexpect.spawn("sh", encoding="utf-8", **options)) as shell:

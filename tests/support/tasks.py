@@ -73,8 +73,11 @@ class Players(dict):
         made = [each for each in request.results if "interrupted" not in each or "did happen" in each]
         if step is None or len(made) >= acted:
             return say(f"This does {word}.")
-        agent = next(agent for tool, agent in _SHELL_TOOLS.items() if tool in request.tools)
-        return shell(agent, step) if isinstance(step, str) else step
+        return shell(agent_of(request), step) if isinstance(step, str) else step
+
+
+def agent_of(request):
+    return next(agent for tool, agent in _SHELL_TOOLS.items() if tool in request.tools)
 
 
 def subjects(project, branch="main"):

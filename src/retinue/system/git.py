@@ -20,6 +20,8 @@ HARDENED = (
 """The options of every git command, so that nothing an agent has changed chooses what git runs."""
 # Git sets these inside a hook, and they would point it at another repository.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# These stay on the terminal, where they may ask for a password.
+_MAY_PROMPT = frozenset({"fetch", "push", "ls-remote"})
 
 
 def run_git(
@@ -35,8 +37,8 @@ def run_git(
 ) -> bytes:
     """Run git in `folder` with `given` as its input, and return its output.
 
-    An exit status outside `statuses` raises `git_failed`. A git that is `holding` a lock's descriptor keeps
-    the lock and finishes its work, even if this process and its group are killed.
+    An exit status outside `statuses` raises `git_failed`. Git finishes its work even if this process and
+    its group are killed, so that it leaves no lock file behind. It keeps any lock that it is `holding`.
     """
     environment = {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES} | dict(
         variables
@@ -51,7 +53,7 @@ def run_git(
             capture_output=True,
             timeout=seconds,
             pass_fds=() if holding is None else (holding,),
-            start_new_session=holding is not None,
+            start_new_session=_MAY_PROMPT.isdisjoint(arguments),
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RetinueError("git_failed", f"git cannot be run in {folder}: {error}.") from error

@@ -1,10 +1,12 @@
 """Running the checks on a new checkout of a commit, which nothing that an agent left can reach."""
 
 import shutil
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
+from retinue.core.errors import RetinueError
 from retinue.core.ports.tools import ToolContext
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
@@ -75,7 +77,8 @@ class CleanChecks:
             return tuple([await self._check(commit, name, command, relocate) for name, command in checks])
         finally:
             await sandboxes.close()
-            await run_to_completion(checkout.remove)
+            with suppress(RetinueError):  # The next round tries again, as does the end of the run.
+                await run_to_completion(checkout.remove)
 
     async def _check(self, commit: str, name: str, command: str, relocate: Relocation) -> Check:
         step = f"{CLEAN_STEP}{commit[:12]}:{name}"
