@@ -112,7 +112,8 @@ def test_a_task_starts_from_the_work_that_it_comes_after_and_lands_after_it(shop
     first = verified(shop, "one", "echo one > one")
     second = verified(shop, "two", "cp one two", flags=("--after", first["id"]))
     assert (
-        second["diff"]["files"] == 1 and "which has not landed" in shop.json("land", "last", code=1)["detail"]
+        second["diff_size"]["files"] == 1
+        and "which has not landed" in shop.json("land", "last", code=1)["detail"]
     )
     shop.run("land", second["id"], first["id"])
     assert (subjects(shop), shop.read("two")) == (["Do one", "Do two"], "one\n")
@@ -143,7 +144,7 @@ def test_discard_frees_the_worktree_and_branch_and_can_be_taken_back(shop):
     shop.write(f"{run['worktree']['path']}/by-hand", "")
     (discarded,) = shop.json("discard", "last", "--delete-ignored")["discarded"]
     assert not os.path.exists(run["worktree"]["path"]) and shop.git("branch").split() == ["*", "main"]
-    assert shop.git("diff", "--name-only", "main", discarded["ref"]).split() == ["by-hand", "new"]
+    assert shop.git("diff_size", "--name-only", "main", discarded["ref"]).split() == ["by-hand", "new"]
     assert shop.json("land", "--all") == [] and shop.json("discard", "last") == {"discarded": []}
     shop.run("land", "last")
     assert shop.read("by-hand") == "" and subjects(shop) == ["Do one"]

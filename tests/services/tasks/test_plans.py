@@ -50,7 +50,9 @@ def test_without_land_a_task_starts_from_the_branches_before_it(shop, players, l
     players |= {"one": ["echo 1 > one"], "two": ["echo 2 > two"], "both": ["cat one two > both"]}
     report = shop.json(*PLAN)
     assert set(statuses(report).values()) == {"verified"} and subjects(shop) == []
-    assert report["next"] == f"retinue land {report['id'][:8]}" and report["tasks"][2]["diff"]["files"] == 1
+    assert (
+        report["next"] == f"retinue land {report['id'][:8]}" and report["tasks"][2]["diff_size"]["files"] == 1
+    )
     requests = len(shop.server.requests)
     shop.run(*PLAN)
     shop.run(*landing)

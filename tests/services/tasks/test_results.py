@@ -16,12 +16,12 @@ def test_a_failure_goes_back_into_the_conversation_until_the_work_is_verified(sh
     install(shop, agent)
     players["it"] = [f"{BREAK}; echo new > new", MEND]
     run = task(shop, agent=agent)
-    assert {name: run[name] for name in ("state", "result", "attempts", "landed", "diff", "next")} == {
+    assert {name: run[name] for name in ("state", "result", "attempts", "landed", "diff_size", "next")} == {
         "state": "completed",
         "result": "verified",
         "attempts": 2,
         "landed": False,
-        "diff": {"files": 1, "added": 1, "removed": 0},
+        "diff_size": {"files": 1, "added": 1, "removed": 0},
         "next": f"retinue land {run['id'][:8]}",
     }
     first, second = players.prompts["it"]
@@ -185,13 +185,13 @@ def test_a_reviewer_cannot_write(shop, players):
     players["it"], players.reviews = ["touch new"], [lambda request: steps[request.turn]]
     run = task(shop, "--review", "coder")
     assert "denies" in shop.results[0] and "Read-only" in shop.results[1]
-    assert shop.git("diff", "--name-only", "main", run["branch"]) == "new\n"
+    assert shop.git("diff_size", "--name-only", "main", run["branch"]) == "new\n"
 
 
 def test_deny_rules_hold_in_a_task(shop, players):
     shop.configure('[policy]\ndeny = ["write shop.py"]')
     players["it"] = [f"{BREAK}; touch new"]
-    assert task(shop)["diff"]["files"] == 1
+    assert task(shop)["diff_size"]["files"] == 1
 
 
 def test_commands_outside_a_sandbox_are_not_run_unasked(shop, players):

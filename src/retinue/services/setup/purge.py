@@ -26,6 +26,7 @@ _STATE = {
     "clones": r"[0-9a-f]{16}",
     "conversations": r"[0-9a-f]{16}",
     "extensions": r"copies|data|failures|outbox|hooked|(outbox|change)\.lock|[a-z0-9_-]+\.json",
+    "landing": r"[0-9a-f]{16}\.lock",
     "locks": r"[0-9a-f]{16}|pane-[0-9a-f-]{36}|backup",
     "members": r"[0-9a-f-]{36}",
     "restores": r"draft|\d{8}T[\d.]+Z",

@@ -72,5 +72,5 @@ def _facts(candidate: Candidate) -> dict[str, str]:
         "attempts": str(report.attempts),
         "cost": money(report.cost),
         "time": f"{candidate.seconds:.1f} s",
-        "change": diff_text(report.diff),
+        "change": diff_text(report.diff_size),
     }

@@ -50,7 +50,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def cells(row: TaskRow) -> tuple[str, ...]:
-    figures = (str(row.attempts), diff_text(row.diff), money(row.cost)) if row.attempts else ("", "", "")
+    figures = (str(row.attempts), diff_text(row.diff_size), money(row.cost)) if row.attempts else ("", "", "")
     return row.name, row.author, short(row.run or ""), row.status, *figures
 
 
@@ -81,7 +81,7 @@ def _placed(path: str, line: int | None, text: str) -> str:
 def _facts(report: TaskReport) -> Iterator[tuple[str, str]]:
     if isinstance(report, ContestReport) and report.winner:
         yield "winner", f"{short(report.winner)}. {report.choice}"
-    yield "change", diff_text(report.diff) + (f", on {report.branch}" if report.diff.files else "")
+    yield "change", diff_text(report.diff_size) + (f", on {report.branch}" if report.diff_size.files else "")
     yield from (("check", check_text(check)) for check in report.checks)
     yield from (("flag", flag_text(flag)) for flag in report.flags)
     if review := report.review:

@@ -47,7 +47,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     base: str = ""
     branch: str = ""
     target: str | None = None
-    diff: DiffSize = DiffSize()
+    diff_size: DiffSize = DiffSize()
     checks: tuple[TaskCheck, ...] = ()
     flags: tuple[Flag, ...] = ()
     review: Review | None = None
@@ -75,7 +75,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     landed: bool = False
     commit: str | None = None
     attempts: int = 0
-    diff: DiffSize = DiffSize()
+    diff_size: DiffSize = DiffSize()
     cost: float | None = None
     seconds: float = 0
     detail: str | None = None

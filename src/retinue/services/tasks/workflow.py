@@ -169,7 +169,7 @@ class TaskWorkflow(FixLoop):
         take = partial(self._branch.take_work, self._report.base, self._message(), before)
         self._work = work = await self._steps.once(f"commit:{self.rounds}", Work, take)
         self._ctx.journal.is_worktree_committed = not work.unfinished
-        self._update(commit=work.commit, diff=work.size, notes=work.notes)
+        self._update(commit=work.commit, diff_size=work.size, notes=work.notes)
         return work.commit != before
 
     async def _verify(self, has_edited: bool) -> Problem | None:
@@ -295,7 +295,7 @@ class TaskWorkflow(FixLoop):
             has_moved = tip != self._report.base
             if has_moved:
                 await self._move(step, commit, tip)
-                self._update(commit=commit, diff=self._commits.size(tip, commit))
+                self._update(commit=commit, diff_size=self._commits.size(tip, commit))
             if not await self._check():
                 self._update(result="failing")
                 self._grant_return()
@@ -315,6 +315,9 @@ class TaskWorkflow(FixLoop):
             raise RetinueError("git_failed", f"The branch {target} is gone.")
         if tip == base:
             return tip, commit, Merge("")
+        # A ledger that was restored from a backup may not know that the task has landed.
+        if not self._earlier and records.has_landed(commits, self._run, target, commit):
+            return tip, tip, Merge("")
         merge = commits.rebase(commit, base, tip, target)
         if merge.conflicts or [merge.tree] == commits.trees_of(tip):
             return tip, tip, merge
@@ -425,7 +428,7 @@ def _next_command(run: Run, report: TaskReport) -> str | None:
         return f"retinue land {name}"
     if report.result == "flagged":
         return f"retinue land {name} --accept"
-    if report.result == "unchecked" and report.diff != DiffSize():
+    if report.result == "unchecked" and report.diff_size != DiffSize():
         return f"retinue show {name}"
     queue = " --queue" if run.is_remote else ""
     return f"retinue task {report.author} PROMPT --continue {name}{queue}"

@@ -141,7 +141,7 @@ def filled(app: AppContext, row: TaskRow, run: Run) -> TaskRow:
         landed=report.landed,
         commit=report.commit,
         attempts=report.attempts,
-        diff=report.diff,
+        diff_size=report.diff_size,
         cost=run.usage.cost,
         seconds=round(run.usage.seconds, 1),
         detail=(run.detail or run.reason)

@@ -142,7 +142,9 @@ class _Contest:
                 choice = msgspec.json.decode(answer.text, type=Choice, strict=False)
                 return finalists[choice.candidate - 1], f"{reviewer} chose it. {choice.reason}".strip()
             why += f" {reviewer} made no choice."
-        return min(finalists, key=lambda run: reports[run.id].diff.added + reports[run.id].diff.removed), why
+        return min(
+            finalists, key=lambda run: reports[run.id].diff_size.added + reports[run.id].diff_size.removed
+        ), why
 
     def _publish(self, best: Run | None = None, winner: str | None = None, choice: str = "") -> str:
         rows = []
