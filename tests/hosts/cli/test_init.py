@@ -29,6 +29,12 @@ def trusted(project, provider=None):
         return is_trusted(app, Workspace(project.root), provider and app.providers[provider])
 
 
+def install(project, *programs):
+    """Make programs: on PATH, or else at a path in the repository."""
+    for program in programs:
+        project.write(program if "/" in program else project.home / "bin" / program, "").chmod(0o755)
+
+
 def offer_models(project):
     project.write(project.home / "models/manifests/registry.ollama.ai/library/tiny/latest", "{}")
     project.environ["ANTHROPIC_API_KEY"] = "dummy"
@@ -44,6 +50,9 @@ def test_it_writes_settings_that_generate_for_each_language(project):
         project.write(path, "")
     project.write("app/build.gradle.kts", 'plugins { kotlin("jvm") }')
     project.write("Makefile", "check: all\nlint:=1\n")
+    install(project, "ruff", "pytest", "npx", "pnpm", "java", "make")
+    install(project, "my web/node_modules/.bin/tsc", "my web/node_modules/.bin/vitest")
+    (project.home / ".gradle/wrapper/dists").mkdir(parents=True)
     done = project.json("init")
     settings = tomllib.loads(project.read("retinue.toml"))
     assert {api["output"]: api["generators"] for api in settings["apis"].values()} == {
@@ -61,6 +70,43 @@ def test_it_writes_settings_that_generate_for_each_language(project):
     }
     assert (done["languages"], done["trusted"]) == (["kotlin", "python", "typescript"], True)
     assert project.json("generate")["issues"] == []
+
+
+def test_a_python_check_uses_the_projects_environment_or_is_left_out(project):
+    project.write("pyproject.toml", "[tool.ruff]\n[tool.mypy]\n[tool.pytest.ini_options]\n")
+    project.write("uv.lock", "")
+    project.write("Makefile", "test: env\n\tpytest\nenv:\n\t@uv sync\nlint:\n\truff check\n")
+    install(project, "uv", "ruff", "mypy", "make", ".venv/pyvenv.cfg", ".venv/bin/python", ".venv/bin/pytest")
+    done = project.json("init")
+    assert done["checks"] == {
+        "ruff": "ruff check --no-fix .",
+        "pytest": ".venv/bin/python -m pytest",
+        "make-lint": "make lint",
+    }
+    assert done["notes"] == [
+        "`mypy .` is left out of the checks, since .venv/bin/mypy is not installed.",
+        "`make test` is left out of the checks, since `uv sync` needs the network.",
+    ]
+
+
+def test_a_script_is_a_check_only_if_all_that_it_runs_is_installed_and_needs_no_network(project):
+    scripts = {
+        "lint": "CI=1 eslint . 2>&1",
+        "typecheck": "npm run build && echo 'a | b'",
+        "build": "npx tsc",
+        "pretest": "npm run lint",
+        "test": "cross-env CI=1 tape",
+        "posttest": "npm audit",
+    }
+    project.write("package.json", json.dumps({"scripts": scripts}))
+    project.write("Cargo.toml", "")
+    install(project, "npm", "npx", *(f"node_modules/.bin/{name}" for name in ("eslint", "cross-env", "tape")))
+    done = project.json("init")
+    assert done["checks"] == {"lint": "npm run lint", "test": "npm run --ignore-scripts test"}
+    assert [note.partition("since ")[2] for note in done["notes"]] == [
+        "tsc is not installed.",
+        "cargo is not installed.",
+    ]
 
 
 def test_it_takes_whole_schemas_and_nothing_that_only_looks_like_one(project):

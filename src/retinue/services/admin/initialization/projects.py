@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from retinue.codegen.runner import limits
+from retinue.services.admin.initialization.installed import Installed
 from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 
 # By language: the files that mark a project, and the suffixes of its source
@@ -42,6 +43,8 @@ class Project(Struct, frozen=True):
     generators: tuple[str, ...]
     checks: dict[str, str]
     """The check commands, as they are run in the project's folder."""
+    self_contained: tuple[str, ...] = ()
+    """The npm scripts that need nothing run before them."""
 
 
 def find_projects(tree: RepositoryFiles) -> list[Project]:
@@ -61,10 +64,11 @@ def find_projects(tree: RepositoryFiles) -> list[Project]:
     return projects
 
 
-def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[str]) -> dict[str, str]:
+def find_checks(
+    tree: RepositoryFiles, projects: list[Project], outputs: list[str], installed: Installed
+) -> dict[str, str]:
     """Return the checks as they run in the workspace's root. A project's check covers those nested in it."""
-    found = [(project.folder, *check) for project in projects for check in project.checks.items()]
-    found += [(PurePosixPath(), *check) for check in _root_checks(tree)]
+    found = list(_runnable_checks(tree, projects, installed))
     checks: dict[str, str] = {}
     for folder, name, command in found:
         if any(other in folder.parents and name == same for other, same, _ in found):
@@ -76,9 +80,6 @@ def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[st
                 if path.is_relative_to(folder)
             )
             command += "".join(f" {shlex.quote(f'--extend-exclude={path}')}" for path in inside)
-        program = command.partition(" ")[0]
-        if program.startswith(".venv/") and not tree.has(folder / program):
-            tree.note(f"There is no {folder / program}. Install it, or remove its check.")
         if folder.parts:
             name = f"{re.sub('[^A-Za-z0-9]+', '-', str(folder))[-40:].strip('-') or 'project'}-{name}"
             place = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
@@ -87,20 +88,38 @@ def find_checks(tree: RepositoryFiles, projects: list[Project], outputs: list[st
     return checks
 
 
+def _runnable_checks(
+    tree: RepositoryFiles, projects: list[Project], installed: Installed
+) -> Iterator[tuple[PurePosixPath, str, str]]:
+    """Yield the folder, name and command of each check that can run here, and note the others."""
+    for project in [*projects, Project(PurePosixPath(), "", (), dict(_root_checks(tree)))]:
+        folder = project.folder
+        for name, usual in project.checks.items():
+            command = installed.python_command(folder, usual) if project.language == "python" else usual
+            obstacle = installed.obstacle(folder, command)
+            # A package often audits its dependencies online after its tests.
+            alone = command.replace("npm run ", "npm run --ignore-scripts ", 1)
+            if not obstacle:
+                yield folder, name, command
+            elif name in project.self_contained and not installed.obstacle(folder, alone):
+                yield folder, name, alone
+            else:
+                place = f" in {folder}" if folder.parts else ""
+                tree.note(f"`{usual}`{place} is left out of the checks, since {obstacle}.")
+
+
 def _python(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:
     text = re.sub(r"#.*", "", text)
-    runners = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", ".venv/bin": ".venv/bin/"}
-    runner = next((runner for marker, runner in runners.items() if tree.has(folder / marker)), "")
     has_tests = any(path.match("test_*.py") and path.is_relative_to(folder) for path in tree.files)
     checks = {
-        tool: runner + command
+        tool: command
         for tool, (command, markers) in _PYTHON_CHECKS.items()
         if _mentions(text, tool)
         or any(tree.has(folder / marker) for marker in markers)
         or (tool == "pytest" and has_tests)
     }
     if "mypy" in checks and re.search(r"^\[tool\.mypy\][^[]*?^(files|packages)\s*=", text, re.M):
-        checks["mypy"] = f"{runner}mypy"
+        checks["mypy"] = "mypy"
     http_generator = "fastapi" if _mentions(text, "fastapi") else "python-client"
     return Project(folder, "python", ("pydantic", http_generator), checks)
 
@@ -130,7 +149,9 @@ def _typescript(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Proj
         for name, generator in _GENERATOR_FOR_PACKAGE.items()
         if any(name in each for each in dependencies)
     ]
-    return Project(folder, "typescript", ("typescript", "fetch", *extras), checks)
+    harmless = ("", *(f"npm run {name}" for name in checks))
+    alone = tuple(name for name in checks if tool == "npm" and scripts.get(f"pre{name}", "") in harmless)
+    return Project(folder, "typescript", ("typescript", "fetch", *extras), checks, alone)
 
 
 def _kotlin(tree: RepositoryFiles, folder: PurePosixPath, text: str) -> Project:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from retinue.config.repository import ApiSettings, RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import ConflictError
+from retinue.services.admin.initialization.installed import Installed
 from retinue.services.admin.initialization.projects import find_checks, find_projects
 from retinue.services.admin.initialization.proposal import propose_apis, settings_text
 from retinue.services.admin.initialization.registries import find_registries
@@ -48,9 +49,8 @@ def initialize(app: AppContext) -> Initialized:
     tree = asyncio.run(read_tree(root))
     schemas, projects = find_schemas(tree), find_projects(tree)
     apis = propose_apis(tree, schemas, projects)
-    checks = find_checks(
-        tree, projects, [api.output for api in apis.values() if "pydantic" in api.generators]
-    )
+    outputs = [api.output for api in apis.values() if "pydantic" in api.generators]
+    checks = find_checks(tree, projects, outputs, Installed(tree, app.environ))
     file = path.open("x", encoding="utf-8")
     try:
         with file:
