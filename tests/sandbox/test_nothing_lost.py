@@ -165,7 +165,7 @@ def test_what_it_writes_in_a_submodule_that_is_not_checked_out_is_kept(
 
 
 LINKS = """
-ln -s {root}/.venv .venv; ln -s ../elsewhere up; ln -s . here; ln -s here/.. chained; ln -s .git/config git
+ln -s {root}/.tox .tox; ln -s ../elsewhere up; ln -s . here; ln -s here/.. chained; ln -s .git/config git
 ln -s file inside; ln -s inside out; rm -r data; ln -s /etc data; echo new > file
 """
 
@@ -181,7 +181,7 @@ def test_a_link_out_of_the_tree_is_in_no_commit(project, commits, settings):
     project.write("data/rows", "1\n")
     (project.root / "theirs").symlink_to("/usr/share")
     project.commit()
-    project.write(".venv/python", "real")
+    project.write(".tox/python", "real")
     project.write("out/result", "real")
     ask(project, LINKS.format(root=project.root) + commits, flags=FLAGS)
     branch, _ = last(project)
@@ -189,12 +189,12 @@ def test_a_link_out_of_the_tree_is_in_no_commit(project, commits, settings):
     assert changed == ["file", "here", "inside"]
     subjects = project.git("log", "--format=%s", f"HEAD..{branch}").split()
     assert subjects == (["Two", "One"] if commits else ["Go."])
-    assert ".venv, chained, data, git, out, up" in project.run("show", "last").stdout
+    assert ".tox, chained, data, git, out, up" in project.run("show", "last").stdout
     patch = project.run("show", "last", "--patch").stdout
     assert [line.split("/")[-1] for line in patch.splitlines() if line.startswith("diff")] == changed
     project.git("merge", "-q", branch)
-    assert (project.read(".venv/python"), project.read("out/result")) == ("real", "real")
-    assert project.json(*PRUNE)["worktrees"] == [branch] and project.read(".venv/python") == "real"
+    assert (project.read(".tox/python"), project.read("out/result")) == ("real", "real")
+    assert project.json(*PRUNE)["worktrees"] == [branch] and project.read(".tox/python") == "real"
 
 
 def test_a_link_is_kept_from_its_other_branches_and_from_submodules(project, submodules):

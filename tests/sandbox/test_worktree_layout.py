@@ -189,6 +189,22 @@ def test_a_workspace_below_the_top_stands_at_its_own_path(project):
     assert shown == f"{project.root}/app\nnode_modules/top\napp/node_modules/own\napp/one.local\n\n{DONE}"
 
 
+def test_a_grant_inside_the_checkout_shows_the_users_own_folder(project):
+    project.write("data/rows", "1\n")
+    project.write("logs/.git/kept", "")
+    project.configure(
+        f'readable = ["{project.root}/data", "{project.root}/src"]\nwritable = ["{project.root}/logs"]'
+    )
+    project.run("trust")
+    lines = (
+        f"{CHANGE}; cat data/rows src/depot.py; echo x > logs/one; git add -A",
+        "touch data/x logs/.git/x",
+    )
+    shown, refused = ask(project, *lines, flags=FLAGS)
+    assert shown == f"1\nRATE = 2\n\n{DONE}" and refused.count("Read-only") == 2
+    assert project.read("logs/one") == "x\n" and committed(project) == ["src/depot.py"]
+
+
 def test_with_setup_nothing_is_shared(project):
     project.write("retinue.toml", '[worktree]\nsetup = "true"')
     project.write("node_modules/b", "")
@@ -236,7 +252,7 @@ def test_only_a_changed_copy_keeps_the_worktree_from_being_pruned(project, line,
     project.write("node_modules/b", "x")
     ask(project, line, flags=FLAGS)
     path = worktree_of(project)["path"]
-    project.run("runs", "prune", "--older-than", "0s", code=None)
+    project.run("runs", "prune", "--older-than", "0")
     assert os.path.exists(path) is is_kept and project.read("node_modules/b") == "x"
 
 

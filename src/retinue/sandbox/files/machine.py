@@ -47,6 +47,8 @@ class Machine:
         # A folder that does not exist yet is not a link that a command made.
         changeable = [self._root, *map(os.path.realpath, self._writable)]
         self._plan = MountPlan(scope.home, changeable, map(str, scope.private))
+        self.granted: dict[str, str] = {}
+        """The real paths that the user's settings open, each with its kind of mount."""
 
     def mounts(self, git: GitFolders | None, paths: WorktreePaths) -> Mounts:
         plan = self._plan
@@ -55,9 +57,9 @@ class Machine:
         self._add_private_folders()
         self._add_tools()
         self._add_workspace(git, paths)
-        granted = self._add_grants()
-        self._add_tool_settings(granted)
-        self._hide(granted)
+        self._add_grants()
+        self._add_tool_settings(set(self.granted))
+        self._hide(set(self.granted))
         return plan.finish()
 
     def _places(self, table: str) -> Iterator[str]:
@@ -102,9 +104,8 @@ class Machine:
         for path, source in request.mapped.items():
             plan.add(path, PRIVATE, source)
 
-    def _add_grants(self) -> set[str]:
-        """Add what the user's settings open, and return the real paths."""
-        plan, granted = self._plan, set()
+    def _add_grants(self) -> None:
+        plan = self._plan
         for path in self._readable:
             if not os.path.exists(path):
                 raise SandboxError(
@@ -118,10 +119,9 @@ class Machine:
                         with suppress(OSError):
                             os.makedirs(real)
                     plan.add(real, kind)
-                    granted.add(real)
+                    self.granted[real] = kind
                     if kind == WRITE and os.path.isdir(git := f"{real}/.git") and not os.path.islink(git):
                         plan.mounts[git] = READ, git  # Its hooks would run outside.
-        return granted
 
     def _add_tool_settings(self, granted: set[str]) -> None:
         named = [self._environment.get(name, "") for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")]

@@ -17,7 +17,7 @@ from retinue.sandbox.files.paths import WorktreePaths
 from retinue.sandbox.files.plan import is_under
 from retinue.sandbox.files.protected import is_protected
 from retinue.sandbox.files.submodules import read_submodules
-from retinue.sandbox.helper.protocol import COPY, PRIVATE, READ, Mounts, above
+from retinue.sandbox.helper.protocol import COPY, PRIVATE, READ, WRITE, Mounts, above
 from retinue.sandbox.hints import WITHOUT_NAMESPACES
 from retinue.sandbox.scope import SandboxScope
 from retinue.system.scratch import scratch_folder
@@ -54,9 +54,8 @@ class SandboxFiles:
         self._current: Mounts = {}
         self._git_files: dict[Path, bytes] = {}
         self._stack = ExitStack()
-        self.mounts = Machine(scope, request, environment, shares_network=shares_network).mounts(
-            self._git, paths
-        )
+        machine = Machine(scope, request, environment, shares_network=shares_network)
+        self.mounts, self._granted = machine.mounts(self._git, paths), machine.granted
         self.environment = {**environment, "HOME": scope.home, "TMPDIR": "/tmp"}
         self.environment |= dict.fromkeys(environment.keys() & {"TMP", "TEMP"}, "/tmp")
         self.stand_ins: Path | None = None
@@ -92,12 +91,15 @@ class SandboxFiles:
             untracked = [f"{git.top}/{name}" for name in sorted(layout.names)] if layout else []
             self.mounts |= {folder: (kind, source) for folder, source in self._paths.shared.items()}
             self.environment = self._paths.shown_environment(self.environment)
+            granted = self._granted_in_checkout(git, scope.private_git)
             for folders, folder in self._repositories():
                 private = PrivateGit(folder, folders, scope.environ)
-                replaced = self._request.replaced if folders == git else {}
+                replaced = {**granted, **self._request.replaced} if folders == git else {}
                 mounts, guards = worktree_mounts(private, folders, replaced, self._guards.hidden, untracked)
                 self.mounts |= mounts
                 self._fixed |= guards
+            for own, source in granted.items():
+                self.mounts |= _moved(self.mounts | {source: (self._granted[source], "")}, source, own)
         elif git and (git.common / "lfs").is_dir():  # Its filter stores each file that `git status` looks at.
             self.environment |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "lfs.storage"}
             self.environment["GIT_CONFIG_VALUE_0"] = "/tmp/git-lfs"
@@ -153,6 +155,20 @@ class SandboxFiles:
             self._guards.remember_own_files()
         self._stack.close()
 
+    def _granted_in_checkout(self, git: GitFolders, conversation: Path) -> dict[str, str]:
+        """Return the places in the worktree for what the user has opened of the checkout that it covers."""
+        from retinue.sandbox.files.worktree import is_free
+
+        paths, found = self._paths, dict[str, str]()
+        for source in sorted(self._granted) if paths.is_mounted else ():
+            if source.startswith(f"{paths.checkout}/") and not is_under(
+                source, [str(git.common), *found.values()]
+            ):
+                own = f"{git.top}{source.removeprefix(paths.checkout)}"
+                if paths.source(own) == own and is_free(conversation, git.top, own):
+                    found[own] = source
+        return found
+
     def _repositories(self) -> list[tuple[GitFolders, Path]]:
         """Return the repositories of the run's worktree, each with the folder for its private files."""
         git, conversation = self._git, self._scope.private_git
@@ -163,6 +179,15 @@ class SandboxFiles:
             (git, conversation),
             *((each.folders(git.top), each.private_folder(conversation)) for each in submodules),
         ]
+
+
+def _moved(mounts: Mounts, source: str, place: str) -> Mounts:
+    """Return the mounts that show at `place` what these show at `source`."""
+    return {
+        place + path.removeprefix(source): (kind, detail or (path if kind in (READ, WRITE, COPY) else ""))
+        for path, (kind, detail) in mounts.items()
+        if is_under(path, [source])
+    }
 
 
 def _restore(file: Path, content: bytes) -> bool:

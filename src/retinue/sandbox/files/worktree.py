@@ -42,13 +42,24 @@ def worktree_mounts(
 
 def remove_mount_points(conversation: Path, top: Path) -> None:
     """Remove the empty files that sandboxes made in a worktree, which would otherwise be committed."""
-    for name in (read_settings(str(conversation / _MOUNT_POINTS)) or "").split("\0")[:-1]:
+    for name in _mount_points(conversation):
         with suppress(OSError), opened_beneath(top, os.path.dirname(name)) as folder:
             if os.lstat(os.path.basename(name), dir_fd=folder).st_size == 0:
                 os.unlink(os.path.basename(name), dir_fd=folder)
             else:
                 os.rmdir(os.path.basename(name), dir_fd=folder)
     (conversation / _MOUNT_POINTS).unlink(missing_ok=True)
+
+
+def is_free(conversation: Path, top: Path, path: str) -> bool:
+    """Return whether a path's folder is a real one of the worktree, with at most a mount point there."""
+    if os.path.realpath(path) != path or not os.path.isdir(os.path.dirname(path)):
+        return False
+    return not os.path.lexists(path) or os.path.relpath(path, top) in _mount_points(conversation)
+
+
+def _mount_points(conversation: Path) -> list[str]:
+    return (read_settings(str(conversation / _MOUNT_POINTS)) or "").split("\0")[:-1]
 
 
 def _make_mount_point(conversation: Path, top: Path, path: str, *, is_folder: bool) -> None:

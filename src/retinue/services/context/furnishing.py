@@ -38,7 +38,7 @@ def furnish(app: AppContext, workspace: Workspace, worktree: Path, parts: list[s
     """
     checkout, folders = repository_of(workspace.root), app.folders
     home = app.environ.get("HOME") or os.path.expanduser("~")
-    own = map(os.path.realpath, (home, folders.config, folders.state, folders.cache))
+    own = (str(folder.resolve()) for folder in (Path(home), folders.config, folders.state, folders.cache))
     if not checkout or any(is_under(folder, [str(checkout)]) for folder in own):
         return None
     settings = RepositoryConfig.load(workspace).worktree

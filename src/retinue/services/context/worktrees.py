@@ -156,6 +156,7 @@ class Checkout:
                 tree.private.discard()
                 if tree.prefix not in lasting and tree.has_branch():
                     tree.in_repository("branch", "--delete", "--force", self.branch)
+            write_layout(self._conversation, None)
 
     def _furnish(self) -> None:
         from retinue.services.context.furnishing import furnish
