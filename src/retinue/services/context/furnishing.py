@@ -48,7 +48,7 @@ def furnish(app: AppContext, workspace: Workspace, worktree: Path, parts: list[s
     patterns = [(workspace.root, "\n".join(settings.copy))]
     for folder in dict.fromkeys([workspace.root, checkout]):
         patterns.append((folder, Source.read(Workspace(folder).own_file(folder / INCLUDE_FILE)).text))
-    furnisher.copy(tuple(IgnoreFile.of(str(folder), os.fsencode(text)) for folder, text in patterns if text))
+    furnisher.copy(tuple(IgnoreFile.of(str(folder), text.encode()) for folder, text in patterns if text))
     # The worktree must cover neither the system nor the Python that a program's hooks run.
     needed = [*places.SYSTEM.split(), "/tmp", *map(os.path.realpath, (sys.prefix, sys.base_prefix))]
     shared = [str(checkout / name) for name in furnisher.shared]
