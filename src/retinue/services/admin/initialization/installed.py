@@ -34,7 +34,7 @@ _DOWNLOADS = {
 }
 
 
-class Installed:
+class InstalledPrograms:
     def __init__(self, tree: RepositoryFiles, environ: Mapping[str, str]) -> None:
         self._tree = tree
         self._environ = environ

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from retinue.codegen.runner import limits
-from retinue.services.admin.initialization.installed import Installed
+from retinue.services.admin.initialization.installed import InstalledPrograms
 from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 
 # By language: the files that mark a project, and the suffixes of its source
@@ -65,7 +65,7 @@ def find_projects(tree: RepositoryFiles) -> list[Project]:
 
 
 def find_checks(
-    tree: RepositoryFiles, projects: list[Project], outputs: list[str], installed: Installed
+    tree: RepositoryFiles, projects: list[Project], outputs: list[str], installed: InstalledPrograms
 ) -> dict[str, str]:
     """Return the checks as they run in the workspace's root. A project's check covers those nested in it."""
     found = list(_runnable_checks(tree, projects, installed))
@@ -89,7 +89,7 @@ def find_checks(
 
 
 def _runnable_checks(
-    tree: RepositoryFiles, projects: list[Project], installed: Installed
+    tree: RepositoryFiles, projects: list[Project], installed: InstalledPrograms
 ) -> Iterator[tuple[PurePosixPath, str, str]]:
     """Yield the folder, name and command of each check that can run here, and note the others."""
     for project in [*projects, Project(PurePosixPath(), "", (), dict(_root_checks(tree)))]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from retinue.config.repository import ApiSettings, RepositoryConfig
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import ConflictError
-from retinue.services.admin.initialization.installed import Installed
+from retinue.services.admin.initialization.installed import InstalledPrograms
 from retinue.services.admin.initialization.projects import find_checks, find_projects
 from retinue.services.admin.initialization.proposal import propose_apis, settings_text
 from retinue.services.admin.initialization.registries import find_registries
@@ -50,7 +50,7 @@ def initialize(app: AppContext) -> Initialized:
     schemas, projects = find_schemas(tree), find_projects(tree)
     apis = propose_apis(tree, schemas, projects)
     outputs = [api.output for api in apis.values() if "pydantic" in api.generators]
-    checks = find_checks(tree, projects, outputs, Installed(tree, app.environ))
+    checks = find_checks(tree, projects, outputs, InstalledPrograms(tree, app.environ))
     file = path.open("x", encoding="utf-8")
     try:
         with file:
