@@ -194,6 +194,7 @@ class Checkout:
                 tree.private.discard()
                 if tree.prefix not in lasting and tree.has_branch():
                     tree.in_repository("branch", "--delete", "--force", self.branch)
+            write_layout(self._conversation, None)
 
     def _restore_discarded(self) -> None:
         if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{_DISCARDED}"):
