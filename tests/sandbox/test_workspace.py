@@ -44,6 +44,7 @@ def test_settings_are_guarded_at_any_depth_behind_links_and_against_renaming(wor
 
 def test_closing_a_folder_does_not_shed_the_guards_in_it(project):
     settings = project.write("inner/retinue.toml", "# kept")
+    project.write(".gitignore", "inner/")  # Or the second run would stop at its snapshot.
     options = as_user("ordinary", project)
     ask(project, "chmod 300 inner", **options)
     ask(project, "chmod 700 inner; echo x > inner/retinue.toml", **options)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import pytest
@@ -199,6 +200,18 @@ def test_commands_outside_a_sandbox_are_not_run_unasked(shop, players):
     shop.run("trust")
     players["it"] = ["touch new"]
     assert task(shop, code=4)["reason"] == "approval"
+
+
+def test_a_task_is_refused_where_the_checks_would_import_the_users_code(shop):
+    packages = "lib/python3.11/site-packages"
+    origin = json.dumps({"url": shop.root.as_uri(), "dir_info": {}})
+    shop.write(f".venv/{packages}/shop-1.dist-info/direct_url.json", origin)
+    assert "shop-1.dist-info" in task(shop, code=1)["detail"]
+    shop.write(shop.home / f"env/{packages}/shop.pth", str(shop.root))
+    shop.environ["VIRTUAL_ENV"] = str(shop.home / "env")
+    shop.configure(f'[workspaces."{shop.root}"]\nconfine = false')
+    shop.run("trust")
+    assert "shop.pth" in task(shop, "--allow", "exec", code=1)["detail"] and not shop.server.requests
 
 
 def test_work_that_was_cut_short_is_not_verified(shop, players):

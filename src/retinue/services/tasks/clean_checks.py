@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from retinue.core.errors import RetinueError
 from retinue.core.ports.tools import ToolContext
-from retinue.core.runs.run import Run
+from retinue.core.runs.run import Reason, Run, Stop
+from retinue.sandbox.files.installs import copied_install, editable_install
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import CLEAN_STEP
+from retinue.services.context.sandboxes import run_scope
 from retinue.services.fixing.checks import Check, check_of
 from retinue.services.runs.execution.commands import Relocation, run_command
 from retinue.services.runs.execution.context import LiveRunContext
@@ -59,6 +61,22 @@ class CleanChecks:
         """Return the results for a commit. A cut-off round starts again, as one check may need another."""
         run = partial(self._run, commit)
         return await self._steps.awaited_once(f"checks:{commit}", tuple[Check, ...], run, f"check {what}")
+
+    async def require_own_code(self) -> None:
+        """Raise `Stop` if the checks could pass on the code of the user's checkout, and not the task's."""
+        sandbox = self._ctx.sandboxes.commands
+        editable = editable_install(run_scope(self._ctx.journal))
+        if editable:
+            await sandbox.shown(self._ctx.root)  # Only starting it tells whether it has mounts.
+        if found := copied_install(sandbox.paths) if sandbox.paths.is_mounted else editable:
+            advice = "Have `[worktree] setup` in retinue.toml make an environment"
+            advice += (
+                ", or install it as editable." if sandbox.paths.is_mounted else ", and deactivate that one."
+            )
+            raise Stop(
+                Reason.SETUP_FAILED,
+                f"The checks could import your checkout's code, through {found}. {advice}",
+            )
 
     async def _run(self, commit: str) -> tuple[Check, ...]:
         journal = self._ctx.journal
