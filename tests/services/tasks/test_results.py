@@ -97,6 +97,21 @@ def test_a_check_that_fails_on_the_base_is_reported_as_that(shop, players):
     assert task(shop)["attempts"] == 2
 
 
+def test_a_flaky_check_is_run_again_after_the_next_attempt_and_named(shop, players):
+    def steps(request):
+        if len(request.prompts) > 1:
+            shop.write(".venv/ready", "")
+        return ["touch new", None]
+
+    shop.write(".venv/pyvenv.cfg", "")
+    players["it"] = steps
+    run = task(shop, "--check", "test -e .venv/ready")
+    assert (run["attempts"], run["notes"]) == (
+        2,
+        ["These failed, and then passed on the same commit: check 2."],
+    )
+
+
 def test_a_check_that_cannot_run_costs_no_further_attempt(shop, players):
     players["it"] = ["touch new"]
     run = task(shop, "--check", "no-such-program", code=1)

@@ -56,11 +56,24 @@ class CleanChecks:
         self._ctx = ctx
         self._steps = steps
         self._settings = settings
+        self._known: dict[str, tuple[int, tuple[Check, ...]]] = {}
+        self.flaky: set[str] = set()
+        """The checks that have both failed and passed on one commit."""
 
-    async def on(self, commit: str, what: str) -> tuple[Check, ...]:
-        """Return the results for a commit. A cut-off round starts again, as one check may need another."""
-        run = partial(self._run, commit)
-        return await self._steps.awaited_once(f"checks:{commit}", tuple[Check, ...], run, f"check {what}")
+    async def on(self, commit: str, what: str, attempt: int = 0) -> tuple[Check, ...]:
+        """Return the results for a commit. Those that fail are not reused in another attempt.
+
+        A round that was cut off starts again, since one check may need another.
+        """
+        first, results = self._known.get(commit, (attempt, ()))
+        if not results or (first != attempt and not all(check.passed for check in results)):
+            step = f"checks:{commit}" + (f":{attempt}" if results else "")
+            earlier, run = results, partial(self._run, commit)
+            results = await self._steps.awaited_once(step, tuple[Check, ...], run, f"check {what}")
+            self._known[commit] = attempt, results
+            if earlier and all(check.passed for check in results):
+                self.flaky.update(check.name for check in earlier if not check.passed)
+        return results
 
     async def require_own_code(self) -> None:
         """Raise `Stop` if the checks could pass on the code of the user's checkout, and not the task's."""

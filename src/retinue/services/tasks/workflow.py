@@ -195,7 +195,9 @@ class TaskWorkflow(FixLoop):
         if inspection.with_old_tests and settings.checks:
             old_tests = await self._checks.on(inspection.with_old_tests, "its code with the base's tests")
         failed = ", ".join(check.name for check in old_tests if not check.passed)
-        edits = [replace(flag, text=f"without it, {failed} fails") for flag in inspection.edits if failed]
+        edits = [
+            replace(flag, text=f"{failed} fails without this edit") for flag in inspection.edits if failed
+        ]
         self._update(result="unchecked", flags=_bounded([*edits, *inspection.suppressions]))
         if settings.review and (problem := await self._review(settings.review, old_tests, remark)):
             return problem
@@ -222,7 +224,7 @@ class TaskWorkflow(FixLoop):
         report = self._report
         if not self._settings.checks:
             return True
-        results = await self._checks.on(report.commit or report.base, "its commit")
+        results = await self._checks.on(report.commit or report.base, "its commit", self.rounds)
         on_base = (
             () if all(each.passed for each in results) else await self._checks.on(report.base, "the base")
         )
@@ -397,6 +399,11 @@ class TaskWorkflow(FixLoop):
     def _publish(self, *, is_final: bool = False) -> str:
         before = self._earlier.attempts if self._earlier else 0
         self._update(attempts=before + self.rounds, cost=self._ctx.usage.cost)
+        if is_final and self._checks.flaky:
+            note = (
+                f"These failed, and then passed on the same commit: {', '.join(sorted(self._checks.flaky))}."
+            )
+            self._update(notes=(*self._report.notes, note))
         if is_final:
             self._update(next=_next_command(self._run, self._report))
         text = self._ctx.hide_secrets(task_text(self._report))

@@ -11,7 +11,7 @@ import click
 
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import CallStarted, Event, StepStarted, event_json
-from retinue.core.runs.run import PANE, Run, short
+from retinue.core.runs.run import PANE, PLAN, Run, short
 from retinue.hosts.cli.display.outcome import exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
@@ -46,7 +46,7 @@ def show(reference: str, patch: bool, step: int | None, as_json: bool) -> None:
         reported = queries.latest_report(app, run)
         summary = [*_summary(app, run), ("next", next_step(run))]
         emit(visible("".join(f"{name:<10} {value}\n" for name, value in summary if value)))
-        tree = queries.tree(app, queries.get_run(app, run.root))
+        tree = queries.tree(app, _top_of(app, run))
         if tree.children:
             emit(visible("\n".join([*_tree_lines(tree), ""])))
         timeline, may_have_changes = Timeline(), bool(run.worktree or tree.children)
@@ -88,6 +88,13 @@ def watch(reference: str, after: int, as_json: bool) -> int:
         if not run.state.ended:
             tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
         return exit_code(run)
+
+
+def _top_of(app: AppContext, run: Run) -> Run:
+    """Return the root of a run's tree, or its task if that is one of a plan's many."""
+    while run.parent and (parent := queries.get_run(app, run.parent)).kind != PLAN:
+        run = parent
+    return run
 
 
 def _summary(app: AppContext, run: Run) -> Iterator[tuple[str, object]]:
