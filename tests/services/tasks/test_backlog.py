@@ -27,8 +27,9 @@ def python_project(project):
     project.write(".gitignore", ".venv/\n__pycache__/\n")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
     (packages,) = project.root.glob(".venv/lib/*/site-packages")
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        shutil.copytree(Path(sysconfig.get_path("purelib"), name), packages / name)
+    for name in ("pytest", "_pytest", "pluggy*", "iniconfig", "packaging", "pygments"):
+        for folder in Path(sysconfig.get_path("purelib")).glob(name):
+            shutil.copytree(folder, packages / folder.name)
     shutil.copy(Path(sysconfig.get_path("purelib"), "py.py"), packages)
     project.write(packages / "shop.pth", f"{project.root}/src\n")
     launcher = f"#!{project.root}/.venv/bin/python\nimport sys, pytest\nsys.exit(pytest.console_main())\n"

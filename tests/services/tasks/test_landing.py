@@ -144,7 +144,7 @@ def test_discard_frees_the_worktree_and_branch_and_can_be_taken_back(shop):
     shop.write(f"{run['worktree']['path']}/by-hand", "")
     (discarded,) = shop.json("discard", "last", "--delete-ignored")["discarded"]
     assert not os.path.exists(run["worktree"]["path"]) and shop.git("branch").split() == ["*", "main"]
-    assert shop.git("diff_size", "--name-only", "main", discarded["ref"]).split() == ["by-hand", "new"]
+    assert shop.git("diff", "--name-only", "main", discarded["ref"]).split() == ["by-hand", "new"]
     assert shop.json("land", "--all") == [] and shop.json("discard", "last") == {"discarded": []}
     shop.run("land", "last")
     assert shop.read("by-hand") == "" and subjects(shop) == ["Do one"]

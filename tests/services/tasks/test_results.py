@@ -201,7 +201,7 @@ def test_a_reviewer_cannot_write(shop, players):
     players["it"], players.reviews = ["touch new"], [lambda request: steps[request.turn]]
     run = task(shop, "--review", "coder")
     assert "denies" in shop.results[0] and "Read-only" in shop.results[1]
-    assert shop.git("diff_size", "--name-only", "main", run["branch"]) == "new\n"
+    assert shop.git("diff", "--name-only", "main", run["branch"]) == "new\n"
 
 
 def test_deny_rules_hold_in_a_task(shop, players):
