@@ -23,6 +23,7 @@ SUITES = {
     "server": "benchmarks.server",
     "snapshots": "benchmarks.snapshots",
     "stack": "benchmarks.generate.stack",
+    "tasks": "benchmarks.tasks.suite",
     "team": "benchmarks.team.suite",
 }
 

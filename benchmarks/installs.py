@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import venv
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -24,13 +23,13 @@ def install_retinue(extra: str = "") -> Path:
     return programs
 
 
-def install_peer(name: str, *pins: str) -> Path:
+def install_peer(name: str, *pins: str, python: Path | None = None) -> Path:
     """Returns the folder of its commands. The environment is kept until the pins or the Python change."""
     folder = CACHE / name
-    receipt, wanted = folder / "installed.txt", "\n".join([sys.version, str(folder), *pins])
+    receipt, wanted = folder / "installed.txt", "\n".join(map(str, [python or sys.version, folder, *pins]))
     if not receipt.exists() or receipt.read_text() != wanted:
         tell(f"Installing {name}")
-        _pip_install(_new_environment(folder), *pins)
+        _pip_install(_new_environment(folder, python), *pins)
         receipt.write_text(wanted)
     return folder / "bin"
 
@@ -74,9 +73,9 @@ def install_programs(name: str, *packages: str) -> Path:
     return folder / "bin"
 
 
-def _new_environment(folder: Path) -> Path:
+def _new_environment(folder: Path, python: Path | None = None) -> Path:
     # With pip would come a start-up hook of setuptools, which pads both sides of every ratio.
-    venv.create(folder, clear=True, symlinks=True, with_pip=False)
+    subprocess.run([python or sys.executable, "-m", "venv", "--clear", "--without-pip", folder], check=True)
     return folder / "bin"
 
 
