@@ -23,8 +23,14 @@ if TYPE_CHECKING:
     from retinue.core.runs.usage import Usage as Usage
     from retinue.hosts.python.async_client import AsyncRetinue as AsyncRetinue
     from retinue.hosts.python.sync_client import Retinue as Retinue
+    from retinue.hosts.python.tasks import PlanRun as PlanRun
+    from retinue.hosts.python.tasks import TaskRun as TaskRun
     from retinue.hosts.python.typed import TypedRun as TypedRun
+    from retinue.services.history.discarding import Discarded as Discarded
     from retinue.services.history.undo import Undone as Undone
+    from retinue.services.tasks.report import ContestReport as ContestReport
+    from retinue.services.tasks.report import PlanReport as PlanReport
+    from retinue.services.tasks.report import TaskReport as TaskReport
     from retinue.tools.function import tool as tool
 else:
     _EXPORTS = {
@@ -37,8 +43,11 @@ else:
         "core.runs.usage": ["Usage"],
         "hosts.python.async_client": ["AsyncRetinue"],
         "hosts.python.sync_client": ["Retinue"],
+        "hosts.python.tasks": ["PlanRun", "TaskRun"],
         "hosts.python.typed": ["TypedRun"],
+        "services.history.discarding": ["Discarded"],
         "services.history.undo": ["Undone"],
+        "services.tasks.report": ["ContestReport", "PlanReport", "TaskReport"],
         "tools.function": ["tool"],
     }
     _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -13,6 +13,7 @@ from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Run
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
+from retinue.services.history.task_reports import report_field
 
 VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -120,8 +121,9 @@ def _list_runs(app: AppContext, params: ListParams) -> object:
     return {"runs": runs, "next": following, "cursor": cursor}
 
 
-def _get_run(app: AppContext, params: RunParams) -> Run:
-    return app.find_run(params.run)
+def _get_run(app: AppContext, params: RunParams) -> object:
+    run = app.find_run(params.run)
+    return msgspec.to_builtins(run) | report_field(app, run)
 
 
 def _events(app: AppContext, params: EventsParams) -> object:

@@ -18,7 +18,7 @@ from tests.support.waiting import wait_until
 
 # What each write needs. A new one fails these tests until it is listed.
 WRITES = {
-    "run": """/runs /runs/1/cancel /runs/1/answer /artifacts /to-v3-json /schemas/1/versions /mcp
+    "run": """/runs /tasks /runs/1/cancel /runs/1/answer /artifacts /to-v3-json /schemas/1/versions /mcp
         /console/runs/1/cancel /console/runs/1/answer /console/apis/1/record""",
     "approve": """/runs/1/resume /runs/1/reconcile /approvals/1/approve /approvals/1/deny
         /console/runs/1/resume /console/runs/1/reconcile /console/approvals/1/approve
@@ -92,6 +92,8 @@ def test_no_route_shows_or_touches_another_workspace(project, served):
             continue
         shape = one.hints.get("body", one.parameters)
         given = {name: needed[name] for name in shape.__struct_fields__ if name in needed}
+        if "prompt" in given:  # A run's `schema` is of another kind.
+            given.pop("schema", None)
         is_aimed = "workspace" in shape.__struct_fields__ or one.path_names
         given |= {"workspace": waiting["workspace"]} if "workspace" in shape.__struct_fields__ else {}
         sent = {"params": given} if one.method == "GET" else {"json": given} if "body" in one.hints else {}

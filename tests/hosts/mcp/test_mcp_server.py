@@ -53,7 +53,7 @@ def test_a_client_lists_asks_and_continues(project, mode):
         tools = (await client.list_tools()).tools
         assert {tool.name: list(tool.input_schema["properties"]) for tool in tools} == {
             "list_agents": [],
-            "ask": ["agent", "prompt", "wait_seconds"],
+            "ask": ["agent", "prompt", "wait_seconds", "schema"],
             "continue": ["run", "prompt", "wait_seconds"],
             "wait": ["run", "wait_seconds"],
             "cancel": ["run"],

@@ -9,6 +9,20 @@ from retinue.core.permissions.policy import Policy
 from retinue.core.runs.budget import Budget
 
 
+class ScheduledTask(Struct, frozen=True, kw_only=True):
+    """The options of `task` that make a schedule's request a task, or a plan."""
+
+    checks: tuple[str, ...] = ()
+    attempts: int | None = None
+    review: str | None = None
+    base: str | None = None
+    best_of: int | None = None
+    land: bool = False
+    plan: str | None = None
+    """The folder of tasks, from the workspace's root. It is read at each occurrence."""
+    jobs: int | None = None
+
+
 class ScheduledRequest(Struct, frozen=True, kw_only=True):
     """The request that a schedule queues, with the options that `ask` takes."""
 
@@ -21,6 +35,7 @@ class ScheduledRequest(Struct, frozen=True, kw_only=True):
     unattended: bool = False
     worktree: bool = False
     schema: dict[str, Any] | None = None
+    task: ScheduledTask | None = None
 
 
 class Upstream(Struct, frozen=True):

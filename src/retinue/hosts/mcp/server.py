@@ -18,7 +18,7 @@ from retinue.core.ports.tools import ToolError
 from retinue.hosts.mcp.direct import DirectCalls
 from retinue.hosts.mcp.team import TEAM_TOOLS
 from retinue.hosts.mcp.tools import AGENT_TOOLS, McpCall, McpResult, McpTool
-from retinue.services.access.clients import ClientAccess
+from retinue.services.access.clients import ClientAccess, allows_tasks
 from retinue.services.context.app import AppContext
 from retinue.tools.definition import ArgumentReader
 
@@ -43,11 +43,23 @@ def serve(apis: "Apis | None", allow: Sequence[str]) -> None:
     calls = DirectCalls(allow, apis)
     with AppContext(Path()) as app:
         tools = calls.tools(app) if apis else [*AGENT_TOOLS, *TEAM_TOOLS, *calls.tools(app)]
-    asyncio.run(McpHost(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS).serve(calls))
+    if not apis and allows_tasks(allow):
+        from retinue.hosts.mcp.tasks import TASK_TOOL
+
+        tools.append(TASK_TOOL)
+    asyncio.run(McpHost(tools, _API_INSTRUCTIONS if apis else INSTRUCTIONS, allow=allow).serve(calls))
 
 
 class McpHost:
-    def __init__(self, tools: Sequence[McpTool], instructions: str, *, is_over_http: bool = False) -> None:
+    def __init__(
+        self,
+        tools: Sequence[McpTool],
+        instructions: str,
+        *,
+        is_over_http: bool = False,
+        allow: Sequence[str] = (),
+    ) -> None:
+        self._allow = allow
         self._is_over_http = is_over_http
         self._tools = {tool.spec.name: tool for tool in tools}
         self._instructions = instructions
@@ -95,7 +107,7 @@ class McpHost:
             arguments = self._arguments.read(json.dumps(params.arguments or {}), tool.spec)
             with AppContext(Path()) as app:
                 answer = await tool.handle(
-                    McpCall(app, arguments, report, ClientAccess(app, self._is_over_http))
+                    McpCall(app, arguments, report, ClientAccess(app, self._is_over_http, self._allow))
                 )
         except ToolError as error:
             answer = _failure(RetinueError(error.code, error.message))

@@ -1,8 +1,9 @@
 """The async client."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast, overload
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from retinue.core.ports.drivers import Attendant
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
-from retinue.core.runs.run import Run
+from retinue.core.runs.run import PLAN, Run, short
 from retinue.hosts.python.records import (
     Records,
     RequestOptions,
@@ -21,6 +22,7 @@ from retinue.hosts.python.records import (
     request_of,
     require_known,
     schema_for,
+    with_report,
     with_value,
 )
 from retinue.services.context.app import AppContext
@@ -33,6 +35,7 @@ from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.runs.watching import follow
 
 if TYPE_CHECKING:
+    from retinue.hosts.python.tasks import LandFlags, PlanFlags, PlanRun, TaskFlags, TaskRun
     from retinue.hosts.python.typed import TypedRun
 
 
@@ -95,6 +98,60 @@ class AsyncRetinue(Records):
             submitted = submit(app, admit(app, request), prompt, key=options.get("key"))
             return with_value(await _execute_or_follow(app, submitted, options), output)
 
+    async def task(self, agent: str, prompt: str, **flags: "Unpack[TaskFlags]") -> "TaskRun":
+        """Have an agent work in a worktree of its own until the checks pass, as `retinue task` does.
+
+        With `queue`, leave it for a `retinue worker`, and return at once.
+        """
+        from retinue.hosts.python.tasks import TaskFlags, request_fields, task_options
+        from retinue.services.tasks.spec import task_request
+
+        require_known(flags, TaskFlags)
+        with self._app() as app:
+            request = task_request(task_options(agent, flags), **request_fields(app, flags))
+            submitted = submit(app, admit(app, request), prompt, key=flags.get("key"))
+            return cast("TaskRun", await _execute_or_follow(app, submitted, _attended(flags)))
+
+    async def plan(
+        self,
+        agent: str,
+        folder: str | os.PathLike[str],
+        *,
+        jobs: int | None = None,
+        **flags: "Unpack[PlanFlags]",
+    ) -> "PlanRun":
+        """Work through a folder of tasks, as `retinue task --plan` does. Its path starts at `workspace`."""
+        from retinue.hosts.python.tasks import PlanFlags, TaskFlags, request_fields, task_options
+        from retinue.services.tasks.starting import plan_request, submit_plan
+
+        require_known(flags, PlanFlags)
+        given = cast(TaskFlags, flags)
+        with self._app() as app:
+            options, fields = task_options(agent, given), request_fields(app, given)
+            admission = admit(app, plan_request(app, self._start / folder, options, jobs, **fields))
+            submitted = await submit_plan(app, admission, flags.get("key"))
+            return cast("PlanRun", await _execute_or_follow(app, submitted, _attended(flags)))
+
+    async def land(
+        self, run: Run | str, *, pr: bool = False, accept: bool = False, **flags: "Unpack[LandFlags]"
+    ) -> "TaskRun":
+        """Rebase a task onto its target, check that commit and put it there, as `retinue land` does."""
+        from retinue.hosts.python.tasks import LandFlags, TaskFlags, request_fields
+        from retinue.services.tasks.records import latest_of
+        from retinue.services.tasks.spec import LandingOptions
+        from retinue.services.tasks.starting import landing_request
+
+        require_known(flags, LandFlags)
+        with self._app() as app:
+            task = latest_of(app, find(app, run))
+            if task.kind == PLAN:
+                hint = "Land the `run` of each row in its `report.tasks`."
+                raise UsageError("bad_usage", f"Run {short(task.id)} is a plan, and not one task.", hint)
+            landing = LandingOptions(is_pull_request=pr, accepts=accept)
+            request = landing_request(app, task, landing, **request_fields(app, cast(TaskFlags, flags)))
+            submitted = submit(app, admit(app, request), f"Land {short(task.id)}.")
+            return cast("TaskRun", await _execute_or_follow(app, submitted, _attended(flags)))
+
     async def resume(self, run: Run | str, **options: Unpack[ExecutionOptions]) -> Run:
         """Resume an interrupted run, repeating nothing."""
         with self._app() as app:
@@ -139,7 +196,7 @@ class AsyncRetinue(Records):
     async def cancel(self, run: Run | str) -> Run:
         """Stop a run, whichever process executes it."""
         with self._app() as app:
-            return await lifecycle.cancel(app, find(app, run))
+            return with_report(app, await lifecycle.cancel(app, find(app, run)))
 
     async def watch(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event, None]:
         """Replay a run's events and follow it until it ends or parks."""
@@ -167,14 +224,18 @@ def _tools(options: ExecutionOptions, known: type = ExecutionOptions) -> Sequenc
     return tools
 
 
+def _attended(flags: "LandFlags") -> ExecutionOptions:
+    return {"attendant": flags.get("attendant", Attendant())}
+
+
 async def _execute_or_follow(app: AppContext, submitted: ClaimedRun | Run, options: ExecutionOptions) -> Run:
     if isinstance(submitted, Run):
         if submitted.queued:
-            return submitted
+            return with_report(app, submitted)
         async for event in follow(app, submitted.id):
             options.get("attendant", Attendant()).on_event(event)
-        return queries.get_run(app, submitted.id)
+        return with_report(app, queries.get_run(app, submitted.id))
     try:
-        return await execute(app, submitted, options.get("attendant", Attendant()))
+        return with_report(app, await execute(app, submitted, options.get("attendant", Attendant())))
     finally:
         await submitted.driver.close()

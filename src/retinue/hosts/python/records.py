@@ -15,11 +15,13 @@ from retinue.core.runs.run import Run
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
+from retinue.services.history.task_reports import TASK_KINDS
 from retinue.services.history.undo import Undone, redo, rewind, undo
 from retinue.services.runs.lifecycle import admit, steer, submit
 
 if TYPE_CHECKING:
     from retinue.hosts.python.typed import TypedRun
+    from retinue.services.history.discarding import Discarded
 
 T = TypeVar("T")
 
@@ -57,9 +59,13 @@ class Records:
     def run(self, run: Run | str, *, output: object) -> "TypedRun[Any]": ...
 
     def run(self, run: Run | str, *, output: object = None) -> Run:
-        """Return the run as it is now. With the `output` that it was asked for, it has a `value`."""
+        """Return the run as it is now. With the `output` that it was asked for, it has a `value`.
+
+        A task is a `TaskRun`, and a plan is a `PlanRun`.
+        """
         with self._app() as app:
-            return with_value(find(app, run), output)
+            found = find(app, run)
+            return with_report(app, found) if output is None else with_value(found, output)
 
     def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
         """Return the workspace's runs, newest first."""
@@ -127,6 +133,13 @@ class Records:
         with self._app() as app:
             return redo(app, find(app, run))
 
+    def discard(self, run: Run | str, *, delete_ignored: bool = False) -> Sequence["Discarded"]:
+        """Remove the run's worktree and branch, or those of all its tasks. The work stays under git refs."""
+        from retinue.services.history.discarding import discard
+
+        with self._app() as app:
+            return discard(app, find(app, run), delete_ignored=delete_ignored)
+
     def _app(self) -> AppContext:
         return AppContext(self._start, self._environ)
 
@@ -136,8 +149,8 @@ def request_of(app: AppContext, agent: str, output: object, options: RequestOpti
     return RunRequest(
         agent=agent,
         model=options.get("model"),
-        allow=_as_list(options.get("allow", ())),
-        apis=_as_list(options.get("apis", ())),
+        allow=as_list(options.get("allow", ())),
+        apis=as_list(options.get("apis", ())),
         budget=options.get("budget") or Budget(),
         continues=None if continues is None else find(app, continues),
         unattended=options.get("unattended", False),
@@ -167,7 +180,15 @@ def with_value(run: Run, output: object) -> Run:
     return typed_run(run, output)
 
 
-def _as_list(words: Sequence[str]) -> Sequence[str]:
+def with_report(app: AppContext, run: Run) -> Run:
+    if run.kind not in TASK_KINDS:
+        return run
+    from retinue.hosts.python.tasks import with_typed_report
+
+    return with_typed_report(app, run)
+
+
+def as_list(words: Sequence[str]) -> Sequence[str]:
     """Wrap a lone string in a list, since it would otherwise be read as a sequence of characters."""
     return [words] if isinstance(words, str) else words
 

@@ -19,10 +19,10 @@ _T = TypeVar("_T")
 
 
 def _blocking(
-    method: Callable[Concatenate[AsyncRetinue, _P], Coroutine[Any, Any, Run]],
-) -> Callable[Concatenate["Retinue", _P], Run]:
+    method: Callable[Concatenate[AsyncRetinue, _P], Coroutine[Any, Any, _T]],
+) -> Callable[Concatenate["Retinue", _P], _T]:
     @functools.wraps(method)
-    def blocking(self: "Retinue", /, *args: _P.args, **kwargs: _P.kwargs) -> Run:
+    def blocking(self: "Retinue", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         return _complete(method(self._async, *args, **kwargs))
 
     return blocking
@@ -54,6 +54,9 @@ class Retinue(Records):
         """
         return _complete(self._async.ask(agent, prompt, output=output, **options))
 
+    task = _blocking(AsyncRetinue.task)
+    plan = _blocking(AsyncRetinue.plan)
+    land = _blocking(AsyncRetinue.land)
     resume = _blocking(AsyncRetinue.resume)
     approve = _blocking(AsyncRetinue.approve)
     deny = _blocking(AsyncRetinue.deny)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec.structs import asdict
 
 from retinue.core.errors import ConflictError, RetinueError, UsageError
 from retinue.core.runs.run import Reason, Run, State, short
@@ -39,7 +38,8 @@ class TypedRun(Run, Generic[T_co], frozen=True, kw_only=True, dict=True):
 
 def typed_run(run: Run, output: object) -> TypedRun[Any]:
     """Return the run with a `value` of the type `output`, or of plain JSON if that is a schema."""
-    return TypedRun(**asdict(run), output_type=Any if isinstance(output, Mapping) else output)
+    fields = {name: getattr(run, name) for name in Run.__struct_fields__}
+    return TypedRun(**fields, output_type=Any if isinstance(output, Mapping) else output)
 
 
 def schema_of(output: object) -> Mapping[str, Any]:

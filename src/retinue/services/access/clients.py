@@ -1,8 +1,9 @@
 """What an MCP client may see and do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.config.agents import AgentFile
 from retinue.core.errors import ForbiddenError, NotFoundError
@@ -11,8 +12,15 @@ from retinue.services.access.elevation import has_approved_rule
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
+from retinue.services.history.task_reports import TASK_KINDS
 from retinue.services.runs import lifecycle
 from retinue.services.runs.interface import Admission
+from retinue.services.tasks.spec import GRANTED
+
+
+def allows_tasks(allow: Collection[str]) -> bool:
+    """Return whether a server's `--allow` covers what a task grants itself."""
+    return all(capability in allow for capability in GRANTED)
 
 
 class ClientAccess(Struct, frozen=True):
@@ -20,6 +28,8 @@ class ClientAccess(Struct, frozen=True):
 
     app: AppContext
     is_over_http: bool
+    allow: Sequence[str] = ()
+    """The server's `--allow`, which applies to tasks and not to what `ask` starts."""
 
     def agents(self, registry: AgentRegistry) -> list[AgentFile]:
         """Return the agents that the client may ask, sorted by name.
@@ -48,6 +58,12 @@ class ClientAccess(Struct, frozen=True):
         return run
 
     def admit(self, request: RunRequest) -> Admission:
+        if request.kind in TASK_KINDS:
+            if not allows_tasks(self.allow):
+                message = "A task may write and run commands, which this server was not allowed to grant."
+                hint = "The user can use `retinue task`, or `retinue mcp --allow write --allow exec`."
+                raise ForbiddenError("scope_missing", message, hint)
+            request = replace(request, allow=self.allow)
         if self.is_over_http and request.continues and has_approved_rule(self.app, request.continues):
             message = "A rule was approved for that conversation, so MCP over HTTP cannot continue it."
             raise ForbiddenError("scope_missing", message, "Begin another with `ask`.")

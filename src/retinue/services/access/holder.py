@@ -19,6 +19,7 @@ from retinue.services.access.elevation import has_approved_rule, is_tree_elevate
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
+from retinue.services.history.task_reports import TASK_KINDS
 from retinue.services.runs import lifecycle
 from retinue.services.runs.interface import Admission, ClaimedRun
 from retinue.services.team.board import Standing, member_statuses
@@ -121,6 +122,8 @@ class TokenHolder:
         may_approve = self.token.may(TokenScope.APPROVE)
         if request.allow:
             self.require(TokenScope.APPROVE, "Allowing a capability")
+        if request.kind in TASK_KINDS:
+            self.require(TokenScope.APPROVE, "A task may write and run commands, so starting one")
         if earlier and not may_approve and has_approved_rule(app, earlier):
             self.require(TokenScope.APPROVE, "Continuing a conversation for which a rule was approved")
         if (request.model or "").startswith(f"{LOCAL}:"):

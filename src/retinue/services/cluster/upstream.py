@@ -8,6 +8,7 @@ from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import Fact, Noted
 from retinue.core.runs.schedules import Upstream
 from retinue.core.settings.cluster import is_git_url
+from retinue.services.admission.agents import AgentRegistry
 from retinue.services.context.app import AppContext
 from retinue.system.git import git
 
@@ -42,6 +43,13 @@ def upstream_of(app: AppContext) -> Upstream:
         message = "A cluster's schedule follows a branch, and what is checked out here tracks none."
         raise UsageError("not_pushed", message, "Push it with `git push --set-upstream`.")
     return Upstream(url, branch, _git_output(app, "rev-parse", "--show-prefix"))
+
+
+def require_shared_agent(app: AppContext, agent: str) -> None:
+    """Refuse an agent that a worker would have to read from this user's own files."""
+    if AgentRegistry(app, app.workspace).find(agent).origin not in ("workspace", "built-in", "provider"):
+        message = f"A cluster's workers will not have your agent `{agent}`."
+        raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
 
 
 def uncommitted_warning(app: AppContext) -> list[Fact]:

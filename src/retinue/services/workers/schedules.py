@@ -3,21 +3,23 @@
 import asyncio
 import os
 from datetime import UTC, datetime
+from typing import Any
 
-from msgspec.structs import replace
+import msgspec
+from msgspec.structs import asdict, replace
 
 from retinue.config.workspace import Workspace
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
 from retinue.core.limits import SCHEDULES
 from retinue.core.runs.run import Run, State, short
-from retinue.core.runs.schedules import Schedule, ScheduledRequest
+from retinue.core.runs.schedules import Schedule, ScheduledRequest, ScheduledTask
 from retinue.core.runs.spec import RunSpec
 from retinue.ledger import schedules as stored
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.drivers import default_model
 from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import clones
-from retinue.services.cluster.upstream import upstream_of
+from retinue.services.cluster.upstream import require_shared_agent, upstream_of
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.context.cron import CRON_HINT, next_after
@@ -42,8 +44,13 @@ def add(
             "too_many_schedules", f"There are {SCHEDULES:,} schedules already.", "Remove some."
         )
     order = replace(order, prompt=checked_text(app, order.prompt))
-    spec = admit(app, _request(order)).spec
-    upstream = upstream_of(app) if app.config.cluster else None
+    if order.task:
+        order = replace(
+            order, task=replace(order.task, checks=tuple(map(app.secrets.hide, order.task.checks)))
+        )
+    admission = admit(app, _request(app, order))
+    spec = admission.spec
+    upstream = upstream_of(app) if admission.request.remote else None
     if upstream:
         order = _for_any_host(app, order, spec)
     if order.worktree:
@@ -124,8 +131,10 @@ async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
     if not workspace.root.is_dir():
         raise NotFoundError("workspace_not_found", f"The workspace {workspace.root} is gone.")
     there = app.at(workspace)
+    if (task := schedule.order.task) and task.plan:
+        _require_no_open_plan(there, task.plan)
     # Only a schedule with an upstream may go to a cluster, so any other is queued after it is admitted.
-    admission = admit(there, replace(_request(schedule.order), queue=bool(schedule.upstream)))
+    admission = admit(there, replace(_request(there, schedule.order), queue=bool(schedule.upstream)))
     if schedule.policy:
         spec = replace(admission.spec, policy=admission.spec.policy.within(schedule.policy))
         admission = replace(admission, spec=spec)
@@ -137,27 +146,51 @@ async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
 
 def _for_any_host(app: AppContext, order: ScheduledRequest, spec: RunSpec) -> ScheduledRequest:
     """Return the request with its author's model and budget filled in, which other hosts do not know."""
-    origin = AgentRegistry(app, app.workspace).find(order.agent).origin
-    if origin not in ("workspace", "built-in", "provider"):
-        message = f"A cluster's workers will not have your agent `{order.agent}`."
-        raise UsageError("bad_usage", message, "Push its file in the repository's .retinue/agents.")
-    settings = spec.definition.settings
+    require_shared_agent(app, order.agent)
+    agents = AgentRegistry(app, app.workspace)
+    settings = agents.load(agents.find(order.agent)).settings
     default = None if settings.model else default_model(app, app.providers[settings.provider])
     return replace(order, model=order.model or default, budget=spec.budget)
 
 
-def _request(order: ScheduledRequest) -> RunRequest:
-    return RunRequest(
-        agent=order.agent,
-        model=order.model,
-        allow=order.allow,
-        apis=order.apis,
-        budget=order.budget,
-        unattended=order.unattended,
-        worktree=order.worktree,
-        schema=order.schema,
-        queue=True,
-    )
+def _request(app: AppContext, order: ScheduledRequest) -> RunRequest:
+    flags: dict[str, Any] = {
+        "model": order.model,
+        "allow": order.allow,
+        "apis": order.apis,
+        "budget": order.budget,
+        "unattended": order.unattended,
+        "queue": True,
+    }
+    if not order.task:
+        return RunRequest(agent=order.agent, worktree=order.worktree, schema=order.schema, **flags)
+    if order.schema is not None:
+        raise UsageError("bad_usage", "A task gives a report, and no typed answer.", "Leave out --schema.")
+    return _task_request(app, order.agent, order.task, flags)
+
+
+def _task_request(app: AppContext, agent: str, task: ScheduledTask, flags: dict[str, Any]) -> RunRequest:
+    from retinue.services.tasks.spec import TaskOptions, task_request
+    from retinue.services.tasks.starting import plan_request
+
+    options = msgspec.convert(asdict(task) | {"agent": agent}, TaskOptions)
+    if task.plan:
+        return plan_request(app, app.workspace.root / task.plan, options, task.jobs, **flags)
+    if task.jobs:
+        raise UsageError("bad_usage", "--jobs is for a plan.", "Give --plan FOLDER.")
+    return task_request(options, **flags)
+
+
+def _require_no_open_plan(app: AppContext, folder: str) -> None:
+    """A second run would do the same tasks again, and only a person may give up the first."""
+    from retinue.services.tasks.groups.progress import plans_of
+
+    for run in plans_of(app, folder):
+        if not run.state.ended:
+            name = short(run.id)
+            raise ConflictError(
+                "busy", f"Run {name} of this plan has not ended.", f"See `retinue show {name}`."
+            )
 
 
 def _local_zone() -> str:

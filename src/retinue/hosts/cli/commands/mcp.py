@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
     """Serve this workspace's agents as MCP tools, over standard input and output.
 
-    With --api it serves that API's operations instead. --allow applies to those, and not to agents.
+    With --allow write --allow exec it offers `task` too. With --api it serves that API's operations instead.
+    --allow applies to tasks and operations, and not to what `ask` starts.
     """
     with AppContext(Path()) as app:
         if enclosing := enclosing_run(app):

@@ -7,7 +7,6 @@ from retinue.core.runs import events
 from retinue.core.runs.run import Run
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.http import limits
-from retinue.hosts.http.api.runs import RunPage
 from retinue.hosts.http.console.chart import chart_of
 from retinue.hosts.http.console.inbox import pending_item
 from retinue.hosts.http.console.pages import PREFIX, Page
@@ -30,8 +29,8 @@ class Step(NamedTuple):
 
 @routes.get(f"{PREFIX}/runs")
 def runs(ctx: RequestContext, workspace: str | None = None, before: str | None = None) -> Page:
-    page = RunPage(*ctx.holder.page_of_runs(workspace, limits.PAGE_ITEMS, before, roots=True))
-    return Page("runs", {"page": page, "workspace": workspace})
+    found, following = ctx.holder.page_of_runs(workspace, limits.PAGE_ITEMS, before, roots=True)
+    return Page("runs", {"page": {"runs": found, "next": following}, "workspace": workspace})
 
 
 @routes.get(f"{PREFIX}/runs/{{run}}")
