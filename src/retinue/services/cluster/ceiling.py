@@ -1,18 +1,23 @@
 """The limits that a worker's own settings put on a run that another host admitted."""
 
 import re
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from msgspec.structs import replace
 
-from retinue.core.errors import UsageError
+from retinue.core.errors import UsageError, suggest
 from retinue.core.runs.budget import DEFAULT_BUDGET
-from retinue.core.runs.run import Run
+from retinue.core.runs.run import AGENT, Run
 from retinue.core.runs.spec import RunSpec
+from retinue.core.settings.cluster import ClusterSettings
+from retinue.drivers.registry import DIRECT
 from retinue.models.kinds import LOCAL
+from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.authority import Authority
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
+from retinue.system.programs import find_program
 
 
 def release() -> str:
@@ -28,9 +33,36 @@ def require_acceptable(app: AppContext, run: Run) -> None:
         raise UsageError("worker_outdated", message, "Upgrade that worker.")
     if run.url:
         require_served_model(app, spec.model)
+    if run.url and run.kind != AGENT:
+        _require_served_agents(app, spec.delegates)
     if not run.url and not is_trusted(app, app.workspace):
         message = f"{worker} works only in folders that are trusted, and {app.workspace.root} is not."
         raise UsageError("not_served", message, "Run `retinue trust` there.")
+
+
+def served_providers(app: AppContext, settings: ClusterSettings) -> list[str]:
+    """Return the providers whose runs this worker takes from other hosts."""
+    known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
+    for name in settings.providers or ():
+        if name not in known:
+            raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
+    installed = (
+        name
+        for name, one in known.items()
+        if not one.is_external or find_program(one.command[0], app.environ)
+    )
+    chosen = installed if settings.providers is None else settings.providers
+    return list(dict.fromkeys(chosen)) if app.config.repositories else []
+
+
+def _require_served_agents(app: AppContext, names: Sequence[str]) -> None:
+    """Refuse a multi-step run whose agents need a provider that this worker does not take."""
+    served = served_providers(app, app.config.cluster) if app.config.cluster else []
+    agents = AgentRegistry(app, app.workspace, with_team=False)
+    for name in names:
+        if (provider := agents.load(agents.find(name)).settings.provider) not in served:
+            message = f"The worker on {app.reader.host} does not take the runs of `{provider}`."
+            raise UsageError("not_served", message, "Start a worker that has that provider.")
 
 
 def require_served_model(app: AppContext, model: str) -> None:

@@ -57,8 +57,9 @@ def unused(app: AppContext) -> list[tuple[Path, Path]]:
             folder, is_needed = clone.with_name(name), name in under_way
         else:
             folder = app.folders.state / "worktrees" / name
-            is_pinned_here = ledger.has_run(name) and ledger.stored_run(name).host == ledger.host
-            is_needed = is_pinned_here or name in under_way
+            run = name.partition("-")[0]  # A task has a second worktree for its checks.
+            is_pinned_here = ledger.has_run(run) and ledger.stored_run(run).host == ledger.host
+            is_needed = is_pinned_here or run in under_way
         with suppress(OSError):
             if not is_needed and folder.with_suffix(".ready").stat().st_mtime < old:
                 found.append((clone, folder))
@@ -76,7 +77,8 @@ def remove(app: AppContext, clone: Path, folder: Path) -> None:
             folder.with_suffix(".ready").unlink()
             shutil.rmtree(folder, ignore_errors=True)
             git(app.environ, clone, "worktree", "prune")
-            git(app.environ, clone, "update-ref", "-d", f"refs/heads/retinue/{short(folder.name)}")
+            run, dash, suffix = folder.name.partition("-")
+            git(app.environ, clone, "update-ref", "-d", f"refs/heads/retinue/{short(run)}{dash}{suffix}")
 
 
 def _check_out(app: AppContext, url: str, commit: str, prefix: str) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from retinue.core.errors import UsageError
 from retinue.core.ports.drivers import Driver
 from retinue.core.ports.tools import Tool
-from retinue.core.runs.run import Run, Worktree, short
+from retinue.core.runs.run import AGENT, Run, Worktree, short
 from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import ceiling, upstream
@@ -43,6 +43,9 @@ class ClusterKind(LocalKind):
             raise UsageError("needs_queue", "That conversation's files are with a cluster's workers.", hint)
         url = upstream.url_of(app, is_pushed=bool(earlier))
         admission = self._admit_here(app, replace(request, remote=url))
+        if request.kind != AGENT:  # Only an agent's own run carries its definition.
+            for agent in admission.spec.delegates:
+                upstream.require_shared_agent(app, agent)
         return replace(
             admission,
             spec=replace(admission.spec, release=ceiling.release()),

@@ -6,21 +6,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from retinue.core.errors import RetinueError, StorageError, UsageError, suggest
+from retinue.core.errors import RetinueError, StorageError
 from retinue.core.limits import CHECKOUT_SECONDS, TEMPORAL_SECONDS
 from retinue.core.runs.run import Run
-from retinue.core.settings.cluster import ClusterSettings
 from retinue.drivers.registry import DIRECT
 from retinue.ledger import placement
 from retinue.ledger.claims import Claim
 from retinue.ledger.reader import LedgerReader
 from retinue.services.cluster import clones
+from retinue.services.cluster.ceiling import served_providers
 from retinue.services.cluster.link import TemporalLink, host_queue, provider_queue
 from retinue.services.context.app import AppContext
 from retinue.services.runs import queue
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.workers.worker import Worker
-from retinue.system.programs import find_program
 
 REMINDER_SECONDS = 300.0
 """The time after which Temporal is told of an open run again, in case it has lost its data."""
@@ -39,7 +38,7 @@ class ClusterWorker(Worker):
         settings, ledger = app.config.cluster, app.ledger
         loop = asyncio.get_running_loop()
         assert settings
-        providers = _providers(app, settings)
+        providers = served_providers(app, settings)
         # A multi-step run has no provider of its own, so any worker that fetches repositories may take it.
         self._providers = [*providers, DIRECT] if providers else []
         # This host's own runs need slots even while activities that Temporal gave up on still hold theirs.
@@ -115,18 +114,3 @@ class ClusterWorker(Worker):
         except Exception as error:
             return queue.postpone_or_park(app, claim, error)
         return queue.prepare(app, claim)
-
-
-def _providers(app: AppContext, settings: ClusterSettings) -> list[str]:
-    """Return the providers whose runs this worker takes from other hosts."""
-    known = {name: profile for name, profile in app.providers.items() if name != DIRECT}
-    for name in settings.providers or ():
-        if name not in known:
-            raise UsageError("bad_settings", f"[cluster] names no provider: `{name}`.", suggest(name, known))
-    installed = (
-        name
-        for name, one in known.items()
-        if not one.is_external or find_program(one.command[0], app.environ)
-    )
-    chosen = installed if settings.providers is None else settings.providers
-    return list(dict.fromkeys(chosen)) if app.config.repositories else []
