@@ -1,8 +1,11 @@
-"""Pushing a task's branch and opening its pull request. Each half can be repeated after a crash."""
+"""Pushing a task's commit and opening its pull request. Each half can be repeated after a crash."""
 
 import re
 import subprocess
 from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct, field
 
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.limits import WORKTREE_SECONDS
@@ -13,6 +16,12 @@ from retinue.services.tasks.report import TaskReport
 from retinue.system.programs import find_program
 
 
+class _PullRequest(Struct, frozen=True):
+    url: str
+    state: str
+    commit: str = field(name="headRefOid")
+
+
 class PullRequests:
     def __init__(self, git: Git, environ: Mapping[str, str], target: str) -> None:
         """Refuse at once if there is no `gh`, or nowhere to push."""
@@ -21,7 +30,8 @@ class PullRequests:
         keys = (f"branch.{target}.pushRemote", "remote.pushDefault", f"branch.{target}.remote")
         named = (git.query("config", key) for key in keys)
         self._remote = next((name for name in named if name and name != "."), "origin")
-        if self._remote not in git.line("remote").split("\n"):
+        self._remotes = git.line("remote").split("\n")
+        if self._remote not in self._remotes:
             raise UsageError("no_remote", f"The repository has no remote `{self._remote}` to push to.")
         self._program = program
         self._git = git
@@ -31,22 +41,56 @@ class PullRequests:
     def open(self, report: TaskReport) -> str:
         """Push the checked commit, and return the address of the branch's open pull request."""
         assert report.commit
-        # The lease lets a task replace its own earlier commit, and never one that somebody else has pushed.
-        push = ("push", "--quiet", "--force-with-lease", "--force-if-includes", "--no-follow-tags")
-        self._git(*push, "--", self._remote, f"refs/heads/{report.branch}:refs/heads/{report.branch}")
-        listing = ("--head", report.branch, "--json", "url", "--jq", ".[0].url // empty")
-        if address := self._gh("list", *listing):
-            return address
-        branches = ("--head", report.branch, "--base", self._target)
+        existing = self._find(report.branch, report.commit)
+        self._push(report.branch, report.commit)
+        if existing:
+            return existing
         text = self._git.line("log", "-1", "--format=%b", report.commit) + "\n" + task_text(report)
-        return self._gh("create", *branches, f"--title={report.subject}", "--body-file=-", given=_body(text))
+        branches = ("--head", self._head(report.branch), "--base", self._target)
+        creation = ("create", *branches, f"--title={report.subject}", "--body-file=-")
+        return self._gh("The branch is pushed", *creation, given=_body(text)).rpartition("\n")[2]
 
-    def _gh(self, *arguments: str, given: str = "") -> str:
+    def _find(self, branch: str, commit: str) -> str | None:
+        """Return the branch's open pull request. Refuse a commit that was merged or turned down."""
+        listing = ("list", "--head", branch, "--state", "all", "--json", "url,state,headRefOid")
+        try:
+            found = msgspec.json.decode(self._gh("Nothing was pushed", *listing), type=list[_PullRequest])
+        except msgspec.DecodeError as error:
+            raise RetinueError("gh_failed", f"Nothing was pushed, as gh gave no list: {error}.") from None
+        if address := next((each.url for each in found if each.state == "OPEN"), None):
+            return address
+        if ended := next((each for each in found if each.commit == commit), None):
+            raise RetinueError("gh_failed", f"Its pull request, {ended.url}, is {ended.state.lower()}.")
+        return None
+
+    def _push(self, branch: str, commit: str) -> None:
+        """Push a commit in place of one that the task has pushed, and never of somebody else's.
+
+        Git's own lease trusts the remote-tracking branch, which a fetch moves and some clones do not keep.
+        """
+        git, ref, pushed = self._git, f"refs/heads/{branch}", f"refs/{branch}/pushed-"
+        url = git.line("remote", "get-url", "--push", "--", self._remote)
+        there = git.line("ls-remote", "--", url, ref).partition("\t")[0]
+        git("update-ref", pushed + commit, commit)
+        if there and not git.query("rev-parse", "--verify", pushed + there):
+            message = f"Someone else has pushed {there[:12]} to {branch} on `{self._remote}`, and that stays."
+            raise RetinueError("git_failed", f"{message} Bring the two together and push by hand.")
+        lease = f"--force-with-lease={ref}:{there}"
+        git("push", "--quiet", lease, "--no-follow-tags", "--", self._remote, f"{commit}:{ref}")
+
+    def _head(self, branch: str) -> str:
+        """Return the branch as gh names it. Of several remotes, gh may choose one that this is a fork of."""
+        url = self._git.line("remote", "get-url", "--", self._remote)
+        owner = re.search(r"([^/:]+)/[^/]+/?$", url)
+        return f"{owner[1]}:{branch}" if owner and len(self._remotes) > 1 else branch
+
+    def _gh(self, standing: str, *arguments: str, given: str = "") -> str:
+        """Run `gh pr`. `standing` says what has happened if it fails."""
         try:
             done = subprocess.run(
                 [self._program, "pr", *arguments],
                 cwd=self._git.folder,
-                env={**self._environ, "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"},
+                env=_plain(self._environ),
                 input=given,
                 capture_output=True,
                 encoding="utf-8",
@@ -54,10 +98,16 @@ class PullRequests:
                 timeout=WORKTREE_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise RetinueError("gh_failed", "The branch is pushed, but gh did not answer.") from None
+            raise RetinueError("gh_failed", f"{standing}, and gh did not answer.") from None
         if done.returncode:
-            raise RetinueError("gh_failed", f"The branch is pushed, but gh failed: {done.stderr.strip()}")
-        return done.stdout.strip().rpartition("\n")[2]
+            raise RetinueError("gh_failed", f"{standing}, and gh failed: {done.stderr.strip()}")
+        return done.stdout.strip()
+
+
+def _plain(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment in which gh asks nothing, and prints no colours."""
+    quiet = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
+    return {**environ, **quiet, "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": ""}
 
 
 def _body(text: str) -> str:
