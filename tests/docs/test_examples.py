@@ -96,16 +96,21 @@ def test_the_python_examples_run(project):
     def reply(request):
         if "open_ticket" in request.tools and not request.turn:
             return call("open_ticket", title="Flaky test")
+        if "Round prices" in request.prompts[0] and not request.turn:
+            return call("write", path="cents.py", content="CENTS = 2\n")
         if "JSON Schema" in request.prompts[0]:
             return say('[{"path": "cart.py", "problem": "Unused."}]')
         return say(request.results[-1] if request.results else "A shop.")
 
     project.server.script = reply
+    project.write("README.md", "A shop.\n")
+    project.commit()
     program = [sys.executable, "-c", "\n".join(blocks("python.md", "python"))]
     printed = subprocess.check_output(program, cwd=project.root, env=project.environ, text=True)
     assert printed.splitlines() == [
         "completed A shop.",
         "cart.py Unused.",
+        project.git("rev-parse", "HEAD").strip(),
         "Opened: Flaky test",
         "A shop.",
         "A shop.",

@@ -45,6 +45,8 @@ class Commits:
         self._environ = environ
 
     def resolve(self, name: str) -> str | None:
+        if "\0" in name:
+            return None
         return self.git.query("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
     def tip_of(self, branch: str) -> str | None:

@@ -14,6 +14,7 @@ from retinue.services.runs import lifecycle
 from retinue.services.runs.creation import request_digest
 from retinue.services.runs.interface import Admission, ClaimedRun
 from retinue.services.tasks import limits, records
+from retinue.services.tasks.adoption import adopter_of
 from retinue.services.tasks.branch import commits_of
 from retinue.services.tasks.groups.plan_files import read_plan
 from retinue.services.tasks.groups.progress import plans_of
@@ -87,7 +88,9 @@ def landing_request(app: AppContext, run: Run, landing: LandingOptions, **flags:
     if landing.accepts:
         require_person(app, "accept flagged work")
     if run.kind != TASK or run.is_remote:
-        return _adopting(app, run, landing, flags)
+        if not (adopter := adopter_of(app, run)):
+            return _adopting(app, run, landing, flags)
+        return landing_request(app, adopter, landing, **flags)
     settings, report = records.settings_of(app, run), records.report_of(app, run)
     if settings.target and records.has_landed(commits_of(app), run, settings.target, report.commit):
         raise ConflictError("already_landed", f"The work of {name} is on {settings.target} already.")
