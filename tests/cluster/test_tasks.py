@@ -63,7 +63,7 @@ def test_what_a_task_adds_after_it_has_landed_lands_too(cluster, project, player
     run = queued(cluster, "Do it")["id"]
     project.run("land", run)
     queued(cluster, "More", "--continue", run)
-    assert project.json("land", run)["diff"]["files"] == 2
+    assert project.json("land", run)["diff_size"]["files"] == 2
     assert [project.read(name) for name in ("one", "two", "spare")] == ["", "two\n", None]
     assert project.json("land", run, code=5)["error"]["code"] == "already_landed"
 

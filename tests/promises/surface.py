@@ -177,6 +177,8 @@ def commands(command=cli, path="retinue"):
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
     shapes = [("ARG" if each.required else "[ARG]") + ("..." if each.nargs < 0 else "") for each in arguments]
     yield " ".join([path, *shapes])
+    if "[ARG]" in shapes:  # An argument that has become optional can still be given.
+        yield " ".join([path, *(shape.replace("[ARG]", "ARG") for shape in shapes)])
     for option in (each for each in command.params if isinstance(each, click.Option)):
         for flag in (*option.opts, *option.secondary_opts):
             yield f"{path} {flag}{'' if option.is_flag else ' VALUE'}"

@@ -41,6 +41,9 @@ from retinue.system.processes import OutputPipe
 class LiveSandbox:
     """The implementation of `Sandbox`, whose protocol describes its methods."""
 
+    _has_had_namespaces = False
+    """Whether any sandbox of this process has had them, so that the next need not be started to tell."""
+
     def __init__(self, scope: SandboxScope, request: SandboxRequest) -> None:
         self._scope = scope
         self._request = request
@@ -73,7 +76,7 @@ class LiveSandbox:
         return WorktreePaths(self._scope, has_mounts=not (self.unconfined or self.namespace_refusal))
 
     async def shown(self, real: Path) -> Path:
-        if self.paths.is_mounted:
+        if self.paths.is_mounted and not LiveSandbox._has_had_namespaces:
             with suppress(SandboxError):  # Starting a process will meet it again.
                 await self.start()
         return Path(self.paths.shown(str(real)))
@@ -235,6 +238,7 @@ class LiveSandbox:
         if helper.mode == LIBRARY:
             self._caps.require_unset()
         await asyncio.to_thread(files.prepare, has_namespaces=helper.mode == NAMESPACES)
+        LiveSandbox._has_had_namespaces |= helper.mode == NAMESPACES
         self._stack.callback(self._close_files, files)
         self._files, self._environment = files, files.environment
         await self._set_up(helper, files)

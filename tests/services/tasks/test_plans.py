@@ -124,6 +124,7 @@ def test_a_plan_that_was_stopped_goes_on_and_one_at_work_is_not_started_twice(sh
         assert "is working through this plan" in shop.run(*PLAN, "--land", code=5).stderr
         working.send_signal(signal.SIGTERM)
         assert working.wait() == 4
+    assert statuses(shop.json("show", "last")) == {"one": "landed", "two": "waiting"}
     released.append(True)
     shop.run(*PLAN, "--land")
     assert (len(shop.json("runs")), subjects(shop), shop.read("one")) == (5, ["Do one", "Do two"], "1\n")

@@ -86,6 +86,14 @@ def test_checks_see_neither_ignored_files_nor_later_settings(shop, players):
     assert "OK" in shop.results[0] and "rate.local" in run["checks"][0]["output"]
 
 
+def test_checks_see_nothing_that_an_earlier_round_of_them_left(project):
+    project.write(
+        "check.sh", "set -e; test ! -e left.local; test -s shop.py; touch left.local; : > shop.py; test -e b"
+    )
+    make_shop(project, 'test = "sh check.sh"').server.script["it"] = ["touch a", "touch b"]
+    assert task(project)["attempts"] == 2
+
+
 def test_a_check_that_fails_on_the_base_is_reported_as_that(shop, players):
     subprocess.run(BREAK, shell=True, cwd=shop.root, check=True)
     shop.commit()

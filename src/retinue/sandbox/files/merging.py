@@ -40,13 +40,14 @@ class MergeState:
         return (
             os.path.lexists(self._folder / "AUTO_MERGE")
             or bool(_MERGED.search(os.fsdecode(read_plain(self._folder, "logs/HEAD"))))
-            or self._has_entries("--resolve-undo")
+            or self._has_entries("--resolve-undo", b"REUC")
         )
 
-    def _has_entries(self, kind: str) -> bool:
+    def _has_entries(self, kind: str, sign: bytes = b"DIRC") -> bool:
+        """`sign` is in the file of any index that has such entries."""
         with suppress(RetinueError):  # A damaged index must not keep the files from being committed.
             index = read_plain(self._folder, "index")
-            return bool(index and self._git.list_index(self._environ, index, kind))
+            return bool(sign in index and self._git.list_index(self._environ, index, kind))
         return False
 
 

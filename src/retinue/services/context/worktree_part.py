@@ -101,6 +101,22 @@ class WorktreePart:
             self._git("rev-list", "-1", "HEAD", "--not", self.base, "--branches", "--tags", "--remotes", "--")
         )
 
+    def start_over(self) -> None:
+        """Put the branch and the files at the base commit, and delete every other file."""
+        self.private.discard()
+        self._git(
+            "-c",
+            "core.checkStat=default",
+            "-c",
+            "core.trustCtime=true",
+            "reset",
+            "--quiet",
+            "--hard",
+            self.base,
+            "--",
+        )
+        self._git("clean", "--quiet", "--force", "--force", "-d", "-x")
+
     def unregister(self) -> None:
         """Have git forget the deleted folder. `git worktree remove` cannot, if it was only half made."""
         own = self.folders.own

@@ -22,6 +22,7 @@ from retinue.system.git import git
 from retinue.system.locks import Lock
 
 _LISTED_NAMES = 10
+_ALL_CORES = ("-c", "checkout.workers=0")
 _DISCARDED = "discarded"
 
 
@@ -99,10 +100,25 @@ class Checkout:
                     tree.private.discard()
             if self._run.conversation != self._run.id and not self._top.has_branch():
                 self._restore_discarded()
-            self._in_repository("worktree", "add", "--quiet", str(self._folder), *self._top.start_point())
+            self._in_repository(
+                *_ALL_CORES, "worktree", "add", "--quiet", str(self._folder), *self._top.start_point()
+            )
             self._add_submodules()
             self._furnish()
             self._ready.touch()
+
+    def renew(self) -> None:
+        """Make it as a new worktree of its base would be, and delete all else. Unchanged files are reused."""
+        with suppress(RetinueError):
+            if self.exists and not read_submodules(self._conversation):
+                self._ready.unlink()
+                self._top.start_over()
+                self._add_submodules()
+                self._furnish()
+                self._ready.touch()
+                return
+        self.remove()
+        self.prepare()
 
     def commit(self) -> list[str]:
         """Bring the agent's own commits to the branch, and commit what it has left uncommitted.

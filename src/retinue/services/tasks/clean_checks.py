@@ -1,7 +1,9 @@
 """Running the checks on a new checkout of a commit, which nothing that an agent left can reach."""
 
+import asyncio
 import shutil
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,7 +27,7 @@ _SUFFIX = "-check"
 
 
 class CleanCheckout:
-    """The second worktree of a task, which lasts for one round of checks."""
+    """The second worktree of a task, which is made new for each round of checks."""
 
     def __init__(self, app: AppContext, run: Run, commit: str | None = None) -> None:
         own = run.worktree
@@ -41,9 +43,11 @@ class CleanCheckout:
         """The folder for its private files. While it exists, so may the worktree and its branch."""
 
     def prepare(self) -> None:
-        self.remove()
-        self.private.mkdir(mode=0o700, parents=True)
-        self._checkout.prepare()
+        if self.private.exists():
+            self._checkout.renew()
+        else:
+            self.private.mkdir(mode=0o700, parents=True)
+            self._checkout.prepare()
 
     def remove(self) -> None:
         if self.private.exists():
@@ -57,8 +61,23 @@ class CleanChecks:
         self._steps = steps
         self._settings = settings
         self._known: dict[str, tuple[int, tuple[Check, ...]]] = {}
+        self._warming: list[asyncio.Task[None]] = []
         self.flaky: set[str] = set()
         """The checks that have both failed and passed on one commit."""
+
+    @asynccontextmanager
+    async def kept_ready(self) -> AsyncIterator[None]:
+        """Keep a checkout during the block. Its files are written while the agent works, and then reused."""
+        journal = self._ctx.journal
+        if self._settings.checks and not self._settings.landing:
+            first = CleanCheckout(journal.app, journal.run)
+            self._warming = [asyncio.create_task(run_to_completion(first.prepare))]
+        try:
+            yield
+        finally:
+            await asyncio.gather(*self._warming, return_exceptions=True)
+            with suppress(RetinueError):  # The end of the run tries again.
+                await run_to_completion(CleanCheckout(journal.app, journal.run).remove)
 
     async def on(self, commit: str, what: str, attempt: int = 0) -> tuple[Check, ...]:
         """Return the results for a commit. Those that fail are not reused in another attempt.
@@ -100,6 +119,7 @@ class CleanChecks:
             return replace(context, root=checkout.root, worktree=checkout.top, sandboxes=sandboxes)
 
         try:
+            await asyncio.gather(*self._warming, return_exceptions=True)
             await run_to_completion(checkout.prepare)
             for command in self._settings.setup:
                 if not (setup := await self._check(commit, "setup", command, relocate)).passed:
@@ -108,8 +128,6 @@ class CleanChecks:
             return tuple([await self._check(commit, name, command, relocate) for name, command in checks])
         finally:
             await sandboxes.close()
-            with suppress(RetinueError):  # The next round tries again, as does the end of the run.
-                await run_to_completion(checkout.remove)
 
     async def _check(self, commit: str, name: str, command: str, relocate: Relocation) -> Check:
         step = f"{CLEAN_STEP}{commit[:12]}:{name}"

@@ -77,7 +77,8 @@ class TaskWorkflow(FixLoop):
         try:
             if self._settings.checks:
                 await self._checks.require_own_code()
-            stop = await self._start() or await self.fix(await self._first_problem())
+            async with self._checks.kept_ready():
+                stop = await self._start() or await self.fix(await self._first_problem())
         except Stop as imposed:
             if imposed.reason.state is not State.FAILED:
                 raise

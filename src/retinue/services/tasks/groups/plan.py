@@ -1,5 +1,6 @@
 """Working through a plan: each task starts once those before it are done, a few at a time."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 
@@ -110,10 +111,17 @@ class _Plan:
         for name, finished in self._earlier.items():
             if finished.is_landed or not self._settings.land:
                 self._carry_over(name, finished)
-        async with self._tasks.stopped_on_exit():
-            while self._advance():
-                self._publish()
-                await self._tasks.wait_for_one()
+        try:
+            async with self._tasks.stopped_on_exit():
+                while self._advance():
+                    self._publish()
+                    await self._tasks.wait_for_one()
+        except asyncio.CancelledError:
+            for name, row in self._rows.items():
+                if row.status == "working" and (run := self._tasks.run_of(name)):
+                    self._rows[name] = filled(self._app, row, run)
+            self._publish()
+            raise
         text = self._publish(is_final=True)
         self._tasks.park_if_any_waits()
         if len(self._done) < len(self._rows):
