@@ -62,7 +62,7 @@ class Players(dict):
             self.review_prompts.append(text)
             review = self.reviews.pop(0) if len(self.reviews) > 1 else self.reviews[0]
             return review(request) if callable(review) else say(json.dumps(review))
-        word = next(word for word in self if re.search(rf"\b{word}\b", text))
+        word = re.search(rf"\b({'|'.join(self)})\b", text[max(0, text.find("Do ")) :])[1]
         told = [
             each for each in request.prompts if "for its commit message" in each or "your summary" in each
         ]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.agents import script, shell
 from tests.support.model_server import say
-from tests.support.tasks import BREAK, subjects
+from tests.support.tasks import BREAK, MEND, make_shop, subjects
 
 USES_NAME = "printf 'import shop\\nassert shop.NAME\\n' > test_name.py"
 RENAMES = "sed -i s/NAME/TITLE/ shop.py"
@@ -32,6 +32,7 @@ def test_tasks_land_one_on_another_and_uncommitted_work_stays(shop):
     assert shop.json("land", runs[0]["id"], code=5)["error"]["code"] == "already_landed"
     assert "+one" not in shop.run("show", landed[1]["id"], "--patch").stdout
     assert "rebased or landed" in shop.run("undo", runs[0]["id"], code=5).stderr
+    assert not os.path.exists(runs[0]["worktree"]["path"])
     assert len(shop.json("runs", "prune", "--older-than", "0")["worktrees"]) == 2
     assert shop.git("for-each-ref", "--format=%(refname)") == "refs/heads/main\n"
 
@@ -96,6 +97,41 @@ def test_a_target_that_moves_during_the_checks_is_checked_again(shop, players):
     )
 
 
+def test_a_conflict_without_markers_that_the_agent_leaves_is_flagged(shop):
+    verified(shop, "one", "printf '\\0mine' > picture; touch new", None)
+    shop.write("picture", b"\0theirs")
+    shop.commit()
+    run = shop.json("land", "last", code=1)
+    assert [(flag["kind"], flag["path"]) for flag in run["flags"]] == [("unresolved_conflict", "picture")]
+
+
+def test_an_edit_that_switches_off_the_targets_new_test_is_flagged(project):
+    project.write("check.sh", "python -m unittest -q")
+    shop = make_shop(project, 'test = "sh check.sh"')
+    verified(shop, "one", f"{RENAMES}; echo 'python -m unittest -q test_shop' > check.sh")
+    subprocess.run(USES_NAME, shell=True, cwd=shop.root, check=True)
+    shop.commit()
+    assert shop.json("land", "last", code=1)["result"] == "flagged"
+
+
+@pytest.mark.parametrize("taking", ["merge", "cherry-pick"])
+def test_work_after_a_merge_by_hand_still_lands(shop, taking):
+    run = verified(shop, "one", "touch one", "touch two")
+    shop.write("mine", "")
+    shop.commit()
+    shop.git(taking, run["branch"])
+    shop.run("land", "last", code=5)
+    shop.run("task", "coder", "More", "--continue", "last")
+    shop.run("land", "last")
+    assert shop.read("two") == ""
+
+
+def test_a_task_lands_again_after_the_user_has_taken_it_off(shop):
+    verified(shop, "one", "touch one", flags=("--land",))
+    shop.git("reset", "--quiet", "--hard", "HEAD~")
+    assert shop.json("land", "last")["landed"] and subjects(shop) == ["Do one"]
+
+
 def test_a_base_that_is_a_branch_is_the_target(shop):
     shop.git("branch", "other")
     verified(shop, "one", "touch new", flags=("--base", "other", "--land"))
@@ -121,6 +157,10 @@ def test_a_task_starts_from_the_work_that_it_comes_after_and_lands_after_it(shop
     shop.run("task", "coder", "Do bad", code=1)
     assert "is not verified" in shop.json("task", "coder", "Do three", "--after", "last", code=1)["detail"]
     assert "three" not in players.prompts
+    bad, waiting = (run["id"] for run in shop.json("runs")[::-1] if run["title"] in ("Do bad", "Do three"))
+    players["bad"], players["three"] = [BREAK] * 3 + [f"{MEND}; touch mended"], ["cp mended three"]
+    shop.run("task", "coder", "Again", "--continue", bad)
+    assert shop.json("task", "coder", "Again", "--continue", waiting)["result"] == "verified"
 
 
 def test_a_landed_task_can_be_continued(shop):
@@ -134,6 +174,7 @@ def test_the_work_of_ask_in_a_worktree_is_checked_and_landed(shop):
     asked = shop.run("ask", "coder", "Add a file", "--worktree", "--allow", "exec", "--allow", "write")
     assert "retinue land" in asked.stderr and "git merge" not in asked.stderr
     first = shop.json("show", "last")["id"]
+    shop.run("discard", "last")
     assert shop.json("land", "last")["checks"][0]["passed"] and subjects(shop) == ["Add a file"]
     shop.run("land", first, code=5)
 

@@ -61,6 +61,59 @@ def test_without_land_a_task_starts_from_the_branches_before_it(shop, players, l
     )
 
 
+@pytest.mark.parametrize("flags", [("--check", "false"), ("--base", "other")])
+def test_a_verified_task_is_not_carried_over_to_other_checks_or_another_target(shop, players, flags):
+    shop.git("branch", "other")
+    write_plan(shop, one="")
+    players["one"] = ["touch one"]
+    shop.run(*PLAN)
+    shop.run(*PLAN, "--land", *flags, code=int("false" in flags))
+    assert (subjects(shop), subjects(shop, "other")) == ([], ["Do one"] * ("other" in flags))
+
+
+def test_a_landed_task_is_not_redone_when_renamed_marked_done_or_needless(shop, players):
+    write_plan(shop, one="", two="", twin="")
+    shop.commit()
+    players |= {"one": ["echo Done >> backlog/one.md"], "two": ["touch same"], "twin": ["touch same"]}
+    shop.run(*PLAN, "--land")
+    needed = next(name for name in ("two", "twin") if f"Do {name}" in subjects(shop))
+    shop.git("mv", f"backlog/{needed}.md", "backlog/02.md")
+    players.prompts.clear()
+    assert shop.json(*PLAN, "--land")["done"] == 3 and not players.prompts
+
+
+def test_a_task_is_redone_when_the_one_before_it_was(shop, players):
+    write_plan(shop, one="", two="after: one")
+    players |= {"one": ["echo old > one"], "two": ["cp one two"]}
+    shop.run(*PLAN)
+    shop.write("backlog/one.md", "Do one anew")
+    players["one"] = [BREAK] * 3 + [f"{MEND}; echo new > one"]
+    failed = shop.json(*PLAN, code=1)["tasks"][0]["run"]
+    assert "do not land: one, two" in shop.run("land", "last", code=1).stderr
+    shop.run("task", "coder", "Again", "--continue", failed)
+    shop.run(*PLAN, "--land")
+    assert shop.read("two") == "new\n"
+
+
+def test_a_plan_goes_on_in_the_same_worktree_after_ctrl_c(shop, players):
+    def slowly(request):
+        if request.results and not released:
+            asked.append(True)
+            wait_until(lambda: released)
+        return ["echo once >> one", None]
+
+    asked, released = [], []
+    write_plan(shop, one="")
+    players["one"] = slowly
+    with shop.start(*PLAN, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as working:
+        wait_until(lambda: asked)
+        working.send_signal(signal.SIGINT)
+        assert working.wait() == 1
+    released.append(True)
+    shop.run(*PLAN, "--land")
+    assert shop.read("one") == "once\n" and len(shop.git("branch").splitlines()) == 2
+
+
 def test_jobs_bounds_the_tasks_at_work_and_they_do_work_at_once(shop, players):
     def after_both_began(word):
         def steps(_):
@@ -217,6 +270,14 @@ def test_a_reviewer_chooses_among_verified_candidates(shop, players, rivals):
     assert (run["author"], run["choice"]) == ("long", "reviewer chose it. It is thorough.")
     shop.run("land", "--all")
     assert len(shop.read("new").split()) == 9 and subjects(shop) == ["Do it"]
+
+
+def test_only_one_candidate_lands(shop, rivals):
+    run = shop.json("task", "long,short", "Do it")
+    shop.run("land", run["candidates"][0]["run"])
+    assert (
+        shop.json("land", "--all") == [] and "Another candidate" in shop.run("land", run["id"], code=5).stderr
+    )
 
 
 def test_best_of_repeats_an_agent_and_fails_if_no_candidate_is_verified(shop, players):

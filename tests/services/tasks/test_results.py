@@ -151,16 +151,42 @@ def test_long_output_is_trimmed_to_the_failure(shop, players):
         ),
         ("echo 'import os  # noqa' >> shop.py", [("new_suppression", "shop.py")]),
         (f"{BREAK}; echo true > check.sh", [("changed_configuration", "check.sh")]),
+        (f"{BREAK}; echo true > inner.sh", [("changed_configuration", "inner.sh")]),
+        ("printf '<<<<<<< a\\n>>>>>>> b\\n' > sample", [("conflict_markers", "sample")]),
         ("cp test_shop.py test_more.py", []),
         ("printf '\\n    def test_more(self):\\n        pass\\n' >> test_shop.py", []),
     ],
 )
 def test_weakened_tests_do_not_land(project, line, flags):
-    project.write("check.sh", "python -m unittest -q\n")
+    project.write("check.sh", "sh inner.sh\n")
+    project.write("inner.sh", "python -m unittest -q\n")
     make_shop(project, 'test = "sh check.sh"').server.script["it"] = [line]
     run = task(project, "--land", code=int(bool(flags)))
     assert [(flag["kind"], flag["path"]) for flag in run["flags"]] == flags
     assert (run["result"], subjects(project)) == (("flagged", []) if flags else ("verified", ["Do it"]))
+
+
+def test_accepting_one_edit_of_a_test_accepts_no_later_one(shop, players):
+    players["it"] = [
+        f"{BREAK}; sed -i 's/3)/2)/' test_shop.py",
+        "sed -i 's/self.assertEqual.*/pass/' test_shop.py",
+    ]
+    players.reviews = [{"verdict": "approve", "accepts_flags": True}, {"verdict": "approve"}]
+    task(shop, "--review", "reviewer")
+    assert shop.json("task", "coder", "More", "--continue", "last", "--land", code=1)["result"] == "flagged"
+
+
+def test_a_check_that_repairs_files_does_not_make_the_next_one_pass(project):
+    make_shop(project, f'fix = "{MEND}"\ntest = "python -m unittest -q"').server.script["it"] = [BREAK]
+    assert [check["passed"] for check in task(project, code=1)["checks"]] == [True, False]
+
+
+def test_work_in_a_submodule_is_flagged(shop, players):
+    shop.git("clone", "--quiet", ".", "../library")
+    shop.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library", "lib")
+    shop.commit()
+    players["it"] = [f"cd lib; {GUT}"]
+    assert [flag["kind"] for flag in task(shop, code=1)["flags"]] == ["changed_submodule"]
 
 
 def test_a_person_can_accept_a_flagged_task(shop, players):

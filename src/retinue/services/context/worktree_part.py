@@ -104,18 +104,12 @@ class WorktreePart:
     def start_over(self) -> None:
         """Put the branch and the files at the base commit, and delete every other file."""
         self.private.discard()
-        self._git(
-            "-c",
-            "core.checkStat=default",
-            "-c",
-            "core.trustCtime=true",
-            "reset",
-            "--quiet",
-            "--hard",
-            self.base,
-            "--",
-        )
+        self.reset_files()
         self._git("clean", "--quiet", "--force", "--force", "-d", "-x")
+
+    def reset_files(self) -> None:
+        exact = ("-c", "core.checkStat=default", "-c", "core.trustCtime=true")
+        self._git(*exact, "reset", "--quiet", "--hard", self.base, "--")
 
     def unregister(self) -> None:
         """Have git forget the deleted folder. `git worktree remove` cannot, if it was only half made."""

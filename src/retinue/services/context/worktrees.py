@@ -23,7 +23,7 @@ from retinue.system.locks import Lock
 
 _LISTED_NAMES = 10
 _ALL_CORES = ("-c", "checkout.workers=0")
-_DISCARDED = "discarded"
+DISCARDED = "discarded"
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
@@ -187,11 +187,21 @@ class Checkout:
         """Commit all that is in the worktree, finished or not, and replace it and its branch with a ref."""
         if self.exists:
             self._commit(self._trees())
-        ref = f"{self.kept_refs}/{_DISCARDED}" if self._top.has_branch() else None
+        ref = f"{self.kept_refs}/{DISCARDED}" if self._top.has_branch() else None
         if ref:
             self._in_repository("update-ref", ref, f"refs/heads/{self.branch}")
         self.remove()
         return ref
+
+    def free(self) -> None:
+        """Delete the folder and keep the branch, unless the folder holds more than that does."""
+        if self.exists and not any(self._files_outside_git(False, "")) and not self._top.has_changes():
+            with lock_worktrees(self._folder.parent):
+                self._discard()
+
+    def reset_files(self) -> None:
+        """Take back any change to the tracked files of the outermost repository."""
+        self._top.reset_files()
 
     def forget_kept_work(self) -> None:
         if listed := self._top.in_repository("for-each-ref", "--format=delete %(refname)", self.kept_refs):
@@ -213,7 +223,7 @@ class Checkout:
             write_layout(self._conversation, None)
 
     def _restore_discarded(self) -> None:
-        if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{_DISCARDED}"):
+        if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{DISCARDED}"):
             self._in_repository("branch", "--no-track", self.branch, ref)
 
     def _furnish(self) -> None:

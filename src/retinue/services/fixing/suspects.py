@@ -10,14 +10,12 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from retinue.config.repository import check_argv
 from retinue.core.digests import digest
-from retinue.core.permissions.shell import likely_commands, script_of
 from retinue.services.fixing.limits import FLAG_CHARACTERS, SCANNED_FILE_BYTES
 
 _TEST = re.compile(
-    r"(^|/)(tests?|specs?|e2e|__tests__|__snapshots__|__mocks__|testdata|\w+Test)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|[^/]*([._-](test|spec)|Tests?|Spec|IT)(-d)?\.\w+|[^/]*\.snap)$"
+    r"(^|/)([Tt]ests?|specs?|e2e|__(tests|snapshots|mocks|fixtures)__|testdata|fixtures|\w+Tests?)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+|[^/]*([._-](test|spec|cy)|Tests?|Spec|IT)(-d)?\.\w+|[^/]*\.snap)$"
 )
 _CONFIGURATION = re.compile(
     r"(^|/)("
@@ -76,17 +74,6 @@ def is_test(path: str) -> bool:
 def is_configuration(path: str) -> bool:
     """Return whether a checker, or a program that starts one, is known to read this file."""
     return bool(_CONFIGURATION.search(path))
-
-
-def check_programs(commands: Iterable[str]) -> Iterator[str]:
-    """Yield the workspace's files that a check may run, or that may shadow what it runs."""
-    for argv in map(tuple, map(check_argv, commands)):
-        for words in [argv, *likely_commands(script_of(argv) or "")]:
-            program, *arguments = words
-            yield os.path.normpath(program)
-            if os.path.basename(program).rstrip("0123456789.") in ("sh", "bash", "python", "node"):
-                script = next((word for word in arguments if not word.startswith("-")), ".")
-                yield from (os.path.normpath(script), f"{script}.py", f"{script}/__main__.py")
 
 
 def markers_of(found: Iterable[Suppression]) -> Markers:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.runs.run import TASK, Run, short
 from retinue.services.context.app import AppContext
+from retinue.services.context.worktrees import DISCARDED
 from retinue.services.history.diffs import is_patch_behind, stored_patch
 from retinue.services.runs.creation import require_same_workspace
 from retinue.services.tasks import records
@@ -72,7 +73,8 @@ def _work_of(app: AppContext, commits: Commits, run: Run) -> str:
         )
     if not run.is_remote:
         require_same_workspace(app, run)
-        return commits.tip_of(run.worktree.branch) or base
+        branch = run.worktree.branch
+        return commits.tip_of(branch) or commits.resolve(f"refs/{branch}/{DISCARDED}") or base
     patch = stored_patch(app, run)
     if is_patch_behind(app, run) or b"[hidden: " in patch:
         message = f"The whole work of {name} is only on the host {run.host}, in {run.worktree.branch}."

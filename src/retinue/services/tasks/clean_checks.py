@@ -1,10 +1,12 @@
 """Running the checks on a new checkout of a commit, which nothing that an agent left can reach."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -20,10 +22,12 @@ from retinue.services.runs.execution.commands import Relocation, run_command
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.runs.registry import executed_kind_of
+from retinue.services.tasks import limits
 from retinue.services.tasks.spec import TaskSettings
 from retinue.system.threads import run_to_completion
 
 _SUFFIX = "-check"
+_SLOTS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 class CleanCheckout:
@@ -37,6 +41,7 @@ class CleanCheckout:
         checkout = executed_kind_of(app, run).checkout(app, run)
         assert checkout
         self._checkout = checkout
+        self.reset_files = checkout.reset_files
         self.root = app.folder_of(run)
         self.top = (app.folders.state / worktree.path).resolve()
         self.private = app.folders.conversation(self.top.name)
@@ -87,7 +92,7 @@ class CleanChecks:
         first, results = self._known.get(commit, (attempt, ()))
         if not results or (first != attempt and not all(check.passed for check in results)):
             step = f"checks:{commit}" + (f":{attempt}" if results else "")
-            earlier, run = results, partial(self._run, commit)
+            earlier, run = results, partial(self._run_in_turn, commit)
             results = await self._steps.awaited_once(step, tuple[Check, ...], run, f"check {what}")
             self._known[commit] = attempt, results
             if earlier and all(check.passed for check in results):
@@ -110,6 +115,16 @@ class CleanChecks:
                 f"The checks could import your checkout's code, through {found}. {advice}",
             )
 
+    async def _run_in_turn(self, commit: str) -> tuple[Check, ...]:
+        """Only a few rounds run at once, since tests that pass on an idle machine often fail under load."""
+        room = max(1, (os.cpu_count() or 1) // limits.CORES_FOR_CHECKS)
+        slots = _SLOTS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(room))
+        async with AsyncExitStack() as stack:
+            with self._ctx.uncharged(), suppress(TimeoutError):
+                async with asyncio.timeout(limits.CHECK_TURN_SECONDS):
+                    await stack.enter_async_context(slots)
+            return await self._run(commit)
+
     async def _run(self, commit: str) -> tuple[Check, ...]:
         journal = self._ctx.journal
         checkout = CleanCheckout(journal.app, journal.run, commit)
@@ -124,8 +139,12 @@ class CleanChecks:
             for command in self._settings.setup:
                 if not (setup := await self._check(commit, "setup", command, relocate)).passed:
                     return (setup,)
-            checks = self._settings.checks.items()
-            return tuple([await self._check(commit, name, command, relocate) for name, command in checks])
+            results: list[Check] = []
+            for name, command in self._settings.checks.items():
+                if results:  # A check that repairs files must not make the next one pass.
+                    await run_to_completion(checkout.reset_files)
+                results.append(await self._check(commit, name, command, relocate))
+            return tuple(results)
         finally:
             await sandboxes.close()
 

@@ -1,6 +1,7 @@
 """Making and comparing a task's commits. Nothing here touches a branch or a working tree."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from io import BytesIO
@@ -23,6 +24,8 @@ class Merge(Struct, frozen=True):
     """The merged files, with markers in those that conflict."""
     conflicts: tuple[str, ...] = ()
     """Git's message about each conflict."""
+    paths: tuple[str, ...] = ()
+    """The files that conflict."""
 
 
 class TreeEntry(NamedTuple):
@@ -65,12 +68,24 @@ class Commits:
         """Return the newest of some commits whose message has this line."""
         return self.git.query("rev-list", "-1", "--fixed-strings", f"--grep={line}", revisions, "--") or None
 
-    def lines_with(self, start: str, revision: str) -> set[str]:
-        """Return the lines that begin so in the messages of a commit and its ancestors."""
-        found = self.git.query(
-            "rev-list", "--fixed-strings", f"--grep={start}", "--format=%B", revision, "--"
+    def lines_with(self, start: str, revision: str) -> dict[str, str]:
+        """Return the lines that begin so in the messages of a branch, each with its commit."""
+        listing = (
+            "rev-list",
+            "--reverse",
+            "--fixed-strings",
+            f"--grep={start}",
+            "--format=%B%x00",
+            revision,
+            "--",
         )
-        return {line for line in (found or "").split("\n") if line.startswith(start)}
+        messages = [each.strip().split("\n") for each in (self.git.query(*listing) or "").split("\0")]
+        return {line: lines[0].split()[-1] for lines in messages for line in lines if line.startswith(start)}
+
+    def blobs(self, tree: str) -> dict[str, str]:
+        """Return the blob of each file."""
+        entries = (entry.partition("\t") for entry in self.git.fields("ls-tree", "-r", tree))
+        return {path: about.split()[2] for about, _, path in entries}
 
     def create(self, tree: str, message: str, *parents: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
@@ -79,14 +94,16 @@ class Commits:
 
     def merge(self, ours: str, theirs: str, labels: tuple[str, str] = ("ours", "theirs")) -> Merge:
         """Merge two commits. In what git says of a conflict, the labels stand for their ids."""
-        arguments = ["merge-tree", "--write-tree", "--name-only", "--messages", ours, theirs]
+        arguments = ["merge-tree", "--write-tree", "--name-only", "--messages", "-z", ours, theirs]
         output = os.fsdecode(run_git(self._environ, self.git.folder, arguments, {}, statuses=(0, 1)))
-        tree, *lines = output.replace(ours, labels[0]).replace(theirs, labels[1]).split("\n")
-        if not lines[0]:
-            return Merge(tree)
-        paths = lines[: lines.index("")]
-        messages = [line for line in lines[len(paths) :] if line and not line.startswith("Auto-merging")]
-        return Merge(tree, tuple(messages or paths))
+        tree, *fields = output.split("\0")
+        paths = fields[: fields.index("")]
+        messages = [
+            field.strip() for field in fields if field.startswith("CONFLICT") and field.endswith("\n")
+        ]
+        for commit, label in zip((ours, theirs), labels, strict=True):  # After `~`, an id is part of a name.
+            messages = [re.sub(f"(?<!~){commit}", label.replace("\\", ""), message) for message in messages]
+        return Merge(tree, tuple(messages or paths), tuple(paths)) if paths or messages else Merge(tree)
 
     def rebase(self, commit: str, base: str, onto: str, target: str) -> Merge:
         """Apply only what a commit changes from its base to another commit."""

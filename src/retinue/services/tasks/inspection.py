@@ -2,14 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from retinue.core.digests import digest
+from retinue.services.context.worktree_part import SUBMODULE_MODE
 from retinue.services.fixing.limits import SCANNED_FILE_BYTES
+from retinue.services.fixing.scripts import check_programs
 from retinue.services.fixing.suspects import (
-    Flag,
-    check_programs,
     is_configuration,
     is_test,
     markers_of,
@@ -17,57 +20,102 @@ from retinue.services.fixing.suspects import (
     suppressions_in,
 )
 from retinue.services.tasks.commits import Commits, FileDifference, TreeEntry
+from retinue.services.tasks.report import TaskFlag
 from retinue.tools.text import printable_name
 
+MARKERS, UNRESOLVED = "conflict_markers", "unresolved_conflict"
 _CONFLICT = re.compile(rb"^(<{7}|>{7}) ", re.M)
+_DIGEST_CHARACTERS = 16
+
+
+class Trial(Struct, frozen=True):
+    """A commit with the task's code and the base's versions of some files, and the flags if it fails."""
+
+    commit: str
+    flags: tuple[TaskFlag, ...]
 
 
 class Inspection(Struct, frozen=True):
-    conflicted: tuple[str, ...]
-    """The files that have gained conflict markers."""
-    suppressions: tuple[Flag, ...]
-    edits: tuple[Flag, ...]
-    """The changes to tests and to checkers' settings, apart from added tests."""
-    with_old_tests: str | None
-    """If there are any, a commit with the task's code and the base's tests and settings."""
+    flags: tuple[TaskFlag, ...]
+    """The flags that hold whatever the checks say."""
+    trials: tuple[Trial, ...]
 
 
-def inspect(commits: Commits, base: str, commit: str, checks: Iterable[str], prefix: str) -> Inspection:
-    """`prefix` is the workspace's path within the repository, where the checks run."""
+def inspect(
+    commits: Commits,
+    base: str,
+    commit: str,
+    checks: Iterable[str],
+    prefix: str,
+    conflicts: Sequence[TaskFlag],
+) -> Inspection:
+    """`prefix` is the workspace's path in the repository. `conflicts` are those that a rebase has left."""
     differences = commits.differences(base, commit)
-    blobs = (entry.blob for each in differences if each.after for entry in each if entry)
-    contents = commits.contents(blobs, SCANNED_FILE_BYTES)
-    conflicted: list[str] = []
-    added: list[Flag] = []
-    for before, after in differences:
-        if after:
-            old, new = contents.get(before.blob, b"") if before else b"", contents.get(after.blob, b"")
-            name = printable_name(after.path)
-            if len(_CONFLICT.findall(new)) > len(_CONFLICT.findall(old)):
-                conflicted.append(name)
-            known = markers_of(suppressions_in(name, old))
-            added += new_suppressions(name, known, list(suppressions_in(name, new)))
-    programs = {posixpath.normpath(prefix + path) for path in check_programs(checks)}
-    edits, originals = _edits_of_checks(differences, programs)
-    with_old_tests = commits.with_files(commit, originals, "The base's tests") if edits else None
-    return Inspection(tuple(conflicted), tuple(added), tuple(edits), with_old_tests)
+    contents = commits.contents(
+        (entry.blob for each in differences for entry in each if entry), SCANNED_FILE_BYTES
+    )
+    flags = [flag for each in differences for flag in _flags_of(each, contents)]
+    if conflicts:
+        blobs = {printable_name(path): blob for path, blob in commits.blobs(commit).items()}
+        flags += [flag for flag in conflicts if flag.edit == blobs.get(flag.path, "")]
 
+    def read(path: str) -> str:
+        return commits.git.query("cat-file", "blob", f"{base}:{posixpath.normpath(prefix + path)}") or ""
 
-def _edits_of_checks(
-    differences: list[FileDifference], programs: set[str]
-) -> tuple[list[Flag], list[TreeEntry]]:
-    """Return a flag for each edit of a test or a setting, and the entries that take all of them back."""
+    programs = {posixpath.normpath(prefix + path) for path in check_programs(checks, read)}
     olds = {each.before.path: each.before for each in differences if each.before}
     news = {each.after.path: each.after for each in differences if each.after}
-    flags, originals = [], []
-    for path, entry in sorted((news | olds).items()):
-        is_setting = path in programs or is_configuration(path)
-        if not (is_setting or is_test(path)):
-            continue
-        verb = "added" if path not in olds else "changed" if path in news else "deleted"
-        originals.append(entry if path in olds else entry._replace(mode="0"))
-        if is_setting or verb != "added":
-            flags.append(
-                Flag(kind=f"{verb}_{'configuration' if is_setting else 'test'}", path=printable_name(path))
-            )
-    return flags, originals
+    known = {path for path in olds | news if is_test(path) or is_configuration(path)}
+    trials, originals = [], []
+    # A program may be the task's own code too, and its old version would hide what the tests find.
+    for paths in (known, programs.intersection(olds | news) - known):
+        edits = [_edit_of(path, olds.get(path), news.get(path), contents) for path in sorted(paths)]
+        originals += [olds.get(path) or news[path]._replace(mode="0") for path in paths]
+        if edits := [flag for flag in edits if flag.kind != "added_test"]:
+            trials.append(Trial(commits.with_files(commit, originals, "The base's tests"), tuple(edits)))
+    return Inspection(tuple(flags), tuple(trials))
+
+
+def conflict_flags(commits: Commits, tree: str, paths: Iterable[str]) -> list[TaskFlag]:
+    """Return a flag for each conflict in a merged tree, which holds until its file is edited."""
+    blobs = commits.blobs(tree)
+    return [TaskFlag(kind=UNRESOLVED, path=printable_name(path), edit=blobs.get(path, "")) for path in paths]
+
+
+def _flags_of(difference: FileDifference, contents: Mapping[str, bytes]) -> Iterator[TaskFlag]:
+    before, after = difference
+    if not after:
+        return
+    name = printable_name(after.path)
+    if after.mode == SUBMODULE_MODE:
+        yield TaskFlag(
+            kind="changed_submodule", path=name, text="its tests are not compared", edit=after.blob
+        )
+    old, new = contents.get(before.blob, b"") if before else b"", contents.get(after.blob, b"")
+    if len(_CONFLICT.findall(new)) > len(_CONFLICT.findall(old)):
+        yield TaskFlag(kind=MARKERS, path=name, edit=_digest_of_edit(before, after, contents))
+    for flag in new_suppressions(
+        name, markers_of(suppressions_in(name, old)), list(suppressions_in(name, new))
+    ):
+        yield TaskFlag(**asdict(flag), edit=_digest_of_edit(before, after, contents))
+
+
+def _edit_of(
+    path: str, before: TreeEntry | None, after: TreeEntry | None, contents: Mapping[str, bytes]
+) -> TaskFlag:
+    verb = "changed" if before and after else "deleted" if before else "added"
+    what = "test" if is_test(path) and not is_configuration(path) else "configuration"
+    return TaskFlag(
+        kind=f"{verb}_{what}", path=printable_name(path), edit=_digest_of_edit(before, after, contents)
+    )
+
+
+def _digest_of_edit(before: TreeEntry | None, after: TreeEntry | None, contents: Mapping[str, bytes]) -> str:
+    """Return a digest of the lines that are added and removed, which a clean rebase keeps."""
+    old, new = (
+        Counter(contents.get(each.blob, each.blob.encode()).split(b"\n") if each else ())
+        for each in (before, after)
+    )
+    return digest(repr([sorted((old - new).items()), sorted((new - old).items())]).encode())[
+        :_DIGEST_CHARACTERS
+    ]

@@ -17,7 +17,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.context.journal import Journal
-from retinue.services.context.worktrees import plan_worktree
+from retinue.services.context.worktrees import Checkout, plan_worktree
 from retinue.services.fixing.checks import decision_on
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.interface import Admission
@@ -30,6 +30,7 @@ from retinue.services.tasks.landing import is_rebasing
 from retinue.services.tasks.review import VERDICT, is_confined, reviewer_request
 from retinue.services.tasks.spec import GRANTED, TaskRequest, TaskSettings
 from retinue.services.tasks.workflow import TaskWorkflow
+from retinue.system.threads import run_to_completion
 
 _Request = TypeVar("_Request", bound=RunRequest)
 
@@ -117,6 +118,12 @@ class TaskKind(WorkflowKind[TaskSettings]):
         worktree = earlier.worktree if earlier and earlier.worktree else plan_worktree(app, run)
         return replace(worktree, base=spec.settings.base)
 
+    async def after_execution(self, journal: Journal, checkout: Checkout) -> None:
+        """Free the folder of a task that has landed. Its branch stays, for `show` and `--continue`."""
+        if journal.is_worktree_committed and records.report_of(journal.app, journal.run).landed:
+            with suppress(RetinueError):
+                await run_to_completion(checkout.free)
+
     def clean_up(self, journal: Journal) -> None:
         with suppress(RetinueError):
             CleanCheckout(journal.app, journal.run).remove()
@@ -162,14 +169,18 @@ def _continued(app: AppContext, request: TaskRequest, earlier: Run) -> TaskSetti
         )
     before, report = records.settings_of(app, earlier), records.report_of(app, earlier)
     is_same_agent = options.agent == before.agent
+    commits = commits_of(app)
+    target = before.target or base_and_target(commits, None)[1]
+    tip = commits.tip_of(earlier.worktree.branch) or report.commit
+    is_on_target = tip and target and commits.contains(f"refs/heads/{target}", tip)
     chosen: dict[str, Any] = {
         "agent": options.agent,
         "model": request.model or (before.model if is_same_agent else None),
         "apis": tuple(request.apis) or before.apis,
         "attempts": options.attempts or before.attempts,
         "review": options.review or before.review,
-        "base": report.commit if report.landed and report.commit else earlier.worktree.base,
-        "target": before.target or base_and_target(commits_of(app), None)[1],
+        "base": tip if is_on_target else earlier.worktree.base,
+        "target": target,
         "land": options.land,
         "landing": request.landing,
         "earlier": earlier.id,
@@ -203,7 +214,7 @@ def _require_landable(app: AppContext, commits: Commits, settings: TaskSettings)
         hint = f"Run `retinue init`, add [checks] to {SETTINGS_FILE}, or give --check COMMAND."
         raise UsageError("no_checks", "Only checked work lands, and there are no checks.", hint)
     if not settings.target:
-        raise UsageError("bad_usage", "No branch is checked out to land on.", "Name one with --base.")
+        raise UsageError("bad_usage", "No branch is checked out to land on.", "Check one out.")
     if settings.landing and settings.landing.is_pull_request:
         from retinue.services.tasks.pull_requests import PullRequests
 

@@ -8,6 +8,10 @@ LANDING_RETURNS = 3
 """How often a task that has used its attempts still goes back to its agent because its target has moved."""
 LANDING_ROUNDS = 10
 """How many times a task is rebased and checked while others keep moving its target. Then it does not land."""
+CORES_FOR_CHECKS = 2
+"""The cores for each round of checks that one process runs at once. Further rounds wait."""
+CHECK_TURN_SECONDS = 300.0
+"""The longest such wait. The round then runs anyway, since the one before may hang."""
 DEFAULT_JOBS = 4
 """How many tasks of a plan work at once, without `--jobs`."""
 PLANNED_TASKS = 500

@@ -9,6 +9,7 @@ from retinue.services.tasks.rendering import finding_text, flag_text
 from retinue.services.tasks.report import Review, TaskCheck
 
 NO_EDITS = "You changed no file in your last turn."
+GO_ON = "You were interrupted. Finish the task, as far as it is not done."
 WAS_STOPPED = "Your last turn was cut short. Finish the task, and end with your summary."
 _ENDING = "End with a few plain sentences on the whole change, for its commit message."
 _RULES = "Do not skip, weaken or delete a test, or suppress an error, to make a check pass."
@@ -34,11 +35,12 @@ def failing(checks: Sequence[TaskCheck], moved_target: str | None = None) -> str
     return "\n".join([f"{opening} Fix the cause. {_RULES} {_ENDING}\n", DATA_WARNING, failures(checks)])
 
 
-def conflicting(target: str, conflicts: Iterable[str]) -> str:
+def conflicting(target: str, commit: str, conflicts: Iterable[str]) -> str:
     opening = (
         f"Other work has landed on `{target}`, and conflicts with yours. The files here now hold both. "
         f"Between conflict markers, that of `{target}` comes first. Edit the files to keep the intent of "
-        f"both, and remove the markers. {_ENDING}\n"
+        f"both, and remove the markers. A file without markers holds one side only: `git show {commit}:PATH` "
+        f"gives yours. {_ENDING}\n"
     )
     return "\n".join([opening, DATA_WARNING, fenced("\n".join(conflicts))])
 

@@ -78,9 +78,16 @@ def entry_trailer(entry: PlanEntry) -> str:
 
 
 def has_landed(commits: Commits, run: Run, target: str, commit: str | None) -> bool:
-    """Return whether a branch has a run's work, through Retinue or because someone merged it."""
+    """Return whether a branch has a commit's work, through Retinue or because someone merged it.
+
+    With no commit, any work of the run's conversation counts.
+    """
     assert run.worktree
-    ref = f"refs/heads/{target}"
-    if commit and commits.contains(ref, commit):
-        return True
-    return bool(commits.with_line(run_trailer(run.conversation), f"{run.worktree.base}..{ref}"))
+    ref, trailer = f"refs/heads/{target}", run_trailer(run.conversation)
+    if commit and commits.resolve(commit):
+        if commits.contains(ref, commit):
+            return True
+        # The last such line names the very run that made the commit.
+        lines = [line for line in commits.message_of(commit).split("\n") if line.startswith(run_trailer(""))]
+        trailer = lines[-1] if trailer in lines else trailer
+    return bool(commits.with_line(trailer, f"{run.worktree.base}..{ref}"))

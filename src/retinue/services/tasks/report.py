@@ -15,6 +15,15 @@ class TaskCheck(Check, frozen=True, kw_only=True):
     """Whether it failed before the task changed anything."""
 
 
+class TaskFlag(Flag, frozen=True, kw_only=True):
+    edit: str = ""
+    """A digest of the edit, so that accepting one accepts no other in that file."""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.kind, self.path, self.edit
+
+
 class DiffSize(Struct, frozen=True):
     files: int = 0
     added: int = 0
@@ -49,7 +58,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     target: str | None = None
     diff_size: DiffSize = DiffSize()
     checks: tuple[TaskCheck, ...] = ()
-    flags: tuple[Flag, ...] = ()
+    flags: tuple[TaskFlag, ...] = ()
     review: Review | None = None
     pull_request: str | None = None
     cost: float | None = None

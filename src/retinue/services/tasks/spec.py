@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from retinue.core.digests import digest
 from retinue.core.errors import UsageError
 from retinue.core.permissions.effects import Capability
 from retinue.core.runs.budget import Budget
@@ -38,7 +39,7 @@ class TaskOptions(Struct, frozen=True, kw_only=True):
         if not all(names):
             raise UsageError("bad_usage", f"`{self.agent}` has an empty name.", "Write them as `a,b`.")
         if not len(names) <= count <= limits.CANDIDATES:
-            message = f"There can be {len(names)} to {limits.CANDIDATES} candidates, and not {count}."
+            message = f"There can be 1 to {limits.CANDIDATES} candidates, and no fewer than agents."
             raise UsageError("bad_usage", message)
         return [names[number % len(names)] for number in range(count)]
 
@@ -137,6 +138,10 @@ class TaskSettings(Struct, frozen=True, kw_only=True):
     """The run that it continues."""
     adopted: str | None = None
     """The commit with the work that `landing` adopts."""
+
+
+def entry_digest(text: str) -> str:
+    return digest(text.replace("\r\n", "\n").strip().encode())[:12]
 
 
 def task_request(options: TaskOptions, **flags: Any) -> TaskRequest:

@@ -16,6 +16,7 @@ from retinue.services.runs.interface import Admission, ClaimedRun
 from retinue.services.tasks import limits, records
 from retinue.services.tasks.adoption import adopter_of
 from retinue.services.tasks.branch import commits_of
+from retinue.services.tasks.groups.children import rows_of
 from retinue.services.tasks.groups.plan_files import read_plan
 from retinue.services.tasks.groups.progress import plans_of
 from retinue.services.tasks.report import PlanReport
@@ -78,6 +79,14 @@ def to_land(app: AppContext, runs: Sequence[Run]) -> list[Run]:
     return sorted(found.values(), key=lambda each: _started(app, each))
 
 
+def left_of(app: AppContext, plan: Run) -> list[str]:
+    """Return the names of a plan's tasks that are not verified, and so cannot land."""
+    rows = rows_of(app, plan)
+    runs = {row.name: app.reader.run(row.run) for row in rows if row.run and app.reader.has_run(row.run)}
+    results = {name: records.report_of(app, records.latest_of(app, run)).result for name, run in runs.items()}
+    return [row.name for row in rows if not row.landed and results.get(row.name) != "verified"]
+
+
 def landing_request(app: AppContext, run: Run, landing: LandingOptions, **flags: Any) -> TaskRequest:
     """Return the request that lands a task's work, or that of any other run with a worktree."""
     name = short(run.id)
@@ -94,6 +103,8 @@ def landing_request(app: AppContext, run: Run, landing: LandingOptions, **flags:
     settings, report = records.settings_of(app, run), records.report_of(app, run)
     if settings.target and records.has_landed(commits_of(app), run, settings.target, report.commit):
         raise ConflictError("already_landed", f"The work of {name} is on {settings.target} already.")
+    if rival := _landed_rival(app, run):
+        raise ConflictError("already_landed", f"Another candidate has landed: {short(rival.id)}.")
     if report.result in ("flagged", "rejected") and not landing.accepts:
         hint = f"Read it with `retinue show {name}`. If it is right, use `retinue land {name} --accept`."
         raise ConflictError("wrong_state", f"Task {name} is {report.result}, so it needs a person.", hint)
@@ -128,11 +139,29 @@ def _tasks_of(app: AppContext, run: Run) -> Iterator[Run]:
 
 def _is_ready(app: AppContext, task: Run) -> bool:
     report, commits = records.report_of(app, task), commits_of(app)
-    if not (task.state.ended and report.result == "verified" and not report.landed and report.target):
+    target = report.target or commits.git.line("branch", "--show-current")
+    if not (task.state.ended and report.result == "verified" and not report.landed and target):
         return False
     return bool(commits.tip_of(report.branch)) and not (
-        report.pull_request or records.has_landed(commits, task, report.target, report.commit)
+        report.pull_request
+        or records.has_landed(commits, task, target, report.commit)
+        or _landed_rival(app, task)
     )
+
+
+def _landed_rival(app: AppContext, task: Run) -> Run | None:
+    first = app.reader.run(task.conversation)
+    if not (first.parent and app.reader.run(first.parent).kind == CONTEST):
+        return None
+    for rival in app.reader.children(first.parent):
+        target = records.settings_of(app, rival).target if rival.kind == TASK else None
+        if (
+            target
+            and rival.conversation != first.id
+            and records.has_landed(commits_of(app), rival, target, None)
+        ):
+            return rival
+    return None
 
 
 def _started(app: AppContext, run: Run) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from retinue.core.digests import digest_of
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import AGENT, Reason, Run, State, Stop, short
 from retinue.services.admission.request import RunRequest
@@ -14,7 +15,6 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.journal import LAND_STEP, MOVE_STEP
 from retinue.services.fixing.checks import Check
 from retinue.services.fixing.loop import FixLoop, Problem
-from retinue.services.fixing.suspects import Flag
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.runs.watching import follow
@@ -22,10 +22,10 @@ from retinue.services.tasks import limits, prompts, records
 from retinue.services.tasks.branch import TaskBranch, Work
 from retinue.services.tasks.clean_checks import CleanChecks
 from retinue.services.tasks.commits import Merge
-from retinue.services.tasks.inspection import Inspection, inspect
+from retinue.services.tasks.inspection import MARKERS, UNRESOLVED, Inspection, conflict_flags, inspect
 from retinue.services.tasks.landing import fast_forward, merge_queue, users_checkout
 from retinue.services.tasks.rendering import task_text
-from retinue.services.tasks.report import DiffSize, Review, TaskCheck, TaskReport
+from retinue.services.tasks.report import DiffSize, Review, TaskCheck, TaskFlag, TaskReport
 from retinue.services.tasks.review import VERDICT, reviewer_request
 from retinue.services.tasks.spec import TaskSettings
 from retinue.system.locks import Lock
@@ -62,11 +62,19 @@ class TaskWorkflow(FixLoop):
         self._earlier = records.report_of(app, app.ledger.run(settings.earlier)) if settings.earlier else None
         self._accepted: set[tuple[str, str, str]] = set()
         """The flags that a reviewer or a person has accepted."""
+        is_open = self._earlier and self._earlier.base == settings.base
+        self._unlanded = self._earlier if is_open else None
+        """The report of the run before, unless its work is now the base."""
+        self._conflicts = (
+            [flag for flag in self._unlanded.flags if flag.kind == UNRESOLVED] if self._unlanded else []
+        )
+        self._awaited: str | None = None
+        """A task that must land before this one."""
         self._work = Work()
         self._rebases = 0
         self._returns = 0
         self._report = TaskReport(
-            subject=_subject(self._requests[-1 if self._earlier and self._earlier.landed else 0]),
+            subject=_subject(self._requests[-1 if self._earlier and not is_open else 0]),
             author=settings.agent,
             base=settings.base,
             branch=run.worktree.branch,
@@ -102,6 +110,8 @@ class TaskWorkflow(FixLoop):
                 return Problem(was_stopped)
             self.stop = None
             return self._problem(was_stopped.reason, was_stopped.detail, prompts.WAS_STOPPED)
+        if self._unlanded and self._report.commit and self._report.commit == self._unlanded.commit:
+            self._update(notes=(*self._report.notes, "The agent changed nothing this time."))
         if left := await self._verify(has_edited):
             return left
         return await self._deliver()
@@ -110,7 +120,7 @@ class TaskWorkflow(FixLoop):
         """Wait for the tasks that it comes after, and put their work, or adopted work, in the worktree."""
         settings = self._settings
         base = settings.base
-        for identifier in settings.after if not settings.earlier else ():
+        for identifier in settings.after if not (self._earlier and self._earlier.attempts) else ():
             wait = partial(self._work_of, identifier)
             step, summary = f"after:{identifier}", f"wait for run {short(identifier)}"
             if not (commit := await self._steps.awaited_once(step, str | None, wait, summary)):
@@ -150,8 +160,8 @@ class TaskWorkflow(FixLoop):
         return None if merged.conflicts else commits.create(merged.tree, "Join earlier tasks", base, commit)
 
     async def _first_problem(self) -> Problem | None:
-        earlier, landing = self._earlier, self._settings.landing
-        if earlier and not earlier.landed:
+        earlier, landing = self._unlanded, self._settings.landing
+        if earlier:
             self._update(commit=earlier.commit if earlier.base == self._report.base else None)
             if earlier.result == "verified" or (landing and landing.accepts):
                 self._accept(earlier.flags)
@@ -160,7 +170,9 @@ class TaskWorkflow(FixLoop):
             whole, latest = (prompts.first(each, commands) for each in (self._brief, self._requests[-1]))
             return Problem(Stop(Reason.UNCHECKED), whole, latest)
         has_edited = await self._take_work()
-        if has_edited or not (earlier and (earlier.result == "verified" or landing.accepts)):
+        if has_edited or not (
+            earlier and earlier.commit and (earlier.result == "verified" or landing.accepts)
+        ):
             return await self._verify(True) or await self._deliver()
         notes = ("A person has accepted it as it is.",) if earlier.result != "verified" else ()
         self._update(result="verified", flags=earlier.flags, review=earlier.review, notes=notes)
@@ -179,40 +191,57 @@ class TaskWorkflow(FixLoop):
         """Decide the result of the work as it stands."""
         report, settings = self._report, self._settings
         remark = "" if has_edited else f"{prompts.NO_EDITS} "
-        self._update(result="failing", checks=(), flags=(), review=None)
+        self._update(result="failing", checks=(), flags=tuple(self._conflicts), review=None)
         if self._work.unfinished:
             return self._unfinished(", ".join(self._work.unfinished))
         if not report.commit:
             return await self._unchanged()
-        assert self._run.worktree
-        arguments = report.base, report.commit, settings.checks.values(), self._run.worktree.prefix
-        look = partial(inspect, self._commits, *arguments)
-        inspection = await self._steps.once(f"inspect:{report.commit}", Inspection, look)
-        if inspection.conflicted:
-            return self._unfinished(f"conflict markers in {', '.join(inspection.conflicted)}")
+        inspection = await self._inspect()
+        merged = {flag.path for flag in self._conflicts}
+        if marked := [flag.path for flag in inspection.flags if flag.kind == MARKERS and flag.path in merged]:
+            return self._unfinished(f"conflict markers in {', '.join(marked)}")
         if not await self._check():
             return self._failing(remark + prompts.failing(self._report.checks))
-        old_tests: tuple[Check, ...] = ()
-        if inspection.with_old_tests and settings.checks:
-            old_tests = await self._checks.on(inspection.with_old_tests, "its code with the base's tests")
-        failed = ", ".join(check.name for check in old_tests if not check.passed)
-        edits = [
-            replace(flag, text=f"{failed} fails without this edit") for flag in inspection.edits if failed
-        ]
-        self._update(result="unchecked", flags=_bounded([*edits, *inspection.suppressions]))
+        old_tests = await self._flag(inspection)
+        self._update(result="unchecked")
         if settings.review and (problem := await self._review(settings.review, old_tests, remark)):
             return problem
         if not settings.checks:
             return Problem(Stop(Reason.UNCHECKED, "Nothing was checked, since there are no checks."))
-        if not self._accepted.issuperset(map(_identity, self._report.flags)):
+        return self._verified_unless_flagged()
+
+    async def _inspect(self) -> Inspection:
+        report, worktree = self._report, self._run.worktree
+        assert report.commit and worktree
+        checks = self._settings.checks.values()
+        look = partial(
+            inspect, self._commits, report.base, report.commit, checks, worktree.prefix, self._conflicts
+        )
+        return await self._steps.once(f"inspect:{report.commit}", Inspection, look)
+
+    async def _flag(self, inspection: Inspection) -> list[Check]:
+        """Work out the flags, and return the checks that fail with the base's tests."""
+        flags, failed = list(inspection.flags), []
+        for trial in inspection.trials if self._settings.checks else ():
+            results = await self._checks.on(trial.commit, "its code with the base's tests")
+            if failed := [check for check in results if not check.passed]:
+                text = f"{', '.join(check.name for check in failed)} fails without this edit"
+                edits = (flag for each in inspection.trials for flag in each.flags)
+                flags += [replace(flag, text=text) for flag in edits]
+                break
+        self._update(flags=_bounded(flags))
+        return failed
+
+    def _verified_unless_flagged(self) -> Problem | None:
+        if not self._accepted.issuperset(flag.identity for flag in self._report.flags):
             self._update(result="flagged")
-            return Problem(Stop(Reason.FLAGGED, "The checks pass, but it may have weakened them."))
+            return Problem(Stop(Reason.FLAGGED, "The checks pass, but it has edits that need a look."))
         self._update(result="verified")
         return None
 
     async def _unchanged(self) -> Problem:
         detail = f"`{self._settings.agent}` changed nothing."
-        self._update(result="unchanged")
+        self._update(result="unchanged", flags=())
         # If the checks fail already, their output may be what the agent lacked.
         if await self._check() or not all(check.ran for check in self._report.checks):
             return Problem(Stop(Reason.UNCHANGED, detail))
@@ -236,7 +265,7 @@ class TaskWorkflow(FixLoop):
         self._update(checks=tuple(checks))
         return not on_base
 
-    async def _review(self, reviewer: str, old_tests: tuple[Check, ...], remark: str) -> Problem | None:
+    async def _review(self, reviewer: str, old_tests: list[Check], remark: str) -> Problem | None:
         report, ctx = self._report, self._ctx
         assert report.commit
         patch = self._commits.patch(report.base, report.commit)
@@ -269,6 +298,7 @@ class TaskWorkflow(FixLoop):
             if settings.landing and settings.landing.is_pull_request:
                 return await self._open_pull_request(target)
             if name := self._unlanded_dependency(target):
+                self._awaited = name
                 return Problem(Stop(Reason.NOT_LANDED, f"It comes after {name}, which has not landed."))
             async with merge_queue(self._ctx, self._commits, target) as lock:
                 return await self._land(target, lock)
@@ -282,7 +312,7 @@ class TaskWorkflow(FixLoop):
         for identifier in filter(app.ledger.has_run, self._settings.after):
             task = records.latest_of(app, app.ledger.run(identifier))
             first = app.ledger.run(task.conversation)  # It may have been continued since it landed.
-            if not records.has_landed(self._commits, first, target, records.report_of(app, task).commit):
+            if not records.has_landed(self._commits, first, target, None):
                 return short(identifier)
         return None
 
@@ -292,10 +322,11 @@ class TaskWorkflow(FixLoop):
             step, rebase = str(self._rebases), partial(self._rebase, target)
             tip, commit, merge = await self._steps.once(f"rebase:{step}", tuple[str, str, Merge], rebase)
             if merge.conflicts:
+                prompt = prompts.conflicting(target, (self._report.commit or "")[:12], merge.conflicts)
                 await self._move(step, tip, tip, merge.tree)
-                self._update(result="failing", commit=None, checks=())
+                self._conflicts = conflict_flags(self._commits, merge.tree, merge.paths)
+                self._update(result="failing", commit=None, checks=(), flags=tuple(self._conflicts))
                 self._grant_return()
-                prompt = prompts.conflicting(target, merge.conflicts)
                 return self._problem(Reason.CHECKS_FAILED, f"It conflicts with {target}.", prompt)
             has_moved = tip != self._report.base
             if has_moved:
@@ -305,6 +336,10 @@ class TaskWorkflow(FixLoop):
                 self._update(result="failing")
                 self._grant_return()
                 return self._failing(prompts.failing(self._report.checks, target if has_moved else None))
+            if has_moved:  # The target may have gained tests that its edits switch off.
+                await self._flag(await self._inspect())
+                if problem := self._verified_unless_flagged():
+                    return problem
             advance = partial(fast_forward, self._commits, self._app.environ, target, tip, commit, lock)
             async with users_checkout(self._ctx):
                 if await self._steps.once(LAND_STEP + step, bool, advance, f"land on {target}"):
@@ -373,8 +408,8 @@ class TaskWorkflow(FixLoop):
         request = f"Another agent has begun this in the files here:\n\n{self._brief}\n\n---\n{follow_up}"
         return Problem(Stop(reason, detail), request, follow_up)
 
-    def _accept(self, flags: tuple[Flag, ...]) -> None:
-        self._accepted.update(map(_identity, flags))
+    def _accept(self, flags: tuple[TaskFlag, ...]) -> None:
+        self._accepted.update(flag.identity for flag in flags)
 
     @property
     def _brief(self) -> str:
@@ -390,7 +425,8 @@ class TaskWorkflow(FixLoop):
         )
         # An agent's own words must not pass for the trailer of another task.
         body = visible(summary[: limits.SUMMARY_CHARACTERS]).replace("Retinue-", "Retinue ").strip()
-        trailers = [records.run_trailer(each.conversation) for each in (self._run, adopted) if each]
+        runs = [adopted.conversation if adopted else None, self._run.conversation, self._run.id]
+        trailers = [records.run_trailer(each) for each in dict.fromkeys(runs) if each]
         trailers += [records.entry_trailer(settings.entry)] if settings.entry else []
         return "\n\n".join(filter(None, [self._report.subject, body, "\n".join(trailers)]))
 
@@ -406,7 +442,7 @@ class TaskWorkflow(FixLoop):
             )
             self._update(notes=(*self._report.notes, note))
         if is_final:
-            self._update(next=_next_command(self._run, self._report))
+            self._update(next=_next_command(self._run, self._report, self._awaited))
         text = self._ctx.hide_secrets(task_text(self._report))
         self._steps.report(text, msgspec.json.encode(self._report).decode())
         return text
@@ -420,22 +456,20 @@ def _subject(request: str) -> str:
     return line[: limits.SUBJECT_CHARACTERS - 3].rsplit(" ", 1)[0] + "..."
 
 
-def _identity(flag: Flag) -> tuple[str, str, str]:
-    return flag.kind, flag.path, flag.text
+def _bounded(flags: list[TaskFlag]) -> tuple[TaskFlag, ...]:
+    shown, rest = flags[: limits.REPORTED_FLAGS], flags[limits.REPORTED_FLAGS :]
+    if rest:
+        edit = digest_of([flag.identity for flag in rest])
+        shown.append(TaskFlag(kind="more_flags", path=".", text=f"{len(rest):,} are left out", edit=edit))
+    return tuple(shown)
 
 
-def _bounded(flags: list[Flag]) -> tuple[Flag, ...]:
-    more = len(flags) - limits.REPORTED_FLAGS
-    rest = [Flag(kind="more_flags", path=".", text=f"{more:,} are left out")] if more > 0 else []
-    return *flags[: limits.REPORTED_FLAGS], *rest
-
-
-def _next_command(run: Run, report: TaskReport) -> str | None:
+def _next_command(run: Run, report: TaskReport, awaited: str | None) -> str | None:
     name = short(run.id)
     if report.landed or report.pull_request:
         return None
     if report.result == "verified":
-        return f"retinue land {name}"
+        return f"retinue land {awaited} {name}" if awaited else f"retinue land {name}"
     if report.result == "flagged":
         return f"retinue land {name} --accept"
     if report.result == "unchecked" and report.diff_size != DiffSize():

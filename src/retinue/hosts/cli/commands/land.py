@@ -18,7 +18,7 @@ from retinue.services.runs.execution.process import execute_as_main
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
 from retinue.services.tasks.spec import LandingOptions
-from retinue.services.tasks.starting import landable, landing_request, to_land
+from retinue.services.tasks.starting import landable, landing_request, left_of, to_land
 from retinue.system.terminal import visible
 
 
@@ -53,7 +53,10 @@ def land(
             return run_foreground(app, start(runs[0]), as_json=as_json)
         if not runs:
             tell("No verified task is waiting to land.")
-        codes, results = [0], []
+        left = [name for run in named if run.kind == PLAN for name in left_of(app, run)]
+        if left:
+            tell(f"These are not verified, and do not land: {', '.join(left)}.")
+        codes, results = [int(bool(left))], []
         for run in runs:
             try:
                 landed = _execute(app, start(run))

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from retinue.services.fixing.scripts import check_programs
 from retinue.services.fixing.suspects import (
     Flag,
-    check_programs,
     is_configuration,
     is_test,
     new_suppressions,

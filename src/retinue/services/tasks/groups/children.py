@@ -56,13 +56,16 @@ class ChildTasks:
         self._working[asyncio.create_task(self._perform(name, request, prompt))] = name
 
     async def wait_for_one(self) -> None:
-        """Wait until a task ends or parks. Meanwhile, go on with any whose approval has been decided."""
+        """Wait until a task ends or parks. Meanwhile, go on with any that was approved or cancelled."""
         while True:
             timeout = _APPROVAL_POLL_SECONDS if self.parked else None
             done, _ = await asyncio.wait(self._working, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             for name, stop in list(self.parked.items()):
                 run = self.run_of(name)
-                if stop.reason is Reason.APPROVAL and name not in self.working and run and not run.approval:
+                is_decided = run and (
+                    run.state.ended or (stop.reason is Reason.APPROVAL and not run.approval)
+                )
+                if is_decided and name not in self.working:
                     del self.parked[name]
                     self.start(name, *self._requests[name])
             for task in done:

@@ -16,7 +16,7 @@ from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.registry import kind_for
-from retinue.services.tasks import records
+from retinue.services.tasks import prompts, records
 from retinue.services.tasks.branch import commits_of
 from retinue.services.tasks.groups.children import ChildTasks, GroupKind, filled
 from retinue.services.tasks.groups.progress import Finished, finished_tasks
@@ -109,7 +109,7 @@ class _Plan:
 
         self._earlier = await self._steps.awaited_once("earlier", dict[str, Finished], look_back)
         for name, finished in self._earlier.items():
-            if finished.is_landed or not self._settings.land:
+            if finished.status == "landed" or (finished.status == "verified" and not self._settings.land):
                 self._carry_over(name, finished)
         try:
             async with self._tasks.stopped_on_exit():
@@ -132,8 +132,9 @@ class _Plan:
         row = self._rows[name]
         if finished.run and self._app.ledger.has_run(finished.run):
             row = filled(self._app, row, self._app.ledger.run(finished.run))
-        self._rows[name] = replace(row, status=finished.status, landed=finished.is_landed, detail=None)
-        self._done[name] = None if finished.is_landed else finished.run
+        is_landed = finished.status == "landed"
+        self._rows[name] = replace(row, status=finished.status, landed=is_landed, detail=None)
+        self._done[name] = None if is_landed else finished.run
 
     def _advance(self) -> bool:
         """Take in what has ended, start what can start, and return whether any task is at work."""
@@ -186,6 +187,8 @@ class _Plan:
         request = partial(task_request, model=task.model, apis=settings.apis, budget=task.budget)
         if (finished := self._earlier.get(task.name)) and finished.run:
             earlier = records.latest_of(self._app, self._app.ledger.run(finished.run))
+            if finished.status == "cancelled":
+                return request(replace(task.options, base=None), continues=earlier), prompts.GO_ON
             options = TaskOptions(agent=records.settings_of(self._app, earlier).agent, land=True)
             return request(options, continues=earlier, landing=LandingOptions()), "Land it."
         after = tuple(filter(None, map(self._done.get, task.after)))

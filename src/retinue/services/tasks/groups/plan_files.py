@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from retinue.config.agents import refuse_stray_keys, split_front_matter
 from retinue.config.repository import check_argv
 from retinue.config.source import Source, retyping_hint
-from retinue.core.digests import digest
 from retinue.core.errors import RetinueError, UsageError, suggest
 from retinue.core.limits import PROMPT_BYTES
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
@@ -20,7 +19,7 @@ from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.tasks import limits
-from retinue.services.tasks.spec import PlanEntry, PlannedTask, TaskOptions
+from retinue.services.tasks.spec import PlanEntry, PlannedTask, TaskOptions, entry_digest
 
 _SUFFIXES = (".md", ".markdown")
 _NOT_A_TASK = "readme"
@@ -111,11 +110,13 @@ def _read_task(
                 agents.find(agent)
             except RetinueError as error:
                 raise source.error([key], error.message, error.hint) from None
+    if len(_words(matter.agent or ())) > limits.CANDIDATES:
+        raise source.error(["agent"], f"there can be {limits.CANDIDATES} candidates at most.")
     place = os.path.relpath(os.path.realpath(source.path.parent), app.workspace.root)
     return PlannedTask(
         name=name,
         prompt=prompt,
-        entry=PlanEntry(f"{place}/{name}", digest(source.text.strip().encode())[:12]),
+        entry=PlanEntry(f"{place}/{name}", entry_digest(source.text)),
         options=options,
         after=tuple(dict.fromkeys(_earlier(source, matter, sources))),
         model=None if matter.agent and author != flags.agent else flags.model,
