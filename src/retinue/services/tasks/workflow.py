@@ -1,6 +1,5 @@
 """A task from start to end: ask, commit, check, look for weakened tests, review, and land."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -17,19 +16,18 @@ from retinue.services.fixing.checks import Check
 from retinue.services.fixing.loop import FixLoop, Problem
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
-from retinue.services.runs.watching import follow
-from retinue.services.tasks import limits, prompts, records
+from retinue.services.tasks import dependencies, limits, prompts, records
 from retinue.services.tasks.branch import TaskBranch, Work
 from retinue.services.tasks.clean_checks import CleanChecks
 from retinue.services.tasks.commits import Merge
 from retinue.services.tasks.inspection import MARKERS, UNRESOLVED, Inspection, conflict_flags, inspect
 from retinue.services.tasks.landing import fast_forward, merge_queue, users_checkout
+from retinue.services.tasks.messages import commit_message, subject_of
 from retinue.services.tasks.rendering import task_text
 from retinue.services.tasks.report import DiffSize, Review, TaskCheck, TaskFlag, TaskReport
 from retinue.services.tasks.review import VERDICT, reviewer_request
 from retinue.services.tasks.spec import TaskSettings
 from retinue.system.locks import Lock
-from retinue.system.terminal import visible, visible_line
 
 # An agent that was stopped for one of these may do better when it is told how things stand.
 _WORTH_ANOTHER_TRY = (
@@ -74,11 +72,12 @@ class TaskWorkflow(FixLoop):
         self._rebases = 0
         self._returns = 0
         self._report = TaskReport(
-            subject=_subject(self._requests[-1 if self._earlier and not is_open else 0]),
+            subject=subject_of(self._requests[-1 if self._earlier and not is_open else 0]),
             author=settings.agent,
             base=settings.base,
             branch=run.worktree.branch,
             target=settings.target,
+            flags=tuple(self._conflicts),
         )
 
     async def run(self) -> str:
@@ -120,44 +119,23 @@ class TaskWorkflow(FixLoop):
         """Wait for the tasks that it comes after, and put their work, or adopted work, in the worktree."""
         settings = self._settings
         base = settings.base
-        for identifier in settings.after if not (self._earlier and self._earlier.attempts) else ():
-            wait = partial(self._work_of, identifier)
-            step, summary = f"after:{identifier}", f"wait for run {short(identifier)}"
-            if not (commit := await self._steps.awaited_once(step, str | None, wait, summary)):
-                self._update(result="unchanged")
-                return Stop(
-                    Reason.TASKS_FAILED, f"It comes after {short(identifier)}, which is not verified."
+        has_begun = self._earlier and self._earlier.attempts
+        for identifier in () if has_begun else settings.after:
+            name, wait = short(identifier), partial(dependencies.verified_commit, self._app, identifier)
+            with self._ctx.uncharged():
+                commit = await self._steps.awaited_once(
+                    f"after:{name}", str | None, wait, f"wait for run {name}"
                 )
-            joined = await self._steps.once(
-                f"join:{identifier}", str | None, partial(self._join, base, commit)
-            )
+            join = partial(dependencies.joined, self._commits, base, commit or "")
+            joined = await self._steps.once(f"join:{name}", str | None, join) if commit else None
             if not joined:
                 self._update(result="unchanged")
-                return Stop(Reason.TASKS_FAILED, f"The work of {short(identifier)} conflicts with its base.")
+                why = "conflicts with its base" if commit else "is not verified"
+                return Stop(Reason.TASKS_FAILED, f"It comes after {name}, which {why}.")
             base = joined
         if base != settings.base or settings.adopted:
             await self._move("start", settings.adopted or base, base)
         return None
-
-    async def _work_of(self, identifier: str) -> str | None:
-        ledger = self._app.ledger
-        with self._ctx.uncharged():
-            while (task := records.latest_of(self._app, ledger.run(identifier))).state.active:
-                async for _ in follow(self._app, task.id, reads=False):
-                    pass
-        if not task.state.ended:
-            raise Stop(Reason.INTERRUPTED, f"It comes after {short(task.id)}, which waits: {task.detail}")
-        report = records.report_of(self._app, task)
-        return report.commit if report.result == "verified" else None
-
-    def _join(self, base: str, commit: str) -> str | None:
-        commits = self._commits
-        if commits.contains(base, commit):
-            return base
-        if commits.contains(commit, base):
-            return commit
-        merged = commits.merge(base, commit)
-        return None if merged.conflicts else commits.create(merged.tree, "Join earlier tasks", base, commit)
 
     async def _first_problem(self) -> Problem | None:
         earlier, landing = self._unlanded, self._settings.landing
@@ -297,7 +275,7 @@ class TaskWorkflow(FixLoop):
         try:
             if settings.landing and settings.landing.is_pull_request:
                 return await self._open_pull_request(target)
-            if name := self._unlanded_dependency(target):
+            if name := dependencies.first_unlanded(self._app, self._commits, settings.after, target):
                 self._awaited = name
                 return Problem(Stop(Reason.NOT_LANDED, f"It comes after {name}, which has not landed."))
             async with merge_queue(self._ctx, self._commits, target) as lock:
@@ -306,15 +284,6 @@ class TaskWorkflow(FixLoop):
             if error.code not in ("busy", "git_failed", "gh_failed"):
                 raise
             return Problem(Stop(Reason.NOT_LANDED, f"It has not landed. {error.message}"))
-
-    def _unlanded_dependency(self, target: str) -> str | None:
-        app = self._app
-        for identifier in filter(app.ledger.has_run, self._settings.after):
-            task = records.latest_of(app, app.ledger.run(identifier))
-            first = app.ledger.run(task.conversation)  # It may have been continued since it landed.
-            if not records.has_landed(self._commits, first, target, None):
-                return short(identifier)
-        return None
 
     async def _land(self, target: str, lock: Lock) -> Problem | None:
         for _ in range(limits.LANDING_ROUNDS):
@@ -420,15 +389,10 @@ class TaskWorkflow(FixLoop):
         adopts = settings.landing.adopts if settings.landing else None
         adopted = self._app.ledger.run(adopts) if adopts else None
         child = child or adopted
-        summary = (
-            (child.output or "") if child and child.kind == AGENT and child.state is State.COMPLETED else ""
-        )
-        # An agent's own words must not pass for the trailer of another task.
-        body = visible(summary[: limits.SUMMARY_CHARACTERS]).replace("Retinue-", "Retinue ").strip()
-        runs = [adopted.conversation if adopted else None, self._run.conversation, self._run.id]
-        trailers = [records.run_trailer(each) for each in dict.fromkeys(runs) if each]
-        trailers += [records.entry_trailer(settings.entry)] if settings.entry else []
-        return "\n\n".join(filter(None, [self._report.subject, body, "\n".join(trailers)]))
+        is_summary = child and child.kind == AGENT and child.state is State.COMPLETED
+        summary = (child.output or "") if child and is_summary else ""
+        runs = [*([adopted.conversation] if adopted else []), self._run.conversation, self._run.id]
+        return commit_message(self._report.subject, summary, runs, settings.entry)
 
     def _update(self, **fields: Any) -> None:
         self._report = replace(self._report, **fields)
@@ -446,14 +410,6 @@ class TaskWorkflow(FixLoop):
         text = self._ctx.hide_secrets(task_text(self._report))
         self._steps.report(text, msgspec.json.encode(self._report).decode())
         return text
-
-
-def _subject(request: str) -> str:
-    """Return a request's heading or first sentence."""
-    line = visible_line(re.split(r"(?<=[a-z]{3})\. |\n", request.strip().lstrip("# "))[0]).rstrip(". ")
-    if len(line) <= limits.SUBJECT_CHARACTERS:
-        return line or "A task"
-    return line[: limits.SUBJECT_CHARACTERS - 3].rsplit(" ", 1)[0] + "..."
 
 
 def _bounded(flags: list[TaskFlag]) -> tuple[TaskFlag, ...]:
