@@ -51,7 +51,7 @@ def folder(tmp_path):
 
 
 def edit(project, text):
-    """Run an agent that replaces this text in a file, which leaves it as an artifact."""
+    """Run an agent that replaces this text in a file, which stores both versions and the change."""
     project.write("a.txt", text)
     steps = [call("read", path="a.txt"), call("write", path="a.txt", content="new"), say("Done.")]
     project.server.script = lambda request: steps[request.turn]
@@ -95,14 +95,14 @@ def test_every_table_is_copied(tmp_path):
 def test_a_backup_is_private_renewed_in_place_and_brings_back_a_lost_state_folder(project, either, folder):
     first = edit(project, "one")
     project.write(project.state / "snapshot.key", KEY)
-    assert project.json("ledger", "backup", folder)["copied"] == 1
-    (copy,) = artifact_files(folder)
+    assert project.json("ledger", "backup", folder)["copied"] == 3
+    copy = min(artifact_files(folder))
     inode = copy.stat().st_ino
     second = edit(project, "two")
 
     made = project.json("ledger", "backup", folder)
 
-    assert (made["runs"], made["artifacts"], made["copied"], copy.stat().st_ino) == (2, 2, 1, inode)
+    assert (made["runs"], made["artifacts"], made["copied"], copy.stat().st_ino) == (2, 5, 2, inode)
     assert sorted(os.listdir(folder)) == ["artifacts", "backup.lock", "ledger.db", "snapshot.key"]
     assert not any(path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir()))
     events = project.events(first)
@@ -118,10 +118,8 @@ def test_a_backup_is_private_renewed_in_place_and_brings_back_a_lost_state_folde
     assert (key.read_bytes(), stat.S_IMODE(key.stat().st_mode)) == (KEY, 0o600)
     assert (ids(project), project.events(first)) == ([second, first], events)
     with project.reader() as ledger:
-        assert (ledger.problems(), sorted(map(ledger.artifact, ledger.artifact_names()))) == (
-            [],
-            [b"one", b"two"],
-        )
+        assert ledger.problems() == []
+        assert {b"one", b"two", b"new"} < set(map(ledger.artifact, ledger.artifact_names()))
 
 
 def test_what_a_restore_replaces_can_be_restored_even_after_a_prune(project, either, folder):
@@ -306,7 +304,7 @@ def test_a_damaged_event_on_either_database_names_the_command_that_mends_it(proj
 
 def test_an_artifact_that_the_ledger_has_lost_is_named_and_the_rest_is_saved(project, folder):
     run = edit(project, "one")
-    (lost,) = artifact_files(project.state)
+    lost = min(artifact_files(project.state))
     lost.unlink()
     assert project.json("ledger", "backup", folder, code=1)["lacking"] == [lost.name]
     assert lost.name in project.run("ledger", "restore", folder, "--yes").stderr and ids(project) == [run]

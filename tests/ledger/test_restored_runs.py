@@ -122,7 +122,7 @@ def test_a_worker_stops_what_it_was_executing_and_goes_on_with_the_restored_ledg
         wait_until(lambda: project.read("count"))
         back_up(project)
         later = queue(project)
-        wait_until(lambda: project.read("count") == "x\nx\n")
+        wait_until(lambda: "waits for its turn" in project.run("show", later).stdout)
 
         restore(project)
 
@@ -133,7 +133,7 @@ def test_a_worker_stops_what_it_was_executing_and_goes_on_with_the_restored_ledg
         project.run("show", later, code=3)
         project.run("reconcile", run, "--happened")
         wait_until(lambda: standing(project, run) == ("completed", "answered"))
-    assert project.read("count") == "x\nx\n" and "it did happen" in project.results[0]
+    assert project.read("count") == "x\n" and "it did happen" in project.results[0]
     with project.reader() as ledger:
         assert ledger.problems() == []
 

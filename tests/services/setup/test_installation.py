@@ -300,7 +300,11 @@ def test_purge_keeps_foreign_files_and_unmerged_work_and_says_so(project, setup)
     assert set(project.json("uninstall", "--purge", "--yes")["kept"]) == set(map(str, kept))
 
     assert all(map(os.path.exists, kept)) and (kept[-1] / "new.txt").read_text() == "work"
-    assert sorted(os.listdir(project.state)) == ["backups", "cache", "config.toml", "tax.txt", "worktrees"]
+    left = ["backups", "cache", "config.toml", "conversations", "tax.txt", "worktrees"]
+    assert (sorted(os.listdir(project.state)), os.listdir(project.state / "conversations")) == (
+        left,
+        runs[1:],
+    )
     assert project.git("branch", "--list", "retinue/*").count("retinue/") == 1
 
 

@@ -14,11 +14,11 @@ from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import PLAN, Run, short
+from retinue.hosts.python.arguments import find
 from retinue.hosts.python.records import (
     Records,
     RequestOptions,
     T,
-    find,
     request_of,
     require_known,
     schema_for,

@@ -12,6 +12,7 @@ from retinue.core.permissions.approvals import Approval
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
 from retinue.core.runs.run import Run
+from retinue.hosts.python.arguments import as_list, find
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -186,12 +187,3 @@ def with_report(app: AppContext, run: Run) -> Run:
     from retinue.hosts.python.tasks import with_typed_report
 
     return with_typed_report(app, run)
-
-
-def as_list(words: Sequence[str]) -> Sequence[str]:
-    """Wrap a lone string in a list, since it would otherwise be read as a sequence of characters."""
-    return [words] if isinstance(words, str) else words
-
-
-def find(app: AppContext, run: Run | str) -> Run:
-    return app.find_run(run.id if isinstance(run, Run) else run)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import CONTEST, PLAN, Run
-from retinue.hosts.python.records import as_list, find
+from retinue.hosts.python.arguments import as_list, find
 from retinue.services.context.app import AppContext
 from retinue.services.tasks import records
 from retinue.services.tasks.report import ContestReport, PlanReport, TaskReport

@@ -15,7 +15,7 @@ from retinue.services.runs.execution.steps import Steps
 _BUDGET_LIMITS = ("turns", "tool_calls", "tokens", "cost")
 
 
-class Problem(Struct, frozen=True):
+class OpenProblem(Struct, frozen=True):
     """What is left to do."""
 
     stop: Stop
@@ -46,13 +46,13 @@ class FixLoop(ABC):
         self._request = request
 
     @abstractmethod
-    async def after_round(self, problem: Problem) -> Problem | None:
+    async def after_round(self, problem: OpenProblem) -> OpenProblem | None:
         """Look at the work of a round that was about `problem`, and return what is left."""
 
     def before_round(self) -> None:  # noqa: B027
         """Called just before the agent is asked, and not when a finished round is replayed."""
 
-    async def fix(self, problem: Problem | None) -> Stop | None:
+    async def fix(self, problem: OpenProblem | None) -> Stop | None:
         """Return None once nothing is wrong, and otherwise why the run must end."""
         while problem:
             if self.stop or not problem.prompt or self.rounds >= self.limit:
@@ -66,7 +66,7 @@ class FixLoop(ABC):
         # Passing checks cannot make up for that.
         return self.stop if self.stop and self.stop.reason is Reason.POLICY_BREACH else None
 
-    async def _ask(self, problem: Problem) -> None:
+    async def _ask(self, problem: OpenProblem) -> None:
         self.rounds += 1
         result = await self._steps.gated(f"fix:{self.rounds}", partial(self._start_child, problem))
         agent, child = self._request.agent, children.child_of(self._ctx.journal, result.call)
@@ -78,7 +78,7 @@ class FixLoop(ABC):
             reason = child.reason if child.state is State.FAILED else None
             self.stop = Stop(reason or Reason.CHECKS_FAILED, detail.strip())
 
-    async def _start_child(self, problem: Problem, call: str) -> None:
+    async def _start_child(self, problem: OpenProblem, call: str) -> None:
         try:
             self._ctx.enforce(*_BUDGET_LIMITS)
         except Stop as stop:

@@ -21,7 +21,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.git import Git
 from retinue.services.context.trust import is_trusted
 from retinue.services.fixing.checks import Check, check_of, decision_on, trim_output
-from retinue.services.fixing.loop import FixLoop, Problem
+from retinue.services.fixing.loop import FixLoop, OpenProblem
 from retinue.services.runs.execution.commands import run_command
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
@@ -156,7 +156,7 @@ class SyncWorkflow(FixLoop):
         )
         self._update(checks=(*checks, last))
 
-    async def after_round(self, problem: Problem) -> Problem | None:
+    async def after_round(self, problem: OpenProblem) -> OpenProblem | None:
         has_edited = await self._edits.collect(self.rounds)
         self._report = await self._edits.review(self._report, self.rounds, "asked")
         self._publish()
@@ -164,12 +164,12 @@ class SyncWorkflow(FixLoop):
             detail = (
                 f"`{self._request.agent}` changed nothing in round {self.rounds}, and the checks still fail."
             )
-            return Problem(Stop(Reason.CHECKS_FAILED, detail))
+            return OpenProblem(Stop(Reason.CHECKS_FAILED, detail))
         await self._check()
         self._report = await self._edits.review(self._report, self.rounds, "checked")
         return self._problem()
 
-    def _problem(self) -> Problem | None:
+    def _problem(self) -> OpenProblem | None:
         *checks, drift = self._report.checks
         are_passed = all(check.passed for check in checks)
         if are_passed and drift.passed:
@@ -183,8 +183,8 @@ class SyncWorkflow(FixLoop):
             detail = "The checks fail. `retinue sync --fix AGENT` has an agent fix the code."
         else:
             detail = f"The checks still fail after {FIX_ROUNDS} rounds, which is the limit."
-            return Problem(Stop(Reason.CHECKS_FAILED, detail), *fix_prompts(self._report))
-        return Problem(Stop(Reason.CHECKS_FAILED, detail))
+            return OpenProblem(Stop(Reason.CHECKS_FAILED, detail), *fix_prompts(self._report))
+        return OpenProblem(Stop(Reason.CHECKS_FAILED, detail))
 
     async def _commit(self, result: Result) -> None:
         def draft() -> committing.CommitDraft:

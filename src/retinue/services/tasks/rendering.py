@@ -8,8 +8,8 @@ from retinue.services.fixing.suspects import Flag
 from retinue.services.tasks.report import (
     ContestReport,
     DiffSize,
-    Finding,
     PlanReport,
+    ReviewFinding,
     TaskCheck,
     TaskReport,
     TaskRow,
@@ -69,7 +69,7 @@ def flag_text(flag: Flag) -> str:
     )
 
 
-def finding_text(finding: Finding) -> str:
+def finding_text(finding: ReviewFinding) -> str:
     return _placed(finding.path, finding.line, finding.text)
 
 

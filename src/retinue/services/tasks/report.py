@@ -30,7 +30,7 @@ class DiffSize(Struct, frozen=True):
     removed: int = 0
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class ReviewFinding(Struct, frozen=True, kw_only=True):
     path: str = ""
     line: int | None = None
     text: str
@@ -40,7 +40,7 @@ class Review(Struct, frozen=True, kw_only=True):
     reviewer: str = ""
     verdict: Literal["approve", "reject"]
     summary: str = ""
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[ReviewFinding, ...] = ()
     accepts_flags: bool = False
 
 

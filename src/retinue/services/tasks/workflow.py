@@ -13,7 +13,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import LAND_STEP, MOVE_STEP
 from retinue.services.fixing.checks import Check
-from retinue.services.fixing.loop import FixLoop, Problem
+from retinue.services.fixing.loop import FixLoop, OpenProblem
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 from retinue.services.tasks import dependencies, limits, prompts, records
@@ -100,13 +100,13 @@ class TaskWorkflow(FixLoop):
         self._update(result="unchecked")
         self._publish()
 
-    async def after_round(self, problem: Problem) -> Problem | None:
+    async def after_round(self, problem: OpenProblem) -> OpenProblem | None:
         was_stopped = self.stop
         has_edited = await self._take_work()
         if was_stopped:  # Its work may pass the checks, and still be half done.
             self._update(result="unchecked" if self._report.commit else "unchanged", checks=())
             if was_stopped.reason not in _WORTH_ANOTHER_TRY:
-                return Problem(was_stopped)
+                return OpenProblem(was_stopped)
             self.stop = None
             return self._problem(was_stopped.reason, was_stopped.detail, prompts.WAS_STOPPED)
         if self._unlanded and self._report.commit and self._report.commit == self._unlanded.commit:
@@ -137,7 +137,7 @@ class TaskWorkflow(FixLoop):
             await self._move("start", settings.adopted or base, base)
         return None
 
-    async def _first_problem(self) -> Problem | None:
+    async def _first_problem(self) -> OpenProblem | None:
         earlier, landing = self._unlanded, self._settings.landing
         if earlier:
             self._update(commit=earlier.commit if earlier.base == self._report.base else None)
@@ -146,7 +146,7 @@ class TaskWorkflow(FixLoop):
         if not landing:
             commands = self._settings.checks.values()
             whole, latest = (prompts.first(each, commands) for each in (self._brief, self._requests[-1]))
-            return Problem(Stop(Reason.UNCHECKED), whole, latest)
+            return OpenProblem(Stop(Reason.UNCHECKED), whole, latest)
         has_edited = await self._take_work()
         if has_edited or not (
             earlier and earlier.commit and (earlier.result == "verified" or landing.accepts)
@@ -165,7 +165,7 @@ class TaskWorkflow(FixLoop):
         self._update(commit=work.commit, diff_size=work.size, notes=work.notes)
         return work.commit != before
 
-    async def _verify(self, has_edited: bool) -> Problem | None:
+    async def _verify(self, has_edited: bool) -> OpenProblem | None:
         """Decide the result of the work as it stands."""
         report, settings = self._report, self._settings
         remark = "" if has_edited else f"{prompts.NO_EDITS} "
@@ -185,7 +185,7 @@ class TaskWorkflow(FixLoop):
         if settings.review and (problem := await self._review(settings.review, old_tests, remark)):
             return problem
         if not settings.checks:
-            return Problem(Stop(Reason.UNCHECKED, "Nothing was checked, since there are no checks."))
+            return OpenProblem(Stop(Reason.UNCHECKED, "Nothing was checked, since there are no checks."))
         return self._verified_unless_flagged()
 
     async def _inspect(self) -> Inspection:
@@ -210,19 +210,19 @@ class TaskWorkflow(FixLoop):
         self._update(flags=_bounded(flags))
         return failed
 
-    def _verified_unless_flagged(self) -> Problem | None:
+    def _verified_unless_flagged(self) -> OpenProblem | None:
         if not self._accepted.issuperset(flag.identity for flag in self._report.flags):
             self._update(result="flagged")
-            return Problem(Stop(Reason.FLAGGED, "The checks pass, but it has edits that need a look."))
+            return OpenProblem(Stop(Reason.FLAGGED, "The checks pass, but it has edits that need a look."))
         self._update(result="verified")
         return None
 
-    async def _unchanged(self) -> Problem:
+    async def _unchanged(self) -> OpenProblem:
         detail = f"`{self._settings.agent}` changed nothing."
         self._update(result="unchanged", flags=())
         # If the checks fail already, their output may be what the agent lacked.
         if await self._check() or not all(check.ran for check in self._report.checks):
-            return Problem(Stop(Reason.UNCHANGED, detail))
+            return OpenProblem(Stop(Reason.UNCHANGED, detail))
         return self._problem(
             Reason.UNCHANGED, detail, f"{prompts.NO_EDITS} {prompts.failing(self._report.checks)}"
         )
@@ -243,7 +243,7 @@ class TaskWorkflow(FixLoop):
         self._update(checks=tuple(checks))
         return not on_base
 
-    async def _review(self, reviewer: str, old_tests: list[Check], remark: str) -> Problem | None:
+    async def _review(self, reviewer: str, old_tests: list[Check], remark: str) -> OpenProblem | None:
         report, ctx = self._report, self._ctx
         assert report.commit
         patch = self._commits.patch(report.base, report.commit)
@@ -254,7 +254,7 @@ class TaskWorkflow(FixLoop):
         )
         if answer.error:
             cause = answer.text.partition("\n")[0]
-            return Problem(Stop(Reason.UNCHECKED, f"`{reviewer}` gave no verdict. {cause}"))
+            return OpenProblem(Stop(Reason.UNCHECKED, f"`{reviewer}` gave no verdict. {cause}"))
         review = replace(msgspec.json.decode(answer.text, type=Review, strict=False), reviewer=reviewer)
         self._update(review=review)
         if review.verdict == "reject":
@@ -266,7 +266,7 @@ class TaskWorkflow(FixLoop):
             self._accept(report.flags)
         return None
 
-    async def _deliver(self) -> Problem | None:
+    async def _deliver(self) -> OpenProblem | None:
         """Land verified work, or open its pull request, if that was asked for."""
         settings, target = self._settings, self._settings.target
         if not (settings.land and target):
@@ -277,15 +277,15 @@ class TaskWorkflow(FixLoop):
                 return await self._open_pull_request(target)
             if name := dependencies.first_unlanded(self._app, self._commits, settings.after, target):
                 self._awaited = name
-                return Problem(Stop(Reason.NOT_LANDED, f"It comes after {name}, which has not landed."))
+                return OpenProblem(Stop(Reason.NOT_LANDED, f"It comes after {name}, which has not landed."))
             async with merge_queue(self._ctx, self._commits, target) as lock:
                 return await self._land(target, lock)
         except RetinueError as error:
             if error.code not in ("busy", "git_failed", "gh_failed"):
                 raise
-            return Problem(Stop(Reason.NOT_LANDED, f"It has not landed. {error.message}"))
+            return OpenProblem(Stop(Reason.NOT_LANDED, f"It has not landed. {error.message}"))
 
-    async def _land(self, target: str, lock: Lock) -> Problem | None:
+    async def _land(self, target: str, lock: Lock) -> OpenProblem | None:
         for _ in range(limits.LANDING_ROUNDS):
             self._rebases += 1
             step, rebase = str(self._rebases), partial(self._rebase, target)
@@ -314,7 +314,7 @@ class TaskWorkflow(FixLoop):
                 if await self._steps.once(LAND_STEP + step, bool, advance, f"land on {target}"):
                     self._update(landed=True)
                     return None
-        return Problem(Stop(Reason.NOT_LANDED, f"It has not landed, since {target} keeps moving."))
+        return OpenProblem(Stop(Reason.NOT_LANDED, f"It has not landed, since {target} keeps moving."))
 
     def _rebase(self, target: str) -> tuple[str, str, Merge]:
         """Return the target's tip, the commit that is to follow it, and the merge that made it."""
@@ -332,7 +332,7 @@ class TaskWorkflow(FixLoop):
             return tip, tip, merge
         return tip, commits.create(merge.tree, commits.message_of(commit), tip), merge
 
-    async def _open_pull_request(self, target: str) -> Problem | None:
+    async def _open_pull_request(self, target: str) -> OpenProblem | None:
         from retinue.services.tasks.pull_requests import PullRequests
 
         if not await self._check():
@@ -361,21 +361,23 @@ class TaskWorkflow(FixLoop):
         if self._returns <= limits.LANDING_RETURNS:
             self.limit = max(self.limit, self.rounds + 1)
 
-    def _unfinished(self, what: str) -> Problem:
+    def _unfinished(self, what: str) -> OpenProblem:
         return self._problem(Reason.CHECKS_FAILED, f"Its work has {what}.", prompts.unfinished(what))
 
-    def _failing(self, prompt: str) -> Problem:
+    def _failing(self, prompt: str) -> OpenProblem:
         failed = [check for check in self._report.checks if not check.passed]
         if broken := [check.name for check in failed if check.fails_on_base and not check.ran]:
-            return Problem(Stop(Reason.CHECKS_FAILED, f"These checks cannot run here: {', '.join(broken)}."))
+            return OpenProblem(
+                Stop(Reason.CHECKS_FAILED, f"These checks cannot run here: {', '.join(broken)}.")
+            )
         detail = "The checks fail."
         if all(check.fails_on_base for check in failed):
             detail = "The checks fail, as they already do on its base."
         return self._problem(Reason.CHECKS_FAILED, detail, prompt)
 
-    def _problem(self, reason: Reason, detail: str | None, follow_up: str) -> Problem:
+    def _problem(self, reason: Reason, detail: str | None, follow_up: str) -> OpenProblem:
         request = f"Another agent has begun this in the files here:\n\n{self._brief}\n\n---\n{follow_up}"
-        return Problem(Stop(reason, detail), request, follow_up)
+        return OpenProblem(Stop(reason, detail), request, follow_up)
 
     def _accept(self, flags: tuple[TaskFlag, ...]) -> None:
         self._accepted.update(flag.identity for flag in flags)

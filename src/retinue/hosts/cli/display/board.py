@@ -11,6 +11,7 @@ from retinue.hosts.cli.display.progress import Progress
 from retinue.hosts.cli.display.timeline import excerpt
 from retinue.hosts.cli.output import tell
 from retinue.services.context.app import AppContext
+from retinue.services.history import queries
 from retinue.services.tasks.groups.children import name_of, rows_of
 from retinue.services.tasks.rendering import HEADINGS, aligned, cells
 from retinue.services.tasks.report import TaskRow
@@ -75,9 +76,9 @@ class BoardProgress(Progress):
 
     def _note_activity(self, identifier: str, activity: str) -> None:
         if identifier not in self._tasks:
-            run = self._app.reader.stored_run(identifier)
+            run = queries.get_run(self._app, identifier)
             while run.parent and run.parent != self._run.id:
-                run = self._app.reader.stored_run(run.parent)
+                run = queries.get_run(self._app, run.parent)
             self._tasks[identifier] = run
         task = self._tasks[identifier]
         self._activities[name_of(task)] = task.id, excerpt(activity)

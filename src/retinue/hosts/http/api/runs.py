@@ -12,7 +12,7 @@ from retinue.core.runs import run as stored
 from retinue.core.runs.budget import Budget
 from retinue.core.tokens import TokenScope
 from retinue.hosts.http.api.parameters import Id, Limit
-from retinue.hosts.http.api.reports import Run, with_report
+from retinue.hosts.http.api.reports import ReportedRun, with_report
 from retinue.hosts.http.context import RequestContext
 from retinue.hosts.http.limits import PAGE_ITEMS
 from retinue.hosts.http.routing import Routes, WithStatus
@@ -62,7 +62,7 @@ class TaskSubmission(_Request, frozen=True, kw_only=True):
 
 
 class RunPage(Struct, frozen=True):
-    runs: list[Run]
+    runs: list[ReportedRun]
     next: str | None
     """The `before` of the next page."""
 
@@ -85,7 +85,7 @@ class Reconciliation(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @routes.post("/runs", TokenScope.RUN, {202: "It is stored, or was already under this key."})
-def submit_run(ctx: RequestContext, body: Submission) -> WithStatus[Run]:
+def submit_run(ctx: RequestContext, body: Submission) -> WithStatus[ReportedRun]:
     """Queue a run.
 
     The same `key`, or `Idempotency-Key` header, gives the same run again. To `allow` a capability, exceed the
@@ -100,7 +100,7 @@ def submit_run(ctx: RequestContext, body: Submission) -> WithStatus[Run]:
 
 
 @routes.post("/tasks", TokenScope.RUN, {202: "It is stored, or was already under this key."})
-def submit_task(ctx: RequestContext, body: TaskSubmission) -> WithStatus[Run]:
+def submit_task(ctx: RequestContext, body: TaskSubmission) -> WithStatus[ReportedRun]:
     """Queue a task, which works in a worktree of its own until the checks pass.
 
     It may write and run commands, so it takes the scope `approve` too. It is a run like any other, with a
@@ -130,31 +130,31 @@ def list_runs(
 
 
 @routes.get("/runs/{run}")
-def get_run(ctx: RequestContext, run: Id) -> Run:
+def get_run(ctx: RequestContext, run: Id) -> ReportedRun:
     """Read a run."""
     return with_report(ctx.app, ctx.holder.run(run))
 
 
 @routes.get("/runs/{run}/children")
-def list_children(ctx: RequestContext, run: Id) -> list[Run]:
+def list_children(ctx: RequestContext, run: Id) -> list[ReportedRun]:
     """List the runs that a run delegated, oldest first."""
     return [with_report(ctx.app, each) for each in queries.children(ctx.app, ctx.holder.run(run).id)]
 
 
 @routes.post("/runs/{run}/cancel", TokenScope.RUN)
-def cancel_run(ctx: RequestContext, run: Id) -> Run:
+def cancel_run(ctx: RequestContext, run: Id) -> ReportedRun:
     """Stop a run, its children and their commands."""
     return with_report(ctx.app, asyncio.run(lifecycle.cancel(ctx.app, ctx.holder.run(run))))
 
 
 @routes.post("/runs/{run}/resume", TokenScope.APPROVE)
-def resume_run(ctx: RequestContext, run: Id) -> Run:
+def resume_run(ctx: RequestContext, run: Id) -> ReportedRun:
     """Resume an interrupted run, under the policy that it was accepted with."""
     return _detached(ctx, lifecycle.resume(ctx.app, ctx.holder.run(run)))
 
 
 @routes.post("/runs/{run}/answer", TokenScope.RUN)
-def answer_run(ctx: RequestContext, run: Id, body: Answer) -> Run:
+def answer_run(ctx: RequestContext, run: Id, body: Answer) -> ReportedRun:
     """Answer a run that asked a question or is blocked.
 
     Where it was allowed more than the settings allow, that takes the scope `approve` too.
@@ -163,7 +163,7 @@ def answer_run(ctx: RequestContext, run: Id, body: Answer) -> Run:
 
 
 @routes.post("/runs/{run}/reconcile", TokenScope.APPROVE)
-def reconcile_run(ctx: RequestContext, run: Id, body: Reconciliation) -> Run:
+def reconcile_run(ctx: RequestContext, run: Id, body: Reconciliation) -> ReportedRun:
     """Say whether an interrupted call happened."""
     submitted = lifecycle.reconcile(
         ctx.app, ctx.holder.run(run), happened=body.happened, message=body.message
@@ -178,13 +178,13 @@ def list_approvals(ctx: RequestContext) -> list[Approval]:
 
 
 @routes.post("/approvals/{approval}/approve", TokenScope.APPROVE)
-def approve(ctx: RequestContext, approval: Id, body: Consent) -> Run:
+def approve(ctx: RequestContext, approval: Id, body: Consent) -> ReportedRun:
     """Approve a waiting call. The result is the root of its run's tree."""
     return _detached(ctx, lifecycle.decide(ctx.app, ctx.holder.approval(approval), Verdict(True, body.scope)))
 
 
 @routes.post("/approvals/{approval}/deny", TokenScope.APPROVE)
-def deny(ctx: RequestContext, approval: Id, body: Denial) -> Run:
+def deny(ctx: RequestContext, approval: Id, body: Denial) -> ReportedRun:
     """Deny a waiting call, with a message for the model."""
     verdict = Verdict(False, message=body.message)
     return _detached(ctx, lifecycle.decide(ctx.app, ctx.holder.approval(approval), verdict))
@@ -195,11 +195,11 @@ def _flags(body: _Request) -> dict[str, Any]:
     return shared | {"queue": True}
 
 
-def _queue(ctx: RequestContext, request: RunRequest, body: _Request) -> WithStatus[Run]:
+def _queue(ctx: RequestContext, request: RunRequest, body: _Request) -> WithStatus[ReportedRun]:
     admission = ctx.holder.admit(request, body.workspace)
     key = body.key or ctx.request.headers.get("idempotency-key")
     return WithStatus(202, _detached(ctx, submit(ctx.app, admission, body.prompt, key=key)))
 
 
-def _detached(ctx: RequestContext, submitted: ClaimedRun | stored.Run) -> Run:
+def _detached(ctx: RequestContext, submitted: ClaimedRun | stored.Run) -> ReportedRun:
     return with_report(ctx.app, detach(ctx.app, submitted))
