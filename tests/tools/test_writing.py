@@ -159,6 +159,7 @@ def test_the_mode_is_kept_and_a_read_only_file_is_respected(workspace):
         ("yy", "occurs 2 times in a, at lines 5, 5."),
         ("absent", "Read the file again"),
         ("if a:\n    b", "Line 2 differs only in whitespace:\nif a:\n\tb\n"),
+        ("x\nif not a:\n\tb", "The closest is line 2:\nif a:"),
         ("", "`old` is empty"),
         ("new", "are the same"),
     ],

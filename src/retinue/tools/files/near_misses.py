@@ -1,6 +1,7 @@
-"""Finding the text that an edit meant, where it differs from `old` in ways that cannot be seen."""
+"""Finding the text that an edit meant, where it differs slightly from `old`."""
 
 import json
+import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
@@ -13,6 +14,8 @@ _QUOTES = "\"'`\xb4\u02bc\u201a\u201e\u2032\u2033\uff02\uff07"
 _MINUS = "\u2212"
 # Accents and variation selectors, formatting characters and controls
 _UNSEEN = ("Mn", "Me", "Cf", "Cc")
+_TOKEN = re.compile(r"\w+|\S")
+_LEAST_LIKENESS = 0.6
 
 
 def near_miss(text: str, old: str) -> str:
@@ -20,7 +23,7 @@ def near_miss(text: str, old: str) -> str:
     looks = {ord(character): _look(character) for character in {*text, *old}}
     loose, wanted = text.translate(looks), old.translate(looks).strip()
     if not wanted or (found := loose.find(wanted)) < 0:
-        return "Read the file again and copy the text exactly."
+        return _closest_line(text, old) or "Read the file again and copy the text exactly."
     lines = text.split("\n")
 
     def position(offset: int) -> int:
@@ -37,6 +40,21 @@ def near_miss(text: str, old: str) -> str:
         quoted = text[start:end][: limits.QUOTED_CHARACTERS]
     line = text.count("\n", 0, start) + 1
     return f"Line {line} {_difference(text[start:end], old)}:\n{quoted}"
+
+
+def _closest_line(text: str, old: str) -> str | None:
+    """Quote the line that shares most of its words and signs with the first misquoted line of `old`."""
+    lines = [line.strip() for line in text.split("\n")]
+    known = {"", *lines}
+    wanted = set(_TOKEN.findall(next((line for line in old.split("\n") if line.strip() not in known), "")))
+
+    def likeness(line: str) -> float:
+        tokens = set(_TOKEN.findall(line[: limits.QUOTED_CHARACTERS]))
+        return len(tokens & wanted) / len(tokens | wanted)
+
+    if not wanted or likeness(closest := max(lines, key=likeness)) < _LEAST_LIKENESS:
+        return None
+    return f"The closest is line {lines.index(closest) + 1}:\n{closest[: limits.QUOTED_CHARACTERS]}"
 
 
 def _look(character: str) -> str:

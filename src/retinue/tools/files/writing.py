@@ -61,7 +61,7 @@ def edit(arguments: dict[str, Any], context: ToolContext) -> Action:
     if not old:
         raise ToolError("bad_arguments", "`old` is empty. Give the text to replace, or use `write`.")
     if old == new:
-        raise ToolError("bad_arguments", "`old` and `new` are the same, so nothing would change.")
+        raise ToolError("bad_arguments", "`old` and `new` are the same. Put the changed text in `new`.")
     place = locate_editable(given, context, [Passage(old, _first_difference(old, new))])
     if place.status is None:
         raise not_found_error(place, context)
