@@ -8,9 +8,11 @@ from retinue.services.fixing.suspects import Flag
 from retinue.services.tasks.rendering import finding_text, flag_text
 from retinue.services.tasks.report import Review, TaskCheck
 
-NO_EDITS = "You changed no file in your last turn."
+NO_EDITS = "You changed no file in your last turn. Describing a change does not make it: use your tools."
 WAS_STOPPED = "Your last turn was cut short. Finish the task, and end with your summary."
-_ENDING = "End with a few plain sentences on the whole change, for its commit message."
+_ENDING = (
+    "Once the files are changed, end with a few plain sentences on the whole change, for its commit message."
+)
 _RULES = "Do not skip, weaken or delete a test, or suppress an error, to make a check pass."
 
 
