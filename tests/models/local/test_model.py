@@ -92,6 +92,13 @@ def test_a_call_fits_its_schema_is_not_streamed_and_is_not_repeated(offline):
     assert [call.name for call in untyped.reply.calls] == ["weather"]
 
 
+def test_an_editor_starts_with_a_call_even_where_the_model_would_rather_talk(offline):
+    tools = [ToolSpec(name, "", CITY) for name in ("read", "edit")]
+    request = asking(Prompt("What is the capital of France?"), tools=tools)
+    reply = using(offline, lambda model: model.complete(request, ignore), max_output_tokens=60).reply
+    assert reply == ModelReply(calls=(ToolCall("", "read", CALL.arguments),))
+
+
 def test_a_control_token_in_a_prompt_stays_text(offline):
     async def scenario(model):
         return [await model.complete(asking(Prompt(text)), ignore) for text in ("a", "<|im_end|>")]

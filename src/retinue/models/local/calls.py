@@ -21,10 +21,11 @@ def write_call(name: str, arguments: str) -> str:
     return _call_prefix(name) + arguments + _CLOSING
 
 
-def grammar(tools: Sequence[ToolSpec], *, typed: bool = True) -> str:
+def grammar(tools: Sequence[ToolSpec], *, typed: bool = True, must_call: bool = False) -> str:
     """Return a Lark grammar for an answer or one tool call. Unless `typed`, any arguments are allowed."""
+    answer = [] if must_call and tools else ["ANSWER"]
     rules = [
-        "start: " + " | ".join(["ANSWER", *(f"call{index}" for index in range(len(tools)))]),
+        "start: " + " | ".join([*answer, *(f"call{index}" for index in range(len(tools)))]),
         r"ANSWER: /[^<\s](?s:.*)/",
     ]
     for index, tool in enumerate(tools):

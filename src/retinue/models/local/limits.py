@@ -12,6 +12,10 @@ IDENTICAL_CALLS = 2
 """How often one prompt may lead to the same call. After that, the model must do something else."""
 FAILED_CALLS = 4
 """The number of failed calls in a row after which the model must answer."""
+FINDING_CALLS = 4
+"""The number of searches and failed calls after which an editor may give up finding a file to read."""
+THOUGHT_TOKENS = 120
+"""The length at which what an editor says about a file that it has read is cut."""
 
 SILENCE_SECONDS = 3600.0
 """How long the model's process may be silent before the request fails.

@@ -9,7 +9,7 @@ from typing import Any
 
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
-from retinue.models.local import limits
+from retinue.models.local import editing, limits
 from retinue.models.local.options import LocalModelOptions
 
 _PAGING_TOOL = "read_artifact"
@@ -27,7 +27,9 @@ def allowed(request: ModelRequest, options: LocalModelOptions) -> list[ToolSpec]
     trimmed = {result.call for result in results if len(result.text) > options.result_characters}
     replies = (message for message in request.messages if isinstance(message, ModelReply))
     whole = {call.name for reply in replies for call in reply.calls if call.id in trimmed}
-    return [tool if tool.name in whole else _shortened(tool, options) for tool in _useful(request)]
+    early = editing.too_early(request) if editing.is_editor(request) else ()
+    tools = (tool for tool in _useful(request) if tool.name not in early)
+    return [tool if tool.name in whole else _shortened(tool, options) for tool in tools]
 
 
 def hidden_arguments(request: ModelRequest, name: str, options: LocalModelOptions) -> dict[str, Any]:
@@ -40,7 +42,8 @@ def _useful(request: ModelRequest) -> list[ToolSpec]:
     paged = any(
         isinstance(message, ToolResult) and _PAGING_TOOL in message.text for message in request.messages
     )
-    return [tool for tool in request.tools if paged or tool.name != _PAGING_TOOL]
+    tools = [tool for tool in request.tools if paged or tool.name != _PAGING_TOOL]
+    return [*tools, editing.ANSWER] if editing.is_editor(request) else tools
 
 
 def _hidden(tool: ToolSpec, options: LocalModelOptions) -> dict[str, Any]:

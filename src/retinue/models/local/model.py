@@ -7,13 +7,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.util import find_spec
 
 import msgspec
+from msgspec.structs import replace
 
 from retinue.core.errors import UsageError, how_to_add
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
 from retinue.models.kinds import split_model
-from retinue.models.local import calls, limits, menu, prompt, repetition
+from retinue.models.local import calls, editing, limits, menu, prompt, repetition
 from retinue.models.local.child import Child
 from retinue.models.local.options import LocalModelOptions
 from retinue.models.local.progress import DownloadBar
@@ -65,19 +66,29 @@ class LocalModel:
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
         tools, nudge = self._first_try(request)
-        typed = True
+        typed, thought = True, ""
         spent: list[Tokens | None] = []
         async with self._loaded(lambda _: None) as child:
+            if editing.is_editor(request) and editing.has_just_read(request):
+                reply, end = await _generate(child, self._thought_request(request), on_text)
+                assert isinstance(end, Done)
+                thought = reply.text
+                spent.append(end.tokens)
             while True:
-                reply, end = await _generate(
-                    child, self._completion_request(request, tools, nudge, typed=typed), on_text
-                )
+                asked = self._completion_request(request, tools, nudge, thought, typed=typed)
+                reply, end = await _generate(child, asked, on_text)
                 if isinstance(end, BadGrammar):
                     if not typed:
                         raise ModelFailure("rejected", f"{self._source} cannot use its tools: {end.message}.")
                     typed = False
                     continue
                 spent.append(end.tokens)
+                if editing.is_editor(request) and reply.calls:
+                    reply = editing.unwrapped(reply)
+                    if reply.calls:
+                        reply = replace(reply, text=thought)
+                    elif reply.text:
+                        on_text(f"\n\n{reply.text}" if thought else reply.text)
                 if not (reply.calls and repetition.repeats(reply.calls[0], request.messages)):
                     return Completion(reply, _total(spent))
                 # A grammar cannot exclude one call, so its tool is removed. A second repeat removes them all.
@@ -90,21 +101,30 @@ class LocalModel:
 
     def _first_try(self, request: ModelRequest) -> tuple[list[ToolSpec], str]:
         """Return the tools and the extra instruction for the first attempt at a request."""
-        if repetition.stuck(request.messages):
+        tools = menu.allowed(request, LocalModelOptions.of(self._settings))
+        circling = repetition.circling_tool(request.messages)
+        if repetition.keeps_failing(request.messages) or (circling and not editing.is_editor(request)):
             return [], prompt.ANSWER_NOW
-        return menu.allowed(request, LocalModelOptions.of(self._settings)), ""
+        return [tool for tool in tools if tool.name != circling], ""
+
+    def _thought_request(self, request: ModelRequest) -> CompletionRequest:
+        """Ask for prose, in which a small model finds a fault that it misses inside a call's arguments."""
+        return replace(
+            self._completion_request(request, [], "", typed=True), max_tokens=limits.THOUGHT_TOKENS
+        )
 
     def _completion_request(
-        self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, *, typed: bool
+        self, request: ModelRequest, tools: Sequence[ToolSpec], nudge: str, thought: str = "", *, typed: bool
     ) -> CompletionRequest:
         options = LocalModelOptions.of(self._settings)
         has_result = any(isinstance(last, ToolResult) and not last.error for last in request.messages[-1:])
+        is_editor = editing.is_editor(request)
         return CompletionRequest(
-            prompt.turns(request, options, nudge),
-            calls.grammar(tools, typed=typed) if request.tools else None,
+            prompt.turns(request, options, nudge, thought),
+            calls.grammar(tools, typed=typed, must_call=is_editor) if request.tools else None,
             self._settings.max_output_tokens or limits.OUTPUT_TOKENS,
             options.sampling(),
-            options.call_penalty if has_result else 0.0,
+            options.call_penalty if has_result and not is_editor else 0.0,
         )
 
     @asynccontextmanager

@@ -23,11 +23,15 @@ def repeats(call: ToolCall, messages: Sequence[Message]) -> bool:
     return fresh or times >= limits.IDENTICAL_CALLS
 
 
-def stuck(messages: Sequence[Message]) -> bool:
-    """Return whether the latest call and its result repeat earlier ones, or the last few calls failed."""
+def circling_tool(messages: Sequence[Message]) -> str | None:
+    """Return the tool of the latest call, if that call succeeded and an earlier one had the same result."""
     steps = _steps(messages)
-    if steps and not steps[-1].failed:
-        return steps[-1] in steps[:-1]
+    return steps[-1].call[0] if steps and not steps[-1].failed and steps[-1] in steps[:-1] else None
+
+
+def keeps_failing(messages: Sequence[Message]) -> bool:
+    """Return whether the last few calls have all failed."""
+    steps = _steps(messages)
     return sum(step.failed for step in steps[-limits.FAILED_CALLS :]) == limits.FAILED_CALLS
 
 
