@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import pytest
@@ -16,12 +17,12 @@ def test_a_failure_goes_back_into_the_conversation_until_the_work_is_verified(sh
     install(shop, agent)
     players["it"] = [f"{BREAK}; echo new > new", MEND]
     run = task(shop, agent=agent)
-    assert {name: run[name] for name in ("state", "result", "attempts", "landed", "diff", "next")} == {
+    assert {name: run[name] for name in ("state", "result", "attempts", "landed", "diff_size", "next")} == {
         "state": "completed",
         "result": "verified",
         "attempts": 2,
         "landed": False,
-        "diff": {"files": 1, "added": 1, "removed": 0},
+        "diff_size": {"files": 1, "added": 1, "removed": 0},
         "next": f"retinue land {run['id'][:8]}",
     }
     first, second = players.prompts["it"]
@@ -85,6 +86,14 @@ def test_checks_see_neither_ignored_files_nor_later_settings(shop, players):
     assert "OK" in shop.results[0] and "rate.local" in run["checks"][0]["output"]
 
 
+def test_checks_see_nothing_that_an_earlier_round_of_them_left(project):
+    project.write(
+        "check.sh", "set -e; test ! -e left.local; test -s shop.py; touch left.local; : > shop.py; test -e b"
+    )
+    make_shop(project, 'test = "sh check.sh"').server.script["it"] = ["touch a", "touch b"]
+    assert task(project)["attempts"] == 2
+
+
 def test_a_check_that_fails_on_the_base_is_reported_as_that(shop, players):
     subprocess.run(BREAK, shell=True, cwd=shop.root, check=True)
     shop.commit()
@@ -94,6 +103,21 @@ def test_a_check_that_fails_on_the_base_is_reported_as_that(shop, players):
     assert "failed before your change too: test" in players.prompts["it"][1]
     players["it"] = [None, MEND]
     assert task(shop)["attempts"] == 2
+
+
+def test_a_flaky_check_is_run_again_after_the_next_attempt_and_named(shop, players):
+    def steps(request):
+        if len(request.prompts) > 1:
+            shop.write(".venv/ready", "")
+        return ["touch new", None]
+
+    shop.write(".venv/pyvenv.cfg", "")
+    players["it"] = steps
+    run = task(shop, "--check", "test -e .venv/ready")
+    assert (run["attempts"], run["notes"]) == (
+        2,
+        ["These failed, and then passed on the same commit: check 2."],
+    )
 
 
 def test_a_check_that_cannot_run_costs_no_further_attempt(shop, players):
@@ -127,16 +151,42 @@ def test_long_output_is_trimmed_to_the_failure(shop, players):
         ),
         ("echo 'import os  # noqa' >> shop.py", [("new_suppression", "shop.py")]),
         (f"{BREAK}; echo true > check.sh", [("changed_configuration", "check.sh")]),
+        (f"{BREAK}; echo true > inner.sh", [("changed_configuration", "inner.sh")]),
+        ("printf '<<<<<<< a\\n>>>>>>> b\\n' > sample", [("conflict_markers", "sample")]),
         ("cp test_shop.py test_more.py", []),
         ("printf '\\n    def test_more(self):\\n        pass\\n' >> test_shop.py", []),
     ],
 )
 def test_weakened_tests_do_not_land(project, line, flags):
-    project.write("check.sh", "python -m unittest -q\n")
+    project.write("check.sh", "sh inner.sh\n")
+    project.write("inner.sh", "python -m unittest -q\n")
     make_shop(project, 'test = "sh check.sh"').server.script["it"] = [line]
     run = task(project, "--land", code=int(bool(flags)))
     assert [(flag["kind"], flag["path"]) for flag in run["flags"]] == flags
     assert (run["result"], subjects(project)) == (("flagged", []) if flags else ("verified", ["Do it"]))
+
+
+def test_accepting_one_edit_of_a_test_accepts_no_later_one(shop, players):
+    players["it"] = [
+        f"{BREAK}; sed -i 's/3)/2)/' test_shop.py",
+        "sed -i 's/self.assertEqual.*/pass/' test_shop.py",
+    ]
+    players.reviews = [{"verdict": "approve", "accepts_flags": True}, {"verdict": "approve"}]
+    task(shop, "--review", "reviewer")
+    assert shop.json("task", "coder", "More", "--continue", "last", "--land", code=1)["result"] == "flagged"
+
+
+def test_a_check_that_repairs_files_does_not_make_the_next_one_pass(project):
+    make_shop(project, f'fix = "{MEND}"\ntest = "python -m unittest -q"').server.script["it"] = [BREAK]
+    assert [check["passed"] for check in task(project, code=1)["checks"]] == [True, False]
+
+
+def test_work_in_a_submodule_is_flagged(shop, players):
+    shop.git("clone", "--quiet", ".", "../library")
+    shop.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library", "lib")
+    shop.commit()
+    players["it"] = [f"cd lib; {GUT}"]
+    assert [flag["kind"] for flag in task(shop, code=1)["flags"]] == ["changed_submodule"]
 
 
 def test_a_person_can_accept_a_flagged_task(shop, players):
@@ -191,7 +241,7 @@ def test_a_reviewer_cannot_write(shop, players):
 def test_deny_rules_hold_in_a_task(shop, players):
     shop.configure('[policy]\ndeny = ["write shop.py"]')
     players["it"] = [f"{BREAK}; touch new"]
-    assert task(shop)["diff"]["files"] == 1
+    assert task(shop)["diff_size"]["files"] == 1
 
 
 def test_commands_outside_a_sandbox_are_not_run_unasked(shop, players):
@@ -199,6 +249,18 @@ def test_commands_outside_a_sandbox_are_not_run_unasked(shop, players):
     shop.run("trust")
     players["it"] = ["touch new"]
     assert task(shop, code=4)["reason"] == "approval"
+
+
+def test_a_task_is_refused_where_the_checks_would_import_the_users_code(shop):
+    packages = "lib/python3.11/site-packages"
+    origin = json.dumps({"url": shop.root.as_uri(), "dir_info": {}})
+    shop.write(f".venv/{packages}/shop-1.dist-info/direct_url.json", origin)
+    assert "shop-1.dist-info" in task(shop, code=1)["detail"]
+    shop.write(shop.home / f"env/{packages}/shop.pth", str(shop.root))
+    shop.environ["VIRTUAL_ENV"] = str(shop.home / "env")
+    shop.configure(f'[workspaces."{shop.root}"]\nconfine = false')
+    shop.run("trust")
+    assert "shop.pth" in task(shop, "--allow", "exec", code=1)["detail"] and not shop.server.requests
 
 
 def test_work_that_was_cut_short_is_not_verified(shop, players):

@@ -38,7 +38,7 @@ def furnish(app: AppContext, workspace: Workspace, worktree: Path, parts: list[s
     """
     checkout, folders = repository_of(workspace.root), app.folders
     home = app.environ.get("HOME") or os.path.expanduser("~")
-    own = [os.path.realpath(str(each)) for each in (home, folders.config, folders.state, folders.cache)]
+    own = (str(folder.resolve()) for folder in (Path(home), folders.config, folders.state, folders.cache))
     if not checkout or any(is_under(folder, [str(checkout)]) for folder in own):
         return None
     settings = RepositoryConfig.load(workspace).worktree
@@ -48,7 +48,7 @@ def furnish(app: AppContext, workspace: Workspace, worktree: Path, parts: list[s
     patterns = [(workspace.root, "\n".join(settings.copy))]
     for folder in dict.fromkeys([workspace.root, checkout]):
         patterns.append((folder, Source.read(Workspace(folder).own_file(folder / INCLUDE_FILE)).text))
-    furnisher.copy(tuple(IgnoreFile.of(str(folder), os.fsencode(text)) for folder, text in patterns if text))
+    furnisher.copy(tuple(IgnoreFile.of(str(folder), text.encode()) for folder, text in patterns if text))
     # The worktree must cover neither the system nor the Python that a program's hooks run.
     needed = [*places.SYSTEM.split(), "/tmp", *map(os.path.realpath, (sys.prefix, sys.base_prefix))]
     shared = [str(checkout / name) for name in furnisher.shared]

@@ -22,7 +22,8 @@ from retinue.system.git import git
 from retinue.system.locks import Lock
 
 _LISTED_NAMES = 10
-_DISCARDED = "discarded"
+_ALL_CORES = ("-c", "checkout.workers=0")
+DISCARDED = "discarded"
 
 
 def plan_worktree(app: AppContext, run: str, url: str | None = None) -> Worktree:
@@ -99,10 +100,25 @@ class Checkout:
                     tree.private.discard()
             if self._run.conversation != self._run.id and not self._top.has_branch():
                 self._restore_discarded()
-            self._in_repository("worktree", "add", "--quiet", str(self._folder), *self._top.start_point())
+            self._in_repository(
+                *_ALL_CORES, "worktree", "add", "--quiet", str(self._folder), *self._top.start_point()
+            )
             self._add_submodules()
             self._furnish()
             self._ready.touch()
+
+    def renew(self) -> None:
+        """Make it as a new worktree of its base would be, and delete all else. Unchanged files are reused."""
+        with suppress(RetinueError):
+            if self.exists and not read_submodules(self._conversation):
+                self._ready.unlink()
+                self._top.start_over()
+                self._add_submodules()
+                self._furnish()
+                self._ready.touch()
+                return
+        self.remove()
+        self.prepare()
 
     def commit(self) -> list[str]:
         """Bring the agent's own commits to the branch, and commit what it has left uncommitted.
@@ -171,11 +187,21 @@ class Checkout:
         """Commit all that is in the worktree, finished or not, and replace it and its branch with a ref."""
         if self.exists:
             self._commit(self._trees())
-        ref = f"{self.kept_refs}/{_DISCARDED}" if self._top.has_branch() else None
+        ref = f"{self.kept_refs}/{DISCARDED}" if self._top.has_branch() else None
         if ref:
             self._in_repository("update-ref", ref, f"refs/heads/{self.branch}")
         self.remove()
         return ref
+
+    def free(self) -> None:
+        """Delete the folder and keep the branch, unless the folder holds more than that does."""
+        if self.exists and not any(self._files_outside_git(False, "")) and not self._top.has_changes():
+            with lock_worktrees(self._folder.parent):
+                self._discard()
+
+    def reset_files(self) -> None:
+        """Take back any change to the tracked files of the outermost repository."""
+        self._top.reset_files()
 
     def forget_kept_work(self) -> None:
         if listed := self._top.in_repository("for-each-ref", "--format=delete %(refname)", self.kept_refs):
@@ -194,9 +220,10 @@ class Checkout:
                 tree.private.discard()
                 if tree.prefix not in lasting and tree.has_branch():
                     tree.in_repository("branch", "--delete", "--force", self.branch)
+            write_layout(self._conversation, None)
 
     def _restore_discarded(self) -> None:
-        if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{_DISCARDED}"):
+        if self._in_repository("for-each-ref", ref := f"{self.kept_refs}/{DISCARDED}"):
             self._in_repository("branch", "--no-track", self.branch, ref)
 
     def _furnish(self) -> None:

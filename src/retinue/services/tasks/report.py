@@ -15,13 +15,22 @@ class TaskCheck(Check, frozen=True, kw_only=True):
     """Whether it failed before the task changed anything."""
 
 
+class TaskFlag(Flag, frozen=True, kw_only=True):
+    edit: str = ""
+    """A digest of the edit, so that accepting one accepts no other in that file."""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.kind, self.path, self.edit
+
+
 class DiffSize(Struct, frozen=True):
     files: int = 0
     added: int = 0
     removed: int = 0
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class ReviewFinding(Struct, frozen=True, kw_only=True):
     path: str = ""
     line: int | None = None
     text: str
@@ -31,7 +40,7 @@ class Review(Struct, frozen=True, kw_only=True):
     reviewer: str = ""
     verdict: Literal["approve", "reject"]
     summary: str = ""
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[ReviewFinding, ...] = ()
     accepts_flags: bool = False
 
 
@@ -47,9 +56,9 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     base: str = ""
     branch: str = ""
     target: str | None = None
-    diff: DiffSize = DiffSize()
+    diff_size: DiffSize = DiffSize()
     checks: tuple[TaskCheck, ...] = ()
-    flags: tuple[Flag, ...] = ()
+    flags: tuple[TaskFlag, ...] = ()
     review: Review | None = None
     pull_request: str | None = None
     cost: float | None = None
@@ -75,7 +84,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     landed: bool = False
     commit: str | None = None
     attempts: int = 0
-    diff: DiffSize = DiffSize()
+    diff_size: DiffSize = DiffSize()
     cost: float | None = None
     seconds: float = 0
     detail: str | None = None
