@@ -1,8 +1,6 @@
 """The in-memory state of a claimed run, kept in step with its events in the ledger."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -69,7 +67,7 @@ class Journal:
         self.workspace = app.workspace_of(self.run)
         self.root = app.folder_of(self.run)
         self.usage = self.run.usage
-        self.clock = WorkClock()
+        self.clock = WorkClock(parent.clock if parent else None)
         self._charged_seconds = 0.0
         self.last_seq = 0
         self.approval_lock: asyncio.Lock = parent.approval_lock if parent else asyncio.Lock()
@@ -118,14 +116,6 @@ class Journal:
     def spent(self) -> Usage:
         """The run's usage, including the time that is not recorded yet."""
         return replace(self.usage, seconds=self.seconds)
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Pause the working time of this run and its ancestors."""
-        with ExitStack() as clocks:
-            for journal in self.ancestry:
-                clocks.enter_context(journal.clock.paused())
-            yield
 
     def record(self, *facts: Fact, usage: Usage | None = None, output: str | None = None) -> None:
         """Append events, and charge `usage` and the time since the last write."""

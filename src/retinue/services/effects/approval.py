@@ -54,7 +54,7 @@ async def ask_person(journal: Journal, approval: Approval, *, awaited: bool) -> 
     notify(journal.app, journal.run.root)
     if not (ask := _asker(journal, awaited)):
         raise Stop(Reason.APPROVAL)
-    with journal.paused():
+    with journal.clock.paused():
         await _await_verdict(journal, approval, ask)
     journal.record(StateChanged(State.RUNNING))
 

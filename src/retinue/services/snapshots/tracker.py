@@ -108,7 +108,7 @@ class ChangeTracker:
             limits.QUIET_WAIT_SECONDS, journal.record, WAITING_FOR_TURN
         )
         try:
-            with journal.paused():
+            with journal.clock.paused():
                 async with asyncio.timeout(limits.TURN_SECONDS):
                     await self._baseline.wait_for_turn()
         except TimeoutError:

@@ -79,7 +79,7 @@ class LiveRunContext:
         return self.journal.app.secrets.hide(text)
 
     def uncharged(self) -> AbstractContextManager[None]:
-        return self.journal.paused()
+        return self.journal.clock.paused()
 
     @asynccontextmanager
     async def changing_files(self, step: str) -> AsyncIterator[None]:

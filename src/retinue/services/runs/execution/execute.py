@@ -50,7 +50,11 @@ async def execute(
     says. `retry` returns the seconds after which an interrupted run is due in the queue again, or None.
     A child in its parent's folder is given its parent's `snapshots`.
     """
-    with claimed.claim, _traced(Journal(app, claimed.claim, attendant, parent), parent) as journal:
+    with (
+        claimed.claim,
+        _traced(Journal(app, claimed.claim, attendant, parent), parent) as journal,
+        journal.clock.as_part(),
+    ):
         try:
             try:
                 stop = await _first_stop(journal, claimed, interrupt, snapshots or CallSnapshots(journal))
