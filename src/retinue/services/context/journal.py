@@ -67,7 +67,7 @@ class Journal:
         self.workspace = app.workspace_of(self.run)
         self.root = app.folder_of(self.run)
         self.usage = self.run.usage
-        self.clock = WorkClock(parent.clock if parent else None)
+        self.clock: WorkClock = WorkClock(parent.clock if parent else None)
         self._charged_seconds = 0.0
         self.last_seq = 0
         self.approval_lock: asyncio.Lock = parent.approval_lock if parent else asyncio.Lock()
