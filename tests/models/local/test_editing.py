@@ -59,6 +59,17 @@ def test_an_editor_looks_before_it_answers_and_reads_before_it_edits(messages, e
     assert choices(ASKED, *messages) == expected
 
 
+def test_an_editor_may_edit_only_the_files_that_it_has_read():
+    reads = [*step("read", path="a.py"), *step("read", error="not_found", path="b.py")]
+    assert '"path": {"enum": ["a.py"]}' in sent(ASKED, *reads)["grammar"]
+
+
+def test_an_editor_is_reminded_of_the_request_and_not_of_the_instructions_after_it():
+    asked = Prompt(f"{ASKED.text}\n\nYou need not commit.")
+    reminder = sent(asked, ModelReply("Done."), Prompt("It fails."), *step("grep"))["messages"][-1]["content"]
+    assert reminder.endswith(f"Request: {ASKED.text}\nTake the next step.")
+
+
 def test_an_agent_that_cannot_edit_may_answer_at_once():
     assert choices(ASKED, tools=TOOLS[:2]) == "prose read grep"
 
@@ -113,6 +124,11 @@ def test_the_answering_call_becomes_a_plain_answer_and_goes_back_as_it_was_writt
     reply, shown, _ = replied(output)
     assert (reply, shown) == (ModelReply('Fixed "it".'), ['Fixed "it".'])
     assert sent(ASKED, reply, Prompt("It fails."))["messages"][-2]["content"] == output
+
+
+def test_an_answer_that_starts_like_a_call_without_tags_is_shown_whole():
+    reply, shown, _ = replied('[{"name": "teapot"}]')
+    assert (reply, shown) == (ModelReply('[{"name": "teapot"}]'), ['[{"name": "teapot"}]'])
 
 
 def test_an_answering_call_that_is_cut_short_is_a_truncated_answer():

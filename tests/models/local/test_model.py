@@ -26,9 +26,9 @@ EXAMPLES = [Prompt("Weather?"), ModelReply(calls=(CALL,))] * 4
 STORY, STORY_TOKENS = Prompt("Tell a long story."), 1000
 
 
-def using(environ, scenario, max_output_tokens=30):
+def using(environ, scenario, max_output_tokens=30, name=MODEL):
     # A model this small is quickest as it is. The command's test covers the quantized copy.
-    settings = ModelSettings(MODEL, max_output_tokens=max_output_tokens, options={"quantization": "none"})
+    settings = ModelSettings(name, max_output_tokens=max_output_tokens, options={"quantization": "none"})
 
     async def run():
         model = LocalModel(settings, environ)
@@ -92,10 +92,21 @@ def test_a_call_fits_its_schema_is_not_streamed_and_is_not_repeated(offline):
     assert [call.name for call in untyped.reply.calls] == ["weather"]
 
 
-def test_an_editor_starts_with_a_call_even_where_the_model_would_rather_talk(offline):
+@pytest.mark.parametrize("tags", [{}, {"<repo_name>": "<tool_call>", "<reponame>": "</tool_call>"}])
+def test_an_editor_starts_with_a_call_whether_or_not_its_tags_are_tokens(
+    offline, small_folder, tmp_path, tags
+):
+    for file in small_folder.iterdir():
+        if file.suffix == ".json":
+            text = file.read_text()
+            for old, new in tags.items():
+                text = text.replace(old, new)
+            (tmp_path / file.name).write_text(text)
+        else:
+            (tmp_path / file.name).symlink_to(file)
     tools = [ToolSpec(name, "", CITY) for name in ("read", "edit")]
     request = asking(Prompt("What is the capital of France?"), tools=tools)
-    reply = using(offline, lambda model: model.complete(request, ignore), max_output_tokens=60).reply
+    reply = using(offline, lambda model: model.complete(request, ignore), 60, f"local:{tmp_path}").reply
     assert reply == ModelReply(calls=(ToolCall("", "read", CALL.arguments),))
 
 

@@ -5,24 +5,29 @@ The format is the one that SmolLM2 was trained on, and is close to that of Herme
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from retinue.core.runs.transcript import ModelReply, ToolCall, ToolSpec
 
 OPENING = "<tool_call>"
-_CLOSING = "}]</tool_call>"
-_CALL = re.compile(r'<tool_call>\[\{"name": ("(?:[^"\\]|\\.)*"), "arguments": (.*)', re.DOTALL)
+_CLOSING = "</tool_call>"
+_AFTER_ARGUMENTS = "}]"
+# The library leaves the tags out of its output for some models that have tokens for them.
+_CALL = re.compile(r'(?:<tool_call>)?\[\{"name": ("(?:[^"\\]|\\.)*"), "arguments": (.*)', re.DOTALL)
 # With free whitespace a small model can write blanks for ever. What cannot be enforced is left to the gate.
 _STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
 
 def write_call(name: str, arguments: str) -> str:
-    return _call_prefix(name) + arguments + _CLOSING
+    return OPENING + _before_arguments(name) + arguments + _AFTER_ARGUMENTS + _CLOSING
 
 
 def grammar(tools: Sequence[ToolSpec], *, typed: bool = True, must_call: bool = False) -> str:
-    """Return a Lark grammar for an answer or one tool call. Unless `typed`, any arguments are allowed."""
+    """Return a Lark grammar for an answer or one tool call, without its `tag_rules`.
+
+    Unless `typed`, any arguments are allowed.
+    """
     answer = [] if must_call and tools else ["ANSWER"]
     rules = [
         "start: " + " | ".join([*answer, *(f"call{index}" for index in range(len(tools)))]),
@@ -30,16 +35,29 @@ def grammar(tools: Sequence[ToolSpec], *, typed: bool = True, must_call: bool = 
     ]
     for index, tool in enumerate(tools):
         schema = {**(_tightened(tool.parameters) if typed else {}), "type": "object", "x-guidance": _STYLE}
+        before, after = json.dumps(_before_arguments(tool.name)), json.dumps(_AFTER_ARGUMENTS)
         rules += [
-            f"call{index}: {json.dumps(_call_prefix(tool.name))} arguments{index} {json.dumps(_CLOSING)}",
+            f"call{index}: opening {before} arguments{index} {after} closing",
             f"arguments{index}: %json {json.dumps(schema)}",
         ]
     return "\n".join(rules)
 
 
+def tag_rules(added_tokens: Mapping[str, int]) -> str:
+    """Return the rules for a call's tags. Where a model has a token for one, text would not match it."""
+    return "".join(
+        f"\n{rule}: " + (f"<[{added_tokens[tag]}]>" if tag in added_tokens else json.dumps(tag))
+        for rule, tag in (("opening", OPENING), ("closing", _CLOSING))
+    )
+
+
 def is_call(output: str) -> bool:
-    """Return whether the output is a call. Under the grammar, its first character decides that."""
-    return output.startswith(OPENING[0])
+    """Return whether the output is a call. Under the grammar, no answer starts like a tag."""
+    return output.startswith(OPENING[0]) or bool(_CALL.match(output))
+
+
+def may_become_call(output: str) -> bool:
+    return output.startswith((OPENING[0], "["))
 
 
 def read_call(output: str) -> ModelReply:
@@ -54,8 +72,8 @@ def read_call(output: str) -> ModelReply:
     return ModelReply(calls=(ToolCall("", name, rest[:end]),))
 
 
-def _call_prefix(name: str) -> str:
-    return f'{OPENING}[{{"name": {json.dumps(name)}, "arguments": '
+def _before_arguments(name: str) -> str:
+    return f'[{{"name": {json.dumps(name)}, "arguments": '
 
 
 def _tightened(schema: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,8 @@ such an agent's answer is a call too, and each tool is offered only once the ste
 import json
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult, ToolSpec
 from retinue.models.local import limits
@@ -50,6 +52,15 @@ def too_early(request: ModelRequest) -> set[str]:
         ANSWER.name: not (is_finding or isinstance(request.messages[-1], Prompt)),
     }
     return {name for name, due in is_due.items() if not due}
+
+
+def narrowed(tool: ToolSpec, request: ModelRequest) -> ToolSpec:
+    """Limit `edit` to the files that the model has read. It would guess at the text of any other."""
+    if tool.name != "edit" or "path" not in (arguments := tool.parameters.get("properties", {})):
+        return tool
+    reads = (call for call, result in _steps(request) if call.name == "read" and not result.error)
+    paths = sorted({json.loads(call.arguments).get("path", "") for call in reads})
+    return replace(tool, parameters={**tool.parameters, "properties": {**arguments, "path": {"enum": paths}}})
 
 
 def has_just_read(request: ModelRequest) -> bool:

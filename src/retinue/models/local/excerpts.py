@@ -31,8 +31,7 @@ def excerpt(text: str, limit: int, prompt: str, hidden: dict[str, Any]) -> str:
 
 def _best_start(text: str, size: int, prompt: str) -> int:
     """Return the start of the line from which `size` characters have most of the prompt's words."""
-    # Later paragraphs tend to be standing instructions or quoted output.
-    wanted = set(_WORD.findall(prompt.strip().partition("\n\n")[0]))
+    wanted = set(_WORD.findall(prompt))
     places: defaultdict[str, list[int]] = defaultdict(list)
     for word in _WORD.finditer(text):
         if word[0] in wanted:

@@ -27,8 +27,10 @@ def allowed(request: ModelRequest, options: LocalModelOptions) -> list[ToolSpec]
     trimmed = {result.call for result in results if len(result.text) > options.result_characters}
     replies = (message for message in request.messages if isinstance(message, ModelReply))
     whole = {call.name for reply in replies for call in reply.calls if call.id in trimmed}
-    early = editing.too_early(request) if editing.is_editor(request) else ()
-    tools = (tool for tool in _useful(request) if tool.name not in early)
+    tools = _useful(request)
+    if editing.is_editor(request):
+        early = editing.too_early(request)
+        tools = [editing.narrowed(tool, request) for tool in tools if tool.name not in early]
     return [tool if tool.name in whole else _shortened(tool, options) for tool in tools]
 
 

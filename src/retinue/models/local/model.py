@@ -169,12 +169,14 @@ async def _generate(
     output = ""
     while isinstance(event := await child.receive(), TextChunk):
         output += event.text
-        if not (request.grammar and calls.is_call(output)):
+        if not (request.grammar and calls.may_become_call(output)):
             on_text(event.text)
     assert isinstance(event, Done | BadGrammar)
     cut_short = isinstance(event, Done) and event.cut_short
     if request.grammar and calls.is_call(output):
         return calls.read_call(output), event
+    if request.grammar and calls.may_become_call(output):
+        on_text(output)
     return ModelReply(output, finish="length" if cut_short else "done"), event
 
 

@@ -27,14 +27,12 @@ _EDITOR_REMINDER = "Request: {prompt}\nTake the next step."
 _EDITOR_REMINDERS = {
     "read": """Request: {prompt}
 Do not call a tool yet. If the text above is not the code concerned, say which file to read instead.
-If the request needs a change to it, reply with only these three lines:
-Faulty line: (the one line of code that is wrong, copied exactly)
-Why: (what that line does, and what it should do instead, in one sentence)
-Corrected line: (that line, fixed)""",
+If the request needs a change to it, say in one sentence what is wrong or missing. Then give only the new \
+lines of code.""",
     "edit": f"If that completes the change, call {editing.ANSWER.name}.",
 }
 _AFTER_THOUGHT = (
-    """Now call a tool. To make a change, call edit with the faulty line and the corrected line."""
+    "Now call read for another file, or edit to change this one. `old` is the line of code to replace."
 )
 _AFTER_ERROR = "That call failed. Try a different one.\nRequest: {prompt}"
 _AFTER_FAILED_EDIT = "Nothing was changed. Call edit again, with one whole line of the file as `old`."
@@ -76,8 +74,9 @@ def turns(
         match message:
             case Prompt(text):
                 # What an editor is told later, such as that a check fails, is about its first request.
-                asked = asked if is_editor and asked else text
-                prompt = _abridge(text)
+                # Later paragraphs tend to be standing instructions or quoted output.
+                asked = asked if is_editor and asked else text.strip().partition("\n\n")[0]
+                prompt = _abridge(asked if is_editor else text)
                 add("user", f"{text}\n\n{_FIRST_STEP}" if is_editor and not called else text)
             case ModelReply(text, ()) if is_editor:
                 add("assistant", write_call(editing.ANSWER.name, editing.answer_arguments(text)))

@@ -65,7 +65,10 @@ def _locate(request: Load, send: Callable[[Event], None]) -> Path:
 class _Engine:
     def __init__(self, folder: Path, request: Load, send: Callable[[Event], None]) -> None:
         self._name = request.source
-        self._control_tokens = _control_tokens(folder)
+        added = json.loads((folder / "tokenizer.json").read_bytes()).get("added_tokens", [])
+        special = (re.escape(token["content"]) for token in added if token["special"])
+        self._control_tokens = re.compile("|".join(special) or "(?!)")
+        self._tag_rules = calls.tag_rules({token["content"]: token["id"] for token in added})
         self._runner: Any = quantize.load(folder, request, send)
         self._opening = self._runner.tokenize_text(calls.OPENING, False, None)[0]
 
@@ -79,7 +82,7 @@ class _Engine:
             "default",
             stream=True,
             max_tokens=request.max_tokens,
-            grammar=request.grammar,
+            grammar=request.grammar and request.grammar + self._tag_rules,
             grammar_type="lark" if request.grammar else None,
             logit_bias={self._opening: -request.call_penalty} if request.call_penalty else None,
             enable_thinking=False,
@@ -109,11 +112,6 @@ class _Engine:
     def _escape_control_tokens(self, text: str) -> str:
         """Break up control tokens, so that a file that mentions the end-of-turn token cannot end the turn."""
         return self._control_tokens.sub(lambda token: token[0][0] + _ZERO_WIDTH_SPACE + token[0][1:], text)
-
-
-def _control_tokens(folder: Path) -> re.Pattern[str]:
-    added = json.loads((folder / "tokenizer.json").read_bytes()).get("added_tokens", [])
-    return re.compile("|".join(re.escape(token["content"]) for token in added if token["special"]) or "(?!)")
 
 
 def _tokens(usage: Any) -> Tokens | None:
