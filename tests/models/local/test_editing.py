@@ -64,6 +64,31 @@ def test_an_editor_may_edit_only_the_files_that_it_has_read():
     assert '"path": {"enum": ["a.py"]}' in sent(ASKED, *reads)["grammar"]
 
 
+def edit_arguments(*messages, **options):
+    rules = sent(ASKED, *messages, **options)["grammar"].splitlines()
+    schemas = (json.loads(rule.partition("%json")[2]) for rule in rules if "%json" in rule)
+    return next(schema["properties"] for schema in schemas if "old" in schema["properties"])
+
+
+@pytest.mark.parametrize("error", ["no_match", "many_matches"])
+def test_after_a_miss_an_editor_chooses_among_the_lines_that_occur_once_in_that_file(error):
+    text = "def one():\n    pass\n\ndef two():\n    pass\n    return 2\n"
+    reads = [*step("read", text, path="a.py"), *step("read", "other = 1", path="b.py")]
+    assert "enum" not in edit_arguments(*reads)["old"]
+    arguments = edit_arguments(*reads, *step("edit", error=error, path="a.py"))
+    assert arguments["path"] == {"enum": ["a.py"]}
+    assert arguments["old"] == {"enum": ["def one():", "def two():", "return 2"]}
+
+
+def test_after_a_miss_in_a_long_file_only_the_lines_that_were_shown_are_offered():
+    filler = [f"other{number} = 0;" for number in range(400)]
+    text = "\n".join([*filler[:200], "shipping_cost = -1", *filler[200:]])
+    steps = [*step("read", text, path="a.py"), *step("edit", error="no_match", path="a.py")]
+    offered = edit_arguments(*steps, result_characters=400)["old"]["enum"]
+    assert "shipping_cost = -1" in offered
+    assert sum(map(len, offered)) <= 400
+
+
 def test_an_editor_is_reminded_of_the_request_and_not_of_the_instructions_after_it():
     asked = Prompt(f"{ASKED.text}\n\nYou need not commit.")
     reminder = sent(asked, ModelReply("Done."), Prompt("It fails."), *step("grep"))["messages"][-1]["content"]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResult, ToolSpec
 from retinue.models.local import limits
+from retinue.models.local.excerpts import excerpt
 
 ANSWER = ToolSpec(
     "final_answer",
@@ -54,13 +55,26 @@ def too_early(request: ModelRequest) -> set[str]:
     return {name for name, due in is_due.items() if not due}
 
 
-def narrowed(tool: ToolSpec, request: ModelRequest) -> ToolSpec:
-    """Limit `edit` to the files that the model has read. It would guess at the text of any other."""
+def subject(request: ModelRequest) -> str:
+    """Return the first prompt's first paragraph. The rest tends to be standing instructions or output."""
+    first = next((message.text for message in request.messages if isinstance(message, Prompt)), "")
+    return first.strip().partition("\n\n")[0]
+
+
+def narrowed(tool: ToolSpec, request: ModelRequest, result_characters: int) -> ToolSpec:
+    """Limit `edit` to the files that the model has read and, after a miss, to the lines that it saw."""
     if tool.name != "edit" or "path" not in (arguments := tool.parameters.get("properties", {})):
         return tool
-    reads = (call for call, result in _steps(request) if call.name == "read" and not result.error)
-    paths = sorted({json.loads(call.arguments).get("path", "") for call in reads})
-    return replace(tool, parameters={**tool.parameters, "properties": {**arguments, "path": {"enum": paths}}})
+    steps = list(_steps(request))
+    read = {_path(call): result.text for call, result in steps if call.name == "read" and not result.error}
+    limited = {"path": {"enum": sorted(read)}}
+    call, result = steps[-1]
+    if result.error in MISSED_EDIT and (text := read.get(_path(call))):
+        shown = excerpt(text, result_characters, subject(request), {})
+        lines = dict.fromkeys(line.strip() for line in shown.splitlines())
+        if unique := [line for line in lines if line and text.count(line) == 1]:
+            limited = {"path": {"enum": [_path(call)]}, "old": {"enum": unique}}
+    return replace(tool, parameters={**tool.parameters, "properties": {**arguments, **limited}})
 
 
 def has_just_read(request: ModelRequest) -> bool:
@@ -79,6 +93,10 @@ def unwrapped(reply: ModelReply) -> ModelReply:
     if reply.finish == "length":
         return ModelReply(finish="length")
     return ModelReply(str(json.loads(reply.calls[0].arguments).get("text", "")))
+
+
+def _path(call: ToolCall) -> str:
+    return str(json.loads(call.arguments).get("path", ""))
 
 
 def _steps(request: ModelRequest) -> Iterator[tuple[ToolCall, ToolResult]]:

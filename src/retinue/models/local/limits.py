@@ -14,7 +14,7 @@ FAILED_CALLS = 4
 """The number of failed calls in a row after which the model must answer."""
 FINDING_CALLS = 4
 """The number of searches and failed calls after which an editor may give up finding a file to read."""
-THOUGHT_TOKENS = 120
+THOUGHT_TOKENS = 200
 """The length at which what an editor says about a file that it has read is cut."""
 
 SILENCE_SECONDS = 3600.0

@@ -30,7 +30,8 @@ def allowed(request: ModelRequest, options: LocalModelOptions) -> list[ToolSpec]
     tools = _useful(request)
     if editing.is_editor(request):
         early = editing.too_early(request)
-        tools = [editing.narrowed(tool, request) for tool in tools if tool.name not in early]
+        due = (tool for tool in tools if tool.name not in early)
+        tools = [editing.narrowed(tool, request, options.result_characters) for tool in due]
     return [tool if tool.name in whole else _shortened(tool, options) for tool in tools]
 
 

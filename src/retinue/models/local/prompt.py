@@ -26,13 +26,12 @@ _FIRST_STEP = "Take the next step: search for the code, then read its file."
 _EDITOR_REMINDER = "Request: {prompt}\nTake the next step."
 _EDITOR_REMINDERS = {
     "read": """Request: {prompt}
-Do not call a tool yet. If the text above is not the code concerned, say which file to read instead.
-If the request needs a change to it, say in one sentence what is wrong or missing. Then give only the new \
-lines of code.""",
+Do not call a tool yet. If the request needs a change to the code above, say in one sentence what is wrong. \
+Then give only the corrected line.""",
     "edit": f"If that completes the change, call {editing.ANSWER.name}.",
 }
 _AFTER_THOUGHT = (
-    "Now call read for another file, or edit to change this one. `old` is the line of code to replace."
+    "To make that change, call edit, with the wrong line as `old` and the corrected line as `new`."
 )
 _AFTER_ERROR = "That call failed. Try a different one.\nRequest: {prompt}"
 _AFTER_FAILED_EDIT = "Nothing was changed. Call edit again, with one whole line of the file as `old`."
@@ -74,8 +73,7 @@ def turns(
         match message:
             case Prompt(text):
                 # What an editor is told later, such as that a check fails, is about its first request.
-                # Later paragraphs tend to be standing instructions or quoted output.
-                asked = asked if is_editor and asked else text.strip().partition("\n\n")[0]
+                asked = editing.subject(request) if is_editor else text.strip().partition("\n\n")[0]
                 prompt = _abridge(asked if is_editor else text)
                 add("user", f"{text}\n\n{_FIRST_STEP}" if is_editor and not called else text)
             case ModelReply(text, ()) if is_editor:
