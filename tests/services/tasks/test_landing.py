@@ -197,3 +197,11 @@ def test_nothing_is_pushed(shop):
     before = shop.git("ls-remote", "origin")
     verified(shop, "one", "touch new", flags=("--land",))
     assert shop.git("ls-remote", "origin") == before
+
+
+def test_the_agent_of_a_task_is_not_landed_without_it(shop, players):
+    players["it"], players.reviews = ["touch new"], [{"verdict": "reject"}]
+    run = shop.json("task", "coder", "Do it", "--review", "reviewer", "--attempts", "1", code=1)
+    author = shop.json("show", run["id"])["children"][0]["id"]
+    assert "retinue land" not in shop.run("show", author).stdout
+    assert shop.json("land", author, code=5)["error"]["code"] == "wrong_state" and subjects(shop) == []

@@ -61,6 +61,8 @@ def next_step(run: Run) -> str | None:
             return f"Follow it with `retinue watch {name}`."
     if run.kind in (TASK, PLAN, CONTEST):  # Its report says.
         return None
+    if run.parent and run.worktree and run.state is State.COMPLETED:
+        return f"Its work is part of `retinue show {short(run.parent)}`."
     if run.is_remote and run.state is State.COMPLETED:
         return f"Take its work with `retinue show {name} --patch | git apply --3way`." if run.host else None
     if run.worktree and run.state is State.COMPLETED:
