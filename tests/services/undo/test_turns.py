@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.agents import install, script, shell
 from tests.support.model_server import call, say, turn
 from tests.support.waiting import wait_until
@@ -42,6 +44,24 @@ def test_a_command_waits_for_another_runs_and_each_run_is_undone_alone(project):
     assert project.read("quick") == "slow\n"
     assert project.json("undo", second)["reverted"] == ["quick"]
     project.run("watch", first)
+
+
+@pytest.mark.parametrize("is_inner_first", [True, False])
+def test_runs_in_a_workspace_and_in_one_inside_it_take_turns(project, is_inner_first):
+    inner = project.root / "inner"
+    project.git("init", "--quiet", "inner")
+    slow = f"cd {inner}; touch started; until test -e go; do sleep 0.01; done; echo slow > slow"
+    steps = {"Slow.": shell("coder", slow), "Quick.": shell("coder", f"cd {inner}; cat slow > quick")}
+    project.server.script = lambda request: script(steps[request.prompts[0]], say("Done."))
+    here, there = (inner, project.root) if is_inner_first else (project.root, inner)
+    first = project.json("ask", "coder", "Slow.", "--allow", "exec", "--detach", cwd=here)["id"]
+    wait_until((inner / "started").exists)
+    second = project.json("ask", "coder", "Quick.", "--allow", "exec", "--detach", cwd=there)["id"]
+    wait_until(lambda: (inner / "quick").exists() or "its turn" in project.run("show", second).stdout)
+    project.write("inner/go", "")
+    for run in (first, second):
+        project.run("watch", run)
+    assert project.read("inner/quick") == "slow\n"
 
 
 def test_a_program_must_read_a_file_again_that_changed_while_it_waited(project):

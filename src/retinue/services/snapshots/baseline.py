@@ -25,7 +25,7 @@ from retinue.ledger.sqlite import storage_errors
 from retinue.sandbox.files.protected import repository_of
 from retinue.services.context.app import AppContext
 from retinue.services.snapshots.sealing import Sealer
-from retinue.system.locks import Lock
+from retinue.system.locks import NestedLock
 
 _FOLDER = "baselines"
 _SCHEMA = """
@@ -108,8 +108,11 @@ class TreeBaseline:
         self.header = Header(os.fsencode(root), generation=-1)
         self.is_stale = False
         """Whether another process has used it since this one's last turn."""
-        self._lock_path = folder / f"{_name_for(repository_of(root) or root)}.lock"
-        self._lock: Lock | None = None
+        top = repository_of(root) or root
+        # A run in a folder around this one can change its files too, unless they are Retinue's own.
+        around = () if top.is_relative_to(app.folders.state.resolve()) else reversed(top.parents)
+        *outer, own = (folder / f"{_name_for(each)}.lock" for each in (*around, top))
+        self._lock = NestedLock(outer, own)
         self._sealer = Sealer(app)
         self._connection: sqlite3.Connection | None = None
         self._listings: dict[bytes, FolderListing] = {}
@@ -119,15 +122,14 @@ class TreeBaseline:
 
     @property
     def is_locked(self) -> bool:
-        return self._lock is not None
+        return self._lock.is_held
 
     def lock(self, seconds: float = 0) -> bool:
         """Take the turn in this checkout, and return whether that worked in time."""
         with storage_errors(self.path):
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            self._lock = self._lock or Lock.acquire(self._lock_path, seconds)
-        if not self._lock:
-            return False
+            if not self._lock.acquire(seconds):
+                return False
         try:
             header = self._read_header()
         except BaseException:
@@ -142,15 +144,13 @@ class TreeBaseline:
     async def wait_for_turn(self) -> None:
         """Wait until `lock` is sure to work."""
         with storage_errors(self.path):
-            self._lock = await Lock.when_free(self._lock_path)
+            await self._lock.when_free()
 
     def unlock(self) -> None:
         """End the turn, dropping what was not committed."""
         if self._dirty or (self._connection and self._connection.in_transaction):
             self.close()
-        if self._lock:
-            self._lock.release()
-            self._lock = None
+        self._lock.release()
 
     def close(self) -> None:
         if self._connection:
