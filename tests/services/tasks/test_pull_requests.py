@@ -81,6 +81,27 @@ def test_from_a_fork_the_pull_request_goes_to_its_parent(shop, github, task):
     ]
 
 
+def test_the_users_unpushed_commits_are_not_published_with_a_task(shop, github, players):
+    shop.write("private", "Not yet")
+    shop.commit()
+    private = shop.git("rev-parse", "HEAD").strip()
+    players["it"] = ["touch one"]
+    task = shop.json("task", "coder", "Do it")
+    run = land(shop, task, code=1)
+    assert private[:12] in run["detail"] and (list(github.branches()), github.pulls) == (["main"], [])
+    shop.git("push", "--quiet", "origin", "main")
+    assert land(shop, task)["pull_request"] == github.pulls[0]["url"]
+
+
+def test_a_task_may_build_on_the_pull_request_of_another(shop, github, task):
+    shop.git("remote", "set-branches", "origin", "main")
+    shop.server.script["more"] = ["touch more"]
+    later = shop.json("task", "coder", "Do more", "--after", task["id"])
+    assert task["commit"][:12] in land(shop, later, code=1)["detail"]
+    addresses = [land(shop, each)["pull_request"] for each in (task, later)]
+    assert addresses == [pull["url"] for pull in github.pulls]
+
+
 def test_without_a_remote_or_gh_nothing_starts(shop, github, task):
     shop.git("remote", "remove", "origin")
     assert land(shop, task, code=2)["error"]["code"] == "no_remote"

@@ -41,6 +41,7 @@ class PullRequests:
     def open(self, report: TaskReport) -> str:
         """Push the checked commit, and return the address of the branch's open pull request."""
         assert report.commit
+        self._require_pushed(report.base)
         existing = self._find(report.branch, report.commit)
         self._push(report.branch, report.commit)
         if existing:
@@ -49,6 +50,16 @@ class PullRequests:
         branches = ("--head", self._head(report.branch), "--base", self._target)
         creation = ("create", *branches, f"--title={report.subject}", "--body-file=-")
         return self._gh("The branch is pushed", *creation, given=_body(text)).rpartition("\n")[2]
+
+    def _require_pushed(self, base: str) -> None:
+        """Refuse to publish commits other than the task's own."""
+        upstream = self._git.line("for-each-ref", "--format=%(upstream)", f"refs/heads/{self._target}")
+        pushed = [f"--remotes={self._remote}", "--glob=refs/retinue/*/pushed-*"]
+        pushed += [upstream] if upstream.startswith("refs/remotes/") else []
+        listing = ("rev-list", "-1", "--no-merges", "--ignore-missing", base, "--not", *pushed, "--")
+        if commit := self._git.line(*listing):
+            message = f"It builds on {commit[:12]}, which is not on `{self._remote}`, so nothing was pushed."
+            raise RetinueError("git_failed", f"{message} Push that commit first, or fetch if it is there.")
 
     def _find(self, branch: str, commit: str) -> str | None:
         """Return the branch's open pull request. Refuse a commit that was merged or turned down."""
