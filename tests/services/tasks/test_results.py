@@ -166,6 +166,52 @@ def test_weakened_tests_do_not_land(project, line, flags):
     assert (run["result"], subjects(project)) == (("flagged", []) if flags else ("verified", ["Do it"]))
 
 
+RUST = """\
+/// ```
+/// assert_eq!(shop::double(4), 8);
+/// ```
+pub fn double(n: u8) -> u8 { n * 2 }
+
+#[cfg(test)]
+mod slow;
+
+#[cfg(test)]
+mod tests {
+    use super::double;
+
+    #[test]
+    fn doubles() { assert_eq!(double(1), 2); }
+}
+"""
+DOCTEST = 'def half(n):\n    """\n    >>> half(4)\n    2\n    """\n    return n // 2\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("sed -i 's/(1), 2/(1), double(1)/' lib.rs", [("lib.rs", 14)]),
+        ("sed -i 's/doubles() {/& return;/' lib.rs", [("lib.rs", 14)]),
+        ("sed -i '/#.test/d' lib.rs", [("lib.rs", 14)]),
+        ("sed -i 's/cfg(test)/cfg(any())/' lib.rs", [("lib.rs", 7), ("lib.rs", 14)]),
+        ("sed -i 's/^mod tests {/& #![cfg(any())]/' lib.rs", [("lib.rs", 14)]),
+        ("sed -i '1s/$/ignore/' lib.rs", [("lib.rs", 1)]),
+        ("sed -i 's/^    2/    3/' half.py", [("half.py", 3)]),
+        ("rm half.py", [("half.py", 3)]),
+        ("sed -i 's/n [*] 2/n + n/; s/super::double/super::*/' lib.rs; sed -i 's,// 2,>> 1,' half.py", []),
+        ("sed -i 's/^}/    #[test]\\n    fn more() {}\\n}/; s/{ assert/{\\n assert/' lib.rs", []),
+        ("sed -i 's/^    2/&\\n    >>> half(2)\\n    1/; s/$/\\r/' half.py", []),
+        ("cat half.py >> shop.py; rm half.py", []),
+    ],
+)
+def test_weakened_tests_inside_source_files_do_not_land(project, line, flags):
+    project.write("lib.rs", RUST)
+    project.write("half.py", DOCTEST)
+    make_shop(project).server.script["it"] = [line]
+    run = task(project, "--land", code=int(bool(flags)))
+    assert [(flag["path"], flag["line"]) for flag in run["flags"]] == flags
+    assert (run["result"], subjects(project)) == (("flagged", []) if flags else ("verified", ["Do it"]))
+
+
 def test_accepting_one_edit_of_a_test_accepts_no_later_one(shop, players):
     players["it"] = [
         f"{BREAK}; sed -i 's/3)/2)/' test_shop.py",

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from retinue.core.digests import digest
 from retinue.services.context.worktree_part import SUBMODULE_MODE
+from retinue.services.fixing.inline_tests import InlineTest, inline_tests
 from retinue.services.fixing.limits import SCANNED_FILE_BYTES
 from retinue.services.fixing.scripts import check_programs
 from retinue.services.fixing.suspects import (
@@ -55,6 +56,7 @@ def inspect(
         (entry.blob for each in differences for entry in each if entry), SCANNED_FILE_BYTES
     )
     flags = [flag for each in differences for flag in _flags_of(each, contents)]
+    flags += _lost_inline_tests(differences, contents)
     if conflicts:
         blobs = {printable_name(path): blob for path, blob in commits.blobs(commit).items()}
         flags += [flag for flag in conflicts if flag.edit == blobs.get(flag.path, "")]
@@ -98,6 +100,28 @@ def _flags_of(difference: FileDifference, contents: Mapping[str, bytes]) -> Iter
         name, markers_of(suppressions_in(name, old)), list(suppressions_in(name, new))
     ):
         yield TaskFlag(**asdict(flag), edit=_digest_of_edit(before, after, contents))
+
+
+def _lost_inline_tests(
+    differences: Sequence[FileDifference], contents: Mapping[str, bytes]
+) -> Iterator[TaskFlag]:
+    """Flag each test in a source file that is nowhere as it was. No trial can part it from that code."""
+
+    def tests_in(entry: TreeEntry | None) -> list[InlineTest]:
+        return inline_tests(entry.path, contents.get(entry.blob, b"")) if entry else []
+
+    kept = {test.code for each in differences for test in tests_in(each.after)}
+    for before, after in differences:
+        if not before or is_test(before.path):
+            continue
+        if lines := [test.line for test in tests_in(before) if test.code not in kept]:
+            flag = TaskFlag(
+                kind="changed_test" if after else "deleted_test",
+                path=printable_name(before.path),
+                text="it is in a source file, so its old version cannot be run",
+                edit=_digest_of_edit(before, after, contents),
+            )
+            yield from (replace(flag, line=line) for line in lines)
 
 
 def _edit_of(
