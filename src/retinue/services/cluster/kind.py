@@ -13,8 +13,9 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.cluster import ceiling, upstream
 from retinue.services.cluster.results import CloneCheckout, store_changes
 from retinue.services.context.app import AppContext
+from retinue.services.context.checkout import Checkout
 from retinue.services.context.journal import Journal
-from retinue.services.context.worktrees import Checkout, plan_worktree
+from retinue.services.context.worktrees import plan_worktree
 from retinue.services.runs.creation import require_same_workspace
 from retinue.services.runs.interface import Admission
 from retinue.services.runs.local.drift import SpecChangedError

@@ -8,8 +8,8 @@ from retinue.core.limits import MIB
 from retinue.core.runs.events import Noted, PatchStored
 from retinue.core.runs.run import short
 from retinue.ledger import placement
+from retinue.services.context.checkout import Checkout
 from retinue.services.context.journal import Journal
-from retinue.services.context.worktrees import Checkout
 
 PATCH_BYTES = 64 * MIB
 """The size of a run's patch. Larger changes stay on the worker's branch."""

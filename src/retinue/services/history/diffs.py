@@ -78,7 +78,7 @@ def readable(patch: bytes) -> str:
 
 def worktree_patch(app: AppContext, run: Run) -> bytes:
     """Return the changes in a run's worktree as a patch for `git apply`."""
-    from retinue.services.context.worktrees import Checkout
+    from retinue.services.context.checkout import Checkout
 
     if run.is_remote:
         return stored_patch(app, run)

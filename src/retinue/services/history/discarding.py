@@ -10,7 +10,7 @@ from retinue.core.runs.run import Run, short
 from retinue.ledger import pruning
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
-from retinue.services.context.worktrees import Checkout
+from retinue.services.context.checkout import Checkout
 
 
 class Discarded(Struct, frozen=True):

@@ -11,7 +11,7 @@ from retinue.core.errors import RetinueError
 from retinue.ledger import pruning, registry, team
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
-from retinue.services.context.worktrees import Checkout
+from retinue.services.context.checkout import Checkout
 from retinue.services.history.diffs import is_patch_behind
 from retinue.services.history.discarding import worktree_owners
 from retinue.services.snapshots.baseline import prune_baselines

@@ -14,9 +14,9 @@ from retinue.core.wording import abridged
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.checkout import Checkout
 from retinue.services.context.journal import LAND_STEP, MOVE_STEP
 from retinue.services.context.sandboxes import scope_of
-from retinue.services.context.worktrees import Checkout
 from retinue.services.history.restoring import restore
 from retinue.services.history.reversal import Reversal
 from retinue.services.history.steps import ChangeStep, Contents, steps_of

@@ -21,8 +21,8 @@ if TYPE_CHECKING:  # Following a run imports this module, and needs none of thes
     from retinue.ledger.claims import Claim
     from retinue.services.admission.request import RunRequest
     from retinue.services.context.app import AppContext
+    from retinue.services.context.checkout import Checkout
     from retinue.services.context.journal import Journal
-    from retinue.services.context.worktrees import Checkout
 
 
 class Admission(Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from retinue.core.errors import ConflictError, RetinueError
 from retinue.core.runs.run import short
 from retinue.ledger import team
 from retinue.services.context.app import AppContext
-from retinue.services.context.worktrees import Checkout
+from retinue.services.context.checkout import Checkout
 from retinue.services.runs.registry import executed_kind_of
 from retinue.system.folders import CONFIG_FILE
 from retinue.system.locks import probe

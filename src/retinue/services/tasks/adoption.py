@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from retinue.core.errors import ConflictError, UsageError
 from retinue.core.runs.run import TASK, Run, short
 from retinue.services.context.app import AppContext
-from retinue.services.context.worktrees import DISCARDED
+from retinue.services.context.checkout import DISCARDED
 from retinue.services.history.diffs import is_patch_behind, stored_patch
 from retinue.services.runs.creation import require_same_workspace
 from retinue.services.tasks import records

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from retinue.core.digests import digest
+from retinue.core.digests import digest, digest_of
 from retinue.services.context.worktree_part import SUBMODULE_MODE
 from retinue.services.fixing.inline_tests import InlineTest, inline_tests
 from retinue.services.fixing.limits import SCANNED_FILE_BYTES
@@ -20,6 +20,7 @@ from retinue.services.fixing.suspects import (
     new_suppressions,
     suppressions_in,
 )
+from retinue.services.tasks import limits
 from retinue.services.tasks.commits import Commits, FileDifference, TreeEntry
 from retinue.services.tasks.report import TaskFlag
 from retinue.tools.text import printable_name
@@ -82,6 +83,15 @@ def conflict_flags(commits: Commits, tree: str, paths: Iterable[str]) -> list[Ta
     """Return a flag for each conflict in a merged tree, which holds until its file is edited."""
     blobs = commits.blobs(tree)
     return [TaskFlag(kind=UNRESOLVED, path=printable_name(path), edit=blobs.get(path, "")) for path in paths]
+
+
+def abridged_flags(flags: list[TaskFlag]) -> tuple[TaskFlag, ...]:
+    """Return as many flags as a report holds, and one that stands for the rest."""
+    shown, rest = flags[: limits.REPORTED_FLAGS], flags[limits.REPORTED_FLAGS :]
+    if rest:
+        edit = digest_of([flag.identity for flag in rest])
+        shown.append(TaskFlag(kind="more_flags", path=".", text=f"{len(rest):,} are left out", edit=edit))
+    return tuple(shown)
 
 
 def _flags_of(difference: FileDifference, contents: Mapping[str, bytes]) -> Iterator[TaskFlag]:

@@ -16,8 +16,9 @@ from retinue.core.runs.run import CONTEST, TASK, Run, Worktree, short
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
+from retinue.services.context.checkout import Checkout
 from retinue.services.context.journal import Journal
-from retinue.services.context.worktrees import Checkout, plan_worktree
+from retinue.services.context.worktrees import plan_worktree
 from retinue.services.fixing.checks import decision_on
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.interface import Admission

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from retinue.core.runs.run import short
+from retinue.core.runs.run import Run, short
 from retinue.core.wording import counted, money
 from retinue.services.fixing.suspects import Flag
 from retinue.services.tasks.report import (
@@ -100,3 +100,18 @@ def _facts(report: TaskReport) -> Iterator[tuple[str, str]]:
 def _ending(notes: Sequence[str], command: str | None) -> list[str]:
     lines = [*notes, *([f"Next: {command}"] if command else [])]
     return ["", *map(visible_line, lines), ""] if lines else [""]
+
+
+def next_command(run: Run, report: TaskReport, awaited: str | None) -> str | None:
+    """Return the command to run next. `awaited` is a task that must land before this one."""
+    name = short(run.id)
+    if report.landed or report.pull_request:
+        return None
+    if report.result == "verified":
+        return f"retinue land {awaited} {name}" if awaited else f"retinue land {name}"
+    if report.result == "flagged":
+        return f"retinue land {name} --accept"
+    if report.result == "unchecked" and report.diff_size != DiffSize():
+        return f"retinue show {name}"
+    queue = " --queue" if run.is_remote else ""
+    return f"retinue task {report.author} PROMPT --continue {name}{queue}"

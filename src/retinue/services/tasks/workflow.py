@@ -6,9 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from retinue.core.digests import digest_of
 from retinue.core.errors import RetinueError
-from retinue.core.runs.run import AGENT, Reason, Run, State, Stop, short
+from retinue.core.runs.run import AGENT, Reason, State, Stop, short
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import LAND_STEP, MOVE_STEP
@@ -20,11 +19,18 @@ from retinue.services.tasks import dependencies, limits, prompts, records
 from retinue.services.tasks.branch import TaskBranch, Work
 from retinue.services.tasks.clean_checks import CleanChecks
 from retinue.services.tasks.commits import Merge
-from retinue.services.tasks.inspection import MARKERS, UNRESOLVED, Inspection, conflict_flags, inspect
+from retinue.services.tasks.inspection import (
+    MARKERS,
+    UNRESOLVED,
+    Inspection,
+    abridged_flags,
+    conflict_flags,
+    inspect,
+)
 from retinue.services.tasks.landing import fast_forward, merge_queue, users_checkout
 from retinue.services.tasks.messages import commit_message, subject_of
-from retinue.services.tasks.rendering import task_text
-from retinue.services.tasks.report import DiffSize, Review, TaskCheck, TaskFlag, TaskReport
+from retinue.services.tasks.rendering import next_command, task_text
+from retinue.services.tasks.report import Review, TaskCheck, TaskFlag, TaskReport
 from retinue.services.tasks.review import VERDICT, reviewer_request
 from retinue.services.tasks.spec import TaskSettings
 from retinue.system.locks import Lock
@@ -207,7 +213,7 @@ class TaskWorkflow(FixLoop):
                 edits = (flag for each in inspection.trials for flag in each.flags)
                 flags += [replace(flag, text=text) for flag in edits]
                 break
-        self._update(flags=_bounded(flags))
+        self._update(flags=abridged_flags(flags))
         return failed
 
     def _verified_unless_flagged(self) -> OpenProblem | None:
@@ -408,29 +414,7 @@ class TaskWorkflow(FixLoop):
             )
             self._update(notes=(*self._report.notes, note))
         if is_final:
-            self._update(next=_next_command(self._run, self._report, self._awaited))
+            self._update(next=next_command(self._run, self._report, self._awaited))
         text = self._ctx.hide_secrets(task_text(self._report))
         self._steps.report(text, msgspec.json.encode(self._report).decode())
         return text
-
-
-def _bounded(flags: list[TaskFlag]) -> tuple[TaskFlag, ...]:
-    shown, rest = flags[: limits.REPORTED_FLAGS], flags[limits.REPORTED_FLAGS :]
-    if rest:
-        edit = digest_of([flag.identity for flag in rest])
-        shown.append(TaskFlag(kind="more_flags", path=".", text=f"{len(rest):,} are left out", edit=edit))
-    return tuple(shown)
-
-
-def _next_command(run: Run, report: TaskReport, awaited: str | None) -> str | None:
-    name = short(run.id)
-    if report.landed or report.pull_request:
-        return None
-    if report.result == "verified":
-        return f"retinue land {awaited} {name}" if awaited else f"retinue land {name}"
-    if report.result == "flagged":
-        return f"retinue land {name} --accept"
-    if report.result == "unchecked" and report.diff_size != DiffSize():
-        return f"retinue show {name}"
-    queue = " --queue" if run.is_remote else ""
-    return f"retinue task {report.author} PROMPT --continue {name}{queue}"

@@ -15,7 +15,7 @@ from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
 
 if TYPE_CHECKING:
-    from retinue.services.context.worktrees import Checkout
+    from retinue.services.context.checkout import Checkout
 
 Relocation: TypeAlias = Callable[[ToolContext], ToolContext]
 """A function that points a tool's context at another checkout."""

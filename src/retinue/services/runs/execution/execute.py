@@ -25,7 +25,7 @@ from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of, kind_of
 
 if TYPE_CHECKING:
-    from retinue.services.context.worktrees import Checkout
+    from retinue.services.context.checkout import Checkout
 
 _WATCH_SECONDS = 0.1
 _REFRESH_SECONDS = 3.0

@@ -28,7 +28,7 @@ from retinue.services.runs.registry import executed_kind_of, kind_of
 from retinue.services.runs.resumption import claim_unended, continue_run, released_on_failure, restore_run
 
 if TYPE_CHECKING:
-    from retinue.services.context.worktrees import Checkout
+    from retinue.services.context.checkout import Checkout
 
 
 class LocalKind(ExecutedKind):
@@ -159,7 +159,7 @@ class LocalKind(ExecutedKind):
     def checkout(self, app: AppContext, run: Run) -> "Checkout | None":
         if not run.worktree:
             return None
-        from retinue.services.context.worktrees import Checkout
+        from retinue.services.context.checkout import Checkout
 
         return Checkout(app, run, run.worktree)
 
